@@ -1,0 +1,3 @@
+from invivo.frontends.cli.main import main
+
+main()

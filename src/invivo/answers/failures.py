@@ -1,0 +1,68 @@
+"""A failure as lines: the cause first, then where."""
+
+from collections.abc import Iterator
+
+from invivo.answers.frames import activity, caveats, frame_line, place, thread_title, user_stack
+from invivo.answers.spelling import command_line
+from invivo.core.text import Page, clip
+from invivo.diagnose.deadlock import cycles
+from invivo.targets.model import Failure, FailureKind, Thread, WaitKind
+
+_FRAMES = 8
+_FRAMES_WITH_VALUES = 4
+_RELATED_FRAMES = 2
+_STUCK_THREADS = 12
+
+
+def cause(failure: Failure) -> str:
+    prefix = "deadlock: " * (failure.kind is FailureKind.DEADLOCK)
+    return prefix + failure.summary + f": {clip(failure.message, 300)}" * bool(failure.message)
+
+
+def in_brief(failure: Failure, page: Page) -> str:
+    frames = failure.threads[0].user_frames if failure.threads else []
+    return clip(cause(failure), 200) + (f"   {place(frames[0], page)}" if frames else "")
+
+
+def threads_shown(failure: Failure) -> list[Thread]:
+    if failure.kind is FailureKind.DEADLOCK:
+        return [each for ring in cycles(failure.threads) for each in ring][:_STUCK_THREADS]
+    return list(failure.threads[:1])
+
+
+def failure_caveats(failure: Failure) -> Iterator[str]:
+    for thread in threads_shown(failure):
+        frames = thread.user_frames[:_FRAMES]
+        yield from caveats(frames, values_shown=any(each.variables for each in frames))
+
+
+def details(failure: Failure, page: Page) -> list[str]:
+    lines = [f"  in the child process {command_line(failure.command)}"] if failure.command else []
+    if failure.kind is FailureKind.DEADLOCK:
+        return lines + _deadlock(failure, page)
+    for thread in failure.threads[:1]:
+        waits = thread.wait is not None and thread.wait.kind is not WaitKind.OTHER
+        if len(failure.threads) > 1 or waits:
+            doing = f" {activity(thread, failure.threads)}" if waits else ""
+            lines.append(f"  thread {thread_title(thread)} of {len(failure.threads)}{doing}")
+        lines += user_stack(thread, page, _FRAMES, _FRAMES_WITH_VALUES)
+    for stack in failure.related:
+        frames = [each for each in stack.frames if not each.library] or list(stack.frames)
+        lines.append(f"  {stack.title}:")
+        lines += [
+            f"    {frame_line(each, page).partition(' ')[2]}" for each in frames[:_RELATED_FRAMES]
+        ]
+    return lines
+
+
+def _deadlock(failure: Failure, page: Page) -> list[str]:
+    lines = []
+    for ring in cycles(failure.threads):
+        for before, thread in zip([ring[-1], *ring], ring, strict=False):
+            assert before.wait is not None
+            assert thread.wait is not None
+            holds = f" holds {before.wait.what}," if before.wait.kind is WaitKind.LOCK else ""
+            where = "".join(f"   {place(each, page)}" for each in thread.user_frames[:1])
+            lines.append(f"  {thread_title(thread)}{holds} waits for {thread.wait.what}{where}")
+    more = len(lines) - _STUCK_THREADS
+    return lines[:_STUCK_THREADS] + [f"  (and {more} more)"] * (more > 0)

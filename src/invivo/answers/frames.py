@@ -1,0 +1,125 @@
+"""Stacks as lines."""
+
+import os
+import re
+from collections.abc import Iterable, Iterator, Sequence
+
+from invivo.answers.spelling import inline
+from invivo.core.text import Page, clip, count
+from invivo.core.values import Status, Value
+from invivo.diagnose.folding import Recursion, fold
+from invivo.targets.model import Frame, Thread, WaitKind
+
+_VALUES_WIDTH = 200
+_LONGEST_NAME = 100
+
+
+def function_name(frame: Frame) -> str:
+    name = frame.function
+    # Template arguments go first, from the inside out.
+    while len(name) > _LONGEST_NAME and (short := re.sub(r"(?<=\w)<[^<>]*>", "‹›", name)) != name:
+        name = short
+    return clip(name.replace("‹›", "<…>"), _LONGEST_NAME)
+
+
+def place(frame: Frame, page: Page) -> str:
+    name = function_name(frame)
+    if frame.file:
+        file = os.path.basename(frame.file) if frame.library else page.path(frame.file)
+        return f"{file}:{frame.line}" + f" in {name}" * bool(name)
+    name = name or (hex(frame.address) if frame.address is not None else "?")
+    return name if not frame.module or name.startswith(frame.module) else f"{name} ({frame.module})"
+
+
+def frame_line(frame: Frame, page: Page) -> str:
+    source = f"   {clip(frame.source, 120)}" if frame.source else ""
+    return f"#{frame.index} {place(frame, page)}{source}"
+
+
+def recursion_line(recursion: Recursion) -> str:
+    period, first, last = recursion
+    what = "this frame repeats" if period == 1 else f"these {period} frames repeat"
+    return f"(recursion: {what} to #{last}, {count(last - first + 1, 'frame')} in all)"
+
+
+def user_stack(thread: Thread, page: Page, most: int, with_values: int) -> list[str]:
+    """The user's frames, the first `with_values` of them with their variables."""
+    frames = thread.user_frames
+    items = fold(frames)
+    more = thread.goes_deeper or len(items) > most + 1
+    lines = []
+    if called := called_into(thread):
+        lines.append(f"  (inside {called})")
+    for position, item in enumerate(items[:most] if more else items):
+        if isinstance(item, Recursion):
+            lines.append(f"  {recursion_line(item)}")
+            continue
+        lines.append(f"  {frame_line(item, page)}")
+        if position < with_values and (values := _values_line(item)):
+            lines.append(f"      {values}")
+    if more:
+        lines.append(f"  (more frames: `inspect` with thread={thread.id})")
+    elif thread.partial:
+        lines.append(f"  (partial stack: {thread.partial})")
+    return lines
+
+
+def called_into(thread: Thread) -> str:
+    """The library function that the user's innermost frame called."""
+    first = next((each for each in thread.frames if not each.library), None)
+    inner = [each for each in thread.frames if first and each.index < first.index]
+    if not inner:
+        return ""
+    name = re.sub(
+        r"^_+(?:(?:GI|interceptor|libc)_+)+|^___(?=pthread)", "", function_name(inner[-1])
+    )
+    return name or inner[-1].module or "unknown code"
+
+
+def thread_title(thread: Thread) -> str:
+    return f"{thread.id}" + f' "{thread.name}"' * bool(thread.name)
+
+
+def activity(thread: Thread, threads: Sequence[Thread] | None = None) -> str:
+    """What it is doing. Given all the `threads`, an owner that is not among them has ended."""
+    wait = thread.wait
+    if wait is None:
+        return "running" if thread.cpu_percent is not None else ""
+    if wait.kind is WaitKind.OTHER:
+        return f"blocked in {wait.what}"
+    if wait.kind is WaitKind.THREAD or wait.owner is None:
+        return f"waits for {wait.what}"
+    ended = threads is not None and all(each.id != wait.owner for each in threads)
+    return f"waits for {wait.what}, held by {wait.owner}" + ", which has ended" * ended
+
+
+def caveats(frames: Iterable[Frame], values_shown: bool) -> Iterator[str]:
+    for frame in frames:
+        if frame.stale:
+            name = os.path.basename(frame.file)
+            yield f"source and binary differ: {name} changed after the build; lines may have moved"
+        if frame.optimised and values_shown and not frame.library:
+            yield "optimised code: values can be missing or out of date; -O0 shows them all"
+
+
+def _values_line(frame: Frame) -> str:
+    words = re.findall(r"\w+", frame.source)
+
+    def is_set(value: Value) -> bool:
+        # `int a = 1; f(a);` has set it, though the line is not over.
+        used_again = value.status is Status.OK and words.count(value.name) > 1
+        return not value.uninitialised or used_again
+
+    values = [each for each in frame.variables or () if is_set(each)]
+    values.sort(
+        key=lambda each: (each.name not in (*words, "this", "self"), each.status is not Status.OK)
+    )
+    parts: list[str] = []
+    room = _VALUES_WIDTH
+    for position, value in enumerate(values):
+        if room < len(value.name) + 12:
+            return "   ".join([*parts, f"(+{len(values) - position} more)"])
+        share = min(max(room // min(len(values) - position, 3), 50), 110)
+        parts.append(f"{value.name} = {clip(inline(value, share), share + 40)}")
+        room -= len(parts[-1]) + 3
+    return "   ".join(parts)

@@ -1,0 +1,120 @@
+"""The answers of `inspect` for a whole target and for one thread."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from invivo.answers import frames
+from invivo.answers.failures import cause, details, failure_caveats, threads_shown
+from invivo.answers.spelling import command_line
+from invivo.core.text import Page, count, render, size
+from invivo.diagnose.folding import Recursion, fold, group
+from invivo.targets.model import FailureKind, Frame, Stacks, TargetInfo, Thread
+
+_FRAMES_IN_A_GROUP = 6
+_IDS_IN_A_GROUP = 4
+
+
+@dataclass(frozen=True)
+class Overview:
+    """`offset` counts groups of threads."""
+
+    target: TargetInfo
+    stacks: Stacks
+    offset: int = 0
+
+
+@dataclass(frozen=True)
+class ThreadStack:
+    """`thread` has the frames from the depth `offset` on."""
+
+    thread: Thread
+    offset: int = 0
+    next_offset: int | None = None
+    stopped_ms: float | None = None
+    notes: tuple[str, ...] = ()
+
+
+@render.register
+def _(result: Overview, page: Page) -> None:
+    stacks, failure = result.stacks, result.stacks.failure
+    explained = {each.id for each in threads_shown(failure)} if failure else set()
+    groups = group([each for each in stacks.threads if each.id not in explained])[result.offset :]
+    shown_frames = (each for threads in groups for each in threads[0].user_frames)
+    notes = [*(failure_caveats(failure) if failure else ()), *frames.caveats(shown_frames, False)]
+    page.add_notes([*notes, *stacks.notes])
+    stopped = _stopped(stacks.stopped_ms)
+    if failure and not result.offset:
+        prefixes = {FailureKind.DEADLOCK: "", FailureKind.HANG: "hung: "}
+        page.add(prefixes.get(failure.kind, "crashed: ") + cause(failure) + stopped)
+        page.add(*details(failure, page))
+        stopped = ""
+    page.add(_summary(result) + stopped)
+    page.add_each(
+        groups,
+        lambda threads: _group_lines(threads, stacks.threads, page),
+        lambda shown: (
+            f"… {count(len(groups) - shown, 'more group')}: offset={result.offset + shown}"
+        ),
+    )
+
+
+@render.register
+def _(result: ThreadStack, page: Page) -> None:
+    thread = result.thread
+    page.add_notes([*frames.caveats(thread.frames, values_shown=False), *result.notes])
+    title = " ".join(filter(None, ["thread", frames.thread_title(thread), frames.activity(thread)]))
+    page.add(title + _stopped(result.stopped_ms))
+    items = fold(thread.frames)
+
+    def line(item: Frame | Recursion) -> list[str]:
+        text = (
+            frames.frame_line(item, page)
+            if isinstance(item, Frame)
+            else frames.recursion_line(item)
+        )
+        return [f"  {text}"]
+
+    def rest(shown: int) -> str:
+        item = items[shown]
+        return f"… more frames: offset={item.index if isinstance(item, Frame) else item.last + 1}"
+
+    if page.add_each(items, line, rest):
+        if result.next_offset is not None:
+            page.add(f"… more frames: offset={result.next_offset}")
+        elif thread.partial:
+            page.add(f"  (partial stack: {thread.partial})")
+
+
+def _stopped(milliseconds: float | None) -> str:
+    return "" if milliseconds is None else f"   (stopped {milliseconds:.1f} ms)"
+
+
+def _summary(result: Overview) -> str:
+    target, stacks = result.target, result.stacks
+    facts = [count(len(stacks.threads), "thread")] if stacks.threads else []
+    if stacks.usage:
+        facts += [target.state] * (target.state != "running")
+        facts += [
+            f"cpu {stacks.usage.cpu_percent:.0f}%",
+            f"memory {size(stacks.usage.resident_bytes)}",
+        ]
+    name = (
+        f"{target.kind.partition(' with')[0]} {target.address} {command_line(target.command, 80)}"
+    )
+    return f"{name}: {', '.join(facts)}" if facts else name
+
+
+def _group_lines(threads: Sequence[Thread], everyone: Sequence[Thread], page: Page) -> list[str]:
+    first = threads[0]
+    if len(threads) == 1:
+        title = f"thread {frames.thread_title(first)}"
+    else:
+        ids = [str(each.id) for each in threads[:_IDS_IN_A_GROUP]]
+        title = f"{len(threads)} threads ({', '.join(ids + ['…'] * (len(threads) > len(ids)))})"
+    cpu = sum(each.cpu_percent or 0 for each in threads)
+    doing = [frames.activity(first, everyone), f"cpu {cpu:.0f}%" * (cpu >= 1)]
+    head = f"{title} {', '.join(filter(None, doing))}".rstrip()
+    stack = frames.user_stack(first, page, _FRAMES_IN_A_GROUP, with_values=0)
+    if stack and frames.called_into(first):
+        head += f" {stack.pop(0).strip()}"
+    return [head, *stack]

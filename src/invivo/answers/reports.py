@@ -1,0 +1,111 @@
+"""The answers of `run` and `verify`."""
+
+import re
+from collections.abc import Sequence
+
+from invivo.answers.failures import cause, details, failure_caveats, in_brief
+from invivo.answers.spelling import command_line
+from invivo.core.text import Page, clip, cost, count, render, size
+from invivo.diagnose.verify import Verdict, Verification
+from invivo.targets.model import FailureKind
+from invivo.targets.report import Line, Outcome, Report
+
+_OTHER_FAILURES = 5
+# Output says little once a crash is explained, and is all there is when nothing is.
+_TAIL_OF_A_FAILURE = 400
+_TAIL_OTHERWISE = 3000
+_BUILD_ERROR = re.compile(r"\berror\b|undefined reference|\*\*\*", re.IGNORECASE)
+_ADVICE = {
+    "input": 'pass `stdin`; "" gives end of input',
+    "blocked": "if it is a server, start it with `launch` or from a shell, then `inspect` its pid",
+    "busy": "if it only needs longer, raise `timeout_s`; a server is for `launch`",
+}
+
+
+def headline(report: Report) -> str:
+    first = next(iter(report.failures), None)
+    if report.outcome is Outcome.HUNG:
+        return f"hung: {cause(first) if first else 'no end'} (ended after {report.seconds:g} s)"
+    if report.outcome is Outcome.CRASHED and first:
+        return f"crashed: {cause(first)}"
+    return f"exited: status {report.exit_status} after {report.seconds:.2f} s"
+
+
+@render.register
+def _(result: Report, page: Page) -> None:
+    _add_report(result, page, "")
+
+
+@render.register
+def _(result: Verification, page: Page) -> None:
+    page.add_notes(result.notes)
+    run = result.run
+    if run is None:
+        page.add(f"{result.verdict}: {result.problem}")
+    elif result.verdict is Verdict.BUILD_FAILED:
+        page.add(f"build_failed: {command_line(run.command)} {run.ending}")
+        # The first error is the cause; the rest often follow from it.
+        lines = run.output_tail
+        first = next((n for n, each in enumerate(lines) if _BUILD_ERROR.search(each.text)), None)
+        shown = _last(lines, _TAIL_OTHERWISE) if first is None else lines[max(first - 2, 0) :][:30]
+        page.add(*map(_output_line, shown))
+    else:
+        page.add(f"{result.verdict}: {_judgement(result)}")
+        if result.verdict is not Verdict.FIXED:
+            _add_report(run, page, "now ")
+
+
+def _judgement(result: Verification) -> str:
+    original = result.original
+    text = {
+        Verdict.FIXED: f"the run of {original} now exits with status 0",
+        Verdict.SAME_FAILURE: f"the run of {original} still fails in the same way",
+        Verdict.DIFFERENT_FAILURE: f"the run of {original} now fails in another way",
+    }[result.verdict]
+    if result.expected_seen is not None:
+        text += f"; the expected text {'appears' if result.expected_seen else 'is missing'}"
+    if (total := sum(result.counts.values())) > 1:
+        words = {Verdict.FIXED: "passed"}
+        counts = (f"{number} {words.get(each, each)}" for each, number in result.counts.items())
+        text += f" ({count(total, 'run')}: {', '.join(counts)})"
+    return text
+
+
+def _add_report(report: Report, page: Page, prefix: str) -> None:
+    first = next(iter(report.failures), None)
+    advice = _ADVICE.get(first.identity) if first and first.kind is FailureKind.HANG else None
+    page.add_notes(
+        [*(failure_caveats(first) if first else ()), *report.notes, *filter(None, [advice])]
+    )
+    stored = f"   report {report.id}" + " with dump" * report.has_dump if report.id else ""
+    page.add(f"{prefix}{headline(report)}{stored}")
+    if first:
+        if report.outcome is Outcome.EXITED:
+            page.add(f"but on the way: {cause(first)}")
+        page.add(*details(first, page))
+        others = report.failures[1:]
+        page.add(*(f"also: {in_brief(each, page)}" for each in others[:_OTHER_FAILURES]))
+        if len(others) > _OTHER_FAILURES:
+            page.add(f"and {count(len(others) - _OTHER_FAILURES, 'more failure')}")
+        if report.outcome is Outcome.CRASHED and report.exit_status is not None:
+            page.add(f"the command {report.ending}")
+    if child := report.failed_child:
+        page.add(f"  the child process {command_line(child.command)} {child.ending}")
+    room = min(_TAIL_OF_A_FAILURE if first else _TAIL_OTHERWISE, page.room - 100)
+    shown = _last(report.output_tail, room)
+    if shown:
+        cut = report.output_cut or len(shown) < len(report.output_tail)
+        rest = f" (the end of {size(report.output_bytes)}; more with `events`)" if cut else ""
+        page.add(f"output{rest}:", *map(_output_line, shown))
+
+
+def _last(lines: Sequence[Line], room: int) -> Sequence[Line]:
+    start = len(lines)
+    while start and (room := room - cost(_output_line(lines[start - 1]))) >= 0:
+        start -= 1
+    return lines[min(start, len(lines) - 1) :]
+
+
+def _output_line(line: Line) -> str:
+    text = clip(line.text.expandtabs(4), 300)
+    return f"  ({text})" if line.stream == "gap" else f"  | {text}"

@@ -1,0 +1,75 @@
+"""One value on one line."""
+
+import re
+from collections.abc import Sequence
+
+from invivo.core.text import clip, escape
+from invivo.core.values import Kind, Status, Value
+
+CONTAINERS = (Kind.RECORD, Kind.SEQUENCE, Kind.MAP)
+_SHORTEST = 12
+
+
+def inline(value: Value, width: int) -> str:
+    """About `width` characters. What is left out shows as `…`."""
+    if value.status is not Status.OK:
+        return f"<{value.status}: {value.note}>" if value.note else f"<{value.status}>"
+    if value.kind in (Kind.TEXT, Kind.BYTES):
+        return _quoted(value, max(width, _SHORTEST))
+    if value.kind is Kind.POINTER and value.children:
+        return f"{value.text} → {inline(value.children[0], width - len(value.text) - 3)}"
+    if value.kind not in CONTAINERS:
+        return value.text
+    if value.kind is Kind.RECORD and value.total == 0 and value.text:
+        return value.text
+    is_tuple = bool(value.children) and all(each.name.isdigit() for each in value.children)
+    opening, closing = "()" if is_tuple else "[]" if value.kind is Kind.SEQUENCE else "{}"
+    head = label(value)
+    head += " " * bool(head and not is_tuple)
+    named = value.kind is not Kind.SEQUENCE and not is_tuple
+    parts = _parts(value.children, width - len(head) - 2, named)
+    more = len(parts) < len(value.children) or value.next_offset is not None
+    return f"{head}{opening}{', '.join(['…'] * bool(value.offset) + parts + ['…'] * more)}{closing}"
+
+
+def label(value: Value) -> str:
+    """A container's kind and size, as in `vector(3)`."""
+    if value.kind is Kind.RECORD or value.total is None:
+        return value.text
+    whole = not value.text and len(value.children) == value.total and value.total < 10
+    return "" if whole else f"{value.text or 'array'}({value.total})"
+
+
+def heading(child: Value) -> str:
+    return f"{inline(child.key, 60)}: " if child.key else f"{child.name} = "
+
+
+def command_line(command: Sequence[str], width: int = 160) -> str:
+    words = (each if re.fullmatch(r"[^\s'\"]+", each) else f"'{each}'" for each in command)
+    return clip(" ".join(words), width)
+
+
+def _parts(children: Sequence[Value], room: int, named: bool) -> list[str]:
+    parts: list[str] = []
+    for position, child in enumerate(children):
+        head = heading(child) if named else ""
+        # No child may take all the room from those after it.
+        share = room if position == len(children) - 1 else max(room * 2 // 3, _SHORTEST)
+        part = head + inline(child, share - len(head))
+        if len(part) > room and (parts or room < _SHORTEST):
+            break
+        parts.append(part)
+        room -= len(part) + 2
+    return parts
+
+
+def _quoted(value: Value, width: int) -> str:
+    shown = value.text[:width]
+    cut = len(shown) < len(value.text) or value.next_offset is not None
+    if value.kind is Kind.TEXT:
+        shown = escape(shown.replace("\\", "\\\\").replace('"', '\\"'))
+    else:
+        shown = re.sub(r"\\(?:x\w?)?$", "", shown)
+    length = f" (length {value.total:,})" if (cut or value.offset) and value.total else ""
+    prefix = "…" * bool(value.offset) + "b" * (value.kind is Kind.BYTES)
+    return f'{prefix}"{shown}"{"…" * cut}{length}'

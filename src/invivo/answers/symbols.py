@@ -1,0 +1,87 @@
+"""The four answers of `symbols`."""
+
+from dataclasses import dataclass
+
+from invivo.core.text import Page, clip, count, render
+from invivo.targets.model import Layout, Matches, Member, Module, Place, Symbol
+
+
+@dataclass(frozen=True)
+class ModuleList:
+    modules: tuple[Module, ...]
+    offset: int = 0
+
+
+@dataclass(frozen=True)
+class TypeLayout:
+    layout: Layout
+    offset: int = 0
+
+
+@render.register
+def _(result: ModuleList, page: Page) -> None:
+    def lines(module: Module) -> list[str]:
+        separate = f" from {page.path(module.debug_file)}" if module.debug_file else ""
+        state = module.note or f"debug information: {module.debug_info}{separate}"
+        return [f"  {module.start:#x} {page.path(module.path)}   {state}"]
+
+    page.add(count(len(result.modules), "module"))
+    rest = result.modules[result.offset :]
+    page.add_each(rest, lines, lambda shown: _more(len(rest) - shown, result.offset + shown))
+
+
+@render.register
+def _(result: Matches, page: Page) -> None:
+    def lines(symbol: Symbol) -> list[str]:
+        address = "" if symbol.address is None else hex(symbol.address)
+        where = f"{page.path(symbol.file)}:{symbol.line}" if symbol.line else symbol.module
+        # A C++ function's name already has its parameters.
+        kind = symbol.kind if not symbol.type or "(" in symbol.name else clip(symbol.type, 80)
+        return ["  " + "   ".join(filter(None, [clip(symbol.name, 200), kind, address, where]))]
+
+    def rest(shown: int) -> str:
+        return _more(result.total - result.offset - shown, result.offset + shown)
+
+    page.add_notes(result.notes)
+    page.add(count(result.total, "match", "matches"))
+    if (
+        page.add_each(result.symbols, lines, rest)
+        and result.offset + len(result.symbols) < result.total
+    ):
+        page.add(rest(len(result.symbols)))
+
+
+@render.register
+def _(result: TypeLayout, page: Page) -> None:
+    layout = result.layout
+    name = (
+        layout.name if layout.name.startswith(f"{layout.kind} ") else f"{layout.kind} {layout.name}"
+    )
+    page.add(f"{name.strip()}: {count(layout.size, 'byte')}")
+    entries = [
+        *map(_member, layout.members),
+        *(f"  {n} = {value}" for n, value in layout.constants),
+    ]
+    rest = entries[result.offset :]
+    page.add_each(rest, lambda each: [each], lambda n: _more(len(rest) - n, result.offset + n))
+
+
+@render.register
+def _(result: Place, page: Page) -> None:
+    where = f"{page.path(result.file)}:{result.line}" if result.file else ""
+    page.add(
+        f"{result.address:#x}: " + "   ".join(filter(None, [result.symbol, where, result.region]))
+    )
+
+
+def _member(member: Member) -> str:
+    offset = "virtual" if member.offset is None else f"+{member.offset}"
+    if member.bit_size:
+        last = member.bit_offset + member.bit_size - 1
+        return f"  {offset:<6} {member.name}: {member.type}   bits {member.bit_offset}..{last}"
+    name = "base" if member.base else member.name or "(unnamed)"
+    return f"  {offset:<6} {name}: {clip(member.type, 120)}   {member.size} B"
+
+
+def _more(left: int, offset: int) -> str:
+    return f"… {left:,} more: offset={offset}"

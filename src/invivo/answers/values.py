@@ -1,0 +1,143 @@
+"""The answer of `evaluate`, and of `inspect` for one frame."""
+
+from dataclasses import dataclass
+
+from invivo.answers.frames import caveats, frame_line
+from invivo.answers.spelling import CONTAINERS, heading, inline, label
+from invivo.core.text import Page, clip, cost, render
+from invivo.core.values import Kind, Status, Value
+from invivo.targets.model import Reading
+
+_WIDTH = 140
+_UNLIMITED = 1 << 30
+_CLOSING_LINE = 60
+
+
+@dataclass(frozen=True)
+class Variables:
+    """A frame's variables, from the `offset`th on."""
+
+    reading: Reading
+    offset: int = 0
+
+
+@render.register
+def _(result: Reading, page: Page) -> None:
+    _introduce(result, page)
+    for position, value in enumerate(result.values):
+        share = page.room // (len(result.values) - position)
+        page.add(*_outermost(value, share))
+
+
+@render.register
+def _(result: Variables, page: Page) -> None:
+    _introduce(result.reading, page)
+    values = result.reading.values[result.offset :]
+    page.add_each(
+        values,
+        lambda each: [f"  {each.name} = {inline(each, _WIDTH)}{_remark(each)}"],
+        lambda shown: f"… {len(values) - shown} more variables: offset={result.offset + shown}",
+    )
+    if not values:
+        page.add("  (no variables)")
+
+
+def _introduce(reading: Reading, page: Page) -> None:
+    notes = list(reading.notes)
+    if reading.stopped_ms is not None:
+        notes.insert(
+            0, f"stopped {reading.stopped_ms:.2g} ms for the stack; the rest was read while running"
+        )
+    elif reading.running:
+        notes.insert(0, "read while running")
+    page.add_notes([*notes, *caveats([reading.frame] if reading.frame else [], values_shown=True)])
+    if reading.frame:
+        page.add(f"thread {reading.thread} {frame_line(reading.frame, page)}")
+
+
+def _remark(value: Value) -> str:
+    unset = value.uninitialised and value.status is Status.OK
+    remarks = filter(None, [clip(value.type, 80), "may not be initialised yet" * unset])
+    return f"   ({text})" if (text := "; ".join(remarks)) else ""
+
+
+def _outermost(value: Value, room: int) -> list[str]:
+    head, remark = f"{clip(value.name, 200)} = ", _remark(value)
+    head, value = _through_pointers(head, value)
+    room -= cost(head + remark) + _CLOSING_LINE
+    if value.kind in (Kind.TEXT, Kind.BYTES) and value.status is Status.OK:
+        return _text(head, value, remark, room)
+    whole = inline(value, _UNLIMITED)
+    if value.kind not in CONTAINERS or len(whole) <= _WIDTH or not value.children:
+        return [head + whole + remark, *_rest(value, len(value.children))]
+    lines, shown = _children(value, room)
+    return [(head + label(value)).rstrip() + remark, *lines, *_rest(value, shown)]
+
+
+def _through_pointers(head: str, value: Value) -> tuple[str, Value]:
+    """Also through a variant such as `Some` that holds one large value."""
+    while value.children and (
+        value.kind is Kind.POINTER
+        or (
+            value.total == 1
+            and value.children[0].name == "0"
+            and len(inline(value, _UNLIMITED)) > _WIDTH
+        )
+    ):
+        head, value = f"{head}{value.text} → ", value.children[0]
+    return head, value
+
+
+def _text(head: str, value: Value, remark: str, room: int) -> list[str]:
+    width = len(value.text)
+    while width > 1 and cost(inline(value, width)) > room:
+        width = width * 3 // 4
+    lines = [head + inline(value, width) + remark]
+    if width < len(value.text):
+        lines.append("  … more: evaluate it alone, or with a lower `limit`")
+    elif value.next_offset is not None:
+        lines.append(f"  … more: offset={value.next_offset}")
+    return lines
+
+
+def _rest(value: Value, shown: int) -> list[str]:
+    if value.kind not in CONTAINERS or (shown == len(value.children) and value.next_offset is None):
+        return []
+    end = value.offset + shown
+    left = f"{value.total - end:,} " if value.total is not None else ""
+    return [f"  … {left}more: offset={end}" if shown else f"  … {left}more: raise `depth`"]
+
+
+def _children(value: Value, room: int) -> tuple[list[str], int]:
+    """The lines for as many children as fit, and their number."""
+    lines: list[str] = []
+    small = value.kind is Kind.SEQUENCE and all(len(inline(x, 40)) < 24 for x in value.children)
+    for shown, child in enumerate(value.children):
+        if small and lines and len(lines[-1]) < _WIDTH - 24:
+            added = f", {inline(child, 40)}"
+            if (room := room - cost(added)) < 0:
+                return lines, shown
+            lines[-1] += added
+            continue
+        block = _block(child, "  ")
+        if cost(*block) > max(room // 2, _WIDTH):
+            block = [f"  {heading(child)}{inline(child, _WIDTH)}"]
+        if (room := room - cost(*block)) < 0 and lines:
+            return lines, shown
+        lines += block
+    return lines, len(value.children)
+
+
+def _block(child: Value, indent: str) -> list[str]:
+    head, value = _through_pointers(indent + heading(child), child)
+    whole = inline(value, _UNLIMITED)
+    has_structure = any(each.children or each.kind is Kind.TEXT for each in value.children)
+    if (
+        len(whole) <= _WIDTH
+        or not value.children
+        or (value.kind is Kind.SEQUENCE and not has_structure)
+    ):
+        return [head + whole]
+    lines = [line for each in value.children for line in _block(each, indent + "  ")]
+    more = [f"{indent}  …"] * (value.next_offset is not None)
+    return [(head + label(value)).rstrip(), *lines, *more]

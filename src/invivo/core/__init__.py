@@ -1,0 +1,1 @@
+"""What every tool shares. Nothing here knows a language or an engine."""

@@ -1,0 +1,49 @@
+"""`invivo.toml`: a workspace's build command, folders and limits. It cannot widen the policy."""
+
+import tomllib
+from pathlib import Path
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
+
+from invivo.core.errors import Code, InvivoError
+from invivo.core.validation import describe
+
+FILE_NAME = "invivo.toml"
+_LARGEST_FILE = 1 << 20
+
+
+class _Table(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, defer_build=True)
+
+
+class LimitsTable(_Table):
+    answer_bytes: int = Field(default=8192, ge=1024, le=1 << 20)
+    state_mb: int = Field(default=2048, ge=1)
+    engine_timeout_s: float = Field(default=60, gt=0, le=3600)
+    build_timeout_s: float = Field(default=600, gt=0, le=86400)
+
+
+class Config(_Table):
+    build: list[str] = []
+    debug_dirs: list[Path] = []
+    limits: LimitsTable = Field(default_factory=LimitsTable)
+
+
+def load_config(workspace: Path) -> Config:
+    path = workspace / FILE_NAME
+    try:
+        if path.stat().st_size > _LARGEST_FILE:
+            raise InvivoError(Code.TOO_LARGE, f"{path} is larger than 1 MiB", "Shorten it")
+        config = Config.model_validate(tomllib.loads(path.read_text(encoding="utf-8-sig")))
+    except FileNotFoundError:
+        return Config()
+    except ValidationError as error:
+        raise InvivoError(
+            Code.BAD_FILE, f"in {path}, {describe(error)}", "See docs/configuration.md"
+        ) from None
+    except UnicodeDecodeError:
+        raise InvivoError(Code.BAD_FILE, f"{path} is not UTF-8", "Save it as UTF-8") from None
+    except (OSError, tomllib.TOMLDecodeError) as error:
+        raise InvivoError(Code.BAD_FILE, f"cannot read {path}: {error}", "Correct it") from None
+    folders = [workspace / folder.expanduser() for folder in config.debug_dirs]
+    return config.model_copy(update={"debug_dirs": folders})

@@ -1,0 +1,158 @@
+"""The one road to every tool: policy, validation, the call, redaction and the audit record."""
+
+import asyncio
+import logging
+import secrets
+import time
+from collections.abc import Awaitable, Callable, Iterable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from pydantic_core import to_jsonable_python
+
+from invivo.core.audit import AuditLog
+from invivo.core.errors import Code, InvivoError
+from invivo.core.policy import Policy
+from invivo.core.progress import Progress, no_progress
+from invivo.core.redaction import redact
+from invivo.core.registry import Tool
+from invivo.core.text import clip, escape, to_text
+
+SCHEMA_VERSION = 1
+_LONGEST_ERROR = 900
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Answer:
+    tool: str
+    request_id: str
+    text: str
+    result: object = None
+    error: InvivoError | None = None
+
+    def envelope(self) -> dict[str, Any]:
+        """The answer as `--structured` and `--json` give it."""
+        head = {
+            "schemaVersion": SCHEMA_VERSION,
+            "ok": self.error is None,
+            "tool": self.tool,
+            "requestId": self.request_id,
+        }
+        if self.error is None:
+            return {**head, "result": to_jsonable_python(self.result)}
+        error = self.error
+        return {
+            **head,
+            "error": {"code": error.code, "message": error.what, "next": error.next_step},
+        }
+
+
+class Dispatcher:
+    def __init__(
+        self,
+        tools: Iterable[Tool],
+        policy: Policy,
+        audit: AuditLog,
+        answer_bytes: int,
+        context: Callable[[Progress], object],
+    ) -> None:
+        self._known = {each.name: each for each in tools}
+        self._policy = policy
+        self._audit = audit
+        self._answer_bytes = answer_bytes
+        self._context = context
+        self._running: set[asyncio.Future[object]] = set()
+        # A misspelt flag must not leave a tool on unnoticed.
+        toolsets = {each.toolset for each in self._known.values()}
+        _check_names("--deny", policy.denied, set(self._known))
+        _check_names("--toolsets", policy.toolsets, {*toolsets, "all"})
+
+    @property
+    def tools(self) -> list[Tool]:
+        """The tools that the policy allows."""
+        return [each for each in self._known.values() if not self._removed_by(each)]
+
+    async def call(
+        self, name: str, arguments: Mapping[str, object], progress: Progress = no_progress
+    ) -> Answer:
+        """Answer one call. Only cancellation leaves as an exception."""
+        request_id = secrets.token_hex(6)
+        started = time.monotonic()
+        outcome = "cancelled"
+        try:
+            answer = await self._answer(name, request_id, arguments, progress)
+            outcome = answer.error.code if answer.error else "ok"
+            return answer
+        finally:
+            # A name that is not one of ours is the caller's text, which the log never holds.
+            known = self._known.get(name)
+            given = [each for each in arguments if known and each in known.schema["properties"]]
+            seconds = time.monotonic() - started
+            self._audit.record(request_id, name if known else "?", given, outcome, seconds)
+
+    async def close(self) -> None:
+        """Cancel the calls under way, and wait until they have cleaned up."""
+        for task in self._running:
+            task.cancel()
+        await asyncio.gather(*self._running, return_exceptions=True)
+
+    async def _answer(
+        self, name: str, request_id: str, arguments: Mapping[str, object], progress: Progress
+    ) -> Answer:
+        try:
+            found = self._find(name)
+            call = found.function(self._context(progress), **found.validate(arguments))
+            result = redact(await self._run_apart(call), self._policy.secrecy)
+            text = to_text(result, self._answer_bytes, str(self._policy.workspace))
+            return Answer(name, request_id, text, result)
+        except InvivoError as refusal:
+            error = refusal
+        except Exception as defect:
+            log.exception("request %s failed", request_id)
+            error = InvivoError(
+                Code.INTERNAL,
+                f"invivo itself failed with {type(defect).__name__}",
+                "The details are on its standard error; please report them",
+            )
+        what, next_step = (clip(each, _LONGEST_ERROR) for each in (error.what, error.next_step))
+        error = InvivoError(error.code, what, next_step)
+        return Answer(name, request_id, escape(str(error)), error=error)
+
+    async def _run_apart(self, call: Awaitable[object]) -> object:
+        # The MCP SDK cancels at every later await too, which would cut a tool's clean-up short.
+        # In a task of its own, a tool is cancelled exactly once.
+        task = asyncio.ensure_future(call)
+        self._running.add(task)
+        task.add_done_callback(self._running.discard)
+        try:
+            return await asyncio.shield(task)
+        except asyncio.CancelledError:
+            task.cancel()
+            raise
+
+    def _removed_by(self, each: Tool) -> str | None:
+        return self._policy.removed_by(each.name, each.toolset, each.effect)
+
+    def _find(self, name: str) -> Tool:
+        found = self._known.get(name)
+        if found is None:
+            names = ", ".join(each.name for each in self.tools)
+            raise InvivoError(Code.NOT_FOUND, f"there is no tool `{name}`", f"Use one of {names}")
+        if flag := self._removed_by(found):
+            raise InvivoError(
+                Code.PERMISSION_DENIED,
+                f"`{name}` is turned off by {flag}",
+                "Only the person who starts invivo can change that",
+            )
+        return found
+
+
+def _check_names(flag: str, given: frozenset[str], known: set[str]) -> None:
+    if unknown := given - known:
+        raise InvivoError(
+            Code.BAD_ARGUMENTS,
+            f"{flag} does not know {', '.join(sorted(unknown))}",
+            f"Use one of {', '.join(sorted(known))}",
+        )

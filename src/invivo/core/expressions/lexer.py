@@ -1,0 +1,116 @@
+"""Text to tokens. Whatever could only serve to change a target is refused here."""
+
+import re
+from typing import NamedTuple
+
+from invivo.core.errors import Code, InvivoError
+from invivo.core.expressions.nodes import Constant
+from invivo.core.text import clip
+
+_TOKEN = re.compile(
+    r"""
+      (?P<space>[ \t]+)
+    | (?P<scope>(?:\w[\w.]*|`[^`\x00-\x1f]+`)!(?=[^\W\d]|::|`))
+    | (?P<float>(?<![\w)\]]\.)(?:\d+\.(?!\.)\d*(?:[eE][+-]?\d+)?|\d+[eE][+-]?\d+)[fF]?(?!\w))
+    | (?P<integer>(?:0[xX][0-9a-fA-F_]+|0[bB][01_]+|\d[\d_]*)[uUlL]{0,3}(?!\w))
+    | (?P<name>[^\W\d][\w$]*)
+    | (?P<quoted>`[^`'"\\\x00-\x1f]+`)
+    | (?P<string>"(?:[^"\\\x00-\x1f]|\\.)*")
+    | (?P<character>'(?:[^'\\\x00-\x1f]|\\.)+')
+    | (?P<change>\+\+|--|<<=|>>=|[-+*/%&|^]=|=(?!=))
+    | (?P<operator>->|::|\.\.|<<|>>|<=|>=|==|!=|&&|\|\||[-+*/%&|^~!<>?:.,()\[\]])
+    """,
+    re.VERBOSE,
+)
+_ESCAPE = re.compile(r"\\(x[0-9a-fA-F]{2}|u[0-9a-fA-F]{4}|.)")
+_ESCAPED = {"n": "\n", "r": "\r", "t": "\t", "0": "\0", "\\": "\\", '"': '"', "'": "'"}
+_INTEGER_TYPES = (
+    ("int", 31),
+    ("unsigned int", 32),
+    ("long long", 63),
+    ("unsigned long long", 64),
+)
+
+
+class Token(NamedTuple):
+    kind: str
+    text: str
+    column: int
+    constant: Constant | None = None
+
+
+def refusal(source: str, column: int, problem: str, next_step: str = "Correct it") -> InvivoError:
+    what = f"{problem} at column {column + 1} of `{clip(source, 120)}`"
+    return InvivoError(Code.BAD_ARGUMENTS, what, next_step)
+
+
+def tokenize(source: str) -> list[Token]:
+    tokens, column = [], 0
+    while column < len(source):
+        match = _TOKEN.match(source, column)
+        if match is None or match.lastgroup is None:
+            raise _stray(source, column)
+        if match.lastgroup == "change":
+            raise refusal(
+                source, column, f"`{match[0]}` would change the target", "Expressions only read"
+            )
+        if match.lastgroup != "space":
+            try:
+                constant = _constant(match.lastgroup, match[0])
+            except ValueError:
+                raise refusal(source, column, f"bad {match.lastgroup} literal") from None
+            tokens.append(Token(match.lastgroup, match[0], column, constant))
+        column = match.end()
+    return [*tokens, Token("end", "", len(source))]
+
+
+def _stray(source: str, column: int) -> InvivoError:
+    character = source[column]
+    if character in "\r\n;":
+        return refusal(source, column, "a second line", "Give each expression as its own item")
+    if character in "\"'`":
+        return refusal(source, column, "a quote that is not closed", "Close it")
+    if character == "$":
+        return refusal(source, column, "a debugger variable or function", "Name a program's value")
+    if character == "@":
+        return refusal(source, column, "`@`", "Write `pointer[0..count]` for an array")
+    return refusal(source, column, f"unexpected {character!a}")
+
+
+def _constant(kind: str, text: str) -> Constant | None:
+    if kind == "integer":
+        return _integer(text.lower())
+    if kind == "float":
+        return Constant(float(text.rstrip("fF")), "float" if text[-1] in "fF" else "double")
+    if kind in ("string", "character"):
+        content = _ESCAPE.sub(_unescape, text[1:-1])
+        content.encode()  # Refuses a lone surrogate.
+        if kind == "character" and len(content) == 1:
+            return Constant(ord(content), "char" if content.isascii() else "int")
+        return Constant(content, "string")
+    return None
+
+
+def _unescape(match: re.Match[str]) -> str:
+    if len(match[1]) > 1:
+        return chr(int(match[1][1:], 16))
+    if match[1] not in _ESCAPED:
+        raise ValueError(match[0])
+    return _ESCAPED[match[1]]
+
+
+def _integer(text: str) -> Constant:
+    digits = text.rstrip("ul").replace("_", "")
+    suffix = text[len(text.rstrip("ul")) :]
+    decimal = not digits.startswith("0")
+    value = int(digits, 8 if digits.isdecimal() and not decimal else 0)
+    for name, bits in _INTEGER_TYPES:
+        unsigned = name.startswith("unsigned")
+        if ("u" in suffix and not unsigned) or ("l" in suffix and bits <= 32):
+            continue
+        # As in C, a decimal number stays signed for as long as it can.
+        if decimal and bits == 32 and "u" not in suffix:
+            continue
+        if value < 1 << bits:
+            return Constant(value, name)
+    raise ValueError(text)

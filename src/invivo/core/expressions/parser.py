@@ -1,0 +1,285 @@
+"""Tokens to a tree, by precedence climbing."""
+
+import re
+
+from invivo.core.errors import Code, InvivoError
+from invivo.core.expressions import nodes
+from invivo.core.expressions.lexer import Token, refusal, tokenize
+from invivo.core.expressions.nodes import Constant, Expression, Node, TypeName
+
+LONGEST = 2000
+DEEPEST = 100
+
+_LEVELS = ("||", "&&", "|", "^", "&", "== !=", "< <= > >=", "<< >>", "+ -", "* / %")
+_PRECEDENCE = {op: level for level, ops in enumerate(_LEVELS) for op in ops.split()}
+_KEYWORDS = {
+    "true": Constant(1, "bool"),
+    "false": Constant(0, "bool"),
+    **dict.fromkeys(("nullptr", "NULL", "null"), Constant(0, "null")),
+}
+# The listed calls: spelling -> (query, number of arguments).
+_METHODS = {
+    **dict.fromkeys(("size", "len", "length"), ("size", 0)),
+    **dict.fromkeys(("empty", "is_empty"), ("empty", 0)),
+    "front": ("front", 0),
+    "back": ("back", 0),
+    "get": ("get", 0),
+    "c_str": ("c_str", 0),
+    "at": ("at", 1),
+    "contains": ("contains", 1),
+}
+_FUNCTIONS = {"len": ("size", 1), "strlen": ("strlen", 1), "strcmp": ("strcmp", 2)}
+_LISTED = ", ".join([*(f".{name}()" for name in _METHODS), *(f"{name}()" for name in _FUNCTIONS)])
+_CASTS = {"static_cast", "reinterpret_cast", "const_cast"}
+_QUALIFIERS = {"const", "volatile", "mut"}
+_TAGS = {"struct", "class", "union", "enum"}
+_BUILT_IN = {
+    "void",
+    "bool",
+    "char",
+    "short",
+    "int",
+    "long",
+    "float",
+    "double",
+    "signed",
+    "unsigned",
+}
+_SURELY_A_TYPE = re.compile(r"\w+_t|[iu](?:8|16|32|64|128|size)|f32|f64")
+_IN_TEMPLATES = {"::", ",", "*", "&", "-", "[", "]", "(", ")"}
+
+
+def parse(source: str) -> Expression:
+    if len(source) > LONGEST:
+        what = f"an expression has more than {LONGEST} characters"
+        raise InvivoError(Code.TOO_LARGE, what, "Split it")
+    return Expression(source.strip(), _Parser(source.strip()).whole())
+
+
+class _Parser:
+    def __init__(self, source: str) -> None:
+        self._source = source
+        self._tokens = tokenize(source)
+        self._at = 0
+        self._depth = 0
+
+    def whole(self) -> Node:
+        tree = self._conditional()
+        if self._next.kind != "end":
+            raise self._unexpected()
+        return tree
+
+    @property
+    def _next(self) -> Token:
+        return self._tokens[self._at]
+
+    def _take(self) -> Token:
+        if self._next.kind == "end":
+            raise self._unexpected()
+        self._at += 1
+        return self._tokens[self._at - 1]
+
+    def _accept(self, *texts: str) -> bool:
+        found = self._next.text in texts
+        self._at += found
+        return found
+
+    def _expect(self, text: str) -> None:
+        if not self._accept(text):
+            raise refusal(self._source, self._next.column, f"`{text}` is missing")
+
+    def _unexpected(self) -> InvivoError:
+        token = self._next
+        problem = "an operand is missing" if token.kind == "end" else f"unexpected `{token.text}`"
+        return refusal(self._source, token.column, problem)
+
+    def _deepen(self) -> None:
+        # Chains count like brackets, because evaluators recurse over both.
+        self._depth += 1
+        if self._depth > DEEPEST:
+            what = f"an expression nests more than {DEEPEST} levels"
+            raise InvivoError(Code.TOO_LARGE, what, "Split it")
+
+    def _conditional(self) -> Node:
+        depth = self._depth
+        self._deepen()
+        tree = self._binary(0)
+        if self._accept("?"):
+            then = self._conditional()
+            self._expect(":")
+            tree = nodes.Conditional(tree, then, self._conditional())
+        self._depth = depth
+        return tree
+
+    def _binary(self, lowest: int) -> Node:
+        depth = self._depth
+        tree = self._unary()
+        while self._accept("as"):
+            self._deepen()
+            tree = nodes.Cast(self._rust_type(), tree)
+        while (level := _PRECEDENCE.get(self._next.text, -1)) >= lowest:
+            self._deepen()
+            tree = nodes.Binary(self._take().text, tree, self._binary(level + 1))
+        self._depth = depth
+        return tree
+
+    def _unary(self) -> Node:
+        if self._next.text in ("-", "+", "!", "~", "*", "&"):
+            self._deepen()
+            return nodes.Unary(self._take().text, self._unary())
+        if self._accept("sizeof"):
+            self._deepen()
+            return nodes.SizeOf(self._bracketed_type(before_operand=False) or self._unary())
+        if cast := self._bracketed_type(before_operand=True):
+            self._deepen()
+            return nodes.Cast(cast, self._unary())
+        return self._postfix(self._primary())
+
+    def _primary(self) -> Node:
+        token = self._next
+        if constant := token.constant or _KEYWORDS.get(token.text):
+            self._take()
+            return constant
+        if self._accept("("):
+            return self._closed_by(")")
+        if self._accept(*_CASTS):
+            self._expect("<")
+            if (cast := self._type()) is None:
+                raise self._unexpected()
+            self._expect(">")
+            self._expect("(")
+            return nodes.Cast(cast, self._closed_by(")"))
+        scope = self._take().text[:-1].strip("`") if token.kind == "scope" else ""
+        if (name := self._qualified_name(is_type=False)) is None:
+            raise self._unexpected()
+        if self._next.text == "(":
+            return self._query(_FUNCTIONS, name, token.column, ())
+        return nodes.Name(name, scope)
+
+    def _closed_by(self, bracket: str) -> Node:
+        tree = self._conditional()
+        self._expect(bracket)
+        return tree
+
+    def _postfix(self, tree: Node) -> Node:
+        while self._next.text in (".", "->", "["):
+            self._deepen()
+            if self._take().text == "[":
+                key = self._conditional()
+                if self._accept(".."):
+                    tree = nodes.Range(tree, key, self._closed_by("]"))
+                else:
+                    self._expect("]")
+                    tree = nodes.Index(tree, key)
+                continue
+            token = self._next
+            name = self._take().text if token.kind == "integer" else self._qualified_name(False)
+            if name is None:
+                raise self._unexpected()
+            if self._next.text == "(":
+                tree = self._query(_METHODS, name, token.column, (tree,))
+            else:
+                tree = nodes.Member(tree, name)
+        return tree
+
+    def _query(
+        self, listed: dict[str, tuple[str, int]], name: str, column: int, receiver: tuple[Node, ...]
+    ) -> Node:
+        if name not in listed:
+            problem = f"calling `{name}` would run code in the target"
+            raise refusal(self._source, column, problem, f"Read its fields, or use {_LISTED}")
+        query, count = listed[name]
+        self._expect("(")
+        arguments = []
+        for position in range(count):
+            if position:
+                self._expect(",")
+            arguments.append(self._conditional())
+        self._expect(")")
+        return nodes.Query(query, (*receiver, *arguments))
+
+    def _qualified_name(self, is_type: bool) -> str | None:
+        name = "::" if self._accept("::") else ""
+        while True:
+            if self._next.kind not in ("name", "quoted"):
+                return None
+            name += self._take().text.strip("`") + self._template_arguments(is_type)
+            if not self._accept("::"):
+                return name
+            name += "::"
+
+    def _template_arguments(self, is_type: bool) -> str:
+        """`<...>` as written. Outside a type it is a comparison, unless `::` follows."""
+        if self._next.text != "<":
+            return ""
+        depth = 0
+        for at in range(self._at, len(self._tokens)):
+            token = self._tokens[at]
+            if token.text in ("<", ">", ">>"):
+                depth += token.text.count("<") - token.text.count(">")
+            elif token.kind not in ("name", "integer") and token.text not in _IN_TEMPLATES:
+                return ""
+            if depth > 0:
+                continue
+            if not is_type and self._tokens[at + 1].text != "::":
+                return ""
+            start, self._at = self._next.column, at + 1
+            if depth < 0:
+                # The second half of `>>` closes the cast around this type.
+                self._at = at
+                self._tokens[at] = Token("operator", ">", token.column + 1)
+            return self._source[start : token.column + len(token.text) + depth]
+        return ""
+
+    def _type(self) -> TypeName | None:
+        while self._accept(*_QUALIFIERS, *_TAGS):
+            pass
+        words = []
+        while self._next.text in _BUILT_IN:
+            words.append(self._take().text)
+        name = " ".join(words) or self._qualified_name(is_type=True)
+        if name is None:
+            return None
+        pointers = 0
+        while self._next.text == "*" or self._next.text in _QUALIFIERS:
+            pointers += self._take().text == "*"
+        return TypeName(name, pointers, self._accept("&"))
+
+    def _rust_type(self) -> TypeName:
+        pointers = 0
+        while self._accept("*", *_QUALIFIERS):
+            pointers += self._tokens[self._at - 1].text == "*"
+        primitive = _SURELY_A_TYPE.fullmatch(self._next.text)
+        name = self._take().text if primitive else self._qualified_name(is_type=True)
+        if name is None:
+            raise self._unexpected()
+        return TypeName(name, pointers)
+
+    def _bracketed_type(self, before_operand: bool) -> TypeName | None:
+        """`(type)`, decided by form alone, since the parser knows no target's types.
+
+        `(a) * b` is a product unless `a` can only be a type; `(a)(*b)` is always a cast.
+        """
+        start, tokens = self._at, self._tokens.copy()
+        if self._accept("("):
+            first = self._next.text
+            found = self._type()
+            if found and self._accept(")"):
+                certain = (
+                    found.pointers
+                    or found.reference
+                    or found.name.endswith(">")
+                    or first in _BUILT_IN | _TAGS | _QUALIFIERS
+                    or _SURELY_A_TYPE.fullmatch(found.name)
+                )
+                if self._starts_an_operand(bool(certain)) if before_operand else certain:
+                    return found
+        self._at, self._tokens = start, tokens
+        return None
+
+    def _starts_an_operand(self, after_a_type: bool) -> bool:
+        token = self._next
+        if token.kind not in ("operator", "end"):
+            return token.text != "as"
+        either = ("-", "+", "*", "&", "::")
+        return token.text in ("(", "!", "~") or (after_a_type and token.text in either)

@@ -1,0 +1,53 @@
+"""What a server may do. Only command-line flags set it."""
+
+from dataclasses import dataclass, field
+from enum import Enum, StrEnum
+from pathlib import Path
+
+
+class Effect(Enum):
+    READS = "reads"
+    STARTS = "starts"
+    CHANGES = "changes"
+
+
+class Secrecy(StrEnum):
+    SHOW_SECRETS = "show-secrets"
+    HIDE_SECRETS = "hide-secrets"
+    HIDE_TEXT = "hide-text"
+
+
+@dataclass(frozen=True)
+class Policy:
+    workspace: Path = field(default_factory=Path.cwd)
+    toolsets: frozenset[str] = frozenset({"debug"})
+    denied: frozenset[str] = frozenset()
+    read_only: bool = False
+    enable_online: bool = False
+    enable_python: bool = False
+    secrecy: Secrecy = Secrecy.HIDE_SECRETS
+
+    def removed_by(self, tool: str, toolset: str, effect: Effect) -> str | None:
+        """The flag that removes this tool, if one does."""
+        if tool in self.denied:
+            return f"--deny {tool}"
+        if self.read_only and effect is not Effect.READS:
+            return "--read-only"
+        if not self.toolsets & {toolset, "all"}:
+            return f"--toolsets without {toolset}"
+        return None
+
+    def flags(self) -> list[str]:
+        """The flags that recreate this policy."""
+        flags = ["--workspace", str(self.workspace)]
+        if self.toolsets != Policy.toolsets:
+            flags += ["--toolsets", ",".join(sorted(self.toolsets))]
+        for tool in sorted(self.denied):
+            flags += ["--deny", tool]
+        switches = {
+            "--read-only": self.read_only,
+            "--enable-online": self.enable_online,
+            "--enable-python": self.enable_python,
+            f"--{self.secrecy}": self.secrecy is not Secrecy.HIDE_SECRETS,
+        }
+        return flags + [flag for flag, on in switches.items() if on]

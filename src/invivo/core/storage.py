@@ -1,0 +1,160 @@
+"""Reports in SQLite, and their dumps beside it, within a size cap."""
+
+import os
+import shutil
+import sqlite3
+import tempfile
+import time
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from invivo.core.errors import Code, InvivoError
+from invivo.core.state import open_private
+
+FORMAT_VERSION = 1
+_ABANDONED_AFTER_S = 24 * 3600
+
+# AUTOINCREMENT, so that an id never comes to mean another report.
+_SCHEMA = """
+CREATE TABLE reports (
+    id INTEGER PRIMARY KEY AUTOINCREMENT,
+    workspace TEXT NOT NULL,
+    replayed INTEGER NOT NULL,
+    size INTEGER NOT NULL,
+    dump TEXT,
+    body BLOB NOT NULL,
+    output BLOB NOT NULL,
+    replay BLOB NOT NULL
+)
+"""
+_SELECT = "SELECT id, body, output, replay, dump FROM reports"
+
+
+@dataclass(frozen=True)
+class Row:
+    id: int
+    body: bytes
+    output: bytes
+    replay: bytes
+    dump: Path | None
+
+
+class Storage:
+    """Each operation has a connection of its own, so any thread of any server may call."""
+
+    def __init__(self, folder: Path, cap_bytes: int) -> None:
+        self.folder = folder
+        self._database = folder / "state.sqlite"
+        self._dumps = folder / "dumps"
+        self._cap_bytes = cap_bytes
+
+    def add(self, row: Row, workspace: Path, replayed: bool) -> int:
+        """Store a row under a new id, which is returned."""
+        blobs = (row.body, row.output, row.replay)
+        with self._transaction() as database:
+            size = sum(map(len, blobs)) + (_size_on_disk(row.dump) if row.dump else 0)
+            values = (ascii(str(workspace)), replayed, size, row.dump and row.dump.name, *blobs)
+            added = database.execute("INSERT INTO reports VALUES (NULL,?,?,?,?,?,?,?)", values)
+            assert added.lastrowid is not None
+            unused_dumps = self._evict(database, keep=added.lastrowid)
+        for folder in unused_dumps:
+            shutil.rmtree(folder, ignore_errors=True)
+        return added.lastrowid
+
+    def get(self, report_id: int) -> Row | None:
+        return next(iter(self._rows("WHERE id = ?", report_id)), None)
+
+    def newest(self, count: int) -> list[Row]:
+        return self._rows("ORDER BY id DESC LIMIT ?", count)
+
+    def newest_run(self, workspace: Path) -> Row | None:
+        """The newest report that is not a replay, from this workspace if it has one."""
+        order = "WHERE NOT replayed ORDER BY workspace = ? DESC, id DESC LIMIT 1"
+        return next(iter(self._rows(order, ascii(str(workspace)))), None)
+
+    def new_dump_folder(self) -> Path:
+        try:
+            self.folder.mkdir(0o700, parents=True, exist_ok=True)
+            self._dumps.mkdir(0o700, exist_ok=True)
+            return Path(tempfile.mkdtemp(prefix="", dir=self._dumps))
+        except OSError as error:
+            raise self._failure(error) from None
+
+    def _rows(self, clause: str, argument: object) -> list[Row]:
+        if not os.path.exists(self._database):
+            return []
+        with self._connection() as database:
+            if self._version(database) == 0:
+                return []
+            rows = database.execute(f"{_SELECT} {clause}", (argument,)).fetchall()
+        return [
+            Row(number, body, output, replay, self._dumps / dump if dump else None)
+            for number, body, output, replay, dump in rows
+        ]
+
+    def _evict(self, database: sqlite3.Connection, keep: int) -> list[Path]:
+        """Delete the oldest reports past the cap. Returns the dumps that nothing refers to."""
+        excess = database.execute("SELECT sum(size) FROM reports").fetchone()[0] - self._cap_bytes
+        evicted = []
+        while excess > 0:
+            oldest = "SELECT id, size, dump FROM reports WHERE id != ? ORDER BY id LIMIT 1"
+            if (row := database.execute(oldest, (keep,)).fetchone()) is None:
+                break
+            database.execute("DELETE FROM reports WHERE id = ?", row[:1])
+            excess -= row[1]
+            evicted += [self._dumps / row[2]] if row[2] else []
+        if not self._dumps.is_dir():
+            return evicted
+        # A server that was killed in the middle of a run leaves its dump behind.
+        used = {name for (name,) in database.execute("SELECT dump FROM reports")}
+        long_ago = time.time() - _ABANDONED_AFTER_S
+        unused = [each for each in self._dumps.iterdir() if each.name not in used]
+        return evicted + [each for each in unused if each.stat().st_mtime < long_ago]
+
+    @contextmanager
+    def _transaction(self) -> Iterator[sqlite3.Connection]:
+        with self._connection(create=True) as database:
+            if self._version(database) == 0:
+                database.execute("PRAGMA auto_vacuum = FULL")
+            database.execute("PRAGMA secure_delete = ON")
+            database.execute("BEGIN IMMEDIATE")
+            if self._version(database) == 0:
+                database.execute(_SCHEMA)
+                database.execute(f"PRAGMA user_version = {FORMAT_VERSION}")
+            yield database
+            database.execute("COMMIT")
+
+    @contextmanager
+    def _connection(self, create: bool = False) -> Iterator[sqlite3.Connection]:
+        try:
+            if create and not self._database.exists():
+                os.close(open_private(self._database, 0))
+            with closing(sqlite3.connect(self._database, 10, isolation_level=None)) as database:
+                yield database
+        except (OSError, sqlite3.Error) as error:
+            raise self._failure(error) from None
+
+    def _version(self, database: sqlite3.Connection) -> int:
+        version: int = database.execute("PRAGMA user_version").fetchone()[0]
+        if version > FORMAT_VERSION:
+            raise InvivoError(
+                Code.STORAGE_FAILED,
+                f"{self._database} has format {version}, and this invivo reads {FORMAT_VERSION}",
+                "Upgrade invivo, or set INVIVO_HOME to another folder",
+            )
+        return version
+
+    def _failure(self, error: Exception) -> InvivoError:
+        return InvivoError(
+            Code.STORAGE_FAILED,
+            f"cannot use the state folder {self.folder}: {error}",
+            "Make room or repair it, or set INVIVO_HOME to another folder",
+        )
+
+
+def _size_on_disk(folder: Path) -> int:
+    # Dumps are sparse, so blocks count where the system reports them.
+    files = [each.stat() for each in folder.rglob("*") if each.is_file()]
+    return sum(each.st_blocks * 512 if os.name == "posix" else each.st_size for each in files)

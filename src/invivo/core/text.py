@@ -1,0 +1,122 @@
+"""The one renderer: results become bounded text that no target can forge a line in."""
+
+import os
+import re
+from collections.abc import Callable, Iterable, Sequence
+from functools import singledispatch
+from typing import TypeVar
+
+T = TypeVar("T")
+
+# Control characters, line separators, bidirectional overrides and lone surrogates.
+_UNSAFE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+_NAMED = {"\n": "\\n", "\r": "\\r", "\t": "\\t"}
+_CLOSING_ROOM = 200
+
+
+def escape(text: str) -> str:
+    def spell(match: re.Match[str]) -> str:
+        code = ord(match[0])
+        return _NAMED.get(match[0]) or (f"\\x{code:02x}" if code < 0x100 else f"\\u{code:04x}")
+
+    return _UNSAFE.sub(spell, text)
+
+
+def decode(data: bytes) -> str:
+    """A target's bytes as text. What is not UTF-8 stays visible as escapes."""
+    return data.decode(errors="backslashreplace")
+
+
+def printable(name: str) -> str:
+    """A path or argument from the system, without the surrogates that JSON cannot carry."""
+    return decode(name.encode(errors="surrogateescape"))
+
+
+def clip(text: str, width: int) -> str:
+    return text if len(text) <= width else text[: max(width - 1, 0)] + "…"
+
+
+def count(number: int, noun: str, plural: str = "") -> str:
+    return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
+
+
+def size(number: int) -> str:
+    for unit, scale in (("GB", 1 << 30), ("MB", 1 << 20), ("KB", 1 << 10)):
+        if number >= scale:
+            return f"{number / scale:.1f} {unit}"
+    return f"{number} B"
+
+
+def cost(*lines: str) -> int:
+    """The bytes that these lines take on a page."""
+    return sum(len(escape(line).encode()) + 1 for line in lines)
+
+
+class Page:
+    """Lines within a byte budget. Every line is escaped, so only invivo can start one."""
+
+    def __init__(self, budget: int, workspace: str = "") -> None:
+        self._workspace = os.path.join(workspace, "")
+        self._spelt_out: dict[str, str] = {}
+        self._lines: list[str] = []
+        self._notes: list[str] = []
+        self._cut = self._closed = False
+        self.room = budget - _CLOSING_ROOM
+
+    def path(self, file: str) -> str:
+        """Relative inside the workspace. Outside it, whole the first time and then by its name."""
+        file = os.path.normpath(file)
+        if self._workspace and file.startswith(self._workspace):
+            return file.removeprefix(self._workspace)
+        name = os.path.basename(file)
+        seen = self._spelt_out.get(name) == file
+        self._spelt_out.setdefault(name, file)
+        return name if seen else file
+
+    def add(self, *lines: str) -> None:
+        for line in lines:
+            if self._cut or self._closed:
+                return
+            safe = escape(line).encode()
+            self._cut = len(safe) >= self.room
+            self._lines.append(safe[: max(self.room, 0)].decode(errors="ignore"))
+            self.room -= len(safe) + 1
+
+    def add_notes(self, notes: Iterable[str]) -> None:
+        """Caveats close the page. Adding them first reserves their room."""
+        for note in dict.fromkeys(notes):
+            line = escape(f"note: {clip(note, 400)}")
+            if cost(line) < self.room // 2:
+                self._notes.append(line)
+                self.room -= cost(line)
+
+    def add_each(
+        self, items: Sequence[T], lines_of: Callable[[T], Iterable[str]], rest: Callable[[int], str]
+    ) -> bool:
+        """Add whole items while they fit. If one does not, add `rest(shown)` and return False."""
+        for shown, item in enumerate(items):
+            lines = list(lines_of(item))
+            if self._closed:
+                return False
+            if shown and cost(*lines) >= self.room:
+                self._lines.append(escape(clip(rest(shown), _CLOSING_ROOM // 2)))
+                self._cut, self._closed = False, True
+                return False
+            self.add(*lines)
+        return True
+
+    def __str__(self) -> str:
+        cut = ["… cut at the size limit; ask for less at a time"] if self._cut else []
+        return "\n".join(filter(None, self._lines + cut + self._notes))
+
+
+@singledispatch
+def render(result: object, page: Page) -> None:
+    """Write a result onto a page. The `answers` package registers each type."""
+    raise TypeError(f"no text form for {type(result).__name__}")
+
+
+def to_text(result: object, budget: int, workspace: str = "") -> str:
+    page = Page(budget, workspace)
+    render(result, page)
+    return str(page)

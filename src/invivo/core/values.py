@@ -1,0 +1,76 @@
+"""A value as every backend reports it, and the limits on how much of one is loaded."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+from typing import Any
+
+
+class Status(StrEnum):
+    OK = "ok"
+    OPTIMIZED_OUT = "optimized_out"
+    UNREADABLE = "unreadable"
+    UNSUPPORTED = "unsupported"
+    NOT_PASSED = "not_passed"
+    REDACTED = "redacted"
+
+
+class Kind(StrEnum):
+    SCALAR = "scalar"
+    CHARACTER = "character"
+    TEXT = "text"
+    BYTES = "bytes"
+    NULL = "null"
+    POINTER = "pointer"
+    RECORD = "record"
+    SEQUENCE = "sequence"
+    MAP = "map"
+
+
+@dataclass(frozen=True)
+class Value:
+    """One node of a value. A bad node carries its own status, and its siblings still load.
+
+    `text` is a scalar's spelling, a string's content, a pointer's address or a container's
+    label; for bytes it is already escaped. `total` counts all children, or a string's units,
+    where that is known. What is loaded starts at `offset`, and `next_offset` is set if more
+    follows. A pointer's one child is what it points to, and the children of a map have a `key`.
+    """
+
+    name: str = ""
+    type: str = ""
+    status: Status = Status.OK
+    kind: Kind = Kind.SCALAR
+    text: str = ""
+    note: str = ""
+    key: "Value | None" = None
+    children: "tuple[Value, ...]" = ()
+    total: int | None = None
+    offset: int = 0
+    next_offset: int | None = None
+    uninitialised: bool = False
+
+
+@dataclass(frozen=True)
+class Limits:
+    """`offset`, `items` and `text` bound the outermost level; the `nested` ones those below."""
+
+    depth: int = 2
+    offset: int = 0
+    items: int = 50
+    text: int = 2000
+    nested_items: int = 12
+    nested_text: int = 120
+    nodes: int = 1500
+
+
+def value_from_data(data: dict[str, Any]) -> Value:
+    """A value from the JSON that code in another process made of it."""
+    return Value(
+        **{
+            **data,
+            "status": Status(data.get("status", Status.OK)),
+            "kind": Kind(data.get("kind", Kind.SCALAR)),
+            "key": value_from_data(data["key"]) if data.get("key") else None,
+            "children": tuple(map(value_from_data, data.get("children", ()))),
+        }
+    )

@@ -1,0 +1,1 @@
+"""Conclusions that hold for every kind of target."""

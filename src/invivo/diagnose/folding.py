@@ -1,0 +1,56 @@
+"""Makes stacks short: threads that do the same thing are grouped, and recursion is folded."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from invivo.targets.model import Frame, Thread
+
+_LONGEST_CYCLE = 16
+_FEWEST_REPEATS = 3
+_FEWEST_FOLDED = 6
+
+
+class Recursion(NamedTuple):
+    """The `period` frames before this one repeat, from frame `first` to frame `last`."""
+
+    period: int
+    first: int
+    last: int
+
+
+def group(threads: Sequence[Thread]) -> list[list[Thread]]:
+    """In the order of each group's first thread."""
+    groups: dict[object, list[Thread]] = {}
+    for thread in threads:
+        key = thread.wait, thread.partial, tuple(map(_place, thread.user_frames))
+        groups.setdefault(key, []).append(thread)
+    return list(groups.values())
+
+
+def fold(frames: Sequence[Frame]) -> list[Frame | Recursion]:
+    places = [_place(each) for each in frames]
+    folded: list[Frame | Recursion] = []
+    at = 0
+    while at < len(frames):
+        period, end = _longest_repeat(places, at)
+        folded += frames[at : at + period]
+        if end > at + period:
+            folded.append(Recursion(period, frames[at].index, frames[end - 1].index))
+        at = end
+    return folded
+
+
+def _longest_repeat(places: Sequence[object], start: int) -> tuple[int, int]:
+    """The period and the end of the repetition at `start`, or of that one frame."""
+    best = 1, start + 1
+    for period in range(1, _LONGEST_CYCLE + 1):
+        end = start + period
+        while end < len(places) and places[end] == places[end - period]:
+            end += 1
+        if end - start >= max(period * _FEWEST_REPEATS, _FEWEST_FOLDED) and end > best[1]:
+            best = period, end
+    return best
+
+
+def _place(frame: Frame) -> object:
+    return frame.function, frame.file, frame.line

@@ -1,0 +1,1 @@
+"""Clients of outside programs and of the kernel's debugging interface."""

@@ -1,0 +1,145 @@
+"""One gdb subprocess, and requests to the code that invivo runs inside it."""
+
+import asyncio
+import itertools
+import os
+import signal
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, Self
+
+from invivo.core.errors import Code, InvivoError
+from invivo.engines.gdb import mi
+from invivo.engines.gdb.install import HOW_TO_INSTALL, OLDEST, find_gdb
+
+_BOOT = Path(__file__).with_name("inside") / "boot.py"
+_LONGEST_REPLY = 1 << 30
+_START_TIMEOUT_S = 30
+
+
+class Gdb:
+    """Requests are answered in order. One that its caller gave up on is finished and dropped."""
+
+    def __init__(self, process: asyncio.subprocess.Process) -> None:
+        self._process = process
+        self._tokens = itertools.count(1)
+        self._waiting: dict[int, asyncio.Future[dict[str, Any]]] = {}
+        self._reading = asyncio.create_task(self._read())
+        self.version = ""
+
+    @classmethod
+    async def start(cls) -> Self:
+        path = find_gdb()
+        # gdb's Python is not ours, and symbols must not come from the network unasked.
+        unwanted = ("PYTHON", "DEBUGINFOD_")
+        environment = {k: v for k, v in os.environ.items() if not k.startswith(unwanted)}
+        try:
+            process = await asyncio.create_subprocess_exec(
+                *(path, "--nx", "--quiet", "--interpreter=mi3"),
+                *("-iex", "set auto-load off", "-ix", _BOOT),
+                env=environment | {"LC_ALL": "C.UTF-8"},
+                stdin=asyncio.subprocess.PIPE,
+                stdout=asyncio.subprocess.PIPE,
+                stderr=asyncio.subprocess.DEVNULL,
+                start_new_session=True,
+                limit=_LONGEST_REPLY,
+            )
+        except OSError as error:
+            what = f"{path} does not start: {error.strerror}"
+            raise InvivoError(Code.ENGINE_MISSING, what, HOW_TO_INSTALL) from None
+        gdb = cls(process)
+        try:
+            await gdb._greet(path)
+        except BaseException:
+            await gdb.close()
+            raise
+        return gdb
+
+    @property
+    def alive(self) -> bool:
+        return not self._reading.done()
+
+    async def request(self, operation: str, **arguments: Any) -> Any:
+        assert self._process.stdin is not None
+        token = next(self._tokens)
+        body: dict[str, Any] = {"broken": "it has exited"}
+        if self.alive:
+            future = self._waiting[token] = asyncio.get_running_loop().create_future()
+            self._process.stdin.write(
+                mi.encode_request(token, {"operation": operation, **arguments})
+            )
+            body = await future
+        if "broken" in body:
+            raise InvivoError(
+                Code.ENGINE_FAILED,
+                f"gdb failed in `{operation}`: {body['broken']}",
+                "The target was not touched; call again",
+            )
+        if "refused" in body:
+            code, what, next_step = body["refused"]
+            raise InvivoError(Code(code), what, next_step)
+        return body["result"]
+
+    async def close(self) -> None:
+        # This gdb controls nothing, so there is nothing for it to tidy up.
+        if self._process.returncode is None:
+            with suppress(ProcessLookupError):
+                os.killpg(self._process.pid, signal.SIGKILL)
+        await self._process.wait()
+
+    async def _greet(self, path: str) -> None:
+        try:
+            async with asyncio.timeout(_START_TIMEOUT_S):
+                self.version = await self.request("version")
+        except (InvivoError, TimeoutError):
+            what = f"{path} is not a working gdb {OLDEST} or later with Python"
+            raise InvivoError(Code.ENGINE_MISSING, what, HOW_TO_INSTALL) from None
+
+    async def _read(self) -> None:
+        assert self._process.stdout is not None
+        assert self._process.stdin is not None
+        try:
+            while line := await self._process.stdout.readline():
+                reply = mi.decode_reply(line)
+                future = reply and self._waiting.pop(reply.token, None)
+                if reply and future and not future.done():
+                    future.set_result(reply.body)
+        finally:
+            self._process.stdin.close()
+            for future in self._waiting.values():
+                if not future.done():
+                    future.set_result({"broken": "it exited unexpectedly"})
+
+
+class Spare:
+    """A gdb started ahead of need. Starting takes as long as all the rest of explaining a crash."""
+
+    def __init__(self) -> None:
+        self._starting: asyncio.Task[Gdb] | None = None
+        self._timer: asyncio.TimerHandle | None = None
+
+    def prepare(self, after_s: float = 0) -> None:
+        if self._timer:
+            self._timer.cancel()
+        if after_s:
+            self._timer = asyncio.get_running_loop().call_later(after_s, self.prepare)
+        elif self._starting is None:
+            self._starting = asyncio.create_task(Gdb.start())
+
+    async def take(self) -> Gdb:
+        starting, self._starting = self._starting, None
+        # What stopped an earlier start may have been put right since.
+        with suppress(InvivoError):
+            if starting and (gdb := await starting).alive:
+                return gdb
+        return await Gdb.start()
+
+    async def close(self) -> None:
+        if self._timer:
+            self._timer.cancel()
+        starting, self._starting = self._starting, None
+        if starting:
+            starting.cancel()
+            (gdb,) = await asyncio.gather(starting, return_exceptions=True)
+            if isinstance(gdb, Gdb):
+                await gdb.close()

@@ -1,0 +1,60 @@
+"""The one MI command through which invivo asks everything."""
+
+from __future__ import annotations
+
+import base64
+import json
+from typing import Any, Callable
+
+import gdb
+
+from . import evaluate, frames, guards, program, symbols
+from .problems import Json, RefusedError
+
+_OLDEST_GDB = 13
+
+_OPERATIONS: dict[str, Callable[..., Any]] = {
+    "version": lambda: gdb.VERSION,
+    "open": program.open_program,
+    "libraries": program.load_libraries,
+    "sources": program.sources,
+    "stack": frames.stack,
+    "frame": frames.describe_frame,
+    "variables": evaluate.variables,
+    "evaluate": evaluate.evaluate,
+    "address_of": evaluate.address_of,
+    "null_member": evaluate.null_member,
+    "instruction": frames.instruction,
+    "held_guards": guards.held_guards,
+    "name_lock": guards.name_lock,
+    "symbol_table": symbols.symbol_table,
+    "describe": symbols.describe,
+    "symbol_at": symbols.symbol_at,
+    "layout": symbols.layout,
+    "find_types": symbols.find_types,
+}
+
+
+class _Command(gdb.MICommand):
+    def invoke(self, arguments: list[str]) -> Json:
+        request = json.loads(base64.b64decode(arguments[0][1:]))
+        try:
+            reply = {"result": _answer(**request)}
+        except RefusedError as refusal:
+            reply = {"refused": refusal.args}
+        except Exception as error:
+            reply = {"broken": f"{type(error).__name__}: {error}"}
+        return {"reply": base64.b64encode(json.dumps(reply).encode()).decode()}
+
+
+def _answer(operation: str, changed: list[str] | None = None, **arguments: Any) -> Any:
+    if changed and "memory" in changed:
+        gdb.execute("maintenance flush dcache", to_string=True)
+    if changed and ("registers" in changed or frames.unwound()):
+        frames.forget()
+    return _OPERATIONS[operation](**arguments)
+
+
+def install() -> None:
+    if int("".join(filter(str.isdigit, gdb.VERSION.partition(".")[0]))) >= _OLDEST_GDB:
+        _Command("-invivo")

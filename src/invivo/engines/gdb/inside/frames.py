@@ -1,0 +1,100 @@
+"""Unwinding the one thread that gdb sees."""
+
+from __future__ import annotations
+
+import re
+
+import gdb
+
+from . import recursion
+from .problems import Json, RefusedError
+
+_ROUND = 96
+_OPTIMISED = re.compile(r" -O(?:[1-3gsz]|fast)?(?= |$)(?!.* -O0)")
+
+# The frames unwound since the registers last changed, by their true depth.
+_frames: dict[int, gdb.Frame] = {}
+
+
+def unwound() -> bool:
+    return bool(_frames)
+
+
+def forget() -> None:
+    _frames.clear()
+    recursion.forget()
+    gdb.execute("maintenance flush register-cache", to_string=True)
+
+
+def stack(limit: int) -> Json:
+    """Up to `limit` frames. The middle of a long recursion is counted, but left out."""
+    ended = _unwind(limit, None)
+    last = next(reversed(_frames.values()))
+    problem = ""
+    if ended and last.unwind_stop_reason() > gdb.FRAME_UNWIND_OUTERMOST:
+        problem = gdb.frame_stop_reason_string(last.unwind_stop_reason())
+    frames = [_describe(index, frame) for index, frame in _frames.items()]
+    return {"frames": frames, "ended": ended, "problem": problem}
+
+
+def describe_frame(index: int) -> Json:
+    return _describe(index, frame_at(index))
+
+
+def frame_at(index: int) -> gdb.Frame:
+    if index not in _frames or recursion.is_near_a_jump(index):
+        _unwind(index + 1, index)
+    if index not in _frames:
+        what = f"this thread has no frame {index}"
+        raise RefusedError("not_found", what, f"Its frames are 0 to {max(_frames)}")
+    return _frames[index]
+
+
+def _unwind(limit: int, wanted: int | None) -> bool:
+    """Fill `_frames`, and say whether the stack ended."""
+    forget()
+    frames = [gdb.newest_frame()]
+    ended = False
+    while not ended and len(frames) < limit:
+        if wanted is not None and recursion.depth(len(frames) - 1) >= wanted:
+            break
+        ended = _extend(frames, min(len(frames) + _ROUND, limit))
+        if not ended and recursion.jump_over(frames[-_ROUND:], wanted):
+            count, frames = len(frames), [gdb.newest_frame()]
+            ended = _extend(frames, count)
+    _frames.update((recursion.depth(level), frame) for level, frame in enumerate(frames))
+    return ended
+
+
+def _extend(frames: list[gdb.Frame], count: int) -> bool:
+    while len(frames) < count:
+        try:
+            older = frames[-1].older()
+            if older is None or not older.pc():
+                return True
+        except gdb.error:
+            return True
+        frames.append(older)
+    return False
+
+
+def _describe(index: int, frame: gdb.Frame) -> Json:
+    result: Json = {"index": index, "address": frame.pc(), "function": frame.name() or ""}
+    if frame.type() == gdb.SIGTRAMP_FRAME:
+        return {**result, "function": "<signal handler called>"}
+    place = frame.find_sal()
+    if place.symtab is not None and place.line:
+        try:
+            result.update(file=place.symtab.fullname(), line=place.line)
+            result["optimised"] = bool(_OPTIMISED.search(place.symtab.producer or ""))
+        except UnicodeError:
+            result.update(file="(a name that is not UTF-8)", line=place.line)
+    return result
+
+
+def instruction(address: int) -> str:
+    """In Intel syntax, or empty where there is no code."""
+    try:
+        return str(gdb.selected_inferior().architecture().disassemble(address)[0]["asm"])
+    except gdb.error:
+        return ""

@@ -1,0 +1,129 @@
+"""Names to symbols and types. A name that could mean two things is an error."""
+
+from __future__ import annotations
+
+import os
+from functools import cache
+
+import gdb
+
+from .problems import BadValueError, Json, UnknownNameError
+from .records import pointer_to
+
+PROGRAM = "program"
+
+_PRIMITIVES = {
+    **{f"i{bits}": name for bits, name in ((8, "signed char"), (16, "short"), (32, "int"))},
+    **{f"u{bits}": f"unsigned {name}" for bits, name in ((8, "char"), (16, "short"), (32, "int"))},
+    **dict.fromkeys(("i64", "isize", "ssize_t", "intptr_t"), "long"),
+    **dict.fromkeys(("u64", "usize", "size_t", "uintptr_t"), "unsigned long"),
+    "f32": "float",
+    "f64": "double",
+    "unsigned": "unsigned int",
+}
+_PRIMITIVES.update({f"int{bits}_t": _PRIMITIVES[f"i{bits}"] for bits in (8, 16, 32, 64)})
+_PRIMITIVES.update({f"uint{bits}_t": _PRIMITIVES[f"u{bits}"] for bits in (8, 16, 32, 64)})
+_runtime: set[str] = set()
+
+
+def reset(runtime: list[str]) -> None:
+    _runtime.update(runtime)
+    find_global.cache_clear()
+    _find_type.cache_clear()
+
+
+def module_of(objfile: gdb.Objfile) -> str:
+    """The name by which the server knows this file."""
+    owner = objfile.owner or objfile
+    is_program = owner.progspace is not None and owner.filename == owner.progspace.filename
+    return PROGRAM if is_program else owner.username or ""
+
+
+def module_of_symbol(symbol: gdb.Symbol) -> str:
+    return module_of(symbol.symtab.objfile) if symbol.symtab else ""
+
+
+@cache
+def find_global(name: str, module: str = "", file: str = "") -> gdb.Symbol | None:
+    """A symbol outside any function. The program's own win over those of its libraries."""
+    statics = list(gdb.lookup_static_symbols(name))
+    objfiles = [each for each in gdb.objfiles() if module_of(each) == module]
+    finders = (
+        [each.lookup_global_symbol for each in objfiles] if module else [gdb.lookup_global_symbol]
+    )
+    if not module and not file:
+        # libc's private `state` or `buffer` must not stand in for a misspelt name.
+        statics = [each for each in statics if module_of_symbol(each) not in _runtime]
+    found = [*statics, *filter(None, (find(name) for find in finders))]
+    found = [each for each in found if each.addr_class != gdb.SYMBOL_LOC_TYPEDEF]
+    if module:
+        found = [each for each in found if module_of_symbol(each) == module]
+    elif file:
+        found = [each for each in found if f"/{each.symtab.fullname()}".endswith(f"/{file}")]
+    else:
+        found = [each for each in found if module_of_symbol(each) == PROGRAM] or found
+    variables = {_place(each): each for each in found if each.is_variable}
+    if len(variables) > 1:
+        files = sorted({os.path.basename(each.symtab.filename) for each in variables.values()})
+        note = f"`{name}` is defined in {', '.join(files[:6])}; write {files[0]}!{name}"
+        raise BadValueError(note)
+    return next(iter(variables.values() or found), None)
+
+
+def _place(symbol: gdb.Symbol) -> object:
+    """Equal for two symbols that are one object, such as a constant from a header."""
+    if symbol.addr_class == gdb.SYMBOL_LOC_STATIC and not _is_constant(symbol):
+        return int(pointer_to(symbol.value()))
+    return symbol.symtab.fullname(), symbol.line
+
+
+def _is_constant(symbol: gdb.Symbol) -> bool:
+    return symbol.type is not None and symbol.type == symbol.type.const()
+
+
+def linker_address(name: str) -> int | None:
+    """The address of a symbol that has no debug information."""
+    if not name.replace("::", "").replace("_", "").replace("$", "").isalnum():
+        return None
+    try:
+        address = int(gdb.parse_and_eval(f"(unsigned long) &'{name}'"))
+    except gdb.error:
+        return None
+    private = gdb.solib_name(address) in _runtime and gdb.lookup_static_symbol(name)
+    return None if private else address
+
+
+def resolve_type(node: Json, block: gdb.Block | None = None) -> gdb.Type:
+    found = _lookup_type(node["name"], block) if block else None
+    result = found if found is not None else find_type(node["name"])
+    for _ in range(node["pointers"]):
+        result = result.pointer()
+    return result
+
+
+def find_type(name: str) -> gdb.Type:
+    found = _find_type(name)
+    if found is None:
+        raise UnknownNameError(name, f"no type `{name}` in the debug information")
+    return found
+
+
+@cache
+def _find_type(name: str) -> gdb.Type | None:
+    # A search from the program's own code finds its `node` before any of libc's.
+    main = gdb.lookup_global_symbol("main")
+    block = main.symtab.static_block() if main and main.symtab else None
+    for spelling in (name, _PRIMITIVES.get(name)):
+        found = _lookup_type(spelling, block) if spelling else None
+        if found is not None:
+            return found
+    return None
+
+
+def _lookup_type(name: str, block: gdb.Block | None) -> gdb.Type | None:
+    for tag in ("", "struct ", "union ", "enum "):
+        try:
+            return gdb.lookup_type(tag + name, block) if block else gdb.lookup_type(tag + name)
+        except gdb.error:
+            continue
+    return None

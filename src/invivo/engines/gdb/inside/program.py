@@ -1,0 +1,96 @@
+"""Loading a program and its libraries."""
+
+from __future__ import annotations
+
+import importlib
+import os
+import sys
+
+import gdb
+
+from . import names
+from .problems import RefusedError
+
+_SETTINGS = (
+    "confirm off",
+    "width 0",
+    "height 0",
+    "may-call-functions off",
+    "may-write-memory off",
+    "may-write-registers off",
+    "may-insert-breakpoints off",
+    # gdb would take the language from the current frame, which is often libc's C.
+    "language c++",
+    "charset UTF-8",
+    "max-value-size 16777216",
+    "print frame-arguments none",
+    "print elements 4",
+    "print max-depth 1",
+    "disassembly-flavor intel",
+    "remotetimeout 60",
+    "sysroot /",
+    "dcache line-size 1024",
+    "dcache size 16384",
+    "mem inaccessible-by-default off",
+)
+_printer_folders: set[str] = set()
+
+
+def open_program(path: str | None, debug_folders: list[str], stub: str | None) -> None:
+    """`path` and `stub` are names under /proc, which need no quoting."""
+    for setting in _SETTINGS:
+        gdb.execute(f"set {setting}", to_string=True)
+    usual = str(gdb.parameter("debug-file-directory"))
+    gdb.set_parameter("debug-file-directory", ":".join([usual, *debug_folders]))
+    try:
+        if path:
+            gdb.execute(f"file {path}", to_string=True)
+    except gdb.error as error:
+        what = f"gdb cannot read the program: {error}"
+        raise RefusedError("bad_file", what, "Rebuild it, or try a newer gdb") from None
+    if stub:
+        # One request then fetches a whole line of memory, however many fields are read from it.
+        gdb.execute("mem 0 0 ro cache", to_string=True)
+        gdb.execute(f"target remote {stub}", to_string=True)
+
+
+def load_libraries(
+    debug_files: dict[str, str], runtime: list[str], libstdcxx: str | None, rust: str | None
+) -> None:
+    """Catch up with the stub's list. `debug_files` has the ones that gdb may not find itself."""
+    gdb.execute("sharedlibrary", to_string=True)
+    objfiles = gdb.objfiles()
+    # When gdb dislikes the list it goes by file names instead, and may read a rebuilt library.
+    if not all(
+        names.module_of(each).startswith((names.PROGRAM, "/proc/", "system-")) for each in objfiles
+    ):
+        raise RefusedError(
+            "engine_failed",
+            f"gdb {gdb.VERSION} ignored invivo's list of libraries",
+            "Please report this",
+        )
+    served = {each.owner.filename for each in objfiles if each.owner}
+    for objfile in objfiles:
+        debug_file = debug_files.get(names.module_of(objfile))
+        if debug_file and not objfile.owner and objfile.filename not in served:
+            objfile.add_separate_debug_file(debug_file)
+    names.reset(runtime)
+    if libstdcxx and _add_folder(libstdcxx):
+        importlib.import_module("libstdcxx.v6.printers").register_libstdcxx_printers(None)
+    if rust and _add_folder(rust):
+        importlib.import_module("gdb_lookup").register_printers(gdb.current_progspace())
+
+
+def _add_folder(folder: str) -> bool:
+    if folder in _printer_folders:
+        return False
+    _printer_folders.add(folder)
+    sys.path.insert(0, folder)
+    return True
+
+
+def sources() -> list[str]:
+    """The source files that the debug information names, as far as they exist here."""
+    listing = gdb.execute("info sources", to_string=True)
+    files = {name for line in listing.splitlines() for name in line.split(", ")}
+    return sorted(name for name in files if name.startswith("/") and os.path.isfile(name))

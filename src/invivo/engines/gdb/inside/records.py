@@ -1,0 +1,125 @@
+"""The members of structs, classes, unions and Rust enums."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+
+import gdb
+
+from .problems import BadValueError
+
+RECORDS = (gdb.TYPE_CODE_STRUCT, gdb.TYPE_CODE_UNION)
+REFERENCES = (gdb.TYPE_CODE_REF, gdb.TYPE_CODE_RVALUE_REF)
+
+_polymorphic: dict[str, bool] = {}
+
+
+def bare(value: gdb.Value) -> gdb.Type:
+    return value.type.strip_typedefs()
+
+
+def pointer_to(value: gdb.Value) -> gdb.Value:
+    if value.address is None:
+        raise BadValueError("it is not in memory, so it has no address", "unsupported")
+    return value.address
+
+
+def is_static(field: gdb.Field) -> bool:
+    return not hasattr(field, "bitpos")
+
+
+def field_name(field: gdb.Field) -> str:
+    """Rust calls the fields of a tuple `__0`, `__1` and so on."""
+    return re.sub(r"^__(?=\d+$)", "", field.name or "")
+
+
+def members(value: gdb.Value) -> list[tuple[str, gdb.Value]]:
+    """All data members, inherited ones first. A hidden one is called `Base::name`."""
+    found = list(_members(value, set()))
+    last = {name: position for position, (name, _owner, _value) in enumerate(found)}
+    return [
+        (name if last[name] == position else f"{owner}::{name}", member)
+        for position, (name, owner, member) in enumerate(found)
+    ]
+
+
+def _members(value: gdb.Value, seen: set[object]) -> Iterator[tuple[str, str, gdb.Value]]:
+    kind = bare(value)
+    for field in kind.fields():
+        if is_static(field) or (field.artificial and not field.is_base_class):
+            continue
+        member = value[field]
+        if field.is_base_class:
+            # A virtual base is reached along each path that inherits it.
+            key = (field.name, int(member.address)) if member.address is not None else object()
+            if key not in seen:
+                seen.add(key)
+                yield from _members(member, seen)
+        elif field.name:
+            yield field_name(field), kind.name or "", member
+        elif bare(member).code in RECORDS:
+            yield from _members(member, seen)
+
+
+def variant(value: gdb.Value) -> tuple[str, gdb.Value] | None:
+    """The active variant of a Rust enum, which is the one field that gdb leaves in its type."""
+    kind = bare(value)
+    fields = kind.fields() if kind.code == gdb.TYPE_CODE_STRUCT else []
+    if not fields or not fields[0].artificial or fields[0].name:
+        return None
+    if len(fields) != 2:
+        if value[fields[0]].is_optimized_out:
+            raise BadValueError("", "optimized_out")
+        raise BadValueError("not a valid variant: moved, or not yet initialised")
+    return fields[1].name or "", value[fields[1]]
+
+
+def most_derived(value: gdb.Value) -> gdb.Value:
+    """The whole object. gdb goes by the vtable's symbol, so this needs no RTTI."""
+    if not _is_polymorphic(bare(value)):
+        return value
+    try:
+        dynamic = value.dynamic_type
+        return value if dynamic.name == bare(value).name else value.cast(dynamic)
+    except gdb.error:
+        return value
+
+
+def _is_polymorphic(kind: gdb.Type) -> bool:
+    if kind.code != gdb.TYPE_CODE_STRUCT or not kind.name:
+        return False
+    if kind.name not in _polymorphic:
+        _polymorphic[kind.name] = any(
+            _is_polymorphic(field.type.strip_typedefs())
+            if field.is_base_class and field.type is not None
+            else (field.name or "").startswith("_vptr")
+            for field in kind.fields()
+        )
+    return _polymorphic[kind.name]
+
+
+def path_to(kind: gdb.Type, offset: int, stop_at: str = r"$^") -> str | None:
+    """The members and indexes that lead to byte `offset`, as in `.items[2].name`."""
+    path = ""
+    while not re.search(stop_at, str(kind)) or offset:
+        kind = kind.strip_typedefs()
+        if not 0 <= offset < kind.sizeof:
+            return None
+        if kind.code == gdb.TYPE_CODE_ARRAY and kind.target().sizeof:
+            index, offset = divmod(offset, kind.target().sizeof)
+            path, kind = f"{path}[{index}]", kind.target()
+            continue
+        holders = [
+            (field, field.type, field.bitpos // 8)
+            for field in (kind.fields() if kind.code == gdb.TYPE_CODE_STRUCT else [])
+            if not is_static(field) and field.bitpos is not None and field.type is not None
+            if 0 <= offset - field.bitpos // 8 < field.type.sizeof
+        ]
+        if not holders:
+            break
+        field, kind, start = holders[-1]
+        offset -= start
+        if field.name and not field.is_base_class:
+            path += f".{field_name(field)}"
+    return path

@@ -1,0 +1,138 @@
+"""Requests about symbols and types."""
+
+from __future__ import annotations
+
+import re
+
+import gdb
+
+from . import names, records
+from .problems import BadValueError, Json, RefusedError
+from .values import type_name
+
+_TABLE_ENTRY = re.compile(
+    r"^\[ *\d+\] ([TtDdBb]) (0x[0-9a-f]+) (\S+) section (\S+)(?:  (.*?))?(?:  .*)?$", re.MULTILINE
+)
+_RUST_HASH = re.compile(r"::h[0-9a-f]{16}$|\[[0-9a-f]{8,16}\]")
+_PLACE = re.compile(r"(.*?)(?: \+ (\d+))? in section ")
+_LISTED_TYPE = re.compile(r"^(?:\d+:)?\t+(.*?);?$", re.MULTILINE)
+_KINDS = {gdb.TYPE_CODE_STRUCT: "struct", gdb.TYPE_CODE_UNION: "union", gdb.TYPE_CODE_ENUM: "enum"}
+
+
+def symbol_table(module: str) -> list[tuple[str, int, bool]]:
+    """(name, address, is a function) for each linker symbol. `info functions` is far slower."""
+    entries = set()
+    for objfile in gdb.objfiles():
+        if names.module_of(objfile) != module:
+            continue
+        path = (objfile.filename or "").replace("\\", "\\\\").replace('"', '\\"')
+        listing = gdb.execute(f'maintenance print msymbols -objfile "{path}"', to_string=True)
+        for kind, address, name, section, readable in _TABLE_ENTRY.findall(listing):
+            if "@" in name and section.startswith((".plt", ".got")):
+                continue
+            if name.startswith(("_Z", "_R")) and readable:
+                name = _RUST_HASH.sub("", readable)
+            entries.add((name.partition("@")[0], int(address, 16), kind in "Tt"))
+    return sorted(entries)
+
+
+def describe(symbols: list[tuple[str, int, bool]]) -> list[Json]:
+    """The type and the place in the source of each, as far as debug information has them."""
+    described: list[Json] = []
+    for name, address, is_function in symbols:
+        symbol = _function_at(address) if is_function else _variable_at(name, address)
+        if symbol is None or symbol.symtab is None:
+            described.append({})
+        else:
+            place = {"file": symbol.symtab.fullname(), "line": symbol.line or None}
+            described.append({"type": type_name(symbol.type), **place})
+    return described
+
+
+def _function_at(address: int) -> gdb.Symbol | None:
+    try:
+        block = gdb.block_for_pc(address)
+    except RuntimeError:
+        return None
+    function = None
+    while block is not None:
+        function, block = block.function or function, block.superblock
+    return function
+
+
+def _variable_at(name: str, address: int) -> gdb.Symbol | None:
+    for symbol in filter(None, [gdb.lookup_global_symbol(name), *gdb.lookup_static_symbols(name)]):
+        try:
+            if symbol.is_variable and int(records.pointer_to(symbol.value())) == address:
+                return symbol
+        except (gdb.error, BadValueError):
+            continue
+    return None
+
+
+def _linker_symbol(address: int) -> tuple[str, int] | None:
+    found = _PLACE.match(gdb.execute(f"info symbol {address:#x}", to_string=True))
+    return (_RUST_HASH.sub("", found[1]), int(found[2] or 0)) if found else None
+
+
+def object_at(address: int, stop_at: str = r"$^") -> str:
+    """The global, and the member of it, that is at `address`."""
+    found = _linker_symbol(address)
+    if found is None:
+        return ""
+    name, offset = found
+    variable = _variable_at(name, address - offset)
+    if variable and variable.type is not None:
+        path = records.path_to(variable.type, offset, stop_at)
+        if path is not None:
+            return name + path
+    return f"{name}+{offset}" if offset else name
+
+
+def symbol_at(address: int) -> Json:
+    result: Json = {"symbol": object_at(address)}
+    place = gdb.find_pc_line(address)
+    if place.symtab is not None and place.line and _function_at(address):
+        result.update(file=place.symtab.fullname(), line=place.line)
+    return result
+
+
+def layout(name: str) -> Json:
+    try:
+        kind = names.find_type(name).strip_typedefs()
+    except BadValueError as problem:
+        raise RefusedError("not_found", problem.note, f"Search with type='*{name}*'") from None
+    result: Json = {"name": type_name(kind), "size": kind.sizeof, "kind": _KINDS.get(kind.code, "")}
+    if kind.code == gdb.TYPE_CODE_ENUM:
+        result["constants"] = [(field.name, field.enumval) for field in kind.fields()]
+    elif kind.code in records.RECORDS:
+        if not kind.sizeof and not kind.fields():
+            what = f"`{name}` is only declared in the debug information"
+            raise RefusedError("not_found", what, "Build the code that defines it with -g")
+        result["fields"] = [_field(each) for each in kind.fields() if not records.is_static(each)]
+    return result
+
+
+def _field(field: gdb.Field) -> Json:
+    result: Json = {
+        "name": "" if field.is_base_class else records.field_name(field),
+        "type": type_name(field.type),
+        "size": field.type.sizeof if field.type is not None else 0,
+        "base": field.is_base_class,
+    }
+    # Where a virtual base lies depends on the object.
+    if field.bitpos is not None and field.bitpos >= 0:
+        result["offset"] = field.bitpos // 8
+        if field.bitsize:
+            result.update(bit_offset=field.bitpos % 8, bit_size=field.bitsize)
+    return result
+
+
+def find_types(fragment: str) -> list[str]:
+    """The names of the types that contain `fragment`, which holds only word characters."""
+    found = set()
+    for line in _LISTED_TYPE.findall(gdb.execute(f"info types -q {fragment}", to_string=True)):
+        if line.startswith("typedef "):
+            line = (re.findall(r"\(\*+([\w:]+)\)", line) or [line.rpartition(" ")[2]])[0]
+        found.add(re.sub(r"^(?:struct|union|enum|class) ", "", line))
+    return sorted(found)

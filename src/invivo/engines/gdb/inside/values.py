@@ -1,0 +1,176 @@
+"""gdb's values as the JSON form of `invivo.core.values.Value`, within limits."""
+
+from __future__ import annotations
+
+import math
+import struct
+from collections.abc import Iterator
+from contextlib import nullcontext
+from itertools import islice
+from typing import Any, Callable
+
+import gdb
+
+from . import records, texts
+from .problems import BadValueError, Json, describe, time_limit
+from .records import RECORDS, REFERENCES, bare
+from .shapes import Items, Text, Wrapper, shape_of, short_name
+
+_LONGEST_TYPE = 200
+_STRING = "std::__cxx11::basic_string<char, std::char_traits<char>, std::allocator<char> >"
+_NOT_FOLLOWED = (gdb.TYPE_CODE_VOID, gdb.TYPE_CODE_FUNC, gdb.TYPE_CODE_METHOD)
+
+
+def type_name(kind: gdb.Type | None) -> str:
+    name = str(kind).replace(_STRING, "std::string").replace("std::__cxx11::", "std::")
+    return name if len(name) <= _LONGEST_TYPE else name[: _LONGEST_TYPE - 1] + "…"
+
+
+class Loader:
+    """Loads values until its budget of nodes is spent; deeper levels are then left out."""
+
+    def __init__(self, limits: Json) -> None:
+        self._limits = limits
+        self._nodes: int = limits["nodes"]
+
+    def load(self, name: str, fetch: Callable[[], gdb.Value]) -> Json:
+        return self._node(name, fetch, self._limits["depth"], outermost=True)
+
+    def _node(
+        self, name: str, fetch: Callable[[], gdb.Value], depth: int, outermost: bool = False
+    ) -> Json:
+        self._nodes -= 1
+        node: Json = {"name": name}
+        try:
+            value = fetch()
+            node["type"] = type_name(value.type)
+            node.update(self._content(value, depth if self._nodes > 0 else 0, outermost))
+        except Exception as error:  # A pretty-printer can raise anything on garbage.
+            node.update(describe(error))
+        return node
+
+    def _content(self, value: gdb.Value, depth: int, outermost: bool) -> Json:
+        kind = bare(value)
+        if kind.code not in (*RECORDS, gdb.TYPE_CODE_ARRAY) and value.is_optimized_out:
+            raise BadValueError("", "optimized_out")
+        if kind.code in REFERENCES:
+            return self._content(value.referenced_value(), depth, outermost)
+        if active := records.variant(value):
+            # A variant is part of its enum, not a level below it.
+            return {**self._record(active[1], max(depth, 1), outermost), "text": active[0]}
+        shape = shape_of(value)
+        if isinstance(shape, Text):
+            limits = self._limits
+            span = (limits["offset"], limits["text"]) if outermost else (0, limits["nested_text"])
+            return texts.load(shape, *span)
+        if isinstance(shape, Items):
+            return self._items(shape, depth, outermost)
+        if isinstance(shape, Wrapper):
+            if shape.inner is None:
+                return {"kind": "null", "text": f"empty {shape.label}"}
+            return self._content(shape.inner, depth, outermost)
+        if kind.code in RECORDS:
+            whole = records.most_derived(value)
+            derived = {"text": short_name(bare(whole)), "type": type_name(whole.type)}
+            return {
+                **self._record(whole, depth, outermost),
+                **(derived if whole is not value else {}),
+            }
+        if kind.code == gdb.TYPE_CODE_PTR:
+            return self._pointer(value, depth, outermost)
+        return _scalar(value, kind)
+
+    def _pointer(self, value: gdb.Value, depth: int, outermost: bool) -> Json:
+        address = int(value)
+        if address == 0:
+            return {"kind": "null", "text": "nullptr"}
+        target = bare(value).target().strip_typedefs()
+        if target.code == gdb.TYPE_CODE_FUNC:
+            return {"kind": "pointer", "text": value.format_string(raw=True)}
+        node: Json = {"kind": "pointer", "text": hex(address)}
+        opaque = target.code in RECORDS and not target.fields()
+        if depth and target.code not in _NOT_FOLLOWED and not opaque:
+            # Following a pointer is free, but a chain of them must end.
+            below = depth - (target.code == gdb.TYPE_CODE_PTR)
+            node["children"] = [self._node("", value.dereference, below, outermost)]
+        return node
+
+    def _page(self, outermost: bool) -> tuple[int, int]:
+        limits = self._limits
+        return (limits["offset"], limits["items"]) if outermost else (0, limits["nested_items"])
+
+    def _record(self, value: gdb.Value, depth: int, outermost: bool) -> Json:
+        members = records.members(value)
+        start, most = self._page(outermost)
+        shown = members[start : start + most] if depth else []
+        children = [self._node(name, _given(member), depth - 1) for name, member in shown]
+        statuses = {child.get("status") for child in children}
+        if statuses == {"optimized_out"} and len(children) == len(members):
+            raise BadValueError("", "optimized_out")
+        if statuses == {"unreadable"} and children[0].get("note", "").startswith("no memory"):
+            raise BadValueError(children[0]["note"])
+        return _paged({"kind": "record"}, children, start, len(members))
+
+    def _items(self, items: Items, depth: int, outermost: bool) -> Json:
+        start, most = self._page(outermost)
+        node: Json = {"kind": items.kind, "text": items.label}
+        pairs: list[tuple[Any, gdb.Value]] = []
+        total = items.total
+        if depth:
+            with nullcontext() if items.indexed else time_limit():
+                pairs = list(islice(items.start_at(start), most + 1))
+            if len(pairs) <= most and (pairs or not start):
+                if total not in (None, start + len(pairs)):
+                    raise BadValueError("its size and its content disagree: changing, or corrupt")
+                total = start + len(pairs)
+        children = list(self._entries(pairs[:most], start, depth - 1))
+        return _paged(node, children, start, total)
+
+    def _entries(
+        self, pairs: list[tuple[Any, gdb.Value]], start: int, depth: int
+    ) -> Iterator[Json]:
+        for index, (key, value) in enumerate(pairs, start):
+            child = self._node(f"[{index}]", _given(value), depth)
+            if key is not None:
+                child["key"] = self._node("", _given(key), 1)
+            yield child
+
+
+def _given(value: gdb.Value) -> Callable[[], gdb.Value]:
+    return lambda: value
+
+
+def _paged(node: Json, children: list[Json], start: int, total: int | None) -> Json:
+    end = start + len(children)
+    more = {"next_offset": end} if total is None or end < total else {}
+    return {**node, "children": children, "offset": start, "total": total, **more}
+
+
+def _scalar(value: gdb.Value, kind: gdb.Type) -> Json:
+    if kind.code == gdb.TYPE_CODE_FLT and kind.sizeof <= 8:
+        return {"text": _shortest(float(value), kind.sizeof)}
+    if kind.code in (gdb.TYPE_CODE_INT, gdb.TYPE_CODE_CHAR) and kind.sizeof <= 8:
+        number = int(value)
+        if "char" not in (kind.name or "") or "signed" in (kind.name or ""):
+            return {"text": str(number)}
+        readable = 0 <= number < (128 if kind.sizeof == 1 else 0xD800)
+        return {
+            "kind": "character",
+            "text": f"{number} {chr(number)!r}" if readable else str(number),
+        }
+    if kind.code != gdb.TYPE_CODE_FUNC:
+        # Formatting would turn a failed read into text.
+        value.fetch_lazy()
+    return {"text": value.format_string(raw=True)}
+
+
+def _shortest(number: float, size: int) -> str:
+    """The fewest digits that give the same number back."""
+    if size == 4 and math.isfinite(number):
+        for digits in range(1, 10):
+            rounded = float(f"{number:.{digits}g}")
+            if abs(rounded) < 3.4028235e38 and struct.pack("f", rounded) == struct.pack(
+                "f", number
+            ):
+                return repr(rounded)
+    return repr(number)

@@ -1,0 +1,1 @@
+"""Linux's ptrace. Standard library only, because the supervisor must start quickly."""

@@ -1,0 +1,93 @@
+"""invivo's end of the conversation with a supervisor."""
+
+import asyncio
+import json
+import os
+import sys
+from collections import deque
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, Self
+
+import invivo
+from invivo.core.errors import Code, InvivoError
+
+Message = dict[str, Any]
+
+_LONGEST_MESSAGE = 1 << 28
+
+
+class Supervised:
+    def __init__(self, process: asyncio.subprocess.Process) -> None:
+        self._process = process
+        self._events: asyncio.Queue[Message] = asyncio.Queue()
+        self._replies: deque[asyncio.Future[Message]] = deque()
+        self._reading = asyncio.create_task(self._read())
+
+    @classmethod
+    async def start(cls, descriptors: Sequence[int]) -> Self:
+        # Without `site`, Python starts in a third of the time.
+        process = await asyncio.create_subprocess_exec(
+            *(sys.executable, "-S", "-P", "-m", "invivo.engines.ptrace.supervisor"),
+            env={**os.environ, "PYTHONPATH": str(Path(invivo.__file__).parent.parent)},
+            stdin=asyncio.subprocess.PIPE,
+            stdout=asyncio.subprocess.PIPE,
+            pass_fds=descriptors,
+            start_new_session=True,
+            limit=_LONGEST_MESSAGE,
+        )
+        return cls(process)
+
+    @property
+    def pid(self) -> int:
+        return self._process.pid
+
+    async def order(self, order: str, **arguments: Any) -> Any:
+        assert self._process.stdin is not None
+        if self._reading.done():
+            raise _lost()
+        future = asyncio.get_running_loop().create_future()
+        self._replies.append(future)
+        self._process.stdin.write(json.dumps({"order": order, **arguments}).encode() + b"\n")
+        reply = await future
+        if "errno" in reply:
+            raise OSError(reply["errno"], os.strerror(reply["errno"]))
+        if "reply" not in reply:
+            raise _lost()
+        return reply["reply"]
+
+    async def next_event(self) -> Message:
+        event = await self._events.get()
+        if not event:
+            self._events.put_nowait(event)
+            raise _lost()
+        return event
+
+    async def close(self) -> None:
+        """Returns once all that the supervisor started has ended."""
+        assert self._process.stdin is not None
+        self._process.stdin.close()
+        await self._process.wait()
+
+    async def _read(self) -> None:
+        assert self._process.stdout is not None
+        try:
+            while (line := await self._process.stdout.readline()).endswith(b"\n"):
+                message = json.loads(line)
+                if "event" in message:
+                    self._events.put_nowait(message)
+                elif not (future := self._replies.popleft()).done():
+                    future.set_result(message)
+        finally:
+            self._events.put_nowait({})
+            for future in self._replies:
+                if not future.done():
+                    future.set_result({})
+
+
+def _lost() -> InvivoError:
+    return InvivoError(
+        Code.ENGINE_FAILED,
+        "the process that watched the program was killed",
+        "The outcome is unknown; run it again",
+    )

@@ -1,0 +1,92 @@
+"""Stops a process just long enough to copy its registers and stacks.
+
+Nothing is planted, so if invivo dies meanwhile the kernel simply lets the threads go.
+"""
+
+import os
+import threading
+import time
+from collections.abc import Callable, Sequence
+from concurrent.futures import Future
+from contextlib import suppress
+from typing import NamedTuple
+
+from invivo.engines.ptrace import kernel
+from invivo.formats import x86_64
+from invivo.formats.x86_64 import Registers
+
+# A thread in an uninterruptible wait does not stop. The others must not pay for that.
+_PATIENCE_S = 0.05
+
+
+class Glimpse(NamedTuple):
+    registers: dict[int, Registers]
+    stopped_s: float
+
+
+def glimpse(tids: Sequence[int], while_stopped: Callable[[Registers], None]) -> Future[Glimpse]:
+    """Fails with PermissionError, before stopping anything, if another tracer has the process."""
+    future: Future[Glimpse] = Future()
+    future.set_running_or_notify_cancel()
+
+    def trace() -> None:
+        try:
+            future.set_result(_trace(tids, while_stopped))
+        except Exception as error:
+            future.set_exception(error)
+
+    # A thread of its own: when it ends, the kernel detaches whatever never stopped.
+    threading.Thread(target=trace).start()
+    return future
+
+
+def _trace(tids: Sequence[int], while_stopped: Callable[[Registers], None]) -> Glimpse:
+    seized = [tid for tid in tids if _seize(tid)]
+    stopped: dict[int, int] = {}
+    blocks = {}
+    started = time.perf_counter()
+    try:
+        for tid in seized:
+            with suppress(ProcessLookupError):
+                kernel.interrupt(tid)
+        _wait(seized, stopped, started + _PATIENCE_S + len(seized) * 1e-4)
+        for tid in stopped:
+            with suppress(ProcessLookupError):
+                blocks[tid] = kernel.register_blocks(tid)
+                while_stopped(x86_64.unpack(blocks[tid][0]))
+    finally:
+        for tid, status in reversed(stopped.items()):
+            with suppress(ProcessLookupError):
+                kernel.detach(tid, kernel.signal_of(status))
+    seconds = time.perf_counter() - started
+    return Glimpse({tid: x86_64.unpack(*block) for tid, block in blocks.items()}, seconds)
+
+
+def _seize(tid: int) -> bool:
+    try:
+        kernel.seize(tid)
+    except ProcessLookupError:
+        return False
+    except PermissionError:
+        # The kernel also refuses a thread that is exiting.
+        if kernel.status_fields(tid).get("State", "X")[0] in "ZX":
+            return False
+        raise
+    return True
+
+
+def _wait(tids: list[int], stopped: dict[int, int], deadline: float) -> None:
+    while tids:
+        running = []
+        for tid in tids:
+            with suppress(ChildProcessError, ProcessLookupError):
+                reaped, status = os.waitpid(tid, kernel.WAIT_ALL | os.WNOHANG)
+                if not reaped:
+                    running.append(tid)
+                elif os.WIFSTOPPED(status):
+                    stopped[tid] = status
+                    kernel.restart_interrupted_call(tid)
+        if time.perf_counter() > deadline:
+            return
+        tids = running
+        os.sched_yield()

@@ -1,0 +1,129 @@
+"""The system calls. A tracee accepts them only from the thread that seized it."""
+
+import ctypes
+import errno
+import os
+
+from invivo.formats import x86_64
+from invivo.formats.x86_64 import Registers
+
+WAIT_ALL = 0x40000000
+
+EVENT_FORK, EVENT_VFORK, EVENT_CLONE, EVENT_EXEC, EVENT_VFORK_DONE, EVENT_EXIT = range(1, 7)
+EVENT_STOP = 128
+KILL_ON_EXIT = 1 << 20
+
+_PEEKUSER, _POKEUSER, _CONT, _SINGLESTEP, _GETREGS, _GETFPREGS, _DETACH = 3, 6, 7, 9, 12, 14, 17
+_GETEVENTMSG, _GETSIGINFO, _SEIZE, _INTERRUPT, _LISTEN = 0x4201, 0x4202, 0x4206, 0x4207, 0x4208
+_DEBUG_REGISTERS_AT = 848
+_PR_SET_CHILD_SUBREAPER = 36
+_ERESTARTNOHAND = 514
+
+# These fail with EINTR after a mere stop: reads, writes and the other socket calls under a
+# timeout, System V semaphores, sigtimedwait, and the waits of epoll, AIO and io_uring.
+_NOT_RESTARTED = frozenset(
+    (0, 1, 19, 20, 42, 43, 44, 45, 46, 47, 288, 299, 307, 65, 220, 128, 232, 281, 441, 208, 426)
+)
+
+_libc = ctypes.CDLL(None, use_errno=True)
+_libc.ptrace.argtypes = (ctypes.c_long, ctypes.c_long, ctypes.c_void_p, ctypes.c_void_p)
+_libc.ptrace.restype = ctypes.c_long
+
+
+def _ptrace(request: int, tid: int, address: int = 0, data: object = 0) -> int:
+    ctypes.set_errno(0)
+    result: int = _libc.ptrace(request, tid, address, data)
+    if result == -1 and (number := ctypes.get_errno()):
+        raise OSError(number, os.strerror(number))
+    return result
+
+
+def _fetch(request: int, tid: int, size: int) -> bytes:
+    buffer = ctypes.create_string_buffer(size)
+    _ptrace(request, tid, 0, buffer)
+    return buffer.raw
+
+
+def seize(tid: int, options: int = 0) -> None:
+    _ptrace(_SEIZE, tid, 0, options)
+
+
+def reporting(*events: int) -> int:
+    """The options that make a tracee stop at these events."""
+    return sum(1 << event for event in events)
+
+
+def interrupt(tid: int) -> None:
+    _ptrace(_INTERRUPT, tid)
+
+
+def resume(tid: int, signal: int = 0) -> None:
+    _ptrace(_CONT, tid, 0, signal)
+
+
+def listen(tid: int) -> None:
+    """Leave a thread in its job-control stop."""
+    _ptrace(_LISTEN, tid)
+
+
+def detach(tid: int, signal: int = 0) -> None:
+    _ptrace(_DETACH, tid, 0, signal)
+
+
+def register_blocks(tid: int) -> tuple[bytes, bytes]:
+    """The arguments of `x86_64.unpack`."""
+    general = _fetch(_GETREGS, tid, x86_64.GENERAL.size)
+    return general, _fetch(_GETFPREGS, tid, x86_64.FLOATING_SIZE)
+
+
+def registers(tid: int) -> Registers:
+    return x86_64.unpack(*register_blocks(tid))
+
+
+def register(tid: int, name: str) -> int:
+    return _ptrace(_PEEKUSER, tid, 8 * x86_64.NAMES.index(name)) % (1 << 64)
+
+
+def set_register(tid: int, name: str, value: int) -> None:
+    _ptrace(_POKEUSER, tid, 8 * x86_64.NAMES.index(name), value % (1 << 64))
+
+
+def set_debug_register(tid: int, number: int, value: int) -> None:
+    _ptrace(_POKEUSER, tid, _DEBUG_REGISTERS_AT + 8 * number, value)
+
+
+def signal_info(tid: int) -> bytes:
+    return _fetch(_GETSIGINFO, tid, 128)
+
+
+def event_message(tid: int) -> int:
+    return int.from_bytes(_fetch(_GETEVENTMSG, tid, 8), "little")
+
+
+def event_of(status: int) -> int:
+    return status >> 16
+
+
+def signal_of(status: int) -> int:
+    """The signal that a stopped thread was about to receive, if that is why it stopped."""
+    return 0 if event_of(status) else os.WSTOPSIG(status)
+
+
+def restart_interrupted_call(tid: int) -> None:
+    """Hide our stop from the thread. If a signal handler runs, the call still fails."""
+    failed = x86_64.signed(register(tid, "rax")) == -errno.EINTR
+    if failed and register(tid, "orig_rax") in _NOT_RESTARTED:
+        set_register(tid, "rax", -_ERESTARTNOHAND)
+
+
+def adopt_orphans() -> None:
+    _libc.prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
+
+
+def status_fields(tid: int) -> dict[str, str]:
+    """/proc/TID/status, which is empty once the thread is gone."""
+    try:
+        with open(f"/proc/{tid}/status", errors="backslashreplace") as file:
+            return {name: value.strip() for name, _, value in (x.partition(":") for x in file)}
+    except OSError:
+        return {}

@@ -1,0 +1,45 @@
+"""Which signals end a program, and whether a thread is still inside the handler of a fault."""
+
+import signal
+import struct
+from typing import NamedTuple
+
+from invivo.engines.ptrace import kernel
+from invivo.formats.x86_64 import Registers
+
+STOPPING = {signal.SIGSTOP, signal.SIGTSTP, signal.SIGTTIN, signal.SIGTTOU}
+HARMLESS = {*STOPPING, signal.SIGCHLD, signal.SIGCONT, signal.SIGURG, signal.SIGWINCH}
+FAULTS = {
+    *(signal.SIGSEGV, signal.SIGBUS, signal.SIGFPE, signal.SIGILL),
+    *(signal.SIGABRT, signal.SIGTRAP, signal.SIGSYS),
+}
+
+_HANDLER_STACK = 1 << 18
+
+
+class Fault(NamedTuple):
+    """A signal, and the thread as it was when the signal arrived."""
+
+    info: bytes
+    registers: Registers
+
+
+def has_default_action(tid: int, number: int) -> bool:
+    fields = kernel.status_fields(tid)
+    masks = (int(fields.get(name, "0"), 16) for name in ("SigCgt", "SigIgn"))
+    return not any(mask >> (number - 1) & 1 for mask in masks)
+
+
+def is_unresolved(tid: int, fault: Fault) -> bool:
+    """Whether the thread has not got past this fault, though a handler took it."""
+    place = fault.registers["rsp"], fault.registers["rip"]
+    now = kernel.register(tid, "rsp"), kernel.register(tid, "rip")
+    if now == place:
+        return True
+    try:
+        with open(f"/proc/{tid}/mem", "rb", buffering=0) as memory:
+            memory.seek(now[0])
+            # The kernel saves these two side by side, above the handler's frames.
+            return struct.pack("<QQ", *place) in memory.read(_HANDLER_STACK)
+    except (OSError, ValueError, OverflowError):
+        return False

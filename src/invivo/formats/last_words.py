@@ -1,0 +1,158 @@
+"""What C, C++ and Rust runtimes and the sanitizers print when a program fails."""
+
+import re
+from dataclasses import dataclass
+from typing import NamedTuple
+
+_GLIBC_ASSERT = re.compile(r"Assertion [`'](.*)' failed\.")
+_OTHER_ASSERT = re.compile(r"Assertion failed: (.*) \(")
+_EXCEPTION = re.compile(
+    r"terminate called after throwing an instance of '(?P<gnu>.*)'(?:\n  what\(\):  (?P<what>.*))?"
+    r"|terminating (?:due to|with) uncaught exception of type (?P<llvm>.*?)(?:: (?P<why>.*))?$",
+    re.MULTILINE,
+)
+_TERMINATE = re.compile(r"^(?:pure virtual method called|terminate called .*)$", re.MULTILINE)
+_PANIC = re.compile(
+    r"^thread '(?P<thread>.*)' (?:\((?P<tid>\d+)\) )?panicked at (?P<file>.+):(?P<line>\d+):\d+:\n"
+    r"(?P<message>(?:(?!note: |stack backtrace:|thread '|test ).+\n?){0,6})",
+    re.MULTILINE,
+)
+_SANITIZER = re.compile(
+    r"(?:==(?P<pid>\d+)==)?(?:ERROR|WARNING): (?P<tool>\w+Sanitizer): (?P<title>.*)"
+    r"|^(?P<file>\S.*?):(?P<line>\d+):\d+: runtime error: (?P<undefined>.*)",
+    re.MULTILINE,
+)
+_FRAME = re.compile(r"\s+#\d+ (?:0x[0-9a-f]+ +)?(?:in )?(.*)")
+_FRAME_MODULE = re.compile(r" ?\(([^()]*)\+0x[0-9a-f]+\)(?: \(BuildId: \w+\))?$")
+_FRAME_SOURCE = re.compile(r"(.*?) ((?:/|\.\.?/).*?|\S+?):(\d+)(?::\d+)?$")
+_ACCESS = re.compile(r"^\s*((?:READ|WRITE|Read|Write) of size \d+)", re.MULTILINE)
+_WHERE = re.compile(
+    r"is located (\d+ bytes .*? (?:\d+-byte region|variable '[^']*'))"
+    r"|\) ('[^']*').*<== Memory access at offset \d+ (.*) this variable"
+    r"|Location is (global '[^']*'|heap block of size \d+)"
+)
+_LEAKED = re.compile(r"SUMMARY: \w+: (\d+) byte\(s\) leaked in (\d+) allocation")
+_NOISE = re.compile(r" (?:on|at) (?:unknown )?(?:address |pc )?0x.*| \(pid=.*| in thread T.*|:$")
+_REPORT_LINE = re.compile(
+    r"={10,}$|==\d+==|\w+Sanitizer:DEADLYSIGNAL|(?:SUMMARY|WARNING): \w+Sanitizer|\s+#\d+ "
+    r"|\w+Sanitizer can not provide|(?:  |=>)0x[0-9a-f]+:|Shadow byte|  [A-Z][\w ]+: +[0-9a-f]{2}\b"
+    r"|(?:READ|WRITE) of size|0x[0-9a-f]+ is located|.*(?:by|in) (?:main )?thread\b.*:$"
+    r"|(?:Direct|Indirect) leak of|Address 0x|  This frame has|    \[\d+, \d+\) '|HINT: "
+    r"|      \(longjmp|  Location is |  (?:Thread|Mutex) [TM]\d+ .*:$|.*: runtime error: "
+    r"|  As if synchronized|ThreadSanitizer: reported|thread '.*' .*panicked at "
+    r"|terminate called|  what\(\):|.*: Assertion [`'].*' failed\.$"
+    r"|stack backtrace:$| {2,3}\d+: \S| {13}at |note: (?:run with `RUST_|Some details are omitted)"
+)
+
+
+class PrintedFrame(NamedTuple):
+    function: str
+    file: str = ""
+    line: int | None = None
+    module: str = ""
+
+
+class PrintedStack(NamedTuple):
+    title: str
+    frames: list[PrintedFrame]
+
+
+class Panic(NamedTuple):
+    thread: str
+    tid: int | None
+    file: str
+    line: int
+    message: str
+
+
+@dataclass(frozen=True)
+class Finding:
+    """One sanitizer report. Its first stack is where the fault happened."""
+
+    tool: str
+    kind: str
+    detail: str
+    pid: int | None
+    stacks: list[PrintedStack]
+
+
+def failed_assertion(text: str) -> str | None:
+    found = _GLIBC_ASSERT.findall(text) or _OTHER_ASSERT.findall(text)
+    return found[-1] if found else None
+
+
+def uncaught_exception(text: str) -> tuple[str, str] | None:
+    """The type and message of the last one."""
+    matches = list(_EXCEPTION.finditer(text))
+    if not matches:
+        return None
+    last = matches[-1]
+    return last["gnu"] or last["llvm"] or "", last["what"] or last["why"] or ""
+
+
+def terminate_reason(text: str) -> str:
+    found = _TERMINATE.search(text)
+    return found[0] if found else ""
+
+
+def panics(text: str) -> list[Panic]:
+    return [
+        Panic(
+            each["thread"],
+            int(each["tid"]) if each["tid"] else None,
+            each["file"],
+            int(each["line"]),
+            "; ".join(line.strip() for line in each["message"].splitlines()),
+        )
+        for each in _PANIC.finditer(text)
+    ]
+
+
+def findings(text: str) -> list[Finding]:
+    heads = list(_SANITIZER.finditer(text))
+    ends = [*(each.start() for each in heads[1:]), len(text)]
+    return [_finding(head, text[head.end() : end]) for head, end in zip(heads, ends, strict=False)]
+
+
+def _finding(head: re.Match[str], body: str) -> Finding:
+    if head["undefined"] is not None:
+        kind, _, detail = head["undefined"].partition(": ")
+        place = PrintedStack("", [PrintedFrame("", head["file"], int(head["line"]))])
+        return Finding("UndefinedBehaviorSanitizer", kind, detail, None, _stacks(body) or [place])
+    details = [found[1].lower()] if (found := _ACCESS.search(body)) else []
+    if found := _WHERE.search(body):
+        details.append(found[1] or found[4] or f"{found[3]} {found[2]}")
+    if found := _LEAKED.search(body):
+        details.append(f"{found[1]} bytes in {found[2]} allocation{'s' * (found[2] != '1')}")
+    found = re.search(r"\(pid=(\d+)\)", head["title"])
+    pid = int(head["pid"] or (found[1] if found else 0)) or None
+    kind = _NOISE.sub("", head["title"]).removeprefix("detected ").removeprefix("attempting ")
+    return Finding(head["tool"], kind, ", ".join(details), pid, _stacks(body))
+
+
+def _stacks(body: str) -> list[PrintedStack]:
+    stacks: list[PrintedStack] = []
+    title: str | None = ""
+    for line in body.partition("\nSUMMARY: ")[0].splitlines():
+        if frame := _FRAME.match(line):
+            if title is not None:
+                stacks.append(PrintedStack(title, []))
+            stacks[-1].frames.append(_frame(frame[1]))
+            title = None
+        else:
+            title = re.sub(r" at 0x\w+| here:$|:$", "", line.strip())
+    return stacks
+
+
+def _frame(text: str) -> PrintedFrame:
+    module = ""
+    if found := _FRAME_MODULE.search(text):
+        text, module = text[: found.start()], found[1]
+    if found := _FRAME_SOURCE.match(text):
+        return PrintedFrame(found[1], found[2], int(found[3]), module)
+    return PrintedFrame(text.replace("<null>", "").strip(), module=module)
+
+
+def is_part_of_a_report(line: str) -> bool:
+    """Whether the line is a runtime's own account of a failure, which an answer need not repeat."""
+    return _REPORT_LINE.match(line) is not None

@@ -1,0 +1,1 @@
+"""The ways in. Each goes through the dispatcher."""

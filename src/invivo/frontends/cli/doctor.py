@@ -1,0 +1,43 @@
+"""`invivo doctor`: what is installed, and whether a crash can really be explained here."""
+
+import sys
+import tempfile
+from pathlib import Path
+
+from invivo.answers.server import ServerStatus
+from invivo.core.errors import Code
+from invivo.core.policy import Policy
+from invivo.frontends.cli.calling import answer
+from invivo.targets.report import Report
+
+_CRASH = "import os, resource; resource.setrlimit(resource.RLIMIT_CORE, (0, 0)); os.abort()"
+
+
+def examine(policy: Policy) -> tuple[list[str], bool]:
+    """What to print, and whether all that is needed works."""
+    status = answer(policy, "status", {})
+    if not isinstance(status.result, ServerStatus):
+        return [status.text], False
+    healthy = all(each.optional or each.version is not None for each in status.result.engines)
+    lines = [
+        status.text.partition("\nopen targets")[0],
+        *(f"note: {x}" for x in status.result.notes),
+    ]
+    works, account = _try_a_crash(policy)
+    return [*lines, f"self-test: {account}"], healthy and works and not status.result.notes
+
+
+def _try_a_crash(policy: Policy) -> tuple[bool, str]:
+    if policy.read_only:
+        return True, "skipped under --read-only"
+    # A folder of its own, so that `last` stays the user's last run.
+    with tempfile.TemporaryDirectory() as folder:
+        command = [sys.executable, "-S", "-c", _CRASH]
+        ran = answer(policy, "run", {"command": command, "runtime": "native"}, Path(folder))
+    if not isinstance(ran.result, Report):
+        unsupported = ran.error is not None and ran.error.code is Code.UNSUPPORTED
+        return unsupported, ran.text
+    failures = ran.result.failures
+    if failures and failures[0].threads and len(failures[0].threads[0].frames) > 1:
+        return True, "a crash was caught and its stack read"
+    return False, f"failed: {'; '.join(ran.result.notes) or ran.text}"

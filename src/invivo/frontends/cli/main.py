@@ -1,0 +1,213 @@
+"""The commands. Each imports what it needs when it runs, so that none pays for another."""
+
+import io
+import json
+import os
+import select
+import signal
+import sys
+from typing import Any
+
+import click
+
+import invivo
+from invivo.core.errors import Code, InvivoError
+from invivo.core.policy import Policy
+from invivo.core.text import escape
+from invivo.frontends.cli.clients import CLIENTS, entry_for
+from invivo.frontends.cli.options import json_option, policy_options
+
+_LARGEST_INPUT = 16 << 20
+_HUNG_STATUS = 124
+
+_thread = click.option("--thread", type=int, help="A thread's id.")
+_frame = click.option("--frame", type=int, help="A frame's number.")
+_offset = click.option("--offset", type=int, help="Where to go on from.")
+_runtime = click.option("--runtime", help="Overrides the detected runtime.")
+
+
+@click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
+@click.version_option(invivo.__version__, prog_name="invivo")
+def cli() -> None:
+    """Question a running program, or explain how one failed, in one call."""
+
+
+@cli.command(context_settings={"allow_interspersed_args": False})
+@click.argument("command", nargs=-1, required=True, type=click.UNPROCESSED)
+@click.option("--cwd", help="The folder to run in.")
+@click.option("--env", multiple=True, metavar="NAME=VALUE", help="Set a variable. Repeatable.")
+@click.option("--stdin", type=click.File("rb"), help="A file to give as input; - for invivo's own.")
+@click.option("--timeout", "timeout_s", type=float, help="Seconds before it counts as hung. [30]")
+@click.option("--dump", is_flag=True, help="Keep all memory with the report.")
+@_runtime
+@json_option
+@policy_options("all")
+def run(
+    policy: Policy, as_json: bool, env: tuple[str, ...], stdin: Any, cwd: str | None, **given: Any
+) -> None:
+    """Run COMMAND and explain how it ended. The exit status is 0 only if the program's was."""
+    if not all("=" in each for each in env):
+        raise click.BadParameter("Write NAME=VALUE.", param_hint="--env")
+    variables = dict(each.split("=", 1) for each in env)
+    given |= {"env": variables, "stdin": _input(stdin), "cwd": os.path.abspath(cwd or ".")}
+    report = _call(policy, "run", given, as_json)
+    if report.outcome == "hung":
+        sys.exit(_HUNG_STATUS)
+    if report.signal:
+        sys.exit(128 + getattr(signal, report.signal, 0))
+    sys.exit(report.exit_status or int(report.outcome == "crashed"))
+
+
+@cli.command()
+@click.argument("report", required=False)
+@click.option("--build", metavar="COMMAND", help="The build command, quoted as for a shell.")
+@click.option("--expect", metavar="TEXT", help="Text that the output must contain.")
+@click.option("--times", type=int, help="How often to replay.")
+@json_option
+@policy_options("all")
+def verify(policy: Policy, as_json: bool, build: str | None, **given: Any) -> None:
+    """Build, replay a report's run and compare. The exit status is 0 only for `fixed`."""
+    given["build"] = ["sh", "-c", build] if build else None
+    sys.exit(_call(policy, "verify", given, as_json).verdict != "fixed")
+
+
+@cli.command()
+@click.argument("target")
+@_thread
+@_frame
+@_offset
+@click.option("--pause/--no-pause", default=True, help="Allow a stop of milliseconds.")
+@_runtime
+@json_option
+@policy_options("all")
+def inspect(policy: Policy, as_json: bool, **given: Any) -> None:
+    """Show the stacks and any deadlock of a pid, report or core file."""
+    _call(policy, "inspect", given, as_json)
+
+
+@cli.command()
+@click.argument("target")
+@click.argument("expressions", nargs=-1, required=True)
+@_thread
+@_frame
+@click.option("--depth", type=int, help="How many levels to show.")
+@_offset
+@click.option("--limit", type=int, help="How many items or characters to show.")
+@_runtime
+@json_option
+@policy_options("all")
+def evaluate(policy: Policy, as_json: bool, **given: Any) -> None:
+    """Read values from a pid, report or core file."""
+    _call(policy, "evaluate", given, as_json)
+
+
+@cli.command()
+@click.argument("tool")
+@click.argument("arguments", default="{}", metavar="[JSON]")
+@click.option("--connect", metavar="URL", help="Use a running HTTP server.")
+@json_option
+@policy_options("all")
+def call(policy: Policy, as_json: bool, tool: str, arguments: str, connect: str | None) -> None:
+    """Call any TOOL with a JSON object of arguments; - reads it from standard input."""
+    try:
+        given = json.loads(sys.stdin.buffer.read() if arguments == "-" else arguments)
+    except (ValueError, RecursionError) as error:
+        raise click.BadParameter(f"{error}.", param_hint="JSON") from None
+    if not isinstance(given, dict):
+        raise click.BadParameter("It must be an object.", param_hint="JSON")
+    if connect is None:
+        _call(policy, tool, given, as_json)
+        return
+    from invivo.frontends.cli.remote import call_remote
+    from invivo.frontends.cli.terminal import present
+
+    if policy != Policy(policy.workspace, frozenset({"all"})):
+        raise click.UsageError("With --connect the server's policy holds; drop the policy flags.")
+    text, envelope = call_remote(connect, tool, given)
+    present(text, envelope if as_json else None, not envelope["ok"])
+
+
+@cli.command()
+@json_option
+@policy_options("all")
+def tools(policy: Policy, as_json: bool) -> None:
+    """List the tools that these flags allow."""
+    from invivo.frontends.cli.calling import allowed_tools
+
+    allowed = allowed_tools(policy)
+    if as_json:
+        fields = ("name", "toolset", "description", "schema")
+        print(json.dumps([{field: getattr(each, field) for field in fields} for each in allowed]))
+        return
+    for each in allowed:
+        click.echo(f"{click.style(each.signature(), bold=True)}   [{each.toolset}]")
+        click.echo(click.wrap_text(each.description, 96, "    ", "    "))
+
+
+@cli.command()
+@policy_options("all")
+def doctor(policy: Policy) -> None:
+    """Check the engines, and try them on a real crash."""
+    from invivo.frontends.cli.doctor import examine
+    from invivo.frontends.cli.terminal import show
+
+    lines, healthy = examine(policy)
+    show("\n".join(lines))
+    sys.exit(not healthy)
+
+
+@cli.command()
+@click.argument("client", type=click.Choice(list(CLIENTS)))
+@policy_options("debug")
+def config(policy: Policy, client: str) -> None:
+    """Print the entry that makes CLIENT start invivo with these flags."""
+    from invivo.frontends.cli.calling import allowed_tools
+
+    # A bad flag is refused now, not when the client starts the server.
+    allowed_tools(policy)
+    click.echo(f"Put this in {CLIENTS[client].file}:", err=True)
+    click.echo(entry_for(client, policy))
+
+
+@cli.command()
+@click.option("--transport", type=click.Choice(["stdio", "streamable-http"]), default="stdio")
+@click.option("--port", type=click.IntRange(0, 65535), default=0, help="For HTTP; 0 picks one.")
+@click.option("--structured", is_flag=True, help="Add structured content to each answer.")
+@policy_options("debug")
+def serve(policy: Policy, transport: str, port: int, structured: bool) -> None:
+    """Serve the tools over MCP."""
+    from invivo.frontends.mcp.server import serve
+
+    serve(policy, structured, port if transport == "streamable-http" else None)
+
+
+def _call(policy: Policy, tool: str, arguments: dict[str, Any], as_json: bool) -> Any:
+    from invivo.frontends.cli import calling
+
+    return calling.call(policy, tool, arguments, as_json)
+
+
+def _input(chosen: Any) -> str | None:
+    """Redirected input is passed on. A pipe that stays silent is someone else's, and is left."""
+    if chosen is None:
+        if sys.stdin is None or sys.stdin.isatty() or os.name != "posix":
+            return None
+        if not select.select([sys.stdin], [], [], 0.1)[0]:
+            return None
+    data: bytes = (chosen or sys.stdin.buffer).read(_LARGEST_INPUT + 1)
+    if len(data) > _LARGEST_INPUT:
+        what = "the input is larger than 16 MiB"
+        raise InvivoError(Code.TOO_LARGE, what, "Run sh -c 'PROGRAM < FILE' instead")
+    return data.decode(errors="surrogateescape")
+
+
+def main() -> None:
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")
+    try:
+        cli(prog_name="invivo")
+    except InvivoError as error:
+        from invivo.frontends.cli.terminal import present
+
+        present(escape(str(error)), None, is_error=True)

@@ -1,0 +1,65 @@
+"""The flags that set the policy. Every command takes them."""
+
+import functools
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import click
+
+from invivo.core.policy import Policy, Secrecy
+
+Command = Callable[..., None]
+
+json_option = click.option("--json", "as_json", is_flag=True, help="Print the answer as JSON.")
+
+
+def policy_options(toolsets: str) -> Callable[[Command], Command]:
+    """Gives the command a `policy`. `toolsets` is its default."""
+    folder = click.Path(exists=True, file_okay=False, resolve_path=True, path_type=Path)
+    options = [
+        click.option("--workspace", type=folder, default=".", help="The project's folder."),
+        click.option(
+            "--toolsets", default=toolsets, show_default=True, help="Names with commas, or all."
+        ),
+        click.option("--deny", multiple=True, metavar="TOOL", help="Remove a tool. Repeatable."),
+        click.option(
+            "--read-only", is_flag=True, help="Remove all that starts or changes anything."
+        ),
+        click.option("--enable-online", is_flag=True, help="Allow tools that reach a PLC."),
+        click.option("--enable-python", is_flag=True, help="Allow tools that run Python code."),
+        click.option("--hide-text", is_flag=True, help="Redact all strings, bytes and output."),
+        click.option("--show-secrets", is_flag=True, help="Redact nothing."),
+    ]
+
+    def decorate(command: Command) -> Command:
+        @functools.wraps(command)
+        def with_policy(**given: Any) -> None:
+            policy = Policy(
+                workspace=given.pop("workspace"),
+                toolsets=_names(given.pop("toolsets")),
+                denied=_names(",".join(given.pop("deny"))),
+                read_only=given.pop("read_only"),
+                enable_online=given.pop("enable_online"),
+                enable_python=given.pop("enable_python"),
+                secrecy=_secrecy(given.pop("hide_text"), given.pop("show_secrets")),
+            )
+            command(policy=policy, **given)
+
+        return functools.reduce(
+            lambda result, option: option(result), reversed(options), with_policy
+        )
+
+    return decorate
+
+
+def _names(text: str) -> frozenset[str]:
+    return frozenset(filter(None, map(str.strip, text.split(","))))
+
+
+def _secrecy(hide_text: bool, show_secrets: bool) -> Secrecy:
+    if hide_text and show_secrets:
+        raise click.UsageError("--hide-text and --show-secrets exclude each other.")
+    if hide_text:
+        return Secrecy.HIDE_TEXT
+    return Secrecy.SHOW_SECRETS if show_secrets else Secrecy.HIDE_SECRETS

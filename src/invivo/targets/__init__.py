@@ -1,0 +1,1 @@
+"""Things that run or ran: the protocols, then one package for each backend."""

@@ -1,0 +1,1 @@
+"""C, C++ and Rust on Linux x86-64: processes, runs and core files."""

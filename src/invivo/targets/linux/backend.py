@@ -1,0 +1,90 @@
+"""Opens pids and core files, and runs programs. It loads anywhere, to say where it cannot."""
+
+import os
+import platform
+import sys
+from collections.abc import Sequence
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from invivo.core.errors import Code, InvivoError
+from invivo.targets.model import Engine
+from invivo.targets.output import Output
+from invivo.targets.protocols import (
+    Backend,
+    Evaluator,
+    Memory,
+    Services,
+    Support,
+    Symbols,
+    Target,
+    Threaded,
+)
+from invivo.targets.report import Dump, Invocation, Report
+
+if TYPE_CHECKING:
+    from invivo.targets.linux.machine import Machine
+
+_READING = (Threaded, Evaluator, Symbols, Memory)
+
+
+class LinuxBackend:
+    runtimes: tuple[str, ...] = ("native",)
+    support: Sequence[Support] = (
+        Support(
+            "C, C++ or Rust process",
+            _READING,
+            tested="Linux x86-64",
+            lacks="libc++ containers show their raw fields",
+        ),
+        Support("ELF core file", _READING, tested="Linux x86-64"),
+    )
+
+    def __init__(self, services: Services) -> None:
+        self._services = services
+
+    def locate(self, text: str) -> str | None:
+        if text.isascii() and text.isdecimal() and len(text) < 20:
+            return str(int(text))
+        path = os.path.join(self._services.workspace, os.path.expanduser(text))
+        return os.path.abspath(path) if os.path.isfile(path) else None
+
+    async def open(self, address: str) -> Target:
+        return self._machine.open(int(address) if address.isdecimal() else Path(address))
+
+    async def run(self, invocation: Invocation, output: Output, dump: Dump | None) -> Report:
+        return await self._machine.run(invocation, output, dump)
+
+    async def run_plainly(self, invocation: Invocation, output: Output) -> Report:
+        return await self._machine.run_plainly(invocation, output)
+
+    async def sources(self, binary: Path) -> list[Path]:
+        return await self._machine.sources(binary)
+
+    async def engines(self) -> list[Engine]:
+        try:
+            return await self._machine.engines()
+        except InvivoError as error:
+            return [Engine("native debugging", "C, C++ and Rust", remedy=error.what, optional=True)]
+
+    async def close(self) -> None:
+        if "_machine" in vars(self):
+            await self._machine.close()
+
+    @cached_property
+    def _machine(self) -> "Machine":
+        here = sys.platform, platform.machine()
+        if here != ("linux", "x86_64"):
+            raise InvivoError(
+                Code.UNSUPPORTED,
+                f"native programs can be debugged on Linux x86-64, and this is {' '.join(here)}",
+                "Run `invivo serve` on such a machine, through ssh or docker exec",
+            )
+        from invivo.targets.linux.machine import Machine
+
+        return Machine(self._services.config)
+
+
+def create(services: Services) -> Backend:
+    return LinuxBackend(services)

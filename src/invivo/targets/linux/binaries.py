@@ -1,0 +1,134 @@
+"""Open ELF files. Holding the descriptor keeps a file readable after a rebuild deletes it."""
+
+import mmap
+import os
+import resource
+import shutil
+import stat
+import tempfile
+import zlib
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from functools import cached_property
+from typing import Self
+
+from invivo.formats import elf
+from invivo.formats.elf import BadElfError, Elf
+
+_MOST_REMEMBERED = 4096
+_parsed: dict[tuple[int, ...], Elf] = {}
+
+# A large program has more libraries than the usual limit allows. Programs get the old limit.
+INHERITED_OPEN_FILES = resource.getrlimit(resource.RLIMIT_NOFILE)
+with suppress(ValueError, OSError):
+    _wanted = max(INHERITED_OPEN_FILES[0], min(INHERITED_OPEN_FILES[1], 1 << 16))
+    resource.setrlimit(resource.RLIMIT_NOFILE, (_wanted, INHERITED_OPEN_FILES[1]))
+
+
+class Binary:
+    def __init__(self, descriptor: int) -> None:
+        """Takes over the descriptor, unless it raises `BadElfError`."""
+        self.descriptor = descriptor
+        self.status = os.fstat(descriptor)
+        self.key = _key(self.status)
+        if not stat.S_ISREG(self.status.st_mode):
+            raise BadElfError("it is not a regular file")
+        if self.key not in _parsed:
+            if len(_parsed) >= _MOST_REMEMBERED:
+                _parsed.clear()
+            with open(descriptor, "rb", closefd=False) as stream:
+                _parsed[self.key] = elf.parse_elf(stream)
+        self.elf = _parsed[self.key]
+
+    @classmethod
+    def open(cls, path: str) -> Self:
+        descriptor = os.open(path, os.O_RDONLY | os.O_NONBLOCK)
+        try:
+            return cls(descriptor)
+        except BadElfError:
+            os.close(descriptor)
+            raise
+
+    @classmethod
+    def from_bytes(cls, data: bytes) -> Self:
+        with tempfile.TemporaryFile() as file:
+            file.write(data)
+            file.flush()
+            return cls.open(f"/proc/self/fd/{file.fileno()}")
+
+    @property
+    def handle(self) -> str:
+        """A path by which gdb reaches this very file. It is plain, whatever the real name is."""
+        return f"/proc/{os.getpid()}/fd/{self.descriptor}"
+
+    @property
+    def was_overwritten(self) -> bool:
+        return _key(os.fstat(self.descriptor)) != self.key
+
+    @property
+    def is_rust(self) -> bool:
+        return b"rustc version" in self.elf.comment or ".debug_gdb_scripts" in self.elf.sections
+
+    def read(self, offset: int, size: int) -> bytes:
+        return os.pread(self.descriptor, size, offset)
+
+    def mentions(self, text: bytes) -> bool:
+        with self._mapped() as content:
+            return elf.mentions(content, self.elf, text)
+
+    def find_symbol(self, name: bytes, as_suffix: bool = False) -> int | None:
+        with self._mapped() as content:
+            return elf.find_symbol(content, self.elf, name, as_suffix)
+
+    @cached_property
+    def checksum(self) -> int:
+        with self._mapped() as content:
+            return zlib.crc32(content)
+
+    def private_copy(self) -> Self:
+        with tempfile.TemporaryFile() as copy, open(self.handle, "rb") as original:
+            shutil.copyfileobj(original, copy)
+            copy.flush()
+            return self.open(f"/proc/self/fd/{copy.fileno()}")
+
+    def close(self) -> None:
+        os.close(self.descriptor)
+
+    def _mapped(self) -> mmap.mmap:
+        return mmap.mmap(self.descriptor, 0, access=mmap.ACCESS_READ)
+
+
+def open_each(paths: Iterable[str]) -> Iterator[tuple[str, Binary]]:
+    """The usable ones. The caller closes them."""
+    for path in paths:
+        try:
+            binary = Binary.open(path)
+        except (OSError, ValueError):
+            continue
+        yield path, binary
+
+
+def find_debug_file(
+    binary: Binary, path: str, roots: Iterable[str], folders: Iterable[str]
+) -> tuple[str, Binary] | None:
+    """The separate debug file, by build id or debug link, if its id or checksum matches."""
+    build_id, link = binary.elf.build_id.hex(), binary.elf.debug_link
+    stores = [*folders, *(f"{root}/usr/lib/debug" for root in roots)]
+    paths = [f"{each}/.build-id/{build_id[:2]}/{build_id[2:]}.debug" for each in stores if build_id]
+    home, own_name = os.path.split(path)
+    homes = [root + home + below for root in roots for below in ("", "/.debug")]
+    homes += [each + below for each in stores for below in (home, "")]
+    paths += [f"{each}/{link[0] if link else own_name + '.debug'}" for each in homes]
+    for found, candidate in open_each(paths):
+        if candidate.elf.has_debug_info and (
+            candidate.elf.build_id == binary.elf.build_id
+            if build_id
+            else link and candidate.checksum == link[1]
+        ):
+            return found, candidate
+        candidate.close()
+    return None
+
+
+def _key(status: os.stat_result) -> tuple[int, ...]:
+    return status.st_dev, status.st_ino, status.st_size, status.st_mtime_ns

@@ -1,0 +1,114 @@
+"""The backend's work on a machine where it can be done."""
+
+import asyncio
+import os
+from contextlib import closing
+from pathlib import Path
+
+from invivo.core.config import Config
+from invivo.core.errors import Code, InvivoError
+from invivo.engines.gdb import install
+from invivo.engines.gdb.client import Spare
+from invivo.targets.linux import procfs
+from invivo.targets.linux.binaries import Binary, find_debug_file, open_each
+from invivo.targets.linux.core import CoreFile
+from invivo.targets.linux.process import LiveProcess, require_x86_64
+from invivo.targets.linux.reader import Reader
+from invivo.targets.linux.run import Run
+from invivo.targets.linux.stacks import is_library_code
+from invivo.targets.linux.target import NativeTarget
+from invivo.targets.linux.witness import Witness
+from invivo.targets.model import Engine
+from invivo.targets.output import Output
+from invivo.targets.report import Dump, Invocation, Report
+
+# Late enough not to compete with sending the answer, and for a command line to have exited.
+_NEXT_SPARE_AFTER_S = 0.02
+
+
+class Machine:
+    def __init__(self, config: Config) -> None:
+        self._config = config
+        self._spare = Spare()
+        self._gdb_version = ""
+
+    def open(self, where: int | Path) -> NativeTarget:
+        if isinstance(where, Path):
+            return NativeTarget(Reader(CoreFile(where), self._spare, self._config))
+        _check_pid(where)
+        return NativeTarget(Reader(LiveProcess(where), self._spare, self._config))
+
+    async def run(self, invocation: Invocation, output: Output, dump: Dump | None) -> Report:
+        self._spare.prepare()
+        report = await Run(
+            invocation, output, Witness(self._spare, self._config, dump)
+        ).to_the_end()
+        self._spare.prepare(after_s=_NEXT_SPARE_AFTER_S)
+        return report
+
+    async def run_plainly(self, invocation: Invocation, output: Output) -> Report:
+        return await Run(invocation, output, None).to_the_end()
+
+    async def sources(self, path: Path) -> list[Path]:
+        folders = [str(each) for each in self._config.debug_dirs]
+        for _path, binary in open_each([str(path)]):
+            with closing(binary):
+                if binary.elf.has_debug_info:
+                    return await self._sources_in(binary)
+                if found := find_debug_file(binary, str(path), [""], folders):
+                    with closing(found[1]):
+                        return await self._sources_in(found[1])
+        return []
+
+    async def engines(self) -> list[Engine]:
+        purpose = "stacks and values of C, C++ and Rust"
+        try:
+            path = install.find_gdb()
+            if not self._gdb_version:
+                started = await self._spare.take()
+                self._gdb_version = started.version
+                await started.close()
+            gdb = Engine("gdb", purpose, self._gdb_version, path)
+        except InvivoError as error:
+            gdb = Engine("gdb", purpose, remedy=f"{error.what}. {error.next_step}")
+        libstdcxx = install.libstdcxx_printers()
+        rust = await asyncio.to_thread(install.rust_printers)
+        return [
+            gdb,
+            _printers("libstdc++", libstdcxx, "C++ maps, sets and lists", "apt install libstdc++6"),
+            _printers("Rust", rust, "Rust maps and sets", "rustup toolchain install stable"),
+        ]
+
+    async def close(self) -> None:
+        await self._spare.close()
+
+    async def _sources_in(self, binary: Binary) -> list[Path]:
+        gdb = await self._spare.take()
+        try:
+            async with asyncio.timeout(self._config.limits.engine_timeout_s):
+                await gdb.request("open", path=binary.handle, debug_folders=[], stub=None)
+                files = await gdb.request("sources")
+        except TimeoutError:
+            what = "gdb took too long to list them"
+            raise InvivoError(Code.BUSY, what, "Raise limits.engine_timeout_s") from None
+        finally:
+            await gdb.close()
+        return [Path(each) for each in files if not is_library_code(each, "")]
+
+
+def _printers(library: str, folder: Path | None, purpose: str, install_command: str) -> Engine:
+    name = f"{library} printers"
+    if folder is None:
+        return Engine(name, purpose, remedy=f"Run `{install_command}`", optional=True)
+    return Engine(name, purpose, "", str(folder), optional=True)
+
+
+def _check_pid(pid: int) -> None:
+    owner = int(procfs.status_fields(pid).get("Tgid", pid))
+    if owner != pid:
+        what = f"{pid} is a thread of process {owner}"
+        raise InvivoError(Code.BAD_ARGUMENTS, what, f"Use target={owner} and thread={pid}")
+    if pid == os.getpid():
+        what = f"process {pid} is this invivo itself"
+        raise InvivoError(Code.BAD_ARGUMENTS, what, "Read it from another invivo")
+    require_x86_64(pid)

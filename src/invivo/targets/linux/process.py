@@ -1,0 +1,177 @@
+"""A live process, read through /proc. It gets no tracer and does not notice."""
+
+import os
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+
+from invivo.core.errors import Code, InvivoError
+from invivo.formats import linux
+from invivo.formats.elf import BadElfError
+from invivo.formats.linux import Mapping
+from invivo.targets.linux import procfs
+from invivo.targets.linux.binaries import Binary
+from invivo.targets.linux.image import Snapshot
+from invivo.targets.linux.snapshot import take_snapshot
+from invivo.targets.model import TargetInfo
+
+_YAMA = Path("/proc/sys/kernel/yama/ptrace_scope")
+
+
+class LiveProcess:
+    running = True
+    notes: Sequence[str] = ()
+
+    def __init__(self, pid: int, via_thread: int | None = None) -> None:
+        started = procfs.start_time(pid)
+        if started is None:
+            what = f"there is no process {pid}"
+            raise InvivoError(Code.NOT_FOUND, what, "`processes` lists the running ones")
+        self.pid = pid
+        self._started = started
+        self._thread = via_thread or pid
+        self._memory = self._open_memory()
+        self.command = procfs.command(self._thread)
+
+    @property
+    def roots(self) -> Sequence[str]:
+        return f"/proc/{self._thread}/root", ""
+
+    def info(self) -> TargetInfo:
+        stat = procfs.stat(self._thread)
+        same = stat and procfs.start_time(self.pid) == self._started
+        state = procfs.STATES.get(stat[0], "running") if stat and same else "exited"
+        return TargetInfo(str(self.pid), "process", "native", state, self.command)
+
+    def check(self) -> None:
+        started = procfs.start_time(self.pid)
+        if started is None:
+            raise self._exited()
+        if started != self._started:
+            what = f"process {self.pid} has exited, and its pid now belongs to another"
+            raise InvivoError(Code.STALE, what, "`attach` to the pid if you mean the new one")
+        # After an exec, the old descriptor would show the old program's memory.
+        fresh = self._open_memory()
+        os.dup2(fresh, self._memory, inheritable=False)
+        os.close(fresh)
+
+    def auxv(self) -> bytes:
+        return self._file("auxv")
+
+    def mappings(self, files_only: bool = False) -> list[Mapping]:
+        return linux.parse_maps(self._file("maps"), files_only)
+
+    def detailed_mappings(self) -> list[tuple[Mapping, dict[str, str]]]:
+        return list(linux.parse_smaps(self._file("smaps")))
+
+    def read(self, address: int, size: int) -> bytes:
+        try:
+            return os.pread(self._memory, size, address)
+        except (OSError, OverflowError):
+            return b""
+
+    def candidates(self, mapping: Mapping) -> list[str]:
+        # Only root may open map_files. For others, `exe` reaches at least a deleted program.
+        folder = f"/proc/{self._thread}"
+        paths = [f"{folder}/map_files/{mapping.start:x}-{mapping.end:x}"]
+        with suppress(OSError):
+            if linux.split_deleted(os.readlink(f"{folder}/exe"))[0] == mapping.path:
+                paths.append(f"{folder}/exe")
+        return paths + [root + mapping.path for root in self.roots]
+
+    def vouches_for(self, mapping: Mapping, file: os.stat_result) -> bool:
+        # Overlay file systems report another inode in the maps.
+        return file.st_ino == mapping.inode or not mapping.deleted
+
+    def found(self, files: Sequence[tuple[Mapping, int]]) -> None:
+        """A live process has all of its memory."""
+
+    async def snapshot(self, thread: int | None, may_pause: bool) -> Snapshot:
+        return await take_snapshot(self.pid, thread, may_pause, self.mappings(), self.read)
+
+    def close(self) -> None:
+        os.close(self._memory)
+
+    def _open_memory(self) -> int:
+        # A main thread can end before the others, and takes its view of the memory with it.
+        if not procfs.is_alive(self._thread):
+            living = (tid for tid in procfs.threads(self.pid) if procfs.is_alive(tid))
+            if (thread := next(living, None)) is None:
+                raise self._exited()
+            self._thread = thread
+        try:
+            return os.open(f"/proc/{self._thread}/mem", os.O_RDONLY)
+        except PermissionError:
+            raise self._forbidden() from None
+        except OSError:
+            if procfs.is_kernel_thread(self._thread):
+                what = f"{self.pid} is a kernel thread, which has no memory of its own"
+                raise InvivoError(Code.UNSUPPORTED, what, "Choose one from `processes`") from None
+            raise self._exited() from None
+
+    def _file(self, name: str) -> bytes:
+        try:
+            with open(f"/proc/{self._thread}/{name}", "rb") as file:
+                return file.read()
+        except PermissionError:
+            raise self._forbidden() from None
+        except OSError:
+            raise self._exited() from None
+
+    def _exited(self) -> InvivoError:
+        what = f"process {self.pid} has exited"
+        return InvivoError(Code.NOT_FOUND, what, "`run` explains how a program ends")
+
+    def _forbidden(self) -> InvivoError:
+        owner = procfs.status_fields(self.pid).get("Uid", "?").split()[0]
+        scope = _YAMA.read_text().strip() if _YAMA.exists() else "0"
+        return explain_refusal(self.pid, owner == str(os.getuid()), scope)
+
+
+def require_x86_64(tid: int) -> None:
+    try:
+        Binary.open(f"/proc/{tid}/exe").close()
+    except BadElfError as error:
+        what = f"the program of process {tid} cannot be read: {error}"
+        raise InvivoError(Code.UNSUPPORTED, what, "Build it for x86-64") from None
+    except OSError:
+        # Opening its memory will give the better reason.
+        return
+
+
+def explain_refusal(pid: int, same_user: bool, ptrace_scope: str) -> InvivoError:
+    if not same_user:
+        what = f"process {pid} belongs to another user"
+        next_step = (
+            "Run invivo as root, or as that user; with kernel.yama.ptrace_scope above 0 "
+            f"(it is {ptrace_scope} here), only root can read a process that invivo did not start"
+        )
+    elif ptrace_scope == "3":
+        what = "kernel.yama.ptrace_scope is 3, which forbids all debugging"
+        next_step = "That lasts until the machine restarts; core files still open"
+    elif ptrace_scope != "0":
+        what = f"kernel.yama.ptrace_scope is {ptrace_scope}, which protects process {pid}"
+        next_step = (
+            "Start the program with `run`, or run `sudo sysctl kernel.yama.ptrace_scope=0`, "
+            "or give invivo CAP_SYS_PTRACE"
+        )
+    else:
+        what = (
+            f"process {pid} cannot be read: it is setuid or not dumpable, or a sandbox forbids it"
+        )
+        next_step = "Give invivo CAP_SYS_PTRACE; in Docker, --cap-add SYS_PTRACE"
+    return InvivoError(Code.PERMISSION_DENIED, what, next_step)
+
+
+class HeldProcess(LiveProcess):
+    """A process that a supervisor holds still, and whose threads it has read."""
+
+    running = False
+
+    def __init__(self, pid: int, via_thread: int) -> None:
+        require_x86_64(via_thread)
+        super().__init__(pid, via_thread)
+        self.held: Snapshot = Snapshot((), self.read, self.read)
+
+    async def snapshot(self, thread: int | None, may_pause: bool) -> Snapshot:
+        return self.held

@@ -1,0 +1,101 @@
+"""Facts about threads from /proc. A thread can vanish at any moment, which is no error here."""
+
+import os
+from contextlib import suppress
+
+from invivo.core.text import decode
+from invivo.engines.ptrace.kernel import status_fields as status_fields
+from invivo.formats.x86_64 import SYSCALL_ARGUMENTS, Registers
+
+STATES = {"T": "stopped by a signal", "t": "stopped by a debugger", "Z": "exited", "X": "exited"}
+_PF_KTHREAD = 0x200000
+_ERESTARTSYS = (1 << 64) - 512
+
+
+def read(tid: int, name: str) -> bytes:
+    try:
+        with open(f"/proc/{tid}/task/{tid}/{name}", "rb", buffering=0) as file:
+            return file.read()
+    except OSError:
+        return b""
+
+
+def stat(tid: int) -> list[str]:
+    """The fields from the state on."""
+    return read(tid, "stat").rpartition(b") ")[2].decode().split()
+
+
+def state(tid: int) -> str:
+    return (stat(tid) or ["X"])[0]
+
+
+def is_alive(tid: int) -> bool:
+    return state(tid) not in "ZX"
+
+
+def is_kernel_thread(tid: int) -> bool:
+    return any(int(flags) & _PF_KTHREAD for flags in stat(tid)[6:7])
+
+
+def start_time(pid: int) -> int | None:
+    fields = stat(pid)
+    return int(fields[19]) if fields else None
+
+
+def cpu_seconds(tid: int) -> float:
+    if fields := read(tid, "schedstat").split():
+        return int(fields[0]) / 1e9
+    return sum(map(int, stat(tid)[11:13])) / os.sysconf("SC_CLK_TCK")
+
+
+def switches(tid: int) -> list[str]:
+    """Changes whenever the thread has run and blocked again."""
+    return [value for name, value in status_fields(tid).items() if name.endswith("ctxt_switches")]
+
+
+def name(tid: int) -> str:
+    return decode(read(tid, "comm").removesuffix(b"\n"))
+
+
+def threads(pid: int) -> list[int]:
+    """The main thread first."""
+    with suppress(OSError):
+        return sorted(map(int, os.listdir(f"/proc/{pid}/task")), key=lambda tid: (tid != pid, tid))
+    return []
+
+
+def outer_ids(tids: list[int]) -> dict[int, int]:
+    """Our ids for these threads, by those that their own pid namespace gives them."""
+    found: dict[int, int] = {}
+    for tid in tids:
+        ids = status_fields(tid).get("NSpid", "").split()
+        if len(ids) == 1:
+            return {each: each for each in tids}
+        found.update({int(inner): tid for inner in ids[-1:]})
+    return found
+
+
+def blocked_registers(tid: int) -> Registers:
+    """What the kernel tells of a blocked thread without stopping it. Nothing, if it is running."""
+    fields = read(tid, "syscall").split()
+    if len(fields) < 3:
+        return {}
+    number, *arguments, sp, pc = (int(each, 0) for each in fields)
+    registers = {"rsp": sp, "rip": pc, **dict(zip(SYSCALL_ARGUMENTS, arguments, strict=False))}
+    return registers if number < 0 else {**registers, "orig_rax": number, "rax": _ERESTARTSYS}
+
+
+def descriptor_target(tid: int, descriptor: int) -> str:
+    with suppress(OSError):
+        return os.readlink(f"/proc/{tid}/fd/{descriptor}")
+    return ""
+
+
+def command(tid: int) -> tuple[str, ...]:
+    return tuple(map(decode, read(tid, "cmdline").removesuffix(b"\0").split(b"\0")))
+
+
+def executable(pid: int) -> str:
+    with suppress(OSError):
+        return os.readlink(f"/proc/{pid}/exe")
+    return ""

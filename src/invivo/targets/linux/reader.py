@@ -1,0 +1,157 @@
+"""A gdb that is kept in step with one image. It holds no state, so a new one can take over."""
+
+import asyncio
+import os
+from contextlib import suppress
+from typing import Any
+
+from invivo.core.config import Config
+from invivo.core.errors import Code, InvivoError
+from invivo.engines.gdb import install
+from invivo.engines.gdb.client import Gdb, Spare
+from invivo.engines.gdb.stub import Library, Stub
+from invivo.formats import x86_64
+from invivo.formats.x86_64 import Registers
+from invivo.targets.linux.binaries import Binary
+from invivo.targets.linux.image import Image, Read
+from invivo.targets.linux.modules import Loaded, Modules
+from invivo.targets.linux.tls import thread_locals
+
+_NO_THREAD = dict.fromkeys(x86_64.NAMES, 0)
+
+
+def gdb_name(module: Loaded) -> str:
+    """What the code inside gdb calls this module."""
+    return "program" if module.is_program or module.binary is None else module.binary.handle
+
+
+class Reader:
+    def __init__(self, image: Image, spare: Spare, config: Config) -> None:
+        self.image = image
+        self._debug_folders = [str(each) for each in config.debug_dirs]
+        self.modules = Modules(image, self._debug_folders)
+        self._spare = spare
+        self._timeout_s = config.limits.engine_timeout_s
+        self._stub = Stub()
+        self._gdb: Gdb | None = None
+        self._loading: asyncio.Task[None] | None = None
+        self._loaded: list[Loaded] = []
+        self._program_name = ""
+        self._program_copy: Binary | None = None
+        self._changed: set[str] = set()
+
+    async def refresh(self) -> None:
+        """Begin a call: load what is new, and forget what was read before."""
+        await self._finish_loading()
+        lost = self.modules.update()
+        # gdb opens the program again by its real name, which may mean another file by now.
+        if self._gdb and (lost or not self._gdb.alive or self._real_name() != self._program_name):
+            await self._end_gdb()
+        self.look_at(self.image.read, _NO_THREAD)
+        self._changed.add("memory")
+        if self._gdb is None or self._loaded != self.modules.loaded:
+            self._loading = asyncio.create_task(self._load())
+            await self._finish_loading()
+
+    def look_at(self, read: Read, registers: Registers) -> None:
+        """Make this the thread, and the memory, that gdb sees."""
+        view = self._stub.view
+        self._changed |= {"memory"} if read != view.read else set()
+        self._changed |= {"registers"} if registers != view.registers else set()
+        view.read, view.registers = read, registers
+
+    async def ask(self, operation: str, **arguments: Any) -> Any:
+        assert self._gdb is not None
+        changed, self._changed = sorted(self._changed), set()
+        try:
+            async with asyncio.timeout(self._timeout_s):
+                return await self._gdb.request(operation, changed=changed, **arguments)
+        except TimeoutError:
+            await self._end_gdb()
+            raise InvivoError(
+                Code.OUTCOME_UNKNOWN,
+                f"gdb gave no answer in {self._timeout_s:g} s; the target was not touched",
+                "Ask for less, or raise limits.engine_timeout_s in invivo.toml",
+            ) from None
+
+    async def close(self) -> None:
+        if self._loading:
+            self._loading.cancel()
+            await asyncio.gather(self._loading, return_exceptions=True)
+        await self._end_gdb()
+        self.modules.close()
+
+    async def _finish_loading(self) -> None:
+        # Loading goes on after a timeout or a cancellation, or a huge program would never open.
+        if self._loading is None:
+            return
+        if not (await asyncio.wait([self._loading], timeout=self._timeout_s))[0]:
+            what = f"gdb is still reading debug information after {self._timeout_s:g} s"
+            raise InvivoError(Code.BUSY, what, "The target runs on untouched; call again")
+        loading, self._loading = self._loading, None
+        loading.result()
+
+    async def _load(self) -> None:
+        try:
+            modules = list(self.modules.loaded)
+            self._describe(modules)
+            files = [each.binary for each in modules if each.binary]
+            is_rust = any(each.is_rust for each in files)
+            rust = await asyncio.to_thread(install.rust_printers) if is_rust else None
+            is_cpp = any(each.mentions(b"_ZNSt") for each in files)
+            libstdcxx = install.libstdcxx_printers() if is_cpp else None
+            gdb = self._gdb or await self._start_gdb()
+            await gdb.request(
+                "libraries",
+                debug_files={gdb_name(each): each.debug.handle for each in modules if each.debug},
+                runtime=[gdb_name(each) for each in modules if each.is_runtime],
+                libstdcxx=libstdcxx and str(libstdcxx),
+                rust=rust and str(rust),
+            )
+            self._loaded = modules
+        except InvivoError:
+            await self._end_gdb()
+            raise
+
+    def _describe(self, modules: list[Loaded]) -> None:
+        view = self._stub.view
+        view.auxv = self.modules.auxv
+        view.program_key = next((each.start for each in modules if each.is_program), 0)
+        view.libraries = [
+            Library(each.binary.handle, each.start, each.bias, each.bias + dynamic.address)
+            for each in modules
+            if each.binary and not each.is_program and (dynamic := each.binary.elf.dynamic)
+        ]
+        view.thread_locals = self._thread_locals
+
+    def _thread_locals(self, key: int) -> int | None:
+        view, module = self._stub.view, self.modules.at(key)
+        fs_base = view.registers.get("fs_base", 0)
+        return thread_locals(self.modules, module, fs_base, view.read) if module else None
+
+    async def _start_gdb(self) -> Gdb:
+        gdb = self._gdb = await self._spare.take()
+        self._program_name = self._real_name()
+        program = self.modules.program
+        binary = program.binary if program else None
+        with suppress(OSError):
+            # In another mount namespace, the same name can belong to another file here.
+            if binary and not os.path.samestat(os.stat(self._program_name), binary.status):
+                binary = self._program_copy = await asyncio.to_thread(binary.private_copy)
+        folders = [*self._debug_folders, *(f"{root}/usr/lib/debug" for root in self.image.roots)]
+        with self._stub.listening() as address:
+            path = binary.handle if binary else None
+            await gdb.request("open", path=path, debug_folders=folders, stub=address)
+        return gdb
+
+    def _real_name(self) -> str:
+        program = self.modules.program
+        return os.readlink(program.binary.handle) if program and program.binary else ""
+
+    async def _end_gdb(self) -> None:
+        gdb, self._gdb = self._gdb, None
+        if self._program_copy:
+            self._program_copy.close()
+            self._program_copy = None
+        if gdb:
+            await gdb.close()

@@ -1,0 +1,150 @@
+"""The threads of a live process at one moment, with a stop of milliseconds or with none."""
+
+import asyncio
+import bisect
+import random
+import time
+from collections.abc import Sequence
+
+from invivo.core.errors import Code, InvivoError
+from invivo.engines.ptrace.glimpse import Glimpse, glimpse
+from invivo.formats.linux import Mapping
+from invivo.formats.x86_64 import RED_ZONE, Registers
+from invivo.targets.linux import procfs
+from invivo.targets.linux.image import Read, Snapshot, ThreadState
+from invivo.targets.linux.locks import LOCK_BEFORE, LOCK_SIZE
+from invivo.targets.linux.syscalls import blocked_call
+
+# A smaller copy would give wrong locals below a large frame, with nothing to show for it.
+LARGEST_STACK = 16 << 20
+ALL_STACKS = 128 << 20
+# Another invivo holds the process for milliseconds; a debugger holds it for good.
+_TRACER_PATIENCE_S = 0.25
+
+
+class _Copies:
+    """Memory as it was when it was copied, and elsewhere as it is."""
+
+    def __init__(self, mappings: Sequence[Mapping], live: Read) -> None:
+        self._mappings = mappings
+        self._starts = [each.start for each in mappings]
+        self._live = live
+        self._stacks: dict[int, bytes] = {}
+        self._locks: dict[int, bytes] = {}
+        self._order: list[int] = []
+        self._room = ALL_STACKS
+        self.incomplete = False
+
+    def copy(self, registers: Registers) -> None:
+        sp = registers["rsp"]
+        mapping = self._mappings[bisect.bisect(self._starts, sp) - 1]
+        if mapping.start <= sp < mapping.end:
+            start = max(sp - RED_ZONE, mapping.start)
+            size = min(mapping.end - start, LARGEST_STACK, self._room)
+            self.incomplete |= size < mapping.end - start
+            self._stacks[start] = self._live(start, size)
+            self._room -= size
+        if (call := blocked_call(registers)) and call.name == "futex":
+            for start in (call.arguments[0] - LOCK_BEFORE, call.arguments[0]):
+                self._locks[start] = self._live(start, LOCK_SIZE)
+
+    def forget_lock(self, registers: Registers) -> None:
+        if (call := blocked_call(registers)) and call.name == "futex":
+            self._locks[call.arguments[0]] = self._locks[call.arguments[0] - LOCK_BEFORE] = b""
+
+    def read_lock(self, address: int, size: int) -> bytes:
+        for start in range(address, address - LOCK_BEFORE - 1, -4):
+            if start in self._locks:
+                return self._locks[start][address - start :][:size]
+        return b""
+
+    def read(self, address: int, size: int) -> bytes:
+        if len(self._order) != len(self._stacks):
+            self._order = sorted(self._stacks)
+        data = bytearray(self._live(address, size))
+        first = max(bisect.bisect(self._order, address) - 1, 0)
+        for start in self._order[first : bisect.bisect(self._order, address + size)]:
+            at = max(start - address, 0)
+            part = self._stacks[start][max(address - start, 0) : address + size - start]
+            # The thread may have ended since, and its stack been unmapped.
+            if at <= len(data):
+                data[at : at + len(part)] = part
+        return bytes(data)
+
+
+async def take_snapshot(
+    pid: int, thread: int | None, may_pause: bool, mappings: Sequence[Mapping], live: Read
+) -> Snapshot:
+    all_tids = procfs.threads(pid)
+    tids = [tid for tid in all_tids if thread in (None, tid) and procfs.is_alive(tid)]
+    if not tids:
+        what = f"process {pid} has no thread {thread}"
+        raise InvivoError(Code.NOT_FOUND, what, "`inspect` without `thread` lists its threads")
+    names = {tid: procfs.name(tid) for tid in tids}
+    copies = _Copies(mappings, live)
+    stopped, notes = None, []
+    if may_pause:
+        stopped = await _stop(tids, copies)
+        if stopped is None:
+            tracer = int(procfs.status_fields(tids[0]).get("TracerPid", 0))
+            reason = (
+                f"{procfs.name(tracer)} (pid {tracer}) is debugging it"
+                if tracer
+                else "ptrace is forbidden"
+            )
+            notes.append(f"the process was not stopped, because {reason}")
+    threads = []
+    for tid in tids:
+        if stopped and tid in stopped.registers:
+            threads.append(ThreadState(tid, names[tid], stopped.registers[tid]))
+        elif procfs.is_alive(tid):
+            threads.append(_without_a_stop(tid, names[tid], copies, spared=stopped is not None))
+    if copies.incomplete:
+        notes.append("a very large stack was copied only in part; its outer frames were read later")
+    return Snapshot(
+        threads,
+        copies.read,
+        copies.read_lock,
+        stopped_ms=round(stopped.stopped_s * 1000, 2) if stopped else None,
+        thread_ids=procfs.outer_ids(all_tids),
+        notes=tuple(notes),
+    )
+
+
+async def _stop(tids: list[int], copies: _Copies) -> Glimpse | None:
+    give_up = time.monotonic() + _TRACER_PATIENCE_S
+    while True:
+        blocked = {tid: procfs.blocked_registers(tid) for tid in tids}
+        safe = [tid for tid in tids if not _would_notice(tid, blocked[tid])]
+        # Only a running thread loses time, so those are stopped last and let go first.
+        safe.sort(key=lambda tid: not blocked[tid])
+        try:
+            return await asyncio.wrap_future(glimpse(safe, copies.copy))
+        except PermissionError:
+            if time.monotonic() > give_up:
+                return None
+            await asyncio.sleep(random.uniform(0.002, 0.02))
+
+
+def _would_notice(tid: int, registers: Registers) -> bool:
+    if (call := blocked_call(registers)) is None:
+        return False
+    return call.would_be_cut_short(
+        procfs.descriptor_target(tid, call.arguments[0]).startswith("pipe:")
+    )
+
+
+def _without_a_stop(tid: int, name: str, copies: _Copies, spared: bool) -> ThreadState:
+    for _attempt in range(3):
+        switches = procfs.switches(tid)
+        registers = procfs.blocked_registers(tid)
+        if not registers:
+            continue
+        copies.copy(registers)
+        if (procfs.blocked_registers(tid), procfs.switches(tid)) == (registers, switches):
+            reason = (
+                "a stop would have cut its system call short" if spared else "it was not stopped"
+            )
+            return ThreadState(tid, name, registers, partial=reason)
+        copies.forget_lock(registers)
+    return ThreadState(tid, name, {}, partial="it is running, and was not stopped")

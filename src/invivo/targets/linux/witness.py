@@ -1,0 +1,156 @@
+"""Records a process while the supervisor holds it: its failure, its stacks and perhaps a dump."""
+
+import asyncio
+import dataclasses
+import shutil
+from dataclasses import dataclass
+
+from invivo.core.config import Config
+from invivo.core.errors import InvivoError
+from invivo.engines.gdb.client import Spare
+from invivo.formats.linux import SignalInfo
+from invivo.formats.x86_64 import Registers
+from invivo.targets.linux import faults, procfs
+from invivo.targets.linux.dump import write_dump
+from invivo.targets.linux.hangs import Hang
+from invivo.targets.linux.image import Snapshot, ThreadState
+from invivo.targets.linux.process import HeldProcess
+from invivo.targets.linux.reader import Reader
+from invivo.targets.linux.stacks import Unwinder
+from invivo.targets.model import Failure, FailureKind, Thread, WaitKind
+from invivo.targets.report import Dump
+
+MOST_THREADS = 512
+MOST_DUMPS = 8
+_DEPTH = 256
+_OTHER_DEPTH = 48
+_WAITERS_WITH_VALUES = 4
+
+
+@dataclass(frozen=True)
+class Moment:
+    """Why a process is held. `threads` starts with the one that it is about."""
+
+    pid: int
+    threads: dict[int, Registers]
+    signal: SignalInfo | None = None
+    hang: Hang | None = None
+    # Whether the process cannot go on from here.
+    fatal: bool = False
+
+
+@dataclass(frozen=True)
+class Sighting:
+    failure: Failure
+    moment: Moment
+    notes: tuple[str, ...] = ()
+    binaries: tuple[str, ...] = ()
+    dump: Dump | None = None
+
+
+class Witness:
+    def __init__(self, spare: Spare, config: Config, dump: Dump | None) -> None:
+        self._spare = spare
+        self._config = config
+        self._dump = dump
+        self._dumps: list[Dump] = []
+        # Kept for the next panic or report of the same process.
+        self._last: tuple[HeldProcess, Reader] | None = None
+
+    async def record(self, moment: Moment) -> Sighting:
+        try:
+            return await self._record(moment)
+        except InvivoError as error:
+            await self._forget()
+            return Sighting(bare_failure(moment), moment, (f"no stacks, because {error}",))
+
+    async def close(self, keep: Dump | None = None) -> None:
+        """The dump `keep` becomes the report's."""
+        await self._forget()
+        for dump in self._dumps:
+            if self._dump and dump == keep:
+                for path in dump.folder.iterdir():
+                    path.rename(self._dump.folder / path.name)
+            shutil.rmtree(dump.folder, ignore_errors=True)
+        self._dumps.clear()
+
+    async def _record(self, moment: Moment) -> Sighting:
+        process, reader = await self._open(moment)
+        states = [ThreadState(tid, procfs.name(tid), regs) for tid, regs in moment.threads.items()]
+        ids = procfs.outer_ids(procfs.threads(moment.pid)) | {moment.pid: moment.pid}
+        snapshot = Snapshot(states, process.read, process.read, moment.signal, thread_ids=ids)
+        process.held = snapshot
+        await reader.refresh()
+        unwinder = Unwinder(reader, snapshot)
+        if moment.hang:
+            threads = await unwinder.threads(states[:MOST_THREADS], _DEPTH)
+            failure = dataclasses.replace(
+                bare_failure(moment), threads=await _with_values(unwinder, threads)
+            )
+        else:
+            others = states[1:MOST_THREADS] if moment.fatal else []
+            threads = await unwinder.threads(others, _OTHER_DEPTH)
+            threads.insert(0, await unwinder.thread(states[0], _DEPTH))
+            failure = await faults.explain(reader, unwinder, snapshot, threads)
+        notes = list(unwinder.notes)
+        if len(states) > MOST_THREADS:
+            notes.append(f"only {MOST_THREADS} of {len(states)} threads were recorded")
+        dump = await self._write_dump(process, reader, notes)
+        binaries = tuple(each.path for each in reader.modules.loaded if each.is_users)
+        return Sighting(failure, moment, tuple(notes), binaries, dump)
+
+    async def _open(self, moment: Moment) -> tuple[HeldProcess, Reader]:
+        if self._last and self._last[0].pid == moment.pid:
+            self._last[0].check()
+            return self._last
+        await self._forget()
+        process = HeldProcess(moment.pid, via_thread=next(iter(moment.threads)))
+        self._last = process, Reader(process, self._spare, self._config)
+        return self._last
+
+    async def _forget(self) -> None:
+        last, self._last = self._last, None
+        if last:
+            await last[1].close()
+            last[0].close()
+
+    async def _write_dump(
+        self, process: HeldProcess, reader: Reader, notes: list[str]
+    ) -> Dump | None:
+        if self._dump is None:
+            return None
+        if len(self._dumps) == MOST_DUMPS:
+            notes.append(f"no dump: {MOST_DUMPS} earlier failures were dumped already")
+            return None
+        dump = Dump(self._dump.folder / str(len(self._dumps)))
+        self._dumps.append(dump)
+        try:
+            most_bytes = self._config.limits.state_mb << 20
+            await asyncio.to_thread(write_dump, process, reader.modules, dump, most_bytes)
+        except OSError as error:
+            notes.append(f"no dump: {error}")
+            return None
+        return dump
+
+
+def bare_failure(moment: Moment) -> Failure:
+    """All that is known without gdb."""
+    if moment.hang:
+        return Failure(FailureKind.HANG, moment.hang.summary, moment.hang.identity, pid=moment.pid)
+    if moment.signal is None:
+        return Failure(FailureKind.SANITIZER, "a sanitizer's report", "", pid=moment.pid)
+    name = faults.signal_name(moment.signal.number)
+    address = moment.signal.address
+    summary = name if address is None else f"{name} at {address:#x}"
+    return Failure(FailureKind.SIGNAL, summary, name, pid=moment.pid)
+
+
+async def _with_values(unwinder: Unwinder, threads: list[Thread]) -> tuple[Thread, ...]:
+    waiters = [each for each in threads if each.wait and each.wait.kind is WaitKind.LOCK]
+    chosen = {each.id for each in (*threads[:1], *waiters[:_WAITERS_WITH_VALUES])}
+    return tuple(
+        [
+            await faults.with_values(unwinder, each) if each.id in chosen else each
+            for each in threads
+        ]
+    )

@@ -1,0 +1,137 @@
+"""What a backend implements. It picks the protocols that it can serve; tools ask for one by type.
+
+Everything is called on the event loop, and must not block it for long. `Targets.use` lets one
+call at a time into a target, after `refresh`. A call can be cancelled at any await and must
+leave the target usable. A failure is an `InvivoError`; a value that cannot be read is not one.
+"""
+
+from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Protocol, runtime_checkable
+
+from invivo.core.config import Config
+from invivo.core.events import EventLog
+from invivo.core.expressions import Expression
+from invivo.core.values import Limits
+from invivo.targets.archive import Archive
+from invivo.targets.model import Engine, Layout, Matches, Module, Place, Reading, Stacks, TargetInfo
+from invivo.targets.output import Output
+from invivo.targets.report import Dump, Invocation, Report
+
+
+@dataclass(frozen=True)
+class Scope:
+    """A thread and a frame. None leaves the choice to the target."""
+
+    thread: int | None = None
+    frame: int | None = None
+    may_pause: bool = True
+
+
+@runtime_checkable
+class Target(Protocol):
+    def info(self) -> TargetInfo: ...
+
+    def refresh(self) -> None:
+        """Raise if the target is no longer the one that was opened."""
+
+    async def close(self) -> None:
+        """Let go of it, and leave it as it is."""
+
+
+@runtime_checkable
+class Threaded(Target, Protocol):
+    async def stacks(self, scope: Scope, depth: int) -> Stacks:
+        """All threads or the one in `scope`, each to at least `depth` frames."""
+
+    async def variables(self, scope: Scope, limits: Limits) -> Reading: ...
+
+
+@runtime_checkable
+class Evaluator(Target, Protocol):
+    async def evaluate(
+        self, expressions: Sequence[Expression], scope: Scope, limits: Limits
+    ) -> Reading:
+        """One value for each expression. No code of the target runs."""
+
+
+@runtime_checkable
+class Memory(Target, Protocol):
+    async def read(self, address: int, size: int) -> bytes:
+        """The bytes up to the first that cannot be read, so perhaps none."""
+
+
+@runtime_checkable
+class Types(Target, Protocol):
+    """Debug information. With `Memory`, it is all that a decoder of a data structure needs."""
+
+    async def layout(self, name: str) -> Layout: ...
+
+    async def address_of(self, expression: Expression) -> int:
+        """Where a pointer points, or else where the object is."""
+
+    async def place(self, address: int) -> Place: ...
+
+
+@runtime_checkable
+class Symbols(Target, Protocol):
+    async def modules(self) -> list[Module]: ...
+
+    async def search(self, pattern: str, offset: int, limit: int) -> Matches: ...
+
+    async def search_types(self, pattern: str, offset: int, limit: int) -> Matches: ...
+
+
+@runtime_checkable
+class History(Target, Protocol):
+    def history(self) -> EventLog:
+        """The events of a target that keeps its own, apart from the server's."""
+
+
+@dataclass(frozen=True)
+class Services:
+    """What a backend is made with: `create(services)` in the module `backend` of its package."""
+
+    workspace: Path
+    config: Config
+    archive: Archive
+    open_file: Callable[[Path], Awaitable[Target]]
+
+
+@dataclass(frozen=True)
+class Support:
+    """A row of the support table. `lacks` names the limits that the protocols do not show."""
+
+    title: str
+    protocols: tuple[type, ...]
+    tested: str
+    lacks: str = ""
+
+
+class Backend(Protocol):
+    runtimes: tuple[str, ...]
+    support: Sequence[Support]
+
+    def locate(self, text: str) -> str | None:
+        """The lasting address that `text` stands for, or None if it is not this backend's."""
+
+    async def open(self, address: str) -> Target: ...
+
+    async def engines(self) -> list[Engine]: ...
+
+    async def close(self) -> None: ...
+
+
+@runtime_checkable
+class Runner(Protocol):
+    """A backend that can start programs. Whatever it starts has ended when a call returns."""
+
+    async def run(self, invocation: Invocation, output: Output, dump: Dump | None) -> Report:
+        """Run to the end or the timeout, and explain what went wrong."""
+
+    async def run_plainly(self, invocation: Invocation, output: Output) -> Report:
+        """Run with no debugger, as for a build."""
+
+    async def sources(self, binary: Path) -> list[Path]:
+        """The source files that went into a binary, as far as it says."""

@@ -1,0 +1,107 @@
+"""A run: what to start, and what came of it."""
+
+from dataclasses import dataclass, field
+from enum import StrEnum
+from pathlib import Path
+
+from invivo.core.events import EventKind, EventLog
+from invivo.core.redaction import COMMAND_LINE, TARGET_TEXT
+from invivo.targets.model import Failure
+
+
+@dataclass(frozen=True)
+class Invocation:
+    """All that a replay needs. Without `stdin`, the input stays open and empty."""
+
+    command: tuple[str, ...]
+    cwd: str
+    env: dict[str, str]
+    stdin: str | None = None
+    timeout_s: float = 30
+    runtime: str | None = None
+
+
+class Outcome(StrEnum):
+    EXITED = "exited"
+    CRASHED = "crashed"
+    HUNG = "hung"
+
+
+@dataclass(frozen=True)
+class Line:
+    """A line of output. The stream `gap` is invivo's own, and says how much was left out."""
+
+    time: float
+    stream: str
+    text: str = field(metadata=TARGET_TEXT)
+
+
+@dataclass(frozen=True)
+class Child:
+    command: tuple[str, ...] = field(metadata=COMMAND_LINE)
+    ending: str
+
+
+@dataclass(frozen=True)
+class Report:
+    """The first of `failures` explains the outcome, if any does.
+
+    A program that `exited` can have failures too: ones that it survived. `tolerated` says that
+    it may have provoked them on purpose, as tests of crashes and panics do.
+    """
+
+    outcome: Outcome
+    command: tuple[str, ...] = field(metadata=COMMAND_LINE)
+    cwd: str
+    runtime: str
+    pid: int
+    started: float
+    seconds: float
+    exit_status: int | None = None
+    signal: str | None = None
+    failures: tuple[Failure, ...] = ()
+    tolerated: bool = False
+    failed_child: Child | None = None
+    output_tail: tuple[Line, ...] = ()
+    output_bytes: int = 0
+    output_cut: bool = False
+    binaries: tuple[str, ...] = ()
+    notes: tuple[str, ...] = ()
+    has_dump: bool = False
+    id: str | None = None
+
+    @property
+    def ending(self) -> str:
+        if self.outcome is Outcome.HUNG:
+            return "was ended at its timeout"
+        return ending_of(self.exit_status, self.signal)
+
+
+@dataclass(frozen=True)
+class Dump:
+    """Where a backend keeps a dump: `image` opens as a target, with whatever it saved beside."""
+
+    folder: Path
+
+    @property
+    def image(self) -> Path:
+        return self.folder / "image"
+
+
+def ending_of(exit_status: int | None, signal: str | None) -> str:
+    return f"was killed by {signal}" if signal else f"exited with status {exit_status}"
+
+
+def log_line(log: EventLog, target: str, line: Line) -> None:
+    if line.stream == "gap":
+        log.add(target, EventKind.OUTPUT, line.text, at=line.time)
+    else:
+        log.add(target, EventKind.OUTPUT, line.stream, line.text, line.time)
+
+
+def log_ending(log: EventLog, target: str, report: Report) -> None:
+    ended = report.started + report.seconds
+    for failure in report.failures:
+        log.add(target, EventKind.FAULT, failure.summary, failure.message, ended)
+    stored = f"; report {report.id}" if report.id else ""
+    log.add(target, EventKind.EXIT, report.ending + stored, at=ended)

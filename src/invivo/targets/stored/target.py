@@ -1,0 +1,148 @@
+"""A report as a target: what was stored, and for the rest its dump, if it has one."""
+
+import dataclasses
+from collections.abc import Awaitable, Callable, Sequence
+from pathlib import Path
+from typing import TypeVar
+
+from invivo.core.errors import Code, InvivoError
+from invivo.core.events import EventKind, EventLog
+from invivo.core.expressions import Expression
+from invivo.core.values import Limits, Status, Value
+from invivo.targets.archive import Record
+from invivo.targets.manager import require
+from invivo.targets.model import Frame, Layout, Matches, Module, Place, Reading, Stacks, TargetInfo
+from invivo.targets.protocols import Evaluator, Memory, Scope, Symbols, Target, Threaded, Types
+from invivo.targets.report import log_ending, log_line
+from invivo.targets.selection import choose_frame, choose_thread
+from invivo.targets.stored.lookup import look_up, page
+
+T = TypeVar("T")
+
+_WITH_DUMP = "`run` it again with dump=true to keep all of its memory"
+
+
+class StoredReport:
+    def __init__(self, record: Record) -> None:
+        self._record = record
+        self._report = record.report()
+        self._failure = next(iter(self._report.failures), None)
+
+    def info(self) -> TargetInfo:
+        report = self._report
+        kind = "report with a dump" if report.has_dump else "report without a dump"
+        return TargetInfo(self._record.id, kind, report.runtime, report.outcome, report.command)
+
+    def refresh(self) -> None:
+        """A report never changes."""
+
+    async def close(self) -> None:
+        """It holds nothing open."""
+
+    def history(self) -> EventLog:
+        log = EventLog(epoch=self._record.id)
+        log.add(
+            self._record.id, EventKind.START, f"pid {self._report.pid}", at=self._report.started
+        )
+        for line in self._record.output():
+            log_line(log, self._record.id, line)
+        log_ending(log, self._record.id, self._report)
+        return log
+
+    async def stacks(self, scope: Scope, depth: int) -> Stacks:
+        threads = self._failure.threads if self._failure else ()
+        if scope.thread is not None:
+            thread = choose_thread(threads, scope.thread)
+            if thread.goes_deeper:
+                thread = dataclasses.replace(
+                    thread, goes_deeper=False, partial="no more was stored"
+                )
+            return Stacks((thread,), notes=self._report.notes)
+        no_stacks = [] if threads else [f"it {self._report.ending}; `events` has its output"]
+        return Stacks(threads, self._failure, notes=(*no_stacks, *self._report.notes))
+
+    async def variables(self, scope: Scope, limits: Limits) -> Reading:
+        thread, frame = self._frame(scope)
+        if frame.variables is None:
+            what = f"the variables of frame {frame.index} were not stored"
+            raise InvivoError(Code.UNSUPPORTED, what, _WITH_DUMP)
+        return Reading(frame.variables, thread=thread, frame=frame)
+
+    async def evaluate(
+        self, expressions: Sequence[Expression], scope: Scope, limits: Limits
+    ) -> Reading:
+        thread, frame = self._frame(scope)
+        found = [look_up(each.tree, frame.variables or ()) for each in expressions]
+        if not any(found):
+            what = f"the report holds only variables, and frame {frame.index} has no such value"
+            raise InvivoError(Code.UNSUPPORTED, what, _WITH_DUMP)
+        missing = Value(status=Status.UNSUPPORTED, note="not stored")
+        values = tuple(
+            dataclasses.replace(page(value or missing, limits.offset, limits.items), name=each.text)
+            for value, each in zip(found, expressions, strict=True)
+        )
+        partial = any(each.next_offset is not None for each in values) or not all(found)
+        notes = (f"only part was stored; {_WITH_DUMP}",) if partial else ()
+        return Reading(values, thread=thread, frame=frame, notes=notes)
+
+    def _frame(self, scope: Scope) -> tuple[int, Frame]:
+        if self._failure is None or not self._failure.threads:
+            what = f"{self._record.id} has no stack: the program {self._report.ending}"
+            raise InvivoError(Code.UNSUPPORTED, what, "`events` has its output")
+        thread = choose_thread(self._failure.threads, scope.thread)
+        return thread.id, choose_frame(thread, scope.frame)
+
+
+class DumpedReport(StoredReport):
+    def __init__(self, record: Record, open_file: Callable[[Path], Awaitable[Target]]) -> None:
+        super().__init__(record)
+        self._open_file = open_file
+        self._dump: Target | None = None
+
+    async def close(self) -> None:
+        if self._dump:
+            await self._dump.close()
+
+    async def stacks(self, scope: Scope, depth: int) -> Stacks:
+        if scope.thread is None:
+            return await super().stacks(scope, depth)
+        return await (await self._as(Threaded)).stacks(scope, depth)
+
+    async def variables(self, scope: Scope, limits: Limits) -> Reading:
+        return await (await self._as(Threaded)).variables(scope, limits)
+
+    async def evaluate(
+        self, expressions: Sequence[Expression], scope: Scope, limits: Limits
+    ) -> Reading:
+        return await (await self._as(Evaluator)).evaluate(expressions, scope, limits)
+
+    async def read(self, address: int, size: int) -> bytes:
+        return await (await self._as(Memory)).read(address, size)
+
+    async def layout(self, name: str) -> Layout:
+        return await (await self._as(Types)).layout(name)
+
+    async def address_of(self, expression: Expression) -> int:
+        return await (await self._as(Types)).address_of(expression)
+
+    async def place(self, address: int) -> Place:
+        return await (await self._as(Types)).place(address)
+
+    async def modules(self) -> list[Module]:
+        return await (await self._as(Symbols)).modules()
+
+    async def search(self, pattern: str, offset: int, limit: int) -> Matches:
+        return await (await self._as(Symbols)).search(pattern, offset, limit)
+
+    async def search_types(self, pattern: str, offset: int, limit: int) -> Matches:
+        return await (await self._as(Symbols)).search_types(pattern, offset, limit)
+
+    async def _as(self, protocol: type[T]) -> T:
+        # Opened late, so that the stored part reads without any engine.
+        dump = self._record.dump
+        if self._dump is None:
+            if dump is None or not dump.image.exists():
+                what = f"the dump of {self._record.id} has been deleted"
+                raise InvivoError(Code.NOT_FOUND, what, _WITH_DUMP)
+            self._dump = await self._open_file(dump.image)
+        return require(self._dump, protocol)

@@ -1,0 +1,235 @@
+"""The default toolset. A docstring here is what an agent reads, so it says when to use the tool."""
+
+import asyncio
+import dataclasses
+import os
+from typing import Annotated
+
+from pydantic import Field
+
+import invivo
+from invivo.answers.overview import Overview, ThreadStack
+from invivo.answers.server import Attached, Detached, ProcessList, ReportSummary, ServerStatus
+from invivo.answers.symbols import ModuleList, TypeLayout
+from invivo.answers.values import Variables
+from invivo.core.errors import Code, InvivoError
+from invivo.core.events import EventKind, EventPage, EventQuery
+from invivo.core.expressions import parse
+from invivo.core.policy import Effect
+from invivo.core.registry import tool
+from invivo.core.text import printable
+from invivo.core.values import Limits
+from invivo.diagnose import verify as verification
+from invivo.diagnose.deadlock import as_deadlock
+from invivo.diagnose.runs import environment
+from invivo.targets.archive import REPORT_ID, Record
+from invivo.targets.manager import require
+from invivo.targets.model import Matches, Place, Reading
+from invivo.targets.processes import list_processes
+from invivo.targets.protocols import Evaluator, History, Scope, Symbols, Threaded, Types
+from invivo.targets.report import Invocation, Report
+from invivo.targets.wildcards import has_wildcards
+from invivo.tools.arguments import Command, Environment, Index, Input, Runtime, Target, Text, Word
+from invivo.tools.context import Context
+
+_RECENT_REPORTS = 5
+_MOST_PROCESSES = 200
+_OVERVIEW_DEPTH = 128
+_PAGE_OF_FRAMES = 256
+_DEEPEST_OFFSET = 10_000_000
+
+
+@tool("debug")
+async def status(ctx: Context) -> ServerStatus:
+    """Engines found or missing (with how to install them), the policy, open targets and recent
+    reports."""
+    engines = [each for backend in ctx.targets.backends for each in await backend.engines()]
+    reports, notes = [], []
+    try:
+        reports = [_summary(each) for each in ctx.archive.recent(_RECENT_REPORTS)]
+    except InvivoError as error:
+        notes.append(str(error))
+    return ServerStatus(
+        invivo.__version__,
+        tuple(engines),
+        tuple(map(printable, ctx.policy.flags())),
+        printable(str(ctx.state_folder)),
+        tuple(ctx.targets.open_targets()),
+        tuple(reports),
+        tuple(notes),
+    )
+
+
+@tool("debug")
+async def processes(ctx: Context, name: Text | None = None) -> ProcessList:
+    """Find the pid of a running program. `name` is part of its name or command line."""
+    found = await asyncio.to_thread(list_processes, name)
+    return ProcessList(tuple(found[:_MOST_PROCESSES]), len(found))
+
+
+@tool("debug", Effect.STARTS)
+async def run(
+    ctx: Context,
+    command: Command,
+    cwd: Text = ".",
+    env: Environment | None = None,
+    stdin: Input | None = None,
+    timeout_s: Annotated[float, Field(gt=0, le=86400)] = 30,
+    dump: bool = False,
+    runtime: Runtime = None,
+) -> Report:
+    """Start here for a crash, a hang or a failing test. Runs a command (no shell) to its end and
+    says `exited`, `crashed` or `hung`, with the cause, source lines, variables and output. It
+    follows scripts, make and cargo to the child that failed. The stored report is a target for
+    other tools; `dump` keeps all memory, so any expression works on it."""
+    folder = os.path.normpath(ctx.policy.workspace / os.path.expanduser(cwd))
+    variables = environment({"PWD": folder} | (env or {}))
+    invocation = Invocation(tuple(command), folder, variables, stdin, timeout_s, runtime)
+    return await ctx.runs.run(invocation, dump)
+
+
+@tool("debug", Effect.STARTS)
+async def verify(
+    ctx: Context,
+    report: Text | None = None,
+    build: Annotated[list[Word], Field(max_length=10_000)] | None = None,
+    expect: Annotated[str, Field(min_length=1, max_length=65536)] | None = None,
+    times: Annotated[int, Field(ge=1, le=1000)] = 1,
+) -> verification.Verification:
+    """Prove a fix. Runs the `build` command, replays a report's run (by default the last) and says
+    `fixed`, `same_failure`, `different_failure` or `build_failed`. For wrong output, `expect` is
+    text that must appear. `times` repeats a flaky run."""
+    record = ctx.archive.last_run() if report is None else ctx.archive.get(report)
+    command, folder = build, record.invocation().cwd
+    if command is None:
+        command, folder = ctx.config.build, str(ctx.policy.workspace)
+    timeout_s = ctx.config.limits.build_timeout_s
+    building = Invocation(tuple(command), folder, environment({"PWD": folder}), "", timeout_s)
+    return await verification.verify(ctx.runs, record, building if command else None, expect, times)
+
+
+@tool("debug")
+async def attach(
+    ctx: Context, target: Target, name: Text | None = None, runtime: Runtime = None
+) -> Attached:
+    """Keep a target open, optionally under a `name`. It runs on untouched. Reading works without
+    this too."""
+    async with ctx.targets.attach(target, name, runtime) as (info, opened):
+        modules = await opened.modules() if isinstance(opened, Symbols) else []
+    ctx.events.add(info.address, EventKind.ATTACH)
+    return Attached(info, next(iter(modules), None))
+
+
+@tool("debug")
+async def detach(ctx: Context, target: Target) -> Detached:
+    """Let go of a target. It keeps running."""
+    info = await ctx.targets.detach(target)
+    ctx.events.add(info.address, EventKind.DETACH)
+    return Detached(info)
+
+
+@tool("debug")
+async def inspect(
+    ctx: Context,
+    target: Target,
+    thread: Index | None = None,
+    frame: Annotated[Index, Field(le=_DEEPEST_OFFSET)] | None = None,
+    offset: Annotated[Index, Field(le=_DEEPEST_OFFSET)] = 0,
+    pause: bool = True,
+    runtime: Runtime = None,
+) -> Overview | ThreadStack | Variables:
+    """Why is it stuck or slow? Grouped stacks, CPU, memory and any deadlock; for a core or report,
+    the crash. With `thread`, its whole stack; with `frame`, its variables. A process stops for
+    milliseconds unless `pause` is false."""
+    scope = Scope(thread, frame, pause)
+    async with ctx.targets.use(target, Threaded, runtime) as threaded:
+        if frame is not None:
+            return Variables(await threaded.variables(scope, Limits(items=12, text=200)), offset)
+        if thread is None:
+            stacks = await threaded.stacks(scope, _OVERVIEW_DEPTH)
+            failure = stacks.failure or as_deadlock(stacks.threads)
+            return Overview(threaded.info(), dataclasses.replace(stacks, failure=failure), offset)
+        stacks = await threaded.stacks(scope, offset + _PAGE_OF_FRAMES)
+    deeper = [each for each in stacks.threads[0].frames if each.index >= offset]
+    page = dataclasses.replace(stacks.threads[0], frames=tuple(deeper[:_PAGE_OF_FRAMES]))
+    more = page.frames and (page.goes_deeper or len(deeper) > _PAGE_OF_FRAMES)
+    next_offset = page.frames[-1].index + 1 if more else None
+    return ThreadStack(page, offset, next_offset, stacks.stopped_ms, stacks.notes)
+
+
+@tool("debug")
+async def evaluate(
+    ctx: Context,
+    target: Target,
+    expressions: Annotated[list[Word], Field(min_length=1, max_length=100)],
+    thread: Index | None = None,
+    frame: Annotated[Index, Field(le=_DEEPEST_OFFSET)] | None = None,
+    depth: Annotated[int, Field(ge=0, le=10)] = 2,
+    offset: Annotated[Index, Field(le=1 << 40)] = 0,
+    limit: Annotated[int, Field(ge=1, le=10_000)] | None = None,
+    runtime: Runtime = None,
+) -> Reading:
+    """Read values with no side effects: `cfg.items[2]->name`, `map["key"]`, `v.size()`,
+    `*(Foo*)0x1234`, `ptr[0..8]`. Globals are read without a stop; locals need `thread` or `frame`,
+    which costs the brief stop of `inspect`. `offset` and `limit` page containers and strings."""
+    parsed = [parse(each) for each in expressions]
+    limits = Limits(depth, offset) if limit is None else Limits(depth, offset, limit, limit)
+    async with ctx.targets.use(target, Evaluator, runtime) as evaluator:
+        return await evaluator.evaluate(parsed, Scope(thread, frame), limits)
+
+
+@tool("debug")
+async def symbols(
+    ctx: Context,
+    target: Target,
+    pattern: Text | None = None,
+    type: Text | None = None,  # noqa: A002 - the argument's public name
+    address: Text | None = None,
+    offset: Index = 0,
+    limit: Annotated[int, Field(ge=1, le=500)] = 30,
+    runtime: Runtime = None,
+) -> Matches | TypeLayout | Place | ModuleList:
+    """Give one of: `pattern` to find functions and globals (`*parse*`, `libfoo!init*`), `type` for
+    a layout (or with `*` to find types), `address` to name what is there. With none, the modules
+    and their debug information."""
+    if sum(map(bool, (pattern, type, address))) > 1:
+        what = "`pattern`, `type` and `address` exclude each other"
+        raise InvivoError(Code.BAD_ARGUMENTS, what, "Make a call for each")
+    async with ctx.targets.use(target, Symbols, runtime) as found:
+        if pattern:
+            return await found.search(pattern, offset, limit)
+        if type and has_wildcards(type.partition("<")[0]):
+            return await found.search_types(type, offset, limit)
+        if type:
+            return TypeLayout(await require(found, Types).layout(type), offset)
+        if address:
+            types = require(found, Types)
+            return await types.place(await types.address_of(parse(address)))
+        return ModuleList(tuple(await found.modules()), offset)
+
+
+@tool("debug")
+async def events(
+    ctx: Context,
+    target: Target | None = None,
+    cursor: Text | None = None,
+    kinds: list[EventKind] | None = None,
+    wait_s: Annotated[float, Field(ge=0, le=600)] = 0,
+    limit: Annotated[int, Field(ge=1, le=1000)] = 100,
+) -> EventPage:
+    """Output, faults, starts and exits, oldest first. For a report, its stored output. Pass the
+    answer's `cursor` to go on; `wait_s` waits for something new."""
+    query = EventQuery(cursor, None, kinds or (), limit, ctx.config.limits.answer_bytes - 400)
+    if target is None:
+        return await ctx.events.wait(query, wait_s)
+    if REPORT_ID.fullmatch(target):
+        async with ctx.targets.use(target, History) as keeper:
+            return keeper.history().read(query)
+    query = dataclasses.replace(query, target=ctx.targets.address_of(target))
+    return await ctx.events.wait(query, wait_s)
+
+
+def _summary(record: Record) -> ReportSummary:
+    report = record.report()
+    summary = report.failures[0].summary if report.failures else report.ending
+    return ReportSummary(record.id, report.outcome, summary, report.started, report.command)

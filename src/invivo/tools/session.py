@@ -1,0 +1,39 @@
+"""Puts a dispatcher together. Every front end starts here."""
+
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from functools import partial
+from pathlib import Path
+
+import invivo.answers  # noqa: F401 - registers the text form of each result
+from invivo.core.audit import AuditLog
+from invivo.core.config import load_config
+from invivo.core.dispatcher import Dispatcher
+from invivo.core.events import EventLog
+from invivo.core.policy import Policy
+from invivo.core.registry import Tool
+from invivo.core.state import state_folder
+from invivo.core.storage import Storage
+from invivo.targets.archive import Archive
+from invivo.targets.manager import Targets
+from invivo.tools import debug, expert
+from invivo.tools.context import Context
+
+TOOLS = [
+    each for module in (debug, expert) for each in vars(module).values() if isinstance(each, Tool)
+]
+
+
+@asynccontextmanager
+async def open_session(policy: Policy, state: Path | None = None) -> AsyncIterator[Dispatcher]:
+    config = load_config(policy.workspace)
+    folder = state or state_folder()
+    archive = Archive(Storage(folder, config.limits.state_mb << 20), policy.workspace)
+    targets = Targets(policy.workspace, config, archive)
+    context = partial(Context, policy, config, folder, archive, EventLog(), targets)
+    dispatcher = Dispatcher(TOOLS, policy, AuditLog(folder), config.limits.answer_bytes, context)
+    try:
+        yield dispatcher
+    finally:
+        await dispatcher.close()
+        await targets.close()

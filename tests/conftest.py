@@ -1,0 +1,141 @@
+import hashlib
+import os
+import platform
+import resource
+import subprocess
+import sys
+from contextlib import ExitStack
+from types import SimpleNamespace
+
+import hypothesis
+import pytest
+from anyio.from_thread import start_blocking_portal
+
+from invivo.core.policy import Policy
+from invivo.tools.session import open_session
+from tests.harness import (
+    EXAMPLES,
+    INVIVO,
+    PROGRAMS,
+    Caller,
+    Child,
+    compile_program,
+    lacking,
+    require,
+)
+
+hypothesis.settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+hypothesis.settings.load_profile("seeded")
+resource.setrlimit(resource.RLIMIT_CORE, (0, resource.getrlimit(resource.RLIMIT_CORE)[1]))
+
+
+@pytest.fixture(autouse=True)
+def home(tmp_path_factory, monkeypatch):
+    folder = tmp_path_factory.mktemp("home") / "state"
+    monkeypatch.setenv("INVIVO_HOME", str(folder))
+    return folder
+
+
+@pytest.fixture(scope="session")
+def native():
+    if (sys.platform, platform.machine()) != ("linux", "x86_64"):
+        lacking("Linux on x86-64")
+    require(os.environ.get("INVIVO_GDB", "gdb"))
+
+
+@pytest.fixture(scope="session")
+def build(native, tmp_path_factory):
+    """Compiles one of tests/programs or examples, once for each set of options."""
+    folder = tmp_path_factory.mktemp("programs")
+
+    def built(name, *flags, **options):
+        source = PROGRAMS / name if (PROGRAMS / name).exists() else EXAMPLES / name
+        output = folder / hashlib.sha1(repr((name, flags, options)).encode()).hexdigest()[:6]
+        if not (output / source.stem).exists():
+            output.mkdir(exist_ok=True)
+            compile_program(source, output / source.stem, *flags, **options)
+        return output / source.stem
+
+    return built
+
+
+@pytest.fixture
+def cleanup():
+    with ExitStack() as stack:
+        yield stack
+
+
+@pytest.fixture
+def start(cleanup):
+    return lambda *command, **options: cleanup.enter_context(Child(*command, **options))
+
+
+@pytest.fixture
+def portal(cleanup):
+    return cleanup.enter_context(start_blocking_portal())
+
+
+@pytest.fixture
+def session(cleanup, portal, tmp_path):
+    """Opens a server's dispatcher in this process, with the given policy."""
+
+    def opened(**policy):
+        chosen = Policy(**{"workspace": tmp_path, "toolsets": frozenset({"all"}), **policy})
+        dispatcher = cleanup.enter_context(portal.wrap_async_context_manager(open_session(chosen)))
+        return Caller(portal, dispatcher.call)
+
+    return opened
+
+
+@pytest.fixture
+def invivo(session):
+    return session()
+
+
+@pytest.fixture
+def connect(cleanup, portal):
+    """Connects the SDK's client to a transport."""
+    from mcp import Client
+
+    def connected(server, **options):
+        client = cleanup.enter_context(portal.wrap_async_context_manager(Client(server, **options)))
+        heard = []
+
+        async def on_progress(progress, total, message):
+            heard.append(message)
+
+        async def call(tool, arguments):
+            result = await client.call_tool(tool, arguments, progress_callback=on_progress)
+            (content,) = result.content
+            data = result.structured_content
+            return SimpleNamespace(text=content.text, error=result.is_error, data=data)
+
+        caller = Caller(portal, call)
+        caller.progress = heard
+        caller.list_tools = lambda: portal.call(client.list_tools).tools
+        return caller
+
+    return connected
+
+
+@pytest.fixture
+def serve(connect, tmp_path):
+    """Starts `invivo serve` with these flags, under a real MCP client."""
+    from mcp import StdioServerParameters
+
+    def served(*flags, **options):
+        arguments = [*INVIVO[1:], "serve", "--workspace", str(tmp_path), *flags]
+        server = StdioServerParameters(command=INVIVO[0], args=arguments, env=dict(os.environ))
+        return connect(server, **options)
+
+    return served
+
+
+@pytest.fixture
+def cli(tmp_path):
+    def ran(*arguments, **options):
+        options.setdefault("input", "")
+        command = [*INVIVO, *map(str, arguments)]
+        return subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, **options)
+
+    return ran

@@ -1,0 +1,133 @@
+"""The command line."""
+
+import json
+import os
+import pty
+import subprocess
+import sys
+import tomllib
+
+import pytest
+from mcp import StdioServerParameters
+
+from tests.harness import INVIVO
+
+
+@pytest.mark.parametrize(
+    ("script", "status"), [("true", 0), ("exit 7", 7), ("kill -SEGV $$", 139), ("sleep 9", 124)]
+)
+def test_the_exit_status_is_the_programs(cli, native, script, status):
+    assert cli("run", "--timeout", 1, "--", "sh", "-c", script).returncode == status
+
+
+def test_run_inspect_evaluate_verify(cli, build):
+    assert "account = nullptr" in cli("run", build("bank.cpp")).stdout
+    assert cli("inspect", "last", "--frame", 1).stdout.count("who = ") == 1
+    envelope = json.loads(cli("evaluate", "--json", "r1", "amount").stdout)
+    assert envelope["result"]["values"][0]["text"] == "30"
+    verified = cli("verify", "--build", "true && true")
+    assert (verified.returncode, verified.stdout.partition(":")[0]) == (1, "same_failure")
+
+
+def test_redirected_input_is_passed_on_byte_for_byte(native, tmp_path):
+    command = [*INVIVO, "run", "od", "-An", "-tx1"]
+    ran = subprocess.run(command, input=b"a\xff\r\n", cwd=tmp_path, capture_output=True)
+    assert b"|  61 ff 0d 0a" in ran.stdout
+
+
+def test_arguments_that_are_not_utf8(native, tmp_path):
+    command = [*INVIVO, "run", "--json", "echo", b"\xd5\xcb\xbb\xa7"]
+    ran = subprocess.run(command, input=b"", cwd=tmp_path, capture_output=True)
+    assert json.loads(ran.stdout)["result"]["output_bytes"] == 5
+
+
+@pytest.mark.parametrize(
+    ("arguments", "expected"),
+    [
+        (["inspect", "4194303"], "not_found: there is no process"),
+        (["inspect", "jdwp://127.0.0.1:1"], "unsupported"),
+        (["inspect", "1", "--runtime", "cobol"], "unsupported"),
+        (["call", "status", "{"], "Invalid value for JSON"),
+        (["call", "status", "--connect", "https://127.0.0.1:1/"], "bad_arguments"),
+        (["serve", "--deny", "rnu"], "bad_arguments: --deny does not know rnu"),
+        (["serve", "--toolsets", "debgu"], "bad_arguments"),
+        (["tools", "--hide-text", "--show-secrets"], "exclude each other"),
+        (["run", "--read-only", "true"], "permission_denied"),
+    ],
+)
+def test_errors(cli, native, arguments, expected):
+    ran = cli(*arguments)
+    assert (ran.returncode, ran.stdout) == (2, "")
+    assert expected in ran.stderr
+    assert "Traceback" not in ran.stderr
+
+
+def test_colour_and_progress_on_a_terminal(build, tmp_path):
+    ours, theirs = pty.openpty()
+    streams = dict.fromkeys(("stdin", "stdout", "stderr"), theirs)
+    environment = {"TERM": "xterm", **{k: os.environ[k] for k in ("PATH", "INVIVO_HOME")}}
+    with subprocess.Popen([*INVIVO, "run", build("bank.cpp")], env=environment, **streams):
+        os.close(theirs)
+        seen = b""
+        while b"in main" not in seen:
+            seen += os.read(ours, 65536)
+    os.close(ours)
+    assert b"\x1b[1;31mcrashed\x1b[0m" in seen
+    assert b"\x1b[?25l" in seen
+
+
+def test_doctor(cli, native):
+    ran = cli("doctor")
+    assert (ran.returncode, ran.stdout.splitlines()[-1]) == (
+        0,
+        "self-test: a crash was caught and its stack read",
+    )
+    broken = cli("doctor", env={**os.environ, "INVIVO_GDB": "no-such-gdb"})
+    assert broken.returncode == 1
+    assert "apt install gdb" in broken.stdout
+    assert "no report" in cli("inspect", "last").stderr
+
+
+@pytest.mark.parametrize(
+    ("client", "parse", "section"),
+    [
+        ("claude-code", json.loads, "mcpServers"),
+        ("cursor", json.loads, "mcpServers"),
+        ("vscode", json.loads, "servers"),
+        ("codex", tomllib.loads, "mcp_servers"),
+    ],
+)
+def test_a_printed_entry_starts_the_server(cli, connect, tmp_path, client, parse, section):
+    (tmp_path / '我的 "project"').mkdir()
+    printed = cli("config", client, "--workspace", '我的 "project"', "--read-only").stdout
+    entry = parse(printed)[section]["invivo"]
+    server = StdioServerParameters(
+        command=entry["command"], args=entry["args"], env=entry["env"], cwd="/"
+    )
+    assert f'{tmp_path}/我的 "project"\' --read-only' in connect(server).status().text
+
+
+def test_only_serve_imports_the_sdk(tmp_path):
+    for arguments in (["doctor"], ["call", "status", "--connect", "http://127.0.0.1:1"]):
+        command = [sys.executable, "-X", "importtime", *INVIVO[1:], *arguments]
+        imports = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True).stderr
+        assert " invivo.core.errors\n" in imports
+        assert " mcp\n" not in imports
+
+
+@pytest.mark.parametrize(("system", "machine"), [("darwin", "arm64"), ("linux", "aarch64")])
+def test_elsewhere_only_the_native_tools_are_unsupported(tmp_path, system, machine):
+    script = (
+        "import platform, sys, invivo.frontends.cli.calling\n"
+        f"sys.platform, platform.machine = {system!r}, lambda: {machine!r}\n"
+        "sys.modules['invivo.engines.ptrace.kernel'] = None\n"
+        "from invivo.frontends.cli.main import main; main()"
+    )
+
+    def cli(*arguments):
+        command = [sys.executable, "-c", script, *arguments]
+        return subprocess.run(command, cwd=tmp_path, input="", capture_output=True, text=True)
+
+    assert cli("run", "true").stderr.startswith("unsupported: native programs")
+    assert cli("inspect", "1").stderr.startswith("unsupported: native programs")
+    assert [cli(*each).returncode for each in (["doctor"], ["call", "processes"])] == [0, 0]

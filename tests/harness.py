@@ -1,0 +1,129 @@
+"""Real programs, and a blocking face on the dispatcher and on a real MCP client."""
+
+import os
+import shutil
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parent.parent
+PROGRAMS = ROOT / "tests/programs"
+EXAMPLES = ROOT / "examples"
+INVIVO = [sys.executable, "-m", "invivo"]
+_COMPILERS = {".c": ["gcc", "-w"], ".cpp": ["g++", "-w", "-std=c++20"], ".rs": ["rustc"]}
+
+
+def lacking(what):
+    """CI has everything, so there a skip would hide a broken installation."""
+    (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)(f"{what} is missing")
+
+
+def require(program):
+    return shutil.which(program) or lacking(program)
+
+
+def compile_program(source, output, *flags, compiler=None, debug=True):
+    command = [compiler, "-w"] if compiler else _COMPILERS[source.suffix]
+    require(command[0])
+    threads = [] if source.suffix == ".rs" else ["-pthread"]
+    arguments = [*command, *["-g"] * debug, *threads, source, "-o", output, *flags]
+    subprocess.run(arguments, check=True)
+    return output
+
+
+def line_of(source, marker):
+    """`file:line` of the line that ends in this comment."""
+    lines = (PROGRAMS / source).read_text().splitlines()
+    (number,) = (n for n, line in enumerate(lines, 1) if line.endswith(f"// {marker}"))
+    return f"{source}:{number}"
+
+
+def until(condition, seconds=20):
+    deadline = time.monotonic() + seconds
+    while not (result := condition()):
+        assert time.monotonic() < deadline, "the condition never held"
+        time.sleep(0.005)
+    return result
+
+
+def status_of(pid, field):
+    lines = Path(f"/proc/{pid}/status").read_text().splitlines()
+    return next(line.partition(":")[2].strip() for line in lines if line.startswith(f"{field}:"))
+
+
+def is_running(pid):
+    try:
+        return status_of(pid, "State")[0] != "Z"
+    except OSError:
+        return False
+
+
+class Child(subprocess.Popen):
+    """A program that has printed its first line, and answers each line of input with another."""
+
+    def __init__(self, *command, **options):
+        pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+        super().__init__(command, text=True, **pipes, **options)
+        self.first_line = self.stdout.readline().strip()
+
+    def tell(self, line):
+        self.stdin.write(f"{line}\n")
+        self.stdin.flush()
+        return self.stdout.readline().strip()
+
+    def settled(self, blocked=None):
+        """Wait until that many of its threads, by default all, sleep in the kernel."""
+
+        def asleep():
+            tids = os.listdir(f"/proc/{self.pid}/task")
+            return sum(status_of(tid, "State")[0] == "S" for tid in tids) >= (blocked or len(tids))
+
+        until(asleep)
+        return self
+
+    def __exit__(self, *error):
+        self.kill()
+        super().__exit__(*error)
+
+
+def _plain(item):
+    if isinstance(item, list):
+        return [_plain(each) for each in item]
+    return str(item) if isinstance(item, Path) else item
+
+
+class Caller:
+    """`caller.run(...)` returns the answer of a call that must succeed."""
+
+    def __init__(self, portal, call):
+        self._portal = portal
+        self._call = call
+
+    def begin(self, tool, **arguments):
+        """A future of the answer. Cancelling it cancels the call."""
+        plain = {name: _plain(value) for name, value in arguments.items()}
+        return self._portal.start_task_soon(self._call, tool, plain)
+
+    def refusal(self, tool, **arguments):
+        answer = self.begin(tool, **arguments).result()
+        assert answer.error, answer.text
+        return answer.text
+
+    def values(self, target, *expressions, **arguments):
+        """The text of each expression's value, without its type."""
+        answer = self.evaluate(target=str(target), expressions=list(expressions), **arguments)
+        lines = answer.text.splitlines()
+        found = (next(x for x in lines if x.startswith(f"{each} = ")) for each in expressions)
+        pairs = zip(found, expressions, strict=True)
+        return [line[len(each) + 3 :].partition("   (")[0] for line, each in pairs]
+
+    def __getattr__(self, tool):
+        def call(**arguments):
+            answer = self.begin(tool, **arguments).result()
+            assert not answer.error, answer.text
+            return answer
+
+        return call
