@@ -122,10 +122,16 @@ def test_clangs_spelling_of_a_sanitizer_report():
     ]
 
 
-@pytest.mark.parametrize("thread", ["'main'", "'main' (12)"])
-def test_panics_with_and_without_a_thread_id(thread):
-    text = f"thread {thread} panicked at src/a.rs:3:5:\nnot equal\n  left: 1\nnote: run with"
-    (panic,) = last_words.panics(text)
+@pytest.mark.parametrize(
+    "text",
+    [
+        "thread 'main' (12) panicked at src/a.rs:3:5:\nnot equal\n  left: 1",
+        "thread 'main' panicked at src/a.rs:3:5:\nnot equal\n  left: 1",
+        "thread 'main' panicked at 'not equal\n  left: 1', src/a.rs:3:5",
+    ],
+)
+def test_panics_as_each_version_of_rust_prints_them(text):
+    (panic,) = last_words.panics(f"{text}\nnote: run with")
     assert (panic.file, panic.line, panic.message) == ("src/a.rs", 3, "not equal; left: 1")
 
 

@@ -17,6 +17,12 @@ _PANIC = re.compile(
     r"(?P<message>(?:(?!note: |stack backtrace:|thread '|test ).+\n?){0,6})",
     re.MULTILINE,
 )
+# Before Rust 1.73.
+_OLD_PANIC = re.compile(
+    r"^thread '(?P<thread>.*?)' (?P<tid>)panicked at '(?P<message>(?:.*\n){0,5}?.*)', "
+    r"(?P<file>.+):(?P<line>\d+):\d+$",
+    re.MULTILINE,
+)
 _SANITIZER = re.compile(
     r"(?:==(?P<pid>\d+)==)?(?:ERROR|WARNING): (?P<tool>\w+Sanitizer): (?P<title>.*)"
     r"|^(?P<file>\S.*?):(?P<line>\d+):\d+: runtime error: (?P<undefined>.*)",
@@ -104,7 +110,7 @@ def panics(text: str) -> list[Panic]:
             int(each["line"]),
             "; ".join(line.strip() for line in each["message"].splitlines()),
         )
-        for each in _PANIC.finditer(text)
+        for each in (*_PANIC.finditer(text), *_OLD_PANIC.finditer(text))
     ]
 
 

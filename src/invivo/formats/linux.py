@@ -4,6 +4,7 @@ import os
 import re
 import struct
 from collections.abc import Iterator
+from functools import lru_cache
 from typing import NamedTuple
 
 AT_PHDR = 3
@@ -38,7 +39,9 @@ class SignalInfo(NamedTuple):
     sender: int | None
 
 
+@lru_cache(maxsize=8)
 def parse_maps(text: bytes, files_only: bool = False) -> list[Mapping]:
+    """Every call on a process reads its maps, and they seldom change. Do not alter the list."""
     pattern = _FILE_MAPPING if files_only else _ANY_MAPPING
     return [_mapping(match) for match in pattern.finditer(text)]
 

@@ -1,21 +1,43 @@
 """Matching names against `*` and `?`."""
 
+import bisect
 import fnmatch
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from functools import lru_cache
+from itertools import accumulate
 
 
 def has_wildcards(pattern: str) -> bool:
     return "*" in pattern or "?" in pattern
 
 
-def matching(pattern: str, names: Sequence[str]) -> list[int]:
-    """The positions of the names that match, in whole or after a `::`, less any parameters."""
+class Names:
+    """A list of names that is searched as one string, which is several times quicker."""
+
+    def __init__(self, names: Sequence[str]) -> None:
+        self._names = names
+        self._joined = "\0".join(names)
+        self._starts = [0, *accumulate(len(each) + 1 for each in names)]
+
+    def matching(self, pattern: str) -> list[int]:
+        """The positions of those that match, in whole or after a `::`, less any parameters."""
+        matches = _compile(pattern).match
+        candidates = self._containing(max(re.split(r"[*?]", pattern), key=len))
+        return [each for each in candidates if any(map(matches, _spellings(self._names[each])))]
+
+    def _containing(self, literal: str) -> Iterator[int]:
+        at = 0
+        while self._names and (at := self._joined.find(literal, at)) >= 0:
+            position = bisect.bisect(self._starts, at) - 1
+            yield position
+            at = self._starts[position + 1]
+
+
+@lru_cache(maxsize=16)
+def _compile(pattern: str) -> re.Pattern[str]:
     # Brackets are part of C++ names, so they match themselves.
-    matches = re.compile(fnmatch.translate(pattern.replace("[", "[[]"))).match
-    literal = max(re.split(r"[*?]", pattern), key=len)
-    candidates = [position for position, name in enumerate(names) if literal in name]
-    return [each for each in candidates if any(map(matches, _spellings(names[each])))]
+    return re.compile(fnmatch.translate(pattern.replace("[", "[[]")))
 
 
 def _spellings(name: str) -> list[str]:

@@ -26,6 +26,7 @@ class Gdb:
         self._waiting: dict[int, asyncio.Future[dict[str, Any]]] = {}
         self._reading = asyncio.create_task(self._read())
         self.version = ""
+        self.reads_xml = False
 
     @classmethod
     async def start(cls) -> Self:
@@ -90,7 +91,7 @@ class Gdb:
     async def _greet(self, path: str) -> None:
         try:
             async with asyncio.timeout(_START_TIMEOUT_S):
-                self.version = await self.request("version")
+                self.version, self.reads_xml = await self.request("hello")
         except (InvivoError, TimeoutError):
             what = f"{path} is not a working gdb {OLDEST} or later with Python"
             raise InvivoError(Code.ENGINE_MISSING, what, HOW_TO_INSTALL) from None

@@ -29,6 +29,7 @@ class Binary:
     def __init__(self, descriptor: int) -> None:
         """Takes over the descriptor, unless it raises `BadElfError`."""
         self.descriptor = descriptor
+        self._copy: int | None = None
         self.status = os.fstat(descriptor)
         self.key = _key(self.status)
         if not stat.S_ISREG(self.status.st_mode):
@@ -59,7 +60,7 @@ class Binary:
     @property
     def handle(self) -> str:
         """A path by which gdb reaches this very file. It is plain, whatever the real name is."""
-        return f"/proc/{os.getpid()}/fd/{self.descriptor}"
+        return f"/proc/{os.getpid()}/fd/{self._copy or self.descriptor}"
 
     @property
     def was_overwritten(self) -> bool:
@@ -85,14 +86,21 @@ class Binary:
         with self._mapped() as content:
             return zlib.crc32(content)
 
-    def private_copy(self) -> Self:
+    def unshadow(self) -> None:
+        """Make `handle` safe to resolve: in another mount namespace, a name means another file."""
+        try:
+            if os.path.samestat(os.stat(os.readlink(self.handle)), self.status):
+                return
+        except OSError:
+            return
         with tempfile.TemporaryFile() as copy, open(self.handle, "rb") as original:
             shutil.copyfileobj(original, copy)
             copy.flush()
-            return self.open(f"/proc/self/fd/{copy.fileno()}")
+            self._copy = os.dup(copy.fileno())
 
     def close(self) -> None:
-        os.close(self.descriptor)
+        for descriptor in {self.descriptor, self._copy or self.descriptor}:
+            os.close(descriptor)
 
     def _mapped(self) -> mmap.mmap:
         return mmap.mmap(self.descriptor, 0, access=mmap.ACCESS_READ)

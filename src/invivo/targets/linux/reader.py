@@ -2,7 +2,6 @@
 
 import asyncio
 import os
-from contextlib import suppress
 from typing import Any
 
 from invivo.core.config import Config
@@ -12,7 +11,6 @@ from invivo.engines.gdb.client import Gdb, Spare
 from invivo.engines.gdb.stub import Library, Stub
 from invivo.formats import x86_64
 from invivo.formats.x86_64 import Registers
-from invivo.targets.linux.binaries import Binary
 from invivo.targets.linux.image import Image, Read
 from invivo.targets.linux.modules import Loaded, Modules
 from invivo.targets.linux.tls import thread_locals
@@ -36,16 +34,17 @@ class Reader:
         self._gdb: Gdb | None = None
         self._loading: asyncio.Task[None] | None = None
         self._loaded: list[Loaded] = []
-        self._program_name = ""
-        self._program_copy: Binary | None = None
+        self._real_names: dict[str, str] = {}
         self._changed: set[str] = set()
 
     async def refresh(self) -> None:
         """Begin a call: load what is new, and forget what was read before."""
         await self._finish_loading()
         lost = self.modules.update()
-        # gdb opens the program again by its real name, which may mean another file by now.
-        if self._gdb and (lost or not self._gdb.alive or self._real_name() != self._program_name):
+        renamed = lost or any(
+            os.readlink(handle) != name for handle, name in self._real_names.items()
+        )
+        if self._gdb and (renamed or not self._gdb.alive):
             await self._end_gdb()
         self.look_at(self.image.read, _NO_THREAD)
         self._changed.add("memory")
@@ -94,15 +93,20 @@ class Reader:
     async def _load(self) -> None:
         try:
             modules = list(self.modules.loaded)
+            opened = self._gdb is not None
+            gdb = self._gdb = self._gdb or await self._spare.take()
+            await self._pin([each for each in modules if each.is_program or not gdb.reads_xml])
             self._describe(modules)
             files = [each.binary for each in modules if each.binary]
             is_rust = any(each.is_rust for each in files)
             rust = await asyncio.to_thread(install.rust_printers) if is_rust else None
             is_cpp = any(each.mentions(b"_ZNSt") for each in files)
             libstdcxx = install.libstdcxx_printers() if is_cpp else None
-            gdb = self._gdb or await self._start_gdb()
+            if not opened:
+                await self._open(gdb)
             await gdb.request(
                 "libraries",
+                biases={each.path: each.bias for each in self._stub.view.libraries},
                 debug_files={gdb_name(each): each.debug.handle for each in modules if each.debug},
                 runtime=[gdb_name(each) for each in modules if each.is_runtime],
                 libstdcxx=libstdcxx and str(libstdcxx),
@@ -125,33 +129,29 @@ class Reader:
         view.thread_locals = self._thread_locals
 
     def _thread_locals(self, key: int) -> int | None:
-        view, module = self._stub.view, self.modules.at(key)
+        view, modules = self._stub.view, self.modules
+        module = next((each for each in modules.loaded if each.start == key), None)
+        if module is None and (key or not view.libraries):
+            # Without our list, gdb knows the program's real link map, and none for a library.
+            module = modules.program
         fs_base = view.registers.get("fs_base", 0)
         return thread_locals(self.modules, module, fs_base, view.read) if module else None
 
-    async def _start_gdb(self) -> Gdb:
-        gdb = self._gdb = await self._spare.take()
-        self._program_name = self._real_name()
+    async def _pin(self, modules: list[Loaded]) -> None:
+        """gdb opens these again by their real names, so it must go when a name changes."""
+        for binary in filter(None, (each.binary for each in modules)):
+            await asyncio.to_thread(binary.unshadow)
+            self._real_names[binary.handle] = os.readlink(binary.handle)
+
+    async def _open(self, gdb: Gdb) -> None:
         program = self.modules.program
-        binary = program.binary if program else None
-        with suppress(OSError):
-            # In another mount namespace, the same name can belong to another file here.
-            if binary and not os.path.samestat(os.stat(self._program_name), binary.status):
-                binary = self._program_copy = await asyncio.to_thread(binary.private_copy)
+        path = program.binary.handle if program and program.binary else None
         folders = [*self._debug_folders, *(f"{root}/usr/lib/debug" for root in self.image.roots)]
         with self._stub.listening() as address:
-            path = binary.handle if binary else None
             await gdb.request("open", path=path, debug_folders=folders, stub=address)
-        return gdb
-
-    def _real_name(self) -> str:
-        program = self.modules.program
-        return os.readlink(program.binary.handle) if program and program.binary else ""
 
     async def _end_gdb(self) -> None:
         gdb, self._gdb = self._gdb, None
-        if self._program_copy:
-            self._program_copy.close()
-            self._program_copy = None
+        self._real_names.clear()
         if gdb:
             await gdb.close()

@@ -8,13 +8,13 @@ from invivo.core.errors import Code, InvivoError
 from invivo.targets.linux.modules import Loaded
 from invivo.targets.linux.reader import Reader, gdb_name
 from invivo.targets.model import Matches, Symbol
-from invivo.targets.wildcards import has_wildcards, matching
+from invivo.targets.wildcards import Names, has_wildcards
 
 _SHORTEST_TYPE_FRAGMENT = 2
 
 
 class _Table(NamedTuple):
-    names: list[str]
+    names: Names
     entries: list[tuple[str, int, bool]]
     described: dict[int, Symbol]
 
@@ -50,7 +50,7 @@ class SymbolIndex:
             what = "a search for types needs two letters in a row"
             raise InvivoError(Code.BAD_ARGUMENTS, what, "Give more of the name")
         names = await self._reader.ask("find_types", fragment=fragment)
-        hits = [Symbol(names[position], "type") for position in matching(pattern, names)]
+        hits = [Symbol(names[position], "type") for position in Names(names).matching(pattern)]
         return Matches(tuple(hits[offset : offset + limit]), len(hits), offset)
 
     async def qualified(self, name: str) -> list[str]:
@@ -75,8 +75,8 @@ class SymbolIndex:
         for module in modules:
             if module not in self._tables:
                 entries = await self._reader.ask("symbol_table", module=gdb_name(module))
-                self._tables[module] = _Table([each[0] for each in entries], entries, {})
-            hits += [(module, each) for each in matching(pattern, self._tables[module].names)]
+                self._tables[module] = _Table(Names([each[0] for each in entries]), entries, {})
+            hits += [(module, each) for each in self._tables[module].names.matching(pattern)]
         return hits
 
     async def _describe(self, hits: list[tuple[Loaded, int]]) -> None:

@@ -9,12 +9,13 @@ from typing import Any, Callable
 import gdb
 
 from . import evaluate, frames, guards, program, symbols
+from .console import READS_XML, console
 from .problems import Json, RefusedError
 
 _OLDEST_GDB = 13
 
 _OPERATIONS: dict[str, Callable[..., Any]] = {
-    "version": lambda: gdb.VERSION,
+    "hello": lambda: (gdb.VERSION, READS_XML),
     "open": program.open_program,
     "libraries": program.load_libraries,
     "sources": program.sources,
@@ -49,7 +50,7 @@ class _Command(gdb.MICommand):
 
 def _answer(operation: str, changed: list[str] | None = None, **arguments: Any) -> Any:
     if changed and "memory" in changed:
-        gdb.execute("maintenance flush dcache", to_string=True)
+        console("maintenance flush dcache")
     if changed and ("registers" in changed or frames.unwound()):
         frames.forget()
     return _OPERATIONS[operation](**arguments)

@@ -7,6 +7,7 @@ import re
 import gdb
 
 from . import recursion
+from .console import console
 from .problems import Json, RefusedError
 
 _ROUND = 96
@@ -23,7 +24,7 @@ def unwound() -> bool:
 def forget() -> None:
     _frames.clear()
     recursion.forget()
-    gdb.execute("maintenance flush register-cache", to_string=True)
+    console("maintenance flush register-cache")
 
 
 def stack(limit: int) -> Json:

@@ -78,7 +78,7 @@ class Interpreter:
         module = self._modules.get(within, "")
         symbol = names.find_global(name, module, "" if module else within)
         if symbol is not None:
-            return symbol.value(self._frame) if self._frame else symbol.value()
+            return names.value_of(symbol, self._frame)
         if not within and names.linker_address(name) is not None:
             note = f"`{name}` has no debug information; give it a type, as in *(int*)&{name}"
             raise BadValueError(note, "unsupported")
@@ -96,7 +96,7 @@ class Interpreter:
         if symbol is None or symbol.addr_class == gdb.SYMBOL_LOC_TYPEDEF or here is None:
             return None
         same_unit = symbol.symtab.static_block().start == here.static_block().start
-        return symbol.value(self._frame) if same_unit else None
+        return names.value_of(symbol, self._frame) if same_unit else None
 
     def _member(self, node: Json) -> gdb.Value:
         return _member(self.value(node["operand"]), node["name"])

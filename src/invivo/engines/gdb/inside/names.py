@@ -7,6 +7,7 @@ from functools import cache
 
 import gdb
 
+from .console import READS_XML
 from .problems import BadValueError, Json, UnknownNameError
 from .records import pointer_to
 
@@ -70,6 +71,15 @@ def find_global(name: str, module: str = "", file: str = "") -> gdb.Symbol | Non
     return next(iter(variables.values() or found), None)
 
 
+def value_of(symbol: gdb.Symbol, frame: gdb.Frame | None) -> gdb.Value:
+    per_thread = symbol.addr_class in (gdb.SYMBOL_LOC_COMPUTED, gdb.SYMBOL_LOC_UNRESOLVED)
+    if per_thread and not READS_XML and module_of_symbol(symbol) != PROGRAM:
+        # It would read the program's thread-local at the same offset instead.
+        note = "a library's thread-local needs a gdb that was built with XML support"
+        raise BadValueError(note, "unsupported")
+    return symbol.value(frame) if frame else symbol.value()
+
+
 def _place(symbol: gdb.Symbol) -> object:
     """Equal for two symbols that are one object, such as a constant from a header."""
     if symbol.addr_class == gdb.SYMBOL_LOC_STATIC and not _is_constant(symbol):
@@ -89,7 +99,11 @@ def linker_address(name: str) -> int | None:
         address = int(gdb.parse_and_eval(f"(unsigned long) &'{name}'"))
     except gdb.error:
         return None
-    private = gdb.solib_name(address) in _runtime and gdb.lookup_static_symbol(name)
+    statics = gdb.lookup_static_symbols(name)
+    private = any(
+        module_of_symbol(each) in _runtime and each.is_variable and _place(each) == address
+        for each in statics
+    )
     return None if private else address
 
 

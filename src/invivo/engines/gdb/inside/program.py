@@ -9,6 +9,7 @@ import sys
 import gdb
 
 from . import names
+from .console import READS_XML, console
 from .problems import RefusedError
 
 _SETTINGS = (
@@ -28,7 +29,9 @@ _SETTINGS = (
     "print max-depth 1",
     "disassembly-flavor intel",
     "remotetimeout 60",
-    "sysroot /",
+    "sysroot /" if READS_XML else "sysroot /nonexistent",
+    "osabi GNU/Linux",
+    "architecture i386:x86-64",
     "dcache line-size 1024",
     "dcache size 16384",
     "mem inaccessible-by-default off",
@@ -39,26 +42,34 @@ _printer_folders: set[str] = set()
 def open_program(path: str | None, debug_folders: list[str], stub: str | None) -> None:
     """`path` and `stub` are names under /proc, which need no quoting."""
     for setting in _SETTINGS:
-        gdb.execute(f"set {setting}", to_string=True)
+        console(f"set {setting}")
     usual = str(gdb.parameter("debug-file-directory"))
     gdb.set_parameter("debug-file-directory", ":".join([usual, *debug_folders]))
     try:
         if path:
-            gdb.execute(f"file {path}", to_string=True)
+            console(f"file {path}")
     except gdb.error as error:
         what = f"gdb cannot read the program: {error}"
         raise RefusedError("bad_file", what, "Rebuild it, or try a newer gdb") from None
     if stub:
         # One request then fetches a whole line of memory, however many fields are read from it.
-        gdb.execute("mem 0 0 ro cache", to_string=True)
-        gdb.execute(f"target remote {stub}", to_string=True)
+        console("mem 0 0 ro cache")
+        console(f"target remote {stub}")
 
 
 def load_libraries(
-    debug_files: dict[str, str], runtime: list[str], libstdcxx: str | None, rust: str | None
+    biases: dict[str, int],
+    debug_files: dict[str, str],
+    runtime: list[str],
+    libstdcxx: str | None,
+    rust: str | None,
 ) -> None:
     """Catch up with the stub's list. `debug_files` has the ones that gdb may not find itself."""
-    gdb.execute("sharedlibrary", to_string=True)
+    if READS_XML:
+        console("sharedlibrary")
+    else:
+        for path in biases.keys() - set(map(names.module_of, gdb.objfiles())):
+            console(f"add-symbol-file {path} -o {biases[path]:#x}")
     objfiles = gdb.objfiles()
     # When gdb dislikes the list it goes by file names instead, and may read a rebuilt library.
     if not all(
@@ -91,6 +102,6 @@ def _add_folder(folder: str) -> bool:
 
 def sources() -> list[str]:
     """The source files that the debug information names, as far as they exist here."""
-    listing = gdb.execute("info sources", to_string=True)
+    listing = console("info sources")
     files = {name for line in listing.splitlines() for name in line.split(", ")}
     return sorted(name for name in files if name.startswith("/") and os.path.isfile(name))

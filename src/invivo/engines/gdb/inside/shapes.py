@@ -26,6 +26,7 @@ _TRANSPARENT = re.compile(
     r"|ptr::unique::Unique|mem::manually_drop::ManuallyDrop|num::niche_types::|pin::Pin)"
     r"|std::path::PathBuf$|std::ffi::os_str::OsString$|std::sys::os_str::bytes::Buf$"
 )
+_STRING = re.compile(r"std::__cxx11::basic_string<(\w+),.*>$")
 _SIZE = re.compile(r"(?:with |size=|of length )(-?\d+)")
 
 
@@ -120,9 +121,9 @@ def _known(value: gdb.Value, kind: gdb.Type) -> Shape | None:
     names = [field.name for field in fields]
     if _TRANSPARENT.match(name):
         return Wrapper("", value[fields[-1]]) if fields else None
-    if name.startswith("std::__cxx11::basic_string<char,") and value.address is not None:
+    if (string := _STRING.match(name)) and value.address is not None:
         # clang leaves the definition to libstdc++, whose ABI fixes a pointer and then a length.
-        words = pointer_to(value).cast(gdb.lookup_type("char").pointer().pointer())
+        words = pointer_to(value).cast(gdb.lookup_type(string[1]).pointer().pointer())
         return _span("", words[0], int(words[1]), text=True)
     if name.startswith("std::vector<") and not name.startswith("std::vector<bool,"):
         return _vector(value["_M_impl"])

@@ -7,6 +7,7 @@ import re
 import gdb
 
 from . import names, records
+from .console import console
 from .problems import BadValueError, Json, RefusedError
 from .values import type_name
 
@@ -26,7 +27,7 @@ def symbol_table(module: str) -> list[tuple[str, int, bool]]:
         if names.module_of(objfile) != module:
             continue
         path = (objfile.filename or "").replace("\\", "\\\\").replace('"', '\\"')
-        listing = gdb.execute(f'maintenance print msymbols -objfile "{path}"', to_string=True)
+        listing = console(f'maintenance print msymbols -objfile "{path}"')
         for kind, address, name, section, readable in _TABLE_ENTRY.findall(listing):
             if "@" in name and section.startswith((".plt", ".got")):
                 continue
@@ -71,7 +72,7 @@ def _variable_at(name: str, address: int) -> gdb.Symbol | None:
 
 
 def _linker_symbol(address: int) -> tuple[str, int] | None:
-    found = _PLACE.match(gdb.execute(f"info symbol {address:#x}", to_string=True))
+    found = _PLACE.match(console(f"info symbol {address:#x}"))
     return (_RUST_HASH.sub("", found[1]), int(found[2] or 0)) if found else None
 
 
@@ -131,7 +132,7 @@ def _field(field: gdb.Field) -> Json:
 def find_types(fragment: str) -> list[str]:
     """The names of the types that contain `fragment`, which holds only word characters."""
     found = set()
-    for line in _LISTED_TYPE.findall(gdb.execute(f"info types -q {fragment}", to_string=True)):
+    for line in _LISTED_TYPE.findall(console(f"info types -q {fragment}")):
         if line.startswith("typedef "):
             line = (re.findall(r"\(\*+([\w:]+)\)", line) or [line.rpartition(" ")[2]])[0]
         found.add(re.sub(r"^(?:struct|union|enum|class) ", "", line))

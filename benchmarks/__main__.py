@@ -1,0 +1,22 @@
+"""Prints the table of docs/performance.md. Arguments choose benchmarks by name."""
+
+import asyncio
+import os
+import sys
+import tempfile
+
+from benchmarks import reading
+from benchmarks.bench import BUILD
+
+
+async def main():
+    print("| | invivo | Peer | Ratio | Goal |\n|---|---|---|---|---|")
+    for benchmark in reading.BENCHMARKS:
+        if benchmark.__name__ in sys.argv[1:] or not sys.argv[1:]:
+            await benchmark()
+
+
+BUILD.mkdir(parents=True, exist_ok=True)
+with tempfile.TemporaryDirectory() as home:
+    os.environ["INVIVO_HOME"] = home
+    asyncio.run(main())

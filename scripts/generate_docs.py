@@ -1,0 +1,96 @@
+"""Writes the pages of docs/ that come from the code. A test fails when they are stale."""
+
+import json
+from pathlib import Path
+
+from invivo.core.config import Config
+from invivo.core.policy import Effect
+from invivo.core.storage import Storage
+from invivo.targets.archive import Archive
+from invivo.targets.manager import SERVED_BY, Targets
+from invivo.tools.session import TOOLS
+
+DOCS = Path(__file__).parent.parent / "docs"
+NOTICE = "<!-- Written by `make docs`. Change the code, not this page. -->"
+_BOUNDS = {"minimum": "≥", "exclusiveMinimum": ">", "maximum": "≤", "maxItems": "items ≤"}
+
+
+def _table(header, rows):
+    return [f"| {' | '.join(cells)} |" for cells in (header, ["---"] * len(header), *rows)]
+
+
+def _type(schema):
+    if "enum" in schema:
+        return " / ".join(f"`{each}`" for each in schema["enum"])
+    if "properties" in schema:
+        return "{" + ", ".join(schema["properties"]) + "}"
+    if schema["type"] == "array":
+        return f"list of {_type(schema['items'])}"
+    return schema["type"]
+
+
+def _argument(name, schema, required):
+    default = f"`{json.dumps(schema['default'])}`" if "default" in schema else ""
+    bounds = [f"{sign} {schema[key]:,}" for key, sign in _BOUNDS.items() if key in schema]
+    remarks = ", ".join(filter(None, [schema.get("description"), *bounds]))
+    return f"`{name}`", _type(schema), "required" if required else default, remarks
+
+
+def tools_page():
+    lines = [
+        "# Tools",
+        "",
+        NOTICE,
+        "",
+        "These are the descriptions that an agent reads. [Answers](answers.md) describes what",
+        "comes back, and [expressions](expressions.md) what `evaluate` takes.",
+    ]
+    for toolset in dict.fromkeys(each.toolset for each in TOOLS):
+        lines += ["", f"## Toolset `{toolset}`"]
+        for tool in (each for each in TOOLS if each.toolset == toolset):
+            removed = " Removed by `--read-only`." * (tool.effect is not Effect.READS)
+            lines += ["", f"### `{tool.name}`", "", tool.description + removed]
+            required = tool.schema.get("required", ())
+            rows = [_argument(n, s, n in required) for n, s in tool.schema["properties"].items()]
+            if rows:
+                lines += ["", *_table(["Argument", "Type", "Default", "Notes"], rows)]
+    return lines
+
+
+def support_page():
+    here = Path()
+    backends = Targets(here, Config(), Archive(Storage(here, 0), here)).backends
+    rows = [
+        (
+            each.title,
+            *("yes" if needed in each.protocols else "" for needed in SERVED_BY.values()),
+            each.tested,
+            each.lacks,
+        )
+        for backend in backends
+        for each in backend.support
+    ]
+    header = ["Target", *(f"`{tool}`" for tool in SERVED_BY), "Has run on", "Lacks"]
+    return [
+        "# Support",
+        "",
+        NOTICE,
+        "",
+        *_table(header, rows),
+        "",
+        "`run` and `verify` take any program on Linux x86-64. For a language without a row here,",
+        "they give its exit status, its output and any native crash.",
+        "",
+        "On macOS and arm64 invivo starts, and the native tools answer `unsupported`. That has",
+        "been tested only with the platform's name replaced, not on such a machine.",
+    ]
+
+
+def pages():
+    made = {"tools.md": tools_page(), "support.md": support_page()}
+    return {DOCS / name: "\n".join(lines) + "\n" for name, lines in made.items()}
+
+
+if __name__ == "__main__":
+    for path, text in pages().items():
+        path.write_text(text, encoding="utf-8")

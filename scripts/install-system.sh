@@ -1,0 +1,22 @@
+#!/bin/sh
+# Installs the Debian or Ubuntu packages for the commands that are missing.
+# Each argument is COMMAND=PACKAGE.
+set -eu
+
+packages=
+for pair in "$@"; do
+    command -v "${pair%%=*}" >/dev/null || packages="$packages ${pair#*=}"
+done
+if [ "${VENV_PYTHON:-}" ] && ! "$VENV_PYTHON" -c 'import ensurepip' 2>/dev/null; then
+    packages="$packages python3-venv"
+fi
+[ "$packages" ] || exit 0
+
+if ! command -v apt-get >/dev/null; then
+    echo "Please install the equivalents of these Debian packages:$packages" >&2
+    exit 1
+fi
+[ "$(id -u)" = 0 ] && sudo= || sudo=sudo
+$sudo apt-get update -qq
+# shellcheck disable=SC2086
+$sudo env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends $packages
