@@ -53,4 +53,4 @@ def _longest_repeat(places: Sequence[object], start: int) -> tuple[int, int]:
 
 
 def _place(frame: Frame) -> object:
-    return frame.function, frame.file, frame.line
+    return frame.function or frame.address, frame.file, frame.line

@@ -18,6 +18,7 @@ from invivo.targets.report import Invocation, Outcome, Report, log_ending
 _SYSTEM_FOLDERS = ("/usr/", "/bin/", "/sbin/", "/lib", "/nix/store/")
 _TOOLCHAINS = ("/.rustup/", "/.cargo/bin/")
 _MOST_BINARIES = 8
+_MOST_WARNINGS = 2
 
 
 class Verdict(StrEnum):
@@ -117,7 +118,7 @@ async def _stale_binaries(
         or not (each.startswith(_SYSTEM_FOLDERS) or any(part in each for part in _TOOLCHAINS))
     ]
     notes = []
-    for binary in own[-_MOST_BINARIES:]:
+    for binary in own[:_MOST_BINARIES]:
         try:
             sources = await runs.targets.runner(invocation.runtime).sources(binary)
         except InvivoError as error:
@@ -131,4 +132,4 @@ async def _stale_binaries(
                 notes.append(
                     f"the source is newer than the binary {binary.name} ({names}): pass `build`"
                 )
-    return notes
+    return notes[:_MOST_WARNINGS]

@@ -47,7 +47,8 @@ class Report:
     """The first of `failures` explains the outcome, if any does.
 
     A program that `exited` can have failures too: ones that it survived. `tolerated` says that
-    it may have provoked them on purpose, as tests of crashes and panics do.
+    it may have provoked them on purpose, as tests of crashes and panics do. `binaries` are the
+    programs and libraries that ran, those of the failure first.
     """
 
     outcome: Outcome

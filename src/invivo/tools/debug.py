@@ -231,5 +231,5 @@ async def events(
 
 def _summary(record: Record) -> ReportSummary:
     report = record.report()
-    summary = report.failures[0].summary if report.failures else report.ending
+    summary = report.failures[0].summary if report.failures else f"status {report.exit_status}"
     return ReportSummary(record.id, report.outcome, summary, report.started, report.command)

@@ -24,6 +24,7 @@ from invivo.targets.report import Dump, Invocation, Report
 
 # Late enough not to compete with sending the answer, and for a command line to have exited.
 _NEXT_SPARE_AFTER_S = 0.02
+_MOST_REMEMBERED = 64
 
 
 class Machine:
@@ -31,6 +32,7 @@ class Machine:
         self._config = config
         self._spare = Spare()
         self._gdb_version = ""
+        self._sources: dict[tuple[int, ...], list[Path]] = {}
 
     def open(self, where: int | Path) -> NativeTarget:
         if isinstance(where, Path):
@@ -83,6 +85,13 @@ class Machine:
         await self._spare.close()
 
     async def _sources_in(self, binary: Binary) -> list[Path]:
+        if binary.key not in self._sources:
+            if len(self._sources) >= _MOST_REMEMBERED:
+                self._sources.clear()
+            self._sources[binary.key] = await self._ask_for_sources(binary)
+        return self._sources[binary.key]
+
+    async def _ask_for_sources(self, binary: Binary) -> list[Path]:
         gdb = await self._spare.take()
         try:
             async with asyncio.timeout(self._config.limits.engine_timeout_s):

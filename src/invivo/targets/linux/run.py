@@ -225,7 +225,7 @@ class Run:
                 for each in lines
                 if each.text.strip() not in said and not last_words.is_part_of_a_report(each.text)
             ]
-        binaries = [*family.paths, *(first.binaries if first else ())]
+        binaries = [*(first.binaries if first else ()), *family.paths]
         report = Report(
             outcome=outcome,
             command=tuple(map(printable, self._invocation.command)),
