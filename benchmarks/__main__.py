@@ -5,13 +5,13 @@ import os
 import sys
 import tempfile
 
-from benchmarks import reading
+from benchmarks import control, reading
 from benchmarks.bench import BUILD
 
 
 async def main():
     print("| | invivo | Peer | Ratio | Goal |\n|---|---|---|---|---|")
-    for benchmark in reading.BENCHMARKS:
+    for benchmark in (*reading.BENCHMARKS, *control.BENCHMARKS):
         if benchmark.__name__ in sys.argv[1:] or not sys.argv[1:]:
             await benchmark()
 

@@ -48,7 +48,9 @@ def tools_page():
     for toolset in dict.fromkeys(each.toolset for each in TOOLS):
         lines += ["", f"## Toolset `{toolset}`"]
         for tool in (each for each in TOOLS if each.toolset == toolset):
-            removed = " Removed by `--read-only`." * (tool.effect is not Effect.READS)
+            removed = " Removed by `--read-only`." * (
+                tool.effect in (Effect.STARTS, Effect.CHANGES)
+            )
             lines += ["", f"### `{tool.name}`", "", tool.description + removed]
             required = tool.schema.get("required", ())
             rows = [_argument(n, s, n in required) for n, s in tool.schema["properties"].items()]

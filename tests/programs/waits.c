@@ -38,7 +38,9 @@ void *in_recv_all(void *unused) {
 }
 
 void *in_big_write(void *unused) {
-    return report("write", write(full[1], sent, BIG), BIG);
+    report("write", write(full[1], sent, BIG), BIG);
+    close(full[1]);
+    return unused;
 }
 
 void *in_sigwait(void *signals) {
@@ -76,6 +78,7 @@ int main(void) {
     write(whole[1], "2", 1);
     kill(getpid(), SIGUSR1);
     static char drained[BIG];
-    for (long left = BIG; left > 0;) left -= read(full[0], drained, BIG);
+    while (read(full[0], drained, BIG) > 0) {
+    }
     for (int i = 0; i < 5; i++) pthread_join(threads[i], NULL);
 }

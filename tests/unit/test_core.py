@@ -16,6 +16,7 @@ from invivo.core.events import EventKind, EventLog, EventQuery
 from invivo.core.policy import Policy, Secrecy
 from invivo.core.redaction import looks_secret, redact
 from invivo.core.registry import tool
+from invivo.core.slots import Slot
 from invivo.core.storage import Row, Storage
 from invivo.core.text import to_text
 from invivo.core.values import Kind, Value
@@ -118,7 +119,7 @@ def test_a_cursor_pages_without_gaps_and_replays():
 
 
 def test_lost_history_is_admitted():
-    log = EventLog(max_bytes=100)
+    log = EventLog(max_bytes=200)
     cursor = log.read(EventQuery()).cursor
     for _event in range(5):
         log.add("7", EventKind.OUTPUT, text="x" * 40)
@@ -191,3 +192,22 @@ def test_a_bad_configuration(tmp_path, content, reason):
     with pytest.raises(InvivoError) as refusal:
         load_config(tmp_path)
     assert reason in str(refusal.value)
+
+
+@given(
+    st.integers(0, 7),
+    st.integers(1, 32),
+    st.booleans(),
+    st.binary(min_size=5, max_size=5),
+    st.data(),
+)
+def test_a_bitfield_round_trips_and_keeps_its_neighbours(offset, width, signed, around, data):
+    slot = Slot("int", 4, "integer", signed=signed, bit_offset=offset, bit_size=width)
+    lowest = -(1 << width - 1) * signed
+    number = data.draw(st.integers(lowest, lowest + (1 << width) - 1))
+    stored = around[: slot.stored_size]
+    changed = slot.merge(stored, slot.parse(str(number)))
+    assert slot.show("", slot.extract(changed)).text == str(number)
+    assert slot.merge(changed, slot.extract(stored)) == stored
+    with pytest.raises(InvivoError):
+        slot.parse(str(lowest - 1))

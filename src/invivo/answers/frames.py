@@ -55,7 +55,7 @@ def user_stack(thread: Thread, page: Page, most: int, with_values: int) -> list[
             lines.append(f"  {recursion_line(item)}")
             continue
         lines.append(f"  {frame_line(item, page)}")
-        if position < with_values and (values := _values_line(item)):
+        if position < with_values and (values := values_line(item)):
             lines.append(f"      {values}")
     if more:
         lines.append(f"  (more frames: `inspect` with thread={thread.id})")
@@ -71,7 +71,7 @@ def called_into(thread: Thread) -> str:
     if not inner:
         return ""
     name = re.sub(
-        r"^_+(?:(?:GI|interceptor|libc)_+)+|^___(?=pthread)", "", function_name(inner[-1])
+        r"^_+(?:(?:GI|interceptor|libc)_+)+|^__+(?=pthread|[a-z]+$)", "", function_name(inner[-1])
     )
     return name or inner[-1].module or "unknown code"
 
@@ -102,7 +102,7 @@ def caveats(frames: Iterable[Frame], values_shown: bool) -> Iterator[str]:
             yield "optimised code: values can be missing or out of date; -O0 shows them all"
 
 
-def _values_line(frame: Frame) -> str:
+def values_line(frame: Frame) -> str:
     words = re.findall(r"\w+", frame.source)
 
     def is_set(value: Value) -> bool:

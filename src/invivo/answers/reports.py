@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 
 from invivo.answers.failures import cause, details, failure_caveats, in_brief
+from invivo.answers.probes import table
 from invivo.answers.spelling import command_line
 from invivo.core.text import Page, clip, cost, count, render, size
 from invivo.diagnose.verify import Verdict, Verification
@@ -11,13 +12,14 @@ from invivo.targets.model import FailureKind
 from invivo.targets.report import Line, Outcome, Report
 
 _OTHER_FAILURES = 5
+_PROBE_ROWS = 30
 # Output says little once a crash is explained, and is all there is when nothing is.
 _TAIL_OF_A_FAILURE = 400
 _TAIL_OTHERWISE = 3000
 _BUILD_ERROR = re.compile(r"\berror\b|undefined reference|\*\*\*", re.IGNORECASE)
 _ADVICE = {
     "input": 'pass `stdin`; "" gives end of input',
-    "blocked": "if it is a server, start it with `launch` or from a shell, then `inspect` its pid",
+    "blocked": "if it is a server, start it with `launch`",
     "busy": "if it only needs longer, raise `timeout_s`; a server is for `launch`",
 }
 
@@ -91,7 +93,9 @@ def _add_report(report: Report, page: Page, prefix: str) -> None:
             page.add(f"the command {report.ending}")
     if child := report.failed_child:
         page.add(f"  the child process {command_line(child.command)} {child.ending}")
-    room = min(_TAIL_OF_A_FAILURE if first else _TAIL_OTHERWISE, page.room - 100)
+    for log in report.probes:
+        page.add(*table(log, page, max(_PROBE_ROWS // len(report.probes), 6)))
+    room = min(_TAIL_OF_A_FAILURE if first or report.probes else _TAIL_OTHERWISE, page.room - 100)
     shown = _last(report.output_tail, room)
     if shown:
         cut = report.output_cut or len(shown) < len(report.output_tail)

@@ -4,6 +4,7 @@ import time
 from dataclasses import dataclass, field
 
 from invivo.answers.spelling import command_line
+from invivo.core.journal import State
 from invivo.core.redaction import COMMAND_LINE
 from invivo.core.text import Page, clip, count, render
 from invivo.targets.model import Engine, Module, TargetInfo
@@ -21,6 +22,14 @@ class ReportSummary:
 
 
 @dataclass(frozen=True)
+class ChangeSummary:
+    id: str
+    target: str
+    label: str
+    state: State
+
+
+@dataclass(frozen=True)
 class ServerStatus:
     version: str
     engines: tuple[Engine, ...]
@@ -28,6 +37,7 @@ class ServerStatus:
     state_folder: str
     targets: tuple[TargetInfo, ...]
     reports: tuple[ReportSummary, ...]
+    changes: tuple[ChangeSummary, ...]
     notes: tuple[str, ...] = ()
 
 
@@ -60,6 +70,9 @@ def _(result: ServerStatus, page: Page) -> None:
         when = time.strftime("%m-%d %H:%M", time.localtime(report.started))
         command = command_line(report.command, 60)
         page.add(f"  {report.id} {when} {command}   {report.outcome}: {clip(report.summary, 100)}")
+    if result.changes:
+        page.add("recent changes:")
+        page.add(*(f"  {x.id} {x.target} {clip(x.label, 80)}   {x.state}" for x in result.changes))
 
 
 @render.register
@@ -79,7 +92,7 @@ def _(result: ProcessList, page: Page) -> None:
 
 @render.register
 def _(result: Attached, page: Page) -> None:
-    page.add(f"attached for reading: {_target(result.target)}")
+    page.add(f"attached: {_target(result.target)}")
     if program := result.program:
         page.add(
             program.note or f"debug information of {page.path(program.path)}: {program.debug_info}"

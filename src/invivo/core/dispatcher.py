@@ -59,7 +59,7 @@ class Dispatcher:
         context: Callable[[Progress], object],
     ) -> None:
         self._known = {each.name: each for each in tools}
-        self._policy = policy
+        self.policy = policy
         self._audit = audit
         self._answer_bytes = answer_bytes
         self._context = context
@@ -104,8 +104,8 @@ class Dispatcher:
         try:
             found = self._find(name)
             call = found.function(self._context(progress), **found.validate(arguments))
-            result = redact(await self._run_apart(call), self._policy.secrecy)
-            text = to_text(result, self._answer_bytes, str(self._policy.workspace))
+            result = redact(await self._run_apart(call), self.policy.secrecy)
+            text = to_text(result, self._answer_bytes, str(self.policy.workspace))
             return Answer(name, request_id, text, result)
         except InvivoError as refusal:
             error = refusal
@@ -133,7 +133,7 @@ class Dispatcher:
             raise
 
     def _removed_by(self, each: Tool) -> str | None:
-        return self._policy.removed_by(each.name, each.toolset, each.effect)
+        return self.policy.removed_by(each.name, each.toolset, each.effect)
 
     def _find(self, name: str) -> Tool:
         found = self._known.get(name)

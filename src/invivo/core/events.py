@@ -11,7 +11,9 @@ from enum import StrEnum
 from invivo.core.errors import Code, InvivoError
 from invivo.core.redaction import TARGET_TEXT
 from invivo.core.text import cost
+from invivo.core.values import Value
 
+VALUE_BYTES = 240
 _LINE_OVERHEAD = 48
 
 
@@ -20,6 +22,9 @@ class EventKind(StrEnum):
     OUTPUT = "output"
     FAULT = "fault"
     EXIT = "exit"
+    STOP = "stop"
+    PROBE = "probe"
+    CHANGE = "change"
     ATTACH = "attach"
     DETACH = "detach"
 
@@ -34,6 +39,12 @@ class Event:
     kind: EventKind
     summary: str = ""
     text: str = field(default="", metadata=TARGET_TEXT)
+    values: tuple[Value, ...] = ()
+
+    @property
+    def size(self) -> int:
+        """At least the bytes that it takes in an answer."""
+        return cost(self.summary + self.text) + _LINE_OVERHEAD + VALUE_BYTES * len(self.values)
 
 
 @dataclass(frozen=True)
@@ -68,14 +79,21 @@ class EventLog:
         self._grown = asyncio.Event()
 
     def add(
-        self, target: str, kind: EventKind, summary: str = "", text: str = "", at: float = 0
+        self,
+        target: str,
+        kind: EventKind,
+        summary: str = "",
+        text: str = "",
+        at: float = 0,
+        values: tuple[Value, ...] = (),
     ) -> None:
-        self._events[self._next] = Event(self._next, at or time.time(), target, kind, summary, text)
+        event = Event(self._next, at or time.time(), target, kind, summary, text, values)
+        self._events[self._next] = event
         self._next += 1
-        self._bytes += len(summary) + len(text)
+        self._bytes += event.size
         while len(self._events) > self._max_events or self._bytes > self._max_bytes:
             dropped = self._events.pop(self._oldest)
-            self._bytes -= len(dropped.summary) + len(dropped.text)
+            self._bytes -= dropped.size
             self._oldest += 1
         self._grown.set()
 
@@ -91,6 +109,15 @@ class EventLog:
                     page = self._page(*self._position(page.cursor), query)
         return page
 
+    @property
+    def mark(self) -> int:
+        """For `since`."""
+        return self._next
+
+    def since(self, mark: int, target: str, kinds: Collection[EventKind]) -> list[Event]:
+        events = (self._events[number] for number in range(max(mark, self._oldest), self._next))
+        return [each for each in events if each.target == target and each.kind in kinds]
+
     def read(self, query: EventQuery) -> EventPage:
         return self._page(*self._position(query.cursor), query)
 
@@ -103,7 +130,7 @@ class EventLog:
                 continue
             if query.kinds and event.kind not in query.kinds:
                 continue
-            room -= cost(event.summary + event.text) + _LINE_OVERHEAD
+            room -= event.size
             if found and (len(found) == query.limit or room < 0):
                 return EventPage(tuple(found), f"{self._epoch}:{number - 1}", True, lost)
             found.append(event)

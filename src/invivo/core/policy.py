@@ -4,11 +4,15 @@ from dataclasses import dataclass, field
 from enum import Enum, StrEnum
 from pathlib import Path
 
+from invivo.core.errors import Code, InvivoError
+
 
 class Effect(Enum):
     READS = "reads"
     STARTS = "starts"
     CHANGES = "changes"
+    # It changes something only with a certain argument, which `--read-only` refuses.
+    DEPENDS = "depends"
 
 
 class Secrecy(StrEnum):
@@ -31,11 +35,16 @@ class Policy:
         """The flag that removes this tool, if one does."""
         if tool in self.denied:
             return f"--deny {tool}"
-        if self.read_only and effect is not Effect.READS:
+        if self.read_only and effect in (Effect.STARTS, Effect.CHANGES):
             return "--read-only"
         if not self.toolsets & {toolset, "all"}:
             return f"--toolsets without {toolset}"
         return None
+
+    def refuse_if_read_only(self, argument: str) -> None:
+        if self.read_only:
+            what = f"`{argument}` is turned off by --read-only"
+            raise InvivoError(Code.PERMISSION_DENIED, what, "Leave it out")
 
     def flags(self) -> list[str]:
         """The flags that recreate this policy."""

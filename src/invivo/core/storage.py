@@ -1,4 +1,4 @@
-"""Reports in SQLite, and their dumps beside it, within a size cap."""
+"""The database of reports and changes, and the dumps beside it, within a size cap."""
 
 import os
 import shutil
@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from invivo.core.errors import Code, InvivoError
 from invivo.core.state import open_private
@@ -17,7 +18,7 @@ FORMAT_VERSION = 1
 _ABANDONED_AFTER_S = 24 * 3600
 
 # AUTOINCREMENT, so that an id never comes to mean another report.
-_SCHEMA = """
+_REPORTS = """
 CREATE TABLE reports (
     id INTEGER PRIMARY KEY AUTOINCREMENT,
     workspace TEXT NOT NULL,
@@ -27,6 +28,19 @@ CREATE TABLE reports (
     body BLOB NOT NULL,
     output BLOB NOT NULL,
     replay BLOB NOT NULL
+)
+"""
+_CHANGES = """
+CREATE TABLE changes (
+    id INTEGER PRIMARY KEY AUTOINCREMENT,
+    time REAL NOT NULL,
+    workspace TEXT NOT NULL,
+    target TEXT NOT NULL,
+    label TEXT NOT NULL,
+    locator TEXT NOT NULL,
+    old BLOB NOT NULL,
+    new BLOB NOT NULL,
+    state TEXT NOT NULL
 )
 """
 _SELECT = "SELECT id, body, output, replay, dump FROM reports"
@@ -53,7 +67,7 @@ class Storage:
     def add(self, row: Row, workspace: Path, replayed: bool) -> int:
         """Store a row under a new id, which is returned."""
         blobs = (row.body, row.output, row.replay)
-        with self._transaction() as database:
+        with self.transaction() as database:
             size = sum(map(len, blobs)) + (_size_on_disk(row.dump) if row.dump else 0)
             values = (ascii(str(workspace)), replayed, size, row.dump and row.dump.name, *blobs)
             added = database.execute("INSERT INTO reports VALUES (NULL,?,?,?,?,?,?,?)", values)
@@ -82,13 +96,19 @@ class Storage:
         except OSError as error:
             raise self._failure(error) from None
 
-    def _rows(self, clause: str, argument: object) -> list[Row]:
+    def query(self, statement: str, argument: object) -> list[Any]:
+        """Reading creates nothing."""
         if not os.path.exists(self._database):
             return []
         with self._connection() as database:
-            if self._version(database) == 0:
-                return []
-            rows = database.execute(f"{_SELECT} {clause}", (argument,)).fetchall()
+            return (
+                database.execute(statement, (argument,)).fetchall()
+                if self._version(database)
+                else []
+            )
+
+    def _rows(self, clause: str, argument: object) -> list[Row]:
+        rows = self.query(f"{_SELECT} {clause}", argument)
         return [
             Row(number, body, output, replay, self._dumps / dump if dump else None)
             for number, body, output, replay, dump in rows
@@ -114,14 +134,15 @@ class Storage:
         return evicted + [each for each in unused if each.stat().st_mtime < long_ago]
 
     @contextmanager
-    def _transaction(self) -> Iterator[sqlite3.Connection]:
+    def transaction(self) -> Iterator[sqlite3.Connection]:
         with self._connection(create=True) as database:
             if self._version(database) == 0:
                 database.execute("PRAGMA auto_vacuum = FULL")
             database.execute("PRAGMA secure_delete = ON")
             database.execute("BEGIN IMMEDIATE")
             if self._version(database) == 0:
-                database.execute(_SCHEMA)
+                database.execute(_REPORTS)
+                database.execute(_CHANGES)
                 database.execute(f"PRAGMA user_version = {FORMAT_VERSION}")
             yield database
             database.execute("COMMIT")

@@ -4,27 +4,31 @@ import asyncio
 import dataclasses
 import os
 import shutil
-import time
-from collections.abc import Awaitable
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 from invivo.core.errors import Code, InvivoError
 from invivo.core.events import EventKind, EventLog
 from invivo.core.policy import Secrecy
-from invivo.core.progress import Progress
+from invivo.core.progress import Progress, reporting
 from invivo.core.redaction import looks_secret, redact, secrets_in
 from invivo.core.text import printable
 from invivo.diagnose.deadlock import as_deadlock
 from invivo.targets.archive import Archive
+from invivo.targets.control import Probe
 from invivo.targets.manager import Targets
 from invivo.targets.model import FailureKind
 from invivo.targets.output import Output
 from invivo.targets.report import Dump, Invocation, Line, Report, log_ending, log_line
 
-T = TypeVar("T")
 
-_PROGRESS_EVERY_S = 1
+class Prepared(NamedTuple):
+    """Only the `complete` invocation has the inherited secrets."""
+
+    complete: Invocation
+    output: Output
+    for_replay: Invocation
 
 
 class Finished(NamedTuple):
@@ -41,35 +45,28 @@ class Runs:
     secrecy: Secrecy
     progress: Progress
 
-    async def run(self, invocation: Invocation, dump: bool) -> Report:
+    async def run(self, invocation: Invocation, dump: bool, probes: Sequence[Probe]) -> Report:
         folder = self.archive.new_dump() if dump else None
-        report = None
         try:
-            finished = await self.execute(invocation, "running", dump=folder)
-            if folder and not finished.report.failures:
-                finished = finished._replace(
-                    report=_noting(finished.report, "no dump: nothing failed")
-                )
-            report = await self.store(finished, folder if finished.report.has_dump else None)
-        finally:
-            if folder and not (report and report.has_dump):
-                shutil.rmtree(folder.folder, ignore_errors=True)
+            finished = await self.execute(invocation, "running", dump=folder, probes=probes)
+            return await self.conclude(finished, folder)
+        except BaseException:
+            discard(folder)
+            raise
+
+    async def conclude(self, finished: Finished, dump: Dump | None) -> Report:
+        if dump and not finished.report.failures:
+            finished = finished._replace(report=_noting(finished.report, "no dump: nothing failed"))
+        report = await self.store(finished, dump if finished.report.has_dump else None)
+        if not report.has_dump:
+            discard(dump)
         log_ending(self.events, str(report.pid), report)
         return report
 
-    async def execute(
-        self,
-        invocation: Invocation,
-        doing: str,
-        *,
-        dump: Dump | None = None,
-        expect: str | None = None,
-        plainly: bool = False,
-    ) -> Finished:
+    def prepare(self, invocation: Invocation, expect: str | None = None) -> Prepared:
         if not os.path.isdir(invocation.cwd):
             what = f"{printable(invocation.cwd)} is not a folder"
             raise InvivoError(Code.NOT_FOUND, what, "Give an existing `cwd`")
-        runner = self.targets.runner(invocation.runtime)
         complete = dataclasses.replace(invocation, env=_inherited(secret=True) | invocation.env)
         known = secrets_in(complete.env)
         target = ""
@@ -82,13 +79,30 @@ class Runs:
         def on_line(line: Line) -> None:
             log_line(self.events, target, redact(line, self.secrecy, known))
 
-        output = Output(on_start, on_line, expect)
-        work = (
-            runner.run_plainly(complete, output) if plainly else runner.run(complete, output, dump)
-        )
-        report = _with_deadlock(await self._reporting(doing, work))
-        report, output.lines = redact((report, output.lines), self.secrecy, known)
-        return Finished(report, output, invocation)
+        return Prepared(complete, Output(on_start, on_line, expect), invocation)
+
+    def finish(self, prepared: Prepared, report: Report) -> Finished:
+        output, known = prepared.output, secrets_in(prepared.complete.env)
+        report, output.lines = redact((_with_deadlock(report), output.lines), self.secrecy, known)
+        return Finished(report, output, prepared.for_replay)
+
+    async def execute(
+        self,
+        invocation: Invocation,
+        doing: str,
+        *,
+        dump: Dump | None = None,
+        probes: Sequence[Probe] = (),
+        expect: str | None = None,
+        plainly: bool = False,
+    ) -> Finished:
+        complete, output, _for_replay = prepared = self.prepare(invocation, expect)
+        runner = self.targets.runner(invocation.runtime)
+        if plainly:
+            work = runner.run_plainly(complete, output)
+        else:
+            work = runner.run(complete, output, dump, probes)
+        return self.finish(prepared, await reporting(self.progress, doing, work))
 
     async def store(
         self, finished: Finished, dump: Dump | None = None, replayed: bool = False
@@ -103,18 +117,10 @@ class Runs:
             return _noting(dataclasses.replace(report, has_dump=False), f"not stored: {error}")
         return dataclasses.replace(report, id=report_id)
 
-    async def _reporting(self, doing: str, work: Awaitable[T]) -> T:
-        async def tick() -> None:
-            started = time.monotonic()
-            while True:
-                await self.progress(f"{doing}: {time.monotonic() - started:.0f} s")
-                await asyncio.sleep(_PROGRESS_EVERY_S)
 
-        ticking = asyncio.create_task(tick())
-        try:
-            return await work
-        finally:
-            ticking.cancel()
+def discard(dump: Dump | None) -> None:
+    if dump:
+        shutil.rmtree(dump.folder, ignore_errors=True)
 
 
 def environment(changes: dict[str, str]) -> dict[str, str]:

@@ -13,10 +13,9 @@ from invivo.core.text import printable
 from invivo.diagnose.fingerprint import fingerprints
 from invivo.diagnose.runs import Finished, Runs
 from invivo.targets.archive import Record
+from invivo.targets.processes import is_installed
 from invivo.targets.report import Invocation, Outcome, Report, log_ending
 
-_SYSTEM_FOLDERS = ("/usr/", "/bin/", "/sbin/", "/lib", "/nix/store/")
-_TOOLCHAINS = ("/.rustup/", "/.cargo/bin/")
 _MOST_BINARIES = 8
 _MOST_WARNINGS = 2
 
@@ -72,7 +71,7 @@ async def verify(
     report = replay.report
     if verdict is not Verdict.FIXED:
         report = await runs.store(replay, replayed=True)
-    notes = await _stale_binaries(runs, invocation, [*original.binaries, *report.binaries], report)
+    notes = await _stale_binaries(runs, invocation, [*original.binaries, *report.binaries])
     if expect and not fingerprints(original) and any(expect in x.text for x in record.output()):
         notes.append(
             f"the output of {record.id} had the expected text too, so this shows no change"
@@ -108,15 +107,8 @@ async def _build(runs: Runs, original: str, build: Invocation) -> Verification |
     return Verification(Verdict.BUILD_FAILED, original, report)
 
 
-async def _stale_binaries(
-    runs: Runs, invocation: Invocation, binaries: Sequence[str], replay: Report
-) -> list[str]:
-    own = [
-        Path(each)
-        for each in dict.fromkeys(binaries)
-        if each.startswith(replay.cwd)
-        or not (each.startswith(_SYSTEM_FOLDERS) or any(part in each for part in _TOOLCHAINS))
-    ]
+async def _stale_binaries(runs: Runs, invocation: Invocation, binaries: Sequence[str]) -> list[str]:
+    own = [Path(each) for each in dict.fromkeys(binaries) if not is_installed(each)]
     notes = []
     for binary in own[:_MOST_BINARIES]:
         try:

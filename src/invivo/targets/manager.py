@@ -17,8 +17,17 @@ from invivo.core.config import Config
 from invivo.core.errors import Code, InvivoError
 from invivo.targets import protocols
 from invivo.targets.archive import REPORT_ID, Archive
-from invivo.targets.model import TargetInfo
-from invivo.targets.protocols import Backend, Runner, Services, Target
+from invivo.targets.model import Module, TargetInfo
+from invivo.targets.protocols import (
+    Backend,
+    Controlled,
+    Controller,
+    Launch,
+    Listener,
+    Runner,
+    Services,
+    Target,
+)
 
 T = TypeVar("T")
 
@@ -31,6 +40,9 @@ SERVED_BY: dict[str, type] = {
     "evaluate": protocols.Evaluator,
     "symbols": protocols.Symbols,
     "read_memory": protocols.Memory,
+    "debugger_command": protocols.Console,
+    "control": protocols.Controlled,
+    "set_value": protocols.Writable,
 }
 _NAME = re.compile(r"[^\W\d][\w.-]{0,63}")
 
@@ -43,6 +55,10 @@ class _Entry:
     name: str = ""
     users: int = 0
     lock: asyncio.Lock = field(default_factory=asyncio.Lock)
+
+    @property
+    def is_kept(self) -> bool:
+        return self.attached and self.target is not None and self.target.info().state != "exited"
 
 
 class Targets:
@@ -82,33 +98,55 @@ class Targets:
                 entry.target.refresh()
                 raise
 
-    @asynccontextmanager
     async def attach(
-        self, text: str, name: str | None, runtime: str | None
-    ) -> AsyncIterator[tuple[TargetInfo, Target]]:
-        """It counts as attached once the block has ended without an error."""
+        self, text: str, name: str | None, runtime: str | None, listener: Listener | None
+    ) -> tuple[TargetInfo, Module | None]:
+        """With a `listener`, take control. Returns the target and its program."""
         backend, address = self._locate(text, runtime)
-        self._check_name(name, address)
+        self._check_admission(name, address)
         if (known := self._entries.get(address)) and known.target and _is_replaced(known.target):
             await self._drop(address)
-        attached = [key for key, each in self._entries.items() if each.attached and key != address]
-        if len(attached) >= MOST_ATTACHED:
-            what = f"{MOST_ATTACHED} targets are attached"
-            raise InvivoError(Code.TOO_LARGE, what, "`detach` one; `status` lists them")
         async with self._enter(backend, address) as entry:
-            assert entry.target is not None
-            yield dataclasses.replace(self._info(entry), name=name or entry.name), entry.target
-            entry.attached, entry.name = True, name or entry.name
+            target = entry.target
+            assert target is not None
+            modules = await target.modules() if isinstance(target, protocols.Symbols) else []
+            if listener and not isinstance(target, Controlled):
+                if not isinstance(backend, Controller):
+                    raise _cannot(target, Controlled)
+                entry.target = await backend.control(target, listener)
+            self._keep(entry, name)
+            return self._info(entry), next(iter(modules), None)
 
-    async def detach(self, text: str) -> TargetInfo:
+    async def launch(
+        self, launch: Launch, name: str | None, listener: Listener
+    ) -> tuple[TargetInfo, Controlled]:
+        self._check_admission(name, "")
+        backends = self._backends_for(launch.invocation.runtime)
+        backend = next(each for each in backends if isinstance(each, Controller))
+        await self._make_room()
+        target = await backend.launch(launch, listener)
+        address = target.info().address
+        replaced, entry = self._entries.pop(address, None), _Entry(backend, target)
+        self._entries[address] = entry
+        self._keep(entry, name)
+        if replaced and replaced.target:
+            await replaced.target.close()
+        return self._info(entry), target
+
+    async def detach(self, text: str, kill: bool) -> TargetInfo:
         address = self.address_of(text)
         entry = self._entries.get(address)
-        if entry is None or entry.target is None:
+        if entry is None or (target := entry.target) is None:
             what = f"{text} is not open in this server"
             raise InvivoError(Code.NOT_FOUND, what, "`status` lists the open targets")
+        if kill:
+            if not isinstance(target, Controlled):
+                what = f"invivo did not launch {text}, so it will not end it"
+                raise InvivoError(Code.PERMISSION_DENIED, what, "`detach` without `kill`")
+            await target.kill()
         info = self._info(entry)
         await self._drop(address)
-        return info
+        return dataclasses.replace(info, state="running") if info.state == "stopped" else info
 
     async def close(self) -> None:
         await asyncio.gather(*map(self._drop, list(self._entries)))
@@ -133,7 +171,7 @@ class Targets:
                 self._entries.pop(address, None)
 
     async def _make_room(self) -> None:
-        idle = [key for key, each in self._entries.items() if not each.attached and not each.users]
+        idle = [key for key, each in self._entries.items() if not each.users and not each.is_kept]
         for address in idle[: max(len(idle) - MOST_IDLE + 1, 0)]:
             await self._drop(address)
 
@@ -180,14 +218,25 @@ class Targets:
             "`processes` lists pids, and `status` names and reports",
         )
 
-    def _check_name(self, name: str | None, address: str) -> None:
+    def _keep(self, entry: _Entry, name: str | None) -> None:
+        for other in self._entries.values():
+            other.name = "" if other.name == name else other.name
+        entry.attached, entry.name = True, name or entry.name
+
+    def _check_admission(self, name: str | None, address: str) -> None:
+        if (
+            sum(each.is_kept for key, each in self._entries.items() if key != address)
+            >= MOST_ATTACHED
+        ):
+            what = f"{MOST_ATTACHED} targets are attached"
+            raise InvivoError(Code.TOO_LARGE, what, "`detach` one; `status` lists them")
         if name is None:
             return
         if not _NAME.fullmatch(name) or REPORT_ID.fullmatch(name):
             what = f"`{name}` cannot be a name"
             raise InvivoError(Code.BAD_ARGUMENTS, what, "Use one word that is no pid or report id")
         for key, entry in self._entries.items():
-            if entry.name == name and key != address:
+            if entry.name == name and key != address and entry.is_kept:
                 what = f"`{name}` already names {key}"
                 raise InvivoError(Code.BAD_ARGUMENTS, what, "Choose another, or `detach` that")
 
@@ -199,13 +248,17 @@ class Targets:
 def require(target: Target, protocol: type[T]) -> T:
     if isinstance(target, protocol):
         return target
+    raise _cannot(target, protocol)
+
+
+def _cannot(target: Target, protocol: type) -> InvivoError:
     info = target.info()
     working = [tool for tool, needed in SERVED_BY.items() if isinstance(target, needed)]
-    raise InvivoError(
-        Code.UNSUPPORTED,
-        f"{info.address} is a {info.kind}, which cannot answer this",
-        f"It serves {', '.join(working)} and events",
-    )
+    if info.kind == "process" and protocol in (protocols.Controlled, protocols.Writable):
+        what = f"process {info.address} is only being read"
+        return InvivoError(Code.UNSUPPORTED, what, "`attach` to it with control=true")
+    what = f"{info.address} is a {info.kind}, which cannot answer this"
+    return InvivoError(Code.UNSUPPORTED, what, f"It serves {', '.join(working)} and events")
 
 
 def _is_replaced(target: Target) -> bool:
@@ -213,4 +266,4 @@ def _is_replaced(target: Target) -> bool:
         target.refresh()
     except InvivoError:
         return True
-    return False
+    return target.info().state == "exited"

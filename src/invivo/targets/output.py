@@ -12,11 +12,61 @@ HEAD_BYTES = 64 << 10
 TAIL_BYTES = 256 << 10
 LONGEST_LINE = 2000
 _MOST_LINES = 3000
+# Of live output: about 10,000 lines at once, and 2,500 a second after that.
+_BURST, _RATE, _PRICE_OF_A_LINE = 1 << 20, 1 << 18, 64
 _COLOUR = re.compile(rb"\x1b\[[0-9;]*[mK]")
 
 
+class _Splitter:
+    def __init__(self) -> None:
+        self._unfinished: dict[str, bytes] = {}
+
+    def split(self, at: float, stream: str, data: bytes) -> list[Line]:
+        *whole, rest = (self._unfinished.pop(stream, b"") + data).split(b"\n")
+        if len(rest) > HEAD_BYTES:
+            whole.append(rest)
+        elif rest:
+            self._unfinished[stream] = rest
+        return [Line(at, stream, part) for each in whole for part in _readable(each)]
+
+    def flush(self) -> list[Line]:
+        streams = list(self._unfinished)
+        return [line for stream in streams for line in self.split(time.time(), stream, b"\n")]
+
+
+class _Live:
+    """Passes lines on as they come, up to a rate. What is past it is counted and left out."""
+
+    def __init__(self, on_line: Callable[[Line], None]) -> None:
+        self._on_line = on_line
+        self._splitter = _Splitter()
+        self._allowance: float = _BURST
+        self._last = time.monotonic()
+        self._skipped = 0
+
+    def feed(self, stream: str, data: bytes) -> None:
+        now = time.monotonic()
+        self._allowance = min(self._allowance + (now - self._last) * _RATE, _BURST)
+        self._last = now
+        price = len(data) + _PRICE_OF_A_LINE * data.count(b"\n")
+        # After a gap, a fair allowance must build up, or a flood would be all gaps.
+        if max(price, _RATE * bool(self._skipped)) > self._allowance:
+            self._skipped += len(data)
+            return
+        self._allowance -= price
+        if self._skipped:
+            self.close()
+        for line in self._splitter.split(time.time(), stream, data):
+            self._on_line(line)
+
+    def close(self) -> None:
+        for line in [*self._splitter.flush(), *_gap(self._skipped)]:
+            self._on_line(line)
+        self._skipped = 0
+
+
 class Output:
-    """`on_line` hears the first lines as they come, and the rest at `close`."""
+    """`lines` is complete after `close`."""
 
     def __init__(
         self,
@@ -25,10 +75,10 @@ class Output:
         expect: str | None = None,
     ) -> None:
         self.started = on_start
-        self._on_line = on_line
+        self._live = _Live(on_line)
+        self._splitter = _Splitter()
         self._expected = expect.encode().replace(b"\r\n", b"\n") if expect else b""
         self._recent: dict[str, bytes] = {}
-        self._unfinished: dict[str, bytes] = {}
         self._tail: deque[tuple[float, str, bytes]] = deque()
         self._tail_bytes = 0
         self._skipped = 0
@@ -37,15 +87,20 @@ class Output:
         self.saw_expected = False if expect else None
 
     def feed(self, stream: str, data: bytes) -> None:
+        self._live.feed(stream, data)
         if self._expected and not self.saw_expected:
             window = (self._recent.get(stream, b"") + data).replace(b"\r\n", b"\n")
             self.saw_expected = self._expected in window
             self._recent[stream] = window[-len(self._expected) :]
-        early = self.total < HEAD_BYTES and len(self.lines) < _MOST_LINES
+        early = self.total < HEAD_BYTES and not self._tail
         self.total += len(data)
-        if early and len(data) <= HEAD_BYTES:
-            for line in self._split(time.time(), stream, data):
-                self._keep(line)
+        if early:
+            *head, data = data.split(b"\n", max(_MOST_LINES - len(self.lines), 0))
+            whole = b"".join(each + b"\n" for each in head)
+            if len(self.lines) + len(head) < _MOST_LINES:
+                whole, data = whole + data, b""
+            self.lines += self._splitter.split(time.time(), stream, whole)
+        if not data:
             return
         # A flood is not split into lines until it is known which part of it stays.
         self._tail.append((time.time(), stream, data))
@@ -56,39 +111,23 @@ class Output:
             self._skipped += dropped
 
     def close(self) -> None:
+        self._live.close()
         if self._skipped:
-            self._flush()
-        last = [line for chunk in self._tail for line in self._split(*chunk)]
+            self.lines += self._splitter.flush()
+        last = [line for chunk in self._tail for line in self._splitter.split(*chunk)]
         self._tail.clear()
         # The first line after a gap may lack its start.
         cut = max(len(last) - _MOST_LINES, 1 if self._skipped and len(last) > 1 else 0)
         self._skipped += sum(len(line.text) + 1 for line in last[:cut])
-        if self._skipped:
-            self._keep(Line(time.time(), "gap", f"{size(self._skipped)} of output left out"))
-        for line in last[cut:]:
-            self._keep(line)
-        self._flush()
+        self.lines += [*_gap(self._skipped), *last[cut:], *self._splitter.flush()]
 
     def text(self) -> str:
         """One stream after the other, so that no message is interleaved with another."""
         return "".join(f"{line.text}\n" for line in sorted(self.lines, key=lambda x: x.stream))
 
-    def _split(self, at: float, stream: str, data: bytes) -> list[Line]:
-        *whole, rest = (self._unfinished.pop(stream, b"") + data).split(b"\n")
-        if len(rest) > HEAD_BYTES:
-            whole.append(rest)
-        elif rest:
-            self._unfinished[stream] = rest
-        return [Line(at, stream, part) for each in whole for part in _readable(each)]
 
-    def _flush(self) -> None:
-        for stream in list(self._unfinished):
-            for line in self._split(time.time(), stream, b"\n"):
-                self._keep(line)
-
-    def _keep(self, line: Line) -> None:
-        self.lines.append(line)
-        self._on_line(line)
+def _gap(skipped: int) -> list[Line]:
+    return [Line(time.time(), "gap", f"{size(skipped)} of output left out")] if skipped else []
 
 
 def _readable(line: bytes) -> list[str]:

@@ -4,13 +4,28 @@ import os
 import re
 from contextlib import suppress
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import psutil
 
 from invivo.core.redaction import COMMAND_LINE
 from invivo.core.text import printable
+from invivo.engines.ptrace.client import MODULE as SUPERVISOR
 
+_SYSTEM_FOLDERS = ("/usr/bin/", "/usr/sbin/", "/usr/lib", "/bin/", "/sbin/", "/lib", "/nix/store/")
+_TOOLCHAINS = ("/.rustup/", "/.cargo/bin/")
 _RUNTIMES = {"python": re.compile(r"(?:python|pypy)[\d.]*[dtw]?"), "jvm": re.compile(r"javaw?")}
+
+
+class Tracer(NamedTuple):
+    """`server` is the invivo that it traces for."""
+
+    pid: int
+    name: str
+    server: int | None
+
+    def __str__(self) -> str:
+        return f"invivo (pid {self.server})" if self.server else f"{self.name} (pid {self.pid})"
 
 
 @dataclass(frozen=True)
@@ -43,7 +58,7 @@ def list_processes(name: str | None) -> list[ProcessEntry]:
             runtime = _runtime(info["exe"] or command[0])
             user = printable(info["username"] or "")
             entry = ProcessEntry(
-                process.pid, own_name, runtime, user, command, _tracer(process.pid)
+                process.pid, own_name, runtime, user, command, str(tracer_of(process.pid) or "")
             )
             found.append((wanted in own_name.casefold(), info["create_time"] or 0, entry))
     return [entry for *_rank, entry in sorted(found, key=lambda each: each[:2], reverse=True)]
@@ -54,9 +69,16 @@ def _runtime(program: str) -> str:
     return next((each for each, pattern in _RUNTIMES.items() if pattern.fullmatch(name)), "native")
 
 
-def _tracer(pid: int) -> str:
+def tracer_of(pid: int) -> Tracer | None:
     with suppress(OSError, psutil.Error), open(f"/proc/{pid}/status", "rb") as status:
         if found := re.search(rb"^TracerPid:\s*([1-9]\d*)", status.read(), re.MULTILINE):
-            tracer = psutil.Process(int(found[1]))
-            return f"{printable(tracer.name())} (pid {tracer.pid})"
-    return ""
+            process = psutil.Process(int(found[1]))
+            command = process.cmdline()
+            server = int(command[-1]) if command[-3:-2] == [SUPERVISOR] else None
+            return Tracer(process.pid, printable(process.name()), server)
+    return None
+
+
+def is_installed(program: str) -> bool:
+    """Whether a program came with the system or a toolchain, and so is not the user's own."""
+    return program.startswith(_SYSTEM_FOLDERS) or any(each in program for each in _TOOLCHAINS)

@@ -6,15 +6,18 @@ leave the target usable. A failure is an `InvivoError`; a value that cannot be r
 """
 
 from collections.abc import Awaitable, Callable, Sequence
+from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Protocol, runtime_checkable
+from typing import Any, Protocol, runtime_checkable
 
 from invivo.core.config import Config
 from invivo.core.events import EventLog
 from invivo.core.expressions import Expression
+from invivo.core.journal import Cell
 from invivo.core.values import Limits
 from invivo.targets.archive import Archive
+from invivo.targets.control import Action, BoundProbe, Hit, Probe, Stop
 from invivo.targets.model import Engine, Layout, Matches, Module, Place, Reading, Stacks, TargetInfo
 from invivo.targets.output import Output
 from invivo.targets.report import Dump, Invocation, Report
@@ -89,6 +92,73 @@ class History(Target, Protocol):
         """The events of a target that keeps its own, apart from the server's."""
 
 
+@runtime_checkable
+class Console(Target, Protocol):
+    async def query(self, command: str, scope: Scope) -> str:
+        """The engine's own answer to one of a list of commands that only read."""
+
+
+@dataclass(frozen=True)
+class Ended:
+    """A controlled target is over. It has a `report` if it ended by itself."""
+
+    how: str
+    report: Report | None = None
+
+
+@runtime_checkable
+class Controlled(Target, Protocol):
+    """`close` leaves the program running, with nothing of invivo's in it."""
+
+    async def change_probes(self, add: Sequence[Probe], remove: Sequence[int]) -> list[BoundProbe]:
+        """All or nothing. Returns all probes."""
+
+    async def begin(self, action: Action) -> None:
+        """Set the action going, and do not wait for it."""
+
+    async def outcome(self, seconds: float) -> Stop | Ended | None:
+        """None if it still runs by then. This alone is called outside `Targets.use`."""
+
+    def check_revision(self, revision: int) -> None:
+        """Raise unless the program stands at that stop."""
+
+    async def kill(self) -> None: ...
+
+
+@runtime_checkable
+class Writable(Target, Protocol):
+    """The target stays as it is while a cell is open."""
+
+    def cell(self, expression: Expression, scope: Scope) -> AbstractAsyncContextManager[Cell]: ...
+
+    def cell_again(
+        self, label: str, locator: dict[str, Any]
+    ) -> AbstractAsyncContextManager[Cell]: ...
+
+
+class Listener(Protocol):
+    """Hears what a controlled target does between calls."""
+
+    def stopped(self, target: str, stop: Stop) -> None: ...
+
+    def logged(self, target: str, hit: Hit) -> None: ...
+
+    def ended(self, target: str, how: str) -> None:
+        """It is over, without a report."""
+
+    async def conclude(self, report: Report, invocation: Invocation) -> Report:
+        """Returns the report as it was stored."""
+
+
+@dataclass(frozen=True)
+class Launch:
+    invocation: Invocation
+    output: Output
+    probes: Sequence[Probe]
+    dump: Dump | None
+    auto_stop_s: float | None
+
+
 @dataclass(frozen=True)
 class Services:
     """What a backend is made with: `create(services)` in the module `backend` of its package."""
@@ -127,7 +197,9 @@ class Backend(Protocol):
 class Runner(Protocol):
     """A backend that can start programs. Whatever it starts has ended when a call returns."""
 
-    async def run(self, invocation: Invocation, output: Output, dump: Dump | None) -> Report:
+    async def run(
+        self, invocation: Invocation, output: Output, dump: Dump | None, probes: Sequence[Probe]
+    ) -> Report:
         """Run to the end or the timeout, and explain what went wrong."""
 
     async def run_plainly(self, invocation: Invocation, output: Output) -> Report:
@@ -135,3 +207,14 @@ class Runner(Protocol):
 
     async def sources(self, binary: Path) -> list[Path]:
         """The source files that went into a binary, as far as it says."""
+
+
+@runtime_checkable
+class Controller(Protocol):
+    """A backend that can stop and step programs."""
+
+    async def launch(self, launch: Launch, listener: Listener) -> Controlled:
+        """The probes are in place before any of the program runs. It ends with the backend."""
+
+    async def control(self, target: Target, listener: Listener) -> Controlled:
+        """Take over one of its open targets, which runs on and survives invivo's death."""

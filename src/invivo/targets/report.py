@@ -6,6 +6,7 @@ from pathlib import Path
 
 from invivo.core.events import EventKind, EventLog
 from invivo.core.redaction import COMMAND_LINE, TARGET_TEXT
+from invivo.targets.control import ProbeLog
 from invivo.targets.model import Failure
 
 
@@ -63,6 +64,7 @@ class Report:
     failures: tuple[Failure, ...] = ()
     tolerated: bool = False
     failed_child: Child | None = None
+    probes: tuple[ProbeLog, ...] = ()
     output_tail: tuple[Line, ...] = ()
     output_bytes: int = 0
     output_cut: bool = False

@@ -2,8 +2,14 @@
 
 from typing import Annotated
 
-from pydantic import AfterValidator, Field, PlainValidator
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, PlainValidator
 from pydantic_core import PydanticCustomError
+
+from invivo.core.errors import Code, InvivoError
+from invivo.core.expressions import parse
+from invivo.targets import protocols
+from invivo.targets.control import MOST_PROBES, Probe
+from invivo.targets.manager import require
 
 
 def _text(longest: int, allow_nul: bool = False) -> PlainValidator:
@@ -39,3 +45,49 @@ Command = Annotated[list[Word], Field(min_length=1, max_length=10_000)]
 Environment = Annotated[dict[str, Word], AfterValidator(_variable_names)]
 Input = Annotated[str, _text(16 << 20, allow_nul=True)]
 Index = Annotated[int, Field(ge=0)]
+FrameNumber = Annotated[int, Field(ge=0, le=10_000_000)] | None
+Revision = Annotated[int | None, Field(description="Refuse the call unless it is at this stop")]
+
+
+class ProbeArgument(BaseModel):
+    model_config = ConfigDict(extra="forbid", defer_build=True)
+
+    where: Annotated[Text | None, Field(description="file:line or a function")] = None
+    changes: Annotated[Text | None, Field(description="Watch this; from `where` on, if given")] = (
+        None
+    )
+    throws: Annotated[Text | None, Field(description="Exception type, panic or *")] = None
+    when: Annotated[Text | None, Field(description="Condition")] = None
+    hits: Annotated[int | None, Field(ge=1, description="Act from this hit on")] = None
+    show: Annotated[list[Text] | None, Field(max_length=16, description="Expressions to log")] = (
+        None
+    )
+    stop: Annotated[bool | None, Field(description="Default: true unless `show`")] = None
+
+
+Probes = Annotated[list[ProbeArgument], Field(max_length=MOST_PROBES)]
+
+
+def probes_of(given: list[ProbeArgument] | None, may_stop: bool = True) -> list[Probe]:
+    probes = []
+    for each in given or ():
+        if bool(each.where or each.changes) == bool(each.throws):
+            what = "a probe needs `where`, `changes` or `throws`, and `throws` goes alone"
+            raise InvivoError(Code.BAD_ARGUMENTS, what, 'Write {"where": "main.c:12"}')
+        if not (each.where or "").isprintable():
+            raise InvivoError(
+                Code.BAD_ARGUMENTS, "`where` must be one line", "Give file:line or a function"
+            )
+        show = tuple(each.show or ())
+        for expression in filter(None, (each.changes, each.when, *show)):
+            parse(expression)
+        stop = may_stop and (not show if each.stop is None else each.stop)
+        texts = (each.where or "", each.changes or "", each.throws or "", each.when or "")
+        where, changes, throws, when = (text.strip() for text in texts)
+        probes.append(Probe(where, changes, throws, when, each.hits or 1, show, stop))
+    return probes
+
+
+def check_revision(target: protocols.Target, revision: int | None) -> None:
+    if revision is not None:
+        require(target, protocols.Controlled).check_revision(revision)

@@ -1,15 +1,18 @@
 """What a tool may reach."""
 
+import os
 from dataclasses import dataclass
 from pathlib import Path
 
 from invivo.core.config import Config
 from invivo.core.events import EventLog
+from invivo.core.journal import Journal
 from invivo.core.policy import Policy
 from invivo.core.progress import Progress
-from invivo.diagnose.runs import Runs
+from invivo.diagnose.runs import Runs, environment
 from invivo.targets.archive import Archive
 from invivo.targets.manager import Targets
+from invivo.targets.report import Invocation
 
 
 @dataclass(frozen=True)
@@ -18,6 +21,7 @@ class Context:
     config: Config
     state_folder: Path
     archive: Archive
+    journal: Journal
     events: EventLog
     targets: Targets
     progress: Progress
@@ -25,3 +29,16 @@ class Context:
     @property
     def runs(self) -> Runs:
         return Runs(self.targets, self.archive, self.events, self.policy.secrecy, self.progress)
+
+    def invocation(
+        self,
+        command: list[str],
+        cwd: str,
+        env: dict[str, str] | None,
+        stdin: str | None,
+        runtime: str | None,
+        timeout_s: float = Invocation.timeout_s,
+    ) -> Invocation:
+        folder = os.path.normpath(self.policy.workspace / os.path.expanduser(cwd))
+        variables = environment({"PWD": folder} | (env or {}))
+        return Invocation(tuple(command), folder, variables, stdin, timeout_s, runtime)

@@ -2,14 +2,20 @@
 
 import asyncio
 import dataclasses
-import os
 from typing import Annotated
 
 from pydantic import Field
 
 import invivo
 from invivo.answers.overview import Overview, ThreadStack
-from invivo.answers.server import Attached, Detached, ProcessList, ReportSummary, ServerStatus
+from invivo.answers.server import (
+    Attached,
+    ChangeSummary,
+    Detached,
+    ProcessList,
+    ReportSummary,
+    ServerStatus,
+)
 from invivo.answers.symbols import ModuleList, TypeLayout
 from invivo.answers.values import Variables
 from invivo.core.errors import Code, InvivoError
@@ -20,19 +26,33 @@ from invivo.core.registry import tool
 from invivo.core.text import printable
 from invivo.core.values import Limits
 from invivo.diagnose import verify as verification
+from invivo.diagnose.chronicle import Chronicle
 from invivo.diagnose.deadlock import as_deadlock
-from invivo.diagnose.runs import environment
 from invivo.targets.archive import REPORT_ID, Record
 from invivo.targets.manager import require
 from invivo.targets.model import Matches, Place, Reading
 from invivo.targets.processes import list_processes
 from invivo.targets.protocols import Evaluator, History, Scope, Symbols, Threaded, Types
-from invivo.targets.report import Invocation, Report
+from invivo.targets.report import Report
 from invivo.targets.wildcards import has_wildcards
-from invivo.tools.arguments import Command, Environment, Index, Input, Runtime, Target, Text, Word
+from invivo.tools.arguments import (
+    Command,
+    Environment,
+    FrameNumber,
+    Index,
+    Input,
+    Probes,
+    Revision,
+    Runtime,
+    Target,
+    Text,
+    Word,
+    check_revision,
+    probes_of,
+)
 from invivo.tools.context import Context
 
-_RECENT_REPORTS = 5
+_RECENT = 5
 _MOST_PROCESSES = 200
 _OVERVIEW_DEPTH = 128
 _PAGE_OF_FRAMES = 256
@@ -41,12 +61,15 @@ _DEEPEST_OFFSET = 10_000_000
 
 @tool("debug")
 async def status(ctx: Context) -> ServerStatus:
-    """Engines found or missing (with how to install them), the policy, open targets and recent
-    reports."""
+    """Engines found or missing (with how to install them), the policy, open targets, and recent
+    reports and changes."""
     engines = [each for backend in ctx.targets.backends for each in await backend.engines()]
-    reports, notes = [], []
+    reports, changes, notes = [], [], []
     try:
-        reports = [_summary(each) for each in ctx.archive.recent(_RECENT_REPORTS)]
+        reports = [_summary(each) for each in ctx.archive.recent(_RECENT)]
+        changes = [
+            ChangeSummary(x.id, x.target, x.label, x.state) for x in ctx.journal.recent(_RECENT)
+        ]
     except InvivoError as error:
         notes.append(str(error))
     return ServerStatus(
@@ -56,6 +79,7 @@ async def status(ctx: Context) -> ServerStatus:
         printable(str(ctx.state_folder)),
         tuple(ctx.targets.open_targets()),
         tuple(reports),
+        tuple(changes),
         tuple(notes),
     )
 
@@ -74,6 +98,7 @@ async def run(
     cwd: Text = ".",
     env: Environment | None = None,
     stdin: Input | None = None,
+    probes: Probes | None = None,
     timeout_s: Annotated[float, Field(gt=0, le=86400)] = 30,
     dump: bool = False,
     runtime: Runtime = None,
@@ -81,11 +106,10 @@ async def run(
     """Start here for a crash, a hang or a failing test. Runs a command (no shell) to its end and
     says `exited`, `crashed` or `hung`, with the cause, source lines, variables and output. It
     follows scripts, make and cargo to the child that failed. The stored report is a target for
-    other tools; `dump` keeps all memory, so any expression works on it."""
-    folder = os.path.normpath(ctx.policy.workspace / os.path.expanduser(cwd))
-    variables = environment({"PWD": folder} | (env or {}))
-    invocation = Invocation(tuple(command), folder, variables, stdin, timeout_s, runtime)
-    return await ctx.runs.run(invocation, dump)
+    other tools; `dump` keeps all memory, so any expression works on it. `probes` give a table of
+    values in place of print statements."""
+    invocation = ctx.invocation(command, cwd, env, stdin, runtime, timeout_s)
+    return await ctx.runs.run(invocation, dump, probes_of(probes, may_stop=False))
 
 
 @tool("debug", Effect.STARTS)
@@ -103,27 +127,35 @@ async def verify(
     command, folder = build, record.invocation().cwd
     if command is None:
         command, folder = ctx.config.build, str(ctx.policy.workspace)
-    timeout_s = ctx.config.limits.build_timeout_s
-    building = Invocation(tuple(command), folder, environment({"PWD": folder}), "", timeout_s)
+    building = ctx.invocation(command, folder, None, "", None, ctx.config.limits.build_timeout_s)
     return await verification.verify(ctx.runs, record, building if command else None, expect, times)
 
 
-@tool("debug")
+@tool("debug", Effect.DEPENDS)
 async def attach(
-    ctx: Context, target: Target, name: Text | None = None, runtime: Runtime = None
+    ctx: Context,
+    target: Target,
+    name: Text | None = None,
+    control: bool = False,
+    runtime: Runtime = None,
 ) -> Attached:
-    """Keep a target open, optionally under a `name`. It runs on untouched. Reading works without
-    this too."""
-    async with ctx.targets.attach(target, name, runtime) as (info, opened):
-        modules = await opened.modules() if isinstance(opened, Symbols) else []
-    ctx.events.add(info.address, EventKind.ATTACH)
-    return Attached(info, next(iter(modules), None))
+    """Name a target, or take `control` of a process for breakpoints, steps and writes. It runs on,
+    and survives even if invivo is killed. Reading needs no attach."""
+    if control:
+        ctx.policy.refuse_if_read_only("control")
+    info, program = await ctx.targets.attach(
+        target, name, runtime, Chronicle(ctx.runs) if control else None
+    )
+    ctx.events.add(info.address, EventKind.ATTACH, "with control" * control)
+    return Attached(info, program)
 
 
-@tool("debug")
-async def detach(ctx: Context, target: Target) -> Detached:
-    """Let go of a target. It keeps running."""
-    info = await ctx.targets.detach(target)
+@tool("debug", Effect.DEPENDS)
+async def detach(ctx: Context, target: Target, kill: bool = False) -> Detached:
+    """Let go of a target, which keeps running. `kill` ends one that invivo launched."""
+    if kill:
+        ctx.policy.refuse_if_read_only("kill")
+    info = await ctx.targets.detach(target, kill)
     ctx.events.add(info.address, EventKind.DETACH)
     return Detached(info)
 
@@ -133,9 +165,10 @@ async def inspect(
     ctx: Context,
     target: Target,
     thread: Index | None = None,
-    frame: Annotated[Index, Field(le=_DEEPEST_OFFSET)] | None = None,
+    frame: FrameNumber = None,
     offset: Annotated[Index, Field(le=_DEEPEST_OFFSET)] = 0,
     pause: bool = True,
+    revision: Revision = None,
     runtime: Runtime = None,
 ) -> Overview | ThreadStack | Variables:
     """Why is it stuck or slow? Grouped stacks, CPU, memory and any deadlock; for a core or report,
@@ -143,6 +176,7 @@ async def inspect(
     milliseconds unless `pause` is false."""
     scope = Scope(thread, frame, pause)
     async with ctx.targets.use(target, Threaded, runtime) as threaded:
+        check_revision(threaded, revision)
         if frame is not None:
             return Variables(await threaded.variables(scope, Limits(items=12, text=200)), offset)
         if thread is None:
@@ -163,10 +197,11 @@ async def evaluate(
     target: Target,
     expressions: Annotated[list[Word], Field(min_length=1, max_length=100)],
     thread: Index | None = None,
-    frame: Annotated[Index, Field(le=_DEEPEST_OFFSET)] | None = None,
+    frame: FrameNumber = None,
     depth: Annotated[int, Field(ge=0, le=10)] = 2,
     offset: Annotated[Index, Field(le=1 << 40)] = 0,
     limit: Annotated[int, Field(ge=1, le=10_000)] | None = None,
+    revision: Revision = None,
     runtime: Runtime = None,
 ) -> Reading:
     """Read values with no side effects: `cfg.items[2]->name`, `map["key"]`, `v.size()`,
@@ -175,6 +210,7 @@ async def evaluate(
     parsed = [parse(each) for each in expressions]
     limits = Limits(depth, offset) if limit is None else Limits(depth, offset, limit, limit)
     async with ctx.targets.use(target, Evaluator, runtime) as evaluator:
+        check_revision(evaluator, revision)
         return await evaluator.evaluate(parsed, Scope(thread, frame), limits)
 
 
@@ -217,8 +253,8 @@ async def events(
     wait_s: Annotated[float, Field(ge=0, le=600)] = 0,
     limit: Annotated[int, Field(ge=1, le=1000)] = 100,
 ) -> EventPage:
-    """Output, faults, starts and exits, oldest first. For a report, its stored output. Pass the
-    answer's `cursor` to go on; `wait_s` waits for something new."""
+    """Output, stops, probe hits, faults and exits, oldest first. For a report, its stored output.
+    Pass the answer's `cursor` to go on; `wait_s` waits for something new."""
     query = EventQuery(cursor, None, kinds or (), limit, ctx.config.limits.answer_bytes - 400)
     if target is None:
         return await ctx.events.wait(query, wait_s)

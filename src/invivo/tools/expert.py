@@ -4,6 +4,7 @@ from typing import Annotated
 
 from pydantic import Field
 
+from invivo.answers.control import Transcript
 from invivo.answers.memory import MemoryBlock
 from invivo.core.expressions import parse
 from invivo.core.policy import Secrecy
@@ -11,8 +12,8 @@ from invivo.core.redaction import looks_secret
 from invivo.core.registry import tool
 from invivo.core.values import Status
 from invivo.targets.manager import require
-from invivo.targets.protocols import Memory, Types
-from invivo.tools.arguments import Runtime, Target, Text
+from invivo.targets.protocols import Console, Memory, Scope, Types
+from invivo.tools.arguments import FrameNumber, Index, Runtime, Target, Text
 from invivo.tools.context import Context
 
 
@@ -39,3 +40,18 @@ async def read_memory(
     return MemoryBlock(
         start, size, Status.OK if len(data) == size else Status.UNREADABLE, data.hex()
     )
+
+
+@tool("expert")
+async def debugger_command(
+    ctx: Context,
+    target: Target,
+    command: Text,
+    thread: Index | None = None,
+    frame: FrameNumber = None,
+    offset: Index = 0,
+) -> Transcript:
+    """Ask the engine itself one of a list of queries, such as `info registers`, `disassemble`,
+    `ptype T`, `info line FILE:N` or `backtrace`. For anything else it names the right tool."""
+    async with ctx.targets.use(target, Console) as console:
+        return Transcript(await console.query(command, Scope(thread, frame)), offset)

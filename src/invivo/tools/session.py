@@ -10,17 +10,21 @@ from invivo.core.audit import AuditLog
 from invivo.core.config import load_config
 from invivo.core.dispatcher import Dispatcher
 from invivo.core.events import EventLog
+from invivo.core.journal import Journal
 from invivo.core.policy import Policy
 from invivo.core.registry import Tool
 from invivo.core.state import state_folder
 from invivo.core.storage import Storage
 from invivo.targets.archive import Archive
 from invivo.targets.manager import Targets
-from invivo.tools import debug, expert
+from invivo.tools import control, debug, expert
 from invivo.tools.context import Context
 
 TOOLS = [
-    each for module in (debug, expert) for each in vars(module).values() if isinstance(each, Tool)
+    each
+    for module in (debug, control, expert)
+    for each in vars(module).values()
+    if isinstance(each, Tool)
 ]
 
 
@@ -28,9 +32,10 @@ TOOLS = [
 async def open_session(policy: Policy, state: Path | None = None) -> AsyncIterator[Dispatcher]:
     config = load_config(policy.workspace)
     folder = state or state_folder()
-    archive = Archive(Storage(folder, config.limits.state_mb << 20), policy.workspace)
+    storage = Storage(folder, config.limits.state_mb << 20)
+    archive, journal = Archive(storage, policy.workspace), Journal(storage, policy.workspace)
     targets = Targets(policy.workspace, config, archive)
-    context = partial(Context, policy, config, folder, archive, EventLog(), targets)
+    context = partial(Context, policy, config, folder, archive, journal, EventLog(), targets)
     dispatcher = Dispatcher(TOOLS, policy, AuditLog(folder), config.limits.answer_bytes, context)
     try:
         yield dispatcher

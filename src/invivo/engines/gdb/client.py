@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any, Self
 
 from invivo.core.errors import Code, InvivoError
+from invivo.engines.children import wait_until_gone
 from invivo.engines.gdb import mi
 from invivo.engines.gdb.install import HOW_TO_INSTALL, OLDEST, find_gdb
 
@@ -86,7 +87,7 @@ class Gdb:
         if self._process.returncode is None:
             with suppress(ProcessLookupError):
                 os.killpg(self._process.pid, signal.SIGKILL)
-        await self._process.wait()
+        await wait_until_gone(self._process, self._reading)
 
     async def _greet(self, path: str) -> None:
         try:
@@ -131,8 +132,10 @@ class Spare:
         starting, self._starting = self._starting, None
         # What stopped an earlier start may have been put right since.
         with suppress(InvivoError):
-            if starting and (gdb := await starting).alive:
-                return gdb
+            if starting:
+                if (gdb := await starting).alive:
+                    return gdb
+                await gdb.close()
         return await Gdb.start()
 
     async def close(self) -> None:

@@ -5,7 +5,7 @@ import json
 import re
 from typing import Any, NamedTuple
 
-_RESULT = re.compile(rb'(\d{1,18})\^(done|error),(?:reply|msg)="((?:[^"\\]|\\.)*+)"')
+_RESULT = re.compile(rb'(\d{1,18})\^(done|error),(?:reply|msg)="((?:[^"\\]++|\\.)*+)"')
 
 
 class Reply(NamedTuple):

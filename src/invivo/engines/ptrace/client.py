@@ -6,14 +6,18 @@ import os
 import sys
 from collections import deque
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 import invivo
 from invivo.core.errors import Code, InvivoError
+from invivo.engines.children import wait_until_gone
 
 Message = dict[str, Any]
 
+MODULE = "invivo.engines.ptrace.supervisor"
+_CLOSING_S = 10
 _LONGEST_MESSAGE = 1 << 28
 
 
@@ -25,10 +29,12 @@ class Supervised:
         self._reading = asyncio.create_task(self._read())
 
     @classmethod
-    async def start(cls, descriptors: Sequence[int]) -> Self:
+    async def start(
+        cls, role: Literal["parent", "guardian"], descriptors: Sequence[int] = ()
+    ) -> Self:
         # Without `site`, Python starts in a third of the time.
         process = await asyncio.create_subprocess_exec(
-            *(sys.executable, "-S", "-P", "-m", "invivo.engines.ptrace.supervisor"),
+            *(sys.executable, "-S", "-P", "-m", MODULE, role, str(os.getpid())),
             env={**os.environ, "PYTHONPATH": str(Path(invivo.__file__).parent.parent)},
             stdin=asyncio.subprocess.PIPE,
             stdout=asyncio.subprocess.PIPE,
@@ -44,7 +50,7 @@ class Supervised:
 
     async def order(self, order: str, **arguments: Any) -> Any:
         assert self._process.stdin is not None
-        if self._reading.done():
+        if self._reading.done() or self._process.stdin.is_closing():
             raise _lost()
         future = asyncio.get_running_loop().create_future()
         self._replies.append(future)
@@ -64,10 +70,10 @@ class Supervised:
         return event
 
     async def close(self) -> None:
-        """Returns once all that the supervisor started has ended."""
-        assert self._process.stdin is not None
-        self._process.stdin.close()
-        await self._process.wait()
+        """Returns once all that the supervisor started has ended, and the rest is let go."""
+        # A guardian stays for as long as one of its threads is stuck in the kernel.
+        with suppress(TimeoutError):
+            await asyncio.wait_for(wait_until_gone(self._process, self._reading), _CLOSING_S)
 
     async def _read(self) -> None:
         assert self._process.stdout is not None
@@ -88,6 +94,6 @@ class Supervised:
 def _lost() -> InvivoError:
     return InvivoError(
         Code.ENGINE_FAILED,
-        "the process that watched the program was killed",
-        "The outcome is unknown; run it again",
+        "the helper process that traced the program was killed",
+        "Start or attach again",
     )

@@ -3,6 +3,7 @@
 import ctypes
 import errno
 import os
+import struct
 
 from invivo.formats import x86_64
 from invivo.formats.x86_64 import Registers
@@ -15,6 +16,8 @@ KILL_ON_EXIT = 1 << 20
 
 _PEEKUSER, _POKEUSER, _CONT, _SINGLESTEP, _GETREGS, _GETFPREGS, _DETACH = 3, 6, 7, 9, 12, 14, 17
 _GETEVENTMSG, _GETSIGINFO, _SEIZE, _INTERRUPT, _LISTEN = 0x4201, 0x4202, 0x4206, 0x4207, 0x4208
+_PEEKSIGINFO, _GETSIGMASK, _SETSIGMASK = 0x4209, 0x420A, 0x420B
+_MOST_PENDING = 32
 _DEBUG_REGISTERS_AT = 848
 _PR_SET_CHILD_SUBREAPER = 36
 _ERESTARTNOHAND = 514
@@ -30,7 +33,7 @@ _libc.ptrace.argtypes = (ctypes.c_long, ctypes.c_long, ctypes.c_void_p, ctypes.c
 _libc.ptrace.restype = ctypes.c_long
 
 
-def _ptrace(request: int, tid: int, address: int = 0, data: object = 0) -> int:
+def _ptrace(request: int, tid: int, address: object = 0, data: object = 0) -> int:
     ctypes.set_errno(0)
     result: int = _libc.ptrace(request, tid, address, data)
     if result == -1 and (number := ctypes.get_errno()):
@@ -59,6 +62,10 @@ def interrupt(tid: int) -> None:
 
 def resume(tid: int, signal: int = 0) -> None:
     _ptrace(_CONT, tid, 0, signal)
+
+
+def step(tid: int) -> None:
+    _ptrace(_SINGLESTEP, tid)
 
 
 def listen(tid: int) -> None:
@@ -90,6 +97,24 @@ def set_register(tid: int, name: str, value: int) -> None:
 
 def set_debug_register(tid: int, number: int, value: int) -> None:
     _ptrace(_POKEUSER, tid, _DEBUG_REGISTERS_AT + 8 * number, value)
+
+
+def debug_register(tid: int, number: int) -> int:
+    return _ptrace(_PEEKUSER, tid, _DEBUG_REGISTERS_AT + 8 * number)
+
+
+def swap_signal_mask(tid: int, mask: int) -> int:
+    old, new = ctypes.c_uint64(), ctypes.c_uint64(mask)
+    _ptrace(_GETSIGMASK, tid, 8, ctypes.byref(old))
+    _ptrace(_SETSIGMASK, tid, 8, ctypes.byref(new))
+    return old.value
+
+
+def pending_signals(tid: int) -> list[tuple[int, int]]:
+    """The number and code of each signal that waits for this very thread."""
+    infos = ctypes.create_string_buffer(128 * _MOST_PENDING)
+    count = _ptrace(_PEEKSIGINFO, tid, struct.pack("<QIi", 0, 0, _MOST_PENDING), infos)
+    return list(struct.iter_unpack("<i4xi116x", infos.raw[: 128 * count]))
 
 
 def signal_info(tid: int) -> bytes:

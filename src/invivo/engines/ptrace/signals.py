@@ -2,9 +2,10 @@
 
 import signal
 import struct
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from invivo.engines.ptrace import kernel
+from invivo.engines.ptrace.patches import peek
 from invivo.formats.x86_64 import Registers
 
 STOPPING = {signal.SIGSTOP, signal.SIGTSTP, signal.SIGTTIN, signal.SIGTTOU}
@@ -23,6 +24,9 @@ class Fault(NamedTuple):
     info: bytes
     registers: Registers
 
+    def details(self) -> dict[str, Any]:
+        return {"signal": self.info.hex(), "registers": self.registers}
+
 
 def has_default_action(tid: int, number: int) -> bool:
     fields = kernel.status_fields(tid)
@@ -36,10 +40,5 @@ def is_unresolved(tid: int, fault: Fault) -> bool:
     now = kernel.register(tid, "rsp"), kernel.register(tid, "rip")
     if now == place:
         return True
-    try:
-        with open(f"/proc/{tid}/mem", "rb", buffering=0) as memory:
-            memory.seek(now[0])
-            # The kernel saves these two side by side, above the handler's frames.
-            return struct.pack("<QQ", *place) in memory.read(_HANDLER_STACK)
-    except (OSError, ValueError, OverflowError):
-        return False
+    # The kernel saves these two side by side, above the handler's frames.
+    return struct.pack("<QQ", *place) in peek(tid, now[0], _HANDLER_STACK)

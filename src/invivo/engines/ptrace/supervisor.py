@@ -1,6 +1,8 @@
-"""The process between invivo and a program that it runs. It speaks JSON lines on its own streams.
+"""The process that traces for invivo. It speaks JSON lines on its own streams.
 
-When its input closes, however invivo ended, it ends all that it started.
+Its input closes however invivo ends, and it then cleans up. As a program's `parent`, it ends all
+that it started. As the `guardian` of a process that was already running, it removes what it
+planted and lets go. The arguments are that role and the pid of the server, for others to see.
 """
 
 import json
@@ -8,6 +10,7 @@ import os
 import select
 import signal
 import sys
+import time
 from contextlib import suppress
 from typing import Any
 
@@ -16,28 +19,35 @@ from invivo.engines.ptrace.tracer import FOLLOW, Tracer
 
 
 class Supervisor:
-    def __init__(self) -> None:
-        self._tracer = Tracer(_send)
+    def __init__(self, is_parent: bool) -> None:
+        self._tracer = tracer = Tracer(_send, follows_children=is_parent)
         self._exec_errors = -1
+        self._told_to_end = False
         self._commands: dict[str, Any] = {
             "start": self._start,
             "exec_error": lambda: int(os.read(self._exec_errors, 16) or 0),
-            "hold": self._tracer.hold,
-            "registers": self._tracer.registers,
-            "set_traps": self._tracer.set_traps,
-            "resume": self._tracer.resume,
-            "release": self._tracer.release,
+            "attach": self._attach,
+            "seize": tracer.seize,
+            "hold": tracer.hold,
+            "registers": tracer.registers,
+            "configure": tracer.configure,
+            "resume": tracer.resume,
+            "release": tracer.release,
+            "release_all": tracer.release_all,
         }
+        # Only a flag: an exception could land between two halves of a change to a tracee.
+        for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
+            signal.signal(number, lambda number, frame: setattr(self, "_told_to_end", True))
 
     def serve(self) -> None:
         pending = b""
-        had_children = False
-        while True:
-            has_children = self._tracer.poll()
-            if had_children and not has_children:
+        announced_empty = False
+        while not self._told_to_end:
+            alive, busy = self._tracer.poll()
+            if self._tracer.root and not (alive or busy or announced_empty):
                 _send({"event": "empty"})
-            had_children = has_children
-            if 0 not in select.select([0, self._tracer.wakeup], [], [])[0]:
+                announced_empty = True
+            if 0 not in select.select([0, self._tracer.wakeup], [], [], 0 if busy else None)[0]:
                 continue
             received = os.read(0, 1 << 16)
             if not received:
@@ -45,13 +55,18 @@ class Supervisor:
             *lines, pending = (pending + received).split(b"\n")
             for line in lines:
                 self._obey(**json.loads(line))
-                had_children |= bool(self._tracer.root)
+
+    def let_go(self) -> None:
+        """Stay until the last thread has stopped once: its debug registers may still be armed."""
+        while self._tracer.release_all(exiting=True):
+            alive, busy = self._tracer.poll()
+            if not alive:
+                return
+            select.select([self._tracer.wakeup], [], [], 0 if busy else 0.05)
 
     def _obey(self, order: str, **arguments: Any) -> None:
         try:
             _send({"reply": self._commands[order](**arguments)})
-        except BrokenPipeError:
-            raise
         except OSError as error:
             _send({"errno": error.errno})
 
@@ -60,23 +75,46 @@ class Supervisor:
         self._tracer.root, self._exec_errors = family.start(request, options)
         return self._tracer.root
 
+    def _attach(self, pid: int) -> None:
+        self._tracer.root = pid
+        self._tracer.seize(pid)
+
 
 def _send(message: dict[str, Any]) -> None:
-    sys.stdout.write(json.dumps(message) + "\n")
-    sys.stdout.flush()
+    data = json.dumps(message).encode() + b"\n"
+    # If invivo is gone, the end of the input is about to say so.
+    with suppress(BrokenPipeError):
+        while data:
+            data = data[os.write(1, data) :]
 
 
-def main() -> None:
-    kernel.adopt_orphans()
-    for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
-        signal.signal(number, lambda number, frame: sys.exit())
+def _leave_the_tree() -> None:
+    """MCP clients kill a server's whole process tree. The guardian must not be part of it."""
+    parent = os.getpid()
+    if os.fork():
+        os._exit(0)
+    os.setsid()
+    os.chdir("/")
+    while os.getppid() == parent:
+        time.sleep(0.0005)
+
+
+def main(role: str) -> None:
+    is_parent = role == "parent"
+    if is_parent:
+        kernel.adopt_orphans()
+    else:
+        _leave_the_tree()
+    supervisor = Supervisor(is_parent)
     try:
-        with suppress(BrokenPipeError):
-            Supervisor().serve()
+        supervisor.serve()
     finally:
-        family.end_descendants()
+        if is_parent:
+            family.end_descendants()
+        else:
+            supervisor.let_go()
     os._exit(0)
 
 
 if __name__ == "__main__":
-    main()
+    main(sys.argv[1])

@@ -1,9 +1,10 @@
-"""Follows a family of processes, and holds one still when it has something to show.
+"""Follows processes, and holds one still when it has something to show.
 
 The tracer knows no symbols and decides nothing. It announces each hold, and the process stays
 as it is until `resume` or `release`; the other processes run on.
 """
 
+import errno
 import os
 import select
 import signal
@@ -14,62 +15,76 @@ from contextlib import suppress
 from typing import Any
 
 from invivo.engines.ptrace import kernel, signals
+from invivo.engines.ptrace.patches import peek
 from invivo.engines.ptrace.signals import Fault
+from invivo.engines.ptrace.tracee import SLOTS, Halt, Tracee, Why
+from invivo.engines.ptrace.walk import Walk
 from invivo.formats.x86_64 import Registers
 
-FOLLOW = kernel.reporting(
-    kernel.EVENT_FORK, kernel.EVENT_VFORK, kernel.EVENT_CLONE, kernel.EVENT_EXEC, kernel.EVENT_EXIT
-)
+FOLLOW = kernel.reporting(*range(kernel.EVENT_FORK, kernel.EVENT_EXIT + 1))
 
 _STOP_TIMEOUT_S = 1
-_TRAP_HARDWARE = 4
 _EXIT_GROUP = 231
-# The status of a thread that has been dealt with and only waits to go on.
-_SETTLED = -1
-
-
-class Process:
-    def __init__(self, pid: int) -> None:
-        self.pid = pid
-        self.threads: set[int] = set()
-        self.held = False
-        # The stops that wait for the hold to end.
-        self.parked: dict[int, int] = {}
-        self.fatal_signal = (0, 0)
-        self.traps: list[int] = []
-        self.watch_exit = False
+_SYSCALL = b"\x0f\x05"
+_BIRTHS = (kernel.EVENT_FORK, kernel.EVENT_VFORK, kernel.EVENT_CLONE)
+_ALL_BUT_FAULTS = (1 << 64) - 1 - sum(1 << number - 1 for number in signals.FAULTS)
 
 
 class Tracer:
-    def __init__(self, announce: Callable[[dict[str, Any]], None]) -> None:
+    """Without `follows_children`, a child is let go at its birth, with its breakpoints removed."""
+
+    def __init__(self, announce: Callable[[dict[str, Any]], None], follows_children: bool) -> None:
         self._announce = announce
-        self._processes: dict[int, Process] = {}
-        self._owners: dict[int, Process] = {}
+        self._follows_children = follows_children
+        self._options = FOLLOW | (kernel.KILL_ON_EXIT if follows_children else 0)
+        self._processes: dict[int, Tracee] = {}
+        self._owners: dict[int, Tracee] = {}
         self._faults: dict[int, Fault] = {}
         self._backlog: deque[tuple[int, int]] = deque()
+        self._resuming: set[int] = set()
         self.root = 0
         self.wakeup, written = os.pipe2(os.O_NONBLOCK | os.O_CLOEXEC)
         signal.set_wakeup_fd(written, warn_on_full_buffer=False)
         signal.signal(signal.SIGCHLD, lambda number, frame: None)
 
-    def poll(self) -> bool:
-        """Deal with the stops and exits that have come. Returns whether any child is left."""
+    def poll(self) -> tuple[bool, bool]:
+        """Deal with what has come. Returns whether any tracee is left, and whether work is."""
         alive = self._collect()
-        while self._backlog:
-            self._dispatch(*self._backlog.popleft())
-        return alive
+        for _status in range(len(self._backlog)):
+            if self._backlog:
+                self._dispatch(*self._backlog.popleft())
+        if self._resuming:
+            self.resume(self._resuming.pop())
+        return alive, bool(self._backlog or self._resuming)
+
+    def seize(self, pid: int) -> None:
+        """Trace a running process without stopping it. The kernel allows one tracer at a time."""
+        tried: set[int] = set()
+        while new := sorted({int(name) for name in os.listdir(f"/proc/{pid}/task")} - tried):
+            tried.update(new)
+            for tid in (each for each in new if each not in self._owners):
+                try:
+                    kernel.seize(tid, self._options)
+                    self._meet(tid)
+                except OSError as error:
+                    fields = kernel.status_fields(tid)
+                    # A thread that is new to a seized process is ours already.
+                    ours = fields.get("TracerPid") == str(os.getpid())
+                    if (
+                        error.errno == errno.EPERM
+                        and not ours
+                        and fields.get("State", "X")[0] not in "ZX"
+                    ):
+                        raise
 
     def hold(self, pid: int) -> bool:
-        """Stop a process of the family, also one that was released."""
-        for name in os.listdir(f"/proc/{pid}/task"):
-            if int(name) not in self._owners:
-                with suppress(OSError):
-                    kernel.seize(int(name), FOLLOW | kernel.KILL_ON_EXIT)
-                    self._meet(int(name))
+        """Returns False if the process is gone, or is held already for something announced."""
         process = self._processes.get(pid)
-        if process is not None and not process.held:
-            self._stop_all(process)
-        return process is not None and bool(process.parked)
+        if process is None or (process.held and pid not in self._resuming):
+            return False
+        self._resuming.discard(pid)
+        self._stop_all(process)
+        return True
 
     def registers(self, pid: int) -> list[tuple[int, Registers]]:
         found = []
@@ -78,42 +93,67 @@ class Tracer:
                 found.append((tid, kernel.registers(tid)))
         return found
 
-    def set_traps(self, pid: int, addresses: list[int], watch_exit: bool) -> bool:
-        """Hardware breakpoints, which leave memory alone. Not every machine has them."""
+    def configure(self, pid: int, **settings: Any) -> bool:
+        """Set a held process's `breakpoints`, `traps`, `watches` or `watch_exit`.
+
+        Returns False, with nothing changed, if the processor has no room for them.
+        """
         process = self._processes.get(pid)
         if process is None:
             return False
-        process.traps, process.watch_exit = addresses, watch_exit
-        try:
-            for tid in process.parked:
-                _arm(tid, addresses)
-        except OSError:
-            process.traps = []
-            return False
-        return True
+        before = {name: getattr(process, name) for name in settings}
+        vars(process).update(settings)
+        process.breakpoints = set(process.breakpoints)
+        with suppress(OSError):
+            if len(process.traps) + len(process.watches) <= SLOTS:
+                for tid in list(process.parked)[:1]:
+                    process.arm(tid)
+                return True
+        vars(process).update(before)
+        return False
 
-    def resume(self, pid: int) -> None:
-        if process := self._processes.get(pid):
-            process.held = False
-            # Threads with news of their own go first, while the others still stand.
-            for tid in sorted(process.parked, key=lambda tid: _is_quiet(process.parked[tid])):
-                if not process.held and tid in process.parked:
-                    self._dispatch(tid, process.parked.pop(tid))
+    def resume(self, pid: int, **change: Any) -> None:
+        """With `walk`, replace the walk under way, or end it."""
+        process = self._processes.get(pid)
+        if process is None or not process.held:
+            return
+        if "walk" in change:
+            process.walk = change["walk"] and Walk(**change["walk"])
+        for tid, halt in list(process.parked.items()):
+            if halt.why is Why.REPORTED:
+                with suppress(ProcessLookupError):
+                    self._step_off(process, tid)
+        process.held = False
+        # Threads with news of their own go first, while the others still stand.
+        for tid in sorted(process.parked, key=lambda tid: not process.parked[tid].is_news):
+            if not process.held and tid in process.parked:
+                with suppress(ProcessLookupError):
+                    self._handle(process, tid, process.parked.pop(tid))
 
     def release(self, pid: int) -> None:
-        """Stop tracing a held process."""
+        """Stop tracing a process, and leave nothing of ours in it."""
         process = self._processes.get(pid)
         if process is None:
             return
-        for tid, status in process.parked.items():
-            with suppress(OSError):
-                _arm(tid, [])
-            with suppress(ProcessLookupError):
-                ours = status == _SETTLED or _is_trap(tid, status)
-                kernel.restart_interrupted_call(tid)
-                kernel.detach(tid, 0 if ours else kernel.signal_of(status))
-            self._forget_thread(tid)
-        process.parked, process.held, process.traps = {}, False, []
+        self._resuming.discard(pid)
+        process.breakpoints, process.traps, process.watches, process.walk = set(), [], [], None
+        # A thread that does not stop now may be in the kernel for long. It is let go when it does.
+        process.leaving = True
+        self._stop_all(process)
+        for tid, halt in list(process.parked.items()):
+            self._let_go(process, tid, halt)
+
+    def release_all(self, exiting: bool = False) -> bool:
+        """Returns whether a thread is left that could not be let go yet.
+
+        When the tracer is `exiting`, the kernel lets an untouched process go without any stop.
+        """
+        self._follows_children = False
+        touched = [each for each in self._processes.values() if not (exiting and each.is_untouched)]
+        for process in touched:
+            if not process.leaving:
+                self.release(process.pid)
+        return any(each.threads for each in touched) or bool(self._backlog)
 
     def _collect(self) -> bool:
         with suppress(BlockingIOError):
@@ -126,78 +166,146 @@ class Tracer:
         return True
 
     def _dispatch(self, tid: int, status: int) -> None:
-        if status != _SETTLED and not os.WIFSTOPPED(status):
+        if not os.WIFSTOPPED(status):
             self._ended(tid, status)
             return
         # SIGKILL can take a thread away at any moment.
         with suppress(ProcessLookupError):
             process = self._owners.get(tid) or self._meet(tid)
+            self._note_births(process, tid, kernel.event_of(status))
+            halt = process.explain(tid, status)
+            if halt.why is Why.EXEC:
+                for other in process.threads - {tid}:
+                    self._forget_thread(other)
+                process.threads.add(tid)
+                process.forget_program()
+            if (
+                process.held
+                and halt.why in (Why.QUIET, Why.JOB_CONTROL)
+                and process.has_trap_coming(tid)
+            ):
+                kernel.resume(tid)
+            elif process.leaving:
+                self._let_go(process, tid, halt)
             # A dying thread must not wait: an exec or exit of another may be waiting for it.
-            if process.held and kernel.event_of(status) != kernel.EVENT_EXIT:
-                process.parked[tid] = status
+            elif process.held and halt.why is not Why.EXIT:
+                # A thread that was set back onto a breakpoint simply hits it again later.
+                process.parked[tid] = Halt(Why.QUIET) if halt.why is Why.BREAKPOINT else halt
             else:
-                self._stopped(process, tid, status)
+                self._handle(process, tid, halt)
 
-    def _meet(self, tid: int) -> Process:
+    def _note_births(self, process: Tracee, tid: int, event: int) -> None:
+        if event in _BIRTHS:
+            # It may outlive its parent, and must be known before anything is let go.
+            child = kernel.event_message(tid)
+            if child not in self._owners and kernel.status_fields(child).get("TracerPid") == str(
+                os.getpid()
+            ):
+                self._meet(child)
+        if not self._follows_children and event in (kernel.EVENT_VFORK, kernel.EVENT_VFORK_DONE):
+            process.vforks = max(process.vforks + (1 if event == kernel.EVENT_VFORK else -1), 0)
+
+    def _meet(self, tid: int) -> Tracee:
         fields = kernel.status_fields(tid)
-        pid = int(fields.get("Tgid", tid))
+        pid, parent = int(fields.get("Tgid", tid)), int(fields.get("PPid", 0))
         process = self._processes.get(pid)
         if process is None:
-            process = self._processes[pid] = Process(pid)
-            parent_pid = int(fields.get("PPid", 0))
-            if parent := self._processes.get(parent_pid):
-                process.traps, process.watch_exit = parent.traps, parent.watch_exit
-            self._announce({"event": "birth", "pid": pid, "parent": parent_pid})
+            process = self._processes[pid] = Tracee(pid, self._processes.get(parent))
+            if self._follows_children or pid == self.root:
+                self._announce({"event": "birth", "pid": pid, "parent": parent})
+            else:
+                process.leaving = process.held = True
         self._owners[tid] = process
         process.threads.add(tid)
-        if process.traps:
-            with suppress(OSError):
-                _arm(tid, process.traps)
         return process
+
+    def _let_go(self, process: Tracee, tid: int, halt: Halt) -> None:
+        process.patch(tid)
+        with suppress(OSError):
+            kernel.set_debug_register(tid, 7, 0)
+        with suppress(ProcessLookupError):
+            kernel.detach(tid, halt.signal)
+        self._forget_thread(tid)
+        if not process.threads:
+            self._processes.pop(process.pid, None)
 
     def _forget_thread(self, tid: int) -> None:
         self._faults.pop(tid, None)
         if process := self._owners.pop(tid, None):
-            process.threads.discard(tid)
+            process.forget_thread(tid)
 
     def _ended(self, tid: int, status: int) -> None:
-        if process := self._owners.get(tid):
-            process.parked.pop(tid, None)
         self._forget_thread(tid)
-        process = self._processes.pop(tid, None)
-        if process or tid == self.root:
-            code = os.waitstatus_to_exitcode(status)
-            self._announce({"event": "exit", "pid": tid, "code": code})
+        if self._processes.pop(tid, None) or tid == self.root:
+            self._announce({"event": "exit", "pid": tid, "code": os.waitstatus_to_exitcode(status)})
 
-    def _stopped(self, process: Process, tid: int, status: int) -> None:
-        event, number = kernel.event_of(status), os.WSTOPSIG(max(status, 0))
-        if status == _SETTLED:
-            fatal_tid, fatal_number = process.fatal_signal
-            kernel.resume(tid, fatal_number if tid == fatal_tid else 0)
-        elif event == kernel.EVENT_STOP and number in signals.STOPPING:
-            kernel.listen(tid)
-        elif event == kernel.EVENT_EXEC:
-            for other in process.threads - {tid}:
-                self._forget_thread(other)
-            self._faults.pop(tid, None)
-            process.traps, process.watch_exit = [], False
-            self._report(process, tid, "exec")
-        elif event == kernel.EVENT_EXIT:
-            self._exiting(process, tid)
-        elif event:
-            kernel.restart_interrupted_call(tid)
-            kernel.resume(tid)
-        elif _is_trap(tid, status):
-            self._report(process, tid, "trap", address=kernel.register(tid, "rip"))
+    def _handle(self, process: Tracee, tid: int, halt: Halt) -> None:
+        walk = process.walk if process.walk and process.walk.tid == tid else None
+        match halt.why:
+            case Why.JOB_CONTROL:
+                kernel.listen(tid)
+            case Why.EXEC:
+                self._faults.pop(tid, None)
+                self._report(process, tid, "exec")
+            case Why.EXIT:
+                self._exiting(process, tid)
+            case Why.SIGNAL:
+                self._signalled(process, tid, halt.signal)
+            case Why.BREAKPOINT:
+                self._at_breakpoint(process, tid, arrived=bool(walk and walk.at_breakpoint()))
+            case Why.DEBUG if halt.trap:
+                self._report(process, tid, "trap", address=kernel.register(tid, "rip"))
+            case Why.DEBUG:
+                arrived = bool(walk and halt.stepped and walk.after_step())
+                if arrived or halt.watched:
+                    self._report_stop(process, tid, arrived, halt.watched)
+                else:
+                    process.go(tid)
+            case _:
+                process.go(tid, halt.signal)
+
+    def _at_breakpoint(self, process: Tracee, tid: int, arrived: bool) -> None:
+        address = kernel.register(tid, "rip")
+        if arrived or address in process.breakpoints:
+            self._report_stop(process, tid, arrived, ())
+        elif address in process.wanted:
+            # It is another thread's goal, or a deeper call's.
+            process.parked[tid] = Halt(Why.REPORTED)
+            self._stop_all(process)
+            self._resuming.add(process.pid)
         else:
-            self._signalled(process, tid, number)
+            process.go(tid)
 
-    def _signalled(self, process: Process, tid: int, number: int) -> None:
+    def _step_off(self, process: Tracee, tid: int) -> None:
+        """Execute the instruction under a breakpoint, while no other thread can slip past it."""
+        address = kernel.register(tid, "rip")
+        process.parked[tid] = Halt(Why.QUIET)
+        if address not in process.wanted:
+            return
+        # A handler that ran first would return to the breakpoint, which would count twice.
+        masked = peek(tid, address, 2) != _SYSCALL
+        mask = kernel.swap_signal_mask(tid, _ALL_BUT_FAULTS) if masked else 0
+        if process.walk and process.walk.tid == tid:
+            process.walk.before_step()
+        process.arm(tid)
+        # A stop that was pending, or a trap of ours at the same place, can come before the step.
+        for _attempt in range(4):
+            del process.parked[tid]
+            kernel.step(tid)
+            if not self._await_stops(process, {tid}) and _interrupt(tid):
+                self._await_stops(process, {tid})
+            halt = process.parked.get(tid)
+            if not halt or halt.stepped or halt.signal or kernel.register(tid, "rip") != address:
+                break
+        if masked:
+            kernel.swap_signal_mask(tid, mask)
+
+    def _signalled(self, process: Tracee, tid: int, number: int) -> None:
         # A pipeline's children die of SIGPIPE and SIGTERM every day; only a fault is news there.
         telling = number in signals.FAULTS or (
             process.pid == self.root and number not in signals.HARMLESS
         )
-        if telling and not process.fatal_signal[0]:
+        if telling and not process.dying:
             fatal = signals.has_default_action(tid, number)
             if fatal or number in signals.FAULTS:
                 fault = self._open_fault(tid) or Fault(
@@ -205,22 +313,19 @@ class Tracer:
                 )
                 self._faults[tid] = fault
                 if fatal:
-                    process.fatal_signal = tid, number
-                    self._report_fault(process, tid, "signal", fault)
+                    process.dying, process.walk = True, None
+                    self._report(process, tid, "signal", Halt(Why.QUIET, number), **fault.details())
                     return
-        # A tracee is woken even for a signal that it ignores.
-        kernel.restart_interrupted_call(tid)
-        kernel.resume(tid, number)
+        process.go(tid, number)
 
-    def _exiting(self, process: Process, tid: int) -> None:
-        process.threads.discard(tid)
-        process.parked.pop(tid, None)
+    def _exiting(self, process: Tracee, tid: int) -> None:
+        process.forget_thread(tid)
         failing = kernel.event_message(tid) and kernel.register(tid, "orig_rax") == _EXIT_GROUP
-        if failing and not process.held and not process.fatal_signal[0]:
+        if failing and not process.held and not process.dying:
             fault = self._open_fault(tid)
             if fault or process.watch_exit:
                 process.threads.clear()
-                self._report_fault(process, tid, "exiting", fault)
+                self._report(process, tid, "exiting", **(fault.details() if fault else {}))
                 return
         kernel.resume(tid)
 
@@ -228,38 +333,43 @@ class Tracer:
         fault = self._faults.get(tid)
         return fault if fault and signals.is_unresolved(tid, fault) else None
 
-    def _report_fault(self, process: Process, tid: int, event: str, fault: Fault | None) -> None:
-        details = {"signal": fault.info.hex(), "registers": fault.registers} if fault else {}
-        self._report(process, tid, event, **details)
+    def _report_stop(
+        self, process: Tracee, tid: int, arrived: bool, watched: tuple[int, ...]
+    ) -> None:
+        if arrived:
+            process.walk = None
+        details = {"arrived": arrived, "watched": watched, "registers": kernel.registers(tid)}
+        self._report(process, tid, "stop", Halt(Why.REPORTED), **details)
 
-    def _report(self, process: Process, tid: int, event: str, **details: object) -> None:
-        process.parked[tid] = _SETTLED
+    def _report(
+        self, process: Tracee, tid: int, event: str, halt: Halt | None = None, **details: object
+    ) -> None:
+        process.parked[tid] = halt or Halt(Why.QUIET)
         self._stop_all(process)
         self._announce({"event": event, "pid": process.pid, "tid": tid, **details})
 
-    def _stop_all(self, process: Process) -> None:
+    def _stop_all(self, process: Tracee) -> None:
         process.held = True
-        running = {tid for tid in process.threads - process.parked.keys() if _interrupt(tid)}
+        asked: set[int] = set()
+        # Threads can be born meanwhile.
+        while running := process.threads - process.parked.keys() - asked:
+            asked |= running
+            self._await_stops(process, {tid for tid in running if _interrupt(tid)})
+        if (tid := next(iter(process.parked or process.threads), None)) is not None:
+            process.patch(tid)
+
+    def _await_stops(self, process: Tracee, tids: set[int]) -> bool:
         deadline = time.monotonic() + _STOP_TIMEOUT_S
-        while running and (left := deadline - time.monotonic()) > 0:
+        while tids and (left := deadline - time.monotonic()) > 0:
             self._collect()
             ours = [each for each in self._backlog if each[0] in process.threads]
             for each in ours:
                 self._backlog.remove(each)
                 self._dispatch(*each)
-            running &= process.threads - process.parked.keys()
-            if running and not ours:
+            tids &= process.threads - process.parked.keys()
+            if tids and not ours:
                 select.select([self.wakeup], [], [], left)
-
-
-def _is_trap(tid: int, status: int) -> bool:
-    if kernel.signal_of(status) != signal.SIGTRAP:
-        return False
-    return int.from_bytes(kernel.signal_info(tid)[8:12], "little") == _TRAP_HARDWARE
-
-
-def _is_quiet(status: int) -> bool:
-    return status == _SETTLED or kernel.event_of(status) == kernel.EVENT_STOP
+        return not tids
 
 
 def _interrupt(tid: int) -> bool:
@@ -268,10 +378,3 @@ def _interrupt(tid: int) -> bool:
     except OSError:
         return False
     return True
-
-
-def _arm(tid: int, addresses: list[int]) -> None:
-    kernel.set_debug_register(tid, 7, 0)
-    for slot, address in enumerate(addresses):
-        kernel.set_debug_register(tid, slot, address)
-    kernel.set_debug_register(tid, 7, sum(1 << 2 * slot for slot in range(len(addresses))))

@@ -38,6 +38,14 @@ def cli() -> None:
 @click.option("--env", multiple=True, metavar="NAME=VALUE", help="Set a variable. Repeatable.")
 @click.option("--stdin", type=click.File("rb"), help="A file to give as input; - for invivo's own.")
 @click.option("--timeout", "timeout_s", type=float, help="Seconds before it counts as hung. [30]")
+@click.option(
+    "--probe",
+    "probes",
+    multiple=True,
+    metavar="WHERE",
+    help="Log variables at file:line or a function, or give a probe as JSON.",
+)
+@click.option("--show", multiple=True, metavar="EXPR", help="What each WHERE logs instead.")
 @click.option("--dump", is_flag=True, help="Keep all memory with the report.")
 @_runtime
 @json_option
@@ -50,6 +58,11 @@ def run(
         raise click.BadParameter("Write NAME=VALUE.", param_hint="--env")
     variables = dict(each.split("=", 1) for each in env)
     given |= {"env": variables, "stdin": _input(stdin), "cwd": os.path.abspath(cwd or ".")}
+    show = given.pop("show") or None
+    given["probes"] = [
+        _object(each, "--probe") if each.startswith("{") else {"where": each, "show": show}
+        for each in given["probes"]
+    ]
     report = _call(policy, "run", given, as_json)
     if report.outcome == "hung":
         sys.exit(_HUNG_STATUS)
@@ -109,12 +122,7 @@ def evaluate(policy: Policy, as_json: bool, **given: Any) -> None:
 @policy_options("all")
 def call(policy: Policy, as_json: bool, tool: str, arguments: str, connect: str | None) -> None:
     """Call any TOOL with a JSON object of arguments; - reads it from standard input."""
-    try:
-        given = json.loads(sys.stdin.buffer.read() if arguments == "-" else arguments)
-    except (ValueError, RecursionError) as error:
-        raise click.BadParameter(f"{error}.", param_hint="JSON") from None
-    if not isinstance(given, dict):
-        raise click.BadParameter("It must be an object.", param_hint="JSON")
+    given = _object(sys.stdin.buffer.read() if arguments == "-" else arguments, "JSON")
     if connect is None:
         _call(policy, tool, given, as_json)
         return
@@ -185,6 +193,16 @@ def _call(policy: Policy, tool: str, arguments: dict[str, Any], as_json: bool) -
     from invivo.frontends.cli import calling
 
     return calling.call(policy, tool, arguments, as_json)
+
+
+def _object(text: str | bytes, hint: str) -> dict[str, Any]:
+    try:
+        given = json.loads(text)
+    except (ValueError, RecursionError) as error:
+        raise click.BadParameter(f"{error}.", param_hint=hint) from None
+    if not isinstance(given, dict):
+        raise click.BadParameter("It must be an object.", param_hint=hint)
+    return given
 
 
 def _input(chosen: Any) -> str | None:

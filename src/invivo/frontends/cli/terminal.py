@@ -13,6 +13,7 @@ ERROR_STATUS = 2
 
 _STYLES = {
     r"^(?:now )?(?:crashed|hung|deadlock|\w+_failure|build_failed)\b": "bold red",
+    r"^(?:stopped|stepped|running|probe \d+)\b": "bold",
     r"^(?:fixed|exited: status 0)\b": "bold green",
     r"^(?:now )?exited: status [1-9]\d*|^but on the way|^also\b": "bold yellow",
     r"(?<=   )report r\d+|(?<=^  )#\d+": "bold",

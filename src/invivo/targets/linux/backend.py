@@ -9,24 +9,30 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from invivo.core.errors import Code, InvivoError
+from invivo.targets.control import Probe
 from invivo.targets.model import Engine
 from invivo.targets.output import Output
 from invivo.targets.protocols import (
     Backend,
+    Console,
+    Controlled,
     Evaluator,
+    Launch,
+    Listener,
     Memory,
     Services,
     Support,
     Symbols,
     Target,
     Threaded,
+    Writable,
 )
 from invivo.targets.report import Dump, Invocation, Report
 
 if TYPE_CHECKING:
     from invivo.targets.linux.machine import Machine
 
-_READING = (Threaded, Evaluator, Symbols, Memory)
+_READING = (Threaded, Evaluator, Symbols, Memory, Console)
 
 
 class LinuxBackend:
@@ -34,8 +40,8 @@ class LinuxBackend:
     support: Sequence[Support] = (
         Support(
             "C, C++ or Rust process",
-            _READING,
-            tested="Linux x86-64",
+            (*_READING, Controlled, Writable),
+            tested="Linux x86-64; Yama's `ptrace_scope=1` only by checking who traces whom",
             lacks="libc++ containers show their raw fields",
         ),
         Support("ELF core file", _READING, tested="Linux x86-64"),
@@ -53,8 +59,16 @@ class LinuxBackend:
     async def open(self, address: str) -> Target:
         return self._machine.open(int(address) if address.isdecimal() else Path(address))
 
-    async def run(self, invocation: Invocation, output: Output, dump: Dump | None) -> Report:
-        return await self._machine.run(invocation, output, dump)
+    async def run(
+        self, invocation: Invocation, output: Output, dump: Dump | None, probes: Sequence[Probe]
+    ) -> Report:
+        return await self._machine.run(invocation, output, dump, probes)
+
+    async def launch(self, launch: Launch, listener: Listener) -> Controlled:
+        return await self._machine.launch(launch, listener)
+
+    async def control(self, target: Target, listener: Listener) -> Controlled:
+        return await self._machine.control(target, listener)
 
     async def run_plainly(self, invocation: Invocation, output: Output) -> Report:
         return await self._machine.run_plainly(invocation, output)

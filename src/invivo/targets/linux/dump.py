@@ -11,7 +11,7 @@ from invivo.formats.x86_64 import PAGE
 from invivo.targets.linux.binaries import Binary
 from invivo.targets.linux.core import SAVED_FILES
 from invivo.targets.linux.modules import VDSO, Modules
-from invivo.targets.linux.process import HeldProcess
+from invivo.targets.linux.process import LiveProcess
 from invivo.targets.report import Dump
 
 
@@ -19,7 +19,7 @@ class DumpTooLargeError(OSError):
     pass
 
 
-def write_dump(process: HeldProcess, modules: Modules, dump: Dump, most_bytes: int) -> None:
+def write_dump(process: LiveProcess, modules: Modules, dump: Dump, most_bytes: int) -> None:
     detailed = process.detailed_mappings()
     regions = [
         Region(mapping, 0, _wanted(mapping, fields, modules)) for mapping, fields in detailed
@@ -33,6 +33,7 @@ def write_dump(process: HeldProcess, modules: Modules, dump: Dump, most_bytes: i
         limit = f"{size(most_bytes)} (limits.state_mb)"
         raise DumpTooLargeError(f"the process uses {size(in_use)}, and the limit is {limit}")
     held = process.held
+    assert held is not None
     core = Core(
         pid=process.pid,
         name=held.threads[0].name,

@@ -1,7 +1,7 @@
 """Expressions for gdb, with short names completed and modules resolved."""
 
-import dataclasses
-from collections.abc import Sequence
+from collections.abc import Awaitable, Callable, Sequence
+from functools import partial
 from typing import Any
 
 from invivo.core.errors import Code, InvivoError
@@ -20,6 +20,29 @@ def scopes_in(index: SymbolIndex, expressions: Sequence[Expression]) -> dict[str
     return {scope: gdb_name(found[0]) for scope in scopes if (found := index.modules_named(scope))}
 
 
+async def with_names(
+    index: SymbolIndex,
+    expressions: Sequence[Expression],
+    ask: Callable[..., Awaitable[list[dict[str, Any]]]],
+) -> list[dict[str, Any]]:
+    """Ask until each unknown name has been tried as the end of a qualified one."""
+    modules = scopes_in(index, expressions)
+    aliases: dict[str, str] = {}
+    choices: dict[str, list[str]] = {}
+    for _round in range(_MOST_COMPLETIONS):
+        results = await ask(modules=modules, aliases=aliases)
+        new = {each["unknown"] for each in results if each.get("unknown")} - choices.keys()
+        choices |= {name: await index.qualified(name) for name in new}
+        completed = {name: choices[name][0] for name in new if len(choices[name]) == 1}
+        if not completed:
+            break
+        aliases |= completed
+    for each in results:
+        if len(candidates := choices.get(each.get("unknown", ""), [])) > 1:
+            each["note"] += f", but {', '.join(candidates[:6])}"
+    return results
+
+
 async def evaluate(
     reader: Reader,
     index: SymbolIndex,
@@ -27,35 +50,13 @@ async def evaluate(
     frame: int | None,
     limits: Limits,
 ) -> tuple[Value, ...]:
-    request = {
-        "expressions": [(each.text, nodes.to_data(each.tree)) for each in expressions],
-        "frame": frame,
-        "limits": vars(limits),
-        "modules": scopes_in(index, expressions),
-    }
-    aliases: dict[str, str] = {}
-    choices: dict[str, list[str]] = {}
-    for _round in range(_MOST_COMPLETIONS):
-        results = await reader.ask("evaluate", aliases=aliases, **request)
-        new = {each["unknown"] for each in results if each.get("unknown")} - choices.keys()
-        choices |= {name: await index.qualified(name) for name in new}
-        completed = {name: choices[name][0] for name in new if len(choices[name]) == 1}
-        if not completed:
-            break
-        aliases |= completed
-    unknown = all("unknown" in each for each in results)
-    values = tuple(_value(each, choices) for each in results)
-    if unknown:
+    trees = [(each.text, nodes.to_data(each.tree)) for each in expressions]
+    ask = partial(reader.ask, "evaluate", expressions=trees, frame=frame, limits=vars(limits))
+    results = await with_names(index, expressions, ask)
+    unknown = [each.pop("unknown", None) for each in results]
+    if None not in unknown:
         program = reader.modules.program
         hint = "Search with `symbols`" + "; a local needs `frame`" * (frame is None)
-        what = "; ".join(dict.fromkeys(each.note for each in values))
+        what = "; ".join(dict.fromkeys(each["note"] for each in results))
         raise InvivoError(Code.NOT_FOUND, what, (program and program.shortcoming) or hint)
-    return values
-
-
-def _value(data: dict[str, Any], choices: dict[str, list[str]]) -> Value:
-    candidates = choices.get(data.pop("unknown", ""), [])
-    value = value_from_data(data)
-    if len(candidates) > 1:
-        return dataclasses.replace(value, note=f"{value.note}, but {', '.join(candidates[:6])}")
-    return value
+    return tuple(map(value_from_data, results))

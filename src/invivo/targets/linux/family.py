@@ -31,7 +31,7 @@ class Family:
         self._failed_below: dict[int, Child] = {}
 
     def born(self, pid: int, parent: int) -> None:
-        self._programs[pid] = self.program(parent)
+        self._programs.setdefault(pid, self.program(parent))
         self._parents[pid] = parent
 
     def executes(self, pid: int, program: Program) -> None:

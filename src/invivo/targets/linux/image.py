@@ -42,8 +42,10 @@ class Snapshot:
 
 class Image(Protocol):
     pid: int
-    running: bool
     notes: Sequence[str]
+
+    @property
+    def running(self) -> bool: ...
 
     @property
     def roots(self) -> Sequence[str]:

@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+from collections.abc import Sequence
 from contextlib import closing
 from pathlib import Path
 
@@ -9,17 +10,24 @@ from invivo.core.config import Config
 from invivo.core.errors import Code, InvivoError
 from invivo.engines.gdb import install
 from invivo.engines.gdb.client import Spare
+from invivo.targets.control import Probe
 from invivo.targets.linux import procfs
 from invivo.targets.linux.binaries import Binary, find_debug_file, open_each
+from invivo.targets.linux.control.controlled import ControlledProcess
+from invivo.targets.linux.control.observer import Observer
+from invivo.targets.linux.control.probing import Probing
+from invivo.targets.linux.control.sessions import Sessions
 from invivo.targets.linux.core import CoreFile
 from invivo.targets.linux.process import LiveProcess, require_x86_64
 from invivo.targets.linux.reader import Reader
+from invivo.targets.linux.recording import Recording
 from invivo.targets.linux.run import Run
 from invivo.targets.linux.stacks import is_library_code
 from invivo.targets.linux.target import NativeTarget
 from invivo.targets.linux.witness import Witness
 from invivo.targets.model import Engine
 from invivo.targets.output import Output
+from invivo.targets.protocols import Launch, Listener, Target
 from invivo.targets.report import Dump, Invocation, Report
 
 # Late enough not to compete with sending the answer, and for a command line to have exited.
@@ -31,6 +39,7 @@ class Machine:
     def __init__(self, config: Config) -> None:
         self._config = config
         self._spare = Spare()
+        self._sessions = Sessions(self.open)
         self._gdb_version = ""
         self._sources: dict[tuple[int, ...], list[Path]] = {}
 
@@ -40,16 +49,32 @@ class Machine:
         _check_pid(where)
         return NativeTarget(Reader(LiveProcess(where), self._spare, self._config))
 
-    async def run(self, invocation: Invocation, output: Output, dump: Dump | None) -> Report:
+    async def run(
+        self, invocation: Invocation, output: Output, dump: Dump | None, probes: Sequence[Probe]
+    ) -> Report:
         self._spare.prepare()
-        report = await Run(
-            invocation, output, Witness(self._spare, self._config, dump)
-        ).to_the_end()
+        observer = Observer(Probing(probes, self.open)) if probes else None
+        recording = Recording(Witness(self._spare, self._config, dump), observer)
+        report = await Run(invocation, output, recording).to_the_end()
         self._spare.prepare(after_s=_NEXT_SPARE_AFTER_S)
         return report
 
     async def run_plainly(self, invocation: Invocation, output: Output) -> Report:
-        return await Run(invocation, output, None).to_the_end()
+        return await Run(invocation, output, Recording(None)).to_the_end()
+
+    async def launch(self, launch: Launch, listener: Listener) -> ControlledProcess:
+        self._spare.prepare()
+        return await self._sessions.launch(
+            launch, Witness(self._spare, self._config, launch.dump), listener
+        )
+
+    async def control(self, target: Target, listener: Listener) -> ControlledProcess:
+        if not isinstance(target, NativeTarget) or not target.reader.image.running:
+            what = f"{target.info().address} is a {target.info().kind}, which does not run"
+            raise InvivoError(Code.UNSUPPORTED, what, "Attach without `control`")
+        return await self._sessions.attach(
+            target, Witness(self._spare, self._config, None), listener
+        )
 
     async def sources(self, path: Path) -> list[Path]:
         folders = [str(each) for each in self._config.debug_dirs]
@@ -82,6 +107,7 @@ class Machine:
         ]
 
     async def close(self) -> None:
+        await self._sessions.close()
         await self._spare.close()
 
     async def _sources_in(self, binary: Binary) -> list[Path]:

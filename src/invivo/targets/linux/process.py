@@ -1,25 +1,25 @@
 """A live process, read through /proc. It gets no tracer and does not notice."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Awaitable, Callable, Iterable, Sequence
 from contextlib import suppress
 from pathlib import Path
 
 from invivo.core.errors import Code, InvivoError
+from invivo.engines.ptrace.patches import INT3, memory_of
 from invivo.formats import linux
 from invivo.formats.elf import BadElfError
 from invivo.formats.linux import Mapping
 from invivo.targets.linux import procfs
 from invivo.targets.linux.binaries import Binary
-from invivo.targets.linux.image import Snapshot
-from invivo.targets.linux.snapshot import take_snapshot
+from invivo.targets.linux.image import Snapshot, ThreadState
+from invivo.targets.linux.snapshot import Stopper, stop_briefly, take_snapshot
 from invivo.targets.model import TargetInfo
 
 _YAMA = Path("/proc/sys/kernel/yama/ptrace_scope")
 
 
 class LiveProcess:
-    running = True
     notes: Sequence[str] = ()
 
     def __init__(self, pid: int, via_thread: int | None = None) -> None:
@@ -28,10 +28,27 @@ class LiveProcess:
             what = f"there is no process {pid}"
             raise InvivoError(Code.NOT_FOUND, what, "`processes` lists the running ones")
         self.pid = pid
-        self._started = started
+        self.started = started
         self._thread = via_thread or pid
         self._memory = self._open_memory()
+        self._files: Sequence[tuple[Mapping, int]] = ()
+        self._is_traced = False
+        self._everyone: Callable[[ThreadState], Awaitable[Snapshot]] | None = None
+        self.held: Snapshot | None = None
+        self.stopper: Stopper = stop_briefly
         self.command = procfs.command(self._thread)
+
+    @property
+    def running(self) -> bool:
+        return self.held is None
+
+    def hold(
+        self,
+        snapshot: Snapshot | None,
+        everyone: Callable[[ThreadState], Awaitable[Snapshot]] | None = None,
+    ) -> None:
+        """Hear that a supervisor holds it, or no longer does. `everyone` adds the other threads."""
+        self.held, self._everyone = snapshot, everyone
 
     @property
     def roots(self) -> Sequence[str]:
@@ -39,7 +56,7 @@ class LiveProcess:
 
     def info(self) -> TargetInfo:
         stat = procfs.stat(self._thread)
-        same = stat and procfs.start_time(self.pid) == self._started
+        same = stat and procfs.start_time(self.pid) == self.started
         state = procfs.STATES.get(stat[0], "running") if stat and same else "exited"
         return TargetInfo(str(self.pid), "process", "native", state, self.command)
 
@@ -47,9 +64,10 @@ class LiveProcess:
         started = procfs.start_time(self.pid)
         if started is None:
             raise self._exited()
-        if started != self._started:
+        if started != self.started:
             what = f"process {self.pid} has exited, and its pid now belongs to another"
             raise InvivoError(Code.STALE, what, "`attach` to the pid if you mean the new one")
+        self._is_traced = procfs.status_fields(self._thread).get("TracerPid", "0") != "0"
         # After an exec, the old descriptor would show the old program's memory.
         fresh = self._open_memory()
         os.dup2(fresh, self._memory, inheritable=False)
@@ -65,6 +83,37 @@ class LiveProcess:
         return list(linux.parse_smaps(self._file("smaps")))
 
     def read(self, address: int, size: int) -> bytes:
+        """Where a debugger has planted a breakpoint, this gives the program's own byte."""
+        data = self.read_as_it_is(address, size)
+        if not self._is_traced or INT3 not in data:
+            return data
+        own = bytearray(data)
+        for mapping, descriptor in self._files:
+            start, end = max(mapping.start, address), min(mapping.end, address + len(data))
+            if start < end and "x" in mapping.permissions:
+                with suppress(OSError):
+                    original = os.pread(
+                        descriptor, end - start, mapping.offset + start - mapping.start
+                    )
+                    for at, octet in enumerate(original, start - address):
+                        own[at] = octet if own[at] == INT3[0] else own[at]
+        return bytes(own)
+
+    def write(self, address: int, data: bytes) -> None:
+        try:
+            with memory_of(self._thread) as memory:
+                os.pwrite(memory, data, address)
+        except OSError as error:
+            what = f"{address:#x} cannot be written: {error.strerror}"
+            raise InvivoError(Code.PERMISSION_DENIED, what, "Nothing was changed") from None
+
+    def remove_breakpoints(self, addresses: Iterable[int]) -> None:
+        self._is_traced = True
+        for address in addresses:
+            if self.read_as_it_is(address, 1) == INT3:
+                self.write(address, self.read(address, 1))
+
+    def read_as_it_is(self, address: int, size: int) -> bytes:
         try:
             return os.pread(self._memory, size, address)
         except (OSError, OverflowError):
@@ -84,10 +133,15 @@ class LiveProcess:
         return file.st_ino == mapping.inode or not mapping.deleted
 
     def found(self, files: Sequence[tuple[Mapping, int]]) -> None:
-        """A live process has all of its memory."""
+        self._files = files
 
     async def snapshot(self, thread: int | None, may_pause: bool) -> Snapshot:
-        return await take_snapshot(self.pid, thread, may_pause, self.mappings(), self.read)
+        if self.held is None:
+            stopper = self.stopper if may_pause else None
+            return await take_snapshot(self.pid, thread, stopper, self.mappings(), self.read)
+        if self._everyone:
+            self.hold(await self._everyone(self.held.threads[0]))
+        return self.held
 
     def close(self) -> None:
         os.close(self._memory)
@@ -161,17 +215,3 @@ def explain_refusal(pid: int, same_user: bool, ptrace_scope: str) -> InvivoError
         )
         next_step = "Give invivo CAP_SYS_PTRACE; in Docker, --cap-add SYS_PTRACE"
     return InvivoError(Code.PERMISSION_DENIED, what, next_step)
-
-
-class HeldProcess(LiveProcess):
-    """A process that a supervisor holds still, and whose threads it has read."""
-
-    running = False
-
-    def __init__(self, pid: int, via_thread: int) -> None:
-        require_x86_64(via_thread)
-        super().__init__(pid, via_thread)
-        self.held: Snapshot = Snapshot((), self.read, self.read)
-
-    async def snapshot(self, thread: int | None, may_pause: bool) -> Snapshot:
-        return self.held

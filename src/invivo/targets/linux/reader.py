@@ -37,10 +37,10 @@ class Reader:
         self._real_names: dict[str, str] = {}
         self._changed: set[str] = set()
 
-    async def refresh(self) -> None:
-        """Begin a call: load what is new, and forget what was read before."""
+    async def refresh(self, modules: bool = True) -> None:
+        """Begin a call: forget what was read before, and load any new `modules`."""
         await self._finish_loading()
-        lost = self.modules.update()
+        lost = (modules or self._gdb is None) and self.modules.update()
         renamed = lost or any(
             os.readlink(handle) != name for handle, name in self._real_names.items()
         )

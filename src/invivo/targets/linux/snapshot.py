@@ -4,7 +4,7 @@ import asyncio
 import bisect
 import random
 import time
-from collections.abc import Sequence
+from collections.abc import Awaitable, Callable, Sequence
 
 from invivo.core.errors import Code, InvivoError
 from invivo.engines.ptrace.glimpse import Glimpse, glimpse
@@ -14,12 +14,16 @@ from invivo.targets.linux import procfs
 from invivo.targets.linux.image import Read, Snapshot, ThreadState
 from invivo.targets.linux.locks import LOCK_BEFORE, LOCK_SIZE
 from invivo.targets.linux.syscalls import blocked_call
+from invivo.targets.processes import tracer_of
 
 # A smaller copy would give wrong locals below a large frame, with nothing to show for it.
 LARGEST_STACK = 16 << 20
 ALL_STACKS = 128 << 20
 # Another invivo holds the process for milliseconds; a debugger holds it for good.
 _TRACER_PATIENCE_S = 0.25
+
+# Stops the threads, hands each one's registers to the callback, and lets them go.
+Stopper = Callable[[Sequence[int], Callable[[Registers], None]], Awaitable[Glimpse | None]]
 
 
 class _Copies:
@@ -73,7 +77,7 @@ class _Copies:
 
 
 async def take_snapshot(
-    pid: int, thread: int | None, may_pause: bool, mappings: Sequence[Mapping], live: Read
+    pid: int, thread: int | None, stopper: Stopper | None, mappings: Sequence[Mapping], live: Read
 ) -> Snapshot:
     all_tids = procfs.threads(pid)
     tids = [tid for tid in all_tids if thread in (None, tid) and procfs.is_alive(tid)]
@@ -83,16 +87,10 @@ async def take_snapshot(
     names = {tid: procfs.name(tid) for tid in tids}
     copies = _Copies(mappings, live)
     stopped, notes = None, []
-    if may_pause:
-        stopped = await _stop(tids, copies)
-        if stopped is None:
-            tracer = int(procfs.status_fields(tids[0]).get("TracerPid", 0))
-            reason = (
-                f"{procfs.name(tracer)} (pid {tracer}) is debugging it"
-                if tracer
-                else "ptrace is forbidden"
-            )
-            notes.append(f"the process was not stopped, because {reason}")
+    if stopper and (stopped := await stopper(tids, copies.copy)) is None:
+        tracer = tracer_of(tids[0])
+        reason = f"{tracer} is debugging it" if tracer else "ptrace is forbidden"
+        notes.append(f"the process was not stopped, because {reason}")
     threads = []
     for tid in tids:
         if stopped and tid in stopped.registers:
@@ -111,7 +109,7 @@ async def take_snapshot(
     )
 
 
-async def _stop(tids: list[int], copies: _Copies) -> Glimpse | None:
+async def stop_briefly(tids: Sequence[int], copy: Callable[[Registers], None]) -> Glimpse | None:
     give_up = time.monotonic() + _TRACER_PATIENCE_S
     while True:
         blocked = {tid: procfs.blocked_registers(tid) for tid in tids}
@@ -119,7 +117,7 @@ async def _stop(tids: list[int], copies: _Copies) -> Glimpse | None:
         # Only a running thread loses time, so those are stopped last and let go first.
         safe.sort(key=lambda tid: not blocked[tid])
         try:
-            return await asyncio.wrap_future(glimpse(safe, copies.copy))
+            return await asyncio.wrap_future(glimpse(safe, copy))
         except PermissionError:
             if time.monotonic() > give_up:
                 return None

@@ -64,7 +64,7 @@ class Unwinder:
             return Thread(state.id, state.name, partial=state.partial)
         self.look_at(state.id)
         stack = await self._reader.ask("stack", limit=depth)
-        frames = tuple(map(self._frame, stack["frames"]))
+        frames = tuple(map(self.describe, stack["frames"]))
         partial = ""
         if stack["problem"]:
             partial = state.partial or f"the caller cannot be found ({stack['problem']})"
@@ -87,9 +87,9 @@ class Unwinder:
 
     async def frame(self, tid: int, index: int) -> Frame:
         self.look_at(tid)
-        return self._frame(await self._reader.ask("frame", index=index))
+        return self.describe(await self._reader.ask("frame", index=index))
 
-    def _frame(self, found: dict[str, Any]) -> Frame:
+    def describe(self, found: dict[str, Any]) -> Frame:
         module = self._reader.modules.at(found["address"])
         file, function = found.get("file", ""), found["function"]
         library = _is_library(module, file, function)

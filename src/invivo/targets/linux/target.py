@@ -2,13 +2,14 @@
 
 import asyncio
 import dataclasses
+import re
 from collections.abc import Sequence
 
 from invivo.core.errors import Code, InvivoError
 from invivo.core.expressions import Expression, nodes
 from invivo.core.text import printable
 from invivo.core.values import Limits
-from invivo.targets.linux import evaluation, faults, usage
+from invivo.targets.linux import evaluation, faults, queries, usage
 from invivo.targets.linux.image import Snapshot
 from invivo.targets.linux.reader import Reader
 from invivo.targets.linux.stacks import Unwinder
@@ -33,9 +34,9 @@ _DEPTH_TO_USER_CODE = 64
 
 class NativeTarget:
     def __init__(self, reader: Reader) -> None:
-        self._reader = reader
+        self.reader = reader
         self._image = reader.image
-        self._index = SymbolIndex(reader)
+        self.index = SymbolIndex(reader)
 
     def info(self) -> TargetInfo:
         return self._image.info()
@@ -44,15 +45,15 @@ class NativeTarget:
         self._image.check()
 
     async def close(self) -> None:
-        await self._reader.close()
+        await self.reader.close()
         self._image.close()
 
     async def stacks(self, scope: Scope, depth: int) -> Stacks:
         # gdb loads before the stop, so that the heap is read soon after the stacks.
-        await self._reader.refresh()
+        await self.reader.refresh()
         load = await usage.measure([self._image.pid]) if self._image.running else {}
         snapshot = await self._image.snapshot(scope.thread, scope.may_pause)
-        unwinder = Unwinder(self._reader, snapshot)
+        unwinder = Unwinder(self.reader, snapshot)
         states = snapshot.threads
         if scope.thread is not None:
             states = [choose_thread(states, scope.thread)]
@@ -62,15 +63,15 @@ class NativeTarget:
         ]
         failure = None
         if scope.thread is None and faults.is_failure(snapshot.signal):
-            failure = await faults.explain(self._reader, unwinder, snapshot, threads)
+            failure = await faults.explain(self.reader, unwinder, snapshot, threads)
             threads = list(failure.threads)
         self._image.check()
         used = usage.total(self._image.pid, load) if self._image.running else None
         return Stacks(tuple(threads), failure, used, snapshot.stopped_ms, unwinder.notes)
 
     async def variables(self, scope: Scope, limits: Limits) -> Reading:
-        await self._reader.refresh()
-        snapshot, unwinder, tid, frame = await self._enter(scope)
+        await self.reader.refresh()
+        snapshot, unwinder, tid, frame = await self.enter(scope)
         thread = await unwinder.with_variables(Thread(tid, frames=(frame,)), [frame], limits)
         self._image.check()
         values, running = thread.frames[0].variables, self._image.running
@@ -82,25 +83,24 @@ class NativeTarget:
     async def evaluate(
         self, expressions: Sequence[Expression], scope: Scope, limits: Limits
     ) -> Reading:
-        await self._reader.refresh()
+        await self.reader.refresh()
         reading = Reading((), self._image.running, notes=tuple(self._image.notes))
         if not self._image.running or (scope.thread, scope.frame) != (None, None):
-            snapshot, unwinder, tid, frame = await self._enter(scope)
+            snapshot, unwinder, tid, frame = await self.enter(scope)
             reading = Reading((), reading.running, tid, frame, snapshot.stopped_ms, unwinder.notes)
         index = reading.frame.index if reading.frame else None
-        values = await evaluation.evaluate(self._reader, self._index, expressions, index, limits)
+        values = await evaluation.evaluate(self.reader, self.index, expressions, index, limits)
         self._image.check()
         return dataclasses.replace(reading, values=values)
 
     async def read(self, address: int, size: int) -> bytes:
-        if not self._image.running:
-            # A core needs the program's files for the pages that it left out.
-            await self._reader.refresh()
+        # The program's files hold what a core left out, and what a breakpoint covers.
+        await self.reader.refresh()
         return await asyncio.to_thread(self._image.read, address, size)
 
     async def layout(self, name: str) -> Layout:
-        await self._reader.refresh()
-        found = await self._reader.ask("layout", name=name)
+        await self.reader.refresh()
+        found = await self.reader.ask("layout", name=name)
         members = tuple(Member(**each) for each in found.get("fields", ()))
         constants = tuple((name, number) for name, number in found.get("constants", ()))
         return Layout(found["name"], found["kind"], found["size"], members, constants)
@@ -108,37 +108,50 @@ class NativeTarget:
     async def address_of(self, expression: Expression) -> int:
         if isinstance(expression.tree, nodes.Constant) and isinstance(expression.tree.value, int):
             return expression.tree.value
-        await self._reader.refresh()
-        modules = evaluation.scopes_in(self._index, [expression])
+        await self.reader.refresh()
+        modules = evaluation.scopes_in(self.index, [expression])
         tree = nodes.to_data(expression.tree)
-        return int(await self._reader.ask("address_of", tree=tree, modules=modules))
+        return int(await self.reader.ask("address_of", tree=tree, modules=modules))
 
     async def place(self, address: int) -> Place:
-        await self._reader.refresh()
+        await self.reader.refresh()
         mapping = next((m for m in self._image.mappings() if m.start <= address < m.end), None)
         if mapping is None:
             return Place(address, "not mapped")
-        module = self._reader.modules.at(address)
+        module = self.reader.modules.at(address)
         name = module.name if module else printable(mapping.path) or "anonymous memory"
-        found = await self._reader.ask("symbol_at", address=address) if module else {}
+        found = await self.reader.ask("symbol_at", address=address) if module else {}
         return Place(address, f"{name} {mapping.permissions[:3]}", **found)
 
     async def modules(self) -> list[Module]:
-        await self._reader.refresh()
+        await self.reader.refresh()
         loaded = sorted(
-            self._reader.modules.loaded, key=lambda m: (not m.is_program, not m.is_users)
+            self.reader.modules.loaded, key=lambda m: (not m.is_program, not m.is_users)
         )
         return [each.describe() for each in loaded]
 
     async def search(self, pattern: str, offset: int, limit: int) -> Matches:
-        await self._reader.refresh()
-        return await self._index.search(pattern, offset, limit)
+        await self.reader.refresh()
+        return await self.index.search(pattern, offset, limit)
 
     async def search_types(self, pattern: str, offset: int, limit: int) -> Matches:
-        await self._reader.refresh()
-        return await self._index.search_types(pattern, offset, limit)
+        await self.reader.refresh()
+        return await self.index.search_types(pattern, offset, limit)
 
-    async def _enter(self, scope: Scope) -> tuple[Snapshot, Unwinder, int, Frame]:
+    async def query(self, command: str, scope: Scope) -> str:
+        checked = queries.check(command)
+        await self.reader.refresh()
+        frame = None
+        if checked.needs_frame or not self._image.running or scope != Scope():
+            # gdb's queries are about the innermost frame, whoever's code that is.
+            frame = (await self.enter(dataclasses.replace(scope, frame=scope.frame or 0)))[3].index
+        text: str = await self.reader.ask("query", command=checked.command, frame=frame)
+        handles = {
+            m.binary.handle: printable(m.path) for m in self.reader.modules.loaded if m.binary
+        }
+        return re.sub(r"/proc/\d+/fd/\d+", lambda found: handles.get(found[0], found[0]), text)
+
+    async def enter(self, scope: Scope) -> tuple[Snapshot, Unwinder, int, Frame]:
         """Take a snapshot, and leave the reader looking at the thread in `scope`."""
         wanted = scope.thread
         if wanted is None and self._image.running:
@@ -148,7 +161,7 @@ class NativeTarget:
         if not state.registers:
             what = f"the frames of thread {state.id} are not known: {state.partial}"
             raise InvivoError(Code.NOT_STOPPED, what, "Allow the brief stop, or read globals")
-        unwinder = Unwinder(self._reader, snapshot)
+        unwinder = Unwinder(self.reader, snapshot)
         if scope.frame is None:
             frame = choose_frame(await unwinder.thread(state, _DEPTH_TO_USER_CODE), None)
         else:

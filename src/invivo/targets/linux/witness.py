@@ -14,7 +14,7 @@ from invivo.targets.linux import faults, procfs
 from invivo.targets.linux.dump import write_dump
 from invivo.targets.linux.hangs import Hang
 from invivo.targets.linux.image import Snapshot, ThreadState
-from invivo.targets.linux.process import HeldProcess
+from invivo.targets.linux.process import LiveProcess, require_x86_64
 from invivo.targets.linux.reader import Reader
 from invivo.targets.linux.stacks import Unwinder
 from invivo.targets.model import Failure, FailureKind, Thread, WaitKind
@@ -55,20 +55,19 @@ class Witness:
         self._dump = dump
         self._dumps: list[Dump] = []
         # Kept for the next panic or report of the same process.
-        self._last: tuple[HeldProcess, Reader] | None = None
+        self._last: tuple[LiveProcess, Reader] | None = None
 
     async def record(self, moment: Moment) -> Sighting:
         try:
             return await self._record(moment)
         except InvivoError as error:
-            await self._forget()
+            await self.forget()
             return Sighting(bare_failure(moment), moment, (f"no stacks, because {error}",))
 
-    async def close(self, keep: Dump | None = None) -> None:
-        """The dump `keep` becomes the report's."""
-        await self._forget()
+    def keep(self, chosen: Dump | None) -> None:
+        """That dump becomes the report's, and the others are deleted."""
         for dump in self._dumps:
-            if self._dump and dump == keep:
+            if self._dump and dump == chosen:
                 for path in dump.folder.iterdir():
                     path.rename(self._dump.folder / path.name)
             shutil.rmtree(dump.folder, ignore_errors=True)
@@ -79,7 +78,7 @@ class Witness:
         states = [ThreadState(tid, procfs.name(tid), regs) for tid, regs in moment.threads.items()]
         ids = procfs.outer_ids(procfs.threads(moment.pid)) | {moment.pid: moment.pid}
         snapshot = Snapshot(states, process.read, process.read, moment.signal, thread_ids=ids)
-        process.held = snapshot
+        process.hold(snapshot)
         await reader.refresh()
         unwinder = Unwinder(reader, snapshot)
         if moment.hang:
@@ -99,23 +98,24 @@ class Witness:
         binaries = tuple(each.path for each in reader.modules.loaded if each.is_users)
         return Sighting(failure, moment, tuple(notes), binaries, dump)
 
-    async def _open(self, moment: Moment) -> tuple[HeldProcess, Reader]:
+    async def _open(self, moment: Moment) -> tuple[LiveProcess, Reader]:
         if self._last and self._last[0].pid == moment.pid:
             self._last[0].check()
             return self._last
-        await self._forget()
-        process = HeldProcess(moment.pid, via_thread=next(iter(moment.threads)))
+        await self.forget()
+        require_x86_64(next(iter(moment.threads)))
+        process = LiveProcess(moment.pid, via_thread=next(iter(moment.threads)))
         self._last = process, Reader(process, self._spare, self._config)
         return self._last
 
-    async def _forget(self) -> None:
+    async def forget(self) -> None:
         last, self._last = self._last, None
         if last:
             await last[1].close()
             last[0].close()
 
     async def _write_dump(
-        self, process: HeldProcess, reader: Reader, notes: list[str]
+        self, process: LiveProcess, reader: Reader, notes: list[str]
     ) -> Dump | None:
         if self._dump is None:
             return None

@@ -6,6 +6,7 @@ from invivo.targets.archive import REPORT_ID
 from invivo.targets.model import Engine
 from invivo.targets.protocols import (
     Backend,
+    Console,
     Evaluator,
     Memory,
     Services,
@@ -26,7 +27,9 @@ class StoredBackend:
             tested="Linux",
             lacks="`evaluate` knows only the variables that were stored",
         ),
-        Support("Report with `dump`", (Threaded, Evaluator, Symbols, Memory), tested="Linux"),
+        Support(
+            "Report with `dump`", (Threaded, Evaluator, Symbols, Memory, Console), tested="Linux"
+        ),
     )
 
     def __init__(self, services: Services) -> None:

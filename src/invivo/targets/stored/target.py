@@ -1,7 +1,8 @@
 """A report as a target: what was stored, and for the rest its dump, if it has one."""
 
 import dataclasses
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
+from contextlib import asynccontextmanager
 from pathlib import Path
 from typing import TypeVar
 
@@ -10,9 +11,10 @@ from invivo.core.events import EventKind, EventLog
 from invivo.core.expressions import Expression
 from invivo.core.values import Limits, Status, Value
 from invivo.targets.archive import Record
+from invivo.targets.forwarding import Forwarding
 from invivo.targets.manager import require
-from invivo.targets.model import Frame, Layout, Matches, Module, Place, Reading, Stacks, TargetInfo
-from invivo.targets.protocols import Evaluator, Memory, Scope, Symbols, Target, Threaded, Types
+from invivo.targets.model import Frame, Reading, Stacks, TargetInfo
+from invivo.targets.protocols import Scope, Target
 from invivo.targets.report import log_ending, log_line
 from invivo.targets.selection import choose_frame, choose_thread
 from invivo.targets.stored.lookup import look_up, page
@@ -93,9 +95,9 @@ class StoredReport:
         return thread.id, choose_frame(thread, scope.frame)
 
 
-class DumpedReport(StoredReport):
+class DumpedReport(Forwarding, StoredReport):
     def __init__(self, record: Record, open_file: Callable[[Path], Awaitable[Target]]) -> None:
-        super().__init__(record)
+        StoredReport.__init__(self, record)
         self._open_file = open_file
         self._dump: Target | None = None
 
@@ -104,40 +106,11 @@ class DumpedReport(StoredReport):
             await self._dump.close()
 
     async def stacks(self, scope: Scope, depth: int) -> Stacks:
-        if scope.thread is None:
-            return await super().stacks(scope, depth)
-        return await (await self._as(Threaded)).stacks(scope, depth)
+        source = StoredReport if scope.thread is None else Forwarding
+        return await source.stacks(self, scope, depth)
 
-    async def variables(self, scope: Scope, limits: Limits) -> Reading:
-        return await (await self._as(Threaded)).variables(scope, limits)
-
-    async def evaluate(
-        self, expressions: Sequence[Expression], scope: Scope, limits: Limits
-    ) -> Reading:
-        return await (await self._as(Evaluator)).evaluate(expressions, scope, limits)
-
-    async def read(self, address: int, size: int) -> bytes:
-        return await (await self._as(Memory)).read(address, size)
-
-    async def layout(self, name: str) -> Layout:
-        return await (await self._as(Types)).layout(name)
-
-    async def address_of(self, expression: Expression) -> int:
-        return await (await self._as(Types)).address_of(expression)
-
-    async def place(self, address: int) -> Place:
-        return await (await self._as(Types)).place(address)
-
-    async def modules(self) -> list[Module]:
-        return await (await self._as(Symbols)).modules()
-
-    async def search(self, pattern: str, offset: int, limit: int) -> Matches:
-        return await (await self._as(Symbols)).search(pattern, offset, limit)
-
-    async def search_types(self, pattern: str, offset: int, limit: int) -> Matches:
-        return await (await self._as(Symbols)).search_types(pattern, offset, limit)
-
-    async def _as(self, protocol: type[T]) -> T:
+    @asynccontextmanager
+    async def _inner(self, protocol: type[T]) -> AsyncIterator[T]:
         # Opened late, so that the stored part reads without any engine.
         dump = self._record.dump
         if self._dump is None:
@@ -145,4 +118,4 @@ class DumpedReport(StoredReport):
                 what = f"the dump of {self._record.id} has been deleted"
                 raise InvivoError(Code.NOT_FOUND, what, _WITH_DUMP)
             self._dump = await self._open_file(dump.image)
-        return require(self._dump, protocol)
+        yield require(self._dump, protocol)

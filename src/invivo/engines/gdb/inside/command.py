@@ -8,7 +8,7 @@ from typing import Any, Callable
 
 import gdb
 
-from . import evaluate, frames, guards, program, symbols
+from . import evaluate, frames, guards, locations, program, storage, symbols
 from .console import READS_XML, console
 from .problems import Json, RefusedError
 
@@ -28,6 +28,13 @@ _OPERATIONS: dict[str, Callable[..., Any]] = {
     "instruction": frames.instruction,
     "held_guards": guards.held_guards,
     "name_lock": guards.name_lock,
+    "locate": storage.locate,
+    "returned_by": storage.returned_by,
+    "line_locations": locations.line_locations,
+    "function_locations": locations.function_locations,
+    "position": locations.position,
+    "thrown": locations.thrown,
+    "query": frames.query,
     "symbol_table": symbols.symbol_table,
     "describe": symbols.describe,
     "symbol_at": symbols.symbol_at,
@@ -51,7 +58,7 @@ class _Command(gdb.MICommand):
 def _answer(operation: str, changed: list[str] | None = None, **arguments: Any) -> Any:
     if changed and "memory" in changed:
         console("maintenance flush dcache")
-    if changed and ("registers" in changed or frames.unwound()):
+    if changed:
         frames.forget()
     return _OPERATIONS[operation](**arguments)
 

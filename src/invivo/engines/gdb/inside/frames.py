@@ -17,10 +17,6 @@ _OPTIMISED = re.compile(r" -O(?:[1-3gsz]|fast)?(?= |$)(?!.* -O0)")
 _frames: dict[int, gdb.Frame] = {}
 
 
-def unwound() -> bool:
-    return bool(_frames)
-
-
 def forget() -> None:
     _frames.clear()
     recursion.forget()
@@ -34,15 +30,17 @@ def stack(limit: int) -> Json:
     problem = ""
     if ended and last.unwind_stop_reason() > gdb.FRAME_UNWIND_OUTERMOST:
         problem = gdb.frame_stop_reason_string(last.unwind_stop_reason())
-    frames = [_describe(index, frame) for index, frame in _frames.items()]
+    frames = [describe(index, frame) for index, frame in _frames.items()]
     return {"frames": frames, "ended": ended, "problem": problem}
 
 
 def describe_frame(index: int) -> Json:
-    return _describe(index, frame_at(index))
+    return describe(index, frame_at(index))
 
 
 def frame_at(index: int) -> gdb.Frame:
+    if index == 0:
+        return gdb.newest_frame()
     if index not in _frames or recursion.is_near_a_jump(index):
         _unwind(index + 1, index)
     if index not in _frames:
@@ -79,7 +77,7 @@ def _extend(frames: list[gdb.Frame], count: int) -> bool:
     return False
 
 
-def _describe(index: int, frame: gdb.Frame) -> Json:
+def describe(index: int, frame: gdb.Frame) -> Json:
     result: Json = {"index": index, "address": frame.pc(), "function": frame.name() or ""}
     if frame.type() == gdb.SIGTRAMP_FRAME:
         return {**result, "function": "<signal handler called>"}
@@ -99,3 +97,13 @@ def instruction(address: int) -> str:
         return str(gdb.selected_inferior().architecture().disassemble(address)[0]["asm"])
     except gdb.error:
         return ""
+
+
+def query(command: str, frame: int | None) -> str:
+    """The output of a command that the server has checked."""
+    try:
+        if frame is not None:
+            frame_at(frame).select()
+        return console(command)
+    except gdb.error as error:
+        raise RefusedError("bad_arguments", f"gdb says: {error}", "Correct the command") from None

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import operator
-from contextlib import nullcontext
+from contextlib import nullcontext, suppress
 from typing import Any, Callable
 
 import gdb
@@ -60,6 +60,15 @@ class Interpreter:
 
     def scalar(self, node: Json) -> gdb.Value:
         return _scalar(self.value(node))
+
+    def owner_of_member(self, node: Json) -> gdb.Value | None:
+        """The record that this expression names a member of, if it does."""
+        if node["node"] == "Member":
+            return _find_member(self.value(node["operand"]), node["name"])[0]
+        if node["node"] == "Name" and node["name"] not in self.locals and "this" in self.locals:
+            with suppress(UnknownNameError):
+                return _find_member(self.locals["this"].value(), node["name"])[0]
+        return None
 
     def _constant(self, node: Json) -> gdb.Value:
         if node["type"] == "string":
@@ -243,7 +252,14 @@ def _inside(value: gdb.Value) -> gdb.Value | None:
 
 
 def _member(value: gdb.Value, name: str) -> gdb.Value:
-    """`.` and `->` are one: both look through pointers and wrappers until the name is found."""
+    return _find_member(value, name)[1]
+
+
+def _find_member(value: gdb.Value, name: str) -> tuple[gdb.Value, gdb.Value]:
+    """The record and its member.
+
+    `.` and `->` are one: both look through pointers and wrappers until the name is found.
+    """
     known: list[str] = []
     current: gdb.Value | None = value
     for _level in range(16):
@@ -252,11 +268,11 @@ def _member(value: gdb.Value, name: str) -> gdb.Value:
         value = current
         if active := records.variant(value):
             if name == active[0]:
-                return active[1]
+                return value, active[1]
             value = active[1]
         if bare(value).code in RECORDS:
             if (found := _own_member(value, name)) is not None:
-                return found
+                return value, found
             known = [each for each, _value in records.members(records.most_derived(value))]
             if active and known == ["0"]:
                 current = value["__0"]

@@ -20,6 +20,7 @@ _SETTINGS = (
     "may-write-memory off",
     "may-write-registers off",
     "may-insert-breakpoints off",
+    "print entry-values no",
     # gdb would take the language from the current frame, which is often libc's C.
     "language c++",
     "charset UTF-8",

@@ -12,16 +12,27 @@ from .records import pointer_to
 _NOT_YET = "not yet initialised"
 
 
+class _Here(NamedTuple):
+    """What is the same for all variables of a frame."""
+
+    frame: gdb.Frame
+    file: str | None
+    line: int
+    in_prologue: bool
+    # Rust's scopes start after the initialiser, so its variables are always set.
+    declares_early: bool
+
+
 class Variable(NamedTuple):
     symbol: gdb.Symbol
-    frame: gdb.Frame
+    here: _Here
     # Where the block that declares it starts.
     block_start: int
 
     def value(self) -> gdb.Value:
         if self._is_ahead():
             raise BadValueError(f"{_NOT_YET}: declared at line {self.symbol.line}")
-        value = self.symbol.value(self.frame)
+        value = self.symbol.value(self.here.frame)
         if self._in_prologue() and not value.is_optimized_out and value.address is not None:
             raise BadValueError(f"{_NOT_YET}: the function has only just been entered")
         return value
@@ -31,36 +42,38 @@ class Variable(NamedTuple):
         """Whether the stack slot holds, or may hold, what was there before."""
         if self._is_ahead() or self._in_prologue():
             return True
-        line = self.frame.find_sal().line
+        line = self.here.line
         # The variable of a `for` has a block of its own, which starts on the same line.
         return (
-            self._is_declared()
-            and self.symbol.line == line
+            self.symbol.line == line
+            and self._is_declared()
             and gdb.find_pc_line(self.block_start).line != line
         )
 
     def _is_declared(self) -> bool:
-        """Rust's scopes start after the initialiser, so its variables are always set."""
-        symbol = self.symbol
-        static = symbol.addr_class in (gdb.SYMBOL_LOC_STATIC, gdb.SYMBOL_LOC_CONST)
-        return not symbol.is_argument and not static and self.frame.language() != "rust"
+        static = self.symbol.addr_class in (gdb.SYMBOL_LOC_STATIC, gdb.SYMBOL_LOC_CONST)
+        return self.here.declares_early and not self.symbol.is_argument and not static
 
     def _is_ahead(self) -> bool:
-        place = self.frame.find_sal()
+        symbol, here = self.symbol, self.here
         return (
-            self._is_declared()
-            and place.symtab is not None
-            and self.symbol.symtab.filename == place.symtab.filename
-            and self.symbol.line > place.line
+            symbol.line > here.line and symbol.symtab.filename == here.file and self._is_declared()
         )
 
     def _in_prologue(self) -> bool:
-        function = self.frame.function()
-        if self.frame.level() or function is None or self.frame.type() != gdb.NORMAL_FRAME:
-            return False
-        if self.symbol.addr_class != gdb.SYMBOL_LOC_COMPUTED:
-            return False
-        return gdb.find_pc_line(self.frame.pc()).pc == int(pointer_to(function.value()))
+        return self.here.in_prologue and self.symbol.addr_class == gdb.SYMBOL_LOC_COMPUTED
+
+
+def _here(frame: gdb.Frame) -> _Here:
+    place, function = frame.find_sal(), frame.function()
+    in_prologue = (
+        function is not None
+        and frame.level() == 0
+        and frame.type() == gdb.NORMAL_FRAME
+        and gdb.find_pc_line(frame.pc()).pc == int(pointer_to(function.value()))
+    )
+    file = place.symtab.filename if place.symtab else None
+    return _Here(frame, file, place.line, in_prologue, frame.language() != "rust")
 
 
 def block_of(frame: gdb.Frame) -> gdb.Block | None:
@@ -77,10 +90,10 @@ def visible(frame: gdb.Frame) -> dict[str, Variable]:
     while block is not None and not block.is_static and not block.is_global:
         blocks.append(block)
         block = None if block.function else block.superblock
-    found = {}
+    found, here = {}, _here(frame)
     for each in reversed(blocks):
         for symbol in sorted(each, key=lambda s: 0 if s.is_argument else s.line):
             is_data = symbol.is_argument or symbol.is_variable or symbol.is_constant
             if is_data and symbol.addr_class != gdb.SYMBOL_LOC_UNRESOLVED:
-                found[symbol.name] = Variable(symbol, frame, each.start)
+                found[symbol.name] = Variable(symbol, here, each.start)
     return found

@@ -1,0 +1,160 @@
+"""Every change is checked, recorded before it is made, read back, and can be undone."""
+
+import json
+import re
+import time
+from dataclasses import dataclass
+from enum import StrEnum
+from pathlib import Path
+from typing import Any, Protocol
+
+from invivo.core.errors import Code, InvivoError
+from invivo.core.storage import Storage
+from invivo.core.values import Value
+
+MOST_KEPT = 10_000
+
+_COLUMNS = "id, target, label, locator, old, new, state"
+
+
+class Cell(Protocol):
+    """Something that can be changed. Its target finds it again from `locator`."""
+
+    @property
+    def target(self) -> str: ...
+
+    @property
+    def label(self) -> str: ...
+
+    @property
+    def locator(self) -> dict[str, Any]: ...
+
+    def read(self) -> bytes: ...
+
+    def write(self, content: bytes) -> None: ...
+
+    def parse(self, text: str) -> bytes: ...
+
+    def show(self, content: bytes) -> Value: ...
+
+
+class State(StrEnum):
+    # Recorded, and invivo ended before it knew the outcome.
+    UNRESOLVED = "unresolved"
+    APPLIED = "applied"
+    UNDONE = "undone"
+
+
+@dataclass(frozen=True)
+class Entry:
+    """Holds the raw contents, so it is never part of an answer."""
+
+    number: int
+    target: str
+    label: str
+    locator: dict[str, Any]
+    old: bytes
+    new: bytes
+    state: State
+
+    @property
+    def id(self) -> str:
+        return f"c{self.number}"
+
+
+@dataclass(frozen=True)
+class Change:
+    """`after` is what was read back."""
+
+    id: str
+    target: str
+    before: Value
+    after: Value
+    state: State
+
+
+class Journal:
+    def __init__(self, storage: Storage, workspace: Path) -> None:
+        self._storage = storage
+        self._workspace = ascii(str(workspace))
+
+    def apply(self, cell: Cell, text: str, expected: str | None = None) -> Change:
+        new, old = cell.parse(text), cell.read()
+        if expected is not None and cell.parse(expected) != old:
+            what = f"{cell.label} does not hold the expected value, so nothing was written"
+            raise InvivoError(Code.STALE, what, "`evaluate` shows what it holds")
+        with self._storage.transaction() as database:
+            row = (time.time(), self._workspace, cell.target, cell.label, json.dumps(cell.locator))
+            added = database.execute(
+                "INSERT INTO changes VALUES (NULL,?,?,?,?,?,?,?,?)",
+                (*row, old, new, State.UNRESOLVED),
+            )
+            number = added.lastrowid or 0
+            database.execute("DELETE FROM changes WHERE id <= ?", (number - MOST_KEPT,))
+        try:
+            _replace(cell, old, new)
+        except InvivoError:
+            if cell.read() == old:
+                self._mark(number, State.UNDONE)
+            raise
+        self._mark(number, State.APPLIED)
+        return Change(
+            f"c{number}", cell.target, cell.show(old), cell.show(cell.read()), State.APPLIED
+        )
+
+    def find(self, change: str | None) -> Entry:
+        """By default the workspace's latest change that still stands."""
+        if change is None:
+            found = self._select("workspace = ? AND state != 'undone'", self._workspace, 1)
+        elif re.fullmatch(r"c[0-9]{1,15}", change):
+            found = self._select("id = ?", int(change[1:]), 1)
+        else:
+            raise InvivoError(
+                Code.BAD_ARGUMENTS, f"`{change}` is not a change id", "Give one such as c3"
+            )
+        if not found:
+            what = f"there is no change {change or 'to undo'}"
+            raise InvivoError(Code.NOT_FOUND, what, "`status` lists the recent ones")
+        if found[0].state is State.UNDONE:
+            raise InvivoError(
+                Code.STALE, f"{change} has been undone already", "There is nothing to do"
+            )
+        return found[0]
+
+    def undo(self, entry: Entry, cell: Cell) -> Change:
+        now = cell.read()
+        never_made = entry.state is State.UNRESOLVED and now == entry.old
+        if now != entry.new and not never_made:
+            what = f"{entry.label} has changed since {entry.id}, so nothing was written"
+            raise InvivoError(Code.STALE, what, "To overwrite it all the same, use `set_value`")
+        _replace(cell, now, entry.old)
+        self._mark(entry.number, State.UNDONE)
+        return Change(entry.id, entry.target, cell.show(now), cell.show(cell.read()), State.UNDONE)
+
+    def recent(self, count: int) -> list[Entry]:
+        """The workspace's latest changes, after any that are unresolved."""
+        unresolved = self._select("workspace = ? AND state = 'unresolved'", self._workspace, count)
+        return unresolved + self._select(
+            "workspace = ? AND state != 'unresolved'", self._workspace, count
+        )
+
+    def _select(self, condition: str, argument: object, count: int) -> list[Entry]:
+        query = f"SELECT {_COLUMNS} FROM changes WHERE {condition} ORDER BY id DESC LIMIT {count}"
+        return [
+            Entry(number, target, label, json.loads(locator), old, new, State(state))
+            for number, target, label, locator, old, new, state in self._storage.query(
+                query, argument
+            )
+        ]
+
+    def _mark(self, number: int, state: State) -> None:
+        with self._storage.transaction() as database:
+            database.execute("UPDATE changes SET state = ? WHERE id = ?", (state, number))
+
+
+def _replace(cell: Cell, old: bytes, new: bytes) -> None:
+    cell.write(new)
+    if cell.read() != new:
+        cell.write(old)
+        what = f"{cell.label} did not keep what was written, so the old value was put back"
+        raise InvivoError(Code.STALE, what, "Something else writes it, such as another process")

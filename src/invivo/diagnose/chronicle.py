@@ -1,0 +1,57 @@
+"""Turns what a controlled target does between calls into events and a report."""
+
+import dataclasses
+import os
+from dataclasses import dataclass
+
+from invivo.core.events import EventKind
+from invivo.core.redaction import looks_secret, redact, secrets_in
+from invivo.diagnose.runs import Prepared, Runs, discard
+from invivo.targets.control import Hit, Stop
+from invivo.targets.model import Frame
+from invivo.targets.output import Output
+from invivo.targets.report import Dump, Invocation, Report
+
+
+@dataclass(frozen=True)
+class Chronicle:
+    """A target that was attached to has no `prepared` run."""
+
+    runs: Runs
+    prepared: Prepared | None = None
+    dump: Dump | None = None
+
+    def stopped(self, target: str, stop: Stop) -> None:
+        frame = next(iter(stop.thread.user_frames), None)
+        cause = f"probe {stop.hit.probe}" if stop.hit else stop.reason
+        self.runs.events.add(
+            target, EventKind.STOP, f"{cause}{_at(frame)}, revision {stop.revision}"
+        )
+
+    def logged(self, target: str, hit: Hit) -> None:
+        known = secrets_in(self.prepared.complete.env) if self.prepared else ()
+        hit = redact(hit, self.runs.secrecy, known)
+        summary = f"{hit.probe} hit {hit.number}{_at(hit.frame)}" + f" {hit.thrown}" * bool(
+            hit.thrown
+        )
+        values = (*filter(None, [hit.after]), *hit.values)
+        self.runs.events.add(target, EventKind.PROBE, summary, hit.message, values=values)
+
+    def ended(self, target: str, how: str) -> None:
+        discard(self.dump)
+        self.runs.events.add(target, EventKind.EXIT, how)
+
+    async def conclude(self, report: Report, invocation: Invocation) -> Report:
+        plain = {name: value for name, value in invocation.env.items() if not looks_secret(name)}
+        found = Prepared(invocation, Output(), dataclasses.replace(invocation, env=plain))
+        return await self.runs.conclude(self.runs.finish(self.prepared or found, report), self.dump)
+
+
+def _at(frame: Frame | None) -> str:
+    if frame is None:
+        return ""
+    return (
+        f" at {os.path.basename(frame.file)}:{frame.line}"
+        if frame.file
+        else f" in {frame.function}"
+    )

@@ -1,0 +1,49 @@
+"""What changed in a frame's variables between two stops."""
+
+import dataclasses
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from invivo.core.values import Kind, Value
+
+
+@dataclass(frozen=True)
+class Difference:
+    """Both are named by their whole path. A variable that is new has no `before`."""
+
+    after: Value
+    before: Value | None = None
+
+
+def differences(earlier: Sequence[Value], now: Sequence[Value]) -> list[Difference]:
+    before = {each.name: each for each in earlier if not each.uninitialised}
+    found = (
+        _compare(each.name, before.get(each.name), each) for each in now if not each.uninitialised
+    )
+    return [difference for each in found for difference in each]
+
+
+def _compare(path: str, old: Value | None, new: Value, joiner: str = ".") -> Iterator[Difference]:
+    if old == new:
+        return
+    if old is None or not _same_shape(old, new):
+        yield Difference(
+            dataclasses.replace(new, name=path), old and dataclasses.replace(old, name=path)
+        )
+        return
+    for old_part, part in zip(old.children, new.children, strict=True):
+        if new.kind is Kind.POINTER:
+            pointee = path if part.kind is Kind.RECORD else f"(*{path})"
+            yield from _compare(pointee, old_part, part, "->")
+        else:
+            separator = joiner if new.kind is Kind.RECORD else ""
+            yield from _compare(f"{path}{separator}{part.name}", old_part, part)
+
+
+def _same_shape(old: Value, new: Value) -> bool:
+    """Whether only parts differ. A map is shown whole, since its keys are values too."""
+
+    def shape(value: Value) -> object:
+        return value.kind, value.status, value.text, value.total, len(value.children)
+
+    return bool(new.children) and new.kind is not Kind.MAP and shape(old) == shape(new)

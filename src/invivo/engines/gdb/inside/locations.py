@@ -1,0 +1,100 @@
+"""Where a breakpoint belongs, and where a stepping thread is. The server plants and steps."""
+
+from __future__ import annotations
+
+import re
+
+import gdb
+
+from . import frames, symbols
+from .console import console
+from .problems import Json
+
+_MOST_BASES = 64
+
+
+def _resolve(**where: object) -> list[Json]:
+    """gdb finds the places, past any prologue. Its own breakpoint is never inserted."""
+    try:
+        made = gdb.Breakpoint(internal=True, **where)  # type: ignore[call-overload]
+    except (gdb.error, RuntimeError):
+        return []
+    try:
+        return [
+            {
+                "address": each.address,
+                "function": each.function or "",
+                "file": each.fullname or "",
+                "line": each.source[1] if each.source else None,
+            }
+            for each in made.locations
+            if not (each.function or "").endswith("@plt")
+        ]
+    finally:
+        made.delete()
+
+
+def line_locations(file: str, line: int) -> Json:
+    found = _resolve(source=file, line=line)
+    return {"locations": found, "file_known": bool(found or _resolve(source=file, line=1))}
+
+
+def function_locations(name: str) -> list[Json]:
+    return _resolve(function=name)
+
+
+def position(limit: int) -> Json:
+    """The code of the current line, and `limit` frames with their stack pointers."""
+    place = gdb.find_pc_line(gdb.newest_frame().pc())
+    span = [place.pc, place.last + 1] if place.last is not None and place.pc else []
+    found: list[object] = []
+    # To leave `main`, a thread needs its caller.
+    with gdb.with_parameter("backtrace past-main", True):
+        frame: gdb.Frame | None = gdb.newest_frame()
+        while frame is not None:
+            # What made a tail call has no frame left, and is never returned to.
+            if frame.type() != gdb.TAILCALL_FRAME:
+                sp, physical = int(frame.read_register("rsp")), frame.type() != gdb.INLINE_FRAME
+                found.append([frames.describe(frame.level(), frame), sp, physical])
+            try:
+                frame = frame.older() if len(found) < limit else None
+            except gdb.error:
+                break
+    return {"span": span, "frames": found}
+
+
+def thrown(type_info: int, thrown_object: int) -> Json:
+    """The type of a C++ exception, then its bases; and the message of a standard one."""
+    names: list[str] = []
+    pending = [(type_info, 0)]
+    message = ""
+    while pending and len(names) < _MOST_BASES:
+        address, offset = pending.pop(0)
+        mangled = _string(_word(address + 8)).lstrip("*")
+        readable = (
+            console(f"demangle -l c++ _ZTS{mangled}") if re.fullmatch(r"\w+", mangled) else mangled
+        )
+        names.append(readable.strip().removeprefix("typeinfo name for "))
+        if names[-1] in ("std::logic_error", "std::runtime_error"):
+            message = _string(_word(thrown_object + offset + 8))
+        # The Itanium ABI has one layout for a single base and one for several.
+        layout = symbols.object_at(_word(address))
+        if "__si_class_type_info" in layout:
+            pending.append((_word(address + 16), offset))
+        elif "__vmi_class_type_info" in layout:
+            count = min(_word(address + 16) >> 32, _MOST_BASES)
+            entries = range(address + 24, address + 24 + 16 * count, 16)
+            pending += [(_word(each), offset + (_word(each + 8) >> 8)) for each in entries]
+    return {"types": names, "message": message}
+
+
+def _word(address: int) -> int:
+    return int.from_bytes(bytes(gdb.selected_inferior().read_memory(address, 8)), "little")
+
+
+def _string(address: int) -> str:
+    try:
+        text = gdb.Value(address).cast(gdb.lookup_type("char").pointer())
+        return text.string(errors="backslashreplace")[:2000]
+    except gdb.error:
+        return ""

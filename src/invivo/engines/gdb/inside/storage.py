@@ -1,0 +1,96 @@
+"""Where a value is stored and how it is encoded, so that the server can watch or change it."""
+
+from __future__ import annotations
+
+import gdb
+
+from . import frames, records
+from .interpreter import Interpreter
+from .problems import BadValueError, Json, UnknownNameError, describe
+from .records import bare, pointer_to
+from .shapes import Wrapper, shape_of
+from .values import type_name
+
+_ENCODINGS = {
+    gdb.TYPE_CODE_INT: "integer",
+    gdb.TYPE_CODE_CHAR: "integer",
+    gdb.TYPE_CODE_BOOL: "bool",
+    gdb.TYPE_CODE_ENUM: "enum",
+    gdb.TYPE_CODE_PTR: "pointer",
+    gdb.TYPE_CODE_FLT: "float",
+}
+
+
+def locate(tree: Json, frame: int | None, modules: dict[str, str], aliases: dict[str, str]) -> Json:
+    interpreter = Interpreter(None if frame is None else frames.frame_at(frame), modules, aliases)
+    try:
+        value = interpreter.value(tree)
+        if value.is_optimized_out:
+            raise BadValueError("", "optimized_out")
+        value = _unwrapped(value)
+        bits = _bitfield(interpreter, tree)
+        return {**_encoding_of(value.type), **(bits or {"address": int(pointer_to(value))})}
+    except UnknownNameError as problem:
+        return {"unknown": problem.name, **describe(problem)}
+    except (BadValueError, gdb.error) as problem:
+        return describe(problem)
+
+
+def returned_by(address: int) -> Json | None:
+    """The encoding of a function's result, if the ABI returns it in one register."""
+    block = gdb.block_for_pc(address)
+    while block is not None and block.function is None:
+        block = block.superblock
+    if block is None or block.function is None or block.function.type is None:
+        return None
+    result = _encoding_of(block.function.type.target())
+    return result if result["encoding"] != "bytes" and 0 < result["size"] <= 8 else None
+
+
+def _unwrapped(value: gdb.Value) -> gdb.Value:
+    """An atomic or a cell is its number. A smart pointer is not its pointer: it owns a count."""
+    while isinstance(shape := shape_of(value), Wrapper) and not shape.label:
+        if shape.inner is None:
+            break
+        value = shape.inner
+    return value
+
+
+def _encoding_of(declared: gdb.Type) -> Json:
+    kind = declared.strip_typedefs()
+    encoding = _ENCODINGS.get(kind.code, "bytes")
+    if encoding == "float" and kind.sizeof not in (4, 8):
+        encoding = "bytes"
+    result: Json = {"type": type_name(declared), "size": kind.sizeof, "encoding": encoding}
+    if encoding in ("integer", "enum"):
+        result["signed"] = kind.is_signed
+    if encoding == "enum":
+        result["constants"] = {field.name: field.enumval for field in kind.fields()}
+    return result
+
+
+def _bitfield(interpreter: Interpreter, tree: Json) -> Json | None:
+    """gdb's values do not say that they are bitfields, so the member is looked up again."""
+    owner = interpreter.owner_of_member(tree)
+    for candidate in () if owner is None else (owner, records.most_derived(owner)):
+        if found := _find_bits(candidate, tree["name"].rpartition("::")[2]):
+            return found[0]
+    return None
+
+
+def _find_bits(record: gdb.Value, name: str) -> list[Json | None]:
+    """Empty if there is no such member; None in it if the member is no bitfield."""
+    fields = [each for each in bare(record).fields() if not records.is_static(each)]
+    for field in fields:
+        if field.name == name and not field.is_base_class:
+            if not field.bitsize or field.bitpos is None:
+                return [None]
+            start, shift = divmod(field.bitpos, 8)
+            address = int(pointer_to(record)) + start
+            return [{"address": address, "bit_offset": shift, "bit_size": field.bitsize}]
+    for field in fields:
+        inner = field.is_base_class or not field.name
+        inner = inner and bare(record[field]).code in records.RECORDS
+        if inner and (found := _find_bits(record[field], name)):
+            return found
+    return []

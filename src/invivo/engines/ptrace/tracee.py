@@ -1,0 +1,156 @@
+"""One traced process: its threads, what is planted in it, and why each stopped thread stands."""
+
+import os
+import signal
+from contextlib import suppress
+from enum import Enum, auto
+from typing import NamedTuple
+
+from invivo.engines.ptrace import kernel, signals
+from invivo.engines.ptrace.patches import Patches
+from invivo.engines.ptrace.walk import Walk
+
+SLOTS = 4
+
+_STEP_CODES = (1, 2)
+_HARDWARE_CODE, _INT3_CODE = 4, 0x80
+_WRITE_OF_LENGTH = {1: 0b0001, 2: 0b0101, 4: 0b1101, 8: 0b1001}
+
+
+class Why(Enum):
+    # It has nothing to tell, or has told it.
+    QUIET = auto()
+    # Likewise, and it must not be caught by a breakpoint where it stands.
+    REPORTED = auto()
+    JOB_CONTROL = auto()
+    EXEC = auto()
+    EXIT = auto()
+    BREAKPOINT = auto()
+    DEBUG = auto()
+    SIGNAL = auto()
+
+
+class Halt(NamedTuple):
+    """`signal` is owed to the thread. `trap` and `watched` are the hardware slots that fired."""
+
+    why: Why
+    signal: int = 0
+    stepped: bool = False
+    trap: bool = False
+    watched: tuple[int, ...] = ()
+
+    @property
+    def is_news(self) -> bool:
+        return self.why not in (Why.QUIET, Why.REPORTED, Why.JOB_CONTROL)
+
+
+class Tracee:
+    """While it is `held`, no breakpoint is planted, so it survives even if its tracer does not."""
+
+    def __init__(self, pid: int, parent: "Tracee | None") -> None:
+        self.pid = pid
+        self.threads: set[int] = set()
+        self.held = False
+        self.parked: dict[int, Halt] = {}
+        self.dying = False
+        self.leaving = False
+        self.walk: Walk | None = None
+        self.vforks = 0
+        self.patches: Patches = Patches(parent.patches if parent else None)
+        self.breakpoints: set[int] = set(parent.breakpoints) if parent else set()
+        self.traps: list[int] = parent.traps if parent else []
+        self.watches: list[list[int]] = []
+        self.watch_exit: bool = parent.watch_exit if parent else False
+        self._armed: dict[int, list[tuple[int, int]]] = {}
+
+    def forget_program(self) -> None:
+        """An exec has replaced the memory and cleared the debug registers."""
+        self.patches, self.breakpoints, self.walk, self._armed = Patches(), set(), None, {}
+        self.traps, self.watches, self.watch_exit, self.vforks = [], [], False, 0
+
+    def forget_thread(self, tid: int) -> None:
+        self.threads.discard(tid)
+        self.parked.pop(tid, None)
+        self._armed.pop(tid, None)
+        if self.walk and self.walk.tid == tid:
+            self.walk = None
+
+    @property
+    def is_untouched(self) -> bool:
+        return not (self.held or self.walk or self.patches.originals or self._armed)
+
+    @property
+    def wanted(self) -> set[int]:
+        return self.breakpoints | self.walk.addresses if self.walk else self.breakpoints
+
+    def patch(self, tid: int) -> None:
+        """Bring the memory up to date, through one of the threads."""
+        # A child of vfork that is no longer traced runs in this same memory.
+        self.patches.make(tid, () if self.held or self.vforks else self.wanted)
+
+    def arm(self, tid: int) -> None:
+        """Bring a stopped thread's debug registers up to date."""
+        slots = [(address, 0) for address in self.traps]
+        slots += [(address, _WRITE_OF_LENGTH[length]) for address, length in self.watches]
+        if slots == self._armed.get(tid, []):
+            return
+        kernel.set_debug_register(tid, 7, 0)
+        control = 0
+        for slot, (address, condition) in enumerate(slots):
+            kernel.set_debug_register(tid, slot, address)
+            control |= 1 << 2 * slot | condition << 16 + 4 * slot
+        kernel.set_debug_register(tid, 7, control)
+        self._armed[tid] = slots
+
+    def go(self, tid: int, number: int = 0) -> None:
+        with suppress(OSError):
+            self.arm(tid)
+        walk = self.walk if self.walk and self.walk.tid == tid else None
+        if walk and number:
+            walk.before_signal()
+        self.patch(tid)
+        if walk and walk.is_stepping:
+            walk.before_step()
+            kernel.step(tid)
+        else:
+            kernel.resume(tid, number)
+
+    def explain(self, tid: int, status: int) -> Halt:
+        """Undo at once what a stop of ours did to the thread, so that it can be let go as it is."""
+        event, number = kernel.event_of(status), os.WSTOPSIG(status)
+        if event in (kernel.EVENT_EXEC, kernel.EVENT_EXIT):
+            return Halt(Why.EXEC if event == kernel.EVENT_EXEC else Why.EXIT)
+        if not event and number == signal.SIGTRAP and (halt := self._our_trap(tid)):
+            return halt
+        # A tracee is woken even by a signal that it ignores.
+        kernel.restart_interrupted_call(tid)
+        if not event:
+            return Halt(Why.SIGNAL, number)
+        if event == kernel.EVENT_STOP and number in signals.STOPPING:
+            return Halt(Why.JOB_CONTROL)
+        return Halt(Why.QUIET)
+
+    def has_trap_coming(self, tid: int) -> bool:
+        """An interrupt can overtake the signal of a trap, which would kill an untraced thread."""
+        ours = (*_STEP_CODES, _HARDWARE_CODE, _INT3_CODE)
+        pending = kernel.pending_signals(tid)
+        return any(number == signal.SIGTRAP and code in ours for number, code in pending)
+
+    def _our_trap(self, tid: int) -> Halt | None:
+        code = int.from_bytes(kernel.signal_info(tid)[8:12], "little")
+        if code == _INT3_CODE:
+            address = kernel.register(tid, "rip") - 1
+            if address not in self.patches.originals:
+                return None
+            kernel.set_register(tid, "rip", address)
+            return Halt(Why.BREAKPOINT)
+        if code not in (*_STEP_CODES, _HARDWARE_CODE):
+            return None
+        kernel.restart_interrupted_call(tid)
+        armed = self._armed.get(tid, [])
+        fired = kernel.debug_register(tid, 6) if armed else 0
+        if fired:
+            kernel.set_debug_register(tid, 6, 0)
+        hit = [slot for number, slot in enumerate(armed) if fired >> number & 1]
+        watched = tuple(address for address, condition in hit if condition)
+        return Halt(Why.DEBUG, 0, code in _STEP_CODES, len(watched) < len(hit), watched)

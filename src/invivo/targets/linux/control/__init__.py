@@ -1,0 +1,1 @@
+"""Breakpoints, steps and writes. The supervisor does them; gdb only says where."""

@@ -1,0 +1,180 @@
+"""Where the probes are in one process, as its libraries come and go."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from invivo.core.errors import Code, InvivoError
+from invivo.core.expressions import parse
+from invivo.targets.control import Hit, Probe
+from invivo.targets.linux.control import cells
+from invivo.targets.linux.control.cells import MemoryCell
+from invivo.targets.linux.control.debuggee import Debuggee
+from invivo.targets.linux.image import read_word
+from invivo.targets.linux.modules import Loaded
+from invivo.targets.model import DebugInfo, Frame
+from invivo.targets.processes import is_installed
+from invivo.targets.protocols import Scope
+
+ANY_EXCEPTION = "*"
+PANIC = "panic"
+
+_FILE_AND_LINE = re.compile(r"(.*[^:]):([0-9]{1,9})")
+_MOST_PLACES = 256
+_STATE_IN_R_DEBUG = 24
+
+
+@dataclass(eq=False)
+class Active:
+    """A probe, over all the processes that it is bound in."""
+
+    id: int
+    probe: Probe
+    places: tuple[Frame, ...] = ()
+    watching: str = ""
+    pending: str = "the program has not started"
+    count: int = 0
+    hits: list[Hit] = field(default_factory=list)
+    retired: bool = False
+    # A watch on a local whose function has returned does not begin again by itself.
+    expired: bool = False
+
+
+@dataclass
+class Watch:
+    cell: MemoryCell
+    content: bytes
+
+    @property
+    def pieces(self) -> list[tuple[int, int]]:
+        """The processor watches 1, 2, 4 or 8 bytes at an address that is a multiple of that."""
+        address, pieces = self.cell.slot.address, []
+        end = address + self.cell.slot.stored_size
+        while address < end:
+            length = next(n for n in (8, 4, 2, 1) if address % n == 0 and address + n <= end)
+            pieces.append((address, length))
+            address += length
+        return pieces
+
+
+class Binding:
+    def __init__(self, debuggee: Debuggee, target: str) -> None:
+        self.debuggee = debuggee
+        self.watches: dict[Active, Watch] = {}
+        self.loader: int | None = None
+        self.ever_planted: set[int] = set()
+        self._target = target
+        self._addresses: dict[Active, list[int]] = {}
+        self._modules: list[Loaded] = []
+        self._loader_state = 0
+        self._catch: list[int] = []
+
+    def at(self, address: int) -> list[Active]:
+        return [each for each, addresses in self._addresses.items() if address in addresses]
+
+    @property
+    def planted(self) -> list[int]:
+        found = [address for each in self._addresses.values() for address in each]
+        return [*found, self.loader] if self.loader and self._addresses else found
+
+    @property
+    def is_loading(self) -> bool:
+        return bool(read_word(self.debuggee.process.read, self._loader_state, 4))
+
+    @property
+    def catch(self) -> list[int]:
+        """The function that each C++ handler calls first, if it is loaded."""
+        if not self._catch:
+            address = self.debuggee.reader.modules.address_of(b"__cxa_begin_catch")
+            self._catch = [address] if address else []
+        return self._catch
+
+    def find_loader(self) -> None:
+        """The dynamic loader calls this empty function around each change to its libraries."""
+        for module in self.debuggee.reader.modules.loaded:
+            if module.name.startswith(("ld-", "ld.")) and (
+                r_debug := module.address_of(b"_r_debug")
+            ):
+                self.loader = module.address_of(b"_dl_debug_state")
+                self._loader_state = r_debug + _STATE_IN_R_DEBUG
+
+    async def resolve(self, probes: Sequence[Active]) -> None:
+        """Find the places of these, and forget all others. The process can be running."""
+        await self.debuggee.reader.refresh()
+        modules = self.debuggee.reader.modules
+        if modules.loaded != self._modules:
+            self._modules, self._addresses = list(modules.loaded), {}
+            self._catch = []
+            self.find_loader()
+        self._addresses = {
+            each: self._addresses[each] if each in self._addresses else await self._resolve(each)
+            for each in probes
+        }
+        self.watches = {each: watch for each, watch in self.watches.items() if each in probes}
+
+    async def watch(self, active: Active) -> None:
+        """Begin to watch, from the frame that the process is held in, if it is."""
+        cell = await cells.locate(self.debuggee, self._target, parse(active.probe.changes), Scope())
+        self.watches[active] = Watch(cell, cell.read())
+        if not await self.plant():
+            del self.watches[active]
+            raise InvivoError(
+                Code.TOO_LARGE,
+                f"`{cell.label}` cannot be watched: the processor has four watches of 8 bytes",
+                "Watch one member, or remove another watch",
+            )
+        active.watching = f"{cell.slot.stored_size} bytes at {cell.slot.address:#x}"
+        active.pending = ""
+
+    async def plant(self) -> bool:
+        watches = sorted({piece for each in self.watches.values() for piece in each.pieces})
+        self.ever_planted.update(self.planted)
+        return await self.debuggee.configure(breakpoints=self.planted, watches=watches)
+
+    async def _resolve(self, active: Active) -> list[int]:
+        probe, reader = active.probe, self.debuggee.reader
+        if probe.throws:
+            names = (b"__cxa_throw",) if probe.throws != PANIC else ()
+            found = [address for name in names if (address := reader.modules.address_of(name))]
+            if found or any(each.binary and each.binary.is_rust for each in self._modules):
+                active.pending, active.watching = "", "exceptions and panics"
+            elif not active.watching:
+                active.pending = "no C++ or Rust runtime is loaded"
+            return found
+        if not probe.where:
+            return []
+        places, reason = await self._places(probe.where)
+        if places:
+            active.places = tuple({(each.file, each.line): each for each in places}.values())
+            active.pending = "not reached yet" if probe.changes and not active.watching else ""
+        elif not active.places:
+            active.pending = reason
+        return [each.address for each in places if each.address]
+
+    async def _places(self, where: str) -> tuple[list[Frame], str]:
+        reader = self.debuggee.reader
+        if line := _FILE_AND_LINE.fullmatch(where):
+            answer = await reader.ask(
+                "line_locations", file=line[1].removeprefix("./"), line=int(line[2])
+            )
+            found, reason = (
+                answer["locations"],
+                f"no loaded module has debug information for {line[1]}",
+            )
+            if answer["file_known"]:
+                reason = f"{line[1]} has no code at or after line {line[2]}"
+        else:
+            found = await reader.ask("function_locations", name=where)
+            reason = f"no loaded module has a function `{where}`"
+        places = [
+            self.debuggee.place(each) for each in found if self._is_fair_game(each["address"])
+        ]
+        # libc has functions of its own called `transfer` or `update`.
+        return ([each for each in places if not each.library] or places)[:_MOST_PLACES], reason
+
+    def _is_fair_game(self, address: int) -> bool:
+        """The `main` of a wrapper such as cargo is not the one that was meant."""
+        module = self.debuggee.reader.modules.at(address)
+        if module is None or not module.is_program:
+            return module is not None
+        return module.debug_info is DebugInfo.FULL or not is_installed(module.path)

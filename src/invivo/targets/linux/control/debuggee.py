@@ -1,0 +1,122 @@
+"""One traced process that invivo reads while it is held."""
+
+import asyncio
+import time
+from collections.abc import AsyncIterator, Callable, Sequence
+from contextlib import asynccontextmanager
+from typing import Any
+
+from invivo.core.errors import InvivoError
+from invivo.engines.ptrace.client import Supervised
+from invivo.engines.ptrace.glimpse import Glimpse
+from invivo.formats.x86_64 import Registers
+from invivo.targets.linux import procfs
+from invivo.targets.linux.control.position import Call, Level, Position
+from invivo.targets.linux.image import Snapshot, ThreadState
+from invivo.targets.linux.process import LiveProcess
+from invivo.targets.linux.stacks import Unwinder
+from invivo.targets.linux.target import NativeTarget
+from invivo.targets.model import Frame
+
+_FAR = 256
+
+
+class Debuggee:
+    """All of this needs the lock of the `Recording`, which keeps the process from being resumed."""
+
+    def __init__(self, target: NativeTarget, supervised: Supervised) -> None:
+        assert isinstance(target.reader.image, LiveProcess)
+        self.target = target
+        self.reader = target.reader
+        self.process = target.reader.image
+        self.pid = self.process.pid
+        self.supervised = supervised
+        self.process.stopper = self._glimpse
+        self._tid = 0
+
+    async def enter(self, tid: int, registers: Registers) -> Unwinder:
+        """Begin to read the held process, from the point of view of one thread."""
+        self._tid = tid
+        thread = ThreadState(tid, procfs.name(tid), registers)
+        self.process.hold(Snapshot([thread], self.process.read, self.process.read), self._everyone)
+        await self.reader.refresh(modules=False)
+        return self.unwinder()
+
+    def unwinder(self) -> Unwinder:
+        assert self.process.held is not None
+        unwinder = Unwinder(self.reader, self.process.held)
+        unwinder.look_at(self._tid)
+        return unwinder
+
+    def place(self, location: dict[str, Any]) -> Frame:
+        """A place in the code, as a frame that is not on any stack."""
+        nobody = Snapshot((), self.process.read, self.process.read)
+        return Unwinder(self.reader, nobody).describe({"index": 0, **location})
+
+    def leave(self) -> None:
+        self.process.hold(None)
+
+    async def position(self, unwinder: Unwinder, far: bool = False) -> Position:
+        """Of the thread that the reader looks at, as far as the caller of the user's code."""
+        for limit in (_FAR,) if far else (2, 16, _FAR):
+            found = await self.reader.ask("position", limit=limit)
+            levels = [Level(unwinder.describe(frame), *rest) for frame, *rest in found["frames"]]
+            position = Position(found["span"], levels)
+            if len(levels) < limit or (
+                position.user is not None and position.caller(position.user)
+            ):
+                break
+        return position
+
+    async def is_live(self, tid: int, call: Call) -> bool:
+        """Whether this call has not returned yet."""
+        snapshot = await self.process.snapshot(tid, may_pause=True)
+        if all(each.id != tid for each in snapshot.threads):
+            return False
+        unwinder = Unwinder(self.reader, snapshot)
+        unwinder.look_at(tid)
+        position = await self.position(unwinder, far=True)
+        self.unwinder()
+        calls = position.calls()
+        too_deep_to_tell = len(position.levels) == _FAR and calls[-1].base < call.base
+        return call in calls or too_deep_to_tell
+
+    @asynccontextmanager
+    async def briefly_held(self) -> AsyncIterator[None]:
+        """A process that was held already stays so."""
+        holding = asyncio.ensure_future(self.supervised.order("hold", pid=self.pid))
+        try:
+            await asyncio.shield(holding)
+            yield
+        finally:
+            if await holding:
+                await self.supervised.order("resume", pid=self.pid)
+
+    async def registers(self) -> dict[int, Registers]:
+        return dict(await self.supervised.order("registers", pid=self.pid))
+
+    async def configure(self, **settings: object) -> bool:
+        return bool(await self.supervised.order("configure", pid=self.pid, **settings))
+
+    async def _everyone(self, first: ThreadState) -> Snapshot:
+        others = sorted((await self.registers()).items())
+        threads = [
+            ThreadState(tid, procfs.name(tid), each) for tid, each in others if tid != first.id
+        ]
+        ids = procfs.outer_ids(procfs.threads(self.pid))
+        return Snapshot([first, *threads], self.process.read, self.process.read, thread_ids=ids)
+
+    async def _glimpse(
+        self, tids: Sequence[int], copy: Callable[[Registers], None]
+    ) -> Glimpse | None:
+        started = time.perf_counter()
+        try:
+            async with self.briefly_held():
+                threads = {
+                    tid: each for tid, each in (await self.registers()).items() if tid in tids
+                }
+                for registers in threads.values():
+                    copy(registers)
+        except InvivoError:
+            return None
+        return Glimpse(threads, time.perf_counter() - started)

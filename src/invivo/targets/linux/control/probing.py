@@ -1,0 +1,203 @@
+"""The probes of a family of processes: where they are bound, and what happens when one is hit."""
+
+import itertools
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+
+from invivo.core.errors import Code, InvivoError
+from invivo.engines.ptrace.client import Message, Supervised
+from invivo.targets.control import MOST_PROBES, BoundProbe, Hit, Probe, ProbeLog
+from invivo.targets.linux import procfs
+from invivo.targets.linux.control import hits
+from invivo.targets.linux.control.binding import Active, Binding
+from invivo.targets.linux.control.debuggee import Debuggee
+from invivo.targets.linux.stacks import Unwinder
+from invivo.targets.linux.target import NativeTarget
+from invivo.targets.processes import is_installed
+from invivo.targets.protocols import Listener
+
+MOST_PROCESSES = 16
+# In a run, a probe is taken out after this many rows, or a hot one would slow it to a crawl.
+MOST_ROWS = 1000
+_FIRST_ROWS, _LAST_ROWS = 20, 10
+_MOST_NOTES = 3
+
+Found = tuple[Binding, Unwinder, list[Hit]]
+
+
+class Probing:
+    """Without a `listener`, hits are kept for a report."""
+
+    def __init__(
+        self,
+        probes: Sequence[Probe],
+        open_target: Callable[[int], NativeTarget],
+        listener: Listener | None = None,
+    ) -> None:
+        self._ids = itertools.count(1)
+        self._open_target = open_target
+        self._listener = listener
+        self._supervised: Supervised | None = None
+        self.root = 0
+        self.active = [Active(next(self._ids), each) for each in probes]
+        self.bindings: dict[int, Binding] = {}
+        self.notes: list[str] = []
+        # The processes whose libraries are awaited before their probes are bound.
+        self.starting: set[int] = set()
+
+    def begin(self, supervised: Supervised, root: int) -> None:
+        self._supervised, self.root = supervised, root
+
+    def binding(self, pid: int, target: NativeTarget | None = None) -> Binding:
+        assert self._supervised is not None
+        if pid not in self.bindings:
+            if len(self.bindings) >= MOST_PROCESSES:
+                what = f"probes work in {MOST_PROCESSES} processes at a time"
+                raise InvivoError(Code.TOO_LARGE, what, "Run fewer at once")
+            debuggee = Debuggee(target or self._open_target(pid), self._supervised)
+            self.bindings[pid] = Binding(debuggee, str(self.root))
+        return self.bindings[pid]
+
+    def bound(self) -> list[BoundProbe]:
+        return [_bound(each) for each in self.active]
+
+    def logs(self) -> tuple[ProbeLog, ...]:
+        kept = [] if self._listener else self.active
+        return tuple(ProbeLog(_bound(each), tuple(each.hits), each.retired) for each in kept)
+
+    def missed(self, pid: int, error: InvivoError) -> None:
+        # A process that is killed while it is held is no failure of ours.
+        if procfs.is_alive(pid) and len(self.notes) < _MOST_NOTES:
+            self.notes.append(f"a probe may have been missed in process {pid}: {error}")
+
+    def is_stopping(self, hit: Hit) -> bool:
+        return bool(hit.problem) or any(x.probe.stop for x in self.active if x.id == hit.probe)
+
+    async def change(self, current: Binding, add: Sequence[Probe], remove: Sequence[int]) -> None:
+        """All or nothing. The processes are held only while the breakpoints are planted."""
+        if unknown := set(remove) - {each.id for each in self.active}:
+            what = f"there is no probe {min(unknown)}"
+            raise InvivoError(Code.NOT_FOUND, what, "`breakpoints` with no changes lists them")
+        before, added = self.active, [Active(next(self._ids), each) for each in add]
+        self.active = [each for each in before if each.id not in remove] + added
+        try:
+            if len(self.active) > MOST_PROBES:
+                raise InvivoError(
+                    Code.TOO_LARGE, f"a target takes {MOST_PROBES} probes", "Remove some"
+                )
+            await current.resolve(self.live)
+            _refuse_hopeless(added)
+            async with current.debuggee.briefly_held():
+                await self._bind(current, strict=added)
+        except InvivoError:
+            self.active = before
+            raise
+        finally:
+            for binding in list(self.bindings.values()):
+                if binding is not current or self.active is before:
+                    with suppress(InvivoError):
+                        async with binding.debuggee.briefly_held():
+                            await self._bind(binding)
+
+    async def on_exec(self, pid: int) -> None:
+        if not self.live or (pid != self.root and is_installed(procfs.executable(pid))):
+            return
+        binding = self.binding(pid)
+        binding.debuggee.reader.modules.update()
+        binding.find_loader()
+        if binding.loader:
+            # gdb reads the program once its libraries are there, and still before any of it runs.
+            self.starting.add(pid)
+            await binding.debuggee.configure(breakpoints=[binding.loader])
+        else:
+            await self._bind(binding)
+
+    async def on_stop(self, event: Message) -> Found | None:
+        pid, tid, registers = event["pid"], event["tid"], event["registers"]
+        is_new = pid not in self.bindings
+        binding = self.binding(pid)
+        if is_new or (registers["rip"] == binding.loader and not binding.is_loading):
+            await self._bind(binding)
+        elif registers["rip"] == binding.loader and not event["arrived"]:
+            return None
+        unwinder = await binding.debuggee.enter(tid, registers)
+        found: list[Hit | None] = []
+        for active in binding.at(registers["rip"]):
+            if not active.probe.changes:
+                found.append(await hits.at_breakpoint(binding, active, unwinder, tid, registers))
+            elif active not in binding.watches:
+                await self._begin_watch(binding, active)
+        if event["watched"]:
+            # The processor stops after the write, which can be on the next line already.
+            unwinder = await binding.debuggee.enter(tid, {**registers, "rip": registers["rip"] - 1})
+            found += [
+                await hits.at_write(binding, each, unwinder, tid) for each in list(binding.watches)
+            ]
+        return binding, unwinder, await self._keep(binding, found)
+
+    async def on_panic(self, pid: int, tid: int) -> Found | None:
+        if not any(each.probe.throws for each in self.live):
+            return None
+        binding = self.binding(pid)
+        unwinder = await binding.debuggee.enter(tid, (await binding.debuggee.registers())[tid])
+        found = [await hits.at_panic(binding, each, unwinder, tid) for each in self.live]
+        return binding, unwinder, await self._keep(binding, found)
+
+    async def forget(self, pid: int) -> None:
+        self.starting.discard(pid)
+        if binding := self.bindings.pop(pid, None):
+            await binding.debuggee.target.close()
+
+    async def close(self) -> None:
+        for pid in list(self.bindings):
+            await self.forget(pid)
+
+    @property
+    def live(self) -> list[Active]:
+        return [each for each in self.active if not each.retired]
+
+    async def _bind(self, binding: Binding, strict: Sequence[Active] = ()) -> None:
+        self.starting.discard(binding.debuggee.pid)
+        await binding.resolve(self.live)
+        await binding.plant()
+        for active in self.live:
+            unbound = (
+                active.probe.changes and not active.probe.where and active not in binding.watches
+            )
+            if unbound and active in strict:
+                await binding.watch(active)
+            elif unbound and not active.expired:
+                await self._begin_watch(binding, active)
+
+    async def _begin_watch(self, binding: Binding, active: Active) -> None:
+        try:
+            await binding.watch(active)
+        except InvivoError as error:
+            active.pending = error.what
+
+    async def _keep(self, binding: Binding, found: Sequence[Hit | None]) -> list[Hit]:
+        real = [each for each in found if each]
+        for hit in real:
+            active = next(each for each in self.active if each.id == hit.probe)
+            if self._listener:
+                if not self.is_stopping(hit):
+                    self._listener.logged(str(self.root), hit)
+                continue
+            active.hits.append(hit)
+            del active.hits[_FIRST_ROWS:-_LAST_ROWS]
+            active.retired = bool(hit.problem) or active.count - active.probe.hits + 1 >= MOST_ROWS
+            if active.retired:
+                await self._bind(binding)
+        return real
+
+
+def _bound(active: Active) -> BoundProbe:
+    return BoundProbe(
+        active.id, active.probe, active.places, active.watching, active.pending, active.count
+    )
+
+
+def _refuse_hopeless(added: Sequence[Active]) -> None:
+    for active in added:
+        if "has no code" in active.pending:
+            raise InvivoError(Code.NOT_FOUND, active.pending, "Choose a line inside a function")

@@ -1,0 +1,246 @@
+"""What a supervisor tells of a family of processes, from their start to a report."""
+
+import asyncio
+import dataclasses
+import time
+from contextlib import closing, suppress
+
+from invivo.core.errors import InvivoError
+from invivo.core.text import printable
+from invivo.engines.ptrace.client import Message, Supervised
+from invivo.formats import last_words, linux
+from invivo.targets.linux import procfs, traps, verdict
+from invivo.targets.linux.binaries import open_each
+from invivo.targets.linux.control.observer import Observer
+from invivo.targets.linux.family import Family, Program
+from invivo.targets.linux.faults import signal_name
+from invivo.targets.linux.hangs import Hang
+from invivo.targets.linux.modules import Modules
+from invivo.targets.linux.process import LiveProcess
+from invivo.targets.linux.traps import Trap
+from invivo.targets.linux.witness import Moment, Sighting, Witness, bare_failure
+from invivo.targets.model import Failure, FailureKind
+from invivo.targets.output import Output
+from invivo.targets.report import Invocation, Line, Outcome, Report
+
+# Fatal failures and those that a process survives are counted apart, so that a suite with many
+# expected panics cannot crowd out its crash.
+MOST_FATAL = 8
+MOST_SURVIVED = 64
+MOST_REPORTED = 16
+_TAIL_LINES = 200
+
+
+class Recording:
+    """Without a `witness`, the program is not traced. No process is resumed without `lock`."""
+
+    def __init__(
+        self,
+        witness: Witness | None,
+        observer: Observer | None = None,
+        lock: asyncio.Lock | None = None,
+    ) -> None:
+        self.witness = witness
+        self.observer = observer
+        self.lock = lock or asyncio.Lock()
+        self.family = Family()
+        self.notes: list[str] = []
+        self.started = time.time()
+        # The time for which invivo held a process, which is not the program's.
+        self.held_s = 0.0
+        self._sightings: list[Sighting] = []
+        self._commands: dict[int, tuple[str, ...]] = {}
+        self._provoked: set[int] = set()
+
+    def begin(self, supervised: Supervised, root: int) -> None:
+        self._supervised, self.family.root, self.started = supervised, root, time.time()
+        if self.observer:
+            self.observer.probing.begin(supervised, root)
+
+    async def catch_up(self) -> None:
+        """For a process that was running already. Only one that needs traps is stopped for it."""
+        pid = self.family.root
+        traits = self._identify(pid)
+        if traits.sanitized or traits.panics:
+            async with self.lock:
+                wanted = self._traps_at_entry(pid)
+                held_here = await self._supervised.order("hold", pid=pid)
+                await self._arm(pid, wanted)
+                if held_here:
+                    await self._supervised.order("resume", pid=pid)
+
+    async def hear(self, event: Message) -> None:
+        async with self.lock:
+            kind, pid = event["event"], event["pid"]
+            if kind == "birth":
+                self.family.born(pid, event["parent"])
+            elif kind == "exit":
+                self.family.ended(pid, event["code"])
+                if self.observer:
+                    await self.observer.forget(pid)
+            else:
+                await self._on_hold(event)
+
+    async def record_hang(self, hang: Hang) -> None:
+        threads = {}
+        with suppress(OSError):
+            await self._supervised.order("seize", pid=hang.pid)
+            await self._supervised.order("hold", pid=hang.pid)
+            threads = dict(await self._supervised.order("registers", pid=hang.pid))
+        first = {hang.tid: threads[hang.tid]} if hang.tid in threads else {}
+        await self._add(Moment(hang.pid, first | threads, hang=hang, fatal=True))
+
+    async def let_go(self) -> None:
+        """Stop tracing. Only how the first process ends is still heard."""
+        observer, self.observer = self.observer, None
+        await self._supervised.order("release_all")
+        if observer:
+            await observer.probing.close()
+
+    async def close(self) -> None:
+        if self.observer:
+            async with self.lock:
+                await self.observer.probing.close()
+        if self.witness:
+            await self.witness.forget()
+
+    def report(self, invocation: Invocation, output: Output, seconds: float) -> Report:
+        family, code = self.family, self.family.root_code
+        signal = signal_name(-code) if code is not None and code < 0 else None
+        ranked = self._ranked(signal, output, invocation.cwd)
+        first = next(iter(ranked), None)
+        if self.witness:
+            self.witness.keep(first.dump if first else None)
+        outcome = Outcome.HUNG
+        if code is not None:
+            fatal = any(x.moment.fatal and x.moment.pid not in self._provoked for x in ranked)
+            outcome = Outcome.CRASHED if fatal or (code and ranked) else Outcome.EXITED
+        on_purpose = all(x.moment.fatal or x.failure.kind is FailureKind.PANIC for x in ranked)
+        lines = _unexplained(output.lines, ranked)
+        binaries = [*(first.binaries if first else ()), *family.paths]
+        probing = self.observer.probing if self.observer else None
+        notes = [*(first.notes if first else ()), *self.notes, *(probing.notes if probing else ())]
+        return Report(
+            outcome=outcome,
+            command=tuple(map(printable, invocation.command)),
+            cwd=printable(invocation.cwd),
+            runtime="native",
+            pid=family.root,
+            started=self.started,
+            seconds=round(seconds, 3),
+            exit_status=None if signal else code,
+            signal=signal,
+            failures=tuple(self._placed(each.failure) for each in ranked[:MOST_REPORTED]),
+            tolerated=bool(ranked) and outcome is Outcome.EXITED and on_purpose,
+            failed_child=None if ranked else family.failed_child,
+            probes=probing.logs() if probing else (),
+            output_tail=tuple(lines[-_TAIL_LINES:]),
+            output_bytes=output.total,
+            output_cut=len(lines) > _TAIL_LINES,
+            binaries=tuple(dict.fromkeys(map(printable, filter(None, binaries)))),
+            notes=tuple(dict.fromkeys(notes)),
+            has_dump=bool(first and first.dump),
+        )
+
+    async def _on_hold(self, event: Message) -> None:
+        kind, pid, began = event["event"], event["pid"], time.monotonic()
+        trap = self.family.program(pid).traps.get(event["address"]) if kind == "trap" else None
+        follow = trap is not Trap.LEAK_CHECK
+        if kind == "exec":
+            traits = self._identify(pid)
+            if (traits.sanitized or traits.panics) and (auxv := procfs.read(pid, "auxv")):
+                follow = await self._arm(pid, traps.at_exec(auxv))
+        elif trap is Trap.ENTRY:
+            follow = await self._arm(pid, self._traps_at_entry(pid))
+        elif trap in (Trap.PANIC, Trap.REPORT) or kind in ("signal", "exiting"):
+            await self._record(event, fatal=trap is None)
+            self.held_s += time.monotonic() - began
+        if not follow:
+            await self._supervised.order("release", pid=pid)
+        elif not (self.observer and await self.observer.takes_over(event, trap is Trap.PANIC)):
+            await self._supervised.order("resume", pid=pid)
+
+    def _identify(self, pid: int) -> traps.Traits:
+        traits = traps.Traits()
+        for _path, binary in open_each([f"/proc/{pid}/exe"]):
+            with closing(binary):
+                traits = traps.traits_of(binary, procfs.read(pid, "environ"))
+        self.family.executes(pid, Program(procfs.executable(pid), procfs.command(pid), traits))
+        return traits
+
+    def _traps_at_entry(self, pid: int) -> dict[int, Trap] | None:
+        with (
+            suppress(InvivoError),
+            closing(LiveProcess(pid)) as process,
+            closing(Modules(process, ())) as modules,
+        ):
+            modules.update()
+            return traps.at_entry(modules, self.family.program(pid).traits)
+        return None
+
+    async def _arm(self, pid: int, wanted: dict[int, Trap] | None) -> bool:
+        """Returns whether the process can stay traced."""
+        program = self.family.program(pid)
+        self.family.executes(pid, dataclasses.replace(program, traps=wanted or {}))
+        armed = wanted is not None and await self._supervised.order(
+            "configure", pid=pid, traps=list(wanted), watch_exit=program.traits.sanitized
+        )
+        return armed or not program.traits.checks_leaks
+
+    async def _record(self, event: Message, fatal: bool) -> None:
+        pid, tid = event["pid"], event["tid"]
+        recorded = sum(each.moment.fatal == fatal for each in self._sightings)
+        if recorded >= (MOST_FATAL if fatal else MOST_SURVIVED):
+            self.notes[:] = dict.fromkeys(
+                [*self.notes, "there were more failures than are recorded"]
+            )
+            return
+        threads = dict(await self._supervised.order("registers", pid=pid))
+        # If a handler took the fault first, these are the registers from before it ran.
+        first = event.get("registers") or threads.get(tid)
+        signal = linux.parse_siginfo(bytes.fromhex(event["signal"])) if "signal" in event else None
+        if first:
+            others = {other: each for other, each in threads.items() if other != tid}
+            await self._add(Moment(pid, {tid: first, **others}, signal, fatal=fatal))
+
+    async def _add(self, moment: Moment) -> None:
+        assert self.witness is not None
+        self._commands[moment.pid] = self.family.program(moment.pid).command
+        if self.family.runs_parents_program(moment.pid):
+            self._provoked.add(moment.pid)
+        if moment.threads:
+            self._sightings.append(await self.witness.record(moment))
+        else:
+            self._sightings.append(Sighting(bare_failure(moment), moment))
+
+    def _ranked(self, signal: str | None, output: Output, cwd: str) -> list[Sighting]:
+        family = self.family
+        ranked = verdict.rank(
+            self._sightings,
+            output.text(),
+            cwd,
+            sanitized=family.sanitized,
+            failed=bool(family.root_code),
+        )
+        if signal and not any(each.moment.fatal for each in ranked):
+            unseen = Failure(FailureKind.SIGNAL, f"killed by {signal}", signal)
+            ranked.append(Sighting(unseen, Moment(family.root, {}, fatal=True)))
+        # A hang is the outcome. A fork that died may be a test of a crash, so it comes last.
+        return sorted(ranked, key=lambda x: (not x.moment.hang, x.moment.pid in self._provoked))
+
+    def _placed(self, failure: Failure) -> Failure:
+        in_a_child = failure.pid is not None and failure.pid != self.family.root
+        command = self._commands.get(failure.pid or 0, ()) if in_a_child else ()
+        return dataclasses.replace(failure, command=command)
+
+
+def _unexplained(lines: list[Line], ranked: list[Sighting]) -> list[Line]:
+    """The output without what the failures say already."""
+    if not ranked:
+        return lines
+    said = {"", *(part for each in ranked for part in each.failure.message.split("; "))}
+    return [
+        x
+        for x in lines
+        if x.text.strip() not in said and not last_words.is_part_of_a_report(x.text)
+    ]

@@ -1,0 +1,158 @@
+"""The tools of the default toolset that stop, step and change a program."""
+
+from dataclasses import replace
+from typing import Annotated
+
+from pydantic import Field
+
+from invivo.answers.control import Progressed
+from invivo.answers.probes import ProbeList
+from invivo.core.events import EventKind
+from invivo.core.expressions import parse
+from invivo.core.journal import Change
+from invivo.core.policy import Effect
+from invivo.core.progress import reporting
+from invivo.core.registry import tool
+from invivo.diagnose.chronicle import Chronicle
+from invivo.diagnose.differences import differences
+from invivo.diagnose.runs import discard
+from invivo.targets.control import Action, Stop
+from invivo.targets.protocols import Controlled, Launch, Scope, Writable
+from invivo.tools.arguments import (
+    Command,
+    Environment,
+    FrameNumber,
+    Index,
+    Input,
+    Probes,
+    Revision,
+    Runtime,
+    Target,
+    Text,
+    Word,
+    check_revision,
+    probes_of,
+)
+from invivo.tools.context import Context
+
+_LAST_EVENTS = 5
+# Long enough to see a program fail to start, short enough not to hold up a server's launch.
+_SETTLING_S = 0.3
+# A step is over long before anyone wants to hear of its progress.
+_QUICK_S = 0.25
+
+Seconds = Annotated[float, Field(ge=0, le=3600)]
+
+
+@tool("debug", Effect.STARTS)
+async def launch(
+    ctx: Context,
+    command: Command,
+    name: Text | None = None,
+    cwd: Text = ".",
+    env: Environment | None = None,
+    stdin: Input | None = None,
+    probes: Probes | None = None,
+    auto_stop_s: Annotated[float, Field(gt=0, le=1e7)] | None = None,
+    timeout_s: Seconds = 10,
+    dump: bool = False,
+    runtime: Runtime = None,
+) -> Progressed:
+    """Start a server, or a program to step through, under control. With stopping `probes` it waits
+    up to `timeout_s` for the first stop. It ends after `auto_stop_s`, or with invivo."""
+    wanted, mark = probes_of(probes), ctx.events.mark
+    prepared = ctx.runs.prepare(ctx.invocation(command, cwd, env, stdin, runtime))
+    folder = ctx.archive.new_dump() if dump else None
+    request = Launch(prepared.complete, prepared.output, wanted, folder, auto_stop_s)
+    try:
+        info, controlled = await ctx.targets.launch(
+            request, name, Chronicle(ctx.runs, prepared, folder)
+        )
+    except BaseException:
+        discard(folder)
+        raise
+    seconds = timeout_s if any(each.stop for each in wanted) else min(timeout_s, _SETTLING_S)
+    answer = await _outcome(ctx, controlled, seconds, mark)
+    return replace(answer, launched=info, probes=tuple(await controlled.change_probes((), ())))
+
+
+@tool("debug", Effect.CHANGES)
+async def breakpoints(
+    ctx: Context, target: Target, add: Probes | None = None, remove: list[int] | None = None
+) -> ProbeList:
+    """Add probes to a controlled target, or remove them by number. Lists them all as bound. Hits
+    that do not stop go to `events`."""
+    wanted = probes_of(add)
+    async with ctx.targets.use(target, Controlled) as controlled:
+        return ProbeList(tuple(await controlled.change_probes(wanted, remove or ())))
+
+
+@tool("debug", Effect.CHANGES)
+async def control(
+    ctx: Context, target: Target, action: Action, timeout_s: Seconds = 10, revision: Revision = None
+) -> Progressed:
+    """Continue, step or pause a controlled target. Answers with the next stop and the locals that
+    changed, the report if it ended, or `running` after `timeout_s`, which stops nothing."""
+    mark = ctx.events.mark
+    async with ctx.targets.use(target, Controlled) as controlled:
+        check_revision(controlled, revision)
+        await controlled.begin(action)
+    return await _outcome(ctx, controlled, timeout_s, mark)
+
+
+@tool("debug", Effect.CHANGES)
+async def set_value(
+    ctx: Context,
+    target: Target,
+    expression: Text,
+    value: Word,
+    expected: Word | None = None,
+    thread: Index | None = None,
+    frame: FrameNumber = None,
+    revision: Revision = None,
+) -> Change:
+    """Change a variable in a stopped program. `value` is a literal, an enumerator, or `hex:` with
+    the exact bytes. It is refused unless the old value is `expected`. `undo` reverts it."""
+    parsed = parse(expression)
+    async with ctx.targets.use(target, Writable) as writable:
+        check_revision(writable, revision)
+        async with writable.cell(parsed, Scope(thread, frame)) as cell:
+            return _logged(ctx, ctx.journal.apply(cell, value, expected))
+
+
+@tool("debug", Effect.CHANGES)
+async def undo(ctx: Context, change: Text | None = None) -> Change:
+    """Revert a change, by default the latest. Refuses if the value has changed again since."""
+    entry = ctx.journal.find(change)
+    async with (
+        ctx.targets.use(entry.target, Writable) as writable,
+        writable.cell_again(entry.label, entry.locator) as cell,
+    ):
+        return _logged(ctx, ctx.journal.undo(entry, cell))
+
+
+def _logged(ctx: Context, change: Change) -> Change:
+    ctx.events.add(
+        change.target, EventKind.CHANGE, f"{change.id} {change.state}", values=(change.after,)
+    )
+    return change
+
+
+async def _outcome(ctx: Context, controlled: Controlled, seconds: float, mark: int) -> Progressed:
+    outcome = await controlled.outcome(min(seconds, _QUICK_S))
+    if outcome is None and seconds > _QUICK_S:
+        outcome = await reporting(ctx.progress, "waiting", controlled.outcome(seconds - _QUICK_S))
+    events = ctx.events.since(mark, controlled.info().address, (EventKind.OUTPUT, EventKind.PROBE))
+    answer = Progressed(
+        "running", meanwhile=tuple(events[-_LAST_EVENTS:]), missed=len(events[:-_LAST_EVENTS])
+    )
+    if not isinstance(outcome, Stop):
+        return (
+            replace(answer, state="ended", report=outcome.report, how=outcome.how)
+            if outcome
+            else answer
+        )
+    changed = None
+    if outcome.earlier is not None:
+        changed = tuple(differences(outcome.earlier, outcome.thread.user_frames[0].variables or ()))
+    return replace(answer, state="stopped", stop=replace(outcome, earlier=None), changed=changed)

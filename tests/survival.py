@@ -1,0 +1,107 @@
+"""Kills a server that controls a process, in each state and each way. The benchmark uses it too."""
+
+import itertools
+import json
+import os
+import signal
+import subprocess
+import time
+from contextlib import suppress
+
+import psutil
+
+from tests.harness import INVIVO, is_running, status_of, until
+
+STATES = ("paused", "running", "hitting")
+KILLS = ("server", "group", "tree")
+
+
+class RawServer(subprocess.Popen):
+    """A server in a session of its own, with no client library to tidy up after it."""
+
+    def __init__(self):
+        pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+        super().__init__([*INVIVO, "serve"], text=True, start_new_session=True, **pipes)
+        self._ids = itertools.count(1)
+        client = {"name": "test", "version": "0"}
+        self.send("initialize", protocolVersion="2025-06-18", capabilities={}, clientInfo=client)
+        self.stdout.readline()
+
+    def send(self, method, **params):
+        message = {"jsonrpc": "2.0", "id": next(self._ids), "method": method, "params": params}
+        print(json.dumps(message), file=self.stdin, flush=True)
+
+    def call(self, tool, **arguments):
+        self.send("tools/call", name=tool, arguments=arguments)
+        result = json.loads(self.stdout.readline())["result"]
+        assert not result.get("isError"), result
+        return result["content"][0]["text"]
+
+    def take_control(self, pid, state):
+        target = {"target": str(pid)}
+        if state == "attaching":
+            self.call("attach", **target)
+            self.send("tools/call", name="attach", arguments={**target, "control": True})
+            until(lambda: status_of(pid, "TracerPid") != "0")
+            return
+        self.call("attach", control=True, **target)
+        probes = {
+            "paused": [{"where": "sell"}, {"changes": "restocks", "when": "0"}],
+            "stepping": [{"where": "sell", "hits": 1}],
+            "running": [{"where": "never_called"}, {"changes": "shop.price"}],
+            "hitting": [{"where": "sell", "when": "0"}, {"changes": "restocks", "show": ["1"]}],
+        }
+        self.call("breakpoints", add=probes[state], **target)
+        waited = self.call(
+            "control",
+            action="wait",
+            timeout_s=0.2 if state in ("running", "hitting") else 20,
+            **target,
+        )
+        assert waited.startswith("running" if state in ("running", "hitting") else "stopped")
+        if state == "stepping":
+            self.call("breakpoints", remove=[1], **target)
+            self.call("control", action="out", **target)
+            self.call("control", action="out", timeout_s=0.1, **target)
+
+    def __exit__(self, *error):
+        self.kill()
+        with suppress(BrokenPipeError):
+            super().__exit__(*error)
+
+
+def kill(process, how):
+    family = psutil.Process(process.pid).children(recursive=True)
+    if how == "input":
+        process.stdin.close()
+    elif how == "terminate":
+        process.terminate()
+    elif how == "group":
+        os.killpg(process.pid, signal.SIGKILL)
+    else:
+        for pid in [process.pid, *(each.pid for each in family if how == "tree")]:
+            with suppress(ProcessLookupError):
+                os.kill(pid, signal.SIGKILL)
+    return [each.pid for each in family]
+
+
+def code_of(pid):
+    """The program's code as it is in memory."""
+    with open(f"/proc/{pid}/maps") as maps, open(f"/proc/{pid}/mem", "rb") as memory:
+        spans = (line.split()[0].split("-") for line in maps if " r-xp " in line and "/" in line)
+        spans = [(int(start, 16), int(end, 16)) for start, end in spans]
+        return [os.pread(memory.fileno(), end - start, start) for start, end in spans]
+
+
+def survives(shop, code, helpers):
+    """Whether it works on with its own code, and nothing of ours is left within 2 s."""
+    deadline = time.monotonic() + 2
+    while any(map(is_running, helpers)):
+        if time.monotonic() > deadline:
+            return False
+        time.sleep(0.005)
+    with suppress(OSError):
+        # A watch that was left armed would fire at this write.
+        shop.stdin.write("overstock\n")
+        return shop.tell("ping") == "price 7 status 0" and code_of(shop.pid) == code
+    return False
