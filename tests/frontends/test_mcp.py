@@ -131,6 +131,13 @@ def test_the_command_line_can_use_a_running_server(http_server, cli, build, star
     assert (refused.returncode, refused.stderr.partition(":")[0]) == (2, "permission_denied")
 
 
+def test_the_token_goes_with_the_server(http_server, cli, home):
+    assert cli("call", "events", "--connect", http_server.url).returncode == 0
+    http_server.terminate()
+    assert (http_server.wait(), http_server.stderr.read().count("\n")) == (0, 1)
+    assert list(home.glob("*.token")) == []
+
+
 def test_a_port_in_use(http_server, cli):
     ran = cli("serve", "--transport", "streamable-http", "--port", http_server.port)
     assert ran.stderr.startswith("busy: cannot listen")

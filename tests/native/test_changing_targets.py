@@ -202,10 +202,12 @@ def test_loading_that_times_out_goes_on(session, build, start, tmp_path, monkeyp
     monkeypatch.setenv("INVIVO_GDB", str(slow))
     (tmp_path / "invivo.toml").write_text("limits.engine_timeout_s = 1")
     invivo, zoo = session(), start(build("zoo.cpp", "-fno-rtti"))
-    assert invivo.refusal("attach", target=zoo.pid).startswith("busy: gdb is still reading")
+    refusal = invivo.refusal("attach", target=zoo.pid, control=True)
+    assert refusal.startswith("busy: gdb is still reading")
+    assert status_of(zoo.pid, "TracerPid") == "0"
     assert zoo.tell("tick") == "done"
     gate.write_text("go")
-    until(lambda: not invivo.begin("attach", target=zoo.pid).result().error)
+    until(lambda: not invivo.begin("attach", target=zoo.pid, control=True).result().error)
     assert invivo.values(zoo.pid, "ticks") == ["1"]
 
 

@@ -4,7 +4,7 @@ import dataclasses
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from invivo.core.values import Kind, Value
+from invivo.core.values import Kind, Status, Value
 
 
 @dataclass(frozen=True)
@@ -24,7 +24,8 @@ def differences(earlier: Sequence[Value], now: Sequence[Value]) -> list[Differen
 
 
 def _compare(path: str, old: Value | None, new: Value, joiner: str = ".") -> Iterator[Difference]:
-    if old == new:
+    # In optimised code, values come and go without the program changing them.
+    if old == new or new.status is Status.OPTIMIZED_OUT:
         return
     if old is None or not _same_shape(old, new):
         yield Difference(

@@ -149,9 +149,10 @@ class Targets:
         return dataclasses.replace(info, state="running") if info.state == "stopped" else info
 
     async def close(self) -> None:
-        await asyncio.gather(*map(self._drop, list(self._entries)))
+        # Backends first: a launched program that stands at a stop must end there, not run on.
         if "backends" in vars(self):
             await asyncio.gather(*(each.close() for each in self.backends))
+        await asyncio.gather(*map(self._drop, list(self._entries)))
 
     @asynccontextmanager
     async def _enter(self, backend: Backend, address: str) -> AsyncIterator[_Entry]:

@@ -1,6 +1,7 @@
 """Streamable HTTP, on loopback only, behind a token and checks of Host and Origin."""
 
 import hmac
+import signal
 import socket
 import sys
 from typing import Any
@@ -55,6 +56,8 @@ async def serve_http(server: Server[Any], port: int) -> None:
     # Accepted connections inherit this. Without it, each answer waits 40 ms for an ACK.
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     port = listener.getsockname()[1]
+    # uvicorn raises the signal again once it has shut down, and the token must still be removed.
+    signal.signal(signal.SIGTERM, lambda number, frame: sys.exit(0))
     with listener, published_token(port) as token:
         app = guarded(
             server.streamable_http_app(max_request_body_size=_LARGEST_REQUEST), port, token

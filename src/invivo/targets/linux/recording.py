@@ -120,6 +120,8 @@ class Recording:
         binaries = [*(first.binaries if first else ()), *family.paths]
         probing = self.observer.probing if self.observer else None
         notes = [*(first.notes if first else ()), *self.notes, *(probing.notes if probing else ())]
+        if outcome is Outcome.HUNG and probing:
+            notes.append("probes slow a program, by a few milliseconds each time one is reached")
         return Report(
             outcome=outcome,
             command=tuple(map(printable, invocation.command)),

@@ -30,25 +30,32 @@ class Variable(NamedTuple):
     block_start: int
 
     def value(self) -> gdb.Value:
-        if self._is_ahead():
+        if self._is_ahead() and self._is_on_the_stack():
             raise BadValueError(f"{_NOT_YET}: declared at line {self.symbol.line}")
-        value = self.symbol.value(self.here.frame)
-        if self._in_prologue() and not value.is_optimized_out and value.address is not None:
+        if self._in_prologue() and self._is_on_the_stack():
             raise BadValueError(f"{_NOT_YET}: the function has only just been entered")
-        return value
+        return self.symbol.value(self.here.frame)
 
     @property
     def uninitialised(self) -> bool:
         """Whether the stack slot holds, or may hold, what was there before."""
-        if self._is_ahead() or self._in_prologue():
-            return True
         line = self.here.line
         # The variable of a `for` has a block of its own, which starts on the same line.
-        return (
+        being_declared = (
             self.symbol.line == line
             and self._is_declared()
             and gdb.find_pc_line(self.block_start).line != line
         )
+        early = being_declared or self._is_ahead() or self._in_prologue()
+        return early and self._is_on_the_stack()
+
+    def _is_on_the_stack(self) -> bool:
+        """For a value in a register, the compiler has recorded exactly when it is valid."""
+        try:
+            value = self.symbol.value(self.here.frame)
+            return not value.is_optimized_out and value.address is not None
+        except gdb.error:
+            return True
 
     def _is_declared(self) -> bool:
         static = self.symbol.addr_class in (gdb.SYMBOL_LOC_STATIC, gdb.SYMBOL_LOC_CONST)

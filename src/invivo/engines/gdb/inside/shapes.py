@@ -64,7 +64,9 @@ def shape_of(value: gdb.Value) -> Shape | None:
     kind = bare(value)
     if kind.code == gdb.TYPE_CODE_PTR:
         unit = kind.target().strip_typedefs()
-        is_text = unit.unqualified().name in _CHARACTERS and not _is_rust_char(unit)
+        # C also keeps strings behind `unsigned char *`, but not behind `uint8_t *`.
+        spelt_out = kind.target().unqualified().name == "unsigned char"
+        is_text = spelt_out or (unit.unqualified().name in _CHARACTERS and not _is_rust_char(unit))
         return Text(value.dereference(), unit.sizeof, None) if is_text and int(value) else None
     if kind.code == gdb.TYPE_CODE_ARRAY:
         return _array(value, kind)

@@ -1,0 +1,206 @@
+"""Reaching into values: members, items, lengths and text, through pointers and wrappers."""
+
+from __future__ import annotations
+
+import operator
+from contextlib import nullcontext
+from typing import Any, Callable
+
+import gdb
+
+from . import names, records, texts
+from .problems import BadValueError, UnknownNameError, time_limit
+from .records import RECORDS, REFERENCES, bare, pointer_to
+from .shapes import Items, Text, Wrapper, shape_of
+from .values import type_name
+
+_LONGEST_COMPARED = 1 << 20
+
+
+def as_scalar(value: gdb.Value) -> gdb.Value:
+    """What takes part in arithmetic: the number in an atomic, the pointer in a smart pointer."""
+    kind = bare(value)
+    if kind.code == gdb.TYPE_CODE_ARRAY and value.address is not None:
+        return pointer_to(value[0])
+    if kind.code not in (*RECORDS, gdb.TYPE_CODE_ARRAY):
+        return value
+    shape = shape_of(value)
+    if isinstance(shape, Wrapper) and shape.inner is not None:
+        return as_scalar(shape.inner)
+    raise BadValueError(f"{type_name(value.type)} is not a number or a pointer", "unsupported")
+
+
+def inside(value: gdb.Value) -> gdb.Value | None:
+    """What a pointer, smart pointer or wrapper holds."""
+    kind = bare(value)
+    if kind.code in REFERENCES:
+        return value.referenced_value()
+    if kind.code == gdb.TYPE_CODE_PTR:
+        return value.dereference()
+    if kind.code == gdb.TYPE_CODE_ARRAY:
+        return value[0]
+    shape = shape_of(value)
+    if not isinstance(shape, Wrapper):
+        return None
+    if shape.inner is None:
+        raise BadValueError(f"the {shape.label} is empty")
+    points = shape.label.endswith("_ptr") or (
+        not shape.label and bare(shape.inner).code == gdb.TYPE_CODE_PTR
+    )
+    return shape.inner.dereference() if points else shape.inner
+
+
+def member_of(value: gdb.Value, name: str) -> gdb.Value:
+    return find_member(value, name)[1]
+
+
+def find_member(value: gdb.Value, name: str) -> tuple[gdb.Value, gdb.Value]:
+    """The record and its member.
+
+    `.` and `->` are one: both look through pointers and wrappers until the name is found.
+    """
+    known: list[str] = []
+    current: gdb.Value | None = value
+    for _level in range(16):
+        if current is None:
+            break
+        value = current
+        if active := records.variant(value):
+            if name == active[0]:
+                return value, active[1]
+            value = active[1]
+        if bare(value).code in RECORDS:
+            if (found := _own_member(value, name)) is not None:
+                return value, found
+            known = [each for each, _value in records.members(records.most_derived(value))]
+            if active and known == ["0"]:
+                current = value["__0"]
+                continue
+        current = inside(value)
+    listing = f"; it has {', '.join(known[:16])}{', …' * (len(known) > 16)}" if known else ""
+    raise UnknownNameError("", f"{type_name(value.type)} has no member `{name}`{listing}")
+
+
+def _own_member(value: gdb.Value, name: str) -> gdb.Value | None:
+    owner, _, name = name.rpartition("::")
+    if owner:
+        value = value.cast(names.find_type(owner))
+    for candidate in (value, records.most_derived(value)):
+        try:
+            member = candidate[f"__{name}" if name.isdigit() else name]
+        except gdb.MemoryError:
+            raise
+        except gdb.error as error:
+            if "ambiguous" in str(error):
+                raise
+            continue
+        if bare(member).code not in (gdb.TYPE_CODE_METHOD, gdb.TYPE_CODE_FUNC):
+            return member
+    return None
+
+
+def _collection(value: gdb.Value) -> Text | Items | None:
+    """The string or container that `value` is, or that it refers to."""
+    current: gdb.Value | None = value
+    for _level in range(16):
+        if current is None:
+            break
+        shape = shape_of(current)
+        if isinstance(shape, (Text, Items)):
+            return shape
+        current = inside(current) if shape or _is_reference(current) else None
+    return None
+
+
+def _is_reference(value: gdb.Value) -> bool:
+    """A Rust reference or box, or a pointer to a container: no one indexes those as arrays."""
+    kind = bare(value)
+    if kind.code != gdb.TYPE_CODE_PTR:
+        return kind.code in REFERENCES
+    if (kind.name or "").startswith(("&", "alloc::boxed::Box")):
+        return True
+    return (
+        kind.target().strip_typedefs().code in RECORDS and shape_of(value.dereference()) is not None
+    )
+
+
+def _required(value: gdb.Value) -> Text | Items:
+    found = _collection(value)
+    if found is None:
+        raise BadValueError(f"{type_name(value.type)} is not a known container", "unsupported")
+    return found
+
+
+def item_of(value: gdb.Value, key: gdb.Value) -> gdb.Value:
+    kind = bare(value)
+    is_array = kind.code == gdb.TYPE_CODE_ARRAY
+    if is_array or (kind.code == gdb.TYPE_CODE_PTR and not _is_reference(value)):
+        index = int(as_scalar(key))
+        length = kind.sizeof // max(kind.target().sizeof, 1) if is_array else 0
+        # Old C declares a trailing array of any length with one element.
+        if length > 1:
+            _check_index(index, length)
+            return value[index]
+        return (as_scalar(value) + index).dereference()
+    shape = _required(value)
+    if isinstance(shape, Text):
+        index = int(as_scalar(key))
+        _check_index(index, length_of(value))
+        in_array = bare(shape.first).code == gdb.TYPE_CODE_ARRAY
+        return (shape.first if in_array else pointer_to(shape.first))[index]
+    with nullcontext() if shape.indexed else time_limit():
+        if shape.kind == "map":
+            matches = (
+                item for each, item in shape.start_at(0) if compare_values(operator.eq, each, key)
+            )
+            found = next(matches, None)
+        else:
+            index = int(as_scalar(key))
+            _check_index(index, shape.total)
+            found = next((item for _key, item in shape.start_at(index)), None)
+    if found is None:
+        raise BadValueError("there is no such entry")
+    return found
+
+
+def _check_index(index: int, length: int | None) -> None:
+    if index < 0 or (length is not None and index >= length):
+        raise BadValueError(f"index {index} is out of range: the length is {length}")
+
+
+def length_of(value: gdb.Value) -> int:
+    shape = _required(value)
+    if isinstance(shape, Text):
+        return shape.length if shape.length is not None else len(bytes_of(value)) // shape.unit
+    if shape.total is not None:
+        return shape.total
+    with time_limit():
+        return sum(1 for _each in shape.start_at(0))
+
+
+def contains(value: gdb.Value, wanted: gdb.Value) -> bool:
+    shape = _required(value)
+    if isinstance(shape, Text):
+        return bytes_of(wanted) in bytes_of(value)
+    with time_limit():
+        candidates = (item if key is None else key for key, item in shape.start_at(0))
+        return any(compare_values(operator.eq, each, wanted) for each in candidates)
+
+
+def bytes_of(value: gdb.Value) -> bytes:
+    shape = _collection(value)
+    if not isinstance(shape, Text):
+        raise BadValueError(f"{type_name(value.type)} is not a string", "unsupported")
+    if value.address is None and bare(value).code == gdb.TYPE_CODE_ARRAY:
+        shape = shape._replace(capacity=bare(value).sizeof // shape.unit)
+    data, ended = texts.read(shape, 0, _LONGEST_COMPARED)
+    if not ended:
+        raise BadValueError("the string is longer than 1 MiB", "unsupported")
+    return data
+
+
+def compare_values(compare: Callable[[Any, Any], bool], left: gdb.Value, right: gdb.Value) -> bool:
+    """Two strings compare by content."""
+    if isinstance(_collection(left), Text) and isinstance(_collection(right), Text):
+        return compare(bytes_of(left), bytes_of(right))
+    return compare(as_scalar(left), as_scalar(right))
