@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any, Self
 
 from invivo.core.errors import Code, InvivoError
+from invivo.core.tasks import uninterrupted
 from invivo.engines.children import wait_until_gone
 from invivo.engines.gdb import mi
 from invivo.engines.gdb.install import HOW_TO_INSTALL, OLDEST, find_gdb
@@ -87,7 +88,7 @@ class Gdb:
         if self._process.returncode is None:
             with suppress(ProcessLookupError):
                 os.killpg(self._process.pid, signal.SIGKILL)
-        await wait_until_gone(self._process, self._reading)
+        await uninterrupted(wait_until_gone(self._process, self._reading))
 
     async def _greet(self, path: str) -> None:
         try:

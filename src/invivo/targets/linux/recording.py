@@ -6,6 +6,7 @@ import time
 from contextlib import closing, suppress
 
 from invivo.core.errors import InvivoError
+from invivo.core.tasks import uninterrupted
 from invivo.core.text import printable
 from invivo.engines.ptrace.client import Message, Supervised
 from invivo.formats import last_words, linux
@@ -97,7 +98,11 @@ class Recording:
         if observer:
             await observer.probing.close()
 
-    async def close(self) -> None:
+    async def close(self, supervised: Supervised) -> None:
+        await uninterrupted(self._close(supervised))
+
+    async def _close(self, supervised: Supervised) -> None:
+        await supervised.close()
         if self.observer:
             async with self.lock:
                 await self.observer.probing.close()

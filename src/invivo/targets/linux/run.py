@@ -40,8 +40,7 @@ class Run:
                 await self._start(supervised, streams)
                 seconds = await self._follow(supervised, streams)
             finally:
-                await supervised.close()
-                await self._recording.close()
+                await self._recording.close(supervised)
         return self._recording.report(self._invocation, self._output, seconds)
 
     async def _start(self, supervised: Supervised, streams: Streams) -> None:

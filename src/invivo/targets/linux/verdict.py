@@ -1,6 +1,7 @@
 """Joins what was seen in held processes with what they printed, and ranks the failures."""
 
 import dataclasses
+import hashlib
 import os
 import re
 from collections.abc import Iterator, Sequence
@@ -131,8 +132,10 @@ def _passes(frames: Sequence[Frame], file: str, line: int | None) -> bool:
 
 def _with_panic(failure: Failure, panic: Panic) -> Failure:
     where = "" if panic.thread in ("main", "<unnamed>") else f" in thread '{panic.thread}'"
-    # The words before the first value say what kind of panic it is.
-    identity = re.split(r"[:;\d\"]", panic.message)[0].strip()
+    # The words before the first value say what kind of panic it is. They are the program's, and
+    # redaction must not change a fingerprint, so only their hash is kept.
+    words = re.split(r"[:;\d\"]", panic.message)[0].strip()
+    identity = hashlib.sha256(words.encode()).hexdigest()[:16]
     return dataclasses.replace(
         failure, summary=f"panic{where}", identity=identity, message=panic.message
     )

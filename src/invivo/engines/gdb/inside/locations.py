@@ -23,7 +23,7 @@ def _resolve(**where: object) -> list[Json]:
         return [
             {
                 "address": each.address,
-                "function": each.function or "",
+                "function": _function_name(each.address) or each.function or "",
                 "file": each.fullname or "",
                 "line": each.source[1] if each.source else None,
             }
@@ -32,6 +32,15 @@ def _resolve(**where: object) -> list[Json]:
         ]
     finally:
         made.delete()
+
+
+def _function_name(address: int) -> str:
+    """A location's own name can be a mangled one."""
+    block = gdb.block_for_pc(address)
+    while block is not None and block.function is None:
+        block = block.superblock
+    name = block.function.print_name if block and block.function else ""
+    return re.sub(r"\([^()]*\)(?: const)?$", "", name)
 
 
 def line_locations(file: str, line: int) -> Json:

@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 from invivo.core.errors import Code, InvivoError
 from invivo.core.expressions import Expression
 from invivo.core.journal import Cell
+from invivo.core.tasks import uninterrupted
 from invivo.engines.ptrace.client import Message
 from invivo.targets.control import Action, BoundProbe, Probe, Reason, Stop
 from invivo.targets.forwarding import Forwarding
@@ -85,12 +86,12 @@ class ControlledProcess(Forwarding):
                 await self._probing.change(self._current(), add, remove)
 
         if add or remove:
-            await asyncio.shield(change())
+            await uninterrupted(change())
         return self._probing.bound()
 
     async def begin(self, action: Action) -> None:
         # Half a command would leave the process held with nobody knowing.
-        await asyncio.shield(self._begin(action))
+        await uninterrupted(self._begin(action))
 
     async def outcome(self, seconds: float) -> Stop | Ended | None:
         with suppress(TimeoutError):

@@ -9,6 +9,7 @@ from contextlib import suppress
 from typing import Any
 
 from invivo.core.errors import Code, InvivoError
+from invivo.core.tasks import uninterrupted
 from invivo.core.text import printable
 from invivo.engines.ptrace.client import Supervised
 from invivo.targets.control import Probe
@@ -108,11 +109,10 @@ class Sessions:
                         return Ended("is no longer traced")
                     await recording.hear(event)
             except InvivoError:
-                await _repair(probing, process)
+                await uninterrupted(_repair(probing, process))
                 raise
             finally:
-                await guardian.close()
-                await recording.close()
+                await recording.close(guardian)
             report = recording.report(invocation, Output(), time.time() - recording.started)
             return Ended("ended", await listener.conclude(report, invocation))
 
@@ -157,7 +157,11 @@ class Sessions:
         self._tasks.add(task)
         task.add_done_callback(self._tasks.discard)
         # Once it has begun, its clean-up runs however early it is cancelled.
-        await asyncio.sleep(0)
+        try:
+            await asyncio.sleep(0)
+        except asyncio.CancelledError:
+            task.cancel()
+            raise
         return task
 
 
@@ -170,7 +174,7 @@ async def _guard(pid: int) -> Supervised:
             await guardian.order("attach", pid=pid)
             return guardian
         except BaseException as error:
-            await guardian.close()
+            await uninterrupted(guardian.close())
             if not isinstance(error, OSError):
                 raise
         if not procfs.threads(pid):
