@@ -3,6 +3,7 @@
 import itertools
 import json
 import os
+import select
 import signal
 import subprocess
 import time
@@ -102,6 +103,8 @@ def survives(shop, code, helpers):
         time.sleep(0.005)
     with suppress(OSError):
         # A watch that was left armed would fire at this write.
-        shop.stdin.write("overstock\n")
-        return shop.tell("ping") == "price 7 status 0" and code_of(shop.pid) == code
+        os.write(shop.stdin.fileno(), b"overstock\nping\n")
+        answers = select.select([shop.stdout], [], [], 2)[0]
+        well = bool(answers) and shop.stdout.readline() == "price 7 status 0\n"
+        return well and code_of(shop.pid) == code
     return False

@@ -55,8 +55,10 @@ async def evaluate(
     results = await with_names(index, expressions, ask)
     unknown = [each.pop("unknown", None) for each in results]
     if None not in unknown:
-        program = reader.modules.program
+        lacking = [m for m in reader.modules.loaded if m.is_program or m.binary is None]
         hint = "Search with `symbols`" + "; a local needs `frame`" * (frame is None)
         what = "; ".join(dict.fromkeys(each["note"] for each in results))
-        raise InvivoError(Code.NOT_FOUND, what, (program and program.shortcoming) or hint)
+        raise InvivoError(
+            Code.NOT_FOUND, what, next(filter(None, (m.shortcoming for m in lacking)), hint)
+        )
     return tuple(map(value_from_data, results))

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from invivo.core.errors import Code, InvivoError
 from invivo.core.expressions import Expression, nodes
 from invivo.core.text import printable
-from invivo.core.values import Limits
+from invivo.core.values import Limits, Status
 from invivo.targets.linux import evaluation, faults, queries, usage
 from invivo.targets.linux.image import Snapshot
 from invivo.targets.linux.reader import Reader
@@ -91,7 +91,9 @@ class NativeTarget:
         index = reading.frame.index if reading.frame else None
         values = await evaluation.evaluate(self.reader, self.index, expressions, index, limits)
         self._image.check()
-        return dataclasses.replace(reading, values=values)
+        lost = [each.shortcoming for each in self.reader.modules.loaded if each.binary is None]
+        notes = lost * any(each.status is not Status.OK for each in values)
+        return dataclasses.replace(reading, values=values, notes=(*reading.notes, *notes))
 
     async def read(self, address: int, size: int) -> bytes:
         # The program's files hold what a core left out, and what a breakpoint covers.
