@@ -10,10 +10,11 @@ import psutil
 
 from invivo.core.redaction import COMMAND_LINE
 from invivo.core.text import printable
-from invivo.engines.ptrace.client import MODULE as SUPERVISOR
 
 _SYSTEM_FOLDERS = ("/usr/bin/", "/usr/sbin/", "/usr/lib", "/bin/", "/sbin/", "/lib", "/nix/store/")
 _TOOLCHAINS = ("/.rustup/", "/.cargo/bin/")
+# A helper's last argument is the pid of the server that it works for.
+_OUR_HELPER = re.compile(r" -m invivo\.[\w.]+ \w+ (\d+)$")
 _RUNTIMES = {"python": re.compile(r"(?:python|pypy)[\d.]*[dtw]?"), "jvm": re.compile(r"javaw?")}
 
 
@@ -73,8 +74,8 @@ def tracer_of(pid: int) -> Tracer | None:
     with suppress(OSError, psutil.Error), open(f"/proc/{pid}/status", "rb") as status:
         if found := re.search(rb"^TracerPid:\s*([1-9]\d*)", status.read(), re.MULTILINE):
             process = psutil.Process(int(found[1]))
-            command = process.cmdline()
-            server = int(command[-1]) if command[-3:-2] == [SUPERVISOR] else None
+            ours = _OUR_HELPER.search(" ".join(process.cmdline()))
+            server = int(ours[1]) if ours else None
             return Tracer(process.pid, printable(process.name()), server)
     return None
 

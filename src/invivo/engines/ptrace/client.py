@@ -16,7 +16,7 @@ from invivo.engines.children import wait_until_gone
 
 Message = dict[str, Any]
 
-MODULE = "invivo.engines.ptrace.supervisor"
+_MODULE = "invivo.engines.ptrace.supervisor"
 _CLOSING_S = 10
 _LONGEST_MESSAGE = 1 << 28
 
@@ -34,7 +34,7 @@ class Supervised:
     ) -> Self:
         # Without `site`, Python starts in a third of the time.
         process = await asyncio.create_subprocess_exec(
-            *(sys.executable, "-S", "-P", "-m", MODULE, role, str(os.getpid())),
+            *(sys.executable, "-S", "-P", "-m", _MODULE, role, str(os.getpid())),
             env={**os.environ, "PYTHONPATH": str(Path(invivo.__file__).parent.parent)},
             stdin=asyncio.subprocess.PIPE,
             stdout=asyncio.subprocess.PIPE,
