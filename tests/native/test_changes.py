@@ -50,6 +50,8 @@ def test_each_kind_of_value_is_set_and_undone(app):
 def test_the_program_sees_the_change(app):
     put(app, "sum", "100", expected="0")
     put(app, "order.low", "2")
+    assert "sum = 100" in app.control(target="app", action="wait").text
+    assert "changed" not in app.control(target="app", action="over").text
     app.breakpoints(target="app", remove=[1])
     assert "sum 120 count 2 bits 2 -3 33" in app.control(target="app", action="continue").text
 

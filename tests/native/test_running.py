@@ -8,7 +8,7 @@ import time
 import psutil
 import pytest
 
-from tests.harness import INVIVO, is_running, line_of, until
+from tests.harness import INVIVO, is_running, line_of, status_of, until
 
 pytestmark = pytest.mark.usefixtures("native")
 
@@ -144,9 +144,9 @@ def test_whoever_traces_or_reads_a_program_is_its_ancestor(invivo):
     running = invivo.begin("run", command=["sleep", "600"])
     pid = int(invivo.events(kinds=["start"], wait_s=20).result.events[0].target)
     ancestors = [each.pid for each in psutil.Process(pid).parents()]
-    (entry,) = (x for x in invivo.processes(name="sleep 600").result.processes if x.pid == pid)
+    tracer = int(status_of(pid, "TracerPid"))
     running.cancel()
-    assert f"pid {ancestors[0]}" in entry.controller
+    assert tracer in ancestors
     assert os.getpid() in ancestors
 
 

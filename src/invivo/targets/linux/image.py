@@ -26,8 +26,8 @@ class ThreadState:
 class Snapshot:
     """The threads at one moment. `read` gives their stacks as they were then.
 
-    `read_lock` gives the locks that they waited for as they were then, or nothing: a lock read
-    later could show a deadlock that never was. `signal` is what ended the first thread.
+    `read_lock` gives the locks that they waited for as they were then, except for the `restless`
+    threads: a lock read later could show a deadlock that never was. `signal` ended the first one.
     `thread_ids` has our id for each id that the process knows; in a pid namespace they differ.
     """
 
@@ -37,6 +37,7 @@ class Snapshot:
     signal: SignalInfo | None = None
     stopped_ms: float | None = None
     thread_ids: dict[int, int] = field(default_factory=dict)
+    restless: frozenset[int] = frozenset()
     notes: tuple[str, ...] = ()
 
 

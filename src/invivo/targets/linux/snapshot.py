@@ -21,6 +21,7 @@ LARGEST_STACK = 16 << 20
 ALL_STACKS = 128 << 20
 # Another invivo holds the process for milliseconds; a debugger holds it for good.
 _TRACER_PATIENCE_S = 0.25
+_RUNNING = "it is running, and was not stopped"
 
 # Stops the threads, hands each one's registers to the callback, and lets them go.
 Stopper = Callable[[Sequence[int], Callable[[Registers], None]], Awaitable[Glimpse | None]]
@@ -40,6 +41,10 @@ class _Copies:
         self.incomplete = False
 
     def copy(self, registers: Registers) -> None:
+        self.copy_stack(registers)
+        self.copy_lock(registers)
+
+    def copy_stack(self, registers: Registers) -> None:
         sp = registers["rsp"]
         mapping = self._mappings[bisect.bisect(self._starts, sp) - 1]
         if mapping.start <= sp < mapping.end:
@@ -48,13 +53,12 @@ class _Copies:
             self.incomplete |= size < mapping.end - start
             self._stacks[start] = self._live(start, size)
             self._room -= size
+
+    def copy_lock(self, registers: Registers) -> None:
         if (call := blocked_call(registers)) and call.name == "futex":
             for start in (call.arguments[0] - LOCK_BEFORE, call.arguments[0]):
-                self._locks[start] = self._live(start, LOCK_SIZE)
-
-    def forget_lock(self, registers: Registers) -> None:
-        if (call := blocked_call(registers)) and call.name == "futex":
-            self._locks[call.arguments[0]] = self._locks[call.arguments[0] - LOCK_BEFORE] = b""
+                if start not in self._locks:
+                    self._locks[start] = self._live(start, LOCK_SIZE)
 
     def read_lock(self, address: int, size: int) -> bytes:
         for start in range(address, address - LOCK_BEFORE - 1, -4):
@@ -91,12 +95,17 @@ async def take_snapshot(
         tracer = tracer_of(tids[0])
         reason = f"{tracer} is debugging it" if tracer else "ptrace is forbidden"
         notes.append(f"the process was not stopped, because {reason}")
-    threads = []
-    for tid in tids:
-        if stopped and tid in stopped.registers:
-            threads.append(ThreadState(tid, names[tid], stopped.registers[tid]))
-        elif procfs.is_alive(tid):
-            threads.append(_without_a_stop(tid, names[tid], copies, spared=stopped is not None))
+    exact = stopped.registers if stopped else {}
+    others = [tid for tid in tids if tid not in exact and procfs.is_alive(tid)]
+    blocked, restless = _without_a_stop(others, copies)
+    reason = "a stop would have cut its system call short" if stopped else "it was not stopped"
+    threads = [
+        ThreadState(tid, names[tid], exact[tid])
+        if tid in exact
+        else ThreadState(tid, names[tid], blocked[tid], reason if blocked[tid] else _RUNNING)
+        for tid in tids
+        if tid in exact or tid in blocked
+    ]
     if copies.incomplete:
         notes.append("a very large stack was copied only in part; its outer frames were read later")
     return Snapshot(
@@ -105,6 +114,7 @@ async def take_snapshot(
         copies.read_lock,
         stopped_ms=round(stopped.stopped_s * 1000, 2) if stopped else None,
         thread_ids=procfs.outer_ids(all_tids),
+        restless=restless,
         notes=tuple(notes),
     )
 
@@ -132,17 +142,29 @@ def _would_notice(tid: int, registers: Registers) -> bool:
     )
 
 
-def _without_a_stop(tid: int, name: str, copies: _Copies, spared: bool) -> ThreadState:
-    for _attempt in range(3):
-        switches = procfs.switches(tid)
-        registers = procfs.blocked_registers(tid)
-        if not registers:
-            continue
-        copies.copy(registers)
-        if (procfs.blocked_registers(tid), procfs.switches(tid)) == (registers, switches):
-            reason = (
-                "a stop would have cut its system call short" if spared else "it was not stopped"
-            )
-            return ThreadState(tid, name, registers, partial=reason)
-        copies.forget_lock(registers)
-    return ThreadState(tid, name, {}, partial="it is running, and was not stopped")
+def _without_a_stop(
+    tids: list[int], copies: _Copies
+) -> tuple[dict[int, Registers], frozenset[int]]:
+    """What is known of each thread's registers, and the threads that woke while locks were read."""
+
+    def sample(tid: int) -> tuple[list[str], Registers]:
+        return procfs.switches(tid), procfs.blocked_registers(tid)
+
+    def has_slept_since(tid: int, before: tuple[list[str], Registers]) -> bool:
+        # The other order could miss a thread that wakes and sleeps again between the two reads.
+        return procfs.blocked_registers(tid) == before[1] and procfs.switches(tid) == before[0]
+
+    samples: dict[int, tuple[list[str], Registers]] = {}
+    for tid in tids:
+        samples[tid] = [], {}
+        for _attempt in range(3):
+            if (before := sample(tid))[1]:
+                copies.copy_stack(before[1])
+                if has_slept_since(tid, before):
+                    samples[tid] = before
+                    break
+    # A cycle is real only if all of its threads slept while all of its locks were read.
+    for _switches, registers in samples.values():
+        copies.copy_lock(registers)
+    restless = frozenset(tid for tid in tids if not has_slept_since(tid, samples[tid]))
+    return {tid: registers for tid, (_switches, registers) in samples.items()}, restless

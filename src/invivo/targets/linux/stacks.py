@@ -51,7 +51,11 @@ class Unwinder:
         threads = [await self.thread(each, depth) for each in states]
         futexes = {each.id: wait for each in threads if (wait := self._futex_wait(each))}
         ownerless = any(each.owner is None for each in futexes.values())
-        guards = await self._held_guards(threads) if ownerless else []
+        # The true holder could be a thread whose frames are not all known.
+        seen = all(not each.partial for each in states) and len(states) >= len(
+            self._snapshot.thread_ids
+        )
+        guards = await self._held_guards(threads) if ownerless and seen else []
         return [
             dataclasses.replace(each, wait=await self._wait(each, futexes[each.id], guards))
             if each.id in futexes
@@ -108,9 +112,9 @@ class Unwinder:
         call = blocked_call(self._states[thread.id].registers)
         functions = [each.function for each in thread.frames[:8] if each.is_named]
         snapshot = self._snapshot
-        return (
-            futex_wait(call, snapshot.read_lock, functions, snapshot.thread_ids) if call else None
-        )
+        if call is None or thread.id in snapshot.restless:
+            return None
+        return futex_wait(call, snapshot.read_lock, functions, snapshot.thread_ids)
 
     async def _wait(
         self, thread: Thread, futex: FutexWait, guards: list[tuple[int, int, int]]

@@ -18,7 +18,7 @@ from invivo.targets.linux.control import cells
 from invivo.targets.linux.control.binding import Binding
 from invivo.targets.linux.control.probing import Found, Probing
 from invivo.targets.linux.control.stepping import NowhereToStopError, Step, Walk
-from invivo.targets.linux.control.stops import Standing, describe_stop, numbered
+from invivo.targets.linux.control.stops import Standing, describe_stop, numbered, with_fresh_values
 from invivo.targets.manager import require
 from invivo.targets.model import TargetInfo, Thread
 from invivo.targets.protocols import Ended, Listener, Scope
@@ -188,6 +188,10 @@ class ControlledProcess(Forwarding):
             for watch in binding.watches.values():
                 with suppress(InvivoError):
                     watch.content = watch.cell.read()
+            # The write stands whether or not gdb can show it.
+            with suppress(InvivoError):
+                await binding.debuggee.reader.refresh(modules=False)
+                self._standing = await with_fresh_values(self._require_stop())
 
     def _current_pid(self) -> int:
         latest = self._standing or self._previous

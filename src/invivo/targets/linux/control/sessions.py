@@ -202,7 +202,11 @@ async def _repair(probing: Probing, process: LiveProcess) -> None:
         for binding in probing.bindings.values():
             binding.debuggee.process.remove_breakpoints(binding.ever_planted)
         # A new guardian clears the debug registers as it lets go.
-        await (await _guard(process.pid)).close()
+        guardian = await _guard(process.pid)
+        try:
+            await guardian.order("release", pid=process.pid)
+        finally:
+            await guardian.close()
 
 
 def _invocation_of(pid: int) -> Invocation:

@@ -57,6 +57,15 @@ async def describe_stop(
     return Standing(binding, registers, position, stop)
 
 
+async def with_fresh_values(standing: Standing) -> Standing:
+    """After a write. Otherwise the next step would take it for the program's own change."""
+    thread = standing.stop.thread
+    unwinder = standing.binding.debuggee.unwinder()
+    thread = await unwinder.with_variables(thread, thread.user_frames[:1], _LOCALS)
+    stop = dataclasses.replace(standing.stop, thread=thread, earlier=None)
+    return dataclasses.replace(standing, stop=stop)
+
+
 def numbered(standing: Standing, revision: int) -> Standing:
     return dataclasses.replace(standing, stop=dataclasses.replace(standing.stop, revision=revision))
 
