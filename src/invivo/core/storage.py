@@ -152,7 +152,9 @@ class Storage:
         try:
             if create and not self._database.exists():
                 os.close(open_private(self._database, 0))
-            with closing(sqlite3.connect(self._database, 10, isolation_level=None)) as database:
+            with closing(
+                sqlite3.connect(self._database, timeout=10, isolation_level=None)
+            ) as database:
                 yield database
         except (OSError, sqlite3.Error) as error:
             raise self._failure(error) from None

@@ -104,6 +104,7 @@ def query(command: str, frame: int | None) -> str:
     try:
         if frame is not None:
             frame_at(frame).select()
-        return console(command)
+        # Newer versions would put a listing's rows into the MI result instead.
+        return console(f'interpreter-exec console "{command}"')
     except gdb.error as error:
         raise RefusedError("bad_arguments", f"gdb says: {error}", "Correct the command") from None

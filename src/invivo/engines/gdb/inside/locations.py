@@ -45,7 +45,13 @@ def _function_name(address: int) -> str:
 
 def line_locations(file: str, line: int) -> Json:
     found = _resolve(source=file, line=line)
-    return {"locations": found, "file_known": bool(found or _resolve(source=file, line=1))}
+    return {"locations": found, "file_known": bool(found) or _is_known(file)}
+
+
+def _is_known(file: str) -> bool:
+    pattern = re.sub(r"\W+", ".*", file.rpartition("/")[2], flags=re.ASCII)
+    listed = re.split(r", |\n", console(f"info sources -basename -- {pattern}"))
+    return any(f"/{each}".endswith(f"/{file}") for each in listed)
 
 
 def function_locations(name: str) -> list[Json]:
