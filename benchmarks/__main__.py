@@ -1,12 +1,14 @@
 """Prints the table of docs/performance.md. Arguments choose benchmarks by name."""
 
 import asyncio
+import compileall
 import os
 import sys
 import tempfile
 
 from benchmarks import control, reading
 from benchmarks.bench import BUILD
+from tests.harness import ROOT
 
 
 async def main():
@@ -16,6 +18,8 @@ async def main():
             await benchmark()
 
 
+# As installing does, and as the peers have had done.
+compileall.compile_dir(ROOT / "src", quiet=1)
 BUILD.mkdir(parents=True, exist_ok=True)
 with tempfile.TemporaryDirectory() as home:
     os.environ["INVIVO_HOME"] = home

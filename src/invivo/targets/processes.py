@@ -6,8 +6,6 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-import psutil
-
 from invivo.core.redaction import COMMAND_LINE
 from invivo.core.text import printable
 
@@ -43,6 +41,9 @@ class ProcessEntry:
 
 def list_processes(name: str | None) -> list[ProcessEntry]:
     """Those whose name or command line contains `name`, the newest first."""
+    # Imported late: it would be a tenth of what invivo adds to the start of a server.
+    import psutil
+
     wanted = (name or "").casefold()
     attributes = ["name", "exe", "cmdline", "username", "create_time"]
     found = []
@@ -71,6 +72,8 @@ def _runtime(program: str) -> str:
 
 
 def tracer_of(pid: int) -> Tracer | None:
+    import psutil
+
     with suppress(OSError, psutil.Error), open(f"/proc/{pid}/status", "rb") as status:
         if found := re.search(rb"^TracerPid:\s*([1-9]\d*)", status.read(), re.MULTILINE):
             process = psutil.Process(int(found[1]))

@@ -1,11 +1,14 @@
 """The commands. Each imports what it needs when it runs, so that none pays for another."""
 
+import gc
 import io
 import json
 import os
 import select
 import signal
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import click
@@ -184,13 +187,26 @@ def config(policy: Policy, client: str) -> None:
 @policy_options("debug")
 def serve(policy: Policy, transport: str, port: int, structured: bool) -> None:
     """Serve the tools over MCP."""
-    from invivo.frontends.mcp.server import serve
+    with _importing():
+        from invivo.frontends.mcp.server import serve
 
     serve(policy, structured, port if transport == "streamable-http" else None)
 
 
+@contextmanager
+def _importing() -> Iterator[None]:
+    """Imports make many objects and no garbage, so collecting meanwhile, or later, is wasted."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        gc.enable()
+
+
 def _call(policy: Policy, tool: str, arguments: dict[str, Any], as_json: bool) -> Any:
-    from invivo.frontends.cli import calling
+    with _importing():
+        from invivo.frontends.cli import calling
 
     return calling.call(policy, tool, arguments, as_json)
 
