@@ -118,7 +118,7 @@ def test_only_serve_imports_the_sdk(tmp_path):
 @pytest.mark.parametrize(("system", "machine"), [("darwin", "arm64"), ("linux", "aarch64")])
 def test_elsewhere_only_the_native_tools_are_unsupported(tmp_path, system, machine):
     script = (
-        "import platform, sys, invivo.frontends.cli.calling\n"
+        "import platform, psutil, sys, invivo.frontends.cli.calling\n"
         f"sys.platform, platform.machine = {system!r}, lambda: {machine!r}\n"
         "sys.modules['invivo.engines.ptrace.kernel'] = None\n"
         "from invivo.frontends.cli.main import main; main()"
