@@ -3,7 +3,7 @@
 import os
 import re
 import struct
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -52,6 +52,10 @@ def parse_smaps(text: bytes) -> Iterator[tuple[Mapping, dict[str, str]]]:
     for match, end in zip(matches, [*(each.start() for each in matches[1:]), None], strict=False):
         lines = (line.partition(":") for line in text[match.end() : end].decode().splitlines())
         yield _mapping(match), {name: value.strip() for name, _, value in lines}
+
+
+def mapping_at(mappings: Iterable[Mapping], address: int) -> Mapping | None:
+    return next((each for each in mappings if each.start <= address < each.end), None)
 
 
 def split_deleted(path: str) -> tuple[str, bool]:

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from invivo.core.text import decode
 from invivo.core.values import Limits
 from invivo.formats import last_words
-from invivo.formats.linux import Mapping, SignalInfo
+from invivo.formats.linux import Mapping, SignalInfo, mapping_at
 from invivo.formats.x86_64 import Registers
 from invivo.targets.linux.image import Snapshot, read_word
 from invivo.targets.linux.reader import Reader
@@ -123,7 +123,7 @@ async def _bad_access(
             return "returning to an invalid address (the stack was overwritten)"
         return "at an invalid or misaligned address"
     verb = "executing" if address == registers["rip"] else access_of(instruction)
-    mapping = next((each for each in mappings if each.start <= address < each.end), None)
+    mapping = mapping_at(mappings, address)
     if info.number == signal.SIGBUS:
         reason = _BUS_ERRORS.get(info.code, "hardware error")
     elif mapping:

@@ -91,8 +91,12 @@ def descriptor_target(tid: int, descriptor: int) -> str:
     return ""
 
 
+def words(tid: int, name: str) -> list[bytes]:
+    return read(tid, name).removesuffix(b"\0").split(b"\0")
+
+
 def command(tid: int) -> tuple[str, ...]:
-    return tuple(map(decode, read(tid, "cmdline").removesuffix(b"\0").split(b"\0")))
+    return tuple(map(decode, words(tid, "cmdline")))
 
 
 def executable(pid: int) -> str:

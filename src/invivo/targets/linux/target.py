@@ -9,6 +9,7 @@ from invivo.core.errors import Code, InvivoError
 from invivo.core.expressions import Expression, nodes
 from invivo.core.text import printable
 from invivo.core.values import Limits, Status
+from invivo.formats.linux import mapping_at
 from invivo.targets.linux import evaluation, faults, queries, usage
 from invivo.targets.linux.image import Snapshot
 from invivo.targets.linux.reader import Reader
@@ -117,7 +118,7 @@ class NativeTarget:
 
     async def place(self, address: int) -> Place:
         await self.reader.refresh()
-        mapping = next((m for m in self._image.mappings() if m.start <= address < m.end), None)
+        mapping = mapping_at(self._image.mappings(), address)
         if mapping is None:
             return Place(address, "not mapped")
         module = self.reader.modules.at(address)

@@ -3,9 +3,10 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 
 from invivo.core.errors import Code, InvivoError
-from invivo.core.expressions import parse
+from invivo.core.expressions import Expression, nodes, parse
 from invivo.targets.control import Hit, Probe
 from invivo.targets.linux.control import cells
 from invivo.targets.linux.control.cells import MemoryCell
@@ -38,6 +39,18 @@ class Active:
     retired: bool = False
     # A watch on a local whose function has returned does not begin again by itself.
     expired: bool = False
+    # Its file is loaded and has no such line, so waiting for a library will not help.
+    hopeless: bool = False
+
+    @cached_property
+    def condition(self) -> Expression:
+        """`when`, as true or false."""
+        text, tree = parse(self.probe.when)
+        return Expression(text, nodes.Unary("!", nodes.Unary("!", tree)))
+
+    @cached_property
+    def shown(self) -> list[Expression]:
+        return [parse(each) for each in self.probe.show]
 
 
 @dataclass
@@ -67,7 +80,7 @@ class Binding:
         self._addresses: dict[Active, list[int]] = {}
         self._modules: list[Loaded] = []
         self._loader_state = 0
-        self._catch: list[int] = []
+        self._catch: tuple[list[Loaded], list[int]] = [], []
 
     def at(self, address: int) -> list[Active]:
         return [each for each, addresses in self._addresses.items() if address in addresses]
@@ -84,10 +97,11 @@ class Binding:
     @property
     def catch(self) -> list[int]:
         """The function that each C++ handler calls first, if it is loaded."""
-        if not self._catch:
-            address = self.debuggee.reader.modules.address_of(b"__cxa_begin_catch")
-            self._catch = [address] if address else []
-        return self._catch
+        modules = self.debuggee.reader.modules
+        if self._catch[0] != modules.loaded:
+            address = modules.address_of(b"__cxa_begin_catch")
+            self._catch = list(modules.loaded), [address] if address else []
+        return self._catch[1]
 
     def find_loader(self) -> None:
         """The dynamic loader calls this empty function around each change to its libraries."""
@@ -104,7 +118,6 @@ class Binding:
         modules = self.debuggee.reader.modules
         if modules.loaded != self._modules:
             self._modules, self._addresses = list(modules.loaded), {}
-            self._catch = []
             self.find_loader()
         self._addresses = {
             each: self._addresses[each] if each in self._addresses else await self._resolve(each)
@@ -143,25 +156,24 @@ class Binding:
             return found
         if not probe.where:
             return []
-        places, reason = await self._places(probe.where)
+        places, reason, file_known = await self._places(probe.where)
         if places:
             active.places = tuple({(each.file, each.line): each for each in places}.values())
             active.pending = "not reached yet" if probe.changes and not active.watching else ""
         elif not active.places:
-            active.pending = reason
+            active.pending, active.hopeless = reason, file_known
         return [each.address for each in places if each.address]
 
-    async def _places(self, where: str) -> tuple[list[Frame], str]:
-        reader = self.debuggee.reader
+    async def _places(self, where: str) -> tuple[list[Frame], str, bool]:
+        """The places, why there may be none, and whether `where` names a file that is loaded."""
+        reader, file_known = self.debuggee.reader, False
         if line := _FILE_AND_LINE.fullmatch(where):
             answer = await reader.ask(
                 "line_locations", file=line[1].removeprefix("./"), line=int(line[2])
             )
-            found, reason = (
-                answer["locations"],
-                f"no loaded module has debug information for {line[1]}",
-            )
-            if answer["file_known"]:
+            found, file_known = answer["locations"], answer["file_known"]
+            reason = f"no loaded module has debug information for {line[1]}"
+            if file_known:
                 reason = f"{line[1]} has no code at or after line {line[2]}"
         else:
             found = await reader.ask("function_locations", name=where)
@@ -170,7 +182,11 @@ class Binding:
             self.debuggee.place(each) for each in found if self._is_fair_game(each["address"])
         ]
         # libc has functions of its own called `transfer` or `update`.
-        return ([each for each in places if not each.library] or places)[:_MOST_PLACES], reason
+        return (
+            ([each for each in places if not each.library] or places)[:_MOST_PLACES],
+            reason,
+            file_known,
+        )
 
     def _is_fair_game(self, address: int) -> bool:
         """The `main` of a wrapper such as cargo is not the one that was meant."""

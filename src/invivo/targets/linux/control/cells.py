@@ -1,6 +1,5 @@
 """Memory of a held process that can be watched or changed."""
 
-import dataclasses
 import hashlib
 from dataclasses import dataclass
 from typing import Any
@@ -9,6 +8,7 @@ from invivo.core.errors import Code, InvivoError
 from invivo.core.expressions import Expression, nodes
 from invivo.core.slots import Slot
 from invivo.core.values import Value
+from invivo.formats.linux import mapping_at
 from invivo.targets.linux import evaluation
 from invivo.targets.linux.control.debuggee import Debuggee
 from invivo.targets.linux.control.position import Call
@@ -36,11 +36,12 @@ class MemoryCell:
         return self.slot.extract(self._stored())
 
     def write(self, content: bytes) -> None:
-        slot = self.slot
+        slot, mappings = self.slot, self.process.mappings()
         for address in (slot.address, slot.address + slot.stored_size - 1):
-            found = (m.permissions for m in self.process.mappings() if m.start <= address < m.end)
+            mapping = mapping_at(mappings, address)
+            permissions = mapping.permissions if mapping else "---"
             # The kernel would let a debugger write anywhere.
-            if (permissions := next(found, "---"))[1:3] != "w-":
+            if permissions[1:3] != "w-":
                 kind = "code" if "x" in permissions else "read-only memory"
                 what = f"{self.label} is in {kind}"
                 raise InvivoError(Code.PERMISSION_DENIED, what, "Only writable data can be changed")
@@ -95,7 +96,6 @@ async def locate(
 async def reopen(
     debuggee: Debuggee, target: str, label: str, locator: dict[str, Any]
 ) -> MemoryCell:
-    cell = MemoryCell(debuggee.process, target, label, Slot(**locator["slot"]))
     if locator["program"] != _identity(debuggee.process):
         what = f"{label} was changed in a program that is no longer the one under control"
         raise InvivoError(Code.STALE, what, "There is nothing to undo")
@@ -104,8 +104,7 @@ async def reopen(
         if not await debuggee.is_live(tid, call):
             what = f"{label} was a local of {call.function}, which has returned"
             raise InvivoError(Code.STALE, what, "There is nothing to undo")
-        cell = dataclasses.replace(cell, owner=(tid, call))
-    return cell
+    return MemoryCell(debuggee.process, target, label, Slot(**locator["slot"]))
 
 
 def _identity(process: LiveProcess) -> str:

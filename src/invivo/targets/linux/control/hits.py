@@ -4,7 +4,7 @@ import dataclasses
 from collections.abc import Sequence
 
 from invivo.core.errors import Code, InvivoError
-from invivo.core.expressions import Expression, nodes, parse
+from invivo.core.expressions import Expression
 from invivo.core.values import Limits, Status, Value
 from invivo.formats.x86_64 import Registers
 from invivo.targets.control import Hit
@@ -63,9 +63,7 @@ async def _counted(
     unwinder.look_at(hit.thread)
     level = (await debuggee.position(unwinder)).user_frame.index if in_user_code else 0
     if probe.when:
-        condition = parse(probe.when)
-        truth = Expression(condition.text, nodes.Unary("!", nodes.Unary("!", condition.tree)))
-        (value,) = await _evaluate(binding, [truth], level)
+        (value,) = await _evaluate(binding, [active.condition], level)
         if value.status is not Status.OK:
             hit = dataclasses.replace(hit, problem=value.note or "it is optimised out")
         elif value.text == "false":
@@ -74,7 +72,7 @@ async def _counted(
     if active.count < probe.hits and not hit.problem:
         return None
     frame = await unwinder.frame(hit.thread, level)
-    values = await _evaluate(binding, [parse(each) for each in probe.show], level)
+    values = await _evaluate(binding, active.shown, level)
     if not probe.show and not probe.stop and probe.where and not probe.changes:
         values = await _variables(unwinder, hit.thread, frame)
     return dataclasses.replace(hit, number=active.count, frame=frame, values=values)

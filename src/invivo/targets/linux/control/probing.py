@@ -199,5 +199,5 @@ def _bound(active: Active) -> BoundProbe:
 
 def _refuse_hopeless(added: Sequence[Active]) -> None:
     for active in added:
-        if "has no code" in active.pending:
+        if active.hopeless:
             raise InvivoError(Code.NOT_FOUND, active.pending, "Choose a line inside a function")

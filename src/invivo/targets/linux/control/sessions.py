@@ -211,10 +211,8 @@ async def _repair(probing: Probing, process: LiveProcess) -> None:
 
 def _invocation_of(pid: int) -> Invocation:
     """What starts the process again, as far as /proc tells."""
-    command, variables = (
-        [os.fsdecode(each) for each in procfs.read(pid, name).removesuffix(b"\0").split(b"\0")]
-        for name in ("cmdline", "environ")
-    )
+    command = map(os.fsdecode, procfs.words(pid, "cmdline"))
+    variables = map(os.fsdecode, procfs.words(pid, "environ"))
     environment = {
         name: value for name, _, value in (each.partition("=") for each in variables) if name
     }
