@@ -108,6 +108,21 @@ def test_a_step_into_the_users_own_library(invivo, go, native, tmp_path):
     assert "in plugin_touch" in go("into")
 
 
+def test_a_result_has_its_own_functions_type_not_an_inlined_ones(invivo, go, native, tmp_path):
+    (tmp_path / "include/c++").mkdir(parents=True)
+    (tmp_path / "include/c++/lib.h").write_text(
+        "static inline __attribute__((always_inline)) int one(void) {\n  return 1;\n}\n"
+    )
+    (tmp_path / "main.c").write_text(
+        '#include "include/c++/lib.h"\n'
+        "double half(void) {\n  int whole = one();\n  return whole / 2.0;\n}\n"
+        "int main(void) {\n  return half() > 1;\n}\n"
+    )
+    compile_program(tmp_path / "main.c", tmp_path / "main")
+    invivo.launch(command=["./main"], name="app", probes=[{"where": "lib.h:2"}])
+    assert "returned: half() = 0.5" in go("out")
+
+
 def test_a_timeout_stops_nothing_and_pause_does(invivo, launch, go):
     launch("sleep", at("SLEEP"))
     assert go("over", timeout_s=0.5).startswith("running")

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import gdb
 
-from . import frames, records
+from . import frames, records, symbols
 from .interpreter import Interpreter
 from .problems import BadValueError, Json, UnknownNameError, describe
 from .records import bare, pointer_to
@@ -38,12 +38,10 @@ def locate(tree: Json, frame: int | None, modules: dict[str, str], aliases: dict
 
 def returned_by(address: int) -> Json | None:
     """The encoding of a function's result, if the ABI returns it in one register."""
-    block = gdb.block_for_pc(address)
-    while block is not None and block.function is None:
-        block = block.superblock
-    if block is None or block.function is None or block.function.type is None:
+    function = symbols.function_at(address)
+    if function is None or function.type is None:
         return None
-    result = _encoding_of(block.function.type.target())
+    result = _encoding_of(function.type.target())
     return result if result["encoding"] != "bytes" and 0 < result["size"] <= 8 else None
 
 

@@ -41,7 +41,7 @@ def describe(symbols: list[tuple[str, int, bool]]) -> list[Json]:
     """The type and the place in the source of each, as far as debug information has them."""
     described: list[Json] = []
     for name, address, is_function in symbols:
-        symbol = _function_at(address) if is_function else _variable_at(name, address)
+        symbol = function_at(address) if is_function else _variable_at(name, address)
         if symbol is None or symbol.symtab is None:
             described.append({})
         else:
@@ -50,7 +50,8 @@ def describe(symbols: list[tuple[str, int, bool]]) -> list[Json]:
     return described
 
 
-def _function_at(address: int) -> gdb.Symbol | None:
+def function_at(address: int) -> gdb.Symbol | None:
+    """The function whose code this is, not one that was inlined into it."""
     try:
         block = gdb.block_for_pc(address)
     except RuntimeError:
@@ -93,7 +94,7 @@ def object_at(address: int, stop_at: str = r"$^") -> str:
 def symbol_at(address: int) -> Json:
     result: Json = {"symbol": object_at(address)}
     place = gdb.find_pc_line(address)
-    if place.symtab is not None and place.line and _function_at(address):
+    if place.symtab is not None and place.line and function_at(address):
         result.update(file=place.symtab.fullname(), line=place.line)
     return result
 
