@@ -259,6 +259,15 @@ def test_a_watch_on_a_local_ends_with_its_function(invivo, launch, go):
     assert "tally has returned" in invivo.breakpoints(target="app").text
 
 
+def test_a_refused_change_keeps_the_watch_that_it_would_have_removed(invivo, launch, go):
+    launch("plain", {"where": at("LOOP"), "when": "i == 1"})
+    invivo.breakpoints(target="app", add=[{"changes": "sum"}])
+    # `sum` means nothing in there, so the watch could not simply be made again.
+    assert " in twice" in go("into")
+    invivo.refusal("breakpoints", target="app", remove=[2], add=[{"where": "steps.cpp:9999"}])
+    assert "sum = 2 (was 0)" in go("continue")
+
+
 def test_the_processors_limit_on_watches(invivo, launch):
     launch("plain", "main")
     refusal = invivo.refusal(

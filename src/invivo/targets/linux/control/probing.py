@@ -80,6 +80,8 @@ class Probing:
             raise InvivoError(Code.NOT_FOUND, what, "`breakpoints` with no changes lists them")
         before, added = self.active, [Active(next(self._ids), each) for each in add]
         self.active = [each for each in before if each.id not in remove] + added
+        # A watch was located in a frame that may be gone, so it cannot be made again.
+        watches = dict(current.watches)
         try:
             if len(self.active) > MOST_PROBES:
                 raise InvivoError(
@@ -90,7 +92,7 @@ class Probing:
             async with current.debuggee.briefly_held():
                 await self._bind(current, strict=added)
         except InvivoError:
-            self.active = before
+            self.active, current.watches = before, watches
             raise
         finally:
             for binding in list(self.bindings.values()):
