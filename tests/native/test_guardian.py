@@ -74,7 +74,7 @@ def test_a_new_server_takes_over_from_a_killed_one_and_can_undo(
     invivo = session()
     invivo.attach(target=shop.pid, control=True)
     invivo.control(target=shop.pid, action="pause")
-    invivo.undo()
+    invivo.undo(change="c1")
     invivo.detach(target=shop.pid)
     assert status_of(shop.pid, "TracerPid") == "0"
     assert shop.tell("ping") == WELL

@@ -68,7 +68,7 @@ def test_an_agent_watches_writes_and_undoes(serve, server, writes):
     agent.set_value(target=server.url, expression="Levels[2]", value="-1", expected="30")
     assert agent.values(server.url, "温度", "Levels[1]", "Levels[2]") == ["0.25", "20", "-1"]
     agent.undo()
-    serve("--enable-online").undo()
+    serve("--enable-online").undo(change="c1")
     assert writes() == ["温度 Float 0.25", "Levels Int32 -1", "Levels Int32 30", "温度 Float 21.5"]
 
 

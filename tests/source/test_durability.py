@@ -52,8 +52,8 @@ def test_sigkill_at_each_step_of_a_batch(invivo, session, batch, tmp_path, tool)
     invivo.undo()
     for step in itertools.count(1):
         if tool == "undo" and tree(tmp_path) == old:
-            invivo.edit(files=batch())
-        arguments = {"files": batch()} if tool == "edit" else {}
+            change = invivo.edit(files=batch()).result.change
+        arguments = {"files": batch()} if tool == "edit" else {"change": change}
         if dying(tmp_path, "kill", step, tool, **arguments).returncode == 0:
             break
         halves += {x: tree(tmp_path)[x] for x in old} not in (old, new)
@@ -142,7 +142,7 @@ def test_records_and_changes_stay_within_the_cap(session, put, home):
     invivo = session()
     first = shown(invivo.write(path="0.txt", content="a\n").text)[0][0]
     for number in range(1, 30):
-        invivo.write(path=f"{number}.txt", content=os.urandom(30_000).hex())
+        invivo.write(path=f"{number}.txt", content=os.urandom(30_000).hex("\n", 16))
     assert sum(each.stat().st_size for each in home.glob("*.sqlite")) < 1 << 20
     assert invivo.refusal("edit", path="0.txt", edits=[[first, first, ""]]).startswith("stale")
     assert invivo.refusal("undo", change="c1").startswith("not_found")

@@ -1,10 +1,9 @@
-import codecs
 import os
+import re
 import shutil
 
 import pytest
 
-from invivo.core.policy import Secrecy
 from tests.harness import posix_only
 from tests.source.anchors import anchor_of, anchors, replace, shown, tree
 
@@ -142,46 +141,6 @@ def test_edits_that_make_no_sense(invivo, put):
     assert file.read_text() == "a\nb\nc\n"
 
 
-@pytest.mark.parametrize(
-    ("mark", "codec", "word"),
-    [
-        (b"", "utf-8", "😀"),
-        (codecs.BOM_UTF8, "utf-8", "订单"),
-        (codecs.BOM_UTF16_LE, "utf-16-le", "😀"),
-        (codecs.BOM_UTF16_BE, "utf-16-be", "订单"),
-        (b"", "gbk", "订单"),
-        (b"", "cp1252", "résumé"),
-    ],
-)
-@pytest.mark.parametrize("ends", [("\n", "\n", "\n"), ("\r\n", "\r\n", ""), ("\r", "\r\n", "\n")])
-def test_a_file_keeps_the_way_it_was_saved(invivo, put, mark, codec, word, ends):
-    def saved(*lines):
-        return mark + "".join(map(str.__add__, lines, ends)).encode(codec)
-
-    name = "源 码/C#/a#1.txt"
-    file = put(name, saved(word, "b\f", "c"))
-    assert [line for _, line in shown(invivo.read(path=name).text)] == [word, "b\\x0c", "c"]
-    _, b, c = anchors(invivo, name)
-    invivo.edit(path=name, edits=[[b, c, f"{word}1\r\n{word}2\n"]])
-    assert file.read_bytes() == saved(word, f"{word}1", f"{word}2")
-    invivo.write(path=name, content=f"x\n{word}1\ny\n")
-    assert file.read_bytes() == saved("x", f"{word}1", "y")
-    invivo.undo(), invivo.undo()
-    assert file.read_bytes() == saved(word, "b\f", "c")
-
-
-def test_text_that_the_encoding_lacks_and_bytes_that_are_no_text(invivo, put):
-    file = put("a.txt", "订单\nb\n".encode("gbk"))
-    assert "(GBK)" in invivo.read(path="a.txt").text
-    assert "has no U+1F600 for line 2" in invivo.refusal("write", path="a.txt", content="a\n😀\n")
-    damaged = "订单订单 ".encode() + b"\xff\nb\n"
-    file.write_bytes(damaged)
-    answer = invivo.read(path="a.txt")
-    assert answer.envelope()["result"]["lines"][0]["text"] == "订单订单 \ufffd"
-    invivo.write(path="a.txt", content="订单订单 \ufffd\nc\n")
-    assert file.read_bytes() == damaged.replace(b"b", b"c")
-
-
 @posix_only
 def test_mode_and_links_stay(invivo, put, tmp_path):
     file = put("real/a.txt", "a\n")
@@ -213,10 +172,10 @@ def test_write_move_and_remove_are_undone_after_a_restart(session, put, tmp_path
     assert "exists" in invivo.refusal("move", path="keep.bin", to="other")
     invivo.remove(path="keep.bin")
     later = session(toolsets=frozenset({"source"}))
-    assert later.undo().text == "undone: removed keep.bin   change c3"
-    later.undo()
+    assert later.undo(change="c3").text == "undone: removed keep.bin   change c3"
+    later.undo(change="c2")
     assert (tmp_path / "new/deep/a.txt").read_bytes() == b"a\r\nb"
-    later.undo()
+    later.undo(change="c1")
     assert tree(tmp_path) == before
     assert later.refusal("undo").startswith("not_found")
 
@@ -226,10 +185,12 @@ def test_undo_refuses_what_has_changed_since(session, put, tmp_path_factory):
     invivo.write(path="a.txt", content="a\n")
     elsewhere = session(workspace=tmp_path_factory.mktemp("elsewhere"))
     assert elsewhere.refusal("undo", change="c1").startswith("outside_workspace")
-    assert session(toolsets=frozenset({"debug"})).refusal("undo").startswith("permission_denied")
+    debugger = session(toolsets=frozenset({"debug"}))
+    assert debugger.refusal("undo", change="c1").startswith("permission_denied")
     file = put("a.txt", "theirs\n")
     assert invivo.refusal("undo").startswith("stale: a.txt has changed since c1")
-    assert "not shown" in invivo.write(path="a.txt", content="mine\n").text
+    invivo.read(path="a.txt")
+    invivo.write(path="a.txt", content="mine\n")
     invivo.undo()
     assert file.read_text() == "theirs\n"
     invivo.move(path="a.txt", to="b.txt")
@@ -306,28 +267,14 @@ def test_pages_cover_a_long_file_and_a_long_line(invivo, put):
         answer = invivo.read(path="a.txt", offset=offset)
         assert len(answer.text.encode()) <= 8192
         seen, offset = seen + shown(answer.text), answer.result.next_offset
-    assert [line for _, line in seen] == [each.replace("\x1b", "\\x1b") for each in lines]
+    assert [line for _, line in seen] == [each.replace("\x1b", "⟦U+001B⟧") for each in lines]
     assert len(dict(seen)) == 3000
     put("b.txt", "a" * 800 + "b" * 500 + "\n")
     ((anchor, cut),) = shown(invivo.read(path="b.txt").text)
-    assert cut.endswith("a… (+500 characters: column=801)")
-    assert shown(invivo.read(path="b.txt", column=801).text) == [(anchor, "…" + "b" * 500)]
-    assert "would be lost" in invivo.refusal(
-        "edit", path="b.txt", edits=[[anchor, anchor, "x" + cut]]
-    )
-
-
-def test_secrets_are_masked_and_never_overwritten_by_their_mask(session, put):
-    invivo = session()
-    file = put("a.txt", 'password = "hunter22"\ntoken = next_token()\n')
-    put(".env", "API_KEY=abcdef123\n")
-    assert "abcdef123" not in invivo.read(path=".env").text
-    (a, masked), (b, code) = shown(invivo.read(path="a.txt").text)
-    assert (masked, code) == ('password = "<redacted>"', "token = next_token()")
-    assert "secret" in invivo.refusal("edit", path="a.txt", edits=[[a, a, f"  {masked}"]])
-    invivo.edit(path="a.txt", edits=[[a, b, f"{masked}\nx"]])
-    assert file.read_text() == 'password = "hunter22"\nx\n'
-    assert "hunter22" in session(secrecy=Secrecy.SHOW_SECRETS).read(path="a.txt").text
+    assert re.fullmatch(r"a{800}… \(\+500 characters: column=801 #\w{5}\)", cut)
+    ((same, rest),) = shown(invivo.read(path="b.txt", column=801).text)
+    assert same == anchor
+    assert re.fullmatch(r"\(\+800 characters #\w{5}\) …b{500}", rest)
 
 
 def test_read_only_changes_nothing(session, put, ripgrep):

@@ -10,7 +10,8 @@ from hypothesis import strategies as st
 from invivo.documents.alignment import align
 from invivo.documents.anchors import PATTERN, SUPPLY, number_of, spell
 from invivo.documents.splicing import Span, bodies_of, hunks_of, splice
-from invivo.formats.text_files import BinaryError, decode_exactly, split_lines
+from invivo.formats.encodings import BinaryError, decode_exactly
+from invivo.formats.text_files import split_lines
 from tests.source.anchors import shown
 
 FEW = st.lists(st.sampled_from("}}}abcde"), max_size=12)
@@ -41,21 +42,21 @@ def test_random_edits_agree_with_a_plain_model(session, put, seed):
         text, before = "".join(f"{each}\n" for each in texts), model
         match chance.choice(["replace"] * 4 + ["insert", "old", "undo", "restart", "outside"]):
             case "replace":
-                invivo.edit(path="a.txt", edits=[[now[first][0], now[last][0], text]])
+                done = invivo.edit(path="a.txt", edits=[[now[first][0], now[last][0], text]])
                 model = model[:first] + new_lines(texts) + model[last + 1 :]
-                history.append(before)
+                history.append((done.result.change, before))
                 kept = [anchor for anchor, _ in now[:first] + now[last + 1 :]]
                 assert set(kept) <= dict(shown(invivo.read(path="a.txt").text)).keys()
             case "insert":
-                invivo.edit(path="a.txt", edits=[["after", now[first][0], "}"]])
+                done = invivo.edit(path="a.txt", edits=[["after", now[first][0], "}"]])
                 model = model[: first + 1] + new_lines("}") + model[first + 1 :]
-                history.append(before)
+                history.append((done.result.change, before))
             case "old" if gone := sorted(meaning.keys() - dict(now).keys()):
                 edits = [[anchor := chance.choice(gone), anchor, "x"]]
                 assert invivo.refusal("edit", path="a.txt", edits=edits).startswith("stale")
             case "undo" if history:
-                invivo.undo()
-                model = history.pop()
+                change, model = history.pop()
+                invivo.undo(change=change)
             case "restart":
                 invivo = session()
             case "outside":

@@ -9,6 +9,7 @@ import pytest
 from invivo.core.storage import FORMAT_VERSION, Storage
 from invivo.documents import records
 from invivo.targets.archive import Archive
+from tests.source.anchors import shown
 
 
 @pytest.mark.parametrize("version", range(1, FORMAT_VERSION + 1))
@@ -26,7 +27,7 @@ def test_a_stored_database(session, home, version):
 
 
 @pytest.mark.parametrize("version", range(1, records.FORMAT_VERSION + 1))
-def test_stored_anchors_and_edits(session, home, tmp_path, version):
+def test_stored_anchors_and_edits(session, cli, home, tmp_path, version):
     home.mkdir()
     for name, stored in (("state", "edits"), ("anchors", "anchors")):
         script = Path(__file__).with_name(f"{stored}-{version}.sql").read_text("utf-8")
@@ -37,8 +38,11 @@ def test_stored_anchors_and_edits(session, home, tmp_path, version):
     (tmp_path / "sub").mkdir()
     (tmp_path / "sub/b.txt").write_bytes("订单\r\nnew\r\n".encode("gbk"))
     invivo = session()
+    assert shown(invivo.read(path="sub/b.txt").text)[1] == ("Ho6GJ", "new")
+    assert b"new\r\n" not in (home / "anchors.sqlite").read_bytes()
     invivo.edit(path="sub/b.txt", edits=[["Ho6GJ", "Ho6GJ", "newer"]])
-    for _ in range(3):
-        invivo.undo()
+    invivo.undo()
+    for _ in range(2):
+        assert cli("call", "undo", "--toolsets", "source").returncode == 0
     assert list(tmp_path.iterdir()) == [tmp_path / "a.txt"]
     assert (tmp_path / "a.txt").read_bytes() == "订单\r\nold\r\n".encode("gbk")

@@ -125,7 +125,7 @@ def test_log_lines_however_they_are_split(lines, encoding, step):
 
 @pytest.mark.parametrize("encoding", ["utf-8", "gbk"])
 def test_an_endless_line_is_cut_between_characters(encoding):
-    text, reader = "x" + "订单" * log_lines.LONGEST_LINE, LogLines(b"")
+    text, reader = "x" + "订单已经支付" * log_lines.LONGEST_LINE, LogLines(b"")
     data = text.encode(encoding)
     parts = [x for at in range(0, len(data), 50_000) for x in reader.feed(data[at : at + 50_000])]
     assert "".join(parts + reader.flush()) == text

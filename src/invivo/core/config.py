@@ -4,10 +4,10 @@ import tomllib
 from pathlib import Path
 from typing import Annotated, Literal
 
-from pydantic import BaseModel, ConfigDict, Field, JsonValue, ValidationError
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, JsonValue, ValidationError
 
 from invivo.core.errors import Code, InvivoError
-from invivo.core.validation import describe
+from invivo.core.validation import describe, text_encoding
 
 FILE_NAME = "invivo.toml"
 _LARGEST_FILE = 1 << 20
@@ -82,6 +82,7 @@ class Config(_Table):
     epl: EplTable = Field(default_factory=EplTable)
     game: GameTable = Field(default_factory=GameTable)
     format_on_write: bool = False
+    encoding: Annotated[str, AfterValidator(text_encoding)] = ""
     limits: LimitsTable = Field(default_factory=LimitsTable)
 
 

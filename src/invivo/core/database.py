@@ -3,7 +3,7 @@
 import os
 import sqlite3
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any
@@ -11,24 +11,33 @@ from typing import Any
 from invivo.core.errors import Code, InvivoError
 from invivo.core.state import open_private
 
+Migration = Callable[[sqlite3.Connection], None]
+
 
 class Database:
     """Each operation has a connection of its own, so any thread of any server may call."""
 
-    def __init__(self, file: Path, version: int, schema: Sequence[str]) -> None:
+    def __init__(
+        self, file: Path, version: int, schema: Sequence[str], migrations: Mapping[int, Migration]
+    ) -> None:
+        """`migrations` has, for each earlier format, what turns it into the next."""
         self.folder = file.parent
         self._file = file
         self._own_version = version
         self._schema = schema
+        self._migrations = migrations
 
-    def query(self, statement: str, argument: object) -> list[Any]:
+    def query(self, statement: str, *arguments: object) -> list[Any]:
         """Reading creates nothing."""
         if not os.path.exists(self._file):
             return []
         with self._connection() as database:
-            if not self._version(database):
+            if not (version := self._version(database)):
                 return []
-            return database.execute(statement, (argument,)).fetchall()
+            if version == self._own_version:
+                return database.execute(statement, arguments).fetchall()
+        with self.transaction() as database:
+            return database.execute(statement, arguments).fetchall()
 
     def stamp(self) -> object:
         """It differs after a transaction."""
@@ -46,10 +55,8 @@ class Database:
                 database.execute("PRAGMA auto_vacuum = FULL")
             database.execute("PRAGMA secure_delete = ON")
             database.execute("BEGIN IMMEDIATE")
-            if self._version(database) == 0:
-                for statement in self._schema:
-                    database.execute(statement)
-                database.execute(f"PRAGMA user_version = {self._own_version}")
+            if (version := self._version(database)) < self._own_version:
+                self._bring_up_to_date(database, version)
             yield database
             database.execute("COMMIT")
 
@@ -69,6 +76,15 @@ class Database:
                 yield database
         except (OSError, sqlite3.Error) as error:
             raise self.failure(error) from None
+
+    def _bring_up_to_date(self, database: sqlite3.Connection, version: int) -> None:
+        if version:
+            for earlier in range(version, self._own_version):
+                self._migrations[earlier](database)
+        else:
+            for statement in self._schema:
+                database.execute(statement)
+        database.execute(f"PRAGMA user_version = {self._own_version}")
 
     def _version(self, database: sqlite3.Connection) -> int:
         version: int = database.execute("PRAGMA user_version").fetchone()[0]

@@ -11,6 +11,7 @@ from typing import Any, Generic, Protocol, TypeVar
 from pydantic_core import to_jsonable_python
 
 from invivo.core.audit import AuditLog
+from invivo.core.callers import Caller, current_caller, new_caller
 from invivo.core.errors import Code, InvivoError
 from invivo.core.policy import Policy
 from invivo.core.progress import Progress, no_progress
@@ -85,6 +86,7 @@ class Dispatcher(Generic[ContextT]):
         self._audit = audit
         self._answer_bytes = answer_bytes
         self.context = context
+        self.caller = new_caller()
         self.onlooker: Onlooker | None = None
         self._running: set[asyncio.Future[object]] = set()
         # A misspelt flag must not leave a tool on unnoticed.
@@ -104,8 +106,13 @@ class Dispatcher(Generic[ContextT]):
         arguments: Mapping[str, object],
         progress: Progress = no_progress,
         by: str = "agent",
+        caller: Caller | None = None,
     ) -> Answer:
-        """Answer one call. Only cancellation leaves as an exception."""
+        """Answer one call. Only cancellation leaves as an exception.
+
+        `by` is a label for the monitor. A front end that serves several callers gives `caller`.
+        """
+        earlier = current_caller.set(caller or self.caller)
         request_id = secrets.token_hex(6)
         started = time.monotonic()
         outcome, answer = "cancelled", None
@@ -116,6 +123,7 @@ class Dispatcher(Generic[ContextT]):
             outcome = answer.error.code if answer.error else "ok"
             return answer
         finally:
+            current_caller.reset(earlier)
             if self.onlooker:
                 self.onlooker.ended(request_id, answer)
             # A name that is not one of ours is the caller's text, which the log never holds.

@@ -3,11 +3,13 @@
 import json
 import re
 import time
+from collections.abc import Iterator
 from dataclasses import dataclass
 from enum import StrEnum
 from pathlib import Path
 from typing import Any, Protocol
 
+from invivo.core.callers import current_caller
 from invivo.core.errors import Code, InvivoError
 from invivo.core.storage import Storage
 from invivo.core.values import Value
@@ -123,7 +125,8 @@ class Journal:
         row = (time.time(), self._workspace, target, label, json.dumps(locator), old, new)
         with self._storage.transaction() as database:
             added = database.execute(
-                "INSERT INTO changes VALUES (NULL,?,?,?,?,?,?,?,?)", (*row, State.UNRESOLVED)
+                "INSERT INTO changes VALUES (NULL,?,?,?,?,?,?,?,?,?)",
+                (*row, State.UNRESOLVED, current_caller.get().name),
             )
             number = added.lastrowid or 0
             past_the_cap = database.execute(_PAST_THE_CAP, (self._cap_bytes,)).fetchone()[0] or 0
@@ -138,25 +141,29 @@ class Journal:
         condition = f"target = '{FILES}' AND workspace = ? AND state = 'unresolved'"
         return self._select(condition, self._workspace, MOST_KEPT)
 
+    def changes_of_file(self, file: Path, count: int) -> Iterator[Entry]:
+        """The latest changes that name a file, the newest first."""
+        query = (
+            "SELECT id FROM changes WHERE target = ? AND instr(lower(locator), lower(?))"
+            " ORDER BY id DESC LIMIT ?"
+        )
+        for (number,) in self._storage.query(query, FILES, json.dumps(str(file)), count):
+            yield from self._select("id = ?", number, 1)
+
     def find(self, change: str | None) -> Entry:
-        """By default the workspace's latest change that still stands."""
-        entry = self.get(change)
+        """By default the caller's own latest change that still stands."""
+        entry = self.get(self._latest_own() if change is None else change)
         if entry.state is State.UNDONE:
             what = f"{change} has been undone already"
             raise InvivoError(Code.STALE, what, "There is nothing to do")
         return entry
 
-    def get(self, change: str | None) -> Entry:
-        if change is None:
-            found = self._select("workspace = ? AND state != 'undone'", self._workspace, 1)
-        elif re.fullmatch(r"c[0-9]{1,15}", change):
-            found = self._select("id = ?", int(change[1:]), 1)
-        else:
-            raise InvivoError(
-                Code.BAD_ARGUMENTS, f"`{change}` is not a change id", "Give one such as c3"
-            )
-        if not found:
-            what = f"there is no change {change or 'to undo'}"
+    def get(self, change: str) -> Entry:
+        if not re.fullmatch(r"c[0-9]{1,15}", change):
+            what = f"`{change}` is not a change id"
+            raise InvivoError(Code.BAD_ARGUMENTS, what, "Give one such as c3")
+        if not (found := self._select("id = ?", int(change[1:]), 1)):
+            what = f"there is no change {change}"
             raise InvivoError(Code.NOT_FOUND, what, "`status` lists the recent ones")
         return found[0]
 
@@ -179,6 +186,23 @@ class Journal:
         )
         rows = self._storage.query(query, self._workspace)
         return [ChangeSummary(f"c{n}", target, label, State(x)) for n, target, label, x in rows]
+
+    def _latest_own(self) -> str:
+        caller = current_caller.get()
+        query = (
+            "SELECT id, label, caller FROM changes"
+            " WHERE workspace = ? AND state != 'undone' ORDER BY caller = ? DESC, id DESC LIMIT 1"
+        )
+        for number, label, maker in self._storage.query(query, self._workspace, caller.name):
+            if maker != caller.name:
+                what = f"you have no change to undo; c{number} ({label}) came from another caller"
+            elif caller.is_shared:
+                what = f"c{number} ({label}) may not be yours: your client keeps no cookies"
+            else:
+                return f"c{number}"
+            raise InvivoError(Code.NOT_FOUND, what, "Give the id of the one to undo as `change`")
+        what = "there is no change to undo"
+        raise InvivoError(Code.NOT_FOUND, what, "`status` lists the recent ones")
 
     def _select(self, condition: str, argument: object, count: int) -> list[Entry]:
         query = f"SELECT {_COLUMNS} FROM changes WHERE {condition} ORDER BY id DESC LIMIT {count}"

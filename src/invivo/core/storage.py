@@ -8,9 +8,10 @@ import time
 from dataclasses import dataclass
 from pathlib import Path
 
+from invivo.core.callers import SHELL
 from invivo.core.database import Database
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 _ABANDONED_AFTER_S = 24 * 3600
 
 # AUTOINCREMENT, so that an id never comes to mean another report.
@@ -36,7 +37,8 @@ CREATE TABLE changes (
     locator TEXT NOT NULL,
     old BLOB NOT NULL,
     new BLOB NOT NULL,
-    state TEXT NOT NULL
+    state TEXT NOT NULL,
+    caller TEXT NOT NULL
 )
 """
 _SELECT = "SELECT id, body, output, replay, dump FROM reports"
@@ -53,7 +55,8 @@ class Row:
 
 class Storage(Database):
     def __init__(self, folder: Path, cap_bytes: int) -> None:
-        super().__init__(folder / "state.sqlite", FORMAT_VERSION, (_REPORTS, _CHANGES))
+        file = folder / "state.sqlite"
+        super().__init__(file, FORMAT_VERSION, (_REPORTS, _CHANGES), {1: _add_callers})
         self._dumps = folder / "dumps"
         self.cap_bytes = cap_bytes
 
@@ -114,6 +117,11 @@ class Storage(Database):
         long_ago = time.time() - _ABANDONED_AFTER_S
         unused = [each for each in self._dumps.iterdir() if each.name not in used]
         return evicted + [each for each in unused if each.stat().st_mtime < long_ago]
+
+
+def _add_callers(database: sqlite3.Connection) -> None:
+    """Of the callers that made changes in format 1, only the shell is still there."""
+    database.execute(f"ALTER TABLE changes ADD caller TEXT NOT NULL DEFAULT '{SHELL.name}'")
 
 
 def _size_on_disk(folder: Path) -> int:

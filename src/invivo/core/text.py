@@ -1,10 +1,8 @@
 """The one renderer: results become bounded text that no target can forge a line in."""
 
-import codecs
 import os
 import re
 from collections.abc import Callable, Iterable, Sequence
-from contextlib import suppress
 from functools import cached_property, singledispatch
 from typing import TypeVar
 
@@ -13,7 +11,7 @@ from invivo.core.paths import below
 T = TypeVar("T")
 
 # Control characters, line separators, bidirectional overrides and lone surrogates.
-_UNSAFE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+UNSAFE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 _NAMED = {"\n": "\\n", "\r": "\\r", "\t": "\\t"}
 _CLOSING_ROOM = 200
 
@@ -23,7 +21,7 @@ def escape(text: str) -> str:
         code = ord(match[0])
         return _NAMED.get(match[0]) or (f"\\x{code:02x}" if code < 0x100 else f"\\u{code:04x}")
 
-    return _UNSAFE.sub(spell, text)
+    return UNSAFE.sub(spell, text)
 
 
 def escape_source(text: str) -> str:
@@ -34,15 +32,6 @@ def escape_source(text: str) -> str:
 def decode(data: bytes) -> str:
     """A target's bytes as text. What is not UTF-8 stays visible as escapes."""
     return data.decode(errors="backslashreplace")
-
-
-def decode_file(data: bytes, may_be_wide: bool = True) -> str:
-    """Text as people save it: UTF-8 or GBK, or UTF-16 with its mark."""
-    is_wide = may_be_wide and data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-    for encoding in ("utf-16",) if is_wide else ("utf-8-sig", "gb18030"):
-        with suppress(UnicodeDecodeError):
-            return data.decode(encoding)
-    return decode(data)
 
 
 def printable(name: str) -> str:

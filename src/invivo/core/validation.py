@@ -1,8 +1,16 @@
-"""pydantic's findings as one short sentence."""
+"""Checks for pydantic, and its findings as one short sentence."""
 
 from pydantic import ValidationError
 
 _MOST_PROBLEMS = 5
+
+
+def text_encoding(name: str) -> str:
+    try:
+        "a".encode(name)
+    except (LookupError, ValueError):
+        raise ValueError("it must name an encoding, such as gbk, cp1252 or shift_jis") from None
+    return name
 
 
 def describe(error: ValidationError) -> str:

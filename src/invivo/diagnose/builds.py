@@ -6,10 +6,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from invivo.core.redaction import redact, secrets_in
-from invivo.core.text import decode_file, printable
+from invivo.core.text import printable
 from invivo.diagnose.runs import Runs
 from invivo.documents.model import BuildStatus, Excerpt, Verdict
 from invivo.formats.diagnostics import Diagnostic, Severity
+from invivo.formats.encodings import decode_file
 from invivo.targets.report import Invocation, Outcome, Report, log_ending
 
 _COLOUR = re.compile(rb"\x1b\[[0-9;]*[mK]|\x1b\]8;[^\x07\x1b]*(?:\x07|\x1b\\)")
@@ -60,7 +61,7 @@ class _Listener:
         self._unfinished[stream] = rest[: self._longest]
         self._lines += len(lines)
         for line in lines:
-            self._reader.feed(decode_file(_COLOUR.sub(b"", line), may_be_wide=False))
+            self._reader.feed(decode_file(_COLOUR.sub(b"", line)))
 
     def finish(self) -> tuple[list[Diagnostic], list[str]]:
         for stream in list(self._unfinished):

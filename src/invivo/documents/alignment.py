@@ -2,8 +2,11 @@
 
 from bisect import bisect_left
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from typing import NamedTuple
+
+# Lines, or a checksum of each.
+Lines = Sequence[Hashable]
 
 
 class Block(NamedTuple):
@@ -14,7 +17,7 @@ class Block(NamedTuple):
     length: int
 
 
-def align(old: Sequence[str], new: Sequence[str]) -> list[Block]:
+def align(old: Lines, new: Lines) -> list[Block]:
     """Unlike a diff, it leaves a line out where it could be either of two equal ones.
 
     Lines that occur once in each version are certain. The rest count only in an unbroken run
@@ -51,7 +54,7 @@ def gaps(blocks: Sequence[Block], before: int, after: int) -> Iterator[tuple[ran
         old_at, new_at = old + length, new + length
 
 
-def _landmarks(old: Sequence[str], new: Sequence[str]) -> list[tuple[int, int]]:
+def _landmarks(old: Lines, new: Lines) -> list[tuple[int, int]]:
     """The longest series of unique lines that is in the same order in both."""
     in_old, in_new = Counter(old), Counter(new)
     places = {line: at for at, line in enumerate(new) if in_new[line] == 1 == in_old[line]}
@@ -68,7 +71,7 @@ def _landmarks(old: Sequence[str], new: Sequence[str]) -> list[tuple[int, int]]:
     return series[::-1]
 
 
-def _certain_ends(old: Sequence[str], new: Sequence[str]) -> tuple[int, int]:
+def _certain_ends(old: Lines, new: Lines) -> tuple[int, int]:
     if old == new:
         return len(old), 0
     shorter = min(len(old), len(new))
@@ -78,12 +81,12 @@ def _certain_ends(old: Sequence[str], new: Sequence[str]) -> tuple[int, int]:
     return _before_a_run(old, new, head), _before_a_run(old[::-1], new[::-1], tail)
 
 
-def _common_start(old: Sequence[str], new: Sequence[str]) -> int:
+def _common_start(old: Lines, new: Lines) -> int:
     pairs = enumerate(zip(old, new, strict=False))
     return next((at for at, (a, b) in pairs if a != b), min(len(old), len(new)))
 
 
-def _before_a_run(old: Sequence[str], new: Sequence[str], same: int) -> int:
+def _before_a_run(old: Lines, new: Lines, same: int) -> int:
     """If a run of equal lines grew or shrank, nothing says at which end."""
     first_changed = {*old[same : same + 1], *new[same : same + 1]}
     while same and old[same - 1] in first_changed:

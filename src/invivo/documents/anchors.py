@@ -25,6 +25,7 @@ SUPPLY = 52 * 10 * 62**3
 _SCRAMBLE = 76_593_047
 _UNSCRAMBLE = pow(_SCRAMBLE, -1, SUPPLY)
 _MOST_GRAVES = 2000
+_MAX_AUTHORED = 1000
 
 
 def spell(number: int) -> str:
@@ -47,7 +48,7 @@ class Marks:
     """What all servers know of one document's lines. Revisions are times in nanoseconds.
 
     For each line, `anchors` has its number or 0, `changed` the revision in which it appeared or
-    the lines above it went, and `unseen` whether that was somebody else's doing and has not been
+    lines beside it went, and `unseen` whether that was another program's doing and has not been
     shown yet. `graves` says where lines that had an anchor used to be.
     """
 
@@ -71,29 +72,38 @@ class Marks:
             after.changed[new : new + length] = self.changed[old : old + length]
             after.unseen[new : new + length] = self.unseen[old : old + length]
         graves = {anchor: _moved(at, blocks) for anchor, at in self.graves.items()}
-        # With no anchor left, no range from before can be named.
-        matters = any(after.anchors)
         for went, came in gaps(blocks, len(self.anchors), lines):
             graves |= {self.anchors[at]: came.start for at in went if self.anchors[at]}
-            touched = came or range(came.start, min(came.start + 1, lines))
-            for at in touched if matters else ():
-                after.changed[at] = after.revision
-                after.unseen[at] |= is_foreign
+            touched = came or line_beside(came.start, lines)
+            place = slice(touched.start, touched.stop)
+            after.changed[place] = array("Q", [after.revision]) * len(touched)
+            if is_foreign:
+                after.unseen[place] = b"\1" * len(touched)
         after.graves = dict(list(graves.items())[-_MOST_GRAVES:])
         return after
 
 
 @dataclass
 class Sight:
-    """What one server has shown of a document. Another server's reading is no proof for it."""
+    """What one caller knows of a document: all up to the revision `since`, the lines that it was
+    `shown` later, and the revisions that it `authored`. Another's reading is no proof for it."""
 
     since: int
     shown: dict[int, int] = field(default_factory=dict)
     authored: set[int] = field(default_factory=set)
 
-    def is_behind(self, marks: Marks) -> bool:
-        latest = max((self.since, *self.shown.values(), *self.authored))
-        return marks.revision > latest or any(marks.unseen)
+    def unknown_lines(self, marks: Marks) -> list[int]:
+        if marks.revision <= self.since and not any(marks.unseen):
+            return []
+        return [at for at in range(len(marks.anchors)) if not self.knows(marks, at)]
+
+    def author(self, before: Marks, after: Marks) -> None:
+        if before.revision <= self.since:
+            self.since = after.revision
+        else:
+            self.authored.add(after.revision)
+        if len(self.authored) > _MAX_AUTHORED:
+            self.authored.intersection_update(after.changed)
 
     def knows(self, marks: Marks, at: int) -> bool:
         changed = marks.changed[at]
@@ -101,6 +111,11 @@ class Sight:
             changed <= max(self.since, self.shown.get(marks.anchors[at], 0))
             or changed in self.authored
         )
+
+
+def line_beside(at: int, lines: int) -> range:
+    """The one that bears the mark of a deletion: the line below it, or else the last."""
+    return range(at, at + 1) if at < lines else range(max(lines - 1, 0), lines)
 
 
 def _moved(at: int, blocks: Sequence[Block]) -> int:

@@ -1,47 +1,30 @@
-"""Changes to whole documents: write, move, remove, replace spans, and undo any of them."""
+"""Changes to whole documents: move, remove, replace spans, and undo any change."""
 
 import dataclasses
-import os
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 
 from invivo.core.errors import Code, InvivoError
 from invivo.core.journal import Entry
-from invivo.core.text import count
 from invivo.documents.document import Document
-from invivo.documents.editing import Written, as_meant, conclude
+from invivo.documents.editing import Written, conclude
 from invivo.documents.model import Edited, Revision
 from invivo.documents.protocols import Address, Receipt, Source, Spot
-from invivo.documents.splicing import Hunk, Span, hunks_of, splice
+from invivo.documents.splicing import Hunk, Span, hunks_of
 from invivo.documents.turn import Turn
-from invivo.formats.text_files import split_lines
 
 
-def as_written(turn: Turn, path: str, content: str) -> Source:
-    """The text that `write` would make of this content."""
-    document = turn.open(_document_at(turn, path), may_be_new=True)
-    hunk = _whole(turn, document, content)
-    text = "".join(splice(document.lines, [hunk])[0]) if document.lines else content
-    return Source(document.address, text)
-
-
-def write(turn: Turn, path: str, content: str) -> Written:
-    document = turn.open(_document_at(turn, path), may_be_new=True)
-    if not document.lines:
-        # There is no habit to keep.
-        lines = split_lines(content.removeprefix("\ufeff") if document.stored_as else content)
-        return conclude(
-            turn, "wrote" if document.exists else "created", [turn.replace(document, lines, [])]
-        )
-    if document.sight.is_behind(document.marks):
-        turn.notes.append("it had changes that you were not shown; `undo` brings them back")
-    return conclude(turn, "wrote", [turn.revise(document, [_whole(turn, document, content)])])
-
-
-def replace_spans(turn: Turn, verb: str, spans: Mapping[Source, Sequence[Span]]) -> Written:
+def replace_spans(
+    turn: Turn, verb: str, spans: Mapping[Source, Sequence[Span]], secrets: Sequence[str] = ()
+) -> Written:
+    """The spans hold true text. `secrets` are those in it that came from elsewhere."""
     plans = [(opened_as(turn, source), each) for source, each in spans.items()]
-    return conclude(turn, verb, [turn.revise(x, hunks_of(x.lines, each)) for x, each in plans])
+    return conclude(turn, verb, [turn.revise(x, hunks_for(x, each, secrets)) for x, each in plans])
+
+
+def hunks_for(document: Document, spans: Sequence[Span], secrets: Sequence[str]) -> list[Hunk]:
+    return [document.secrets.carried_into(x, secrets) for x in hunks_of(document.lines, spans)]
 
 
 def rename(
@@ -122,37 +105,10 @@ def undo(turn: Turn, change: str | None) -> Written:
     return Written(Edited(f"undone: {entry.label}", entry.id, tuple(revisions)), sources)
 
 
-def previewed(turn: Turn, spans: Mapping[Source, Sequence[Span]]) -> Edited:
-    """The lines as they are, with anchors, and as they would be, without."""
-    revisions = []
-    for source, each in spans.items():
-        document = opened_as(turn, source)
-        hunks = hunks_of(document.lines, each)
-        revisions += [turn.preview(document, hunk) for hunk in hunks if turn.room]
-    total = count(sum(map(len, spans.values())), "match", "matches")
-    summary = f"preview: {total} in {count(len(spans), 'file')}; nothing was written, set `apply`"
-    cut = ("not all are shown: narrow `path` to see the rest",) * (not turn.room)
-    return Edited(summary, None, tuple(x for x in revisions if x.before), notes=cut)
-
-
 def with_summary(written: Written, summary: str) -> Written:
     if written.edited.change is None:
         return written
     return written._replace(edited=dataclasses.replace(written.edited, summary=summary))
-
-
-def _document_at(turn: Turn, path: str) -> Address:
-    address = turn.desk.locate(path)
-    if path.endswith(("/", os.sep)) or (not address.page and turn.desk.project_store(address.file)):
-        what = f"{turn.name(address)} is a folder or a project file"
-        raise InvivoError(Code.BAD_ARGUMENTS, what, "Give a file, or FILE#PAGE")
-    return address
-
-
-def _whole(turn: Turn, document: Document, content: str) -> Hunk:
-    total = len(document.lines)
-    text = content.removeprefix("\ufeff")
-    return Hunk(0, total, as_meant(document, range(total), text, turn.desk.secrecy))
 
 
 def addresses(entry: Entry, key: str) -> list[Address]:

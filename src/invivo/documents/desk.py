@@ -3,6 +3,7 @@
 import asyncio
 import dataclasses
 import importlib
+import os
 import re
 import threading
 from collections.abc import Callable, Iterator
@@ -26,6 +27,7 @@ from invivo.documents.transactions import Transactions
 from invivo.documents.turn import Turn
 from invivo.engines import astgrep, ripgrep
 from invivo.engines.ripgrep import Ripgrep
+from invivo.formats.encodings import NO_CHOICE, EncodingChoice
 from invivo.targets.model import Engine
 
 if TYPE_CHECKING:
@@ -47,7 +49,8 @@ class Desk:
         self.bounds = Bounds(policy, storage.folder)
         self.records = Records(storage.folder, storage.cap_bytes // 8)
         self.transactions = Transactions(journal, self.bounds)
-        self.sights: dict[Address, Sight] = {}
+        # By the caller's name. The shell's are in the records, since each command is a process.
+        self.sights: dict[tuple[str, Address], Sight] = {}
         self.journal = journal
         self.room = max(config.limits.answer_bytes - _FRAME_BYTES, config.limits.answer_bytes // 2)
         self._storage = storage
@@ -105,19 +108,30 @@ class Desk:
             is_named_so = any(path[:at].lower().endswith((*x.suffixes,)) for x in self.stores)
             if is_named_so and self.project_store(file := self.bounds.real(path[:at])):
                 return Address(file, path[at + 1 :])
+            if Path(path[:at]).suffix:
+                self._refuse_page_of_no_project(path, at, is_named_so)
         return Address(self.bounds.real(path) if follows_link else self.bounds.entry(path))
 
-    async def take_turn(self, work: Callable[[Turn], T], room: int | None = None) -> T:
+    async def take_turn(
+        self,
+        work: Callable[[Turn], T],
+        room: int | None = None,
+        encoding: EncodingChoice = NO_CHOICE,
+    ) -> T:
         """Runs `work` in a thread, while no other call of any server has a turn."""
-        return (await self._noted(work, room))[0]
+        return (await self._noted(work, self.room if room is None else room, encoding))[0]
 
-    async def answer(self, work: Callable[[Turn], Noted], room: int | None = None) -> Noted:
+    async def answer(
+        self, work: Callable[[Turn], Noted], encoding: EncodingChoice = NO_CHOICE
+    ) -> Noted:
         """A turn whose result gets the turn's notes."""
-        return self._telling(*await self._noted(work, room))
+        return self._telling(*await self._noted(work, self.room, encoding))
 
-    async def change(self, work: Callable[[Turn], Written]) -> Written:
+    async def change(
+        self, work: Callable[[Turn], Written], encoding: EncodingChoice = NO_CHOICE
+    ) -> Written:
         """Half of the answer is left for diagnostics."""
-        written, notes = await self._noted(work, self.room // 2)
+        written, notes = await self._noted(work, self.room // 2, encoding)
         return written._replace(edited=self._telling(written.edited, notes))
 
     async def recover(self) -> None:
@@ -138,12 +152,28 @@ class Desk:
         for store in vars(self).get("stores", ()):
             await store.analyst.close()
 
+    def _refuse_page_of_no_project(self, path: str, at: int, is_named_so: bool) -> None:
+        """`write` would make a plain file with the `#` in its name."""
+        file, name = self.bounds.real(path[:at]), path[:at] + path[at:].partition("/")[0]
+        if os.path.lexists(self.bounds.entry(name)):
+            return
+        if file.is_file():
+            what = f"{self.bounds.name(file)} is no project file, so it has no pages"
+            raise InvivoError(
+                Code.BAD_FILE, what, "Give its path alone, or its project's with #PAGE"
+            )
+        if is_named_so:
+            what = f"there is no project {self.bounds.name(file)}"
+            raise InvivoError(Code.NOT_FOUND, what, "Create it in its IDE, or copy an existing one")
+
     def _telling(self, result: Noted, notes: list[str]) -> Noted:
         recovered, self._untold = self._untold, []
         return with_notes(result, *recovered, *notes)
 
-    async def _noted(self, work: Callable[[Turn], T], room: int | None) -> tuple[T, list[str]]:
-        turn = Turn(self, self.room if room is None else room)
+    async def _noted(
+        self, work: Callable[[Turn], T], room: int, encoding: EncodingChoice
+    ) -> tuple[T, list[str]]:
+        turn = Turn(self, room, encoding)
         return await uninterrupted(asyncio.to_thread(self._work, work, turn)), turn.notes
 
     def _work(self, work: Callable[[Turn], T], turn: Turn) -> T:

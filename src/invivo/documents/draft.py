@@ -8,13 +8,15 @@ from invivo.core.paths import as_on_disk
 from invivo.documents.bounds import Bounds
 from invivo.documents.protocols import Errand
 from invivo.documents.steps import Kind, Move, Node, Put, Step, check_size, identity, node_at
+from invivo.formats.encodings import NO_CHOICE, EncodingChoice
 
 
 class Draft:
     """Each file is read once, and the change is made only if it is still like that."""
 
-    def __init__(self, bounds: Bounds) -> None:
+    def __init__(self, bounds: Bounds, encoding: EncodingChoice = NO_CHOICE) -> None:
         self._bounds = bounds
+        self.encoding = encoding
         self._found: dict[Path, Node | None] = {}
         self._wanted: dict[Path, Node | None] = {}
         self._moves: list[Move] = []

@@ -1,18 +1,16 @@
 """Edits by anchor: over any number of documents, all or nothing."""
 
 from collections.abc import Sequence
-from itertools import pairwise
+from itertools import compress, pairwise
 from typing import NamedTuple
 
 from invivo.core.errors import Code, InvivoError
-from invivo.core.policy import Secrecy
-from invivo.core.redaction import MASK
 from invivo.core.text import clip, count
 from invivo.documents import anchors
-from invivo.documents.document import CUT, Document
+from invivo.documents.document import Document
 from invivo.documents.model import Edited, Excerpts
 from invivo.documents.protocols import Address, Source
-from invivo.documents.splicing import Hunk, bodies_of
+from invivo.documents.splicing import Hunk
 from invivo.documents.turn import Changes, Turn
 from invivo.formats.text_files import body
 
@@ -72,37 +70,6 @@ def conclude(turn: Turn, verb: str, revised: Sequence[tuple[Document, Changes]])
     return Written(Edited(summary, change, revisions), [each.source for each, _ in revised])
 
 
-def as_meant(document: Document, replaced: range, text: str, secrecy: Secrecy) -> list[str]:
-    """The lines of a caller's text. What was only a part of an answer never reaches a file."""
-    bodies = bodies_of(text)
-    if MASK in text or "\ufffd" in text:
-        shown = [(document.masked(at, secrecy), body(document.lines[at])) for at in replaced]
-        hidden: dict[str, list[str]] = {}
-        for masked, real in reversed(shown):
-            if masked != real:
-                hidden.setdefault(masked, []).append(real)
-        literal = {real for _, real in shown}
-        for index, line in enumerate(bodies if hidden else ()):
-            if hidden.get(line):
-                bodies[index] = hidden[line].pop()
-            elif MASK in line and line not in literal:
-                what = f"the text would put {MASK} in the place of a secret"
-                next_step = "Leave that line as it was shown, or give the real value"
-                raise InvivoError(Code.BAD_ARGUMENTS, what, next_step)
-    if "… (+" in text and any(map(CUT.search, bodies)) and "… (+" not in document.text:
-        what = "the text has a line that was shown cut, so the rest of it would be lost"
-        raise InvivoError(Code.BAD_ARGUMENTS, what, "`read` the rest with `column`, or `rewrite`")
-    if anchors.SEPARATOR in text:
-        starts = (line.partition(anchors.SEPARATOR) for line in bodies)
-        named = {
-            anchors.number_of(x) for x, bar, _ in starts if bar and anchors.PATTERN.fullmatch(x)
-        }
-        if named & {*document.marks.anchors, *document.marks.graves}:
-            what = "the text has anchors at the start of its lines"
-            raise InvivoError(Code.BAD_ARGUMENTS, what, f"Give what follows {anchors.SEPARATOR}")
-    return bodies
-
-
 def anchor_number(given: str) -> int:
     """A whole line as it was shown will do."""
     anchor = given.partition(anchors.SEPARATOR)[0].strip()
@@ -116,7 +83,7 @@ def _hunks(
     turn: Turn, document: Document, edits: Sequence[Edit], staleness: _Staleness
 ) -> list[Hunk]:
     marks, total = document.marks, len(document.lines)
-    places = {anchor: at for at, anchor in enumerate(marks.anchors) if anchor}
+    places = dict(compress(zip(marks.anchors, range(total), strict=True), marks.anchors))
     hunks = []
     for first, last, text in edits:
         inserts = first in ("before", "after")
@@ -141,8 +108,7 @@ def _hunks(
                 staleness.reasons.append(f"the range has changed at line {unseen[0] + 1}")
                 near = (at + step for at in unseen for step in range(-_AROUND, _AROUND + 1))
                 staleness.lines.update(near, lines if len(lines) < _UNKNOWN_SHOWN else ())
-        bodies = as_meant(document, lines, text, turn.desk.secrecy)
-        hunks.append(Hunk(lines.start, lines.stop, bodies))
+        hunks.append(turn.resolver.hunk(lines, text, document.lines))
     hunks.sort(key=lambda hunk: hunk[:2])
     for above, below in pairwise(hunks):
         if below.start < above.stop:
@@ -183,7 +149,7 @@ def _repetitions(turn: Turn, document: Document, hunks: Sequence[Hunk]) -> list[
     """A common slip, but only the caller knows whether it was one."""
     notes, lines = [], document.lines
     touched = {at for hunk in hunks if hunk.stop > hunk.start for at in (hunk.start, hunk.stop - 1)}
-    for start, stop, bodies in (hunk for hunk in hunks if hunk.bodies):
+    for start, stop, bodies, _ in (hunk for hunk in hunks if hunk.bodies):
         sides = ("first", "above", 0, start - 1), ("last", "below", -1, stop)
         for which, side, end, neighbour in sides:
             line = bodies[end]

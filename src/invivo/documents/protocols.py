@@ -11,6 +11,7 @@ from invivo.core.text import printable
 from invivo.documents.bounds import Bounds
 from invivo.documents.model import Check, Format, Symbol, Verdict
 from invivo.documents.splicing import Span
+from invivo.formats.encodings import EncodingChoice
 from invivo.targets.model import Engine
 
 
@@ -26,11 +27,17 @@ class Address(NamedTuple):
 
 class Text(NamedTuple):
     """`stored_as` names an encoding that is worth a mention. `unsearched` says what of the
-    document is not in `content`, such as "a ladder body"."""
+    document is not in `content`, such as "a ladder body". `saved` has the bytes of its lines, if
+    they can be read in several encodings, so that anchors hold in all of those."""
 
     content: str
     stored_as: str = ""
     unsearched: str = ""
+    saved: bytes | None = None
+    is_guess: bool = False
+
+    def as_bytes(self) -> bytes:
+        return self.content.encode(errors="surrogatepass") if self.saved is None else self.saved
 
 
 class Source(NamedTuple):
@@ -82,6 +89,8 @@ class Files(Protocol):
     """The workspace as it will be. Nothing reaches the disk before the whole change is known."""
 
     errands: dict[Path, Errand]
+    # What the call has said about plain files.
+    encoding: EncodingChoice
 
     def read(self, path: Path) -> bytes | None: ...
 

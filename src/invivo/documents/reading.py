@@ -46,8 +46,16 @@ def _check_offset(turn: Turn, address: Address, first: int, total: int, *noun: s
 
 
 def _traits(document: Document) -> tuple[str, ...]:
+    stored, traits = document.stored, []
+    if stored.stored_as:
+        traits.append(
+            f"encoding guessed: {stored.stored_as}" if stored.is_guess else stored.stored_as
+        )
+    if stored.unsearched:
+        traits.append(f"with {stored.unsearched} that is not shown")
     ends = [LINE_END_NAMES[each] for each, _ in line_ends(document.text).most_common()]
-    is_unterminated = bool(document.lines) and not line_end(document.lines[-1])
-    unread = f"with {document.unread} that is not shown" * bool(document.unread)
-    traits = document.stored_as, unread, " and ".join(ends) * (ends != ["LF"])
-    return tuple(filter(None, (*traits, "no final newline" * is_unterminated)))
+    if ends and ends != ["LF"]:
+        traits.append(" and ".join(ends))
+    if document.lines and not line_end(document.lines[-1]):
+        traits.append("no final newline")
+    return tuple(traits)

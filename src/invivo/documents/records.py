@@ -1,5 +1,9 @@
-"""The record of each document's anchors, and of the text that they belong to."""
+"""The record of what was shown: anchors, and the places that masks and cuts stand for.
 
+It holds checksums of lines and never their text, since a document can have secrets.
+"""
+
+import hashlib
 import json
 import os
 import secrets
@@ -8,16 +12,33 @@ import time
 import zlib
 from array import array
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from itertools import accumulate, pairwise
 from pathlib import Path
 from typing import NamedTuple
 
 from invivo.core.database import Database
-from invivo.documents.anchors import SUPPLY, Marks
+from invivo.documents.anchors import SUPPLY, Marks, Sight
 from invivo.documents.protocols import Address
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+MAX_HIDDEN_PARTS = 100_000
 _RESERVED_AT_ONCE = 256
+_SINCE_FORMAT_2 = (
+    # Apart from the marks, so that showing more lines does not write them again.
+    "CREATE TABLE checksums (document BLOB PRIMARY KEY, whole BLOB NOT NULL, lines BLOB NOT NULL)",
+    "CREATE TABLE shell_sights (document BLOB PRIMARY KEY, sight TEXT NOT NULL)",
+    """CREATE TABLE hidden_parts (
+        document BLOB NOT NULL,
+        number INTEGER NOT NULL UNIQUE,
+        anchor INTEGER NOT NULL,
+        line BLOB NOT NULL,
+        start INTEGER NOT NULL,
+        stop INTEGER NOT NULL,
+        encoding TEXT NOT NULL
+    )""",
+    "CREATE INDEX hidden_parts_by_document ON hidden_parts (document)",
+)
 _SCHEMA = (
     "CREATE TABLE supply (next INTEGER NOT NULL)",
     """CREATE TABLE marks (
@@ -29,32 +50,72 @@ _SCHEMA = (
         graves TEXT NOT NULL,
         marks BLOB NOT NULL
     )""",
-    # Apart, so that showing more lines does not write the text again.
-    "CREATE TABLE texts (document BLOB PRIMARY KEY, text BLOB NOT NULL)",
+    *_SINCE_FORMAT_2,
 )
-_LOAD = (
-    "SELECT text, revision, lines, graves, marks FROM marks JOIN texts USING (document)"
-    " WHERE document = ?"
-)
+# Hidden parts outlive their document, because the journal still has its lines.
+_OF_A_DOCUMENT = "marks", "checksums", "shell_sights"
+_LOAD = """
+SELECT whole, checksums.lines, revision, marks.lines, graves, marks, sight
+FROM marks JOIN checksums USING (document) LEFT JOIN shell_sights USING (document)
+WHERE document = ?
+"""
 _PAST_THE_CAP = """
 SELECT document FROM (
     SELECT document, sum(size) OVER (ORDER BY used DESC) - size AS newer FROM marks
 ) WHERE newer > ?
 """
+_HIDDEN = "SELECT document, number, anchor, line, start, stop, encoding FROM hidden_parts"
 
 
 class Record(NamedTuple):
-    text: str
+    """`whole` is the digest of the bytes that the marks belong to, and `lines` has a checksum
+    for each line of those. `shell_sight` is what the shell's commands were shown."""
+
+    whole: bytes
+    lines: "array[int]"
     marks: Marks
+    shell_sight: Sight | None
+
+
+class Shown(NamedTuple):
+    """A document to record."""
+
+    address: Address
+    data: bytes
+    marks: Marks
+    shell_sight: Sight | None
+
+
+class HiddenPart(NamedTuple):
+    """What a mask or a cut stands for: characters of the line with this digest, when its file is
+    read with this `encoding` argument."""
+
+    address: Address
+    anchor: int
+    line: bytes
+    start: int
+    stop: int
+    encoding: str
+
+
+def digest_of(data: bytes) -> bytes:
+    return hashlib.sha256(data).digest()[:16]
+
+
+def checksums_of(data: bytes) -> "array[int]":
+    return array("I", map(zlib.crc32, data.splitlines(keepends=True)))
 
 
 class Records:
+    """`anchors.sqlite`, which all servers share."""
+
     def __init__(self, state_folder: Path, cap_bytes: int) -> None:
-        self._database = Database(state_folder / "anchors.sqlite", FORMAT_VERSION, _SCHEMA)
+        file = state_folder / "anchors.sqlite"
+        self._database = Database(file, FORMAT_VERSION, _SCHEMA, {1: _replace_texts})
         self._cap_bytes = cap_bytes
         self._reserved: Iterator[int] = iter(())
 
-    def new_anchor(self) -> int:
+    def new_number(self) -> int:
         """Reserved durably before it is shown, so no crash hands it out twice."""
         while not (number := next(self._reserved, 0)):
             with self._database.transaction() as database:
@@ -68,29 +129,33 @@ class Records:
         return number
 
     def load(self, address: Address) -> Record | None:
-        for text, revision, lines, graves, packed in self._database.query(_LOAD, _key(address)):
+        for row in self._database.query(_LOAD, _key(address)):
+            whole, checksums, revision, lines, graves, packed, sight = row
             data = zlib.decompress(packed)
             bounds = pairwise(accumulate((0, 4 * lines, 8 * lines, lines)))
             anchors, changed, unseen = (data[start:stop] for start, stop in bounds)
             columns = array("I", anchors), array("Q", changed), bytearray(unseen)
             marks = Marks(*columns, revision, dict(json.loads(graves)))
-            return Record(text.decode(errors="surrogatepass"), marks)
+            return Record(whole, array("I", checksums), marks, _sight_from(sight))
         return None
 
-    def save(self, records: Iterable[tuple[Address, Record]]) -> None:
+    def hidden_parts(self, address: Address) -> dict[HiddenPart, int]:
+        rows = self._database.query(f"{_HIDDEN} WHERE document = ?", _key(address))
+        return {HiddenPart(address, *rest): number for _, number, *rest in rows}
+
+    def hidden_part(self, number: int) -> HiddenPart | None:
+        for key, _, *rest in self._database.query(f"{_HIDDEN} WHERE number = ?", number):
+            return HiddenPart(_address(key), *rest)
+        return None
+
+    def save(self, shown: Iterable[Shown], hidden: dict[int, HiddenPart]) -> None:
         with self._database.transaction() as database:
-            for address, (text, marks) in records:
-                key = _key(address)
-                known = database.execute("SELECT revision FROM marks WHERE document = ?", (key,))
-                if known.fetchone() != (marks.revision,):
-                    encoded = text.encode(errors="surrogatepass")
-                    database.execute("REPLACE INTO texts VALUES (?,?)", (key, encoded))
-                columns = marks.anchors.tobytes(), marks.changed.tobytes(), marks.unseen
-                packed = zlib.compress(b"".join(columns), 1)
-                graves = json.dumps(list(marks.graves.items()))
-                size = len(text) + len(packed) + len(graves)
-                row = key, time.time(), size, marks.revision, len(marks.anchors), graves, packed
-                database.execute("REPLACE INTO marks VALUES (?,?,?,?,?,?,?)", row)
+            for each in shown:
+                _save(database, each)
+            rows = [(_key(x.address), number, *x[1:]) for number, x in hidden.items()]
+            database.executemany("REPLACE INTO hidden_parts VALUES (?,?,?,?,?,?,?)", rows)
+            oldest = "rowid <= (SELECT max(rowid) FROM hidden_parts) - ?"
+            database.execute(f"DELETE FROM hidden_parts WHERE {oldest}", (MAX_HIDDEN_PARTS,))
             for (key,) in database.execute(_PAST_THE_CAP, (self._cap_bytes,)).fetchall():
                 _delete(database, key)
 
@@ -103,17 +168,66 @@ class Records:
                 rest = key[len(start) :]
                 if rest and (old.page or rest[:1] not in (b"\0", os.sep.encode())):
                     continue
-                for table in ("marks", "texts") if new else ():
+                for table in (*_OF_A_DOCUMENT, "hidden_parts") if new else ():
                     rename = f"UPDATE OR REPLACE {table} SET document = ? WHERE document = ?"
                     database.execute(rename, (_key(new or old) + rest, key))
                 _delete(database, key)
 
 
+def _save(database: sqlite3.Connection, shown: Shown) -> None:
+    key, marks = _key(shown.address), shown.marks
+    known = database.execute("SELECT revision FROM marks WHERE document = ?", (key,))
+    if known.fetchone() != (marks.revision,):
+        _save_checksums(database, key, shown.data)
+    if sight := shown.shell_sight:
+        told = json.dumps([sight.since, list(sight.shown.items()), list(sight.authored)])
+        database.execute("REPLACE INTO shell_sights VALUES (?,?)", (key, told))
+    columns = marks.anchors.tobytes(), marks.changed.tobytes(), marks.unseen
+    packed = zlib.compress(b"".join(columns), 1)
+    graves = json.dumps(list(marks.graves.items()))
+    size = 4 * len(marks.anchors) + len(packed) + len(graves)
+    row = key, time.time(), size, marks.revision, len(marks.anchors), graves, packed
+    database.execute("REPLACE INTO marks VALUES (?,?,?,?,?,?,?)", row)
+
+
+def _save_checksums(database: sqlite3.Connection, key: bytes, data: bytes) -> None:
+    row = key, digest_of(data), checksums_of(data).tobytes()
+    database.execute("REPLACE INTO checksums VALUES (?,?,?)", row)
+
+
+def _sight_from(stored: str | None) -> Sight | None:
+    if stored is None:
+        return None
+    since, shown, authored = json.loads(stored)
+    return Sight(since, dict(shown), set(authored))
+
+
 def _key(address: Address) -> bytes:
-    page = (b"\0" + os.fsencode(address.page)) * bool(address.page)
+    page = b"\0" + os.fsencode(address.page) if address.page else b""
     return os.fsencode(os.path.normcase(address.file)) + page
 
 
+def _address(key: bytes) -> Address:
+    file, _, page = os.fsdecode(key).partition("\0")
+    return Address(Path(file), page)
+
+
 def _delete(database: sqlite3.Connection, key: bytes) -> None:
-    database.execute("DELETE FROM marks WHERE document = ?", (key,))
-    database.execute("DELETE FROM texts WHERE document = ?", (key,))
+    for table in _OF_A_DOCUMENT:
+        database.execute(f"DELETE FROM {table} WHERE document = ?", (key,))
+
+
+def _replace_texts(database: sqlite3.Connection) -> None:
+    """Format 1 held each document's text, decoded."""
+    for statement in _SINCE_FORMAT_2:
+        database.execute(statement)
+    for key, data in database.execute("SELECT document, text FROM texts"):
+        text = data.decode(errors="surrogatepass")
+        # Lines go by their bytes now, and only the file says what those were.
+        for codec in () if text.isascii() else ("utf-8", "gb18030", "cp1252"):
+            with suppress(OSError, UnicodeError):
+                saved, file = text.encode(codec, "surrogateescape"), _address(key).file
+                if file.stat().st_size == len(saved) and file.read_bytes() == saved:
+                    data = saved
+        _save_checksums(database, key, data)
+    database.execute("DROP TABLE texts")

@@ -15,15 +15,17 @@ from pathlib import Path
 from invivo.core.errors import Code, InvivoError
 from invivo.core.text import clip, count, size
 from invivo.documents.desk import Desk
-from invivo.documents.document import without_surrogates
+from invivo.documents.display import without_surrogates
 from invivo.documents.draft import Draft, missing
 from invivo.documents.model import Excerpt, Hits
+from invivo.documents.placeholders import true_pattern
 from invivo.documents.protocols import Address, Source
 from invivo.documents.splicing import line_starts
 from invivo.documents.turn import Turn
 from invivo.engines import astgrep
 from invivo.engines.ripgrep import Found
 from invivo.engines.ripgrep import Query as Query
+from invivo.formats.encodings import NO_CHOICE, EncodingChoice
 from invivo.formats.text_files import split_lines
 
 HIT_WIDTH = 200
@@ -31,6 +33,7 @@ HIT_WIDTH = 200
 LARGEST_PARSED = 2 << 20
 _MOST_MATCHES = 100_000
 _FIRST_BATCH, _CHEAPEST_HIT = 16, 30
+_DECODED_AT_ONCE = 64
 _LONG_END = re.compile("\r\n?")
 _LOOKS_LIKE_REGEX = re.compile(r"\\[bdsw(.]|\.[*+]|\w\|\w|^\^|\[.+-.+\]")
 
@@ -41,26 +44,34 @@ class Survey:
 
     desk: Desk
     start: Address
+    encoding: EncodingChoice = NO_CHOICE
     gaps: list[str] = field(default_factory=list)
+    guessed: list[str] = field(default_factory=list)
     _members: set[str] = field(default_factory=set)
 
     def read(self, address: Address, draft: Draft | None = None) -> Source:
         try:
-            text = self.desk.store_of(address).read(draft or Draft(self.desk.bounds), address)
+            draft = draft or Draft(self.desk.bounds, self.encoding)
+            text = self.desk.store_of(address).read(draft, address)
         except OSError as error:
             raise self.desk.bounds.failure(error) from None
         if text is None:
             raise missing(self.desk.bounds.name(address))
         if text.unsearched:
             self.gaps.append(f"{text.unsearched} in {self.desk.bounds.name(address)}")
+        if text.is_guess:
+            self.guessed.append(self.desk.bounds.name(address))
         return Source(address, text.content)
 
-    def sources(self, addresses: Sequence[Address], draft: Draft | None = None) -> Iterator[Source]:
+    def sources(
+        self, addresses: Sequence[Address], draft: Draft | None = None, notes_gaps: bool = True
+    ) -> Iterator[Source]:
         for address in addresses:
             try:
                 yield self.read(address, draft)
             except InvivoError as error:
-                self.gaps.append(self.desk.bounds.name(error.what))
+                if notes_gaps:
+                    self.gaps.append(self.desk.bounds.name(error.what))
 
     def plain(self, found: Found) -> list[str]:
         self.gaps += map(self.desk.bounds.name, found.problems)
@@ -100,11 +111,13 @@ class Survey:
         return list(self.sources([Address(file, page) for page in pages], draft))
 
 
-async def survey(desk: Desk, path: str) -> Survey:
+async def survey(desk: Desk, path: str, encoding: str = "") -> Survey:
     start = desk.locate(path)
     if not os.path.exists(start.file):
         raise missing(desk.bounds.name(start))
-    result = Survey(desk, start)
+    # In a folder, most files are UTF-8 whatever the others are.
+    choice = EncodingChoice(fallback=encoding) if start.file.is_dir() else EncodingChoice(encoding)
+    result = Survey(desk, start, choice)
     if not start.file.is_dir() and not desk.project_store(start.file):
         # One file that cannot be searched is an error, and no gap.
         await asyncio.to_thread(result.read, start)
@@ -115,7 +128,7 @@ def query_of(pattern: str, is_regex: bool, ignores_case: bool) -> Query:
     if "\n" in pattern or "\r" in pattern:
         what = "a search by text looks at one line at a time"
         raise InvivoError(Code.BAD_ARGUMENTS, what, "Give one line, or use `syntax`")
-    return Query(pattern, is_regex, ignores_case)
+    return Query(without_surrogates(true_pattern(pattern)), is_regex, ignores_case)
 
 
 async def search_text(survey: Survey, query: Query, language: str | None, offset: int) -> Hits:
@@ -126,8 +139,7 @@ async def search_text(survey: Survey, query: Query, language: str | None, offset
         return await _matching(survey, query, [] if language else await survey.pages())
 
     # Finding the project files is a walk of its own.
-    counting = survey.desk.ripgrep.count(query, survey.start.file, suffixes)
-    in_pages, found = await asyncio.gather(matching_pages(), counting)
+    in_pages, found = await asyncio.gather(matching_pages(), _counted(survey, query, suffixes))
     names = survey.plain(found)
     total = sum(map(len, in_pages.values())) + sum(found.counts[name] for name in names)
     hits, skipped = dict(in_pages), 0
@@ -153,8 +165,37 @@ async def search_text(survey: Survey, query: Query, language: str | None, offset
     notes = survey.notes()
     if not total and not query.is_regex and _LOOKS_LIKE_REGEX.search(query.pattern):
         notes += ("the pattern was taken as plain text: set `regex` for a regular expression",)
+    if survey.guessed and not query.pattern.isascii():
+        notes += (_about_guesses(survey),)
     head = Hits("line", total, len(in_pages) + len(names), is_complete=not survey.gaps, notes=notes)
-    return await survey.desk.answer(partial(_page, head, hits, offset, skipped))
+    return await survey.desk.answer(partial(_page, head, hits, offset, skipped), survey.encoding)
+
+
+async def _counted(survey: Survey, query: Query, suffixes: Sequence[str]) -> Found:
+    """ripgrep reads every file as UTF-8. Where that matters, the others are decoded here."""
+    ripgrep, start = survey.desk.ripgrep, survey.start.file
+    if survey.encoding.named:
+        found, others = Found({}, []), Found({str(start): 0}, [])
+    elif query.pattern.isascii() and not query.is_regex:
+        return await ripgrep.count(query, start, suffixes)
+    else:
+        walks = ripgrep.count(query, start, suffixes), ripgrep.not_utf_8(start, suffixes)
+        found, others = await asyncio.gather(*walks)
+    waiting = iter(survey.plain(others))
+    while batch := [Address(Path(name)) for name in islice(waiting, _DECODED_AT_ONCE)]:
+        # One that proves to be binary keeps ripgrep's count, and is a gap only if it has one.
+        sources = await asyncio.to_thread(list, survey.sources(batch, notes_gaps=False))
+        hits = await _matching(survey, query, sources)
+        for source in sources:
+            found.counts.pop(str(source.address.file), None)
+        found.counts.update({str(x.address.file): len(lines) for x, lines in hits.items()})
+    return found
+
+
+def _about_guesses(survey: Survey) -> str:
+    first, *others = dict.fromkeys(survey.guessed)
+    more = f" and {count(len(others), 'other file')}" if others else ""
+    return f"the encoding of {clip(first, 120)}{more} is a guess; `encoding` corrects it"
 
 
 async def search_syntax(survey: Survey, pattern: str, language: str | None, offset: int) -> Hits:
@@ -165,12 +206,13 @@ async def search_syntax(survey: Survey, pattern: str, language: str | None, offs
         hits[source] = [bisect_right(starts, match.start) - 1 for match in found]
     total = sum(map(len, hits.values()))
     head = Hits("match", total, len(hits), is_complete=not survey.gaps, notes=survey.notes())
-    return await survey.desk.answer(partial(_page, head, hits, offset, 0))
+    return await survey.desk.answer(partial(_page, head, hits, offset, 0), survey.encoding)
 
 
 async def find_matches(
     survey: Survey, pattern: str, language: str | None
 ) -> dict[Source, list[astgrep.Match]]:
+    pattern = without_surrogates(true_pattern(pattern))
     chosen = astgrep.language_named(language) if language else None
     languages = [chosen] if chosen else astgrep.LANGUAGES
     suffixes = [suffix for each in languages for suffix in astgrep.LANGUAGES[each]]
@@ -182,9 +224,7 @@ async def find_matches(
     # Every match has the pattern's own words, which spares parsing most files.
     words = re.findall(r"[A-Za-z_]{3,}", astgrep.METAVARIABLE.sub(" ", pattern))
     if words:
-        found = await survey.desk.ripgrep.count(
-            Query(max(words, key=len)), survey.start.file, suffixes
-        )
+        found = await _counted(survey, Query(max(words, key=len)), suffixes)
     else:
         found = await survey.desk.ripgrep.files(survey.start.file, suffixes)
     addresses = [Address(Path(name)) for name in survey.plain(found)]

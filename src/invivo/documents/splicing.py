@@ -6,15 +6,25 @@ from itertools import accumulate
 from typing import NamedTuple
 
 from invivo.documents.alignment import Block, align, gaps, keep
-from invivo.formats.text_files import body, line_end, split_lines, usual_end
+from invivo.formats.text_files import body, line_end, line_ends, split_lines
+
+
+class Secret(NamedTuple):
+    """Characters of a line that the caller has seen only as a mask."""
+
+    line: int
+    start: int
+    stop: int
 
 
 class Hunk(NamedTuple):
-    """The lines from `start` up to `stop` become these, which have no ends yet."""
+    """The lines from `start` up to `stop` become these, which have no ends yet. The lines of
+    `secrets` count from the first of them."""
 
     start: int
     stop: int
     bodies: Sequence[str]
+    secrets: Sequence[Secret] = ()
 
 
 class Span(NamedTuple):
@@ -56,15 +66,23 @@ def hunks_of(lines: Sequence[str], spans: Sequence[Span]) -> list[Hunk]:
     return hunks
 
 
+def new_starts(hunks: Sequence[Hunk]) -> list[int]:
+    """The line at which each hunk starts once all are applied."""
+    shifts = accumulate((len(x.bodies) - (x.stop - x.start) for x in hunks), initial=0)
+    return [hunk.start + shift for hunk, shift in zip(hunks, shifts, strict=False)]
+
+
 def splice(lines: Sequence[str], hunks: Sequence[Hunk]) -> tuple[list[str], list[Block]]:
     """The new lines, and those that were kept. The hunks are in order, and do not overlap."""
-    usual = usual_end(lines)
+    found = line_ends("".join(lines))
+    usual = found.most_common(1)[0][0] if found else "\n"
+    moved = _ends_by_body(lines, hunks) if len(found) > 1 else {}
     is_unterminated = bool(lines) and not line_end(lines[-1])
     old = [*lines[:-1], lines[-1] + usual] if is_unterminated else lines
     new: list[str] = []
     blocks: list[Block] = []
     at = 0
-    for start, stop, bodies in (*hunks, Hunk(len(old), len(old), ())):
+    for start, stop, bodies, _ in (*hunks, Hunk(len(old), len(old), ())):
         keep(blocks, Block(at, len(new), start - at))
         new += old[at:start]
         replaced = old[start:stop]
@@ -77,12 +95,18 @@ def splice(lines: Sequence[str], hunks: Sequence[Hunk]) -> tuple[list[str], list
         for went, came in gaps(kept, len(replaced), len(bodies)) if old else ():
             # A line ends like the one that it replaces, or else like the one above it.
             for step, index in enumerate(came):
-                ends[index] = line_end(old[max(start + min(went.start + step, went.stop - 1), 0)])
+                like = old[max(start + min(went.start + step, went.stop - 1), 0)]
+                ends[index] = moved.get(bodies[index]) or line_end(like)
         new += map(str.__add__, bodies, ends)
         at = stop
     if is_unterminated and new and body(new[-1]):
         new[-1] = body(new[-1])
-    return _kept_apart(new) if any(x[-1] == "\r" for x in old) else new, blocks
+    return _kept_apart(new) if "\r" in found else new, blocks
+
+
+def _ends_by_body(lines: Sequence[str], hunks: Sequence[Hunk]) -> dict[str, str]:
+    """In a file with several kinds of line end, a line that moves takes its own along."""
+    return {body(x): line_end(x) for hunk in hunks for x in lines[hunk.start : hunk.stop]}
 
 
 def _kept_apart(lines: list[str]) -> list[str]:

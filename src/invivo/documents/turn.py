@@ -2,21 +2,26 @@
 
 import dataclasses
 from collections.abc import Iterable, Sequence
+from functools import cache, partial
 from itertools import chain
 from typing import TYPE_CHECKING
 
+from invivo.core.callers import SHELL, current_caller
 from invivo.core.errors import Code, InvivoError
-from invivo.core.redaction import MASK
 from invivo.core.text import cost
 from invivo.documents.alignment import Block, align, gaps
-from invivo.documents.anchors import NO_ANCHOR, Marks, Sight, spell
-from invivo.documents.document import MOST_LINES, Document, window
+from invivo.documents.anchors import NO_ANCHOR, Marks, Sight, line_beside, spell
+from invivo.documents.display import Namer, Range, show_line
+from invivo.documents.document import MOST_LINES, Document
 from invivo.documents.draft import Draft, missing
 from invivo.documents.model import Excerpt, Revision, SourceLine
+from invivo.documents.placeholders import Resolver, line_digest
 from invivo.documents.protocols import Address, Text
-from invivo.documents.records import Record
+from invivo.documents.records import HiddenPart, Record, Shown, checksums_of, digest_of
+from invivo.documents.secrets import Secrets
 from invivo.documents.splicing import Hunk, splice
-from invivo.formats.text_files import line_ends, split_lines
+from invivo.formats.encodings import EncodingChoice
+from invivo.formats.text_files import body, line_ends, split_lines
 
 if TYPE_CHECKING:
     from invivo.documents.desk import Desk
@@ -24,9 +29,9 @@ if TYPE_CHECKING:
 Changes = list[tuple[range, range]]
 
 WIDTH = 800
-_PREVIEW_WIDTH = 200
-_ANCHOR_BYTES, _HEADING_BYTES = 8, 16
-_MASKED = "secrets are masked; a line that you write back as shown keeps its secret"
+ANCHOR_BYTES = 8
+_HEADING_BYTES = 16
+_MASKED = "secrets are masked; a mask that you write as shown stands for its secret"
 
 
 def width_of(room: int, lines: int) -> int:
@@ -34,17 +39,24 @@ def width_of(room: int, lines: int) -> int:
     return max(min(WIDTH, room // 8) if lines > 1 else room // 7, 1)
 
 
+def _is_shell() -> bool:
+    return current_caller.get() == SHELL
+
+
 class Turn:
     """`room` is what is left of the answer. Only lines that fit in it count as shown."""
 
-    def __init__(self, desk: "Desk", room: int) -> None:
+    def __init__(self, desk: "Desk", room: int, encoding: EncodingChoice) -> None:
         self.desk = desk
-        self.draft = Draft(desk.bounds)
+        self.draft = Draft(desk.bounds, encoding)
+        self.resolver = Resolver(desk)
         self.room = room
         self.notes: list[str] = []
         self._open: dict[Address, Document] = {}
         self._to_save: dict[Address, Document] = {}
         self._revised: dict[Address, Document] = {}
+        self._hidden: dict[Address, dict[HiddenPart, int]] = {}
+        self._newly_hidden: dict[int, HiddenPart] = {}
         self._has_records = True
 
     def name(self, address: Address) -> str:
@@ -58,40 +70,46 @@ class Turn:
         return self._open[address]
 
     def reopen(self, address: Address) -> tuple[Document, Changes]:
-        """After its file was changed behind the draft's back."""
-        before = self._open.pop(address)
-        self.draft = Draft(self.desk.bounds)
-        after = self.open(address, may_be_new=True)
-        blocks = align(before.lines, after.lines)
-        return after, list(gaps(blocks, len(before.lines), len(after.lines)))
+        """After this call has changed its file behind the draft's back."""
+        self.draft = Draft(self.desk.bounds, self.draft.encoding)
+        after, changes = self._successor(self._open[address], address)
+        self._open[address] = self._to_save[address] = after
+        return after, changes
 
     def show(
         self, document: Document, indexes: Iterable[int], width: int = WIDTH, start: int = 0
     ) -> tuple[SourceLine, ...]:
         """As many of these lines as fit. A line gets its anchor when it is first shown."""
-        marks, shown, previous = document.marks, [], -2
+        marks, sight, shown, previous = document.marks, document.sight, [], -2
         taken: set[int] = set()
         heading = cost(self.name(document.address)) + _HEADING_BYTES
+        is_news = document.is_unrecorded or _is_shell()
         for at in indexes:
-            text = document.masked(at, self.desk.secrecy)
-            if MASK in text and MASK not in document.lines[at]:
-                self.notes.append(_MASKED)
-            text = window(text, start, width)
-            price = cost(text) - text.count("\t") + _ANCHOR_BYTES + heading * (at != previous + 1)
+            had_anchor = bool(marks.anchors[at])
+            while not marks.anchors[at] and (number := self._new_number()):
+                # After the whole supply has been used, a number can still be in this document.
+                taken = taken or set(marks.anchors)
+                marks.anchors[at] = 0 if number in taken else number
+            line, secrets = body(document.lines[at]), document.secrets.in_line(at)
+            text = show_line(line, secrets, start, width, self._namer(document, at))
+            price = cost(text) - text.count("\t") + ANCHOR_BYTES + heading * (at != previous + 1)
             if price > self.room:
                 self.room = 0
                 break
             self.room, previous = self.room - price, at
-            is_news = not marks.anchors[at] or marks.unseen[at] or document.is_unrecorded
-            while not marks.anchors[at] and (number := self._new_anchor()):
-                # After the whole supply has been used, a number can still be in this document.
-                taken = taken or set(marks.anchors)
-                marks.anchors[at] = 0 if number in taken else number
+            if secrets:
+                self.notes.append(_MASKED)
+            if document.stored.is_guess and not line.isascii():
+                guess = document.stored.stored_as
+                self.notes.append(f"{guess} is a guess; `encoding` confirms or corrects it")
             if anchor := marks.anchors[at]:
+                is_news = is_news or not had_anchor or bool(marks.unseen[at])
                 marks.unseen[at] = 0
-                document.sight.shown[anchor] = marks.revision
-                self._to_save |= {document.address: document} if is_news else {}
+                if marks.changed[at] > sight.since:
+                    sight.shown[anchor] = marks.revision
             shown.append(SourceLine(at + 1, spell(anchor) if anchor else NO_ANCHOR, text))
+        if is_news:
+            self._to_save[document.address] = document
         return tuple(shown)
 
     def excerpt(self, document: Document, indexes: Sequence[int], width: int = WIDTH) -> Excerpt:
@@ -99,44 +117,46 @@ class Turn:
         return Excerpt(str(document.address), lines, len(indexes) - len(lines))
 
     def revise(self, document: Document, hunks: Sequence[Hunk]) -> tuple[Document, Changes]:
-        lines, blocks = splice(document.lines, hunks)
-        return self.replace(document, lines, blocks)
+        return self.replace(document, *splice(document.lines, hunks), hunks)
 
     def replace(
-        self, document: Document, lines: list[str], blocks: list[Block]
+        self, document: Document, lines: list[str], blocks: list[Block], hunks: Sequence[Hunk]
     ) -> tuple[Document, Changes]:
         """Into the draft. The document that is returned is real once that is committed."""
         address, text = document.address, "".join(lines)
         if document.exists and text == document.text:
             return document, []
+        secrets = document.secrets.after(lines)
+        document.secrets.refuse_uncovering(secrets, blocks, hunks, self.name(address))
         store = self.desk.store_of(address)
         if (moved := store.write(self.draft, address, text) or address) != address:
             return self.follow(document, moved)
-        marks = document.marks.carried_over(blocks, len(lines), is_foreign=False)
-        for went, came in gaps(blocks, len(document.lines), len(lines)):
-            is_deletion = not came and came.start < len(lines)
-            if is_deletion and not document.sight.knows(document.marks, went.stop):
-                marks.unseen[came.start] = 1
-        document.sight.authored.add(marks.revision)
-        after = self._load(address, Record(text, marks))
-        if after.text != text:
-            blocks = align(document.lines, after.lines)
+        found = self._read(address)
+        if found is None or (found.saved is None and found.content != text):
+            # The store has spelt it in its own way.
+            return self.follow(document, address, (lines, blocks))
+        if found.content != text:
+            # The same lines, read in another guessed encoding.
+            lines = split_lines(found.content)
+            secrets = secrets.after(lines)
+        marks = self._authored(document, document.marks, blocks, len(lines))
+        after = Document(address, found, lines, secrets, marks, document.sight, is_unrecorded=True)
         self._revised[address] = after
-        return after, list(gaps(blocks, len(document.lines), len(after.lines)))
-
-    def follow(self, document: Document, address: Address) -> tuple[Document, Changes]:
-        """A document that its store has changed in the draft, and perhaps given a new address."""
-        found = self.desk.store_of(address).read(self.draft, address)
-        text = found.content if found else ""
-        lines = split_lines(text)
-        blocks = align(document.lines, lines)
-        marks = document.marks.carried_over(blocks, len(lines), is_foreign=False)
-        document.sight.authored.add(marks.revision)
-        if address != document.address:
-            self.desk.sights[address] = document.sight
-            self._revised[document.address] = dataclasses.replace(document, exists=False)
-        after = self._revised[address] = self._load(address, Record(text, marks))
         return after, list(gaps(blocks, len(document.lines), len(lines)))
+
+    def follow(
+        self,
+        document: Document,
+        address: Address,
+        written: tuple[list[str], list[Block]] | None = None,
+    ) -> tuple[Document, Changes]:
+        """A document that its store has changed in the draft, and perhaps given a new address."""
+        after, changes = self._successor(document, address, written)
+        if address != document.address:
+            self.desk.sights[current_caller.get().name, address] = document.sight
+            self._revised[document.address] = dataclasses.replace(document, exists=False)
+        self._revised[address] = after
+        return after, changes
 
     def commit(self, label: str, about: dict[str, object] | None = None) -> str | None:
         """The change's id, unless the draft changes nothing."""
@@ -167,17 +187,6 @@ class Turn:
         left_out = len(indexes) - len(lines)
         return Revision(str(document.address), verb, added, removed, lines, left_out)
 
-    def preview(self, document: Document, hunk: Hunk) -> Revision:
-        before = self.show(document, range(hunk.start, hunk.stop), _PREVIEW_WIDTH)
-        would_be = dataclasses.replace(document, lines=list(hunk.bodies))
-        after = []
-        for at in range(len(hunk.bodies)):
-            text = window(would_be.masked(at, self.desk.secrecy), 0, _PREVIEW_WIDTH)
-            self.room = max(self.room - cost(text) - _ANCHOR_BYTES, 0)
-            after += [SourceLine(hunk.start + at + 1, NO_ANCHOR, text)] * bool(self.room)
-        sizes = len(hunk.bodies), hunk.stop - hunk.start
-        return Revision(str(document.address), "preview", *sizes, tuple(after), before=before)
-
     def relocate(self, old: Address, new: Address | None) -> None:
         self.save()
         self._open.pop(old, None)
@@ -187,36 +196,101 @@ class Turn:
             self._lose_records(error)
 
     def save(self) -> None:
-        records = [(x.address, Record(x.text, x.marks)) for x in self._to_save.values() if x.exists]
-        self._to_save = {}
-        if records and self._has_records:
+        shown = [
+            Shown(x.address, x.stored.as_bytes(), x.marks, x.sight if _is_shell() else None)
+            for x in self._to_save.values()
+            if x.exists
+        ]
+        hidden, self._to_save, self._newly_hidden = self._newly_hidden, {}, {}
+        if (shown or hidden) and self._has_records:
             try:
-                self.desk.records.save(records)
+                self.desk.records.save(shown, hidden)
             except InvivoError as error:
                 self._lose_records(error)
 
-    def _load(self, address: Address, record: Record | None = None) -> Document:
+    def _read(self, address: Address) -> Text | None:
         found = self.desk.store_of(address).read(self.draft, address)
-        text, stored_as, unread = found or Text("")
+        text = found.content if found else ""
         if len(text) > MOST_LINES and line_ends(text).total() > MOST_LINES:
             what = f"{self.name(address)} has over {MOST_LINES:,} lines"
             raise InvivoError(Code.TOO_LARGE, what, "Use another tool for a file of that size")
-        lines, is_draft = split_lines(text), record is not None
-        try:
-            record = record or self.desk.records.load(address)
-        except InvivoError as error:
-            self._lose_records(error)
+        return found
+
+    def _load(self, address: Address) -> Document:
+        found = self._read(address)
+        stored, record = found or Text(""), self._record_of(address)
+        lines, data = split_lines(stored.content), stored.as_bytes()
         if record is None:
             marks = Marks.blank(len(lines))
-        elif record.text == text:
+        elif record.whole == digest_of(data):
             marks = record.marks
         else:
-            blocks = align(split_lines(record.text), lines)
-            marks = record.marks.carried_over(blocks, len(lines), is_foreign=not is_draft)
-        sight = self.desk.sights.setdefault(address, Sight(marks.revision))
+            blocks = align(record.lines, checksums_of(data))
+            marks = record.marks.carried_over(blocks, len(lines), is_foreign=True)
+        sight = Sight(marks.revision)
+        if not _is_shell():
+            sight = self.desk.sights.setdefault((current_caller.get().name, address), sight)
+        elif record and record.shell_sight:
+            sight = record.shell_sight
+        secrets = Secrets(lines, address.file.name, self.desk.secrecy)
         is_unrecorded = record is None or marks is not record.marks
-        told = stored_as, bool(found), is_unrecorded, unread
-        return Document(address, text, lines, marks, sight, *told)
+        return Document(address, stored, lines, secrets, marks, sight, bool(found), is_unrecorded)
+
+    def _successor(
+        self,
+        document: Document,
+        address: Address,
+        written: tuple[list[str], list[Block]] | None = None,
+    ) -> tuple[Document, Changes]:
+        """Reads what this call has made of a document, perhaps by way of `written` lines."""
+        found = self._read(address)
+        stored = found or Text("")
+        lines, marks = split_lines(stored.content), document.marks
+        blocks = last_step = align(document.lines, lines)
+        if written:
+            marks = self._authored(document, marks, written[1], len(written[0]))
+            last_step = align(written[0], lines)
+        marks = self._authored(document, marks, last_step, len(lines))
+        secrets = document.secrets.after(lines)
+        after = Document(address, stored, lines, secrets, marks, document.sight, bool(found), True)
+        return after, list(gaps(blocks, len(document.lines), len(lines)))
+
+    def _authored(self, document: Document, before: Marks, kept: list[Block], lines: int) -> Marks:
+        marks = before.carried_over(kept, lines, is_foreign=False)
+        for went, came in gaps(kept, len(before.anchors), lines):
+            # Deleting the lines beside one is no reading of it.
+            for at in () if came else line_beside(came.start, lines):
+                was_at = went.stop if at == came.start else went.start - 1
+                if not document.sight.knows(before, was_at):
+                    marks.unseen[at] = 1
+        document.sight.author(before, marks)
+        return marks
+
+    def _namer(self, document: Document, at: int) -> Namer:
+        """A part keeps its id for as long as its line keeps its anchor."""
+        digest = cache(partial(line_digest, document.lines[at]))
+
+        def name(hidden: Range) -> str:
+            address, anchor = document.address, document.marks.anchors[at]
+            part = HiddenPart(address, anchor, digest(), *hidden, self.draft.encoding.named)
+            if not self._has_records:
+                return ""
+            if address not in self._hidden:
+                self._hidden[address] = self.desk.records.hidden_parts(address)
+            if part not in self._hidden[address]:
+                if not (number := self._new_number()):
+                    return ""
+                self._hidden[address][part], self._newly_hidden[number] = number, part
+            return spell(self._hidden[address][part])
+
+        return name
+
+    def _record_of(self, address: Address) -> Record | None:
+        try:
+            return self.desk.records.load(address)
+        except InvivoError as error:
+            self._lose_records(error)
+            return None
 
     def _missing(self, address: Address) -> InvivoError:
         error = missing(self.name(address))
@@ -228,9 +302,9 @@ class Turn:
             error.next_step = f"Give {named}" if alike else "`read` on the file lists its pages"
         return error
 
-    def _new_anchor(self) -> int:
+    def _new_number(self) -> int:
         try:
-            return self.desk.records.new_anchor() if self._has_records else 0
+            return self.desk.records.new_number() if self._has_records else 0
         except InvivoError as error:
             self._lose_records(error)
             return 0

@@ -49,6 +49,7 @@ class Match(NamedTuple):
     start: int
     stop: int
     captures: dict[str, tuple[int, int]]
+    language: str
 
 
 def version() -> str | None:
@@ -102,22 +103,26 @@ class Pattern:
             for name, is_many in self._names.items():
                 single = None if is_many else node.get_match(name)
                 nodes = [single] if single else node.get_multiple_matches(name)
-                captures[name] = (_span(nodes[0])[0], _span(nodes[-1])[1]) if nodes else (0, 0)
-            found.append(Match(*_span(node), captures))
+                captures[name] = (span_of(nodes[0])[0], span_of(nodes[-1])[1]) if nodes else (0, 0)
+            found.append(Match(*span_of(node), captures, self._language))
         return sorted(found, key=lambda match: (match.start, -match.stop))
 
     def _find(self, root: "SgNode") -> list["SgNode"]:
         return root.find_all(pattern=self._rule)  # type: ignore[arg-type]
 
     def _parse(self, text: str) -> "SgNode":
-        try:
-            from ast_grep_py import SgRoot
-        except ImportError:
-            raise InvivoError(Code.ENGINE_MISSING, "patterns need ast-grep-py", INSTALL) from None
-        return SgRoot(text, self._language).root()
+        return parse(text, self._language)
 
 
-def _span(node: "SgNode") -> tuple[int, int]:
+def parse(text: str, language: str) -> "SgNode":
+    try:
+        from ast_grep_py import SgRoot
+    except ImportError:
+        raise InvivoError(Code.ENGINE_MISSING, "patterns need ast-grep-py", INSTALL) from None
+    return SgRoot(text, language).root()
+
+
+def span_of(node: "SgNode") -> tuple[int, int]:
     found = node.range()
     return found.start.index, found.end.index
 
@@ -129,9 +134,9 @@ def _has_errors(root: "SgNode") -> bool:
 def _kind_at(root: "SgNode", start: int, stop: int) -> str | None:
     """That of the node with just this extent, if selecting by it gives that node."""
     node: SgNode | None = None if _has_errors(root) else root
-    while node and _span(node) != (start, stop):
-        node = next((x for x in node.children() if _span(x)[0] <= start < _span(x)[1]), None)
-    while node and (inner := [x for x in node.named_children() if _span(x) == (start, stop)]):
+    while node and span_of(node) != (start, stop):
+        node = next((x for x in node.children() if span_of(x)[0] <= start < span_of(x)[1]), None)
+    while node and (inner := [x for x in node.named_children() if span_of(x) == (start, stop)]):
         node = inner[0]
     first = node and root.find(kind=node.kind())
-    return first.kind() if first and _span(first) == (start, stop) else None
+    return first.kind() if first and span_of(first) == (start, stop) else None

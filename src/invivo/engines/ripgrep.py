@@ -12,6 +12,12 @@ from invivo.engines.children import bytes_of, find_program, output_of
 _PACKAGE = "winget install BurntSushi.ripgrep.MSVC" if os.name == "nt" else "apt install ripgrep"
 INSTALL = f"Install ripgrep, such as with `{_PACKAGE}`"
 _WALK = ("--hidden", "--no-require-git", "--null", "--glob=!{.git,.hg,.svn}")
+# After ASCII and whole characters, a byte that starts no character, or a character cut short.
+_NOT_UTF_8 = (
+    r"(?:^|[\x00-\x7f])[^\x00-\x7f]*"
+    r"(?-u:[\x80-\xc1\xf5-\xff]|(?:[\xc2-\xf4]|[\xe0-\xf4][\x80-\xbf]|[\xf0-\xf4][\x80-\xbf]{2})"
+    r"(?:[^\x80-\xbf]|$))"
+)
 
 
 class Query(NamedTuple):
@@ -38,22 +44,22 @@ class Ripgrep:
         self._timeout_s = timeout_s
 
     async def files(self, start: Path, suffixes: Sequence[str]) -> Found:
-        listed, problems = await self._run("--files", *_WALK, *_only(suffixes), "--", str(start))
-        return Found(dict.fromkeys(map(os.fsdecode, listed.split(b"\0")[:-1]), 0), problems)
+        return await self._listed(start, suffixes, "--files")
 
     async def count(self, query: Query, start: Path, suffixes: Sequence[str] = ()) -> Found:
-        """Text in another encoding has other bytes, so each gets a pass of its own."""
-        found = Found({}, [])
-        for encoding in ["auto", *_legacy_encodings(query.pattern)]:
-            flags = "--count", "--with-filename", f"--encoding={encoding}", *_WALK, *_only(suffixes)
-            listed, found.problems[:] = await self._run(*flags, *query.flags(), "--", str(start))
-            # A name can hold a newline, and a count cannot.
-            name, *records = listed.split(b"\0")
-            for record in records:
-                number, _, next_name = record.partition(b"\n")
-                found.counts.setdefault(os.fsdecode(name), int(number))
-                name = next_name
-        return found
+        flags = "--count", "--with-filename", *_WALK, *_only(suffixes)
+        listed, problems = await self._run(*flags, *query.flags(), "--", str(start))
+        # A name can hold a newline, and a count cannot.
+        name, *records = listed.split(b"\0")
+        counts = {}
+        for record in records:
+            number, _, next_name = record.partition(b"\n")
+            counts[os.fsdecode(name)] = int(number)
+            name = next_name
+        return Found(counts, problems)
+
+    async def not_utf_8(self, start: Path, suffixes: Sequence[str]) -> Found:
+        return await self._listed(start, suffixes, "--files-with-matches", "-e", _NOT_UTF_8)
 
     async def lines(self, query: Query, text: str) -> list[int]:
         """The indexes of the lines that match. They are separated by LF."""
@@ -61,6 +67,10 @@ class Ripgrep:
         data = text.encode(errors="replace")
         listed, _ = await self._run(*flags, *query.flags(), "-", given=data)
         return [int(line.partition(b":")[0]) - 1 for line in listed.split(b"\n")[:-1]]
+
+    async def _listed(self, start: Path, suffixes: Sequence[str], *flags: str) -> Found:
+        listed, problems = await self._run(*flags, *_WALK, *_only(suffixes), "--", str(start))
+        return Found(dict.fromkeys(map(os.fsdecode, listed.split(b"\0")[:-1]), 0), problems)
 
     async def _run(self, *arguments: str, given: bytes | None = None) -> tuple[bytes, list[str]]:
         if not (program := find_program("rg")):
@@ -88,10 +98,3 @@ def _only(suffixes: Sequence[str]) -> list[str]:
     """A type, because a glob would bring back what .gitignore leaves out."""
     globs = (f"--type-add=wanted:*{x}" for each in suffixes for x in (each, each.upper()))
     return [*globs, "--type=wanted"] if suffixes else []
-
-
-def _legacy_encodings(pattern: str) -> list[str]:
-    if pattern.isascii():
-        return []
-    is_western = len(pattern.encode("cp1252", "ignore")) == len(pattern)
-    return ["windows-1252" if is_western else "gb18030"]

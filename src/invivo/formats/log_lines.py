@@ -2,7 +2,7 @@
 
 import codecs
 
-from invivo.core.text import decode_file
+from invivo.formats.encodings import decode_file
 
 LONGEST_LINE = 64 << 10
 
@@ -10,7 +10,7 @@ _WIDE = {codecs.BOM_UTF16_LE: "utf-16-le", codecs.BOM_UTF16_BE: "utf-16-be"}
 
 
 class LogLines:
-    """`head` is the start of the file. Without a mark there, each line is UTF-8 or else GBK."""
+    """`head` is the start of the file. Without a mark there, each line is decoded by itself."""
 
     def __init__(self, head: bytes) -> None:
         encoding = _WIDE.get(head[:2])
@@ -33,7 +33,7 @@ class LogLines:
 
 
 def _text(line: bytes) -> str:
-    return decode_file(line.removesuffix(b"\r"), may_be_wide=False)
+    return decode_file(line.removesuffix(b"\r"))
 
 
 def _whole_characters(data: bytes) -> int:

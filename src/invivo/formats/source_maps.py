@@ -6,8 +6,8 @@ from typing import Annotated, Literal
 
 from pydantic import AliasChoices, BaseModel, BeforeValidator, Field, ValidationError
 
-from invivo.core.text import decode_file
 from invivo.core.validation import describe
+from invivo.formats.encodings import decode_file
 
 LARGEST_FILE = 32 << 20
 

@@ -12,6 +12,7 @@ from invivo.core.state import open_private, state_folder
 VARIABLE = "INVIVO_TOKEN"
 # In a request's `_meta`, this asks for the envelope whether or not the server is `--structured`.
 WANTS_ENVELOPE = "dev.invivo/structured"
+FROM_SHELL = "dev.invivo/shell"
 
 
 def token_file(port: int) -> Path:

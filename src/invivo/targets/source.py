@@ -8,7 +8,8 @@ from collections.abc import Sequence
 from contextlib import suppress
 from functools import cached_property
 
-from invivo.core.text import clip, decode_file
+from invivo.core.text import clip
+from invivo.formats.encodings import decode_file
 
 MOST_SEARCHED = 200_000
 
@@ -90,4 +91,4 @@ class SourceTree:
 
 
 def _decode(line: bytes) -> str:
-    return decode_file(line, may_be_wide=False).replace("\t", " ").strip()
+    return decode_file(line).replace("\t", " ").strip()

@@ -6,6 +6,7 @@ from pydantic import AfterValidator, BaseModel, ConfigDict, Field, PlainValidato
 from pydantic_core import PydanticCustomError
 
 from invivo.core.errors import Code, InvivoError
+from invivo.core.validation import text_encoding
 from invivo.targets import protocols
 from invivo.targets.control import MOST_PROBES, Probe
 from invivo.targets.serving import require
@@ -44,6 +45,7 @@ Word = Annotated[str, _text(128 << 10)]
 Name = Annotated[str, _text(512, allow_empty=False)]
 Pattern = Annotated[str, _text(16 << 10, allow_empty=False)]
 Prose = Annotated[str, _text(4 << 20, allow_empty=False)]
+Encoding = Annotated[str, _text(64), AfterValidator(text_encoding)]
 Content = Annotated[str, _text(32 << 20)]
 Target = Annotated[Text, Field(description="Pid, name or report id")]
 Live = Annotated[Text, Field(description="Pid or name")]

@@ -144,7 +144,7 @@ async def set_value(
 
 @tool("debug", Effect.CHANGES, also_in=("source",))
 async def undo(ctx: Context, change: Text | None = None) -> Change | Edited:
-    """Revert a change or an edit, by default the latest. Refuses if it changed again since."""
+    """Revert a change or an edit, by default your latest. Refuses if it changed again since."""
     entry = ctx.journal.find(change)
     if not ctx.serves(toolset := "source" if entry.target == FILES else "debug"):
         what = f"{entry.id} ({entry.label}) belongs to the toolset {toolset}, which is turned off"

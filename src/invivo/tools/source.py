@@ -11,7 +11,16 @@ from invivo.core.policy import Effect
 from invivo.core.progress import reporting
 from invivo.core.registry import tool
 from invivo.diagnose import builds
-from invivo.documents import changing, editing, feedback, projects, reading, rewriting, searching
+from invivo.documents import (
+    changing,
+    editing,
+    feedback,
+    projects,
+    reading,
+    rewriting,
+    searching,
+    writing,
+)
 from invivo.documents.desk import has_scheme, with_notes
 from invivo.documents.model import (
     BuildStatus,
@@ -24,7 +33,8 @@ from invivo.documents.model import (
     Outline,
 )
 from invivo.documents.navigation import Subject
-from invivo.tools.arguments import Command, Content, Index, Name, Pattern, Text
+from invivo.formats.encodings import EncodingChoice
+from invivo.tools.arguments import Command, Content, Encoding, Index, Name, Pattern, Text
 from invivo.tools.context import Context
 
 Edits = Annotated[
@@ -49,6 +59,7 @@ async def read(
     offset: Annotated[Index, Field(description="The first line, from 1")] = 1,
     limit: Annotated[int, Field(ge=1)] = 2000,
     column: Annotated[int, Field(ge=1, description="For a line that was cut")] = 1,
+    encoding: Encoding | None = None,
 ) -> DocumentPage | Listing:
     """Read a file as ANCHOR│text lines. `edit` takes the anchors, and they stay valid while their
     lines are untouched. A folder or a project file lists what it holds. It also takes report://,
@@ -58,7 +69,7 @@ async def read(
 
         return await addresses.read(ctx, path, max(offset, 1), limit, column)
     page = partial(reading.read, path=path, first=max(offset, 1), limit=limit, column=column)
-    return await ctx.documents.answer(page)
+    return await ctx.documents.answer(page, EncodingChoice(encoding or ""))
 
 
 @tool("source", Effect.CHANGES)
@@ -67,6 +78,7 @@ async def edit(
     path: Text | None = None,
     edits: Edits | None = None,
     files: Annotated[list[FileEdits], Field(max_length=1000)] | None = None,
+    encoding: Encoding | None = None,
 ) -> Edited:
     """Change lines by anchor, all or nothing. An edit is [FIRST, LAST, text] to replace those
     lines, both included ("" deletes them), or ["after", ANCHOR, text] or ["before", ...] to
@@ -78,18 +90,28 @@ async def edit(
     given = [*([(path, edits)] if path is not None and edits else ())]
     given += [(each.path, each.edits) for each in files or ()]
     batch = [(name, [editing.Edit(*each) for each in some]) for name, some in given]
-    return await _checked(ctx, await ctx.documents.change(partial(editing.edit, batch=batch)))
+    work = partial(editing.edit, batch=batch)
+    return await _checked(ctx, await ctx.documents.change(work, EncodingChoice(encoding or "")))
 
 
 @tool("source", Effect.CHANGES)
-async def write(ctx: Context, path: Text, content: Content) -> Edited:
-    """Create a file, or replace all of one, which keeps its encoding and line ends. Answers with
-    anchors and diagnostics."""
-    desk, note = ctx.documents, ""
+async def write(
+    ctx: Context,
+    path: Text,
+    content: Content,
+    encoding: Encoding | None = None,
+    line_ends: Literal["LF", "CRLF"] | None = None,
+) -> Edited:
+    """Create a file, or replace all of one. It keeps its encoding, and its line ends unless
+    `content` has a CR or `line_ends` is set. Answers with anchors and diagnostics, or `stale` if
+    the file has changes that you were not shown."""
+    desk, choice, note = ctx.documents, EncodingChoice(encoding or ""), ""
+    whole = writing.Whole(path, content, line_ends)
     if ctx.config.format_on_write:
-        source = await desk.take_turn(partial(changing.as_written, path=path, content=content))
-        content, note = await feedback.formatted(desk, source)
-    written = await desk.change(partial(changing.write, path=path, content=content))
+        source = await desk.take_turn(partial(writing.as_written, whole=whole), encoding=choice)
+        formatted, note = await feedback.formatted(desk, source)
+        whole = whole._replace(formatted=formatted)
+    written = await desk.change(partial(writing.write, whole=whole), choice)
     return with_notes(await _checked(ctx, written), *filter(None, [note]))
 
 
@@ -103,6 +125,7 @@ async def search(
     regex: bool = False,
     ignore_case: bool = False,
     offset: Index = 0,
+    encoding: Encoding | None = None,
 ) -> Hits:
     """Find lines with this text, or this `regex`; with `syntax`, code of this shape, such as
     `charge($A, $$$REST)`. It honours .gitignore, and its hits carry anchors for `edit`."""
@@ -110,14 +133,14 @@ async def search(
         what = "`syntax` goes with neither `regex` nor `ignore_case`"
         raise InvivoError(Code.BAD_ARGUMENTS, what, "Leave one out")
     if syntax:
-        survey = await searching.survey(ctx.documents, path)
+        survey = await searching.survey(ctx.documents, path, encoding or "")
         return await searching.search_syntax(survey, pattern, language, offset)
     query = searching.query_of(pattern, regex, ignore_case)
     if has_scheme(path) and not language:
         from invivo.tools import addresses
 
         return await addresses.search(ctx, path, query, offset)
-    survey = await searching.survey(ctx.documents, path)
+    survey = await searching.survey(ctx.documents, path, encoding or "")
     return await searching.search_text(survey, query, language, offset)
 
 

@@ -7,7 +7,7 @@ from invivo.core.errors import Code, InvivoError
 from invivo.core.policy import Secrecy
 from invivo.core.redaction import mask_line
 from invivo.core.text import cost, count
-from invivo.documents.document import window, without_surrogates
+from invivo.documents.display import window, without_surrogates
 from invivo.documents.model import DocumentPage, Excerpt, Hits, SourceLine
 from invivo.documents.searching import HIT_WIDTH
 from invivo.documents.turn import width_of

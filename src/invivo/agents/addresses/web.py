@@ -7,7 +7,8 @@ from contextlib import suppress
 import httpx2
 
 from invivo.core.errors import Code, InvivoError
-from invivo.core.text import clip, decode_file, size
+from invivo.core.text import clip, size
+from invivo.formats.encodings import decode_file
 
 MOST_REDIRECTS = 5
 LARGEST = 4 << 20

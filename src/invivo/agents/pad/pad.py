@@ -10,6 +10,7 @@ from invivo.agents.offer import manuals, reply_of
 from invivo.agents.pad.process import PadProcess
 from invivo.agents.results import Cell
 from invivo.agents.toolbox import Reply
+from invivo.core.callers import current_caller
 from invivo.core.dispatcher import Answer, Dispatcher
 from invivo.core.errors import Code, InvivoError
 from invivo.core.tasks import uninterrupted
@@ -32,11 +33,13 @@ class Pad:
         self._process: PadProcess | None = None
         self._turn = asyncio.Lock()
         self._cells = 0
+        self._caller = dispatcher.caller
         self._notes: list[str] = []
 
     async def run(self, code: str, timeout_s: float, reset: bool = False) -> tuple[Cell, object]:
         """Also the value as JSON, in a workflow's pad. Cells take turns."""
         async with self._turn:
+            self._caller = current_caller.get()
             process = await self._ready(reset)
             self._cells, started = self._cells + 1, time.monotonic()
             process.begin(self._cells, code)
@@ -82,7 +85,7 @@ class Pad:
             what = "a cell cannot call `eval`" if tool == "eval" else "scripts cannot be nested"
             error = InvivoError(Code.UNSUPPORTED, what, "Put that code into this one")
             return reply_of(Answer.failed(tool, "", error))
-        answer = await self._dispatcher.call(tool, arguments, by="pad")
+        answer = await self._dispatcher.call(tool, arguments, by="pad", caller=self._caller)
         self._heard(answer)
         return reply_of(answer)
 

@@ -11,12 +11,13 @@ from typing import Any
 
 from invivo.core.errors import Code, InvivoError
 from invivo.core.parts import Parts
-from invivo.core.text import clip, decode_file, printable
+from invivo.core.text import clip, printable
 from invivo.documents.model import BuildStatus, Verdict
 from invivo.engines.children import bytes_of, find_program
 from invivo.engines.epl.shelf import installed
 from invivo.engines.epl.wine import windows_path
 from invivo.formats.diagnostics import Diagnostic, Severity
+from invivo.formats.encodings import decode_file
 
 _SUFFIXES = {2: ".dll", 1000: ".ec", 10000: "", 11000: ".ec"}
 _OF_ECL = re.compile(r"[(（]错误[:：](-\d+)[)）]\s*(.*)")

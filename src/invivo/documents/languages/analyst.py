@@ -19,7 +19,7 @@ from invivo.documents.steps import node_at
 from invivo.engines.channel import Message
 from invivo.engines.lsp import RefusedError
 from invivo.engines.ripgrep import Query, Ripgrep
-from invivo.formats.text_files import BinaryError, decode_exactly
+from invivo.formats.encodings import BinaryError, EncodingChoice, decode_exactly
 from invivo.targets.model import Engine
 
 T = TypeVar("T")
@@ -31,6 +31,7 @@ _MALFORMED = LookupError, TypeError, ValueError, AttributeError
 
 class LanguageServers:
     def __init__(self, services: Services) -> None:
+        self._encoding = EncodingChoice(fallback=services.config.encoding)
         self._policy, self._limits = services.policy, services.config.limits
         self._root = Path(os.path.realpath(services.policy.workspace))
         self._table = Table(services)
@@ -229,7 +230,7 @@ class LanguageServers:
     def _source(self, file: Path) -> Source:
         with suppress(OSError, BinaryError):
             if node := node_at(self._policy.inside(str(file))):
-                return Source(Address(file), decode_exactly(node.data)[0])
+                return Source(Address(file), decode_exactly(node.data, self._encoding)[0])
         what = f"{printable(str(file))} has the name, and cannot be read as text"
         raise InvivoError(Code.BAD_FILE, what, "Use `search` and `rewrite`")
 

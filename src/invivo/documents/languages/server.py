@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from invivo.core.config import ServerTable
-from invivo.documents.document import without_surrogates
+from invivo.documents.display import without_surrogates
 from invivo.documents.languages import watching
 from invivo.documents.languages.news import News
 from invivo.documents.protocols import Source

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import unquote_to_bytes, urlsplit
 
-from invivo.documents.document import without_surrogates
+from invivo.documents.display import without_surrogates
 from invivo.documents.model import Symbol
 from invivo.documents.protocols import Address, Place, Source
 from invivo.documents.splicing import Span, line_starts

@@ -6,8 +6,8 @@ from pathlib import Path
 from invivo.core.errors import InvivoError
 from invivo.documents.folders import files_below, head_of
 from invivo.documents.protocols import Files
+from invivo.formats.encodings import BinaryError, decode_exactly
 from invivo.formats.st.pages import Page, Project
-from invivo.formats.text_files import BinaryError, decode_exactly
 
 SUFFIXES = ".st", ".exp"
 MOST_FILES = 10_000

@@ -1,16 +1,13 @@
 """Elements that know where in the file they are."""
 
-import codecs
 import re
 from collections.abc import Iterator
-from contextlib import suppress
 from dataclasses import dataclass, field
 from xml.parsers import expat
 
-from invivo.formats.text_files import UTF_8, BinaryError, Encoding, decode_exactly
+from invivo.formats.encodings import BinaryError, Encoding, decode_exactly
 
 DEEPEST = 200
-_DECLARED = re.compile(rb"""<\?xml[^>]*\sencoding\s*=\s*["']([\w.-]+)""")
 _TAG = re.compile(rb"""<(?:[^>"']++|"[^"]*+"|'[^']*+')*+>""")
 
 
@@ -109,16 +106,7 @@ def parse(raw: bytes, deepest: int = DEEPEST) -> Document:
 
 
 def _decoded(raw: bytes) -> tuple[str, Encoding]:
-    """Editors save a file in another encoding and leave its declaration, so that is not all."""
     try:
-        text, encoding = decode_exactly(raw)
+        return decode_exactly(raw)
     except BinaryError:
         raise XmlError("is a binary file") from None
-    declared = _DECLARED.match(raw)
-    if declared and (encoding is not UTF_8 or raw.isascii()):
-        with suppress(LookupError, UnicodeError):
-            codec = codecs.lookup(name := declared[1].decode()).name
-            stated = Encoding(name, "gbk" if codec == "gb2312" else codec)
-            if stated.encode(found := raw.decode(stated.codec)) == raw:
-                return found, stated
-    return text, encoding

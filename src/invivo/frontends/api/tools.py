@@ -186,7 +186,7 @@ class Tools(Protocol):
         reverts it."""
 
     async def undo(self, *, change: Text | None = ...) -> Result:
-        """Revert a change or an edit, by default the latest. Refuses if it changed again
+        """Revert a change or an edit, by default your latest. Refuses if it changed again
         since."""
 
     async def trace(
@@ -255,6 +255,7 @@ class Tools(Protocol):
         offset: int | None = ...,
         limit: int | None = ...,
         column: int | None = ...,
+        encoding: Text | None = ...,
     ) -> Result:
         """Read a file as ANCHOR│text lines. `edit` takes the anchors, and they stay valid while
         their lines are untouched. A folder or a project file lists what it holds. It also takes
@@ -266,6 +267,7 @@ class Tools(Protocol):
         path: Text | None = ...,
         edits: Sequence[Sequence[Text]] | None = ...,
         files: Sequence[FileEdits] | None = ...,
+        encoding: Text | None = ...,
     ) -> Result:
         """Change lines by anchor, all or nothing. An edit is [FIRST, LAST, text] to replace
         those lines, both included ("" deletes them), or ["after", ANCHOR, text] or ["before",
@@ -273,9 +275,17 @@ class Tools(Protocol):
         `files` batches several paths. Answers with the new anchors and diagnostics, or `stale`
         with fresh anchors."""
 
-    async def write(self, *, path: Text, content: Text) -> Result:
-        """Create a file, or replace all of one, which keeps its encoding and line ends. Answers
-        with anchors and diagnostics."""
+    async def write(
+        self,
+        *,
+        path: Text,
+        content: Text,
+        encoding: Text | None = ...,
+        line_ends: Literal["LF", "CRLF"] | None = ...,
+    ) -> Result:
+        """Create a file, or replace all of one. It keeps its encoding, and its line ends unless
+        `content` has a CR or `line_ends` is set. Answers with anchors and diagnostics, or
+        `stale` if the file has changes that you were not shown."""
 
     async def search(
         self,
@@ -287,6 +297,7 @@ class Tools(Protocol):
         regex: bool | None = ...,
         ignore_case: bool | None = ...,
         offset: int | None = ...,
+        encoding: Text | None = ...,
     ) -> Result:
         """Find lines with this text, or this `regex`; with `syntax`, code of this shape, such
         as `charge($A, $$$REST)`. It honours .gitignore, and its hits carry anchors for

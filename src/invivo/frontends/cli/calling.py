@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+from invivo.core.callers import SHELL
 from invivo.core.dispatcher import Answer
 from invivo.core.policy import Policy
 from invivo.core.registry import Tool
@@ -18,7 +19,7 @@ def answer(
     async def call() -> Answer:
         async with open_session(policy, state) as dispatcher:
             with terminal.spinner(tool) as progress:
-                return await dispatcher.call(tool, arguments, progress)
+                return await dispatcher.call(tool, arguments, progress, caller=SHELL)
 
     return asyncio.run(call())
 

@@ -9,7 +9,7 @@ from urllib.parse import quote, urlsplit
 
 import invivo
 from invivo.core.errors import Code, InvivoError
-from invivo.frontends.tokens import WANTS_ENVELOPE, find_token
+from invivo.frontends.tokens import FROM_SHELL, WANTS_ENVELOPE, find_token
 
 # This revision needs no handshake.
 _PROTOCOL = "2026-07-28"
@@ -23,6 +23,7 @@ def call_remote(url: str, tool: str, arguments: Mapping[str, object]) -> tuple[s
         "io.modelcontextprotocol/clientInfo": {"name": "invivo", "version": invivo.__version__},
         "io.modelcontextprotocol/clientCapabilities": {},
         WANTS_ENVELOPE: True,
+        FROM_SHELL: True,
     }
     params = {"name": tool, "arguments": arguments, "_meta": meta}
     body = json.dumps({"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": params})

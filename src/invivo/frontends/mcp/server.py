@@ -16,13 +16,14 @@ from mcp.server import Server, ServerRequestContext
 from mcp.server.stdio import stdio_server
 
 import invivo
+from invivo.core.callers import SHELL, Caller
 from invivo.core.dispatcher import Dispatcher
 from invivo.core.pictures import Picture
 from invivo.core.policy import Effect, Policy
 from invivo.core.registry import Tool
-from invivo.frontends.mcp.http import serve_http
+from invivo.frontends.mcp.http import caller_of, serve_http
 from invivo.frontends.mcp.library import Library
-from invivo.frontends.tokens import WANTS_ENVELOPE
+from invivo.frontends.tokens import FROM_SHELL, WANTS_ENVELOPE
 from invivo.tools.session import open_session
 
 INSTRUCTIONS = (
@@ -67,6 +68,13 @@ def _terse(schema: dict[str, Any]) -> dict[str, Any]:
     return result
 
 
+def _caller_of(ctx: ServerRequestContext[Any], own: Caller) -> Caller:
+    """`own` is the server's one caller on the standard streams."""
+    if ctx.meta and ctx.meta.get(FROM_SHELL):
+        return SHELL
+    return own if ctx.request is None else caller_of(ctx.request, own)
+
+
 def create_server(dispatcher: Dispatcher[Any], structured: bool) -> Server[Any]:
     async def list_tools(
         ctx: ServerRequestContext[Any], params: types.PaginatedRequestParams | None
@@ -83,7 +91,8 @@ def create_server(dispatcher: Dispatcher[Any], structured: bool) -> Server[Any]:
         async def progress(message: str) -> None:
             await ctx.session.report_progress(next(steps), message=message)
 
-        answer = await dispatcher.call(params.name, params.arguments or {}, progress)
+        caller = _caller_of(ctx, dispatcher.caller)
+        answer = await dispatcher.call(params.name, params.arguments or {}, progress, caller=caller)
         result = types.CallToolResult(
             content=[types.TextContent(text=answer.text)], is_error=answer.error is not None
         )

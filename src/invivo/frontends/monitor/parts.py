@@ -10,10 +10,11 @@ from invivo.answers.frames import function_name
 from invivo.answers.spelling import CONTAINERS, inline, label
 from invivo.core.errors import InvivoError
 from invivo.core.policy import Policy
-from invivo.core.text import clip, decode_file, printable
+from invivo.core.redaction import mask_line
+from invivo.core.text import clip, printable
 from invivo.core.values import Kind, Status, Value
-from invivo.documents.document import masked_line
 from invivo.documents.steps import node_at
+from invivo.formats.encodings import decode_file
 from invivo.formats.text_files import split_lines
 from invivo.frontends.monitor.markup import Tag, tag
 from invivo.targets.model import Frame
@@ -101,7 +102,9 @@ def source(frame: Frame, policy: Policy, around: int) -> Tag:
         found = node_at(file) if frame.file and frame.source and not frame.stale else None
         numbered = enumerate(split_lines(decode_file(found.data)) if found else (), 1)
         lines = {
-            n: masked_line(x, file, policy.secrecy) for n, x in numbered if abs(n - line) <= around
+            n: mask_line(x.rstrip(), policy.secrecy, True)
+            for n, x in numbered
+            if abs(n - line) <= around
         }
     told = "".join(frame.source.split()).removesuffix("…")
     is_current = told and "".join(lines.get(line, "").split()).startswith(told)

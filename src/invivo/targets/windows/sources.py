@@ -6,7 +6,8 @@ import re
 from contextlib import suppress
 from typing import NamedTuple
 
-from invivo.core.text import clip, decode_file, printable
+from invivo.core.text import clip, printable
+from invivo.formats.encodings import decode_file
 from invivo.formats.pdb.lines import SourceFile
 from invivo.targets.source import SourceTree
 from invivo.targets.windows.image import Image, file_name

@@ -1,0 +1,119 @@
+"""Where a document's secrets are, and whether a change would uncover one."""
+
+from bisect import bisect_left, bisect_right
+from collections.abc import Iterable, Iterator, Sequence
+from functools import cached_property
+from itertools import chain
+
+from invivo.core.errors import Code, InvivoError
+from invivo.core.policy import Secrecy
+from invivo.core.redaction import secrets_in_file
+from invivo.documents.alignment import Block
+from invivo.documents.display import Range
+from invivo.documents.splicing import Hunk, Secret, line_starts, new_starts
+from invivo.formats.text_files import body
+
+# A secret can span lines, so this many characters around a line are read with it.
+MAX_SECRET_LENGTH = 64 << 10
+# What makes a line a secret, such as the head of a block, ends within so many lines of it.
+_NEAR = 4
+
+
+class Secrets:
+    """The secrets of one text. Only the parts that are asked about are read."""
+
+    def __init__(self, lines: Sequence[str], file_name: str, secrecy: Secrecy) -> None:
+        self._lines = lines
+        self._file_name = file_name
+        self._secrecy = secrecy
+        self._parts: dict[int, dict[int, list[Range]]] = {}
+
+    def after(self, lines: Sequence[str]) -> "Secrets":
+        """Those of another version of the same document."""
+        return Secrets(lines, self._file_name, self._secrecy)
+
+    def in_line(self, at: int) -> Sequence[Range]:
+        if self._secrecy is Secrecy.SHOW_SECRETS:
+            return ()
+        part = self._starts[at] // MAX_SECRET_LENGTH
+        if part not in self._parts:
+            self._parts[part] = self._find(part)
+        return self._parts[part].get(at, ())
+
+    def refuse_uncovering(
+        self, after: "Secrets", kept: Sequence[Block], hunks: Sequence[Hunk], name: str
+    ) -> None:
+        """What the caller has seen only as a mask must be masked after the change too."""
+        if self._secrecy is Secrecy.SHOW_SECRETS:
+            return
+        placed = (
+            secret._replace(line=start + secret.line)
+            for hunk, start in zip(hunks, new_starts(hunks), strict=True)
+            for secret in hunk.secrets
+        )
+        for secret in chain(placed, self._near_changes(kept, len(after._lines))):
+            found = after.in_line(secret.line)
+            index = bisect_right(found, secret.start, key=lambda each: each[0])
+            if not index or found[index - 1][1] < secret.stop:
+                raise InvivoError(
+                    Code.BAD_ARGUMENTS,
+                    f"a secret would no longer be masked in line {secret.line + 1} of {name}, so "
+                    "nothing was written",
+                    'Keep it under a name that marks a secret, as in `password = "…"`, or drop it',
+                )
+
+    def carried_into(self, hunk: Hunk, others: Iterable[str] = ()) -> Hunk:
+        """Marks the secrets in a hunk that invivo has made of these lines' true text."""
+        hidden, visible = set(), []
+        for at in range(hunk.start, hunk.stop):
+            line, done = self._lines[at], 0
+            for start, stop in self.in_line(at):
+                hidden.add(line[start:stop])
+                visible.append(line[done:start])
+                done = stop
+            visible.append(line[done:])
+        shown = "\n".join(visible)
+        values = {each for each in hidden if each not in shown} | set(others)
+        found = (
+            Secret(at, start, start + len(value))
+            for value in values
+            for at, line in enumerate(hunk.bodies)
+            for start in _occurrences(value, line)
+        )
+        return hunk._replace(secrets=sorted(found))
+
+    def _near_changes(self, kept: Sequence[Block], lines_after: int) -> Iterator[Secret]:
+        """The secrets at the edges of the kept lines, at their new line numbers."""
+        for old, new, length in kept:
+            is_last = (old + length, new + length) == (len(self._lines), lines_after)
+            first = range(min(_NEAR, length)) if old or new else ()
+            last = () if is_last else range(max(length - _NEAR, 0), length)
+            for step in (*first, *last):
+                yield from (Secret(new + step, *each) for each in self.in_line(old + step))
+
+    @cached_property
+    def _starts(self) -> list[int]:
+        return line_starts(self._lines)
+
+    def _find(self, part: int) -> dict[int, list[Range]]:
+        starts = self._starts
+        first = max(bisect_right(starts, (part - 1) * MAX_SECRET_LENGTH) - 1, 0)
+        last = bisect_left(starts, (part + 2) * MAX_SECRET_LENGTH)
+        found: dict[int, list[Range]] = {}
+        for start, stop in secrets_in_file("".join(self._lines[first:last]), self._file_name):
+            start, stop = start + starts[first], stop + starts[first]
+            for at in range(bisect_right(starts, start) - 1, bisect_left(starts, stop)):
+                begin = max(start - starts[at], 0)
+                inside = body(self._lines[at][begin : stop - starts[at]])
+                # The indentation of a secret's later lines is the file's layout.
+                indent = 0 if start >= starts[at] else len(inside) - len(inside.lstrip(" \t"))
+                if indent < len(inside):
+                    found.setdefault(at, []).append((begin + indent, begin + len(inside)))
+        return found
+
+
+def _occurrences(value: str, line: str) -> Iterator[int]:
+    at = line.find(value)
+    while at >= 0:
+        yield at
+        at = line.find(value, at + len(value))

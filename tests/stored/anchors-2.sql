@@ -1,0 +1,30 @@
+-- As format 2 wrote it. Never change this file: add one for each new format.
+PRAGMA user_version = 2;
+BEGIN TRANSACTION;
+CREATE TABLE checksums (document BLOB PRIMARY KEY, whole BLOB NOT NULL, lines BLOB NOT NULL);
+INSERT INTO "checksums" VALUES(X'2F70726F6A6563742F7375622F622E747874',X'77BB96D347F1CE51C0A0BC0F6EC78C81',X'5C1A02A086D01DE8');
+CREATE TABLE hidden_parts (
+        document BLOB NOT NULL,
+        number INTEGER NOT NULL UNIQUE,
+        anchor INTEGER NOT NULL,
+        line BLOB NOT NULL,
+        start INTEGER NOT NULL,
+        stop INTEGER NOT NULL,
+        encoding TEXT NOT NULL
+    );
+CREATE TABLE marks (
+        document BLOB PRIMARY KEY,
+        used REAL NOT NULL,
+        size INTEGER NOT NULL,
+        revision INTEGER NOT NULL,
+        lines INTEGER NOT NULL,
+        graves TEXT NOT NULL,
+        marks BLOB NOT NULL
+    );
+INSERT INTO "marks" VALUES(X'2F70726F6A6563742F7375622F622E747874',1.79870531781453680988e+09,29,1798267863188726189,2,'[]',X'7801DBFF7025DBFE072BD9183000006A4B049E');
+CREATE TABLE shell_sights (document BLOB PRIMARY KEY, sight TEXT NOT NULL);
+INSERT INTO "shell_sights" VALUES(X'2F70726F6A6563742F7375622F622E747874','[1798267863188726189, [], []]');
+CREATE TABLE supply (next INTEGER NOT NULL);
+INSERT INTO "supply" VALUES(111796927);
+CREATE INDEX hidden_parts_by_document ON hidden_parts (document);
+COMMIT;
