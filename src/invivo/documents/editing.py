@@ -83,7 +83,7 @@ def _hunks(
     turn: Turn, document: Document, edits: Sequence[Edit], staleness: _Staleness
 ) -> list[Hunk]:
     marks, total = document.marks, len(document.lines)
-    places = dict(compress(zip(marks.anchors, range(total), strict=True), marks.anchors))
+    places = {marks.anchors[at]: at for at in compress(range(total), marks.anchors)}
     hunks = []
     for first, last, text in edits:
         inserts = first in ("before", "after")

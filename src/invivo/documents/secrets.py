@@ -2,8 +2,7 @@
 
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Iterator, Sequence
-from functools import cached_property
-from itertools import chain
+from itertools import accumulate, chain, takewhile
 
 from invivo.core.errors import Code, InvivoError
 from invivo.core.policy import Secrecy
@@ -17,6 +16,7 @@ from invivo.formats.text_files import body
 MAX_SECRET_LENGTH = 64 << 10
 # What makes a line a secret, such as the head of a block, ends within so many lines of it.
 _NEAR = 4
+_PART_LINES = 1024
 
 
 class Secrets:
@@ -35,7 +35,7 @@ class Secrets:
     def in_line(self, at: int) -> Sequence[Range]:
         if self._secrecy is Secrecy.SHOW_SECRETS:
             return ()
-        part = self._starts[at] // MAX_SECRET_LENGTH
+        part = at // _PART_LINES
         if part not in self._parts:
             self._parts[part] = self._find(part)
         return self._parts[part].get(at, ())
@@ -91,25 +91,26 @@ class Secrets:
             for step in (*first, *last):
                 yield from (Secret(new + step, *each) for each in self.in_line(old + step))
 
-    @cached_property
-    def _starts(self) -> list[int]:
-        return line_starts(self._lines)
-
     def _find(self, part: int) -> dict[int, list[Range]]:
-        starts = self._starts
-        first = max(bisect_right(starts, (part - 1) * MAX_SECRET_LENGTH) - 1, 0)
-        last = bisect_left(starts, (part + 2) * MAX_SECRET_LENGTH)
+        first, last = part * _PART_LINES, min((part + 1) * _PART_LINES, len(self._lines))
+        first = max(first - self._context(range(first - 1, -1, -1)), 0)
+        last += self._context(range(last, len(self._lines)))
+        starts = line_starts(lines := self._lines[first:last])
         found: dict[int, list[Range]] = {}
-        for start, stop in secrets_in_file("".join(self._lines[first:last]), self._file_name):
-            start, stop = start + starts[first], stop + starts[first]
+        for start, stop in secrets_in_file("".join(lines), self._file_name):
             for at in range(bisect_right(starts, start) - 1, bisect_left(starts, stop)):
                 begin = max(start - starts[at], 0)
-                inside = body(self._lines[at][begin : stop - starts[at]])
+                inside = body(lines[at][begin : stop - starts[at]])
                 # The indentation of a secret's later lines is the file's layout.
                 indent = 0 if start >= starts[at] else len(inside) - len(inside.lstrip(" \t"))
                 if indent < len(inside):
-                    found.setdefault(at, []).append((begin + indent, begin + len(inside)))
+                    found.setdefault(first + at, []).append((begin + indent, begin + len(inside)))
         return found
+
+    def _context(self, indexes: range) -> int:
+        """How many of these lines can share a secret with the one before them, or one more."""
+        sizes = accumulate(map(len, map(self._lines.__getitem__, indexes)))
+        return len(list(takewhile(MAX_SECRET_LENGTH.__gt__, sizes))) + 1
 
 
 def _occurrences(value: str, line: str) -> Iterator[int]:

@@ -1,6 +1,7 @@
 """The one decoder for text files. Encoding its text again gives the same bytes."""
 
 import codecs
+import io
 import re
 from collections.abc import Iterable
 from contextlib import suppress
@@ -20,7 +21,6 @@ _NAMES = {"utf-8": "UTF-8", "gbk": "GBK", "gb18030": "GB18030", "cp932": "CP932"
 # With the ASCII that can be the second byte of a character.
 _WORD_BYTES = re.compile(rb"[0-9@-\xff]+")
 _WORD = re.compile("[A-Za-z\x80-\U0010ffff]+")
-_STRAY_BYTE = re.compile("[\udc80-\udcff]")
 
 
 class BinaryError(ValueError):
@@ -101,8 +101,8 @@ def decode_file(data: bytes, choice: EncodingChoice = NO_CHOICE) -> str:
     return encoding._replace(errors="backslashreplace").decode(data)
 
 
-def has_stray_bytes(text: str) -> bool:
-    return not text.isascii() and _STRAY_BYTE.search(text) is not None
+def stray_bytes_in(text: str) -> int:
+    return 0 if text.isascii() else len(text) - len(text.encode("utf-32-le", "ignore")) // 4
 
 
 def new_words(text: str, old: str) -> set[str]:
@@ -134,7 +134,7 @@ def _guess(data: bytes) -> Encoding:
     import chardet
 
     # Each word that is not ASCII, once: much ASCII or much repetition would drown them.
-    lines = islice(filterfalse(bytes.isascii, data.splitlines()), _SAMPLE_LINES)
+    lines = islice(filterfalse(bytes.isascii, io.BytesIO(data)), _SAMPLE_LINES)
     words = dict.fromkeys(_WORD_BYTES.findall(b" ".join(lines)))
     sample = b" ".join(islice((x for x in words if not x.isascii()), _SAMPLE_WORDS))
     found = chardet.detect(sample, include_encodings=_CANDIDATES)
@@ -159,10 +159,9 @@ def _text_in(data: bytes, encoding: Encoding) -> str:
     if encoding.codec == "utf-8":
         with suppress(UnicodeDecodeError):
             return data.decode()
-    text = _reversible(data, encoding)
-    stray = len(text) - len(text.encode("utf-32-le", "ignore")) // 4
-    sound = len(text) - len(text.encode("ascii", "ignore")) - stray
-    if 3 * stray > sound:
+    text = encoding.decode(data) if encoding.codec == "utf-8" else _reversible(data, encoding)
+    stray = stray_bytes_in(text)
+    if stray and 3 * stray > len(text) - len(text.encode("ascii", "ignore")) - stray:
         raise WrongEncodingError(encoding.name)
     return text
 

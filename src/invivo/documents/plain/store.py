@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
-from functools import cached_property
+from functools import cached_property, lru_cache
 from pathlib import Path
 
 from invivo.core.errors import Code, InvivoError
@@ -15,8 +15,8 @@ from invivo.formats.encodings import (
     EncodingChoice,
     WrongEncodingError,
     decode_exactly,
-    has_stray_bytes,
     new_words,
+    stray_bytes_in,
 )
 from invivo.formats.text_files import split_lines
 
@@ -41,7 +41,7 @@ class PlainStore(Store):
             return None
         content, encoding = _decoded(address, data, self._choice(files))
         name = "" if encoding == UTF_8 else encoding.name
-        if has_stray_bytes(content):
+        if stray_bytes_in(content):
             name = f"{encoding.name} with stray bytes"
         saved = data if encoding.extends_ascii else None
         return Text(content, name, saved=saved, is_guess=encoding.is_guess)
@@ -84,6 +84,8 @@ class PlainStore(Store):
         return EncodingChoice(named, fallback or self._services.config.encoding)
 
 
+# A change reads its file again, and a guess costs several passes over it.
+@lru_cache(maxsize=1)
 def _decoded(address: Address, data: bytes, choice: EncodingChoice) -> tuple[str, Encoding]:
     try:
         return decode_exactly(data, choice)
