@@ -193,6 +193,54 @@ def test_items_move_and_go_only_if_nothing_suffers(invivo, file):
     assert invivo.build().text.startswith("passed")
 
 
+def test_a_name_that_the_compiler_looks_for_stays(invivo, file):
+    invivo.write(path=f"{FILE}#账户", content=".程序集 账户, <对象>\n.子程序 存")
+    before, start = file.read_bytes(), f"{TILL}._启动子程序"
+    for page, name in (("收银", "_启动子程序"), ("账户", "_初始化"), ("账户", "_销毁")):
+        assert "prescribed" in invivo.refusal("rename", path=f"{FILE}#{page}", name=name, to="甲")
+    assert "prescribed" in invivo.refusal("move", path=start, to=f"{TILL}.开始")
+    assert "prescribed" in invivo.refusal("write", path=start, content=".子程序 开始, 整数型")
+    assert "by itself" in invivo.refusal("rename", path=TILL, name="结账", to="_临时子程序")
+    assert file.read_bytes() == before
+
+
+def test_a_handler_keeps_its_event(invivo, file):
+    page = f"{FILE}#窗口程序集_启动窗口"
+    invivo.write(path=page, content=".程序集 窗口程序集_启动窗口\n.子程序 _按钮1_被单击")
+    told = {"path": f"{page}._按钮1_被单击"}
+    assert "its name" in invivo.refusal("rename", **told, name="_按钮1_被单击", to="_退出_被选择")
+    assert "its name" in invivo.refusal("write", **told, content=".子程序 点了")
+
+
+def test_a_line_that_does_not_compile_is_named(invivo, file):
+    replace(invivo, TILL, "输出调试文本", "无名.价格 ＝ 1")
+    refusal = invivo.refusal("rename", path=f"{FILE}#表/数据类型", name="价格", to="单价")
+    assert "收银:14 (a line that does not compile)" in refusal
+    assert "1 place" in invivo.rename(path=f"{FILE}#表/数据类型", name="标签", to="签").text
+
+
+def test_damaged_code_blocks_the_names_that_it_has_as_text(invivo, put):
+    project = filled().project
+    first, second = project.methods
+    broken = second._replace(body=second.body._replace(code=b"\xee" + "总额".encode("gbk")))
+    put(FILE, write_project(project._replace(methods=(first, broken))))
+    assert "(damaged code)" in invivo.refusal("rename", path=TILL, name="总额", to="合计")
+    assert "2 places" in invivo.rename(path=TILL, name="件数", to="个数").text
+
+
+def test_a_dll_command_keeps_its_entry(invivo, file):
+    page = f"{FILE}#表/DLL命令"
+    invivo.write(path=f"{page}.Beep", content='.DLL命令 Beep, , "kernel32"')
+    invivo.rename(path=page, name="Beep", to="鸣叫")
+    assert '.DLL命令 鸣叫, , "kernel32", "Beep"' in text_of(invivo, page)
+
+
+def test_a_new_header_reaches_lines_that_are_stored_as_text(invivo, file):
+    invivo.write(path=f"{FILE}#工具", content=".程序集 工具\n.子程序 用\n收银.结账 (无名, )")
+    replace(invivo, TILL, ".程序集 收银", ".程序集 柜台")
+    assert "柜台.结账 (无名, )" in text_of(invivo, f"{FILE}#工具")
+
+
 def test_what_text_cannot_say_survives_an_edit_beside_it(invivo, put):
     """A disabled line, and one with an id that the IDE links again by its name."""
     project = filled().project

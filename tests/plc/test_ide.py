@@ -100,6 +100,30 @@ def test_what_a_drawing_may_use_is_not_renamed(invivo):
     invivo.rename(path=MIXER.main, name="label", to="title")
 
 
+def test_an_io_mapping_follows_a_rename(invivo, tmp_path):
+    channel = {"path": MIXER.file, "subject": "io", "device": "Device"}
+    invivo.plc_config(**channel, action="set", name="1/9", settings={"variable": "应用.Main.Speed"})
+    before = tree(tmp_path)
+    invivo.rename(path=MIXER.motor, name="Speed", to="Rpm")
+    assert "应用.Main.Speed" in invivo.plc_config(**channel, action="list").text
+    assert "1 I/O mapping" in invivo.rename(path=MIXER.main, name="Speed", to="Goal", line=4).text
+    invivo.move(path=MIXER.main, to=f"{MIXER.file}#应用/Cycle")
+    assert "应用.Cycle.Goal" in invivo.plc_config(**channel, action="list").text
+    for _ in range(3):
+        invivo.undo()
+    assert tree(tmp_path) == before
+
+
+def test_what_a_trace_names_is_not_renamed(invivo):
+    add = "project.get_children(True)[2]._new(('application',), 'trace', 'Plot', %s)"
+    invivo.plc_script(code=add % "values=['Main.motor.Running']", path=MIXER.file)
+    assert "Plot (an object" in invivo.refusal("rename", path=MIXER.motor, name="Running", to="Up")
+    assert "2 places" in invivo.rename(path=MIXER.main, name="label", to="title").text
+    invivo.plc_script(code=add.replace("Plot", "Odd") % "", path=MIXER.file)
+    refusal = invivo.refusal("rename", path=MIXER.main, name="title", to="label")
+    assert "Odd (the IDE does not export it)" in refusal
+
+
 def test_a_script_prints_and_is_rolled_back(invivo):
     assert "| 中 2" in invivo.plc_script(code="print u'中', 1 + 1").text
     code = "project.create_gvl('Half')\n1 / 0"

@@ -36,9 +36,11 @@ def rename(
     to: str,
 ) -> Written:
     documents = [opened_as(turn, each) for each in spans]
-    moved = turn.desk.language_store(source.address).rename(turn.draft, source, spot, to)
-    if moved is None:
+    renamed = turn.desk.language_store(source.address).rename(turn.draft, source, spot, to)
+    if renamed is None:
         return replace_spans(turn, verb, spans)
+    moved, notes = renamed
+    turn.notes += notes
     return conclude(
         turn, verb, [turn.follow(x, moved.get(x.address, x.address)) for x in documents]
     )

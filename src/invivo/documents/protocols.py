@@ -76,6 +76,13 @@ class Receipt(NamedTuple):
     notes: tuple[str, ...] = ()
 
 
+class Renamed(NamedTuple):
+    """A rename that a store has made: the pages' new addresses, and what else it has to say."""
+
+    moved: Mapping[Address, Address]
+    notes: tuple[str, ...] = ()
+
+
 class Errand(Protocol):
     """A change to a file that another program has open, and so must make itself."""
 
@@ -165,11 +172,9 @@ class Store(Protocol):
 
     def remove(self, files: Files, address: Address) -> None: ...
 
-    def rename(
-        self, files: Files, source: Source, spot: Spot, to: str
-    ) -> Mapping[Address, Address] | None:
+    def rename(self, files: Files, source: Source, spot: Spot, to: str) -> Renamed | None:
         """Make the whole change that `Analyst.renaming` has described, where pages alone cannot
-        express it. Returns the pages whose addresses changed; None leaves it to `write`."""
+        express it. None leaves it to `write`."""
         return None
 
     def check_change(self, file: Path) -> None:

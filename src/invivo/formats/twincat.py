@@ -1,16 +1,19 @@
 """A TwinCAT `.plcproj`, and the file that each of its objects has."""
 
-import os
 import uuid
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import lru_cache
 from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 from urllib.parse import unquote
 
 from invivo.core.errors import Code, InvivoError
-from invivo.formats.st.books import Disk, body_noun, last_name, mentions, owner_of
+from invivo.formats.st import slots
+from invivo.formats.st.books import Disk, Workspace, body_noun, last_name, owner_of
+from invivo.formats.st.links import LinkEdit, Surroundings, unquoted
 from invivo.formats.st.pages import Kind, Page, Project, TaskCall, header, join, named, split
+from invivo.formats.tsproj.solution import as_windows_finds
+from invivo.formats.tsproj.surroundings import surroundings
 from invivo.formats.xml.editing import Editor, Node, node
 from invivo.formats.xml.tree import Document, Element, XmlError, parse
 
@@ -31,6 +34,7 @@ _FILES = {Kind.TYPE: "DUT", Kind.GLOBALS: "GVL", Kind.INTERFACE: "Itf"}
 _SUFFIXES = {"POU": ".TcPOU", "DUT": ".TcDUT", "GVL": ".TcGVL", "Itf": ".TcIO"}
 _READ = (*map(str.lower, _SUFFIXES.values()), ".tctto", ".tctleo")
 _ORDER = "Declaration", "Implementation", "Action Method Property Transition Get Set", "LineIds"
+_OWN_NAMES = "Name", "Title", "Placeholder", "DefaultNamespace"
 _UNDECLARED = (Kind.ACTION, Kind.TRANSITION)
 _EMPTY = (
     '\ufeff<?xml version="1.0" encoding="utf-8"?>\r\n'
@@ -52,24 +56,45 @@ class _Item(NamedTuple):
 
 
 class TwinCatBook:
+    """An opened `.plcproj`. `documents` has the files of its pages and tasks, and `other_files`
+    the rest of what it compiles. `libraries` has the name and namespace of each library."""
+
     def __init__(self, disk: Disk, file: Path, data: bytes) -> None:
-        self._disk, self._file, self._document = disk, file, _parse(data)
+        self._disk, self.file, self._document = disk, file, _parse(data)
         self._items: dict[str, _Item] = {}
-        self._calls: list[tuple[TaskCall, Element, _File]] = []
+        self._calls: list[TaskCall] = []
         self._gaps: list[str] = []
         self._editors: dict[Path, Editor] = {}
-        self.members: list[Path] = []
+        self.documents: dict[Path, Document] = {}
+        self.other_files: list[Path] = []
         root = self._document.root
         if root.tag != "Project":
             raise XmlError("is no TwinCAT project")
         for entry in root.all("ItemGroup/Compile"):
             self._add_file(entry, PurePosixPath(unquote(entry.get("Include")).replace("\\", "/")))
-        references = (x for x in root.all("ItemGroup/*") if x.tag.endswith("Reference"))
+        references = [x for x in root.all("ItemGroup/*") if x.tag.endswith("Reference")]
+        self.libraries = [found for each in references for found in _library(each)]
         # The solution's type system and Tc3_Module are always there, and are not listed.
         libraries = ("TwinCAT", *(each.get("Include") for each in references))
         pages = tuple(each.page for each in self._items.values())
-        calls = tuple(call for call, _, _ in self._calls)
-        self.project = Project(pages, libraries, (), calls, tuple(self._gaps))
+        stated = (x.text.strip() for tag in _OWN_NAMES for x in root.all(f"PropertyGroup/{tag}"))
+        names = file.stem, *filter(None, stated)
+        self.project = Project(pages, libraries, (), tuple(self._calls), tuple(self._gaps), names)
+
+    @property
+    def members(self) -> Sequence[Path]:
+        return list(self.documents)
+
+    @property
+    def places(self) -> dict[str, tuple[Path, int]]:
+        """Where each page is stored, which is the same in every project that has its file."""
+        return {name: (x.file.path, x.element.start) for name, x in self._items.items()}
+
+    def surroundings(self, words: Sequence[str], workspace: Workspace) -> Surroundings:
+        return surroundings(self, self._disk, words, workspace)
+
+    def relink(self, edits: Sequence[LinkEdit], to: str) -> None:
+        slots.relink(self._disk, edits, to)
 
     def application_of(self, name: str) -> str:
         return ""
@@ -120,16 +145,14 @@ class TwinCatBook:
             data = self._editors.pop(item.file.path).result()
             self._disk.remove(item.file.path)
             self._add_entry(to + item.file.path.suffix, data, item.file.entry)
-        for call, element, file in self._calls if item.page.kind is Kind.PROGRAM else ():
-            if call.program.upper() == last_name(name).upper():
-                self._editor(file).set_text(element, new_name)
         self._save()
 
     def _add_file(self, entry: Element, relative: PurePosixPath) -> None:
         if relative.suffix.lower() not in _READ:
+            self.other_files.append(as_windows_finds(self.file.parent, relative))
             return
         try:
-            path = _as_windows_finds(self._file.parent, relative)
+            path = as_windows_finds(self.file.parent, relative)
             if (data := self._disk.read(path)) is None:
                 raise XmlError("is missing")
             file = _File(path, _parse(data), entry)
@@ -137,11 +160,11 @@ class TwinCatBook:
             why = error if isinstance(error, XmlError) else f"cannot be read: {error.what}"
             self._gaps.append(f"{relative}, which {why}")
             return
-        self.members.append(path)
+        self.documents[path] = file.document
         folder = "".join(f"{each}/" for each in relative.parent.parts if each != "..")
         for element in file.document.root.children:
             for each in element.all("PouCall/Name"):
-                self._calls.append((TaskCall(element.get("Name"), each.text), each, file))
+                self._calls.append(TaskCall(element.get("Name"), each.text))
             self._add(element, folder + element.get("Name"), file)
 
     def _add(self, element: Element, name: str, file: _File) -> None:
@@ -156,7 +179,7 @@ class TwinCatBook:
         if element.tag == "POU" and header(declared)[0] in (Kind.PROGRAM, Kind.FUNCTION):
             kind = header(declared)[0] or kind
         if body and body.tag != "ST":
-            labels = mentions(x.text for x in body.walk() if x.text.startswith('"'))
+            labels = tuple({unquoted(x.text): None for x in body.walk() if slots.is_code(x)})
             page = Page(name, join(declared, None), kind, "", body_noun(body.tag), labels)
         else:
             page = Page(name, join(declared, body.text if body else None), kind)
@@ -183,7 +206,7 @@ class TwinCatBook:
                     editor.set(each, "Name", path + each.get("Name")[len(old) :])
 
     def _add_entry(self, relative: str, data: bytes, entry: Element | None) -> None:
-        path, root = self._file.parent / relative, self._document.root
+        path, root = self.file.parent / relative, self._document.root
         if self._disk.read(path) is not None:
             what = f"{relative} exists, and is not in the project"
             raise InvivoError(Code.BAD_ARGUMENTS, what, "Use another name, or `remove` that file")
@@ -207,11 +230,18 @@ class TwinCatBook:
         return self._editors.setdefault(file.path, Editor(file.document, _ORDER))
 
     def _project_editor(self) -> Editor:
-        return self._editors.setdefault(self._file, Editor(self._document))
+        return self._editors.setdefault(self.file, Editor(self._document))
 
     def _save(self) -> None:
         for path, editor in self._editors.items():
             self._disk.put(path, editor.result())
+
+
+def _library(reference: Element) -> list[tuple[str, str]]:
+    """It is named as `Title,Version,Company`, or by a placeholder that resolves to that."""
+    namespace = "".join(each.text.strip() for each in reference.all("Namespace"))
+    names = reference.get("Include"), *(each.text for each in reference.all("DefaultResolution"))
+    return [(each.partition(",")[0].strip(), namespace) for each in names]
 
 
 def _built(tag: str, name: str, kind: Kind | None, text: str, has_code: bool) -> Node:
@@ -221,11 +251,3 @@ def _built(tag: str, name: str, kind: Kind | None, text: str, has_code: bool) ->
     return node(
         tag, None if kind in _UNDECLARED else declared, code if has_code else None, Name=name
     )
-
-
-def _as_windows_finds(folder: Path, relative: PurePosixPath) -> Path:
-    """A project that was saved there may spell a path in another case."""
-    for part in relative.parts:
-        names = os.listdir(folder) if folder.is_dir() and not (folder / part).exists() else ()
-        folder /= next((each for each in names if each.lower() == part.lower()), part)
-    return Path(os.path.normpath(folder))

@@ -4,14 +4,18 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from invivo.core.errors import Code, InvivoError
+from invivo.documents.codesys import links
 from invivo.documents.protocols import Receipt
 from invivo.engines.codesys.bridge import Bridge
 from invivo.engines.codesys.snapshot import APPLICATION, FOLDER, Item, Snapshot
-from invivo.formats.st.books import last_name, owner_of
+from invivo.formats.st.books import Workspace, last_name, owner_of
+from invivo.formats.st.links import LinkEdit, Surroundings, replaced
 from invivo.formats.st.pages import Kind, Project, named, split
 
 
 class IdeBook:
+    """A project that is open in the IDE, with the steps that are planned for it."""
+
     members: Sequence[Path] = ()
 
     def __init__(self, bridge: Bridge, file: Path) -> None:
@@ -38,6 +42,22 @@ class IdeBook:
     def application_of(self, name: str) -> str:
         found = (each.name for each in self._now.items.values() if each.kind == APPLICATION)
         return next((each for each in found if name.startswith(f"{each}/")), "")
+
+    def surroundings(self, words: Sequence[str], workspace: Workspace) -> Surroundings:
+        return Surroundings(list(links.of(self._bridge, self.file, self._now, words)))
+
+    def relink(self, edits: Sequence[LinkEdit], to: str) -> None:
+        for link, tokens in edits:
+            if isinstance(link.slot, links.Call):
+                calls = list((task := self._now.items[link.slot.task]).calls)
+                calls[link.slot.number] = replaced(link.path, tokens, to)
+                self._steps.append({"do": "calls", "id": task.id, "calls": calls})
+                self._put(task._replace(calls=tuple(calls)))
+            else:
+                assert isinstance(link.slot, links.Channel)
+                device, channel, variable = link.slot
+                names = {"channel": channel, "was": variable, "to": replaced(variable, tokens, to)}
+                self._steps.append({"do": "map", "id": device, **names})
 
     def rewrite(self, texts: Mapping[str, str]) -> None:
         ids = {page.name: key for key, page in self._now.pages.items()}
@@ -69,18 +89,8 @@ class IdeBook:
             self._steps.append({"do": "move", "id": item.id, "parent": item.parent})
         if new_name != item.name:
             self._steps.append({"do": "rename", "id": item.id, "name": new_name})
-            for task in self._now.items.values() if page.kind is Kind.PROGRAM else ():
-                if page.application in ("", self._now.application_of(task)):
-                    self._recall(task, item.name, new_name)
             item = self._filled(item._replace(name=new_name), named(page.text, new_name))
         self._put(item)
-
-    def _recall(self, task: Item, name: str, new_name: str) -> None:
-        parts = (each.partition(".") for each in task.calls)
-        calls = tuple((new_name if x.upper() == name.upper() else x) + y + z for x, y, z in parts)
-        if calls != task.calls:
-            self._steps.append({"do": "calls", "id": task.id, "calls": calls})
-            self._put(task._replace(calls=calls))
 
     def _filled(self, item: Item, text: str) -> Item:
         parts = split(text, item.implementation is not None)

@@ -2,7 +2,7 @@
 
 from invivo.formats.epl import editing, renaming
 from invivo.formats.epl import model as m
-from invivo.formats.epl.declarations import outline
+from invivo.formats.epl.declarations import ASSEMBLY, outline
 from invivo.formats.epl.lexer import TextError
 from invivo.formats.epl.names import Item, name_of
 from invivo.formats.epl.pages import TABLES, Edition
@@ -13,8 +13,11 @@ def write(edition: Edition, page: str, lines: list[str]) -> tuple[Edition, str]:
     whole, dot, name = page.rpartition(".")
     declared = outline(lines)
     if page in edition.own_pages:
-        new = editing.write_page(edition, page, lines)
-        return new, new.own_pages[edition.own_pages.index(page)]
+        at, assembly = edition.own_pages.index(page), edition.assemblies.get(page)
+        if assembly and declared and declared[0].keyword == ASSEMBLY:
+            edition = _with_name(edition, assembly, declared[0].name)
+        new = editing.write_page(edition, edition.own_pages[at], lines)
+        return new, new.own_pages[at]
     if "/" in page and whole not in TABLES:
         raise TextError(f"{page} can only be changed in the IDE", 0, "Edit an assembly or a table")
     if dot and whole not in edition.own_pages:
@@ -44,6 +47,14 @@ def move(edition: Edition, page: str, to: str) -> Edition:
             )
         edition = renaming.move_method(edition, item, edition.assemblies[whole])
     return edition if name == name_of(item) else renaming.rename(edition, item.id, name).edition
+
+
+def _with_name(edition: Edition, assembly: m.Assembly, name: str) -> Edition:
+    """Compiled code follows a new name by itself, and lines that are stored as text do not."""
+    if name == name_of(assembly):
+        return edition
+    renamed = renaming.rename(edition, assembly.id, name).edition
+    return edition if renamed.project.methods == edition.project.methods else renamed
 
 
 def _item(edition: Edition, page: str) -> Item:

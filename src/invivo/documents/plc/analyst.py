@@ -15,14 +15,17 @@ from invivo.documents.splicing import Span
 from invivo.formats.st import scopes
 from invivo.formats.st.analysis import Analysis, analyse
 from invivo.formats.st.lexer import T, scan
+from invivo.formats.st.links import Surroundings, replaced
+from invivo.formats.st.mentions import Mentions
 from invivo.formats.st.nodes import Unit
-from invivo.formats.st.pages import Page
-from invivo.formats.st.renaming import Renaming, rename
+from invivo.formats.st.pages import Page, named
+from invivo.formats.st.renaming import Renaming, prove_move, rename
 from invivo.formats.st.scopes import STANDARD, line_of
 from invivo.formats.text_files import split_lines
 from invivo.targets.model import Engine
 
 _MOST_HOVER_LINES = 40
+_MAX_DOUBTS = 10
 
 
 class _View:
@@ -48,6 +51,8 @@ class _View:
 
 
 class StAnalyst:
+    """The analyst of every PLC format."""
+
     def __init__(self, volume_of: Callable[[Files, Address], Volume], bounds: Bounds) -> None:
         self._volume_of, self._bounds = volume_of, bounds
 
@@ -88,12 +93,26 @@ class StAnalyst:
 
     def renamed(self, volume: Volume, source: Source, spot: Spot, to: str) -> Renaming:
         view = _View(volume, [source])
-        if gaps := volume.project.gaps:
-            what = f"a part of the project is not read, so nothing was renamed: {gaps[0]}"
-            raise InvivoError(Code.BAD_FILE, what, "Repair that first")
         if not (found := view.symbols_at(source, spot)):
             raise InvivoError(Code.STALE, f"`{spot.name}` is declared no more", "Call again")
-        return rename(view.analysis, found[0], to)
+        return rename(view.analysis, found[0], to, volume.around([found[0].name, to]))
+
+    def page_renamed(self, volume: Volume, page: str, to: str) -> Renaming:
+        analysis = analyse(volume.project)
+        symbol = analysis.scopes.units[page][0]
+        return rename(analysis, symbol, to, volume.around([symbol.name, to]))
+
+    def prove_move(
+        self, before: Volume, after: Volume, page: str, to: str, around: Surroundings
+    ) -> None:
+        prove_move(analyse(before.project), analyse(after.project), page, to, around)
+
+    def with_old_name(self, volume: Volume, page: Page, name: str) -> str:
+        """The text of a page that has a new name in its header, and perhaps in its code."""
+        analysis = _View(volume, [Source(volume.address(page.name), page.text)]).analysis
+        symbol = analysis.scopes.units[page.name][0]
+        uses = (x for x in analysis.findings(page).uses if x.symbols == (symbol,))
+        return named(replaced(page.text, [each.token for each in uses], name), name)
 
     async def engines(self) -> list[Engine]:
         return []
@@ -120,11 +139,12 @@ def _references(view: _View, source: Source, spot: Spot) -> Places:
     if not (found := view.symbols_at(source, spot)):
         return Places([])
     analysis, symbol = view.analysis, found[0]
-    notes = [f"it is also in {each}" for each in analysis.drawings_of(symbol)]
+    mentions = Mentions(analysis, symbol)
+    notes = [f"it may also be in {each.place}" for each in mentions.obstacles][:_MAX_DOUBTS]
     calls = (x for x in analysis.project.calls if symbol in analysis.called_by(x))
     notes += [f"the task {each.task} also calls it" for each in calls]
     notes += [f"not searched: {each}" for each in analysis.project.gaps]
-    uses = analysis.references(symbol)
+    uses = ((page, token) for page, tokens in mentions.tokens.items() for token in tokens)
     return Places([view.place(page, token.start) for page, token in uses], tuple(notes))
 
 

@@ -1,9 +1,9 @@
 """The rules for pages of Structured Text, which are the same in every format."""
 
 from abc import abstractmethod
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 from weakref import WeakKeyDictionary
@@ -11,13 +11,16 @@ from weakref import WeakKeyDictionary
 from invivo.core.errors import Code, InvivoError
 from invivo.core.text import clip
 from invivo.documents.draft import missing
-from invivo.documents.protocols import Address, Files, Services, Source, Spot, Store, Text
-from invivo.formats.st.books import Book, bad_text, last_name, owner_of
-from invivo.formats.st.pages import DIVIDER, Kind, Page, Project, header, split
+from invivo.documents.folders import files_below
+from invivo.documents.protocols import Address, Files, Renamed, Services, Source, Spot, Store, Text
+from invivo.formats.st.books import Book, Workspace, bad_text, last_name, owner_of
+from invivo.formats.st.links import Surroundings
+from invivo.formats.st.pages import DIVIDER, Kind, Page, Project, header, join, split
 from invivo.formats.xml.tree import XmlError
 
 if TYPE_CHECKING:
     from invivo.documents.plc.analyst import StAnalyst
+    from invivo.formats.st.renaming import Renaming
 
 _POUS = {Kind.PROGRAM, Kind.FUNCTION_BLOCK, Kind.FUNCTION}
 _BLOCKS = Kind.PROGRAM, Kind.FUNCTION_BLOCK
@@ -33,10 +36,12 @@ _NOT_IN_FOLDERS = set('\\:*?"<>|#')
 
 
 class Volume(NamedTuple):
-    """`home` is the project file, or the folder that loose files are named from."""
+    """A project, and where it is. `home` is its file, or the folder that loose files are named
+    from. `around` finds what mentions some names outside the pages."""
 
     project: Project
     home: Path
+    around: Callable[[Sequence[str]], Surroundings]
     is_loose: bool = False
 
     def address(self, name: str) -> Address:
@@ -47,6 +52,8 @@ class Volume(NamedTuple):
 
 
 class BookStore(Store):
+    """The store of any format whose pages are Structured Text."""
+
     names_ignore_case = True
 
     def __init__(self, services: Services) -> None:
@@ -64,7 +71,9 @@ class BookStore(Store):
         return StAnalyst(self.volume, self.services.bounds)
 
     def volume(self, files: Files, address: Address) -> Volume:
-        return Volume(self.open(files, address.file).project, address.file)
+        book, root = self.open(files, address.file), self.services.bounds.root
+        workspace = Workspace(root, partial(files_below, root))
+        return Volume(book.project, address.file, partial(book.surroundings, workspace=workspace))
 
     def pages(self, files: Files, file: Path) -> list[str]:
         return list(self._pages(files, file))
@@ -84,14 +93,19 @@ class BookStore(Store):
         was, had = header(page.text)
         if kind and was and kind is not was and not {kind, was} <= _POUS:
             raise bad_text(1, f"a {was.noun} cannot become a {kind.noun}", "`write` a new page")
-        if DIVIDER in page.text or page.unread or not (split(content).implementation or "").strip():
-            with self._changing(files, address) as book:
-                book.rewrite({name: content})
-        else:
+        has_code = (split(content).implementation or "").strip()
+        if has_code and DIVIDER not in page.text and not page.unread:
             raise bad_text(1, f"{name} has only a declaration", "Leave the code out")
         if not (declared and had) or declared.text in (had.text, last_name(name)):
+            self._rewrite(files, address, {name: content})
             return None
         to = address._replace(page=name.removesuffix(last_name(name)) + declared.text)
+        self._check_place(files, to, page.kind or Kind.PROGRAM, name)
+        # The text is stored under the old name first, so that one rename takes in all the uses.
+        parts = split(content, DIVIDER in page.text)
+        page = page._replace(text=join(parts.declaration, parts.implementation))
+        text = self.analyst.with_old_name(self.volume(files, address), page, had.text)
+        self._rewrite(files, address, {name: text})
         self.move(files, address, to)
         return to
 
@@ -101,27 +115,66 @@ class BookStore(Store):
             what = "a page moves only within its project"
             raise InvivoError(Code.UNSUPPORTED, what, "`write` the new one, and `remove` this")
         self._check_place(files, to, page.kind or Kind.PROGRAM, address.page)
-        with self._changing(files, address) as book:
-            book.move(address.page, to.page)
+        old, new, book = address.page, to.page, self.open(files, address.file)
+        if (owner_of(old), page.application) == (owner_of(new), book.application_of(new)):
+            self._rename_page(files, address, new)
+            return
+        arrived = to._replace(page=new.removesuffix(last_name(new)) + last_name(old))
+        if arrived == to:
+            self._rehome(files, address, to)
+        elif arrived.page.upper() in map(str.upper, self._pages(files, address.file)):
+            renamed = address._replace(page=old.removesuffix(last_name(old)) + last_name(new))
+            self._rename_page(files, address, renamed.page)
+            self._rehome(files, renamed, to)
+        else:
+            self._rehome(files, address, arrived)
+            self._rename_page(files, arrived, new)
 
     def remove(self, files: Files, address: Address) -> None:
         self._existing(files, address)
         with self._changing(files, address) as book:
             book.remove(address.page)
 
-    def rename(
-        self, files: Files, source: Source, spot: Spot, to: str
-    ) -> Mapping[Address, Address] | None:
+    def rename(self, files: Files, source: Source, spot: Spot, to: str) -> Renamed | None:
         if not source.address.page:
             return None
         volume = self.volume(files, source.address)
         renaming = self.analyst.renamed(volume, source, spot, to)
-        with self._changing(files, source.address) as book:
-            book.rewrite(renaming.texts)
+        self._apply(files, source.address, renaming, to)
+        moved = {volume.address(x): volume.address(renaming.moved(x)) for x in renaming.texts}
+        return Renamed(moved, renaming.notes)
+
+    def _rename_page(self, files: Files, address: Address, new: str) -> None:
+        """It keeps its owner and its application, and perhaps its name too."""
+        if last_name(new) == last_name(address.page):
+            self._move(files, address, new)
+            return
+        volume = self.volume(files, address)
+        renaming = self.analyst.page_renamed(volume, address.page, last_name(new))
+        moves = renaming.moves | {address.page: new}
+        self._apply(files, address, renaming._replace(moves=moves), last_name(new))
+
+    def _rehome(self, files: Files, address: Address, to: Address) -> None:
+        """It keeps its name, and goes to another owner or application."""
+        before = self.volume(files, address)
+        around = before.around([last_name(address.page)])
+        self._move(files, address, to.page)
+        self.analyst.prove_move(before, self.volume(files, to), address.page, to.page, around)
+
+    def _apply(self, files: Files, address: Address, renaming: "Renaming", to: str) -> None:
+        with self._changing(files, address) as book:
+            book.relink(renaming.edits, to)
+        self._rewrite(files, address, renaming.texts)
         for name, new_name in renaming.moves.items():
-            with self._changing(files, source.address) as book:
-                book.move(name, new_name)
-        return {volume.address(x): volume.address(renaming.moved(x)) for x in renaming.texts}
+            self._move(files, address._replace(page=name), new_name)
+
+    def _rewrite(self, files: Files, address: Address, texts: Mapping[str, str]) -> None:
+        with self._changing(files, address) as book:
+            book.rewrite(texts)
+
+    def _move(self, files: Files, address: Address, to: str) -> None:
+        with self._changing(files, address) as book:
+            book.move(address.page, to)
 
     def _create(self, files: Files, address: Address, content: str) -> None:
         own_name, (kind, declared) = last_name(address.page), header(content)

@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 
 from invivo.core.errors import Code, InvivoError
@@ -49,7 +50,8 @@ class PlcStore(BookStore):
         if address.page or address.file.name.lower().endswith((*self.suffixes,)):
             return super().volume(files, address)
         root = self.services.bounds.root
-        return Volume(loose.project_in(files, root), root, is_loose=True)
+        around = partial(loose.surroundings, files, root)
+        return Volume(loose.project_in(files, root), root, around, is_loose=True)
 
     async def build(self, path: Path) -> Verdict | None:
         return await asyncio.to_thread(self._check, path)

@@ -74,7 +74,7 @@ class Snapshot:
         page = Page(self.path_of(item), text, kind, self.application_of(item))
         is_abstract = any(_kind_of(each) is Kind.INTERFACE for each in self._upwards(item))
         if kind.has_code and item.implementation is None and not is_abstract:
-            return page._replace(unread="a graphical body", mentions=(ANY,))
+            return page._replace(unread="a graphical body", labels=(ANY,))
         return page
 
     def _upwards(self, item: Item) -> Iterator[Item]:

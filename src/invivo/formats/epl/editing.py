@@ -5,7 +5,7 @@ from contextlib import suppress
 from typing import Any, NamedTuple
 
 from invivo.formats.binary import DamagedError
-from invivo.formats.epl import analysis, upkeep
+from invivo.formats.epl import analysis, fixed_names, upkeep
 from invivo.formats.epl import model as m
 from invivo.formats.epl.bodies import compile_body, lines_of
 from invivo.formats.epl.code import read_code, write_code
@@ -24,7 +24,6 @@ _KEYWORDS = {
     "structs": ("数据类型",),
     "dlls": ("DLL命令",),
 }
-_OF_EVERY_CLASS = "_初始化", "_销毁"
 _OF_A_WINDOW = "窗口程序集_"
 
 
@@ -76,6 +75,7 @@ class _Change:
         self._old, self._project = edition, project or edition.project
         self._records = Records(edition.names, edition.project.last_serial)
         self._bodies: dict[int, Declared] = {}
+        self._retitled: list[tuple[m.Method, str]] = []
 
     def table(self, page: str, wanted: Sequence[Declared]) -> None:
         field, records = TABLES[page], self._records
@@ -102,11 +102,18 @@ class _Change:
             raise each.fault(f"`.{each.keyword}` has no place in this page", next_step)
         start = old or self._new_assembly(head)
         if not old and kind_of(start.id) == Kind.CLASS:
-            lacking = (x for x in _OF_EVERY_CLASS if all(x != each.name for each in bodies))
+            lacking = (
+                x for x in fixed_names.OF_EVERY_CLASS if all(x != each.name for each in bodies)
+            )
             bodies = [*(Declared(METHOD, f".{METHOD} {x}", head.line) for x in lacking), *bodies]
         records.types[head.name.upper()] = start.id * (kind_of(start.id) == Kind.CLASS)
         earlier = self._old.methods_of(start)
-        pairs = zip(bodies, records.paired(bodies, earlier), strict=True)
+        pairs = list(zip(bodies, records.paired(bodies, earlier), strict=True))
+        kept = {was.id for _, was in pairs if was}
+        for (declared, was), replaced in zip(pairs, earlier, strict=False):
+            # A new name in the place of an old one is a rename.
+            if not was and replaced.id not in kept:
+                self._retitled.append((replaced, declared.name))
         methods = [self._method(declared, was, start.id) for declared, was in pairs]
         made = records.assembly(head, start)._replace(methods=tuple(each.id for each in methods))
         if made.name != start.name:
@@ -136,6 +143,8 @@ class _Change:
         for number, declared in self._records.made.items():
             refuse_a_clash(names, number, declared.line)
         _refuse_if_used(new, gone)
+        for method, name in self._retitled:
+            fixed_names.require_free(old, method, name)
         return new
 
     def _new_assembly(self, head: Declared) -> m.Assembly:

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from invivo.formats.epl import analysis, upkeep
+from invivo.formats.epl import analysis, fixed_names, upkeep
 from invivo.formats.epl import model as m
 from invivo.formats.epl.analysis import Mention
 from invivo.formats.epl.editing import check_encoding, refuse_a_clash, write_page
@@ -35,7 +35,9 @@ def rename(edition: Edition, number: int, to: str) -> Renaming:
         for each in (() if owner is item else parts_of(owner))
     ):
         raise TextError(f"{name_of(owner)} already has a `{to}`", 0, "Choose another name")
-    _refuse_an_override(names, item, to)
+    if isinstance(item, m.Method):
+        fixed_names.require_free(edition, item, to)
+    fixed_names.require_all_bound(edition, owner, item)
     found = list(analysis.mentions(edition, number, name_of(item), by_id(number)))
     wanted = _expected(edition, found, to)
     project = _renamed(edition.project, number, to)
@@ -80,17 +82,6 @@ def _find(edition: Edition, number: int) -> tuple[Item, Item]:
     raise TextError("that is not declared in the project", 0, "Rename one of its own items")
 
 
-def _refuse_an_override(names: Names, item: Item, to: str) -> None:
-    """A method overrides by its name alone."""
-    if not (isinstance(item, m.Method) and kind_of(item.owner) == Kind.CLASS):
-        return
-    for family in ({x.id for x in names.lineage(each)} for each in names.items):
-        for other in family - {item.owner} if item.owner in family else ():
-            for name in (x for x in (item.name, to) if names.tiers(by_id(other), x)):
-                problem = f"{names.title(other)} has a `{name}` too, and one overrides the other"
-                raise TextError(problem, 0, "Add the new method to both, and remove the old")
-
-
 def _expected(edition: Edition, found: Sequence[Mention], to: str) -> list[list[str]]:
     pages = {page: _lines(edition, page) for page in edition.own_pages}
     for page, row, token in sorted(found, key=lambda each: -each.token.start):
@@ -101,6 +92,9 @@ def _expected(edition: Edition, found: Sequence[Mention], to: str) -> list[list[
 
 def _renamed(project: m.Project, number: int, to: str) -> m.Project:
     def renamed(item: Any) -> Any:
+        if item.id == number and isinstance(item, m.Dll):
+            # Without an entry, the command's own name is looked up in the DLL.
+            return item._replace(name=to, entry=item.entry or item.name)
         if item.id == number:
             return item._replace(name=to)
         fields = (x for x in _PARTS if any(each.id == number for each in getattr(item, x, ())))
@@ -114,15 +108,10 @@ def _rebound(edition: Edition, number: int) -> Edition:
     method, project = edition.names.items.get(number), edition.project
     if not isinstance(method, m.Method):
         return edition
-    new, others = (
-        upkeep.binding_of(edition.names, method),
-        [x for x in project.bindings if x.method != number],
-    )
-    if not new and len(others) < len(project.bindings):
-        raise TextError(
-            "an event finds its handler by its name", 0, "Keep it, and call a new method"
-        )
-    return Edition(project._replace(bindings=(*others, *filter(None, [new]))), edition.names)
+    others = [each for each in project.bindings if each.method != number]
+    if len(others) < len(project.bindings) or not (new := upkeep.binding_of(edition.names, method)):
+        return edition
+    return Edition(project._replace(bindings=(*others, new)), edition.names)
 
 
 def _has_loose_lines(edition: Edition, page: str, name: str) -> bool:

@@ -5,11 +5,13 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from invivo.core.errors import Code, InvivoError
-from invivo.formats.plcopen import objects
+from invivo.formats.plcopen import links, objects
 from invivo.formats.plcopen.building import Builder, extension
 from invivo.formats.plcopen.objects import Item
 from invivo.formats.plcopen.vocabulary import ORDER
-from invivo.formats.st.books import Disk, last_name, owner_of
+from invivo.formats.st import slots
+from invivo.formats.st.books import Disk, Workspace, last_name, owner_of
+from invivo.formats.st.links import LinkEdit, Surroundings
 from invivo.formats.st.pages import Kind, Project, named, split
 from invivo.formats.xml.editing import Editor, Node, node
 from invivo.formats.xml.tree import Element
@@ -20,6 +22,8 @@ _OF_INTERFACES = {"Method": "Methods", "Property": "Properties"}
 
 
 class PlcOpenBook:
+    """An opened PLCopen XML file."""
+
     members: Sequence[Path] = ()
 
     def __init__(self, disk: Disk, file: Path, data: bytes) -> None:
@@ -33,6 +37,14 @@ class PlcOpenBook:
 
     def application_of(self, name: str) -> str:
         return name.rpartition("/")[0]
+
+    def surroundings(self, words: Sequence[str], workspace: Workspace) -> Surroundings:
+        file = slots.XmlFile(self._file, workspace.name(self._file), self._export.document)
+        beside = links.in_extensions(self._disk, self._file, workspace)
+        return Surroundings([*links.links(self._export, file, words), *beside])
+
+    def relink(self, edits: Sequence[LinkEdit], to: str) -> None:
+        slots.relink(self._disk, edits, to)
 
     def rewrite(self, texts: Mapping[str, str]) -> None:
         editor = self._editor()
@@ -70,7 +82,6 @@ class PlcOpenBook:
             self._revise(editor, item, named(item.page.text, new_name), new_name)
             if entry:
                 editor.set(entry, "Name", new_name)
-            self._recall(editor, item, new_name)
             self._save(editor)
             return
         owner = self._items.get(owner_of(to))
@@ -135,13 +146,6 @@ class PlcOpenBook:
             gone += filter(None, [self._entry(element)])
         for each in gone:
             editor.remove(each)
-
-    def _recall(self, editor: Editor, item: Item, new_name: str) -> None:
-        old, home = item.page.path[-1].upper(), item.page.application
-        for call, element in self._export.calls if item.kind is Kind.PROGRAM else ():
-            is_hidden = not home and f"{call.application}/{call.program}" in self._items
-            if call.program.upper() == old and home in ("", call.application) and not is_hidden:
-                editor.set(element, "typeName" if element.get("typeName") else "name", new_name)
 
     def _list(self, editor: Editor, name: str, owner: Item | None, entry: Node) -> None:
         """In CODESYS's tree of folders."""

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from invivo.formats.plcopen import printing
 from invivo.formats.plcopen.building import XHTML, Dialect
 from invivo.formats.plcopen.vocabulary import KINDS, POU_TYPES
-from invivo.formats.st.books import body_noun, mentions
+from invivo.formats.st.books import body_noun
 from invivo.formats.st.pages import Kind, Page, Project, TaskCall, join
 from invivo.formats.xml.editing import Node
 from invivo.formats.xml.tree import Document, Element, XmlError, parse
@@ -98,7 +98,7 @@ class Export:
         if drawn and drawn.tag != "ST":
             language = (drawn.first("data/*") or drawn).tag
             told = join(declared, None), kind, application, body_noun(language)
-            page = Page(name, *told, mentions(_labels(drawn)))
+            page = Page(name, *told, tuple(dict.fromkeys(filter(None, labels_of(drawn)))))
         else:
             code = printing.prose(drawn) if drawn or self._may_have_code(item) else None
             page = item.page._replace(text=join(declared, code))
@@ -131,17 +131,20 @@ def _dialect(document: Document) -> Dialect:
     return Dialect(prose, b"3s-software.com" in document.data or not (is_beremiz or prose.is_cdata))
 
 
-def _labels(body: Element) -> Iterator[str]:
-    for each in body.walk():
-        above = each.parent.tag if each.parent else ""
-        if each.tag in ("expression", "variable", "attribute") or above in ("ST", "IL"):
-            yield each.text
-        elif each.tag in ("reference", "step"):
-            yield each.get("name")
-        elif each.tag == "block":
-            callee = each.get("instanceName") or each.get("typeName")
-            yield f"{callee} {each.get('typeName')}"
-            yield from (f"{callee}.{x.get('formalParameter')}" for x in each.all("*/variable"))
+def labels_of(body: Element) -> Iterator[str]:
+    """All in a body that can be code. A block's pin is spelt as a member of what it calls."""
+    if body.tag in ("comment", "documentation"):
+        return
+    if not body.children:
+        yield body.text
+    if body.tag in ("reference", "step"):
+        yield body.get("name")
+    yield from (body.get(each) for each in ("duration", "indicator", "typeName", "instanceName"))
+    if body.tag == "block":
+        callee = body.get("instanceName") or body.get("typeName")
+        yield from (f"{callee}.{x.get('formalParameter')}" for x in body.all("*/variable"))
+    for each in body.children:
+        yield from labels_of(each)
 
 
 def _mapped(configurations: list[Element]) -> Iterator[str]:

@@ -5,18 +5,20 @@ from collections.abc import Iterator
 from functools import lru_cache
 
 from invivo.formats.st.checker import Findings, Use, check
-from invivo.formats.st.lexer import Token
-from invivo.formats.st.pages import ANY, Kind, Page, Project, TaskCall
+from invivo.formats.st.pages import Kind, Page, Project, TaskCall
+from invivo.formats.st.paths import Binder
 from invivo.formats.st.scopes import Scopes, Symbol
 
 _OVERRIDABLE = (Kind.METHOD, Kind.PROPERTY, Kind.ACTION)
-_LOCALS = ("VAR", "VAR_TEMP", "VAR_STAT", "VAR_INST")
-_PARAMETERS = ("VAR_INPUT", "VAR_OUTPUT", "VAR_IN_OUT")
+PARAMETERS = ("VAR_INPUT", "VAR_OUTPUT", "VAR_IN_OUT")
 
 
 class Analysis:
+    """One state of a project. A page is checked when it is first asked about."""
+
     def __init__(self, project: Project) -> None:
         self.project, self.scopes = project, Scopes(project)
+        self.binder = Binder(self.scopes)
         self.pages = {each.name: each for each in project.pages}
         self._findings: dict[str, Findings] = {}
         self._families: dict[Symbol, set[Symbol]] = {}
@@ -36,33 +38,22 @@ class Analysis:
         if symbol not in self._families:
             links = [set(x.symbols) for _, x in self._uses_named(symbol.name) if x.symbols[1:]]
             links += self._overrides(symbol)
+            links.append(set(self.unmatched_externals(symbol.name.upper())))
             family = {symbol}
             while joining := [each for each in links if each & family and not each <= family]:
                 family.update(*joining)
             self._families[symbol] = family
         return self._families[symbol]
 
-    def references(self, symbol: Symbol) -> list[tuple[Page, Token]]:
-        family = self.family(symbol)
-        uses = self._uses_named(symbol.name)
-        return [(page, use.token) for page, use in uses if not family.isdisjoint(use.symbols)]
-
-    def drawings_of(self, symbol: Symbol) -> list[str]:
-        """What mentions it and is not text."""
-        family, found = self.family(symbol), []
-        for page in (each for each in self.project.pages if each.unread):
-            scope = self.scopes.units[page.name][0]
-            if any(family & self._meant(each.upper().split("."), scope) for each in page.mentions):
-                found.append(f"{page.unread} in {page.name}")
-            elif ANY in page.mentions and any(self._is_in_reach(each, scope) for each in family):
-                found.append(f"reach of {page.unread} in {page.name}")
-        for path in (each.upper().split(".") for each in self.project.provided):
-            scopes = (x[0] for x in self.scopes.units.values() if x and path[1:])
-            if symbol.name.upper() in path and any(
-                family & self._meant(path[1:], x) for x in scopes
-            ):
-                found.append(f"the I/O mapping {'.'.join(path)}")
-        return found
+    def unmatched_externals(self, key: str) -> list[Symbol]:
+        """Each VAR_EXTERNAL of this name whose global is declared outside the pages."""
+        found = (x.members.get(key) for units in self.scopes.units.values() for x in units)
+        return [
+            each
+            for each in found
+            if each and each.section == "VAR_EXTERNAL"
+            if not self.scopes.global_named(key, each.page)
+        ]
 
     def called_by(self, call: TaskCall) -> list[Symbol]:
         page = Page("", "", Kind.PROGRAM, call.application)
@@ -74,7 +65,7 @@ class Analysis:
             yield from ((page, each) for each in self.findings(page).uses if each.token.key == key)
 
     def _overrides(self, symbol: Symbol) -> Iterator[set[Symbol]]:
-        is_parameter = symbol.section in _PARAMETERS
+        is_parameter = symbol.section in PARAMETERS
         member = symbol.parent if is_parameter else symbol
         if not member or member.kind not in _OVERRIDABLE:
             return
@@ -82,20 +73,6 @@ class Analysis:
         for owner in (each for units in self.scopes.units.values() for each in units):
             alike = {x.members[name] for x in self.scopes.lineage(owner)[0] if name in x.members}
             yield {x.members[key] for x in alike if key in x.members} if is_parameter else alike
-
-    def _is_in_reach(self, symbol: Symbol, scope: Symbol) -> bool:
-        owners = {x for each in scope.outwards() for x in self.scopes.lineage(each)[0]}
-        return symbol.section not in _LOCALS or symbol.parent in owners
-
-    def _meant(self, path: list[str], scope: Symbol) -> set[Symbol]:
-        found = self.scopes.lookup(path[0], scope)
-        meant = set(found)
-        for key in path[1:]:
-            shapes = [self.scopes.shape(each) for each in found]
-            owners = [(x.element or x).symbol for x in shapes] + [x for x in found if x.kind]
-            found = [x for each in owners if each and (x := self.scopes.member(each, key))]
-            meant.update(found)
-        return meant
 
 
 @lru_cache(maxsize=4)

@@ -1,12 +1,12 @@
 """What every format of PLC projects offers."""
 
-import re
-from collections.abc import Iterable, Mapping, Sequence
+import os
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 from invivo.core.errors import Code, InvivoError
-from invivo.formats.st.lexer import NAME
+from invivo.formats.st.links import LinkEdit, Surroundings
 from invivo.formats.st.pages import Kind, Project
 
 _BODIES = {
@@ -17,9 +17,6 @@ _BODIES = {
     "CFC": "a continuous function chart",
     "IL": "an instruction list",
 }
-_DOTTED = re.compile(
-    rf"(?<![\w#])(?:{NAME.pattern})(?:(?:\^|\[[^\]\n]*\])*+\.(?:{NAME.pattern}))*+"
-)
 
 
 class Disk(Protocol):
@@ -28,6 +25,16 @@ class Disk(Protocol):
     def put(self, path: Path, data: bytes) -> None: ...
 
     def remove(self, path: Path) -> None: ...
+
+
+class Workspace(NamedTuple):
+    """The folder that invivo works in. `find` lists the files below it that have these suffixes."""
+
+    root: Path
+    find: Callable[[Sequence[str]], Iterable[Path]]
+
+    def name(self, file: Path) -> str:
+        return Path(os.path.relpath(file, self.root)).as_posix()
 
 
 class Book(Protocol):
@@ -43,6 +50,12 @@ class Book(Protocol):
     def application_of(self, name: str) -> str:
         """Of a page that may not exist yet."""
 
+    def surroundings(self, words: Sequence[str], workspace: Workspace) -> Surroundings:
+        """All outside the pages that may name a symbol with one of these names."""
+
+    def relink(self, edits: Sequence[LinkEdit], to: str) -> None:
+        """Of links that `surroundings` has given since the last change."""
+
     def rewrite(self, texts: Mapping[str, str]) -> None:
         """A header's name is the text's own business here: only `move` renames an object."""
 
@@ -52,21 +65,11 @@ class Book(Protocol):
         """With its members."""
 
     def move(self, name: str, to: str) -> None:
-        """With its members. Its header and the tasks that call it get the new name."""
+        """With its members. Its header gets the new name, and its uses do not."""
 
 
 def body_noun(language: str) -> str:
     return _BODIES.get(language, "a graphical body")
-
-
-def mentions(texts: Iterable[str]) -> tuple[str, ...]:
-    """The dotted names in the labels of a drawing, and the names inside their indexes."""
-    found: dict[str, None] = {}
-    for text in texts:
-        for match in _DOTTED.finditer(text):
-            found[re.sub(r"\^|\[[^\]]*\]", "", match[0])] = None
-            found |= dict.fromkeys(mentions(re.findall(r"\[([^\]]*)\]", match[0])))
-    return tuple(found)
 
 
 def owner_of(name: str) -> str:

@@ -29,11 +29,13 @@ class Use(NamedTuple):
 
 @dataclass
 class Findings:
-    """`unchecked` has the names that are not declared here and may be declared elsewhere."""
+    """`unchecked` has the names that are not declared here and may be declared elsewhere.
+    `guesses` has the values that several enums have, where the code does not say which is meant."""
 
     problems: list[n.Problem] = field(default_factory=list)
     uses: list[Use] = field(default_factory=list)
     unchecked: list[n.Problem] = field(default_factory=list)
+    guesses: list[Use] = field(default_factory=list)
 
 
 def check(scopes: Scopes, page: Page) -> Findings:
@@ -172,7 +174,7 @@ class Checker:
             # A variable may have the name of a function.
             found = scopes.objects(key, self._page) or ([] if built_in(key) else found)
         if found and found[0].section == "value":
-            found = [x for x in found if x.parent is wanted.symbol] or found[:1]
+            found = self._enum_value(node.token, found, wanted)
         if found:
             self._use(node.token, *found)
             return found, scopes.shape(found[0])
@@ -180,6 +182,14 @@ class Checker:
             return [], Shape(family, family.name)
         self._undeclared(node.token, "foreign" if wanted is _FOREIGN and role == "value" else role)
         return [], UNKNOWN
+
+    def _enum_value(self, token: Token, found: list[Symbol], wanted: Shape) -> list[Symbol]:
+        if fitting := [each for each in found if each.parent is wanted.symbol]:
+            return fitting
+        found = [each for each in found if each.parent not in self._scopes.qualified] or found
+        if found[1:]:
+            self._found.guesses.append(Use(token, tuple(found)))
+        return found[:1]
 
     def _member(self, node: n.Member) -> tuple[list[Symbol], Shape]:
         bases, shape = self._named(node.base, "qualifier")
@@ -290,7 +300,7 @@ class Checker:
     def _may_have(self, owner: Symbol, token: Token) -> bool:
         """A chart declares its steps and flags itself."""
         if owner.page.unread and owner.kind:
-            drawn = {each.partition(".")[0].upper() for each in owner.page.mentions}
+            drawn = {each.strip().partition(".")[0].upper() for each in owner.page.labels}
             if {ANY, token.key.removeprefix("_")} & drawn or token.key.startswith("SFC"):
                 return True
         return self._scopes.is_open(owner)

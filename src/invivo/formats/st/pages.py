@@ -58,7 +58,7 @@ class Page(NamedTuple):
     without a `kind` is a whole file of any number of objects.
 
     A page sees those of its own `application`, and those that have none. `unread` names a body
-    that is not in `text`, such as "a ladder body", and `mentions` has the dotted names in it.
+    that is not in `text`, such as "a ladder body", and `labels` has the texts in it.
     """
 
     name: str
@@ -66,7 +66,7 @@ class Page(NamedTuple):
     kind: Kind | None = None
     application: str = ""
     unread: str = ""
-    mentions: tuple[str, ...] = ()
+    labels: tuple[str, ...] = ()
 
     @property
     def path(self) -> list[str]:
@@ -82,13 +82,14 @@ class TaskCall(NamedTuple):
 class Project(NamedTuple):
     """`libraries` is None where the format does not list them. `provided` has the variables that
     the configuration declares or binds, such as those of I/O channels. `gaps` says what of it
-    could not be read."""
+    could not be read. `names` are those that the project itself goes by, as in a namespace."""
 
     pages: Sequence[Page]
     libraries: Sequence[str] | None = None
     provided: Sequence[str] = ()
     calls: Sequence[TaskCall] = ()
     gaps: Sequence[str] = ()
+    names: Sequence[str] = ()
 
 
 class Parts(NamedTuple):

@@ -74,6 +74,9 @@ class Scopes:
     def __init__(self, project: Project) -> None:
         self.project = project
         self.provided = {each.upper() for each in project.provided}
+        self.own_names = {each.upper() for each in project.names}
+        # The enums and variable lists whose members must be written with their name.
+        self.qualified: set[Symbol] = set()
         self.trees: dict[str, Tree] = {}
         self.units: dict[str, list[Symbol]] = {}
         self.duplicates: dict[str, list[Problem]] = {}
@@ -108,6 +111,8 @@ class Scopes:
     def type_named(self, declared: Type, page: Page) -> Symbol | None:
         """A qualified name is a library's, unless the project has that namespace."""
         *qualifiers, name = (each.key for each in declared.path)
+        if ".".join(qualifiers) in self.own_names:
+            qualifiers, page = [], page._replace(application="")
         for found in self.objects(name, page):
             is_meant = not qualifiers or getattr(found.node, "namespace", "") == ".".join(
                 qualifiers
@@ -180,6 +185,8 @@ class Scopes:
             symbol = self._owners[path] = self._add_unit(unit, page, parent)
             is_qualified = bisect_left(marks, previous) < bisect_left(marks, _head(unit))
             previous = unit.stop
+            if is_qualified:
+                self.qualified.add(symbol)
             is_enum = unit.kind is Kind.TYPE and unit.type and unit.type.form is Form.ENUM
             if is_enum or (unit.kind is Kind.GLOBALS and not is_qualified):
                 for key, member in symbol.members.items():

@@ -70,6 +70,14 @@ BLOCKS = "\n".join(
 )
 
 
+def is_operator(key: str) -> bool:
+    """Unlike the functions on strings and dates, these come from no library, and are reserved."""
+    family = _FUNCTIONS.get(key)
+    if family is Family.STRING or key in ("LEN", "FIND", "REF", "NULL"):
+        return False
+    return key in _FUNCTIONS or (not key.startswith("__") and built_in(key) is not None)
+
+
 def built_in(key: str) -> Family | None:
     """What a standard function, an operator or a type of that name gives."""
     if key.startswith("__"):

@@ -99,6 +99,27 @@ class Editor:
         content = "\n".join(spelt).removesuffix("\r")
         self._splices.append((start, element.close, f"<![CDATA[{content}]]>" if whole else content))
 
+    def respell(self, element: Element, name: str, spans: Sequence[range], to: str) -> None:
+        """Replaces words in the attribute `name`, or without one in the text. All around them
+        keeps its own quotes, escapes and line ends."""
+        value = element.get(name) if name else element.text
+        start, stop = self._document.inside(element), element.close
+        if name:
+            found = _ATTRIBUTE.finditer(self._data, element.start, start)
+            start, stop = next(x.span(2) for x in found if x[1].decode() == name)
+        raw = self._data[start:stop].decode()
+        words = "|".join({re.escape(value[each.start : each.stop]) for each in spans})
+        word = re.compile(rf"(?<![\w&])(?:{words})(?!\w)")
+        meant, stored = [x.start() for x in word.finditer(value)], list(word.finditer(raw))
+        wanted = {each.start for each in spans}
+        if len(meant) == len(stored) and wanted <= set(meant):
+            places = [x.span() for at, x in zip(meant, stored, strict=True) if at in wanted]
+            self._splices.append((start, stop, _spliced(raw, places, to)))
+        elif name:
+            self.set(element, name, _spliced(value, [(x.start, x.stop) for x in spans], to))
+        else:
+            self.set_text(element, _spliced(value, [(x.start, x.stop) for x in spans], to))
+
     def remove(self, element: Element) -> None:
         start = element.start
         while self._data[start - 1] in b" \t\r\n":
@@ -194,6 +215,11 @@ class Editor:
         deeper = indent + _STEP
         inner = (self._newline + deeper + self._spelt(x, deeper, prefix) for x in new.children)
         return f"<{opening}>{''.join(inner)}{self._newline}{indent}</{tag}>"
+
+
+def _spliced(text: str, spans: Sequence[tuple[int, int]], to: str) -> str:
+    edges = [0, *(edge for span in sorted(spans) for edge in span), len(text)]
+    return to.join(text[start:stop] for start, stop in zip(edges[::2], edges[1::2], strict=True))
 
 
 def _key(tag: str, attributes: dict[str, str]) -> tuple[str, str]:

@@ -1,8 +1,10 @@
 """Elements that know where in the file they are."""
 
 import re
+from bisect import bisect_left
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from functools import cached_property
 from xml.parsers import expat
 
 from invivo.formats.encodings import BinaryError, Encoding, decode_exactly
@@ -54,6 +56,13 @@ class Document:
     data: bytes
     encoding: Encoding
     root: Element
+
+    def line_of(self, element: Element) -> int:
+        return bisect_left(self._line_ends, element.start) + 1
+
+    @cached_property
+    def _line_ends(self) -> list[int]:
+        return [each.start() for each in re.finditer(rb"\r\n?|\n", self.data)]
 
     def inside(self, element: Element) -> int:
         """Where its start tag ends."""

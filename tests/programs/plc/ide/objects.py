@@ -153,6 +153,11 @@ class Item(Part):
             found += found[-1].get_children(True) if is_recursive else []
         return found
 
+    def export_native(self, path, is_recursive):
+        values = "".join("<Single>%s</Single>" % each for each in self._data["values"])
+        with open(path, "wb") as target:
+            target.write(values.encode("utf-8"))
+
     def rename(self, name):
         self._name = name
 

@@ -105,7 +105,25 @@ def _remove(project, arguments):
     return lambda: remove(project, device)
 
 
+def mapped(device):
+    """Each channel that has a variable, with that variable."""
+    channels = ((name, each[0]) for name, each in _elements_of(device) if each[0].is_mappable_io)
+    found = ((name, text(element.io_mapping.variable)) for name, element in channels)
+    return [each for each in found if each[1]]
+
+
+def remap(device, channel, was, to):
+    mapping = dict(_elements_of(device))[channel][0].io_mapping
+    expect("the variable of " + channel, text(mapping.variable), was)
+    mapping.variable = to
+    expect("the variable of " + channel, text(mapping.variable), to)
+
+
 def _elements(project, arguments):
+    return _elements_of(tree.choose("device", arguments["device"], _named(project)))
+
+
+def _elements_of(device):
     """Names such as Bit0 repeat, so each goes by its connector, parameter id and path."""
 
     def below(name, element, parameter):
@@ -114,7 +132,6 @@ def _elements(project, arguments):
             for each in below(name + "." + text(inner.identifier), inner, parameter):
                 yield each
 
-    device = tree.choose("device", arguments["device"], _named(project))
     sets = [("device", device.device_parameters)]
     sets += [(text(each.connector_id), each.host_parameters) for each in device.connectors]
     return [

@@ -4,7 +4,7 @@ from __future__ import unicode_literals
 
 import scriptengine
 
-from . import tree
+from . import devices, tree
 from .common import RefusalError, digest, expect, text
 
 _POUS = {"PROGRAM": "Program", "FUNCTION_BLOCK": "FunctionBlock", "FUNCTION": "Function"}
@@ -92,6 +92,10 @@ def _calls(items, step):
     set_calls(items[step["id"]], step["calls"])
 
 
+def _map(items, step):
+    devices.remap(items[step["id"]], step["channel"], step["was"], step["to"])
+
+
 def set_calls(task, wanted):
     """Entries are replaced where they can be, because some IDEs cannot remove one."""
     present = [(text(name), comment) for name, comment in task.pous]
@@ -116,4 +120,5 @@ _STEPS = {
     "move": _move,
     "remove": _remove,
     "calls": _calls,
+    "map": _map,
 }

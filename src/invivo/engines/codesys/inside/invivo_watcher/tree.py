@@ -17,6 +17,7 @@ _KINDS = {
     "5a3b8626-d3e9-4f37-98b5-66420063d91e": "PROPERTY",
     "792f2eb6-721e-4e64-ba20-bc98351056db": "accessor",
     "8ac092e5-3128-4e26-9e7e-11016c6684f2": "ACTION",
+    "f18bec89-9fef-401d-9953-2f11739a6808": "visualization",
 }
 _MARKERS = "folder", "device", "application", "libman", "task_configuration", "task"
 

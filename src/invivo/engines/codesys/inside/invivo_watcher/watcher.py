@@ -9,7 +9,7 @@ import time
 import clr
 import scriptengine
 
-from . import building, configuration, controller, objects, projects, scripts
+from . import building, configuration, controller, objects, projects, scripts, uses
 from .common import RefusalError, describe, discard, load, publish, text
 
 _POLL_MS = 50
@@ -22,6 +22,7 @@ OPERATIONS = {
     "restore": projects.restore,
     "objects": objects.read,
     "edit": objects.edit,
+    "uses": uses.read,
     "build": building.build,
     "list": configuration.listing,
     "configure": configuration.configure,
