@@ -222,7 +222,7 @@ def test_a_line_that_does_not_compile_is_named(invivo, file):
 def test_damaged_code_blocks_the_names_that_it_has_as_text(invivo, put):
     project = filled().project
     first, second = project.methods
-    broken = second._replace(body=second.body._replace(code=b"\xee" + "总额".encode("gbk")))
+    broken = second._replace(body=second.body._replace(code=b"\x6a" + "总额".encode("gbk")))
     put(FILE, write_project(project._replace(methods=(first, broken))))
     assert "(damaged code)" in invivo.refusal("rename", path=TILL, name="总额", to="合计")
     assert "2 places" in invivo.rename(path=TILL, name="件数", to="个数").text

@@ -26,6 +26,7 @@ SOLUTION = """<TcSmProject>
     <Var><Name>Cycle.front.ends</Name><Type>ST_Ends</Type><SubVar><Name>closed</Name></SubVar></Var>
     <Var><Name><![CDATA[IO.doors[2].jam]]></Name><Type>BOOL</Type></Var>
   </Vars>
+  <InitSymbols><InitSymbol><Name>Cycle.front.jam</Name></InitSymbol></InitSymbols>
   <UnrestoredVarLinks><OwnerA Name="OutputSrc" Prefix="TIPC^Gate^Gate Instance">
     <OwnerB Name="TIID^Bus^Spare"><Link VarA="IO.horn" VarB="Channel 1^Output"/></OwnerB>
   </OwnerA></UnrestoredVarLinks>
@@ -35,7 +36,7 @@ SOLUTION = """<TcSmProject>
 <OwnerA Name="TIPC^Gate^Gate Instance"><OwnerB Name="TIID^Bus^Inputs">
   <Link VarA = 'Fast Inputs^CYCLE.Front.JAM' VarB="A &#38; B^Input"/>
   <Link VarA="Fast Inputs^Cycle.front.ends^closed" VarB="Channel 2^Input"/>
-  <Link VarA="Fast Inputs^IO.doors[2].jam" VarB="Channel 3^Input"/>
+  <Link VarA="Inputs^IO.doors[2].jam" VarB="Channel 3^Input"/>
   <Link VarA="Fast Inputs^IO.doors^IO.doors[1]^jam" VarB="Channel 4^Input"/>
 </OwnerB></OwnerA>
 </Mappings>
@@ -245,6 +246,14 @@ def test_a_namesake_is_left_and_blocks_nothing(invivo, gate, tmp_path, user):
     assert (tmp_path / "Yard/Gate/FB_User.TcPOU").read_bytes() == before
 
 
+def test_a_configured_path_follows_with_its_pragma(gate, everywhere):
+    linked = "{attribute 'TcLinkTo' := '.closed := TIID^A'} Cycle.front.ends AT %I* : ST_Ends;"
+    gate(Wiring=f"VAR_CONFIG {linked} END_VAR")
+    everywhere(f"{GATE}#ST_Ends", "closed")
+    everywhere(f"{GATE}#ST_Ends", "ST_Ends")
+    everywhere(f"{GATE}#FB_Door", "ends")
+
+
 def test_a_pin_of_a_box_is_a_use(gate, refused, everywhere):
     gate(Rungs=f"PROGRAM Rungs|{ladder('Cycle.front', pins=['go'])}")
     assert "in Rungs" in refused(f"{GATE}#FB_Door", "go")
@@ -337,6 +346,7 @@ def test_what_only_looks_prescribed_is_renamed(invivo, gate, everywhere):
         ("FB_Door.Open", "Open", "FB_exit", "calls by itself"),
         ("FB_Door.Open", "Open", "Shut", "FB_Wide.Shut is declared"),
         ("FB_Door", "delay", "span", "FB_Wide.span is declared"),
+        ("ST_Ends", "ST_Ends", "CTU", "the standard declares"),
         ("FB_Door", "jam", "adr", "operator"),
         ("FB_Door", "jam", "a__b", "two underscores"),
         ("FB_Wide", "span", "HORN", "in FB_Wide could mean something else"),

@@ -43,6 +43,8 @@ def in_extensions(disk: Disk, file: Path, workspace: Workspace) -> Iterator[Link
 
 
 class _Reader:
+    """Walks an export once, and lists each value that can name a symbol."""
+
     def __init__(self, export: Export, file: XmlFile) -> None:
         self._export, self._file = export, file
         self._pages = {x.element: x.page for x in export.items.values() if x.has_name}
@@ -58,10 +60,6 @@ class _Reader:
             attribute = "typeName" if element.get("typeName") else "name"
             link = self._file.link("task call", element, attribute, call.program)
             yield link._replace(application=call.application)
-        for element, page in self._pages.items():
-            for label in (x for body in element.all("body")[1:] for x in labels_of(body)):
-                link = self._file.link("a further body", element, "", label, Form.FIXED)
-                yield link._replace(scope=page.name)
         yield from self._below(self._export.document.root, "", "", False)
 
     def _below(
@@ -86,6 +84,13 @@ class _Reader:
                 if name in ("single", "interval") or name.startswith("Event"):
                     link = self._file.link("task setting", element, name, value)
                     yield self._rooted(link, device, application)
+        elif element.tag == "body" and (page := self._page_above(element)):
+            holder = element.parent
+            if holder and not (holder in self._pages and element is holder.first("body")):
+                for label in labels_of(element):
+                    link = self._file.link("a body that is no page", element, "", label, Form.FIXED)
+                    yield link._replace(scope=page)
+            return
         elif element.tag in _WITHOUT_SYMBOLS:
             return
         elif above == "data" and not is_in_page and self._is_unknown(element):
@@ -94,6 +99,12 @@ class _Reader:
             return
         for each in element.children:
             yield from self._below(each, device, application, is_in_page)
+
+    def _page_above(self, element: Element) -> str:
+        holder = element.parent
+        while holder and holder not in self._pages:
+            holder = holder.parent
+        return self._pages[holder].name if holder else ""
 
     def _is_unknown(self, data: Element) -> bool:
         """A device's parameters name no symbols, and a variable's attributes are in its page."""
@@ -105,10 +116,7 @@ class _Reader:
     def _configured(self, element: Element, device: str, application: str) -> Iterator[Link]:
         link = self._file.link("configured path", element, _PATH, element.get(_PATH))
         link = self._rooted(link, device, application)
-        holder = element.parent.parent if element.parent else None
-        while holder and holder not in self._pages:
-            holder = holder.parent
-        yield link._replace(scope=self._pages[holder].name) if holder else link
+        yield link._replace(scope=self._page_above(element))
         for each in (x for part in element.children for x in part.walk()):
             for name in ("name",) if each.tag == "derived" else ("value", "lower", "upper"):
                 typed = self._file.link("configured path", each, name, each.get(name))

@@ -100,7 +100,9 @@ def unquoted(text: str) -> str:
 def as_path(linked: str) -> str:
     """TwinCAT's `PlcTask Inputs^MAIN.axis^limit` as `MAIN.axis.limit`, with the same offsets."""
     parts = linked.split("^")
-    if parts[1:] and " " in parts[0].partition("[")[0].strip():
+    # The first part can be a group, such as a task's inputs. A variable's part has a dot.
+    is_group = parts[1:] and "." not in parts[0] and "." in parts[1]
+    if is_group or (parts[1:] and " " in parts[0].partition("[")[0].strip()):
         return " " * (len(parts[0]) + 1) + as_path("^".join(parts[1:]))
     # An element is listed below its array, under the array's whole name: `MAIN.a^MAIN.a[1]`.
     repeats = parts[1:] and parts[1].upper().startswith(f"{parts[0].upper()}[")

@@ -2,6 +2,7 @@
 
 from bisect import bisect_left
 from collections.abc import Sequence
+from itertools import takewhile
 from typing import NamedTuple
 
 from invivo.formats.st import pragmas
@@ -14,6 +15,7 @@ from invivo.formats.st.scopes import Symbol, line_of
 from invivo.formats.st.standard import ELEMENTARY, Family
 
 IN_THE_IDE = "Rename it in the IDE, or remove those uses first"
+_MAX_PATH_TOKENS = 200
 _REPAIR = "Repair that first; `build` shows the errors"
 _BY_HAND = "Rename it in the IDE, or `edit` each use"
 _CALLED = (Kind.FUNCTION, Kind.METHOD, Kind.ACCESSOR)
@@ -111,11 +113,12 @@ class Mentions:
         code = code_of(page.text) if named else []
         scope_at = self._binder.scope_finder(page)
         for pragma in named:
-            following = code[bisect_left(code, pragma.stop, key=lambda x: x.start) :][:1]
+            at = bisect_left(code, pragma.stop, key=lambda x: x.start)
+            following = list(takewhile(_is_of_a_path, code[at : at + _MAX_PATH_TOKENS]))
             # The attributes of an object stand before it.
             scope = scope_at(following[0].start if following else pragma.start)
             for each in pragmas.references(pragma.text, self._scopes.own_names):
-                base = following[0].text if following and each.is_relative else ""
+                base = " ".join(x.text for x in following) if each.is_relative else ""
                 inside = self._binder.global_scope(page.application) if each.is_global else scope
                 sure, unsure = self._read(each.path, each.form, inside, base)
                 shift = pragma.start + each.start
@@ -233,7 +236,8 @@ class Mentions:
         )
 
     def _may_be_meant(self, meaning: Meaning) -> bool:
-        return meaning.is_open and any(x.parent and not _is_private(x) for x in self.family)
+        members = (x for x in self.family if x.parent and x.section != "value")
+        return meaning.is_open and not all(map(_is_private, members))
 
     def _may_be_inherited(self, meaning: Meaning, symbols: Sequence[Symbol]) -> bool:
         """From a base that a declaration with a syntax error names."""
@@ -297,6 +301,11 @@ class Mentions:
 
 def _is_private(symbol: Symbol) -> bool:
     return symbol.section in _LOCALS and bool(symbol.parent and symbol.parent.kind in _CALLED)
+
+
+def _is_of_a_path(token: Token) -> bool:
+    """A declaration starts with a name, or in VAR_CONFIG with a whole path."""
+    return token.key not in ("AT", ":", ",", ";")
 
 
 def _shifted(token: Token, by: int) -> Token:

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Collection, Iterator
 
+from invivo.core.errors import Code, InvivoError
 from invivo.formats.st.analysis import PARAMETERS
 from invivo.formats.st.nodes import Unit
 from invivo.formats.st.pages import Kind
@@ -27,19 +28,31 @@ _EXTERNAL = re.compile(r"\{\s*(?:attribute\s+'(?:external|c_source_export)'|exte
 _WITHOUT_MEMBERS = "IQUERYINTERFACE"
 
 
-def why_fixed(scopes: Scopes, family: Collection[Symbol]) -> str:
-    """Why these symbols of one name must keep it. It completes a sentence about that name."""
-    for symbol in sorted(family, key=lambda x: (x.page.name, x.offset)):
-        if symbol.page is STANDARD:
-            return "is prescribed by the standard"
-        if symbol.kind is Kind.GLOBALS and not symbol.page.kind:
-            return "is the name of its file or configuration"
-        if why := _of_the_compiler(symbol, symbol.name.upper()):
-            return f"is prescribed by the compiler, as {why}"
-        if symbol.kind and symbol.page.kind and _EXTERNAL.search(symbol.page.text):
-            return "is prescribed by the runtime, which implements it"
+def require_free(scopes: Scopes, family: Collection[Symbol]) -> None:
+    """Raises if these symbols, which have one name, must keep it."""
+    symbols = sorted(family, key=lambda x: (x.page.name, x.offset))
+    name = symbols[0].name
+    for why in filter(None, map(_why_fixed, symbols)):
+        what = f"`{name}` is {why}, so nothing was renamed"
+        raise InvivoError(Code.UNSUPPORTED, what, "Keep that name")
     for owner, base in _unknown_bases(scopes, family):
-        return f"may be prescribed by {base}, on which {owner.name} builds and which is not read"
+        what = (
+            f"`{name}` may be prescribed by {base}, which {owner.name} builds on and invivo "
+            "cannot read, so nothing was renamed"
+        )
+        next_step = "If that base lacks it, rename it in the IDE, or make the member PRIVATE first"
+        raise InvivoError(Code.UNSUPPORTED, what, next_step)
+
+
+def _why_fixed(symbol: Symbol) -> str:
+    if symbol.page is STANDARD:
+        return "prescribed by the standard"
+    if symbol.kind is Kind.GLOBALS and not symbol.page.kind:
+        return "the name of its file or configuration"
+    if why := _of_the_compiler(symbol, symbol.name.upper()):
+        return f"prescribed by the compiler, as {why}"
+    if symbol.kind and symbol.page.kind and _EXTERNAL.search(symbol.page.text):
+        return "prescribed by the runtime, which implements it"
     return ""
 
 

@@ -12,8 +12,8 @@ from invivo.formats.st.cursor import RESERVED
 from invivo.formats.st.lexer import NAME, Token
 from invivo.formats.st.links import Dependent, Form, Link, LinkEdit, Surroundings, replaced
 from invivo.formats.st.mentions import Mentions, Obstacle
-from invivo.formats.st.pages import KINDS, MODIFIERS, Page
-from invivo.formats.st.prescribed import why_fixed, why_taken
+from invivo.formats.st.pages import KINDS, MODIFIERS, Kind, Page
+from invivo.formats.st.prescribed import require_free, why_taken
 from invivo.formats.st.scopes import Symbol, line_of
 from invivo.formats.st.standard import ELEMENTARY
 
@@ -56,9 +56,7 @@ def rename(analysis: Analysis, symbol: Symbol, to: str, around: Surroundings) ->
     """`around` must have all that mentions the old name or the new one."""
     require_name(to)
     found = Mentions(analysis, symbol, around.links)
-    if why := why_fixed(analysis.scopes, found.family):
-        what = f"`{symbol.name}` {why}, so nothing was renamed"
-        raise InvivoError(Code.UNSUPPORTED, what, "Keep the name, or rename it in the IDE")
+    require_free(analysis.scopes, found.family)
     if why := next(filter(None, (why_taken(each, to) for each in found.family)), ""):
         raise _clash(symbol.name, to, why)
     _require_all_read(analysis, found)
@@ -80,11 +78,15 @@ def rename(analysis: Analysis, symbol: Symbol, to: str, around: Surroundings) ->
 def prove_move(before: Analysis, after: Analysis, name: str, to: str, around: Surroundings) -> None:
     """Of a page that keeps its name, and has gone to another owner or application."""
     symbol = before.scopes.units[name][0]
-    old = Mentions(before, symbol, around.links)
-    new = Mentions(after, after.scopes.units[to][0], around.links)
-    _require_all_read(before, old)
-    lost = _places(old, {name: to}) - _places(new, {})
-    obstacles = [*(Obstacle(each, "Change those uses first") for each in lost), *old.obstacles]
+    obstacles: list[Obstacle] = []
+    # The variables of a list and the values of an enum can be used without its name.
+    inside = symbol.members.values() if symbol.kind in (Kind.GLOBALS, Kind.TYPE) else ()
+    for each in (symbol, *(x for x in inside if not x.kind)):
+        old = Mentions(before, each, around.links)
+        new = Mentions(after, counterpart(before, each, after, to, each.name), around.links)
+        _require_all_read(before, old)
+        lost = _places(old, {name: to}) - _places(new, {})
+        obstacles += [*(Obstacle(x, "Change those uses first") for x in lost), *old.obstacles]
     obstacles += (x for each in around.dependents for x in _in_dependent(each, {symbol}))
     refuse_if_any(symbol.name, "moved", obstacles)
 
@@ -191,9 +193,9 @@ def _refuse_a_namesake(analysis: Analysis, family: Collection[Symbol], to: str) 
         if not parents.isdisjoint(scopes.lineage(owner)[0]) and (x := scopes.member(owner, key)):
             raise _clash(name, to, f"{x.title} is declared in {x.page.name}")
     for symbol in (each for each in family if not each.parent):
-        for rival in (each for each in scopes.objects(key, symbol.page) if each.page.name):
-            if symbol.page.kind or rival.page.application == symbol.page.application:
-                raise _clash(name, to, f"{rival.page.name} declares that")
+        for rival in (each.page for each in scopes.objects(key, symbol.page)):
+            if symbol.page.kind or rival.application in ("", symbol.page.application):
+                raise _clash(name, to, f"{rival.name or 'the standard'} declares that")
 
 
 def _relinked(around: Surroundings, renaming: Renaming, to: str) -> list[Link]:

@@ -198,8 +198,13 @@ def _variables(file: XmlFile, entry: Element) -> Iterator[Link]:
         for each in filter(_is_own_type, variable.all("Type")):
             yield file.link("instance symbol", each, "", each.text)
 
-    for variable in entry.all("Instance/Vars/Var"):
-        yield from below(variable, "")
+    for each in entry.walk():
+        above = each.parent.tag if each.parent else ""
+        if each.tag == "Var":
+            yield from below(each, "")
+        elif each.tag != "Comment" and above not in ("Var", "SubVar") and not each.children:
+            # Such as the symbols that the solution gives a first value.
+            yield file.link("instance symbol", each, "", each.text, Form.PROSE)
 
 
 def _types(file: XmlFile, entry: Element, others: Sequence[Element]) -> Iterator[Link]:
