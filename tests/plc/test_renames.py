@@ -4,6 +4,7 @@ import re
 
 import pytest
 
+from tests.harness import require
 from tests.plc.solutions import export, ladder, plc, pou, variables
 from tests.source.anchors import replace, text_of, tree
 
@@ -215,6 +216,7 @@ def test_a_use_is_followed_in_any_form(gate, everywhere, user):
         ("|Cycle.front.jam = TRUE;", "FB_User:3 (syntax error at FB_User:3)"),
         ("VAR d FB_Door; END_VAR|d.jam := TRUE;", "FB_User:3"),
         ("|(* Cycle.front.go;\nIO.doors[1].jam := TRUE;", "never closed"),
+        ("|Show((jam := TRUE));", "FB_User:3 (the type"),
         ("VAR box : LibBox; END_VAR|box.item.jam := TRUE;", "FB_User:3 (the type"),
         ("VAR p, q : POINTER TO FB_Door; END_VAR|SEL(TRUE, p, q)^.jam := TRUE;", "FB_User:3"),
         (f"EXTENDS FB_Door|{ladder('THIS^.jam')}", "function block diagram in FB_User"),
@@ -365,7 +367,13 @@ def test_a_new_name_that_clashes_is_refused(gate, refused, page, name, to, why):
 
 
 def test_only_the_case_of_a_name_can_change(gate, everywhere):
-    everywhere(f"{gate()}#IO", "horn", "Horn")
+    assert "still in" not in everywhere(f"{gate()}#IO", "horn", "Horn")
+
+
+def test_the_old_name_is_counted_in_any_case(invivo, gate, put):
+    require("rg")
+    put("panel.json", '{"symbol": "PLC1.IO.HORN"}')
+    assert "still in 1 line" in invivo.rename(path=f"{gate()}#IO", name="horn", to="siren").text
 
 
 PUMP = pou("Pump", "functionBlock", variables("inputVars", dry="BOOL"))

@@ -89,14 +89,18 @@ class Subject:
         )
         places = count(sum(map(len, spans.values())), "place")
         written = with_summary(written, f"{written.edited.summary}, {places}")
-        return written._replace(edited=with_notes(written.edited, *await self._left(spot.name)))
+        left = await self._left(spot.name, to)
+        return written._replace(edited=with_notes(written.edited, *left))
 
-    async def _left(self, name: str) -> list[str]:
+    async def _left(self, name: str, to: str) -> list[str]:
         """An analyst does not see into strings, or into code that a macro has turned off."""
+        ignores_case = self._desk.language_store(self.source.address).names_ignore_case
+        if ignores_case and name.upper() == to.upper():
+            return []
         with suppress(InvivoError):
             everywhere = await survey(self._desk, ".")
             found = await everywhere.desk.ripgrep.count(
-                Query(name, is_word=True), everywhere.start.file
+                Query(name, is_word=True, ignores_case=ignores_case), everywhere.start.file
             )
             if lines := sum(found.counts[each] for each in everywhere.plain(found)):
                 where = count(lines, "line")

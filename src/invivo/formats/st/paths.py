@@ -85,6 +85,7 @@ class Binder:
         self._scopes = scopes
         self._pages: dict[str, list[Meaning]] = {}
         self._relatives: dict[Symbol, set[Symbol]] = {}
+        self._words: dict[str, dict[Symbol, set[str]]] = {}
         self._outsides: dict[str, Symbol] = {}
 
     def in_page(self, page: Page) -> list[Meaning]:
@@ -136,12 +137,14 @@ class Binder:
         return self._relatives[owner]
 
     def _possible_bases(self, broken: Symbol) -> list[Symbol]:
-        page, scope_at = broken.page, self.scope_finder(broken.page)
-        keys = {
-            token.key
-            for before, token in pairwise(code_of(page.text))
-            if before.key not in _TYPE_AFTER and scope_at(token.start) is broken
-        }
+        """All that it names other than as the type of a variable."""
+        page = broken.page
+        if page.name not in self._words:
+            words, scope_at = self._words.setdefault(page.name, {}), self.scope_finder(page)
+            for before, token in pairwise(code_of(page.text)):
+                if before.key not in _TYPE_AFTER:
+                    words.setdefault(scope_at(token.start), set()).add(token.key)
+        keys = self._words[page.name].get(broken, ())
         named = [each for key in keys for each in self._scopes.objects(key, page)]
         return named if broken.name else [*named, *self._scopes.units[page.name]]
 
@@ -169,6 +172,8 @@ class Binder:
                     meaning, value = self._argument(callee, token)
                 else:
                     meaning, value = self._name(token, scope, before == ".")
+                    # It can be a field of a structured value that is passed by its position.
+                    meaning = meaning._replace(is_open=is_named and not meaning.symbols)
                 yield meaning
             elif token.key in ("(", "["):
                 brackets.append(_Bracket(token.key, value, assigned))

@@ -4,6 +4,7 @@ import re
 from bisect import bisect_left
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from functools import lru_cache
 from typing import NamedTuple
 
 from invivo.formats.st import standard
@@ -238,8 +239,13 @@ class Scopes:
 
 
 def line_of(text: str, offset: int) -> int:
-    ends = text.count("\n", 0, offset) + text.count("\r", 0, offset)
-    return 1 + ends - text.count("\r\n", 0, offset)
+    return 1 + bisect_left(_line_ends(text), offset)
+
+
+@lru_cache(maxsize=8)
+def _line_ends(text: str) -> list[int]:
+    """A rename asks for thousands of lines of one file."""
+    return [each.start() for each in re.finditer(r"\r\n?|\n", text)]
 
 
 def _head(unit: Unit) -> int:
