@@ -500,3 +500,24 @@ def test_a_value_of_two_enums_is_not_guessed(put, refused):
     put("a.st", types)
     put("b.st", "PROGRAM P VAR b : B; END_VAR\nIF Idle = b THEN ; END_IF\nEND_PROGRAM")
     assert "b.st:2 (several enums have it)" in refused("b.st", "Idle")
+
+
+def test_a_move_says_what_else_it_has_changed(invivo, gate):
+    answer = invivo.move(path=f"{gate()}#IO", to=f"{GATE}#Field").text
+    assert "note: also renamed in 1 page: Cycle" in answer
+    assert "I/O links in Yard/Yard.tsproj" in answer
+
+
+def test_a_rename_does_not_uncover_a_secret(gate, refused):
+    gate(Login="PROGRAM Login\nVAR sPassword : STRING := 'oak-test-71'; END_VAR|;")
+    assert "would no longer be masked" in refused(f"{GATE}#Login", "sPassword")
+
+
+def test_a_project_in_a_guessed_encoding_takes_no_new_words(invivo, gate, put, tmp_path):
+    gate(Note="PROGRAM Note\nVAR n : INT; END_VAR|n := 1; // 读取温度")
+    file = tmp_path / "Yard/Gate/Note.TcPOU"
+    file.write_bytes(before := file.read_text("utf-8").encode("gbk"))
+    replace(invivo, f"{GATE}#Note", "n := 1", "n := 2; // 读取温度")
+    edits = [["after", "end", "// 阈值"]]
+    assert "GBK is a guess" in invivo.refusal("edit", path=f"{GATE}#Note", edits=edits)
+    assert file.read_bytes() == before.replace(b"n := 1", b"n := 2")

@@ -11,7 +11,7 @@ from invivo.documents.document import Document
 from invivo.documents.editing import Written, conclude
 from invivo.documents.model import Edited, Revision
 from invivo.documents.protocols import Address, Receipt, Source, Spot
-from invivo.documents.splicing import Hunk, Span, hunks_of
+from invivo.documents.splicing import Hunk, Span, hunks_of, splice
 from invivo.documents.turn import Turn
 
 
@@ -36,11 +36,14 @@ def rename(
     to: str,
 ) -> Written:
     documents = [opened_as(turn, each) for each in spans]
-    renamed = turn.desk.language_store(source.address).rename(turn.draft, source, spot, to)
-    if renamed is None:
+    moved = turn.desk.language_store(source.address).rename(turn.draft, source, spot, to)
+    if moved is None:
         return replace_spans(turn, verb, spans)
-    moved, notes = renamed
-    turn.notes += notes
+    for document, each in zip(documents, spans.values(), strict=True):
+        hunks = hunks_for(document, each, ())
+        lines, blocks = splice(document.lines, hunks)
+        after = document.secrets.after(lines)
+        document.secrets.refuse_uncovering(after, blocks, hunks, turn.name(document.address))
     return conclude(
         turn, verb, [turn.follow(x, moved.get(x.address, x.address)) for x in documents]
     )

@@ -20,6 +20,7 @@ class Draft:
         self._found: dict[Path, Node | None] = {}
         self._wanted: dict[Path, Node | None] = {}
         self._moves: list[Move] = []
+        self.notes: list[str] = []
         self.errands: dict[Path, Errand] = {}
 
     def read(self, path: Path) -> bytes | None:

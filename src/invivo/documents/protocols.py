@@ -76,13 +76,6 @@ class Receipt(NamedTuple):
     notes: tuple[str, ...] = ()
 
 
-class Renamed(NamedTuple):
-    """A rename that a store has made: the pages' new addresses, and what else it has to say."""
-
-    moved: Mapping[Address, Address]
-    notes: tuple[str, ...] = ()
-
-
 class Errand(Protocol):
     """A change to a file that another program has open, and so must make itself."""
 
@@ -96,6 +89,8 @@ class Files(Protocol):
     """The workspace as it will be. Nothing reaches the disk before the whole change is known."""
 
     errands: dict[Path, Errand]
+    # For the answer: what a store has changed besides the pages that it was asked to.
+    notes: list[str]
     # What the call has said about plain files.
     encoding: EncodingChoice
 
@@ -172,9 +167,11 @@ class Store(Protocol):
 
     def remove(self, files: Files, address: Address) -> None: ...
 
-    def rename(self, files: Files, source: Source, spot: Spot, to: str) -> Renamed | None:
+    def rename(
+        self, files: Files, source: Source, spot: Spot, to: str
+    ) -> Mapping[Address, Address] | None:
         """Make the whole change that `Analyst.renaming` has described, where pages alone cannot
-        express it. None leaves it to `write`."""
+        express it. Returns the pages whose addresses changed; None leaves it to `write`."""
         return None
 
     def check_change(self, file: Path) -> None:

@@ -172,6 +172,7 @@ class Turn:
         else:
             self.notes += (receipt := errands[0].run(label)).notes
             change = self.desk.transactions.adopt(label, receipt, about)
+        self.notes += self.draft.notes
         self._open |= self._revised
         self._to_save |= self._revised
         self._revised = {}

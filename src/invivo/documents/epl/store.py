@@ -1,7 +1,7 @@
 """`.e` and `.ec` files as pages. The format's code is imported with the first of them."""
 
 import asyncio
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -10,17 +10,7 @@ from invivo.core.errors import Code, InvivoError
 from invivo.documents.draft import Draft, missing
 from invivo.documents.folders import files_below, head_of
 from invivo.documents.model import BuildStatus, Format, Verdict
-from invivo.documents.protocols import (
-    Address,
-    Analyst,
-    Files,
-    Renamed,
-    Services,
-    Source,
-    Spot,
-    Store,
-    Text,
-)
+from invivo.documents.protocols import Address, Analyst, Files, Services, Source, Spot, Store, Text
 from invivo.documents.splicing import bodies_of
 
 if TYPE_CHECKING:
@@ -78,7 +68,9 @@ class EplStore(Store):
 
         self._change(files, address, lambda old: book.remove(old, address.page))
 
-    def rename(self, files: Files, source: Source, spot: Spot, to: str) -> Renamed:
+    def rename(
+        self, files: Files, source: Source, spot: Spot, to: str
+    ) -> Mapping[Address, Address]:
         from invivo.documents.epl.analyst import Subject
 
         subject = Subject(self._editions, files, source)
@@ -89,7 +81,7 @@ class EplStore(Store):
         if dot:
             same = f"{pages[whole]}.{name}"
             pages[source.address.page] = same if new.part(same) else f"{pages[whole]}.{to}"
-        return Renamed({subject.address(x): subject.address(y) for x, y in pages.items()})
+        return {subject.address(x): subject.address(y) for x, y in pages.items()}
 
     async def build(self, path: Path) -> Verdict | None:
         if not (file := await asyncio.to_thread(self._project_at, path)):

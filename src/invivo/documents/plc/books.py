@@ -9,10 +9,10 @@ from typing import TYPE_CHECKING, NamedTuple
 from weakref import WeakKeyDictionary
 
 from invivo.core.errors import Code, InvivoError
-from invivo.core.text import clip
+from invivo.core.text import clip, count
 from invivo.documents.draft import missing
 from invivo.documents.folders import files_below
-from invivo.documents.protocols import Address, Files, Renamed, Services, Source, Spot, Store, Text
+from invivo.documents.protocols import Address, Files, Services, Source, Spot, Store, Text
 from invivo.formats.st.books import Book, Workspace, bad_text, last_name, owner_of
 from invivo.formats.st.links import Surroundings
 from invivo.formats.st.pages import DIVIDER, Kind, Page, Project, header, join, split
@@ -135,14 +135,15 @@ class BookStore(Store):
         with self._changing(files, address) as book:
             book.remove(address.page)
 
-    def rename(self, files: Files, source: Source, spot: Spot, to: str) -> Renamed | None:
+    def rename(
+        self, files: Files, source: Source, spot: Spot, to: str
+    ) -> Mapping[Address, Address] | None:
         if not source.address.page:
             return None
         volume = self.volume(files, source.address)
         renaming = self.analyst.renamed(volume, source, spot, to)
         self._apply(files, source.address, renaming, to)
-        moved = {volume.address(x): volume.address(renaming.moved(x)) for x in renaming.texts}
-        return Renamed(moved, renaming.notes)
+        return {volume.address(x): volume.address(renaming.moved(x)) for x in renaming.texts}
 
     def _rename_page(self, files: Files, address: Address, new: str) -> None:
         """It keeps its owner and its application, and perhaps its name too."""
@@ -152,6 +153,8 @@ class BookStore(Store):
         volume = self.volume(files, address)
         renaming = self.analyst.page_renamed(volume, address.page, last_name(new))
         moves = renaming.moves | {address.page: new}
+        if others := [each for each in renaming.texts if each != address.page]:
+            files.notes.append(f"also renamed in {count(len(others), 'page')}: {', '.join(others)}")
         self._apply(files, address, renaming._replace(moves=moves), last_name(new))
 
     def _rehome(self, files: Files, address: Address, to: Address) -> None:
@@ -164,6 +167,7 @@ class BookStore(Store):
     def _apply(self, files: Files, address: Address, renaming: "Renaming", to: str) -> None:
         with self._changing(files, address) as book:
             book.relink(renaming.edits, to)
+        files.notes += renaming.notes
         self._rewrite(files, address, renaming.texts)
         for name, new_name in renaming.moves.items():
             self._move(files, address._replace(page=name), new_name)

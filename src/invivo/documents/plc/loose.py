@@ -8,7 +8,7 @@ from pathlib import Path
 from invivo.core.errors import InvivoError
 from invivo.documents.folders import files_below, head_of
 from invivo.documents.protocols import Files
-from invivo.formats.encodings import BinaryError, decode_exactly
+from invivo.formats.encodings import BinaryError, EncodingChoice, decode_exactly
 from invivo.formats.st.links import Form, Link, Surroundings, any_of
 from invivo.formats.st.pages import Page, Project
 from invivo.formats.text_files import split_lines
@@ -39,7 +39,7 @@ def is_structured_text(file: Path) -> bool:
     return bool(_KEYWORD.search(words_of(file)))
 
 
-def project_in(files: Files, root: Path) -> Project:
+def project_in(files: Files, root: Path, encoding: EncodingChoice) -> Project:
     pages: list[Page] = []
     gaps = []
     for file in filter(is_structured_text, files_below(root, SUFFIXES)):
@@ -48,7 +48,7 @@ def project_in(files: Files, root: Path) -> Project:
             gaps.append(f"{name} and the files after it, past {MOST_FILES:,}")
             break
         try:
-            pages.append(page_of(name, decode_exactly(files.read(file) or b"")[0]))
+            pages.append(page_of(name, decode_exactly(files.read(file) or b"", encoding)[0]))
         except (InvivoError, OSError, BinaryError):
             gaps.append(f"{name}, which cannot be read")
     return Project(tuple(pages), gaps=tuple(gaps))

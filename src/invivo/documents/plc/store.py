@@ -12,6 +12,7 @@ from invivo.documents.model import Format, Verdict
 from invivo.documents.plc import loose
 from invivo.documents.plc.books import BookStore, Volume
 from invivo.documents.protocols import Address, Files, Services
+from invivo.formats.encodings import EncodingChoice
 from invivo.formats.st.books import Book
 from invivo.formats.st.pages import Page
 from invivo.formats.xml.tree import XmlError
@@ -51,7 +52,8 @@ class PlcStore(BookStore):
             return super().volume(files, address)
         root = self.services.bounds.root
         around = partial(loose.surroundings, files, root)
-        return Volume(loose.project_in(files, root), root, around, is_loose=True)
+        encoding = EncodingChoice(fallback=self.services.config.encoding)
+        return Volume(loose.project_in(files, root, encoding), root, around, is_loose=True)
 
     async def build(self, path: Path) -> Verdict | None:
         return await asyncio.to_thread(self._check, path)

@@ -8,10 +8,10 @@ from functools import lru_cache
 from pathlib import Path, PurePosixPath
 
 from invivo.core.errors import InvivoError
+from invivo.formats.encodings import BinaryError, decode_exactly
 from invivo.formats.st.books import Disk, Workspace
 from invivo.formats.st.links import Form, Link, as_path
 from invivo.formats.st.slots import XmlFile
-from invivo.formats.text_files import BinaryError, decode_exactly
 from invivo.formats.xml.tree import Element, XmlError, parse
 
 _SOLUTIONS = ".tsproj", ".tspproj"

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from difflib import SequenceMatcher
 from typing import NamedTuple
 
+from invivo.formats.encodings import new_words
 from invivo.formats.xml.tree import Document, Element, XmlError
 
 _FORBIDDEN = re.compile("[\0-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
@@ -59,9 +60,14 @@ class Editor:
                 raise XmlError(f"is XML, which cannot hold U+{ord(bad[0]):04X}")
             pieces += [self._data[at:start].decode(), text]
             at = max(at, stop)
-        encoding = self._document.encoding
+        encoding, whole = self._document.encoding, "".join(pieces) + self._data[at:].decode()
+        if encoding.is_guess and new_words(whole, self._data.decode()):
+            raise XmlError(
+                f"does not declare its true encoding, and {encoding.name} is a guess: new text "
+                "that is not ASCII needs its declaration corrected first"
+            )
         try:
-            return encoding.encode("".join(pieces) + self._data[at:].decode())
+            return encoding.encode(whole)
         except UnicodeEncodeError as error:
             letter = ord(error.object[error.start])
             raise XmlError(f"is {encoding.name}, which has no U+{letter:04X}") from None
