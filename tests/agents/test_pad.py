@@ -162,10 +162,13 @@ def test_a_crash_leaves_the_targets_alone(pad, build, crash, told):
 
 
 @posix_only
-def test_a_pad_that_died_between_cells_says_so(pad):
-    pid = int(value(pad, "import os; os.getpid()"))
+@pytest.mark.parametrize("moment", ["gone", "still dying"])
+def test_a_pad_that_died_between_cells_says_so(pad, moment):
+    # The system frees a process's memory before it closes its pipes, so a large one dies slowly.
+    pid = int(value(pad, "import os; large = b'x' * (200 << 20); os.getpid()"))
     os.kill(pid, signal.SIGKILL)
-    until(lambda: not os.path.exists(f"/proc/{pid}"))
+    if moment == "gone":
+        until(lambda: not os.path.exists(f"/proc/{pid}"))
     assert "killed by SIGKILL before this cell" in pad.eval(code="1").text
 
 

@@ -101,6 +101,8 @@ class Pad:
                 self._link.replied(message["id"], message["reply"])
             elif "cell" in message:
                 self._loop.call_soon_threadsafe(self._start, message["cell"], message["code"])
+            elif "ping" in message:
+                self._link.send(pong=True)
             else:
                 _interrupt_main_thread()
                 self._loop.call_soon_threadsafe(self._cancel)

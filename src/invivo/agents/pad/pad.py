@@ -67,11 +67,10 @@ class Pad:
             await uninterrupted(self._end(self._process))
 
     async def _ready(self, reset: bool) -> PadProcess:
-        if self._process and (reset or not self._process.is_alive):
+        if self._process and (reset or await self._process.has_died(_GRACE_S)):
             ending = await uninterrupted(self._end(self._process))
-            self._notes += [f"the pad {ending} before this cell, and lost its variables"] * (
-                not reset
-            )
+            if not reset:
+                self._notes.append(f"the pad {ending} before this cell, and lost its variables")
         if self._process is None:
             offered = {x: text for x, text in manuals(self._dispatcher).items() if x != "eval"}
             greeting = {"manuals": offered, **({} if self._args is None else {"args": self._args})}

@@ -35,6 +35,7 @@ class PadProcess:
         self._calls: dict[int, asyncio.Task[None]] = {}
         self._slots = asyncio.Semaphore(MOST_CALLS_AT_ONCE)
         self._ending: asyncio.Future[Message | None] = asyncio.Future()
+        self._pong: asyncio.Future[None] = asyncio.Future()
         self._reading = asyncio.create_task(self._read(process.stdout))
 
     @classmethod
@@ -62,6 +63,17 @@ class PadProcess:
     @property
     def is_alive(self) -> bool:
         return not self._reading.done()
+
+    async def has_died(self, seconds: float) -> bool:
+        """Ask the process, since `is_alive` turns false only some time after its death.
+
+        One that gives no answer in time is taken to be busy.
+        """
+        self._pong = asyncio.Future()
+        self._send(ping=True)
+        first = [self._pong, self._reading]
+        await asyncio.wait(first, timeout=seconds, return_when=asyncio.FIRST_COMPLETED)
+        return not self.is_alive
 
     def begin(self, number: int, code: str) -> None:
         self._ending, self.calls = asyncio.Future(), 0
@@ -112,6 +124,9 @@ class PadProcess:
         elif "cancel" in message:
             if cancelled := self._calls.get(message["cancel"]):
                 cancelled.cancel()
+        elif "pong" in message:
+            if not self._pong.done():
+                self._pong.set_result(None)
         elif not self._ending.done():
             self._ending.set_result(message)
 
