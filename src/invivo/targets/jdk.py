@@ -51,7 +51,8 @@ async def compiled(
 ) -> Path:
     """The folder of classes, which is made once for each JDK and version of the sources."""
     files = sorted(each for each in sources.rglob("*") if each.is_file())
-    digest = hashlib.sha256(b"".join(each.read_bytes() for each in files)).hexdigest()[:16]
+    inputs = [repr((version_of(home), *flags)).encode(), *(each.read_bytes() for each in files)]
+    digest = hashlib.sha256(b"".join(inputs)).hexdigest()[:16]
     classes = cache / f"{name}-{version_of(home).partition('.')[0]}-{digest}"
     if classes.is_dir():
         return classes
