@@ -16,7 +16,7 @@ if ! node -e 'process.exit(parseInt(process.versions.node) < 22 ? 1 : 0)'; then
         echo "The conformance and Inspector tests are skipped. Install Node.js 22, or micromamba." >&2
         exit
     fi
-    micromamba create --quiet --yes --prefix "$engines/node" --channel conda-forge nodejs=22 </dev/null
+    scripts/conda-create.sh "$engines/node" nodejs=22
     hash -r
 fi
 

@@ -6,7 +6,7 @@ llama=$PWD/build/llama
 
 if [ ! -x "$llama/server/bin/llama-server" ]; then
     command -v micromamba >/dev/null || { echo "This needs micromamba." >&2; exit 1; }
-    micromamba create --quiet --yes --prefix "$llama/server" --channel conda-forge 'llama.cpp=*=cpu*' </dev/null
+    scripts/conda-create.sh "$llama/server" 'llama.cpp=*=cpu*'
 fi
 
 if [ ! -e "$llama/model.gguf" ]; then

@@ -19,8 +19,11 @@ if ! command -v apt-get >/dev/null; then
     echo "Please install the equivalents of these Debian packages:$packages" >&2
     exit 1
 fi
+# Two parts of `make setup` can get here at once, and apt refuses the second.
+exec 9<"$0"
+flock 9
 [ "$(id -u)" = 0 ] && sudo= || sudo=sudo
 case $packages in *:i386*) $sudo dpkg --add-architecture i386 ;; esac
 $sudo apt-get update -qq
 # shellcheck disable=SC2086
-$sudo env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends $packages
+$sudo env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends $packages 9<&-

@@ -35,8 +35,7 @@ if [ ! -e "$python/ready" ]; then
         exit 0
     fi
     rm -rf "$python"
-    CONDA_OVERRIDE_WIN=10 logged micromamba create --yes --prefix "$python" --platform win-64 \
-        --override-channels --channel conda-forge python=3.12
+    CONDA_OVERRIDE_WIN=10 logged scripts/conda-create.sh "$python" --platform win-64 python=3.12
     # Those are laid out for Linux, and `lib` would hide `Lib`.
     rm -rf "${python:?}/lib" "${python:?}/bin"
     # A query through WMI aborts in Wine 8. Without this module, `platform` asks the registry.

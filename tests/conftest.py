@@ -1,6 +1,5 @@
 import base64
 import functools
-import hashlib
 import os
 import platform
 import subprocess
@@ -14,6 +13,7 @@ from anyio.from_thread import start_blocking_portal
 
 from invivo.core.policy import Policy
 from invivo.tools.session import open_session
+from tests.cache import CACHE, build_program
 from tests.harness import (
     EXAMPLES,
     INVIVO,
@@ -21,11 +21,12 @@ from tests.harness import (
     PROGRAMS,
     Caller,
     Child,
-    compile_program,
+    compile_command,
     lacking,
     require,
 )
-from tests.runtimes import ENGINES, make_till
+from tests.runtimes import ENGINES, make_till, shared_till
+from tests.selection import pytest_collection_modifyitems  # noqa: F401
 from tests.windows.toolchain import compile_for_windows
 from tests.windows.wine import build_for_windows, wine  # noqa: F401
 
@@ -57,17 +58,16 @@ def native():
 @pytest.fixture(scope="session")
 def build(native, tmp_path_factory):
     """Compiles one of tests/programs or examples, once for each set of options."""
-    folder = tmp_path_factory.mktemp("programs")
 
+    @functools.cache
     def built(name, *flags, **options):
         source = PROGRAMS / name if (PROGRAMS / name).exists() else EXAMPLES / name
-        output = folder / hashlib.sha1(repr((name, flags, options)).encode()).hexdigest()[:6]
-        program = output / (source.stem + ".exe" * ON_WINDOWS)
-        if not program.exists():
-            output.mkdir(exist_ok=True)
-            compiler = compile_for_windows if ON_WINDOWS else compile_program
-            compiler(source, program, *flags, **options)
-        return program
+        program = tmp_path_factory.mktemp("program") / source.stem
+        if ON_WINDOWS:
+            return compile_for_windows(source, program.with_suffix(".exe"), *flags, **options)
+        return build_program(
+            source.stem, source, program, lambda x: compile_command(source, x, *flags, **options)
+        )
 
     return built
 
@@ -191,15 +191,24 @@ def engines_on_path(native):
 
 
 @pytest.fixture
-def runtimes(engines_on_path, home, tmp_path_factory):
-    """Delve is on the PATH, and the JDI helper is compiled once for all tests."""
-    shared = tmp_path_factory.getbasetemp() / "cache"
-    shared.mkdir(exist_ok=True)
+def runtimes(engines_on_path, home):
+    """Delve is on the PATH, and invivo keeps its compiled JDI helper for all tests and runs."""
     home.mkdir(0o700)
     if not ON_WINDOWS:
+        shared = CACHE / "invivo"
+        shared.mkdir(parents=True, exist_ok=True)
         (home / "cache").symlink_to(shared)
 
 
 @pytest.fixture(scope="session")
 def tills(engines_on_path, tmp_path_factory):
-    return functools.cache(lambda kind: make_till(kind, tmp_path_factory.mktemp("till 收银")))
+    """The contract's program of a kind. A test that changes it calls `make_till` for its own."""
+
+    @functools.cache
+    def till(kind):
+        # Python needs no build, and Windows Python reaches the compilers only through a service.
+        if ON_WINDOWS or kind.startswith("python"):
+            return make_till(kind, tmp_path_factory.mktemp("till 收银"))
+        return shared_till(kind)
+
+    return till

@@ -34,12 +34,16 @@ def require(program):
     return shutil.which(program) or lacking(program)
 
 
-def compile_program(source, output, *flags, compiler=None, debug=True):
+def compile_command(source, output, *flags, compiler=None, debug=True):
     command = [compiler, "-w"] if compiler else _COMPILERS[source.suffix]
     require(command[0])
     threads = [] if source.suffix == ".rs" else ["-pthread"]
-    arguments = [*command, *["-g"] * debug, *threads, source, "-o", output, *flags]
-    subprocess.run(arguments, check=True)
+    symbols = ["-g"] if debug else []
+    return [*command, *symbols, *threads, source, "-o", output, *flags]
+
+
+def compile_program(source, output, *flags, **options):
+    subprocess.run(compile_command(source, output, *flags, **options), check=True)
     return output
 
 
@@ -194,8 +198,10 @@ class Caller:
         return call
 
 
-def samples(pattern):
-    """Real files that others wrote, which are not in the repository."""
+def samples(*patterns):
+    """Real files that others wrote, for a test that is marked `samples`."""
     if not (folder := os.environ.get("INVIVO_SAMPLES")):
-        pytest.skip("INVIVO_SAMPLES names no folder of real files")
-    return sorted(Path(folder).rglob(pattern))
+        pytest.fail("set INVIVO_SAMPLES to a folder of real files", pytrace=False)
+    if not (found := sorted(x for each in patterns for x in Path(folder).rglob(each))):
+        pytest.fail(f"{folder} has no {' or '.join(patterns)}", pytrace=False)
+    return found

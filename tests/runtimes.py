@@ -9,7 +9,10 @@ from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
+import pytest
+
 from invivo.targets.jdk import version_of
+from tests.cache import cached, inputs_of
 from tests.harness import PROGRAMS, ROOT, lacking, line_of, require
 from tests.windows.toolchain import mingw_command
 
@@ -17,6 +20,16 @@ ENGINES = ROOT / "build/engines"
 PYTHONS = ("3.10", "3.11", "3.12", "3.13", "3.14")
 JDKS = ("11", "17", "25")
 JDWP = "-agentlib:jdwp=transport=dt_socket,server=y,suspend=n,address=127.0.0.1:0,quiet=y"
+
+
+def matrix(versions, prefix="", without=None):
+    """Parameters for these versions. `make test` runs only the oldest and the newest."""
+    middle = versions[1:-1]
+    return [
+        pytest.param(prefix + each, marks=[pytest.mark.middle_version] if each in middle else [])
+        for each in versions
+        if each != without
+    ]
 
 
 @cache
@@ -73,12 +86,12 @@ class Till:
         return line_of(f"till/{self.source.name}", marker)
 
 
-def make_till(kind, folder):
+def _describe_till(kind, folder):
     runtime, _, version = kind.partition("-")
     is_windows = runtime == "windows"
     runtime = "native" if is_windows else runtime
     name = {"native": "till.cpp", "python": "till.py", "jvm": "Till.java", "go": "till.go"}[runtime]
-    source = shutil.copy(PROGRAMS / "till" / name, folder)
+    source = str(folder / name)
     program = str(folder / "till") + ".exe" * is_windows
     plain = prepared = [program]
     if is_windows:
@@ -96,15 +109,26 @@ def make_till(kind, folder):
         build = [f"{home}/bin/javac", "-g", source]
         plain = [f"{home}/bin/java", "-cp", str(folder), "Till"]
         prepared = [plain[0], JDWP, *plain[1:]]
-    if build:
-        subprocess.run(build, check=True)
     null = {"native": "nullptr", "python": "None", "jvm": "null", "go": "nil"}[runtime]
     return Till(runtime, Path(source), build, plain, prepared, null)
 
 
+def make_till(kind, folder):
+    till = _describe_till(kind, folder)
+    shutil.copy(PROGRAMS / "till" / till.source.name, folder)
+    if till.build:
+        subprocess.run(till.build, check=True)
+    return till
+
+
+def shared_till(kind):
+    """It stays in the cache with its source, since its debug information names that folder."""
+    original = _describe_till(kind, PROGRAMS / "till")
+    inputs = inputs_of(original.build, original.source)
+    return _describe_till(kind, cached("till 收银", inputs, lambda x: make_till(kind, x)))
+
+
 if __name__ == "__main__":
     # For the installation: what is not here yet, as conda-forge names it.
-    for each in ("2.7", *PYTHONS):
-        print(*[f"python-{each} python={each}"] * (find_python(each) is None), end="\n")
-    for each in JDKS:
-        print(*[f"jdk-{each} openjdk={each}"] * (find_jdk(each) is None), end="\n")
+    print(*(f"python={each}" for each in ("2.7", *PYTHONS) if find_python(each) is None))
+    print(*(f"openjdk={each}" for each in JDKS if find_jdk(each) is None))

@@ -5,20 +5,22 @@ import importlib
 import pytest
 
 from tests.harness import ON_WINDOWS
-from tests.runtimes import JDKS, PYTHONS
+from tests.runtimes import JDKS, PYTHONS, matrix
 
 BACKENDS = {"native": "linux", "windows": "windows", "python": "python", "jvm": "jvm", "go": "go"}
 LINUX_KINDS = ["native", "python", "jvm", "go"]
 WINDOWS_KINDS = ["windows-64", "windows-32", "python"]
-OTHER_VERSIONS = [
-    *(f"python-{each}" for each in PYTHONS if each != "3.11"),
-    *(f"jvm-{each}" for each in JDKS if each != "17"),
-]
+# `python` and `jvm` are the two versions that this leaves out.
+OTHER_VERSIONS = [*matrix(PYTHONS, "python-", without="3.11"), *matrix(JDKS, "jvm-", without="17")]
 
 
 def pytest_generate_tests(metafunc):
-    every = metafunc.definition.get_closest_marker("every_version")
-    kinds = WINDOWS_KINDS if ON_WINDOWS else [*LINUX_KINDS, *OTHER_VERSIONS * bool(every)]
+    if ON_WINDOWS:
+        kinds = WINDOWS_KINDS
+    elif metafunc.definition.get_closest_marker("every_version"):
+        kinds = [*LINUX_KINDS, *OTHER_VERSIONS]
+    else:
+        kinds = LINUX_KINDS
     metafunc.parametrize("kind", kinds)
 
 

@@ -1,6 +1,7 @@
 """`trace` and `watch`."""
 
 import json
+import uuid
 
 import pytest
 
@@ -117,8 +118,10 @@ def test_probes_and_steps_during_a_trace(invivo, till, server):
 
 
 @pytest.mark.needs("traces")
-def test_a_launch_misses_no_early_call_and_exports(invivo, till):
-    path = till.source.parent / "trace 收银.json"
+def test_a_launch_misses_no_early_call_and_exports(invivo, till, cleanup):
+    # Other runs share this folder.
+    path = till.source.parent / f"trace 收银 {uuid.uuid4().hex}.json"
+    cleanup.callback(path.unlink, missing_ok=True)
     probes = [{"where": till.at("PRINT"), "hits": 3}]
     answer = invivo.launch(
         command=till.command("sum"), name="till", trace=["add"], probes=probes, timeout_s=60

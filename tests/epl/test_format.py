@@ -138,9 +138,10 @@ def meaning(node, scope):
     return type(node), *(meaning(each, scope) for each in parts.values())
 
 
+@pytest.mark.samples
 def test_real_files_are_written_back_and_their_text_compiles_again():
     counts = Counter()
-    for file in (*samples("*.e"), *samples("*.ec")):
+    for file in samples("*.e", "*.ec"):
         try:
             edition = edition_of(data := file.read_bytes())
         except InvivoError as error:

@@ -54,8 +54,8 @@ def test_pages_read_as_the_ide_prints_them(invivo, file):
         assert invivo.search(pattern=secret).text.startswith("no ")
 
 
-def test_an_agent_adds_calls_renames_checks_and_undoes(serve, file):
-    agent, before = serve("--toolsets", "source"), file.read_bytes()
+def test_an_agent_adds_calls_renames_checks_and_undoes(session, file):
+    agent, before = session(toolsets=frozenset({"source"})), file.read_bytes()
     agent.write(path=f"{TILL}.加倍", content=".子程序 加倍, 整数型\n.参数 n, 整数型\n返回(n*2)")
     assert "no errors" in replace(agent, TILL, "返回 (总额)", "返回（加倍（总额））").text
     assert "4 places" in agent.rename(path=TILL, name="总额", to="合计").text
@@ -274,6 +274,7 @@ def test_files_that_cannot_be_used_are_refused_by_name(invivo, put):
     assert text_of(invivo, "eiffel.e") == "class HELLO end\n"
 
 
+@pytest.mark.samples
 def test_real_projects_take_an_edit_and_give_it_back(invivo, tmp_path):
     for original in samples("*.e"):
         file = shutil.copy(original, tmp_path / "real.e")

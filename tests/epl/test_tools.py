@@ -117,6 +117,7 @@ def test_imports_are_compared_with_their_module(invivo, put):
     )
 
 
+@pytest.mark.samples
 def test_real_modules_are_compared(session):
     for file in samples("*.e"):
         answer = session(workspace=file.parent).begin("epl_modules", path=file).result()

@@ -72,8 +72,8 @@ def cursor_of(invivo):
 
 
 @pytest.mark.parametrize("version", [dungeon.SHATTERED, dungeon.MAGIC_LING])
-def test_an_agent_follows_a_game_over_mcp(play, serve, version):
-    game, agent = play(version=version), serve("--toolsets", "game", "--read-only")
+def test_an_agent_follows_a_game(play, session, version):
+    game, agent = play(version=version), session(toolsets=frozenset({"game"}), read_only=True)
     head, state = agent.observe_state().text.split("\n", 1)
     cursor = json.loads(head.removeprefix("cursor "))
     assert "hero: 战士; at 12,12; hp 100/100; exp 0/10; shield 3;" in state

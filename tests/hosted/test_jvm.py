@@ -7,8 +7,9 @@ import subprocess
 import psutil
 import pytest
 
+from tests.cache import cached, copy_of, inputs_of
 from tests.harness import PROGRAMS, line_of, require, until
-from tests.runtimes import ENGINES, JDKS, JDWP, jdk
+from tests.runtimes import ENGINES, JDKS, JDWP, jdk, matrix
 
 SHOWN = {
     "trap": "Zoo.Trap {total = 5}",
@@ -48,15 +49,19 @@ def at(marker):
 @pytest.fixture
 def zoo(tmp_path):
     def built(*flags, version="17"):
-        shutil.copy(PROGRAMS / "java/Zoo.java", tmp_path)
-        javac = [jdk(version) / "bin/javac", "-encoding", "UTF-8", *(flags or ["-g"])]
-        subprocess.run([*javac, "-d", "out", "Zoo.java"], cwd=tmp_path, check=True)
+        source = PROGRAMS / "java/Zoo.java"
+        shutil.copy(source, tmp_path)
+        javac = [jdk(version) / "bin/javac", "-encoding", "UTF-8", *(flags or ["-g"]), source]
+        classes = cached(
+            "Zoo", inputs_of(javac, source), lambda x: subprocess.check_call([*javac, "-d", x])
+        )
+        copy_of(classes, tmp_path / "out")
         return [str(jdk(version) / "bin/java"), "-cp", str(tmp_path / "out"), "Zoo"]
 
     return built
 
 
-@pytest.mark.parametrize("version", JDKS)
+@pytest.mark.parametrize("version", matrix(JDKS))
 def test_values_and_that_nothing_runs(invivo, zoo, version):
     invivo.launch(
         command=[*zoo(version=version), "values"],
@@ -85,7 +90,7 @@ def test_values_and_that_nothing_runs(invivo, zoo, version):
 
 
 @pytest.mark.parametrize("how", ["classes", "jar", "source"])
-@pytest.mark.parametrize("version", JDKS)
+@pytest.mark.parametrize("version", matrix(JDKS))
 def test_an_exception_with_its_cause(invivo, zoo, tmp_path, how, version):
     command = zoo(version=version)
     if how == "jar":
@@ -165,7 +170,7 @@ def test_a_watch_on_a_field_of_a_class_that_is_not_loaded_yet(invivo, zoo):
     assert "0 → 1" in text
 
 
-@pytest.mark.parametrize("version", JDKS)
+@pytest.mark.parametrize("version", matrix(JDKS))
 @pytest.mark.parametrize("agent", [[], [JDWP]], ids=["unprepared", "controlled"])
 def test_a_deadlock_of_concurrent_locks(invivo, zoo, start, version, agent):
     java, *rest = zoo(version=version)

@@ -8,7 +8,7 @@ import pytest
 
 from invivo.targets.python.switchboard import find_debugpy
 from tests.harness import lacking, until
-from tests.runtimes import PYTHONS, python
+from tests.runtimes import PYTHONS, matrix, python
 from tests.survival import RawServer, kill
 
 WITHOUT_THREADING = """
@@ -31,7 +31,7 @@ def test_locals_of_an_unprepared_process(invivo, start):
     assert "control=true" in invivo.refusal("evaluate", target=child.pid, expressions=["sys.argv"])
 
 
-@pytest.mark.parametrize("version", PYTHONS)
+@pytest.mark.parametrize("version", matrix(PYTHONS))
 def test_an_attach_leaves_the_program_as_it_was(invivo, start, version):
     child = start(python(version), "-S", "-c", WITHOUT_THREADING, stderr=subprocess.PIPE)
     loaded = []

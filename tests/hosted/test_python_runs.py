@@ -9,7 +9,7 @@ import sys
 import pytest
 
 from tests.harness import line_of, require
-from tests.runtimes import PYTHONS, python
+from tests.runtimes import PYTHONS, matrix, python
 
 pytestmark = pytest.mark.usefixtures("faults")
 PROBES = pytest.mark.parametrize(
@@ -31,7 +31,7 @@ def run(invivo, *arguments, version=None, **options):
     return invivo.run(command=[interpreter, "faults.py", *arguments], **options)
 
 
-@pytest.mark.parametrize("version", PYTHONS)
+@pytest.mark.parametrize("version", matrix(PYTHONS))
 @PROBES
 def test_the_program_sees_what_it_would_without_us(session, tmp_path, version, probes):
     invivo = session(toolsets=frozenset({"debug"}))
@@ -63,7 +63,7 @@ def test_without_probes_no_debugger_is_loaded(invivo, tmp_path):
     assert report.failures[0].identity == "ZeroDivisionError"
 
 
-@pytest.mark.parametrize("version", PYTHONS)
+@pytest.mark.parametrize("version", matrix(PYTHONS))
 def test_a_chain(invivo, version):
     text = run(invivo, "chain", version=version).text
     assert text.startswith("crashed: uncaught OrderError")

@@ -14,13 +14,13 @@ from invivo.engines.channel import Channel
 from invivo.targets.hosted import agent
 from invivo.targets.ledger import Ledger
 from tests.harness import PROGRAMS, gist, status_of, until
-from tests.runtimes import PYTHONS, jdk, python
+from tests.runtimes import PYTHONS, jdk, matrix, python
 from tests.survival import RawServer, kill
 
 SCRIPT = PROGRAMS / "python/calls.py"
 
 
-@pytest.mark.parametrize("version", PYTHONS)
+@pytest.mark.parametrize("version", matrix(PYTHONS))
 def test_generators_and_coroutines(invivo, tmp_path, version):
     names = ["double", "count_to", "stubborn", "fetch", "tidy", "Touchy.*"]
     report = invivo.run(command=[python(version), SCRIPT, "suspended"], trace=names).result

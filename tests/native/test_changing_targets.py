@@ -262,9 +262,8 @@ def test_yama_is_explained():
     assert "sysctl kernel.yama.ptrace_scope=0" in str(explain_refusal(7, True, "1"))
 
 
-def test_a_running_cpython(serve, start):
-    """A large program that is not ours, through a real client."""
-    invivo = serve()
+def test_a_running_cpython(invivo, start):
+    """A large program that is not ours."""
     for python in dict.fromkeys(filter(None, [sys.executable, shutil.which("python3-dbg")])):
         child = start(python, "-c", "input('ready\\n')")
         invivo.attach(target=child.pid, runtime="native")

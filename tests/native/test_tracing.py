@@ -464,8 +464,8 @@ def test_a_refusal_leaves_nothing_behind(invivo, child, tmp_path, arguments, cod
     assert (tmp_path / "notes.json").read_text() == "mine"
 
 
-def test_debians_cjson_in_a_running_program_through_a_real_client(serve, build, start):
-    child, invivo = start(build("parsing.c", "-lcjson", "-ljansson")), serve()
+def test_debians_cjson_in_a_running_program(invivo, build, start):
+    child = start(build("parsing.c", "-lcjson", "-ljansson"))
     cursor = re.search(r"cursor=(\S+)", invivo.trace(target=child.pid, functions=["@json"]).text)[1]
     assert [child.tell(x) for x in ('{"价": [1, 2]}', '{"a": oops}')] == ["next", "next"]
     assert "cJSON_Parse: 2 calls" in invivo.trace(target=child.pid, functions=[]).text

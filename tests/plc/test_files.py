@@ -111,8 +111,8 @@ def test_other_xml_is_a_plain_file(invivo, put):
     assert text_of(invivo, "pom.xml") == "<project/>\n"
 
 
-def test_an_agent_does_it_all_over_mcp(serve, put, tmp_path):
-    mixer, agent = projects.export(put), serve("--toolsets", "source")
+def test_an_agent_does_it_all(session, put, tmp_path):
+    mixer, agent = projects.export(put), session(toolsets=frozenset({"source"}))
     before = tree(tmp_path)
     assert pages_of(agent, mixer.file)[:2] == ["FB_Motor", "FB_Motor.Halt"]
     agent.rename(path=mixer.main, name="温度", to="Heat")
@@ -124,12 +124,14 @@ def test_an_agent_does_it_all_over_mcp(serve, put, tmp_path):
 
 
 @pytest.mark.parametrize("pattern", ["*.plcproj", "PLCopen.xml", "plc.xml", "*.st", "*.EXP"])
+@pytest.mark.samples
 def test_real_projects_have_no_false_error(session, pattern):
     for folder in {each.parent for each in samples(pattern)}:
         assert not session(workspace=folder).build().text.startswith("failed"), folder
 
 
 @pytest.mark.parametrize("pattern", ["*.plcproj", "PLCopen.xml", "plc.xml"])
+@pytest.mark.samples
 def test_real_pages_take_an_edit_and_give_it_back(invivo, tmp_path, pattern):
     for number, file in enumerate(samples(pattern)):
         copy = shutil.copytree(file.parent, tmp_path / str(number))

@@ -11,6 +11,8 @@ from tests.plc.contract import *  # noqa: F403
 from tests.plc.ide import MIXER, install  # noqa: F401
 from tests.source.anchors import anchor_of, pages_of, replace, text_of, tree
 
+pytestmark = pytest.mark.slow
+
 both_releases = pytest.mark.parametrize("ide", ["SP11", "SP21"], indirect=True)
 LADDER = """
 made = project.create_pou('Rungs', PouType.Program, ImplementationLanguages.st, None, None, None)

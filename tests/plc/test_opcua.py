@@ -20,6 +20,8 @@ from tests.harness import until
 from tests.plc.controller import controller
 from tests.source.anchors import tree
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def server(tmp_path_factory):

@@ -101,6 +101,7 @@ def test_verify_leaves_a_makefile_alone_that_the_run_does_not_need(invivo, put, 
     assert not (tmp_path / "deployed").exists()
 
 
+@pytest.mark.slow
 def test_maven(invivo, put, tmp_path):
     require("mvn")
     shutil.copy(PROGRAMS / "maven/pom.xml", tmp_path)
@@ -196,12 +197,10 @@ def test_any_output_is_read_and_hides_no_later_error(pieces):
     ],
     ids=["c++", "python", "java"],
 )
-def test_from_fault_to_fix_through_mcp(
-    serve, runtimes, tmp_path, example, build, run, faulty, mended
-):
+def test_from_fault_to_fix(session, runtimes, tmp_path, example, build, run, faulty, mended):
     require(build[0])
     shutil.copy(EXAMPLES / example, tmp_path)
-    client = serve("--toolsets", "debug,source")
+    client = session(toolsets=frozenset({"debug", "source"}))
     assert client.build(command=build).text.startswith("passed")
     assert f"{example}:" in client.run(command=run).text
     assert client.verify().text.startswith("same_failure")

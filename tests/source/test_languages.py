@@ -10,6 +10,8 @@ import pytest
 from tests.harness import PROGRAMS, is_running, lacking, until
 from tests.source.anchors import anchor_of, replace, shown, tree
 
+pytestmark = pytest.mark.slow
+
 CLEAN = "no errors or warnings"
 CARGO = '[package]\nname = "shop"\nversion = "0.1.0"\nedition = "2021"\n'
 PROJECTS = {

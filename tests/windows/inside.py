@@ -27,14 +27,27 @@ _NO_STREAMS = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.DEVNULL)
 
 
 @cache
+def _on_one_processor():
+    """The start of a command. Each call of Windows is a round trip through Wine's server,
+    which in a virtual machine takes five times as long between two processors."""
+    allowed = sorted(os.sched_getaffinity(0))
+    if worker := os.environ.get("PYTEST_XDIST_WORKER"):
+        chosen = allowed[int(worker.removeprefix("gw")) % len(allowed)]
+    else:
+        chosen = min(allowed, key=psutil.cpu_percent(0.2, percpu=True).__getitem__)
+    return require("taskset"), "--cpu-list", str(chosen)
+
+
+@cache
 def wine_command():
     """Debian's Wine fails to start a process whose random heap covers Windows' fixed shared page.
 
     That is one in a few thousand, so addresses are not randomised where the system allows it.
     """
     fixed = [require("setarch"), "--addr-no-randomize"]
-    is_allowed = subprocess.run([*fixed, "true"], **_NO_STREAMS).returncode == 0
-    return [*fixed * is_allowed, require("wine")]
+    if subprocess.run([*fixed, "true"], **_NO_STREAMS).returncode != 0:
+        fixed = []
+    return [*_on_one_processor(), *fixed, require("wine")]
 
 
 def for_windows(path):
@@ -56,32 +69,16 @@ def _copy_prefix(prefix):
 
 
 @contextmanager
-def _on_one_processor():
-    """For what this thread starts. Each call of Windows is a round trip through Wine's server,
-    which in a virtual machine takes five times as long between two processors."""
-    allowed = sorted(os.sched_getaffinity(0))
-    if worker := os.environ.get("PYTEST_XDIST_WORKER"):
-        chosen = allowed[int(worker.removeprefix("gw")) % len(allowed)]
-    else:
-        chosen = min(allowed, key=psutil.cpu_percent(0.2, percpu=True).__getitem__)
-    os.sched_setaffinity(0, [chosen])
-    try:
-        yield
-    finally:
-        os.sched_setaffinity(0, allowed)
-
-
-@contextmanager
 def windows(folder):
     """The environment of a Wine that nobody else uses. Whatever runs there ends with it.
 
     A prefix has one desktop, on one X server, so runs that are side by side cannot share one.
     """
     if not all((each / "ready").exists() for each in (PREFIX, PYTHON)):
-        lacking("Windows Python (scripts/install-windows.sh)")
+        lacking("Windows Python (`make setup`)")
     _copy_prefix(folder / "prefix")
     programs = PYTHON, PYTHON / "Scripts", PYTHON / "Library/bin"
-    with x_server() as display, compiler_service() as compiler, _on_one_processor():
+    with x_server() as display, compiler_service() as compiler:
         environment = {
             "WINEDEBUG": "-all",
             **{x: os.environ[x] for x in os.environ if not x.startswith(("PYTEST_", "PYTHON"))},
@@ -95,7 +92,7 @@ def windows(folder):
         quietly = {"env": environment, **_NO_STREAMS}
         try:
             # The first program starts Wine's services, which would keep its pipes open.
-            subprocess.run(["wineserver", "-p60"], check=True, **quietly)
+            subprocess.run([*_on_one_processor(), "wineserver", "-p60"], check=True, **quietly)
             subprocess.run([*wine_command(), "cmd", "/c", "exit"], check=True, **quietly)
             yield environment
         finally:
@@ -103,39 +100,40 @@ def windows(folder):
             subprocess.run(["wineserver", "--wait"], **quietly)
 
 
-def run_python(folder, arguments, show):
-    """Its exit status. Each piece of its output goes to `show`."""
-    with windows(folder) as environment:
-        command = [*wine_command(), PYTHON / "python.exe", "-u", "-X", "utf8", *arguments]
-        pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
-        options = {"env": environment, "cwd": ROOT, "stderr": subprocess.STDOUT, **pipes}
-        python = subprocess.Popen(command, **options)
-        python.stdin.close()
-        # What it leaves running can hold the pipe, until Wine ends.
-        reader = threading.Thread(target=_relay, args=(python.stdout, show))
-        reader.start()
-        status = python.wait()
-    reader.join()
-    return status
+def start_python(environment, arguments, output):
+    """Windows Python, at the end of its input, with both of its output streams to `output`."""
+    command = [*wine_command(), PYTHON / "python.exe", "-u", "-X", "utf8", *arguments]
+    streams = {"stdin": subprocess.PIPE, "stdout": output, "stderr": subprocess.STDOUT}
+    python = subprocess.Popen(command, env=environment, cwd=ROOT, **streams)
+    python.stdin.close()
+    return python
 
 
-def _relay(stream, show):
+def pytest_arguments(folder):
+    return ["-m", "pytest", "-p", "no:cacheprovider", f"--basetemp={for_windows(folder / 't')}"]
+
+
+def _relay(stream):
     with stream, suppress(BrokenPipeError):
         for piece in iter(stream.read1, b""):
-            show(piece.replace(b"\r", b""))
-
-
-def run_pytest(folder, arguments, show):
-    own = "-p", "no:cacheprovider", f"--basetemp={for_windows(folder / 't')}"
-    return run_python(folder, ["-m", "pytest", *own, *arguments], show)
+            os.write(1, piece.replace(b"\r", b""))
 
 
 def main(arguments):
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     with tempfile.TemporaryDirectory(prefix="inside-") as folder:
-        is_plain = arguments[:1] == ["--python"]
-        run = run_python if is_plain else run_pytest
-        return run(Path(folder), arguments[is_plain:], lambda piece: os.write(1, piece))
+        if arguments[:1] == ["--python"]:
+            arguments = arguments[1:]
+        else:
+            arguments = [*pytest_arguments(Path(folder)), *arguments]
+        with windows(Path(folder)) as environment:
+            python = start_python(environment, arguments, subprocess.PIPE)
+            # What it leaves running can hold the pipe, until Wine ends.
+            reader = threading.Thread(target=_relay, args=[python.stdout])
+            reader.start()
+            status = python.wait()
+        reader.join()
+    return status
 
 
 if __name__ == "__main__":

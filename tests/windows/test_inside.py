@@ -1,10 +1,10 @@
-"""The tests that run in Windows Python. Each batch is one pytest there, on one worker here."""
+"""The tests that run in Windows Python. Each batch is one pytest there, and they share one Wine."""
 
 import shlex
 
 import pytest
 
-from tests.windows.inside import run_pytest
+from tests.windows.inside import pytest_arguments, start_python, windows
 
 # These cost seconds each, and ask nothing of the system that the others do not.
 _ALIKE_ON_LINUX = (
@@ -26,13 +26,29 @@ BATCHES = {
 }
 
 
+@pytest.fixture(scope="module")
+def environment(native, tmp_path_factory):
+    """Not the fixture `wine`, whose services would end in the long wait for its other users."""
+    with windows(tmp_path_factory.mktemp("wine")) as variables:
+        yield variables
+
+
+@pytest.mark.first
 @pytest.mark.timeout(900)
 @pytest.mark.parametrize("batch", BATCHES)
-def test_in_windows_python(batch, tmp_path_factory):
-    arguments = ["-q", "--tb=short", *shlex.split(BATCHES[batch])]
+def test_in_windows_python(batch, environment, tmp_path_factory):
     folder = tmp_path_factory.mktemp("wine")
-    # It is printed as it comes, so that a timeout shows it too.
-    status = run_pytest(folder, arguments, lambda x: print(x.decode(errors="replace"), end=""))
+    options = "-q", "--tb=short", "--durations=5", *shlex.split(BATCHES[batch])
+    # A pipe would stay open for as long as anything runs that the batch has left behind.
+    log = folder / "output"
+    with log.open("ab") as output:
+        python = start_python(environment, [*pytest_arguments(folder), *options], output)
+    try:
+        status = python.wait()
+    finally:
+        # After a timeout, too.
+        python.kill()
+        print(log.read_text("utf-8", errors="replace"))
     if status:
         again = f"python -m tests.windows.inside {BATCHES[batch]}"
         pytest.fail(f"`{again}` ended with {status}; its output follows", pytrace=False)

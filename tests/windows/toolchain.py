@@ -56,6 +56,10 @@ def msvc_command(source, output, *flags, bits=64):
 COMMANDS = {"mingw": mingw_command, "msvc": msvc_command}
 
 
-def compile_for_windows(source, output, *flags, bits=64, abi="mingw"):
-    subprocess.run(COMMANDS[abi](source, output, *flags, bits=bits), check=True)
+def windows_command(source, output, *flags, bits=64, abi="mingw"):
+    return COMMANDS[abi](source, output, *flags, bits=bits)
+
+
+def compile_for_windows(source, output, *flags, **options):
+    subprocess.run(windows_command(source, output, *flags, **options), check=True)
     return output

@@ -6,8 +6,9 @@ import subprocess
 import psutil
 import pytest
 
+from tests.cache import build_program
 from tests.harness import PROGRAMS, Child
-from tests.windows.toolchain import compile_for_windows
+from tests.windows.toolchain import windows_command
 
 
 @pytest.fixture(scope="session")
@@ -23,8 +24,11 @@ def wine(native, tmp_path_factory):
 def build_for_windows(tmp_path_factory):
     @functools.cache
     def built(name, *flags, **options):
-        output = tmp_path_factory.mktemp("程序 ") / f"{name.partition('.')[0]}.exe"
-        return compile_for_windows(PROGRAMS / name, output, *flags, **options)
+        source = PROGRAMS / name
+        program = tmp_path_factory.mktemp("程序 ") / f"{source.stem}.exe"
+        return build_program(
+            "程序", source, program, lambda x: windows_command(source, x, *flags, **options)
+        )
 
     return built
 
