@@ -7,7 +7,8 @@ import os
 import sys
 import tempfile
 
-from benchmarks.bench import BUILD
+from benchmarks.bench import BUILD, RATIOS
+from benchmarks.published import comparison, published_ratios
 from tests.harness import ROOT
 
 SUBJECTS = [
@@ -31,6 +32,9 @@ async def main():
     for benchmark in (x for each in modules for x in each.BENCHMARKS):
         if benchmark.__name__ in sys.argv[1:] or not sys.argv[1:]:
             await benchmark()
+    # Not on standard output, which holds the table alone.
+    lines = comparison(RATIOS, published_ratios())
+    print("\nThe ratios against docs/performance.md:", *lines, sep="\n", file=sys.stderr)
 
 
 if __name__ == "__main__":

@@ -23,6 +23,8 @@ INVIVO = [sys.executable, "-m", "invivo"]
 GDB = ["gdb", "-nx", "-batch"]
 # Between two calls an agent thinks, so a server has time to get ready for the next.
 THINKING_S = 0.5
+# The ratios of this run, by the title of their row.
+RATIOS = {}
 
 
 def build(source, *flags):
@@ -114,6 +116,8 @@ def amount(number, unit):
 def row(title, ours, theirs=None, peer_name="", goal=None, unit="ms"):
     """With a peer the goal is a ratio, and without one an amount."""
     measured = ours / theirs if theirs else ours
+    if theirs:
+        RATIOS[title] = measured
     cells = [
         title,
         amount(ours, unit),
