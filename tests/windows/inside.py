@@ -4,14 +4,14 @@ With `--python` first, the other arguments go to that Python instead.
 """
 
 import os
+import select
 import shutil
 import signal
 import subprocess
 import sys
 import tempfile
-import threading
-from contextlib import contextmanager, suppress
-from functools import cache
+from contextlib import contextmanager
+from functools import cache, partial
 from pathlib import Path
 
 import psutil
@@ -100,40 +100,44 @@ def windows(folder):
             subprocess.run(["wineserver", "--wait"], **quietly)
 
 
-def start_python(environment, arguments, output):
-    """Windows Python, at the end of its input, with both of its output streams to `output`."""
+def run_python(environment, arguments, show):
+    """Its exit status. Each piece of its output goes to `show`."""
     command = [*wine_command(), PYTHON / "python.exe", "-u", "-X", "utf8", *arguments]
-    streams = {"stdin": subprocess.PIPE, "stdout": output, "stderr": subprocess.STDOUT}
-    python = subprocess.Popen(command, env=environment, cwd=ROOT, **streams)
-    python.stdin.close()
-    return python
+    streams = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
+    with subprocess.Popen(command, env=environment, cwd=ROOT, bufsize=0, **streams) as python:
+        python.stdin.close()
+        try:
+            for piece in _output_of(python):
+                show(piece.replace(b"\r", b""))
+            return python.wait()
+        finally:
+            python.kill()
 
 
-def pytest_arguments(folder):
-    return ["-m", "pytest", "-p", "no:cacheprovider", f"--basetemp={for_windows(folder / 't')}"]
+def _output_of(process):
+    """It stops with the process, since what that leaves running can hold the pipe open."""
+    while True:
+        has_ended = process.poll() is not None
+        if select.select([process.stdout], [], [], 0.2)[0]:
+            if not (piece := process.stdout.read(1 << 16)):
+                return
+            yield piece
+        elif has_ended:
+            return
 
 
-def _relay(stream):
-    with stream, suppress(BrokenPipeError):
-        for piece in iter(stream.read1, b""):
-            os.write(1, piece.replace(b"\r", b""))
+def run_pytest(environment, folder, arguments, show):
+    own = "-p", "no:cacheprovider", f"--basetemp={for_windows(folder / 't')}"
+    return run_python(environment, ["-m", "pytest", *own, *arguments], show)
 
 
 def main(arguments):
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    with tempfile.TemporaryDirectory(prefix="inside-") as folder:
+    show = partial(os.write, 1)
+    with tempfile.TemporaryDirectory(prefix="inside-") as folder, windows(Path(folder)) as wine:
         if arguments[:1] == ["--python"]:
-            arguments = arguments[1:]
-        else:
-            arguments = [*pytest_arguments(Path(folder)), *arguments]
-        with windows(Path(folder)) as environment:
-            python = start_python(environment, arguments, subprocess.PIPE)
-            # What it leaves running can hold the pipe, until Wine ends.
-            reader = threading.Thread(target=_relay, args=[python.stdout])
-            reader.start()
-            status = python.wait()
-        reader.join()
-    return status
+            return run_python(wine, arguments[1:], show)
+        return run_pytest(wine, Path(folder), arguments, show)
 
 
 if __name__ == "__main__":

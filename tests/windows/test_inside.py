@@ -4,7 +4,7 @@ import shlex
 
 import pytest
 
-from tests.windows.inside import pytest_arguments, start_python, windows
+from tests.windows.inside import run_pytest, windows
 
 # These cost seconds each, and ask nothing of the system that the others do not.
 _ALIKE_ON_LINUX = (
@@ -33,22 +33,17 @@ def environment(native, tmp_path_factory):
         yield variables
 
 
+def _show(piece):
+    """Output is printed as it comes, so that a timeout shows it too."""
+    print(piece.decode(errors="replace"), end="")
+
+
 @pytest.mark.first
 @pytest.mark.timeout(900)
 @pytest.mark.parametrize("batch", BATCHES)
 def test_in_windows_python(batch, environment, tmp_path_factory):
-    folder = tmp_path_factory.mktemp("wine")
-    options = "-q", "--tb=short", "--durations=5", *shlex.split(BATCHES[batch])
-    # A pipe would stay open for as long as anything runs that the batch has left behind.
-    log = folder / "output"
-    with log.open("ab") as output:
-        python = start_python(environment, [*pytest_arguments(folder), *options], output)
-    try:
-        status = python.wait()
-    finally:
-        # After a timeout, too.
-        python.kill()
-        print(log.read_text("utf-8", errors="replace"))
+    arguments = ["-q", "--tb=short", "--durations=5", *shlex.split(BATCHES[batch])]
+    status = run_pytest(environment, tmp_path_factory.mktemp("wine"), arguments, _show)
     if status:
         again = f"python -m tests.windows.inside {BATCHES[batch]}"
         pytest.fail(f"`{again}` ended with {status}; its output follows", pytrace=False)
