@@ -10,6 +10,7 @@ import pytest
 from invivo.core.state import state_folder
 from invivo.core.storage import Storage
 from invivo.targets.archive import Archive
+from invivo.targets.linux import hangs
 from tests.harness import PROGRAMS, ROOT, line_of, require, status_of, until
 from tests.survival import code_of
 
@@ -58,6 +59,15 @@ def test_go_run_and_the_runtimes_own_deadlock_report(invivo, tills):
     goroutines = invivo.inspect(target="last").text
     assert till.at("TRANSFER") in goroutines
     assert till.at("AUDIT") in goroutines
+
+
+def test_a_loop_that_gets_little_time_is_still_busy(invivo, tills, monkeypatch):
+    """Go moves it from thread to thread, so each of them is asleep at times."""
+    # As on a loaded machine, its share of a core does not decide.
+    monkeypatch.setattr(hangs, "_BUSY_PERCENT", 1000)
+    assert invivo.run(command=tills("go").command("spin"), timeout_s=3).text.startswith(
+        "hung: busy"
+    )
 
 
 def test_without_delve(invivo, tills, monkeypatch, tmp_path, start):

@@ -17,6 +17,7 @@ _BUSY_PERCENT = 20
 # So one is busy once it has used this much without being seen asleep.
 _AWAKE_CPU_S = 0.02
 _LONGEST_LOOK_S = 1
+_MISSES = 5
 _WAITS_FOR_A_CHILD = {"wait4", "waitid", "sigsuspend"}
 
 
@@ -49,6 +50,9 @@ async def find_hang(pids: Sequence[int], pipes: Pipes, hidden: Collection[int]) 
             seen = await asyncio.gather(*(_asleep(tid, load.get(tid, 0)) for tid in tids))
             for tid, registers in zip(tids, seen, strict=True):
                 hangs.append(_classify(process, tid, load.get(tid, 0), registers, pipes))
+            if None not in seen and (busy := await _busy_in_turns(tids)):
+                percent = sum(load.get(tid, 0) for tid in tids)
+                hangs.append(_classify(process, busy, percent, None, pipes))
     return max(reversed(hangs), key=lambda each: each.rank, default=None)
 
 
@@ -60,6 +64,24 @@ async def _asleep(tid: int, percent: float) -> Registers | None:
             return registers
         if procfs.cpu_seconds(tid) > enough:
             break
+        await asyncio.sleep(0.001)
+    return None
+
+
+async def _busy_in_turns(tids: Sequence[int]) -> int | None:
+    """The thread that runs now, if each of them sleeps at times but one always runs.
+
+    Go moves a busy goroutine from thread to thread.
+    """
+    enough = sum(map(procfs.cpu_seconds, tids)) + _AWAKE_CPU_S
+    deadline, misses = time.monotonic() + _LONGEST_LOOK_S, 0
+    # A single look can miss the work as it moves. In state t, a thread waits for its tracer.
+    while misses < _MISSES and time.monotonic() < deadline:
+        if running := [tid for tid in tids if procfs.state(tid) == "R"]:
+            if sum(map(procfs.cpu_seconds, tids)) > enough:
+                return running[-1]
+        elif all(procfs.state(tid) != "t" for tid in tids):
+            misses += 1
         await asyncio.sleep(0.001)
     return None
 
