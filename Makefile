@@ -17,6 +17,7 @@ TEST_NEEDS := $(NATIVE_NEEDS) clang++=clang rustc=rustc cargo=cargo python3-dbg=
 	libc++-dev libc++abi-dev libcjson-dev libjansson-dev $(WINDOWS_NEEDS)
 ENGINES := $(addprefix setup-,go frida runtimes maven libgdx opcua)
 SCRIPTED := setup-windows setup-clients
+SETUP := $(MAKE) --jobs --keep-going --output-sync --no-print-directory setup-system $(ENGINES) $(SCRIPTED)
 
 .PHONY: demo check test test-all test-samples test-model stress lint docs snapshot benchmark
 .PHONY: setup setup-system $(ENGINES) $(SCRIPTED)
@@ -68,9 +69,9 @@ benchmark: setup
 	$(BIN)/python -m benchmarks
 
 # The parts run side by side. Each skips what is there, and prints its output as it ends.
+# apt can replace a library under a part that is running, so those that fail get a second try.
 setup:
-	@$(TIMED) setup $(MAKE) --jobs --keep-going --output-sync --no-print-directory \
-		setup-system $(ENGINES) $(SCRIPTED)
+	@$(TIMED) setup $(SETUP) || $(TIMED) 'second setup' $(SETUP)
 
 setup-system:
 	@$(TIMED) $@ env $(INSTALL) $(TEST_NEEDS)
