@@ -87,6 +87,17 @@ def test_precedence(rewritten, suffix, code, replacement, expected):
         ("go", "f(a)", "f($A)", "g($A)\nh($A)", "g(a)\nh(a)"),
         ("js", "f(a)", "f($A)", "g($A)\nh($A)", "g(a)\nh(a)"),
         ("py", "x = f(a)\ny = 1", "$X = f($A)", "$X = g($A)\nlog($X)", "x = g(a)\nlog(x)\ny = 1"),
+        ("js", "if (c) return a; else k();", "return $A", "throw $A", "if (c) throw a; else k();"),
+        ("js", "return a;", "return $A", "return f($A);", "return f(a);"),
+        ("js", "f(1, b, c);", "f(1, $_, $$$)", "g()", "g();"),
+        ("py", "x = a.b == a.b", "$A == $A", "f($A)", "x = f(a.b)"),
+        (
+            "py",
+            "if c:  # why\n  a\n  b",
+            "if $C:\n  $$$B",
+            "while $C:\n  $$$B",
+            "while c: # why\n  a\n  b",
+        ),
         ("c", "f(a);", "f($A)", "g($A); h($A)", "g(a); h(a);"),
         ("c", "f(a);\nk();", "f($A);", "", "\nk();"),
         ("c", "f();", "f($$$A)", "g(1, $$$A)", "g(1);"),
@@ -145,6 +156,23 @@ def test_what_brackets_cannot_mend_is_refused(
         refusal = invivo.refusal("rewrite", pattern=pattern, replacement=replacement, apply=apply)
         assert refusal.startswith(f"bad_arguments: at a.{suffix}:2 the replacement ")
         assert reason in refusal
+    assert file.read_text() == before
+
+
+@pytest.mark.parametrize(
+    ("suffix", "code", "pattern"),
+    [
+        ("js", "if (c) { a(); } else { b(); }", "if ($C) { $$$B }"),
+        ("go", "if c {\n\ta()\n} else {\n\tb()\n}", "if $C {\n\t$$$B\n}"),
+        ("py", "if c:\n    a()\nelif d:\n    b()", "if $C:\n    $$$B"),
+        ("py", "async def c():\n    a()", "def $C():\n    $$$B"),
+        ("js", "async function c() { a(); }", "function $C() { $$$B }"),
+    ],
+)
+def test_code_that_the_pattern_lacks_is_not_dropped(invivo, put, suffix, code, pattern):
+    file = put(f"a.{suffix}", before := AROUND[suffix].format(code))
+    answer = invivo.rewrite(pattern=pattern, replacement="k($C)", apply=True).text
+    assert f"1 match left, with code that the pattern lacks: a.{suffix}:" in answer
     assert file.read_text() == before
 
 

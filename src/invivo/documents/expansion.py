@@ -84,6 +84,12 @@ class Expansion:
             own = comments.pop(variable.name, []) if template.is_code[at] else []
             self._add_capture(variable, following, own, template.is_code[at])
             self._add_lines(following)
+        # A pattern without its `;` matches it too, and the statement still needs it.
+        had_semicolon = self._text[self._match.stop - 1] == ";" and not pattern.rstrip().endswith(
+            ";"
+        )
+        if had_semicolon and self._last_piece().rstrip()[-1:] not in ("", ";"):
+            self._add_code(";")
         for comment in (each for some in comments.values() for each in some):
             self._add_comment(comment)
         if not _REST_IS_BLANK.match(self._text, self._match.stop):
@@ -93,7 +99,7 @@ class Expansion:
     def _add_capture(
         self, variable: Variable, following: list[str], comments: list[Node], is_code: bool
     ) -> None:
-        """It may take a comma from the start of `following`."""
+        """It may take text from the start of `following`, to put it before a comment."""
         start, stop = self._match.captures[variable.name]
         if start == stop:
             self._drop_a_comma(following)
@@ -115,7 +121,11 @@ class Expansion:
         if last_comment and last_comment.stop == stop and self._ends_its_line(last_comment):
             self._after_comment = "\n" + self._indent
         for comment in (x for x in comments if x.stop > start or self._ends_its_line(x)):
-            if self._ends_its_line(comment) and not self._after_comment:
+            if self._ends_its_line(comment) and following[1:]:
+                rest = following[0].rstrip("\r\n")
+                following[0] = following[0][len(rest) :]
+                self._add_code(rest)
+            elif self._ends_its_line(comment) and not self._after_comment:
                 self._add_comma_before(comment, stop, following)
             self._add_comment(comment)
 

@@ -1,6 +1,7 @@
 """Replaces the matches of a pattern, with each metavariable as it matched."""
 
 import asyncio
+from bisect import bisect_right
 from collections.abc import Sequence
 from functools import cache, partial
 
@@ -11,18 +12,21 @@ from invivo.documents.desk import Desk, with_notes
 from invivo.documents.display import without_surrogates
 from invivo.documents.expansion import Expansion, Template, Variable
 from invivo.documents.feedback import with_feedback
+from invivo.documents.leftovers import has_leftover, with_all_named, with_exact_captures
 from invivo.documents.meaning import MeaningError, MeaningKeeper
 from invivo.documents.model import Edited
+from invivo.documents.placeholders import true_pattern
 from invivo.documents.previews import previewed
 from invivo.documents.protocols import Source
 from invivo.documents.searching import Survey, find_matches
-from invivo.documents.splicing import Span, bodies_of
+from invivo.documents.splicing import Span, bodies_of, line_starts
 from invivo.documents.turn import Turn
 from invivo.engines.astgrep import METAVARIABLE, Match
 from invivo.engines.syntax_tree import SyntaxTree
 from invivo.formats.text_files import split_lines
 
 MOST_FILES = 2000
+_MAX_NAMED = 8
 
 
 async def rewrite(
@@ -30,18 +34,26 @@ async def rewrite(
 ) -> Edited:
     desk, variables = survey.desk, _variables(pattern, replacement)
     texts, secrets = await desk.take_turn(partial(_true_texts, replacement=replacement))
+    pattern = with_all_named(pattern)
     matches = await find_matches(survey, pattern, language)
     if len(matches) > MOST_FILES:
         what = f"{len(matches):,} files match, and one change can have {MOST_FILES:,}"
         raise InvivoError(Code.TOO_LARGE, what, "Narrow `path`")
     template_in = cache(partial(Template, texts, variables))
-    spans = {}
+    spans: dict[Source, list[Span]] = {}
+    left, true = [], without_surrogates(true_pattern(pattern))
     for source, found in matches.items():
         template = template_in(found[0].language)
-        spans[source] = await asyncio.to_thread(_spans, desk, source, found, pattern, template)
+        some, larger = await asyncio.to_thread(_spans, desk, source, found, true, template)
+        spans |= {source: some} if some else {}
+        left += larger
     total = sum(map(len, spans.values()))
     notes = list(survey.notes())
-    if nested := sum(map(len, matches.values())) - total:
+    if left:
+        larger_ones = count(len(left), "match", "matches")
+        places = ", ".join(left[:_MAX_NAMED])
+        notes.append(f"{larger_ones} left, with code that the pattern lacks: {places}")
+    if nested := sum(map(len, matches.values())) - total - len(left):
         inner = count(nested, "match", "matches")
         notes.append(f"{inner} inside others left: rewrite again for those")
     if not spans:
@@ -85,18 +97,26 @@ def _true_texts(turn: Turn, replacement: str) -> tuple[list[str], list[str]]:
 
 def _spans(
     desk: Desk, source: Source, matches: Sequence[Match], pattern: str, template: Template
-) -> list[Span]:
-    outermost: list[Match] = []
-    for match in matches:
-        if not outermost or match.start >= outermost[-1].stop:
-            outermost.append(match)
+) -> tuple[list[Span], list[str]]:
+    """Also the matches that have more than the pattern, and are left."""
     tree = SyntaxTree(without_surrogates(source.text), template.language)
+    starts = line_starts(split_lines(source.text))
+
+    def place(offset: int) -> str:
+        return f"{desk.bounds.name(source.address)}:{bisect_right(starts, offset)}"
+
+    outermost: list[Match] = []
+    left = []
+    for match in (x for x in matches if not outermost or x.start >= outermost[-1].stop):
+        exact = with_exact_captures(match, tree)
+        if has_leftover(exact, pattern, tree):
+            left.append(place(match.start))
+        else:
+            outermost.append(exact)
     expanded = [Expansion(source.text, tree, x, template).build(pattern) for x in outermost]
     try:
-        return MeaningKeeper(tree, outermost, template).spans(expanded)
+        return MeaningKeeper(tree, outermost, template).spans(expanded) if expanded else [], left
     except MeaningError as error:
-        line = len(split_lines(source.text[: error.offset + 1]))
-        place = f"{desk.bounds.name(source.address)}:{line}"
-        what = f"at {place} the replacement {error}, so nothing was written"
+        what = f"at {place(error.offset)} the replacement {error}, so nothing was written"
         next_step = "Correct the replacement, or `edit` that place first"
         raise InvivoError(Code.BAD_ARGUMENTS, what, next_step) from None

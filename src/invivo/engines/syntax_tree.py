@@ -49,7 +49,7 @@ class SyntaxTree:
     """The tree of one text. It also exists for text with syntax errors."""
 
     def __init__(self, text: str, language: str) -> None:
-        self.text = text
+        self.text, self.language = text, language
         self._parsed = parse(text, language)
         self._root = Node(self._parsed)
 
