@@ -7,6 +7,7 @@ import httpx2
 import pytest
 from mcp.client.streamable_http import streamable_http_client
 
+from tests.harness import posix_only
 from tests.source.anchors import anchors, replace, shown, text_of, tree
 
 LINES = "".join(f"line {n}\n" for n in range(9))
@@ -15,7 +16,8 @@ LINES = "".join(f"line {n}\n" for n in range(9))
 @pytest.fixture
 def shell(cli):
     def call(tool, *flags, **arguments):
-        done = cli("call", tool, json.dumps(arguments), *(flags or ("--toolsets", "source")))
+        given = json.dumps(arguments, ensure_ascii=False)
+        done = cli("call", tool, given, *(flags or ("--toolsets", "source")))
         return done.stdout + done.stderr
 
     return call
@@ -152,3 +154,13 @@ def test_a_page_of_no_project_makes_no_file(invivo, put, tmp_path, path, reason)
     assert reason in invivo.refusal("write", path=path, content="x\n")
     assert reason in invivo.refusal("move", path="odd.xml#1", to=path)
     assert tree(tmp_path) == before
+
+
+@posix_only
+def test_an_ascii_locale_changes_nothing(shell, put, monkeypatch):
+    for name, value in {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}.items():
+        monkeypatch.setenv(name, value)
+    file = put("a.txt", "Größe\f 1\n")
+    ((_, line),) = shown(shell("read", path="a.txt"))
+    shell("write", path="a.txt", content=line.replace("1", "2"))
+    assert file.read_bytes() == "Größe\f 2".encode()

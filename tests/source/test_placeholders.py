@@ -113,6 +113,14 @@ def test_a_neighbour_cannot_uncover_a_secret(invivo, put):
     assert "would no longer be masked in line 3" in refusal
 
 
+def test_a_new_file_name_cannot_uncover_a_secret(invivo, put):
+    put("a.ini", INI)
+    assert "no longer be masked in line 2 of a.py" in invivo.refusal(
+        "move", path="a.ini", to="a.py"
+    )
+    invivo.move(path="a.ini", to="a.ini.old")
+
+
 def test_rewrite_keeps_secrets_masked(invivo, put, ripgrep):
     file = put("a.py", 'dial("db", password="oak-$A-71")\nlogin(\n    api_key="elm-live-48",\n)\n')
     mask = re.search("<redacted:.*?>", invivo.read(path="a.py").text)[0]

@@ -8,11 +8,14 @@ from pathlib import Path
 from invivo.core.errors import Code, InvivoError
 from invivo.core.journal import Entry
 from invivo.documents.document import Document
+from invivo.documents.draft import Draft
 from invivo.documents.editing import Written, conclude
 from invivo.documents.model import Edited, Revision
 from invivo.documents.protocols import Address, Receipt, Source, Spot
-from invivo.documents.splicing import Hunk, Span, hunks_of, splice
+from invivo.documents.secrets import Secrets
+from invivo.documents.splicing import Hunk, Secret, Span, hunks_of, splice
 from invivo.documents.turn import Turn
+from invivo.formats.text_files import split_lines
 
 
 def replace_spans(
@@ -63,11 +66,26 @@ def move(turn: Turn, path: str, to: str) -> Edited:
     if store is not turn.desk.store_of(new):
         what = "a page can only become another page of its format"
         raise InvivoError(Code.UNSUPPORTED, what, "`read` it, `write` the new one and `remove` it")
+    if not old.page and old.file.name != new.file.name and not old.file.is_symlink():
+        _refuse_uncovering(turn, old, new)
     store.move(turn.draft, old, new)
     summary = f"moved {turn.name(old)} to {turn.name(new)}"
     change = turn.commit(summary, {"moved": [[str(each.file), each.page] for each in (old, new)]})
     turn.relocate(old, new)
     return Edited(summary, change, (Revision(str(old), "moved", to=str(new)),))
+
+
+def _refuse_uncovering(turn: Turn, old: Address, new: Address) -> None:
+    """A file's name decides its syntax, and in code a secret needs quotes."""
+    try:
+        text = turn.desk.store_of(old).read(Draft(turn.desk.bounds), old)
+    except InvivoError:
+        # What `read` refuses, such as a folder, has nothing masked.
+        return
+    lines = split_lines(text.content) if text else []
+    before, after = (Secrets(lines, each.file.name, turn.desk.secrecy) for each in (old, new))
+    hidden = [Secret(at, *each) for at in range(len(lines)) for each in before.in_line(at)]
+    before.refuse_uncovering(after, (), [Hunk(0, len(lines), lines, hidden)], turn.name(new))
 
 
 def remove(turn: Turn, path: str) -> Edited:

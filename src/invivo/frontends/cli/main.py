@@ -306,6 +306,9 @@ def _pairs(given: tuple[str, ...], hint: str) -> dict[str, str]:
 
 def _object(text: str | bytes, hint: str) -> dict[str, Any]:
     try:
+        if isinstance(text, str):
+            # Under an ASCII locale, an argument's UTF-8 arrives as single bytes.
+            text = text.encode(errors="surrogateescape").decode(errors="surrogateescape")
         given = json.loads(text)
     except (ValueError, RecursionError) as error:
         raise click.BadParameter(f"{error}.", param_hint=hint) from None
@@ -328,8 +331,8 @@ def _input(chosen: Any) -> str | None:
 def main() -> None:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
-            # In a pipe Windows would use its code page, which lacks even the │ after an anchor.
-            encoding = "utf-8" if os.name == "nt" else None
+            # A code page or an ASCII locale would escape text that is then written back so.
+            encoding = None if stream.isatty() else "utf-8"
             stream.reconfigure(encoding=encoding, errors="backslashreplace")
     try:
         # `*p` is an expression and `Shop::*` a pattern, also where a file has such a name.
