@@ -1,0 +1,90 @@
+"""What a value looks like: a credential, a word of a language, or a stand-in for a secret."""
+
+from invivo.core.redaction.names import Hint
+from invivo.core.redaction.spans import lazy
+
+# A longer value is judged by its start.
+MAX_JUDGED = 200
+
+# What stands before the credential in an `Authorization` header.
+SCHEME = lazy(r"(?i)(?:bearer|basic|token|digest|negotiate|ntlm|apikey|bot|oauth)[ \t]+")
+
+_PIECE = lazy(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|[0-9]+")
+_DIGITS = lazy(r"[0-9]+")
+_ONE_WORD = lazy(r"[\w.~+/=:|@!#$%^&*-]+")
+_NUMBER_OR_DATE = lazy(
+    r"(?i)[-+]?(?:0x[0-9a-f_]{1,16}|0[bo][0-7_]+|[\d_.]+(?:e[-+]?\d+)?)[a-z]{0,3}\d{0,2}"
+    r"|\d{4}-\d\d-\d\d[\dTZ:.+-]*"
+)
+_UUID = lazy(r"(?i)[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
+_HEXADECIMAL = lazy(r"(?i)(?:0x)?(?=\d*[a-f])[0-9a-f]{16,}")
+_CONSONANTS = lazy(r"(?i)[b-df-hj-np-tv-xz]{6}")
+_PATH = lazy(r"(?:~|\.{1,2})?(?:/[\w.@ -]*)+|[A-Za-z]:[\\/].*")
+_STAND_IN = lazy(
+    r"(?:\$\{\{.*\}\}|\{\{.*\}\}|\{%.*%\}|<%.*%>|[$#]\{[^{}]*\}|\$\(.*\)|\$[A-Z_][A-Z_\d]*|\$\d"
+    r"|\{(?:[A-Za-z_][\w.]*(?:[(\[].*[)\]])?|\d?)(?:![rsa])?(?::[^{}]{0,6})?\}|%\w+%|@[A-Z_]+@"
+    r"|%(?:\(\w+\)|[-.*#+\d]*)[sdrvqwx]|<[A-Za-z][A-Za-z _-]*>|\[(?i:redacted|filtered|hidden)\]"
+    r"|\\[nrt]|[-\s:;,./=?*•…\"'])+"
+)
+
+
+def is_secret(hint: Hint, value: str) -> bool:
+    """Whether this text, under a name with that hint, is to be hidden."""
+    if hint is Hint.IF_CREDENTIAL:
+        return looks_like_credential(value)
+    if hint is Hint.IF_RANDOM:
+        return looks_random(value)
+    return hint is Hint.ALWAYS
+
+
+def looks_like_credential(value: str) -> bool:
+    """One word that a person would not write as a name or a number."""
+    value = value[:MAX_JUDGED].strip()
+    if scheme := SCHEME().match(value):
+        value = value[scheme.end() :]
+    if len(value) < 8 or not _ONE_WORD().fullmatch(value) or "://" in value or is_path(value):
+        return False
+    if _NUMBER_OR_DATE().fullmatch(value):
+        return value.isdecimal() and len(value) > 20
+    if looks_random(value):
+        return True
+    numbers = _DIGITS().findall(value)
+    if not numbers:
+        return len(value) >= 16 and value.count("-") >= 2 and not value.startswith("-")
+    if not any(each.isalpha() for each in value):
+        return False
+    if not value.replace(".", "_").replace("::", "_").isidentifier():
+        return True
+    # `utf8_decode` and `sha256sum` have one short number.
+    unusual = [each for each in numbers if each not in ("8", "16", "32", "64", "128", "256", "512")]
+    return len(unusual) > 1 or any(len(each) >= 3 for each in unusual)
+
+
+def looks_random(value: str) -> bool:
+    """Long, and with no words in it."""
+    value = value[:MAX_JUDGED]
+    if len(value) < 16 or not _ONE_WORD().fullmatch(value) or _UUID().fullmatch(value):
+        return False
+    if _HEXADECIMAL().fullmatch(value):
+        return True
+    pieces = _PIECE().findall(value)
+    if len(pieces) == 1:
+        return value.isalpha() and bool(_CONSONANTS().search(value))
+    in_words = sum(len(each) for each in pieces if len(each) >= 4)
+    signs = len(value) - sum(map(len, pieces))
+    changes = len(pieces) - signs
+    return 4 * changes >= len(value) and 4 * in_words < 3 * len(value)
+
+
+def is_path(value: str) -> bool:
+    return bool(_PATH().fullmatch(value[:MAX_JUDGED])) and not looks_random(value)
+
+
+def is_stand_in(value: str) -> bool:
+    """Such as `${PASSWORD}`, `%s` or `****`: it says where the secret comes from, or goes."""
+    position = 0
+    while position < len(value) <= MAX_JUDGED:
+        if not (found := _STAND_IN().match(value, position)):
+            return False
+        position = found.end()
+    return position == len(value)

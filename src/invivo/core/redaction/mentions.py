@@ -1,0 +1,75 @@
+"""The places where a text has a name that may be a secret's."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from invivo.core.redaction.literals import Quotes
+from invivo.core.redaction.looks import is_secret, is_stand_in
+from invivo.core.redaction.names import CHINESE_STEMS, MAX_NAME, STEMS, Hint, hint_of
+from invivo.core.redaction.spans import Span, lazy
+
+_IN_A_NAME = b"abcdefghijklmnopqrstuvwxyz0123456789_-"
+_AS_RUNS = bytes(ord("w") if each in _IN_A_NAME else ord(" ") for each in range(256))
+_STEMS = tuple(each.encode() for each in STEMS)
+_CHINESE_NAME = lazy(rf"(?:{'|'.join(CHINESE_STEMS)})\w{{0,{MAX_NAME}}}")
+# In `api.key` and `db.pass` the part before the dot is a part of the name.
+_NEEDS_MORE = ("key", "pass", "token")
+
+
+class Mention(NamedTuple):
+    """A name from `start` to `stop` of `text`. `inside` is the string literal that it is in."""
+
+    text: str
+    start: int
+    stop: int
+    name: str
+    hint: Hint
+    inside: Span | None
+
+    @property
+    def before(self) -> str:
+        """The end of what stands before it on its line. It starts with LF if that is all."""
+        start = self.start - MAX_NAME
+        before = self.text[start : self.start] if start > 0 else "\n" + self.text[: self.start]
+        cut = max(before.rfind("\n"), before.rfind("\r"))
+        return before if cut < 0 else "\n" + before[cut + 1 :]
+
+    def hides(self, value: str) -> bool:
+        return is_secret(self.hint, value) and not is_stand_in(value)
+
+
+def mentions(text: str, lowered: bytes) -> Iterator[Mention]:
+    """From left to right. `lowered` has one byte for each character of the text."""
+    stems = [each for each in _STEMS if each in lowered]
+    places = _places(lowered, stems) if stems else set()
+    if not text.isascii():
+        places.update(each.span() for each in _CHINESE_NAME().finditer(text))
+    quotes = Quotes(text)
+    for start, stop in sorted(places):
+        # The n of an escaped line end is no part of the name after it.
+        if (
+            text[start - 1 : start] == "\\"
+            and text[start] in "nrt"
+            and hint_of(text[start + 1 : stop])
+        ):
+            start += 1
+        name = text[start:stop]
+        if name.lower() in _NEEDS_MORE and start and text[start - 1] == ".":
+            owner = text[max(start - MAX_NAME, 0) : start - 1]
+            name = f"{owner[len(owner.rstrip(_LETTERS)) :]}.{name}"
+        if hint := hint_of(name):
+            yield Mention(text, start, stop, name, hint, quotes.around(start))
+
+
+_LETTERS = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ"
+
+
+def _places(lowered: bytes, stems: list[bytes]) -> set[Span]:
+    runs, places = lowered.translate(_AS_RUNS) + b" ", set()
+    for stem in stems:
+        stop = 0
+        while (at := lowered.find(stem, stop)) >= 0:
+            start, stop = runs.rfind(b" ", 0, at) + 1, runs.find(b" ", at)
+            if stop - start <= MAX_NAME:
+                places.add((start, stop))
+    return places

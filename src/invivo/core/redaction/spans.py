@@ -1,0 +1,68 @@
+"""Stretches of a text, and how they are replaced by the mask."""
+
+import re
+from collections.abc import Callable, Iterable
+from functools import cache, partial
+
+# From a first character up to, but without, a last one.
+Span = tuple[int, int]
+Lazy = Callable[[], re.Pattern[str]]
+
+MASK = "<redacted>"
+
+
+def lazy(pattern: str) -> Lazy:
+    """A pattern that is compiled on its first use, since most commands need few of them."""
+    return cache(partial(re.compile, pattern))
+
+
+# The masks in a document carry an identity.
+ANY_MASK = lazy(r"<redacted(?::\w{1,16})?>")
+
+
+def tidy(text: str, spans: Iterable[Span]) -> list[Span]:
+    """Sorted, disjoint and not empty, and without the masks that the text has already."""
+    joined: list[Span] = []
+    for start, stop in sorted(spans):
+        if joined and start <= joined[-1][1]:
+            joined[-1] = joined[-1][0], max(stop, joined[-1][1])
+        elif start < stop:
+            joined.append((start, stop))
+    if not joined or "<redacted" not in text:
+        return joined
+    return _without(joined, [each.span() for each in ANY_MASK().finditer(text)])
+
+
+def masked(text: str, spans: Iterable[Span]) -> str:
+    """`spans` are sorted and disjoint."""
+    pieces, position = [], 0
+    for start, stop in spans:
+        pieces += [text[position:start], MASK]
+        position = stop
+    return "".join(pieces) + text[position:]
+
+
+def masked_lines(text: str, spans: Iterable[Span]) -> list[str]:
+    """The lines of a text that has only LF. Each line of a longer secret gets a mask of its own."""
+    parts = []
+    for start, stop in spans:
+        for line in text[start:stop].split("\n"):
+            if line.strip():
+                parts.append((start + len(line) - len(line.lstrip()), start + len(line)))
+            start += len(line) + 1
+    return masked(text, parts).split("\n")
+
+
+def _without(spans: list[Span], holes: list[Span]) -> list[Span]:
+    kept, at = [], 0
+    for start, stop in spans:
+        while at < len(holes) and holes[at][0] < stop:
+            if start < holes[at][0]:
+                kept.append((start, holes[at][0]))
+            start = max(start, holes[at][1])
+            if holes[at][1] > stop:
+                break
+            at += 1
+        if start < stop:
+            kept.append((start, stop))
+    return kept
