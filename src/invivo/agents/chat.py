@@ -1,7 +1,6 @@
 """A conversation with a model. Nothing else knows pydantic-ai."""
 
 import asyncio
-import os
 import re
 from collections.abc import Sequence
 from typing import Any, NamedTuple
@@ -13,7 +12,8 @@ from pydantic_ai.models import ModelRequestParameters, infer_model
 from pydantic_ai.tools import ToolDefinition
 
 from invivo.core.errors import Code, InvivoError
-from invivo.core.redaction import MASK, secrets_in
+from invivo.core.policy import Secrecy
+from invivo.core.redaction import Redactor
 from invivo.core.registry import Tool
 from invivo.core.text import clip, printable
 
@@ -128,6 +128,4 @@ def _arguments(call: messages.ToolCallPart) -> dict[str, Any] | None:
 
 def _without_secrets(text: str) -> str:
     """A provider can repeat the key that it refuses."""
-    for secret in secrets_in(os.environ):
-        text = text.replace(secret, MASK) if len(secret) >= 6 else text
-    return clip(" ".join(text.split()), 400)
+    return clip(" ".join(Redactor(Secrecy.HIDE_SECRETS).text(text).split()), 400)

@@ -13,6 +13,7 @@ from invivo.core.dispatcher import Dispatcher
 from invivo.core.errors import Code, InvivoError
 from invivo.core.events import EventLog
 from invivo.core.policy import Policy
+from invivo.core.redaction import Redactor
 
 if TYPE_CHECKING:
     from invivo.agents.agent import Agent
@@ -30,6 +31,7 @@ class Family:
 
     provider: Provider
     events: EventLog
+    redactor: Redactor
     open_session: OpenSession
     agents: list["Agent"] = field(default_factory=list)
     _numbers: Iterator[int] = field(default_factory=lambda: itertools.count(1))

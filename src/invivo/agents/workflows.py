@@ -61,8 +61,8 @@ async def run_script(
         raise
     finally:
         notes = await uninterrupted(end())
-    secrecy = dispatcher.policy.secrecy
-    value = None if secrecy is Secrecy.HIDE_TEXT else redact_json(value, secrecy)
+    redactor = dispatcher.redactor
+    value = None if redactor.secrecy is Secrecy.HIDE_TEXT else redact_json(value, redactor)
     agents = tuple(each.status() for each in started)
     status = "failed" if cell.raised else "complete"
     return Workflow(status, agents, cell=cell, value=value, notes=tuple(notes))

@@ -14,7 +14,7 @@ from invivo.core.audit import AuditLog
 from invivo.core.errors import Code, InvivoError
 from invivo.core.policy import Policy
 from invivo.core.progress import Progress, no_progress
-from invivo.core.redaction import redact
+from invivo.core.redaction import Redactor, redact
 from invivo.core.registry import Tool
 from invivo.core.text import clip, cost, escape, to_text
 
@@ -77,11 +77,13 @@ class Dispatcher(Generic[ContextT]):
         answer_bytes: int,
         context: Callable[[Progress], ContextT],
         others: Callable[[], Iterable[Tool]] = tuple,
+        redactor: Redactor | None = None,
     ) -> None:
         """`others` has the tools that are not served. They are loaded only to explain a name."""
         self._known = {each.name: each for each in tools}
         self._others = others
         self.policy = policy
+        self.redactor = redactor or Redactor(policy.secrecy)
         self._audit = audit
         self._answer_bytes = answer_bytes
         self.context = context
@@ -137,10 +139,13 @@ class Dispatcher(Generic[ContextT]):
     async def _answer(
         self, name: str, request_id: str, arguments: Mapping[str, object], progress: Progress
     ) -> Answer:
+        async def masked_progress(message: str) -> None:
+            await progress(self.redactor.text(message))
+
         try:
             found = self._find(name)
-            call = found.function(self.context(progress), **found.validate(arguments))
-            result = redact(await self._run_apart(call), self.policy.secrecy)
+            call = found.function(self.context(masked_progress), **found.validate(arguments))
+            result = redact(await self._run_apart(call), self.redactor)
             text = to_text(result, self._answer_bytes, str(self.policy.workspace))
             return Answer(name, request_id, text, result)
         except InvivoError as refusal:
@@ -152,8 +157,9 @@ class Dispatcher(Generic[ContextT]):
                 f"invivo itself failed with {type(defect).__name__}",
                 "The details are on its standard error; please report them",
             )
-        details = redact(error.details, self.policy.secrecy)
-        error = InvivoError(error.code, error.what, error.next_step, details)
+        details = redact(error.details, self.redactor)
+        what, next_step = map(self.redactor.text, (error.what, error.next_step))
+        error = InvivoError(error.code, what, next_step, details)
         answer = Answer.failed(name, request_id, error)
         if details is None:
             return answer

@@ -7,7 +7,7 @@ from urllib.parse import urlsplit
 from invivo.core.errors import Code, InvivoError
 from invivo.core.events import Event, EventKind, EventLog
 from invivo.core.policy import Policy
-from invivo.core.redaction import redact
+from invivo.core.redaction import Redactor, redact
 from invivo.core.tasks import uninterrupted
 from invivo.targets.manager import Targets
 from invivo.targets.surfaces import Browser, WebPage
@@ -19,6 +19,7 @@ _TELLING = [EventKind(x) for x in ("output", "fault", "request", "dropped")]
 class Browsing:
     targets: Targets
     events: EventLog
+    redactor: Redactor
     policy: Policy
 
     def url_of(self, given: str) -> str:
@@ -56,5 +57,5 @@ class Browsing:
         return tuple(self.events.since(mark, page.info().address, _TELLING))
 
     def _log(self, target: str, kind: EventKind, summary: str, text: str) -> None:
-        told = redact(Event(0, 0, target, kind, summary, text), self.policy.secrecy)
-        self.events.add(target, kind, summary, told.text)
+        told = redact(Event(0, 0, target, kind, summary, text), self.redactor)
+        self.events.add(target, kind, told.summary, told.text)

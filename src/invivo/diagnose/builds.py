@@ -5,7 +5,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from invivo.core.redaction import redact, secrets_in
+from invivo.core.redaction import redact
 from invivo.core.text import decode_file, printable
 from invivo.diagnose.runs import Runs
 from invivo.documents.model import BuildStatus, Excerpt, Verdict
@@ -95,7 +95,7 @@ async def build(runs: Runs, steps: Sequence[Invocation]) -> Build:
     elif succeeded(report) and any(x.severity is Severity.ERROR and x.line for x in found):
         status = BuildStatus.UNKNOWN
         notes.append("the command reports success, but printed errors")
-    diagnostics = redact(tuple(found), runs.secrecy, secrets_in(dict(os.environ)))
+    diagnostics = redact(tuple(found), runs.redactor)
     return Build(status, report, diagnostics, notes=tuple(notes))
 
 

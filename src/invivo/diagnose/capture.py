@@ -13,8 +13,7 @@ from invivo.core.errors import Code, InvivoError
 from invivo.core.events import EventKind, EventLog
 from invivo.core.policy import Secrecy
 from invivo.core.rates import Allowance
-from invivo.core.redaction import MASK, looks_secret, redact
-from invivo.targets.report import Line
+from invivo.core.redaction import MASK, Redactor, redact_json
 
 URL_VARIABLE, TOKEN_VARIABLE = "INVIVO_CAPTURE_URL", "INVIVO_CAPTURE_TOKEN"
 LARGEST_EVENT = 1 << 20
@@ -47,10 +46,10 @@ class Ticket:
 class Capture:
     """It listens once the first ticket is asked for."""
 
-    def __init__(self, events: EventLog, secrecy: Secrecy, is_served: bool) -> None:
+    def __init__(self, events: EventLog, redactor: Redactor, is_served: bool) -> None:
         self.is_served = is_served
         self._events = events
-        self._secrecy = secrecy
+        self._redactor = redactor
         # By the token's digest, so that the time of a lookup tells nothing of it.
         self._tickets: dict[bytes, Ticket] = {}
         self._socket: socket.socket | None = None
@@ -120,25 +119,22 @@ class Capture:
         try:
             if not isinstance(event, dict):
                 raise ValueError("the body must be a JSON object in UTF-8")
-            text = json.dumps(self._masked(event, DEEPEST_EVENT), ensure_ascii=False)
+            _check_depth(event, DEEPEST_EVENT)
         except ValueError as error:
             return 400, {"error": str(error)}
-        line = Line(0, "", text.encode(errors="backslashreplace").decode())
-        text = redact(line, self._secrecy, [ticket.token]).text
+        self._redactor.expect((), {TOKEN_VARIABLE: ticket.token})
+        text = json.dumps(redact_json(event, self._redactor), ensure_ascii=False)
+        text = text.encode(errors="backslashreplace").decode()
+        text = MASK if self._redactor.secrecy is Secrecy.HIDE_TEXT else text
         return 200, {"event": self._events.add(ticket.target, EventKind.CAPTURE, "", text).number}
 
-    def _masked(self, item: Any, room: int) -> Any:
-        if room < 0:
-            raise ValueError(f"it is nested more than {DEEPEST_EVENT} deep")
-        if isinstance(item, list):
-            return [self._masked(each, room - 1) for each in item]
-        if not isinstance(item, dict):
-            return item
-        hides = self._secrecy is not Secrecy.SHOW_SECRETS
-        return {
-            name: MASK if hides and looks_secret(name) else self._masked(each, room - 1)
-            for name, each in item.items()
-        }
+
+def _check_depth(item: object, room: int) -> None:
+    if room < 0:
+        raise ValueError(f"it is nested more than {DEEPEST_EVENT} deep")
+    if isinstance(item, dict | list):
+        for each in item.values() if isinstance(item, dict) else item:
+            _check_depth(each, room - 1)
 
 
 def _is_valid(ticket: Ticket) -> bool:

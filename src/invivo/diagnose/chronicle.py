@@ -1,13 +1,11 @@
 """Turns what a controlled target does between calls into events and a report."""
 
-import dataclasses
 import os
 from dataclasses import dataclass
-from functools import cached_property
 
 from invivo.core.calls import Call
 from invivo.core.events import EventKind
-from invivo.core.redaction import looks_secret, redact, secrets_in
+from invivo.core.redaction import redact
 from invivo.diagnose.runs import Prepared, Runs, discard
 from invivo.targets.control import Hit, Stop
 from invivo.targets.model import Frame
@@ -31,7 +29,7 @@ class Chronicle:
         )
 
     def logged(self, target: str, hit: Hit) -> None:
-        hit = redact(hit, self.runs.secrecy, self._secrets)
+        hit = redact(hit, self.runs.redactor)
         summary = f"{hit.probe} hit {hit.number}{_at(hit.frame)}" + f" {hit.thrown}" * bool(
             hit.thrown
         )
@@ -39,10 +37,10 @@ class Chronicle:
         self.runs.events.add(target, EventKind.PROBE, summary, hit.message, values=values)
 
     def said(self, target: str, line: Line) -> None:
-        log_line(self.runs.events, target, redact(line, self.runs.secrecy, self._secrets))
+        log_line(self.runs.events, target, redact(line, self.runs.redactor))
 
     def called(self, target: str, call: Call) -> Call:
-        return self.runs.called(target, call, self._secrets)
+        return self.runs.called(target, call)
 
     def dropped(self, target: str, calls: int) -> None:
         self.runs.dropped(target, calls)
@@ -54,15 +52,11 @@ class Chronicle:
 
     async def conclude(self, target: str, report: Report, invocation: Invocation) -> Report:
         self.runs.capture.end(target)
-        plain = {name: value for name, value in invocation.env.items() if not looks_secret(name)}
-        found = Prepared(invocation, Output(), dataclasses.replace(invocation, env=plain))
+        self.runs.redactor.expect(invocation.command, invocation.env)
+        found = Prepared(invocation, Output(), invocation)
         return await self.runs.conclude(
             self.runs.finish(self.prepared or found, report), self.dump, target
         )
-
-    @cached_property
-    def _secrets(self) -> list[str]:
-        return secrets_in(self.prepared.complete.env) if self.prepared else []
 
 
 def _at(frame: Frame | None) -> str:

@@ -11,12 +11,13 @@ from invivo.core.errors import Code, InvivoError
 from invivo.core.events import EventKind, EventLog
 from invivo.core.policy import Secrecy
 from invivo.core.rates import Allowance
-from invivo.core.redaction import redact
+from invivo.core.redaction import MASK, Redactor
+from invivo.core.redaction.streams import LineMasker
 from invivo.core.text import printable, size
 from invivo.diagnose.log_files import LogFile
+from invivo.formats import log_lines
 from invivo.formats.log_lines import LogLines
 from invivo.targets.output import LONGEST_LINE
-from invivo.targets.report import Line
 
 MOST_LOGS = 32
 # Of a log that is further ahead of its reader than this, the middle is left out.
@@ -92,13 +93,14 @@ class _Log:
         target: str,
         resolve: Callable[[], Path],
         events: EventLog,
-        secrecy: Secrecy,
+        redactor: Redactor,
     ) -> None:
         self.target = target
         self._name = name
         self._resolve = resolve
         self._events = events
-        self._secrecy = secrecy
+        self._hides_text = redactor.secrecy is Secrecy.HIDE_TEXT
+        self._masker = LineMasker(redactor, log_lines.LONGEST_LINE)
         self._allowance = Allowance(_BURST, _RATE)
         # The oldest first. All but the last have been rotated away.
         self._files: list[_File] = []
@@ -136,6 +138,7 @@ class _Log:
         if (lag := file.lag) > longest_lag:
             self._add(file.lines.flush())
             file.skip(lag - _CHUNK)
+            self._masker.skip()
             self._events.add(
                 self.target, EventKind.DROPPED, f"{size(lag - _CHUNK)} of {self._name}"
             )
@@ -148,17 +151,18 @@ class _Log:
             self._add(lines)
 
     def _add(self, lines: list[str]) -> None:
-        for whole in lines:
-            text = redact(Line(0, "", whole), self._secrecy).text
+        if not lines:
+            return
+        for text in [MASK] * len(lines) if self._hides_text else self._masker.mask(lines):
             for at in range(0, len(text) or 1, LONGEST_LINE):
                 part = text[at : at + LONGEST_LINE]
                 self._events.add(self.target, EventKind.LOG, self._name, part)
 
 
 class Logs:
-    def __init__(self, events: EventLog, secrecy: Secrecy) -> None:
+    def __init__(self, events: EventLog, redactor: Redactor) -> None:
         self._events = events
-        self._secrecy = secrecy
+        self._redactor = redactor
         self._logs: dict[Path, _Log] = {}
         self._polling: asyncio.Task[None] | None = None
 
@@ -171,7 +175,7 @@ class Logs:
         if (known := self._logs.get(path)) and not from_start:
             known.target = target
             return self._listed(cursor)
-        log = _Log(name, target, resolve, self._events, self._secrecy)
+        log = _Log(name, target, resolve, self._events, self._redactor)
         try:
             log.open(from_start)
         except OSError as error:

@@ -11,14 +11,16 @@ from typing import NamedTuple
 from invivo.core.calls import Call
 from invivo.core.errors import Code, InvivoError
 from invivo.core.events import LONGEST_SHOWN, Event, EventKind, EventLog
-from invivo.core.policy import Secrecy
 from invivo.core.progress import Progress, reporting
-from invivo.core.redaction import looks_secret, redact, secrets_in
+from invivo.core.redaction import Redactor, redact
 from invivo.core.text import clip, count, printable
 from invivo.diagnose.capture import TOKEN_VARIABLE, URL_VARIABLE, Capture
 from invivo.diagnose.deadlock import as_deadlock
+from invivo.diagnose.excerpts import excerpts_of
 from invivo.diagnose.logs import NO_TARGET, Logs
-from invivo.targets.archive import Archive
+from invivo.diagnose.masked_output import OutputMasker, without_secrets
+from invivo.diagnose.replay_environment import secret_variables
+from invivo.targets.archive import Archive, Stored
 from invivo.targets.control import Probe
 from invivo.targets.ledger import Ledger
 from invivo.targets.manager import Targets
@@ -32,7 +34,7 @@ _TELLING = [EventKind(x) for x in ("call", "dropped", "log", "capture", "probe",
 
 
 class Prepared(NamedTuple):
-    """Only the `complete` invocation has the inherited secrets."""
+    """Only the `complete` invocation has the variables for capturing events."""
 
     complete: Invocation
     output: Output
@@ -54,7 +56,7 @@ class Runs:
     events: EventLog
     logs: Logs
     capture: Capture
-    secrecy: Secrecy
+    redactor: Redactor
     progress: Progress
 
     async def run(
@@ -89,12 +91,12 @@ class Runs:
         if not os.path.isdir(invocation.cwd):
             what = f"{printable(invocation.cwd)} is not a folder"
             raise InvivoError(Code.NOT_FOUND, what, "Give an existing `cwd`")
-        variables = _inherited(secret=True) | invocation.env
+        variables = dict(invocation.env)
         if ticket := self.capture.new_ticket() if self.capture.is_served else None:
             variables |= {URL_VARIABLE: self.capture.url, TOKEN_VARIABLE: ticket.token}
         complete = dataclasses.replace(invocation, env=variables)
-        known = secrets_in(complete.env)
-        target = ""
+        self.redactor.expect(complete.command, complete.env)
+        target, masker = "", OutputMasker(self.redactor)
 
         def on_start(address: str) -> None:
             nonlocal target
@@ -103,13 +105,14 @@ class Runs:
                 ticket.target = address
             self.events.add(target, EventKind.START, printable(invocation.command[0]))
 
-        def on_line(line: Line) -> None:
-            log_line(self.events, target, redact(line, self.secrecy, known))
+        def on_lines(lines: list[Line]) -> None:
+            for line in masker.mask(lines):
+                log_line(self.events, target, line)
 
-        return Prepared(complete, Output(on_start, on_line, expect), invocation, lambda: target)
+        return Prepared(complete, Output(on_start, on_lines, expect), invocation, lambda: target)
 
-    def called(self, target: str, call: Call, known: Sequence[str]) -> Call:
-        call = redact(call, self.secrecy, known)
+    def called(self, target: str, call: Call) -> Call:
+        call = redact(call, self.redactor)
         log_call(self.events, target, call)
         return call
 
@@ -117,8 +120,8 @@ class Runs:
         self.events.add(target, EventKind.DROPPED, f"{count(calls, 'call')} past the limits")
 
     def finish(self, prepared: Prepared, report: Report) -> Finished:
-        output, known = prepared.output, secrets_in(prepared.complete.env)
-        report, output.lines = redact((_with_deadlock(report), output.lines), self.secrecy, known)
+        output = prepared.output
+        report, output.lines = without_secrets(_with_deadlock(report), output.lines, self.redactor)
         return Finished(report, output, prepared.for_replay)
 
     async def execute(
@@ -134,11 +137,11 @@ class Runs:
     ) -> Finished:
         """With `plainly` there is no debugger, and it is given all the output as it comes."""
         complete, output, _for_replay, address = prepared = self.prepare(invocation, expect)
-        known, ledger = secrets_in(complete.env), None
+        ledger = None
         if trace:
             ledger = Ledger(
                 trace,
-                lambda call: self.called(address(), call, known),
+                lambda call: self.called(address(), call),
                 lambda calls: self.dropped(address(), calls),
             )
         runner = self.targets.starter(invocation.runtime)
@@ -156,10 +159,15 @@ class Runs:
         self, finished: Finished, dump: Dump | None = None, replayed: bool = False
     ) -> Report:
         report, output, invocation = finished
+        secrets = secret_variables(invocation.env, self.redactor)
+
+        def save() -> str:
+            excerpts = excerpts_of(report, self.redactor)
+            stored = Stored(report, excerpts, output.lines, invocation, secrets)
+            return self.archive.save(stored, dump, replayed)
+
         try:
-            report_id = await asyncio.to_thread(
-                self.archive.save, report, output.lines, invocation, dump, replayed
-            )
+            report_id = await asyncio.to_thread(save)
         except InvivoError as error:
             # The explanation is still worth having.
             return _noting(dataclasses.replace(report, has_dump=False), f"not stored: {error}")
@@ -175,21 +183,14 @@ class Runs:
         ]
         during = (each for each in found if each.time >= report.started)
         last = sorted(during, key=lambda each: each.number)[-_LAST_EVENTS:]
-        return tuple(dataclasses.replace(x, text=clip(x.text, LONGEST_SHOWN)) for x in last)
+        # The failure may have shown more to be secret than was known when these were logged.
+        masked = redact(last, self.redactor)
+        return tuple(dataclasses.replace(x, text=clip(x.text, LONGEST_SHOWN)) for x in masked)
 
 
 def discard(dump: Dump | None) -> None:
     if dump:
         shutil.rmtree(dump.folder, ignore_errors=True)
-
-
-def environment(changes: dict[str, str]) -> dict[str, str]:
-    """What a replay is given too. Inherited secrets are not kept: each run inherits its own."""
-    return _inherited(secret=False) | changes
-
-
-def _inherited(secret: bool) -> dict[str, str]:
-    return {name: value for name, value in os.environ.items() if looks_secret(name) == secret}
 
 
 def _with_deadlock(report: Report) -> Report:

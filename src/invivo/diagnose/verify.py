@@ -64,9 +64,15 @@ async def needed_build(runs: Runs, record: Record, root: Path) -> Project | None
 
 
 async def verify(
-    runs: Runs, record: Record, build: Sequence[Invocation], expect: str | None, times: int
+    runs: Runs,
+    record: Record,
+    invocation: Invocation,
+    build: Sequence[Invocation],
+    expect: str | None,
+    times: int,
 ) -> Verification:
-    original, invocation = record.report(), record.invocation()
+    """`invocation` is the record's, with the secrets that were not stored."""
+    original = record.report()
     if not fingerprints(original) and expect is None:
         what = f"{record.id} exited with status 0, so there is no failure to compare"
         raise InvivoError(Code.BAD_ARGUMENTS, what, "Give `expect`, the text that must appear")

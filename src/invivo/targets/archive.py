@@ -2,14 +2,15 @@
 
 import dataclasses
 import json
+import os
 import re
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 from pydantic import TypeAdapter, ValidationError
-from pydantic_core import to_json
+from pydantic_core import to_json, to_jsonable_python
 
 from invivo.core.errors import Code, InvivoError
 from invivo.core.storage import Row, Storage
@@ -18,6 +19,38 @@ from invivo.targets.report import Dump, Invocation, Line, Report
 T = TypeVar("T")
 
 REPORT_ID = re.compile(r"r[0-9]{1,15}|last")
+# Of the newest reports, a server remembers the secret variables.
+MAX_REMEMBERED = 1000
+
+# Masked lines of source, by file and by number.
+Excerpts = dict[str, dict[int, str]]
+
+
+class Stored(NamedTuple):
+    """What is kept of a run. `secrets` are those of its variables that stay in memory."""
+
+    report: Report
+    excerpts: Excerpts
+    output: list[Line]
+    invocation: Invocation
+    secrets: dict[str, str]
+
+
+class Withheld(NamedTuple):
+    """The names of the variables that were not stored, and the values that this server still has.
+
+    The first reports had no such list, and `is_listed` is false for them.
+    """
+
+    given: list[str]
+    inherited: list[str]
+    remembered: dict[str, str]
+    is_listed: bool
+
+
+@dataclass(frozen=True)
+class _Source:
+    excerpts: Excerpts = dataclasses.field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -25,6 +58,7 @@ class Record:
     """One stored report. Each part is parsed when it is asked for."""
 
     _row: Row
+    _secrets: dict[str, str] = dataclasses.field(default_factory=dict, repr=False)
 
     @property
     def id(self) -> str:
@@ -40,10 +74,19 @@ class Record:
     def output(self) -> list[Line]:
         return self._parse(list[Line], self._row.output)
 
+    def excerpts(self) -> Excerpts:
+        return self._parse(_Source, self._row.body).excerpts
+
     def invocation(self) -> Invocation:
-        """Not redacted: never show it."""
+        """Never show it: its command and input are not redacted. It lacks what was `withheld`."""
         fields = json.loads(self._row.replay)
+        fields.pop("withheld", None)
         return Invocation(**{**fields, "command": tuple(fields["command"])})
+
+    def withheld(self) -> Withheld:
+        names = json.loads(self._row.replay).get("withheld")
+        given, inherited = (names["given"], names["inherited"]) if names else ([], [])
+        return Withheld(given, inherited, self._secrets, bool(names))
 
     def _parse(self, kind: type[T], data: bytes) -> T:
         try:
@@ -58,22 +101,25 @@ class Archive:
     def __init__(self, storage: Storage, workspace: Path) -> None:
         self._storage = storage
         self._workspace = workspace
+        self._secrets: dict[int, dict[str, str]] = {}
 
     def new_dump(self) -> Dump:
         return Dump(self._storage.new_dump_folder())
 
-    def save(
-        self,
-        report: Report,
-        output: list[Line],
-        invocation: Invocation,
-        dump: Dump | None,
-        replayed: bool,
-    ) -> str:
+    def save(self, stored: Stored, dump: Dump | None, replayed: bool) -> str:
+        report, excerpts, output, invocation, secrets = stored
+        env = {name: value for name, value in invocation.env.items() if name not in secrets}
+        inherited = [name for name, value in secrets.items() if os.environ.get(name) == value]
+        withheld = {"given": [x for x in secrets if x not in inherited], "inherited": inherited}
         # The standard library's JSON keeps arguments that are not UTF-8.
-        replay = json.dumps(dataclasses.asdict(invocation)).encode()
-        row = Row(0, to_json(report), to_json(output), replay, dump.folder if dump else None)
-        return f"r{self._storage.add(row, self._workspace, replayed)}"
+        replay = json.dumps(dataclasses.asdict(invocation) | {"env": env, "withheld": withheld})
+        body = to_json(to_jsonable_python(report) | {"excerpts": excerpts})
+        row = Row(0, body, to_json(output), replay.encode(), dump.folder if dump else None)
+        number = self._storage.add(row, self._workspace, replayed)
+        self._secrets[number] = secrets
+        for oldest in list(self._secrets)[:-MAX_REMEMBERED]:
+            self._secrets.pop(oldest, None)
+        return f"r{number}"
 
     def get(self, report_id: str) -> Record:
         if not REPORT_ID.fullmatch(report_id):
@@ -97,7 +143,7 @@ class Archive:
         if row is None:
             next_step = "`status` lists the recent ones, and `run` makes one"
             raise InvivoError(Code.NOT_FOUND, f"there is no report {which}", next_step)
-        return Record(row)
+        return Record(row, self._secrets.get(row.id, {}))
 
 
 @cache

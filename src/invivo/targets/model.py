@@ -6,7 +6,7 @@ Reports are stored in this form, so a field may be added with a default, and non
 from dataclasses import dataclass, field
 from enum import StrEnum
 
-from invivo.core.redaction import COMMAND_LINE, SOURCE_CODE, TARGET_TEXT
+from invivo.core.redaction import COMMAND_LINE, SOURCE_LINE, TARGET_TEXT
 from invivo.core.values import Value
 
 # Of one report or answer. A note says how many were left out.
@@ -46,7 +46,7 @@ class Frame:
     library: bool = False
     optimised: bool = False
     stale: bool = False
-    source: str = field(default="", metadata=SOURCE_CODE)
+    source: str = field(default="", metadata=SOURCE_LINE)
     variables: tuple[Value, ...] | None = None
 
     @property

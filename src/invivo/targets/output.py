@@ -26,8 +26,12 @@ class _Splitter:
     def split(self, at: float, stream: str, data: bytes) -> list[Line]:
         *whole, rest = (self._unfinished.pop(stream, b"") + data).split(b"\n")
         if len(rest) > HEAD_BYTES:
-            whole.append(rest)
-        elif rest:
+            # Only a piece of the full length is known to go on in the next.
+            text = rest.decode(errors="surrogateescape")
+            left = text[(len(text) - 1) // LONGEST_LINE * LONGEST_LINE :]
+            cut = len(rest) - len(left.encode(errors="surrogateescape"))
+            whole, rest = [*whole, rest[:cut]], rest[cut:]
+        if rest:
             self._unfinished[stream] = rest
         return [Line(at, stream, part) for each in whole for part in _readable(each)]
 
@@ -39,8 +43,8 @@ class _Splitter:
 class _Live:
     """Passes lines on as they come, up to a rate. What is past it is counted and left out."""
 
-    def __init__(self, on_line: Callable[[Line], None]) -> None:
-        self._on_line = on_line
+    def __init__(self, on_lines: Callable[[list[Line]], None]) -> None:
+        self._on_lines = on_lines
         self._splitter = _Splitter()
         self._allowance = Allowance(_BURST, _RATE)
         self._skipped = 0
@@ -52,13 +56,14 @@ class _Live:
             self._skipped += len(data)
             return
         if self._skipped:
+            # The first line lacks its start, which may have said that the rest is a secret.
+            start = data.find(b"\n") + 1
+            self._skipped, data = self._skipped + start, data[start:]
             self.close()
-        for line in self._splitter.split(time.time(), stream, data):
-            self._on_line(line)
+        self._on_lines(self._splitter.split(time.time(), stream, data))
 
     def close(self) -> None:
-        for line in [*self._splitter.flush(), *_gap(self._skipped)]:
-            self._on_line(line)
+        self._on_lines([*self._splitter.flush(), *_gap(self._skipped)])
         self._skipped = 0
 
 
@@ -68,12 +73,12 @@ class Output:
     def __init__(
         self,
         on_start: Callable[[str], None] = lambda address: None,
-        on_line: Callable[[Line], None] = lambda line: None,
+        on_lines: Callable[[list[Line]], None] = lambda lines: None,
         expect: str | None = None,
     ) -> None:
         self.started = on_start
         self.overhear: Callable[[str, bytes], None] = lambda stream, data: None
-        self._live = _Live(on_line)
+        self._live = _Live(on_lines)
         self._splitter = _Splitter()
         self._expected = expect.encode().replace(b"\r\n", b"\n") if expect else b""
         self._recent: dict[str, bytes] = {}

@@ -31,13 +31,20 @@ class Sources:
         return found is not None and found[1] > built
 
     def line(self, file: str, number: int) -> str:
+        lines = self._read(file)
+        return clip(_decode(lines[number - 1]), _WIDEST_LINE) if 0 < number <= len(lines) else ""
+
+    def lines(self, file: str, first: int, last: int) -> list[str]:
+        """As they are written, where `line` has no indentation and is cut."""
+        return [decode_file(each) for each in self._read(file)[first - 1 : last]]
+
+    def _read(self, file: str) -> list[bytes]:
         if file not in self._lines:
             self._lines[file] = []
             if found := self._find(file):
                 with suppress(OSError), open(found[0], "rb") as stream:
                     self._lines[file] = stream.read().splitlines()
-        lines = self._lines[file]
-        return clip(_decode(lines[number - 1]), _WIDEST_LINE) if 0 < number <= len(lines) else ""
+        return self._lines[file]
 
     def _find(self, file: str) -> tuple[str, float] | None:
         if file not in self._found:

@@ -26,4 +26,4 @@ def _reader(ctx: Context) -> Reader:
 
 def _pager(ctx: Context, heading: str) -> Pager:
     room = ctx.documents.room
-    return Pager(max(room - len(heading), room // 2), ctx.policy.secrecy)
+    return Pager(max(room - len(heading), room // 2), ctx.redactor)

@@ -12,9 +12,10 @@ from invivo.core.journal import FILES, Journal
 from invivo.core.parts import Parts
 from invivo.core.policy import Policy
 from invivo.core.progress import Progress
+from invivo.core.redaction import Redactor
 from invivo.diagnose.capture import Capture
 from invivo.diagnose.logs import Logs
-from invivo.diagnose.runs import Runs, environment
+from invivo.diagnose.runs import Runs
 from invivo.diagnose.watches import Watches
 from invivo.documents.desk import Desk
 from invivo.documents.model import Edited
@@ -52,9 +53,13 @@ class Context:
     progress: Progress
 
     @property
+    def redactor(self) -> Redactor:
+        return self.dispatcher.redactor
+
+    @property
     def runs(self) -> Runs:
         feeds = self.events, self.logs, self.capture
-        return Runs(self.targets, self.archive, *feeds, self.policy.secrecy, self.progress)
+        return Runs(self.targets, self.archive, *feeds, self.redactor, self.progress)
 
     def serves(self, toolset: str) -> bool:
         return bool(self.policy.toolsets & {toolset, "all"})
@@ -79,7 +84,7 @@ class Context:
         timeout_s: float = Invocation.timeout_s,
     ) -> Invocation:
         folder = os.path.normpath(self.policy.workspace / os.path.expanduser(cwd))
-        variables = environment({"PWD": folder} | (env or {}))
+        variables = {**os.environ, "PWD": folder, **(env or {})}
         return Invocation(
             tuple(command), folder, variables, stdin, timeout_s, runtime, with_runtimes=True
         )

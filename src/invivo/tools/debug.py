@@ -2,6 +2,7 @@
 
 import asyncio
 import dataclasses
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
@@ -28,6 +29,8 @@ from invivo.core.values import Limits
 from invivo.diagnose import verify as verification
 from invivo.diagnose.chronicle import Chronicle
 from invivo.diagnose.deadlock import as_deadlock
+from invivo.diagnose.replay_environment import restored
+from invivo.diagnose.text_pages import masked_page
 from invivo.documents import feedback
 from invivo.documents.desk import with_notes
 from invivo.documents.projects import Project
@@ -129,24 +132,26 @@ async def verify(
     build: Annotated[list[Word], Field(max_length=10_000)] | None = None,
     expect: Annotated[str, Field(min_length=1, max_length=65536)] | None = None,
     times: Annotated[int, Field(ge=1, le=1000)] = 1,
+    env: Environment | None = None,
 ) -> verification.Verification:
     """Prove a fix. Runs the `build` command, replays a report's run (by default the last) and says
     `fixed`, `same_failure`, `different_failure` or `build_failed`. For wrong output, `expect` is
     text that must appear. `times` repeats a flaky run."""
     record = ctx.archive.last_run() if report is None else ctx.archive.get(report)
+    invocation, notes = restored(record, env or {})
     given = None
     if build is not None:
-        given = Project(Path(record.invocation().cwd), [build] * bool(build))
+        given = Project(Path(invocation.cwd), [build] * bool(build))
     elif ctx.config.build:
         given = Project(ctx.policy.workspace, [ctx.config.build])
     project = given or await verification.needed_build(ctx.runs, record, ctx.documents.bounds.root)
     steps = ctx.build_steps(project) if project else []
-    result = await verification.verify(ctx.runs, record, steps, expect, times)
+    result = await verification.verify(ctx.runs, record, invocation, steps, expect, times)
     if ctx.serves("source"):
         excerpts = await feedback.lines_of(ctx.documents, result.diagnostics)
         result = dataclasses.replace(result, excerpts=excerpts)
     found = [f"built first with `{' '.join(steps[-1].command)}`"] if steps and not given else []
-    return with_notes(result, *found)
+    return with_notes(result, *found, *notes)
 
 
 @tool("debug", Effect.DEPENDS)
@@ -230,7 +235,8 @@ async def evaluate(
     limits = Limits(depth, offset) if limit is None else Limits(depth, offset, limit, limit)
     async with ctx.targets.use(target, Evaluator, runtime) as evaluator:
         check_revision(evaluator, revision)
-        return await through_lenses(evaluator)(parsed, Scope(thread, frame), limits)
+        read = partial(through_lenses(evaluator), parsed, Scope(thread, frame))
+        return await masked_page(read, limits, ctx.redactor)
 
 
 @tool("debug")

@@ -15,6 +15,8 @@ from invivo.core.events import Event, EventKind
 from invivo.core.expressions import parse
 from invivo.core.policy import Effect, Secrecy
 from invivo.core.redaction import looks_secret
+from invivo.core.redaction.looks import is_secret
+from invivo.core.redaction.names import hint_in
 from invivo.core.registry import tool
 from invivo.core.text import printable
 from invivo.core.values import Status
@@ -43,12 +45,15 @@ async def read_memory(
     async with ctx.targets.use(target, Memory, runtime) as memory:
         types = require(memory, Types)
         start = await types.address_of(expression)
-        if secrecy is Secrecy.HIDE_TEXT or (
-            secrecy is Secrecy.HIDE_SECRETS
-            and looks_secret(f"{address} {(await types.place(start)).symbol}")
-        ):
+        if secrecy is Secrecy.HIDE_TEXT:
+            return MemoryBlock(start, size, Status.REDACTED)
+        hides = secrecy is Secrecy.HIDE_SECRETS
+        names = f"{address} {(await types.place(start)).symbol}" if hides else ""
+        if looks_secret(names):
             return MemoryBlock(start, size, Status.REDACTED)
         data = await memory.read(start, size)
+    if is_secret(hint_in(names), data.partition(b"\0")[0].decode("latin-1")):
+        return MemoryBlock(start, size, Status.REDACTED)
     return MemoryBlock(
         start, size, Status.OK if len(data) == size else Status.UNREADABLE, data.hex()
     )

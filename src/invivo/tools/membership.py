@@ -24,4 +24,4 @@ def _client(ctx: Context) -> Member:
             yield dispatcher
 
     provider = Provider(ctx.policy.model, ctx.config.limits.model_timeout_s)
-    return Member(Family(provider, ctx.events, session_of))
+    return Member(Family(provider, ctx.events, ctx.redactor, session_of))

@@ -14,6 +14,7 @@ from invivo.core.journal import Journal
 from invivo.core.parts import Parts
 from invivo.core.policy import Effect, Policy
 from invivo.core.progress import Progress
+from invivo.core.redaction import Redactor
 from invivo.core.state import state_folder
 from invivo.core.storage import Storage
 from invivo.diagnose.capture import Capture
@@ -45,7 +46,8 @@ async def open_session(
     targets = Targets(parts, archive)
     events, watches = agent.family.events if agent else EventLog(), Watches(targets)
     captures = policy.removed_by("capture_endpoint", "expert", Effect.CHANGES) is None
-    logs, capture = Logs(events, policy.secrecy), Capture(events, policy.secrecy, captures)
+    redactor = agent.family.redactor if agent else Redactor(policy.secrecy)
+    logs, capture = Logs(events, redactor), Capture(events, redactor, captures)
     desk = Desk(parts, storage, journal)
     reach = archive, journal, events, targets, watches, logs, capture, desk
     operator = Operator(targets, events)
@@ -56,7 +58,8 @@ async def open_session(
         return Context(policy, config, folder, *reach, operator, *own, progress)
 
     tools, audit = tools_of(policy.toolsets), AuditLog(folder)
-    dispatcher = Dispatcher(tools, policy, audit, config.limits.answer_bytes, context, tools_of)
+    room = config.limits.answer_bytes
+    dispatcher = Dispatcher(tools, policy, audit, room, context, tools_of, redactor)
     try:
         await desk.recover()
         yield dispatcher

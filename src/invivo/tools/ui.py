@@ -70,7 +70,8 @@ async def browser(
     if missing := [each for each in needed.get(action, ["target"]) if not given[each]]:
         what = f"`{action}` needs `{'` and `'.join(missing)}`"
         raise InvivoError(Code.BAD_ARGUMENTS, what, "Give that")
-    browsing, mark = Browsing(ctx.targets, ctx.events, ctx.policy), ctx.events.mark
+    browsing = Browsing(ctx.targets, ctx.events, ctx.redactor, ctx.policy)
+    mark = ctx.events.mark
     if action == "open":
         page, status = await browsing.open(browsing.url_of(url or ""), name, visible, timeout_s)
     else:

@@ -4,8 +4,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
 from invivo.core.errors import Code, InvivoError
-from invivo.core.policy import Secrecy
-from invivo.core.redaction import mask_line
+from invivo.core.redaction import Redactor
 from invivo.core.text import cost, count
 from invivo.documents.document import window, without_surrogates
 from invivo.documents.model import DocumentPage, Excerpt, Hits, SourceLine
@@ -22,10 +21,10 @@ class Pager:
     """`room` is what is left of the answer."""
 
     room: int
-    secrecy: Secrecy
+    redactor: Redactor
 
     def page(self, address: str, text: str, first: int, limit: int, column: int) -> DocumentPage:
-        lines = _lines(text)
+        lines = self._lines(text)
         if first > max(len(lines), 1):
             what = f"{address} has {count(len(lines), 'line')}"
             raise InvivoError(Code.BAD_ARGUMENTS, what, "Give a lower `offset`")
@@ -37,7 +36,7 @@ class Pager:
     async def hits(
         self, texts: Mapping[str, str], query: Query, ripgrep: Ripgrep, offset: int
     ) -> Hits:
-        lines = {address: _lines(text) for address, text in texts.items()}
+        lines = {address: self._lines(text) for address, text in texts.items()}
         places = [(address, at) for address, some in lines.items() for at in range(len(some))]
         joined = "".join(f"{line}\n" for some in lines.values() for line in some)
         found = [places[at] for at in await ripgrep.lines(query, joined)]
@@ -56,13 +55,14 @@ class Pager:
     ) -> tuple[SourceLine, ...]:
         shown = []
         for at in indexes:
-            text = window(mask_line(lines[at], self.secrecy, only_quoted=True), start, width)
+            text = window(lines[at], start, width)
             self.room -= cost(text) + _NUMBER_BYTES
             if self.room < 0:
                 break
             shown.append(SourceLine(at + 1, str(at + 1), text))
         return tuple(shown)
 
-
-def _lines(text: str) -> list[str]:
-    return [body(each) for each in split_lines(without_surrogates(text))]
+    def _lines(self, text: str) -> list[str]:
+        """Masked before they are searched. Most are prose, in which only literals are secrets."""
+        lines = [body(each) for each in split_lines(without_surrogates(text))]
+        return self.redactor.source(lines, None)

@@ -2,8 +2,9 @@
 
 from invivo.core.errors import Code, InvivoError
 from invivo.core.policy import Policy
-from invivo.core.redaction import redact
+from invivo.core.redaction import Redactor, redact
 from invivo.core.text import to_text
+from invivo.diagnose.masked_output import OutputMasker
 from invivo.targets.archive import Archive
 
 MOST_LISTED = 50
@@ -17,7 +18,7 @@ def text(archive: Archive, policy: Policy, path: str) -> str:
         return "\n".join(lines) or "no reports"
     record = archive.get(steps[0])
     if steps[1:] == ["output"]:
-        output = redact(record.output(), policy.secrecy)
+        output = OutputMasker(Redactor(policy.secrecy)).mask(record.output())
         return "\n".join(f"({x.text})" if x.stream == "gap" else x.text for x in output)
     if steps[1:]:
         what = f"a report has no `{'/'.join(steps[1:])}`"

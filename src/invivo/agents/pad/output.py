@@ -22,6 +22,8 @@ class Output:
             await asyncio.wait([waiting], timeout=seconds)
         finally:
             waiting.cancel()
+        if self._left_out:
+            self._keep_whole_lines()
         gap = f"\n… {size(self._left_out)} left out …\n".encode() * bool(self._left_out)
         taken = bytes(self._head + gap + self._tail)
         self._head, self._tail, self._left_out = bytearray(), bytearray(), 0
@@ -40,6 +42,13 @@ class Output:
                 self._is_whole.set()
         self._keep(held)
         self._is_whole.set()
+
+    def _keep_whole_lines(self) -> None:
+        """Half of a secret would not be recognised. Output of one line has no better place."""
+        end = self._head.rfind(b"\n")
+        end, start = len(self._head) if end < 0 else end, self._tail.find(b"\n", 0, -1) + 1
+        self._left_out += len(self._head) - end + start
+        del self._head[end:], self._tail[:start]
 
     def _keep(self, data: bytes) -> None:
         room = _KEPT - len(self._head)

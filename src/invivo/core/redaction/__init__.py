@@ -1,14 +1,20 @@
-"""Keeps secrets out of everything that invivo shows or stores."""
+"""Keeps secrets out of everything that invivo shows or stores.
 
+`scanning` finds them in a text, by `names`, `shapes` and the `looks` of a value. A `Redactor` adds
+those that are `known` already, and `results` applies it to an answer. This guards against
+accidents, not against a caller who knows where a secret lies in memory.
+"""
+
+from invivo.core.policy import Secrecy
+from invivo.core.redaction.data import redact_json
+from invivo.core.redaction.names import looks_secret
+from invivo.core.redaction.redactor import Redactor
 from invivo.core.redaction.results import (
     COMMAND_LINE,
     SOURCE_CODE,
+    SOURCE_LINE,
     TARGET_TEXT,
-    looks_secret,
-    mask_line,
     redact,
-    redact_json,
-    secrets_in,
 )
 from invivo.core.redaction.scanning import secrets_in_file
 from invivo.core.redaction.spans import MASK
@@ -17,11 +23,15 @@ __all__ = [
     "COMMAND_LINE",
     "MASK",
     "SOURCE_CODE",
+    "SOURCE_LINE",
     "TARGET_TEXT",
+    "Redactor",
     "looks_secret",
-    "mask_line",
     "redact",
     "redact_json",
-    "secrets_in",
     "secrets_in_file",
 ]
+
+
+def mask_line(line: str, secrecy: Secrecy, only_quoted: bool) -> str:
+    return Redactor(secrecy).source([line], None if only_quoted else ".env")[0]

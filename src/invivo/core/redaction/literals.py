@@ -7,8 +7,6 @@ from invivo.core.redaction.spans import Span, lazy
 # How far the end of a literal of several lines is looked for.
 MAX_LITERAL = 32 << 10
 
-LINE_END = lazy(r"[\r\n]|\Z")
-
 _OPENING = lazy(
     r'(?:u8|[uUL])?R"(?P<tag>\w{0,16})\(|b?r(?P<hashes>#{1,8})"|(?:u8|[bBrRuUfFLN@$]{1,2})?'
     r"""(?:(?P<long>\"\"\"|'''|`|“|‘|&quot;|&apos;)|(?P<escapes>\\{0,15})(?P<quote>["']))"""
@@ -62,8 +60,12 @@ def literal_at(text: str, at: int, may_cross_lines: bool = False) -> Literal | N
 
 
 def line_end(text: str, at: int) -> int:
-    found = LINE_END().search(text, at)
-    return found.start() if found else len(text)
+    """Of a longer line, a value takes `MAX_LITERAL` characters."""
+    end = min(at + MAX_LITERAL, len(text))
+    for each in "\n\r":
+        if (found := text.find(each, at, end)) >= 0:
+            end = found
+    return end
 
 
 def _quoted(text: str, start: int, quote: str, escapes: int, may_cross_lines: bool) -> Literal:

@@ -19,7 +19,9 @@ _NUMBER_OR_DATE = lazy(
 _UUID = lazy(r"(?i)[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 _HEXADECIMAL = lazy(r"(?i)(?:0x)?(?=\d*[a-f])[0-9a-f]{16,}")
 _CONSONANTS = lazy(r"(?i)[b-df-hj-np-tv-xz]{6}")
+_KEYBOARD_RUN = lazy(r"(?i)abcde|qwert|asdf")
 _PATH = lazy(r"(?:~|\.{1,2})?(?:/[\w.@ -]*)+|[A-Za-z]:[\\/].*")
+_ABSOLUTE = lazy(r"/|[A-Za-z]:[\\/]|\\\\")
 _STAND_IN = lazy(
     r"(?:\$\{\{.*\}\}|\{\{.*\}\}|\{%.*%\}|<%.*%>|[$#]\{[^{}]*\}|\$\(.*\)|\$[A-Z_][A-Z_\d]*|\$\d"
     r"|\{(?:[A-Za-z_][\w.]*(?:[(\[].*[)\]])?|\d?)(?:![rsa])?(?::[^{}]{0,6})?\}|%\w+%|@[A-Z_]+@"
@@ -50,7 +52,8 @@ def looks_like_credential(value: str) -> bool:
         return True
     numbers = _DIGITS().findall(value)
     if not numbers:
-        return len(value) >= 16 and value.count("-") >= 2 and not value.startswith("-")
+        is_phrase = len(value) >= 16 and value.count("-") >= 2 and not value.startswith("-")
+        return is_phrase or bool(_KEYBOARD_RUN().search(value))
     if not any(each.isalpha() for each in value):
         return False
     if not value.replace(".", "_").replace("::", "_").isidentifier():
@@ -78,6 +81,14 @@ def looks_random(value: str) -> bool:
 
 def is_path(value: str) -> bool:
     return bool(_PATH().fullmatch(value[:MAX_JUDGED])) and not looks_random(value)
+
+
+def names_a_place(name: str, value: str) -> bool:
+    """`PWD` is the shell's folder or ODBC's password, and credentials may be a file's name."""
+    name = name.upper().strip("\"']")
+    if name.endswith("PWD"):
+        return bool(_ABSOLUTE().match(value))
+    return name.endswith(("CREDENTIALS", "KEY")) and is_path(value)
 
 
 def is_stand_in(value: str) -> bool:

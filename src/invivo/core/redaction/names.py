@@ -24,12 +24,13 @@ def words(text: str) -> frozenset[str]:
 
 
 # Every name with a hint has one of these in it, in lower case.
-STEMS = ("pass", "pw", "psw", "psk", "secret", "token", "key", "cred", "auth", "cookie", "jwt")
-STEMS += ("sess", "sig", "bearer", "pin", "mnemonic")
+STEMS = words("pass pw psw psk secret token key cred auth cookie jwt sess sig bearer pin mnemonic")
 CHINESE_STEMS = ("密码", "口令", "密钥", "秘钥", "私钥", "令牌")
 
 _WORD = lazy(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
 _IDENTIFIER = lazy(r"[\w-]+")
+_ITEM = lazy(r"[A-Za-z_.-]+\d?")
+_TWO_WORDS = lazy(r"[\w.-]+[ .](?i:key|token|pass)")
 _PASSWORD = lazy(
     r"\w*pass(?:word|wd|phrase|code)s?|\w*secrets?|(?:db|user|admin|root)?(?:pwd|pswd?)|psk"
     r"|(?:db|user|admin|root|pg|ssh|require|store|key)pass|(?:bind|root)pw|masterauth|pincode"
@@ -98,7 +99,11 @@ def hint_of(name: str) -> Hint:
 
 @lru_cache(maxsize=8192)
 def hint_in(expression: str) -> Hint:
-    """The strongest hint of any name in an expression."""
+    """The strongest hint of any name in an expression, or of a key such as `api.key`."""
+    if expression.startswith("--") and _ITEM().fullmatch(expression):
+        return hint_of_setting(expression)
+    if _TWO_WORDS().fullmatch(expression):
+        return max(hint_of(expression), *map(hint_of, _IDENTIFIER().findall(expression)))
     return max(map(hint_of, _IDENTIFIER().findall(expression)), default=Hint.NONE)
 
 
@@ -119,6 +124,13 @@ _IS_GRAMMAR = lazy(
     r"(?i)(?:^|[_.-])(?:[be]os|eof|pad|unk|sep|cls|mask|start|end|stop|proxy|fastcgi|uwsgi|grpc"
     r"|render|first|second|single|multi|two|low|high|must)[_.-]?(?:token|pass)$"
 )
+
+
+def hint_of_item(text: str) -> Hint:
+    """Of a string that may name the one after it, such as a header's name or a flag."""
+    if len(text) > MAX_NAME or not _ITEM().fullmatch(text):
+        return Hint.NONE
+    return hint_of_setting(text) if text[0] == "-" or "_" in text else hint_of(text)
 
 
 def _hint_at(parts: list[str], at: int, name: str) -> Hint:

@@ -15,10 +15,12 @@ _CONTENT = lazy(
     r"(?:<!\[CDATA\[(.{1,4096}?)\]\]>|([^<]*[^<\s])\s*+(?:</|\Z))"
 )
 _IS_A_NAME = lazy(
-    r"""(?i)(?:\b(?:name|key|ParameterKey)\\*["']?[ \t]*[:=][ \t]*\\*["']?|<(?:name|key)>)[\w.:]*$"""
+    r"""(?i)(?:\b(?:name|key|ParameterKey)\\*["']?[ \t]*[:=][ \t]*\\*["']?"""
+    r"|<(?:name|key)>)[\w.:]*$"
 )
 _FIELD = lazy(
-    r"""(?i)\b(?:(?P<value>(?:Parameter|default)?value)|name|key|valueFrom)\\*["']?[ \t]*+[:=][ \t]*+"""
+    r"""(?i)\b(?:(?P<value>(?:Parameter|default)?value)|name|key|valueFrom)\\*["']?"""
+    r"[ \t]*+[:=][ \t]*+"
     r"|(?P<element><(?:value|string)>)|[{}]|[\r\n][ \t]*+- |</(?:variable|property|entry)>"
 )
 _VALUE_BEFORE = lazy(

@@ -1,91 +1,56 @@
-"""Keeps secrets out of answers and stored reports.
+"""Walks any result, and masks what is secret in it.
 
-It works on any result: `Value` nodes go by their names, and dataclass fields say through their
-metadata that they hold a target's text. It guards against accidents, not against a caller who
-knows where a secret lies in memory.
+`Value` nodes go by their names, and dataclass fields say through their metadata what kind of text
+they hold.
 """
 
 import dataclasses
-import re
-from collections.abc import Iterable, Iterator, Mapping
-from functools import cache, lru_cache
-from itertools import pairwise
+import os
+from collections.abc import Iterator, Sequence
+from functools import cache
 from typing import Any, TypeVar
 
 from invivo.core.policy import Secrecy
+from invivo.core.redaction.known import Origin
+from invivo.core.redaction.looks import is_secret, looks_like_credential, names_a_place
+from invivo.core.redaction.names import Hint, hint_in, hint_of_item, words
+from invivo.core.redaction.redactor import Redactor
+from invivo.core.redaction.spans import MASK, masked
+from invivo.core.redaction.syntax import Syntax
 from invivo.core.values import Kind, Status, Value
 
 T = TypeVar("T")
 
-MASK = "<redacted>"
-
-# Field metadata. Secrets are masked in all three; `--hide-text` hides what the target made.
+# Field metadata. Secrets are masked in all; `--hide-text` hides the first two altogether.
 TARGET_TEXT = {"redact": "text"}
 COMMAND_LINE = {"redact": "command"}
-SOURCE_CODE = {"redact": "source"}
+SOURCE_CODE = {"redact": "code"}
+# A line of the file that the field `file` names.
+SOURCE_LINE = {"redact": "line"}
 
-_WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
-_SECRET = re.compile(
-    r"(?:^| )(?:\w*pass(?:word|wd|phrase)s?|db pass|\w*secrets?|(?:auth|access|api)?token"
-    r"|credentials?|authorization|cookies?|(?:api|private|access|signing|encryption) ?keys?)"
-    r"(?: |$)"
-)
-_ABOUT_A_SECRET = re.compile(r" (?:count|len|length|size|type|kind|index|pos|path|file|name)$")
-_ASSIGNED = re.compile(r"""(?<![\w.-])([\w.-]{3,80})(?:\[\d*\])?\\?["']?(?:[ \t]*[=:](?![=:]))""")
-_ASSIGNED_VALUE = re.compile(r"""[ \t]*(?:"([^"]*)|'([^']*)|(?:(?:Bearer|Basic) )?([^\s,;&"']+))""")
-_URL_PASSWORD = re.compile(r"(://[^/\s:@]*:)[^/\s@]+(?=@)")
-_TEXT_KINDS = (Kind.TEXT, Kind.BYTES, Kind.CHARACTER)
-_SHORTEST_KNOWN = 6
+# Fields of these names are in invivo's words, but can quote a target.
+_REMARKS = words("note notes summary problem partial pending how")
+_STRINGS = (Kind.TEXT, Kind.BYTES)
+_TEXT_KINDS = (*_STRINGS, Kind.CHARACTER)
+_NAMES_OF_A_NAME = words("name key first 0 [0] _0 item1")
+_NAMES_OF_A_VALUE = words("value second 1 [1] _1 item2 val values")
+_FIELD_NAMES = words("user username email login name host port id")
 
 
-@lru_cache(maxsize=4096)
-def looks_secret(name: str) -> bool:
-    """Whether a name, or any name in an expression, suggests a password, key or token."""
-    for identifier in re.findall(r"[\w-]+", name):
-        words = " ".join(_WORD.findall(identifier)).lower()
-        if _SECRET.search(words) and not _ABOUT_A_SECRET.search(words):
-            return True
-    return False
-
-
-def secrets_in(environment: Mapping[str, str]) -> list[str]:
-    return [value for name, value in environment.items() if looks_secret(name)]
-
-
-def redact(result: T, secrecy: Secrecy, known: Iterable[str] = ()) -> T:
+def redact(result: T, by: Redactor | Secrecy) -> T:
     """A copy of `result` without secrets. One that is found under its name is masked elsewhere."""
-    if secrecy is Secrecy.SHOW_SECRETS:
+    redactor = by if isinstance(by, Redactor) else Redactor(by)
+    if redactor.secrecy is Secrecy.SHOW_SECRETS:
         return result
-    hide_text = secrecy is Secrecy.HIDE_TEXT
-    first = _Redactor(hide_text, known)
-    redacted: T = first.any(result)
-    return _Redactor(hide_text, first.found).any(redacted) if first.found else redacted
+    walk, before = _Walk(redactor), redactor.known.additions
+    redacted: T = walk.any(result)
+    return redacted if redactor.known.additions == before else walk.any(result)
 
 
-def redact_json(data: object, secrecy: Secrecy) -> object:
-    """Data of free form goes by its keys, as a `Value` does by its name."""
-    if secrecy is Secrecy.SHOW_SECRETS:
-        return data
-    if isinstance(data, dict):
-        return {x: MASK if looks_secret(x) else redact_json(y, secrecy) for x, y in data.items()}
-    if isinstance(data, list):
-        return [redact_json(each, secrecy) for each in data]
-    return mask_line(data, secrecy, only_quoted=False) if isinstance(data, str) else data
-
-
-def mask_line(line: str, secrecy: Secrecy, only_quoted: bool) -> str:
-    """A line of a document. In code, what is not quoted is an expression and no secret."""
-    if secrecy is Secrecy.SHOW_SECRETS:
-        return line
-    return _Redactor(False, ()).scrub(line, only_quoted)
-
-
-class _Redactor:
-    def __init__(self, hide_text: bool, known: Iterable[str]) -> None:
-        self._hide_text = hide_text
-        long_enough = {each for each in known if len(each) >= _SHORTEST_KNOWN}
-        self._known = sorted(long_enough, key=len, reverse=True)
-        self.found: set[str] = set()
+class _Walk:
+    def __init__(self, redactor: Redactor) -> None:
+        self._redactor = redactor
+        self._hide_text = redactor.secrecy is Secrecy.HIDE_TEXT
 
     def any(self, item: Any) -> Any:
         if isinstance(item, Value):
@@ -97,65 +62,139 @@ class _Redactor:
             old = getattr(item, name)
             if not old or (role is None and isinstance(old, str | int | float)):
                 continue
-            new: object
-            if role == "command":
-                new = self._command(old)
-            elif role == "text" and self._hide_text:
-                new = MASK
-            else:
-                new = self.scrub(old, only_quoted=role == "source") if role else self.any(old)
+            new = self._field(item, role, old) if role else self.any(old)
             if new != old:
                 changes[name] = new
         return dataclasses.replace(item, **changes) if changes else item
 
-    def _value(self, value: Value) -> Value:
+    def _field(self, owner: Any, role: str, old: Any) -> object:
+        redactor = self._redactor
+        if role == "text":
+            return MASK if self._hide_text else redactor.text(old)
+        if role == "command":
+            words = redactor.arguments(old)
+            return (words[0], *[MASK] * (len(words) - 1)) if self._hide_text else tuple(words)
+        if role == "code":
+            return redactor.text(old, Syntax.CODE)
+        if role == "line":
+            return "\n".join(redactor.source([old], os.path.basename(owner.file)))
+        if isinstance(old, str):
+            return redactor.text(old)
+        if isinstance(old, list | tuple):
+            return type(old)(self._field(owner, role, each) for each in old)
+        return self.any(old)
+
+    def _value(self, value: Value, outer: Hint = Hint.NONE) -> Value:
+        """`outer` is what its place says about it, as the second item of a pair."""
         key = value.key and self._value(value.key)
-        secret = looks_secret(value.key.text if value.key else value.name)
-        if secret:
-            self.found.update(_texts(value))
-        # That a pointer is null gives nothing away, and often explains the crash.
-        hidden = (secret and value.kind is not Kind.NULL) or (
-            self._hide_text and value.kind in _TEXT_KINDS
-        )
-        if hidden and value.status is Status.OK:
+        name = value.key.text if value.key else value.name
+        hint = max(hint_in(name), outer) if outer else hint_in(name)
+        if value.status is not Status.OK:
+            note = value.note and self._redactor.text(value.note)
+            is_same = key is value.key and note == value.note
+            return value if is_same else dataclasses.replace(value, key=key, note=note)
+        if hint and _is_secret(value, name, hint):
+            for each in _secrets_of(value):
+                self._redactor.known.add(each.text, Origin.VARIABLE, each.next_offset is not None)
             return Value(value.name, value.type, Status.REDACTED, key=key)
-        text = self.scrub(value.text) if value.kind in _TEXT_KINDS else value.text
+        text = value.text
+        if value.kind in _TEXT_KINDS:
+            if self._hide_text:
+                return Value(value.name, value.type, Status.REDACTED, key=key)
+            is_cut, is_rest = value.next_offset is not None, value.offset > 0
+            text = masked(text, self._redactor.spans(text, is_cut=is_cut, is_rest=is_rest))
+        elif '"' in text or "'" in text:
+            # An adapter spells some objects itself.
+            text = self._redactor.text(text)
         if not (value.children or value.summary) and key is value.key and text == value.text:
             return value
-        children, summary = (tuple(map(self._value, x)) for x in (value.children, value.summary))
+        inner = min(hint, Hint.IF_CREDENTIAL) if hint else hint
+        summary = tuple([self._value(each, inner) for each in value.summary])
+        children = self._children(value, inner)
         return dataclasses.replace(value, key=key, text=text, children=children, summary=summary)
 
-    def _command(self, command: tuple[str, ...]) -> tuple[str, ...]:
-        words = list(command[:1])
-        for before, word in pairwise(command):
-            secret = before.startswith("-") and "=" not in before and looks_secret(before)
-            if secret:
-                self.found.add(word)
-            words.append(MASK if secret or self._hide_text else self.scrub(word))
-        return tuple(words)
+    def _children(self, value: Value, inner: Hint) -> tuple[Value, ...]:
+        children = value.children
+        hints = [_inherited(inner, value, each) for each in children] if inner else []
+        if len(children) > 1 and any(each.kind in _STRINGS for each in children[:3]):
+            hints = hints or [Hint.NONE] * len(children)
+            for at, hint in _named_by_siblings(value):
+                hints[at] = max(hints[at], hint)
+            if value.kind is Kind.SEQUENCE and not self._hide_text:
+                children = self._as_arguments(children)
+        if not hints:
+            return tuple([self._value(each) for each in children])
+        return tuple(map(self._value, children, hints))
 
-    def scrub(self, text: str, only_quoted: bool = False) -> str:
-        for secret in self._known:
-            text = text.replace(secret, MASK)
-        pieces, position = [], 0
-        for assigned in _ASSIGNED.finditer(text):
-            if assigned.start() < position or not looks_secret(assigned[1]):
-                continue
-            value = _ASSIGNED_VALUE.match(text, assigned.end())
-            if value and value.lastindex and not (only_quoted and value[3]):
-                pieces += [text[position : value.start(value.lastindex)], MASK]
-                position = value.end()
-        return _URL_PASSWORD.sub(rf"\1{MASK}", "".join(pieces) + text[position:])
+    def _as_arguments(self, items: tuple[Value, ...]) -> tuple[Value, ...]:
+        """A list of strings with a flag among them is read as a command line."""
+        if not any(each.text.startswith("-") and each.kind in _STRINGS for each in items):
+            return items
+        words = self._redactor.arguments([x.text if x.kind in _STRINGS else "" for x in items])
+        return tuple(
+            dataclasses.replace(item, text=word) if word and word != item.text else item
+            for item, word in zip(items, words, strict=True)
+        )
+
+
+def _is_secret(value: Value, name: str, hint: Hint) -> bool:
+    if hint is not Hint.ALWAYS:
+        return value.kind in _STRINGS and is_secret(hint, value.text)
+    # That it is null, empty or true gives nothing away, and often explains the failure.
+    if value.kind is Kind.NULL:
+        return False
+    if value.kind in _STRINGS:
+        is_empty = not value.text and not value.offset and value.next_offset is None
+        return not is_empty and not names_a_place(name, value.text)
+    return not (value.text.lower() in ("true", "false") and name.isidentifier())
+
+
+def _inherited(hint: Hint, whole: Value, part: Value) -> Hint:
+    """The members of a `token` are judged more mildly, since a lexer's has any text."""
+    is_holder = part.name.lower().strip("_") in ("value", "raw", "data", "0", "")
+    return hint if is_holder or whole.kind is not Kind.RECORD else min(hint, Hint.IF_RANDOM)
+
+
+def _secrets_of(value: Value, is_whole: bool = True) -> Iterator[Value]:
+    """A record of credentials also has a user's name and a host, which are no secrets."""
+    if value.kind in _STRINGS and (is_whole or looks_like_credential(value.text)):
+        yield value
+    for child in (*value.summary, *value.children):
+        hint = hint_in(child.key.text if child.key else child.name)
+        is_plain = value.kind in (Kind.POINTER, Kind.SEQUENCE) or len(value.children) == 1
+        yield from _secrets_of(child, hint is Hint.ALWAYS or (is_whole and is_plain))
+
+
+def _named_by_siblings(value: Value) -> Iterator[tuple[int, Hint]]:
+    """As in `("Cookie", x)`, `{name: "DB_PASSWORD", value: x}` and a flat list of headers."""
+    children = value.children
+    if value.kind is Kind.SEQUENCE:
+        for at in range(1, len(children)):
+            if children[at - 1].kind in _STRINGS and (hint := hint_of_item(children[at - 1].text)):
+                is_pair = len(children) == 2 and not _is_a_field_name(children[at])
+                yield at, hint if is_pair else min(hint, Hint.IF_CREDENTIAL)
+        return
+    roles = [(x.key.text if x.key else x.name).lower() for x in children]
+    for name in _with_role(children, roles, _NAMES_OF_A_NAME):
+        if children[name].kind in _STRINGS and (hint := hint_of_item(children[name].text)):
+            yield from ((at, hint) for at in _with_role(children, roles, _NAMES_OF_A_VALUE))
+
+
+def _with_role(children: Sequence[Value], roles: list[str], wanted: frozenset[str]) -> list[int]:
+    return [at for at in range(len(children)) if roles[at] in wanted]
+
+
+def _is_a_field_name(value: Value) -> bool:
+    if value.kind is Kind.SCALAR:
+        return True
+    is_a_name = value.text.replace("_", "").isalpha() and "_" in value.text
+    return value.text in _FIELD_NAMES or (is_a_name and bool(hint_of_item(value.text)))
 
 
 @cache
 def _fields(kind: type) -> tuple[tuple[str, str | None], ...]:
     fields = dataclasses.fields(kind) if dataclasses.is_dataclass(kind) else ()
-    return tuple((each.name, each.metadata.get("redact")) for each in fields)
-
-
-def _texts(value: Value) -> Iterator[str]:
-    if value.kind is Kind.TEXT:
-        yield value.text
-    for child in (*value.summary, *value.children):
-        yield from _texts(child)
+    return tuple(
+        (x.name, x.metadata.get("redact") or ("remark" if x.name in _REMARKS else None))
+        for x in fields
+    )

@@ -1,15 +1,18 @@
 """Finds the secrets in a text, by their shape and by the name before them."""
 
+import re
 from collections.abc import Iterator
 
 from invivo.core.redaction import blocks, code, pairs, settings
 from invivo.core.redaction.looks import is_secret
 from invivo.core.redaction.mentions import Mention, mentions
-from invivo.core.redaction.names import Hint, hint_of
-from invivo.core.redaction.shapes import shaped_secrets
+from invivo.core.redaction.names import STEMS, Hint, hint_of
+from invivo.core.redaction.shapes import CLUES, has_long_word, shaped_secrets
 from invivo.core.redaction.spans import Span, lazy, tidy
 from invivo.core.redaction.syntax import Syntax, syntax_of
 
+_SHORT = 500
+_ANY_CLUE = re.compile("|".join(map(re.escape, (*STEMS, *CLUES))).encode())
 _ONLY_WORD = lazy(r"(?<![^\r\n])(?![#;-])[^\s=:]++=*+(?![^\r\n])")
 _PGPASS = lazy(r"(?<![^\r\n])(?!#)(?:[^:\r\n]*+:){4}([^\r\n]++)")
 _NETRC = lazy(r"(?<!\S)password[ \t]++(\S++)")
@@ -30,8 +33,12 @@ def secrets_in_file(text: str, file_name: str) -> list[Span]:
 
 
 def secrets_in_text(text: str, syntax: Syntax = Syntax.TEXT) -> list[Span]:
-    spans = list(_secrets(text, syntax))
-    return tidy(text, spans) if spans else spans
+    """The same for output, a message or a string, of which most are short and have none."""
+    if len(text) < _SHORT and text.isascii():
+        lowered = text.encode().lower()
+        if not _ANY_CLUE.search(lowered) and not has_long_word(lowered):
+            return []
+    return tidy(text, _secrets(text, syntax))
 
 
 def _secrets(text: str, syntax: Syntax) -> Iterator[Span]:

@@ -2,15 +2,15 @@
 
 from invivo.core.redaction import blocks, code
 from invivo.core.redaction.literals import literal_at
-from invivo.core.redaction.looks import MAX_JUDGED, SCHEME, is_path, looks_like_credential
+from invivo.core.redaction.looks import MAX_JUDGED, SCHEME, looks_like_credential, names_a_place
 from invivo.core.redaction.mentions import Mention
 from invivo.core.redaction.names import Hint, hint_of_setting, words
 from invivo.core.redaction.spans import ANY_MASK, Lazy, Span, lazy
 from invivo.core.redaction.syntax import Syntax
 
 _SEPARATOR = lazy(
-    r"""(?:\\*["'])?\]?(?:\[\d*\])?[ \t]*+(?P<sign>:[-=](?=[^\r\n]{0,200}\})|=>|[:?+]?=(?!=)|%3[dD]"""
-    r"|:(?!:)|[：＝])[ \t]*+"
+    r"""(?:\\*["'])?\]?(?:\[\d*\])?[ \t]*+"""
+    r"(?P<sign>:[-=](?=[^\r\n]{0,200}\})|=>|[:?+]?=(?!=)|%3[dD]|:(?!:)|[：＝])[ \t]*+"
 )
 _SPACE = lazy(r"(?:[ \t]|\\\r?\n)++")
 _STARTS_A_LINE = lazy(r"\n[ \t]*(?:[<>#;*-]+ *)?(?:export |set )?[\w.:/-]*")
@@ -38,6 +38,8 @@ _IN_A_QUERY = lazy(r"""(?:[^\s&"'<]|&(?![\w.%\[\];-]{1,40}=))*+""")
 _ONE_WORD = lazy(r"(?:(?![,;&][\w.-]{1,40}=|\\[nr]|\\x0[ad]|</)\S)*+")
 _IN_BRACES = lazy(r"[^,}\]\r\n]*+")
 _SHELL_WORD = lazy(r"""(?:[^\s"'\\;|&)]|[;|&)](?=\w)|\\.|"(?:[^"\\\r\n]|\\.)*+"|'[^'\r\n]*+')*+""")
+
+_BEFORE_A_COMMAND = lazy(r"\S{1,200}+ (?:[\w.]*/|(?:[\w.-]{1,40}+ ){1,3}-)")
 
 _NO_VALUES = words("true false yes no on off null none nil undefined nan str string")
 # After `cannot read the secret:` comes a reason.
@@ -92,10 +94,10 @@ def after_space(mention: Mention, syntax: Syntax) -> list[Span]:
         is_help = word[0].strip("[],").replace("-", "_").lower() in _usage_words(mention.name)
         return [] if word[0][0] in "-<|>" or is_help else value_at(setting, at, syntax, _SHELL_WORD)
     is_first = bool(_STARTS_A_LINE().fullmatch(before)) and "#" not in before
-    if mention.name == "PASSWORD" or (is_first and not mention.inside):
-        if literal := literal_at(text, at):
-            is_own = not mention.inside or literal.end <= mention.inside[1]
-            return code.content(mention, literal) if is_own else []
+    is_keyword = mention.name == "PASSWORD" or (is_first and not mention.inside)
+    if is_keyword and (literal := literal_at(text, at)):
+        is_own = not mention.inside or literal.end <= mention.inside[1]
+        return code.content(mention, literal) if is_own else []
     if _DESCRIBES_A_LOGIN().search(before) and mention.name == "password":
         return value_at(mention, at, syntax, _ONE_WORD)
     if is_first and not is_code and syntax is not Syntax.SHELL:
@@ -170,11 +172,13 @@ def _extent(mention: Mention, sign: str, at: int, syntax: Syntax, is_first: bool
         if syntax is Syntax.SETTINGS:
             is_command = sign == "=" and before.startswith("\n\t") and text[at - 1] == "="
             return _SHELL_WORD if is_command else _TO_COMMENT
+        if sign == "=" and syntax is Syntax.TEXT and _BEFORE_A_COMMAND().match(text, at):
+            return _SHELL_WORD
         return _TO_LINE_END if syntax is Syntax.PROPERTIES else _TO_NEXT_PAIR
     if sign == ":" and before.rfind("{") > before.rfind("}"):
         return _IN_BRACES
     if mention.inside and mention.inside[0] == mention.start and mention.name.isupper():
-        return _TO_NEXT_PAIR
+        return _SHELL_WORD if _BEFORE_A_COMMAND().match(text, at) else _TO_NEXT_PAIR
     # A first word of only letters may be that of a phrase.
     first = text[at : at + MAX_JUDGED].partition(" ")[0]
     return _TO_NEXT_PAIR if sign in ":：" and first.isalpha() else _ONE_WORD
@@ -196,9 +200,8 @@ def _is_a_secret(mention: Mention, value: str, syntax: Syntax) -> bool:
     first = value.partition(" ")[0]
     if ANY_MASK().fullmatch(first) or value.lower().rstrip(".)") in _NO_VALUES:
         return False
-    if mention.name.upper() in ("PWD", "OLDPWD") or mention.name.upper().endswith("CREDENTIALS"):
-        if is_path(first):
-            return False
+    if names_a_place(mention.name, first):
+        return False
     if syntax is Syntax.SETTINGS:
         return mention.hides(value) and not _REFERENCE().fullmatch(value)
     if syntax in (Syntax.PROPERTIES, Syntax.SHELL):

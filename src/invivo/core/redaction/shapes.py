@@ -6,7 +6,7 @@ second to import, and reports values line by line without saying where they are.
 
 from collections.abc import Iterator
 
-from invivo.core.redaction.looks import is_stand_in, looks_like_credential, looks_random
+from invivo.core.redaction.looks import MAX_JUDGED, is_stand_in, looks_like_credential, looks_random
 from invivo.core.redaction.spans import Span, lazy
 
 MAX_KEY_BODY = 16 << 10
@@ -17,7 +17,7 @@ _AS_RUNS = bytes(ord("w") if each in _IN_A_KEY else ord(" ") for each in range(2
 
 _PREFIXED = lazy(
     r"(?:(?<![A-Za-z0-9])|(?<=\\[nrt])|(?<=%[0-9A-F]{2}))(?:"
-    r"(?P<jwt>eyJ[\w-]{8,}+(?:\.[\w-]++){1,4})"
+    r"(?P<jwt>eyJ[\w-]{8,2000}+(?:\.[\w-]++){1,4})"
     r"|(?:AKIA|ASIA|ABIA|ACCA)[A-Z0-9]{16}(?![A-Za-z0-9])"
     r"|(?:gh[pousr]|npm|hf|gsk|r8|whsec|shp(?:at|ca|pa|ss)|[sr]k_(?:live|test)|do[opr]_v1|lin_api"
     r"|sbp|ntn)_(?=[a-z]*+[A-Z0-9]|[a-z]{24})[A-Za-z0-9]{16,}+[\w-]*+"
@@ -29,6 +29,11 @@ _PREFIXED = lazy(
     r"|(?<=\d{8}:)AA[\w-]{33})"
 )
 _CUT_JWT = lazy(r"eyJ(?:hbGci|0eXAi|raWQi)[\w.-]*+")
+_AT_A_CUT = lazy(
+    r"""://[^\s:/?#"'\[]*+:(?!\d{1,5}(?:[/?#]|\Z))([^\s"'/@]++)\Z"""
+    r"|\b((?:gh[pousr]_|github_pat_|glpat-|xox[abp]-|[sr]k_live_|sk-(?:ant|proj)-|AKIA|AIza|eyJ)"
+    r"[\w.-]++)\Z|[Bb]earer (\S++)\Z"
+)
 _KEY_MARK = lazy(r"-----?[ ]?(BEGIN|END) [A-Z0-9 ]{0,30}PRIVATE KEY(?: BLOCK)?[ ]?-----?")
 # What separates the lines of a key in a file, in JSON, in a comment or in joined literals.
 _BETWEEN_LINES = (
@@ -38,6 +43,7 @@ _KEY_LINE = lazy(
     rf"{_BETWEEN_LINES}*+(?:(?:Proc-Type|DEK-Info|Version|Comment): [^\r\n\\]*+"
     r"|(?P<data>[A-Za-z0-9+/=]++))"
 )
+_END_OF_A_LINE = lazy(r"(?<=[ \t|\n])([A-Za-z0-9+/=]{4,}+)(?=[\r\n]|\Z)")
 _BASE64_LINE = lazy(r"[A-Za-z0-9+/=]{16,}")
 _USER_AND_PASSWORD = lazy(
     r"""://(?P<user>[^\s:/?#"'<>\\]{0,200}+)(?::(?P<password>(?:(?!://)[^\s"'`]){1,4096}+))?"""
@@ -60,6 +66,8 @@ _IN_CONTEXT = (
     ("redis-cli ", lazy(r"redis-cli (?:[^\r\n|;]{0,200}? )?-a " + _WORD)),
     ("$2", lazy(r"(\$2[abxy]\$\d\d\$[./A-Za-z0-9]{53})")),
 )
+# A text that has a shape has a long word, a name's stem, or one of these.
+CLUES = ("://", "basic ", *(words for words, _ in _IN_CONTEXT))
 _AFTER_A_SCHEME = lazy(r"(?:[Bb]earer|Basic) ([\w.~+/=-]{8,}+)")
 
 
@@ -75,12 +83,24 @@ def shaped_secrets(text: str, lowered: bytes) -> Iterator[Span]:
         for found in _AFTER_A_SCHEME().finditer(text):
             if looks_like_credential(found[1]):
                 yield found.span(1)
-    for words, pattern in _CONTEXTS:
-        if words in lowered:
+    yield from in_context(text, lowered)
+
+
+def in_context(text: str, lowered: bytes) -> Iterator[Span]:
+    """Those that a well-known command or address has in a fixed place."""
+    for words, pattern in _IN_CONTEXT:
+        if words.encode() in lowered:
             yield from (x.span(1) for x in pattern().finditer(text) if not is_stand_in(x[1]))
 
 
-_CONTEXTS = tuple((words.encode(), pattern) for words, pattern in _IN_CONTEXT)
+def has_long_word(lowered: bytes) -> bool:
+    return b"w" * _SHORTEST_KEY in lowered.translate(_AS_RUNS)
+
+
+def cut_secret(text: str) -> list[Span]:
+    """The start of a secret at the end of a text that was cut, too short to have its shape."""
+    found = _AT_A_CUT().search(text, max(len(text) - MAX_JUDGED, 0))
+    return [found.span(found.lastindex)] if found and found.lastindex else []
 
 
 def _prefixed(text: str, runs: bytes) -> Iterator[Span]:
@@ -99,10 +119,12 @@ def _prefixed(text: str, runs: bytes) -> Iterator[Span]:
 
 def _private_keys(text: str) -> Iterator[Span]:
     """A text that was cut may have only the first line of a key's frame, or only the last."""
-    done = 0
-    for mark in _KEY_MARK().finditer(text):
+    done, marks = 0, list(_KEY_MARK().finditer(text))
+    for mark, following in zip(marks, [*marks[1:], None], strict=False):
         if mark[1] == "BEGIN":
             body = _key_body(text, mark.end())
+            end = min(following.start() if following else len(text), mark.end() + MAX_KEY_BODY)
+            yield from _logged_lines(text, mark.end(), end)
         elif text[done : mark.start()].endswith("\n") or done == 0:
             body = _body_before(text, done, mark.start())
         else:
@@ -128,6 +150,18 @@ def _key_body(text: str, position: int) -> Span | None:
         if lines and lines[0][1] - lines[0][0] < 16:
             return None
     return (lines[0][0], lines[-1][1]) if lines else None
+
+
+def _logged_lines(text: str, position: int, end: int) -> Iterator[Span]:
+    """A log puts words of its own before each line of a key. Only the last line is short."""
+    is_first = True
+    for line in _END_OF_A_LINE().finditer(text, position, end):
+        is_full = len(line[1]) >= 60
+        if not is_first or is_full:
+            yield line.span(1)
+        if not is_first and not is_full:
+            return
+        is_first = is_first and not is_full
 
 
 def _body_before(text: str, earliest: int, mark: int) -> Span | None:

@@ -1,7 +1,8 @@
 """Stretches of a text, and how they are replaced by the mask."""
 
 import re
-from collections.abc import Callable, Iterable
+from bisect import bisect_left, bisect_right
+from collections.abc import Callable, Iterable, Sequence
 from functools import cache, partial
 
 # From a first character up to, but without, a last one.
@@ -51,6 +52,18 @@ def masked_lines(text: str, spans: Iterable[Span]) -> list[str]:
                 parts.append((start + len(line) - len(line.lstrip()), start + len(line)))
             start += len(line) + 1
     return masked(text, parts).split("\n")
+
+
+def split(spans: Iterable[Span], starts: Sequence[int], lengths: Sequence[int]) -> list[list[Span]]:
+    """The spans of a text as those of its pieces, which have these starts and lengths."""
+    pieces: list[list[Span]] = [[] for _ in lengths]
+    for start, stop in spans:
+        first = max(bisect_right(starts, start) - 1, 0)
+        for at in range(first, min(bisect_left(starts, stop), len(lengths))):
+            inside = max(start - starts[at], 0), min(stop - starts[at], lengths[at])
+            if inside[0] < inside[1]:
+                pieces[at].append(inside)
+    return pieces
 
 
 def _without(spans: list[Span], holes: list[Span]) -> list[Span]:

@@ -65,6 +65,7 @@ class Tools(Protocol):
         build: Sequence[Text] | None = ...,
         expect: Text | None = ...,
         times: int | None = ...,
+        env: Mapping[str, Text] | None = ...,
     ) -> Result:
         """Prove a fix. Runs the `build` command, replays a report's run (by default the last)
         and says `fixed`, `same_failure`, `different_failure` or `build_failed`. For wrong

@@ -16,12 +16,13 @@ from invivo.targets.report import Report
 
 
 def write_report(path: Path, report: Report, policy: Policy) -> None:
-    output = list(report.output_tail)
-    # A stored report has more of the output.
+    output, excerpts = list(report.output_tail), {}
+    # A stored report has more of the output, and of the source.
     with suppress(InvivoError):
         record = Archive(Storage(state_folder(), 0), policy.workspace).get(report.id or "")
         output = redact(record.output(), policy.secrecy)
-    _write(path, standalone(report, output, policy).encode(errors="backslashreplace"))
+        excerpts = record.excerpts()
+    _write(path, standalone(report, output, excerpts, policy).encode(errors="backslashreplace"))
 
 
 def write_picture(path: Path, png: str) -> None:

@@ -107,11 +107,13 @@ def run(
 @click.option("--build", metavar="COMMAND", help="The build command, quoted as for a shell.")
 @click.option("--expect", metavar="TEXT", help="Text that the output must contain.")
 @click.option("--times", type=int, help="How often to replay.")
+@click.option("--env", multiple=True, metavar="NAME=VALUE", help="A secret that was not stored.")
 @json_option
 @policy_options("all")
 def verify(policy: Policy, as_json: bool, build: str | None, **given: Any) -> None:
     """Build, replay a report's run and compare. The exit status is 0 only for `fixed`."""
     given["build"] = shell_command(build) if build else None
+    given["env"] = _pairs(given["env"], "--env") or None
     sys.exit(_call(policy, "verify", given, as_json).verdict != "fixed")
 
 

@@ -52,7 +52,7 @@ class Feed:
             page = log.read(EventQuery(cursor, limit=_AT_ONCE))
             cursor = page.cursor
             if page.events and "events" in self._tools:
-                rows = list(map(_row, redact(page.events, self._context.policy.secrecy)))
+                rows = list(map(_row, redact(page.events, self._context.redactor)))
                 yield {"events": rows, "cursor": cursor}
             await (asyncio.sleep(0) if page.more else self._news(cursor))
 
@@ -70,7 +70,7 @@ class Feed:
 
     async def _state(self) -> Message:
         policy, targets, listed = self._context.policy, self._context.targets, []
-        for info in redact(targets.open_targets(), policy.secrecy):
+        for info in redact(targets.open_targets(), self._context.redactor):
             stop = await targets.stop_at(info.address)
             told = {
                 key: getattr(info, key) for key in ("address", "name", "kind", "state", "runtime")
@@ -100,11 +100,11 @@ class Feed:
         return self._stored[1]
 
     def _read_storage(self) -> Message:
-        reports, changes, secrecy = [], [], self._context.policy.secrecy
+        reports, changes = [], []
         with suppress(InvivoError):
             changes = [vars(each) for each in self._context.journal.recent(_MOST_LISTED)]
             for record in self._context.archive.recent(_MOST_LISTED):
-                report = redact(record.report(), secrecy)
+                report = redact(record.report(), self._context.redactor)
                 told = {"id": record.id, "time": report.started, "pid": str(report.pid)}
                 words = {"headline": headline(report), "command": command_line(report.command)}
                 reports.append(

@@ -14,10 +14,10 @@ from invivo.answers.spelling import inline
 from invivo.core.dispatcher import Answer
 from invivo.core.journal import Change, State
 from invivo.core.policy import Secrecy
-from invivo.core.redaction import mask_line, redact
+from invivo.core.redaction import Redactor, redact
+from invivo.core.redaction.syntax import Syntax
 from invivo.core.text import clip, escape, printable
 from invivo.core.values import Kind, Status, Value
-from invivo.targets.report import Child
 
 Message = dict[str, Any]
 
@@ -32,8 +32,8 @@ _NEVER_TEXT = {"target", "action", "ref", "report", "change", "cursor", "runtime
 class Memory:
     """Its items are numbered as they come or change, so that a reader can ask for what is new."""
 
-    def __init__(self, secrecy: Secrecy) -> None:
-        self._secrecy = secrecy
+    def __init__(self, redactor: Redactor) -> None:
+        self._redactor = redactor
         self._numbers = itertools.count(1)
         self._calls: dict[str, Message] = {}
         self._samples: deque[Message] = deque(maxlen=MOST_SAMPLES)
@@ -45,6 +45,9 @@ class Memory:
     def began(self, request_id: str, tool: str, arguments: Mapping[str, object], by: str) -> None:
         if by == PAGE:
             return
+        # The command beside it may repeat a secret.
+        if isinstance(env := arguments.get("env"), dict):
+            self._redactor.expect((), {str(name): str(value) for name, value in env.items()})
         given = (f"{name}={self._shown(name, x)}" for name, x in arguments.items() if x is not None)
         told = {"tool": escape(clip(tool, 60)), "arguments": escape(clip(" ".join(given), 1000))}
         self._calls[request_id] = {"id": request_id, "time": time.time(), "by": by, **told}
@@ -67,7 +70,7 @@ class Memory:
     def sampled(self, target: str, values: Sequence[Value]) -> None:
         """A value that stays is recorded once a second."""
         leaves = (
-            x for each in redact(tuple(values), self._secrecy) for x in _leaves(each, each.name)
+            x for each in redact(tuple(values), self._redactor) for x in _leaves(each, each.name)
         )
         for name, leaf in itertools.islice(leaves, MOST_SERIES // 2):
             text, last = inline(leaf, 80), self._series.pop((target, name), None)
@@ -90,17 +93,16 @@ class Memory:
         return item
 
     def _shown(self, name: str, given: object) -> str:
-        is_hidden = self._secrecy is Secrecy.HIDE_TEXT and name not in _NEVER_TEXT
+        is_hidden = self._redactor.secrecy is Secrecy.HIDE_TEXT and name not in _NEVER_TEXT
         if name in _UNSHOWN or (is_hidden and not isinstance(given, int | float)):
             return "…"
         if isinstance(given, list) and name in ("command", "build"):
-            words = tuple(clip(str(each), 1000) for each in given[:100])
-            given = redact(Child(words, ""), self._secrecy).command
+            given = self._redactor.arguments([clip(str(each), 1000) for each in given[:100]])
         text = (
             given if isinstance(given, str) else json.dumps(given, ensure_ascii=False, default=str)
         )
-        is_code = name not in ("url", "text")
-        return printable(clip(mask_line(escape(text[:4000]), self._secrecy, is_code), 300))
+        syntax = Syntax.TEXT if name in ("url", "text", "target", "expect") else Syntax.CODE
+        return printable(clip(escape(self._redactor.text(clip(text, 4000), syntax)), 300))
 
 
 def _leaves(value: Value, name: str) -> Iterator[tuple[str, Value]]:

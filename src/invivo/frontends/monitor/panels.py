@@ -17,11 +17,14 @@ from invivo.core.events import Event, EventKind
 from invivo.core.journal import FILES, Entry
 from invivo.core.progress import no_progress
 from invivo.core.redaction import redact
+from invivo.diagnose.excerpts import lines_around, masked_again
+from invivo.diagnose.masked_output import without_secrets
 from invivo.documents import history
 from invivo.frontends.monitor import parts, report
 from invivo.frontends.monitor.markup import Tag, tag
 from invivo.frontends.monitor.memory import PAGE, Memory
-from invivo.targets.model import Reading, Thread
+from invivo.targets.model import Frame, Reading, Thread
+from invivo.targets.source import Sources
 from invivo.tools.context import Context
 
 T = TypeVar("T")
@@ -34,13 +37,13 @@ class Panels:
     def __init__(self, dispatcher: Dispatcher[Context], memory: Memory) -> None:
         self._dispatcher, self._memory = dispatcher, memory
         self._context = dispatcher.context(no_progress)
-        self._policy = self._context.policy
+        self._policy, self._redactor = dispatcher.policy, dispatcher.redactor
 
     def events(self, numbers: list[int]) -> list[Event]:
         """Those that are still in the log."""
         is_served = any(each.name == "events" for each in self._dispatcher.tools)
         found = filter(None, map(self._context.events.get, numbers if is_served else ()))
-        return redact(list(found), self._policy.secrecy)
+        return redact(list(found), self._redactor)
 
     async def event(self, number: int) -> Tag:
         if not (found := self.events([number])):
@@ -79,8 +82,9 @@ class Panels:
     async def report(self, report_id: str) -> Tag:
         def made() -> Tag:
             record = self._context.archive.get(report_id)
-            found = redact((record.report(), record.output()), self._policy.secrecy)
-            return report.article(*found, self._policy)
+            found = without_secrets(record.report(), record.output(), self._redactor)
+            excerpts = masked_again(record.excerpts(), self._redactor)
+            return report.article(*found, excerpts, self._policy)
 
         return await asyncio.to_thread(made)
 
@@ -112,7 +116,7 @@ class Panels:
         frames = [reading.frame] if reading.frame else []
         return tag(
             "div.halves",
-            [await asyncio.to_thread(parts.source, x, self._policy, _LINES_AROUND) for x in frames],
+            [await asyncio.to_thread(self._source, x) for x in frames],
             tag(
                 "div.variables",
                 parts.notes([*reading.notes, *caveats(frames, values_shown=True)]),
@@ -135,6 +139,9 @@ class Panels:
             "div",
             below or parts.value(found, expression, f"({expression})" if offset is None else None),
         )
+
+    def _source(self, frame: Frame) -> Tag:
+        return parts.source(frame, lines_around(frame, _LINES_AROUND, self._redactor, Sources()))
 
     def _thread(self, thread: Thread, overview: Overview, is_first: bool) -> Tag:
         own = thread.user_frames[0].index if thread.frames else None

@@ -3,18 +3,12 @@
 import json
 import os
 from collections.abc import Iterable, Sequence
-from contextlib import suppress
-from pathlib import Path
 
 from invivo.answers.frames import function_name
 from invivo.answers.spelling import CONTAINERS, inline, label
-from invivo.core.errors import InvivoError
 from invivo.core.policy import Policy
-from invivo.core.text import clip, decode_file, printable
+from invivo.core.text import clip, printable
 from invivo.core.values import Kind, Status, Value
-from invivo.documents.document import masked_line
-from invivo.documents.steps import node_at
-from invivo.formats.text_files import split_lines
 from invivo.frontends.monitor.markup import Tag, tag
 from invivo.targets.model import Frame
 
@@ -93,27 +87,17 @@ def short(file: str, policy: Policy) -> str:
     return file.removeprefix(workspace) if file.startswith(workspace) else os.path.basename(file)
 
 
-def source(frame: Frame, policy: Policy, around: int) -> Tag:
-    """The lines around a frame's, but only while the file still has that line there."""
-    line, lines = frame.line or 0, {}
-    with suppress(OSError, InvivoError):
-        file = Path(os.path.realpath(frame.file))
-        found = node_at(file) if frame.file and frame.source and not frame.stale else None
-        numbered = enumerate(split_lines(decode_file(found.data)) if found else (), 1)
-        lines = {
-            n: masked_line(x, file, policy.secrecy) for n, x in numbered if abs(n - line) <= around
-        }
-    told = "".join(frame.source.split()).removesuffix("…")
-    is_current = told and "".join(lines.get(line, "").split()).startswith(told)
-    if not is_current:
-        lines = {line: frame.source} if frame.source else {}
+def source(frame: Frame, around: dict[int, str]) -> Tag:
+    """`around` are the masked lines around the frame's, if they are to be had."""
+    line = frame.line or 0
+    lines = around or ({line: frame.source} if frame.source else {})
     rows = [
-        tag(f"div.line.{'current' * (n == line)}", tag("span.number", str(n)), clip(text, 400))
+        tag(f"div.line.{'current' * (n == line)}", tag("span.number", str(n)), text)
         for n, text in lines.items()
     ]
-    has_changed = frame.stale or (lines and not is_current)
-    remark = "The file has changed since, or is not here" if has_changed else "No source"
-    return tag("div.source", rows, None if is_current else tag("p.quiet", remark), tabindex=0)
+    remark = "The lines around it are not to be had" if lines else "No source"
+    remark = "The file has changed since" if frame.stale else remark
+    return tag("div.source", rows, None if around else tag("p.quiet", remark), tabindex=0)
 
 
 def notes(texts: Iterable[str]) -> list[Tag]:

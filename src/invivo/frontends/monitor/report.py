@@ -15,13 +15,15 @@ from invivo.answers.reports import headline
 from invivo.answers.spelling import command_line
 from invivo.core.policy import Policy
 from invivo.core.text import Page, count, size
+from invivo.diagnose.excerpts import LINES_AROUND
 from invivo.diagnose.folding import Recursion, fold
 from invivo.frontends.monitor import parts
 from invivo.frontends.monitor.markup import Content, Tag, tag, to_html
+from invivo.targets.archive import Excerpts
 from invivo.targets.model import Failure, Frame
 from invivo.targets.report import Line, Outcome, Report
 
-_OPEN_FRAMES, _MOST_FRAMES, _LINES_AROUND = 3, 200, 3
+_OPEN_FRAMES, _MOST_FRAMES = 3, 200
 _MOST_FAILURES, _MOST_ROWS = 50, 500
 _STYLES = "theme.css", "parts.css"
 
@@ -32,7 +34,7 @@ def tone(report: Report) -> str:
     return "bad"
 
 
-def article(report: Report, output: Sequence[Line], policy: Policy) -> Tag:
+def article(report: Report, output: Sequence[Line], excerpts: Excerpts, policy: Policy) -> Tag:
     outcome, _, told = headline(report).partition(": ")
     facts = {
         "Command": command_line(report.command, 2000),
@@ -49,7 +51,7 @@ def article(report: Report, output: Sequence[Line], policy: Policy) -> Tag:
         tag("dl.facts", (tag("div", tag("dt", x), tag("dd", y)) for x, y in facts.items())),
         parts.notes([*report.notes, *[f"{count(left_out, 'more failure')}"] * bool(left_out)]),
         (
-            _failure(x, not at and report.outcome is not Outcome.EXITED, policy)
+            _failure(x, not at and report.outcome is not Outcome.EXITED, excerpts, policy)
             for at, x in enumerate(failures)
         ),
         _listing(
@@ -62,33 +64,34 @@ def article(report: Report, output: Sequence[Line], policy: Policy) -> Tag:
     )
 
 
-def standalone(report: Report, output: Sequence[Line], policy: Policy) -> str:
+def standalone(report: Report, output: Sequence[Line], excerpts: Excerpts, policy: Policy) -> str:
     """It has no script, and its policy lets it load nothing."""
     folder = Path(__file__).with_name("static")
     style = "".join((folder / name).read_text("utf-8") for name in _STYLES)
     digest = base64.b64encode(hashlib.sha256(style.encode()).digest()).decode()
+    main = tag("main", article(report, output, excerpts, policy))
     return (
         '<!doctype html>\n<html lang="en"><head><meta charset="utf-8">'
         '<meta http-equiv="Content-Security-Policy" '
         f"content=\"default-src 'none'; style-src 'sha256-{digest}'\">"
         '<meta name="viewport" content="width=device-width, initial-scale=1">'
         f"{to_html(tag('title', headline(report)))}<style>{style}</style></head>"
-        f"{to_html(tag('body.standalone', tag('main', article(report, output, policy))))}</html>\n"
+        f"{to_html(tag('body.standalone', main))}</html>\n"
     )
 
 
-def _failure(failure: Failure, is_headline: bool, policy: Policy) -> Tag:
+def _failure(failure: Failure, is_headline: bool, excerpts: Excerpts, policy: Policy) -> Tag:
     stacks: list[Content] = []
     for thread in threads_shown(failure):
         doing = activity(thread, failure.threads)
         stacks += [
             tag("h3", f"Thread {thread_title(thread)} {doing}"),
-            _stack(thread.frames, policy, thread.goes_deeper),
+            _stack(thread.frames, excerpts, policy, thread.goes_deeper),
         ]
         stacks += parts.notes([f"partial stack: {thread.partial}"] * bool(thread.partial))
     for related in failure.related:
         title = related.title + f": {related.message}" * bool(related.message)
-        stacks += [tag("h3", title), _stack(related.frames, policy)]
+        stacks += [tag("h3", title), _stack(related.frames, excerpts, policy)]
     is_long = "\n" in failure.message or len(failure.message) > 200
     return tag(
         "section",
@@ -99,14 +102,16 @@ def _failure(failure: Failure, is_headline: bool, policy: Policy) -> Tag:
     )
 
 
-def _stack(frames: Sequence[Frame], policy: Policy, is_cut: bool = False) -> Tag:
+def _stack(
+    frames: Sequence[Frame], excerpts: Excerpts, policy: Policy, is_cut: bool = False
+) -> Tag:
     has_own = any(not each.library for each in frames)
     first = [each for each in frames if not each.library][:_OPEN_FRAMES]
 
     def rows() -> Iterator[Tag]:
         items = fold(frames, is_cut)[:_MOST_FRAMES]
         for is_library, run in groupby(items, lambda x: isinstance(x, Frame) and x.library):
-            made = [_frame(each, each in first, policy) for each in run]
+            made = [_frame(each, each in first, excerpts, policy) for each in run]
             if is_library and has_own:
                 yield tag(
                     "details.library", tag("summary", count(len(made), "library frame")), made
@@ -117,7 +122,7 @@ def _stack(frames: Sequence[Frame], policy: Policy, is_cut: bool = False) -> Tag
     return tag("div.stack", rows())
 
 
-def _frame(frame: Frame | Recursion, is_open: bool, policy: Policy) -> Tag:
+def _frame(frame: Frame | Recursion, is_open: bool, excerpts: Excerpts, policy: Policy) -> Tag:
     if isinstance(frame, Recursion):
         return tag("p.quiet", recursion_line(frame))
     title = parts.frame_title(frame, policy)
@@ -126,10 +131,17 @@ def _frame(frame: Frame | Recursion, is_open: bool, policy: Policy) -> Tag:
     return tag(
         "details.frame",
         tag("summary", title),
-        parts.source(frame, policy, _LINES_AROUND),
+        parts.source(frame, _around(frame, excerpts)),
         parts.values(frame.variables) if frame.variables else None,
         open=is_open,
     )
+
+
+def _around(frame: Frame, excerpts: Excerpts) -> dict[int, str]:
+    """The file is not read again: which of its literals are secret was known only to the run."""
+    line, stored = frame.line or 0, excerpts.get(frame.file, {})
+    numbers = range(line - LINES_AROUND, line + LINES_AROUND + 1) if line in stored else ()
+    return {each: stored[each] for each in numbers if each in stored}
 
 
 def _listing(title: str, lines: Iterable[str]) -> Tag | None:

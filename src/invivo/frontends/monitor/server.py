@@ -88,7 +88,7 @@ class _Embedded(uvicorn.Server):
 class _Site:
     def __init__(self, dispatcher: Dispatcher[Context]) -> None:
         self._dispatcher = dispatcher
-        self.memory = dispatcher.onlooker = Memory(dispatcher.policy.secrecy)
+        self.memory = dispatcher.onlooker = Memory(dispatcher.redactor)
         dispatcher.context(no_progress).watches.on_sample = self.memory.sampled
         self.feed, self._panels = Feed(dispatcher, self.memory), Panels(dispatcher, self.memory)
         panels = self._panels

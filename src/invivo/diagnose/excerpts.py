@@ -1,0 +1,58 @@
+"""The source around a report's frames, masked while the secrets of the run are still known."""
+
+import os
+from collections.abc import Iterator
+from itertools import islice
+
+from invivo.core.redaction import MASK, Redactor
+from invivo.core.text import clip
+from invivo.targets.archive import Excerpts
+from invivo.targets.model import Frame
+from invivo.targets.report import Report
+from invivo.targets.source import Sources
+
+# Of the places that one report stores.
+MAX_EXCERPTS = 200
+MAX_WIDTH = 400
+LINES_AROUND = 3
+# A secret of several lines can start this far above an excerpt.
+_CONTEXT_LINES = 60
+
+
+def excerpts_of(report: Report, redactor: Redactor) -> Excerpts:
+    excerpts: Excerpts = {}
+    places, sources = {(x.file, x.line): x for x in _frames(report) if x.source}, Sources()
+    for frame in islice(places.values(), MAX_EXCERPTS):
+        if lines := lines_around(frame, LINES_AROUND, redactor, sources):
+            excerpts.setdefault(frame.file, {}).update(lines)
+    return excerpts
+
+
+def masked_again(excerpts: Excerpts, redactor: Redactor) -> Excerpts:
+    """The server that stored them may have hidden less."""
+    masked = {}
+    for file, lines in excerpts.items():
+        texts = redactor.source(list(lines.values()), os.path.basename(file))
+        masked[file] = dict(zip(lines, texts, strict=True))
+    return masked
+
+
+def lines_around(frame: Frame, around: int, redactor: Redactor, sources: Sources) -> dict[int, str]:
+    """By their numbers. There are none unless the file still has the frame's line there."""
+    if not frame.source or not frame.line or frame.stale:
+        return {}
+    first = max(frame.line - around - _CONTEXT_LINES, 1)
+    lines = sources.lines(frame.file, first, frame.line + around + _CONTEXT_LINES)
+    start = "".join(frame.source.partition(MASK)[0].split()).removesuffix("…")
+    own = lines[frame.line - first : frame.line - first + 1]
+    if not own or not "".join(own[0].split()).startswith(start):
+        return {}
+    numbered = enumerate(redactor.source(lines, os.path.basename(frame.file)), first)
+    return {n: clip(text, MAX_WIDTH) for n, text in numbered if abs(n - frame.line) <= around}
+
+
+def _frames(report: Report) -> Iterator[Frame]:
+    for failure in report.failures:
+        stacks = [each.frames for each in failure.threads]
+        stacks[1:1] = [each.frames for each in failure.related]
+        yield from (frame for stack in stacks for frame in stack)

@@ -1,0 +1,60 @@
+"""Keeps the secrets of a run's environment out of its report, and finds them for a replay."""
+
+import os
+from collections.abc import Mapping
+from dataclasses import replace
+
+from invivo.core.errors import Code, InvivoError
+from invivo.core.redaction import Redactor
+from invivo.core.redaction.environment import may_hold_a_secret, secrets_in_variable
+from invivo.core.text import printable
+from invivo.targets.archive import Record
+from invivo.targets.report import Invocation
+
+
+def secret_variables(environment: Mapping[str, str], redactor: Redactor) -> dict[str, str]:
+    return {
+        name: value
+        for name, value in environment.items()
+        if may_hold_a_secret(name, value) or redactor.known.spans(value)
+    }
+
+
+def restored(record: Record, given: Mapping[str, str]) -> tuple[Invocation, list[str]]:
+    """The run as it was, and notes on how its environment may differ.
+
+    A secret comes from `given`, else from this server's memory, else from its environment.
+    """
+    invocation, withheld = record.invocation(), record.withheld()
+    names = [*withheld.given, *withheld.inherited]
+    # An older report does not say which inherited secrets it left out.
+    own = (
+        names
+        if withheld.is_listed
+        else [x for x, y in os.environ.items() if secrets_in_variable(x, y)]
+    )
+    inherited = {name: os.environ[name] for name in own if name in os.environ}
+    env = inherited | invocation.env | withheld.remembered | dict(given)
+    if missing := [name for name in withheld.given if name not in env]:
+        raise InvivoError(
+            Code.BAD_ARGUMENTS,
+            f"{record.id} ran with {_listed(missing)}, and secrets are not stored",
+            "Give `env` with the same values (at a shell, --env NAME=VALUE)",
+        )
+    remarks = {
+        "taken from invivo's environment, not from the run's `env`": [
+            x for x in withheld.given if x not in withheld.remembered and x not in given
+        ],
+        "set for the run but not for the replay, and can be given as `env`": [
+            x for x in withheld.inherited if x not in env
+        ],
+        "not as in the run": [
+            x for x in given if x not in names and invocation.env.get(x) != given[x]
+        ],
+    }
+    notes = [f"{_listed(found)}: {remark}" for remark, found in remarks.items() if found]
+    return replace(invocation, env=env), notes
+
+
+def _listed(names: list[str]) -> str:
+    return ", ".join(f"`{printable(each)}`" for each in names)
