@@ -1,14 +1,15 @@
 """Where the secrets of a document are. In the samples, each stands between ⟦ and ⟧."""
 
 import re
+from pathlib import Path
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from invivo.core.redaction import secrets_in_file
+from tests.secrets.samples import RANDOM, read, unmarked
 
-RANDOM = "h7Tq2Vx9Lm4Zr8Kd3Wn6Bs1Yc5Pf0GjAe2Ru"
 BODY = "\n".join([RANDOM + RANDOM[:28]] * 3 + ["Qw=="])
 BEGIN, END = (f"-----{each} RSA PRIVATE KEY-----" for each in ("BEGIN", "END"))
 JWT = ".".join(["eyJ" + "hbGciOiJIUzI1NiJ9", "eyJ" + "zdWIiOiI0MiJ9", RANDOM])
@@ -132,10 +133,7 @@ SAMPLES = {
     "api_key.txt": ["⟦oak⟧\n"],
 }
 MARKED = [(name, each) for name, samples in SAMPLES.items() for each in samples]
-
-
-def unmarked(sample):
-    return re.sub("[⟦⟧]", "", sample)
+MARKED += read(Path(__file__).with_name("samples.txt"))
 
 
 def marked(text, name):

@@ -3,7 +3,7 @@
 from invivo.core.redaction.literals import Literal, literal_at
 from invivo.core.redaction.looks import MAX_JUDGED, SCHEME, looks_like_credential
 from invivo.core.redaction.mentions import Mention
-from invivo.core.redaction.names import Hint, hint_of_setting
+from invivo.core.redaction.names import Hint, hint_of, hint_of_setting, is_a_field_name
 from invivo.core.redaction.spans import Span, lazy
 
 # Of a list or a map under a secret's name.
@@ -14,13 +14,17 @@ _ASSIGNMENT = lazy(
     r"""(?:\\*["'`”])?(?:\]|\[\w*\]|\.(?:[Vv]alue|[Tt]ext|内容))?[?!]?[ \t]*+(?:"""
     r"(?P<compares>[=!]==?|<>|≠|\.(?:equals\w*|Equals|compare\w*)\()"
     r"|:=|=>|<-|＝|(?:\?\?|\|\||\+)?="
-    rf"|(?:AT %\S+ )?:[ \t]*+{_TYPE}:?=(?![=>])|(?:string|\[\]byte|As String)[ \t]*+="
+    rf"|(?:AT %\S+ )?:[ \t]*+{_TYPE}:?=(?![=>])"
+    r"|(?:string|\[\]byte|As String|\{ get;[\w; ]{0,20}\})[ \t]*+="
     r"|(?P<colon>:(?!:)))"
 )
 _IS_A_CONDITION = lazy(
     r"""(?:\?[ \t]*["']?[\w.$]*|\b(?:case|class|lambda)[ \t]+["']?[\w.]*"""
     r"""|^\s*(?:if|elif|while|for|def|with|except) [^{(]*|-> [\w.]*)$"""
 )
+_EARLIER_NAMES = lazy(r"\n\s*(?:[\w.]+, )+[\w.]*")
+_ITEM_AND_COMMA = lazy(r"""[ \t]*+(?:"[^"\r\n]{0,200}+"|'[^'\r\n]{0,200}+'|[\w.]{1,80}+),""")
+_DOCSTRING = lazy(r"""[ \t]*+[\r\n]\s{0,200}+r?(?:"{3}|'{3}|`{3})""")
 _WRAPPER = lazy(
     r"(?:\s|\\(?=[\r\n])|[(&]|new |(?:[\w.]+\.|\w+::)?(?:\w*Str(?:ing)?\w*(?:::\w+)?|\[\]byte|str"
     r"|string|bytes|bytearray|Secret\w*(?:::\w+)?|Some|from|of|b64decode|fromhex|atob|dedent|_T"
@@ -36,7 +40,7 @@ _ALTERNATIVE = lazy(
 )
 _OTHER_BRANCH = lazy(r"[ \t]+:[ \t]+")
 _ANY_CALL = lazy(r"[\w.:]{1,80}+\(")
-_NUMBER = lazy(r"\d{4,}+(?![\w.])")
+_NUMBER = lazy(r"(?:\d{4,}+|0x[0-9A-Fa-f]{8,}+)(?![\w.])")
 _BYTES = lazy(
     r"(?:\[\w*\]\w+)?[{\[]\s*+((?:0x[0-9a-fA-F]{1,2}\s*+,\s*+){7,}+(?:0x[0-9a-fA-F]{1,2})?)"
 )
@@ -51,11 +55,20 @@ _TAKES_A_SECRET = lazy(
 _COPIES_OR_COMPARES = lazy(
     r"(?:(?:str|wcs|mem)n?(?:case|i)?(?:cpy|cmp|lcpy)\w*\([\w.>*&-]*|\.常量 \w*)$"
 )
+_COMPARED_WITH = lazy(r'"([^"\r\n]+)"\.equals\($')
+_DEFAULT = lazy(r"""["'][ \t]*+[,{][^(){}]{0,200}?\bdefault[ \t]*+=[ \t]*+""")
 _NEXT_ARGUMENT = lazy(r"[ \t]*+,\s{0,200}+")
 _NEXT_ITEM = lazy(r"""\\*["'][ \t]*+,\s{0,200}+""")
 _OPENS_A_PAIR = lazy(r"""(?P<call>\w*)[(\[{]\s*b?\\*["'][\w.]*$""")
 _CLOSES_A_PAIR = lazy(r"\s{0,200}+[)\]}]")
-_SETS_OR_GETS = lazy(r"(?i)^(?:set|put|add|append|insert|define)|env|header|property|default")
+_SETS_OR_GETS = lazy(
+    r"(?i)^(?:set|put|add|append|insert|define)|env|header|property|default|^String(?:Var)?P?$"
+)
+_NO_SECRET = lazy(
+    r"(?i)[a-z ]+: ?|true|false|include|omit|same-origin|[~^]?\d{1,3}\.\d{1,3}\.\d{1,3}"
+)
+_LETTERS_AND_DIGITS = lazy(r"[a-z]{3,}(?!256|512)\d{3,}")
+_VARIABLE_NAME = lazy(r"[A-Z]+(?:_[A-Z]+)+")
 _PLAIN_WORDS = lazy(r"[A-Za-z_ .-]*")
 
 
@@ -66,11 +79,22 @@ def assigned(mention: Mention) -> list[Span]:
         return []
     if operator["colon"] and _IS_A_CONDITION().search(mention.before):
         return []
+    if operator["colon"] and _DOCSTRING().match(text, operator.end()):
+        return []
     if operator["compares"]:
         found = literal_at(text, _skip_wrappers(text, operator.end()))
-        is_a_name = found and text[mention.stop] in "\"'"
-        return content(mention, found) if found and not is_a_name else []
-    return expression(mention, operator.end())
+        is_quoted = text[mention.stop] in "\"'"
+        return content(mention, found) if found and not is_quoted else []
+    return expression(mention, _own_item(mention, operator.end()))
+
+
+def _own_item(mention: Mention, at: int) -> int:
+    """In `user, password = "a", "b"`, where the value for this name starts."""
+    names = _EARLIER_NAMES().fullmatch(mention.before)
+    for _name in range(names[0].count(",") if names else 0):
+        if item := _ITEM_AND_COMMA().match(mention.text, at):
+            at = item.end()
+    return at
 
 
 def expression(mention: Mention, at: int) -> list[Span]:
@@ -102,6 +126,8 @@ def collection(mention: Mention, bracket: int) -> list[Span]:
     """Each item of `api_keys = [...]` is a secret. In a map, only what looks like one is."""
     text, spans = mention.text, []
     doubtful = mention._replace(hint=min(mention.hint, Hint.IF_CREDENTIAL))
+    if "tokens" in mention.name.lower() and mention.hint is not Hint.ALWAYS:
+        mention = doubtful = mention._replace(hint=Hint.IF_RANDOM)
     is_list = text[bracket] != "{" or text[bracket + 1 : bracket + 2] == '"'
     depth, position = 0, bracket
     while found := _IN_A_COLLECTION().search(text, position, bracket + MAX_COLLECTION):
@@ -128,6 +154,10 @@ def argument(mention: Mention) -> list[Span]:
         is_given = _TAKES_A_SECRET().search(mention.before + mention.name.rpartition(".")[2])
     elif opening := _NEXT_ARGUMENT().match(text, mention.stop):
         is_given = _COPIES_OR_COMPARES().search(mention.before)
+    elif compared := _COMPARED_WITH().search(
+        text, max(mention.start - MAX_JUDGED, 0), mention.start
+    ):
+        return content(mention, Literal(*compared.span(1), mention.start))
     else:
         return []
     literal = literal_at(text, opening.end()) if is_given else None
@@ -137,6 +167,9 @@ def argument(mention: Mention) -> list[Span]:
 def next_item(mention: Mention) -> list[Span]:
     """As in `("Authorization", "x")` and `["--password", "x"]`."""
     text = mention.text
+    if default := _DEFAULT().match(text, mention.stop):
+        literal = literal_at(text, default.end())
+        return content(mention, literal) if literal else []
     comma = _NEXT_ITEM().match(text, mention.stop)
     if not comma or not (literal := literal_at(text, comma.end())):
         return []
@@ -151,24 +184,30 @@ def next_item(mention: Mention) -> list[Span]:
     if _SETS_OR_GETS().search(opening["call"]) or (opening["call"] and mention.name.isupper()):
         return content(mention, literal)
     # A list of field names has this form too.
-    if _PLAIN_WORDS().fullmatch(value) and not SCHEME().match(value):
-        return []
-    is_pair = _CLOSES_A_PAIR().match(text, literal.end) and not value.isidentifier()
+    is_a_tuple = opening[0].startswith("(") and not is_a_field_name(value)
+    is_plain = _PLAIN_WORDS().fullmatch(value) and not SCHEME().match(value)
+    is_pair = _CLOSES_A_PAIR().match(text, literal.end) and (is_a_tuple or not is_plain)
     return content(mention, literal) if is_pair or looks_like_credential(value) else []
 
 
 def content(mention: Mention, literal: Literal) -> list[Span]:
     text, (start, stop) = mention.text, literal.span
+    if text.startswith(("\n", "\r"), start):
+        start = stop - len(text[start:stop].lstrip())
     if scheme := SCHEME().match(text, start, stop):
         start = scheme.end()
     value = text[start : min(stop, start + MAX_JUDGED + 1)]
-    if not mention.hides(value) or _is_its_name(value, mention.name):
+    if mention.name in ("token", "TOKEN") and _LETTERS_AND_DIGITS().fullmatch(value):
+        return [(start, stop)]
+    if not mention.hides(value) or _NO_SECRET().fullmatch(value) or _is_a_name(value, mention.name):
         return []
     return [(start, stop)]
 
 
-def _is_its_name(value: str, name: str) -> bool:
-    """As in `AUTHORIZATION = "authorization"`. A password may well be `password`."""
+def _is_a_name(value: str, name: str) -> bool:
+    """As in `COOKIE = "cookie"` and `KEY = "API_KEY"`. A password may well be `password`."""
+    if _VARIABLE_NAME().fullmatch(value) and hint_of(value):
+        return True
     value, name = (each.lower().replace("-", "").replace("_", "") for each in (value, name))
     return name.endswith(value) and len(value) > 5 and value not in ("password", "secret")
 

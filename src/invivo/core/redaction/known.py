@@ -26,7 +26,7 @@ _REST_OF_A_TEXT = lazy(r"""(?:[^\r\n]|\r?\n(?=\S{16}))*+""")
 _EVERYDAY = words(
     """postgres postgresql mariadb mongodb rabbitmq elastic elasticsearch oracle sqlite keycloak
     grafana airflow docker ubuntu vagrant jenkins tomcat django wordpress minioadmin password
-    passwd secret secrets changeme changeit default example sample testing development develop
+    passwd secret secrets default example sample testing development develop
     production staging localhost database server client system service master manager public
     private administrator username account access enabled disabled required optional include
     unknown invalid missing string python config welcome backend frontend"""
@@ -44,7 +44,7 @@ class Origin(Enum):
 class _Reach(Enum):
     ANYWHERE = auto()
     WHOLE_WORD = auto()
-    LITERAL_IN_SOURCE = auto()
+    LAST_ARGUMENT = auto()
 
 
 class _Secret(NamedTuple):
@@ -81,9 +81,7 @@ class KnownSecrets:
         self._all = None
         self.additions += 1
 
-    def spans(
-        self, text: str, is_cut: bool = False, is_source: bool = False, is_rest: bool = False
-    ) -> list[Span]:
+    def spans(self, text: str, is_cut: bool = False, is_rest: bool = False) -> list[Span]:
         """`is_cut` says that the text goes on, and `is_rest` that its start is missing."""
         if (known := self._all) is None:
             pools = [list(each.values()) for each in self._by_origin.values()]
@@ -91,7 +89,7 @@ class KnownSecrets:
         spans: list[Span] = []
         for secret in known:
             if secret.start in text:
-                spans += _occurrences(secret, text, is_cut, is_source)
+                spans += _occurrences(secret, text, is_cut)
             if secret.reach is _Reach.ANYWHERE and (is_cut or len(secret.text) > _TELLING):
                 spans += _pieces(secret, text, is_cut, is_rest)
         return spans
@@ -99,7 +97,7 @@ class KnownSecrets:
 
 def _reach_of(secret: str) -> _Reach:
     if len(secret) < _SHORTEST or secret.lower() in _EVERYDAY:
-        return _Reach.LITERAL_IN_SOURCE
+        return _Reach.LAST_ARGUMENT
     return _Reach.WHOLE_WORD if _WORD().fullmatch(secret) else _Reach.ANYWHERE
 
 
@@ -112,14 +110,17 @@ def _spellings(secret: str) -> Iterable[str]:
     return dict.fromkeys([secret, json.dumps(secret)[1:-1], *in_url, repr(data)[2:-1]])
 
 
-def _occurrences(secret: _Secret, text: str, is_cut: bool, is_source: bool) -> Iterator[Span]:
+def _occurrences(secret: _Secret, text: str, is_cut: bool) -> Iterator[Span]:
     stop = 0
     while (start := text.find(secret.start, stop)) >= 0:
         stop = start + _common(secret.text, text, start)
         before, after = text[start - 1 : start] if start else "", text[stop : stop + 1]
         is_whole = stop - start == len(secret.text)
-        if secret.reach is _Reach.LITERAL_IN_SOURCE:
-            is_found = is_source and is_whole and before in ('"', "'") and after == before
+        if secret.reach is _Reach.LAST_ARGUMENT:
+            is_last = text.endswith((f", {before}", f"({before}"), 0, start)
+            is_found = (
+                is_whole and is_last and before in "'\"" and text.startswith(f"{before})", stop)
+            )
         elif secret.reach is _Reach.WHOLE_WORD:
             is_alone = not (before.isalnum() or after.isalnum() or {before, after} & set("/\\_"))
             is_found = is_whole and (is_alone or (after == "\\" and not before.isalnum()))

@@ -11,6 +11,8 @@ _OPENING = lazy(
     r'(?:u8|[uUL])?R"(?P<tag>\w{0,16})\(|b?r(?P<hashes>#{1,8})"|(?:u8|[bBrRuUfFLN@$]{1,2})?'
     r"""(?:(?P<long>\"\"\"|'''|`|“|‘|&quot;|&apos;)|(?P<escapes>\\{0,15})(?P<quote>["']))"""
 )
+# In C#, a backslash escapes nothing after an @.
+_VERBATIM = lazy(r'(?:[^"]|""){0,4096}+"')
 _CLOSERS = {"“": "”", "‘": "’"}
 _QUOTE_OR_LINE_END = lazy(r"""(?<!\\)(\\*+)(["']|\r\n?|\n)""")
 _BEFORE_A_LINE_END = lazy(r"[ \t]*(?:[\r\n#]|\Z)")
@@ -43,6 +45,8 @@ def literal_at(text: str, at: int, may_cross_lines: bool = False) -> Literal | N
     if not (opening := _OPENING().match(text, at)):
         return None
     start = opening.end()
+    if opening[0] in ('@"', '$@"', '@$"') and (verbatim := _VERBATIM().match(text, start)):
+        return Literal(start, verbatim.end() - 1, verbatim.end())
     if quote := opening["quote"]:
         return _quoted(text, start, quote, len(opening["escapes"]), may_cross_lines)
     if long := opening["long"]:

@@ -11,7 +11,7 @@ SCHEME = lazy(r"(?i)(?:bearer|basic|token|digest|negotiate|ntlm|apikey|bot|oauth
 
 _PIECE = lazy(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|[0-9]+")
 _DIGITS = lazy(r"[0-9]+")
-_ONE_WORD = lazy(r"[\w.~+/=:|@!#$%^&*-]+")
+_ONE_WORD = lazy(r"(?a)[\w.~+/=:@!#$%^&*-]+(?:\|[\w=-]{16,})?")
 _NUMBER_OR_DATE = lazy(
     r"(?i)[-+]?(?:0x[0-9a-f_]{1,16}|0[bo][0-7_]+|[\d_.]+(?:e[-+]?\d+)?)[a-z]{0,3}\d{0,2}"
     r"|\d{4}-\d\d-\d\d[\dTZ:.+-]*"
@@ -20,13 +20,15 @@ _UUID = lazy(r"(?i)[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 _HEXADECIMAL = lazy(r"(?i)(?:0x)?(?=\d*[a-f])[0-9a-f]{16,}")
 _CONSONANTS = lazy(r"(?i)[b-df-hj-np-tv-xz]{6}")
 _KEYBOARD_RUN = lazy(r"(?i)abcde|qwert|asdf")
+_SAYS_SECRET = lazy(r"(?i)(?<![a-z])(?:secret|token|pass(?:word)?|key)(?![a-z])")
 _PATH = lazy(r"(?:~|\.{1,2})?(?:/[\w.@ -]*)+|[A-Za-z]:[\\/].*")
 _ABSOLUTE = lazy(r"/|[A-Za-z]:[\\/]|\\\\")
 _STAND_IN = lazy(
-    r"(?:\$\{\{.*\}\}|\{\{.*\}\}|\{%.*%\}|<%.*%>|[$#]\{[^{}]*\}|\$\(.*\)|\$[A-Z_][A-Z_\d]*|\$\d"
+    r"(?:\$\{\{.*\}\}|\{\{.*\}\}|\{%.*%\}|<%.*%>|[$#]\{[^{}]*\}|\$\(.*\)"
+    r"|\$[A-Z_][A-Z_\d]*|\$[a-z]+_[a-z_]+|\$\d"
     r"|\{(?:[A-Za-z_][\w.]*(?:[(\[].*[)\]])?|\d?)(?:![rsa])?(?::[^{}]{0,6})?\}|%\w+%|@[A-Z_]+@"
     r"|%(?:\(\w+\)|[-.*#+\d]*)[sdrvqwx]|<[A-Za-z][A-Za-z _-]*>|\[(?i:redacted|filtered|hidden)\]"
-    r"|\\[nrt]|[-\s:;,./=?*•…\"'])+"
+    r"|\{await .*\}|<[.…]+>|\\[nrt]|[-\s:;,./=?*•…\"'])+"
 )
 
 
@@ -36,7 +38,7 @@ def is_secret(hint: Hint, value: str) -> bool:
         return looks_like_credential(value)
     if hint is Hint.IF_RANDOM:
         return looks_random(value)
-    return hint is Hint.ALWAYS
+    return hint >= Hint.IF_TEXT
 
 
 def looks_like_credential(value: str) -> bool:
@@ -52,8 +54,8 @@ def looks_like_credential(value: str) -> bool:
         return True
     numbers = _DIGITS().findall(value)
     if not numbers:
-        is_phrase = len(value) >= 16 and value.count("-") >= 2 and not value.startswith("-")
-        return is_phrase or bool(_KEYBOARD_RUN().search(value))
+        is_phrase = len(value) >= 12 and "-" in value[1:] and _SAYS_SECRET().search(value)
+        return bool(is_phrase or _KEYBOARD_RUN().search(value))
     if not any(each.isalpha() for each in value):
         return False
     if not value.replace(".", "_").replace("::", "_").isidentifier():

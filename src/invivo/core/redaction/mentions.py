@@ -1,10 +1,11 @@
 """The places where a text has a name that may be a secret's."""
 
 from collections.abc import Iterator
+from string import ascii_letters
 from typing import NamedTuple
 
 from invivo.core.redaction.literals import Quotes
-from invivo.core.redaction.looks import is_secret, is_stand_in
+from invivo.core.redaction.looks import is_secret, is_stand_in, names_a_place
 from invivo.core.redaction.names import CHINESE_STEMS, MAX_NAME, STEMS, Hint, hint_of
 from invivo.core.redaction.spans import Span, lazy
 
@@ -12,6 +13,10 @@ _IN_A_NAME = b"abcdefghijklmnopqrstuvwxyz0123456789_-"
 _AS_RUNS = bytes(ord("w") if each in _IN_A_NAME else ord(" ") for each in range(256))
 _STEMS = tuple(each.encode() for each in STEMS)
 _CHINESE_NAME = lazy(rf"(?:{'|'.join(CHINESE_STEMS)})\w{{0,{MAX_NAME}}}")
+# Most names in code are followed by something that gives them no value.
+_ONLY_A_USE = lazy(
+    r"[);/]|\.(?![Vv]alue|[Tt]ext|内容|[Ee]quals|compare)|[(,][ \t]*+(?!value)[A-Za-z_][\w.]{2,}+[^\"'= ]"
+)
 # In `api.key` and `db.pass` the part before the dot is a part of the name.
 _NEEDS_MORE = ("key", "pass", "token")
 
@@ -35,13 +40,14 @@ class Mention(NamedTuple):
         return before if cut < 0 else "\n" + before[cut + 1 :]
 
     def hides(self, value: str) -> bool:
-        return is_secret(self.hint, value) and not is_stand_in(value)
+        return is_secret(self.hint, value) and not (
+            is_stand_in(value) or names_a_place(self.name, value)
+        )
 
 
 def mentions(text: str, lowered: bytes) -> Iterator[Mention]:
     """From left to right. `lowered` has one byte for each character of the text."""
-    stems = [each for each in _STEMS if each in lowered]
-    places = _places(lowered, stems) if stems else set()
+    places = _places(lowered)
     if not text.isascii():
         places.update(each.span() for each in _CHINESE_NAME().finditer(text))
     quotes = Quotes(text)
@@ -53,20 +59,20 @@ def mentions(text: str, lowered: bytes) -> Iterator[Mention]:
             and hint_of(text[start + 1 : stop])
         ):
             start += 1
+        if _ONLY_A_USE().match(text, stop) and not text.endswith(".equals(", 0, start):
+            continue
         name = text[start:stop]
-        if name.lower() in _NEEDS_MORE and start and text[start - 1] == ".":
+        if name.lower() in _NEEDS_MORE and start and text[start - 1] in ". ":
             owner = text[max(start - MAX_NAME, 0) : start - 1]
-            name = f"{owner[len(owner.rstrip(_LETTERS)) :]}.{name}"
+            longer = f"{owner[len(owner.rstrip(ascii_letters)) :]}.{name}"
+            name = longer if text[start - 1] == "." or hint_of(longer) is Hint.ALWAYS else name
         if hint := hint_of(name):
             yield Mention(text, start, stop, name, hint, quotes.around(start))
 
 
-_LETTERS = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ"
-
-
-def _places(lowered: bytes, stems: list[bytes]) -> set[Span]:
+def _places(lowered: bytes) -> set[Span]:
     runs, places = lowered.translate(_AS_RUNS) + b" ", set()
-    for stem in stems:
+    for stem in _STEMS:
         stop = 0
         while (at := lowered.find(stem, stop)) >= 0:
             start, stop = runs.rfind(b" ", 0, at) + 1, runs.find(b" ", at)

@@ -16,7 +16,9 @@ class Hint(IntEnum):
     IF_RANDOM = 1
     # Such as `token`: what looks like a credential, and so not a word of a language.
     IF_CREDENTIAL = 2
-    ALWAYS = 3
+    # Such as `pass`: any string, but not the number of a pass.
+    IF_TEXT = 3
+    ALWAYS = 4
 
 
 def words(text: str) -> frozenset[str]:
@@ -24,7 +26,9 @@ def words(text: str) -> frozenset[str]:
 
 
 # Every name with a hint has one of these in it, in lower case.
-STEMS = words("pass pw psw psk secret token key cred auth cookie jwt sess sig bearer pin mnemonic")
+STEMS = words(
+    "pass pw psw psk secret token key cred auth cookie jwt sess sig bearer pin mnemonic salt _pat"
+)
 CHINESE_STEMS = ("密码", "口令", "密钥", "秘钥", "私钥", "令牌")
 
 _WORD = lazy(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
@@ -49,10 +53,10 @@ _ABOUT = words(
     class provider manager validator validators hasher hashers encoder helper callback handler
     factory env var variable arn region min max limit strength attempts prefix stdin scheme
     template hint placeholder title help description msg message column param parameter option
-    flag location source usage offset width reset form view widget command cmd store"""
+    flag location source usage offset width reset form view widget command cmd store fd methods vars"""
 )
 _QUESTIONS = words(
-    "is has have use uses need needs require requires show hide allow should can no max min num ask"
+    "is has have use uses need needs require requires show hide allow should can no max min num ask env"
 )
 _SERVICES = words(
     """openai anthropic claude gemini stripe aws azure gcp google github gitlab gh slack discord
@@ -72,6 +76,7 @@ _KINDS_OF_PASSWORD = words(
     rabbitmq mqtt ldap bind wifi auth login sql keystore key store default my vault become"""
 )
 _KINDS_OF_PIN = words("card sim user security")
+_FIELD_NAMES = words("user username email login name host port id password token secret")
 _OTHER_KEYS = words(
     """sort cache primary foreign public pub partition hash lookup map dict index row group object
     idempotency unique routing redis s storage host"""
@@ -115,7 +120,9 @@ def looks_secret(name: str) -> bool:
 def hint_of_setting(name: str) -> Hint:
     """Of a flag, a variable of the environment or a setting, where no lexer has its tokens."""
     hint = hint_of(name)
-    if hint is Hint.IF_CREDENTIAL and name.lower().endswith(("token", "pass", "pw")):
+    if Hint.IF_CREDENTIAL <= hint <= Hint.IF_TEXT and name.lower().endswith(
+        ("token", "pass", "pw")
+    ):
         return Hint.IF_CREDENTIAL if _IS_GRAMMAR().search(name) else Hint.ALWAYS
     return hint
 
@@ -131,6 +138,11 @@ def hint_of_item(text: str) -> Hint:
     if len(text) > MAX_NAME or not _ITEM().fullmatch(text):
         return Hint.NONE
     return hint_of_setting(text) if text[0] == "-" or "_" in text else hint_of(text)
+
+
+def is_a_field_name(text: str) -> bool:
+    """A list of fields, such as `("password", "email")`, has the form of a name and its value."""
+    return text in _FIELD_NAMES or (not text.isalnum() and hint_of_item(text) is Hint.ALWAYS)
 
 
 def _hint_at(parts: list[str], at: int, name: str) -> Hint:
@@ -152,9 +164,11 @@ def _hint_at(parts: list[str], at: int, name: str) -> Hint:
     if not is_last:
         return Hint.NONE
     if word in ("pass", "pw"):
-        return Hint.ALWAYS if before in _KINDS_OF_PASSWORD else Hint.IF_CREDENTIAL
+        if before in _KINDS_OF_PASSWORD:
+            return Hint.ALWAYS
+        return Hint.IF_CREDENTIAL if before not in ("", "m") or name == "PASS" else Hint.IF_TEXT
     if (word == "pin" and before in _KINDS_OF_PIN) or (before, word) == ("wallet", "mnemonic"):
         return Hint.ALWAYS
     if word in ("auth", "bearer"):
         return Hint.IF_CREDENTIAL
-    return Hint.IF_RANDOM if word in ("sig", "signature") else Hint.NONE
+    return Hint.IF_RANDOM if word in ("sig", "signature", "salt", "pat") else Hint.NONE

@@ -12,7 +12,7 @@ MAX_DISTANCE = 300
 _IS_A_TAG = lazy(r"<(?:\w+:)?$")
 _CONTENT = lazy(
     r"""["']?(?:[ \t][^<>]{0,200}+)?(?<!/)>\s{0,200}+"""
-    r"(?:<!\[CDATA\[(.{1,4096}?)\]\]>|([^<]*[^<\s])\s*+(?:</|\Z))"
+    r"(?:<!\[CDATA\[(.{1,4096}?)\]\]>|([^<]*[^<\s])\s*+</|([^<\s]++)\Z)"
 )
 _IS_A_NAME = lazy(
     r"""(?i)(?:\b(?:name|key|ParameterKey)\\*["']?[ \t]*[:=][ \t]*\\*["']?"""
@@ -38,10 +38,12 @@ def in_element(mention: Mention) -> list[Span]:
     return _content(mention, mention.stop)
 
 
-def in_value_field(mention: Mention) -> list[Span]:
+def in_value_field(mention: Mention, is_code: bool) -> list[Span]:
     """As in Kubernetes' `name: DB_PASSWORD` above `value: x`, and the same in JSON and XML."""
     text = mention.text
     if not _IS_A_NAME().search(mention.before):
+        return []
+    if is_code and not (mention.inside or mention.before.endswith(("- name: ", ">"))):
         return []
     mention = mention._replace(hint=hint_of_setting(mention.name))
     if text.startswith(('">', "'>"), mention.stop) and (spans := _content(mention, mention.stop)):

@@ -53,7 +53,7 @@ class Redactor:
             for start, stop in spans:
                 if looks_like_credential(text[start:stop]):
                     self.known.add(text[start:stop], Origin.TEXT, is_cut and stop == len(text))
-        spans += self.known.spans(text, is_cut, syntax is Syntax.CODE, is_rest)
+        spans += self.known.spans(text, is_cut, is_rest)
         if is_cut:
             spans += cut_secret(text)
         return tidy(text, spans) if spans else spans
@@ -69,7 +69,7 @@ class Redactor:
         spans = (
             secrets_in_file(text, file_name) if file_name else secrets_in_text(text, Syntax.CODE)
         )
-        spans += self.known.spans(text.removesuffix("…"), text.endswith("…"), is_source=True)
+        spans += self.known.spans(text.removesuffix("…"), text.endswith("…"))
         return masked_lines(text, tidy(text, spans))
 
     def arguments(self, words: Sequence[str]) -> list[str]:
@@ -90,5 +90,8 @@ class Redactor:
             starts,
             [len(each) for each in words],
         )
+        for word, found in zip(words, pieces, strict=True):
+            for start, stop in found:
+                self.known.add(word[start:stop], Origin.VARIABLE)
         together = zip(words, spans, pieces, strict=True)
         return [masked(word, tidy(word, own + more)) for word, own, more in together]

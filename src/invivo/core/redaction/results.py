@@ -13,7 +13,7 @@ from typing import Any, TypeVar
 from invivo.core.policy import Secrecy
 from invivo.core.redaction.known import Origin
 from invivo.core.redaction.looks import is_secret, looks_like_credential, names_a_place
-from invivo.core.redaction.names import Hint, hint_in, hint_of_item, words
+from invivo.core.redaction.names import Hint, hint_in, hint_of_item, is_a_field_name, words
 from invivo.core.redaction.redactor import Redactor
 from invivo.core.redaction.spans import MASK, masked
 from invivo.core.redaction.syntax import Syntax
@@ -34,7 +34,6 @@ _STRINGS = (Kind.TEXT, Kind.BYTES)
 _TEXT_KINDS = (*_STRINGS, Kind.CHARACTER)
 _NAMES_OF_A_NAME = words("name key first 0 [0] _0 item1")
 _NAMES_OF_A_VALUE = words("value second 1 [1] _1 item2 val values")
-_FIELD_NAMES = words("user username email login name host port id")
 
 
 def redact(result: T, by: Redactor | Secrecy) -> T:
@@ -139,7 +138,7 @@ class _Walk:
 
 def _is_secret(value: Value, name: str, hint: Hint) -> bool:
     if hint is not Hint.ALWAYS:
-        return value.kind in _STRINGS and is_secret(hint, value.text)
+        return value.kind in _STRINGS and bool(value.text) and is_secret(hint, value.text)
     # That it is null, empty or true gives nothing away, and often explains the failure.
     if value.kind is Kind.NULL:
         return False
@@ -171,7 +170,7 @@ def _named_by_siblings(value: Value) -> Iterator[tuple[int, Hint]]:
     if value.kind is Kind.SEQUENCE:
         for at in range(1, len(children)):
             if children[at - 1].kind in _STRINGS and (hint := hint_of_item(children[at - 1].text)):
-                is_pair = len(children) == 2 and not _is_a_field_name(children[at])
+                is_pair = len(children) == 2 and not _is_no_value(children[at])
                 yield at, hint if is_pair else min(hint, Hint.IF_CREDENTIAL)
         return
     roles = [(x.key.text if x.key else x.name).lower() for x in children]
@@ -184,11 +183,8 @@ def _with_role(children: Sequence[Value], roles: list[str], wanted: frozenset[st
     return [at for at in range(len(children)) if roles[at] in wanted]
 
 
-def _is_a_field_name(value: Value) -> bool:
-    if value.kind is Kind.SCALAR:
-        return True
-    is_a_name = value.text.replace("_", "").isalpha() and "_" in value.text
-    return value.text in _FIELD_NAMES or (is_a_name and bool(hint_of_item(value.text)))
+def _is_no_value(value: Value) -> bool:
+    return value.kind is Kind.SCALAR or is_a_field_name(value.text)
 
 
 @cache

@@ -56,12 +56,12 @@ def _secrets(text: str, syntax: Syntax) -> Iterator[Span]:
 
 def _values(mention: Mention, syntax: Syntax) -> list[Span]:
     following = mention.text[mention.stop : mention.stop + 1]
+    is_code = syntax in (Syntax.CODE, Syntax.MARKUP)
     is_quoted = following in ('"', "'", "`", "”", "\\")
     if following in ">< \r\n,\"'\\":
-        spans = pairs.in_value_field(mention) or pairs.in_element(mention)
+        spans = pairs.in_value_field(mention, is_code) or pairs.in_element(mention)
         if spans or (is_quoted and (spans := code.next_item(mention))):
             return spans
-    is_code = syntax in (Syntax.CODE, Syntax.MARKUP)
     if is_code and mention.inside and mention.stop < mention.inside[1]:
         is_code, syntax = False, Syntax.TEXT
     if not is_code:

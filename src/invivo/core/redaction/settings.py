@@ -1,8 +1,10 @@
 """Values that need no quotes: in settings, shell scripts, headers, logs and strings."""
 
+from string import ascii_letters
+
 from invivo.core.redaction import blocks, code
 from invivo.core.redaction.literals import literal_at
-from invivo.core.redaction.looks import MAX_JUDGED, SCHEME, looks_like_credential, names_a_place
+from invivo.core.redaction.looks import MAX_JUDGED, SCHEME, looks_like_credential
 from invivo.core.redaction.mentions import Mention
 from invivo.core.redaction.names import Hint, hint_of_setting, words
 from invivo.core.redaction.spans import ANY_MASK, Lazy, Span, lazy
@@ -12,12 +14,14 @@ _SEPARATOR = lazy(
     r"""(?:\\*["'])?\]?(?:\[\d*\])?[ \t]*+"""
     r"(?P<sign>:[-=](?=[^\r\n]{0,200}\})|=>|[:?+]?=(?!=)|%3[dD]|:(?!:)|[：＝])[ \t]*+"
 )
-_SPACE = lazy(r"(?:[ \t]|\\\r?\n)++")
+_SPACE = lazy(r"(?:[ \t]|\\(?:\r\n?|\n))++")
 _STARTS_A_LINE = lazy(r"\n[ \t]*(?:[<>#;*-]+ *)?(?:export |set )?[\w.:/-]*")
 _DECLARES = lazy(
     r"(?:#[ \t]*define|\bENV|\bsetenv|\bsetx|\bset -\w+|\bconfig(?:ure)? set|\bset\()[ \t]*\S*$"
 )
 _DESCRIBES_A_LOGIN = lazy(r"\b(?:login|machine) \S+ +$")
+_IS = lazy(r"(?:is|was|to):? +")
+_NEXT_IN_A_LIST = lazy(r"""["']?(?:\r\n?|\n)[ \t]*+- +(?!["']?-)""")
 _ENDS_A_STRING = lazy(r"""["'`”](?:[\s,;)\]}+.%|<>]|$)""")
 _DEFAULT = lazy(r"""["']?\$\{[\w.]+:[-=]?([^${}\r\n]{1,4096}+)\}""")
 _VARIABLE = lazy(r"""(?:"?\$[\w{(@*]|`)""")
@@ -36,12 +40,16 @@ _HEADER = lazy(r"(?:(?!\\r\\n|\\x0d|\\n[A-Z])[^\r\n])*+")
 _TO_SEMICOLON = lazy(r"(?:[^\r\n;<]|;(?![\w ]{1,40}=|\s|$|[\"'<])|<(?!/))*+")
 _IN_A_QUERY = lazy(r"""(?:[^\s&"'<]|&(?![\w.%\[\];-]{1,40}=))*+""")
 _ONE_WORD = lazy(r"(?:(?![,;&][\w.-]{1,40}=|\\[nr]|\\x0[ad]|</)\S)*+")
-_IN_BRACES = lazy(r"[^,}\]\r\n]*+")
+_IN_BRACES = lazy(r"(?:(?! \w{1,40}:)[^,}\]\r\n])*+")
+_IN_BRACKETS = lazy(r"[^\]\r\n]*+\]?")
+_IN_APOSTROPHES = lazy(r"[^'\r\n]*+")
 _SHELL_WORD = lazy(r"""(?:[^\s"'\\;|&)]|[;|&)](?=\w)|\\.|"(?:[^"\\\r\n]|\\.)*+"|'[^'\r\n]*+')*+""")
 
 _BEFORE_A_COMMAND = lazy(r"\S{1,200}+ (?:[\w.]*/|(?:[\w.-]{1,40}+ ){1,3}-)")
 
-_NO_VALUES = words("true false yes no on off null none nil undefined nan str string")
+_NO_VALUES = words(
+    "true false yes no on off null none nil undefined nan str string bearer redacted"
+)
 # After `cannot read the secret:` comes a reason.
 _STARTS_A_REASON = words(
     """a an the no not too must is was has does should can cannot could unable failed failure
@@ -49,6 +57,7 @@ _STARTS_A_REASON = words(
     context error empty bad wrong incorrect please if to for in of it this that you your optional
     timeout timed illegal unsupported file ok denied expired malformed signature token key"""
 )
+_GOES_ON = _STARTS_A_REASON | words("and or with from on at by as via but rejected accepted")
 
 
 def after_separator(mention: Mention, syntax: Syntax) -> list[Span]:
@@ -57,22 +66,28 @@ def after_separator(mention: Mention, syntax: Syntax) -> list[Span]:
     if not (separator := _SEPARATOR().match(text, mention.stop)):
         return []
     sign, at, before = separator["sign"], separator.end(), mention.before
-    if before.endswith("${"):
-        default = _DEFAULT().match(text, mention.start - 2)
+    if (opening := before.rstrip(ascii_letters + ".")).endswith("${"):
+        default = _DEFAULT().match(text, mention.start - len(before) + len(opening) - 2)
         is_message = default and default[1].startswith(("?", "+"))
         return [default.span(1)] if default and not is_message and mention.hides(default[1]) else []
-    is_setting = syntax is not Syntax.TEXT or before.endswith(("?", "&"))
+    is_setting = syntax is not Syntax.TEXT or before.endswith(("?", "&", "export "))
+    if mention.name == "key" and before.endswith(("?", "&")):
+        mention = mention._replace(hint=Hint.IF_CREDENTIAL)
     if (
         is_setting
         or mention.name.startswith("-")
         or (sign == "=" and "_" in mention.name and mention.name.isupper())
     ):
-        mention = mention._replace(hint=hint_of_setting(mention.name))
+        mention = mention._replace(hint=max(mention.hint, hint_of_setting(mention.name)))
     is_first = bool(_STARTS_A_LINE().fullmatch(before))
+    if separator[0].startswith("= ") and not is_first:
+        return []
     if sign == ":" and not mention.inside and (spans := blocks.below(mention, at)) is not None:
         return spans
-    if sign == ":" and at == mention.stop + 1 and not is_first and syntax is not Syntax.CODE:
-        # As in `secret.py:12`, `arn:aws:secret:name` and `user:password:x`.
+    if mention.name in ("PASS", "Pass") and sign == ":" and syntax is Syntax.TEXT:
+        return []
+    if sign == ":" and at == mention.stop + 1 and not is_first and before[-1] not in " {[":
+        # As in `arn:aws:secret:name` and `user:password:x`.
         mention = mention._replace(hint=min(mention.hint, Hint.IF_CREDENTIAL))
     return value_at(mention, at, syntax, _extent(mention, sign, at, syntax, is_first))
 
@@ -80,6 +95,9 @@ def after_separator(mention: Mention, syntax: Syntax) -> list[Span]:
 def after_space(mention: Mention, syntax: Syntax) -> list[Span]:
     """As in `--name x`, `#define NAME "x"`, `ENV NAME x` and SQL's `PASSWORD 'x'`."""
     text = mention.text
+    if mention.name.startswith("--") and (item := _NEXT_IN_A_LIST().match(text, mention.stop)):
+        setting = mention._replace(hint=hint_of_setting(mention.name))
+        return value_at(setting, item.end(), syntax, _TO_NEXT_PAIR)
     if not (space := _SPACE().match(text, mention.stop)):
         return []
     at, before = space.end(), mention.before
@@ -87,7 +105,9 @@ def after_space(mention: Mention, syntax: Syntax) -> list[Span]:
     is_code = syntax is Syntax.CODE and not mention.inside
     if _DECLARES().search(before):
         if is_code or "define" in before:
-            return code.expression(mention, at)
+            word = _ONE_WORD().match(text, at, at + MAX_JUDGED)
+            is_bare = word and looks_like_credential(word[0]) and not word[0].isupper()
+            return code.expression(mention, at) or ([word.span()] if word and is_bare else [])
         return value_at(setting, at, syntax, _TO_LINE_END if "ENV" in before else _SHELL_WORD)
     if mention.name.startswith("-") and before[-1] in "\n \t\"'`[(=" and not is_code:
         word = text[at : at + MAX_JUDGED].split(maxsplit=1)[:1] or ["-"]
@@ -95,16 +115,21 @@ def after_space(mention: Mention, syntax: Syntax) -> list[Span]:
         return [] if word[0][0] in "-<|>" or is_help else value_at(setting, at, syntax, _SHELL_WORD)
     is_first = bool(_STARTS_A_LINE().fullmatch(before)) and "#" not in before
     is_keyword = mention.name == "PASSWORD" or (is_first and not mention.inside)
-    if is_keyword and (literal := literal_at(text, at)):
+    if is_keyword and text[at : at + 1] in ("'", '"') and (literal := literal_at(text, at)):
         is_own = not mention.inside or literal.end <= mention.inside[1]
         return code.content(mention, literal) if is_own else []
+    if not is_code and (told := _IS().match(text, at)):
+        doubtful = mention._replace(hint=min(mention.hint, Hint.IF_CREDENTIAL))
+        return value_at(doubtful, told.end(), syntax, _ONE_WORD)
     if _DESCRIBES_A_LOGIN().search(before) and mention.name == "password":
         return value_at(mention, at, syntax, _ONE_WORD)
     if is_first and not is_code and syntax is not Syntax.SHELL:
         rest = text[at : at + MAX_JUDGED].splitlines()[:1] or [""]
         is_one_word = len(rest[0].split()) == 1 and rest[0][0] not in "{(["
-        if is_one_word and (syntax is Syntax.SETTINGS or looks_like_credential(rest[0])):
+        if is_one_word and (syntax is not Syntax.TEXT or looks_like_credential(rest[0])):
             return value_at(mention, at, syntax, _ONE_WORD)
+    if mention.name == "password" and not is_code:
+        return value_at(mention._replace(hint=Hint.IF_CREDENTIAL), at, syntax, _ONE_WORD)
     return []
 
 
@@ -129,6 +154,8 @@ def value_at(mention: Mention, at: int, syntax: Syntax, extent: Lazy) -> list[Sp
     text, inside = mention.text, mention.inside
     limit = inside[1] if inside and at <= inside[1] else len(text)
     if at == limit and (at == len(text) or _ENDS_A_STRING().match(text, at)):
+        return []
+    if inside and text.startswith(("`", "\\n"), at):
         return []
     if default := _DEFAULT().match(text, at):
         return [default.span(1)] if mention.hides(default[1]) and default[1][0] not in "?+" else []
@@ -162,12 +189,19 @@ def _extent(mention: Mention, sign: str, at: int, syntax: Syntax, is_first: bool
     name = mention.name.lower()
     if before.endswith(("?", "&", "&amp;")) or sign.startswith("%"):
         return _IN_A_QUERY
+    if sign == ":" and before.rfind("{") > before.rfind("}") and not is_first:
+        return _IN_BRACES
+    if text.startswith(":[", mention.stop):
+        return _IN_BRACKETS
     if sign == ":" and name.endswith(("authorization", "cookie")):
-        return _HEADER
+        return _IN_APOSTROPHES if before.endswith("'") else _HEADER
     if before.endswith(";") or (before.endswith("; ") and sign == "="):
         return _TO_SEMICOLON
-    if syntax is Syntax.SHELL and sign == "=" and not mention.inside:
+    is_exported = syntax is Syntax.TEXT and before.endswith("export ")
+    if sign == "=" and not mention.inside and (syntax is Syntax.SHELL or is_exported):
         return _SHELL_WORD
+    if sign == "=" and (name.startswith("-") or " -D" in before or "\n-D" in before):
+        return _TO_NEXT_PAIR if is_first and name.startswith("-") else _ONE_WORD
     if is_first and not mention.inside:
         if syntax is Syntax.SETTINGS:
             is_command = sign == "=" and before.startswith("\n\t") and text[at - 1] == "="
@@ -175,13 +209,12 @@ def _extent(mention: Mention, sign: str, at: int, syntax: Syntax, is_first: bool
         if sign == "=" and syntax is Syntax.TEXT and _BEFORE_A_COMMAND().match(text, at):
             return _SHELL_WORD
         return _TO_LINE_END if syntax is Syntax.PROPERTIES else _TO_NEXT_PAIR
-    if sign == ":" and before.rfind("{") > before.rfind("}"):
-        return _IN_BRACES
     if mention.inside and mention.inside[0] == mention.start and mention.name.isupper():
         return _SHELL_WORD if _BEFORE_A_COMMAND().match(text, at) else _TO_NEXT_PAIR
-    # A first word of only letters may be that of a phrase.
-    first = text[at : at + MAX_JUDGED].partition(" ")[0]
-    return _TO_NEXT_PAIR if sign in ":：" and first.isalpha() else _ONE_WORD
+    # A first word of only letters may be that of a phrase, unless a sentence goes on after it.
+    first, second, *_ = *text[at : at + MAX_JUDGED].split(" ", 2), ""
+    is_phrase = first.isalpha() and (sign != "=" or (second.isalpha() and second not in _GOES_ON))
+    return _TO_NEXT_PAIR if is_phrase else _ONE_WORD
 
 
 def _bare(text: str, at: int, limit: int, extent: Lazy) -> int:
@@ -200,14 +233,15 @@ def _is_a_secret(mention: Mention, value: str, syntax: Syntax) -> bool:
     first = value.partition(" ")[0]
     if ANY_MASK().fullmatch(first) or value.lower().rstrip(".)") in _NO_VALUES:
         return False
-    if names_a_place(mention.name, first):
-        return False
     if syntax is Syntax.SETTINGS:
         return mention.hides(value) and not _REFERENCE().fullmatch(value)
     if syntax in (Syntax.PROPERTIES, Syntax.SHELL):
         return mention.hides(value)
-    is_reason = first != value and first.lower().rstrip(",:") in _STARTS_A_REASON
-    is_passed_on = first.rstrip(",)") == mention.name and mention.before.endswith(("(", ", "))
+    is_reason = (
+        first != value and mention.before.strip() and first.lower().rstrip(",:") in _STARTS_A_REASON
+    )
+    is_an_argument = mention.before.endswith(("(", ", ")) or "_" in first or first != "password"
+    is_passed_on = first.rstrip(",)") == mention.name != "secret" and is_an_argument
     if is_reason or is_passed_on or _CODE().fullmatch(value):
         return False
     return mention.hides(value if mention.hint is Hint.ALWAYS else first) and mention.hides(first)

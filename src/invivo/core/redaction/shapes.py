@@ -64,11 +64,13 @@ _IN_CONTEXT = (
     ("sshpass ", lazy(r"sshpass -p ?" + _WORD)),
     (" login ", lazy(r"(?:docker|podman|az) login (?:[^\r\n|;]{0,200}? )?-p " + _WORD)),
     ("redis-cli ", lazy(r"redis-cli (?:[^\r\n|;]{0,200}? )?-a " + _WORD)),
+    ("chpasswd", lazy(r"""echo ["']?[\w.-]{1,64}+:([^\r\n"'|]{1,200}?)["']? *\| *chpasswd""")),
+    ("--password-stdin", lazy(r"echo " + _WORD + r"""["']? *\|[^\r\n|]{0,200}--password-stdin""")),
     ("$2", lazy(r"(\$2[abxy]\$\d\d\$[./A-Za-z0-9]{53})")),
 )
 # A text that has a shape has a long word, a name's stem, or one of these.
 CLUES = ("://", "basic ", *(words for words, _ in _IN_CONTEXT))
-_AFTER_A_SCHEME = lazy(r"(?:[Bb]earer|Basic) ([\w.~+/=-]{8,}+)")
+_AFTER_A_SCHEME = lazy(r"(?:[Bb]earer |Basic (?=(?:[A-Za-z0-9+/=]{4})++\b|\S+=))([\w.~+/=-]{8,}+)")
 
 
 def shaped_secrets(text: str, lowered: bytes) -> Iterator[Span]:
