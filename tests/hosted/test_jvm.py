@@ -29,7 +29,7 @@ SHOWN = {
     "linked.get(1)": '"two"',
     "queue": "ArrayDeque(3) [1, 2, 3]",
     "sorted": 'TreeSet(3) ["a", "b", "c"]',
-    "ordered": 'LinkedHashMap(3) {"z": 0, "y": 1, "token": <redacted>}',
+    "ordered": 'LinkedHashMap(3) {"z": 0, "y": 1, "secret": <redacted>}',
     "shared": 'ConcurrentHashMap(1) {"k": 1}',
     "byColour": "UnmodifiableMap(1) {Zoo.Colour.BLUE: 4}",
     "squares.get(49999) + squares.size()": "149998",

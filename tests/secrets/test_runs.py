@@ -3,10 +3,17 @@
 import json
 import sys
 import textwrap
+from itertools import pairwise
 
+import hypothesis
 import pytest
+from hypothesis import strategies as st
 
 from invivo.core.policy import Secrecy
+from invivo.core.redaction import Redactor, redact
+from invivo.core.values import Kind, Value
+from invivo.diagnose.masked_output import OutputMasker
+from invivo.targets.output import Output
 from tests.harness import posix_only
 from tests.secrets.samples import RANDOM
 
@@ -42,6 +49,7 @@ def everything(home, *answers):
         ('["mysql", "-p" + given]', '["mysql", "-p<redacted>"]'),
         ('{"token": given, "next_token": ">>="}', '{"token": <redacted>, "next_token": ">>="}'),
         ('{"pwd": given, "PWD": "/srv/c++"}', '{"pwd": <redacted>, "PWD": "/srv/c++"}'),
+        ('{"token": "total_2024"}', '{"token": "total_2024"}'),
         ('{"pass": 2, "password": ""}', '{"pass": 2, "password": ""}'),
         ('f"pg://ann:{given}@db/x"', '"pg://ann:<redacted>@db/x"'),
         ('("password", "email")', '["password", "email"]'),
@@ -221,3 +229,24 @@ def test_a_key_in_a_followed_log(invivo, put):
     cursor = invivo.follow_log(path="app.log", from_start=True).result.cursor
     events = invivo.events(cursor=cursor, wait_s=10).result.events
     assert [each.text for each in events][2:-2] == ["<redacted>"] * len(KEY_LINES)
+
+
+def test_an_array_of_characters_is_a_string_too():
+    letters = tuple(Value(kind=Kind.CHARACTER, text=f"'{each}'") for each in SECRET)
+    values = Value("pw", kind=Kind.SEQUENCE, children=letters), Value(kind=Kind.TEXT, text=SECRET)
+    hidden, copy = redact(values, Secrecy.HIDE_SECRETS)
+    assert (hidden.status, copy.text) == ("redacted", "<redacted>")
+
+
+@hypothesis.given(st.lists(st.integers(0, 400), max_size=6))
+def test_a_key_is_masked_however_its_output_is_split(cuts):
+    data, masker, seen = (
+        f"start\n{KEY}\nend\n".encode(),
+        OutputMasker(Redactor(Secrecy.HIDE_SECRETS)),
+        [],
+    )
+    output = Output(on_lines=lambda lines: seen.extend(masker.mask(lines)))
+    for start, stop in pairwise([0, *sorted(cuts), len(data)]):
+        output.feed("stdout", data[start:stop])
+    assert [each.text for each in seen][2:-2] == ["<redacted>"] * len(KEY_LINES)
+    assert seen[-1].text == "end"

@@ -239,3 +239,16 @@ def test_a_report_as_one_file(cli, visit, tmp_path, runtimes):
     expect(page.locator(".stdout")).to_have_text(MARKUP)
     assert cli("run", "--html", "none/a.html", "--", "touch", "ran").returncode == 2
     assert not (tmp_path / "ran").exists()
+
+
+def test_a_later_server_shows_a_report_without_the_secret_in_its_source(
+    monitored, visit, invivo, put
+):
+    code = 'def connect(user, password):\n    raise OSError\nconnect("admin", "Tr0ub4dor3xyz")\n'
+    put("app.py", code)
+    invivo.run(command=[sys.executable, "app.py"])
+    put("app.py", f"# moved\n{code}")
+    page = visit(monitored().url)
+    page.get_by_text("uncaught OSError").first.click()
+    expect(page.locator(".source").first).to_contain_text('connect("admin", "<redacted>")')
+    assert "Tr0ub" not in page.content()

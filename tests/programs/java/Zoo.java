@@ -42,7 +42,7 @@ public class Zoo {
         queue.addFirst(1);
         Set<String> sorted = new TreeSet<>(Set.of("b", "c", "a"));
         Map<String, Integer> ordered = new LinkedHashMap<>(), shared = new ConcurrentHashMap<>(Map.of("k", 1));
-        for (String key : List.of("z", "y", "token")) ordered.put(key, ordered.size());
+        for (String key : List.of("z", "y", "secret")) ordered.put(key, ordered.size());
         Map<Colour, Integer> byColour = Collections.unmodifiableMap(new EnumMap<>(Map.of(Colour.BLUE, 4)));
         Map<Integer, Integer> squares = new HashMap<>();
         for (int n = 0; n < 50_000; n++) squares.put(n, n * 2);

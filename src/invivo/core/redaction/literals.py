@@ -18,7 +18,7 @@ _QUOTE_OR_LINE_END = lazy(r"""(?<!\\)(\\*+)(["']|\r\n?|\n)""")
 _BEFORE_A_LINE_END = lazy(r"[ \t]*(?:[\r\n#]|\Z)")
 # An apostrophe after a letter opens nothing, unless that letter is a prefix as in b'x'.
 _LITERAL_OR_LINE_END = lazy(
-    r"""[\r\n]|"|`|“|(?:(?<![\w&<])|(?<=\b[bBrRuUfF])|(?<=\b[bBrRfF][bBrRfF]))'"""
+    r"""[\r\n"`“'](?:(?<!')|(?<![\w&<]')|(?<=\b[bBrRuUfF]')|(?<=\b[bBrRfF][bBrRfF]'))"""
 )
 _BODIES = {
     '"': lazy(r'(?:[^"\\\r\n]++|\\[^\r\n])*+'),

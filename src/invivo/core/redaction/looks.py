@@ -60,9 +60,12 @@ def looks_like_credential(value: str) -> bool:
         return False
     if not value.replace(".", "_").replace("::", "_").isidentifier():
         return True
-    # `utf8_decode` and `sha256sum` have one short number.
+    # Names have numbers too, as `utf8_decode` and `total_2024` do.
     unusual = [each for each in numbers if each not in ("8", "16", "32", "64", "128", "256", "512")]
-    return len(unusual) > 1 or any(len(each) >= 3 for each in unusual)
+    if len(unusual) != 1:
+        return bool(unusual)
+    is_made_up = _KEYBOARD_RUN().search(value) or _SAYS_SECRET().search(value)
+    return len(unusual[0]) > 4 or (len(unusual[0]) > 2 and ("_" not in value or bool(is_made_up)))
 
 
 def looks_random(value: str) -> bool:

@@ -15,8 +15,10 @@ _STEMS = tuple(each.encode() for each in STEMS)
 _CHINESE_NAME = lazy(rf"(?:{'|'.join(CHINESE_STEMS)})\w{{0,{MAX_NAME}}}")
 # Most names in code are followed by something that gives them no value.
 _ONLY_A_USE = lazy(
-    r"[);/]|\.(?![Vv]alue|[Tt]ext|内容|[Ee]quals|compare)|[(,][ \t]*+(?!value)[A-Za-z_][\w.]{2,}+[^\"'= ]"
+    r"[);/]|\.(?![Vv]alue|[Tt]ext|内容|[Ee]quals|compare)"
+    r"|[(,][ \t]*+(?!value)[A-Za-z_][\w.]{2,}+[^\"'= ]"
 )
+_ESCAPES = ("\\n", "\\r", "\\t")
 # In `api.key` and `db.pass` the part before the dot is a part of the name.
 _NEEDS_MORE = ("key", "pass", "token")
 
@@ -53,11 +55,7 @@ def mentions(text: str, lowered: bytes) -> Iterator[Mention]:
     quotes = Quotes(text)
     for start, stop in sorted(places):
         # The n of an escaped line end is no part of the name after it.
-        if (
-            text[start - 1 : start] == "\\"
-            and text[start] in "nrt"
-            and hint_of(text[start + 1 : stop])
-        ):
+        if start and text.startswith(_ESCAPES, start - 1) and hint_of(text[start + 1 : stop]):
             start += 1
         if _ONLY_A_USE().match(text, stop) and not text.endswith(".equals(", 0, start):
             continue

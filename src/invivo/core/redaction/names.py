@@ -53,10 +53,12 @@ _ABOUT = words(
     class provider manager validator validators hasher hashers encoder helper callback handler
     factory env var variable arn region min max limit strength attempts prefix stdin scheme
     template hint placeholder title help description msg message column param parameter option
-    flag location source usage offset width reset form view widget command cmd store fd methods vars"""
+    flag location source usage offset width reset form view widget command cmd store fd methods
+    vars"""
 )
 _QUESTIONS = words(
-    "is has have use uses need needs require requires show hide allow should can no max min num ask env"
+    """is has have use uses need needs require requires show hide allow should can no max min num
+    ask env"""
 )
 _SERVICES = words(
     """openai anthropic claude gemini stripe aws azure gcp google github gitlab gh slack discord

@@ -32,6 +32,8 @@ SOURCE_LINE = {"redact": "line"}
 _REMARKS = words("note notes summary problem partial pending how")
 _STRINGS = (Kind.TEXT, Kind.BYTES)
 _TEXT_KINDS = (*_STRINGS, Kind.CHARACTER)
+_ABSENT = words("None nullopt nil null")
+_TYPES_OF_BYTES = ("byte", "uint8", "u8")
 _NAMES_OF_A_NAME = words("name key first 0 [0] _0 item1")
 _NAMES_OF_A_VALUE = words("value second 1 [1] _1 item2 val values")
 
@@ -94,7 +96,8 @@ class _Walk:
             return value if is_same else dataclasses.replace(value, key=key, note=note)
         if hint and _is_secret(value, name, hint):
             for each in _secrets_of(value):
-                self._redactor.known.add(each.text, Origin.VARIABLE, each.next_offset is not None)
+                is_cut = each.next_offset is not None
+                self._redactor.known.add(_text_of(each), Origin.VARIABLE, is_cut)
             return Value(value.name, value.type, Status.REDACTED, key=key)
         text = value.text
         if value.kind in _TEXT_KINDS:
@@ -138,14 +141,28 @@ class _Walk:
 
 def _is_secret(value: Value, name: str, hint: Hint) -> bool:
     if hint is not Hint.ALWAYS:
-        return value.kind in _STRINGS and bool(value.text) and is_secret(hint, value.text)
+        text = _text_of(value)
+        return bool(text) and is_secret(hint, text)
     # That it is null, empty or true gives nothing away, and often explains the failure.
-    if value.kind is Kind.NULL:
+    if value.kind is Kind.NULL or (value.text in _ABSENT and value.kind not in _STRINGS):
         return False
     if value.kind in _STRINGS:
         is_empty = not value.text and not value.offset and value.next_offset is None
         return not is_empty and not names_a_place(name, value.text)
     return not (value.text.lower() in ("true", "false") and name.isidentifier())
+
+
+def _text_of(value: Value) -> str:
+    """Of a string, or of an array of characters or bytes, as Java and Go keep passwords."""
+    if value.kind is not Kind.SEQUENCE:
+        return value.text if value.kind in _STRINGS else ""
+    items = value.children
+    if all(each.kind is Kind.CHARACTER for each in items):
+        return "".join(each.text[-2:-1] for each in items)
+    is_bytes = any(each in value.type for each in _TYPES_OF_BYTES)
+    if is_bytes and all(each.text.isdecimal() and len(each.text) <= 3 for each in items):
+        return "".join(chr(int(each.text)) for each in items)
+    return ""
 
 
 def _inherited(hint: Hint, whole: Value, part: Value) -> Hint:
@@ -156,7 +173,7 @@ def _inherited(hint: Hint, whole: Value, part: Value) -> Hint:
 
 def _secrets_of(value: Value, is_whole: bool = True) -> Iterator[Value]:
     """A record of credentials also has a user's name and a host, which are no secrets."""
-    if value.kind in _STRINGS and (is_whole or looks_like_credential(value.text)):
+    if (text := _text_of(value)) and (is_whole or looks_like_credential(text)):
         yield value
     for child in (*value.summary, *value.children):
         hint = hint_in(child.key.text if child.key else child.name)
