@@ -43,7 +43,7 @@ _PASSWORD = lazy(
 )
 _CHINESE_ABOUT = lazy(r"(?:长度|类型|提示|错误|标签|次数|路径|文件|名称?|方式|字符)$")
 # These name a secret only at the end: `cookie_domain` and `jwt_issuer` do not.
-_LAST_WORDS = words("credential credentials creds authorization cookie cookies jwt")
+_LAST_WORDS = words("cred creds credential credentials authorization cookie cookies jwt")
 _HOLDERS = words("value val str string text bytes data header headers jar raw json b base hex buf")
 _ABOUT = words(
     """count len length size type types kind index idx pos path paths file files filename name
@@ -58,7 +58,7 @@ _ABOUT = words(
 )
 _QUESTIONS = words(
     """is has have use uses need needs require requires show hide allow should can no max min num
-    ask env"""
+    ask existing env"""
 )
 _SERVICES = words(
     """openai anthropic claude gemini stripe aws azure gcp google github gitlab gh slack discord
@@ -77,7 +77,7 @@ _KINDS_OF_PASSWORD = words(
     """db database smtp mail email imap admin root user ftp sftp ssh mysql pg postgres redis mongo
     rabbitmq mqtt ldap bind wifi auth login sql keystore key store default my vault become"""
 )
-_KINDS_OF_PIN = words("card sim user security")
+_KINDS_OF_PIN = words("card sim user admin security")
 _FIELD_NAMES = words("user username email login name host port id password token secret")
 _OTHER_KEYS = words(
     """sort cache primary foreign public pub partition hash lookup map dict index row group object

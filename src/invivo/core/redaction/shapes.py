@@ -53,6 +53,10 @@ _HOST_AND_REST = lazy(r"@[\w.\[\]:%${}-]*+(?:[/?#,;)>\\]|$)")
 
 # Each has words, in lower case, without which it cannot match. Its group is the secret.
 _WORD = r"""["']?((?<=")[^"\r\n]++|(?<=')[^'\r\n]++|[^\s"'`-][^\s"'`]*+)"""
+_SECOND_ARGUMENT = lazy(
+    r"""(?:[Ll]ogin|[Aa]uth|Credentials?)\((?:"[^"\r\n]{1,99}"|'[^'\r\n]{1,99}'), *(?=["'])"""
+    + _WORD
+)
 _IN_CONTEXT = (
     ("hooks.slack.com/", lazy(r"hooks\.slack\.com/(?:services|workflows)/([\w/]{20,})")),
     ("/api/webhooks/", lazy(r"/api/webhooks/\d+/([\w-]{30,})")),
@@ -60,10 +64,16 @@ _IN_CONTEXT = (
     ("jdbc:oracle", lazy(r"""jdbc:oracle:\w+:\w+/([^\s"'@]++)@""")),
     ("identified ", lazy(r"(?i)identified (?:with \w+ )?by '([^'\r\n]++)")),
     ("curl ", lazy(r"""curl [^\r\n]{0,200}?(?<= )(?:-u ?|--user[ =])["']?[^\s:]{1,99}:""" + _WORD)),
-    ("mysql", lazy(r"mysql(?:dump|admin)? (?:[^\r\n|;]{0,200}? )?-p" + _WORD)),
+    ("mysql", lazy(r"mysql(?:dump|admin)?[ \"'][^\r\n|;]{0,200}?(?<=[ \"'])-p" + _WORD)),
     ("sshpass ", lazy(r"sshpass -p ?" + _WORD)),
     (" login ", lazy(r"(?:docker|podman|az) login (?:[^\r\n|;]{0,200}? )?-p " + _WORD)),
     ("redis-cli ", lazy(r"redis-cli (?:[^\r\n|;]{0,200}? )?-a " + _WORD)),
+    ("login(", _SECOND_ARGUMENT),
+    ("auth(", _SECOND_ARGUMENT),
+    ("credential", _SECOND_ARGUMENT),
+    ("fernet(", lazy(r"""Fernet\(b?["']([\w=-]{16,})""")),
+    ("userpwd", lazy(r'USERPWD, *"[^":\r\n]{0,99}:([^"\r\n]++)')),
+    ("htpasswd ", lazy(r"htpasswd -\w{0,9}b\w{0,9} \S{1,200} \S{1,99} " + _WORD)),
     ("chpasswd", lazy(r"""echo ["']?[\w.-]{1,64}+:([^\r\n"'|]{1,200}?)["']? *\| *chpasswd""")),
     ("--password-stdin", lazy(r"echo " + _WORD + r"""["']? *\|[^\r\n|]{0,200}--password-stdin""")),
     ("$2", lazy(r"(\$2[abxy]\$\d\d\$[./A-Za-z0-9]{53})")),
