@@ -250,3 +250,10 @@ def test_a_key_is_masked_however_its_output_is_split(cuts):
         output.feed("stdout", data[start:stop])
     assert [each.text for each in seen][2:-2] == ["<redacted>"] * len(KEY_LINES)
     assert seen[-1].text == "end"
+
+
+def test_a_search_of_events_does_not_find_what_is_masked(invivo, program):
+    code = 'def f(password):\n    print("trying", password)\n    raise OSError\nf(given)'
+    invivo.run(command=program(code))
+    assert invivo.events(contains=SECRET[:4]).result.events == ()
+    assert "trying <redacted>" in invivo.events(contains="trying").text

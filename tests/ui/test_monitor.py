@@ -241,9 +241,7 @@ def test_a_report_as_one_file(cli, visit, tmp_path, runtimes):
     assert not (tmp_path / "ran").exists()
 
 
-def test_a_later_server_shows_a_report_without_the_secret_in_its_source(
-    monitored, visit, invivo, put
-):
+def test_a_later_server_masks_the_source_of_a_report(monitored, visit, invivo, put):
     code = 'def connect(user, password):\n    raise OSError\nconnect("admin", "Tr0ub4dor3xyz")\n'
     put("app.py", code)
     invivo.run(command=[sys.executable, "app.py"])

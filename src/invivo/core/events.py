@@ -5,7 +5,7 @@ import bisect
 import heapq
 import secrets
 import time
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
 from enum import StrEnum
@@ -90,6 +90,8 @@ class EventQuery:
     limit: int = 100
     max_bytes: int = 1 << 20
     contains: str = ""
+    # An event can be logged before its secret is known, and a search must not find that.
+    as_shown: Callable[[Event], Event] | None = None
 
 
 class _Shelf:
@@ -220,6 +222,9 @@ class EventLog:
         kinds = {*query.kinds, EventKind.DROPPED} if _RATIONED & set(query.kinds) else query.kinds
         for event in self._upwards(start, query.target, kinds):
             if query.contains and not _mentions(event, query.contains):
+                continue
+            shown = query.as_shown(event) if query.contains and query.as_shown else None
+            if shown and not _mentions(shown, query.contains):
                 continue
             room -= event.size
             if found and (len(found) == query.limit or room < 0):

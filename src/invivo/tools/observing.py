@@ -2,6 +2,7 @@
 
 import asyncio
 import dataclasses
+from functools import partial
 from typing import Annotated
 
 from pydantic import Field
@@ -10,6 +11,7 @@ from invivo.answers import chrome
 from invivo.answers.traces import Exported, Traced
 from invivo.core.events import EventKind, EventPage, EventQuery
 from invivo.core.policy import Effect
+from invivo.core.redaction import redact
 from invivo.core.registry import tool
 from invivo.core.text import printable
 from invivo.diagnose.chronicle import Chronicle
@@ -88,7 +90,8 @@ async def events(
     """Output, calls, stops, probe hits and faults, oldest first; also a report's. Pass its
     `cursor` to go on; `wait_s` waits for news; `contains` filters by text."""
     room = ctx.config.limits.answer_bytes - _HEADING_BYTES
-    query = EventQuery(cursor, None, kinds or (), limit, room, contains or "")
+    as_shown = partial(redact, by=ctx.redactor)
+    query = EventQuery(cursor, None, kinds or (), limit, room, contains or "", as_shown)
     if target is not None and REPORT_ID.fullmatch(target):
         async with ctx.targets.use(target, History) as keeper:
             return keeper.history().read(query)

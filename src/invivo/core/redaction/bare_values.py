@@ -17,6 +17,7 @@ _CODE = lazy(
     r"(?:await |new )?[A-Za-z_][A-Za-z_.]*[(\[](?:.*[)\]].*|[\"'].*)?|(?:self|this|args)\.\w+\W*"
 )
 _BEFORE_A_COMMAND = lazy(r"\S{1,200}+ (?:[\w.]*/|(?:[\w.-]{1,40}+ ){1,3}-)")
+_WRAPPER = lazy(r"""(?:(?:Some|Ok|String|Secret\w*|Optional)[(\[]){1,3}(?=b?\\?["'])""")
 _IS_MASKED = lazy(r"<redacted(?::\w+)?>(?!\w)")
 _IS_A_COLLECTION = lazy(r"""[\[{](?:\s|\\*["'\]}]|\w+: )""")
 
@@ -61,6 +62,8 @@ def value_at(mention: Mention, at: int, syntax: Syntax, extent: Lazy) -> list[Sp
         return []
     if syntax is Syntax.SETTINGS and (tag := _YAML_TAG().match(text, at)):
         at = tag.end()
+    if wrapper := _WRAPPER().match(text, at):
+        at = wrapper.end()
     if literal := literal_at(text, at, may_cross_lines=not inside):
         goes_on = text[literal.end : literal.end + 1]
         is_longer = goes_on.isalnum() or (goes_on in ("\\", '"', "'") and literal.end < limit)

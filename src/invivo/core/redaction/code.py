@@ -24,7 +24,7 @@ _IS_A_CONDITION = lazy(
 )
 _EARLIER_NAMES = lazy(r"\n\s*(?:[\w.]+, )+[\w.]*")
 _ITEM_AND_COMMA = lazy(r"""[ \t]*+(?:"[^"\r\n]{0,200}+"|'[^'\r\n]{0,200}+'|[\w.]{1,80}+),""")
-_DOCSTRING = lazy(r"""[ \t]*+[\r\n]\s{0,200}+r?(?:"{3}|'{3}|`{3})""")
+_DOCSTRING = lazy(r"""[ \t]*+[\r\n]\s{0,200}+r?(?:"{3}|'{3}|`)""")
 _WRAPPER = lazy(
     r"(?:\s|\\(?=[\r\n])|[(&]|new |(?:[\w.]+\.|\w+::)?(?:\w*Str(?:ing)?\w*(?:::\w+)?|\[\]byte|str"
     r"|string|bytes|bytearray|Secret\w*(?:::\w+)?|Some|from|of|b64decode|fromhex|atob|dedent|_T"
@@ -64,8 +64,10 @@ _CLOSES_A_PAIR = lazy(r"\s{0,200}+[)\]}]")
 _SETS_OR_GETS = lazy(
     r"(?i)^(?:set|put|add|append|insert|define)|env|header|property|default|^String(?:Var)?P?$"
 )
+# Prompts, sentences, versions and options.
 _NO_SECRET = lazy(
-    r"(?i)[a-z ]+: ?|true|false|include|omit|same-origin|[~^]?\d{1,3}\.\d{1,3}\.\d{1,3}"
+    r"[A-Za-z ]+: ?|[A-Z][a-z]*(?: [a-z',]+){2,}[.?]|[~^]?\d{1,3}\.\d{1,3}\.\d{1,3}"
+    r"|(?i:true|false|include|omit|same-origin)"
 )
 _LETTERS_AND_DIGITS = lazy(r"[a-z]{3,}(?!256|512)\d{3,}")
 _VARIABLE_NAME = lazy(r"[A-Z]+(?:_[A-Z]+)+")
@@ -135,7 +137,7 @@ def collection(mention: Mention, bracket: int) -> list[Span]:
         if literal := literal_at(text, found.start()):
             position = max(literal.end, position)
             if _IS_A_KEY().match(text, position):
-                is_list = False
+                is_list = mention.name.lower().endswith(("passwords", "keys"))
             else:
                 is_item = is_list and depth == 1 and mention.name.lower() != "secrets"
                 spans += content(mention if is_item else doubtful, literal)

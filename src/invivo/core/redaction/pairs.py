@@ -28,7 +28,8 @@ _VALUE_BEFORE = lazy(
     r"""\\*["']?(?:name|key)\\*["']?[ \t]*[:=][ \t]*\\*["']?$)"""
 )
 _BLOCK = lazy(r"[|>][-+]?[ \t]*+(?:\r\n?|\n)([ \t]++)([^\r\n]*+(?:(?:\r\n?|\n)\1[^\r\n]*+)*+)")
-_COMMENT = lazy(r"[ \t]#|[,}] |\}$")
+_COMMENT = lazy(r"[ \t]#")
+_END_IN_BRACES = lazy(r"[,}]")
 
 
 def in_element(mention: Mention) -> list[Span]:
@@ -74,6 +75,7 @@ def _value(mention: Mention, at: int) -> list[Span]:
         return []
     else:
         start, stop = at, line_end(text, at)
-        if comment := _COMMENT().search(text, start, stop):
-            stop = comment.start()
+        ending = _END_IN_BRACES if "{" in mention.before else _COMMENT
+        if found := ending().search(text, start, stop):
+            stop = found.start()
     return [(start, stop)] if mention.hides(text[start : min(stop, start + MAX_JUDGED + 1)]) else []

@@ -15,6 +15,8 @@ from invivo.core.redaction.shapes import cut_secret, in_context
 from invivo.core.redaction.spans import Span, lazy, masked, masked_lines, split, tidy
 from invivo.core.redaction.syntax import Syntax
 
+# A backend cuts a long message without saying so.
+_MAY_BE_CUT = 300
 _FLAG = lazy(r"--?[\w.-]{1,100}")
 
 
@@ -59,7 +61,7 @@ class Redactor:
         return tidy(text, spans) if spans else spans
 
     def text(self, text: str, syntax: Syntax = Syntax.TEXT) -> str:
-        return masked(text, self.spans(text, syntax))
+        return masked(text, self.spans(text, syntax, is_cut=len(text) >= _MAY_BE_CUT))
 
     def source(self, lines: Sequence[str], file_name: str | None) -> list[str]:
         """Lines without their ends. Without a file's name, they are read as code."""

@@ -22,7 +22,7 @@ from invivo.core.redaction.syntax import Syntax
 
 _SEPARATOR = lazy(
     r"""(?:\\*["'])?\]?(?:\[\d*\])?[ \t]*+"""
-    r"(?P<sign>:[-=](?=[^\r\n]{0,200}\})|=>|[:?+]?=(?!=)|%3[dD]|:(?!:)|[：＝])[ \t]*+"
+    r"(?P<sign>:[-=](?=[^\r\n]{0,200}\})|=>|->(?= )|[:?+]?=(?!=)|%3[dD]|:(?!:)|[：＝])[ \t]*+"
 )
 _SPACE = lazy(r"(?:[ \t]|\\(?:\r\n?|\n))++")
 _STARTS_A_LINE = lazy(r"\n[ \t]*(?:[<>#;*-]+ *)?(?:export |set )?[\w.:/-]*")
@@ -31,6 +31,7 @@ _DECLARES = lazy(
 )
 _DESCRIBES_A_LOGIN = lazy(r"\b(?:login|machine) \S+ +$")
 _EXPRESSION = lazy(r"[*&$@!~-]*[A-Za-z_](?:[\w.]|::|[-+*/%&|^][A-Za-z_])*(?:[-+*/%&|^]\d{1,3})?:?")
+_MORE_WORDS = lazy(r" +[a-z]")
 _IS = lazy(r"(?:is|was|to):? +")
 _NEXT_IN_A_LIST = lazy(r"""["']?(?:\r\n?|\n)[ \t]*+- +(?!["']?-)""")
 
@@ -82,9 +83,9 @@ def after_space(mention: Mention, syntax: Syntax) -> list[Span]:
             return code.expression(mention, at) or ([word.span()] if word and is_bare else [])
         return value_at(setting, at, syntax, TO_LINE_END if "ENV" in before else SHELL_WORD)
     if mention.name.startswith("-") and before[-1] in "\n \t\"'`[(=" and not is_code:
-        word = text[at : at + MAX_JUDGED].split(maxsplit=1)[:1] or ["-"]
-        is_help = word[0].strip("[],").replace("-", "_").lower() in _usage_words(mention.name)
-        return [] if word[0][0] in "-<|>" or is_help else value_at(setting, at, syntax, SHELL_WORD)
+        first = (text[at : at + MAX_JUDGED].split(maxsplit=1) or ["-"])[0]
+        is_help = first.strip("[],").replace("-", "_").lower() in _usage_words(mention.name)
+        return [] if first[0] in "-<|>" or is_help else value_at(setting, at, syntax, SHELL_WORD)
     return _after_a_keyword(mention, at, syntax, is_code)
 
 
@@ -95,6 +96,7 @@ def _after_a_keyword(mention: Mention, at: int, syntax: Syntax, is_code: bool) -
     is_keyword = mention.name == "PASSWORD" or (is_first and not mention.inside)
     if is_keyword and text[at : at + 1] in ("'", '"') and (literal := literal_at(text, at)):
         is_own = not mention.inside or literal.end <= mention.inside[1]
+        is_own &= mention.name == "PASSWORD" or not _MORE_WORDS().match(text, literal.end)
         return code.content(mention, literal) if is_own else []
     if not is_code and (told := _IS().match(text, at)):
         doubtful = mention._replace(hint=min(mention.hint, Hint.IF_CREDENTIAL))

@@ -54,8 +54,8 @@ _HOST_AND_REST = lazy(r"@[\w.\[\]:%${}-]*+(?:[/?#,;)>\\]|$)")
 # Each has words, in lower case, without which it cannot match. Its group is the secret.
 _WORD = r"""["']?((?<=")[^"\r\n]++|(?<=')[^'\r\n]++|[^\s"'`-][^\s"'`]*+)"""
 _SECOND_ARGUMENT = lazy(
-    r"""(?:[Ll]ogin|[Aa]uth|Credentials?)\((?:"[^"\r\n]{1,99}"|'[^'\r\n]{1,99}'), *(?=["'])"""
-    + _WORD
+    r"""(?:[Ll]ogin|[Aa]uth|Credentials?)\((?:"[^"\r\n]{1,99}"|'[^'\r\n]{1,99}'),"""
+    r""" *(?=["'])""" + _WORD
 )
 _IN_CONTEXT = (
     ("hooks.slack.com/", lazy(r"hooks\.slack\.com/(?:services|workflows)/([\w/]{20,})")),
