@@ -1,74 +1,122 @@
 """Replaces the matches of a pattern, with each metavariable as it matched."""
 
-import re
+import asyncio
+from bisect import bisect_right
 from collections.abc import Sequence
-from functools import partial
+from functools import cache, partial
 
 from invivo.core.errors import Code, InvivoError
 from invivo.core.text import count
-from invivo.documents.changing import previewed, replace_spans, with_summary
-from invivo.documents.desk import with_notes
+from invivo.documents.changing import replace_spans, with_summary
+from invivo.documents.desk import Desk, with_notes
+from invivo.documents.display import without_surrogates
+from invivo.documents.expansion import Expansion, Template, Variable
 from invivo.documents.feedback import with_feedback
+from invivo.documents.leftovers import has_leftover, with_all_named, with_exact_captures
+from invivo.documents.meaning import MeaningError, MeaningKeeper
 from invivo.documents.model import Edited
+from invivo.documents.placeholders import true_pattern
+from invivo.documents.previews import previewed
+from invivo.documents.protocols import Source
 from invivo.documents.searching import Survey, find_matches
-from invivo.documents.splicing import Span
+from invivo.documents.splicing import Span, bodies_of, line_starts
+from invivo.documents.turn import Turn
 from invivo.engines.astgrep import METAVARIABLE, Match
+from invivo.engines.syntax_tree import SyntaxTree
+from invivo.formats.text_files import split_lines
 
 MOST_FILES = 2000
-_INDENT = re.compile(r"[ \t]*")
+_MAX_NAMED = 8
 
 
 async def rewrite(
     survey: Survey, pattern: str, replacement: str, language: str | None, apply: bool
 ) -> Edited:
+    desk, variables = survey.desk, _variables(pattern, replacement)
+    texts, secrets = await desk.take_turn(partial(_true_texts, replacement=replacement))
+    pattern = with_all_named(pattern)
+    matches = await find_matches(survey, pattern, language)
+    if len(matches) > MOST_FILES:
+        what = f"{len(matches):,} files match, and one change can have {MOST_FILES:,}"
+        raise InvivoError(Code.TOO_LARGE, what, "Narrow `path`")
+    template_in = cache(partial(Template, texts, variables))
+    spans: dict[Source, list[Span]] = {}
+    left, true = [], without_surrogates(true_pattern(pattern))
+    for source, found in matches.items():
+        template = template_in(found[0].language)
+        some, larger = await asyncio.to_thread(_spans, desk, source, found, true, template)
+        spans |= {source: some} if some else {}
+        left += larger
+    total = sum(map(len, spans.values()))
+    notes = list(survey.notes())
+    if left:
+        larger_ones = count(len(left), "match", "matches")
+        places = ", ".join(left[:_MAX_NAMED])
+        notes.append(f"{larger_ones} left, with code that the pattern lacks: {places}")
+    if nested := sum(map(len, matches.values())) - total - len(left):
+        inner = count(nested, "match", "matches")
+        notes.append(f"{inner} inside others left: rewrite again for those")
+    if not spans:
+        return Edited("no match, so nothing was written", None, (), notes=tuple(notes))
+    matched = count(total, "match", "matches")
+    if not apply:
+        files = count(len(spans), "file")
+        head = f"preview: {matched} in {files}; nothing was written, set `apply`"
+        preview = partial(previewed, summary=head, spans=spans, secrets=secrets)
+        return with_notes(await desk.answer(preview), *notes)
+    work = partial(replace_spans, verb="rewrote", spans=spans, secrets=secrets)
+    written = await desk.change(work)
+    summary = f"{written.edited.summary}, {matched}"
+    return with_notes(await with_feedback(desk, with_summary(written, summary)), *notes)
+
+
+def _variables(pattern: str, replacement: str) -> list[Variable]:
     captured = {name for _, name in METAVARIABLE.findall(pattern) if not name.startswith("_")}
-    if unknown := {name for _, name in METAVARIABLE.findall(replacement)} - captured:
+    used = [Variable(name, sign == "$$$") for sign, name in METAVARIABLE.findall(replacement)]
+    if unknown := {each.name for each in used} - captured:
         what = f"the pattern does not capture ${', $'.join(sorted(unknown))}"
         raise InvivoError(Code.BAD_ARGUMENTS, what, "Use the same names in both")
     if "$$$" in METAVARIABLE.sub("", replacement):
         what = "the replacement has a `$$$` without a name"
         raise InvivoError(Code.BAD_ARGUMENTS, what, "Write `$$$REST` in both")
-    matches = await find_matches(survey, pattern, language)
-    if len(matches) > MOST_FILES:
-        what = f"{len(matches):,} files match, and one change can have {MOST_FILES:,}"
-        raise InvivoError(Code.TOO_LARGE, what, "Narrow `path`")
-    spans = {x: _spans(x.text, found, replacement) for x, found in matches.items()}
-    total = sum(map(len, spans.values()))
-    nested = sum(map(len, matches.values())) - total
-    inner = f"{count(nested, 'match', 'matches')} inside others left: rewrite again for those"
-    notes = (*survey.notes(), *[inner] * bool(nested))
-    desk = survey.desk
-    if not spans:
-        return Edited("no match, so nothing was written", None, (), notes=notes)
-    if not apply:
-        return with_notes(await desk.answer(partial(previewed, spans=spans)), *notes)
-    written = await desk.change(partial(replace_spans, verb="rewrote", spans=spans))
-    summary = f"{written.edited.summary}, {count(total, 'match', 'matches')}"
-    return with_notes(await with_feedback(desk, with_summary(written, summary)), *notes)
+    return used
 
 
-def _spans(text: str, matches: Sequence[Match], replacement: str) -> list[Span]:
-    spans: list[Span] = []
-    for match in matches:
-        if not spans or match.start >= spans[-1].stop:
-            spans.append(Span(match.start, match.stop, _expanded(text, match, replacement)))
-    return spans
+def _true_texts(turn: Turn, replacement: str) -> tuple[list[str], list[str]]:
+    """What stands around the metavariables, and the secrets in it.
+
+    They are split off first, since a secret can have a `$` too.
+    """
+    texts, secrets = [], []
+    for text in METAVARIABLE.split(replacement)[::3]:
+        lines = [turn.resolver.line(line) for line in bodies_of(text + "\n")]
+        texts.append("\n".join(line.text for line in lines))
+        secrets += [line.text[start:stop] for line in lines for start, stop in line.secrets]
+    return texts, secrets
 
 
-def _expanded(text: str, match: Match, replacement: str) -> str:
-    """Every line is indented for its new place, which in Python is its meaning."""
-    base = _indent_at(text, match.start)
+def _spans(
+    desk: Desk, source: Source, matches: Sequence[Match], pattern: str, template: Template
+) -> tuple[list[Span], list[str]]:
+    """Also the matches that have more than the pattern, and are left."""
+    tree = SyntaxTree(without_surrogates(source.text), template.language)
+    starts = line_starts(split_lines(source.text))
 
-    def filled(variable: re.Match[str]) -> str:
-        start, stop = match.captures[variable[2]]
-        old = _indent_at(text, start)
-        first_line = variable.string.find("\n", 0, variable.start()) < 0
-        new = base if first_line else _indent_at(variable.string, variable.start())
-        return re.sub(rf"(?<=\n){old}(?=[^\r\n])", lambda _: new, text[start:stop])
+    def place(offset: int) -> str:
+        return f"{desk.bounds.name(source.address)}:{bisect_right(starts, offset)}"
 
-    return METAVARIABLE.sub(filled, re.sub(r"(?<=\n)(?=[^\r\n])", base, replacement))
-
-
-def _indent_at(text: str, at: int) -> str:
-    found = _INDENT.match(text, text.rfind("\n", 0, at) + 1)
-    return found[0] if found else ""
+    outermost: list[Match] = []
+    left = []
+    for match in (x for x in matches if not outermost or x.start >= outermost[-1].stop):
+        exact = with_exact_captures(match, tree)
+        if has_leftover(exact, pattern, tree):
+            left.append(place(match.start))
+        else:
+            outermost.append(exact)
+    expanded = [Expansion(source.text, tree, x, template).build(pattern) for x in outermost]
+    try:
+        return MeaningKeeper(tree, outermost, template).spans(expanded) if expanded else [], left
+    except MeaningError as error:
+        what = f"at {place(error.offset)} the replacement {error}, so nothing was written"
+        next_step = "Correct the replacement, or `edit` that place first"
+        raise InvivoError(Code.BAD_ARGUMENTS, what, next_step) from None

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from invivo.core.errors import Code, InvivoError
 from invivo.core.redaction import Redactor
 from invivo.core.text import cost, count
-from invivo.documents.document import window, without_surrogates
+from invivo.documents.display import window, without_surrogates
 from invivo.documents.model import DocumentPage, Excerpt, Hits, SourceLine
 from invivo.documents.searching import HIT_WIDTH
 from invivo.documents.turn import width_of

@@ -5,7 +5,6 @@ those that are `known` already, and `results` applies it to an answer. This guar
 accidents, not against a caller who knows where a secret lies in memory.
 """
 
-from invivo.core.policy import Secrecy
 from invivo.core.redaction.data import redact_json
 from invivo.core.redaction.names import looks_secret
 from invivo.core.redaction.redactor import Redactor
@@ -31,7 +30,3 @@ __all__ = [
     "redact_json",
     "secrets_in_file",
 ]
-
-
-def mask_line(line: str, secrecy: Secrecy, only_quoted: bool) -> str:
-    return Redactor(secrecy).source([line], None if only_quoted else ".env")[0]

@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 
 from invivo.core.errors import Code, InvivoError
@@ -11,6 +12,7 @@ from invivo.documents.model import Format, Verdict
 from invivo.documents.plc import loose
 from invivo.documents.plc.books import BookStore, Volume
 from invivo.documents.protocols import Address, Files, Services
+from invivo.formats.encodings import EncodingChoice
 from invivo.formats.st.books import Book
 from invivo.formats.st.pages import Page
 from invivo.formats.xml.tree import XmlError
@@ -49,7 +51,9 @@ class PlcStore(BookStore):
         if address.page or address.file.name.lower().endswith((*self.suffixes,)):
             return super().volume(files, address)
         root = self.services.bounds.root
-        return Volume(loose.project_in(files, root), root, is_loose=True)
+        around = partial(loose.surroundings, files, root)
+        encoding = EncodingChoice(fallback=self.services.config.encoding)
+        return Volume(loose.project_in(files, root, encoding), root, around, is_loose=True)
 
     async def build(self, path: Path) -> Verdict | None:
         return await asyncio.to_thread(self._check, path)

@@ -4,6 +4,7 @@ import re
 from bisect import bisect_left
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from functools import lru_cache
 from typing import NamedTuple
 
 from invivo.formats.st import standard
@@ -74,6 +75,9 @@ class Scopes:
     def __init__(self, project: Project) -> None:
         self.project = project
         self.provided = {each.upper() for each in project.provided}
+        self.own_names = {each.upper() for each in project.names}
+        # The enums and variable lists whose members must be written with their name.
+        self.qualified: set[Symbol] = set()
         self.trees: dict[str, Tree] = {}
         self.units: dict[str, list[Symbol]] = {}
         self.duplicates: dict[str, list[Problem]] = {}
@@ -108,6 +112,8 @@ class Scopes:
     def type_named(self, declared: Type, page: Page) -> Symbol | None:
         """A qualified name is a library's, unless the project has that namespace."""
         *qualifiers, name = (each.key for each in declared.path)
+        if ".".join(qualifiers) in self.own_names:
+            qualifiers, page = [], page._replace(application="")
         for found in self.objects(name, page):
             is_meant = not qualifiers or getattr(found.node, "namespace", "") == ".".join(
                 qualifiers
@@ -180,6 +186,8 @@ class Scopes:
             symbol = self._owners[path] = self._add_unit(unit, page, parent)
             is_qualified = bisect_left(marks, previous) < bisect_left(marks, _head(unit))
             previous = unit.stop
+            if is_qualified:
+                self.qualified.add(symbol)
             is_enum = unit.kind is Kind.TYPE and unit.type and unit.type.form is Form.ENUM
             if is_enum or (unit.kind is Kind.GLOBALS and not is_qualified):
                 for key, member in symbol.members.items():
@@ -231,8 +239,13 @@ class Scopes:
 
 
 def line_of(text: str, offset: int) -> int:
-    ends = text.count("\n", 0, offset) + text.count("\r", 0, offset)
-    return 1 + ends - text.count("\r\n", 0, offset)
+    return 1 + bisect_left(_line_ends(text), offset)
+
+
+@lru_cache(maxsize=8)
+def _line_ends(text: str) -> list[int]:
+    """A rename asks for thousands of lines of one file."""
+    return [each.start() for each in re.finditer(r"\r\n?|\n", text)]
 
 
 def _head(unit: Unit) -> int:

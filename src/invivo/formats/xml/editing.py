@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from difflib import SequenceMatcher
 from typing import NamedTuple
 
+from invivo.formats.encodings import new_words
 from invivo.formats.xml.tree import Document, Element, XmlError
 
 _FORBIDDEN = re.compile("[\0-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
@@ -59,9 +60,14 @@ class Editor:
                 raise XmlError(f"is XML, which cannot hold U+{ord(bad[0]):04X}")
             pieces += [self._data[at:start].decode(), text]
             at = max(at, stop)
-        encoding = self._document.encoding
+        encoding, whole = self._document.encoding, "".join(pieces) + self._data[at:].decode()
+        if encoding.is_guess and new_words(whole, self._data.decode()):
+            raise XmlError(
+                f"does not declare its true encoding, and {encoding.name} is a guess: new text "
+                "that is not ASCII needs its declaration corrected first"
+            )
         try:
-            return encoding.encode("".join(pieces) + self._data[at:].decode())
+            return encoding.encode(whole)
         except UnicodeEncodeError as error:
             letter = ord(error.object[error.start])
             raise XmlError(f"is {encoding.name}, which has no U+{letter:04X}") from None
@@ -98,6 +104,27 @@ class Editor:
             spelt[now : now + size] = lines[was : was + size]
         content = "\n".join(spelt).removesuffix("\r")
         self._splices.append((start, element.close, f"<![CDATA[{content}]]>" if whole else content))
+
+    def respell(self, element: Element, name: str, spans: Sequence[range], to: str) -> None:
+        """Replaces words in the attribute `name`, or without one in the text. All around them
+        keeps its own quotes, escapes and line ends."""
+        value = element.get(name) if name else element.text
+        start, stop = self._document.inside(element), element.close
+        if name:
+            found = _ATTRIBUTE.finditer(self._data, element.start, start)
+            start, stop = next(x.span(2) for x in found if x[1].decode() == name)
+        raw = self._data[start:stop].decode()
+        words = "|".join({re.escape(value[each.start : each.stop]) for each in spans})
+        word = re.compile(rf"(?<![\w&])(?:{words})(?!\w)")
+        meant, stored = [x.start() for x in word.finditer(value)], list(word.finditer(raw))
+        wanted = {each.start for each in spans}
+        if len(meant) == len(stored) and wanted <= set(meant):
+            places = [x.span() for at, x in zip(meant, stored, strict=True) if at in wanted]
+            self._splices.append((start, stop, _spliced(raw, places, to)))
+        elif name:
+            self.set(element, name, _spliced(value, [(x.start, x.stop) for x in spans], to))
+        else:
+            self.set_text(element, _spliced(value, [(x.start, x.stop) for x in spans], to))
 
     def remove(self, element: Element) -> None:
         start = element.start
@@ -194,6 +221,11 @@ class Editor:
         deeper = indent + _STEP
         inner = (self._newline + deeper + self._spelt(x, deeper, prefix) for x in new.children)
         return f"<{opening}>{''.join(inner)}{self._newline}{indent}</{tag}>"
+
+
+def _spliced(text: str, spans: Sequence[tuple[int, int]], to: str) -> str:
+    edges = [0, *(edge for span in sorted(spans) for edge in span), len(text)]
+    return to.join(text[start:stop] for start, stop in zip(edges[::2], edges[1::2], strict=True))
 
 
 def _key(tag: str, attributes: dict[str, str]) -> tuple[str, str]:

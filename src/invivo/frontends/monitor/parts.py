@@ -88,14 +88,14 @@ def short(file: str, policy: Policy) -> str:
 
 
 def source(frame: Frame, around: dict[int, str]) -> Tag:
-    """`around` are the masked lines around the frame's, if they are to be had."""
+    """`around` are the masked lines around the frame's, if there are any."""
     line = frame.line or 0
     lines = around or ({line: frame.source} if frame.source else {})
     rows = [
         tag(f"div.line.{'current' * (n == line)}", tag("span.number", str(n)), text)
         for n, text in lines.items()
     ]
-    remark = "The lines around it are not to be had" if lines else "No source"
+    remark = "The lines around it are not available" if lines else "No source"
     remark = "The file has changed since" if frame.stale else remark
     return tag("div.source", rows, None if around else tag("p.quiet", remark), tabindex=0)
 
