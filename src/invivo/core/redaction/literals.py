@@ -7,18 +7,18 @@ from invivo.core.redaction.spans import Span, lazy
 # How far the end of a literal of several lines is looked for.
 MAX_LITERAL = 32 << 10
 
-LINE_END = lazy(r"[\r\n]|\Z")
-
 _OPENING = lazy(
     r'(?:u8|[uUL])?R"(?P<tag>\w{0,16})\(|b?r(?P<hashes>#{1,8})"|(?:u8|[bBrRuUfFLN@$]{1,2})?'
     r"""(?:(?P<long>\"\"\"|'''|`|“|‘|&quot;|&apos;)|(?P<escapes>\\{0,15})(?P<quote>["']))"""
 )
+# In C#, a backslash escapes nothing after an @.
+_VERBATIM = lazy(r'(?:[^"]|""){0,4096}+"')
 _CLOSERS = {"“": "”", "‘": "’"}
 _QUOTE_OR_LINE_END = lazy(r"""(?<!\\)(\\*+)(["']|\r\n?|\n)""")
 _BEFORE_A_LINE_END = lazy(r"[ \t]*(?:[\r\n#]|\Z)")
 # An apostrophe after a letter opens nothing, unless that letter is a prefix as in b'x'.
 _LITERAL_OR_LINE_END = lazy(
-    r"""[\r\n]|"|`|“|(?:(?<![\w&<])|(?<=\b[bBrRuUfF])|(?<=\b[bBrRfF][bBrRfF]))'"""
+    r"""[\r\n"`“'](?:(?<!')|(?<![\w&<]')|(?<=\b[bBrRuUfF]')|(?<=\b[bBrRfF][bBrRfF]'))"""
 )
 _BODIES = {
     '"': lazy(r'(?:[^"\\\r\n]++|\\[^\r\n])*+'),
@@ -45,6 +45,8 @@ def literal_at(text: str, at: int, may_cross_lines: bool = False) -> Literal | N
     if not (opening := _OPENING().match(text, at)):
         return None
     start = opening.end()
+    if opening[0] in ('@"', '$@"', '@$"') and (verbatim := _VERBATIM().match(text, start)):
+        return Literal(start, verbatim.end() - 1, verbatim.end())
     if quote := opening["quote"]:
         return _quoted(text, start, quote, len(opening["escapes"]), may_cross_lines)
     if long := opening["long"]:
@@ -62,8 +64,12 @@ def literal_at(text: str, at: int, may_cross_lines: bool = False) -> Literal | N
 
 
 def line_end(text: str, at: int) -> int:
-    found = LINE_END().search(text, at)
-    return found.start() if found else len(text)
+    """Of a longer line, a value takes `MAX_LITERAL` characters."""
+    end = min(at + MAX_LITERAL, len(text))
+    for each in "\n\r":
+        if (found := text.find(each, at, end)) >= 0:
+            end = found
+    return end
 
 
 def _quoted(text: str, start: int, quote: str, escapes: int, may_cross_lines: bool) -> Literal:

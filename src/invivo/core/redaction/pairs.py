@@ -12,13 +12,15 @@ MAX_DISTANCE = 300
 _IS_A_TAG = lazy(r"<(?:\w+:)?$")
 _CONTENT = lazy(
     r"""["']?(?:[ \t][^<>]{0,200}+)?(?<!/)>\s{0,200}+"""
-    r"(?:<!\[CDATA\[(.{1,4096}?)\]\]>|([^<]*[^<\s])\s*+(?:</|\Z))"
+    r"(?:<!\[CDATA\[(.{1,4096}?)\]\]>|([^<]*[^<\s])\s*+</|([^<\s]++)\Z)"
 )
 _IS_A_NAME = lazy(
-    r"""(?i)(?:\b(?:name|key|ParameterKey)\\*["']?[ \t]*[:=][ \t]*\\*["']?|<(?:name|key)>)[\w.:]*$"""
+    r"""(?i)(?:\b(?:name|key|ParameterKey)\\*["']?[ \t]*[:=][ \t]*\\*["']?"""
+    r"|<(?:name|key)>)[\w.:]*$"
 )
 _FIELD = lazy(
-    r"""(?i)\b(?:(?P<value>(?:Parameter|default)?value)|name|key|valueFrom)\\*["']?[ \t]*+[:=][ \t]*+"""
+    r"""(?i)\b(?:(?P<value>(?:Parameter|default)?value)|name|key|valueFrom)\\*["']?"""
+    r"[ \t]*+[:=][ \t]*+"
     r"|(?P<element><(?:value|string)>)|[{}]|[\r\n][ \t]*+- |</(?:variable|property|entry)>"
 )
 _VALUE_BEFORE = lazy(
@@ -26,7 +28,8 @@ _VALUE_BEFORE = lazy(
     r"""\\*["']?(?:name|key)\\*["']?[ \t]*[:=][ \t]*\\*["']?$)"""
 )
 _BLOCK = lazy(r"[|>][-+]?[ \t]*+(?:\r\n?|\n)([ \t]++)([^\r\n]*+(?:(?:\r\n?|\n)\1[^\r\n]*+)*+)")
-_COMMENT = lazy(r"[ \t]#|[,}] |\}$")
+_COMMENT = lazy(r"[ \t]#")
+_END_IN_BRACES = lazy(r"[,}]")
 
 
 def in_element(mention: Mention) -> list[Span]:
@@ -36,10 +39,12 @@ def in_element(mention: Mention) -> list[Span]:
     return _content(mention, mention.stop)
 
 
-def in_value_field(mention: Mention) -> list[Span]:
+def in_value_field(mention: Mention, is_code: bool) -> list[Span]:
     """As in Kubernetes' `name: DB_PASSWORD` above `value: x`, and the same in JSON and XML."""
     text = mention.text
     if not _IS_A_NAME().search(mention.before):
+        return []
+    if is_code and not (mention.inside or mention.before.endswith(("- name: ", ">"))):
         return []
     mention = mention._replace(hint=hint_of_setting(mention.name))
     if text.startswith(('">', "'>"), mention.stop) and (spans := _content(mention, mention.stop)):
@@ -70,6 +75,7 @@ def _value(mention: Mention, at: int) -> list[Span]:
         return []
     else:
         start, stop = at, line_end(text, at)
-        if comment := _COMMENT().search(text, start, stop):
-            stop = comment.start()
+        ending = _END_IN_BRACES if "{" in mention.before else _COMMENT
+        if found := ending().search(text, start, stop):
+            stop = found.start()
     return [(start, stop)] if mention.hides(text[start : min(stop, start + MAX_JUDGED + 1)]) else []
