@@ -1,6 +1,7 @@
 """A file is read and written in the encoding that it has, or the doubt is told."""
 
 import codecs
+import subprocess
 
 import pytest
 from hypothesis import given
@@ -189,3 +190,28 @@ def test_a_named_encoding_is_exact_or_refused(data, name):
         assert data
     else:
         assert encoding.encode(text) == (data or encoding.mark)
+
+
+@pytest.mark.parametrize(
+    ("codec", "head", "setting", "word", "is_guess"),
+    [
+        ("latin-1", "", "", "Müller größe", True),
+        ("gbk", "", "", "读取温度", True),
+        ("euc_kr", "// coding: euc-kr", "", "온도", False),
+        ("big5", "", "big5", "讀取溫度", False),
+        ("utf-8-sig", "", "big5", "讀取溫度", False),
+    ],
+)
+def test_a_report_quotes_source_as_read_shows_it(
+    session, native, put, tmp_path, codec, head, setting, word, is_guess
+):
+    line = f"return *none; // {word}"
+    put("src/a.cpp", f"{head}\r\nint *none;\r\nint main() {{\r\n{line}\r\n}}\r\n".encode(codec))
+    if setting:
+        put("invivo.toml", f'encoding = "{setting}"')
+    subprocess.run(["g++", "-g", "src/a.cpp"], cwd=tmp_path, check=True)
+    invivo = session()
+    report = invivo.run(command=["./a.out"]).text
+    assert line in report
+    assert line in invivo.read(path="src/a.cpp").text
+    assert ("is a guess for a.cpp" in report) == is_guess

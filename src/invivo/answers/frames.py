@@ -99,9 +99,11 @@ def activity(thread: Thread, threads: Sequence[Thread] | None = None) -> str:
 
 def caveats(frames: Iterable[Frame], values_shown: bool) -> Iterator[str]:
     for frame in frames:
+        name = os.path.basename(frame.file)
         if frame.stale:
-            name = os.path.basename(frame.file)
             yield f"source and binary differ: {name} changed after the build; lines may have moved"
+        if guess := frame.guessed_encoding:
+            yield f"{guess} is a guess for {name}; `encoding` in invivo.toml corrects it"
         if frame.optimised and values_shown and not frame.library:
             yield "optimised code: values can be missing or out of date; -O0 shows them all"
 

@@ -42,7 +42,7 @@ def lines_around(frame: Frame, around: int, redactor: Redactor, sources: Sources
     if not frame.source or not frame.line or frame.stale:
         return {}
     first = max(frame.line - around - _CONTEXT_LINES, 1)
-    lines = sources.lines(frame.file, first, frame.line + around + _CONTEXT_LINES)
+    lines = sources.text(frame.file).lines[first - 1 : frame.line + around + _CONTEXT_LINES]
     start = "".join(frame.source.partition(MASK)[0].split()).removesuffix("…")
     own = lines[frame.line - first : frame.line - first + 1]
     if not own or not "".join(own[0].split()).startswith(start):

@@ -90,15 +90,19 @@ def decode_exactly(data: bytes, choice: EncodingChoice = NO_CHOICE) -> tuple[str
     return text, encoding
 
 
-def decode_file(data: bytes, choice: EncodingChoice = NO_CHOICE) -> str:
+def decode_for_display(data: bytes, choice: EncodingChoice = NO_CHOICE) -> tuple[str, Encoding]:
     """Text that is only shown, and so never refused. Stray bytes become escapes."""
     with suppress(UnicodeDecodeError):
-        return data.decode("utf-8-sig")
+        return data.decode("utf-8-sig"), UTF_8
     try:
         _, encoding = decode_exactly(data, choice)
     except BinaryError:
         encoding = UTF_8
-    return encoding._replace(errors="backslashreplace").decode(data)
+    return encoding._replace(errors="backslashreplace").decode(data), encoding
+
+
+def decode_file(data: bytes) -> str:
+    return decode_for_display(data)[0]
 
 
 def stray_bytes_in(text: str) -> int:

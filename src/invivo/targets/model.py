@@ -35,6 +35,7 @@ class Frame:
     """`index` is the true depth: where a recursion was left out, the indexes jump.
 
     `stale` says that `file` changed after the build. `variables` is None if they were not read.
+    `guessed_encoding` is set if what `source` says depends on a guess.
     """
 
     index: int
@@ -47,6 +48,7 @@ class Frame:
     optimised: bool = False
     stale: bool = False
     source: str = field(default="", metadata=SOURCE_LINE)
+    guessed_encoding: str = ""
     variables: tuple[Value, ...] | None = None
 
     @property

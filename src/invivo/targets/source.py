@@ -8,15 +8,13 @@ from collections.abc import Sequence
 from contextlib import suppress
 from functools import cached_property
 
-from invivo.core.text import clip
-from invivo.formats.encodings import decode_file
+from invivo.targets.model import Frame
+from invivo.targets.source_text import LARGEST_FILE, SourceText, source_text
 
 MOST_SEARCHED = 200_000
 
 _NOT_SOURCE = ("node_modules", "__pycache__", "site-packages")
 _MARKS_OF_AN_ENVIRONMENT = ("pyvenv.cfg", "conda-meta")
-_LARGEST_FILE = 32 << 20
-_WIDEST_LINE = 200
 
 
 class Sources:
@@ -25,27 +23,23 @@ class Sources:
     def __init__(self, roots: Sequence[str] = ("",)) -> None:
         self._roots = roots
         self._found: dict[str, tuple[str, float] | None] = {}
-        self._lines: dict[str, list[bytes]] = {}
+        self._texts: dict[str, SourceText] = {}
 
     def changed_since(self, file: str, built: float) -> bool:
         found = self._find(file)
         return found is not None and found[1] > built
 
-    def line(self, file: str, number: int) -> str:
-        lines = self._read(file)
-        return clip(_decode(lines[number - 1]), _WIDEST_LINE) if 0 < number <= len(lines) else ""
+    def with_line(self, frame: Frame) -> Frame:
+        return self.text(frame.file).quoted_in(frame)
 
-    def lines(self, file: str, first: int, last: int) -> list[str]:
-        """As they are written, where `line` has no indentation and is cut."""
-        return [decode_file(each) for each in self._read(file)[first - 1 : last]]
-
-    def _read(self, file: str) -> list[bytes]:
-        if file not in self._lines:
-            self._lines[file] = []
+    def text(self, file: str) -> SourceText:
+        """It has no lines if the file cannot be read."""
+        if file not in self._texts:
+            self._texts[file] = SourceText()
             if found := self._find(file):
                 with suppress(OSError), open(found[0], "rb") as stream:
-                    self._lines[file] = stream.read().splitlines()
-        return self._lines[file]
+                    self._texts[file] = source_text(found[0], stream.read())
+        return self._texts[file]
 
     def _find(self, file: str) -> tuple[str, float] | None:
         if file not in self._found:
@@ -53,7 +47,7 @@ class Sources:
             for path in (root + file for root in self._roots if os.path.isabs(file)):
                 with suppress(OSError, ValueError):
                     status = os.stat(path)
-                    if stat.S_ISREG(status.st_mode) and status.st_size <= _LARGEST_FILE:
+                    if stat.S_ISREG(status.st_mode) and status.st_size <= LARGEST_FILE:
                         self._found[file] = path, status.st_mtime
                         break
         return self._found[file]
@@ -95,7 +89,3 @@ class SourceTree:
                     elif not entry.name.startswith(".") and entry.name not in _NOT_SOURCE:
                         waiting.append(entry.path)
         return found
-
-
-def _decode(line: bytes) -> str:
-    return decode_file(line).replace("\t", " ").strip()

@@ -53,11 +53,8 @@ class Decoder:
             return dataclasses.replace(frame, file="", line=None)
         if frame.library and frame.variables is None:
             return frame
-        source, stale = (
-            sources.line(frame.file, frame.line),
-            sources.changed_since(frame.file, built),
-        )
-        return dataclasses.replace(frame, source=source, stale=stale)
+        stale = sources.changed_since(frame.file, built)
+        return sources.with_line(dataclasses.replace(frame, stale=stale))
 
     def frames(self, data: Sequence[Data]) -> tuple[Frame, ...]:
         sources = Sources()

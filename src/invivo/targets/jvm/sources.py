@@ -110,8 +110,8 @@ def entering_a_monitor(frame: Frame) -> Frame:
     """In a thread dump, an interpreted frame is on the line after its `synchronized`."""
     if not frame.source or frame.stale or not frame.line:
         return frame
-    files = Sources()
-    earlier = ((n, files.line(frame.file, n)) for n in range(frame.line - 1, frame.line - 6, -1))
+    text = Sources().text(frame.file)
+    earlier = ((n, text.line(n)) for n in range(frame.line - 1, frame.line - 6, -1))
     line, source = next((x for x in earlier if x[1] and not x[1].startswith("//")), (0, ""))
     if not source.startswith("synchronized"):
         return frame

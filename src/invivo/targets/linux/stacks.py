@@ -110,8 +110,8 @@ class Unwinder:
             found = {**found, "function": f"{module.name}+{found['address'] - module.bias:#x}"}
         built = module.binary.status.st_mtime if module.binary else 0
         stale = self._sources.changed_since(file, built)
-        source = self._sources.line(file, found["line"]) if file and not stale else ""
-        return Frame(**found, module=module.name, stale=stale, source=source)
+        frame = Frame(**found, module=module.name, stale=stale)
+        return frame if stale else self._sources.with_line(frame)
 
     def _has_variables(self, frame: Frame) -> bool:
         module = self._reader.modules.at(frame.address or 0)
@@ -123,8 +123,8 @@ class Unwinder:
         if mapped.line is None:
             self._shortcomings[f"{mapped.file} has changed since its source map was made"] = None
             return frame
-        source = self._sources.line(mapped.file, mapped.line)
-        return dataclasses.replace(frame, file=mapped.file, line=mapped.line, source=source)
+        frame = dataclasses.replace(frame, file=mapped.file, line=mapped.line)
+        return self._sources.with_line(frame)
 
     def _futex_wait(self, thread: Thread) -> FutexWait | None:
         call = blocked_call(self._states[thread.id].registers)

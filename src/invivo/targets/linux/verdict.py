@@ -163,10 +163,10 @@ def _frames(stack: PrintedStack, cwd: str) -> tuple[Frame, ...]:
             )
         )
         path = path if os.path.exists(path) else file
-        source = sources.line(path, line) if line and not library else ""
         name = os.path.basename(module)
         function = function.partition("(")[0] or function
-        frames.append(Frame(index, function, path, line, name, library=library, source=source))
+        frame = Frame(index, function, path, line, name, library=library)
+        frames.append(frame if library else sources.with_line(frame))
     return tuple(frames)
 
 

@@ -6,13 +6,13 @@ import re
 from contextlib import suppress
 from typing import NamedTuple
 
-from invivo.core.text import clip, printable
-from invivo.formats.encodings import decode_file
+from invivo.core.text import printable
 from invivo.formats.pdb.lines import SourceFile
 from invivo.targets.source import SourceTree
+from invivo.targets.source_text import LARGEST_FILE, SourceText, source_text
 from invivo.targets.windows.image import Image, file_name
 
-_LARGEST_FILE, _WIDEST_LINE, _MOST_NAMESAKES = 32 << 20, 200, 20
+_MOST_NAMESAKES = 20
 _LIBRARY = re.compile(
     r"/microsoft visual studio[^/]*/|/windows kits/|/vctools/|minkernel/|/vcstartup/"
     r"|/include/c\+\+/|^/usr/|/mingw[\w-]*/|^/rustc/|/\.cargo/(?:registry|git)/|^<"
@@ -20,15 +20,11 @@ _LIBRARY = re.compile(
 
 
 class Source(NamedTuple):
-    """It has no `lines` if it is not here, or is `stale`."""
+    """Its text has no lines if it is not here, or is `stale`."""
 
     path: str
-    lines: list[str]
+    text: SourceText
     stale: bool = False
-
-    def line(self, number: int) -> str:
-        text = self.lines[number - 1] if 0 < number <= len(self.lines) else ""
-        return clip(text.replace("\t", " ").strip(), _WIDEST_LINE)
 
 
 def is_library_file(path: str) -> bool:
@@ -50,18 +46,19 @@ class Sources:
     def _find(self, file: SourceFile) -> Source:
         if (data := _content(path := self._image.local_path(file.path))) is not None:
             is_same = not file.algorithm or _is_what_was_compiled(data, file)
-            return Source(printable(path), _lines(data) if is_same else [], not is_same)
+            text = source_text(path, data) if is_same else SourceText()
+            return Source(printable(path), text, stale=not is_same)
         # A dump from another machine has other paths. The digest says which file is meant.
         namesakes = self._tree.named(file_name(file.path)) if file.algorithm else []
         for path in namesakes[:_MOST_NAMESAKES]:
             if (data := _content(path)) is not None and _is_what_was_compiled(data, file):
-                return Source(printable(path), _lines(data))
-        return Source(printable(file.path), [])
+                return Source(printable(path), source_text(path, data))
+        return Source(printable(file.path), SourceText())
 
 
 def _content(path: str) -> bytes | None:
     with suppress(OSError, ValueError):
-        if os.path.isfile(path) and os.path.getsize(path) <= _LARGEST_FILE:
+        if os.path.isfile(path) and os.path.getsize(path) <= LARGEST_FILE:
             with open(path, "rb") as stream:
                 return stream.read()
     return None
@@ -73,7 +70,3 @@ def _is_what_was_compiled(data: bytes, file: SourceFile) -> bool:
     forms = data, bare, bare.replace(b"\n", b"\r\n")
     digests = (hashlib.new(file.algorithm, x, usedforsecurity=False).digest() for x in forms)
     return file.digest in digests
-
-
-def _lines(data: bytes) -> list[str]:
-    return re.split(r"\r\n?|\n", decode_file(data))

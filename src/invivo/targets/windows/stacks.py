@@ -114,14 +114,10 @@ class Unwinder:
         if not module.is_users or is_library_file(file.path):
             return dataclasses.replace(frame, file=file.path.replace("\\", "/"), line=number)
         source = self._sources.get(file)
-        return dataclasses.replace(
-            frame,
-            file=source.path,
-            line=number,
-            library=False,
-            stale=source.stale,
-            source=source.line(number),
+        frame = dataclasses.replace(
+            frame, file=source.path, line=number, library=False, stale=source.stale
         )
+        return source.text.quoted_in(frame)
 
     def place(self, address: int) -> Frame:
         """A place in the code, as a frame that is on no stack."""
@@ -176,7 +172,7 @@ class Unwinder:
         first = unit.lines.at(function.start) if unit and function else None
         if not (first and activation.line and first.file == activation.line.file):
             return False
-        lines, now = self._sources.get(first.file).lines, activation.line.number - 1
+        lines, now = self._sources.get(first.file).text.lines, activation.line.number - 1
         mention = re.compile(rf"\b{re.escape(name)}\b").search
         above = lines[
             max(first.number - _LINES_OF_A_HEADING * (variable.is_parameter is None) - 1, 0) : now
