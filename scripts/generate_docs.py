@@ -8,6 +8,7 @@ from invivo.core.config import Config
 from invivo.core.journal import Journal
 from invivo.core.parts import Parts
 from invivo.core.policy import Effect, Policy
+from invivo.core.redaction import Redactor
 from invivo.core.storage import Storage
 from invivo.documents.desk import Desk
 from invivo.frontends.mcp.server import INSTRUCTIONS
@@ -83,7 +84,7 @@ def support_page():
     here = Path()
     parts, storage = Parts(Policy(), Config(), here), Storage(here, 0)
     backends = Targets(parts, Archive(storage, here)).backends
-    stores = Desk(parts, storage, Journal(storage, here)).stores
+    stores = Desk(parts, storage, Journal(storage, here), Redactor(parts.policy.secrecy)).stores
     formats = [(x.title, x.tested, x.lacks) for store in stores for x in store.support()]
     rows = [
         (

@@ -83,7 +83,7 @@ def _refuse_uncovering(turn: Turn, old: Address, new: Address) -> None:
         # What `read` refuses, such as a folder, has nothing masked.
         return
     lines = split_lines(text.content) if text else []
-    before, after = (Secrets(lines, each.file.name, turn.desk.secrecy) for each in (old, new))
+    before, after = (Secrets(lines, each.file.name, turn.desk.redactor) for each in (old, new))
     hidden = [Secret(at, *each) for at in range(len(lines)) for each in before.in_line(at)]
     before.refuse_uncovering(after, (), [Hunk(0, len(lines), lines, hidden)], turn.name(new))
 

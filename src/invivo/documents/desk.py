@@ -15,6 +15,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 from invivo.core.errors import Code, InvivoError
 from invivo.core.journal import Journal
 from invivo.core.parts import Parts
+from invivo.core.redaction import Redactor
 from invivo.core.storage import Storage
 from invivo.core.tasks import uninterrupted
 from invivo.documents.anchors import Sight
@@ -43,9 +44,11 @@ _FRAME_BYTES = 900
 
 
 class Desk:
-    def __init__(self, parts: Parts, storage: Storage, journal: Journal) -> None:
+    def __init__(
+        self, parts: Parts, storage: Storage, journal: Journal, redactor: Redactor
+    ) -> None:
         policy, config = parts.policy, parts.config
-        self.policy, self.config, self.secrecy = policy, config, policy.secrecy
+        self.policy, self.config, self.redactor = policy, config, redactor
         self.bounds = Bounds(policy, storage.folder)
         self.records = Records(storage.folder, storage.cap_bytes // 8)
         self.transactions = Transactions(journal, self.bounds)

@@ -40,14 +40,14 @@ def diffs(desk: Desk, entry: Entry) -> Iterator[tuple[str, Iterator[DiffLine]]]:
 
 
 def _lines(desk: Desk, address: Address, old: list[str], new: list[str]) -> Iterator[DiffLine]:
-    secrets_before = Secrets(old, address.file.name, desk.secrecy)
+    secrets_before = Secrets(old, address.file.name, desk.redactor)
     secrets_after = secrets_before.after(new)
 
     def was(at: int) -> str:
-        return show_line(body(old[at]), secrets_before.in_line(at), 0, _WIDTH, without_id)
+        return show_line(body(old[at]), secrets_before.to_mask(at), 0, _WIDTH, without_id)
 
     def became(at: int) -> str:
-        return show_line(body(new[at]), secrets_after.in_line(at), 0, _WIDTH, without_id)
+        return show_line(body(new[at]), secrets_after.to_mask(at), 0, _WIDTH, without_id)
 
     def kept(start: int, stop: int, shift: int) -> Iterator[DiffLine]:
         return (DiffLine(at + 1, at + shift + 1, was(at)) for at in range(start, stop))

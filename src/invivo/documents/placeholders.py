@@ -119,8 +119,7 @@ class Resolver:
         if anchors.PATTERN.fullmatch(name):
             part = self._desk.records.hidden_part(anchors.number_of(name))
         if part and (true := self._find(part)):
-            # Whatever the form, a mask's text is a secret where it lands.
-            return TrueText(true.text, [(0, len(true.text))]) if is_mask else true
+            return true
         lost = "a secret" if is_mask else "the rest of a line that was shown cut"
         what = f"`{found[0]}` stands for {lost}, which would be lost, so nothing was written"
         if part:
@@ -150,7 +149,7 @@ class Resolver:
         desk, choice = self._desk, EncodingChoice(encoding)
 
         def version(lines: list[str]) -> _Version:
-            return _Version(lines, Secrets(lines, address.file.name, desk.secrecy))
+            return _Version(lines, Secrets(lines, address.file.name, desk.redactor))
 
         with suppress(InvivoError, OSError):
             if text := desk.store_of(address).read(Draft(desk.bounds, choice), address):

@@ -4,10 +4,11 @@ from collections.abc import Mapping, Sequence
 from itertools import groupby
 
 from invivo.core.errors import InvivoError
+from invivo.core.redaction import merged
 from invivo.core.text import cost
 from invivo.documents.anchors import NO_ANCHOR
 from invivo.documents.changing import hunks_for, opened_as
-from invivo.documents.display import Range, show_line, without_id
+from invivo.documents.display import show_line, without_id
 from invivo.documents.document import Document
 from invivo.documents.model import Edited, Revision, SourceLine
 from invivo.documents.protocols import Source
@@ -43,7 +44,7 @@ def _revision(turn: Turn, document: Document, hunk: Hunk, after: Secrets, start:
     carried = {at: [x[1:] for x in some] for at, some in groupby(hunk.secrets, lambda x: x.line)}
     would_be = []
     for at, line in enumerate(hunk.bodies):
-        secrets = _merged([*after.in_line(start + at), *carried.get(at, ())])
+        secrets = merged([*after.to_mask(start + at), *carried.get(at, ())])
         text = show_line(line, secrets, 0, _WIDTH, without_id)
         turn.room = max(turn.room - cost(text) - ANCHOR_BYTES, 0)
         if not turn.room:
@@ -51,13 +52,3 @@ def _revision(turn: Turn, document: Document, hunk: Hunk, after: Secrets, start:
         would_be.append(SourceLine(hunk.start + at + 1, NO_ANCHOR, text))
     sizes = len(hunk.bodies), hunk.stop - hunk.start
     return Revision(str(document.address), "preview", *sizes, tuple(would_be), before=before)
-
-
-def _merged(ranges: list[Range]) -> list[Range]:
-    merged: list[Range] = []
-    for start, stop in sorted(ranges):
-        if merged and start < merged[-1][1]:
-            start, earlier = merged.pop()
-            stop = max(stop, earlier)
-        merged.append((start, stop))
-    return merged

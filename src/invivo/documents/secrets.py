@@ -6,7 +6,7 @@ from itertools import accumulate, chain, takewhile
 
 from invivo.core.errors import Code, InvivoError
 from invivo.core.policy import Secrecy
-from invivo.core.redaction import secrets_in_file
+from invivo.core.redaction import Redactor, merged
 from invivo.documents.alignment import Block
 from invivo.documents.display import Range
 from invivo.documents.splicing import Hunk, Secret, line_starts, new_starts
@@ -22,18 +22,30 @@ _PART_LINES = 1024
 class Secrets:
     """The secrets of one text. Only the parts that are asked about are read."""
 
-    def __init__(self, lines: Sequence[str], file_name: str, secrecy: Secrecy) -> None:
+    def __init__(self, lines: Sequence[str], file_name: str, redactor: Redactor) -> None:
         self._lines = lines
         self._file_name = file_name
-        self._secrecy = secrecy
+        self._redactor = redactor
+        self._are_shown = redactor.secrecy is Secrecy.SHOW_SECRETS
         self._parts: dict[int, dict[int, list[Range]]] = {}
 
     def after(self, lines: Sequence[str]) -> "Secrets":
         """Those of another version of the same document."""
-        return Secrets(lines, self._file_name, self._secrecy)
+        return Secrets(lines, self._file_name, self._redactor)
+
+    def to_mask(self, at: int) -> Sequence[Range]:
+        """Those of the line, and copies of any credential that the server has met.
+
+        A copy is masked wherever it stands, so no change can uncover it.
+        """
+        if self._are_shown:
+            return ()
+        own = self.in_line(at)
+        return merged([*own, *self._redactor.known.credentials_in(body(self._lines[at]))])
 
     def in_line(self, at: int) -> Sequence[Range]:
-        if self._secrecy is Secrecy.SHOW_SECRETS:
+        """Those that the text marks by a name or a shape, and that any server would mask."""
+        if self._are_shown:
             return ()
         part = at // _PART_LINES
         if part not in self._parts:
@@ -44,7 +56,7 @@ class Secrets:
         self, after: "Secrets", kept: Sequence[Block], hunks: Sequence[Hunk], name: str
     ) -> None:
         """What the caller has seen only as a mask must be masked after the change too."""
-        if self._secrecy is Secrecy.SHOW_SECRETS:
+        if self._are_shown:
             return
         placed = (
             secret._replace(line=start + secret.line)
@@ -97,7 +109,7 @@ class Secrets:
         last += self._context(range(last, len(self._lines)))
         starts = line_starts(lines := self._lines[first:last])
         found: dict[int, list[Range]] = {}
-        for start, stop in secrets_in_file("".join(lines), self._file_name):
+        for start, stop in self._redactor.in_document("".join(lines), self._file_name):
             for at in range(bisect_right(starts, start) - 1, bisect_left(starts, stop)):
                 begin = max(start - starts[at], 0)
                 inside = body(lines[at][begin : stop - starts[at]])

@@ -90,7 +90,7 @@ class Turn:
                 # After the whole supply has been used, a number can still be in this document.
                 taken = taken or set(marks.anchors)
                 marks.anchors[at] = 0 if number in taken else number
-            line, secrets = body(document.lines[at]), document.secrets.in_line(at)
+            line, secrets = body(document.lines[at]), document.secrets.to_mask(at)
             text = show_line(line, secrets, start, width, self._namer(document, at))
             price = cost(text) - text.count("\t") + ANCHOR_BYTES + heading * (at != previous + 1)
             if price > self.room:
@@ -233,7 +233,7 @@ class Turn:
             sight = self.desk.sights.setdefault((current_caller.get().name, address), sight)
         elif record and record.shell_sight:
             sight = record.shell_sight
-        secrets = Secrets(lines, address.file.name, self.desk.secrecy)
+        secrets = Secrets(lines, address.file.name, self.desk.redactor)
         is_unrecorded = record is None or marks is not record.marks
         return Document(address, stored, lines, secrets, marks, sight, bool(found), is_unrecorded)
 

@@ -48,7 +48,7 @@ async def open_session(
     captures = policy.removed_by("capture_endpoint", "expert", Effect.CHANGES) is None
     redactor = agent.family.redactor if agent else Redactor(policy.secrecy)
     logs, capture = Logs(events, redactor), Capture(events, redactor, captures)
-    desk = Desk(parts, storage, journal)
+    desk = Desk(parts, storage, journal, redactor)
     reach = archive, journal, events, targets, watches, logs, capture, desk
     operator = Operator(targets, events)
     callers = Parts(policy, config, folder)

@@ -16,7 +16,7 @@ from invivo.core.redaction.results import (
     redact,
 )
 from invivo.core.redaction.scanning import secrets_in_file
-from invivo.core.redaction.spans import MASK
+from invivo.core.redaction.spans import MASK, merged
 
 __all__ = [
     "COMMAND_LINE",
@@ -26,6 +26,7 @@ __all__ = [
     "TARGET_TEXT",
     "Redactor",
     "looks_secret",
+    "merged",
     "redact",
     "redact_json",
     "secrets_in_file",

@@ -1,6 +1,8 @@
 """The secrets that a server has met, so that they are masked under other names too."""
 
 import json
+import re
+import threading
 from collections.abc import Iterable, Iterator
 from enum import Enum, auto
 from typing import NamedTuple
@@ -39,6 +41,7 @@ class Origin(Enum):
     ENVIRONMENT = auto()
     VARIABLE = auto()
     TEXT = auto()
+    DOCUMENT = auto()
 
 
 class _Reach(Enum):
@@ -52,14 +55,16 @@ class _Secret(NamedTuple):
     text: str
     reach: _Reach
     is_cut: bool
+    is_credential: bool
 
 
 class KnownSecrets:
-    """They are kept in memory only. Another thread may search while one adds."""
+    """They are kept in memory only. Any thread may add and search."""
 
     def __init__(self) -> None:
         self._by_origin: dict[Origin, dict[str, list[_Secret]]] = {each: {} for each in Origin}
         self._all: tuple[_Secret, ...] | None = ()
+        self._lock = threading.Lock()
         self.additions = 0
 
     def add(self, secret: str, origin: Origin, is_cut: bool = False) -> None:
@@ -67,32 +72,50 @@ class KnownSecrets:
             secret = secret[scheme.end() :]
         is_cut = is_cut or len(secret) > MAX_KNOWN_LENGTH
         secret, known = secret[:MAX_KNOWN_LENGTH].strip(), self._by_origin[origin]
-        if forms := known.pop(secret, None):
-            known[secret] = forms
-            return
-        if len(secret) < _SHORTEST_QUOTED or "<redacted" in secret:
-            return
-        if is_stand_in(secret) or (is_path(secret) and secret.count("/") != 1):
-            return
-        reach = _reach_of(secret)
-        known[secret] = [_Secret(x[:_SHORTEST], x, reach, is_cut) for x in _spellings(secret)]
-        if len(known) > MAX_KNOWN:
-            known.pop(next(iter(known)), None)
-        self._all = None
-        self.additions += 1
+        with self._lock:
+            if forms := known.pop(secret, None):
+                known[secret] = forms
+            elif forms := _forms_of(secret, is_cut):
+                known[secret] = forms
+                if len(known) > MAX_KNOWN:
+                    del known[next(iter(known))]
+                self._all = None
+                self.additions += 1
+
+    def credentials_in(self, text: str) -> list[Span]:
+        """Only whole ones, and none that could be a name, so what is around them has no say."""
+        return [
+            each.span()
+            for secret in self._secrets()
+            if secret.is_credential and secret.text in text
+            for each in re.finditer(re.escape(secret.text), text)
+        ]
 
     def spans(self, text: str, is_cut: bool = False, is_rest: bool = False) -> list[Span]:
         """`is_cut` says that the text goes on, and `is_rest` that its start is missing."""
-        if (known := self._all) is None:
-            pools = [list(each.values()) for each in self._by_origin.values()]
-            known = self._all = tuple(x for pool in pools for forms in pool for x in forms)
         spans: list[Span] = []
-        for secret in known:
+        for secret in self._secrets():
             if secret.start in text:
                 spans += _occurrences(secret, text, is_cut)
             if secret.reach is _Reach.ANYWHERE and (is_cut or len(secret.text) > _TELLING):
                 spans += _pieces(secret, text, is_cut, is_rest)
         return spans
+
+    def _secrets(self) -> tuple[_Secret, ...]:
+        with self._lock:
+            if self._all is None:
+                pools = self._by_origin.values()
+                self._all = tuple(x for pool in pools for forms in pool.values() for x in forms)
+            return self._all
+
+
+def _forms_of(secret: str, is_cut: bool) -> list[_Secret]:
+    if len(secret) < _SHORTEST_QUOTED or "<redacted" in secret:
+        return []
+    if is_stand_in(secret) or (is_path(secret) and secret.count("/") != 1):
+        return []
+    reach, is_credential = _reach_of(secret), looks_like_credential(secret)
+    return [_Secret(x[:_SHORTEST], x, reach, is_cut, is_credential) for x in _spellings(secret)]
 
 
 def _reach_of(secret: str) -> _Reach:

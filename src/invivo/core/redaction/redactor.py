@@ -74,6 +74,16 @@ class Redactor:
         spans += self.known.spans(text.removesuffix("…"), text.endswith("…"))
         return masked_lines(text, tidy(text, spans))
 
+    def in_document(self, text: str, file_name: str) -> list[Span]:
+        """Those that the text itself marks, by name or shape. Its credentials are remembered."""
+        if self.secrecy is Secrecy.SHOW_SECRETS:
+            return []
+        spans = secrets_in_file(text, file_name)
+        for start, stop in spans:
+            if looks_like_credential(text[start:stop]):
+                self.known.add(text[start:stop], Origin.DOCUMENT)
+        return spans
+
     def arguments(self, words: Sequence[str]) -> list[str]:
         """The words of a command line, in which a flag names the word after it."""
         if self.secrecy is Secrecy.SHOW_SECRETS:

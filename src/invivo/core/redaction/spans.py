@@ -23,15 +23,21 @@ ANY_MASK = lazy(r"<redacted(?::\w{1,16})?>")
 
 def tidy(text: str, spans: Iterable[Span]) -> list[Span]:
     """Sorted, disjoint and not empty, and without the masks that the text has already."""
+    joined = merged(spans)
+    if not joined or "<redacted" not in text:
+        return joined
+    return _without(joined, [each.span() for each in ANY_MASK().finditer(text)])
+
+
+def merged(spans: Iterable[Span]) -> list[Span]:
+    """Sorted, disjoint and not empty."""
     joined: list[Span] = []
     for start, stop in sorted(spans):
         if joined and start <= joined[-1][1]:
             joined[-1] = joined[-1][0], max(stop, joined[-1][1])
         elif start < stop:
             joined.append((start, stop))
-    if not joined or "<redacted" not in text:
-        return joined
-    return _without(joined, [each.span() for each in ANY_MASK().finditer(text)])
+    return joined
 
 
 def masked(text: str, spans: Iterable[Span]) -> str:
