@@ -214,6 +214,7 @@ def test_a_process_has_one_controller(invivo, session, server):
 
 
 @pytest.mark.parametrize("state", ["stopped", "planted", "hitting"])
+@pytest.mark.slow
 def test_the_target_survives_the_death_of_the_servers_tree(invivo, till, server, state):
     target = {"target": str(server.pid)}
     with RawServer() as doomed:

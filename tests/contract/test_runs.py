@@ -61,6 +61,7 @@ def test_a_hang_has_its_stack(invivo, till):
     assert till.at("NAP") in answer.text
 
 
+@pytest.mark.slow
 def test_a_busy_loop_is_told_from_a_wait(invivo, till):
     text = invivo.run(command=till.command("spin"), timeout_s=3).text
     assert text.startswith("hung: busy")

@@ -130,6 +130,7 @@ def test_what_is_not_recognised_or_not_known(session, put):
     assert invivo.refusal("build", command=["no-such-compiler"]).startswith("not_found")
 
 
+@pytest.mark.slow
 def test_an_error_in_the_middle_of_a_flood(invivo):
     warnings = "seq -f 'a.c:%g:1: warning: unused [-Wunused]' 30000"
     script = f"{warnings}; echo 'b.c:7:2: error: the cause'; {warnings}; exit 1"
@@ -197,6 +198,7 @@ def test_any_output_is_read_and_hides_no_later_error(pieces):
     ],
     ids=["c++", "python", "java"],
 )
+@pytest.mark.slow
 def test_from_fault_to_fix(session, runtimes, tmp_path, example, build, run, faulty, mended):
     require(build[0])
     shutil.copy(EXAMPLES / example, tmp_path)

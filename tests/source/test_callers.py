@@ -80,6 +80,7 @@ def test_the_shell_is_one_caller(shell, invivo, put, tmp_path):
 
 
 @pytest.mark.parametrize("mode", ["legacy", "auto"])
+@pytest.mark.slow
 def test_each_http_client_is_a_caller(http_server, connect, shell, tmp_path, mode):
     def client():
         http = httpx2.AsyncClient(headers={"Authorization": f"Bearer {http_server.token}"})

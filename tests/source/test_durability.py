@@ -45,6 +45,7 @@ def dying(folder, fault, step, tool, **arguments):
 
 
 @pytest.mark.parametrize("tool", ["edit", "undo"])
+@pytest.mark.slow
 def test_sigkill_at_each_step_of_a_batch(invivo, session, batch, tmp_path, tool):
     old, halves = tree(tmp_path), 0
     invivo.edit(files=batch())
@@ -73,6 +74,7 @@ def test_recovery_leaves_what_somebody_wrote_since(session, batch, put, tmp_path
     assert (tmp_path / "twin.txt").read_text().startswith("old")
 
 
+@pytest.mark.slow
 def test_a_disk_that_fills_at_each_step(batch, tmp_path):
     old = tree(tmp_path)
     # Windows writes each file in place, so nothing is renamed.
@@ -109,6 +111,7 @@ def test_without_a_state_folder_files_are_read_and_not_changed(session, put, hom
     assert file.read_text() == "a\n"
 
 
+@pytest.mark.slow
 def test_two_servers_race_for_one_line(serve, put):
     file = put("a.txt", "count 0\n")
 

@@ -18,6 +18,7 @@ FEW = st.lists(st.sampled_from("}}}abcde"), max_size=12)
 
 
 @pytest.mark.parametrize("seed", range(6))
+@pytest.mark.slow
 def test_random_edits_agree_with_a_plain_model(session, put, seed):
     chance, identities, fresh = random.Random(seed), itertools.count(), itertools.count()
     end = chance.choice(["\n", "\r\n"])
