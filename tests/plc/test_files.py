@@ -106,6 +106,14 @@ def test_entities_are_refused(invivo, put, doctype):
     assert invivo.refusal("read", path="bad.xml").startswith("bad_file: bad.xml has a DOCTYPE")
 
 
+def test_half_a_character_is_damage_in_its_line(invivo, put):
+    text = '<project xmlns="http://www.plcopen.org/xml/tc6_0200">\n\ud993 </project>'
+    put("bad.xml", text.encode("utf-16", "surrogatepass"))
+    assert "damaged XML: not well-formed (invalid token) in line 2" in invivo.refusal(
+        "read", path="bad.xml"
+    )
+
+
 def test_other_xml_is_a_plain_file(invivo, put):
     put("pom.xml", "<project/>\n")
     assert text_of(invivo, "pom.xml") == "<project/>\n"

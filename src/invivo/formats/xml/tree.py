@@ -81,7 +81,8 @@ class Document:
 
 def parse(raw: bytes, deepest: int = DEEPEST) -> Document:
     text, encoding = _decoded(raw)
-    data = text.encode(errors="surrogateescape")
+    # A stray byte or half a character stays invalid, so expat names its line.
+    data = text.encode(errors="surrogatepass")
     top = Element("", {}, 0, None)
     open_ones: list[tuple[Element, list[str]]] = [(top, [])]
     parser = expat.ParserCreate("utf-8")
