@@ -102,6 +102,10 @@ class Channel(Exchange):
         self.reading.cancel()
         self._writer.close()
 
+    def abandon(self) -> None:
+        """Closes it without waiting for the other end to clean up."""
+        self._writer.close()
+
     def _heard(self, event: Message) -> None:
         self._events.put_nowait(event)
 

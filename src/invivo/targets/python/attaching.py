@@ -55,17 +55,29 @@ async def _call(
     timeout_s: float,
     silence: str,
 ) -> Call:
-    calls: asyncio.Queue[Call] = asyncio.Queue()
-    async with Switchboard(calls.put_nowait, timeout_s) as board:
-        source = (SITE / "bootstrap.py").read_text(encoding="utf-8")
-        await deliver(
-            _RUN_WITH_ORDERS.format(source, board.orders | orders | {"folder": str(INSIDE)})
-        )
-        try:
-            call = await asyncio.wait_for(calls.get(), timeout_s)
-        except TimeoutError:
+    called: asyncio.Future[Call] = asyncio.get_running_loop().create_future()
+
+    def answer(call: Call) -> None:
+        if called.done():
+            call.channel.abandon()
+        else:
+            called.set_result(call)
+
+    source = (SITE / "bootstrap.py").read_text(encoding="utf-8")
+    try:
+        async with Switchboard(answer, timeout_s) as board:
+            orders = board.orders | orders | {"folder": str(INSIDE)}
+            await deliver(_RUN_WITH_ORDERS.format(source, orders))
+            await asyncio.wait([called], timeout=timeout_s)
+        if not called.done():
             what = f"the agent did not call back in {timeout_s:g} s"
-            raise InvivoError(Code.BUSY, what, silence) from None
+            raise InvivoError(Code.BUSY, what, silence)
+    except BaseException:
+        # An agent that stays connected would keep every later debugger out.
+        if not called.cancel():
+            called.result().channel.abandon()
+        raise
+    call = called.result()
     if not call.problem:
         return call
     await call.channel.close()

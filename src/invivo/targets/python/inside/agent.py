@@ -22,6 +22,7 @@ Data = dict[str, Any]
 _PATIENCE_S = 5
 _NO_SIGNAL = getattr(socket, "MSG_NOSIGNAL", 0)
 _current: Agent | None = None
+_attaching = threading.Lock()
 
 
 def accompany(orders: dict[str, str]) -> None:
@@ -36,12 +37,14 @@ def accompany(orders: dict[str, str]) -> None:
 
 
 def attach(orders: dict[str, str]) -> None:
-    # The agent of a server that was killed may still be on its way out.
-    is_taken = _current is not None and not _current.ended.wait(1)
-    if is_taken or (engine.has_another_client() and "through_dap" not in orders):
-        _connect(orders, "busy").close()
-        return
-    agent = Agent(orders, follows_forks=False)
+    # The agent of an attach that was cancelled may still be loading debugpy.
+    with _attaching:
+        # The agent of a server that was killed may still be on its way out.
+        is_taken = _current is not None and not _current.ended.wait(1)
+        if is_taken or (engine.has_another_client() and "through_dap" not in orders):
+            _connect(orders, "busy").close()
+            return
+        agent = Agent(orders, follows_forks=False)
     if not hooks.is_reporting():
         agent.reports = True
         hooks.report_to(lambda record: agent.send({"event": "failure", "failure": record}))
@@ -172,6 +175,9 @@ def _at_exit() -> None:
 
 
 def _in_a_fork() -> None:
+    global _attaching
+    # The thread that may hold it does not exist here.
+    _attaching = threading.Lock()
     if _current:
         _current.in_a_fork()
 
