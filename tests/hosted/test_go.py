@@ -9,6 +9,7 @@ import pytest
 
 from invivo.core.state import state_folder
 from invivo.core.storage import Storage
+from invivo.engines.dap.client import DapClient
 from invivo.targets.archive import Archive
 from invivo.targets.linux import hangs
 from tests.harness import PROGRAMS, ROOT, line_of, require, status_of, until
@@ -161,3 +162,19 @@ def test_the_report_of_an_attached_program_is_replayed_as_go(invivo, tills, star
     child.terminate()
     report = invivo.control(target=child.pid, action="wait").result.report
     assert Archive(Storage(state_folder(), 1 << 30), ROOT).get(report.id).invocation().with_runtimes
+
+
+def test_a_pause_inside_a_signal_handler_is_tried_again(invivo, tills, monkeypatch):
+    """Few pauses meet the handler, so the first is given the stack that Delve reports there."""
+    stack = [{"name": "runtime.sigtramp", "id": 1}, {"name": "???", "id": 2, "line": -1}]
+    request, unused = DapClient.request, [stack]
+
+    async def answer(client, command, /, **arguments):
+        found = await request(client, command, **arguments)
+        if unused and any(each["name"] == "main.spin" for each in found.get("stackFrames", ())):
+            return {"stackFrames": unused.pop()}
+        return found
+
+    monkeypatch.setattr(DapClient, "request", answer)
+    assert "in main.spin" in invivo.run(command=tills("go").command("spin"), timeout_s=3).text
+    assert not unused

@@ -76,6 +76,10 @@ class Dialect:
     def wait_of(self, frames: Sequence[Frame]) -> Wait | None:
         return None
 
+    def is_cut_by_a_signal(self, frames: Sequence[Frame]) -> bool:
+        """Whether frames may be lost behind a signal handler, and would show a moment later."""
+        return False
+
     def qualified(self, function: str, tree: SourceTree) -> str:
         return function
 

@@ -59,7 +59,8 @@ class Reader:
             index,
             data.get("name", ""),
             file,
-            data.get("line"),
+            # Delve's is -1 for a frame that it does not know.
+            max(data.get("line") or 0, 0),
             library=self._dialect.is_library(data),
         )
         return self._decoder.with_source(frame, sources)

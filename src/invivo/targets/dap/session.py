@@ -28,6 +28,7 @@ from invivo.targets.protocols import Ended, Scope
 
 _MOST_PAUSES = 8
 _PAUSING_S = 0.5
+_BETWEEN_PAUSES_S = 0.01
 _MOST_HIDDEN_STEPS = 200
 _REQUESTS = {
     Action.CONTINUE: "continue",
@@ -94,9 +95,17 @@ class DapSession(Session):
         await self.close()
 
     async def stacks(self, scope: Scope, depth: int) -> Stacks:
-        async with self._holding(scope) as held_ms:
-            stacks = await self._survey.stacks(scope, depth, self._standing_thread)
-            return dataclasses.replace(stacks, stopped_ms=held_ms())
+        stopped_ms = 0.0
+        for attempt in range(1, _MOST_PAUSES + 1):
+            async with self._holding(scope) as held_ms:
+                stacks = await self._survey.stacks(scope, depth, self._standing_thread)
+                if (held := held_ms()) is None:
+                    return stacks
+                stopped_ms += held
+            if not any(self._dialect.is_cut_by_a_signal(each.frames) for each in stacks.threads):
+                break
+            await asyncio.sleep(attempt * _BETWEEN_PAUSES_S)
+        return dataclasses.replace(stacks, stopped_ms=stopped_ms)
 
     async def variables(self, scope: Scope, limits: Limits) -> Reading:
         async with self._holding(scope) as held_ms:
