@@ -56,6 +56,21 @@ def count(number: int, noun: str, plural: str = "") -> str:
     return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
 
 
+def first_of(items: Sequence[str], most: int) -> str:
+    """Lists that many, and counts the rest."""
+    shown = "; ".join(items[:most])
+    return f"{shown}; and {len(items) - most} more" if len(items) > most else shown
+
+
+def replace_ranges(text: str, ranges: Iterable[tuple[int, int]], new: str) -> str:
+    """The ranges are in order, and do not overlap."""
+    kept, done = [], 0
+    for start, stop in ranges:
+        kept.append(text[done:start])
+        done = stop
+    return new.join([*kept, text[done:]])
+
+
 def more(left: int, offset: int) -> str:
     return f"… {left:,} more: offset={offset}"
 

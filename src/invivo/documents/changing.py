@@ -44,9 +44,7 @@ def rename(
         return replace_spans(turn, verb, spans)
     for document, each in zip(documents, spans.values(), strict=True):
         hunks = hunks_for(document, each, ())
-        lines, blocks = splice(document.lines, hunks)
-        after = document.secrets.after(lines)
-        document.secrets.refuse_uncovering(after, blocks, hunks, turn.name(document.address))
+        turn.refuse_uncovering(document, *splice(document.lines, hunks), hunks)
     return conclude(
         turn, verb, [turn.follow(x, moved.get(x.address, x.address)) for x in documents]
     )

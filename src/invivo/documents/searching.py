@@ -13,7 +13,7 @@ from itertools import islice
 from pathlib import Path
 
 from invivo.core.errors import Code, InvivoError
-from invivo.core.text import clip, count, size
+from invivo.core.text import clip, count, first_of, size
 from invivo.documents.desk import Desk
 from invivo.documents.display import without_surrogates
 from invivo.documents.draft import Draft, missing
@@ -95,9 +95,8 @@ class Survey:
         )
 
     def notes(self) -> tuple[str, ...]:
-        gaps = list(dict.fromkeys(self.gaps))
-        more = f"; and {len(gaps) - 3} more" * (len(gaps) > 3)
-        return (f"not searched: {'; '.join(clip(x, 120) for x in gaps[:3])}{more}",) * bool(gaps)
+        gaps = [clip(each, 120) for each in dict.fromkeys(self.gaps)]
+        return (f"not searched: {first_of(gaps, 3)}",) if gaps else ()
 
     def _of(self, name: str) -> list[Source]:
         file, draft = Path(name), Draft(self.desk.bounds)

@@ -126,8 +126,7 @@ class Turn:
         address, text = document.address, "".join(lines)
         if document.exists and text == document.text:
             return document, []
-        secrets = document.secrets.after(lines)
-        document.secrets.refuse_uncovering(secrets, blocks, hunks, self.name(address))
+        secrets = self.refuse_uncovering(document, lines, blocks, hunks)
         store = self.desk.store_of(address)
         if (moved := store.write(self.draft, address, text) or address) != address:
             return self.follow(document, moved)
@@ -143,6 +142,14 @@ class Turn:
         after = Document(address, found, lines, secrets, marks, document.sight, is_unrecorded=True)
         self._revised[address] = after
         return after, list(gaps(blocks, len(document.lines), len(lines)))
+
+    def refuse_uncovering(
+        self, document: Document, lines: list[str], blocks: list[Block], hunks: Sequence[Hunk]
+    ) -> Secrets:
+        """Raises if the new lines would show a masked secret. Returns their secrets."""
+        after = document.secrets.after(lines)
+        document.secrets.refuse_uncovering(after, blocks, hunks, self.name(document.address))
+        return after
 
     def follow(
         self,

@@ -30,8 +30,7 @@ def as_written(turn: Turn, whole: Whole) -> Source:
     """The text that `write` would make, for a formatter."""
     document = _open(turn, whole.path)
     lines, blocks, hunk = _from_content(turn, document, whole)
-    after = document.secrets.after(lines)
-    document.secrets.refuse_uncovering(after, blocks, [hunk], turn.name(document.address))
+    turn.refuse_uncovering(document, lines, blocks, [hunk])
     return Source(document.address, "".join(lines))
 
 

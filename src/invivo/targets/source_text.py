@@ -1,7 +1,6 @@
 """A source file's text, as frames quote it."""
 
 import dataclasses
-import re
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -11,11 +10,11 @@ from invivo.core.config import FILE_NAME, load_config
 from invivo.core.errors import InvivoError
 from invivo.core.text import clip
 from invivo.formats.encodings import EncodingChoice, decode_for_display
+from invivo.formats.text_files import body, split_lines
 from invivo.targets.model import Frame
 
 LARGEST_FILE = 32 << 20
 _WIDEST_LINE = 200
-_LINE_END = re.compile(r"\r\n?|\n")
 
 
 class SourceText(NamedTuple):
@@ -39,9 +38,7 @@ def source_text(path: str, data: bytes) -> SourceText:
     text, encoding = decode_for_display(data)
     if encoding.is_guess and (setting := _encoding_setting(Path(path))):
         text, encoding = decode_for_display(data, EncodingChoice(fallback=setting))
-    lines = _LINE_END.split(text)
-    if not lines[-1]:
-        lines.pop()
+    lines = list(map(body, split_lines(text)))
     return SourceText(lines, encoding.name if encoding.is_guess else "")
 
 

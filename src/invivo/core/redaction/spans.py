@@ -5,6 +5,8 @@ from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Iterable, Sequence
 from functools import cache, partial
 
+from invivo.core.text import replace_ranges
+
 # From a first character up to, but without, a last one.
 Span = tuple[int, int]
 Lazy = Callable[[], re.Pattern[str]]
@@ -42,11 +44,7 @@ def merged(spans: Iterable[Span]) -> list[Span]:
 
 def masked(text: str, spans: Iterable[Span]) -> str:
     """`spans` are sorted and disjoint."""
-    pieces, position = [], 0
-    for start, stop in spans:
-        pieces += [text[position:start], MASK]
-        position = stop
-    return "".join(pieces) + text[position:]
+    return replace_ranges(text, spans, MASK)
 
 
 def masked_lines(text: str, spans: Iterable[Span]) -> list[str]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from invivo.core.text import first_of
 from invivo.formats.epl import analysis, upkeep
 from invivo.formats.epl import model as m
 from invivo.formats.epl.lexer import NAME, T, TextError, tokens_of
@@ -33,9 +34,7 @@ def require_free(edition: Edition, method: m.Method, to: str) -> None:
 def require_all_bound(edition: Edition, owner: Item, item: Item) -> None:
     """Raises if a line that is stored as text may name the item, and cannot be compiled."""
     if places := list(dict.fromkeys(_unbound(edition, owner, item))):
-        listed = "; ".join(places[:MAX_PLACES_NAMED])
-        if rest := places[MAX_PLACES_NAMED:]:
-            listed += f"; and {len(rest)} more"
+        listed = first_of(places, MAX_PLACES_NAMED)
         problem = f"invivo cannot follow `{name_of(item)}` to {listed}"
         raise TextError(problem, 0, "Repair that first; `build` shows the errors")
 

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from enum import Enum, auto
 from typing import NamedTuple
 
+from invivo.core.text import replace_ranges
 from invivo.formats.st.lexer import Token
 from invivo.formats.st.pages import Project
 
@@ -110,5 +111,4 @@ def as_path(linked: str) -> str:
 
 
 def replaced(text: str, tokens: Sequence[Token], to: str) -> str:
-    starts, stops = [0, *(x.stop for x in tokens)], [*(x.start for x in tokens), len(text)]
-    return to.join(text[start:stop] for start, stop in zip(starts, stops, strict=True))
+    return replace_ranges(text, ((each.start, each.stop) for each in tokens), to)

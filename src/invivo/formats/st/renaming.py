@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from invivo.core.errors import Code, InvivoError
-from invivo.core.text import clip, count
+from invivo.core.text import clip, count, first_of
 from invivo.formats.st.analysis import Analysis, analyse
 from invivo.formats.st.books import last_name
 from invivo.formats.st.cursor import RESERVED
@@ -94,9 +94,7 @@ def prove_move(before: Analysis, after: Analysis, name: str, to: str, around: Su
 def refuse_if_any(name: str, verb: str, obstacles: Sequence[Obstacle]) -> None:
     if not (places := list(dict.fromkeys(each.place for each in obstacles))):
         return
-    listed = "; ".join(places[:MAX_PLACES_NAMED])
-    if rest := places[MAX_PLACES_NAMED:]:
-        listed += f"; and {len(rest)} more"
+    listed = first_of(places, MAX_PLACES_NAMED)
     what = f"invivo cannot follow `{name}` to {count(len(places), 'place')}, so nothing was {verb}"
     raise InvivoError(Code.UNSUPPORTED, f"{what}: {listed}", obstacles[0].next_step)
 

@@ -8,11 +8,10 @@ from functools import lru_cache
 from pathlib import Path, PurePosixPath
 
 from invivo.core.errors import InvivoError
-from invivo.formats.encodings import BinaryError, decode_exactly
 from invivo.formats.st.books import Disk, Workspace
 from invivo.formats.st.links import Form, Link, as_path
 from invivo.formats.st.slots import XmlFile
-from invivo.formats.xml.tree import Element, XmlError, parse
+from invivo.formats.xml.tree import Element, XmlError, decoded, parse
 
 _SOLUTIONS = ".tsproj", ".tspproj"
 _PARTS = ".xti"
@@ -34,7 +33,7 @@ class Reader:
         try:
             if (data := self._disk.read(path)) is None:
                 raise XmlError("is missing")
-            if wanted.search(_text_of(data)):
+            if wanted.search(decoded(data)[0]):
                 return XmlFile(path, self._workspace.name(path), _parse(data))
         except XmlError as error:
             self.unread[path] = str(error)
@@ -138,13 +137,6 @@ def as_windows_finds(folder: Path, relative: PurePosixPath) -> Path:
         names = os.listdir(folder) if folder.is_dir() and not (folder / part).exists() else ()
         folder /= next((each for each in names if each.lower() == part.lower()), part)
     return Path(os.path.normpath(folder))
-
-
-def _text_of(data: bytes) -> str:
-    try:
-        return decode_exactly(data)[0]
-    except BinaryError:
-        raise XmlError("is a binary file") from None
 
 
 def _is_entry_of(project: Path, file: XmlFile, entry: Element) -> bool:

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from difflib import SequenceMatcher
 from typing import NamedTuple
 
+from invivo.core.text import replace_ranges
 from invivo.formats.encodings import new_words
 from invivo.formats.xml.tree import Document, Element, XmlError
 
@@ -120,11 +121,13 @@ class Editor:
         wanted = {each.start for each in spans}
         if len(meant) == len(stored) and wanted <= set(meant):
             places = [x.span() for at, x in zip(meant, stored, strict=True) if at in wanted]
-            self._splices.append((start, stop, _spliced(raw, places, to)))
-        elif name:
-            self.set(element, name, _spliced(value, [(x.start, x.stop) for x in spans], to))
+            self._splices.append((start, stop, replace_ranges(raw, places, to)))
+            return
+        new = replace_ranges(value, sorted((each.start, each.stop) for each in spans), to)
+        if name:
+            self.set(element, name, new)
         else:
-            self.set_text(element, _spliced(value, [(x.start, x.stop) for x in spans], to))
+            self.set_text(element, new)
 
     def remove(self, element: Element) -> None:
         start = element.start
@@ -221,11 +224,6 @@ class Editor:
         deeper = indent + _STEP
         inner = (self._newline + deeper + self._spelt(x, deeper, prefix) for x in new.children)
         return f"<{opening}>{''.join(inner)}{self._newline}{indent}</{tag}>"
-
-
-def _spliced(text: str, spans: Sequence[tuple[int, int]], to: str) -> str:
-    edges = [0, *(edge for span in sorted(spans) for edge in span), len(text)]
-    return to.join(text[start:stop] for start, stop in zip(edges[::2], edges[1::2], strict=True))
 
 
 def _key(tag: str, attributes: dict[str, str]) -> tuple[str, str]:

@@ -80,7 +80,7 @@ class Document:
 
 
 def parse(raw: bytes, deepest: int = DEEPEST) -> Document:
-    text, encoding = _decoded(raw)
+    text, encoding = decoded(raw)
     # A stray byte or half a character stays invalid, so expat names its line.
     data = text.encode(errors="surrogatepass")
     top = Element("", {}, 0, None)
@@ -115,7 +115,7 @@ def parse(raw: bytes, deepest: int = DEEPEST) -> Document:
     return Document(data, encoding, top.children[0])
 
 
-def _decoded(raw: bytes) -> tuple[str, Encoding]:
+def decoded(raw: bytes) -> tuple[str, Encoding]:
     try:
         return decode_exactly(raw)
     except BinaryError:
