@@ -196,8 +196,23 @@ def test_cargo_test_is_followed_to_the_test_that_failed(invivo, native, tmp_path
     answer = invivo.run(command=["cargo", "test", "--offline"], timeout_s=150)
     assert answer.text.startswith("crashed: panic in thread 'rounds_up': assertion `left == right`")
     assert "src/lib.rs:4" in answer.text
-    assert "whole = 7" in answer.text
+    assert "whole = 7" in answer.text, answer.text
     assert len(answer.result.failures) == 1
+
+
+def test_a_panic_has_its_values_while_an_earlier_thread_is_ending(invivo, build):
+    answer = invivo.run(command=[build("slow_exit.rs")], env={"RUST_BACKTRACE": "0"})
+    (second,) = (each for each in answer.result.failures if "second" in each.message)
+    (main,) = (each for each in second.threads[0].frames if each.function == "slow_exit::main")
+    assert "whole" in [each.name for each in main.variables]
+
+
+def test_a_panic_without_a_stack_says_why(invivo, build, monkeypatch):
+    program = build("stock.rs")
+    monkeypatch.setenv("INVIVO_GDB", "no-such-gdb")
+    text = invivo.run(command=[program]).text
+    assert text.startswith("crashed: panic: index out of bounds")
+    assert "no native stacks, because engine_missing" in text
 
 
 def test_make_is_followed_to_the_child_that_crashed(invivo, build, tmp_path):

@@ -64,6 +64,11 @@ class LiveProcess:
         state = procfs.STATES.get(stat[0], "running") if stat and same else "exited"
         return TargetInfo(str(self.pid), "process", "native", state, self.command)
 
+    def read_through(self, tid: int) -> None:
+        """Use a held thread's view of the memory. An ending thread loses its own without notice."""
+        self._thread = tid
+        self.check()
+
     def check(self) -> None:
         started = procfs.start_time(self.pid)
         if started is None:

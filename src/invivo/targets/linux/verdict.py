@@ -30,11 +30,13 @@ def rank(
     panics = last_words.panics(output)
     sightings = _distinct(sightings)
     told = [each for seen in sightings for each in _complete(seen, output, cwd, findings, panics)]
-    told += [_unseen(_sanitizer_failure(each, cwd), each.pid) for each in findings]
+    # A failure that is known from the output alone says why the process could not be read.
+    unread = tuple(note for each in sightings if not each.failure.threads for note in each.notes)
+    told += [_unseen(_sanitizer_failure(each, cwd), each.pid, unread) for each in findings]
     if failed and not any(each.failure.kind is FailureKind.PANIC for each in told):
         # A panic hook of the program's own prints something else, or nothing.
         silent = [each for each in sightings if each.failure.kind is FailureKind.PANIC]
-        told += [_unseen(_printed_panic(each, cwd), None) for each in panics] or silent[-1:]
+        told += [_unseen(_printed_panic(each, cwd), None, unread) for each in panics] or silent[-1:]
     return sorted(told, key=lambda each: not each.moment.fatal)
 
 
@@ -170,5 +172,5 @@ def _frames(stack: PrintedStack, cwd: str) -> tuple[Frame, ...]:
     return tuple(frames)
 
 
-def _unseen(failure: Failure, pid: int | None) -> Sighting:
-    return Sighting(failure, Moment(pid or 0, {}))
+def _unseen(failure: Failure, pid: int | None, notes: tuple[str, ...]) -> Sighting:
+    return Sighting(failure, Moment(pid or 0, {}), notes)

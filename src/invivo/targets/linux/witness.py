@@ -100,12 +100,13 @@ class Witness:
         return Sighting(failure, moment, tuple(notes), binaries, dump)
 
     async def _open(self, moment: Moment) -> tuple[LiveProcess, Reader]:
+        held = next(iter(moment.threads))
         if self._last and self._last[0].pid == moment.pid:
-            self._last[0].check()
+            self._last[0].read_through(held)
             return self._last
         await self.forget()
-        require_x86_64(next(iter(moment.threads)))
-        process = LiveProcess(moment.pid, via_thread=next(iter(moment.threads)))
+        require_x86_64(held)
+        process = LiveProcess(moment.pid, via_thread=held)
         self._last = process, self._read(process)
         return self._last
 
