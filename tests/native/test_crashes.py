@@ -6,6 +6,8 @@ import subprocess
 
 import pytest
 
+from invivo.core.errors import Code, InvivoError
+from invivo.targets.linux import faults
 from tests.harness import EXAMPLES, compile_program, line_of, require
 
 
@@ -205,6 +207,23 @@ def test_a_panic_has_its_values_while_an_earlier_thread_is_ending(invivo, build)
     (second,) = (each for each in answer.result.failures if "second" in each.message)
     (main,) = (each for each in second.threads[0].frames if each.function == "slow_exit::main")
     assert "whole" in [each.name for each in main.variables]
+
+
+def test_a_panic_that_could_not_be_read_is_not_hidden_by_one_that_could(invivo, build, monkeypatch):
+    explain = faults.explain
+
+    async def fail(*arguments):
+        raise InvivoError(Code.ENGINE_FAILED, "gdb has died", "Call again")
+
+    async def explain_once(*arguments):
+        monkeypatch.setattr(faults, "explain", fail)
+        return await explain(*arguments)
+
+    monkeypatch.setattr(faults, "explain", explain_once)
+    report = invivo.run(command=[build("slow_exit.rs")], env={"RUST_BACKTRACE": "0"}).result
+    first, second = (each.message for each in report.failures)
+    assert (first, "second" in second) == ("first", True)
+    assert any("gdb has died" in each for each in report.notes)
 
 
 def test_a_panic_without_a_stack_says_why(invivo, build, monkeypatch):

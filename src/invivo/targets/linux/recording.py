@@ -144,7 +144,10 @@ class Recording:
         lines = unexplained(output.lines, [each.failure for each in ranked])
         binaries = [*(first.binaries if first else ()), *family.paths]
         probing = self.observer.probing if self.observer else None
-        notes = [*(first.notes if first else ()), *self.notes, *(probing.notes if probing else ())]
+        # Of a later failure, only why it has no stack is worth a note.
+        told = [each for each in ranked if each is first or not each.moment.threads]
+        notes = [note for each in told for note in each.notes]
+        notes += [*self.notes, *(probing.notes if probing else ())]
         if outcome is Outcome.HUNG and probing and probing.active:
             notes.append("probes slow a program, by a few milliseconds each time one is reached")
         return Report(
