@@ -1,8 +1,10 @@
+import asyncio
 import os
 import re
 
 import pytest
 
+from invivo.engines.ripgrep import Ripgrep
 from tests.harness import ON_WINDOWS
 from tests.source.anchors import anchor_of, shown, tree
 
@@ -41,6 +43,20 @@ def test_text_is_text_unless_it_is_a_regex(invivo, put):
     assert refusal.startswith("bad_arguments: ripgrep refuses the pattern: unclosed group")
     assert invivo.refusal("search", pattern="a\nb").startswith("bad_arguments")
     assert invivo.refusal("search", pattern="a", path="none").startswith("not_found")
+
+
+@pytest.mark.parametrize("walk", ["files", "not_utf_8"])
+def test_no_walk_outlives_a_refused_search(invivo, monkeypatch, walk):
+    real, ended = getattr(Ripgrep, walk), []
+
+    async def slowly(*arguments):
+        await asyncio.sleep(0.3)
+        ended.append(await real(*arguments))
+        return ended[-1]
+
+    monkeypatch.setattr(Ripgrep, walk, slowly)
+    assert "unclosed group" in invivo.refusal("search", pattern="a(", regex=True)
+    assert len(ended) == 1
 
 
 def test_every_encoding_is_searched(invivo, put):

@@ -5,6 +5,7 @@ from collections.abc import Awaitable
 from typing import TypeVar
 
 T = TypeVar("T")
+U = TypeVar("U")
 
 
 async def uninterrupted(work: Awaitable[T]) -> T:
@@ -19,3 +20,13 @@ async def uninterrupted(work: Awaitable[T]) -> T:
     if cancelled:
         raise cancelled from None if task.cancelled() else task.exception()
     return task.result()
+
+
+async def both(first: Awaitable[T], second: Awaitable[U]) -> tuple[T, U]:
+    """Side by side. Unlike `asyncio.gather`, it leaves neither running when the other fails."""
+    one, other = await asyncio.gather(first, second, return_exceptions=True)
+    if isinstance(one, BaseException):
+        raise one
+    if isinstance(other, BaseException):
+        raise other
+    return one, other

@@ -13,6 +13,7 @@ from itertools import islice
 from pathlib import Path
 
 from invivo.core.errors import Code, InvivoError
+from invivo.core.tasks import both
 from invivo.core.text import clip, count, first_of, size
 from invivo.documents.desk import Desk
 from invivo.documents.display import without_surrogates
@@ -138,7 +139,7 @@ async def search_text(survey: Survey, query: Query, language: str | None, offset
         return await _matching(survey, query, [] if language else await survey.pages())
 
     # Finding the project files is a walk of its own.
-    in_pages, found = await asyncio.gather(matching_pages(), _counted(survey, query, suffixes))
+    in_pages, found = await both(matching_pages(), _counted(survey, query, suffixes))
     names = survey.plain(found)
     total = sum(map(len, in_pages.values())) + sum(found.counts[name] for name in names)
     hits, skipped = dict(in_pages), 0
@@ -179,7 +180,7 @@ async def _counted(survey: Survey, query: Query, suffixes: Sequence[str]) -> Fou
         return await ripgrep.count(query, start, suffixes)
     else:
         walks = ripgrep.count(query, start, suffixes), ripgrep.not_utf_8(start, suffixes)
-        found, others = await asyncio.gather(*walks)
+        found, others = await both(*walks)
     waiting = iter(survey.plain(others))
     while batch := [Address(Path(name)) for name in islice(waiting, _DECODED_AT_ONCE)]:
         # One that proves to be binary keeps ripgrep's count, and is a gap only if it has one.
