@@ -33,11 +33,11 @@ def rank(
     # A failure that is known from the output alone says why the process could not be read.
     unread = tuple(note for each in sightings if not each.failure.threads for note in each.notes)
     told += [_unseen(_sanitizer_failure(each, cwd), each.pid, unread) for each in findings]
-    printed = [_unseen(_printed_panic(each, cwd), None, unread) for each in panics]
+    printed = (_unseen(_printed_panic(each, cwd), None, unread) for each in panics)
     if failed and not any(each.failure.kind is FailureKind.PANIC for each in told):
         # A panic hook of the program's own prints something else, or nothing.
         silent = [each for each in sightings if each.failure.kind is FailureKind.PANIC]
-        told += printed or silent[-1:]
+        told += list(printed) or silent[-1:]
     elif failed and unread:
         told += printed
     return sorted(told, key=lambda each: not each.moment.fatal)
