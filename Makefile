@@ -33,7 +33,7 @@ check: lint
 
 test: setup lint
 	@$(COMPILE)
-	@$(TIMED) tests $(PYTEST) --durations=50 -m 'not middle_version and not samples' $(ARGS)
+	@$(TIMED) tests $(PYTEST) --durations=50 -m 'not middle_version and not exhaustive and not samples' $(ARGS)
 
 test-all: setup lint
 	@$(COMPILE)

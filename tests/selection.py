@@ -1,7 +1,7 @@
 """Which tests each `make` target runs, and in what order.
 
 make check          `quick`, which this file gives by folder unless a test is marked `slow`
-make test           all but `middle_version` and `samples`
+make test           all but `middle_version`, `exhaustive` and `samples`
 make test-all       all but `samples`
 make test-samples   `samples`
 """

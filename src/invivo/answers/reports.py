@@ -33,8 +33,8 @@ def headline(report: Report) -> str:
     first = next(iter(report.failures), None)
     if report.outcome is Outcome.HUNG:
         return f"hung: {cause(first) if first else 'no end'} (ended after {report.seconds:g} s)"
-    if report.outcome is Outcome.CRASHED and first:
-        return f"crashed: {cause(first)}"
+    if report.outcome is not Outcome.EXITED and first:
+        return f"{report.outcome}: {cause(first)}"
     return f"exited: status {report.exit_status} after {report.seconds:.2f} s"
 
 

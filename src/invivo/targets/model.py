@@ -6,7 +6,7 @@ Reports are stored in this form, so a field may be added with a default, and non
 from dataclasses import dataclass, field
 from enum import StrEnum
 
-from invivo.core.redaction import COMMAND_LINE, SOURCE_LINE, TARGET_TEXT
+from invivo.core.redaction import COMMAND_LINE, SOURCE_CODE, SOURCE_LINE, TARGET_TEXT
 from invivo.core.values import Value
 
 # Of one report or answer. A note says how many were left out.
@@ -112,12 +112,77 @@ class RelatedStack:
     message: str = field(default="", metadata=TARGET_TEXT)
 
 
+class TestOutcome(StrEnum):
+    """How a test ended."""
+
+    PASSED = "passed"
+    FAILED = "failed"
+    SKIPPED = "skipped"
+    # It failed, and is marked as one that does: xfail, `todo`, `should_fail`.
+    EXPECTED_FAILURE = "expected_failure"
+    # It failed, and passed when the runner tried it again.
+    FLAKY = "flaky"
+    # Its process ended while it ran.
+    UNFINISHED = "unfinished"
+    # Not a test, but a file, class or package whose tests could not be loaded, built or set up.
+    NOT_LOADED = "not_loaded"
+
+    @property
+    def is_failure(self) -> bool:
+        return self in (TestOutcome.FAILED, TestOutcome.UNFINISHED, TestOutcome.NOT_LOADED)
+
+    @property
+    def verb(self) -> str:
+        """It follows the test's name in a sentence."""
+        return _TEST_VERBS[self]
+
+
+_TEST_VERBS = {
+    TestOutcome.PASSED: "passed",
+    TestOutcome.FAILED: "failed",
+    TestOutcome.SKIPPED: "was skipped",
+    TestOutcome.EXPECTED_FAILURE: "is marked as expected to fail",
+    TestOutcome.FLAKY: "passed only when it was tried again",
+    TestOutcome.UNFINISHED: "did not finish",
+    TestOutcome.NOT_LOADED: "could not be loaded",
+}
+
+
+@dataclass(frozen=True)
+class TestResult:
+    """One test of a run, in any framework.
+
+    `id` is the same in every run and after an edit, so it holds no line number. `name` is what a
+    debugger calls the test: its function in a stack, or its thread. `pid` is set if the process
+    that ran it is known. `file` is absolute, and `line` is where the test is declared.
+
+    The other fields are needed only of a test that failed. `error` is the type of its exception,
+    and is empty for a check that throws none. `frames` say where it failed, the innermost first.
+    `rerun` runs it alone when started in `rerun_cwd`.
+    """
+
+    id: str = field(metadata=SOURCE_CODE)
+    outcome: TestOutcome = TestOutcome.FAILED
+    name: str = ""
+    pid: int | None = None
+    file: str = ""
+    line: int | None = None
+    error: str = ""
+    message: str = field(default="", metadata=TARGET_TEXT)
+    expected: str | None = field(default=None, metadata=TARGET_TEXT)
+    actual: str | None = field(default=None, metadata=TARGET_TEXT)
+    frames: tuple[Frame, ...] = ()
+    rerun: tuple[str, ...] = field(default=(), metadata=COMMAND_LINE)
+    rerun_cwd: str = ""
+
+
 @dataclass(frozen=True)
 class Failure:
     """`summary` is in invivo's words and `message` in the program's.
 
     `identity` is the part of the cause that is the same in every run: no address, line or value.
     The thread that failed comes first. `command` is set if the process was not the one started.
+    `test` is the test in which it happened.
     """
 
     kind: FailureKind
@@ -128,6 +193,7 @@ class Failure:
     command: tuple[str, ...] = field(default=(), metadata=COMMAND_LINE)
     threads: tuple[Thread, ...] = ()
     related: tuple[RelatedStack, ...] = ()
+    test: TestResult | None = None
 
 
 @dataclass(frozen=True)

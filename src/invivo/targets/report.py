@@ -9,7 +9,7 @@ from invivo.core.calls import Call
 from invivo.core.events import Event, EventKind, EventLog
 from invivo.core.redaction import COMMAND_LINE, TARGET_TEXT
 from invivo.targets.control import ProbeLog
-from invivo.targets.model import Failure
+from invivo.targets.model import Failure, TestOutcome, TestResult
 from invivo.targets.tracing import TraceSummary
 
 _TAIL_LINES = 200
@@ -33,6 +33,7 @@ class Invocation:
 
 class Outcome(StrEnum):
     EXITED = "exited"
+    FAILED = "failed"
     CRASHED = "crashed"
     HUNG = "hung"
 
@@ -50,6 +51,42 @@ class Line:
 class Child:
     command: tuple[str, ...] = field(metadata=COMMAND_LINE)
     ending: str
+
+
+@dataclass(frozen=True)
+class RunnerResults:
+    """What one process of a test framework reported.
+
+    `problem` follows the framework's name in a sentence, and says why tests may be missing.
+    `starts_runners` is for one like CTest, whose tests are programs with tests of their own.
+    """
+
+    framework: str
+    pid: int
+    tests: Sequence[TestResult]
+    problem: str = ""
+    starts_runners: bool = False
+
+
+@dataclass(frozen=True)
+class TestRun:
+    """The tests of a run. With `problems`, some may be missing from the `counts`.
+
+    `results` is emptied before a report is shown: its failures have the tests that failed, and the
+    archive keeps the outcome of each.
+    """
+
+    frameworks: tuple[str, ...]
+    counts: dict[TestOutcome, int]
+    problems: tuple[str, ...] = ()
+    results: tuple[TestResult, ...] = ()
+
+    def number(self, *outcomes: TestOutcome) -> int:
+        return sum(self.counts.get(each, 0) for each in outcomes)
+
+    @property
+    def total(self) -> int:
+        return sum(self.counts.values()) - self.number(TestOutcome.NOT_LOADED)
 
 
 @dataclass(frozen=True)
@@ -84,6 +121,7 @@ class Report:
     trace: TraceSummary | None = None
     # What was seen just before a failure, apart from output.
     last_events: tuple[Event, ...] = ()
+    tests: TestRun | None = None
 
     def with_output(self, lines: Sequence[Line], total: int) -> "Report":
         tail, cut = tuple(lines[-_TAIL_LINES:]), len(lines) > _TAIL_LINES

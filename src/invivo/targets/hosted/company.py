@@ -35,6 +35,8 @@ from invivo.targets.ledger import Ledger
 from invivo.targets.model import Failure, Stacks
 from invivo.targets.protocols import Scope, Threaded
 from invivo.targets.report import Report
+from invivo.targets.testing.collector import TestCollector
+from invivo.targets.testing.joining import with_tests
 from invivo.targets.tracing import Selector
 
 MOST_SESSIONS = 16
@@ -50,7 +52,12 @@ class Company:
     """Without a `stage` it is a run, and hits are kept for the report."""
 
     def __init__(
-        self, guests: Sequence[Guest], system: System, folder: str, stage: Stage | None = None
+        self,
+        guests: Sequence[Guest],
+        system: System,
+        folder: str,
+        stage: Stage | None = None,
+        tests: TestCollector | None = None,
     ) -> None:
         self.system = system
         self.folder = folder
@@ -62,6 +69,7 @@ class Company:
         self.trouble: InvivoError | None = None
         self._guests = guests
         self._stage = stage
+        self._tests = tests
         self._escorts: dict[Language, Escort] = {}
         self._programs: dict[int, tuple[Guest, Program]] = {}
         self._joining: set[asyncio.Task[None]] = set()
@@ -136,6 +144,13 @@ class Company:
             self.ledger.note(f"{guest.language.title} programs cannot be traced; use probes")
 
     async def at_exec(self, program: Program) -> Amendment | None:
+        for_tests = self._tests.at_exec(program) if self._tests else program
+        amendment = await self._escort(for_tests)
+        if amendment is None and for_tests is not program:
+            return Amendment(for_tests.command, for_tests.env)
+        return amendment
+
+    async def _escort(self, program: Program) -> Amendment | None:
         if not program.lineage:
             self.root = program
         self._programs.pop(program.pid, None)
@@ -198,7 +213,8 @@ class Company:
         if self.ledger:
             self.ledger.close()
             report = dataclasses.replace(report, trace=self.ledger.summary())
-        return self._testimony.added_to(report)
+        tests = await asyncio.to_thread(self._tests.finish) if self._tests else None
+        return with_tests(self._testimony.added_to(report), tests)
 
     async def close(self) -> None:
         for task in (tasks := [*self._joining, *self._chores]):
@@ -306,7 +322,7 @@ class Company:
 
     @property
     def has_guests(self) -> bool:
-        return bool(self._guests)
+        return bool(self._guests or self._tests)
 
     @property
     def has_incidents(self) -> bool:

@@ -15,6 +15,7 @@ from invivo.targets.model import (
     Frame,
     Reading,
     RelatedStack,
+    TestResult,
     Thread,
     Wait,
     WaitKind,
@@ -112,15 +113,17 @@ class Decoder:
             title = f"{cause['relation']} {cause['type']}"
             related.append(RelatedStack(title, tuple(frames), cause["message"]))
         kind, summary, identity = FailureKind.EXCEPTION, f"uncaught {name}", name
-        if test := data.get("test"):
-            kind, summary = FailureKind.TEST, f"{test} failed with {name}"
-            identity = f"{name} {_digest(test)}"
+        test = None
+        if test_id := data.get("test"):
+            kind, summary = FailureKind.TEST, f"{test_id} failed with {name}"
+            identity = f"{name} {_digest(test_id)}"
+            test = TestResult(test_id, error=name, message=data["message"])
         elif data.get("overflow"):
             kind = FailureKind.STACK_OVERFLOW
         if weight is Weight.SURVIVED and thread.name:
             summary += f' in thread "{thread.name}"'
         failure = Failure(
-            kind, summary, identity, data["message"], pid, (), (thread,), tuple(related)
+            kind, summary, identity, data["message"], pid, (), (thread,), tuple(related), test
         )
         return Incident(failure, weight, time)
 

@@ -19,6 +19,7 @@ from invivo.targets.output import Output
 from invivo.targets.protocols import Ended, Launch, Listener, Scope, Target, Threaded
 from invivo.targets.report import Dump, Invocation, Outcome, Report
 from invivo.targets.serving import cannot_trace
+from invivo.targets.testing.collector import TestCollector
 from invivo.targets.tracing import Selector
 
 _DEPTH = 64
@@ -39,7 +40,8 @@ class Starter:
         ledger: Ledger | None,
     ) -> Report:
         guests, launcher = self._cast(invocation)
-        company = Company(guests, self._host.system(), invocation.cwd)
+        tests = TestCollector()
+        company = Company(guests, self._host.system(), invocation.cwd, tests=tests)
         company.book.change(company.book.numbered(probes, only=_only(guests)))
         company.ledger = ledger
         if ledger:
@@ -50,6 +52,7 @@ class Starter:
             session = await _launched(launcher, invocation, output, company)
             return await _unhosted(session, company, invocation, output, invocation.timeout_s)
         finally:
+            tests.close()
             await uninterrupted(company.close())
 
     async def run_plainly(self, invocation: Invocation, output: Output) -> Report:

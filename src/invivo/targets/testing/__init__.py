@@ -1,0 +1,1 @@
+"""What the test frameworks in a run say of their tests."""

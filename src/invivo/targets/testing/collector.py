@@ -1,0 +1,99 @@
+"""Shows each program of a run to the test frameworks, and gathers their results at the end."""
+
+import dataclasses
+import os
+import shutil
+import tempfile
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+from invivo.core.errors import InvivoError
+from invivo.targets.hosting import Amendment, Program
+from invivo.targets.model import TestResult
+from invivo.targets.report import RunnerResults, TestRun
+from invivo.targets.testing.framework import TestFramework
+
+FRAMEWORKS: tuple[type[TestFramework], ...] = (
+    # C and C++
+    #
+    # Go
+    #
+    # Java
+    #
+    # JavaScript
+    #
+    # Rust
+)
+
+
+class TestCollector:
+    """The test results of one run. It is the `Collection` of its frameworks."""
+
+    def __init__(self) -> None:
+        self.can_change_arguments = os.name != "nt"
+        self.reported: list[RunnerResults] = []
+        self._frameworks = [each(self) for each in FRAMEWORKS]
+        self._lineages: dict[int, tuple[int, ...]] = {}
+        self._folder: Path | None = None
+        self._paths = 0
+
+    def new_path(self, name: str) -> Path:
+        self._folder = self._folder or Path(tempfile.mkdtemp(prefix="invivo-tests-"))
+        self._paths += 1
+        return self._folder / f"{self._paths}-{name}"
+
+    def lineage(self, pid: int) -> tuple[int, ...]:
+        return self._lineages.get(pid, ())
+
+    def at_exec(self, program: Program) -> Program:
+        """The program as it is to start."""
+        self._lineages[program.pid] = program.lineage
+        for framework in self._frameworks:
+            if amendment := framework.at_exec(program):
+                program = _amended(program, amendment)
+        return program
+
+    def finish(self) -> TestRun | None:
+        """None if no runner was seen. It reads files, so call it in a worker thread."""
+        problems = []
+        for framework in self._frameworks:
+            try:
+                self.reported.extend(framework.results())
+            except (InvivoError, OSError) as error:
+                problems.append(f"test results could not be read: {error}")
+        runners = list(self._outermost())
+        if not runners and not problems:
+            return None
+        problems += [f"{each.framework} {each.problem}" for each in runners if each.problem]
+        results = _with_unique_ids(test for each in runners for test in each.tests)
+        return TestRun(
+            tuple(dict.fromkeys(each.framework for each in runners)),
+            dict(Counter(each.outcome for each in results)),
+            tuple(dict.fromkeys(problems)),
+            results,
+        )
+
+    def close(self) -> None:
+        if self._folder:
+            shutil.rmtree(self._folder, ignore_errors=True)
+
+    def _outermost(self) -> Iterator[RunnerResults]:
+        """A runner that a test starts is that test's business: its failures may be meant."""
+        outer = {each.pid for each in self.reported if not each.starts_runners}
+        return (each for each in self.reported if outer.isdisjoint(self.lineage(each.pid)))
+
+
+def _amended(program: Program, amendment: Amendment) -> Program:
+    return dataclasses.replace(program, command=tuple(amendment.command), env=amendment.env)
+
+
+def _with_unique_ids(tests: Iterable[TestResult]) -> tuple[TestResult, ...]:
+    seen: Counter[str] = Counter()
+    unique = []
+    for test in tests:
+        seen[test.id] += 1
+        if seen[test.id] > 1:
+            test = dataclasses.replace(test, id=f"{test.id} ({seen[test.id]})")
+        unique.append(test)
+    return tuple(unique)

@@ -1,0 +1,61 @@
+"""What a test framework's module implements, and what it is given."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Protocol
+
+from invivo.core.errors import Code, InvivoError
+from invivo.core.text import size
+from invivo.targets.hosting import Amendment, Program
+from invivo.targets.report import RunnerResults
+
+MAX_RESULTS_BYTES = 256 << 20
+
+
+class Collection(Protocol):
+    """One run, as a framework sees it."""
+
+    # On Windows only the variables of a program can be changed.
+    can_change_arguments: bool
+
+    def new_path(self, name: str) -> Path:
+        """An unused path that ends in `name`, in a private folder that is deleted after the run."""
+
+    def lineage(self, pid: int) -> tuple[int, ...]:
+        """The ancestors of a process that executed a program in this run, the nearest first."""
+
+    @property
+    def reported(self) -> Sequence[RunnerResults]:
+        """What the runtimes, and the frameworks that come earlier in the list, have reported."""
+
+
+@dataclass
+class TestFramework:
+    """Finds one framework's runners in a run, and reads their results. Each run has its own."""
+
+    collection: Collection
+
+    def at_exec(self, program: Program) -> Amendment | None:
+        """If the program is a runner, note it, and have it write results where they can be read.
+
+        Every program of a run waits for this, so it must be quick for those that are no runner.
+        """
+        raise NotImplementedError
+
+    def results(self) -> Iterable[RunnerResults]:
+        """One for each runner that was noted. A worker thread calls it after the run has ended."""
+        raise NotImplementedError
+
+
+def read_results(path: Path) -> bytes:
+    """The bytes of a results file. A missing file has none."""
+    try:
+        with path.open("rb") as file:
+            data = file.read(MAX_RESULTS_BYTES + 1)
+    except FileNotFoundError:
+        return b""
+    if len(data) > MAX_RESULTS_BYTES:
+        what = f"a results file is larger than {size(MAX_RESULTS_BYTES)}"
+        raise InvivoError(Code.BAD_FILE, what, "Run fewer tests at a time")
+    return data

@@ -1,0 +1,1 @@
+"""One module for each test framework. `collector.py` lists them."""

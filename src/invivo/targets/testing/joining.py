@@ -1,0 +1,121 @@
+"""Joins the results of a run's tests with the failures that the debuggers saw."""
+
+import dataclasses
+from collections.abc import Hashable, Iterable, Sequence
+from itertools import zip_longest
+
+from invivo.targets.model import Failure, FailureKind, Frame, TestOutcome, TestResult, Thread
+from invivo.targets.report import Outcome, Report, TestRun
+from invivo.targets.source import Sources
+
+# Those past this are known by their ids and messages only.
+MAX_EXPLAINED = 100
+
+
+def with_tests(report: Report, tests: TestRun | None) -> Report:
+    """The report with a failure for each test that failed, and with the outcome that follows."""
+    if tests is None:
+        return _without_results(report)
+    failed = [each for each in tests.results if each.outcome.is_failure]
+    seen, others = _assign(report.failures, failed)
+    sources = Sources()
+    of_tests = [_failure(each, seen.get(each.id), sources) for each in _choose(failed, seen)]
+    fatal = [
+        each
+        for each in of_tests
+        if each.test and each.test.outcome is TestOutcome.UNFINISHED and each.test.id in seen
+    ]
+    outcome, failures = report.outcome, [*of_tests, *others]
+    if outcome is Outcome.HUNG:
+        failures = _hang_first(report.failures[:1], failures)
+    elif fatal:
+        outcome, failures = Outcome.CRASHED, [*fatal, *(x for x in failures if x not in fatal)]
+    elif outcome is Outcome.CRASHED and others and (tests.problems or not failed):
+        failures = [*others, *of_tests]
+    elif failed:
+        outcome = Outcome.FAILED
+    elif not others:
+        outcome = Outcome.EXITED
+    return dataclasses.replace(
+        report,
+        outcome=outcome,
+        failures=tuple(failures),
+        tolerated=report.tolerated and bool(failures) and not failed,
+        failed_child=None if failed else report.failed_child,
+        tests=tests,
+    )
+
+
+def happened_in(failure: Failure, test: TestResult) -> bool:
+    """Whether a failure that a debugger saw is this test's."""
+    if failure.test and failure.test.id in (test.id, test.name):
+        return True
+    if test.pid is not None and failure.pid is not None and test.pid != failure.pid:
+        return False
+    if not test.name:
+        return test.pid is not None and test.pid == failure.pid
+    stacks = [*(x.frames for x in failure.threads[:1]), *(x.frames for x in failure.related)]
+    functions = (frame.function for frames in stacks for frame in frames)
+    return test.name in (x.name for x in failure.threads[:1]) or test.name in functions
+
+
+def cause_of(test: TestResult, frames: Iterable[Frame]) -> Hashable:
+    """The same for tests that fail with one kind of error in one place."""
+    place = next(((x.file, x.line) for x in frames if not x.library and x.file), None)
+    return test.outcome, test.error, place or test.message or test.id
+
+
+def _without_results(report: Report) -> Report:
+    """A runtime can see a test fail under a runner whose results are not read."""
+    if report.outcome is Outcome.CRASHED and report.failures[0].kind is FailureKind.TEST:
+        return dataclasses.replace(report, outcome=Outcome.FAILED)
+    return report
+
+
+def _assign(
+    failures: Sequence[Failure], failed: Sequence[TestResult]
+) -> tuple[dict[str, Failure], list[Failure]]:
+    """The failure of each test that has one, by its id, and the failures that are no test's."""
+    seen: dict[str, Failure] = {}
+    others = []
+    for failure in failures:
+        owners = [x for x in failed if x.id not in seen and happened_in(failure, x)]
+        # The cases of one test function differ by their messages.
+        alike = (x for x in owners if failure.message and failure.message in x.message)
+        if owner := next(alike, owners[0] if owners else None):
+            seen[owner.id] = failure
+        elif failure.kind is not FailureKind.TEST:
+            # Otherwise it was tried again, or belongs to a runner that a test started.
+            others.append(failure)
+    return seen, others
+
+
+def _choose(failed: Sequence[TestResult], seen: dict[str, Failure]) -> list[TestResult]:
+    """One test of each cause comes before a second test of any."""
+    groups: dict[Hashable, list[TestResult]] = {}
+    for test in failed:
+        groups.setdefault(cause_of(test, test.frames), []).append(test)
+    for group in groups.values():
+        group.sort(key=lambda each: each.id not in seen)
+    heads = [group[:MAX_EXPLAINED] for group in list(groups.values())[:MAX_EXPLAINED]]
+    return [each for row in zip_longest(*heads) for each in row if each][:MAX_EXPLAINED]
+
+
+def _failure(test: TestResult, seen: Failure | None, sources: Sources) -> Failure:
+    brief = dataclasses.replace(test, frames=())
+    if seen and seen.kind is not FailureKind.TEST and seen.threads:
+        return dataclasses.replace(seen, test=brief)
+    summary = f"{test.id} {test.outcome.verb}"
+    if test.error:
+        summary += f" with {test.error}"
+    message = test.message.strip().partition("\n")[0]
+    if seen and any(thread.frames for thread in seen.threads):
+        return dataclasses.replace(seen, summary=summary, test=brief)
+    frames = [each if each.library else sources.with_line(each) for each in test.frames]
+    threads = (Thread(0, frames=tuple(frames)),) if frames else ()
+    return Failure(FailureKind.TEST, summary, test.error, message, threads=threads, test=brief)
+
+
+def _hang_first(hang: Sequence[Failure], failures: list[Failure]) -> list[Failure]:
+    kinds = {each.kind for each in hang}
+    return sorted(failures, key=lambda each: each.kind not in kinds)
