@@ -15,6 +15,7 @@ from invivo.answers import (
     ui,
     unreal,
     values,
+    verdicts,
     watches,
 )
 
@@ -33,5 +34,6 @@ __all__ = [
     "ui",
     "unreal",
     "values",
+    "verdicts",
     "watches",
 ]

@@ -45,8 +45,10 @@ def failure_caveats(failure: Failure) -> Iterator[str]:
         yield from caveats(frames, values_shown=any(each.variables for each in frames))
 
 
-def details(failure: Failure, page: Page, most_frames: int = _FRAMES) -> list[str]:
+def details(failure: Failure, page: Page) -> list[str]:
     lines = [f"  in the child process {command_line(failure.command)}"] if failure.command else []
+    if failure.test:
+        lines.append(f"  in the test {clip(failure.test.id, 200)}")
     if failure.kind is FailureKind.DEADLOCK:
         return lines + _deadlock(failure, page)
     shown: set[Value] = set()
@@ -55,10 +57,12 @@ def details(failure: Failure, page: Page, most_frames: int = _FRAMES) -> list[st
         if len(failure.threads) > 1 or waits:
             doing = f" {activity(thread, failure.threads)}" if waits else ""
             lines.append(f"  thread {thread_title(thread)} of {len(failure.threads)}{doing}")
-        lines += user_stack(thread, page, most_frames, min(most_frames, _FRAMES_WITH_VALUES), shown)
-    return lines + [
-        line for each in failure.related for line in _related(each, failure, page, shown)
-    ]
+        lines += user_stack(thread, page, _FRAMES, _FRAMES_WITH_VALUES, shown)
+    return lines + related_lines(failure, page, shown)
+
+
+def related_lines(failure: Failure, page: Page, shown: set[Value]) -> list[str]:
+    return [line for each in failure.related for line in _related(each, failure, page, shown)]
 
 
 def _related(stack: RelatedStack, failure: Failure, page: Page, shown: set[Value]) -> list[str]:

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from invivo.answers import frames
+from invivo.answers.failed_tests import failed_test_lines, has_only_failed, rerun_line
 from invivo.answers.failures import cause, details, failure_caveats, threads_shown
 from invivo.answers.spelling import command_line
 from invivo.core.text import Page, count, render, size
@@ -12,6 +13,7 @@ from invivo.targets.model import FailureKind, Frame, Stacks, TargetInfo, Thread
 
 _FRAMES_IN_A_GROUP = 6
 _IDS_IN_A_GROUP = 4
+_LINES_OF_A_TEST = 80
 
 
 @dataclass(frozen=True)
@@ -43,7 +45,10 @@ def _(result: Overview, page: Page) -> None:
     notes = [*(failure_caveats(failure) if failure else ()), *frames.caveats(shown_frames, False)]
     page.add_notes([*notes, *stacks.notes])
     stopped = _stopped(stacks.stopped_ms)
-    if failure and not result.offset:
+    if failure and failure.test and has_only_failed(failure) and not result.offset:
+        title, *lines = failed_test_lines(failure, page, _LINES_OF_A_TEST)
+        page.add(f"failed: {title}", *lines, *rerun_line(failure, page))
+    elif failure and not result.offset:
         prefixes = {FailureKind.DEADLOCK: "", FailureKind.HANG: "hung: "}
         page.add(prefixes.get(failure.kind, "crashed: ") + cause(failure) + stopped)
         page.add(*details(failure, page))

@@ -5,6 +5,7 @@ import shutil
 import sqlite3
 import tempfile
 import time
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -72,6 +73,16 @@ class Storage(Database):
         for folder in unused_dumps:
             shutil.rmtree(folder, ignore_errors=True)
         return added.lastrowid
+
+    def change_replay(self, report_id: int, change: Callable[[bytes], bytes]) -> None:
+        """Nothing happens if the report has been deleted."""
+        with self.transaction() as database:
+            row = database.execute(
+                "SELECT replay FROM reports WHERE id = ?", (report_id,)
+            ).fetchone()
+            if row:
+                values = change(row[0]), report_id
+                database.execute("UPDATE reports SET replay = ? WHERE id = ?", values)
 
     def get(self, report_id: int) -> Row | None:
         return next(iter(self._rows("WHERE id = ?", report_id)), None)

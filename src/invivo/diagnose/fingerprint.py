@@ -1,15 +1,26 @@
 """What makes two failures the same one: the cause and the functions, never lines or addresses."""
 
 import os
+import re
 from collections import Counter
-from collections.abc import Hashable
+from collections.abc import Hashable, Sequence
 
 from invivo.diagnose.deadlock import cycles
 from invivo.targets.model import Failure, FailureKind, Frame, Thread
-from invivo.targets.report import Report
+from invivo.targets.report import Line, Report
 
 _FRAMES = 2
 _FRAMES_OF_A_RECURSION = 64
+_COMPLAINT = re.compile(
+    r"(?i)error|fail|fatal|exception|panic|cannot|can't|could not|unable|invalid|denied|refused"
+    r"|missing|no such|not found|not ok|expected"
+)
+# Wrappers say this whatever went wrong.
+_OF_A_WRAPPER = re.compile(
+    r"g?make(?:\[\d+\])?: |npm (?:error|ERR!)|exit status |ninja: |Node\.js v"
+)
+# Times, counts, addresses, ids and temporary files differ from run to run.
+_VARIES = re.compile(r"/tmp/\S+|\b[0-9a-f-]{8,}\b|(?<![\w.])[\w.]*\d[\w.]*")
 
 
 def fingerprints(report: Report) -> list[Hashable]:
@@ -21,6 +32,23 @@ def fingerprints(report: Report) -> list[Hashable]:
     child = report.failed_child
     name = os.path.basename(child.command[0]) if child and child.command else ""
     return [(report.outcome, report.exit_status, report.signal, name)]
+
+
+def is_the_same_error(before: Sequence[Line], after: Sequence[Line]) -> bool:
+    """By their output, for two runs of which no more is known than a status that is not 0."""
+    old, new = _complaints(before), _complaints(after)
+    return new <= old and bool(new) == bool(old)
+
+
+def _complaints(output: Sequence[Line]) -> set[str]:
+    """The lines that sound like errors, or else the last thing that the program said."""
+    lines = [x for x in output if x.stream != "gap" and x.text.strip()]
+    lines = [x for x in lines if not _OF_A_WRAPPER.match(x.text)]
+    last = [each for each in lines if each.stream == "stderr"][-1:]
+    found = [each for each in lines if _COMPLAINT.search(each.text)]
+    if not any(each.stream == "stderr" for each in found):
+        found += last
+    return {" ".join(_VARIES.sub("N", each.text).split()) for each in found or lines[-1:]}
 
 
 def _fingerprint(failure: Failure) -> Hashable:

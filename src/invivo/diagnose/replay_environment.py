@@ -48,12 +48,18 @@ def restored(record: Record, given: Mapping[str, str]) -> tuple[Invocation, list
         "set for the run but not for the replay, and can be given as `env`": [
             x for x in withheld.inherited if x not in env
         ],
-        "not as in the run": [
-            x for x in given if x not in names and invocation.env.get(x) != given[x]
-        ],
+        "not as in the run": changed_variables(record, given),
     }
     notes = [f"{_listed(found)}: {remark}" for remark, found in remarks.items() if found]
     return replace(invocation, env=env), notes
+
+
+def changed_variables(record: Record, given: Mapping[str, str]) -> list[str]:
+    """Those of `given` that differ from the run's. Of a secret, only its own server can tell."""
+    withheld = record.withheld()
+    known = record.invocation().env | withheld.remembered
+    unknown = {*withheld.given, *withheld.inherited} - set(known)
+    return [x for x in given if x not in unknown and known.get(x) != given[x]]
 
 
 def _listed(names: list[str]) -> str:

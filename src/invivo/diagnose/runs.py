@@ -6,6 +6,7 @@ import os
 import shutil
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import NamedTuple
 
 from invivo.core.calls import Call
@@ -14,17 +15,19 @@ from invivo.core.events import LONGEST_SHOWN, Event, EventKind, EventLog
 from invivo.core.progress import Progress, reporting
 from invivo.core.redaction import Redactor, redact
 from invivo.core.text import clip, count, printable
+from invivo.diagnose import test_reports
 from invivo.diagnose.capture import TOKEN_VARIABLE, URL_VARIABLE, Capture
 from invivo.diagnose.deadlock import as_deadlock
 from invivo.diagnose.excerpts import excerpts_of
 from invivo.diagnose.logs import NO_TARGET, Logs
 from invivo.diagnose.masked_output import OutputMasker, without_secrets
 from invivo.diagnose.replay_environment import secret_variables
+from invivo.diagnose.verify.baselines import baseline_of
 from invivo.targets.archive import Archive, Stored
 from invivo.targets.control import Probe
 from invivo.targets.ledger import Ledger
 from invivo.targets.manager import Targets
-from invivo.targets.model import FailureKind
+from invivo.targets.model import FailureKind, TestResult
 from invivo.targets.output import Output
 from invivo.targets.report import Dump, Invocation, Line, Report, log_call, log_ending, log_line
 from invivo.targets.tracing import Selector
@@ -44,9 +47,12 @@ class Prepared(NamedTuple):
 
 
 class Finished(NamedTuple):
+    """`tests` has every test of the run, and is not redacted."""
+
     report: Report
     output: Output
     invocation: Invocation
+    tests: Sequence[TestResult] = ()
 
 
 @dataclass(frozen=True)
@@ -58,16 +64,29 @@ class Runs:
     capture: Capture
     redactor: Redactor
     progress: Progress
+    workspace: Path
 
     async def run(
-        self, invocation: Invocation, dump: bool, probes: Sequence[Probe], trace: Sequence[Selector]
+        self,
+        invocation: Invocation,
+        dump: bool,
+        probes: Sequence[Probe],
+        trace: Sequence[Selector],
+        times: int = 1,
     ) -> Report:
+        """With `times`, the report is of the first run that fails, or else of the last."""
         folder = self.archive.new_dump() if dump else None
         try:
-            finished = await self.execute(
-                invocation, "running", dump=folder, probes=probes, trace=trace
-            )
-            return await self.conclude(finished, folder)
+            for number in range(1, times + 1):
+                doing = f"run {number} of {times}" if times > 1 else "running"
+                finished = await self.execute(
+                    invocation, doing, dump=folder, probes=probes, trace=trace
+                )
+                if number == times or not finished.report.has_passed:
+                    break
+                log_ending(self.events, str(finished.report.pid), finished.report)
+            report = dataclasses.replace(finished.report, number=number, times=times)
+            return await self.conclude(finished._replace(report=report), folder)
         except BaseException:
             discard(folder)
             raise
@@ -120,9 +139,15 @@ class Runs:
         self.events.add(target, EventKind.DROPPED, f"{count(calls, 'call')} past the limits")
 
     def finish(self, prepared: Prepared, report: Report) -> Finished:
-        output = prepared.output
-        report, output.lines = without_secrets(_with_deadlock(report), output.lines, self.redactor)
-        return Finished(report, output, prepared.for_replay)
+        output, tests = prepared.output, report.tests.results if report.tests else ()
+        if report.tests:
+            report = dataclasses.replace(
+                report, tests=dataclasses.replace(report.tests, results=())
+            )
+        report = test_reports.within(test_reports.BEFORE_MASKING, _with_deadlock(report))
+        report, output.lines = without_secrets(report, output.lines, self.redactor)
+        report = test_reports.within(test_reports.AFTER_MASKING, report)
+        return Finished(report, output, prepared.for_replay, tests)
 
     async def execute(
         self,
@@ -158,12 +183,13 @@ class Runs:
     async def store(
         self, finished: Finished, dump: Dump | None = None, replayed: bool = False
     ) -> Report:
-        report, output, invocation = finished
+        report, output, invocation, tests = finished
         secrets = secret_variables(invocation.env, self.redactor)
 
         def save() -> str:
             excerpts = excerpts_of(report, self.redactor)
-            stored = Stored(report, excerpts, output.lines, invocation, secrets)
+            baseline = baseline_of(report, tests, self.workspace, self.redactor)
+            stored = Stored(report, excerpts, output.lines, invocation, secrets, baseline)
             return self.archive.save(stored, dump, replayed)
 
         try:

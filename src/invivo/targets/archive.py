@@ -14,6 +14,7 @@ from pydantic_core import to_json, to_jsonable_python
 
 from invivo.core.errors import Code, InvivoError
 from invivo.core.storage import Row, Storage
+from invivo.targets.baseline import Baseline, Replays
 from invivo.targets.report import Dump, Invocation, Line, Report
 
 T = TypeVar("T")
@@ -21,6 +22,8 @@ T = TypeVar("T")
 REPORT_ID = re.compile(r"r[0-9]{1,15}|last")
 # Of the newest reports, a server remembers the secret variables.
 MAX_REMEMBERED = 1000
+# Of the times that one report was verified.
+_MAX_REPLAYS = 200
 
 # Masked lines of source, by file and by number.
 Excerpts = dict[str, dict[int, str]]
@@ -34,6 +37,7 @@ class Stored(NamedTuple):
     output: list[Line]
     invocation: Invocation
     secrets: dict[str, str]
+    baseline: Baseline
 
 
 class Withheld(NamedTuple):
@@ -51,6 +55,11 @@ class Withheld(NamedTuple):
 @dataclass(frozen=True)
 class _Source:
     excerpts: Excerpts = dataclasses.field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class _ForVerify:
+    baseline: Baseline = dataclasses.field(default_factory=Baseline)
 
 
 @dataclass(frozen=True)
@@ -77,10 +86,17 @@ class Record:
     def excerpts(self) -> Excerpts:
         return self._parse(_Source, self._row.body).excerpts
 
+    def baseline(self) -> Baseline:
+        return self._parse(_ForVerify, self._row.body).baseline
+
+    def replays(self) -> list[Replays]:
+        return [Replays(*each) for each in json.loads(self._row.replay).get("replays", ())]
+
     def invocation(self) -> Invocation:
         """Never show it: its command and input are not redacted. It lacks what was `withheld`."""
         fields = json.loads(self._row.replay)
         fields.pop("withheld", None)
+        fields.pop("replays", None)
         return Invocation(**{**fields, "command": tuple(fields["command"])})
 
     def withheld(self) -> Withheld:
@@ -107,19 +123,27 @@ class Archive:
         return Dump(self._storage.new_dump_folder())
 
     def save(self, stored: Stored, dump: Dump | None, replayed: bool) -> str:
-        report, excerpts, output, invocation, secrets = stored
+        report, excerpts, output, invocation, secrets, baseline = stored
         env = {name: value for name, value in invocation.env.items() if name not in secrets}
         inherited = [name for name, value in secrets.items() if os.environ.get(name) == value]
         withheld = {"given": [x for x in secrets if x not in inherited], "inherited": inherited}
         # The standard library's JSON keeps arguments that are not UTF-8.
         replay = json.dumps(dataclasses.asdict(invocation) | {"env": env, "withheld": withheld})
-        body = to_json(to_jsonable_python(report) | {"excerpts": excerpts})
+        body = to_json(to_jsonable_python(report) | {"excerpts": excerpts, "baseline": baseline})
         row = Row(0, body, to_json(output), replay.encode(), dump.folder if dump else None)
         number = self._storage.add(row, self._workspace, replayed)
         self._secrets[number] = secrets
         for oldest in list(self._secrets)[:-MAX_REMEMBERED]:
             self._secrets.pop(oldest, None)
         return f"r{number}"
+
+    def add_replays(self, record: Record, replays: Replays) -> None:
+        def added(stored: bytes) -> bytes:
+            fields = json.loads(stored)
+            fields["replays"] = [*fields.get("replays", ()), replays][-_MAX_REPLAYS:]
+            return json.dumps(fields).encode()
+
+        self._storage.change_replay(int(record.id[1:]), added)
 
     def get(self, report_id: str) -> Record:
         if not REPORT_ID.fullmatch(report_id):

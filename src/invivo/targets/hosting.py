@@ -5,7 +5,7 @@ that is about to run, and may start a `Session` in it; so no wrapper can hide a 
 """
 
 import re
-from collections.abc import Callable, Coroutine, Mapping, Sequence
+from collections.abc import Callable, Coroutine, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import IntEnum
 from pathlib import Path
@@ -18,7 +18,7 @@ from invivo.targets.ledger import Ledger
 from invivo.targets.model import Failure, TargetInfo, Usage, Wait
 from invivo.targets.output import Output
 from invivo.targets.protocols import Ended, Launch, Services, Target
-from invivo.targets.report import Dump, Invocation, Line, Report
+from invivo.targets.report import Dump, Invocation, Line, Report, RunnerResults
 from invivo.targets.tracing import Selector
 
 NOTHING = re.compile(r"(?!)")
@@ -192,6 +192,12 @@ class Party(Protocol):
     def logged(self, hit: Hit) -> None: ...
 
     def witnessed(self, language: Language, incident: Incident) -> None: ...
+
+    def tested(self, results: RunnerResults) -> None:
+        """For a runtime whose agent listens to the test frameworks in it."""
+
+    def loads_from(self, paths: Iterable[str]) -> None:
+        """A program looked for its code in these folders or archives."""
 
     def messages_of(self, language: Language) -> set[str]:
         """The first line of each message in its incidents."""

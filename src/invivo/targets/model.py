@@ -136,6 +136,10 @@ class TestOutcome(StrEnum):
         """It follows the test's name in a sentence."""
         return _TEST_VERBS[self]
 
+    def sentence(self, test: str, error: str) -> str:
+        """That the test ended so, with that type of error."""
+        return f"{test} failed with {error}" if error else f"{test} {self.verb}"
+
 
 _TEST_VERBS = {
     TestOutcome.PASSED: "passed",
@@ -158,7 +162,7 @@ class TestResult:
 
     The other fields are needed only of a test that failed. `error` is the type of its exception,
     and is empty for a check that throws none. `frames` say where it failed, the innermost first.
-    `rerun` runs it alone when started in `rerun_cwd`.
+    `rerun` runs it alone when started in `rerun_cwd`. `cause` is its place in `TestRun.causes`.
     """
 
     id: str = field(metadata=SOURCE_CODE)
@@ -174,6 +178,7 @@ class TestResult:
     frames: tuple[Frame, ...] = ()
     rerun: tuple[str, ...] = field(default=(), metadata=COMMAND_LINE)
     rerun_cwd: str = ""
+    cause: int = 0
 
 
 @dataclass(frozen=True)

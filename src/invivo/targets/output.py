@@ -1,13 +1,13 @@
 """A program's output, in bounded memory: the first lines, the last lines and the size between."""
 
 import os
-import re
 import time
 from collections import deque
 from collections.abc import Callable
 
 from invivo.core.rates import Allowance
 from invivo.core.text import decode, size
+from invivo.targets.expected_text import COLOUR, ExpectedText
 from invivo.targets.report import Line
 
 HEAD_BYTES = 64 << 10
@@ -16,7 +16,6 @@ LONGEST_LINE = 2000
 _MOST_LINES = 3000
 # Of live output: about 10,000 lines at once, and 2,500 a second after that.
 _BURST, _RATE, _PRICE_OF_A_LINE = 1 << 20, 1 << 18, 64
-_COLOUR = re.compile(rb"\x1b\[[0-9;]*[mK]")
 
 
 class _Splitter:
@@ -80,22 +79,22 @@ class Output:
         self.overhear: Callable[[str, bytes], None] = lambda stream, data: None
         self._live = _Live(on_lines)
         self._splitter = _Splitter()
-        self._expected = expect.encode().replace(b"\r\n", b"\n") if expect else b""
-        self._recent: dict[str, bytes] = {}
+        self._expected = ExpectedText(expect) if expect else None
         self._tail: deque[tuple[float, str, bytes]] = deque()
         self._tail_bytes = 0
         self._skipped = 0
         self.lines: list[Line] = []
         self.total = 0
-        self.saw_expected = False if expect else None
+
+    @property
+    def saw_expected(self) -> bool | None:
+        return self._expected.is_seen if self._expected else None
 
     def feed(self, stream: str, data: bytes) -> None:
         self.overhear(stream, data)
         self._live.feed(stream, data)
-        if self._expected and not self.saw_expected:
-            window = (self._recent.get(stream, b"") + data).replace(b"\r\n", b"\n")
-            self.saw_expected = self._expected in window
-            self._recent[stream] = window[-len(self._expected) :]
+        if self._expected:
+            self._expected.feed(stream, data)
         early = self.total < HEAD_BYTES and not self._tail
         self.total += len(data)
         if early:
@@ -116,6 +115,8 @@ class Output:
 
     def close(self) -> None:
         self._live.close()
+        if self._expected:
+            self._expected.close()
         if self._skipped:
             self.lines += self._splitter.flush()
         last = [line for chunk in self._tail for line in self._splitter.split(*chunk)]
@@ -135,7 +136,7 @@ def _gap(skipped: int) -> list[Line]:
 
 
 def _readable(line: bytes) -> list[str]:
-    line = _COLOUR.sub(b"", line.removesuffix(b"\r"))
+    line = COLOUR.sub(b"", line.removesuffix(b"\r"))
     try:
         text = line.decode()
     except UnicodeDecodeError:

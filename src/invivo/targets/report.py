@@ -9,7 +9,7 @@ from invivo.core.calls import Call
 from invivo.core.events import Event, EventKind, EventLog
 from invivo.core.redaction import COMMAND_LINE, TARGET_TEXT
 from invivo.targets.control import ProbeLog
-from invivo.targets.model import Failure, TestOutcome, TestResult
+from invivo.targets.model import Failure, FailureKind, TestOutcome, TestResult
 from invivo.targets.tracing import TraceSummary
 
 _TAIL_LINES = 200
@@ -73,13 +73,15 @@ class TestRun:
     """The tests of a run. With `problems`, some may be missing from the `counts`.
 
     `results` is emptied before a report is shown: its failures have the tests that failed, and the
-    archive keeps the outcome of each.
+    archive keeps the outcome of each. Tests that fail with one kind of error in one place have one
+    cause, and `causes` has the number of tests for each.
     """
 
     frameworks: tuple[str, ...]
     counts: dict[TestOutcome, int]
     problems: tuple[str, ...] = ()
     results: tuple[TestResult, ...] = ()
+    causes: tuple[int, ...] = ()
 
     def number(self, *outcomes: TestOutcome) -> int:
         return sum(self.counts.get(each, 0) for each in outcomes)
@@ -122,10 +124,23 @@ class Report:
     # What was seen just before a failure, apart from output.
     last_events: tuple[Event, ...] = ()
     tests: TestRun | None = None
+    # Where its runtimes looked for code: Python's `sys.path`, and the JVM's class path.
+    search_paths: tuple[str, ...] = ()
+    # With `times`, it is the run of this `number`, and those before it passed.
+    number: int = 1
+    times: int = 1
 
     def with_output(self, lines: Sequence[Line], total: int) -> "Report":
         tail, cut = tuple(lines[-_TAIL_LINES:]), len(lines) > _TAIL_LINES
         return replace(self, output_tail=tail, output_bytes=total, output_cut=cut)
+
+    @property
+    def has_passed(self) -> bool:
+        if self.outcome is not Outcome.EXITED or self.exit_status != 0:
+            return False
+        if self.tests and self.tests.problems:
+            return False
+        return self.tolerated or not self.failures
 
     @property
     def ending(self) -> str:
@@ -168,6 +183,9 @@ def log_call(log: EventLog, target: str, call: Call) -> None:
 def log_ending(log: EventLog, target: str, report: Report) -> None:
     ended = report.started + report.seconds
     for failure in report.failures:
-        log.add(target, EventKind.FAULT, failure.summary, failure.message, ended)
+        summary = failure.summary
+        if failure.test and failure.kind is not FailureKind.TEST:
+            summary = f"{failure.test.id}: {summary}"
+        log.add(target, EventKind.FAULT, summary, failure.message, ended)
     stored = f"; report {report.id}" if report.id else ""
     log.add(target, EventKind.EXIT, report.ending + stored, at=ended)

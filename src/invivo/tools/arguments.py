@@ -55,6 +55,7 @@ Environment = Annotated[dict[str, Word], AfterValidator(_variable_names)]
 Input = Annotated[str, _text(16 << 20, allow_nul=True)]
 Index = Annotated[int, Field(ge=0)]
 FrameNumber = Annotated[int, Field(ge=0, le=10_000_000)] | None
+Times = Annotated[int, Field(ge=1, le=1000)]
 Revision = int | None
 Wait = Annotated[float, Field(ge=0, le=600)]
 Functions = Annotated[list[Text], Field(max_length=256)]

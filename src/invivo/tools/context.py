@@ -59,7 +59,9 @@ class Context:
     @property
     def runs(self) -> Runs:
         feeds = self.events, self.logs, self.capture
-        return Runs(self.targets, self.archive, *feeds, self.redactor, self.progress)
+        return Runs(
+            self.targets, self.archive, *feeds, self.redactor, self.progress, self.policy.workspace
+        )
 
     def serves(self, toolset: str) -> bool:
         return bool(self.policy.toolsets & {toolset, "all"})

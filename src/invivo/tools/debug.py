@@ -26,11 +26,12 @@ from invivo.core.policy import Effect
 from invivo.core.registry import tool
 from invivo.core.text import printable
 from invivo.core.values import Limits
-from invivo.diagnose import verify as verification
 from invivo.diagnose.chronicle import Chronicle
 from invivo.diagnose.deadlock import as_deadlock
-from invivo.diagnose.replay_environment import restored
+from invivo.diagnose.replay_environment import changed_variables, restored
 from invivo.diagnose.text_pages import masked_page
+from invivo.diagnose.verify.model import Verification
+from invivo.diagnose.verify.verifier import Verifier
 from invivo.documents import feedback
 from invivo.documents.desk import with_notes
 from invivo.documents.projects import Project
@@ -56,6 +57,7 @@ from invivo.tools.arguments import (
     Signatures,
     Target,
     Text,
+    Times,
     Word,
     check_revision,
     probes_of,
@@ -114,15 +116,17 @@ async def run(
     runtime: Runtime = None,
     trace: Functions | None = None,
     signatures: Signatures | None = None,
+    times: Times = 1,
 ) -> Report:
     """Start here for a crash, a hang or a failing test. Runs a command (no shell) to its end and
-    says `exited`, `crashed` or `hung`, with the cause, source lines, variables and output. It
-    follows scripts, make, pytest and mvn to what failed. The stored report is a target for other
-    tools; `dump` keeps all native memory, so any expression works on it. `probes` give a table of
-    values in place of print statements, and `trace` a call tree."""
+    says `exited`, `failed`, `crashed` or `hung`, with the cause, source lines, variables and
+    output. It follows scripts, make and test runners to what failed. The stored report is a target
+    for other tools; `dump` keeps all native memory, so any expression works on it. `probes` give a
+    table of values in place of print statements, and `trace` a call tree. `times` repeats a flaky
+    command until it fails."""
     invocation = ctx.invocation(command, cwd, env, stdin, runtime, timeout_s)
     wanted = probes_of(probes, may_stop=False)
-    return await ctx.runs.run(invocation, dump, wanted, selectors(trace, signatures))
+    return await ctx.runs.run(invocation, dump, wanted, selectors(trace, signatures), times)
 
 
 @tool("debug", Effect.STARTS)
@@ -131,12 +135,12 @@ async def verify(
     report: Text | None = None,
     build: Annotated[list[Word], Field(max_length=10_000)] | None = None,
     expect: Annotated[str, Field(min_length=1, max_length=65536)] | None = None,
-    times: Annotated[int, Field(ge=1, le=1000)] = 1,
+    times: Times = 1,
     env: Environment | None = None,
-) -> verification.Verification:
-    """Prove a fix. Runs the `build` command, replays a report's run (by default the last) and says
-    `fixed`, `same_failure`, `different_failure` or `build_failed`. For wrong output, `expect` is
-    text that must appear. `times` repeats a flaky run."""
+) -> Verification:
+    """Prove a fix. Runs the `build` command, replays a report's run (by default the last) and says,
+    test by test, `fixed`, `not_verified`, `same_failure`, `different_failure` or `build_failed`.
+    For wrong output, `expect` is text that must appear. `times` repeats a flaky run."""
     record = ctx.archive.last_run() if report is None else ctx.archive.get(report)
     invocation, notes = restored(record, env or {})
     given = None
@@ -144,9 +148,10 @@ async def verify(
         given = Project(Path(invocation.cwd), [build] * bool(build))
     elif ctx.config.build:
         given = Project(ctx.policy.workspace, [ctx.config.build])
-    project = given or await verification.needed_build(ctx.runs, record, ctx.documents.bounds.root)
+    verifier = Verifier(ctx.runs, record, invocation, changed_variables(record, env or {}))
+    project = given or await verifier.needed_build(ctx.documents.bounds.root)
     steps = ctx.build_steps(project) if project else []
-    result = await verification.verify(ctx.runs, record, invocation, steps, expect, times)
+    result = await verifier.verify(steps, expect, times)
     if ctx.serves("source"):
         excerpts = await feedback.lines_of(ctx.documents, result.diagnostics)
         result = dataclasses.replace(result, excerpts=excerpts)

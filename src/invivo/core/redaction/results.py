@@ -29,7 +29,7 @@ SOURCE_CODE = {"redact": "code"}
 SOURCE_LINE = {"redact": "line"}
 
 # Fields of these names are in invivo's words, but can quote a target.
-_REMARKS = words("note notes summary problem partial pending how")
+_REMARKS = words("note notes summary problem problems partial pending how")
 _STRINGS = (Kind.TEXT, Kind.BYTES)
 _TEXT_KINDS = (*_STRINGS, Kind.CHARACTER)
 _ABSENT = words("None nullopt nil null")
@@ -70,19 +70,19 @@ class _Walk:
 
     def _field(self, owner: Any, role: str, old: Any) -> object:
         redactor = self._redactor
-        if role == "text":
-            return MASK if self._hide_text else redactor.text(old)
         if role == "command":
             words = redactor.arguments(old)
             return (words[0], *[MASK] * (len(words) - 1)) if self._hide_text else tuple(words)
+        if isinstance(old, list | tuple):
+            return type(old)(self._field(owner, role, each) for each in old)
+        if role == "text":
+            return MASK if self._hide_text else redactor.text(old)
         if role == "code":
             return redactor.text(old, Syntax.CODE)
         if role == "line":
             return "\n".join(redactor.source([old], os.path.basename(owner.file)))
         if isinstance(old, str):
             return redactor.text(old)
-        if isinstance(old, list | tuple):
-            return type(old)(self._field(owner, role, each) for each in old)
         return self.any(old)
 
     def _value(self, value: Value, outer: Hint = Hint.NONE) -> Value:

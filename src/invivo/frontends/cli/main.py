@@ -68,6 +68,7 @@ cli.add_command(game)
 @click.option("--show", multiple=True, metavar="EXPR", help="What each WHERE logs instead.")
 @click.option("--trace", multiple=True, metavar="FUNC", help="Record its calls. Repeatable.")
 @_signatures
+@click.option("--times", type=int, help="Repeat it up to so many times, until it fails.")
 @click.option("--dump", is_flag=True, help="Keep all memory with the report.")
 @click.option("--html", type=_NEW_FILE, help="Also write the report as one self-contained page.")
 @_runtime
@@ -76,7 +77,7 @@ cli.add_command(game)
 def run(
     policy: Policy, as_json: bool, env: tuple[str, ...], stdin: Any, cwd: str | None, **given: Any
 ) -> None:
-    """Run COMMAND and explain how it ended. The exit status is 0 only if the program's was."""
+    """Run COMMAND and explain how it ended. The exit status is 0 only if nothing failed."""
     given["signatures"] = _pairs(given["signatures"], "--signature")
     given |= {
         "env": _pairs(env, "--env"),
@@ -99,7 +100,7 @@ def run(
         sys.exit(_HUNG_STATUS)
     if report.signal:
         sys.exit(128 + getattr(signal, report.signal, 0))
-    sys.exit(exit_status(report.exit_status or 0) or int(report.outcome == "crashed"))
+    sys.exit(exit_status(report.exit_status or 0) or int(report.outcome != "exited"))
 
 
 @cli.command()

@@ -5,7 +5,7 @@ import dataclasses
 import logging
 import os
 import signal
-from collections.abc import Coroutine, Mapping, Sequence
+from collections.abc import Coroutine, Iterable, Mapping, Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -34,13 +34,14 @@ from invivo.targets.hosting import (
 from invivo.targets.ledger import Ledger
 from invivo.targets.model import Failure, Stacks
 from invivo.targets.protocols import Scope, Threaded
-from invivo.targets.report import Report
+from invivo.targets.report import Report, RunnerResults
 from invivo.targets.testing.collector import TestCollector
 from invivo.targets.testing.joining import with_tests
 from invivo.targets.tracing import Selector
 
 MOST_SESSIONS = 16
 _MOST_NOTES = 4
+_MAX_SEARCH_PATHS = 256
 _DEPTH = 64
 # For the last messages of a process that has ended.
 _DRAINING_S = 1
@@ -69,7 +70,10 @@ class Company:
         self.trouble: InvivoError | None = None
         self._guests = guests
         self._stage = stage
-        self._tests = tests
+        # Without a collector of its own, it has the results that runtimes give unasked.
+        self._tests = tests or TestCollector()
+        self._finds_runners = tests is not None
+        self._search_paths: dict[str, None] = {}
         self._escorts: dict[Language, Escort] = {}
         self._programs: dict[int, tuple[Guest, Program]] = {}
         self._joining: set[asyncio.Task[None]] = set()
@@ -144,7 +148,7 @@ class Company:
             self.ledger.note(f"{guest.language.title} programs cannot be traced; use probes")
 
     async def at_exec(self, program: Program) -> Amendment | None:
-        for_tests = self._tests.at_exec(program) if self._tests else program
+        for_tests = self._tests.at_exec(program, self._finds_runners)
         amendment = await self._escort(for_tests)
         if amendment is None and for_tests is not program:
             return Amendment(for_tests.command, for_tests.env)
@@ -207,14 +211,17 @@ class Company:
         for escort in self._escorts.values():
             lines = escort.conclude(lines, failed=report.exit_status != 0)
         report = dataclasses.replace(
-            report, output_tail=tuple(lines), probes=await self._logs(report)
+            report,
+            output_tail=tuple(lines),
+            probes=await self._logs(report),
+            search_paths=tuple(filter(os.path.exists, self._search_paths))[:_MAX_SEARCH_PATHS],
         )
         await self.close()
         if self.ledger:
             self.ledger.close()
             report = dataclasses.replace(report, trace=self.ledger.summary())
-        tests = await asyncio.to_thread(self._tests.finish) if self._tests else None
-        return with_tests(self._testimony.added_to(report), tests)
+        tests = await asyncio.to_thread(self._tests.finish)
+        return with_tests(self._testimony.added_to(report), tests, self._tests.is_a_tests_child)
 
     async def close(self) -> None:
         for task in (tasks := [*self._joining, *self._chores]):
@@ -280,6 +287,12 @@ class Company:
     def witnessed(self, language: Language, incident: Incident) -> None:
         self._testimony.add(language, incident)
 
+    def tested(self, results: RunnerResults) -> None:
+        self._tests.reported.append(results)
+
+    def loads_from(self, paths: Iterable[str]) -> None:
+        self._search_paths |= dict.fromkeys(map(printable, filter(os.path.isabs, paths)))
+
     def messages_of(self, language: Language) -> set[str]:
         failures = [x.failure for own, x in self._testimony.incidents if own is language]
         messages = (y for x in failures for y in (x.message, *(each.message for each in x.related)))
@@ -322,7 +335,7 @@ class Company:
 
     @property
     def has_guests(self) -> bool:
-        return bool(self._guests or self._tests)
+        return bool(self._guests) or self._finds_runners
 
     @property
     def has_incidents(self) -> bool:

@@ -28,7 +28,9 @@ class Testimony:
     def add(self, language: Language, incident: Incident) -> None:
         self.incidents.append((language, incident))
         self.incidents.sort(key=lambda each: _rank(each[1]))
-        self._left_out += len(self.incidents[MOST_INCIDENTS:])
+        # The results of a test run count the tests that failed.
+        dropped = self.incidents[MOST_INCIDENTS:]
+        self._left_out += sum(each.weight is not Weight.TEST for _, each in dropped)
         del self.incidents[MOST_INCIDENTS:]
 
     def retell(self, language: Language, told: Failure) -> bool:

@@ -20,12 +20,13 @@ from invivo.targets.hosting import Amendment, Party, Program
 from invivo.targets.python import records, sources
 from invivo.targets.python.incidents import incidents
 from invivo.targets.python.language import PYTHON
+from invivo.targets.python.results import runner_results
 from invivo.targets.python.switchboard import PACKAGE, SITE, Call, Switchboard, purpose
 from invivo.targets.report import Line
 
 _TOO_OLD = re.compile(r"python(?:2|3\.\d(?!\d))")
 _WITH_A_VALUE = "cmWX"
-_MOST_BYTES = 64 << 20
+_MOST_BYTES = 256 << 20
 
 
 class PythonEscort:
@@ -37,6 +38,7 @@ class PythonEscort:
         self._switchboard: Switchboard | None = None
         self._awaited: dict[int, asyncio.Future[Call]] = {}
         self._without_hooks = ""
+        self._parents: dict[int, tuple[int, ...]] = {}
 
     async def at_exec(self, program: Program) -> Amendment | None:
         wanted = self._party.wants_session(PYTHON, program) and self._party.has_room()
@@ -45,6 +47,7 @@ class PythonEscort:
             if wanted:
                 raise InvivoError(Code.UNSUPPORTED, reason, "`attach` to it once it runs")
             return None
+        self._parents[program.pid] = program.lineage
         orders = {"package": PACKAGE, "reports": records.share(self._records, program.pid)}
         if "PYTHONPATH" in program.env:
             orders["pythonpath"] = program.env["PYTHONPATH"]
@@ -62,7 +65,7 @@ class PythonEscort:
     def conclude(self, lines: Sequence[Line], failed: bool) -> list[Line]:
         # What a run executes is what was in its files then, even if it wrote them itself.
         decoder = sources.decoder(time.time())
-        found, unrecorded = incidents(list(self._read_records()), decoder)
+        found, unrecorded = incidents(self._read_records(), decoder)
         errors = printed.errors_of(lines)
         seen = tracebacks.python(errors)
         if not found and failed and self._without_hooks and seen and seen[-1].type:
@@ -110,12 +113,20 @@ class PythonEscort:
             raise InvivoError(Code.ENGINE_FAILED, what, "Upgrade debugpy in invivo's environment")
         await self._party.join(PythonSession(call, self._party.system))
 
-    def _read_records(self) -> Iterator[dict[str, Any]]:
+    def _read_records(self) -> list[dict[str, Any]]:
+        """Returns the failures, and tells the party of the rest."""
         self._records.seek(0)
-        for line in self._records.read(_MOST_BYTES).splitlines():
-            # The last can be cut short, if its process was killed.
+        # The last line can be cut short, if its process was killed.
+        lines = self._records.read(_MOST_BYTES).split(b"\n")[:-1]
+        for runner in runner_results([x for x in lines if x.startswith(b"@")], self._parents):
+            self._party.tested(runner)
+        failures = []
+        for line in dict.fromkeys(x for x in lines if x.startswith(b"{'search_path'")):
+            self._party.loads_from(ast.literal_eval(line.decode())["search_path"])
+        for line in (x for x in lines if x.startswith(b"{'pid'")):
             with suppress(ValueError, SyntaxError):
-                yield ast.literal_eval(line.decode())
+                failures.append(ast.literal_eval(line.decode()))
+        return failures
 
     def _describe(self, frame: PrintedFrame) -> dict[str, Any]:
         file = frame.file

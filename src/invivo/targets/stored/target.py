@@ -68,8 +68,20 @@ class StoredReport:
         if trace and (unkept := sum(x.calls for x in trace.functions) - len(trace.calls)):
             summary = f"{count(unkept, 'call')}: a report keeps only the first and the last"
             log.add(self._record.id, EventKind.DROPPED, summary, at=calls[-1][0] if calls else 0)
+        self._log_other_failed_tests(log)
         log_ending(log, self._record.id, self._report)
         return log
+
+    def _log_other_failed_tests(self, log: EventLog) -> None:
+        """Those past the number that a report explains."""
+        report = self._report
+        explained = {each.test.id for each in report.failures if each.test}
+        for test in self._record.baseline().tests if report.tests else ():
+            if test.outcome.is_failure and test.id not in explained:
+                summary = test.outcome.sentence(test.id, test.error)
+                log.add(
+                    self._record.id, EventKind.FAULT, summary, at=report.started + report.seconds
+                )
 
     async def trace(self, selectors: Sequence[Selector]) -> TraceSummary:
         if selectors or self._report.trace is None:

@@ -46,10 +46,13 @@ class TestCollector:
     def lineage(self, pid: int) -> tuple[int, ...]:
         return self._lineages.get(pid, ())
 
-    def at_exec(self, program: Program) -> Program:
+    def is_a_tests_child(self, pid: int) -> bool:
+        return any(each.pid in self.lineage(pid) for each in self.reported)
+
+    def at_exec(self, program: Program, finds_runners: bool) -> Program:
         """The program as it is to start."""
         self._lineages[program.pid] = program.lineage
-        for framework in self._frameworks:
+        for framework in self._frameworks if finds_runners else ():
             if amendment := framework.at_exec(program):
                 program = _amended(program, amendment)
         return program

@@ -1,10 +1,10 @@
 """Joins the results of a run's tests with the failures that the debuggers saw."""
 
 import dataclasses
-from collections.abc import Hashable, Iterable, Sequence
-from itertools import zip_longest
+from collections.abc import Callable, Hashable, Sequence
+from itertools import islice, zip_longest
 
-from invivo.targets.model import Failure, FailureKind, Frame, TestOutcome, TestResult, Thread
+from invivo.targets.model import Failure, FailureKind, TestOutcome, TestResult, Thread
 from invivo.targets.report import Outcome, Report, TestRun
 from invivo.targets.source import Sources
 
@@ -12,20 +12,28 @@ from invivo.targets.source import Sources
 MAX_EXPLAINED = 100
 
 
-def with_tests(report: Report, tests: TestRun | None) -> Report:
+def with_tests(
+    report: Report, tests: TestRun | None, is_a_tests_child: Callable[[int], bool]
+) -> Report:
     """The report with a failure for each test that failed, and with the outcome that follows."""
     if tests is None:
         return _without_results(report)
     failed = [each for each in tests.results if each.outcome.is_failure]
     seen, others = _assign(report.failures, failed)
     sources = Sources()
-    of_tests = [_failure(each, seen.get(each.id), sources) for each in _choose(failed, seen)]
+    groups = _by_cause(failed, seen)
+    of_tests = [_failure(each, seen.get(each.id), sources) for each in _choose(groups)]
     fatal = [
         each
         for each in of_tests
         if each.test and each.test.outcome is TestOutcome.UNFINISHED and each.test.id in seen
     ]
     outcome, failures = report.outcome, [*of_tests, *others]
+    # A test may crash a program on purpose. If the test passes, that is no failure of the run.
+    are_provoked = not tests.problems and all(
+        each.pid and is_a_tests_child(each.pid) and each.kind is not FailureKind.SANITIZER
+        for each in others
+    )
     if outcome is Outcome.HUNG:
         failures = _hang_first(report.failures[:1], failures)
     elif fatal:
@@ -34,15 +42,16 @@ def with_tests(report: Report, tests: TestRun | None) -> Report:
         failures = [*others, *of_tests]
     elif failed:
         outcome = Outcome.FAILED
-    elif not others:
+    elif are_provoked or not others:
         outcome = Outcome.EXITED
+    is_tolerated = report.tolerated or (are_provoked and report.exit_status == 0)
     return dataclasses.replace(
         report,
         outcome=outcome,
         failures=tuple(failures),
-        tolerated=report.tolerated and bool(failures) and not failed,
+        tolerated=is_tolerated and bool(failures) and not failed,
         failed_child=None if failed else report.failed_child,
-        tests=tests,
+        tests=dataclasses.replace(tests, causes=tuple(map(len, groups))),
     )
 
 
@@ -57,12 +66,6 @@ def happened_in(failure: Failure, test: TestResult) -> bool:
     stacks = [*(x.frames for x in failure.threads[:1]), *(x.frames for x in failure.related)]
     functions = (frame.function for frames in stacks for frame in frames)
     return test.name in (x.name for x in failure.threads[:1]) or test.name in functions
-
-
-def cause_of(test: TestResult, frames: Iterable[Frame]) -> Hashable:
-    """The same for tests that fail with one kind of error in one place."""
-    place = next(((x.file, x.line) for x in frames if not x.library and x.file), None)
-    return test.outcome, test.error, place or test.message or test.id
 
 
 def _without_results(report: Report) -> Report:
@@ -90,24 +93,30 @@ def _assign(
     return seen, others
 
 
-def _choose(failed: Sequence[TestResult], seen: dict[str, Failure]) -> list[TestResult]:
-    """One test of each cause comes before a second test of any."""
+def _by_cause(failed: Sequence[TestResult], seen: dict[str, Failure]) -> list[list[TestResult]]:
+    """In each group, the tests that a debugger saw come first, since they have values."""
     groups: dict[Hashable, list[TestResult]] = {}
     for test in failed:
-        groups.setdefault(cause_of(test, test.frames), []).append(test)
-    for group in groups.values():
-        group.sort(key=lambda each: each.id not in seen)
-    heads = [group[:MAX_EXPLAINED] for group in list(groups.values())[:MAX_EXPLAINED]]
-    return [each for row in zip_longest(*heads) for each in row if each][:MAX_EXPLAINED]
+        threads = seen[test.id].threads if test.id in seen else ()
+        frames = test.frames or (threads[0].frames if threads else ())
+        place = next(((x.file, x.line) for x in frames if x.file and not x.library), None)
+        cause = test.outcome, test.error, place or test.message or test.id
+        groups.setdefault(cause, []).append(test)
+    return [sorted(group, key=lambda each: each.id not in seen) for group in groups.values()]
+
+
+def _choose(groups: Sequence[Sequence[TestResult]]) -> list[TestResult]:
+    """One test of each cause comes before a second test of any."""
+    heads = [group[:MAX_EXPLAINED] for group in groups[:MAX_EXPLAINED]]
+    in_turn = ((x, cause) for row in zip_longest(*heads) for cause, x in enumerate(row) if x)
+    return [dataclasses.replace(x, cause=cause) for x, cause in islice(in_turn, MAX_EXPLAINED)]
 
 
 def _failure(test: TestResult, seen: Failure | None, sources: Sources) -> Failure:
     brief = dataclasses.replace(test, frames=())
     if seen and seen.kind is not FailureKind.TEST and seen.threads:
         return dataclasses.replace(seen, test=brief)
-    summary = f"{test.id} {test.outcome.verb}"
-    if test.error:
-        summary += f" with {test.error}"
+    summary = test.outcome.sentence(test.id, test.error)
     message = test.message.strip().partition("\n")[0]
     if seen and any(thread.frames for thread in seen.threads):
         return dataclasses.replace(seen, summary=summary, test=brief)

@@ -45,7 +45,7 @@ def describe(error: BaseException) -> dict[str, Any]:
     }
 
 
-def message_of(error: BaseException) -> str:
+def message_of(error: BaseException, longest: int = _LONGEST_MESSAGE) -> str:
     """What `str` gives, unless that would run the user's code."""
     arguments = _field(error, "args")
     if objects.is_a(error, SyntaxError):
@@ -57,11 +57,11 @@ def message_of(error: BaseException) -> str:
     is_trusted = code is None or frames.is_library(code.co_filename)
     if is_trusted and (members or objects.is_plain([*arguments, *parts])):
         try:
-            return str(error)[:_LONGEST_MESSAGE]
+            return str(error)[:longest]
         except Exception:
             pass
     texts = (str(x) if objects.is_plain(x) else f"<{objects.type_name(x)}>" for x in arguments)
-    return ", ".join(texts)[:_LONGEST_MESSAGE]
+    return ", ".join(texts)[:longest]
 
 
 def _field(error: BaseException, name: str) -> Any:
@@ -86,7 +86,7 @@ def _related(error: BaseException, seen: set[int]) -> Iterator[tuple[str, BaseEx
     elif (context := _field(error, "__context__")) is not None:
         # `from None` hides it from people, but the user's own code may have gone wrong there.
         is_hidden = _field(error, "__suppress_context__")
-        if not is_hidden or any(frames.is_users(frame) for frame, _ in _places(context)):
+        if not is_hidden or any(frames.is_users(frame) for frame, _ in places(context)):
             found.append(("while handling", context))
     for relation, other in found:
         if id(other) not in seen:
@@ -97,27 +97,33 @@ def _related(error: BaseException, seen: set[int]) -> Iterator[tuple[str, BaseEx
             yield from _related(other, seen)
 
 
-def _places(error: BaseException) -> list[tuple[FrameType, int]]:
-    places, traceback = [], _field(error, "__traceback__")
+def places(error: BaseException) -> list[tuple[FrameType, int]]:
+    """The frames of its traceback with their lines, the innermost first."""
+    found, traceback = [], _field(error, "__traceback__")
     while traceback is not None:
         if not frames.is_machinery(traceback.tb_frame):
-            places.append((traceback.tb_frame, traceback.tb_lineno))
+            found.append((traceback.tb_frame, traceback.tb_lineno))
         traceback = traceback.tb_next
-    return places[::-1]
+    return found[::-1]
 
 
 def _frames(error: BaseException) -> list[dict[str, Any]]:
-    places = _places(error)
-    indexes = [x for x in range(len(places)) if x < _INNER or x >= len(places) - _OUTER]
+    passed = places(error)
+    indexes = [x for x in range(len(passed)) if x < _INNER or x >= len(passed) - _OUTER]
     limit = sys.getrecursionlimit()
     sys.setrecursionlimit(limit + 100)
     try:
         stack = frames.describe_all(
-            [places[x] for x in indexes], values.Limits(**LIMITS, nodes=300)
+            [passed[x] for x in indexes], values.Limits(**LIMITS, nodes=300)
         )
     finally:
         sys.setrecursionlimit(limit)
     stack = [{**each, "index": index} for each, index in zip(stack, indexes, strict=True)]
+    return with_syntax_error(error, stack)
+
+
+def with_syntax_error(error: BaseException, stack: list[dict[str, Any]]) -> list[dict[str, Any]]:
+    """The line that does not parse is in no traceback, so it is given a frame."""
     if objects.is_a(error, SyntaxError) and objects.is_a(_field(error, "filename"), str):
         file = frames.absolute(_field(error, "filename"))
         place = {"index": 0, "file": file, "line": _field(error, "lineno")}

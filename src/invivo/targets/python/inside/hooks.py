@@ -12,15 +12,21 @@ if TYPE_CHECKING:
     from typing import Any
 
 MOST_OF_A_KIND = 16
+# A test may put mocks in the place of these, and pyfakefs replaces them in every module too.
+_SYSTEM_CALLS = os.open, os.fstat, os.write, os.close
 
 _sink: Callable[[dict[str, Any]], None] | None = None
+_records_file = ""
 _counts: dict[str, int] = {}
 _last_uncaught = 0
 _is_installed = False
 
 
 def begin(orders: dict[str, str]) -> None:
-    report_to(lambda record: _append(orders["reports"], ascii(record).encode() + b"\n"))
+    global _records_file
+    _records_file = orders["reports"]
+    report_to(lambda record: append(ascii(record).encode() + b"\n"))
+    append(ascii({"search_path": sys.path}).encode() + b"\n")
     if "address" in orders:
         from . import agent
 
@@ -53,27 +59,39 @@ def report(error: BaseException | None, weight: str, **details: str) -> None:
     try:
         from . import failures
 
-        record = failures.describe(error) if count <= MOST_OF_A_KIND else {}
+        # Which tests are described is decided by their causes.
+        has_room = weight == "test" or count <= MOST_OF_A_KIND
+        record = failures.describe(error) if has_room else {}
         _sink({"pid": os.getpid(), "weight": weight, **record, **details})
     except Exception:
         # The program's own report must come out as it would have.
         return
 
 
-def _append(file: str, line: bytes) -> None:
+def append(lines: bytes) -> None:
+    """Add to the run's file of records, if invivo started this process and still listens."""
+    try:
+        if _records_file:
+            _append(_records_file, lines)
+    except OSError:
+        return
+
+
+def _append(file: str, lines: bytes) -> None:
     if sys.platform == "win32":
         import _winapi
 
-        _winapi.WriteFile(int(file), line)
+        _winapi.WriteFile(int(file), lines)
         return
     # The path is a descriptor of the server's, which it may have given to another file since.
     inode, _, path = file.partition(":")
-    descriptor = os.open(path, os.O_WRONLY | os.O_APPEND | os.O_NONBLOCK)
+    open_file, status_of, write, close = _SYSTEM_CALLS
+    descriptor = open_file(path, os.O_WRONLY | os.O_APPEND | os.O_NONBLOCK)
     try:
-        if os.fstat(descriptor).st_ino == int(inode):
-            os.write(descriptor, line)
+        if status_of(descriptor).st_ino == int(inode):
+            write(descriptor, lines)
     finally:
-        os.close(descriptor)
+        close(descriptor)
 
 
 def _uncaught(error: BaseException | None) -> None:
@@ -138,33 +156,19 @@ def _watch_pool(class_name: str) -> Callable[[Any], None]:
 
 
 def _watch_unittest(module: Any) -> None:
-    def hook(_result: Any, test: Any, error: Any) -> None:
-        report(error[1], "test", test=str(test.id()))
+    from .testing import unittest_hooks
 
-    def subtest_hook(result: Any, _test: Any, subtest: Any, error: Any) -> None:
-        if error:
-            hook(result, subtest, error)
-
-    _before(module.TextTestResult, "addError", hook)
-    _before(module.TextTestResult, "addFailure", hook)
-    _before(module.TextTestResult, "addSubTest", subtest_hook)
-
-
-class _Plugin:
-    def pytest_exception_interact(self, node: Any, call: Any) -> None:
-        error = call.excinfo.value
-        # pytest wraps what went wrong in the import of a test module.
-        if type(error).__name__ == "CollectError":
-            error = error.__cause__ or error
-        report(error, "test", test=node.nodeid or node.name)
+    unittest_hooks.listen_to(module.TextTestResult, _before)
 
 
 def _watch_pytest(module: Any) -> None:
+    from .testing.pytest_plugin import Plugin
+
     original = module.get_config
 
     def get_config(*arguments: Any, **options: Any) -> Any:
         config = original(*arguments, **options)
-        config.pluginmanager.register(_Plugin())
+        config.pluginmanager.register(Plugin(config))
         return config
 
     module.get_config = get_config

@@ -1,0 +1,121 @@
+"""One test that failed, as lines: where, what differed, and its values."""
+
+import os
+
+from invivo.answers.differences import difference_lines
+from invivo.answers.failures import related_lines
+from invivo.answers.frames import user_stack, values_line
+from invivo.answers.spelling import command_line
+from invivo.core.text import Page, clip, count
+from invivo.core.values import Value
+from invivo.targets.model import Failure, FailureKind, Frame, TestOutcome, TestResult
+
+_FRAMES = 4
+_FRAMES_WITH_VALUES = 3
+_WIDTH = 240
+# These say no more than that a check failed.
+_CHECKS = ("AssertionError", "AssertionFailedError", "ComparisonFailure")
+
+
+def has_only_failed(failure: Failure) -> bool:
+    """Whether it is a test's failure that ended no process."""
+    test = failure.test
+    return test is not None and (
+        test.outcome is not TestOutcome.UNFINISHED or failure.kind is FailureKind.TEST
+    )
+
+
+def failed_test_title(failure: Failure, page: Page, with_error: bool = False) -> str:
+    """It names the line of the test itself, wherever the error arose."""
+    test = failure.test
+    assert test is not None
+    frame = _frame_of(test, failure)
+    file, line = (frame.file, frame.line) if frame else (test.file, test.line)
+    name = clip(_short_id(test), 200)
+    title = name
+    if file and test.outcome is not TestOutcome.NOT_LOADED:
+        title = f"{page.path(file)}:{line} {name}" if line else f"{page.path(file)} {name}"
+    if test.outcome is not TestOutcome.FAILED:
+        title += f" {test.outcome.verb}"
+    if with_error:
+        return f"{title}   {clip(' '.join(_error_lines(test, failure, 1)[:1]), 120)}".rstrip()
+    if frame and frame.source and test.outcome is not TestOutcome.NOT_LOADED:
+        title += f"   {clip(frame.source, 120)}"
+    return title
+
+
+def failed_test_lines(failure: Failure, page: Page, most: int) -> list[str]:
+    """`most` bounds the lines of its message, and those of a difference."""
+    test = failure.test
+    assert test is not None
+    lines = [failed_test_title(failure, page)]
+    lines += [f"    {each}" for each in _error_lines(test, failure, most)]
+    shown: set[Value] = set()
+    for thread in failure.threads[:1]:
+        frames = [each for each in thread.frames if not each.library]
+        if frames[:1] == [_frame_of(test, failure)] and test.outcome is not TestOutcome.NOT_LOADED:
+            lines += [f"    {values}" for values in [values_line(frames[0], shown)] if values]
+        elif frames:
+            lines += user_stack(thread, page, _FRAMES, _FRAMES_WITH_VALUES, shown)
+    return lines + related_lines(failure, page, shown)
+
+
+def rerun_line(failure: Failure, page: Page) -> list[str]:
+    if failure.test is None or not failure.test.rerun:
+        return []
+    folder = page.within(failure.test.rerun_cwd)
+    where = "" if folder in (".", "") else f" in {folder}"
+    command = command_line(failure.test.rerun, 1000)
+    return [f"    to run it alone{where}: {command}"]
+
+
+def _frame_of(test: TestResult, failure: Failure) -> Frame | None:
+    """The frame of the test's own function, or else the outermost in its file."""
+    own = [x for thread in failure.threads[:1] for x in thread.frames if x.file and not x.library]
+    in_its_file = [each for each in own if each.file == test.file]
+    named = [
+        x
+        for x in in_its_file
+        if x.function
+        and (
+            x.function == test.name
+            or test.id.partition("[")[0].endswith(x.function.rpartition(".")[2])
+        )
+    ]
+    return next(iter(named), None) or next(
+        reversed(in_its_file or (own if not test.file else [])), None
+    )
+
+
+def _short_id(test: TestResult) -> str:
+    """Without the file that the title names already."""
+    for separator in ("::", " > "):
+        file, found, rest = test.id.partition(separator)
+        if found and test.file and os.path.basename(file) == os.path.basename(test.file):
+            return rest
+    return test.id
+
+
+def _error_lines(test: TestResult, failure: Failure, most: int) -> list[str]:
+    is_seen = failure.kind not in (FailureKind.TEST, FailureKind.PANIC)
+    error, message = (failure.summary, failure.message) if is_seen else (test.error, test.message)
+    if test.expected is None or test.actual is None:
+        return _message_lines(error, message or failure.message, most)
+    difference = difference_lines(test.expected, test.actual, most)
+    if error.endswith(_CHECKS):
+        error = ""
+    return [*difference, *_message_lines(error, message, min(most, 4))]
+
+
+def _message_lines(error: str, message: str, most: int) -> list[str]:
+    first, *rest = [each.rstrip() for each in message.splitlines() if each.strip()] or [""]
+    head = ": ".join(filter(None, [error, first]))
+    if first and not error:
+        head = f"| {first}"
+    lines = [
+        clip(head, 2 * _WIDTH),
+        *(f"| {clip(x.expandtabs(4), _WIDTH)}" for x in rest[: most - 1]),
+    ]
+    if len(rest) >= most:
+        lines.append(f"(and {count(len(rest) - most + 1, 'more line')})")
+    return [each for each in lines if each]

@@ -1,0 +1,70 @@
+"""Makes the tests of a run fit to be shown and stored: masked first, and then cut."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+from invivo.core.redaction import Redactor
+from invivo.core.text import clip
+from invivo.targets.baseline import StoredTest, digest_of
+from invivo.targets.model import TestResult
+from invivo.targets.report import Report
+
+# So many tests keep long values and messages.
+_FIRST = 5
+
+
+class Room(NamedTuple):
+    """In characters: the equal text around a difference, and a whole value or message."""
+
+    margin: int
+    of_the_first: int
+    of_the_others: int
+
+
+# The margin lets a secret be recognised by what stands before it.
+BEFORE_MASKING = Room(4000, 72_000, 10_000)
+AFTER_MASKING = Room(300, 64_000, 2000)
+
+
+def within(room: Room, report: Report) -> Report:
+    """The report with long values cut, but not where they first differ."""
+    failures = []
+    for position, failure in enumerate(report.failures):
+        if test := failure.test:
+            width = room.of_the_first if position < _FIRST else room.of_the_others
+            test = replace(test, message=clip(test.message, width))
+            if test.expected is not None and test.actual is not None:
+                expected, actual = around_difference(test.expected, test.actual, room.margin)
+                test = replace(test, expected=clip(expected, width), actual=clip(actual, width))
+            failure = replace(failure, test=test, message=clip(failure.message, width))
+        failures.append(failure)
+    return replace(report, failures=tuple(failures))
+
+
+def around_difference(first: str, second: str, margin: int) -> tuple[str, str]:
+    """Both without their equal start and end, apart from a margin. `…` marks a cut."""
+    head = _equal_start(first, second)
+    tail = _equal_start(first[head:][::-1], second[head:][::-1])
+    start, after = max(head - margin, 0), max(tail - margin, 0)
+
+    def cut(text: str) -> str:
+        return ("…" if start else "") + text[start : len(text) - after] + ("…" if after else "")
+
+    return cut(first), cut(second)
+
+
+def _equal_start(first: str, second: str) -> int:
+    return len(os.path.commonprefix([first, second]))  # noqa: RUF071 - these are no paths
+
+
+def stored_tests(results: Sequence[TestResult], redactor: Redactor) -> tuple[StoredTest, ...]:
+    # One scan of all ids is many times quicker than one of each.
+    masked = redactor.source([each.id.replace("\n", " ") for each in results], None)
+    stored = []
+    for test, shown in zip(results, masked, strict=True):
+        digest = "" if shown == test.id else digest_of(test.id)
+        details = (test.file, redactor.text(test.error)) if test.outcome.is_failure else ()
+        stored.append(StoredTest(shown, test.outcome, digest, *details))
+    return tuple(stored)

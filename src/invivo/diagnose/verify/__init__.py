@@ -1,0 +1,1 @@
+"""Whether a change fixed a failure: build, replay, compare."""

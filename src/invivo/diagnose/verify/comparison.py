@@ -1,0 +1,137 @@
+"""Compares the tests of a replay with those of its report, one by one."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple
+
+from invivo.targets.baseline import Baseline, Declaration, StoredTest, digest_of
+from invivo.targets.model import Failure, FailureKind, TestOutcome, TestResult
+from invivo.targets.report import Report
+from invivo.targets.testing.joining import happened_in
+
+
+class Mended(NamedTuple):
+    """A test that failed and now passes. A report without a baseline has only its `failure`."""
+
+    before: StoredTest
+    now: TestResult
+    declaration: Declaration | None = None
+    failure: Failure | None = None
+
+
+@dataclass
+class Comparison:
+    """`unproved` and `lost` are sentences. `alike` counts those that fail with the same error."""
+
+    mended: list[Mended] = field(default_factory=list)
+    still_failing: list[str] = field(default_factory=list)
+    newly_failing: list[str] = field(default_factory=list)
+    unproved: list[str] = field(default_factory=list)
+    lost: list[str] = field(default_factory=list)
+    alike: int = 0
+
+    @property
+    def had_failures(self) -> bool:
+        return bool(self.mended or self.still_failing or self.unproved)
+
+    def add_failed(self, pair: Mended) -> None:
+        before, now = pair.before, pair.now
+        if now.outcome is TestOutcome.PASSED:
+            self.mended.append(pair)
+        elif not now.outcome.is_failure:
+            self.unproved.append(f"{before.id} {now.outcome.verb}")
+        elif pair.failure or (before.outcome, before.error) == (now.outcome, now.error):
+            self.still_failing.append(before.id)
+            self.alike += 1
+        else:
+            how = f"now with {now.error}" if now.error else f"now it {now.outcome.verb}"
+            self.still_failing.append(f"{before.id} ({how})")
+
+
+def compare_tests(
+    original: Report, baseline: Baseline, results: Sequence[TestResult], is_whole: bool
+) -> Comparison:
+    """`is_whole` is false if the replay may have stopped early, so that a test need not be gone."""
+    absence = "is gone" if is_whole else "did not run"
+    if not baseline.tests:
+        return _by_named_failures(original, results, absence)
+    new = {each.id: each for each in results}
+    true_ids = {digest_of(x): x for x in new} if any(x.digest for x in baseline.tests) else {}
+    found, missing = Comparison(), []
+    for position, before in enumerate(baseline.tests):
+        now = new.pop(true_ids.get(before.digest, before.id), None)
+        if now is None and before.outcome is TestOutcome.NOT_LOADED:
+            now = _first_test_in(before, results)
+        if before.outcome.is_failure:
+            if now:
+                found.add_failed(Mended(before, now, baseline.declarations.get(position)))
+            else:
+                found.unproved.append(f"{before.id} {absence}")
+        elif now and now.outcome.is_failure:
+            found.newly_failing.append(now.id)
+        elif before.outcome is TestOutcome.PASSED:
+            if now is None:
+                missing.append(before.id)
+            elif now.outcome not in (TestOutcome.PASSED, TestOutcome.FLAKY):
+                found.lost.append(f"{before.id} {now.outcome.verb}")
+    found.newly_failing += [each.id for each in new.values() if each.outcome.is_failure]
+    found.lost += [f"{each} {absence}" for each in _not_renamed(missing, list(new.values()))]
+    return found
+
+
+def _first_test_in(unloaded: StoredTest, results: Sequence[TestResult]) -> TestResult | None:
+    """One that shows that a file, class or package now loads."""
+    ran = [x for x in results if x.outcome in (TestOutcome.PASSED, TestOutcome.FAILED)]
+    is_a_setting = unloaded.id.endswith("conftest.py") or not unloaded.id
+    inside = (
+        each
+        for each in ran
+        if is_a_setting or each.id.startswith(unloaded.id) or unloaded.file == each.file != ""
+    )
+    # Its own failure counts as a new one.
+    return next((replace(each, outcome=TestOutcome.PASSED) for each in inside), None)
+
+
+def _not_renamed(missing: Sequence[str], new: Sequence[TestResult]) -> list[str]:
+    """The parameters in an id can differ in each run, if they hold a time or a random value."""
+    spare = Counter(x.id.partition("[")[0] for x in new if x.outcome is TestOutcome.PASSED)
+    gone = []
+    for test in missing:
+        function, bracket, _parameters = test.partition("[")
+        spare[function] -= 1
+        if not bracket or spare[function] < 0:
+            gone.append(test)
+    return gone
+
+
+def _by_named_failures(original: Report, results: Sequence[TestResult], absence: str) -> Comparison:
+    """For a report that has no results of tests, but may have failures that were in tests."""
+    found, known = Comparison(), set()
+    for failure in map(_with_its_test, original.failures):
+        cases = [each for each in results if happened_in(failure, each)]
+        known |= {each.id for each in cases}
+        # The failure does not say which case of a function it was in, so each must pass.
+        worst = min(
+            cases,
+            key=lambda x: (not x.outcome.is_failure, x.outcome is TestOutcome.PASSED),
+            default=None,
+        )
+        if worst:
+            before = StoredTest(worst.id, TestOutcome.FAILED)
+            found.add_failed(Mended(before, worst, failure=failure))
+        elif failure.test:
+            found.unproved.append(f"{failure.test.id} {absence}")
+        elif failure.kind is FailureKind.PANIC and results:
+            found.unproved.append(f"the test with the {failure.summary} {absence}")
+    if found.had_failures:
+        found.newly_failing = [x.id for x in results if x.outcome.is_failure and x.id not in known]
+    return found
+
+
+def _with_its_test(failure: Failure) -> Failure:
+    """State format 1 has a test's name only in the summary. A replay has other processes."""
+    test = failure.test
+    if test is None and failure.kind is FailureKind.TEST:
+        test = TestResult(failure.summary.rpartition(" failed with ")[0])
+    return replace(failure, test=test, pid=None)

@@ -1,0 +1,255 @@
+"""Builds, replays a report's run, and decides what that proves."""
+
+import asyncio
+import time
+from collections import Counter
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+
+from invivo.core.errors import Code, InvivoError
+from invivo.core.text import count, first_of, printable
+from invivo.diagnose import builds
+from invivo.diagnose.fingerprint import fingerprints
+from invivo.diagnose.runs import Finished, Runs
+from invivo.diagnose.verify import rewrites
+from invivo.diagnose.verify.changes import Changes, find_changes
+from invivo.diagnose.verify.comparison import Comparison
+from invivo.diagnose.verify.flakiness import flakiness_of
+from invivo.diagnose.verify.judging import (
+    IF_THE_TEST_WAS_WRONG,
+    NAMED_IN_A_DOUBT,
+    Judgement,
+    Original,
+    judge,
+)
+from invivo.diagnose.verify.model import Doubt, Names, TestComparison, Verdict, Verification
+from invivo.diagnose.verify.project_files import is_test_file
+from invivo.diagnose.verify.stale import Stale, StaleProducts, find_stale
+from invivo.documents.projects import Project, detect
+from invivo.targets.archive import Record
+from invivo.targets.baseline import Replays
+from invivo.targets.expected_text import appears_in
+from invivo.targets.model import FailureKind
+from invivo.targets.report import Invocation, Report, log_ending
+
+# For the replays that a flaky failure needs beyond those that were asked for.
+MAX_EXTRA_S = 300
+_MAX_WARNINGS = 2
+_WORST_FIRST = (
+    Verdict.SAME_FAILURE,
+    Verdict.DIFFERENT_FAILURE,
+    Verdict.NOT_VERIFIED,
+    Verdict.FIXED,
+)
+_CANNOT_START = (Code.NOT_FOUND, Code.BAD_FILE, Code.PERMISSION_DENIED)
+
+
+class Verifier:
+    """One `verify` of a report. `invocation` is its own, with the secrets that were not stored."""
+
+    def __init__(
+        self, runs: Runs, record: Record, invocation: Invocation, variables: Sequence[str]
+    ) -> None:
+        """`variables` are those that the caller has changed."""
+        self._runs = runs
+        self._record = record
+        self._invocation = invocation
+        self._variables = variables
+        self._original = Original(record.report(), record.baseline(), record.output())
+        self._history = record.replays()
+        self._flakiness = flakiness_of(self._original.report, self._history)
+        self._counts: Counter[Verdict] = Counter()
+        self._started = time.time()
+
+    async def needed_build(self, root: Path) -> Project | None:
+        """The detected build, if the run uses what it makes. A Makefile may be for other things."""
+        stale = await self._stale(self._original.report, (), await self._changes())
+        sources = [each.sources[0] for each in stale.found if each.product.suffix != ".pyc"]
+        for start in (*sources, Path(self._invocation.cwd)):
+            project = detect(start.resolve(), root)
+            if project and (sources or project.makes(self._invocation.command)):
+                return project
+        return None
+
+    async def verify(
+        self, build: Sequence[Invocation], expect: str | None, times: int
+    ) -> Verification:
+        original, name = self._original.report, self._record.id
+        if original.has_passed and not fingerprints(original) and expect is None:
+            what = f"{name} exited with status 0, so there is no failure to compare"
+            raise InvivoError(Code.BAD_ARGUMENTS, what, "Give `expect`, the text that must appear")
+        self._started = time.time()
+        if build and (failed := await self._build(build)):
+            await self._remember(had_changes=True)
+            return failed
+        changes = await self._changes()
+        try:
+            replay, judgement, changes = await self._replay(expect, times, changes)
+        except InvivoError as error:
+            if error.code not in _CANNOT_START:
+                raise
+            return Verification(Verdict.DIFFERENT_FAILURE, name, problem=error.what)
+        await self._remember(had_changes=bool(changes.names(self._runs.workspace)))
+        result = await self._conclude(replay, judgement, changes)
+        if expect and not fingerprints(original) and self._output_had(expect):
+            note = f"the output of {name} had the expected text too, so this shows no change"
+            result = replace(result, notes=(*result.notes, note))
+        return result
+
+    async def _build(self, steps: Sequence[Invocation]) -> Verification | None:
+        failed = Verification(Verdict.BUILD_FAILED, self._record.id)
+        try:
+            build = await builds.build(self._runs, steps)
+        except InvivoError as error:
+            if error.code is Code.UNSUPPORTED:
+                raise
+            return replace(failed, problem=error.what)
+        if build.run and builds.succeeded(build.run):
+            return None
+        return replace(failed, run=build.run, notes=build.notes, diagnostics=build.diagnostics)
+
+    async def _replay(
+        self, expect: str | None, times: int, changes: Changes
+    ) -> tuple[Finished, Judgement, Changes]:
+        """The first of the worst replays, and the changes that are not the replays' own output."""
+        examples: dict[Verdict, tuple[Finished, Judgement]] = {}
+        began, wanted, number = time.time(), times, 0
+        while number < times or (
+            number < wanted
+            and self._counts[Verdict.FIXED] == number
+            and time.time() - began < MAX_EXTRA_S
+        ):
+            number += 1
+            doing = f"replay {number} of {wanted}"
+            replay = await self._runs.execute(self._invocation, doing, expect=expect)
+            log_ending(self._runs.events, str(replay.report.pid), replay.report)
+            judgement = await asyncio.to_thread(judge, self._original, replay)
+            self._counts[judgement.verdict] += 1
+            examples.setdefault(judgement.verdict, (replay, judgement))
+            if number == 1:
+                changes = changes.without_outputs(since=began)
+                if self._flakiness and changes.names(self._runs.workspace):
+                    wanted = max(times, self._flakiness.replays_needed)
+        return *examples[min(examples, key=_WORST_FIRST.index)], changes
+
+    async def _conclude(
+        self, replay: Finished, judgement: Judgement, changes: Changes
+    ) -> Verification:
+        verdict, tests, doubts = judgement.verdict, judgement.tests, list(judgement.doubts)
+        stale = await self._stale(replay.report, {each.file for each in replay.tests}, changes)
+        touched = set(map(Path, changes.touched))
+        since = [each for each in stale.found if not touched.isdisjoint(each.sources)]
+        names = changes.names(self._runs.workspace)
+        notes = [*stale.notes]
+        if verdict in (Verdict.FIXED, Verdict.NOT_VERIFIED):
+            doubts += await asyncio.to_thread(self._doubts_about_tests, replay, tests, changes)
+            doubts += map(_doubt_about, since[:_MAX_WARNINGS])
+            doubts = doubts or self._doubts_about_luck(has_changes=bool(names))
+            verdict = Verdict.NOT_VERIFIED if doubts else Verdict.FIXED
+            stale = stale._replace(found=[each for each in stale.found if each not in since])
+        notes += [f"{_doubt_about(each).problem}: pass `build`" for each in stale.found]
+        notes = notes[-_MAX_WARNINGS:]
+        if verdict is Verdict.FIXED:
+            notes += self._limits_of_the_proof(replay.report, tests)
+        report = replay.report
+        if not report.has_passed or judgement.verdict is not Verdict.FIXED:
+            report = await self._runs.store(replay, replayed=True)
+        return Verification(
+            verdict,
+            self._record.id,
+            report,
+            dict(self._counts),
+            expected_seen=replay.output.saw_expected,
+            notes=tuple(notes),
+            tests=self._listed(tests) if tests else None,
+            doubts=tuple(doubts),
+            changed=Names.of(names),
+        )
+
+    def _doubts_about_tests(
+        self, replay: Finished, tests: Comparison | None, changes: Changes
+    ) -> list[Doubt]:
+        folder = self._original.report.cwd
+        if tests is None:
+            has_new_tests = any(is_test_file(each, folder) for each in changes.files)
+            if replay.tests and has_new_tests and self._original.baseline.snapshot is None:
+                problem = f"tests have changed, and {self._record.id} does not say which failed"
+                return [Doubt(problem, "Undo the change, `run` again, and verify that report")]
+            return []
+        next_step = f"Restore it and mend the program. {IF_THE_TEST_WAS_WRONG}"
+        if changed := list(rewrites.rewritten(tests.mended, changes, folder)):
+            return [Doubt(first_of(changed, NAMED_IN_A_DOUBT), next_step)]
+        if not tests.unproved and rewrites.only_tests_changed(tests.mended, changes, folder):
+            names = first_of([each.before.id for each in tests.mended], NAMED_IN_A_DOUBT)
+            return [Doubt(f"only tests or their data changed, to make {names} pass", next_step)]
+        return []
+
+    def _doubts_about_luck(self, has_changes: bool) -> list[Doubt]:
+        flakiness, passed = self._flakiness, self._counts[Verdict.FIXED]
+        if not has_changes:
+            problem = (
+                f"it passed, but nothing that invivo can see has changed since {self._record.id}"
+            )
+            next_step = (
+                "It is flaky, or depends on something outside the project. "
+                "`run` with `times` looks for the failure again"
+            )
+            return [Doubt(problem, next_step)]
+        if flakiness and passed < flakiness.replays_needed:
+            problem = f"it is flaky, and {count(passed, 'pass', 'passes')} may be luck"
+            return [Doubt(problem, f"Verify with times={flakiness.replays_needed}")]
+        return []
+
+    def _limits_of_the_proof(self, replay: Report, tests: Comparison | None) -> list[str]:
+        original, notes = self._original.report, []
+        kinds = {each.kind for each in original.failures}
+        if replay.tests is None and not original.has_passed and kinds <= {FailureKind.TEST}:
+            notes.append("no test results were found, so the exit status is all that this rests on")
+        elif replay.tests and original.tests is None:
+            notes.append(f"{self._record.id} does not say which tests passed, so none is missed")
+        if flakiness := self._flakiness:
+            notes.append(f"before the change it failed {flakiness.failed} of {flakiness.runs} runs")
+        return notes
+
+    def _listed(self, tests: Comparison) -> TestComparison:
+        mended = [each.before.id for each in tests.mended]
+        lists = mended, tests.still_failing, tests.newly_failing, tests.unproved, tests.lost
+        return TestComparison(*map(Names.of, lists))
+
+    def _output_had(self, expect: str) -> bool:
+        return appears_in("\n".join(each.text for each in self._original.output), expect)
+
+    async def _changes(self) -> Changes:
+        periods = [(each.started, each.ended) for each in self._history]
+        periods.append((self._started, time.time()))
+        report, baseline, _output = self._original
+        changes = await asyncio.to_thread(
+            find_changes, report, baseline.snapshot, self._runs.workspace, periods
+        )
+        return replace(changes, variables=self._variables)
+
+    async def _stale(
+        self, report: Report, test_files: set[str] | tuple[()], changes: Changes
+    ) -> StaleProducts:
+        sources_of = self._runs.targets.starter(self._invocation.runtime).sources
+        return await find_stale(report, test_files, changes, sources_of)
+
+    async def _remember(self, had_changes: bool) -> None:
+        counts = self._counts[Verdict.FIXED], self._counts[Verdict.SAME_FAILURE]
+        replays = Replays(self._started, time.time(), *counts, had_changes)
+        # A state folder that is full takes no verdict away.
+        with suppress(InvivoError):
+            await asyncio.to_thread(self._runs.archive.add_replays, self._record, replays)
+
+
+def _doubt_about(stale: Stale) -> Doubt:
+    product = printable(stale.product.name)
+    sources = first_of([printable(each.name) for each in stale.sources], NAMED_IN_A_DOUBT)
+    problem = f"the source is newer than the binary {product} ({sources})"
+    if stale.product.suffix == ".pyc":
+        return Doubt(problem, "Python missed the edit. Save the file again, and verify again")
+    if not stale.is_certain:
+        problem += ", which has no debug information to say what it is built from"
+    return Doubt(problem, "Verify with a `build` that makes it anew, such as `make -B`")

@@ -1,0 +1,1 @@
+"""Reports the tests of pytest and unittest. It is imported when one of them is."""
