@@ -15,6 +15,7 @@ SUBJECTS = [
     "reading",
     "control",
     "runtimes",
+    "suites",
     "tracing",
     "source",
     "monitor",

@@ -1,11 +1,11 @@
 """One test that failed, as lines: where, what differed, and its values."""
 
 import os
+import shlex
 
 from invivo.answers.differences import difference_lines
 from invivo.answers.failures import related_lines
 from invivo.answers.frames import user_stack, values_line
-from invivo.answers.spelling import command_line
 from invivo.core.text import Page, clip, count
 from invivo.core.values import Value
 from invivo.targets.model import Failure, FailureKind, Frame, TestOutcome, TestResult
@@ -65,7 +65,7 @@ def rerun_line(failure: Failure, page: Page) -> list[str]:
         return []
     folder = page.within(failure.test.rerun_cwd)
     where = "" if folder in (".", "") else f" in {folder}"
-    command = command_line(failure.test.rerun, 1000)
+    command = clip(shlex.join(failure.test.rerun), 1000)
     return [f"    to run it alone{where}: {command}"]
 
 

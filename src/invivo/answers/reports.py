@@ -89,6 +89,8 @@ def _add_failures(report: Report, page: Page) -> None:
     )
     if is_about_tests or not report.failures:
         page.add(*problems)
+    elif tests and report.has_passed:
+        page.add(f"but on the way: {in_brief(report.failures[0], page)}")
     else:
         if report.outcome is Outcome.EXITED:
             page.add(f"but on the way: {cause(report.failures[0])}")

@@ -129,7 +129,7 @@ class TestOutcome(StrEnum):
 
     @property
     def is_failure(self) -> bool:
-        return self in (TestOutcome.FAILED, TestOutcome.UNFINISHED, TestOutcome.NOT_LOADED)
+        return self in _TEST_FAILURES
 
     @property
     def verb(self) -> str:
@@ -141,6 +141,7 @@ class TestOutcome(StrEnum):
         return f"{test} failed with {error}" if error else f"{test} {self.verb}"
 
 
+_TEST_FAILURES = {TestOutcome.FAILED, TestOutcome.UNFINISHED, TestOutcome.NOT_LOADED}
 _TEST_VERBS = {
     TestOutcome.PASSED: "passed",
     TestOutcome.FAILED: "failed",

@@ -56,7 +56,7 @@ class Changes:
 
         def is_an_output(file: str) -> bool:
             status = status_of(file)
-            return not is_source(file) and status is not None and status.st_mtime >= since
+            return not is_source(file) and status is not None and status.st_mtime > since
 
         return replace(self, files=[each for each in self.files if not is_an_output(each)])
 
@@ -87,7 +87,7 @@ def find_changes(
         touched.append(path)
         if path in digests and snapshots.digest_of_file(path, status) == digests[path]:
             continue
-        by_verify = any(start - CLOCK_TICK_S <= when <= end for start, end in verifying)
+        by_verify = any(start < when <= end for start, end in verifying)
         if is_a_product:
             # A build that is only repeated makes the same program, but not the same archive.
             if not by_verify or (path in digests and path in report.binaries):

@@ -21,7 +21,7 @@ MAX_ENTRIES = 5000
 MAX_BYTES = 64 << 20
 MAX_FILE_BYTES = 1 << 20
 # File times come from a clock that is up to a tick behind.
-CLOCK_TICK_S = 0.01
+CLOCK_TICK_S = 0.02
 
 
 def take_snapshot(report: Report, workspace: Path) -> Snapshot:

@@ -142,7 +142,8 @@ class _Project:
                     stamp = [
                         x.to_bytes(4, "little") for x in (int(status.st_mtime), status.st_size)
                     ]
-                    if file.read(16)[8:] == b"".join(stamp) and _newer([source], cached):
+                    is_taken = file.read(16)[8:] == b"".join(stamp)
+                    if is_taken and status.st_ctime_ns > _time_of(cached):
                         yield Stale(cached, [source])
 
     def _changed(self, suffixes: tuple[str, ...]) -> list[Path]:

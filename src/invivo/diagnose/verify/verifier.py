@@ -26,6 +26,7 @@ from invivo.diagnose.verify.judging import (
 )
 from invivo.diagnose.verify.model import Doubt, Names, TestComparison, Verdict, Verification
 from invivo.diagnose.verify.project_files import is_test_file
+from invivo.diagnose.verify.snapshots import CLOCK_TICK_S
 from invivo.diagnose.verify.stale import Stale, StaleProducts, find_stale
 from invivo.documents.projects import Project, detect
 from invivo.targets.archive import Record
@@ -80,7 +81,7 @@ class Verifier:
         if original.has_passed and not fingerprints(original) and expect is None:
             what = f"{name} exited with status 0, so there is no failure to compare"
             raise InvivoError(Code.BAD_ARGUMENTS, what, "Give `expect`, the text that must appear")
-        self._started = time.time()
+        self._started = await _time_between_files()
         if build and (failed := await self._build(build)):
             await self._remember(had_changes=True)
             return failed
@@ -129,7 +130,7 @@ class Verifier:
             self._counts[judgement.verdict] += 1
             examples.setdefault(judgement.verdict, (replay, judgement))
             if number == 1:
-                changes = changes.without_outputs(since=began)
+                changes = changes.without_outputs(since=self._started)
                 if self._flakiness and changes.names(self._runs.workspace):
                     wanted = max(times, self._flakiness.replays_needed)
         return *examples[min(examples, key=_WORST_FIRST.index)], changes
@@ -238,10 +239,17 @@ class Verifier:
 
     async def _remember(self, had_changes: bool) -> None:
         counts = self._counts[Verdict.FIXED], self._counts[Verdict.SAME_FAILURE]
-        replays = Replays(self._started, time.time(), *counts, had_changes)
+        replays = Replays(self._started, await _time_between_files(), *counts, had_changes)
         # A state folder that is full takes no verdict away.
         with suppress(InvivoError):
             await asyncio.to_thread(self._runs.archive.add_replays, self._record, replays)
+
+
+async def _time_between_files() -> float:
+    """A time that no file written before has passed, and that each file written after has."""
+    now = time.time()
+    await asyncio.sleep(CLOCK_TICK_S)
+    return now
 
 
 def _doubt_about(stale: Stale) -> Doubt:

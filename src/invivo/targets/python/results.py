@@ -2,16 +2,19 @@
 
 import os
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import lru_cache
 
 from invivo.core.text import printable
+from invivo.formats import tracebacks
 from invivo.targets.model import Frame, TestOutcome, TestResult
+from invivo.targets.python.sources import is_library
 from invivo.targets.report import RunnerResults
 
 _FIELDS_OF_A_FRAME = 5
 # Of the subtests of one test.
 _MAX_MESSAGES = 20
+_OUTCOMES = {each.value: each for each in TestOutcome}
 
 
 @dataclass
@@ -33,7 +36,7 @@ class _Runner:
                 self.started[test] = pid
         elif kind == "result":
             # A suite can hold a test twice.
-            if self.ended.get(test, [""])[0] != TestOutcome.FAILED:
+            if self.ended.get(test, [""])[0] != "failed":
                 self.ended[test] = fields
         elif kind == "failure":
             self.failures.setdefault(test, []).append(fields)
@@ -46,8 +49,8 @@ class _Runner:
         return RunnerResults(self.framework, self.pid, tests, self.problem)
 
     def _result(self, test: str, told: str, file: str, line: str) -> TestResult:
-        outcome, failures = TestOutcome(told), self.failures.get(test, ())
-        if outcome is TestOutcome.PASSED and failures:
+        outcome, failures = _OUTCOMES[told], self.failures.get(test, ())
+        if failures and outcome is TestOutcome.PASSED:
             outcome = TestOutcome.FLAKY
         file, number = _normal(file), int(line) if line else None
         if not outcome.is_failure:
@@ -56,7 +59,7 @@ class _Runner:
         messages = [each[1] for each in failures[:_MAX_MESSAGES]]
         compared = self.details.get(("compared", test))
         folder, *command = self.details.get(("rerun", test), [""])
-        return TestResult(
+        result = TestResult(
             test,
             outcome,
             pid=self.started.get(test) if outcome is TestOutcome.UNFINISHED else None,
@@ -70,6 +73,20 @@ class _Runner:
             rerun=tuple(command),
             rerun_cwd=folder,
         )
+        return _with_printed_error(result) if outcome is TestOutcome.NOT_LOADED else result
+
+
+def _with_printed_error(result: TestResult) -> TestResult:
+    """Of a module that it cannot import, unittest keeps only the traceback's text."""
+    printed = tracebacks.python(result.message.splitlines())
+    if not printed or not printed[-1].type:
+        return result
+    last = printed[-1]
+    frames = (
+        Frame(index, each.function, each.file, each.line, library=is_library(each.file))
+        for index, each in enumerate(last.frames)
+    )
+    return replace(result, error=last.type, message=last.message, frames=tuple(frames))
 
 
 def runner_results(
@@ -79,7 +96,7 @@ def runner_results(
     runners: list[_Runner] = []
     by_pid: dict[int, _Runner] = {}
     for row in rows:
-        number, kind, first, *rest = map(_unescaped, row[1:].split(b"\t"))
+        number, kind, first, *rest = _fields(row[1:])
         pid = int(number)
         if kind == "begin":
             runners.append(_Runner(first, pid))
@@ -99,8 +116,10 @@ def _runner_of(
     return next((by_pid[each] for each in candidates if each in by_pid), None)
 
 
-def _unescaped(text: bytes) -> str:
-    return printable(text.decode("unicode_escape")) if b"\\" in text else text.decode("ascii")
+def _fields(row: bytes) -> list[str]:
+    if b"\\" not in row:
+        return row.decode("ascii").split("\t")
+    return [printable(each.decode("unicode_escape")) for each in row.split(b"\t")]
 
 
 @lru_cache(maxsize=64)

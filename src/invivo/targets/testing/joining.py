@@ -38,7 +38,12 @@ def with_tests(
         failures = _hang_first(report.failures[:1], failures)
     elif fatal:
         outcome, failures = Outcome.CRASHED, [*fatal, *(x for x in failures if x not in fatal)]
-    elif outcome is Outcome.CRASHED and others and (tests.problems or not failed):
+    elif (
+        outcome is Outcome.CRASHED
+        and others
+        and not are_provoked
+        and (tests.problems or not failed)
+    ):
         failures = [*others, *of_tests]
     elif failed:
         outcome = Outcome.FAILED

@@ -116,6 +116,8 @@ def describe_all(
         for each in [*chosen, *stack[: with_values > 1]] if chosen else stack[:with_values]:
             frame = places[each["index"]][0]
             each["variables"] = rendered_variables(frame, limits, MOST_VARIABLES)
+            if values.is_bare_test_case(frame.f_locals.get("self")):
+                each["variables"] = [x for x in each["variables"] if x["name"] != "self"]
     return stack
 
 

@@ -13,10 +13,11 @@ if TYPE_CHECKING:
 
 MOST_OF_A_KIND = 16
 # A test may put mocks in the place of these, and pyfakefs replaces them in every module too.
-_SYSTEM_CALLS = os.open, os.fstat, os.write, os.close
+_SYSTEM_CALLS = os.open, os.write, os.close, os.fstat
 
 _sink: Callable[[dict[str, Any]], None] | None = None
 _records_file = ""
+_kept_descriptor = -1
 _counts: dict[str, int] = {}
 _last_uncaught = 0
 _is_installed = False
@@ -68,30 +69,44 @@ def report(error: BaseException | None, weight: str, **details: str) -> None:
         return
 
 
-def append(lines: bytes) -> None:
+def append(lines: bytes, is_frequent: bool = False) -> None:
     """Add to the run's file of records, if invivo started this process and still listens."""
     try:
         if _records_file:
-            _append(_records_file, lines)
+            _append(_records_file, lines, is_frequent)
     except OSError:
         return
 
 
-def _append(file: str, lines: bytes) -> None:
+def _append(file: str, lines: bytes, keeps_open: bool) -> None:
+    global _kept_descriptor
     if sys.platform == "win32":
         import _winapi
 
         _winapi.WriteFile(int(file), lines)
         return
-    # The path is a descriptor of the server's, which it may have given to another file since.
+    # The path is a descriptor of the server's. Either process may have given its number to another
+    # file since.
     inode, _, path = file.partition(":")
-    open_file, status_of, write, close = _SYSTEM_CALLS
+    open_file, write, close = _SYSTEM_CALLS[:3]
+    if _is_the_file(_kept_descriptor, inode):
+        write(_kept_descriptor, lines)
+        return
     descriptor = open_file(path, os.O_WRONLY | os.O_APPEND | os.O_NONBLOCK)
     try:
-        if status_of(descriptor).st_ino == int(inode):
+        if _is_the_file(descriptor, inode):
             write(descriptor, lines)
+            _kept_descriptor = descriptor if keeps_open else -1
     finally:
-        close(descriptor)
+        if descriptor != _kept_descriptor:
+            close(descriptor)
+
+
+def _is_the_file(descriptor: int, inode: str) -> bool:
+    try:
+        return descriptor >= 0 and _SYSTEM_CALLS[3](descriptor).st_ino == int(inode)
+    except OSError:
+        return False
 
 
 def _uncaught(error: BaseException | None) -> None:

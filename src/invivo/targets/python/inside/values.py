@@ -16,6 +16,10 @@ _LONGEST_NUMBER_BITS = 4096
 _LONGEST_LABEL = 200
 _METHOD = type(RefusedError("").__init__)  # type: ignore[misc]
 _SUSPENDED = {"generator": "gi_", "coroutine": "cr_", "async_generator": "ag_"}
+_OF_A_TEST_CASE = (
+    *("_testMethodName", "_testMethodDoc", "_outcome", "_cleanups", "_subtest"),
+    "_type_equality_funcs",
+)
 
 
 class Limits:
@@ -213,4 +217,14 @@ def _fields(item: Any) -> dict[str, Any]:
     if is_a(item, BaseException):
         fields = {"args": vars(BaseException)["args"].__get__(item), **fields}
     # What frameworks keep about an object says less than its own fields.
-    return dict(sorted(fields.items(), key=lambda each: each[0].startswith("__")))
+    return dict(sorted(fields.items(), key=lambda each: _is_a_frameworks(each[0])))
+
+
+def is_bare_test_case(item: object) -> bool:
+    """A `unittest.TestCase` on which its tests have set nothing."""
+    is_a_case = is_a(item, loaded("unittest.case", "TestCase"))
+    return is_a_case and all(map(_is_a_frameworks, objects.fields(item)))
+
+
+def _is_a_frameworks(field: str) -> bool:
+    return field.startswith("__") or field in _OF_A_TEST_CASE

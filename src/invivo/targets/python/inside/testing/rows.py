@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from codecs import unicode_escape_encode
 from os import getpid
 
 from .. import failures, frames, hooks, objects, values
@@ -28,14 +29,26 @@ _compared_characters = 0
 def write(*rows: Sequence[object]) -> None:
     """Each row is its kind and its fields. They are written at once, so that none is lost."""
     start = b"@%d\t" % getpid()
-    escaped = (b"\t".join([str(x).encode("unicode_escape") for x in row]) for row in rows)
-    hooks.append(b"".join([start + each + b"\n" for each in escaped]))
+    lines = b""
+    for row in rows:
+        lines += start + b"\t".join([unicode_escape_encode(str(x))[0] for x in row]) + b"\n"
+    hooks.append(lines, is_frequent=True)
 
 
 def write_failure(
     test: str, error: BaseException, context: str = "", compared: comparisons.Compared | None = None
 ) -> None:
     """`context` says which part of the test it was, such as a fixture or a subtest."""
+    try:
+        _write_failure(test, error, context, compared)
+    except Exception:
+        # The tests must go on as they would have.
+        write(("failure", test, objects.type_name(error), context))
+
+
+def _write_failure(
+    test: str, error: BaseException, context: str, compared: comparisons.Compared | None
+) -> None:
     global _compared_characters
     places = failures.places(error)
     stack = [frames.describe(frame, at, line) for at, (frame, line) in enumerate(places)]
@@ -54,7 +67,8 @@ def write_failure(
     fields = ("index", "function", "file", "line", "library")
     flat = [each.get(name) or "" for each in shown for name in fields]
     write(("failure", test, kind, values.clean(message), *flat), *rows)
-    if _is_to_be_described((kind, *[(x["file"], x["line"]) for x in shown[:1]])):
+    has_own_code = any(not each["library"] for each in shown)
+    if has_own_code and _is_to_be_described((kind, shown[0]["file"], shown[0]["line"])):
         hooks.report(error, "test", test=test)
 
 

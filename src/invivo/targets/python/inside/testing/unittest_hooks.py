@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import sys
+from functools import lru_cache
 
 from .. import frames
 from . import rows
@@ -121,6 +122,10 @@ def _declaration(test: Any) -> tuple[str, int | str]:
     while (wrapped := getattr(method, "__wrapped__", None)) is not None:
         method = wrapped
     code = getattr(method, "__code__", None)
-    if code is None or frames.is_library(code.co_filename):
-        return "", ""
-    return frames.absolute(code.co_filename), code.co_firstlineno
+    file = _own_file(code.co_filename) if code else ""
+    return (file, code.co_firstlineno) if code and file else ("", "")
+
+
+@lru_cache(maxsize=64)
+def _own_file(name: str) -> str:
+    return "" if frames.is_library(name) else frames.absolute(name)
