@@ -52,11 +52,15 @@ class Program:
 
 @dataclass(frozen=True)
 class Amendment:
-    """How a program is to start instead. `hand_over` leaves it stopped, for another tracer."""
+    """How a program is to start instead. `hand_over` leaves it stopped, for another tracer.
+
+    With `replaces`, the process executes the file `command[0]` in place of its own (Linux only).
+    """
 
     command: Sequence[str]
     env: Mapping[str, str]
     hand_over: bool = False
+    replaces: bool = False
 
 
 @dataclass(frozen=True)
@@ -165,6 +169,8 @@ class Party(Protocol):
     system: System
     folder: str
     ledger: Ledger | None
+    # Of a run. It has more lines than the tail of the report.
+    output: Output | None
 
     @property
     def controls(self) -> bool:

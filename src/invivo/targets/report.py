@@ -59,6 +59,7 @@ class RunnerResults:
 
     `problem` follows the framework's name in a sentence, and says why tests may be missing.
     `starts_runners` is for one like CTest, whose tests are programs with tests of their own.
+    `printed_failures` are the crashes and sanitizer reports in the tests' output.
     """
 
     framework: str
@@ -66,6 +67,7 @@ class RunnerResults:
     tests: Sequence[TestResult]
     problem: str = ""
     starts_runners: bool = False
+    printed_failures: Sequence[Failure] = ()
 
 
 @dataclass(frozen=True)

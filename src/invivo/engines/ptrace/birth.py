@@ -10,7 +10,9 @@ from invivo.engines.ptrace import kernel, signals
 from invivo.engines.ptrace.patches import memory_of
 
 _SYSCALL = b"\x0f\x05"
-PRCTL, PR_SET_PTRACER = 157, 0x59616D61
+EXECVE, PRCTL, PR_SET_PTRACER = 59, 157, 0x59616D61
+_EXEC_STOP = signal.SIGTRAP | kernel.EVENT_EXEC << 8
+_STEPPED = signal.SIGTRAP, _EXEC_STOP
 _CHUNK = 512
 
 
@@ -60,13 +62,37 @@ def admit_tracers(pid: int, ancestor: int) -> None:
     kernel.swap_signal_mask(pid, mask)
 
 
-def _step(pid: int) -> None:
+def replace(pid: int, command: Sequence[str], environment: Sequence[str]) -> None:
+    """Have it execute `command[0]` instead. It then stands at the start of that program.
+
+    If that cannot be executed, the process is left as it was.
+    """
+    mask = kernel.swap_signal_mask(pid, signals.ALL_BUT_FAULTS)
+    # The first step only returns from execve.
+    _step(pid)
+    state, start = kernel.save(pid), kernel.register(pid, "rip")
+    amend(pid, command, environment)
+    arguments = kernel.register(pid, "rsp") + 8
+    with memory_of(pid) as memory:
+        original = os.pread(memory, len(_SYSCALL), start)
+        os.pwrite(memory, _SYSCALL, start)
+        path, variables = next(_words(memory, arguments)), arguments + 8 * (len(command) + 1)
+        for name, value in {"rax": EXECVE, "rdi": path, "rsi": arguments, "rdx": variables}.items():
+            kernel.set_register(pid, name, value)
+        if _step(pid) != _EXEC_STOP:
+            os.pwrite(memory, original, start)
+            kernel.restore(pid, state)
+    kernel.swap_signal_mask(pid, mask)
+
+
+def _step(pid: int) -> int:
     kernel.step(pid)
     # Without reaping: if it is killed meanwhile, the tracer must still hear of that.
     seen = os.waitid(os.P_PID, pid, os.WEXITED | os.WSTOPPED | os.WNOWAIT | kernel.WAIT_ALL)
-    if seen is None or (seen.si_code, seen.si_status) != (os.CLD_TRAPPED, signal.SIGTRAP):
+    if not (seen and seen.si_code == os.CLD_TRAPPED and seen.si_status in _STEPPED):
         raise ProcessLookupError
     os.waitpid(pid, kernel.WAIT_ALL)
+    return seen.si_status
 
 
 def _words(memory: int, address: int) -> Iterator[int]:

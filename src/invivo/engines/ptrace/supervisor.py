@@ -28,6 +28,7 @@ class Supervisor:
             "exec_error": lambda: int(os.read(self._exec_errors, 16) or 0),
             "attach": self._attach,
             "amend": _amend,
+            "replace": birth.replace,
             "hand_over": self._hand_over,
             "run_script": injection.run_script,
             "seize": tracer.seize,

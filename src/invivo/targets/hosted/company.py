@@ -33,10 +33,12 @@ from invivo.targets.hosting import (
 )
 from invivo.targets.ledger import Ledger
 from invivo.targets.model import Failure, Stacks
+from invivo.targets.output import Output
 from invivo.targets.protocols import Scope, Threaded
 from invivo.targets.report import Report
 from invivo.targets.testing.collector import TestCollector
 from invivo.targets.testing.joining import with_tests
+from invivo.targets.testing.printed import with_printed
 from invivo.targets.tracing import Selector
 
 MOST_SESSIONS = 16
@@ -63,6 +65,7 @@ class Company:
         self.folder = folder
         self.book = ProbeBook(each.language for each in guests)
         self.ledger: Ledger | None = None
+        self.output: Output | None = None
         self.sessions: list[Joining] = []
         self.root: Program | None = None
         # Why a program that was to be debugged is not.
@@ -145,6 +148,9 @@ class Company:
 
     async def at_exec(self, program: Program) -> Amendment | None:
         for_tests = self._tests.at_exec(program) if self._tests else program
+        if for_tests.path != program.path:
+            # It is a wrapper of ours. The guests see the program when that starts it.
+            return Amendment(for_tests.command, for_tests.env, replaces=True)
         amendment = await self._escort(for_tests)
         if amendment is None and for_tests is not program:
             return Amendment(for_tests.command, for_tests.env)
@@ -214,7 +220,10 @@ class Company:
             self.ledger.close()
             report = dataclasses.replace(report, trace=self.ledger.summary())
         tests = await asyncio.to_thread(self._tests.finish) if self._tests else None
-        return with_tests(self._testimony.added_to(report), tests)
+        report = self._testimony.added_to(report)
+        if self._tests:
+            report = with_printed(report, self._tests.printed_failures())
+        return with_tests(report, tests)
 
     async def close(self) -> None:
         for task in (tasks := [*self._joining, *self._chores]):

@@ -44,6 +44,7 @@ class Starter:
         company = Company(guests, self._host.system(), invocation.cwd, tests=tests)
         company.book.change(company.book.numbered(probes, only=_only(guests)))
         company.ledger = ledger
+        company.output = output
         if ledger:
             _require_tracing(_only(guests))
         try:

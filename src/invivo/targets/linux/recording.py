@@ -174,9 +174,10 @@ class Recording:
         trap = self.family.program(pid).traps.get(event["address"]) if kind == "trap" else None
         follow = trap is not Trap.LEAK_CHECK
         if kind == "exec":
-            traits = self._identify(pid)
+            self._identify(pid)
             if await self._hand_to_guests(pid):
                 return
+            traits = self.family.program(pid).traits
             if (traits.sanitized or traits.panics) and (auxv := procfs.read(pid, "auxv")):
                 follow = await self._arm(pid, traps.at_exec(auxv))
         elif trap is Trap.ENTRY:
@@ -198,14 +199,13 @@ class Recording:
         if amendment is None:
             return False
         environment = [f"{name}={value}" for name, value in amendment.env.items()]
+        start = {"pid": pid, "command": amendment.command, "environment": environment}
         with suppress(OSError):
-            await self._supervised.order(
-                "amend",
-                pid=pid,
-                command=amendment.command,
-                environment=environment,
-                tracers_below=os.getpid(),
-            )
+            if amendment.replaces:
+                await self._supervised.order("replace", **start)
+                self._identify(pid)
+            else:
+                await self._supervised.order("amend", **start, tracers_below=os.getpid())
         if amendment.hand_over:
             if self.observer:
                 await self.observer.forget(pid)

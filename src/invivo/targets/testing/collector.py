@@ -10,7 +10,7 @@ from pathlib import Path
 
 from invivo.core.errors import InvivoError
 from invivo.targets.hosting import Amendment, Program
-from invivo.targets.model import TestResult
+from invivo.targets.model import Failure, TestResult
 from invivo.targets.report import RunnerResults, TestRun
 from invivo.targets.testing.framework import TestFramework
 
@@ -52,6 +52,8 @@ class TestCollector:
         for framework in self._frameworks:
             if amendment := framework.at_exec(program):
                 program = _amended(program, amendment)
+                if amendment.replaces:
+                    break
         return program
 
     def finish(self) -> TestRun | None:
@@ -74,6 +76,10 @@ class TestCollector:
             results,
         )
 
+    def printed_failures(self) -> list[Failure]:
+        """Call it after `finish`."""
+        return [failure for each in self._outermost() for failure in each.printed_failures]
+
     def close(self) -> None:
         if self._folder:
             shutil.rmtree(self._folder, ignore_errors=True)
@@ -85,7 +91,9 @@ class TestCollector:
 
 
 def _amended(program: Program, amendment: Amendment) -> Program:
-    return dataclasses.replace(program, command=tuple(amendment.command), env=amendment.env)
+    command = tuple(amendment.command)
+    path = command[0] if amendment.replaces else program.path
+    return dataclasses.replace(program, path=path, command=command, env=amendment.env)
 
 
 def _with_unique_ids(tests: Iterable[TestResult]) -> tuple[TestResult, ...]:
