@@ -10,6 +10,8 @@ go)
     export GOBIN="$engines/bin"
     [ -x "$GOBIN/dlv" ] || go install github.com/go-delve/delve/cmd/dlv@v1.27.2
     [ -x "$GOBIN/gopls" ] || go install golang.org/x/tools/gopls@v0.23.0
+    [ -x "$GOBIN/gotestsum" ] || go install gotest.tools/gotestsum@v1.13.0
+    go -C tests/programs/suites/go/testify mod download
     ;;
 frida)
     [ -d "$engines/frida-16/frida" ] ||

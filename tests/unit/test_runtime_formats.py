@@ -144,7 +144,7 @@ def test_printed_stacks_stay_inside_the_output(lines):
     found = [
         *tracebacks.python(lines),
         *tracebacks.java(lines),
-        *filter(None, [tracebacks.go(lines)]),
+        *tracebacks.go(lines),
     ]
     assert all(0 <= each.lines.start < each.lines.stop <= len(lines) for each in found)
     assert len(thread_dump.parse("\n".join(lines))) <= len(lines)

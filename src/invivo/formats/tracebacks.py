@@ -30,7 +30,9 @@ _JAVA_START = re.compile(r'(?:Exception in thread "(.*?)" |(Caused by: ))([\w.$]
 _JAVA_FRAME = re.compile(r"\s+at ([^\s(]+)\((?:[^/()]*/)?(?:([^:()/]+):(\d{1,9})|[^()]*)\).*")
 _JAVA_MORE = re.compile(r"\s+(?:\.\.\. \d+ more|Suppressed: .*|Caused by: .*)")
 _GO_START = re.compile(r"(panic|fatal error): (.*?)(?: \[recovered.*\])?")
-_GO_THREAD = re.compile(r"goroutine (\d+) .*:")
+_GO_THREAD = re.compile(r"goroutine (\d{1,18}) .*:")
+_GO_STUCK_TESTS = "test timed out after", "all goroutines are asleep"
+_GO_WAITS_FOR_TESTS = "testing.(*T).Run", "testing.(*T).Parallel", "testing.tRunner.func1"
 _GO_PLACE = re.compile(r"\t(.+):(\d{1,9})(?: \+0x[0-9a-f]+)?(?: fp=.*)?")
 
 
@@ -87,18 +89,32 @@ def java(lines: Sequence[str]) -> list[Printed]:
     return found
 
 
-def go(lines: Sequence[str]) -> Printed | None:
-    """The first panic, with the goroutine that it names first."""
-    start = next((at for at, line in enumerate(lines) if _GO_START.fullmatch(line)), None)
-    if start is None or (head := _GO_START.fullmatch(lines[start])) is None:
-        return None
-    thread, frames, end, is_first = "", [], start + 1, True
-    for at in range(start + 1, len(lines)):
+def go(lines: Sequence[str]) -> list[Printed]:
+    """Each panic, with the goroutine that it names first. `go test` shows one for each package."""
+    heads = [(at, head) for at, line in enumerate(lines) if (head := _GO_START.fullmatch(line))]
+    limits = [*(at for at, _ in heads[1:]), len(lines)]
+    found = (_go_panic(lines, *each, limit) for each, limit in zip(heads, limits, strict=False))
+    return [each for each in found if each.thread]
+
+
+def _go_panic(lines: Sequence[str], start: int, head: re.Match[str], limit: int) -> Printed:
+    goroutines: list[tuple[str, list[PrintedFrame]]] = []
+    end = start + 1
+    for at in range(start + 1, limit):
         if title := _GO_THREAD.fullmatch(lines[at]):
-            is_first, thread = not thread, thread or title[1]
-        elif place := _GO_PLACE.fullmatch(lines[at]):
-            function = lines[at - 1].rpartition("(")[0]
-            is_a_call = thread and is_first and not lines[at - 1].startswith("created by")
-            frames += [PrintedFrame(function, place[1], int(place[2]))] * bool(is_a_call)
+            goroutines.append((title[1], []))
+        elif goroutines and (place := _GO_PLACE.fullmatch(lines[at])):
+            if not lines[at - 1].startswith("created by"):
+                function = lines[at - 1].rpartition("(")[0]
+                goroutines[-1][1].append(PrintedFrame(function, place[1], int(place[2])))
             end = at + 1
-    return Printed(head[1], head[2], frames, range(start, end), thread) if thread else None
+    if head[2].startswith(_GO_STUCK_TESTS):
+        # The first is then the timer, or the runner that waits for the test.
+        goroutines.sort(key=lambda each: not _is_in_a_test(each[1]))
+    thread, frames = goroutines[0] if goroutines else ("", [])
+    return Printed(head[1], head[2], frames, range(start, end), thread)
+
+
+def _is_in_a_test(frames: Sequence[PrintedFrame]) -> bool:
+    functions = {each.function for each in frames}
+    return "testing.tRunner" in functions and functions.isdisjoint(_GO_WAITS_FOR_TESTS)

@@ -203,7 +203,10 @@ class Party(Protocol):
         """The first line of each message in its incidents."""
 
     def retell(self, language: Language, told: Failure) -> bool:
-        """Put the program's own words on the first incident of that language, if there is one."""
+        """Put the program's own words on the first incident of that language, if there is one.
+
+        If `told` has a stack, the incident must have happened in the same place.
+        """
 
     def note(self, text: str) -> None: ...
 

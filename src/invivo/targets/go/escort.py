@@ -10,14 +10,16 @@ from collections.abc import Sequence
 from contextlib import suppress
 
 from invivo.core.errors import InvivoError
-from invivo.formats import tracebacks
+from invivo.core.text import count
+from invivo.formats import go_races, tracebacks
+from invivo.formats.go_builds import build_of
+from invivo.formats.go_races import Race
+from invivo.formats.tracebacks import Printed
 from invivo.targets.go import delve
-from invivo.targets.go.dialect import DelveDialect
 from invivo.targets.go.language import GO
+from invivo.targets.go.printed import MOST_RACES, panic_failure, race_failure
 from invivo.targets.hosted import printed
-from invivo.targets.hosted.decoding import Decoder
 from invivo.targets.hosting import Amendment, Incident, Party, Program, Weight
-from invivo.targets.model import Thread
 from invivo.targets.processes import tracer_of
 from invivo.targets.report import Line
 
@@ -34,10 +36,13 @@ class GoEscort:
         self._party = party
         self._timeout_s = timeout_s
         self._is_unoptimised = False
+        self._detects_races = False
         self._without_delve = "Delve did not see it"
 
     async def at_exec(self, program: Program) -> Amendment | None:
         wanted = self._party.wants_session(GO, program)
+        if program.name != "go" and not self._detects_races:
+            self._detects_races = build_of(program.path).detects_races
         try:
             delve.find()
         except InvivoError as error:
@@ -58,41 +63,37 @@ class GoEscort:
         return Amendment(program.command, program.env, hand_over=True)
 
     def conclude(self, lines: Sequence[Line], failed: bool) -> list[Line]:
-        # `go test` passes a test's error output on as its own standard output.
-        panic = tracebacks.go([each.text for each in lines])
-        if panic is None or not failed:
-            if failed and self._is_unoptimised:
-                self._party.note(
-                    "it was built with -gcflags='-N -l'; give your own to prevent that"
-                )
-            return list(lines)
-        dialect = DelveDialect(GO)
-        told = dialect.failure(panic.type, panic.message)
-        if not self._party.retell(GO, told):
-            self._party.note(f"{printed.NO_VALUES}: {self._without_delve}")
-            frames = [{"name": x.function, "source": {"path": x.file}} for x in panic.frames]
-            dialect.learn(frames)
-            data = [
-                {
-                    "index": at,
-                    "function": x.function,
-                    "file": x.file,
-                    "line": x.line,
-                    "library": dialect.is_library(frames[at]),
-                }
-                for at, x in enumerate(panic.frames)
-            ]
-            thread = Thread(
-                int(panic.thread), frames=Decoder(lambda x: (x, time.time())).frames(data)
-            )
-            self._party.witnessed(
-                GO,
-                Incident(dataclasses.replace(told, threads=(thread,)), Weight.FATAL, time.time()),
-            )
-        return [each for at, each in enumerate(lines) if at not in panic.lines]
+        # A race can be reported long before the end. `go test` has both on its standard output.
+        whole = self._party.output.lines if self._party.output else lines
+        whole = sorted(whole, key=lambda each: each.stream)
+        texts = [each.text for each in whole]
+        panics = tracebacks.go(texts) if failed or self._party.messages_of(GO) else []
+        races = go_races.races(texts) if self._detects_races else []
+        self._tell_panics(panics)
+        self._tell_races(races, failed)
+        if failed and self._is_unoptimised and not (panics or races):
+            self._party.note("it was built with -gcflags='-N -l'; give your own to prevent that")
+        spans = [*(each.lines for each in panics), *(each.lines for each in races)]
+        said = {id(whole[at]) for span in spans for at in span}
+        return [each for each in lines if id(each) not in said]
 
     async def close(self) -> None:
         """Its sessions are the party's."""
+
+    def _tell_panics(self, panics: Sequence[Printed]) -> None:
+        for told in map(panic_failure, panics):
+            # Only several panics have to be told apart by their stacks.
+            words = told if len(panics) > 1 else dataclasses.replace(told, threads=())
+            if not self._party.retell(GO, words):
+                self._party.note(f"{printed.NO_VALUES}: {self._without_delve}")
+                self._party.witnessed(GO, Incident(told, Weight.FATAL, time.time()))
+
+    def _tell_races(self, races: Sequence[Race], failed: bool) -> None:
+        weight = Weight.CONSEQUENCE if failed else Weight.SURVIVED
+        for race in races[:MOST_RACES]:
+            self._party.witnessed(GO, Incident(race_failure(race), weight, time.time()))
+        if len(races) > MOST_RACES:
+            self._party.note(f"{count(len(races) - MOST_RACES, 'more race')} went unrecorded")
 
     async def _take(self, program: Program) -> None:
         try:

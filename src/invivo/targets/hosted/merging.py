@@ -32,8 +32,9 @@ class Testimony:
         del self.incidents[MOST_INCIDENTS:]
 
     def retell(self, language: Language, told: Failure) -> bool:
+        place = _place_of(told)
         for at, (own, incident) in enumerate(self.incidents):
-            if own is language:
+            if own is language and place in (None, _place_of(incident.failure)):
                 failure = dataclasses.replace(
                     told, pid=incident.failure.pid, threads=incident.failure.threads
                 )
@@ -118,6 +119,11 @@ class Testimony:
             summary = f"blocked in {first.wait.what}" if first.wait and other else "blocked"
         others = (each for each in stacks.threads if each is not first)
         return dataclasses.replace(failure, summary=summary, threads=(first, *others))
+
+
+def _place_of(failure: Failure) -> tuple[str, int | None] | None:
+    frames = failure.threads[0].user_frames if failure.threads else []
+    return (frames[0].file, frames[0].line) if frames else None
 
 
 def _rank(incident: Incident) -> tuple[int, float]:

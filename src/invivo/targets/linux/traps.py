@@ -42,6 +42,8 @@ def traits_of(program: Binary, environment: bytes) -> Traits:
             _traits.clear()
         leaks = any(map(program.mentions, (b"__asan_init", b"liblsan.so", b"__lsan_init")))
         others = any(map(program.mentions, (b"__tsan_init", b"__ubsan_handle_")))
+        # Go's race detector is ThreadSanitizer, but runs on a stack without the program's frames.
+        others &= ".go.buildinfo" not in program.elf.sections
         _traits[program.key] = Traits(leaks or others, leaks, program.mentions(b"rust_panic\0"))
     return _traits[program.key]
 

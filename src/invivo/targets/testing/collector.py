@@ -13,11 +13,12 @@ from invivo.targets.hosting import Amendment, Program
 from invivo.targets.model import Failure, TestResult
 from invivo.targets.report import RunnerResults, TestRun
 from invivo.targets.testing.framework import TestFramework
+from invivo.targets.testing.frameworks.go import GoTest
 
 FRAMEWORKS: tuple[type[TestFramework], ...] = (
     # C and C++
     #
-    # Go
+    GoTest,
     #
     # Java
     #

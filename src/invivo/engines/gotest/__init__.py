@@ -1,0 +1,1 @@
+"""Runs Go tests with machine-readable output, and prints what they would have printed."""

@@ -1,0 +1,30 @@
+"""What the linker notes in a Go program about its build."""
+
+import re
+from contextlib import suppress
+from typing import NamedTuple
+
+from invivo.formats.elf import BadElfError, parse_elf
+
+SECTION = ".go.buildinfo"
+
+_MOST_BYTES = 1 << 20
+_TEST_PATH = re.compile(rb"path\t(\S+)\.test\n")
+
+
+class GoBuild(NamedTuple):
+    """`tested_package` is the import path of a test binary's package, and is otherwise empty."""
+
+    tested_package: str = ""
+    detects_races: bool = False
+
+
+def build_of(program: str) -> GoBuild:
+    with suppress(OSError, BadElfError), open(program, "rb") as file:
+        if span := parse_elf(file).sections.get(SECTION):
+            file.seek(span.offset)
+            notes = file.read(min(span.size, _MOST_BYTES))
+            test = _TEST_PATH.search(notes)
+            package = test[1].decode(errors="replace") if test else ""
+            return GoBuild(package, b"\nbuild\t-race=true\n" in notes)
+    return GoBuild()

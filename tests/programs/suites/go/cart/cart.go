@@ -1,0 +1,3 @@
+package cart
+
+func Total(count, cents int) int { return count * cents }
