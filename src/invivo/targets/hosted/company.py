@@ -33,10 +33,12 @@ from invivo.targets.hosting import (
 )
 from invivo.targets.ledger import Ledger
 from invivo.targets.model import Failure, Stacks
+from invivo.targets.output import Output
 from invivo.targets.protocols import Scope, Threaded
 from invivo.targets.report import Report, RunnerResults
 from invivo.targets.testing.collector import TestCollector
 from invivo.targets.testing.joining import with_tests
+from invivo.targets.testing.printed import with_printed
 from invivo.targets.tracing import Selector
 
 MOST_SESSIONS = 16
@@ -64,6 +66,7 @@ class Company:
         self.folder = folder
         self.book = ProbeBook(each.language for each in guests)
         self.ledger: Ledger | None = None
+        self.output: Output | None = None
         self.sessions: list[Joining] = []
         self.root: Program | None = None
         # Why a program that was to be debugged is not.
@@ -149,6 +152,9 @@ class Company:
 
     async def at_exec(self, program: Program) -> Amendment | None:
         for_tests = self._tests.at_exec(program, self._finds_runners)
+        if for_tests.path != program.path:
+            # It is a wrapper of ours. The guests see the program when that starts it.
+            return Amendment(for_tests.command, for_tests.env, replaces=True)
         amendment = await self._escort(for_tests)
         if amendment is None and for_tests is not program:
             return Amendment(for_tests.command, for_tests.env)
@@ -221,7 +227,8 @@ class Company:
             self.ledger.close()
             report = dataclasses.replace(report, trace=self.ledger.summary())
         tests = await asyncio.to_thread(self._tests.finish)
-        return with_tests(self._testimony.added_to(report), tests, self._tests.is_a_tests_child)
+        report = with_printed(self._testimony.added_to(report), self._tests.printed_failures())
+        return with_tests(report, tests, self._tests.is_a_tests_child)
 
     async def close(self) -> None:
         for task in (tasks := [*self._joining, *self._chores]):
