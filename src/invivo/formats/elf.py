@@ -112,6 +112,17 @@ def mentions(content: mmap.mmap, elf: Elf, text: bytes) -> bool:
     return any(content.find(text, t.offset, t.offset + t.size) >= 0 for t in tables if t)
 
 
+def symbol_names(content: mmap.mmap, elf: Elf, part: bytes) -> list[bytes]:
+    """The names in the full symbol table that have `part` in them."""
+    if (strings := elf.sections.get(".strtab")) is None:
+        return []
+    names = []
+    for found in _occurrences(content, part, strings):
+        start = max(content.rfind(b"\0", strings.offset, found) + 1, strings.offset)
+        names.append(content[start : content.find(b"\0", found)])
+    return names
+
+
 def find_symbol(content: mmap.mmap, elf: Elf, name: bytes, as_suffix: bool = False) -> int | None:
     """The unrelocated address of a defined symbol.
 

@@ -7,9 +7,9 @@ that is about to run, and may start a `Session` in it; so no wrapper can hide a 
 import re
 from collections.abc import Callable, Coroutine, Mapping, Sequence
 from dataclasses import dataclass, field
-from enum import IntEnum
+from enum import Enum, IntEnum, auto
 from pathlib import Path
-from typing import Any, Protocol, cast, runtime_checkable
+from typing import Any, NamedTuple, Protocol, cast, runtime_checkable
 
 from invivo.core.expressions import parse
 from invivo.core.text import printable
@@ -36,6 +36,8 @@ class Program:
     started: float
     sections: frozenset[str] = frozenset()
     lineage: tuple[int, ...] = ()
+    # Whether Rust's test harness is linked into it.
+    has_libtest: bool = False
 
     @property
     def name(self) -> str:
@@ -57,6 +59,35 @@ class Amendment:
     command: Sequence[str]
     env: Mapping[str, str]
     hand_over: bool = False
+
+
+class Listening(Enum):
+    """Whose writes to the standard streams a tap copies."""
+
+    NOBODY = auto()
+    MAIN_THREAD = auto()
+    ALL_THREADS = auto()
+
+
+class TestThread(NamedTuple):
+    """A thread that a runner will start for one test."""
+
+    name: str
+    is_meant_to_panic: bool
+
+
+@dataclass(frozen=True)
+class Tap:
+    """Asks the host to record what a test runner writes and how it ends, as `formats.tap_log`.
+
+    A host that cannot makes no file at `path`. `survey` gives the threads in the order of their
+    start. It may start the program to ask it, so a worker thread calls it.
+    """
+
+    path: Path
+    listening: Listening
+    survey: Callable[[], Sequence[TestThread]] = tuple
+    stops_at_panics_of_children: bool = True
 
 
 @dataclass(frozen=True)
@@ -304,6 +335,9 @@ class Retinue(Protocol):
         """What is to be traced in the machine code of this process."""
 
     async def at_exec(self, program: Program) -> Amendment | None: ...
+
+    def take_tap(self, pid: int) -> Tap | None:
+        """The one that was asked for in the process's last `at_exec`."""
 
     async def observe(self, pid: int, hung: bool) -> bool:
         """Keep its runtime's stacks for the report. Returns whether native ones add nothing."""

@@ -18,6 +18,7 @@ _PEEKUSER, _POKEUSER, _CONT, _SINGLESTEP, _GETREGS, _GETFPREGS, _DETACH = 3, 6, 
 _GETEVENTMSG, _GETSIGINFO, _SEIZE, _INTERRUPT, _LISTEN = 0x4201, 0x4202, 0x4206, 0x4207, 0x4208
 _PEEKSIGINFO, _GETSIGMASK, _SETSIGMASK = 0x4209, 0x420A, 0x420B
 _SETREGS, _GETREGSET, _SETREGSET, _NT_X86_XSTATE = 13, 0x4204, 0x4205, 0x202
+_SETOPTIONS = 0x4200
 _LARGEST_XSTATE = 1 << 16
 _MOST_PENDING = 32
 _DEBUG_REGISTERS_AT = 848
@@ -51,6 +52,10 @@ def _fetch(request: int, tid: int, size: int) -> bytes:
 
 def seize(tid: int, options: int = 0) -> None:
     _ptrace(_SEIZE, tid, 0, options)
+
+
+def set_options(tid: int, options: int) -> None:
+    _ptrace(_SETOPTIONS, tid, 0, options)
 
 
 def reporting(*events: int) -> int:

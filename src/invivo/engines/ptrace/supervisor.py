@@ -34,6 +34,8 @@ class Supervisor:
             "hold": tracer.hold,
             "registers": tracer.registers,
             "configure": tracer.configure,
+            "tap": tracer.tap,
+            "thread_number": tracer.thread_number,
             "resume": tracer.resume,
             "lend": tracer.lend,
             "reclaim": tracer.reclaim,

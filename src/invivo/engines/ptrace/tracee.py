@@ -9,6 +9,7 @@ from typing import NamedTuple
 from invivo.engines.ptrace import kernel, signals
 from invivo.engines.ptrace.parking import Parking
 from invivo.engines.ptrace.patches import Patches
+from invivo.engines.ptrace.tap import Tap
 from invivo.engines.ptrace.walk import Walk
 
 SLOTS = 4
@@ -65,12 +66,19 @@ class Tracee:
         self.traps: list[int] = parent.traps if parent else []
         self.watches: list[list[int]] = []
         self.watch_exit: bool = parent.watch_exit if parent else False
+        self.tap: Tap | None = None
         self._armed: dict[int, list[tuple[int, int]]] = {}
 
     def forget_program(self) -> None:
         """An exec has replaced the memory and cleared the debug registers."""
         self.patches, self.breakpoints, self.walk, self._armed = Patches(), set(), None, {}
         self.traps, self.watches, self.watch_exit, self.vforks = [], [], False, 0
+        self.close_tap()
+
+    def close_tap(self, exit_code: int | None = None) -> None:
+        if self.tap:
+            self.tap.close(exit_code)
+        self.tap = None
 
     def forget_thread(self, tid: int) -> None:
         self.threads.discard(tid)
@@ -100,7 +108,8 @@ class Tracee:
 
     def arm(self, tid: int) -> None:
         """Bring a stopped thread's debug registers up to date."""
-        slots = [(address, 0) for address in self.traps]
+        traps = self.tap.addresses(tid, self.traps) if self.tap else self.traps
+        slots = [(address, 0) for address in traps]
         slots += [(address, _WRITE_OF_LENGTH[length]) for address, length in self.watches]
         if slots == self._armed.get(tid, []):
             return

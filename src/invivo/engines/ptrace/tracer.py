@@ -19,6 +19,7 @@ from invivo.engines.ptrace.injection import is_safe_to_borrow
 from invivo.engines.ptrace.parking import Parking
 from invivo.engines.ptrace.patches import peek
 from invivo.engines.ptrace.signals import Fault
+from invivo.engines.ptrace.tap import Tap
 from invivo.engines.ptrace.tracee import SLOTS, Halt, Tracee, Why
 from invivo.engines.ptrace.walk import Walk
 from invivo.formats.x86_64 import Registers
@@ -28,7 +29,7 @@ FOLLOW = kernel.reporting(*range(kernel.EVENT_FORK, kernel.EVENT_EXIT + 1))
 _STOP_TIMEOUT_S = 1
 # The other tracer may still be at work, as after invivo was killed.
 _RECLAIMING_S = 30
-_EXIT_GROUP = 231
+_EXIT, _EXIT_GROUP = 60, 231
 _SYSCALL = b"\x0f\x05"
 _BIRTHS = (kernel.EVENT_FORK, kernel.EVENT_VFORK, kernel.EVENT_CLONE)
 
@@ -115,6 +116,15 @@ class Tracer:
         vars(process).update(before)
         return False
 
+    def tap(self, pid: int, **settings: Any) -> None:
+        """Give a held process a `Tap`, which takes one of the processor's slots."""
+        if process := self._processes.get(pid):
+            process.tap = Tap(pid, **settings)
+
+    def thread_number(self, pid: int, tid: int) -> int | None:
+        process = self._processes.get(pid)
+        return process.tap.numbers.get(tid) if process and process.tap else None
+
     def resume(self, pid: int, **change: Any) -> None:
         """With `walk`, replace the walk under way, or end it."""
         process = self._processes.get(pid)
@@ -141,6 +151,7 @@ class Tracer:
         if process is None:
             return
         self._resuming.discard(pid)
+        process.close_tap()
         process.breakpoints, process.traps, process.watches, process.walk = set(), [], [], None
         # A thread that does not stop now may be in the kernel for long. It is let go when it does.
         process.leaving = True
@@ -261,6 +272,9 @@ class Tracer:
                 self._meet(child)
             if tid in process.free and child in process.threads:
                 self._free(process, child)
+            is_a_thread_of_main = event == kernel.EVENT_CLONE and tid == process.pid
+            if process.tap and is_a_thread_of_main and not process.tap.thread_started(child):
+                kernel.set_options(tid, self._options & ~kernel.reporting(kernel.EVENT_CLONE))
         if not self._follows_children and event in (kernel.EVENT_VFORK, kernel.EVENT_VFORK_DONE):
             process.vforks = max(process.vforks + (1 if event == kernel.EVENT_VFORK else -1), 0)
 
@@ -301,8 +315,11 @@ class Tracer:
 
     def _ended(self, tid: int, status: int) -> None:
         self._forget_thread(tid)
-        if self._processes.pop(tid, None) or tid == self.root:
-            self._announce({"event": "exit", "pid": tid, "code": os.waitstatus_to_exitcode(status)})
+        code = os.waitstatus_to_exitcode(status)
+        if process := self._processes.pop(tid, None):
+            process.close_tap(code)
+        if process or tid == self.root:
+            self._announce({"event": "exit", "pid": tid, "code": code})
 
     def _handle(self, process: Tracee, tid: int, halt: Halt) -> None:
         walk = process.walk if process.walk and process.walk.tid == tid else None
@@ -318,6 +335,8 @@ class Tracer:
                 self._signalled(process, tid, halt.signal)
             case Why.BREAKPOINT:
                 self._at_breakpoint(process, tid, arrived=bool(walk and walk.at_breakpoint()))
+            case Why.DEBUG if halt.trap and process.tap and process.tap.takes_trap(tid):
+                process.go(tid)
             case Why.DEBUG if halt.trap:
                 self._report(process, tid, "trap", address=kernel.register(tid, "rip"))
             case Why.DEBUG:
@@ -388,6 +407,8 @@ class Tracer:
 
     def _exiting(self, process: Tracee, tid: int) -> None:
         process.forget_thread(tid)
+        if process.tap and kernel.register(tid, "orig_rax") == _EXIT:
+            process.tap.thread_ended(tid)
         failing = kernel.event_message(tid) and kernel.register(tid, "orig_rax") == _EXIT_GROUP
         if failing and not process.held and not process.dying:
             fault = self._open_fault(tid)

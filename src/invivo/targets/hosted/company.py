@@ -30,6 +30,7 @@ from invivo.targets.hosting import (
     Program,
     Stage,
     System,
+    Tap,
 )
 from invivo.targets.ledger import Ledger
 from invivo.targets.model import Failure, Stacks
@@ -149,6 +150,9 @@ class Company:
         if amendment is None and for_tests is not program:
             return Amendment(for_tests.command, for_tests.env)
         return amendment
+
+    def take_tap(self, pid: int) -> Tap | None:
+        return self._tests.taps.pop(pid, None) if self._tests else None
 
     async def _escort(self, program: Program) -> Amendment | None:
         if not program.lineage:

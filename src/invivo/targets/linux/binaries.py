@@ -78,6 +78,10 @@ class Binary:
         with self._mapped() as content:
             return elf.mentions(content, self.elf, text)
 
+    def symbol_names(self, part: bytes) -> list[bytes]:
+        with self._mapped() as content:
+            return elf.symbol_names(content, self.elf, part)
+
     def find_symbol(self, name: bytes, as_suffix: bool = False) -> int | None:
         with self._mapped() as content:
             return elf.find_symbol(content, self.elf, name, as_suffix)

@@ -12,7 +12,7 @@ from invivo.core.text import printable
 from invivo.engines.ptrace.client import Message, Supervised
 from invivo.formats import linux
 from invivo.targets.aborts import unexplained
-from invivo.targets.hosting import Retinue
+from invivo.targets.hosting import Listening, Retinue
 from invivo.targets.linux import procfs, traps, verdict
 from invivo.targets.linux.binaries import open_each
 from invivo.targets.linux.control.observer import Observer
@@ -22,7 +22,8 @@ from invivo.targets.linux.hangs import Hang
 from invivo.targets.linux.modules import Modules
 from invivo.targets.linux.process import LiveProcess
 from invivo.targets.linux.programs import program_of
-from invivo.targets.linux.traps import Trap
+from invivo.targets.linux.runners import TappedRunners, of_test
+from invivo.targets.linux.traps import TapPoints, Trap
 from invivo.targets.linux.witness import Moment, Sighting, Witness, bare_failure
 from invivo.targets.model import Failure, FailureKind
 from invivo.targets.output import Output
@@ -57,6 +58,8 @@ class Recording:
         self._sightings: list[Sighting] = []
         self._commands: dict[int, tuple[str, ...]] = {}
         self._provoked: set[int] = set()
+        self._runners = TappedRunners()
+        self._in_a_runner: set[int] = set()
 
     def begin(self, supervised: Supervised, root: int, is_ours: bool = False) -> None:
         """Only a family that invivo started has its programs amended."""
@@ -71,7 +74,7 @@ class Recording:
         traits = self._identify(pid)
         if traits.sanitized or traits.panics:
             async with self.lock:
-                wanted = self._traps_at_entry(pid)
+                wanted, _ = self._traps_at_entry(pid)
                 held_here = await self._supervised.order("hold", pid=pid)
                 await self._arm(pid, wanted)
                 if held_here:
@@ -147,6 +150,7 @@ class Recording:
         # Of a later failure, only why it has no stack is worth a note.
         told = [each for each in ranked if each is first or not each.moment.threads]
         notes = [note for each in told for note in each.notes]
+        notes += self._runners.notes() if code != 0 else ()
         notes += [*self.notes, *(probing.notes if probing else ())]
         if outcome is Outcome.HUNG and probing and probing.active:
             notes.append("probes slow a program, by a few milliseconds each time one is reached")
@@ -160,7 +164,7 @@ class Recording:
             seconds=round(seconds, 3),
             exit_status=None if signal else code,
             signal=signal,
-            failures=tuple(self._placed(each.failure) for each in ranked[:MOST_REPORTED]),
+            failures=tuple(self._placed(each.failure) for each in _reported(ranked)),
             tolerated=bool(ranked) and outcome is Outcome.EXITED and on_purpose,
             failed_child=None if ranked else family.failed_child,
             probes=probing.logs() if probing else (),
@@ -177,10 +181,9 @@ class Recording:
             traits = self._identify(pid)
             if await self._hand_to_guests(pid):
                 return
-            if (traits.sanitized or traits.panics) and (auxv := procfs.read(pid, "auxv")):
-                follow = await self._arm(pid, traps.at_exec(auxv))
+            follow = await self._at_exec(pid, traits)
         elif trap is Trap.ENTRY:
-            follow = await self._arm(pid, self._traps_at_entry(pid))
+            follow = await self._at_entry(pid)
         elif trap in (Trap.PANIC, Trap.REPORT) or kind in ("signal", "exiting"):
             await self._record(event, fatal=trap is None)
             self.held_s += time.monotonic() - began
@@ -189,12 +192,40 @@ class Recording:
         elif not (self.observer and await self.observer.takes_over(event, trap is Trap.PANIC)):
             await self._supervised.order("resume", pid=pid)
 
+    async def _at_exec(self, pid: int, traits: traps.Traits) -> bool:
+        """Returns whether the process can stay traced."""
+        self._runners.taps.pop(pid, None)
+        if self._retinue and (tap := self._retinue.take_tap(pid)):
+            self._runners.taps[pid] = tap
+            if tap.listening is Listening.NOBODY:
+                await self._runners.install(self._supervised, pid, None, {}, may_sleep=False)
+        has_traps = traits.sanitized or traits.panics or self._runners.wants_to_hear(pid)
+        if has_traps and (auxv := procfs.read(pid, "auxv")):
+            return await self._arm(pid, traps.at_exec(auxv))
+        return True
+
+    async def _at_entry(self, pid: int) -> bool:
+        """Returns whether the process can stay traced."""
+        began = time.monotonic()
+        wanted, points = self._traps_at_entry(pid)
+        follow = await self._arm(pid, wanted)
+        if points and wanted is not None:
+            # A thread that is not traced would die of a probe's breakpoint.
+            may_sleep = not (self.observer or self.family.program(pid).traits.sanitized)
+            await self._runners.install(self._supervised, pid, points, wanted, may_sleep)
+            self.held_s += time.monotonic() - began
+        return follow
+
     async def _hand_to_guests(self, pid: int) -> bool:
         """Returns whether one of them has taken the process away."""
         if not (self._is_ours and self._retinue and self._retinue.has_guests):
             return False
         began = time.monotonic()
-        amendment = await self._retinue.at_exec(program_of(pid, self.family.lineage(pid)))
+        program = dataclasses.replace(
+            program_of(pid, self.family.lineage(pid)),
+            has_libtest=self.family.program(pid).traits.has_libtest,
+        )
+        amendment = await self._retinue.at_exec(program)
         if amendment is None:
             return False
         environment = [f"{name}={value}" for name, value in amendment.env.items()]
@@ -221,15 +252,21 @@ class Recording:
         self.family.executes(pid, Program(procfs.executable(pid), procfs.command(pid), traits))
         return traits
 
-    def _traps_at_entry(self, pid: int) -> dict[int, Trap] | None:
+    def _traps_at_entry(self, pid: int) -> tuple[dict[int, Trap] | None, TapPoints | None]:
+        traits = self.family.program(pid).traits
+        above = filter(None, map(self._runners.taps.get, self.family.lineage(pid)))
+        if not all(each.stops_at_panics_of_children for each in above):
+            traits = dataclasses.replace(traits, panics=False)
         with (
             suppress(InvivoError),
             closing(LiveProcess(pid)) as process,
             closing(Modules(process, ())) as modules,
         ):
             modules.update()
-            return traps.at_entry(modules, self.family.program(pid).traits)
-        return None
+            wanted = traps.at_entry(modules, traits)
+            listens = self._runners.wants_to_hear(pid)
+            return wanted, traps.tap_points(modules, wanted or {}) if listens else None
+        return None, None
 
     async def _arm(self, pid: int, wanted: dict[int, Trap] | None) -> bool:
         """Returns whether the process can stay traced."""
@@ -242,6 +279,11 @@ class Recording:
 
     async def _record(self, event: Message, fatal: bool) -> None:
         pid, tid = event["pid"], event["tid"]
+        if not fatal and await self._runners.test_in(self._supervised, pid, tid):
+            # Only a test's last panic can have failed it.
+            self._sightings = [x for x in self._sightings if not _is_tests_panic(x, tid)]
+            if not self._runners.has_room_for_a_panic(pid, tid):
+                return
         recorded = sum(each.moment.fatal == fatal for each in self._sightings)
         if recorded >= (MOST_FATAL if fatal else MOST_SURVIVED):
             self.notes[:] = dict.fromkeys(
@@ -261,10 +303,14 @@ class Recording:
     async def _add(self, moment: Moment) -> None:
         assert self.witness is not None
         self._commands[moment.pid] = self.family.program(moment.pid).command
+        if any(map(self._runners.is_heard, (moment.pid, *self.family.lineage(moment.pid)))):
+            self._in_a_runner.add(moment.pid)
         if self.family.runs_parents_program(moment.pid):
             self._provoked.add(moment.pid)
         if moment.threads:
-            self._sightings.append(await self.witness.record(moment))
+            seen = await self.witness.record(moment)
+            test = await self._runners.test_in(self._supervised, moment.pid, [*moment.threads][0])
+            self._sightings.append(of_test(seen, test) if test else seen)
         else:
             self._sightings.append(Sighting(bare_failure(moment), moment))
 
@@ -276,6 +322,7 @@ class Recording:
             cwd,
             sanitized=family.sanitized,
             failed=bool(family.root_code),
+            in_a_runner=self._in_a_runner if self._runners.are_heard else None,
         )
         if signal and not any(each.moment.fatal for each in ranked):
             unseen = Failure(FailureKind.SIGNAL, f"killed by {signal}", signal)
@@ -287,3 +334,13 @@ class Recording:
         in_a_child = failure.pid is not None and failure.pid != self.family.root
         command = self._commands.get(failure.pid or 0, ()) if in_a_child else ()
         return dataclasses.replace(failure, command=command)
+
+
+def _is_tests_panic(seen: Sighting, tid: int) -> bool:
+    return seen.failure.kind is FailureKind.TEST and next(iter(seen.moment.threads)) == tid
+
+
+def _reported(ranked: list[Sighting]) -> list[Sighting]:
+    """Which panics of tests were failures is not known yet, so they all stay."""
+    later = (each for each in ranked[MOST_REPORTED:] if each.failure.kind is FailureKind.TEST)
+    return [*ranked[:MOST_REPORTED], *later]

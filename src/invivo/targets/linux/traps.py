@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from enum import Enum
+from typing import NamedTuple
 
 from invivo.formats import linux
 from invivo.targets.linux.binaries import Binary
@@ -9,6 +10,8 @@ from invivo.targets.linux.modules import Modules
 
 _SLOTS = 4
 _MOST_REMEMBERED = 4096
+# The method with which each of libtest's formatters prints the failures and the counts.
+_SUMMARY = b"16write_run_finish"
 
 
 class Trap(Enum):
@@ -27,6 +30,14 @@ class Traits:
     sanitized: bool = False
     checks_leaks: bool = False
     panics: bool = False
+    has_libtest: bool = False
+
+
+class TapPoints(NamedTuple):
+    """Where a test runner writes, and where it begins its summary."""
+
+    write: int
+    summary: list[int]
 
 
 _traits: dict[tuple[int, ...], Traits] = {}
@@ -42,7 +53,9 @@ def traits_of(program: Binary, environment: bytes) -> Traits:
             _traits.clear()
         leaks = any(map(program.mentions, (b"__asan_init", b"liblsan.so", b"__lsan_init")))
         others = any(map(program.mentions, (b"__tsan_init", b"__ubsan_handle_")))
-        _traits[program.key] = Traits(leaks or others, leaks, program.mentions(b"rust_panic\0"))
+        panics = program.mentions(b"rust_panic\0")
+        has_libtest = panics and program.mentions(_SUMMARY)
+        _traits[program.key] = Traits(leaks or others, leaks, panics, has_libtest)
     return _traits[program.key]
 
 
@@ -67,3 +80,17 @@ def at_entry(modules: Modules, traits: Traits) -> dict[int, Trap] | None:
         for name in (b"__tsan_on_report", b"__ubsan_on_report"):
             wanted.append((modules.address_of(name), Trap.REPORT))
     return dict([(address, trap) for address, trap in wanted if address][:_SLOTS])
+
+
+def tap_points(modules: Modules, traps: dict[int, Trap]) -> TapPoints | None:
+    """None if the process cannot be tapped beside these traps."""
+    write, program = modules.address_of(b"write"), modules.program
+    if not (write and program and program.binary) or len(traps) >= _SLOTS:
+        return None
+    summary = {
+        address
+        for name in program.binary.symbol_names(_SUMMARY)
+        if (b"PrettyFormatter" in name or b"TerseFormatter" in name)
+        and (address := program.address_of(name))
+    }
+    return TapPoints(write, sorted(summary) if len(summary) <= _SLOTS else [])

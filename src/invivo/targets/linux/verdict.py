@@ -4,7 +4,7 @@ import dataclasses
 import hashlib
 import os
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 
 from invivo.formats import last_words
 from invivo.formats.last_words import Finding, Panic, PrintedStack
@@ -20,11 +20,19 @@ _SANITIZER_REPORTING = re.compile(r"__(?:a|t|ub)san.*[Rr]eport|__ubsan_handle")
 
 
 def rank(
-    sightings: Sequence[Sighting], output: str, cwd: str, *, sanitized: bool, failed: bool
+    sightings: Sequence[Sighting],
+    output: str,
+    cwd: str,
+    *,
+    sanitized: bool,
+    failed: bool,
+    in_a_runner: Collection[int] | None = None,
 ) -> list[Sighting]:
     """The failures that count: those that ended a process first, then in the order of time.
 
     Printed reports count only from a `sanitized` or `failed` run, as output can also quote them.
+    `in_a_runner` is given if a test runner's results tell of its panics, and has the processes in
+    or below one.
     """
     findings = last_words.findings(output) if sanitized else []
     panics = last_words.panics(output)
@@ -33,6 +41,9 @@ def rank(
     # A failure that is known from the output alone says why the process could not be read.
     unread = tuple(note for each in sightings if not each.failure.threads for note in each.notes)
     told += [_unseen(_sanitizer_failure(each, cwd), each.pid, unread) for each in findings]
+    if in_a_runner is not None:
+        panics = []
+        sightings = [each for each in sightings if each.moment.pid not in in_a_runner]
     printed = (_unseen(_printed_panic(each, cwd), None, unread) for each in panics)
     if failed and not any(each.failure.kind is FailureKind.PANIC for each in told):
         # A panic hook of the program's own prints something else, or nothing.

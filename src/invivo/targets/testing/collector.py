@@ -9,10 +9,11 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from invivo.core.errors import InvivoError
-from invivo.targets.hosting import Amendment, Program
+from invivo.targets.hosting import Amendment, Program, Tap
 from invivo.targets.model import TestResult
 from invivo.targets.report import RunnerResults, TestRun
 from invivo.targets.testing.framework import TestFramework
+from invivo.targets.testing.frameworks.cargo.framework import CargoTest
 
 FRAMEWORKS: tuple[type[TestFramework], ...] = (
     # C and C++
@@ -23,7 +24,7 @@ FRAMEWORKS: tuple[type[TestFramework], ...] = (
     #
     # JavaScript
     #
-    # Rust
+    CargoTest,
 )
 
 
@@ -32,6 +33,7 @@ class TestCollector:
 
     def __init__(self) -> None:
         self.can_change_arguments = os.name != "nt"
+        self.taps: dict[int, Tap] = {}
         self.reported: list[RunnerResults] = []
         self._frameworks = [each(self) for each in FRAMEWORKS]
         self._lineages: dict[int, tuple[int, ...]] = {}

@@ -7,7 +7,7 @@ from typing import Protocol
 
 from invivo.core.errors import Code, InvivoError
 from invivo.core.text import size
-from invivo.targets.hosting import Amendment, Program
+from invivo.targets.hosting import Amendment, Program, Tap
 from invivo.targets.report import RunnerResults
 
 MAX_RESULTS_BYTES = 256 << 20
@@ -18,6 +18,8 @@ class Collection(Protocol):
 
     # On Windows only the variables of a program can be changed.
     can_change_arguments: bool
+    # By pid. `at_exec` adds one for a runner that cannot be made to write its results to a file.
+    taps: dict[int, Tap]
 
     def new_path(self, name: str) -> Path:
         """An unused path that ends in `name`, in a private folder that is deleted after the run."""

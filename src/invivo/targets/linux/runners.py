@@ -1,0 +1,112 @@
+"""The test runners of a run that are tapped, because they write no file of results."""
+
+import asyncio
+import dataclasses
+import os
+from collections import Counter
+from collections.abc import Sequence
+from contextlib import suppress
+
+from invivo.engines.ptrace.client import Supervised
+from invivo.targets.hosting import Listening, Tap, TestThread
+from invivo.targets.linux import procfs
+from invivo.targets.linux.traps import TapPoints, Trap
+from invivo.targets.linux.witness import Sighting
+from invivo.targets.model import FailureKind
+
+# A suite of this size is followed to its end, however quickly its tests start.
+ALWAYS_FOLLOWED = 2000
+_FOLLOWED_OF_A_LARGER_SUITE = 100
+# A test that catches panics in a loop must leave room for the others.
+MOST_PANICS_OF_A_TEST = 4
+
+
+class TappedRunners:
+    """Sets up each runner's tap, and tells which test a thread runs."""
+
+    def __init__(self) -> None:
+        self.taps: dict[int, Tap] = {}
+        self._threads: dict[int, Sequence[TestThread]] = {}
+        self._panics: Counter[tuple[int, int]] = Counter()
+
+    async def install(
+        self,
+        supervised: Supervised,
+        pid: int,
+        points: TapPoints | None,
+        traps: dict[int, Trap],
+        may_sleep: bool,
+    ) -> None:
+        """For a held process. Without `points`, only its ending is recorded."""
+        tap = self.taps[pid]
+        settings: dict[str, object] = {}
+        if points:
+            threads = await asyncio.to_thread(tap.survey) if _is_unconfined(pid) else ()
+            self._threads[pid] = threads
+            is_large = may_sleep and len(threads) > ALWAYS_FOLLOWED
+            settings = {
+                "write": points.write,
+                "all_threads": tap.listening is Listening.ALL_THREADS,
+                "summary": points.summary if is_large else (),
+                "free_tests": _FOLLOWED_OF_A_LARGER_SUITE,
+                "panic_traps": [at for at, trap in traps.items() if trap is Trap.PANIC],
+                "meant_to_panic": [n for n, each in enumerate(threads) if each.is_meant_to_panic],
+            }
+        with suppress(OSError):
+            await supervised.order("tap", pid=pid, path=str(tap.path), **settings)
+
+    @property
+    def are_heard(self) -> bool:
+        return bool(self._threads)
+
+    def wants_to_hear(self, pid: int) -> bool:
+        return pid in self.taps and self.taps[pid].listening is not Listening.NOBODY
+
+    def notes(self) -> list[str]:
+        if all(len(each) <= ALWAYS_FOLLOWED for each in self._threads.values()):
+            return []
+        return [
+            f"of more than {ALWAYS_FOLLOWED} quick tests in one binary, only the first have their "
+            "stacks and locals recorded; run a test alone to get its own"
+        ]
+
+    def is_heard(self, pid: int) -> bool:
+        return pid in self._threads
+
+    async def test_in(self, supervised: Supervised, pid: int, tid: int) -> str:
+        """The name of the test that a held thread runs, if it is known."""
+        if not (threads := self._threads.get(pid)):
+            return ""
+        number = await supervised.order("thread_number", pid=pid, tid=tid)
+        name = threads[number].name if number is not None and number < len(threads) else ""
+        # The kernel keeps the start of a thread's name, which shows that the numbering holds.
+        return name if name.encode()[:15] == procfs.read(tid, "comm").removesuffix(b"\n") else ""
+
+    def has_room_for_a_panic(self, pid: int, tid: int) -> bool:
+        self._panics[pid, tid] += 1
+        return self._panics[pid, tid] <= MOST_PANICS_OF_A_TEST
+
+
+def of_test(seen: Sighting, name: str) -> Sighting:
+    """Whether a test's panic was a failure is for its runner to say."""
+    failure = seen.failure
+    if failure.threads:
+        first, *others = failure.threads
+        threads = dataclasses.replace(first, name=name), *others
+        failure = dataclasses.replace(failure, threads=threads)
+    if failure.kind is FailureKind.PANIC and not seen.moment.fatal:
+        failure = dataclasses.replace(failure, kind=FailureKind.TEST)
+    return dataclasses.replace(seen, failure=failure)
+
+
+def _is_unconfined(pid: int) -> bool:
+    """A survey starts the program once more, which must not take it out of a sandbox."""
+    ours, theirs = (procfs.status_fields(each) for each in (os.getpid(), pid))
+    fields = "Uid", "Gid", "NoNewPrivs", "Seccomp_filters"
+    try:
+        return all(ours.get(each) == theirs.get(each) for each in fields) and all(
+            os.path.samefile(f"/proc/self/{each}", f"/proc/{pid}/{each}")
+            for each in ("root", "ns/mnt", "ns/net", "ns/pid", "ns/user")
+        )
+    except OSError:
+        return False

@@ -1,0 +1,178 @@
+"""Makes test results of what the harnesses printed, and of how the other programs ended."""
+
+import dataclasses
+import json
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
+from pathlib import Path
+
+from invivo.core.text import decode
+from invivo.formats import libtest
+from invivo.formats.libtest import Counts, Listed, Suite
+from invivo.formats.tap_log import MAIN_THREAD, OTHER_THREAD, Kind
+from invivo.targets.hosting import Program, Tap
+from invivo.targets.model import Frame, TestOutcome, TestResult
+from invivo.targets.report import RunnerResults
+from invivo.targets.testing.framework import read_results
+from invivo.targets.testing.frameworks.cargo import commands
+from invivo.targets.testing.frameworks.cargo.failures import Explainer, locate
+from invivo.targets.testing.frameworks.cargo.harness import Harness
+from invivo.targets.testing.frameworks.cargo.transcript import Transcript
+
+NAME = "cargo test"
+MOST_COMPILER_ERRORS = 10
+
+_OUTCOMES = {"ok": TestOutcome.PASSED, "FAILED": TestOutcome.FAILED, "ignored": TestOutcome.SKIPPED}
+_DOCTEST = re.compile(r"(?P<file>.+?) - (?P<item>.*?) ?\(line (?P<line>\d{1,9})\)")
+
+
+def of_harness(harness: Harness) -> Iterator[RunnerResults]:
+    """Nothing, if the host could not tap it."""
+    if not harness.tap.path.exists():
+        return
+    target, own = commands.target_of(harness.program), Transcript(harness.tap)
+    suites = [libtest.suite(Transcript(each).text(Kind.STDOUT)) for each in harness.merged]
+    threads = (MAIN_THREAD, OTHER_THREAD) if harness.is_rustdoc else (MAIN_THREAD,)
+    printed = (libtest.suite(own.text(Kind.STDOUT, each)) for each in threads)
+    suites += [each for each in printed if each.size is not None]
+    outcomes, problem = _outcomes(suites, harness.listed)
+    outputs = {name: text for each in suites for name, text in each.outputs.items()}
+    for number, thread in enumerate(harness.threads):
+        if problem and number in own.running:
+            outcomes.setdefault(thread.name, TestOutcome.UNFINISHED)
+        if outcomes.get(thread.name) is TestOutcome.FAILED:
+            outputs[thread.name] = own.text(Kind.STDERR, number) + outputs.get(thread.name, "")
+    if not (suites and all(each.counts for each in suites)):
+        said = "" if suites else own.text(Kind.STDERR).strip().partition("\n")[0]
+        problem = f"did not finish: {target.id} {own.ending}" + (f": {said}" if said else "")
+    elif problem:
+        problem = f"{problem} in {target.id}"
+    elif own.exit_code != 0 and TestOutcome.FAILED not in outcomes.values():
+        problem = f"failed outside its tests: {target.id} {own.ending}"
+    make = _doctests if harness.is_rustdoc else _tests
+    tests = list(make(harness, target, outcomes, outputs))
+    yield RunnerResults(NAME, harness.program.pid, tests, problem)
+
+
+def of_unheard(program: Program, tap: Tap) -> Iterator[RunnerResults]:
+    """A target with a harness of its own, or a stripped one, has only its exit status."""
+    if (heard := Transcript(tap)).exit_code:
+        problem = f"has no results for {commands.target_of(program).id}, which {heard.ending}"
+        yield RunnerResults(NAME, program.pid, (), problem)
+
+
+def of_compilers(compilers: Iterable[tuple[Program, Tap]]) -> Iterator[RunnerResults]:
+    """One for each package that did not compile. A library fails twice, with and without tests."""
+    told = set()
+    for program, tap in compilers:
+        package = program.env.get("CARGO_PKG_NAME")
+        if package and package not in told and (heard := Transcript(tap)).exit_code:
+            told.add(package)
+            errors = _compiler_errors(program)[:MOST_COMPILER_ERRORS]
+            message = "\n".join(text for text, _ in errors) or f"rustc {heard.ending}"
+            frames = tuple(frame for _, frame in errors if frame)[:1]
+            result = TestResult(package, TestOutcome.NOT_LOADED, message=message, frames=frames)
+            yield RunnerResults(NAME, program.pid, [result])
+
+
+def _outcomes(
+    suites: Sequence[Suite], listed: Sequence[Listed] | None
+) -> tuple[dict[str, TestOutcome], str]:
+    """By name, and what is wrong with them. A test that the harness did not name has passed."""
+    named = {name: _OUTCOMES[word] for each in suites for name, word in each.words.items()}
+    counts = [each.counts for each in suites if each.counts]
+    if not counts or len(counts) < len(suites):
+        return named, "did not finish"
+    total = Counts(*map(sum, zip(*counts, strict=True)))
+    unnamed = {
+        each.name: TestOutcome.SKIPPED if each.is_ignored else TestOutcome.PASSED
+        for each in listed or ()
+    }
+    # With `--nocapture`, a test's unfinished line can run into one of the harness's.
+    known = {name: named.get(name, outcome) for name, outcome in unnamed.items()}
+    for outcomes in (known, named):
+        found = Counter(outcomes.values())
+        if total == Counts(*(found[each] for each in _OUTCOMES.values())):
+            return outcomes, ""
+    return named, f"named {len(named)} of {sum(each.size or 0 for each in suites)} tests"
+
+
+def _tests(
+    harness: Harness,
+    target: commands.Target,
+    outcomes: dict[str, TestOutcome],
+    outputs: dict[str, str],
+) -> Iterator[TestResult]:
+    program, explainer = harness.program, Explainer(harness.program)
+    places = {each.name: each for each in harness.listed or () if each.file}
+    command, cwd = _rerun(harness, target)
+    for name, outcome in outcomes.items():
+        place = places.get(name)
+        file, line = (explainer.path(place.file), place.line) if place else ("", None)
+        test = TestResult(f"{target.id} {name}", outcome, name, program.pid, file, line)
+        if outcome.is_failure:
+            test = dataclasses.replace(test, rerun=(*command, "--exact", name), rerun_cwd=cwd)
+            test = explainer.of_test(test, outputs.get(name, ""))
+        yield test
+
+
+def _doctests(
+    harness: Harness,
+    target: commands.Target,
+    outcomes: dict[str, TestOutcome],
+    outputs: dict[str, str],
+) -> Iterator[TestResult]:
+    """A doctest's name has its line, so its id counts the examples of the item instead."""
+    explainer, (command, cwd) = Explainer(harness.program), _rerun(harness, target)
+    parsed = filter(None, map(_DOCTEST.fullmatch, outcomes))
+    examples: Counter[str] = Counter()
+    for parts in sorted(parsed, key=lambda each: (each["file"], int(each["line"]))):
+        name, item = parts[0], f"{parts['file']} - {parts['item']}".removesuffix(" - ")
+        examples[item] += 1
+        test = TestResult(
+            f"{target.id} {item} #{examples[item]}",
+            outcomes[name],
+            file=explainer.path(parts["file"]),
+            line=int(parts["line"]),
+        )
+        if test.outcome.is_failure:
+            filters = _doctest_filters(name, parts["item"] or parts["file"], outcomes)
+            rerun = (*command, *filters) if command else ()
+            test = dataclasses.replace(test, rerun=rerun, rerun_cwd=cwd)
+            test = explainer.of_doctest(test, outputs.get(name, ""))
+        yield test
+
+
+def _doctest_filters(name: str, item: str, names: Iterable[str]) -> list[str]:
+    """rustdoc splits its arguments at spaces, so a doctest cannot be asked for by its name."""
+    namesakes = (other for other in names if item in other)
+    skipped = {next((x for x in other.split() if x not in name), "") for other in namesakes}
+    return [item, *(f"--skip={each}" for each in sorted(skipped) if each)]
+
+
+def _rerun(harness: Harness, target: commands.Target) -> tuple[list[str], str]:
+    """A command that lacks only the test's name, and its folder."""
+    flags = [each for each in harness.arguments if each in ("--ignored", "--include-ignored")]
+    if harness.cargo and target.selection:
+        return [*commands.cargo_test(harness.cargo, target), *flags], harness.cargo.cwd
+    return [] if harness.is_rustdoc else [harness.program.path, *flags], harness.program.cwd
+
+
+def _compiler_errors(rustc: Program) -> list[tuple[str, Frame | None]]:
+    """cargo keeps rustc's JSON messages, to show them again when nothing needs compiling."""
+    folder = next(commands.values_of(rustc.command, "--out-dir"), "")
+    unit_hash = next(commands.values_of(rustc.command, "extra-filename"), "").lstrip("-")
+    errors = []
+    for path in commands.fingerprints(Path(rustc.cwd, folder), unit_hash, "output-*"):
+        for line in decode(read_results(path)).split("\n"):
+            with suppress(ValueError, KeyError, TypeError):
+                said = json.loads(line)
+                if said["level"] == "error" and not said["message"].startswith("aborting due to"):
+                    span = next((each for each in said["spans"] if each["is_primary"]), {})
+                    file = locate(span["file_name"], [rustc.cwd]) if span else ""
+                    frame = Frame(0, file=file, line=span["line_start"]) if span else None
+                    text = ": ".join(filter(None, (said["message"], span.get("label"))))
+                    errors.append((text, frame))
+    return errors
