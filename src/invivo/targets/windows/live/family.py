@@ -34,6 +34,7 @@ from invivo.targets.windows.target import in_a_thread
 # For what the program left behind to finish.
 GRACE_S = 0.5
 _MOST_NOTES, _MOST_REPORTED = 3, 8
+_CONTROL_C_EXIT = 0xC000013A
 
 
 class Controller(Protocol):
@@ -77,6 +78,7 @@ class Family:
         self._commands: dict[int, tuple[str, ...]] = {}
         self._programs: dict[str, None] = {}
         self._failed_child: Child | None = None
+        self._interrupted_child: Child | None = None
         self._notes: list[str] = []
 
     def begin(self, root: int) -> None:
@@ -180,7 +182,7 @@ class Family:
             f"exception {code:#010x}" if is_killed and code else None,
             tuple(failures),
             tolerated=bool(failures) and code == 0 and outcome is Outcome.EXITED,
-            failed_child=self._failed_child if code and not failures else None,
+            failed_child=self._blamed(code) if code and not failures else None,
             probes=() if self.controller else tuple(each.log for each in self.probing.active),
             binaries=tuple(dict.fromkeys(map(printable, binaries))),
             notes=tuple(dict.fromkeys(notes)),
@@ -211,9 +213,17 @@ class Family:
             self._code = code
         elif code:
             command = tuple(map(printable, self._commands.get(pid, ())))
-            self._failed_child = self._failed_child or Child(command, ending_of(code, None))
+            child = Child(command, ending_of(code, None))
+            if code == _CONTROL_C_EXIT:
+                self._interrupted_child = child
+            else:
+                self._failed_child = self._failed_child or child
         if member:
             self._part_with(member)
+
+    def _blamed(self, code: int) -> Child | None:
+        """A child that was interrupted counts only if the command passed that ending on."""
+        return self._failed_child or (self._interrupted_child if code == _CONTROL_C_EXIT else None)
 
     async def _on_hold(self, event: Message) -> None:
         pid, kind, began = event["pid"], event["event"], time.monotonic()
