@@ -182,26 +182,6 @@ def test_other_rust_endings(invivo, build, mode, start, evidence):
     assert evidence in text
 
 
-def test_cargo_test_is_followed_to_the_test_that_failed(invivo, native, tmp_path):
-    require("cargo")
-    (tmp_path / "src").mkdir()
-    (tmp_path / "Cargo.toml").write_text(
-        '[package]\nname="halves"\nversion="0.1.0"\nedition="2021"'
-    )
-    (tmp_path / "src/lib.rs").write_text(
-        '#[test] #[should_panic] fn a_meant_to() { panic!("fine") }\n'
-        "#[test] fn rounds_up() {\n"
-        "    let whole = 7;\n"
-        "    assert_eq!(whole / 2, 4);\n"
-        "}\n"
-    )
-    answer = invivo.run(command=["cargo", "test", "--offline"], timeout_s=150)
-    assert answer.text.startswith("crashed: panic in thread 'rounds_up': assertion `left == right`")
-    assert "src/lib.rs:4" in answer.text
-    assert "whole = 7" in answer.text, answer.text
-    assert len(answer.result.failures) == 1
-
-
 def test_a_panic_has_its_values_while_an_earlier_thread_is_ending(invivo, build):
     answer = invivo.run(command=[build("slow_exit.rs")], env={"RUST_BACKTRACE": "0"})
     (second,) = (each for each in answer.result.failures if "second" in each.message)

@@ -94,7 +94,9 @@ class Recording:
 
     @property
     def hidden_threads(self) -> set[int]:
-        return self.observer.probing.hidden_threads if self.observer else set()
+        """Those that are not the cause of a hang."""
+        of_engines = self.observer.probing.hidden_threads if self.observer else set()
+        return of_engines | self._runners.waiting_threads()
 
     async def record_hang(self, hang: Hang) -> None:
         threads = {}
@@ -309,7 +311,8 @@ class Recording:
             self._provoked.add(moment.pid)
         if moment.threads:
             seen = await self.witness.record(moment)
-            test = await self._runners.test_in(self._supervised, moment.pid, [*moment.threads][0])
+            tid = next(iter(moment.threads))
+            test = await self._runners.test_in(self._supervised, moment.pid, tid)
             self._sightings.append(of_test(seen, test) if test else seen)
         else:
             self._sightings.append(Sighting(bare_failure(moment), moment))

@@ -73,6 +73,11 @@ class TappedRunners:
     def is_heard(self, pid: int) -> bool:
         return pid in self._threads
 
+    def waiting_threads(self) -> set[int]:
+        """A runner's main thread only waits while a test runs."""
+        running = (pid for pid, tests in self._threads.items() if tests)
+        return {pid for pid in running if len(procfs.threads(pid)) > 1}
+
     async def test_in(self, supervised: Supervised, pid: int, tid: int) -> str:
         """The name of the test that a held thread runs, if it is known."""
         if not (threads := self._threads.get(pid)):
