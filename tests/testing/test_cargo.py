@@ -67,10 +67,10 @@ def test_a_failure_is_whole_wherever_the_output_goes(invivo, binary, rest):
         str(PROGRAMS / SOURCE),
         line_of(SOURCE, "declared"),
     )
-    assert test.message.endswith("failed: 1\n2\n3\n\n5\n6\n7\n  left: 21\n right: 25")
+    assert test.message.endswith("failed: 1\n2\n3\n\n5\n6\n7")
     assert (test.expected, test.actual) == ("25", "21")
     assert f"libtest.rs:{failure.threads[0].user_frames[0].line}" == line_of(SOURCE, "checked")
-    assert "grams" in locals_of(failure)
+    assert locals_of(failure) == ["grams"]
     assert run_alone(test) == ["parcels::pay_for_handling"]
 
 

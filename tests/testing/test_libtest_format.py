@@ -43,7 +43,7 @@ def test_what_a_failed_test_printed_is_not_taken_for_results():
     assert suite.words == {"a::ok": "ok", "a::slow": "ignored", "a::bad": "FAILED"}
     (panic,) = libtest.panics(suite.outputs["a::bad"])
     assert panic[:4] == ("a::bad", "src/lib.rs", 3, 5)
-    assert libtest.compared(panic.message) == ('"一"', '"二"')
+    assert libtest.compared(panic.message)[1:] == ('"一"', '"二"')
 
 
 def test_a_run_that_is_cut_short_has_no_counts():

@@ -72,8 +72,9 @@ class Panic(NamedTuple):
 def listing(text: str) -> list[Listed] | None:
     """The output of `--list --format json`. None if it is anything else, or is not whole."""
     tests, is_whole = [], False
+    objects = ",".join(each for each in text.split("\n") if each.startswith("{"))
     try:
-        events = json.loads(f"[{','.join(x for x in text.split(chr(10)) if x.startswith('{'))}]")
+        events = json.loads(f"[{objects}]")
         for event in events:
             is_whole = event["event"] == "completed"
             if event["event"] == "discovered":
@@ -135,11 +136,12 @@ def returned_error(output: str) -> str:
     return _COLOUR.sub("", error[0]).partition("\n\nStack backtrace:\n")[0].strip()
 
 
-def compared(message: str) -> tuple[str, str] | None:
-    """The left and right values of a failed `assert_eq!`."""
-    _, has_left, values = message.rpartition("\n  left: ")
+def compared(message: str) -> tuple[str, str, str] | None:
+    """The words, the left value and the right value of a failed `assert_eq!`."""
+    words, has_left, values = message.rpartition("\n  left: ")
     left, has_right, right = values.partition("\n right: ")
-    return (left, right) if message.startswith(_ASSERT_EQ) and has_left and has_right else None
+    is_one = message.startswith(_ASSERT_EQ) and has_left and has_right
+    return (words, left, right) if is_one else None
 
 
 def _ends_a_panic(text: str) -> bool:

@@ -29,8 +29,8 @@ from invivo.targets.model import Failure, FailureKind
 from invivo.targets.output import Output
 from invivo.targets.report import Invocation, Outcome, Report
 
-# Fatal failures and those that a process survives are counted apart, so that a suite with many
-# expected panics cannot crowd out its crash.
+# Fatal failures, the panics of tests and others that a process survives are counted apart, so that
+# a suite with many expected panics cannot crowd out its crash.
 MOST_FATAL = 8
 MOST_SURVIVED = 64
 MOST_REPORTED = 16
@@ -87,6 +87,7 @@ class Recording:
                 self.family.born(pid, event["parent"])
             elif kind == "exit":
                 self.family.ended(pid, event["code"])
+                self._runners.ended(pid, event["code"])
                 if self.observer:
                     await self.observer.forget(pid)
             else:
@@ -152,8 +153,7 @@ class Recording:
         # Of a later failure, only why it has no stack is worth a note.
         told = [each for each in ranked if each is first or not each.moment.threads]
         notes = [note for each in told for note in each.notes]
-        notes += self._runners.notes() if code != 0 else ()
-        notes += [*self.notes, *(probing.notes if probing else ())]
+        notes += [*self.notes, *self._runners.notes(), *(probing.notes if probing else ())]
         if outcome is Outcome.HUNG and probing and probing.active:
             notes.append("probes slow a program, by a few milliseconds each time one is reached")
         return Report(
@@ -281,12 +281,16 @@ class Recording:
 
     async def _record(self, event: Message, fatal: bool) -> None:
         pid, tid = event["pid"], event["tid"]
-        if not fatal and await self._runners.test_in(self._supervised, pid, tid):
+        in_a_test = not fatal and bool(await self._runners.test_in(self._supervised, pid, tid))
+        if in_a_test:
             # Only a test's last panic can have failed it.
             self._sightings = [x for x in self._sightings if not _is_tests_panic(x, tid)]
             if not self._runners.has_room_for_a_panic(pid, tid):
                 return
-        recorded = sum(each.moment.fatal == fatal for each in self._sightings)
+        recorded = sum(
+            (each.moment.fatal, each.failure.kind is FailureKind.TEST) == (fatal, in_a_test)
+            for each in self._sightings
+        )
         if recorded >= (MOST_FATAL if fatal else MOST_SURVIVED):
             self.notes[:] = dict.fromkeys(
                 [*self.notes, "there were more failures than are recorded"]

@@ -7,12 +7,13 @@ from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
 
+from invivo.core.values import Value
 from invivo.engines.ptrace.client import Supervised
 from invivo.targets.hosting import Listening, Tap, TestThread
 from invivo.targets.linux import procfs
 from invivo.targets.linux.traps import TapPoints, Trap
 from invivo.targets.linux.witness import Sighting
-from invivo.targets.model import FailureKind
+from invivo.targets.model import FailureKind, Frame
 
 # A suite of this size is followed to its end, however quickly its tests start.
 ALWAYS_FOLLOWED = 2000
@@ -28,6 +29,7 @@ class TappedRunners:
         self.taps: dict[int, Tap] = {}
         self._threads: dict[int, Sequence[TestThread]] = {}
         self._panics: Counter[tuple[int, int]] = Counter()
+        self._a_large_suite_failed = False
 
     async def install(
         self,
@@ -62,8 +64,12 @@ class TappedRunners:
     def wants_to_hear(self, pid: int) -> bool:
         return pid in self.taps and self.taps[pid].listening is not Listening.NOBODY
 
+    def ended(self, pid: int, code: int) -> None:
+        if code and len(self._threads.get(pid, ())) > ALWAYS_FOLLOWED:
+            self._a_large_suite_failed = True
+
     def notes(self) -> list[str]:
-        if all(len(each) <= ALWAYS_FOLLOWED for each in self._threads.values()):
+        if not self._a_large_suite_failed:
             return []
         return [
             f"of more than {ALWAYS_FOLLOWED} quick tests in one binary, only the first have their "
@@ -97,11 +103,27 @@ def of_test(seen: Sighting, name: str) -> Sighting:
     failure = seen.failure
     if failure.threads:
         first, *others = failure.threads
-        threads = dataclasses.replace(first, name=name), *others
+        frames = tuple(_without_generated_code(each, name) for each in first.frames)
+        threads = dataclasses.replace(first, name=name, frames=frames), *others
         failure = dataclasses.replace(failure, threads=threads)
     if failure.kind is FailureKind.PANIC and not seen.moment.fatal:
         failure = dataclasses.replace(failure, kind=FailureKind.TEST)
     return dataclasses.replace(seen, failure=failure)
+
+
+def _without_generated_code(frame: Frame, test: str) -> Frame:
+    """`#[test]` wraps a function in a closure, and `assert_eq!` has variables of its own."""
+    is_a_closure = frame.function.endswith(f"{test}::{{closure#0}}")
+    if is_a_closure and f"fn {test.rpartition(':')[2]}(" in frame.source:
+        return dataclasses.replace(frame, library=True, variables=None)
+    if frame.variables and {"left_val", "right_val"} <= {each.name for each in frame.variables}:
+        own = tuple(x for x in frame.variables if not _is_of_assert_eq(x))
+        return dataclasses.replace(frame, variables=own)
+    return frame
+
+
+def _is_of_assert_eq(variable: Value) -> bool:
+    return variable.name in ("left_val", "right_val") or variable.type.endswith("::AssertKind")
 
 
 def _is_unconfined(pid: int) -> bool:

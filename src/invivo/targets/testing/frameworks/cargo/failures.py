@@ -45,7 +45,8 @@ class Explainer:
         if reason := libtest.harness_note(output) or libtest.returned_error(output):
             test = dataclasses.replace(test, frames=self._frames(own) if own else ())
         elif own:
-            test, reason = self._with_panic(test, own), own.message
+            test = self._with_panic(test, own)
+            reason = test.message
         else:
             # A panic hook of the test's own printed this.
             reason = "" if others else output.strip()
@@ -59,15 +60,15 @@ class Explainer:
         return dataclasses.replace(test, message=message or output.strip(), frames=(example,))
 
     def _with_panic(self, test: TestResult, panic: Panic) -> TestResult:
-        test = dataclasses.replace(test, frames=self._frames(panic))
-        if (values := libtest.compared(panic.message)) is None:
+        test = dataclasses.replace(test, message=panic.message, frames=self._frames(panic))
+        if (compared := libtest.compared(panic.message)) is None:
             return test
         lines = self._sources.text(self.path(panic.file)).lines
         source = "\n".join(lines[panic.line - 1 : panic.line + _MOST_LINES])
-        actual, expected = values
+        message, actual, expected = compared
         if rust_asserts.expects_left(source[panic.column - 1 :][:_MOST_CHARACTERS]):
-            expected, actual = values
-        return dataclasses.replace(test, expected=expected, actual=actual)
+            expected, actual = actual, expected
+        return dataclasses.replace(test, message=message, expected=expected, actual=actual)
 
     def _frames(self, panic: Panic) -> tuple[Frame, ...]:
         is_library = _LIBRARY.search(panic.file) is not None

@@ -7,6 +7,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 from invivo.core.text import decode
 from invivo.formats import libtest
@@ -170,9 +171,14 @@ def _compiler_errors(rustc: Program) -> list[tuple[str, Frame | None]]:
             with suppress(ValueError, KeyError, TypeError):
                 said = json.loads(line)
                 if said["level"] == "error" and not said["message"].startswith("aborting due to"):
-                    span = next((each for each in said["spans"] if each["is_primary"]), {})
-                    file = locate(span["file_name"], [rustc.cwd]) if span else ""
-                    frame = Frame(0, file=file, line=span["line_start"]) if span else None
-                    text = ": ".join(filter(None, (said["message"], span.get("label"))))
-                    errors.append((text, frame))
+                    errors.append(_compiler_error(said, rustc.cwd))
     return errors
+
+
+def _compiler_error(said: dict[str, Any], folder: str) -> tuple[str, Frame | None]:
+    span = next((each for each in said["spans"] if each["is_primary"]), None)
+    if span is None:
+        return said["message"], None
+    place = f"{span['file_name']}:{span['line_start']}"
+    text = ": ".join(filter(None, (place, said["message"], span["label"])))
+    return text, Frame(0, file=locate(span["file_name"], [folder]), line=int(span["line_start"]))
