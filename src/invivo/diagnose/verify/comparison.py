@@ -84,6 +84,8 @@ def _first_test_in(unloaded: StoredTest, results: Sequence[TestResult]) -> TestR
     """One that shows that a file, class or package now loads."""
     ran = [x for x in results if x.outcome in (TestOutcome.PASSED, TestOutcome.FAILED)]
     is_a_setting = unloaded.id.endswith("conftest.py") or not unloaded.id
+    # cargo runs no test until every package compiles, and a package need not have tests.
+    is_a_setting |= unloaded.file.endswith("Cargo.toml")
     inside = (
         each
         for each in ran

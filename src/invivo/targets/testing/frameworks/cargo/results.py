@@ -74,7 +74,10 @@ def of_compilers(compilers: Iterable[tuple[Program, Tap]]) -> Iterator[RunnerRes
             errors = _compiler_errors(program)[:MOST_COMPILER_ERRORS]
             message = "\n".join(text for text, _ in errors) or f"rustc {heard.ending}"
             frames = tuple(frame for _, frame in errors if frame)[:1]
-            result = TestResult(package, TestOutcome.NOT_LOADED, message=message, frames=frames)
+            manifest = str(Path(program.env.get("CARGO_MANIFEST_DIR", program.cwd), "Cargo.toml"))
+            result = TestResult(
+                package, TestOutcome.NOT_LOADED, file=manifest, message=message, frames=frames
+            )
             yield RunnerResults(NAME, program.pid, [result])
 
 
