@@ -35,6 +35,8 @@ class Supervisor:
             "hold": tracer.hold,
             "registers": tracer.registers,
             "configure": tracer.configure,
+            "tap": tracer.tap,
+            "thread_number": tracer.thread_number,
             "resume": tracer.resume,
             "lend": tracer.lend,
             "reclaim": tracer.reclaim,
