@@ -311,6 +311,9 @@ class Retinue(Protocol):
     async def end(self) -> None:
         """The family is about to be ended. What another tracer holds could not be reaped."""
 
+    async def settle(self) -> None:
+        """The family has ended, and its streams are about to be closed."""
+
     async def complete(self, report: Report) -> Report: ...
 
 

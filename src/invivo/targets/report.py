@@ -59,6 +59,7 @@ class RunnerResults:
 
     `problem` follows the framework's name in a sentence, and says why tests may be missing.
     `starts_runners` is for one like CTest, whose tests are programs with tests of their own.
+    `replaces` has the processes whose results it corrects, and which are left out for that reason.
     """
 
     framework: str
@@ -66,6 +67,7 @@ class RunnerResults:
     tests: Sequence[TestResult]
     problem: str = ""
     starts_runners: bool = False
+    replaces: frozenset[int] = frozenset()
 
 
 @dataclass(frozen=True)

@@ -198,6 +198,10 @@ class Company:
                     os.kill(session.pid, signal.SIGKILL)
                 await session.close()
 
+    async def settle(self) -> None:
+        if self._tests:
+            await asyncio.to_thread(self._tests.settle)
+
     async def complete(self, report: Report) -> Report:
         if self.living:
             ends = [asyncio.ensure_future(each.over()) for each in self.living]
@@ -213,6 +217,8 @@ class Company:
         if self.ledger:
             self.ledger.close()
             report = dataclasses.replace(report, trace=self.ledger.summary())
+        if self._tests:
+            self._tests.crashed = frozenset(each.pid for each in report.failures if each.pid)
         tests = await asyncio.to_thread(self._tests.finish) if self._tests else None
         return with_tests(self._testimony.added_to(report), tests)
 

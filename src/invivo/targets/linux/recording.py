@@ -119,6 +119,8 @@ class Recording:
         if self._retinue and self._is_ours:
             await self._retinue.end()
         await supervised.close()
+        if self._retinue and self._is_ours:
+            await self._retinue.settle()
         if self.observer:
             async with self.lock:
                 await self.observer.probing.close()

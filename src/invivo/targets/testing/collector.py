@@ -33,6 +33,7 @@ class TestCollector:
     def __init__(self) -> None:
         self.can_change_arguments = os.name != "nt"
         self.reported: list[RunnerResults] = []
+        self.crashed: frozenset[int] = frozenset()
         self._frameworks = [each(self) for each in FRAMEWORKS]
         self._lineages: dict[int, tuple[int, ...]] = {}
         self._folder: Path | None = None
@@ -53,6 +54,10 @@ class TestCollector:
             if amendment := framework.at_exec(program):
                 program = _amended(program, amendment)
         return program
+
+    def settle(self) -> None:
+        for framework in self._frameworks:
+            framework.settle()
 
     def finish(self) -> TestRun | None:
         """None if no runner was seen. It reads files, so call it in a worker thread."""
@@ -81,7 +86,9 @@ class TestCollector:
     def _outermost(self) -> Iterator[RunnerResults]:
         """A runner that a test starts is that test's business: its failures may be meant."""
         outer = {each.pid for each in self.reported if not each.starts_runners}
-        return (each for each in self.reported if outer.isdisjoint(self.lineage(each.pid)))
+        replaced = {pid for each in self.reported for pid in each.replaces}
+        kept = (each for each in self.reported if each.pid not in replaced)
+        return (each for each in kept if outer.isdisjoint(self.lineage(each.pid)))
 
 
 def _amended(program: Program, amendment: Amendment) -> Program:

@@ -18,6 +18,8 @@ class Collection(Protocol):
 
     # On Windows only the variables of a program can be changed.
     can_change_arguments: bool
+    # After the run: the processes in which a debugger saw a failure.
+    crashed: frozenset[int]
 
     def new_path(self, name: str) -> Path:
         """An unused path that ends in `name`, in a private folder that is deleted after the run."""
@@ -42,6 +44,9 @@ class TestFramework:
         Every program of a run waits for this, so it must be quick for those that are no runner.
         """
         raise NotImplementedError
+
+    def settle(self) -> None:
+        """Pass on any output that is held back. A worker thread calls it when the run has ended."""
 
     def results(self) -> Iterable[RunnerResults]:
         """One for each runner that was noted. A worker thread calls it after the run has ended."""
