@@ -41,6 +41,15 @@ libgdx)
         dependency:copy-dependencies -DoutputDirectory="$engines/libgdx.part"
     mv "$engines/libgdx.part" "$engines/libgdx"
     ;;
+cpp)
+    [ ! -e "$engines/catch2-2/include/catch2" ] || exit 0
+    if command -v micromamba >/dev/null; then
+        scripts/conda-create.sh "$engines/cpp" catch2=3.16.0 doctest=2.5.2
+        scripts/conda-create.sh "$engines/catch2-2" --no-deps catch2=2.13.8
+    else
+        echo "The tests for Catch2 and doctest are skipped. Install micromamba." >&2
+    fi
+    ;;
 opcua)
     [ -d "$engines/opcua/node_modules/node-opcua-server" ] ||
         npm install --silent --no-save --prefix "$engines/opcua" node-opcua-server@2.160.0

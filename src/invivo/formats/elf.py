@@ -108,8 +108,12 @@ def parse_elf(stream: IO[bytes]) -> Elf:
 
 def mentions(content: mmap.mmap, elf: Elf, text: bytes) -> bool:
     """Whether `text` occurs among the names of symbols and needed libraries."""
-    tables = (elf.sections.get(name) for name in (".dynstr", ".strtab"))
-    return any(content.find(text, t.offset, t.offset + t.size) >= 0 for t in tables if t)
+    return any(contains(content, elf, table, text) for table in (".dynstr", ".strtab"))
+
+
+def contains(content: mmap.mmap, elf: Elf, section: str, text: bytes) -> bool:
+    span = elf.sections.get(section)
+    return span is not None and content.find(text, span.offset, span.offset + span.size) >= 0
 
 
 def find_symbol(content: mmap.mmap, elf: Elf, name: bytes, as_suffix: bool = False) -> int | None:

@@ -65,12 +65,15 @@ class Tracee:
         self.traps: list[int] = parent.traps if parent else []
         self.watches: list[list[int]] = []
         self.watch_exit: bool = parent.watch_exit if parent else False
+        # Whether the program's own breakpoint instructions are passed over.
+        self.skips_breaks: bool = parent.skips_breaks if parent else False
         self._armed: dict[int, list[tuple[int, int]]] = {}
 
     def forget_program(self) -> None:
         """An exec has replaced the memory and cleared the debug registers."""
         self.patches, self.breakpoints, self.walk, self._armed = Patches(), set(), None, {}
         self.traps, self.watches, self.watch_exit, self.vforks = [], [], False, 0
+        self.skips_breaks = False
 
     def forget_thread(self, tid: int) -> None:
         self.threads.discard(tid)
@@ -151,7 +154,7 @@ class Tracee:
         if code == _INT3_CODE:
             address = kernel.register(tid, "rip") - 1
             if address not in self.patches.originals:
-                return None
+                return Halt(Why.QUIET) if self.skips_breaks else None
             kernel.set_register(tid, "rip", address)
             return Halt(Why.BREAKPOINT)
         if code not in (*_STEP_CODES, _HARDWARE_CODE):

@@ -97,7 +97,7 @@ class Tracer:
         return found
 
     def configure(self, pid: int, **settings: Any) -> bool:
-        """Set a held process's `breakpoints`, `traps`, `watches` or `watch_exit`.
+        """Set a held process's `breakpoints`, `traps`, `watches`, `watch_exit` or `skips_breaks`.
 
         Returns False, with nothing changed, if the processor has no room for them.
         """

@@ -27,9 +27,10 @@ from invivo.targets.linux.witness import Moment, Sighting, Witness, bare_failure
 from invivo.targets.model import Failure, FailureKind
 from invivo.targets.output import Output
 from invivo.targets.report import Invocation, Outcome, Report
+from invivo.targets.testing.native.binaries import breaks_when_traced
 
 # Fatal failures and those that a process survives are counted apart, so that a suite with many
-# expected panics cannot crowd out its crash.
+# expected panics cannot crowd out its crash. Nor can the forks that its death tests end.
 MOST_FATAL = 8
 MOST_SURVIVED = 64
 MOST_REPORTED = 16
@@ -196,7 +197,10 @@ class Recording:
         if not (self._is_ours and self._retinue and self._retinue.has_guests):
             return False
         began = time.monotonic()
-        amendment = await self._retinue.at_exec(program_of(pid, self.family.lineage(pid)))
+        program = program_of(pid, self.family.lineage(pid))
+        amendment = await self._retinue.at_exec(program)
+        if breaks_when_traced(program, amendment.command if amendment else program.command):
+            await self._supervised.order("configure", pid=pid, skips_breaks=True)
         if amendment is None:
             return False
         environment = [f"{name}={value}" for name, value in amendment.env.items()]
@@ -244,7 +248,11 @@ class Recording:
 
     async def _record(self, event: Message, fatal: bool) -> None:
         pid, tid = event["pid"], event["tid"]
-        recorded = sum(each.moment.fatal == fatal for each in self._sightings)
+        is_fork = self.family.runs_parents_program(pid)
+        recorded = sum(
+            each.moment.fatal == fatal and (is_fork or each.moment.pid not in self._provoked)
+            for each in self._sightings
+        )
         if recorded >= (MOST_FATAL if fatal else MOST_SURVIVED):
             self.notes[:] = dict.fromkeys(
                 [*self.notes, "there were more failures than are recorded"]

@@ -18,10 +18,12 @@ from invivo.targets.source_maps import Mapped
 _LIBRARY_SOURCE = re.compile(
     r"^/rustc/|^/rust/deps/|/rustlib/src/|/\.cargo/(?:registry|git)/|/include/c\+\+/"
     r"|^/usr/(?:include|lib)/|/libsanitizer/|/compiler-rt/|/libstdc\+\+-v3/|/sysdeps/"
+    r"|/doctest\.h$|/catch\.hpp$|/catch2/(?:\w+/)?catch_|/gtest/|/googletest/src/"
 )
 _LIBRARY_FUNCTION = re.compile(
     r"_start$|__libc_|__(?:a|l|t|ub)san|__sanitizer|_*interceptor_|__rust|rust_(?:panic|begin)"
     r"|<?(?:std|core|alloc|test|__gnu_cxx)(?:\[\w+\])?::"
+    r"|(?:\w+ )?(?:testing|Catch|doctest)::"
 )
 _FRAMES_NAMING_A_LOCK = 4
 

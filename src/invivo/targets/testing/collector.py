@@ -13,10 +13,16 @@ from invivo.targets.hosting import Amendment, Program
 from invivo.targets.model import TestResult
 from invivo.targets.report import RunnerResults, TestRun
 from invivo.targets.testing.framework import TestFramework
+from invivo.targets.testing.frameworks.catch2 import Catch2
+from invivo.targets.testing.frameworks.ctest import CTest
+from invivo.targets.testing.frameworks.doctest import Doctest
+from invivo.targets.testing.frameworks.googletest import GoogleTest
 
 FRAMEWORKS: tuple[type[TestFramework], ...] = (
     # C and C++
-    #
+    GoogleTest,
+    Catch2,
+    Doctest,
     # Go
     #
     # Java
@@ -24,6 +30,9 @@ FRAMEWORKS: tuple[type[TestFramework], ...] = (
     # JavaScript
     #
     # Rust
+    #
+    # It reads the results of all the others.
+    CTest,
 )
 
 

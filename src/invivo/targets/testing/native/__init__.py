@@ -1,0 +1,1 @@
+"""What the frameworks for C and C++ have in common."""
