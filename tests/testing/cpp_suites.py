@@ -28,7 +28,7 @@ def _compiled(name, sources, *flags, prefix=None):
 
 @functools.cache
 def suite(name):
-    """`google`, `catch`, `catch_v2`, `doctest`, or `embedding`, which has doctest's tests inside."""
+    """`google`, `catch`, `catch_v2`, `doctest` or `embedding`."""
     if name == "google":
         return _compiled(name, [SUITES / "google.cpp"], "-lgtest_main", "-lgtest", "-pthread")
     if name == "catch":

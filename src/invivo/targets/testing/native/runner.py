@@ -34,7 +34,7 @@ class Files:
     def _search(self, name: str, program: Program) -> str:
         if not name or os.path.isabs(name):
             return name and os.path.normpath(name)
-        for folder in (program.cwd, *Path(program.path).parents):
+        for folder in (Path(program.cwd), *Path(program.path).parents):
             if os.path.isfile(path := os.path.join(folder, name)):
                 return os.path.normpath(path)
         tree = self._trees.setdefault(program.cwd, SourceTree(program.cwd))

@@ -25,6 +25,9 @@ def result_of(
 ) -> TestResult:
     """`passed` is the framework's verdict, if it got that far. `select` gives the rerun's flags."""
     test, file = runner.id_of(name), runner.file(case.get("filename", ""))
+    # Most cases have nothing in them but the verdict.
+    if passed and len(case) == 1:
+        return TestResult(test, TestOutcome.PASSED, file=file)
     checks = list(_failed_checks(case, ()))
     has_died = passed is None or any(map(_is_crash, case.iter()))
     if passed and not has_died:
