@@ -60,6 +60,7 @@ class RunnerResults:
     `problem` follows the framework's name in a sentence, and says why tests may be missing.
     `starts_runners` is for one like CTest, whose tests are programs with tests of their own.
     `printed_failures` are the crashes and sanitizer reports in the tests' output.
+    `replaces` has the processes whose results it corrects, and which are left out for that reason.
     """
 
     framework: str
@@ -68,6 +69,7 @@ class RunnerResults:
     problem: str = ""
     starts_runners: bool = False
     printed_failures: Sequence[Failure] = ()
+    replaces: frozenset[int] = frozenset()
 
 
 @dataclass(frozen=True)

@@ -67,12 +67,15 @@ class Tracee:
         self.watches: list[list[int]] = []
         self.watch_exit: bool = parent.watch_exit if parent else False
         self.tap: Tap | None = None
+        # Whether the program's own breakpoint instructions are passed over.
+        self.skips_breaks: bool = parent.skips_breaks if parent else False
         self._armed: dict[int, list[tuple[int, int]]] = {}
 
     def forget_program(self) -> None:
         """An exec has replaced the memory and cleared the debug registers."""
         self.patches, self.breakpoints, self.walk, self._armed = Patches(), set(), None, {}
         self.traps, self.watches, self.watch_exit, self.vforks = [], [], False, 0
+        self.skips_breaks = False
         self.close_tap()
 
     def close_tap(self, exit_code: int | None = None) -> None:
@@ -160,7 +163,7 @@ class Tracee:
         if code == _INT3_CODE:
             address = kernel.register(tid, "rip") - 1
             if address not in self.patches.originals:
-                return None
+                return Halt(Why.QUIET) if self.skips_breaks else None
             kernel.set_register(tid, "rip", address)
             return Halt(Why.BREAKPOINT)
         if code not in (*_STEP_CODES, _HARDWARE_CODE):

@@ -212,6 +212,9 @@ class Company:
                     os.kill(session.pid, signal.SIGKILL)
                 await session.close()
 
+    async def settle(self) -> None:
+        await asyncio.to_thread(self._tests.settle)
+
     async def complete(self, report: Report) -> Report:
         if self.living:
             ends = [asyncio.ensure_future(each.over()) for each in self.living]
@@ -230,6 +233,7 @@ class Company:
         if self.ledger:
             self.ledger.close()
             report = dataclasses.replace(report, trace=self.ledger.summary())
+        self._tests.crashed = frozenset(each.pid for each in report.failures if each.pid)
         tests = await asyncio.to_thread(self._tests.finish)
         report = with_printed(self._testimony.added_to(report), self._tests.printed_failures())
         return with_tests(report, tests, self._tests.is_a_tests_child)

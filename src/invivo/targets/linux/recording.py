@@ -28,9 +28,10 @@ from invivo.targets.linux.witness import Moment, Sighting, Witness, bare_failure
 from invivo.targets.model import Failure, FailureKind
 from invivo.targets.output import Output
 from invivo.targets.report import Invocation, Outcome, Report
+from invivo.targets.testing.native.binaries import breaks_when_traced
 
 # Fatal failures, the panics of tests and others that a process survives are counted apart, so that
-# a suite with many expected panics cannot crowd out its crash.
+# a suite with many expected panics cannot crowd out its crash. Nor can its death tests' forks.
 MOST_FATAL = 8
 MOST_SURVIVED = 64
 MOST_REPORTED = 16
@@ -125,6 +126,8 @@ class Recording:
         if self._retinue and self._is_ours:
             await self._retinue.end()
         await supervised.close()
+        if self._retinue and self._is_ours:
+            await self._retinue.settle()
         if self.observer:
             async with self.lock:
                 await self.observer.probing.close()
@@ -228,6 +231,8 @@ class Recording:
             has_libtest=self.family.program(pid).traits.has_libtest,
         )
         amendment = await self._retinue.at_exec(program)
+        if breaks_when_traced(program, amendment.command if amendment else program.command):
+            await self._supervised.order("configure", pid=pid, skips_breaks=True)
         if amendment is None:
             return False
         environment = [f"{name}={value}" for name, value in amendment.env.items()]
@@ -286,8 +291,10 @@ class Recording:
             self._sightings = [x for x in self._sightings if not _is_tests_panic(x, tid)]
             if not self._runners.has_room_for_a_panic(pid, tid):
                 return
+        is_fork = self.family.runs_parents_program(pid)
         recorded = sum(
             (each.moment.fatal, each.failure.kind is FailureKind.TEST) == (fatal, in_a_test)
+            and (is_fork or each.moment.pid not in self._provoked)
             for each in self._sightings
         )
         if recorded >= (MOST_FATAL if fatal else MOST_SURVIVED):

@@ -13,19 +13,26 @@ from invivo.targets.hosting import Amendment, Program, Tap
 from invivo.targets.model import Failure, TestResult
 from invivo.targets.report import RunnerResults, TestRun
 from invivo.targets.testing.framework import TestFramework
-from invivo.targets.testing.frameworks.cargo.framework import CargoTest
-from invivo.targets.testing.frameworks.go import GoTest
+from invivo.targets.testing.frameworks.catch2 import Catch2
+from invivo.targets.testing.frameworks.ctest import CTest
+from invivo.targets.testing.frameworks.doctest import Doctest
+from invivo.targets.testing.frameworks.googletest import GoogleTest
 
 FRAMEWORKS: tuple[type[TestFramework], ...] = (
     # C and C++
-    #
-    GoTest,
+    GoogleTest,
+    Catch2,
+    Doctest,
+    # Go
     #
     # Java
     #
     # JavaScript
     #
-    CargoTest,
+    # Rust
+    #
+    # It reads the results of all the others.
+    CTest,
 )
 
 
@@ -36,6 +43,7 @@ class TestCollector:
         self.can_change_arguments = os.name != "nt"
         self.taps: dict[int, Tap] = {}
         self.reported: list[RunnerResults] = []
+        self.crashed: frozenset[int] = frozenset()
         self._frameworks = [each(self) for each in FRAMEWORKS]
         self._lineages: dict[int, tuple[int, ...]] = {}
         self._folder: Path | None = None
@@ -61,6 +69,10 @@ class TestCollector:
                 if amendment.replaces:
                     break
         return program
+
+    def settle(self) -> None:
+        for framework in self._frameworks:
+            framework.settle()
 
     def finish(self) -> TestRun | None:
         """None if no runner was seen. It reads files, so call it in a worker thread."""
@@ -93,7 +105,9 @@ class TestCollector:
     def _outermost(self) -> Iterator[RunnerResults]:
         """A runner that a test starts is that test's business: its failures may be meant."""
         outer = {each.pid for each in self.reported if not each.starts_runners}
-        return (each for each in self.reported if outer.isdisjoint(self.lineage(each.pid)))
+        replaced = {pid for each in self.reported for pid in each.replaces}
+        kept = (each for each in self.reported if each.pid not in replaced)
+        return (each for each in kept if outer.isdisjoint(self.lineage(each.pid)))
 
 
 def _amended(program: Program, amendment: Amendment) -> Program:
