@@ -15,7 +15,7 @@ TEST_NEEDS := $(NATIVE_NEEDS) clang++=clang rustc=rustc cargo=cargo python3-dbg=
 	rg=ripgrep clangd-19=clangd-19 cmake=cmake rust-web-analyzer rust-web-src \
 	chromium=chromium Xvfb=xvfb dbus-daemon=dbus at-spi2-core libgtk-3-dev libgl1 libgl1-mesa-dri fonts-dejavu-core \
 	libc++-dev libc++abi-dev libcjson-dev libjansson-dev $(WINDOWS_NEEDS)
-ENGINES := $(addprefix setup-,go frida runtimes maven libgdx opcua)
+ENGINES := $(addprefix setup-,go frida runtimes maven libgdx opcua javascript)
 SCRIPTED := setup-windows setup-clients
 SETUP := $(MAKE) --jobs --keep-going --output-sync --no-print-directory setup-system $(ENGINES) $(SCRIPTED)
 
@@ -86,7 +86,7 @@ $(SCRIPTED): .venv/installed-dev
 system_for = $(if $(shell command -v $(1)),,setup-system)
 setup-go: $(call system_for,go)
 setup-maven setup-libgdx: $(call system_for,mvn) $(call system_for,javac)
-setup-opcua setup-clients: $(call system_for,npm)
+setup-opcua setup-javascript setup-clients: $(call system_for,npm)
 setup-frida: .venv/installed-dev
 setup-runtimes: .venv/installed-dev $(call system_for,javac)
 setup-windows: setup-system

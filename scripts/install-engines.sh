@@ -45,6 +45,19 @@ opcua)
     [ -d "$engines/opcua/node_modules/node-opcua-server" ] ||
         npm install --silent --no-save --prefix "$engines/opcua" node-opcua-server@2.160.0
     ;;
+javascript)
+    packages() {
+        folder=$engines/javascript-$1
+        shift
+        [ ! -e "$folder/ready" ] || return 0
+        npm install --silent --no-save --no-audit --prefix "$folder" "$@"
+        touch "$folder/ready"
+    }
+    babel="@babel/preset-typescript@7.27.1"
+    packages new jest@30.5.2 vitest@4.1.12 "$babel" tsx@4.23.18 pnpm@9.15.9 yarn@1.22.22
+    packages middle vitest@3.2.7
+    packages old jest@29.7.0 vitest@2.1.9 "$babel"
+    ;;
 *)
     echo "There is no part named $1." >&2
     exit 2

@@ -13,6 +13,9 @@ from invivo.targets.hosting import Amendment, Program
 from invivo.targets.model import TestResult
 from invivo.targets.report import RunnerResults, TestRun
 from invivo.targets.testing.framework import TestFramework
+from invivo.targets.testing.frameworks.jest import Jest
+from invivo.targets.testing.frameworks.node_test import NodeTest
+from invivo.targets.testing.frameworks.vitest import Vitest
 
 FRAMEWORKS: tuple[type[TestFramework], ...] = (
     # C and C++
@@ -21,7 +24,9 @@ FRAMEWORKS: tuple[type[TestFramework], ...] = (
     #
     # Java
     #
-    # JavaScript
+    Jest,
+    Vitest,
+    NodeTest,
     #
     # Rust
 )

@@ -1,0 +1,1 @@
+"""JavaScript and TypeScript: stack traces, and where tests are declared."""

@@ -1,0 +1,1 @@
+"""What jest, vitest and node:test share. The code in `inside` runs in their processes."""

@@ -1,0 +1,3 @@
+export type Cents = number;
+
+export const double = (cents: Cents) => cents * * 2; // syntax

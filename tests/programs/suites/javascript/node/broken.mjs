@@ -1,0 +1,3 @@
+export const one = 1;
+
+export const double = (cents) => cents * * 2; // syntax
