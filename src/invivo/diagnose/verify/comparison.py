@@ -1,5 +1,6 @@
 """Compares the tests of a replay with those of its report, one by one."""
 
+import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
@@ -87,10 +88,17 @@ def _first_test_in(unloaded: StoredTest, results: Sequence[TestResult]) -> TestR
     inside = (
         each
         for each in ran
-        if is_a_setting or each.id.startswith(unloaded.id) or unloaded.file == each.file != ""
+        if is_a_setting or _is_within(each.id, unloaded.id) or unloaded.file == each.file != ""
     )
     # Its own failure counts as a new one.
     return next((replace(each, outcome=TestOutcome.PASSED) for each in inside), None)
+
+
+def _is_within(test_id: str, outer_id: str) -> bool:
+    """The tests of `cart` do not include those of `carts` or of `cart totals`."""
+    if not test_id.startswith(outer_id):
+        return False
+    return not re.match(r"\w ?\w", test_id[len(outer_id) - 1 :])
 
 
 def _not_renamed(missing: Sequence[str], new: Sequence[TestResult]) -> list[str]:

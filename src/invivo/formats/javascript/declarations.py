@@ -17,7 +17,7 @@ _TOKEN = re.compile(
     r"|(?<=[(,=:!&|?\[])\s*+/(?![/*])(?:[^/\\\n\[]|\\.|\[(?:[^\]\\\n]|\\.){0,200}+\]){1,500}+/"
     r"|(?<![\w$.])(?P<callee>(?:[xf]?(?:describe|it|test)|suite|t\.test)(?:\s*+\.\s*+\w+)*+)"
     # Type arguments, and the table of `each` as a template.
-    r"(?:<[^()]{0,500}?>)?(?:`[^`]*+`)?\s*+\("
+    r"(?:<[^()]{0,500}?>)?(?P<table>`[^`]*+`)?\s*+\("
     r"|(?P<open>\()|(?P<close>\)(?P<again>\s*+\()?)",
     re.S,
 )
@@ -88,7 +88,9 @@ class Declarations:
         for each in self._all:
             self._by_title.setdefault(each.title, []).append(each)
 
-    def find(self, titles: Sequence[str], position: int, lines: Sequence[int]) -> Declaration | None:
+    def find(
+        self, titles: Sequence[str], position: int, lines: Sequence[int]
+    ) -> Declaration | None:
         """The declaration of a test that failed with a stack through these lines of the file."""
         for line in reversed(lines):
             around = self._around(line)
@@ -137,7 +139,7 @@ def _scan(source: str) -> Iterator[Declaration]:
         if token["callee"]:
             modifiers = tuple(re.findall(r"\w+", token["callee"])[1:])
             enclosing = Declaration(line, line, modifiers, enclosing)
-            if _CURRIED.isdisjoint(modifiers):
+            if token["table"] or _CURRIED.isdisjoint(modifiers):
                 _read_title(enclosing, source, token.end())
             brackets.append(enclosing)
             yield enclosing

@@ -6,7 +6,9 @@ from urllib.parse import unquote
 
 # Longer lines are no frames: a module made of a `data:` URL has its whole text for a name.
 _WIDEST_LINE = 2000
-_FRAME = re.compile(r"\s+at (?:async )?(?:(?P<function>[^/\\]*?) \()?(?P<file>.+):(\d+):\d+\)?(?: \{)?")
+_FRAME = re.compile(
+    r"\s+at (?:async )?(?:(?P<function>[^/\\]*?) \()?(?P<file>.+):(\d+):\d+\)?(?: \{)?"
+)
 _SOURCE = r"(?P<file>\S.*?\.[cm]?[jt]sx?)"
 _IN_MESSAGES = (
     # Babel

@@ -58,17 +58,19 @@ class FileResults:
         line = entry.line
         if entry.titles and (found := self._declarations.find(entry.titles, position, lines)):
             line = found.line
-        compared = entry.errors[0] if entry.errors else None
+        first = entry.errors[0] if entry.errors else None
         is_test = entry.outcome is not TestOutcome.NOT_LOADED
+        # Given the file, any other test in it would be taken for proof that a suite now loads.
+        is_suite = bool(entry.titles) and not is_test
         return TestResult(
             test_id,
             entry.outcome,
-            file=self._path,
-            line=line,
-            error=entry.errors[0].name if entry.errors else "",
+            file="" if is_suite else self._path,
+            line=None if is_suite else line,
+            error=first.name if first else "",
             message=message_of(entry.errors),
-            expected=compared.expected if compared else None,
-            actual=compared.actual if compared else None,
+            expected=first.expected if first else None,
+            actual=first.actual if first else None,
             frames=frames,
             rerun=self._rerun(self._file, entry.titles if is_test else ()),
             rerun_cwd=self._rerun_cwd,
@@ -92,7 +94,9 @@ def message_of(errors: Iterable[Thrown]) -> str:
 def frames_of(error: Thrown, folder: str) -> tuple[Frame, ...]:
     """A compiler's stack is its own, so the place that its message names comes first."""
     places = parse_stack(_COLOUR.sub("", error.stack))[:MOST_FRAMES]
-    is_compilers = "SyntaxError" in f"{error.name} {error.message}" or not any(map(_is_users, places))
+    is_compilers = "SyntaxError" in f"{error.name} {error.message}" or not any(
+        map(_is_users, places)
+    )
     if is_compilers and (named := place_in_message(message_of([error]))):
         path = os.path.join(folder, named.file)
         if os.path.isfile(path):
