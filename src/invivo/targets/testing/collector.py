@@ -17,6 +17,9 @@ from invivo.targets.testing.frameworks.catch2 import Catch2
 from invivo.targets.testing.frameworks.ctest import CTest
 from invivo.targets.testing.frameworks.doctest import Doctest
 from invivo.targets.testing.frameworks.googletest import GoogleTest
+from invivo.targets.testing.frameworks.jest import Jest
+from invivo.targets.testing.frameworks.node_test import NodeTest
+from invivo.targets.testing.frameworks.vitest import Vitest
 
 FRAMEWORKS: tuple[type[TestFramework], ...] = (
     # C and C++
@@ -27,7 +30,9 @@ FRAMEWORKS: tuple[type[TestFramework], ...] = (
     #
     # Java
     #
-    # JavaScript
+    Jest,
+    Vitest,
+    NodeTest,
     #
     # Rust
     #
