@@ -90,7 +90,7 @@ class Targets:
         from invivo.targets.hosted.starter import Starter
 
         self._check_runtime(runtime)
-        return Starter(self._host, self._guests, runtime)
+        return Starter(self._host, self._guests, runtime, self._services.cache)
 
     def address_of(self, text: str) -> str:
         return self._locate(text, None)[1]

@@ -144,7 +144,10 @@ class Company:
             self.ledger.note(f"{guest.language.title} programs cannot be traced; use probes")
 
     async def at_exec(self, program: Program) -> Amendment | None:
-        for_tests = self._tests.at_exec(program) if self._tests else program
+        for_tests = program
+        if self._tests:
+            await self._tests.prepare(program)
+            for_tests = self._tests.at_exec(program)
         amendment = await self._escort(for_tests)
         if amendment is None and for_tests is not program:
             return Amendment(for_tests.command, for_tests.env)

@@ -26,8 +26,11 @@ _DEPTH = 64
 
 
 class Starter:
-    def __init__(self, host: Host, guests: Sequence[Guest], runtime: str | None) -> None:
+    def __init__(
+        self, host: Host, guests: Sequence[Guest], runtime: str | None, cache: Path
+    ) -> None:
         self._host = host
+        self._cache = cache
         self._runtime = runtime
         self._guests = [each for each in guests if runtime in (None, each.language.runtime)]
 
@@ -40,7 +43,7 @@ class Starter:
         ledger: Ledger | None,
     ) -> Report:
         guests, launcher = self._cast(invocation)
-        tests = TestCollector()
+        tests = TestCollector(self._cache)
         company = Company(guests, self._host.system(), invocation.cwd, tests=tests)
         company.book.change(company.book.numbered(probes, only=_only(guests)))
         company.ledger = ledger

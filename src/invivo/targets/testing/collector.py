@@ -30,7 +30,8 @@ FRAMEWORKS: tuple[type[TestFramework], ...] = (
 class TestCollector:
     """The test results of one run. It is the `Collection` of its frameworks."""
 
-    def __init__(self) -> None:
+    def __init__(self, cache: Path) -> None:
+        self.cache = cache
         self.can_change_arguments = os.name != "nt"
         self.reported: list[RunnerResults] = []
         self._frameworks = [each(self) for each in FRAMEWORKS]
@@ -45,6 +46,10 @@ class TestCollector:
 
     def lineage(self, pid: int) -> tuple[int, ...]:
         return self._lineages.get(pid, ())
+
+    async def prepare(self, program: Program) -> None:
+        for framework in self._frameworks:
+            await framework.prepare(program)
 
     def at_exec(self, program: Program) -> Program:
         """The program as it is to start."""

@@ -18,6 +18,8 @@ class Collection(Protocol):
 
     # On Windows only the variables of a program can be changed.
     can_change_arguments: bool
+    # For what is kept from run to run, such as a compiled reporter. It may not exist yet.
+    cache: Path
 
     def new_path(self, name: str) -> Path:
         """An unused path that ends in `name`, in a private folder that is deleted after the run."""
@@ -35,6 +37,9 @@ class TestFramework:
     """Finds one framework's runners in a run, and reads their results. Each run has its own."""
 
     collection: Collection
+
+    async def prepare(self, program: Program) -> None:
+        """Comes before `at_exec`, for slow work that this program needs."""
 
     def at_exec(self, program: Program) -> Amendment | None:
         """If the program is a runner, note it, and have it write results where they can be read.
