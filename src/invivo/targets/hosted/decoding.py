@@ -117,7 +117,10 @@ class Decoder:
         if test_id := data.get("test"):
             kind, summary = FailureKind.TEST, f"{test_id} failed with {name}"
             identity = f"{name} {_digest(test_id)}"
-            test = TestResult(test_id, error=name, message=data["message"])
+            expected, actual = data.get("compared") or (None, None)
+            test = TestResult(
+                test_id, error=name, message=data["message"], expected=expected, actual=actual
+            )
         elif data.get("overflow"):
             kind = FailureKind.STACK_OVERFLOW
         if weight is Weight.SURVIVED and thread.name:

@@ -23,9 +23,11 @@ _TAKES_A_LOCK = re.compile(
 
 
 class JavaSources:
-    def __init__(self, workspace: str, program: Program | None = None) -> None:
+    """Of two files with one package and name, that in the program's folder, or `folder`, wins."""
+
+    def __init__(self, workspace: str, program: Program | None = None, folder: str = "") -> None:
         self._program = program
-        self._folder = program.cwd if program else workspace
+        self._folder = program.cwd if program else folder or workspace
         self._tree = SourceTree(self._folder, workspace)
         words = program.command if program else ()
         self._script = next((self._here(x) for x in words if x.endswith(".java")), "")
@@ -46,22 +48,32 @@ class JavaSources:
     def data_of(self, frame: PrintedFrame) -> dict[str, Any]:
         """A printed frame as the helper would give it."""
         owner, _, name = frame.function.rpartition(".")
-        package, _, simple = owner.partition("$$")[0].rpartition(".")
+        package = owner.partition("$$")[0].rpartition(".")[0]
         return {
-            "function": f"{re.sub(r'[$](?=[A-Z])', '.', simple)}.{name}",
+            "function": f"{short_name(owner)}.{name}",
             "module": owner,
             "file": frame.file and os.path.join(*package.split("."), frame.file),
             "line": frame.line,
             "library": owner.startswith(LIBRARIES) or "$$Lambda" in owner,
         }
 
+    def frame_of(self, printed: PrintedFrame, index: int) -> Frame:
+        """Its `module` is its class. One whose file is not in the project is a library's."""
+        frame = Frame(index, **self.data_of(printed))
+        file = self.file_of(frame.file) if frame.file and not frame.library else frame.file
+        return dataclasses.replace(frame, file=file, library=not os.path.isabs(file))
+
+    def file_of(self, path: str) -> str:
+        """The file at a package's path, or that path if there is no such file or several."""
+        if path not in self._files:
+            self._files[path] = self._find(path)
+        return self._files[path]
+
     def _locate(self, frame: Frame) -> tuple[Frame, float]:
         owner, frame = frame.module, dataclasses.replace(frame, module="")
         if frame.library or not frame.file:
             return frame, float("inf")
-        if frame.file not in self._files:
-            self._files[frame.file] = self._find(frame.file)
-        return dataclasses.replace(frame, file=self._files[frame.file]), self._built(owner)
+        return dataclasses.replace(frame, file=self.file_of(frame.file)), self._built(owner)
 
     def _find(self, path: str) -> str:
         name = os.path.basename(path)
@@ -73,6 +85,7 @@ class JavaSources:
             or self._tree.find(path)
             or self._tree.find(name)
         )
+        found = [each for each in found if each.startswith(self._folder + os.sep)] or found
         return found[0] if len(found) == 1 else path
 
     def _built(self, owner: str) -> float:
@@ -89,6 +102,11 @@ class JavaSources:
 
     def _here(self, path: str) -> str:
         return os.path.normpath(os.path.join(self._folder, path))
+
+
+def short_name(owner: str) -> str:
+    """A class as frames name it: `shop.Cart$Line` is `Cart.Line`."""
+    return re.sub(r"[$](?=[A-Z])", ".", owner.partition("$$")[0].rpartition(".")[2])
 
 
 def with_lock_names(threads: Sequence[Thread]) -> tuple[Thread, ...]:

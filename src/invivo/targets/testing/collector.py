@@ -13,6 +13,8 @@ from invivo.targets.hosting import Amendment, Program
 from invivo.targets.model import TestResult
 from invivo.targets.report import RunnerResults, TestRun
 from invivo.targets.testing.framework import TestFramework
+from invivo.targets.testing.frameworks.java.gradle import Gradle
+from invivo.targets.testing.frameworks.java.maven import Maven
 
 FRAMEWORKS: tuple[type[TestFramework], ...] = (
     # C and C++
@@ -20,7 +22,7 @@ FRAMEWORKS: tuple[type[TestFramework], ...] = (
     # Go
     #
     # Java
-    #
+    *(Gradle, Maven),
     # JavaScript
     #
     # Rust

@@ -3,6 +3,7 @@ import com.sun.jdi.event.*;
 import com.sun.jdi.request.*;
 
 import java.util.*;
+import java.util.function.Consumer;
 import java.util.stream.*;
 
 /**
@@ -13,7 +14,17 @@ import java.util.stream.*;
  */
 final class Failures {
     private static final int DEEPEST = 256, MOST_KEPT = 64, MOST_CAUSES = 4, MOST_REPORTED = 32;
+    /** Tests that fail in one place with one type of error leave room for other causes. */
+    private static final int MOST_OF_A_CAUSE = 3, MOST_REPEATS = 12;
     private static final long FREE_NANOS = 2_000_000_000L;
+
+    /** A runner only passes on what a test has thrown, several times for each failure. */
+    private static final List<String> RUNNERS =
+            List.of(
+                    "org.junit.platform.*",
+                    "org.junit.jupiter.engine.*",
+                    "org.junit.runners.*",
+                    "org.junit.internal.runners.*");
 
     /** The methods whose last argument has ended a thread or a test. */
     private static final Map<String, String> VERDICTS =
@@ -25,8 +36,8 @@ final class Failures {
     private static final class Throw {
         List<Location> places;
         Map<Integer, Map<String, Value>> variables;
+        String cause;
         boolean isCut;
-        boolean isReported;
 
         Stream<ObjectReference> objects() {
             return variables.values().stream()
@@ -40,15 +51,17 @@ final class Failures {
     private final Map<String, Object> limits;
     private final Map<Long, Throw> noted = new LinkedHashMap<>();
     private final long began = System.nanoTime();
-    private ExceptionRequest everyThrow;
-    private long spent;
-    private int reported;
+    private final Map<String, Integer> testsByCause = new HashMap<>();
+    private final List<EventRequest> testVerdicts = new ArrayList<>();
+    private ExceptionRequest everyThrow, everyAssertion;
+    private long spent, lastReported;
+    private int reported, repeats;
 
     Failures(VirtualMachine vm, boolean notesEveryThrow, Map<String, Object> limits) {
         this.vm = vm;
         this.limits = limits;
-        everyThrow = notesEveryThrow ? request(true) : null;
-        if (everyThrow == null) request(false);
+        everyThrow = notesEveryThrow ? request(null, true) : null;
+        if (everyThrow == null) request(null, false);
         for (String name : VERDICTS.keySet()) {
             ClassPrepareRequest request = vm.eventRequestManager().createClassPrepareRequest();
             request.addClassFilter(name);
@@ -62,42 +75,87 @@ final class Failures {
         return text.substring(0, Math.min(text.length(), 1000));
     }
 
-    private ExceptionRequest request(boolean caughtToo) {
+    private ExceptionRequest request(ReferenceType type, boolean areCaught) {
         ExceptionRequest request =
-                vm.eventRequestManager().createExceptionRequest(null, caughtToo, true);
-        Events.enable(request, event -> note((ExceptionEvent) event));
+                vm.eventRequestManager()
+                        .createExceptionRequest(type, areCaught, type == null);
+        if (areCaught) RUNNERS.forEach(request::addClassExclusionFilter);
+        Events.enable(request, timed(event -> note((ExceptionEvent) event)));
         return request;
     }
 
     private void hook(ReferenceType type) {
         for (Method method : type.methodsByName(VERDICTS.get(type.name()))) {
-            Events.enable(
-                    vm.eventRequestManager().createBreakpointRequest(method.location()),
-                    event -> report((BreakpointEvent) event));
+            EventRequest request =
+                    vm.eventRequestManager().createBreakpointRequest(method.location());
+            Events.enable(request, timed(event -> report((BreakpointEvent) event)));
+            if (!type.name().equals("java.lang.Thread")) testVerdicts.add(request);
+        }
+    }
+
+    private Consumer<Event> timed(Consumer<Event> handler) {
+        return event -> {
+            long start = System.nanoTime();
+            handler.accept(event);
+            spent += System.nanoTime() - start;
+            if (spent > FREE_NANOS + (start - began) / 10) economise();
+        };
+    }
+
+    /** First only failed assertions are noted, which few programs catch, and then none. */
+    private void economise() {
+        EventRequestManager requests = vm.eventRequestManager();
+        if (everyThrow != null) {
+            requests.deleteEventRequest(everyThrow);
+            everyThrow = null;
+            request(null, false);
+            for (ReferenceType type : vm.classesByName("java.lang.AssertionError"))
+                everyAssertion = request(type, true);
+            spent -= FREE_NANOS / 2;
+        } else if (everyAssertion != null) {
+            requests.deleteEventRequest(everyAssertion);
+            everyAssertion = null;
+            requests.deleteEventRequests(testVerdicts);
+            testVerdicts.clear();
         }
     }
 
     private void note(ExceptionEvent event) {
-        long start = System.nanoTime();
-        if (!noted.containsKey(event.exception().uniqueID()) && !isRoutine(event)) {
-            List<StackFrame> frames = Frames.range(event.thread(), 0, DEEPEST);
-            Throw thrown = new Throw();
-            thrown.places = Frames.places(frames);
-            thrown.variables = Frames.firstVariables(frames, Frames.WITH_VALUES);
-            thrown.isCut = frames.size() == DEEPEST;
-            thrown.objects().forEach(ObjectReference::disableCollection);
-            noted.put(event.exception().uniqueID(), thrown);
+        ObjectReference error = event.exception();
+        if (noted.containsKey(error.uniqueID()) || isRoutine(event) || isAWrapper(event)) return;
+        List<StackFrame> frames = Frames.range(event.thread(), 0, DEEPEST);
+        Throw thrown = new Throw();
+        thrown.places = Frames.places(frames);
+        thrown.cause = error.referenceType().name();
+        if (!frames.isEmpty()) {
+            Location place = thrown.places.get(Frames.own(frames));
+            thrown.cause += " " + place.declaringType().name() + ":" + place.lineNumber();
         }
+        thrown.variables =
+                isWellKnown(thrown.cause)
+                        ? Map.of()
+                        : Frames.firstVariables(frames, Frames.WITH_VALUES);
+        thrown.isCut = frames.size() == DEEPEST;
+        thrown.objects().forEach(ObjectReference::disableCollection);
+        noted.put(error.uniqueID(), thrown);
         if (noted.size() > MOST_KEPT)
             noted.remove(noted.keySet().iterator().next())
                     .objects()
                     .forEach(ObjectReference::enableCollection);
-        spent += System.nanoTime() - start;
-        if (everyThrow != null && spent > FREE_NANOS + (start - began) / 10) {
-            vm.eventRequestManager().deleteEventRequest(everyThrow);
-            everyThrow = null;
-            request(false);
-        }
+    }
+
+    /** Whether another test with this cause would go unreported. */
+    private boolean isWellKnown(String cause) {
+        int tests = testsByCause.getOrDefault(cause, 0);
+        return tests >= MOST_OF_A_CAUSE || tests > 0 && repeats >= MOST_REPEATS;
+    }
+
+    /** Reflection wraps what a test has thrown, and the runner unwraps it. */
+    private boolean isAWrapper(ExceptionEvent event) {
+        return !testsByCause.isEmpty()
+                && event.catchLocation() != null
+                && event.catchLocation().declaringType().name().startsWith("org.junit.")
+                && event.exception().referenceType().name().endsWith("InvocationTargetException");
     }
 
     /** Class loaders ask each other by throwing. */
@@ -110,11 +168,21 @@ final class Failures {
         ThreadReference thread = event.thread();
         List<Value> arguments = Frames.range(thread, 0, 1).get(0).getArgumentValues();
         ObjectReference error = (ObjectReference) arguments.get(arguments.size() - 1);
-        Throw thrown = error == null ? null : noted.get(error.uniqueID());
-        if (error == null
-                || thrown != null && thrown.isReported
-                || isAnAssumption(error)
-                || ++reported > MOST_REPORTED) return;
+        // JUnit 5 hears again what JUnit 4 has reported.
+        if (error == null || error.uniqueID() == lastReported || isAnAssumption(error)) return;
+        Throw thrown = noted.get(error.uniqueID());
+        boolean isTest = !event.location().declaringType().name().equals("java.lang.Thread");
+        if (isTest) {
+            String cause = thrown == null ? error.referenceType().name() : thrown.cause;
+            if (isWellKnown(cause)) return;
+            if (testsByCause.merge(cause, 1, Integer::sum) > 1) repeats++;
+        }
+        lastReported = error.uniqueID();
+        if (++reported > MOST_REPORTED) {
+            vm.eventRequestManager().deleteEventRequests(testVerdicts);
+            testVerdicts.clear();
+            return;
+        }
         Map<String, Object> failure = describe(error);
         List<Object> causes = new ArrayList<>();
         for (ObjectReference cause = causeOf(error);
@@ -122,10 +190,11 @@ final class Failures {
                 cause = causeOf(cause)) {
             causes.add(Json.with(describe(cause), "relation", "caused by"));
         }
-        boolean isTest = !event.location().declaringType().name().equals("java.lang.Thread");
         String partial =
                 thrown == null
-                        ? "its throw was not seen, as the program throws too often to note each"
+                        ? everyThrow != null
+                                ? "the test runner threw it"
+                                : "its throw was not seen, as the program throws too often to note each"
                         : thrown.isCut ? "no more was recorded" : "";
         Json.with(
                 failure,
@@ -142,9 +211,11 @@ final class Failures {
                         failure.remove("frames"),
                         "partial",
                         partial));
-        if (isTest) failure.put("test", testName(thrown));
+        if (isTest) {
+            failure.put("test", JUnit.testAt(thread, arguments).orElseGet(() -> testName(thrown)));
+            failure.put("compared", JUnit.comparedIn(error));
+        }
         if (thrown != null) {
-            thrown.isReported = true;
             thrown.variables
                     .keySet()
                     .forEach(

@@ -1,0 +1,1 @@
+"""JUnit, under Maven and under Gradle."""

@@ -1,0 +1,9 @@
+package shop;
+
+import org.junit.jupiter.api.*;
+
+@Disabled
+class ShelvedTest {
+    @Test
+    void later() {}
+}
