@@ -86,6 +86,8 @@ final class Failures {
 
     private void hook(ReferenceType type) {
         for (Method method : type.methodsByName(VERDICTS.get(type.name()))) {
+            // The constructors that are listed include that of Object.
+            if (!method.declaringType().equals(type)) continue;
             EventRequest request =
                     vm.eventRequestManager().createBreakpointRequest(method.location());
             Events.enable(request, timed(event -> report((BreakpointEvent) event)));

@@ -36,6 +36,7 @@ class _Build:
         plan = json.loads(self._events["began", ""][0]["plan"])
         self._folders: dict[str, str] = plan["folders"]
         self._test_tasks: list[str] = plan["tests"]
+        self._retrying: list[str] = plan["retrying"]
         self._options = [each for each in launch.arguments if each not in plan["requested"]]
         self.problems: list[str] = []
 
@@ -65,7 +66,9 @@ class _Build:
         # Gradle calls a test skipped if its worker died, and ends the two at the same moment.
         deaths = {each["time"] for each in self._events["died", task]}
         ended = [each for each in self._events["test", task] if each.get("time") not in deaths]
-        cases = _with_retries_merged(ended)
+        cases = list(map(_case, ended))
+        if task in self._retrying:
+            cases = _with_retries_merged(cases)
         yield from module.results(cases, rerun)
         running = Counter(map(_key, self._events["started", task])) - Counter(map(_key, ended))
         for owner, name in running:
@@ -88,25 +91,24 @@ def _key(event: Event) -> tuple[str, str]:
     return event["type"] or "", event["name"]
 
 
-def _with_retries_merged(events: list[Event]) -> list[Case]:
-    """A plugin that tries a failed test again reports it again, from another worker."""
-    cases: list[Case] = []
-    failed: dict[tuple[str, str], tuple[int, str]] = {}
-    for event in events:
-        key = _key(event)
-        traces = event.get("traces") or (["Throwable"] if event["result"] == "FAILURE" else [])
-        values = event.get("expected"), event.get("actual")
-        case = Case(*key, tuple(traces), is_skipped=event["result"] == "SKIPPED")
-        if values[0] is not None and values[1] is not None and values[0] != values[1]:
-            case = case._replace(values=(values[0], values[1]))
-        at, first_worker = failed.get(key, (None, event["worker"]))
-        if at is None or first_worker == event["worker"]:
-            if traces:
-                failed[key] = len(cases), event["worker"]
-            cases.append(case)
-        elif event["result"] == "SUCCESS":
-            cases[at] = case._replace(is_flaky=True)
-    return cases
+def _case(event: Event) -> Case:
+    traces = event.get("traces") or (["Throwable"] if event["result"] == "FAILURE" else [])
+    expected, actual = event.get("expected"), event.get("actual")
+    are_known = expected is not None and actual is not None and expected != actual
+    values = (str(expected), str(actual)) if are_known else None
+    return Case(*_key(event), tuple(traces), event["result"] == "SKIPPED", values=values)
+
+
+def _with_retries_merged(cases: list[Case]) -> list[Case]:
+    """The test-retry plugin reports each try as a test."""
+    merged: dict[tuple[str, str], Case] = {}
+    for case in cases:
+        first = merged.setdefault((case.owner, case.name), case)
+        if first.traces and not case.traces and not case.is_skipped:
+            merged[case.owner, case.name] = case._replace(is_flaky=True)
+        elif case.traces and not first.traces and not first.is_flaky:
+            merged[case.owner, case.name] = case
+    return list(merged.values())
 
 
 def _prefix(task: str) -> str:

@@ -20,7 +20,7 @@ _TESTING_GOAL = re.compile(
     r"|(?:prepare-)?package|verify|install|deploy"
 )
 _SKIPS_TESTS = re.compile(r"-D(?:skipTests|maven\.test\.skip(?:\.exec)?)(?:=true)?")
-_CHOOSES_TESTS = ("-Dtest=", "-Dit.test=")
+_NOT_FOR_A_RERUN = ("-Dtest=", "-Dit.test=", "-Dmaven.test.failure.ignore")
 # Modules in which no test matches are not to fail. Each version has its own name for that.
 _ALLOW_NO_MATCH = ("-Dsurefire.failIfNoSpecifiedTests=false", "-DfailIfNoTests=false")
 _ALLOW_NO_IT = ("-Dit.failIfNoSpecifiedTests=false", "-Dfailsafe.failIfNoSpecifiedTests=false")
@@ -139,7 +139,7 @@ class _Build:
     def _options(self) -> list[str]:
         """The command without its goals, of which `deploy` must not run again."""
         words = self._launch.arguments
-        kept = (x for x in words if x not in self._goals and not x.startswith(_CHOOSES_TESTS))
+        kept = (x for x in words if x not in self._goals and not x.startswith(_NOT_FOR_A_RERUN))
         return [self._launch.script, *kept]
 
     def _all(self, kind: str) -> Iterator[Event]:
