@@ -32,7 +32,7 @@ FRAMEWORKS: tuple[type[TestFramework], ...] = (
 class TestCollector:
     """The test results of one run. It is the `Collection` of its frameworks."""
 
-    def __init__(self, cache: Path) -> None:
+    def __init__(self, cache: Path | None = None) -> None:
         self.cache = cache
         self.can_change_arguments = os.name != "nt"
         self.reported: list[RunnerResults] = []
@@ -49,14 +49,17 @@ class TestCollector:
     def lineage(self, pid: int) -> tuple[int, ...]:
         return self._lineages.get(pid, ())
 
+    def is_a_tests_child(self, pid: int) -> bool:
+        return any(each.pid in self.lineage(pid) for each in self.reported)
+
     async def prepare(self, program: Program) -> None:
         for framework in self._frameworks:
             await framework.prepare(program)
 
-    def at_exec(self, program: Program) -> Program:
+    def at_exec(self, program: Program, finds_runners: bool) -> Program:
         """The program as it is to start."""
         self._lineages[program.pid] = program.lineage
-        for framework in self._frameworks:
+        for framework in self._frameworks if finds_runners else ():
             if amendment := framework.at_exec(program):
                 program = _amended(program, amendment)
         return program

@@ -19,7 +19,7 @@ class Collection(Protocol):
     # On Windows only the variables of a program can be changed.
     can_change_arguments: bool
     # For what is kept from run to run, such as a compiled reporter. It may not exist yet.
-    cache: Path
+    cache: Path | None
 
     def new_path(self, name: str) -> Path:
         """An unused path that ends in `name`, in a private folder that is deleted after the run."""

@@ -31,14 +31,15 @@ class Maven(TestFramework):
     _launches: list[Launch] = field(default_factory=list)
 
     async def prepare(self, program: Program) -> None:
-        if self._main_class_at(program) and program.path not in self._spies:
+        cache = self.collection.cache
+        if cache and self._main_class_at(program) and program.path not in self._spies:
             from invivo.targets import jdk
 
             # Maven may run on an older Java than the JDK that is found.
             flags = ["--release", "8", "-implicit:none", "-sourcepath", str(_API)]
             with suppress(InvivoError):
                 self._spies[program.path] = await jdk.compiled(
-                    jdk.find(program.path), self.collection.cache, "maven-spy", _SPY, flags
+                    jdk.find(program.path), cache, "maven-spy", _SPY, flags
                 )
 
     def at_exec(self, program: Program) -> Amendment | None:
