@@ -63,6 +63,8 @@ def compare_tests(
         now = new.pop(true_ids.get(before.digest, before.id), None)
         if now is None and before.outcome is TestOutcome.NOT_LOADED:
             now = _first_test_in(before, results)
+        elif now is None and before.outcome is TestOutcome.UNFINISHED:
+            now = _worst_test_in(before, results)
         if before.outcome.is_failure:
             if now:
                 found.add_failed(Mended(before, now, baseline.declarations.get(position)))
@@ -91,6 +93,12 @@ def _first_test_in(unloaded: StoredTest, results: Sequence[TestResult]) -> TestR
     )
     # Its own failure counts as a new one.
     return next((replace(each, outcome=TestOutcome.PASSED) for each in inside), None)
+
+
+def _worst_test_in(unfinished: StoredTest, results: Sequence[TestResult]) -> TestResult | None:
+    """Surefire names only the class in which a JVM ended, so each of its tests must pass."""
+    inside = [x for x in results if x.id.startswith((f"{unfinished.id}#", f"{unfinished.id}$"))]
+    return min(inside, key=lambda each: each.outcome is TestOutcome.PASSED, default=None)
 
 
 def _not_renamed(missing: Sequence[str], new: Sequence[TestResult]) -> list[str]:

@@ -28,6 +28,8 @@ class Testimony:
     def add(self, language: Language, incident: Incident) -> None:
         self.incidents.append((language, incident))
         self.incidents.sort(key=lambda each: _rank(each[1]))
+        if len(self.incidents) > MOST_INCIDENTS and (repeat := self._last_repeat()):
+            del self.incidents[repeat]
         # The results of a test run count the tests that failed.
         dropped = self.incidents[MOST_INCIDENTS:]
         self._left_out += sum(each.weight is not Weight.TEST for _, each in dropped)
@@ -67,6 +69,19 @@ class Testimony:
             failed_child=None if failures else report.failed_child,
             notes=tuple(notes),
         )
+
+    def _last_repeat(self) -> int | None:
+        """The position of the last test that failed where, and as, an earlier one did."""
+        causes, last = set(), None
+        for at, (_, incident) in enumerate(self.incidents):
+            failure = incident.failure
+            if failure.test and failure.threads and failure.threads[0].frames:
+                frame = failure.threads[0].user_frames[0]
+                cause = failure.test.error, frame.file, frame.line
+                if cause in causes:
+                    last = at
+                causes.add(cause)
+        return last
 
     def _runtime(self, report: Report, failures: tuple[Failure, ...]) -> str:
         if failures and failures[0] not in report.failures and not self._stacks and self.incidents:

@@ -4,7 +4,7 @@ import dataclasses
 from collections.abc import Callable, Hashable, Sequence
 from itertools import islice, zip_longest
 
-from invivo.targets.model import Failure, FailureKind, TestOutcome, TestResult, Thread
+from invivo.targets.model import Failure, FailureKind, Frame, TestOutcome, TestResult, Thread
 from invivo.targets.report import Outcome, Report, TestRun
 from invivo.targets.source import Sources
 
@@ -82,7 +82,13 @@ def _assign(
     seen: dict[str, Failure] = {}
     others = []
     for failure in failures:
-        owners = [x for x in failed if x.id not in seen and happened_in(failure, x)]
+        # A test that the debugger names comes before one that is merely in the stack.
+        name = failure.test.id if failure.test else None
+        named = [x for x in failed if name in (x.id, x.name)]
+        owners = [x for x in named or failed if x.id not in seen and happened_in(failure, x)]
+        # Tests in different packages can have one name.
+        place = _place_of(failure.threads[0].frames) if failure.threads else None
+        owners = [x for x in owners if place and _place_of(x.frames) == place] or owners
         # The cases of one test function differ by their messages.
         alike = (x for x in owners if failure.message and failure.message in x.message)
         if owner := next(alike, owners[0] if owners else None):
@@ -99,10 +105,13 @@ def _by_cause(failed: Sequence[TestResult], seen: dict[str, Failure]) -> list[li
     for test in failed:
         threads = seen[test.id].threads if test.id in seen else ()
         frames = test.frames or (threads[0].frames if threads else ())
-        place = next(((x.file, x.line) for x in frames if x.file and not x.library), None)
-        cause = test.outcome, test.error, place or test.message or test.id
+        cause = test.outcome, test.error, _place_of(frames) or test.message or test.id
         groups.setdefault(cause, []).append(test)
     return [sorted(group, key=lambda each: each.id not in seen) for group in groups.values()]
+
+
+def _place_of(frames: Sequence[Frame]) -> tuple[str, int | None] | None:
+    return next(((x.file, x.line) for x in frames if x.file and not x.library), None)
 
 
 def _choose(groups: Sequence[Sequence[TestResult]]) -> list[TestResult]:
@@ -114,6 +123,9 @@ def _choose(groups: Sequence[Sequence[TestResult]]) -> list[TestResult]:
 
 def _failure(test: TestResult, seen: Failure | None, sources: Sources) -> Failure:
     brief = dataclasses.replace(test, frames=())
+    if test.expected is None and seen and seen.test and seen.test.expected is not None:
+        # The report had them only in short.
+        brief = dataclasses.replace(brief, expected=seen.test.expected, actual=seen.test.actual)
     if seen and seen.kind is not FailureKind.TEST and seen.threads:
         return dataclasses.replace(seen, test=brief)
     summary = test.outcome.sentence(test.id, test.error)
