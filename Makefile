@@ -15,12 +15,12 @@ TEST_NEEDS := $(NATIVE_NEEDS) clang++=clang rustc=rustc cargo=cargo python3-dbg=
 	rg=ripgrep clangd-19=clangd-19 cmake=cmake rust-web-analyzer rust-web-src \
 	chromium=chromium Xvfb=xvfb dbus-daemon=dbus at-spi2-core libgtk-3-dev libgl1 libgl1-mesa-dri fonts-dejavu-core \
 	libc++-dev libc++abi-dev libcjson-dev libjansson-dev $(WINDOWS_NEEDS)
-ENGINES := $(addprefix setup-,go frida runtimes maven libgdx opcua)
+ENGINES := $(addprefix setup-,go frida runtimes maven junit libgdx opcua)
 SCRIPTED := setup-windows setup-clients
 SETUP := $(MAKE) --jobs --keep-going --output-sync --no-print-directory setup-system $(ENGINES) $(SCRIPTED)
 
 .PHONY: demo check test test-all test-samples test-model stress lint docs snapshot benchmark
-.PHONY: setup setup-system $(ENGINES) $(SCRIPTED)
+.PHONY: setup setup-system setup-gradle $(ENGINES) $(SCRIPTED)
 
 demo: .venv/installed
 	@# The program crashes, and invivo exits with its status.
@@ -35,7 +35,7 @@ test: setup lint
 	@$(COMPILE)
 	@$(TIMED) tests $(PYTEST) --durations=50 -m 'not middle_version and not exhaustive and not samples' $(ARGS)
 
-test-all: setup lint
+test-all: setup setup-gradle lint
 	@$(COMPILE)
 	@$(TIMED) tests $(PYTEST) --durations=50 -m 'not samples' $(ARGS)
 
@@ -76,7 +76,7 @@ setup:
 setup-system:
 	@$(TIMED) $@ env $(INSTALL) $(TEST_NEEDS)
 
-$(ENGINES):
+$(ENGINES) setup-gradle:
 	@$(TIMED) $@ scripts/install-engines.sh $(@:setup-%=%)
 
 $(SCRIPTED): .venv/installed-dev
@@ -86,6 +86,7 @@ $(SCRIPTED): .venv/installed-dev
 system_for = $(if $(shell command -v $(1)),,setup-system)
 setup-go: $(call system_for,go)
 setup-maven setup-libgdx: $(call system_for,mvn) $(call system_for,javac)
+setup-junit: setup-maven
 setup-opcua setup-clients: $(call system_for,npm)
 setup-frida: .venv/installed-dev
 setup-runtimes: .venv/installed-dev $(call system_for,javac)

@@ -35,6 +35,24 @@ maven)
         -Dmaven.test.failure.ignore package >"$engines/maven.log" 2>&1 || { cat "$engines/maven.log"; exit 1; }
     touch "$engines/maven/ready"
     ;;
+junit)
+    # It shares Maven's local repository, from which Gradle takes its libraries too.
+    [ ! -e "$engines/maven/junit-ready" ] || exit 0
+    rm -rf "$engines/junit-project"
+    cp -r tests/programs/suites/junit "$engines/junit-project"
+    mvn --batch-mode --quiet --file "$engines/junit-project" -Dmaven.repo.local="$engines/maven" \
+        -Dmaven.test.failure.ignore verify >"$engines/junit.log" 2>&1 || { cat "$engines/junit.log"; exit 1; }
+    touch "$engines/maven/junit-ready"
+    ;;
+gradle)
+    [ ! -x "$engines/gradle/bin/gradle" ] || exit 0
+    if command -v micromamba >/dev/null; then
+        # It runs on the system's JDK.
+        scripts/conda-create.sh "$engines/gradle" --no-deps gradle=9.3.1
+    else
+        echo "The tests for Gradle are skipped. Install micromamba." >&2
+    fi
+    ;;
 libgdx)
     [ ! -d "$engines/libgdx" ] || exit 0
     mvn --batch-mode --quiet --file tests/programs/dungeon \

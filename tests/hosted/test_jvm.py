@@ -254,11 +254,13 @@ def test_mvn_test(invivo, project):
     ]
     probes = [{"where": "Prices.each", "show": ["total"]}]
     answer = invivo.run(command=command, probes=probes, timeout_s=150)
-    assert answer.text.startswith("crashed: ")
-    assert len(answer.result.failures) == 2
-    assert "PricesTest.anEmptyBasket failed with ArithmeticException: / by zero" in answer.text
+    assert answer.text.startswith("failed: 2 of 3 tests")
+    tests = {each.test.id: each.test.error for each in answer.result.failures}
+    assert tests == {
+        "shop.PricesTest#anEmptyBasket": "ArithmeticException",
+        "shop.OlderTest#rounding": "AssertionError",
+    }
     assert "src/main/java/shop/Prices.java:5" in answer.text
     assert "total = 90   count = 0" in answer.text
-    assert "OlderTest.rounding failed with AssertionError" in answer.text
     assert "share = 2" in answer.text
     assert answer.result.probes[0].probe.count == 3

@@ -26,12 +26,13 @@ final class Failures {
                     "org.junit.runners.*",
                     "org.junit.internal.runners.*");
 
-    /** The methods whose last argument has ended a thread or a test. */
+    /** The methods whose last argument has ended a thread, a test or the JVM. */
     private static final Map<String, String> VERDICTS =
             Map.of(
                     "java.lang.Thread", "dispatchUncaughtException",
                     "org.junit.runner.notification.Failure", "<init>",
-                    "org.junit.platform.engine.TestExecutionResult", "failed");
+                    "org.junit.platform.engine.TestExecutionResult", "failed",
+                    "java.lang.Shutdown", "exit");
 
     private static final class Throw {
         List<Location> places;
@@ -90,8 +91,10 @@ final class Failures {
             if (!method.declaringType().equals(type)) continue;
             EventRequest request =
                     vm.eventRequestManager().createBreakpointRequest(method.location());
-            Events.enable(request, timed(event -> report((BreakpointEvent) event)));
-            if (!type.name().equals("java.lang.Thread")) testVerdicts.add(request);
+            if (method.name().equals("exit"))
+                Events.enable(request, event -> reportExit((BreakpointEvent) event));
+            else Events.enable(request, timed(event -> report((BreakpointEvent) event)));
+            if (type.name().startsWith("org.junit.")) testVerdicts.add(request);
         }
     }
 
@@ -228,6 +231,24 @@ final class Failures {
         }
         // The last use of this thread's frames, since a call makes them invalid.
         failure.put("message", helpfulMessage(error, thread));
+        Main.send(Json.of("event", "failure", "failure", failure));
+    }
+
+    /** An exit in the middle of a test. It goes by its class, which is all that Surefire knows. */
+    private void reportExit(BreakpointEvent event) {
+        List<StackFrame> frames = Frames.range(event.thread(), 0, DEEPEST);
+        List<Location> places = Frames.places(frames);
+        Optional<Location> test = JUnit.calledByIt(places);
+        if (test.isEmpty()) return;
+        Object described =
+                Frames.describe(places, Frames.firstVariables(frames, Frames.WITH_VALUES), limits);
+        Map<String, Object> failure =
+                Json.of(
+                        "type", "System.exit",
+                        "message", "exit status " + frames.get(0).getArgumentValues().get(0),
+                        "weight", "test",
+                        "test", Mirrors.shortName(test.get().declaringType().name()),
+                        "thread", Json.with(Threads.title(event.thread()), "frames", described));
         Main.send(Json.of("event", "failure", "failure", failure));
     }
 

@@ -25,6 +25,16 @@ final class JUnit {
                 .filter(name -> !name.isEmpty());
     }
 
+    /** The outermost of the user's places that JUnit has called, if it has called any. */
+    static Optional<Location> calledByIt(List<Location> places) {
+        Location own = null, called = null;
+        for (Location place : places) {
+            if (!Mirrors.isLibrary(place)) own = place;
+            else if (place.declaringType().name().startsWith("org.junit.")) called = own;
+        }
+        return Optional.ofNullable(called);
+    }
+
     /** The expected and the actual value, which a message may abbreviate. Null if not known. */
     static List<String> comparedIn(ObjectReference error) {
         Stream<Value> values;

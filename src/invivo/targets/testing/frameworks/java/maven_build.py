@@ -56,7 +56,7 @@ class _Build:
     def is_for_tests(self) -> bool:
         if any(self._all("testing")):
             return True
-        goals = self._goals if self._events else self._launch.arguments
+        goals = self._goals or self._launch.arguments
         is_skipping = any(map(_SKIPS_TESTS.fullmatch, self._launch.arguments))
         is_asked = any(map(_TESTING_GOAL.fullmatch, goals)) and not is_skipping
         return is_asked and (any(self._all("failed")) or not any(self._all("ended")))

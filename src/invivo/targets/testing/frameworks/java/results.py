@@ -19,6 +19,8 @@ _MOST_FRAMES = 64
 _MOST_ERRORS = 20
 # Runners make up a test with one of these names for a failure of the whole class.
 _NO_METHOD = ("", "initializationError", "executionError", "classMethod")
+# Gradle sends the failure of `assertAll` as an exception of its own.
+_RENAMED = {"org.gradle.internal.exceptions.DefaultMultiCauseException": "MultipleFailuresError"}
 _CLASS = re.compile(r"[\w$]+(?:\.[\w$]+)*")
 # The types of the parameters stand in braces in Surefire 2.
 _NAME = re.compile(r"([\w$]+)(?:\([^()]*\)|\{[^{}]*\})?(\[.*\])?", re.DOTALL)
@@ -119,7 +121,7 @@ class Module:
             name=name,
             file=file,
             line=line,
-            error=short_name(thrown[0].type),
+            error=_RENAMED.get(thrown[0].type) or short_name(thrown[0].type),
             message="\n".join(map(_message, thrown)),
             expected=values[0] if values else None,
             actual=values[1] if values else None,
