@@ -13,29 +13,29 @@ from invivo.targets.hosting import Amendment, Program, Tap
 from invivo.targets.model import Failure, TestResult
 from invivo.targets.report import RunnerResults, TestRun
 from invivo.targets.testing.framework import TestFramework
+from invivo.targets.testing.frameworks.cargo.framework import CargoTest
 from invivo.targets.testing.frameworks.catch2 import Catch2
 from invivo.targets.testing.frameworks.ctest import CTest
 from invivo.targets.testing.frameworks.doctest import Doctest
+from invivo.targets.testing.frameworks.go import GoTest
 from invivo.targets.testing.frameworks.googletest import GoogleTest
+from invivo.targets.testing.frameworks.java.gradle import Gradle
+from invivo.targets.testing.frameworks.java.maven import Maven
 from invivo.targets.testing.frameworks.jest import Jest
 from invivo.targets.testing.frameworks.node_test import NodeTest
 from invivo.targets.testing.frameworks.vitest import Vitest
 
 FRAMEWORKS: tuple[type[TestFramework], ...] = (
-    # C and C++
-    GoogleTest,
+    CargoTest,
     Catch2,
     Doctest,
-    # Go
-    #
-    # Java
-    #
+    GoogleTest,
+    GoTest,
+    Gradle,
     Jest,
-    Vitest,
+    Maven,
     NodeTest,
-    #
-    # Rust
-    #
+    Vitest,
     # It reads the results of all the others.
     CTest,
 )
@@ -44,7 +44,8 @@ FRAMEWORKS: tuple[type[TestFramework], ...] = (
 class TestCollector:
     """The test results of one run. It is the `Collection` of its frameworks."""
 
-    def __init__(self) -> None:
+    def __init__(self, cache: Path | None = None) -> None:
+        self.cache = cache
         self.can_change_arguments = os.name != "nt"
         self.taps: dict[int, Tap] = {}
         self.reported: list[RunnerResults] = []
@@ -64,6 +65,10 @@ class TestCollector:
 
     def is_a_tests_child(self, pid: int) -> bool:
         return any(each.pid in self.lineage(pid) for each in self.reported)
+
+    async def prepare(self, program: Program) -> None:
+        for framework in self._frameworks:
+            await framework.prepare(program)
 
     def at_exec(self, program: Program, finds_runners: bool) -> Program:
         """The program as it is to start."""
