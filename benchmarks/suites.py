@@ -15,8 +15,9 @@ ALLOWANCE_MS = 1000
 def write_suite(folder):
     """The tests do nothing, so that all of invivo's cost shows. One of them fails."""
     for number in range(FILES):
+        wrong = {3: 4} if number == 7 else {}
         tests = (
-            f"    def test_{x}(self):\n        self.assertEqual({x}, {x + ((number, x) == (7, 3))})\n"
+            f"    def test_{x}(self):\n        self.assertEqual({x}, {wrong.get(x, x)})\n"
             for x in range(TESTS_IN_A_FILE)
         )
         head = "import unittest\n\n\nclass Sums(unittest.TestCase):\n"

@@ -147,6 +147,16 @@ def test_cached_results_name_their_tests(run):
     assert (report.outcome, report.tests.counts) == (Outcome.EXITED, {"passed": 1})
 
 
+def test_repeats_are_not_answered_from_the_cache(run, app):
+    folder = app(
+        "func TestSecondTime(t *testing.T) {\n"
+        # The cache does not know of a file that is reached in this way.
+        '  if syscall.Mkdir("tried", 0o700) != nil { t.Fail() }\n}'
+    )
+    report = run("go", "test", ".", cwd=folder, times=3)
+    assert (report.outcome, report.number) == (Outcome.FAILED, 2)
+
+
 @pytest.mark.exhaustive
 @pytest.mark.parametrize("flags", [[], ["-test.v"], ["-test.v=test2json"]])
 def test_a_test_binary(run, tmp_path, flags):

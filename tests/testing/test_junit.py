@@ -176,7 +176,9 @@ def test_a_rerun_runs_one_test(shop, tool, run):
 @exhaustive
 def test_only_a_true_fix_is_verified(small_shop, tool, run, invivo, put):
     report = run(*tool, "test").result.id
-    put(f"{TESTS}/ShareTest.java", SHARE.replace("@Test void shares", "@Disabled @Test void shares"))
+    put(
+        f"{TESTS}/ShareTest.java", SHARE.replace("@Test void shares", "@Disabled @Test void shares")
+    )
     assert invivo.verify(report=report).text.startswith("not_verified")
     put(f"{TESTS}/ShareTest.java", SHARE)
     with_each(put, "return b == 0 ? 0 : a / b;")

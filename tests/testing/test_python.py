@@ -218,7 +218,8 @@ def test_a_runner_that_ends_halfway(invivo, put, command, body, start):
 def test_a_test_that_hangs_is_named(invivo, put):
     put(
         "test_wait.py",
-        "import threading, unittest\nclass W(unittest.TestCase):\n    def test_waits(self): threading.Event().wait()\n",
+        "import threading, unittest\nclass W(unittest.TestCase):\n"
+        "    def test_waits(self): threading.Event().wait()\n",
     )
     text = invivo.run(command=UNITTEST, timeout_s=3).text
     assert text.startswith("hung: ")

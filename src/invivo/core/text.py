@@ -4,6 +4,7 @@ import os
 import re
 from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property, singledispatch
+from os.path import commonprefix
 from typing import TypeVar
 
 from invivo.core.paths import below
@@ -60,6 +61,12 @@ def first_of(items: Sequence[str], most: int) -> str:
     """Lists that many, and counts the rest."""
     shown = "; ".join(items[:most])
     return f"{shown}; and {len(items) - most} more" if len(items) > most else shown
+
+
+def equal_ends(first: str, second: str) -> tuple[int, int]:
+    """How many characters the two have in common at the start, and then at the end."""
+    start = len(commonprefix([first, second]))  # noqa: RUF071 - these are no paths
+    return start, len(commonprefix([first[start:][::-1], second[start:][::-1]]))  # noqa: RUF071
 
 
 def replace_ranges(text: str, ranges: Iterable[tuple[int, int]], new: str) -> str:

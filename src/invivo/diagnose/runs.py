@@ -85,6 +85,7 @@ class Runs:
                 if number == times or not finished.report.has_passed:
                     break
                 log_ending(self.events, str(finished.report.pid), finished.report)
+                invocation = dataclasses.replace(invocation, is_a_repeat=True)
             report = dataclasses.replace(finished.report, number=number, times=times)
             return await self.conclude(finished._replace(report=report), folder)
         except BaseException:

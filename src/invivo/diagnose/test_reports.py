@@ -1,12 +1,11 @@
 """Makes the tests of a run fit to be shown and stored: masked first, and then cut."""
 
-import os
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
 from invivo.core.redaction import Redactor
-from invivo.core.text import clip
+from invivo.core.text import clip, equal_ends
 from invivo.targets.baseline import StoredTest, digest_of
 from invivo.targets.model import TestResult
 from invivo.targets.report import Report
@@ -45,18 +44,13 @@ def within(room: Room, report: Report) -> Report:
 
 def around_difference(first: str, second: str, margin: int) -> tuple[str, str]:
     """Both without their equal start and end, apart from a margin. `…` marks a cut."""
-    head = _equal_start(first, second)
-    tail = _equal_start(first[head:][::-1], second[head:][::-1])
+    head, tail = equal_ends(first, second)
     start, after = max(head - margin, 0), max(tail - margin, 0)
 
     def cut(text: str) -> str:
         return ("…" if start else "") + text[start : len(text) - after] + ("…" if after else "")
 
     return cut(first), cut(second)
-
-
-def _equal_start(first: str, second: str) -> int:
-    return len(os.path.commonprefix([first, second]))  # noqa: RUF071 - these are no paths
 
 
 def stored_tests(results: Sequence[TestResult], redactor: Redactor) -> tuple[StoredTest, ...]:

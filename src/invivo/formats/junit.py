@@ -1,10 +1,10 @@
 """JUnit's results: Surefire's XML, a printed exception, and the values in a failed assertion."""
 
-import os
 import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from invivo.core.text import equal_ends
 from invivo.formats.xml.tree import Element
 
 _STACK = re.compile(r"\n[ \t]+at [^\s(]+\([^()\n]*\)")
@@ -103,8 +103,8 @@ def _between(message: str, before: str, middle: str, after: str) -> tuple[str, s
 
 def _without_marks(expected: str, actual: str) -> tuple[str, str] | None:
     """JUnit 4 puts brackets round what differs, and `...` for a long part that does not."""
-    start = os.path.commonprefix([expected, actual])
-    end = os.path.commonprefix([expected[len(start) :][::-1], actual[len(start) :][::-1]])[::-1]
+    head, tail = equal_ends(expected, actual)
+    start, end = expected[:head], expected[len(expected) - tail :]
     is_cut = start.startswith("...") or end.endswith("...")
     if is_cut or not start.endswith("[") or not end.startswith("]"):
         return None

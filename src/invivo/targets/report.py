@@ -20,6 +20,7 @@ class Invocation:
     """All that a replay needs. Without `stdin`, the input stays open and empty.
 
     A replay is watched as the run was: without `with_runtimes`, only as machine code.
+    `is_a_repeat` says that it has just been run, so that a runner's cached results will not do.
     """
 
     command: tuple[str, ...]
@@ -29,6 +30,7 @@ class Invocation:
     timeout_s: float = 30
     runtime: str | None = None
     with_runtimes: bool = False
+    is_a_repeat: bool = False
 
 
 class Outcome(StrEnum):

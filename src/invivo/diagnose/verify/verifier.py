@@ -124,7 +124,8 @@ class Verifier:
         ):
             number += 1
             doing = f"replay {number} of {wanted}"
-            replay = await self._runs.execute(self._invocation, doing, expect=expect)
+            invocation = replace(self._invocation, is_a_repeat=number > 1)
+            replay = await self._runs.execute(invocation, doing, expect=expect)
             log_ending(self._runs.events, str(replay.report.pid), replay.report)
             judgement = await asyncio.to_thread(judge, self._original, replay)
             self._counts[judgement.verdict] += 1

@@ -22,6 +22,7 @@ from invivo.targets.protocols import (
     Threaded,
     Writable,
 )
+from invivo.targets.testing.framework import TestFramework
 
 if TYPE_CHECKING:
     from invivo.engines.dap.client import DapClient
@@ -61,6 +62,11 @@ class GoBackend(GuestBackend):
         from invivo.targets.go.escort import GoEscort
 
         return lambda party: GoEscort(party, self.timeout_s)
+
+    def test_frameworks(self) -> Sequence[type[TestFramework]]:
+        from invivo.targets.go.testing.framework import GoTest
+
+        return [GoTest]
 
     async def read(self, program: Program, system: System) -> Target:
         from invivo.targets.dap.glance import Glance

@@ -152,9 +152,8 @@ class Company:
             self.ledger.note(f"{guest.language.title} programs cannot be traced; use probes")
 
     async def at_exec(self, program: Program) -> Amendment | None:
-        if self._finds_runners:
-            await self._tests.prepare(program)
-        for_tests = self._tests.at_exec(program, self._finds_runners)
+        await self._tests.prepare(program)
+        for_tests = self._tests.at_exec(program)
         if for_tests.path != program.path:
             # It is a wrapper of ours. The guests see the program when that starts it.
             return Amendment(for_tests.command, for_tests.env, replaces=True)

@@ -19,7 +19,8 @@ from invivo.targets.output import Output
 from invivo.targets.protocols import Ended, Launch, Listener, Scope, Target, Threaded
 from invivo.targets.report import Dump, Invocation, Outcome, Report
 from invivo.targets.serving import cannot_trace
-from invivo.targets.testing.collector import TestCollector
+from invivo.targets.testing.collector import FRAMEWORKS, TestCollector
+from invivo.targets.testing.framework import HasTestFrameworks, TestFramework
 from invivo.targets.tracing import Selector
 
 _DEPTH = 64
@@ -32,6 +33,7 @@ class Starter:
         self._host = host
         self._cache = cache
         self._runtime = runtime
+        self._testers = [each for each in guests if isinstance(each, HasTestFrameworks)]
         self._guests = [each for each in guests if runtime in (None, each.language.runtime)]
 
     async def run(
@@ -43,7 +45,7 @@ class Starter:
         ledger: Ledger | None,
     ) -> Report:
         guests, launcher = self._cast(invocation)
-        tests = TestCollector(self._cache)
+        tests = TestCollector(self._test_frameworks(), self._cache, invocation.is_a_repeat)
         company = Company(guests, self._host.system(), invocation.cwd, tests=tests)
         company.book.change(company.book.numbered(probes, only=_only(guests)))
         company.ledger = ledger
@@ -149,6 +151,10 @@ class Starter:
         else:
             await company.join(session)
         return guest.language.is_sole_tracer
+
+    def _test_frameworks(self) -> list[type[TestFramework]]:
+        """They need no debugger, so `runtime` leaves none out."""
+        return [*(each for guest in self._testers for each in guest.test_frameworks()), *FRAMEWORKS]
 
     def _cast(self, invocation: Invocation) -> tuple[list[Guest], Launcher | None]:
         if not invocation.with_runtimes:

@@ -22,6 +22,7 @@ from invivo.targets.protocols import (
     Traceable,
     Writable,
 )
+from invivo.targets.testing.framework import TestFramework
 
 
 class JvmBackend(GuestBackend):
@@ -87,6 +88,12 @@ class JvmBackend(GuestBackend):
         from invivo.targets.jvm.escort import JvmEscort
 
         return lambda party: JvmEscort(party, self.services.cache, self.timeout_s)
+
+    def test_frameworks(self) -> Sequence[type[TestFramework]]:
+        from invivo.targets.jvm.testing.gradle import Gradle
+        from invivo.targets.jvm.testing.maven import Maven
+
+        return [Gradle, Maven]
 
     async def read(self, program: Program, system: System) -> Target:
         from invivo.targets.jvm.unprepared import UnpreparedJvm

@@ -14,6 +14,7 @@ from invivo.targets import jdk
 from invivo.targets.hosted import printed
 from invivo.targets.hosted.arrival import while_it_runs
 from invivo.targets.hosting import Amendment, Party, Program
+from invivo.targets.jvm.class_path import class_path_of
 from invivo.targets.jvm.helping import Helper
 from invivo.targets.jvm.language import JVM
 from invivo.targets.jvm.options import options_of
@@ -45,7 +46,10 @@ class JvmEscort:
     async def at_exec(self, program: Program) -> Amendment | None:
         self._last, (java, *arguments) = program, program.command
         is_a_build = any(name in word for word in arguments for name in _BUILD_TOOLS)
-        if is_a_build or set(arguments) <= _RUNS_NOTHING or not self._party.has_room():
+        if is_a_build or set(arguments) <= _RUNS_NOTHING:
+            return None
+        self._party.loads_from(class_path_of(program))
+        if not self._party.has_room():
             return None
         try:
             helper = await Helper.start(_jdk_for(program), self._cache, self._timeout_s)

@@ -16,6 +16,12 @@ _LARGEST_FILE = 1 << 20
 
 def options_of(program: Program) -> str:
     """All the options of the JVM as one text, wherever they were given."""
+    words = words_of(program)
+    return " ".join(each for each in words if each.lstrip("\"'").startswith(("-agent", "-X")))
+
+
+def words_of(program: Program) -> list[str]:
+    """Its arguments, and those in variables and in `@` files."""
     words = [
         *program.command[1:],
         *(y for x in JVM_OPTION_VARIABLES for y in program.env.get(x, "").split()),
@@ -25,4 +31,4 @@ def options_of(program: Program) -> str:
             if os.path.isfile(path := os.path.join(program.cwd, name)):
                 with open(path, errors="replace") as file:
                     words += file.read(_LARGEST_FILE).split()
-    return " ".join(each for each in words if each.lstrip("\"'").startswith(("-agent", "-X")))
+    return words

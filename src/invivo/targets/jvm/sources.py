@@ -5,18 +5,17 @@ import os
 import re
 from collections.abc import Sequence
 from contextlib import suppress
-from itertools import pairwise
 from typing import Any
 
 from invivo.core.errors import Code, InvivoError
 from invivo.formats.last_words import PrintedFrame
 from invivo.targets.hosted.decoding import Decoder
 from invivo.targets.hosting import Program
+from invivo.targets.jvm.class_path import class_path_of
 from invivo.targets.jvm.language import LIBRARIES
 from invivo.targets.model import Frame, Thread, WaitKind
 from invivo.targets.source import Sources, SourceTree
 
-_CLASS_PATH_FLAGS = ("-cp", "-classpath", "--class-path", "-jar")
 _TAKES_A_LOCK = re.compile(
     r"synchronized\s*\(\s*([\w.\[\]]+)\s*\)|([\w.\[\]]+)\.lock(?:Interruptibly)?\(\)"
 )
@@ -31,8 +30,7 @@ class JavaSources:
         self._tree = SourceTree(self._folder, workspace)
         words = program.command if program else ()
         self._script = next((self._here(x) for x in words if x.endswith(".java")), "")
-        given = [y for x, y in pairwise(words) if x in _CLASS_PATH_FLAGS]
-        self._class_path = [self._here(each) for path in given or ["."] for each in path.split(":")]
+        self._class_path = class_path_of(program) if program else [self._folder]
         self._files: dict[str, str] = {}
         self.decoder = Decoder(self._locate)
 

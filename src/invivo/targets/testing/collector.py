@@ -8,6 +8,8 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
+import psutil
+
 from invivo.core.errors import InvivoError
 from invivo.targets.hosting import Amendment, Program, Tap
 from invivo.targets.model import Failure, TestResult
@@ -17,46 +19,48 @@ from invivo.targets.testing.frameworks.cargo.framework import CargoTest
 from invivo.targets.testing.frameworks.catch2 import Catch2
 from invivo.targets.testing.frameworks.ctest import CTest
 from invivo.targets.testing.frameworks.doctest import Doctest
-from invivo.targets.testing.frameworks.go import GoTest
 from invivo.targets.testing.frameworks.googletest import GoogleTest
-from invivo.targets.testing.frameworks.java.gradle import Gradle
-from invivo.targets.testing.frameworks.java.maven import Maven
 from invivo.targets.testing.frameworks.jest import Jest
 from invivo.targets.testing.frameworks.node_test import NodeTest
 from invivo.targets.testing.frameworks.vitest import Vitest
 
+# Those of the languages that have no guest.
 FRAMEWORKS: tuple[type[TestFramework], ...] = (
     CargoTest,
     Catch2,
     Doctest,
     GoogleTest,
-    GoTest,
-    Gradle,
     Jest,
-    Maven,
     NodeTest,
     Vitest,
     # It reads the results of all the others.
     CTest,
 )
+_FOLDER_PREFIX = "invivo-tests-"
 
 
 class TestCollector:
     """The test results of one run. It is the `Collection` of its frameworks."""
 
-    def __init__(self, cache: Path | None = None) -> None:
+    def __init__(
+        self,
+        frameworks: Iterable[type[TestFramework]] = (),
+        cache: Path | None = None,
+        is_a_repeat: bool = False,
+    ) -> None:
         self.cache = cache
+        self.is_a_repeat = is_a_repeat
         self.can_change_arguments = os.name != "nt"
         self.taps: dict[int, Tap] = {}
         self.reported: list[RunnerResults] = []
         self.crashed: frozenset[int] = frozenset()
-        self._frameworks = [each(self) for each in FRAMEWORKS]
+        self._frameworks = [each(self) for each in frameworks]
         self._lineages: dict[int, tuple[int, ...]] = {}
         self._folder: Path | None = None
         self._paths = 0
 
     def new_path(self, name: str) -> Path:
-        self._folder = self._folder or Path(tempfile.mkdtemp(prefix="invivo-tests-"))
+        self._folder = self._folder or _new_folder()
         self._paths += 1
         return self._folder / f"{self._paths}-{name}"
 
@@ -70,10 +74,10 @@ class TestCollector:
         for framework in self._frameworks:
             await framework.prepare(program)
 
-    def at_exec(self, program: Program, finds_runners: bool) -> Program:
+    def at_exec(self, program: Program) -> Program:
         """The program as it is to start."""
         self._lineages[program.pid] = program.lineage
-        for framework in self._frameworks if finds_runners else ():
+        for framework in self._frameworks:
             if amendment := framework.at_exec(program):
                 program = _amended(program, amendment)
                 if amendment.replaces:
@@ -118,6 +122,15 @@ class TestCollector:
         replaced = {pid for each in self.reported for pid in each.replaces}
         kept = (each for each in self.reported if each.pid not in replaced)
         return (each for each in kept if outer.isdisjoint(self.lineage(each.pid)))
+
+
+def _new_folder() -> Path:
+    """Results are not masked, so those that a killed server left behind are deleted too."""
+    for left in Path(tempfile.gettempdir()).glob(f"{_FOLDER_PREFIX}*"):
+        owner = left.name.removeprefix(_FOLDER_PREFIX).partition("-")[0]
+        if owner.isdecimal() and len(owner) < 10 and not psutil.pid_exists(int(owner)):
+            shutil.rmtree(left, ignore_errors=True)
+    return Path(tempfile.mkdtemp(prefix=f"{_FOLDER_PREFIX}{os.getpid()}-"))
 
 
 def _amended(program: Program, amendment: Amendment) -> Program:

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Protocol
+from typing import Protocol, runtime_checkable
 
 from invivo.core.errors import Code, InvivoError
 from invivo.core.text import size
@@ -24,6 +24,8 @@ class Collection(Protocol):
     crashed: frozenset[int]
     # For what is kept from run to run, such as a compiled reporter. It may not exist yet.
     cache: Path | None
+    # The same command has just passed, so results from the runner's cache would prove nothing.
+    is_a_repeat: bool
 
     def new_path(self, name: str) -> Path:
         """An unused path that ends in `name`, in a private folder that is deleted after the run."""
@@ -58,6 +60,13 @@ class TestFramework:
     def results(self) -> Iterable[RunnerResults]:
         """One for each runner that was noted. A worker thread calls it after the run has ended."""
         raise NotImplementedError
+
+
+@runtime_checkable
+class HasTestFrameworks(Protocol):
+    """A guest whose language has frameworks that it reads by itself."""
+
+    def test_frameworks(self) -> Sequence[type[TestFramework]]: ...
 
 
 def read_results(path: Path) -> bytes:

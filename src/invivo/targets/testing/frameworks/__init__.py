@@ -1,1 +1,1 @@
-"""One module for each test framework. `collector.py` lists them."""
+"""One module for each test framework whose language has no guest. `collector.py` lists them."""

@@ -6,9 +6,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from invivo.targets.hosting import Amendment, Program
+from invivo.targets.jvm.testing.launch import Launch, is_java, script_of
 from invivo.targets.report import RunnerResults
 from invivo.targets.testing.framework import TestFramework
-from invivo.targets.testing.frameworks.java.launch import Launch, is_java, script_of
 
 _RECORDER = Path(__file__).parent / "recorder.gradle"
 _CLIENT_CLASSES = ("org.gradle.launcher.GradleMain", "org.gradle.wrapper.GradleWrapperMain")
@@ -42,7 +42,7 @@ class Gradle(TestFramework):
 
     def results(self) -> Iterator[RunnerResults]:
         for launch in self._launches:
-            from invivo.targets.testing.frameworks.java.gradle_build import results_of
+            from invivo.targets.jvm.testing.gradle_build import results_of
 
             if results := results_of(launch):
                 yield results

@@ -8,10 +8,10 @@ from collections.abc import Iterator
 
 from invivo.core.text import clip, first_of
 from invivo.formats.junit import Case
+from invivo.targets.jvm.testing.launch import Event, Launch
+from invivo.targets.jvm.testing.results import Module, Selection, selection_of
 from invivo.targets.model import TestResult
 from invivo.targets.report import RunnerResults
-from invivo.targets.testing.frameworks.java.launch import Event, Launch
-from invivo.targets.testing.frameworks.java.results import Module, Selection, selection_of
 
 _WIDEST_REASON = 200
 
@@ -119,4 +119,6 @@ def _prefix(task: str) -> str:
 
 def _reason(task: Event) -> str:
     """Its first message only says which task failed."""
-    return clip(" ".join(" ".join(task["messages"][1:] or task["messages"]).split()), _WIDEST_REASON)
+    return clip(
+        " ".join(" ".join(task["messages"][1:] or task["messages"]).split()), _WIDEST_REASON
+    )

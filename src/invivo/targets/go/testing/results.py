@@ -12,12 +12,12 @@ from invivo.formats.go_journal import JournalPackage, JournalTest
 from invivo.formats.go_messages import Entry
 from invivo.formats.go_races import Race
 from invivo.formats.tracebacks import Printed
-from invivo.targets.go.declarations import Declaration, Declarations, folder_of
 from invivo.targets.go.printed import MOST_RACES, panic_failure, race_failure
+from invivo.targets.go.testing.declarations import Declaration, Declarations, folder_of
+from invivo.targets.go.testing.framework import GoRunner
 from invivo.targets.model import Failure, Frame, TestOutcome, TestResult
 from invivo.targets.report import RunnerResults
 from invivo.targets.testing.framework import read_results
-from invivo.targets.testing.frameworks.go import GoRunner
 
 _MOST_NAMED = 3
 # Of the output that stands for a message.

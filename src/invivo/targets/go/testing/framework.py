@@ -62,7 +62,7 @@ class GoTest(TestFramework):
     def results(self) -> Iterator[RunnerResults]:
         if not self._runners:
             return
-        from invivo.targets.go.results import results_of
+        from invivo.targets.go.testing.results import results_of
 
         # gotestsum starts `go test` again for each test that `--rerun-fails` tries again.
         attempts: dict[int, RunnerResults] = {}
@@ -75,6 +75,10 @@ class GoTest(TestFramework):
     def _relay_go_test(self, program: Program) -> Amendment | None:
         tool, verb, *words = program.command
         given = go_commands.parse(words)
+        env = program.env
+        if self.collection.is_a_repeat:
+            # A count switches the cache off. One of the user's comes later, and so wins.
+            env = {**env, "GOFLAGS": shlex.join(["-count=1", *_goflags(env)])}
         defaults = go_commands.parse(_goflags(program.env)).flags
         effective = given._replace(flags=[*defaults, *given.flags])
         if any(map(effective.value, _RUN_NO_TESTS)) or effective.value("v") == "test2json":
@@ -84,6 +88,7 @@ class GoTest(TestFramework):
         folder = [word for each in given.flags if each.name == "C" for word in each.words]
         command = [tool, verb, *folder, *given.packages, "-json", *flags, *given.rest]
         is_raw = bool(effective.value("json"))
+        program = dataclasses.replace(program, env=env)
         runner = GoRunner(program, given, self.collection.new_path("go-test.jsonl"))
         return self._relay(runner, list(program.command) if is_raw else command, effective, is_raw)
 

@@ -8,9 +8,9 @@ from pathlib import Path
 
 from invivo.core.errors import InvivoError
 from invivo.targets.hosting import Amendment, Program
+from invivo.targets.jvm.testing.launch import Launch, is_java, script_of
 from invivo.targets.report import RunnerResults
 from invivo.targets.testing.framework import TestFramework
-from invivo.targets.testing.frameworks.java.launch import Launch, is_java, script_of
 
 _SPY = Path(__file__).parent / "maven_spy"
 _API = Path(__file__).parent / "maven_api"
@@ -61,7 +61,7 @@ class Maven(TestFramework):
 
     def results(self) -> Iterator[RunnerResults]:
         for launch in self._launches:
-            from invivo.targets.testing.frameworks.java.maven_build import results_of
+            from invivo.targets.jvm.testing.maven_build import results_of
 
             if results := results_of(launch):
                 yield results

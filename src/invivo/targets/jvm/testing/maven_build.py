@@ -9,11 +9,11 @@ from pathlib import Path
 from invivo.core.text import clip, first_of
 from invivo.formats.junit import Case, cases_in
 from invivo.formats.xml import tree
+from invivo.targets.jvm.testing.launch import Event, Launch
+from invivo.targets.jvm.testing.results import Module, Selection, numbered
 from invivo.targets.model import TestResult
 from invivo.targets.report import RunnerResults
 from invivo.targets.testing.framework import read_results
-from invivo.targets.testing.frameworks.java.launch import Event, Launch
-from invivo.targets.testing.frameworks.java.results import Module, Selection, numbered
 
 _TESTING_GOAL = re.compile(
     r"(?:.*:)?(?:test|(?:pre-|post-)?integration-test)(?:@.*)?"
@@ -103,7 +103,9 @@ class _Build:
             (test,) = module.results([Case(owner, "")], rerun)
             yield module.unfinished(test, Selection(owner), rerun(Selection(owner)))
         if step["without_xml"] == "true":
-            self.problems.append(f"wrote no results for {step['module']}: `disableXmlReport` is set")
+            self.problems.append(
+                f"wrote no results for {step['module']}: `disableXmlReport` is set"
+            )
         elif fork := _FORK_FAILED.search(failure):
             self.problems.append(f"did not finish {step['module']}: {_reason(fork[0])}")
         elif failure.strip() and not _is_explained(failure, cases):
