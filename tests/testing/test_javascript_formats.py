@@ -10,6 +10,7 @@ from invivo.formats.javascript.declarations import Declarations
 from invivo.formats.javascript.stacks import Place, parse_stack, place_in_message
 from invivo.targets.hosting import Program
 from invivo.targets.testing.collector import TestCollector
+from invivo.targets.testing.frameworks.jest import Jest
 from invivo.targets.testing.javascript.journal import parse_journal
 
 SOURCE = r"""describe("one", () => {
@@ -124,9 +125,9 @@ def test_strange_records_do_not_hide_the_others(records):
 def test_a_journal_that_is_cut_anywhere_did_not_finish():
     whole = "\n".join(map(json.dumps, JOURNAL)).encode()
     for length in [*range(0, len(whole), 7), len(whole)]:
-        collector = TestCollector()
+        collector = TestCollector([Jest])
         program = Program(1, "/bin/node", ("node", "bin/jest.js"), "/", {}, 0)
-        variable = collector.at_exec(program, finds_runners=True).env["INVIVO_TEST_JOURNAL"]
+        variable = collector.at_exec(program).env["INVIVO_TEST_JOURNAL"]
         with open(json.loads(variable)["path"], "wb") as file:
             file.write(whole[:length])
         run = collector.finish()

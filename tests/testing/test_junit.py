@@ -14,7 +14,7 @@ SUITE = "suites/junit"
 TESTS = "core/src/test/java/shop"
 PRICES = "core/src/main/java/shop/Prices.java"
 # These JVMs are over before optimised code could pay for its compilation.
-BRIEFLY = "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC -XX:-BytecodeVerificationRemote"
+BRIEFLY = "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC"
 SHARE = """package shop;
 import org.junit.jupiter.api.*;
 class ShareTest {

@@ -1,6 +1,7 @@
 """One test that failed, as lines: where, what differed, and its values."""
 
 import os
+import re
 import shlex
 
 from invivo.answers.differences import difference_lines
@@ -15,6 +16,12 @@ _FRAMES_WITH_VALUES = 3
 _WIDTH = 240
 # These say no more than that a check failed.
 _CHECKS = ("AssertionError", "AssertionFailedError", "ComparisonFailure")
+# The words that frameworks put around the two values.
+_FILLERS = frozenset(
+    {"assert", "assertion", "expected", "want", "got", "actual", "but", "was", "is", "not"}
+    | {"equal", "equality", "of", "these", "values", "to", "be", "strictly", "deep", "deeply"}
+    | {"left", "right", "failed"}
+)
 
 
 def has_only_failed(failure: Failure) -> bool:
@@ -104,7 +111,16 @@ def _error_lines(test: TestResult, failure: Failure, most: int) -> list[str]:
     difference = difference_lines(test.expected, test.actual, most)
     if error.endswith(_CHECKS):
         error = ""
+    if _only_repeats(message, test.expected, test.actual):
+        message = ""
     return [*difference, *_message_lines(error, message, min(most, 4))]
+
+
+def _only_repeats(message: str, expected: str, actual: str) -> bool:
+    rest = " ".join(message.split())
+    for value in sorted((expected, actual), key=len, reverse=True):
+        rest = rest.replace(" ".join(value.split()), " ", 1)
+    return _FILLERS.issuperset(re.findall(r"\w+", rest.lower()))
 
 
 def _message_lines(error: str, message: str, most: int) -> list[str]:

@@ -18,6 +18,7 @@ _JUNIT_5 = "expected: <", "> but was: <", ">"
 _JUNIT_4 = "expected:<", "> but was:<", ">"
 _ASSERTJ = "expected: ", "\n but was: ", ""
 _HAMCREST = "Expected: ", "\n     but: was ", ""
+_OPENING = re.compile("[Ee]xpected:")
 _HAMCREST_VALUE = re.compile(r'<(.*)>|(".*")', re.DOTALL)
 
 
@@ -75,6 +76,9 @@ def thrown_in(trace: str) -> Thrown:
 def compared_values(thrown: Thrown) -> tuple[str, str] | None:
     """The expected and the actual value, if the message has both of them whole and beyond doubt."""
     if not re.search("Assertion|ComparisonFailure", thrown.type):
+        return None
+    if len(_OPENING.findall(thrown.message)) != 1:
+        # A value or the user's own words look like a part of the message.
         return None
     if values := _between(thrown.message, *_JUNIT_5):
         return values
