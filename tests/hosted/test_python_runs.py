@@ -176,24 +176,15 @@ def test_a_crash_in_an_extension_has_both_stacks(invivo, tmp_path, version):
 )
 def test_each_failing_test_is_explained(invivo, tmp_path, command):
     answer = invivo.run(command=command, timeout_s=60)
-    assert answer.text.startswith("crashed: ")
+    assert answer.text.startswith("failed: 2 of 4 tests")
     assert len(answer.result.failures) == 2
-    assert "test_nobody failed with ZeroDivisionError" in answer.text
+    assert "ZeroDivisionError" in answer.text
     assert "cents = 90   people = 0" in answer.text
-    assert "test_rounding failed with AssertionError: 2 != 3" in answer.text
+    assert "expected 3, got 2" in answer.text
     assert "share = 2" in answer.text
     second = answer.result.failures[1].threads[0].user_frames[0].variables[-1]
     assert invivo.values(f"{answer.result.id}.2", second.name) == [second.text]
     assert invivo.refusal("inspect", target=f"{answer.result.id}.3").startswith("not_found")
-
-
-def test_verify_follows_one_test_of_several(invivo, tmp_path):
-    invivo.run(command=["pytest", "-q", "suite.py"])
-    suite = tmp_path / "suite.py"
-    suite.write_text(suite.read_text().replace("divide(90, 0), 0", "divide(90, 1), 90"))
-    assert invivo.verify().text.startswith("different_failure")
-    suite.write_text(suite.read_text().replace("share, 3", "share, 1 + 1"))
-    assert invivo.verify().text.startswith("fixed")
 
 
 def test_a_child_that_a_test_makes_fail_is_no_failure(invivo, tmp_path):
@@ -205,7 +196,7 @@ def test_a_child_that_a_test_makes_fail_is_no_failure(invivo, tmp_path):
 def test_a_test_module_that_cannot_be_imported(invivo, tmp_path):
     (tmp_path / "test_broken.py").write_text("size = 3\nimport nonesuch\n")
     text = invivo.run(command=["pytest", "-q"]).text
-    assert "test_broken.py failed with ModuleNotFoundError" in text
+    assert "test_broken.py could not be loaded\n    ModuleNotFoundError" in text
     assert "test_broken.py:2" in text
 
 

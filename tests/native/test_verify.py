@@ -31,7 +31,8 @@ def test_from_crash_to_fix_through_a_real_client(serve, source):
     text = invivo.verify().text
     assert text.startswith("same_failure")
     assert "the source is newer than the binary bank (bank.cpp)" in text
-    assert invivo.verify(build=BUILD).text == "fixed: the run of r1 now exits with status 0"
+    text = invivo.verify(build=BUILD).text
+    assert text == "fixed: the run of r1 now exits with status 0\nchanged: bank.cpp"
     assert any("building" in each for each in invivo.progress)
 
 
@@ -101,14 +102,13 @@ def test_the_replay_has_the_first_runs_input_and_environment(session, monkeypatc
     assert session().verify(report="last").text.startswith("same_failure")
 
 
-def test_a_fix_is_suspect_if_the_binary_is_old(invivo, source, tmp_path):
+def test_a_pass_is_no_fix_if_the_binary_is_old(invivo, source, tmp_path):
     invivo.run(command=["./bank"])
     source.write_text(BANK.replace('"carol"', '"bob"'))
     compile_program(source, tmp_path / "bank")
     os.utime(tmp_path / "bank", (1, 1))
     text = invivo.verify().text
-    assert text.startswith("fixed")
-    assert "the source is newer" in text
+    assert text.startswith("not_verified: the source is newer")
 
 
 @pytest.mark.parametrize("mode", ["overflow", "mutual", "busy", "throw"])

@@ -241,6 +241,17 @@ def test_a_report_as_one_file(cli, visit, tmp_path, runtimes):
     assert not (tmp_path / "ran").exists()
 
 
+def test_a_report_of_failed_tests_shows_their_differences(cli, visit, put, tmp_path, runtimes):
+    check = f"self.assertEqual('a\\nb', {'a' + chr(10) + MARKUP!r})"
+    put("test_a.py", f"import unittest\nclass A(unittest.TestCase):\n  def test_a(self): {check}")
+    assert cli("run", "--html", "r.html", "--", sys.executable, "-m", "unittest").returncode == 1
+    page = visit((tmp_path / "r.html").as_uri(), java_script_enabled=False)
+    expect(page.get_by_role("heading", level=1)).to_contain_text("1 of 1 test")
+    expect(page.get_by_role("heading", name="test_a.A.test_a failed")).to_be_visible()
+    expect(page.locator(".removed")).to_contain_text(MARKUP)
+    expect(page.locator(".added")).to_contain_text("+ b")
+
+
 def test_a_later_server_masks_the_source_of_a_report(monitored, visit, invivo, put):
     code = 'def connect(user, password):\n    raise OSError\nconnect("admin", "Tr0ub4dor3xyz")\n'
     put("app.py", code)

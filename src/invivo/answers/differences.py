@@ -6,6 +6,8 @@ from collections.abc import Iterator
 from invivo.core.text import clip, count
 from invivo.diagnose.test_reports import around_difference
 
+DIFF_HEADING = "expected (-) and got (+):"
+
 _ON_ONE_LINE = 90
 _WIDTH = 160
 _MARGIN = 50
@@ -22,7 +24,7 @@ def difference_lines(expected: str, actual: str, most: int) -> list[str]:
         if len(lines) > most + 1:
             left = sum(each.startswith(("| -", "| +")) for each in lines[most:])
             lines[most:] = [f"(and {count(left, 'more line')} of differences)"] if left else []
-        return ["expected (-) and got (+):", *lines]
+        return [DIFF_HEADING, *lines]
     if len(expected) + len(actual) <= _ON_ONE_LINE:
         return [f"expected {expected}, got {actual}"]
     expected, actual = _narrowed(expected, actual)

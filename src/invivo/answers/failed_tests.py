@@ -45,7 +45,7 @@ def failed_test_title(failure: Failure, page: Page, with_error: bool = False) ->
     if test.outcome is not TestOutcome.FAILED:
         title += f" {test.outcome.verb}"
     if with_error:
-        return f"{title}   {clip(' '.join(_error_lines(test, failure, 1)[:1]), 120)}".rstrip()
+        return f"{title}   {clip(' '.join(error_lines(test, failure, 1)[:1]), 120)}".rstrip()
     if frame and frame.source and test.outcome is not TestOutcome.NOT_LOADED:
         title += f"   {clip(frame.source, 120)}"
     return title
@@ -56,7 +56,7 @@ def failed_test_lines(failure: Failure, page: Page, most: int) -> list[str]:
     test = failure.test
     assert test is not None
     lines = [failed_test_title(failure, page)]
-    lines += [f"    {each}" for each in _error_lines(test, failure, most)]
+    lines += [f"    {each}" for each in error_lines(test, failure, most)]
     shown: set[Value] = set()
     for thread in failure.threads[:1]:
         frames = [each for each in thread.frames if not each.library]
@@ -103,7 +103,7 @@ def _short_id(test: TestResult) -> str:
     return test.id
 
 
-def _error_lines(test: TestResult, failure: Failure, most: int) -> list[str]:
+def error_lines(test: TestResult, failure: Failure, most: int) -> list[str]:
     is_seen = failure.kind not in (FailureKind.TEST, FailureKind.PANIC)
     error, message = (failure.summary, failure.message) if is_seen else (test.error, test.message)
     if test.expected is None or test.actual is None:

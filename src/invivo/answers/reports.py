@@ -6,7 +6,7 @@ from invivo.answers.failures import cause, details, failure_caveats, in_brief
 from invivo.answers.output import last_lines, output_line
 from invivo.answers.probes import table
 from invivo.answers.spelling import command_line
-from invivo.answers.tests import add_failed_tests, failed_summary, passed_summary
+from invivo.answers.tests import add_failed_tests, failed_summary, passed_summary, problem_lines
 from invivo.answers.traces import totals, trace_notes
 from invivo.core.text import Page, clip, cost, count, render, size
 from invivo.targets.model import Failure, FailureKind, WaitKind
@@ -84,9 +84,7 @@ def add_report(report: Report, page: Page, prefix: str) -> None:
 
 def _add_failures(report: Report, page: Page) -> None:
     tests, is_about_tests = report.tests, report.outcome is Outcome.FAILED
-    problems = (
-        [f"not all tests are known: {clip(x, 300)}" for x in tests.problems[:3]] if tests else []
-    )
+    problems = problem_lines(report)
     if is_about_tests or not report.failures:
         page.add(*problems)
     elif tests and report.has_passed:

@@ -51,6 +51,11 @@ def passed_summary(tests: TestRun) -> str:
     return (f"{count(passed, 'test')} passed" if passed else "no test ran") + _other_outcomes(tests)
 
 
+def problem_lines(report: Report) -> list[str]:
+    problems = report.tests.problems if report.tests else ()
+    return [f"not all tests are known: {clip(each, 300)}" for each in problems[:3]]
+
+
 def add_failed_tests(report: Report, page: Page, is_first_shown: bool) -> None:
     """With `is_first_shown`, the report's first failure is on the page already."""
     groups = _groups(report, skip_first=is_first_shown)
@@ -70,7 +75,7 @@ def add_failed_tests(report: Report, page: Page, is_first_shown: bool) -> None:
     if is_first_shown and report.failures[0].test:
         shown += 1
     is_any_unnamed = any(each.total > _NAMED_ALIKE + 1 for each in groups)
-    rest = _number_failed(report) - shown
+    rest = number_failed(report) - shown
     if rest > 0:
         page.add(f"and {count(rest, 'more test')} with other causes")
     if report.id and (rest > 0 or is_any_unnamed):
@@ -83,7 +88,7 @@ def _other_outcomes(tests: TestRun) -> str:
     return f" ({', '.join(parts)})" if parts else ""
 
 
-def _number_failed(report: Report) -> int:
+def number_failed(report: Report) -> int:
     if report.tests is None:
         return sum(each.test is not None for each in report.failures)
     return report.tests.number(*(each for each in TestOutcome if each.is_failure))

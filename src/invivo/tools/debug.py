@@ -18,6 +18,7 @@ from invivo.answers.server import (
     ServerStatus,
 )
 from invivo.answers.symbols import ModuleList, TypeLayout
+from invivo.answers.tests import failed_summary
 from invivo.answers.values import Variables
 from invivo.core.errors import Code, InvivoError
 from invivo.core.events import EventKind
@@ -40,7 +41,7 @@ from invivo.targets.archive import Record
 from invivo.targets.model import Matches, Place, Reading
 from invivo.targets.processes import list_processes
 from invivo.targets.protocols import Evaluator, Scope, Symbols, Threaded, Types
-from invivo.targets.report import Report
+from invivo.targets.report import Outcome, Report
 from invivo.targets.serving import require
 from invivo.targets.wildcards import has_wildcards
 from invivo.tools.arguments import (
@@ -118,12 +119,11 @@ async def run(
     signatures: Signatures | None = None,
     times: Times = 1,
 ) -> Report:
-    """Start here for a crash, a hang or a failing test. Runs a command (no shell) to its end and
-    says `exited`, `failed`, `crashed` or `hung`, with the cause, source lines, variables and
-    output. It follows scripts, make and test runners to what failed. The stored report is a target
-    for other tools; `dump` keeps all native memory, so any expression works on it. `probes` give a
-    table of values in place of print statements, and `trace` a call tree. `times` repeats a flaky
-    command until it fails."""
+    """Start here for a crash, a hang or a failing test. Runs a command (no shell) and says
+    `exited`, `failed`, `crashed` or `hung`, with the cause, source and variables, also behind
+    scripts and make. The report is a target for other tools; with `dump`, any native expression
+    works on it. `probes` log values in place of print statements, and `trace` calls. `times`
+    repeats it until it fails."""
     invocation = ctx.invocation(command, cwd, env, stdin, runtime, timeout_s)
     wanted = probes_of(probes, may_stop=False)
     return await ctx.runs.run(invocation, dump, wanted, selectors(trace, signatures), times)
@@ -138,9 +138,9 @@ async def verify(
     times: Times = 1,
     env: Environment | None = None,
 ) -> Verification:
-    """Prove a fix. Runs the `build` command, replays a report's run (by default the last) and says,
-    test by test, `fixed`, `not_verified`, `same_failure`, `different_failure` or `build_failed`.
-    For wrong output, `expect` is text that must appear. `times` repeats a flaky run."""
+    """Prove a fix. Runs `build`, replays a report (by default the last) and says, test by test,
+    `fixed`, `not_verified`, `same_failure`, `different_failure` or `build_failed`. For wrong
+    output, `expect` is text that must appear. `times` repeats a flaky run."""
     record = ctx.archive.last_run() if report is None else ctx.archive.get(report)
     invocation, notes = restored(record, env or {})
     given = None
@@ -277,4 +277,6 @@ async def symbols(
 def _summary(record: Record) -> ReportSummary:
     report = record.report()
     summary = report.failures[0].summary if report.failures else f"status {report.exit_status}"
+    if report.outcome is Outcome.FAILED:
+        summary = failed_summary(report)
     return ReportSummary(record.id, report.outcome, summary, report.started, report.command)

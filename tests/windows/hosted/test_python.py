@@ -78,9 +78,9 @@ def test_failing_tests_under_a_console_script(invivo, folder):
     (folder / "pytest.exe").write_bytes(program + script.getvalue())
     env = {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"}
     text = invivo.run(command=[".\\pytest.exe", "-q", "suite.py"], env=env, timeout_s=90).text
-    assert "test_nobody failed with ZeroDivisionError" in text
+    assert text.startswith("failed: 2 of 4 tests")
     assert "cents = 90   people = 0" in text
-    assert "test_rounding failed with AssertionError: 2 != 3" in text
+    assert "expected 3, got 2" in text
 
 
 def test_a_launch_through_a_launcher_with_a_path_in_any_case(invivo, folder, launcher):

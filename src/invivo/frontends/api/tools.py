@@ -52,12 +52,11 @@ class Tools(Protocol):
         signatures: Mapping[str, Text] | None = ...,
         times: int | None = ...,
     ) -> Result:
-        """Start here for a crash, a hang or a failing test. Runs a command (no shell) to its
-        end and says `exited`, `failed`, `crashed` or `hung`, with the cause, source lines,
-        variables and output. It follows scripts, make and test runners to what failed. The
-        stored report is a target for other tools; `dump` keeps all native memory, so any
-        expression works on it. `probes` give a table of values in place of print statements,
-        and `trace` a call tree. `times` repeats a flaky command until it fails."""
+        """Start here for a crash, a hang or a failing test. Runs a command (no shell) and says
+        `exited`, `failed`, `crashed` or `hung`, with the cause, source and variables, also
+        behind scripts and make. The report is a target for other tools; with `dump`, any native
+        expression works on it. `probes` log values in place of print statements, and `trace`
+        calls. `times` repeats it until it fails."""
 
     async def verify(
         self,
@@ -68,10 +67,9 @@ class Tools(Protocol):
         times: int | None = ...,
         env: Mapping[str, Text] | None = ...,
     ) -> Result:
-        """Prove a fix. Runs the `build` command, replays a report's run (by default the last)
-        and says, test by test, `fixed`, `not_verified`, `same_failure`, `different_failure` or
-        `build_failed`. For wrong output, `expect` is text that must appear. `times` repeats a
-        flaky run."""
+        """Prove a fix. Runs `build`, replays a report (by default the last) and says, test by
+        test, `fixed`, `not_verified`, `same_failure`, `different_failure` or `build_failed`.
+        For wrong output, `expect` is text that must appear. `times` repeats a flaky run."""
 
     async def attach(
         self,

@@ -8,11 +8,14 @@ from itertools import groupby
 from pathlib import Path
 
 from invivo.answers import probes, traces
+from invivo.answers.differences import DIFF_HEADING
 from invivo.answers.events import event_gist
+from invivo.answers.failed_tests import error_lines, has_only_failed, rerun_line
 from invivo.answers.failures import cause, failure_caveats, threads_shown
 from invivo.answers.frames import activity, recursion_line, thread_title
 from invivo.answers.reports import headline
 from invivo.answers.spelling import command_line
+from invivo.answers.tests import number_failed, problem_lines
 from invivo.core.policy import Policy
 from invivo.core.text import Page, count, size
 from invivo.diagnose.excerpts import LINES_AROUND
@@ -20,11 +23,12 @@ from invivo.diagnose.folding import Recursion, fold
 from invivo.frontends.monitor import parts
 from invivo.frontends.monitor.markup import Content, Tag, tag, to_html
 from invivo.targets.archive import Excerpts
-from invivo.targets.model import Failure, Frame
+from invivo.targets.model import Failure, Frame, TestResult
 from invivo.targets.report import Line, Outcome, Report
 
 _OPEN_FRAMES, _MOST_FRAMES = 3, 200
 _MOST_FAILURES, _MOST_ROWS = 50, 500
+_MARKED = {"| - ": "div.removed", "| + ": "div.added"}
 _STYLES = "theme.css", "parts.css"
 
 
@@ -44,16 +48,19 @@ def article(report: Report, output: Sequence[Line], excerpts: Excerpts, policy: 
         "Report": report.id or "not stored",
     }
     page, failures = Page(0, str(policy.workspace)), report.failures[:_MOST_FAILURES]
-    left_out = len(report.failures) - len(failures)
+    others = sum(each.test is None for each in report.failures)
+    left_out = number_failed(report) + others - len(failures)
+    has_a_cause = report.outcome in (Outcome.CRASHED, Outcome.HUNG)
     return tag(
         "article.report",
         tag("h1", tag(f"span.badge.{tone(report)}", outcome), " ", told),
         tag("dl.facts", (tag("div", tag("dt", x), tag("dd", y)) for x, y in facts.items())),
-        parts.notes([*report.notes, *[f"{count(left_out, 'more failure')}"] * bool(left_out)]),
+        parts.notes([*report.notes, *problem_lines(report)]),
         (
-            _failure(x, not at and report.outcome is not Outcome.EXITED, excerpts, policy)
-            for at, x in enumerate(failures)
+            _failure(each, not at and has_a_cause, excerpts, policy)
+            for at, each in enumerate(failures)
         ),
+        parts.notes([f"and {count(left_out, 'more failure')}"] if left_out else []),
         _listing(
             "Probes", (x for log in report.probes for x in probes.table(log, page, _MOST_ROWS))
         ),
@@ -84,14 +91,17 @@ def _failure(failure: Failure, is_headline: bool, excerpts: Excerpts, policy: Po
     stacks: list[Content] = []
     for thread in threads_shown(failure):
         doing = activity(thread, failure.threads)
+        title = f"Thread {thread_title(thread)} {doing}"
         stacks += [
-            tag("h3", f"Thread {thread_title(thread)} {doing}"),
+            None if has_only_failed(failure) else tag("h3", title),
             _stack(thread.frames, excerpts, policy, thread.goes_deeper),
         ]
         stacks += parts.notes([f"partial stack: {thread.partial}"] * bool(thread.partial))
     for related in failure.related:
         title = related.title + f": {related.message}" * bool(related.message)
         stacks += [tag("h3", title), _stack(related.frames, excerpts, policy)]
+    if failure.test:
+        return _test(failure, failure.test, stacks, policy)
     is_long = "\n" in failure.message or len(failure.message) > 200
     return tag(
         "section",
@@ -99,6 +109,24 @@ def _failure(failure: Failure, is_headline: bool, excerpts: Excerpts, policy: Po
         tag("pre.text", failure.message) if is_long else None,
         parts.notes(failure_caveats(failure)),
         stacks,
+    )
+
+
+def _test(failure: Failure, test: TestResult, stacks: list[Content], policy: Policy) -> Tag:
+    lines = error_lines(test, failure, _MOST_ROWS)
+    has_a_diff = lines[:1] == [DIFF_HEADING]
+    rows = [
+        tag(_MARKED.get(each[:4], "div") if has_a_diff else "div", each.removeprefix("| "))
+        for each in lines
+    ]
+    rerun = rerun_line(failure, Page(0, str(policy.workspace)))
+    return tag(
+        "section",
+        tag("h2", f"{test.id} {test.outcome.verb}"),
+        tag("pre.text", rows) if rows else None,
+        parts.notes(failure_caveats(failure)),
+        stacks,
+        [tag("p.quiet", each.strip()) for each in rerun],
     )
 
 
