@@ -118,6 +118,12 @@ def test_a_start_that_runs_no_tests_and_nextest_are_no_runners(invivo, binary):
     assert (report.exit_status, report.tests) == (0, None)
 
 
+def test_a_failure_in_a_macro_is_at_the_line_that_uses_it(invivo, binary):
+    text = invivo.run(command=[binary, "macros"]).text
+    assert f"{line_of(SOURCE, 'expanded')} libtest macros::near   assert_near!(metres, 1);" in text
+    assert "metres = 7" in text
+
+
 def test_a_wrong_flag_is_a_problem(invivo, binary):
     (problem,) = invivo.run(command=[binary, "--colour"]).result.tests.problems
     assert "did not finish" in problem
@@ -154,6 +160,16 @@ def test_cargo_names_targets_and_tells_of_one_with_its_own_harness(invivo, works
     assert (failure.kind, failure.test.id) == (FailureKind.TEST, "post-office::counter light")
     assert (failure.test.file, failure.test.line) == (str(workspace / "post/tests/counter.rs"), 2)
     assert run_alone(failure.test) == ["light"]
+
+
+def test_verify_leaves_the_build_to_cargo_test(invivo, native, put):
+    put("Cargo.toml", '[package]\nname = "fares"\nversion = "0.1.0"\nedition = "2021"\n')
+    put("benches/nightly.rs", "this is only for another compiler")
+    code = "fn fare() -> u32 { 1 }\n#[test]\nfn one_zone() { assert_eq!(fare(), 150); }\n"
+    put("src/lib.rs", code)
+    invivo.run(command=[require("cargo"), "test", "--offline", "--lib"], timeout_s=120)
+    put("src/lib.rs", code.replace("{ 1 }", "{ 150 }"))
+    assert invivo.verify().text.startswith("fixed")
 
 
 def test_a_package_that_does_not_compile_is_not_loaded(invivo, workspace):

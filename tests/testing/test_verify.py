@@ -123,6 +123,14 @@ def test_partial_progress_is_listed(invivo, put, failing, source, verdict, lists
     assert (tests.mended.total, tests.still_failing.total, tests.newly_failing.total) == lists
 
 
+def test_a_failure_behind_the_first_is_not_blamed_on_the_change(invivo, put):
+    put("fares.py", FAULTY)
+    put("test_fares.py", TESTS)
+    invivo.run(command=[*UNITTEST, "--failfast"])
+    put("fares.py", FAULTY.replace("150 + zones", "600"))
+    assert "newly failing: test_fares.Fares.test_three (not run before)" in invivo.verify().text
+
+
 def test_a_module_that_did_not_load_must_load_and_pass(invivo, put, tmp_path):
     put("fares.py", "def fare(\n")
     put("test_fares.py", TESTS)

@@ -14,13 +14,14 @@ from invivo.targets.model import Failure, FailureKind, Frame, TestOutcome, TestR
 _FRAMES = 4
 _FRAMES_WITH_VALUES = 3
 _WIDTH = 240
+_SOURCE_WIDTH = 120
 # These say no more than that a check failed.
 _CHECKS = ("AssertionError", "AssertionFailedError", "ComparisonFailure")
 # The words that frameworks put around the two values.
 _FILLERS = frozenset(
     {"assert", "assertion", "expected", "want", "got", "actual", "but", "was", "is", "not"}
     | {"equal", "equality", "of", "these", "values", "to", "be", "strictly", "deep", "deeply"}
-    | {"left", "right", "failed"}
+    | {"left", "right", "failed", "which", "with", "object"}
 )
 
 
@@ -47,7 +48,7 @@ def failed_test_title(failure: Failure, page: Page, with_error: bool = False) ->
     if with_error:
         return f"{title}   {clip(' '.join(error_lines(test, failure, 1)[:1]), 120)}".rstrip()
     if frame and frame.source and test.outcome is not TestOutcome.NOT_LOADED:
-        title += f"   {clip(frame.source, 120)}"
+        title += f"   {clip(frame.source, _SOURCE_WIDTH)}"
     return title
 
 
@@ -111,16 +112,22 @@ def error_lines(test: TestResult, failure: Failure, most: int) -> list[str]:
     difference = difference_lines(test.expected, test.actual, most)
     if error.endswith(_CHECKS):
         error = ""
-    if _only_repeats(message, test.expected, test.actual):
+    frame = _frame_of(test, failure)
+    if _only_repeats(message, test.expected, test.actual, frame.source if frame else ""):
         message = ""
     return [*difference, *_message_lines(error, message, min(most, 4))]
 
 
-def _only_repeats(message: str, expected: str, actual: str) -> bool:
+def _only_repeats(message: str, expected: str, actual: str, source: str) -> bool:
+    """Whether it has no word beyond the two values and the line that the title shows."""
     rest = " ".join(message.split())
     for value in sorted((expected, actual), key=len, reverse=True):
         rest = rest.replace(" ".join(value.split()), " ", 1)
-    return _FILLERS.issuperset(re.findall(r"\w+", rest.lower()))
+    return _words(rest) <= _FILLERS | _words(source[:_SOURCE_WIDTH])
+
+
+def _words(text: str) -> set[str]:
+    return set(re.findall(r"\w+", text.lower()))
 
 
 def _message_lines(error: str, message: str, most: int) -> list[str]:

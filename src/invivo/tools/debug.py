@@ -122,8 +122,8 @@ async def run(
     """Start here for a crash, a hang or a failing test. Runs a command (no shell) and says
     `exited`, `failed`, `crashed` or `hung`, with the cause, source and variables, also behind
     scripts and make. The report is a target for other tools; with `dump`, any native expression
-    works on it. `probes` log values in place of print statements, and `trace` calls. `times`
-    repeats it until it fails."""
+    works on it. `probes` log values like print statements, and `trace` calls. `times` repeats
+    it until it fails."""
     invocation = ctx.invocation(command, cwd, env, stdin, runtime, timeout_s)
     wanted = probes_of(probes, may_stop=False)
     return await ctx.runs.run(invocation, dump, wanted, selectors(trace, signatures), times)
@@ -140,7 +140,7 @@ async def verify(
 ) -> Verification:
     """Prove a fix. Runs `build`, replays a report (by default the last) and says, test by test,
     `fixed`, `not_verified`, `same_failure`, `different_failure` or `build_failed`. For wrong
-    output, `expect` is text that must appear. `times` repeats a flaky run."""
+    output, `expect` is text that must appear. `times` repeats it."""
     record = ctx.archive.last_run() if report is None else ctx.archive.get(report)
     invocation, notes = restored(record, env or {})
     given = None

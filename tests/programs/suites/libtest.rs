@@ -81,3 +81,19 @@ mod ending {
     #[test]
     fn c_is_not_reached() {}
 }
+
+mod macros {
+    macro_rules! assert_near {
+        ($a:expr, $b:expr) => {
+            if ($a - $b) > 1 {
+                panic!("too far apart");
+            }
+        };
+    }
+
+    #[test]
+    fn near() {
+        let metres = std::env::args().count() + 5;
+        assert_near!(metres, 1); // expanded
+    }
+}

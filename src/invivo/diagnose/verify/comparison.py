@@ -78,9 +78,14 @@ def compare_tests(
                 missing.append(before.id)
             elif now.outcome not in (TestOutcome.PASSED, TestOutcome.FLAKY):
                 found.lost.append(f"{before.id} {now.outcome.verb}")
-    found.newly_failing += [each.id for each in new.values() if each.outcome.is_failure]
+    found.newly_failing += [_first_failure(x) for x in new.values() if x.outcome.is_failure]
     found.lost += [f"{each} {absence}" for each in _not_renamed(missing, list(new.values()))]
     return found
+
+
+def _first_failure(test: TestResult) -> str:
+    """It may be new, or have stood behind the failure at which its runner stopped."""
+    return test.id if test.outcome is TestOutcome.NOT_LOADED else f"{test.id} (not run before)"
 
 
 def _first_test_in(unloaded: StoredTest, results: Sequence[TestResult]) -> TestResult | None:

@@ -66,6 +66,16 @@ async def find_stale(
     return StaleProducts(found, notes)
 
 
+def is_built_by_the_run(stale: Stale, report: Report) -> bool:
+    """Whether the command brings it up to date by itself, with options that only it has."""
+    suffix = stale.sources[0].suffix
+    if suffix == ".rs":
+        return any(Path(each).stem == "cargo" for each in report.binaries)
+    if suffix in JVM_SUFFIXES and report.tests:
+        return not {"Maven", "Gradle"}.isdisjoint(report.tests.frameworks)
+    return suffix == ".py"
+
+
 class _Project:
     def __init__(self, changes: Changes) -> None:
         self._touched = [Path(each) for each in changes.touched]

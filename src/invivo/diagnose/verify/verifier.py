@@ -27,7 +27,7 @@ from invivo.diagnose.verify.judging import (
 from invivo.diagnose.verify.model import Doubt, Names, TestComparison, Verdict, Verification
 from invivo.diagnose.verify.project_files import is_test_file
 from invivo.diagnose.verify.snapshots import CLOCK_TICK_S
-from invivo.diagnose.verify.stale import Stale, StaleProducts, find_stale
+from invivo.diagnose.verify.stale import Stale, StaleProducts, find_stale, is_built_by_the_run
 from invivo.documents.projects import Project, detect
 from invivo.targets.archive import Record
 from invivo.targets.baseline import Replays
@@ -66,8 +66,9 @@ class Verifier:
 
     async def needed_build(self, root: Path) -> Project | None:
         """The detected build, if the run uses what it makes. A Makefile may be for other things."""
-        stale = await self._stale(self._original.report, (), await self._changes())
-        sources = [each.sources[0] for each in stale.found if each.product.suffix != ".pyc"]
+        report = self._original.report
+        stale = await self._stale(report, (), await self._changes())
+        sources = [x.sources[0] for x in stale.found if not is_built_by_the_run(x, report)]
         for start in (*sources, Path(self._invocation.cwd)):
             project = detect(start.resolve(), root)
             if project and (sources or project.makes(self._invocation.command)):
@@ -259,6 +260,8 @@ def _doubt_about(stale: Stale) -> Doubt:
     problem = f"the source is newer than the binary {product} ({sources})"
     if stale.product.suffix == ".pyc":
         return Doubt(problem, "Python missed the edit. Save the file again, and verify again")
+    if stale.product.suffix in (".class", ".jar", ".js", ".mjs", ".cjs"):
+        return Doubt(problem, "Verify with a `build` that compiles it")
     if not stale.is_certain:
         problem += ", which has no debug information to say what it is built from"
     return Doubt(problem, "Verify with a `build` that makes it anew, such as `make -B`")

@@ -136,10 +136,24 @@ def _failure(test: TestResult, seen: Failure | None, sources: Sources) -> Failur
     summary = test.outcome.sentence(test.id, test.error)
     message = test.message.strip().partition("\n")[0]
     if seen and any(thread.frames for thread in seen.threads):
-        return dataclasses.replace(seen, summary=summary, test=brief)
+        threads = (_at_reported_place(seen.threads[0], test, sources), *seen.threads[1:])
+        return dataclasses.replace(seen, summary=summary, test=brief, threads=threads)
     frames = [each if each.library else sources.with_line(each) for each in test.frames]
     threads = (Thread(0, frames=tuple(frames)),) if frames else ()
     return Failure(FailureKind.TEST, summary, test.error, message, threads=threads, test=brief)
+
+
+def _at_reported_place(thread: Thread, test: TestResult, sources: Sources) -> Thread:
+    """Debug information names a line inside a Rust macro, and the panic the line that uses it."""
+    own = [each for each in thread.frames if not each.library]
+    told = test.frames[0] if len(test.frames) == 1 else None
+    if not (own and told) or told.function or told.library:
+        return thread
+    if any((each.file, each.line) == (told.file, told.line) for each in own):
+        return thread
+    moved = sources.with_line(dataclasses.replace(own[0], file=told.file, line=told.line))
+    frames = tuple(moved if each is own[0] else each for each in thread.frames)
+    return dataclasses.replace(thread, frames=frames)
 
 
 def _hang_first(hang: Sequence[Failure], failures: list[Failure]) -> list[Failure]:
