@@ -100,7 +100,8 @@ def check_the_shop(answer, tmp_path):
     assert answer.result.outcome == "failed"
     assert counts(answer) == {"passed": 6, "failed": 15, "skipped": 5, "not_loaded": 2}
     assert not answer.result.tests.problems
-    assert not answer.result.notes
+    # That is Gradle's daemon.
+    assert set(answer.result.notes) <= {"1 process left behind had to be ended"}
     failures = failures_of(answer)
     tests = {name.replace("shop.", ""): each.test for name, each in failures.items()}
     for name, file, marker in [

@@ -39,7 +39,7 @@ def test_passes(): pass
 
 def test_bulk():
     count = 10
-    assert 900 == total(count), "ten or more get a discount"
+    assert 900 == total(count), f"{count} get a discount"
 
 def test_needs(database): pass
 
@@ -62,7 +62,7 @@ def test_every_outcome_of_pytest(invivo, put, tmp_path, more):
         "failed: 3 of 6 tests (1 skipped, 1 expected to fail)   report r1"
     )
     assert "test_cart.py:14 test_bulk   assert 900 == total(count)" in answer.text
-    assert "expected 900, got 1000\n    | ten or more get a discount\n    count = 10" in answer.text
+    assert "expected 900, got 1000\n    | 10 get a discount\n    count = 10" in answer.text
     assert "OSError: in setup: no database" in answer.text
     assert "XPASS" in answer.text
     bulk = failed(answer.result)["test_cart.py::test_bulk"]

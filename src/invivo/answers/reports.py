@@ -18,6 +18,7 @@ _PROBE_ROWS = 30
 _TRACED_ROWS, _CALLS, _VALUE_WIDTH = 10, 30, 80
 # Output says little once a crash is explained, and is all there is when nothing is.
 _TAIL_OF_A_FAILURE = 400
+_TAIL_OF_PASSED_TESTS = 1000
 _TAIL_OTHERWISE = 3000
 _ADVICE = {
     "input": 'pass `stdin`; "" gives end of input',
@@ -74,7 +75,8 @@ def add_report(report: Report, page: Page, prefix: str) -> None:
     if _tests_say_it_all(report):
         return
     is_explained = first or report.probes or report.trace
-    room = min(_TAIL_OF_A_FAILURE if is_explained else _TAIL_OTHERWISE, page.room - 100)
+    room = _TAIL_OF_PASSED_TESTS if report.tests and report.has_passed else _TAIL_OTHERWISE
+    room = min(_TAIL_OF_A_FAILURE if is_explained else room, page.room - 100)
     shown = last_lines(report.output_tail, room)
     if shown:
         cut = report.output_cut or len(shown) < len(report.output_tail)

@@ -38,6 +38,8 @@ class _Package:
         self.text: list[str] = []
         self.printed: list[str] = []
         self.ending = ""
+        # Whether its last line is the one with which `go test` ends a package.
+        self.has_its_verdict = False
         self._journal = journal
         self._is_verbose = is_verbose
         self._tests: dict[str, _Test] = {}
@@ -188,6 +190,11 @@ class Transcript:
             self._builds.setdefault(name, []).append(output)
         elif action != "build-fail":
             package = self._packages.get(name) or self._start(name)
+            # If a process exits in a test, Go gives the package's verdict to that test.
+            if action == "output":
+                package.has_its_verdict = output.startswith((f"ok  \t{name}\t", f"FAIL\t{name}\t"))
+            if package.has_its_verdict and action in ("output", *_ENDINGS):
+                test = ""
             if action == "output":
                 package.output(test, output)
             elif test:

@@ -27,6 +27,9 @@ from invivo.targets.testing.framework import TestFramework
 if TYPE_CHECKING:
     from invivo.engines.dap.client import DapClient
 
+# They start tests and other commands, which would not be seen if Delve were their tracer.
+_WRAPPERS = ("gotestsum", "gotest", "richgo", "ginkgo", "task", "mage")
+
 
 class GoBackend(GuestBackend):
     language = GO
@@ -58,6 +61,8 @@ class GoBackend(GuestBackend):
     def escort(self, program: Program) -> Callable[[Party], Escort] | None:
         builds = program.name == "go" and program.command[1:2] in (("test",), ("run",))
         if not builds and (".go.buildinfo" not in program.sections or is_installed(program.path)):
+            return None
+        if program.name in _WRAPPERS:
             return None
         from invivo.targets.go.escort import GoEscort
 

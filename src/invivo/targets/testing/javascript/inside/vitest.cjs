@@ -56,18 +56,19 @@ function before(prototype, method, listener) {
 
 function begin(vitest, filters) {
   journal.write({ begin: { filters, watch: vitest.config.watch } });
-  vitest.reporters.unshift(reporter(vitest.state));
+  vitest.reporters.unshift(reporter(vitest.state, vitest.config));
 }
 
-function reporter(state) {
+function reporter(state, config) {
   const written = new Map();
   let hasEnded = false;
 
   /** Writes those whose outcome is new. */
-  function write(tasks) {
+  function write(tasks, hasBailed = false) {
     const byFile = new Map();
     for (const task of tasks) {
-      const outcome = task.type === "suite" ? suiteOutcome(task) : testOutcome(task);
+      let outcome = task.type === "suite" ? suiteOutcome(task) : testOutcome(task);
+      if (hasBailed && outcome === "unfinished") outcome = null;
       if (outcome === (written.get(task.id) ?? null)) continue;
       written.set(task.id, outcome);
       const file = task.file ?? task;
@@ -80,7 +81,9 @@ function reporter(state) {
   }
 
   function end(errors = []) {
-    write(state.getFiles().flatMap(withDescendants));
+    const tasks = state.getFiles().flatMap(withDescendants);
+    const hasFailed = tasks.some((task) => task.result?.state === "fail");
+    write(tasks, config.bail > 0 && hasFailed && errors.length === 0);
     journal.write({ end: true, errors: errors.map(taskError) });
     hasEnded = true;
   }
