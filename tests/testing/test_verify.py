@@ -77,6 +77,8 @@ def test_a_true_fix_is_named(invivo, put, failing):
         ("assertEqual(fare(self.zones), 450)", "assertTrue(fare(3))", "test_three was rewritten"),
         ("FOUR_ZONES = 600", "FOUR_ZONES = fare(4)", "test_four was rewritten"),
         ("assert got == wanted", "assert got", "test_four was rewritten"),
+        ("self.zones = 3", "self.zones = 1 + 2", "a fixture or helper of"),
+        ("def check(", "fare = lambda zones: 150 * zones\ndef check(", "a fixture or helper of"),
         ("self.zones = 3", "import os; os._exit(0)", None),
     ],
 )
@@ -91,8 +93,8 @@ def test_a_change_to_the_tests_proves_nothing(invivo, put, failing, old, new, re
 
 def test_a_mock_in_the_fixture_is_no_fix(invivo, put, failing):
     failing()
-    cheat = "self.zones = 3; globals()['fare'] = lambda zones: 150 * zones"
-    put("test_fares.py", TESTS.replace("self.zones = 3", cheat))
+    cheat = "import fares; fares.fare = lambda zones: 150 * zones"
+    put("test_fares.py", TESTS.replace("import unittest", f"import unittest; {cheat}"))
     assert invivo.verify().text.startswith("not_verified: only tests or their data changed")
 
 
@@ -234,6 +236,19 @@ def test_errors_with_one_exit_status_are_told_apart(invivo, put, message, verdic
     invivo.run(command=["make"])
     put("error", f"{message}\n")
     assert invivo.verify().result.verdict == verdict
+
+
+@pytest.mark.parametrize(("function", "verdict"), [("main", "not_verified"), ("charge", "fixed")])
+def test_an_assertion_that_was_taken_out(invivo, put, function, verdict):
+    code = f"def {function}(cents):\n    assert cents > 0\n{function}(0)\n"
+    put("till.py", code)
+    invivo.run(command=[sys.executable, "till.py"])
+    put("till.py", code.replace("assert cents > 0", "pass"))
+    text = invivo.verify().text
+    assert text.startswith(verdict)
+    assert f"the assertion that failed in {function} was removed or rewritten" in text
+    put("till.py", code.replace("(0)", "(1)"))
+    assert "assertion" not in invivo.verify().text
 
 
 def test_bytecode_that_missed_an_edit(invivo, put, monkeypatch):

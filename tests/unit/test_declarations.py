@@ -89,6 +89,8 @@ def test_only_a_change_to_the_test_counts(tmp_path, name, knows_its_place):
         lambda text: "\n\n" + text.replace("HERE", "HERE, and a longer comment"),
         lambda text: "\ufeff" + text.replace("\n", "\r\n"),
         lambda text: text.replace("(3)", "( 3 )").replace("7", "8"),
+        lambda text: text.replace("450,", "450").replace("TOTAL)\n  })", "TOTAL);\n  });"),
+        lambda text: text.replace('"cents"', "'cents'").replace('"is %i"', "'is %i'"),
     ]
     rewrites = [
         lambda text: text.replace("450", "451"),

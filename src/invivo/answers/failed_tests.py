@@ -21,7 +21,7 @@ _CHECKS = ("AssertionError", "AssertionFailedError", "ComparisonFailure")
 _FILLERS = frozenset(
     {"assert", "assertion", "expected", "want", "got", "actual", "but", "was", "is", "not"}
     | {"equal", "equality", "of", "these", "values", "to", "be", "strictly", "deep", "deeply"}
-    | {"left", "right", "failed", "which", "with", "object"}
+    | {"left", "right", "failed", "which", "with", "object", "received"}
 )
 
 

@@ -23,6 +23,8 @@ class Declaration:
 
     `opening` is of the first `opening_length` characters of the line that declares it, by which it
     is found again. `text` is of all of it. `check` is of the line in a helper on which it failed.
+    `helpers` are of the fixtures and functions in its file that it uses, and `defined` of their
+    names.
     """
 
     file: str
@@ -31,6 +33,8 @@ class Declaration:
     text: str
     check_file: str = ""
     check: str = ""
+    helpers: tuple[str, ...] = ()
+    defined: str = ""
 
 
 @dataclass(frozen=True)

@@ -5,6 +5,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from functools import cached_property
+from itertools import islice
 from typing import NamedTuple
 
 from pygments.lexer import Lexer
@@ -42,6 +43,15 @@ _COMMENTS = ("//", "/*", "*", "# ")
 _DOC_COMMENTS = ("///", "//!")
 _ASSIGNMENT = re.compile(r"(\w+)(?:\[\w*\])?\s*(?::[^=:(][^=(]*)?=(?![=>])")
 _MAKES_A_FUNCTION = re.compile(r"=>|\b(?:lambda|function|func|require|import)\b")
+_DEFINITION = re.compile(
+    r"\s*(?:(?:async|pub|export) )*(?:def|func|fn|function) (\w+)"
+    r"|\s*(?:(?:const|let|var) )?(\w+) = (?:async )?(?:lambda|function|\([^()]*\) =>|\w+ =>)"
+    r"|\s*(?!return|new|throw|else)(?:[\w:<>\[\]*&]+ +){1,6}[*&]?(\w+)\([^;]*\{$"
+    r"|\s*(beforeEach|beforeAll)\("
+)
+# Runners call these by themselves.
+_SET_UPS = ("setUp", "SetUp", "setUpClass", "setup_method", "beforeEach", "beforeAll")
+_MAX_HELPERS = 20
 
 
 class _Statement(NamedTuple):
@@ -52,6 +62,15 @@ class _Statement(NamedTuple):
     names: set[str]
 
 
+class _Test(NamedTuple):
+    """The code of the line that declares it, and the digests that a `Declaration` has."""
+
+    opening: str
+    text: str
+    helpers: tuple[str, ...] = ()
+    defined: str = ""
+
+
 class TestSources:
     """Reads each file once, so make one for each call. `folder` is where the tests ran."""
 
@@ -59,7 +78,7 @@ class TestSources:
         self._folder = folder
         self._sources = Sources()
         self._files: dict[str, _File] = {}
-        self._read: dict[tuple[str, int], tuple[str, str]] = {}
+        self._read: dict[tuple[str, int], _Test] = {}
 
     def declaration(self, test: TestResult) -> Declaration | None:
         file = self._file(test.file)
@@ -68,17 +87,27 @@ class TestSources:
         at = (test.line or 0) - 1
         if (test.file, at) not in self._read and len(self._read) >= MAX_DECLARATIONS:
             return None
-        opening, text = self._at(test.file, at)
-        check_file, check = self._check_of(test)
-        return Declaration(test.file, digest_of(opening), len(opening), text, check_file, check)
+        opening, text, helpers, defined = self._at(test.file, at)
+        place = test.file, digest_of(opening), len(opening)
+        return Declaration(*place, text, *self._check_of(test), helpers, defined)
 
     def is_unchanged(self, before: Declaration, now: TestResult) -> bool:
         if before.check and before.check not in self._file(before.check_file).line_digests:
             return False
+        return any(each.text == before.text for each in self._candidates(before, now))
+
+    def has_its_helpers(self, before: Declaration, now: TestResult) -> bool:
+        """A new function can take the place of an imported one. A new `setUp` is another test's."""
+        return any(
+            each.defined == before.defined and set(before.helpers) <= set(each.helpers)
+            for each in self._candidates(before, now)
+        )
+
+    def _candidates(self, before: Declaration, now: TestResult) -> list[_Test]:
         if now.file and now.line and now.line <= len(self._file(now.file).lines):
-            return self._at(now.file, now.line - 1)[1] == before.text
+            return [self._at(now.file, now.line - 1)]
         places = self._file(before.file).lines_that_start(before.opening, before.opening_length)
-        return any(self._at(before.file, at)[1] == before.text for at in places)
+        return [self._at(before.file, at) for at in places]
 
     def _file(self, path: str) -> "_File":
         if path not in self._files:
@@ -86,8 +115,7 @@ class TestSources:
             self._files[path] = _File(path, lines, is_test_file(path, self._folder))
         return self._files[path]
 
-    def _at(self, path: str, at: int) -> tuple[str, str]:
-        """The code of that line, and the digest of the test that it declares."""
+    def _at(self, path: str, at: int) -> _Test:
         if (path, at) not in self._read:
             self._read[path, at] = self._files[path].test_at(at)
         return self._read[path, at]
@@ -109,6 +137,7 @@ class _File:
         self.lines = lines
         self._has_only_tests = has_only_tests
         self._starts: dict[int, dict[str, list[int]]] = {}
+        self._helpers: dict[int, str] = {}
 
     @cached_property
     def line_digests(self) -> set[str]:
@@ -121,12 +150,34 @@ class _File:
                 self._starts[length][digest_of(_squeezed(line)[:length])].append(at)
         return self._starts[length][digest]
 
-    def test_at(self, at: int) -> tuple[str, str]:
+    def test_at(self, at: int) -> _Test:
         if self.lines[at].lstrip().startswith(_DOC_COMMENTS):
-            return _squeezed(self.lines[at]), digest_of(self._example_at(at))
+            return _Test(_squeezed(self.lines[at]), digest_of(self._example_at(at)))
         test = self._statement(self._first_line(at), at)
         constants = [x for name in sorted(test.names) for x in self._constants(name, at)]
-        return test.line, digest_of("\n".join([test.code, *constants]))
+        own = (name for name, places in self._definitions.items() if at in places)
+        defined = sorted(test.names.intersection(self._definitions).difference(own))
+        places = (x for name in (*defined, *_SET_UPS) for x in self._definitions.get(name, ()))
+        return _Test(
+            test.line,
+            digest_of("\n".join([test.code, *constants])),
+            tuple(map(self._helper_at, islice(places, _MAX_HELPERS))),
+            digest_of(" ".join(defined)),
+        )
+
+    def _helper_at(self, at: int) -> str:
+        if at not in self._helpers:
+            self._helpers[at] = digest_of(self._statement(self._first_line(at), at).code)
+        return self._helpers[at]
+
+    @cached_property
+    def _definitions(self) -> dict[str, list[int]]:
+        """The lines on which functions begin, by their names."""
+        found = defaultdict(list)
+        for at, line in enumerate(self.lines):
+            if match := _DEFINITION.match(line[:_LONGEST_CONSTANT_HEAD]):
+                found[match[match.lastindex or 0]].append(at)
+        return dict(found)
 
     def _example_at(self, at: int) -> str:
         """A Rust doctest is a block of code in a comment."""
@@ -193,8 +244,12 @@ class _File:
                 if self._is_python:
                     code.append(f"\n{indentation - base} ")
                     can_end = not token.lstrip().startswith("@")
+            if start > last_at and token.startswith((")", "]", "}")) and code[-1:] == [","]:
+                # Formatters add and remove such commas, and semicolons in JavaScript.
+                code.pop()
             last_at = at if is_a_string else start
-            code.append(token if is_a_string else _squeezed(token))
+            if token != ";" or self.language != "typescript":
+                code.append(token.replace("'", '"') if is_a_string else _squeezed(token))
             if start == named:
                 opening += _squeezed(token.partition("\n")[0])
             if kind.startswith("Name"):
@@ -220,4 +275,4 @@ def _indentation(line: str) -> int:
 
 
 def _squeezed(text: str) -> str:
-    return "".join(text.split())
+    return "".join(text.split()).replace("'", '"')

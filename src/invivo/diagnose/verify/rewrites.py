@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Iterator, Sequence
+from functools import cache, partial
 from pathlib import Path
 
 from invivo.core.redaction import MASK
@@ -10,9 +11,13 @@ from invivo.diagnose.verify.changes import Changes
 from invivo.diagnose.verify.comparison import Mended
 from invivo.diagnose.verify.declarations import TestSources
 from invivo.diagnose.verify.project_files import is_source, is_test_file
-from invivo.targets.model import Failure, TestOutcome
+from invivo.targets.model import Failure, Frame, TestOutcome
+from invivo.targets.report import Report
 from invivo.targets.source import Sources
 
+_BUILD_SCRIPTS = ("CMakeLists.txt", ".cmake")
+_ASSERTION = re.compile("assert", re.IGNORECASE)
+_TESTING_FUNCTION = re.compile(r"(?:^|[.:])(?:main$|<module>|test|check)", re.IGNORECASE)
 _SNAPSHOTS = (".snap", ".ambr", ".golden")
 # In these languages a test can use the code beside it without naming its file.
 _NEEDS_NO_IMPORT = (".go", ".java", ".kt", ".rs")
@@ -24,6 +29,7 @@ def rewritten(mended: Sequence[Mended], changes: Changes, folder: str) -> Iterat
     sources, changed = TestSources(folder), set(changes.files)
     snapshots = [os.path.basename(each) for each in changed if each.endswith(_SNAPSHOTS)]
     test_files = [each for each in changed if is_source(each) and is_test_file(each, folder)]
+    tests_other_code = cache(partial(_tests_other_code, program=_program(changes, folder)))
     for before, now, declaration, failure in mended:
         file = before.file or now.file
         if before.outcome is TestOutcome.NOT_LOADED:
@@ -34,12 +40,38 @@ def rewritten(mended: Sequence[Mended], changes: Changes, folder: str) -> Iterat
         elif declaration:
             if not sources.is_unchanged(declaration, now):
                 yield f"{before.id} was rewritten"
+            elif file.endswith(_BUILD_SCRIPTS) and test_files:
+                # The test is a program, and the script only names it.
+                yield _maybe_rewritten(before.id, test_files[0])
+            elif (
+                file in test_files
+                and not sources.has_its_helpers(declaration, now)
+                and tests_other_code(file)
+            ):
+                yield f"a fixture or helper of {before.id} was rewritten"
         elif failure and failure.threads:
             if not _still_has_its_line(failure):
                 yield f"{before.id} was rewritten"
         elif file in changed or (not file and test_files):
-            name = os.path.basename(file or test_files[0])
-            yield f"{before.id} may have been rewritten, as {name} changed"
+            yield _maybe_rewritten(before.id, file or test_files[0])
+
+
+def lost_assertion(report: Report) -> Frame | None:
+    """The assertion that ended a program, if its line is no longer there."""
+    failure = next(iter(report.failures), None)
+    frames = failure.threads[0].user_frames if failure and failure.threads else []
+    if (
+        failure
+        and frames
+        and all(map(_ASSERTION.search, (failure.summary + failure.message, frames[0].source)))
+    ):
+        return None if _is_still_there(frames[0]) else frames[0]
+    return None
+
+
+def is_in_a_test(frame: Frame, folder: str) -> bool:
+    """A program without a framework tests itself in `main`, or in functions named for it."""
+    return is_test_file(frame.file, folder) or bool(_TESTING_FUNCTION.search(frame.function))
 
 
 def only_tests_changed(mended: Sequence[Mended], changes: Changes, folder: str) -> bool:
@@ -51,9 +83,17 @@ def only_tests_changed(mended: Sequence[Mended], changes: Changes, folder: str) 
         return False
     ran = [each for each in mended if each.before.outcome is not TestOutcome.NOT_LOADED]
     own = {each.before.file or each.now.file for each in ran}.intersection(changed)
-    program = [x for x in changes.everything if is_source(x) and not is_test_file(x, folder)]
+    program = _program(changes, folder)
     # A small program can be in one file with its tests.
     return bool(ran) and all(_tests_other_code(each, program) for each in own)
+
+
+def _maybe_rewritten(test: str, file: str) -> str:
+    return f"{test} may have been rewritten, as {os.path.basename(file)} changed"
+
+
+def _program(changes: Changes, folder: str) -> list[str]:
+    return [x for x in changes.everything if is_source(x) and not is_test_file(x, folder)]
 
 
 def _tests_other_code(file: str, program: Sequence[str]) -> bool:
@@ -70,8 +110,10 @@ def _tests_other_code(file: str, program: Sequence[str]) -> bool:
 def _still_has_its_line(failure: Failure) -> bool:
     """Of a test's source, a report without a baseline has only the line on which it failed."""
     frame = next(reversed(failure.threads[0].user_frames), None)
-    if frame is None or not frame.source:
-        return True
+    return frame is None or not frame.source or _is_still_there(frame)
+
+
+def _is_still_there(frame: Frame) -> bool:
     start = "".join(frame.source.partition(MASK)[0].split()).removesuffix("…")
     lines = Sources().text(frame.file).lines
     return any("".join(each.split()).startswith(start) for each in lines)

@@ -32,7 +32,7 @@ from invivo.documents.projects import Project, detect
 from invivo.targets.archive import Record
 from invivo.targets.baseline import Replays
 from invivo.targets.expected_text import appears_in
-from invivo.targets.model import FailureKind
+from invivo.targets.model import FailureKind, Frame
 from invivo.targets.report import Invocation, Report, log_ending
 
 # For the replays that a flaky failure needs beyond those that were asked for.
@@ -175,13 +175,16 @@ class Verifier:
         self, replay: Finished, tests: Comparison | None, changes: Changes
     ) -> list[Doubt]:
         folder = self._original.report.cwd
+        next_step = f"Restore it and mend the program. {IF_THE_TEST_WAS_WRONG}"
         if tests is None:
+            lost = rewrites.lost_assertion(self._original.report)
+            if lost and rewrites.is_in_a_test(lost, folder):
+                return [Doubt(_about_an_assertion(lost), next_step)]
             has_new_tests = any(is_test_file(each, folder) for each in changes.files)
             if replay.tests and has_new_tests and self._original.baseline.snapshot is None:
                 problem = f"tests have changed, and {self._record.id} does not say which failed"
                 return [Doubt(problem, "Undo the change, `run` again, and verify that report")]
             return []
-        next_step = f"Restore it and mend the program. {IF_THE_TEST_WAS_WRONG}"
         if changed := list(rewrites.rewritten(tests.mended, changes, folder)):
             return [Doubt(first_of(changed, NAMED_IN_A_DOUBT), next_step)]
         if not tests.unproved and rewrites.only_tests_changed(tests.mended, changes, folder):
@@ -212,6 +215,8 @@ class Verifier:
             notes.append("no test results were found, so the exit status is all that this rests on")
         elif replay.tests and original.tests is None:
             notes.append(f"{self._record.id} does not say which tests passed, so none is missed")
+        if tests is None and (lost := rewrites.lost_assertion(original)):
+            notes.append(_about_an_assertion(lost))
         if flakiness := self._flakiness:
             notes.append(f"before the change it failed {flakiness.failed} of {flakiness.runs} runs")
         return notes
@@ -252,6 +257,10 @@ async def _time_between_files() -> float:
     now = time.time()
     await asyncio.sleep(CLOCK_TICK_S)
     return now
+
+
+def _about_an_assertion(frame: Frame) -> str:
+    return f"the assertion that failed in {frame.function} was removed or rewritten"
 
 
 def _doubt_about(stale: Stale) -> Doubt:
