@@ -125,6 +125,18 @@ def test_partial_progress_is_listed(invivo, put, failing, source, verdict, lists
     assert (tests.mended.total, tests.still_failing.total, tests.newly_failing.total) == lists
 
 
+def test_a_test_that_the_change_broke_cannot_be_rewritten_either(invivo, put, failing):
+    failing()
+    put("fares.py", MENDED.replace("// 2", "// 4"))
+    assert invivo.verify().text.startswith("different_failure")
+    put("test_fares.py", TESTS.replace("(100), 50", "(100), 25"))
+    text = invivo.verify().text
+    assert text.startswith("not_verified: test_fares.Fares.test_child was rewritten")
+    put("test_fares.py", TESTS)
+    put("fares.py", MENDED)
+    assert invivo.verify().text.startswith("fixed")
+
+
 def test_a_failure_behind_the_first_is_not_blamed_on_the_change(invivo, put):
     put("fares.py", FAULTY)
     put("test_fares.py", TESTS)

@@ -61,13 +61,17 @@ class Baseline:
 
 
 class Replays(NamedTuple):
-    """One earlier `verify` of a report. `failed` counts the replays that failed as it did."""
+    """One earlier `verify` of a report. `failed` counts the replays that failed as it did.
+
+    `broke_tests` is the id of its replay's report, if tests newly failed in that.
+    """
 
     started: float
     ended: float
     passed: int
     failed: int
     had_changes: bool
+    broke_tests: str = ""
 
 
 def digest_of(text: str) -> str:

@@ -3,7 +3,7 @@
 import asyncio
 import time
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -15,7 +15,7 @@ from invivo.diagnose.fingerprint import fingerprints
 from invivo.diagnose.runs import Finished, Runs
 from invivo.diagnose.verify import rewrites
 from invivo.diagnose.verify.changes import Changes, find_changes
-from invivo.diagnose.verify.comparison import Comparison
+from invivo.diagnose.verify.comparison import Comparison, Mended, compare_tests
 from invivo.diagnose.verify.flakiness import flakiness_of
 from invivo.diagnose.verify.judging import (
     IF_THE_TEST_WAS_WRONG,
@@ -32,12 +32,13 @@ from invivo.documents.projects import Project, detect
 from invivo.targets.archive import Record
 from invivo.targets.baseline import Replays
 from invivo.targets.expected_text import appears_in
-from invivo.targets.model import FailureKind, Frame
+from invivo.targets.model import FailureKind, Frame, TestOutcome
 from invivo.targets.report import Invocation, Report, log_ending
 
 # For the replays that a flaky failure needs beyond those that were asked for.
 MAX_EXTRA_S = 300
 _MAX_WARNINGS = 2
+_MAX_EARLIER_REPLAYS = 10
 _WORST_FIRST = (
     Verdict.SAME_FAILURE,
     Verdict.DIFFERENT_FAILURE,
@@ -93,8 +94,9 @@ class Verifier:
             if error.code not in _CANNOT_START:
                 raise
             return Verification(Verdict.DIFFERENT_FAILURE, name, problem=error.what)
-        await self._remember(had_changes=bool(changes.names(self._runs.workspace)))
         result = await self._conclude(replay, judgement, changes)
+        broken = result.run if result.tests and result.tests.newly_failing.total else None
+        await self._remember(bool(result.changed.total), (broken and broken.id) or "")
         if expect and not fingerprints(original) and self._output_had(expect):
             note = f"the output of {name} had the expected text too, so this shows no change"
             result = replace(result, notes=(*result.notes, note))
@@ -185,12 +187,25 @@ class Verifier:
                 problem = f"tests have changed, and {self._record.id} does not say which failed"
                 return [Doubt(problem, "Undo the change, `run` again, and verify that report")]
             return []
-        if changed := list(rewrites.rewritten(tests.mended, changes, folder)):
+        mended = [*tests.mended, *self._mended_again(replay)]
+        if changed := list(dict.fromkeys(rewrites.rewritten(mended, changes, folder))):
             return [Doubt(first_of(changed, NAMED_IN_A_DOUBT), next_step)]
         if not tests.unproved and rewrites.only_tests_changed(tests.mended, changes, folder):
             names = first_of([each.before.id for each in tests.mended], NAMED_IN_A_DOUBT)
             return [Doubt(f"only tests or their data changed, to make {names} pass", next_step)]
         return []
+
+    def _mended_again(self, replay: Finished) -> Iterator[Mended]:
+        """The tests that passed in the report, that an earlier change broke, and that now pass."""
+        passed = {x.id for x in self._original.baseline.tests if x.outcome is TestOutcome.PASSED}
+        for name in [x.broke_tests for x in self._history if x.broke_tests][:_MAX_EARLIER_REPLAYS]:
+            # Old reports are deleted when the state folder is full.
+            with suppress(InvivoError):
+                earlier = self._runs.archive.get(name)
+                tests = compare_tests(earlier.report(), earlier.baseline(), replay.tests, True)
+                mended = [each for each in tests.mended if each.before.id in passed]
+                passed -= {each.before.id for each in mended}
+                yield from mended
 
     def _doubts_about_luck(self, has_changes: bool) -> list[Doubt]:
         flakiness, passed = self._flakiness, self._counts[Verdict.FIXED]
@@ -244,9 +259,10 @@ class Verifier:
         sources_of = self._runs.targets.starter(self._invocation.runtime).sources
         return await find_stale(report, test_files, changes, sources_of)
 
-    async def _remember(self, had_changes: bool) -> None:
+    async def _remember(self, had_changes: bool, broke_tests: str = "") -> None:
         counts = self._counts[Verdict.FIXED], self._counts[Verdict.SAME_FAILURE]
-        replays = Replays(self._started, await _time_between_files(), *counts, had_changes)
+        ended = await _time_between_files()
+        replays = Replays(self._started, ended, *counts, had_changes, broke_tests)
         # A state folder that is full takes no verdict away.
         with suppress(InvivoError):
             await asyncio.to_thread(self._runs.archive.add_replays, self._record, replays)
