@@ -3,8 +3,11 @@
 import re
 import subprocess
 import sys
+import tempfile
 
 import pytest
+
+from invivo.targets.testing import collector
 
 pytestmark = pytest.mark.usefixtures("native")
 
@@ -289,6 +292,14 @@ def test_header(given):
         (home / "state.sqlite").read_text("latin-1"),
     ):
         assert secret[4:24] not in text
+
+
+def test_results_that_a_killed_server_left_are_deleted(tmp_path, monkeypatch):
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
+    with subprocess.Popen([sys.executable, "-c", ""]) as ended:
+        (tmp_path / f"invivo-tests-{ended.pid}-left").mkdir()
+    paths = [collector.TestCollector().new_path("results") for _ in range(2)]
+    assert set(tmp_path.iterdir()) == {each.parent for each in paths}
 
 
 def test_the_command_line_fails_with_the_tests(cli, put):

@@ -1,6 +1,7 @@
 """`verify` compares test by test, and calls no shortcut a fix."""
 
 import os
+import subprocess
 import sys
 
 import pytest
@@ -208,6 +209,15 @@ def test_a_pass_without_a_change_is_no_fix(invivo, put):
     assert answer.text.startswith("fixed: the run of r1 now exits with status 0 (8 runs: 8 passed)")
     assert "before the change it failed 1 of 3 runs" in answer.text
     assert answer.result.changed.first == ("unlucky",)
+
+
+def test_answers_that_are_saved_in_the_project_are_no_change(cli, put, tmp_path):
+    put("unlucky", "1")
+    put("answer.txt", cli("run", "--html", "page.html", "--", "sh", "-c", FLAKY).stdout)
+    with (tmp_path / "verdict.txt").open("w") as file:
+        subprocess.run([sys.executable, "-m", "invivo", "verify"], cwd=tmp_path, stdout=file)
+    assert (tmp_path / "verdict.txt").read_text().startswith("not_verified: it passed, but")
+    assert cli("verify").stdout.startswith("not_verified: it passed, but")
 
 
 def test_a_flaky_failure_is_replayed_until_it_comes_back(invivo, put):

@@ -142,4 +142,6 @@ def _readable(line: bytes) -> list[str]:
     except UnicodeDecodeError:
         # Windows programs write in the system's code page, such as GBK.
         text = line.decode("mbcs", "replace") if os.name == "nt" else decode(line)
-    return [text[at : at + LONGEST_LINE] for at in range(0, len(text) or 1, LONGEST_LINE)]
+    if len(text) <= LONGEST_LINE:
+        return [text]
+    return [text[at : at + LONGEST_LINE] for at in range(0, len(text), LONGEST_LINE)]

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
@@ -18,6 +19,12 @@ from invivo.targets.report import Report
 
 MAX_ENTRIES = 200_000
 _PRODUCTS = (".o", ".obj", ".a", ".so", ".d", ".class", ".jar", ".exe", ".dll", ".pdb")
+_ANSWER = re.compile(
+    rb"^(?:failed|crashed|hung|exited): .*   report r\d"
+    rb"|^(?:fixed|not_verified|(?:same|different)_failure|build_failed): "
+    rb'|"tool": ?"(?:run|verify)"|<meta name="generator" content="invivo">'
+)
+_HEAD_OF_AN_ANSWER = 1024
 
 Period = tuple[float, float]
 
@@ -92,10 +99,18 @@ def find_changes(
             # A build that is only repeated makes the same program, but not the same archive.
             if not by_verify or (path in digests and path in report.binaries):
                 products.append(path)
-        elif is_source(path) or not (by_verify or path in outputs):
+        elif is_source(path) or not (by_verify or path in outputs or _is_an_answer(path, status)):
             files.append(path)
     packages = [*_python_packages(report, snapshot), *_node_packages(report, snapshot.taken)]
     return Changes(files, deleted, products, touched, packages, everything=list(everything))
+
+
+def _is_an_answer(file: str, status: os.stat_result) -> bool:
+    """What invivo said, and the user keeps beside the project, cannot have mended anything."""
+    with suppress(OSError), open(file, "rb") as stream:
+        is_being_written = any(os.path.samestat(status, os.fstat(each)) for each in (1, 2))
+        return is_being_written or bool(_ANSWER.search(stream.read(_HEAD_OF_AN_ANSWER)))
+    return False
 
 
 def _archives(report: Report) -> list[str]:

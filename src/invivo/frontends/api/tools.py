@@ -55,8 +55,8 @@ class Tools(Protocol):
         """Start here for a crash, a hang or a failing test. Runs a command (no shell) and says
         `exited`, `failed`, `crashed` or `hung`, with the cause, source and variables, also
         behind scripts and make. The report is a target for other tools; with `dump`, any native
-        expression works on it. `probes` log values in place of print statements, and `trace`
-        calls. `times` repeats it until it fails."""
+        expression works on it. `probes` log values like print statements, and `trace` calls.
+        `times` repeats it until it fails."""
 
     async def verify(
         self,
@@ -69,7 +69,7 @@ class Tools(Protocol):
     ) -> Result:
         """Prove a fix. Runs `build`, replays a report (by default the last) and says, test by
         test, `fixed`, `not_verified`, `same_failure`, `different_failure` or `build_failed`.
-        For wrong output, `expect` is text that must appear. `times` repeats a flaky run."""
+        For wrong output, `expect` is text that must appear. `times` repeats it."""
 
     async def attach(
         self,

@@ -282,6 +282,8 @@ def _importing() -> Iterator[None]:
         yield
     finally:
         gc.freeze()
+        # The results of a large test suite are many objects too, and none of them is in a cycle.
+        gc.set_threshold(20_000)
         gc.enable()
 
 

@@ -79,6 +79,7 @@ def standalone(report: Report, output: Sequence[Line], excerpts: Excerpts, polic
     main = tag("main", article(report, output, excerpts, policy))
     return (
         '<!doctype html>\n<html lang="en"><head><meta charset="utf-8">'
+        '<meta name="generator" content="invivo">'
         '<meta http-equiv="Content-Security-Policy" '
         f"content=\"default-src 'none'; style-src 'sha256-{digest}'\">"
         '<meta name="viewport" content="width=device-width, initial-scale=1">'
