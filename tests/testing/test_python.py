@@ -294,6 +294,14 @@ def test_header(given):
         assert secret[4:24] not in text
 
 
+def test_masked_lines_of_a_diff_are_not_called_equal(invivo, put):
+    check = (
+        r"text = 'password=Zx9qLm27vbKp\nport=1'; assert text == 'password=Qq1other5ecret\nport=2'"
+    )
+    put("test_settings.py", f"def test_settings(): {check}")
+    assert "| + port=1\n    (what is masked may differ too)" in invivo.run(command=PYTEST).text
+
+
 def test_results_that_a_killed_server_left_are_deleted(tmp_path, monkeypatch):
     monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
     with subprocess.Popen([sys.executable, "-c", ""]) as ended:

@@ -3,6 +3,7 @@
 import difflib
 from collections.abc import Iterator
 
+from invivo.core.redaction import MASK
 from invivo.core.text import clip, count
 from invivo.diagnose.test_reports import around_difference
 
@@ -18,12 +19,15 @@ _MAX_LINES = 2000
 
 def difference_lines(expected: str, actual: str, most: int) -> list[str]:
     if expected == actual:
-        return [f"expected and got what is shown alike: {clip(actual, _WIDTH)}"]
+        how = "differ in what is masked" if MASK in actual else "differ, but look alike"
+        return [f"the two values {how}: {clip(actual, _WIDTH)}"]
     if "\n" in expected or "\n" in actual:
         lines = list(_changed_lines(expected.split("\n"), actual.split("\n")))
         if len(lines) > most + 1:
             left = sum(each.startswith(("| -", "| +")) for each in lines[most:])
             lines[most:] = [f"(and {count(left, 'more line')} of differences)"] if left else []
+        if any(each.startswith("|   ") and MASK in each for each in lines):
+            lines.append("(what is masked may differ too)")
         return [DIFF_HEADING, *lines]
     if len(expected) + len(actual) <= _ON_ONE_LINE:
         return [f"expected {expected}, got {actual}"]

@@ -85,7 +85,7 @@ class TestRun:
 
     frameworks: tuple[str, ...]
     counts: dict[TestOutcome, int]
-    problems: tuple[str, ...] = ()
+    problems: tuple[str, ...] = field(default=(), metadata=TARGET_TEXT)
     results: tuple[TestResult, ...] = ()
     causes: tuple[int, ...] = ()
 

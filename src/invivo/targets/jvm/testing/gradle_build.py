@@ -13,7 +13,8 @@ from invivo.targets.jvm.testing.results import Module, Selection, selection_of
 from invivo.targets.model import TestResult
 from invivo.targets.report import RunnerResults
 
-_WIDEST_REASON = 200
+# It is not masked yet, so it is cut far beyond what an answer shows.
+_WIDEST_REASON = 4000
 
 
 def results_of(launch: Launch) -> RunnerResults | None:

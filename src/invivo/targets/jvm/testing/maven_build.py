@@ -31,7 +31,8 @@ _FORK_FAILED = re.compile(
     r"|There was an error in the forked process\n[^\n]*"
 )
 _CRASHED = re.compile(r"^Crashed tests:\n((?:[\w.$]+\n)+)", re.MULTILINE)
-_WIDEST_REASON = 200
+# It is not masked yet, so it is cut far beyond what an answer shows.
+_WIDEST_REASON = 4000
 
 
 def results_of(launch: Launch) -> RunnerResults | None:
