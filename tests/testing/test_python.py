@@ -298,7 +298,7 @@ def test_masked_lines_of_a_diff_are_not_called_equal(invivo, put):
     check = (
         r"text = 'password=Zx9qLm27vbKp\nport=1'; assert text == 'password=Qq1other5ecret\nport=2'"
     )
-    put("test_settings.py", f"def test_settings(): {check}")
+    put("test_settings.py", f"def test_settings():\n    {check}")
     assert "| + port=1\n    (what is masked may differ too)" in invivo.run(command=PYTEST).text
 
 
