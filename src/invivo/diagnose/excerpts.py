@@ -1,7 +1,7 @@
 """The source around a report's frames, masked while the secrets of the run are still known."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import islice
 
 from invivo.core.redaction import MASK, Redactor
@@ -37,15 +37,20 @@ def masked_again(excerpts: Excerpts, redactor: Redactor) -> Excerpts:
     return masked
 
 
+def has_its_line(frame: Frame, lines: Iterable[str]) -> bool:
+    """Whether one of them is the frame's `source`, which may be masked or cut."""
+    start = "".join(frame.source.partition(MASK)[0].split()).removesuffix("…")
+    return any("".join(each.split()).startswith(start) for each in lines)
+
+
 def lines_around(frame: Frame, around: int, redactor: Redactor, sources: Sources) -> dict[int, str]:
     """By their numbers. There are none unless the file still has the frame's line there."""
     if not frame.source or not frame.line or frame.stale:
         return {}
     first = max(frame.line - around - _CONTEXT_LINES, 1)
     lines = sources.text(frame.file).lines[first - 1 : frame.line + around + _CONTEXT_LINES]
-    start = "".join(frame.source.partition(MASK)[0].split()).removesuffix("…")
     own = lines[frame.line - first : frame.line - first + 1]
-    if not own or not "".join(own[0].split()).startswith(start):
+    if not has_its_line(frame, own):
         return {}
     numbered = enumerate(redactor.source(lines, os.path.basename(frame.file)), first)
     return {n: clip(text, MAX_WIDTH) for n, text in numbered if abs(n - frame.line) <= around}

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from functools import cache, partial
 from pathlib import Path
 
-from invivo.core.redaction import MASK
+from invivo.diagnose.excerpts import has_its_line
 from invivo.diagnose.verify.changes import Changes
 from invivo.diagnose.verify.comparison import Mended
 from invivo.diagnose.verify.declarations import TestSources
@@ -114,6 +114,4 @@ def _still_has_its_line(failure: Failure) -> bool:
 
 
 def _is_still_there(frame: Frame) -> bool:
-    start = "".join(frame.source.partition(MASK)[0].split()).removesuffix("…")
-    lines = Sources().text(frame.file).lines
-    return any("".join(each.split()).startswith(start) for each in lines)
+    return has_its_line(frame, Sources().text(frame.file).lines)

@@ -64,11 +64,14 @@ class Verifier:
         self._flakiness = flakiness_of(self._original.report, self._history)
         self._counts: Counter[Verdict] = Counter()
         self._started = time.time()
+        # The changes before any build. Finding them walks the whole project.
+        self._unbuilt: Changes | None = None
 
     async def needed_build(self, root: Path) -> Project | None:
         """The detected build, if the run uses what it makes. A Makefile may be for other things."""
         report = self._original.report
-        stale = await self._stale(report, (), await self._changes())
+        self._unbuilt = await self._changes()
+        stale = await self._stale(report, (), self._unbuilt)
         sources = [x.sources[0] for x in stale.found if not is_built_by_the_run(x, report)]
         for start in (*sources, Path(self._invocation.cwd)):
             project = detect(start.resolve(), root)
@@ -87,7 +90,7 @@ class Verifier:
         if build and (failed := await self._build(build)):
             await self._remember(had_changes=True)
             return failed
-        changes = await self._changes()
+        changes = self._unbuilt if self._unbuilt and not build else await self._changes()
         try:
             replay, judgement, changes = await self._replay(expect, times, changes)
         except InvivoError as error:

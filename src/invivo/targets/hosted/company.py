@@ -163,7 +163,7 @@ class Company:
         return amendment
 
     def take_tap(self, pid: int) -> Tap | None:
-        return self._tests.taps.pop(pid, None) if self._tests else None
+        return self._tests.taps.pop(pid, None)
 
     async def _escort(self, program: Program) -> Amendment | None:
         if not program.lineage:

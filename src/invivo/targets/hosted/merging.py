@@ -76,9 +76,8 @@ class Testimony:
         causes, last = set(), None
         for at, (_, incident) in enumerate(self.incidents):
             failure = incident.failure
-            if failure.test and failure.threads and failure.threads[0].frames:
-                frame = failure.threads[0].user_frames[0]
-                cause = failure.test.error, frame.file, frame.line
+            if failure.test and (place := _place_of(failure)):
+                cause = failure.test.error, place
                 if cause in causes:
                     last = at
                 causes.add(cause)

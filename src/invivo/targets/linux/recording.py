@@ -186,7 +186,7 @@ class Recording:
             self._identify(pid)
             if await self._hand_to_guests(pid):
                 return
-            follow = await self._at_exec(pid, self.family.program(pid).traits)
+            follow = await self._at_exec(pid)
         elif trap is Trap.ENTRY:
             follow = await self._at_entry(pid)
         elif trap in (Trap.PANIC, Trap.REPORT) or kind in ("signal", "exiting"):
@@ -197,8 +197,9 @@ class Recording:
         elif not (self.observer and await self.observer.takes_over(event, trap is Trap.PANIC)):
             await self._supervised.order("resume", pid=pid)
 
-    async def _at_exec(self, pid: int, traits: traps.Traits) -> bool:
+    async def _at_exec(self, pid: int) -> bool:
         """Returns whether the process can stay traced."""
+        traits = self.family.program(pid).traits
         self._runners.taps.pop(pid, None)
         if self._retinue and (tap := self._retinue.take_tap(pid)):
             self._runners.taps[pid] = tap

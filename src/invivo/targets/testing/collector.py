@@ -5,7 +5,7 @@ import os
 import shutil
 import tempfile
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from pathlib import Path
 
 import psutil
@@ -14,7 +14,7 @@ from invivo.core.errors import InvivoError
 from invivo.targets.hosting import Amendment, Program, Tap
 from invivo.targets.model import Failure, TestResult
 from invivo.targets.report import RunnerResults, TestRun
-from invivo.targets.testing.framework import TestFramework
+from invivo.targets.testing.framework import TestFramework, outermost
 from invivo.targets.testing.frameworks.cargo.framework import CargoTest
 from invivo.targets.testing.frameworks.catch2 import Catch2
 from invivo.targets.testing.frameworks.ctest import CTest
@@ -96,7 +96,7 @@ class TestCollector:
                 self.reported.extend(framework.results())
             except (InvivoError, OSError) as error:
                 problems.append(f"test results could not be read: {error}")
-        runners = list(self._outermost())
+        runners = self._counted()
         if not runners and not problems:
             return None
         problems += [f"{each.framework} {each.problem}" for each in runners if each.problem]
@@ -110,18 +110,15 @@ class TestCollector:
 
     def printed_failures(self) -> list[Failure]:
         """Call it after `finish`."""
-        return [failure for each in self._outermost() for failure in each.printed_failures]
+        return [failure for each in self._counted() for failure in each.printed_failures]
 
     def close(self) -> None:
         if self._folder:
             shutil.rmtree(self._folder, ignore_errors=True)
 
-    def _outermost(self) -> Iterator[RunnerResults]:
-        """A runner that a test starts is that test's business: its failures may be meant."""
-        outer = {each.pid for each in self.reported if not each.starts_runners}
+    def _counted(self) -> list[RunnerResults]:
         replaced = {pid for each in self.reported for pid in each.replaces}
-        kept = (each for each in self.reported if each.pid not in replaced)
-        return (each for each in kept if outer.isdisjoint(self.lineage(each.pid)))
+        return [each for each in outermost(self.reported, self) if each.pid not in replaced]
 
 
 def _new_folder() -> Path:

@@ -69,6 +69,12 @@ class HasTestFrameworks(Protocol):
     def test_frameworks(self) -> Sequence[type[TestFramework]]: ...
 
 
+def outermost(runners: Sequence[RunnerResults], collection: Collection) -> list[RunnerResults]:
+    """A runner that a test starts is that test's business: its failures may be meant."""
+    outer = {each.pid for each in runners if not each.starts_runners}
+    return [each for each in runners if outer.isdisjoint(collection.lineage(each.pid))]
+
+
 def read_results(path: Path) -> bytes:
     """The bytes of a results file. A missing file has none."""
     try:

@@ -6,15 +6,12 @@ import os
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 
-from invivo.core.text import clip, first_of
+from invivo.core.text import first_of
 from invivo.formats.junit import Case
-from invivo.targets.jvm.testing.launch import Event, Launch
+from invivo.targets.jvm.testing.launch import Event, Launch, in_one_line
 from invivo.targets.jvm.testing.results import Module, Selection, selection_of
 from invivo.targets.model import TestResult
 from invivo.targets.report import RunnerResults
-
-# It is not masked yet, so it is cut far beyond what an answer shows.
-_WIDEST_REASON = 4000
 
 
 def results_of(launch: Launch) -> RunnerResults | None:
@@ -120,6 +117,4 @@ def _prefix(task: str) -> str:
 
 def _reason(task: Event) -> str:
     """Its first message only says which task failed."""
-    return clip(
-        " ".join(" ".join(task["messages"][1:] or task["messages"]).split()), _WIDEST_REASON
-    )
+    return in_one_line(" ".join(task["messages"][1:] or task["messages"]))

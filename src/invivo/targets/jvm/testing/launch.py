@@ -6,8 +6,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from invivo.core.text import clip
 from invivo.targets.hosting import Program
 from invivo.targets.testing.framework import read_results
+
+# It is not masked yet, so it is cut far beyond what an answer shows.
+_WIDEST_REASON = 4000
 
 Event = dict[str, Any]
 
@@ -41,6 +45,10 @@ def script_of(program: Program, names: tuple[str, ...]) -> str | None:
     if len(program.command) > 1 and os.path.basename(program.command[1]) in names:
         return program.command[1]
     return None
+
+
+def in_one_line(reason: str) -> str:
+    return clip(" ".join(reason.split()), _WIDEST_REASON)
 
 
 def is_java(program: Program) -> bool:

@@ -6,10 +6,10 @@ import time
 from collections.abc import Iterator
 from pathlib import Path
 
-from invivo.core.text import clip, first_of
+from invivo.core.text import first_of
 from invivo.formats.junit import Case, cases_in
 from invivo.formats.xml import tree
-from invivo.targets.jvm.testing.launch import Event, Launch
+from invivo.targets.jvm.testing.launch import Event, Launch, in_one_line
 from invivo.targets.jvm.testing.results import Module, Selection, numbered
 from invivo.targets.model import TestResult
 from invivo.targets.report import RunnerResults
@@ -31,8 +31,6 @@ _FORK_FAILED = re.compile(
     r"|There was an error in the forked process\n[^\n]*"
 )
 _CRASHED = re.compile(r"^Crashed tests:\n((?:[\w.$]+\n)+)", re.MULTILINE)
-# It is not masked yet, so it is cut far beyond what an answer shows.
-_WIDEST_REASON = 4000
 
 
 def results_of(launch: Launch) -> RunnerResults | None:
@@ -158,4 +156,4 @@ def _is_explained(failure: str, cases: list[Case]) -> bool:
 
 
 def _reason(message: str) -> str:
-    return clip(" ".join(re.sub(r"^\w+Exception: ", "", message).split()), _WIDEST_REASON)
+    return in_one_line(re.sub(r"^\w+Exception: ", "", message))

@@ -14,10 +14,11 @@ from invivo.formats.xml.partial import parse_partial
 from invivo.targets.hosting import Amendment, Program
 from invivo.targets.model import TestOutcome, TestResult
 from invivo.targets.report import RunnerResults
+from invivo.targets.testing.arguments import option_values
 from invivo.targets.testing.framework import TestFramework
 from invivo.targets.testing.native import xml_cases
 from invivo.targets.testing.native.binaries import Framework, examine
-from invivo.targets.testing.native.runner import Files, ReportFile, Runner, option_values
+from invivo.targets.testing.native.runner import Files, ReportFile, Runner
 
 _RUNS_NO_TESTS = re.compile(r"--list-.*|--help|--libidentify|-[h?lt]")
 _SPECIAL = re.compile(r'[\\,\[\]*"~]|^-|^exclude:')

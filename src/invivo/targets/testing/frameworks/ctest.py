@@ -19,10 +19,11 @@ from invivo.formats.xml.partial import parse_partial
 from invivo.targets.hosting import Amendment, Program
 from invivo.targets.model import TestOutcome, TestResult
 from invivo.targets.report import RunnerResults
-from invivo.targets.testing.framework import Collection, TestFramework
+from invivo.targets.testing.arguments import option_values
+from invivo.targets.testing.framework import Collection, TestFramework, outermost
 from invivo.targets.testing.native.binaries import Framework, examine, has_text
 from invivo.targets.testing.native.ctest_listing import Definition, list_tests
-from invivo.targets.testing.native.runner import ReportFile, option_values
+from invivo.targets.testing.native.runner import ReportFile
 
 _REPORT_FLAG = "--output-junit"
 _RUNS_NO_TESTS = {
@@ -181,10 +182,8 @@ class _Reading:
         return not any(each.startswith(("until-pass", "after-timeout")) for each in modes)
 
     def _runners(self, attempt: _Attempt) -> list[RunnerResults]:
-        """Without those that a test of one of them started."""
         found = [x for pid in dict.fromkeys(attempt.pids) for x in self._below.get(pid, ())]
-        outer = {each.pid for each in found if not each.starts_runners}
-        return [each for each in found if outer.isdisjoint(self._collection.lineage(each.pid))]
+        return outermost(found, self._collection)
 
     def _plain(
         self, case: Element, definition: Definition, outcome: TestOutcome, attempts: list[_Attempt]

@@ -16,6 +16,7 @@ from invivo.formats.gtest import Case, Events, Part
 from invivo.targets.hosting import Amendment, Program
 from invivo.targets.model import TestOutcome, TestResult
 from invivo.targets.report import RunnerResults
+from invivo.targets.testing.arguments import option_values
 from invivo.targets.testing.framework import TestFramework
 from invivo.targets.testing.native.binaries import Framework, examine, named_sources
 from invivo.targets.testing.native.runner import (
@@ -23,7 +24,6 @@ from invivo.targets.testing.native.runner import (
     ReportFile,
     Runner,
     expected_and_actual,
-    option_values,
 )
 from invivo.targets.testing.native.watching import Watch
 

@@ -91,16 +91,6 @@ class ReportFile:
         return status.st_ino, status.st_size, status.st_mtime_ns
 
 
-def option_values(arguments: Sequence[str], *names: str) -> list[str]:
-    """Of an option that is written `NAME VALUE` or `NAME=VALUE`."""
-    values = []
-    for argument, following in zip(arguments, [*arguments[1:], ""], strict=False):
-        name, equals, value = argument.partition("=")
-        if name in names:
-            values.append(value if equals else following)
-    return values
-
-
 def expected_and_actual(
     sources: Sequence[str], values: Sequence[str]
 ) -> tuple[str, str] | tuple[None, None]:

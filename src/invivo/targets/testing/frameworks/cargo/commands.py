@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from invivo.targets.hosting import Program
+from invivo.targets.testing.arguments import option_values
 
 _HASHED = re.compile(r"(.+)-([0-9a-f]{16})")
 _UNIT = re.compile(r"test-(lib|bin|integration-test|example|bench)-(.+)\.json")
@@ -36,7 +37,7 @@ def runs_tests(cargo: Sequence[str]) -> bool:
 
 def is_heard(arguments: Sequence[str]) -> bool:
     """Whether a harness with these arguments runs tests, and prints one of its usual formats."""
-    formats = set(values_of(arguments, "--format"))
+    formats = set(option_values(arguments, "--format"))
     return _RUNS_NO_TESTS.isdisjoint(arguments) and formats <= {"pretty", "terse"}
 
 
@@ -47,15 +48,7 @@ def is_built_by_cargo(path: str) -> bool:
 def test_arguments(program: Program) -> list[str]:
     if program.name != "rustdoc":
         return list(program.command[1:])
-    return [word for each in values_of(program.command, "--test-args") for word in each.split()]
-
-
-def values_of(arguments: Sequence[str], option: str) -> Iterator[str]:
-    for before, argument in zip(("", *arguments), arguments, strict=False):
-        if before == option:
-            yield argument
-        elif argument.startswith(f"{option}="):
-            yield argument.partition("=")[2]
+    return [word for each in option_values(program.command, "--test-args") for word in each.split()]
 
 
 def without(arguments: Sequence[str], options: Collection[str]) -> list[str]:

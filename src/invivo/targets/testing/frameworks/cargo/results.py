@@ -16,6 +16,7 @@ from invivo.formats.tap_log import MAIN_THREAD, OTHER_THREAD, Kind
 from invivo.targets.hosting import Program, Tap
 from invivo.targets.model import Frame, TestOutcome, TestResult
 from invivo.targets.report import RunnerResults
+from invivo.targets.testing.arguments import option_values
 from invivo.targets.testing.framework import read_results
 from invivo.targets.testing.frameworks.cargo import commands
 from invivo.targets.testing.frameworks.cargo.failures import Explainer, locate
@@ -166,8 +167,8 @@ def _rerun(harness: Harness, target: commands.Target) -> tuple[list[str], str]:
 
 def _compiler_errors(rustc: Program) -> list[tuple[str, Frame | None]]:
     """cargo keeps rustc's JSON messages, to show them again when nothing needs compiling."""
-    folder = next(commands.values_of(rustc.command, "--out-dir"), "")
-    unit_hash = next(commands.values_of(rustc.command, "extra-filename"), "").lstrip("-")
+    folder = next(iter(option_values(rustc.command, "--out-dir")), "")
+    unit_hash = next(iter(option_values(rustc.command, "extra-filename")), "").lstrip("-")
     errors = []
     for path in commands.fingerprints(Path(rustc.cwd, folder), unit_hash, "output-*"):
         for line in decode(read_results(path)).split("\n"):
