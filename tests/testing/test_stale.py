@@ -119,3 +119,13 @@ def test_a_source_that_was_newer_before_the_report_is_only_a_note(put, shell, in
     text = invivo.verify(build=[]).text
     assert text.startswith("fixed")
     assert "the source is newer than the binary main" in text
+
+
+def test_a_jar_that_names_libraries_is_still_known_to_be_old(runtimes, put, shell, invivo):
+    code = "class Main { public static void main(String[] a) { throw new Error(); } }\n"
+    put("Main.java", code)
+    put("manifest", "Class-Path: library.jar\n")
+    shell(f"{require('javac')} -d out Main.java && jar cfme app.jar manifest Main -C out .")
+    shell("touch -d '1 minute ago' app.jar && touch -d '30 seconds ago' Main.java")
+    (failure,) = invivo.run(command=["java", "-jar", "app.jar"]).result.failures
+    assert failure.threads[0].frames[0].stale

@@ -89,9 +89,11 @@ class JavaSources:
     def _built(self, owner: str) -> float:
         """When the class was compiled, as nearly as can be told."""
         started = self._program.started if self._program else float("inf")
+        # With `-jar`, the entries after the first are only what its manifest names.
+        has_one = len(self._class_path) == 1 or (self._program and "-jar" in self._program.command)
         for entry in () if self._script else self._class_path:
             with suppress(OSError):
-                is_the_jar = entry.endswith(".jar") and len(self._class_path) == 1
+                is_the_jar = entry.endswith(".jar") and has_one
                 file = (
                     entry if is_the_jar else os.path.join(entry, owner.replace(".", "/") + ".class")
                 )
