@@ -1,6 +1,6 @@
-"""How a language runtime fits into the processes that a `Host` starts and follows.
+"""How a language runtime fits into the processes that a `Platform` starts and follows.
 
-The host knows processes and machine code. A `Guest` knows one runtime. It is shown each program
+The host knows processes and machine code. A `Runtime` knows one runtime. It is shown each program
 that is about to run, and may start a `Session` in it; so no wrapper can hide a runtime.
 """
 
@@ -53,7 +53,7 @@ class Program:
 
 
 @dataclass(frozen=True)
-class Amendment:
+class ExecOverride:
     """How a program is to start instead. `hand_over` leaves it stopped, for another tracer.
 
     With `replaces`, the process executes the file `command[0]` in place of its own (Linux only).
@@ -179,7 +179,7 @@ class Stage(Protocol):
     async def conclude(self, report: Report, invocation: Invocation) -> Report: ...
 
 
-class System(Protocol):
+class ProcessServices(Protocol):
     """What a host does for guests."""
 
     def program(self, pid: int) -> Program: ...
@@ -197,7 +197,7 @@ class System(Protocol):
 class Party(Protocol):
     """A run or a controlled target, as its guests see it."""
 
-    system: System
+    system: ProcessServices
     folder: str
     ledger: Ledger | None
     # Of a run. It has more lines than the tail of the report.
@@ -221,7 +221,7 @@ class Party(Protocol):
     def expect(self, pid: int, joining: Coroutine[Any, Any, None]) -> None:
         """Run what starts a session. If it fails, the report says so."""
 
-    async def join(self, session: "Joining") -> None:
+    async def join(self, session: "RuntimeDebugger") -> None:
         """Give a session its probes, before its program goes on."""
 
     def changed(self) -> None: ...
@@ -249,7 +249,7 @@ class Party(Protocol):
 
 
 @runtime_checkable
-class Joining(Debugger, Protocol):
+class RuntimeDebugger(Debugger, Protocol):
     """A session in one process of a runtime."""
 
     language: Language
@@ -266,10 +266,10 @@ class Joining(Debugger, Protocol):
         """Returns when it has ended."""
 
 
-class Escort(Protocol):
+class LaunchHook(Protocol):
     """A guest's part in one run or launch."""
 
-    async def at_exec(self, program: Program) -> Amendment | None: ...
+    async def at_exec(self, program: Program) -> ExecOverride | None: ...
 
     def conclude(self, lines: Sequence[Line], failed: bool) -> list[Line]:
         """Tell the party what is left to tell. Returns the output that its incidents do not say."""
@@ -277,18 +277,18 @@ class Escort(Protocol):
     async def close(self) -> None: ...
 
 
-class Guest(Protocol):
+class Runtime(Protocol):
     language: Language
 
     def recognises(self, program: Program) -> bool: ...
 
-    def escort(self, program: Program) -> Callable[[Party], Escort] | None:
+    def escort(self, program: Program) -> Callable[[Party], LaunchHook] | None:
         """What makes its escort, if it has a part in this program's start."""
 
-    async def read(self, program: Program, system: System) -> Target:
+    async def read(self, program: Program, system: ProcessServices) -> Target:
         """An unprepared process, to be read with as little disturbance as the runtime allows."""
 
-    async def take_control(self, program: Program, party: Party) -> Joining | str:
+    async def take_control(self, program: Program, party: Party) -> RuntimeDebugger | str:
         """A session that has yet to join, or why there can be none."""
 
 
@@ -299,17 +299,17 @@ class Launcher(Protocol):
     def starts(self, invocation: Invocation) -> bool:
         """Whether the command is its own even if no `runtime` says so."""
 
-    async def launch(self, invocation: Invocation, output: Output) -> Joining: ...
+    async def launch(self, invocation: Invocation, output: Output) -> RuntimeDebugger: ...
 
 
 @runtime_checkable
-class Hosted(Protocol):
+class RuntimeProvider(Protocol):
     """A backend with guests."""
 
-    guests: Sequence[Guest]
+    guests: Sequence[Runtime]
 
 
-class GuestBackend:
+class RuntimeBackend:
     """The base of a backend that is one guest, and has no addresses of its own."""
 
     language: Language
@@ -318,7 +318,7 @@ class GuestBackend:
         self.services = services
         self.timeout_s = services.config.limits.engine_timeout_s
         self.runtimes: tuple[str, ...] = (self.language.runtime,)
-        self.guests: Sequence[Guest] = (cast(Guest, self),)
+        self.guests: Sequence[Runtime] = (cast(Runtime, self),)
 
     def locate(self, text: str) -> str | None:
         return None
@@ -349,7 +349,7 @@ class Retinue(Protocol):
     def traced_in(self, pid: int) -> Sequence[Selector]:
         """What is to be traced in the machine code of this process."""
 
-    async def at_exec(self, program: Program) -> Amendment | None: ...
+    async def at_exec(self, program: Program) -> ExecOverride | None: ...
 
     def take_tap(self, pid: int) -> Tap | None:
         """The one that was asked for in the process's last `at_exec`."""
@@ -367,13 +367,13 @@ class Retinue(Protocol):
 
 
 @runtime_checkable
-class Host(Protocol):
+class Platform(Protocol):
     """The backend of this machine's processes. What `run` starts has ended when it returns."""
 
     def is_here(self) -> bool:
         """Each system has one host, if only to say that it can do nothing."""
 
-    def system(self) -> System: ...
+    def system(self) -> ProcessServices: ...
 
     async def run(
         self, invocation: Invocation, output: Output, dump: Dump | None, retinue: Retinue

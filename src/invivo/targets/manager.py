@@ -18,7 +18,7 @@ from invivo.core.tasks import uninterrupted
 from invivo.targets import protocols
 from invivo.targets.archive import REPORT_ID, Archive
 from invivo.targets.control import Stop
-from invivo.targets.hosting import Guest, Host, Hosted, Layered
+from invivo.targets.hosting import Layered, Platform, Runtime, RuntimeProvider
 from invivo.targets.model import Module, TargetInfo
 from invivo.targets.protocols import (
     Backend,
@@ -276,17 +276,19 @@ class Targets:
         from invivo.targets.hosted.process import Process
 
         target = await backend.open(address)
-        if isinstance(backend, Host) and target.info().kind == "process":
+        if isinstance(backend, Platform) and target.info().kind == "process":
             return Process(target, self._guests, backend.system())
         return target
 
     @cached_property
-    def _host(self) -> Host:
-        return next(each for each in self.backends if isinstance(each, Host) and each.is_here())
+    def _host(self) -> Platform:
+        return next(each for each in self.backends if isinstance(each, Platform) and each.is_here())
 
     @cached_property
-    def _guests(self) -> list[Guest]:
-        return [x for each in self.backends if isinstance(each, Hosted) for x in each.guests]
+    def _guests(self) -> list[Runtime]:
+        return [
+            x for each in self.backends if isinstance(each, RuntimeProvider) for x in each.guests
+        ]
 
     def _check_runtime(self, runtime: str | None) -> None:
         known = sorted({name for each in self.backends for name in each.runtimes})

@@ -13,7 +13,14 @@ from invivo.core.errors import Code, InvivoError
 from invivo.core.tasks import uninterrupted
 from invivo.core.text import printable
 from invivo.targets.dap.dialect import Dialect
-from invivo.targets.hosting import Escort, Joining, Language, Party, Program, System
+from invivo.targets.hosting import (
+    Language,
+    LaunchHook,
+    Party,
+    ProcessServices,
+    Program,
+    RuntimeDebugger,
+)
 from invivo.targets.model import TargetInfo
 from invivo.targets.output import Output
 from invivo.targets.protocols import Target
@@ -50,13 +57,13 @@ class Adapter:
     def recognises(self, program: Program) -> bool:
         return False
 
-    def escort(self, program: Program) -> Callable[[Party], Escort] | None:
+    def escort(self, program: Program) -> Callable[[Party], LaunchHook] | None:
         return None
 
     def starts(self, invocation: Invocation) -> bool:
         return invocation.command[0].endswith(tuple(self._table.suffixes))
 
-    async def launch(self, invocation: Invocation, output: Output) -> Joining:
+    async def launch(self, invocation: Invocation, output: Output) -> RuntimeDebugger:
         if invocation.stdin:
             what = "a debug adapter has no way to give its program input"
             raise InvivoError(Code.UNSUPPORTED, what, "Leave `stdin` out")
@@ -75,12 +82,12 @@ class Adapter:
             "launch", _filled(_LAUNCH | self._table.launch, facts), info, invocation.cwd, output
         )
 
-    async def read(self, program: Program, system: System) -> Target:
+    async def read(self, program: Program, system: ProcessServices) -> Target:
         from invivo.targets.dap.glance import Glance
 
         return Glance(program.info(self.language.runtime), lambda: self._attach(program))
 
-    async def take_control(self, program: Program, party: Party) -> Joining | str:
+    async def take_control(self, program: Program, party: Party) -> RuntimeDebugger | str:
         return await self._attach(program)
 
     async def _attach(self, program: Program) -> "DapSession":

@@ -8,7 +8,7 @@ from invivo.core.errors import Code, InvivoError
 from invivo.core.tasks import uninterrupted
 from invivo.targets.endpoints import Endpoint, endpoint_of
 from invivo.targets.hosted import absent
-from invivo.targets.hosting import Guest, Host, Joining, Language, System
+from invivo.targets.hosting import Language, Platform, ProcessServices, Runtime, RuntimeDebugger
 from invivo.targets.model import Engine, TargetInfo
 from invivo.targets.protocols import (
     Backend,
@@ -32,7 +32,9 @@ class Speaker(Protocol):
 
     def speaks(self, capabilities: Mapping[str, Any]) -> bool: ...
 
-    async def take_over(self, client: "DapClient", address: str, system: System) -> Joining: ...
+    async def take_over(
+        self, client: "DapClient", address: str, system: ProcessServices
+    ) -> RuntimeDebugger: ...
 
 
 class DapBackend:
@@ -56,7 +58,7 @@ class DapBackend:
             self._adapters = [
                 adapter.Adapter(*x, services.workspace, self._timeout_s) for x in tables.items()
             ]
-        self.guests: Sequence[Guest] = self._adapters
+        self.guests: Sequence[Runtime] = self._adapters
         self.runtimes = tuple(tables)
         if os.name == "nt":
             self.guests = [
@@ -100,14 +102,14 @@ class DapBackend:
     async def close(self) -> None:
         """Its sessions end with their targets."""
 
-    async def _session(self, client: "DapClient", address: str) -> Joining:
+    async def _session(self, client: "DapClient", address: str) -> RuntimeDebugger:
         from invivo.targets.dap.dialect import Dialect
         from invivo.targets.dap.session import DapSession
 
         backends = self._services.backends()
         for each in backends:
             if isinstance(each, Speaker) and each.speaks(client.capabilities):
-                host = next(each for each in backends if isinstance(each, Host))
+                host = next(each for each in backends if isinstance(each, Platform))
                 return await each.take_over(client, address, host.system())
         await client.begin("attach", {})
         dialect: Dialect = Dialect(
@@ -117,9 +119,9 @@ class DapBackend:
         return DapSession(client, dialect, info, str(self._services.workspace))
 
 
-def _left_out(adapter: "Adapter", suffixes: Sequence[str]) -> Guest:
+def _left_out(adapter: "Adapter", suffixes: Sequence[str]) -> Runtime:
     endings = tuple(suffixes)
-    return absent.Absent(
+    return absent.UnsupportedRuntime(
         adapter.language, lambda program: not program.lineage and program.path.endswith(endings)
     )
 

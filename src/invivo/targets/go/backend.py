@@ -9,7 +9,14 @@ from typing import TYPE_CHECKING, Any
 from invivo.core.errors import InvivoError
 from invivo.targets.go.language import GO
 from invivo.targets.hosted import absent
-from invivo.targets.hosting import Escort, GuestBackend, Joining, Party, Program, System
+from invivo.targets.hosting import (
+    LaunchHook,
+    Party,
+    ProcessServices,
+    Program,
+    RuntimeBackend,
+    RuntimeDebugger,
+)
 from invivo.targets.model import Engine, TargetInfo
 from invivo.targets.processes import is_installed
 from invivo.targets.protocols import (
@@ -31,7 +38,7 @@ if TYPE_CHECKING:
 _WRAPPERS = ("gotestsum", "gotest", "richgo", "ginkgo", "task", "mage")
 
 
-class GoBackend(GuestBackend):
+class GoBackend(RuntimeBackend):
     language = GO
     support: Sequence[Support] = (
         Support(
@@ -53,27 +60,27 @@ class GoBackend(GuestBackend):
     def __init__(self, services: Services) -> None:
         super().__init__(services)
         if os.name == "nt":
-            self.guests = (absent.Absent(GO, _has_a_build_id),)
+            self.guests = (absent.UnsupportedRuntime(GO, _has_a_build_id),)
 
     def recognises(self, program: Program) -> bool:
         return ".go.buildinfo" in program.sections and program.has_debug_info
 
-    def escort(self, program: Program) -> Callable[[Party], Escort] | None:
+    def escort(self, program: Program) -> Callable[[Party], LaunchHook] | None:
         builds = program.name == "go" and program.command[1:2] in (("test",), ("run",))
         if not builds and (".go.buildinfo" not in program.sections or is_installed(program.path)):
             return None
         if program.name in _WRAPPERS:
             return None
-        from invivo.targets.go.escort import GoEscort
+        from invivo.targets.go.escort import GoLaunchHook
 
-        return lambda party: GoEscort(party, self.timeout_s)
+        return lambda party: GoLaunchHook(party, self.timeout_s)
 
     def test_frameworks(self) -> Sequence[type[TestFramework]]:
         from invivo.targets.go.testing.framework import GoTest
 
         return [GoTest]
 
-    async def read(self, program: Program, system: System) -> Target:
+    async def read(self, program: Program, system: ProcessServices) -> Target:
         from invivo.targets.dap.glance import Glance
         from invivo.targets.go import delve
 
@@ -82,7 +89,7 @@ class GoBackend(GuestBackend):
             lambda: delve.attach(program, self.timeout_s, outlives=True, stays=True),
         )
 
-    async def take_control(self, program: Program, party: Party) -> Joining | str:
+    async def take_control(self, program: Program, party: Party) -> RuntimeDebugger | str:
         from invivo.targets.go import delve
         from invivo.targets.turns import turn_at
 
@@ -97,7 +104,9 @@ class GoBackend(GuestBackend):
         filters = capabilities.get("exceptionBreakpointFilters") or ()
         return any(each.get("filter") == "unrecovered-panic" for each in filters)
 
-    async def take_over(self, client: "DapClient", address: str, system: System) -> Joining:
+    async def take_over(
+        self, client: "DapClient", address: str, system: ProcessServices
+    ) -> RuntimeDebugger:
         from invivo.targets.dap.session import DapSession
         from invivo.targets.go import delve
         from invivo.targets.go.dialect import DelveDialect

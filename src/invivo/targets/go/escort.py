@@ -19,7 +19,7 @@ from invivo.targets.go import delve
 from invivo.targets.go.language import GO
 from invivo.targets.go.printed import MOST_RACES, panic_failure, race_failure
 from invivo.targets.hosted import printed
-from invivo.targets.hosting import Amendment, Incident, Party, Program, Weight
+from invivo.targets.hosting import ExecOverride, Incident, Party, Program, Weight
 from invivo.targets.processes import tracer_of
 from invivo.targets.report import Line
 
@@ -31,7 +31,7 @@ _FLAGS = {
 }
 
 
-class GoEscort:
+class GoLaunchHook:
     def __init__(self, party: Party, timeout_s: float) -> None:
         self._party = party
         self._timeout_s = timeout_s
@@ -39,7 +39,7 @@ class GoEscort:
         self._detects_races = False
         self._without_delve = "Delve did not see it"
 
-    async def at_exec(self, program: Program) -> Amendment | None:
+    async def at_exec(self, program: Program) -> ExecOverride | None:
         wanted = self._party.wants_session(GO, program)
         if program.name != "go" and not self._detects_races:
             self._detects_races = build_of(program.path).detects_races
@@ -53,14 +53,14 @@ class GoEscort:
         if program.name == "go":
             command = _with_debug_information(program, wanted)
             self._is_unoptimised |= any(_UNOPTIMISED in each for each in command)
-            return Amendment(command, program.env)
+            return ExecOverride(command, program.env)
         if not program.has_debug_info:
             self._without_delve = f"{program.name} was built without debug information"
             return None
         if not self._party.has_room():
             return None
         self._party.expect(program.pid, self._take(program))
-        return Amendment(program.command, program.env, hand_over=True)
+        return ExecOverride(program.command, program.env, hand_over=True)
 
     def conclude(self, lines: Sequence[Line], failed: bool) -> list[Line]:
         # A race can be reported long before the end. `go test` has both on its standard output.

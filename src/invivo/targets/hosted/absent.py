@@ -3,7 +3,14 @@
 from collections.abc import Callable
 
 from invivo.core.errors import Code, InvivoError
-from invivo.targets.hosting import Escort, Joining, Language, Party, Program, System
+from invivo.targets.hosting import (
+    Language,
+    LaunchHook,
+    Party,
+    ProcessServices,
+    Program,
+    RuntimeDebugger,
+)
 from invivo.targets.protocols import Target
 
 LACK = "not on Windows, where such a program is only machine code"
@@ -14,7 +21,7 @@ def refusal(language: Language) -> InvivoError:
     return InvivoError(Code.UNSUPPORTED, what, "For more, run it and invivo in WSL")
 
 
-class Absent:
+class UnsupportedRuntime:
     """It leaves its programs to the host, and the report says so."""
 
     def __init__(self, language: Language, is_its_own: Callable[[Program], bool]) -> None:
@@ -23,14 +30,14 @@ class Absent:
     def recognises(self, program: Program) -> bool:
         return False
 
-    def escort(self, program: Program) -> Callable[[Party], Escort] | None:
+    def escort(self, program: Program) -> Callable[[Party], LaunchHook] | None:
         return self._refuse if self._is_its_own(program) else None
 
-    async def read(self, program: Program, system: System) -> Target:
+    async def read(self, program: Program, system: ProcessServices) -> Target:
         raise refusal(self.language)
 
-    async def take_control(self, program: Program, party: Party) -> Joining | str:
+    async def take_control(self, program: Program, party: Party) -> RuntimeDebugger | str:
         raise refusal(self.language)
 
-    def _refuse(self, party: Party) -> Escort:
+    def _refuse(self, party: Party) -> LaunchHook:
         raise refusal(self.language)

@@ -3,12 +3,14 @@
 import asyncio
 from typing import Any
 
-from invivo.targets.hosting import Program, System
+from invivo.targets.hosting import ProcessServices, Program
 
 _LOOKING_S = 0.05
 
 
-async def while_it_runs(call: asyncio.Future[Any], program: Program, system: System) -> bool:
+async def while_it_runs(
+    call: asyncio.Future[Any], program: Program, system: ProcessServices
+) -> bool:
     """Whether the call came. `python --version` never calls, nor does a JVM with a bad option."""
     try:
         while not (await asyncio.wait([call], timeout=_LOOKING_S))[0]:

@@ -21,15 +21,15 @@ from invivo.targets.hosted import routing
 from invivo.targets.hosted.book import ProbeBook
 from invivo.targets.hosted.merging import Testimony
 from invivo.targets.hosting import (
-    Amendment,
-    Escort,
-    Guest,
+    ExecOverride,
     Incident,
-    Joining,
     Language,
+    LaunchHook,
+    ProcessServices,
     Program,
+    Runtime,
+    RuntimeDebugger,
     Stage,
-    System,
     Tap,
 )
 from invivo.targets.ledger import Ledger
@@ -57,8 +57,8 @@ class Company:
 
     def __init__(
         self,
-        guests: Sequence[Guest],
-        system: System,
+        guests: Sequence[Runtime],
+        system: ProcessServices,
         folder: str,
         stage: Stage | None = None,
         tests: TestCollector | None = None,
@@ -68,7 +68,7 @@ class Company:
         self.book = ProbeBook(each.language for each in guests)
         self.ledger: Ledger | None = None
         self.output: Output | None = None
-        self.sessions: list[Joining] = []
+        self.sessions: list[RuntimeDebugger] = []
         self.root: Program | None = None
         # Why a program that was to be debugged is not.
         self.trouble: InvivoError | None = None
@@ -78,8 +78,8 @@ class Company:
         self._tests = tests or TestCollector()
         self._finds_runners = tests is not None
         self._search_paths: dict[str, None] = {}
-        self._escorts: dict[Language, Escort] = {}
-        self._programs: dict[int, tuple[Guest, Program]] = {}
+        self._escorts: dict[Language, LaunchHook] = {}
+        self._programs: dict[int, tuple[Runtime, Program]] = {}
         self._joining: set[asyncio.Task[None]] = set()
         self._chores: set[asyncio.Task[None]] = set()
         self._testimony = Testimony()
@@ -142,7 +142,7 @@ class Company:
 
     # For the host
 
-    def adopt(self, guest: Guest, program: Program) -> None:
+    def adopt(self, guest: Runtime, program: Program) -> None:
         self._programs[program.pid] = guest, program
         self._testimony.saw(guest.language, program)
         for number, probe in self.book.probes.items():
@@ -151,21 +151,21 @@ class Company:
         if self.ledger and not guest.language.can_trace:
             self.ledger.note(f"{guest.language.title} programs cannot be traced; use probes")
 
-    async def at_exec(self, program: Program) -> Amendment | None:
+    async def at_exec(self, program: Program) -> ExecOverride | None:
         await self._tests.prepare(program)
         for_tests = self._tests.at_exec(program)
         if for_tests.path != program.path:
             # It is a wrapper of ours. The guests see the program when that starts it.
-            return Amendment(for_tests.command, for_tests.env, replaces=True)
+            return ExecOverride(for_tests.command, for_tests.env, replaces=True)
         amendment = await self._escort(for_tests)
         if amendment is None and for_tests is not program:
-            return Amendment(for_tests.command, for_tests.env)
+            return ExecOverride(for_tests.command, for_tests.env)
         return amendment
 
     def take_tap(self, pid: int) -> Tap | None:
         return self._tests.taps.pop(pid, None)
 
-    async def _escort(self, program: Program) -> Amendment | None:
+    async def _escort(self, program: Program) -> ExecOverride | None:
         if not program.lineage:
             self.root = program
         self._programs.pop(program.pid, None)
@@ -272,7 +272,7 @@ class Company:
 
         _start(guarded(), self._joining)
 
-    async def join(self, session: Joining) -> None:
+    async def join(self, session: RuntimeDebugger) -> None:
         try:
             async with self._turn:
                 await self._forget_the_ended()
@@ -330,18 +330,18 @@ class Company:
         return tuple(self._testimony.notes)
 
     @property
-    def living(self) -> list[Joining]:
+    def living(self) -> list[RuntimeDebugger]:
         return [each for each in self.sessions if not each.ended]
 
     @property
-    def principal(self) -> Joining | None:
+    def principal(self) -> RuntimeDebugger | None:
         """The session that the command stands for."""
         if self._has_a_wrapper:
             return next(reversed(self.living), None)
         return next((x for x in self.living if self.root and x.pid == self.root.pid), None)
 
     @property
-    def lost(self) -> Joining | None:
+    def lost(self) -> RuntimeDebugger | None:
         """The session of the first process, if it has failed and that process runs on."""
         root = self.root
         own = next((x for x in reversed(self.sessions) if root and x.pid == root.pid), None)
@@ -364,13 +364,13 @@ class Company:
         root = self.root
         return not (root and (root.has_debug_info or any(x.pid == root.pid for x in self.living)))
 
-    def _forked(self, pid: int) -> tuple[Guest, Program] | None:
+    def _forked(self, pid: int) -> tuple[Runtime, Program] | None:
         with suppress(InvivoError):
             program = self.system.program(pid)
             return next(((x, program) for x in self._guests if x.recognises(program)), None)
         return None
 
-    async def _give_probes(self, session: Joining) -> None:
+    async def _give_probes(self, session: RuntimeDebugger) -> None:
         for number, probe in _share(session, self.book.live).items():
             try:
                 await session.change_probes({number: probe}, ())
@@ -379,7 +379,7 @@ class Company:
                     raise
                 self.book.refusals[number] = error.what
 
-    async def _give_trace(self, session: Joining) -> None:
+    async def _give_trace(self, session: RuntimeDebugger) -> None:
         if self.ledger and self.traced_by(session.language):
             try:
                 await session.trace()
@@ -409,7 +409,7 @@ class Company:
         return self.book.logs(listed, report.probes)
 
 
-def _share(session: Joining, probes: Mapping[int, Probe]) -> dict[int, Probe]:
+def _share(session: RuntimeDebugger, probes: Mapping[int, Probe]) -> dict[int, Probe]:
     return {n: x for n, x in probes.items() if routing.is_for(session.language, x)}
 
 

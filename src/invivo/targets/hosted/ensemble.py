@@ -15,7 +15,7 @@ from invivo.targets.control import Action, BoundProbe, Hit, Probe, Stop
 from invivo.targets.forwarding import Forwarding
 from invivo.targets.hosted.company import Company
 from invivo.targets.hosted.process import evaluate_either
-from invivo.targets.hosting import Debugger, Guest, Joining, System
+from invivo.targets.hosting import Debugger, ProcessServices, Runtime, RuntimeDebugger
 from invivo.targets.ledger import Ledger
 from invivo.targets.model import Reading, TargetInfo
 from invivo.targets.protocols import DETACHED, Ended, Evaluator, Listener, Scope, Target, Writable
@@ -30,7 +30,7 @@ class Ensemble(Forwarding):
     """It ends with its `lead`. A member that stops while another stands waits its turn."""
 
     def __init__(
-        self, guests: Sequence[Guest], system: System, folder: str, listener: Listener
+        self, guests: Sequence[Runtime], system: ProcessServices, folder: str, listener: Listener
     ) -> None:
         self.company = Company(guests, system, folder, self)
         self.note = ""
@@ -49,7 +49,7 @@ class Ensemble(Forwarding):
         self._lead = self._host = host
         self.changed()
 
-    def led_by(self, session: Joining, life: Coroutine[Any, Any, Ended]) -> None:
+    def led_by(self, session: RuntimeDebugger, life: Coroutine[Any, Any, Ended]) -> None:
         """Without a host. `life` returns when the session is over."""
 
         async def live() -> None:

@@ -9,7 +9,7 @@ from invivo.core.errors import Code, InvivoError
 from invivo.core.expressions import Expression
 from invivo.core.values import Limits, Status
 from invivo.targets.forwarding import Forwarding
-from invivo.targets.hosting import Guest, Program, System
+from invivo.targets.hosting import ProcessServices, Program, Runtime
 from invivo.targets.model import Reading, Stacks, TargetInfo
 from invivo.targets.protocols import Evaluator, Scope, Target, Threaded
 from invivo.targets.serving import require, serves
@@ -21,7 +21,7 @@ _NOT_THE_RUNTIMES = (Code.NOT_FOUND, Code.BAD_ARGUMENTS, Code.UNSUPPORTED, Code.
 
 
 class Process:
-    def __init__(self, native: Target, guests: Sequence[Guest], system: System) -> None:
+    def __init__(self, native: Target, guests: Sequence[Runtime], system: ProcessServices) -> None:
         self.native = native
         self._guests = guests
         self._system = system
@@ -36,7 +36,7 @@ class Process:
     async def close(self) -> None:
         await self.native.close()
 
-    def detect(self, runtime: str | None) -> tuple[Guest, Program] | None:
+    def detect(self, runtime: str | None) -> tuple[Runtime, Program] | None:
         """Asked for each call, since a process can execute another program."""
         if runtime == NATIVE:
             return None

@@ -12,7 +12,7 @@ from invivo.targets.control import Probe
 from invivo.targets.hosted.company import Company
 from invivo.targets.hosted.ensemble import Ensemble
 from invivo.targets.hosted.process import Process
-from invivo.targets.hosting import Guest, Host, Joining, Language, Launcher, Program
+from invivo.targets.hosting import Language, Launcher, Platform, Program, Runtime, RuntimeDebugger
 from invivo.targets.ledger import Ledger
 from invivo.targets.model import Failure, FailureKind
 from invivo.targets.output import Output
@@ -28,7 +28,7 @@ _DEPTH = 64
 
 class Starter:
     def __init__(
-        self, host: Host, guests: Sequence[Guest], runtime: str | None, cache: Path
+        self, host: Platform, guests: Sequence[Runtime], runtime: str | None, cache: Path
     ) -> None:
         self._host = host
         self._cache = cache
@@ -93,7 +93,7 @@ class Starter:
         self, target: Target, folder: str, listener: Listener, trace: Sequence[Selector] = ()
     ) -> Ensemble:
         """The ensemble takes the target over, unless this raises. `trace` is what it is for."""
-        if isinstance(target, Joining):
+        if isinstance(target, RuntimeDebugger):
             _require_tracing(target.language if trace else None)
             ensemble = Ensemble((), self._host.system(), folder, listener)
             ensemble.company.book.languages.append(target.language)
@@ -134,7 +134,7 @@ class Starter:
             raise
         ensemble.note = "".join(company.notes[:1])
 
-    async def _take_runtime(self, ensemble: Ensemble, guest: Guest, program: Program) -> bool:
+    async def _take_runtime(self, ensemble: Ensemble, guest: Runtime, program: Program) -> bool:
         """Returns whether that leaves no room for the host."""
         company = ensemble.company
         session = await guest.take_control(program, company)
@@ -156,7 +156,7 @@ class Starter:
         """They need no debugger, so `runtime` leaves none out."""
         return [*(each for guest in self._testers for each in guest.test_frameworks()), *FRAMEWORKS]
 
-    def _cast(self, invocation: Invocation) -> tuple[list[Guest], Launcher | None]:
+    def _cast(self, invocation: Invocation) -> tuple[list[Runtime], Launcher | None]:
         if not invocation.with_runtimes:
             return [], None
         for guest in self._guests:
@@ -165,7 +165,7 @@ class Starter:
         return [each for each in self._guests if not isinstance(each, Launcher)], None
 
 
-def _only(guests: Sequence[Guest]) -> Language | None:
+def _only(guests: Sequence[Runtime]) -> Language | None:
     return guests[0].language if len(guests) == 1 else None
 
 
@@ -176,20 +176,20 @@ def _require_tracing(language: Language | None) -> None:
 
 async def _launched(
     launcher: Launcher, invocation: Invocation, output: Output, company: Company
-) -> Joining:
+) -> RuntimeDebugger:
     session = await launcher.launch(invocation, output)
     output.started(session.info().address)
     await company.join(session)
     return session
 
 
-async def _lead(ensemble: Ensemble, session: Joining, invocation: Invocation) -> None:
+async def _lead(ensemble: Ensemble, session: RuntimeDebugger, invocation: Invocation) -> None:
     await ensemble.company.join(session)
     ensemble.led_by(session, _life(session, ensemble, invocation, Output(), None))
 
 
 async def _life(
-    session: Joining,
+    session: RuntimeDebugger,
     ensemble: Ensemble,
     invocation: Invocation,
     output: Output,
@@ -207,7 +207,7 @@ async def _life(
 
 
 async def _unhosted(
-    session: Joining,
+    session: RuntimeDebugger,
     company: Company,
     invocation: Invocation,
     output: Output,

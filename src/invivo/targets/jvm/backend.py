@@ -7,7 +7,14 @@ from invivo.core.errors import InvivoError
 from invivo.core.text import printable
 from invivo.targets.endpoints import endpoint_of
 from invivo.targets.hosted import absent
-from invivo.targets.hosting import Escort, GuestBackend, Joining, Party, Program, System
+from invivo.targets.hosting import (
+    LaunchHook,
+    Party,
+    ProcessServices,
+    Program,
+    RuntimeBackend,
+    RuntimeDebugger,
+)
 from invivo.targets.jvm.language import JVM
 from invivo.targets.model import Engine, TargetInfo
 from invivo.targets.processes import runtime_by_name
@@ -25,7 +32,7 @@ from invivo.targets.protocols import (
 from invivo.targets.testing.framework import TestFramework
 
 
-class JvmBackend(GuestBackend):
+class JvmBackend(RuntimeBackend):
     language = JVM
     support: Sequence[Support] = (
         Support(
@@ -46,7 +53,7 @@ class JvmBackend(GuestBackend):
     def __init__(self, services: Services) -> None:
         super().__init__(services)
         if os.name == "nt":
-            self.guests = (absent.Absent(JVM, self.recognises),)
+            self.guests = (absent.UnsupportedRuntime(JVM, self.recognises),)
 
     def locate(self, text: str) -> str | None:
         return str(found) if (found := endpoint_of("jdwp", text)) else None
@@ -82,12 +89,12 @@ class JvmBackend(GuestBackend):
     def recognises(self, program: Program) -> bool:
         return runtime_by_name(program.name) == JVM.runtime
 
-    def escort(self, program: Program) -> Callable[[Party], Escort] | None:
+    def escort(self, program: Program) -> Callable[[Party], LaunchHook] | None:
         if not self.recognises(program):
             return None
-        from invivo.targets.jvm.escort import JvmEscort
+        from invivo.targets.jvm.escort import JvmLaunchHook
 
-        return lambda party: JvmEscort(party, self.services.cache, self.timeout_s)
+        return lambda party: JvmLaunchHook(party, self.services.cache, self.timeout_s)
 
     def test_frameworks(self) -> Sequence[type[TestFramework]]:
         from invivo.targets.jvm.testing.gradle import Gradle
@@ -95,12 +102,12 @@ class JvmBackend(GuestBackend):
 
         return [Gradle, Maven]
 
-    async def read(self, program: Program, system: System) -> Target:
-        from invivo.targets.jvm.unprepared import UnpreparedJvm
+    async def read(self, program: Program, system: ProcessServices) -> Target:
+        from invivo.targets.jvm.unprepared import PassiveJvm
 
-        return UnpreparedJvm(program, system, str(self.services.workspace), self.timeout_s)
+        return PassiveJvm(program, system, str(self.services.workspace), self.timeout_s)
 
-    async def take_control(self, program: Program, party: Party) -> Joining | str:
+    async def take_control(self, program: Program, party: Party) -> RuntimeDebugger | str:
         from invivo.targets import jdk
         from invivo.targets.jvm import options, session, unprepared
         from invivo.targets.jvm.sources import JavaSources

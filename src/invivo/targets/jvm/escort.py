@@ -13,7 +13,7 @@ from invivo.formats.last_words import PrintedFrame
 from invivo.targets import jdk
 from invivo.targets.hosted import printed
 from invivo.targets.hosted.arrival import while_it_runs
-from invivo.targets.hosting import Amendment, Party, Program
+from invivo.targets.hosting import ExecOverride, Party, Program
 from invivo.targets.jvm.class_path import class_path_of
 from invivo.targets.jvm.helping import Helper
 from invivo.targets.jvm.language import JVM
@@ -34,7 +34,7 @@ _BUILD_TOOLS = (
 _RUNS_NOTHING = {"-version", "--version", "-help", "--help", "--list-modules"}
 
 
-class JvmEscort:
+class JvmLaunchHook:
     def __init__(self, party: Party, cache: Path, timeout_s: float) -> None:
         self._party = party
         self._cache = cache
@@ -43,7 +43,7 @@ class JvmEscort:
         self._last: Program | None = None
         self._unjoined: set[Helper] = set()
 
-    async def at_exec(self, program: Program) -> Amendment | None:
+    async def at_exec(self, program: Program) -> ExecOverride | None:
         self._last, (java, *arguments) = program, program.command
         is_a_build = any(name in word for word in arguments for name in _BUILD_TOOLS)
         if is_a_build or set(arguments) <= _RUNS_NOTHING:
@@ -62,7 +62,7 @@ class JvmEscort:
             return None
         self._party.expect(program.pid, self._join(helper, program))
         agent = f"-agentlib:jdwp=transport=dt_socket,server=n,suspend=y,address=127.0.0.1:{port}"
-        return Amendment([java, agent, *arguments], program.env)
+        return ExecOverride([java, agent, *arguments], program.env)
 
     def conclude(self, lines: Sequence[Line], failed: bool) -> list[Line]:
         seen = tracebacks.java(printed.errors_of(lines))

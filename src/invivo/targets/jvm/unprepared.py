@@ -14,7 +14,7 @@ from invivo.engines.children import output_of
 from invivo.formats import thread_dump
 from invivo.formats.thread_dump import DumpedThread
 from invivo.targets import jdk
-from invivo.targets.hosting import Activity, Program, System
+from invivo.targets.hosting import Activity, ProcessServices, Program
 from invivo.targets.jvm.options import NEEDS_JDWP, options_of
 from invivo.targets.jvm.sources import JavaSources, entering_a_monitor, with_lock_names
 from invivo.targets.model import Reading, Stacks, TargetInfo, Thread, Wait, WaitKind
@@ -25,8 +25,10 @@ from invivo.targets.turns import turn_at
 _THE_JVMS_OWN = ("Reference Handler", "Finalizer", "Common-Cleaner", "process reaper")
 
 
-class UnpreparedJvm:
-    def __init__(self, program: Program, system: System, workspace: str, timeout_s: float) -> None:
+class PassiveJvm:
+    def __init__(
+        self, program: Program, system: ProcessServices, workspace: str, timeout_s: float
+    ) -> None:
         self._program = program
         self._system = system
         self._sources = JavaSources(workspace, program)
@@ -104,7 +106,7 @@ class UnpreparedJvm:
         return dataclasses.replace(thread, cpu_percent=cpu, goes_deeper=len(dumped.frames) > depth)
 
 
-def require_attachable(program: Program, system: System) -> None:
+def require_attachable(program: Program, system: ProcessServices) -> None:
     """The JDK's tools knock with SIGQUIT, which would kill a JVM that does not handle it."""
     if not system.handles_signal(
         program.pid, signal.SIGQUIT

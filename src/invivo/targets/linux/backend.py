@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from invivo.core.errors import Code, InvivoError
-from invivo.targets.hosting import Debugger, Retinue, Stage, System
+from invivo.targets.hosting import Debugger, ProcessServices, Retinue, Stage
 from invivo.targets.model import Engine
 from invivo.targets.output import Output
 from invivo.targets.protocols import (
@@ -30,7 +30,7 @@ from invivo.targets.protocols import (
 from invivo.targets.report import Dump, Invocation, Report
 
 if TYPE_CHECKING:
-    from invivo.targets.linux.machine import Machine
+    from invivo.targets.linux.machine import LinuxPlatform
 
 _READING = (Threaded, Evaluator, Symbols, Memory, Console)
 
@@ -51,7 +51,7 @@ class LinuxBackend:
     def __init__(self, services: Services) -> None:
         self._services = services
 
-    def system(self) -> System:
+    def system(self) -> ProcessServices:
         return self._machine.system
 
     def is_here(self) -> bool:
@@ -98,7 +98,7 @@ class LinuxBackend:
             await self._machine.close()
 
     @cached_property
-    def _machine(self) -> "Machine":
+    def _machine(self) -> "LinuxPlatform":
         here = sys.platform, platform.machine()
         if here != ("linux", "x86_64"):
             raise InvivoError(
@@ -106,9 +106,9 @@ class LinuxBackend:
                 f"native debugging needs Linux or Windows on x86-64, and this is {' '.join(here)}",
                 "Run `invivo serve` on such a machine, through ssh or docker exec",
             )
-        from invivo.targets.linux.machine import Machine
+        from invivo.targets.linux.machine import LinuxPlatform
 
-        return Machine(self._services.config, self._services.source_maps)
+        return LinuxPlatform(self._services.config, self._services.source_maps)
 
 
 def create(services: Services) -> Backend:

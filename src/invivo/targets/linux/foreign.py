@@ -11,7 +11,7 @@ from invivo.targets.model import TargetInfo
 T = TypeVar("T")
 
 
-class ForeignProcess(Forwarding):
+class UnsupportedArchProcess(Forwarding):
     def __init__(self, process: LiveProcess, refusal: InvivoError) -> None:
         self._process, self.refusal = process, refusal
 

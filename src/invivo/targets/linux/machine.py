@@ -19,13 +19,13 @@ from invivo.targets.linux.control.observer import Observer
 from invivo.targets.linux.control.probing import Probing
 from invivo.targets.linux.control.sessions import Sessions
 from invivo.targets.linux.core import CoreFile
-from invivo.targets.linux.foreign import ForeignProcess
+from invivo.targets.linux.foreign import UnsupportedArchProcess
 from invivo.targets.linux.process import LiveProcess, require_x86_64
 from invivo.targets.linux.reader import Reader
 from invivo.targets.linux.recording import Recording
 from invivo.targets.linux.run import Run
 from invivo.targets.linux.stacks import is_library_code
-from invivo.targets.linux.system import LinuxSystem
+from invivo.targets.linux.system import LinuxProcessServices
 from invivo.targets.linux.target import NativeTarget
 from invivo.targets.linux.witness import Witness
 from invivo.targets.model import Engine
@@ -39,9 +39,9 @@ _NEXT_SPARE_AFTER_S = 0.02
 _MOST_REMEMBERED = 64
 
 
-class Machine:
+class LinuxPlatform:
     def __init__(self, config: Config, source_maps: SourceMaps) -> None:
-        self.system = LinuxSystem()
+        self.system = LinuxProcessServices()
         self._config = config
         self._spare = Spare()
         self._read = partial(Reader, spare=self._spare, config=config, source_maps=source_maps)
@@ -62,7 +62,7 @@ class Machine:
         except InvivoError as error:
             if isinstance(where, Path) or error.code is not Code.UNSUPPORTED:
                 raise
-            return ForeignProcess(LiveProcess(where), error)
+            return UnsupportedArchProcess(LiveProcess(where), error)
 
     async def run(
         self, invocation: Invocation, output: Output, dump: Dump | None, retinue: Retinue
@@ -85,7 +85,7 @@ class Machine:
         )
 
     async def control(self, target: Target, stage: Stage, retinue: Retinue) -> ControlledProcess:
-        if isinstance(target, ForeignProcess):
+        if isinstance(target, UnsupportedArchProcess):
             raise target.refusal
         assert isinstance(target, NativeTarget)
         return await self._sessions.attach(

@@ -21,7 +21,7 @@ from invivo.targets.model import Wait, WaitKind
 _TID_OFFSETS = (720, 48)
 
 
-class LinuxSystem:
+class LinuxProcessServices:
     def program(self, pid: int) -> Program:
         return program_of(pid)
 

@@ -5,7 +5,7 @@ from collections.abc import Awaitable, Callable
 
 from invivo.core.errors import Code, InvivoError
 from invivo.engines.dap.client import DapClient
-from invivo.targets.hosting import Party, System
+from invivo.targets.hosting import Party, ProcessServices
 from invivo.targets.python.session import PythonSession
 from invivo.targets.python.switchboard import INSIDE, SITE, Call, Switchboard, purpose
 
@@ -31,7 +31,7 @@ async def by_pid(pid: int, party: Party, timeout_s: float) -> PythonSession:
 
 
 async def through_dap(
-    client: DapClient, address: str, system: System, timeout_s: float
+    client: DapClient, address: str, system: ProcessServices, timeout_s: float
 ) -> PythonSession:
     """The program's own debugpy runs the script. The connection then only keeps others out."""
     await client.begin("attach", {"justMyCode": False, "subProcess": False})

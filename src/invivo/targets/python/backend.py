@@ -4,7 +4,14 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 from invivo.core.errors import InvivoError
-from invivo.targets.hosting import Escort, GuestBackend, Joining, Party, Program, System
+from invivo.targets.hosting import (
+    LaunchHook,
+    Party,
+    ProcessServices,
+    Program,
+    RuntimeBackend,
+    RuntimeDebugger,
+)
 from invivo.targets.model import Engine
 from invivo.targets.processes import runtime_by_name
 from invivo.targets.protocols import (
@@ -28,7 +35,7 @@ if TYPE_CHECKING:
     from invivo.engines.dap.client import DapClient
 
 
-class PythonBackend(GuestBackend):
+class PythonBackend(RuntimeBackend):
     language = PYTHON
     support: Sequence[Support] = (
         Support(
@@ -45,19 +52,19 @@ class PythonBackend(GuestBackend):
     def recognises(self, program: Program) -> bool:
         return runtime_by_name(program.name) == PYTHON.runtime and "pypy" not in program.name
 
-    def escort(self, program: Program) -> Callable[[Party], Escort] | None:
+    def escort(self, program: Program) -> Callable[[Party], LaunchHook] | None:
         if not self.recognises(program) or is_launcher(program):
             return None
-        from invivo.targets.python.escort import PythonEscort
+        from invivo.targets.python.escort import PythonLaunchHook
 
-        return lambda party: PythonEscort(party, self.timeout_s)
+        return lambda party: PythonLaunchHook(party, self.timeout_s)
 
-    async def read(self, program: Program, system: System) -> Target:
-        from invivo.targets.python.unprepared import UnpreparedPython
+    async def read(self, program: Program, system: ProcessServices) -> Target:
+        from invivo.targets.python.unprepared import PassivePython
 
-        return UnpreparedPython(interpreter_of(program, system), system, self.timeout_s)
+        return PassivePython(interpreter_of(program, system), system, self.timeout_s)
 
-    async def take_control(self, program: Program, party: Party) -> Joining | str:
+    async def take_control(self, program: Program, party: Party) -> RuntimeDebugger | str:
         from invivo.targets.python import attaching
 
         pid = interpreter_of(program, party.system).pid
@@ -66,7 +73,9 @@ class PythonBackend(GuestBackend):
     def speaks(self, capabilities: Mapping[str, Any]) -> bool:
         return "supportsDebuggerProperties" in capabilities
 
-    async def take_over(self, client: "DapClient", address: str, system: System) -> Joining:
+    async def take_over(
+        self, client: "DapClient", address: str, system: ProcessServices
+    ) -> RuntimeDebugger:
         from invivo.targets.python import attaching
 
         return await attaching.through_dap(client, address, system, self.timeout_s)

@@ -16,7 +16,7 @@ from invivo.formats import tracebacks
 from invivo.formats.last_words import PrintedFrame
 from invivo.targets.hosted import printed
 from invivo.targets.hosted.arrival import while_it_runs
-from invivo.targets.hosting import Amendment, Party, Program
+from invivo.targets.hosting import ExecOverride, Party, Program
 from invivo.targets.python import records, sources
 from invivo.targets.python.incidents import incidents
 from invivo.targets.python.language import PYTHON
@@ -29,7 +29,7 @@ _WITH_A_VALUE = "cmWX"
 _MOST_BYTES = 256 << 20
 
 
-class PythonEscort:
+class PythonLaunchHook:
     def __init__(self, party: Party, timeout_s: float) -> None:
         self._party = party
         self._timeout_s = timeout_s
@@ -40,7 +40,7 @@ class PythonEscort:
         self._without_hooks = ""
         self._parents: dict[int, tuple[int, ...]] = {}
 
-    async def at_exec(self, program: Program) -> Amendment | None:
+    async def at_exec(self, program: Program) -> ExecOverride | None:
         wanted = self._party.wants_session(PYTHON, program) and self._party.has_room()
         if reason := _why_out_of_reach(program):
             self._without_hooks = reason
@@ -60,7 +60,7 @@ class PythonEscort:
             self._party.expect(program.pid, self._await_call(program, calling))
         path = os.pathsep.join(filter(None, [str(SITE), program.env.get("PYTHONPATH")]))
         ours = {f"_INVIVO_{name.upper()}": value for name, value in orders.items()}
-        return Amendment(program.command, {**program.env, **ours, "PYTHONPATH": path})
+        return ExecOverride(program.command, {**program.env, **ours, "PYTHONPATH": path})
 
     def conclude(self, lines: Sequence[Line], failed: bool) -> list[Line]:
         # What a run executes is what was in its files then, even if it wrote them itself.

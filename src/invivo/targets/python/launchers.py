@@ -4,7 +4,7 @@ import re
 import sys
 from contextlib import suppress
 
-from invivo.targets.hosting import Program, System
+from invivo.targets.hosting import ProcessServices, Program
 from invivo.targets.processes import runtime_by_name
 
 _INTERPRETER = re.compile(rb"python\d\d+t?(?:_d)?\.dll", re.IGNORECASE)
@@ -19,7 +19,7 @@ def is_launcher(program: Program) -> bool:
     return False
 
 
-def interpreter_of(program: Program, system: System) -> Program:
+def interpreter_of(program: Program, system: ProcessServices) -> Program:
     """The program itself, unless it is a launcher whose interpreter runs."""
     import psutil
 

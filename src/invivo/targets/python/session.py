@@ -8,7 +8,7 @@ from typing import Any
 from invivo.core.errors import Code, InvivoError
 from invivo.targets.control import Probe
 from invivo.targets.hosted.agent import AgentSession
-from invivo.targets.hosting import Incident, System
+from invivo.targets.hosting import Incident, ProcessServices
 from invivo.targets.model import Stacks
 from invivo.targets.protocols import Scope
 from invivo.targets.python import sources, waits
@@ -25,7 +25,7 @@ class PythonSession(AgentSession):
     def __init__(
         self,
         call: Call,
-        system: System,
+        system: ProcessServices,
         address: str = "",
         on_release: Callable[[], Awaitable[None]] | None = None,
         farewell: Callable[[], Awaitable[None]] | None = None,

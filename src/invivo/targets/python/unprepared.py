@@ -10,7 +10,7 @@ from invivo.core.expressions import Expression
 from invivo.core.values import Limits
 from invivo.engines import pyspy
 from invivo.formats import pyspy_values
-from invivo.targets.hosting import Program, System
+from invivo.targets.hosting import ProcessServices, Program
 from invivo.targets.lookup import answers, look_up
 from invivo.targets.model import Frame, Reading, Stacks, TargetInfo, Thread
 from invivo.targets.protocols import Scope
@@ -23,8 +23,8 @@ _FRAMES_WITH_VALUES = 6
 _WITH_CONTROL = "`attach` with control=true reads globals and the fields of objects, with no stop"
 
 
-class UnpreparedPython:
-    def __init__(self, program: Program, system: System, timeout_s: float) -> None:
+class PassivePython:
+    def __init__(self, program: Program, system: ProcessServices, timeout_s: float) -> None:
         self._program = program
         self._system = system
         self._timeout_s = timeout_s

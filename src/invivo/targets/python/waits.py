@@ -12,7 +12,7 @@ from collections.abc import Awaitable, Callable, Hashable, Iterator, Mapping, Se
 from contextlib import suppress
 from typing import NamedTuple
 
-from invivo.targets.hosting import Activity, System
+from invivo.targets.hosting import Activity, ProcessServices
 from invivo.targets.model import Frame, Stacks, Thread, Wait, WaitKind
 
 # The address of each local, by thread and frame.
@@ -31,7 +31,7 @@ class _Use(NamedTuple):
 
 
 async def with_waits(
-    read: Callable[[], Awaitable[tuple[Stacks, Identities]]], system: System, pid: int
+    read: Callable[[], Awaitable[tuple[Stacks, Identities]]], system: ProcessServices, pid: int
 ) -> Stacks:
     activity = await system.activity(pid)
     stacks, identities = await read()

@@ -11,7 +11,7 @@ from pathlib import Path
 import psutil
 
 from invivo.core.errors import InvivoError
-from invivo.targets.hosting import Amendment, Program, Tap
+from invivo.targets.hosting import ExecOverride, Program, Tap
 from invivo.targets.model import Failure, TestResult
 from invivo.targets.report import RunnerResults, TestRun
 from invivo.targets.testing.framework import TestFramework, outermost
@@ -130,7 +130,7 @@ def _new_folder() -> Path:
     return Path(tempfile.mkdtemp(prefix=f"{_FOLDER_PREFIX}{os.getpid()}-"))
 
 
-def _amended(program: Program, amendment: Amendment) -> Program:
+def _amended(program: Program, amendment: ExecOverride) -> Program:
     command = tuple(amendment.command)
     path = command[0] if amendment.replaces else program.path
     return dataclasses.replace(program, path=path, command=command, env=amendment.env)

@@ -7,7 +7,7 @@ from typing import Protocol, runtime_checkable
 
 from invivo.core.errors import Code, InvivoError
 from invivo.core.text import size
-from invivo.targets.hosting import Amendment, Program, Tap
+from invivo.targets.hosting import ExecOverride, Program, Tap
 from invivo.targets.report import RunnerResults
 
 MAX_RESULTS_BYTES = 256 << 20
@@ -47,7 +47,7 @@ class TestFramework:
     async def prepare(self, program: Program) -> None:
         """Comes before `at_exec`, for slow work that this program needs."""
 
-    def at_exec(self, program: Program) -> Amendment | None:
+    def at_exec(self, program: Program) -> ExecOverride | None:
         """If the program is a runner, note it, and have it write results where they can be read.
 
         Every program of a run waits for this, so it must be quick for those that are no runner.

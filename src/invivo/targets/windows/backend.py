@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from invivo.core.errors import Code, InvivoError
-from invivo.targets.hosting import Debugger, Retinue, Stage, System
+from invivo.targets.hosting import Debugger, ProcessServices, Retinue, Stage
 from invivo.targets.model import Engine
 from invivo.targets.output import Output
 from invivo.targets.protocols import (
@@ -32,7 +32,7 @@ from invivo.targets.report import Dump, Invocation, Report
 
 if TYPE_CHECKING:
     from invivo.targets.windows.files import SymbolFiles
-    from invivo.targets.windows.live.machine import Machine
+    from invivo.targets.windows.live.machine import WindowsPlatform
 
 _READING = Threaded, Evaluator, Symbols, Memory
 
@@ -58,7 +58,7 @@ class WindowsBackend:
     def is_here(self) -> bool:
         return sys.platform == "win32"
 
-    def system(self) -> System:
+    def system(self) -> ProcessServices:
         return self._machine.system
 
     def locate(self, text: str) -> str | None:
@@ -114,13 +114,13 @@ class WindowsBackend:
         return SymbolFiles(self._services.cache, self._services.config)
 
     @cached_property
-    def _machine(self) -> "Machine":
+    def _machine(self) -> "WindowsPlatform":
         if "AMD64" not in platform.python_compiler():
             what = "processes can be debugged from a Python for x64, and this is another"
             raise InvivoError(Code.UNSUPPORTED, what, "Install that one; it debugs x86 too")
-        from invivo.targets.windows.live.machine import Machine
+        from invivo.targets.windows.live.machine import WindowsPlatform
 
-        return Machine(self._services, self.files)
+        return WindowsPlatform(self._services, self.files)
 
 
 def create(services: Services) -> Backend:

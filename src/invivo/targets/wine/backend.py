@@ -3,7 +3,15 @@
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING
 
-from invivo.targets.hosting import Escort, GuestBackend, Joining, Language, Party, Program, System
+from invivo.targets.hosting import (
+    Language,
+    LaunchHook,
+    Party,
+    ProcessServices,
+    Program,
+    RuntimeBackend,
+    RuntimeDebugger,
+)
 from invivo.targets.model import Engine
 from invivo.targets.protocols import Backend, Evaluator, Memory, Services, Support, Symbols, Target
 
@@ -14,7 +22,7 @@ _LOADERS = {f"wine{bits}{part}" for bits in ("", "64") for part in ("", "-preloa
 _MOST_KEPT = 8
 
 
-class WineBackend(GuestBackend):
+class WineBackend(RuntimeBackend):
     language = Language("wine", "Windows", suffixes=(".exe",))
     support: Sequence[Support] = (
         Support(
@@ -32,10 +40,10 @@ class WineBackend(GuestBackend):
     def recognises(self, program: Program) -> bool:
         return program.name in _LOADERS and "".join(program.command[:1]).lower().endswith(".exe")
 
-    def escort(self, program: Program) -> Callable[[Party], Escort] | None:
+    def escort(self, program: Program) -> Callable[[Party], LaunchHook] | None:
         return None
 
-    async def read(self, program: Program, system: System) -> Target:
+    async def read(self, program: Program, system: ProcessServices) -> Target:
         from invivo.targets.wine.process import open_process
 
         key = program.pid, round(program.started)
@@ -44,7 +52,7 @@ class WineBackend(GuestBackend):
             self._known[key] = open_process(program, self.services)
         return self._known[key]
 
-    async def take_control(self, program: Program, party: Party) -> Joining | str:
+    async def take_control(self, program: Program, party: Party) -> RuntimeDebugger | str:
         return "a Windows program's own code is out of reach. Run invivo in Wine's Python"
 
     async def engines(self) -> list[Engine]:

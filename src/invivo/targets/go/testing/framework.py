@@ -14,7 +14,7 @@ from pathlib import Path
 
 from invivo.formats import go_builds, go_commands
 from invivo.formats.go_commands import GoArguments
-from invivo.targets.hosting import Amendment, Program
+from invivo.targets.hosting import ExecOverride, Program
 from invivo.targets.model import TestOutcome
 from invivo.targets.processes import is_installed
 from invivo.targets.report import RunnerResults
@@ -43,7 +43,7 @@ class GoTest(TestFramework):
     _runners: dict[int, GoRunner] = field(default_factory=dict)
     _gotestsums: set[int] = field(default_factory=set)
 
-    def at_exec(self, program: Program) -> Amendment | None:
+    def at_exec(self, program: Program) -> ExecOverride | None:
         if go_builds.SECTION not in program.sections or not self.collection.can_change_arguments:
             return None
         if program.name == "gotestsum" and any("-rerun-fails" in x for x in program.command):
@@ -72,7 +72,7 @@ class GoTest(TestFramework):
             attempts[owner] = _retried(attempts[owner], results) if owner in attempts else results
         yield from attempts.values()
 
-    def _relay_go_test(self, program: Program) -> Amendment | None:
+    def _relay_go_test(self, program: Program) -> ExecOverride | None:
         tool, verb, *words = program.command
         given = go_commands.parse(words)
         env = program.env
@@ -92,7 +92,7 @@ class GoTest(TestFramework):
         runner = GoRunner(program, given, self.collection.new_path("go-test.jsonl"))
         return self._relay(runner, list(program.command) if is_raw else command, effective, is_raw)
 
-    def _relay_binary(self, program: Program, package: str) -> Amendment | None:
+    def _relay_binary(self, program: Program, package: str) -> ExecOverride | None:
         name, *words = program.command
         given = go_commands.parse(words, takes_packages=False)
         if any(map(given.value, ("list", "bench", "fuzz", "h", "help"))):
@@ -103,7 +103,7 @@ class GoTest(TestFramework):
 
     def _relay(
         self, runner: GoRunner, command: list[str], effective: GoArguments, is_raw: bool
-    ) -> Amendment:
+    ) -> ExecOverride:
         from invivo.engines.gotest import relay
 
         self._runners[runner.program.pid] = runner
@@ -116,7 +116,7 @@ class GoTest(TestFramework):
             package=runner.package,
             lists_packages=bool(effective.packages),
         )
-        return Amendment(relayed, runner.program.env, replaces=True)
+        return ExecOverride(relayed, runner.program.env, replaces=True)
 
 
 def _goflags(env: Mapping[str, str]) -> list[str]:

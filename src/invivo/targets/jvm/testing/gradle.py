@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from invivo.targets.hosting import Amendment, Program
+from invivo.targets.hosting import ExecOverride, Program
 from invivo.targets.jvm.testing.launch import Launch, is_java, script_of
 from invivo.targets.report import RunnerResults
 from invivo.targets.testing.framework import TestFramework
@@ -26,7 +26,7 @@ class Gradle(TestFramework):
     _scripts: dict[int, str] = field(default_factory=dict)
     _launches: list[Launch] = field(default_factory=list)
 
-    def at_exec(self, program: Program) -> Amendment | None:
+    def at_exec(self, program: Program) -> ExecOverride | None:
         if script := script_of(program, ("gradle", "gradlew")):
             self._scripts.setdefault(program.pid, script)
         if not is_java(program) or not self.collection.can_change_arguments:
@@ -38,7 +38,7 @@ class Gradle(TestFramework):
         script = self._scripts.get(program.pid, "gradle")
         self._launches.append(Launch(program.pid, script, arguments, program.cwd, events))
         ours = ["--init-script", str(_RECORDER), f"-Dinvivo.gradle.events={events}"]
-        return Amendment([*program.command[:at], *ours, *arguments], program.env)
+        return ExecOverride([*program.command[:at], *ours, *arguments], program.env)
 
     def results(self) -> Iterator[RunnerResults]:
         for launch in self._launches:

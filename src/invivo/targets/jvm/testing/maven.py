@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from invivo.core.errors import InvivoError
-from invivo.targets.hosting import Amendment, Program
+from invivo.targets.hosting import ExecOverride, Program
 from invivo.targets.jvm.testing.launch import Launch, is_java, script_of
 from invivo.targets.report import RunnerResults
 from invivo.targets.testing.framework import TestFramework
@@ -42,7 +42,7 @@ class Maven(TestFramework):
                     jdk.find(program.path), cache, "maven-spy", _SPY, flags
                 )
 
-    def at_exec(self, program: Program) -> Amendment | None:
+    def at_exec(self, program: Program) -> ExecOverride | None:
         if script := script_of(program, ("mvn", "mvnw")):
             self._scripts.setdefault(program.pid, script)
         if not (at := self._main_class_at(program)) or program.path not in self._spies:
@@ -57,7 +57,7 @@ class Maven(TestFramework):
             f"{x}{os.pathsep}{spy}" if x.startswith(_EXTENSIONS) else x for x in program.command
         )
         ours = [f"-Dinvivo.maven.events={events}", _EXTENSIONS + spy]
-        return Amendment([java, *ours, *words], program.env)
+        return ExecOverride([java, *ours, *words], program.env)
 
     def results(self) -> Iterator[RunnerResults]:
         for launch in self._launches:

@@ -11,7 +11,7 @@ from pathlib import Path
 from xml.etree.ElementTree import Element
 
 from invivo.formats.xml.partial import parse_partial
-from invivo.targets.hosting import Amendment, Program
+from invivo.targets.hosting import ExecOverride, Program
 from invivo.targets.model import TestOutcome, TestResult
 from invivo.targets.report import RunnerResults
 from invivo.targets.testing.arguments import option_values
@@ -31,7 +31,7 @@ class Catch2(TestFramework):
     _runners: list[tuple[Runner, ReportFile]] = field(default_factory=list)
     _files: Files = field(default_factory=Files)
 
-    def at_exec(self, program: Program) -> Amendment | None:
+    def at_exec(self, program: Program) -> ExecOverride | None:
         framework, takes_flags = examine(program)
         if framework not in (Framework.CATCH2, Framework.CATCH2_V2):
             return None
@@ -52,7 +52,7 @@ class Catch2(TestFramework):
         ours = ["--reporter", f"xml::out={report}"]
         if not reporters:
             ours += ["--reporter", "console"]
-        return Amendment([*program.command[:1], *ours, *_without_breaks(arguments)], program.env)
+        return ExecOverride([*program.command[:1], *ours, *_without_breaks(arguments)], program.env)
 
     def results(self) -> Iterator[RunnerResults]:
         for runner, report in self._runners:

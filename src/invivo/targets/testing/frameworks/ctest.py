@@ -16,7 +16,7 @@ import psutil
 
 from invivo.core.text import printable
 from invivo.formats.xml.partial import parse_partial
-from invivo.targets.hosting import Amendment, Program
+from invivo.targets.hosting import ExecOverride, Program
 from invivo.targets.model import TestOutcome, TestResult
 from invivo.targets.report import RunnerResults
 from invivo.targets.testing.arguments import option_values
@@ -65,7 +65,7 @@ class CTest(TestFramework):
 
     _starts: dict[int, _Start] = field(default_factory=dict)
 
-    def at_exec(self, program: Program) -> Amendment | None:
+    def at_exec(self, program: Program) -> ExecOverride | None:
         if self._starts:
             self._note_descendant(program)
         if os.path.basename(program.path) != "ctest" or not self._can_report(program):
@@ -80,7 +80,7 @@ class CTest(TestFramework):
         path = self.collection.new_path("ctest.xml")
         self._starts[program.pid] = _Start(program, folder, ReportFile(path))
         command = [*program.command[:1], _REPORT_FLAG, str(path), *arguments]
-        return Amendment(command, program.env)
+        return ExecOverride(command, program.env)
 
     def results(self) -> Iterator[RunnerResults]:
         below = defaultdict(list)

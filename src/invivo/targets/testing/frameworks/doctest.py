@@ -15,7 +15,7 @@ import psutil
 
 from invivo.formats.doctest_output import Separator
 from invivo.formats.xml.partial import parse_partial
-from invivo.targets.hosting import Amendment, Program
+from invivo.targets.hosting import ExecOverride, Program
 from invivo.targets.model import TestOutcome, TestResult
 from invivo.targets.report import RunnerResults
 from invivo.targets.testing.framework import MAX_RESULTS_BYTES, TestFramework
@@ -58,7 +58,7 @@ class Doctest(TestFramework):
     _running: list[_Start] = field(default_factory=list)
     _files: Files = field(default_factory=Files)
 
-    def at_exec(self, program: Program) -> Amendment | None:
+    def at_exec(self, program: Program) -> ExecOverride | None:
         self._catch_up()
         framework, takes_flags = examine(program)
         if framework is not Framework.DOCTEST:
@@ -81,7 +81,7 @@ class Doctest(TestFramework):
         self._running.append(start)
         ours = [f"--dt-reporters={reporters},xml", f"--dt-out={fifo}", NO_BREAKS]
         theirs = [each for each in arguments if not _is_replaced(each)]
-        return Amendment([*program.command[:1], *theirs, *ours], program.env)
+        return ExecOverride([*program.command[:1], *theirs, *ours], program.env)
 
     def settle(self) -> None:
         for start in self._running:

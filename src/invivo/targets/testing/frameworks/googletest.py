@@ -13,7 +13,7 @@ from pathlib import Path
 
 from invivo.formats import gtest
 from invivo.formats.gtest import Case, Events, Part
-from invivo.targets.hosting import Amendment, Program
+from invivo.targets.hosting import ExecOverride, Program
 from invivo.targets.model import TestOutcome, TestResult
 from invivo.targets.report import RunnerResults
 from invivo.targets.testing.arguments import option_values
@@ -63,7 +63,7 @@ class GoogleTest(TestFramework):
     _declarations: dict[str, dict[tuple[str, str], int]] = field(default_factory=dict)
     _of_binaries: dict[str, dict[tuple[str, str], tuple[str, int]]] = field(default_factory=dict)
 
-    def at_exec(self, program: Program) -> Amendment | None:
+    def at_exec(self, program: Program) -> ExecOverride | None:
         inherited = [x for x in (_OUTPUT, _STREAM) if (x, program.env.get(x)) in self._ours]
         is_runner = examine(program).framework is Framework.GOOGLETEST
         if not (is_runner or inherited):
@@ -73,7 +73,7 @@ class GoogleTest(TestFramework):
             ours = self._prepare(dataclasses.replace(program, env=env))
             self._ours.update(ours.items())
             env |= ours
-        return Amendment(program.command, env)
+        return ExecOverride(program.command, env)
 
     def _prepare(self, program: Program) -> dict[str, str]:
         start, variables = _Start(Runner(program, self._files)), {}

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import ClassVar
 
 from invivo.core.text import first_of
-from invivo.targets.hosting import Amendment, Program
+from invivo.targets.hosting import ExecOverride, Program
 from invivo.targets.model import TestResult
 from invivo.targets.report import RunnerResults
 from invivo.targets.testing.framework import TestFramework, read_results
@@ -91,7 +91,7 @@ class NodeFramework(TestFramework):
         """The command for one test, or without `titles` for the whole file."""
         raise NotImplementedError
 
-    def at_exec(self, program: Program) -> Amendment | None:
+    def at_exec(self, program: Program) -> ExecOverride | None:
         self.root = self.root or program.cwd
         if not program.path.endswith(_NODE) or program.name not in _NODE:
             return None
@@ -109,7 +109,7 @@ class NodeFramework(TestFramework):
             # The script takes both out again, so that tests and their children see neither.
             "INVIVO_TEST_JOURNAL": json.dumps({"path": str(path), "nodeOptions": given}),
         }
-        return Amendment(program.command, {**program.env, **variables})
+        return ExecOverride(program.command, {**program.env, **variables})
 
     def results(self) -> Iterable[RunnerResults]:
         for runner in self.runners:

@@ -10,7 +10,7 @@ from invivo.engines.win32 import injection
 from invivo.engines.win32.process import Thread
 from invivo.formats.windows import stubs
 from invivo.formats.windows.minidump import ThreadState
-from invivo.targets.hosting import Amendment
+from invivo.targets.hosting import ExecOverride
 from invivo.targets.windows.live.member import Member
 
 # A shared C runtime has a copy of the variables by then. A static one has yet to make it.
@@ -26,7 +26,7 @@ class Environments:
     def __init__(self) -> None:
         self._changes: dict[Member, dict[str, str]] = {}
 
-    def amend(self, member: Member, amendment: Amendment | None) -> None:
+    def amend(self, member: Member, amendment: ExecOverride | None) -> None:
         """At its birth. A command cannot be changed here."""
         program, before = member.reader.modules.all[0], member.image.program.env
         if amendment and program.pe:

@@ -29,7 +29,7 @@ from invivo.targets.windows.live.controlled import ControlledProcess, Keeper
 from invivo.targets.windows.live.family import Family
 from invivo.targets.windows.live.process import LiveProcess, open_process
 from invivo.targets.windows.live.programs import starting_order
-from invivo.targets.windows.live.system import WindowsSystem
+from invivo.targets.windows.live.system import WindowsProcessServices
 from invivo.targets.windows.live.witness import Witness
 from invivo.targets.windows.reader import Reader
 from invivo.targets.windows.target import WindowsTarget, in_a_thread
@@ -45,12 +45,12 @@ _IN_A_JOB = (
 log = logging.getLogger(__name__)
 
 
-class Machine:
+class WindowsPlatform:
     def __init__(self, services: Services, files: SymbolFiles) -> None:
         self._services, self._files = services, files
         self._timeout_s = services.config.limits.engine_timeout_s
         self._loop = asyncio.get_running_loop()
-        self.system = WindowsSystem(self._read)
+        self.system = WindowsProcessServices(self._read)
         self._tasks: set[asyncio.Task[None]] = set()
         self._glimpser: Supervised | None = None
         self._glimpsing = asyncio.Lock()

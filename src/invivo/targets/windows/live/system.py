@@ -15,7 +15,7 @@ from invivo.targets.windows.live.programs import program_of
 from invivo.targets.windows.reader import Reader
 
 
-class WindowsSystem:
+class WindowsProcessServices:
     """`read` opens a pid with the given rights."""
 
     def __init__(self, read: Callable[[int, int], Reader]) -> None:
