@@ -14,7 +14,7 @@ from invivo.targets.report import Dump, Invocation, Line, Report, log_line
 
 
 @dataclass(frozen=True)
-class Chronicle:
+class TargetEventLogger:
     """A target that was attached to has no `prepared` run."""
 
     runs: Runs

@@ -165,7 +165,7 @@ class Debugger(Target, Protocol):
     async def kill(self) -> None: ...
 
 
-class Stage(Protocol):
+class DebuggerListener(Protocol):
     """Hears the members of a controlled target."""
 
     def changed(self) -> None:
@@ -194,7 +194,7 @@ class ProcessServices(Protocol):
         """In a new thread of an interpreter, through the functions of its C interface."""
 
 
-class Party(Protocol):
+class RunContext(Protocol):
     """A run or a controlled target, as its guests see it."""
 
     system: ProcessServices
@@ -255,7 +255,7 @@ class RuntimeDebugger(Debugger, Protocol):
     language: Language
     pid: int
     exit_status: int | None
-    party: Party | None
+    party: RunContext | None
 
     async def retire(self, number: int) -> None: ...
 
@@ -282,13 +282,13 @@ class Runtime(Protocol):
 
     def recognises(self, program: Program) -> bool: ...
 
-    def escort(self, program: Program) -> Callable[[Party], LaunchHook] | None:
+    def escort(self, program: Program) -> Callable[[RunContext], LaunchHook] | None:
         """What makes its escort, if it has a part in this program's start."""
 
     async def read(self, program: Program, system: ProcessServices) -> Target:
         """An unprepared process, to be read with as little disturbance as the runtime allows."""
 
-    async def take_control(self, program: Program, party: Party) -> RuntimeDebugger | str:
+    async def take_control(self, program: Program, party: RunContext) -> RuntimeDebugger | str:
         """A session that has yet to join, or why there can be none."""
 
 
@@ -330,7 +330,7 @@ class RuntimeBackend:
         """Its sessions end with their targets."""
 
 
-class Retinue(Protocol):
+class RuntimeHooks(Protocol):
     """The guests of a run, as the host sees them."""
 
     ledger: Ledger | None
@@ -376,7 +376,7 @@ class Platform(Protocol):
     def system(self) -> ProcessServices: ...
 
     async def run(
-        self, invocation: Invocation, output: Output, dump: Dump | None, retinue: Retinue
+        self, invocation: Invocation, output: Output, dump: Dump | None, retinue: RuntimeHooks
     ) -> Report:
         """Run to the end or the timeout, and explain what went wrong."""
 
@@ -386,14 +386,18 @@ class Platform(Protocol):
     async def sources(self, binary: Path) -> list[Path]:
         """The source files that went into a binary, as far as it says."""
 
-    async def launch(self, launch: Launch, stage: Stage, retinue: Retinue) -> Debugger:
+    async def launch(
+        self, launch: Launch, stage: DebuggerListener, retinue: RuntimeHooks
+    ) -> Debugger:
         """The probes are in place before any of the program runs. It ends with the backend."""
 
-    async def control(self, target: Target, stage: Stage, retinue: Retinue) -> Debugger:
+    async def control(
+        self, target: Target, stage: DebuggerListener, retinue: RuntimeHooks
+    ) -> Debugger:
         """Take over one of its open targets, which runs on and survives invivo's death."""
 
 
 @runtime_checkable
-class Layered(Protocol):
+class RuntimeViews(Protocol):
     async def layer(self, runtime: str | None) -> Target:
         """The target as that runtime sees it, by default the one that was detected."""

@@ -18,7 +18,7 @@ from invivo.core.tasks import uninterrupted
 from invivo.targets import protocols
 from invivo.targets.archive import REPORT_ID, Archive
 from invivo.targets.control import Stop
-from invivo.targets.hosting import Layered, Platform, Runtime, RuntimeProvider
+from invivo.targets.hosting import Platform, Runtime, RuntimeProvider, RuntimeViews
 from invivo.targets.model import Module, TargetInfo
 from invivo.targets.protocols import (
     Backend,
@@ -34,7 +34,7 @@ from invivo.targets.source_maps import SourceMaps
 from invivo.targets.tracing import Selector, TraceSummary
 
 if TYPE_CHECKING:
-    from invivo.targets.hosted.starter import Starter
+    from invivo.targets.hosted.starter import TargetLauncher
 
 T = TypeVar("T")
 Kept = TypeVar("Kept", bound=Target)
@@ -86,11 +86,11 @@ class Targets:
         names = (f"invivo.targets.{each.parent.name}.backend" for each in found)
         return [importlib.import_module(name).create(self._services) for name in names]
 
-    def starter(self, runtime: str | None) -> "Starter":
-        from invivo.targets.hosted.starter import Starter
+    def starter(self, runtime: str | None) -> "TargetLauncher":
+        from invivo.targets.hosted.starter import TargetLauncher
 
         self._check_runtime(runtime)
-        return Starter(self._host, self._guests, runtime, self._services.cache)
+        return TargetLauncher(self._host, self._guests, runtime, self._services.cache)
 
     def address_of(self, text: str) -> str:
         return self._locate(text, None)[1]
@@ -344,8 +344,8 @@ class Targets:
 
 async def _layer(entry: _Entry, runtime: str | None) -> Target:
     assert entry.target is not None
-    if serves(entry.target, Layered):
-        return await cast(Layered, entry.target).layer(runtime or entry.runtime)
+    if serves(entry.target, RuntimeViews):
+        return await cast(RuntimeViews, entry.target).layer(runtime or entry.runtime)
     return entry.target
 
 

@@ -18,7 +18,7 @@ from invivo.core.policy import Effect
 from invivo.core.progress import reporting
 from invivo.core.registry import tool
 from invivo.core.tasks import uninterrupted
-from invivo.diagnose.chronicle import Chronicle
+from invivo.diagnose.chronicle import TargetEventLogger
 from invivo.diagnose.differences import differences
 from invivo.diagnose.runs import discard
 from invivo.documents import changing, feedback
@@ -81,7 +81,7 @@ async def launch(
     request = Launch(prepared.complete, prepared.output, wanted, folder, auto_stop_s, traced)
     try:
         info, controlled = await ctx.targets.launch(
-            request, name, Chronicle(ctx.runs, prepared, folder)
+            request, name, TargetEventLogger(ctx.runs, prepared, folder)
         )
     except BaseException:
         discard(folder)

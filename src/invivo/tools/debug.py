@@ -27,7 +27,7 @@ from invivo.core.policy import Effect
 from invivo.core.registry import tool
 from invivo.core.text import printable
 from invivo.core.values import Limits
-from invivo.diagnose.chronicle import Chronicle
+from invivo.diagnose.chronicle import TargetEventLogger
 from invivo.diagnose.deadlock import as_deadlock
 from invivo.diagnose.replay_environment import changed_variables, restored
 from invivo.diagnose.text_pages import masked_page
@@ -172,7 +172,7 @@ async def attach(
     if control:
         ctx.policy.refuse_if_read_only("control")
     info, program = await ctx.targets.attach(
-        target, name, runtime, Chronicle(ctx.runs) if control else None
+        target, name, runtime, TargetEventLogger(ctx.runs) if control else None
     )
     ctx.events.add(info.address, EventKind.ATTACH, "with control" * control)
     return Attached(info, program)

@@ -14,7 +14,7 @@ from invivo.core.policy import Effect
 from invivo.core.redaction import redact
 from invivo.core.registry import tool
 from invivo.core.text import printable
-from invivo.diagnose.chronicle import Chronicle
+from invivo.diagnose.chronicle import TargetEventLogger
 from invivo.diagnose.watches import Watched
 from invivo.targets.archive import REPORT_ID
 from invivo.targets.protocols import History
@@ -50,7 +50,7 @@ async def trace(
     wanted, cursor = selectors(functions, signatures), ctx.events.cursor
     if path := export and ctx.policy.inside(export):
         chrome.require_replaceable(path)
-    info, summary = await ctx.targets.trace(target, wanted, runtime, Chronicle(ctx.runs))
+    info, summary = await ctx.targets.trace(target, wanted, runtime, TargetEventLogger(ctx.runs))
     answer = Traced(info.address, dataclasses.replace(summary, calls=()), cursor)
     if not path:
         return answer

@@ -16,9 +16,9 @@ from invivo.targets.dap.dialect import Dialect
 from invivo.targets.hosting import (
     Language,
     LaunchHook,
-    Party,
     ProcessServices,
     Program,
+    RunContext,
     RuntimeDebugger,
 )
 from invivo.targets.model import TargetInfo
@@ -57,7 +57,7 @@ class Adapter:
     def recognises(self, program: Program) -> bool:
         return False
 
-    def escort(self, program: Program) -> Callable[[Party], LaunchHook] | None:
+    def escort(self, program: Program) -> Callable[[RunContext], LaunchHook] | None:
         return None
 
     def starts(self, invocation: Invocation) -> bool:
@@ -87,7 +87,7 @@ class Adapter:
 
         return Glance(program.info(self.language.runtime), lambda: self._attach(program))
 
-    async def take_control(self, program: Program, party: Party) -> RuntimeDebugger | str:
+    async def take_control(self, program: Program, party: RunContext) -> RuntimeDebugger | str:
         return await self._attach(program)
 
     async def _attach(self, program: Program) -> "DapSession":

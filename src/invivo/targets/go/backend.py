@@ -11,9 +11,9 @@ from invivo.targets.go.language import GO
 from invivo.targets.hosted import absent
 from invivo.targets.hosting import (
     LaunchHook,
-    Party,
     ProcessServices,
     Program,
+    RunContext,
     RuntimeBackend,
     RuntimeDebugger,
 )
@@ -65,7 +65,7 @@ class GoBackend(RuntimeBackend):
     def recognises(self, program: Program) -> bool:
         return ".go.buildinfo" in program.sections and program.has_debug_info
 
-    def escort(self, program: Program) -> Callable[[Party], LaunchHook] | None:
+    def escort(self, program: Program) -> Callable[[RunContext], LaunchHook] | None:
         builds = program.name == "go" and program.command[1:2] in (("test",), ("run",))
         if not builds and (".go.buildinfo" not in program.sections or is_installed(program.path)):
             return None
@@ -89,7 +89,7 @@ class GoBackend(RuntimeBackend):
             lambda: delve.attach(program, self.timeout_s, outlives=True, stays=True),
         )
 
-    async def take_control(self, program: Program, party: Party) -> RuntimeDebugger | str:
+    async def take_control(self, program: Program, party: RunContext) -> RuntimeDebugger | str:
         from invivo.targets.go import delve
         from invivo.targets.turns import turn_at
 

@@ -19,7 +19,7 @@ from invivo.targets.go import delve
 from invivo.targets.go.language import GO
 from invivo.targets.go.printed import MOST_RACES, panic_failure, race_failure
 from invivo.targets.hosted import printed
-from invivo.targets.hosting import ExecOverride, Incident, Party, Program, Weight
+from invivo.targets.hosting import ExecOverride, Incident, Program, RunContext, Weight
 from invivo.targets.processes import tracer_of
 from invivo.targets.report import Line
 
@@ -32,7 +32,7 @@ _FLAGS = {
 
 
 class GoLaunchHook:
-    def __init__(self, party: Party, timeout_s: float) -> None:
+    def __init__(self, party: RunContext, timeout_s: float) -> None:
         self._party = party
         self._timeout_s = timeout_s
         self._is_unoptimised = False

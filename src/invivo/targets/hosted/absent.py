@@ -6,9 +6,9 @@ from invivo.core.errors import Code, InvivoError
 from invivo.targets.hosting import (
     Language,
     LaunchHook,
-    Party,
     ProcessServices,
     Program,
+    RunContext,
     RuntimeDebugger,
 )
 from invivo.targets.protocols import Target
@@ -30,14 +30,14 @@ class UnsupportedRuntime:
     def recognises(self, program: Program) -> bool:
         return False
 
-    def escort(self, program: Program) -> Callable[[Party], LaunchHook] | None:
+    def escort(self, program: Program) -> Callable[[RunContext], LaunchHook] | None:
         return self._refuse if self._is_its_own(program) else None
 
     async def read(self, program: Program, system: ProcessServices) -> Target:
         raise refusal(self.language)
 
-    async def take_control(self, program: Program, party: Party) -> RuntimeDebugger | str:
+    async def take_control(self, program: Program, party: RunContext) -> RuntimeDebugger | str:
         raise refusal(self.language)
 
-    def _refuse(self, party: Party) -> LaunchHook:
+    def _refuse(self, party: RunContext) -> LaunchHook:
         raise refusal(self.language)

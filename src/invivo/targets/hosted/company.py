@@ -21,6 +21,7 @@ from invivo.targets.hosted import routing
 from invivo.targets.hosted.book import ProbeBook
 from invivo.targets.hosted.merging import Testimony
 from invivo.targets.hosting import (
+    DebuggerListener,
     ExecOverride,
     Incident,
     Language,
@@ -29,7 +30,6 @@ from invivo.targets.hosting import (
     Program,
     Runtime,
     RuntimeDebugger,
-    Stage,
     Tap,
 )
 from invivo.targets.ledger import Ledger
@@ -52,7 +52,7 @@ _DRAINING_S = 1
 log = logging.getLogger(__name__)
 
 
-class Company:
+class RuntimeGroup:
     """Without a `stage` it is a run, and hits are kept for the report."""
 
     def __init__(
@@ -60,7 +60,7 @@ class Company:
         guests: Sequence[Runtime],
         system: ProcessServices,
         folder: str,
-        stage: Stage | None = None,
+        stage: DebuggerListener | None = None,
         tests: TestCollector | None = None,
     ) -> None:
         self.system = system

@@ -13,7 +13,7 @@ from invivo.core.tasks import uninterrupted
 from invivo.core.values import Limits
 from invivo.targets.control import Action, BoundProbe, Hit, Probe, Stop
 from invivo.targets.forwarding import Forwarding
-from invivo.targets.hosted.company import Company
+from invivo.targets.hosted.company import RuntimeGroup
 from invivo.targets.hosted.process import evaluate_either
 from invivo.targets.hosting import Debugger, ProcessServices, Runtime, RuntimeDebugger
 from invivo.targets.ledger import Ledger
@@ -26,13 +26,13 @@ from invivo.targets.tracing import Selector, TraceSummary
 T = TypeVar("T")
 
 
-class Ensemble(Forwarding):
+class ControlledTarget(Forwarding):
     """It ends with its `lead`. A member that stops while another stands waits its turn."""
 
     def __init__(
         self, guests: Sequence[Runtime], system: ProcessServices, folder: str, listener: Listener
     ) -> None:
-        self.company = Company(guests, system, folder, self)
+        self.company = RuntimeGroup(guests, system, folder, self)
         self.note = ""
         self._listener = listener
         self._lead: Debugger | None = None

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 from invivo.core.errors import Code, InvivoError
 from invivo.core.tasks import uninterrupted
 from invivo.targets.control import Action, BoundProbe, Hit, Probe, Stop
-from invivo.targets.hosting import Incident, Language, Party
+from invivo.targets.hosting import Incident, Language, RunContext
 from invivo.targets.model import TargetInfo
 from invivo.targets.protocols import DETACHED, Ended, Scope
 from invivo.targets.serving import not_stopped
@@ -33,7 +33,7 @@ class Session(ABC):
         self.language = language
         self.pid = pid
         self.exit_status: int | None = None
-        self.party: Party | None = None
+        self.party: RunContext | None = None
         self.ended: Ended | None = None
         self.turn = asyncio.Lock()
         self._info = info

@@ -9,8 +9,8 @@ from invivo.core.errors import Code, InvivoError
 from invivo.core.tasks import uninterrupted
 from invivo.core.text import printable
 from invivo.targets.control import Probe
-from invivo.targets.hosted.company import Company
-from invivo.targets.hosted.ensemble import Ensemble
+from invivo.targets.hosted.company import RuntimeGroup
+from invivo.targets.hosted.ensemble import ControlledTarget
 from invivo.targets.hosted.process import Process
 from invivo.targets.hosting import Language, Launcher, Platform, Program, Runtime, RuntimeDebugger
 from invivo.targets.ledger import Ledger
@@ -26,7 +26,7 @@ from invivo.targets.tracing import Selector
 _DEPTH = 64
 
 
-class Starter:
+class TargetLauncher:
     def __init__(
         self, host: Platform, guests: Sequence[Runtime], runtime: str | None, cache: Path
     ) -> None:
@@ -46,7 +46,7 @@ class Starter:
     ) -> Report:
         guests, launcher = self._cast(invocation)
         tests = TestCollector(self._test_frameworks(), self._cache, invocation.is_a_repeat)
-        company = Company(guests, self._host.system(), invocation.cwd, tests=tests)
+        company = RuntimeGroup(guests, self._host.system(), invocation.cwd, tests=tests)
         company.book.change(company.book.numbered(probes, only=_only(guests)))
         company.ledger = ledger
         company.output = output
@@ -67,10 +67,10 @@ class Starter:
     async def sources(self, binary: Path) -> list[Path]:
         return await self._host.sources(binary)
 
-    async def launch(self, launch: Launch, listener: Listener) -> Ensemble:
+    async def launch(self, launch: Launch, listener: Listener) -> ControlledTarget:
         invocation = launch.invocation
         guests, launcher = self._cast(invocation)
-        ensemble = Ensemble(guests, self._host.system(), invocation.cwd, listener)
+        ensemble = ControlledTarget(guests, self._host.system(), invocation.cwd, listener)
         company = ensemble.company
         company.book.change(company.book.numbered(launch.probes, only=_only(guests)))
         if launch.trace:
@@ -91,11 +91,11 @@ class Starter:
 
     async def control(
         self, target: Target, folder: str, listener: Listener, trace: Sequence[Selector] = ()
-    ) -> Ensemble:
+    ) -> ControlledTarget:
         """The ensemble takes the target over, unless this raises. `trace` is what it is for."""
         if isinstance(target, RuntimeDebugger):
             _require_tracing(target.language if trace else None)
-            ensemble = Ensemble((), self._host.system(), folder, listener)
+            ensemble = ControlledTarget((), self._host.system(), folder, listener)
             ensemble.company.book.languages.append(target.language)
             await _lead(ensemble, target, Invocation((target.info().address,), folder, {}))
             return ensemble
@@ -105,7 +105,7 @@ class Starter:
             raise InvivoError(Code.UNSUPPORTED, what, next_step)
         native, found = target.native, target.detect(self._runtime)
         guests = [found[0]] if found else []
-        ensemble = Ensemble(
+        ensemble = ControlledTarget(
             guests, self._host.system(), found[1].cwd if found else folder, listener
         )
         company = ensemble.company
@@ -122,7 +122,7 @@ class Starter:
             raise
         return ensemble
 
-    async def _require_debugger(self, ensemble: Ensemble) -> None:
+    async def _require_debugger(self, ensemble: ControlledTarget) -> None:
         """Native control will do, unless the runtime itself was asked for."""
         company = ensemble.company
         try:
@@ -134,7 +134,9 @@ class Starter:
             raise
         ensemble.note = "".join(company.notes[:1])
 
-    async def _take_runtime(self, ensemble: Ensemble, guest: Runtime, program: Program) -> bool:
+    async def _take_runtime(
+        self, ensemble: ControlledTarget, guest: Runtime, program: Program
+    ) -> bool:
         """Returns whether that leaves no room for the host."""
         company = ensemble.company
         session = await guest.take_control(program, company)
@@ -175,7 +177,7 @@ def _require_tracing(language: Language | None) -> None:
 
 
 async def _launched(
-    launcher: Launcher, invocation: Invocation, output: Output, company: Company
+    launcher: Launcher, invocation: Invocation, output: Output, company: RuntimeGroup
 ) -> RuntimeDebugger:
     session = await launcher.launch(invocation, output)
     output.started(session.info().address)
@@ -183,14 +185,16 @@ async def _launched(
     return session
 
 
-async def _lead(ensemble: Ensemble, session: RuntimeDebugger, invocation: Invocation) -> None:
+async def _lead(
+    ensemble: ControlledTarget, session: RuntimeDebugger, invocation: Invocation
+) -> None:
     await ensemble.company.join(session)
     ensemble.led_by(session, _life(session, ensemble, invocation, Output(), None))
 
 
 async def _life(
     session: RuntimeDebugger,
-    ensemble: Ensemble,
+    ensemble: ControlledTarget,
     invocation: Invocation,
     output: Output,
     auto_stop_s: float | None,
@@ -208,7 +212,7 @@ async def _life(
 
 async def _unhosted(
     session: RuntimeDebugger,
-    company: Company,
+    company: RuntimeGroup,
     invocation: Invocation,
     output: Output,
     timeout_s: float | None,

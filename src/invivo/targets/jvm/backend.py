@@ -9,9 +9,9 @@ from invivo.targets.endpoints import endpoint_of
 from invivo.targets.hosted import absent
 from invivo.targets.hosting import (
     LaunchHook,
-    Party,
     ProcessServices,
     Program,
+    RunContext,
     RuntimeBackend,
     RuntimeDebugger,
 )
@@ -89,7 +89,7 @@ class JvmBackend(RuntimeBackend):
     def recognises(self, program: Program) -> bool:
         return runtime_by_name(program.name) == JVM.runtime
 
-    def escort(self, program: Program) -> Callable[[Party], LaunchHook] | None:
+    def escort(self, program: Program) -> Callable[[RunContext], LaunchHook] | None:
         if not self.recognises(program):
             return None
         from invivo.targets.jvm.escort import JvmLaunchHook
@@ -107,7 +107,7 @@ class JvmBackend(RuntimeBackend):
 
         return PassiveJvm(program, system, str(self.services.workspace), self.timeout_s)
 
-    async def take_control(self, program: Program, party: Party) -> RuntimeDebugger | str:
+    async def take_control(self, program: Program, party: RunContext) -> RuntimeDebugger | str:
         from invivo.targets import jdk
         from invivo.targets.jvm import options, session, unprepared
         from invivo.targets.jvm.sources import JavaSources

@@ -13,7 +13,7 @@ from invivo.formats.last_words import PrintedFrame
 from invivo.targets import jdk
 from invivo.targets.hosted import printed
 from invivo.targets.hosted.arrival import while_it_runs
-from invivo.targets.hosting import ExecOverride, Party, Program
+from invivo.targets.hosting import ExecOverride, Program, RunContext
 from invivo.targets.jvm.class_path import class_path_of
 from invivo.targets.jvm.helping import Helper
 from invivo.targets.jvm.language import JVM
@@ -35,7 +35,7 @@ _RUNS_NOTHING = {"-version", "--version", "-help", "--help", "--list-modules"}
 
 
 class JvmLaunchHook:
-    def __init__(self, party: Party, cache: Path, timeout_s: float) -> None:
+    def __init__(self, party: RunContext, cache: Path, timeout_s: float) -> None:
         self._party = party
         self._cache = cache
         self._timeout_s = timeout_s

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from invivo.core.errors import Code, InvivoError
-from invivo.targets.hosting import Debugger, ProcessServices, Retinue, Stage
+from invivo.targets.hosting import Debugger, DebuggerListener, ProcessServices, RuntimeHooks
 from invivo.targets.model import Engine
 from invivo.targets.output import Output
 from invivo.targets.protocols import (
@@ -69,14 +69,18 @@ class LinuxBackend:
         return self._machine.open_any(int(address) if address.isdecimal() else Path(address))
 
     async def run(
-        self, invocation: Invocation, output: Output, dump: Dump | None, retinue: Retinue
+        self, invocation: Invocation, output: Output, dump: Dump | None, retinue: RuntimeHooks
     ) -> Report:
         return await self._machine.run(invocation, output, dump, retinue)
 
-    async def launch(self, launch: Launch, stage: Stage, retinue: Retinue) -> Debugger:
+    async def launch(
+        self, launch: Launch, stage: DebuggerListener, retinue: RuntimeHooks
+    ) -> Debugger:
         return await self._machine.launch(launch, stage, retinue)
 
-    async def control(self, target: Target, stage: Stage, retinue: Retinue) -> Debugger:
+    async def control(
+        self, target: Target, stage: DebuggerListener, retinue: RuntimeHooks
+    ) -> Debugger:
         return await self._machine.control(target, stage, retinue)
 
     async def run_plainly(self, invocation: Invocation, output: Output) -> Report:

@@ -11,7 +11,7 @@ from invivo.core.errors import Code, InvivoError
 from invivo.engines.gdb import install
 from invivo.engines.gdb.client import Spare
 from invivo.targets.frida import frida_engine
-from invivo.targets.hosting import Retinue, Stage
+from invivo.targets.hosting import DebuggerListener, RuntimeHooks
 from invivo.targets.linux import procfs
 from invivo.targets.linux.binaries import Binary, find_debug_file, open_each
 from invivo.targets.linux.control.controlled import ControlledProcess
@@ -65,7 +65,7 @@ class LinuxPlatform:
             return UnsupportedArchProcess(LiveProcess(where), error)
 
     async def run(
-        self, invocation: Invocation, output: Output, dump: Dump | None, retinue: Retinue
+        self, invocation: Invocation, output: Output, dump: Dump | None, retinue: RuntimeHooks
     ) -> Report:
         self._spare.prepare()
         is_observed = retinue.native_probes or retinue.ledger
@@ -78,13 +78,17 @@ class LinuxPlatform:
     async def run_plainly(self, invocation: Invocation, output: Output) -> Report:
         return await Run(invocation, output, Recording(None)).to_the_end()
 
-    async def launch(self, launch: Launch, stage: Stage, retinue: Retinue) -> ControlledProcess:
+    async def launch(
+        self, launch: Launch, stage: DebuggerListener, retinue: RuntimeHooks
+    ) -> ControlledProcess:
         self._spare.prepare()
         return await self._sessions.launch(
             launch, Witness(self._read, self._config, launch.dump), stage, retinue
         )
 
-    async def control(self, target: Target, stage: Stage, retinue: Retinue) -> ControlledProcess:
+    async def control(
+        self, target: Target, stage: DebuggerListener, retinue: RuntimeHooks
+    ) -> ControlledProcess:
         if isinstance(target, UnsupportedArchProcess):
             raise target.refusal
         assert isinstance(target, NativeTarget)

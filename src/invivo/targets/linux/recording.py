@@ -12,7 +12,7 @@ from invivo.core.text import printable
 from invivo.engines.ptrace.client import Message, Supervised
 from invivo.formats import linux
 from invivo.targets.aborts import unexplained
-from invivo.targets.hosting import Listening, Retinue
+from invivo.targets.hosting import Listening, RuntimeHooks
 from invivo.targets.linux import procfs, traps, verdict
 from invivo.targets.linux.binaries import open_each
 from invivo.targets.linux.control.observer import Observer
@@ -43,7 +43,7 @@ class Recording:
     def __init__(
         self,
         witness: Witness | None,
-        retinue: Retinue | None = None,
+        retinue: RuntimeHooks | None = None,
         observer: Observer | None = None,
     ) -> None:
         self.witness = witness

@@ -5,7 +5,7 @@ from collections.abc import Awaitable, Callable
 
 from invivo.core.errors import Code, InvivoError
 from invivo.engines.dap.client import DapClient
-from invivo.targets.hosting import Party, ProcessServices
+from invivo.targets.hosting import ProcessServices, RunContext
 from invivo.targets.python.session import PythonSession
 from invivo.targets.python.switchboard import INSIDE, SITE, Call, Switchboard, purpose
 
@@ -20,7 +20,7 @@ _C_INTERFACE = {
 _RUN_WITH_ORDERS = "(lambda scope: (exec({!a}, scope), scope['begin']({!a})) and None)({{}})"
 
 
-async def by_pid(pid: int, party: Party, timeout_s: float) -> PythonSession:
+async def by_pid(pid: int, party: RunContext, timeout_s: float) -> PythonSession:
     system, orders = party.system, {"pid": str(pid), **purpose(party)}
 
     async def deliver(script: str) -> None:

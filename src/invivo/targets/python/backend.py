@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING, Any
 from invivo.core.errors import InvivoError
 from invivo.targets.hosting import (
     LaunchHook,
-    Party,
     ProcessServices,
     Program,
+    RunContext,
     RuntimeBackend,
     RuntimeDebugger,
 )
@@ -52,7 +52,7 @@ class PythonBackend(RuntimeBackend):
     def recognises(self, program: Program) -> bool:
         return runtime_by_name(program.name) == PYTHON.runtime and "pypy" not in program.name
 
-    def escort(self, program: Program) -> Callable[[Party], LaunchHook] | None:
+    def escort(self, program: Program) -> Callable[[RunContext], LaunchHook] | None:
         if not self.recognises(program) or is_launcher(program):
             return None
         from invivo.targets.python.escort import PythonLaunchHook
@@ -64,7 +64,7 @@ class PythonBackend(RuntimeBackend):
 
         return PassivePython(interpreter_of(program, system), system, self.timeout_s)
 
-    async def take_control(self, program: Program, party: Party) -> RuntimeDebugger | str:
+    async def take_control(self, program: Program, party: RunContext) -> RuntimeDebugger | str:
         from invivo.targets.python import attaching
 
         pid = interpreter_of(program, party.system).pid

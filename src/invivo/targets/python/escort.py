@@ -16,7 +16,7 @@ from invivo.formats import tracebacks
 from invivo.formats.last_words import PrintedFrame
 from invivo.targets.hosted import printed
 from invivo.targets.hosted.arrival import while_it_runs
-from invivo.targets.hosting import ExecOverride, Party, Program
+from invivo.targets.hosting import ExecOverride, Program, RunContext
 from invivo.targets.python import records, sources
 from invivo.targets.python.incidents import incidents
 from invivo.targets.python.language import PYTHON
@@ -30,7 +30,7 @@ _MOST_BYTES = 256 << 20
 
 
 class PythonLaunchHook:
-    def __init__(self, party: Party, timeout_s: float) -> None:
+    def __init__(self, party: RunContext, timeout_s: float) -> None:
         self._party = party
         self._timeout_s = timeout_s
         self._exits = AsyncExitStack()

@@ -18,7 +18,7 @@ from typing import NamedTuple, Self
 import invivo
 from invivo.core.errors import Code, InvivoError
 from invivo.engines.channel import LONGEST_MESSAGE, Channel, Message
-from invivo.targets.hosting import Party
+from invivo.targets.hosting import RunContext
 from invivo.targets.python.language import PYTHON
 
 INSIDE = Path(__file__).parent / "inside"
@@ -99,7 +99,7 @@ class _Line(Channel):
             self._writer.write(b'{"id": 0, "request": "release", "arguments": {}}\n')
 
 
-def purpose(party: Party) -> dict[str, str]:
+def purpose(party: RunContext) -> dict[str, str]:
     """The order that spares a program debugpy."""
     return {"only_traces": "1"} if party.only_traces(PYTHON) else {}
 

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from invivo.core.errors import Code, InvivoError
-from invivo.targets.hosting import Debugger, ProcessServices, Retinue, Stage
+from invivo.targets.hosting import Debugger, DebuggerListener, ProcessServices, RuntimeHooks
 from invivo.targets.model import Engine
 from invivo.targets.output import Output
 from invivo.targets.protocols import (
@@ -80,17 +80,21 @@ class WindowsBackend:
         return await asyncio.to_thread(open_file, Path(address), self.files, self._services)
 
     async def run(
-        self, invocation: Invocation, output: Output, dump: Dump | None, retinue: Retinue
+        self, invocation: Invocation, output: Output, dump: Dump | None, retinue: RuntimeHooks
     ) -> Report:
         return await self._machine.run(invocation, output, dump, retinue)
 
     async def run_plainly(self, invocation: Invocation, output: Output) -> Report:
         return await self._machine.run(invocation, output, None, None)
 
-    async def launch(self, launch: Launch, stage: Stage, retinue: Retinue) -> Debugger:
+    async def launch(
+        self, launch: Launch, stage: DebuggerListener, retinue: RuntimeHooks
+    ) -> Debugger:
         return await self._machine.launch(launch, stage, retinue)
 
-    async def control(self, target: Target, stage: Stage, retinue: Retinue) -> Debugger:
+    async def control(
+        self, target: Target, stage: DebuggerListener, retinue: RuntimeHooks
+    ) -> Debugger:
         return await self._machine.control(target, stage, retinue)
 
     async def sources(self, binary: Path) -> list[Path]:

@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING
 from invivo.targets.hosting import (
     Language,
     LaunchHook,
-    Party,
     ProcessServices,
     Program,
+    RunContext,
     RuntimeBackend,
     RuntimeDebugger,
 )
@@ -40,7 +40,7 @@ class WineBackend(RuntimeBackend):
     def recognises(self, program: Program) -> bool:
         return program.name in _LOADERS and "".join(program.command[:1]).lower().endswith(".exe")
 
-    def escort(self, program: Program) -> Callable[[Party], LaunchHook] | None:
+    def escort(self, program: Program) -> Callable[[RunContext], LaunchHook] | None:
         return None
 
     async def read(self, program: Program, system: ProcessServices) -> Target:
@@ -52,7 +52,7 @@ class WineBackend(RuntimeBackend):
             self._known[key] = open_process(program, self.services)
         return self._known[key]
 
-    async def take_control(self, program: Program, party: Party) -> RuntimeDebugger | str:
+    async def take_control(self, program: Program, party: RunContext) -> RuntimeDebugger | str:
         return "a Windows program's own code is out of reach. Run invivo in Wine's Python"
 
     async def engines(self) -> list[Engine]:

@@ -12,7 +12,7 @@ from invivo.core.tasks import uninterrupted
 from invivo.engines.ptrace.client import Message
 from invivo.targets.control import Action, BoundProbe, Probe, Reason, Stop
 from invivo.targets.forwarding import Forwarding
-from invivo.targets.hosting import Stage
+from invivo.targets.hosting import DebuggerListener
 from invivo.targets.linux import procfs
 from invivo.targets.linux.control import cells
 from invivo.targets.linux.control.binding import Binding
@@ -33,7 +33,7 @@ class ControlledProcess(Forwarding):
     stops while another process is stopped waits its turn.
     """
 
-    def __init__(self, probing: Probing, stage: Stage) -> None:
+    def __init__(self, probing: Probing, stage: DebuggerListener) -> None:
         self._probing = probing
         self._lock = probing.lock
         self._stage = stage

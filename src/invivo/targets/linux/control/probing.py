@@ -9,7 +9,7 @@ from invivo.core.tasks import uninterrupted
 from invivo.engines.ptrace.client import Message, Supervised
 from invivo.engines.ptrace.family import descendants
 from invivo.targets.control import BoundProbe, Hit, Probe, ProbeLog
-from invivo.targets.hosting import Retinue, Stage
+from invivo.targets.hosting import DebuggerListener, RuntimeHooks
 from invivo.targets.linux import procfs
 from invivo.targets.linux.control import hits
 from invivo.targets.linux.control.binding import Binding
@@ -31,9 +31,9 @@ class Probing:
 
     def __init__(
         self,
-        retinue: Retinue,
+        retinue: RuntimeHooks,
         open_target: Callable[[int], NativeTarget],
-        stage: Stage | None = None,
+        stage: DebuggerListener | None = None,
     ) -> None:
         self._retinue = retinue
         self._open_target = open_target

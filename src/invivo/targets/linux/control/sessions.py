@@ -11,7 +11,7 @@ from invivo.core.errors import Code, InvivoError
 from invivo.core.tasks import uninterrupted
 from invivo.core.text import printable
 from invivo.engines.ptrace.client import Supervised
-from invivo.targets.hosting import Retinue, Stage
+from invivo.targets.hosting import DebuggerListener, RuntimeHooks
 from invivo.targets.linux import procfs
 from invivo.targets.linux.control.controlled import ControlledProcess
 from invivo.targets.linux.control.observer import Observer
@@ -40,7 +40,7 @@ class Sessions:
         self._tasks: set[asyncio.Task[None]] = set()
 
     async def launch(
-        self, launch: Launch, witness: Witness, stage: Stage, retinue: Retinue
+        self, launch: Launch, witness: Witness, stage: DebuggerListener, retinue: RuntimeHooks
     ) -> ControlledProcess:
         invocation, auto_stop_s = launch.invocation, launch.auto_stop_s
         target, recording = self._assemble(witness, stage, retinue)
@@ -86,7 +86,7 @@ class Sessions:
         return target
 
     async def attach(
-        self, opened: NativeTarget, witness: Witness, stage: Stage, retinue: Retinue
+        self, opened: NativeTarget, witness: Witness, stage: DebuggerListener, retinue: RuntimeHooks
     ) -> ControlledProcess:
         """gdb loads first, and the process is not stopped, so a slow attach costs it nothing."""
         process = opened.reader.image
@@ -136,7 +136,7 @@ class Sessions:
         await asyncio.gather(*self._tasks, return_exceptions=True)
 
     def _assemble(
-        self, witness: Witness, stage: Stage, retinue: Retinue
+        self, witness: Witness, stage: DebuggerListener, retinue: RuntimeHooks
     ) -> tuple[ControlledProcess, Recording]:
         probing = Probing(retinue, self._open_target, stage)
         target = ControlledProcess(probing, stage)

@@ -9,7 +9,7 @@ from invivo.core.errors import Code, InvivoError
 from invivo.engines.ptrace.family import descendants
 from invivo.formats import linux
 from invivo.formats.x86_64 import Registers
-from invivo.targets.hosting import Retinue
+from invivo.targets.hosting import RuntimeHooks
 from invivo.targets.linux import procfs
 from invivo.targets.linux.control.binding import Binding
 from invivo.targets.linux.tracing import hooks
@@ -24,7 +24,7 @@ _TOO_LATE = "Frida comes in only as a program starts, or while one runs without 
 class Tracing:
     """It is called under `lock`. Only a family that `is_ours` ends with invivo."""
 
-    def __init__(self, retinue: Retinue, lock: asyncio.Lock) -> None:
+    def __init__(self, retinue: RuntimeHooks, lock: asyncio.Lock) -> None:
         self._retinue = retinue
         self._lock = lock
         self.root = 0

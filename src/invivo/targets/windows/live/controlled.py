@@ -15,7 +15,7 @@ from invivo.engines.win32.client import OrderError
 from invivo.formats.windows.minidump import ThreadState
 from invivo.targets.control import Action, BoundProbe, Hit, Probe, Reason, Stop
 from invivo.targets.forwarding import Forwarding
-from invivo.targets.hosting import Stage
+from invivo.targets.hosting import DebuggerListener
 from invivo.targets.model import TargetInfo
 from invivo.targets.protocols import Ended, Scope
 from invivo.targets.serving import not_stopped, require
@@ -29,7 +29,7 @@ from invivo.targets.windows.target import in_a_thread
 T = TypeVar("T")
 
 
-class Keeper(NamedTuple):
+class Ownership(NamedTuple):
     """Only what invivo has started can it `end`."""
 
     let_go: Callable[[], Awaitable[None]]
@@ -39,7 +39,9 @@ class Keeper(NamedTuple):
 class ControlledProcess(Forwarding):
     """Calls and the supervisor's events take turns under the family's lock."""
 
-    def __init__(self, family: Family, stage: Stage, keeper: Keeper, info: TargetInfo) -> None:
+    def __init__(
+        self, family: Family, stage: DebuggerListener, keeper: Ownership, info: TargetInfo
+    ) -> None:
         self._family, self._stage, self._keeper, self._info = family, stage, keeper, info
         self._stops: deque[Standing] = deque()
         self._previous: Standing | None = None

@@ -17,7 +17,7 @@ from invivo.formats.windows import exceptions
 from invivo.formats.windows.minidump import Raised, ThreadState
 from invivo.targets.aborts import unexplained
 from invivo.targets.control import Hit
-from invivo.targets.hosting import Retinue
+from invivo.targets.hosting import RuntimeHooks
 from invivo.targets.model import Failure, FailureKind
 from invivo.targets.output import Output
 from invivo.targets.report import Child, Invocation, Outcome, Report, ending_of
@@ -58,7 +58,7 @@ class Family:
         supervised: Supervised,
         read: Callable[[int], Reader],
         witness: Witness,
-        retinue: Retinue | None,
+        retinue: RuntimeHooks | None,
     ) -> None:
         self.supervised, self._read, self._witness, self._retinue = (
             supervised,

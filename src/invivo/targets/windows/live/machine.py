@@ -16,7 +16,7 @@ from invivo.core.text import clip, decode, printable
 from invivo.engines.win32 import api
 from invivo.engines.win32.client import OrderError, Supervised
 from invivo.engines.win32.process import EVERYTHING, READING
-from invivo.targets.hosting import Retinue, Stage
+from invivo.targets.hosting import DebuggerListener, RuntimeHooks
 from invivo.targets.model import TargetInfo
 from invivo.targets.output import LONGEST_LINE, Output
 from invivo.targets.processes import liveness, tracer_of
@@ -25,7 +25,7 @@ from invivo.targets.report import Dump, Invocation, Line, Report
 from invivo.targets.windows.files import SymbolFiles
 from invivo.targets.windows.live import wine
 from invivo.targets.windows.live.binaries import sources_of
-from invivo.targets.windows.live.controlled import ControlledProcess, Keeper
+from invivo.targets.windows.live.controlled import ControlledProcess, Ownership
 from invivo.targets.windows.live.family import Family
 from invivo.targets.windows.live.process import LiveProcess, open_process
 from invivo.targets.windows.live.programs import starting_order
@@ -62,7 +62,11 @@ class WindowsPlatform:
         return WindowsTarget(self._read(pid, READING))
 
     async def run(
-        self, invocation: Invocation, output: Output, dump: Dump | None, retinue: Retinue | None
+        self,
+        invocation: Invocation,
+        output: Output,
+        dump: Dump | None,
+        retinue: RuntimeHooks | None,
     ) -> Report:
         order = starting_order(invocation)
         family = await self._family("parent", dump, retinue)
@@ -70,7 +74,9 @@ class WindowsPlatform:
             family, order | {"traced": bool(retinue)}, invocation, output, invocation.timeout_s
         )
 
-    async def launch(self, launch: Launch, stage: Stage, retinue: Retinue) -> ControlledProcess:
+    async def launch(
+        self, launch: Launch, stage: DebuggerListener, retinue: RuntimeHooks
+    ) -> ControlledProcess:
         invocation, refusals = launch.invocation, list[InvivoError]()
         order = starting_order(invocation) | {"traced": True}
         family = await self._family("parent", launch.dump, retinue)
@@ -95,7 +101,7 @@ class WindowsPlatform:
         info = TargetInfo(
             "", "launched process", "native", "", tuple(map(printable, invocation.command))
         )
-        target = ControlledProcess(family, stage, Keeper(let_go, lambda: _cancel(task)), info)
+        target = ControlledProcess(family, stage, Ownership(let_go, lambda: _cancel(task)), info)
         task, began = self._spawn(target, live()), asyncio.ensure_future(family.began.wait())
         try:
             await asyncio.wait([began, task], return_when=asyncio.FIRST_COMPLETED)
@@ -111,7 +117,9 @@ class WindowsPlatform:
             )
         return target
 
-    async def control(self, opened: Target, stage: Stage, retinue: Retinue) -> ControlledProcess:
+    async def control(
+        self, opened: Target, stage: DebuggerListener, retinue: RuntimeHooks
+    ) -> ControlledProcess:
         program = self.system.program(pid := int(opened.info().address))
         invocation = Invocation(
             program.command, program.cwd, dict(program.env), with_runtimes=retinue.has_guests
@@ -150,7 +158,7 @@ class WindowsPlatform:
 
         note = _IN_A_JOB * family.supervised.is_in_a_job
         info = TargetInfo("", "controlled process", "native", "", opened.info().command, note=note)
-        target = ControlledProcess(family, stage, Keeper(let_go, None), info)
+        target = ControlledProcess(family, stage, Ownership(let_go, None), info)
         task = self._spawn(target, live())
         await opened.close()
         await asyncio.sleep(0)
@@ -168,7 +176,7 @@ class WindowsPlatform:
         image = LiveProcess(open_process(pid, rights), self._glimpse)
         return Reader(image, self._files, self._services)
 
-    async def _family(self, role: Any, dump: Dump | None, retinue: Retinue | None) -> Family:
+    async def _family(self, role: Any, dump: Dump | None, retinue: RuntimeHooks | None) -> Family:
         witness = Witness(dump, self._services.config.limits.state_mb << 20)
         supervised = await Supervised.start(role, self._timeout_s)
         return Family(supervised, partial(self._read, rights=EVERYTHING), witness, retinue)
@@ -250,7 +258,7 @@ async def _attach(guardian: Supervised, pid: int) -> list[list[object]]:
         raise InvivoError(code, what, "Use `launch`, or run invivo as an administrator") from None
 
 
-def _log_output(stage: Stage, stream: str, data: bytes) -> None:
+def _log_output(stage: DebuggerListener, stream: str, data: bytes) -> None:
     """Only what it sends to a debugger can be heard of a process that invivo did not start."""
     stage.said(Line(time.time(), stream, clip(decode(data).rstrip(), LONGEST_LINE)))
 

@@ -3,14 +3,14 @@
 from collections.abc import Iterable, Mapping, Sequence
 
 from invivo.targets.control import Hit, Probe
-from invivo.targets.hosting import Retinue
+from invivo.targets.hosting import RuntimeHooks
 from invivo.targets.probes import Active, refuse_hopeless
 from invivo.targets.windows.live import binding, hits
 from invivo.targets.windows.live.member import Member
 
 
 class Probing:
-    def __init__(self, retinue: Retinue | None) -> None:
+    def __init__(self, retinue: RuntimeHooks | None) -> None:
         self._retinue = retinue
         self.active = [Active(*each) for each in retinue.native_probes.items()] if retinue else []
         self.target = ""

@@ -11,7 +11,7 @@ from invivo.engines.frida import client as frida
 from invivo.engines.win32 import hooks
 from invivo.engines.win32.client import OrderError
 from invivo.formats.windows.minidump import ThreadState
-from invivo.targets.hosting import Retinue
+from invivo.targets.hosting import RuntimeHooks
 from invivo.targets.windows.live.member import Member
 from invivo.targets.windows.live.tracing.tracer import Tracer
 
@@ -21,7 +21,7 @@ _POLL_S, _INJECTION_S = 0.02, 60
 class Tracing:
     """`parked_s` is for how long programs have waited for Frida."""
 
-    def __init__(self, retinue: Retinue | None, lock: asyncio.Lock) -> None:
+    def __init__(self, retinue: RuntimeHooks | None, lock: asyncio.Lock) -> None:
         self._retinue, self._lock = retinue, lock
         self._tracers: dict[Member, Tracer] = {}
         self._polling: asyncio.Task[None] | None = None
