@@ -10,7 +10,7 @@ from invivo.engines.ptrace import kernel, signals
 from invivo.engines.ptrace.parking import Parking
 from invivo.engines.ptrace.patches import Patches
 from invivo.engines.ptrace.tap import Tap
-from invivo.engines.ptrace.walk import Walk
+from invivo.engines.ptrace.walk import StepPlan
 
 SLOTS = 4
 
@@ -19,7 +19,7 @@ _HARDWARE_CODE, _INT3_CODE = 4, 0x80
 _WRITE_OF_LENGTH = {1: 0b0001, 2: 0b0101, 4: 0b1101, 8: 0b1001}
 
 
-class Why(Enum):
+class StopCause(Enum):
     # It has nothing to tell, or has told it.
     QUIET = auto()
     # Likewise, and it must not be caught by a breakpoint where it stands.
@@ -32,10 +32,10 @@ class Why(Enum):
     SIGNAL = auto()
 
 
-class Halt(NamedTuple):
+class ThreadStop(NamedTuple):
     """`signal` is owed to the thread. `trap` and `watched` are the hardware slots that fired."""
 
-    why: Why
+    why: StopCause
     signal: int = 0
     stepped: bool = False
     trap: bool = False
@@ -43,7 +43,7 @@ class Halt(NamedTuple):
 
     @property
     def is_news(self) -> bool:
-        return self.why not in (Why.QUIET, Why.REPORTED, Why.JOB_CONTROL)
+        return self.why not in (StopCause.QUIET, StopCause.REPORTED, StopCause.JOB_CONTROL)
 
 
 class Tracee:
@@ -53,10 +53,10 @@ class Tracee:
         self.pid = pid
         self.threads: set[int] = set()
         self.held = False
-        self.parked: dict[int, Halt] = {}
+        self.parked: dict[int, ThreadStop] = {}
         self.dying = False
         self.leaving = False
-        self.walk: Walk | None = None
+        self.walk: StepPlan | None = None
         self.vforks = 0
         # Threads of an engine's, which run on while the program's are held.
         self.free: set[int] = set()
@@ -137,20 +137,20 @@ class Tracee:
         else:
             kernel.resume(tid, number)
 
-    def explain(self, tid: int, status: int) -> Halt:
+    def explain(self, tid: int, status: int) -> ThreadStop:
         """Undo at once what a stop of ours did to the thread, so that it can be let go as it is."""
         event, number = kernel.event_of(status), os.WSTOPSIG(status)
         if event in (kernel.EVENT_EXEC, kernel.EVENT_EXIT):
-            return Halt(Why.EXEC if event == kernel.EVENT_EXEC else Why.EXIT)
+            return ThreadStop(StopCause.EXEC if event == kernel.EVENT_EXEC else StopCause.EXIT)
         if not event and number == signal.SIGTRAP and (halt := self._our_trap(tid)):
             return halt
         # A tracee is woken even by a signal that it ignores.
         kernel.restart_interrupted_call(tid)
         if not event:
-            return Halt(Why.SIGNAL, number)
+            return ThreadStop(StopCause.SIGNAL, number)
         if event == kernel.EVENT_STOP and number in signals.STOPPING:
-            return Halt(Why.JOB_CONTROL)
-        return Halt(Why.QUIET)
+            return ThreadStop(StopCause.JOB_CONTROL)
+        return ThreadStop(StopCause.QUIET)
 
     def has_trap_coming(self, tid: int) -> bool:
         """An interrupt can overtake the signal of a trap, which would kill an untraced thread."""
@@ -158,14 +158,14 @@ class Tracee:
         pending = kernel.pending_signals(tid)
         return any(number == signal.SIGTRAP and code in ours for number, code in pending)
 
-    def _our_trap(self, tid: int) -> Halt | None:
+    def _our_trap(self, tid: int) -> ThreadStop | None:
         code = int.from_bytes(kernel.signal_info(tid)[8:12], "little")
         if code == _INT3_CODE:
             address = kernel.register(tid, "rip") - 1
             if address not in self.patches.originals:
-                return Halt(Why.QUIET) if self.skips_breaks else None
+                return ThreadStop(StopCause.QUIET) if self.skips_breaks else None
             kernel.set_register(tid, "rip", address)
-            return Halt(Why.BREAKPOINT)
+            return ThreadStop(StopCause.BREAKPOINT)
         if code not in (*_STEP_CODES, _HARDWARE_CODE):
             return None
         kernel.restart_interrupted_call(tid)
@@ -175,4 +175,4 @@ class Tracee:
             kernel.set_debug_register(tid, 6, 0)
         hit = [slot for number, slot in enumerate(armed) if fired >> number & 1]
         watched = tuple(address for address, condition in hit if condition)
-        return Halt(Why.DEBUG, 0, code in _STEP_CODES, len(watched) < len(hit), watched)
+        return ThreadStop(StopCause.DEBUG, 0, code in _STEP_CODES, len(watched) < len(hit), watched)

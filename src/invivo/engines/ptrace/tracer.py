@@ -20,8 +20,8 @@ from invivo.engines.ptrace.parking import Parking
 from invivo.engines.ptrace.patches import peek
 from invivo.engines.ptrace.signals import Fault
 from invivo.engines.ptrace.tap import Tap
-from invivo.engines.ptrace.tracee import SLOTS, Halt, Tracee, Why
-from invivo.engines.ptrace.walk import Walk
+from invivo.engines.ptrace.tracee import SLOTS, StopCause, ThreadStop, Tracee
+from invivo.engines.ptrace.walk import StepPlan
 from invivo.formats.x86_64 import Registers
 
 FOLLOW = kernel.reporting(*range(kernel.EVENT_FORK, kernel.EVENT_EXIT + 1))
@@ -131,9 +131,9 @@ class Tracer:
         if process is None or not process.held:
             return
         if "walk" in change:
-            process.walk = change["walk"] and Walk(**change["walk"])
+            process.walk = change["walk"] and StepPlan(**change["walk"])
         for tid, halt in list(process.parked.items()):
-            if halt.why is Why.REPORTED:
+            if halt.why is StopCause.REPORTED:
                 free, process.free = process.free & {tid}, process.free - {tid}
                 with suppress(ProcessLookupError):
                     self._step_off(process, tid)
@@ -169,7 +169,7 @@ class Tracer:
         process = self._processes.get(pid)
         if process is None or pid not in process.parked or process.bound != process.parked.keys():
             return False
-        quiet = Halt(Why.QUIET), Halt(Why.REPORTED)
+        quiet = ThreadStop(StopCause.QUIET), ThreadStop(StopCause.REPORTED)
         has_news = any(each not in quiet for each in process.parked.values())
         if has_news or process.free or not is_safe_to_borrow(kernel.registers(pid), safe_code):
             return False
@@ -242,23 +242,25 @@ class Tracer:
             process = self._owners.get(tid) or self._meet(tid)
             self._note_births(process, tid, kernel.event_of(status))
             halt = process.explain(tid, status)
-            if halt.why is Why.EXEC:
+            if halt.why is StopCause.EXEC:
                 for other in process.threads - {tid}:
                     self._forget_thread(other)
                 process.threads.add(tid)
                 process.forget_program()
             if (
                 process.held
-                and halt.why in (Why.QUIET, Why.JOB_CONTROL)
+                and halt.why in (StopCause.QUIET, StopCause.JOB_CONTROL)
                 and process.has_trap_coming(tid)
             ):
                 kernel.resume(tid)
             elif process.leaving:
                 self._let_go(process, tid, halt)
             # A dying thread must not wait: an exec or exit of another may be waiting for it.
-            elif process.held and halt.why is not Why.EXIT and tid not in process.free:
+            elif process.held and halt.why is not StopCause.EXIT and tid not in process.free:
                 # A thread that was set back onto a breakpoint simply hits it again later.
-                process.parked[tid] = Halt(Why.QUIET) if halt.why is Why.BREAKPOINT else halt
+                process.parked[tid] = (
+                    ThreadStop(StopCause.QUIET) if halt.why is StopCause.BREAKPOINT else halt
+                )
             else:
                 self._handle(process, tid, halt)
 
@@ -298,7 +300,7 @@ class Tracer:
         process.threads.add(tid)
         return process
 
-    def _let_go(self, process: Tracee, tid: int, halt: Halt) -> None:
+    def _let_go(self, process: Tracee, tid: int, halt: ThreadStop) -> None:
         process.patch(tid)
         with suppress(OSError):
             kernel.set_debug_register(tid, 7, 0)
@@ -321,25 +323,25 @@ class Tracer:
         if process or tid == self.root:
             self._announce({"event": "exit", "pid": tid, "code": code})
 
-    def _handle(self, process: Tracee, tid: int, halt: Halt) -> None:
+    def _handle(self, process: Tracee, tid: int, halt: ThreadStop) -> None:
         walk = process.walk if process.walk and process.walk.tid == tid else None
         match halt.why:
-            case Why.JOB_CONTROL:
+            case StopCause.JOB_CONTROL:
                 kernel.listen(tid)
-            case Why.EXEC:
+            case StopCause.EXEC:
                 self._faults.pop(tid, None)
                 self._report(process, tid, "exec")
-            case Why.EXIT:
+            case StopCause.EXIT:
                 self._exiting(process, tid)
-            case Why.SIGNAL:
+            case StopCause.SIGNAL:
                 self._signalled(process, tid, halt.signal)
-            case Why.BREAKPOINT:
+            case StopCause.BREAKPOINT:
                 self._at_breakpoint(process, tid, arrived=bool(walk and walk.at_breakpoint()))
-            case Why.DEBUG if halt.trap and process.tap and process.tap.takes_trap(tid):
+            case StopCause.DEBUG if halt.trap and process.tap and process.tap.takes_trap(tid):
                 process.go(tid)
-            case Why.DEBUG if halt.trap:
+            case StopCause.DEBUG if halt.trap:
                 self._report(process, tid, "trap", address=kernel.register(tid, "rip"))
-            case Why.DEBUG:
+            case StopCause.DEBUG:
                 arrived = bool(walk and halt.stepped and walk.after_step())
                 if arrived or halt.watched:
                     self._report_stop(process, tid, arrived, halt.watched)
@@ -357,7 +359,7 @@ class Tracer:
             self._report_stop(process, tid, arrived, ())
         elif address in process.wanted:
             # It is another thread's goal, or a deeper call's.
-            process.parked[tid] = Halt(Why.REPORTED)
+            process.parked[tid] = ThreadStop(StopCause.REPORTED)
             self._stop_all(process)
             self._resuming.add(process.pid)
         else:
@@ -366,7 +368,7 @@ class Tracer:
     def _step_off(self, process: Tracee, tid: int) -> None:
         """Execute the instruction under a breakpoint, while no other thread can slip past it."""
         address = kernel.register(tid, "rip")
-        process.parked[tid] = Halt(Why.QUIET)
+        process.parked[tid] = ThreadStop(StopCause.QUIET)
         if address not in process.wanted:
             return
         # A handler that ran first would return to the breakpoint, which would count twice.
@@ -401,7 +403,13 @@ class Tracer:
                 self._faults[tid] = fault
                 if fatal:
                     process.dying, process.walk = True, None
-                    self._report(process, tid, "signal", Halt(Why.QUIET, number), **fault.details())
+                    self._report(
+                        process,
+                        tid,
+                        "signal",
+                        ThreadStop(StopCause.QUIET, number),
+                        **fault.details(),
+                    )
                     return
         process.go(tid, number)
 
@@ -428,12 +436,17 @@ class Tracer:
         if arrived:
             process.walk = None
         details = {"arrived": arrived, "watched": watched, "registers": kernel.registers(tid)}
-        self._report(process, tid, "stop", Halt(Why.REPORTED), **details)
+        self._report(process, tid, "stop", ThreadStop(StopCause.REPORTED), **details)
 
     def _report(
-        self, process: Tracee, tid: int, event: str, halt: Halt | None = None, **details: object
+        self,
+        process: Tracee,
+        tid: int,
+        event: str,
+        halt: ThreadStop | None = None,
+        **details: object,
     ) -> None:
-        process.parked[tid] = halt or Halt(Why.QUIET)
+        process.parked[tid] = halt or ThreadStop(StopCause.QUIET)
         self._stop_all(process)
         self._announce({"event": event, "pid": process.pid, "tid": tid, **details})
 

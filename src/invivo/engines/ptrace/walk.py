@@ -8,7 +8,7 @@ from invivo.engines.ptrace.patches import peek
 _LONGEST_INSTRUCTION = 15
 
 
-class Walk:
+class StepPlan:
     """The thread is single-stepped while it is in `span`, and without one it runs.
 
     It also arrives at any of `goals`: an address, with a stack pointer at least as high as the one

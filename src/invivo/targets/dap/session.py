@@ -20,7 +20,7 @@ from invivo.targets.dap.planting import Planting
 from invivo.targets.dap.reader import Reader, require_known
 from invivo.targets.dap.survey import DEPTH, Survey, call_of
 from invivo.targets.hosted.decoding import Decoder
-from invivo.targets.hosted.session import Halt, Session
+from invivo.targets.hosted.session import Session, StopRecord
 from invivo.targets.hosting import Incident, Weight
 from invivo.targets.model import Failure, Frame, Reading, Stacks, TargetInfo, Thread
 from invivo.targets.output import Output
@@ -306,7 +306,7 @@ class DapSession(Session):
     def _standing_thread(self) -> int | None:
         return self._halt.stop.thread.id if self._halt else None
 
-    def _arrive(self, halt: Halt) -> None:
+    def _arrive(self, halt: StopRecord) -> None:
         self._wants_pause = False
         self._stand(halt)
 
@@ -347,7 +347,7 @@ class DapSession(Session):
                 await self._is_held_soon()
             yield lambda: None if self._halt else (time.monotonic() - began) * 1000
 
-    async def _describe(self, number: int, reason: Reason, hit: Hit | None = None) -> Halt:
+    async def _describe(self, number: int, reason: Reason, hit: Hit | None = None) -> StopRecord:
         return await self._survey.halt(number, reason, self.pid, hit)
 
     def _cell(self, thread: Thread, frame: Frame, label: str, locator: dict[str, Any]) -> Cell:

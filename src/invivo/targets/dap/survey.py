@@ -4,7 +4,7 @@ from invivo.targets.control import AT_A_STOP, Hit, Reason, Stop
 from invivo.targets.dap.dialect import Message
 from invivo.targets.dap.reader import Reader
 from invivo.targets.hosted.decoding import IN_A_REPORT
-from invivo.targets.hosted.session import Halt
+from invivo.targets.hosted.session import StopRecord
 from invivo.targets.model import MOST_THREADS, Frame, Stacks, Thread
 from invivo.targets.protocols import Scope
 from invivo.targets.selection import choose_frame, choose_thread
@@ -58,17 +58,19 @@ class Survey:
         thread = await self._reader.thread(chosen, max(DEPTH, (scope.frame or 0) + 1))
         return thread, choose_frame(thread, scope.frame)
 
-    async def halt(self, number: int, reason: Reason, pid: int, hit: Hit | None = None) -> Halt:
+    async def halt(
+        self, number: int, reason: Reason, pid: int, hit: Hit | None = None
+    ) -> StopRecord:
         named = [each for each in await self._reader.threads() if each["id"] == number]
         thread = await self._reader.thread(next(iter(named), {"id": number}), DEPTH)
         return await self.halt_at(thread, reason, pid, hit)
 
     async def halt_at(
         self, thread: Thread, reason: Reason, pid: int, hit: Hit | None = None
-    ) -> Halt:
+    ) -> StopRecord:
         thread = await self._reader.with_variables(thread, 1, AT_A_STOP)
         call = (thread.id, *call_of(thread, thread.user_frames[0])) if thread.frames else None
-        return Halt(Stop(0, reason, pid, thread, hit), call)
+        return StopRecord(Stop(0, reason, pid, thread, hit), call)
 
     async def _listed(self, first: int | None) -> list[Message]:
         return sorted(await self._reader.threads(), key=lambda each: each["id"] != first)

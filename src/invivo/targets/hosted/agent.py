@@ -34,7 +34,7 @@ from invivo.engines.channel import Channel, Message
 from invivo.targets.control import AT_A_STOP, IN_A_HIT, Action, BoundProbe, Hit, Probe, Reason, Stop
 from invivo.targets.hosted.calls import AgentCalls
 from invivo.targets.hosted.decoding import IN_A_REPORT, Decoder
-from invivo.targets.hosted.session import Halt, Session
+from invivo.targets.hosted.session import Session, StopRecord
 from invivo.targets.hosting import Incident, Language
 from invivo.targets.model import Reading, Stacks, TargetInfo
 from invivo.targets.protocols import Ended, Scope
@@ -197,7 +197,7 @@ class AgentSession(Session):
         self._end_calls(is_abrupt=False)
         await super()._close()
 
-    def _halt_from(self, data: Message) -> Halt:
+    def _halt_from(self, data: Message) -> StopRecord:
         hit = self._hit(data["hit"]) if data.get("hit") else None
         stop = Stop(
             0,
@@ -208,7 +208,7 @@ class AgentSession(Session):
             returned=value_from_data(data["returned"]) if data.get("returned") else None,
             notes=tuple(data.get("notes", ())),
         )
-        return Halt(stop, data.get("call"))
+        return StopRecord(stop, data.get("call"))
 
     # Inside
 

@@ -19,7 +19,7 @@ from invivo.targets.serving import not_stopped
 log = logging.getLogger(__name__)
 
 
-class Halt(NamedTuple):
+class StopRecord(NamedTuple):
     """`call` is the same for two stops in the same call of a function."""
 
     stop: Stop
@@ -39,8 +39,8 @@ class Session(ABC):
         self._info = info
         self._planted: dict[int, Probe] = {}
         self._bound: dict[int, BoundProbe] = {}
-        self._halt: Halt | None = None
-        self._previous: Halt | None = None
+        self._halt: StopRecord | None = None
+        self._previous: StopRecord | None = None
         self._stops = 0
         self._over = asyncio.Event()
         self._listening: list[asyncio.Task[None]] = []
@@ -130,23 +130,23 @@ class Session(ABC):
 
         self._listening.append(asyncio.create_task(listen()))
 
-    def _stand(self, halt: Halt) -> None:
+    def _stand(self, halt: StopRecord) -> None:
         before, self._stops = self._previous, self._stops + 1
         earlier = None
         if before and before.call == halt.call and before.stop.thread.frames:
             earlier = before.stop.thread.user_frames[0].variables
         stop = dataclasses.replace(halt.stop, revision=self._stops, earlier=earlier)
-        self._halt = Halt(stop, halt.call)
+        self._halt = StopRecord(stop, halt.call)
         if stop.hit:
             self._count(stop.hit)
         if self.party:
             self.party.changed()
 
-    def _restate(self, halt: Halt) -> None:
+    def _restate(self, halt: StopRecord) -> None:
         """After a write. Otherwise the next step would take it for the program's own change."""
         if self._halt:
             stop = dataclasses.replace(self._halt.stop, thread=halt.stop.thread, earlier=None)
-            self._halt = Halt(stop, halt.call)
+            self._halt = StopRecord(stop, halt.call)
 
     def _log(self, hit: Hit) -> None:
         self._count(hit)

@@ -15,7 +15,7 @@ from invivo.targets.aborts import unexplained
 from invivo.targets.hosting import Listening, RuntimeHooks
 from invivo.targets.linux import procfs, traps, verdict
 from invivo.targets.linux.binaries import open_each
-from invivo.targets.linux.control.observer import Observer
+from invivo.targets.linux.control.observer import EventRouter
 from invivo.targets.linux.family import Family, Program
 from invivo.targets.linux.faults import signal_name
 from invivo.targets.linux.hangs import Hang
@@ -44,7 +44,7 @@ class Recording:
         self,
         witness: Witness | None,
         retinue: RuntimeHooks | None = None,
-        observer: Observer | None = None,
+        observer: EventRouter | None = None,
     ) -> None:
         self.witness = witness
         self._retinue = retinue

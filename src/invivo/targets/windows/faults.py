@@ -15,7 +15,7 @@ from invivo.formats.windows.minidump import Raised
 from invivo.targets.model import Failure, FailureKind, Thread
 from invivo.targets.typed import records
 from invivo.targets.typed.objects import BadValueError, Object, Program, followed, plain_name
-from invivo.targets.windows.stacks import Level, Unwinder
+from invivo.targets.windows.stacks import StackFrame, Unwinder
 
 _STORED = Limits(depth=2, items=16, text=400, nested_items=8, nodes=300)
 _INNER_FRAMES, _OUTER_FRAMES = 10, 3
@@ -25,14 +25,14 @@ _PROTECTIONS = {"": "not mapped", "r--": "read-only", "r-x": "code", "rw-": "not
 _WITH_A_MESSAGE = {"std::runtime_error", "std::logic_error"}
 
 
-def with_values(unwinder: Unwinder, thread: Thread, levels: Sequence[Level]) -> Thread:
+def with_values(unwinder: Unwinder, thread: Thread, levels: Sequence[StackFrame]) -> Thread:
     frames = thread.user_frames
     wanted = frames[:_INNER_FRAMES] + frames[_INNER_FRAMES:][-_OUTER_FRAMES:]
     return unwinder.with_variables(thread, levels, wanted, _STORED)
 
 
 def explain(
-    unwinder: Unwinder, raised: Raised, threads: Sequence[Thread], levels: Sequence[Level]
+    unwinder: Unwinder, raised: Raised, threads: Sequence[Thread], levels: Sequence[StackFrame]
 ) -> Failure:
     """`threads` starts with the one that failed, whose `levels` these are."""
     name, kind, message = name_of(raised.code), FailureKind.SIGNAL, ""
@@ -94,7 +94,7 @@ def thrown_by_gcc(program: Program, thrown: int, type_info: int) -> tuple[list[s
     return types, _text(program, _word(program, thrown + size)) if has_message else ""
 
 
-def _bad_access(unwinder: Unwinder, raised: Raised, levels: Sequence[Level]) -> str:
+def _bad_access(unwinder: Unwinder, raised: Raised, levels: Sequence[StackFrame]) -> str:
     verb, address = exceptions.ACCESSES.get(raised.parameters[0], "accessing"), raised.parameters[1]
     if address == (1 << 8 * unwinder.image.pointer_size) - 1:
         return "at an invalid or misaligned address"
@@ -111,7 +111,7 @@ def _bad_access(unwinder: Unwinder, raised: Raised, levels: Sequence[Level]) -> 
     return f"{verb} {address:#x}" + f" ({reason})" * bool(reason)
 
 
-def _null_member(unwinder: Unwinder, level: Level, offset: int) -> str:
+def _null_member(unwinder: Unwinder, level: StackFrame, offset: int) -> str:
     """If exactly one null pointer that the line mentions has a member there."""
     words, found = {*re.findall(r"\w+", unwinder.describe(level).source), "this"}, set[str]()
     for name, fetch in unwinder.interpreter(level).variables.items():

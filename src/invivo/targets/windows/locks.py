@@ -11,7 +11,7 @@ from invivo.targets.model import Thread, Wait, WaitKind
 from invivo.targets.typed import records
 from invivo.targets.typed.objects import BadValueError, Object, followed
 from invivo.targets.windows.search import variable_at
-from invivo.targets.windows.stacks import Level, Unwinder
+from invivo.targets.windows.stacks import StackFrame, Unwinder
 
 _ENTERING = re.compile(r"Rtl(?:Enter|pWaitFor|pWaitOn)CriticalSection")
 _ACQUIRING = re.compile(r"RtlAcquireSRWLock")
@@ -26,7 +26,7 @@ def wait_of(
     unwinder: Unwinder,
     state: ThreadState,
     thread: Thread,
-    levels: Sequence[Level],
+    levels: Sequence[StackFrame],
     tids: Collection[int],
 ) -> Wait | None:
     count = next((n for n, x in enumerate(thread.frames) if not x.library), len(thread.frames))
@@ -48,7 +48,7 @@ def wait_of(
 
 
 def _held_sections(
-    unwinder: Unwinder, state: ThreadState, levels: Sequence[Level]
+    unwinder: Unwinder, state: ThreadState, levels: Sequence[StackFrame]
 ) -> Iterator[tuple[int, int]]:
     """Those that the waiting frames point to, that have a waiter, and that another thread owns."""
     size, read = unwinder.image.pointer_size, unwinder.program.read
@@ -68,7 +68,7 @@ def _held_sections(
                 yield address, owner
 
 
-def _name(unwinder: Unwinder, address: int, levels: Sequence[Level]) -> str:
+def _name(unwinder: Unwinder, address: int, levels: Sequence[StackFrame]) -> str:
     if found := variable_at(unwinder.modules, address):
         return found[0] + _path_to_section(found[1], address)
     for level in levels[:_FRAMES_NAMING_A_LOCK]:

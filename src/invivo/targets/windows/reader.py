@@ -29,7 +29,7 @@ from invivo.targets.windows.files import SymbolFiles
 from invivo.targets.windows.image import Image, Snapshot
 from invivo.targets.windows.modules import Module, Modules
 from invivo.targets.windows.program import Natvis, WindowsProgram
-from invivo.targets.windows.stacks import Level, Unwinder
+from invivo.targets.windows.stacks import StackFrame, Unwinder
 
 _DEPTH_TO_USER_CODE = 64
 _NOBODY = Snapshot(())
@@ -65,7 +65,7 @@ class Reader:
 
     def thread(
         self, unwinder: Unwinder, state: ThreadState, depth: int
-    ) -> tuple[Thread, list[Level]]:
+    ) -> tuple[Thread, list[StackFrame]]:
         thread, levels = unwinder.thread(state, depth)
         tids = {each.id for each in unwinder.snapshot.threads}
         wait = locks.wait_of(unwinder, state, thread, levels, tids)
@@ -93,7 +93,7 @@ class Reader:
             values, self.image.running, tid, frame, unwinder.snapshot.stopped_ms, unwinder.notes
         )
 
-    def enter(self, scope: Scope) -> tuple[Unwinder, int, Level, Frame]:
+    def enter(self, scope: Scope) -> tuple[Unwinder, int, StackFrame, Frame]:
         snapshot = self.image.snapshot(scope.thread, scope.may_pause)
         state, unwinder = choose_thread(snapshot.threads, scope.thread), self.unwinder(snapshot)
         if not state.registers:
@@ -112,7 +112,7 @@ class Reader:
 
     def enter_if_meant(
         self, scope: Scope
-    ) -> tuple[Unwinder, int | None, Level | None, Frame | None]:
+    ) -> tuple[Unwinder, int | None, StackFrame | None, Frame | None]:
         if (scope.thread, scope.frame) != (None, None):
             return self.enter(scope)
         if not self.image.running:
@@ -174,7 +174,7 @@ class Reader:
 
 
 def evaluated(
-    unwinder: Unwinder, level: Level | None, expressions: Sequence[Expression], limits: Limits
+    unwinder: Unwinder, level: StackFrame | None, expressions: Sequence[Expression], limits: Limits
 ) -> tuple[tuple[Value, ...], list[str]]:
     """And the notes of those that name something unknown."""
     interpreter, values, unknown = unwinder.interpreter(level), [], []

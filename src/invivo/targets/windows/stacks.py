@@ -22,14 +22,14 @@ from invivo.targets.windows.image import Image, Pages, Snapshot
 from invivo.targets.windows.modules import Modules
 from invivo.targets.windows.program import Natvis, WindowsProgram
 from invivo.targets.windows.sources import Sources, is_library_file
-from invivo.targets.windows.unwinding import Physical, Walk, called_before
+from invivo.targets.windows.unwinding import Physical, StackWalk, called_before
 
 _MOST_VARIABLES = 500
 _LONGEST_PERIOD, _BEFORE_A_JUMP = 16, 64
 _LINES_OF_A_HEADING, _LINES_AHEAD = 12, 400
 
 
-class Level(NamedTuple):
+class StackFrame(NamedTuple):
     """A frame as the user counts them. Calls that were inlined share their `physical` one."""
 
     number: int
@@ -59,23 +59,23 @@ class Unwinder:
         found = (*self.image.notes, *self.snapshot.notes, *self._shortcomings, *of_rules)
         return tuple(dict.fromkeys(found))
 
-    def viewing(self, level: Level | None = None) -> Viewing:
+    def viewing(self, level: StackFrame | None = None) -> Viewing:
         home, block = (level.physical.module, level.block) if level else (None, 0)
         parts = self.modules, self._natvis, self.image.pointer_size, self._pages.read
         self._viewings.append(Viewing(WindowsProgram(*parts, home, block), self._natvis.rules))
         return self._viewings[-1]
 
-    def walk(self, state: ThreadState) -> Walk:
-        return Walk(self.modules, self.program.read, self.image.pointer_size, state.registers)
+    def walk(self, state: ThreadState) -> StackWalk:
+        return StackWalk(self.modules, self.program.read, self.image.pointer_size, state.registers)
 
-    def levels(self, state: ThreadState, walk: Walk | None = None) -> Iterator[Level]:
+    def levels(self, state: ThreadState, walk: StackWalk | None = None) -> Iterator[StackFrame]:
         numbers = itertools.count()
         for physical in (walk or self.walk(state)) if state.registers else ():
             found: Sequence[Activation | None] = self._activations(physical.inside) or (None,)
             for each in found:
-                yield Level(next(numbers), physical, each, each is not found[-1], state.block)
+                yield StackFrame(next(numbers), physical, each, each is not found[-1], state.block)
 
-    def thread(self, state: ThreadState, depth: int) -> tuple[Thread, list[Level]]:
+    def thread(self, state: ThreadState, depth: int) -> tuple[Thread, list[StackFrame]]:
         walk = self.walk(state)
         levels = list(
             itertools.islice(_without_repeats(self.levels(state, walk), depth), depth + 1)
@@ -91,7 +91,7 @@ class Unwinder:
             goes_deeper=goes_deeper,
         ), levels
 
-    def describe(self, level: Level, caller: Level | None = None) -> Frame:
+    def describe(self, level: StackFrame, caller: StackFrame | None = None) -> Frame:
         physical, activation = level.physical, level.activation
         module, address = physical.module, physical.registers["rip"]
         if module is None:
@@ -123,10 +123,10 @@ class Unwinder:
         """A place in the code, as a frame that is on no stack."""
         physical = Physical({"rip": address}, address, self.modules.at(address))
         return self.describe(
-            Level(0, physical, next(iter(self._activations(address)), None), False, 0)
+            StackFrame(0, physical, next(iter(self._activations(address)), None), False, 0)
         )
 
-    def interpreter(self, level: Level | None) -> Interpreter:
+    def interpreter(self, level: StackFrame | None) -> Interpreter:
         viewing = self.viewing(level)
         if level is None or level.activation is None:
             return Interpreter(viewing)
@@ -136,7 +136,7 @@ class Unwinder:
         }
         return Interpreter(viewing, variables, function=level.activation.name)
 
-    def variables(self, level: Level, limits: Limits) -> tuple[Value, ...] | None:
+    def variables(self, level: StackFrame, limits: Limits) -> tuple[Value, ...] | None:
         if level.activation is None:
             return None
         interpreter = self.interpreter(level)
@@ -149,14 +149,14 @@ class Unwinder:
         )
 
     def with_variables(
-        self, thread: Thread, levels: Sequence[Level], wanted: Sequence[Frame], limits: Limits
+        self, thread: Thread, levels: Sequence[StackFrame], wanted: Sequence[Frame], limits: Limits
     ) -> Thread:
         numbers = {each.index for each in wanted}
         loaded = {x.number: self.variables(x, limits) for x in levels if x.number in numbers}
         frames = (dataclasses.replace(x, variables=loaded.get(x.index)) for x in thread.frames)
         return dataclasses.replace(thread, frames=tuple(frames))
 
-    def is_unset(self, level: Level, name: str) -> bool:
+    def is_unset(self, level: StackFrame, name: str) -> bool:
         """A PDB does not say where a variable is declared, but its source does."""
         activation, module = level.activation, level.physical.module
         variable = (
@@ -193,7 +193,7 @@ class Unwinder:
             self._shortcomings[f"the PDB of {module.name if module else ''} is {error}"] = None
             return []
 
-    def _as_called(self, caller: Level | None) -> str:
+    def _as_called(self, caller: StackFrame | None) -> str:
         """Nothing says where a function of an x86 library ends, but the call says which it is."""
         if caller is None or self.image.pointer_size == 8:
             return ""
@@ -202,7 +202,7 @@ class Unwinder:
         return module.function_name(target) if module and target else ""
 
 
-def _object_of(viewing: Viewing, level: Level, variable: Variable) -> Object:
+def _object_of(viewing: Viewing, level: StackFrame, variable: Variable) -> Object:
     physical, program = level.physical, viewing.program
     assert physical.module is not None
     assert physical.module.pdb is not None
@@ -222,7 +222,7 @@ def _object_of(viewing: Viewing, level: Level, variable: Variable) -> Object:
     return Object(kind, None, register.to_bytes(16, "little")[: kind.size])
 
 
-def _without_repeats(levels: Iterator[Level], depth: int) -> Iterator[Level]:
+def _without_repeats(levels: Iterator[StackFrame], depth: int) -> Iterator[StackFrame]:
     """Where a recursion is deeper than what is asked for, whole turns of it are left out."""
     head = list(itertools.islice(levels, min(_BEFORE_A_JUMP, depth + 1)))
     yield from head
@@ -231,7 +231,7 @@ def _without_repeats(levels: Iterator[Level], depth: int) -> Iterator[Level]:
     if len(head) < _BEFORE_A_JUMP or (period := next(periods, None)) is None:
         yield from levels
         return
-    run: list[Level] = []
+    run: list[StackFrame] = []
     for position, level in enumerate(levels):
         run.append(level)
         if level.physical.inside != places[position % period - period]:

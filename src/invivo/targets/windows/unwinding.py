@@ -31,7 +31,7 @@ class Physical(NamedTuple):
     start: int | None = None
 
 
-class Walk:
+class StackWalk:
     """Once it is over, `problem` says why it is not the whole stack."""
 
     def __init__(self, modules: Modules, read: Read, pointer_size: int, top: Registers) -> None:

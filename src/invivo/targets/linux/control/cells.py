@@ -10,7 +10,7 @@ from invivo.formats.linux import mapping_at
 from invivo.targets.cells import SlotCell, check_size, outlived, placeless
 from invivo.targets.linux import evaluation
 from invivo.targets.linux.control.debuggee import Debuggee
-from invivo.targets.linux.control.position import Call
+from invivo.targets.linux.control.position import FrameId
 from invivo.targets.linux.process import LiveProcess
 from invivo.targets.protocols import Scope
 
@@ -23,7 +23,7 @@ class MemoryCell(SlotCell):
     target: str
     label: str
     slot: Slot
-    owner: tuple[int, Call] | None = None
+    owner: tuple[int, FrameId] | None = None
 
     @property
     def locator(self) -> dict[str, Any]:
@@ -70,7 +70,7 @@ async def reopen(
     if locator.get("program") != _identity(debuggee.process):
         raise outlived(label)
     if locator["owner"]:
-        tid, call = locator["owner"][0], Call(*locator["owner"][1])
+        tid, call = locator["owner"][0], FrameId(*locator["owner"][1])
         if not await debuggee.is_live(tid, call):
             raise outlived(label, call.function)
     return MemoryCell(debuggee.process, target, label, Slot(**locator["slot"]))

@@ -18,7 +18,12 @@ from invivo.targets.linux.control import cells
 from invivo.targets.linux.control.binding import Binding
 from invivo.targets.linux.control.probing import Found, Probing
 from invivo.targets.linux.control.stepping import NowhereToStopError, Step, Walk
-from invivo.targets.linux.control.stops import Standing, describe_stop, numbered, with_fresh_values
+from invivo.targets.linux.control.stops import (
+    StopRecord,
+    describe_stop,
+    numbered,
+    with_fresh_values,
+)
 from invivo.targets.model import TargetInfo, Thread
 from invivo.targets.protocols import Ended, Scope
 from invivo.targets.serving import not_stopped, require
@@ -29,7 +34,7 @@ T = TypeVar("T")
 class ControlledProcess(Forwarding):
     """Calls and the supervisor's events take turns under one lock.
 
-    A process is held when it has a `Standing`, or while the lock's owner reads it. A child that
+    A process is held when it has a `StopRecord`, or while the lock's owner reads it. A child that
     stops while another process is stopped waits its turn.
     """
 
@@ -37,9 +42,9 @@ class ControlledProcess(Forwarding):
         self._probing = probing
         self._lock = probing.lock
         self._stage = stage
-        self._standing: Standing | None = None
-        self._previous: Standing | None = None
-        self._queued: deque[Standing] = deque()
+        self._standing: StopRecord | None = None
+        self._previous: StopRecord | None = None
+        self._queued: deque[StopRecord] = deque()
         self._step: Step | None = None
         self._wants_pause = False
         self._revision = 0
@@ -134,7 +139,7 @@ class ControlledProcess(Forwarding):
             return False
         thread = Thread(event["tid"], partial=error.what)
         stop = Stop(0, Reason.PROBE, event["pid"], thread, notes=(str(error),))
-        self._stand(Standing(binding, event["registers"], None, stop))
+        self._stand(StopRecord(binding, event["registers"], None, stop))
         return True
 
     def forget(self, pid: int) -> None:
@@ -187,7 +192,7 @@ class ControlledProcess(Forwarding):
             raise self.ended.refusal(str(self._probing.root))
         return self._probing.binding(self._current_pid())
 
-    def _require_stop(self) -> Standing:
+    def _require_stop(self) -> StopRecord:
         self._current()
         if self._standing is None:
             raise not_stopped()
@@ -235,7 +240,7 @@ class ControlledProcess(Forwarding):
             await self._go(binding, None)
             raise
 
-    async def _begin_step(self, action: Action, standing: Standing) -> None:
+    async def _begin_step(self, action: Action, standing: StopRecord) -> None:
         binding, tid = standing.binding, standing.stop.thread.id
         position = standing.position
         if position is None or position.pc != standing.registers["rip"]:
@@ -281,7 +286,7 @@ class ControlledProcess(Forwarding):
         await binding.debuggee.supervised.order("resume", pid=binding.debuggee.pid, walk=walk)
         self._next_in_turn()
 
-    def _stand(self, standing: Standing) -> None:
+    def _stand(self, standing: StopRecord) -> None:
         self._wants_pause, self._step = False, None
         self._queued.append(standing)
         self._next_in_turn()

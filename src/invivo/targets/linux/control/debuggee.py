@@ -11,7 +11,7 @@ from invivo.engines.ptrace.client import Supervised
 from invivo.engines.ptrace.glimpse import Glimpse
 from invivo.formats.x86_64 import Registers
 from invivo.targets.linux import procfs
-from invivo.targets.linux.control.position import Call, Level, Position
+from invivo.targets.linux.control.position import FrameId, Position, StackFrame
 from invivo.targets.linux.image import Snapshot, ThreadState
 from invivo.targets.linux.process import LiveProcess
 from invivo.targets.linux.stacks import Unwinder
@@ -73,7 +73,9 @@ class Debuggee:
         """Of the thread that the reader looks at, as far as the caller of the user's code."""
         for limit in (_FAR,) if far else (2, 16, _FAR):
             found = await self.reader.ask("position", limit=limit)
-            levels = [Level(unwinder.describe(frame), *rest) for frame, *rest in found["frames"]]
+            levels = [
+                StackFrame(unwinder.describe(frame), *rest) for frame, *rest in found["frames"]
+            ]
             mapped = None if found["span"] else self.reader.mapped(levels[0].frame.address or 0)
             position = Position([mapped.start, mapped.end] if mapped else found["span"], levels)
             if len(levels) < limit or (
@@ -82,7 +84,7 @@ class Debuggee:
                 break
         return position
 
-    async def is_live(self, tid: int, call: Call) -> bool:
+    async def is_live(self, tid: int, call: FrameId) -> bool:
         """Whether this call has not returned yet."""
         snapshot = await self.process.snapshot(tid, may_pause=True)
         if all(each.id != tid for each in snapshot.threads):

@@ -6,7 +6,7 @@ from invivo.targets.linux.control.controlled import ControlledProcess
 from invivo.targets.linux.control.probing import Probing
 
 
-class Observer:
+class EventRouter:
     def __init__(self, probing: Probing, controller: ControlledProcess | None = None) -> None:
         self.probing = probing
         self._controller = controller

@@ -7,7 +7,7 @@ from invivo.formats.x86_64 import RED_ZONE
 from invivo.targets.model import Frame
 
 
-class Level(NamedTuple):
+class StackFrame(NamedTuple):
     """An inlined frame is not `physical`: it shares the stack frame of the next one that is."""
 
     frame: Frame
@@ -15,7 +15,7 @@ class Level(NamedTuple):
     physical: bool
 
 
-class Call(NamedTuple):
+class FrameId(NamedTuple):
     """One activation of a function. `base` is its caller's stack pointer, so deeper is lower."""
 
     base: int
@@ -27,7 +27,7 @@ class Position:
     """`span` is the code of the current line that the thread is in."""
 
     span: list[int]
-    levels: list[Level]
+    levels: list[StackFrame]
 
     @property
     def pc(self) -> int:
@@ -49,19 +49,19 @@ class Position:
         later = (n for n in range(level, len(self.levels)) if self.levels[n].physical)
         return next(later, len(self.levels) - 1)
 
-    def caller(self, level: int) -> Level | None:
+    def caller(self, level: int) -> StackFrame | None:
         """The frame that the stack frame of `level` returns to."""
         return next(iter(self.levels[self.physical(level) + 1 :]), None)
 
-    def call(self, level: int) -> Call | None:
+    def call(self, level: int) -> FrameId | None:
         caller = self.caller(level)
-        return caller and Call(caller.sp, self.levels[self.physical(level)].frame.function)
+        return caller and FrameId(caller.sp, self.levels[self.physical(level)].frame.function)
 
-    def calls(self) -> list[Call]:
+    def calls(self) -> list[FrameId]:
         found = (self.call(n) for n, each in enumerate(self.levels) if each.physical)
         return [each for each in found if each]
 
-    def owner_of(self, address: int) -> Call | None:
+    def owner_of(self, address: int) -> FrameId | None:
         """The call whose stack frame holds this address."""
         above_the_top = address < self.levels[0].sp - RED_ZONE
         return None if above_the_top else next((c for c in self.calls() if c.base > address), None)

@@ -14,7 +14,7 @@ from invivo.engines.ptrace.client import Supervised
 from invivo.targets.hosting import DebuggerListener, RuntimeHooks
 from invivo.targets.linux import procfs
 from invivo.targets.linux.control.controlled import ControlledProcess
-from invivo.targets.linux.control.observer import Observer
+from invivo.targets.linux.control.observer import EventRouter
 from invivo.targets.linux.control.probing import Probing
 from invivo.targets.linux.process import LiveProcess
 from invivo.targets.linux.programs import program_of
@@ -140,7 +140,7 @@ class Sessions:
     ) -> tuple[ControlledProcess, Recording]:
         probing = Probing(retinue, self._open_target, stage)
         target = ControlledProcess(probing, stage)
-        return target, Recording(witness, retinue, Observer(probing, target))
+        return target, Recording(witness, retinue, EventRouter(probing, target))
 
     async def _spawn(
         self, target: ControlledProcess, life: Coroutine[Any, Any, Ended]

@@ -17,7 +17,7 @@ _DEPTH = 32
 
 
 @dataclass(frozen=True)
-class Standing:
+class StopRecord:
     """A process that is held for the user. `registers` are the thread's true ones."""
 
     binding: Binding
@@ -31,12 +31,12 @@ async def describe_stop(
     unwinder: Unwinder,
     registers: Registers,
     reason: Reason,
-    before: Standing | None,
+    before: StopRecord | None,
     *,
     hit: Hit | None = None,
     step: Step | None = None,
     position: Position | None = None,
-) -> Standing:
+) -> StopRecord:
     debuggee = binding.debuggee
     assert debuggee.process.held is not None
     state = debuggee.process.held.threads[0]
@@ -53,10 +53,10 @@ async def describe_stop(
         earlier = before.stop.thread.user_frames[0].variables
     returned = await _returned(step, position, registers) if step else None
     stop = Stop(0, reason, debuggee.pid, thread, hit, earlier, returned, unwinder.notes)
-    return Standing(binding, registers, position, stop)
+    return StopRecord(binding, registers, position, stop)
 
 
-async def with_fresh_values(standing: Standing) -> Standing:
+async def with_fresh_values(standing: StopRecord) -> StopRecord:
     """After a write. Otherwise the next step would take it for the program's own change."""
     thread = standing.stop.thread
     unwinder = standing.binding.debuggee.unwinder()
@@ -65,7 +65,7 @@ async def with_fresh_values(standing: Standing) -> Standing:
     return dataclasses.replace(standing, stop=stop)
 
 
-def numbered(standing: Standing, revision: int) -> Standing:
+def numbered(standing: StopRecord, revision: int) -> StopRecord:
     return dataclasses.replace(standing, stop=dataclasses.replace(standing.stop, revision=revision))
 
 

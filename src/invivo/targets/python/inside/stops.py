@@ -23,7 +23,7 @@ _DEPTH = 32
 _PAUSING_S = 0.05
 
 
-class Arrival(NamedTuple):
+class StopRecord(NamedTuple):
     thread: threading.Thread
     reason: str
     hit: Data | None = None
@@ -40,14 +40,14 @@ class _Step(NamedTuple):
 
 class Stops:
     def __init__(self, probes: Probes, announce: Callable[[Data], None], debugpy: str) -> None:
-        self.standing: Arrival | None = None
+        self.standing: StopRecord | None = None
         self.limits: values.Limits | None = None
         self._probes = probes
         self._announce = announce
         self._changed = threading.Condition()
         self._parked: dict[int | None, FrameType] = {}
         self._hits: dict[int, Data] = {}
-        self._waiting: deque[Arrival] = deque()
+        self._waiting: deque[StopRecord] = deque()
         self._step: _Step | None = None
         self._latest: threading.Thread | None = None
         self._calls: deque[FrameType] = deque(maxlen=2)
@@ -95,7 +95,7 @@ class Stops:
             busy = [x for x in threads if any(map(frames.is_users, self.stack_of(x)))]
             thread = self._latest if self._latest in threads else (busy or threads)[0]
             assert thread is not None
-            self.standing, self._step = Arrival(thread, "pause"), None
+            self.standing, self._step = StopRecord(thread, "pause"), None
             hold_all(None)
             self._changed.wait_for(lambda: self.is_parked(thread), _PAUSING_S)
             self._stand(self.standing)
@@ -157,7 +157,7 @@ class Stops:
         """In the child of a fork, where the holder of the lock may no longer exist."""
         self._changed = threading.Condition()
 
-    def _begin_step(self, standing: Arrival, action: str) -> None:
+    def _begin_step(self, standing: StopRecord, action: str) -> None:
         thread, stack = standing.thread, self.stack_of(standing.thread)
         self._step = _Step(thread, stack[0] if stack else None, standing.in_any_code)
         if not self.is_parked(thread):
@@ -218,16 +218,16 @@ class Stops:
 
     def _explain(
         self, thread: threading.Thread, frame: FrameType, event: str, value: Any
-    ) -> Arrival | None:
+    ) -> StopRecord | None:
         if hit := self._hits.pop(_thread.get_ident(), None):
-            return Arrival(thread, "probe", hit, in_any_code=not frames.is_users(frame))
+            return StopRecord(thread, "probe", hit, in_any_code=not frames.is_users(frame))
         step = self._step
         if step is None or step.thread is not thread:
             # A program with its own debugpy can also stop itself.
             asked = (
                 not self.engine.was_told_to_hold(thread) and self.standing is None and step is None
             )
-            return Arrival(thread, "pause") if asked else None
+            return StopRecord(thread, "pause") if asked else None
         in_any_code = step.in_any_code and not frames.is_users(frame)
         if not frames.is_users(frame) and not in_any_code:
             return None
@@ -239,9 +239,9 @@ class Stops:
             and _has_returned(step.start)
         ):
             returned = f"{frames.function_name(step.start)}()", value
-        return Arrival(thread, "step", None, returned, in_any_code)
+        return StopRecord(thread, "step", None, returned, in_any_code)
 
-    def _stand(self, arrival: Arrival) -> None:
+    def _stand(self, arrival: StopRecord) -> None:
         self.standing, self._step, self._latest = arrival, None, arrival.thread
         self.engine.hold_all(arrival.thread)
         self._announce(self.describe(self.limits))

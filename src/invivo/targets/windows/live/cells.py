@@ -13,7 +13,7 @@ from invivo.targets.protocols import Scope
 from invivo.targets.typed.objects import BadValueError
 from invivo.targets.typed.specifiers import slot_of
 from invivo.targets.windows.live.member import Member
-from invivo.targets.windows.live.position import FAR, Call, call_of, near_levels
+from invivo.targets.windows.live.position import FAR, FrameId, call_of, near_levels
 
 
 @dataclass(frozen=True)
@@ -24,7 +24,7 @@ class MemoryCell(SlotCell):
     target: str
     label: str
     slot: Slot
-    owner: tuple[int, Call] | None = None
+    owner: tuple[int, FrameId] | None = None
 
     @property
     def locator(self) -> dict[str, Any]:
@@ -85,7 +85,7 @@ def locate(member: Member, target: str, expression: Expression, scope: Scope) ->
 
 
 def reopen(member: Member, target: str, label: str, locator: dict[str, Any]) -> MemoryCell:
-    owner = locator["owner"] and (locator["owner"][0], Call(*locator["owner"][1]))
+    owner = locator["owner"] and (locator["owner"][0], FrameId(*locator["owner"][1]))
     cell = MemoryCell(member, target, label, Slot(**locator["slot"]), owner)
     if locator.get("program") != _identity(member):
         raise outlived(label)

@@ -22,8 +22,8 @@ from invivo.targets.serving import not_stopped, require
 from invivo.targets.windows.live import cells
 from invivo.targets.windows.live.family import Family
 from invivo.targets.windows.live.member import Member
-from invivo.targets.windows.live.stepping import Onward, Step
-from invivo.targets.windows.live.stops import Standing, describe_stop, with_fresh_values
+from invivo.targets.windows.live.stepping import Step, StepPlan
+from invivo.targets.windows.live.stops import StopRecord, describe_stop, with_fresh_values
 from invivo.targets.windows.target import in_a_thread
 
 T = TypeVar("T")
@@ -43,8 +43,8 @@ class ControlledProcess(Forwarding):
         self, family: Family, stage: DebuggerListener, keeper: Ownership, info: TargetInfo
     ) -> None:
         self._family, self._stage, self._keeper, self._info = family, stage, keeper, info
-        self._stops: deque[Standing] = deque()
-        self._previous: Standing | None = None
+        self._stops: deque[StopRecord] = deque()
+        self._previous: StopRecord | None = None
         self._step: Step | None = None
         self._wants_pause, self._revision = False, 0
         self.ended: Ended | None = None
@@ -132,7 +132,7 @@ class ControlledProcess(Forwarding):
         probing, step = self._family.probing, self._step if self.is_stepping(member) else None
         for hit in (each for each in found if not probing.is_stopping(each)):
             self._stage.logged(hit)
-        onward: Onward | None = step.onward if step else Onward()
+        onward: StepPlan | None = step.onward if step else StepPlan()
         if state and (stopping := next(filter(probing.is_stopping, found), None)):
             await self._stand(member, state, Reason.PROBE, hit=stopping)
             return
@@ -141,7 +141,7 @@ class ControlledProcess(Forwarding):
             return
         if step and state and state.id == step.tid:
             if is_a_throw:
-                onward = Onward()
+                onward = StepPlan()
                 await in_a_thread(partial(step.thrown, state))
             elif (onward := await in_a_thread(partial(step.next, state))) is None:
                 await self._stand(member, state, Reason.STEP, step=step)
@@ -218,7 +218,7 @@ class ControlledProcess(Forwarding):
                 self._previous = self._stops.popleft()
                 await self._go(member, self._step.onward.walk if self._step else None)
 
-    def _first_step(self, action: Action, standing: Standing) -> Step:
+    def _first_step(self, action: Action, standing: StopRecord) -> Step:
         step, hit = Step(action, standing.member, standing.state), standing.stop.hit
         if hit and hit.thrown:
             step.thrown(standing.state)

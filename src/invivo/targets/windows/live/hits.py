@@ -12,7 +12,7 @@ from invivo.targets.windows.live import binding
 from invivo.targets.windows.live.member import Member
 from invivo.targets.windows.live.position import users_level
 from invivo.targets.windows.reader import evaluated
-from invivo.targets.windows.stacks import Level, Unwinder
+from invivo.targets.windows.stacks import StackFrame, Unwinder
 
 
 def at_a_stop(member: Member, state: ThreadState, target: str) -> Iterator[Hit | None]:
@@ -60,7 +60,7 @@ def just_before(state: ThreadState) -> ThreadState:
     return state._replace(registers={**state.registers, "rip": state.registers["rip"] - 1})
 
 
-def _counted(unwinder: Unwinder, level: Level | None, active: Active, hit: Hit) -> Hit | None:
+def _counted(unwinder: Unwinder, level: StackFrame | None, active: Active, hit: Hit) -> Hit | None:
     probe = active.probe
     if probe.when:
         ((truth,), _unknown) = evaluated(unwinder, level, [active.condition], IN_A_HIT)

@@ -9,12 +9,12 @@ from invivo.formats.pdb.units import Function, Unit
 from invivo.formats.windows.minidump import ThreadState
 from invivo.targets.windows.modules import Module
 from invivo.targets.windows.sources import is_library_file
-from invivo.targets.windows.stacks import Level, Unwinder
+from invivo.targets.windows.stacks import StackFrame, Unwinder
 
 FAR = 256
 
 
-class Call(NamedTuple):
+class FrameId(NamedTuple):
     """One activation of a function. `base` is its caller's stack pointer, so deeper is lower."""
 
     base: int
@@ -53,20 +53,22 @@ class Code(NamedTuple):
         return next(later, self.start + self.function.body)
 
 
-def is_users(level: Level) -> bool:
+def is_users(level: StackFrame) -> bool:
     line, module = level.activation and level.activation.line, level.physical.module
     return bool(line and module and module.is_users and not is_library_file(line.file.path))
 
 
-def call_of(level: Level) -> Call:
-    return Call(level.physical.base or 1 << 64, level.activation.name if level.activation else "")
+def call_of(level: StackFrame) -> FrameId:
+    return FrameId(
+        level.physical.base or 1 << 64, level.activation.name if level.activation else ""
+    )
 
 
-def near_levels(unwinder: Unwinder, state: ThreadState) -> Iterator[Level]:
+def near_levels(unwinder: Unwinder, state: ThreadState) -> Iterator[StackFrame]:
     return itertools.islice(unwinder.levels(state), FAR)
 
 
-def users_level(unwinder: Unwinder, state: ThreadState) -> Level | None:
+def users_level(unwinder: Unwinder, state: ThreadState) -> StackFrame | None:
     """The innermost of the user's own code, or else the innermost."""
     own = (each for each in near_levels(unwinder, state) if is_users(each))
     return next(own, None) or next(unwinder.levels(state), None)

@@ -16,13 +16,13 @@ from invivo.targets.windows import search
 from invivo.targets.windows.conventions import result_of
 from invivo.targets.windows.live.member import Member
 from invivo.targets.windows.live.position import Code, call_of, is_users, near_levels
-from invivo.targets.windows.stacks import Level
+from invivo.targets.windows.stacks import StackFrame
 
 _JUMPS = b"\xe9", b"\xeb", b"\xff\x25", b"\x48\xff\x25"
 _MOST_FRAMES_WITH_A_HANDLER = 64
 
 
-class Onward(NamedTuple):
+class StepPlan(NamedTuple):
     """With a `walk`, the thread single-steps out of that code. Without, it runs to a goal."""
 
     walk: list[int] | None = None
@@ -66,7 +66,7 @@ class Step:
                 for each in filter(None, (code, *(Code.at(code.module, x[1]) for x in blocks))):
                     self.goals |= {at for at, _line in each.rows()}
 
-    def next(self, state: ThreadState) -> Onward | None:
+    def next(self, state: ThreadState) -> StepPlan | None:
         """None once the step is over."""
         levels = _up_to(self.member, state, self._base)
         top, address = levels[0], state.registers["rip"]
@@ -97,7 +97,7 @@ class Step:
                     return None
                 self._body = code.body()
                 self.goals.add(self._body)
-                return Onward()
+                return StepPlan()
         return self._onward(levels)
 
     def returned(self, state: ThreadState) -> Value | None:
@@ -120,12 +120,12 @@ class Step:
             else None
         )
 
-    def _may_stop_in(self, level: Level) -> bool:
+    def _may_stop_in(self, level: StackFrame) -> bool:
         return (
             bool(level.activation and level.activation.line) if self._any_code else is_users(level)
         )
 
-    def _onward(self, levels: list[Level]) -> Onward:
+    def _onward(self, levels: list[StackFrame]) -> StepPlan:
         top = levels[0].physical
         address, base = top.registers["rip"], call_of(levels[0]).base
         if base > self._base:
@@ -142,30 +142,30 @@ class Step:
             )
             self.goals = {at for at, _ in code.rows()} if code else set()
             self.goals |= {x.physical.registers["rip"] for x in [*outer][:1]}
-            return Onward()
+            return StepPlan()
         if self.action is not Action.INTO or self._body:
-            return Onward()
+            return StepPlan()
         if base == self._base and self._code:
             starts = [at for at, _line in self._code.rows()]
             stop = min(
                 (x for x in starts if x > address),
                 default=self._code.start + self._code.function.size,
             )
-            return Onward(
+            return StepPlan(
                 [self.tid, max((x for x in starts if x <= address), default=address), stop]
             )
         is_a_thunk = (
             self.member.image.read(address, 3).startswith(_JUMPS) and not levels[0].activation
         )
         if is_a_thunk:
-            return Onward([self.tid, address, address + 1])
+            return StepPlan([self.tid, address, address + 1])
         self.goals |= {x.physical.registers["rip"] for x in levels if call_of(x).base == self._base}
-        return Onward()
+        return StepPlan()
 
 
-def _up_to(member: Member, state: ThreadState, base: int) -> list[Level]:
+def _up_to(member: Member, state: ThreadState, base: int) -> list[StackFrame]:
     """As far as the frame that the step began in."""
-    levels: list[Level] = []
+    levels: list[StackFrame] = []
     for level in near_levels(member.unwinder(), state):
         levels.append(level)
         if call_of(level).base >= base and not level.is_inlined:
@@ -173,12 +173,12 @@ def _up_to(member: Member, state: ThreadState, base: int) -> list[Level]:
     return levels
 
 
-def _depth(levels: list[Level], level: Level) -> int:
+def _depth(levels: list[StackFrame], level: StackFrame) -> int:
     """In how many calls it is inlined."""
     return sum(x.physical is level.physical and x.number > level.number for x in levels)
 
 
-def _is_a_handler(level: Level) -> bool:
+def _is_a_handler(level: StackFrame) -> bool:
     """On x64, a catch block of MSVC's runs below the frames that it ends."""
     module, address = level.physical.module, level.physical.inside
     if (code := Code.at(module, address)) is None:

@@ -9,19 +9,19 @@ from invivo.targets.model import Thread
 from invivo.targets.windows.image import Snapshot
 from invivo.targets.windows.live.hits import just_before
 from invivo.targets.windows.live.member import Member
-from invivo.targets.windows.live.position import Call, call_of, users_level
+from invivo.targets.windows.live.position import FrameId, call_of, users_level
 from invivo.targets.windows.live.stepping import Step
 
 _DEPTH = 32
 
 
 @dataclass(frozen=True)
-class Standing:
+class StopRecord:
     """A process that is held for the user. `state` has the thread's true registers."""
 
     member: Member
     state: ThreadState
-    call: Call | None
+    call: FrameId | None
     stop: Stop
 
 
@@ -29,10 +29,10 @@ def describe_stop(
     member: Member,
     state: ThreadState,
     reason: Reason,
-    before: Standing | None,
+    before: StopRecord | None,
     hit: Hit | None = None,
     step: Step | None = None,
-) -> Standing:
+) -> StopRecord:
     shown = just_before(state) if hit and hit.after else state
     member.image.held = Snapshot([shown])
     unwinder = member.unwinder()
@@ -46,7 +46,7 @@ def describe_stop(
     is_same_call = before and call and (before.member, before.call) == (member, call)
     earlier = before.stop.thread.user_frames[0].variables if before and is_same_call else None
     returned = step.returned(state) if step else None
-    return Standing(
+    return StopRecord(
         member,
         state,
         call,
@@ -54,7 +54,7 @@ def describe_stop(
     )
 
 
-def with_fresh_values(standing: Standing) -> Standing:
+def with_fresh_values(standing: StopRecord) -> StopRecord:
     """After a write. Otherwise the next step would take it for the program's own change."""
     stop = standing.stop
     fresh = describe_stop(standing.member, standing.state, stop.reason, None, stop.hit).stop
