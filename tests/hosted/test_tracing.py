@@ -12,7 +12,7 @@ import pytest
 
 from invivo.engines.channel import Channel
 from invivo.targets.hosted import agent
-from invivo.targets.ledger import Ledger
+from invivo.targets.ledger import TraceLog
 from tests.harness import PROGRAMS, gist, status_of, until
 from tests.runtimes import PYTHONS, jdk, matrix, python
 from tests.survival import RawServer, kill
@@ -63,13 +63,13 @@ def test_a_flood_is_counted_exactly(invivo, version):
 
 @pytest.mark.parametrize("version", ["3.11", "3.13"])
 def test_a_slow_server_does_not_hold_a_flood_to_its_pace(invivo, monkeypatch, version):
-    record = Ledger.record
+    record = TraceLog.record
 
     def slower_than_the_rate(ledger, call):
         time.sleep(0.001)
         record(ledger, call)
 
-    monkeypatch.setattr(Ledger, "record", slower_than_the_rate)
+    monkeypatch.setattr(TraceLog, "record", slower_than_the_rate)
     monkeypatch.setattr(agent, "BURST", 1000)
     command = [python(version), "-c", "def f(n): pass\nfor n in range(10_000): f(n)"]
     trace = invivo.run(command=command, trace=["f"], timeout_s=120).result.trace

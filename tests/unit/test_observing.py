@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from invivo.answers.events import event_line
 from invivo.answers.spelling import inline
-from invivo.core.calls import Call, Caller, Ending, Tally
+from invivo.core.calls import Call, Caller, CallStats, Ending
 from invivo.core.errors import InvivoError
 from invivo.core.events import EventKind, EventLog, EventQuery
 from invivo.core.text import cost
@@ -103,7 +103,7 @@ def test_every_named_set_loads():
 
 @given(st.lists(st.integers(0, 10**13), min_size=1, max_size=60), st.sampled_from([50, 90, 99]))
 def test_percentiles_are_within_seven_percent(durations, percent):
-    halves = Tally(), Tally()
+    halves = CallStats(), CallStats()
     for at, each in enumerate(durations):
         halves[at % 2].end(Ending.RETURNED, each)
     exact = sorted(durations)[math.ceil(len(durations) * percent / 100) - 1]

@@ -50,7 +50,7 @@ class Call:
 
 
 @dataclass
-class Tally:
+class CallStats:
     """`unfollowed` calls were counted at their start, and their end was not looked for."""
 
     entered: int = 0
@@ -70,8 +70,8 @@ class Tally:
         self.longest_ns = max(self.longest_ns, nanoseconds)
         self.buckets[bucket_of(nanoseconds)] += 1
 
-    def __add__(self, other: "Tally") -> "Tally":
-        return Tally(
+    def __add__(self, other: "CallStats") -> "CallStats":
+        return CallStats(
             self.entered + other.entered,
             self.returned + other.returned,
             self.threw + other.threw,

@@ -3,7 +3,7 @@
 import time
 
 
-class Allowance:
+class RateLimiter:
     """`burst` at once, and `rate` a second after that."""
 
     def __init__(self, burst: int, rate: int) -> None:

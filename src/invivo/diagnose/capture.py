@@ -12,7 +12,7 @@ from typing import Any
 from invivo.core.errors import Code, InvivoError
 from invivo.core.events import EventKind, EventLog
 from invivo.core.policy import Secrecy
-from invivo.core.rates import Allowance
+from invivo.core.rates import RateLimiter
 from invivo.core.redaction import MASK, Redactor, redact_json
 
 URL_VARIABLE, TOKEN_VARIABLE = "INVIVO_CAPTURE_URL", "INVIVO_CAPTURE_TOKEN"
@@ -39,7 +39,7 @@ class Ticket:
     target: str = ""
     is_over: bool = False
     is_alive: Callable[[], bool] = lambda: True
-    allowance: Allowance = field(default_factory=lambda: Allowance(BURST, RATE))
+    allowance: RateLimiter = field(default_factory=lambda: RateLimiter(BURST, RATE))
     is_dropping: bool = False
 
 

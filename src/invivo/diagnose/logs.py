@@ -10,7 +10,7 @@ from pathlib import Path
 from invivo.core.errors import Code, InvivoError
 from invivo.core.events import EventKind, EventLog
 from invivo.core.policy import Secrecy
-from invivo.core.rates import Allowance
+from invivo.core.rates import RateLimiter
 from invivo.core.redaction import MASK, Redactor
 from invivo.core.redaction.streams import LineMasker
 from invivo.core.text import printable, size
@@ -101,7 +101,7 @@ class _Log:
         self._events = events
         self._hides_text = redactor.secrecy is Secrecy.HIDE_TEXT
         self._masker = LineMasker(redactor, log_lines.LONGEST_LINE)
-        self._allowance = Allowance(_BURST, _RATE)
+        self._allowance = RateLimiter(_BURST, _RATE)
         # The oldest first. All but the last have been rotated away.
         self._files: list[_File] = []
 

@@ -25,7 +25,7 @@ from invivo.diagnose.replay_environment import secret_variables
 from invivo.diagnose.verify.baselines import baseline_of
 from invivo.targets.archive import Archive, Stored
 from invivo.targets.control import Probe
-from invivo.targets.ledger import Ledger
+from invivo.targets.ledger import TraceLog
 from invivo.targets.manager import Targets
 from invivo.targets.model import FailureKind, TestResult
 from invivo.targets.output import Output
@@ -165,7 +165,7 @@ class Runs:
         complete, output, _for_replay, address = prepared = self.prepare(invocation, expect)
         ledger = None
         if trace:
-            ledger = Ledger(
+            ledger = TraceLog(
                 trace,
                 lambda call: self.called(address(), call),
                 lambda calls: self.dropped(address(), calls),

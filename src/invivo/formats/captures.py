@@ -1,6 +1,6 @@
 """The reads that record a call, and the values made of what they gave.
 
-A `Recipe` is data, so code in the target and a debugger outside it record the same. Each step
+A `CapturePlan` is data, so code in the target and a debugger outside it record the same. Each step
 gives one piece: bytes, or None where memory could not be read.
 """
 
@@ -62,7 +62,7 @@ class Step(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Recipe:
+class CapturePlan:
     """The first `at_entry` steps are taken as the call begins, the rest as it returns."""
 
     steps: tuple[Step, ...] = ()
@@ -92,10 +92,10 @@ class _Spot(NamedTuple):
         return None if data is None else int.from_bytes(data, "little", signed=signed)
 
 
-def compile_recipe(function: str, signature: Signature | None) -> Recipe:
+def compile_recipe(function: str, signature: Signature | None) -> CapturePlan:
     if signature is None:
         unknown = _constant(Value(status=Status.UNSUPPORTED))
-        return Recipe(
+        return CapturePlan(
             arguments=(unknown,), result=_constant(Value(function, status=Status.UNSUPPORTED))
         )
     compiler, parameters = _Compiler(), signature.parameters
@@ -112,7 +112,7 @@ def compile_recipe(function: str, signature: Signature | None) -> Recipe:
     arguments = [decoders[at] for at in sorted(decoders)]
     if signature.is_variadic:
         arguments.append(_constant(Value("...", status=Status.UNSUPPORTED)))
-    return Recipe(tuple(compiler.steps), at_entry, tuple(arguments), result)
+    return CapturePlan(tuple(compiler.steps), at_entry, tuple(arguments), result)
 
 
 def take_steps(

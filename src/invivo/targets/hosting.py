@@ -14,7 +14,7 @@ from typing import Any, NamedTuple, Protocol, cast, runtime_checkable
 from invivo.core.expressions import parse
 from invivo.core.text import printable
 from invivo.targets.control import Action, BoundProbe, Hit, Probe, Stop
-from invivo.targets.ledger import Ledger
+from invivo.targets.ledger import TraceLog
 from invivo.targets.model import Failure, TargetInfo, Usage, Wait
 from invivo.targets.output import Output
 from invivo.targets.protocols import Ended, Launch, Services, Target
@@ -199,7 +199,7 @@ class RunContext(Protocol):
 
     system: ProcessServices
     folder: str
-    ledger: Ledger | None
+    ledger: TraceLog | None
     # Of a run. It has more lines than the tail of the report.
     output: Output | None
 
@@ -333,7 +333,7 @@ class RuntimeBackend:
 class RuntimeHooks(Protocol):
     """The guests of a run, as the host sees them."""
 
-    ledger: Ledger | None
+    ledger: TraceLog | None
 
     @property
     def has_guests(self) -> bool: ...

@@ -6,8 +6,8 @@ import time
 from collections import Counter, deque
 from collections.abc import Callable, Hashable, Sequence
 
-from invivo.core.calls import Call, Tally
-from invivo.core.rates import Allowance
+from invivo.core.calls import Call, CallStats
+from invivo.core.rates import RateLimiter
 from invivo.targets.tracing import BURST, RATE, Selector, TracedFunction, TraceSummary
 
 _FIRST, _LAST = 100, 100
@@ -16,7 +16,7 @@ _MOST_AWAITED = 20_000
 _LOSS_EVERY_S = 1
 
 
-class Ledger:
+class TraceLog:
     """Engines count every call, and `record` those that the `allowance` has room for.
 
     `on_call` returns the call as it was logged. `selectors` is empty once the trace is to stop.
@@ -30,7 +30,7 @@ class Ledger:
     ) -> None:
         self.selectors = selectors
         self._labels = [each.label for each in selectors]
-        self.allowance = Allowance(BURST, RATE)
+        self.allowance = RateLimiter(BURST, RATE)
         self._on_call, self._on_loss = on_call, on_loss
         self._began, self._seconds = time.monotonic(), 0.0
         self._started = time.time()
@@ -38,7 +38,7 @@ class Ledger:
         self._awaited: dict[Hashable, int] = {}
         self._engines: dict[str, str] = {}
         self._matches: dict[str, set[str]] = {}
-        self._tallies: dict[str, dict[Hashable, Tally]] = {}
+        self._tallies: dict[str, dict[Hashable, CallStats]] = {}
         self._recorded: Counter[str] = Counter()
         self._first: list[Call] = []
         self._last: deque[Call] = deque(maxlen=_LAST)
@@ -72,12 +72,12 @@ class Ledger:
         if len(self._notes) < _MOST_NOTES:
             self._notes[text] = None
 
-    def tally(self, function: str) -> Tally:
+    def tally(self, function: str) -> CallStats:
         """For calls that invivo counts itself."""
         tallies = self._tallies.setdefault(function, {})
-        return tallies.get(None) or tallies.setdefault(None, Tally())
+        return tallies.get(None) or tallies.setdefault(None, CallStats())
 
-    def counted(self, function: str, source: Hashable, tally: Tally) -> None:
+    def counted(self, function: str, source: Hashable, tally: CallStats) -> None:
         """All that this source has counted of the function so far."""
         if tally.entered:
             self._tallies.setdefault(function, {})[source] = tally
@@ -139,7 +139,7 @@ class Ledger:
             self._telling = asyncio.get_running_loop().call_later(_LOSS_EVERY_S, self._tell_loss)
 
     def _row(self, function: str) -> TracedFunction:
-        tally = sum(self._tallies.get(function, {}).values(), Tally())
+        tally = sum(self._tallies.get(function, {}).values(), CallStats())
         ended = tally.returned + tally.threw
         incomplete = tally.entered - ended - tally.unfollowed
         # While the trace lasts, a call that has not ended is still to be recorded.

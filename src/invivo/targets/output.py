@@ -5,7 +5,7 @@ import time
 from collections import deque
 from collections.abc import Callable
 
-from invivo.core.rates import Allowance
+from invivo.core.rates import RateLimiter
 from invivo.core.text import decode, size
 from invivo.targets.expected_text import COLOUR, ExpectedText
 from invivo.targets.report import Line
@@ -45,7 +45,7 @@ class _Live:
     def __init__(self, on_lines: Callable[[list[Line]], None]) -> None:
         self._on_lines = on_lines
         self._splitter = _Splitter()
-        self._allowance = Allowance(_BURST, _RATE)
+        self._allowance = RateLimiter(_BURST, _RATE)
         self._skipped = 0
 
     def feed(self, stream: str, data: bytes) -> None:

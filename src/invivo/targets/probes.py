@@ -11,7 +11,7 @@ from invivo.targets.model import Frame
 
 
 @dataclass(eq=False)
-class Active:
+class ProbeState:
     """A probe, over all the processes that it is bound in."""
 
     id: int
@@ -56,7 +56,7 @@ class Active:
         self.retired = bool(hit.problem) or self.count - self.probe.hits + 1 >= MOST_ROWS
 
 
-def refuse_hopeless(added: Sequence[Active]) -> None:
+def refuse_hopeless(added: Sequence[ProbeState]) -> None:
     for active in added:
         if active.hopeless:
             raise InvivoError(Code.NOT_FOUND, active.pending, "Choose a line inside a function")

@@ -14,7 +14,7 @@ from invivo.core.tasks import uninterrupted
 from invivo.engines.channel import Channel
 from invivo.engines.children import part_with, start_helper
 from invivo.engines.frida import shared
-from invivo.engines.frida.shared import Shared
+from invivo.engines.frida.shared import TraceBuffer
 
 INSTALL = "Run `pip install 'invivo[trace]'`"
 # A folder with another release of the `frida` package, such as the 16.7 that Wine needs.
@@ -59,7 +59,7 @@ class Frida:
     def is_alive(self) -> bool:
         return self._channel.is_open
 
-    async def attach(self, pid: int) -> Shared:
+    async def attach(self, pid: int) -> TraceBuffer:
         """Nothing else may trace the process meanwhile."""
         try:
             descriptor = await self._channel.ask("attach", pid=pid, size=shared.SIZE)
@@ -70,7 +70,7 @@ class Frida:
                     os.kill(self._pid, signal.SIGKILL)
             raise
         try:
-            return Shared(f"/proc/{pid}/fd/{descriptor}")
+            return TraceBuffer(f"/proc/{pid}/fd/{descriptor}")
         except (OSError, ValueError):
             raise InvivoError(Code.ENGINE_FAILED, "its memory cannot be shared", "") from None
         finally:

@@ -12,8 +12,8 @@ from ctypes import c_char, c_int32, c_uint32, c_uint64
 from enum import IntEnum
 from typing import NamedTuple
 
-from invivo.core.calls import BUCKETS, Tally
-from invivo.formats.captures import MOST_STEPS, Recipe
+from invivo.core.calls import BUCKETS, CallStats
+from invivo.formats.captures import MOST_STEPS, CapturePlan
 
 FUNCTIONS = 2048
 MEMORY_PATH = "/memfd:invivo-calls"
@@ -91,7 +91,7 @@ class _Layout(ctypes.Structure):
 SIZE = ctypes.sizeof(_Layout)
 
 
-class Shared:
+class TraceBuffer:
     """Only the pages that are used take memory. It is unmapped when it is let go of."""
 
     def __init__(self, path: str) -> None:
@@ -114,7 +114,7 @@ class Shared:
     def deactivate(self) -> None:
         self._layout.is_active = 0
 
-    def define(self, number: int, recipe: Recipe, role: Role, family: int) -> int:
+    def define(self, number: int, recipe: CapturePlan, role: Role, family: int) -> int:
         """Returns the function's offset, which its hook is given."""
         function = self._layout.functions[number]
         function.role, function.family = role, family
@@ -128,12 +128,12 @@ class Shared:
         function = self._layout.functions[number]
         function.callers_start, function.callers_end = callers.start, callers.stop
 
-    def tally(self, number: int) -> Tally:
+    def tally(self, number: int) -> CallStats:
         function = self._layout.functions[number]
         # A call that ends meanwhile must not seem to have ended without a start.
         counts = {name: getattr(function, name) for name in reversed(_COUNTS)}
         buckets = enumerate(function.buckets[:] if counts["total_ns"] else ())
-        return Tally(**counts, buckets=Counter({at: n for at, n in buckets if n}))
+        return CallStats(**counts, buckets=Counter({at: n for at, n in buckets if n}))
 
     @property
     def waiting(self) -> int:

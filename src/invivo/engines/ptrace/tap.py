@@ -8,7 +8,7 @@ from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
 
-from invivo.core.rates import Allowance
+from invivo.core.rates import RateLimiter
 from invivo.engines.ptrace import kernel
 from invivo.engines.ptrace.patches import peek
 from invivo.formats.tap_log import MAIN_THREAD, OTHER_THREAD, Kind, Record
@@ -43,7 +43,7 @@ class Tap:
         self._write = write
         self._all_threads = all_threads
         self._summary = list(summary)
-        self._allowance = Allowance(free_tests, TESTS_A_SECOND)
+        self._allowance = RateLimiter(free_tests, TESTS_A_SECOND)
         self._panic_traps = panic_traps
         self._meant_to_panic = set(meant_to_panic)
         self._log = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_TRUNC | os.O_CLOEXEC, 0o600)

@@ -13,7 +13,7 @@ from playwright.async_api import TimeoutError as PlaywrightTimeoutError
 from invivo.core.errors import Code, InvivoError
 from invivo.core.events import LONGEST_SHOWN, EventKind
 from invivo.core.pictures import Picture
-from invivo.core.rates import Allowance
+from invivo.core.rates import RateLimiter
 from invivo.core.text import clip, count
 from invivo.core.values import Kind, Value, value_from_data
 from invivo.targets.browser.accessibility import Converter, Key
@@ -30,7 +30,7 @@ class Tab:
         self, address: str, page: Page, session: CDPSession, listener: PageListener
     ) -> None:
         self._address, self._page, self._session, self._listener = address, page, session, listener
-        self._allowance, self._dropped = Allowance(BURST, RATE), 0
+        self._allowance, self._dropped = RateLimiter(BURST, RATE), 0
         self._ending = ""
         self._accepts_dialog = False
         page.on("console", self._on_console)

@@ -20,7 +20,7 @@ _FALSE = ("false", "False", "0", "")
 
 
 @dataclass
-class _Planted:
+class _Inserted:
     probe: Probe
     file: str = ""
     function: str = ""
@@ -29,13 +29,13 @@ class _Planted:
     count: int = 0
 
 
-class Planting:
+class BreakpointSites:
     def __init__(self, client: DapClient, dialect: Dialect, reader: Reader, folder: str) -> None:
         self._client = client
         self._dialect = dialect
         self._reader = reader
         self._tree = SourceTree(folder)
-        self._planted: dict[int, _Planted] = {}
+        self._planted: dict[int, _Inserted] = {}
         self._sent: dict[str, object] = {}
 
     @property
@@ -51,7 +51,7 @@ class Planting:
             "functions",
             "filters",
         }:
-            lines: dict[object, list[_Planted]] = {}
+            lines: dict[object, list[_Inserted]] = {}
             for each in planted:
                 if each.file == file and (place := each.probe.file_and_line):
                     lines.setdefault(place[1], []).append(each)
@@ -83,32 +83,32 @@ class Planting:
                 found += await self._counted(each, hit, frame)
         return found
 
-    async def _prepare(self, probe: Probe) -> _Planted:
+    async def _prepare(self, probe: Probe) -> _Inserted:
         if probe.changes:
             what = f"{self._dialect.language.title} has no watch on a value here"
             raise InvivoError(Code.UNSUPPORTED, what, "Use `where` with `when` or `show`")
         if probe.throws:
-            return _Planted(probe, function=self._dialect.function_that_throws(probe.throws))
+            return _Inserted(probe, function=self._dialect.function_that_throws(probe.throws))
         if probe.file_and_line and self._dialect.finds_files:
-            return _Planted(probe, function="{}:{}".format(*probe.file_and_line))
+            return _Inserted(probe, function="{}:{}".format(*probe.file_and_line))
         if probe.file_and_line:
             name = probe.file_and_line[0]
             files = await asyncio.to_thread(self._tree.find, name)
             if len(files) > 1:
                 what = f"{name} could be {' or '.join(files[:3])}"
                 raise InvivoError(Code.BAD_ARGUMENTS, what, "Give more of its path")
-            return _Planted(probe, next(iter(files), name))
+            return _Inserted(probe, next(iter(files), name))
         if not self._client.capabilities.get("supportsFunctionBreakpoints"):
             what = f"{self._client.name} has no breakpoints on functions"
             raise InvivoError(Code.UNSUPPORTED, what, "Give file:line")
-        return _Planted(
+        return _Inserted(
             probe,
             function=await asyncio.to_thread(self._dialect.qualified, probe.where, self._tree),
         )
 
-    async def _set_functions(self, planted: list[_Planted]) -> bool:
+    async def _set_functions(self, planted: list[_Inserted]) -> bool:
         """Returns whether one is worth trying again, under the name that it has now."""
-        functions: dict[object, list[_Planted]] = {}
+        functions: dict[object, list[_Inserted]] = {}
         for each in [x for x in planted if x.function]:
             functions.setdefault(each.function, []).append(each)
         if functions or "functions" in self._sent:
@@ -127,7 +127,7 @@ class Planting:
         key: str,
         command: str,
         field: str,
-        groups: Mapping[object, list[_Planted]],
+        groups: Mapping[object, list[_Inserted]],
         **more: object,
     ) -> None:
         wanted = [{field: place, **self._condition(group)} for place, group in groups.items()]
@@ -143,7 +143,7 @@ class Planting:
             for each in group:
                 each.breakpoint = answer
 
-    def _condition(self, group: list[_Planted]) -> Message:
+    def _condition(self, group: list[_Inserted]) -> Message:
         """It only saves stops: `when` is evaluated again at each."""
         if not self._dialect.takes_conditions or len(group) > 1 or group[0].probe.throws:
             return {}
@@ -162,7 +162,7 @@ class Planting:
             self._sent["filters"] = filters
             await self._client.request("setExceptionBreakpoints", filters=filters)
 
-    def _bound(self, number: int, planted: _Planted) -> BoundProbe:
+    def _bound(self, number: int, planted: _Inserted) -> BoundProbe:
         probe, answer = planted.probe, planted.breakpoint
         bound = BoundProbe(number, probe, count=planted.count)
         if probe.throws and (answer.get("verified") or not planted.function):
@@ -180,7 +180,7 @@ class Planting:
         return dataclasses.replace(bound, places=(frame,) if frame.file else ())
 
     def _is_reached(
-        self, planted: _Planted, stopped: Message, thread: Thread, thrown: tuple[str, str] | None
+        self, planted: _Inserted, stopped: Message, thread: Thread, thrown: tuple[str, str] | None
     ) -> bool:
         if not thread.frames:
             return False
@@ -203,7 +203,7 @@ class Planting:
             f".{planted.function}"
         )
 
-    async def _counted(self, planted: _Planted, hit: Hit, frame: Frame) -> list[Hit]:
+    async def _counted(self, planted: _Inserted, hit: Hit, frame: Frame) -> list[Hit]:
         probe, reader, problem = planted.probe, self._reader, ""
         if probe.when:
             (value,) = await reader.evaluate([probe.when], hit.thread, frame, IN_A_HIT)

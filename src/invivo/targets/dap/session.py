@@ -16,7 +16,7 @@ from invivo.engines.dap.client import DapClient, RefusedError
 from invivo.targets.control import Action, BoundProbe, Hit, Probe, Reason
 from invivo.targets.dap.cells import AdapterCell
 from invivo.targets.dap.dialect import Dialect, Message
-from invivo.targets.dap.planting import Planting
+from invivo.targets.dap.planting import BreakpointSites
 from invivo.targets.dap.reader import Reader, require_known
 from invivo.targets.dap.survey import DEPTH, Survey, call_of
 from invivo.targets.hosted.decoding import Decoder
@@ -69,7 +69,7 @@ class DapSession(Session):
         self._output = output
         self._reader = Reader(client, dialect, Decoder(lambda frame: (frame, built)))
         self._survey = Survey(self._reader)
-        self._planting = Planting(client, dialect, self._reader, folder)
+        self._planting = BreakpointSites(client, dialect, self._reader, folder)
         self._held = asyncio.Event()
         self._news: asyncio.Queue[Message] = asyncio.Queue()
         self._waiting: deque[Hit] = deque()

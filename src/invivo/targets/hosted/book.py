@@ -19,7 +19,7 @@ from invivo.targets.hosted import routing
 from invivo.targets.hosting import Language
 
 
-class ProbeBook:
+class ProbeTable:
     def __init__(self, languages: Iterable[Language]) -> None:
         self.languages = list(languages)
         self.probes: dict[int, Probe] = {}

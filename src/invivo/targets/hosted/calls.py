@@ -7,18 +7,18 @@ An agent sends `enter` and `leave` for the calls within the rate limit, and for 
 import dataclasses
 from collections import Counter
 
-from invivo.core.calls import Call, Caller, Ending, Tally
+from invivo.core.calls import Call, Caller, CallStats, Ending
 from invivo.core.values import value_from_data
 from invivo.engines.channel import Message
 from invivo.targets.hosted.decoding import Decoder
-from invivo.targets.ledger import Ledger
+from invivo.targets.ledger import TraceLog
 from invivo.targets.tracing import Selector
 
 _MOST_REMEMBERED = 20_000
 
 
 class AgentCalls:
-    def __init__(self, ledger: Ledger, pid: int, decoder: Decoder) -> None:
+    def __init__(self, ledger: TraceLog, pid: int, decoder: Decoder) -> None:
         self.ledger = ledger
         # Each that was ever sent, since the agent names one by its position.
         self.selectors: list[Selector] = []
@@ -87,7 +87,7 @@ class AgentCalls:
     def _count(self, tallies: dict[str, Message]) -> None:
         for function, data in tallies.items():
             buckets = Counter({int(bucket): count for bucket, count in data["buckets"].items()})
-            self.ledger.counted(function, self, Tally(**{**data, "buckets": buckets}))
+            self.ledger.counted(function, self, CallStats(**{**data, "buckets": buckets}))
         total = sum(each["entered"] for each in tallies.values())
         self.ledger.dropped(total - self._dropped)
         self._dropped = total

@@ -18,7 +18,7 @@ from invivo.targets.control import (
     ProbeLog,
 )
 from invivo.targets.hosted import routing
-from invivo.targets.hosted.book import ProbeBook
+from invivo.targets.hosted.book import ProbeTable
 from invivo.targets.hosted.merging import Testimony
 from invivo.targets.hosting import (
     DebuggerListener,
@@ -32,7 +32,7 @@ from invivo.targets.hosting import (
     RuntimeDebugger,
     Tap,
 )
-from invivo.targets.ledger import Ledger
+from invivo.targets.ledger import TraceLog
 from invivo.targets.model import Failure, Stacks
 from invivo.targets.output import Output
 from invivo.targets.protocols import Scope, Threaded
@@ -65,8 +65,8 @@ class RuntimeGroup:
     ) -> None:
         self.system = system
         self.folder = folder
-        self.book = ProbeBook(each.language for each in guests)
-        self.ledger: Ledger | None = None
+        self.book = ProbeTable(each.language for each in guests)
+        self.ledger: TraceLog | None = None
         self.output: Output | None = None
         self.sessions: list[RuntimeDebugger] = []
         self.root: Program | None = None

@@ -16,7 +16,7 @@ from invivo.targets.forwarding import Forwarding
 from invivo.targets.hosted.company import RuntimeGroup
 from invivo.targets.hosted.process import evaluate_either
 from invivo.targets.hosting import Debugger, ProcessServices, Runtime, RuntimeDebugger
-from invivo.targets.ledger import Ledger
+from invivo.targets.ledger import TraceLog
 from invivo.targets.model import Reading, TargetInfo
 from invivo.targets.protocols import DETACHED, Ended, Evaluator, Listener, Scope, Target, Writable
 from invivo.targets.report import Invocation, Line, Report
@@ -121,10 +121,10 @@ class ControlledTarget(Forwarding):
             await uninterrupted(self._change(numbered, remove))
         return await self.company.bound(await self._host.probes() if self._host else ())
 
-    def prepare_trace(self, selectors: Sequence[Selector]) -> Ledger:
+    def prepare_trace(self, selectors: Sequence[Selector]) -> TraceLog:
         """Members that join later begin with it."""
         listener = self._listener
-        self.company.ledger = Ledger(
+        self.company.ledger = TraceLog(
             selectors,
             lambda call: listener.called(self._address, call),
             lambda count: listener.dropped(self._address, count),
@@ -259,7 +259,7 @@ class ControlledTarget(Forwarding):
             raise
 
     async def _retrace(
-        self, ledger: Ledger, selectors: Sequence[Selector], before: Sequence[Selector]
+        self, ledger: TraceLog, selectors: Sequence[Selector], before: Sequence[Selector]
     ) -> None:
         try:
             await self._follow(ledger, selectors)
@@ -268,7 +268,7 @@ class ControlledTarget(Forwarding):
                 await self._follow(ledger, before)
             raise
 
-    async def _follow(self, ledger: Ledger, selectors: Sequence[Selector]) -> None:
+    async def _follow(self, ledger: TraceLog, selectors: Sequence[Selector]) -> None:
         ledger.replace(selectors)
         try:
             await self.company.trace()

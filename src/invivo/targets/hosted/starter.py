@@ -13,7 +13,7 @@ from invivo.targets.hosted.company import RuntimeGroup
 from invivo.targets.hosted.ensemble import ControlledTarget
 from invivo.targets.hosted.process import Process
 from invivo.targets.hosting import Language, Launcher, Platform, Program, Runtime, RuntimeDebugger
-from invivo.targets.ledger import Ledger
+from invivo.targets.ledger import TraceLog
 from invivo.targets.model import Failure, FailureKind
 from invivo.targets.output import Output
 from invivo.targets.protocols import Ended, Launch, Listener, Scope, Target, Threaded
@@ -42,7 +42,7 @@ class TargetLauncher:
         output: Output,
         dump: Dump | None,
         probes: Sequence[Probe],
-        ledger: Ledger | None,
+        ledger: TraceLog | None,
     ) -> Report:
         guests, launcher = self._cast(invocation)
         tests = TestCollector(self._test_frameworks(), self._cache, invocation.is_a_repeat)

@@ -16,7 +16,7 @@ from invivo.targets.linux import procfs
 from invivo.targets.linux.binaries import Binary, find_debug_file, open_each
 from invivo.targets.linux.control.controlled import ControlledProcess
 from invivo.targets.linux.control.observer import EventRouter
-from invivo.targets.linux.control.probing import Probing
+from invivo.targets.linux.control.probing import NativeProbes
 from invivo.targets.linux.control.sessions import Sessions
 from invivo.targets.linux.core import CoreFile
 from invivo.targets.linux.foreign import UnsupportedArchProcess
@@ -69,7 +69,7 @@ class LinuxPlatform:
     ) -> Report:
         self._spare.prepare()
         is_observed = retinue.native_probes or retinue.ledger
-        observer = EventRouter(Probing(retinue, self.open)) if is_observed else None
+        observer = EventRouter(NativeProbes(retinue, self.open)) if is_observed else None
         recording = Recording(Witness(self._read, self._config, dump), retinue, observer)
         report = await Run(invocation, output, recording).to_the_end()
         self._spare.prepare(after_s=_NEXT_SPARE_AFTER_S)

@@ -14,7 +14,7 @@ from invivo.targets.linux.modules import Loaded
 from invivo.targets.linux.tracing.hooks import Hooks
 from invivo.targets.linux.tracing.tracer import CallTracer
 from invivo.targets.model import DebugInfo, Frame
-from invivo.targets.probes import Active
+from invivo.targets.probes import ProbeState
 from invivo.targets.processes import is_installed
 from invivo.targets.protocols import Scope
 
@@ -43,22 +43,22 @@ class Watch:
         return pieces
 
 
-class Binding:
+class BreakpointSites:
     def __init__(self, debuggee: Debuggee, target: str) -> None:
         self.debuggee = debuggee
-        self.watches: dict[Active, Watch] = {}
+        self.watches: dict[ProbeState, Watch] = {}
         self.loader: int | None = None
         self.ever_planted: set[int] = set()
         self.tracer: CallTracer | None = None
         # Frida, with no hook left, until it can be unloaded.
         self.idle_hooks: list[Hooks] = []
         self._target = target
-        self._addresses: dict[Active, list[int]] = {}
+        self._addresses: dict[ProbeState, list[int]] = {}
         self._modules: list[Loaded] = []
         self._loader_state = 0
         self._catch: tuple[list[Loaded], list[int]] = [], []
 
-    def at(self, address: int) -> list[Active]:
+    def at(self, address: int) -> list[ProbeState]:
         return [each for each, addresses in self._addresses.items() if address in addresses]
 
     @property
@@ -101,7 +101,7 @@ class Binding:
         if self.loader is None:
             self.find_loader()
 
-    async def resolve(self, probes: Sequence[Active]) -> None:
+    async def resolve(self, probes: Sequence[ProbeState]) -> None:
         """Find the places of these, and forget all others. The process can be running."""
         if probes:
             await self.debuggee.reader.refresh()
@@ -114,7 +114,7 @@ class Binding:
         }
         self.watches = {each: watch for each, watch in self.watches.items() if each in probes}
 
-    async def watch(self, active: Active) -> None:
+    async def watch(self, active: ProbeState) -> None:
         """Begin to watch, from the frame that the process is held in, if it is."""
         cell = await cells.locate(self.debuggee, self._target, parse(active.probe.changes), Scope())
         self.watches[active] = Watch(cell, cell.content)
@@ -138,7 +138,7 @@ class Binding:
         self.ever_planted.update(planted)
         return await self.debuggee.configure(breakpoints=planted, watches=watches)
 
-    async def _resolve(self, active: Active) -> list[int]:
+    async def _resolve(self, active: ProbeState) -> list[int]:
         probe, reader = active.probe, self.debuggee.reader
         if probe.throws:
             names = (b"__cxa_throw",) if probe.throws != PANIC else ()

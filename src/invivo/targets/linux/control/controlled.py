@@ -15,8 +15,8 @@ from invivo.targets.forwarding import Forwarding
 from invivo.targets.hosting import DebuggerListener
 from invivo.targets.linux import procfs
 from invivo.targets.linux.control import cells
-from invivo.targets.linux.control.binding import Binding
-from invivo.targets.linux.control.probing import Found, Probing
+from invivo.targets.linux.control.binding import BreakpointSites
+from invivo.targets.linux.control.probing import Found, NativeProbes
 from invivo.targets.linux.control.stepping import NowhereToStopError, Step, Walk
 from invivo.targets.linux.control.stops import (
     StopRecord,
@@ -38,7 +38,7 @@ class ControlledProcess(Forwarding):
     stops while another process is stopped waits its turn.
     """
 
-    def __init__(self, probing: Probing, stage: DebuggerListener) -> None:
+    def __init__(self, probing: NativeProbes, stage: DebuggerListener) -> None:
         self._probing = probing
         self._lock = probing.lock
         self._stage = stage
@@ -169,7 +169,7 @@ class ControlledProcess(Forwarding):
             yield require(target, protocol)
 
     @asynccontextmanager
-    async def _stopped(self) -> AsyncIterator[Binding]:
+    async def _stopped(self) -> AsyncIterator[BreakpointSites]:
         async with self._lock:
             binding = self._require_stop().binding
             await binding.debuggee.reader.refresh()
@@ -187,7 +187,7 @@ class ControlledProcess(Forwarding):
         latest = self._standing or self._previous
         return latest.stop.pid if latest else self._probing.root
 
-    def _current(self) -> Binding:
+    def _current(self) -> BreakpointSites:
         if self.ended:
             raise self.ended.refusal(str(self._probing.root))
         return self._probing.binding(self._current_pid())
@@ -218,7 +218,7 @@ class ControlledProcess(Forwarding):
             if await binding.debuggee.supervised.order("hold", pid=binding.debuggee.pid):
                 await self._pause(binding)
 
-    async def _pause(self, binding: Binding) -> None:
+    async def _pause(self, binding: BreakpointSites) -> None:
         debuggee = binding.debuggee
         try:
             threads = await debuggee.registers()
@@ -280,7 +280,7 @@ class ControlledProcess(Forwarding):
             )
         return True
 
-    async def _go(self, binding: Binding, walk: Walk | None) -> None:
+    async def _go(self, binding: BreakpointSites, walk: Walk | None) -> None:
         self._previous, self._standing, self._step = self._standing or self._previous, None, None
         binding.debuggee.leave()
         await binding.debuggee.supervised.order("resume", pid=binding.debuggee.pid, walk=walk)

@@ -9,14 +9,14 @@ from invivo.core.values import Status, Value
 from invivo.formats.x86_64 import Registers
 from invivo.targets.control import IN_A_HIT, Hit
 from invivo.targets.linux import evaluation
-from invivo.targets.linux.control.binding import ANY_EXCEPTION, PANIC, Binding
+from invivo.targets.linux.control.binding import ANY_EXCEPTION, PANIC, BreakpointSites
 from invivo.targets.linux.stacks import Unwinder
 from invivo.targets.model import Frame, Thread
-from invivo.targets.probes import Active
+from invivo.targets.probes import ProbeState
 
 
 async def at_breakpoint(
-    binding: Binding, active: Active, unwinder: Unwinder, tid: int, registers: Registers
+    binding: BreakpointSites, active: ProbeState, unwinder: Unwinder, tid: int, registers: Registers
 ) -> Hit | None:
     hit = Hit(active.id, 0, tid)
     if not active.probe.throws:
@@ -29,13 +29,17 @@ async def at_breakpoint(
     return await _counted(binding, active, unwinder, hit, in_user_code=True)
 
 
-async def at_panic(binding: Binding, active: Active, unwinder: Unwinder, tid: int) -> Hit | None:
+async def at_panic(
+    binding: BreakpointSites, active: ProbeState, unwinder: Unwinder, tid: int
+) -> Hit | None:
     if active.probe.throws not in (ANY_EXCEPTION, PANIC):
         return None
     return await _counted(binding, active, unwinder, Hit(active.id, 0, tid, thrown=PANIC), True)
 
 
-async def at_write(binding: Binding, active: Active, unwinder: Unwinder, tid: int) -> Hit | None:
+async def at_write(
+    binding: BreakpointSites, active: ProbeState, unwinder: Unwinder, tid: int
+) -> Hit | None:
     watch = binding.watches[active]
     before, watch.content = watch.content, watch.cell.content
     if watch.cell.owner and not await binding.debuggee.is_live(*watch.cell.owner):
@@ -57,7 +61,7 @@ async def at_write(binding: Binding, active: Active, unwinder: Unwinder, tid: in
 
 
 async def _counted(
-    binding: Binding, active: Active, unwinder: Unwinder, hit: Hit, in_user_code: bool
+    binding: BreakpointSites, active: ProbeState, unwinder: Unwinder, hit: Hit, in_user_code: bool
 ) -> Hit | None:
     probe, debuggee = active.probe, binding.debuggee
     unwinder.look_at(hit.thread)
@@ -79,7 +83,7 @@ async def _counted(
 
 
 async def _evaluate(
-    binding: Binding, expressions: Sequence[Expression], frame: int
+    binding: BreakpointSites, expressions: Sequence[Expression], frame: int
 ) -> tuple[Value, ...]:
     target = binding.debuggee.target
     try:

@@ -3,11 +3,11 @@
 from invivo.core.errors import InvivoError
 from invivo.engines.ptrace.client import Message
 from invivo.targets.linux.control.controlled import ControlledProcess
-from invivo.targets.linux.control.probing import Probing
+from invivo.targets.linux.control.probing import NativeProbes
 
 
 class EventRouter:
-    def __init__(self, probing: Probing, controller: ControlledProcess | None = None) -> None:
+    def __init__(self, probing: NativeProbes, controller: ControlledProcess | None = None) -> None:
         self.probing = probing
         self._controller = controller
 

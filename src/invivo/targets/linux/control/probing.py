@@ -12,21 +12,21 @@ from invivo.targets.control import BoundProbe, Hit, Probe, ProbeLog
 from invivo.targets.hosting import DebuggerListener, RuntimeHooks
 from invivo.targets.linux import procfs
 from invivo.targets.linux.control import hits
-from invivo.targets.linux.control.binding import Binding
+from invivo.targets.linux.control.binding import BreakpointSites
 from invivo.targets.linux.control.debuggee import Debuggee
 from invivo.targets.linux.stacks import Unwinder
 from invivo.targets.linux.target import NativeTarget
 from invivo.targets.linux.tracing.family import Tracing
-from invivo.targets.probes import Active, refuse_hopeless
+from invivo.targets.probes import ProbeState, refuse_hopeless
 from invivo.targets.processes import is_installed
 
 MOST_PROCESSES = 16
 _MOST_NOTES = 3
 
-Found = tuple[Binding, Unwinder, list[Hit]]
+Found = tuple[BreakpointSites, Unwinder, list[Hit]]
 
 
-class Probing:
+class NativeProbes:
     """Without a `stage`, hits are kept for a report."""
 
     def __init__(
@@ -43,8 +43,8 @@ class Probing:
         # No process is resumed without it.
         self.lock = asyncio.Lock()
         self._tracing = Tracing(retinue, self.lock)
-        self.active = [Active(*each) for each in retinue.native_probes.items()]
-        self.bindings: dict[int, Binding] = {}
+        self.active = [ProbeState(*each) for each in retinue.native_probes.items()]
+        self.bindings: dict[int, BreakpointSites] = {}
         self.notes: list[str] = []
         # The processes whose libraries are awaited before their probes are bound.
         self.starting: set[int] = set()
@@ -53,14 +53,14 @@ class Probing:
         self._supervised, self.root = supervised, root
         self._tracing.root, self._tracing.is_ours = root, is_ours
 
-    def binding(self, pid: int, target: NativeTarget | None = None) -> Binding:
+    def binding(self, pid: int, target: NativeTarget | None = None) -> BreakpointSites:
         assert self._supervised is not None
         if pid not in self.bindings:
             if len(self.bindings) >= MOST_PROCESSES:
                 what = f"probes work in {MOST_PROCESSES} processes at a time"
                 raise InvivoError(Code.TOO_LARGE, what, "Run fewer at once")
             debuggee = Debuggee(target or self._open_target(pid), self._supervised)
-            self.bindings[pid] = Binding(debuggee, str(self.root))
+            self.bindings[pid] = BreakpointSites(debuggee, str(self.root))
         return self.bindings[pid]
 
     def bound(self) -> list[BoundProbe]:
@@ -82,10 +82,10 @@ class Probing:
         return bool(hit.problem) or any(x.probe.stop for x in self.active if x.id == hit.probe)
 
     async def change(
-        self, current: Binding, add: Mapping[int, Probe], remove: Sequence[int]
+        self, current: BreakpointSites, add: Mapping[int, Probe], remove: Sequence[int]
     ) -> None:
         """All or nothing. The processes are held only while the breakpoints are planted."""
-        before, added = self.active, [Active(*each) for each in add.items()]
+        before, added = self.active, [ProbeState(*each) for each in add.items()]
         self.active = [each for each in before if each.id not in remove] + added
         # A watch was located in a frame that may be gone, so it cannot be made again.
         watches = dict(current.watches)
@@ -182,14 +182,14 @@ class Probing:
         return {x for each in self.bindings.values() for x in each.debuggee.process.hidden_threads}
 
     @property
-    def live(self) -> list[Active]:
+    def live(self) -> list[ProbeState]:
         return [each for each in self.active if not each.retired]
 
-    async def _part_with(self, binding: Binding, is_last: bool) -> None:
+    async def _part_with(self, binding: BreakpointSites, is_last: bool) -> None:
         if not await self._tracing.part_with(binding, is_last):
             await binding.debuggee.target.close()
 
-    def _concerns(self, binding: Binding) -> bool:
+    def _concerns(self, binding: BreakpointSites) -> bool:
         """If all probes are a runtime's, gdb is not loaded and the process not held."""
         return bool(
             self._live_in(binding.debuggee.pid)
@@ -198,10 +198,10 @@ class Probing:
             or not self._retinue.is_hosting(binding.debuggee.pid)
         )
 
-    def _live_in(self, pid: int) -> list[Active]:
+    def _live_in(self, pid: int) -> list[ProbeState]:
         return [each for each in self.live if self._retinue.is_native(pid, each.probe)]
 
-    async def _bind(self, binding: Binding, strict: Sequence[Active] = ()) -> None:
+    async def _bind(self, binding: BreakpointSites, strict: Sequence[ProbeState] = ()) -> None:
         is_starting = binding.debuggee.pid in self.starting
         self.starting.discard(binding.debuggee.pid)
         live = self._live_in(binding.debuggee.pid)
@@ -217,13 +217,13 @@ class Probing:
             elif unbound and not active.expired:
                 await self._begin_watch(binding, active)
 
-    async def _begin_watch(self, binding: Binding, active: Active) -> None:
+    async def _begin_watch(self, binding: BreakpointSites, active: ProbeState) -> None:
         try:
             await binding.watch(active)
         except InvivoError as error:
             active.pending = error.what
 
-    async def _keep(self, binding: Binding, found: Sequence[Hit | None]) -> list[Hit]:
+    async def _keep(self, binding: BreakpointSites, found: Sequence[Hit | None]) -> list[Hit]:
         real = [each for each in found if each]
         for hit in real:
             active = next(each for each in self.active if each.id == hit.probe)

@@ -15,7 +15,7 @@ from invivo.targets.hosting import DebuggerListener, RuntimeHooks
 from invivo.targets.linux import procfs
 from invivo.targets.linux.control.controlled import ControlledProcess
 from invivo.targets.linux.control.observer import EventRouter
-from invivo.targets.linux.control.probing import Probing
+from invivo.targets.linux.control.probing import NativeProbes
 from invivo.targets.linux.process import LiveProcess
 from invivo.targets.linux.programs import program_of
 from invivo.targets.linux.recording import Recording
@@ -138,7 +138,7 @@ class Sessions:
     def _assemble(
         self, witness: Witness, stage: DebuggerListener, retinue: RuntimeHooks
     ) -> tuple[ControlledProcess, Recording]:
-        probing = Probing(retinue, self._open_target, stage)
+        probing = NativeProbes(retinue, self._open_target, stage)
         target = ControlledProcess(probing, stage)
         return target, Recording(witness, retinue, EventRouter(probing, target))
 
@@ -200,7 +200,7 @@ def refusal_to_trace(pid: int) -> InvivoError:
     return InvivoError(Code.PERMISSION_DENIED, what, next_step)
 
 
-async def _repair(probing: Probing, process: LiveProcess) -> None:
+async def _repair(probing: NativeProbes, process: LiveProcess) -> None:
     """The guardian itself was killed. This saves a process that has not hit a breakpoint since."""
     with suppress(InvivoError, OSError):
         for binding in probing.bindings.values():

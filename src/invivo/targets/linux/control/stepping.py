@@ -9,7 +9,7 @@ from typing import Any
 from invivo.core.errors import Code, InvivoError
 from invivo.formats.x86_64 import ENDBR64
 from invivo.targets.control import Action
-from invivo.targets.linux.control.binding import Binding
+from invivo.targets.linux.control.binding import BreakpointSites
 from invivo.targets.linux.control.position import Position
 
 Walk = dict[str, Any]
@@ -20,7 +20,7 @@ class NowhereToStopError(Exception):
 
 
 class Step:
-    def __init__(self, action: Action, tid: int, binding: Binding, start: Position) -> None:
+    def __init__(self, action: Action, tid: int, binding: BreakpointSites, start: Position) -> None:
         self.action = action
         self.tid = tid
         self.binding = binding

@@ -7,7 +7,7 @@ from invivo.core.slots import Slot
 from invivo.core.values import Value
 from invivo.formats.x86_64 import Registers
 from invivo.targets.control import AT_A_STOP, Hit, Reason, Stop
-from invivo.targets.linux.control.binding import Binding
+from invivo.targets.linux.control.binding import BreakpointSites
 from invivo.targets.linux.control.position import Position
 from invivo.targets.linux.control.stepping import Step
 from invivo.targets.linux.stacks import Unwinder
@@ -20,14 +20,14 @@ _DEPTH = 32
 class StopRecord:
     """A process that is held for the user. `registers` are the thread's true ones."""
 
-    binding: Binding
+    binding: BreakpointSites
     registers: Registers
     position: Position | None
     stop: Stop
 
 
 async def describe_stop(
-    binding: Binding,
+    binding: BreakpointSites,
     unwinder: Unwinder,
     registers: Registers,
     reason: Reason,

@@ -8,7 +8,7 @@ from invivo.core.calls import Call, Caller, Ending
 from invivo.core.errors import InvivoError
 from invivo.core.text import decode
 from invivo.engines.frida.shared import How, Record
-from invivo.targets.ledger import Ledger
+from invivo.targets.ledger import TraceLog
 from invivo.targets.linux.control.debuggee import Debuggee
 from invivo.targets.linux.tracing.functions import Function, thrown_by
 from invivo.targets.linux.tracing.trapping import ENDINGS
@@ -20,7 +20,7 @@ _MOST_REMEMBERED = 20_000
 class Decoder:
     """It asks gdb once for each place and each type, and needs the lock of the `Recording`."""
 
-    def __init__(self, debuggee: Debuggee, ledger: Ledger) -> None:
+    def __init__(self, debuggee: Debuggee, ledger: TraceLog) -> None:
         self._debuggee = debuggee
         self._ledger = ledger
         self._callers: dict[int, Caller] = {}

@@ -11,7 +11,7 @@ from invivo.formats import linux
 from invivo.formats.x86_64 import Registers
 from invivo.targets.hosting import RuntimeHooks
 from invivo.targets.linux import procfs
-from invivo.targets.linux.control.binding import Binding
+from invivo.targets.linux.control.binding import BreakpointSites
 from invivo.targets.linux.tracing import hooks
 from invivo.targets.linux.tracing.tracer import CallTracer
 from invivo.targets.processes import is_installed
@@ -30,7 +30,7 @@ class Tracing:
         self.root = 0
         self.is_ours = False
         # Processes that have ended, whose forks still write to their memory.
-        self._survived: list[Binding] = []
+        self._survived: list[BreakpointSites] = []
         self._tracers: WeakSet[CallTracer] = WeakSet()
 
     def selectors(self, pid: int) -> Sequence[Selector]:
@@ -40,7 +40,7 @@ class Tracing:
             return [each for each in wanted if each.signature or "!" in each.pattern]
         return wanted
 
-    async def rebind(self, binding: Binding, is_starting: bool) -> None:
+    async def rebind(self, binding: BreakpointSites, is_starting: bool) -> None:
         """The process is held, and its libraries or probes may have changed."""
         tracer = self._tracer(binding)
         if tracer is None:
@@ -56,7 +56,7 @@ class Tracing:
         tracer.go_without_frida(hooks.obstacle(binding.debuggee) or _TOO_LATE)
         await tracer.place(binding.of_probes)
 
-    async def on_stop(self, binding: Binding, tid: int, registers: Registers) -> None:
+    async def on_stop(self, binding: BreakpointSites, tid: int, registers: Registers) -> None:
         if (tracer := binding.tracer) is None:
             return
         before, pid = set(tracer.planted), binding.debuggee.pid
@@ -74,7 +74,7 @@ class Tracing:
         if set(tracer.planted) != before:
             await binding.plant()
 
-    async def change(self, binding: Binding, is_running: bool, may_lend: bool) -> None:
+    async def change(self, binding: BreakpointSites, is_running: bool, may_lend: bool) -> None:
         """Follow the ledger. The process is held only while its code is changed."""
         debuggee, selectors = binding.debuggee, self.selectors(binding.debuggee.pid)
         if binding.tracer and (binding.tracer.is_broken or not selectors):
@@ -99,7 +99,7 @@ class Tracing:
         for each in self._survived:
             await self._follow_the_ledger(each)
 
-    async def part_with(self, binding: Binding, is_last: bool) -> bool:
+    async def part_with(self, binding: BreakpointSites, is_last: bool) -> bool:
         """The process is gone or let go. Returns whether its binding is still needed."""
         tracer, pid = binding.tracer, binding.debuggee.pid
         if tracer and tracer.hooks and not is_last:
@@ -118,7 +118,7 @@ class Tracing:
         if self._retinue.ledger:
             self._retinue.ledger.note(text)
 
-    def survivors(self) -> list[Binding]:
+    def survivors(self) -> list[BreakpointSites]:
         survived, self._survived = self._survived, []
         return survived
 
@@ -126,7 +126,7 @@ class Tracing:
         is_own = not self._retinue.is_hosting(pid) and not is_installed(procfs.executable(pid))
         return pid == self.root and is_own
 
-    def _tracer(self, binding: Binding) -> CallTracer | None:
+    def _tracer(self, binding: BreakpointSites) -> CallTracer | None:
         ledger = self._retinue.ledger
         if binding.tracer is None and ledger and self.selectors(binding.debuggee.pid):
             inherits = partial(self._has_active_hooks, binding.debuggee.pid)
@@ -138,7 +138,7 @@ class Tracing:
         memories = (each.hooks.shared for each in self._tracers if each.hooks)
         return any(each.is_active and each.is_mapped_in(pid) for each in memories)
 
-    async def _stop(self, binding: Binding, tracer: CallTracer) -> None:
+    async def _stop(self, binding: BreakpointSites, tracer: CallTracer) -> None:
         async with binding.debuggee.briefly_held():
             await tracer.stop()
             await tracer.place(())
@@ -147,12 +147,12 @@ class Tracing:
         # A thread may stand in Frida's code, so that stays until the program runs.
         binding.idle_hooks += filter(None, [tracer.hooks])
 
-    async def _unload(self, binding: Binding) -> None:
+    async def _unload(self, binding: BreakpointSites) -> None:
         while binding.idle_hooks:
             await binding.idle_hooks.pop().close()
             binding.debuggee.process.hidden_threads = ()
 
-    async def _follow_the_ledger(self, survived: Binding) -> None:
+    async def _follow_the_ledger(self, survived: BreakpointSites) -> None:
         if (tracer := survived.tracer) is None or tracer.hooks is None:
             return
         wanted = tracer.ledger.selectors

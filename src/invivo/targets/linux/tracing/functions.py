@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 from invivo.core.errors import Code, InvivoError
 from invivo.engines.frida.shared import Role
-from invivo.formats.captures import Recipe, Source, Step, compile_recipe
+from invivo.formats.captures import CapturePlan, Source, Step, compile_recipe
 from invivo.formats.signatures import signature_from_data
 from invivo.formats.x86_64 import ENDBR64
 from invivo.targets.linux.modules import Loaded
@@ -32,7 +32,7 @@ _DECORATION = re.compile(
 _TYPE_NAME = 120
 # From `__cxa_throw(object, type)`: the names of the type and of three bases, and the message that
 # a standard exception has.
-_THROWN = Recipe(
+_THROWN = CapturePlan(
     (
         Step(Source.REGISTER, 8, 0),
         Step(Source.MEMORY, 8, 0, add=8),
@@ -52,12 +52,12 @@ _THROWN = Recipe(
 )
 _UNWINDING = {
     b"__cxa_throw": (Role.THROWS, _THROWN),
-    b"_ZSt17rethrow_exceptionNSt15__exception_ptr13exception_ptrE": (Role.THROWS, Recipe()),
-    b"rust_panic": (Role.THROWS, Recipe((Step(Source.REGISTER, 8, 0),))),
-    b"__cxa_begin_catch": (Role.CATCHES, Recipe()),
-    b"__rust_panic_cleanup": (Role.CATCHES, Recipe()),
-    b"longjmp": (Role.LEAPS, Recipe()),
-    b"__longjmp_chk": (Role.LEAPS, Recipe()),
+    b"_ZSt17rethrow_exceptionNSt15__exception_ptr13exception_ptrE": (Role.THROWS, CapturePlan()),
+    b"rust_panic": (Role.THROWS, CapturePlan((Step(Source.REGISTER, 8, 0),))),
+    b"__cxa_begin_catch": (Role.CATCHES, CapturePlan()),
+    b"__rust_panic_cleanup": (Role.CATCHES, CapturePlan()),
+    b"longjmp": (Role.LEAPS, CapturePlan()),
+    b"__longjmp_chk": (Role.LEAPS, CapturePlan()),
 }
 _STANDARD_ERRORS = (b"St11logic_error\0", b"St13runtime_error\0")
 
@@ -70,7 +70,7 @@ class Function:
     address: int
     size: int
     module: Loaded
-    recipe: Recipe
+    recipe: CapturePlan
     selector: Selector | None = None
     role: Role = Role.TRACED
     callers: range = field(default=ANYWHERE)

@@ -6,12 +6,12 @@ import zlib
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import suppress
 
-from invivo.core.calls import Tally
+from invivo.core.calls import CallStats
 from invivo.core.errors import InvivoError
 from invivo.core.tasks import uninterrupted
 from invivo.engines.frida import client
 from invivo.engines.frida.client import Frida
-from invivo.engines.frida.shared import FUNCTIONS, MEMORY_PATH, Record, Shared
+from invivo.engines.frida.shared import FUNCTIONS, MEMORY_PATH, Record, TraceBuffer
 from invivo.formats import linux
 from invivo.targets.linux import procfs, traps
 from invivo.targets.linux.control.debuggee import Debuggee
@@ -28,7 +28,7 @@ class UnhookableError(Exception):
 class Hooks:
     """All that changes code is done while the program's threads are held, and Frida's run."""
 
-    def __init__(self, frida: Frida, shared: Shared) -> None:
+    def __init__(self, frida: Frida, shared: TraceBuffer) -> None:
         self._frida = frida
         self.shared = shared
         self._numbered: list[Function] = []
@@ -73,7 +73,7 @@ class Hooks:
     def innermost(self, tid: int) -> Finished | None:
         return next(self.named(self.shared.open_calls(tid)), None)
 
-    def tallies(self) -> Iterator[tuple[Function, Tally]]:
+    def tallies(self) -> Iterator[tuple[Function, CallStats]]:
         traced = ((n, each) for n, each in enumerate(self._numbered) if each.selector)
         return ((each, self.shared.tally(n)) for n, each in traced)
 
@@ -135,7 +135,7 @@ async def bring_in(debuggee: Debuggee, is_ours: bool, is_held: bool) -> Hooks:
         raise
 
 
-async def _attach(debuggee: Debuggee, frida: Frida, is_held: bool) -> Shared:
+async def _attach(debuggee: Debuggee, frida: Frida, is_held: bool) -> TraceBuffer:
     supervised, pid = debuggee.supervised, debuggee.pid
     await _lend(debuggee, is_held)
     own: Collection[int] = ()

@@ -10,14 +10,14 @@ from invivo.core.tasks import uninterrupted
 from invivo.core.text import clip
 from invivo.engines.frida.shared import Record, Role
 from invivo.formats.x86_64 import Registers
-from invivo.targets.ledger import Ledger
+from invivo.targets.ledger import TraceLog
 from invivo.targets.linux import procfs
 from invivo.targets.linux.control.debuggee import JUMP_SIZE, Debuggee
 from invivo.targets.linux.tracing import hooks
 from invivo.targets.linux.tracing.decoding import Decoder
 from invivo.targets.linux.tracing.functions import Finder, Function
 from invivo.targets.linux.tracing.hooks import Hooks, UnhookableError
-from invivo.targets.linux.tracing.trapping import Finished, Trapping
+from invivo.targets.linux.tracing.trapping import BreakpointTracer, Finished
 from invivo.targets.tracing import Selector
 
 _POLL_S = 0.02
@@ -32,7 +32,7 @@ class CallTracer:
     """All of it needs `lock`, which its own polling takes too."""
 
     def __init__(
-        self, debuggee: Debuggee, ledger: Ledger, lock: asyncio.Lock, inherits: Callable[[], bool]
+        self, debuggee: Debuggee, ledger: TraceLog, lock: asyncio.Lock, inherits: Callable[[], bool]
     ) -> None:
         """`inherits` tells whether the process is a fork, whose hooks its parent's tracer hears."""
         self._inherits = inherits
@@ -45,7 +45,9 @@ class CallTracer:
         self._lock = lock
         self._finder = Finder(debuggee.target)
         self._decoder = Decoder(debuggee, ledger)
-        self._trapping = Trapping(debuggee.pid, debuggee.process.read, ledger, self._innermost)
+        self._trapping = BreakpointTracer(
+            debuggee.pid, debuggee.process.read, ledger, self._innermost
+        )
         self._trapped: dict[int, Function] = {}
         self._why_not_frida = ""
         self._polling: asyncio.Task[None] | None = None

@@ -9,7 +9,7 @@ from invivo.core.calls import Ending
 from invivo.engines.frida.shared import How, Record, Role
 from invivo.formats.captures import take_steps
 from invivo.formats.x86_64 import Registers
-from invivo.targets.ledger import Ledger
+from invivo.targets.ledger import TraceLog
 from invivo.targets.linux.image import Read, read_word
 from invivo.targets.linux.tracing.functions import Function
 
@@ -32,11 +32,11 @@ class _Thread:
     is_unwinding: bool = False
 
 
-class Trapping:
+class BreakpointTracer:
     """`hooked` gives a thread's innermost hooked call. Ids are negative, unlike the hooks'."""
 
     def __init__(
-        self, pid: int, read: Read, ledger: Ledger, hooked: Callable[[int], Finished | None]
+        self, pid: int, read: Read, ledger: TraceLog, hooked: Callable[[int], Finished | None]
     ) -> None:
         self._pid = pid
         self._read = read

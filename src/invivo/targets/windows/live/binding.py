@@ -8,7 +8,7 @@ from invivo.core.errors import InvivoError
 from invivo.core.expressions import parse
 from invivo.formats.pdb.database import Pdb
 from invivo.formats.pdb.lines import Line
-from invivo.targets.probes import Active
+from invivo.targets.probes import ProbeState
 from invivo.targets.processes import is_installed
 from invivo.targets.protocols import Scope
 from invivo.targets.wildcards import split_scope
@@ -27,7 +27,7 @@ _DEBUG_REGISTERS = 4
 _known: WeakKeyDictionary[Module, dict[str, tuple[list[int], bool]]] = WeakKeyDictionary()
 
 
-def bind(member: Member, live: Sequence[Active]) -> None:
+def bind(member: Member, live: Sequence[ProbeState]) -> None:
     member.places = {}
     member.watches = {x: watch for x, watch in member.watches.items() if x in live}
     for active in live:
@@ -38,7 +38,7 @@ def bind(member: Member, live: Sequence[Active]) -> None:
     member.breakpoints["probes"] = set(member.places)
 
 
-def watch(member: Member, active: Active, target: str) -> None:
+def watch(member: Member, active: ProbeState, target: str) -> None:
     cell = cells.locate(member, target, parse(active.probe.changes), Scope())
     spans = list(_spans(cell.slot.address, cell.slot.stored_size, member.image.pointer_size))
     if len(spans) + sum(len(each.spans) for each in member.watches.values()) > _DEBUG_REGISTERS:
@@ -67,7 +67,7 @@ def _remembered(module: Module, function: str) -> int | None:
     return next(iter(known[key][0]), None)
 
 
-def _addresses(member: Member, active: Active) -> list[int]:
+def _addresses(member: Member, active: ProbeState) -> list[int]:
     probe, modules, unwinder = active.probe, member.reader.modules, member.unwinder()
     scope, name = ("", probe.where) if probe.file_and_line else split_scope(probe.where)
     chosen = (

@@ -25,7 +25,7 @@ from invivo.targets.windows import faults
 from invivo.targets.windows.live import binding, hangs, hits
 from invivo.targets.windows.live.environment import Environments
 from invivo.targets.windows.live.member import Member
-from invivo.targets.windows.live.probing import Probing
+from invivo.targets.windows.live.probing import NativeProbes
 from invivo.targets.windows.live.tracing.family import Tracing
 from invivo.targets.windows.live.witness import Witness
 from invivo.targets.windows.reader import Reader
@@ -67,7 +67,7 @@ class Family:
             retinue,
         )
         self.lock, self.members = asyncio.Lock(), dict[int, Member]()
-        self.probing, self.tracing = Probing(retinue), Tracing(retinue, self.lock)
+        self.probing, self.tracing = NativeProbes(retinue), Tracing(retinue, self.lock)
         self._environments = Environments()
         self.controller: Controller | None = None
         self.root, self.is_ours = 0, True

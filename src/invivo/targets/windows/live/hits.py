@@ -7,7 +7,7 @@ from invivo.core.errors import InvivoError
 from invivo.core.values import Status
 from invivo.formats.windows.minidump import ThreadState
 from invivo.targets.control import IN_A_HIT, Hit
-from invivo.targets.probes import Active
+from invivo.targets.probes import ProbeState
 from invivo.targets.windows.live import binding
 from invivo.targets.windows.live.member import Member
 from invivo.targets.windows.live.position import users_level
@@ -39,7 +39,7 @@ def at_a_stop(member: Member, state: ThreadState, target: str) -> Iterator[Hit |
 
 
 def at_a_throw(
-    member: Member, state: ThreadState, active: Active, types: list[str], message: str
+    member: Member, state: ThreadState, active: ProbeState, types: list[str], message: str
 ) -> Hit | None:
     if not active.probe.throws or not active.is_for(types):
         return None
@@ -48,7 +48,7 @@ def at_a_throw(
     return _counted(unwinder, users_level(unwinder, state), active, hit)
 
 
-def begin_watch(member: Member, active: Active, target: str) -> None:
+def begin_watch(member: Member, active: ProbeState, target: str) -> None:
     try:
         binding.watch(member, active, target)
     except InvivoError as error:
@@ -60,7 +60,9 @@ def just_before(state: ThreadState) -> ThreadState:
     return state._replace(registers={**state.registers, "rip": state.registers["rip"] - 1})
 
 
-def _counted(unwinder: Unwinder, level: StackFrame | None, active: Active, hit: Hit) -> Hit | None:
+def _counted(
+    unwinder: Unwinder, level: StackFrame | None, active: ProbeState, hit: Hit
+) -> Hit | None:
     probe = active.probe
     if probe.when:
         ((truth,), _unknown) = evaluated(unwinder, level, [active.condition], IN_A_HIT)

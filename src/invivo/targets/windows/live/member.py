@@ -10,7 +10,7 @@ from invivo.engines.win32.client import Supervised
 from invivo.engines.win32.process import Thread
 from invivo.formats.windows.minidump import LoadedModule, Raised, ThreadState
 from invivo.formats.windows.registers import Registers
-from invivo.targets.probes import Active
+from invivo.targets.probes import ProbeState
 from invivo.targets.windows.image import Snapshot
 from invivo.targets.windows.live import wine
 from invivo.targets.windows.live.process import LiveProcess
@@ -41,8 +41,8 @@ class Member:
         self.breakpoints: dict[str, set[int]] = {}
         self.jumps: dict[int, bytes] = {}
         self.holds_at: set[str] = set()
-        self.places: dict[int, list[Active]] = {}
-        self.watches: dict[Active, Watch] = {}
+        self.places: dict[int, list[ProbeState]] = {}
+        self.watches: dict[ProbeState, Watch] = {}
         self.ever_loaded: dict[str, None] = {}
         self.parked: list[int] = []
         self._configured: object = None

@@ -4,18 +4,20 @@ from collections.abc import Iterable, Mapping, Sequence
 
 from invivo.targets.control import Hit, Probe
 from invivo.targets.hosting import RuntimeHooks
-from invivo.targets.probes import Active, refuse_hopeless
+from invivo.targets.probes import ProbeState, refuse_hopeless
 from invivo.targets.windows.live import binding, hits
 from invivo.targets.windows.live.member import Member
 
 
-class Probing:
+class NativeProbes:
     def __init__(self, retinue: RuntimeHooks | None) -> None:
         self._retinue = retinue
-        self.active = [Active(*each) for each in retinue.native_probes.items()] if retinue else []
+        self.active = (
+            [ProbeState(*each) for each in retinue.native_probes.items()] if retinue else []
+        )
         self.target = ""
 
-    def live_in(self, member: Member) -> list[Active]:
+    def live_in(self, member: Member) -> list[ProbeState]:
         retinue, live = self._retinue, (each for each in self.active if not each.retired)
         return [each for each in live if retinue and retinue.is_native(member.pid, each.probe)]
 
@@ -37,7 +39,7 @@ class Probing:
         before, watches, added = (
             self.active,
             dict(current.watches),
-            [Active(*x) for x in add.items()],
+            [ProbeState(*x) for x in add.items()],
         )
         self.active = [each for each in before if each.id not in remove] + added
         try:
@@ -52,7 +54,7 @@ class Probing:
             for member in members:
                 self.bind(member)
 
-    def of(self, hit: Hit) -> Active:
+    def of(self, hit: Hit) -> ProbeState:
         return next(each for each in self.active if each.id == hit.probe)
 
     def is_stopping(self, hit: Hit) -> bool:

@@ -4,13 +4,13 @@ import time
 from collections.abc import Sequence
 from functools import partial
 
-from invivo.core.calls import Tally
+from invivo.core.calls import CallStats
 from invivo.core.errors import Code, InvivoError
 from invivo.engines.win32.hooks import MOST_FUNCTIONS as MOST_HOOKS
 from invivo.engines.win32.hooks import Hook, Record, Ring
 from invivo.formats.binary import Read
 from invivo.formats.windows.minidump import ThreadState
-from invivo.targets.ledger import Ledger
+from invivo.targets.ledger import TraceLog
 from invivo.targets.tracing import MOST_FUNCTIONS, Selector
 from invivo.targets.typed.viewing import Viewing
 from invivo.targets.windows.image import Pages
@@ -22,7 +22,7 @@ from invivo.targets.windows.live.tracing.functions import Traced
 
 
 class Tracer:
-    def __init__(self, member: Member, ledger: Ledger) -> None:
+    def __init__(self, member: Member, ledger: TraceLog) -> None:
         self.member, self.ledger, self.calls = member, ledger, Calls(member, ledger)
         self.functions: dict[int, Traced] = {}
         self._key: object = None
@@ -135,7 +135,9 @@ class Tracer:
                 if lost > told and function.selector.pattern:
                     self._lost[ring, number] = lost
                     self.ledger.dropped(lost - told)
-                    self.ledger.counted(function.name, (ring, number), Tally(lost, unfollowed=lost))
+                    self.ledger.counted(
+                        function.name, (ring, number), CallStats(lost, unfollowed=lost)
+                    )
 
     def close(self) -> None:
         self.drain(is_last=True)
