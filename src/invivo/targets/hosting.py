@@ -113,7 +113,7 @@ class Language:
     can_trace: bool = False
 
 
-class Weight(IntEnum):
+class Priority(IntEnum):
     """How much of a failed run an incident explains, the most first."""
 
     TEST = 0
@@ -123,9 +123,9 @@ class Weight(IntEnum):
 
 
 @dataclass(frozen=True)
-class Incident:
+class RuntimeFailure:
     failure: Failure
-    weight: Weight
+    weight: Priority
     time: float
 
 
@@ -228,7 +228,7 @@ class RunContext(Protocol):
 
     def logged(self, hit: Hit) -> None: ...
 
-    def witnessed(self, language: Language, incident: Incident) -> None: ...
+    def witnessed(self, language: Language, incident: RuntimeFailure) -> None: ...
 
     def tested(self, results: RunnerResults) -> None:
         """For a runtime whose agent listens to the test frameworks in it."""

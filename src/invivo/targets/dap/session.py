@@ -21,7 +21,7 @@ from invivo.targets.dap.reader import Reader, require_known
 from invivo.targets.dap.survey import DEPTH, Survey, call_of
 from invivo.targets.hosted.decoding import Decoder
 from invivo.targets.hosted.session import Session, StopRecord
-from invivo.targets.hosting import Incident, Weight
+from invivo.targets.hosting import Priority, RuntimeFailure
 from invivo.targets.model import Failure, Frame, Reading, Stacks, TargetInfo, Thread
 from invivo.targets.output import Output
 from invivo.targets.protocols import Ended, Scope
@@ -208,8 +208,8 @@ class DapSession(Session):
         self._remember(self._planting.placements())
         # With a `throws` probe, the adapter also stops at what the program goes on to catch.
         if self._failure and not (self._planting.catches and self.exit_status == 0):
-            weight = Weight.SURVIVED if self.exit_status == 0 else Weight.FATAL
-            self._witness(Incident(self._failure, weight, time.time()))
+            weight = Priority.SURVIVED if self.exit_status == 0 else Priority.FATAL
+            self._witness(RuntimeFailure(self._failure, weight, time.time()))
         if event is None and self.exit_status is None:
             raise self._client.lost()
         return Ended("has ended")

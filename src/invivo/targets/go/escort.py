@@ -19,7 +19,7 @@ from invivo.targets.go import delve
 from invivo.targets.go.language import GO
 from invivo.targets.go.printed import MOST_RACES, panic_failure, race_failure
 from invivo.targets.hosted import printed
-from invivo.targets.hosting import ExecOverride, Incident, Program, RunContext, Weight
+from invivo.targets.hosting import ExecOverride, Priority, Program, RunContext, RuntimeFailure
 from invivo.targets.processes import tracer_of
 from invivo.targets.report import Line
 
@@ -86,12 +86,12 @@ class GoLaunchHook:
             words = told if len(panics) > 1 else dataclasses.replace(told, threads=())
             if not self._party.retell(GO, words):
                 self._party.note(f"{printed.NO_VALUES}: {self._without_delve}")
-                self._party.witnessed(GO, Incident(told, Weight.FATAL, time.time()))
+                self._party.witnessed(GO, RuntimeFailure(told, Priority.FATAL, time.time()))
 
     def _tell_races(self, races: Sequence[Race], failed: bool) -> None:
-        weight = Weight.CONSEQUENCE if failed else Weight.SURVIVED
+        weight = Priority.CONSEQUENCE if failed else Priority.SURVIVED
         for race in races[:MOST_RACES]:
-            self._party.witnessed(GO, Incident(race_failure(race), weight, time.time()))
+            self._party.witnessed(GO, RuntimeFailure(race_failure(race), weight, time.time()))
         if len(races) > MOST_RACES:
             self._party.note(f"{count(len(races) - MOST_RACES, 'more race')} went unrecorded")
 

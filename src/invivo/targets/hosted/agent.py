@@ -35,7 +35,7 @@ from invivo.targets.control import AT_A_STOP, IN_A_HIT, Action, BoundProbe, Hit,
 from invivo.targets.hosted.calls import AgentCalls
 from invivo.targets.hosted.decoding import IN_A_REPORT, Decoder
 from invivo.targets.hosted.session import Session, StopRecord
-from invivo.targets.hosting import Incident, Language
+from invivo.targets.hosting import Language, RuntimeFailure
 from invivo.targets.model import Reading, Stacks, TargetInfo
 from invivo.targets.protocols import Ended, Scope
 from invivo.targets.tracing import BURST, IN_A_CALL, MOST_FUNCTIONS, RATE
@@ -122,7 +122,7 @@ class AgentSession(Session):
 
     # For subclasses
 
-    def _incidents(self, record: Message) -> list[Incident]:
+    def _incidents(self, record: Message) -> list[RuntimeFailure]:
         return [self._decoder.incident(record, self.pid or None, time.time())]
 
     async def _ask_for_stacks(self, scope: Scope, depth: int) -> Message:

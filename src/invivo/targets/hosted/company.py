@@ -19,17 +19,17 @@ from invivo.targets.control import (
 )
 from invivo.targets.hosted import routing
 from invivo.targets.hosted.book import ProbeTable
-from invivo.targets.hosted.merging import Testimony
+from invivo.targets.hosted.merging import RuntimeFailures
 from invivo.targets.hosting import (
     DebuggerListener,
     ExecOverride,
-    Incident,
     Language,
     LaunchHook,
     ProcessServices,
     Program,
     Runtime,
     RuntimeDebugger,
+    RuntimeFailure,
     Tap,
 )
 from invivo.targets.ledger import TraceLog
@@ -82,7 +82,7 @@ class RuntimeGroup:
         self._programs: dict[int, tuple[Runtime, Program]] = {}
         self._joining: set[asyncio.Task[None]] = set()
         self._chores: set[asyncio.Task[None]] = set()
-        self._testimony = Testimony()
+        self._testimony = RuntimeFailures()
         self._turn = asyncio.Lock()
 
     # Probes
@@ -300,7 +300,7 @@ class RuntimeGroup:
         elif self.book.keep(hit):
             _start(self._retire(hit.probe), self._chores)
 
-    def witnessed(self, language: Language, incident: Incident) -> None:
+    def witnessed(self, language: Language, incident: RuntimeFailure) -> None:
         self._testimony.add(language, incident)
 
     def tested(self, results: RunnerResults) -> None:

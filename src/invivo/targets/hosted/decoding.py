@@ -8,7 +8,7 @@ from typing import Any
 
 from invivo.core.values import Limits, value_from_data
 from invivo.targets.control import Hit
-from invivo.targets.hosting import Incident, Weight
+from invivo.targets.hosting import Priority, RuntimeFailure
 from invivo.targets.model import (
     Failure,
     FailureKind,
@@ -99,10 +99,10 @@ class Decoder:
             data.get("problem", ""),
         )
 
-    def incident(self, data: Data, pid: int | None, time: float) -> Incident:
+    def incident(self, data: Data, pid: int | None, time: float) -> RuntimeFailure:
         """An exception: its `type`, `message` and `thread`, its `causes`, and perhaps a `test`."""
         thread, name = self.thread(data["thread"]), data["type"]
-        weight = Weight[data["weight"].upper()]
+        weight = Priority[data["weight"].upper()]
         related, index = [], thread.frames[-1].index + 1 if thread.frames else 0
         for cause in data.get("causes", ()):
             # The numbers go on, so that `inspect` can name these frames too.
@@ -123,12 +123,12 @@ class Decoder:
             )
         elif data.get("overflow"):
             kind = FailureKind.STACK_OVERFLOW
-        if weight is Weight.SURVIVED and thread.name:
+        if weight is Priority.SURVIVED and thread.name:
             summary += f' in thread "{thread.name}"'
         failure = Failure(
             kind, summary, identity, data["message"], pid, (), (thread,), tuple(related), test
         )
-        return Incident(failure, weight, time)
+        return RuntimeFailure(failure, weight, time)
 
 
 def gist(message: str) -> str:

@@ -4,7 +4,7 @@ import dataclasses
 from dataclasses import dataclass, field
 
 from invivo.core.text import count, printable
-from invivo.targets.hosting import Incident, Language, Program, Weight
+from invivo.targets.hosting import Language, Priority, Program, RuntimeFailure
 from invivo.targets.model import Failure, FailureKind, Frame, RelatedStack, Stacks, Thread, WaitKind
 from invivo.targets.report import Outcome, Report
 
@@ -12,8 +12,8 @@ MOST_INCIDENTS = 32
 
 
 @dataclass
-class Testimony:
-    incidents: list[tuple[Language, Incident]] = field(default_factory=list)
+class RuntimeFailures:
+    incidents: list[tuple[Language, RuntimeFailure]] = field(default_factory=list)
     notes: dict[str, None] = field(default_factory=dict)
     _programs: dict[int, tuple[Language, Program]] = field(default_factory=dict)
     _stacks: dict[int, tuple[Language, Stacks]] = field(default_factory=dict)
@@ -25,14 +25,14 @@ class Testimony:
     def observed(self, language: Language, pid: int, stacks: Stacks) -> None:
         self._stacks[pid] = language, stacks
 
-    def add(self, language: Language, incident: Incident) -> None:
+    def add(self, language: Language, incident: RuntimeFailure) -> None:
         self.incidents.append((language, incident))
         self.incidents.sort(key=lambda each: _rank(each[1]))
         if len(self.incidents) > MOST_INCIDENTS and (repeat := self._last_repeat()):
             del self.incidents[repeat]
         # The results of a test run count the tests that failed.
         dropped = self.incidents[MOST_INCIDENTS:]
-        self._left_out += sum(each.weight is not Weight.TEST for _, each in dropped)
+        self._left_out += sum(each.weight is not Priority.TEST for _, each in dropped)
         del self.incidents[MOST_INCIDENTS:]
 
     def retell(self, language: Language, told: Failure) -> bool:
@@ -54,7 +54,7 @@ class Testimony:
             tolerated = (tolerated or not native) and all(
                 self._may_be_provoked(*each) for each in self.incidents
             )
-            ends = any(each.weight is not Weight.SURVIVED for _, each in self.incidents)
+            ends = any(each.weight is not Priority.SURVIVED for _, each in self.incidents)
             if ends and (report.exit_status or not self._are_provoked()):
                 outcome, tolerated = Outcome.CRASHED, False
             tolerated &= not report.exit_status
@@ -92,14 +92,14 @@ class Testimony:
 
     def _are_provoked(self) -> bool:
         return all(
-            each.weight is Weight.SURVIVED or self._may_be_provoked(language, each)
+            each.weight is Priority.SURVIVED or self._may_be_provoked(language, each)
             for language, each in self.incidents
         )
 
-    def _may_be_provoked(self, language: Language, incident: Incident) -> bool:
+    def _may_be_provoked(self, language: Language, incident: RuntimeFailure) -> bool:
         """A test suite makes its own children fail on purpose, and may try a test again."""
-        if incident.weight is Weight.TEST or not self._programs:
-            return incident.weight is Weight.TEST
+        if incident.weight is Priority.TEST or not self._programs:
+            return incident.weight is Priority.TEST
         if (known := self._programs.get(incident.failure.pid or 0)) is None:
             return incident.failure.pid is not None
         return any(self._programs.get(pid, (None,))[0] is language for pid in known[1].lineage)
@@ -142,9 +142,9 @@ def _place_of(failure: Failure) -> tuple[str, int | None] | None:
     return (frames[0].file, frames[0].line) if frames else None
 
 
-def _rank(incident: Incident) -> tuple[int, float]:
+def _rank(incident: RuntimeFailure) -> tuple[int, float]:
     """Of processes that died, the last is the likeliest to have ended the run."""
-    return incident.weight, -incident.time if incident.weight is Weight.FATAL else incident.time
+    return incident.weight, -incident.time if incident.weight is Priority.FATAL else incident.time
 
 
 def _below(language: Language, thread: Thread) -> Thread:

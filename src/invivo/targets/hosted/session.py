@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 from invivo.core.errors import Code, InvivoError
 from invivo.core.tasks import uninterrupted
 from invivo.targets.control import Action, BoundProbe, Hit, Probe, Stop
-from invivo.targets.hosting import Incident, Language, RunContext
+from invivo.targets.hosting import Language, RunContext, RuntimeFailure
 from invivo.targets.model import TargetInfo
 from invivo.targets.protocols import DETACHED, Ended, Scope
 from invivo.targets.serving import not_stopped
@@ -153,7 +153,7 @@ class Session(ABC):
         if self.party:
             self.party.logged(hit)
 
-    def _witness(self, incident: Incident) -> None:
+    def _witness(self, incident: RuntimeFailure) -> None:
         if self.party:
             self.party.witnessed(self.language, incident)
 

@@ -5,7 +5,7 @@ import signal
 from dataclasses import dataclass, field
 
 from invivo.targets.linux.faults import signal_name
-from invivo.targets.linux.traps import Traits, Trap
+from invivo.targets.linux.traps import BinaryFeatures, Trap
 from invivo.targets.report import Child, ending_of
 
 _MOST_PROGRAMS = 256
@@ -21,7 +21,7 @@ class Program:
 
     path: str = ""
     command: tuple[str, ...] = ()
-    traits: Traits = field(default_factory=Traits)
+    traits: BinaryFeatures = field(default_factory=BinaryFeatures)
     traps: dict[int, Trap] = field(default_factory=dict)
 
 

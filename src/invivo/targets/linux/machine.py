@@ -22,12 +22,12 @@ from invivo.targets.linux.core import CoreFile
 from invivo.targets.linux.foreign import UnsupportedArchProcess
 from invivo.targets.linux.process import LiveProcess, require_x86_64
 from invivo.targets.linux.reader import Reader
-from invivo.targets.linux.recording import Recording
+from invivo.targets.linux.recording import RunMonitor
 from invivo.targets.linux.run import Run
 from invivo.targets.linux.stacks import is_library_code
 from invivo.targets.linux.system import LinuxProcessServices
 from invivo.targets.linux.target import NativeTarget
-from invivo.targets.linux.witness import Witness
+from invivo.targets.linux.witness import FailureRecorder
 from invivo.targets.model import Engine
 from invivo.targets.output import Output
 from invivo.targets.protocols import Launch, Target
@@ -70,20 +70,20 @@ class LinuxPlatform:
         self._spare.prepare()
         is_observed = retinue.native_probes or retinue.ledger
         observer = EventRouter(NativeProbes(retinue, self.open)) if is_observed else None
-        recording = Recording(Witness(self._read, self._config, dump), retinue, observer)
+        recording = RunMonitor(FailureRecorder(self._read, self._config, dump), retinue, observer)
         report = await Run(invocation, output, recording).to_the_end()
         self._spare.prepare(after_s=_NEXT_SPARE_AFTER_S)
         return report
 
     async def run_plainly(self, invocation: Invocation, output: Output) -> Report:
-        return await Run(invocation, output, Recording(None)).to_the_end()
+        return await Run(invocation, output, RunMonitor(None)).to_the_end()
 
     async def launch(
         self, launch: Launch, stage: DebuggerListener, retinue: RuntimeHooks
     ) -> ControlledProcess:
         self._spare.prepare()
         return await self._sessions.launch(
-            launch, Witness(self._read, self._config, launch.dump), stage, retinue
+            launch, FailureRecorder(self._read, self._config, launch.dump), stage, retinue
         )
 
     async def control(
@@ -93,7 +93,7 @@ class LinuxPlatform:
             raise target.refusal
         assert isinstance(target, NativeTarget)
         return await self._sessions.attach(
-            target, Witness(self._read, self._config, None), stage, retinue
+            target, FailureRecorder(self._read, self._config, None), stage, retinue
         )
 
     async def sources(self, path: Path) -> list[Path]:

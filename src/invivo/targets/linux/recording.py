@@ -24,7 +24,12 @@ from invivo.targets.linux.process import LiveProcess
 from invivo.targets.linux.programs import program_of
 from invivo.targets.linux.runners import TappedRunners, of_test
 from invivo.targets.linux.traps import TapPoints, Trap
-from invivo.targets.linux.witness import Moment, Sighting, Witness, bare_failure
+from invivo.targets.linux.witness import (
+    CapturedFailure,
+    CaptureRequest,
+    FailureRecorder,
+    bare_failure,
+)
 from invivo.targets.model import Failure, FailureKind
 from invivo.targets.output import Output
 from invivo.targets.report import Invocation, Outcome, Report
@@ -37,12 +42,12 @@ MOST_SURVIVED = 64
 MOST_REPORTED = 16
 
 
-class Recording:
+class RunMonitor:
     """Without a `witness`, the program is not traced. No process is resumed without `lock`."""
 
     def __init__(
         self,
-        witness: Witness | None,
+        witness: FailureRecorder | None,
         retinue: RuntimeHooks | None = None,
         observer: EventRouter | None = None,
     ) -> None:
@@ -56,7 +61,7 @@ class Recording:
         self.started = time.time()
         # The time for which invivo held a process, which is not the program's.
         self.held_s = 0.0
-        self._sightings: list[Sighting] = []
+        self._sightings: list[CapturedFailure] = []
         self._commands: dict[int, tuple[str, ...]] = {}
         self._provoked: set[int] = set()
         self._runners = TappedRunners()
@@ -103,14 +108,14 @@ class Recording:
     async def record_hang(self, hang: Hang) -> None:
         threads = {}
         if self._retinue and await self._retinue.observe(hang.pid, hung=True):
-            await self._add(Moment(hang.pid, {}, hang=hang, fatal=True))
+            await self._add(CaptureRequest(hang.pid, {}, hang=hang, fatal=True))
             return
         with suppress(OSError):
             await self._supervised.order("seize", pid=hang.pid)
             await self._supervised.order("hold", pid=hang.pid)
             threads = dict(await self._supervised.order("registers", pid=hang.pid))
         first = {hang.tid: threads[hang.tid]} if hang.tid in threads else {}
-        await self._add(Moment(hang.pid, first | threads, hang=hang, fatal=True))
+        await self._add(CaptureRequest(hang.pid, first | threads, hang=hang, fatal=True))
 
     async def let_go(self) -> None:
         """Stop tracing. Only how the first process ends is still heard."""
@@ -251,8 +256,8 @@ class Recording:
         self.held_s += time.monotonic() - began
         return amendment.hand_over
 
-    def _identify(self, pid: int) -> traps.Traits:
-        traits = traps.Traits()
+    def _identify(self, pid: int) -> traps.BinaryFeatures:
+        traits = traps.BinaryFeatures()
         for _path, binary in open_each([f"/proc/{pid}/exe"]):
             with closing(binary):
                 traits = traps.traits_of(binary, procfs.read(pid, "environ"))
@@ -311,9 +316,9 @@ class Recording:
             if fatal and self._retinue:
                 await self._retinue.observe(pid, hung=False)
             others = {other: each for other, each in threads.items() if other != tid}
-            await self._add(Moment(pid, {tid: first, **others}, signal, fatal=fatal))
+            await self._add(CaptureRequest(pid, {tid: first, **others}, signal, fatal=fatal))
 
-    async def _add(self, moment: Moment) -> None:
+    async def _add(self, moment: CaptureRequest) -> None:
         assert self.witness is not None
         self._commands[moment.pid] = self.family.program(moment.pid).command
         if any(map(self._runners.is_heard, (moment.pid, *self.family.lineage(moment.pid)))):
@@ -326,9 +331,9 @@ class Recording:
             test = await self._runners.test_in(self._supervised, moment.pid, tid)
             self._sightings.append(of_test(seen, test) if test else seen)
         else:
-            self._sightings.append(Sighting(bare_failure(moment), moment))
+            self._sightings.append(CapturedFailure(bare_failure(moment), moment))
 
-    def _ranked(self, signal: str | None, output: Output, cwd: str) -> list[Sighting]:
+    def _ranked(self, signal: str | None, output: Output, cwd: str) -> list[CapturedFailure]:
         family = self.family
         ranked = verdict.rank(
             self._sightings,
@@ -340,7 +345,7 @@ class Recording:
         )
         if signal and not any(each.moment.fatal for each in ranked):
             unseen = Failure(FailureKind.SIGNAL, f"killed by {signal}", signal)
-            ranked.append(Sighting(unseen, Moment(family.root, {}, fatal=True)))
+            ranked.append(CapturedFailure(unseen, CaptureRequest(family.root, {}, fatal=True)))
         # A hang is the outcome. A fork that died may be a test of a crash, so it comes last.
         return sorted(ranked, key=lambda x: (not x.moment.hang, x.moment.pid in self._provoked))
 
@@ -350,11 +355,11 @@ class Recording:
         return dataclasses.replace(failure, command=command)
 
 
-def _is_tests_panic(seen: Sighting, tid: int) -> bool:
+def _is_tests_panic(seen: CapturedFailure, tid: int) -> bool:
     return seen.failure.kind is FailureKind.TEST and next(iter(seen.moment.threads)) == tid
 
 
-def _reported(ranked: list[Sighting]) -> list[Sighting]:
+def _reported(ranked: list[CapturedFailure]) -> list[CapturedFailure]:
     """Which panics of tests were failures is not known yet, so they all stay."""
     later = (each for each in ranked[MOST_REPORTED:] if each.failure.kind is FailureKind.TEST)
     return [*ranked[:MOST_REPORTED], *later]

@@ -12,7 +12,7 @@ from invivo.engines.ptrace.client import Supervised
 from invivo.engines.ptrace.family import descendants
 from invivo.targets.linux.binaries import INHERITED_OPEN_FILES
 from invivo.targets.linux.hangs import find_hang
-from invivo.targets.linux.recording import Recording
+from invivo.targets.linux.recording import RunMonitor
 from invivo.targets.linux.streams import Streams
 from invivo.targets.output import Output
 from invivo.targets.report import Invocation, Report
@@ -24,7 +24,11 @@ _FOREVER_S = 1e9
 
 class Run:
     def __init__(
-        self, invocation: Invocation, output: Output, recording: Recording, has_timeout: bool = True
+        self,
+        invocation: Invocation,
+        output: Output,
+        recording: RunMonitor,
+        has_timeout: bool = True,
     ) -> None:
         self._invocation = invocation
         self._output = output

@@ -12,7 +12,7 @@ from invivo.engines.ptrace.client import Supervised
 from invivo.targets.hosting import Listening, Tap, TestThread
 from invivo.targets.linux import procfs
 from invivo.targets.linux.traps import TapPoints, Trap
-from invivo.targets.linux.witness import Sighting
+from invivo.targets.linux.witness import CapturedFailure
 from invivo.targets.model import FailureKind, Frame
 
 # A suite of this size is followed to its end, however quickly its tests start.
@@ -98,7 +98,7 @@ class TappedRunners:
         return self._panics[pid, tid] <= MOST_PANICS_OF_A_TEST
 
 
-def of_test(seen: Sighting, name: str) -> Sighting:
+def of_test(seen: CapturedFailure, name: str) -> CapturedFailure:
     """Whether a test's panic was a failure is for its runner to say."""
     failure = seen.failure
     if failure.threads:

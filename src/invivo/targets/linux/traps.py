@@ -24,7 +24,7 @@ class Trap(Enum):
 
 
 @dataclass(frozen=True)
-class Traits:
+class BinaryFeatures:
     """What a program's file says about how it can fail."""
 
     sanitized: bool = False
@@ -40,14 +40,14 @@ class TapPoints(NamedTuple):
     summary: list[int]
 
 
-_traits: dict[tuple[int, ...], Traits] = {}
+_traits: dict[tuple[int, ...], BinaryFeatures] = {}
 
 
-def traits_of(program: Binary, environment: bytes) -> Traits:
+def traits_of(program: Binary, environment: bytes) -> BinaryFeatures:
     if b"LD_PRELOAD=" in environment and any(
         each in environment for each in (b"libasan", b"liblsan")
     ):
-        return Traits(sanitized=True, checks_leaks=True)
+        return BinaryFeatures(sanitized=True, checks_leaks=True)
     if program.key not in _traits:
         if len(_traits) >= _MOST_REMEMBERED:
             _traits.clear()
@@ -57,7 +57,7 @@ def traits_of(program: Binary, environment: bytes) -> Traits:
         others &= ".go.buildinfo" not in program.elf.sections
         panics = program.mentions(b"rust_panic\0")
         has_libtest = panics and program.mentions(_SUMMARY)
-        _traits[program.key] = Traits(leaks or others, leaks, panics, has_libtest)
+        _traits[program.key] = BinaryFeatures(leaks or others, leaks, panics, has_libtest)
     return _traits[program.key]
 
 
@@ -65,7 +65,7 @@ def at_exec(auxv: bytes) -> dict[int, Trap]:
     return {linux.parse_auxv(auxv)[linux.AT_ENTRY]: Trap.ENTRY}
 
 
-def at_entry(modules: Modules, traits: Traits) -> dict[int, Trap] | None:
+def at_entry(modules: Modules, traits: BinaryFeatures) -> dict[int, Trap] | None:
     """None if the process cannot be followed without breaking its leak check."""
     wanted: list[tuple[int | None, Trap]] = []
     if traits.checks_leaks:

@@ -11,7 +11,7 @@ from invivo.formats.last_words import Finding, Panic, PrintedStack
 from invivo.targets.aborts import with_last_words
 from invivo.targets.linux.modules import is_system_library
 from invivo.targets.linux.stacks import is_library_code
-from invivo.targets.linux.witness import Moment, Sighting
+from invivo.targets.linux.witness import CapturedFailure, CaptureRequest
 from invivo.targets.model import Failure, FailureKind, Frame, RelatedStack, Thread
 from invivo.targets.source import Sources
 
@@ -20,14 +20,14 @@ _SANITIZER_REPORTING = re.compile(r"__(?:a|t|ub)san.*[Rr]eport|__ubsan_handle")
 
 
 def rank(
-    sightings: Sequence[Sighting],
+    sightings: Sequence[CapturedFailure],
     output: str,
     cwd: str,
     *,
     sanitized: bool,
     failed: bool,
     in_a_runner: Collection[int] | None = None,
-) -> list[Sighting]:
+) -> list[CapturedFailure]:
     """The failures that count: those that ended a process first, then in the order of time.
 
     Printed reports count only from a `sanitized` or `failed` run, as output can also quote them.
@@ -54,10 +54,10 @@ def rank(
     return sorted(told, key=lambda each: not each.moment.fatal)
 
 
-def _distinct(sightings: Sequence[Sighting]) -> list[Sighting]:
+def _distinct(sightings: Sequence[CapturedFailure]) -> list[CapturedFailure]:
     """A panic that aborts is seen twice."""
 
-    def panic_site(seen: Sighting) -> object:
+    def panic_site(seen: CapturedFailure) -> object:
         if seen.failure.kind is not FailureKind.PANIC:
             return None
         return seen.failure.threads[0].id, seen.failure.threads[0].user_frames[0].address
@@ -67,8 +67,8 @@ def _distinct(sightings: Sequence[Sighting]) -> list[Sighting]:
 
 
 def _complete(
-    seen: Sighting, output: str, cwd: str, findings: list[Finding], panics: list[Panic]
-) -> Iterator[Sighting]:
+    seen: CapturedFailure, output: str, cwd: str, findings: list[Finding], panics: list[Panic]
+) -> Iterator[CapturedFailure]:
     """The sighting with its message, unless it was no failure. What it uses leaves the lists."""
     failure = seen.failure
     frames = failure.threads[0].frames if failure.threads else ()
@@ -108,7 +108,7 @@ def _is_same_panic(panic: Panic, failure: Failure) -> bool:
     return here or not has_lines
 
 
-def _is_same_finding(finding: Finding, seen: Sighting) -> bool:
+def _is_same_finding(finding: Finding, seen: CapturedFailure) -> bool:
     if seen.moment.hang or finding.tool == "LeakSanitizer":
         return False
     if finding.pid is not None:
@@ -186,5 +186,5 @@ def _frames(stack: PrintedStack, cwd: str) -> tuple[Frame, ...]:
     return tuple(frames)
 
 
-def _unseen(failure: Failure, pid: int | None, notes: tuple[str, ...]) -> Sighting:
-    return Sighting(failure, Moment(pid or 0, {}), notes)
+def _unseen(failure: Failure, pid: int | None, notes: tuple[str, ...]) -> CapturedFailure:
+    return CapturedFailure(failure, CaptureRequest(pid or 0, {}), notes)

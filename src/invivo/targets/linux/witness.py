@@ -27,7 +27,7 @@ _WAITERS_WITH_VALUES = 4
 
 
 @dataclass(frozen=True)
-class Moment:
+class CaptureRequest:
     """Why a process is held. `threads` starts with the one that it is about."""
 
     pid: int
@@ -39,15 +39,15 @@ class Moment:
 
 
 @dataclass(frozen=True)
-class Sighting:
+class CapturedFailure:
     failure: Failure
-    moment: Moment
+    moment: CaptureRequest
     notes: tuple[str, ...] = ()
     binaries: tuple[str, ...] = ()
     dump: Dump | None = None
 
 
-class Witness:
+class FailureRecorder:
     def __init__(
         self, read: Callable[[LiveProcess], Reader], config: Config, dump: Dump | None
     ) -> None:
@@ -58,12 +58,14 @@ class Witness:
         # Kept for the next panic or report of the same process.
         self._last: tuple[LiveProcess, Reader] | None = None
 
-    async def record(self, moment: Moment) -> Sighting:
+    async def record(self, moment: CaptureRequest) -> CapturedFailure:
         try:
             return await self._record(moment)
         except InvivoError as error:
             await self.forget()
-            return Sighting(bare_failure(moment), moment, (f"no native stacks, because {error}",))
+            return CapturedFailure(
+                bare_failure(moment), moment, (f"no native stacks, because {error}",)
+            )
 
     def keep(self, chosen: Dump | None) -> None:
         """That dump becomes the report's, and the others are deleted."""
@@ -74,7 +76,7 @@ class Witness:
             shutil.rmtree(dump.folder, ignore_errors=True)
         self._dumps.clear()
 
-    async def _record(self, moment: Moment) -> Sighting:
+    async def _record(self, moment: CaptureRequest) -> CapturedFailure:
         process, reader = await self._open(moment)
         states = [ThreadState(tid, procfs.name(tid), regs) for tid, regs in moment.threads.items()]
         ids = procfs.outer_ids(procfs.threads(moment.pid)) | {moment.pid: moment.pid}
@@ -97,9 +99,9 @@ class Witness:
             notes.append(f"only {MOST_THREADS} of {len(states)} threads were recorded")
         dump = await self._write_dump(process, reader, notes)
         binaries = tuple(each.path for each in reader.modules.loaded if each.is_users)
-        return Sighting(failure, moment, tuple(notes), binaries, dump)
+        return CapturedFailure(failure, moment, tuple(notes), binaries, dump)
 
-    async def _open(self, moment: Moment) -> tuple[LiveProcess, Reader]:
+    async def _open(self, moment: CaptureRequest) -> tuple[LiveProcess, Reader]:
         held = next(iter(moment.threads))
         if self._last and self._last[0].pid == moment.pid:
             self._last[0].read_through(held)
@@ -135,7 +137,7 @@ class Witness:
         return dump
 
 
-def bare_failure(moment: Moment) -> Failure:
+def bare_failure(moment: CaptureRequest) -> Failure:
     """All that is known without gdb."""
     if moment.hang:
         return Failure(FailureKind.HANG, moment.hang.summary, moment.hang.identity, pid=moment.pid)

@@ -4,12 +4,12 @@ from collections.abc import Sequence
 from typing import Any
 
 from invivo.targets.hosted.decoding import Decoder
-from invivo.targets.hosting import Incident
+from invivo.targets.hosting import RuntimeFailure
 
 Record = dict[str, Any]
 
 
-def incidents(records: Sequence[Record], decoder: Decoder) -> tuple[list[Incident], int]:
+def incidents(records: Sequence[Record], decoder: Decoder) -> tuple[list[RuntimeFailure], int]:
     """And the number of those that were only counted."""
     remote = [each for each in records if each["weight"] == "remote" and "type" in each]
     counted = [each for each in records if each["weight"] != "remote"]

@@ -8,7 +8,7 @@ from typing import Any
 from invivo.core.errors import Code, InvivoError
 from invivo.targets.control import Probe
 from invivo.targets.hosted.agent import AgentSession
-from invivo.targets.hosting import Incident, ProcessServices
+from invivo.targets.hosting import ProcessServices, RuntimeFailure
 from invivo.targets.model import Stacks
 from invivo.targets.protocols import Scope
 from invivo.targets.python import sources, waits
@@ -64,7 +64,7 @@ class PythonSession(AgentSession):
     def _tree(self, text: str) -> Any:
         return tree_of(text)
 
-    def _incidents(self, record: dict[str, Any]) -> list[Incident]:
+    def _incidents(self, record: dict[str, Any]) -> list[RuntimeFailure]:
         return incidents([record], self._decoder)[0]
 
     async def _plant(self, probes: Mapping[int, Probe]) -> None:

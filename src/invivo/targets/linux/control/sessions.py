@@ -18,10 +18,10 @@ from invivo.targets.linux.control.observer import EventRouter
 from invivo.targets.linux.control.probing import NativeProbes
 from invivo.targets.linux.process import LiveProcess
 from invivo.targets.linux.programs import program_of
-from invivo.targets.linux.recording import Recording
+from invivo.targets.linux.recording import RunMonitor
 from invivo.targets.linux.run import Run
 from invivo.targets.linux.target import NativeTarget
-from invivo.targets.linux.witness import Witness
+from invivo.targets.linux.witness import FailureRecorder
 from invivo.targets.output import Output
 from invivo.targets.processes import tracer_of
 from invivo.targets.protocols import DETACHED, Ended, Launch
@@ -40,7 +40,11 @@ class Sessions:
         self._tasks: set[asyncio.Task[None]] = set()
 
     async def launch(
-        self, launch: Launch, witness: Witness, stage: DebuggerListener, retinue: RuntimeHooks
+        self,
+        launch: Launch,
+        witness: FailureRecorder,
+        stage: DebuggerListener,
+        retinue: RuntimeHooks,
     ) -> ControlledProcess:
         invocation, auto_stop_s = launch.invocation, launch.auto_stop_s
         target, recording = self._assemble(witness, stage, retinue)
@@ -86,7 +90,11 @@ class Sessions:
         return target
 
     async def attach(
-        self, opened: NativeTarget, witness: Witness, stage: DebuggerListener, retinue: RuntimeHooks
+        self,
+        opened: NativeTarget,
+        witness: FailureRecorder,
+        stage: DebuggerListener,
+        retinue: RuntimeHooks,
     ) -> ControlledProcess:
         """gdb loads first, and the process is not stopped, so a slow attach costs it nothing."""
         process = opened.reader.image
@@ -136,11 +144,11 @@ class Sessions:
         await asyncio.gather(*self._tasks, return_exceptions=True)
 
     def _assemble(
-        self, witness: Witness, stage: DebuggerListener, retinue: RuntimeHooks
-    ) -> tuple[ControlledProcess, Recording]:
+        self, witness: FailureRecorder, stage: DebuggerListener, retinue: RuntimeHooks
+    ) -> tuple[ControlledProcess, RunMonitor]:
         probing = NativeProbes(retinue, self._open_target, stage)
         target = ControlledProcess(probing, stage)
-        return target, Recording(witness, retinue, EventRouter(probing, target))
+        return target, RunMonitor(witness, retinue, EventRouter(probing, target))
 
     async def _spawn(
         self, target: ControlledProcess, life: Coroutine[Any, Any, Ended]

@@ -27,7 +27,7 @@ from invivo.targets.windows.live.environment import Environments
 from invivo.targets.windows.live.member import Member
 from invivo.targets.windows.live.probing import NativeProbes
 from invivo.targets.windows.live.tracing.family import Tracing
-from invivo.targets.windows.live.witness import Witness
+from invivo.targets.windows.live.witness import FailureRecorder
 from invivo.targets.windows.reader import Reader
 from invivo.targets.windows.target import in_a_thread
 
@@ -57,7 +57,7 @@ class Family:
         self,
         supervised: Supervised,
         read: Callable[[int], Reader],
-        witness: Witness,
+        witness: FailureRecorder,
         retinue: RuntimeHooks | None,
     ) -> None:
         self.supervised, self._read, self._witness, self._retinue = (

@@ -30,7 +30,7 @@ from invivo.targets.windows.live.family import Family
 from invivo.targets.windows.live.process import LiveProcess, open_process
 from invivo.targets.windows.live.programs import starting_order
 from invivo.targets.windows.live.system import WindowsProcessServices
-from invivo.targets.windows.live.witness import Witness
+from invivo.targets.windows.live.witness import FailureRecorder
 from invivo.targets.windows.reader import Reader
 from invivo.targets.windows.target import WindowsTarget, in_a_thread
 
@@ -177,7 +177,7 @@ class WindowsPlatform:
         return Reader(image, self._files, self._services)
 
     async def _family(self, role: Any, dump: Dump | None, retinue: RuntimeHooks | None) -> Family:
-        witness = Witness(dump, self._services.config.limits.state_mb << 20)
+        witness = FailureRecorder(dump, self._services.config.limits.state_mb << 20)
         supervised = await Supervised.start(role, self._timeout_s)
         return Family(supervised, partial(self._read, rights=EVERYTHING), witness, retinue)
 

@@ -28,7 +28,7 @@ _SIGABRT = 22
 
 
 @dataclass
-class Sighting:
+class CapturedFailure:
     failure: Failure
     raised: Raised | None
     is_fatal: bool
@@ -37,12 +37,12 @@ class Sighting:
     has_dump: bool = False
 
 
-class Witness:
+class FailureRecorder:
     """The dump is of the first fatal failure, or else of the last that was handled."""
 
     def __init__(self, dump: Dump | None, most_bytes: int) -> None:
         self._dump, self._most_bytes = dump, most_bytes
-        self.sightings: list[Sighting] = []
+        self.sightings: list[CapturedFailure] = []
         self._raises: set[int] = set()
 
     @property
@@ -90,7 +90,7 @@ class Witness:
         self._add(member, snapshot, failure, True, unwinder.notes)
 
     def record_bare(self, failure: Failure) -> None:
-        self.sightings.append(Sighting(failure, None, True, (), ()))
+        self.sightings.append(CapturedFailure(failure, None, True, (), ()))
 
     def ended(self, pid: int, code: int, modules: Collection[str]) -> None:
         """An exit with an exception's code is a failure too, as when the loader gives up."""
@@ -104,7 +104,7 @@ class Witness:
             summary = name + f" (imported and not loaded: {', '.join(missing)})" * bool(missing)
             self.record_bare(Failure(FailureKind.SIGNAL, summary, name, pid=pid))
 
-    def ranked(self, output: str) -> list[Sighting]:
+    def ranked(self, output: str) -> list[CapturedFailure]:
         fatal = [each for each in self.sightings if each.is_fatal]
         for each in fatal:
             if each.failure.kind is FailureKind.ABORT:
@@ -124,7 +124,7 @@ class Witness:
         notes: Sequence[str],
     ) -> None:
         binaries = tuple(each.loaded.path for each in member.reader.modules.all if each.is_users)
-        sighting = Sighting(failure, snapshot.raised, is_fatal, tuple(notes), binaries)
+        sighting = CapturedFailure(failure, snapshot.raised, is_fatal, tuple(notes), binaries)
         if self._dump and not any(each.is_fatal for each in self.sightings):
             for each in self.sightings:
                 each.has_dump = False
