@@ -9,7 +9,7 @@ import pytest
 
 from invivo.core.errors import Code, InvivoError
 from invivo.targets.python import attaching
-from invivo.targets.python.switchboard import Switchboard, find_debugpy
+from invivo.targets.python.switchboard import AgentListener, find_debugpy
 from tests.harness import lacking, until
 from tests.runtimes import PYTHONS, matrix, python
 from tests.survival import RawServer, kill
@@ -168,7 +168,7 @@ def test_no_thread_of_an_attach_stays_listed(invivo, start, version):
 
 def test_an_attach_that_is_given_up_lets_the_agent_go(invivo, start, monkeypatch):
     """The agent can call in while its script is still being delivered."""
-    admitted, admit, call = asyncio.Event(), Switchboard._admit, attaching._call
+    admitted, admit, call = asyncio.Event(), AgentListener._admit, attaching._call
 
     def give_up(deliver, *arguments):
         async def delivered(script):
@@ -180,7 +180,7 @@ def test_an_attach_that_is_given_up_lets_the_agent_go(invivo, start, monkeypatch
 
     child = start(sys.executable, "-c", WITHOUT_THREADING)
     with monkeypatch.context() as patch:
-        patch.setattr(Switchboard, "_admit", lambda *each: admitted.set() or admit(*each))
+        patch.setattr(AgentListener, "_admit", lambda *each: admitted.set() or admit(*each))
         patch.setattr(attaching, "_call", give_up)
         assert "given up" in invivo.refusal("attach", target=child.pid, control=True)
     until(lambda: not invivo.begin("attach", target=child.pid, control=True).result().error)

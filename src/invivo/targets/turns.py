@@ -16,7 +16,7 @@ _POLL_S = 0.02
 
 
 @asynccontextmanager
-async def turn_at(pid: int | str) -> AsyncIterator[None]:
+async def attach_lock(pid: int | str) -> AsyncIterator[None]:
     """The lock is the name of a socket, which needs no folder and ends with its holder."""
     if sys.platform != "linux":
         yield

@@ -15,7 +15,7 @@ from pathlib import Path
 import pytest
 
 from invivo.targets.python.inside import agent
-from invivo.targets.python.switchboard import SITE, Switchboard
+from invivo.targets.python.switchboard import SITE, AgentListener
 from tests.harness import PROGRAMS, line_of, until
 
 
@@ -129,7 +129,7 @@ def test_nobody_else_opens_the_records_and_they_do_not_last(invivo):
 
 def test_the_agent_and_the_server_each_prove_who_they_are(portal):
     calls = []
-    with portal.wrap_async_context_manager(Switchboard(calls.append, 10)) as board:
+    with portal.wrap_async_context_manager(AgentListener(calls.append, 10)) as board:
         with socket.create_connection(("127.0.0.1", int(board.orders["address"]))) as stranger:
             stranger.sendall(json.dumps({"token": "0", "pid": 4, "problem": ""}).encode() + b"\n")
             assert (stranger.recv(1), calls) == (b"", [])

@@ -21,7 +21,7 @@ _HERE = Path(__file__).parent
 _UNLOADING_S = 10
 
 
-class Host:
+class FridaHost:
     def __init__(self) -> None:
         self.session: Any = None
         self._agent: Any = None
@@ -50,7 +50,7 @@ def main(role: str) -> None:
         family.leave_the_tree()
     for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
         signal.signal(number, signal.SIG_IGN)
-    host = Host()
+    host = FridaHost()
     with suppress(BrokenPipeError):
         for line in sys.stdin.buffer:
             message = json.loads(line)

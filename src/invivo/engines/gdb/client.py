@@ -117,7 +117,7 @@ class Gdb:
                     future.set_result({"broken": "it exited unexpectedly"})
 
 
-class Spare:
+class PrestartedGdb:
     """A gdb started ahead of need. Starting takes as long as all the rest of explaining a crash."""
 
     def __init__(self) -> None:

@@ -19,7 +19,7 @@ _CLOSING_S = 10
 _DYING_S = 2
 
 
-class Supervised:
+class SupervisorClient:
     def __init__(self, process: asyncio.subprocess.Process) -> None:
         self._process = process
         self._events: asyncio.Queue[Message] = asyncio.Queue()

@@ -19,14 +19,16 @@ from invivo.formats.x86_64 import Registers
 _PATIENCE_S = 0.05
 
 
-class Glimpse(NamedTuple):
+class BriefStop(NamedTuple):
     registers: dict[int, Registers]
     stopped_s: float
 
 
-def glimpse(tids: Sequence[int], while_stopped: Callable[[Registers], None]) -> Future[Glimpse]:
+def stop_and_copy(
+    tids: Sequence[int], while_stopped: Callable[[Registers], None]
+) -> Future[BriefStop]:
     """Fails with PermissionError, before stopping anything, if another tracer has the process."""
-    future: Future[Glimpse] = Future()
+    future: Future[BriefStop] = Future()
     future.set_running_or_notify_cancel()
 
     def trace() -> None:
@@ -40,7 +42,7 @@ def glimpse(tids: Sequence[int], while_stopped: Callable[[Registers], None]) -> 
     return future
 
 
-def _trace(tids: Sequence[int], while_stopped: Callable[[Registers], None]) -> Glimpse:
+def _trace(tids: Sequence[int], while_stopped: Callable[[Registers], None]) -> BriefStop:
     seized = [tid for tid in tids if _seize(tid)]
     stopped: dict[int, int] = {}
     blocks = {}
@@ -59,7 +61,7 @@ def _trace(tids: Sequence[int], while_stopped: Callable[[Registers], None]) -> G
             with suppress(ProcessLookupError):
                 kernel.detach(tid, kernel.signal_of(status))
     seconds = time.perf_counter() - started
-    return Glimpse({tid: x86_64.unpack(*block) for tid, block in blocks.items()}, seconds)
+    return BriefStop({tid: x86_64.unpack(*block) for tid, block in blocks.items()}, seconds)
 
 
 def _seize(tid: int) -> bool:

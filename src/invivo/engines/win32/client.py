@@ -12,7 +12,7 @@ _MODULE = "invivo.engines.win32.supervisor"
 _CLOSING_S = 10
 
 
-class OrderError(Exception):
+class RequestError(Exception):
     """`code` is that of Windows, or 0 if the process has gone."""
 
     def __init__(self, code: int, reason: str) -> None:
@@ -20,7 +20,7 @@ class OrderError(Exception):
         self.code = code
 
 
-class Supervised(Channel):
+class SupervisorClient(Channel):
     """Output is passed on at once, also while a process is held for some other event."""
 
     def __init__(self, process: asyncio.subprocess.Process, timeout_s: float) -> None:
@@ -56,7 +56,7 @@ class Supervised(Channel):
     async def order(self, order: str, /, **arguments: Any) -> Any:
         result = await self.ask(order, **arguments)
         if isinstance(result, dict) and "failed" in result:
-            raise OrderError(result["failed"], result["reason"])
+            raise RequestError(result["failed"], result["reason"])
         return result
 
     async def close(self) -> None:

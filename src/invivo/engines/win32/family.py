@@ -20,7 +20,7 @@ _MOST_MEMBERS = 4096
 _DYING_MS = 5000
 
 
-class Family:
+class Job:
     def __init__(self, order: Message, tell: Callable[[Message], None]) -> None:
         self._tell, self._job = tell, api.handle("CreateJobObjectW", 0, 0)
         limits = struct.pack("<16xI124x", _KILL_ON_CLOSE | _MAY_BREAK_AWAY | _NO_CRASH_DIALOG)

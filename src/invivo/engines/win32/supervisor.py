@@ -18,7 +18,7 @@ from invivo.engines.win32 import api
 from invivo.engines.win32.claims import claim
 from invivo.engines.win32.debuggee import Message
 from invivo.engines.win32.debugger import Debugger
-from invivo.engines.win32.family import Family
+from invivo.engines.win32.family import Job
 from invivo.engines.win32.process import Process, Thread
 
 _LOOK_UP_MS = 20
@@ -33,7 +33,7 @@ class Supervisor:
         self._speaking, self._working = threading.Lock(), threading.Lock()
         self._debugger = Debugger(self._tell)
         self._orders: queue.Queue[Message] = queue.Queue()
-        self._family: Family | None = None
+        self._family: Job | None = None
         self._is_traced = self._has_told_exit = self._has_told_end = False
 
     def serve(self) -> None:
@@ -57,7 +57,7 @@ class Supervisor:
         return {"pid": os.getpid(), "in_a_job": in_a_job}
 
     def start(self, **order: object) -> int:
-        self._family, self._is_traced = Family(order, self._tell), bool(order["traced"])
+        self._family, self._is_traced = Job(order, self._tell), bool(order["traced"])
         claim(self._family.root.pid, int(sys.argv[2]))
         return self._family.root.pid
 

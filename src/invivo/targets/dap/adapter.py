@@ -83,9 +83,9 @@ class Adapter:
         )
 
     async def read(self, program: Program, system: ProcessServices) -> Target:
-        from invivo.targets.dap.glance import Glance
+        from invivo.targets.dap.glance import TemporaryAttach
 
-        return Glance(program.info(self.language.runtime), lambda: self._attach(program))
+        return TemporaryAttach(program.info(self.language.runtime), lambda: self._attach(program))
 
     async def take_control(self, program: Program, party: RunContext) -> RuntimeDebugger | str:
         return await self._attach(program)

@@ -27,7 +27,7 @@ if TYPE_CHECKING:
 
 
 @runtime_checkable
-class Speaker(Protocol):
+class AdapterProvider(Protocol):
     """A backend that knows one adapter better than the protocol does."""
 
     def speaks(self, capabilities: Mapping[str, Any]) -> bool: ...
@@ -108,7 +108,7 @@ class DapBackend:
 
         backends = self._services.backends()
         for each in backends:
-            if isinstance(each, Speaker) and each.speaks(client.capabilities):
+            if isinstance(each, AdapterProvider) and each.speaks(client.capabilities):
                 host = next(each for each in backends if isinstance(each, Platform))
                 return await each.take_over(client, address, host.system())
         await client.begin("attach", {})

@@ -11,10 +11,10 @@ from invivo.core.values import Limits
 from invivo.targets.dap.session import DapSession
 from invivo.targets.model import Reading, Stacks, TargetInfo
 from invivo.targets.protocols import Scope
-from invivo.targets.turns import turn_at
+from invivo.targets.turns import attach_lock
 
 
-class Glance:
+class TemporaryAttach:
     def __init__(self, info: TargetInfo, attach: Callable[[], Awaitable[DapSession]]) -> None:
         self._info = info
         self._attach = attach
@@ -50,7 +50,7 @@ class Glance:
         if not scope.may_pause:
             what = f"a {self._info.runtime} process is read only while it is stopped"
             raise InvivoError(Code.NOT_STOPPED, what, "Allow the pause, or use runtime=native")
-        async with turn_at(self._info.address):
+        async with attach_lock(self._info.address):
             began = time.monotonic()
             session = await self._attach()
             try:

@@ -18,7 +18,7 @@ from invivo.targets.dap.cells import AdapterCell
 from invivo.targets.dap.dialect import Dialect, Message
 from invivo.targets.dap.planting import BreakpointSites
 from invivo.targets.dap.reader import Reader, require_known
-from invivo.targets.dap.survey import DEPTH, Survey, call_of
+from invivo.targets.dap.survey import DEPTH, ThreadSelector, call_of
 from invivo.targets.hosted.decoding import Decoder
 from invivo.targets.hosted.session import Session, StopRecord
 from invivo.targets.hosting import Priority, RuntimeFailure
@@ -68,7 +68,7 @@ class DapSession(Session):
         self._dialect = dialect
         self._output = output
         self._reader = Reader(client, dialect, Decoder(lambda frame: (frame, built)))
-        self._survey = Survey(self._reader)
+        self._survey = ThreadSelector(self._reader)
         self._planting = BreakpointSites(client, dialect, self._reader, folder)
         self._held = asyncio.Event()
         self._news: asyncio.Queue[Message] = asyncio.Queue()

@@ -15,7 +15,7 @@ _FRAMES_WITH_VALUES = 5
 _THREADS_WITH_VALUES = 4
 
 
-class Survey:
+class ThreadSelector:
     def __init__(self, reader: Reader) -> None:
         self._reader = reader
 

@@ -81,23 +81,23 @@ class GoBackend(RuntimeBackend):
         return [GoTest]
 
     async def read(self, program: Program, system: ProcessServices) -> Target:
-        from invivo.targets.dap.glance import Glance
+        from invivo.targets.dap.glance import TemporaryAttach
         from invivo.targets.go import delve
 
-        return Glance(
+        return TemporaryAttach(
             program.info(GO.runtime),
             lambda: delve.attach(program, self.timeout_s, outlives=True, stays=True),
         )
 
     async def take_control(self, program: Program, party: RunContext) -> RuntimeDebugger | str:
         from invivo.targets.go import delve
-        from invivo.targets.turns import turn_at
+        from invivo.targets.turns import attach_lock
 
         try:
             delve.find()
         except InvivoError as error:
             return f"{error.what}. {error.next_step}"
-        async with turn_at(program.pid):
+        async with attach_lock(program.pid):
             return await delve.attach(program, self.timeout_s, outlives=True)
 
     def speaks(self, capabilities: Mapping[str, Any]) -> bool:

@@ -111,12 +111,12 @@ class JvmBackend(RuntimeBackend):
         from invivo.targets import jdk
         from invivo.targets.jvm import options, session, unprepared
         from invivo.targets.jvm.sources import JavaSources
-        from invivo.targets.turns import turn_at
+        from invivo.targets.turns import attach_lock
 
         if "server=y" not in options.options_of(program):
             return f"a debugger cannot be added to a JVM that is running. {options.NEEDS_JDWP}"
         unprepared.require_attachable(program, party.system)
-        async with turn_at(program.pid):
+        async with attach_lock(program.pid):
             helper = await session.connect(
                 jdk.find(program.path), self.services.cache, self.timeout_s, pid=program.pid
             )

@@ -20,7 +20,7 @@ from invivo.targets.jvm.sources import JavaSources, entering_a_monitor, with_loc
 from invivo.targets.model import Reading, Stacks, TargetInfo, Thread, Wait, WaitKind
 from invivo.targets.protocols import Scope
 from invivo.targets.selection import choose_thread
-from invivo.targets.turns import turn_at
+from invivo.targets.turns import attach_lock
 
 _THE_JVMS_OWN = ("Reference Handler", "Finalizer", "Common-Cleaner", "process reaper")
 
@@ -79,7 +79,7 @@ class PassiveJvm:
             "-J-Dstdout.encoding=UTF-8",
         ]
         # If two knock at once, the second makes the JVM print its threads to its own output.
-        async with turn_at(pid):
+        async with attach_lock(pid):
             status, out, err = await output_of(
                 [str(jcmd), *quick, str(pid), "Thread.print", "-l"], self._timeout_s
             )

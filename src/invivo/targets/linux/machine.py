@@ -9,7 +9,7 @@ from pathlib import Path
 from invivo.core.config import Config
 from invivo.core.errors import Code, InvivoError
 from invivo.engines.gdb import install
-from invivo.engines.gdb.client import Spare
+from invivo.engines.gdb.client import PrestartedGdb
 from invivo.targets.frida import frida_engine
 from invivo.targets.hosting import DebuggerListener, RuntimeHooks
 from invivo.targets.linux import procfs
@@ -43,7 +43,7 @@ class LinuxPlatform:
     def __init__(self, config: Config, source_maps: SourceMaps) -> None:
         self.system = LinuxProcessServices()
         self._config = config
-        self._spare = Spare()
+        self._spare = PrestartedGdb()
         self._read = partial(Reader, spare=self._spare, config=config, source_maps=source_maps)
         self._sessions = Sessions(self.open)
         self._gdb_version = ""

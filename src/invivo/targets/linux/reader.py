@@ -8,7 +8,7 @@ from typing import Any
 from invivo.core.config import Config
 from invivo.core.errors import Code, InvivoError
 from invivo.engines.gdb import install
-from invivo.engines.gdb.client import Gdb, Spare
+from invivo.engines.gdb.client import Gdb, PrestartedGdb
 from invivo.engines.gdb.stub import Library, Stub
 from invivo.formats import x86_64
 from invivo.formats.x86_64 import Registers
@@ -26,7 +26,9 @@ def gdb_name(module: Loaded) -> str:
 
 
 class Reader:
-    def __init__(self, image: Image, spare: Spare, config: Config, source_maps: SourceMaps) -> None:
+    def __init__(
+        self, image: Image, spare: PrestartedGdb, config: Config, source_maps: SourceMaps
+    ) -> None:
         self.image = image
         self._source_maps = source_maps
         self._debug_folders = [str(each) for each in config.debug_dirs]

@@ -9,7 +9,7 @@ from contextlib import closing, suppress
 from invivo.core.errors import InvivoError
 from invivo.core.tasks import uninterrupted
 from invivo.core.text import printable
-from invivo.engines.ptrace.client import Message, Supervised
+from invivo.engines.ptrace.client import Message, SupervisorClient
 from invivo.formats import linux
 from invivo.targets.aborts import unexplained
 from invivo.targets.hosting import Listening, RuntimeHooks
@@ -67,7 +67,7 @@ class RunMonitor:
         self._runners = TappedRunners()
         self._in_a_runner: set[int] = set()
 
-    def begin(self, supervised: Supervised, root: int, is_ours: bool = False) -> None:
+    def begin(self, supervised: SupervisorClient, root: int, is_ours: bool = False) -> None:
         """Only a family that invivo started has its programs amended."""
         self._is_ours = is_ours
         self._supervised, self.family.root, self.started = supervised, root, time.time()
@@ -124,10 +124,10 @@ class RunMonitor:
         if observer:
             await observer.probing.close()
 
-    async def close(self, supervised: Supervised) -> None:
+    async def close(self, supervised: SupervisorClient) -> None:
         await uninterrupted(self._close(supervised))
 
-    async def _close(self, supervised: Supervised) -> None:
+    async def _close(self, supervised: SupervisorClient) -> None:
         if self._retinue and self._is_ours:
             await self._retinue.end()
         await supervised.close()

@@ -8,7 +8,7 @@ from contextlib import closing
 
 from invivo.core.errors import Code, InvivoError
 from invivo.core.text import count, printable
-from invivo.engines.ptrace.client import Supervised
+from invivo.engines.ptrace.client import SupervisorClient
 from invivo.engines.ptrace.family import descendants
 from invivo.targets.linux.binaries import INHERITED_OPEN_FILES
 from invivo.targets.linux.hangs import find_hang
@@ -39,7 +39,7 @@ class Run:
 
     async def to_the_end(self) -> Report:
         with closing(Streams(self._invocation.stdin, self._output)) as streams:
-            supervised = await Supervised.start("parent", streams.theirs)
+            supervised = await SupervisorClient.start("parent", streams.theirs)
             try:
                 await self._start(supervised, streams)
                 seconds = await self._follow(supervised, streams)
@@ -47,7 +47,7 @@ class Run:
                 await self._recording.close(supervised)
         return await self._recording.report(self._invocation, self._output, seconds)
 
-    async def _start(self, supervised: Supervised, streams: Streams) -> None:
+    async def _start(self, supervised: SupervisorClient, streams: Streams) -> None:
         invocation = self._invocation
         request = {"command": invocation.command, "cwd": invocation.cwd, "env": invocation.env}
         try:
@@ -70,7 +70,7 @@ class Run:
             raise _did_not_start(invocation, number)
         self._output.started(str(root))
 
-    async def _follow(self, supervised: Supervised, streams: Streams) -> float:
+    async def _follow(self, supervised: SupervisorClient, streams: Streams) -> float:
         """Returns for how long the program ran."""
         recording, family = self._recording, self._recording.family
         began = time.monotonic()

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 
 from invivo.core.values import Value
-from invivo.engines.ptrace.client import Supervised
+from invivo.engines.ptrace.client import SupervisorClient
 from invivo.targets.hosting import Listening, Tap, TestThread
 from invivo.targets.linux import procfs
 from invivo.targets.linux.traps import TapPoints, Trap
@@ -33,7 +33,7 @@ class TappedRunners:
 
     async def install(
         self,
-        supervised: Supervised,
+        supervised: SupervisorClient,
         pid: int,
         points: TapPoints | None,
         traps: dict[int, Trap],
@@ -84,7 +84,7 @@ class TappedRunners:
         running = (pid for pid, tests in self._threads.items() if tests)
         return {pid for pid in running if len(procfs.threads(pid)) > 1}
 
-    async def test_in(self, supervised: Supervised, pid: int, tid: int) -> str:
+    async def test_in(self, supervised: SupervisorClient, pid: int, tid: int) -> str:
         """The name of the test that a held thread runs, if it is known."""
         if not (threads := self._threads.get(pid)):
             return ""

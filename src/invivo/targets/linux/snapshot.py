@@ -7,7 +7,7 @@ import time
 from collections.abc import Awaitable, Callable, Collection, Sequence
 
 from invivo.core.errors import Code, InvivoError
-from invivo.engines.ptrace.glimpse import Glimpse, glimpse
+from invivo.engines.ptrace.glimpse import BriefStop, stop_and_copy
 from invivo.formats.linux import Mapping
 from invivo.formats.x86_64 import RED_ZONE, Registers
 from invivo.targets.linux import procfs
@@ -24,7 +24,7 @@ _TRACER_PATIENCE_S = 0.25
 _RUNNING = "it is running, and was not stopped"
 
 # Stops the threads, hands each one's registers to the callback, and lets them go.
-Stopper = Callable[[Sequence[int], Callable[[Registers], None]], Awaitable[Glimpse | None]]
+Stopper = Callable[[Sequence[int], Callable[[Registers], None]], Awaitable[BriefStop | None]]
 
 
 class _Copies:
@@ -124,7 +124,7 @@ async def take_snapshot(
     )
 
 
-async def stop_briefly(tids: Sequence[int], copy: Callable[[Registers], None]) -> Glimpse | None:
+async def stop_briefly(tids: Sequence[int], copy: Callable[[Registers], None]) -> BriefStop | None:
     give_up = time.monotonic() + _TRACER_PATIENCE_S
     while True:
         blocked = {tid: procfs.blocked_registers(tid) for tid in tids}
@@ -132,7 +132,7 @@ async def stop_briefly(tids: Sequence[int], copy: Callable[[Registers], None]) -
         # Only a running thread loses time, so those are stopped last and let go first.
         safe.sort(key=lambda tid: not blocked[tid])
         try:
-            return await asyncio.wrap_future(glimpse(safe, copy))
+            return await asyncio.wrap_future(stop_and_copy(safe, copy))
         except PermissionError:
             if time.monotonic() > give_up:
                 return None

@@ -6,7 +6,7 @@ from contextlib import closing
 
 from invivo.core.errors import Code, InvivoError
 from invivo.core.tasks import uninterrupted
-from invivo.engines.ptrace.client import Supervised
+from invivo.engines.ptrace.client import SupervisorClient
 from invivo.engines.ptrace.patches import peek
 from invivo.targets.hosting import Activity, Program
 from invivo.targets.linux import procfs, usage
@@ -56,7 +56,7 @@ class LinuxProcessServices:
             raise InvivoError(Code.UNSUPPORTED, what, "Attach with runtime=native")
         safe_code = [(interpreter.start, interpreter.end)] if interpreter else []
         # A guardian does it, so that invivo's death cannot leave a thread half borrowed.
-        guardian = await Supervised.start("guardian")
+        guardian = await SupervisorClient.start("guardian")
         try:
             await guardian.order(
                 "run_script", pid=pid, script=script, functions=addresses, safe_code=safe_code

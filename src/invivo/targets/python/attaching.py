@@ -7,7 +7,7 @@ from invivo.core.errors import Code, InvivoError
 from invivo.engines.dap.client import DapClient
 from invivo.targets.hosting import ProcessServices, RunContext
 from invivo.targets.python.session import PythonSession
-from invivo.targets.python.switchboard import INSIDE, SITE, Call, Switchboard, purpose
+from invivo.targets.python.switchboard import INSIDE, SITE, AgentConnection, AgentListener, purpose
 
 _C_INTERFACE = {
     "is_ready": "Py_IsInitialized",
@@ -54,10 +54,10 @@ async def _call(
     orders: dict[str, str],
     timeout_s: float,
     silence: str,
-) -> Call:
-    called: asyncio.Future[Call] = asyncio.get_running_loop().create_future()
+) -> AgentConnection:
+    called: asyncio.Future[AgentConnection] = asyncio.get_running_loop().create_future()
 
-    def answer(call: Call) -> None:
+    def answer(call: AgentConnection) -> None:
         if called.done():
             call.channel.abandon()
         else:
@@ -65,7 +65,7 @@ async def _call(
 
     source = (SITE / "bootstrap.py").read_text(encoding="utf-8")
     try:
-        async with Switchboard(answer, timeout_s) as board:
+        async with AgentListener(answer, timeout_s) as board:
             orders = board.orders | orders | {"folder": str(INSIDE)}
             await deliver(_RUN_WITH_ORDERS.format(source, orders))
             await asyncio.wait([called], timeout=timeout_s)

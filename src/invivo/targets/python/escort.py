@@ -21,7 +21,7 @@ from invivo.targets.python import records, sources
 from invivo.targets.python.incidents import incidents
 from invivo.targets.python.language import PYTHON
 from invivo.targets.python.results import runner_results
-from invivo.targets.python.switchboard import PACKAGE, SITE, Call, Switchboard, purpose
+from invivo.targets.python.switchboard import PACKAGE, SITE, AgentConnection, AgentListener, purpose
 from invivo.targets.report import Line
 
 _TOO_OLD = re.compile(r"python(?:2|3\.\d(?!\d))")
@@ -35,8 +35,8 @@ class PythonLaunchHook:
         self._timeout_s = timeout_s
         self._exits = AsyncExitStack()
         self._records = self._exits.enter_context(records.create())
-        self._switchboard: Switchboard | None = None
-        self._awaited: dict[int, asyncio.Future[Call]] = {}
+        self._switchboard: AgentListener | None = None
+        self._awaited: dict[int, asyncio.Future[AgentConnection]] = {}
         self._without_hooks = ""
         self._parents: dict[int, tuple[int, ...]] = {}
 
@@ -53,7 +53,7 @@ class PythonLaunchHook:
             orders["pythonpath"] = program.env["PYTHONPATH"]
         if wanted:
             if self._switchboard is None:
-                board = Switchboard(self._answer, self._timeout_s)
+                board = AgentListener(self._answer, self._timeout_s)
                 self._switchboard = await self._exits.enter_async_context(board)
             orders |= self._switchboard.orders | purpose(self._party)
             calling = self._awaited[program.pid] = asyncio.get_running_loop().create_future()
@@ -87,24 +87,24 @@ class PythonLaunchHook:
     async def close(self) -> None:
         await self._exits.aclose()
 
-    def _answer(self, call: Call) -> None:
+    def _answer(self, call: AgentConnection) -> None:
         calling = self._awaited.pop(call.pid, None)
         if calling and not calling.done():
             calling.set_result(call)
         else:
             self._party.expect(call.pid, self._join_a_fork(call))
 
-    async def _await_call(self, program: Program, calling: asyncio.Future[Call]) -> None:
+    async def _await_call(self, program: Program, calling: asyncio.Future[AgentConnection]) -> None:
         if await while_it_runs(calling, program, self._party.system):
             await self._join(calling.result())
 
-    async def _join_a_fork(self, call: Call) -> None:
+    async def _join_a_fork(self, call: AgentConnection) -> None:
         if self._party.wants_session(PYTHON, None) and self._party.has_room():
             await self._join(call)
         else:
             await call.channel.close()
 
-    async def _join(self, call: Call) -> None:
+    async def _join(self, call: AgentConnection) -> None:
         from invivo.targets.python.session import PythonSession
 
         if call.problem:

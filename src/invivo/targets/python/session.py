@@ -15,7 +15,7 @@ from invivo.targets.python import sources, waits
 from invivo.targets.python.expressions import tree_of
 from invivo.targets.python.incidents import incidents
 from invivo.targets.python.language import PYTHON
-from invivo.targets.python.switchboard import Call
+from invivo.targets.python.switchboard import AgentConnection
 from invivo.targets.source import SourceTree
 
 
@@ -24,7 +24,7 @@ class PythonSession(AgentSession):
 
     def __init__(
         self,
-        call: Call,
+        call: AgentConnection,
         system: ProcessServices,
         address: str = "",
         on_release: Callable[[], Awaitable[None]] | None = None,

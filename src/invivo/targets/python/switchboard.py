@@ -27,7 +27,7 @@ SITE = Path(__file__).parent / "site"
 PACKAGE = f"_invivo_{zlib.crc32(os.fsencode(f'{INSIDE}{invivo.__version__}')):08x}"
 
 
-class Call(NamedTuple):
+class AgentConnection(NamedTuple):
     """`problem` says why the agent could not start."""
 
     pid: int
@@ -35,14 +35,14 @@ class Call(NamedTuple):
     problem: str
 
 
-class Switchboard:
+class AgentListener:
     """The address is abstract, so a process of another user or mount namespace reaches it too.
 
     On Windows it is a port on loopback, which says nothing of who is at either end. There the
     agent tells its pid, and obeys nobody who does not know the countersign.
     """
 
-    def __init__(self, answer: Callable[[Call], None], timeout_s: float) -> None:
+    def __init__(self, answer: Callable[[AgentConnection], None], timeout_s: float) -> None:
         self._answer = answer
         self._timeout_s = timeout_s
         self.orders = {
@@ -77,7 +77,7 @@ class Switchboard:
             if hmac.compare_digest(hello["token"], self.orders["token"]):
                 pid = self._admit(hello, writer)
                 channel = _Line(reader, writer, f"the agent in process {pid}", self._timeout_s)
-                self._answer(Call(pid, channel, hello["problem"]))
+                self._answer(AgentConnection(pid, channel, hello["problem"]))
                 return
         writer.close()
 

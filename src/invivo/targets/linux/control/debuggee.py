@@ -7,8 +7,8 @@ from contextlib import asynccontextmanager
 from typing import Any
 
 from invivo.core.errors import InvivoError
-from invivo.engines.ptrace.client import Supervised
-from invivo.engines.ptrace.glimpse import Glimpse
+from invivo.engines.ptrace.client import SupervisorClient
+from invivo.engines.ptrace.glimpse import BriefStop
 from invivo.formats.x86_64 import Registers
 from invivo.targets.linux import procfs
 from invivo.targets.linux.control.position import FrameId, Position, StackFrame
@@ -27,7 +27,7 @@ _JUMP = b"\xe9"
 class Debuggee:
     """All of this needs the lock of the `Recording`, which keeps the process from being resumed."""
 
-    def __init__(self, target: NativeTarget, supervised: Supervised) -> None:
+    def __init__(self, target: NativeTarget, supervised: SupervisorClient) -> None:
         assert isinstance(target.reader.image, LiveProcess)
         self.target = target
         self.reader = target.reader
@@ -124,7 +124,7 @@ class Debuggee:
 
     async def _glimpse(
         self, tids: Sequence[int], copy: Callable[[Registers], None]
-    ) -> Glimpse | None:
+    ) -> BriefStop | None:
         started = time.perf_counter()
         try:
             async with self.briefly_held():
@@ -135,4 +135,4 @@ class Debuggee:
                     copy(registers)
         except InvivoError:
             return None
-        return Glimpse(threads, time.perf_counter() - started)
+        return BriefStop(threads, time.perf_counter() - started)

@@ -6,7 +6,7 @@ from contextlib import suppress
 
 from invivo.core.errors import Code, InvivoError
 from invivo.core.tasks import uninterrupted
-from invivo.engines.ptrace.client import Message, Supervised
+from invivo.engines.ptrace.client import Message, SupervisorClient
 from invivo.engines.ptrace.family import descendants
 from invivo.targets.control import BoundProbe, Hit, Probe, ProbeLog
 from invivo.targets.hosting import DebuggerListener, RuntimeHooks
@@ -38,7 +38,7 @@ class NativeProbes:
         self._retinue = retinue
         self._open_target = open_target
         self._stage = stage
-        self._supervised: Supervised | None = None
+        self._supervised: SupervisorClient | None = None
         self.root = 0
         # No process is resumed without it.
         self.lock = asyncio.Lock()
@@ -49,7 +49,7 @@ class NativeProbes:
         # The processes whose libraries are awaited before their probes are bound.
         self.starting: set[int] = set()
 
-    def begin(self, supervised: Supervised, root: int, is_ours: bool) -> None:
+    def begin(self, supervised: SupervisorClient, root: int, is_ours: bool) -> None:
         self._supervised, self.root = supervised, root
         self._tracing.root, self._tracing.is_ours = root, is_ours
 

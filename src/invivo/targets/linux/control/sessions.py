@@ -10,7 +10,7 @@ from typing import Any
 from invivo.core.errors import Code, InvivoError
 from invivo.core.tasks import uninterrupted
 from invivo.core.text import printable
-from invivo.engines.ptrace.client import Supervised
+from invivo.engines.ptrace.client import SupervisorClient
 from invivo.targets.hosting import DebuggerListener, RuntimeHooks
 from invivo.targets.linux import procfs
 from invivo.targets.linux.control.controlled import ControlledProcess
@@ -177,11 +177,11 @@ class Sessions:
         return task
 
 
-async def _guard(pid: int) -> Supervised:
+async def _guard(pid: int) -> SupervisorClient:
     """Being the tracer is the lock: the kernel allows one, names it, and frees it when it dies."""
     began = time.monotonic()
     while True:
-        guardian = await Supervised.start("guardian")
+        guardian = await SupervisorClient.start("guardian")
         try:
             await guardian.order("attach", pid=pid)
             return guardian

@@ -11,7 +11,7 @@ from invivo.core.errors import Code, InvivoError
 from invivo.core.expressions import Expression
 from invivo.core.journal import Cell
 from invivo.core.tasks import uninterrupted
-from invivo.engines.win32.client import OrderError
+from invivo.engines.win32.client import RequestError
 from invivo.formats.windows.minidump import ThreadState
 from invivo.targets.control import Action, BoundProbe, Hit, Probe, Reason, Stop
 from invivo.targets.forwarding import Forwarding
@@ -166,7 +166,7 @@ class ControlledProcess(Forwarding):
         async with self._family.lock:
             try:
                 yield self._current()
-            except OrderError as error:
+            except RequestError as error:
                 raise InvivoError(
                     Code.NOT_FOUND, str(error), "`control` with action=wait says how"
                 ) from None
@@ -199,7 +199,7 @@ class ControlledProcess(Forwarding):
     async def _replant(self) -> None:
         for member in list(self._family.members.values()):
             await self._family.rebind(member)
-            with suppress(OrderError):
+            with suppress(RequestError):
                 async with member.briefly_held():
                     self._family.tracing.settle(member)
 

@@ -12,7 +12,7 @@ from typing import Protocol
 from invivo.core.errors import InvivoError
 from invivo.core.text import count, printable
 from invivo.engines.channel import Message
-from invivo.engines.win32.client import OrderError, Supervised
+from invivo.engines.win32.client import RequestError, SupervisorClient
 from invivo.formats.windows import exceptions
 from invivo.formats.windows.minidump import Raised, ThreadState
 from invivo.targets.aborts import unexplained
@@ -55,7 +55,7 @@ class Family:
 
     def __init__(
         self,
-        supervised: Supervised,
+        supervised: SupervisorClient,
         read: Callable[[int], Reader],
         witness: FailureRecorder,
         retinue: RuntimeHooks | None,
@@ -143,7 +143,7 @@ class Family:
 
     async def let_go(self) -> None:
         for member in list(self.members.values()):
-            with suppress(OrderError, InvivoError):
+            with suppress(RequestError, InvivoError):
                 await self.supervised.order("release", pid=member.pid)
             self._part_with(member)
 
@@ -235,14 +235,14 @@ class Family:
             else:
                 await self._keep(member, found)
                 await member.resume()
-        except (InvivoError, OrderError, KeyError, OSError) as error:
+        except (InvivoError, RequestError, KeyError, OSError) as error:
             # A process that is killed while it is held is no failure of ours.
             known = self.members.get(pid)
             if known and known.image.process.is_alive and len(self._notes) < _MOST_NOTES:
                 self._notes.append(f"something may have been missed in process {pid}: {error}")
             if known:
                 known.image.held = None
-            with suppress(OrderError):
+            with suppress(RequestError):
                 await self.supervised.order("resume", pid=pid, walk=None, parked=[])
         self._held_s += (time.monotonic() - began) * (
             kind != "stop" and not self.tracing.is_starting
@@ -320,7 +320,7 @@ class Family:
         loads = await asyncio.gather(*(asyncio.to_thread(each.image.load) for each in members))
         async with self.lock:
             for member, (_usage, load) in zip(members, loads, strict=True):
-                with suppress(OrderError):
+                with suppress(RequestError):
                     await member.hold()
                     member.enter(next(iter(member.image.thread_ids()), 0))
                     if hang := await in_a_thread(partial(hangs.worst_thread, member, load)):

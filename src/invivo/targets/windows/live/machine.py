@@ -14,7 +14,7 @@ from invivo.core.errors import Code, InvivoError
 from invivo.core.tasks import uninterrupted
 from invivo.core.text import clip, decode, printable
 from invivo.engines.win32 import api
-from invivo.engines.win32.client import OrderError, Supervised
+from invivo.engines.win32.client import RequestError, SupervisorClient
 from invivo.engines.win32.process import EVERYTHING, READING
 from invivo.targets.hosting import DebuggerListener, RuntimeHooks
 from invivo.targets.model import TargetInfo
@@ -52,7 +52,7 @@ class WindowsPlatform:
         self._loop = asyncio.get_running_loop()
         self.system = WindowsProcessServices(self._read)
         self._tasks: set[asyncio.Task[None]] = set()
-        self._glimpser: Supervised | None = None
+        self._glimpser: SupervisorClient | None = None
         self._glimpsing = asyncio.Lock()
 
     def open(self, pid: int) -> WindowsTarget:
@@ -135,7 +135,7 @@ class WindowsPlatform:
             await member.resume()
         except BaseException as error:
             await uninterrupted(family.close())
-            if isinstance(error, OrderError | IndexError):
+            if isinstance(error, RequestError | IndexError):
                 raise InvivoError(
                     Code.NOT_FOUND, f"process {pid} has exited", "There is nothing to control"
                 ) from None
@@ -178,15 +178,15 @@ class WindowsPlatform:
 
     async def _family(self, role: Any, dump: Dump | None, retinue: RuntimeHooks | None) -> Family:
         witness = FailureRecorder(dump, self._services.config.limits.state_mb << 20)
-        supervised = await Supervised.start(role, self._timeout_s)
+        supervised = await SupervisorClient.start(role, self._timeout_s)
         return Family(supervised, partial(self._read, rights=EVERYTHING), witness, retinue)
 
     def _glimpse(self, pid: int, tids: Sequence[int]) -> dict[str, Any]:
         async def ask() -> dict[str, Any]:
             async with self._glimpsing:
                 if self._glimpser is None or not self._glimpser.is_open:
-                    self._glimpser = await Supervised.start("guardian", self._timeout_s)
-            with suppress(OrderError):
+                    self._glimpser = await SupervisorClient.start("guardian", self._timeout_s)
+            with suppress(RequestError):
                 return dict(await self._glimpser.order("glimpse", pid=pid, tids=tids))
             return {"threads": [], "seconds": 0}
 
@@ -223,7 +223,7 @@ async def _to_the_end(
     try:
         try:
             family.begin(await family.supervised.order("start", **order))
-        except OrderError as error:
+        except RequestError as error:
             code = (
                 Code.PERMISSION_DENIED
                 if error.code in (api.ACCESS_DENIED, api.NEEDS_ELEVATION)
@@ -241,7 +241,7 @@ async def _to_the_end(
     return await family.report(invocation, output, seconds)
 
 
-async def _attach(guardian: Supervised, pid: int) -> list[list[object]]:
+async def _attach(guardian: SupervisorClient, pid: int) -> list[list[object]]:
     """Being the debugger is the lock: Windows allows one, and frees it when that ends."""
     deadline = time.monotonic() + _PATIENCE_S
     while tracer := tracer_of(pid):
@@ -252,7 +252,7 @@ async def _attach(guardian: Supervised, pid: int) -> list[list[object]]:
         await asyncio.sleep(0.05)
     try:
         return list(await guardian.order("attach", pid=pid))
-    except OrderError as error:
+    except RequestError as error:
         code = Code.BUSY if tracer_of(pid) else Code.PERMISSION_DENIED
         what = f"Windows does not let invivo debug process {pid}: {error}"
         raise InvivoError(code, what, "Use `launch`, or run invivo as an administrator") from None

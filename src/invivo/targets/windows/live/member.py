@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from invivo.core.tasks import uninterrupted
-from invivo.engines.win32.client import Supervised
+from invivo.engines.win32.client import SupervisorClient
 from invivo.engines.win32.process import Thread
 from invivo.formats.windows.minidump import LoadedModule, Raised, ThreadState
 from invivo.formats.windows.registers import Registers
@@ -34,7 +34,7 @@ class Watch:
 class Member:
     """`breakpoints` has the addresses that each part of invivo wants, and `holds_at` the events."""
 
-    def __init__(self, reader: Reader, supervised: Supervised) -> None:
+    def __init__(self, reader: Reader, supervised: SupervisorClient) -> None:
         assert isinstance(reader.image, LiveProcess)
         self.reader, self.image, self._supervised = reader, reader.image, supervised
         self.target, self.pid = WindowsTarget(reader), self.image.process.pid

@@ -20,7 +20,7 @@ from invivo.targets.windows.live.programs import program_of
 
 _SAMPLE_S = 0.1
 
-Glimpse = Callable[[int, Sequence[int]], dict[str, Any]]
+StopBriefly = Callable[[int, Sequence[int]], dict[str, Any]]
 
 
 def open_process(pid: int, rights: int = READING) -> Process:
@@ -45,7 +45,7 @@ class LiveProcess:
     notes: Sequence[str] = ()
     folders: Sequence[str] = ()
 
-    def __init__(self, process: Process, glimpse: Glimpse) -> None:
+    def __init__(self, process: Process, glimpse: StopBriefly) -> None:
         self.process, self._glimpse = process, glimpse
         self.pid: int | None = process.pid
         self.pointer_size = process.pointer_size

@@ -9,7 +9,7 @@ from functools import partial
 from invivo.core.errors import InvivoError
 from invivo.engines.frida import client as frida
 from invivo.engines.win32 import hooks
-from invivo.engines.win32.client import OrderError
+from invivo.engines.win32.client import RequestError
 from invivo.formats.windows.minidump import ThreadState
 from invivo.targets.hosting import RuntimeHooks
 from invivo.targets.windows.live.member import Member
@@ -87,7 +87,7 @@ class Tracing:
                 tracer.ledger.note(
                     f"breakpoints are used, which take milliseconds a call: {error.what}"
                 )
-            except OrderError:
+            except RequestError:
                 continue
 
     def part_with(self, member: Member) -> None:
@@ -125,7 +125,7 @@ class Tracing:
             await self.speed_up([member])
         finally:
             self._parked[position] = began, time.monotonic()
-        with suppress(OrderError, InvivoError):
+        with suppress(RequestError, InvivoError):
             async with self._lock:
                 await member.unpark()
 
