@@ -10,7 +10,7 @@ from invivo.core.parts import Parts
 from invivo.core.policy import Effect, Policy
 from invivo.core.redaction import Redactor
 from invivo.core.storage import Storage
-from invivo.documents.desk import Desk
+from invivo.documents.desk import DocumentManager
 from invivo.frontends.mcp.server import INSTRUCTIONS
 from invivo.targets.archive import Archive
 from invivo.targets.manager import Targets
@@ -84,7 +84,9 @@ def support_page():
     here = Path()
     parts, storage = Parts(Policy(), Config(), here), Storage(here, 0)
     backends = Targets(parts, Archive(storage, here)).backends
-    stores = Desk(parts, storage, Journal(storage, here), Redactor(parts.policy.secrecy)).stores
+    stores = DocumentManager(
+        parts, storage, Journal(storage, here), Redactor(parts.policy.secrecy)
+    ).stores
     formats = [(x.title, x.tested, x.lacks) for store in stores for x in store.support()]
     rows = [
         (

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from invivo.documents.desk import Desk
+from invivo.documents.desk import DocumentManager
 from invivo.documents.protocols import Store, Text
 from tests.source.anchors import anchor_of, replace, shown
 
@@ -42,9 +42,9 @@ class Books(Store):
 
 @pytest.fixture
 def invivo(session, monkeypatch):
-    found = Desk.stores.func
+    found = DocumentManager.stores.func
     monkeypatch.setattr(
-        Desk.stores, "func", lambda desk: [Books((x := found(desk))[-1].analyst), *x]
+        DocumentManager.stores, "func", lambda desk: [Books((x := found(desk))[-1].analyst), *x]
     )
     return session()
 

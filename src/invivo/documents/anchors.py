@@ -44,7 +44,7 @@ def number_of(anchor: str) -> int:
 
 
 @dataclass
-class Marks:
+class AnchorTable:
     """What all servers know of one document's lines. Revisions are times in nanoseconds.
 
     For each line, `anchors` has its number or 0, `changed` the revision in which it appeared or
@@ -59,13 +59,13 @@ class Marks:
     graves: dict[int, int] = field(default_factory=dict)
 
     @classmethod
-    def blank(cls, lines: int) -> "Marks":
+    def blank(cls, lines: int) -> "AnchorTable":
         zeros = array("I", [0]) * lines, array("Q", [0]) * lines, bytearray(lines)
         return cls(*zeros, time.time_ns())
 
-    def carried_over(self, blocks: Sequence[Block], lines: int, is_foreign: bool) -> "Marks":
+    def carried_over(self, blocks: Sequence[Block], lines: int, is_foreign: bool) -> "AnchorTable":
         """The marks of the next version, which has that many lines and keeps those blocks."""
-        after = Marks.blank(lines)
+        after = AnchorTable.blank(lines)
         after.revision = max(after.revision, self.revision + 1)
         for old, new, length in blocks:
             after.anchors[new : new + length] = self.anchors[old : old + length]
@@ -84,7 +84,7 @@ class Marks:
 
 
 @dataclass
-class Sight:
+class ShownLines:
     """What one caller knows of a document: all up to the revision `since`, the lines that it was
     `shown` later, and the revisions that it `authored`. Another's reading is no proof for it."""
 
@@ -92,12 +92,12 @@ class Sight:
     shown: dict[int, int] = field(default_factory=dict)
     authored: set[int] = field(default_factory=set)
 
-    def unknown_lines(self, marks: Marks) -> list[int]:
+    def unknown_lines(self, marks: AnchorTable) -> list[int]:
         if marks.revision <= self.since and not any(marks.unseen):
             return []
         return [at for at in range(len(marks.anchors)) if not self.knows(marks, at)]
 
-    def author(self, before: Marks, after: Marks) -> None:
+    def author(self, before: AnchorTable, after: AnchorTable) -> None:
         if before.revision <= self.since:
             self.since = after.revision
         else:
@@ -105,7 +105,7 @@ class Sight:
         if len(self.authored) > _MAX_AUTHORED:
             self.authored.intersection_update(after.changed)
 
-    def knows(self, marks: Marks, at: int) -> bool:
+    def knows(self, marks: AnchorTable, at: int) -> bool:
         changed = marks.changed[at]
         return not marks.unseen[at] and (
             changed <= max(self.since, self.shown.get(marks.anchors[at], 0))

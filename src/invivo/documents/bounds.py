@@ -18,7 +18,7 @@ _WHEN_DENIED = (
 )
 
 
-class Bounds:
+class PathPolicy:
     def __init__(self, policy: Policy, state_folder: Path) -> None:
         self._policy = policy
         self.root = Path(os.path.realpath(policy.workspace))

@@ -11,15 +11,18 @@ from invivo.documents.document import Document
 from invivo.documents.draft import Draft
 from invivo.documents.editing import Written, conclude
 from invivo.documents.model import Edited, Revision
-from invivo.documents.protocols import Address, Receipt, Source, Spot
+from invivo.documents.protocols import Address, ExternalEditRecord, NamePosition, Source
 from invivo.documents.secrets import Secrets
 from invivo.documents.splicing import Hunk, Secret, Span, hunks_of, splice
-from invivo.documents.turn import Turn
+from invivo.documents.turn import EditContext
 from invivo.formats.text_files import split_lines
 
 
 def replace_spans(
-    turn: Turn, verb: str, spans: Mapping[Source, Sequence[Span]], secrets: Sequence[str] = ()
+    turn: EditContext,
+    verb: str,
+    spans: Mapping[Source, Sequence[Span]],
+    secrets: Sequence[str] = (),
 ) -> Written:
     """The spans hold true text. `secrets` are those in it that came from elsewhere."""
     plans = [(opened_as(turn, source), each) for source, each in spans.items()]
@@ -31,11 +34,11 @@ def hunks_for(document: Document, spans: Sequence[Span], secrets: Sequence[str])
 
 
 def rename(
-    turn: Turn,
+    turn: EditContext,
     verb: str,
     spans: Mapping[Source, Sequence[Span]],
     source: Source,
-    spot: Spot,
+    spot: NamePosition,
     to: str,
 ) -> Written:
     documents = [opened_as(turn, each) for each in spans]
@@ -50,7 +53,7 @@ def rename(
     )
 
 
-def opened_as(turn: Turn, source: Source) -> Document:
+def opened_as(turn: EditContext, source: Source) -> Document:
     document = turn.open(source.address)
     if document.text != source.text:
         what = f"{turn.name(source.address)} changed meanwhile, so nothing was written"
@@ -58,7 +61,7 @@ def opened_as(turn: Turn, source: Source) -> Document:
     return document
 
 
-def move(turn: Turn, path: str, to: str) -> Edited:
+def move(turn: EditContext, path: str, to: str) -> Edited:
     old, new = (turn.desk.locate(each, follows_link=False) for each in (path, to))
     store = turn.desk.store_of(old)
     if store is not turn.desk.store_of(new):
@@ -73,7 +76,7 @@ def move(turn: Turn, path: str, to: str) -> Edited:
     return Edited(summary, change, (Revision(str(old), "moved", to=str(new)),))
 
 
-def _refuse_uncovering(turn: Turn, old: Address, new: Address) -> None:
+def _refuse_uncovering(turn: EditContext, old: Address, new: Address) -> None:
     """A file's name decides its syntax, and in code a secret needs quotes."""
     try:
         text = turn.desk.store_of(old).read(Draft(turn.desk.bounds), old)
@@ -86,7 +89,7 @@ def _refuse_uncovering(turn: Turn, old: Address, new: Address) -> None:
     before.refuse_uncovering(after, (), [Hunk(0, len(lines), lines, hidden)], turn.name(new))
 
 
-def remove(turn: Turn, path: str) -> Edited:
+def remove(turn: EditContext, path: str) -> Edited:
     address = turn.desk.locate(path, follows_link=False)
     turn.desk.store_of(address).remove(turn.draft, address)
     summary = f"removed {turn.name(address)}"
@@ -95,7 +98,7 @@ def remove(turn: Turn, path: str) -> Edited:
     return Edited(summary, change, (Revision(str(address), "removed"),))
 
 
-def undo(turn: Turn, change: str | None) -> Written:
+def undo(turn: EditContext, change: str | None) -> Written:
     # Found again under the lock, because another server may have undone it meanwhile.
     entry = turn.desk.journal.find(change)
     revised = []
@@ -107,7 +110,7 @@ def undo(turn: Turn, change: str | None) -> Written:
         if owner := turn.desk.project_store(step.path):
             owner.check_change(step.path)
     if told := entry.locator["about"].get("receipt"):
-        receipt = Receipt(turn.desk.bounds.real(told[0]), told[1])
+        receipt = ExternalEditRecord(turn.desk.bounds.real(told[0]), told[1])
         store = turn.desk.project_store(receipt.file)
         assert store
         store.revert(receipt)

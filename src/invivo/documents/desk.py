@@ -18,14 +18,14 @@ from invivo.core.parts import Parts
 from invivo.core.redaction import Redactor
 from invivo.core.storage import Storage
 from invivo.core.tasks import uninterrupted
-from invivo.documents.anchors import Sight
-from invivo.documents.bounds import Bounds
+from invivo.documents.anchors import ShownLines
+from invivo.documents.bounds import PathPolicy
 from invivo.documents.editing import Written
 from invivo.documents.model import Verdict
-from invivo.documents.protocols import Address, Analyst, Services, Store
+from invivo.documents.protocols import Address, LanguageService, Services, Store
 from invivo.documents.records import Records
 from invivo.documents.transactions import Transactions
-from invivo.documents.turn import Turn
+from invivo.documents.turn import EditContext
 from invivo.engines import astgrep, ripgrep
 from invivo.engines.ripgrep import Ripgrep
 from invivo.formats.encodings import NO_CHOICE, EncodingChoice
@@ -43,17 +43,17 @@ _MOST_SIGHTS = 5000
 _FRAME_BYTES = 900
 
 
-class Desk:
+class DocumentManager:
     def __init__(
         self, parts: Parts, storage: Storage, journal: Journal, redactor: Redactor
     ) -> None:
         policy, config = parts.policy, parts.config
         self.policy, self.config, self.redactor = policy, config, redactor
-        self.bounds = Bounds(policy, storage.folder)
+        self.bounds = PathPolicy(policy, storage.folder)
         self.records = Records(storage.folder, storage.cap_bytes // 8)
         self.transactions = Transactions(journal, self.bounds)
         # By the caller's name. The shell's are in the records, since each command is a process.
-        self.sights: dict[tuple[str, Address], Sight] = {}
+        self.sights: dict[tuple[str, Address], ShownLines] = {}
         self.journal = journal
         self.room = max(config.limits.answer_bytes - _FRAME_BYTES, config.limits.answer_bytes // 2)
         self._storage = storage
@@ -91,7 +91,7 @@ class Desk:
         )
         return next(found, None) or self.store_of(address)
 
-    def analyst_of(self, address: Address) -> Analyst:
+    def analyst_of(self, address: Address) -> LanguageService:
         return self.language_store(address).analyst
 
     async def build(self, path: Path) -> Verdict | None:
@@ -117,7 +117,7 @@ class Desk:
 
     async def take_turn(
         self,
-        work: Callable[[Turn], T],
+        work: Callable[[EditContext], T],
         room: int | None = None,
         encoding: EncodingChoice = NO_CHOICE,
     ) -> T:
@@ -125,13 +125,13 @@ class Desk:
         return (await self._noted(work, self.room if room is None else room, encoding))[0]
 
     async def answer(
-        self, work: Callable[[Turn], Noted], encoding: EncodingChoice = NO_CHOICE
+        self, work: Callable[[EditContext], Noted], encoding: EncodingChoice = NO_CHOICE
     ) -> Noted:
         """A turn whose result gets the turn's notes."""
         return self._telling(*await self._noted(work, self.room, encoding))
 
     async def change(
-        self, work: Callable[[Turn], Written], encoding: EncodingChoice = NO_CHOICE
+        self, work: Callable[[EditContext], Written], encoding: EncodingChoice = NO_CHOICE
     ) -> Written:
         """Half of the answer is left for diagnostics."""
         written, notes = await self._noted(work, self.room // 2, encoding)
@@ -174,12 +174,12 @@ class Desk:
         return with_notes(result, *recovered, *notes)
 
     async def _noted(
-        self, work: Callable[[Turn], T], room: int, encoding: EncodingChoice
+        self, work: Callable[[EditContext], T], room: int, encoding: EncodingChoice
     ) -> tuple[T, list[str]]:
-        turn = Turn(self, room, encoding)
+        turn = EditContext(self, room, encoding)
         return await uninterrupted(asyncio.to_thread(self._work, work, turn)), turn.notes
 
-    def _work(self, work: Callable[[Turn], T], turn: Turn) -> T:
+    def _work(self, work: Callable[[EditContext], T], turn: EditContext) -> T:
         with self._lock, self._alone() as is_alone:
             if is_alone and not self.policy.read_only:
                 with suppress(InvivoError):

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from invivo.documents.anchors import Marks, Sight
+from invivo.documents.anchors import AnchorTable, ShownLines
 from invivo.documents.protocols import Address, Source, Text
 from invivo.documents.secrets import Secrets
 
@@ -17,8 +17,8 @@ class Document:
     stored: Text
     lines: list[str]
     secrets: Secrets
-    marks: Marks
-    sight: Sight
+    marks: AnchorTable
+    sight: ShownLines
     exists: bool = True
     is_unrecorded: bool = False
 

@@ -5,8 +5,8 @@ from pathlib import Path
 
 from invivo.core.errors import Code, InvivoError
 from invivo.core.paths import as_on_disk
-from invivo.documents.bounds import Bounds
-from invivo.documents.protocols import Errand
+from invivo.documents.bounds import PathPolicy
+from invivo.documents.protocols import ExternalEdit
 from invivo.documents.steps import Kind, Move, Node, Put, Step, check_size, identity, node_at
 from invivo.formats.encodings import NO_CHOICE, EncodingChoice
 
@@ -14,14 +14,14 @@ from invivo.formats.encodings import NO_CHOICE, EncodingChoice
 class Draft:
     """Each file is read once, and the change is made only if it is still like that."""
 
-    def __init__(self, bounds: Bounds, encoding: EncodingChoice = NO_CHOICE) -> None:
+    def __init__(self, bounds: PathPolicy, encoding: EncodingChoice = NO_CHOICE) -> None:
         self._bounds = bounds
         self.encoding = encoding
         self._found: dict[Path, Node | None] = {}
         self._wanted: dict[Path, Node | None] = {}
         self._moves: list[Move] = []
         self.notes: list[str] = []
-        self.errands: dict[Path, Errand] = {}
+        self.errands: dict[Path, ExternalEdit] = {}
 
     def read(self, path: Path) -> bytes | None:
         node = self._node(self._bounds.real(str(path)))

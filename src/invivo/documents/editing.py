@@ -11,7 +11,7 @@ from invivo.documents.document import Document
 from invivo.documents.model import Edited, Excerpts
 from invivo.documents.protocols import Address, Source
 from invivo.documents.splicing import Hunk
-from invivo.documents.turn import Changes, Turn
+from invivo.documents.turn import Changes, EditContext
 from invivo.formats.text_files import body
 
 _AROUND = 3
@@ -40,7 +40,7 @@ class _Staleness:
         self.lines: set[int] = set()
 
 
-def edit(turn: Turn, batch: Sequence[tuple[str, Sequence[Edit]]]) -> Written:
+def edit(turn: EditContext, batch: Sequence[tuple[str, Sequence[Edit]]]) -> Written:
     wanted: dict[Address, list[Edit]] = {}
     for path, edits in batch:
         wanted.setdefault(turn.desk.locate(path), []).extend(edits)
@@ -56,7 +56,7 @@ def edit(turn: Turn, batch: Sequence[tuple[str, Sequence[Edit]]]) -> Written:
     return conclude(turn, "edited", [turn.revise(*plan) for plan in plans])
 
 
-def conclude(turn: Turn, verb: str, revised: Sequence[tuple[Document, Changes]]) -> Written:
+def conclude(turn: EditContext, verb: str, revised: Sequence[tuple[Document, Changes]]) -> Written:
     """Commit the draft, and show what it changed."""
     names = [turn.name(document.address) for document, _ in revised]
     summary = f"{verb} {names[0] if len(names) == 1 else count(len(names), 'file')}"
@@ -80,7 +80,7 @@ def anchor_number(given: str) -> int:
 
 
 def _hunks(
-    turn: Turn, document: Document, edits: Sequence[Edit], staleness: _Staleness
+    turn: EditContext, document: Document, edits: Sequence[Edit], staleness: _Staleness
 ) -> list[Hunk]:
     marks, total = document.marks, len(document.lines)
     places = {marks.anchors[at]: at for at in compress(range(total), marks.anchors)}
@@ -131,7 +131,7 @@ def _note_gone(
     staleness.lines.update(range(min(near) - _AROUND, max(near) + _AROUND + 1))
 
 
-def _refusal(turn: Turn, stale: Sequence[tuple[Document, _Staleness]]) -> InvivoError:
+def _refusal(turn: EditContext, stale: Sequence[tuple[Document, _Staleness]]) -> InvivoError:
     excerpts, reasons = [], []
     for document, staleness in stale:
         indexes = sorted(at for at in staleness.lines if 0 <= at < len(document.lines))
@@ -145,7 +145,7 @@ def _refusal(turn: Turn, stale: Sequence[tuple[Document, _Staleness]]) -> Invivo
     )
 
 
-def _repetitions(turn: Turn, document: Document, hunks: Sequence[Hunk]) -> list[str]:
+def _repetitions(turn: EditContext, document: Document, hunks: Sequence[Hunk]) -> list[str]:
     """A common slip, but only the caller knows whether it was one."""
     notes, lines = [], document.lines
     touched = {at for hunk in hunks if hunk.stop > hunk.start for at in (hunk.start, hunk.stop - 1)}

@@ -6,12 +6,12 @@ from collections.abc import Container, Iterable, Sequence
 from contextlib import suppress
 
 from invivo.core.errors import Code, InvivoError
-from invivo.documents.desk import Desk, with_notes
+from invivo.documents.desk import DocumentManager, with_notes
 from invivo.documents.editing import Written
 from invivo.documents.model import Edited, Excerpt, Feedback
 from invivo.documents.protocols import Address, Source
 from invivo.documents.splicing import Span, hunks_of, splice
-from invivo.documents.turn import Turn
+from invivo.documents.turn import EditContext
 from invivo.formats.diagnostics import Diagnostic
 from invivo.formats.text_files import split_lines
 
@@ -20,14 +20,16 @@ _LINES_SHOWN = 8
 _WIDTH = 160
 
 
-async def with_feedback(desk: Desk, written: Written) -> Edited:
+async def with_feedback(desk: DocumentManager, written: Written) -> Edited:
     changed = {(x.path, line.number) for x in written.edited.revisions for line in x.lines}
     feedback = await check(desk, written.sources, changed)
     return with_notes(dataclasses.replace(written.edited, feedback=feedback), *feedback.notes)
 
 
 async def check(
-    desk: Desk, sources: Sequence[Source], changed: Container[tuple[str, int | None]] = ()
+    desk: DocumentManager,
+    sources: Sequence[Source],
+    changed: Container[tuple[str, int | None]] = (),
 ) -> Feedback:
     """Those in the `changed` lines go first, since a file may have had many before."""
     groups: dict[int, list[Source]] = {}
@@ -47,13 +49,13 @@ async def check(
 
 
 async def lines_of(
-    desk: Desk, diagnostics: Iterable[Diagnostic], checked: Sequence[Source] = ()
+    desk: DocumentManager, diagnostics: Iterable[Diagnostic], checked: Sequence[Source] = ()
 ) -> tuple[Excerpt, ...]:
     """With anchors, so that the next call can be the edit."""
     first = [each for each in diagnostics if each.line][:_LINES_SHOWN]
     texts: dict[Address, str] = dict(checked)
 
-    def quote(turn: Turn) -> tuple[Excerpt, ...]:
+    def quote(turn: EditContext) -> tuple[Excerpt, ...]:
         excerpts = []
         for file, line in dict.fromkeys((each.file, each.line or 0) for each in first):
             with suppress(InvivoError, OSError):
@@ -66,7 +68,7 @@ async def lines_of(
     return await desk.take_turn(quote, desk.room // 6) if first else ()
 
 
-async def formatted(desk: Desk, source: Source) -> tuple[str, str]:
+async def formatted(desk: DocumentManager, source: Source) -> tuple[str, str]:
     """The text to write, and a note if it could not be formatted."""
     try:
         spans: list[Span] = await desk.analyst_of(source.address).formatting(source)

@@ -8,7 +8,7 @@ from invivo.core.errors import InvivoError
 from invivo.core.journal import Entry
 from invivo.documents.alignment import align, gaps
 from invivo.documents.changing import addresses
-from invivo.documents.desk import Desk
+from invivo.documents.desk import DocumentManager
 from invivo.documents.display import show_line, without_id
 from invivo.documents.protocols import Address
 from invivo.documents.secrets import Secrets
@@ -28,7 +28,7 @@ class DiffLine(NamedTuple):
     text: str = ""
 
 
-def diffs(desk: Desk, entry: Entry) -> Iterator[tuple[str, Iterator[DiffLine]]]:
+def diffs(desk: DocumentManager, entry: Entry) -> Iterator[tuple[str, Iterator[DiffLine]]]:
     """For each document that is text, its name and its lines."""
     puts = [each for each in desk.transactions.steps_of(entry) if isinstance(each, Put)]
     removed = (Address(x.path) for x in puts if x.old and x.old.kind is Kind.FILE and not x.new)
@@ -39,7 +39,9 @@ def diffs(desk: Desk, entry: Entry) -> Iterator[tuple[str, Iterator[DiffLine]]]:
             yield desk.bounds.name(address), _lines(desk, address, before, after)
 
 
-def _lines(desk: Desk, address: Address, old: list[str], new: list[str]) -> Iterator[DiffLine]:
+def _lines(
+    desk: DocumentManager, address: Address, old: list[str], new: list[str]
+) -> Iterator[DiffLine]:
     secrets_before = Secrets(old, address.file.name, desk.redactor)
     secrets_after = secrets_before.after(new)
 

@@ -13,10 +13,10 @@ from invivo.documents.changing import rename, replace_spans, with_summary
 from invivo.documents.desk import with_notes
 from invivo.documents.editing import Written, anchor_number
 from invivo.documents.model import Hits, Hover, Outline
-from invivo.documents.protocols import Address, Places, Source, Spot
+from invivo.documents.protocols import Address, NamePosition, Places, Source
 from invivo.documents.searching import HIT_WIDTH, survey
 from invivo.documents.splicing import line_starts
-from invivo.documents.turn import Turn
+from invivo.documents.turn import EditContext
 from invivo.engines.ripgrep import Query
 
 T = TypeVar("T")
@@ -28,7 +28,9 @@ _MOST_ELSEWHERE = 20
 class Subject:
     """A name in a document. Its first mention may be in a comment, so each is tried."""
 
-    def __init__(self, turn: Turn, path: str, name: str | None, line: int | str | None) -> None:
+    def __init__(
+        self, turn: EditContext, path: str, name: str | None, line: int | str | None
+    ) -> None:
         document = turn.open(turn.desk.locate(path))
         self._desk, self._path = turn.desk, turn.name(document.address)
         self.source, self._starts = document.source, line_starts(document.lines)
@@ -107,15 +109,17 @@ class Subject:
                 return [f"`{name}` is still in {where}, as text or another symbol: `search` for it"]
         return []
 
-    async def _hits(self, what: str, ask: Callable[[Source, Spot], Awaitable[Places]]) -> Hits:
+    async def _hits(
+        self, what: str, ask: Callable[[Source, NamePosition], Awaitable[Places]]
+    ) -> Hits:
         spot, places = await self._first(ask, lambda places: places.found)
         about = f"of `{spot.name}` at {self._path}:{self._line_of(spot)}"
         hits = await self._desk.answer(partial(_shown, what=what, about=about, places=places))
         return with_notes(hits, *places.notes)
 
     async def _first(
-        self, ask: Callable[[Source, Spot], Awaitable[T]], is_answer: Callable[[T], object]
-    ) -> tuple[Spot, T]:
+        self, ask: Callable[[Source, NamePosition], Awaitable[T]], is_answer: Callable[[T], object]
+    ) -> tuple[NamePosition, T]:
         spots = await self._spots()
         for spot in spots:
             if is_answer(answer := await ask(self.source, spot)):
@@ -123,7 +127,7 @@ class Subject:
         what = f"nothing is known about `{spots[0].name}` in {self._where}"
         raise InvivoError(Code.NOT_FOUND, what, "Look at `code` diagnostics, or use `search`")
 
-    async def _spots(self) -> list[Spot]:
+    async def _spots(self) -> list[NamePosition]:
         if not self._name and self._line:
             symbols = await self._analyst.symbols(self.source)
             self._name = next((x.name for x in symbols if x.line == self._line), "")
@@ -136,7 +140,9 @@ class Subject:
         name = re.split(r"::|\.|->", self._name)[-1] or self._name
         flags = re.IGNORECASE * self._desk.language_store(self.source.address).names_ignore_case
         word = re.compile(rf"(?<!\w){re.escape(name)}(?!\w)", flags)
-        spots = [Spot(x.start(), x[0]) for x in word.finditer(self.source.text, start, stop)]
+        spots = [
+            NamePosition(x.start(), x[0]) for x in word.finditer(self.source.text, start, stop)
+        ]
         if not spots:
             what = f"`{clip(name, 80)}` is not in {self._where}"
             raise InvivoError(Code.NOT_FOUND, what, "`search` finds where it is")
@@ -146,11 +152,11 @@ class Subject:
     def _where(self) -> str:
         return self._path + f":{self._line}" * bool(self._line)
 
-    def _line_of(self, spot: Spot) -> int:
+    def _line_of(self, spot: NamePosition) -> int:
         return bisect_right(self._starts, spot.offset)
 
 
-def _shown(turn: Turn, what: str, about: str, places: Places) -> Hits:
+def _shown(turn: EditContext, what: str, about: str, places: Places) -> Hits:
     lines: dict[Address, set[int]] = {}
     for address, line in places.found:
         lines.setdefault(address, set()).add(line - 1)

@@ -20,7 +20,7 @@ from invivo.formats.encodings import EncodingChoice
 from invivo.formats.text_files import body, split_lines
 
 if TYPE_CHECKING:
-    from invivo.documents.desk import Desk
+    from invivo.documents.desk import DocumentManager
 
 # A line that has left its document is looked for in so many of the document's latest changes.
 MAX_CHANGES_SEARCHED = 20
@@ -75,7 +75,7 @@ class _Version:
 class Resolver:
     """Resolves the placeholders of one call."""
 
-    def __init__(self, desk: "Desk") -> None:
+    def __init__(self, desk: "DocumentManager") -> None:
         self._desk = desk
         self._versions: dict[tuple[Address, str], tuple[list[_Version], Iterator[_Version]]] = {}
 

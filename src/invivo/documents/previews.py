@@ -14,13 +14,13 @@ from invivo.documents.model import Edited, Revision, SourceLine
 from invivo.documents.protocols import Source
 from invivo.documents.secrets import Secrets
 from invivo.documents.splicing import Hunk, Span, new_starts, splice
-from invivo.documents.turn import ANCHOR_BYTES, Turn
+from invivo.documents.turn import ANCHOR_BYTES, EditContext
 
 _WIDTH = 200
 
 
 def previewed(
-    turn: Turn, summary: str, spans: Mapping[Source, Sequence[Span]], secrets: Sequence[str]
+    turn: EditContext, summary: str, spans: Mapping[Source, Sequence[Span]], secrets: Sequence[str]
 ) -> Edited:
     revisions = []
     for source, each in spans.items():
@@ -39,7 +39,9 @@ def previewed(
     return Edited(summary, None, tuple(x for x in revisions if x.before), notes=notes)
 
 
-def _revision(turn: Turn, document: Document, hunk: Hunk, after: Secrets, start: int) -> Revision:
+def _revision(
+    turn: EditContext, document: Document, hunk: Hunk, after: Secrets, start: int
+) -> Revision:
     before = turn.show(document, range(hunk.start, hunk.stop), _WIDTH)
     carried = {at: [x[1:] for x in some] for at, some in groupby(hunk.secrets, lambda x: x.line)}
     would_be = []

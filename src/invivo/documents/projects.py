@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from invivo.core.text import decode
-from invivo.documents.bounds import Bounds
+from invivo.documents.bounds import PathPolicy
 from invivo.documents.draft import missing
 
 _CONFIGURE = ("cmake", "-S", ".", "-B", "build", "-DCMAKE_BUILD_TYPE=Debug")
@@ -41,7 +41,7 @@ class Project(NamedTuple):
 
 
 def choose(
-    bounds: Bounds, command: Sequence[str] | None, path: str | None, configured: Sequence[str]
+    bounds: PathPolicy, command: Sequence[str] | None, path: str | None, configured: Sequence[str]
 ) -> Project | None:
     """The configured build is the workspace's, so a project further down goes before it."""
     start = bounds.real(path or ".")

@@ -8,7 +8,7 @@ from invivo.core.config import Config
 from invivo.core.parts import Parts
 from invivo.core.policy import Policy
 from invivo.core.text import printable
-from invivo.documents.bounds import Bounds
+from invivo.documents.bounds import PathPolicy
 from invivo.documents.model import Check, Format, Symbol, Verdict
 from invivo.documents.splicing import Span
 from invivo.formats.encodings import EncodingChoice
@@ -47,7 +47,7 @@ class Source(NamedTuple):
     text: str
 
 
-class Spot(NamedTuple):
+class NamePosition(NamedTuple):
     """A name in a source, at that many characters from its start."""
 
     offset: int
@@ -68,7 +68,7 @@ class Places(NamedTuple):
     notes: tuple[str, ...] = ()
 
 
-class Receipt(NamedTuple):
+class ExternalEditRecord(NamedTuple):
     """Of a change that another program has made to a file. Its store knows what `backup` means."""
 
     file: Path
@@ -76,19 +76,19 @@ class Receipt(NamedTuple):
     notes: tuple[str, ...] = ()
 
 
-class Errand(Protocol):
+class ExternalEdit(Protocol):
     """A change to a file that another program has open, and so must make itself."""
 
     @property
     def is_due(self) -> bool: ...
 
-    def run(self, label: str) -> Receipt: ...
+    def run(self, label: str) -> ExternalEditRecord: ...
 
 
 class Files(Protocol):
     """The workspace as it will be. Nothing reaches the disk before the whole change is known."""
 
-    errands: dict[Path, Errand]
+    errands: dict[Path, ExternalEdit]
     # For the answer: what a store has changed besides the pages that it was asked to.
     notes: list[str]
     # What the call has said about plain files.
@@ -103,23 +103,25 @@ class Files(Protocol):
     def move(self, path: Path, to: Path) -> None: ...
 
 
-class Analyst(Protocol):
+class LanguageService(Protocol):
     """Knows a language. It answers for exactly the text that it is given, and writes nothing."""
 
     async def check(self, sources: Sequence[Source]) -> list[Check]:
         """Never fails: a check that could not be made is a result too."""
 
-    async def definition(self, source: Source, spot: Spot) -> Places: ...
+    async def definition(self, source: Source, spot: NamePosition) -> Places: ...
 
-    async def references(self, source: Source, spot: Spot) -> Places: ...
+    async def references(self, source: Source, spot: NamePosition) -> Places: ...
 
-    async def hover(self, source: Source, spot: Spot) -> str: ...
+    async def hover(self, source: Source, spot: NamePosition) -> str: ...
 
     async def symbols(self, source: Source) -> list[Symbol]: ...
 
     async def formatting(self, source: Source) -> list[Span]: ...
 
-    async def renaming(self, source: Source, spot: Spot, to: str) -> dict[Source, list[Span]]: ...
+    async def renaming(
+        self, source: Source, spot: NamePosition, to: str
+    ) -> dict[Source, list[Span]]: ...
 
     async def engines(self) -> list[Engine]: ...
 
@@ -142,7 +144,7 @@ class Store(Protocol):
         """Of its project files, in lower case. The store of plain files has none."""
 
     @property
-    def analyst(self) -> Analyst: ...
+    def analyst(self) -> LanguageService: ...
 
     def holds(self, file: Path) -> bool:
         """Whether a file with a suffix of either sort is its own. It may be missing. Be quick."""
@@ -168,9 +170,9 @@ class Store(Protocol):
     def remove(self, files: Files, address: Address) -> None: ...
 
     def rename(
-        self, files: Files, source: Source, spot: Spot, to: str
+        self, files: Files, source: Source, spot: NamePosition, to: str
     ) -> Mapping[Address, Address] | None:
-        """Make the whole change that `Analyst.renaming` has described, where pages alone cannot
+        """Make the whole change that `LanguageService.renaming` has described, where pages alone cannot
         express it. Returns the pages whose addresses changed; None leaves it to `write`."""
         return None
 
@@ -178,7 +180,7 @@ class Store(Protocol):
         """Raise if a project file must not be written now. `undo` asks, since it needs no store."""
         return
 
-    def revert(self, receipt: Receipt) -> None:
+    def revert(self, receipt: ExternalEditRecord) -> None:
         """Take back what one of its errands did, unless the file has changed since."""
         return
 
@@ -197,4 +199,4 @@ class Services(NamedTuple):
     policy: Policy
     config: Config
     parts: Parts
-    bounds: Bounds
+    bounds: PathPolicy

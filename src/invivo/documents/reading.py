@@ -7,13 +7,15 @@ from invivo.core.text import count, printable
 from invivo.documents.document import Document
 from invivo.documents.model import DocumentPage, Listing
 from invivo.documents.protocols import Address
-from invivo.documents.turn import Turn, width_of
+from invivo.documents.turn import EditContext, width_of
 from invivo.formats.text_files import LINE_END_NAMES, line_end, line_ends
 
 _MOST_ENTRIES = 1000
 
 
-def read(turn: Turn, path: str, first: int, limit: int, column: int) -> DocumentPage | Listing:
+def read(
+    turn: EditContext, path: str, first: int, limit: int, column: int
+) -> DocumentPage | Listing:
     address = turn.desk.locate(path)
     if (entries := _entries(turn, address)) is not None:
         _check_offset(turn, address, first, len(entries), "entry", "entries")
@@ -30,7 +32,7 @@ def read(turn: Turn, path: str, first: int, limit: int, column: int) -> Document
     )
 
 
-def _entries(turn: Turn, address: Address) -> list[str] | None:
+def _entries(turn: EditContext, address: Address) -> list[str] | None:
     if address.file.is_dir():
         with os.scandir(address.file) as found:
             return sorted(printable(each.path) + "/" * each.is_dir() for each in found)
@@ -39,7 +41,7 @@ def _entries(turn: Turn, address: Address) -> list[str] | None:
     return None if pages is None else [str(Address(address.file, page)) for page in pages]
 
 
-def _check_offset(turn: Turn, address: Address, first: int, total: int, *noun: str) -> None:
+def _check_offset(turn: EditContext, address: Address, first: int, total: int, *noun: str) -> None:
     if first > max(total, 1):
         what = f"{turn.name(address)} has {count(total, *noun)}"
         raise InvivoError(Code.BAD_ARGUMENTS, what, "Give a lower `offset`")

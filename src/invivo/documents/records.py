@@ -18,7 +18,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from invivo.core.database import Database
-from invivo.documents.anchors import SUPPLY, Marks, Sight
+from invivo.documents.anchors import SUPPLY, AnchorTable, ShownLines
 from invivo.documents.protocols import Address
 
 FORMAT_VERSION = 2
@@ -73,8 +73,8 @@ class Record(NamedTuple):
 
     whole: bytes
     lines: "array[int]"
-    marks: Marks
-    shell_sight: Sight | None
+    marks: AnchorTable
+    shell_sight: ShownLines | None
 
 
 class Shown(NamedTuple):
@@ -82,8 +82,8 @@ class Shown(NamedTuple):
 
     address: Address
     data: bytes
-    marks: Marks
-    shell_sight: Sight | None
+    marks: AnchorTable
+    shell_sight: ShownLines | None
 
 
 class HiddenPart(NamedTuple):
@@ -135,7 +135,7 @@ class Records:
             bounds = pairwise(accumulate((0, 4 * lines, 8 * lines, lines)))
             anchors, changed, unseen = (data[start:stop] for start, stop in bounds)
             columns = array("I", anchors), array("Q", changed), bytearray(unseen)
-            marks = Marks(*columns, revision, dict(json.loads(graves)))
+            marks = AnchorTable(*columns, revision, dict(json.loads(graves)))
             return Record(whole, array("I", checksums), marks, _sight_from(sight))
         return None
 
@@ -195,11 +195,11 @@ def _save_checksums(database: sqlite3.Connection, key: bytes, data: bytes) -> No
     database.execute("REPLACE INTO checksums VALUES (?,?,?)", row)
 
 
-def _sight_from(stored: str | None) -> Sight | None:
+def _sight_from(stored: str | None) -> ShownLines | None:
     if stored is None:
         return None
     since, shown, authored = json.loads(stored)
-    return Sight(since, dict(shown), set(authored))
+    return ShownLines(since, dict(shown), set(authored))
 
 
 def _key(address: Address) -> bytes:

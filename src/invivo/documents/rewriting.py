@@ -8,7 +8,7 @@ from functools import cache, partial
 from invivo.core.errors import Code, InvivoError
 from invivo.core.text import count
 from invivo.documents.changing import replace_spans, with_summary
-from invivo.documents.desk import Desk, with_notes
+from invivo.documents.desk import DocumentManager, with_notes
 from invivo.documents.display import without_surrogates
 from invivo.documents.expansion import Expansion, Template, Variable
 from invivo.documents.feedback import with_feedback
@@ -18,9 +18,9 @@ from invivo.documents.model import Edited
 from invivo.documents.placeholders import true_pattern
 from invivo.documents.previews import previewed
 from invivo.documents.protocols import Source
-from invivo.documents.searching import Survey, find_matches
+from invivo.documents.searching import SearchScope, find_matches
 from invivo.documents.splicing import Span, bodies_of, line_starts
-from invivo.documents.turn import Turn
+from invivo.documents.turn import EditContext
 from invivo.engines.astgrep import METAVARIABLE, Match
 from invivo.engines.syntax_tree import SyntaxTree
 from invivo.formats.text_files import split_lines
@@ -30,7 +30,7 @@ _MAX_NAMED = 8
 
 
 async def rewrite(
-    survey: Survey, pattern: str, replacement: str, language: str | None, apply: bool
+    survey: SearchScope, pattern: str, replacement: str, language: str | None, apply: bool
 ) -> Edited:
     desk, variables = survey.desk, _variables(pattern, replacement)
     texts, secrets = await desk.take_turn(partial(_true_texts, replacement=replacement))
@@ -82,7 +82,7 @@ def _variables(pattern: str, replacement: str) -> list[Variable]:
     return used
 
 
-def _true_texts(turn: Turn, replacement: str) -> tuple[list[str], list[str]]:
+def _true_texts(turn: EditContext, replacement: str) -> tuple[list[str], list[str]]:
     """What stands around the metavariables, and the secrets in it.
 
     They are split off first, since a secret can have a `$` too.
@@ -96,7 +96,11 @@ def _true_texts(turn: Turn, replacement: str) -> tuple[list[str], list[str]]:
 
 
 def _spans(
-    desk: Desk, source: Source, matches: Sequence[Match], pattern: str, template: Template
+    desk: DocumentManager,
+    source: Source,
+    matches: Sequence[Match],
+    pattern: str,
+    template: Template,
 ) -> tuple[list[Span], list[str]]:
     """Also the matches that have more than the pattern, and are left."""
     tree = SyntaxTree(without_surrogates(source.text), template.language)

@@ -15,14 +15,14 @@ from pathlib import Path
 from invivo.core.errors import Code, InvivoError
 from invivo.core.tasks import both
 from invivo.core.text import clip, count, first_of, size
-from invivo.documents.desk import Desk
+from invivo.documents.desk import DocumentManager
 from invivo.documents.display import without_surrogates
 from invivo.documents.draft import Draft, missing
 from invivo.documents.model import Excerpt, Hits
 from invivo.documents.placeholders import true_pattern
 from invivo.documents.protocols import Address, Source
 from invivo.documents.splicing import line_starts
-from invivo.documents.turn import Turn
+from invivo.documents.turn import EditContext
 from invivo.engines import astgrep
 from invivo.engines.ripgrep import Found
 from invivo.engines.ripgrep import Query as Query
@@ -40,10 +40,10 @@ _LOOKS_LIKE_REGEX = re.compile(r"\\[bdsw(.]|\.[*+]|\w\|\w|^\^|\[.+-.+\]")
 
 
 @dataclass
-class Survey:
+class SearchScope:
     """Where to look. `gaps` says what makes the result incomplete."""
 
-    desk: Desk
+    desk: DocumentManager
     start: Address
     encoding: EncodingChoice = NO_CHOICE
     gaps: list[str] = field(default_factory=list)
@@ -111,13 +111,13 @@ class Survey:
         return list(self.sources([Address(file, page) for page in pages], draft))
 
 
-async def survey(desk: Desk, path: str, encoding: str = "") -> Survey:
+async def survey(desk: DocumentManager, path: str, encoding: str = "") -> SearchScope:
     start = desk.locate(path)
     if not os.path.exists(start.file):
         raise missing(desk.bounds.name(start))
     # In a folder, most files are UTF-8 whatever the others are.
     choice = EncodingChoice(fallback=encoding) if start.file.is_dir() else EncodingChoice(encoding)
-    result = Survey(desk, start, choice)
+    result = SearchScope(desk, start, choice)
     if not start.file.is_dir() and not desk.project_store(start.file):
         # One file that cannot be searched is an error, and no gap.
         await asyncio.to_thread(result.read, start)
@@ -131,7 +131,7 @@ def query_of(pattern: str, is_regex: bool, ignores_case: bool) -> Query:
     return Query(without_surrogates(true_pattern(pattern)), is_regex, ignores_case)
 
 
-async def search_text(survey: Survey, query: Query, language: str | None, offset: int) -> Hits:
+async def search_text(survey: SearchScope, query: Query, language: str | None, offset: int) -> Hits:
     """ripgrep counts everywhere. Only the files that can be shown are read and matched again."""
     suffixes = astgrep.LANGUAGES[astgrep.language_named(language)] if language else ()
 
@@ -171,7 +171,7 @@ async def search_text(survey: Survey, query: Query, language: str | None, offset
     return await survey.desk.answer(partial(_page, head, hits, offset, skipped), survey.encoding)
 
 
-async def _counted(survey: Survey, query: Query, suffixes: Sequence[str]) -> Found:
+async def _counted(survey: SearchScope, query: Query, suffixes: Sequence[str]) -> Found:
     """ripgrep reads every file as UTF-8. Where that matters, the others are decoded here."""
     ripgrep, start = survey.desk.ripgrep, survey.start.file
     if survey.encoding.named:
@@ -192,13 +192,15 @@ async def _counted(survey: Survey, query: Query, suffixes: Sequence[str]) -> Fou
     return found
 
 
-def _about_guesses(survey: Survey) -> str:
+def _about_guesses(survey: SearchScope) -> str:
     first, *others = dict.fromkeys(survey.guessed)
     more = f" and {count(len(others), 'other file')}" if others else ""
     return f"the encoding of {clip(first, 120)}{more} is a guess; `encoding` corrects it"
 
 
-async def search_syntax(survey: Survey, pattern: str, language: str | None, offset: int) -> Hits:
+async def search_syntax(
+    survey: SearchScope, pattern: str, language: str | None, offset: int
+) -> Hits:
     matches = await find_matches(survey, pattern, language)
     hits = {}
     for source, found in matches.items():
@@ -210,7 +212,7 @@ async def search_syntax(survey: Survey, pattern: str, language: str | None, offs
 
 
 async def find_matches(
-    survey: Survey, pattern: str, language: str | None
+    survey: SearchScope, pattern: str, language: str | None
 ) -> dict[Source, list[astgrep.Match]]:
     pattern = without_surrogates(true_pattern(pattern))
     chosen = astgrep.language_named(language) if language else None
@@ -240,7 +242,9 @@ async def find_matches(
 
 
 class _Matcher:
-    def __init__(self, survey: Survey, pattern: str, language_of: Callable[[Address], str]) -> None:
+    def __init__(
+        self, survey: SearchScope, pattern: str, language_of: Callable[[Address], str]
+    ) -> None:
         self._survey, self._text, self._language_of = survey, pattern, language_of
         self._patterns: dict[str, astgrep.Pattern] = {}
         self._seconds = survey.desk.config.limits.engine_timeout_s
@@ -283,7 +287,7 @@ def _language_of(address: Address) -> str | None:
 
 
 async def _matching(
-    survey: Survey, query: Query, sources: Sequence[Source]
+    survey: SearchScope, query: Query, sources: Sequence[Source]
 ) -> dict[Source, list[int]]:
     """One pass over all their decoded lines, so that numbers and texts belong together."""
     if not sources:
@@ -312,7 +316,9 @@ def _lines_with(part: str, text: str) -> list[int]:
     return lines
 
 
-def _page(head: Hits, hits: dict[Source, list[int]], offset: int, passed: int, turn: Turn) -> Hits:
+def _page(
+    head: Hits, hits: dict[Source, list[int]], offset: int, passed: int, turn: EditContext
+) -> Hits:
     excerpts = []
     for source, indexes in hits.items():
         wanted = indexes[max(offset - passed, 0) :]

@@ -16,8 +16,8 @@ from typing import Any
 from invivo.core.errors import Code, InvivoError
 from invivo.core.journal import FILES, Entry, Journal, State
 from invivo.core.text import size
-from invivo.documents.bounds import Bounds
-from invivo.documents.protocols import Receipt
+from invivo.documents.bounds import PathPolicy
+from invivo.documents.protocols import ExternalEditRecord
 from invivo.documents.steps import Kind, Move, Node, Progress, Put, Step
 
 FORMAT_VERSION = 1
@@ -26,7 +26,7 @@ _UNTOUCHED = ", so nothing was changed"
 
 
 class Transactions:
-    def __init__(self, journal: Journal, bounds: Bounds) -> None:
+    def __init__(self, journal: Journal, bounds: PathPolicy) -> None:
         self._journal = journal
         self._bounds = bounds
 
@@ -44,7 +44,7 @@ class Transactions:
         self._attempt(number, steps, State.APPLIED, otherwise=State.UNDONE)
         return f"c{number}"
 
-    def adopt(self, label: str, receipt: Receipt, about: Mapping[str, object]) -> str:
+    def adopt(self, label: str, receipt: ExternalEditRecord, about: Mapping[str, object]) -> str:
         """Records a change that another program has made, and has kept a backup for."""
         told = {**about, "receipt": [str(receipt.file), receipt.backup]}
         locator = {"version": FORMAT_VERSION, "steps": [], "about": told}

@@ -10,7 +10,7 @@ from invivo.core.callers import SHELL, current_caller
 from invivo.core.errors import Code, InvivoError
 from invivo.core.text import cost
 from invivo.documents.alignment import Block, align, gaps
-from invivo.documents.anchors import NO_ANCHOR, Marks, Sight, line_beside, spell
+from invivo.documents.anchors import NO_ANCHOR, AnchorTable, ShownLines, line_beside, spell
 from invivo.documents.display import Namer, Range, show_line
 from invivo.documents.document import MOST_LINES, Document
 from invivo.documents.draft import Draft, missing
@@ -24,7 +24,7 @@ from invivo.formats.encodings import EncodingChoice
 from invivo.formats.text_files import body, line_ends, split_lines
 
 if TYPE_CHECKING:
-    from invivo.documents.desk import Desk
+    from invivo.documents.desk import DocumentManager
 
 Changes = list[tuple[range, range]]
 
@@ -43,10 +43,10 @@ def _is_shell() -> bool:
     return current_caller.get() == SHELL
 
 
-class Turn:
+class EditContext:
     """`room` is what is left of the answer. Only lines that fit in it count as shown."""
 
-    def __init__(self, desk: "Desk", room: int, encoding: EncodingChoice) -> None:
+    def __init__(self, desk: "DocumentManager", room: int, encoding: EncodingChoice) -> None:
         self.desk = desk
         self.draft = Draft(desk.bounds, encoding)
         self.resolver = Resolver(desk)
@@ -229,13 +229,13 @@ class Turn:
         stored, record = found or Text(""), self._record_of(address)
         lines, data = split_lines(stored.content), stored.as_bytes()
         if record is None:
-            marks = Marks.blank(len(lines))
+            marks = AnchorTable.blank(len(lines))
         elif record.whole == digest_of(data):
             marks = record.marks
         else:
             blocks = align(record.lines, checksums_of(data))
             marks = record.marks.carried_over(blocks, len(lines), is_foreign=True)
-        sight = Sight(marks.revision)
+        sight = ShownLines(marks.revision)
         if not _is_shell():
             sight = self.desk.sights.setdefault((current_caller.get().name, address), sight)
         elif record and record.shell_sight:
@@ -263,7 +263,9 @@ class Turn:
         after = Document(address, stored, lines, secrets, marks, document.sight, bool(found), True)
         return after, list(gaps(blocks, len(document.lines), len(lines)))
 
-    def _authored(self, document: Document, before: Marks, kept: list[Block], lines: int) -> Marks:
+    def _authored(
+        self, document: Document, before: AnchorTable, kept: list[Block], lines: int
+    ) -> AnchorTable:
         marks = before.carried_over(kept, lines, is_foreign=False)
         for went, came in gaps(kept, len(before.anchors), lines):
             # Deleting the lines beside one is no reading of it.

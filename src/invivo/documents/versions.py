@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from invivo.documents.bounds import Bounds
+from invivo.documents.bounds import PathPolicy
 from invivo.documents.draft import Draft
 from invivo.documents.protocols import Address
 from invivo.documents.steps import Put
@@ -11,12 +11,12 @@ from invivo.formats.encodings import EncodingChoice
 from invivo.formats.text_files import split_lines
 
 if TYPE_CHECKING:
-    from invivo.documents.desk import Desk
+    from invivo.documents.desk import DocumentManager
 
 
 class _AsItWas(Draft):
     def __init__(
-        self, bounds: Bounds, encoding: EncodingChoice, contents: dict[Path, bytes | None]
+        self, bounds: PathPolicy, encoding: EncodingChoice, contents: dict[Path, bytes | None]
     ) -> None:
         super().__init__(bounds, encoding)
         self._contents = contents
@@ -26,7 +26,7 @@ class _AsItWas(Draft):
 
 
 def versions(
-    desk: "Desk", puts: list[Put], address: Address, encoding: EncodingChoice
+    desk: "DocumentManager", puts: list[Put], address: Address, encoding: EncodingChoice
 ) -> tuple[list[str], list[str]]:
     """Its lines before and after those steps."""
 

@@ -10,7 +10,7 @@ from invivo.documents.editing import Written, conclude
 from invivo.documents.model import Excerpts
 from invivo.documents.protocols import Source
 from invivo.documents.splicing import Hunk, bodies_of, splice
-from invivo.documents.turn import Turn
+from invivo.documents.turn import EditContext
 from invivo.formats.text_files import LINE_END_NAMES, body, line_end, split_lines
 
 _ENDS_BY_NAME = {name: end for end, name in LINE_END_NAMES.items()}
@@ -26,7 +26,7 @@ class Whole(NamedTuple):
     formatted: str | None = None
 
 
-def as_written(turn: Turn, whole: Whole) -> Source:
+def as_written(turn: EditContext, whole: Whole) -> Source:
     """The text that `write` would make, for a formatter."""
     document = _open(turn, whole.path)
     lines, blocks, hunk = _from_content(turn, document, whole)
@@ -34,7 +34,7 @@ def as_written(turn: Turn, whole: Whole) -> Source:
     return Source(document.address, "".join(lines))
 
 
-def write(turn: Turn, whole: Whole) -> Written:
+def write(turn: EditContext, whole: Whole) -> Written:
     document = _open(turn, whole.path)
     lines, blocks, hunk = _from_content(turn, document, whole)
     if whole.formatted is not None:
@@ -49,7 +49,7 @@ def write(turn: Turn, whole: Whole) -> Written:
     return conclude(turn, verb, [turn.replace(document, lines, blocks, [hunk])])
 
 
-def _open(turn: Turn, path: str) -> Document:
+def _open(turn: EditContext, path: str) -> Document:
     address = turn.desk.locate(path)
     if path.endswith(("/", os.sep)) or (not address.page and turn.desk.project_store(address.file)):
         what = f"{turn.name(address)} is a folder or a project file"
@@ -58,7 +58,7 @@ def _open(turn: Turn, path: str) -> Document:
 
 
 def _from_content(
-    turn: Turn, document: Document, whole: Whole
+    turn: EditContext, document: Document, whole: Whole
 ) -> tuple[list[str], list[Block], Hunk]:
     # A file that has text keeps its own mark, or its lack of one.
     has_habit = document.lines or document.stored.stored_as
@@ -77,7 +77,7 @@ def _from_content(
     return lines, blocks, hunk
 
 
-def _refuse_if_behind(turn: Turn, document: Document) -> None:
+def _refuse_if_behind(turn: EditContext, document: Document) -> None:
     if not (unknown := document.sight.unknown_lines(document.marks)):
         # Nothing older matters once the whole document is known.
         document.sight.since = max(document.sight.since, document.marks.revision)

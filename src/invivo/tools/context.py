@@ -17,7 +17,7 @@ from invivo.diagnose.capture import Capture
 from invivo.diagnose.logs import Logs
 from invivo.diagnose.runs import Runs
 from invivo.diagnose.watches import Watches
-from invivo.documents.desk import Desk
+from invivo.documents.desk import DocumentManager
 from invivo.documents.model import Edited
 from invivo.documents.projects import Project
 from invivo.observers.ui.operator import Operator
@@ -41,7 +41,7 @@ class Context:
     watches: Watches
     logs: Logs
     capture: Capture
-    documents: Desk
+    documents: DocumentManager
     operator: Operator
     monitor_url: str
     parts: Parts

@@ -20,7 +20,7 @@ from invivo.core.storage import Storage
 from invivo.diagnose.capture import Capture
 from invivo.diagnose.logs import Logs
 from invivo.diagnose.watches import Watches
-from invivo.documents.desk import Desk
+from invivo.documents.desk import DocumentManager
 from invivo.observers.ui.operator import Operator
 from invivo.targets.archive import Archive
 from invivo.targets.manager import Targets
@@ -48,7 +48,7 @@ async def open_session(
     captures = policy.removed_by("capture_endpoint", "expert", Effect.CHANGES) is None
     redactor = agent.family.redactor if agent else Redactor(policy.secrecy)
     logs, capture = Logs(events, redactor), Capture(events, redactor, captures)
-    desk = Desk(parts, storage, journal, redactor)
+    desk = DocumentManager(parts, storage, journal, redactor)
     reach = archive, journal, events, targets, watches, logs, capture, desk
     operator = Operator(targets, events)
     callers = Parts(policy, config, folder)

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from invivo.core.errors import Code, InvivoError
 from invivo.documents.codesys import links
-from invivo.documents.protocols import Receipt
+from invivo.documents.protocols import ExternalEditRecord
 from invivo.engines.codesys.bridge import Bridge
 from invivo.engines.codesys.snapshot import APPLICATION, FOLDER, Item, Snapshot
 from invivo.formats.st.books import Workspace, last_name, owner_of
@@ -31,13 +31,13 @@ class IdeBook:
     def is_due(self) -> bool:
         return bool(self._steps)
 
-    def run(self, label: str) -> Receipt:
+    def run(self, label: str) -> ExternalEditRecord:
         first, backup = self._first, self._bridge.new_backup()
         told = {"saved": first.saved, "fingerprint": first.fingerprint, "steps": self._steps}
         done = self._bridge.command(label, "edit", path=str(self.file), backup=backup, **told)
         self._first = self._now = self._bridge.remember(self.file, done["value"])
         self._steps = []
-        return Receipt(self.file, backup, tuple(done["notes"]))
+        return ExternalEditRecord(self.file, backup, tuple(done["notes"]))
 
     def application_of(self, name: str) -> str:
         found = (each.name for each in self._now.items.values() if each.kind == APPLICATION)

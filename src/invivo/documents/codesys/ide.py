@@ -9,9 +9,9 @@ from invivo.core.errors import Code, InvivoError
 from invivo.core.parts import Parts
 from invivo.core.text import count
 from invivo.documents.codesys import settings, verdicts
-from invivo.documents.desk import Desk
+from invivo.documents.desk import DocumentManager
 from invivo.documents.draft import missing
-from invivo.documents.protocols import Receipt
+from invivo.documents.protocols import ExternalEditRecord
 from invivo.documents.rows import Row, Rows, page_of
 from invivo.engines.codesys import installation, online
 from invivo.engines.codesys.bridge import Bridge, Fate, digest
@@ -20,7 +20,7 @@ _ECHO = "温度 °C \\ \" '"
 
 
 class Ide:
-    def __init__(self, parts: Parts, desk: Desk) -> None:
+    def __init__(self, parts: Parts, desk: DocumentManager) -> None:
         self._bridge, self._desk, self._bounds = parts.get(Bridge), desk, desk.bounds
         self._options = parts.policy.codesys
 
@@ -142,7 +142,7 @@ class Ide:
         if not acknowledges:
             return dataclasses.replace(found, notes=("changes stay blocked until `acknowledge`",))
         has_receipt = sent.operation != "restore" and Path(f"{sent.backup}.json").exists()
-        receipt = Receipt(Path(sent.path), sent.backup)
+        receipt = ExternalEditRecord(Path(sent.path), sent.backup)
         change = self._desk.transactions.adopt(sent.label, receipt, {}) if has_receipt else None
         self._bridge.acknowledge()
         return dataclasses.replace(found, change=change, notes=("changes are allowed again",))
@@ -182,7 +182,9 @@ class Ide:
         done = self._command(label, operation, file, backup=backup, **arguments)
         label = f"{label} in {self._bounds.name(file)}"
         adopt = self._desk.transactions.adopt
-        return done, adopt(label, Receipt(file, backup), {}) if done["is_changed"] else None
+        return done, adopt(label, ExternalEditRecord(file, backup), {}) if done[
+            "is_changed"
+        ] else None
 
     def _command(self, verb: str, operation: str, file: Path | None, **arguments: object) -> Any:
         label = verb + f" ({self._bounds.name(file)})" * bool(file)

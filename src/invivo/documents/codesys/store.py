@@ -10,7 +10,7 @@ from invivo.documents.draft import missing
 from invivo.documents.folders import files_below
 from invivo.documents.model import Format, Verdict
 from invivo.documents.plc.books import BookStore
-from invivo.documents.protocols import Files, Receipt, Services
+from invivo.documents.protocols import ExternalEditRecord, Files, Services
 from invivo.formats.st.books import Book
 
 if TYPE_CHECKING:
@@ -33,7 +33,7 @@ class CodesysStore(BookStore):
             files.errands[file] = IdeBook(self._bridge, file)
         return cast(IdeBook, files.errands[file])
 
-    def revert(self, receipt: Receipt) -> None:
+    def revert(self, receipt: ExternalEditRecord) -> None:
         if not Path(f"{receipt.backup}.json").exists():
             what = "the backup of that change has made room for later ones"
             raise InvivoError(Code.NOT_FOUND, what, "Use `edit` instead")

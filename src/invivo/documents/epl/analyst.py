@@ -4,13 +4,13 @@ import asyncio
 from collections.abc import Sequence
 
 from invivo.core.errors import Code, InvivoError
-from invivo.documents.bounds import Bounds
+from invivo.documents.bounds import PathPolicy
 from invivo.documents.draft import Draft
 from invivo.documents.epl import checking
 from invivo.documents.epl.editions import Editions
 from invivo.documents.epl.refusals import refusing
 from invivo.documents.model import Check, CheckState, Symbol
-from invivo.documents.protocols import Address, Files, Place, Places, Source, Spot
+from invivo.documents.protocols import Address, Files, NamePosition, Place, Places, Source
 from invivo.documents.splicing import Span, line_starts
 from invivo.formats.epl import analysis, names
 from invivo.formats.epl.pages import Edition, Row, text_of
@@ -28,7 +28,7 @@ class Subject:
         if text_of(self.rows) != source.text:
             raise InvivoError(Code.STALE, f"{source.address} changed meanwhile", "Call again")
 
-    def symbol_at(self, spot: Spot) -> names.Symbol | None:
+    def symbol_at(self, spot: NamePosition) -> names.Symbol | None:
         text = self._source.text
         row, column = (
             text.count("\n", 0, spot.offset),
@@ -43,7 +43,7 @@ class Subject:
         rows = enumerate(self.edition.rows(page) or ())
         return next(((page, at, x) for at, x in rows if x.item and x.item.id == number), None)
 
-    def renamed(self, spot: Spot, to: str) -> Renaming:
+    def renamed(self, spot: NamePosition, to: str) -> Renaming:
         if not isinstance(number := self.symbol_at(spot), int):
             what = f"`{spot.name}` belongs to a support library"
             raise InvivoError(Code.UNSUPPORTED, what, "Rename one of the project's own items")
@@ -55,18 +55,18 @@ class Subject:
 
 
 class EplAnalyst:
-    def __init__(self, editions: Editions, bounds: Bounds) -> None:
+    def __init__(self, editions: Editions, bounds: PathPolicy) -> None:
         self._editions, self._bounds = editions, bounds
 
     async def check(self, sources: Sequence[Source]) -> list[Check]:
         return await asyncio.to_thread(lambda: list(map(self._check, sources)))
 
-    async def definition(self, source: Source, spot: Spot) -> Places:
+    async def definition(self, source: Source, spot: NamePosition) -> Places:
         subject = await self._subject(source)
         found = isinstance(symbol := subject.symbol_at(spot), int) and subject.declaration(symbol)
         return Places([Place(subject.address(found[0]), found[1] + 1)] if found else [])
 
-    async def references(self, source: Source, spot: Spot) -> Places:
+    async def references(self, source: Source, spot: NamePosition) -> Places:
         subject = await self._subject(source)
         if (symbol := subject.symbol_at(spot)) is None:
             return Places([])
@@ -76,7 +76,7 @@ class EplAnalyst:
         )
         return Places([Place(subject.address(page), row + 1) for page, row, _ in found])
 
-    async def hover(self, source: Source, spot: Spot) -> str:
+    async def hover(self, source: Source, spot: NamePosition) -> str:
         subject = await self._subject(source)
         if (symbol := subject.symbol_at(spot)) is None:
             return ""
@@ -117,7 +117,9 @@ class EplAnalyst:
         """A page always comes back in the IDE's layout."""
         raise InvivoError(Code.UNSUPPORTED, "a page of 易语言 has only one layout", "Use `edit`")
 
-    async def renaming(self, source: Source, spot: Spot, to: str) -> dict[Source, list[Span]]:
+    async def renaming(
+        self, source: Source, spot: NamePosition, to: str
+    ) -> dict[Source, list[Span]]:
         subject = await self._subject(source)
         pages: dict[str, list[analysis.Mention]] = {}
         for each in (await asyncio.to_thread(subject.renamed, spot, to)).mentions:

@@ -10,7 +10,16 @@ from invivo.core.errors import Code, InvivoError
 from invivo.documents.draft import Draft, missing
 from invivo.documents.folders import files_below, head_of
 from invivo.documents.model import BuildStatus, Format, Verdict
-from invivo.documents.protocols import Address, Analyst, Files, Services, Source, Spot, Store, Text
+from invivo.documents.protocols import (
+    Address,
+    Files,
+    LanguageService,
+    NamePosition,
+    Services,
+    Source,
+    Store,
+    Text,
+)
 from invivo.documents.splicing import bodies_of
 
 if TYPE_CHECKING:
@@ -26,7 +35,7 @@ class EplStore(Store):
         self._services = services
 
     @cached_property
-    def analyst(self) -> Analyst:
+    def analyst(self) -> LanguageService:
         from invivo.documents.epl.analyst import EplAnalyst
 
         return EplAnalyst(self._editions, self._services.bounds)
@@ -69,7 +78,7 @@ class EplStore(Store):
         self._change(files, address, lambda old: book.remove(old, address.page))
 
     def rename(
-        self, files: Files, source: Source, spot: Spot, to: str
+        self, files: Files, source: Source, spot: NamePosition, to: str
     ) -> Mapping[Address, Address]:
         from invivo.documents.epl.analyst import Subject
 

@@ -13,7 +13,7 @@ from invivo.documents.languages import watching, wire
 from invivo.documents.languages.server import Server
 from invivo.documents.languages.table import Table
 from invivo.documents.model import Check, CheckState, Symbol
-from invivo.documents.protocols import Address, Places, Services, Source, Spot
+from invivo.documents.protocols import Address, NamePosition, Places, Services, Source
 from invivo.documents.splicing import Span
 from invivo.documents.steps import node_at
 from invivo.engines.channel import Message
@@ -50,13 +50,13 @@ class LanguageServers:
         found = await asyncio.gather(*(self._check(*each) for each in work.items()))
         return [*checks, *(each for some in found for each in some)]
 
-    async def definition(self, source: Source, spot: Spot) -> Places:
+    async def definition(self, source: Source, spot: NamePosition) -> Places:
         return await self._places("definition", source, spot)
 
-    async def references(self, source: Source, spot: Spot) -> Places:
+    async def references(self, source: Source, spot: NamePosition) -> Places:
         return await self._places("references", source, spot, context={"includeDeclaration": True})
 
-    async def hover(self, source: Source, spot: Spot) -> str:
+    async def hover(self, source: Source, spot: NamePosition) -> str:
         async def work(server: Server) -> str:
             await server.present([source])
             return wire.hover(await _about(server, "hover", source, spot))
@@ -84,7 +84,9 @@ class LanguageServers:
         seconds = self._limits.check_timeout_s
         return await self._with("documentFormattingProvider", source, work, seconds)
 
-    async def renaming(self, source: Source, spot: Spot, to: str) -> dict[Source, list[Span]]:
+    async def renaming(
+        self, source: Source, spot: NamePosition, to: str
+    ) -> dict[Source, list[Span]]:
         async def work(server: Server) -> dict[Source, list[Span]]:
             known, gaps = await self._present_users(server, source, spot)
             if gaps:
@@ -142,7 +144,9 @@ class LanguageServers:
             remark = f"changes past the first {watching.MOST_ENTRIES:,} files go unnoticed"
         return Check(str(source.address), server.name, CheckState.COMPLETE, diagnostics, remark)
 
-    async def _places(self, method: str, source: Source, spot: Spot, **params: Any) -> Places:
+    async def _places(
+        self, method: str, source: Source, spot: NamePosition, **params: Any
+    ) -> Places:
         async def work(server: Server) -> Places:
             _, gaps = await self._present_users(server, source, spot)
             return Places(wire.places(await _about(server, method, source, spot, **params)), gaps)
@@ -150,7 +154,7 @@ class LanguageServers:
         return await self._with(f"{method}Provider", source, work)
 
     async def _present_users(
-        self, server: Server, source: Source, spot: Spot
+        self, server: Server, source: Source, spot: NamePosition
     ) -> tuple[dict[Path, Source], tuple[str, ...]]:
         """With every file that has the name, for a server that knows only what is open."""
         known, gaps = {source.address.file: source}, []
@@ -253,7 +257,9 @@ async def _patiently(server: Server, work: Callable[[Server], Awaitable[T]], sec
         raise InvivoError(Code.ENGINE_FAILED, what, "Use `search` and `edit`") from None
 
 
-async def _about(server: Server, method: str, source: Source, spot: Spot, **params: Any) -> Any:
+async def _about(
+    server: Server, method: str, source: Source, spot: NamePosition, **params: Any
+) -> Any:
     """Where there is no name, some servers answer nothing and others an error."""
     with suppress(RefusedError):
         position = wire.Positions(source.text).position(spot.offset)

@@ -18,7 +18,7 @@ class Publication(NamedTuple):
     items: list[Message]
 
 
-class News:
+class ServerState:
     def __init__(self, row: ServerTable) -> None:
         self._row = row
         self.published: dict[Path, Publication] = {}

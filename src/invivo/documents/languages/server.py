@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 from invivo.core.config import ServerTable
 from invivo.documents.display import without_surrogates
 from invivo.documents.languages import watching
-from invivo.documents.languages.news import News
+from invivo.documents.languages.news import ServerState
 from invivo.documents.protocols import Source
 from invivo.engines.channel import Message
 from invivo.engines.lsp import LspClient
@@ -52,7 +52,7 @@ class Server:
         self.name, self.row, self.root = name, row, root
         self.lock = asyncio.Lock()
         self.capabilities: Message = {}
-        self.news = News(row)
+        self.news = ServerState(row)
         self.sees_all_files = True
         self._command = [program, *row.command[1:]]
         self._timeout_s = timeout_s
@@ -169,7 +169,7 @@ class Server:
         return self.offers("diagnosticProvider")
 
     async def _start(self) -> None:
-        self.news, self._open, self._awaited = News(self.row), {}, set()
+        self.news, self._open, self._awaited = ServerState(self.row), {}, set()
         self._stamps, _ = await asyncio.to_thread(watching.stamps, self.root, self.row.suffixes)
         client = self._client = await LspClient.start(
             self.name, self._command, self.root, self._timeout_s, self.news.hear

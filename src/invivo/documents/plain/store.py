@@ -7,7 +7,7 @@ from pathlib import Path
 
 from invivo.core.errors import Code, InvivoError
 from invivo.core.text import clip
-from invivo.documents.protocols import Address, Analyst, Files, Services, Store, Text
+from invivo.documents.protocols import Address, Files, LanguageService, Services, Store, Text
 from invivo.formats.encodings import (
     UTF_8,
     BinaryError,
@@ -28,7 +28,7 @@ class PlainStore(Store):
         self._services = services
 
     @cached_property
-    def analyst(self) -> Analyst:
+    def analyst(self) -> LanguageService:
         from invivo.documents.languages.analyst import LanguageServers
 
         return LanguageServers(self._services)

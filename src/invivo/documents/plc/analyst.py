@@ -4,13 +4,13 @@ import asyncio
 from collections.abc import Callable, Iterator, Sequence
 
 from invivo.core.errors import Code, InvivoError
-from invivo.documents.bounds import Bounds
+from invivo.documents.bounds import PathPolicy
 from invivo.documents.draft import Draft
 from invivo.documents.model import Check, CheckState, Symbol
 from invivo.documents.plc import verdicts
 from invivo.documents.plc.books import Volume
 from invivo.documents.plc.loose import page_of
-from invivo.documents.protocols import Address, Files, Place, Places, Source, Spot
+from invivo.documents.protocols import Address, Files, NamePosition, Place, Places, Source
 from invivo.documents.splicing import Span
 from invivo.formats.st import scopes
 from invivo.formats.st.analysis import Analysis, analyse
@@ -42,7 +42,7 @@ class _View:
     def page(self, source: Source) -> Page:
         return self.analysis.pages[self.volume.name(source.address)]
 
-    def symbols_at(self, source: Source, spot: Spot) -> tuple[scopes.Symbol, ...]:
+    def symbols_at(self, source: Source, spot: NamePosition) -> tuple[scopes.Symbol, ...]:
         use = self.analysis.use_at(self.page(source), spot.offset)
         return use.symbols if use else ()
 
@@ -53,7 +53,7 @@ class _View:
 class StAnalyst:
     """The analyst of every PLC format."""
 
-    def __init__(self, volume_of: Callable[[Files, Address], Volume], bounds: Bounds) -> None:
+    def __init__(self, volume_of: Callable[[Files, Address], Volume], bounds: PathPolicy) -> None:
         self._volume_of, self._bounds = volume_of, bounds
 
     async def check(self, sources: Sequence[Source]) -> list[Check]:
@@ -62,15 +62,15 @@ class StAnalyst:
             projects.setdefault(each.address.page and each.address.file, []).append(each)
         return [x for some in projects.values() for x in await asyncio.to_thread(self._check, some)]
 
-    async def definition(self, source: Source, spot: Spot) -> Places:
+    async def definition(self, source: Source, spot: NamePosition) -> Places:
         view = await self._view(source)
         symbols = (x for x in view.symbols_at(source, spot) if x.page is not STANDARD)
         return Places([view.place(each.page, each.offset) for each in symbols])
 
-    async def references(self, source: Source, spot: Spot) -> Places:
+    async def references(self, source: Source, spot: NamePosition) -> Places:
         return await asyncio.to_thread(_references, await self._view(source), source, spot)
 
-    async def hover(self, source: Source, spot: Spot) -> str:
+    async def hover(self, source: Source, spot: NamePosition) -> str:
         found = (await self._view(source)).symbols_at(source, spot)
         return f"{found[0].noun} {found[0].title}\n{_declaration(found[0])}" if found else ""
 
@@ -83,7 +83,9 @@ class StAnalyst:
     async def formatting(self, source: Source) -> list[Span]:
         raise InvivoError(Code.UNSUPPORTED, "Structured Text has no formatter", "Use `edit`")
 
-    async def renaming(self, source: Source, spot: Spot, to: str) -> dict[Source, list[Span]]:
+    async def renaming(
+        self, source: Source, spot: NamePosition, to: str
+    ) -> dict[Source, list[Span]]:
         volume = (await self._view(source)).volume
         renaming = await asyncio.to_thread(self.renamed, volume, source, spot, to)
         return {
@@ -91,7 +93,7 @@ class StAnalyst:
             for page, some in renaming.tokens.items()
         }
 
-    def renamed(self, volume: Volume, source: Source, spot: Spot, to: str) -> Renaming:
+    def renamed(self, volume: Volume, source: Source, spot: NamePosition, to: str) -> Renaming:
         view = _View(volume, [source])
         if not (found := view.symbols_at(source, spot)):
             raise InvivoError(Code.STALE, f"`{spot.name}` is declared no more", "Call again")
@@ -135,7 +137,7 @@ class StAnalyst:
         return [verdicts.check(view.analysis, view.volume, view.page(each)) for each in sources]
 
 
-def _references(view: _View, source: Source, spot: Spot) -> Places:
+def _references(view: _View, source: Source, spot: NamePosition) -> Places:
     if not (found := view.symbols_at(source, spot)):
         return Places([])
     analysis, symbol = view.analysis, found[0]

@@ -12,7 +12,7 @@ from invivo.core.errors import Code, InvivoError
 from invivo.core.text import clip, count
 from invivo.documents.draft import missing
 from invivo.documents.folders import files_below
-from invivo.documents.protocols import Address, Files, Services, Source, Spot, Store, Text
+from invivo.documents.protocols import Address, Files, NamePosition, Services, Source, Store, Text
 from invivo.formats.st.books import Book, Workspace, bad_text, last_name, owner_of
 from invivo.formats.st.links import Surroundings
 from invivo.formats.st.pages import DIVIDER, Kind, Page, Project, header, join, split
@@ -136,7 +136,7 @@ class BookStore(Store):
             book.remove(address.page)
 
     def rename(
-        self, files: Files, source: Source, spot: Spot, to: str
+        self, files: Files, source: Source, spot: NamePosition, to: str
     ) -> Mapping[Address, Address] | None:
         if not source.address.page:
             return None
