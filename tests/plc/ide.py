@@ -10,7 +10,7 @@ import pytest
 
 from invivo.core.policy import CodesysOptions
 from invivo.formats.st.pages import split
-from invivo.formats.twincat import TwinCatBook
+from invivo.formats.twincat import TwinCatFile
 from tests.harness import ON_WINDOWS
 from tests.plc.projects import FIXTURES, Mixer
 from tests.runtimes import python
@@ -97,7 +97,7 @@ def project(controller="10f4 0002"):
 
     file = FIXTURES / "twincat/Mixer.plcproj"
     pages = {
-        each.name: each for each in TwinCatBook(_Disk(), file, file.read_bytes()).project.pages
+        each.name: each for each in TwinCatFile(_Disk(), file, file.read_bytes()).project.pages
     }
     cycle = {"kind_of_task": "Cyclic", "interval": "t#20ms", "interval_unit": "ms", "priority": "1"}
     tasks = item(

@@ -94,7 +94,7 @@ class EventQuery:
     as_shown: Callable[[Event], Event] | None = None
 
 
-class _Shelf:
+class _IdQueue:
     """Rising numbers, of which the lowest are taken away."""
 
     def __init__(self) -> None:
@@ -126,7 +126,7 @@ class EventLog:
         self._max_bytes = max_bytes
         self._events: dict[int, Event] = {}
         # The numbers for each target and kind, so that a page costs the same in a long log.
-        self._shelves: dict[str, dict[EventKind, _Shelf]] = {}
+        self._shelves: dict[str, dict[EventKind, _IdQueue]] = {}
         self._oldest = self._next = 1
         self._bytes = 0
         self._grown = asyncio.Event()
@@ -146,7 +146,7 @@ class EventLog:
         event = Event(self._next, at, target, kind, summary, text, values, call, cites)
         self._events[event.number] = event
         shelves = self._shelves.setdefault(target, {})
-        (shelves.get(kind) or shelves.setdefault(kind, _Shelf())).numbers.append(event.number)
+        (shelves.get(kind) or shelves.setdefault(kind, _IdQueue())).numbers.append(event.number)
         self._next += 1
         self._bytes += event.size
         while len(self._events) > self._max_events or self._bytes > self._max_bytes:
@@ -203,7 +203,7 @@ class EventLog:
         if not shelves:
             del self._shelves[dropped.target]
 
-    def _matching(self, target: str | None, kinds: Collection[EventKind]) -> list[_Shelf]:
+    def _matching(self, target: str | None, kinds: Collection[EventKind]) -> list[_IdQueue]:
         targets = self._shelves.values() if target is None else [self._shelves.get(target, {})]
         return [x for each in targets for kind, x in each.items() if not kinds or kind in kinds]
 

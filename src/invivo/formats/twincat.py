@@ -55,7 +55,7 @@ class _Item(NamedTuple):
     file: _File
 
 
-class TwinCatBook:
+class TwinCatFile:
     """An opened `.plcproj`. `documents` has the files of its pages and tasks, and `other_files`
     the rest of what it compiles. `libraries` has the name and namespace of each library."""
 

@@ -13,7 +13,7 @@ from invivo.formats.st.links import LinkEdit, Surroundings, replaced
 from invivo.formats.st.pages import Kind, Project, named, split
 
 
-class IdeBook:
+class IdeProjectFile:
     """A project that is open in the IDE, with the steps that are planned for it."""
 
     members: Sequence[Path] = ()

@@ -14,7 +14,7 @@ from invivo.documents.draft import missing
 from invivo.documents.protocols import ExternalEditRecord
 from invivo.documents.rows import Row, Rows, page_of
 from invivo.engines.codesys import installation, online
-from invivo.engines.codesys.bridge import Bridge, Fate, digest
+from invivo.engines.codesys.bridge import Bridge, CommandOutcome, digest
 
 _ECHO = "温度 °C \\ \" '"
 
@@ -159,7 +159,7 @@ class Ide:
         account = f"Python {told['python']} answers, and {login} log in without a download"
         return Rows(("failed: " if faults else "passed: ") + "; ".join([account, *faults]))
 
-    def _outcome(self, fate: Fate) -> str:
+    def _outcome(self, fate: CommandOutcome) -> str:
         sent, result = fate.command, fate.result
         if not fate.was_taken:
             return "it never ran"

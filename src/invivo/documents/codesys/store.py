@@ -9,29 +9,29 @@ from invivo.core.errors import Code, InvivoError
 from invivo.documents.draft import missing
 from invivo.documents.folders import files_below
 from invivo.documents.model import Format, Verdict
-from invivo.documents.plc.books import BookStore
+from invivo.documents.plc.books import ProjectStore
 from invivo.documents.protocols import ExternalEditRecord, Files, Services
-from invivo.formats.st.books import Book
+from invivo.formats.st.books import ProjectFile
 
 if TYPE_CHECKING:
     from invivo.engines.codesys.bridge import Bridge
 
 
-class CodesysStore(BookStore):
+class CodesysStore(ProjectStore):
     suffixes: Sequence[str] = (".project",)
 
     def holds(self, file: Path) -> bool:
         """Eclipse keeps its settings in a file that has only this suffix as its name."""
         return file.suffix.lower() == ".project" and not file.is_dir()
 
-    def open(self, files: Files, file: Path) -> Book:
-        from invivo.documents.codesys.book import IdeBook
+    def open(self, files: Files, file: Path) -> ProjectFile:
+        from invivo.documents.codesys.book import IdeProjectFile
 
         if not file.exists():
             raise missing(str(file))
         if file not in files.errands:
-            files.errands[file] = IdeBook(self._bridge, file)
-        return cast(IdeBook, files.errands[file])
+            files.errands[file] = IdeProjectFile(self._bridge, file)
+        return cast(IdeProjectFile, files.errands[file])
 
     def revert(self, receipt: ExternalEditRecord) -> None:
         if not Path(f"{receipt.backup}.json").exists():

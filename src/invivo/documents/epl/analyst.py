@@ -13,7 +13,7 @@ from invivo.documents.model import Check, CheckState, Symbol
 from invivo.documents.protocols import Address, Files, NamePosition, Place, Places, Source
 from invivo.documents.splicing import Span, line_starts
 from invivo.formats.epl import analysis, names
-from invivo.formats.epl.pages import Edition, Row, text_of
+from invivo.formats.epl.pages import ProjectVersion, Row, text_of
 from invivo.formats.epl.renaming import Renaming, rename
 from invivo.formats.fne.spelling import signature_of
 from invivo.targets.model import Engine
@@ -23,7 +23,7 @@ class Subject:
     """A page as it is stored, which must be as the caller has seen it."""
 
     def __init__(self, editions: Editions, files: Files, source: Source) -> None:
-        self.edition: Edition = editions.open(files, source.address.file)
+        self.edition: ProjectVersion = editions.open(files, source.address.file)
         self.rows, self._source = self.edition.rows(source.address.page) or [], source
         if text_of(self.rows) != source.text:
             raise InvivoError(Code.STALE, f"{source.address} changed meanwhile", "Call again")
@@ -54,7 +54,7 @@ class Subject:
         return self._source.address._replace(page=page)
 
 
-class EplAnalyst:
+class EplLanguageService:
     def __init__(self, editions: Editions, bounds: PathPolicy) -> None:
         self._editions, self._bounds = editions, bounds
 

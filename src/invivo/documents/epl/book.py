@@ -5,10 +5,10 @@ from invivo.formats.epl import model as m
 from invivo.formats.epl.declarations import ASSEMBLY, outline
 from invivo.formats.epl.lexer import TextError
 from invivo.formats.epl.names import Item, name_of
-from invivo.formats.epl.pages import TABLES, Edition
+from invivo.formats.epl.pages import TABLES, ProjectVersion
 
 
-def write(edition: Edition, page: str, lines: list[str]) -> tuple[Edition, str]:
+def write(edition: ProjectVersion, page: str, lines: list[str]) -> tuple[ProjectVersion, str]:
     """With the page's name afterwards, which its header can change."""
     whole, dot, name = page.rpartition(".")
     declared = outline(lines)
@@ -29,7 +29,7 @@ def write(edition: Edition, page: str, lines: list[str]) -> tuple[Edition, str]:
     return _spliced(edition, page, lines), f"{whole}.{declared[0].name}"
 
 
-def remove(edition: Edition, page: str) -> Edition:
+def remove(edition: ProjectVersion, page: str) -> ProjectVersion:
     item = _item(edition, page)
     return (
         editing.remove_assembly(edition, item)
@@ -38,7 +38,7 @@ def remove(edition: Edition, page: str) -> Edition:
     )
 
 
-def move(edition: Edition, page: str, to: str) -> Edition:
+def move(edition: ProjectVersion, page: str, to: str) -> ProjectVersion:
     item, (whole, _, name) = _item(edition, page), to.rpartition(".")
     if whole != page.rpartition(".")[0]:
         if not (isinstance(item, m.Method) and whole in edition.assemblies):
@@ -49,7 +49,7 @@ def move(edition: Edition, page: str, to: str) -> Edition:
     return edition if name == name_of(item) else renaming.rename(edition, item.id, name).edition
 
 
-def _with_name(edition: Edition, assembly: m.Assembly, name: str) -> Edition:
+def _with_name(edition: ProjectVersion, assembly: m.Assembly, name: str) -> ProjectVersion:
     """Compiled code follows a new name by itself, and lines that are stored as text do not."""
     if name == name_of(assembly):
         return edition
@@ -57,7 +57,7 @@ def _with_name(edition: Edition, assembly: m.Assembly, name: str) -> Edition:
     return edition if renamed.project.methods == edition.project.methods else renamed
 
 
-def _item(edition: Edition, page: str) -> Item:
+def _item(edition: ProjectVersion, page: str) -> Item:
     rows = edition.rows(page) if edition.part(page) else None
     if not (item := rows[0].item if rows else edition.assemblies.get(page)):
         raise TextError(
@@ -66,7 +66,7 @@ def _item(edition: Edition, page: str) -> Item:
     return item
 
 
-def _spliced(edition: Edition, page: str, lines: list[str]) -> Edition:
+def _spliced(edition: ProjectVersion, page: str, lines: list[str]) -> ProjectVersion:
     whole, found = page.rpartition(".")[0], edition.part(page)
     old = [each.text for each in edition.rows(whole) or ()]
     start, stop = (found.start, found.stop) if found else (len(old) + 1, len(old))

@@ -10,20 +10,20 @@ from invivo.documents.protocols import Address
 from invivo.engines.epl.shelf import Match
 from invivo.formats.diagnostics import Diagnostic, Severity
 from invivo.formats.epl.analysis import findings
-from invivo.formats.epl.pages import Edition
+from invivo.formats.epl.pages import ProjectVersion
 
 CHECKER = "invivo's own check"
 _DAMAGED = "a signature is damaged"
 _NAMELESS = "; without its .fne, a library's item is written like _Lib1Cmd0"
 
 
-def check(edition: Edition, address: Address) -> Check:
+def check(edition: ProjectVersion, address: Address) -> Check:
     diagnostics, unchecked = _problems(edition, address)
     remark = f"unchecked: {count(unchecked.total(), 'library call')}" * bool(unchecked)
     return Check(str(address), CHECKER, CheckState.COMPLETE, tuple(diagnostics), remark)
 
 
-def verdict(edition: Edition, file: Path, libraries: Sequence[Match]) -> Verdict:
+def verdict(edition: ProjectVersion, file: Path, libraries: Sequence[Match]) -> Verdict:
     diagnostics: list[Diagnostic] = []
     unchecked: Counter[int] = Counter()
     for page in edition.own_pages:
@@ -39,7 +39,9 @@ def verdict(edition: Edition, file: Path, libraries: Sequence[Match]) -> Verdict
     return Verdict(status, about, tuple(diagnostics), tuple(notes))
 
 
-def _problems(edition: Edition, address: Address) -> tuple[Iterable[Diagnostic], Counter[int]]:
+def _problems(
+    edition: ProjectVersion, address: Address
+) -> tuple[Iterable[Diagnostic], Counter[int]]:
     diagnostics, unchecked = [], Counter[int]()
     hint = _NAMELESS * bool(edition.names.catalog.missing)
     for number, row in enumerate(edition.rows(address.page) or (), 1):

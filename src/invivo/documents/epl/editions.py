@@ -7,13 +7,13 @@ from invivo.core.errors import Code, InvivoError
 from invivo.core.parts import Parts
 from invivo.documents.draft import missing
 from invivo.documents.protocols import Files
-from invivo.engines.epl.shelf import Match, Shelf
+from invivo.engines.epl.shelf import LibraryIndex, Match
 from invivo.formats.binary import DamagedError
 from invivo.formats.epl.catalog import Catalog
 from invivo.formats.epl.container import ProtectedError
 from invivo.formats.epl.model import Project
 from invivo.formats.epl.names import Names
-from invivo.formats.epl.pages import Edition
+from invivo.formats.epl.pages import ProjectVersion
 from invivo.formats.epl.reading import read_project
 from invivo.formats.epl.writing import write_project
 
@@ -24,14 +24,14 @@ class Editions:
     """A part. The last few are kept by their bytes, with what has been printed of them."""
 
     def __init__(self, parts: Parts) -> None:
-        self._shelf = parts.get(Shelf)
-        self._kept: list[tuple[bytes, Edition]] = []
+        self._shelf = parts.get(LibraryIndex)
+        self._kept: list[tuple[bytes, ProjectVersion]] = []
         self._lock = threading.Lock()
 
     async def close(self) -> None:
         self._kept.clear()
 
-    def open(self, files: Files, file: Path) -> Edition:
+    def open(self, files: Files, file: Path) -> ProjectVersion:
         if (data := files.read(file)) is None:
             raise missing(str(file))
         known = next((edition for content, edition in self._kept if content == data), None)
@@ -39,9 +39,9 @@ class Editions:
         found = tuple(x.copy and x.copy.library for x in self.libraries(file, project))
         if known and known.names.catalog.found == found:
             return known
-        return self._keep(data, Edition(project, Names(project, Catalog(found))))
+        return self._keep(data, ProjectVersion(project, Names(project, Catalog(found))))
 
-    def save(self, files: Files, file: Path, edition: Edition) -> None:
+    def save(self, files: Files, file: Path, edition: ProjectVersion) -> None:
         data = write_project(edition.project)
         back = _read(file, data)
         if back._replace(sections=(), kept=edition.project.kept) != edition.project._replace(
@@ -50,21 +50,21 @@ class Editions:
             what = f"{file} would not read back as it was meant, so nothing was written"
             raise InvivoError(Code.INTERNAL, what, "Please report this")
         files.put(file, data)
-        self._keep(data, Edition(back, edition.names, edition.printed))
+        self._keep(data, ProjectVersion(back, edition.names, edition.printed))
 
     def libraries(self, file: Path, project: Project) -> list[Match]:
         return [self._shelf.match(*each[:4], file.parent) for each in project.libraries]
 
-    def _keep(self, data: bytes, edition: Edition) -> Edition:
+    def _keep(self, data: bytes, edition: ProjectVersion) -> ProjectVersion:
         with self._lock:
             self._kept = [(data, edition), *self._kept[: _MOST_KEPT - 1]]
         return edition
 
 
-def edition_of(file: Path, data: bytes) -> Edition:
+def edition_of(file: Path, data: bytes) -> ProjectVersion:
     """Without the names of its libraries' items."""
     project = _read(file, data)
-    return Edition(project, Names(project, Catalog([None] * len(project.libraries))))
+    return ProjectVersion(project, Names(project, Catalog([None] * len(project.libraries))))
 
 
 def _read(file: Path, data: bytes) -> Project:

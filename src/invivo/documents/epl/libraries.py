@@ -11,7 +11,7 @@ from invivo.core.text import count, printable
 from invivo.documents.bounds import PathPolicy
 from invivo.documents.rows import Row, Rows, page_of, row
 from invivo.engines.epl import loading
-from invivo.engines.epl.shelf import UNREADABLE, Copy, Shelf
+from invivo.engines.epl.shelf import UNREADABLE, Copy, LibraryIndex
 from invivo.formats.epl.core import built_in
 from invivo.formats.fne.model import CORE_NAME, Command, Library
 from invivo.formats.fne.spelling import signature_of
@@ -22,7 +22,7 @@ _STATIC = "read from its file, with none of its code run; its start may fill in 
 
 class Libraries:
     def __init__(self, parts: Parts, bounds: PathPolicy) -> None:
-        self._shelf, self._bounds = parts.get(Shelf), bounds
+        self._shelf, self._bounds = parts.get(LibraryIndex), bounds
 
     async def load(self, name: str, seconds: float) -> None:
         file = self._file(name)

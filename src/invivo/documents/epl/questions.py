@@ -17,7 +17,7 @@ from invivo.formats.epl import analysis
 from invivo.formats.epl import model as m
 from invivo.formats.epl.modules import Comparison, compare
 from invivo.formats.epl.names import Symbol, name_of
-from invivo.formats.epl.pages import MODULES, Edition
+from invivo.formats.epl.pages import MODULES, ProjectVersion
 from invivo.formats.epl.printing import visible
 from invivo.formats.fne.spelling import signature_of
 
@@ -97,7 +97,7 @@ class Questions:
             before = os.stat(file)
             if not file.is_file() or before.st_size > _LARGEST_MODULE:
                 raise OSError(0, "it is too large, or no file")
-            theirs: Edition = edition_of(Path(name), file.read_bytes())
+            theirs: ProjectVersion = edition_of(Path(name), file.read_bytes())
             has_changed = os.stat(file).st_mtime_ns != before.st_mtime_ns
         except (OSError, InvivoError) as error:
             yield Comparison(

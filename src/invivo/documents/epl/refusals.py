@@ -6,11 +6,11 @@ from contextlib import contextmanager
 from invivo.core.errors import Code, InvivoError
 from invivo.documents.protocols import Address
 from invivo.formats.epl.lexer import TextError
-from invivo.formats.epl.pages import Edition
+from invivo.formats.epl.pages import ProjectVersion
 
 
 @contextmanager
-def refusing(address: Address, edition: Edition) -> Iterator[None]:
+def refusing(address: Address, edition: ProjectVersion) -> Iterator[None]:
     if edition.project.is_compiled:
         what = f"{address.file} is a compiled module"
         raise InvivoError(Code.UNSUPPORTED, what, "Change its source, and compile that")

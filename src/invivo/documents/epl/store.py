@@ -24,7 +24,7 @@ from invivo.documents.splicing import bodies_of
 
 if TYPE_CHECKING:
     from invivo.documents.epl.editions import Editions
-    from invivo.formats.epl.pages import Edition
+    from invivo.formats.epl.pages import ProjectVersion
 
 
 class EplStore(Store):
@@ -36,9 +36,9 @@ class EplStore(Store):
 
     @cached_property
     def analyst(self) -> LanguageService:
-        from invivo.documents.epl.analyst import EplAnalyst
+        from invivo.documents.epl.analyst import EplLanguageService
 
-        return EplAnalyst(self._editions, self._services.bounds)
+        return EplLanguageService(self._editions, self._services.bounds)
 
     def holds(self, file: Path) -> bool:
         """Eiffel and embedded SQL use these suffixes for text."""
@@ -152,7 +152,7 @@ class EplStore(Store):
 
         refuse_if_open(file)
 
-    def _save(self, files: Files, file: Path, edition: "Edition") -> None:
+    def _save(self, files: Files, file: Path, edition: "ProjectVersion") -> None:
         self.check_change(file)
         self._editions.save(files, file, edition)
 

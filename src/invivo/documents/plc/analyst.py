@@ -8,7 +8,7 @@ from invivo.documents.bounds import PathPolicy
 from invivo.documents.draft import Draft
 from invivo.documents.model import Check, CheckState, Symbol
 from invivo.documents.plc import verdicts
-from invivo.documents.plc.books import Volume
+from invivo.documents.plc.books import OpenProject
 from invivo.documents.plc.loose import page_of
 from invivo.documents.protocols import Address, Files, NamePosition, Place, Places, Source
 from invivo.documents.splicing import Span
@@ -31,7 +31,7 @@ _MAX_DOUBTS = 10
 class _View:
     """A project with some of its pages as they were given."""
 
-    def __init__(self, volume: Volume, sources: Sequence[Source]) -> None:
+    def __init__(self, volume: OpenProject, sources: Sequence[Source]) -> None:
         pages = {each.name: each for each in volume.project.pages}
         for address, text in sources:
             name = volume.name(address)
@@ -50,10 +50,12 @@ class _View:
         return Place(self.volume.address(page.name), line_of(page.text, offset))
 
 
-class StAnalyst:
+class StLanguageService:
     """The analyst of every PLC format."""
 
-    def __init__(self, volume_of: Callable[[Files, Address], Volume], bounds: PathPolicy) -> None:
+    def __init__(
+        self, volume_of: Callable[[Files, Address], OpenProject], bounds: PathPolicy
+    ) -> None:
         self._volume_of, self._bounds = volume_of, bounds
 
     async def check(self, sources: Sequence[Source]) -> list[Check]:
@@ -93,23 +95,23 @@ class StAnalyst:
             for page, some in renaming.tokens.items()
         }
 
-    def renamed(self, volume: Volume, source: Source, spot: NamePosition, to: str) -> Renaming:
+    def renamed(self, volume: OpenProject, source: Source, spot: NamePosition, to: str) -> Renaming:
         view = _View(volume, [source])
         if not (found := view.symbols_at(source, spot)):
             raise InvivoError(Code.STALE, f"`{spot.name}` is declared no more", "Call again")
         return rename(view.analysis, found[0], to, volume.around([found[0].name, to]))
 
-    def page_renamed(self, volume: Volume, page: str, to: str) -> Renaming:
+    def page_renamed(self, volume: OpenProject, page: str, to: str) -> Renaming:
         analysis = analyse(volume.project)
         symbol = analysis.scopes.units[page][0]
         return rename(analysis, symbol, to, volume.around([symbol.name, to]))
 
     def prove_move(
-        self, before: Volume, after: Volume, page: str, to: str, around: Surroundings
+        self, before: OpenProject, after: OpenProject, page: str, to: str, around: Surroundings
     ) -> None:
         prove_move(analyse(before.project), analyse(after.project), page, to, around)
 
-    def with_old_name(self, volume: Volume, page: Page, name: str) -> str:
+    def with_old_name(self, volume: OpenProject, page: Page, name: str) -> str:
         """The text of a page that has a new name in its header, and perhaps in its code."""
         analysis = _View(volume, [Source(volume.address(page.name), page.text)]).analysis
         symbol = analysis.scopes.units[page.name][0]

@@ -13,13 +13,13 @@ from invivo.core.text import clip, count
 from invivo.documents.draft import missing
 from invivo.documents.folders import files_below
 from invivo.documents.protocols import Address, Files, NamePosition, Services, Source, Store, Text
-from invivo.formats.st.books import Book, Workspace, bad_text, last_name, owner_of
+from invivo.formats.st.books import ProjectFile, Workspace, bad_text, last_name, owner_of
 from invivo.formats.st.links import Surroundings
 from invivo.formats.st.pages import DIVIDER, Kind, Page, Project, header, join, split
 from invivo.formats.xml.tree import XmlError
 
 if TYPE_CHECKING:
-    from invivo.documents.plc.analyst import StAnalyst
+    from invivo.documents.plc.analyst import StLanguageService
     from invivo.formats.st.renaming import Renaming
 
 _POUS = {Kind.PROGRAM, Kind.FUNCTION_BLOCK, Kind.FUNCTION}
@@ -35,7 +35,7 @@ _STARTS = "PROGRAM, FUNCTION_BLOCK, FUNCTION, INTERFACE, METHOD, PROPERTY, ACTIO
 _NOT_IN_FOLDERS = set('\\:*?"<>|#')
 
 
-class Volume(NamedTuple):
+class OpenProject(NamedTuple):
     """A project, and where it is. `home` is its file, or the folder that loose files are named
     from. `around` finds what mentions some names outside the pages."""
 
@@ -51,7 +51,7 @@ class Volume(NamedTuple):
         return address.page or address.file.relative_to(self.home).as_posix()
 
 
-class BookStore(Store):
+class ProjectStore(Store):
     """The store of any format whose pages are Structured Text."""
 
     names_ignore_case = True
@@ -62,18 +62,20 @@ class BookStore(Store):
         self._read: WeakKeyDictionary[Files, dict[Path, dict[str, Page]]] = WeakKeyDictionary()
 
     @abstractmethod
-    def open(self, files: Files, file: Path) -> Book: ...
+    def open(self, files: Files, file: Path) -> ProjectFile: ...
 
     @cached_property
-    def analyst(self) -> "StAnalyst":
-        from invivo.documents.plc.analyst import StAnalyst
+    def analyst(self) -> "StLanguageService":
+        from invivo.documents.plc.analyst import StLanguageService
 
-        return StAnalyst(self.volume, self.services.bounds)
+        return StLanguageService(self.volume, self.services.bounds)
 
-    def volume(self, files: Files, address: Address) -> Volume:
+    def volume(self, files: Files, address: Address) -> OpenProject:
         book, root = self.open(files, address.file), self.services.bounds.root
         workspace = Workspace(root, partial(files_below, root))
-        return Volume(book.project, address.file, partial(book.surroundings, workspace=workspace))
+        return OpenProject(
+            book.project, address.file, partial(book.surroundings, workspace=workspace)
+        )
 
     def pages(self, files: Files, file: Path) -> list[str]:
         return list(self._pages(files, file))
@@ -230,7 +232,7 @@ class BookStore(Store):
         return known[file]
 
     @contextmanager
-    def _changing(self, files: Files, address: Address) -> Iterator[Book]:
+    def _changing(self, files: Files, address: Address) -> Iterator[ProjectFile]:
         self._read.pop(files, None)
         try:
             yield self.open(files, address.file)

@@ -10,17 +10,17 @@ from invivo.documents.draft import Draft, missing
 from invivo.documents.folders import files_below
 from invivo.documents.model import Format, Verdict
 from invivo.documents.plc import loose
-from invivo.documents.plc.books import BookStore, Volume
+from invivo.documents.plc.books import OpenProject, ProjectStore
 from invivo.documents.protocols import Address, Files, Services
 from invivo.formats.encodings import EncodingChoice
-from invivo.formats.st.books import Book
+from invivo.formats.st.books import ProjectFile
 from invivo.formats.st.pages import Page
 from invivo.formats.xml.tree import XmlError
 
 _NAMESPACE = b"www.plcopen.org/xml/tc6"
 
 
-class PlcStore(BookStore):
+class PlcStore(ProjectStore):
     suffixes: Sequence[str] = ".xml", ".plcproj"
     text_suffixes = loose.SUFFIXES
 
@@ -30,14 +30,14 @@ class PlcStore(BookStore):
             return loose.is_structured_text(file)
         return suffix == ".plcproj" or _NAMESPACE in loose.words_of(file)
 
-    def open(self, files: Files, file: Path) -> Book:
-        from invivo.formats.plcopen.book import PlcOpenBook
-        from invivo.formats.twincat import TwinCatBook
+    def open(self, files: Files, file: Path) -> ProjectFile:
+        from invivo.formats.plcopen.book import PlcOpenFile
+        from invivo.formats.twincat import TwinCatFile
 
         if (data := files.read(file)) is None:
             raise missing(str(file))
         try:
-            return (PlcOpenBook if file.suffix.lower() == ".xml" else TwinCatBook)(
+            return (PlcOpenFile if file.suffix.lower() == ".xml" else TwinCatFile)(
                 files, file, data
             )
         except XmlError as error:
@@ -47,13 +47,13 @@ class PlcStore(BookStore):
     def members(self, files: Files, file: Path) -> Sequence[Path]:
         return self.open(files, file).members
 
-    def volume(self, files: Files, address: Address) -> Volume:
+    def volume(self, files: Files, address: Address) -> OpenProject:
         if address.page or address.file.name.lower().endswith((*self.suffixes,)):
             return super().volume(files, address)
         root = self.services.bounds.root
         around = partial(loose.surroundings, files, root)
         encoding = EncodingChoice(fallback=self.services.config.encoding)
-        return Volume(loose.project_in(files, root, encoding), root, around, is_loose=True)
+        return OpenProject(loose.project_in(files, root, encoding), root, around, is_loose=True)
 
     async def build(self, path: Path) -> Verdict | None:
         return await asyncio.to_thread(self._check, path)
@@ -82,7 +82,7 @@ class PlcStore(BookStore):
             {x for x in found if x.suffix.lower() in loose.SUFFIXES},
         )
         volumes = [self.volume(files, Address(each)) for each in found if each not in texts]
-        parts: list[tuple[Volume, Sequence[Page]]] = [(x, x.project.pages) for x in volumes]
+        parts: list[tuple[OpenProject, Sequence[Page]]] = [(x, x.project.pages) for x in volumes]
         if texts:
             every = self.volume(files, Address(min(texts)))
             parts.append((every, [x for x in every.project.pages if every.home / x.name in texts]))

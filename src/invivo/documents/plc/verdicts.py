@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 
 from invivo.core.text import count
 from invivo.documents.model import BuildStatus, Check, CheckState, Verdict
-from invivo.documents.plc.books import Volume
+from invivo.documents.plc.books import OpenProject
 from invivo.formats.diagnostics import Diagnostic, Severity
 from invivo.formats.st.analysis import Analysis, analyse
 from invivo.formats.st.pages import Page
@@ -14,7 +14,7 @@ CHECKER = "invivo's own check"
 _MOST_NAMED = 8
 
 
-def check(analysis: Analysis, volume: Volume, page: Page) -> Check:
+def check(analysis: Analysis, volume: OpenProject, page: Page) -> Check:
     address, found = str(volume.address(page.name)), analysis.findings(page)
     diagnostics = []
     for offset, message, code in found.problems:
@@ -25,7 +25,7 @@ def check(analysis: Analysis, volume: Volume, page: Page) -> Check:
     return Check(address, CHECKER, CheckState.COMPLETE, tuple(diagnostics), remark)
 
 
-def verdict(parts: Sequence[tuple[Volume, Sequence[Page]]]) -> Verdict:
+def verdict(parts: Sequence[tuple[OpenProject, Sequence[Page]]]) -> Verdict:
     """Of those pages of each project."""
     diagnostics: list[Diagnostic] = []
     unchecked: list[str] = []

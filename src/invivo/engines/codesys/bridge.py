@@ -20,7 +20,7 @@ from invivo.core.errors import Code, InvivoError
 from invivo.core.parts import Parts
 from invivo.core.text import clip
 from invivo.engines.codesys import installation
-from invivo.engines.codesys.mailbox import Mailbox, Presence, version
+from invivo.engines.codesys.mailbox import Mailbox, ProcessIdentity, version
 from invivo.engines.codesys.snapshot import Snapshot
 
 FORMAT_VERSION = 1
@@ -41,7 +41,7 @@ class Pending(NamedTuple):
     digest: str
 
 
-class Fate(NamedTuple):
+class CommandOutcome(NamedTuple):
     """With neither a `result` nor `is_running`, the IDE ended or never took the command."""
 
     command: Pending
@@ -109,21 +109,21 @@ class Bridge:
             return Pending("", "a command whose record is damaged", "", "", "", "")
         return told and Pending(*(told.get(each, "") for each in Pending._fields))
 
-    def fate(self) -> Fate | None:
+    def fate(self) -> CommandOutcome | None:
         with self._owned():
             if not (sent := self.pending()):
                 return None
             if self.mailbox.withdraw(sent.request):
-                return Fate(sent, was_taken=False)
+                return CommandOutcome(sent, was_taken=False)
             is_running = bool(sent.request and self.presence())
             result = self.mailbox.result(sent.request)
-            return Fate(sent, result, is_running and not result)
+            return CommandOutcome(sent, result, is_running and not result)
 
     def acknowledge(self) -> None:
         with self._owned():
             self.mailbox.discard(_PENDING)
 
-    def presence(self) -> Presence | None:
+    def presence(self) -> ProcessIdentity | None:
         """Of the IDE whose watcher listens, or else of one that was started and may be slow."""
         if self._child:
             self._child.poll()
@@ -221,7 +221,7 @@ class Bridge:
     def _start(self) -> None:
         self.mailbox.discard(_WATCHER, "failure.txt", "stop")
         self._child = installation.start(self.options, self.mailbox.script)
-        self.mailbox.publish(_LAUNCHED, Presence(self._child.pid, time.time())._asdict())
+        self.mailbox.publish(_LAUNCHED, ProcessIdentity(self._child.pid, time.time())._asdict())
 
     def _has_failed(self) -> bool:
         if self.mailbox.presence(_WATCHER):

@@ -21,7 +21,7 @@ _MOST_BACKUPS, _MOST_BACKUP_BYTES = 200, 1 << 30
 _SLACK_S = 2
 
 
-class Presence(NamedTuple):
+class ProcessIdentity(NamedTuple):
     """A process that had started by `since`."""
 
     pid: int
@@ -76,9 +76,9 @@ class Mailbox:
             with suppress(OSError):
                 (self.folder / name).unlink()
 
-    def presence(self, name: str) -> Presence | None:
+    def presence(self, name: str) -> ProcessIdentity | None:
         told = self.load(name)
-        found = told and Presence(told["pid"], told["since"])
+        found = told and ProcessIdentity(told["pid"], told["since"])
         return found if found and found.is_alive else None
 
     def draft(self, operation: str, arguments: object, seconds: float) -> str:

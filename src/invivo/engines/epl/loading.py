@@ -9,7 +9,7 @@ from pathlib import Path
 from invivo.core.errors import Code, InvivoError
 from invivo.core.text import printable
 from invivo.engines.children import bytes_of, find_program
-from invivo.engines.epl.shelf import UNREADABLE, Shelf
+from invivo.engines.epl.shelf import UNREADABLE, LibraryIndex
 from invivo.engines.epl.toolchain import built
 from invivo.engines.epl.wine import windows_path
 from invivo.formats.fne.snapshots import Snapshot
@@ -26,7 +26,7 @@ _FAILURES = {
 }
 
 
-async def load(shelf: Shelf, file: Path, folders: Sequence[Path], seconds: float) -> None:
+async def load(shelf: LibraryIndex, file: Path, folders: Sequence[Path], seconds: float) -> None:
     """Its start-up code runs, with all of the user's rights."""
     wine = [] if os.name == "nt" else [find_program("wine") or ""]
     if not all(wine):

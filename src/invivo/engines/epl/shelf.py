@@ -37,7 +37,7 @@ class Match(NamedTuple):
     problem: str = ""
 
 
-class Shelf:
+class LibraryIndex:
     """A part. It runs nothing, but uses what an earlier load of the very same file has left."""
 
     def __init__(self, parts: Parts) -> None:

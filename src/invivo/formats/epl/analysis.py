@@ -11,7 +11,7 @@ from invivo.formats.epl.compiler import Problem, Use
 from invivo.formats.epl.declarations import Declared
 from invivo.formats.epl.lexer import T, TextError, Token
 from invivo.formats.epl.names import Names, Symbol, name_of
-from invivo.formats.epl.pages import Edition, Row
+from invivo.formats.epl.pages import ProjectVersion, Row
 from invivo.formats.epl.scopes import Scope
 
 
@@ -45,7 +45,7 @@ def findings(names: Names, row: Row) -> Findings:
     return Findings(compiler.uses, compiler.problems, compiler.unchecked)
 
 
-def rows_with(edition: Edition, *names: str) -> Iterator[tuple[str, int, Row]]:
+def rows_with(edition: ProjectVersion, *names: str) -> Iterator[tuple[str, int, Row]]:
     """Those of the project's own pages in which one of these could stand."""
     keys = [each.upper() for each in names]
     for page in edition.own_pages:
@@ -54,7 +54,7 @@ def rows_with(edition: Edition, *names: str) -> Iterator[tuple[str, int, Row]]:
                 yield page, at, row
 
 
-def mentions(edition: Edition, symbol: Symbol, *names: str) -> Iterator[Mention]:
+def mentions(edition: ProjectVersion, symbol: Symbol, *names: str) -> Iterator[Mention]:
     for page, at, row in rows_with(edition, *names):
         uses = findings(edition.names, row).uses
         yield from (Mention(page, at, each.token) for each in uses if each.symbol == symbol)

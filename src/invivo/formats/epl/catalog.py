@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from invivo.formats.epl import core
 from invivo.formats.epl.model import MENU_TYPE, WINDOW_TYPE
-from invivo.formats.fne.model import Command, Constant, DataType, Library, Member, Property
+from invivo.formats.fne.model import Command, Constant, DataType, Library, LibraryField, Property
 
 _NUMBERED = re.compile(r"_Lib(\d{1,3})(Cmd|Const|Type)(\d{1,4})(?:Mem(\d{1,4}))?", re.IGNORECASE)
 
@@ -76,11 +76,11 @@ class Catalog:
         found = self._library(library) if is_library_type(code) else None
         return found.types[number] if found and 0 <= number < len(found.types) else None
 
-    def parts(self, code: int) -> Sequence[Property | Member]:
+    def parts(self, code: int) -> Sequence[Property | LibraryField]:
         found = self.type(code)
         return found.properties or found.members if found else ()
 
-    def part(self, code: int, number: int) -> Property | Member | None:
+    def part(self, code: int, number: int) -> Property | LibraryField | None:
         parts = self.parts(code)
         return parts[number] if 0 <= number < len(parts) else None
 

@@ -21,7 +21,7 @@ from invivo.formats.epl.tree import (
     Items,
     LibraryConstant,
     Loop,
-    Member,
+    MemberAccess,
     MethodAddress,
     Number,
     Omitted,
@@ -159,10 +159,10 @@ class _Decoder(Reader):
     def _chain(self, depth: int) -> Chain:
         self._check(depth)
         root = self.u32()
-        steps: list[Member | Subscript] = []
+        steps: list[MemberAccess | Subscript] = []
         while not self._skips(_END_CHAIN):
             if self._skips(_MEMBER):
-                steps.append(Member(*self.u32s(2)))
+                steps.append(MemberAccess(*self.u32s(2)))
             elif not self._skips(_SUBSCRIPT):
                 raise self._unexpected()
             elif self._skips(_INDEX):
@@ -287,7 +287,7 @@ class _Encoder(Writer):
     def _chain(self, chain: Chain) -> None:
         self._put(_CHAIN, "I", chain.root)
         for step in chain.steps:
-            if isinstance(step, Member):
+            if isinstance(step, MemberAccess):
                 self._put(_MEMBER, "II", step.member, step.owner)
                 continue
             self._put(_SUBSCRIPT)

@@ -152,7 +152,8 @@ class Compiler:
             return _NOWHERE
         step = chain.steps[0] if chain.steps else None
         self._use(
-            name, self._names.member_symbol(step) if isinstance(step, t.Member) else chain.root
+            name,
+            self._names.member_symbol(step) if isinstance(step, t.MemberAccess) else chain.root,
         )
         return chain
 

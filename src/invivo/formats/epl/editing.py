@@ -14,7 +14,7 @@ from invivo.formats.epl.fields import encode
 from invivo.formats.epl.lexer import NAME, TextError, stored
 from invivo.formats.epl.model import Kind, kind_of
 from invivo.formats.epl.names import Item, Names, by_id, id_in, name_of, parts_of, top_items
-from invivo.formats.epl.pages import TABLES, Edition
+from invivo.formats.epl.pages import TABLES, ProjectVersion
 from invivo.formats.epl.records import Records
 from invivo.formats.epl.scopes import Scope
 
@@ -34,7 +34,7 @@ class _Gone(NamedTuple):
     method: int = 0
 
 
-def write_page(edition: Edition, page: str, lines: Sequence[str]) -> Edition:
+def write_page(edition: ProjectVersion, page: str, lines: Sequence[str]) -> ProjectVersion:
     """Raises `TextError`. A page that does not exist becomes an assembly or a class."""
     check_encoding(lines, edition.project.encoding)
     change, wanted = _Change(edition), outline(lines)
@@ -45,7 +45,7 @@ def write_page(edition: Edition, page: str, lines: Sequence[str]) -> Edition:
     return change.result()
 
 
-def remove_assembly(edition: Edition, assembly: m.Assembly) -> Edition:
+def remove_assembly(edition: ProjectVersion, assembly: m.Assembly) -> ProjectVersion:
     project = edition.project
     rest = project._replace(
         assemblies=tuple(each for each in project.assemblies if each.id != assembly.id),
@@ -71,7 +71,7 @@ def check_encoding(lines: Sequence[str], encoding: str) -> None:
 
 
 class _Change:
-    def __init__(self, edition: Edition, project: m.Project | None = None) -> None:
+    def __init__(self, edition: ProjectVersion, project: m.Project | None = None) -> None:
         self._old, self._project = edition, project or edition.project
         self._records = Records(edition.names, edition.project.last_serial)
         self._bodies: dict[int, Declared] = {}
@@ -124,12 +124,12 @@ class _Change:
             visibility = dict(self._project.visibility) | {made.id: flags}
             self._project = self._project._replace(visibility=tuple(visibility.items()))
 
-    def result(self) -> Edition:
+    def result(self) -> ProjectVersion:
         old = self._old
         project = self._project._replace(last_serial=self._records.last_serial)
         is_redeclared = project != old.project
         names = Names(project, old.names.catalog) if is_redeclared else old.names
-        draft = Edition(project, names, None if is_redeclared else old.printed)
+        draft = ProjectVersion(project, names, None if is_redeclared else old.printed)
         compiled = (
             self._compiled(draft, x) if x.id in self._bodies else x for x in project.methods
         )
@@ -139,7 +139,7 @@ class _Change:
         gone = _gone(before, changed, names)
         project = upkeep.with_needs(self._rebound(project, names, gone), changed)
         project = upkeep.with_editor_state(project, [each.id for each in changed], gone.keys())
-        new = Edition(project, names, draft.printed)
+        new = ProjectVersion(project, names, draft.printed)
         for number, declared in self._records.made.items():
             refuse_a_clash(names, number, declared.line)
         _refuse_if_used(new, gone)
@@ -166,7 +166,7 @@ class _Change:
         self._bodies[method.id] = declared
         return method
 
-    def _compiled(self, draft: Edition, method: m.Method) -> m.Method:
+    def _compiled(self, draft: ProjectVersion, method: m.Method) -> m.Method:
         declared, encoding = self._bodies[method.id], draft.project.encoding
         rows = draft.method_rows(method)[len(declared.children) + 2 :]
         made = {each.name.upper() for each in self._records.made.values()}
@@ -219,7 +219,7 @@ def refuse_a_clash(names: Names, number: int, line: int = 0) -> None:
             raise TextError(problem, line, "Choose another name")
 
 
-def _refuse_if_used(edition: Edition, gone: dict[int, _Gone]) -> None:
+def _refuse_if_used(edition: ProjectVersion, gone: dict[int, _Gone]) -> None:
     """What is gone is printed by its id, or else stands as a name that means nothing."""
     by_spelling: dict[str, list[_Gone]] = {}
     for number, each in gone.items():

@@ -8,14 +8,14 @@ from invivo.formats.epl import model as m
 from invivo.formats.epl.lexer import NAME, T, TextError, tokens_of
 from invivo.formats.epl.model import Kind, kind_of
 from invivo.formats.epl.names import Item, Names, by_id, name_of, parts_of
-from invivo.formats.epl.pages import Edition, Row
+from invivo.formats.epl.pages import ProjectVersion, Row
 
 MAX_PLACES_NAMED = 20
 OF_EVERY_CLASS = "_初始化", "_销毁"
 _ENTRY_POINTS = "_启动子程序", "_临时子程序"
 
 
-def require_free(edition: Edition, method: m.Method, to: str) -> None:
+def require_free(edition: ProjectVersion, method: m.Method, to: str) -> None:
     """Raises if the method is found by its name, or would be by the new one."""
     prescribed = OF_EVERY_CLASS if kind_of(method.owner) == Kind.CLASS else _ENTRY_POINTS
     if method.name in prescribed and to != method.name:
@@ -31,7 +31,7 @@ def require_free(edition: Edition, method: m.Method, to: str) -> None:
         _refuse_an_override(edition.names, method, to)
 
 
-def require_all_bound(edition: Edition, owner: Item, item: Item) -> None:
+def require_all_bound(edition: ProjectVersion, owner: Item, item: Item) -> None:
     """Raises if a line that is stored as text may name the item, and cannot be compiled."""
     if places := list(dict.fromkeys(_unbound(edition, owner, item))):
         listed = first_of(places, MAX_PLACES_NAMED)
@@ -39,7 +39,7 @@ def require_all_bound(edition: Edition, owner: Item, item: Item) -> None:
         raise TextError(problem, 0, "Repair that first; `build` shows the errors")
 
 
-def _is_a_handler(edition: Edition, method: m.Method) -> bool:
+def _is_a_handler(edition: ProjectVersion, method: m.Method) -> bool:
     project = edition.project
     stored = (x for form in project.forms for each in form.elements for _, x in each.handlers)
     if method.id in stored or any(each.method == method.id for each in project.bindings):
@@ -58,7 +58,7 @@ def _refuse_an_override(names: Names, method: m.Method, to: str) -> None:
                 raise TextError(problem, 0, "Add the new method to both, and remove the old")
 
 
-def _unbound(edition: Edition, owner: Item, item: Item) -> Iterator[str]:
+def _unbound(edition: ProjectVersion, owner: Item, item: Item) -> Iterator[str]:
     name = name_of(item)
     stored = name.encode(edition.project.encoding, "replace").lower()
     for page in edition.own_pages:

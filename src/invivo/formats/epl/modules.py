@@ -9,7 +9,7 @@ from invivo.formats.epl.declarations import KEYWORDS
 from invivo.formats.epl.lexer import is_name
 from invivo.formats.epl.model import Kind, kind_of
 from invivo.formats.epl.names import Item, Names, name_of, parts_of
-from invivo.formats.epl.pages import Edition
+from invivo.formats.epl.pages import ProjectVersion
 
 _TRAITS = m.BY_REFERENCE | m.OPTIONAL | m.ARRAY
 _UNKNOWN = "?"
@@ -21,7 +21,9 @@ class Comparison(NamedTuple):
     detail: str = ""
 
 
-def compare(project: Edition, imported: Iterable[Item], module: Edition) -> Iterator[Comparison]:
+def compare(
+    project: ProjectVersion, imported: Iterable[Item], module: ProjectVersion
+) -> Iterator[Comparison]:
     theirs: dict[str, list[Item]] = {}
     for each in filter(_is_listed, imported):
         theirs.setdefault(_title(project.names, each).upper(), []).append(each)
@@ -81,7 +83,7 @@ def _is_public(names: Names, item: Item) -> bool:
     return bool(getattr(item, "flags", 0) & m.ITEM_PUBLIC)
 
 
-def _shape(edition: Edition, item: Item) -> list[str]:
+def _shape(edition: ProjectVersion, item: Item) -> list[str]:
     """What a caller depends on, word by word."""
     parts = (
         item.parameters
@@ -99,7 +101,7 @@ def _shape(edition: Edition, item: Item) -> list[str]:
     return words
 
 
-def _type(edition: Edition, code: int) -> str:
+def _type(edition: ProjectVersion, code: int) -> str:
     """Two projects list their libraries in different orders."""
     if is_library_type(code):
         _, position, number, _ = Position.of_type(code)

@@ -11,7 +11,7 @@ from invivo.formats.epl.catalog import Catalog, Position, is_library_type
 from invivo.formats.epl.core import COMMON_PROPERTIES
 from invivo.formats.epl.lexer import is_name
 from invivo.formats.epl.model import WINDOW_TYPE, Kind, kind_of
-from invivo.formats.epl.tree import DLL, METHOD, Call, Member
+from invivo.formats.epl.tree import DLL, METHOD, Call, MemberAccess
 
 Item: TypeAlias = (
     m.Assembly | m.Method | m.Variable | m.Struct | m.Dll | m.Constant | m.Form | m.Element
@@ -170,26 +170,28 @@ class Names:
         name = self.catalog.name_of(position) if position else self.title(code)
         return name if name and self.type_named(name) == code else str(position or by_id(code))
 
-    def members(self, code: int, name: str, is_control: bool = False) -> list[Member]:
+    def members(self, code: int, name: str, is_control: bool = False) -> list[MemberAccess]:
         """A form has the properties of a window, under its own id."""
         owner, is_form = self.items.get(code), kind_of(code) == Kind.FORM
         if (number := id_in(name)) is not None:
-            return [Member(number, self.owner_of(number))] if number in self._parts else []
+            return [MemberAccess(number, self.owner_of(number))] if number in self._parts else []
         if (position := self.catalog.numbered(name)) and position.member is not None:
-            return [Member(position.member + 1, code if is_form else position.type_code)]
+            return [MemberAccess(position.member + 1, code if is_form else position.type_code)]
         if isinstance(owner, m.Struct | m.Form) and (own := self.part_named(owner, name)):
-            return [Member(each, code) for each in own]
+            return [MemberAccess(each, code) for each in own]
         behind = self.items.get(owner.assembly) if isinstance(owner, m.Form) else None
         if behind and (own := self.part_named(behind, name)):
-            return [Member(each, code) for each in own]
+            return [MemberAccess(each, code) for each in own]
         names = self.part_names(WINDOW_TYPE if is_form else code, is_control)
-        return [Member(at, code) for at, x in enumerate(names, 1) if x.upper() == name.upper()]
+        return [
+            MemberAccess(at, code) for at, x in enumerate(names, 1) if x.upper() == name.upper()
+        ]
 
     def part_names(self, code: int, is_control: bool) -> Sequence[str]:
         common = COMMON_PROPERTIES * (is_control and code != m.MENU_TYPE)
         return [each.name for each in self.catalog.parts(code)] or common
 
-    def member_symbol(self, step: Member) -> Symbol:
+    def member_symbol(self, step: MemberAccess) -> Symbol:
         owner = WINDOW_TYPE if kind_of(step.owner) == Kind.FORM else step.owner
         return step.member if kind_of(step.member) else Position.of_type(owner, step.member - 1)
 

@@ -39,7 +39,7 @@ class Row(NamedTuple):
 _HEAD, _GAP = Row(".版本 2"), Row("")
 
 
-class Edition:
+class ProjectVersion:
     """One state of a project. `printed` can be shared with another that has the same names."""
 
     def __init__(

@@ -73,7 +73,7 @@ class Printer:
                 return "#" + self._spelt(position, found)
             case t.EnumValue(library, number, member):
                 position = Position("Type", library, number, member)
-                step = t.Member(member + 1, position.type_code)
+                step = t.MemberAccess(member + 1, position.type_code)
                 return f"#{self._names.type_name(step.owner)}.{self._member(step, step.owner)}"
             case t.MethodAddress(item):
                 return "&" + self._callee(item)
@@ -128,7 +128,7 @@ class Printer:
         first = chain.steps[0] if chain.steps else None
         if chain.root == t.NO_VARIABLE and isinstance(first, t.Subscript):
             return self.expression(first.value, 0), 1
-        if kind_of(chain.root) == Kind.WINDOW and isinstance(first, t.Member):
+        if kind_of(chain.root) == Kind.WINDOW and isinstance(first, t.MemberAccess):
             symbol = self._names.member_symbol(first)
             for name in filter(is_name, (self._name(symbol), str(symbol))):
                 if self._scope.values(name) == [t.Chain(chain.root, (first,))]:
@@ -136,7 +136,7 @@ class Printer:
         found = self._scope.values(self._name(chain.root))
         return self._spelt(chain.root, [0 if x.steps else x.root for x in found]), 0
 
-    def _member(self, step: t.Member, code: int, is_of_a_control: bool = False) -> str:
+    def _member(self, step: t.MemberAccess, code: int, is_of_a_control: bool = False) -> str:
         symbol = self._names.member_symbol(step)
         name = self._name(symbol)
         if not name and step.member <= len(common := self._names.part_names(0, is_of_a_control)):

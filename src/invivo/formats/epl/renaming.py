@@ -10,7 +10,7 @@ from invivo.formats.epl.editing import check_encoding, refuse_a_clash, write_pag
 from invivo.formats.epl.lexer import TextError
 from invivo.formats.epl.model import Kind, kind_of
 from invivo.formats.epl.names import Item, Names, by_id, name_of, parts_of, top_items
-from invivo.formats.epl.pages import Edition
+from invivo.formats.epl.pages import ProjectVersion
 from invivo.formats.epl.records import require_name
 
 _FIELDS = "assemblies", "methods", "globals", "structs", "dlls", "constants"
@@ -18,11 +18,11 @@ _PARTS = "variables", "parameters", "locals", "members"
 
 
 class Renaming(NamedTuple):
-    edition: Edition
+    edition: ProjectVersion
     mentions: Sequence[Mention]
 
 
-def rename(edition: Edition, number: int, to: str) -> Renaming:
+def rename(edition: ProjectVersion, number: int, to: str) -> Renaming:
     """Every page must then read as before, but for that name."""
     require_name(to)
     check_encoding([to], edition.project.encoding)
@@ -41,7 +41,7 @@ def rename(edition: Edition, number: int, to: str) -> Renaming:
     found = list(analysis.mentions(edition, number, name_of(item), by_id(number)))
     wanted = _expected(edition, found, to)
     project = _renamed(edition.project, number, to)
-    new = Edition(project, Names(project, names.catalog))
+    new = ProjectVersion(project, Names(project, names.catalog))
     refuse_a_clash(new.names, number)
     new = _rebound(new, number)
     # Lines that are stored by name do not follow by themselves.
@@ -54,7 +54,7 @@ def rename(edition: Edition, number: int, to: str) -> Renaming:
     return Renaming(new, found)
 
 
-def move_method(edition: Edition, method: m.Method, to: m.Assembly) -> Edition:
+def move_method(edition: ProjectVersion, method: m.Method, to: m.Assembly) -> ProjectVersion:
     project = edition.project
     is_bound = any(each.method == method.id for each in project.bindings)
     if is_bound or Kind.CLASS in (kind_of(method.owner), kind_of(to.id)):
@@ -66,7 +66,7 @@ def move_method(edition: Edition, method: m.Method, to: m.Assembly) -> Edition:
         methods=tuple(moved if each.id == method.id else each for each in project.methods),
         assemblies=tuple(x._replace(methods=tuple(lists[x.id])) for x in project.assemblies),
     )
-    new = Edition(
+    new = ProjectVersion(
         upkeep.with_editor_state(project, [method.id], ()), Names(project, edition.names.catalog)
     )
     texts = ([row.text for row in x.method_rows(y)] for x, y in ((new, moved), (edition, method)))
@@ -74,7 +74,7 @@ def move_method(edition: Edition, method: m.Method, to: m.Assembly) -> Edition:
     return new
 
 
-def _find(edition: Edition, number: int) -> tuple[Item, Item]:
+def _find(edition: ProjectVersion, number: int) -> tuple[Item, Item]:
     """What holds it, or else itself; and itself."""
     for owner in top_items(edition.project):
         for each in (x for x in (owner, *parts_of(owner)) if x.id == number):
@@ -82,7 +82,7 @@ def _find(edition: Edition, number: int) -> tuple[Item, Item]:
     raise TextError("that is not declared in the project", 0, "Rename one of its own items")
 
 
-def _expected(edition: Edition, found: Sequence[Mention], to: str) -> list[list[str]]:
+def _expected(edition: ProjectVersion, found: Sequence[Mention], to: str) -> list[list[str]]:
     pages = {page: _lines(edition, page) for page in edition.own_pages}
     for page, row, token in sorted(found, key=lambda each: -each.token.start):
         line = pages[page][row]
@@ -104,23 +104,23 @@ def _renamed(project: m.Project, number: int, to: str) -> m.Project:
     return project._replace(**changes)
 
 
-def _rebound(edition: Edition, number: int) -> Edition:
+def _rebound(edition: ProjectVersion, number: int) -> ProjectVersion:
     method, project = edition.names.items.get(number), edition.project
     if not isinstance(method, m.Method):
         return edition
     others = [each for each in project.bindings if each.method != number]
     if len(others) < len(project.bindings) or not (new := upkeep.binding_of(edition.names, method)):
         return edition
-    return Edition(project._replace(bindings=(*others, new)), edition.names)
+    return ProjectVersion(project._replace(bindings=(*others, new)), edition.names)
 
 
-def _has_loose_lines(edition: Edition, page: str, name: str) -> bool:
+def _has_loose_lines(edition: ProjectVersion, page: str, name: str) -> bool:
     is_stale = name.upper() in map(str.upper, edition.names.deleted.values())
     rows = edition.rows(page) or ()
     return is_stale or any(x.code and x.code.call and x.code.call.text for x in rows)
 
 
-def _lines(edition: Edition, page: str) -> list[str]:
+def _lines(edition: ProjectVersion, page: str) -> list[str]:
     return [each.text for each in edition.rows(page) or ()]
 
 

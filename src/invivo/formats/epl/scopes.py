@@ -6,7 +6,7 @@ from invivo.formats.epl import model as m
 from invivo.formats.epl.catalog import Position
 from invivo.formats.epl.model import WINDOW_TYPE, Kind, kind_of
 from invivo.formats.epl.names import Item, Names, Symbol, id_in, name_of, parts_of, table_of
-from invivo.formats.epl.tree import DLL, METHOD, NO_VARIABLE, Call, Chain, Member, Subscript
+from invivo.formats.epl.tree import DLL, METHOD, NO_VARIABLE, Call, Chain, MemberAccess, Subscript
 
 
 class Scope:
@@ -72,7 +72,7 @@ class Scope:
         if self.is_stale(chain.root) and (found := self.values(self.title(chain.root))):
             chain = Chain(found[0].root, (*found[0].steps, *chain.steps))
         for at, step in enumerate(chain.steps):
-            if isinstance(step, Member) and self.is_stale(step.member):
+            if isinstance(step, MemberAccess) and self.is_stale(step.member):
                 code = self._stored_type(Chain(chain.root, chain.steps[:at]))
                 members = self.names.members(self.names.relinked(code), self.title(step.member))
                 steps = *chain.steps[:at], *(members or [step])[:1], *chain.steps[at + 1 :]
@@ -81,7 +81,7 @@ class Scope:
 
     def _stored_type(self, chain: Chain) -> int:
         catalog = self.names.catalog
-        step = next((x for x in reversed(chain.steps) if isinstance(x, Member)), None)
+        step = next((x for x in reversed(chain.steps) if isinstance(x, MemberAccess)), None)
         symbol = self.names.member_symbol(step) if step else chain.root
         if isinstance(symbol, Position):
             part = catalog.part(symbol.type_code, symbol.member or 0)
@@ -100,5 +100,5 @@ class Scope:
 
 
 def is_control(chain: Chain) -> bool:
-    last = chain.steps[-1] if chain.steps else Member(chain.root, 0)
-    return isinstance(last, Member) and kind_of(last.member) == Kind.CONTROL
+    last = chain.steps[-1] if chain.steps else MemberAccess(chain.root, 0)
+    return isinstance(last, MemberAccess) and kind_of(last.member) == Kind.CONTROL

@@ -73,7 +73,7 @@ class Items:
 
 
 @dataclass(frozen=True, slots=True)
-class Member:
+class MemberAccess:
     """`member` is an id, or a position from 1 in a library type. `owner` is a type."""
 
     member: int
@@ -90,7 +90,7 @@ class Chain:
     """A variable, form or control, and the way to a part of it."""
 
     root: int
-    steps: tuple[Member | Subscript, ...] = ()
+    steps: tuple[MemberAccess | Subscript, ...] = ()
 
 
 @dataclass(frozen=True, slots=True)

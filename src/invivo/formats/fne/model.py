@@ -128,7 +128,7 @@ class Event:
 
 
 @dataclass(frozen=True, slots=True)
-class Member:
+class LibraryField:
     """A field of a record, or a `value` of an enumeration."""
 
     number: int
@@ -152,7 +152,7 @@ class DataType:
     methods: tuple[int, ...] = ()
     properties: tuple[Property, ...] = ()
     events: tuple[Event, ...] = ()
-    members: tuple[Member, ...] = ()
+    members: tuple[LibraryField, ...] = ()
     is_control: bool = False
     is_enumeration: bool = False
     is_hidden: bool = False

@@ -13,8 +13,8 @@ from invivo.formats.fne.model import (
     DataType,
     Event,
     Library,
+    LibraryField,
     Literal,
-    Member,
     Parameter,
     Property,
     Signature,
@@ -175,7 +175,7 @@ class _Tables:
             takes = Takes.VARIABLE if is_long and flags & 2 else Takes(0)
             yield Parameter(self._text(name), kind, takes, None, self._text(about))
 
-    def _members(self, is_enumeration: bool, count: int, table: int) -> Iterator[Member]:
+    def _members(self, is_enumeration: bool, count: int, table: int) -> Iterator[LibraryField]:
         for number, (kind, shape, *texts, flags, value) in enumerate(
             self._rows("6Ii", count, table)
         ):
@@ -184,7 +184,7 @@ class _Tables:
                 (dimensions,) = read_as("B", self._read, shape)
                 bounds = read_as(f"{dimensions}i", self._read, shape + 1)
             default = self._default(kind, value) if is_enumeration or flags & 1 else None
-            yield Member(number, *self._names(*texts), kind, bounds, default, bool(flags & 2))
+            yield LibraryField(number, *self._names(*texts), kind, bounds, default, bool(flags & 2))
 
     def _constants(self, count: int, table: int) -> Iterator[Constant]:
         for number, (*texts, kind, text, amount) in enumerate(

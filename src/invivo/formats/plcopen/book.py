@@ -21,7 +21,7 @@ _LISTS = {"action": "actions", "transition": "transitions"}
 _OF_INTERFACES = {"Method": "Methods", "Property": "Properties"}
 
 
-class PlcOpenBook:
+class PlcOpenFile:
     """An opened PLCopen XML file."""
 
     members: Sequence[Path] = ()
@@ -93,7 +93,7 @@ class PlcOpenBook:
             if arrived in self._items:
                 what = f"{arrived} is in the way"
                 raise InvivoError(Code.BAD_ARGUMENTS, what, "Rename it first, and then move it")
-            PlcOpenBook(self._disk, self._file, editor.result()).move(arrived, to)
+            PlcOpenFile(self._disk, self._file, editor.result()).move(arrived, to)
         else:
             self._save(editor)
 

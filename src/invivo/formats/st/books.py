@@ -37,7 +37,7 @@ class Workspace(NamedTuple):
         return Path(os.path.relpath(file, self.root)).as_posix()
 
 
-class Book(Protocol):
+class ProjectFile(Protocol):
     """An opened project, which takes one change. The caller has checked names and kinds."""
 
     @property

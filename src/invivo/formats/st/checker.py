@@ -9,7 +9,7 @@ from invivo.formats.st.conversions import BOOL, chained, fits, literal
 from invivo.formats.st.lexer import T, Token
 from invivo.formats.st.pages import ANY, Kind, Page
 from invivo.formats.st.scopes import PATHS, UNKNOWN, Scopes, Shape, Symbol
-from invivo.formats.st.standard import Family, built_in
+from invivo.formats.st.standard import TypeClass, built_in
 
 _PARAMETERS = ("VAR_INPUT", "VAR_OUTPUT", "VAR_IN_OUT")
 _IMPLICIT = ("EN", "ENO", "FB_INIT", "FB_REINIT", "FB_EXIT")
@@ -17,7 +17,7 @@ _ROUTINES = (Kind.FUNCTION, Kind.METHOD)
 _STANDARD_LIBRARIES = {"STANDARD", "TC2_STANDARD"}
 _CONDITIONAL = re.compile(r"\{\s*(IF|END_IF)\b", re.IGNORECASE)
 # What an unknown function or variable asks of a value. Its names may be the library's as well.
-_FOREIGN = Shape(Family.UNKNOWN, "foreign")
+_FOREIGN = Shape(TypeClass.UNKNOWN, "foreign")
 
 
 class Use(NamedTuple):
@@ -91,7 +91,7 @@ class Checker:
         match node:
             case n.Literal():
                 return literal(node.token)
-            case n.Name() | n.Member():
+            case n.Name() | n.MemberAccess():
                 return self._named(node, "value", wanted)[1]
             case n.Call():
                 return self._call(node, wanted)
@@ -113,7 +113,7 @@ class Checker:
             case n.ArrayValue():
                 for _, item in node.items:
                     element = wanted.element or UNKNOWN
-                    if item and element.family is not Family.ARRAY:
+                    if item and element.family is not TypeClass.ARRAY:
                         self._give(item, element, "an element")
                     elif item:
                         self.value(item, element)
@@ -158,7 +158,7 @@ class Checker:
     def _named(
         self, node: n.Node, role: str, wanted: Shape = UNKNOWN
     ) -> tuple[list[Symbol], Shape]:
-        if isinstance(node, n.Member):
+        if isinstance(node, n.MemberAccess):
             return self._member(node)
         if not isinstance(node, n.Name):
             return [], self.value(node, wanted)
@@ -167,7 +167,9 @@ class Checker:
             *_, block = self._scope.outwards()
             bases = getattr(block.node, "extends", [])
             owner = block if key == "THIS" else bases and scopes.type_named(bases[0], block.page)
-            return [], Shape(Family.POINTER, key, element=scopes.shape(owner) if owner else UNKNOWN)
+            return [], Shape(
+                TypeClass.POINTER, key, element=scopes.shape(owner) if owner else UNKNOWN
+            )
         found = scopes.global_named(key, self._page) if node.is_global else None
         found = found or scopes.lookup(key, self._scope)
         if role == "call" and found and not self._is_callable(found[0]):
@@ -191,7 +193,7 @@ class Checker:
             self._found.guesses.append(Use(token, tuple(found)))
         return found[:1]
 
-    def _member(self, node: n.Member) -> tuple[list[Symbol], Shape]:
+    def _member(self, node: n.MemberAccess) -> tuple[list[Symbol], Shape]:
         bases, shape = self._named(node.base, "qualifier")
         token, scopes = node.token, self._scopes
         if token.kind is not T.WORD:
@@ -201,12 +203,12 @@ class Checker:
         if found := [x for each in owners if (x := scopes.member(each, token.key))]:
             self._use(token, *found)
             return found, scopes.shape(found[0])
-        if shape.family is Family.INTEGER:
+        if shape.family is TypeClass.INTEGER:
             # A constant can number a bit.
             return [], BOOL if self._named(n.Name(0, 0, token), "value")[0] else UNKNOWN
-        is_known = shape.family is not Family.UNKNOWN and token.key not in _IMPLICIT
+        is_known = shape.family is not TypeClass.UNKNOWN and token.key not in _IMPLICIT
         if is_known and not any(self._may_have(each, token) for each in owners):
-            hint = ": dereference it with `^`" * (shape.family is Family.POINTER)
+            hint = ": dereference it with `^`" * (shape.family is TypeClass.POINTER)
             self._report(token.start, f"{shape.label} has no member `{token.text}`{hint}", "member")
         return [], UNKNOWN
 
@@ -214,7 +216,7 @@ class Checker:
         shape = self._named(node.base, "qualifier")[1]
         for index in node.indexes if isinstance(node, n.Index) else ():
             self.value(index)
-        if shape.family in (Family.BOOL, Family.REAL, Family.INTEGER, Family.DURATION):
+        if shape.family in (TypeClass.BOOL, TypeClass.REAL, TypeClass.INTEGER, TypeClass.DURATION):
             what = "array" if isinstance(node, n.Index) else "pointer"
             self._report(node.start, f"`{self._text(node.base)}` is no {what}", "type")
         return shape.element or UNKNOWN
@@ -263,7 +265,7 @@ class Checker:
         return None
 
     def _fields(self, node: n.StructValue, wanted: Shape) -> None:
-        owner = wanted.symbol if wanted.family in (Family.STRUCT, Family.INSTANCE) else None
+        owner = wanted.symbol if wanted.family in (TypeClass.STRUCT, TypeClass.INSTANCE) else None
         for name, value, _ in node.fields:
             shape = UNKNOWN
             if name and owner and (found := self._scopes.member(owner, name.key)):
@@ -295,7 +297,7 @@ class Checker:
 
     def _is_callable(self, symbol: Symbol) -> bool:
         family = self._scopes.shape(symbol).family
-        return symbol.kind in _ROUTINES or family in (Family.INSTANCE, Family.UNKNOWN)
+        return symbol.kind in _ROUTINES or family in (TypeClass.INSTANCE, TypeClass.UNKNOWN)
 
     def _may_have(self, owner: Symbol, token: Token) -> bool:
         """A chart declares its steps and flags itself."""
@@ -332,4 +334,4 @@ class Checker:
 
 
 def _asked_by(shape: Shape) -> Shape:
-    return _FOREIGN if shape.family is Family.UNKNOWN else shape
+    return _FOREIGN if shape.family is TypeClass.UNKNOWN else shape

@@ -20,7 +20,7 @@ from invivo.formats.st.nodes import (
     Dereference,
     Index,
     Literal,
-    Member,
+    MemberAccess,
     Name,
     Node,
     StructValue,
@@ -254,7 +254,7 @@ class CodeParser(Cursor):
                 if self.token.kind not in (T.WORD, T.NUMBER, T.ADDRESS):
                     raise self.expected("a name")
                 token = self.take()
-                node = Member(start, token.stop, node, token)
+                node = MemberAccess(start, token.stop, node, token)
             elif self.accept("["):
                 indexes = self.listed(self.expression)
                 self.expect("]")

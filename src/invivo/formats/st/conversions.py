@@ -3,19 +3,19 @@
 from invivo.formats.st.code import COMPARISONS, LOGIC
 from invivo.formats.st.lexer import T, Token
 from invivo.formats.st.scopes import UNKNOWN, Scopes, Shape
-from invivo.formats.st.standard import ELEMENTARY, Family
+from invivo.formats.st.standard import ELEMENTARY, TypeClass
 
-BOOL = Shape(Family.BOOL, "BOOL")
-_INTEGER = Shape(Family.INTEGER, "an integer")
+BOOL = Shape(TypeClass.BOOL, "BOOL")
+_INTEGER = Shape(TypeClass.INTEGER, "an integer")
 # These two literals are truth values as well.
-_BIT = Shape(Family.INTEGER, "0 or 1")
+_BIT = Shape(TypeClass.INTEGER, "0 or 1")
 _PREFIXES = {"T": "TIME", "LT": "LTIME", "D": "DATE", "LD": "LDATE"}
-_WHOLE = {Family.INTEGER, Family.ENUM, Family.POINTER}
+_WHOLE = {TypeClass.INTEGER, TypeClass.ENUM, TypeClass.POINTER}
 _ALSO_TAKES = {
-    Family.INTEGER: _WHOLE,
-    Family.ENUM: _WHOLE,
-    Family.POINTER: _WHOLE,
-    Family.REAL: _WHOLE,
+    TypeClass.INTEGER: _WHOLE,
+    TypeClass.ENUM: _WHOLE,
+    TypeClass.POINTER: _WHOLE,
+    TypeClass.REAL: _WHOLE,
 }
 
 
@@ -23,14 +23,14 @@ def literal(token: Token) -> Shape:
     if token.kind is T.WORD:
         return BOOL
     if token.kind is T.STRING:
-        return Shape(Family.STRING, "a string")
+        return Shape(TypeClass.STRING, "a string")
     if token.kind is T.NUMBER:
         if "#" not in token.key and ("." in token.key or "E" in token.key):
-            return Shape(Family.REAL, "a real number")
+            return Shape(TypeClass.REAL, "a real number")
         return _BIT if token.key in ("0", "1") else _INTEGER
     prefix = token.key.partition("#")[0]
     prefix = _PREFIXES.get(prefix, prefix)
-    return Shape(ELEMENTARY.get(prefix, Family.UNKNOWN), prefix)
+    return Shape(ELEMENTARY.get(prefix, TypeClass.UNKNOWN), prefix)
 
 
 def chained(operators: set[str], operands: list[Shape]) -> Shape:
@@ -39,21 +39,21 @@ def chained(operators: set[str], operands: list[Shape]) -> Shape:
         return operands[0]
     if operators & COMPARISONS:
         return BOOL
-    if operators <= LOGIC and families == {Family.BOOL}:
+    if operators <= LOGIC and families == {TypeClass.BOOL}:
         return BOOL
-    if not operators & LOGIC and families <= {Family.INTEGER, Family.REAL}:
-        real = next((each for each in operands if each.family is Family.REAL), None)
+    if not operators & LOGIC and families <= {TypeClass.INTEGER, TypeClass.REAL}:
+        real = next((each for each in operands if each.family is TypeClass.REAL), None)
         return real or (UNKNOWN if "**" in operators else _INTEGER)
     return UNKNOWN
 
 
 def fits(scopes: Scopes, value: Shape, target: Shape) -> bool:
     """False only for what no dialect converts by itself."""
-    if Family.UNKNOWN in (value.family, target.family):
+    if TypeClass.UNKNOWN in (value.family, target.family):
         return True
-    if value is _BIT and target.family in (Family.BOOL, Family.INSTANCE):
+    if value is _BIT and target.family in (TypeClass.BOOL, TypeClass.INSTANCE):
         return True
-    if value.family is target.family is Family.STRUCT and value.symbol and target.symbol:
+    if value.family is target.family is TypeClass.STRUCT and value.symbol and target.symbol:
         line, is_open = scopes.lineage(value.symbol)
         return is_open or target.symbol.name.upper() in (each.name.upper() for each in line)
     return value.family is target.family or value.family in _ALSO_TAKES.get(target.family, ())

@@ -7,7 +7,7 @@ from invivo.formats.st.cursor import CLOSERS, OPENERS, UNIT_WORDS, ParseError, i
 from invivo.formats.st.lexer import T
 from invivo.formats.st.nodes import Argument, ArrayValue, Block, Form, Node, Type, Variable
 from invivo.formats.st.pages import MODIFIERS, SECTIONS
-from invivo.formats.st.standard import ELEMENTARY, Family
+from invivo.formats.st.standard import ELEMENTARY, TypeClass
 
 _QUALIFIERS = {"CONSTANT", "RETAIN", "PERSISTENT", "NON_RETAIN"} | MODIFIERS
 _ENDS = CLOSERS | OPENERS | UNIT_WORDS | SECTIONS | {""}
@@ -141,7 +141,7 @@ class DeclarationParser(CodeParser):
 
     def _constrained(self, base: Type) -> Type:
         """`INT(0..9)` and `INT(A := 1)`. Other brackets hold arguments, and are not the type's."""
-        if self.token.key != "(" or ELEMENTARY.get(base.path[0].key) is not Family.INTEGER:
+        if self.token.key != "(" or ELEMENTARY.get(base.path[0].key) is not TypeClass.INTEGER:
             return base
         if self.peek(2).key in (":=", ",", ")"):
             return self._enum(base)

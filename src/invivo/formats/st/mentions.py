@@ -12,7 +12,7 @@ from invivo.formats.st.links import Form, Link, LinkEdit, any_of
 from invivo.formats.st.pages import ANY, MODIFIERS, Kind, Page
 from invivo.formats.st.paths import Meaning, Role, code_of
 from invivo.formats.st.scopes import Symbol, line_of
-from invivo.formats.st.standard import ELEMENTARY, Family
+from invivo.formats.st.standard import ELEMENTARY, TypeClass
 
 IN_THE_IDE = "Rename it in the IDE, or remove those uses first"
 _MAX_PATH_TOKENS = 200
@@ -151,7 +151,7 @@ class Mentions:
         shape = self._scopes.shape(symbol)
         while shape.element:
             shape = shape.element
-        block = shape.symbol if shape.family is Family.INSTANCE else None
+        block = shape.symbol if shape.family is TypeClass.INSTANCE else None
         return [symbol, *self._scopes.lineage(block or symbol)[0]]
 
     def _in_link(self, link: Link) -> None:
@@ -261,10 +261,10 @@ class Mentions:
         if getattr(symbol.node, "address", "") or (symbol.section == "field" and not seen):
             return True
         shape = self._scopes.shape(symbol)
-        while shape.family is Family.ARRAY and shape.element:
+        while shape.family is TypeClass.ARRAY and shape.element:
             shape = shape.element
         if not shape.symbol or shape.symbol in seen:
-            return shape.family is Family.UNKNOWN
+            return shape.family is TypeClass.UNKNOWN
         seen.add(shape.symbol)
         line, is_open = self._scopes.lineage(shape.symbol)
         members = (x for each in line for x in each.members.values())

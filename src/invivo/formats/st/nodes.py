@@ -28,7 +28,7 @@ class Name(Node):
 
 
 @dataclass(slots=True)
-class Member(Node):
+class MemberAccess(Node):
     """Also a bit, as in `flags.3`, and a value, as in `Colour#Red`."""
 
     base: Node

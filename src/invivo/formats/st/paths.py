@@ -16,7 +16,7 @@ from invivo.formats.st.lexer import NAME, T, Token, scan
 from invivo.formats.st.nodes import Unit
 from invivo.formats.st.pages import Kind, Page
 from invivo.formats.st.scopes import Scopes, Symbol
-from invivo.formats.st.standard import Family, built_in
+from invivo.formats.st.standard import TypeClass, built_in
 
 _ROUTINES = (Kind.FUNCTION, Kind.METHOD)
 _RESOURCE = re.compile(r"\bRESOURCE\s+(\w+)", re.IGNORECASE)
@@ -259,9 +259,9 @@ class Binder:
                 shape = shape.element
             if shape.symbol:
                 owners.insert(0, shape.symbol)
-            elif shape.family is Family.INTEGER and not self._scopes.shape(symbol).element:
+            elif shape.family is TypeClass.INTEGER and not self._scopes.shape(symbol).element:
                 sort = _Sort.BITS
-            elif shape.family is Family.UNKNOWN and (declared := symbol.node.type):
+            elif shape.family is TypeClass.UNKNOWN and (declared := symbol.node.type):
                 while declared.base:
                     declared = declared.base
                 unknown = self._undeclared(declared.path[-1].key if declared.path else "")

@@ -12,7 +12,7 @@ from invivo.formats.st.cursor import DEEPEST
 from invivo.formats.st.nodes import Form, Problem, Tree, Type, Unit, Variable
 from invivo.formats.st.pages import ANY, Kind, Page, Project
 from invivo.formats.st.parser import parse
-from invivo.formats.st.standard import ELEMENTARY, Family
+from invivo.formats.st.standard import ELEMENTARY, TypeClass
 
 STANDARD = Page("", standard.BLOCKS)
 # These blocks name variables that are declared elsewhere.
@@ -62,13 +62,13 @@ class Symbol:
 class Shape(NamedTuple):
     """A resolved type. `symbol` has its members."""
 
-    family: Family
+    family: TypeClass
     label: str = ""
     symbol: Symbol | None = None
     element: "Shape | None" = None
 
 
-UNKNOWN = Shape(Family.UNKNOWN)
+UNKNOWN = Shape(TypeClass.UNKNOWN)
 
 
 class Scopes:
@@ -149,13 +149,13 @@ class Scopes:
         if symbol not in self._shapes:
             self._shapes[symbol] = UNKNOWN
             if symbol.kind in (Kind.FUNCTION_BLOCK, Kind.INTERFACE, Kind.PROGRAM):
-                self._shapes[symbol] = Shape(Family.INSTANCE, symbol.name, symbol)
+                self._shapes[symbol] = Shape(TypeClass.INSTANCE, symbol.name, symbol)
             elif symbol.kind is Kind.GLOBALS:
-                self._shapes[symbol] = Shape(Family.NAMESPACE, symbol.name, symbol)
+                self._shapes[symbol] = Shape(TypeClass.NAMESPACE, symbol.name, symbol)
             elif symbol.node.type:
                 self._shapes[symbol] = self._resolve(symbol.node.type, symbol, depth)
             elif not symbol.kind and symbol.parent:
-                self._shapes[symbol] = Shape(Family.ENUM, symbol.parent.name, symbol.parent)
+                self._shapes[symbol] = Shape(TypeClass.ENUM, symbol.parent.name, symbol.parent)
         return self._shapes[symbol]
 
     def _resolve(self, declared: Type, owner: Symbol, depth: int) -> Shape:
@@ -163,13 +163,13 @@ class Scopes:
         if depth > DEEPEST:
             return UNKNOWN
         if declared.form in (Form.STRUCT, Form.UNION, Form.ENUM):
-            family = Family.ENUM if declared.form is Form.ENUM else Family.STRUCT
+            family = TypeClass.ENUM if declared.form is Form.ENUM else TypeClass.STRUCT
             return Shape(family, owner.name, owner)
         if declared.base:
             base = self._resolve(declared.base, owner, depth + 1)
             if declared.form in (Form.SUBRANGE, Form.REFERENCE):
                 return base
-            return Shape(Family[declared.form.name], label, element=base)
+            return Shape(TypeClass[declared.form.name], label, element=base)
         if elementary := ELEMENTARY.get(declared.path[0].key):
             return Shape(elementary, label)
         named = self.type_named(declared, owner.page)

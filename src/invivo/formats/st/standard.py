@@ -4,7 +4,7 @@ import re
 from enum import Enum, auto
 
 
-class Family(Enum):
+class TypeClass(Enum):
     """Types of one family are taken to convert to each other."""
 
     UNKNOWN = auto()
@@ -22,33 +22,33 @@ class Family(Enum):
     NAMESPACE = auto()
 
 
-def _table(rows: dict[Family, str]) -> dict[str, Family]:
+def _table(rows: dict[TypeClass, str]) -> dict[str, TypeClass]:
     return {name: family for family, names in rows.items() for name in names.split()}
 
 
 ELEMENTARY = _table(
     {
-        Family.BOOL: "BOOL BIT",
-        Family.INTEGER: "SINT INT DINT LINT USINT UINT UDINT ULINT BYTE WORD DWORD LWORD",
-        Family.REAL: "REAL LREAL",
-        Family.STRING: "STRING WSTRING",
-        Family.DURATION: "TIME LTIME",
-        Family.DATE: "DATE LDATE DT LDT TOD LTOD DATE_AND_TIME LDATE_AND_TIME TIME_OF_DAY "
+        TypeClass.BOOL: "BOOL BIT",
+        TypeClass.INTEGER: "SINT INT DINT LINT USINT UINT UDINT ULINT BYTE WORD DWORD LWORD",
+        TypeClass.REAL: "REAL LREAL",
+        TypeClass.STRING: "STRING WSTRING",
+        TypeClass.DURATION: "TIME LTIME",
+        TypeClass.DATE: "DATE LDATE DT LDT TOD LTOD DATE_AND_TIME LDATE_AND_TIME TIME_OF_DAY "
         "LTIME_OF_DAY",
-        Family.UNKNOWN: "CHAR WCHAR XINT UXINT XWORD PVOID ANY ANY_BIT ANY_INT ANY_REAL ANY_NUM "
+        TypeClass.UNKNOWN: "CHAR WCHAR XINT UXINT XWORD PVOID ANY ANY_BIT ANY_INT ANY_REAL ANY_NUM "
         "ANY_DATE ANY_STRING ANY_ELEMENTARY ANY_DERIVED ANY_MAGNITUDE",
     }
 )
 _FUNCTIONS = _table(
     {
-        Family.UNKNOWN: "ABS ADD SUB MUL DIV MOD MOVE AND OR XOR SHL SHR ROL ROR SEL MUX MIN MAX "
+        TypeClass.UNKNOWN: "ABS ADD SUB MUL DIV MOD MOVE AND OR XOR SHL SHR ROL ROR SEL MUX MIN MAX "
         "LIMIT ADR ADRINST BITADR REF INDEXOF INI TEST_AND_SET EXPT NULL ADD_TIME SUB_TIME "
         "ADD_TOD_TIME ADD_DT_TIME SUB_DATE_DATE SUB_TOD_TIME SUB_TOD_TOD SUB_DT_TIME SUB_DT_DT "
         "MULTIME DIVTIME CONCAT_DATE_TOD",
-        Family.BOOL: "GT GE EQ LE LT NE",
-        Family.INTEGER: "LEN FIND SIZEOF XSIZEOF TRUNC TRUNC_INT LOWER_BOUND UPPER_BOUND",
-        Family.REAL: "SQRT LN LOG EXP SIN COS TAN ASIN ACOS ATAN",
-        Family.STRING: "LEFT RIGHT MID CONCAT INSERT DELETE REPLACE",
+        TypeClass.BOOL: "GT GE EQ LE LT NE",
+        TypeClass.INTEGER: "LEN FIND SIZEOF XSIZEOF TRUNC TRUNC_INT LOWER_BOUND UPPER_BOUND",
+        TypeClass.REAL: "SQRT LN LOG EXP SIN COS TAN ASIN ACOS ATAN",
+        TypeClass.STRING: "LEFT RIGHT MID CONCAT INSERT DELETE REPLACE",
     }
 )
 _CONVERSION = re.compile(r"(?:(\w+?)_)??TO_(\w+)")
@@ -73,15 +73,15 @@ BLOCKS = "\n".join(
 def is_operator(key: str) -> bool:
     """Unlike the functions on strings and dates, these come from no library, and are reserved."""
     family = _FUNCTIONS.get(key)
-    if family is Family.STRING or key in ("LEN", "FIND", "REF", "NULL"):
+    if family is TypeClass.STRING or key in ("LEN", "FIND", "REF", "NULL"):
         return False
     return key in _FUNCTIONS or (not key.startswith("__") and built_in(key) is not None)
 
 
-def built_in(key: str) -> Family | None:
+def built_in(key: str) -> TypeClass | None:
     """What a standard function, an operator or a type of that name gives."""
     if key.startswith("__"):
-        return Family.UNKNOWN
+        return TypeClass.UNKNOWN
     conversion = _CONVERSION.fullmatch(key)
     if conversion and (conversion[1] or "ANY") in ELEMENTARY:
         return ELEMENTARY.get(conversion[2])

@@ -16,7 +16,7 @@ from invivo.formats.tsproj.solution import SUFFIXES, Reader, Solutions
 from invivo.formats.xml.tree import XmlError
 
 if TYPE_CHECKING:
-    from invivo.formats.twincat import TwinCatBook
+    from invivo.formats.twincat import TwinCatFile
 
 _PROJECT = ".plcproj"
 # Lists of texts and of pictures, and what a build writes.
@@ -25,7 +25,7 @@ _AS_LIBRARY = "library/"
 
 
 def surroundings(
-    book: "TwinCatBook", disk: Disk, words: Sequence[str], workspace: Workspace
+    book: "TwinCatFile", disk: Disk, words: Sequence[str], workspace: Workspace
 ) -> Surroundings:
     word, files = any_of(words), list(workspace.find((*SUFFIXES, _PROJECT)))
     solutions = Solutions(disk, workspace, files)
@@ -50,7 +50,7 @@ def surroundings(
 
 
 def _own_links(
-    book: "TwinCatBook", disk: Disk, word: re.Pattern[str], workspace: Workspace
+    book: "TwinCatFile", disk: Disk, word: re.Pattern[str], workspace: Workspace
 ) -> Iterator[Link]:
     for path, document in book.documents.items():
         file = XmlFile(path, workspace.name(path), document)
@@ -70,7 +70,7 @@ def _own_links(
 
 
 def _links_from(
-    other: "TwinCatBook", book: "TwinCatBook", names: set[str], workspace: Workspace
+    other: "TwinCatFile", book: "TwinCatFile", names: set[str], workspace: Workspace
 ) -> Iterator[Link]:
     """`TcLinkTo` in one PLC project can name a variable of another."""
     for path, document in other.documents.items():
@@ -83,7 +83,7 @@ def _links_from(
 
 
 def _as_dependent(
-    other: "TwinCatBook", book: "TwinCatBook", workspace: Workspace
+    other: "TwinCatFile", book: "TwinCatFile", workspace: Workspace
 ) -> Dependent | None:
     name, theirs, ours = workspace.name(other.file), other.project, book.project
     if not other.documents.keys().isdisjoint(book.documents):
@@ -103,7 +103,7 @@ def _as_dependent(
 
 
 def _generated(
-    book: "TwinCatBook", disk: Disk, word: re.Pattern[str], workspace: Workspace
+    book: "TwinCatFile", disk: Disk, word: re.Pattern[str], workspace: Workspace
 ) -> Iterator[str]:
     path: Path = book.file.with_suffix(".tmc")
     with suppress(InvivoError, OSError):

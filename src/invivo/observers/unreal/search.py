@@ -80,7 +80,7 @@ async def _decoding(target: Target) -> AsyncIterator[Decoder]:
 async def _search(
     decoder: Decoder, target: Target, query: Query, offset: int, limit: int
 ) -> tuple[FoundObjects, list[int]]:
-    sieve = _Sieve(decoder, query)
+    sieve = _ClassFilter(decoder, query)
     page: list[Header] = []
     matches: Counter[str] = Counter()
     searched = 0
@@ -101,7 +101,7 @@ async def _search(
     return result, [each.address for each in page]
 
 
-class _Sieve:
+class _ClassFilter:
     """`classes` has the wanted ones that it has met: those of that name, and their subclasses."""
 
     def __init__(self, decoder: Decoder, query: Query) -> None:

@@ -16,7 +16,7 @@ from invivo.engines.codesys.bridge import Bridge
 from invivo.formats.st.analysis import analyse
 from invivo.formats.st.pages import Kind, Page
 from invivo.formats.st.scopes import UNKNOWN, Scopes, Shape, Symbol
-from invivo.formats.st.standard import Family
+from invivo.formats.st.standard import TypeClass
 from invivo.targets.plc import values
 from invivo.targets.plc.links import Sample, Variable, unknown
 from invivo.targets.plc.values import Path
@@ -95,7 +95,7 @@ def _shape_at(scopes: Scopes, page: Page, path: Path) -> Shape:
     shape = scopes.shape(found[0]) if found else UNKNOWN
     for step in path.steps[1:]:
         if isinstance(step, int):
-            shape = Shape(Family.BOOL, "BOOL")
+            shape = Shape(TypeClass.BOOL, "BOOL")
         elif isinstance(step, tuple):
             shape = shape.element or UNKNOWN
         else:
@@ -108,10 +108,10 @@ def _shape_at(scopes: Scopes, page: Page, path: Path) -> Shape:
 
 
 def _variable(path: Path, shape: Shape) -> Variable:
-    if shape.family is Family.ENUM and shape.symbol:
+    if shape.family is TypeClass.ENUM and shape.symbol:
         names = (f"{shape.label}.{each.name}" for each in shape.symbol.members.values())
         return Variable(path, shape.label, choices=tuple(names))
-    return Variable(path, shape.label, bool(shape.symbol) or shape.family is Family.ARRAY)
+    return Variable(path, shape.label, bool(shape.symbol) or shape.family is TypeClass.ARRAY)
 
 
 def _members(scopes: Scopes, path: Path, shape: Shape) -> Iterator[Variable]:
