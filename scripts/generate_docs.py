@@ -6,7 +6,7 @@ from pathlib import Path
 
 from invivo.core.config import Config
 from invivo.core.journal import Journal
-from invivo.core.parts import Parts
+from invivo.core.parts import SharedServices
 from invivo.core.policy import Effect, Policy
 from invivo.core.redaction import Redactor
 from invivo.core.storage import Storage
@@ -82,7 +82,7 @@ def _games():
 
 def support_page():
     here = Path()
-    parts, storage = Parts(Policy(), Config(), here), Storage(here, 0)
+    parts, storage = SharedServices(Policy(), Config(), here), Storage(here, 0)
     backends = Targets(parts, Archive(storage, here)).backends
     stores = DocumentManager(
         parts, storage, Journal(storage, here), Redactor(parts.policy.secrecy)

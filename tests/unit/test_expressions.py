@@ -11,7 +11,7 @@ from invivo.core.expressions.nodes import (
     Cast,
     Constant,
     Index,
-    Member,
+    MemberAccess,
     Name,
     TypeName,
     Unary,
@@ -27,8 +27,8 @@ a, b, c = Name("a"), Name("b"), Name("c")
         ("a - b - c", Binary("-", Binary("-", a, b), c)),
         ("a < b > c", Binary(">", Binary("<", a, b), c)),
         ("a!=b", Binary("!=", a, b)),
-        ("*a->b[c]", Unary("*", Index(Member(a, "b"), c))),
-        ("a.0.1", Member(Member(a, "0"), "1")),
+        ("*a->b[c]", Unary("*", Index(MemberAccess(a, "b"), c))),
+        ("a.0.1", MemberAccess(MemberAccess(a, "0"), "1")),
         ("a[0..2]", nodes.Range(a, Constant(0, "int"), Constant(2, "int"))),
         ("(a) * b", Binary("*", a, b)),
         ("(a)(*b)", Cast(TypeName("a"), Unary("*", b))),
@@ -90,7 +90,7 @@ def spell(node):
             return f"({spell(left)} {operator} {spell(right)})"
         case Unary(operator, operand):
             return f"({operator} {spell(operand)})"
-        case Member(operand, name):
+        case MemberAccess(operand, name):
             return f"{spell(operand)}->{name}"
         case Index(operand, key):
             return f"{spell(operand)}[{spell(key)}]"
@@ -106,7 +106,7 @@ trees = st.recursive(
     lambda inner: (
         st.builds(Binary, operators, inner, inner)
         | st.builds(Unary, st.sampled_from("-!~*&"), inner)
-        | st.builds(Member, inner, st.just("m"))
+        | st.builds(MemberAccess, inner, st.just("m"))
         | st.builds(Index, inner, inner)
         | st.builds(Cast, names.map(lambda name: TypeName(name, 1)), inner)
     ),

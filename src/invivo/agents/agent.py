@@ -4,9 +4,9 @@ import asyncio
 import logging
 from contextlib import suppress
 
-from invivo.agents.briefs import Brief
-from invivo.agents.dialogue import INSTRUCTIONS, Dialogue, Run
-from invivo.agents.family import Member
+from invivo.agents.briefs import AgentLimits
+from invivo.agents.dialogue import INSTRUCTIONS, AgentLoop, Run
+from invivo.agents.family import AgentNode
 from invivo.agents.results import AgentStatus, Delivered, Message, State
 from invivo.core.errors import Code, InvivoError
 from invivo.core.events import EventKind
@@ -18,8 +18,10 @@ MOST_MESSAGES = 32
 log = logging.getLogger(__name__)
 
 
-class Agent(Member):
-    def __init__(self, parent: Member, brief: Brief, name: str, dialogue: Dialogue) -> None:
+class Agent(AgentNode):
+    def __init__(
+        self, parent: AgentNode, brief: AgentLimits, name: str, dialogue: AgentLoop
+    ) -> None:
         super().__init__(parent.family, parent.depth + 1)
         self.parent, self.brief, self.name, self.dialogue = parent, brief, name, dialogue
         self.id = self.family.admit(self)
@@ -29,12 +31,14 @@ class Agent(Member):
         self._has_news = asyncio.Event()
 
     @classmethod
-    async def start(cls, parent: Member, brief: Brief, prompt: str, name: str = "") -> "Agent":
+    async def start(
+        cls, parent: AgentNode, brief: AgentLimits, prompt: str, name: str = ""
+    ) -> "Agent":
         chat = await parent.family.provider.chat(INSTRUCTIONS)
         if name:
             parent.check_name(name)
         parent.family.check_room()
-        agent = cls(parent, brief, name, Dialogue(chat, brief, parent.family.events))
+        agent = cls(parent, brief, name, AgentLoop(chat, brief, parent.family.events))
         agent.tell(prompt)
         return agent
 

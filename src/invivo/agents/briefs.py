@@ -14,7 +14,7 @@ _NEVER = frozenset({"llm_completion", "agent_workflow", "ui_screenshot"})
 
 
 @dataclass(frozen=True)
-class Brief:
+class AgentLimits:
     """The limits hold for each run. `finish` is a tool whose call is the agent's answer."""
 
     policy: Policy

@@ -29,7 +29,7 @@ class ToolCall(NamedTuple):
     arguments: dict[str, Any] | None
 
 
-class Said(NamedTuple):
+class ModelReply(NamedTuple):
     """`text` holds no reasoning, unless it was cut in the middle of that."""
 
     text: str
@@ -61,7 +61,7 @@ class Chat:
     def answer(self, call: ToolCall, text: str) -> None:
         self._unsent.append(messages.ToolReturnPart(call.tool, text, call.id))
 
-    async def ask(self, max_tokens: int, tools: Sequence[Tool] = ()) -> Said:
+    async def ask(self, max_tokens: int, tools: Sequence[Tool] = ()) -> ModelReply:
         """If it fails or is cancelled, what was to be sent goes with the next one."""
         request = messages.ModelRequest(self._unsent[:], instructions=self._instructions or None)
         definitions = [
@@ -92,7 +92,7 @@ class Chat:
         text = _THOUGHTS.sub("", "\n".join(texts)).strip()
         calls = [ToolCall(x.tool_call_id, x.tool_name, _arguments(x)) for x in response.tool_calls]
         usage, is_cut = response.usage, response.finish_reason == "length"
-        return Said(printable(text), calls, is_cut, usage.input_tokens, usage.output_tokens)
+        return ModelReply(printable(text), calls, is_cut, usage.input_tokens, usage.output_tokens)
 
     def _failure(self, error: Exception) -> InvivoError:
         if isinstance(error, TimeoutError):

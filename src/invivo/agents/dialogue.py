@@ -4,7 +4,7 @@ import json
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
-from invivo.agents.briefs import Brief
+from invivo.agents.briefs import AgentLimits
 from invivo.agents.evidence import Citations, Evidence
 from invivo.agents.results import State
 from invivo.core.dispatcher import Dispatcher
@@ -13,7 +13,7 @@ from invivo.core.events import EventKind, EventLog
 from invivo.core.text import clip, printable
 
 if TYPE_CHECKING:
-    from invivo.agents.chat import Chat, Said, ToolCall
+    from invivo.agents.chat import Chat, ModelReply, ToolCall
 
 INSTRUCTIONS = (
     "You answer one question about a program for another agent. Observe the program with the "
@@ -45,10 +45,10 @@ class Run:
     notes: list[str] = field(default_factory=list)
 
 
-class Dialogue:
+class AgentLoop:
     """`transcript` has what was said and done, and no reasoning."""
 
-    def __init__(self, chat: "Chat", brief: Brief, events: EventLog) -> None:
+    def __init__(self, chat: "Chat", brief: AgentLimits, events: EventLog) -> None:
         self._chat, self._brief, self._events = chat, brief, events
         self.evidence = Evidence()
         self.inbox: list[str] = []
@@ -91,7 +91,7 @@ class Dialogue:
             return State.OUT_OF_TOKENS
         return State.OUT_OF_TURNS if run.turns >= self._brief.max_turns else None
 
-    def _price(self, said: "Said", run: Run) -> int:
+    def _price(self, said: "ModelReply", run: Run) -> int:
         if tokens := said.input_tokens + said.output_tokens:
             return tokens
         run.notes[:] = dict.fromkeys([*run.notes, "tokens are estimated: the provider counts none"])

@@ -26,7 +26,7 @@ _NAME = re.compile(r"(?!(?:a[0-9]+|parent|self|transcript)\Z)[\w][\w .-]{0,39}")
 
 
 @dataclass
-class Family:
+class AgentTree:
     """What all agents of one server share."""
 
     provider: Provider
@@ -52,10 +52,10 @@ class Family:
         return f"a{next(self._numbers)}"
 
 
-class Member:
+class AgentNode:
     """The server's client, or a sub-agent."""
 
-    def __init__(self, family: Family, depth: int = 0) -> None:
+    def __init__(self, family: AgentTree, depth: int = 0) -> None:
         self.family, self.depth = family, depth
         self.children: list[Agent] = []
 

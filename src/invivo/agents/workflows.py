@@ -8,8 +8,8 @@ from typing import Annotated, Any, Literal
 from pydantic import Field
 
 from invivo.agents.agent import Agent
-from invivo.agents.briefs import Brief
-from invivo.agents.family import Member
+from invivo.agents.briefs import AgentLimits
+from invivo.agents.family import AgentNode
 from invivo.agents.pad.pad import Pad
 from invivo.agents.results import AgentStatus, Round, State, Workflow
 from invivo.core.dispatcher import Answer, Dispatcher
@@ -35,7 +35,7 @@ async def finish(
 
 
 async def run_script(
-    member: Member,
+    member: AgentNode,
     dispatcher: Dispatcher[Any],
     script: str,
     args: Mapping[str, object],
@@ -69,7 +69,7 @@ async def run_script(
 
 
 async def pursue(
-    member: Member, brief: Brief, objective: str, max_rounds: int, seconds: float
+    member: AgentNode, brief: AgentLimits, objective: str, max_rounds: int, seconds: float
 ) -> Workflow:
     brief = dataclasses.replace(brief, finish=finish)
     agents: list[Agent] = []

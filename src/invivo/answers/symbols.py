@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from invivo.core.text import Page, clip, count, render
-from invivo.targets.model import Layout, Matches, Member, Module, Place, Symbol
+from invivo.targets.model import Layout, LayoutField, Matches, Module, Place, Symbol
 from invivo.targets.source_maps import LoadedMap
 
 
@@ -75,7 +75,7 @@ def _(result: LoadedMap, page: Page) -> None:
     page.add(f"mapped {page.path(result.module)}: {ranges} in {files}")
 
 
-def _member(member: Member) -> str:
+def _member(member: LayoutField) -> str:
     offset = "virtual" if member.offset is None else f"+{member.offset}"
     if member.bit_size:
         last = member.bit_offset + member.bit_size - 1

@@ -58,7 +58,7 @@ class Answer:
         return {**head, "error": told | details}
 
 
-class Onlooker(Protocol):
+class CallListener(Protocol):
     """Hears of every call. The arguments are as they were given, and the answer is redacted."""
 
     def began(
@@ -89,7 +89,7 @@ class Dispatcher(Generic[ContextT]):
         self._answer_bytes = answer_bytes
         self.context = context
         self.caller = new_caller()
-        self.onlooker: Onlooker | None = None
+        self.onlooker: CallListener | None = None
         self._running: set[asyncio.Future[object]] = set()
         # A misspelt flag must not leave a tool on unnoticed.
         if policy.denied - set(self._known) or policy.toolsets - self._toolsets:

@@ -26,7 +26,7 @@ SELECT max(id) FROM (
 """
 
 
-class Cell(Protocol):
+class Lvalue(Protocol):
     """Something that can be changed. Its target finds it again from `locator`."""
 
     @property
@@ -101,7 +101,7 @@ class Journal:
         self._cap_bytes = storage.cap_bytes // 4
         self._workspace = ascii(str(workspace))
 
-    async def apply(self, cell: Cell, text: str, expected: str | None = None) -> Change:
+    async def apply(self, cell: Lvalue, text: str, expected: str | None = None) -> Change:
         new, old = await cell.parse(text), await cell.read()
         if expected is not None and await cell.parse(expected) != old:
             what = f"{cell.label} does not hold the expected value, so nothing was written"
@@ -167,7 +167,7 @@ class Journal:
             raise InvivoError(Code.NOT_FOUND, what, "`status` lists the recent ones")
         return found[0]
 
-    async def undo(self, entry: Entry, cell: Cell) -> Change:
+    async def undo(self, entry: Entry, cell: Lvalue) -> Change:
         now = await cell.read()
         never_made = entry.state is State.UNRESOLVED and now == entry.old
         if now != entry.new and not never_made:
@@ -218,7 +218,7 @@ class Journal:
             database.execute("UPDATE changes SET state = ? WHERE id = ?", (state, number))
 
 
-async def _change(change: str, cell: Cell, before: bytes, written: bytes, state: State) -> Change:
+async def _change(change: str, cell: Lvalue, before: bytes, written: bytes, state: State) -> Change:
     try:
         now = await cell.read()
     except InvivoError as error:
@@ -228,7 +228,7 @@ async def _change(change: str, cell: Cell, before: bytes, written: bytes, state:
     return Change(change, cell.target, *shown, state, now != written)
 
 
-async def _replace(cell: Cell, old: bytes, new: bytes) -> None:
+async def _replace(cell: Lvalue, old: bytes, new: bytes) -> None:
     await cell.write(new)
     if not cell.writes_once and await cell.read() != new:
         await cell.write(old)

@@ -16,7 +16,7 @@ T = TypeVar("T")
 PartT = TypeVar("PartT", bound=Part)
 
 
-class Parts:
+class SharedServices:
     """A part is made on first use and closed with the server, so an unused one costs nothing."""
 
     def __init__(self, policy: Policy, config: Config, state_folder: Path) -> None:

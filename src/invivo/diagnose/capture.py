@@ -32,7 +32,7 @@ class CaptureEndpoint:
 
 
 @dataclass
-class Ticket:
+class CaptureToken:
     """One run's right to send. `is_alive` is for a process whose end invivo does not hear of."""
 
     token: str
@@ -51,7 +51,7 @@ class Capture:
         self._events = events
         self._redactor = redactor
         # By the token's digest, so that the time of a lookup tells nothing of it.
-        self._tickets: dict[bytes, Ticket] = {}
+        self._tickets: dict[bytes, CaptureToken] = {}
         self._socket: socket.socket | None = None
         self._serving: asyncio.Task[None] | None = None
 
@@ -70,8 +70,8 @@ class Capture:
             )
         return f"http://127.0.0.1:{self._socket.getsockname()[1]}/events"
 
-    def new_ticket(self) -> Ticket:
-        ticket = Ticket(secrets.token_urlsafe(24))
+    def new_ticket(self) -> CaptureToken:
+        ticket = CaptureToken(secrets.token_urlsafe(24))
         if len(self._tickets) >= _MOST_TICKETS:
             self._tickets = {
                 key: x for key, x in self._tickets.items() if _is_valid(x) and x.target
@@ -137,7 +137,7 @@ def _check_depth(item: object, room: int) -> None:
             _check_depth(each, room - 1)
 
 
-def _is_valid(ticket: Ticket) -> bool:
+def _is_valid(ticket: CaptureToken) -> bool:
     return not ticket.is_over and ticket.is_alive()
 
 

@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 from invivo.core.errors import Code, InvivoError
 from invivo.core.journal import Journal
-from invivo.core.parts import Parts
+from invivo.core.parts import SharedServices
 from invivo.core.redaction import Redactor
 from invivo.core.storage import Storage
 from invivo.core.tasks import uninterrupted
@@ -45,7 +45,7 @@ _FRAME_BYTES = 900
 
 class DocumentManager:
     def __init__(
-        self, parts: Parts, storage: Storage, journal: Journal, redactor: Redactor
+        self, parts: SharedServices, storage: Storage, journal: Journal, redactor: Redactor
     ) -> None:
         policy, config = parts.policy, parts.config
         self.policy, self.config, self.redactor = policy, config, redactor

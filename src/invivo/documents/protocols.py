@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import NamedTuple, Protocol
 
 from invivo.core.config import Config
-from invivo.core.parts import Parts
+from invivo.core.parts import SharedServices
 from invivo.core.policy import Policy
 from invivo.core.text import printable
 from invivo.documents.bounds import PathPolicy
@@ -198,5 +198,5 @@ class Services(NamedTuple):
 
     policy: Policy
     config: Config
-    parts: Parts
+    parts: SharedServices
     bounds: PathPolicy

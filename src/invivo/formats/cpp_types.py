@@ -7,7 +7,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 
-class Sort(Enum):
+class TypeKind(Enum):
     VOID = auto()
     BOOL = auto()
     CHARACTER = auto()
@@ -55,7 +55,7 @@ class Body(NamedTuple):
 class Type:
     """`keyword` is such as `class`, and `unique` its name in the linker's spelling."""
 
-    sort: Sort
+    sort: TypeKind
     name: str
     size: int = 0
     is_signed: bool = False
@@ -75,31 +75,31 @@ class Type:
 
     @property
     def is_integral(self) -> bool:
-        return self.sort in (Sort.BOOL, Sort.CHARACTER, Sort.INTEGER, Sort.ENUM)
+        return self.sort in (TypeKind.BOOL, TypeKind.CHARACTER, TypeKind.INTEGER, TypeKind.ENUM)
 
     def pointer(self, size: int) -> "Type":
         name = self.name + ("*" if self.name.endswith("*") else " *")
-        return Type(Sort.POINTER, name, size, load_target=lambda: self)
+        return Type(TypeKind.POINTER, name, size, load_target=lambda: self)
 
     def array(self, count: int) -> "Type":
         return Type(
-            Sort.ARRAY, f"{self.name}[{count}]", self.size * count, load_target=lambda: self
+            TypeKind.ARRAY, f"{self.name}[{count}]", self.size * count, load_target=lambda: self
         )
 
 
-VOID = Type(Sort.VOID, "void")
+VOID = Type(TypeKind.VOID, "void")
 # As on Windows, where a long has four bytes and a wchar_t two.
 PRIMITIVES = {
     each.name: each
     for each in (
         VOID,
-        Type(Sort.BOOL, "bool", 1),
-        *(Type(Sort.CHARACTER, name, 1, True) for name in ("char", "signed char")),
-        *(Type(Sort.CHARACTER, name, 1) for name in ("unsigned char", "char8_t")),
-        *(Type(Sort.CHARACTER, name, 2) for name in ("wchar_t", "char16_t")),
-        Type(Sort.CHARACTER, "char32_t", 4),
+        Type(TypeKind.BOOL, "bool", 1),
+        *(Type(TypeKind.CHARACTER, name, 1, True) for name in ("char", "signed char")),
+        *(Type(TypeKind.CHARACTER, name, 1) for name in ("unsigned char", "char8_t")),
+        *(Type(TypeKind.CHARACTER, name, 2) for name in ("wchar_t", "char16_t")),
+        Type(TypeKind.CHARACTER, "char32_t", 4),
         *(
-            Type(Sort.INTEGER, sign + name, size, not sign)
+            Type(TypeKind.INTEGER, sign + name, size, not sign)
             for name, size in (
                 ("short", 2),
                 ("int", 4),
@@ -109,7 +109,7 @@ PRIMITIVES = {
             )
             for sign in ("", "unsigned ")
         ),
-        Type(Sort.FLOAT, "float", 4, True),
-        Type(Sort.FLOAT, "double", 8, True),
+        Type(TypeKind.FLOAT, "float", 4, True),
+        Type(TypeKind.FLOAT, "double", 8, True),
     )
 }

@@ -14,7 +14,7 @@ from pycparser.c_parser import ParseError
 from invivo.core.errors import Code, InvivoError
 from invivo.core.slots import Slot
 from invivo.core.text import clip
-from invivo.formats.signatures import RESULT, Member, Parameter, Shape, Signature
+from invivo.formats.signatures import RESULT, Parameter, Shape, Signature, StructField
 
 _DEEPEST = 32
 _SIZES = {"char": 1, "_Bool": 1, "short": 2, "float": 4, "long": 8, "double": 8, "void": 0}
@@ -155,7 +155,7 @@ class _Types:
             if getattr(each, "bitsize", None) or not shape.size:
                 raise ValueError(f"the size of `{each.name}` is not known")
             offset += -offset % _alignment(shape)
-            members.append(Member(each.name or "", offset, shape))
+            members.append(StructField(each.name or "", offset, shape))
             offset += shape.size
         record = Shape("record" if members else "opaque", name, offset, members=tuple(members))
         return replace(record, size=offset + -offset % _alignment(record))

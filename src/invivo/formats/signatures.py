@@ -40,7 +40,7 @@ class Shape:
 
 
 @dataclass(frozen=True)
-class Member:
+class StructField:
     name: str
     offset: int
     shape: Shape
@@ -118,7 +118,9 @@ def signature_from_data(data: dict[str, Any]) -> Signature:
     """From the JSON that code in another process made of it."""
 
     def shape(fields: dict[str, Any]) -> Shape:
-        members = (Member(name, at, shape(each)) for name, at, each in fields.get("members", ()))
+        members = (
+            StructField(name, at, shape(each)) for name, at, each in fields.get("members", ())
+        )
         return replace(
             Shape(**fields),
             slot=Slot(**fields["slot"]) if "slot" in fields else None,

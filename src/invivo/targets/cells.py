@@ -29,7 +29,7 @@ def outlived(label: str, function: str | None = None) -> InvivoError:
     return InvivoError(Code.STALE, what, "There is nothing to undo")
 
 
-class SlotCell(ABC):
+class SlotLvalue(ABC):
     label: str
     slot: Slot
     writes_once = False

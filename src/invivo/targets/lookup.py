@@ -20,7 +20,7 @@ def look_up(expression: Expression, variables: Sequence[Value]) -> Value | None:
 def _follow(tree: nodes.Node, variables: Sequence[Value]) -> Value | None:
     if isinstance(tree, nodes.Name):
         return next((each for each in variables if each.name == tree.name and not tree.scope), None)
-    if not isinstance(tree, nodes.Member | nodes.Index | nodes.Unary):
+    if not isinstance(tree, nodes.MemberAccess | nodes.Index | nodes.Unary):
         return None
     whole = _follow(tree.operand, variables)
     if whole is None or whole.status is not Status.OK:
@@ -28,7 +28,7 @@ def _follow(tree: nodes.Node, variables: Sequence[Value]) -> Value | None:
     match tree:
         case nodes.Unary("*") if whole.kind is Kind.POINTER:
             return next(iter(whole.children), None)
-        case nodes.Member(name=name):
+        case nodes.MemberAccess(name=name):
             return next((each for each in _parts(whole) if each.name == name), None)
         case nodes.Index(key=nodes.Constant(value=key, type=kind)):
             # In Python, `'a'` is a string.

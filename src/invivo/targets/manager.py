@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, TypeVar, cast
 
 import invivo.targets
 from invivo.core.errors import Code, InvivoError
-from invivo.core.parts import Parts
+from invivo.core.parts import SharedServices
 from invivo.core.tasks import uninterrupted
 from invivo.targets import protocols
 from invivo.targets.archive import REPORT_ID, Archive
@@ -65,7 +65,7 @@ class _Entry:
 
 
 class Targets:
-    def __init__(self, parts: Parts, archive: Archive) -> None:
+    def __init__(self, parts: SharedServices, archive: Archive) -> None:
         self.source_maps = SourceMaps()
         self._services = Services(
             parts.policy.workspace,

@@ -280,7 +280,7 @@ class Place:
 
 
 @dataclass(frozen=True)
-class Member:
+class LayoutField:
     """A virtual base has no `offset`. `bit_offset` counts from the byte at `offset`."""
 
     name: str
@@ -297,7 +297,7 @@ class Layout:
     name: str
     kind: str
     size: int
-    members: tuple[Member, ...] = ()
+    members: tuple[LayoutField, ...] = ()
     constants: tuple[tuple[str, int], ...] = ()
 
 

@@ -16,8 +16,8 @@ from invivo.core.config import Config
 from invivo.core.errors import Code, InvivoError
 from invivo.core.events import EventLog
 from invivo.core.expressions import Expression
-from invivo.core.journal import Cell
-from invivo.core.parts import Parts
+from invivo.core.journal import Lvalue
+from invivo.core.parts import SharedServices
 from invivo.core.values import Limits
 from invivo.targets.archive import Archive
 from invivo.targets.control import Action, BoundProbe, Hit, Probe, Stop
@@ -161,11 +161,11 @@ class Controlled(Target, Protocol):
 class Writable(Target, Protocol):
     """The target stays as it is while a cell is open."""
 
-    def cell(self, expression: Expression, scope: Scope) -> AbstractAsyncContextManager[Cell]: ...
+    def cell(self, expression: Expression, scope: Scope) -> AbstractAsyncContextManager[Lvalue]: ...
 
     def cell_again(
         self, label: str, locator: dict[str, Any]
-    ) -> AbstractAsyncContextManager[Cell]: ...
+    ) -> AbstractAsyncContextManager[Lvalue]: ...
 
 
 @runtime_checkable
@@ -216,7 +216,7 @@ class Services:
     cache: Path
     backends: Callable[[], Sequence["Backend"]]
     source_maps: SourceMaps
-    parts: Parts
+    parts: SharedServices
 
 
 @dataclass(frozen=True)

@@ -45,7 +45,7 @@ class Element:
 
 
 @dataclass
-class Scene:
+class UiTree:
     """`notes` say what is missing from it."""
 
     roots: list[Element]
@@ -56,7 +56,7 @@ class Scene:
 class Surface(Protocol):
     """A program may never answer. The caller sets the time limit, and cancels."""
 
-    async def scene(self) -> Scene: ...
+    async def scene(self) -> UiTree: ...
 
     async def act(self, element: Element, gesture: Gesture, value: str | None) -> None:
         """Send it once, to an element of the latest scene. An error means that nothing was sent."""

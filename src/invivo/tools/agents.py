@@ -152,7 +152,7 @@ async def _brief(
     max_tokens: int,
     deny: list[str] | None = None,
     read_only: bool = False,
-) -> briefs.Brief:
+) -> briefs.AgentLimits:
     depth, known = member_of(ctx).depth + 1, await asyncio.to_thread(tools_of)
     policy = briefs.narrowed(ctx.policy, depth, known, toolsets, deny or (), read_only)
-    return briefs.Brief(policy, max_turns, max_tokens)
+    return briefs.AgentLimits(policy, max_turns, max_tokens)

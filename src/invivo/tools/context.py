@@ -9,7 +9,7 @@ from invivo.core.config import Config
 from invivo.core.dispatcher import Dispatcher
 from invivo.core.events import EventKind, EventLog
 from invivo.core.journal import FILES, Journal
-from invivo.core.parts import Parts
+from invivo.core.parts import SharedServices
 from invivo.core.policy import Policy
 from invivo.core.progress import Progress
 from invivo.core.redaction import Redactor
@@ -20,7 +20,7 @@ from invivo.diagnose.watches import Watches
 from invivo.documents.desk import DocumentManager
 from invivo.documents.model import Edited
 from invivo.documents.projects import Project
-from invivo.observers.ui.operator import Operator
+from invivo.observers.ui.operator import UiDriver
 from invivo.targets.archive import Archive
 from invivo.targets.manager import Targets
 from invivo.targets.report import Invocation
@@ -42,11 +42,11 @@ class Context:
     logs: Logs
     capture: Capture
     documents: DocumentManager
-    operator: Operator
+    operator: UiDriver
     monitor_url: str
-    parts: Parts
+    parts: SharedServices
     # The parts that call tools themselves, and so must end before all else.
-    callers: Parts
+    callers: SharedServices
     dispatcher: "Dispatcher[Context]"
     # Whose session this is, unless it is the client's.
     agent: "Agent | None"

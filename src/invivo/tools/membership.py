@@ -4,7 +4,7 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
 from invivo.agents.agent import Agent
-from invivo.agents.family import Family, Member
+from invivo.agents.family import AgentNode, AgentTree
 from invivo.agents.provider import Provider
 from invivo.core.dispatcher import Dispatcher
 from invivo.core.policy import Policy
@@ -12,11 +12,11 @@ from invivo.tools.context import Context
 from invivo.tools.session import open_session
 
 
-def member_of(ctx: Context) -> Member:
+def member_of(ctx: Context) -> AgentNode:
     return ctx.agent or ctx.callers.get_from(_client, ctx)
 
 
-def _client(ctx: Context) -> Member:
+def _client(ctx: Context) -> AgentNode:
     @asynccontextmanager
     async def session_of(policy: Policy, agent: Agent) -> AsyncIterator[Dispatcher[Context]]:
         async with open_session(policy, ctx.state_folder, agent=agent) as dispatcher:
@@ -24,4 +24,4 @@ def _client(ctx: Context) -> Member:
             yield dispatcher
 
     provider = Provider(ctx.policy.model, ctx.config.limits.model_timeout_s)
-    return Member(Family(provider, ctx.events, ctx.redactor, session_of))
+    return AgentNode(AgentTree(provider, ctx.events, ctx.redactor, session_of))

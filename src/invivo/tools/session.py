@@ -11,7 +11,7 @@ from invivo.core.config import load_config
 from invivo.core.dispatcher import Dispatcher
 from invivo.core.events import EventLog
 from invivo.core.journal import Journal
-from invivo.core.parts import Parts
+from invivo.core.parts import SharedServices
 from invivo.core.policy import Effect, Policy
 from invivo.core.progress import Progress
 from invivo.core.redaction import Redactor
@@ -21,7 +21,7 @@ from invivo.diagnose.capture import Capture
 from invivo.diagnose.logs import Logs
 from invivo.diagnose.watches import Watches
 from invivo.documents.desk import DocumentManager
-from invivo.observers.ui.operator import Operator
+from invivo.observers.ui.operator import UiDriver
 from invivo.targets.archive import Archive
 from invivo.targets.manager import Targets
 from invivo.tools.context import Context
@@ -42,7 +42,7 @@ async def open_session(
     folder = state or state_folder()
     storage = Storage(folder, config.limits.state_mb << 20)
     archive, journal = Archive(storage, policy.workspace), Journal(storage, policy.workspace)
-    parts = Parts(policy, config, folder)
+    parts = SharedServices(policy, config, folder)
     targets = Targets(parts, archive)
     events, watches = agent.family.events if agent else EventLog(), Watches(targets)
     captures = policy.removed_by("capture_endpoint", "expert", Effect.CHANGES) is None
@@ -50,8 +50,8 @@ async def open_session(
     logs, capture = Logs(events, redactor), Capture(events, redactor, captures)
     desk = DocumentManager(parts, storage, journal, redactor)
     reach = archive, journal, events, targets, watches, logs, capture, desk
-    operator = Operator(targets, events)
-    callers = Parts(policy, config, folder)
+    operator = UiDriver(targets, events)
+    callers = SharedServices(policy, config, folder)
 
     def context(progress: Progress) -> Context:
         own = monitor_url, parts, callers, dispatcher, agent

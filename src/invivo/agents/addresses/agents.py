@@ -1,14 +1,14 @@
 """`agent://`: the reader's own family, an agent's status, and its transcript."""
 
 from invivo.agents.agent import Agent
-from invivo.agents.family import Member
+from invivo.agents.family import AgentNode
 from invivo.core.errors import Code, InvivoError
 from invivo.core.text import clip, count, to_text
 
 _WHOLE = 1 << 22
 
 
-def text(reader: Member, path: str) -> str:
+def text(reader: AgentNode, path: str) -> str:
     if not (steps := list(filter(None, path.split("/")))):
         return "\n".join(_line(x, reader.depth) for x in reader.descendants()) or "no agents"
     wants_transcript = len(steps) > 1 and steps[-1] == "transcript"
@@ -22,17 +22,17 @@ def text(reader: Member, path: str) -> str:
     return "\n".join(f"## {role}\n  " + "\n  ".join(said.splitlines()) for role, said in entries)
 
 
-def addresses(reader: Member) -> list[str]:
+def addresses(reader: AgentNode) -> list[str]:
     return [f"agent://{each.id}/transcript" for each in reader.descendants()]
 
 
-def identity(reader: Member) -> str:
+def identity(reader: AgentNode) -> str:
     if not isinstance(reader, Agent):
         return "the server's client"
     return f"sub-agent {reader.id}, at depth {reader.depth}"
 
 
-def _relative(reader: Member, name: str) -> Agent:
+def _relative(reader: AgentNode, name: str) -> Agent:
     if isinstance(reader, Agent) and name in ("self", reader.id):
         return reader
     for each in (*reader.children, *reader.descendants()):

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from invivo.agents.addresses import agents, reports, skills
-from invivo.agents.family import Member
+from invivo.agents.family import AgentNode
 from invivo.core.errors import Code, InvivoError
 from invivo.core.policy import Policy
 from invivo.core.text import clip, printable
@@ -18,7 +18,7 @@ class Reader:
 
     policy: Policy
     archive: Archive
-    member: Member
+    member: AgentNode
     tools: list[str]
 
     async def text(self, address: str) -> str:

@@ -26,7 +26,7 @@ class Name(NamedTuple):
     scope: str = ""
 
 
-class Member(NamedTuple):
+class MemberAccess(NamedTuple):
     """Both `a.b` and `a->b`."""
 
     operand: Node
@@ -88,7 +88,7 @@ class Intrinsic(NamedTuple):
 
 
 _Operation: TypeAlias = Unary | Binary | Conditional | Cast | SizeOf | Query | Intrinsic
-Node: TypeAlias = Constant | Name | Member | Index | Range | _Operation
+Node: TypeAlias = Constant | Name | MemberAccess | Index | Range | _Operation
 
 
 def walk(node: object) -> Iterator[object]:

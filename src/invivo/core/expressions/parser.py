@@ -204,7 +204,7 @@ class _Parser:
             if self._next.text == "(":
                 tree = self._query(_METHODS, name, token.column, (tree,))
             else:
-                tree = nodes.Member(tree, name)
+                tree = nodes.MemberAccess(tree, name)
         return tree
 
     def _query(

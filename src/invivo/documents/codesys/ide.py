@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from invivo.core.errors import Code, InvivoError
-from invivo.core.parts import Parts
+from invivo.core.parts import SharedServices
 from invivo.core.text import count
 from invivo.documents.codesys import settings, verdicts
 from invivo.documents.desk import DocumentManager
@@ -20,7 +20,7 @@ _ECHO = "温度 °C \\ \" '"
 
 
 class Ide:
-    def __init__(self, parts: Parts, desk: DocumentManager) -> None:
+    def __init__(self, parts: SharedServices, desk: DocumentManager) -> None:
         self._bridge, self._desk, self._bounds = parts.get(Bridge), desk, desk.bounds
         self._options = parts.policy.codesys
 

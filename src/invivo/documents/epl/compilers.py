@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from invivo.core.errors import Code, InvivoError
-from invivo.core.parts import Parts
+from invivo.core.parts import SharedServices
 from invivo.core.text import clip, printable
 from invivo.documents.model import BuildStatus, Verdict
 from invivo.engines.children import bytes_of, find_program
@@ -26,7 +26,7 @@ _ECL_TIMEOUTS = "ecl -17", "ecl -18"
 _MOST_DIAGNOSTICS, _LAST_LINES, _LARGEST_RESULT = 200, 5, 16 << 20
 
 
-async def build(parts: Parts, project: Path, target: int) -> Verdict | None:
+async def build(parts: SharedServices, project: Path, target: int) -> Verdict | None:
     """None if no compiler is configured. `target` is the project's kind, as its file has it."""
     table = parts.config.epl
     if table.compiler is None:
@@ -70,7 +70,7 @@ async def build(parts: Parts, project: Path, target: int) -> Verdict | None:
     return Verdict(BuildStatus.PASSED, about, told, product=printable(str(product)))
 
 
-def _program(parts: Parts) -> list[str]:
+def _program(parts: SharedServices) -> list[str]:
     table, workspace = parts.config.epl, parts.policy.workspace
     usual = [str(x.parent / "e.exe") for x in installed()] if table.compiler == "ide" else []
     name, *rest = (

@@ -4,7 +4,7 @@ import threading
 from pathlib import Path
 
 from invivo.core.errors import Code, InvivoError
-from invivo.core.parts import Parts
+from invivo.core.parts import SharedServices
 from invivo.documents.draft import missing
 from invivo.documents.protocols import Files
 from invivo.engines.epl.shelf import LibraryIndex, Match
@@ -23,7 +23,7 @@ _MOST_KEPT = 4
 class Editions:
     """A part. The last few are kept by their bytes, with what has been printed of them."""
 
-    def __init__(self, parts: Parts) -> None:
+    def __init__(self, parts: SharedServices) -> None:
         self._shelf = parts.get(LibraryIndex)
         self._kept: list[tuple[bytes, ProjectVersion]] = []
         self._lock = threading.Lock()

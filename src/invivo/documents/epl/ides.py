@@ -7,7 +7,7 @@ from pathlib import Path
 import psutil
 
 from invivo.core.errors import Code, InvivoError
-from invivo.core.parts import Parts
+from invivo.core.parts import SharedServices
 from invivo.core.text import count, printable
 from invivo.documents.rows import Row, Rows, page_of, row
 from invivo.engines.epl.frames import WINDOW_CLASS, Frame, frames
@@ -39,7 +39,7 @@ def listing() -> Rows:
     return page_of(count(len(rows), "IDE"), rows, 0, _ONLY_ON_WINDOWS * (os.name != "nt"))
 
 
-async def addin(parts: Parts) -> Rows:
+async def addin(parts: SharedServices) -> Rows:
     """The IDE's folder is outside the workspace, so the user puts it there."""
     file, folder = (
         await built("invivo.fne", parts.state_folder / "cache"),

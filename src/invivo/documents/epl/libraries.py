@@ -6,7 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from invivo.core.errors import Code, InvivoError
-from invivo.core.parts import Parts
+from invivo.core.parts import SharedServices
 from invivo.core.text import count, printable
 from invivo.documents.bounds import PathPolicy
 from invivo.documents.rows import Row, Rows, page_of, row
@@ -21,7 +21,7 @@ _STATIC = "read from its file, with none of its code run; its start may fill in 
 
 
 class Libraries:
-    def __init__(self, parts: Parts, bounds: PathPolicy) -> None:
+    def __init__(self, parts: SharedServices, bounds: PathPolicy) -> None:
         self._shelf, self._bounds = parts.get(LibraryIndex), bounds
 
     async def load(self, name: str, seconds: float) -> None:

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path, PureWindowsPath
 
 from invivo.core.errors import Code, InvivoError
-from invivo.core.parts import Parts
+from invivo.core.parts import SharedServices
 from invivo.core.text import count
 from invivo.documents.desk import DocumentManager
 from invivo.documents.draft import Draft
@@ -28,7 +28,7 @@ _LARGEST_MODULE = 256 << 20
 class Questions:
     """Its methods block."""
 
-    def __init__(self, parts: Parts, desk: DocumentManager, path: str) -> None:
+    def __init__(self, parts: SharedServices, desk: DocumentManager, path: str) -> None:
         self._parts, self._address = parts, desk.locate(path)
         if self._address.file.suffix.lower() not in (".e", ".ec"):
             what = f"{desk.bounds.name(self._address)} is no project of 易语言"

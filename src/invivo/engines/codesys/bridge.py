@@ -17,7 +17,7 @@ from typing import Any, NamedTuple
 import filelock
 
 from invivo.core.errors import Code, InvivoError
-from invivo.core.parts import Parts
+from invivo.core.parts import SharedServices
 from invivo.core.text import clip
 from invivo.engines.codesys import installation
 from invivo.engines.codesys.mailbox import Mailbox, ProcessIdentity, version
@@ -51,7 +51,7 @@ class CommandOutcome(NamedTuple):
 
 
 class Bridge:
-    def __init__(self, parts: Parts) -> None:
+    def __init__(self, parts: SharedServices) -> None:
         self.options, self._policy = parts.policy.codesys, parts.policy
         key = repr((str(self.options.path), self.options.profile, str(parts.policy.workspace)))
         name = hashlib.sha256(os.fsencode(key)).hexdigest()[:12]

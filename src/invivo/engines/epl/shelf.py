@@ -9,7 +9,7 @@ from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
-from invivo.core.parts import Parts
+from invivo.core.parts import SharedServices
 from invivo.core.text import printable
 from invivo.formats.binary import DamagedError
 from invivo.formats.fne import static
@@ -40,7 +40,7 @@ class Match(NamedTuple):
 class LibraryIndex:
     """A part. It runs nothing, but uses what an earlier load of the very same file has left."""
 
-    def __init__(self, parts: Parts) -> None:
+    def __init__(self, parts: SharedServices) -> None:
         self._configured = configured(parts, parts.config.epl.library_dirs)
         self._workspace, self.cache = parts.policy.workspace, parts.state_folder / "cache"
         self._copy = lru_cache(128)(self._read)
@@ -92,7 +92,7 @@ class LibraryIndex:
         return Copy(file, static.parse(data), False)
 
 
-def configured(parts: Parts, folders: Sequence[Path]) -> list[Path]:
+def configured(parts: SharedServices, folders: Sequence[Path]) -> list[Path]:
     return [parts.policy.workspace / each.expanduser() for each in folders]
 
 

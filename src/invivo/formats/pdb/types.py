@@ -8,7 +8,7 @@ from functools import partial
 from typing import NamedTuple
 
 from invivo.formats.binary import DamagedError, text_at, unpack
-from invivo.formats.cpp_types import PRIMITIVES, Body, Field, Sort, Type, VirtualPlace
+from invivo.formats.cpp_types import PRIMITIVES, Body, Field, Type, TypeKind, VirtualPlace
 from invivo.formats.pdb.records import Records, numeric
 
 
@@ -167,7 +167,9 @@ class Types:
 
     def _make(self, number: int, depth: int) -> Type:
         if number < 0x1000:
-            base = _BY_NUMBER.get(number & 0xFF) or Type(Sort.OPAQUE, f"type {number & 0xFF:#x}")
+            base = _BY_NUMBER.get(number & 0xFF) or Type(
+                TypeKind.OPAQUE, f"type {number & 0xFF:#x}"
+            )
             return base.pointer(8 if number >> 8 == 6 else 4) if number >> 8 else base
         if tag := self._tag(number):
             return self._tagged(number, tag, depth)
@@ -183,23 +185,23 @@ class Types:
                 mode, size = facts >> 5 & 7, 8 if facts & 31 == 12 else 4
                 # Only a pointer to a member has another size, whatever clang writes.
                 size = facts >> 13 & 63 or size if mode in (2, 3) else size
-                sort = {0: Sort.POINTER, 1: Sort.REFERENCE, 4: Sort.REFERENCE}.get(
-                    mode, Sort.OPAQUE
+                sort = {0: TypeKind.POINTER, 1: TypeKind.REFERENCE, 4: TypeKind.REFERENCE}.get(
+                    mode, TypeKind.OPAQUE
                 )
                 name = _pointer_name(self.name_of(inner, depth), {1: "&", 4: "&&"}.get(mode, "*"))
                 return Type(sort, name, size, load_target=partial(self.get, inner))
             case Leaf.ARRAY:
                 element, size = self.get(inner, depth), max(numeric(data, 8)[0], 0)
                 head, bracket, rest = element.name.partition(
-                    "[" if element.sort is Sort.ARRAY else "\0"
+                    "[" if element.sort is TypeKind.ARRAY else "\0"
                 )
                 name = f"{head}[{size // element.size if element.size else ''}]{bracket}{rest}"
-                return Type(Sort.ARRAY, name, size, load_target=lambda: element)
+                return Type(TypeKind.ARRAY, name, size, load_target=lambda: element)
             case Leaf.PROCEDURE | Leaf.METHOD:
                 arguments = self._parameters(kind, data)
                 names = ", ".join(self.name_of(x, depth) if x else "..." for x in arguments)
-                return Type(Sort.FUNCTION, f"{self.name_of(inner, depth)} ({names})"[:2000])
-        return Type(Sort.OPAQUE, f"type {number:#x}")
+                return Type(TypeKind.FUNCTION, f"{self.name_of(inner, depth)} ({names})"[:2000])
+        return Type(TypeKind.OPAQUE, f"type {number:#x}")
 
     def _parameters(self, kind: int, data: bytes) -> tuple[int, ...]:
         listed = self._records.get(unpack("I", data, 8 if kind == Leaf.PROCEDURE else 16)[0])[1]
@@ -217,11 +219,13 @@ class Types:
             if found is None and tag.unique and "unnamed" in tag.name:
                 found = self.uniquely_named(tag.unique)
             if found or tag.keyword != "enum":
-                return found or Type(Sort.OPAQUE, tag.name, keyword=tag.keyword, unique=tag.unique)
-        made = Type(Sort.RECORD, tag.name, tag.size, keyword=tag.keyword, unique=tag.unique)
+                return found or Type(
+                    TypeKind.OPAQUE, tag.name, keyword=tag.keyword, unique=tag.unique
+                )
+        made = Type(TypeKind.RECORD, tag.name, tag.size, keyword=tag.keyword, unique=tag.unique)
         if tag.keyword == "enum":
             under = self.get(unpack("I", self._records.get(number)[1], 4)[0], depth)
-            made.sort, made.size, made.is_signed = Sort.ENUM, under.size, under.is_signed
+            made.sort, made.size, made.is_signed = TypeKind.ENUM, under.size, under.is_signed
         made.load_body = partial(self._body, tag.fields, made)
         return made
 

@@ -83,7 +83,7 @@ class _Access:
     view: _View
 
 
-class Operator:
+class UiDriver:
     def __init__(self, targets: Targets, events: EventLog) -> None:
         self._targets, self._events = targets, events
         self._views: dict[str, _View] = {}

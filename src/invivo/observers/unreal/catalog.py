@@ -10,7 +10,7 @@ from invivo.core.errors import Code, InvivoError
 from invivo.core.text import clip
 from invivo.observers.unreal import spelling
 from invivo.observers.unreal.problems import UnknownLayoutError
-from invivo.targets.model import Layout, Member, Module
+from invivo.targets.model import Layout, LayoutField, Module
 from invivo.targets.protocols import Types
 
 POINTER = 8
@@ -28,12 +28,12 @@ class Type:
 
     name: str
     size: int
-    members: Mapping[str, Member] = field(default_factory=dict)
+    members: Mapping[str, LayoutField] = field(default_factory=dict)
     bases: Mapping[str, Layout] = field(default_factory=dict)
     constants: tuple[tuple[str, int], ...] = ()
     pointee: str | None = None
 
-    def member(self, name: str) -> Member:
+    def member(self, name: str) -> LayoutField:
         if name not in self.members:
             raise UnknownLayoutError(f"this engine's {self.template} has no member {name}")
         return self.members[name]

@@ -49,7 +49,7 @@ class Navigator:
         if value.status is Status.OK and not await self.is_ours(node):
             return typed(node, value)
         match node:
-            case nodes.Member():
+            case nodes.MemberAccess():
                 return await self._member(await self.resolve(node.operand), node.name)
             case nodes.Index():
                 return await self._index(await self.resolve(node.operand), node.key)
@@ -74,7 +74,7 @@ class Navigator:
 
     async def _member(self, owner: Thing, name: str) -> Thing:
         found = await access.member_of(self._decoder, owner, name)
-        return found or await self._ask(nodes.Member(await self._place(owner), name))
+        return found or await self._ask(nodes.MemberAccess(await self._place(owner), name))
 
     async def _index(self, owner: Thing, key: nodes.Node) -> Thing:
         items = await self._decoder.settle(owner)

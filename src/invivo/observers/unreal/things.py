@@ -8,7 +8,7 @@ from typing import NamedTuple, TypeAlias
 
 from invivo.core.expressions import nodes
 from invivo.observers.unreal import spelling
-from invivo.targets.model import Member
+from invivo.targets.model import LayoutField
 
 
 @dataclass(frozen=True)
@@ -20,11 +20,11 @@ class Typed:
     address: int | None
     points_to: int | None = None
 
-    def member(self, member: Member) -> Typed:
+    def member(self, member: LayoutField) -> Typed:
         # Only the evaluator knows how to reach a bitfield, or what a reference refers to.
         is_plain = not member.bit_size and not member.type.endswith("&")
         address = self.address + (member.offset or 0) if self.address and is_plain else None
-        return Typed(member.type, nodes.Member(self.tree, member.name), address)
+        return Typed(member.type, nodes.MemberAccess(self.tree, member.name), address)
 
 
 @dataclass(frozen=True)

@@ -18,7 +18,7 @@ from invivo.core.text import clip, count
 from invivo.core.values import Kind, Value, value_from_data
 from invivo.targets.browser.accessibility import Converter, Key
 from invivo.targets.model import Reading, TargetInfo
-from invivo.targets.surfaces import Element, Gesture, PageListener, Scene, no_such_option
+from invivo.targets.surfaces import Element, Gesture, PageListener, UiTree, no_such_option
 
 BURST, RATE = 2000, 200
 _CLOSING_S = 5
@@ -97,7 +97,7 @@ class Tab:
             what = f"the script has not finished in {timeout_s:g} s, and may still run"
             raise InvivoError(Code.OUTCOME_UNKNOWN, what, "Look again, or close the page") from None
 
-    async def scene(self) -> Scene:
+    async def scene(self) -> UiTree:
         converter = Converter()
         while True:
             try:
@@ -110,7 +110,7 @@ class Tab:
                 await asyncio.sleep(0.05)
             else:
                 foreign = ["frames of other sites are not entered"] * bool(converter.frames)
-                return Scene(roots, [*converter.notes, *foreign])
+                return UiTree(roots, [*converter.notes, *foreign])
 
     async def act(self, element: Element, gesture: Gesture, value: str | None) -> None:
         assert isinstance(element.key, Key)

@@ -82,7 +82,7 @@ class AdapterCell:
         tree = parse(self.label).tree
         if isinstance(tree, nodes.Name):
             name, parents = tree.name, await self._scopes()
-        elif isinstance(tree, nodes.Member | nodes.Index):
+        elif isinstance(tree, nodes.MemberAccess | nodes.Index):
             owner, name = _split(self.label, tree)
             parents = [await self.reader.look_up(owner, self.thread, self.frame)]
         else:
@@ -101,7 +101,7 @@ class AdapterCell:
         raise InvivoError(Code.UNSUPPORTED, what, "Name a variable, a field or an early item")
 
 
-def _split(text: str, tree: nodes.Member | nodes.Index) -> tuple[str, str]:
+def _split(text: str, tree: nodes.MemberAccess | nodes.Index) -> tuple[str, str]:
     if isinstance(tree, nodes.Index):
         return text[: text.rindex("[")], text[text.rindex("[") :]
     return text.removesuffix(tree.name).rstrip().removesuffix(".").removesuffix("->"), tree.name

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 from invivo.core.errors import Code, InvivoError
 from invivo.core.expressions import Expression
-from invivo.core.journal import Cell
+from invivo.core.journal import Lvalue
 from invivo.core.values import Limits
 from invivo.engines.dap.client import DapClient, RefusedError
 from invivo.targets.control import Action, BoundProbe, Hit, Probe, Reason
@@ -125,7 +125,7 @@ class DapSession(Session):
             return Reading(values, False, thread.id, frame, held_ms())
 
     @asynccontextmanager
-    async def cell(self, expression: Expression, scope: Scope) -> AsyncIterator[Cell]:
+    async def cell(self, expression: Expression, scope: Scope) -> AsyncIterator[Lvalue]:
         async with self.turn:
             self._require_stop()
             thread, frame = await self._survey.enter(scope, self._standing_thread)
@@ -134,7 +134,7 @@ class DapSession(Session):
             self._restate(await self._describe(self._require_stop().thread.id, Reason.PAUSE))
 
     @asynccontextmanager
-    async def cell_again(self, label: str, locator: dict[str, Any]) -> AsyncIterator[Cell]:
+    async def cell_again(self, label: str, locator: dict[str, Any]) -> AsyncIterator[Lvalue]:
         async with self.turn:
             self._require_stop()
             thread = await self._reader.thread({"id": locator.get("thread", 0)}, DEPTH)
@@ -350,6 +350,6 @@ class DapSession(Session):
     async def _describe(self, number: int, reason: Reason, hit: Hit | None = None) -> StopRecord:
         return await self._survey.halt(number, reason, self.pid, hit)
 
-    def _cell(self, thread: Thread, frame: Frame, label: str, locator: dict[str, Any]) -> Cell:
+    def _cell(self, thread: Thread, frame: Frame, label: str, locator: dict[str, Any]) -> Lvalue:
         parts = self._client, self._dialect, self._reader
         return AdapterCell(*parts, thread.id, frame, self._info.address, label, locator)

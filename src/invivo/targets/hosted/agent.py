@@ -28,7 +28,7 @@ from typing import Any
 
 from invivo.core.errors import Code, InvivoError
 from invivo.core.expressions import Expression
-from invivo.core.journal import Cell
+from invivo.core.journal import Lvalue
 from invivo.core.values import Limits, Value, value_from_data
 from invivo.engines.channel import Channel, Message
 from invivo.targets.control import AT_A_STOP, IN_A_HIT, Action, BoundProbe, Hit, Probe, Reason, Stop
@@ -105,7 +105,7 @@ class AgentSession(Session):
                 self._end_calls(is_abrupt=False)
 
     @asynccontextmanager
-    async def cell(self, expression: Expression, scope: Scope) -> AsyncIterator[Cell]:
+    async def cell(self, expression: Expression, scope: Scope) -> AsyncIterator[Lvalue]:
         tree = self._tree(expression.text)
         self._require_stop()
         locator = await self._channel.ask("locate", tree=tree, **self._at(scope))
@@ -113,7 +113,7 @@ class AgentSession(Session):
             yield cell
 
     @asynccontextmanager
-    async def cell_again(self, label: str, locator: dict[str, Any]) -> AsyncIterator[Cell]:
+    async def cell_again(self, label: str, locator: dict[str, Any]) -> AsyncIterator[Lvalue]:
         if locator.get("runtime") != self.language.runtime:
             what = f"{label} was changed in another program than the one that is stopped"
             raise InvivoError(Code.STALE, what, "Undo it at a stop in that one")
@@ -243,7 +243,7 @@ class AgentSession(Session):
         return {"thread": self._focus(scope).thread, "frame": scope.frame}
 
     @asynccontextmanager
-    async def _cell(self, label: str, locator: Message, scope: Scope) -> AsyncIterator[Cell]:
+    async def _cell(self, label: str, locator: Message, scope: Scope) -> AsyncIterator[Lvalue]:
         async with self.turn:
             thread = self._require_stop().thread.id
             locator = locator | {"runtime": self.language.runtime}

@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 
 from invivo.core.errors import Code, InvivoError
 from invivo.core.expressions import Expression
-from invivo.core.journal import Cell
+from invivo.core.journal import Lvalue
 from invivo.core.tasks import uninterrupted
 from invivo.core.values import Limits
 from invivo.targets.control import Action, BoundProbe, Hit, Probe, Stop
@@ -175,12 +175,12 @@ class ControlledTarget(Forwarding):
         return await evaluate_either(require(current, Evaluator), below, expressions, scope, limits)
 
     @asynccontextmanager
-    async def cell(self, expression: Expression, scope: Scope) -> AsyncIterator[Cell]:
+    async def cell(self, expression: Expression, scope: Scope) -> AsyncIterator[Lvalue]:
         async with self._inner(Writable) as inner, inner.cell(expression, scope) as cell:
             yield _Addressed(cell, self.info().address)
 
     @asynccontextmanager
-    async def cell_again(self, label: str, locator: dict[str, Any]) -> AsyncIterator[Cell]:
+    async def cell_again(self, label: str, locator: dict[str, Any]) -> AsyncIterator[Lvalue]:
         async with self._inner(Writable) as inner, inner.cell_again(label, locator) as cell:
             yield _Addressed(cell, self.info().address)
 
@@ -293,7 +293,7 @@ class ControlledTarget(Forwarding):
 class _Addressed:
     """A member's cell, recorded under the address by which the whole is found again."""
 
-    def __init__(self, cell: Cell, target: str) -> None:
+    def __init__(self, cell: Lvalue, target: str) -> None:
         self.target, self.label, self.locator = target, cell.label, cell.locator
         self.writes_once = cell.writes_once
         self.read, self.write, self.parse, self.show = cell.read, cell.write, cell.parse, cell.show

@@ -25,7 +25,7 @@ class Program:
     traps: dict[int, Trap] = field(default_factory=dict)
 
 
-class Family:
+class ProcessTree:
     def __init__(self) -> None:
         self.root = 0
         self.root_code: int | None = None

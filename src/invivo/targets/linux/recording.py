@@ -16,7 +16,7 @@ from invivo.targets.hosting import Listening, RuntimeHooks
 from invivo.targets.linux import procfs, traps, verdict
 from invivo.targets.linux.binaries import open_each
 from invivo.targets.linux.control.observer import EventRouter
-from invivo.targets.linux.family import Family, Program
+from invivo.targets.linux.family import ProcessTree, Program
 from invivo.targets.linux.faults import signal_name
 from invivo.targets.linux.hangs import Hang
 from invivo.targets.linux.modules import Modules
@@ -56,7 +56,7 @@ class RunMonitor:
         self._is_ours = False
         self.observer = observer
         self.lock = observer.probing.lock if observer else asyncio.Lock()
-        self.family = Family()
+        self.family = ProcessTree()
         self.notes: list[str] = []
         self.started = time.time()
         # The time for which invivo held a process, which is not the program's.

@@ -18,8 +18,8 @@ from invivo.targets.linux.symbol_index import SymbolIndex
 from invivo.targets.model import (
     Frame,
     Layout,
+    LayoutField,
     Matches,
-    Member,
     Module,
     Place,
     Reading,
@@ -105,7 +105,7 @@ class NativeTarget:
     async def layout(self, name: str) -> Layout:
         await self.reader.refresh()
         found = await self.reader.ask("layout", name=name)
-        members = tuple(Member(**each) for each in found.get("fields", ()))
+        members = tuple(LayoutField(**each) for each in found.get("fields", ()))
         constants = tuple((name, number) for name, number in found.get("constants", ()))
         return Layout(found["name"], found["kind"], found["size"], members, constants)
 

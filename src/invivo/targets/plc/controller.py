@@ -9,7 +9,7 @@ from typing import Any
 
 from invivo.core.errors import Code, InvivoError
 from invivo.core.expressions import Expression
-from invivo.core.journal import Cell
+from invivo.core.journal import Lvalue
 from invivo.core.values import Kind, Limits, Status, Value
 from invivo.targets.model import Matches, Module, Reading, Symbol, TargetInfo
 from invivo.targets.plc import values
@@ -84,7 +84,7 @@ class Controller:
         raise InvivoError(Code.UNSUPPORTED, what, "`read` the project's pages")
 
     @asynccontextmanager
-    async def cell(self, expression: Expression, scope: Scope) -> AsyncIterator[Cell]:
+    async def cell(self, expression: Expression, scope: Scope) -> AsyncIterator[Lvalue]:
         _refuse_a_scope(scope)
         variable = await self._link.find(values.parse_path(expression.text))
         sample = None if variable.is_group else (await self._link.read([variable]))[0]
@@ -94,7 +94,7 @@ class Controller:
         yield _Cell(self._link, variable, sample.type)
 
     @asynccontextmanager
-    async def cell_again(self, label: str, locator: dict[str, Any]) -> AsyncIterator[Cell]:
+    async def cell_again(self, label: str, locator: dict[str, Any]) -> AsyncIterator[Lvalue]:
         async with self.cell(Expression(label), Scope()) as cell:
             if cell.locator != locator:
                 what = f"{label} has another type now, so nothing was written"

@@ -5,7 +5,7 @@ import operator
 from collections.abc import Callable
 from typing import Any
 
-from invivo.formats.cpp_types import PRIMITIVES, Sort, Type
+from invivo.formats.cpp_types import PRIMITIVES, Type, TypeKind
 from invivo.targets.typed import records
 from invivo.targets.typed.objects import (
     BadValueError,
@@ -24,7 +24,7 @@ COMPARISONS: dict[str, Callable[[Any, Any], bool]] = {
     sign: getattr(operator, name)
     for sign, name in {"==": "eq", "!=": "ne", "<": "lt", "<=": "le", ">": "gt", ">=": "ge"}.items()
 }
-ADDRESSES = Sort.POINTER, Sort.ARRAY
+ADDRESSES = TypeKind.POINTER, TypeKind.ARRAY
 _ON_ANY = {"+": operator.add, "-": operator.sub, "*": operator.mul}
 _ON_BITS = {"&": operator.and_, "|": operator.or_, "^": operator.xor}
 
@@ -53,7 +53,7 @@ def binary(program: Program, sign: str, left: Object, right: Object) -> Object:
         return made("bool", COMPARISONS[sign](first, second))
     if sign in _ON_ANY:
         return made(kind, _ON_ANY[sign](first, second))
-    if kind.sort is Sort.FLOAT:
+    if kind.sort is TypeKind.FLOAT:
         if sign != "/":
             raise MisfitError(f"`{sign}` needs whole numbers")
         return made(kind, first / second if second else first * math.copysign(math.inf, second))
@@ -66,16 +66,18 @@ def binary(program: Program, sign: str, left: Object, right: Object) -> Object:
 
 
 def converted(program: Program, item: Object, kind: Type) -> Object:
-    if kind.sort is Sort.VOID:
+    if kind.sort is TypeKind.VOID:
         return Object(kind)
-    if kind.sort is Sort.RECORD:
-        if item.type.sort is Sort.RECORD and (base := records.as_base(program, item, kind.name)):
+    if kind.sort is TypeKind.RECORD:
+        if item.type.sort is TypeKind.RECORD and (
+            base := records.as_base(program, item, kind.name)
+        ):
             return base
         raise MisfitError(f"{item.type.name} is no {kind.name}; cast a pointer or a reference")
-    if not kind.is_integral and kind.sort not in (Sort.FLOAT, Sort.POINTER):
+    if not kind.is_integral and kind.sort not in (TypeKind.FLOAT, TypeKind.POINTER):
         raise MisfitError(f"nothing can be cast to {kind.name}")
     number = number_of(program, item)
-    if kind.sort is Sort.POINTER is item.type.sort and number:
+    if kind.sort is TypeKind.POINTER is item.type.sort and number:
         source = Object(target_of(program, item.type), int(number))
         number = reinterpreted(program, source, kind.target).address or 0
     return made(kind, number)
@@ -83,7 +85,7 @@ def converted(program: Program, item: Object, kind: Type) -> Object:
 
 def reinterpreted(program: Program, item: Object, kind: Type) -> Object:
     """`(kind&)item`. Between a class and its base, the address moves as the compiler's would."""
-    if item.type.sort is Sort.RECORD is kind.sort:
+    if item.type.sort is TypeKind.RECORD is kind.sort:
         if base := records.as_base(program, item, kind.name):
             return base
         down = records.base_paths(kind, item.type.name)
@@ -108,13 +110,13 @@ def _with_a_pointer(program: Program, sign: str, left: Object, right: Object) ->
     if sign not in ("+", "-") or not right.type.is_integral:
         raise MisfitError(f"`{sign}` does not apply to a pointer; cast it to a number")
     count = integer_of(program, right) * (-1 if sign == "-" else 1)
-    if left.type.target.sort is Sort.VOID:
+    if left.type.target.sort is TypeKind.VOID:
         return made(left.type, integer_of(program, left) + count)
     return pointer_to(program, followed(program, left, count))
 
 
 def _common(first: Type, second: Type) -> Type:
-    if floats := [each for each in (first, second) if each.sort is Sort.FLOAT]:
+    if floats := [each for each in (first, second) if each.sort is TypeKind.FLOAT]:
         return max(floats, key=lambda each: each.size)
     size = max(first.size, second.size, 4)
     is_unsigned = any(each.size == size and not each.is_signed for each in (first, second))

@@ -6,7 +6,7 @@ from collections.abc import Callable, Generator, Iterator
 from typing import TypeVar
 
 from invivo.formats import natvis
-from invivo.formats.cpp_types import Sort
+from invivo.formats.cpp_types import TypeKind
 from invivo.formats.xml.tree import Element
 from invivo.targets.typed import arithmetic, records
 from invivo.targets.typed.objects import (
@@ -100,7 +100,7 @@ def _link(node: Element, tag: str, steps: Steps) -> Object | None:
         _required(steps.first(node, tag, steps.value), tag),
         steps.interpreter.program,
     )
-    if pointer.type.sort is not Sort.POINTER:
+    if pointer.type.sort is not TypeKind.POINTER:
         raise MisfitError(f"{tag} is no pointer")
     return followed(program, pointer) if integer_of(program, pointer) else None
 
@@ -187,9 +187,9 @@ class _Script:
             self._variables[name] = arithmetic.converted(self._program, value, old.type)
 
     def _copied(self, item: Object) -> Object:
-        if item.type.sort is Sort.ARRAY:
+        if item.type.sort is TypeKind.ARRAY:
             return pointer_to(self._program, followed(self._program, item))
-        if item.type.sort is Sort.RECORD:
+        if item.type.sort is TypeKind.RECORD:
             return item
         return made(item.type, number_of(self._program, item))
 

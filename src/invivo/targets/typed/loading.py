@@ -9,7 +9,7 @@ from itertools import islice
 from invivo.core.text import clip, octets
 from invivo.core.values import Kind, Limits, Status, Value
 from invivo.formats.binary import DamagedError
-from invivo.formats.cpp_types import Sort
+from invivo.formats.cpp_types import TypeKind
 from invivo.targets.typed import records, specifiers
 from invivo.targets.typed.arithmetic import ADDRESSES
 from invivo.targets.typed.containers import wrapped_by
@@ -95,20 +95,20 @@ class Loader:
             return self._text(text, is_outermost)
         if sort in ADDRESSES:
             count, style = specifiers.count_in(specifier), specifiers.style(specifier)
-            if count is None and sort is Sort.POINTER:
+            if count is None and sort is TypeKind.POINTER:
                 return self._pointer(item, specifier, depth, is_outermost)
             whole = built_in(program, item)
             count = whole.total if count is None and isinstance(whole, Items) else count
             return self._items(row(program, item, count or 0, style), "", depth, is_outermost)
-        if sort is Sort.FUNCTION:
+        if sort is TypeKind.FUNCTION:
             return Value(kind=Kind.POINTER, text=self._code(item.address or 0))
-        if sort in (Sort.OPAQUE, Sort.VOID):
+        if sort in (TypeKind.OPAQUE, TypeKind.VOID):
             raise MisfitError(f"no PDB defines {item.type.name}")
         derived = item if "nd" in specifier else records.most_derived(program, item)
         view = None
         if "!" not in specifier:
             view = self._viewing.view(derived, specifiers.view_named(specifier))
-        if view is None and sort is not Sort.RECORD:
+        if view is None and sort is not TypeKind.RECORD:
             kind, spelling = specifiers.spelt(program, item, specifier)
             return Value(kind=kind, text=spelling)
         value = self._viewed(view or View(""), derived, depth, is_outermost)
@@ -136,7 +136,7 @@ class Loader:
         fields: list[tuple[str, Fetch]] = [(x, partial(_same, y)) for x, y in view.fields or ()]
         if view.items:
             fields.append(("[items]", partial(View, "", items=view.items)))
-        elif view.fields is None and item and item.type.sort is Sort.RECORD:
+        elif view.fields is None and item and item.type.sort is TypeKind.RECORD:
             if item.address is not None and item.type.body.fields:
                 read_exactly(self._program, item.address, 1)
             found = records.members(item.type)
@@ -166,13 +166,13 @@ class Loader:
         if not (address := integer_of(self._program, item)):
             return Value(kind=Kind.NULL, text="nullptr")
         sort = target_of(self._program, item.type).sort
-        if sort is Sort.FUNCTION:
+        if sort is TypeKind.FUNCTION:
             return Value(kind=Kind.POINTER, text=self._code(address))
         children = []
-        if depth and sort not in (Sort.VOID, Sort.OPAQUE):
+        if depth and sort not in (TypeKind.VOID, TypeKind.OPAQUE):
             target = Shown(followed(self._program, item), specifier)
             # Following a pointer is free, but a chain of them must end.
-            below = depth - (sort is Sort.POINTER)
+            below = depth - (sort is TypeKind.POINTER)
             children.append(self._node("", partial(_same, target), below, is_outermost))
         return Value(kind=Kind.POINTER, text=hex(address), children=tuple(children))
 

@@ -4,7 +4,7 @@ import re
 
 from invivo.core.slots import Slot
 from invivo.core.values import Kind
-from invivo.formats.cpp_types import PRIMITIVES, Sort, Type
+from invivo.formats.cpp_types import PRIMITIVES, Type, TypeKind
 from invivo.targets.typed.arithmetic import ADDRESSES
 from invivo.targets.typed.objects import Object, Program, integer_of, made, number_of, plain_name
 from invivo.targets.typed.shapes import Shown, Text, built_in
@@ -37,11 +37,11 @@ def text_of(program: Program, shown: Shown) -> Text | None:
     if item.type.sort not in ADDRESSES:
         return None
     unit = _UNITS.get(style(shown.specifier)) or _UNITS.get(style(shown.specifier)[:-1])
-    if unit and not (item.type.sort is Sort.POINTER and not integer_of(program, item)):
-        kind, is_array = PRIMITIVES[unit], item.type.sort is Sort.ARRAY
+    if unit and not (item.type.sort is TypeKind.POINTER and not integer_of(program, item)):
+        kind, is_array = PRIMITIVES[unit], item.type.sort is TypeKind.ARRAY
         first = item._replace(type=kind) if is_array else Object(kind, integer_of(program, item))
         return Text(first, count, item.type.size // kind.size if is_array else None)
-    if item.type.target.sort is not Sort.CHARACTER:
+    if item.type.target.sort is not TypeKind.CHARACTER:
         return None
     text = built_in(program, item)
     if count == 0 and text is None:
@@ -62,19 +62,24 @@ def spelt(program: Program, item: Object, specifier: str) -> tuple[Kind, str]:
     if chosen in ("b", "bb", "o"):
         digits = f"{bits:0{8 * kind.size}b}"
         return Kind.SCALAR, {"b": f"0b{digits}", "bb": digits, "o": f"0{bits:o}"}[chosen]
-    is_character = kind.sort is Sort.CHARACTER and "signed" not in kind.name
+    is_character = kind.sort is TypeKind.CHARACTER and "signed" not in kind.name
     if chosen == "c" or (is_character and chosen != "d"):
         is_readable = 0 <= number < (128 if kind.size == 1 else 0xD800)
         return Kind.CHARACTER, f"{number} {chr(number)!r}" if is_readable else str(number)
-    if kind.sort is Sort.ENUM and chosen != "d":
+    if kind.sort is TypeKind.ENUM and chosen != "d":
         return Kind.SCALAR, _enumerated(kind, number)
-    is_truth = kind.sort is Sort.BOOL and chosen != "d" and number in (0, 1)
+    is_truth = kind.sort is TypeKind.BOOL and chosen != "d" and number in (0, 1)
     return Kind.SCALAR, ("false", "true")[number] if is_truth else str(number)
 
 
 def slot_of(item: Object) -> Slot:
     kind = item.type
-    encodings = {Sort.BOOL: "bool", Sort.ENUM: "enum", Sort.POINTER: "pointer", Sort.FLOAT: "float"}
+    encodings = {
+        TypeKind.BOOL: "bool",
+        TypeKind.ENUM: "enum",
+        TypeKind.POINTER: "pointer",
+        TypeKind.FLOAT: "float",
+    }
     encoding = encodings.get(kind.sort, "integer" if kind.is_integral else "bytes")
     skipped, bit_offset = divmod(item.bit_offset, 8)
     constants = {f"{plain_name(kind.name)}::{name}": value for name, value in kind.body.constants}

@@ -10,7 +10,7 @@ from invivo.core.errors import InvivoError
 from invivo.core.expressions import nodes
 from invivo.core.expressions.parser import parse_rule
 from invivo.formats import natvis
-from invivo.formats.cpp_types import Sort
+from invivo.formats.cpp_types import TypeKind
 from invivo.formats.xml.tree import Element
 from invivo.targets.typed.interpreter import Interpreter
 from invivo.targets.typed.objects import MisfitError, Object, followed
@@ -88,7 +88,7 @@ class Steps:
         if found := _COUNT.match(specifier):
             count = checked_length(self.integer(found[1] or found[2]))
             specifier = f"[{count}]{specifier[found.end() :]}"
-        elif item.type.sort is Sort.POINTER and "view(" in specifier:
+        elif item.type.sort is TypeKind.POINTER and "view(" in specifier:
             item = followed(self.interpreter.program, item)
         return Shown(item, specifier)
 

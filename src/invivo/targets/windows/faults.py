@@ -8,7 +8,7 @@ from contextlib import suppress
 from invivo.core.text import decode
 from invivo.core.values import Limits
 from invivo.formats.binary import DamagedError, read_as
-from invivo.formats.cpp_types import Sort
+from invivo.formats.cpp_types import TypeKind
 from invivo.formats.windows import exceptions
 from invivo.formats.windows.decoration import class_name
 from invivo.formats.windows.minidump import Raised
@@ -125,7 +125,7 @@ def _null_member(unwinder: Unwinder, level: StackFrame, offset: int) -> str:
 def _null_members(
     program: Program, item: Object, offset: int, words: set[str], room: int
 ) -> Iterator[str]:
-    if item.type.sort in (Sort.POINTER, Sort.REFERENCE):
+    if item.type.sort in (TypeKind.POINTER, TypeKind.REFERENCE):
         item = followed(program, item)
     if item.address == 0:
         if (path := records.path_to(item.type, offset)).startswith("."):

@@ -5,7 +5,7 @@ import struct
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
 
-from invivo.formats.cpp_types import Sort
+from invivo.formats.cpp_types import TypeKind
 from invivo.formats.windows.minidump import ThreadState
 from invivo.targets.model import Thread, Wait, WaitKind
 from invivo.targets.typed import records
@@ -75,8 +75,8 @@ def _name(unwinder: Unwinder, address: int, levels: Sequence[StackFrame]) -> str
         for name, fetch in unwinder.interpreter(level).variables.items():
             with suppress(BadValueError):
                 item = fetch()
-                is_pointer = item.type.sort is Sort.POINTER
-                if is_pointer or item.type.sort is Sort.REFERENCE:
+                is_pointer = item.type.sort is TypeKind.POINTER
+                if is_pointer or item.type.sort is TypeKind.REFERENCE:
                     item = followed(unwinder.program, item)
                 if item.address and 0 <= address - item.address < item.type.size:
                     path = _path_to_section(item, address)

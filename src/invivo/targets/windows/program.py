@@ -6,7 +6,7 @@ from pathlib import Path
 
 from invivo.core.config import Config
 from invivo.formats.binary import Read
-from invivo.formats.cpp_types import PRIMITIVES, VOID, Sort, Type
+from invivo.formats.cpp_types import PRIMITIVES, VOID, Type, TypeKind
 from invivo.formats.pdb.database import Pdb
 from invivo.formats.pdb.globals import Global, Role
 from invivo.formats.windows import decoration
@@ -92,7 +92,7 @@ class WindowsProgram:
         exporters = self._modules.searched(module, self._home)
         exports = (x.start + at for x in exporters if x.pe for at, y in x.pe.exports if y == name)
         if address := next(exports, None):
-            return Object(Type(Sort.OPAQUE, f"the type of {name}; cast its address"), address)
+            return Object(Type(TypeKind.OPAQUE, f"the type of {name}; cast its address"), address)
         return None
 
     def completions(self, name: str) -> list[str]:
@@ -135,7 +135,7 @@ class WindowsProgram:
         for _module, pdb in self._with_pdbs(scope):
             aliases = (x.type for x in pdb.globals.named(name) if x.role is Role.TYPEDEF)
             found = pdb.types.named(name) or next(map(pdb.types.get, aliases), None)
-            if found and found.sort is not Sort.OPAQUE:
+            if found and found.sort is not TypeKind.OPAQUE:
                 return found
         return None
 

@@ -9,7 +9,7 @@ from invivo.core.errors import Code, InvivoError
 from invivo.core.expressions import Expression
 from invivo.core.values import Limits, Value
 from invivo.formats.binary import Read
-from invivo.formats.cpp_types import Sort
+from invivo.formats.cpp_types import TypeKind
 from invivo.formats.windows.minidump import ThreadState
 from invivo.targets.model import Frame, Layout, Place, Reading, Stacks, Thread
 from invivo.targets.protocols import Scope, Services
@@ -136,7 +136,7 @@ class Reader:
         interpreter = self.unwinder().interpreter(None)
         try:
             item = interpreter.value(expression.tree)
-            if item.type.sort not in (Sort.POINTER, Sort.INTEGER):
+            if item.type.sort not in (TypeKind.POINTER, TypeKind.INTEGER):
                 item = pointer_to(interpreter.program, item)
             return integer_of(interpreter.program, item) % (1 << 8 * item.type.size)
         except BadValueError as error:

@@ -12,7 +12,7 @@ from invivo.formats.pdb.database import Pdb
 from invivo.formats.pdb.globals import Global, Role
 from invivo.formats.pdb.units import Function
 from invivo.formats.windows.decoration import undecorated
-from invivo.targets.model import Layout, Matches, Member, Symbol
+from invivo.targets.model import Layout, LayoutField, Matches, Symbol
 from invivo.targets.typed.objects import Object
 from invivo.targets.wildcards import Names, has_wildcards, split_scope
 from invivo.targets.windows.modules import MOST_SEARCHED, Module, Modules
@@ -116,11 +116,11 @@ def layout_of(kind: Type) -> Layout:
     return Layout(kind.name, kind.keyword, kind.size, members, kind.body.constants)
 
 
-def _member(field: Field) -> Member:
+def _member(field: Field) -> LayoutField:
     skipped, bit_offset = divmod(field.bit_offset, 8)
     offset = None if field.virtual else field.offset + skipped
     kind = field.type
-    return Member(
+    return LayoutField(
         field.name, kind.name, kind.size, offset, bit_offset, field.bit_size, field.is_base
     )
 

@@ -72,7 +72,7 @@ class Interpreter:
 
     def owner_of_member(self, node: Json) -> gdb.Value | None:
         """The record that this expression names a member of, if it does."""
-        if node["node"] == "Member":
+        if node["node"] == "MemberAccess":
             return find_member(self.value(node["operand"]), node["name"])[0]
         if node["node"] == "Name" and node["name"] not in self.locals and "this" in self.locals:
             with suppress(UnknownNameError):

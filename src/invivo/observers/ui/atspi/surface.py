@@ -12,7 +12,7 @@ from invivo.core.pictures import Picture
 from invivo.observers.ui.atspi.bus import ADVICE, REGISTRY, Bus, Node, connect, own_line
 from invivo.observers.ui.atspi.tree import Walk
 from invivo.observers.ui.atspi.windows import photograph
-from invivo.targets.surfaces import Element, Gesture, Scene, no_such_option
+from invivo.targets.surfaces import Element, Gesture, UiTree, no_such_option
 
 _HANDLING_S = 0.3
 _CLICKS = "click", "press", "activate", "jump", "toggle", "showmenu", "show menu"
@@ -23,7 +23,7 @@ class Desktop:
     def __init__(self, pid: int) -> None:
         self._pid = pid
 
-    async def scene(self) -> Scene:
+    async def scene(self) -> UiTree:
         family, environment = self._family()
         async with connect(environment) as bus:
             everyone = [Node(*x) for x in await bus.call(REGISTRY, "Accessible.GetChildren") or ()]

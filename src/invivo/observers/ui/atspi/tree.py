@@ -15,7 +15,7 @@ from invivo.targets.surfaces import (
     PASSWORD,
     Element,
     Gesture,
-    Scene,
+    UiTree,
 )
 
 
@@ -67,9 +67,9 @@ class Walk:
         self._seen: set[Node] = set()
         self._notes: list[str] = []
 
-    async def scene(self, applications: Sequence[Node]) -> Scene:
+    async def scene(self, applications: Sequence[Node]) -> UiTree:
         roots = [x for each in applications for x in await self._below(each, 0)]
-        return Scene(roots, self._notes)
+        return UiTree(roots, self._notes)
 
     async def options(self, node: Node, depth: int = 0) -> list[tuple[str, Node]]:
         """Those of a combo box are in a menu or list that is not showing."""

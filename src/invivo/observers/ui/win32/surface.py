@@ -15,7 +15,7 @@ from invivo.core.pictures import Picture
 from invivo.observers.ui.win32.parts import Budget, Delivery, Part
 from invivo.observers.ui.win32.tree import Walk
 from invivo.observers.ui.win32.window import GoneError, UnansweredError, denied
-from invivo.targets.surfaces import INSTALL, Element, Gesture, Scene
+from invivo.targets.surfaces import INSTALL, Element, Gesture, UiTree
 
 T = TypeVar("T")
 
@@ -26,7 +26,7 @@ class Desktop:
     def __init__(self, pid: int) -> None:
         self._pid = pid
 
-    async def scene(self) -> Scene:
+    async def scene(self) -> UiTree:
         while True:
             budget = Budget()
             try:
@@ -59,7 +59,7 @@ class Desktop:
         png = await _in_thread(lambda: photograph(set(self._family())))
         return Picture.of(f"process {self._pid}", png)
 
-    def _look(self, budget: Budget) -> Scene:
+    def _look(self, budget: Budget) -> UiTree:
         return Walk(self._family(), budget).scene()
 
     def _family(self) -> dict[int, float]:

@@ -15,7 +15,7 @@ from invivo.observers.ui.win32.window import (
     Window,
     top_windows,
 )
-from invivo.targets.surfaces import DEEPEST, DISABLED, PASSWORD, Element, Gesture, Scene
+from invivo.targets.surfaces import DEEPEST, DISABLED, PASSWORD, Element, Gesture, UiTree
 
 Reader = Callable[[Part, Budget], None]
 
@@ -50,7 +50,7 @@ class Walk:
         self._answering: dict[int, bool] = {}
         self._children: dict[int, list[Window]] = defaultdict(list)
 
-    def scene(self) -> Scene:
+    def scene(self) -> UiTree:
         """Raises UnansweredError if none of its windows answers."""
         windows = [x for x in top_windows(set(self._family)) if _class_of(x) not in _INNER_CLASSES]
         has_modal = any(each.is_modal for each in windows)
@@ -60,7 +60,7 @@ class Walk:
                 roots += [self._top(window, has_modal)] if self._budget.take() else []
         if self._answering and not any(self._answering.values()):
             raise UnansweredError
-        return Scene(roots, list(dict.fromkeys(self._budget.notes)))
+        return UiTree(roots, list(dict.fromkeys(self._budget.notes)))
 
     def _top(self, window: Window, has_modal: bool) -> Part:
         role = "dialog" if window.kind == DIALOG_CLASS else "window"

@@ -61,7 +61,7 @@ final class Evaluator {
             case "Name":
                 Object found = names.find(name);
                 return found == null ? new Prefix(name) : found;
-            case "Member":
+            case "MemberAccess":
                 return member(walk(Json.map(tree.get("operand"))), name);
             case "Index":
                 return index(value(tree.get("operand")), value(tree.get("key")));

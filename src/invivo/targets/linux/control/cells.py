@@ -7,7 +7,7 @@ from typing import Any
 from invivo.core.expressions import Expression, nodes
 from invivo.core.slots import Slot
 from invivo.formats.linux import mapping_at
-from invivo.targets.cells import SlotCell, check_size, outlived, placeless
+from invivo.targets.cells import SlotLvalue, check_size, outlived, placeless
 from invivo.targets.linux import evaluation
 from invivo.targets.linux.control.debuggee import Debuggee
 from invivo.targets.linux.control.position import FrameId
@@ -16,7 +16,7 @@ from invivo.targets.protocols import Scope
 
 
 @dataclass(frozen=True)
-class MemoryCell(SlotCell):
+class MemoryCell(SlotLvalue):
     """A cell on a stack belongs to a call in a thread, and means nothing once that has returned."""
 
     process: LiveProcess

@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 
 from invivo.core.errors import Code, InvivoError
 from invivo.core.expressions import Expression
-from invivo.core.journal import Cell
+from invivo.core.journal import Lvalue
 from invivo.core.tasks import uninterrupted
 from invivo.engines.ptrace.client import Message
 from invivo.targets.control import Action, BoundProbe, Probe, Reason, Stop
@@ -98,12 +98,12 @@ class ControlledProcess(Forwarding):
         await uninterrupted(self._begin(action))
 
     @asynccontextmanager
-    async def cell(self, expression: Expression, scope: Scope) -> AsyncIterator[Cell]:
+    async def cell(self, expression: Expression, scope: Scope) -> AsyncIterator[Lvalue]:
         async with self._stopped() as binding:
             yield await cells.locate(binding.debuggee, str(self._probing.root), expression, scope)
 
     @asynccontextmanager
-    async def cell_again(self, label: str, locator: dict[str, Any]) -> AsyncIterator[Cell]:
+    async def cell_again(self, label: str, locator: dict[str, Any]) -> AsyncIterator[Lvalue]:
         async with self._stopped() as binding:
             yield await cells.reopen(binding.debuggee, str(self._probing.root), label, locator)
 

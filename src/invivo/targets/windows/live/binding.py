@@ -15,7 +15,7 @@ from invivo.targets.wildcards import split_scope
 from invivo.targets.windows import search
 from invivo.targets.windows.image import file_name
 from invivo.targets.windows.live import cells, wine
-from invivo.targets.windows.live.member import Member, Watch
+from invivo.targets.windows.live.member import Debuggee, Watch
 from invivo.targets.windows.live.position import Code
 from invivo.targets.windows.modules import Module
 
@@ -27,7 +27,7 @@ _DEBUG_REGISTERS = 4
 _known: WeakKeyDictionary[Module, dict[str, tuple[list[int], bool]]] = WeakKeyDictionary()
 
 
-def bind(member: Member, live: Sequence[ProbeState]) -> None:
+def bind(member: Debuggee, live: Sequence[ProbeState]) -> None:
     member.places = {}
     member.watches = {x: watch for x, watch in member.watches.items() if x in live}
     for active in live:
@@ -38,7 +38,7 @@ def bind(member: Member, live: Sequence[ProbeState]) -> None:
     member.breakpoints["probes"] = set(member.places)
 
 
-def watch(member: Member, active: ProbeState, target: str) -> None:
+def watch(member: Debuggee, active: ProbeState, target: str) -> None:
     cell = cells.locate(member, target, parse(active.probe.changes), Scope())
     spans = list(_spans(cell.slot.address, cell.slot.stored_size, member.image.pointer_size))
     if len(spans) + sum(len(each.spans) for each in member.watches.values()) > _DEBUG_REGISTERS:
@@ -50,7 +50,7 @@ def watch(member: Member, active: ProbeState, target: str) -> None:
         active.watching += f" ({wine.WATCH_HAZARD})"
 
 
-def gcc_throws(member: Member) -> set[int]:
+def gcc_throws(member: Debuggee) -> set[int]:
     """GCC's exceptions reach no debugger on x86, and have no type when they do on x64."""
     modules = member.reader.modules
     owners = (
@@ -67,7 +67,7 @@ def _remembered(module: Module, function: str) -> int | None:
     return next(iter(known[key][0]), None)
 
 
-def _addresses(member: Member, active: ProbeState) -> list[int]:
+def _addresses(member: Debuggee, active: ProbeState) -> list[int]:
     probe, modules, unwinder = active.probe, member.reader.modules, member.unwinder()
     scope, name = ("", probe.where) if probe.file_and_line else split_scope(probe.where)
     chosen = (

@@ -7,20 +7,20 @@ from invivo.core.errors import Code, InvivoError
 from invivo.core.expressions import Expression
 from invivo.core.slots import Slot
 from invivo.core.values import Status
-from invivo.formats.cpp_types import Sort
-from invivo.targets.cells import LARGEST, SlotCell, check_size, outlived, placeless
+from invivo.formats.cpp_types import TypeKind
+from invivo.targets.cells import LARGEST, SlotLvalue, check_size, outlived, placeless
 from invivo.targets.protocols import Scope
 from invivo.targets.typed.objects import BadValueError
 from invivo.targets.typed.specifiers import slot_of
-from invivo.targets.windows.live.member import Member
+from invivo.targets.windows.live.member import Debuggee
 from invivo.targets.windows.live.position import FAR, FrameId, call_of, near_levels
 
 
 @dataclass(frozen=True)
-class MemoryCell(SlotCell):
+class MemoryCell(SlotLvalue):
     """One on a stack has an `owner`, a thread and a call, and means nothing once that returns."""
 
-    member: Member
+    member: Debuggee
     target: str
     label: str
     slot: Slot
@@ -53,12 +53,12 @@ class MemoryCell(SlotCell):
         return self.member.image.protection(address) or "---"
 
 
-def locate(member: Member, target: str, expression: Expression, scope: Scope) -> MemoryCell:
+def locate(member: Debuggee, target: str, expression: Expression, scope: Scope) -> MemoryCell:
     """In a process that runs, only globals can be found."""
     unwinder, tid, level, _frame = member.reader.enter_if_meant(scope)
     try:
         item = unwinder.interpreter(level).value(expression.tree)
-        if item.address is None or item.type.sort is Sort.FUNCTION:
+        if item.address is None or item.type.sort is TypeKind.FUNCTION:
             raise BadValueError("it is in a register, or is no variable", Status.UNSUPPORTED)
     except BadValueError as error:
         raise placeless(expression.text, error.status is Status.UNREADABLE, error.note) from None
@@ -84,7 +84,7 @@ def locate(member: Member, target: str, expression: Expression, scope: Scope) ->
     return MemoryCell(member, target, expression.text, slot_of(item), owner)
 
 
-def reopen(member: Member, target: str, label: str, locator: dict[str, Any]) -> MemoryCell:
+def reopen(member: Debuggee, target: str, label: str, locator: dict[str, Any]) -> MemoryCell:
     owner = locator["owner"] and (locator["owner"][0], FrameId(*locator["owner"][1]))
     cell = MemoryCell(member, target, label, Slot(**locator["slot"]), owner)
     if locator.get("program") != _identity(member):
@@ -94,5 +94,5 @@ def reopen(member: Member, target: str, label: str, locator: dict[str, Any]) -> 
     return cell
 
 
-def _identity(member: Member) -> str:
+def _identity(member: Debuggee) -> str:
     return f"{member.pid}-{member.image.process.started}"

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple, TypeVar
 
 from invivo.core.errors import Code, InvivoError
 from invivo.core.expressions import Expression
-from invivo.core.journal import Cell
+from invivo.core.journal import Lvalue
 from invivo.core.tasks import uninterrupted
 from invivo.engines.win32.client import RequestError
 from invivo.formats.windows.minidump import ThreadState
@@ -20,8 +20,8 @@ from invivo.targets.model import TargetInfo
 from invivo.targets.protocols import Ended, Scope
 from invivo.targets.serving import not_stopped, require
 from invivo.targets.windows.live import cells
-from invivo.targets.windows.live.family import Family
-from invivo.targets.windows.live.member import Member
+from invivo.targets.windows.live.family import ProcessTree
+from invivo.targets.windows.live.member import Debuggee
 from invivo.targets.windows.live.stepping import Step, StepPlan
 from invivo.targets.windows.live.stops import StopRecord, describe_stop, with_fresh_values
 from invivo.targets.windows.target import in_a_thread
@@ -40,7 +40,7 @@ class ControlledProcess(Forwarding):
     """Calls and the supervisor's events take turns under the family's lock."""
 
     def __init__(
-        self, family: Family, stage: DebuggerListener, keeper: Ownership, info: TargetInfo
+        self, family: ProcessTree, stage: DebuggerListener, keeper: Ownership, info: TargetInfo
     ) -> None:
         self._family, self._stage, self._keeper, self._info = family, stage, keeper, info
         self._stops: deque[StopRecord] = deque()
@@ -103,14 +103,14 @@ class ControlledProcess(Forwarding):
             await uninterrupted(self._begin(action))
 
     @asynccontextmanager
-    async def cell(self, expression: Expression, scope: Scope) -> AsyncIterator[Cell]:
+    async def cell(self, expression: Expression, scope: Scope) -> AsyncIterator[Lvalue]:
         async with self._stopped() as member:
             yield await in_a_thread(
                 partial(cells.locate, member, self.info().address, expression, scope)
             )
 
     @asynccontextmanager
-    async def cell_again(self, label: str, locator: dict[str, Any]) -> AsyncIterator[Cell]:
+    async def cell_again(self, label: str, locator: dict[str, Any]) -> AsyncIterator[Lvalue]:
         async with self._stopped() as member:
             yield await in_a_thread(
                 partial(cells.reopen, member, self.info().address, label, locator)
@@ -123,11 +123,11 @@ class ControlledProcess(Forwarding):
 
     # The family's events. The lock is held.
 
-    def is_stepping(self, member: Member) -> bool:
+    def is_stepping(self, member: Debuggee) -> bool:
         return self._step is not None and self._step.member is member
 
     async def consider(
-        self, member: Member, state: ThreadState | None, found: list[Hit], is_a_throw: bool
+        self, member: Debuggee, state: ThreadState | None, found: list[Hit], is_a_throw: bool
     ) -> None:
         probing, step = self._family.probing, self._step if self.is_stepping(member) else None
         for hit in (each for each in found if not probing.is_stopping(each)):
@@ -150,7 +150,7 @@ class ControlledProcess(Forwarding):
             step.onward = onward
         await self._go(member, onward.walk if onward else None)
 
-    def forget(self, member: Member) -> None:
+    def forget(self, member: Debuggee) -> None:
         self._step = None if self.is_stepping(member) else self._step
         self._previous = (
             None if self._previous and self._previous.member is member else self._previous
@@ -162,7 +162,7 @@ class ControlledProcess(Forwarding):
     # Inside
 
     @asynccontextmanager
-    async def _turn(self) -> AsyncIterator[Member]:
+    async def _turn(self) -> AsyncIterator[Debuggee]:
         async with self._family.lock:
             try:
                 yield self._current()
@@ -178,7 +178,7 @@ class ControlledProcess(Forwarding):
             yield require(member.target, protocol)
 
     @asynccontextmanager
-    async def _stopped(self) -> AsyncIterator[Member]:
+    async def _stopped(self) -> AsyncIterator[Debuggee]:
         async with self._turn() as member:
             if not self._stops:
                 raise not_stopped()
@@ -189,7 +189,7 @@ class ControlledProcess(Forwarding):
                     watch.content = watch.cell.content
             self._stops[0] = await in_a_thread(partial(with_fresh_values, self._stops[0]))
 
-    def _current(self) -> Member:
+    def _current(self) -> Debuggee:
         latest, family = self._stops[0] if self._stops else self._previous, self._family
         member = latest.member if latest else family.members.get(family.root)
         if self.ended or member is None:
@@ -224,13 +224,13 @@ class ControlledProcess(Forwarding):
             step.thrown(standing.state)
         return step
 
-    async def _pause(self, member: Member) -> None:
+    async def _pause(self, member: Debuggee) -> None:
         tids = member.image.thread_ids()
         last = self._previous.state.id if self._previous else 0
         state = member.enter(last if last in tids else next(iter(tids), 0))
         await self._stand(member, state, Reason.PAUSE)
 
-    async def _go(self, member: Member, walk: list[int] | None) -> None:
+    async def _go(self, member: Debuggee, walk: list[int] | None) -> None:
         step = self._step if self.is_stepping(member) else None
         member.breakpoints["step"] = step.goals if step else set()
         self._family.watch_for_throws(member)
@@ -238,7 +238,7 @@ class ControlledProcess(Forwarding):
 
     async def _stand(
         self,
-        member: Member,
+        member: Debuggee,
         state: ThreadState,
         reason: Reason,
         hit: Hit | None = None,

@@ -11,7 +11,7 @@ from invivo.engines.win32.process import Thread
 from invivo.formats.windows import stubs
 from invivo.formats.windows.minidump import ThreadState
 from invivo.targets.hosting import ExecOverride
-from invivo.targets.windows.live.member import Member
+from invivo.targets.windows.live.member import Debuggee
 
 # A shared C runtime has a copy of the variables by then. A static one has yet to make it.
 _SETTERS = (
@@ -24,16 +24,16 @@ _BREAKPOINT = "environment"
 
 class Environments:
     def __init__(self) -> None:
-        self._changes: dict[Member, dict[str, str]] = {}
+        self._changes: dict[Debuggee, dict[str, str]] = {}
 
-    def amend(self, member: Member, amendment: ExecOverride | None) -> None:
+    def amend(self, member: Debuggee, amendment: ExecOverride | None) -> None:
         """At its birth. A command cannot be changed here."""
         program, before = member.reader.modules.all[0], member.image.program.env
         if amendment and program.pe:
             self._changes[member] = {x: y for x, y in amendment.env.items() if before.get(x) != y}
             member.breakpoints[_BREAKPOINT] = {program.start + program.pe.entry}
 
-    def divert(self, member: Member, state: ThreadState) -> bool:
+    def divert(self, member: Debuggee, state: ThreadState) -> bool:
         """Returns whether the stop was for this. The thread comes to the entry point again."""
         if (entry := state.registers["rip"]) not in member.breakpoints.get(_BREAKPOINT, ()):
             return False
@@ -48,11 +48,11 @@ class Environments:
             thread.change(rip=start)
         return True
 
-    def forget(self, member: Member) -> None:
+    def forget(self, member: Debuggee) -> None:
         self._changes.pop(member, None)
 
 
-def _setter(member: Member) -> int:
+def _setter(member: Debuggee) -> int:
     for library, function in _SETTERS:
         for module in member.reader.modules.named(library):
             if address := module.address_of(function):

@@ -24,7 +24,7 @@ from invivo.targets.report import Child, Invocation, Outcome, Report, ending_of
 from invivo.targets.windows import faults
 from invivo.targets.windows.live import binding, hangs, hits
 from invivo.targets.windows.live.environment import Environments
-from invivo.targets.windows.live.member import Member
+from invivo.targets.windows.live.member import Debuggee
 from invivo.targets.windows.live.probing import NativeProbes
 from invivo.targets.windows.live.tracing.family import Tracing
 from invivo.targets.windows.live.witness import FailureRecorder
@@ -40,17 +40,17 @@ _CONTROL_C_EXIT = 0xC000013A
 class Controller(Protocol):
     """Whoever may keep a process held."""
 
-    def is_stepping(self, member: Member) -> bool: ...
+    def is_stepping(self, member: Debuggee) -> bool: ...
 
     async def consider(
-        self, member: Member, state: ThreadState | None, found: list[Hit], is_a_throw: bool
+        self, member: Debuggee, state: ThreadState | None, found: list[Hit], is_a_throw: bool
     ) -> None:
         """It keeps the process, or resumes it. Without a `state`, no thread has stopped."""
 
-    def forget(self, member: Member) -> None: ...
+    def forget(self, member: Debuggee) -> None: ...
 
 
-class Family:
+class ProcessTree:
     """No process is resumed without the `lock`."""
 
     def __init__(
@@ -66,7 +66,7 @@ class Family:
             witness,
             retinue,
         )
-        self.lock, self.members = asyncio.Lock(), dict[int, Member]()
+        self.lock, self.members = asyncio.Lock(), dict[int, Debuggee]()
         self.probing, self.tracing = NativeProbes(retinue), Tracing(retinue, self.lock)
         self._environments = Environments()
         self.controller: Controller | None = None
@@ -108,8 +108,8 @@ class Family:
             )
         return timeout_s if seconds is None else seconds
 
-    async def admit(self, pid: int, modules: list[list[object]]) -> Member:
-        member = self.members[pid] = Member(
+    async def admit(self, pid: int, modules: list[list[object]]) -> Debuggee:
+        member = self.members[pid] = Debuggee(
             await in_a_thread(partial(self._read, pid)), self.supervised
         )
         parent = member.image.process.parent
@@ -125,7 +125,7 @@ class Family:
         await self._loaded(member, modules)
         return member
 
-    async def rebind(self, member: Member) -> None:
+    async def rebind(self, member: Debuggee) -> None:
         def bind() -> None:
             self.probing.bind(member)
             self.watch_for_throws(member)
@@ -133,7 +133,7 @@ class Family:
         await self.tracing.follow(member)
         await in_a_thread(bind)
 
-    def watch_for_throws(self, member: Member) -> None:
+    def watch_for_throws(self, member: Debuggee) -> None:
         is_wanted = any(each.probe.throws for each in self.probing.live_in(member))
         is_wanted |= self.tracing.is_on(member) or bool(
             self.controller and self.controller.is_stepping(member)
@@ -282,7 +282,7 @@ class Family:
         return None, [], False
 
     async def _on_stop(
-        self, member: Member, state: ThreadState, raised: Raised | None
+        self, member: Debuggee, state: ThreadState, raised: Raised | None
     ) -> tuple[list[Hit], bool]:
         address, thrown = state.registers["rip"], None
         if raised:
@@ -302,13 +302,13 @@ class Family:
         is_probed = thrown or member.watches or address in member.places
         return list(filter(None, await in_a_thread(look))) if is_probed else [], thrown is not None
 
-    async def _keep(self, member: Member, found: list[Hit]) -> None:
+    async def _keep(self, member: Debuggee, found: list[Hit]) -> None:
         for hit in found:
             (active := self.probing.of(hit)).keep(hit)
             if active.retired:
                 await self.rebind(member)
 
-    async def _loaded(self, member: Member, modules: list[list[object]]) -> None:
+    async def _loaded(self, member: Debuggee, modules: list[list[object]]) -> None:
         member.loaded(modules)
         for _path, start, *_rest in modules:
             assert isinstance(start, int)
@@ -343,7 +343,7 @@ class Family:
         short = (os.path.basename(command[0]), *command[1:]) if command else ()
         return dataclasses.replace(failure, command=tuple(map(printable, short)))
 
-    def _part_with(self, member: Member) -> None:
+    def _part_with(self, member: Debuggee) -> None:
         del self.members[member.pid]
         self.tracing.part_with(member)
         self._environments.forget(member)

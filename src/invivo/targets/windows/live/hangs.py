@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from invivo.targets.model import Thread, WaitKind
 from invivo.targets.processes import is_installed
-from invivo.targets.windows.live.member import Member
+from invivo.targets.windows.live.member import Debuggee
 
 _BUSY_PERCENT = 20
 _DEPTH = 24
@@ -18,7 +18,7 @@ class Hang(NamedTuple):
     summary: str
 
 
-def worst_thread(member: Member, load: dict[int, float]) -> Hang | None:
+def worst_thread(member: Debuggee, load: dict[int, float]) -> Hang | None:
     """Of a process that is held. The main thread wins ties."""
     snapshot = member.image.snapshot(None, False)
     unwinder = member.reader.unwinder(snapshot)

@@ -9,13 +9,13 @@ from invivo.formats.windows.minidump import ThreadState
 from invivo.targets.control import IN_A_HIT, Hit
 from invivo.targets.probes import ProbeState
 from invivo.targets.windows.live import binding
-from invivo.targets.windows.live.member import Member
+from invivo.targets.windows.live.member import Debuggee
 from invivo.targets.windows.live.position import users_level
 from invivo.targets.windows.reader import evaluated
 from invivo.targets.windows.stacks import StackFrame, Unwinder
 
 
-def at_a_stop(member: Member, state: ThreadState, target: str) -> Iterator[Hit | None]:
+def at_a_stop(member: Debuggee, state: ThreadState, target: str) -> Iterator[Hit | None]:
     unwinder = member.unwinder()
     for active in member.places.get(state.registers["rip"], ()):
         if not active.probe.changes:
@@ -39,7 +39,7 @@ def at_a_stop(member: Member, state: ThreadState, target: str) -> Iterator[Hit |
 
 
 def at_a_throw(
-    member: Member, state: ThreadState, active: ProbeState, types: list[str], message: str
+    member: Debuggee, state: ThreadState, active: ProbeState, types: list[str], message: str
 ) -> Hit | None:
     if not active.probe.throws or not active.is_for(types):
         return None
@@ -48,7 +48,7 @@ def at_a_throw(
     return _counted(unwinder, users_level(unwinder, state), active, hit)
 
 
-def begin_watch(member: Member, active: ProbeState, target: str) -> None:
+def begin_watch(member: Debuggee, active: ProbeState, target: str) -> None:
     try:
         binding.watch(member, active, target)
     except InvivoError as error:

@@ -26,7 +26,7 @@ from invivo.targets.windows.files import SymbolFiles
 from invivo.targets.windows.live import wine
 from invivo.targets.windows.live.binaries import sources_of
 from invivo.targets.windows.live.controlled import ControlledProcess, Ownership
-from invivo.targets.windows.live.family import Family
+from invivo.targets.windows.live.family import ProcessTree
 from invivo.targets.windows.live.process import LiveProcess, open_process
 from invivo.targets.windows.live.programs import starting_order
 from invivo.targets.windows.live.system import WindowsProcessServices
@@ -176,10 +176,12 @@ class WindowsPlatform:
         image = LiveProcess(open_process(pid, rights), self._glimpse)
         return Reader(image, self._files, self._services)
 
-    async def _family(self, role: Any, dump: Dump | None, retinue: RuntimeHooks | None) -> Family:
+    async def _family(
+        self, role: Any, dump: Dump | None, retinue: RuntimeHooks | None
+    ) -> ProcessTree:
         witness = FailureRecorder(dump, self._services.config.limits.state_mb << 20)
         supervised = await SupervisorClient.start(role, self._timeout_s)
-        return Family(supervised, partial(self._read, rights=EVERYTHING), witness, retinue)
+        return ProcessTree(supervised, partial(self._read, rights=EVERYTHING), witness, retinue)
 
     def _glimpse(self, pid: int, tids: Sequence[int]) -> dict[str, Any]:
         async def ask() -> dict[str, Any]:
@@ -214,7 +216,7 @@ class WindowsPlatform:
 
 
 async def _to_the_end(
-    family: Family,
+    family: ProcessTree,
     order: dict[str, object],
     invocation: Invocation,
     output: Output,
@@ -269,7 +271,7 @@ async def _cancel(task: asyncio.Task[Any]) -> None:
     await asyncio.sleep(0)
 
 
-def _repair(family: Family) -> None:
+def _repair(family: ProcessTree) -> None:
     """The guardian itself was killed. This saves a process that has hit no breakpoint since."""
     for member in family.members.values():
         member.repair()

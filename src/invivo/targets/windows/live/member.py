@@ -31,7 +31,7 @@ class Watch:
     spans: list[tuple[int, int]]
 
 
-class Member:
+class Debuggee:
     """`breakpoints` has the addresses that each part of invivo wants, and `holds_at` the events."""
 
     def __init__(self, reader: Reader, supervised: SupervisorClient) -> None:

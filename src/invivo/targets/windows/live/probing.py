@@ -6,7 +6,7 @@ from invivo.targets.control import Hit, Probe
 from invivo.targets.hosting import RuntimeHooks
 from invivo.targets.probes import ProbeState, refuse_hopeless
 from invivo.targets.windows.live import binding, hits
-from invivo.targets.windows.live.member import Member
+from invivo.targets.windows.live.member import Debuggee
 
 
 class NativeProbes:
@@ -17,11 +17,11 @@ class NativeProbes:
         )
         self.target = ""
 
-    def live_in(self, member: Member) -> list[ProbeState]:
+    def live_in(self, member: Debuggee) -> list[ProbeState]:
         retinue, live = self._retinue, (each for each in self.active if not each.retired)
         return [each for each in live if retinue and retinue.is_native(member.pid, each.probe)]
 
-    def bind(self, member: Member) -> None:
+    def bind(self, member: Debuggee) -> None:
         binding.bind(member, live := self.live_in(member))
         for active in live:
             is_unbound = active.probe.changes and not active.probe.where and not active.expired
@@ -30,8 +30,8 @@ class NativeProbes:
 
     def change(
         self,
-        current: Member,
-        members: Iterable[Member],
+        current: Debuggee,
+        members: Iterable[Debuggee],
         add: Mapping[int, Probe],
         remove: Sequence[int],
     ) -> None:

@@ -14,7 +14,7 @@ from invivo.targets.control import AT_A_STOP, Action
 from invivo.targets.typed.loading import Loader
 from invivo.targets.windows import search
 from invivo.targets.windows.conventions import result_of
-from invivo.targets.windows.live.member import Member
+from invivo.targets.windows.live.member import Debuggee
 from invivo.targets.windows.live.position import Code, call_of, is_users, near_levels
 from invivo.targets.windows.stacks import StackFrame
 
@@ -29,7 +29,7 @@ class StepPlan(NamedTuple):
 
 
 class Step:
-    def __init__(self, action: Action, member: Member, state: ThreadState) -> None:
+    def __init__(self, action: Action, member: Debuggee, state: ThreadState) -> None:
         self.action, self.member, self.tid = action, member, state.id
         self._after_a_throw, self._body = False, 0
         levels = list(near_levels(member.unwinder(), state))
@@ -163,7 +163,7 @@ class Step:
         return StepPlan()
 
 
-def _up_to(member: Member, state: ThreadState, base: int) -> list[StackFrame]:
+def _up_to(member: Debuggee, state: ThreadState, base: int) -> list[StackFrame]:
     """As far as the frame that the step began in."""
     levels: list[StackFrame] = []
     for level in near_levels(member.unwinder(), state):

@@ -8,7 +8,7 @@ from invivo.targets.control import AT_A_STOP, Hit, Reason, Stop
 from invivo.targets.model import Thread
 from invivo.targets.windows.image import Snapshot
 from invivo.targets.windows.live.hits import just_before
-from invivo.targets.windows.live.member import Member
+from invivo.targets.windows.live.member import Debuggee
 from invivo.targets.windows.live.position import FrameId, call_of, users_level
 from invivo.targets.windows.live.stepping import Step
 
@@ -19,14 +19,14 @@ _DEPTH = 32
 class StopRecord:
     """A process that is held for the user. `state` has the thread's true registers."""
 
-    member: Member
+    member: Debuggee
     state: ThreadState
     call: FrameId | None
     stop: Stop
 
 
 def describe_stop(
-    member: Member,
+    member: Debuggee,
     state: ThreadState,
     reason: Reason,
     before: StopRecord | None,

@@ -17,7 +17,7 @@ from invivo.targets.report import Dump
 from invivo.targets.windows import faults
 from invivo.targets.windows.image import Snapshot
 from invivo.targets.windows.live.binaries import never_loaded
-from invivo.targets.windows.live.member import Member
+from invivo.targets.windows.live.member import Debuggee
 
 MOST_FATAL, MOST_HANDLED = 16, 8
 
@@ -49,19 +49,19 @@ class FailureRecorder:
     def wants_faults(self) -> bool:
         return sum(not each.is_fatal for each in self.sightings) < MOST_HANDLED
 
-    def arm(self, member: Member, start: int) -> None:
+    def arm(self, member: Debuggee, start: int) -> None:
         """`abort` raises no exception in most C runtimes."""
         if (module := member.reader.modules.at(start)) and _C_RUNTIME.fullmatch(module.name):
             found = {name: module.address_of(name) or 0 for name in ("abort", "raise")}
             member.breakpoints.setdefault("aborts", set()).update(filter(None, found.values()))
             self._raises.add(found["raise"])
 
-    def is_an_abort(self, member: Member, registers: dict[str, int]) -> bool:
+    def is_an_abort(self, member: Debuggee, registers: dict[str, int]) -> bool:
         if (address := registers["rip"]) not in member.breakpoints.get("aborts", ()):
             return False
         return address not in self._raises or member.argument(registers, 0) & 0xFF == _SIGABRT
 
-    def record(self, member: Member, raised: Raised, is_fatal: bool) -> None:
+    def record(self, member: Debuggee, raised: Raised, is_fatal: bool) -> None:
         own = [each for each in self.sightings if each.failure.pid == member.pid]
         if own and own[-1].raised == raised:
             own[-1].is_fatal |= is_fatal
@@ -75,7 +75,7 @@ class FailureRecorder:
             failure = faults.explain(unwinder, raised, [thread, *rest], levels)
             self._add(member, snapshot, failure, is_fatal, unwinder.notes)
 
-    def record_hang(self, member: Member, summary: str, identity: str) -> None:
+    def record_hang(self, member: Debuggee, summary: str, identity: str) -> None:
         snapshot = member.image.snapshot(None, False)
         unwinder, threads = member.reader.unwinder(snapshot), list[Thread]()
         for state in snapshot.threads:
@@ -117,7 +117,7 @@ class FailureRecorder:
 
     def _add(
         self,
-        member: Member,
+        member: Debuggee,
         snapshot: Snapshot,
         failure: Failure,
         is_fatal: bool,
@@ -135,7 +135,7 @@ class FailureRecorder:
                 sighting.notes += (f"no dump: {error.strerror or error}",)
         self.sightings.append(sighting)
 
-    def _write(self, member: Member, snapshot: Snapshot, dump: Dump) -> None:
+    def _write(self, member: Debuggee, snapshot: Snapshot, dump: Dump) -> None:
         image = member.image
         regions = list(image.process.regions())
         wanted = sum(each.size for each in regions if each.is_kept)
@@ -156,7 +156,7 @@ class FailureRecorder:
             write_minidump(file, contents, image.read)
 
 
-def _has_no_room_for_a_handler(member: Member, earlier: Raised | None, raised: Raised) -> bool:
+def _has_no_room_for_a_handler(member: Debuggee, earlier: Raised | None, raised: Raised) -> bool:
     """After a stack overflow, the thread has faulted at the very end of its stack."""
     if not (earlier and member.image.held and raised.parameters[1:]):
         return False

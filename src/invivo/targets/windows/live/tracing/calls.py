@@ -8,7 +8,7 @@ from functools import lru_cache, partial
 from invivo.core.calls import Call, Caller, Ending
 from invivo.core.values import Value
 from invivo.targets.ledger import TraceLog
-from invivo.targets.windows.live.member import Member
+from invivo.targets.windows.live.member import Debuggee
 from invivo.targets.windows.live.tracing import clicks
 from invivo.targets.windows.live.tracing.functions import Traced
 
@@ -39,7 +39,7 @@ class _Thread:
 class Calls:
     """Times are those of `perf_counter_ns`."""
 
-    def __init__(self, member: Member, ledger: TraceLog) -> None:
+    def __init__(self, member: Debuggee, ledger: TraceLog) -> None:
         self._member, self._ledger = member, ledger
         self._threads: dict[int, _Thread] = {}
         self._epoch = time.time() - time.perf_counter()

@@ -12,7 +12,7 @@ from invivo.engines.win32 import hooks
 from invivo.engines.win32.client import RequestError
 from invivo.formats.windows.minidump import ThreadState
 from invivo.targets.hosting import RuntimeHooks
-from invivo.targets.windows.live.member import Member
+from invivo.targets.windows.live.member import Debuggee
 from invivo.targets.windows.live.tracing.tracer import Tracer
 
 _POLL_S, _INJECTION_S = 0.02, 60
@@ -23,7 +23,7 @@ class Tracing:
 
     def __init__(self, retinue: RuntimeHooks | None, lock: asyncio.Lock) -> None:
         self._retinue, self._lock = retinue, lock
-        self._tracers: dict[Member, Tracer] = {}
+        self._tracers: dict[Debuggee, Tracer] = {}
         self._polling: asyncio.Task[None] | None = None
         self._starting: set[asyncio.Task[None]] = set()
         self._parked: list[tuple[float, float | None]] = []
@@ -36,10 +36,10 @@ class Tracing:
     def is_starting(self) -> bool:
         return bool(self._starting)
 
-    def is_on(self, member: Member) -> bool:
+    def is_on(self, member: Debuggee) -> bool:
         return member in self._tracers
 
-    async def follow(self, member: Member) -> None:
+    async def follow(self, member: Debuggee) -> None:
         """Bring it in line with the ledger. The lock is held."""
         ledger = self._retinue.ledger if self._retinue else None
         selectors = self._retinue.traced_in(member.pid) if self._retinue else ()
@@ -52,14 +52,14 @@ class Tracing:
             tracer.tell()
             self._polling = self._polling or asyncio.create_task(self._poll())
 
-    def born(self, member: Member) -> None:
+    def born(self, member: Debuggee) -> None:
         """Frida needs the loader to be done, so breakpoints stand in until the entry point."""
         program = member.reader.modules.all[0]
         if self.is_on(member) and program.pe:
             member.breakpoints["entry"] = {program.start + program.pe.entry}
 
     def on_stop(
-        self, member: Member, state: ThreadState, thrown: tuple[list[str], str] | None
+        self, member: Debuggee, state: ThreadState, thrown: tuple[list[str], str] | None
     ) -> None:
         if (tracer := self._tracers.get(member)) is None:
             return
@@ -70,15 +70,15 @@ class Tracing:
             self._starting.add(task := asyncio.create_task(self._start(member)))
             task.add_done_callback(self._starting.discard)
 
-    def settle(self, member: Member) -> None:
+    def settle(self, member: Debuggee) -> None:
         if tracer := self._tracers.get(member):
             tracer.settle()
 
-    def catch_up(self, member: Member) -> None:
+    def catch_up(self, member: Debuggee) -> None:
         if tracer := self._tracers.get(member):
             tracer.drain()
 
-    async def speed_up(self, members: Sequence[Member]) -> None:
+    async def speed_up(self, members: Sequence[Debuggee]) -> None:
         """They must run meanwhile, so the lock is not held."""
         for tracer in filter(None, map(self._tracers.get, members)):
             try:
@@ -90,7 +90,7 @@ class Tracing:
             except RequestError:
                 continue
 
-    def part_with(self, member: Member) -> None:
+    def part_with(self, member: Debuggee) -> None:
         if tracer := self._tracers.pop(member, None):
             tracer.close()
 
@@ -118,7 +118,7 @@ class Tracing:
                 async with member.briefly_held():
                     tracer.settle()
 
-    async def _start(self, member: Member) -> None:
+    async def _start(self, member: Debuggee) -> None:
         position = len(self._parked)
         self._parked.append((began := time.monotonic(), None))
         try:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import partial
 
 from invivo.core.values import Status, Value
-from invivo.formats.cpp_types import PRIMITIVES, Sort
+from invivo.formats.cpp_types import PRIMITIVES, TypeKind
 from invivo.formats.pdb.types import Prototype
 from invivo.formats.pdb.units import Function, Variable
 from invivo.formats.windows.registers import CODEVIEW, Registers
@@ -92,7 +92,7 @@ def described(traced: Traced, code: Code | None, size: int) -> Traced:
         # A class that cannot be copied as bytes is passed as a reference, and its variable says so.
         stated = [pdb.types.get(x.type) for x in variables] or prototype.parameters
         kinds = (
-            y if y.sort is Sort.REFERENCE else x
+            y if y.sort is TypeKind.REFERENCE else x
             for x, y in zip(prototype.parameters, stated, strict=True)
         )
         traced.prototype = prototype._replace(parameters=tuple(kinds))

@@ -3,11 +3,11 @@
 import dataclasses
 import re
 
-from invivo.formats.cpp_types import PRIMITIVES, VOID, Body, Sort, Type
+from invivo.formats.cpp_types import PRIMITIVES, VOID, Body, Type, TypeKind
 from invivo.formats.pdb.types import Prototype
 from invivo.formats.signatures import Shape, Signature
 
-_SORTS = {"bool": Sort.BOOL, "enum": Sort.ENUM, "float": Sort.FLOAT}
+_SORTS = {"bool": TypeKind.BOOL, "enum": TypeKind.ENUM, "float": TypeKind.FLOAT}
 _AS_WIDE_AS_A_POINTER = re.compile(r"s?size_t|u?intptr_t|ptrdiff_t")
 
 
@@ -34,10 +34,10 @@ def _type(shape: Shape, size: int) -> Type:
         )
         return dataclasses.replace(target.pointer(size), name=shape.type)
     if (slot := shape.slot) is None:
-        return Type(Sort.OPAQUE, shape.type, shape.size)
+        return Type(TypeKind.OPAQUE, shape.type, shape.size)
     words, width = shape.type.split(), slot.size
     width = 4 if words.count("long") == 1 and slot.encoding == "integer" else width
     width = size if _AS_WIDE_AS_A_POINTER.fullmatch(words[-1]) else width
     body = Body(constants=tuple(slot.constants.items()))
-    sort = _SORTS.get(slot.encoding, Sort.INTEGER)
+    sort = _SORTS.get(slot.encoding, TypeKind.INTEGER)
     return Type(sort, shape.type, width, slot.signed, load_body=lambda: body)

@@ -15,14 +15,14 @@ from invivo.targets.tracing import MOST_FUNCTIONS, Selector
 from invivo.targets.typed.viewing import Viewing
 from invivo.targets.windows.image import Pages
 from invivo.targets.windows.live import binding
-from invivo.targets.windows.live.member import Member
+from invivo.targets.windows.live.member import Debuggee
 from invivo.targets.windows.live.tracing import clicks, commands, functions, plans
 from invivo.targets.windows.live.tracing.calls import Calls, Open
 from invivo.targets.windows.live.tracing.functions import Traced
 
 
 class Tracer:
-    def __init__(self, member: Member, ledger: TraceLog) -> None:
+    def __init__(self, member: Debuggee, ledger: TraceLog) -> None:
         self.member, self.ledger, self.calls = member, ledger, Calls(member, ledger)
         self.functions: dict[int, Traced] = {}
         self._key: object = None
