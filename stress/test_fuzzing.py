@@ -19,7 +19,7 @@ from tests.plc.test_language import SHARED, VARIABLES
 from tests.windows.toolchain import compile_for_windows
 
 SECONDS = int(os.environ.get("INVIVO_FUZZ_S", "60"))
-MOST_MB, SLOWEST_INPUT_S = 1024, 10
+MAX_MB, SLOWEST_INPUT_S = 1024, 10
 PACKETS = b"qSupported:x m10,4 g ? qXfer:libraries-svr4:read::0,fff qGetTLSAddr:1,0,1 Hg1"
 EXPRESSIONS = """a.b[2]->c;*(const ns::T<int, 3> *)0x10;m["k\\n"].size() + 1.5e3f;p[0..8];sizeof(x)
 -!x ? 'c' : y << 2;static_cast<A &>(*b);lib!g;[x for x in y if x][1:2];{1: (2, 3)}"""
@@ -71,7 +71,7 @@ def test_a_parser(parser, tmp_path, figure):
     (corpus := tmp_path / "corpus").mkdir()
     for number, seed in enumerate(SEEDS[parser](tmp_path)):
         (corpus / str(number)).write_bytes(seed)
-    limits = f"-max_total_time={SECONDS}", f"-rss_limit_mb={MOST_MB}", f"-timeout={SLOWEST_INPUT_S}"
+    limits = f"-max_total_time={SECONDS}", f"-rss_limit_mb={MAX_MB}", f"-timeout={SLOWEST_INPUT_S}"
     options = *limits, "-seed=1", "-print_final_stats=1", f"-artifact_prefix={tmp_path}/"
     command = sys.executable, "-m", "stress.fuzzers", parser, *options, corpus
     done = subprocess.run(command, cwd=ROOT, stdout=subprocess.PIPE, stderr=subprocess.STDOUT)

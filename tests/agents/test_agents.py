@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from invivo.agents.family import MOST_RUNNING
+from invivo.agents.family import MAX_RUNNING
 from tests.agents.scripted import calls, refuses, says
 from tests.harness import is_debugged, is_running, until
 
@@ -175,7 +175,7 @@ def test_a_childs_end_interrupts_its_own_children(parent, model):
 
 def test_only_so_many_run_at_once(parent, model):
     model.script("slow", model.after_release(says("late")))
-    for number in range(MOST_RUNNING):
+    for number in range(MAX_RUNNING):
         parent.agent(prompt="slow", name=f"猎手 {number}")
     assert parent.refusal("agent", prompt="slow").startswith("busy")
     parent.agent_message(to="猎手 0", interrupt=True)

@@ -196,7 +196,7 @@ def test_a_note_is_a_judgement_that_cites_events(invivo, native):
 
 
 def test_a_watchs_cursor_that_cannot_be_followed(invivo, session, build, monkeypatch):
-    monkeypatch.setattr(watches, "MOST_CHANGES", 3)
+    monkeypatch.setattr(watches, "MAX_CHANGES", 3)
     invivo.launch(command=[build("shop.c")], name="shop")
     watched = {"target": "shop", "expressions": ["sales", "shop"]}
     first = invivo.watch(**watched).result.cursor

@@ -92,8 +92,8 @@ def test_arguments_past_the_registers_are_on_the_stack():
 def test_a_recipe_keeps_within_its_room():
     signature = parse_prototype(f"char *f({', '.join(['char *'] * 60)})")[1]
     recipe = compile_recipe("f", signature)
-    assert len(recipe.steps) <= captures.MOST_STEPS
-    assert sum(each.size for each in recipe.steps) <= captures.MOST_BYTES
+    assert len(recipe.steps) <= captures.MAX_STEPS
+    assert sum(each.size for each in recipe.steps) <= captures.MAX_BYTES
     assert len(recipe.arguments) == 60
 
 

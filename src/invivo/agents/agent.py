@@ -13,7 +13,7 @@ from invivo.core.events import EventKind
 from invivo.core.tasks import uninterrupted
 from invivo.core.text import printable
 
-MOST_MESSAGES = 32
+MAX_MESSAGES = 32
 
 log = logging.getLogger(__name__)
 
@@ -66,8 +66,8 @@ class Agent(AgentNode):
 
     def tell(self, text: str) -> None:
         """A running agent reads it before its next turn, and any other starts a new run."""
-        if len(self.dialogue.inbox) >= MOST_MESSAGES:
-            what = f"{self.id} has {MOST_MESSAGES} unread messages"
+        if len(self.dialogue.inbox) >= MAX_MESSAGES:
+            what = f"{self.id} has {MAX_MESSAGES} unread messages"
             raise InvivoError(Code.BUSY, what, "Wait for it, or interrupt it")
         if not self.is_running:
             self.family.check_room()
@@ -81,8 +81,8 @@ class Agent(AgentNode):
         self.dialogue.inbox.append(f"Your sub-agent {child.id} says: {text}")
 
     def tell_parent(self, text: str) -> Delivered:
-        if len(self._sent) >= MOST_MESSAGES:
-            what = f"you have sent {MOST_MESSAGES} messages"
+        if len(self._sent) >= MAX_MESSAGES:
+            what = f"you have sent {MAX_MESSAGES} messages"
             raise InvivoError(Code.TOO_LARGE, what, "Put the rest into your answer")
         self._sent.append(Message(text := printable(text)))
         self.parent.hear(self, text)

@@ -20,8 +20,8 @@ if TYPE_CHECKING:
 
 OpenSession = Callable[[Policy, "Agent"], AbstractAsyncContextManager[Dispatcher[Any]]]
 
-MOST_RUNNING = 8
-MOST_KEPT = 256
+MAX_RUNNING = 8
+MAX_KEPT = 256
 _NAME = re.compile(r"(?!(?:a[0-9]+|parent|self|transcript)\Z)[\w][\w .-]{0,39}")
 
 
@@ -37,13 +37,13 @@ class AgentTree:
     _numbers: Iterator[int] = field(default_factory=lambda: itertools.count(1))
 
     def check_room(self) -> None:
-        if sum(each.is_running for each in self.agents) >= MOST_RUNNING:
-            what = f"{MOST_RUNNING} sub-agents are running"
+        if sum(each.is_running for each in self.agents) >= MAX_RUNNING:
+            what = f"{MAX_RUNNING} sub-agents are running"
             raise InvivoError(Code.BUSY, what, "Wait for one, or interrupt it; agent:// lists them")
 
     def admit(self, agent: "Agent") -> str:
         """Its id. The oldest that has ended is forgotten when too many are kept."""
-        if len(self.agents) >= MOST_KEPT:
+        if len(self.agents) >= MAX_KEPT:
             oldest = next(x for x in self.agents if not x.is_running and not x.children)
             self.agents.remove(oldest)
             oldest.parent.children.remove(oldest)

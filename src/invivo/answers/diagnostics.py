@@ -12,7 +12,7 @@ from invivo.documents.model import BuildStatus, Excerpt, SourceLine
 from invivo.formats.diagnostics import Diagnostic, Severity
 from invivo.targets.report import Report
 
-_MOST_ERRORS, _MOST_WARNINGS = 20, 8
+_MAX_ERRORS, _MAX_WARNINGS = 20, 8
 _TAIL_BYTES = 3000
 _SOUNDS_WRONG = re.compile(r"\berror\b|\*\*\*", re.IGNORECASE)
 
@@ -65,7 +65,7 @@ def add_diagnostics(
     errors = [each for each in diagnostics if each.severity is Severity.ERROR]
     warnings = [each for each in diagnostics if each.severity is not Severity.ERROR]
     shown = 0
-    for each in (*errors[:_MOST_ERRORS], *warnings[:_MOST_WARNINGS]):
+    for each in (*errors[:_MAX_ERRORS], *warnings[:_MAX_WARNINGS]):
         place = ":".join(map(str, filter(None, [page.within(each.file), each.line, each.column])))
         text = f"{clip(each.message, 400)}" + f" [{each.code}]" * bool(each.code)
         line = f"  {place}{': ' * bool(place)}{each.severity}: {text}"

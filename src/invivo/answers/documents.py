@@ -20,7 +20,7 @@ from invivo.documents.model import (
 )
 
 _HOVER_LINES = 40
-_MOST_NAMED = 3
+_MAX_NAMED = 3
 
 
 @render.register
@@ -153,5 +153,5 @@ def _add_feedback(feedback: Feedback, page: Page) -> None:
 
 def _names(page: Page, paths: Iterable[str]) -> str:
     names = list(map(page.within, dict.fromkeys(paths)))
-    rest = f" and {len(names) - _MOST_NAMED} more" * (len(names) > _MOST_NAMED)
-    return ", ".join(names[:_MOST_NAMED]) + rest
+    rest = f" and {len(names) - _MAX_NAMED} more" * (len(names) > _MAX_NAMED)
+    return ", ".join(names[:_MAX_NAMED]) + rest

@@ -14,8 +14,8 @@ from invivo.observers.ui.operator import Altered, Delivered, Snapshot
 from invivo.observers.ui.outline import Control
 from invivo.targets.model import Reading
 
-_WIDTH, _MOST_OPTIONS, _DEEPEST_INDENT = 160, 12, 12
-_MOST_EVENTS, _MOST_GONE = 8, 5
+_WIDTH, _MAX_OPTIONS, _DEEPEST_INDENT = 160, 12, 12
+_MAX_EVENTS, _MAX_GONE = 8, 5
 
 
 @dataclass(frozen=True)
@@ -61,12 +61,12 @@ def _(result: Delivered, page: Page) -> None:
     elif not result.changes:
         page.add("nothing that is shown has changed")
     gone = [each for each in result.changes if each.after is None]
-    listed = [*(each for each in result.changes if each.after), *gone[:_MOST_GONE]]
+    listed = [*(each for each in result.changes if each.after), *gone[:_MAX_GONE]]
     is_all = page.add_each(
         listed, _change, lambda shown: f"… {len(result.changes) - shown} more: `ui_snapshot`"
     )
-    if is_all and len(gone) > _MOST_GONE:
-        page.add(f"  and {len(gone) - _MOST_GONE} more went")
+    if is_all and len(gone) > _MAX_GONE:
+        page.add(f"  and {len(gone) - _MAX_GONE} more went")
 
 
 @render.register
@@ -92,7 +92,7 @@ def _(result: Picture, page: Page) -> None:
 
 def _add_events(page: Page, events: tuple[Event, ...]) -> None:
     """Faults are never the ones that are left out."""
-    first = sorted(events, key=lambda each: each.kind is not EventKind.FAULT)[:_MOST_EVENTS]
+    first = sorted(events, key=lambda each: each.kind is not EventKind.FAULT)[:_MAX_EVENTS]
     page.add(*(f"  {clip(event_gist(x, 80), 400)}" for x in sorted(first, key=lambda x: x.number)))
     if len(events) > len(first):
         page.add(f"  … {len(events) - len(first):,} more in `events`")
@@ -118,7 +118,7 @@ def _line(control: Control) -> str:
 
 
 def _parts(control: Control) -> tuple[str, str, str, str]:
-    options = [inline(each, 40) for each in control.options[:_MOST_OPTIONS]]
+    options = [inline(each, 40) for each in control.options[:_MAX_OPTIONS]]
     more = [f"… {len(control.options) - len(options)} more"] * (len(control.options) > len(options))
     return (
         _quoted(control.name) * bool(control.name),

@@ -14,7 +14,7 @@ from invivo.core.errors import Code, InvivoError
 from invivo.core.storage import Storage
 from invivo.core.values import Value
 
-MOST_KEPT = 10_000
+MAX_KEPT = 10_000
 # The target of every change to documents.
 FILES = "files:"
 
@@ -132,14 +132,14 @@ class Journal:
             past_the_cap = database.execute(_PAST_THE_CAP, (self._cap_bytes,)).fetchone()[0] or 0
             database.execute(
                 "DELETE FROM changes WHERE id <= ? AND NOT (target = ? AND state = 'unresolved')",
-                (max(number - MOST_KEPT, past_the_cap), FILES),
+                (max(number - MAX_KEPT, past_the_cap), FILES),
             )
         return number
 
     def interrupted(self) -> list[Entry]:
         """The workspace's changes of files that are under way, or whose server was killed."""
         condition = f"target = '{FILES}' AND workspace = ? AND state = 'unresolved'"
-        return self._select(condition, self._workspace, MOST_KEPT)
+        return self._select(condition, self._workspace, MAX_KEPT)
 
     def changes_of_file(self, file: Path, count: int) -> Iterator[Entry]:
         """The latest changes that name a file, the newest first."""

@@ -11,7 +11,7 @@ Reply = tuple[int, dict[str, Any]]
 # Given the bearer token and the body.
 Handler = Callable[[str, bytes], Reply]
 
-_MOST_CONNECTIONS = 128
+_MAX_CONNECTIONS = 128
 _PATIENCE_S = 30
 _DRAINING_S = 2
 
@@ -29,7 +29,7 @@ async def serve_posts(listening: socket.socket, largest: int, handle: Handler) -
             writer.close()
 
     def greet(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
-        if len(conversations) >= _MOST_CONNECTIONS:
+        if len(conversations) >= _MAX_CONNECTIONS:
             writer.close()
             return
         conversations.add(task := asyncio.create_task(converse(reader, writer)))

@@ -2,7 +2,7 @@
 
 from pydantic import ValidationError
 
-_MOST_PROBLEMS = 5
+_MAX_PROBLEMS = 5
 
 
 def text_encoding(name: str) -> str:
@@ -16,7 +16,7 @@ def text_encoding(name: str) -> str:
 def describe(error: ValidationError) -> str:
     """Name each bad field without repeating its value, which may be a secret."""
     problems = []
-    for problem in error.errors()[:_MOST_PROBLEMS]:
+    for problem in error.errors()[:_MAX_PROBLEMS]:
         name = ".".join(str(part)[:60] for part in problem["loc"])
         if problem["type"] == "extra_forbidden":
             problems.append(f"`{name}` is unknown")

@@ -15,7 +15,7 @@ from invivo.targets.report import Invocation, Outcome, Report, log_ending
 
 _COLOUR = re.compile(rb"\x1b\[[0-9;]*[mK]|\x1b\]8;[^\x07\x1b]*(?:\x07|\x1b\\)")
 # Past this, output is only a flood, and reading it would hold up other calls.
-_MOST_LINES = 2_000_000
+_MAX_LINES = 2_000_000
 
 
 @dataclass(frozen=True)
@@ -50,12 +50,12 @@ class _Listener:
 
         self._folder = folder
         self._reader = build_output.BuildReader(self._resolve)
-        self._longest, self._most = build_output.LONGEST_LINE, build_output.MOST_KEPT
+        self._longest, self._most = build_output.LONGEST_LINE, build_output.MAX_KEPT
         self._unfinished: dict[str, bytes] = {}
         self._lines = 0
 
     def feed(self, stream: str, data: bytes) -> None:
-        if self._lines > _MOST_LINES:
+        if self._lines > _MAX_LINES:
             return
         *lines, rest = (self._unfinished.get(stream, b"") + data).split(b"\n")
         self._unfinished[stream] = rest[: self._longest]
@@ -69,8 +69,8 @@ class _Listener:
         found = self._reader.finish()
         full = (x for x in Severity if sum(each.severity is x for each in found) >= self._most)
         notes = [f"only the first {self._most} {severity}s are counted" for severity in full]
-        flooded = f"only the first {_MOST_LINES:,} lines of output were read"
-        return found, notes + [flooded] * (self._lines > _MOST_LINES)
+        flooded = f"only the first {_MAX_LINES:,} lines of output were read"
+        return found, notes + [flooded] * (self._lines > _MAX_LINES)
 
     def _resolve(self, name: str, entered: list[str]) -> str:
         """A name that is found nowhere stays as it was printed."""

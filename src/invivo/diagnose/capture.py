@@ -20,7 +20,7 @@ LARGEST_EVENT = 1 << 20
 DEEPEST_EVENT = 64
 BURST, RATE = 5000, 1000
 
-_MOST_TICKETS = 1024
+_MAX_TICKETS = 1024
 
 
 @dataclass(frozen=True)
@@ -72,7 +72,7 @@ class Capture:
 
     def new_ticket(self) -> CaptureToken:
         ticket = CaptureToken(secrets.token_urlsafe(24))
-        if len(self._tickets) >= _MOST_TICKETS:
+        if len(self._tickets) >= _MAX_TICKETS:
             self._tickets = {
                 key: x for key, x in self._tickets.items() if _is_valid(x) and x.target
             }

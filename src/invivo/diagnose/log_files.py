@@ -9,7 +9,7 @@ from pathlib import Path
 
 from invivo.core.sharing import open_shared
 
-MOST_NEIGHBOURS = 10_000
+MAX_NEIGHBOURS = 10_000
 
 
 def _check_regular(status: os.stat_result) -> None:
@@ -59,7 +59,7 @@ if sys.platform == "win32":
             is_deleted = self._is_lost and self._path != self._first_path
             status = None if is_deleted else self._status_at(self._path)
             if not (status or self._is_lost):
-                for path in islice(self._path.parent.iterdir(), MOST_NEIGHBOURS):
+                for path in islice(self._path.parent.iterdir(), MAX_NEIGHBOURS):
                     if path != self._first_path and (status := self._status_at(path)):
                         self._path = path
                         break

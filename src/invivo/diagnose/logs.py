@@ -19,7 +19,7 @@ from invivo.formats import log_lines
 from invivo.formats.log_lines import LogLines
 from invivo.targets.output import LONGEST_LINE
 
-MOST_LOGS = 32
+MAX_LOGS = 32
 # Of a log that is further ahead of its reader than this, the middle is left out.
 LONGEST_LAG = 4 << 20
 NO_TARGET = "log"
@@ -169,8 +169,8 @@ class Logs:
     def follow(
         self, path: Path, target: str, resolve: Callable[[], Path], from_start: bool
     ) -> Following:
-        if len(self._logs) >= MOST_LOGS and path not in self._logs:
-            raise InvivoError(Code.TOO_LARGE, f"{MOST_LOGS} logs are followed", "`stop` one")
+        if len(self._logs) >= MAX_LOGS and path not in self._logs:
+            raise InvivoError(Code.TOO_LARGE, f"{MAX_LOGS} logs are followed", "`stop` one")
         cursor, notes, name = self._events.cursor, [], printable(path.name)
         if (known := self._logs.get(path)) and not from_start:
             known.target = target

@@ -16,8 +16,8 @@ from invivo.diagnose.differences import differences
 from invivo.targets.manager import Targets
 from invivo.targets.protocols import Evaluator, Scope
 
-MOST_WATCHES = 32
-MOST_CHANGES = 2000
+MAX_WATCHES = 32
+MAX_CHANGES = 2000
 # A watch that nobody reads for this long ends.
 IDLE_S = 300
 
@@ -65,7 +65,7 @@ class _Watch:
         self._epoch = f"w{secrets.token_hex(3)}"
         self._program: tuple[str, ...] | None = None
         self._values: tuple[Value, ...] = ()
-        self._changes: deque[Changed] = deque(maxlen=MOST_CHANGES)
+        self._changes: deque[Changed] = deque(maxlen=MAX_CHANGES)
         self._number = 0
         self._is_running = True
         self.sampled = asyncio.Event()
@@ -177,7 +177,7 @@ class Watches:
         watch.wanted_until = max(watch.wanted_until, deadline + IDLE_S)
         if watch.sampling is None:
             watch.sampling = asyncio.create_task(watch.keep_sampling())
-        if len(self._watches) > MOST_WATCHES:
+        if len(self._watches) > MAX_WATCHES:
             # Its reader gets a resync.
             oldest = min(self._watches, key=lambda each: self._watches[each].wanted_until)
             self._watches.pop(oldest).wanted_until = 0

@@ -24,7 +24,7 @@ SUPPLY = 52 * 10 * 62**3
 # Neighbours look unlike each other, so that a slip of one character is not the next line.
 _SCRAMBLE = 76_593_047
 _UNSCRAMBLE = pow(_SCRAMBLE, -1, SUPPLY)
-_MOST_GRAVES = 2000
+_MAX_GRAVES = 2000
 _MAX_AUTHORED = 1000
 
 
@@ -79,7 +79,7 @@ class AnchorTable:
             after.changed[place] = array("Q", [after.revision]) * len(touched)
             if is_foreign:
                 after.unseen[place] = b"\1" * len(touched)
-        after.graves = dict(list(graves.items())[-_MOST_GRAVES:])
+        after.graves = dict(list(graves.items())[-_MAX_GRAVES:])
         return after
 
 

@@ -38,7 +38,7 @@ T = TypeVar("T")
 Noted = TypeVar("Noted", bound="DataclassInstance")
 
 _LONGEST_WAIT_S = 30
-_MOST_SIGHTS = 5000
+_MAX_SIGHTS = 5000
 # For the first line of an answer, its last, and its notes.
 _FRAME_BYTES = 900
 
@@ -184,7 +184,7 @@ class DocumentManager:
             if is_alone and not self.policy.read_only:
                 with suppress(InvivoError):
                     self._untold += self.transactions.recover()
-            while len(self.sights) > _MOST_SIGHTS:
+            while len(self.sights) > _MAX_SIGHTS:
                 del self.sights[next(iter(self.sights))]
             try:
                 return work(turn)

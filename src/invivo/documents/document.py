@@ -6,7 +6,7 @@ from invivo.documents.anchors import AnchorTable, ShownLines
 from invivo.documents.protocols import Address, Source, Text
 from invivo.documents.secrets import Secrets
 
-MOST_LINES = 1_000_000
+MAX_LINES = 1_000_000
 
 
 @dataclass

@@ -15,7 +15,7 @@ from invivo.documents.turn import EditContext
 from invivo.formats.diagnostics import Diagnostic
 from invivo.formats.text_files import split_lines
 
-MOST_CHECKED = 20
+MAX_CHECKED = 20
 _LINES_SHOWN = 8
 _WIDTH = 160
 
@@ -33,15 +33,15 @@ async def check(
 ) -> Feedback:
     """Those in the `changed` lines go first, since a file may have had many before."""
     groups: dict[int, list[Source]] = {}
-    for source in sources[:MOST_CHECKED]:
+    for source in sources[:MAX_CHECKED]:
         groups.setdefault(id(desk.language_store(source.address)), []).append(source)
     checking = (desk.analyst_of(each[0].address).check(each) for each in groups.values())
     checks = tuple(each for found in await asyncio.gather(*checking) for each in found)
-    unchecked = f"only the first {MOST_CHECKED} of {len(sources)} files were checked"
+    unchecked = f"only the first {MAX_CHECKED} of {len(sources)} files were checked"
     # Two servers often report one syntax error.
     unique = {(x.file, x.line, x.column, x.message): x for one in checks for x in one.diagnostics}
     found = sorted(unique.values(), key=lambda x: (x.severity, (x.file, x.line) not in changed))
-    feedback = Feedback(checks, tuple(found), notes=(unchecked,) * (len(sources) > MOST_CHECKED))
+    feedback = Feedback(checks, tuple(found), notes=(unchecked,) * (len(sources) > MAX_CHECKED))
     # The change is made by now, and no failure to quote a line may hide that.
     with suppress(InvivoError):
         return dataclasses.replace(feedback, excerpts=await lines_of(desk, found, sources))

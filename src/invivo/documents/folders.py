@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 
-_MOST_FOLDERS = 20_000
+_MAX_FOLDERS = 20_000
 _NOT_SOURCES = {"node_modules", "__pycache__", "site-packages"}
 _HEAD_BYTES = 1 << 16
 
@@ -19,6 +19,6 @@ def head_of(file: Path) -> bytes:
 
 
 def files_below(folder: Path, suffixes: Sequence[str]) -> Iterator[Path]:
-    for _, (parent, folders, names) in zip(range(_MOST_FOLDERS), os.walk(folder), strict=False):
+    for _, (parent, folders, names) in zip(range(_MAX_FOLDERS), os.walk(folder), strict=False):
         folders[:] = sorted(x for x in folders if x[0] != "." and x not in _NOT_SOURCES)
         yield from (Path(parent, x) for x in sorted(names) if x.lower().endswith((*suffixes,)))

@@ -21,8 +21,8 @@ from invivo.engines.ripgrep import Query
 
 T = TypeVar("T")
 
-_MOST_TRIES = 200
-_MOST_ELSEWHERE = 20
+_MAX_TRIES = 200
+_MAX_ELSEWHERE = 20
 
 
 class Subject:
@@ -146,7 +146,7 @@ class Subject:
         if not spots:
             what = f"`{clip(name, 80)}` is not in {self._where}"
             raise InvivoError(Code.NOT_FOUND, what, "`search` finds where it is")
-        return spots[:_MOST_TRIES]
+        return spots[:_MAX_TRIES]
 
     @property
     def _where(self) -> str:
@@ -172,6 +172,6 @@ def _shown(turn: EditContext, what: str, about: str, places: Places) -> Hits:
             inside: Sequence[int] = sorted(at for at in indexes if at < len(document.lines))
             excerpts.append(turn.excerpt(document, inside, HIT_WIDTH))
     turn.notes += ["not all are shown: `search` pages through the rest"] * (not turn.room)
-    told = tuple(excerpts), tuple(elsewhere[:_MOST_ELSEWHERE])
+    told = tuple(excerpts), tuple(elsewhere[:_MAX_ELSEWHERE])
     total, is_complete = len(places.found), not places.notes
     return Hits(what, total, len(lines), *told, is_complete=is_complete, about=about)

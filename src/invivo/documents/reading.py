@@ -10,7 +10,7 @@ from invivo.documents.protocols import Address
 from invivo.documents.turn import EditContext, width_of
 from invivo.formats.text_files import LINE_END_NAMES, line_end, line_ends
 
-_MOST_ENTRIES = 1000
+_MAX_ENTRIES = 1000
 
 
 def read(
@@ -19,7 +19,7 @@ def read(
     address = turn.desk.locate(path)
     if (entries := _entries(turn, address)) is not None:
         _check_offset(turn, address, first, len(entries), "entry", "entries")
-        page = entries[first - 1 :][: min(limit, _MOST_ENTRIES)]
+        page = entries[first - 1 :][: min(limit, _MAX_ENTRIES)]
         return Listing(str(address), tuple(page), len(entries), first)
     document = turn.open(address)
     total = len(document.lines)

@@ -25,7 +25,7 @@ from invivo.engines.astgrep import METAVARIABLE, Match
 from invivo.engines.syntax_tree import SyntaxTree
 from invivo.formats.text_files import split_lines
 
-MOST_FILES = 2000
+MAX_FILES = 2000
 _MAX_NAMED = 8
 
 
@@ -36,8 +36,8 @@ async def rewrite(
     texts, secrets = await desk.take_turn(partial(_true_texts, replacement=replacement))
     pattern = with_all_named(pattern)
     matches = await find_matches(survey, pattern, language)
-    if len(matches) > MOST_FILES:
-        what = f"{len(matches):,} files match, and one change can have {MOST_FILES:,}"
+    if len(matches) > MAX_FILES:
+        what = f"{len(matches):,} files match, and one change can have {MAX_FILES:,}"
         raise InvivoError(Code.TOO_LARGE, what, "Narrow `path`")
     template_in = cache(partial(Template, texts, variables))
     spans: dict[Source, list[Span]] = {}

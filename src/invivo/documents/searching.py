@@ -32,7 +32,7 @@ from invivo.formats.text_files import split_lines
 HIT_WIDTH = 200
 # The parser holds the interpreter while it works.
 LARGEST_PARSED = 2 << 20
-_MOST_MATCHES = 100_000
+_MAX_MATCHES = 100_000
 _FIRST_BATCH, _CHEAPEST_HIT = 16, 30
 _DECODED_AT_ONCE = 64
 _LONG_END = re.compile("\r\n?")
@@ -262,8 +262,8 @@ class _Matcher:
         gaps, had_any = self._survey.gaps, False
         for source in sources:
             had_any, name = True, self._survey.desk.bounds.name(source.address)
-            if time.monotonic() > self._deadline or self._total > _MOST_MATCHES:
-                limit = f"{self._seconds:g} s or {count(_MOST_MATCHES, 'match', 'matches')}"
+            if time.monotonic() > self._deadline or self._total > _MAX_MATCHES:
+                limit = f"{self._seconds:g} s or {count(_MAX_MATCHES, 'match', 'matches')}"
                 gaps.insert(0, f"{name} and the files after it, past {limit}")
                 return False
             pattern = self.pattern_in(self._language_of(source.address))

@@ -12,7 +12,7 @@ from invivo.core.text import cost
 from invivo.documents.alignment import Block, align, gaps
 from invivo.documents.anchors import NO_ANCHOR, AnchorTable, ShownLines, line_beside, spell
 from invivo.documents.display import Namer, Range, show_line
-from invivo.documents.document import MOST_LINES, Document
+from invivo.documents.document import MAX_LINES, Document
 from invivo.documents.draft import Draft, missing
 from invivo.documents.model import Excerpt, Revision, SourceLine
 from invivo.documents.placeholders import Resolver, line_digest
@@ -219,8 +219,8 @@ class EditContext:
     def _read(self, address: Address) -> Text | None:
         found = self.desk.store_of(address).read(self.draft, address)
         text = found.content if found else ""
-        if len(text) > MOST_LINES and line_ends(text).total() > MOST_LINES:
-            what = f"{self.name(address)} has over {MOST_LINES:,} lines"
+        if len(text) > MAX_LINES and line_ends(text).total() > MAX_LINES:
+            what = f"{self.name(address)} has over {MAX_LINES:,} lines"
             raise InvivoError(Code.TOO_LARGE, what, "Use another tool for a file of that size")
         return found
 

@@ -14,7 +14,7 @@ from invivo.formats.framing import BadFrameError, Unframer, frame
 
 # The server's state moved on under the request, and it asks to be asked again.
 _ASK_AGAIN = (-32800, -32801, -32802)
-_MOST_TRIES, _PAUSE_S = 50, 0.1
+_MAX_TRIES, _PAUSE_S = 50, 0.1
 _CLOSING_S = 2
 
 
@@ -51,7 +51,7 @@ class LspClient(Exchange):
         return cls(process, name, timeout_s, hear)
 
     async def request(self, method: str, params: Message | None = None) -> Any:
-        for _ in range(_MOST_TRIES):
+        for _ in range(_MAX_TRIES):
             number = self._new_request()
             self._send({"id": number, "method": method, "params": params or {}})
             try:

@@ -8,7 +8,7 @@ from typing import TypedDict
 from invivo.formats.diagnostics import Diagnostic, Severity
 
 LONGEST_LINE = 4000
-MOST_KEPT = 500
+MAX_KEPT = 500
 _LONGEST_MESSAGE = 600
 
 _FILE = r"(?P<file>(?:[A-Za-z]:)?[^:\s][^:]*)"
@@ -145,7 +145,7 @@ class BuildReader:
     def _close(self) -> None:
         found, self._open = self._open, None
         # A flood of warnings must leave room for the error that follows it.
-        if found and found not in self._found and self._kept[found.severity] < MOST_KEPT:
+        if found and found not in self._found and self._kept[found.severity] < MAX_KEPT:
             self._found[found] = None
             self._kept[found.severity] += 1
 

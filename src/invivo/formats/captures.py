@@ -23,8 +23,8 @@ from invivo.formats.signatures import (
 )
 
 REGISTERS = (*INTEGER_REGISTERS, "rsp", "rax", *FLOAT_REGISTERS)
-MOST_STEPS = 64
-MOST_BYTES = 6144
+MAX_STEPS = 64
+MAX_BYTES = 6144
 LONGEST_TEXT = 1000
 
 _NESTED_TEXT = 160
@@ -145,7 +145,7 @@ def text_value(name: str, type_name: str, data: bytes, total: int | None, is_cut
 class _Compiler:
     def __init__(self) -> None:
         self.steps: list[Step] = []
-        self._room = MOST_BYTES
+        self._room = MAX_BYTES
         self._fetched: dict[int, _Spot | str] = {}
         self._numbers: dict[str, tuple[_Spot, int]] = {}
 
@@ -167,7 +167,7 @@ class _Compiler:
     def _add(self, step: Step) -> _Spot | None:
         # The last few are kept for a result.
         spare = 0 if step.source is Source.REGISTER else 2
-        if len(self.steps) + spare >= MOST_STEPS or step.size + 2 * _WORD * spare > self._room:
+        if len(self.steps) + spare >= MAX_STEPS or step.size + 2 * _WORD * spare > self._room:
             return None
         self._room -= step.size
         self.steps.append(step)

@@ -22,7 +22,7 @@ _PROGRAM_HEADER = struct.Struct("<IIQQQQQQ")
 _STATUS = struct.Struct("<12xH18xI76x216s8x")
 _PROCESS = struct.Struct("<24xI12x16s80s")
 _CHUNK = 1 << 20
-MOST_REGIONS = 0xFFFE
+MAX_REGIONS = 0xFFFE
 
 
 class Region(NamedTuple):

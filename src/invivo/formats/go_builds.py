@@ -8,7 +8,7 @@ from invivo.formats.elf import BadElfError, parse_elf
 
 SECTION = ".go.buildinfo"
 
-_MOST_BYTES = 1 << 20
+_MAX_BYTES = 1 << 20
 _TEST_PATH = re.compile(rb"path\t(\S+)\.test\n")
 
 
@@ -23,7 +23,7 @@ def build_of(program: str) -> GoBuild:
     with suppress(OSError, BadElfError), open(program, "rb") as file:
         if span := parse_elf(file).sections.get(SECTION):
             file.seek(span.offset)
-            notes = file.read(min(span.size, _MOST_BYTES))
+            notes = file.read(min(span.size, _MAX_BYTES))
             test = _TEST_PATH.search(notes)
             package = test[1].decode(errors="replace") if test else ""
             return GoBuild(package, b"\nbuild\t-race=true\n" in notes)

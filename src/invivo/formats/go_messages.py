@@ -4,7 +4,7 @@ import re
 from typing import NamedTuple
 
 # Of a message in which expected and actual values are looked for.
-_MOST_COMPARED = 1 << 20
+_MAX_COMPARED = 1 << 20
 _ENTRY = re.compile(r"^    ([^\s:][^:\n]*):(\d{1,9}): ", re.MULTILINE)
 _TESTIFY_LABEL = re.compile(r"^\t([A-Z][A-Za-z ]+): *\t", re.MULTILINE)
 _TESTIFY_MARGIN = re.compile(r"\n\t +\t")
@@ -49,7 +49,7 @@ def example(printed: str) -> Entry | None:
 
 def compared(text: str) -> tuple[str, str] | None:
     """The expected and the actual value, if the text names each of them once."""
-    if len(text) > _MOST_COMPARED:
+    if len(text) > _MAX_COMPARED:
         return None
     # The words inside a string are part of a value.
     words = _STRING.sub(lambda found: "_" * len(found[0]), text)

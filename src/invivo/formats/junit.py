@@ -11,7 +11,7 @@ _STACK = re.compile(r"\n[ \t]+at [^\s(]+\([^()\n]*\)")
 _FRAMES = re.compile(r"(?:\n[ \t]+at [^\n]*)+")
 _HEAD = re.compile(r"([\w.$]+)(?::\s?(.*))?", re.DOTALL)
 _CAUSE = re.compile(r"^Caused by: (?:[\w$]+\.)*(.*)", re.MULTILINE)
-_MOST_CAUSES = 4
+_MAX_CAUSES = 4
 
 # What stands before the expected value, between the two, and after the actual one.
 _JUNIT_5 = "expected: <", "> but was: <", ">"
@@ -69,7 +69,7 @@ def thrown_in(trace: str) -> Thrown:
     frames = _FRAMES.match(trace, end)
     head = _HEAD.fullmatch(trace[:end].strip())
     kind, message = (head[1], head[2] or "") if head else ("", trace[:end])
-    causes = tuple(_CAUSE.findall(trace, end)[:_MOST_CAUSES])
+    causes = tuple(_CAUSE.findall(trace, end)[:_MAX_CAUSES])
     return Thrown(kind, message.strip(), frames[0] if frames else "", causes)
 
 

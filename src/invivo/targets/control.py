@@ -8,9 +8,9 @@ from invivo.core.redaction import SOURCE_CODE, TARGET_TEXT
 from invivo.core.values import Limits, Value
 from invivo.targets.model import Frame, Thread
 
-MOST_PROBES = 64
+MAX_PROBES = 64
 # In a run, a probe is taken out after this many rows, or a hot one would slow it to a crawl.
-MOST_ROWS = 1000
+MAX_ROWS = 1000
 IN_A_HIT = Limits(depth=1, items=8, text=120, nested_items=4, nested_text=60, nodes=60)
 AT_A_STOP = Limits(depth=2, items=12, text=120, nested_items=8, nested_text=60, nodes=200)
 

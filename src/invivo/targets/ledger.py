@@ -11,8 +11,8 @@ from invivo.core.rates import RateLimiter
 from invivo.targets.tracing import BURST, RATE, Selector, TracedFunction, TraceSummary
 
 _FIRST, _LAST = 100, 100
-_MOST_NOTES = 6
-_MOST_AWAITED = 20_000
+_MAX_NOTES = 6
+_MAX_AWAITED = 20_000
 _LOSS_EVERY_S = 1
 
 
@@ -69,7 +69,7 @@ class TraceLog:
         }
 
     def note(self, text: str) -> None:
-        if len(self._notes) < _MOST_NOTES:
+        if len(self._notes) < _MAX_NOTES:
             self._notes[text] = None
 
     def tally(self, function: str) -> CallStats:
@@ -87,9 +87,9 @@ class TraceLog:
         """The ids of a call that has ended, and of its parent, from an engine's own keys."""
         if parent is not None and parent not in self._awaited:
             # A parent that is dropped never comes for its id. The oldest may yet be running.
-            if len(self._awaited) >= _MOST_AWAITED:
+            if len(self._awaited) >= _MAX_AWAITED:
                 known = list(self._awaited.items())
-                self._awaited = dict(known[:_FIRST] + known[_MOST_AWAITED // 2 :])
+                self._awaited = dict(known[:_FIRST] + known[_MAX_AWAITED // 2 :])
             self._awaited[parent] = next(self._numbers)
         return self._awaited.pop(key, 0) or next(self._numbers), self._awaited.get(parent)
 

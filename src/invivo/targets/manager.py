@@ -40,8 +40,8 @@ T = TypeVar("T")
 Kept = TypeVar("Kept", bound=Target)
 
 # Targets that were merely read are closed past this number, the longest unused first.
-MOST_IDLE = 8
-MOST_ATTACHED = 64
+MAX_IDLE = 8
+MAX_ATTACHED = 64
 
 _NAME = re.compile(r"[^\W\d][\w.-]{0,63}")
 
@@ -254,7 +254,7 @@ class Targets:
 
     async def _make_room(self) -> None:
         idle = [key for key, each in self._entries.items() if not each.users and not each.is_kept]
-        for address in idle[: max(len(idle) - MOST_IDLE + 1, 0)]:
+        for address in idle[: max(len(idle) - MAX_IDLE + 1, 0)]:
             await self._drop(address)
 
     async def _drop(self, address: str) -> None:
@@ -323,9 +323,9 @@ class Targets:
     def _check_admission(self, name: str | None, address: str) -> None:
         if (
             sum(each.is_kept for key, each in self._entries.items() if key != address)
-            >= MOST_ATTACHED
+            >= MAX_ATTACHED
         ):
-            what = f"{MOST_ATTACHED} targets are attached"
+            what = f"{MAX_ATTACHED} targets are attached"
             raise InvivoError(Code.TOO_LARGE, what, "`detach` one; `status` lists them")
         if name is None:
             return

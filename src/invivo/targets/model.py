@@ -10,7 +10,7 @@ from invivo.core.redaction import COMMAND_LINE, SOURCE_CODE, SOURCE_LINE, TARGET
 from invivo.core.values import Value
 
 # Of one report or answer. A note says how many were left out.
-MOST_THREADS = 4096
+MAX_THREADS = 4096
 
 
 @dataclass(frozen=True)

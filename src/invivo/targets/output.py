@@ -13,7 +13,7 @@ from invivo.targets.report import Line
 HEAD_BYTES = 64 << 10
 TAIL_BYTES = 256 << 10
 LONGEST_LINE = 2000
-_MOST_LINES = 3000
+_MAX_LINES = 3000
 # Of live output: about 10,000 lines at once, and 2,500 a second after that.
 _BURST, _RATE, _PRICE_OF_A_LINE = 1 << 20, 1 << 18, 64
 
@@ -98,9 +98,9 @@ class Output:
         early = self.total < HEAD_BYTES and not self._tail
         self.total += len(data)
         if early:
-            *head, data = data.split(b"\n", max(_MOST_LINES - len(self.lines), 0))
+            *head, data = data.split(b"\n", max(_MAX_LINES - len(self.lines), 0))
             whole = b"".join(each + b"\n" for each in head)
-            if len(self.lines) + len(head) < _MOST_LINES:
+            if len(self.lines) + len(head) < _MAX_LINES:
                 whole, data = whole + data, b""
             self.lines += self._splitter.split(time.time(), stream, whole)
         if not data:
@@ -122,7 +122,7 @@ class Output:
         last = [line for chunk in self._tail for line in self._splitter.split(*chunk)]
         self._tail.clear()
         # The first line after a gap may lack its start.
-        cut = max(len(last) - _MOST_LINES, 1 if self._skipped and len(last) > 1 else 0)
+        cut = max(len(last) - _MAX_LINES, 1 if self._skipped and len(last) > 1 else 0)
         self._skipped += sum(len(line.text) + 1 for line in last[:cut])
         self.lines += [*_gap(self._skipped), *last[cut:], *self._splitter.flush()]
 

@@ -6,7 +6,7 @@ from functools import cached_property
 
 from invivo.core.errors import Code, InvivoError
 from invivo.core.expressions import Expression, nodes, parse
-from invivo.targets.control import MOST_ROWS, BoundProbe, Hit, Probe, ProbeLog, keep_row
+from invivo.targets.control import MAX_ROWS, BoundProbe, Hit, Probe, ProbeLog, keep_row
 from invivo.targets.model import Frame
 
 
@@ -53,7 +53,7 @@ class ProbeState:
     def keep(self, hit: Hit) -> None:
         """For a report. A hot probe is retired, or it would slow the run to a crawl."""
         keep_row(self.hits, hit)
-        self.retired = bool(hit.problem) or self.count - self.probe.hits + 1 >= MOST_ROWS
+        self.retired = bool(hit.problem) or self.count - self.probe.hits + 1 >= MAX_ROWS
 
 
 def refuse_hopeless(added: Sequence[ProbeState]) -> None:

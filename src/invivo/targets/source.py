@@ -11,7 +11,7 @@ from functools import cached_property
 from invivo.targets.model import Frame
 from invivo.targets.source_text import LARGEST_FILE, SourceText, source_text
 
-MOST_SEARCHED = 200_000
+MAX_SEARCHED = 200_000
 
 _NOT_SOURCE = ("node_modules", "__pycache__", "site-packages")
 _MARKS_OF_AN_ENVIRONMENT = ("pyvenv.cfg", "conda-meta")
@@ -75,7 +75,7 @@ class SourceTree:
     @cached_property
     def _by_name(self) -> dict[str, list[str]]:
         found: dict[str, list[str]] = {}
-        waiting, room = deque(x for x in self._folders if x != os.path.dirname(x)), MOST_SEARCHED
+        waiting, room = deque(x for x in self._folders if x != os.path.dirname(x)), MAX_SEARCHED
         while waiting and room > 0:
             with suppress(OSError), os.scandir(waiting.popleft()) as listing:
                 entries = sorted(itertools.islice(listing, room), key=lambda each: each.name)

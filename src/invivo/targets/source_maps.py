@@ -15,7 +15,7 @@ from invivo.core.text import printable
 if TYPE_CHECKING:
     from invivo.formats.source_maps import Entry
 
-MOST_MAPS = 64
+MAX_MAPS = 64
 _REGENERATE = "Write the map again from the same build"
 
 
@@ -68,8 +68,8 @@ class SourceMaps:
         if (digest := self._digest(str(module))) != found.module_sha256.lower():
             what = f"{printable(str(module))} " + ("is another build" if digest else "is missing")
             raise InvivoError(Code.STALE if digest else Code.NOT_FOUND, what, _REGENERATE)
-        if len(self._tables) >= MOST_MAPS and module not in self._tables:
-            raise InvivoError(Code.TOO_LARGE, f"{MOST_MAPS} modules have a map", "Restart invivo")
+        if len(self._tables) >= MAX_MAPS and module not in self._tables:
+            raise InvivoError(Code.TOO_LARGE, f"{MAX_MAPS} modules have a map", "Restart invivo")
         table = _Table(module, path.parent, module.stat().st_size, digest, found.entries)
         files = {(each.file, each.source_sha256): each for each in found.entries}
         stale = [x for each in files.values() if (x := self._mapped(table, each)).line is None]

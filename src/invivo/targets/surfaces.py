@@ -11,8 +11,8 @@ from invivo.core.pictures import Picture
 from invivo.core.values import Value
 from invivo.targets.protocols import Target
 
-MOST_ELEMENTS = 5000
-MOST_CHILDREN = 500
+MAX_ELEMENTS = 5000
+MAX_CHILDREN = 500
 DEEPEST = 100
 LONGEST_TEXT = 1000
 INSTALL = "Install the extra: `pip install '.[ui]'` in invivo's folder"

@@ -7,7 +7,7 @@ from invivo.core.calls import Call, Ending
 from invivo.core.values import Kind, Limits, Value
 from invivo.formats.signatures import Signature
 
-MOST_FUNCTIONS = 1000
+MAX_FUNCTIONS = 1000
 # Calls that become events, for each trace. All others are only counted.
 BURST, RATE = 10_000, 2000
 IN_A_CALL = Limits(depth=1, items=8, text=1000, nested_items=4, nested_text=160, nodes=60)

@@ -8,7 +8,7 @@ from pydantic_core import PydanticCustomError
 from invivo.core.errors import Code, InvivoError
 from invivo.core.validation import text_encoding
 from invivo.targets import protocols
-from invivo.targets.control import MOST_PROBES, Probe
+from invivo.targets.control import MAX_PROBES, Probe
 from invivo.targets.serving import require
 from invivo.targets.tracing import Selector
 
@@ -76,7 +76,7 @@ class ProbeArgument(BaseModel):
     stop: Annotated[bool | None, Field(description="True unless `show`")] = None
 
 
-Probes = Annotated[list[ProbeArgument], Field(max_length=MOST_PROBES)]
+Probes = Annotated[list[ProbeArgument], Field(max_length=MAX_PROBES)]
 
 
 def probes_of(given: list[ProbeArgument] | None, may_stop: bool = True) -> list[Probe]:

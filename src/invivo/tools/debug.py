@@ -67,7 +67,7 @@ from invivo.tools.arguments import (
 from invivo.tools.context import Context
 
 _RECENT = 5
-_MOST_PROCESSES = 200
+_MAX_PROCESSES = 200
 _OVERVIEW_DEPTH = 128
 _PAGE_OF_FRAMES = 256
 _DEEPEST_OFFSET = 10_000_000
@@ -101,7 +101,7 @@ async def status(ctx: Context) -> ServerStatus:
 async def processes(ctx: Context, name: Text | None = None) -> ProcessList:
     """Find the pid of a running program. `name` is part of its name or command line."""
     found = await asyncio.to_thread(list_processes, name)
-    return ProcessList(tuple(found[:_MOST_PROCESSES]), len(found))
+    return ProcessList(tuple(found[:_MAX_PROCESSES]), len(found))
 
 
 @tool("debug", Effect.STARTS)

@@ -15,7 +15,7 @@ from PIL import Image
 from invivo.core.errors import InvivoError
 from invivo.observers.ui.outline import outline
 from invivo.observers.ui.win32.surface import Desktop
-from invivo.targets.surfaces import MOST_CHILDREN, Gesture
+from invivo.targets.surfaces import MAX_CHILDREN, Gesture
 from tests.harness import until
 
 LIBRARIES = "-lcomctl32", "-lgdi32"
@@ -101,8 +101,8 @@ def test_each_control_is_read_and_tells_the_program(open_form, bits):
 
 
 def test_a_long_list_is_cut(open_form, portal):
-    scene = portal.call(open_form(str(MOST_CHILDREN)).desktop.scene)
-    assert max(len(x.children) for x in scene.roots[0].children) == MOST_CHILDREN
+    scene = portal.call(open_form(str(MAX_CHILDREN)).desktop.scene)
+    assert max(len(x.children) for x in scene.roots[0].children) == MAX_CHILDREN
     assert "first 500 items" in " ".join(scene.notes)
 
 

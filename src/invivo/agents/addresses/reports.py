@@ -7,7 +7,7 @@ from invivo.core.text import to_text
 from invivo.diagnose.masked_output import OutputMasker
 from invivo.targets.archive import Archive
 
-MOST_LISTED = 50
+MAX_LISTED = 50
 _WHOLE = 1 << 22
 
 
@@ -29,7 +29,7 @@ def text(archive: Archive, policy: Policy, path: str) -> str:
 def listed(archive: Archive, policy: Policy) -> dict[str, str]:
     """The newest, each with its first line."""
     gists = {}
-    for record in archive.recent(MOST_LISTED):
+    for record in archive.recent(MAX_LISTED):
         try:
             whole = to_text(redact(record.report(), policy.secrecy), 1024)
         except InvivoError as error:
@@ -40,5 +40,5 @@ def listed(archive: Archive, policy: Policy) -> dict[str, str]:
 
 def addresses(archive: Archive) -> list[str]:
     return [
-        f"report://{x.id}{part}" for x in archive.recent(MOST_LISTED) for part in ("", "/output")
+        f"report://{x.id}{part}" for x in archive.recent(MAX_LISTED) for part in ("", "/output")
     ]

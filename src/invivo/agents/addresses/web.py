@@ -10,7 +10,7 @@ from invivo.core.errors import Code, InvivoError
 from invivo.core.text import clip, size
 from invivo.formats.encodings import decode_file
 
-MOST_REDIRECTS = 5
+MAX_REDIRECTS = 5
 LARGEST = 4 << 20
 TIMEOUT_S = 30
 _PORTS = {"http": 80, "https": 443}
@@ -25,7 +25,7 @@ async def text(address: str, hosts: Collection[str]) -> str:
             httpx2.AsyncClient, headers={"Accept-Encoding": "identity"}
         )
         async with asyncio.timeout(TIMEOUT_S), client:
-            for _redirect in range(MOST_REDIRECTS + 1):
+            for _redirect in range(MAX_REDIRECTS + 1):
                 async with client.stream("GET", url, timeout=None) as response:
                     if not response.has_redirect_location:
                         return await _body(response)
@@ -38,7 +38,7 @@ async def text(address: str, hosts: Collection[str]) -> str:
     except httpx2.HTTPError as error:
         what = f"{url.host} cannot be read: {clip(str(error) or type(error).__name__, 200)}"
         raise InvivoError(Code.ENGINE_FAILED, what, "Check the address") from None
-    what = f"it redirects more than {MOST_REDIRECTS} times"
+    what = f"it redirects more than {MAX_REDIRECTS} times"
     raise InvivoError(Code.TOO_LARGE, what, "Give the final address")
 
 

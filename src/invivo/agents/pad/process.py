@@ -17,8 +17,8 @@ from invivo.engines.children import kill_with_children, part_with, start_piped
 
 Serve = Callable[[str, Mapping[str, object]], Awaitable[Reply]]
 
-MOST_CALLS_AT_ONCE = 64
-MOST_CALLS_WAITING = 100_000
+MAX_CALLS_AT_ONCE = 64
+MAX_CALLS_WAITING = 100_000
 _BOOT = "from invivo.agents.pad.inside import main; main()"
 _START_S = 30
 
@@ -33,7 +33,7 @@ class PadProcess:
         self.output = Output(process.stderr, self._mark.encode())
         self.calls = 0
         self._calls: dict[int, asyncio.Task[None]] = {}
-        self._slots = asyncio.Semaphore(MOST_CALLS_AT_ONCE)
+        self._slots = asyncio.Semaphore(MAX_CALLS_AT_ONCE)
         self._ending: asyncio.Future[Message | None] = asyncio.Future()
         self._pong: asyncio.Future[None] = asyncio.Future()
         self._reading = asyncio.create_task(self._read(process.stdout))
@@ -112,7 +112,7 @@ class PadProcess:
     async def _read(self, stream: asyncio.StreamReader) -> None:
         # A cell can write anything to any descriptor. Then the pad counts as broken.
         with suppress(OSError, ValueError, KeyError, TypeError):
-            while len(self._calls) <= MOST_CALLS_WAITING:
+            while len(self._calls) <= MAX_CALLS_WAITING:
                 self._heard(json.loads(await stream.readline()))
 
     def _heard(self, message: Message) -> None:

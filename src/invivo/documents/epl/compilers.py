@@ -23,7 +23,7 @@ _SUFFIXES = {2: ".dll", 1000: ".ec", 10000: "", 11000: ".ec"}
 _OF_ECL = re.compile(r"[(（]错误[:：](-\d+)[)）]\s*(.*)")
 _OF_THE_IDE = re.compile(r"(错误|警告) ?[(（](\d+)[)）] ?[:：]\s*(.*)")
 _ECL_TIMEOUTS = "ecl -17", "ecl -18"
-_MOST_DIAGNOSTICS, _LAST_LINES, _LARGEST_RESULT = 200, 5, 16 << 20
+_MAX_DIAGNOSTICS, _LAST_LINES, _LARGEST_RESULT = 200, 5, 16 << 20
 
 
 async def build(parts: SharedServices, project: Path, target: int) -> Verdict | None:
@@ -53,7 +53,7 @@ async def build(parts: SharedServices, project: Path, target: int) -> Verdict | 
     printed = f"{decode_file(out)}\n{decode_file(err)}"
     found = list(dict.fromkeys(_diagnostics(printed, report, printable(str(project)))))
     errors = [each for each in found if each.severity is Severity.ERROR]
-    told = tuple(found[:_MOST_DIAGNOSTICS])
+    told = tuple(found[:_MAX_DIAGNOSTICS])
     last = [f"it printed: {x.strip()}" for x in printed.splitlines() if x.strip()][-_LAST_LINES:]
     if any(each.code in _ECL_TIMEOUTS for each in errors):
         return Verdict(BuildStatus.UNKNOWN, f"{about} timed out", told)

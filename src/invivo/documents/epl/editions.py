@@ -17,7 +17,7 @@ from invivo.formats.epl.pages import ProjectVersion
 from invivo.formats.epl.reading import read_project
 from invivo.formats.epl.writing import write_project
 
-_MOST_KEPT = 4
+_MAX_KEPT = 4
 
 
 class Editions:
@@ -57,7 +57,7 @@ class Editions:
 
     def _keep(self, data: bytes, edition: ProjectVersion) -> ProjectVersion:
         with self._lock:
-            self._kept = [(data, edition), *self._kept[: _MOST_KEPT - 1]]
+            self._kept = [(data, edition), *self._kept[: _MAX_KEPT - 1]]
         return edition
 
 

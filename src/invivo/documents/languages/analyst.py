@@ -24,8 +24,8 @@ from invivo.targets.model import Engine
 
 T = TypeVar("T")
 
-MOST_OPENED = 200
-_MOST_SERVERS = 8
+MAX_OPENED = 200
+_MAX_SERVERS = 8
 _MALFORMED = LookupError, TypeError, ValueError, AttributeError
 
 
@@ -141,7 +141,7 @@ class LanguageServers:
         if diagnostics and server.row.flags_from and not self._above(source, server.row.flags_from):
             remark = f"without a {server.row.flags_from[0]}, {server.name} guesses the flags"
         elif not server.sees_all_files:
-            remark = f"changes past the first {watching.MOST_ENTRIES:,} files go unnoticed"
+            remark = f"changes past the first {watching.MAX_ENTRIES:,} files go unnoticed"
         return Check(str(source.address), server.name, CheckState.COMPLETE, diagnostics, remark)
 
     async def _places(
@@ -164,10 +164,8 @@ class LanguageServers:
             names = sorted(
                 (await ripgrep.count(query, self._root, list(server.row.suffixes))).counts
             )
-            if len(names) > MOST_OPENED:
-                gaps.append(
-                    f"{len(names):,} files have the name, and {MOST_OPENED} can be examined"
-                )
+            if len(names) > MAX_OPENED:
+                gaps.append(f"{len(names):,} files have the name, and {MAX_OPENED} can be examined")
             for file in map(Path, () if gaps else names):
                 known.setdefault(file, await asyncio.to_thread(self._source, file))
         await server.present(list(known.values()))
@@ -220,7 +218,7 @@ class LanguageServers:
             name, row, installed.program, key[1], self._limits.engine_timeout_s
         )
         self._servers[key] = server
-        for unused in list(self._servers.values())[:-_MOST_SERVERS]:
+        for unused in list(self._servers.values())[:-_MAX_SERVERS]:
             if unused.is_running:
                 async with unused.lock:
                     await unused.close()

@@ -16,7 +16,7 @@ from invivo.documents.protocols import Source
 from invivo.engines.channel import Message
 from invivo.engines.lsp import LspClient
 
-_MOST_OPEN = 16
+_MAX_OPEN = 16
 # Nothing marks the last of several publications that belong together.
 _SETTLING_S, _SETTLING_WITHOUT_VERSIONS_S = 0.15, 0.4
 _CAPABILITIES = {
@@ -93,7 +93,7 @@ class Server:
         differing = {file for file, text in texts.items() if self._differs(file, text)}
         # A server may go on using what it compiled of other files, until this one is opened anew.
         others_changed = len(differing | changed.keys()) > 1 or changed.keys() - texts.keys()
-        is_crowded = len(self._open.keys() | texts.keys()) > max(_MOST_OPEN, len(texts))
+        is_crowded = len(self._open.keys() | texts.keys()) > max(_MAX_OPEN, len(texts))
         closing = [
             file
             for file in self._open

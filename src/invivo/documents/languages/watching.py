@@ -5,7 +5,7 @@ from collections.abc import Collection
 from contextlib import suppress
 from pathlib import Path
 
-MOST_ENTRIES = 200_000
+MAX_ENTRIES = 200_000
 CREATED, CHANGED, DELETED = 1, 2, 3
 
 Stamps = dict[str, tuple[int, int, int]]
@@ -18,7 +18,7 @@ def stamps(root: Path, suffixes: Collection[str]) -> tuple[Stamps, bool]:
     """And whether that is all. Unlike notifications, a look cannot come after the question."""
     found: Stamps = {}
     wanted, folders, entries = (*suffixes, *_SETTINGS), [str(root)], 0
-    while folders and entries < MOST_ENTRIES:
+    while folders and entries < MAX_ENTRIES:
         with suppress(OSError), os.scandir(folders.pop()) as listing:
             for entry in listing:
                 entries += 1

@@ -24,7 +24,7 @@ from invivo.formats.st.scopes import STANDARD, line_of
 from invivo.formats.text_files import split_lines
 from invivo.targets.model import Engine
 
-_MOST_HOVER_LINES = 40
+_MAX_HOVER_LINES = 40
 _MAX_DOUBTS = 10
 
 
@@ -162,7 +162,7 @@ def _declaration(symbol: scopes.Symbol) -> str:
     rest = text[stop : stop + 1000].partition("\n")[0].lstrip(" \t;")
     remark = next(scan(rest))
     lines = split_lines(text[node.start : stop])
-    shown = "".join(lines[:_MOST_HOVER_LINES]) + "…" * (len(lines) > _MOST_HOVER_LINES)
+    shown = "".join(lines[:_MAX_HOVER_LINES]) + "…" * (len(lines) > _MAX_HOVER_LINES)
     return shown.strip() + ";" * (not symbol.kind) + f" {remark.text}" * (remark.kind is T.COMMENT)
 
 

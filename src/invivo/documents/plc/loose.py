@@ -14,7 +14,7 @@ from invivo.formats.st.pages import Page, Project
 from invivo.formats.text_files import split_lines
 
 SUFFIXES = ".st", ".exp"
-MOST_FILES = 10_000
+MAX_FILES = 10_000
 _KEYWORD = re.compile(
     rb"^\s*(?:PROGRAM|FUNCTION|INTERFACE|TYPE|VAR_GLOBAL|CONFIGURATION|NAMESPACE)\b(?![ \t]*[(:=.])"
     rb"|\b(?:END_VAR|END_TYPE|FUNCTION_BLOCK)\b",
@@ -44,8 +44,8 @@ def project_in(files: Files, root: Path, encoding: EncodingChoice) -> Project:
     gaps = []
     for file in filter(is_structured_text, files_below(root, SUFFIXES)):
         name = file.relative_to(root).as_posix()
-        if len(pages) == MOST_FILES:
-            gaps.append(f"{name} and the files after it, past {MOST_FILES:,}")
+        if len(pages) == MAX_FILES:
+            gaps.append(f"{name} and the files after it, past {MAX_FILES:,}")
             break
         try:
             pages.append(page_of(name, decode_exactly(files.read(file) or b"", encoding)[0]))

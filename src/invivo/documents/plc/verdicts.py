@@ -11,7 +11,7 @@ from invivo.formats.st.pages import Page
 from invivo.formats.st.scopes import line_of
 
 CHECKER = "invivo's own check"
-_MOST_NAMED = 8
+_MAX_NAMED = 8
 
 
 def check(analysis: Analysis, volume: OpenProject, page: Page) -> Check:
@@ -57,5 +57,5 @@ def _unchecked(names: Iterable[str]) -> str:
 
 
 def _some(heading: str, items: Sequence[str], separator: str = "; ") -> str:
-    more = f" and {len(items) - _MOST_NAMED} more" * (len(items) > _MOST_NAMED)
-    return f"{heading}: {separator.join(items[:_MOST_NAMED])}{more}" * bool(items)
+    more = f" and {len(items) - _MAX_NAMED} more" * (len(items) > _MAX_NAMED)
+    return f"{heading}: {separator.join(items[:_MAX_NAMED])}{more}" * bool(items)

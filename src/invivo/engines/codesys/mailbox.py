@@ -16,7 +16,7 @@ import psutil
 from invivo.core.state import open_private
 
 _INSIDE = Path(__file__).with_name("inside")
-_MOST_BACKUPS, _MOST_BACKUP_BYTES = 200, 1 << 30
+_MAX_BACKUPS, _MAX_BACKUP_BYTES = 200, 1 << 30
 # A process's start time is rounded, and read from another clock.
 _SLACK_S = 2
 
@@ -118,7 +118,7 @@ class Mailbox:
         total = 0
         for number, each in enumerate(sorted(self._backups.iterdir(), reverse=True)):
             total += each.stat().st_size
-            if number >= _MOST_BACKUPS or (number > 3 and total > _MOST_BACKUP_BYTES):
+            if number >= _MAX_BACKUPS or (number > 3 and total > _MAX_BACKUP_BYTES):
                 each.unlink()
         return str(self._backups / _new_id())
 

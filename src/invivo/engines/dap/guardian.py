@@ -27,7 +27,7 @@ Message = dict[str, Any]
 _LETTING_GO_S = 60
 _STEP_S = 2
 _SETTLING_S = 0.05
-_MOST_DRAININGS = 20
+_MAX_DRAININGS = 20
 _LAST_WORDS = 400
 _FIRST_OWN_NUMBER = 1 << 30
 _EMPTY: dict[str, Message] = {
@@ -113,7 +113,7 @@ class Relay:
         Delve can leave a SIGTRAP pending, when a pause and a breakpoint meet. It also leaves the
         breakpoints of a step that was interrupted, unless a pause has cancelled that step.
         """
-        for attempt in range(_MOST_DRAININGS):
+        for attempt in range(_MAX_DRAININGS):
             if (attempt or not self._has_stepped) and not _has_a_trap_pending(self._traced):
                 return
             self._go_on()

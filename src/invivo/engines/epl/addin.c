@@ -9,7 +9,7 @@ enum { IS_ENABLED = 0x05030004, CARET_ROW = 0x05030008, CELL_TEXT = 0x0503000A, 
 enum { ASK_ENABLED = 0x8000, ASK_ROW, ASK_CELL, ORDER, ASK_OUTCOME, CARRY_OUT };
 /* No answer is 0, which is what a message gives that nobody has handled. */
 enum { NO = 1, YES, UNHANDLED, PENDING };
-enum { MOST_ORDERS = 64, LONGEST_CELL = 4096 };
+enum { MAX_ORDERS = 64, LONGEST_CELL = 4096 };
 
 typedef int(STDCALL *Procedure)(Handle, u32, u32, u32);
 typedef struct { u32 style; Procedure procedure; int extra[2]; Handle module, looks[4]; const wide *name; } Class;
@@ -46,7 +46,7 @@ static const u32 allowed[] = {
 };
 static int(STDCALL *ide)(int, u32, void *);
 static Handle window;
-static Order orders[MOST_ORDERS];
+static Order orders[MAX_ORDERS];
 static u32 tickets;
 
 static int run(u32 function, u32 first, u32 second) {
@@ -74,7 +74,7 @@ static int cell(int row) {
 static int order(u32 function, u32 row) {
     for (u32 n = 0; n < sizeof allowed / sizeof *allowed; n++)
         if (allowed[n] == function) {
-            Order *next = &orders[++tickets % MOST_ORDERS];
+            Order *next = &orders[++tickets % MAX_ORDERS];
             next->ticket = tickets, next->function = function, next->row = row, next->outcome = PENDING;
             return PostMessageW(window, CARRY_OUT, tickets, 0) ? tickets : 0;
         }
@@ -90,7 +90,7 @@ static void carry_out(Order *given) {
 }
 
 static int STDCALL on_message(Handle self, u32 message, u32 first, u32 second) {
-    Order *known = &orders[first % MOST_ORDERS];
+    Order *known = &orders[first % MAX_ORDERS];
     int answer = 0;
     switch (message) {
     case ASK_ENABLED: return !run(IS_ENABLED, first, (u32) &answer) ? UNHANDLED : answer ? YES : NO;

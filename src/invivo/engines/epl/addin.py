@@ -12,7 +12,7 @@ from invivo.engines.win32 import api
 _CLASS, _ONLY_FOR_MESSAGES = "invivo add-in 1", (1 << 64) - 3
 _ASK_ENABLED, _ASK_ROW, _ASK_CELL, _ORDER, _ASK_OUTCOME = range(0x8000, 0x8005)
 _GET_TEXT, _GET_LENGTH, _OUTPUT_PANE = 0x0D, 0x0E, 1011
-_PATIENCE_MS, _LONGEST_OUTPUT, _DEEPEST, _MOST_ROWS = 3000, 1 << 22, 8, 100_000
+_PATIENCE_MS, _LONGEST_OUTPUT, _DEEPEST, _MAX_ROWS = 3000, 1 << 22, 8, 100_000
 
 
 class Function(IntEnum):
@@ -66,7 +66,7 @@ class AddIn:
     def rows(self, seconds: float) -> Iterator[str]:
         """Of the page that the editor shows. The caret ends at its bottom."""
         self.outcome(self.send(Function.TO_THE_BOTTOM), seconds)
-        for row in range(min(self.caret_row() + 1, _MOST_ROWS)):
+        for row in range(min(self.caret_row() + 1, _MAX_ROWS)):
             self._ask(_ASK_CELL, row)
             yield caption(self._window)
 

@@ -12,7 +12,7 @@ from invivo.engines.win32 import api
 from invivo.engines.win32.process import Process
 
 WINDOW_CLASS = "ENewFrame"
-_MOST_WINDOWS, _LIMITED_QUERY = 10_000, 0x1000
+_MAX_WINDOWS, _LIMITED_QUERY = 10_000, 0x1000
 _START = re.compile(r"(?<![A-Za-z])[A-Za-z]:[\\/]|\\\\")
 _END = re.compile(r"(?i)\.ec?(?=$|[\s*\[\]()])")
 
@@ -51,7 +51,7 @@ def project_in(title: str) -> str:
 def windows(parent: int, kind: str | None = None) -> Iterator[int]:
     """The direct children of this class; of the desktop if `parent` is 0."""
     window, name = 0, ctypes.c_wchar_p(kind)
-    for _ in range(_MOST_WINDOWS):
+    for _ in range(_MAX_WINDOWS):
         if not (window := api.raw("user32!FindWindowExW", parent, window, name, 0)):
             return
         yield window

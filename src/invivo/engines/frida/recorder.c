@@ -10,7 +10,7 @@
 typedef unsigned long u64;
 typedef unsigned int u32;
 
-enum { MOST_STEPS = 64, BUCKETS = 384, FUNCTIONS = 2048, STACKS = 1024, PLACES_TRIED = 16 };
+enum { MAX_STEPS = 64, BUCKETS = 384, FUNCTIONS = 2048, STACKS = 1024, PLACES_TRIED = 16 };
 enum { STACK_BYTES = 1 << 18, LARGEST_RECORD = 8192, THROWN_BYTES = 1024 };
 enum { RING_RECORDS = 1 << 16, RING_BYTES = 1 << 23, THUNKS = 16384, THUNK_SIZE = 16 };
 enum { REGISTER, MEMORY, C_STRING, COUNTED };
@@ -28,7 +28,7 @@ typedef struct {
   u64 entered, returned, threw, unfollowed, total_ns, longest_ns, buckets[BUCKETS];
   u64 callers_start, callers_end;
   u32 role, family, at_entry, count;
-  Step steps[MOST_STEPS];
+  Step steps[MAX_STEPS];
 } Function;
 
 /* Its pieces follow, each a length and then bytes up to a multiple of 8. */
@@ -113,7 +113,7 @@ static long number_in(long *piece, int offset, int size) {
 
 /* Takes the steps from `first` up to `end`. Returns the size of all pieces. */
 static long take(Function *function, int first, int end, char *start, u64 *registers) {
-  long *pieces[MOST_STEPS], used = 0;
+  long *pieces[MAX_STEPS], used = 0;
   for (int i = 0; i < end; used += padded(pieces[i++][0])) {
     Step *step = function->steps + i;
     long *piece = pieces[i] = (long *)(start + used), size = step->size, count;

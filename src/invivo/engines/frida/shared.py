@@ -13,7 +13,7 @@ from enum import IntEnum
 from typing import NamedTuple
 
 from invivo.core.calls import BUCKETS, CallStats
-from invivo.formats.captures import MOST_STEPS, CapturePlan
+from invivo.formats.captures import MAX_STEPS, CapturePlan
 
 FUNCTIONS = 2048
 MEMORY_PATH = "/memfd:invivo-calls"
@@ -66,7 +66,7 @@ class _Function(ctypes.Structure):
         ("buckets", c_uint64 * BUCKETS),
         *_words("callers_start", "callers_end"),
         *((name, c_uint32) for name in ("role", "family", "at_entry", "count")),
-        ("steps", c_int32 * 8 * MOST_STEPS),
+        ("steps", c_int32 * 8 * MAX_STEPS),
     )
 
 

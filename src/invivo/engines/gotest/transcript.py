@@ -11,7 +11,7 @@ from json.encoder import encode_basestring_ascii as quoted
 from invivo.engines.gotest.events import Event
 
 # Of the log or the output of one test or package. The start and the end are kept.
-MOST_CHARACTERS = 4 << 20
+MAX_CHARACTERS = 4 << 20
 
 _INDENT = "    "
 _LOG_ENTRY = re.compile(r"(?<! )    (?:[^\s:][^:\n]{0,1000}\.\w+|\?\?\?):\d+: ")
@@ -247,7 +247,7 @@ class Transcript:
 
 
 def journal_line(action: str, package: str, test: str = "", text: str = "") -> str:
-    if len(text) > MOST_CHARACTERS:
-        half = MOST_CHARACTERS // 2
+    if len(text) > MAX_CHARACTERS:
+        half = MAX_CHARACTERS // 2
         text = f"{text[:half]}\n… {len(text) - 2 * half:,} characters left out\n{text[-half:]}"
     return f"[{quoted(action)},{quoted(package)},{quoted(test)},{quoted(text)}]\n"

@@ -20,7 +20,7 @@ _PEEKSIGINFO, _GETSIGMASK, _SETSIGMASK = 0x4209, 0x420A, 0x420B
 _SETREGS, _GETREGSET, _SETREGSET, _NT_X86_XSTATE = 13, 0x4204, 0x4205, 0x202
 _SETOPTIONS = 0x4200
 _LARGEST_XSTATE = 1 << 16
-_MOST_PENDING = 32
+_MAX_PENDING = 32
 _DEBUG_REGISTERS_AT = 848
 _PR_SET_CHILD_SUBREAPER = 36
 _ERESTARTNOHAND = 514
@@ -134,8 +134,8 @@ def swap_signal_mask(tid: int, mask: int) -> int:
 
 def pending_signals(tid: int) -> list[tuple[int, int]]:
     """The number and code of each signal that waits for this very thread."""
-    infos = ctypes.create_string_buffer(128 * _MOST_PENDING)
-    count = _ptrace(_PEEKSIGINFO, tid, struct.pack("<QIi", 0, 0, _MOST_PENDING), infos)
+    infos = ctypes.create_string_buffer(128 * _MAX_PENDING)
+    count = _ptrace(_PEEKSIGINFO, tid, struct.pack("<QIi", 0, 0, _MAX_PENDING), infos)
     return list(struct.iter_unpack("<i4xi116x", infos.raw[: 128 * count]))
 
 

@@ -13,9 +13,9 @@ from invivo.engines.ptrace import kernel
 from invivo.engines.ptrace.patches import peek
 from invivo.formats.tap_log import MAIN_THREAD, OTHER_THREAD, Kind, Record
 
-MOST_BYTES = 128 << 20
+MAX_BYTES = 128 << 20
 # Of each test's thread. A write costs it about 0.1 ms.
-MOST_WRITES = 10_000
+MAX_WRITES = 10_000
 # Following a test costs about 1 ms, so this rate keeps the cost below a tenth of the run.
 TESTS_A_SECOND = 80
 
@@ -47,7 +47,7 @@ class Tap:
         self._panic_traps = panic_traps
         self._meant_to_panic = set(meant_to_panic)
         self._log = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_TRUNC | os.O_CLOEXEC, 0o600)
-        self._room = MOST_BYTES
+        self._room = MAX_BYTES
         self._has_spoken = False
         self._is_asleep = False
         self._started = 0
@@ -60,7 +60,7 @@ class Tap:
         if self._is_asleep and tid == self._pid:
             return self._summary
         listens = tid == self._pid or (
-            self._all_threads and self._writes[tid] < MOST_WRITES and not self._is_spared(tid)
+            self._all_threads and self._writes[tid] < MAX_WRITES and not self._is_spared(tid)
         )
         return [*traps, self._write] if self._write and listens else list(traps)
 

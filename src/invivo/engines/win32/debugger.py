@@ -18,7 +18,7 @@ _BREAKPOINTS, _SINGLE_STEPS = (0x80000003, 0x4000001F), (0x80000004, 0x4000001E)
 # Closing a bad handle raises this only under a debugger.
 _INVALID_HANDLE = 0xC0000008
 _ERROR = 0xC
-_SETTLING_MS, _MOST_TURNS, _MOST_EVENTS = 30, 20, 1000
+_SETTLING_MS, _MAX_TURNS, _MAX_EVENTS = 30, 20, 1000
 
 
 class Debugger:
@@ -72,7 +72,7 @@ class Debugger:
         self._leaving.add(pid)
         debuggee.clear()
         self._let_die(pid)
-        for _turn in range(_MOST_TURNS):
+        for _turn in range(_MAX_TURNS):
             self._answer_all()
             if not debuggee.has_a_trap_under_way():
                 break
@@ -87,7 +87,7 @@ class Debugger:
             debuggee.close()
 
     def _answer_all(self) -> None:
-        for _event in range(_MOST_EVENTS):
+        for _event in range(_MAX_EVENTS):
             if (event := self.next_event(_SETTLING_MS)) is None:
                 return
             self.handle(event)

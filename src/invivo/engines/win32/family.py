@@ -16,7 +16,7 @@ _DEBUG_PROCESS, _SUSPENDED = 1, 4
 _KILL_ON_CLOSE, _MAY_BREAK_AWAY, _NO_CRASH_DIALOG = 0x2000, 0x800, 0x400
 _MEMBERS, _LIMITS = 3, 9
 _NO_ERROR_DIALOGS = 0x8003
-_MOST_MEMBERS = 4096
+_MAX_MEMBERS = 4096
 _DYING_MS = 5000
 
 
@@ -52,7 +52,7 @@ class Job:
         return not any(each.is_alive() for each in self._relays)
 
     def members(self) -> list[int]:
-        listed = api.buffer(8 + 8 * _MOST_MEMBERS)
+        listed = api.buffer(8 + 8 * _MAX_MEMBERS)
         api.number("QueryInformationJobObject", self._job, _MEMBERS, listed, len(listed), 0)
         (count,) = struct.unpack_from("<4xI", listed)
         return list(struct.unpack_from(f"<8x{count}Q", listed))

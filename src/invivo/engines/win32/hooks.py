@@ -16,9 +16,9 @@ from invivo.engines.win32 import api
 from invivo.formats.windows import wrappers
 from invivo.formats.windows.registers import Registers
 
-MOST_FUNCTIONS, MOST_STEPS = 1024, 24
+MAX_FUNCTIONS, MAX_STEPS = 1024, 24
 _RING, _SLACK = 1 << 23, 1 << 17
-_HEADER = 16 + 4 * MOST_FUNCTIONS
+_HEADER = 16 + 4 * MAX_FUNCTIONS
 _RECORD, _PIECE = struct.Struct("<4I3Q"), struct.Struct("<QI4x")
 
 

@@ -13,7 +13,7 @@ from invivo.formats.windows.minidump_writing import Region
 from invivo.formats.windows.registers import CONTEXTS, Registers, from_context, place_of
 
 READING, EVERYTHING = 0x100410, 0x1FFFFF
-MOST_STACK_BYTES = 1 << 20
+MAX_STACK_BYTES = 1 << 20
 
 _PAGE = 4096
 _THREAD_RIGHTS = 0x10085A
@@ -151,7 +151,7 @@ class Thread:
         start, layout = registers["rsp"] // _PAGE * _PAGE, "4xI" if self._size == 4 else "8xQ"
         with suppress(ValueError):
             (end,) = read_as(layout, self._process.read, self.block)
-            return start, self._process.read(start, min(end - start, MOST_STACK_BYTES))
+            return start, self._process.read(start, min(end - start, MAX_STACK_BYTES))
         return start, b""
 
     def close(self) -> None:

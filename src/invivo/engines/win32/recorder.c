@@ -8,7 +8,7 @@
 #define SYSTEM
 #endif
 
-enum { MOST_PIECES = 24, CHUNK = 256, WM_COMMAND = 0x111, COMMITTED = 0x1000 };
+enum { MAX_PIECES = 24, CHUNK = 256, WM_COMMAND = 0x111, COMMITTED = 0x1000 };
 
 typedef struct { gsize words[7], is_followed; guint8 vectors[96]; gsize frame, caller; } Saved;
 /* It reads at `offset` from an earlier piece, or from a saved word or the stack if `from` < 0. */
@@ -44,7 +44,7 @@ static guint extent(gsize address, const Step *step) {
 }
 
 static int write_record(Saved *saved, guint number, const Step *steps, int count, guint most_used) {
-    Piece pieces[MOST_PIECES];
+    Piece pieces[MAX_PIECES];
     guint size = sizeof(Record) + sizeof(Saved), error = GetLastError();
     guint64 time;
     Record *record;

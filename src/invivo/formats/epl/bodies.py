@@ -149,8 +149,8 @@ class _Nesting:
         return block
 
     def _block(self, depth: int) -> t.Block:
-        if depth > t.MOST_DEPTH:
-            raise self._fault(f"blocks are nested more than {t.MOST_DEPTH} deep", self._at - 1)
+        if depth > t.MAX_DEPTH:
+            raise self._fault(f"blocks are nested more than {t.MAX_DEPTH} deep", self._at - 1)
         found: list[t.Statement] = []
         while self._at < len(self._lines):
             keyword, call, *_ = self._lines[start := self._at]

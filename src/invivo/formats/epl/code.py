@@ -8,8 +8,8 @@ from invivo.formats.epl.fields import Reader, Writer, u32s
 from invivo.formats.epl.model import Body
 from invivo.formats.epl.tree import (
     DLL,
+    MAX_DEPTH,
     METHOD,
-    MOST_DEPTH,
     Block,
     Branch,
     Call,
@@ -183,8 +183,8 @@ class _Decoder(Reader):
             raise self._unexpected()
 
     def _check(self, depth: int) -> None:
-        if depth > MOST_DEPTH:
-            raise DamagedError(f"nested more than {MOST_DEPTH} deep")
+        if depth > MAX_DEPTH:
+            raise DamagedError(f"nested more than {MAX_DEPTH} deep")
 
     def _unexpected(self) -> DamagedError:
         return DamagedError(f"damaged: its code makes no sense at byte {self.at}")

@@ -283,8 +283,8 @@ class Compiler:
 
     def _deepen(self) -> None:
         self._depth += 1
-        if self._depth > t.MOST_DEPTH:
-            raise TextError(f"the line is nested more than {t.MOST_DEPTH} deep")
+        if self._depth > t.MAX_DEPTH:
+            raise TextError(f"the line is nested more than {t.MAX_DEPTH} deep")
 
     def _expected(self, what: str) -> TextError:
         if self._token.text in ("“", '"'):

@@ -22,7 +22,7 @@ Symbol: TypeAlias = int | Position
 _BY_ID = re.compile(r"_Id([0-9A-F]{8})", re.IGNORECASE)
 _ORIGINAL = re.compile(r"_-@[SM]<(.*)>")
 _BASIC = {name: code for code, name in m.BASIC_TYPES.items()}
-_MOST_BASES = 64
+_MAX_BASES = 64
 
 
 class Arity(NamedTuple):
@@ -132,7 +132,7 @@ class Names:
         return self._tables[owner.id].get(name.upper(), [])
 
     def lineage(self, number: int) -> Iterator[m.Assembly]:
-        for _ in range(_MOST_BASES):
+        for _ in range(_MAX_BASES):
             if not isinstance(found := self.items.get(number), m.Assembly):
                 return
             yield found

@@ -23,7 +23,7 @@ from invivo.formats.epl.names import Item, Names, id_in, name_of
 
 Record = TypeVar("Record", bound=Item)
 
-_MOST_DIMENSIONS = 255
+_MAX_DIMENSIONS = 255
 _LITERALS = T.NUMBER, T.TEXT, T.DATE
 
 
@@ -186,7 +186,7 @@ class Records:
 
 def _bounds(declared: Declared, text: str) -> tuple[int, ...]:
     parts = re.split("[,，]", text.strip('"“”')) if text.strip('"“”') else []
-    if len(parts) > _MOST_DIMENSIONS or not all(re.fullmatch(r" *[0-9]{1,9} *", x) for x in parts):
+    if len(parts) > _MAX_DIMENSIONS or not all(re.fullmatch(r" *[0-9]{1,9} *", x) for x in parts):
         raise declared.fault('the bounds of an array are written like "0" or "3,4"')
     return tuple(map(int, parts))
 

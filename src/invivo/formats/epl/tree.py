@@ -14,7 +14,7 @@ UNFOLDED, FOLD_MARKER, OF_BASE, DISABLED, UNPARSED = 0x01, 0x08, 0x10, 0x20, 0x4
 IF, IF_TRUE, SWITCH, NEGATE, ASSIGN = 0, 1, 2, 21, 52
 LOOPS = (3, 5, 7, 9)
 # Of blocks, and of expressions in them. The deepest in real projects is about 20.
-MOST_DEPTH = 60
+MAX_DEPTH = 60
 
 
 @dataclass(frozen=True, slots=True)

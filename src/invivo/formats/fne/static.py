@@ -13,7 +13,7 @@ ENTRY = "GetNewInf"
 STARTS_UP = f"{ENTRY} runs code before it returns the tables, which may change them"
 # What compilers put around the one instruction that matters: frames, hot-patch room and no-ops.
 _HARMLESS = tuple(map(bytes.fromhex, ("55", "8bec", "89e5", "8bff", "5d", "c9", "90")))
-_MOST_INSTRUCTIONS = 32
+_MAX_INSTRUCTIONS = 32
 
 
 class DynamicError(ValueError):
@@ -36,7 +36,7 @@ def entry_of(pe: Pe) -> int | None:
 def root_of(code: Read, at: int) -> Root | None:
     """What the function at this place returns, if that is a constant."""
     address, runs_code = None, False
-    for _ in range(_MOST_INSTRUCTIONS):
+    for _ in range(_MAX_INSTRUCTIONS):
         ahead = code(at, 10)
         if skipped := next((x for x in _HARMLESS if ahead.startswith(x)), b""):
             at += len(skipped)

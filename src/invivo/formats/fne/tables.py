@@ -23,8 +23,8 @@ from invivo.formats.fne.model import (
 
 T = TypeVar("T")
 
-MOST_RECORDS, MOST_TEXT = 500_000, 64 << 20
-_MOST_IN_A_TABLE, _MOST_PARAMETERS, _LONGEST_TEXT, _MOST_GAPS = 65_535, 1000, 1 << 16, 20
+MAX_RECORDS, MAX_TEXT = 500_000, 64 << 20
+_MAX_IN_A_TABLE, _MAX_PARAMETERS, _LONGEST_TEXT, _MAX_GAPS = 65_535, 1000, 1 << 16, 20
 _FORMAT = 20000101
 _ENCODINGS = {3: "big5", 4: "cp932"}
 _LONG_EVENT = 1 << 31
@@ -83,8 +83,8 @@ class _Tables:
         types = self._part("the types", lambda: self._types(len(commands), *tables[:2]))
         constants = self._part("the constants", lambda: self._constants(*tables[6:]))
         identity = self._text(name), head.guid, head.major, head.minor, head.build
-        if (more := len(self._gaps) - _MOST_GAPS) > 0:
-            self._gaps[_MOST_GAPS:] = [f"{more:,} more tables are damaged"]
+        if (more := len(self._gaps) - _MAX_GAPS) > 0:
+            self._gaps[_MAX_GAPS:] = [f"{more:,} more tables are damaged"]
         described = self._text(about), self._encoding
         # Every library must have a function for notices, and it is among the last fields.
         library = Library(*identity, *described, commands, types, constants)
@@ -121,7 +121,7 @@ class _Tables:
 
     def _parameters(self, count: int, table: int) -> Iterator[Parameter]:
         for name, about, kind, default, flags in self._rows(
-            "2I4xIiI", count, table, _MOST_PARAMETERS
+            "2I4xIiI", count, table, _MAX_PARAMETERS
         ):
             value = self._default(kind, default) if flags & Takes.DEFAULT else None
             yield Parameter(self._text(name), kind, Takes(flags & 0x27F), value, self._text(about))
@@ -169,7 +169,7 @@ class _Tables:
 
     def _event_parameters(self, is_long: bool, count: int, table: int) -> Iterator[Parameter]:
         for name, about, flags, *stated in self._rows(
-            "4I" if is_long else "3I", count, table, _MOST_PARAMETERS
+            "4I" if is_long else "3I", count, table, _MAX_PARAMETERS
         ):
             kind = stated[0] if is_long else Basic.BOOL if flags & 1 else Basic.INTEGER
             takes = Takes.VARIABLE if is_long and flags & 2 else Takes(0)
@@ -199,15 +199,15 @@ class _Tables:
         return bool(stored) if kind == Basic.BOOL else stored
 
     def _rows(
-        self, layout: str, count: int, address: int, most: int = _MOST_IN_A_TABLE
+        self, layout: str, count: int, address: int, most: int = _MAX_IN_A_TABLE
     ) -> list[tuple[Any, ...]]:
         size = struct.calcsize("<" + layout) * count
         if count > most or len(data := self._read(address, size) if count else b"") < size:
             raise DamagedError("damaged: a table lies outside it")
         # Many records can point to one table.
         self._records += count
-        if self._records > MOST_RECORDS:
-            raise TooLargeError(f"too large: it declares more than {MOST_RECORDS:,} items")
+        if self._records > MAX_RECORDS:
+            raise TooLargeError(f"too large: it declares more than {MAX_RECORDS:,} items")
         return list(struct.iter_unpack("<" + layout, data))
 
     def _names(self, name: int, english: int, about: int) -> tuple[str, str, str]:
@@ -232,8 +232,8 @@ class _Tables:
             if end or len(data) < size:
                 break
         self._letters += len(data) + 16
-        if self._letters > MOST_TEXT:
-            raise TooLargeError(f"too large: it has more than {MOST_TEXT >> 20} MB of text")
+        if self._letters > MAX_TEXT:
+            raise TooLargeError(f"too large: it has more than {MAX_TEXT >> 20} MB of text")
         return data
 
 

@@ -27,7 +27,7 @@ _CURRIED = frozenset(("each", "for", "skipIf", "runIf"))
 _PLACEHOLDER = re.compile(r"\$\{[^}]*\}|%[sdifjoOpc#$%]|\$[\w#][\w.]*")
 _ESCAPES = {"n": "\n", "t": "\t"}
 # Of titles with placeholders, this many in a file are tried for each test.
-_MOST_TEMPLATES = 1000
+_MAX_TEMPLATES = 1000
 
 
 @dataclass(eq=False)
@@ -82,7 +82,7 @@ class Declarations:
     def __init__(self, source: str) -> None:
         self._all = list(_scan(source))
         self._lines = [each.line for each in self._all]
-        self._templates = [each for each in self._all if each.is_template][:_MOST_TEMPLATES]
+        self._templates = [each for each in self._all if each.is_template][:_MAX_TEMPLATES]
         self._by_title: dict[str | None, list[Declaration]] = {}
         self._by_titles: dict[tuple[str, ...], list[Declaration]] = {}
         for each in self._all:
@@ -113,7 +113,7 @@ class Declarations:
             if found := [x for x in found if x.depth == len(suites)] or found:
                 return found
         # A computed title could be any, so it counts only if there is no other.
-        computed = self._by_title.get(None, [])[:_MOST_TEMPLATES]
+        computed = self._by_title.get(None, [])[:_MAX_TEMPLATES]
         found = [x for x in computed if x.depth == len(suites) and x.may_be_within(suites)]
         return found if len(found) == 1 else []
 

@@ -20,7 +20,7 @@ _OLD_FRAMES, _ADDRESS_MAP, _SECTIONS, _FRAMES = 0, 4, 5, 9
 _POINTER_SIZES = {0x14C: 4, 0x8664: 8}
 _CONTRIBUTIONS_2 = 0xEFFE0000 + 20140516
 _FUNCTION_ID, _METHOD_ID = 0x1601, 0x1602
-_MOST_UNITS = 64
+_MAX_UNITS = 64
 _LARGEST_NATVIS = 4 << 20
 
 
@@ -203,7 +203,7 @@ class Pdb:
                 stream.read(0, symbols), lines, self._locate, self._inlinee_name, self.pointer_size
             )
             self._units = (
-                {**self._units, number: unit} if len(self._units) < _MOST_UNITS else {number: unit}
+                {**self._units, number: unit} if len(self._units) < _MAX_UNITS else {number: unit}
             )
         return unit
 

@@ -14,7 +14,7 @@ from invivo.formats.pdb.streams import Stream, name_hash, numbers
 _BUCKETS = 4096
 _BITMAP_BYTES = 516
 _PUBLICS_HEADER = 28
-_MOST_REMEMBERED = 100_000
+_MAX_REMEMBERED = 100_000
 
 # From a section and an offset in it to an offset in the module.
 Locate = Callable[[int, int], int | None]
@@ -138,7 +138,7 @@ class Globals:
 
     def _at(self, place: int) -> Global | None:
         if place not in self._read:
-            if len(self._read) >= _MOST_REMEMBERED:
+            if len(self._read) >= _MAX_REMEMBERED:
                 self._read.clear()
             self._read[place] = parse(*self._records.record(place), self._locate)
         return self._read[place]

@@ -10,7 +10,7 @@ from invivo.formats.pdb.streams import Container, name_hash, numbers
 _NUMERIC = {0x8000: "b", 0x8001: "h", 0x8002: "H", 0x8003: "i", 0x8004: "I", 0x8005: "f"}
 _NUMERIC |= {0x8006: "d", 0x8009: "q", 0x800A: "Q"}
 _WIDTHS = {"b": 1, "h": 2, "H": 2, "i": 4, "I": 4, "f": 4}
-_MOST_RUNS = 512
+_MAX_RUNS = 512
 
 
 def numeric(data: bytes, at: int) -> tuple[int, int]:
@@ -78,7 +78,7 @@ class Records:
             length, kind = unpack("HH", data, at)
             records.append((kind, data[at + 4 : at + 2 + length]))
             at += length + 2
-        if len(self._runs) >= _MOST_RUNS:
+        if len(self._runs) >= _MAX_RUNS:
             self._runs = {}
         self._runs[run] = records
         return records

@@ -72,7 +72,7 @@ _SIMPLE = {
 }
 _BY_NUMBER = {number: PRIMITIVES[name] for name, all_ in _SIMPLE.items() for number in all_}
 _CONVENTIONS = {0x04: "fastcall", 0x0B: "thiscall", 0x18: "vectorcall"}
-_DEEPEST, _MOST_LISTS = 60, 1000
+_DEEPEST, _MAX_LISTS = 60, 1000
 
 
 class Prototype(NamedTuple):
@@ -252,7 +252,7 @@ class Types:
     def _members(self, listing: int) -> Iterator[tuple[int, int, str, int, int]]:
         """The kind, type and name of each, and up to two numbers."""
         seen: set[int] = set()
-        while listing and listing not in seen and len(seen) < _MOST_LISTS:
+        while listing and listing not in seen and len(seen) < _MAX_LISTS:
             seen.add(listing)
             data, at, listing = self._records.get(listing)[1], 0, 0
             while at < len(data):

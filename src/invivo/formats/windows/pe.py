@@ -12,7 +12,7 @@ from invivo.formats.pdb.streams import Identity
 
 _EXPORTS, _IMPORTS, _EXCEPTIONS, _RELOCATIONS, _DEBUG, _TLS = 0, 1, 3, 5, 6, 9
 _CODEVIEW = 2
-_MOST_EXPORTS = 1 << 17
+_MAX_EXPORTS = 1 << 17
 _EXECUTABLE, _WRITABLE = 0x20000000, 0x80000000
 
 
@@ -135,7 +135,7 @@ class Pe:
     def _exports(self) -> Iterator[tuple[int, str]]:
         start, size = self._directory(_EXPORTS)
         total, count, *tables = read_as("20x5I", self.read, start) if start else (0,) * 5
-        total, count = min(total, _MOST_EXPORTS), min(count, _MOST_EXPORTS)
+        total, count = min(total, _MAX_EXPORTS), min(count, _MAX_EXPORTS)
         places = read_as(f"{total}I", self.read, tables[0])
         names, ordinals = (
             read_as(f"{count}I", self.read, tables[1]),

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from invivo.formats.binary import Read, read_as
 from invivo.formats.windows.minidump import LoadedModule
 
-_MOST_MODULES = 8192
+_MAX_MODULES = 8192
 _LARGEST_ENVIRONMENT = 1 << 20
 # For each size of a pointer: where the parameters have the folder, program, command and variables.
 _PARAMETERS = {4: (0x24, 0x38, 0x40, 0x48), 8: (0x38, 0x60, 0x70, 0x80)}
@@ -23,7 +23,7 @@ def loaded_modules(read: Read, size: int, block: int) -> Iterator[LoadedModule]:
     """In the order of their loading, so the program is first."""
     head = _word(read, size, block + 3 * size) + 8 + size
     entry = _word(read, size, head)
-    for _module in range(_MOST_MODULES):
+    for _module in range(_MAX_MODULES):
         if entry in (head, 0):
             return
         start, length = _word(read, size, entry + 6 * size), read_as("I", read, entry + 8 * size)[0]

@@ -21,7 +21,7 @@ from invivo.frontends.monitor.report import tone
 from invivo.tools.context import Context
 
 _AT_ONCE = 500
-_MOST_LISTED = 50
+_MAX_LISTED = 50
 _ROW_WIDTH = 400
 # A program can end without an event, and another server can add a report.
 _LOOKING_S = 0.5
@@ -102,8 +102,8 @@ class Feed:
     def _read_storage(self) -> Message:
         reports, changes = [], []
         with suppress(InvivoError):
-            changes = [vars(each) for each in self._context.journal.recent(_MOST_LISTED)]
-            for record in self._context.archive.recent(_MOST_LISTED):
+            changes = [vars(each) for each in self._context.journal.recent(_MAX_LISTED)]
+            for record in self._context.archive.recent(_MAX_LISTED):
                 report = redact(record.report(), self._context.redactor)
                 told = {"id": record.id, "time": report.started, "pid": str(report.pid)}
                 words = {"headline": headline(report), "command": command_line(report.command)}

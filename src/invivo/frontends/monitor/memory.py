@@ -22,7 +22,7 @@ from invivo.core.values import Kind, Status, Value
 Message = dict[str, Any]
 
 PERSON, PAGE = "person", "page"
-MOST_CALLS, MOST_SERIES, MOST_SAMPLES = 1000, 64, 20_000
+MAX_CALLS, MAX_SERIES, MAX_SAMPLES = 1000, 64, 20_000
 _LONGEST_ANSWER = 16 << 10
 # These may be secret under any name. What came of them is in the answer, redacted.
 _UNSHOWN = {"value", "expected", "stdin", "env", "content", "edits", "files", "replacement"}
@@ -36,7 +36,7 @@ class Memory:
         self._redactor = redactor
         self._numbers = itertools.count(1)
         self._calls: dict[str, Message] = {}
-        self._samples: deque[Message] = deque(maxlen=MOST_SAMPLES)
+        self._samples: deque[Message] = deque(maxlen=MAX_SAMPLES)
         self._series: dict[tuple[str, str], Message] = {}
         self.value_changes: dict[str, Change] = {}
         self.forgotten_calls = 0
@@ -51,7 +51,7 @@ class Memory:
         given = (f"{name}={self._shown(name, x)}" for name, x in arguments.items() if x is not None)
         told = {"tool": escape(clip(tool, 60)), "arguments": escape(clip(" ".join(given), 1000))}
         self._calls[request_id] = {"id": request_id, "time": time.time(), "by": by, **told}
-        while len(self._calls) > MOST_CALLS:
+        while len(self._calls) > MAX_CALLS:
             del self._calls[next(iter(self._calls))]
             self.forgotten_calls += 1
         self._stamp(self._calls[request_id])
@@ -59,7 +59,7 @@ class Memory:
     def ended(self, request_id: str, answer: Answer | None) -> None:
         if answer and isinstance(answer.result, Change) and answer.result.state is State.APPLIED:
             self.value_changes[answer.result.id] = answer.result
-            while len(self.value_changes) > MOST_CALLS:
+            while len(self.value_changes) > MAX_CALLS:
                 del self.value_changes[next(iter(self.value_changes))]
         if call := self._calls.get(request_id):
             outcome = "cancelled" if answer is None else answer.error.code if answer.error else "ok"
@@ -72,13 +72,13 @@ class Memory:
         leaves = (
             x for each in redact(tuple(values), self._redactor) for x in _leaves(each, each.name)
         )
-        for name, leaf in itertools.islice(leaves, MOST_SERIES // 2):
+        for name, leaf in itertools.islice(leaves, MAX_SERIES // 2):
             text, last = inline(leaf, 80), self._series.pop((target, name), None)
             if last is None or last["text"] != text or time.time() - last["time"] > 1:
                 last = {"target": target, "name": escape(name), "time": time.time(), "text": text}
                 self._samples.append(self._stamp(last | {"value": _number(leaf)}))
             self._series[target, name] = last
-        while len(self._series) > MOST_SERIES:
+        while len(self._series) > MAX_SERIES:
             del self._series[next(iter(self._series))]
 
     def calls_after(self, stamp: int) -> list[Message]:

@@ -30,7 +30,7 @@ from invivo.tools.context import Context
 T = TypeVar("T")
 
 _LINES_AROUND = 150
-_MOST_THREADS, _MOST_DIFF_LINES = 200, 3000
+_MAX_THREADS, _MAX_DIFF_LINES = 200, 3000
 
 
 class Panels:
@@ -103,7 +103,7 @@ class Panels:
     async def threads(self, target: str) -> Tag:
         overview = await self._ask(Overview, "inspect", target=target)
         threads = overview.stacks.threads
-        rows = [self._thread(x, overview, not at) for at, x in enumerate(threads[:_MOST_THREADS])]
+        rows = [self._thread(x, overview, not at) for at, x in enumerate(threads[:_MAX_THREADS])]
         more = [f"{len(threads) - len(rows)} more threads are not shown"] * (
             len(threads) > len(rows)
         )
@@ -162,14 +162,14 @@ class Panels:
         return tag("details.thread", title, frames, parts.notes(filter(None, [cut])), open=is_first)
 
     def _diffs(self, entry: Entry) -> Iterator[Tag]:
-        room = _MOST_DIFF_LINES
+        room = _MAX_DIFF_LINES
         for name, lines in history.diffs(self._context.documents, entry):
             rows = list(map(_line, islice(lines, room)))
             yield from (tag("h3", name), tag("div.source", rows, tabindex=0))
             if not (room := room - len(rows)):
-                yield from parts.notes([f"only the first {_MOST_DIFF_LINES:,} lines are shown"])
+                yield from parts.notes([f"only the first {_MAX_DIFF_LINES:,} lines are shown"])
                 return
-        if room == _MOST_DIFF_LINES:
+        if room == _MAX_DIFF_LINES:
             yield tag("p.quiet", "No line of text has changed")
 
     async def _ask(self, kind: type[T], tool: str, **arguments: object) -> T:

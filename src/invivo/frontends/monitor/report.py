@@ -26,8 +26,8 @@ from invivo.targets.archive import Excerpts
 from invivo.targets.model import Failure, Frame, TestResult
 from invivo.targets.report import Line, Outcome, Report
 
-_OPEN_FRAMES, _MOST_FRAMES = 3, 200
-_MOST_FAILURES, _MOST_ROWS = 50, 500
+_OPEN_FRAMES, _MAX_FRAMES = 3, 200
+_MAX_FAILURES, _MAX_ROWS = 50, 500
 _MARKED = {"| - ": "div.removed", "| + ": "div.added"}
 _STYLES = "theme.css", "parts.css"
 
@@ -47,7 +47,7 @@ def article(report: Report, output: Sequence[Line], excerpts: Excerpts, policy: 
         "Process": f"{report.pid}, {report.runtime}",
         "Report": report.id or "not stored",
     }
-    page, failures = Page(0, str(policy.workspace)), report.failures[:_MOST_FAILURES]
+    page, failures = Page(0, str(policy.workspace)), report.failures[:_MAX_FAILURES]
     others = sum(each.test is None for each in report.failures)
     left_out = number_failed(report) + others - len(failures)
     has_a_cause = report.outcome in (Outcome.CRASHED, Outcome.HUNG)
@@ -62,10 +62,10 @@ def article(report: Report, output: Sequence[Line], excerpts: Excerpts, policy: 
         ),
         parts.notes([f"and {count(left_out, 'more failure')}"] if left_out else []),
         _listing(
-            "Probes", (x for log in report.probes for x in probes.table(log, page, _MOST_ROWS))
+            "Probes", (x for log in report.probes for x in probes.table(log, page, _MAX_ROWS))
         ),
         _listing("Last events", map(event_gist, report.last_events)),
-        _listing("Trace", traces.table(report.trace, _MOST_ROWS) if report.trace else ()),
+        _listing("Trace", traces.table(report.trace, _MAX_ROWS) if report.trace else ()),
         _listing("Calls", traces.tree(report.trace.calls, 120) if report.trace else ()),
         _output(report, output),
     )
@@ -114,7 +114,7 @@ def _failure(failure: Failure, is_headline: bool, excerpts: Excerpts, policy: Po
 
 
 def _test(failure: Failure, test: TestResult, stacks: list[Content], policy: Policy) -> Tag:
-    lines = error_lines(test, failure, _MOST_ROWS)
+    lines = error_lines(test, failure, _MAX_ROWS)
     has_a_diff = lines[:1] == [DIFF_HEADING]
     rows = [
         tag(_MARKED.get(each[:4], "div") if has_a_diff else "div", each.removeprefix("| "))
@@ -138,7 +138,7 @@ def _stack(
     first = [each for each in frames if not each.library][:_OPEN_FRAMES]
 
     def rows() -> Iterator[Tag]:
-        items = fold(frames, is_cut)[:_MOST_FRAMES]
+        items = fold(frames, is_cut)[:_MAX_FRAMES]
         for is_library, run in groupby(items, lambda x: isinstance(x, Frame) and x.library):
             made = [_frame(each, each in first, excerpts, policy) for each in run]
             if is_library and has_own:

@@ -31,7 +31,7 @@ from invivo.tools.context import Context
 # Its token opens less than the server's: nothing can be started or written with it.
 ACTIONS = "control", "detach", "watch"
 _LARGEST_REQUEST = 64 << 10
-_MOST_CONNECTIONS = 64
+_MAX_CONNECTIONS = 64
 _STATIC = Path(__file__).with_name("static")
 _TYPES = {
     ".html": "text/html",
@@ -64,7 +64,7 @@ class Monitor:
         # Standard output may be the MCP transport, so nothing is logged.
         quiet: dict[str, Any] = {"log_config": None, "log_level": "error", "access_log": False}
         limits: dict[str, Any] = {
-            "limit_concurrency": _MOST_CONNECTIONS,
+            "limit_concurrency": _MAX_CONNECTIONS,
             "timeout_graceful_shutdown": 1,
         }
         server = _Embedded(uvicorn.Config(app, ws="none", lifespan="off", **quiet, **limits))

@@ -24,7 +24,7 @@ from invivo.targets.protocols import Controlled, Ended, Target
 from invivo.targets.serving import serves
 from invivo.targets.surfaces import DISABLED, Element, Gesture, Surface
 
-_MOST_VIEWS = 64
+_MAX_VIEWS = 64
 _LOOK_AGAIN_S, _UNCHANGED_AFTER_S, _RESTLESS_AFTER_S = 0.1, 0.5, 1.5
 # What a debugger takes to describe a stop or a crash.
 _EXPLAINING_S = 5
@@ -145,7 +145,7 @@ class UiDriver:
             info = target.info()
         surface = cast(Surface, target) if serves(target, Surface) else _desktop_of(info)
         view = self._views[info.address] = self._views.pop(info.address, _View())
-        while len(self._views) > _MOST_VIEWS:
+        while len(self._views) > _MAX_VIEWS:
             del self._views[next(iter(self._views))]
         controlled = cast(Controlled, target) if serves(target, Controlled) else None
         async with view.lock:

@@ -17,9 +17,9 @@ from invivo.observers.unreal.things import (
     at,
 )
 
-MOST_SEARCHED = 200_000
+MAX_SEARCHED = 200_000
 
-_MOST_LISTED = 16
+_MAX_LISTED = 16
 _NOT_INTEGERS = ("float", "double")
 
 
@@ -39,8 +39,8 @@ async def member_of(decoder: Decoder, thing: Thing, name: str) -> Thing | None:
                 return member
     if shape.through:
         return await member_of(decoder, shape.through, name)
-    listing = ", ".join(each for each, _ in members[:_MOST_LISTED])
-    listing += ", …" * (len(members) > _MOST_LISTED)
+    listing = ", ".join(each for each, _ in members[:_MAX_LISTED])
+    listing += ", …" * (len(members) > _MAX_LISTED)
     raise UnknownMemberError(f"{shape.label or 'it'} has no member `{name}`; it has {listing}")
 
 
@@ -70,11 +70,11 @@ def part_of(items: Items, start: int, end: int) -> Items:
 
 async def find(decoder: Decoder, items: Items, wanted: str | int) -> Entry | None:
     """The first entry with this key, or for a set or an array with this value."""
-    for entry in map(items.entry, range(min(items.total, MOST_SEARCHED))):
+    for entry in map(items.entry, range(min(items.total, MAX_SEARCHED))):
         if await _equals(decoder, await decoder.settle(entry.key or entry.value), wanted):
             return entry
-    if items.total > MOST_SEARCHED:
-        what = f"it is not among the first {MOST_SEARCHED:,} entries; search a range, as in x[a..b]"
+    if items.total > MAX_SEARCHED:
+        what = f"it is not among the first {MAX_SEARCHED:,} entries; search a range, as in x[a..b]"
         raise BadValueError(what, Status.UNSUPPORTED)
     return None
 

@@ -11,7 +11,7 @@ from invivo.observers.unreal.problems import BadValueError, UnknownLayoutError, 
 from invivo.observers.unreal.program import Struct
 from invivo.observers.unreal.things import Entry, Items, at
 
-MOST_SLOTS = 1 << 22
+MAX_SLOTS = 1 << 22
 LONGEST_STRING = 1 << 22
 
 _ENCODINGS = {1: "utf-8", 2: "utf-16-le", 4: "utf-32-le"}
@@ -125,8 +125,8 @@ async def _sparse_slots(sparse: Struct, stride: int) -> Slots:
     flags, free = await sparse.part("AllocationFlags"), sparse.signed("NumFreeIndices")
     length = flags.signed("NumBits")
     check(length == slots.total, f"it has {slots.total:,} slots and {length:,} allocation flags")
-    if length > MOST_SLOTS:
-        raise BadValueError(f"it has over {MOST_SLOTS:,} slots", Status.UNSUPPORTED)
+    if length > MAX_SLOTS:
+        raise BadValueError(f"it has over {MAX_SLOTS:,} slots", Status.UNSUPPORTED)
     first = await allocation(await flags.part("AllocatorInstance"))
     data = await sparse.program.memory.read(first, (length + 7) // 8) if length else b""
     bits = int.from_bytes(data, "little") & (1 << length) - 1

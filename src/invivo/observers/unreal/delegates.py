@@ -20,8 +20,8 @@ from invivo.observers.unreal.reflection import Reflection
 from invivo.observers.unreal.things import Items, Lazy, Null, Number, Record, Thing, at, listed
 from invivo.targets.model import Place
 
-MOST_BINDINGS = 10_000
-MOST_OWNERS = 200_000
+MAX_BINDINGS = 10_000
+MAX_OWNERS = 200_000
 
 _STORAGE = "FSparseDelegateStorage::SparseDelegates"
 _VTABLE = re.compile(r"vtable for (.+?)(?:\+\d+)?$")
@@ -115,7 +115,7 @@ class Delegates:
             fields = await self._reflection.properties(await self._reflection.class_of(owner))
             names = {x.name.lower() for x in fields if owner + x.offset == delegate.address}
             delegates = await containers.map_items(await self._program.struct_of(owners[owner]))
-            for key, shared in map(delegates.entry, range(min(delegates.total, MOST_BINDINGS))):
+            for key, shared in map(delegates.entry, range(min(delegates.total, MAX_BINDINGS))):
                 if (
                     await self._names.of((await self._program.struct_of(key)).data)
                 ).lower() in names:
@@ -129,7 +129,7 @@ class Delegates:
             if (storage := await self._program.variable(_STORAGE)) is None:
                 raise UnknownLayoutError("it is bound; its bindings need CoreUObject's symbols")
             items = await containers.map_items(await self._program.struct_of(storage))
-            _limit(items, MOST_OWNERS, "objects have sparse delegates")
+            _limit(items, MAX_OWNERS, "objects have sparse delegates")
             self._owners = {
                 int.from_bytes((await self._program.struct_of(key)).data, "little"): value
                 for key, value in map(items.entry, range(items.total))
@@ -138,7 +138,7 @@ class Delegates:
 
     async def _invocations(self, delegate: Struct) -> list[Struct]:
         items = await containers.array_items(await delegate.part("InvocationList"))
-        _limit(items, MOST_BINDINGS, "functions are bound")
+        _limit(items, MAX_BINDINGS, "functions are bound")
         return [await self._program.struct_of(items.entry(n).value) for n in range(items.total)]
 
     async def _code(self, binding: Struct, name: str) -> Thing:

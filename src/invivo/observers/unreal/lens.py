@@ -14,7 +14,7 @@ from invivo.targets.protocols import Evaluator, Scope
 
 # The engine's naming rule: AActor, UWorld, FName, TArray.
 _LIKE_THE_ENGINES = re.compile(r"\b[AUFT][A-Z]\w*[a-z]")
-_MOST_VERDICTS = 1000
+_MAX_VERDICTS = 1000
 
 # Whether the target at each address was Unreal the last time that this was looked up.
 _verdicts: dict[str, bool] = {}
@@ -58,7 +58,7 @@ async def _decoded(
     from invivo.observers.unreal.program import open_program
 
     program = await open_program(target, scope)
-    if len(_verdicts) >= _MOST_VERDICTS:
+    if len(_verdicts) >= _MAX_VERDICTS:
         _verdicts.clear()
     _verdicts[target.info().address] = program is not None
     if program is None:

@@ -8,7 +8,7 @@ from invivo.observers.unreal.problems import BadValueError
 from invivo.targets.protocols import Memory
 
 _BLOCK = 64 << 10
-_MOST_BLOCKS = 1024
+_MAX_BLOCKS = 1024
 _LONGEST_SPAN = 4 << 20
 _WIDEST_GAP = 256 << 10
 _END = 1 << 63
@@ -54,7 +54,7 @@ class BulkMemory:
 
     async def _block(self, address: int) -> bytes:
         if address not in self._blocks:
-            if len(self._blocks) >= _MOST_BLOCKS:
+            if len(self._blocks) >= _MAX_BLOCKS:
                 self._blocks.clear()
             self._blocks[address] = await self.read_some(address, _BLOCK)
         return self._blocks[address]

@@ -14,7 +14,7 @@ from invivo.observers.unreal.problems import (
 )
 from invivo.observers.unreal.program import Program, Struct
 
-MOST_OBJECTS = 1 << 24
+MAX_OBJECTS = 1 << 24
 
 _DEEPEST_OUTER = 64
 _AT_A_TIME = 1 << 14
@@ -138,11 +138,7 @@ class Objects:
                 raise UnknownLayoutError("only 64-bit programs are decoded")
             length, room = array.signed("NumElements"), array.signed("MaxElements")
             chunks = array.signed("MaxChunks")
-            if (
-                not 0 <= length <= min(room, MOST_OBJECTS)
-                or not 0 < chunks <= room
-                or room % chunks
-            ):
+            if not 0 <= length <= min(room, MAX_OBJECTS) or not 0 < chunks <= room or room % chunks:
                 sizes = f"{length:,} of {room:,} objects in {chunks:,} chunks"
                 raise CorruptError(f"the object array has {sizes}")
             item, base = await types.get("FUObjectItem"), await types.get("UObjectBase")

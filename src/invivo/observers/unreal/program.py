@@ -16,7 +16,7 @@ from invivo.targets.serving import require, serves
 HALLMARK = "FNameEntry"
 
 _SHALLOW = Limits(depth=0, with_addresses=True)
-_MOST_CATALOGS = 8
+_MAX_CATALOGS = 8
 _catalogs: dict[str, Catalog] = {}
 
 
@@ -33,7 +33,7 @@ async def open_program(target: Target, scope: Scope) -> "Program | None":
         return None
     catalog.modules = catalog.modules or await require(target, Symbols).modules()
     _catalogs[address] = catalog
-    while len(_catalogs) > _MOST_CATALOGS:
+    while len(_catalogs) > _MAX_CATALOGS:
         del _catalogs[next(iter(_catalogs))]
     return program
 

@@ -26,7 +26,7 @@ from invivo.observers.unreal.things import (
     enumerator,
 )
 
-MOST_ENUMERATORS = 10_000
+MAX_ENUMERATORS = 10_000
 
 _SIGNED = ("Int8", "Int16", "Int", "Int64")
 _UNSIGNED = ("UInt16", "UInt32", "UInt64")
@@ -176,7 +176,7 @@ class Properties:
         enum = await self._program.struct("UEnum", address)
         with suppress(UnknownLayoutError):
             items = await containers.array_items(await enum.part("Names"))
-            check(items.total <= MOST_ENUMERATORS, f"its enum has {items.total:,} names")
+            check(items.total <= MAX_ENUMERATORS, f"its enum has {items.total:,} names")
             pairs = [
                 await self._program.struct_of(items.entry(n).value) for n in range(items.total)
             ]

@@ -10,7 +10,7 @@ from invivo.observers.unreal.problems import check
 from invivo.observers.unreal.program import Program, Struct
 
 DEEPEST_CLASS = 64
-MOST_PROPERTIES = 10_000
+MAX_PROPERTIES = 10_000
 
 # The editor makes the members of a Blueprint struct unique in this way.
 _GENERATED_ENDING = re.compile(r"_\d+_[0-9A-F]{32}$")
@@ -111,7 +111,7 @@ class Reflection:
             found: dict[int, Property] = {}
             address = owner.first_property
             while address:
-                is_endless = address in found or len(found) >= MOST_PROPERTIES
+                is_endless = address in found or len(found) >= MAX_PROPERTIES
                 check(not is_endless, "the list of properties does not end")
                 found[address] = await self.property(address)
                 address = (await self._program.struct("FField", address)).number("Next")

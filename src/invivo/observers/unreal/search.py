@@ -22,9 +22,9 @@ from invivo.observers.unreal.things import Null, Thing
 from invivo.targets.protocols import Scope, Target
 from invivo.targets.wildcards import has_wildcards
 
-MOST_WORLDS = 20
+MAX_WORLDS = 20
 
-_MOST_CLASSES = 8
+_MAX_CLASSES = 8
 _FACTS = (
     "WorldType",
     "TimeSeconds",
@@ -49,7 +49,7 @@ async def find_objects(target: Target, query: Query, offset: int, limit: int) ->
 
 async def find_worlds(target: Target, offset: int) -> Worlds:
     async with _decoding(target) as decoder:
-        found, addresses = await _search(decoder, target, Query("UWorld"), offset, MOST_WORLDS)
+        found, addresses = await _search(decoder, target, Query("UWorld"), offset, MAX_WORLDS)
         current = await decoder.program.pointer_in("GWorld")
         worlds = []
         for each, address in zip(found.objects, addresses, strict=True):
@@ -96,7 +96,7 @@ async def _search(
     if query.class_name and not sieve.classes:
         notes.append("no object has such a class; try `*` around a part of its name")
     found = tuple([await _describe(decoder, each) for each in page])
-    counts = tuple(matches.most_common(_MOST_CLASSES)), sieve.defaults
+    counts = tuple(matches.most_common(_MAX_CLASSES)), sieve.defaults
     result = FoundObjects(found, matches.total(), offset, searched, *counts, tuple(notes))
     return result, [each.address for each in page]
 

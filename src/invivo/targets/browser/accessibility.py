@@ -8,8 +8,8 @@ from invivo.targets.surfaces import (
     DEEPEST,
     DISABLED,
     LONGEST_TEXT,
-    MOST_CHILDREN,
-    MOST_ELEMENTS,
+    MAX_CHILDREN,
+    MAX_ELEMENTS,
     PASSWORD,
     Element,
     Gesture,
@@ -48,7 +48,7 @@ class Converter:
     def __init__(self) -> None:
         self.notes: list[str] = []
         self.frames: dict[int, Element] = {}
-        self._left = MOST_ELEMENTS
+        self._left = MAX_ELEMENTS
 
     def convert(self, nodes: Sequence[Node], document: str) -> list[Element]:
         self._nodes, self._document = {each["nodeId"]: each for each in nodes}, document
@@ -59,7 +59,7 @@ class Converter:
         if role in _LEFT_OUT:
             return []
         if self._left <= 0 or depth > 2 * DEEPEST:
-            self.notes.append(f"only the first {MOST_ELEMENTS:,} elements are there")
+            self.notes.append(f"only the first {MAX_ELEMENTS:,} elements are there")
             return []
         if node.get("ignored") or "backendDOMNodeId" not in node:
             return self._below(node, depth)
@@ -99,7 +99,7 @@ class Converter:
             value and clip(value, LONGEST_TEXT),
             tuple(states) * (role != "document"),
             frozenset(gesture for gesture, is_possible in can.items() if is_possible),
-            tuple(options[:MOST_CHILDREN]),
+            tuple(options[:MAX_CHILDREN]),
         )
 
     def _options(self, node: Node) -> list[str]:

@@ -12,7 +12,7 @@ from invivo.core.tasks import uninterrupted
 from invivo.targets.browser.page import Tab, reason_of
 from invivo.targets.surfaces import PageListener
 
-MOST_PAGES = 16
+MAX_PAGES = 16
 _CLOSING_S = 5
 
 
@@ -37,8 +37,8 @@ class Chromium:
 
     async def _open(self, listener: PageListener, is_visible: bool) -> Tab:
         async with self._lock:
-            if sum(len(each.contexts) for each in self._browsers.values()) >= MOST_PAGES:
-                what = f"{MOST_PAGES} pages are open"
+            if sum(len(each.contexts) for each in self._browsers.values()) >= MAX_PAGES:
+                what = f"{MAX_PAGES} pages are open"
                 raise InvivoError(Code.TOO_LARGE, what, "Close one; `status` lists them")
             try:
                 context = await (await self._browser(is_visible)).new_context(

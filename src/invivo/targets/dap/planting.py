@@ -15,7 +15,7 @@ from invivo.targets.dap.reader import Reader
 from invivo.targets.model import Frame, Thread
 from invivo.targets.source import Sources, SourceTree
 
-_MOST_TRIES = 10
+_MAX_TRIES = 10
 _FALSE = ("false", "False", "0", "")
 
 
@@ -56,7 +56,7 @@ class BreakpointSites:
                 if each.file == file and (place := each.probe.file_and_line):
                     lines.setdefault(place[1], []).append(each)
             await self._set(file, "setBreakpoints", "line", lines, source={"path": file})
-        for _attempt in range(_MOST_TRIES):
+        for _attempt in range(_MAX_TRIES):
             if not await self._set_functions(planted):
                 break
         await self._set_filters()
@@ -116,7 +116,7 @@ class BreakpointSites:
         renamed = False
         for each in planted:
             refusal = "" if each.breakpoint.get("verified") else each.breakpoint.get("message", "")
-            if each.tries < _MOST_TRIES - 1 and (
+            if each.tries < _MAX_TRIES - 1 and (
                 name := self._dialect.another_try(each.function, refusal)
             ):
                 each.function, each.tries, renamed = name, each.tries + 1, True

@@ -13,7 +13,7 @@ from invivo.targets.hosted.decoding import Decoder
 from invivo.targets.model import Frame, Thread
 from invivo.targets.source import Sources
 
-MOST_VARIABLES = 200
+MAX_VARIABLES = 200
 _LONGEST_EXPANSION_S = 2
 _CONTAINERS = (Kind.RECORD, Kind.SEQUENCE, Kind.MAP, Kind.POINTER)
 _NOT_LOCALS = ("global", "register", "static", "module", "builtin")
@@ -91,7 +91,7 @@ class Reader:
             if not scope.get("expensive") and not scope["name"].lower().startswith(_NOT_LOCALS):
                 whole = await self.listing(scope["variablesReference"])
                 listed += [each for _key, each in self._dialect.children(Value(), whole)]
-        variables = tuple([await self.value(each, limits) for each in listed[:MOST_VARIABLES]])
+        variables = tuple([await self.value(each, limits) for each in listed[:MAX_VARIABLES]])
         optimised = any("optimized" in each["name"] for each in scopes)
         return dataclasses.replace(frame, variables=variables, optimised=optimised)
 

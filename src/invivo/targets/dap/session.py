@@ -26,10 +26,10 @@ from invivo.targets.model import Failure, Frame, Reading, Stacks, TargetInfo, Th
 from invivo.targets.output import Output
 from invivo.targets.protocols import Ended, Scope
 
-_MOST_PAUSES = 8
+_MAX_PAUSES = 8
 _PAUSING_S = 0.5
 _BETWEEN_PAUSES_S = 0.01
-_MOST_HIDDEN_STEPS = 200
+_MAX_HIDDEN_STEPS = 200
 _REQUESTS = {
     Action.CONTINUE: "continue",
     Action.OVER: "next",
@@ -96,7 +96,7 @@ class DapSession(Session):
 
     async def stacks(self, scope: Scope, depth: int) -> Stacks:
         stopped_ms = 0.0
-        for attempt in range(1, _MOST_PAUSES + 1):
+        for attempt in range(1, _MAX_PAUSES + 1):
             async with self._holding(scope) as held_ms:
                 stacks = await self._survey.stacks(scope, depth, self._standing_thread)
                 if (held := held_ms()) is None:
@@ -178,7 +178,7 @@ class DapSession(Session):
             await self._request_pause()
         # If the program ends meanwhile, that is the outcome.
         with suppress(InvivoError):
-            for _ in range(_MOST_PAUSES):
+            for _ in range(_MAX_PAUSES):
                 if await self._is_held_soon():
                     return
                 await self._request_pause()
@@ -287,7 +287,7 @@ class DapSession(Session):
             and step.detours
             and (own.function, own.line) == (step.origin.function, step.origin.line)
         )
-        if own and (own.index or is_back) and step.detours < _MOST_HIDDEN_STEPS:
+        if own and (own.index or is_back) and step.detours < _MAX_HIDDEN_STEPS:
             self._step = step._replace(detours=step.detours + 1)
             await self._go(Action.OUT if own.index else step.action, thread.id)
         else:

@@ -5,7 +5,7 @@ from invivo.targets.dap.dialect import Message
 from invivo.targets.dap.reader import Reader
 from invivo.targets.hosted.decoding import IN_A_REPORT
 from invivo.targets.hosted.session import StopRecord
-from invivo.targets.model import MOST_THREADS, Frame, Stacks, Thread
+from invivo.targets.model import MAX_THREADS, Frame, Stacks, Thread
 from invivo.targets.protocols import Scope
 from invivo.targets.selection import choose_frame, choose_thread
 
@@ -23,17 +23,17 @@ class ThreadSelector:
         listed = (
             await self._listed(first) if scope.thread is None else [await self.choose(scope.thread)]
         )
-        threads = [await self._reader.thread(each, depth) for each in listed[:MOST_THREADS]]
+        threads = [await self._reader.thread(each, depth) for each in listed[:MAX_THREADS]]
         if scope.with_values:
             chosen = [each for each in threads if _is_users(each)][:_THREADS_WITH_VALUES]
             threads = [await self._filled(x) if x in chosen else x for x in threads]
-        notes = (f"only {MOST_THREADS} of {len(listed)} threads were read",)
-        return Stacks(tuple(threads), notes=notes * (len(listed) > MOST_THREADS))
+        notes = (f"only {MAX_THREADS} of {len(listed)} threads were read",)
+        return Stacks(tuple(threads), notes=notes * (len(listed) > MAX_THREADS))
 
     async def of_a_failure(self, number: int) -> tuple[Thread, ...]:
         first, *rest = await self._listed(number)
         threads = [await self._reader.thread(first, _DEPTH_OF_A_FAILURE)]
-        threads += [await self._reader.thread(each, DEPTH) for each in rest[:MOST_THREADS]]
+        threads += [await self._reader.thread(each, DEPTH) for each in rest[:MAX_THREADS]]
         # If the runtime found the fault, as with a deadlock, another thread has it.
         threads.sort(key=lambda each: not _is_users(each))
         return await self._filled(threads[0]), *threads[1:]

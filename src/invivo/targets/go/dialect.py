@@ -30,7 +30,7 @@ _WAITS = {
     "sync.(*Cond).Wait": "Cond.Wait",
 }
 _SIGNAL_HANDLER = "runtime.sigtramp", "runtime.sigreturn"
-_MOST_FILES, _LARGEST_FILE = 5000, 1 << 20
+_MAX_FILES, _LARGEST_FILE = 5000, 1 << 20
 _LOCKS = re.compile(r"sync\.\(\*(?:RW)?Mutex\)\.R?Lock")
 
 
@@ -95,7 +95,7 @@ class DelveDialect(Dialect):
             rf"^func (?:\([^)]*?(\w+)\) )?{re.escape(function)}[(\[]", re.MULTILINE
         )
         names = set()
-        for file in () if "." in function else tree.with_suffix(".go")[:_MOST_FILES]:
+        for file in () if "." in function else tree.with_suffix(".go")[:_MAX_FILES]:
             with suppress(OSError), open(file, errors="replace") as stream:
                 text = stream.read(_LARGEST_FILE)
                 if package := re.search(r"^\W?package (\w+)", text, re.MULTILINE):

@@ -17,7 +17,7 @@ from invivo.formats.go_races import Race
 from invivo.formats.tracebacks import Printed
 from invivo.targets.go import delve
 from invivo.targets.go.language import GO
-from invivo.targets.go.printed import MOST_RACES, panic_failure, race_failure
+from invivo.targets.go.printed import MAX_RACES, panic_failure, race_failure
 from invivo.targets.hosted import printed
 from invivo.targets.hosting import ExecOverride, Priority, Program, RunContext, RuntimeFailure
 from invivo.targets.processes import tracer_of
@@ -90,10 +90,10 @@ class GoLaunchHook:
 
     def _tell_races(self, races: Sequence[Race], failed: bool) -> None:
         weight = Priority.CONSEQUENCE if failed else Priority.SURVIVED
-        for race in races[:MOST_RACES]:
+        for race in races[:MAX_RACES]:
             self._party.witnessed(GO, RuntimeFailure(race_failure(race), weight, time.time()))
-        if len(races) > MOST_RACES:
-            self._party.note(f"{count(len(races) - MOST_RACES, 'more race')} went unrecorded")
+        if len(races) > MAX_RACES:
+            self._party.note(f"{count(len(races) - MAX_RACES, 'more race')} went unrecorded")
 
     async def _take(self, program: Program) -> None:
         try:

@@ -13,7 +13,7 @@ from invivo.targets.model import Failure, FailureKind, Frame, RelatedStack, Thre
 from invivo.targets.source import Sources
 
 # Of one output. The detector reports each pair of places once.
-MOST_RACES = 16
+MAX_RACES = 16
 
 _MAIN_GOROUTINE = 1
 

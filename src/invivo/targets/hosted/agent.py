@@ -38,7 +38,7 @@ from invivo.targets.hosted.session import Session, StopRecord
 from invivo.targets.hosting import Language, RuntimeFailure
 from invivo.targets.model import Reading, Stacks, TargetInfo
 from invivo.targets.protocols import Ended, Scope
-from invivo.targets.tracing import BURST, IN_A_CALL, MOST_FUNCTIONS, RATE
+from invivo.targets.tracing import BURST, IN_A_CALL, MAX_FUNCTIONS, RATE
 
 
 class AgentSession(Session):
@@ -92,7 +92,7 @@ class AgentSession(Session):
             for x in selectors
         ]
         try:
-            bounds = {"burst": BURST, "rate": RATE, "most": MOST_FUNCTIONS}
+            bounds = {"burst": BURST, "rate": RATE, "most": MAX_FUNCTIONS}
             await self._channel.ask("trace", selectors=wanted, limits=vars(IN_A_CALL), **bounds)
             # What the agent sent before its reply.
             while self._channel.has_events and not self.ended:  # noqa: ASYNC110

@@ -7,8 +7,8 @@ from collections.abc import Iterable, Mapping, Sequence
 from invivo.core.errors import Code, InvivoError
 from invivo.core.expressions import parse
 from invivo.targets.control import (
-    MOST_PROBES,
-    MOST_ROWS,
+    MAX_PROBES,
+    MAX_ROWS,
     BoundProbe,
     Hit,
     Probe,
@@ -37,8 +37,8 @@ class ProbeTable:
         if unknown := set(remove) - self.probes.keys():
             what = f"there is no probe {min(unknown)}"
             raise InvivoError(Code.NOT_FOUND, what, "`breakpoints` with no changes lists them")
-        if len(self.probes) - len(set(remove)) + len(add) > MOST_PROBES:
-            raise InvivoError(Code.TOO_LARGE, f"a target takes {MOST_PROBES} probes", "Remove some")
+        if len(self.probes) - len(set(remove)) + len(add) > MAX_PROBES:
+            raise InvivoError(Code.TOO_LARGE, f"a target takes {MAX_PROBES} probes", "Remove some")
         for probe in add:
             routing.require_readable(probe, self.languages, only)
         return {next(self._numbers): each for each in add}
@@ -59,7 +59,7 @@ class ProbeTable:
         if hit.probe in self._retired:
             return False
         keep_row(self._rows.setdefault(hit.probe, []), hit)
-        if hit.problem or hit.number - self.probes[hit.probe].hits + 1 >= MOST_ROWS:
+        if hit.problem or hit.number - self.probes[hit.probe].hits + 1 >= MAX_ROWS:
             self._retired.add(hit.probe)
         return hit.probe in self._retired
 

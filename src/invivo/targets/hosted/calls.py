@@ -14,7 +14,7 @@ from invivo.targets.hosted.decoding import Decoder
 from invivo.targets.ledger import TraceLog
 from invivo.targets.tracing import Selector
 
-_MOST_REMEMBERED = 20_000
+_MAX_REMEMBERED = 20_000
 
 
 class AgentCalls:
@@ -95,14 +95,14 @@ class AgentCalls:
     def _id_of(self, key: int | None) -> int | None:
         if key is None or key in self._open:
             return key and self._open[key][0].id
-        if len(self._unseen) >= _MOST_REMEMBERED:
+        if len(self._unseen) >= _MAX_REMEMBERED:
             self._unseen.clear()
         return self._unseen.get(key) or self._unseen.setdefault(key, self.ledger.new_id())
 
     def _caller(self, data: Message) -> Caller:
         key = tuple(data.values())
         if key not in self._callers:
-            if len(self._callers) >= _MOST_REMEMBERED:
+            if len(self._callers) >= _MAX_REMEMBERED:
                 self._callers.clear()
             frame = self._decoder.frame(data)
             self._callers[key] = Caller(frame.function, frame.file, frame.line)

@@ -42,8 +42,8 @@ from invivo.targets.testing.joining import with_tests
 from invivo.targets.testing.printed import with_printed
 from invivo.targets.tracing import Selector
 
-MOST_SESSIONS = 16
-_MOST_NOTES = 4
+MAX_SESSIONS = 16
+_MAX_NOTES = 4
 _MAX_SEARCH_PATHS = 256
 _DEPTH = 64
 # For the last messages of a process that has ended.
@@ -250,8 +250,8 @@ class RuntimeGroup:
     # For guests
 
     def has_room(self) -> bool:
-        if is_full := len(self.living) + len(self._joining) >= MOST_SESSIONS:
-            self.note(f"only {MOST_SESSIONS} processes at a time had a debugger")
+        if is_full := len(self.living) + len(self._joining) >= MAX_SESSIONS:
+            self.note(f"only {MAX_SESSIONS} processes at a time had a debugger")
         return not is_full
 
     def wants_session(self, language: Language, program: Program | None) -> bool:
@@ -318,7 +318,7 @@ class RuntimeGroup:
         return self._testimony.retell(language, told)
 
     def note(self, text: str) -> None:
-        if len(self._testimony.notes) < _MOST_NOTES:
+        if len(self._testimony.notes) < _MAX_NOTES:
             self._testimony.notes[text] = None
 
     @property

@@ -8,7 +8,7 @@ from invivo.targets.hosting import Language, Priority, Program, RuntimeFailure
 from invivo.targets.model import Failure, FailureKind, Frame, RelatedStack, Stacks, Thread, WaitKind
 from invivo.targets.report import Outcome, Report
 
-MOST_INCIDENTS = 32
+MAX_INCIDENTS = 32
 
 
 @dataclass
@@ -28,12 +28,12 @@ class RuntimeFailures:
     def add(self, language: Language, incident: RuntimeFailure) -> None:
         self.incidents.append((language, incident))
         self.incidents.sort(key=lambda each: _rank(each[1]))
-        if len(self.incidents) > MOST_INCIDENTS and (repeat := self._last_repeat()):
+        if len(self.incidents) > MAX_INCIDENTS and (repeat := self._last_repeat()):
             del self.incidents[repeat]
         # The results of a test run count the tests that failed.
-        dropped = self.incidents[MOST_INCIDENTS:]
+        dropped = self.incidents[MAX_INCIDENTS:]
         self._left_out += sum(each.weight is not Priority.TEST for _, each in dropped)
-        del self.incidents[MOST_INCIDENTS:]
+        del self.incidents[MAX_INCIDENTS:]
 
     def retell(self, language: Language, told: Failure) -> bool:
         place = _place_of(told)

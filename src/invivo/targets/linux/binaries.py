@@ -16,7 +16,7 @@ from typing import Self
 from invivo.formats import elf
 from invivo.formats.elf import BadElfError, Elf
 
-_MOST_REMEMBERED = 4096
+_MAX_REMEMBERED = 4096
 _parsed: dict[tuple[int, ...], Elf] = {}
 
 # A large program has more libraries than the usual limit allows. Programs get the old limit.
@@ -36,7 +36,7 @@ class Binary:
         if not stat.S_ISREG(self.status.st_mode):
             raise BadElfError("it is not a regular file")
         if self.key not in _parsed:
-            if len(_parsed) >= _MOST_REMEMBERED:
+            if len(_parsed) >= _MAX_REMEMBERED:
                 _parsed.clear()
             with open(descriptor, "rb", closefd=False) as stream:
                 _parsed[self.key] = elf.parse_elf(stream)

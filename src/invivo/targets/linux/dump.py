@@ -5,7 +5,7 @@ import shutil
 from pathlib import Path
 
 from invivo.core.text import size
-from invivo.formats.elfcore import MOST_REGIONS, Core, Region, write_core
+from invivo.formats.elfcore import MAX_REGIONS, Core, Region, write_core
 from invivo.formats.linux import Mapping
 from invivo.formats.x86_64 import PAGE
 from invivo.targets.linux.binaries import Binary
@@ -29,7 +29,7 @@ def write_dump(process: LiveProcess, modules: Modules, dump: Dump, most_bytes: i
         for (_, fields), each in zip(detailed, regions, strict=True)
         if each.stored > PAGE
     )
-    if in_use > most_bytes or len(regions) > MOST_REGIONS:
+    if in_use > most_bytes or len(regions) > MAX_REGIONS:
         limit = f"{size(most_bytes)} (limits.state_mb)"
         raise DumpTooLargeError(f"the process uses {size(in_use)}, and the limit is {limit}")
     held = process.held

@@ -10,7 +10,7 @@ from invivo.core.values import Limits, Value, value_from_data
 from invivo.targets.linux.reader import Reader, gdb_name
 from invivo.targets.linux.symbol_index import SymbolIndex
 
-_MOST_COMPLETIONS = 8
+_MAX_COMPLETIONS = 8
 
 
 def scopes_in(index: SymbolIndex, expressions: Sequence[Expression]) -> dict[str, str]:
@@ -29,7 +29,7 @@ async def with_names(
     modules = scopes_in(index, expressions)
     aliases: dict[str, str] = {}
     choices: dict[str, list[str]] = {}
-    for _round in range(_MOST_COMPLETIONS):
+    for _round in range(_MAX_COMPLETIONS):
         results = await ask(modules=modules, aliases=aliases)
         new = {each["unknown"] for each in results if each.get("unknown")} - choices.keys()
         choices |= {name: await index.qualified(name) for name in new}

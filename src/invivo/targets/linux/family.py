@@ -8,7 +8,7 @@ from invivo.targets.linux.faults import signal_name
 from invivo.targets.linux.traps import BinaryFeatures, Trap
 from invivo.targets.report import Child, ending_of
 
-_MOST_PROGRAMS = 256
+_MAX_PROGRAMS = 256
 # Parents end their workers, servers and pipelines with these every day.
 _DISMISSALS = (signal.SIGTERM, signal.SIGINT, signal.SIGHUP, signal.SIGPIPE, signal.SIGKILL)
 # They fail with a status of their own, however their command ended.
@@ -45,7 +45,7 @@ class ProcessTree:
     def executes(self, pid: int, program: Program) -> None:
         self._programs[pid] = program
         self.sanitized |= program.traits.sanitized
-        if len(self.paths) < _MOST_PROGRAMS:
+        if len(self.paths) < _MAX_PROGRAMS:
             self.paths[program.path] = None
 
     def program(self, pid: int) -> Program:

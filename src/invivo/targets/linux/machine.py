@@ -36,7 +36,7 @@ from invivo.targets.source_maps import SourceMaps
 
 # Late enough not to compete with sending the answer, and for a command line to have exited.
 _NEXT_SPARE_AFTER_S = 0.02
-_MOST_REMEMBERED = 64
+_MAX_REMEMBERED = 64
 
 
 class LinuxPlatform:
@@ -133,7 +133,7 @@ class LinuxPlatform:
 
     async def _sources_in(self, binary: Binary) -> list[Path]:
         if binary.key not in self._sources:
-            if len(self._sources) >= _MOST_REMEMBERED:
+            if len(self._sources) >= _MAX_REMEMBERED:
                 self._sources.clear()
             self._sources[binary.key] = await self._ask_for_sources(binary)
         return self._sources[binary.key]

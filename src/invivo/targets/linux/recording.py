@@ -37,9 +37,9 @@ from invivo.targets.testing.native.binaries import breaks_when_traced
 
 # Fatal failures, the panics of tests and others that a process survives are counted apart, so that
 # a suite with many expected panics cannot crowd out its crash. Nor can its death tests' forks.
-MOST_FATAL = 8
-MOST_SURVIVED = 64
-MOST_REPORTED = 16
+MAX_FATAL = 8
+MAX_SURVIVED = 64
+MAX_REPORTED = 16
 
 
 class RunMonitor:
@@ -303,7 +303,7 @@ class RunMonitor:
             and (is_fork or each.moment.pid not in self._provoked)
             for each in self._sightings
         )
-        if recorded >= (MOST_FATAL if fatal else MOST_SURVIVED):
+        if recorded >= (MAX_FATAL if fatal else MAX_SURVIVED):
             self.notes[:] = dict.fromkeys(
                 [*self.notes, "there were more failures than are recorded"]
             )
@@ -361,5 +361,5 @@ def _is_tests_panic(seen: CapturedFailure, tid: int) -> bool:
 
 def _reported(ranked: list[CapturedFailure]) -> list[CapturedFailure]:
     """Which panics of tests were failures is not known yet, so they all stay."""
-    later = (each for each in ranked[MOST_REPORTED:] if each.failure.kind is FailureKind.TEST)
-    return [*ranked[:MOST_REPORTED], *later]
+    later = (each for each in ranked[MAX_REPORTED:] if each.failure.kind is FailureKind.TEST)
+    return [*ranked[:MAX_REPORTED], *later]

@@ -19,7 +19,7 @@ from invivo.targets.model import FailureKind, Frame
 ALWAYS_FOLLOWED = 2000
 _FOLLOWED_OF_A_LARGER_SUITE = 100
 # A test that catches panics in a loop must leave room for the others.
-MOST_PANICS_OF_A_TEST = 4
+MAX_PANICS_OF_A_TEST = 4
 
 
 class TappedRunners:
@@ -95,7 +95,7 @@ class TappedRunners:
 
     def has_room_for_a_panic(self, pid: int, tid: int) -> bool:
         self._panics[pid, tid] += 1
-        return self._panics[pid, tid] <= MOST_PANICS_OF_A_TEST
+        return self._panics[pid, tid] <= MAX_PANICS_OF_A_TEST
 
 
 def of_test(seen: CapturedFailure, name: str) -> CapturedFailure:

@@ -57,7 +57,7 @@ WRITES = {"write", "writev", "sendto", "sendmsg", "sendmmsg", "sendfile", "splic
 # What the kernel leaves in rax when a stop interrupts a wait.
 _INTERRUPTED = {-4, -512, -513, -514, -516}
 _MSG_WAITALL = 0x100
-_MOST_POLLED = 1024
+_MAX_POLLED = 1024
 
 
 class Call(NamedTuple):
@@ -72,12 +72,12 @@ class Call(NamedTuple):
         """Those that the thread wants to read from."""
         first, second = self.arguments[:2]
         if self.name == "poll":
-            data = read(first, 8 * min(second, _MOST_POLLED))
+            data = read(first, 8 * min(second, _MAX_POLLED))
             entries = struct.iter_unpack("<ihh", data[: len(data) // 8 * 8])
             return [descriptor for descriptor, events, _ in entries if events & select.POLLIN]
         if self.name == "select":
-            bits = int.from_bytes(read(second, _MOST_POLLED // 8), "little")
-            return [each for each in range(min(first, _MOST_POLLED)) if bits >> each & 1]
+            bits = int.from_bytes(read(second, _MAX_POLLED // 8), "little")
+            return [each for each in range(min(first, _MAX_POLLED)) if bits >> each & 1]
         return [first] if self.name in _READS else []
 
     def would_be_cut_short(self, is_pipe: bool) -> bool:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from invivo.targets.linux.image import Read, read_word
 from invivo.targets.linux.modules import Loaded, Modules
 
-_MOST_LIBRARIES = 65536
+_MAX_LIBRARIES = 65536
 _NOT_ALLOCATED = (1 << 64) - 1
 
 
@@ -44,7 +44,7 @@ def _link_maps(modules: Modules, read: Read) -> Iterator[int]:
     loader = next((each for each in modules.loaded if each.name.startswith("ld-")), None)
     r_debug = loader and loader.address_of(b"_r_debug")
     entry = r_debug and read_word(read, r_debug + 8)
-    for _step in range(_MOST_LIBRARIES):
+    for _step in range(_MAX_LIBRARIES):
         if not entry:
             return
         yield entry

@@ -9,7 +9,7 @@ from invivo.targets.linux.binaries import Binary
 from invivo.targets.linux.modules import Modules
 
 _SLOTS = 4
-_MOST_REMEMBERED = 4096
+_MAX_REMEMBERED = 4096
 # The method with which each of libtest's formatters prints the failures and the counts.
 _SUMMARY = b"16write_run_finish"
 
@@ -49,7 +49,7 @@ def traits_of(program: Binary, environment: bytes) -> BinaryFeatures:
     ):
         return BinaryFeatures(sanitized=True, checks_leaks=True)
     if program.key not in _traits:
-        if len(_traits) >= _MOST_REMEMBERED:
+        if len(_traits) >= _MAX_REMEMBERED:
             _traits.clear()
         leaks = any(map(program.mentions, (b"__asan_init", b"liblsan.so", b"__lsan_init")))
         others = any(map(program.mentions, (b"__tsan_init", b"__ubsan_handle_")))

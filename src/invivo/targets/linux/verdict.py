@@ -15,7 +15,7 @@ from invivo.targets.linux.witness import CapturedFailure, CaptureRequest
 from invivo.targets.model import Failure, FailureKind, Frame, RelatedStack, Thread
 from invivo.targets.source import Sources
 
-_MOST_RELATED = 3
+_MAX_RELATED = 3
 _SANITIZER_REPORTING = re.compile(r"__(?:a|t|ub)san.*[Rr]eport|__ubsan_handle")
 
 
@@ -147,7 +147,7 @@ def _printed_panic(panic: Panic, cwd: str) -> Failure:
 
 def _sanitizer_failure(finding: Finding, cwd: str) -> Failure:
     stacks = [RelatedStack(each.title, _frames(each, cwd)) for each in finding.stacks]
-    related = [each for each in stacks[1:] if "created by" not in each.title][:_MOST_RELATED]
+    related = [each for each in stacks[1:] if "created by" not in each.title][:_MAX_RELATED]
     threads = (Thread(finding.pid or 0, frames=stacks[0].frames),) if stacks else ()
     summary = f"{finding.tool}: {finding.kind}"
     identity = re.sub(r"0x\w+|-?\d+", "N", summary)

@@ -17,10 +17,10 @@ from invivo.targets.linux.image import Snapshot, ThreadState
 from invivo.targets.linux.process import LiveProcess, require_x86_64
 from invivo.targets.linux.reader import Reader
 from invivo.targets.linux.stacks import Unwinder
-from invivo.targets.model import MOST_THREADS, Failure, FailureKind, Thread, WaitKind
+from invivo.targets.model import MAX_THREADS, Failure, FailureKind, Thread, WaitKind
 from invivo.targets.report import Dump
 
-MOST_DUMPS = 8
+MAX_DUMPS = 8
 _DEPTH = 256
 _OTHER_DEPTH = 48
 _WAITERS_WITH_VALUES = 4
@@ -85,18 +85,18 @@ class FailureRecorder:
         await reader.refresh()
         unwinder = Unwinder(reader, snapshot)
         if moment.hang:
-            threads = await unwinder.threads(states[:MOST_THREADS], _DEPTH)
+            threads = await unwinder.threads(states[:MAX_THREADS], _DEPTH)
             failure = dataclasses.replace(
                 bare_failure(moment), threads=await _with_values(unwinder, threads)
             )
         else:
-            others = states[1:MOST_THREADS] if moment.fatal else []
+            others = states[1:MAX_THREADS] if moment.fatal else []
             threads = await unwinder.threads(others, _OTHER_DEPTH)
             threads.insert(0, await unwinder.thread(states[0], _DEPTH))
             failure = await faults.explain(reader, unwinder, snapshot, threads)
         notes = list(unwinder.notes)
-        if len(states) > MOST_THREADS:
-            notes.append(f"only {MOST_THREADS} of {len(states)} threads were recorded")
+        if len(states) > MAX_THREADS:
+            notes.append(f"only {MAX_THREADS} of {len(states)} threads were recorded")
         dump = await self._write_dump(process, reader, notes)
         binaries = tuple(each.path for each in reader.modules.loaded if each.is_users)
         return CapturedFailure(failure, moment, tuple(notes), binaries, dump)
@@ -123,8 +123,8 @@ class FailureRecorder:
     ) -> Dump | None:
         if self._dump is None:
             return None
-        if len(self._dumps) == MOST_DUMPS:
-            notes.append(f"no dump: {MOST_DUMPS} earlier failures were dumped already")
+        if len(self._dumps) == MAX_DUMPS:
+            notes.append(f"no dump: {MAX_DUMPS} earlier failures were dumped already")
             return None
         dump = Dump(self._dump.folder / str(len(self._dumps)))
         self._dumps.append(dump)

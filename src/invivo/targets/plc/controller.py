@@ -16,7 +16,7 @@ from invivo.targets.plc import values
 from invivo.targets.plc.links import Link, Sample, Variable
 from invivo.targets.protocols import Scope
 
-MOST_SYMBOLS = 50_000
+MAX_SYMBOLS = 50_000
 _DEEPEST = 12
 
 
@@ -68,8 +68,8 @@ class Controller:
         for _ in range(_DEEPEST):
             seen += level
             groups = [x for x in level if x.is_group and not x.type.upper().startswith("ARRAY")]
-            level = list(await self._link.members(groups)) if len(seen) < MOST_SYMBOLS else []
-        is_cut = bool(level) or len(seen) >= MOST_SYMBOLS
+            level = list(await self._link.members(groups)) if len(seen) < MAX_SYMBOLS else []
+        is_cut = bool(level) or len(seen) >= MAX_SYMBOLS
         found = [x for x in seen if any(map(matches, _endings(x.path)))]
         found.sort(key=lambda x: str(x.path).lower())
         page = found[offset : offset + limit]

@@ -21,7 +21,7 @@ from invivo.targets.plc import values
 from invivo.targets.plc.links import Sample, Variable, unknown
 from invivo.targets.plc.values import Path
 
-_MOST_ELEMENTS = 10_000
+_MAX_ELEMENTS = 10_000
 _USUAL_STRING_LENGTH = 80
 _RANGE = re.compile(r"(-?\d+) ?\.\. ?(-?\d+)")
 _PASSING = "VAR_TEMP", "VAR_EXTERNAL"
@@ -123,8 +123,8 @@ def _members(scopes: Scopes, path: Path, shape: Shape) -> Iterator[Variable]:
     bounds = shape.label.partition("]")[0].split(",")
     ranges = [range(int(x[1]), int(x[2]) + 1) for each in bounds if (x := _RANGE.search(each))]
     if len(ranges) == len(bounds):
-        cut = (each[:_MOST_ELEMENTS] for each in ranges)
-        for subscripts in itertools.islice(itertools.product(*cut), _MOST_ELEMENTS):
+        cut = (each[:_MAX_ELEMENTS] for each in ranges)
+        for subscripts in itertools.islice(itertools.product(*cut), _MAX_ELEMENTS):
             yield _variable(Path((*path.steps, subscripts)), shape.element or UNKNOWN)
 
 

@@ -18,7 +18,7 @@ from invivo.targets.plc.session import Session
 from invivo.targets.plc.values import Path, Step
 
 _BATCH = 100
-_MOST_NODES, _DEEPEST = 100_000, 12
+_MAX_NODES, _DEEPEST = 100_000, 12
 _KINDS = {
     "Boolean": "BOOL",
     "SByte": "SINT",
@@ -160,9 +160,9 @@ class OpcLink:
 
     async def _browse(self, ids: Sequence[Any]) -> None:
         new = [each for each in dict.fromkeys(ids) if each not in self._references]
-        if len(self._references) + len(new) > _MOST_NODES:
+        if len(self._references) + len(new) > _MAX_NODES:
             self._forget()
-            what = f"that would browse over {_MOST_NODES:,} nodes"
+            what = f"that would browse over {_MAX_NODES:,} nodes"
             raise InvivoError(Code.TOO_LARGE, what, "Give the whole path of a variable")
         for start in range(0, len(new), _BATCH):
             batch = new[start : start + _BATCH]
@@ -196,7 +196,7 @@ async def _browsed(ids: Sequence[Any], client: UaClient) -> list[list[Any]]:
     lists: list[list[Any]] = []
     for result in await client.browse(ua.BrowseParameters(NodesToBrowse=asked)):
         references = list(result.References or ())
-        while result.ContinuationPoint and len(references) < _MOST_NODES:
+        while result.ContinuationPoint and len(references) < _MAX_NODES:
             rest = ua.BrowseNextParameters(False, [result.ContinuationPoint])
             (result,) = await client.browse_next(rest)
             references += result.References or ()

@@ -26,7 +26,7 @@ from invivo.targets.report import Line
 
 _TOO_OLD = re.compile(r"python(?:2|3\.\d(?!\d))")
 _WITH_A_VALUE = "cmWX"
-_MOST_BYTES = 256 << 20
+_MAX_BYTES = 256 << 20
 
 
 class PythonLaunchHook:
@@ -117,7 +117,7 @@ class PythonLaunchHook:
         """Returns the failures, and tells the party of the rest."""
         self._records.seek(0)
         # The last line can be cut short, if its process was killed.
-        lines = self._records.read(_MOST_BYTES).split(b"\n")[:-1]
+        lines = self._records.read(_MAX_BYTES).split(b"\n")[:-1]
         for runner in runner_results([x for x in lines if x.startswith(b"@")], self._parents):
             self._party.tested(runner)
         failures = []

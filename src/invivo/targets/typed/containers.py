@@ -19,7 +19,7 @@ from invivo.targets.typed.objects import (
 )
 from invivo.targets.typed.shapes import Entry, Items, Shown, Text, View, built_in
 
-_MOST_WRAPPERS = 8
+_MAX_WRAPPERS = 8
 
 
 class Viewer(Protocol):
@@ -39,7 +39,7 @@ def wrapped_by(view: View) -> Shown | None:
 
 
 def as_scalar(viewer: Viewer, item: Object) -> Object:
-    for _wrapper in range(_MOST_WRAPPERS):
+    for _wrapper in range(_MAX_WRAPPERS):
         if (inner := _unwrapped(viewer, item)) is None:
             break
         item = inner
@@ -57,7 +57,7 @@ def inside(viewer: Viewer, item: Object) -> Object:
 
 def member_of(viewer: Viewer, item: Object, name: str) -> Object:
     program, tried = viewer.program, item
-    for _wrapper in range(_MOST_WRAPPERS):
+    for _wrapper in range(_MAX_WRAPPERS):
         if item.type.sort in arithmetic.ADDRESSES:
             item = followed(program, item)
             continue
@@ -79,7 +79,7 @@ def member_of(viewer: Viewer, item: Object, name: str) -> Object:
 
 
 def shape_of(viewer: Viewer, item: Object) -> Text | Items | None:
-    for _wrapper in range(_MOST_WRAPPERS):
+    for _wrapper in range(_MAX_WRAPPERS):
         if (view := viewer.view(item)) and (shape := view.text or view.items):
             return shape
         if view is None or (inner := _unwrapped(viewer, item)) is None:

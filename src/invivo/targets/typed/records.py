@@ -16,14 +16,14 @@ from invivo.targets.typed.objects import (
 # The fields that lead from a record to one of its members or bases.
 Path = tuple[Field, ...]
 
-_DEEPEST_BASE, _MOST_FIELDS = 40, 10_000
+_DEEPEST_BASE, _MAX_FIELDS = 40, 10_000
 _FARTHEST_VIRTUAL_BASE = 4096
 
 
 def paths(kind: Type) -> Iterator[Path]:
     """Its own fields and bases first, and then theirs. A virtual base comes once."""
     level: list[Path] = [()]
-    shared, room = set(), _MOST_FIELDS
+    shared, room = set(), _MAX_FIELDS
     for _depth in range(_DEEPEST_BASE):
         bases = []
         for path in level:

@@ -11,7 +11,7 @@ from invivo.formats.natvis import Rule
 from invivo.formats.xml.tree import XmlError
 
 _STANDARD = Path(__file__).with_name("standard.natvis")
-_MOST_REMEMBERED = 20_000
+_MAX_REMEMBERED = 20_000
 
 
 class Match(NamedTuple):
@@ -48,7 +48,7 @@ class Rules:
             if (arguments := natvis.arguments_if_matching(rule.pattern, tidy)) is not None:
                 exactness = len(rule.pattern.replace("*", "").replace(",", ""))
                 found.append(((rank, -rule.priority, -exactness), Match(rule, arguments)))
-        if len(self._matches) > _MOST_REMEMBERED:
+        if len(self._matches) > _MAX_REMEMBERED:
             self._matches = {}
         self._matches[name] = known = [each for _, each in sorted(found, key=lambda x: x[0])]
         return known

@@ -29,7 +29,7 @@ from invivo.targets.typed.specifiers import text_of, view_named
 from invivo.targets.typed.steps import Steps, in_view, tree_of
 
 _DEEPEST_RULE = 12
-_MOST_NOTES = 3
+_MAX_NOTES = 3
 # The container's label says as much.
 _ONLY_A_SIZE = re.compile(r"\W*(?:size|num|count|length|empty)?\W*", re.IGNORECASE)
 
@@ -46,7 +46,7 @@ class Viewing:
 
     @property
     def notes(self) -> tuple[str, ...]:
-        return (*self._rules.problems, *self._failures.values())[:_MOST_NOTES]
+        return (*self._rules.problems, *self._failures.values())[:_MAX_NOTES]
 
     def renew(self) -> None:
         self.deadline = time.monotonic() + LONGEST_WALK_S

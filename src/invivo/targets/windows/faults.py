@@ -20,7 +20,7 @@ from invivo.targets.windows.stacks import StackFrame, Unwinder
 _STORED = Limits(depth=2, items=16, text=400, nested_items=8, nodes=300)
 _INNER_FRAMES, _OUTER_FRAMES = 10, 3
 _NULL_PAGES = 0x10000
-_MOST_BASES = 32
+_MAX_BASES = 32
 _PROTECTIONS = {"": "not mapped", "r--": "read-only", "r-x": "code", "rw-": "not code"}
 _WITH_A_MESSAGE = {"std::runtime_error", "std::logic_error"}
 
@@ -67,7 +67,7 @@ def thrown_by_msvc(program: Program, raised: Raised) -> tuple[list[str], str]:
     _magic, thrown, info, base = (*raised.parameters, 0, 0, 0, 0)[:4]
     with suppress(DamagedError):
         table = base + read_as("12xI", program.read, info)[0]
-        count = min(read_as("I", program.read, table)[0], _MOST_BASES)
+        count = min(read_as("I", program.read, table)[0], _MAX_BASES)
         for entry in read_as(f"4x{count}I", program.read, table):
             descriptor, offset = read_as("4xIi", program.read, base + entry)
             unique = _text(program, base + descriptor + 2 * size)
@@ -80,7 +80,7 @@ def thrown_by_msvc(program: Program, raised: Raised) -> tuple[list[str], str]:
 def thrown_by_gcc(program: Program, thrown: int, type_info: int) -> tuple[list[str], str]:
     types, size = list[str](), program.pointer_size
     # The word after a class's name is its base's type_info, if it has just one.
-    while len(types) < _MOST_BASES:
+    while len(types) < _MAX_BASES:
         unique = _text(program, _word(program, type_info + size)).lstrip("*")
         name = class_name(unique)
         if not name and (types or not unique):

@@ -22,7 +22,7 @@ from invivo.targets.windows.image import file_name
 from invivo.targets.windows.symbol_server import SymbolServers
 
 _SAFE_NAME = re.compile(r'[^\x00-\x1f<>:"|?*]{1,200}\.\w{1,8}')
-_MOST_KEPT_OPEN = 64
+_MAX_KEPT_OPEN = 64
 
 
 class NoPdbError(Exception):
@@ -103,7 +103,7 @@ class SymbolFiles:
             key = path, *_version(path)
             found = self._open[key] = self._open.get(key) or Pdb(path)
             others = [each for each in self._recent if each is not found]
-            self._recent = dict.fromkeys([*others[1 - _MOST_KEPT_OPEN :], found])
+            self._recent = dict.fromkeys([*others[1 - _MAX_KEPT_OPEN :], found])
             return found
 
     def _in_stores(self, kept: Path) -> list[Path]:

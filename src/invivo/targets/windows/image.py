@@ -10,7 +10,7 @@ from invivo.formats.binary import Read
 from invivo.formats.windows.minidump import LoadedModule, Raised, ThreadState
 from invivo.targets.model import TargetInfo, Usage
 
-_PAGE, _MOST_PAGES = 4096, 4096
+_PAGE, _MAX_PAGES = 4096, 4096
 
 
 @dataclass(frozen=True)
@@ -78,7 +78,7 @@ class Pages:
         while size > 0 and 0 <= address < 1 << 64:
             start = address - address % _PAGE
             if (page := self._copied.get(start) or self._pages.get(start)) is None:
-                if len(self._pages) >= _MOST_PAGES:
+                if len(self._pages) >= _MAX_PAGES:
                     self._pages.clear()
                 page = self._pages[start] = self._read(start, _PAGE)
             # A dump may have only a part of a page.

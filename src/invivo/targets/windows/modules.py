@@ -20,7 +20,7 @@ from invivo.targets.windows.files import NoPdbError, SymbolFiles
 from invivo.targets.windows.image import Image, Pages, file_name
 
 # A name without a module is looked for in so many, since each may need a large PDB copied.
-MOST_SEARCHED = 32
+MAX_SEARCHED = 32
 
 _SYSTEM = re.compile(
     r"(?:^\w:|drive_c)/windows/|/wine/[\w-]+-windows/"
@@ -163,5 +163,5 @@ class Modules:
     def searched(self, scope: str = "", first: Module | None = None) -> list[Module]:
         if scope:
             return self.named(scope)
-        own = [each for each in self.all if each.is_users][:MOST_SEARCHED]
+        own = [each for each in self.all if each.is_users][:MAX_SEARCHED]
         return list(dict.fromkeys(filter(None, [first, *self.all[:1], *own])))

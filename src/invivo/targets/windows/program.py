@@ -19,7 +19,7 @@ from invivo.targets.windows.modules import Module, Modules
 _CONFIGURED, _BESIDE, _EMBEDDED = range(3)
 _OF_UNREAL = "Extras/VisualStudioDebugging"
 _ANONYMOUS = "`anonymous namespace'::"
-_MOST_NATVIS_FILES = 64
+_MAX_NATVIS_FILES = 64
 _TLS_SLOTS = {4: 0x2C, 8: 0x58}
 
 
@@ -45,7 +45,7 @@ class Natvis:
 
     def _load(self, path: Path, rank: int) -> None:
         found = filter(Path.is_file, sorted(path.glob("*.natvis"))) if path.is_dir() else [path]
-        for each in list(found)[:_MOST_NATVIS_FILES]:
+        for each in list(found)[:_MAX_NATVIS_FILES]:
             self.rules.load_file(each, rank)
 
 

@@ -15,11 +15,11 @@ from invivo.formats.windows.decoration import undecorated
 from invivo.targets.model import Layout, LayoutField, Matches, Symbol
 from invivo.targets.typed.objects import Object
 from invivo.targets.wildcards import Names, has_wildcards, split_scope
-from invivo.targets.windows.modules import MOST_SEARCHED, Module, Modules
+from invivo.targets.windows.modules import MAX_SEARCHED, Module, Modules
 
 _DEFINED = Role.FUNCTION, Role.VARIABLE, Role.THREAD_LOCAL
 _PUBLIC = Role.PUBLIC_CODE, Role.PUBLIC_DATA
-_MOST_PATTERNS = 16
+_MAX_PATTERNS = 16
 
 
 class _Memory(NamedTuple):
@@ -84,7 +84,7 @@ def matching(module: Module, pattern: str) -> list[Global]:
         hits = sorted(
             set(hits), key=lambda each: (each.role in _PUBLIC, each.name, each.value or 0)
         )
-        if len(known) >= _MOST_PATTERNS:
+        if len(known) >= _MAX_PATTERNS:
             _remembered[pdb] = _Memory(known := {}, {})
         known[pattern] = hits
     return hits
@@ -160,8 +160,8 @@ def _describe(module: Module, found: Global) -> Symbol:
 
 def _notes(modules: Modules, chosen: list[Module], scope: str) -> tuple[str, ...]:
     notes = [each.shortcoming for each in chosen if each.is_users and each.shortcoming][:3]
-    if not scope and sum(each.is_users for each in modules.all) > MOST_SEARCHED:
-        notes.insert(0, f"only the first {MOST_SEARCHED} modules were searched; write module!name")
+    if not scope and sum(each.is_users for each in modules.all) > MAX_SEARCHED:
+        notes.insert(0, f"only the first {MAX_SEARCHED} modules were searched; write module!name")
     return tuple(notes)
 
 

@@ -12,7 +12,7 @@ from invivo.targets.source import SourceTree
 from invivo.targets.source_text import LARGEST_FILE, SourceText, source_text
 from invivo.targets.windows.image import Image, file_name
 
-_MOST_NAMESAKES = 20
+_MAX_NAMESAKES = 20
 _LIBRARY = re.compile(
     r"/microsoft visual studio[^/]*/|/windows kits/|/vctools/|minkernel/|/vcstartup/"
     r"|/include/c\+\+/|^/usr/|/mingw[\w-]*/|^/rustc/|/\.cargo/(?:registry|git)/|^<"
@@ -50,7 +50,7 @@ class Sources:
             return Source(printable(path), text, stale=not is_same)
         # A dump from another machine has other paths. The digest says which file is meant.
         namesakes = self._tree.named(file_name(file.path)) if file.algorithm else []
-        for path in namesakes[:_MOST_NAMESAKES]:
+        for path in namesakes[:_MAX_NAMESAKES]:
             if (data := _content(path)) is not None and _is_what_was_compiled(data, file):
                 return Source(printable(path), source_text(path, data))
         return Source(printable(file.path), SourceText())

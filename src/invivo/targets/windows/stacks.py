@@ -24,7 +24,7 @@ from invivo.targets.windows.program import Natvis, WindowsProgram
 from invivo.targets.windows.sources import Sources, is_library_file
 from invivo.targets.windows.unwinding import Physical, StackWalk, called_before
 
-_MOST_VARIABLES = 500
+_MAX_VARIABLES = 500
 _LONGEST_PERIOD, _BEFORE_A_JUMP = 16, 64
 _LINES_OF_A_HEADING, _LINES_AHEAD = 12, 400
 
@@ -143,7 +143,7 @@ class Unwinder:
         loader = Loader(self._viewings[-1], limits)
         # Compilers add variables of their own.
         shown = [x for x in interpreter.variables.items() if re.match(r"(?!__)\w", x[0])]
-        loaded = (loader.load(*each) for each in shown[:_MOST_VARIABLES])
+        loaded = (loader.load(*each) for each in shown[:_MAX_VARIABLES])
         return tuple(
             dataclasses.replace(x, uninitialised=self.is_unset(level, x.name)) for x in loaded
         )

@@ -11,7 +11,7 @@ from invivo.formats.windows import unwind_x64, unwind_x86, wrappers
 from invivo.formats.windows.registers import Registers
 from invivo.targets.windows.modules import Module, Modules
 
-MOST_FRAMES = 200_000
+MAX_FRAMES = 200_000
 # The instructions at which a function without a rule has no frame: `ret`, and a prologue's first.
 _FRAMELESS = b"\xc2", b"\xc3", b"\x55", b"\x8b\xff\x55", b"\xff\x25"
 _NO_FRAME = FrameRule(0, 0, 0, "")
@@ -43,7 +43,7 @@ class StackWalk:
 
     def __iter__(self) -> Iterator[Physical]:
         registers, is_top = self._top, True
-        for _depth in range(MOST_FRAMES):
+        for _depth in range(MAX_FRAMES):
             inside = registers["rip"] - (not is_top)
             frame = Physical(registers, inside, self._modules.at(inside))
             try:
@@ -60,7 +60,7 @@ class StackWalk:
             yield frame._replace(base=base, start=start)
             if not registers["rip"]:
                 return
-        self.problem = f"it has more than {MOST_FRAMES:,} frames"
+        self.problem = f"it has more than {MAX_FRAMES:,} frames"
 
     def _caller(self, frame: Physical, is_top: bool) -> tuple[Registers, bool, int | None]:
         module, now = frame.module, frame.registers

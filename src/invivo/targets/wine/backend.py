@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from invivo.targets.wine.process import WineTarget
 
 _LOADERS = {f"wine{bits}{part}" for bits in ("", "64") for part in ("", "-preloader")}
-_MOST_KEPT = 8
+_MAX_KEPT = 8
 
 
 class WineBackend(RuntimeBackend):
@@ -48,7 +48,7 @@ class WineBackend(RuntimeBackend):
 
         key = program.pid, round(program.started)
         if key not in self._known:
-            self._known = dict(list(self._known.items())[1 - _MOST_KEPT :])
+            self._known = dict(list(self._known.items())[1 - _MAX_KEPT :])
             self._known[key] = open_process(program, self.services)
         return self._known[key]
 

@@ -13,7 +13,7 @@ from .problems import BadValueError, Json, RefusedError, UnknownNameError, descr
 from .records import RECORDS, REFERENCES, bare
 from .values import Loader
 
-_MOST_VARIABLES = 500
+_MAX_VARIABLES = 500
 
 
 def evaluate(
@@ -66,7 +66,7 @@ def variables(indexes: list[int], limits: Json) -> list[list[Json]]:
         result.append(
             [
                 {**loader.load(name, each.value), "uninitialised": each.uninitialised}
-                for name, each in shown[:_MOST_VARIABLES]
+                for name, each in shown[:_MAX_VARIABLES]
             ]
         )
     return result

@@ -10,7 +10,7 @@ from . import frames, symbols
 from .console import console
 from .problems import Json
 
-_MOST_BASES = 64
+_MAX_BASES = 64
 
 
 def _resolve(**where: object) -> list[Json]:
@@ -86,7 +86,7 @@ def thrown(type_info: int, thrown_object: int) -> Json:
     names: list[str] = []
     pending = [(type_info, 0)]
     message = ""
-    while pending and len(names) < _MOST_BASES:
+    while pending and len(names) < _MAX_BASES:
         address, offset = pending.pop(0)
         names.append(readable_type(_string(_word(address + 8))))
         if names[-1] in ("std::logic_error", "std::runtime_error"):
@@ -96,7 +96,7 @@ def thrown(type_info: int, thrown_object: int) -> Json:
         if "__si_class_type_info" in layout:
             pending.append((_word(address + 16), offset))
         elif "__vmi_class_type_info" in layout:
-            count = min(_word(address + 16) >> 32, _MOST_BASES)
+            count = min(_word(address + 16) >> 32, _MAX_BASES)
             entries = range(address + 24, address + 24 + 16 * count, 16)
             pending += [(_word(each), offset + (_word(each + 8) >> 8)) for each in entries]
     return {"types": names, "message": message}

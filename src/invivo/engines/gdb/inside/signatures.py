@@ -11,7 +11,7 @@ from .console import console
 from .problems import Json
 from .values import type_name
 
-_MOST_MEMBERS = 16
+_MAX_MEMBERS = 16
 _CHARACTERS = ("char", "char8_t")
 _STRINGS = re.compile(
     r"std::(?:__cxx11::basic_string<char,|(?:__1::)?basic_string_view<char,)|&(?:mut )?str$"
@@ -163,7 +163,7 @@ def _struct(kind: gdb.Type, may_open: bool) -> Json:
     if not may_open or not fields or is_library or kind.dynamic:
         return {}
     members = []
-    for offset, field in fields[:_MOST_MEMBERS]:
+    for offset, field in fields[:_MAX_MEMBERS]:
         assert field.type is not None
         shape = _shape(field.type, may_follow=False, may_open=False)
         if field.bitsize and "slot" in shape:

@@ -4,7 +4,7 @@ import { $, amount, duration, empty, h } from "./dom.js";
 import { List } from "./list.js";
 import { store, update } from "./store.js";
 
-const MOST_FUNCTIONS = 8;
+const MAX_FUNCTIONS = 8;
 const DEEPEST_INDENT = 24;
 const REBUILD_MS = 300;
 
@@ -107,7 +107,7 @@ function drawDurations() {
   const all = [...forest.functions.values()].sort((a, b) => b.total - a.total);
   const line = (selector, name, [calls, mean, longest, total], bar) =>
     h(selector, h("span.said", name), h("span.took", calls), h("span.took.extra", mean), h("span.took.extra", longest), h("span.took", total), h("span.track", bar));
-  const rows = all.slice(0, MOST_FUNCTIONS).map(({ name, calls, timed, threw, total, longest }) => {
+  const rows = all.slice(0, MAX_FUNCTIONS).map(({ name, calls, timed, threw, total, longest }) => {
     const times = [total / timed, longest, total].map((each) => (timed ? duration(each) : ""));
     const bar = h("span.bar", { style: { width: `${(100 * total) / (all[0].total || 1)}%` } });
     return line("div.row", [name, threw > 0 && [" ", h("span.badge.bad", `${amount(threw)} threw`)]].flat(), [amount(calls), ...times], bar);

@@ -1,8 +1,8 @@
 // What the page knows. Views draw from it, at most once a frame.
 
-const MOST_EVENTS = 200_000;
-const MOST_TOOL_CALLS = 1000;
-const MOST_POINTS = 2000;
+const MAX_EVENTS = 200_000;
+const MAX_TOOL_CALLS = 1000;
+const MAX_POINTS = 2000;
 
 export const store = {
   state: { targets: [], reports: [], changes: [], tools: [] },
@@ -52,14 +52,14 @@ export function currentTarget() {
 export function take({ state, events, tools, forgotten, samples }) {
   if (state) store.state = state;
   events?.forEach(takeEvent);
-  if (store.events.length > MOST_EVENTS * 1.1) {
-    const dropped = store.events.splice(0, store.events.length - MOST_EVENTS);
+  if (store.events.length > MAX_EVENTS * 1.1) {
+    const dropped = store.events.splice(0, store.events.length - MAX_EVENTS);
     for (const each of dropped.filter((x) => x.kind !== "lost")) tally(each, -1);
     store.lost += dropped.filter((each) => each.kind !== "lost").length;
     store.generation += 1;
   }
   for (const call of tools ?? []) store.toolCalls.set(call.id, call);
-  for (const id of [...store.toolCalls.keys()].slice(0, -MOST_TOOL_CALLS)) store.toolCalls.delete(id);
+  for (const id of [...store.toolCalls.keys()].slice(0, -MAX_TOOL_CALLS)) store.toolCalls.delete(id);
   store.forgottenToolCalls = forgotten ?? store.forgottenToolCalls;
   samples?.forEach(takeSample);
   update();
@@ -75,7 +75,7 @@ function takeEvent(event) {
   store.events.push(event);
   store.logged.add(event.target);
   tally(event, 1);
-  if (event.kind === "note") store.notes = [...store.notes.slice(-MOST_TOOL_CALLS), event];
+  if (event.kind === "note") store.notes = [...store.notes.slice(-MAX_TOOL_CALLS), event];
 }
 
 function tally({ kind }, step) {
@@ -86,6 +86,6 @@ function takeSample(sample) {
   const key = `${sample.target} ${sample.name}`;
   const points = store.series.get(key) ?? [];
   if (sample.stamp > (points.at(-1)?.stamp ?? 0)) points.push(sample);
-  if (points.length > MOST_POINTS) points.shift();
+  if (points.length > MAX_POINTS) points.shift();
   store.series.set(key, points);
 }

@@ -21,7 +21,7 @@ ADVICE = (
 )
 _PREFIX = "org.a11y.atspi."
 # The bus refuses a client with too many calls under way.
-_MOST_PENDING = 64
+_MAX_PENDING = 64
 
 
 class Node(NamedTuple):
@@ -38,7 +38,7 @@ _DAEMON = Node("org.freedesktop.DBus", "/org/freedesktop/DBus")
 class Bus:
     def __init__(self, router: DBusRouter) -> None:
         self._router = router
-        self._pending = asyncio.Semaphore(_MOST_PENDING)
+        self._pending = asyncio.Semaphore(_MAX_PENDING)
 
     async def call(self, node: Node, member: str, signature: str = "", *arguments: object) -> Any:
         """`member` is as in `Action.DoAction`. None says that it failed, or the node is gone."""

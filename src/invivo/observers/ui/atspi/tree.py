@@ -10,8 +10,8 @@ from invivo.targets.surfaces import (
     DEEPEST,
     DISABLED,
     LONGEST_TEXT,
-    MOST_CHILDREN,
-    MOST_ELEMENTS,
+    MAX_CHILDREN,
+    MAX_ELEMENTS,
     PASSWORD,
     Element,
     Gesture,
@@ -89,9 +89,9 @@ class Walk:
 
     async def _children(self, node: Node) -> list[Node]:
         total = await self._bus.get(node, "Accessible.ChildCount") or 0
-        if total > MOST_CHILDREN:
-            self._notes.append(f"of a long list, only the first {MOST_CHILDREN} items are read")
-            asked = (("Accessible.GetChildAtIndex", "i", at) for at in range(MOST_CHILDREN))
+        if total > MAX_CHILDREN:
+            self._notes.append(f"of a long list, only the first {MAX_CHILDREN} items are read")
+            asked = (("Accessible.GetChildAtIndex", "i", at) for at in range(MAX_CHILDREN))
             found = await asyncio.gather(*(self._bus.call(node, *each) for each in asked))
         else:
             found = await self._bus.call(node, "Accessible.GetChildren") if total > 0 else []
@@ -103,8 +103,8 @@ class Walk:
         states = {each for each in State if (high << 32 | low) >> each & 1}
         if State.SHOWING not in states or node in self._seen:
             return None
-        if len(self._seen) >= MOST_ELEMENTS:
-            self._notes.append(f"only {MOST_ELEMENTS:,} elements are there")
+        if len(self._seen) >= MAX_ELEMENTS:
+            self._notes.append(f"only {MAX_ELEMENTS:,} elements are there")
             return None
         self._seen.add(node)
         kind, name, interfaces = await asyncio.gather(

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from itertools import takewhile
 
 from invivo.observers.ui.win32.window import UnansweredError, Window
-from invivo.targets.surfaces import MOST_CHILDREN, MOST_ELEMENTS, Element, Gesture
+from invivo.targets.surfaces import MAX_CHILDREN, MAX_ELEMENTS, Element, Gesture
 
 # Sends the messages of an action.
 Delivery = Callable[[], object]
@@ -41,7 +41,7 @@ class Budget:
     def __init__(self) -> None:
         self.notes: list[str] = []
         self.is_cancelled = threading.Event()
-        self._left = MOST_ELEMENTS
+        self._left = MAX_ELEMENTS
 
     def take(self) -> bool:
         """Whether there is room for one more element."""
@@ -49,13 +49,13 @@ class Budget:
             raise UnansweredError
         self._left -= 1
         if self._left == -1:
-            self.notes.append(f"only {MOST_ELEMENTS:,} elements are there")
+            self.notes.append(f"only {MAX_ELEMENTS:,} elements are there")
         return self._left >= 0
 
     def first_of(self, total: int) -> range:
-        if total > MOST_CHILDREN:
-            self.notes.append(f"of a long list, only the first {MOST_CHILDREN} items are read")
-        return range(min(total, MOST_CHILDREN))
+        if total > MAX_CHILDREN:
+            self.notes.append(f"of a long list, only the first {MAX_CHILDREN} items are read")
+        return range(min(total, MAX_CHILDREN))
 
     def items(self, total: int) -> Iterator[int]:
         """The indexes of those that are to be elements."""

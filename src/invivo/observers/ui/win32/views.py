@@ -6,9 +6,9 @@ from invivo.core.text import clip
 from invivo.observers.ui.win32.parts import Budget, Part
 from invivo.observers.ui.win32.scratch import Scratch, scratch_in
 from invivo.observers.ui.win32.window import Window, without_mnemonic
-from invivo.targets.surfaces import DEEPEST, LONGEST_TEXT, MOST_CHILDREN, Gesture
+from invivo.targets.surfaces import DEEPEST, LONGEST_TEXT, MAX_CHILDREN, Gesture
 
-MOST_COLUMNS = 16
+MAX_COLUMNS = 16
 # The same in all three.
 _TEXT, _SELECTED = 0x1, 0x2
 
@@ -80,10 +80,10 @@ def _column_titles(window: Window, budget: Budget) -> list[str]:
     if not (handle := is_report and window.ask(_LVM_GETHEADER)):
         return []
     header = Window.of(handle)
-    if (total := header.ask(_HDM_GETITEMCOUNT)) > MOST_COLUMNS:
-        budget.notes.append(f"of a table, only the first {MOST_COLUMNS} columns are read")
+    if (total := header.ask(_HDM_GETITEMCOUNT)) > MAX_COLUMNS:
+        budget.notes.append(f"of a table, only the first {MAX_COLUMNS} columns are read")
     with scratch_in(header) as scratch:
-        columns = range(min(total, MOST_COLUMNS))
+        columns = range(min(total, MAX_COLUMNS))
         return [scratch.ask(_HDM_GETITEMW, x, _HDITEM, mask=_HDI_TEXT)[0] for x in columns]
 
 
@@ -101,7 +101,7 @@ def _set_state(window: Window, row: int, wanted: int, state: int) -> None:
 def _add_branches(parent: Part, first: int, scratch: Scratch, budget: Budget, depth: int) -> None:
     mask, wanted = _TEXT | _TVIF_PARAM_STATE_HANDLE_CHILDREN, _SELECTED | _TVIS_EXPANDED
     window, handle = parent.window, first
-    while handle and len(parent.children) < MOST_CHILDREN and budget.take():
+    while handle and len(parent.children) < MAX_CHILDREN and budget.take():
         name, found = scratch.ask(_TVM_GETITEMW, 0, _TVITEM, mask=mask, item=handle, wanted=wanted)
         is_selected, is_open = bool(found["state"] & _SELECTED), found["state"] & _TVIS_EXPANDED
         item = parent.add((handle, found["data"]), "treeitem", name, "selected" * is_selected)

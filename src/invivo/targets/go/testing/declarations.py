@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from invivo.targets.source import Sources
 
-_MOST_FILES = 5000
+_MAX_FILES = 5000
 _FUNCTION = re.compile(r"func (\([^)]*\) *)?(\w+)[(\[]")
 _MODULE = re.compile(r'module\s+"?([^\s"]+)')
 
@@ -67,7 +67,7 @@ class Declarations:
         found: dict[str, list[Declaration]] = {}
         with suppress(OSError):
             names = sorted(x for x in os.listdir(self.folder) if x.endswith("_test.go"))
-            for name in names[:_MOST_FILES]:
+            for name in names[:_MAX_FILES]:
                 for each in self._in_file(os.path.join(self.folder, name)):
                     found.setdefault(each.name, []).append(each)
         return found

@@ -12,14 +12,14 @@ from invivo.formats.go_journal import JournalPackage, JournalTest
 from invivo.formats.go_messages import Entry
 from invivo.formats.go_races import Race
 from invivo.formats.tracebacks import Printed
-from invivo.targets.go.printed import MOST_RACES, panic_failure, race_failure
+from invivo.targets.go.printed import MAX_RACES, panic_failure, race_failure
 from invivo.targets.go.testing.declarations import Declaration, Declarations, folder_of
 from invivo.targets.go.testing.framework import GoRunner
 from invivo.targets.model import Failure, Frame, TestOutcome, TestResult
 from invivo.targets.report import RunnerResults
 from invivo.targets.testing.framework import read_results
 
-_MOST_NAMED = 3
+_MAX_NAMED = 3
 # Of the output that stands for a message.
 _LAST_LINES = 20
 _RACED = "race detected during execution of test"
@@ -41,7 +41,7 @@ def results_of(runner: GoRunner) -> RunnerResults:
     tests = [test for each in packages for test in each.results.values()]
     problem = ""
     if cut_short := [each.name for each in packages if each.is_cut_short]:
-        problem = f"did not finish: {first_of(cut_short, _MOST_NAMED)} ended early"
+        problem = f"did not finish: {first_of(cut_short, _MAX_NAMED)} ended early"
     elif journal.status is None or journal.status < 0:
         problem = "did not finish: its results are cut short"
     elif journal.status and not any(each.outcome.is_failure for each in tests):
@@ -109,7 +109,7 @@ class _Package:
             self._culprit
         }
         outside = self.results.get("")
-        for race in go_races.races(self._lines)[:MOST_RACES]:
+        for race in go_races.races(self._lines)[:MAX_RACES]:
             if raced := self._test_that_raced(race, unexplained):
                 unexplained.remove(raced)
             test = self.results.get(raced.name) if raced else outside

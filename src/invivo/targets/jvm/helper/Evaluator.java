@@ -5,7 +5,7 @@ import java.util.stream.*;
 
 /** Walks invivo's expression tree over mirrors. A result is a mirror, a class or a plain value. */
 final class Evaluator {
-    private static final int MOST_SEARCHED = 100_000;
+    private static final int MAX_SEARCHED = 100_000;
 
     /** The start of a qualified name. */
     private static final class Prefix {
@@ -202,11 +202,11 @@ final class Evaluator {
         }
         Optional<Contents.Entry> found =
                 contents.from(0)
-                        .limit(MOST_SEARCHED)
+                        .limit(MAX_SEARCHED)
                         .filter(x -> Operators.areEqual(contents.isMap ? x.key : x.value, key))
                         .findFirst();
-        if (found.isEmpty() && contents.size > MOST_SEARCHED)
-            throw Refusal.unsupported("it is not among the first " + MOST_SEARCHED);
+        if (found.isEmpty() && contents.size > MAX_SEARCHED)
+            throw Refusal.unsupported("it is not among the first " + MAX_SEARCHED);
         return found;
     }
 }

@@ -13,9 +13,9 @@ import java.util.stream.*;
  * so each throw is noted while that stays cheap, and described only if it comes to matter.
  */
 final class Failures {
-    private static final int DEEPEST = 256, MOST_KEPT = 64, MOST_CAUSES = 4, MOST_REPORTED = 32;
+    private static final int DEEPEST = 256, MAX_KEPT = 64, MAX_CAUSES = 4, MAX_REPORTED = 32;
     /** Tests that fail in one place with one type of error leave room for other causes. */
-    private static final int MOST_OF_A_CAUSE = 3, MOST_REPEATS = 12;
+    private static final int MAX_OF_A_CAUSE = 3, MAX_REPEATS = 12;
     private static final long FREE_NANOS = 2_000_000_000L;
 
     /** A runner only passes on what a test has thrown, several times for each failure. */
@@ -143,7 +143,7 @@ final class Failures {
         thrown.isCut = frames.size() == DEEPEST;
         thrown.objects().forEach(ObjectReference::disableCollection);
         noted.put(error.uniqueID(), thrown);
-        if (noted.size() > MOST_KEPT)
+        if (noted.size() > MAX_KEPT)
             noted.remove(noted.keySet().iterator().next())
                     .objects()
                     .forEach(ObjectReference::enableCollection);
@@ -152,7 +152,7 @@ final class Failures {
     /** Whether another test with this cause would go unreported. */
     private boolean isWellKnown(String cause) {
         int tests = testsByCause.getOrDefault(cause, 0);
-        return tests >= MOST_OF_A_CAUSE || tests > 0 && repeats >= MOST_REPEATS;
+        return tests >= MAX_OF_A_CAUSE || tests > 0 && repeats >= MAX_REPEATS;
     }
 
     /** Reflection wraps what a test has thrown, and the runner unwraps it. */
@@ -183,7 +183,7 @@ final class Failures {
             if (testsByCause.merge(cause, 1, Integer::sum) > 1) repeats++;
         }
         lastReported = error.uniqueID();
-        if (++reported > MOST_REPORTED) {
+        if (++reported > MAX_REPORTED) {
             vm.eventRequestManager().deleteEventRequests(testVerdicts);
             testVerdicts.clear();
             return;
@@ -191,7 +191,7 @@ final class Failures {
         Map<String, Object> failure = describe(error);
         List<Object> causes = new ArrayList<>();
         for (ObjectReference cause = causeOf(error);
-                cause != null && causes.size() < MOST_CAUSES;
+                cause != null && causes.size() < MAX_CAUSES;
                 cause = causeOf(cause)) {
             causes.add(Json.with(describe(cause), "relation", "caused by"));
         }

@@ -15,8 +15,8 @@ from invivo.targets.jvm.sources import JavaSources, short_name
 from invivo.targets.model import Frame, TestOutcome, TestResult
 from invivo.targets.source import Sources
 
-_MOST_FRAMES = 64
-_MOST_ERRORS = 20
+_MAX_FRAMES = 64
+_MAX_ERRORS = 20
 # Runners make up a test with one of these names for a failure of the whole class.
 _NO_METHOD = ("", "initializationError", "executionError", "classMethod")
 # Gradle sends the failure of `assertAll` as an exception of its own.
@@ -90,7 +90,7 @@ class Module:
         """`tests` is the folder of its test sources."""
         places = _COMPILER_ERROR.findall(errors)[:1]
         frames = tuple(Frame(0, file=file, line=int(a or b)) for file, a, b in places)
-        lines = errors.replace(self._root + os.sep, "").strip().splitlines()[:_MOST_ERRORS]
+        lines = errors.replace(self._root + os.sep, "").strip().splitlines()[:_MAX_ERRORS]
         return TestResult(
             self._prefix.removesuffix(":") or _common_package(tests) or name,
             TestOutcome.NOT_LOADED,
@@ -133,7 +133,7 @@ class Module:
     def _stack(self, printed: str) -> tuple[Frame, ...]:
         """Without the runner's own frames, which come after the last of the user's."""
         if printed not in self._stacks:
-            lines = printed.split("\n", _MOST_FRAMES + 1)[1 : _MOST_FRAMES + 1]
+            lines = printed.split("\n", _MAX_FRAMES + 1)[1 : _MAX_FRAMES + 1]
             frames = [x for each in enumerate(lines) if (x := self._frame(*each))]
             last = max((at for at, x in enumerate(frames) if not x.library), default=len(frames))
             self._stacks[printed] = tuple(frames[: last + 1])

@@ -21,7 +21,7 @@ from invivo.targets.protocols import Scope
 ANY_EXCEPTION = "*"
 PANIC = "panic"
 
-_MOST_PLACES = 256
+_MAX_PLACES = 256
 _STATE_IN_R_DEBUG = 24
 _RT_DELETE = 2
 
@@ -179,7 +179,7 @@ class BreakpointSites:
         ]
         # libc has functions of its own called `transfer` or `update`.
         return (
-            ([each for each in places if not each.library] or places)[:_MOST_PLACES],
+            ([each for each in places if not each.library] or places)[:_MAX_PLACES],
             reason,
             file_known,
         )

@@ -20,8 +20,8 @@ from invivo.targets.linux.tracing.family import Tracing
 from invivo.targets.probes import ProbeState, refuse_hopeless
 from invivo.targets.processes import is_installed
 
-MOST_PROCESSES = 16
-_MOST_NOTES = 3
+MAX_PROCESSES = 16
+_MAX_NOTES = 3
 
 Found = tuple[BreakpointSites, Unwinder, list[Hit]]
 
@@ -56,8 +56,8 @@ class NativeProbes:
     def binding(self, pid: int, target: NativeTarget | None = None) -> BreakpointSites:
         assert self._supervised is not None
         if pid not in self.bindings:
-            if len(self.bindings) >= MOST_PROCESSES:
-                what = f"probes work in {MOST_PROCESSES} processes at a time"
+            if len(self.bindings) >= MAX_PROCESSES:
+                what = f"probes work in {MAX_PROCESSES} processes at a time"
                 raise InvivoError(Code.TOO_LARGE, what, "Run fewer at once")
             debuggee = Debuggee(target or self._open_target(pid), self._supervised)
             self.bindings[pid] = BreakpointSites(debuggee, str(self.root))
@@ -75,7 +75,7 @@ class NativeProbes:
         if not procfs.is_alive(pid):
             return
         self._tracing.note(f"calls may have been missed in process {pid}: {error}")
-        if self.active and len(self.notes) < _MOST_NOTES:
+        if self.active and len(self.notes) < _MAX_NOTES:
             self.notes.append(f"a probe may have been missed in process {pid}: {error}")
 
     def is_stopping(self, hit: Hit) -> bool:
@@ -111,8 +111,8 @@ class NativeProbes:
         for pid in dict.fromkeys([self.root, *self.bindings, *descendants(self._supervised.pid)]):
             if pid in self.starting or not (pid in self.bindings or self._tracing.selectors(pid)):
                 continue
-            if pid not in self.bindings and len(self.bindings) >= MOST_PROCESSES:
-                self._tracing.note(f"only {MOST_PROCESSES} processes at a time are traced")
+            if pid not in self.bindings and len(self.bindings) >= MAX_PROCESSES:
+                self._tracing.note(f"only {MAX_PROCESSES} processes at a time are traced")
                 continue
             try:
                 binding = self.binding(pid)

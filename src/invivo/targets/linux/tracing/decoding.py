@@ -14,7 +14,7 @@ from invivo.targets.linux.tracing.functions import Function, thrown_by
 from invivo.targets.linux.tracing.trapping import ENDINGS
 from invivo.targets.model import Frame
 
-_MOST_REMEMBERED = 20_000
+_MAX_REMEMBERED = 20_000
 
 
 class Decoder:
@@ -68,13 +68,13 @@ class Decoder:
         if frame.library and module and module.is_users:
             # An optimiser has left the call with the line of a header's code beside it.
             frame = Frame(0, frames[-1].function, module=module.name)
-        if len(self._callers) >= _MOST_REMEMBERED:
+        if len(self._callers) >= _MAX_REMEMBERED:
             self._callers.clear()
         self._callers[address] = Caller(frame.function or frame.module, frame.file, frame.line)
         return self._callers[address]
 
     async def _type(self, mangled: bytes) -> str:
-        if mangled not in self._types and len(self._types) < _MOST_REMEMBERED:
+        if mangled not in self._types and len(self._types) < _MAX_REMEMBERED:
             self._types[mangled] = decode(mangled)
             with suppress(InvivoError):
                 self._types[mangled] = await self._ask("readable_type", mangled=decode(mangled))

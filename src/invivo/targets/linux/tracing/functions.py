@@ -14,7 +14,7 @@ from invivo.targets.linux.stacks import is_library_code
 from invivo.targets.linux.target import NativeTarget
 from invivo.targets.model import DebugInfo
 from invivo.targets.processes import is_installed
-from invivo.targets.tracing import MOST_FUNCTIONS, Selector
+from invivo.targets.tracing import MAX_FUNCTIONS, Selector
 from invivo.targets.wildcards import has_wildcards, split_scope
 
 ANYWHERE = range(1 << 63)
@@ -108,7 +108,7 @@ class Finder:
         for selector in sorted(selectors, key=lambda each: each.signature is None):
             for function in await self._matches(selector, modules):
                 self.labels.append((selector.label, chosen.setdefault(function.address, function)))
-            if len(chosen) > MOST_FUNCTIONS:
+            if len(chosen) > MAX_FUNCTIONS:
                 raise _too_many(selector)
         if chosen:
             self._unwinding = {x: self._unwinding.get(x) or _unwinders(x) for x in modules}
@@ -158,7 +158,7 @@ class Finder:
             for name, address in sorted(symbols, key=lambda each: -len(each[0]))
             if not _NO_FUNCTION.search(name) and not (only_own and _is_foreign(name))
         }
-        if len(names) > 20 * MOST_FUNCTIONS:
+        if len(names) > 20 * MAX_FUNCTIONS:
             raise _too_many(selector)
         listed = [(name, address) for address, name in names.items()]
         details = await self._target.reader.ask("signatures", functions=listed) if listed else []
@@ -243,5 +243,5 @@ def _body(module: Loaded, address: int, sizes: dict[int, int]) -> tuple[int, int
 
 
 def _too_many(selector: Selector) -> InvivoError:
-    what = f"with `{selector.label}`, more than {MOST_FUNCTIONS} functions match"
+    what = f"with `{selector.label}`, more than {MAX_FUNCTIONS} functions match"
     return InvivoError(Code.TOO_LARGE, what, "Narrow it; `symbols` shows what a pattern matches")

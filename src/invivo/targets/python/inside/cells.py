@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 from . import containers, frames, interpreter, objects, operations
 from .objects import MISSING, RefusedError, RequestError
 
-MOST_KEPT = 1000
+MAX_KEPT = 1000
 
 
 class _Cell(NamedTuple):
@@ -66,7 +66,7 @@ def object_of(token: str) -> Any:
 def _keep(kept: dict[str, Any], key: str, item: Any) -> str:
     kept.pop(key, None)
     kept[key] = item
-    if len(kept) > MOST_KEPT:
+    if len(kept) > MAX_KEPT:
         del kept[next(iter(kept))]
     return key
 

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from typing import Any
 
 LIMITS = {"depth": 3, "items": 20, "text": 200, "nested_items": 12, "nested_text": 120}
-MOST_CAUSES = 6
+MAX_CAUSES = 6
 # Of a deeper stack, the middle is left out.
 _INNER, _OUTER = 192, 64
 _LONGEST_MESSAGE = 1000
@@ -31,7 +31,7 @@ def describe(error: BaseException) -> dict[str, Any]:
             "frames": _frames(cause),
         }
         for _, (relation, cause) in zip(
-            range(MOST_CAUSES), _related(error, {id(error)}), strict=False
+            range(MAX_CAUSES), _related(error, {id(error)}), strict=False
         )
     ]
     return {

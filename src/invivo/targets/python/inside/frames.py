@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from typing import Any
 
 FRAMES_WITH_VALUES = 6
-MOST_VARIABLES = 200
+MAX_VARIABLES = 200
 
 _OURS = os.path.dirname(os.path.dirname(os.path.abspath(__file__))) + os.sep
 _LIBRARIES = tuple(
@@ -115,7 +115,7 @@ def describe_all(
         chosen = [each for each in stack if not each["library"]][:with_values]
         for each in [*chosen, *stack[: with_values > 1]] if chosen else stack[:with_values]:
             frame = places[each["index"]][0]
-            each["variables"] = rendered_variables(frame, limits, MOST_VARIABLES)
+            each["variables"] = rendered_variables(frame, limits, MAX_VARIABLES)
             if values.is_bare_test_case(frame.f_locals.get("self")):
                 each["variables"] = [x for x in each["variables"] if x["name"] != "self"]
     return stack

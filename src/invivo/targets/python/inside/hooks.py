@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     from collections.abc import Callable
     from typing import Any
 
-MOST_OF_A_KIND = 16
+MAX_OF_A_KIND = 16
 # A test may put mocks in the place of these, and pyfakefs replaces them in every module too.
 _SYSTEM_CALLS = os.open, os.write, os.close, os.fstat
 
@@ -61,7 +61,7 @@ def report(error: BaseException | None, weight: str, **details: str) -> None:
         from . import failures
 
         # Which tests are described is decided by their causes.
-        has_room = weight == "test" or count <= MOST_OF_A_KIND
+        has_room = weight == "test" or count <= MAX_OF_A_KIND
         record = failures.describe(error) if has_room else {}
         _sink({"pid": os.getpid(), "weight": weight, **record, **details})
     except Exception:

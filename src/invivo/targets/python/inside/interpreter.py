@@ -14,7 +14,7 @@ from .objects import MISSING, RefusedError
 
 Tree = dict[str, Any]
 
-MOST_STEPS = 300_000
+MAX_STEPS = 300_000
 
 
 def evaluate(tree: Tree, frame: FrameType | None) -> Any:
@@ -47,8 +47,8 @@ class _Interpreter:
 
     def value(self, tree: Tree) -> Any:
         self._steps += 1
-        if self._steps > MOST_STEPS:
-            raise RefusedError(f"it takes over {MOST_STEPS:,} steps; take a slice", "unsupported")
+        if self._steps > MAX_STEPS:
+            raise RefusedError(f"it takes over {MAX_STEPS:,} steps; take a slice", "unsupported")
         return getattr(self, "_" + tree["node"].lower())(tree)
 
     def _values(self, trees: list[Tree]) -> list[Any]:

@@ -25,7 +25,7 @@ _VALUE_TYPES = {
     "uuid": ("UUID",),
     "_thread": ("LockType", "RLock"),
 }
-_MOST_CHECKED = 100_000
+_MAX_CHECKED = 100_000
 
 
 class RefusedError(Exception):
@@ -153,7 +153,7 @@ def is_plain(item: object) -> bool:
     """Whether it can be compared, hashed and printed with no code of the program's."""
     waiting, seen = [item], set()
     for count, each in enumerate(waiting):
-        if count > _MOST_CHECKED:
+        if count > _MAX_CHECKED:
             return False
         if id(each) in seen or is_exactly(each, (*SCALARS, bytearray, type)):
             continue

@@ -130,7 +130,7 @@ class Probes:
             number, problem = probe.count, values.clean(error.note)
         shown = [evaluated(each, frame, self._limits) for each in data["show"]]
         if not shown and not data["stop"] and not data["throws"]:
-            shown = frames.rendered_variables(frame, self._limits, frames.MOST_VARIABLES)
+            shown = frames.rendered_variables(frame, self._limits, frames.MAX_VARIABLES)
         return {
             "probe": data["id"],
             "number": number,

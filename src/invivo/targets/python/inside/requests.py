@@ -20,7 +20,7 @@ from .values import Limits
 
 Data = dict[str, Any]
 
-_MOST_LISTED = 10_000
+_MAX_LISTED = 10_000
 
 
 class Requests:
@@ -82,7 +82,7 @@ class Requests:
         found, reading = self._frame(thread, frame)
         return {
             **reading,
-            "values": frames.rendered_variables(found, Limits(**limits), _MOST_LISTED),
+            "values": frames.rendered_variables(found, Limits(**limits), _MAX_LISTED),
         }
 
     def evaluate(

@@ -125,7 +125,7 @@ class Stops:
         shown = stack[: at + 1 if arrival.reason == "step" else at + _DEPTH]
         described = frames.describe_all([(each, None) for each in shown], None)
         if described and limits:
-            variables = frames.rendered_variables(stack[at], limits, frames.MOST_VARIABLES)
+            variables = frames.rendered_variables(stack[at], limits, frames.MAX_VARIABLES)
             described[at] |= {"variables": variables, "library": False}
             # Held, so that no later call can have the same `id`.
             self._calls.append(stack[at])

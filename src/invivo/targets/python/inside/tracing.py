@@ -16,8 +16,8 @@ from .objects import RequestError
 
 Data = dict[str, Any]
 
-_MOST_OPEN = 20_000
-_MOST_CODES = 100_000
+_MAX_OPEN = 20_000
+_MAX_CODES = 100_000
 _TALLIES_EVERY_NS = 250_000_000
 _IS_COARSE = time.get_clock_info("time").resolution > 1e-4
 _EPOCH = time.time() - time.perf_counter()
@@ -84,7 +84,7 @@ class Tracing:
         code = frame.f_code
         if known := self.codes.get(id(code)):
             return known[1]
-        if len(self.codes) >= _MOST_CODES:
+        if len(self.codes) >= _MAX_CODES:
             self.codes.clear()
         found = self._names.find(code, frame.f_globals)
         if found and not self._announce(found):
@@ -101,7 +101,7 @@ class Tracing:
         # A generator that was dropped can end without a word, and leave its frame's place.
         if id(frame) in self.open:
             self._finish(self.open.pop(id(frame)), "incomplete", {}, time.perf_counter_ns())
-        has_room = len(self.open) < _MOST_OPEN
+        has_room = len(self.open) < _MAX_OPEN
         call = Open(next(self._keys), traced, has_room and self._is_allowed())
         if call.is_told:
             began = time.perf_counter_ns()

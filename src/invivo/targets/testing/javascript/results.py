@@ -13,7 +13,7 @@ from invivo.targets.model import Frame, TestOutcome, TestResult
 from invivo.targets.source import Sources
 from invivo.targets.testing.javascript.journal import Entry, SuiteFile, Thrown
 
-MOST_FRAMES = 64
+MAX_FRAMES = 64
 
 _COLOUR = re.compile(r"\x1b\[[\d;]*m")
 _DEPENDENCY = re.compile(r"[/\\](?:node_modules|\.yarn)[/\\]")
@@ -93,7 +93,7 @@ def message_of(errors: Iterable[Thrown]) -> str:
 
 def frames_of(error: Thrown, folder: str) -> tuple[Frame, ...]:
     """A compiler's stack is its own, so the place that its message names comes first."""
-    places = parse_stack(_COLOUR.sub("", error.stack))[:MOST_FRAMES]
+    places = parse_stack(_COLOUR.sub("", error.stack))[:MAX_FRAMES]
     is_compilers = "SyntaxError" in f"{error.name} {error.message}" or not any(
         map(_is_users, places)
     )

@@ -31,7 +31,7 @@ _WITH_VALUE = re.compile(
 _LEFT_ALONE = re.compile(
     r"-[epchv]|--(eval|print|check|help|version|run|watch|(experimental-)?permission)(=.*)?", re.S
 )
-_MOST_ERRORS = 3
+_MAX_ERRORS = 3
 
 
 @dataclass(frozen=True)
@@ -138,7 +138,7 @@ def _problem(runner: Runner, tests: Sequence[TestResult]) -> str:
         return "went into watch mode, which never ends; run it with `--watch=false`"
     if journal.errors:
         errors = [_in_a_line(each, runner.program.cwd) for each in journal.errors]
-        return f"had an error outside any test: {first_of(errors, _MOST_ERRORS)}"
+        return f"had an error outside any test: {first_of(errors, _MAX_ERRORS)}"
     if status is None and not journal.has_ended:
         return "did not finish: its process died or was ended"
     if not journal.has_begun:

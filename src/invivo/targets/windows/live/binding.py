@@ -20,7 +20,7 @@ from invivo.targets.windows.live.position import Code
 from invivo.targets.windows.modules import Module
 
 GCC_THROW = "__cxa_throw"
-_MOST_PLACES = 256
+_MAX_PLACES = 256
 _DEBUG_REGISTERS = 4
 
 # The addresses of a `where` in a module, and whether it names one of its files.
@@ -80,7 +80,7 @@ def _addresses(member: Debuggee, active: ProbeState) -> list[int]:
             place = probe.file_and_line
             known[name] = _of_line(module, *place) if place else (_of_function(module, name), False)
     found = [_known[each][name] for each in chosen]
-    places = [unwinder.place(x) for addresses, _ in found for x in addresses][:_MOST_PLACES]
+    places = [unwinder.place(x) for addresses, _ in found for x in addresses][:_MAX_PLACES]
     places = [each for each in places if not each.library] or places
     if places:
         active.places = tuple({(each.file, each.line): each for each in places}.values())

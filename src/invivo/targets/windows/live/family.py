@@ -33,7 +33,7 @@ from invivo.targets.windows.target import in_a_thread
 
 # For what the program left behind to finish.
 GRACE_S = 0.5
-_MOST_NOTES, _MOST_REPORTED = 3, 8
+_MAX_NOTES, _MAX_REPORTED = 3, 8
 _CONTROL_C_EXIT = 0xC000013A
 
 
@@ -160,7 +160,7 @@ class ProcessTree:
         output.close()
         ranked, code = self._witness.ranked(output.text()), self._code
         first = next(iter(ranked), None)
-        failures = [self._placed(each.failure) for each in ranked[:_MOST_REPORTED]]
+        failures = [self._placed(each.failure) for each in ranked[:_MAX_REPORTED]]
         outcome = Outcome.CRASHED if first and first.is_fatal else Outcome.EXITED
         is_killed = (
             first and first.raised and first.raised.code == code and first.failure.pid == self.root
@@ -238,7 +238,7 @@ class ProcessTree:
         except (InvivoError, RequestError, KeyError, OSError) as error:
             # A process that is killed while it is held is no failure of ours.
             known = self.members.get(pid)
-            if known and known.image.process.is_alive and len(self._notes) < _MOST_NOTES:
+            if known and known.image.process.is_alive and len(self._notes) < _MAX_NOTES:
                 self._notes.append(f"something may have been missed in process {pid}: {error}")
             if known:
                 known.image.held = None

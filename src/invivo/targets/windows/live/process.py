@@ -14,7 +14,7 @@ from invivo.engines.win32.process import READING, Process, Thread
 from invivo.formats.binary import DamagedError
 from invivo.formats.windows import process_block
 from invivo.formats.windows.minidump import LoadedModule, ThreadState, protection_of
-from invivo.targets.model import MOST_THREADS, TargetInfo, Usage
+from invivo.targets.model import MAX_THREADS, TargetInfo, Usage
 from invivo.targets.windows.image import Pages, Snapshot, local_path
 from invivo.targets.windows.live.programs import program_of
 
@@ -117,9 +117,9 @@ class LiveProcess:
         if first and self.held and thread == first.id:
             return self.held
         tids = self.thread_ids()
-        chosen = [thread] if thread in tids else tids[:MOST_THREADS]
-        notes = [f"only {MOST_THREADS} of {len(tids)} threads are shown"] * (
-            MOST_THREADS == len(chosen) < len(tids)
+        chosen = [thread] if thread in tids else tids[:MAX_THREADS]
+        notes = [f"only {MAX_THREADS} of {len(tids)} threads are shown"] * (
+            MAX_THREADS == len(chosen) < len(tids)
         )
         seen = [
             x

@@ -19,7 +19,7 @@ from invivo.targets.windows.live.position import Code, call_of, is_users, near_l
 from invivo.targets.windows.stacks import StackFrame
 
 _JUMPS = b"\xe9", b"\xeb", b"\xff\x25", b"\x48\xff\x25"
-_MOST_FRAMES_WITH_A_HANDLER = 64
+_MAX_FRAMES_WITH_A_HANDLER = 64
 
 
 class StepPlan(NamedTuple):
@@ -56,7 +56,7 @@ class Step:
         """Any line of any caller may be where it is caught."""
         self._after_a_throw = True
         own = [each for each in near_levels(self.member.unwinder(), state) if is_users(each)]
-        for level in own[:_MOST_FRAMES_WITH_A_HANDLER]:
+        for level in own[:_MAX_FRAMES_WITH_A_HANDLER]:
             code = Code.at(level.physical.module, level.physical.inside)
             if code and call_of(level).base >= self._base:
                 # MSVC makes a function of each catch block.

@@ -19,7 +19,7 @@ from invivo.targets.windows.image import Snapshot
 from invivo.targets.windows.live.binaries import never_loaded
 from invivo.targets.windows.live.member import Debuggee
 
-MOST_FATAL, MOST_HANDLED = 16, 8
+MAX_FATAL, MAX_HANDLED = 16, 8
 
 _DEPTH, _OTHER_DEPTH = 256, 48
 _WAITERS_WITH_VALUES = 4
@@ -47,7 +47,7 @@ class FailureRecorder:
 
     @property
     def wants_faults(self) -> bool:
-        return sum(not each.is_fatal for each in self.sightings) < MOST_HANDLED
+        return sum(not each.is_fatal for each in self.sightings) < MAX_HANDLED
 
     def arm(self, member: Debuggee, start: int) -> None:
         """`abort` raises no exception in most C runtimes."""
@@ -67,7 +67,7 @@ class FailureRecorder:
             own[-1].is_fatal |= is_fatal
         elif own and _has_no_room_for_a_handler(member, own[-1].raised, raised):
             own[-1].is_fatal = True
-        elif not any(x.is_fatal for x in own) and len(self.sightings) < MOST_FATAL + MOST_HANDLED:
+        elif not any(x.is_fatal for x in own) and len(self.sightings) < MAX_FATAL + MAX_HANDLED:
             snapshot = dataclasses.replace(member.image.snapshot(None, False), raised=raised)
             unwinder, (first, *others) = member.reader.unwinder(snapshot), snapshot.threads
             thread, levels = unwinder.thread(first, _DEPTH)

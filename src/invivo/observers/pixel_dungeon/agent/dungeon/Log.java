@@ -9,7 +9,7 @@ import java.util.List;
 
 /** Hears each message of the game's log, on whichever thread writes it. */
 final class Log {
-    private static final int MOST_WAITING = 1000;
+    private static final int MAX_WAITING = 1000;
 
     volatile long dropped;
     private final Object signal, listener;
@@ -59,7 +59,7 @@ final class Log {
     /** True would keep the message from the game's own listeners. */
     private synchronized boolean hear(Object message) {
         String text = Screen.plain(("" + message).replaceFirst("^(\\+\\+|--|\\*\\*|@@|\\$\\$|//) ", ""));
-        if (waiting.size() == MOST_WAITING) dropped++;
+        if (waiting.size() == MAX_WAITING) dropped++;
         else if (!text.isEmpty()) waiting.add(text);
         return false;
     }

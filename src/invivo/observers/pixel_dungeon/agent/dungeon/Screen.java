@@ -9,7 +9,7 @@ import java.util.Map;
 
 /** The texts and controls of the top window, or else of the scene, in the window's own pixels. */
 final class Screen {
-    private static final int DEEPEST = 40, MOST_CONTROLS = 500, TILE = 16;
+    private static final int DEEPEST = 40, MAX_CONTROLS = 500, TILE = 16;
 
     private final Mirror group, window, button, block, bitmap, component, checkBox, slot, tab, gameLog;
     private final Member members, exists, isVisible, isActive, ownCamera, mainCamera, blockText, bitmapText;
@@ -103,7 +103,7 @@ final class Screen {
             String text = textOf(node, 0), name = isAButton ? nameOfButton(node) : "";
             text = plain(name.isEmpty() || text.contains(name) ? text : name + " " + text);
             if (text.isEmpty() && (!isAButton || (slot.has(node) && slotItem.of(node) == null))) return;
-            if (bounds == null || controls.size() == MOST_CONTROLS) {
+            if (bounds == null || controls.size() == MAX_CONTROLS) {
                 isClipped |= component.has(node) && componentBox[2].real(node) > 0;
                 return;
             }

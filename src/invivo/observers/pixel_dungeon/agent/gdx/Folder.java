@@ -13,7 +13,7 @@ import java.util.stream.Stream;
 
 /** The output folder, with its settings. A reader never sees half a file. */
 public final class Folder {
-    private static final int MOST_SCREENSHOTS = 50;
+    private static final int MAX_SCREENSHOTS = 50;
 
     final Path path;
     private final Properties settings;
@@ -63,7 +63,7 @@ public final class Folder {
         Path folder = Files.createDirectories(path.resolve("screenshots"));
         try (Stream<Path> found = Files.list(folder)) {
             List<Path> old = found.filter(x -> x.getFileName().toString().matches("\\d{13}-.*\\.png")).sorted().collect(Collectors.toList());
-            for (Path each : old.subList(0, Math.max(old.size() - MOST_SCREENSHOTS + 1, 0))) Files.delete(each);
+            for (Path each : old.subList(0, Math.max(old.size() - MAX_SCREENSHOTS + 1, 0))) Files.delete(each);
         }
         return write(folder.resolve(System.currentTimeMillis() + "-" + name + ".png"), png);
     }

@@ -12,9 +12,9 @@ from invivo.targets.hosting import Program
 from invivo.targets.model import Frame, TestResult
 from invivo.targets.source import Sources
 
-MOST_PANICS_OF_OTHER_THREADS = 3
+MAX_PANICS_OF_OTHER_THREADS = 3
 # Of the source of one `assert_eq!`.
-_MOST_LINES, _MOST_CHARACTERS = 200, 20_000
+_MAX_LINES, _MAX_CHARACTERS = 200, 20_000
 _LIBRARY = re.compile(r"^/rustc/|^library/|/rustlib/src/|/\.cargo/(?:registry|git)/")
 
 
@@ -40,7 +40,7 @@ class Explainer:
         others = [each for each in panics if each.thread != test.name]
         lines = [
             f"thread '{each.thread}' panicked at {each.file}:{each.line}: {each.message}"
-            for each in others[:MOST_PANICS_OF_OTHER_THREADS]
+            for each in others[:MAX_PANICS_OF_OTHER_THREADS]
         ]
         if reason := libtest.harness_note(output) or libtest.returned_error(output):
             test = dataclasses.replace(test, frames=self._frames(own) if own else ())
@@ -64,9 +64,9 @@ class Explainer:
         if (compared := libtest.compared(panic.message)) is None:
             return test
         lines = self._sources.text(self.path(panic.file)).lines
-        source = "\n".join(lines[panic.line - 1 : panic.line + _MOST_LINES])
+        source = "\n".join(lines[panic.line - 1 : panic.line + _MAX_LINES])
         message, actual, expected = compared
-        if rust_asserts.expects_left(source[panic.column - 1 :][:_MOST_CHARACTERS]):
+        if rust_asserts.expects_left(source[panic.column - 1 :][:_MAX_CHARACTERS]):
             expected, actual = actual, expected
         return dataclasses.replace(test, message=message, expected=expected, actual=actual)
 

@@ -24,7 +24,7 @@ from invivo.targets.testing.frameworks.cargo.harness import Harness
 from invivo.targets.testing.frameworks.cargo.transcript import Transcript
 
 NAME = "cargo test"
-MOST_COMPILER_ERRORS = 10
+MAX_COMPILER_ERRORS = 10
 
 _OUTCOMES = {"ok": TestOutcome.PASSED, "FAILED": TestOutcome.FAILED, "ignored": TestOutcome.SKIPPED}
 _DOCTEST = re.compile(r"(?P<file>.+?) - (?P<item>.*?) ?\(line (?P<line>\d{1,9})\)")
@@ -72,7 +72,7 @@ def of_compilers(compilers: Iterable[tuple[Program, Tap]]) -> Iterator[RunnerRes
         package = program.env.get("CARGO_PKG_NAME")
         if package and package not in told and (heard := Transcript(tap)).exit_code:
             told.add(package)
-            errors = _compiler_errors(program)[:MOST_COMPILER_ERRORS]
+            errors = _compiler_errors(program)[:MAX_COMPILER_ERRORS]
             message = "\n".join(text for text, _ in errors) or f"rustc {heard.ending}"
             frames = tuple(frame for _, frame in errors if frame)[:1]
             manifest = str(Path(program.env.get("CARGO_MANIFEST_DIR", program.cwd), "Cargo.toml"))

@@ -19,7 +19,7 @@ const IN_FULL = {
   sorted: true,
 };
 // Of what the process of one file wrote to stderr.
-const MOST_LINES = 100;
+const MAX_LINES = 100;
 
 const journal = openJournal();
 if (journal) {
@@ -50,7 +50,7 @@ function followFiles(on) {
   const said = new Map();
   on("stderr", ({ file, message }) => {
     const path = resolve(file);
-    said.set(path, [...(said.get(path) ?? []), message.trimEnd()].slice(-MOST_LINES));
+    said.set(path, [...(said.get(path) ?? []), message.trimEnd()].slice(-MAX_LINES));
   });
   on("fail", ({ name, nesting, file, details: { error } }) => {
     const path = resolve(name);

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from invivo.engines.win32.hooks import MOST_STEPS, Hook, Step
+from invivo.engines.win32.hooks import MAX_STEPS, Hook, Step
 from invivo.formats.binary import Read
 from invivo.formats.cpp_types import Type, TypeKind
 from invivo.formats.windows import wrappers
@@ -11,7 +11,7 @@ from invivo.targets.windows.conventions import returns_in_memory
 from invivo.targets.windows.live.tracing.clicks import CLICK
 from invivo.targets.windows.live.tracing.functions import Traced
 
-_SAVED, _LARGEST_RECORD, _MOST_STACK_WORDS = -1, 512, 64
+_SAVED, _LARGEST_RECORD, _MAX_STACK_WORDS = -1, 512, 64
 _LARGEST_FUNCTION = 1 << 16
 _ADDRESSES = TypeKind.POINTER, TypeKind.REFERENCE
 
@@ -19,7 +19,7 @@ _ADDRESSES = TypeKind.POINTER, TypeKind.REFERENCE
 def hook_for(traced: Traced, size: int, read: Read) -> Hook | None:
     """A wrapper copies the arguments on the stack, so it must know how many there are."""
     prototype, words = traced.prototype, traced.stack_words
-    if prototype is None or prototype.is_variadic or words > _MOST_STACK_WORDS:
+    if prototype is None or prototype.is_variadic or words > _MAX_STACK_WORDS:
         return None
     if not 0 < traced.size <= _LARGEST_FUNCTION:
         return None
@@ -45,8 +45,8 @@ def hook_for(traced: Traced, size: int, read: Read) -> Hook | None:
         traced.address,
         read(traced.address, traced.size),
         wrapper,
-        steps[:MOST_STEPS],
-        at_return[:MOST_STEPS],
+        steps[:MAX_STEPS],
+        at_return[:MAX_STEPS],
         traced.selector is CLICK,
     )
 
@@ -64,7 +64,7 @@ def _follow(steps: list[Step], source: int, offset: int, kind: Type, room: int) 
         target, number = pointer.target, len(steps)
         if target.sort is TypeKind.CHARACTER:
             steps.append(Step(source, at, True, (IN_A_CALL.text + 1) * target.size, target.size))
-        elif room and target.size and number < MOST_STEPS:
+        elif room and target.size and number < MAX_STEPS:
             # A container points to the first of several.
             size = target.size * (1 if source == _SAVED else IN_A_CALL.items)
             steps.append(Step(source, at, True, min(size, _LARGEST_RECORD)))

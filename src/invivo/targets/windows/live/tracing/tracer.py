@@ -6,12 +6,12 @@ from functools import partial
 
 from invivo.core.calls import CallStats
 from invivo.core.errors import Code, InvivoError
-from invivo.engines.win32.hooks import MOST_FUNCTIONS as MOST_HOOKS
+from invivo.engines.win32.hooks import MAX_FUNCTIONS as MAX_HOOKS
 from invivo.engines.win32.hooks import Hook, Record, Ring
 from invivo.formats.binary import Read
 from invivo.formats.windows.minidump import ThreadState
 from invivo.targets.ledger import TraceLog
-from invivo.targets.tracing import MOST_FUNCTIONS, Selector
+from invivo.targets.tracing import MAX_FUNCTIONS, Selector
 from invivo.targets.typed.viewing import Viewing
 from invivo.targets.windows.image import Pages
 from invivo.targets.windows.live import binding
@@ -45,8 +45,8 @@ class Tracer:
         if size == 4:
             read = self.member.image.read
             found += [x for each in selectors for x in commands.matching(modules, each, read)]
-        if len(found) > MOST_FUNCTIONS:
-            what = f"more than {MOST_FUNCTIONS} functions match"
+        if len(found) > MAX_FUNCTIONS:
+            what = f"more than {MAX_FUNCTIONS} functions match"
             raise InvivoError(Code.TOO_LARGE, what, "Narrow it; `symbols` shows what matches")
         self._key = key
         every = [*clicks.companions(modules, size), *found]
@@ -74,7 +74,7 @@ class Tracer:
         )
         return dict(
             [(x, hook) for x in new if (hook := plans.hook_for(x, size, self.member.image.read))][
-                :MOST_HOOKS
+                :MAX_HOOKS
             ]
         )
 

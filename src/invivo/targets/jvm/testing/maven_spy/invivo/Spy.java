@@ -17,7 +17,7 @@ public final class Spy implements EventSpy {
             Arrays.asList("maven-surefire-plugin:test", "maven-failsafe-plugin:integration-test");
     private static final List<String> SKIPS =
             Arrays.asList("skip", "skipTests", "skipExec", "skipITs");
-    private static final int MOST_CAUSES = 8;
+    private static final int MAX_CAUSES = 8;
 
     /** One run of a plugin that runs tests. */
     private static final class Execution {
@@ -147,7 +147,7 @@ public final class Spy implements EventSpy {
 
     private static String describe(Throwable error) throws Exception {
         StringBuilder text = new StringBuilder();
-        for (int i = 0; error != null && i < MOST_CAUSES; i++, error = error.getCause()) {
+        for (int i = 0; error != null && i < MAX_CAUSES; i++, error = error.getCause()) {
             String name = error.getClass().getSimpleName();
             // The outermost only repeats the next, and the compiler's has its errors apart.
             if (name.equals("LifecycleExecutionException") && error.getCause() != null) continue;
