@@ -23,7 +23,7 @@ class SharedServices:
         self.policy, self.config, self.state_folder = policy, config, state_folder
         self._made: dict[object, Part] = {}
 
-    def get(self, make: Callable[["Parts"], PartT]) -> PartT:
+    def get(self, make: Callable[["SharedServices"], PartT]) -> PartT:
         """The one part that `make` makes. It must do no work yet: two threads may race here."""
         return self.get_from(make, self)
 

@@ -31,7 +31,7 @@ class Shape:
     size: int
     slot: Slot | None = None
     target: "Shape | None" = None
-    members: "tuple[Member, ...]" = ()
+    members: "tuple[StructField, ...]" = ()
     is_whole: bool = True
     data_at: int = 0
     length_at: int = 0

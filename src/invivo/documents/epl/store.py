@@ -97,7 +97,7 @@ class EplStore(Store):
             return None
         from invivo.documents.epl import checking, compilers
 
-        def checked() -> "tuple[Verdict, Edition]":
+        def checked() -> "tuple[Verdict, ProjectVersion]":
             edition = self._editions.open(Draft(self._services.bounds), file)
             return checking.verdict(
                 edition, file, self._editions.libraries(file, edition.project)
@@ -138,7 +138,7 @@ class EplStore(Store):
         return self._services.bounds.real(str(found[0])) if found else None
 
     def _change(
-        self, files: Files, address: Address, change: "Callable[[Edition], Edition]"
+        self, files: Files, address: Address, change: "Callable[[ProjectVersion], ProjectVersion]"
     ) -> None:
         from invivo.documents.epl.refusals import refusing
 
