@@ -8,8 +8,8 @@ from pathlib import Path
 
 from benchmarks.bench import milliseconds, row
 from benchmarks.source import source_server
-from invivo.formats.epl import model as m
-from invivo.formats.epl.writing import write_project
+from invivo.domains.epl.formats.project import model as m
+from invivo.domains.epl.formats.project.writing import write_project
 from tests.epl.projects import filled
 from tests.source.anchors import anchor_of
 

@@ -7,7 +7,7 @@ import tempfile
 from pathlib import Path
 
 from benchmarks.bench import INVIVO, row, server
-from invivo.observers.pixel_dungeon.loading import jar
+from invivo.domains.game.loading import jar
 from tests.game import dungeon
 from tests.ui.desktop import x_server
 

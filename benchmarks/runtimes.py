@@ -6,7 +6,7 @@ import subprocess
 import sys
 
 from benchmarks.bench import BUILD, THINKING_S, invivo, milliseconds, peer, quietly, row
-from invivo.targets.python.switchboard import find_debugpy
+from invivo.targets.runtimes.python.agent_listener import find_debugpy
 from tests.harness import PROGRAMS, ROOT
 
 WORK = ROOT / "benchmarks/work.py"

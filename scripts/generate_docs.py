@@ -6,15 +6,15 @@ from pathlib import Path
 
 from invivo.core.config import Config
 from invivo.core.journal import Journal
-from invivo.core.parts import SharedServices
 from invivo.core.policy import Effect, Policy
 from invivo.core.redaction import Redactor
+from invivo.core.shared_services import SharedServices
 from invivo.core.storage import Storage
-from invivo.documents.desk import DocumentManager
+from invivo.documents.manager import DocumentManager
 from invivo.frontends.mcp.server import INSTRUCTIONS
-from invivo.targets.archive import Archive
+from invivo.targets.common.archive import Archive
+from invivo.targets.common.serving import SERVED_BY
 from invivo.targets.manager import Targets
-from invivo.targets.serving import SERVED_BY
 from invivo.tools.toolsets import tools_of
 from scripts import generate_api
 
@@ -74,7 +74,7 @@ def tools_page():
 
 
 def _games():
-    for file in sorted(DOCS.parent.glob("src/invivo/observers/*/agent/profiles/*")):
+    for file in sorted(DOCS.parent.glob("src/invivo/domains/game/agent/profiles/*")):
         keys = dict(re.findall(r"(?m)^(\w+) = (.*)", file.read_text("utf-8")))
         if "tested" in keys:
             yield keys["game"], keys["version"], keys["tested"]

@@ -6,10 +6,11 @@ import socket
 import sys
 from contextlib import suppress
 
+from invivo import plugins
 from tests.survival import RawClient
 
 _FORKS = multiprocessing.get_context("forkserver")
-_BACKENDS = (f"invivo.targets.{each}.backend" for each in ("linux", "python", "jvm", "go"))
+_BACKENDS = (f"invivo.{each}" for each in plugins.BACKENDS)
 _FORKS.set_forkserver_preload([__name__, "invivo.frontends.mcp.server", *_BACKENDS])
 
 

@@ -13,20 +13,20 @@ import atheris
 with atheris.instrument_imports(include=["invivo"]):
     from invivo.core.errors import InvivoError
     from invivo.core.expressions import nodes, parse
-    from invivo.documents.epl.editions import edition_of
+    from invivo.domains.epl.documents.editions import edition_of
+    from invivo.domains.epl.formats.project import container, editing
+    from invivo.domains.epl.formats.project.analysis import findings
+    from invivo.domains.epl.formats.project.lexer import TextError
+    from invivo.domains.epl.formats.project.writing import write_project
+    from invivo.domains.plc.formats.st.analysis import Analysis
+    from invivo.domains.plc.formats.st.pages import Page, Project
     from invivo.engines.gdb import mi as machine_interface
     from invivo.engines.gdb.stub import Stub, split_packets
     from invivo.formats import natvis as visualizers
     from invivo.formats.binary import DamagedError, File
-    from invivo.formats.epl import container, editing
-    from invivo.formats.epl.analysis import findings
-    from invivo.formats.epl.lexer import TextError
-    from invivo.formats.epl.writing import write_project
-    from invivo.formats.st.analysis import Analysis
-    from invivo.formats.st.pages import Page, Project
     from invivo.formats.windows.minidump import Minidump
     from invivo.formats.xml.tree import XmlError
-    from invivo.targets.python.expressions import tree_of
+    from invivo.targets.runtimes.python.expressions import tree_of
     from tests.epl.projects import filled, shop
     from tests.windows.test_pdb import read_everything
 

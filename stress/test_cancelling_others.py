@@ -7,7 +7,7 @@ import sys
 import psutil
 import pytest
 
-from invivo.observers.pixel_dungeon.loading import jar
+from invivo.domains.game.loading import jar
 from stress.cancelling import MOMENTS_S, cancel_often, is_gone
 from stress.server import Server, holdings
 from tests.epl.projects import shop

@@ -8,8 +8,8 @@ import sys
 
 import pytest
 
+from invivo.domains.epl.formats.project import container
 from invivo.engines.gdb import mi
-from invivo.formats.epl import container
 from invivo.formats.windows.minidump import LoadedModule, Raised, ThreadState
 from invivo.formats.windows.minidump_writing import Contents, Region, write_minidump
 from invivo.formats.windows.pe import Identity, PdbLink

@@ -11,7 +11,7 @@ from pathlib import Path
 
 import pytest
 
-from invivo.targets.jdk import version_of
+from invivo.targets.common.jdk import version_of
 from tests.cache import cached, inputs_of
 from tests.harness import PROGRAMS, ROOT, lacking, line_of, require
 from tests.windows.toolchain import mingw_command

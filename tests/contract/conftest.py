@@ -7,7 +7,13 @@ import pytest
 from tests.harness import ON_WINDOWS
 from tests.runtimes import JDKS, PYTHONS, matrix
 
-BACKENDS = {"native": "linux", "windows": "windows", "python": "python", "jvm": "jvm", "go": "go"}
+BACKENDS = {
+    "native": "native.linux",
+    "windows": "native.windows",
+    "python": "runtimes.python",
+    "jvm": "runtimes.jvm",
+    "go": "runtimes.go",
+}
 LINUX_KINDS = ["native", "python", "jvm", "go"]
 WINDOWS_KINDS = ["windows-64", "windows-32", "python"]
 # `python` and `jvm` are the two versions that this leaves out.

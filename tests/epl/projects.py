@@ -3,13 +3,19 @@
 import struct
 from pathlib import Path
 
-from invivo.documents.epl import editions
-from invivo.formats.epl import container, editing
-from invivo.formats.epl import model as m
-from invivo.formats.epl.container import Key, Section
-from invivo.formats.epl.fields import Writer, address_table, blob, offset_table, u32s
-from invivo.formats.epl.writing import write_project
-from invivo.formats.fne.model import CORE_GUID
+from invivo.domains.epl.documents import editions
+from invivo.domains.epl.formats.fne.model import CORE_GUID
+from invivo.domains.epl.formats.project import container, editing
+from invivo.domains.epl.formats.project import model as m
+from invivo.domains.epl.formats.project.container import Key, Section
+from invivo.domains.epl.formats.project.fields import (
+    Writer,
+    address_table,
+    blob,
+    offset_table,
+    u32s,
+)
+from invivo.domains.epl.formats.project.writing import write_project
 
 SHOP_GUID = "0123456789abcdef0123456789abcdef"
 FORM, WINDOW, BUTTON, MENU = 0x52010001, 0x06010002, 0x16010003, 0x26010004

@@ -9,16 +9,16 @@ from hypothesis import given
 from hypothesis import strategies as some
 
 from invivo.core.errors import InvivoError
-from invivo.formats.epl import container
-from invivo.formats.epl import tree as t
-from invivo.formats.epl.analysis import findings
-from invivo.formats.epl.bodies import compile_body, lines_of
-from invivo.formats.epl.code import read_code, write_code
-from invivo.formats.epl.lexer import TextError
-from invivo.formats.epl.operators import BY_NUMBER
-from invivo.formats.epl.reading import read_project
-from invivo.formats.epl.scopes import Scope
-from invivo.formats.epl.writing import write_project
+from invivo.domains.epl.formats.project import container
+from invivo.domains.epl.formats.project import tree as t
+from invivo.domains.epl.formats.project.analysis import findings
+from invivo.domains.epl.formats.project.bodies import compile_body, lines_of
+from invivo.domains.epl.formats.project.code import read_code, write_code
+from invivo.domains.epl.formats.project.lexer import TextError
+from invivo.domains.epl.formats.project.operators import BY_NUMBER
+from invivo.domains.epl.formats.project.reading import read_project
+from invivo.domains.epl.formats.project.scopes import Scope
+from invivo.domains.epl.formats.project.writing import write_project
 from tests.epl.projects import edition_of, filled, shop
 from tests.harness import samples
 

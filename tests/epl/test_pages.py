@@ -4,13 +4,13 @@ import shutil
 
 import pytest
 
-from invivo.formats.epl import container
-from invivo.formats.epl import tree as t
-from invivo.formats.epl.code import read_code, write_code
-from invivo.formats.epl.container import Key, Section
-from invivo.formats.epl.fields import blob, u32s
-from invivo.formats.epl.reading import read_project
-from invivo.formats.epl.writing import write_project
+from invivo.domains.epl.formats.project import container
+from invivo.domains.epl.formats.project import tree as t
+from invivo.domains.epl.formats.project.code import read_code, write_code
+from invivo.domains.epl.formats.project.container import Key, Section
+from invivo.domains.epl.formats.project.fields import blob, u32s
+from invivo.domains.epl.formats.project.reading import read_project
+from invivo.domains.epl.formats.project.writing import write_project
 from tests.epl.projects import BUTTON, FORM, MENU, PAGES, filled, shop
 from tests.harness import require, samples
 from tests.source.anchors import pages_of, replace, text_of

@@ -9,12 +9,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as some
 
-from invivo.engines.epl.shelf import UNREADABLE
-from invivo.formats.epl import model as m
-from invivo.formats.epl.fields import Writer, blob, u32s
-from invivo.formats.epl.reading import read_project
-from invivo.formats.epl.writing import write_project
-from invivo.formats.fne import static
+from invivo.domains.epl.engine.library_index import UNREADABLE
+from invivo.domains.epl.formats.fne import static
+from invivo.domains.epl.formats.project import model as m
+from invivo.domains.epl.formats.project.fields import Writer, blob, u32s
+from invivo.domains.epl.formats.project.reading import read_project
+from invivo.domains.epl.formats.project.writing import write_project
 from tests.epl.libraries import library  # noqa: F401
 from tests.epl.projects import filled, shop
 from tests.harness import PROGRAMS, samples

@@ -10,7 +10,7 @@ from types import SimpleNamespace
 import pytest
 from PIL import Image
 
-from invivo.observers.pixel_dungeon.loading import jar
+from invivo.domains.game.loading import jar
 from tests.game import dungeon
 from tests.harness import until
 from tests.ui.desktop import x_server

@@ -10,8 +10,8 @@ import pytest
 from invivo.core.state import state_folder
 from invivo.core.storage import Storage
 from invivo.engines.dap.client import DapClient
-from invivo.targets.archive import Archive
-from invivo.targets.linux import hangs
+from invivo.targets.common.archive import Archive
+from invivo.targets.native.linux import hangs
 from tests.harness import PROGRAMS, ROOT, line_of, require, status_of, until
 from tests.survival import code_of
 

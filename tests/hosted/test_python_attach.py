@@ -8,8 +8,8 @@ import sys
 import pytest
 
 from invivo.core.errors import Code, InvivoError
-from invivo.targets.python import attaching
-from invivo.targets.python.switchboard import AgentListener, find_debugpy
+from invivo.targets.runtimes.python import attaching
+from invivo.targets.runtimes.python.agent_listener import AgentListener, find_debugpy
 from tests.harness import lacking, until
 from tests.runtimes import PYTHONS, matrix, python
 from tests.survival import RawServer, kill

@@ -11,8 +11,8 @@ import time
 import pytest
 
 from invivo.engines.channel import Channel
-from invivo.targets.hosted import agent
-from invivo.targets.ledger import TraceLog
+from invivo.targets.api.trace_log import TraceLog
+from invivo.targets.runtimes.base import agent
 from tests.harness import PROGRAMS, gist, status_of, until
 from tests.runtimes import PYTHONS, jdk, matrix, python
 from tests.survival import RawServer, kill

@@ -7,7 +7,7 @@ import subprocess
 import pytest
 
 from invivo.core.errors import Code, InvivoError
-from invivo.targets.linux import faults
+from invivo.targets.native.linux import faults
 from tests.harness import EXAMPLES, compile_program, line_of, require
 
 

@@ -15,7 +15,7 @@ import pytest
 
 from invivo.answers.traces import caller_of
 from invivo.formats.linux import parse_maps
-from invivo.targets.tracing import BURST, RATE
+from invivo.targets.api.tracing import BURST, RATE
 from tests.harness import gist, lacking, line_of, require, status_of, until
 from tests.runtimes import ENGINES
 from tests.survival import RawServer, kill

@@ -9,8 +9,8 @@ import psutil
 import pytest
 
 from invivo.core.policy import CodesysOptions
-from invivo.formats.st.pages import split
-from invivo.formats.twincat import TwinCatFile
+from invivo.domains.plc.formats.st.pages import split
+from invivo.domains.plc.formats.twincat import TwinCatFile
 from tests.harness import ON_WINDOWS
 from tests.plc.projects import FIXTURES, Mixer
 from tests.runtimes import python

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from invivo.formats.st.pages import DIVIDER
+from invivo.domains.plc.formats.st.pages import DIVIDER
 from tests.harness import PROGRAMS
 
 FIXTURES = PROGRAMS / "plc"

@@ -2,7 +2,7 @@
 
 from xml.sax.saxutils import escape
 
-from invivo.formats.st.pages import Kind, header
+from invivo.domains.plc.formats.st.pages import Kind, header
 
 _TAGS = {Kind.GLOBALS: "GVL", Kind.TYPE: "DUT", Kind.INTERFACE: "Itf"}
 _SUFFIXES = {"GVL": "TcGVL", "DUT": "TcDUT", "Itf": "TcIO", "POU": "TcPOU"}

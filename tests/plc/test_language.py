@@ -4,11 +4,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as some
 
-from invivo.formats.st.analysis import Analysis
-from invivo.formats.st.lexer import T, scan
-from invivo.formats.st.pages import Kind, Page, Project, join, split
-from invivo.formats.st.parser import parse
-from invivo.formats.st.scopes import line_of
+from invivo.domains.plc.formats.st.analysis import Analysis
+from invivo.domains.plc.formats.st.lexer import T, scan
+from invivo.domains.plc.formats.st.pages import Kind, Page, Project, join, split
+from invivo.domains.plc.formats.st.parser import parse
+from invivo.domains.plc.formats.st.scopes import line_of
 from invivo.formats.xml import tree
 from invivo.formats.xml.editing import Editor
 

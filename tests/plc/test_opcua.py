@@ -15,7 +15,7 @@ from hypothesis import given
 from hypothesis import strategies as some
 
 from invivo.core.errors import InvivoError
-from invivo.targets.plc import values
+from invivo.domains.plc.target import values
 from tests.harness import until
 from tests.plc.controller import controller
 from tests.source.anchors import tree

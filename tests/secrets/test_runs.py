@@ -13,7 +13,7 @@ from invivo.core.policy import Secrecy
 from invivo.core.redaction import Redactor, redact
 from invivo.core.values import Kind, Value
 from invivo.diagnose.masked_output import OutputMasker
-from invivo.targets.output import Output
+from invivo.targets.api.output import Output
 from tests.harness import posix_only
 from tests.secrets.samples import RANDOM
 

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from invivo.documents.desk import DocumentManager
+from invivo.documents.manager import DocumentManager
 from invivo.documents.protocols import Store, Text
 from tests.source.anchors import anchor_of, replace, shown
 

@@ -10,7 +10,7 @@ import pytest
 
 from invivo.core.storage import FORMAT_VERSION, Storage
 from invivo.documents import records
-from invivo.targets.archive import Archive
+from invivo.targets.common.archive import Archive
 from tests.source.anchors import shown
 from tests.testing.test_verify import FAULTY, MENDED, TESTS
 

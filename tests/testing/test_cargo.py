@@ -6,8 +6,8 @@ import subprocess
 
 import pytest
 
-from invivo.targets.linux import runners
-from invivo.targets.model import FailureKind
+from invivo.targets.api.model import FailureKind
+from invivo.targets.native.linux import runners
 from tests.harness import PROGRAMS, compile_program, line_of, posix_only, require
 
 pytestmark = posix_only

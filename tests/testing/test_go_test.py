@@ -8,8 +8,8 @@ import subprocess
 import pytest
 
 from invivo.engines.gotest import relay
-from invivo.targets.model import FailureKind, TestOutcome
-from invivo.targets.report import Outcome
+from invivo.targets.api.model import FailureKind, TestOutcome
+from invivo.targets.api.report import Outcome
 from tests.harness import PROGRAMS, line_of, require
 
 SHOP = PROGRAMS / "suites/go"

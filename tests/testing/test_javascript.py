@@ -9,8 +9,8 @@ from pathlib import Path
 
 import pytest
 
-from invivo.targets.model import TestOutcome
-from invivo.targets.report import Outcome
+from invivo.targets.api.model import TestOutcome
+from invivo.targets.api.report import Outcome
 from tests.harness import PROGRAMS, lacking, line_of, require
 from tests.runtimes import ENGINES, new_node
 

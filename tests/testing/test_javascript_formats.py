@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from invivo.formats.javascript.declarations import Declarations
 from invivo.formats.javascript.stacks import Place, parse_stack, place_in_message
-from invivo.targets.hosting import Program
+from invivo.targets.api.platform import Program
 from invivo.targets.testing.collector import TestCollector
 from invivo.targets.testing.frameworks.jest import Jest
 from invivo.targets.testing.javascript.journal import parse_journal

@@ -6,7 +6,7 @@ import subprocess
 
 import pytest
 
-from invivo.targets import model
+from invivo.targets.api import model
 from tests.harness import PROGRAMS, lacking, line_of, require
 from tests.runtimes import ENGINES
 

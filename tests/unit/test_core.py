@@ -20,9 +20,9 @@ from invivo.core.slots import Slot
 from invivo.core.storage import Row, Storage
 from invivo.core.text import to_text
 from invivo.core.values import Kind, Value
-from invivo.targets.model import Reading
-from invivo.targets.output import Output
-from invivo.targets.report import Child, Line
+from invivo.targets.api.model import Reading
+from invivo.targets.api.output import Output
+from invivo.targets.api.report import Child, Line
 
 
 @pytest.mark.parametrize(

@@ -3,7 +3,7 @@
 import pytest
 
 from invivo.diagnose.verify import declarations
-from invivo.targets.model import TestOutcome, TestResult
+from invivo.targets.api.model import TestOutcome, TestResult
 
 # In each, `450` and `TOTAL`'s value belong to the test, and `7` to its neighbour.
 FILES = {

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from invivo.targets.expected_text import ExpectedText, appears_in
+from invivo.targets.api.expected_text import ExpectedText, appears_in
 
 
 @pytest.mark.parametrize(

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from invivo.engines.gdb import mi
 from invivo.engines.gdb.stub import Stub, split_packets
-from invivo.formats import last_words, linux, x86_64
+from invivo.formats import crash_output, linux, x86_64
 from invivo.formats.elf import BadElfError, parse_elf
 from invivo.formats.elfcore import Core, Region, parse_core, write_core
 from invivo.formats.linux import Mapping, SignalInfo
@@ -113,7 +113,7 @@ def test_clangs_spelling_of_a_sanitizer_report():
         "    [32, 40) 'name' (line 9) <== Memory access at offset 40 overflows this variable\n"
         "SUMMARY: AddressSanitizer: stack-buffer-overflow\n"
     )
-    (finding,) = last_words.findings(text)
+    (finding,) = crash_output.findings(text)
     assert (finding.kind, finding.pid) == ("stack-buffer-overflow", 9)
     assert finding.detail == "write of size 1, overflows 'name'"
     assert finding.stacks[0].frames == [
@@ -131,7 +131,7 @@ def test_clangs_spelling_of_a_sanitizer_report():
     ],
 )
 def test_panics_as_each_version_of_rust_prints_them(text):
-    (panic,) = last_words.panics(f"{text}\nnote: run with")
+    (panic,) = crash_output.panics(f"{text}\nnote: run with")
     assert (panic.file, panic.line, panic.message) == ("src/a.rs", 3, "not equal; left: 1")
 
 
@@ -149,4 +149,4 @@ fragments = [
 
 @given(st.lists(st.sampled_from(fragments)).map("".join))
 def test_any_output_can_be_searched_for_findings(text):
-    assert all(stack.frames for each in last_words.findings(text) for stack in each.stacks)
+    assert all(stack.frames for each in crash_output.findings(text) for stack in each.stacks)

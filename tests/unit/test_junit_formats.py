@@ -8,8 +8,8 @@ from hypothesis import strategies as st
 
 from invivo.formats.java_outline import methods_in
 from invivo.formats.junit import Thrown, compared_values, thrown_in
-from invivo.targets.jvm.testing import gradle_build, maven_build
-from invivo.targets.jvm.testing.launch import Launch
+from invivo.targets.runtimes.jvm.testing import gradle_build, maven_build
+from invivo.targets.runtimes.jvm.testing.launch import Launch
 
 PIECES = ["expected: <", "> but was: <", "expected:<", "> but was:<", ">", "[", "]", "...", "\n"]
 PIECES += ["\n\tat a.B.c(B.java:1)", "class A {", "void a()", "}", '"', "/*", "x"]

@@ -20,7 +20,7 @@ from invivo.formats.log_lines import LogLines
 from invivo.formats.prototypes import parse_prototype
 from invivo.formats.signatures import locate_parameters
 from invivo.formats.source_maps import BadSourceMapError, parse_source_map
-from invivo.targets.trace_sets import selectors_of, set_names
+from invivo.targets.common.trace_sets import selectors_of, set_names
 
 TOKENS = [
     *("int", "char", "void", "const", "unsigned", "long", "double", "struct", "enum", "union"),

@@ -5,8 +5,8 @@ from unittest import mock
 from hypothesis import given
 from hypothesis import strategies as st
 
-from invivo.targets.python.inside.testing import rows
-from invivo.targets.python.results import runner_results
+from invivo.targets.runtimes.python.inside.testing import rows
+from invivo.targets.runtimes.python.results import runner_results
 
 
 def written(*given_rows):

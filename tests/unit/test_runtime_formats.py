@@ -10,9 +10,9 @@ from hypothesis import strategies as st
 from invivo.core.errors import InvivoError
 from invivo.core.values import Kind, Status
 from invivo.formats import framing, pyspy_values, thread_dump, tracebacks
-from invivo.targets.endpoints import endpoint_of
-from invivo.targets.python.expressions import tree_of
-from invivo.targets.python.inside import interpreter, objects
+from invivo.targets.common.endpoints import endpoint_of
+from invivo.targets.runtimes.python.expressions import tree_of
+from invivo.targets.runtimes.python.inside import interpreter, objects
 
 messages = st.lists(st.dictionaries(st.text(), st.text() | st.integers()), max_size=4)
 numbers = st.integers(-99, 99).map(lambda n: f"({n})")

@@ -3,7 +3,7 @@
 import pytest
 
 from invivo.core.values import Limits
-from invivo.targets.linux.target import NativeTarget
+from invivo.targets.native.linux.target import NativeTarget
 
 EVERYTHING = [
     "Hero",

@@ -5,7 +5,7 @@ import json
 import pytest
 
 from invivo.core.policy import Secrecy
-from invivo.targets.linux.target import NativeTarget
+from invivo.targets.native.linux.target import NativeTarget
 
 
 @pytest.fixture

@@ -19,7 +19,7 @@ from invivo.formats.pdb.globals import Role
 from invivo.formats.windows.decoration import undecorated
 from invivo.formats.windows.pe import PdbLink
 from invivo.formats.xml.tree import XmlError
-from invivo.targets.windows.files import NoPdbError, SymbolFiles, identity_of
+from invivo.targets.native.symbols.pdb.files import NoPdbError, SymbolFiles, identity_of
 from tests.harness import PROGRAMS, lacking, require
 from tests.runtimes import ENGINES
 

@@ -14,9 +14,9 @@ from invivo.core.redaction import SOURCE_CODE
 from invivo.core.text import Page, clip, count, render
 from invivo.core.values import Value
 from invivo.diagnose.differences import Difference
-from invivo.targets.control import BoundProbe, Hit, Reason, Stop
-from invivo.targets.model import TargetInfo
-from invivo.targets.report import Report
+from invivo.targets.api.control import BoundProbe, Hit, Reason, Stop
+from invivo.targets.api.model import TargetInfo
+from invivo.targets.api.report import Report
 
 _FRAMES = 4
 _CHANGES_WIDTH = 220

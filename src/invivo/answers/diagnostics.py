@@ -10,7 +10,7 @@ from invivo.diagnose.builds import Build
 from invivo.documents.anchors import SEPARATOR
 from invivo.documents.model import BuildStatus, Excerpt, SourceLine
 from invivo.formats.diagnostics import Diagnostic, Severity
-from invivo.targets.report import Report
+from invivo.targets.api.report import Report
 
 _MAX_ERRORS, _MAX_WARNINGS = 20, 8
 _TAIL_BYTES = 3000

@@ -9,7 +9,7 @@ from invivo.answers.failures import related_lines
 from invivo.answers.frames import user_stack, values_line
 from invivo.core.text import Page, clip, count
 from invivo.core.values import Value
-from invivo.targets.model import Failure, FailureKind, Frame, TestOutcome, TestResult
+from invivo.targets.api.model import Failure, FailureKind, Frame, TestOutcome, TestResult
 
 _FRAMES = 4
 _FRAMES_WITH_VALUES = 3

@@ -15,7 +15,7 @@ from invivo.answers.spelling import command_line
 from invivo.core.text import Page, clip
 from invivo.core.values import Value
 from invivo.diagnose.deadlock import cycles
-from invivo.targets.model import Failure, FailureKind, RelatedStack, Thread, WaitKind
+from invivo.targets.api.model import Failure, FailureKind, RelatedStack, Thread, WaitKind
 
 _FRAMES = 8
 _FRAMES_WITH_VALUES = 4

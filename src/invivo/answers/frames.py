@@ -8,7 +8,7 @@ from invivo.answers.spelling import inline
 from invivo.core.text import Page, clip, count
 from invivo.core.values import Kind, Status, Value
 from invivo.diagnose.folding import Recursion, fold
-from invivo.targets.model import Frame, Thread, WaitKind
+from invivo.targets.api.model import Frame, Thread, WaitKind
 
 _VALUES_WIDTH = 200
 _LONGEST_NAME = 100

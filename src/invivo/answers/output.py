@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from invivo.core.text import clip, cost
-from invivo.targets.report import Line
+from invivo.targets.api.report import Line
 
 
 def last_lines(lines: Sequence[Line], room: int) -> Sequence[Line]:

@@ -9,7 +9,7 @@ from invivo.answers.failures import cause, details, failure_caveats, threads_sho
 from invivo.answers.spelling import command_line
 from invivo.core.text import Page, count, render, size
 from invivo.diagnose.folding import Recursion, fold, group
-from invivo.targets.model import FailureKind, Frame, Stacks, TargetInfo, Thread
+from invivo.targets.api.model import FailureKind, Frame, Stacks, TargetInfo, Thread
 
 _FRAMES_IN_A_GROUP = 6
 _IDS_IN_A_GROUP = 4

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from invivo.answers.frames import caveats, place
 from invivo.answers.spelling import inline
 from invivo.core.text import Page, clip, count, render
-from invivo.targets.control import BoundProbe, Hit, ProbeLog
+from invivo.targets.api.control import BoundProbe, Hit, ProbeLog
 
 _PLACES = 3
 _CELL_WIDTH = 60

@@ -9,9 +9,9 @@ from invivo.answers.spelling import command_line
 from invivo.answers.tests import add_failed_tests, failed_summary, passed_summary, problem_lines
 from invivo.answers.traces import totals, trace_notes
 from invivo.core.text import Page, clip, cost, count, render, size
-from invivo.targets.model import Failure, FailureKind, WaitKind
-from invivo.targets.report import Outcome, Report
-from invivo.targets.tracing import TraceSummary
+from invivo.targets.api.model import Failure, FailureKind, WaitKind
+from invivo.targets.api.report import Outcome, Report
+from invivo.targets.api.tracing import TraceSummary
 
 _OTHER_FAILURES = 5
 _PROBE_ROWS = 30

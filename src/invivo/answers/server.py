@@ -7,9 +7,9 @@ from invivo.answers.spelling import command_line
 from invivo.core.journal import ChangeSummary
 from invivo.core.redaction import COMMAND_LINE
 from invivo.core.text import Page, clip, count, render
-from invivo.targets.model import Engine, Module, TargetInfo
-from invivo.targets.processes import ProcessEntry
-from invivo.targets.report import Outcome
+from invivo.targets.api.model import Engine, Module, TargetInfo
+from invivo.targets.api.report import Outcome
+from invivo.targets.common.processes import ProcessEntry
 
 
 @dataclass(frozen=True)

@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 
 from invivo.core.text import Page, clip, count, render
-from invivo.targets.model import Layout, LayoutField, Matches, Module, Place, Symbol
-from invivo.targets.source_maps import LoadedMap
+from invivo.targets.api.model import Layout, LayoutField, Matches, Module, Place, Symbol
+from invivo.targets.common.source_maps import LoadedMap
 
 
 @dataclass(frozen=True)

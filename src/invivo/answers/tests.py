@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 from invivo.answers.failed_tests import failed_test_lines, failed_test_title, rerun_line
 from invivo.core.text import Page, clip, cost, count
-from invivo.targets.model import Failure, TestOutcome
-from invivo.targets.report import Report, TestRun
+from invivo.targets.api.model import Failure, TestOutcome
+from invivo.targets.api.report import Report, TestRun
 
 # So many causes are explained, and the next ones take a line each.
 _EXPLAINED = 4

@@ -8,7 +8,7 @@ from invivo.answers.spelling import inline
 from invivo.core.calls import Call, Ending
 from invivo.core.text import Page, clip, count, render
 from invivo.core.values import Kind, Status, Value
-from invivo.targets.tracing import TracedFunction, TraceSummary
+from invivo.targets.api.tracing import TracedFunction, TraceSummary
 
 _ROWS, _IDLE_NAMES = 25, 12
 _DEEPEST_INDENT = 10

@@ -10,9 +10,9 @@ from invivo.core.pictures import Picture
 from invivo.core.redaction import TARGET_TEXT
 from invivo.core.text import Page, clip, count, render
 from invivo.core.values import Kind, Value
-from invivo.observers.ui.operator import Altered, Delivered, Snapshot
-from invivo.observers.ui.outline import Control
-from invivo.targets.model import Reading
+from invivo.targets.api.model import Reading
+from invivo.ui.driver import Altered, Delivered, Snapshot
+from invivo.ui.outline import Control
 
 _WIDTH, _MAX_OPTIONS, _DEEPEST_INDENT = 160, 12, 12
 _MAX_EVENTS, _MAX_GONE = 8, 5

@@ -6,7 +6,7 @@ from invivo.answers.frames import caveats, frame_line
 from invivo.answers.spelling import CONTAINERS, heading, inline, label
 from invivo.core.text import Page, clip, cost, render
 from invivo.core.values import Kind, Status, Value
-from invivo.targets.model import Reading
+from invivo.targets.api.model import Reading
 
 _WIDTH = 140
 _UNLIMITED = 1 << 30

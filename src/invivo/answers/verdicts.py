@@ -6,7 +6,7 @@ from invivo.answers.spelling import command_line
 from invivo.answers.tests import passed_summary
 from invivo.core.text import Page, clip, count, render
 from invivo.diagnose.verify.model import Names, TestComparison, Verdict, Verification
-from invivo.targets.report import Report
+from invivo.targets.api.report import Report
 
 _NAMES_WIDTH = 300
 

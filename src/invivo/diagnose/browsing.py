@@ -9,8 +9,8 @@ from invivo.core.events import Event, EventKind, EventLog
 from invivo.core.policy import Policy
 from invivo.core.redaction import Redactor, redact
 from invivo.core.tasks import uninterrupted
+from invivo.targets.api.surfaces import Browser, WebPage
 from invivo.targets.manager import Targets
-from invivo.targets.surfaces import Browser, WebPage
 
 _TELLING = [EventKind(x) for x in ("output", "fault", "request", "dropped")]
 

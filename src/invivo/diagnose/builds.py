@@ -11,7 +11,7 @@ from invivo.diagnose.runs import Runs
 from invivo.documents.model import BuildStatus, Excerpt, Verdict
 from invivo.formats.diagnostics import Diagnostic, Severity
 from invivo.formats.encodings import decode_file
-from invivo.targets.report import Invocation, Outcome, Report, log_ending
+from invivo.targets.api.report import Invocation, Outcome, Report, log_ending
 
 _COLOUR = re.compile(rb"\x1b\[[0-9;]*[mK]|\x1b\]8;[^\x07\x1b]*(?:\x07|\x1b\\)")
 # Past this, output is only a flood, and reading it would hold up other calls.

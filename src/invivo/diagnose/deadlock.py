@@ -4,7 +4,7 @@ import dataclasses
 from collections.abc import Sequence
 
 from invivo.core.text import count
-from invivo.targets.model import Failure, FailureKind, Thread
+from invivo.targets.api.model import Failure, FailureKind, Thread
 
 
 def cycles(threads: Sequence[Thread]) -> list[list[Thread]]:

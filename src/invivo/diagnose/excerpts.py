@@ -6,10 +6,10 @@ from itertools import islice
 
 from invivo.core.redaction import MASK, Redactor
 from invivo.core.text import clip
-from invivo.targets.archive import Excerpts
-from invivo.targets.model import Frame
-from invivo.targets.report import Report
-from invivo.targets.source import Sources
+from invivo.targets.api.model import Frame
+from invivo.targets.api.report import Report
+from invivo.targets.common.archive import Excerpts
+from invivo.targets.common.source import Sources
 
 # Of the places that one report stores.
 MAX_EXCERPTS = 200

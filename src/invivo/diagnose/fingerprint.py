@@ -6,8 +6,8 @@ from collections import Counter
 from collections.abc import Hashable, Sequence
 
 from invivo.diagnose.deadlock import cycles
-from invivo.targets.model import Failure, FailureKind, Frame, Thread
-from invivo.targets.report import Line, Report
+from invivo.targets.api.model import Failure, FailureKind, Frame, Thread
+from invivo.targets.api.report import Line, Report
 
 _FRAMES = 2
 _FRAMES_OF_A_RECURSION = 64

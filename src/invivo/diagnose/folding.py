@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from invivo.targets.model import Frame, Thread
+from invivo.targets.api.model import Frame, Thread
 
 _LONGEST_CYCLE = 16
 _FEWEST_REPEATS = 3

@@ -17,7 +17,7 @@ from invivo.core.text import printable, size
 from invivo.diagnose.log_files import LogFile
 from invivo.formats import log_lines
 from invivo.formats.log_lines import LogLines
-from invivo.targets.output import LONGEST_LINE
+from invivo.targets.api.output import LONGEST_LINE
 
 MAX_LOGS = 32
 # Of a log that is further ahead of its reader than this, the middle is left out.

@@ -7,8 +7,8 @@ from dataclasses import replace
 from invivo.core.policy import Secrecy
 from invivo.core.redaction import Redactor, redact
 from invivo.core.redaction.streams import LineMasker
-from invivo.targets.output import LONGEST_LINE
-from invivo.targets.report import Line, Report
+from invivo.targets.api.output import LONGEST_LINE
+from invivo.targets.api.report import Line, Report
 
 
 class OutputMasker:

@@ -8,8 +8,8 @@ from invivo.core.errors import Code, InvivoError
 from invivo.core.redaction import Redactor
 from invivo.core.redaction.environment import may_hold_a_secret, secrets_in_variable
 from invivo.core.text import printable
-from invivo.targets.archive import Record
-from invivo.targets.report import Invocation
+from invivo.targets.api.report import Invocation
+from invivo.targets.common.archive import Record
 
 
 def secret_variables(environment: Mapping[str, str], redactor: Redactor) -> dict[str, str]:

@@ -23,14 +23,14 @@ from invivo.diagnose.logs import NO_TARGET, Logs
 from invivo.diagnose.masked_output import OutputMasker, without_secrets
 from invivo.diagnose.replay_environment import secret_variables
 from invivo.diagnose.verify.baselines import baseline_of
-from invivo.targets.archive import Archive, Stored
-from invivo.targets.control import Probe
-from invivo.targets.ledger import TraceLog
+from invivo.targets.api.control import Probe
+from invivo.targets.api.model import FailureKind, TestResult
+from invivo.targets.api.output import Output
+from invivo.targets.api.report import Dump, Invocation, Line, Report, log_call, log_ending, log_line
+from invivo.targets.api.trace_log import TraceLog
+from invivo.targets.api.tracing import Selector
+from invivo.targets.common.archive import Archive, Stored
 from invivo.targets.manager import Targets
-from invivo.targets.model import FailureKind, TestResult
-from invivo.targets.output import Output
-from invivo.targets.report import Dump, Invocation, Line, Report, log_call, log_ending, log_line
-from invivo.targets.tracing import Selector
 
 _LAST_EVENTS = 8
 _TELLING = [EventKind(x) for x in ("call", "dropped", "log", "capture", "probe", "change")]
@@ -163,9 +163,9 @@ class Runs:
     ) -> Finished:
         """With `plainly` there is no debugger, and it is given all the output as it comes."""
         complete, output, _for_replay, address = prepared = self.prepare(invocation, expect)
-        ledger = None
+        trace_log = None
         if trace:
-            ledger = TraceLog(
+            trace_log = TraceLog(
                 trace,
                 lambda call: self.called(address(), call),
                 lambda calls: self.dropped(address(), calls),
@@ -173,9 +173,9 @@ class Runs:
         runner = self.targets.starter(invocation.runtime)
         if plainly:
             output.overhear = plainly
-            work = runner.run_plainly(complete, output)
+            work = runner.run_untraced(complete, output)
         else:
-            work = runner.run(complete, output, dump, probes, ledger)
+            work = runner.run(complete, output, dump, probes, trace_log)
         try:
             return self.finish(prepared, await reporting(self.progress, doing, work))
         finally:

@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 from invivo.core.redaction import Redactor
 from invivo.core.text import clip, equal_ends
-from invivo.targets.baseline import StoredTest, digest_of
-from invivo.targets.model import TestResult
-from invivo.targets.report import Report
+from invivo.targets.api.model import TestResult
+from invivo.targets.api.report import Report
+from invivo.targets.common.baseline import StoredTest, digest_of
 
 # So many tests keep long values and messages.
 _FIRST = 5

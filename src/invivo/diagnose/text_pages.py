@@ -9,7 +9,7 @@ from invivo.core.redaction.looks import is_secret
 from invivo.core.redaction.names import hint_in
 from invivo.core.redaction.spans import masked, split
 from invivo.core.values import Kind, Limits, Status, Value
-from invivo.targets.model import Reading
+from invivo.targets.api.model import Reading
 
 # How far before a page the name or the start of a secret is looked for, and how far after it.
 MAX_BEFORE, MAX_AFTER = 8192, 256

@@ -13,8 +13,8 @@ from invivo.core.events import split_cursor
 from invivo.core.expressions import Expression
 from invivo.core.values import Limits, Value, weight
 from invivo.diagnose.differences import differences
+from invivo.targets.api.protocols import Evaluator, Scope
 from invivo.targets.manager import Targets
-from invivo.targets.protocols import Evaluator, Scope
 
 MAX_WATCHES = 32
 MAX_CHANGES = 2000

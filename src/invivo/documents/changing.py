@@ -9,12 +9,12 @@ from invivo.core.errors import Code, InvivoError
 from invivo.core.journal import Entry
 from invivo.documents.document import Document
 from invivo.documents.draft import Draft
+from invivo.documents.edit_context import EditContext
 from invivo.documents.editing import Written, conclude
 from invivo.documents.model import Edited, Revision
 from invivo.documents.protocols import Address, ExternalEditRecord, NamePosition, Source
 from invivo.documents.secrets import Secrets
 from invivo.documents.splicing import Hunk, Secret, Span, hunks_of, splice
-from invivo.documents.turn import EditContext
 from invivo.formats.text_files import split_lines
 
 

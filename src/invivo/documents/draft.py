@@ -5,7 +5,7 @@ from pathlib import Path
 
 from invivo.core.errors import Code, InvivoError
 from invivo.core.paths import as_on_disk
-from invivo.documents.bounds import PathPolicy
+from invivo.documents.path_policy import PathPolicy
 from invivo.documents.protocols import ExternalEdit
 from invivo.documents.steps import Kind, Move, Node, Put, Step, check_size, identity, node_at
 from invivo.formats.encodings import NO_CHOICE, EncodingChoice

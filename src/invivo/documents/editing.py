@@ -8,10 +8,10 @@ from invivo.core.errors import Code, InvivoError
 from invivo.core.text import clip, count
 from invivo.documents import anchors
 from invivo.documents.document import Document
+from invivo.documents.edit_context import Changes, EditContext
 from invivo.documents.model import Edited, Excerpts
 from invivo.documents.protocols import Address, Source
 from invivo.documents.splicing import Hunk
-from invivo.documents.turn import Changes, EditContext
 from invivo.formats.text_files import body
 
 _AROUND = 3

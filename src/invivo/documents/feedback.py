@@ -6,12 +6,12 @@ from collections.abc import Container, Iterable, Sequence
 from contextlib import suppress
 
 from invivo.core.errors import Code, InvivoError
-from invivo.documents.desk import DocumentManager, with_notes
+from invivo.documents.edit_context import EditContext
 from invivo.documents.editing import Written
+from invivo.documents.manager import DocumentManager, with_notes
 from invivo.documents.model import Edited, Excerpt, Feedback
 from invivo.documents.protocols import Address, Source
 from invivo.documents.splicing import Span, hunks_of, splice
-from invivo.documents.turn import EditContext
 from invivo.formats.diagnostics import Diagnostic
 from invivo.formats.text_files import split_lines
 

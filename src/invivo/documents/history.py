@@ -8,8 +8,8 @@ from invivo.core.errors import InvivoError
 from invivo.core.journal import Entry
 from invivo.documents.alignment import align, gaps
 from invivo.documents.changing import addresses
-from invivo.documents.desk import DocumentManager
 from invivo.documents.display import show_line, without_id
+from invivo.documents.manager import DocumentManager
 from invivo.documents.protocols import Address
 from invivo.documents.secrets import Secrets
 from invivo.documents.steps import Kind, Put

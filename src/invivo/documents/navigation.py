@@ -10,13 +10,13 @@ from typing import TypeVar
 from invivo.core.errors import Code, InvivoError
 from invivo.core.text import clip, count
 from invivo.documents.changing import rename, replace_spans, with_summary
-from invivo.documents.desk import with_notes
+from invivo.documents.edit_context import EditContext
 from invivo.documents.editing import Written, anchor_number
+from invivo.documents.manager import with_notes
 from invivo.documents.model import Hits, Hover, Outline
 from invivo.documents.protocols import Address, NamePosition, Places, Source
 from invivo.documents.searching import HIT_WIDTH, survey
 from invivo.documents.splicing import line_starts
-from invivo.documents.turn import EditContext
 from invivo.engines.ripgrep import Query
 
 T = TypeVar("T")

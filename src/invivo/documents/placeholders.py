@@ -20,7 +20,7 @@ from invivo.formats.encodings import EncodingChoice
 from invivo.formats.text_files import body, split_lines
 
 if TYPE_CHECKING:
-    from invivo.documents.desk import DocumentManager
+    from invivo.documents.manager import DocumentManager
 
 # A line that has left its document is looked for in so many of the document's latest changes.
 MAX_CHANGES_SEARCHED = 20

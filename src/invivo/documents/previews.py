@@ -10,11 +10,11 @@ from invivo.documents.anchors import NO_ANCHOR
 from invivo.documents.changing import hunks_for, opened_as
 from invivo.documents.display import show_line, without_id
 from invivo.documents.document import Document
+from invivo.documents.edit_context import ANCHOR_BYTES, EditContext
 from invivo.documents.model import Edited, Revision, SourceLine
 from invivo.documents.protocols import Source
 from invivo.documents.secrets import Secrets
 from invivo.documents.splicing import Hunk, Span, new_starts, splice
-from invivo.documents.turn import ANCHOR_BYTES, EditContext
 
 _WIDTH = 200
 

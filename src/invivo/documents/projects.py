@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from invivo.core.text import decode
-from invivo.documents.bounds import PathPolicy
 from invivo.documents.draft import missing
+from invivo.documents.path_policy import PathPolicy
 
 _CONFIGURE = ("cmake", "-S", ".", "-B", "build", "-DCMAKE_BUILD_TYPE=Debug")
 # For clangd.

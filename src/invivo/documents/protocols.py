@@ -5,14 +5,14 @@ from pathlib import Path
 from typing import NamedTuple, Protocol
 
 from invivo.core.config import Config
-from invivo.core.parts import SharedServices
 from invivo.core.policy import Policy
+from invivo.core.shared_services import SharedServices
 from invivo.core.text import printable
-from invivo.documents.bounds import PathPolicy
 from invivo.documents.model import Check, Format, Symbol, Verdict
+from invivo.documents.path_policy import PathPolicy
 from invivo.documents.splicing import Span
 from invivo.formats.encodings import EncodingChoice
-from invivo.targets.model import Engine
+from invivo.targets.api.model import Engine
 
 
 class Address(NamedTuple):

@@ -5,9 +5,9 @@ import os
 from invivo.core.errors import Code, InvivoError
 from invivo.core.text import count, printable
 from invivo.documents.document import Document
+from invivo.documents.edit_context import EditContext, width_of
 from invivo.documents.model import DocumentPage, Listing
 from invivo.documents.protocols import Address
-from invivo.documents.turn import EditContext, width_of
 from invivo.formats.text_files import LINE_END_NAMES, line_end, line_ends
 
 _MAX_ENTRIES = 1000

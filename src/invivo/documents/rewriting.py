@@ -8,11 +8,12 @@ from functools import cache, partial
 from invivo.core.errors import Code, InvivoError
 from invivo.core.text import count
 from invivo.documents.changing import replace_spans, with_summary
-from invivo.documents.desk import DocumentManager, with_notes
 from invivo.documents.display import without_surrogates
+from invivo.documents.edit_context import EditContext
 from invivo.documents.expansion import Expansion, Template, Variable
 from invivo.documents.feedback import with_feedback
 from invivo.documents.leftovers import has_leftover, with_all_named, with_exact_captures
+from invivo.documents.manager import DocumentManager, with_notes
 from invivo.documents.meaning import MeaningError, MeaningKeeper
 from invivo.documents.model import Edited
 from invivo.documents.placeholders import true_pattern
@@ -20,7 +21,6 @@ from invivo.documents.previews import previewed
 from invivo.documents.protocols import Source
 from invivo.documents.searching import SearchScope, find_matches
 from invivo.documents.splicing import Span, bodies_of, line_starts
-from invivo.documents.turn import EditContext
 from invivo.engines.astgrep import METAVARIABLE, Match
 from invivo.engines.syntax_tree import SyntaxTree
 from invivo.formats.text_files import split_lines

@@ -15,14 +15,14 @@ from pathlib import Path
 from invivo.core.errors import Code, InvivoError
 from invivo.core.tasks import both
 from invivo.core.text import clip, count, first_of, size
-from invivo.documents.desk import DocumentManager
 from invivo.documents.display import without_surrogates
 from invivo.documents.draft import Draft, missing
+from invivo.documents.edit_context import EditContext
+from invivo.documents.manager import DocumentManager
 from invivo.documents.model import Excerpt, Hits
 from invivo.documents.placeholders import true_pattern
 from invivo.documents.protocols import Address, Source
 from invivo.documents.splicing import line_starts
-from invivo.documents.turn import EditContext
 from invivo.engines import astgrep
 from invivo.engines.ripgrep import Found
 from invivo.engines.ripgrep import Query as Query

@@ -16,7 +16,7 @@ from typing import Any
 from invivo.core.errors import Code, InvivoError
 from invivo.core.journal import FILES, Entry, Journal, State
 from invivo.core.text import size
-from invivo.documents.bounds import PathPolicy
+from invivo.documents.path_policy import PathPolicy
 from invivo.documents.protocols import ExternalEditRecord
 from invivo.documents.steps import Kind, Move, Node, Progress, Put, Step
 

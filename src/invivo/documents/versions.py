@@ -3,15 +3,15 @@
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from invivo.documents.bounds import PathPolicy
 from invivo.documents.draft import Draft
+from invivo.documents.path_policy import PathPolicy
 from invivo.documents.protocols import Address
 from invivo.documents.steps import Put
 from invivo.formats.encodings import EncodingChoice
 from invivo.formats.text_files import split_lines
 
 if TYPE_CHECKING:
-    from invivo.documents.desk import DocumentManager
+    from invivo.documents.manager import DocumentManager
 
 
 class _AsItWas(Draft):

@@ -6,11 +6,11 @@ from typing import NamedTuple
 from invivo.core.errors import Code, InvivoError
 from invivo.documents.alignment import Block
 from invivo.documents.document import Document
+from invivo.documents.edit_context import EditContext
 from invivo.documents.editing import Written, conclude
 from invivo.documents.model import Excerpts
 from invivo.documents.protocols import Source
 from invivo.documents.splicing import Hunk, bodies_of, splice
-from invivo.documents.turn import EditContext
 from invivo.formats.text_files import LINE_END_NAMES, body, line_end, split_lines
 
 _ENDS_BY_NAME = {name: end for end, name in LINE_END_NAMES.items()}

@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from invivo.formats.last_words import PrintedFrame, PrintedStack
+from invivo.formats.crash_output import PrintedFrame, PrintedStack
 
 HEADING = "WARNING: DATA RACE"
 

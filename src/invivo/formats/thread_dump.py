@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass, field
 
-from invivo.formats.last_words import PrintedFrame
+from invivo.formats.crash_output import PrintedFrame
 from invivo.formats.tracebacks import java_frame
 
 _TITLE = re.compile(

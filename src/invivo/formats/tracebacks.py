@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from invivo.formats.last_words import PrintedFrame
+from invivo.formats.crash_output import PrintedFrame
 
 
 class Printed(NamedTuple):

@@ -1,1 +1,1 @@
-"""Things that run or ran: the protocols, then one package for each backend."""
+"""Things that run or ran. `api` has the protocols, and the other packages implement them."""

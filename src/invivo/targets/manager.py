@@ -2,7 +2,6 @@
 
 import asyncio
 import dataclasses
-import importlib
 import re
 from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from contextlib import asynccontextmanager, suppress
@@ -11,30 +10,31 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar, cast
 
-import invivo.targets
+from invivo import plugins
 from invivo.core.errors import Code, InvivoError
-from invivo.core.parts import SharedServices
+from invivo.core.shared_services import SharedServices
 from invivo.core.tasks import uninterrupted
-from invivo.targets import protocols
-from invivo.targets.archive import REPORT_ID, Archive
-from invivo.targets.control import Stop
-from invivo.targets.hosting import Platform, Runtime, RuntimeProvider, RuntimeViews
-from invivo.targets.model import Module, TargetInfo
-from invivo.targets.protocols import (
+from invivo.targets.api import protocols
+from invivo.targets.api.control import Stop
+from invivo.targets.api.model import Module, TargetInfo
+from invivo.targets.api.platform import Platform
+from invivo.targets.api.protocols import (
     Backend,
     Controlled,
     Launch,
-    Listener,
-    Services,
     Target,
+    TargetListener,
     Traceable,
 )
-from invivo.targets.serving import nothing_traced, require, serves
-from invivo.targets.source_maps import SourceMaps
-from invivo.targets.tracing import Selector, TraceSummary
+from invivo.targets.api.runtime import Runtime, RuntimeProvider, RuntimeViews
+from invivo.targets.api.tracing import Selector, TraceSummary
+from invivo.targets.common.archive import REPORT_ID, Archive
+from invivo.targets.common.services import Services
+from invivo.targets.common.serving import nothing_traced, require, serves
+from invivo.targets.common.source_maps import SourceMaps
 
 if TYPE_CHECKING:
-    from invivo.targets.hosted.starter import TargetLauncher
+    from invivo.targets.control.launcher import TargetLauncher
 
 T = TypeVar("T")
 Kept = TypeVar("Kept", bound=Target)
@@ -81,13 +81,10 @@ class Targets:
 
     @cached_property
     def backends(self) -> list[Backend]:
-        """One for each package in `invivo.targets` that has a module `backend`."""
-        found = sorted(Path(invivo.targets.__file__).parent.glob("*/backend.py"))
-        names = (f"invivo.targets.{each.parent.name}.backend" for each in found)
-        return [importlib.import_module(name).create(self._services) for name in names]
+        return [each.create(self._services) for each in plugins.load(plugins.BACKENDS)]
 
     def starter(self, runtime: str | None) -> "TargetLauncher":
-        from invivo.targets.hosted.starter import TargetLauncher
+        from invivo.targets.control.launcher import TargetLauncher
 
         self._check_runtime(runtime)
         return TargetLauncher(self._host, self._guests, runtime, self._services.cache)
@@ -122,7 +119,7 @@ class Targets:
                 raise
 
     async def attach(
-        self, text: str, name: str | None, runtime: str | None, listener: Listener | None
+        self, text: str, name: str | None, runtime: str | None, listener: TargetListener | None
     ) -> tuple[TargetInfo, Module | None]:
         """With a `listener`, take control. Returns the target and its program."""
         backend, address = self._locate(text, runtime)
@@ -147,7 +144,7 @@ class Targets:
             return self._info(entry), next(iter(modules), None)
 
     async def launch(
-        self, launch: Launch, name: str | None, listener: Listener
+        self, launch: Launch, name: str | None, listener: TargetListener
     ) -> tuple[TargetInfo, Controlled]:
         self._check_admission(name, "")
         starter = self.starter(launch.invocation.runtime)
@@ -176,7 +173,11 @@ class Targets:
         return target
 
     async def trace(
-        self, text: str, selectors: Sequence[Selector], runtime: str | None, listener: Listener
+        self,
+        text: str,
+        selectors: Sequence[Selector],
+        runtime: str | None,
+        listener: TargetListener,
     ) -> tuple[TargetInfo, TraceSummary]:
         backend, address = self._locate(text, runtime)
         if runtime == "native":
@@ -273,11 +274,11 @@ class Targets:
         return await backend.open(address)
 
     async def _open(self, backend: Backend, address: str) -> Target:
-        from invivo.targets.hosted.process import Process
+        from invivo.targets.control.process import Process
 
         target = await backend.open(address)
         if isinstance(backend, Platform) and target.info().kind == "process":
-            return Process(target, self._guests, backend.system())
+            return Process(target, self._guests, backend.process_services())
         return target
 
     @cached_property

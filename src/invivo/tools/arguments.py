@@ -7,10 +7,10 @@ from pydantic_core import PydanticCustomError
 
 from invivo.core.errors import Code, InvivoError
 from invivo.core.validation import text_encoding
-from invivo.targets import protocols
-from invivo.targets.control import MAX_PROBES, Probe
-from invivo.targets.serving import require
-from invivo.targets.tracing import Selector
+from invivo.targets.api import protocols
+from invivo.targets.api.control import MAX_PROBES, Probe
+from invivo.targets.api.tracing import Selector
+from invivo.targets.common.serving import require
 
 
 def _text(longest: int, allow_nul: bool = False, allow_empty: bool = True) -> PlainValidator:
@@ -101,7 +101,7 @@ def selectors(functions: list[str] | None, signatures: dict[str, str] | None) ->
     if not functions and not signatures:
         return []
     # The parser of C is slow to import.
-    from invivo.targets.trace_sets import selectors_of
+    from invivo.targets.common.trace_sets import selectors_of
 
     return selectors_of(functions or (), signatures or {})
 

@@ -9,21 +9,21 @@ from invivo.core.config import Config
 from invivo.core.dispatcher import Dispatcher
 from invivo.core.events import EventKind, EventLog
 from invivo.core.journal import FILES, Journal
-from invivo.core.parts import SharedServices
 from invivo.core.policy import Policy
 from invivo.core.progress import Progress
 from invivo.core.redaction import Redactor
+from invivo.core.shared_services import SharedServices
 from invivo.diagnose.capture import Capture
 from invivo.diagnose.logs import Logs
 from invivo.diagnose.runs import Runs
 from invivo.diagnose.watches import Watches
-from invivo.documents.desk import DocumentManager
+from invivo.documents.manager import DocumentManager
 from invivo.documents.model import Edited
 from invivo.documents.projects import Project
-from invivo.observers.ui.operator import UiDriver
-from invivo.targets.archive import Archive
+from invivo.targets.api.report import Invocation
+from invivo.targets.common.archive import Archive
 from invivo.targets.manager import Targets
-from invivo.targets.report import Invocation
+from invivo.ui.driver import UiDriver
 
 if TYPE_CHECKING:
     from invivo.agents.agent import Agent

@@ -18,14 +18,14 @@ from invivo.core.policy import Effect
 from invivo.core.progress import reporting
 from invivo.core.registry import tool
 from invivo.core.tasks import uninterrupted
-from invivo.diagnose.chronicle import TargetEventLogger
 from invivo.diagnose.differences import differences
+from invivo.diagnose.event_logger import TargetEventLogger
 from invivo.diagnose.runs import discard
 from invivo.documents import changing, feedback
 from invivo.documents.model import Edited
-from invivo.targets.control import Action, Stop
-from invivo.targets.protocols import Controlled, Launch, Scope, Traceable, Writable
-from invivo.targets.serving import require
+from invivo.targets.api.control import Action, Stop
+from invivo.targets.api.protocols import Controlled, Launch, Scope, Traceable, Writable
+from invivo.targets.common.serving import require
 from invivo.tools.arguments import (
     Command,
     Environment,

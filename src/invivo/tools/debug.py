@@ -27,23 +27,23 @@ from invivo.core.policy import Effect
 from invivo.core.registry import tool
 from invivo.core.text import printable
 from invivo.core.values import Limits
-from invivo.diagnose.chronicle import TargetEventLogger
 from invivo.diagnose.deadlock import as_deadlock
+from invivo.diagnose.event_logger import TargetEventLogger
 from invivo.diagnose.replay_environment import changed_variables, restored
 from invivo.diagnose.text_pages import masked_page
+from invivo.diagnose.value_decoders import with_decoders
 from invivo.diagnose.verify.model import Verification
 from invivo.diagnose.verify.verifier import Verifier
 from invivo.documents import feedback
-from invivo.documents.desk import with_notes
+from invivo.documents.manager import with_notes
 from invivo.documents.projects import Project
-from invivo.observers.lenses import through_lenses
-from invivo.targets.archive import Record
-from invivo.targets.model import Matches, Place, Reading
-from invivo.targets.processes import list_processes
-from invivo.targets.protocols import Evaluator, Scope, Symbols, Threaded, Types
-from invivo.targets.report import Outcome, Report
-from invivo.targets.serving import require
-from invivo.targets.wildcards import has_wildcards
+from invivo.targets.api.model import Matches, Place, Reading
+from invivo.targets.api.protocols import Evaluator, Scope, Symbols, Threaded, Types
+from invivo.targets.api.report import Outcome, Report
+from invivo.targets.common.archive import Record
+from invivo.targets.common.processes import list_processes
+from invivo.targets.common.serving import require
+from invivo.targets.common.wildcards import has_wildcards
 from invivo.tools.arguments import (
     Command,
     Environment,
@@ -240,7 +240,7 @@ async def evaluate(
     limits = Limits(depth, offset) if limit is None else Limits(depth, offset, limit, limit)
     async with ctx.targets.use(target, Evaluator, runtime) as evaluator:
         check_revision(evaluator, revision)
-        read = partial(through_lenses(evaluator), parsed, Scope(thread, frame))
+        read = partial(with_decoders(evaluator), parsed, Scope(thread, frame))
         return await masked_page(read, limits, ctx.redactor)
 
 

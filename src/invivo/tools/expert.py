@@ -22,11 +22,11 @@ from invivo.core.text import printable
 from invivo.core.values import Status
 from invivo.diagnose.capture import CaptureEndpoint
 from invivo.diagnose.logs import NO_TARGET, Following
-from invivo.targets import protocols
-from invivo.targets.processes import liveness, written_files
-from invivo.targets.protocols import Console, Memory, Scope, Types
-from invivo.targets.serving import require
-from invivo.targets.source_maps import LoadedMap
+from invivo.targets.api import protocols
+from invivo.targets.api.protocols import Console, Memory, Scope, Types
+from invivo.targets.common.processes import liveness, written_files
+from invivo.targets.common.serving import require
+from invivo.targets.common.source_maps import LoadedMap
 from invivo.tools.arguments import FrameNumber, Index, Live, Runtime, Target, Text
 from invivo.tools.context import Context
 

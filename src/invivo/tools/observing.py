@@ -14,10 +14,10 @@ from invivo.core.policy import Effect
 from invivo.core.redaction import redact
 from invivo.core.registry import tool
 from invivo.core.text import printable
-from invivo.diagnose.chronicle import TargetEventLogger
+from invivo.diagnose.event_logger import TargetEventLogger
 from invivo.diagnose.watches import Watched
-from invivo.targets.archive import REPORT_ID
-from invivo.targets.protocols import History
+from invivo.targets.api.protocols import History
+from invivo.targets.common.archive import REPORT_ID
 from invivo.tools.arguments import (
     Functions,
     Live,

@@ -11,21 +11,21 @@ from invivo.core.config import load_config
 from invivo.core.dispatcher import Dispatcher
 from invivo.core.events import EventLog
 from invivo.core.journal import Journal
-from invivo.core.parts import SharedServices
 from invivo.core.policy import Effect, Policy
 from invivo.core.progress import Progress
 from invivo.core.redaction import Redactor
+from invivo.core.shared_services import SharedServices
 from invivo.core.state import state_folder
 from invivo.core.storage import Storage
 from invivo.diagnose.capture import Capture
 from invivo.diagnose.logs import Logs
 from invivo.diagnose.watches import Watches
-from invivo.documents.desk import DocumentManager
-from invivo.observers.ui.operator import UiDriver
-from invivo.targets.archive import Archive
+from invivo.documents.manager import DocumentManager
+from invivo.targets.common.archive import Archive
 from invivo.targets.manager import Targets
 from invivo.tools.context import Context
 from invivo.tools.toolsets import tools_of
+from invivo.ui.driver import UiDriver
 
 if TYPE_CHECKING:
     from invivo.agents.agent import Agent

@@ -21,7 +21,7 @@ from invivo.documents import (
     searching,
     writing,
 )
-from invivo.documents.desk import has_scheme, with_notes
+from invivo.documents.manager import has_scheme, with_notes
 from invivo.documents.model import (
     BuildStatus,
     DocumentPage,

@@ -10,10 +10,10 @@ from invivo.core.pictures import Picture
 from invivo.core.policy import Effect, Secrecy
 from invivo.core.registry import tool
 from invivo.diagnose.browsing import Browsing
-from invivo.observers.ui.operator import Delivered, Snapshot
-from invivo.targets.surfaces import Gesture, WebPage
+from invivo.targets.api.surfaces import Gesture, WebPage
 from invivo.tools.arguments import Index, Text, Word
 from invivo.tools.context import Context
+from invivo.ui.driver import Delivered, Snapshot
 
 Target = Annotated[Text, Field(description="Pid, name or page")]
 Seconds = Annotated[float, Field(gt=0, le=600)]

@@ -7,7 +7,7 @@ import sys
 import psutil
 import pytest
 
-from invivo.targets.processes import tracer_of
+from invivo.targets.common.processes import tracer_of
 from tests.harness import gist, is_debugged, line_of, until
 from tests.survival import RawServer, code_of, kill
 from tests.ui.test_operating import operating

@@ -14,8 +14,8 @@ from pathlib import Path
 
 import pytest
 
-from invivo.targets.python.inside import agent
-from invivo.targets.python.switchboard import SITE, AgentListener
+from invivo.targets.runtimes.python.agent_listener import SITE, AgentListener
+from invivo.targets.runtimes.python.inside import agent
 from tests.harness import PROGRAMS, line_of, until
 
 

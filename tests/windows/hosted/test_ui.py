@@ -13,9 +13,9 @@ import pytest
 from PIL import Image
 
 from invivo.core.errors import InvivoError
-from invivo.observers.ui.outline import outline
-from invivo.observers.ui.win32.surface import Desktop
-from invivo.targets.surfaces import MAX_CHILDREN, Gesture
+from invivo.targets.api.surfaces import MAX_CHILDREN, Gesture
+from invivo.ui.outline import outline
+from invivo.ui.win32.surface import Desktop
 from tests.harness import until
 
 LIBRARIES = "-lcomctl32", "-lgdi32"

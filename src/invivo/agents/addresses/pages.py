@@ -7,9 +7,9 @@ from invivo.core.errors import Code, InvivoError
 from invivo.core.redaction import Redactor
 from invivo.core.text import cost, count
 from invivo.documents.display import window, without_surrogates
+from invivo.documents.edit_context import width_of
 from invivo.documents.model import DocumentPage, Excerpt, Hits, SourceLine
 from invivo.documents.searching import HIT_WIDTH
-from invivo.documents.turn import width_of
 from invivo.engines.ripgrep import Query, Ripgrep
 from invivo.formats.text_files import body, split_lines
 

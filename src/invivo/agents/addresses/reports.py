@@ -5,7 +5,7 @@ from invivo.core.policy import Policy
 from invivo.core.redaction import Redactor, redact
 from invivo.core.text import to_text
 from invivo.diagnose.masked_output import OutputMasker
-from invivo.targets.archive import Archive
+from invivo.targets.common.archive import Archive
 
 MAX_LISTED = 50
 _WHOLE = 1 << 22

@@ -7,7 +7,7 @@ from invivo.agents.family import AgentNode
 from invivo.core.errors import Code, InvivoError
 from invivo.core.policy import Policy
 from invivo.core.text import clip, printable
-from invivo.targets.archive import Archive
+from invivo.targets.common.archive import Archive
 
 SCHEMES = "agent", "ctx", "http", "https", "report", "skill"
 

@@ -15,7 +15,7 @@ from invivo.core.dispatcher import Answer, Dispatcher
 from invivo.core.errors import Code, InvivoError
 from invivo.core.tasks import uninterrupted
 from invivo.engines.channel import Message
-from invivo.targets.report import ending_of
+from invivo.targets.api.report import ending_of
 
 _GRACE_S = 2
 _LOST = "The next cell starts without variables; the targets are as they were"

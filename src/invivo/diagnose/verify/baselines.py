@@ -6,9 +6,9 @@ from pathlib import Path
 from invivo.core.redaction import Redactor
 from invivo.diagnose.test_reports import stored_tests
 from invivo.diagnose.verify.snapshots import take_snapshot
-from invivo.targets.baseline import Baseline, Declaration
-from invivo.targets.model import TestResult
-from invivo.targets.report import Report
+from invivo.targets.api.model import TestResult
+from invivo.targets.api.report import Report
+from invivo.targets.common.baseline import Baseline, Declaration
 
 
 def baseline_of(

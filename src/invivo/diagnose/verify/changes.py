@@ -14,8 +14,8 @@ from invivo.core.text import printable
 from invivo.diagnose.verify import snapshots
 from invivo.diagnose.verify.project_files import is_source, roots_of, walk
 from invivo.diagnose.verify.snapshots import CLOCK_TICK_S, changed_at, status_of
-from invivo.targets.baseline import Snapshot
-from invivo.targets.report import Report
+from invivo.targets.api.report import Report
+from invivo.targets.common.baseline import Snapshot
 
 MAX_ENTRIES = 200_000
 _PRODUCTS = (".o", ".obj", ".a", ".so", ".d", ".class", ".jar", ".exe", ".dll", ".pdb")

@@ -6,9 +6,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
-from invivo.targets.baseline import Baseline, Declaration, StoredTest, digest_of
-from invivo.targets.model import Failure, FailureKind, TestOutcome, TestResult
-from invivo.targets.report import Report
+from invivo.targets.api.model import Failure, FailureKind, TestOutcome, TestResult
+from invivo.targets.api.report import Report
+from invivo.targets.common.baseline import Baseline, Declaration, StoredTest, digest_of
 from invivo.targets.testing.joining import happened_in
 
 

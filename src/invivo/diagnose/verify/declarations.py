@@ -12,9 +12,9 @@ from pygments.lexer import Lexer
 from pygments.lexers import get_lexer_by_name
 
 from invivo.diagnose.verify.project_files import C_SUFFIXES, TYPESCRIPT_SUFFIXES, is_test_file
-from invivo.targets.baseline import Declaration, digest_of
-from invivo.targets.model import TestResult
-from invivo.targets.source import Sources
+from invivo.targets.api.model import TestResult
+from invivo.targets.common.baseline import Declaration, digest_of
+from invivo.targets.common.source import Sources
 
 # Of the others, any change to the file counts as a change to the test.
 MAX_DECLARATIONS = 300

@@ -4,8 +4,8 @@ import math
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from invivo.targets.baseline import Replays
-from invivo.targets.report import Report
+from invivo.targets.api.report import Report
+from invivo.targets.common.baseline import Replays
 
 # The chance that a fault which is still there passes for fixed.
 _RISK = 0.05

@@ -8,9 +8,9 @@ from invivo.diagnose.fingerprint import fingerprints, is_the_same_error
 from invivo.diagnose.runs import Finished
 from invivo.diagnose.verify.comparison import Comparison, compare_tests
 from invivo.diagnose.verify.model import Doubt, Verdict
-from invivo.targets.baseline import Baseline
-from invivo.targets.model import TestOutcome
-from invivo.targets.report import Line, Outcome, Report
+from invivo.targets.api.model import TestOutcome
+from invivo.targets.api.report import Line, Outcome, Report
+from invivo.targets.common.baseline import Baseline
 
 IF_THE_TEST_WAS_WRONG = "If the test itself was wrong, `run` makes a new report without it"
 NAMED_IN_A_DOUBT = 3

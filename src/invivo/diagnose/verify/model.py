@@ -7,7 +7,7 @@ from enum import StrEnum
 from invivo.core.redaction import SOURCE_CODE
 from invivo.documents.model import Excerpt
 from invivo.formats.diagnostics import Diagnostic
-from invivo.targets.report import Report
+from invivo.targets.api.report import Report
 
 # Of each list in a result.
 MAX_LISTED = 100

@@ -8,7 +8,7 @@ from contextlib import suppress
 from itertools import islice
 from pathlib import Path
 
-from invivo.targets.report import Report
+from invivo.targets.api.report import Report
 
 C_SUFFIXES = (".c", ".cc", ".cpp", ".cxx", ".h", ".hh", ".hpp", ".hxx", ".inc", ".inl", ".ipp")
 JVM_SUFFIXES = (".java", ".kt", ".scala", ".groovy")

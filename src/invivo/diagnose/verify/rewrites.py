@@ -11,9 +11,9 @@ from invivo.diagnose.verify.changes import Changes
 from invivo.diagnose.verify.comparison import Mended
 from invivo.diagnose.verify.declarations import TestSources
 from invivo.diagnose.verify.project_files import is_source, is_test_file
-from invivo.targets.model import Failure, Frame, TestOutcome
-from invivo.targets.report import Report
-from invivo.targets.source import Sources
+from invivo.targets.api.model import Failure, Frame, TestOutcome
+from invivo.targets.api.report import Report
+from invivo.targets.common.source import Sources
 
 _BUILD_SCRIPTS = ("CMakeLists.txt", ".cmake")
 _ASSERTION = re.compile("assert", re.IGNORECASE)

@@ -12,9 +12,9 @@ from pathlib import Path
 
 from invivo.core.text import printable
 from invivo.diagnose.verify.project_files import roots_of, walk
-from invivo.targets.baseline import Snapshot
-from invivo.targets.processes import is_installed
-from invivo.targets.report import Report
+from invivo.targets.api.report import Report
+from invivo.targets.common.baseline import Snapshot
+from invivo.targets.common.processes import is_installed
 
 # Files past these limits are judged by their times.
 MAX_ENTRIES = 5000

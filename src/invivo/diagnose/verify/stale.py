@@ -19,8 +19,8 @@ from invivo.diagnose.verify.project_files import (
     TYPESCRIPT_SUFFIXES,
     is_installed_code,
 )
-from invivo.targets.processes import is_installed
-from invivo.targets.report import Report
+from invivo.targets.api.report import Report
+from invivo.targets.common.processes import is_installed
 
 MAX_BINARIES = 64
 _NATIVE_SUFFIXES = (*C_SUFFIXES, ".rs", ".go")

@@ -29,11 +29,11 @@ from invivo.diagnose.verify.project_files import is_test_file
 from invivo.diagnose.verify.snapshots import CLOCK_TICK_S
 from invivo.diagnose.verify.stale import Stale, StaleProducts, find_stale, is_built_by_the_run
 from invivo.documents.projects import Project, detect
-from invivo.targets.archive import Record
-from invivo.targets.baseline import Replays
-from invivo.targets.expected_text import appears_in
-from invivo.targets.model import FailureKind, Frame, TestOutcome
-from invivo.targets.report import Invocation, Report, log_ending
+from invivo.targets.api.expected_text import appears_in
+from invivo.targets.api.model import FailureKind, Frame, TestOutcome
+from invivo.targets.api.report import Invocation, Report, log_ending
+from invivo.targets.common.archive import Record
+from invivo.targets.common.baseline import Replays
 
 # For the replays that a flaky failure needs beyond those that were asked for.
 MAX_EXTRA_S = 300

@@ -20,7 +20,7 @@ from invivo.engines.channel import Message
 from invivo.engines.lsp import RefusedError
 from invivo.engines.ripgrep import Query, Ripgrep
 from invivo.formats.encodings import BinaryError, EncodingChoice, decode_exactly
-from invivo.targets.model import Engine
+from invivo.targets.api.model import Engine
 
 T = TypeVar("T")
 

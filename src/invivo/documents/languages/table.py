@@ -13,7 +13,7 @@ from invivo.core.errors import InvivoError
 from invivo.core.text import clip, printable
 from invivo.documents.protocols import Services
 from invivo.engines.children import find_program, output_of
-from invivo.targets.model import Engine
+from invivo.targets.api.model import Engine
 
 _PROBING_S = 20
 

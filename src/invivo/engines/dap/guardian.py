@@ -18,7 +18,7 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, suppress
 from typing import Any
 
-from invivo.engines.ptrace import family, kernel
+from invivo.engines.ptrace import kernel, process_tree
 from invivo.formats.framing import BadFrameError, Unframer, frame
 
 Message = dict[str, Any]
@@ -235,7 +235,7 @@ def main(role: str) -> None:
     if role == "parent":
         kernel.adopt_orphans()
     else:
-        family.leave_the_tree()
+        process_tree.leave_the_tree()
     relay, problem = Relay(ExitStack()), ""
     try:
         relay.serve()
@@ -247,7 +247,7 @@ def main(role: str) -> None:
     finally:
         relay.close(problem)
         if role == "parent":
-            family.end_descendants()
+            process_tree.end_descendants()
     os._exit(0)
 
 

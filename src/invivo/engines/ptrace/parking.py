@@ -7,7 +7,7 @@ calls fail. A parked thread holds no lock of theirs, and is put back as a stop o
 import os
 
 from invivo.engines.ptrace import kernel, signals
-from invivo.engines.ptrace.birth import PR_SET_PTRACER, PRCTL
+from invivo.engines.ptrace.exec_setup import PR_SET_PTRACER, PRCTL
 from invivo.engines.ptrace.patches import memory_of
 
 # syscall; again: mov eax, pause; syscall; jmp again

@@ -13,7 +13,7 @@ import sys
 from contextlib import suppress
 from typing import Any
 
-from invivo.engines.ptrace import birth, family, injection, kernel
+from invivo.engines.ptrace import exec_setup, injection, kernel, process_tree
 from invivo.engines.ptrace.tracer import FOLLOW, Tracer
 
 
@@ -28,7 +28,7 @@ class Supervisor:
             "exec_error": lambda: int(os.read(self._exec_errors, 16) or 0),
             "attach": self._attach,
             "amend": _amend,
-            "replace": birth.replace,
+            "replace": exec_setup.replace,
             "hand_over": self._hand_over,
             "run_script": injection.run_script,
             "seize": tracer.seize,
@@ -81,7 +81,7 @@ class Supervisor:
 
     def _start(self, traced: bool, **request: Any) -> int:
         options = FOLLOW | kernel.KILL_ON_EXIT if traced else None
-        self._tracer.root, self._exec_errors = family.start(request, options)
+        self._tracer.root, self._exec_errors = process_tree.start(request, options)
         return self._tracer.root
 
     def _attach(self, pid: int) -> None:
@@ -94,8 +94,8 @@ class Supervisor:
 
 
 def _amend(pid: int, command: list[str], environment: list[str], tracers_below: int) -> None:
-    birth.admit_tracers(pid, tracers_below)
-    birth.amend(pid, command, environment)
+    exec_setup.admit_tracers(pid, tracers_below)
+    exec_setup.amend(pid, command, environment)
 
 
 def _send(message: dict[str, Any]) -> None:
@@ -111,13 +111,13 @@ def main(role: str) -> None:
     if is_parent:
         kernel.adopt_orphans()
     else:
-        family.leave_the_tree()
+        process_tree.leave_the_tree()
     supervisor = Supervisor(is_parent)
     try:
         supervisor.serve()
     finally:
         if is_parent:
-            family.end_descendants()
+            process_tree.end_descendants()
         else:
             supervisor.let_go()
     os._exit(0)

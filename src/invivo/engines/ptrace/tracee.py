@@ -9,8 +9,8 @@ from typing import NamedTuple
 from invivo.engines.ptrace import kernel, signals
 from invivo.engines.ptrace.parking import Parking
 from invivo.engines.ptrace.patches import Patches
+from invivo.engines.ptrace.step_plan import StepPlan
 from invivo.engines.ptrace.tap import Tap
-from invivo.engines.ptrace.walk import StepPlan
 
 SLOTS = 4
 

@@ -19,9 +19,9 @@ from invivo.engines.ptrace.injection import is_safe_to_borrow
 from invivo.engines.ptrace.parking import Parking
 from invivo.engines.ptrace.patches import peek
 from invivo.engines.ptrace.signals import Fault
+from invivo.engines.ptrace.step_plan import StepPlan
 from invivo.engines.ptrace.tap import Tap
 from invivo.engines.ptrace.tracee import SLOTS, StopCause, ThreadStop, Tracee
-from invivo.engines.ptrace.walk import StepPlan
 from invivo.formats.x86_64 import Registers
 
 FOLLOW = kernel.reporting(*range(kernel.EVENT_FORK, kernel.EVENT_EXIT + 1))

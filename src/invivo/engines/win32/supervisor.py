@@ -18,7 +18,7 @@ from invivo.engines.win32 import api
 from invivo.engines.win32.claims import claim
 from invivo.engines.win32.debuggee import Message
 from invivo.engines.win32.debugger import Debugger
-from invivo.engines.win32.family import Job
+from invivo.engines.win32.job import Job
 from invivo.engines.win32.process import Process, Thread
 
 _LOOK_UP_MS = 20

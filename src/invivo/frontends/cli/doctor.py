@@ -8,7 +8,7 @@ from invivo.answers.server import ServerStatus
 from invivo.core.errors import Code
 from invivo.core.policy import Policy
 from invivo.frontends.cli.calling import answer
-from invivo.targets.report import Report
+from invivo.targets.api.report import Report
 
 if sys.platform == "win32":
     # strlen(NULL), in a thread of its own because ctypes catches the faults of its calls.

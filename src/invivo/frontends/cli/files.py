@@ -11,8 +11,8 @@ from invivo.core.state import state_folder
 from invivo.core.storage import Storage
 from invivo.core.text import printable
 from invivo.frontends.monitor.report import standalone
-from invivo.targets.archive import Archive
-from invivo.targets.report import Report
+from invivo.targets.api.report import Report
+from invivo.targets.common.archive import Archive
 
 
 def write_report(path: Path, report: Report, policy: Policy) -> None:

@@ -31,7 +31,7 @@ def agent(policy: Policy) -> None:
     import asyncio
 
     from invivo.core.state import state_folder
-    from invivo.observers.pixel_dungeon.loading import jar
+    from invivo.domains.game.loading import jar
 
     built, folder = asyncio.run(jar(state_folder() / "cache")), _folder(policy)
     folder.mkdir(0o700, parents=True, exist_ok=True)
@@ -45,7 +45,7 @@ def attach(policy: Policy, pid: int) -> None:
     import asyncio
 
     from invivo.core.state import state_folder
-    from invivo.observers.pixel_dungeon import loading
+    from invivo.domains.game import loading
 
     policy.refuse_if_read_only("attach")
     asyncio.run(loading.attach(pid, folder := _folder(policy), state_folder() / "cache"))
@@ -91,7 +91,7 @@ def delta(policy: Policy, form: str, language: str | None, cursor: Path | None) 
 @click.option("--cursor", type=click.Path(exists=True, dir_okay=False, path_type=Path))
 def cell(policy: Policy, x: int, y: int, cursor: Path | None) -> None:
     """The pixel of a cell, now or as of the cursor in a file."""
-    from invivo.observers.pixel_dungeon.client import Client
+    from invivo.domains.game.client import Client
 
     seen = cursor and _cursor_in(cursor)
     _call(
@@ -115,7 +115,7 @@ def _cursor_in(file: Path) -> Any:
 def _folder(policy: Policy) -> Path:
     from invivo.core.config import load_config
     from invivo.core.state import state_folder
-    from invivo.observers.pixel_dungeon.client import folder_of
+    from invivo.domains.game.client import folder_of
 
     return folder_of(load_config(policy.workspace), policy.workspace, state_folder())
 

@@ -23,8 +23,8 @@ from invivo.documents import history
 from invivo.frontends.monitor import parts, report
 from invivo.frontends.monitor.markup import Tag, tag
 from invivo.frontends.monitor.memory import PAGE, Memory
-from invivo.targets.model import Frame, Reading, Thread
-from invivo.targets.source import Sources
+from invivo.targets.api.model import Frame, Reading, Thread
+from invivo.targets.common.source import Sources
 from invivo.tools.context import Context
 
 T = TypeVar("T")

@@ -10,7 +10,7 @@ from invivo.core.policy import Policy
 from invivo.core.text import clip, printable
 from invivo.core.values import Kind, Status, Value
 from invivo.frontends.monitor.markup import Tag, tag
-from invivo.targets.model import Frame
+from invivo.targets.api.model import Frame
 
 _WIDTH = 100
 

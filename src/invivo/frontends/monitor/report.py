@@ -22,9 +22,9 @@ from invivo.diagnose.excerpts import LINES_AROUND
 from invivo.diagnose.folding import Recursion, fold
 from invivo.frontends.monitor import parts
 from invivo.frontends.monitor.markup import Content, Tag, tag, to_html
-from invivo.targets.archive import Excerpts
-from invivo.targets.model import Failure, Frame, TestResult
-from invivo.targets.report import Line, Outcome, Report
+from invivo.targets.api.model import Failure, Frame, TestResult
+from invivo.targets.api.report import Line, Outcome, Report
+from invivo.targets.common.archive import Excerpts
 
 _OPEN_FRAMES, _MAX_FRAMES = 3, 200
 _MAX_FAILURES, _MAX_ROWS = 50, 500

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from invivo.core.text import clip
-from invivo.targets.surfaces import (
+from invivo.targets.api.surfaces import (
     DEEPEST,
     DISABLED,
     LONGEST_TEXT,

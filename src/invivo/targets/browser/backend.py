@@ -8,9 +8,10 @@ from importlib.util import find_spec
 from typing import TYPE_CHECKING
 
 from invivo.core.errors import Code, InvivoError
-from invivo.targets.model import Engine
-from invivo.targets.protocols import Backend, Services, Support, Target
-from invivo.targets.surfaces import INSTALL, PageListener, WebPage
+from invivo.targets.api.model import Engine
+from invivo.targets.api.protocols import Backend, Support, Target
+from invivo.targets.api.surfaces import INSTALL, PageListener, WebPage
+from invivo.targets.common.services import Services
 
 if TYPE_CHECKING:
     from invivo.targets.browser.chromium import Chromium

@@ -9,8 +9,8 @@ from playwright.async_api import Browser, Error, Playwright, async_playwright
 
 from invivo.core.errors import Code, InvivoError
 from invivo.core.tasks import uninterrupted
+from invivo.targets.api.surfaces import PageListener
 from invivo.targets.browser.page import Tab, reason_of
-from invivo.targets.surfaces import PageListener
 
 MAX_PAGES = 16
 _CLOSING_S = 5

@@ -16,9 +16,9 @@ from invivo.core.pictures import Picture
 from invivo.core.rates import RateLimiter
 from invivo.core.text import clip, count
 from invivo.core.values import Kind, Value, value_from_data
+from invivo.targets.api.model import Reading, TargetInfo
+from invivo.targets.api.surfaces import Element, Gesture, PageListener, UiTree, no_such_option
 from invivo.targets.browser.accessibility import Converter, Key
-from invivo.targets.model import Reading, TargetInfo
-from invivo.targets.surfaces import Element, Gesture, PageListener, UiTree, no_such_option
 
 BURST, RATE = 2000, 200
 _CLOSING_S = 5

@@ -3,19 +3,19 @@
 import re
 from collections.abc import Sequence
 
-from invivo.targets.archive import REPORT_ID
-from invivo.targets.model import Engine
-from invivo.targets.protocols import (
+from invivo.targets.api.model import Engine
+from invivo.targets.api.protocols import (
     Backend,
     Console,
     Evaluator,
     Memory,
-    Services,
     Support,
     Symbols,
     Target,
     Threaded,
 )
+from invivo.targets.common.archive import REPORT_ID
+from invivo.targets.common.services import Services
 from invivo.targets.stored.target import DumpedReport, StoredReport
 
 _ONE_FAILURE = re.compile(r"(r[0-9]{1,15})\.([1-9][0-9]{0,3})")

@@ -13,15 +13,15 @@ from invivo.core.events import EventKind, EventLog
 from invivo.core.expressions import Expression, parse
 from invivo.core.text import count
 from invivo.core.values import Limits
-from invivo.targets.archive import Record
-from invivo.targets.forwarding import Forwarding
-from invivo.targets.lookup import answers, look_up
-from invivo.targets.model import Frame, Reading, Stacks, TargetInfo
-from invivo.targets.protocols import Scope, Target
-from invivo.targets.report import Line, log_call, log_ending, log_line
-from invivo.targets.selection import choose_frame, choose_thread
-from invivo.targets.serving import require
-from invivo.targets.tracing import Selector, TraceSummary
+from invivo.targets.api.model import Frame, Reading, Stacks, TargetInfo
+from invivo.targets.api.protocols import Scope, Target
+from invivo.targets.api.report import Line, log_call, log_ending, log_line
+from invivo.targets.api.tracing import Selector, TraceSummary
+from invivo.targets.common.archive import Record
+from invivo.targets.common.forwarding import Forwarding
+from invivo.targets.common.lookup import answers, look_up
+from invivo.targets.common.selection import choose_frame, choose_thread
+from invivo.targets.common.serving import require
 
 T = TypeVar("T")
 

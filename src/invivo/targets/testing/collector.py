@@ -11,9 +11,9 @@ from pathlib import Path
 import psutil
 
 from invivo.core.errors import InvivoError
-from invivo.targets.hosting import ExecOverride, Program, Tap
-from invivo.targets.model import Failure, TestResult
-from invivo.targets.report import RunnerResults, TestRun
+from invivo.targets.api.model import Failure, TestResult
+from invivo.targets.api.platform import ExecOverride, Program, Tap
+from invivo.targets.api.report import RunnerResults, TestRun
 from invivo.targets.testing.framework import TestFramework, outermost
 from invivo.targets.testing.frameworks.cargo.framework import CargoTest
 from invivo.targets.testing.frameworks.catch2 import Catch2
@@ -78,9 +78,9 @@ class TestCollector:
         """The program as it is to start."""
         self._lineages[program.pid] = program.lineage
         for framework in self._frameworks:
-            if amendment := framework.at_exec(program):
-                program = _amended(program, amendment)
-                if amendment.replaces:
+            if override := framework.at_exec(program):
+                program = _amended(program, override)
+                if override.replaces:
                     break
         return program
 
@@ -130,10 +130,10 @@ def _new_folder() -> Path:
     return Path(tempfile.mkdtemp(prefix=f"{_FOLDER_PREFIX}{os.getpid()}-"))
 
 
-def _amended(program: Program, amendment: ExecOverride) -> Program:
-    command = tuple(amendment.command)
-    path = command[0] if amendment.replaces else program.path
-    return dataclasses.replace(program, path=path, command=command, env=amendment.env)
+def _amended(program: Program, override: ExecOverride) -> Program:
+    command = tuple(override.command)
+    path = command[0] if override.replaces else program.path
+    return dataclasses.replace(program, path=path, command=command, env=override.env)
 
 
 def _with_unique_ids(tests: Iterable[TestResult]) -> tuple[TestResult, ...]:

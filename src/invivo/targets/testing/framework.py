@@ -7,8 +7,8 @@ from typing import Protocol, runtime_checkable
 
 from invivo.core.errors import Code, InvivoError
 from invivo.core.text import size
-from invivo.targets.hosting import ExecOverride, Program, Tap
-from invivo.targets.report import RunnerResults
+from invivo.targets.api.platform import ExecOverride, Program, Tap
+from invivo.targets.api.report import RunnerResults
 
 MAX_RESULTS_BYTES = 256 << 20
 

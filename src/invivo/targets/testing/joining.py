@@ -4,9 +4,9 @@ import dataclasses
 from collections.abc import Callable, Hashable, Sequence
 from itertools import islice, zip_longest
 
-from invivo.targets.model import Failure, FailureKind, Frame, TestOutcome, TestResult, Thread
-from invivo.targets.report import Outcome, Report, TestRun
-from invivo.targets.source import Sources
+from invivo.targets.api.model import Failure, FailureKind, Frame, TestOutcome, TestResult, Thread
+from invivo.targets.api.report import Outcome, Report, TestRun
+from invivo.targets.common.source import Sources
 
 # Those past this are known by their ids and messages only.
 MAX_EXPLAINED = 100

@@ -3,8 +3,8 @@
 import dataclasses
 from collections.abc import Sequence
 
-from invivo.targets.model import Failure
-from invivo.targets.report import Report
+from invivo.targets.api.model import Failure
+from invivo.targets.api.report import Report
 
 
 def with_printed(report: Report, printed: Sequence[Failure]) -> Report:

@@ -11,9 +11,9 @@ from pathlib import Path
 from xml.etree.ElementTree import Element
 
 from invivo.formats.xml.partial import parse_partial
-from invivo.targets.hosting import ExecOverride, Program
-from invivo.targets.model import TestOutcome, TestResult
-from invivo.targets.report import RunnerResults
+from invivo.targets.api.model import TestOutcome, TestResult
+from invivo.targets.api.platform import ExecOverride, Program
+from invivo.targets.api.report import RunnerResults
 from invivo.targets.testing.arguments import option_values
 from invivo.targets.testing.framework import TestFramework
 from invivo.targets.testing.native import xml_cases

@@ -16,9 +16,9 @@ import psutil
 
 from invivo.core.text import printable
 from invivo.formats.xml.partial import parse_partial
-from invivo.targets.hosting import ExecOverride, Program
-from invivo.targets.model import TestOutcome, TestResult
-from invivo.targets.report import RunnerResults
+from invivo.targets.api.model import TestOutcome, TestResult
+from invivo.targets.api.platform import ExecOverride, Program
+from invivo.targets.api.report import RunnerResults
 from invivo.targets.testing.arguments import option_values
 from invivo.targets.testing.framework import Collection, TestFramework, outermost
 from invivo.targets.testing.native.binaries import Framework, examine, has_text

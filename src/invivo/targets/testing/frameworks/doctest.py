@@ -15,9 +15,9 @@ import psutil
 
 from invivo.formats.doctest_output import Separator
 from invivo.formats.xml.partial import parse_partial
-from invivo.targets.hosting import ExecOverride, Program
-from invivo.targets.model import TestOutcome, TestResult
-from invivo.targets.report import RunnerResults
+from invivo.targets.api.model import TestOutcome, TestResult
+from invivo.targets.api.platform import ExecOverride, Program
+from invivo.targets.api.report import RunnerResults
 from invivo.targets.testing.framework import MAX_RESULTS_BYTES, TestFramework
 from invivo.targets.testing.native import xml_cases
 from invivo.targets.testing.native.binaries import NO_BREAKS, Framework, examine

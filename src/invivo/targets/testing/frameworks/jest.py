@@ -3,7 +3,7 @@
 import os
 from collections.abc import Sequence
 
-from invivo.targets.hosting import Program
+from invivo.targets.api.platform import Program
 from invivo.targets.testing.javascript.journal import SuiteFile
 from invivo.targets.testing.javascript.runners import (
     NodeCommand,

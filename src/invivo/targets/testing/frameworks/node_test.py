@@ -5,9 +5,9 @@ import re
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 
-from invivo.targets.hosting import Program
-from invivo.targets.model import TestOutcome
-from invivo.targets.report import RunnerResults
+from invivo.targets.api.model import TestOutcome
+from invivo.targets.api.platform import Program
+from invivo.targets.api.report import RunnerResults
 from invivo.targets.testing.javascript.journal import Entry, Journal, SuiteFile, Thrown
 from invivo.targets.testing.javascript.runners import (
     NodeCommand,

@@ -14,7 +14,7 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from invivo.core.text import printable
-from invivo.targets.model import TestOutcome
+from invivo.targets.api.model import TestOutcome
 
 # A test of node:test that was stopped because its suite or its parent ended.
 _CANCELLED = "cancelled"

@@ -9,8 +9,8 @@ from functools import cached_property
 
 from invivo.formats.javascript.declarations import Declarations
 from invivo.formats.javascript.stacks import Place, parse_stack, place_in_message
-from invivo.targets.model import Frame, TestOutcome, TestResult
-from invivo.targets.source import Sources
+from invivo.targets.api.model import Frame, TestOutcome, TestResult
+from invivo.targets.common.source import Sources
 from invivo.targets.testing.javascript.journal import Entry, SuiteFile, Thrown
 
 MAX_FRAMES = 64

@@ -12,9 +12,9 @@ from pathlib import Path
 from typing import ClassVar
 
 from invivo.core.text import first_of
-from invivo.targets.hosting import ExecOverride, Program
-from invivo.targets.model import TestResult
-from invivo.targets.report import RunnerResults
+from invivo.targets.api.model import TestResult
+from invivo.targets.api.platform import ExecOverride, Program
+from invivo.targets.api.report import RunnerResults
 from invivo.targets.testing.framework import TestFramework, read_results
 from invivo.targets.testing.javascript.journal import Journal, SuiteFile, Thrown, parse_journal
 from invivo.targets.testing.javascript.results import FileResults, frames_of, message_of

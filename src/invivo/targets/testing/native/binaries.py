@@ -13,7 +13,7 @@ from typing import NamedTuple
 from invivo.formats import elf
 from invivo.formats.elf import Elf
 from invivo.formats.elf_main import MainFunction
-from invivo.targets.hosting import Program
+from invivo.targets.api.platform import Program
 
 NO_BREAKS = "--dt-no-breaks"
 

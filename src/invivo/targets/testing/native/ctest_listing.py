@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from invivo.targets.hosting import Program
+from invivo.targets.api.platform import Program
 
 _LISTING_S = 30
 

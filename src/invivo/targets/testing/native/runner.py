@@ -8,9 +8,9 @@ from functools import cached_property
 from pathlib import Path
 
 from invivo.core.text import printable
-from invivo.targets.hosting import Program
-from invivo.targets.model import Frame
-from invivo.targets.source import Sources, SourceTree
+from invivo.targets.api.model import Frame
+from invivo.targets.api.platform import Program
+from invivo.targets.common.source import Sources, SourceTree
 from invivo.targets.testing.framework import read_results
 
 _LITERAL = re.compile(r"""-?\d[\w.']*|"(?:[^"\\]|\\.)*"s?v?|'.+'|true|false|nullptr""")

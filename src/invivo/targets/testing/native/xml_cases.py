@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from typing import NamedTuple
 from xml.etree.ElementTree import Element
 
-from invivo.targets.model import TestOutcome, TestResult
+from invivo.targets.api.model import TestOutcome, TestResult
 from invivo.targets.testing.native.runner import Runner, expected_and_actual
 
 _MAX_DEPTH = 100

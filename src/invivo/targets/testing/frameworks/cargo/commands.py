@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from invivo.targets.hosting import Program
+from invivo.targets.api.platform import Program
 from invivo.targets.testing.arguments import option_values
 
 _HASHED = re.compile(r"(.+)-([0-9a-f]{16})")

@@ -8,9 +8,9 @@ from pathlib import Path
 
 from invivo.formats import libtest, rust_asserts
 from invivo.formats.libtest import Panic
-from invivo.targets.hosting import Program
-from invivo.targets.model import Frame, TestResult
-from invivo.targets.source import Sources
+from invivo.targets.api.model import Frame, TestResult
+from invivo.targets.api.platform import Program
+from invivo.targets.common.source import Sources
 
 MAX_PANICS_OF_OTHER_THREADS = 3
 # Of the source of one `assert_eq!`.

@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from invivo.targets.hosting import Listening, Program, Tap
-from invivo.targets.report import RunnerResults
+from invivo.targets.api.platform import Listening, Program, Tap
+from invivo.targets.api.report import RunnerResults
 from invivo.targets.testing.framework import TestFramework
 from invivo.targets.testing.frameworks.cargo import commands, results
 from invivo.targets.testing.frameworks.cargo.harness import Harness, has_standard_main

@@ -9,7 +9,7 @@ from invivo.core.errors import InvivoError
 from invivo.core.text import decode
 from invivo.formats import libtest
 from invivo.formats.libtest import Listed
-from invivo.targets.hosting import Listening, Program, Tap, TestThread
+from invivo.targets.api.platform import Listening, Program, Tap, TestThread
 from invivo.targets.testing.framework import read_results
 from invivo.targets.testing.frameworks.cargo import commands
 

@@ -13,9 +13,9 @@ from invivo.core.text import decode
 from invivo.formats import libtest
 from invivo.formats.libtest import Counts, Listed, Suite
 from invivo.formats.tap_log import MAIN_THREAD, OTHER_THREAD, Kind
-from invivo.targets.hosting import Program, Tap
-from invivo.targets.model import Frame, TestOutcome, TestResult
-from invivo.targets.report import RunnerResults
+from invivo.targets.api.model import Frame, TestOutcome, TestResult
+from invivo.targets.api.platform import Program, Tap
+from invivo.targets.api.report import RunnerResults
 from invivo.targets.testing.arguments import option_values
 from invivo.targets.testing.framework import read_results
 from invivo.targets.testing.frameworks.cargo import commands

@@ -7,8 +7,8 @@ from contextlib import suppress
 from invivo.core.text import decode
 from invivo.formats import tap_log
 from invivo.formats.tap_log import MAIN_THREAD, Kind
-from invivo.targets.hosting import Tap
-from invivo.targets.report import ending_of
+from invivo.targets.api.platform import Tap
+from invivo.targets.api.report import ending_of
 from invivo.targets.testing.framework import read_results
 
 

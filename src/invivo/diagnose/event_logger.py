@@ -1,0 +1,69 @@
+"""Turns what a controlled target does between calls into events and a report."""
+
+import os
+from dataclasses import dataclass
+
+from invivo.core.calls import Call
+from invivo.core.events import EventKind
+from invivo.core.redaction import redact
+from invivo.diagnose.runs import Prepared, Runs, discard
+from invivo.targets.api.control import Hit, Stop
+from invivo.targets.api.model import Frame
+from invivo.targets.api.output import Output
+from invivo.targets.api.report import Dump, Invocation, Line, Report, log_line
+
+
+@dataclass(frozen=True)
+class TargetEventLogger:
+    """A target that was attached to has no `prepared` run."""
+
+    runs: Runs
+    prepared: Prepared | None = None
+    dump: Dump | None = None
+
+    def on_stop(self, target: str, stop: Stop) -> None:
+        frame = next(iter(stop.thread.user_frames), None)
+        cause = f"probe {stop.hit.probe}" if stop.hit else stop.reason
+        self.runs.events.add(
+            target, EventKind.STOP, f"{cause}{_at(frame)}, revision {stop.revision}"
+        )
+
+    def on_hit(self, target: str, hit: Hit) -> None:
+        hit = redact(hit, self.runs.redactor)
+        summary = f"{hit.probe} hit {hit.number}{_at(hit.frame)}" + f" {hit.thrown}" * bool(
+            hit.thrown
+        )
+        values = (*filter(None, [hit.after]), *hit.values)
+        self.runs.events.add(target, EventKind.PROBE, summary, hit.message, values=values)
+
+    def on_output(self, target: str, line: Line) -> None:
+        log_line(self.runs.events, target, redact(line, self.runs.redactor))
+
+    def on_call(self, target: str, call: Call) -> Call:
+        return self.runs.called(target, call)
+
+    def on_dropped_calls(self, target: str, calls: int) -> None:
+        self.runs.dropped(target, calls)
+
+    def on_end(self, target: str, how: str) -> None:
+        self.runs.capture.end(target)
+        discard(self.dump)
+        self.runs.events.add(target, EventKind.EXIT, how)
+
+    async def finish_report(self, target: str, report: Report, invocation: Invocation) -> Report:
+        self.runs.capture.end(target)
+        self.runs.redactor.expect(invocation.command, invocation.env)
+        found = Prepared(invocation, Output(), invocation)
+        return await self.runs.conclude(
+            self.runs.finish(self.prepared or found, report), self.dump, target
+        )
+
+
+def _at(frame: Frame | None) -> str:
+    if frame is None:
+        return ""
+    return (
+        f" at {os.path.basename(frame.file)}:{frame.line}"
+        if frame.file
+        else f" in {frame.function}"
+    )

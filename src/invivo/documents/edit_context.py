@@ -1,0 +1,325 @@
+"""One call's turn at the documents: it opens, shows and revises them, and commits."""
+
+import dataclasses
+from collections.abc import Iterable, Sequence
+from functools import cache, partial
+from itertools import chain
+from typing import TYPE_CHECKING
+
+from invivo.core.callers import SHELL, current_caller
+from invivo.core.errors import Code, InvivoError
+from invivo.core.text import cost
+from invivo.documents.alignment import Block, align, gaps
+from invivo.documents.anchors import NO_ANCHOR, AnchorTable, ShownLines, line_beside, spell
+from invivo.documents.display import Namer, Range, show_line
+from invivo.documents.document import MAX_LINES, Document
+from invivo.documents.draft import Draft, missing
+from invivo.documents.model import Excerpt, Revision, SourceLine
+from invivo.documents.placeholders import Resolver, line_digest
+from invivo.documents.protocols import Address, Text
+from invivo.documents.records import HiddenPart, Record, Shown, checksums_of, digest_of
+from invivo.documents.secrets import Secrets
+from invivo.documents.splicing import Hunk, splice
+from invivo.formats.encodings import EncodingChoice
+from invivo.formats.text_files import body, line_ends, split_lines
+
+if TYPE_CHECKING:
+    from invivo.documents.manager import DocumentManager
+
+Changes = list[tuple[range, range]]
+
+WIDTH = 800
+ANCHOR_BYTES = 8
+_HEADING_BYTES = 16
+_MASKED = "secrets are masked; a mask that you write as shown stands for its secret"
+
+
+def width_of(room: int, lines: int) -> int:
+    """A character takes at most six bytes on a page, and one line must always fit."""
+    return max(min(WIDTH, room // 8) if lines > 1 else room // 7, 1)
+
+
+def _is_shell() -> bool:
+    return current_caller.get() == SHELL
+
+
+class EditContext:
+    """`room` is what is left of the answer. Only lines that fit in it count as shown."""
+
+    def __init__(self, desk: "DocumentManager", room: int, encoding: EncodingChoice) -> None:
+        self.desk = desk
+        self.draft = Draft(desk.bounds, encoding)
+        self.resolver = Resolver(desk)
+        self.room = room
+        self.notes: list[str] = []
+        self._open: dict[Address, Document] = {}
+        self._to_save: dict[Address, Document] = {}
+        self._revised: dict[Address, Document] = {}
+        self._hidden: dict[Address, dict[HiddenPart, int]] = {}
+        self._newly_hidden: dict[int, HiddenPart] = {}
+        self._has_records = True
+
+    def name(self, address: Address) -> str:
+        return self.desk.bounds.name(address)
+
+    def open(self, address: Address, may_be_new: bool = False) -> Document:
+        if address not in self._open:
+            self._open[address] = self._load(address)
+        if not (self._open[address].exists or may_be_new):
+            raise self._missing(address)
+        return self._open[address]
+
+    def reopen(self, address: Address) -> tuple[Document, Changes]:
+        """After this call has changed its file behind the draft's back."""
+        self.draft = Draft(self.desk.bounds, self.draft.encoding)
+        after, changes = self._successor(self._open[address], address)
+        self._open[address] = self._to_save[address] = after
+        return after, changes
+
+    def show(
+        self, document: Document, indexes: Iterable[int], width: int = WIDTH, start: int = 0
+    ) -> tuple[SourceLine, ...]:
+        """As many of these lines as fit. A line gets its anchor when it is first shown."""
+        marks, sight, shown, previous = document.marks, document.sight, [], -2
+        taken: set[int] = set()
+        heading = cost(self.name(document.address)) + _HEADING_BYTES
+        is_news = document.is_unrecorded or _is_shell()
+        for at in indexes:
+            had_anchor = bool(marks.anchors[at])
+            while not marks.anchors[at] and (number := self._new_number()):
+                # After the whole supply has been used, a number can still be in this document.
+                taken = taken or set(marks.anchors)
+                marks.anchors[at] = 0 if number in taken else number
+            line, secrets = body(document.lines[at]), document.secrets.to_mask(at)
+            text = show_line(line, secrets, start, width, self._namer(document, at))
+            price = cost(text) - text.count("\t") + ANCHOR_BYTES + heading * (at != previous + 1)
+            if price > self.room:
+                self.room = 0
+                break
+            self.room, previous = self.room - price, at
+            if secrets:
+                self.notes.append(_MASKED)
+            if document.stored.is_guess and not line.isascii():
+                guess = document.stored.stored_as
+                self.notes.append(f"{guess} is a guess; `encoding` confirms or corrects it")
+            if anchor := marks.anchors[at]:
+                is_news = is_news or not had_anchor or bool(marks.unseen[at])
+                marks.unseen[at] = 0
+                if marks.changed[at] > sight.since:
+                    sight.shown[anchor] = marks.revision
+            shown.append(SourceLine(at + 1, spell(anchor) if anchor else NO_ANCHOR, text))
+        if is_news:
+            self._to_save[document.address] = document
+        return tuple(shown)
+
+    def excerpt(self, document: Document, indexes: Sequence[int], width: int = WIDTH) -> Excerpt:
+        lines = self.show(document, indexes, width)
+        return Excerpt(str(document.address), lines, len(indexes) - len(lines))
+
+    def revise(self, document: Document, hunks: Sequence[Hunk]) -> tuple[Document, Changes]:
+        return self.replace(document, *splice(document.lines, hunks), hunks)
+
+    def replace(
+        self, document: Document, lines: list[str], blocks: list[Block], hunks: Sequence[Hunk]
+    ) -> tuple[Document, Changes]:
+        """Into the draft. The document that is returned is real once that is committed."""
+        address, text = document.address, "".join(lines)
+        if document.exists and text == document.text:
+            return document, []
+        secrets = self.refuse_uncovering(document, lines, blocks, hunks)
+        store = self.desk.store_of(address)
+        if (moved := store.write(self.draft, address, text) or address) != address:
+            return self.follow(document, moved)
+        found = self._read(address)
+        if found is None or (found.saved is None and found.content != text):
+            # The store has spelt it in its own way.
+            return self.follow(document, address, (lines, blocks))
+        if found.content != text:
+            # The same lines, read in another guessed encoding.
+            lines = split_lines(found.content)
+            secrets = secrets.after(lines)
+        marks = self._authored(document, document.marks, blocks, len(lines))
+        after = Document(address, found, lines, secrets, marks, document.sight, is_unrecorded=True)
+        self._revised[address] = after
+        return after, list(gaps(blocks, len(document.lines), len(lines)))
+
+    def refuse_uncovering(
+        self, document: Document, lines: list[str], blocks: list[Block], hunks: Sequence[Hunk]
+    ) -> Secrets:
+        """Raises if the new lines would show a masked secret. Returns their secrets."""
+        after = document.secrets.after(lines)
+        document.secrets.refuse_uncovering(after, blocks, hunks, self.name(document.address))
+        return after
+
+    def follow(
+        self,
+        document: Document,
+        address: Address,
+        written: tuple[list[str], list[Block]] | None = None,
+    ) -> tuple[Document, Changes]:
+        """A document that its store has changed in the draft, and perhaps given a new address."""
+        after, changes = self._successor(document, address, written)
+        if address != document.address:
+            self.desk.sights[current_caller.get().name, address] = document.sight
+            self._revised[document.address] = dataclasses.replace(document, exists=False)
+        self._revised[address] = after
+        return after, changes
+
+    def commit(self, label: str, about: dict[str, object] | None = None) -> str | None:
+        """The change's id, unless the draft changes nothing."""
+        steps, errands = self.draft.steps(), [x for x in self.draft.errands.values() if x.is_due]
+        if not steps and not errands:
+            return None
+        about = {"revised": [[str(x.file), x.page] for x in self._revised], **(about or {})}
+        if not errands:
+            change = self.desk.transactions.commit(label, steps, about)
+        elif steps or errands[1:]:
+            what = "a project in an IDE cannot change together with other files"
+            raise InvivoError(Code.UNSUPPORTED, what, "Make a call for each")
+        else:
+            self.notes += (receipt := errands[0].run(label)).notes
+            change = self.desk.transactions.adopt(label, receipt, about)
+        self.notes += self.draft.notes
+        self._open |= self._revised
+        self._to_save |= self._revised
+        self._revised = {}
+        return change
+
+    def revision(self, document: Document, changes: Changes, verb: str) -> Revision:
+        """With the new lines, and the two around each place where lines only went."""
+        total = len(document.lines)
+        wanted = (x or range(max(x.start - 1, 0), min(x.start + 1, total)) for _, x in changes)
+        indexes = list(dict.fromkeys(chain.from_iterable(wanted)))
+        lines = self.show(document, indexes)
+        added, removed = sum(len(x) for _, x in changes), sum(len(x) for x, _ in changes)
+        left_out = len(indexes) - len(lines)
+        return Revision(str(document.address), verb, added, removed, lines, left_out)
+
+    def relocate(self, old: Address, new: Address | None) -> None:
+        self.save()
+        self._open.pop(old, None)
+        try:
+            self.desk.records.relocate(old, new)
+        except InvivoError as error:
+            self._lose_records(error)
+
+    def save(self) -> None:
+        shown = [
+            Shown(x.address, x.stored.as_bytes(), x.marks, x.sight if _is_shell() else None)
+            for x in self._to_save.values()
+            if x.exists
+        ]
+        hidden, self._to_save, self._newly_hidden = self._newly_hidden, {}, {}
+        if (shown or hidden) and self._has_records:
+            try:
+                self.desk.records.save(shown, hidden)
+            except InvivoError as error:
+                self._lose_records(error)
+
+    def _read(self, address: Address) -> Text | None:
+        found = self.desk.store_of(address).read(self.draft, address)
+        text = found.content if found else ""
+        if len(text) > MAX_LINES and line_ends(text).total() > MAX_LINES:
+            what = f"{self.name(address)} has over {MAX_LINES:,} lines"
+            raise InvivoError(Code.TOO_LARGE, what, "Use another tool for a file of that size")
+        return found
+
+    def _load(self, address: Address) -> Document:
+        found = self._read(address)
+        stored, record = found or Text(""), self._record_of(address)
+        lines, data = split_lines(stored.content), stored.as_bytes()
+        if record is None:
+            marks = AnchorTable.blank(len(lines))
+        elif record.whole == digest_of(data):
+            marks = record.marks
+        else:
+            blocks = align(record.lines, checksums_of(data))
+            marks = record.marks.carried_over(blocks, len(lines), is_foreign=True)
+        sight = ShownLines(marks.revision)
+        if not _is_shell():
+            sight = self.desk.sights.setdefault((current_caller.get().name, address), sight)
+        elif record and record.shell_sight:
+            sight = record.shell_sight
+        secrets = Secrets(lines, address.file.name, self.desk.redactor)
+        is_unrecorded = record is None or marks is not record.marks
+        return Document(address, stored, lines, secrets, marks, sight, bool(found), is_unrecorded)
+
+    def _successor(
+        self,
+        document: Document,
+        address: Address,
+        written: tuple[list[str], list[Block]] | None = None,
+    ) -> tuple[Document, Changes]:
+        """Reads what this call has made of a document, perhaps by way of `written` lines."""
+        found = self._read(address)
+        stored = found or Text("")
+        lines, marks = split_lines(stored.content), document.marks
+        blocks = last_step = align(document.lines, lines)
+        if written:
+            marks = self._authored(document, marks, written[1], len(written[0]))
+            last_step = align(written[0], lines)
+        marks = self._authored(document, marks, last_step, len(lines))
+        secrets = document.secrets.after(lines)
+        after = Document(address, stored, lines, secrets, marks, document.sight, bool(found), True)
+        return after, list(gaps(blocks, len(document.lines), len(lines)))
+
+    def _authored(
+        self, document: Document, before: AnchorTable, kept: list[Block], lines: int
+    ) -> AnchorTable:
+        marks = before.carried_over(kept, lines, is_foreign=False)
+        for went, came in gaps(kept, len(before.anchors), lines):
+            # Deleting the lines beside one is no reading of it.
+            for at in () if came else line_beside(came.start, lines):
+                was_at = went.stop if at == came.start else went.start - 1
+                if not document.sight.knows(before, was_at):
+                    marks.unseen[at] = 1
+        document.sight.author(before, marks)
+        return marks
+
+    def _namer(self, document: Document, at: int) -> Namer:
+        """A part keeps its id for as long as its line keeps its anchor."""
+        digest = cache(partial(line_digest, document.lines[at]))
+
+        def name(hidden: Range) -> str:
+            address, anchor = document.address, document.marks.anchors[at]
+            part = HiddenPart(address, anchor, digest(), *hidden, self.draft.encoding.named)
+            if not self._has_records:
+                return ""
+            if address not in self._hidden:
+                self._hidden[address] = self.desk.records.hidden_parts(address)
+            if part not in self._hidden[address]:
+                if not (number := self._new_number()):
+                    return ""
+                self._hidden[address][part], self._newly_hidden[number] = number, part
+            return spell(self._hidden[address][part])
+
+        return name
+
+    def _record_of(self, address: Address) -> Record | None:
+        try:
+            return self.desk.records.load(address)
+        except InvivoError as error:
+            self._lose_records(error)
+            return None
+
+    def _missing(self, address: Address) -> InvivoError:
+        error = missing(self.name(address))
+        if address.page and address.file.exists():
+            pages = self.desk.store_of(address).pages(self.draft, address.file)
+            end = "/" + address.page.lower().rpartition("/")[2]
+            alike = [each for each in pages if f"/{each.lower()}".endswith(end)]
+            named = " or ".join(self.name(address._replace(page=each)) for each in alike[:3])
+            error.next_step = f"Give {named}" if alike else "`read` on the file lists its pages"
+        return error
+
+    def _new_number(self) -> int:
+        try:
+            return self.desk.records.new_number() if self._has_records else 0
+        except InvivoError as error:
+            self._lose_records(error)
+            return 0
+
+    def _lose_records(self, error: InvivoError) -> None:
+        """The text is still worth showing."""
+        self._has_records = False
+        self.notes.append(f"new anchors are not recorded, so `edit` will refuse them: {error}")

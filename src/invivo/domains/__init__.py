@@ -1,0 +1,1 @@
+"""Support for one kind of application each. Nothing else in invivo imports these."""

@@ -1,0 +1,142 @@
+"""What a method calls, and whether a project's imports match their modules."""
+
+import os
+from collections import Counter
+from collections.abc import Iterator
+from pathlib import Path, PureWindowsPath
+
+from invivo.core.errors import Code, InvivoError
+from invivo.core.shared_services import SharedServices
+from invivo.core.text import count
+from invivo.documents.draft import Draft
+from invivo.documents.manager import DocumentManager
+from invivo.documents.rows import Row, Rows, page_of, row
+from invivo.domains.epl.documents.editions import Editions, edition_of
+from invivo.domains.epl.engine.library_index import configured, installed, named
+from invivo.domains.epl.formats.fne.spelling import signature_of
+from invivo.domains.epl.formats.project import analysis
+from invivo.domains.epl.formats.project import model as m
+from invivo.domains.epl.formats.project.modules import Comparison, compare
+from invivo.domains.epl.formats.project.names import Symbol, name_of
+from invivo.domains.epl.formats.project.pages import MODULES, ProjectVersion
+from invivo.domains.epl.formats.project.printing import visible
+
+_FINE = "matched", "not_public"
+_LARGEST_MODULE = 256 << 20
+
+
+class Questions:
+    """Its methods block."""
+
+    def __init__(self, parts: SharedServices, desk: DocumentManager, path: str) -> None:
+        self._parts, self._address = parts, desk.locate(path)
+        if self._address.file.suffix.lower() not in (".e", ".ec"):
+            what = f"{desk.bounds.name(self._address)} is no project of 易语言"
+            raise InvivoError(Code.BAD_ARGUMENTS, what, "Give a .e or .ec file")
+        try:
+            self._edition = parts.get(Editions).open(Draft(desk.bounds), self._address.file)
+        except OSError as error:
+            raise desk.bounds.failure(error) from None
+
+    def calls(self, method: str, offset: int) -> Rows:
+        edition, (page, _, part) = self._edition, self._address.page.partition(".")
+        wanted = (method or part).upper()
+        homes = [x for x in edition.assemblies if page in ("", x)]
+        found = [
+            (x, y)
+            for x in homes
+            for y in edition.methods_of(edition.assemblies[x])
+            if name_of(y).upper() == wanted
+        ]
+        if len(found) != 1:
+            what = f"{len(found)} methods are named `{method or part}` in {self._address}"
+            pages = ", ".join([x for x, _ in found] or edition.assemblies)
+            next_step = f"Give FILE#PAGE and `method`; the pages are {pages}"
+            raise InvivoError(Code.BAD_ARGUMENTS if found else Code.NOT_FOUND, what, next_step)
+        ((page, chosen),), rows = found, []
+        for number, line in enumerate(edition.rows(page) or (), 1):
+            uses = analysis.findings(edition.names, line).uses if line.method == chosen else ()
+            for token, symbol, _, others in (each for each in uses if each.is_call):
+                rivals = "; ".join(map(self._described, others))
+                if symbol is None:
+                    told = (
+                        {"ambiguous": rivals}
+                        if others
+                        else {"unresolved": "no known item has this name"}
+                    )
+                else:
+                    told = {"is": self._described(symbol), "hides": rivals}
+                rows.append(row(f"line {number}: {token.text}", **told))
+        return page_of(f"{count(len(rows), 'call')} in {page}.{name_of(chosen)}", rows, offset)
+
+    def modules(self, module: str, status: str, offset: int) -> Rows:
+        rows: list[Row] = []
+        summaries = []
+        chosen = [x for x in self._edition.project.modules if module.lower() in x.name.lower()]
+        for each in chosen:
+            found = list(self._compared(each))
+            counts = Counter(x.status for x in found)
+            summaries.append(f"{each.name}: {', '.join(f'{n} {x}' for x, n in counts.items())}")
+            wanted = (
+                x
+                for x in found
+                if status in ("all", x.status) or (status == "issues" and x.status not in _FINE)
+            )
+            rows += (
+                row(f"{x.status} {each.name} {x.name}".rstrip(), detail=x.detail) for x in wanted
+            )
+        return page_of("; ".join(summaries) or "no module is imported", rows, offset)
+
+    def _compared(self, module: m.Module) -> Iterator[Comparison]:
+        """The stored path is the author's own, so only its last part is used or shown."""
+        name = PureWindowsPath(module.path.lstrip("$")).name
+        if not (file := next(named(self._folders(module), name), None)):
+            yield Comparison("file_missing", "", f"{name} is not in epl.module_dirs")
+            return
+        try:
+            before = os.stat(file)
+            if not file.is_file() or before.st_size > _LARGEST_MODULE:
+                raise OSError(0, "it is too large, or no file")
+            theirs: ProjectVersion = edition_of(Path(name), file.read_bytes())
+            has_changed = os.stat(file).st_mtime_ns != before.st_mtime_ns
+        except (OSError, InvivoError) as error:
+            yield Comparison(
+                "read_failed", "", f"{error.strerror if isinstance(error, OSError) else error.what}"
+            )
+            return
+        if has_changed:
+            yield Comparison("source_changed", "", f"{name} changed while it was read")
+        elif not module.serials:
+            yield Comparison("not_indexed", "", "the project lists no declaration of it")
+        else:
+            yield from compare(
+                self._edition, self._edition.imports[visible(MODULES + module.name)], theirs
+            )
+
+    def _folders(self, module: m.Module) -> list[Path]:
+        near, parts = self._address.file.parent, self._parts
+        stated = PureWindowsPath(module.path)
+        is_below = (
+            not stated.anchor and ".." not in stated.parts and not module.path.startswith("$")
+        )
+        own = [near.joinpath(*stated.parts[:-1])] * is_below + [near, parts.policy.workspace]
+        return [
+            *own,
+            *configured(parts, parts.config.epl.module_dirs),
+            *(x.parent / "ecom" for x in installed()),
+        ]
+
+    def _described(self, symbol: Symbol) -> str:
+        edition, catalog = self._edition, self._edition.names.catalog
+        if isinstance(symbol, int):
+            item = edition.names.items[symbol]
+            parameters = ", ".join(name_of(each) for each in getattr(item, "parameters", ()))
+            return f"{edition.page_of(symbol)} {edition.names.title(symbol)} ({parameters})"
+        library, command = (
+            catalog.found[symbol.library],
+            catalog.command(symbol.library, symbol.number),
+        )
+        file = edition.project.libraries[symbol.library].file
+        if library and command:
+            return f"{file}.fne {signature_of(library, command, catalog.libraries[0])}"
+        return f"{file}.fne command {symbol.number}, whose signature is not known"

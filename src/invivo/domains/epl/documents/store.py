@@ -1,0 +1,161 @@
+"""`.e` and `.ec` files as pages. The format's code is imported with the first of them."""
+
+import asyncio
+from collections.abc import Callable, Mapping, Sequence
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from invivo.core.errors import Code, InvivoError
+from invivo.documents.draft import Draft, missing
+from invivo.documents.folders import files_below, head_of
+from invivo.documents.model import BuildStatus, Format, Verdict
+from invivo.documents.protocols import (
+    Address,
+    Files,
+    LanguageService,
+    NamePosition,
+    Services,
+    Source,
+    Store,
+    Text,
+)
+from invivo.documents.splicing import bodies_of
+
+if TYPE_CHECKING:
+    from invivo.domains.epl.documents.editions import Editions
+    from invivo.domains.epl.formats.project.pages import ProjectVersion
+
+
+class EplStore(Store):
+    suffixes: Sequence[str] = ".e", ".ec"
+    names_ignore_case = True
+
+    def __init__(self, services: Services) -> None:
+        self._services = services
+
+    @cached_property
+    def analyst(self) -> LanguageService:
+        from invivo.domains.epl.documents.analyst import EplLanguageService
+
+        return EplLanguageService(self._editions, self._services.bounds)
+
+    def holds(self, file: Path) -> bool:
+        """Eiffel and embedded SQL use these suffixes for text."""
+        head = head_of(file)
+        return head.startswith((b"CNWTEPRG", b"WTLE")) or b"\0" in head
+
+    def pages(self, files: Files, file: Path) -> list[str]:
+        return self._editions.open(files, file).pages
+
+    def read(self, files: Files, address: Address) -> Text | None:
+        from invivo.domains.epl.formats.project.pages import text_of
+
+        if (rows := self._editions.open(files, address.file).rows(address.page)) is None:
+            return None
+        return Text(text_of(rows), unsearched="damaged code" * any(each.damage for each in rows))
+
+    def write(self, files: Files, address: Address, content: str) -> Address:
+        from invivo.domains.epl.documents import book
+        from invivo.domains.epl.documents.refusals import refusing
+
+        with refusing(address, old := self._editions.open(files, address.file)):
+            new, page = book.write(old, address.page, bodies_of(content))
+        self._save(files, address.file, new)
+        return address._replace(page=page)
+
+    def move(self, files: Files, address: Address, to: Address) -> None:
+        from invivo.domains.epl.documents import book
+
+        if to.file != address.file:
+            what = "a page moves only within its project"
+            raise InvivoError(Code.UNSUPPORTED, what, "`write` the new one, and `remove` this")
+        self._change(files, address, lambda old: book.move(old, address.page, to.page))
+
+    def remove(self, files: Files, address: Address) -> None:
+        from invivo.domains.epl.documents import book
+
+        self._change(files, address, lambda old: book.remove(old, address.page))
+
+    def rename(
+        self, files: Files, source: Source, spot: NamePosition, to: str
+    ) -> Mapping[Address, Address]:
+        from invivo.domains.epl.documents.analyst import Subject
+
+        subject = Subject(self._editions, files, source)
+        old, new = subject.edition, subject.renamed(spot, to).edition
+        self._save(files, source.address.file, new)
+        pages = dict(zip(old.own_pages, new.own_pages, strict=True))
+        whole, dot, name = source.address.page.rpartition(".")
+        if dot:
+            same = f"{pages[whole]}.{name}"
+            pages[source.address.page] = same if new.part(same) else f"{pages[whole]}.{to}"
+        return {subject.address(x): subject.address(y) for x, y in pages.items()}
+
+    async def build(self, path: Path) -> Verdict | None:
+        if not (file := await asyncio.to_thread(self._project_at, path)):
+            return None
+        from invivo.domains.epl.documents import checking, compilers
+
+        def checked() -> "tuple[Verdict, ProjectVersion]":
+            edition = self._editions.open(Draft(self._services.bounds), file)
+            return checking.verdict(
+                edition, file, self._editions.libraries(file, edition.project)
+            ), edition
+
+        own, edition = await asyncio.to_thread(checked)
+        real = await compilers.build(self._services.parts, file, edition.project.target)
+        if real and real.status is BuildStatus.FAILED:
+            # The compiler's messages have no line of a page, and these have.
+            return Verdict(
+                real.status, real.about, (*real.diagnostics, *own.diagnostics), real.notes
+            )
+        return real or own
+
+    def support(self) -> Sequence[Format]:
+        tested = "real projects and modules; libraries, compilers and IDE as stand-ins under Wine"
+        lacks = (
+            "No file of invivo's has been opened in the real IDE. That IDE is needed for unsaved "
+            "state, its debugger's variables and call stack, and the properties of controls"
+        )
+        return (Format("易语言 `.e`, `.ec`", tested, lacks),)
+
+    @property
+    def _editions(self) -> "Editions":
+        from invivo.domains.epl.documents.editions import Editions
+
+        return self._services.parts.get(Editions)
+
+    def _project_at(self, path: Path) -> Path | None:
+        if not path.is_dir():
+            return path if path.suffix.lower() in self.suffixes and self.holds(path) else None
+        found = list(filter(self.holds, files_below(path, [".e"])))
+        if found[1:]:
+            names = ", ".join(map(self._services.bounds.name, found[:10]))
+            raise InvivoError(
+                Code.BAD_ARGUMENTS, "there is more than one project", f"Give `path`: {names}"
+            )
+        return self._services.bounds.real(str(found[0])) if found else None
+
+    def _change(
+        self, files: Files, address: Address, change: "Callable[[ProjectVersion], ProjectVersion]"
+    ) -> None:
+        from invivo.domains.epl.documents.refusals import refusing
+
+        if (old := self._editions.open(files, address.file)).rows(address.page) is None:
+            raise missing(str(address))
+        with refusing(address, old):
+            self._save(files, address.file, change(old))
+
+    def check_change(self, file: Path) -> None:
+        from invivo.domains.epl.documents.ides import refuse_if_open
+
+        refuse_if_open(file)
+
+    def _save(self, files: Files, file: Path, edition: "ProjectVersion") -> None:
+        self.check_change(file)
+        self._editions.save(files, file, edition)
+
+
+def create(services: Services) -> EplStore:
+    return EplStore(services)

@@ -1,0 +1,1 @@
+"""PLC projects, their IDEs and their controllers."""

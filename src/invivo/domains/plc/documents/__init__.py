@@ -1,0 +1,1 @@
+"""PLC projects as documents that can be read and edited."""

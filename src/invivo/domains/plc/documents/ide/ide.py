@@ -1,0 +1,222 @@
+"""What is done to a project in the IDE besides editing its code. Every method blocks."""
+
+import dataclasses
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any
+
+from invivo.core.errors import Code, InvivoError
+from invivo.core.shared_services import SharedServices
+from invivo.core.text import count
+from invivo.documents.draft import missing
+from invivo.documents.manager import DocumentManager
+from invivo.documents.protocols import ExternalEditRecord
+from invivo.documents.rows import Row, Rows, page_of
+from invivo.domains.plc.documents.ide import settings, verdicts
+from invivo.domains.plc.engine import installation, online
+from invivo.domains.plc.engine.bridge import Bridge, CommandOutcome, digest
+
+_ECHO = "温度 °C \\ \" '"
+
+
+class Ide:
+    def __init__(self, parts: SharedServices, desk: DocumentManager) -> None:
+        self._bridge, self._desk, self._bounds = parts.get(Bridge), desk, desk.bounds
+        self._options = parts.policy.codesys
+
+    def status(self, summary: str = "") -> Rows:
+        """It starts nothing."""
+        installation.program(self._options)
+        presence, pending = self._bridge.presence(), self._bridge.pending()
+        if pending:
+            return Rows(f"unresolved: {pending.label}. `recover` shows what became of it")
+        if presence and self._bridge.is_listening:
+            summary = summary or f"the IDE runs as process {presence.pid}"
+            return self._described(summary, self._bridge.ask("status"))
+        if self._options.headless:
+            return Rows("headless: each command starts an IDE of its own")
+        return Rows(
+            "the IDE runs, but no watcher answers" if presence else "the IDE is not running"
+        )
+
+    def launch(self) -> Rows:
+        self._bridge.launch()
+        return self.status()
+
+    def open(self, path: str) -> Rows:
+        file = self._project(path)
+        return self._described("opened", self._command("open", "open", file))
+
+    def create(self, path: str, template: str, controller: str) -> Rows:
+        file = self._new_file(path, ".project")
+        known = installation.templates(self._options, self._bounds.root)
+        named = (
+            each for each in known if template.lower() in (each.stem.lower(), str(each).lower())
+        )
+        if not template or not controller:
+            what = "a project needs a `template`, and the `controller` that it is meant for"
+            raise InvivoError(Code.BAD_ARGUMENTS, what, "action=templates lists the templates")
+        source = str(next(named, None) or self._project(template))
+        told = self._command("create", "create", file, template=source, controller=controller)
+        return self._described("created", told)
+
+    def templates(self) -> Rows:
+        found = installation.templates(self._options, self._bounds.root)
+        rows = tuple(Row(each.stem, (("file", self._bounds.name(each)),)) for each in found)
+        note = "any project of the right controller serves too; those in .templates are listed"
+        return Rows(count(len(rows), "template"), rows, notes=(note,))
+
+    def save(self, path: str) -> Rows:
+        file, backup = self._project(path), self._bridge.new_backup()
+        return self._described("saved", self._command("save", "save", file, backup=backup))
+
+    def archive(self, path: str, to: str) -> Rows:
+        file = self._project(path)
+        archive = self._new_file(to or str(file.with_suffix(".projectarchive")), ".projectarchive")
+        told = self._command("archive", "archive", file, to=str(archive))
+        return self._described(f"archived as {self._bounds.name(archive)}", told)
+
+    def shut_down(self, may_save: bool) -> Rows:
+        if not self._bridge.is_listening:
+            return Rows("no watcher runs")
+        notes: tuple[str, ...] = ()
+        try:
+            if may_save and (told := self._bridge.ask("status")) and told["is_dirty"]:
+                self.save(told["path"])
+        except InvivoError as error:
+            if error.code not in (Code.STALE, Code.OUTSIDE_WORKSPACE):
+                raise
+            notes = (f"nothing was saved: {error.what}",)
+        self._bridge.shut_down()
+        return Rows("the watcher has stopped; the IDE stays open for the user", notes=notes)
+
+    def configure(
+        self,
+        path: str,
+        subject: str,
+        action: str,
+        names: Mapping[str, str],
+        given: Mapping[str, object],
+        offset: int,
+    ) -> Rows:
+        name = names["name"]
+        checked = settings.checked(subject, action, name, given)
+        file, told = self._project(path), {"subject": subject, "action": action, **names}
+        if action in settings.READS:
+            found = _rows(self._bridge.ask("list", path=str(file), **told))
+            rows = [each for each in found if name.lower() in str(each).lower()]
+            return page_of(f"{subject}: {count(len(rows), 'row')}", rows, offset)
+        label = f"{action} {subject} {name}"
+        done, change = self._change(label, "configure", file, settings=checked, **told)
+        came, went = (_rows(done["value"][each]) for each in ("after", "before"))
+        summary = f"done: {label}" if came or went else f"unchanged: {name} is like that"
+        return Rows(summary, came, went, change, notes=tuple(done["notes"]))
+
+    def script(self, code: str, path: str | None) -> Rows:
+        done, change = self._change("script", "script", path and self._project(path), code=code)
+        left_out = done["value"]["left_out"]
+        cut = (f"{count(left_out, 'character')} of output were dropped",) * bool(left_out)
+        return Rows(
+            "the script ran",
+            change=change,
+            output=done["value"]["output"],
+            notes=(*done["notes"], *cut),
+        )
+
+    def online(self, action: str, path: str, application: str, is_full: bool) -> Rows:
+        file = self._project(path)
+        told = online.call(self._bridge, file, application, action, is_full=is_full)
+        facts = {"flags": told["flags"], "forced": ", ".join(told["forced"])}
+        row = Row(application or "application", tuple((x, y) for x, y in facts.items() if y))
+        return Rows(f"the application's state is {told['state']}", (row,))
+
+    def recover(self, acknowledges: bool) -> Rows:
+        if not (fate := self._bridge.fate()):
+            return Rows("no command is unresolved")
+        sent = fate.command
+        if fate.is_running:
+            what = f"the IDE has not finished: {sent.label}"
+            next_step = "Wait, or ask the user to look at the IDE; then `recover` again"
+            raise InvivoError(Code.OUTCOME_UNKNOWN, what, next_step)
+        found = Rows(f"{sent.label}: {self._outcome(fate)}")
+        if not acknowledges:
+            return dataclasses.replace(found, notes=("changes stay blocked until `acknowledge`",))
+        has_receipt = sent.operation != "restore" and Path(f"{sent.backup}.json").exists()
+        receipt = ExternalEditRecord(Path(sent.path), sent.backup)
+        change = self._desk.transactions.adopt(sent.label, receipt, {}) if has_receipt else None
+        self._bridge.acknowledge()
+        return dataclasses.replace(found, change=change, notes=("changes are allowed again",))
+
+    def self_test(self) -> Rows:
+        """It opens, changes and saves nothing."""
+        try:
+            told = self._bridge.ask("probe", echo=_ECHO)
+        except InvivoError as error:
+            return Rows(f"failed: {error}")
+        faults = [f"it lacks {each}" for each in told["missing"]]
+        faults += ["Chinese text did not come back"] * (told["echo"] != _ECHO)
+        login = "can" if told["can_keep"] else "cannot"
+        account = f"Python {told['python']} answers, and {login} log in without a download"
+        return Rows(("failed: " if faults else "passed: ") + "; ".join([account, *faults]))
+
+    def _outcome(self, fate: CommandOutcome) -> str:
+        sent, result = fate.command, fate.result
+        if not fate.was_taken:
+            return "it never ran"
+        if result is None:
+            file = "unchanged" if digest(sent.path) == sent.digest else "changed"
+            doubt = "; the controller may have been reached" * (sent.operation == "online")
+            return f"the IDE ended without a result, and the project file is {file}{doubt}"
+        if error := result.get("error"):
+            return f"it failed, as {error['code']}: {error['what']}"
+        if sent.operation == "build":
+            return f"it {verdicts.verdict(Path(sent.path), result['value']).status}"
+        return "it was completed"
+
+    def _change(
+        self, label: str, operation: str, file: Any, **arguments: object
+    ) -> tuple[Any, str | None]:
+        if file:
+            self._bounds.allow_change(file)
+        backup = self._bridge.new_backup()
+        done = self._command(label, operation, file, backup=backup, **arguments)
+        label = f"{label} in {self._bounds.name(file)}"
+        adopt = self._desk.transactions.adopt
+        return done, adopt(label, ExternalEditRecord(file, backup), {}) if done[
+            "is_changed"
+        ] else None
+
+    def _command(self, verb: str, operation: str, file: Path | None, **arguments: object) -> Any:
+        label = verb + f" ({self._bounds.name(file)})" * bool(file)
+        return self._bridge.command(label, operation, path=str(file or ""), **arguments)
+
+    def _described(self, summary: str, told: dict[str, Any] | None) -> Rows:
+        if told is None:
+            return Rows(f"{summary}, with no project open")
+        facts = (
+            ("controllers", ", ".join(told["controllers"]) or "none"),
+            ("applications", ", ".join(told["applications"]) or "none"),
+            ("unsaved changes", "yes" if told["is_dirty"] else "no"),
+        )
+        return Rows(summary, (Row(self._bounds.name(told["path"]), facts),))
+
+    def _project(self, path: str) -> Path:
+        file = self._bounds.real(path or online.open_project(self._bridge))
+        if file.suffix.lower() != ".project":
+            what = f"{self._bounds.name(file)} is no project of the IDE"
+            raise InvivoError(Code.BAD_ARGUMENTS, what, "Give a .project file")
+        if not file.is_file():
+            raise missing(self._bounds.name(file))
+        return file
+
+    def _new_file(self, path: str, suffix: str) -> Path:
+        file = self._bounds.real(path)
+        self._bounds.allow_change(file)
+        if file.exists() or file.suffix.lower() != suffix or not file.parent.is_dir():
+            what = f"{self._bounds.name(file)} exists, has no folder, or does not end in {suffix}"
+            raise InvivoError(Code.BAD_ARGUMENTS, what, "Give another path")
+        return file
+
+
+def _rows(told: Iterable[Any]) -> tuple[Row, ...]:
+    return tuple(Row(name, tuple((key, value) for key, value in facts)) for name, facts in told)

@@ -1,0 +1,75 @@
+"""A `.project` as pages. The IDE reads and saves the file, and invivo never does."""
+
+import asyncio
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, cast
+
+from invivo.core.errors import Code, InvivoError
+from invivo.documents.draft import missing
+from invivo.documents.folders import files_below
+from invivo.documents.model import Format, Verdict
+from invivo.documents.protocols import ExternalEditRecord, Files, Services
+from invivo.domains.plc.documents.files.books import ProjectStore
+from invivo.domains.plc.formats.st.books import ProjectFile
+
+if TYPE_CHECKING:
+    from invivo.domains.plc.engine.bridge import Bridge
+
+
+class CodesysStore(ProjectStore):
+    suffixes: Sequence[str] = (".project",)
+
+    def holds(self, file: Path) -> bool:
+        """Eclipse keeps its settings in a file that has only this suffix as its name."""
+        return file.suffix.lower() == ".project" and not file.is_dir()
+
+    def open(self, files: Files, file: Path) -> ProjectFile:
+        from invivo.domains.plc.documents.ide.book import IdeProjectFile
+
+        if not file.exists():
+            raise missing(str(file))
+        if file not in files.errands:
+            files.errands[file] = IdeProjectFile(self._bridge, file)
+        return cast(IdeProjectFile, files.errands[file])
+
+    def revert(self, receipt: ExternalEditRecord) -> None:
+        if not Path(f"{receipt.backup}.json").exists():
+            what = "the backup of that change has made room for later ones"
+            raise InvivoError(Code.NOT_FOUND, what, "Use `edit` instead")
+        path = str(receipt.file)
+        self._bridge.command(f"undo in {path}", "restore", path=path, backup=receipt.backup)
+
+    async def build(self, path: Path) -> Verdict | None:
+        return await asyncio.to_thread(self._compile, path)
+
+    def support(self) -> Sequence[Format]:
+        tested = "strict stand-ins for SP11 and SP21 under CPython 2.7. No real IDE has been run"
+        lacks = "graphical bodies are kept, and not read; what they may use cannot be renamed"
+        return (Format("InoProShop and CODESYS `.project`", tested, lacks),)
+
+    @property
+    def _bridge(self) -> "Bridge":
+        from invivo.domains.plc.engine.bridge import Bridge
+
+        return self.services.parts.get(Bridge)
+
+    def _compile(self, path: Path) -> Verdict | None:
+        is_searched = path.is_dir() and self.services.policy.codesys.path
+        found = list(
+            filter(self.holds, files_below(path, self.suffixes) if is_searched else [path])
+        )
+        if not found:
+            return None
+        names = list(map(self.services.bounds.name, found))
+        if found[1:]:
+            what = "there is more than one project"
+            raise InvivoError(Code.BAD_ARGUMENTS, what, f"Give `path`: {', '.join(names[:10])}")
+        from invivo.domains.plc.documents.ide.verdicts import verdict
+
+        file = self.services.bounds.real(str(found[0]))
+        return verdict(file, self._bridge.command(f"build {names[0]}", "build", path=str(file)))
+
+
+def create(services: Services) -> CodesysStore:
+    return CodesysStore(services)

@@ -1,0 +1,1 @@
+"""The file formats and the language of PLC projects."""

@@ -1,0 +1,59 @@
+"""The types of literals and operations, and which types plainly do not go together."""
+
+from invivo.domains.plc.formats.st.code import COMPARISONS, LOGIC
+from invivo.domains.plc.formats.st.lexer import T, Token
+from invivo.domains.plc.formats.st.scopes import UNKNOWN, Scopes, Shape
+from invivo.domains.plc.formats.st.standard import ELEMENTARY, TypeClass
+
+BOOL = Shape(TypeClass.BOOL, "BOOL")
+_INTEGER = Shape(TypeClass.INTEGER, "an integer")
+# These two literals are truth values as well.
+_BIT = Shape(TypeClass.INTEGER, "0 or 1")
+_PREFIXES = {"T": "TIME", "LT": "LTIME", "D": "DATE", "LD": "LDATE"}
+_WHOLE = {TypeClass.INTEGER, TypeClass.ENUM, TypeClass.POINTER}
+_ALSO_TAKES = {
+    TypeClass.INTEGER: _WHOLE,
+    TypeClass.ENUM: _WHOLE,
+    TypeClass.POINTER: _WHOLE,
+    TypeClass.REAL: _WHOLE,
+}
+
+
+def literal(token: Token) -> Shape:
+    if token.kind is T.WORD:
+        return BOOL
+    if token.kind is T.STRING:
+        return Shape(TypeClass.STRING, "a string")
+    if token.kind is T.NUMBER:
+        if "#" not in token.key and ("." in token.key or "E" in token.key):
+            return Shape(TypeClass.REAL, "a real number")
+        return _BIT if token.key in ("0", "1") else _INTEGER
+    prefix = token.key.partition("#")[0]
+    prefix = _PREFIXES.get(prefix, prefix)
+    return Shape(ELEMENTARY.get(prefix, TypeClass.UNKNOWN), prefix)
+
+
+def chained(operators: set[str], operands: list[Shape]) -> Shape:
+    families = {each.family for each in operands}
+    if not operators:
+        return operands[0]
+    if operators & COMPARISONS:
+        return BOOL
+    if operators <= LOGIC and families == {TypeClass.BOOL}:
+        return BOOL
+    if not operators & LOGIC and families <= {TypeClass.INTEGER, TypeClass.REAL}:
+        real = next((each for each in operands if each.family is TypeClass.REAL), None)
+        return real or (UNKNOWN if "**" in operators else _INTEGER)
+    return UNKNOWN
+
+
+def fits(scopes: Scopes, value: Shape, target: Shape) -> bool:
+    """False only for what no dialect converts by itself."""
+    if TypeClass.UNKNOWN in (value.family, target.family):
+        return True
+    if value is _BIT and target.family in (TypeClass.BOOL, TypeClass.INSTANCE):
+        return True
+    if value.family is target.family is TypeClass.STRUCT and value.symbol and target.symbol:
+        line, is_open = scopes.lineage(value.symbol)
+        return is_open or target.symbol.name.upper() in (each.name.upper() for each in line)
+    return value.family is target.family or value.family in _ALSO_TAKES.get(target.family, ())

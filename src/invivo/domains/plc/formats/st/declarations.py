@@ -1,0 +1,178 @@
+"""Parses types and blocks of variables."""
+
+from dataclasses import replace
+
+from invivo.domains.plc.formats.st.code import CodeParser
+from invivo.domains.plc.formats.st.cursor import CLOSERS, OPENERS, UNIT_WORDS, ParseError, is_name
+from invivo.domains.plc.formats.st.lexer import T
+from invivo.domains.plc.formats.st.nodes import (
+    Argument,
+    ArrayValue,
+    Block,
+    Form,
+    Node,
+    Type,
+    Variable,
+)
+from invivo.domains.plc.formats.st.pages import MODIFIERS, SECTIONS
+from invivo.domains.plc.formats.st.standard import ELEMENTARY, TypeClass
+
+_QUALIFIERS = {"CONSTANT", "RETAIN", "PERSISTENT", "NON_RETAIN"} | MODIFIERS
+_ENDS = CLOSERS | OPENERS | UNIT_WORDS | SECTIONS | {""}
+_RESUMES = _ENDS | {";"}
+_INDIRECT = {"POINTER": Form.POINTER, "REFERENCE": Form.REFERENCE}
+
+
+class DeclarationParser(CodeParser):
+    def block(self, blocks: list[Block]) -> None:
+        opener = self.take()
+        blocks.append(block := Block(opener.start, opener.stop, opener.key))
+        while self.token.key in _QUALIFIERS and self.peek().key not in (":", ","):
+            block.qualifiers.append(self.take().key)
+        if opener.key in ("VAR_CONFIG", "VAR_ACCESS"):
+            self._paths(block)
+        self._variables(block.variables, opener.start, "END_VAR")
+        block.stop = self.stop
+        if not self.starts_line():
+            self.accept(";")
+
+    def type(self) -> Type:
+        start, key = self.token.start, self.token.key
+        self.deepen()
+        if self.accept("ARRAY"):
+            self.expect("[")
+            bounds = self.listed(lambda: [] if self.accept("*", "..") else self._range())
+            self.expect("]")
+            self.expect("OF")
+            found = Type(start, 0, Form.ARRAY, base=self.type(), bounds=bounds)
+        elif key == "REF_TO" or (key in _INDIRECT and self.peek().key == "TO"):
+            self.take()
+            self.accept("TO")
+            found = Type(start, 0, _INDIRECT.get(key, Form.POINTER), base=self.type())
+        elif key == "STRUCT" or (key == "UNION" and self.peek().key != ";"):
+            found = Type(start, 0, Form[self.take().key])
+            self.accept("OVERLAP")
+            self._variables(found.variables, start, f"END_{key}")
+        elif key == "(":
+            found = self._enum(None)
+        elif key in ("STRING", "WSTRING"):
+            found = Type(start, 0, Form.STRING, [self.take()])
+            if bracket := self.accept("(", "["):
+                found.bounds.append([self.expression()])
+                self.expect(")" if bracket.key == "(" else "]")
+        else:
+            found = self._constrained(self.named_type())
+        self.depth -= 1
+        found.stop = self.stop
+        return found
+
+    def named_type(self) -> Type:
+        if not is_name(self.token):
+            raise self.expected("a type")
+        path = [self.take()]
+        while self.accept("."):
+            path.append(self.name())
+        return Type(path[0].start, self.stop, Form.NAMED, path)
+
+    def initialiser(self, declared: Type) -> Node | None:
+        if self.token.key == "REF" and self.peek().key == "=":
+            self.take()
+            self.take()
+        elif not self.accept(":="):
+            return None
+        if declared.form is not Form.ARRAY or self.token.key == "[":
+            return self.initial_value()
+        start, items = self.token.start, self.listed(self.array_item)
+        count, value = items[0]
+        return ArrayValue(start, self.stop, items) if count or items[1:] else value
+
+    def _variables(self, variables: list[Variable], opened: int, closer: str) -> None:
+        depth = self.depth
+        while self.token.key not in _ENDS:
+            if self.accept(";"):
+                continue
+            first = self.at
+            try:
+                self._declaration(variables)
+            except ParseError as error:
+                if self.tokens[first + 1].key in (":=", "(", "."):
+                    break  # The code has begun.
+                self.problems.append(error.problem)
+                self.depth = depth
+                if self.at == first or not self.starts_line() or "`;`" not in error.problem.message:
+                    self.skip_to(_RESUMES)
+        if not self.accept(closer):
+            raise ParseError(opened, f"this block has no `{closer}`")
+
+    def _declaration(self, variables: list[Variable]) -> None:
+        if not is_name(self.token):
+            raise self.misplaced()
+        start, names, address = self.token.start, self.listed(self.name), self._address()
+        self.expect(":")
+        address = address or self._address()
+        declared = self.type()
+        self.accept("R_EDGE", "F_EDGE")
+        arguments = self.instances()
+        first = Variable(start, 0, names[0], declared, self.initialiser(declared), address)
+        variables += (replace(first, stop=self.stop, name=x, arguments=arguments) for x in names)
+        if declared.form not in (Form.STRUCT, Form.UNION):
+            self.expect(";")
+
+    def instances(self) -> list[list[Argument]]:
+        if self.token.key == "(":
+            return [self.arguments()]
+        if not self.accept("["):
+            return []
+        found = self.listed(self.arguments)
+        self.expect("]")
+        return found
+
+    def _address(self) -> str:
+        if not self.accept("AT"):
+            return ""
+        if self.token.kind is not T.ADDRESS:
+            raise self.expected("an address such as %IX0.0")
+        return self.take().text
+
+    def _paths(self, block: Block) -> None:
+        """These declare nothing: each line starts with the path of a variable."""
+        while self.token.key not in _ENDS:
+            if block.keyword == "VAR_ACCESS":
+                self.name()
+                self.expect(":")
+            self.accept(".")
+            start, name = self.token.start, self.token
+            path = self.expression()
+            block.variables.append(Variable(start, self.stop, name, initial=path))
+            self.skip_to(_RESUMES)
+            self.expect(";")
+
+    def _constrained(self, base: Type) -> Type:
+        """`INT(0..9)` and `INT(A := 1)`. Other brackets hold arguments, and are not the type's."""
+        if self.token.key != "(" or ELEMENTARY.get(base.path[0].key) is not TypeClass.INTEGER:
+            return base
+        if self.peek(2).key in (":=", ",", ")"):
+            return self._enum(base)
+        self.take()
+        bounds = [self._range()]
+        self.expect(")")
+        return Type(base.start, 0, Form.SUBRANGE, base=base, bounds=bounds)
+
+    def _enum(self, base: Type | None) -> Type:
+        start = base.start if base else self.token.start
+        self.expect("(")
+        values = self.listed(self._enum_value)
+        self.expect(")")
+        if not base and is_name(self.token) and not self.starts_line():
+            base = self.named_type()
+        return Type(start, 0, Form.ENUM, base=base, variables=values)
+
+    def _enum_value(self) -> Variable:
+        name = self.name()
+        value = self.expression() if self.accept(":=") else None
+        return Variable(name.start, self.stop, name, initial=value)
+
+    def _range(self) -> list[Node]:
+        lower = self.expression()
+        self.expect("..")
+        return [lower, self.expression()]

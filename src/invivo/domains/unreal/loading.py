@@ -1,0 +1,163 @@
+"""Things to values, within limits."""
+
+import dataclasses
+import re
+from collections.abc import Sequence
+
+from invivo.core.expressions import nodes
+from invivo.core.values import Kind, Limits, Status, Value
+from invivo.domains.unreal.decoder import Decoder
+from invivo.domains.unreal.nodes import (
+    Items,
+    Lazy,
+    Null,
+    Number,
+    Pointer,
+    Record,
+    Shape,
+    Text,
+    Thing,
+    Typed,
+    integer,
+)
+from invivo.domains.unreal.problems import BadValueError
+
+_ADDRESS = re.compile(r"0x[0-9a-fA-F]+")
+
+
+def typed(tree: nodes.Node, value: Value) -> Typed:
+    """What the target has evaluated. A pointer can be in a register, or on a stack of the past."""
+    found = _ADDRESS.match(value.text) if value.kind is Kind.POINTER else None
+    points_to = 0 if value.kind is Kind.NULL else found and int(found[0], 16)
+    return Typed(value.type, tree, value.address, points_to)
+
+
+class Loader:
+    """Loads one value, until its budget of nodes is spent; deeper levels are then left out."""
+
+    def __init__(self, decoder: Decoder, limits: Limits) -> None:
+        self._decoder = decoder
+        self._limits = limits
+        self._nodes = limits.nodes
+        self.has_decoded = False
+        self.has_failed = False
+
+    async def load(self, name: str, thing: Thing) -> Value:
+        return (await self._all([(name, thing)], self._limits.depth, outermost=True))[0]
+
+    async def refine(self, value: Value) -> Value:
+        """A value from the target, with Unreal's types in it decoded."""
+        return await self._refine(value, self._limits.depth, outermost=True)
+
+    async def _refine(self, value: Value, depth: int, outermost: bool) -> Value:
+        try:
+            is_there = value.status is not Status.OPTIMIZED_OUT and not value.uninitialised
+            thing = typed(integer(0), value)
+            shape = await self._decoder.settle(thing) if is_there else thing
+        except BadValueError as problem:
+            return dataclasses.replace(
+                self._failure(problem, value.name, value.type), key=value.key
+            )
+        key = value.key and await self._refine(value.key, 1, False)
+        if shape is not thing:
+            (decoded,) = await self._all([(value.name, shape)], depth, outermost)
+            return dataclasses.replace(decoded, type=value.type, key=key)
+        self._nodes -= 1
+        follows = value.kind is Kind.POINTER
+        children = [
+            await self._refine(each, depth - (not follows), outermost and follows)
+            for each in value.children
+        ]
+        return dataclasses.replace(value, key=key, children=tuple(children), address=None)
+
+    async def _all(
+        self, things: Sequence[tuple[str, Thing]], depth: int, outermost: bool = False
+    ) -> list[Value]:
+        """Those that are not Unreal's go to the target in one request."""
+        values: dict[int, Value] = {}
+        foreign: dict[int, Typed] = {}
+        for position, (name, thing) in enumerate(things):
+            type_name = thing.type if isinstance(thing, Typed | Lazy) else ""
+            try:
+                shape = await self._decoder.settle(thing)
+                if isinstance(shape, Typed):
+                    foreign[position] = shape
+                    continue
+                content = await self._content(shape, depth if self._nodes > 0 else 0, outermost)
+                values[position] = dataclasses.replace(content, name=name, type=type_name)
+            except BadValueError as problem:
+                values[position] = self._failure(problem, name, type_name)
+        if foreign:
+            limits = self._for_the_target(depth, outermost, len(foreign))
+            found = await self._decoder.program.ask([x.tree for x in foreign.values()], limits)
+            for position, value in zip(foreign, found, strict=True):
+                named = dataclasses.replace(value, name=things[position][0])
+                values[position] = await self._refine(named, limits.depth, outermost)
+        return [values[position] for position in range(len(things))]
+
+    def _for_the_target(self, depth: int, outermost: bool, sharers: int) -> Limits:
+        start, items = self._page(outermost)
+        limits, depth = self._limits, max(depth, 0) if self._nodes > 0 else 0
+        text = limits.text if outermost else limits.nested_text
+        share = max(self._nodes // sharers, limits.nested_items)
+        return Limits(depth, start, items, text, nodes=share, with_addresses=True)
+
+    def _failure(self, problem: BadValueError, name: str, type_name: str) -> Value:
+        self.has_failed = True
+        return problem.as_value(name, type_name)
+
+    async def _content(self, shape: Shape, depth: int, outermost: bool) -> Value:
+        self._nodes -= 1
+        self.has_decoded = True
+        match shape:
+            case Number():
+                return Value(text=shape.text)
+            case Null():
+                return Value(kind=Kind.NULL, text=shape.text)
+            case Text():
+                return self._text(shape.text, outermost)
+            case Pointer():
+                # Objects are large and all point to each other, so here a pointer is a level.
+                target = await self._all([("", shape.target)], depth - (not outermost), outermost)
+                return Value(kind=Kind.POINTER, text=hex(shape.address), children=tuple(target))
+            case Record():
+                return await self._record(shape, depth, outermost)
+            case Items():
+                return await self._items(shape, depth, outermost)
+
+    def _page(self, outermost: bool) -> tuple[int, int]:
+        limits = self._limits
+        return (limits.offset, limits.items) if outermost else (0, limits.nested_items)
+
+    def _text(self, text: str, outermost: bool) -> Value:
+        limits = self._limits
+        start, most = (limits.offset, limits.text) if outermost else (0, limits.nested_text)
+        shown = text[start : start + most]
+        return _paged(Value(kind=Kind.TEXT, text=shown), start, len(shown), len(text))
+
+    async def _record(self, record: Record, depth: int, outermost: bool) -> Value:
+        members = list(record.members)
+        members[record.always : record.always] = record.details if outermost else ()
+        start, most = self._page(outermost)
+        end = start + most if depth > 0 else min(start + most, record.always)
+        children = tuple(await self._all(members[start:end], depth - 1))
+        value = Value(kind=Kind.RECORD, text=record.label, children=children)
+        return _paged(value, start, len(children), len(members))
+
+    async def _items(self, items: Items, depth: int, outermost: bool) -> Value:
+        start, most = self._page(outermost)
+        indexes = range(start, min(start + most, items.total) if depth > 0 else 0)
+        entries = [items.entry(each) for each in indexes]
+        named = [(f"[{n}]", each.value) for n, each in zip(indexes, entries, strict=True)]
+        children = await self._all(named, depth - 1)
+        if items.is_map:
+            keys = await self._all([("", each.key) for each in entries if each.key], 1)
+            children = [dataclasses.replace(x, key=y) for x, y in zip(children, keys, strict=True)]
+        kind = Kind.MAP if items.is_map else Kind.SEQUENCE
+        value = Value(kind=kind, text=items.label, children=tuple(children))
+        return _paged(value, start, len(children), items.total)
+
+
+def _paged(value: Value, start: int, shown: int, total: int) -> Value:
+    more = start + shown if start + shown < total else None
+    return dataclasses.replace(value, offset=start, total=total, next_offset=more)

@@ -1,0 +1,221 @@
+"""Takes over an expression from the step at which the target's evaluator gave up.
+
+A step into one of Unreal's types is taken here. Any other goes back to the target, with its
+operands replaced by what they stand for, so there is no second arithmetic.
+"""
+
+from collections.abc import Mapping
+
+from invivo.core.expressions import nodes
+from invivo.core.values import Kind, Limits, Status, Value
+from invivo.domains.unreal import access
+from invivo.domains.unreal.decoder import Decoder
+from invivo.domains.unreal.loading import typed
+from invivo.domains.unreal.nodes import (
+    Items,
+    Lazy,
+    Null,
+    Number,
+    Pointer,
+    Record,
+    Text,
+    Thing,
+    Typed,
+    integer,
+    pointer,
+)
+from invivo.domains.unreal.problems import BadValueError, UnknownNameError
+from invivo.domains.unreal.steps import operands_in
+
+_LONGEST_KEY = 1 << 16
+
+
+class Navigator:
+    """`known` has what the target made of each step, by the step's `id`."""
+
+    def __init__(self, decoder: Decoder, known: Mapping[int, Value]) -> None:
+        self._decoder = decoder
+        self._known = known
+
+    async def is_ours(self, tree: nodes.Node) -> bool:
+        """Whether it operates on one of the engine's types, so that the target's answer is void.
+
+        That would come from a natvis rule, which checks nothing and takes a key for a position.
+        """
+        return any([await self._decoder.knows(self._known[id(x)].type) for x in operands_in(tree)])
+
+    async def resolve(self, node: nodes.Node) -> Thing:
+        value = self._known[id(node)]
+        if value.status is Status.OK and not await self.is_ours(node):
+            return typed(node, value)
+        match node:
+            case nodes.MemberAccess():
+                return await self._member(await self.resolve(node.operand), node.name)
+            case nodes.Index():
+                return await self._index(await self.resolve(node.operand), node.key)
+            case nodes.Range():
+                return await self._range(node)
+            case nodes.Query():
+                return await self._query(node)
+            case nodes.Unary():
+                return await self._unary(node.operator, await self.resolve(node.operand))
+            case nodes.Binary():
+                return await self._binary(node)
+            case nodes.Conditional():
+                holds = await self._truth(node.condition)
+                return await self.resolve(node.then if holds else node.otherwise)
+            case nodes.Cast():
+                operand = await self.resolve(node.operand)
+                inner = await (self._place if node.type.reference else self._operand)(operand)
+                return await self._ask(nodes.Cast(node.type, inner))
+            case nodes.SizeOf(operand=inner) if not isinstance(inner, nodes.TypeName):
+                return await self._ask(nodes.SizeOf(await self._place(await self.resolve(inner))))
+        raise UnknownNameError(value.note, value.status)
+
+    async def _member(self, owner: Thing, name: str) -> Thing:
+        found = await access.member_of(self._decoder, owner, name)
+        return found or await self._ask(nodes.MemberAccess(await self._place(owner), name))
+
+    async def _index(self, owner: Thing, key: nodes.Node) -> Thing:
+        items = await self._decoder.settle(owner)
+        if isinstance(items, Text):
+            raise BadValueError("page a string with `offset` and `limit`", Status.UNSUPPORTED)
+        if not isinstance(items, Items):
+            index = await self._operand(await self.resolve(key))
+            return await self._ask(nodes.Index(await self._place(owner), index))
+        if not items.is_map:
+            return access.item_of(items, await self._integer(await self.resolve(key)))
+        if entry := await access.find(self._decoder, items, await self._key(key)):
+            return entry.value
+        raise BadValueError("there is no such entry")
+
+    async def _range(self, node: nodes.Range) -> Thing:
+        owner = await self.resolve(node.operand)
+        start, end = [await self._integer(await self.resolve(x)) for x in (node.start, node.end)]
+        if isinstance(items := await self._decoder.settle(owner), Items):
+            return access.part_of(items, start, end)
+        return await self._ask(nodes.Range(await self._place(owner), integer(start), integer(end)))
+
+    async def _query(self, node: nodes.Query) -> Thing:
+        first, *others = node.arguments
+        subject = await self.resolve(first)
+        if node.name == "at":
+            return await self._index(subject, others[0])
+        if node.name == "get" and isinstance(await self._decoder.settle(subject), Pointer | Null):
+            return subject
+        match node.name, await access.collection(self._decoder, subject):
+            case "size", Items(total=total):
+                return Number(str(total), total)
+            case "size" | "strlen", Text(text):
+                return Number(str(len(text)), len(text))
+            case "empty", Items() | Text() as found:
+                return _boolean(not (found.total if isinstance(found, Items) else found.text))
+            case "c_str", Text() as whole:
+                return whole
+            case "front" | "back", Items() as items:
+                return access.item_of(items, items.total - 1 if node.name == "back" else 0)
+            case "contains", Items() as items:
+                entry = await access.find(self._decoder, items, await self._key(others[0]))
+                return _boolean(entry is not None)
+            case "contains", Text(text):
+                return _boolean(str(await self._key(others[0])).lower() in text.lower())
+        rest = [await self._operand(await self.resolve(each)) for each in others]
+        return await self._ask(nodes.Query(node.name, (await self._operand(subject), *rest)))
+
+    async def _unary(self, operator: str, operand: Thing) -> Thing:
+        if operator == "&":
+            if isinstance(operand, Lazy) and operand.address is not None:
+                native = await operand.decode()
+                to = native.type if isinstance(native, Typed) else "void"
+                return await self._ask(pointer(operand.address, to))
+            return await self._ask(nodes.Unary("&", await self._place(operand)))
+        shape = await self._decoder.settle(operand)
+        if operator == "*" and isinstance(shape, Record) and shape.through:
+            shape = await self._decoder.settle(shape.through)
+        if operator == "*" and isinstance(shape, Pointer):
+            return shape.target
+        if operator == "*" and isinstance(shape, Null):
+            raise BadValueError("the pointer is null or stale")
+        return await self._ask(nodes.Unary(operator, await self._operand(shape)))
+
+    async def _binary(self, node: nodes.Binary) -> Thing:
+        if node.operator in ("&&", "||"):
+            holds = await self._truth(node.left)
+            is_decided = holds == (node.operator == "||")
+            return _boolean(holds if is_decided else await self._truth(node.right))
+        sides = [await self._decoder.settle(await self.resolve(x)) for x in (node.left, node.right)]
+        if node.operator in ("==", "!=") and any(isinstance(each, Text) for each in sides):
+            left, right = [await self._text(each) for each in sides]
+            if left is None or right is None:
+                raise BadValueError("a string compares only with a string", Status.UNSUPPORTED)
+            return _boolean(access.same_text(left, right) == (node.operator == "=="))
+        return await self._ask(
+            nodes.Binary(node.operator, *[await self._operand(x) for x in sides])
+        )
+
+    async def _operand(self, thing: Thing) -> nodes.Node:
+        """Its value, for the target to calculate with."""
+        match shape := await self._decoder.settle(thing):
+            case Typed():
+                return shape.tree
+            case Text():
+                return nodes.Constant(shape.text, "string")
+            case Number():
+                return integer(int(shape.number))
+            case Pointer():
+                return pointer(shape.address)
+            case Null():
+                return pointer(0)
+        raise BadValueError("it is not a number, a string or a pointer", Status.UNSUPPORTED)
+
+    async def _place(self, thing: Thing) -> nodes.Node:
+        """The object itself, by its C++ type."""
+        while isinstance(thing, Lazy):
+            thing = await thing.decode()
+        if not isinstance(thing, Typed):
+            what = "it has no C++ type, so no such member or item"
+            raise BadValueError(
+                what + "; use .size()" * isinstance(thing, Items), Status.UNSUPPORTED
+            )
+        return thing.tree
+
+    async def _truth(self, node: nodes.Node) -> bool:
+        negated = nodes.Unary("!", await self._operand(await self.resolve(node)))
+        return not await self._integer(Typed("", negated, None))
+
+    async def _integer(self, thing: Thing) -> int:
+        shape = await self._decoder.settle(thing)
+        if (number := access.number_in(shape)) is not None:
+            return number
+        if await self._text(shape) is not None:
+            raise BadValueError("a number is needed here, not a string", Status.UNSUPPORTED)
+        cast = nodes.Cast(nodes.TypeName("long long"), await self._operand(shape))
+        return int((await self._value(cast)).text, 0)
+
+    async def _text(self, thing: Thing) -> str | None:
+        match thing:
+            case Text(text) | Typed(tree=nodes.Constant(str(text), "string")):
+                return text
+            case Typed(tree=tree) if not isinstance(tree, nodes.Constant):
+                value = await self._value(tree)
+                return value.text if value.kind is Kind.TEXT else None
+        return None
+
+    async def _key(self, node: nodes.Node) -> str | int:
+        shape = await self._decoder.settle(await self.resolve(node))
+        text = await self._text(shape)
+        return await self._integer(shape) if text is None else text
+
+    async def _ask(self, tree: nodes.Node) -> Thing:
+        return typed(tree, await self._value(tree))
+
+    async def _value(self, tree: nodes.Node) -> Value:
+        limits = Limits(depth=0, text=_LONGEST_KEY, with_addresses=True)
+        (value,) = await self._decoder.program.ask([tree], limits)
+        if value.status is not Status.OK:
+            raise BadValueError(value.note, value.status)
+        return value
+
+
+def _boolean(truth: bool) -> Number:
+    return Number("true" if truth else "false", truth)

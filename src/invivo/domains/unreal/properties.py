@@ -1,0 +1,234 @@
+"""The values of reflected properties, and objects with theirs."""
+
+from contextlib import suppress
+from functools import partial
+
+from invivo.core.values import Status
+from invivo.domains.unreal import containers
+from invivo.domains.unreal.catalog import POINTER
+from invivo.domains.unreal.names import Names
+from invivo.domains.unreal.nodes import (
+    Entry,
+    Items,
+    Lazy,
+    Null,
+    Number,
+    Pointer,
+    Record,
+    Text,
+    Thing,
+    Typed,
+    at,
+    enumerator,
+)
+from invivo.domains.unreal.objects import Objects
+from invivo.domains.unreal.problems import BadValueError, UnknownLayoutError, check
+from invivo.domains.unreal.program import Program, Struct
+from invivo.domains.unreal.reflection import Class, Property, Reflection
+
+MAX_ENUMERATORS = 10_000
+
+_SIGNED = ("Int8", "Int16", "Int", "Int64")
+_UNSIGNED = ("UInt16", "UInt32", "UInt64")
+_MODES = ("FNotThreadSafeDelegateMode", "FWeakObjectPtr")
+# The C++ type of each other kind of property, under the names that it has had.
+_NATIVE = {
+    "Float": ("float",),
+    "Double": ("double",),
+    "Name": ("FName",),
+    "Str": ("FString",),
+    "Utf8Str": ("FUtf8String",),
+    "AnsiStr": ("FAnsiString",),
+    "Text": ("FText",),
+    "WeakObject": ("FWeakObjectPtr",),
+    "SoftObject": ("FSoftObjectPtr",),
+    "Interface": ("FScriptInterface",),
+    "Delegate": (*(f"TScriptDelegate<{each}>" for each in _MODES), "FScriptDelegate"),
+    "MulticastInlineDelegate": (
+        *(f"TMulticastScriptDelegate<{each}>" for each in _MODES),
+        "FMulticastScriptDelegate",
+    ),
+    "MulticastSparseDelegate": ("FSparseDelegate",),
+}
+
+
+class Properties:
+    def __init__(
+        self, program: Program, names: Names, objects: Objects, reflection: Reflection
+    ) -> None:
+        self._program = program
+        self._names = names
+        self._objects = objects
+        self._reflection = reflection
+        self._described = {
+            "Bool": self._bool,
+            "Byte": self._enum,
+            "Enum": self._enum,
+            "Struct": self._struct,
+            "Array": self._array,
+            "Set": self._set,
+            "Map": self._map,
+        }
+
+    def object_at(self, address: int) -> Lazy:
+        return Lazy("UObject", address, partial(self._object, address))
+
+    def pointer_to(self, address: int) -> Pointer | Null:
+        return Pointer(address, self.object_at(address)) if address else Null()
+
+    async def handle_at(self, address: int) -> Pointer | Null:
+        """A TObjectPtr, which in an editor can stand for an object that it has not loaded."""
+        handle = await self._program.memory.number(address)
+        if handle & 1:
+            raise BadValueError("the engine has not resolved this pointer yet", Status.UNSUPPORTED)
+        return self.pointer_to(handle)
+
+    async def _object(self, address: int) -> Record:
+        header = await self._objects.header(address)
+        lineage = await self._reflection.lineage(header.of_class)
+        name = ("name", Text(await self._names.of(header.name)))
+        marks = "".join(f" ({each})" for each in await self._objects.marks(header))
+
+        async def path() -> Text:
+            return Text(await self._objects.path(address))
+
+        native = await self._reflection.native_class(lineage)
+        whole = at(address, native.name)
+        members = [
+            name,
+            *(x for x in await self._members(address, lineage) if x[0] not in native.members),
+            *((each.name, whole.member(each)) for each in native.members.values()),
+        ]
+        return Record(lineage[0].name + marks, members, 1, [("path", Lazy("", None, path))])
+
+    async def _members(self, address: int, lineage: list[Class]) -> list[tuple[str, Thing]]:
+        return [
+            (each.name, self._inside(address, lineage[0].size, each))
+            for each in await self._reflection.properties(lineage)
+        ]
+
+    def _inside(self, owner: int, room: int, field: Property) -> Lazy:
+        start = owner + field.offset
+
+        async def decode() -> Thing:
+            fits = 0 <= field.offset <= room - field.size * field.count
+            check(fits, f"the property is at {field.offset:,} in an object of {room:,} bytes")
+            if field.count == 1:
+                return await self._decode(start, field)
+            slots = containers.Slots(field.count, lambda index: start + index * field.size)
+            return self._sequence("", slots, field)
+
+        return Lazy(field.kinds[0], start, decode)
+
+    def _value(self, address: int, field: Property) -> Lazy:
+        return Lazy(field.kinds[0], address, partial(self._decode, address, field))
+
+    def _sequence(self, label: str, slots: containers.Slots, field: Property) -> Items:
+        return Items(
+            label, slots.total, lambda n: Entry(None, self._value(slots.address(n), field))
+        )
+
+    async def _decode(self, address: int, field: Property) -> Thing:
+        for kind in (each.removesuffix("Property") for each in field.kinds):
+            if kind in _SIGNED + _UNSIGNED:
+                number = await self._integer(address, field)
+                return Number(str(number), number)
+            if kind in _NATIVE:
+                return await self._native(address, field, *_NATIVE[kind])
+            if kind == "Object":
+                _check_size(field, POINTER)
+                return await self.handle_at(address)
+            if kind in self._described:
+                details = await self._program.struct(f"F{kind}Property", field.address)
+                return await self._described[kind](address, field, details)
+        raise BadValueError(f"a {field.kinds[0]} is not decoded", Status.UNSUPPORTED)
+
+    async def _integer(self, address: int, field: Property) -> int:
+        check(field.size in (1, 2, 4, 8), f"an integer property has {field.size:,} bytes")
+        is_signed = field.kinds[0].removesuffix("Property") in _SIGNED
+        return await self._program.memory.number(address, field.size, is_signed)
+
+    async def _native(self, address: int, field: Property, *names: str) -> Typed:
+        kind = await self._program.types.get(*names)
+        _check_size(field, kind.size)
+        return at(address, kind.name)
+
+    async def _container(self, address: int, field: Property, name: str) -> Struct:
+        native = await self._native(address, field, name)
+        return await self._program.struct(native.type, address)
+
+    async def _bool(self, address: int, field: Property, details: Struct) -> Thing:
+        offset, mask = details.number("ByteOffset"), details.number("FieldMask")
+        check(offset < field.size and mask, "a bool property has no bit")
+        is_set = bool(await self._program.memory.number(address + offset, 1) & mask)
+        return Number("true" if is_set else "false", is_set)
+
+    async def _enum(self, address: int, field: Property, details: Struct) -> Thing:
+        stored = field
+        if details.has("UnderlyingProp"):
+            stored = await self._reflection.property(details.number("UnderlyingProp"))
+            _check_size(field, stored.size)
+        number, enum = await self._integer(address, stored), details.number("Enum")
+        return enumerator(number, await self._enumerators(enum) if enum else ())
+
+    async def _enumerators(self, address: int) -> list[tuple[str, int]]:
+        await self._objects.header(address)
+        enum = await self._program.struct("UEnum", address)
+        with suppress(UnknownLayoutError):
+            items = await containers.array_items(await enum.part("Names"))
+            check(items.total <= MAX_ENUMERATORS, f"its enum has {items.total:,} names")
+            pairs = [
+                await self._program.struct_of(items.entry(n).value) for n in range(items.total)
+            ]
+            return [
+                (await self._names.at(x.address + x.type.offset("Key")), x.signed("Value"))
+                for x in pairs
+            ]
+        # From 5.7 on the names are kept in another way, but those of a C++ enum are known anyway.
+        native = await self._program.types.find(await containers.string(await enum.part("CppType")))
+        return list(native.constants) if native else []
+
+    async def _struct(self, address: int, field: Property, details: Struct) -> Thing:
+        lineage = await self._reflection.lineage(details.number("Struct"))
+        check(lineage[0].size <= field.size, "a struct is larger than its property")
+        native = await self._reflection.native_type(lineage[0], "F")
+        if native and native.size == field.size:
+            return at(address, native.name)
+        return Record("", await self._members(address, lineage))
+
+    async def _array(self, address: int, field: Property, details: Struct) -> Thing:
+        inner = await self._reflection.property(details.number("Inner"))
+        array = await self._container(address, field, "FScriptArray")
+        return self._sequence("TArray", await containers.array_slots(array, inner.size), inner)
+
+    async def _set(self, address: int, field: Property, details: Struct) -> Thing:
+        inner = await self._reflection.property(details.number("ElementProp"))
+        of_set = await self._container(address, field, "FScriptSet")
+        stride = _stride(await details.part("SetLayout"), inner.size)
+        return self._sequence("TSet", await containers.set_slots(of_set, stride), inner)
+
+    async def _map(self, address: int, field: Property, details: Struct) -> Thing:
+        key = await self._reflection.property(details.number("KeyProp"))
+        value = await self._reflection.property(details.number("ValueProp"))
+        layout = await details.part("MapLayout")
+        offset = layout.signed("ValueOffset")
+        check(offset >= key.size, "a map's values overlap its keys")
+        stride = _stride(await layout.part("SetLayout"), offset + value.size)
+        of_map = await self._container(address, field, "FScriptMap")
+        slots = await containers.set_slots(await of_map.part("Pairs"), stride)
+
+        def entry(index: int) -> Entry:
+            start = slots.address(index)
+            return Entry(self._value(start, key), self._value(start + offset, value))
+
+        return Items("TMap", slots.total, entry, is_map=True)
+
+
+def _check_size(field: Property, size: int) -> None:
+    check(field.size == size, f"a {field.kinds[0]} has {field.size:,} bytes and not {size}")
+
+
+def _stride(layout: Struct, content: int) -> int:
+    stride = layout.signed("Size")
+    check(stride >= content, f"slots of {stride:,} bytes hold elements of {content:,}")
+    return stride

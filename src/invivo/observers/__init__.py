@@ -1,1 +1,0 @@
-"""What knows one kind of application."""

@@ -1,0 +1,1 @@
+"""The protocols that backends implement, and the models that they return."""

@@ -1,0 +1,235 @@
+"""What a backend implements. It picks the protocols that it can serve; tools ask for one by type.
+
+Everything is called on the event loop, and must not block it for long. `Targets.use` lets one
+call at a time into a target, after `refresh`. A call can be cancelled at any await and must
+leave the target usable. A failure is an `InvivoError`; a value that cannot be read is not one.
+"""
+
+from collections.abc import Sequence
+from contextlib import AbstractAsyncContextManager
+from dataclasses import dataclass
+from typing import Any, Protocol, runtime_checkable
+
+from invivo.core.calls import Call
+from invivo.core.errors import Code, InvivoError
+from invivo.core.events import EventLog
+from invivo.core.expressions import Expression
+from invivo.core.journal import Lvalue
+from invivo.core.values import Limits
+from invivo.targets.api.control import Action, BoundProbe, Hit, Probe, Stop
+from invivo.targets.api.model import (
+    Engine,
+    Layout,
+    Matches,
+    Module,
+    Place,
+    Reading,
+    Stacks,
+    TargetInfo,
+)
+from invivo.targets.api.output import Output
+from invivo.targets.api.report import Dump, Invocation, Line, Report
+from invivo.targets.api.tracing import Selector, TraceSummary
+
+_LOST = "is out of control"
+
+
+@dataclass(frozen=True)
+class Scope:
+    """A thread and a frame. None leaves the choice to the target."""
+
+    thread: int | None = None
+    frame: int | None = None
+    may_pause: bool = True
+    # Whether stacks are for a report, and so come with the variables of their first frames.
+    with_values: bool = False
+
+
+@runtime_checkable
+class Target(Protocol):
+    def info(self) -> TargetInfo: ...
+
+    def refresh(self) -> None:
+        """Raise if the target is no longer the one that was opened."""
+
+    async def close(self) -> None:
+        """Let go of it, and leave it as it is."""
+
+
+@runtime_checkable
+class Threaded(Target, Protocol):
+    async def stacks(self, scope: Scope, depth: int) -> Stacks:
+        """All threads or the one in `scope`, each to at least `depth` frames."""
+
+    async def variables(self, scope: Scope, limits: Limits) -> Reading: ...
+
+
+@runtime_checkable
+class Evaluator(Target, Protocol):
+    async def evaluate(
+        self, expressions: Sequence[Expression], scope: Scope, limits: Limits
+    ) -> Reading:
+        """One value for each expression. No code of the target runs."""
+
+
+@runtime_checkable
+class Memory(Target, Protocol):
+    async def read(self, address: int, size: int) -> bytes:
+        """The bytes up to the first that cannot be read, so perhaps none."""
+
+
+@runtime_checkable
+class Types(Target, Protocol):
+    """Debug information. With `Memory`, it is all that a decoder of a data structure needs."""
+
+    async def layout(self, name: str) -> Layout: ...
+
+    async def address_of(self, expression: Expression) -> int:
+        """Where a pointer points, or else where the object is."""
+
+    async def place(self, address: int) -> Place: ...
+
+
+@runtime_checkable
+class Symbols(Target, Protocol):
+    async def modules(self) -> list[Module]: ...
+
+    async def search(self, pattern: str, offset: int, limit: int) -> Matches: ...
+
+    async def search_types(self, pattern: str, offset: int, limit: int) -> Matches: ...
+
+
+@runtime_checkable
+class History(Target, Protocol):
+    def history(self) -> EventLog:
+        """The events of a target that keeps its own, apart from the server's."""
+
+
+@runtime_checkable
+class Console(Target, Protocol):
+    async def query(self, command: str, scope: Scope) -> str:
+        """The engine's own answer to one of a list of commands that only read."""
+
+
+@dataclass(frozen=True)
+class Ended:
+    """A controlled target is over. It has a `report` if it ended by itself."""
+
+    how: str
+    report: Report | None = None
+
+    @classmethod
+    def by(cls, loss: str) -> "Ended":
+        return cls(f"{_LOST}: {loss}")
+
+    @property
+    def is_a_loss(self) -> bool:
+        """Whether it was the debugger that ended, and perhaps not the program."""
+        return self.how.startswith(_LOST)
+
+    def error(self, address: str) -> InvivoError:
+        report = self.report
+        what = (
+            f"{'process ' * address.isdecimal()}{address} {report.ending if report else self.how}"
+        )
+        if self.is_a_loss:
+            return InvivoError(Code.ENGINE_FAILED, what, "Start or attach again")
+        if report and report.id:
+            return InvivoError(Code.NOT_FOUND, what, f"Report {report.id} is a target")
+        return InvivoError(Code.NOT_FOUND, what, "`events` has its history")
+
+
+DETACHED = Ended("was detached")
+
+
+@runtime_checkable
+class Controlled(Target, Protocol):
+    """`close` leaves the program running, with nothing of invivo's in it."""
+
+    async def change_probes(self, add: Sequence[Probe], remove: Sequence[int]) -> list[BoundProbe]:
+        """All or nothing. Returns all probes."""
+
+    async def begin(self, action: Action) -> None:
+        """Set the action going, and do not wait for it."""
+
+    async def outcome(self, seconds: float) -> Stop | Ended | None:
+        """None if it still runs by then. This alone is called outside `Targets.use`."""
+
+    def check_revision(self, revision: int) -> None:
+        """Raise unless the program stands at that stop."""
+
+    async def kill(self) -> None: ...
+
+
+@runtime_checkable
+class Writable(Target, Protocol):
+    """The target stays as it is while a cell is open."""
+
+    def cell(self, expression: Expression, scope: Scope) -> AbstractAsyncContextManager[Lvalue]: ...
+
+    def cell_again(
+        self, label: str, locator: dict[str, Any]
+    ) -> AbstractAsyncContextManager[Lvalue]: ...
+
+
+@runtime_checkable
+class Traceable(Target, Protocol):
+    async def trace(self, selectors: Sequence[Selector]) -> TraceSummary:
+        """Trace these instead, all or nothing. With none, stop; the sums can be asked again."""
+
+
+class TargetListener(Protocol):
+    """Hears what a controlled target does between calls."""
+
+    def on_stop(self, target: str, stop: Stop) -> None: ...
+
+    def on_hit(self, target: str, hit: Hit) -> None: ...
+
+    def on_output(self, target: str, line: Line) -> None: ...
+
+    def on_call(self, target: str, call: Call) -> Call:
+        """Returns the call as it was logged."""
+
+    def on_dropped_calls(self, target: str, calls: int) -> None: ...
+
+    def on_end(self, target: str, how: str) -> None:
+        """It is over, without a report."""
+
+    async def finish_report(self, target: str, report: Report, invocation: Invocation) -> Report:
+        """Returns the report as it was stored."""
+
+
+@dataclass(frozen=True)
+class Launch:
+    invocation: Invocation
+    output: Output
+    probes: Sequence[Probe]
+    dump: Dump | None
+    auto_stop_s: float | None
+    trace: Sequence[Selector] = ()
+
+
+@dataclass(frozen=True)
+class Support:
+    """A row of the support table. `lacks` names the limits that the protocols do not show."""
+
+    title: str
+    protocols: tuple[type, ...]
+    tested: str
+    lacks: str = ""
+    # The scenarios of the contract tests that `lacks` excuses.
+    without: tuple[str, ...] = ()
+
+
+class Backend(Protocol):
+    runtimes: tuple[str, ...]
+    support: Sequence[Support]
+
+    def locate(self, text: str) -> str | None:
+        """The lasting address that `text` stands for, or None if it is not this backend's."""
+
+    async def open(self, address: str) -> Target: ...
+
+    async def engines(self) -> list[Engine]: ...
+
+    async def close(self) -> None: ...

@@ -1,0 +1,1 @@
+"""Runs, probes, stops and traces, for every language."""

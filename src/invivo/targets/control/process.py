@@ -1,0 +1,119 @@
+"""A process that is only being read: machine code, and perhaps a runtime on top of it."""
+
+import dataclasses
+from collections.abc import AsyncIterator, Sequence
+from contextlib import asynccontextmanager, suppress
+from typing import TypeVar
+
+from invivo.core.errors import Code, InvivoError
+from invivo.core.expressions import Expression
+from invivo.core.values import Limits, Status
+from invivo.targets.api.model import Reading, Stacks, TargetInfo
+from invivo.targets.api.platform import ProcessServices, Program
+from invivo.targets.api.protocols import Evaluator, Scope, Target, Threaded
+from invivo.targets.api.runtime import Runtime
+from invivo.targets.common.forwarding import Forwarding
+from invivo.targets.common.serving import require, serves
+
+T = TypeVar("T")
+
+NATIVE = "native"
+_NOT_THE_RUNTIMES = (Code.NOT_FOUND, Code.BAD_ARGUMENTS, Code.UNSUPPORTED, Code.ENGINE_MISSING)
+
+
+class Process:
+    def __init__(self, native: Target, guests: Sequence[Runtime], system: ProcessServices) -> None:
+        self.native = native
+        self._guests = guests
+        self._system = system
+        self._runtime = NATIVE
+
+    def info(self) -> TargetInfo:
+        return dataclasses.replace(self.native.info(), runtime=self._runtime)
+
+    def refresh(self) -> None:
+        self.native.refresh()
+
+    async def close(self) -> None:
+        await self.native.close()
+
+    def detect(self, runtime: str | None) -> tuple[Runtime, Program] | None:
+        """Asked for each call, since a process can execute another program."""
+        if runtime == NATIVE:
+            return None
+        program = self._system.program(int(self.native.info().address))
+        for guest in self._guests:
+            if guest.language.runtime == runtime or (not runtime and guest.recognises(program)):
+                return guest, program
+        return None
+
+    async def layer(self, runtime: str | None) -> Target:
+        found = self.detect(runtime)
+        self._runtime = found[0].language.runtime if found else NATIVE
+        if found is None:
+            return self.native
+        guest, program = found
+        upper = await guest.read(program, self._system)
+        return _View(upper, self.native, self.info(), is_chosen=runtime is not None)
+
+
+class _View(Forwarding):
+    """The runtime answers what it can, and the machine code the rest."""
+
+    def __init__(self, upper: Target, native: Target, info: TargetInfo, is_chosen: bool) -> None:
+        self._upper = upper
+        self._native = native
+        self._info = info
+        self._is_chosen = is_chosen
+
+    def info(self) -> TargetInfo:
+        return self._info
+
+    def refresh(self) -> None:
+        self._native.refresh()
+
+    async def close(self) -> None:
+        """It lasts for one call, and holds nothing."""
+
+    async def stacks(self, scope: Scope, depth: int) -> Stacks:
+        try:
+            return await super().stacks(scope, depth)
+        except InvivoError as error:
+            if self._is_chosen or error.code not in _NOT_THE_RUNTIMES:
+                raise
+            with suppress(InvivoError):
+                stacks = await require(self._native, Threaded).stacks(scope, depth)
+                reason = f"these are native stacks: {error.what}. {error.next_step}"
+                return dataclasses.replace(stacks, notes=(reason, *stacks.notes))
+            raise
+
+    async def evaluate(
+        self, expressions: Sequence[Expression], scope: Scope, limits: Limits
+    ) -> Reading:
+        below = None if self._is_chosen else self._native
+        return await evaluate_either(
+            require(self._upper, Evaluator), below, expressions, scope, limits
+        )
+
+    @asynccontextmanager
+    async def _inner(self, protocol: type[T]) -> AsyncIterator[T]:
+        yield require(self._upper if serves(self._upper, protocol) else self._native, protocol)
+
+
+async def evaluate_either(
+    upper: Evaluator,
+    below: Target | None,
+    expressions: Sequence[Expression],
+    scope: Scope,
+    limits: Limits,
+) -> Reading:
+    """What means nothing to the runtime may be a global of the machine code."""
+    try:
+        return await upper.evaluate(expressions, scope, limits)
+    except InvivoError as error:
+        if below and error.code in _NOT_THE_RUNTIMES and scope == Scope():
+            with suppress(InvivoError):
+                reading = await require(below, Evaluator).evaluate(expressions, scope, limits)
+                if any(each.status is Status.OK for each in reading.values):
+                    return reading
+        raise

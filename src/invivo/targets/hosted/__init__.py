@@ -1,1 +1,0 @@
-"""What the backends of all language runtimes share. It is no backend itself."""

@@ -1,0 +1,1 @@
+"""Machine code: running and controlling it, written once above one port for each system."""

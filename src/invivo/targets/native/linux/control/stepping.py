@@ -1,0 +1,151 @@
+"""Stepping by source lines: from where a thread is, the next stretch that it should walk.
+
+Library code, inlined or not, is never stopped in. Each stretch ends with the thread held, and the
+decision is made afresh, so signals, exceptions and other threads' stops cannot derail a step.
+"""
+
+from typing import Any
+
+from invivo.core.errors import Code, InvivoError
+from invivo.formats.x86_64 import ENDBR64
+from invivo.targets.api.control import Action
+from invivo.targets.native.linux.control.binding import BreakpointSites
+from invivo.targets.native.linux.control.position import Position
+
+Walk = dict[str, Any]
+
+
+class NowhereToStopError(Exception):
+    """The thread has left the user's code for good, as after `main`."""
+
+
+class Step:
+    def __init__(self, action: Action, tid: int, binding: BreakpointSites, start: Position) -> None:
+        self.action = action
+        self.tid = tid
+        self.binding = binding
+        # Where the user has no code of their own, any frame with lines will do.
+        self._any_code = start.user is None
+        level = self._level(start)
+        if level is None and action is Action.OUT:
+            level = 0
+        if level is None or (call := start.call(level)) is None:
+            what = f"thread {tid} is in code without line information, or has no caller"
+            raise InvivoError(Code.UNSUPPORTED, what, "Use `continue` with a breakpoint")
+        frame = start.levels[level].frame
+        self._call = call
+        self.function = call.function
+        self._depth = start.physical(level) - level
+        self._line = frame.file, frame.line
+        self._entries: list[int] = []
+        self._in_prologue = False
+        self._hooked: int | None = None
+        # An address in the function whose result is in the registers once the step is over.
+        self.leaving = frame.address if action is Action.OUT and not self._depth else None
+        caller = start.caller(level)
+        self.return_address = caller.frame.address if caller else None
+
+    async def next_walk(self, here: Position) -> Walk | None:
+        """None once the step is over."""
+        level, top = self._level(here), here.call(0)
+        if walk := self._past_a_hook(here):
+            return walk
+        hooked, self._hooked = self._hooked, None
+        if hooked and top != self._call and self.action is Action.INTO and here.span:
+            # The whole prologue can be among the instructions that the hook displaced.
+            if here.span[0] > hooked or here.levels[0].frame.optimised:
+                return None
+            self._in_prologue = False
+        if self._in_prologue or here.pc in self._entries:
+            return None
+        if top == self._call and not here.levels[0].frame.file and not self.leaving:
+            # Compilers leave some instructions of a function without a line.
+            return self._through(here)
+        if level is None and self._any_code:
+            return None if top is None or top.base > self._call.base else self._to_caller(here, 0)
+        if level is None:
+            raise NowhereToStopError
+        if here.physical(0) != here.physical(level):
+            return await self._out_of_library(here, level)
+        if top is None or top.base > self._call.base:
+            return None
+        if top != self._call:
+            return self._in_callee(here)
+        return self._in_same_call(here, level)
+
+    def _past_a_hook(self, here: Position) -> Walk | None:
+        """A trace's code saves the flags, and would keep the one that makes each step trap."""
+        debuggee, tracer = self.binding.debuggee, self.binding.tracer
+        if true := debuggee.process.true_return(here.pc):
+            return self._walk([], [(true, 0)], here.levels[0].sp)
+        if not debuggee.has_a_hook_at(here.pc):
+            return None
+        self._hooked, caller = here.pc, here.caller(0)
+        goals = [(caller.frame.address or 0, caller.sp)] if caller else []
+        if resumes := tracer and tracer.after_hook(here.pc):
+            goals.append((resumes, 0))
+        return self._walk([], goals, here.levels[0].sp)
+
+    def _level(self, here: Position) -> int | None:
+        with_lines = (n for n, each in enumerate(here.levels) if each.frame.file)
+        return next(with_lines, None) if self._any_code else here.user
+
+    async def _out_of_library(self, here: Position, level: int) -> Walk:
+        name = here.levels[0].frame.function
+        if self.action is Action.INTO and name.endswith("@plt"):
+            # The stub may first go through the dynamic loader, so its destination is awaited.
+            debuggee = self.binding.debuggee
+            found = await debuggee.reader.ask("function_locations", name=name.removesuffix("@plt"))
+            places = map(debuggee.place, found)
+            entries = (x.address for x in places if x.address and x.file and not x.library)
+            self._entries = [debuggee.hook_over(each) or each for each in entries]
+        first = next(n for n in range(level + 1) if here.physical(n) == here.physical(level))
+        user = here.levels[first]
+        goals = [(user.frame.address or 0, user.sp), *((each, 0) for each in self._entries)]
+        return self._walk([], goals, user.sp)
+
+    def _in_callee(self, here: Position) -> Walk | None:
+        if self.action is not Action.INTO:
+            return self._to_caller(here, 0)
+        if here.levels[0].frame.optimised or not here.span:
+            return None
+        # The arguments are not in their places before the prologue has run.
+        self._in_prologue = True
+        return self._through(here)
+
+    def _in_same_call(self, here: Position, level: int) -> Walk | None:
+        depth = here.physical(level) - level
+        if depth < self._depth or (depth > self._depth and self.action is Action.INTO):
+            return None
+        if self.action is Action.OUT:
+            return self._through(here) if self._depth else self._to_caller(here, level)
+        frame = here.levels[here.physical(level) - self._depth].frame
+        if (frame.file, frame.line) != self._line:
+            if here.span[:1] == [here.pc]:
+                return None
+            # It jumped into the middle of another line, so that one is finished too.
+            self._line = frame.file, frame.line
+        return self._through(here)
+
+    def _through(self, here: Position) -> Walk:
+        span = (
+            here.span
+            if here.span and here.span[0] <= here.pc < here.span[1]
+            else [here.pc, here.pc + 1]
+        )
+        after = here.pc + len(ENDBR64)
+        if after < span[1] and self.binding.debuggee.has_a_hook_at(after):
+            span = [span[0], after]
+        return self._walk(span, [], here.levels[0].sp)
+
+    def _to_caller(self, here: Position, level: int) -> Walk:
+        if (caller := here.caller(level)) is None:
+            raise NowhereToStopError
+        return self._walk([], [(caller.frame.address or 0, caller.sp)], caller.sp)
+
+    def _walk(self, span: list[int], goals: list[tuple[int, int]], sp: int) -> Walk:
+        # An exception that is caught in this frame or further out never returns to the goal.
+        catch = [(each, sp - 8) for each in self.binding.catch]
+        over_calls = self.action is not Action.INTO or self._in_prologue
+        self.binding.ever_planted.update(address for address, _sp in (*goals, *catch))
+        return {"tid": self.tid, "span": span, "over_calls": over_calls, "goals": [*goals, *catch]}

@@ -1,0 +1,85 @@
+"""Saves a held process as a core file, with the user's binaries, which a rebuild would replace."""
+
+import os
+import shutil
+from pathlib import Path
+
+from invivo.core.text import size
+from invivo.formats.elfcore import MAX_REGIONS, Core, Region, write_core
+from invivo.formats.linux import Mapping
+from invivo.formats.x86_64 import PAGE
+from invivo.targets.api.report import Dump
+from invivo.targets.native.linux.core import SAVED_FILES
+from invivo.targets.native.linux.process import LiveProcess
+from invivo.targets.native.symbols.gdb.binaries import Binary
+from invivo.targets.native.symbols.gdb.modules import VDSO, Modules
+
+
+class DumpTooLargeError(OSError):
+    pass
+
+
+def write_dump(process: LiveProcess, modules: Modules, dump: Dump, most_bytes: int) -> None:
+    detailed = process.detailed_mappings()
+    regions = [
+        Region(mapping, 0, _wanted(mapping, fields, modules)) for mapping, fields in detailed
+    ]
+    in_use = sum(
+        _bytes(fields, "Rss", "Swap")
+        for (_, fields), each in zip(detailed, regions, strict=True)
+        if each.stored > PAGE
+    )
+    if in_use > most_bytes or len(regions) > MAX_REGIONS:
+        limit = f"{size(most_bytes)} (limits.state_mb)"
+        raise DumpTooLargeError(f"the process uses {size(in_use)}, and the limit is {limit}")
+    held = process.held
+    assert held is not None
+    core = Core(
+        pid=process.pid,
+        name=held.threads[0].name,
+        arguments=" ".join(process.command),
+        signal=held.signal,
+        auxv=process.auxv(),
+        threads={each.id: each.registers for each in held.threads},
+        files=process.mappings(files_only=True),
+        regions=regions,
+    )
+    dump.folder.mkdir(0o700, exist_ok=True)
+    with open(os.open(dump.image, os.O_WRONLY | os.O_CREAT, 0o600), "wb") as stream:
+        write_core(stream, core, process.read)
+    for module in modules.loaded:
+        if module.is_users and module.binary:
+            _save(module.binary, dump.folder / SAVED_FILES / module.path.lstrip("/"))
+            if module.debug:
+                link = module.binary.elf.debug_link
+                beside = Path(module.path.lstrip("/")).with_name(
+                    os.path.basename(link[0]) if link else f"{Path(module.path).name}.debug"
+                )
+                _save(module.debug, dump.folder / SAVED_FILES / beside)
+
+
+def _wanted(mapping: Mapping, fields: dict[str, str], modules: Modules) -> int:
+    """As the kernel does: what no file holds, and the first page of each binary to identify it."""
+    whole = mapping.end - mapping.start
+    if mapping.path == VDSO:
+        return whole
+    if "r" not in mapping.permissions or {"dd", "io"} & set(fields.get("VmFlags", "").split()):
+        return 0
+    module = modules.at(mapping.start)
+    if _bytes(fields, "Anonymous", "Swap") or (module is None and _bytes(fields, "Rss")):
+        return whole
+    if not mapping.inode:
+        # Untouched memory is zeros, but reading a vast reservation of it would take long.
+        return whole if whole <= 1 << 28 else 0
+    return PAGE if mapping.offset == 0 else 0
+
+
+def _bytes(fields: dict[str, str], *names: str) -> int:
+    return sum(int(fields.get(name, "0").split()[0]) << 10 for name in names)
+
+
+def _save(binary: Binary, path: Path) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    shutil.copyfile(binary.handle, path)
+    # Source files are judged stale against this time.
+    os.utime(path, ns=(binary.status.st_atime_ns, binary.status.st_mtime_ns))

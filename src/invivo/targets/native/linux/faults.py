@@ -1,0 +1,159 @@
+"""Why a thread received its signal, from the process alone. Output can add to it later."""
+
+import re
+import signal
+from collections.abc import Sequence
+
+from invivo.core.text import decode
+from invivo.core.values import Limits
+from invivo.formats import crash_output
+from invivo.formats.linux import Mapping, SignalInfo, mapping_at
+from invivo.formats.x86_64 import Registers
+from invivo.targets.api.model import Failure, FailureKind, Thread
+from invivo.targets.native.symbols.gdb.image import Snapshot, read_word
+from invivo.targets.native.symbols.gdb.reader import Reader
+from invivo.targets.native.symbols.gdb.stacks import Unwinder
+
+STORED_VALUES = Limits(depth=2, items=16, text=400, nested_items=8, nodes=300)
+
+_INNER_FRAMES, _OUTER_FRAMES = 10, 3
+_NULL_PAGES = 0x10000
+_STACK_REACH = 1 << 28
+_PANICKING = re.compile(r"rust_panic$|rust_begin_unwind|panic_with_hook")
+_THROWING = re.compile(r"__cxa_(?:re)?throw|rethrow_exception")
+_ARITHMETIC = {1: "integer division by zero or overflow", 3: "floating-point division by zero"}
+_BUS_ERRORS = {1: "misaligned", 2: "beyond the end of a mapped file"}
+_ONLY_READS = re.compile(r"cmp|test|bt$|push|call|jmp|fi?ld|i?div|i?mul|v?u?comis|v?ptest")
+
+
+def signal_name(number: int) -> str:
+    try:
+        return signal.Signals(number).name
+    except ValueError:
+        return f"signal {number}"
+
+
+def is_failure(info: SignalInfo | None) -> bool:
+    """A core that a debugger wrote has the signal with which it stopped the process."""
+    return info is not None and info.number not in (0, signal.SIGSTOP, signal.SIGINT)
+
+
+async def with_values(unwinder: Unwinder, thread: Thread) -> Thread:
+    """The innermost frames say what happened, and the outermost how it came to that."""
+    frames = thread.user_frames
+    wanted = frames[:_INNER_FRAMES] + frames[_INNER_FRAMES:][-_OUTER_FRAMES:]
+    return await unwinder.with_variables(thread, wanted, STORED_VALUES)
+
+
+async def explain(
+    reader: Reader, unwinder: Unwinder, snapshot: Snapshot, threads: Sequence[Thread]
+) -> Failure:
+    """`threads` starts with the one that failed."""
+    thread = await with_values(unwinder, threads[0])
+    kind, summary, identity, message = await _cause(reader, snapshot, thread)
+    return Failure(kind, summary, identity, message, reader.image.pid, (), (thread, *threads[1:]))
+
+
+async def _cause(
+    reader: Reader, snapshot: Snapshot, thread: Thread
+) -> tuple[FailureKind, str, str, str]:
+    info, registers = snapshot.signal, snapshot.threads[0].registers
+    functions = [each.function for each in thread.frames]
+    if any(map(_PANICKING.search, functions)) and (info is None or info.number == signal.SIGABRT):
+        return FailureKind.PANIC, "panic", "", ""
+    if info is None:
+        return FailureKind.SANITIZER, "a sanitizer's report, which is not in the output", "", ""
+    name = signal_name(info.number)
+    if info.number == signal.SIGABRT and info.sender is not None and _is_own(info, snapshot):
+        return _abort(reader, functions)
+    if info.sender is not None:
+        origin = "itself" if _is_own(info, snapshot) else f"process {info.sender}"
+        how = "writing to a closed pipe or socket" if name == "SIGPIPE" else f"sent by {origin}"
+        return FailureKind.SIGNAL, f"{name} {how}", name, ""
+    mappings = reader.image.mappings()
+    if info.number == signal.SIGSEGV and _overflows_stack(info.address, registers, mappings):
+        return FailureKind.STACK_OVERFLOW, "stack overflow", "", ""
+    detail = {"SIGILL": "illegal instruction", "SIGTRAP": "trap instruction"}.get(name, "")
+    if info.number == signal.SIGFPE:
+        detail = _ARITHMETIC.get(info.code, "floating-point exception")
+    elif info.number in (signal.SIGSEGV, signal.SIGBUS):
+        detail = await _bad_access(reader, info, registers, thread, mappings)
+    return FailureKind.SIGNAL, f"{name} {detail}".strip(), name, ""
+
+
+def _is_own(info: SignalInfo, snapshot: Snapshot) -> bool:
+    return info.sender in snapshot.thread_ids
+
+
+def _abort(reader: Reader, functions: list[str]) -> tuple[FailureKind, str, str, str]:
+    message = _abort_message(reader)
+    if (assertion := crash_output.failed_assertion(message)) is not None:
+        return FailureKind.ASSERTION, "assertion failed", " ".join(assertion.split()), assertion
+    if any(map(_THROWING.search, functions)):
+        return FailureKind.EXCEPTION, "uncaught C++ exception", "", ""
+    return FailureKind.ABORT, "SIGABRT", "", message
+
+
+def _abort_message(reader: Reader) -> str:
+    """glibc keeps the last words of a failed assert or heap check, wherever stderr goes."""
+    pointer = reader.modules.address_of(b"__abort_msg")
+    record = pointer and read_word(reader.image.read, pointer)
+    text = reader.image.read(record + 4, 2000) if record else b""
+    return decode(text.partition(b"\0")[0]).strip()
+
+
+def _overflows_stack(address: int | None, registers: Registers, mappings: list[Mapping]) -> bool:
+    """Whether the access was just below a stack, and the stack pointer has got there too."""
+    sp = registers["rsp"]
+    above = (each for each in mappings if address is not None and each.start > address)
+    stack = next((each for each in above if "w" in each.permissions), None)
+    if address is None or stack is None:
+        return False
+    reached = sp - _NULL_PAGES <= address and sp < stack.start + _NULL_PAGES
+    return reached and stack.start - sp < _STACK_REACH and address != registers["rip"]
+
+
+async def _bad_access(
+    reader: Reader, info: SignalInfo, registers: Registers, thread: Thread, mappings: list[Mapping]
+) -> str:
+    address = info.address
+    instruction = await reader.ask("instruction", address=registers["rip"])
+    if address is None:
+        if instruction.startswith("ret"):
+            return "returning to an invalid address (the stack was overwritten)"
+        return "at an invalid or misaligned address"
+    verb = "executing" if address == registers["rip"] else access_of(instruction)
+    mapping = mapping_at(mappings, address)
+    if info.number == signal.SIGBUS:
+        reason = _BUS_ERRORS.get(info.code, "hardware error")
+    elif mapping:
+        protections = {"r--": "read-only", "r-x": "code", "rw-": "not code"}
+        reason = protections.get(mapping.permissions[:3], "protected")
+    elif address >= _NULL_PAGES:
+        reason = "not mapped"
+    elif verb == "executing":
+        reason = "call through a null pointer"
+    else:
+        reason = await _null_member(reader, thread, address)
+    return f"{verb} {address:#x} ({reason})"
+
+
+def access_of(instruction: str) -> str:
+    """What an instruction in Intel syntax does with its memory operand."""
+    mnemonic, _, operands = re.sub(r"^(?:(?:lock|rep\w*|notrack) +)+", "", instruction).partition(
+        " "
+    )
+    in_memory = ["[" in each or "s:" in each for each in operands.partition("#")[0].split(",")]
+    if in_memory.count(True) != 1:
+        return "accessing"
+    writes = in_memory[0] and (mnemonic.startswith("cmpxchg") or not _ONLY_READS.match(mnemonic))
+    return "writing" if writes else "reading"
+
+
+async def _null_member(reader: Reader, thread: Thread, offset: int) -> str:
+    frame = thread.frames[0]
+    words = re.findall(r"\w+", frame.source)
+    member = await reader.ask("null_member", frame=0, offset=offset, words=words) if words else ""
+    if member:
+        return f"null + offset of {member}"
+    return f"null + {offset}" if offset else "null pointer"

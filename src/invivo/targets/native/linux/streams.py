@@ -1,0 +1,70 @@
+"""The three pipes of a program that invivo starts. None of them is invivo's own."""
+
+import asyncio
+import os
+from contextlib import suppress
+
+from invivo.targets.api.output import Output
+from invivo.targets.native.linux.hangs import Pipes
+
+_CHUNK = 1 << 16
+# More than a pipe holds, so that a writer that got away cannot keep `close` busy.
+_LAST_CHUNKS = 64
+
+
+class Streams:
+    def __init__(self, stdin: str | None, output: Output) -> None:
+        self._loop = asyncio.get_running_loop()
+        self._output = output
+        (their_in, self._input), (out, their_out), (err, their_err) = (os.pipe() for _ in range(3))
+        self.theirs = [their_in, their_out, their_err]
+        self._open = {out: "stdout", err: "stderr"}
+        first, *rest = (f"pipe:[{os.fstat(each).st_ino}]" for each in self.theirs)
+        self.pipes = Pipes(first, tuple(rest))
+        for descriptor in (self._input, out, err):
+            os.set_blocking(descriptor, False)
+        for descriptor in self._open:
+            self._loop.add_reader(descriptor, self._read, descriptor)
+        if stdin is not None:
+            self._unwritten = memoryview(stdin.encode(errors="surrogateescape"))
+            self._loop.add_writer(self._input, self._write)
+
+    def handed_over(self) -> None:
+        while self.theirs:
+            os.close(self.theirs.pop())
+
+    def close(self) -> None:
+        self.handed_over()
+        self._close_input()
+        for descriptor in list(self._open):
+            for _chunk in range(_LAST_CHUNKS):
+                if not self._read(descriptor):
+                    break
+            self._loop.remove_reader(descriptor)
+            os.close(descriptor)
+        self._open.clear()
+        self._output.close()
+
+    def _read(self, descriptor: int) -> bool:
+        with suppress(BlockingIOError):
+            if data := os.read(descriptor, _CHUNK):
+                self._output.feed(self._open[descriptor], data)
+                return True
+            self._loop.remove_reader(descriptor)
+        return False
+
+    def _write(self) -> None:
+        try:
+            self._unwritten = self._unwritten[os.write(self._input, self._unwritten[:_CHUNK]) :]
+        except BlockingIOError:
+            return
+        except BrokenPipeError:
+            self._unwritten = memoryview(b"")
+        if not self._unwritten:
+            self._close_input()
+
+    def _close_input(self) -> None:
+        if self._input >= 0:
+            self._loop.remove_writer(self._input)
+            os.close(self._input)
+            self._input = -1

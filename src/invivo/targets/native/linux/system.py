@@ -1,0 +1,74 @@
+"""What guests need of Linux: facts about a process, and a thread started in one."""
+
+import errno
+from collections.abc import Mapping
+from contextlib import closing
+
+from invivo.core.errors import Code, InvivoError
+from invivo.core.tasks import uninterrupted
+from invivo.engines.ptrace.client import SupervisorClient
+from invivo.engines.ptrace.patches import peek
+from invivo.targets.api.model import Wait, WaitKind
+from invivo.targets.api.platform import Activity, Program
+from invivo.targets.native.linux import procfs, usage
+from invivo.targets.native.linux.control.sessions import refusal_to_trace
+from invivo.targets.native.linux.process import LiveProcess
+from invivo.targets.native.linux.programs import program_of
+from invivo.targets.native.linux.syscalls import blocked_call
+from invivo.targets.native.symbols.gdb.modules import Modules
+
+# Where glibc and musl keep a thread's id in the structure that a `pthread_t` points to.
+_TID_OFFSETS = (720, 48)
+
+
+class LinuxProcessServices:
+    def program(self, pid: int) -> Program:
+        return program_of(pid)
+
+    async def activity(self, pid: int) -> Activity:
+        before = {tid: procfs.switches(tid) for tid in procfs.threads(pid)}
+        load = await usage.measure([pid])
+        waits, on_a_lock = {}, set()
+        for tid, switches in before.items():
+            call = blocked_call(procfs.blocked_registers(tid))
+            # A thread that waits for the interpreter's own lock wakes every few milliseconds.
+            if call and (call.name != "futex" or procfs.switches(tid) == switches):
+                waits[tid] = Wait(WaitKind.OTHER, str(call))
+                on_a_lock |= {tid} if call.name == "futex" else set()
+        return Activity(usage.total(pid, load), load, waits, frozenset(on_a_lock), before)
+
+    def thread_id(self, pid: int, pthread: int) -> int | None:
+        found = (int.from_bytes(peek(pid, pthread + each, 4), "little") for each in _TID_OFFSETS)
+        ids = procfs.outer_ids(procfs.threads(pid))
+        return next((ids[each] for each in found if each in ids), None)
+
+    def handles_signal(self, pid: int, number: int) -> bool:
+        return bool(int(procfs.status_fields(pid).get("SigCgt", "0"), 16) >> number - 1 & 1)
+
+    async def run_script(self, pid: int, script: str, functions: Mapping[str, str]) -> None:
+        names = {**functions, "mmap": "mmap", "munmap": "munmap"}
+        with closing(LiveProcess(pid)) as process, closing(Modules(process, ())) as modules:
+            modules.update()
+            addresses = {role: _address_of(name, modules) for role, name in names.items()}
+            interpreter = modules.at(addresses["run"] or 0)
+        if missing := [names[role] for role, address in addresses.items() if not address]:
+            what = f"process {pid} has no function {missing[0]}"
+            raise InvivoError(Code.UNSUPPORTED, what, "Attach with runtime=native")
+        safe_code = [(interpreter.start, interpreter.end)] if interpreter else []
+        # A guardian does it, so that invivo's death cannot leave a thread half borrowed.
+        guardian = await SupervisorClient.start("guardian")
+        try:
+            await guardian.order(
+                "run_script", pid=pid, script=script, functions=addresses, safe_code=safe_code
+            )
+        except OSError as error:
+            if error.errno == errno.EPERM:
+                raise refusal_to_trace(pid) from None
+            what = f"no thread could be started in process {pid}: {error.strerror}"
+            raise InvivoError(Code.BUSY, what, "Try again, or use `launch`") from None
+        finally:
+            await uninterrupted(guardian.close())
+
+
+def _address_of(function: str, modules: Modules) -> int | None:
+    return next(filter(None, (each.address_of(function.encode()) for each in modules.loaded)), None)

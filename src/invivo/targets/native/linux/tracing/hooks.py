@@ -1,0 +1,180 @@
+"""Frida in one process that a supervisor traces: getting it in, and placing its hooks."""
+
+import asyncio
+import os
+import zlib
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from contextlib import suppress
+
+from invivo.core.calls import CallStats
+from invivo.core.errors import InvivoError
+from invivo.core.tasks import uninterrupted
+from invivo.engines.frida import client
+from invivo.engines.frida.client import Frida
+from invivo.engines.frida.shared import FUNCTIONS, MEMORY_PATH, Record, TraceBuffer
+from invivo.formats import linux
+from invivo.targets.native.linux import procfs, traps
+from invivo.targets.native.linux.control.debuggee import Debuggee
+from invivo.targets.native.linux.tracing.functions import Function
+from invivo.targets.native.linux.tracing.trapping import Finished
+
+_ATTEMPTS = 200
+
+
+class UnhookableError(Exception):
+    """Why Frida cannot come into a process."""
+
+
+class Hooks:
+    """All that changes code is done while the program's threads are held, and Frida's run."""
+
+    def __init__(self, frida: Frida, shared: TraceBuffer) -> None:
+        self._frida = frida
+        self.shared = shared
+        self._numbered: list[Function] = []
+        self._offsets: dict[Function, int] = {}
+        # How many bytes each hook displaces.
+        self.placed: dict[int, int] = {}
+        self.refused: dict[Function, str] = {}
+        self._wanted: dict[int, Function] = {}
+        self._is_abandoned = False
+
+    @property
+    def is_alive(self) -> bool:
+        return self._frida.is_alive and not self._is_abandoned
+
+    def abandon(self) -> None:
+        """After a request that failed, it is not known which hooks there are."""
+        self.shared.deactivate()
+        self._is_abandoned = True
+
+    async def place(self, functions: Iterable[Function], is_unloading: bool = False) -> None:
+        """Have these and no others. While a library `is_unloading`, any could be the one."""
+        wanted = {x.address: x for x in functions if x not in self.refused and self._define(x)}
+        leaving = [x.address for x in self._numbered if is_unloading and is_removable(x)]
+        if wanted == self._wanted and not leaving:
+            return
+        sizes = {address: (x.size, self._offsets[x]) for address, x in wanted.items()}
+        answers = await self._frida.place(sizes, leaving)
+        self.placed = {address: x for address, x in answers.items() if isinstance(x, int)}
+        self.refused |= {wanted[address]: x for address, x in answers.items() if isinstance(x, str)}
+        self._wanted = {address: wanted[address] for address in self.placed}
+
+    def heed_only(self, functions: Collection[Function]) -> None:
+        """A fork keeps its hooks, so the recorder must pass over those that are not wanted."""
+        for number, each in enumerate(self._numbered):
+            self.shared.set_callers(number, each.callers if each in functions else range(0))
+
+    def named(self, records: Iterable[Record | None]) -> Iterator[Finished | None]:
+        for record in records:
+            is_sound = record and record.function < len(self._numbered) and record.how < 3
+            yield (self._numbered[record.function], record) if record and is_sound else None
+
+    def innermost(self, tid: int) -> Finished | None:
+        return next(self.named(self.shared.open_calls(tid)), None)
+
+    def tallies(self) -> Iterator[tuple[Function, CallStats]]:
+        traced = ((n, each) for n, each in enumerate(self._numbered) if each.selector)
+        return ((each, self.shared.tally(n)) for n, each in traced)
+
+    async def close(self) -> None:
+        """The process must be running, or gone: Frida unloads itself through the loader."""
+        await self._frida.close()
+
+    def _define(self, function: Function) -> bool:
+        if function not in self._offsets and len(self._numbered) == FUNCTIONS:
+            self.refused[function] = f"this trace has had {FUNCTIONS} hooks"
+        elif function not in self._offsets:
+            number, family = len(self._numbered), zlib.crc32(function.family.encode())
+            self._offsets[function] = self.shared.define(
+                number, function.recipe, function.role, family
+            )
+            self.shared.set_callers(number, function.callers)
+            self._numbered.append(function)
+        return function in self._offsets
+
+
+def is_removable(function: Function) -> bool:
+    return not function.module.is_program and not function.module.name.startswith(("libc.", "ld-"))
+
+
+def obstacle(debuggee: Debuggee) -> str:
+    """What rules Frida out for this process, whenever it would come."""
+    modules, pid = debuggee.reader.modules, debuggee.pid
+    try:
+        client.find()
+    except InvivoError as error:
+        return f"{error.what}. {error.next_step}"
+    program, status = modules.program, procfs.status_fields(pid)
+    if not any(each.name.startswith(("ld-", "ld.")) for each in modules.loaded):
+        return "the program is linked statically"
+    if program and program.binary and traps.traits_of(program.binary, b"").sanitized:
+        return "the program has a sanitizer"
+    if "shstk" in status.get("x86_Thread_features", ""):
+        return "the program has a shadow stack"
+    unwinders = (x for x in modules.loaded if x.name.startswith("libunwind.so.8"))
+    if any(each.address_of(b"_Unwind_RaiseException") for each in unwinders):
+        return "its exceptions go through libunwind"
+    if len(status.get("NSpid", "").split()) > 1:
+        return "the process has another pid namespace"
+    if any(each.path == MEMORY_PATH for each in debuggee.process.mappings(files_only=True)):
+        return "it has the Frida of another trace, or of the process that it was forked from"
+    return ""
+
+
+async def bring_in(debuggee: Debuggee, is_ours: bool, is_held: bool) -> Hooks:
+    """Lends the process to Frida. If it `is_held` it stays so, and is otherwise left running."""
+    try:
+        frida = await Frida.start("parent" if is_ours else "guardian")
+    except InvivoError as error:
+        raise UnhookableError(f"Frida did not start: {error.what}") from None
+    try:
+        return Hooks(frida, await uninterrupted(_attach(debuggee, frida, is_held)))
+    except BaseException:
+        await uninterrupted(frida.close())
+        raise
+
+
+async def _attach(debuggee: Debuggee, frida: Frida, is_held: bool) -> TraceBuffer:
+    supervised, pid = debuggee.supervised, debuggee.pid
+    await _lend(debuggee, is_held)
+    own: Collection[int] = ()
+    try:
+        shared = await frida.attach(pid)
+        own = await frida.own_threads(procfs.threads(pid))
+        return shared
+    except InvivoError as error:
+        # It can leave only while its threads run.
+        await frida.close()
+        raise UnhookableError(f"Frida could not attach: {error.what}") from None
+    finally:
+        with suppress(OSError):
+            await supervised.order("reclaim", pid=pid)
+        await supervised.order("set_free", pid=pid, tids=own)
+        debuggee.process.hidden_threads = own
+        with suppress(InvivoError):
+            debuggee.reader.update_modules()
+        if not is_held:
+            await supervised.order("resume", pid=pid)
+
+
+async def _lend(debuggee: Debuggee, is_held: bool) -> None:
+    supervised, pid, modules = debuggee.supervised, debuggee.pid, debuggee.reader.modules
+    spot = linux.parse_auxv(modules.auxv)[linux.AT_ENTRY]
+    safe: Sequence[tuple[int, int]] = [
+        (each.start, each.end)
+        for each in modules.loaded
+        if not each.is_runtime and not each.address_of(b"malloc")
+    ]
+    details = {"spot": spot, "safe_code": [*safe, (spot, spot + 1)], "tracers_below": os.getpid()}
+    for _attempt in range(1 if is_held else _ATTEMPTS):
+        if not is_held and not await supervised.order("hold", pid=pid):
+            break
+        if await supervised.order("lend", pid=pid, **details):
+            return
+        if not is_held:
+            await supervised.order("resume", pid=pid)
+            await asyncio.sleep(0.001)
+    if not is_held and procfs.state(pid) in "TtZ":
+        raise UnhookableError("the process is stopped by a signal, or has no main thread")
+    raise UnhookableError("its main thread came to no place where Frida can borrow it safely")

@@ -1,0 +1,274 @@
+"""The trace of one process: which engine has each function, and the records on their way out."""
+
+import asyncio
+import time
+from collections.abc import Callable, Collection, Iterable, Sequence
+from contextlib import suppress
+
+from invivo.core.errors import InvivoError
+from invivo.core.tasks import uninterrupted
+from invivo.core.text import clip
+from invivo.engines.frida.shared import Record, Role
+from invivo.formats.x86_64 import Registers
+from invivo.targets.api.trace_log import TraceLog
+from invivo.targets.api.tracing import Selector
+from invivo.targets.native.linux import procfs
+from invivo.targets.native.linux.control.debuggee import JUMP_SIZE, Debuggee
+from invivo.targets.native.linux.tracing import hooks
+from invivo.targets.native.linux.tracing.decoding import Decoder
+from invivo.targets.native.linux.tracing.functions import Finder, Function
+from invivo.targets.native.linux.tracing.hooks import Hooks, UnhookableError
+from invivo.targets.native.linux.tracing.trapping import BreakpointTracer, Finished
+
+_POLL_S = 0.02
+_AT_A_TIME = 400
+# When calls are dropped, these many of the newest are still kept: they may be the last.
+_NEWEST = 20
+_FRIDA_LOST = "Frida ended by itself, so calls were missed until the next `trace`"
+_SLOW = "breakpoints, which add a few milliseconds to each call"
+
+
+class CallTracer:
+    """All of it needs `lock`, which its own polling takes too."""
+
+    def __init__(
+        self,
+        debuggee: Debuggee,
+        trace_log: TraceLog,
+        lock: asyncio.Lock,
+        inherits: Callable[[], bool],
+    ) -> None:
+        """`inherits` tells whether the process is a fork, whose hooks its parent's tracer hears."""
+        self._inherits = inherits
+        self.trace_log = trace_log
+        self.functions: dict[int, Function] = {}
+        self.hooks: Hooks | None = None
+        # While a program starts, Frida comes in at its entry point.
+        self.entry: int | None = None
+        self._debuggee = debuggee
+        self._lock = lock
+        self._finder = Finder(debuggee.target)
+        self._decoder = Decoder(debuggee, trace_log)
+        self._trapping = BreakpointTracer(
+            debuggee.pid, debuggee.process.read, trace_log, self._innermost
+        )
+        self._trapped: dict[int, Function] = {}
+        self._why_not_frida = ""
+        self._polling: asyncio.Task[None] | None = None
+        self._unfollowed = 0
+        self._is_behind = False
+
+    @property
+    def planted(self) -> list[int]:
+        """Exceptions matter to the breakpoints only while one of their calls is open."""
+        needs_unwinding = self._trapping.has_open_calls
+        entries = (
+            address
+            for address, each in self.functions.items()
+            if (address in self._trapped if each.selector else needs_unwinding)
+        )
+        return [*entries, *self._trapping.returns, *filter(None, [self.entry])]
+
+    @property
+    def may_take_frida(self) -> bool:
+        """While it comes in, no breakpoint is planted, so calls would be missed."""
+        return self.hooks is None and not self._trapped
+
+    @property
+    def is_broken(self) -> bool:
+        return self.hooks is not None and not self.hooks.is_alive
+
+    async def resolve(self, selectors: Sequence[Selector]) -> None:
+        """The process can be running."""
+        self.functions = await self._finder.find(selectors)
+        self._decoder.forget_places()
+        for note in self._finder.notes:
+            self.trace_log.note(note)
+
+    def go_without_frida(self, reason: str, is_final: bool = False) -> None:
+        self._why_not_frida = reason if is_final else self._why_not_frida or reason
+
+    async def take_frida(self, is_ours: bool, is_held: bool) -> None:
+        try:
+            if reason := hooks.obstacle(self._debuggee):
+                raise UnhookableError(reason)
+            self.hooks = await hooks.bring_in(self._debuggee, is_ours, is_held)
+        except UnhookableError as reason:
+            self._why_not_frida = str(reason)
+        else:
+            self._polling = asyncio.create_task(self._poll(self.hooks))
+
+    async def is_obstructed(self) -> bool:
+        """Whether a thread of the held process stands where a hook is to go."""
+        wanted = self.functions.keys() - self.hooks.placed.keys() if self.hooks else set()
+        standing = await self._standing()
+        return any(pc - back in wanted for pc in standing for back in range(1, JUMP_SIZE))
+
+    async def place(self, breakpoints: Collection[int], is_unloading: bool = False) -> None:
+        """The process is held. The caller then plants `planted`."""
+        hooked: Collection[int] = ()
+        if self.hooks and self.hooks.is_alive:
+            hooked = await self._hook(self.hooks, breakpoints, await self._standing(), is_unloading)
+        elif self.hooks is None and self._inherits():
+            hooked = list(filter(self._debuggee.has_a_hook_at, self.functions))
+        traced = {address: each for address, each in self.functions.items() if each.selector}
+        self._trapped = {address: each for address, each in traced.items() if address not in hooked}
+        if is_unloading:
+            return
+        for label, each in self._finder.labels:
+            if each.address in traced:
+                engine = "frida" if each.address in hooked else "breakpoints"
+                self.trace_log.placed(label, each.name, engine)
+        if self._trapped and self.entry is None:
+            self.trace_log.note(self._why_trapped())
+
+    def after_hook(self, address: int) -> int | None:
+        """Where a hooked function comes back to its own code."""
+        displaced = self.hooks.placed.get(address) if self.hooks else None
+        return displaced and address + displaced
+
+    async def on_stop(self, tid: int, registers: Registers) -> None:
+        pc = registers["rip"]
+        function = self.functions.get(pc)
+        is_entry = function is not None and (pc in self._trapped or not function.selector)
+        if not is_entry and pc not in self._trapping.returns:
+            return
+        # The hooks' records come first, while the calls that they ran in are still open.
+        await self.drain()
+        if pc in self._trapping.returns:
+            await self._record_trapped(self._trapping.at_return(tid, registers))
+        if function and is_entry:
+            await self._record_trapped(self._trapping.at_entry(function, tid, registers))
+
+    async def drain(self, is_all: bool = False) -> None:
+        """Past the rate limit the oldest that wait are dropped."""
+        if self.hooks is None:
+            return
+        shared, allowance = self.hooks.shared, self.trace_log.allowance
+        while waiting := shared.waiting:
+            room = min(allowance.left, _AT_A_TIME)
+            # The first calls of a flood are worth having, and then its newest.
+            is_flood = room < min(waiting, _AT_A_TIME) or (self._is_behind and shared.is_crowded)
+            if is_flood:
+                room = max(room, _NEWEST)
+                shared.skip(skipped := max(waiting - room, 0))
+                self.trace_log.dropped(skipped)
+            taken = list(self.hooks.named(shared.take(room)))
+            allowance.take(min(len(taken), allowance.left))
+            self.trace_log.dropped(taken.count(None))
+            self._is_behind = bool(shared.waiting)
+            for function, record in filter(None, taken):
+                above = self._trapping.enclosing(record.thread, record.slot)
+                if above and above[1].slot < (record.parent_slot or 1 << 64):
+                    record = record._replace(parent=above[1].id)
+                await self._record(function, record)
+            if is_flood or not (is_all and taken):
+                return
+            await asyncio.sleep(0)
+
+    async def settle(self, is_over: bool = False) -> None:
+        """Bring the ledger up to date. If it `is_over`, no open call of the process will end."""
+        await self.drain(is_all=True)
+
+        def has_ended(tid: int) -> bool:
+            return is_over or not procfs.is_alive(tid)
+
+        await self._record_trapped(self._trapping.end(has_ended), is_rationed=False)
+        if self.hooks is None:
+            return
+        shared, unfollowed = self.hooks.shared, 0
+        for tid in shared.threads():
+            # A fork shares the memory, and goes on after its parent.
+            calls = list(filter(None, self.hooks.named(shared.open_calls(tid))))
+            is_a_fork = any(each[1].pid != self._debuggee.pid for each in calls)
+            if not procfs.is_alive(tid) or (is_over and not (is_a_fork and shared.is_active)):
+                shared.end_calls(tid)
+                for function, record in calls:
+                    await self._record(function, record)
+        for function, tally in self.hooks.tallies():
+            self.trace_log.counted(function.name, function, tally)
+            unfollowed += tally.unfollowed
+        self.trace_log.dropped(unfollowed - self._unfollowed)
+        self._unfollowed = unfollowed
+
+    async def stop(self) -> None:
+        """Record no more. The hooks are still there, and do nothing."""
+        if self._polling:
+            self._polling.cancel()
+        if self.is_broken and procfs.is_alive(self._debuggee.pid):
+            self.trace_log.note(_FRIDA_LOST)
+        if self.hooks:
+            self.hooks.shared.deactivate()
+        await self.settle(is_over=True)
+        self.functions, self._trapped, self.entry = {}, {}, None
+        self._trapping.returns.clear()
+
+    async def _hook(
+        self, placed: Hooks, breakpoints: Collection[int], standing: set[int], is_unloading: bool
+    ) -> Collection[int]:
+        """A jump over a breakpoint, or over where a thread stands, would break the function."""
+
+        def is_clear(function: Function) -> bool:
+            inside = set(range(function.address + 1, function.address + JUMP_SIZE))
+            is_new = function.address not in placed.placed
+            if function.role is Role.LEAPS or (is_unloading and hooks.is_removable(function)):
+                return False
+            return inside.isdisjoint(avoided) and not (is_new and inside & standing)
+
+        placed.heed_only(set(self.functions.values()))
+        avoided = {*breakpoints, *self._trapping.returns}
+        try:
+            await placed.place(filter(is_clear, self.functions.values()), is_unloading)
+        except InvivoError as error:
+            placed.abandon()
+            self._why_not_frida = f"Frida failed: {error.what}"
+            return ()
+        blind = (
+            x for x in placed.refused if x.role is not Role.TRACED and x.address in self.functions
+        )
+        if first := next(blind, None):
+            reason = f"{first.name} has no hook: {placed.refused[first]}"
+            self.trace_log.note(
+                f"a call that ends in an exception may show as incomplete ({reason})"
+            )
+        return placed.placed
+
+    async def _standing(self) -> set[int]:
+        return {each["rip"] for each in (await self._debuggee.registers()).values()}
+
+    def _why_trapped(self) -> str:
+        if self.hooks is None or not self.hooks.is_alive:
+            return f"traced with {_SLOW}, because {self._why_not_frida or 'Frida has ended'}"
+        first = next(iter(self._trapped.values()))
+        reason = self.hooks.refused.get(first, "a probe or a thread is in its first bytes")
+        names = clip(", ".join(dict.fromkeys(each.name for each in self._trapped.values())), 120)
+        return f"{names}: traced with {_SLOW} ({first.name}: {reason})"
+
+    def _innermost(self, tid: int) -> Finished | None:
+        return self.hooks.innermost(tid) if self.hooks else None
+
+    async def _record(self, function: Function, record: Record) -> None:
+        self.trace_log.record(await self._decoder.call(function, record))
+
+    async def _record_trapped(self, finished: Iterable[Finished], is_rationed: bool = True) -> None:
+        for function, record in list(finished):
+            if not is_rationed or self.trace_log.allowance.take():
+                await self._record(function, record)
+            else:
+                self.trace_log.dropped(1)
+
+    async def _poll(self, placed: Hooks) -> None:
+        settled = time.monotonic()
+        while True:
+            await asyncio.sleep(
+                0.001 if self._is_behind and self.trace_log.allowance.left > _AT_A_TIME else _POLL_S
+            )
+            # Threads that ended inside a call must give their room back.
+            is_due = time.monotonic() - settled > 1
+            if not placed.is_alive and procfs.is_alive(self._debuggee.pid) and is_due:
+                self.trace_log.note(_FRIDA_LOST)
+            if is_due or placed.shared.waiting:
+                async with self._lock:
+                    with suppress(InvivoError):
+                        await uninterrupted(self.settle() if is_due else self.drain())
+                settled = time.monotonic() if is_due else settled

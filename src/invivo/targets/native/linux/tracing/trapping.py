@@ -1,0 +1,140 @@
+"""Calls seen at breakpoints. It keeps the books as recorder.c does, and makes the same records."""
+
+import itertools
+import time
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+
+from invivo.core.calls import Ending
+from invivo.engines.frida.shared import How, Record, Role
+from invivo.formats.captures import take_steps
+from invivo.formats.x86_64 import Registers
+from invivo.targets.api.trace_log import TraceLog
+from invivo.targets.native.linux.tracing.functions import Function
+from invivo.targets.native.symbols.gdb.image import Read, read_word
+
+ENDINGS = {
+    How.RETURNED: Ending.RETURNED,
+    How.THREW: Ending.EXCEPTION,
+    How.ABANDONED: Ending.INCOMPLETE,
+}
+
+_DEEPEST = 2000
+
+Finished = tuple[Function, Record]
+
+
+@dataclass
+class _Thread:
+    open: list[Finished] = field(default_factory=list)
+    thrown: list[bytes | None] = field(default_factory=list)
+    thrown_ns: int = 0
+    is_unwinding: bool = False
+
+
+class BreakpointTracer:
+    """`hooked` gives a thread's innermost hooked call. Ids are negative, unlike the hooks'."""
+
+    def __init__(
+        self, pid: int, read: Read, trace_log: TraceLog, hooked: Callable[[int], Finished | None]
+    ) -> None:
+        self._pid = pid
+        self._read = read
+        self._trace_log = trace_log
+        self._hooked = hooked
+        self._ids = itertools.count(-1, -1)
+        self._threads: dict[int, _Thread] = {}
+        # They stay planted, since a place that has called once will likely call again.
+        self.returns: set[int] = set()
+
+    @property
+    def has_open_calls(self) -> bool:
+        return bool(self._threads)
+
+    def enclosing(self, tid: int, slot: int) -> Finished | None:
+        """The innermost open call that one with this slot runs in."""
+        calls = self._threads[tid].open if tid in self._threads else []
+        return next((each for each in reversed(calls) if each[1].slot >= slot), None)
+
+    def at_return(self, tid: int, registers: Registers) -> Iterator[Finished]:
+        if (thread := self._threads.get(tid)) is None:
+            return
+        slot, now = registers["rsp"] - 8, time.monotonic_ns()
+        yield from self._abandon_below(thread, slot)
+        while thread.open and thread.open[-1][1][3:5] == (slot, registers["rip"]):
+            recipe, record = thread.open[-1][0].recipe, thread.open[-1][1]
+            take_steps(recipe.steps[recipe.at_entry :], record.pieces, registers, self._read)
+            yield self._finish(thread, How.RETURNED, now)
+        self._tidy(tid)
+
+    def at_entry(self, function: Function, tid: int, registers: Registers) -> Iterator[Finished]:
+        thread, slot = self._threads.setdefault(tid, _Thread()), registers["rsp"]
+        if function.role is Role.CATCHES:
+            while thread.open and thread.open[-1][1].slot <= slot:
+                yield self._finish(thread, How.THREW, time.monotonic_ns())
+            thread.is_unwinding = False
+        elif function.role is Role.LEAPS:
+            thread.thrown_ns = 0
+            yield from self._abandon_below(thread, self._landing(registers))
+        elif function.role is Role.THROWS:
+            yield from self._abandon_below(thread, slot)
+            thread.thrown, thread.thrown_ns, thread.is_unwinding = [], time.monotonic_ns(), True
+            take_steps(function.recipe.steps, thread.thrown, registers, self._read)
+        elif (caller := read_word(self._read, slot) or 0) in function.callers:
+            top = thread.open[-1] if thread.open else None
+            # A tail call has the same way back.
+            is_tail = top and top[1].caller == caller and thread.thrown_ns < top[1].started_ns
+            yield from self._abandon_below(thread, slot + (not is_tail))
+            self._begin(thread, function, tid, caller, registers)
+        self._tidy(tid)
+
+    def end(self, is_over: Callable[[int], bool]) -> Iterator[Finished]:
+        """The open calls of the threads that will not go on with them."""
+        for tid in list(filter(is_over, self._threads)):
+            thread = self._threads.pop(tid)
+            thread.thrown_ns *= thread.is_unwinding
+            yield from self._abandon_below(thread, 1 << 64)
+
+    def _landing(self, registers: Registers) -> int:
+        """The stack pointer in a `jmp_buf`. glibc scrambles it with a secret of the thread's."""
+        stored = read_word(self._read, registers["rdi"] + 48) or 0
+        secret = read_word(self._read, registers["fs_base"] + 48) or 0
+        choices = stored, (stored >> 17 | stored << 47) % (1 << 64) ^ secret
+        return next((each for each in choices if 0 < each - registers["rsp"] < 1 << 32), 0)
+
+    def _begin(
+        self, thread: _Thread, function: Function, tid: int, caller: int, registers: Registers
+    ) -> None:
+        candidates = filter(None, (*thread.open[-1:], self._hooked(tid)))
+        parent = min(candidates, key=lambda x: (x[1].slot, -x[1].started_ns), default=None)
+        if parent and function.family and parent[0].family == function.family:
+            return
+        tally = self._trace_log.tally(function.name)
+        tally.entered += 1
+        if len(thread.open) >= _DEEPEST:
+            tally.unfollowed += 1
+            self._trace_log.dropped(1)
+            return
+        pieces: list[bytes | None] = []
+        take_steps(function.recipe.steps[: function.recipe.at_entry], pieces, registers, self._read)
+        above = (parent[1].id, parent[1].slot) if parent else (0, 0)
+        place, started = (registers["rsp"], caller), time.monotonic_ns()
+        record = Record(next(self._ids), *above, *place, started, 0, 0, self._pid, tid, 0, pieces)
+        thread.open.append((function, record))
+        self.returns.add(caller)
+
+    def _abandon_below(self, thread: _Thread, slot: int) -> Iterator[Finished]:
+        while thread.open and thread.open[-1][1].slot < slot:
+            threw = thread.thrown_ns >= thread.open[-1][1].started_ns
+            yield self._finish(thread, How.THREW if threw else How.ABANDONED, thread.thrown_ns)
+
+    def _finish(self, thread: _Thread, how: How, ended_ns: int) -> Finished:
+        function, record = thread.open.pop()
+        if how is How.THREW and thread.thrown_ns >= record.started_ns:
+            record.pieces.extend(thread.thrown)
+        self._trace_log.tally(function.name).end(ENDINGS[how], ended_ns - record.started_ns)
+        return function, record._replace(how=how, ended_ns=ended_ns)
+
+    def _tidy(self, tid: int) -> None:
+        if not self._threads[tid].open:
+            del self._threads[tid]

@@ -1,0 +1,98 @@
+"""Where to stop a program whose failures raise no signal: Rust panics and sanitizer reports."""
+
+from dataclasses import dataclass
+from enum import Enum
+from typing import NamedTuple
+
+from invivo.formats import linux
+from invivo.targets.native.symbols.gdb.binaries import Binary
+from invivo.targets.native.symbols.gdb.modules import Modules
+
+_SLOTS = 4
+_MAX_REMEMBERED = 4096
+# The method with which each of libtest's formatters prints the failures and the counts.
+_SUMMARY = b"16write_run_finish"
+
+
+class Trap(Enum):
+    # The libraries are loaded by the time that the program's entry point is reached.
+    ENTRY = "entry"
+    PANIC = "panic"
+    REPORT = "report"
+    # LeakSanitizer must trace the process itself, so invivo lets go before it looks for leaks.
+    LEAK_CHECK = "leak check"
+
+
+@dataclass(frozen=True)
+class BinaryFeatures:
+    """What a program's file says about how it can fail."""
+
+    sanitized: bool = False
+    checks_leaks: bool = False
+    panics: bool = False
+    has_libtest: bool = False
+
+
+class TapPoints(NamedTuple):
+    """Where a test runner writes, and where it begins its summary."""
+
+    write: int
+    summary: list[int]
+
+
+_traits: dict[tuple[int, ...], BinaryFeatures] = {}
+
+
+def traits_of(program: Binary, environment: bytes) -> BinaryFeatures:
+    if b"LD_PRELOAD=" in environment and any(
+        each in environment for each in (b"libasan", b"liblsan")
+    ):
+        return BinaryFeatures(sanitized=True, checks_leaks=True)
+    if program.key not in _traits:
+        if len(_traits) >= _MAX_REMEMBERED:
+            _traits.clear()
+        leaks = any(map(program.mentions, (b"__asan_init", b"liblsan.so", b"__lsan_init")))
+        others = any(map(program.mentions, (b"__tsan_init", b"__ubsan_handle_")))
+        # Go's race detector is ThreadSanitizer, but runs on a stack without the program's frames.
+        others &= ".go.buildinfo" not in program.elf.sections
+        panics = program.mentions(b"rust_panic\0")
+        has_libtest = panics and program.mentions(_SUMMARY)
+        _traits[program.key] = BinaryFeatures(leaks or others, leaks, panics, has_libtest)
+    return _traits[program.key]
+
+
+def at_exec(auxv: bytes) -> dict[int, Trap]:
+    return {linux.parse_auxv(auxv)[linux.AT_ENTRY]: Trap.ENTRY}
+
+
+def at_entry(modules: Modules, traits: BinaryFeatures) -> dict[int, Trap] | None:
+    """None if the process cannot be followed without breaking its leak check."""
+    wanted: list[tuple[int | None, Trap]] = []
+    if traits.checks_leaks:
+        if (exit_address := modules.address_of(b"exit")) is None:
+            return None
+        wanted.append((exit_address, Trap.LEAK_CHECK))
+        for name in (b"__lsan_do_leak_check", b"__lsan_do_recoverable_leak_check"):
+            wanted.append((modules.address_of(name), Trap.LEAK_CHECK))
+    if traits.panics and (program := modules.program):
+        # Rust mangles the name since 1.87.
+        wanted.append((program.address_of(b"___rustc10rust_panic", as_suffix=True), Trap.PANIC))
+        wanted.append((program.address_of(b"rust_panic"), Trap.PANIC))
+    if traits.sanitized:
+        for name in (b"__tsan_on_report", b"__ubsan_on_report"):
+            wanted.append((modules.address_of(name), Trap.REPORT))
+    return dict([(address, trap) for address, trap in wanted if address][:_SLOTS])
+
+
+def tap_points(modules: Modules, traps: dict[int, Trap]) -> TapPoints | None:
+    """None if the process cannot be tapped beside these traps."""
+    write, program = modules.address_of(b"write"), modules.program
+    if not (write and program and program.binary) or len(traps) >= _SLOTS:
+        return None
+    summary = {
+        address
+        for name in program.binary.symbol_names(_SUMMARY)
+        if (b"PrettyFormatter" in name or b"TerseFormatter" in name)
+        and (address := program.address_of(name))
+    }
+    return TapPoints(write, sorted(summary) if len(summary) <= _SLOTS else [])

@@ -1,0 +1,1 @@
+"""Debug information: places, stacks and values of a process or a dump."""

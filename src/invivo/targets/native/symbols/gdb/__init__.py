@@ -1,0 +1,1 @@
+"""ELF and DWARF, read by a gdb that never touches the process."""

@@ -1,0 +1,1 @@
+"""PE and PDB, read by invivo itself."""

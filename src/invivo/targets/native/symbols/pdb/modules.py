@@ -1,0 +1,167 @@
+"""The modules of an image. Each finds its PDB when that is first needed."""
+
+import os
+import re
+from bisect import bisect_right
+from collections.abc import Sequence
+from contextlib import suppress
+from functools import cached_property
+
+from invivo.core.text import printable
+from invivo.formats.binary import DamagedError
+from invivo.formats.pdb.database import Pdb
+from invivo.formats.pdb.globals import Role
+from invivo.formats.windows.decoration import undecorated
+from invivo.formats.windows.minidump import LoadedModule
+from invivo.formats.windows.pe import PdbLink, Pe
+from invivo.targets.api import model
+from invivo.targets.api.model import DebugInfo
+from invivo.targets.native.symbols.pdb.files import NoPdbError, SymbolFiles
+from invivo.targets.native.symbols.pdb.image import Image, Pages, file_name
+
+# A name without a module is looked for in so many, since each may need a large PDB copied.
+MAX_SEARCHED = 32
+
+_SYSTEM = re.compile(
+    r"(?:^\w:|drive_c)/windows/|/wine/[\w-]+-windows/"
+    r"|/(?:vcruntime|msvc[pr]|ucrtbase|api-ms-|libstdc\+\+|libgcc_s|libwinpthread|frida-)[^/]*$"
+)
+
+
+class Module:
+    def __init__(self, loaded: LoadedModule, image: Image, files: SymbolFiles) -> None:
+        self.loaded, self._image, self._files = loaded, image, files
+        self.start, self.end = loaded.start, loaded.start + loaded.size
+        self.name = printable(file_name(loaded.path))
+        self.is_users = not _SYSTEM.search(loaded.path.lower().replace("\\", "/"))
+        self._lack = ""
+
+    @cached_property
+    def pe(self) -> Pe | None:
+        """Its headers and tables do not change, so they are read once."""
+        if self.file:
+            return self.file
+        pages = Pages(self._image.read)
+        with suppress(DamagedError):
+            return Pe(lambda at, size: pages.read(self.start + at, size))
+        return None
+
+    @cached_property
+    def file(self) -> Pe | None:
+        """Its binary, if it is from a dump that has only a part of it."""
+        image, last = self._image, max(self.end - 4096, self.start)
+        if image.is_a_process or (image.read(self.start, 1) and image.read(last, 1)):
+            return None
+        return self._files.binary(self.loaded, [image.local_path(self.loaded.path)], image.folders)
+
+    @cached_property
+    def link(self) -> PdbLink | None:
+        return self.loaded.pdb or (self.pe.pdb if self.pe else None)
+
+    @cached_property
+    def pdb(self) -> Pdb | None:
+        if self.link is None:
+            self._lack = f"{self.name} has no PDB: for lines and values, link it with /DEBUG:FULL"
+            return None
+        image = self._image
+        folders = [os.path.dirname(image.local_path(self.loaded.path)), *image.folders]
+        try:
+            return self._files.pdb(self.link, [image.local_path(self.link.path)], folders)
+        except NoPdbError as error:
+            remedy = "put this build's PDB beside it, or its folder in debug_dirs"
+            self._lack = f"{self.name} has no symbols, because {error}: {remedy}"
+            return None
+
+    @property
+    def shortcoming(self) -> str:
+        if self.pdb is None:
+            return self._lack
+        return "" if self.pdb.has_types else f"the PDB of {self.name} has only public names"
+
+    def local_path(self, path: str) -> str:
+        found = self._image.local_path(path)
+        return printable(found) if os.path.isfile(found) else path
+
+    def is_called(self, name: str) -> bool:
+        """As in other debuggers, `_` can stand for what a name cannot have."""
+        own, name = self.name.lower(), name.lower()
+        stem = own.rpartition(".")[0]
+        return name in (own, stem, re.sub(r"\W", "_", stem))
+
+    def function_name(self, address: int) -> str:
+        """Where there is no function's own record. A name that is merely the nearest is none."""
+        offset, pe = address - self.start, self.pe
+        entry = pe.function_entry(offset) if pe and pe.pointer_size == 8 else None
+        public = self.pdb.public_of(offset) if self.pdb else None
+        if self.pdb and public and (entry is None or entry[0] <= (public.value or 0)):
+            return undecorated(public.name, self.pdb.pointer_size)
+        exports = pe.exports if pe else []
+        if index := bisect_right(exports, offset, key=lambda each: each[0]):
+            start = exports[index - 1][0]
+            # System calls are a few instructions each, and on x86 nothing says where one ends.
+            if entry[0] == start if entry else offset - start < 32:
+                return next(name for at, name in exports[max(index - 8, 0) :] if at == start)
+        return ""
+
+    def address_of(self, function: str) -> int | None:
+        """Of an export or a public C function."""
+        if (
+            found := next((x for x, name in self.pe.exports if name == function), 0)
+            if self.pe
+            else 0
+        ):
+            return self.start + found
+        pdb = self.pdb if self.is_users else None
+        publics = pdb.globals.named("_" * (pdb.pointer_size == 4) + function) if pdb else []
+        values = (each.value for each in publics if each.role is Role.PUBLIC_CODE)
+        return next((self.start + each for each in values if each), None)
+
+    def describe(self, may_look: bool) -> model.Module:
+        path, identity = printable(self.loaded.path), str(self.link.identity) if self.link else ""
+        if not may_look and "pdb" not in vars(self):
+            note = "its PDB is looked for when it is needed" * bool(self.link) or "it has no PDB"
+            return model.Module(
+                path, self.start, self.end, DebugInfo.UNAVAILABLE, "", identity, note
+            )
+        pdb = self.pdb
+        state = DebugInfo.FULL if pdb and pdb.has_types else DebugInfo.SYMBOLS
+        note = self.shortcoming.removeprefix(self.name).strip().partition(": ")[0] * (not pdb)
+        state = state if pdb else DebugInfo.STRIPPED
+        file = printable(pdb.path.name) if pdb else ""
+        return model.Module(path, self.start, self.end, state, file, identity, note)
+
+
+class Modules:
+    def __init__(self, image: Image, files: SymbolFiles) -> None:
+        self._image, self._files = image, files
+        self._listed: Sequence[LoadedModule] = ()
+        self.all: list[Module] = []
+        self._by_address: list[Module] = []
+
+    def update(self) -> bool:
+        """Returns whether anything may have changed."""
+        if (listed := self._image.modules()) is self._listed:
+            return False
+        # A library may have been rebuilt and loaded at its old place, unless it is the same object.
+        known = {id(each.loaded): each for each in self.all}
+        made = [known.get(id(x)) or Module(x, self._image, self._files) for x in listed]
+        self._listed, self.all = listed, made[:1] + sorted(made[1:], key=lambda x: not x.is_users)
+        self._by_address = sorted(made, key=lambda each: each.start)
+        return True
+
+    def at(self, address: int) -> Module | None:
+        index = bisect_right(self._by_address, address, key=lambda each: each.start) - 1
+        return (
+            self._by_address[index]
+            if index >= 0 and address < self._by_address[index].end
+            else None
+        )
+
+    def named(self, name: str) -> list[Module]:
+        return [each for each in self.all if each.is_called(name)]
+
+    def searched(self, scope: str = "", first: Module | None = None) -> list[Module]:
+        if scope:
+            return self.named(scope)
+        own = [each for each in self.all if each.is_users][:MAX_SEARCHED]
+        return list(dict.fromkeys(filter(None, [first, *self.all[:1], *own])))

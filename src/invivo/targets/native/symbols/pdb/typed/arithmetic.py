@@ -1,0 +1,123 @@
+"""C's operators and conversions."""
+
+import math
+import operator
+from collections.abc import Callable
+from typing import Any
+
+from invivo.formats.cpp_types import PRIMITIVES, Type, TypeKind
+from invivo.targets.native.symbols.pdb.typed import records
+from invivo.targets.native.symbols.pdb.typed.objects import (
+    BadValueError,
+    MisfitError,
+    Object,
+    Program,
+    followed,
+    integer_of,
+    made,
+    number_of,
+    pointer_to,
+    target_of,
+)
+
+COMPARISONS: dict[str, Callable[[Any, Any], bool]] = {
+    sign: getattr(operator, name)
+    for sign, name in {"==": "eq", "!=": "ne", "<": "lt", "<=": "le", ">": "gt", ">=": "ge"}.items()
+}
+ADDRESSES = TypeKind.POINTER, TypeKind.ARRAY
+_ON_ANY = {"+": operator.add, "-": operator.sub, "*": operator.mul}
+_ON_BITS = {"&": operator.and_, "|": operator.or_, "^": operator.xor}
+
+
+def unary(program: Program, sign: str, operand: Object) -> Object:
+    if sign == "!":
+        return made("bool", not number_of(program, operand))
+    kind = _common(operand.type, operand.type)
+    if sign == "~":
+        return made(kind, ~integer_of(program, operand))
+    return made(kind, number_of(program, operand) * (-1 if sign == "-" else 1))
+
+
+def binary(program: Program, sign: str, left: Object, right: Object) -> Object:
+    if left.type.sort in ADDRESSES or right.type.sort in ADDRESSES:
+        return _with_a_pointer(program, sign, left, right)
+    if sign in ("<<", ">>"):
+        kind = _common(left.type, left.type)
+        number, count = integer_of(program, left), integer_of(program, right)
+        if not 0 <= count < 8 * kind.size:
+            raise BadValueError(f"a shift of {kind.name} by {count} is not defined")
+        return made(kind, number << count if sign == "<<" else number >> count)
+    kind = _common(left.type, right.type)
+    first, second = (number_of(program, made(kind, number_of(program, x))) for x in (left, right))
+    if sign in COMPARISONS:
+        return made("bool", COMPARISONS[sign](first, second))
+    if sign in _ON_ANY:
+        return made(kind, _ON_ANY[sign](first, second))
+    if kind.sort is TypeKind.FLOAT:
+        if sign != "/":
+            raise MisfitError(f"`{sign}` needs whole numbers")
+        return made(kind, first / second if second else first * math.copysign(math.inf, second))
+    if sign in _ON_BITS:
+        return made(kind, _ON_BITS[sign](first, second))
+    if not second:
+        raise BadValueError("division by zero")
+    quotient = abs(first) // abs(second) * (1 if (first < 0) == (second < 0) else -1)
+    return made(kind, quotient if sign == "/" else first - quotient * second)
+
+
+def converted(program: Program, item: Object, kind: Type) -> Object:
+    if kind.sort is TypeKind.VOID:
+        return Object(kind)
+    if kind.sort is TypeKind.RECORD:
+        if item.type.sort is TypeKind.RECORD and (
+            base := records.as_base(program, item, kind.name)
+        ):
+            return base
+        raise MisfitError(f"{item.type.name} is no {kind.name}; cast a pointer or a reference")
+    if not kind.is_integral and kind.sort not in (TypeKind.FLOAT, TypeKind.POINTER):
+        raise MisfitError(f"nothing can be cast to {kind.name}")
+    number = number_of(program, item)
+    if kind.sort is TypeKind.POINTER is item.type.sort and number:
+        source = Object(target_of(program, item.type), int(number))
+        number = reinterpreted(program, source, kind.target).address or 0
+    return made(kind, number)
+
+
+def reinterpreted(program: Program, item: Object, kind: Type) -> Object:
+    """`(kind&)item`. Between a class and its base, the address moves as the compiler's would."""
+    if item.type.sort is TypeKind.RECORD is kind.sort:
+        if base := records.as_base(program, item, kind.name):
+            return base
+        down = records.base_paths(kind, item.type.name)
+        if down and item.address is not None:
+            if any(each.virtual for each in down[0]):
+                whole = records.as_base(program, records.most_derived(program, item), kind.name)
+                if whole is None:
+                    raise BadValueError(f"its vtable does not say that it is a {kind.name}")
+                return whole
+            return Object(kind, item.address - sum(each.offset for each in down[0]))
+    return item.part(kind, 0)
+
+
+def _with_a_pointer(program: Program, sign: str, left: Object, right: Object) -> Object:
+    if sign in COMPARISONS:
+        return made("bool", COMPARISONS[sign](*(integer_of(program, x) for x in (left, right))))
+    if sign == "-" and left.type.sort in ADDRESSES and right.type.sort in ADDRESSES:
+        distance = integer_of(program, left) - integer_of(program, right)
+        return made("long long", distance // (target_of(program, left.type).size or 1))
+    if sign == "+" and right.type.sort in ADDRESSES:
+        left, right = right, left
+    if sign not in ("+", "-") or not right.type.is_integral:
+        raise MisfitError(f"`{sign}` does not apply to a pointer; cast it to a number")
+    count = integer_of(program, right) * (-1 if sign == "-" else 1)
+    if left.type.target.sort is TypeKind.VOID:
+        return made(left.type, integer_of(program, left) + count)
+    return pointer_to(program, followed(program, left, count))
+
+
+def _common(first: Type, second: Type) -> Type:
+    if floats := [each for each in (first, second) if each.sort is TypeKind.FLOAT]:
+        return max(floats, key=lambda each: each.size)
+    size = max(first.size, second.size, 4)
+    is_unsigned = any(each.size == size and not each.is_signed for each in (first, second))
+    return PRIMITIVES["unsigned " * is_unsigned + {4: "int", 8: "long long"}.get(size, "__int128")]

@@ -1,0 +1,252 @@
+"""Evaluates an expression tree by reading memory."""
+
+import re
+import time
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from typing import Protocol
+
+from invivo.core.expressions import nodes
+from invivo.formats.cpp_types import PRIMITIVES, VOID, Type, TypeKind
+from invivo.targets.native.symbols.pdb.typed import arithmetic, containers, records
+from invivo.targets.native.symbols.pdb.typed.objects import (
+    BadValueError,
+    Object,
+    Program,
+    UnknownNameError,
+    integer_of,
+    made,
+    number_of,
+    plain_name,
+    pointer_to,
+    unreferenced,
+)
+
+LONGEST_WALK_S = 2
+_SPELLINGS = {"__int64": "long long", "long int": "long", "short int": "short", "": "int"}
+_SIZED = {"8": "char", "16": "short", "32": "int", "64": "long long"}
+_DERIVED = re.compile(r"(.*?)\s*(?:(\*|&&?)|\[(\d+)\]|\b(?:const|volatile))")
+
+
+class Context(containers.Viewer, Protocol):
+    """One reading of a program. Past its `deadline`, walks are given up."""
+
+    deadline: float
+
+    def intrinsic(self, call: nodes.Intrinsic, caller: "Interpreter") -> Object: ...
+
+
+@dataclass
+class Interpreter:
+    """Names are looked for in `variables`, in `this`, and outwards from the `function`.
+
+    `arguments` are what `$T1` and the like stand for.
+    """
+
+    context: Context
+    variables: Mapping[str, Callable[[], Object]] = field(default_factory=dict)
+    this: Object | None = None
+    function: str = ""
+    arguments: Sequence[str] = ()
+    # The natvis rule that it belongs to.
+    rule: object = None
+
+    @property
+    def program(self) -> Program:
+        return self.context.program
+
+    def value(self, node: nodes.Node) -> Object:
+        if time.monotonic() > self.context.deadline:
+            raise BadValueError(f"gave up after {LONGEST_WALK_S} s: corrupt, or too long")
+        return unreferenced(self.program, self._value(node))
+
+    def scalar(self, node: nodes.Node) -> Object:
+        return containers.as_scalar(self.context, self.value(node))
+
+    def holds(self, node: nodes.Node) -> bool:
+        return bool(number_of(self.program, self.scalar(node)))
+
+    def integer(self, node: nodes.Node) -> int:
+        return integer_of(self.program, self.scalar(node))
+
+    def type_named(self, name: str) -> Type:
+        name = plain_name(re.sub(r"\$T(\d+)", self._argument, name).strip()).removeprefix("::")
+        if derived := _DERIVED.fullmatch(name):
+            inner, size = self.type_named(derived[1]), self.program.pointer_size
+            if derived[3]:
+                return inner.array(int(derived[3]))
+            return inner.pointer(size) if derived[2] else inner
+        found = primitive(name, self.program.pointer_size)
+        if found := found or self._nested(name) or self._declared(name):
+            return found
+        raise UnknownNameError(f"no type `{name}`")
+
+    def _value(self, node: nodes.Node) -> Object:
+        context, program = self.context, self.program
+        match node:
+            case nodes.Constant(str(text), _):
+                data = text.encode() + b"\0"
+                return Object(PRIMITIVES["char"].array(len(data)), None, data)
+            case nodes.Constant(int(number) | float(number), kind):
+                return made(VOID.pointer(program.pointer_size) if kind == "null" else kind, number)
+            case nodes.Name(name, module):
+                return self._named(name, module)
+            case nodes.MemberAccess(operand, name):
+                return containers.member_of(context, self.value(operand), name)
+            case nodes.Index(operand, key):
+                return containers.item_of(context, self.value(operand), self.value(key))
+            case nodes.Range(operand, start, end):
+                span = self.integer(start), self.integer(end)
+                return containers.range_of(context, self.value(operand), *span)
+            case nodes.Unary("&", operand):
+                return pointer_to(program, self.value(operand))
+            case nodes.Unary("*", operand):
+                return containers.inside(context, self.value(operand))
+            case nodes.Unary(sign, operand):
+                return arithmetic.unary(program, sign, self.scalar(operand))
+            case nodes.Binary():
+                return self._binary(*node)
+            case nodes.Conditional(condition, then, otherwise):
+                return self.value(then if self.holds(condition) else otherwise)
+            case nodes.Cast(name, operand):
+                return self._cast(name, self.value(operand))
+            case nodes.SizeOf(operand):
+                return made(size_type(program.pointer_size), self._size(operand))
+            case nodes.Query(name, arguments):
+                return containers.answer(context, name, *map(self.value, arguments))
+        assert isinstance(node, nodes.Intrinsic)
+        return context.intrinsic(node, self)
+
+    def _binary(self, sign: str, first: nodes.Node, second: nodes.Node) -> Object:
+        if sign == "&&":
+            return made("bool", self.holds(first) and self.holds(second))
+        if sign == "||":
+            return made("bool", self.holds(first) or self.holds(second))
+        left = self.value(first)
+        # The PDB has no index of enumerators, but the other side of a comparison names their type.
+        right = _enumerator(left.type, second) or self.value(second)
+        if sign == ",":
+            return right
+        if sign in arithmetic.COMPARISONS:
+            return made("bool", containers.compare(self.context, sign, left, right))
+        both = (containers.as_scalar(self.context, each) for each in (left, right))
+        return arithmetic.binary(self.program, sign, *both)
+
+    def _type(self, name: nodes.TypeName) -> Type:
+        return self.type_named(name.name + "*" * name.pointers)
+
+    def _cast(self, name: nodes.TypeName, item: Object) -> Object:
+        kind = self._type(name)
+        if name.reference:
+            return arithmetic.reinterpreted(self.program, item, kind)
+        if kind.sort not in (TypeKind.RECORD, TypeKind.VOID):
+            item = containers.as_scalar(self.context, item)
+        return arithmetic.converted(self.program, item, kind)
+
+    def _size(self, operand: nodes.Node | nodes.TypeName) -> int:
+        if isinstance(operand, nodes.TypeName):
+            return self._type(operand).size
+        try:
+            return self.value(operand).type.size
+        except UnknownNameError:
+            if not isinstance(operand, nodes.Name):
+                raise
+            return self.type_named(f"{operand.scope}!" * bool(operand.scope) + operand.name).size
+
+    def _named(self, name: str, module: str) -> Object:
+        name = re.sub(r"\$T(\d+)", self._argument, name)
+        if re.fullmatch(r"-?\d+", name):
+            return made("long long", int(name))
+        if not module and (local := self._local(name)):
+            return local
+        for each in [name] if module else self._qualified(name):
+            if found := self.program.find_global(each, module):
+                return found
+        owner, _, last = name.rpartition("::")
+        with suppress(UnknownNameError):
+            kind = self.type_named(f"{module}!" * bool(module) + owner) if owner else None
+            if constant := kind and _constant_in(kind, last):
+                return constant
+        others = [] if self.rule or module else self.program.completions(name)
+        if len(others) == 1 and (found := self.program.find_global(others[0])):
+            return found
+        rest = f" in {module}" if module else f", but {', '.join(others[:6])}" * bool(others)
+        raise UnknownNameError(f"no symbol `{name}`{rest}")
+
+    def _local(self, name: str) -> Object | None:
+        if name in self.variables:
+            return self.variables[name]()
+        if (this := self._this()) is None:
+            return None
+        if name == "this":
+            return pointer_to(self.program, this)
+        constants = (_constant_in(each, name) for each in self._classes())
+        return records.member(self.program, this, name) or next(filter(None, constants), None)
+
+    def _this(self) -> Object | None:
+        if self.this is None and "this" in self.variables:
+            with suppress(BadValueError):
+                return containers.inside(self.context, self.variables["this"]())
+        return self.this
+
+    def _classes(self) -> list[Type]:
+        if (this := self._this()) is None or this.type.sort is not TypeKind.RECORD:
+            return []
+        return [this.type, *(x[-1].type for x in records.paths(this.type) if x[-1].is_base)]
+
+    def _qualified(self, name: str) -> list[str]:
+        if name.startswith("::"):
+            return [name[2:]]
+        scopes = [plain_name(each.name) for each in self._classes()]
+        outer = self.function or next(iter(scopes), "")
+        scopes += [outer[: each.start()] for each in re.finditer("::", outer)][::-1]
+        return [*(f"{x}::{name}" for x in scopes if x.count("<") == x.count(">")), name]
+
+    def _nested(self, name: str) -> Type | None:
+        found = (load for x in self._classes() for own, load in x.body.nested if own == name)
+        return load() if (load := next(found, None)) else None
+
+    def _declared(self, name: str) -> Type | None:
+        names = [name] if "!" in name or "<" in name else self._qualified(name)
+        if found := next(filter(None, map(self.program.find_type, names)), None):
+            return found
+        owner, _, last = name.rpartition("::")
+        if owner and ">" not in last:
+            with suppress(UnknownNameError):
+                outer = Object(self.type_named(owner), 0)
+                return Interpreter(self.context, this=outer)._nested(last)
+        return None
+
+    def _argument(self, found: re.Match[str]) -> str:
+        if not 0 < int(found[1]) <= len(self.arguments):
+            raise UnknownNameError(f"the type has no {found[0]}")
+        return self.arguments[int(found[1]) - 1]
+
+
+def size_type(pointer_size: int) -> Type:
+    return PRIMITIVES["unsigned long long" if pointer_size == 8 else "unsigned int"]
+
+
+def primitive(name: str, pointer_size: int) -> Type | None:
+    if name in ("size_t", "uintptr_t"):
+        return size_type(pointer_size)
+    if sized := re.fullmatch(r"(u?)int(8|16|32|64)_t", name):
+        sign = "unsigned " if sized[1] else "signed " * (sized[2] == "8")
+        return PRIMITIVES[sign + _SIZED[sized[2]]]
+    rest = name.removeprefix("unsigned").strip()
+    spelt = "unsigned " * (rest != name) + _SPELLINGS.get(rest, rest)
+    return PRIMITIVES.get(name) or (PRIMITIVES.get(spelt) if name else None)
+
+
+def _enumerator(kind: Type, node: nodes.Node) -> Object | None:
+    is_fitting = kind.sort is TypeKind.ENUM and isinstance(node, nodes.Name)
+    return _constant_in(kind, node[0]) if is_fitting and isinstance(node[0], str) else None
+
+
+def _constant_in(kind: Type, name: str) -> Object | None:
+    """Of an enum, or of one that is declared in a class."""
+    for each in (kind, *(load() for _name, load in kind.body.nested)):
+        if each.sort is TypeKind.ENUM and name in (constants := dict(each.body.constants)):
+            return made(each, constants[name])
+    return None

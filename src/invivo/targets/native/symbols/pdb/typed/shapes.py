@@ -1,0 +1,133 @@
+"""What an object is to its user, apart from its fields: a string, a container or a summary."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from invivo.formats.cpp_types import TypeKind
+from invivo.targets.native.symbols.pdb.typed.objects import (
+    BadValueError,
+    MisfitError,
+    Object,
+    Program,
+    followed,
+    integer_of,
+    plain_name,
+    read_exactly,
+)
+
+LONGEST_COMPARED = 1 << 20
+_LONGEST_BELIEVED = 1 << 40
+_STEP = 256
+_OCTETS = "unsigned char", "signed char"
+
+
+class Shown(NamedTuple):
+    """An object with a natvis format specifier."""
+
+    item: Object
+    specifier: str = ""
+
+
+class Entry(NamedTuple):
+    name: str
+    shown: Shown
+    key: Object | None = None
+
+
+@dataclass(frozen=True)
+class Text:
+    """Without a `length`, it ends at a NUL or at its `capacity`."""
+
+    first: Object
+    length: int | None = None
+    capacity: int | None = None
+    is_binary: bool = False
+
+    def read(self, program: Program, start: int, most: int) -> tuple[bytes, bool]:
+        """Up to `most` units from `start` on, and whether it ends there."""
+        if self.length is not None:
+            stop = min(start + most, checked_length(self.length))
+            return self._units(program, start, stop), stop == self.length
+        unit, stop, data = self.first.type.size, start + most, bytearray()
+        if stop > 16 * LONGEST_COMPARED:
+            raise MisfitError("the end of a C string is looked for in its first 16 MiB")
+        while (at := len(data) // unit) <= stop and at != self.capacity:
+            # The next page may not be mapped.
+            step = max((_STEP - ((self.first.address or 0) + len(data)) % _STEP) // unit, 1)
+            chunk = self._units(program, at, min(at + step, self.capacity or at + step))
+            ends = (n for n in range(0, len(chunk), unit) if not any(chunk[n : n + unit]))
+            data += chunk[: (end := next(ends, None))]
+            if end is not None or not chunk:
+                break
+        return bytes(data[start * unit : stop * unit]), len(data) <= stop * unit
+
+    def whole(self, program: Program) -> bytes:
+        """As UTF-8 if it is wide, so that any two compare."""
+        data, is_whole = self.read(program, 0, LONGEST_COMPARED)
+        if not is_whole:
+            raise MisfitError("the string is longer than 1 MiB")
+        unit = self.first.type.size
+        return data if unit == 1 else data.decode(f"utf-{8 * unit}-le", "replace").encode()
+
+    def _units(self, program: Program, start: int, stop: int) -> bytes:
+        unit, address = self.first.type.size, self.first.address
+        if address is None or stop <= start:
+            return self.first.data[start * unit : stop * unit]
+        return read_exactly(program, address + start * unit, (stop - start) * unit)
+
+
+@dataclass(frozen=True)
+class Items:
+    """`entries` gives them from a position on."""
+
+    total: int | None
+    entries: Callable[[int], Iterator[Entry]]
+    is_map: bool = False
+    is_indexed: bool = False
+
+
+@dataclass
+class View:
+    """What a natvis rule makes of an object. `summary` has text, and values with their source."""
+
+    label: str
+    summary: "list[str | tuple[str, Shown]]" = field(default_factory=list)
+    text: Text | None = None
+    pointer: Object | None = None
+    # None if the rule leaves the fields as they are.
+    fields: "list[tuple[str, Shown | View]] | None" = None
+    items: Items | None = None
+
+
+def checked_length(length: int) -> int:
+    if not 0 <= length < _LONGEST_BELIEVED:
+        raise BadValueError(f"its length is {length}: not initialised, or corrupt")
+    return length
+
+
+def built_in(program: Program, item: Object) -> Text | Items | None:
+    """Of an array, or of a pointer to characters."""
+    kind = item.type
+    if kind.sort not in (TypeKind.ARRAY, TypeKind.POINTER):
+        return None
+    element, is_array = kind.target, kind.sort is TypeKind.ARRAY
+    count = kind.size // element.size if element.size else 0
+    if element.sort is not TypeKind.CHARACTER:
+        return row(program, item, count) if is_array else None
+    if not is_array:
+        return Text(followed(program, item)) if integer_of(program, item) else None
+    first = item._replace(type=element)
+    if plain_name(element.name) in _OCTETS:
+        return Text(first, count, is_binary=True)
+    return Text(first, capacity=count or None)
+
+
+def row(program: Program, first: Object, count: int, specifier: str = "") -> Items:
+    """`first` is an array, or points to one."""
+
+    def entries(start: int) -> Iterator[Entry]:
+        for index in range(start, count):
+            yield Entry(f"[{index}]", Shown(followed(program, first, index), specifier))
+
+    return Items(checked_length(count), entries, is_indexed=True)

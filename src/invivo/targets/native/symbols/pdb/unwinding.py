@@ -1,0 +1,188 @@
+"""From a thread's registers to those of each of its callers."""
+
+import itertools
+from collections.abc import Iterator
+from functools import cache
+from typing import NamedTuple
+
+from invivo.formats.binary import DamagedError, Read
+from invivo.formats.pdb.database import FrameRule
+from invivo.formats.windows import unwind_x64, unwind_x86, wrappers
+from invivo.formats.windows.registers import Registers
+from invivo.targets.native.symbols.pdb.modules import Module, Modules
+
+MAX_FRAMES = 200_000
+# The instructions at which a function without a rule has no frame: `ret`, and a prologue's first.
+_FRAMELESS = b"\xc2", b"\xc3", b"\x55", b"\x8b\xff\x55", b"\xff\x25"
+_NO_FRAME = FrameRule(0, 0, 0, "")
+_THREAD_STARTS = "BaseThreadInitThunk", "RtlUserThreadStart"
+
+
+class Physical(NamedTuple):
+    """One frame on the stack. `inside` is an address in its function, which `rip` may not be.
+
+    `base` is its caller's stack pointer, and `start` what x86 variables may be counted from.
+    """
+
+    registers: Registers
+    inside: int
+    module: Module | None
+    base: int | None = None
+    start: int | None = None
+
+
+class StackWalk:
+    """Once it is over, `problem` says why it is not the whole stack."""
+
+    def __init__(self, modules: Modules, read: Read, pointer_size: int, top: Registers) -> None:
+        self._modules, self._read, self._size, self._top = modules, read, pointer_size, top
+        self._parameters = 0
+        self._rule_at = cache(self._x86_rule)
+        self._follows_a_call = cache(self._is_after_a_call)
+        self.problem = ""
+
+    def __iter__(self) -> Iterator[Physical]:
+        registers, is_top = self._top, True
+        for _depth in range(MAX_FRAMES):
+            inside = registers["rip"] - (not is_top)
+            frame = Physical(registers, inside, self._modules.at(inside))
+            try:
+                registers, is_top, start = self._caller(frame, is_top)
+                base = registers["rsp"]
+                registers = self._past_a_wrapper(registers)
+                if registers["rip"] and registers["rsp"] <= frame.registers["rsp"]:
+                    raise DamagedError("the stack is damaged")
+            except DamagedError as error:
+                name = frame.module.function_name(inside) if frame.module else ""
+                self.problem = "" if name in _THREAD_STARTS else str(error)
+                yield frame
+                return
+            yield frame._replace(base=base, start=start)
+            if not registers["rip"]:
+                return
+        self.problem = f"it has more than {MAX_FRAMES:,} frames"
+
+    def _caller(self, frame: Physical, is_top: bool) -> tuple[Registers, bool, int | None]:
+        module, now = frame.module, frame.registers
+        # A call through a bad pointer has made no frame, unlike code that was made at run time.
+        is_astray = module is None and is_top and not self._read(frame.inside, 1)
+        if (
+            module is None
+            and not is_astray
+            and (self._size == 8 or not self._read(frame.inside, 1))
+        ):
+            raise DamagedError(f"the code at {frame.inside:#x} is in no module")
+        if self._size == 4:
+            return self._x86_caller(frame, is_top, is_astray)
+        if module and module.pe is None:
+            remedy = "put this build of it beside the dump, or in debug_dirs"
+            raise DamagedError(f"only {module.name} itself says what called it; {remedy}")
+        if (
+            module
+            and module.pe
+            and not is_top
+            and not module.pe.function_entry(frame.inside - module.start)
+        ):
+            start = _public_start(module, frame.inside)
+            found = unwind_x64.caller_by_prologue(
+                self._read(start, 32) if start else b"", now, self._word
+            )
+            if not self._follows_a_call(found["rip"]):
+                raise DamagedError("a function has no unwind information")
+            return found, False, None
+        pe, offset = (module.pe, now["rip"] - module.start) if module else (None, 0)
+        return *unwind_x64.caller(pe, offset, now, self._word, is_top), None
+
+    def _x86_caller(
+        self, frame: Physical, is_top: bool, is_astray: bool
+    ) -> tuple[Registers, bool, int | None]:
+        now, (rule, entry) = frame.registers, self._rule_at(frame.module, frame.inside, is_top)
+        if (
+            rule is None
+            and is_top
+            and (is_astray or self._read(frame.inside, 3).startswith(_FRAMELESS))
+        ):
+            rule = _NO_FRAME
+        if rule is None and not now.get("rbp"):
+            return {"rip": 0, "rsp": now["rsp"] + 4}, False, None
+        tries = itertools.count()
+
+        def returns_from_it(address: int) -> bool:
+            """A stack is full of old return addresses, so one that is not where a prologue says
+            it is counts only if its call is to this very function."""
+            if entry is None or not next(tries):
+                return self._follows_a_call(address)
+            return self._read(address - 5, 5) == b"\xe8" + ((entry - address) % 2**32).to_bytes(
+                4, "little"
+            )
+
+        found, start = unwind_x86.caller(rule, now, self._word, self._parameters, returns_from_it)
+        if rule is None and found["rip"] and not self._follows_a_call(found["rip"]):
+            raise DamagedError("a function without a PDB keeps no frame pointer")
+        if rule is None:
+            found["rsp"] = self._before_aligning(now["rbp"], found["rip"]) or found["rsp"]
+        self._parameters = rule.parameters if rule else 0
+        return found, False, start
+
+    def _before_aligning(self, frame: int, returns_to: int) -> int | None:
+        """GCC aligns a stack before it makes the frame, and saves the true pointer in that."""
+        saved = (int.from_bytes(self._read(frame - 4 * n, 4), "little") for n in range(1, 6))
+        wanted = returns_to.to_bytes(4, "little")
+        return next(
+            (x for x in saved if 8 < x - frame < 80 and self._read(x - 4, 4) == wanted), None
+        )
+
+    def _x86_rule(
+        self, module: Module | None, inside: int, is_top: bool
+    ) -> tuple[FrameRule | None, int | None]:
+        """What was linked in without rules has a name, and so a prologue. Then also its start."""
+        if module is None or (pdb := module.pdb) is None:
+            return None, None
+        if rule := pdb.frame_rule(offset := inside - module.start):
+            return rule, None
+        if (start := _public_start(module, inside)) is None or pdb.function_at(offset):
+            return None, None
+        code = self._read(start, min(inside - start, 48))
+        return unwind_x86.rule_from_prologue(code) if code or is_top else None, start
+
+    def _past_a_wrapper(self, now: Registers) -> Registers:
+        """That of a trace, which is no frame of the program's."""
+        if not self._is_in_a_wrapper(now["rip"]) or "rbp" not in now:
+            return now
+        saved, address = self._word(now["rbp"]), self._word(now["rbp"] + self._size)
+        return {**now, "rbp": saved, "rip": address, "rsp": now["rbp"] + 2 * self._size}
+
+    def _is_in_a_wrapper(self, address: int) -> bool:
+        return not self._modules.at(address) and self._read(address, 7) == wrappers.MARK
+
+    def _is_after_a_call(self, address: int) -> bool:
+        if self._is_in_a_wrapper(address):
+            return True
+        code = self._read(address - 7, 7)
+        if len(code) < 7:
+            return self._modules.at(address) is not None
+        is_indirect = any(code[at] == 0xFF and code[at + 1] >> 3 & 7 == 2 for at in (0, 1, 3, 4, 5))
+        return self._modules.at(address) is not None and (code[2] == 0xE8 or is_indirect)
+
+    def _word(self, address: int) -> int:
+        if len(data := self._read(address, self._size)) < self._size:
+            raise DamagedError(f"the stack has no memory at {address:#x}")
+        return int.from_bytes(data, "little")
+
+
+def _public_start(module: Module, address: int) -> int | None:
+    public = module.pdb.public_of(address - module.start) if module.pdb else None
+    return module.start + public.value if public and public.value else None
+
+
+def called_before(read: Read, pointer_size: int, address: int) -> int | None:
+    """The import that the call before this return address went to."""
+    code = read(address - 6, 6)
+    if code[1:2] == b"\xe8":
+        address += int.from_bytes(code[2:], "little", signed=True) + 6
+        code = read(address - 6, 6).replace(b"\xff\x25", b"\xff\x15", 1)
+    if len(code) < 6 or not code.startswith(b"\xff\x15"):
+        return None
+    operand = int.from_bytes(code[2:], "little", signed=pointer_size == 8)
+    slot = read(operand + address * (pointer_size == 8), pointer_size)
+    return int.from_bytes(slot, "little") or None

@@ -1,0 +1,152 @@
+"""What an exception says, and why it happened."""
+
+import dataclasses
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+
+from invivo.core.text import decode
+from invivo.core.values import Limits
+from invivo.formats.binary import DamagedError, read_as
+from invivo.formats.cpp_types import TypeKind
+from invivo.formats.windows import exceptions
+from invivo.formats.windows.decoration import class_name
+from invivo.formats.windows.minidump import Raised
+from invivo.targets.api.model import Failure, FailureKind, Thread
+from invivo.targets.native.symbols.pdb.stacks import StackFrame, Unwinder
+from invivo.targets.native.symbols.pdb.typed import records
+from invivo.targets.native.symbols.pdb.typed.objects import (
+    BadValueError,
+    Object,
+    Program,
+    followed,
+    plain_name,
+)
+
+_STORED = Limits(depth=2, items=16, text=400, nested_items=8, nodes=300)
+_INNER_FRAMES, _OUTER_FRAMES = 10, 3
+_NULL_PAGES = 0x10000
+_MAX_BASES = 32
+_PROTECTIONS = {"": "not mapped", "r--": "read-only", "r-x": "code", "rw-": "not code"}
+_WITH_A_MESSAGE = {"std::runtime_error", "std::logic_error"}
+
+
+def with_values(unwinder: Unwinder, thread: Thread, levels: Sequence[StackFrame]) -> Thread:
+    frames = thread.user_frames
+    wanted = frames[:_INNER_FRAMES] + frames[_INNER_FRAMES:][-_OUTER_FRAMES:]
+    return unwinder.with_variables(thread, levels, wanted, _STORED)
+
+
+def explain(
+    unwinder: Unwinder, raised: Raised, threads: Sequence[Thread], levels: Sequence[StackFrame]
+) -> Failure:
+    """`threads` starts with the one that failed, whose `levels` these are."""
+    name, kind, message = name_of(raised.code), FailureKind.SIGNAL, ""
+    summary = identity = name
+    if (
+        raised.code in (exceptions.ACCESS_VIOLATION, exceptions.PAGE_ERROR)
+        and raised.parameters[1:]
+    ):
+        summary = f"{name} {_bad_access(unwinder, raised, levels)}"
+    elif raised.code == exceptions.STACK_OVERFLOW:
+        kind = FailureKind.STACK_OVERFLOW
+    elif raised.code == exceptions.ABORT:
+        kind = FailureKind.ABORT
+    elif raised.code == exceptions.FAST_FAIL and raised.parameters:
+        reason = raised.parameters[0]
+        summary = identity = exceptions.FAST_FAILS.get(reason, f"{name} {reason}")
+        kind = FailureKind.ABORT
+    elif raised.code == exceptions.CPP_EXCEPTION:
+        kind, (types, message) = FailureKind.EXCEPTION, thrown_by_msvc(unwinder.program, raised)
+        summary, identity = (f"uncaught {types[0]}", types[0]) if types else (name, "")
+    failed = with_values(unwinder, dataclasses.replace(threads[0], wait=None), levels)
+    return Failure(kind, summary, identity, message, unwinder.image.pid, (), (failed, *threads[1:]))
+
+
+def name_of(code: int) -> str:
+    return exceptions.NAMES.get(code, f"exception {code:#010x}")
+
+
+def thrown_by_msvc(program: Program, raised: Raised) -> tuple[list[str], str]:
+    """The type with its bases, and the message if it is a standard exception."""
+    types, message, size = list[str](), "", program.pointer_size
+    _magic, thrown, info, base = (*raised.parameters, 0, 0, 0, 0)[:4]
+    with suppress(DamagedError):
+        table = base + read_as("12xI", program.read, info)[0]
+        count = min(read_as("I", program.read, table)[0], _MAX_BASES)
+        for entry in read_as(f"4x{count}I", program.read, table):
+            descriptor, offset = read_as("4xIi", program.read, base + entry)
+            unique = _text(program, base + descriptor + 2 * size)
+            types.append(class_name(unique) or unique)
+            if types[-1] == "std::exception":
+                message = _text(program, _word(program, thrown + offset + size))
+    return types, message
+
+
+def thrown_by_gcc(program: Program, thrown: int, type_info: int) -> tuple[list[str], str]:
+    types, size = list[str](), program.pointer_size
+    # The word after a class's name is its base's type_info, if it has just one.
+    while len(types) < _MAX_BASES:
+        unique = _text(program, _word(program, type_info + size)).lstrip("*")
+        name = class_name(unique)
+        if not name and (types or not unique):
+            break
+        types.append(name or unique)
+        kind = program.function_at(_word(program, _word(program, type_info)))
+        if "__si_class_type_info" not in kind:
+            break
+        type_info = _word(program, type_info + 2 * size)
+    has_message = not _WITH_A_MESSAGE.isdisjoint(types)
+    return types, _text(program, _word(program, thrown + size)) if has_message else ""
+
+
+def _bad_access(unwinder: Unwinder, raised: Raised, levels: Sequence[StackFrame]) -> str:
+    verb, address = exceptions.ACCESSES.get(raised.parameters[0], "accessing"), raised.parameters[1]
+    if address == (1 << 8 * unwinder.image.pointer_size) - 1:
+        return "at an invalid or misaligned address"
+    verb = "executing" if address == raised.address else verb
+    if address >= _NULL_PAGES:
+        protection = unwinder.image.protection(address)
+        reason = "" if protection is None else _PROTECTIONS.get(protection, "protected")
+    elif verb == "executing":
+        reason = "call through a null pointer"
+    elif levels and (member := _null_member(unwinder, levels[0], address)):
+        reason = f"null + offset of {member}"
+    else:
+        reason = f"null + {address}" if address else "null pointer"
+    return f"{verb} {address:#x}" + f" ({reason})" * bool(reason)
+
+
+def _null_member(unwinder: Unwinder, level: StackFrame, offset: int) -> str:
+    """If exactly one null pointer that the line mentions has a member there."""
+    words, found = {*re.findall(r"\w+", unwinder.describe(level).source), "this"}, set[str]()
+    for name, fetch in unwinder.interpreter(level).variables.items():
+        with suppress(BadValueError):
+            found.update(
+                _null_members(unwinder.program, fetch(), offset, words, 3) if name in words else ()
+            )
+    return found.pop() if len(found) == 1 else ""
+
+
+def _null_members(
+    program: Program, item: Object, offset: int, words: set[str], room: int
+) -> Iterator[str]:
+    if item.type.sort in (TypeKind.POINTER, TypeKind.REFERENCE):
+        item = followed(program, item)
+    if item.address == 0:
+        if (path := records.path_to(item.type, offset)).startswith("."):
+            yield f"{plain_name(item.type.name)}::{path[1:]}"
+    elif room:
+        for name, route in records.members(item.type):
+            if name in words:
+                yield from _null_members(
+                    program, records.along(program, item, route), offset, words, room - 1
+                )
+
+
+def _word(program: Program, address: int) -> int:
+    return int.from_bytes(program.read(address, program.pointer_size), "little")
+
+
+def _text(program: Program, address: int) -> str:
+    return decode(program.read(address, 2000).partition(b"\0")[0])

@@ -1,0 +1,100 @@
+"""What guests need of Windows: facts about a process, and a thread started in one."""
+
+import asyncio
+from collections.abc import Callable, Mapping
+from contextlib import closing, suppress
+
+from invivo.core.errors import Code, InvivoError
+from invivo.engines.win32 import api, injection
+from invivo.engines.win32.process import EVERYTHING, READING, Thread
+from invivo.formats.windows import stubs
+from invivo.targets.api.model import Usage
+from invivo.targets.api.platform import Activity, Program
+from invivo.targets.native.symbols.pdb.reader import Reader
+from invivo.targets.native.windows.live.process import LiveProcess, open_process
+from invivo.targets.native.windows.live.programs import program_of
+
+
+class WindowsProcessServices:
+    """`read` opens a pid with the given rights."""
+
+    def __init__(self, read: Callable[[int, int], Reader]) -> None:
+        self._read = read
+
+    def program(self, pid: int) -> Program:
+        with suppress(InvivoError), closing(open_process(pid)) as process:
+            if process.is_alive:
+                return program_of(process)
+        return Program(pid, "", (), "", {}, 0)
+
+    async def activity(self, pid: int) -> Activity:
+        return await asyncio.to_thread(self._activity, pid)
+
+    def thread_id(self, pid: int, pthread: int) -> int | None:
+        """A thread has only one id here."""
+        return pthread
+
+    def handles_signal(self, pid: int, number: int) -> bool:
+        return False
+
+    async def run_script(self, pid: int, script: str, functions: Mapping[str, str]) -> None:
+        """No thread of the program's is touched, and the new one needs nothing more of invivo."""
+        await asyncio.to_thread(self._run_script, pid, script, functions)
+
+    def _activity(self, pid: int) -> Activity:
+        reader = self._read(pid, READING)
+        assert isinstance(reader.image, LiveProcess)
+        with closing(reader.image) as image:
+            # Reading a thread's registers makes it run, so that comes last.
+            before, (usage, load), after = _cycles(image), image.load(), _cycles(image)
+            snapshot = image.snapshot(None, False)
+            unwinder, waits, marks = reader.unwinder(snapshot), {}, {}
+            for state in (each for each in snapshot.threads if each.registers):
+                wait = reader.thread(unwinder, state, 1)[0].wait
+                # A thread that waits for the interpreter's own lock wakes every few milliseconds.
+                has_run = before.get(state.id) != after.get(state.id) or load.get(state.id)
+                if wait and not (has_run and wait.what.startswith("WaitFor")):
+                    waits[state.id] = wait
+                    marks[state.id] = state.registers["rip"], state.registers["rsp"]
+        on_a_lock = frozenset(tid for tid, x in waits.items() if x.what.startswith("WaitFor"))
+        return Activity(usage or Usage(0, 0), load, waits, on_a_lock, marks)
+
+    def _run_script(self, pid: int, script: str, functions: Mapping[str, str]) -> None:
+        reader = self._read(pid, EVERYTHING)
+        assert isinstance(reader.image, LiveProcess)
+        with closing(reader.image) as image:
+            addresses = _interface(reader, {**functions, "free": "VirtualFree"})
+            try:
+                injection.run_in_a_new_thread(
+                    image.process,
+                    stubs.size_for(script),
+                    lambda at: stubs.running_a_script(image.pointer_size, at, addresses, script),
+                )
+            except OSError as error:
+                is_denied = api.code_of(error) == api.ACCESS_DENIED
+                what = f"no thread could be started in process {pid}: {error.strerror}"
+                code = Code.PERMISSION_DENIED if is_denied else Code.BUSY
+                raise InvivoError(code, what, "Use `launch`") from None
+
+
+def _cycles(image: LiveProcess) -> dict[int, bytes]:
+    """How much each thread has run. Wine does not count them."""
+    found = {}
+    for tid in image.thread_ids():
+        with suppress(OSError), closing(Thread(image.process, tid)) as thread:
+            api.checked("QueryThreadCycleTime", thread.handle, cycles := api.buffer(8))
+            found[tid] = cycles.raw
+    return found
+
+
+def _interface(reader: Reader, names: Mapping[str, str]) -> dict[str, int]:
+    reader.modules.update()
+    modules = [*reader.modules.named("kernelbase"), *(x for x in reader.modules.all if x.is_users)]
+    found: dict[str, int] = {}
+    for role, name in names.items():
+        exports = ((x.start + at, own) for x in modules if x.pe for at, own in x.pe.exports)
+        if (address := next((at for at, own in exports if own == name), None)) is None:
+            what = f"process {reader.image.pid} has no function {name}"
+            raise InvivoError(Code.UNSUPPORTED, what, "Attach with runtime=native")
+        found[role] = address
+    return found

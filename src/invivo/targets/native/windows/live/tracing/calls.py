@@ -1,0 +1,160 @@
+"""The calls that are open in each thread of a process, from whichever engine saw them begin."""
+
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import lru_cache, partial
+
+from invivo.core.calls import Call, Caller, Ending
+from invivo.core.values import Value
+from invivo.targets.api.trace_log import TraceLog
+from invivo.targets.native.windows.live.member import Debuggee
+from invivo.targets.native.windows.live.tracing import clicks
+from invivo.targets.native.windows.live.tracing.functions import Traced
+
+_DEEPEST = 2000
+
+
+@dataclass
+class Open:
+    """`slot` is where its return address is. Without an `id`, it is only counted."""
+
+    function: Traced
+    slot: int
+    caller: int
+    started: int
+    id: int = 0
+    parent: int | None = None
+    arguments: tuple[Value, ...] = ()
+    place: Caller | None = None
+
+
+@dataclass
+class _Thread:
+    open: list[Open] = field(default_factory=list)
+    thrown_at: int = 0
+    thrown: tuple[str, str] = ("", "")
+
+
+class Calls:
+    """Times are those of `perf_counter_ns`."""
+
+    def __init__(self, member: Debuggee, trace_log: TraceLog) -> None:
+        self._member, self._trace_log = member, trace_log
+        self._threads: dict[int, _Thread] = {}
+        self._epoch = time.time() - time.perf_counter()
+        self.place_of = lru_cache(20_000)(self._place_of)
+
+    def enter(self, tid: int, call: Open, arguments: Callable[[], tuple[Value, ...]]) -> bool:
+        """Returns whether its end is of interest."""
+        self._unwound(tid, lambda each: each.slot <= call.slot)
+        thread, selector = self._threads.setdefault(tid, _Thread()), call.function.selector
+        above = thread.open[-1] if thread.open else None
+        if selector.family and above and above.function.selector.family == selector.family:
+            return False
+        if selector.called_from:
+            module = self._member.reader.modules.at(call.caller)
+            if not (module and module.name.lower().startswith(selector.called_from)):
+                return False
+        click = clicks.as_a_click(arguments()) if selector is clicks.CLICK else None
+        if (selector is clicks.CLICK and not click) or (
+            selector is clicks.DEBUG_OUTPUT and not above
+        ):
+            return False
+        tally = self._trace_log.tally(call.function.name)
+        tally.entered += 1
+        if len(thread.open) < _DEEPEST and self._trace_log.allowance.take(1):
+            call.id, call.parent = self._trace_log.new_id(), above.id or None if above else None
+            call.arguments, call.place = (
+                click or arguments(),
+                None if click else self.place_of(call.caller),
+            )
+        else:
+            self._trace_log.dropped(1)
+        tally.unfollowed += len(thread.open) >= _DEEPEST
+        thread.open += [call] * (len(thread.open) < _DEEPEST)
+        return True
+
+    def returning_to(self, tid: int, address: int, stack_pointer: int) -> Open | None:
+        """After an exception, the same place can be reached without a return."""
+        thread, image = self._threads.get(tid, _Thread()), self._member.image
+        found = next(
+            (x for x in thread.open if x.caller == address and x.slot < stack_pointer), None
+        )
+        if found and thread.thrown_at > found.started:
+            stored = int.from_bytes(image.read(found.slot, image.pointer_size), "little")
+            return found if stored == address else None
+        return found
+
+    def leave(
+        self, tid: int, slot: int, now: int, result: Callable[[Traced], Value | None]
+    ) -> None:
+        self._unwound(tid, lambda each: each.slot < slot)
+        thread = self._threads.get(tid)
+        if thread and thread.open and (call := thread.open[-1]).slot == slot:
+            self._finish(tid, Ending.RETURNED, now, result(call.function) if call.id else None)
+
+    def thrown(self, tid: int, now: int, name: str, message: str) -> None:
+        if thread := self._threads.get(tid):
+            thread.thrown_at, thread.thrown = now, (name, message)
+
+    def look_for_catches(self, drain: Callable[[], None]) -> None:
+        """Nothing tells a debugger that an exception was caught, but the stack pointer shows it."""
+        for tid, thread in list(self._threads.items()):
+            if thread.open and thread.thrown_at > thread.open[-1].started:
+                registers = self._member.image.state_of(tid).registers
+                top, address = registers.get("rsp", 1 << 64), registers.get("rip", 0)
+                # It has returned, and its stop is about to be heard.
+                if any(0 <= address - each.caller <= 1 for each in thread.open):
+                    continue
+                # A hook may have seen a return just before.
+                drain()
+                self._unwound(tid, partial(_is_thrown_out, top, thread.thrown_at))
+
+    def end(self) -> None:
+        self.look_for_catches(lambda: None)
+        for tid in list(self._threads):
+            self._threads[tid].thrown_at = 0
+            self._unwound(tid, lambda each: True)
+
+    def _unwound(self, tid: int, is_gone: Callable[[Open], bool]) -> None:
+        while (thread := self._threads.get(tid)) and thread.open and is_gone(thread.open[-1]):
+            has_thrown = thread.thrown_at > thread.open[-1].started
+            self._finish(
+                tid, Ending.EXCEPTION if has_thrown else Ending.INCOMPLETE, thread.thrown_at
+            )
+
+    def _finish(self, tid: int, outcome: Ending, now: int, result: Value | None = None) -> None:
+        thread = self._threads[tid]
+        call, trace_log = thread.open.pop(), self._trace_log
+        function, nanoseconds = call.function, max(now - call.started, 0)
+        trace_log.tally(function.name).end(outcome, nanoseconds)
+        if not thread.open:
+            del self._threads[tid]
+        if call.id:
+            seconds = None if outcome is Ending.INCOMPLETE else nanoseconds / 1e9
+            when = self._member.pid, tid, self._epoch + call.started / 1e9, seconds
+            thrown = thread.thrown if outcome is Ending.EXCEPTION else ("", "")
+            meaning = function.selector.meaning(outcome, result)
+            trace_log.record(
+                Call(
+                    call.id,
+                    call.parent,
+                    function.name,
+                    *when,
+                    outcome,
+                    call.arguments,
+                    result,
+                    *thrown,
+                    call.place,
+                    meaning,
+                )
+            )
+
+    def _place_of(self, address: int) -> Caller:
+        frame = self._member.unwinder().place(address - 1)
+        return Caller(frame.function or frame.module, frame.file, frame.line)
+
+
+def _is_thrown_out(stack_pointer: int, thrown_at: int, call: Open) -> bool:
+    return call.slot < stack_pointer and call.started < thrown_at

@@ -1,0 +1,127 @@
+"""The images that are files: a minidump, and a PDB by itself."""
+
+import os
+from collections.abc import Sequence
+from pathlib import Path
+
+from invivo.core.errors import Code, InvivoError
+from invivo.core.text import printable
+from invivo.formats.binary import DamagedError, File
+from invivo.formats.windows import minidump
+from invivo.formats.windows.minidump import LoadedModule, Minidump
+from invivo.formats.windows.pe import PdbLink
+from invivo.targets.api.model import TargetInfo, Usage
+from invivo.targets.api.protocols import Target
+from invivo.targets.common.services import Services
+from invivo.targets.native.symbols.pdb.files import SymbolFiles
+from invivo.targets.native.symbols.pdb.image import Snapshot, local_path
+from invivo.targets.native.symbols.pdb.reader import Reader
+from invivo.targets.native.symbols.pdb.target import SymbolTarget, WindowsTarget
+
+_REMEDIES = {
+    "FASTLINK": "Link with /DEBUG:FULL",
+    "portable": "invivo reads the PDBs of native code",
+    "compressed": "Expand it with pdbtool",
+}
+
+
+def open_file(path: Path, files: SymbolFiles, services: Services) -> Target:
+    try:
+        file = File(path)
+        if file.read(0, 4) == minidump.MAGIC:
+            return WindowsTarget(Reader(DumpFile(path, file, services.workspace), files, services))
+        file.close()
+        if path.suffix.lower() != ".pdb":
+            raise DamagedError("not a minidump or a PDB")
+        reader = Reader(image := _LonePdb(path), files, services)
+        pdb = files.copy_of(path)
+        image.pointer_size = pdb.pointer_size
+        image.listed = [LoadedModule(str(path), 0, pdb.size, 0, PdbLink(pdb.identity, str(path)))]
+        reader.modules.update()
+        reader.modules.all[0].pdb = pdb
+        return SymbolTarget(reader)
+    except DamagedError as error:
+        remedy = next(
+            (y for x, y in _REMEDIES.items() if x in str(error)),
+            "Give a whole minidump or PDB of x86 or x64",
+        )
+        raise InvivoError(Code.BAD_FILE, f"{printable(str(path))} is {error}", remedy) from None
+    except OSError as error:
+        what = f"{printable(str(error.filename or path))} cannot be used: {error.strerror}"
+        raise InvivoError(Code.PERMISSION_DENIED, what, "Check its rights, and the disk") from None
+
+
+class _FileImage:
+    running = is_a_process = False
+    pointer_size = 8
+    pid: int | None = None
+    notes: Sequence[str] = ()
+    folders: Sequence[str] = ()
+
+    def __init__(self, path: Path, kind: str) -> None:
+        self._path, self._kind, self._version = path, kind, _version(path)
+        self.listed: Sequence[LoadedModule] = ()
+
+    def info(self) -> TargetInfo:
+        command = tuple(printable(each.path) for each in self.listed[:1])
+        return TargetInfo(printable(str(self._path)), self._kind, "native", "ended", command)
+
+    def check(self) -> None:
+        if _version(self._path) not in (self._version, None):
+            what = f"{printable(str(self._path))} has been written again since it was opened"
+            raise InvivoError(Code.STALE, what, "`attach` to it to read the new one")
+
+    def read(self, address: int, size: int) -> bytes:
+        return b""
+
+    def modules(self) -> Sequence[LoadedModule]:
+        return self.listed
+
+    def protection(self, address: int) -> str | None:
+        return None
+
+    def local_path(self, path: str) -> str:
+        return local_path(path, os.environ.get("WINEPREFIX", ""))
+
+    def load(self) -> tuple[Usage | None, dict[int, float]]:
+        return None, {}
+
+    def snapshot(self, thread: int | None, may_pause: bool) -> Snapshot:
+        return Snapshot(())
+
+    def close(self) -> None:
+        """A PDB is shared with other targets."""
+
+
+class _LonePdb(_FileImage):
+    def __init__(self, path: Path) -> None:
+        super().__init__(path, "PDB")
+
+
+class DumpFile(_FileImage):
+    def __init__(self, path: Path, file: File, workspace: Path) -> None:
+        super().__init__(path, "minidump")
+        self._file, self._dump = file, Minidump(file)
+        self.pointer_size, self.pid = self._dump.pointer_size, self._dump.pid
+        self.listed, self.folders = self._dump.modules, [str(path.parent), str(workspace)]
+        self.notes = ["the dump is cut short, so this answer is partial"] * self._dump.is_cut
+
+    def read(self, address: int, size: int) -> bytes:
+        return self._dump.read(address, size)
+
+    def protection(self, address: int) -> str | None:
+        return self._dump.protection(address)
+
+    def snapshot(self, thread: int | None, may_pause: bool) -> Snapshot:
+        return Snapshot(self._dump.threads, raised=self._dump.raised)
+
+    def close(self) -> None:
+        self._file.close()
+
+
+def _version(path: Path) -> tuple[int, int] | None:
+    try:
+        status = path.stat()
+    except OSError:
+        return None
+    return status.st_size, status.st_mtime_ns

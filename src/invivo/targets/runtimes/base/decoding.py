@@ -1,0 +1,141 @@
+"""Models from the JSON of an agent, with the lines of source that it does not read itself."""
+
+import dataclasses
+import hashlib
+import re
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+from invivo.core.values import Limits, value_from_data
+from invivo.targets.api.control import Hit
+from invivo.targets.api.model import (
+    Failure,
+    FailureKind,
+    Frame,
+    Reading,
+    RelatedStack,
+    TestResult,
+    Thread,
+    Wait,
+    WaitKind,
+)
+from invivo.targets.api.runtime import Priority, RuntimeFailure
+from invivo.targets.common.source import Sources
+
+Data = Mapping[str, Any]
+
+IN_A_REPORT = Limits(depth=3, items=20, text=200, nested_items=12, nested_text=120, nodes=300)
+
+
+class Decoder:
+    """`locate` gives a frame's file here, and when the code that is running was made from it."""
+
+    def __init__(self, locate: Callable[[Frame], tuple[Frame, float]]) -> None:
+        self._locate = locate
+
+    def frame(self, data: Data, sources: Sources | None = None) -> Frame:
+        variables = data.get("variables")
+        return self.with_source(
+            Frame(
+                data.get("index", 0),
+                data.get("function", ""),
+                data.get("file", ""),
+                data.get("line"),
+                data.get("module", ""),
+                library=data.get("library", False),
+                variables=None if variables is None else tuple(map(value_from_data, variables)),
+            ),
+            sources or Sources(),
+        )
+
+    def with_source(self, frame: Frame, sources: Sources) -> Frame:
+        frame, built = self._locate(frame)
+        if not frame.file or not frame.line:
+            return dataclasses.replace(frame, file="", line=None)
+        if frame.library and frame.variables is None:
+            return frame
+        stale = sources.changed_since(frame.file, built)
+        return sources.with_line(dataclasses.replace(frame, stale=stale))
+
+    def frames(self, data: Sequence[Data]) -> tuple[Frame, ...]:
+        sources = Sources()
+        return tuple(self.frame(each, sources) for each in data)
+
+    def thread(self, data: Data) -> Thread:
+        wait = data.get("wait")
+        return Thread(
+            data["id"],
+            data.get("name", ""),
+            self.frames(data["frames"]),
+            data.get("partial", ""),
+            Wait(WaitKind(wait["kind"]), wait["what"], wait.get("owner")) if wait else None,
+            goes_deeper=data.get("goes_deeper", False),
+        )
+
+    def reading(self, data: Data) -> Reading:
+        return Reading(
+            tuple(map(value_from_data, data["values"])),
+            data.get("running", False),
+            data.get("thread"),
+            self.frame(data["frame"]) if data.get("frame") else None,
+            data.get("stopped_ms"),
+            tuple(data.get("notes", ())),
+        )
+
+    def hit(self, data: Data) -> Hit:
+        before, after = (
+            data.get(each) and value_from_data(data[each]) for each in ("before", "after")
+        )
+        return Hit(
+            data["probe"],
+            data["number"],
+            data["thread"],
+            self.frame(data["frame"]),
+            tuple(map(value_from_data, data.get("values", ()))),
+            before or None,
+            after or None,
+            data.get("thrown", ""),
+            data.get("message", ""),
+            data.get("problem", ""),
+        )
+
+    def incident(self, data: Data, pid: int | None, time: float) -> RuntimeFailure:
+        """An exception: its `type`, `message` and `thread`, its `causes`, and perhaps a `test`."""
+        thread, name = self.thread(data["thread"]), data["type"]
+        weight = Priority[data["weight"].upper()]
+        related, index = [], thread.frames[-1].index + 1 if thread.frames else 0
+        for cause in data.get("causes", ()):
+            # The numbers go on, so that `inspect` can name these frames too.
+            frames = [
+                dataclasses.replace(x, index=index + x.index) for x in self.frames(cause["frames"])
+            ]
+            index = frames[-1].index + 1 if frames else index
+            title = f"{cause['relation']} {cause['type']}"
+            related.append(RelatedStack(title, tuple(frames), cause["message"]))
+        kind, summary, identity = FailureKind.EXCEPTION, f"uncaught {name}", name
+        test = None
+        if test_id := data.get("test"):
+            kind, summary = FailureKind.TEST, f"{test_id} failed with {name}"
+            identity = f"{name} {_digest(test_id)}"
+            expected, actual = data.get("compared") or (None, None)
+            test = TestResult(
+                test_id, error=name, message=data["message"], expected=expected, actual=actual
+            )
+        elif data.get("overflow"):
+            kind = FailureKind.STACK_OVERFLOW
+        if weight is Priority.SURVIVED and thread.name:
+            summary += f' in thread "{thread.name}"'
+        failure = Failure(
+            kind, summary, identity, data["message"], pid, (), (thread,), tuple(related), test
+        )
+        return RuntimeFailure(failure, weight, time)
+
+
+def gist(message: str) -> str:
+    """What kind of message it is: the words before its first value."""
+    return _digest(re.split(r"[:;\d\"\[]", message.removeprefix("runtime error: "))[0].strip())
+
+
+def _digest(text: str) -> str:
+    # The text is the program's, and redaction must not change a fingerprint.
+    return hashlib.sha256(text.encode(errors="replace")).hexdigest()[:16]

@@ -1,0 +1,141 @@
+"""Opens `dap://`, and makes a guest of each adapter in `invivo.toml`."""
+
+import os
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any, Protocol, runtime_checkable
+
+from invivo.core.errors import Code, InvivoError
+from invivo.core.tasks import uninterrupted
+from invivo.targets.api.model import Engine, TargetInfo
+from invivo.targets.api.platform import Platform, ProcessServices
+from invivo.targets.api.protocols import (
+    Backend,
+    Controlled,
+    Evaluator,
+    Support,
+    Target,
+    Threaded,
+    Writable,
+)
+from invivo.targets.api.runtime import Language, Runtime, RuntimeDebugger
+from invivo.targets.common.endpoints import Endpoint, endpoint_of
+from invivo.targets.common.services import Services
+from invivo.targets.runtimes.base import unsupported
+
+if TYPE_CHECKING:
+    from invivo.engines.dap.client import DapClient
+    from invivo.targets.runtimes.dap.adapter import Adapter
+
+
+@runtime_checkable
+class AdapterProvider(Protocol):
+    """A backend that knows one adapter better than the protocol does."""
+
+    def speaks(self, capabilities: Mapping[str, Any]) -> bool: ...
+
+    async def take_over(
+        self, client: "DapClient", address: str, system: ProcessServices
+    ) -> RuntimeDebugger: ...
+
+
+class DapBackend:
+    support: Sequence[Support] = (
+        Support(
+            "Program behind another debug adapter",
+            (Threaded, Evaluator, Controlled, Writable),
+            tested="lldb-dap and debugpy's adapter on Linux; failing adapters against a stand-in",
+            lacks="no `changes` probe or `stdin`; reading stops it, so no `watch`; "
+            f"values are the adapter's own; {unsupported.LACK}",
+        ),
+    )
+
+    def __init__(self, services: Services) -> None:
+        self._services = services
+        self._timeout_s = services.config.limits.engine_timeout_s
+        self._adapters: list[Adapter] = []
+        if tables := services.config.adapters:
+            from invivo.targets.runtimes.dap import adapter
+
+            self._adapters = [
+                adapter.Adapter(*x, services.workspace, self._timeout_s) for x in tables.items()
+            ]
+        self.guests: Sequence[Runtime] = self._adapters
+        self.runtimes = tuple(tables)
+        if os.name == "nt":
+            self.guests = [
+                _left_out(x, tables[x.language.runtime].suffixes) for x in self._adapters
+            ]
+            self._adapters = []
+
+    def locate(self, text: str) -> str | None:
+        return str(found) if (found := endpoint_of("dap", text)) else None
+
+    async def open(self, address: str) -> Target:
+        if os.name == "nt":
+            what = "on Windows, invivo does not speak to debug adapters"
+            raise InvivoError(Code.UNSUPPORTED, what, "Give the program's pid")
+        from invivo.engines.dap.client import DapClient
+
+        endpoint = endpoint_of("dap", address)
+        assert endpoint is not None
+        try:
+            client = await DapClient.connect(
+                f"the adapter at {address}", endpoint.host, endpoint.port, self._timeout_s
+            )
+        except InvivoError as error:
+            raise _explained(error, endpoint) from None
+        try:
+            return await self._session(client, address)
+        except BaseException:
+            await uninterrupted(client.leave())
+            raise
+
+    async def engines(self) -> list[Engine]:
+        found = []
+        for each in self._adapters:
+            name, purpose = f"adapter {each.language.runtime}", "the programs given to it"
+            try:
+                found.append(Engine(name, purpose, "", each.find()))
+            except InvivoError as error:
+                found.append(Engine(name, purpose, remedy=f"{error.what}. {error.next_step}"))
+        return found
+
+    async def close(self) -> None:
+        """Its sessions end with their targets."""
+
+    async def _session(self, client: "DapClient", address: str) -> RuntimeDebugger:
+        from invivo.targets.runtimes.dap.dialect import Dialect
+        from invivo.targets.runtimes.dap.session import DapSession
+
+        backends = self._services.backends()
+        for each in backends:
+            if isinstance(each, AdapterProvider) and each.speaks(client.capabilities):
+                host = next(each for each in backends if isinstance(each, Platform))
+                return await each.take_over(client, address, host.process_services())
+        await client.begin("attach", {})
+        dialect: Dialect = Dialect(
+            Language("dap", "this adapter", (), lambda text: dialect.spell(text))
+        )
+        info = TargetInfo(address, "process", "dap", "running")
+        return DapSession(client, dialect, info, str(self._services.workspace))
+
+
+def _left_out(adapter: "Adapter", suffixes: Sequence[str]) -> Runtime:
+    endings = tuple(suffixes)
+    return unsupported.UnsupportedRuntime(
+        adapter.language, lambda program: not program.lineage and program.path.endswith(endings)
+    )
+
+
+def _explained(error: InvivoError, endpoint: Endpoint) -> InvivoError:
+    if "connection refused" in error.what:
+        return endpoint.closed("`python -m debugpy --listen PORT` or `dlv --headless`")
+    if error.code is Code.OUTCOME_UNKNOWN:
+        return InvivoError(
+            Code.BUSY, error.what, "Check that it is a debug adapter, with no other client"
+        )
+    return error
+
+
+def create(services: Services) -> Backend:
+    return DapBackend(services)

@@ -1,0 +1,107 @@
+"""A variable that is changed through an adapter. Its content is the adapter's own text of it."""
+
+import dataclasses
+from dataclasses import dataclass
+from typing import Any
+
+from invivo.core.errors import Code, InvivoError
+from invivo.core.expressions import nodes, parse
+from invivo.core.values import Kind, Value
+from invivo.engines.dap.client import DapClient, RefusedError
+from invivo.targets.api.model import Frame
+from invivo.targets.runtimes.dap.dialect import Dialect
+from invivo.targets.runtimes.dap.reader import Reader
+
+
+@dataclass(frozen=True)
+class AdapterCell:
+    client: DapClient
+    dialect: Dialect
+    reader: Reader
+    thread: int
+    frame: Frame
+    target: str
+    label: str
+    locator: dict[str, Any]
+    writes_once = False
+
+    async def read(self) -> bytes:
+        try:
+            found = await self.reader.look_up(self.label, self.thread, self.frame)
+        except RefusedError as error:
+            raise InvivoError(Code.NOT_FOUND, error.reason, "Check it with `evaluate`") from None
+        shape = (
+            self.dialect.shape(found)
+            if found.get("variablesReference")
+            else self.dialect.scalar(found["value"])
+        )
+        self.dialect.require_settable(dataclasses.replace(shape, name=self.label))
+        return (shape.text if shape.kind is Kind.SCALAR else str(found["value"])).encode()
+
+    async def write(self, content: bytes) -> None:
+        value = content.decode()
+        try:
+            if self.client.capabilities.get("supportsSetExpression"):
+                frame = self.reader.handle(self.thread, self.frame)
+                await self.client.request(
+                    "setExpression",
+                    expression=self.dialect.spell(self.label),
+                    value=value,
+                    frameId=frame,
+                )
+            else:
+                parent, name = await self._parent()
+                await self.client.request(
+                    "setVariable", variablesReference=parent, name=name, value=value
+                )
+        except RefusedError as error:
+            raise InvivoError(Code.BAD_ARGUMENTS, error.reason, "Nothing was changed") from None
+
+    async def parse(self, text: str) -> bytes:
+        try:
+            return await dataclasses.replace(self, label=text).read()
+        except InvivoError as error:
+            if error.code is not Code.NOT_FOUND:
+                raise
+            raise InvivoError(Code.BAD_ARGUMENTS, error.what, "Give a literal") from None
+
+    async def show(self, content: bytes) -> Value:
+        return dataclasses.replace(self.dialect.scalar(content.decode()), name=self.label)
+
+    async def _scopes(self) -> list[dict[str, Any]]:
+        for command in self.dialect.show_globals[:1]:
+            await self.client.request("evaluate", expression=command, context="repl")
+        try:
+            return await self.reader.scopes(self.thread, self.frame)
+        finally:
+            for command in self.dialect.show_globals[1:]:
+                await self.client.request("evaluate", expression=command, context="repl")
+
+    async def _parent(self) -> tuple[int, str]:
+        """`setVariable` takes a container, and the name under which that lists the variable."""
+        tree = parse(self.label).tree
+        if isinstance(tree, nodes.Name):
+            name, parents = tree.name, await self._scopes()
+        elif isinstance(tree, nodes.MemberAccess | nodes.Index):
+            owner, name = _split(self.label, tree)
+            parents = [await self.reader.look_up(owner, self.thread, self.frame)]
+        else:
+            name, parents = "", []
+        for parent in parents:
+            listed = (
+                await self.reader.listing(parent["variablesReference"])
+                if parent["variablesReference"]
+                else []
+            )
+            if found := next((x for x in listed if x["name"] in (name, name.strip("[]"))), None):
+                return parent["variablesReference"], found["name"]
+            # What a pointer points to is listed without a name.
+            parents += [each for each in listed if not each["name"]]
+        what = f"{self.client.name} does not list {self.label}, so it cannot change it"
+        raise InvivoError(Code.UNSUPPORTED, what, "Name a variable, a field or an early item")
+
+
+def _split(text: str, tree: nodes.MemberAccess | nodes.Index) -> tuple[str, str]:
+    if isinstance(tree, nodes.Index):
+        return text[: text.rindex("[")], text[text.rindex("[") :]
+    return text.removesuffix(tree.name).rstrip().removesuffix(".").removesuffix("->"), tree.name

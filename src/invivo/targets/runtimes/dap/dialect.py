@@ -1,0 +1,131 @@
+"""What differs between adapters. This one assumes nothing but the protocol."""
+
+import json
+import os
+import re
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import Any
+
+from invivo.core.errors import Code, InvivoError
+from invivo.core.expressions import parse
+from invivo.core.values import Kind, Value
+from invivo.targets.api.model import Failure, FailureKind, Frame, Wait
+from invivo.targets.api.runtime import Language
+from invivo.targets.common.processes import is_installed
+from invivo.targets.common.source import SourceTree
+
+Message = dict[str, Any]
+
+_LITERAL = re.compile(r""""(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'""")
+_CALL = re.compile(r"(\w+)\s*\(")
+_QUOTED = re.compile(r"""(?:0x[0-9a-f]+ )?(["'])(.*)\1""", re.DOTALL)
+_NULL = re.compile(r"null(?:ptr)?|None|nil|undefined|0x0+")
+_INSTALLED = re.compile(
+    r"/(?:site-packages|dist-packages|node_modules|\.cargo|\.rustup)/|^/usr/include/"
+)
+
+
+class Dialect:
+    # The calls that the adapter answers from memory.
+    harmless_calls: tuple[str, ...] = ()
+    # Whether a breakpoint's condition is the same language as `evaluate`'s.
+    takes_conditions = False
+    # Whether `file:line` can be a function's name, so that the adapter finds the file itself.
+    finds_files = False
+    # Whether a step that another thread's breakpoint interrupts goes on with `continue`.
+    resumes_steps = False
+    # The adapter's commands that turn a scope of the globals on and off.
+    show_globals: tuple[str, ...] = ()
+
+    def __init__(self, language: Language) -> None:
+        self.language = language
+
+    def spell(self, text: str) -> str:
+        """An adapter takes text, so only what the parser accepts and has no call gets there."""
+        text = parse(text).text
+        code = _LITERAL.sub('""', text)
+        calls = [each for each in _CALL.findall(code) if each not in self.harmless_calls]
+        if calls or "`" in code:
+            what = f"`{calls[0] if calls else text}` could run code through this adapter"
+            raise InvivoError(Code.BAD_ARGUMENTS, what, "Read its fields")
+        return text
+
+    def learn(self, frames: Sequence[Message]) -> None:
+        """It is shown each stack before it is asked about the frames."""
+
+    def is_library(self, frame: Message) -> bool:
+        source = frame.get("source") or {}
+        path = source.get("path") or ""
+        hints = frame.get("presentationHint"), source.get("presentationHint")
+        is_faint = "subtle" in hints or "deemphasize" in hints
+        return (
+            is_faint
+            or is_installed(path)
+            or bool(_INSTALLED.search(path))
+            or not os.path.isfile(path)
+        )
+
+    def thread_name(self, thread: Message) -> str:
+        return str(thread.get("name", ""))
+
+    def may_have_hit_too(self, thread: Message) -> bool | None:
+        """None if the adapter announces each thread that reaches a breakpoint."""
+        return None
+
+    def wait_of(self, frames: Sequence[Frame]) -> Wait | None:
+        return None
+
+    def is_cut_by_a_signal(self, frames: Sequence[Frame]) -> bool:
+        """Whether frames may be lost behind a signal handler, and would show a moment later."""
+        return False
+
+    def qualified(self, function: str, tree: SourceTree) -> str:
+        return function
+
+    def another_try(self, function: str, refusal: str) -> str | None:
+        """What to ask for in place of a function breakpoint that did not bind."""
+        return None
+
+    def is_an_exception(self, stopped: Message) -> bool:
+        return stopped["reason"] in ("exception", "signal")
+
+    def function_that_throws(self, wanted: str) -> str:
+        """Empty if the adapter's exception filters do it."""
+        return ""
+
+    def failure_of(self, stopped: Message, details: Message) -> tuple[str, str]:
+        """The type and message of the exception behind a stop."""
+        name = details.get("exceptionId") or stopped.get("text") or "exception"
+        return str(name), str(details.get("description") or stopped.get("description") or "")
+
+    def failure(self, name: str, message: str) -> Failure:
+        return Failure(FailureKind.EXCEPTION, f"uncaught {name}", name, message)
+
+    def scalar(self, text: str) -> Value:
+        if quoted := _QUOTED.fullmatch(text):
+            content = quoted[2]
+            with suppress(ValueError):
+                content = json.loads(f'"{content}"')
+            return Value(kind=Kind.TEXT, text=content, total=len(content))
+        return Value(kind=Kind.NULL if _NULL.fullmatch(text) else Kind.SCALAR, text=text)
+
+    def shape(self, variable: Message) -> Value:
+        """A variable that has children, without them. Its summary could hold a secret."""
+        text = str(variable.get("value", ""))
+        if (plain := self.scalar(text)).kind is not Kind.SCALAR:
+            return plain
+        total = variable.get("indexedVariables")
+        kind = Kind.SEQUENCE if total else Kind.RECORD
+        return Value(kind=kind, text=str(variable.get("type", "")), total=total)
+
+    def children(
+        self, whole: Value, variables: list[Message]
+    ) -> list[tuple[Message | None, Message]]:
+        """Each with its key, if `whole` is a map."""
+        return [(None, each) for each in variables if each.get("type") != ""]
+
+    def require_settable(self, variable: Value) -> None:
+        if variable.kind not in (Kind.SCALAR, Kind.NULL, Kind.TEXT):
+            what = f"{variable.name} is no simple value, so it could not be put back"
+            raise InvivoError(Code.UNSUPPORTED, what, "Set one of its fields")

@@ -1,0 +1,59 @@
+"""A process that is read by attaching an adapter to it for the length of one call."""
+
+import dataclasses
+import time
+from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
+from contextlib import asynccontextmanager
+
+from invivo.core.errors import Code, InvivoError
+from invivo.core.expressions import Expression
+from invivo.core.values import Limits
+from invivo.targets.api.model import Reading, Stacks, TargetInfo
+from invivo.targets.api.protocols import Scope
+from invivo.targets.common.attach_lock import attach_lock
+from invivo.targets.runtimes.dap.session import DapSession
+
+
+class TemporaryAttach:
+    def __init__(self, info: TargetInfo, attach: Callable[[], Awaitable[DapSession]]) -> None:
+        self._info = info
+        self._attach = attach
+
+    def info(self) -> TargetInfo:
+        return self._info
+
+    def refresh(self) -> None:
+        """Each call attaches anew."""
+
+    async def close(self) -> None:
+        """It holds nothing open."""
+
+    async def stacks(self, scope: Scope, depth: int) -> Stacks:
+        async with self._session(scope) as (session, stopped_ms):
+            stacks = await session.stacks(scope, depth)
+        return dataclasses.replace(stacks, stopped_ms=stopped_ms())
+
+    async def variables(self, scope: Scope, limits: Limits) -> Reading:
+        async with self._session(scope) as (session, stopped_ms):
+            reading = await session.variables(scope, limits)
+        return dataclasses.replace(reading, stopped_ms=stopped_ms())
+
+    async def evaluate(
+        self, expressions: Sequence[Expression], scope: Scope, limits: Limits
+    ) -> Reading:
+        async with self._session(scope) as (session, stopped_ms):
+            reading = await session.evaluate(expressions, scope, limits)
+        return dataclasses.replace(reading, stopped_ms=stopped_ms())
+
+    @asynccontextmanager
+    async def _session(self, scope: Scope) -> AsyncIterator[tuple[DapSession, Callable[[], float]]]:
+        if not scope.may_pause:
+            what = f"a {self._info.runtime} process is read only while it is stopped"
+            raise InvivoError(Code.NOT_STOPPED, what, "Allow the pause, or use runtime=native")
+        async with attach_lock(self._info.address):
+            began = time.monotonic()
+            session = await self._attach()
+            try:
+                yield session, lambda: (time.monotonic() - began) * 1000
+            finally:
+                await session.close()

@@ -1,0 +1,137 @@
+"""Go as a guest. Its parts are imported when a Go process is first met."""
+
+import os
+import re
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from typing import TYPE_CHECKING, Any
+
+from invivo.core.errors import InvivoError
+from invivo.targets.api.model import Engine, TargetInfo
+from invivo.targets.api.platform import ProcessServices, Program
+from invivo.targets.api.protocols import (
+    Backend,
+    Controlled,
+    Evaluator,
+    Support,
+    Target,
+    Threaded,
+    Writable,
+)
+from invivo.targets.api.runtime import LaunchHook, RunContext, RuntimeDebugger
+from invivo.targets.common.processes import is_installed
+from invivo.targets.common.runtime_backend import RuntimeBackend
+from invivo.targets.common.services import Services
+from invivo.targets.runtimes.base import unsupported
+from invivo.targets.runtimes.go.language import GO
+from invivo.targets.testing.framework import TestFramework
+
+if TYPE_CHECKING:
+    from invivo.engines.dap.client import DapClient
+
+# They start tests and other commands, which would not be seen if Delve were their tracer.
+_WRAPPERS = ("gotestsum", "gotest", "richgo", "ginkgo", "task", "mage")
+
+
+class GoBackend(RuntimeBackend):
+    language = GO
+    support: Sequence[Support] = (
+        Support(
+            "Go process",
+            (Threaded, Evaluator, Controlled, Writable),
+            tested="Go 1.26 with Delve 1.27 on Linux x86-64",
+            lacks="no `changes` probe; reading stops it, so no `watch`; "
+            f"a mutex has no known owner; {unsupported.LACK}",
+            without=(
+                "watches",
+                "reading while running",
+                "deadlock cycles",
+                "return values",
+                "traces",
+            ),
+        ),
+    )
+
+    def __init__(self, services: Services) -> None:
+        super().__init__(services)
+        if os.name == "nt":
+            self.guests = (unsupported.UnsupportedRuntime(GO, _has_a_build_id),)
+
+    def recognises(self, program: Program) -> bool:
+        return ".go.buildinfo" in program.sections and program.has_debug_info
+
+    def escort(self, program: Program) -> Callable[[RunContext], LaunchHook] | None:
+        builds = program.name == "go" and program.command[1:2] in (("test",), ("run",))
+        if not builds and (".go.buildinfo" not in program.sections or is_installed(program.path)):
+            return None
+        if program.name in _WRAPPERS:
+            return None
+        from invivo.targets.runtimes.go.launch_hook import GoLaunchHook
+
+        return lambda party: GoLaunchHook(party, self.timeout_s)
+
+    def test_frameworks(self) -> Sequence[type[TestFramework]]:
+        from invivo.targets.runtimes.go.testing.framework import GoTest
+
+        return [GoTest]
+
+    async def read(self, program: Program, system: ProcessServices) -> Target:
+        from invivo.targets.runtimes.dap.temporary_attach import TemporaryAttach
+        from invivo.targets.runtimes.go import delve
+
+        return TemporaryAttach(
+            program.info(GO.runtime),
+            lambda: delve.attach(program, self.timeout_s, outlives=True, stays=True),
+        )
+
+    async def take_control(self, program: Program, party: RunContext) -> RuntimeDebugger | str:
+        from invivo.targets.common.attach_lock import attach_lock
+        from invivo.targets.runtimes.go import delve
+
+        try:
+            delve.find()
+        except InvivoError as error:
+            return f"{error.what}. {error.next_step}"
+        async with attach_lock(program.pid):
+            return await delve.attach(program, self.timeout_s, outlives=True)
+
+    def speaks(self, capabilities: Mapping[str, Any]) -> bool:
+        filters = capabilities.get("exceptionBreakpointFilters") or ()
+        return any(each.get("filter") == "unrecovered-panic" for each in filters)
+
+    async def take_over(
+        self, client: "DapClient", address: str, system: ProcessServices
+    ) -> RuntimeDebugger:
+        from invivo.targets.runtimes.dap.session import DapSession
+        from invivo.targets.runtimes.go import delve
+        from invivo.targets.runtimes.go.dialect import DelveDialect
+
+        await client.begin("attach", {"mode": "remote", **delve.SETTINGS})
+        info = TargetInfo(address, "process", GO.runtime, "running")
+        return DapSession(client, DelveDialect(GO), info, str(self.services.workspace))
+
+    async def engines(self) -> list[Engine]:
+        if os.name == "nt":
+            return []
+        from invivo.engines.children import output_of
+        from invivo.targets.runtimes.go import delve
+
+        try:
+            path = delve.find()
+            version = re.search(
+                r"Version: (\S+)", (await output_of([path, "version"], self.timeout_s))[1]
+            )
+        except InvivoError as error:
+            return [Engine("Delve", "Go", remedy=error.next_step, optional=True)]
+        return [Engine("Delve", "Go", version[1] if version else "", path, optional=True)]
+
+
+def _has_a_build_id(program: Program) -> bool:
+    """A Windows program has no section of Go's own, but its code begins with this."""
+    with suppress(OSError), open(program.path, "rb") as file:
+        return b'\xff Go build ID: "' in file.read(8192) and not is_installed(program.path)
+    return False
+
+
+def create(services: Services) -> Backend:
+    return GoBackend(services)

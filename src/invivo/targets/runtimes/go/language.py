@@ -1,0 +1,14 @@
+"""Which probes and expressions are Go's."""
+
+import re
+
+from invivo.targets.api.runtime import Language
+
+
+def _check(text: str) -> str:
+    from invivo.targets.runtimes.go.dialect import DelveDialect
+
+    return DelveDialect(GO).spell(text)
+
+
+GO = Language("go", "Go", (".go",), _check, re.compile("::|!"), is_sole_tracer=True)

@@ -1,0 +1,122 @@
+"""Has `go test` and `go run` keep debug information, and hands each Go program to Delve."""
+
+import asyncio
+import dataclasses
+import os
+import re
+import signal
+import time
+from collections.abc import Sequence
+from contextlib import suppress
+
+from invivo.core.errors import InvivoError
+from invivo.core.text import count
+from invivo.formats import go_races, tracebacks
+from invivo.formats.go_builds import build_of
+from invivo.formats.go_races import Race
+from invivo.formats.tracebacks import Printed
+from invivo.targets.api.platform import ExecOverride, Program
+from invivo.targets.api.report import Line
+from invivo.targets.api.runtime import Priority, RunContext, RuntimeFailure
+from invivo.targets.common.processes import tracer_of
+from invivo.targets.runtimes.base import printed
+from invivo.targets.runtimes.go import delve
+from invivo.targets.runtimes.go.language import GO
+from invivo.targets.runtimes.go.printed import MAX_RACES, panic_failure, race_failure
+
+# Only the user's packages are built again: the standard library would take half a minute.
+_UNOPTIMISED = "-N -l -dwarf=true"
+_FLAGS = {
+    "gcflags": [f"-gcflags=./...={_UNOPTIMISED}", f"-gcflags={_UNOPTIMISED}"],
+    "ldflags": ["-ldflags=-s=0 -w=0"],
+}
+
+
+class GoLaunchHook:
+    def __init__(self, party: RunContext, timeout_s: float) -> None:
+        self._party = party
+        self._timeout_s = timeout_s
+        self._is_unoptimised = False
+        self._detects_races = False
+        self._without_delve = "Delve did not see it"
+
+    async def at_exec(self, program: Program) -> ExecOverride | None:
+        wanted = self._party.wants_session(GO, program)
+        if program.name != "go" and not self._detects_races:
+            self._detects_races = build_of(program.path).detects_races
+        try:
+            delve.find()
+        except InvivoError as error:
+            self._without_delve = str(error)
+            if wanted:
+                raise
+            return None
+        if program.name == "go":
+            command = _with_debug_information(program, wanted)
+            self._is_unoptimised |= any(_UNOPTIMISED in each for each in command)
+            return ExecOverride(command, program.env)
+        if not program.has_debug_info:
+            self._without_delve = f"{program.name} was built without debug information"
+            return None
+        if not self._party.has_room():
+            return None
+        self._party.expect(program.pid, self._take(program))
+        return ExecOverride(program.command, program.env, hand_over=True)
+
+    def conclude(self, lines: Sequence[Line], failed: bool) -> list[Line]:
+        # A race can be reported long before the end. `go test` has both on its standard output.
+        whole = self._party.output.lines if self._party.output else lines
+        whole = sorted(whole, key=lambda each: each.stream)
+        texts = [each.text for each in whole]
+        panics = tracebacks.go(texts) if failed or self._party.messages_of(GO) else []
+        races = go_races.races(texts) if self._detects_races else []
+        self._tell_panics(panics)
+        self._tell_races(races, failed)
+        if failed and self._is_unoptimised and not (panics or races):
+            self._party.note("it was built with -gcflags='-N -l'; give your own to prevent that")
+        spans = [*(each.lines for each in panics), *(each.lines for each in races)]
+        said = {id(whole[at]) for span in spans for at in span}
+        return [each for each in lines if id(each) not in said]
+
+    async def close(self) -> None:
+        """Its sessions are the party's."""
+
+    def _tell_panics(self, panics: Sequence[Printed]) -> None:
+        for told in map(panic_failure, panics):
+            # Only several panics have to be told apart by their stacks.
+            words = told if len(panics) > 1 else dataclasses.replace(told, threads=())
+            if not self._party.retell(GO, words):
+                self._party.note(f"{printed.NO_VALUES}: {self._without_delve}")
+                self._party.witnessed(GO, RuntimeFailure(told, Priority.FATAL, time.time()))
+
+    def _tell_races(self, races: Sequence[Race], failed: bool) -> None:
+        weight = Priority.CONSEQUENCE if failed else Priority.SURVIVED
+        for race in races[:MAX_RACES]:
+            self._party.witnessed(GO, RuntimeFailure(race_failure(race), weight, time.time()))
+        if len(races) > MAX_RACES:
+            self._party.note(f"{count(len(races) - MAX_RACES, 'more race')} went unrecorded")
+
+    async def _take(self, program: Program) -> None:
+        try:
+            while tracer_of(program.pid):  # noqa: ASYNC110 - the kernel has no event for this
+                await asyncio.sleep(0.001)
+            session = await delve.attach(program, self._timeout_s, outlives=False)
+        finally:
+            with suppress(ProcessLookupError):
+                os.kill(program.pid, signal.SIGCONT)
+        await self._party.join(session)
+
+
+def _with_debug_information(program: Program, has_probes: bool) -> list[str]:
+    """The user's own flags are left as they are."""
+    tool, verb, *rest = program.command
+    if verb == "test" and any(re.match(r"--?(c|o|bench|fuzz)(=|$)", each) for each in rest):
+        # It would measure another program, or leave one behind.
+        return list(program.command)
+    given = " ".join([*rest, program.env.get("GOFLAGS", "")])
+    flags = [each for name, group in _FLAGS.items() if f"-{name}" not in given for each in group]
+    # A cached result would run nothing.
+    flags += ["-count=1"] * (has_probes and verb == "test" and "-count" not in given)
+    # `-C` has to come first.
+    first = {"-C": 2, "-C=": 1}.get(rest[0][:3], 0) if rest else 0
+    return [tool, verb, *rest[:first], *flags, *rest[first:]]

@@ -1,0 +1,138 @@
+"""The JVM as a guest, and `jdwp://`. Its parts are imported when a JVM is first met."""
+
+import os
+from collections.abc import Callable, Sequence
+
+from invivo.core.errors import InvivoError
+from invivo.core.text import printable
+from invivo.targets.api.model import Engine, TargetInfo
+from invivo.targets.api.platform import ProcessServices, Program
+from invivo.targets.api.protocols import (
+    Backend,
+    Controlled,
+    Evaluator,
+    Support,
+    Target,
+    Threaded,
+    Traceable,
+    Writable,
+)
+from invivo.targets.api.runtime import LaunchHook, RunContext, RuntimeDebugger
+from invivo.targets.common.endpoints import endpoint_of
+from invivo.targets.common.processes import runtime_by_name
+from invivo.targets.common.runtime_backend import RuntimeBackend
+from invivo.targets.common.services import Services
+from invivo.targets.runtimes.base import unsupported
+from invivo.targets.runtimes.jvm.language import JVM
+from invivo.targets.testing.framework import TestFramework
+
+
+class JvmBackend(RuntimeBackend):
+    language = JVM
+    support: Sequence[Support] = (
+        Support(
+            "JVM, launched or with a debug port",
+            (Threaded, Evaluator, Controlled, Writable, Traceable),
+            tested="OpenJDK 11, 17 and 25 on Linux x86-64, with Java programs",
+            lacks=f"`changes` watches only fields; values need control or `jdwp://`; {unsupported.LACK}",
+            without=("globals without control",),
+        ),
+        Support(
+            "JVM with no debug port",
+            (Threaded,),
+            tested="OpenJDK 11, 17 and 25",
+            lacks=f"no values; {unsupported.LACK}",
+        ),
+    )
+
+    def __init__(self, services: Services) -> None:
+        super().__init__(services)
+        if os.name == "nt":
+            self.guests = (unsupported.UnsupportedRuntime(JVM, self.recognises),)
+
+    def locate(self, text: str) -> str | None:
+        return str(found) if (found := endpoint_of("jdwp", text)) else None
+
+    async def open(self, address: str) -> Target:
+        from invivo.targets.common import jdk
+        from invivo.targets.runtimes.jvm import session
+        from invivo.targets.runtimes.jvm.sources import JavaSources
+
+        if os.name == "nt":
+            raise unsupported.refusal(JVM)
+        endpoint = endpoint_of("jdwp", address)
+        assert endpoint is not None
+        try:
+            helper = await session.connect(
+                jdk.find(),
+                self.services.cache,
+                self.timeout_s,
+                hostname=endpoint.host,
+                port=endpoint.port,
+            )
+        except InvivoError as error:
+            if error.what == "connection refused":
+                raise endpoint.closed(
+                    f"-agentlib:jdwp=transport=dt_socket,server=y,suspend=n,address=127.0.0.1:{endpoint.port}"
+                ) from None
+            raise
+        info = TargetInfo(address, "process", JVM.runtime, "running")
+        return session.JvmSession(
+            helper, info, JavaSources(str(self.services.workspace)), is_ours=False
+        )
+
+    def recognises(self, program: Program) -> bool:
+        return runtime_by_name(program.name) == JVM.runtime
+
+    def escort(self, program: Program) -> Callable[[RunContext], LaunchHook] | None:
+        if not self.recognises(program):
+            return None
+        from invivo.targets.runtimes.jvm.launch_hook import JvmLaunchHook
+
+        return lambda party: JvmLaunchHook(party, self.services.cache, self.timeout_s)
+
+    def test_frameworks(self) -> Sequence[type[TestFramework]]:
+        from invivo.targets.runtimes.jvm.testing.gradle import Gradle
+        from invivo.targets.runtimes.jvm.testing.maven import Maven
+
+        return [Gradle, Maven]
+
+    async def read(self, program: Program, system: ProcessServices) -> Target:
+        from invivo.targets.runtimes.jvm.passive import PassiveJvm
+
+        return PassiveJvm(program, system, str(self.services.workspace), self.timeout_s)
+
+    async def take_control(self, program: Program, party: RunContext) -> RuntimeDebugger | str:
+        from invivo.targets.common import jdk
+        from invivo.targets.common.attach_lock import attach_lock
+        from invivo.targets.runtimes.jvm import options, passive, session
+        from invivo.targets.runtimes.jvm.sources import JavaSources
+
+        if "server=y" not in options.options_of(program):
+            return f"a debugger cannot be added to a JVM that is running. {options.NEEDS_JDWP}"
+        passive.require_attachable(program, party.system)
+        async with attach_lock(program.pid):
+            helper = await session.connect(
+                jdk.find(program.path), self.services.cache, self.timeout_s, pid=program.pid
+            )
+        info = program.info(JVM.runtime)
+        return session.JvmSession(
+            helper, info, JavaSources(str(self.services.workspace), program), is_ours=False
+        )
+
+    async def engines(self) -> list[Engine]:
+        if os.name == "nt":
+            return []
+        from invivo.targets.common import jdk
+
+        try:
+            home = jdk.find()
+        except InvivoError as error:
+            return [
+                Engine("JDK", "Java and other JVM languages", remedy=error.next_step, optional=True)
+            ]
+        return [Engine("JDK", "the JVM", jdk.version_of(home), printable(str(home)), optional=True)]
+
+
+def create(services: Services) -> Backend:
+    return JvmBackend(services)

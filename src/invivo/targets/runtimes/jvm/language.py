@@ -1,0 +1,20 @@
+"""Which probes and classes are the JVM's, and which classes are not the user's."""
+
+import re
+
+from invivo.targets.api.runtime import Language
+
+JVM = Language(
+    "jvm",
+    "Java",
+    (".java", ".kt", ".scala", ".groovy"),
+    native_names=re.compile("^J(?:VM|NI|ava)_|::|!"),
+    can_trace=True,
+)
+
+LIBRARIES = (
+    *("java.", "javax.", "jakarta.", "jdk.", "sun.", "com.sun.", "kotlin.", "kotlinx.", "scala."),
+    *("groovy.", "org.codehaus.", "org.gradle.", "worker.org.gradle.", "org.apache.maven."),
+    *("junit.", "org.junit.", "org.opentest4j.", "org.hamcrest.", "org.assertj.", "org.testng."),
+    *("org.mockito.", "net.bytebuddy.", "org.slf4j.", "org.springframework.", "io.netty."),
+)

@@ -1,0 +1,34 @@
+"""What a `java` command was told."""
+
+import os
+from contextlib import suppress
+
+from invivo.engines.children import JVM_OPTION_VARIABLES
+from invivo.targets.api.platform import Program
+
+NEEDS_JDWP = (
+    "Use `launch`, or start it with "
+    "-agentlib:jdwp=transport=dt_socket,server=y,suspend=n,address=127.0.0.1:0"
+)
+
+_LARGEST_FILE = 1 << 20
+
+
+def options_of(program: Program) -> str:
+    """All the options of the JVM as one text, wherever they were given."""
+    words = words_of(program)
+    return " ".join(each for each in words if each.lstrip("\"'").startswith(("-agent", "-X")))
+
+
+def words_of(program: Program) -> list[str]:
+    """Its arguments, and those in variables and in `@` files."""
+    words = [
+        *program.command[1:],
+        *(y for x in JVM_OPTION_VARIABLES for y in program.env.get(x, "").split()),
+    ]
+    for name in [each[1:] for each in words if each.startswith("@")]:
+        with suppress(OSError, ValueError):
+            if os.path.isfile(path := os.path.join(program.cwd, name)):
+                with open(path, errors="replace") as file:
+                    words += file.read(_LARGEST_FILE).split()
+    return words

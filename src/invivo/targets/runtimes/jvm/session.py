@@ -1,0 +1,73 @@
+"""Control of one JVM, through its helper."""
+
+import asyncio
+import dataclasses
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from invivo.core.errors import Code, InvivoError
+from invivo.core.expressions import nodes, parse
+from invivo.targets.api.control import Probe
+from invivo.targets.api.model import Stacks, TargetInfo
+from invivo.targets.api.protocols import Scope
+from invivo.targets.runtimes.base.agent import AgentSession
+from invivo.targets.runtimes.base.decoding import IN_A_REPORT
+from invivo.targets.runtimes.jvm.helping import Helper
+from invivo.targets.runtimes.jvm.language import JVM
+from invivo.targets.runtimes.jvm.sources import JavaSources, with_lock_names
+
+
+class JvmSession(AgentSession):
+    """In a JVM that `is_ours`, every throw is noted, and the program starts without a stop."""
+
+    def __init__(
+        self, helper: Helper, info: TargetInfo, sources: JavaSources, is_ours: bool
+    ) -> None:
+        pid = int(info.address) if info.address.isdecimal() else 0
+        super().__init__(JVM, info, pid, helper.channel, sources.decoder)
+        self._helper = helper
+        self._sources = sources
+        self._is_ours = is_ours
+        self._listen(self._hear())
+
+    async def release(self) -> None:
+        await self._plant(self._planted)
+        await self._channel.ask("release", is_ours=self._is_ours, limits=vars(IN_A_REPORT))
+
+    async def stacks(self, scope: Scope, depth: int) -> Stacks:
+        stacks = await super().stacks(scope, depth)
+        return dataclasses.replace(stacks, threads=with_lock_names(stacks.threads))
+
+    def _tree(self, text: str) -> Any:
+        return nodes.to_data(parse(text).tree)
+
+    async def _plant(self, probes: Mapping[int, Probe]) -> None:
+        lines = {
+            number: await asyncio.to_thread(self._sources.line_probe, *probe.file_and_line)
+            for number, probe in probes.items()
+            if probe.file_and_line
+        }
+        functions = {n: x.where for n, x in probes.items() if x.where and n not in lines}
+        await self._send_probes(probes, line=lines, function=functions)
+
+    async def _disconnect(self) -> None:
+        await self._helper.close()
+
+
+async def connect(home: Path, cache: Path, timeout_s: float, **where: object) -> Helper:
+    helper = await Helper.start(home, cache, timeout_s)
+    try:
+        await helper.channel.ask("connect", **where)
+    except BaseException as error:
+        await helper.close(patience_s=0)
+        if isinstance(error, InvivoError) and error.code is Code.OUTCOME_UNKNOWN:
+            what = f"no JVM answered there in {timeout_s:g} s"
+            raise InvivoError(Code.BUSY, what, "Check that it is a JVM's debug port") from None
+        if isinstance(error, InvivoError) and "transport endpoint" in error.what:
+            what = "the JVM has a debugger already"
+            raise InvivoError(
+                Code.BUSY, what, "Read it without `control`, or detach there first"
+            ) from None
+        raise
+    return helper

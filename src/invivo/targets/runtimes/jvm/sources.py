@@ -1,0 +1,144 @@
+"""The files of Java frames. A class knows only the name of its file, and its package."""
+
+import dataclasses
+import os
+import re
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import Any
+
+from invivo.core.errors import Code, InvivoError
+from invivo.formats.crash_output import PrintedFrame
+from invivo.targets.api.model import Frame, Thread, WaitKind
+from invivo.targets.api.platform import Program
+from invivo.targets.common.source import Sources, SourceTree
+from invivo.targets.runtimes.base.decoding import Decoder
+from invivo.targets.runtimes.jvm.class_path import class_path_of
+from invivo.targets.runtimes.jvm.language import LIBRARIES
+
+_TAKES_A_LOCK = re.compile(
+    r"synchronized\s*\(\s*([\w.\[\]]+)\s*\)|([\w.\[\]]+)\.lock(?:Interruptibly)?\(\)"
+)
+
+
+class JavaSources:
+    """Of two files with one package and name, that in the program's folder, or `folder`, wins."""
+
+    def __init__(self, workspace: str, program: Program | None = None, folder: str = "") -> None:
+        self._program = program
+        self._folder = program.cwd if program else folder or workspace
+        self._tree = SourceTree(self._folder, workspace)
+        words = program.command if program else ()
+        self._script = next((self._here(x) for x in words if x.endswith(".java")), "")
+        self._class_path = class_path_of(program) if program else [self._folder]
+        self._files: dict[str, str] = {}
+        self.decoder = Decoder(self._locate)
+
+    def line_probe(self, name: str, line: int) -> dict[str, object]:
+        files = self._tree.find(name) or [self._script] * self._script.endswith(f"/{name}")
+        with suppress(OSError):
+            if files and all(line > _line_count(each) for each in files):
+                what = f"{name} has no code at or after line {line}"
+                raise InvivoError(Code.NOT_FOUND, what, "Choose a line inside a method")
+        # A file that is not in its package's folder is known by its name alone.
+        return {"name": name, "line": line, "is_a_script": self._script in files}
+
+    def data_of(self, frame: PrintedFrame) -> dict[str, Any]:
+        """A printed frame as the helper would give it."""
+        owner, _, name = frame.function.rpartition(".")
+        package = owner.partition("$$")[0].rpartition(".")[0]
+        return {
+            "function": f"{short_name(owner)}.{name}",
+            "module": owner,
+            "file": frame.file and os.path.join(*package.split("."), frame.file),
+            "line": frame.line,
+            "library": owner.startswith(LIBRARIES) or "$$Lambda" in owner,
+        }
+
+    def frame_of(self, printed: PrintedFrame, index: int) -> Frame:
+        """Its `module` is its class. One whose file is not in the project is a library's."""
+        frame = Frame(index, **self.data_of(printed))
+        file = self.file_of(frame.file) if frame.file and not frame.library else frame.file
+        return dataclasses.replace(frame, file=file, library=not os.path.isabs(file))
+
+    def file_of(self, path: str) -> str:
+        """The file at a package's path, or that path if there is no such file or several."""
+        if path not in self._files:
+            self._files[path] = self._find(path)
+        return self._files[path]
+
+    def _locate(self, frame: Frame) -> tuple[Frame, float]:
+        owner, frame = frame.module, dataclasses.replace(frame, module="")
+        if frame.library or not frame.file:
+            return frame, float("inf")
+        return dataclasses.replace(frame, file=self.file_of(frame.file)), self._built(owner)
+
+    def _find(self, path: str) -> str:
+        name = os.path.basename(path)
+        if self._script.endswith(f"/{name}"):
+            return self._script
+        beside = (os.path.join(each, path) for each in self._class_path)
+        found = (
+            [each for each in beside if os.path.isfile(each)]
+            or self._tree.find(path)
+            or self._tree.find(name)
+        )
+        found = [each for each in found if each.startswith(self._folder + os.sep)] or found
+        return found[0] if len(found) == 1 else path
+
+    def _built(self, owner: str) -> float:
+        """When the class was compiled, as nearly as can be told."""
+        started = self._program.started if self._program else float("inf")
+        # With `-jar`, the entries after the first are only what its manifest names.
+        has_one = len(self._class_path) == 1 or (self._program and "-jar" in self._program.command)
+        for entry in () if self._script else self._class_path:
+            with suppress(OSError):
+                is_the_jar = entry.endswith(".jar") and has_one
+                file = (
+                    entry if is_the_jar else os.path.join(entry, owner.replace(".", "/") + ".class")
+                )
+                return min(os.stat(file).st_mtime, started + 0.02)
+        return started + 0.02
+
+    def _here(self, path: str) -> str:
+        return os.path.normpath(os.path.join(self._folder, path))
+
+
+def short_name(owner: str) -> str:
+    """A class as frames name it: `shop.Cart$Line` is `Cart.Line`."""
+    return re.sub(r"[$](?=[A-Z])", ".", owner.partition("$$")[0].rpartition(".")[2])
+
+
+def with_lock_names(threads: Sequence[Thread]) -> tuple[Thread, ...]:
+    """The JVM knows a lock by its class, and the line that takes it by a name."""
+
+    def named(thread: Thread) -> Thread:
+        frame = next(iter(thread.user_frames), None)
+        found = _TAKES_A_LOCK.search(frame.source) if frame and not frame.stale else None
+        if found and thread.wait and thread.wait.kind is WaitKind.LOCK:
+            return dataclasses.replace(
+                thread, wait=dataclasses.replace(thread.wait, what=found[1] or found[2])
+            )
+        return thread
+
+    return tuple(map(named, threads))
+
+
+def entering_a_monitor(frame: Frame) -> Frame:
+    """In a thread dump, an interpreted frame is on the line after its `synchronized`."""
+    if not frame.source or frame.stale or not frame.line:
+        return frame
+    text = Sources().text(frame.file)
+    earlier = ((n, text.line(n)) for n in range(frame.line - 1, frame.line - 6, -1))
+    line, source = next((x for x in earlier if x[1] and not x[1].startswith("//")), (0, ""))
+    if not source.startswith("synchronized"):
+        return frame
+    if "synchronized" in frame.source:
+        # It could be either, so neither gives the lock its name.
+        return dataclasses.replace(frame, source="")
+    return dataclasses.replace(frame, line=line, source=source)
+
+
+def _line_count(file: str) -> int:
+    with open(file, "rb") as stream:
+        return sum(1 for _line in stream)

@@ -1,0 +1,111 @@
+"""Where the agents in Python processes call in."""
+
+import asyncio
+import hmac
+import importlib.util
+import json
+import os
+import secrets
+import socket
+import struct
+import sys
+import zlib
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+from typing import NamedTuple, Self
+
+import invivo
+from invivo.core.errors import Code, InvivoError
+from invivo.engines.channel import LONGEST_MESSAGE, Channel, Message
+from invivo.targets.api.runtime import RunContext
+from invivo.targets.runtimes.python.language import PYTHON
+
+INSIDE = Path(__file__).parent / "inside"
+SITE = Path(__file__).parent / "site"
+# A later attach finds the package by this name, and another release of invivo does not.
+PACKAGE = f"_invivo_{zlib.crc32(os.fsencode(f'{INSIDE}{invivo.__version__}')):08x}"
+
+
+class AgentConnection(NamedTuple):
+    """`problem` says why the agent could not start."""
+
+    pid: int
+    channel: Channel
+    problem: str
+
+
+class AgentListener:
+    """The address is abstract, so a process of another user or mount namespace reaches it too.
+
+    On Windows it is a port on loopback, which says nothing of who is at either end. There the
+    agent tells its pid, and obeys nobody who does not know the countersign.
+    """
+
+    def __init__(self, answer: Callable[[AgentConnection], None], timeout_s: float) -> None:
+        self._answer = answer
+        self._timeout_s = timeout_s
+        self.orders = {
+            "package": PACKAGE,
+            "address": f"invivo-{secrets.token_hex(8)}",
+            "token": secrets.token_hex(16),
+            "debugpy": str(find_debugpy()),
+        }
+
+    async def __aenter__(self) -> Self:
+        if sys.platform == "win32":
+            listener = socket.socket()
+            listener.setsockopt(socket.SOL_SOCKET, socket.SO_EXCLUSIVEADDRUSE, 1)
+            listener.bind(("127.0.0.1", 0))
+            port = listener.getsockname()[1]
+            self.orders |= {"address": str(port), "countersign": secrets.token_hex(16)}
+            self._server = await asyncio.start_server(
+                self._greet, sock=listener, limit=LONGEST_MESSAGE
+            )
+        else:
+            self._server = await asyncio.start_unix_server(
+                self._greet, "\0" + self.orders["address"], limit=LONGEST_MESSAGE
+            )
+        return self
+
+    async def __aexit__(self, *error: object) -> None:
+        self._server.close()
+
+    async def _greet(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+        with suppress(OSError, ValueError, TypeError, LookupError):
+            hello = json.loads(await asyncio.wait_for(reader.readline(), self._timeout_s))
+            if hmac.compare_digest(hello["token"], self.orders["token"]):
+                pid = self._admit(hello, writer)
+                channel = _Line(reader, writer, f"the agent in process {pid}", self._timeout_s)
+                self._answer(AgentConnection(pid, channel, hello["problem"]))
+                return
+        writer.close()
+
+    def _admit(self, hello: Message, writer: asyncio.StreamWriter) -> int:
+        """Returns the caller's pid."""
+        connection = writer.get_extra_info("socket")
+        if sys.platform == "win32":
+            writer.write(self.orders["countersign"].encode())
+            return int(hello["pid"])
+        peer = connection.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, 12)
+        return int(struct.unpack("3i", peer)[0])
+
+
+class _Line(Channel):
+    def _heard(self, event: Message) -> None:
+        super()._heard(event)
+        if sys.platform == "win32" and event["event"] == "farewell":
+            # The agent waits for this: an exit resets the connection, and what is unread is lost.
+            self._writer.write(b'{"id": 0, "request": "release", "arguments": {}}\n')
+
+
+def purpose(party: RunContext) -> dict[str, str]:
+    """The order that spares a program debugpy."""
+    return {"only_traces": "1"} if party.only_traces(PYTHON) else {}
+
+
+def find_debugpy() -> Path:
+    spec = importlib.util.find_spec("debugpy")
+    if spec is None or spec.origin is None:
+        raise InvivoError(Code.ENGINE_MISSING, "debugpy is missing", "Run `pip install debugpy`")
+    return Path(spec.origin).parent

@@ -1,0 +1,99 @@
+"""Python as a guest. Its parts are imported when a Python process is first met."""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any
+
+from invivo.core.errors import InvivoError
+from invivo.targets.api.model import Engine
+from invivo.targets.api.platform import ProcessServices, Program
+from invivo.targets.api.protocols import (
+    Backend,
+    Console,
+    Controlled,
+    Evaluator,
+    Memory,
+    Support,
+    Symbols,
+    Target,
+    Threaded,
+    Traceable,
+    Writable,
+)
+from invivo.targets.api.runtime import LaunchHook, RunContext, RuntimeDebugger
+from invivo.targets.common.processes import runtime_by_name
+from invivo.targets.common.runtime_backend import RuntimeBackend
+from invivo.targets.common.services import Services
+from invivo.targets.runtimes.python.language import PYTHON
+from invivo.targets.runtimes.python.launchers import interpreter_of, is_launcher
+
+if TYPE_CHECKING:
+    from invivo.engines.dap.client import DapClient
+
+
+class PythonBackend(RuntimeBackend):
+    language = PYTHON
+    support: Sequence[Support] = (
+        Support(
+            "Python process",
+            (Threaded, Evaluator, Symbols, Memory, Console, Controlled, Writable, Traceable),
+            tested="CPython 3.10 to 3.14 on Linux x86-64; "
+            "3.12 for x64 under Wine 8, not on Windows",
+            lacks="no `changes` probe; without control, `evaluate` reads only locals; "
+            "on Windows, no `dap://`",
+            without=("watches", "globals without control"),
+        ),
+    )
+
+    def recognises(self, program: Program) -> bool:
+        return runtime_by_name(program.name) == PYTHON.runtime and "pypy" not in program.name
+
+    def escort(self, program: Program) -> Callable[[RunContext], LaunchHook] | None:
+        if not self.recognises(program) or is_launcher(program):
+            return None
+        from invivo.targets.runtimes.python.launch_hook import PythonLaunchHook
+
+        return lambda party: PythonLaunchHook(party, self.timeout_s)
+
+    async def read(self, program: Program, system: ProcessServices) -> Target:
+        from invivo.targets.runtimes.python.passive import PassivePython
+
+        return PassivePython(interpreter_of(program, system), system, self.timeout_s)
+
+    async def take_control(self, program: Program, party: RunContext) -> RuntimeDebugger | str:
+        from invivo.targets.runtimes.python import attaching
+
+        pid = interpreter_of(program, party.system).pid
+        return await attaching.by_pid(pid, party, self.timeout_s)
+
+    def speaks(self, capabilities: Mapping[str, Any]) -> bool:
+        return "supportsDebuggerProperties" in capabilities
+
+    async def take_over(
+        self, client: "DapClient", address: str, system: ProcessServices
+    ) -> RuntimeDebugger:
+        from invivo.targets.runtimes.python import attaching
+
+        return await attaching.through_dap(client, address, system, self.timeout_s)
+
+    async def engines(self) -> list[Engine]:
+        from importlib import metadata
+
+        from invivo.engines import pyspy
+        from invivo.targets.runtimes.python.agent_listener import find_debugpy
+
+        found = []
+        purposes = {"py-spy": "Python stacks", "debugpy": "probes and control in Python"}
+        for (name, purpose), find in zip(purposes.items(), (pyspy.find, find_debugpy), strict=True):
+            try:
+                path, version = (
+                    str(find()),
+                    next((x.version for x in metadata.distributions(name=name)), ""),
+                )
+                found.append(Engine(name, purpose, version, path))
+            except InvivoError as error:
+                found.append(Engine(name, purpose, remedy=error.next_step))
+        return found
+
+
+def create(services: Services) -> Backend:
+    return PythonBackend(services)

@@ -1,0 +1,33 @@
+"""Which probes and expressions are Python's."""
+
+import os
+import re
+import sys
+from typing import Any
+
+from invivo.targets.api.runtime import Language
+
+
+def _check(text: str) -> Any:
+    from invivo.targets.runtimes.python.expressions import tree_of
+
+    return tree_of(text)
+
+
+def _is_own_module(name: str) -> bool:
+    name = os.path.normcase(name)
+    return (
+        name.startswith(("python", "libpython"))
+        or name.partition(".")[0] in sys.stdlib_module_names
+    )
+
+
+PYTHON = Language(
+    "python",
+    "Python",
+    (".py", ".pyw"),
+    _check,
+    native_names=re.compile(r"^(?:_Py|Py[A-Za-z]*_)|::|!"),
+    is_own_module=_is_own_module,
+    can_trace=True,
+)

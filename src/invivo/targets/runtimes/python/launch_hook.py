@@ -1,0 +1,167 @@
+"""Puts the hooks into each interpreter of a run, and the agent where probes or control need it."""
+
+import ast
+import asyncio
+import os
+import re
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import AsyncExitStack, suppress
+from pathlib import Path
+from typing import Any
+
+from invivo.core.errors import Code, InvivoError
+from invivo.core.text import count
+from invivo.formats import tracebacks
+from invivo.formats.crash_output import PrintedFrame
+from invivo.targets.api.platform import ExecOverride, Program
+from invivo.targets.api.report import Line
+from invivo.targets.api.runtime import RunContext
+from invivo.targets.runtimes.base import printed
+from invivo.targets.runtimes.base.arrival import while_it_runs
+from invivo.targets.runtimes.python import records, sources
+from invivo.targets.runtimes.python.agent_listener import (
+    PACKAGE,
+    SITE,
+    AgentConnection,
+    AgentListener,
+    purpose,
+)
+from invivo.targets.runtimes.python.incidents import incidents
+from invivo.targets.runtimes.python.language import PYTHON
+from invivo.targets.runtimes.python.results import runner_results
+
+_TOO_OLD = re.compile(r"python(?:2|3\.\d(?!\d))")
+_WITH_A_VALUE = "cmWX"
+_MAX_BYTES = 256 << 20
+
+
+class PythonLaunchHook:
+    def __init__(self, party: RunContext, timeout_s: float) -> None:
+        self._party = party
+        self._timeout_s = timeout_s
+        self._exits = AsyncExitStack()
+        self._records = self._exits.enter_context(records.create())
+        self._switchboard: AgentListener | None = None
+        self._awaited: dict[int, asyncio.Future[AgentConnection]] = {}
+        self._without_hooks = ""
+        self._parents: dict[int, tuple[int, ...]] = {}
+
+    async def at_exec(self, program: Program) -> ExecOverride | None:
+        wanted = self._party.wants_session(PYTHON, program) and self._party.has_room()
+        if reason := _why_out_of_reach(program):
+            self._without_hooks = reason
+            if wanted:
+                raise InvivoError(Code.UNSUPPORTED, reason, "`attach` to it once it runs")
+            return None
+        self._parents[program.pid] = program.lineage
+        orders = {"package": PACKAGE, "reports": records.share(self._records, program.pid)}
+        if "PYTHONPATH" in program.env:
+            orders["pythonpath"] = program.env["PYTHONPATH"]
+        if wanted:
+            if self._switchboard is None:
+                board = AgentListener(self._answer, self._timeout_s)
+                self._switchboard = await self._exits.enter_async_context(board)
+            orders |= self._switchboard.orders | purpose(self._party)
+            calling = self._awaited[program.pid] = asyncio.get_running_loop().create_future()
+            self._party.expect(program.pid, self._await_call(program, calling))
+        path = os.pathsep.join(filter(None, [str(SITE), program.env.get("PYTHONPATH")]))
+        ours = {f"_INVIVO_{name.upper()}": value for name, value in orders.items()}
+        return ExecOverride(program.command, {**program.env, **ours, "PYTHONPATH": path})
+
+    def conclude(self, lines: Sequence[Line], failed: bool) -> list[Line]:
+        # What a run executes is what was in its files then, even if it wrote them itself.
+        decoder = sources.decoder(time.time())
+        found, unrecorded = incidents(self._read_records(), decoder)
+        errors = printed.errors_of(lines)
+        seen = tracebacks.python(errors)
+        if not found and failed and self._without_hooks and seen and seen[-1].type:
+            data = printed.as_an_agent_would(seen[-1], "fatal", self._describe)
+            found = [decoder.incident(data, None, time.time())]
+            self._party.note(f"{printed.NO_VALUES}: {self._without_hooks}")
+        for incident in found:
+            self._party.witnessed(PYTHON, incident)
+        if unrecorded:
+            self._party.note(f"{count(unrecorded, 'more failure')} went unrecorded")
+        if not found:
+            return list(lines)
+        # A message that only the program's own `__str__` makes is worth keeping.
+        known = self._party.messages_of(PYTHON) | {""}
+        said = [at for x in seen for at in x.lines[: None if x.message in known else -1]]
+        said += [at for at, x in enumerate(errors) if tracebacks.links_python_tracebacks(x)]
+        return printed.without(lines, said)
+
+    async def close(self) -> None:
+        await self._exits.aclose()
+
+    def _answer(self, call: AgentConnection) -> None:
+        calling = self._awaited.pop(call.pid, None)
+        if calling and not calling.done():
+            calling.set_result(call)
+        else:
+            self._party.expect(call.pid, self._join_a_fork(call))
+
+    async def _await_call(self, program: Program, calling: asyncio.Future[AgentConnection]) -> None:
+        if await while_it_runs(calling, program, self._party.system):
+            await self._join(calling.result())
+
+    async def _join_a_fork(self, call: AgentConnection) -> None:
+        if self._party.wants_session(PYTHON, None) and self._party.has_room():
+            await self._join(call)
+        else:
+            await call.channel.close()
+
+    async def _join(self, call: AgentConnection) -> None:
+        from invivo.targets.runtimes.python.session import PythonSession
+
+        if call.problem:
+            await call.channel.close()
+            what = f"the agent did not start in it ({call.problem})"
+            raise InvivoError(Code.ENGINE_FAILED, what, "Upgrade debugpy in invivo's environment")
+        await self._party.join(PythonSession(call, self._party.system))
+
+    def _read_records(self) -> list[dict[str, Any]]:
+        """Returns the failures, and tells the party of the rest."""
+        self._records.seek(0)
+        # The last line can be cut short, if its process was killed.
+        lines = self._records.read(_MAX_BYTES).split(b"\n")[:-1]
+        for runner in runner_results([x for x in lines if x.startswith(b"@")], self._parents):
+            self._party.tested(runner)
+        failures = []
+        for line in dict.fromkeys(x for x in lines if x.startswith(b"{'search_path'")):
+            self._party.loads_from(ast.literal_eval(line.decode())["search_path"])
+        for line in (x for x in lines if x.startswith(b"{'pid'")):
+            with suppress(ValueError, SyntaxError):
+                failures.append(ast.literal_eval(line.decode()))
+        return failures
+
+    def _describe(self, frame: PrintedFrame) -> dict[str, Any]:
+        file = frame.file
+        file = file if file.startswith("<") else os.path.join(self._party.folder, file)
+        return {"function": frame.function, "file": file, "library": sources.is_library(file)}
+
+
+def _why_out_of_reach(program: Program) -> str:
+    if _TOO_OLD.match(program.name):
+        return f"{program.name} is older than 3.10"
+    if os.name == "nt" and (pinned := next(Path(program.path).parent.glob("python*._pth"), None)):
+        return f"with {pinned.name}, Python loads nothing of invivo's"
+    flags = [each for each in _flags(program.command[1:]) if each in "IES"]
+    return f"with -{flags[0]}, Python loads nothing of invivo's" if flags else ""
+
+
+def _flags(arguments: Sequence[str]) -> Iterator[str]:
+    words = iter(arguments)
+    for word in words:
+        if not word.startswith("-") or word in ("-", "--"):
+            return
+        if word == "--check-hash-based-pycs":
+            next(words, None)
+        for position, letter in enumerate("" if word.startswith("--") else word[1:], 2):
+            yield letter
+            if letter in "cm":
+                return
+            if letter in _WITH_A_VALUE:
+                if position == len(word):
+                    next(words, None)
+                break

@@ -1,0 +1,92 @@
+"""Control of one Python process, through the agent in it."""
+
+import asyncio
+import dataclasses
+from collections.abc import Awaitable, Callable, Mapping
+from typing import Any
+
+from invivo.core.errors import Code, InvivoError
+from invivo.targets.api.control import Probe
+from invivo.targets.api.model import Stacks
+from invivo.targets.api.platform import ProcessServices
+from invivo.targets.api.protocols import Scope
+from invivo.targets.api.runtime import RuntimeFailure
+from invivo.targets.common.source import SourceTree
+from invivo.targets.runtimes.base.agent import AgentSession
+from invivo.targets.runtimes.python import sources, waits
+from invivo.targets.runtimes.python.agent_listener import AgentConnection
+from invivo.targets.runtimes.python.expressions import tree_of
+from invivo.targets.runtimes.python.incidents import incidents
+from invivo.targets.runtimes.python.language import PYTHON
+
+
+class PythonSession(AgentSession):
+    """`farewell` ends whatever else was needed to get the agent in."""
+
+    def __init__(
+        self,
+        call: AgentConnection,
+        system: ProcessServices,
+        address: str = "",
+        on_release: Callable[[], Awaitable[None]] | None = None,
+        farewell: Callable[[], Awaitable[None]] | None = None,
+    ) -> None:
+        program = system.program(call.pid)
+        info = dataclasses.replace(program.info(PYTHON.runtime), address=address or str(call.pid))
+        super().__init__(PYTHON, info, call.pid, call.channel, sources.decoder(program.started))
+        self._system = system
+        self._tree_of_sources = SourceTree(program.cwd)
+        self._on_release, self._farewell = on_release, farewell
+        self._listen(self._hear())
+
+    async def release(self) -> None:
+        await self._send(self._planted)
+        await (self._on_release() if self._on_release else self._channel.ask("release"))
+
+    async def stacks(self, scope: Scope, depth: int) -> Stacks:
+        parked: set[int] = set()
+
+        async def read() -> tuple[Stacks, waits.Identities]:
+            found = await self._ask_for_stacks(scope, depth)
+            parked.update(each["id"] for each in found["threads"] if each["parked"])
+            return self._stacks_from(found), {
+                (thread["id"], frame["index"]): frame.get("identities", {})
+                for thread in found["threads"]
+                for frame in thread["frames"]
+            }
+
+        stacks = await waits.with_waits(read, self._system, self.pid)
+        threads = (
+            dataclasses.replace(x, wait=None, cpu_percent=None) if x.id in parked else x
+            for x in stacks.threads
+        )
+        return dataclasses.replace(stacks, threads=tuple(threads))
+
+    def _tree(self, text: str) -> Any:
+        return tree_of(text)
+
+    def _incidents(self, record: dict[str, Any]) -> list[RuntimeFailure]:
+        return incidents([record], self._decoder)[0]
+
+    async def _plant(self, probes: Mapping[int, Probe]) -> None:
+        if any(each.changes for each in probes.values()):
+            what = "Python has no watch on a value"
+            next_step = "Use `where` with `when` or `show` on the lines that assign it"
+            raise InvivoError(Code.UNSUPPORTED, what, next_step)
+        await self._send(probes)
+
+    async def _send(self, probes: Mapping[int, Probe]) -> None:
+        lines, functions = {}, {}
+        for number, probe in probes.items():
+            if probe.file_and_line:
+                name, line = probe.file_and_line
+                files = await asyncio.to_thread(self._tree_of_sources.find, name)
+                lines[number] = {"name": name, "files": files, "line": line}
+            else:
+                functions[number] = probe.where
+        await self._send_probes(probes, line=lines, function=functions)
+
+    async def _disconnect(self) -> None:
+        await self._channel.close()
+        if self._farewell:
+            await self._farewell()
