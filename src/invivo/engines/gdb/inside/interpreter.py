@@ -116,7 +116,7 @@ class Interpreter:
         same_unit = symbol.symtab.static_block().start == here.static_block().start
         return names.value_of(symbol, self._frame) if same_unit else None
 
-    def _member(self, node: Json) -> gdb.Value:
+    def _memberaccess(self, node: Json) -> gdb.Value:
         return member_of(self.value(node["operand"]), node["name"])
 
     def _index(self, node: Json) -> gdb.Value:
