@@ -55,7 +55,7 @@ class Body(NamedTuple):
 class Type:
     """`keyword` is such as `class`, and `unique` its name in the linker's spelling."""
 
-    sort: TypeKind
+    kind: TypeKind
     name: str
     size: int = 0
     is_signed: bool = False
@@ -75,7 +75,7 @@ class Type:
 
     @property
     def is_integral(self) -> bool:
-        return self.sort in (TypeKind.BOOL, TypeKind.CHARACTER, TypeKind.INTEGER, TypeKind.ENUM)
+        return self.kind in (TypeKind.BOOL, TypeKind.CHARACTER, TypeKind.INTEGER, TypeKind.ENUM)
 
     def pointer(self, size: int) -> "Type":
         name = self.name + ("*" if self.name.endswith("*") else " *")

@@ -193,7 +193,7 @@ class Types:
             case Leaf.ARRAY:
                 element, size = self.get(inner, depth), max(numeric(data, 8)[0], 0)
                 head, bracket, rest = element.name.partition(
-                    "[" if element.sort is TypeKind.ARRAY else "\0"
+                    "[" if element.kind is TypeKind.ARRAY else "\0"
                 )
                 name = f"{head}[{size // element.size if element.size else ''}]{bracket}{rest}"
                 return Type(TypeKind.ARRAY, name, size, load_target=lambda: element)
@@ -225,7 +225,7 @@ class Types:
         made = Type(TypeKind.RECORD, tag.name, tag.size, keyword=tag.keyword, unique=tag.unique)
         if tag.keyword == "enum":
             under = self.get(unpack("I", self._records.get(number)[1], 4)[0], depth)
-            made.sort, made.size, made.is_signed = TypeKind.ENUM, under.size, under.is_signed
+            made.kind, made.size, made.is_signed = TypeKind.ENUM, under.size, under.is_signed
         made.load_body = partial(self._body, tag.fields, made)
         return made
 

@@ -131,7 +131,7 @@ def _null_member(unwinder: Unwinder, level: StackFrame, offset: int) -> str:
 def _null_members(
     program: Program, item: Object, offset: int, words: set[str], room: int
 ) -> Iterator[str]:
-    if item.type.sort in (TypeKind.POINTER, TypeKind.REFERENCE):
+    if item.type.kind in (TypeKind.POINTER, TypeKind.REFERENCE):
         item = followed(program, item)
     if item.address == 0:
         if (path := records.path_to(item.type, offset)).startswith("."):

@@ -75,8 +75,8 @@ def _name(unwinder: Unwinder, address: int, levels: Sequence[StackFrame]) -> str
         for name, fetch in unwinder.interpreter(level).variables.items():
             with suppress(BadValueError):
                 item = fetch()
-                is_pointer = item.type.sort is TypeKind.POINTER
-                if is_pointer or item.type.sort is TypeKind.REFERENCE:
+                is_pointer = item.type.kind is TypeKind.POINTER
+                if is_pointer or item.type.kind is TypeKind.REFERENCE:
                     item = followed(unwinder.program, item)
                 if item.address and 0 <= address - item.address < item.type.size:
                     path = _path_to_section(item, address)

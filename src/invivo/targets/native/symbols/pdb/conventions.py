@@ -20,24 +20,24 @@ class Location(NamedTuple):
 
 def returns_in_memory(prototype: Prototype) -> bool:
     result = prototype.result
-    return result.sort is TypeKind.RECORD and (
+    return result.kind is TypeKind.RECORD and (
         prototype.returns_a_class or result.size not in (1, 2, 4, 8)
     )
 
 
 def result_of(prototype: Prototype | None, registers: Registers, size: int) -> Object | None:
     """Just after the return."""
-    if prototype is None or (kind := prototype.result).sort in (TypeKind.VOID, TypeKind.OPAQUE):
+    if prototype is None or (kind := prototype.result).kind in (TypeKind.VOID, TypeKind.OPAQUE):
         return None
     if returns_in_memory(prototype):
         return Object(kind, registers["rax"])
-    if kind.sort is TypeKind.FLOAT and size == 4 and prototype.convention != "vectorcall":
+    if kind.kind is TypeKind.FLOAT and size == 4 and prototype.convention != "vectorcall":
         if "double" in registers:
             return made(kind, struct.unpack("<d", registers["double"].to_bytes(8, "little"))[0])
         return made(kind, _extended(registers["st0"])) if "st0" in registers else None
     bits = (
         registers["xmm0"]
-        if kind.sort is TypeKind.FLOAT
+        if kind.kind is TypeKind.FLOAT
         else registers["rax"] | registers["rdx"] << 8 * size
     )
     return Object(kind, None, bits.to_bytes(16, "little")[: kind.size])
@@ -65,7 +65,7 @@ def _of_x64(kinds: list[Type | None]) -> tuple[list[Location], int]:
         is_indirect = kind is not None and kind.size not in (1, 2, 4, 8)
         register = ("rcx", "rdx", "r8", "r9")[position] if position < 4 else ""
         register = (
-            f"xmm{position}" if register and kind and kind.sort is TypeKind.FLOAT else register
+            f"xmm{position}" if register and kind and kind.kind is TypeKind.FLOAT else register
         )
         found.append(Location(register, 8 + 8 * position, is_indirect))
     return found, max(len(kinds) - 4, 0)
@@ -76,11 +76,11 @@ def _of_x86(kinds: list[Type | None], convention: str, is_msvc: bool) -> tuple[l
     vectors = [f"xmm{n}" for n in range(6)] * (convention == "vectorcall")
     for kind in kinds:
         is_a_word = (
-            kind.size <= 4 and kind.sort not in (TypeKind.FLOAT, TypeKind.RECORD)
+            kind.size <= 4 and kind.kind not in (TypeKind.FLOAT, TypeKind.RECORD)
             if kind
             else not is_msvc
         )
-        registers = free if is_a_word else vectors if kind and kind.sort is TypeKind.FLOAT else []
+        registers = free if is_a_word else vectors if kind and kind.kind is TypeKind.FLOAT else []
         found.append(Location(registers.pop(0) if registers else "", at))
         at += 0 if found[-1].register else -(-(kind.size if kind else 4) // 4) * 4
     return found, at // 4 - 1

@@ -135,7 +135,7 @@ class WindowsProgram:
         for _module, pdb in self._with_pdbs(scope):
             aliases = (x.type for x in pdb.globals.named(name) if x.role is Role.TYPEDEF)
             found = pdb.types.named(name) or next(map(pdb.types.get, aliases), None)
-            if found and found.sort is not TypeKind.OPAQUE:
+            if found and found.kind is not TypeKind.OPAQUE:
                 return found
         return None
 

@@ -138,7 +138,7 @@ class Reader:
         interpreter = self.unwinder().interpreter(None)
         try:
             item = interpreter.value(expression.tree)
-            if item.type.sort not in (TypeKind.POINTER, TypeKind.INTEGER):
+            if item.type.kind not in (TypeKind.POINTER, TypeKind.INTEGER):
                 item = pointer_to(interpreter.program, item)
             return integer_of(interpreter.program, item) % (1 << 8 * item.type.size)
         except BadValueError as error:

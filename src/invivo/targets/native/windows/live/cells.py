@@ -58,7 +58,7 @@ def locate(member: Debuggee, target: str, expression: Expression, scope: Scope) 
     unwinder, tid, level, _frame = member.reader.enter_if_meant(scope)
     try:
         item = unwinder.interpreter(level).value(expression.tree)
-        if item.address is None or item.type.sort is TypeKind.FUNCTION:
+        if item.address is None or item.type.kind is TypeKind.FUNCTION:
             raise BadValueError("it is in a register, or is no variable", Status.UNSUPPORTED)
     except BadValueError as error:
         raise placeless(expression.text, error.status is Status.UNREADABLE, error.note) from None

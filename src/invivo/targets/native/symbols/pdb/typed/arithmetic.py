@@ -39,7 +39,7 @@ def unary(program: Program, sign: str, operand: Object) -> Object:
 
 
 def binary(program: Program, sign: str, left: Object, right: Object) -> Object:
-    if left.type.sort in ADDRESSES or right.type.sort in ADDRESSES:
+    if left.type.kind in ADDRESSES or right.type.kind in ADDRESSES:
         return _with_a_pointer(program, sign, left, right)
     if sign in ("<<", ">>"):
         kind = _common(left.type, left.type)
@@ -53,7 +53,7 @@ def binary(program: Program, sign: str, left: Object, right: Object) -> Object:
         return made("bool", COMPARISONS[sign](first, second))
     if sign in _ON_ANY:
         return made(kind, _ON_ANY[sign](first, second))
-    if kind.sort is TypeKind.FLOAT:
+    if kind.kind is TypeKind.FLOAT:
         if sign != "/":
             raise MisfitError(f"`{sign}` needs whole numbers")
         return made(kind, first / second if second else first * math.copysign(math.inf, second))
@@ -66,18 +66,18 @@ def binary(program: Program, sign: str, left: Object, right: Object) -> Object:
 
 
 def converted(program: Program, item: Object, kind: Type) -> Object:
-    if kind.sort is TypeKind.VOID:
+    if kind.kind is TypeKind.VOID:
         return Object(kind)
-    if kind.sort is TypeKind.RECORD:
-        if item.type.sort is TypeKind.RECORD and (
+    if kind.kind is TypeKind.RECORD:
+        if item.type.kind is TypeKind.RECORD and (
             base := records.as_base(program, item, kind.name)
         ):
             return base
         raise MisfitError(f"{item.type.name} is no {kind.name}; cast a pointer or a reference")
-    if not kind.is_integral and kind.sort not in (TypeKind.FLOAT, TypeKind.POINTER):
+    if not kind.is_integral and kind.kind not in (TypeKind.FLOAT, TypeKind.POINTER):
         raise MisfitError(f"nothing can be cast to {kind.name}")
     number = number_of(program, item)
-    if kind.sort is TypeKind.POINTER is item.type.sort and number:
+    if kind.kind is TypeKind.POINTER is item.type.kind and number:
         source = Object(target_of(program, item.type), int(number))
         number = reinterpreted(program, source, kind.target).address or 0
     return made(kind, number)
@@ -85,7 +85,7 @@ def converted(program: Program, item: Object, kind: Type) -> Object:
 
 def reinterpreted(program: Program, item: Object, kind: Type) -> Object:
     """`(kind&)item`. Between a class and its base, the address moves as the compiler's would."""
-    if item.type.sort is TypeKind.RECORD is kind.sort:
+    if item.type.kind is TypeKind.RECORD is kind.kind:
         if base := records.as_base(program, item, kind.name):
             return base
         down = records.base_paths(kind, item.type.name)
@@ -102,21 +102,21 @@ def reinterpreted(program: Program, item: Object, kind: Type) -> Object:
 def _with_a_pointer(program: Program, sign: str, left: Object, right: Object) -> Object:
     if sign in COMPARISONS:
         return made("bool", COMPARISONS[sign](*(integer_of(program, x) for x in (left, right))))
-    if sign == "-" and left.type.sort in ADDRESSES and right.type.sort in ADDRESSES:
+    if sign == "-" and left.type.kind in ADDRESSES and right.type.kind in ADDRESSES:
         distance = integer_of(program, left) - integer_of(program, right)
         return made("long long", distance // (target_of(program, left.type).size or 1))
-    if sign == "+" and right.type.sort in ADDRESSES:
+    if sign == "+" and right.type.kind in ADDRESSES:
         left, right = right, left
     if sign not in ("+", "-") or not right.type.is_integral:
         raise MisfitError(f"`{sign}` does not apply to a pointer; cast it to a number")
     count = integer_of(program, right) * (-1 if sign == "-" else 1)
-    if left.type.target.sort is TypeKind.VOID:
+    if left.type.target.kind is TypeKind.VOID:
         return made(left.type, integer_of(program, left) + count)
     return pointer_to(program, followed(program, left, count))
 
 
 def _common(first: Type, second: Type) -> Type:
-    if floats := [each for each in (first, second) if each.sort is TypeKind.FLOAT]:
+    if floats := [each for each in (first, second) if each.kind is TypeKind.FLOAT]:
         return max(floats, key=lambda each: each.size)
     size = max(first.size, second.size, 4)
     is_unsigned = any(each.size == size and not each.is_signed for each in (first, second))

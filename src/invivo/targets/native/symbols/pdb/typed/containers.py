@@ -48,7 +48,7 @@ def as_scalar(viewer: Viewer, item: Object) -> Object:
 
 def inside(viewer: Viewer, item: Object) -> Object:
     inner = as_scalar(viewer, item)
-    if inner.type.sort in arithmetic.ADDRESSES:
+    if inner.type.kind in arithmetic.ADDRESSES:
         return followed(viewer.program, inner)
     if inner is item:
         raise MisfitError(f"{item.type.name} is no pointer, so it cannot be dereferenced")
@@ -58,7 +58,7 @@ def inside(viewer: Viewer, item: Object) -> Object:
 def member_of(viewer: Viewer, item: Object, name: str) -> Object:
     program, tried = viewer.program, item
     for _wrapper in range(_MAX_WRAPPERS):
-        if item.type.sort in arithmetic.ADDRESSES:
+        if item.type.kind in arithmetic.ADDRESSES:
             item = followed(program, item)
             continue
         tried = item
@@ -73,7 +73,7 @@ def member_of(viewer: Viewer, item: Object, name: str) -> Object:
         if (inner := _unwrapped(viewer, item)) is None:
             break
         item = inner
-    if tried.type.sort is TypeKind.OPAQUE:
+    if tried.type.kind is TypeKind.OPAQUE:
         raise MisfitError(f"no PDB defines {tried.type.name}")
     raise UnknownNameError(f"{tried.type.name} has no member `{name}`")
 
@@ -90,11 +90,11 @@ def shape_of(viewer: Viewer, item: Object) -> Text | Items | None:
 
 def item_of(viewer: Viewer, whole: Object, key: Object) -> Object:
     program = viewer.program
-    if whole.type.sort is TypeKind.RECORD and shape_of(viewer, whole) is None:
+    if whole.type.kind is TypeKind.RECORD and shape_of(viewer, whole) is None:
         whole = as_scalar(viewer, whole)
     # An array of one element at the end of a struct stands for any number.
-    is_open = whole.type.sort is TypeKind.ARRAY and whole.type.size <= whole.type.target.size
-    if whole.type.sort is TypeKind.POINTER or is_open:
+    is_open = whole.type.kind is TypeKind.ARRAY and whole.type.size <= whole.type.target.size
+    if whole.type.kind is TypeKind.POINTER or is_open:
         return followed(program, whole, integer_of(program, as_scalar(viewer, key)))
     shape = _required(viewer, whole)
     if isinstance(shape, Items) and shape.is_map:
@@ -122,7 +122,7 @@ def range_of(viewer: Viewer, whole: Object, start: int, end: int) -> Object:
 
 def compare(viewer: Viewer, sign: str, left: Object, right: Object) -> bool:
     program = viewer.program
-    if not left.type.sort is TypeKind.POINTER is right.type.sort and not (
+    if not left.type.kind is TypeKind.POINTER is right.type.kind and not (
         left.type.is_integral or right.type.is_integral
     ):
         first, second = shape_of(viewer, left), shape_of(viewer, right)
@@ -160,7 +160,7 @@ def answer(viewer: Viewer, query: str, subject: Object, other: Object | None = N
 
 
 def _unwrapped(viewer: Viewer, item: Object) -> Object | None:
-    if item.type.sort is not TypeKind.RECORD or (view := viewer.view(item)) is None or view.text:
+    if item.type.kind is not TypeKind.RECORD or (view := viewer.view(item)) is None or view.text:
         return None
     shown = wrapped_by(view)
     return view.pointer or (unreferenced(viewer.program, shown.item) if shown else None)
@@ -168,7 +168,7 @@ def _unwrapped(viewer: Viewer, item: Object) -> Object | None:
 
 def _required(viewer: Viewer, item: Object) -> Text | Items:
     shape = shape_of(viewer, item)
-    if shape is None and item.type.sort in (TypeKind.POINTER, TypeKind.RECORD):
+    if shape is None and item.type.kind in (TypeKind.POINTER, TypeKind.RECORD):
         with suppress(MisfitError):
             shape = shape_of(viewer, inside(viewer, item))
     if shape is None:
@@ -185,7 +185,7 @@ def _length(viewer: Viewer, item: Object) -> int:
 
 
 def _bytes(viewer: Viewer, item: Object) -> bytes:
-    if item.type.sort is TypeKind.CHARACTER:
+    if item.type.kind is TypeKind.CHARACTER:
         return chr(integer_of(viewer.program, item) % 0x110000).encode(errors="replace")
     if not isinstance(shape := shape_of(viewer, item), Text):
         raise MisfitError(f"{item.type.name} is not a string")

@@ -140,7 +140,7 @@ class Interpreter:
         kind = self._type(name)
         if name.reference:
             return arithmetic.reinterpreted(self.program, item, kind)
-        if kind.sort not in (TypeKind.RECORD, TypeKind.VOID):
+        if kind.kind not in (TypeKind.RECORD, TypeKind.VOID):
             item = containers.as_scalar(self.context, item)
         return arithmetic.converted(self.program, item, kind)
 
@@ -191,7 +191,7 @@ class Interpreter:
         return self.this
 
     def _classes(self) -> list[Type]:
-        if (this := self._this()) is None or this.type.sort is not TypeKind.RECORD:
+        if (this := self._this()) is None or this.type.kind is not TypeKind.RECORD:
             return []
         return [this.type, *(x[-1].type for x in records.paths(this.type) if x[-1].is_base)]
 
@@ -240,13 +240,13 @@ def primitive(name: str, pointer_size: int) -> Type | None:
 
 
 def _enumerator(kind: Type, node: nodes.Node) -> Object | None:
-    is_fitting = kind.sort is TypeKind.ENUM and isinstance(node, nodes.Name)
+    is_fitting = kind.kind is TypeKind.ENUM and isinstance(node, nodes.Name)
     return _constant_in(kind, node[0]) if is_fitting and isinstance(node[0], str) else None
 
 
 def _constant_in(kind: Type, name: str) -> Object | None:
     """Of an enum, or of one that is declared in a class."""
     for each in (kind, *(load() for _name, load in kind.body.nested)):
-        if each.sort is TypeKind.ENUM and name in (constants := dict(each.body.constants)):
+        if each.kind is TypeKind.ENUM and name in (constants := dict(each.body.constants)):
             return made(each, constants[name])
     return None

@@ -48,7 +48,7 @@ def items_of(node: Element, steps: Steps) -> Items:
     if node.all("Rank"):
         raise MisfitError("arrays of several dimensions are not supported")
     first = _required(steps.first(node, "ValuePointer", steps.shown), "ValuePointer")
-    if first.item.type.sort not in arithmetic.ADDRESSES:
+    if first.item.type.kind not in arithmetic.ADDRESSES:
         raise MisfitError("ValuePointer is no pointer")
     return row(steps.interpreter.program, first.item, total, first.specifier)
 
@@ -100,7 +100,7 @@ def _link(node: Element, tag: str, steps: Steps) -> Object | None:
         _required(steps.first(node, tag, steps.value), tag),
         steps.interpreter.program,
     )
-    if pointer.type.sort is not TypeKind.POINTER:
+    if pointer.type.kind is not TypeKind.POINTER:
         raise MisfitError(f"{tag} is no pointer")
     return followed(program, pointer) if integer_of(program, pointer) else None
 
@@ -187,9 +187,9 @@ class _Script:
             self._variables[name] = arithmetic.converted(self._program, value, old.type)
 
     def _copied(self, item: Object) -> Object:
-        if item.type.sort is TypeKind.ARRAY:
+        if item.type.kind is TypeKind.ARRAY:
             return pointer_to(self._program, followed(self._program, item))
-        if item.type.sort is TypeKind.RECORD:
+        if item.type.kind is TypeKind.RECORD:
             return item
         return made(item.type, number_of(self._program, item))
 

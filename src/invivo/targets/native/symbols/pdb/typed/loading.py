@@ -90,7 +90,7 @@ class Loader:
             self._nesting -= 1
 
     def _unreferenced(self, item: Object, specifier: str, depth: int, is_outermost: bool) -> Value:
-        program, sort = self._program, item.type.sort
+        program, sort = self._program, item.type.kind
         if text := specifiers.text_of(program, Shown(item, specifier)):
             return self._text(text, is_outermost)
         if sort in ADDRESSES:
@@ -136,7 +136,7 @@ class Loader:
         fields: list[tuple[str, Fetch]] = [(x, partial(_same, y)) for x, y in view.fields or ()]
         if view.items:
             fields.append(("[items]", partial(View, "", items=view.items)))
-        elif view.fields is None and item and item.type.sort is TypeKind.RECORD:
+        elif view.fields is None and item and item.type.kind is TypeKind.RECORD:
             if item.address is not None and item.type.body.fields:
                 read_exactly(self._program, item.address, 1)
             found = records.members(item.type)
@@ -165,7 +165,7 @@ class Loader:
     def _pointer(self, item: Object, specifier: str, depth: int, is_outermost: bool) -> Value:
         if not (address := integer_of(self._program, item)):
             return Value(kind=Kind.NULL, text="nullptr")
-        sort = target_of(self._program, item.type).sort
+        sort = target_of(self._program, item.type).kind
         if sort is TypeKind.FUNCTION:
             return Value(kind=Kind.POINTER, text=self._code(address))
         children = []

@@ -68,9 +68,9 @@ def made(kind: Type | str, number: float) -> Object:
     """Converted as C would."""
     kind = PRIMITIVES[kind] if isinstance(kind, str) else kind
     try:
-        if kind.sort is TypeKind.FLOAT:
+        if kind.kind is TypeKind.FLOAT:
             return Object(kind, None, struct.pack(_FLOATS[kind.size], number))
-        whole = bool(number) if kind.sort is TypeKind.BOOL else int(number)
+        whole = bool(number) if kind.kind is TypeKind.BOOL else int(number)
     except (OverflowError, ValueError):
         raise BadValueError(f"{number} does not fit {kind.name}") from None
     return Object(kind, None, wrapped(whole, 8 * kind.size, False).to_bytes(kind.size, "little"))
@@ -85,9 +85,9 @@ def read_exactly(program: Program, address: int, size: int) -> bytes:
 
 def number_of(program: Program, item: Object) -> int | float:
     kind = item.type
-    if kind.sort in (TypeKind.ARRAY, TypeKind.FUNCTION) and item.address is not None:
+    if kind.kind in (TypeKind.ARRAY, TypeKind.FUNCTION) and item.address is not None:
         return item.address
-    if not kind.is_integral and kind.sort not in (
+    if not kind.is_integral and kind.kind not in (
         TypeKind.FLOAT,
         TypeKind.POINTER,
         TypeKind.REFERENCE,
@@ -96,7 +96,7 @@ def number_of(program: Program, item: Object) -> int | float:
     data = item.data if item.address is None else read_exactly(program, item.address, kind.size)
     if len(data) < kind.size:
         raise BadValueError("", Status.OPTIMIZED_OUT)
-    if kind.sort is TypeKind.FLOAT:
+    if kind.kind is TypeKind.FLOAT:
         return float(struct.unpack(_FLOATS[kind.size], data)[0])
     bits = int.from_bytes(data, "little") >> item.bit_offset
     return wrapped(bits, item.bit_size or 8 * kind.size, kind.is_signed)
@@ -117,22 +117,22 @@ def pointer_to(program: Program, item: Object) -> Object:
 def target_of(program: Program, kind: Type) -> Type:
     """Another module may define what this one only declares."""
     target = kind.target
-    is_declared = target.sort is TypeKind.OPAQUE and target.keyword
+    is_declared = target.kind is TypeKind.OPAQUE and target.keyword
     return (is_declared and program.find_type(plain_name(target.name))) or target
 
 
 def followed(program: Program, item: Object, index: int = 0) -> Object:
     """What a pointer or a reference leads to, or an element of an array."""
     target = target_of(program, item.type)
-    if target.sort is TypeKind.VOID or (index and not target.size):
+    if target.kind is TypeKind.VOID or (index and not target.size):
         raise MisfitError(f"what a {item.type.name} points to is not known")
-    if item.type.sort is TypeKind.ARRAY:
+    if item.type.kind is TypeKind.ARRAY:
         return item.part(target, index * target.size)
     return Object(target, integer_of(program, item) + index * target.size)
 
 
 def unreferenced(program: Program, item: Object) -> Object:
-    return followed(program, item) if item.type.sort is TypeKind.REFERENCE else item
+    return followed(program, item) if item.type.kind is TypeKind.REFERENCE else item
 
 
 def plain_name(name: str) -> str:

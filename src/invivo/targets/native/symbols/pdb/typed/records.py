@@ -69,7 +69,7 @@ def path_to(kind: Type, offset: int, is_enough: Callable[[Type], bool] = lambda 
     """Such as `.items[2].name`, for what lies at an offset."""
     text = ""
     while len(text) < 200 and 0 <= offset < kind.size and (offset or not is_enough(kind)):
-        if kind.sort is TypeKind.ARRAY and kind.target.size:
+        if kind.kind is TypeKind.ARRAY and kind.target.size:
             index, offset = divmod(offset, kind.target.size)
             text, kind = f"{text}[{index}]", kind.target
             continue
@@ -127,7 +127,7 @@ def _wholes(program: Program, kind: Type, part: Object) -> Iterator[Object]:
 
 def _has_vtable(kind: Type) -> bool:
     bases = (x[-1].type for x in paths(kind) if x[-1].is_base and not x[-1].virtual)
-    return kind.sort is TypeKind.RECORD and any(each.body.has_vtable for each in (kind, *bases))
+    return kind.kind is TypeKind.RECORD and any(each.body.has_vtable for each in (kind, *bases))
 
 
 def _virtual_offset(program: Program, record: Object, base: Field) -> int:

@@ -109,11 +109,11 @@ def checked_length(length: int) -> int:
 def built_in(program: Program, item: Object) -> Text | Items | None:
     """Of an array, or of a pointer to characters."""
     kind = item.type
-    if kind.sort not in (TypeKind.ARRAY, TypeKind.POINTER):
+    if kind.kind not in (TypeKind.ARRAY, TypeKind.POINTER):
         return None
-    element, is_array = kind.target, kind.sort is TypeKind.ARRAY
+    element, is_array = kind.target, kind.kind is TypeKind.ARRAY
     count = kind.size // element.size if element.size else 0
-    if element.sort is not TypeKind.CHARACTER:
+    if element.kind is not TypeKind.CHARACTER:
         return row(program, item, count) if is_array else None
     if not is_array:
         return Text(followed(program, item)) if integer_of(program, item) else None

@@ -41,14 +41,14 @@ def is_quoted(specifier: str) -> bool:
 
 def text_of(program: Program, shown: Shown) -> Text | None:
     item, count = shown.item, count_in(shown.specifier)
-    if item.type.sort not in ADDRESSES:
+    if item.type.kind not in ADDRESSES:
         return None
     unit = _UNITS.get(style(shown.specifier)) or _UNITS.get(style(shown.specifier)[:-1])
-    if unit and not (item.type.sort is TypeKind.POINTER and not integer_of(program, item)):
-        kind, is_array = PRIMITIVES[unit], item.type.sort is TypeKind.ARRAY
+    if unit and not (item.type.kind is TypeKind.POINTER and not integer_of(program, item)):
+        kind, is_array = PRIMITIVES[unit], item.type.kind is TypeKind.ARRAY
         first = item._replace(type=kind) if is_array else Object(kind, integer_of(program, item))
         return Text(first, count, item.type.size // kind.size if is_array else None)
-    if item.type.target.sort is not TypeKind.CHARACTER:
+    if item.type.target.kind is not TypeKind.CHARACTER:
         return None
     text = built_in(program, item)
     if count == 0 and text is None:
@@ -69,13 +69,13 @@ def spelt(program: Program, item: Object, specifier: str) -> tuple[Kind, str]:
     if chosen in ("b", "bb", "o"):
         digits = f"{bits:0{8 * kind.size}b}"
         return Kind.SCALAR, {"b": f"0b{digits}", "bb": digits, "o": f"0{bits:o}"}[chosen]
-    is_character = kind.sort is TypeKind.CHARACTER and "signed" not in kind.name
+    is_character = kind.kind is TypeKind.CHARACTER and "signed" not in kind.name
     if chosen == "c" or (is_character and chosen != "d"):
         is_readable = 0 <= number < (128 if kind.size == 1 else 0xD800)
         return Kind.CHARACTER, f"{number} {chr(number)!r}" if is_readable else str(number)
-    if kind.sort is TypeKind.ENUM and chosen != "d":
+    if kind.kind is TypeKind.ENUM and chosen != "d":
         return Kind.SCALAR, _enumerated(kind, number)
-    is_truth = kind.sort is TypeKind.BOOL and chosen != "d" and number in (0, 1)
+    is_truth = kind.kind is TypeKind.BOOL and chosen != "d" and number in (0, 1)
     return Kind.SCALAR, ("false", "true")[number] if is_truth else str(number)
 
 
@@ -87,7 +87,7 @@ def slot_of(item: Object) -> Slot:
         TypeKind.POINTER: "pointer",
         TypeKind.FLOAT: "float",
     }
-    encoding = encodings.get(kind.sort, "integer" if kind.is_integral else "bytes")
+    encoding = encodings.get(kind.kind, "integer" if kind.is_integral else "bytes")
     skipped, bit_offset = divmod(item.bit_offset, 8)
     constants = {f"{plain_name(kind.name)}::{name}": value for name, value in kind.body.constants}
     place = (item.address or 0) + skipped, kind.is_signed, constants, bit_offset, item.bit_size

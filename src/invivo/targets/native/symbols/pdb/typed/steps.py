@@ -88,7 +88,7 @@ class Steps:
         if found := _COUNT.match(specifier):
             count = checked_length(self.integer(found[1] or found[2]))
             specifier = f"[{count}]{specifier[found.end() :]}"
-        elif item.type.sort is TypeKind.POINTER and "view(" in specifier:
+        elif item.type.kind is TypeKind.POINTER and "view(" in specifier:
             item = followed(self.interpreter.program, item)
         return Shown(item, specifier)
 

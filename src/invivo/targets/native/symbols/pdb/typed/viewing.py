@@ -74,7 +74,7 @@ class Viewing:
             owners = [caller, *(x.interpreter for x, _ in self._candidates(caller.this, ""))]
         else:
             receiver = caller.value(call.receiver)
-            if receiver.type.sort is TypeKind.POINTER:
+            if receiver.type.kind is TypeKind.POINTER:
                 receiver = followed(self.program, receiver)
             owners = [steps.interpreter for steps, _ in self._candidates(receiver, "")]
         problem: MisfitError = UnknownNameError(f"no intrinsic `{call.name}`")
@@ -92,7 +92,7 @@ class Viewing:
         bound = {}
         for parameter, item in zip(node.all("Parameter"), arguments, strict=True):
             kind = owner.type_named(parameter.get("Type").strip(" &"))
-            is_number = kind.sort is not TypeKind.RECORD
+            is_number = kind.kind is not TypeKind.RECORD
             value = arithmetic.converted(self.program, item, kind) if is_number else item
             bound[parameter.get("Name")] = value
         inner = Steps(dataclasses.replace(owner, variables={}), "").knowing(bound)
@@ -101,7 +101,7 @@ class Viewing:
 
     def _candidates(self, item: Object | None, view: str) -> Iterator[tuple[Steps, Rule]]:
         """Its own rules, and then those that it inherits."""
-        if item is None or item.type.sort not in (TypeKind.RECORD, TypeKind.ENUM):
+        if item is None or item.type.kind not in (TypeKind.RECORD, TypeKind.ENUM):
             return
         for path in ((), *(x for x in records.paths(item.type) if x[-1].is_base)):
             name = plain_name(path[-1].name if path else item.type.name)
@@ -144,7 +144,7 @@ class Viewing:
             view.items = view.items or listing.items_of(node, steps)
         elif node.tag == "ExpandedItem":
             item, specifier = steps.shown(node.text)
-            if item.type.sort is TypeKind.POINTER:
+            if item.type.kind is TypeKind.POINTER:
                 item = followed(self.program, item)
             inner = None if "!" in specifier else self.view(item, view_named(specifier))
             shape = built_in(self.program, item)

@@ -97,7 +97,7 @@ def described(traced: Traced, code: Code | None, size: int) -> Traced:
         # A class that cannot be copied as bytes is passed as a reference, and its variable says so.
         stated = [pdb.types.get(x.type) for x in variables] or prototype.parameters
         kinds = (
-            y if y.sort is TypeKind.REFERENCE else x
+            y if y.kind is TypeKind.REFERENCE else x
             for x, y in zip(prototype.parameters, stated, strict=True)
         )
         traced.prototype = prototype._replace(parameters=tuple(kinds))

@@ -24,7 +24,7 @@ def hook_for(traced: Traced, size: int, read: Read) -> Hook | None:
     if not 0 < traced.size <= _LARGEST_FUNCTION:
         return None
     # A class that the PDB only declares may be passed by value.
-    if any(x.sort is TypeKind.OPAQUE for x in (prototype.result, *prototype.parameters)):
+    if any(x.kind is TypeKind.OPAQUE for x in (prototype.result, *prototype.parameters)):
         return None
     slot, saved = wrappers.saved_size(size) + size, wrappers.SAVED[size]
     steps = [Step(_SAVED, slot, False, size * (1 + words + 4 * (size == 8)))]
@@ -39,7 +39,7 @@ def hook_for(traced: Traced, size: int, read: Read) -> Hook | None:
     result = prototype.result.pointer(size) if returns_in_memory(prototype) else prototype.result
     _follow(at_return, _SAVED, 0, result, 2)
     wrapper = wrappers.wrapper(
-        size, words, result.sort is TypeKind.FLOAT and prototype.convention != "vectorcall"
+        size, words, result.kind is TypeKind.FLOAT and prototype.convention != "vectorcall"
     )
     return Hook(
         traced.address,
@@ -62,7 +62,7 @@ def reading(pieces: Sequence[tuple[int, bytes]]) -> Read:
 def _follow(steps: list[Step], source: int, offset: int, kind: Type, room: int) -> None:
     for at, pointer in _pointers(kind, offset):
         target, number = pointer.target, len(steps)
-        if target.sort is TypeKind.CHARACTER:
+        if target.kind is TypeKind.CHARACTER:
             steps.append(Step(source, at, True, (IN_A_CALL.text + 1) * target.size, target.size))
         elif room and target.size and number < MAX_STEPS:
             # A container points to the first of several.
@@ -72,8 +72,8 @@ def _follow(steps: list[Step], source: int, offset: int, kind: Type, room: int) 
 
 
 def _pointers(kind: Type, offset: int, room: int = 8) -> Iterator[tuple[int, Type]]:
-    if kind.sort in _ADDRESSES:
+    if kind.kind in _ADDRESSES:
         yield offset, kind
-    for field in kind.body.fields if room and kind.sort is TypeKind.RECORD else ():
+    for field in kind.body.fields if room and kind.kind is TypeKind.RECORD else ():
         if not field.virtual and field.offset < _LARGEST_RECORD:
             yield from _pointers(field.type, offset + field.offset, room - 1)
