@@ -1,4 +1,4 @@
-"""Prints the table of docs/performance.md. Arguments choose benchmarks by name."""
+"""Prints the table of docs/explanation/performance.md. Arguments choose benchmarks by name."""
 
 import asyncio
 import compileall
@@ -35,7 +35,7 @@ async def main():
             await benchmark()
     # Not on standard output, which holds the table alone.
     lines = comparison(RATIOS, published_ratios())
-    print("\nThe ratios against docs/performance.md:", *lines, sep="\n", file=sys.stderr)
+    print("\nThe ratios against the published ones:", *lines, sep="\n", file=sys.stderr)
 
 
 if __name__ == "__main__":

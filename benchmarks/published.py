@@ -1,9 +1,9 @@
-"""Compares the ratios of a run with those that docs/performance.md publishes."""
+"""Compares the ratios of a run with those that docs/explanation/performance.md publishes."""
 
 import re
 from pathlib import Path
 
-PAGE = Path(__file__).parent.parent / "docs/performance.md"
+PAGE = Path(__file__).parent.parent / "docs/explanation/performance.md"
 
 
 def published_ratios():

@@ -1,7 +1,7 @@
 """How often a secret is missed, and how often something else is masked.
 
-`python -m benchmarks.redaction [FOLDER ...]` prints the tables of docs/security.md. Each folder
-is the source of a package, of which the tests, examples and documents are left out.
+`python -m benchmarks.redaction [FOLDER ...]` prints the tables of docs/explanation/security.md.
+Each folder is the source of a package, of which the tests, examples and documents are left out.
 """
 
 import random

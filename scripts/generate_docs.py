@@ -118,8 +118,8 @@ def support_page():
         "",
         "## Test frameworks",
         "",
-        "[Those that are read](testing.md#frameworks) have all run on Linux. CI leaves Gradle 9,",
-        "and most versions of jest and vitest, to `make test-all`.",
+        "All [supported frameworks](../how-to/tests.md#frameworks) have run on Linux. CI leaves",
+        "Gradle 9, and most versions of jest and vitest, to `make test-all`.",
         "",
         "## Clients",
         "",
@@ -141,7 +141,7 @@ def support_page():
 
 
 def pages():
-    made = {"tools.md": tools_page(), "support.md": support_page()}
+    made = {"reference/tools.md": tools_page(), "reference/support.md": support_page()}
     texts = {DOCS / name: "\n".join(lines) + "\n" for name, lines in made.items()}
     return texts | {generate_api.FILE: generate_api.api_source(TOOLS)}
 

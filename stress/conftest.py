@@ -1,4 +1,4 @@
-"""`make stress`. Each test can add figures, which are printed as the table of docs/stress.md."""
+"""`make stress`. Each test can add figures, which are printed for docs/explanation/stress.md."""
 
 import pytest
 

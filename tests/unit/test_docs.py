@@ -10,11 +10,13 @@ def test_generated_pages_are_current():
 
 
 def test_every_error_code_is_explained():
-    text = "".join((DOCS / page).read_text("utf-8") for page in ("answers.md", "game.md"))
+    text = "".join(
+        (DOCS / page).read_text("utf-8") for page in ("reference/answers.md", "how-to/game.md")
+    )
     assert [code for code in Code if f"| `{code}` |" not in text] == []
 
 
 def test_links_lead_somewhere():
-    for page in [*DOCS.glob("*.md"), DOCS.parent / "README.md"]:
+    for page in [*DOCS.rglob("*.md"), DOCS.parent / "README.md"]:
         links = re.findall(r"\]\(([^):#]+)[)#]", page.read_text("utf-8"))
         assert [each for each in links if not (page.parent / each).exists()] == []

@@ -35,7 +35,7 @@ class AdapterTable(_Table):
 
 
 class ServerTable(_Table):
-    """A language server. docs/source.md says what each key means."""
+    """A language server. docs/reference/configuration.md says what each key means."""
 
     command: list[str] = []
     suffixes: dict[Annotated[str, Field(pattern=r"^\.")], str] = {}
@@ -56,7 +56,7 @@ class ServerTable(_Table):
 
 
 class EplTable(_Table):
-    """docs/epl.md says what each key means."""
+    """docs/how-to/epl.md says what each key means."""
 
     library_dirs: list[Path] = []
     module_dirs: list[Path] = []
@@ -96,7 +96,7 @@ def load_config(workspace: Path) -> Config:
         return Config()
     except ValidationError as error:
         raise InvivoError(
-            Code.BAD_FILE, f"in {path}, {describe(error)}", "See docs/configuration.md"
+            Code.BAD_FILE, f"in {path}, {describe(error)}", "See docs/reference/configuration.md"
         ) from None
     except UnicodeDecodeError:
         raise InvivoError(Code.BAD_FILE, f"{path} is not UTF-8", "Save it as UTF-8") from None

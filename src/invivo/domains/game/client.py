@@ -74,7 +74,7 @@ class Client:
 
     def _check(self, health: Data, may_be_stale: bool = False) -> None:
         if not health["compatible"]:
-            next_step = "Use a version that has a profile; docs/game.md says how to add one"
+            next_step = "Use a version that has a profile; docs/how-to/game.md says how to add one"
             raise InvivoError(Code.UNSUPPORTED_GAME_VERSION, health["lastError"], next_step)
         if not health["installed"]:
             raise _unavailable("the game has not drawn a frame yet", "Call again")

@@ -63,7 +63,8 @@ class SourceMaps:
             found = source_maps.parse_source_map(path.read_bytes())
         except (OSError, source_maps.BadSourceMapError) as error:
             what = f"{printable(path.name)} is no source map: {error}"
-            raise InvivoError(Code.BAD_FILE, what, "docs/events.md has the format") from None
+            next_step = "docs/how-to/tracing.md has the format"
+            raise InvivoError(Code.BAD_FILE, what, next_step) from None
         module = (path.parent / found.module).resolve()
         if (digest := self._digest(str(module))) != found.module_sha256.lower():
             what = f"{printable(str(module))} " + ("is another build" if digest else "is missing")
