@@ -48,6 +48,13 @@ VALUE_DECODERS = ("domains.unreal.value_decoder",)
 # Each has `matching(modules, selector, read)`, which finds more functions in a Windows process.
 TRACE_RESOLVERS = ("domains.epl.tracing",)
 
+# Each has `folders_for(binary)`, which gives more folders of natvis files for a Windows module.
+NATVIS_FINDERS = ("domains.unreal.natvis",)
+
+# Each has `self_test(policy, call)` for `invivo doctor`. It returns whether the test passed and the
+# line to print, or None if it does not apply. `call(tool, arguments)` gives a tool's answer.
+SELF_TESTS = ("domains.plc.doctor",)
+
 # Each has `surface_of(pid)`, which gives the windows of a desktop program, or None.
 DESKTOPS = ("ui.atspi.desktop", "ui.win32.desktop")
 

@@ -1,4 +1,4 @@
-"""The answers of the `plc` and `epl` toolsets."""
+"""The text form of `Rows`: a summary, then one line for each row."""
 
 from invivo.core.text import Page, clip, render
 from invivo.documents.rows import Row, Rows
@@ -7,7 +7,7 @@ from invivo.documents.rows import Row, Rows
 @render.register
 def _(result: Rows, page: Page) -> None:
     page.add_notes(result.notes)
-    page.add(result.summary + f"   change {result.change}" * bool(result.change))
+    page.add(f"{result.summary}   change {result.change}" if result.change else result.summary)
     page.add(*(_line("  was ", each) for each in result.before))
     mark = "  now " if result.change else "  "
     left = max(result.total - result.offset, len(result.rows))

@@ -4,6 +4,7 @@ import sys
 import tempfile
 from pathlib import Path
 
+from invivo import plugins
 from invivo.answers.server import ServerStatus
 from invivo.core.errors import Code
 from invivo.core.policy import Policy
@@ -32,10 +33,11 @@ def examine(policy: Policy) -> tuple[list[str], bool]:
     ]
     works, account = _try_a_crash(policy)
     lines.append(f"self-test: {account}")
-    if policy.codesys.path:
-        tried = answer(policy, "plc_project", {"action": "test"})
-        works &= tried.text.startswith("passed")
-        lines.append(f"self-test of the IDE: {tried.text}")
+    for plugin in plugins.load(plugins.SELF_TESTS):
+        if outcome := plugin.self_test(policy, lambda *call: answer(policy, *call).text):
+            passed, line = outcome
+            works &= passed
+            lines.append(line)
     return lines, healthy and works and not status.result.notes
 
 

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from functools import cache
 from pathlib import Path
 
+from invivo import plugins
 from invivo.core.config import Config
 from invivo.formats.binary import Read
 from invivo.formats.cpp_types import PRIMITIVES, VOID, Type, TypeKind
@@ -17,7 +18,6 @@ from invivo.targets.native.symbols.pdb.typed.objects import MisfitError, Object,
 from invivo.targets.native.symbols.pdb.typed.rules import Rules
 
 _CONFIGURED, _BESIDE, _EMBEDDED = range(3)
-_OF_UNREAL = "Extras/VisualStudioDebugging"
 _ANONYMOUS = "`anonymous namespace'::"
 _MAX_NATVIS_FILES = 64
 _TLS_SLOTS = {4: 0x2C, 8: 0x58}
@@ -39,8 +39,10 @@ class Natvis:
         for name, data in pdb.natvis():
             self.rules.load_embedded(name, data, _EMBEDDED)
         if path := self._image.local_path(module.loaded.path):
-            engines = [each / _OF_UNREAL for each in Path(path).parents if each.name == "Engine"]
-            for folder in filter(Path.is_dir, (Path(path).parent, *engines)):
+            folders = [Path(path).parent]
+            for finder in plugins.load(plugins.NATVIS_FINDERS):
+                folders += finder.folders_for(Path(path))
+            for folder in filter(Path.is_dir, folders):
                 self._load(folder, _BESIDE)
 
     def _load(self, path: Path, rank: int) -> None:
