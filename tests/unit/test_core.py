@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from invivo.answers.spelling import inline
+from invivo.answers.formatting import inline
 from invivo.core.audit import AuditLog
 from invivo.core.config import load_config
 from invivo.core.dispatcher import Dispatcher

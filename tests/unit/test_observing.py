@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from invivo.answers.events import event_line
-from invivo.answers.spelling import inline
+from invivo.answers.formatting import inline
 from invivo.core.calls import Call, Caller, CallStats, Ending
 from invivo.core.errors import InvivoError
 from invivo.core.events import EventKind, EventLog, EventQuery

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
-from invivo.answers.spelling import inline
+from invivo.answers.formatting import inline
 from invivo.answers.traces import caller_of
 from invivo.core.calls import Call
 from invivo.core.errors import Code, InvivoError

@@ -4,9 +4,9 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from invivo.answers.events import event_content
+from invivo.answers.formatting import inline
 from invivo.answers.frames import caveats, frame_line, thread_title, user_stack, values_line
 from invivo.answers.probes import probe_line
-from invivo.answers.spelling import inline
 from invivo.answers.traces import Traced
 from invivo.core.events import Event, EventKind
 from invivo.core.journal import Change, State

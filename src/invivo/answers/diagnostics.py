@@ -3,8 +3,8 @@
 import re
 from collections.abc import Sequence
 
+from invivo.answers.formatting import command_line
 from invivo.answers.output import last_lines, output_line
-from invivo.answers.spelling import command_line
 from invivo.core.text import Page, clip, cost, count, render
 from invivo.diagnose.builds import Build
 from invivo.documents.anchors import SEPARATOR

@@ -2,7 +2,7 @@
 
 import time
 
-from invivo.answers.spelling import inline
+from invivo.answers.formatting import inline
 from invivo.answers.traces import call_line
 from invivo.core.events import LONGEST_SHOWN, VALUE_BYTES, Event, EventKind, EventPage
 from invivo.core.text import Page, clip, count, render

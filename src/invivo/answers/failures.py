@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from invivo.answers.formatting import command_line
 from invivo.answers.frames import (
     activity,
     caveats,
@@ -11,7 +12,6 @@ from invivo.answers.frames import (
     user_stack,
     values_line,
 )
-from invivo.answers.spelling import command_line
 from invivo.core.text import Page, clip
 from invivo.core.values import Value
 from invivo.diagnose.deadlock import cycles

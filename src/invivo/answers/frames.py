@@ -4,7 +4,7 @@ import os
 import re
 from collections.abc import Iterable, Iterator, Sequence
 
-from invivo.answers.spelling import inline
+from invivo.answers.formatting import inline
 from invivo.core.text import Page, clip, count
 from invivo.core.values import Kind, Status, Value
 from invivo.diagnose.folding import Recursion, fold

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from invivo.answers import frames
 from invivo.answers.failed_tests import failed_test_lines, has_only_failed, rerun_line
 from invivo.answers.failures import cause, details, failure_caveats, threads_shown
-from invivo.answers.spelling import command_line
+from invivo.answers.formatting import command_line
 from invivo.core.text import Page, count, render, size
 from invivo.diagnose.folding import Recursion, fold, group
 from invivo.targets.api.model import FailureKind, Frame, Stacks, TargetInfo, Thread

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from invivo.answers.formatting import inline
 from invivo.answers.frames import caveats, place
-from invivo.answers.spelling import inline
 from invivo.core.text import Page, clip, count, render
 from invivo.targets.api.control import BoundProbe, Hit, ProbeLog
 

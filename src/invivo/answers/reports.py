@@ -3,9 +3,9 @@
 from invivo.answers import traces
 from invivo.answers.events import event_gist
 from invivo.answers.failures import cause, details, failure_caveats, in_brief
+from invivo.answers.formatting import command_line
 from invivo.answers.output import last_lines, output_line
 from invivo.answers.probes import table
-from invivo.answers.spelling import command_line
 from invivo.answers.tests import add_failed_tests, failed_summary, passed_summary, problem_lines
 from invivo.answers.traces import totals, trace_notes
 from invivo.core.text import Page, clip, cost, count, render, size

@@ -3,7 +3,7 @@
 import time
 from dataclasses import dataclass, field
 
-from invivo.answers.spelling import command_line
+from invivo.answers.formatting import command_line
 from invivo.core.journal import ChangeSummary
 from invivo.core.redaction import COMMAND_LINE
 from invivo.core.text import Page, clip, count, render

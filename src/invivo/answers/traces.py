@@ -4,7 +4,7 @@ import os
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from invivo.answers.spelling import inline
+from invivo.answers.formatting import inline
 from invivo.core.calls import Call, Ending
 from invivo.core.text import Page, clip, count, render
 from invivo.core.values import Kind, Status, Value

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 
 from invivo.answers.control import Progressed
 from invivo.answers.events import event_gist
-from invivo.answers.spelling import inline
+from invivo.answers.formatting import inline
 from invivo.core.events import Event, EventKind
 from invivo.core.pictures import Picture
 from invivo.core.redaction import TARGET_TEXT

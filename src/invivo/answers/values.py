@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 
+from invivo.answers.formatting import CONTAINERS, heading, inline, label
 from invivo.answers.frames import caveats, frame_line
-from invivo.answers.spelling import CONTAINERS, heading, inline, label
 from invivo.core.text import Page, clip, cost, render
 from invivo.core.values import Kind, Status, Value
 from invivo.targets.api.model import Reading

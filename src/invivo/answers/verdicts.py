@@ -1,8 +1,8 @@
 """The answer of `verify`."""
 
 from invivo.answers.diagnostics import add_causes
+from invivo.answers.formatting import command_line
 from invivo.answers.reports import add_report
-from invivo.answers.spelling import command_line
 from invivo.answers.tests import passed_summary
 from invivo.core.text import Page, clip, count, render
 from invivo.diagnose.verify.model import Names, TestComparison, Verdict, Verification

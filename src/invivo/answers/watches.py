@@ -2,7 +2,7 @@
 
 import time
 
-from invivo.answers.spelling import inline
+from invivo.answers.formatting import inline
 from invivo.core.text import Page, clip, render
 from invivo.diagnose.watches import Changed, Watched
 

@@ -42,10 +42,10 @@ class Context:
     logs: Logs
     capture: Capture
     documents: DocumentManager
-    operator: UiDriver
+    ui: UiDriver
     monitor_url: str
-    parts: SharedServices
-    # The parts that call tools themselves, and so must end before all else.
+    services: SharedServices
+    # The services that call tools themselves, and so must end before all else.
     callers: SharedServices
     dispatcher: "Dispatcher[Context]"
     # Whose session this is, unless it is the client's.

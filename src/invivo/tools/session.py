@@ -42,20 +42,20 @@ async def open_session(
     folder = state or state_folder()
     storage = Storage(folder, config.limits.state_mb << 20)
     archive, journal = Archive(storage, policy.workspace), Journal(storage, policy.workspace)
-    parts = SharedServices(policy, config, folder)
-    targets = Targets(parts, archive)
+    services = SharedServices(policy, config, folder)
+    targets = Targets(services, archive)
     events, watches = agent.family.events if agent else EventLog(), Watches(targets)
     captures = policy.removed_by("capture_endpoint", "expert", Effect.CHANGES) is None
     redactor = agent.family.redactor if agent else Redactor(policy.secrecy)
     logs, capture = Logs(events, redactor), Capture(events, redactor, captures)
-    desk = DocumentManager(parts, storage, journal, redactor)
+    desk = DocumentManager(services, storage, journal, redactor)
     reach = archive, journal, events, targets, watches, logs, capture, desk
-    operator = UiDriver(targets, events)
+    ui = UiDriver(targets, events)
     callers = SharedServices(policy, config, folder)
 
     def context(progress: Progress) -> Context:
-        own = monitor_url, parts, callers, dispatcher, agent
-        return Context(policy, config, folder, *reach, operator, *own, progress)
+        own = monitor_url, services, callers, dispatcher, agent
+        return Context(policy, config, folder, *reach, ui, *own, progress)
 
     tools, audit = tools_of(policy.toolsets), AuditLog(folder)
     room = config.limits.answer_bytes
@@ -71,6 +71,6 @@ async def open_session(
         await desk.close()
         await watches.close()
         await targets.close()
-        await parts.close()
+        await services.close()
         await capture.close()
         logs.close()

@@ -25,7 +25,7 @@ async def ui_snapshot(
 ) -> Snapshot:
     """The visible controls of a desktop program or page, each with a reference for `ui_act`. A new
     snapshot ends the references of the last."""
-    return await ctx.operator.snapshot(target, offset, timeout_s)
+    return await ctx.ui.snapshot(target, offset, timeout_s)
 
 
 @tool("ui", Effect.CHANGES)
@@ -39,7 +39,7 @@ async def ui_act(
 ) -> Delivered:
     """Operate a control, without moving the pointer. Says that it was delivered and what changed,
     or the breakpoint or crash that it led to. Whether that is success is for you to judge."""
-    return await ctx.operator.act(target, ref, action, value, timeout_s)
+    return await ctx.ui.act(target, ref, action, value, timeout_s)
 
 
 @tool("ui")
@@ -48,7 +48,7 @@ async def ui_screenshot(ctx: Context, target: Target, timeout_s: Seconds = 10) -
     if ctx.policy.secrecy is Secrecy.HIDE_TEXT:
         what = "a picture shows the text that --hide-text hides"
         raise InvivoError(Code.PERMISSION_DENIED, what, "Use `ui_snapshot`")
-    return await ctx.operator.picture(target, timeout_s)
+    return await ctx.ui.picture(target, timeout_s)
 
 
 @tool("ui", Effect.STARTS)

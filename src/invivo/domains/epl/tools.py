@@ -30,7 +30,7 @@ async def epl_library(
     `load` runs the library's start-up code in a throwaway process, which is no sandbox."""
     from invivo.domains.epl.documents.libraries import Libraries
 
-    libraries = Libraries(ctx.parts, ctx.documents.bounds)
+    libraries = Libraries(ctx.services, ctx.documents.bounds)
     if load:
         ctx.policy.refuse_if_read_only("load")
         await reporting(ctx.progress, "loading", libraries.load(library, timeout_s))
@@ -50,7 +50,7 @@ async def epl_modules(
     from invivo.domains.epl.documents.questions import Questions
 
     return await asyncio.to_thread(
-        lambda: Questions(ctx.parts, ctx.documents, path).modules(module, status, offset)
+        lambda: Questions(ctx.services, ctx.documents, path).modules(module, status, offset)
     )
 
 
@@ -66,7 +66,7 @@ async def epl_calls(
     from invivo.domains.epl.documents.questions import Questions
 
     return await asyncio.to_thread(
-        lambda: Questions(ctx.parts, ctx.documents, path).calls(method, offset)
+        lambda: Questions(ctx.services, ctx.documents, path).calls(method, offset)
     )
 
 
@@ -100,7 +100,7 @@ async def epl_ide(
     if action not in ("list", "output"):
         ctx.policy.refuse_if_read_only(action)
     if action == "addin":
-        return await ides.addin(ctx.parts)
+        return await ides.addin(ctx.services)
 
     def act() -> Rows:
         if action == "list":

@@ -114,5 +114,5 @@ async def recover(ctx: Context, acknowledge: bool = False) -> Rows:
 async def _in_the_ide(ctx: Context, work: "Callable[[Ide], Rows]") -> Rows:
     from invivo.domains.plc.documents.ide.ide import Ide
 
-    ide = Ide(ctx.parts, ctx.documents)
+    ide = Ide(ctx.services, ctx.documents)
     return await reporting(ctx.progress, "waiting for the IDE", asyncio.to_thread(work, ide))

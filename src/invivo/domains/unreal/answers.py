@@ -1,6 +1,6 @@
 """The answers of `ue_objects` and `ue_worlds`."""
 
-from invivo.answers.spelling import inline, label
+from invivo.answers.formatting import inline, label
 from invivo.core.text import Page, clip, count, render
 from invivo.core.values import Kind, Value
 from invivo.domains.unreal.results import FoundObject, FoundObjects, World, Worlds

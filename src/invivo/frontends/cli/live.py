@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 
 from invivo.answers import traces
 from invivo.answers.events import event_line
-from invivo.answers.spelling import inline
+from invivo.answers.formatting import inline
 from invivo.answers.watches import change_line
 from invivo.core.calls import Call
 from invivo.core.dispatcher import Answer, Dispatcher

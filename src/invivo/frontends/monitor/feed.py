@@ -7,8 +7,8 @@ from typing import Any
 
 import invivo
 from invivo.answers.events import event_content
+from invivo.answers.formatting import command_line
 from invivo.answers.reports import headline
-from invivo.answers.spelling import command_line
 from invivo.answers.traces import call_line
 from invivo.core.dispatcher import Dispatcher
 from invivo.core.errors import InvivoError

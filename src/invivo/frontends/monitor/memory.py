@@ -10,7 +10,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from typing import Any
 
-from invivo.answers.spelling import inline
+from invivo.answers.formatting import inline
 from invivo.core.dispatcher import Answer
 from invivo.core.journal import Change, State
 from invivo.core.policy import Secrecy

@@ -6,9 +6,9 @@ from collections.abc import Iterator
 from itertools import islice
 from typing import TypeVar
 
+from invivo.answers.formatting import inline
 from invivo.answers.frames import activity, caveats, thread_title
 from invivo.answers.overview import Overview
-from invivo.answers.spelling import inline
 from invivo.answers.traces import caller_of, duration
 from invivo.answers.values import Variables
 from invivo.core.dispatcher import Dispatcher

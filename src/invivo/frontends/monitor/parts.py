@@ -4,8 +4,8 @@ import json
 import os
 from collections.abc import Iterable, Sequence
 
+from invivo.answers.formatting import CONTAINERS, inline, label
 from invivo.answers.frames import function_name
-from invivo.answers.spelling import CONTAINERS, inline, label
 from invivo.core.policy import Policy
 from invivo.core.text import clip, printable
 from invivo.core.values import Kind, Status, Value

@@ -12,9 +12,9 @@ from invivo.answers.differences import DIFF_HEADING
 from invivo.answers.events import event_gist
 from invivo.answers.failed_tests import error_lines, has_only_failed, rerun_line
 from invivo.answers.failures import cause, failure_caveats, threads_shown
+from invivo.answers.formatting import command_line
 from invivo.answers.frames import activity, recursion_line, thread_title
 from invivo.answers.reports import headline
-from invivo.answers.spelling import command_line
 from invivo.answers.tests import number_failed, problem_lines
 from invivo.core.policy import Policy
 from invivo.core.text import Page, count, size
