@@ -82,10 +82,10 @@ def _games():
 
 def support_page():
     here = Path()
-    parts, storage = SharedServices(Policy(), Config(), here), Storage(here, 0)
-    backends = Targets(parts, Archive(storage, here)).backends
+    shared, storage = SharedServices(Policy(), Config(), here), Storage(here, 0)
+    backends = Targets(shared, Archive(storage, here)).backends
     stores = DocumentManager(
-        parts, storage, Journal(storage, here), Redactor(parts.policy.secrecy)
+        shared, storage, Journal(storage, here), Redactor(shared.policy.secrecy)
     ).stores
     formats = [(x.title, x.tested, x.lacks) for store in stores for x in store.support()]
     rows = [

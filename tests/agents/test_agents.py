@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from invivo.agents.family import MAX_RUNNING
+from invivo.agents.tree import MAX_RUNNING
 from tests.agents.scripted import calls, refuses, says
 from tests.harness import is_debugged, is_running, until
 

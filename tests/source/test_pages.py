@@ -12,10 +12,10 @@ from tests.source.anchors import anchor_of, replace, shown
 class Books(Store):
     """A JSON object of pages, whose own spelling has no spaces at the end of a line."""
 
-    suffixes, analyst = (".book",), None
+    suffixes, language_service = (".book",), None
 
-    def __init__(self, analyst):
-        self.analyst = analyst
+    def __init__(self, language_service):
+        self.language_service = language_service
 
     def pages(self, files, file):
         return list(json.loads(files.read(file)))
@@ -44,7 +44,9 @@ class Books(Store):
 def invivo(session, monkeypatch):
     found = DocumentManager.stores.func
     monkeypatch.setattr(
-        DocumentManager.stores, "func", lambda desk: [Books((x := found(desk))[-1].analyst), *x]
+        DocumentManager.stores,
+        "func",
+        lambda documents: [Books((x := found(documents))[-1].language_service), *x],
     )
     return session()
 

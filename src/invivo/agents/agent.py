@@ -4,10 +4,10 @@ import asyncio
 import logging
 from contextlib import suppress
 
-from invivo.agents.briefs import AgentLimits
-from invivo.agents.dialogue import INSTRUCTIONS, AgentLoop, Run
-from invivo.agents.family import AgentNode
+from invivo.agents.limits import AgentLimits
+from invivo.agents.loop import INSTRUCTIONS, AgentLoop, Run
 from invivo.agents.results import AgentStatus, Delivered, Message, State
+from invivo.agents.tree import AgentNode
 from invivo.core.errors import Code, InvivoError
 from invivo.core.events import EventKind
 from invivo.core.tasks import uninterrupted
@@ -22,9 +22,9 @@ class Agent(AgentNode):
     def __init__(
         self, parent: AgentNode, brief: AgentLimits, name: str, dialogue: AgentLoop
     ) -> None:
-        super().__init__(parent.family, parent.depth + 1)
+        super().__init__(parent.tree, parent.depth + 1)
         self.parent, self.brief, self.name, self.dialogue = parent, brief, name, dialogue
-        self.id = self.family.admit(self)
+        self.id = self.tree.admit(self)
         self.run = Run()
         self._task: asyncio.Task[None] | None = None
         self._sent: list[Message] = []
@@ -34,11 +34,11 @@ class Agent(AgentNode):
     async def start(
         cls, parent: AgentNode, brief: AgentLimits, prompt: str, name: str = ""
     ) -> "Agent":
-        chat = await parent.family.provider.chat(INSTRUCTIONS)
+        chat = await parent.tree.provider.chat(INSTRUCTIONS)
         if name:
             parent.check_name(name)
-        parent.family.check_room()
-        agent = cls(parent, brief, name, AgentLoop(chat, brief, parent.family.events))
+        parent.tree.check_room()
+        agent = cls(parent, brief, name, AgentLoop(chat, brief, parent.tree.events))
         agent.tell(prompt)
         return agent
 
@@ -70,7 +70,7 @@ class Agent(AgentNode):
             what = f"{self.id} has {MAX_MESSAGES} unread messages"
             raise InvivoError(Code.BUSY, what, "Wait for it, or interrupt it")
         if not self.is_running:
-            self.family.check_room()
+            self.tree.check_room()
             self.run, self._sent = Run(), []
             self._has_news.clear()
             self._task = asyncio.create_task(self._work())
@@ -87,7 +87,7 @@ class Agent(AgentNode):
         self._sent.append(Message(text := printable(text)))
         self.parent.hear(self, text)
         self._has_news.set()
-        event = self.family.events.add(self.id, EventKind.ACTION, "message to its parent", text)
+        event = self.tree.events.add(self.id, EventKind.ACTION, "message to its parent", text)
         return Delivered(event.number)
 
     async def wait(self, seconds: float) -> AgentStatus:
@@ -122,10 +122,10 @@ class Agent(AgentNode):
             what = f"invivo itself failed with {type(defect).__name__}"
             run.state, run.error = State.FAILED, InvivoError(Code.INTERNAL, what, "Report it")
         finally:
-            self.family.events.add(self.id, EventKind.ACTION, f"agent has ended: {run.state}")
+            self.tree.events.add(self.id, EventKind.ACTION, f"agent has ended: {run.state}")
 
     async def _converse(self, run: Run) -> None:
-        session = self.family.open_session(self.brief.policy, self)
+        session = self.tree.open_session(self.brief.policy, self)
         dispatcher = await session.__aenter__()
 
         async def release() -> None:

@@ -8,10 +8,10 @@ from typing import Annotated, Any, Literal
 from pydantic import Field
 
 from invivo.agents.agent import Agent
-from invivo.agents.briefs import AgentLimits
-from invivo.agents.family import AgentNode
+from invivo.agents.limits import AgentLimits
 from invivo.agents.pad.pad import Pad
 from invivo.agents.results import AgentStatus, Round, State, Workflow
+from invivo.agents.tree import AgentNode
 from invivo.core.dispatcher import Answer, Dispatcher
 from invivo.core.errors import Code, InvivoError
 from invivo.core.policy import Secrecy

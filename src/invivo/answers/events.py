@@ -4,7 +4,7 @@ import time
 
 from invivo.answers.formatting import inline
 from invivo.answers.traces import call_line
-from invivo.core.events import LONGEST_SHOWN, VALUE_BYTES, Event, EventKind, EventPage
+from invivo.core.events import MAX_SHOWN, VALUE_BYTES, Event, EventKind, EventPage
 from invivo.core.text import Page, clip, count, render
 from invivo.diagnose.capture import LARGEST_EVENT, TOKEN_VARIABLE, URL_VARIABLE, CaptureEndpoint
 from invivo.diagnose.logs import Following
@@ -67,6 +67,6 @@ def event_content(event: Event) -> str:
     # A character can take three bytes.
     width = VALUE_BYTES // 3 - 3
     values = (clip(f"{each.name} = {inline(each, 60)}", width) for each in event.values)
-    text = f" | {event.text[:LONGEST_SHOWN]}" * bool(event.text)
-    cut = f"… (of {len(event.text):,} characters)" * (len(event.text) > LONGEST_SHOWN)
+    text = f" | {event.text[:MAX_SHOWN]}" * bool(event.text)
+    cut = f"… (of {len(event.text):,} characters)" * (len(event.text) > MAX_SHOWN)
     return "".join(f"   {each}" for each in values) + text + cut

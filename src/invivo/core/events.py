@@ -18,7 +18,7 @@ from invivo.core.values import Value, weight
 
 VALUE_BYTES = 240
 # Of a longer text, only the JSON form of an answer has all.
-LONGEST_SHOWN = 4096
+MAX_SHOWN = 4096
 _LINE_OVERHEAD = 56
 _CALL_OVERHEAD = 80
 

@@ -101,22 +101,22 @@ class Journal:
         self._cap_bytes = storage.cap_bytes // 4
         self._workspace = ascii(str(workspace))
 
-    async def apply(self, cell: Lvalue, text: str, expected: str | None = None) -> Change:
-        new, old = await cell.parse(text), await cell.read()
-        if expected is not None and await cell.parse(expected) != old:
-            what = f"{cell.label} does not hold the expected value, so nothing was written"
+    async def apply(self, lvalue: Lvalue, text: str, expected: str | None = None) -> Change:
+        new, old = await lvalue.parse(text), await lvalue.read()
+        if expected is not None and await lvalue.parse(expected) != old:
+            what = f"{lvalue.label} does not hold the expected value, so nothing was written"
             raise InvivoError(Code.STALE, what, "`evaluate` shows what it holds")
-        number = self.record(cell.target, cell.label, cell.locator, old, new)
+        number = self.record(lvalue.target, lvalue.label, lvalue.locator, old, new)
         try:
-            await _replace(cell, old, new)
+            await _replace(lvalue, old, new)
         except InvivoError as error:
             if error.code is Code.OUTCOME_UNKNOWN:
                 error.what += f" (c{number} is unresolved)"
-            elif cell.writes_once or await cell.read() == old:
+            elif lvalue.writes_once or await lvalue.read() == old:
                 self.mark(number, State.UNDONE)
             raise
         self.mark(number, State.APPLIED)
-        return await _change(f"c{number}", cell, old, new, State.APPLIED)
+        return await _change(f"c{number}", lvalue, old, new, State.APPLIED)
 
     def record(
         self, target: str, label: str, locator: dict[str, Any], old: bytes, new: bytes
@@ -167,16 +167,16 @@ class Journal:
             raise InvivoError(Code.NOT_FOUND, what, "`status` lists the recent ones")
         return found[0]
 
-    async def undo(self, entry: Entry, cell: Lvalue) -> Change:
-        now = await cell.read()
+    async def undo(self, entry: Entry, lvalue: Lvalue) -> Change:
+        now = await lvalue.read()
         never_made = entry.state is State.UNRESOLVED and now == entry.old
         if now != entry.new and not never_made:
             what = f"{entry.label} has changed since {entry.id}, so nothing was written"
             raise InvivoError(Code.STALE, what, "To overwrite it all the same, use `set_value`")
         if not never_made:
-            await _replace(cell, now, entry.old)
+            await _replace(lvalue, now, entry.old)
         self.mark(entry.number, State.UNDONE)
-        return await _change(entry.id, cell, now, entry.old, State.UNDONE)
+        return await _change(entry.id, lvalue, now, entry.old, State.UNDONE)
 
     def recent(self, count: int) -> list[ChangeSummary]:
         """The workspace's latest changes, after any that are unresolved."""
@@ -218,19 +218,21 @@ class Journal:
             database.execute("UPDATE changes SET state = ? WHERE id = ?", (state, number))
 
 
-async def _change(change: str, cell: Lvalue, before: bytes, written: bytes, state: State) -> Change:
+async def _change(
+    change: str, lvalue: Lvalue, before: bytes, written: bytes, state: State
+) -> Change:
     try:
-        now = await cell.read()
+        now = await lvalue.read()
     except InvivoError as error:
-        what = f"{cell.label} was written ({change}), but cannot be read back: {error.what}"
+        what = f"{lvalue.label} was written ({change}), but cannot be read back: {error.what}"
         raise InvivoError(Code.OUTCOME_UNKNOWN, what, "`evaluate` shows what it holds") from None
-    shown = await cell.show(before), await cell.show(now)
-    return Change(change, cell.target, *shown, state, now != written)
+    shown = await lvalue.show(before), await lvalue.show(now)
+    return Change(change, lvalue.target, *shown, state, now != written)
 
 
-async def _replace(cell: Lvalue, old: bytes, new: bytes) -> None:
-    await cell.write(new)
-    if not cell.writes_once and await cell.read() != new:
-        await cell.write(old)
-        what = f"{cell.label} did not keep what was written, so the old value was put back"
+async def _replace(lvalue: Lvalue, old: bytes, new: bytes) -> None:
+    await lvalue.write(new)
+    if not lvalue.writes_once and await lvalue.read() != new:
+        await lvalue.write(old)
+        what = f"{lvalue.label} did not keep what was written, so the old value was put back"
         raise InvivoError(Code.STALE, what, "Something else writes it, such as another process")

@@ -8,27 +8,27 @@ from invivo.core.config import Config
 from invivo.core.policy import Policy
 
 
-class Part(Protocol):
+class Service(Protocol):
     async def close(self) -> None: ...
 
 
 T = TypeVar("T")
-PartT = TypeVar("PartT", bound=Part)
+ServiceT = TypeVar("ServiceT", bound=Service)
 
 
 class SharedServices:
-    """A part is made on first use and closed with the server, so an unused one costs nothing."""
+    """A service is made on first use and closed with the server, so an unused one costs nothing."""
 
     def __init__(self, policy: Policy, config: Config, state_folder: Path) -> None:
         self.policy, self.config, self.state_folder = policy, config, state_folder
-        self._made: dict[object, Part] = {}
+        self._made: dict[object, Service] = {}
 
-    def get(self, make: Callable[["SharedServices"], PartT]) -> PartT:
-        """The one part that `make` makes. It must do no work yet: two threads may race here."""
+    def get(self, make: Callable[["SharedServices"], ServiceT]) -> ServiceT:
+        """The one service that `make` makes. It must do no work yet: two threads may race here."""
         return self.get_from(make, self)
 
-    def get_from(self, make: Callable[[T], PartT], source: T) -> PartT:
-        return cast(PartT, self._made.get(make) or self._made.setdefault(make, make(source)))
+    def get_from(self, make: Callable[[T], ServiceT], source: T) -> ServiceT:
+        return cast(ServiceT, self._made.get(make) or self._made.setdefault(make, make(source)))
 
     async def close(self) -> None:
         while self._made:

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from invivo.core.calls import Call
 from invivo.core.errors import Code, InvivoError
-from invivo.core.events import LONGEST_SHOWN, Event, EventKind, EventLog
+from invivo.core.events import MAX_SHOWN, Event, EventKind, EventLog
 from invivo.core.progress import Progress, reporting
 from invivo.core.redaction import Redactor, redact
 from invivo.core.text import clip, count, printable
@@ -212,7 +212,7 @@ class Runs:
         last = sorted(during, key=lambda each: each.number)[-_LAST_EVENTS:]
         # The failure may have shown more to be secret than was known when these were logged.
         masked = redact(last, self.redactor)
-        return tuple(dataclasses.replace(x, text=clip(x.text, LONGEST_SHOWN)) for x in masked)
+        return tuple(dataclasses.replace(x, text=clip(x.text, MAX_SHOWN)) for x in masked)
 
 
 def discard(dump: Dump | None) -> None:

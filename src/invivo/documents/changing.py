@@ -42,7 +42,7 @@ def rename(
     to: str,
 ) -> Written:
     documents = [opened_as(turn, each) for each in spans]
-    moved = turn.desk.language_store(source.address).rename(turn.draft, source, spot, to)
+    moved = turn.manager.language_store(source.address).rename(turn.draft, source, spot, to)
     if moved is None:
         return replace_spans(turn, verb, spans)
     for document, each in zip(documents, spans.values(), strict=True):
@@ -62,9 +62,9 @@ def opened_as(turn: EditContext, source: Source) -> Document:
 
 
 def move(turn: EditContext, path: str, to: str) -> Edited:
-    old, new = (turn.desk.locate(each, follows_link=False) for each in (path, to))
-    store = turn.desk.store_of(old)
-    if store is not turn.desk.store_of(new):
+    old, new = (turn.manager.locate(each, follows_link=False) for each in (path, to))
+    store = turn.manager.store_of(old)
+    if store is not turn.manager.store_of(new):
         what = "a page can only become another page of its format"
         raise InvivoError(Code.UNSUPPORTED, what, "`read` it, `write` the new one and `remove` it")
     if not old.page and old.file.name != new.file.name and not old.file.is_symlink():
@@ -79,19 +79,19 @@ def move(turn: EditContext, path: str, to: str) -> Edited:
 def _refuse_uncovering(turn: EditContext, old: Address, new: Address) -> None:
     """A file's name decides its syntax, and in code a secret needs quotes."""
     try:
-        text = turn.desk.store_of(old).read(Draft(turn.desk.bounds), old)
+        text = turn.manager.store_of(old).read(Draft(turn.manager.path_policy), old)
     except InvivoError:
         # What `read` refuses, such as a folder, has nothing masked.
         return
     lines = split_lines(text.content) if text else []
-    before, after = (Secrets(lines, each.file.name, turn.desk.redactor) for each in (old, new))
+    before, after = (Secrets(lines, each.file.name, turn.manager.redactor) for each in (old, new))
     hidden = [Secret(at, *each) for at in range(len(lines)) for each in before.in_line(at)]
     before.refuse_uncovering(after, (), [Hunk(0, len(lines), lines, hidden)], turn.name(new))
 
 
 def remove(turn: EditContext, path: str) -> Edited:
-    address = turn.desk.locate(path, follows_link=False)
-    turn.desk.store_of(address).remove(turn.draft, address)
+    address = turn.manager.locate(path, follows_link=False)
+    turn.manager.store_of(address).remove(turn.draft, address)
     summary = f"removed {turn.name(address)}"
     change = turn.commit(summary)
     turn.relocate(address, None)
@@ -100,21 +100,21 @@ def remove(turn: EditContext, path: str) -> Edited:
 
 def undo(turn: EditContext, change: str | None) -> Written:
     # Found again under the lock, because another server may have undone it meanwhile.
-    entry = turn.desk.journal.find(change)
+    entry = turn.manager.journal.find(change)
     revised = []
     for address in addresses(entry, "revised"):
         # One that cannot be opened has changed, which the transaction will say.
         with suppress(InvivoError):
             revised.append(turn.open(address, may_be_new=True).address)
-    for step in turn.desk.transactions.steps_of(entry):
-        if owner := turn.desk.project_store(step.path):
+    for step in turn.manager.transactions.steps_of(entry):
+        if owner := turn.manager.project_store(step.path):
             owner.check_change(step.path)
     if told := entry.locator["about"].get("receipt"):
-        receipt = ExternalEditRecord(turn.desk.bounds.real(told[0]), told[1])
-        store = turn.desk.project_store(receipt.file)
+        receipt = ExternalEditRecord(turn.manager.path_policy.real(told[0]), told[1])
+        store = turn.manager.project_store(receipt.file)
         assert store
         store.revert(receipt)
-    turn.desk.transactions.undo(entry)
+    turn.manager.transactions.undo(entry)
     if moved := addresses(entry, "moved"):
         turn.relocate(moved[1], moved[0])
     revisions, sources = [], []

@@ -46,10 +46,10 @@ def _is_shell() -> bool:
 class EditContext:
     """`room` is what is left of the answer. Only lines that fit in it count as shown."""
 
-    def __init__(self, desk: "DocumentManager", room: int, encoding: EncodingChoice) -> None:
-        self.desk = desk
-        self.draft = Draft(desk.bounds, encoding)
-        self.resolver = Resolver(desk)
+    def __init__(self, manager: "DocumentManager", room: int, encoding: EncodingChoice) -> None:
+        self.manager = manager
+        self.draft = Draft(manager.path_policy, encoding)
+        self.resolver = Resolver(manager)
         self.room = room
         self.notes: list[str] = []
         self._open: dict[Address, Document] = {}
@@ -60,7 +60,7 @@ class EditContext:
         self._has_records = True
 
     def name(self, address: Address) -> str:
-        return self.desk.bounds.name(address)
+        return self.manager.path_policy.name(address)
 
     def open(self, address: Address, may_be_new: bool = False) -> Document:
         if address not in self._open:
@@ -71,7 +71,7 @@ class EditContext:
 
     def reopen(self, address: Address) -> tuple[Document, Changes]:
         """After this call has changed its file behind the draft's back."""
-        self.draft = Draft(self.desk.bounds, self.draft.encoding)
+        self.draft = Draft(self.manager.path_policy, self.draft.encoding)
         after, changes = self._successor(self._open[address], address)
         self._open[address] = self._to_save[address] = after
         return after, changes
@@ -127,7 +127,7 @@ class EditContext:
         if document.exists and text == document.text:
             return document, []
         secrets = self.refuse_uncovering(document, lines, blocks, hunks)
-        store = self.desk.store_of(address)
+        store = self.manager.store_of(address)
         if (moved := store.write(self.draft, address, text) or address) != address:
             return self.follow(document, moved)
         found = self._read(address)
@@ -160,25 +160,28 @@ class EditContext:
         """A document that its store has changed in the draft, and perhaps given a new address."""
         after, changes = self._successor(document, address, written)
         if address != document.address:
-            self.desk.sights[current_caller.get().name, address] = document.sight
+            self.manager.sights[current_caller.get().name, address] = document.sight
             self._revised[document.address] = dataclasses.replace(document, exists=False)
         self._revised[address] = after
         return after, changes
 
     def commit(self, label: str, about: dict[str, object] | None = None) -> str | None:
         """The change's id, unless the draft changes nothing."""
-        steps, errands = self.draft.steps(), [x for x in self.draft.errands.values() if x.is_due]
-        if not steps and not errands:
+        steps, external_edits = (
+            self.draft.steps(),
+            [x for x in self.draft.external_edits.values() if x.is_due],
+        )
+        if not steps and not external_edits:
             return None
         about = {"revised": [[str(x.file), x.page] for x in self._revised], **(about or {})}
-        if not errands:
-            change = self.desk.transactions.commit(label, steps, about)
-        elif steps or errands[1:]:
+        if not external_edits:
+            change = self.manager.transactions.commit(label, steps, about)
+        elif steps or external_edits[1:]:
             what = "a project in an IDE cannot change together with other files"
             raise InvivoError(Code.UNSUPPORTED, what, "Make a call for each")
         else:
-            self.notes += (receipt := errands[0].run(label)).notes
-            change = self.desk.transactions.adopt(label, receipt, about)
+            self.notes += (receipt := external_edits[0].run(label)).notes
+            change = self.manager.transactions.adopt(label, receipt, about)
         self.notes += self.draft.notes
         self._open |= self._revised
         self._to_save |= self._revised
@@ -199,7 +202,7 @@ class EditContext:
         self.save()
         self._open.pop(old, None)
         try:
-            self.desk.records.relocate(old, new)
+            self.manager.records.relocate(old, new)
         except InvivoError as error:
             self._lose_records(error)
 
@@ -212,12 +215,12 @@ class EditContext:
         hidden, self._to_save, self._newly_hidden = self._newly_hidden, {}, {}
         if (shown or hidden) and self._has_records:
             try:
-                self.desk.records.save(shown, hidden)
+                self.manager.records.save(shown, hidden)
             except InvivoError as error:
                 self._lose_records(error)
 
     def _read(self, address: Address) -> Text | None:
-        found = self.desk.store_of(address).read(self.draft, address)
+        found = self.manager.store_of(address).read(self.draft, address)
         text = found.content if found else ""
         if len(text) > MAX_LINES and line_ends(text).total() > MAX_LINES:
             what = f"{self.name(address)} has over {MAX_LINES:,} lines"
@@ -237,10 +240,10 @@ class EditContext:
             marks = record.marks.carried_over(blocks, len(lines), is_foreign=True)
         sight = ShownLines(marks.revision)
         if not _is_shell():
-            sight = self.desk.sights.setdefault((current_caller.get().name, address), sight)
+            sight = self.manager.sights.setdefault((current_caller.get().name, address), sight)
         elif record and record.shell_sight:
             sight = record.shell_sight
-        secrets = Secrets(lines, address.file.name, self.desk.redactor)
+        secrets = Secrets(lines, address.file.name, self.manager.redactor)
         is_unrecorded = record is None or marks is not record.marks
         return Document(address, stored, lines, secrets, marks, sight, bool(found), is_unrecorded)
 
@@ -286,7 +289,7 @@ class EditContext:
             if not self._has_records:
                 return ""
             if address not in self._hidden:
-                self._hidden[address] = self.desk.records.hidden_parts(address)
+                self._hidden[address] = self.manager.records.hidden_parts(address)
             if part not in self._hidden[address]:
                 if not (number := self._new_number()):
                     return ""
@@ -297,7 +300,7 @@ class EditContext:
 
     def _record_of(self, address: Address) -> Record | None:
         try:
-            return self.desk.records.load(address)
+            return self.manager.records.load(address)
         except InvivoError as error:
             self._lose_records(error)
             return None
@@ -305,7 +308,7 @@ class EditContext:
     def _missing(self, address: Address) -> InvivoError:
         error = missing(self.name(address))
         if address.page and address.file.exists():
-            pages = self.desk.store_of(address).pages(self.draft, address.file)
+            pages = self.manager.store_of(address).pages(self.draft, address.file)
             end = "/" + address.page.lower().rpartition("/")[2]
             alike = [each for each in pages if f"/{each.lower()}".endswith(end)]
             named = " or ".join(self.name(address._replace(page=each)) for each in alike[:3])
@@ -314,7 +317,7 @@ class EditContext:
 
     def _new_number(self) -> int:
         try:
-            return self.desk.records.new_number() if self._has_records else 0
+            return self.manager.records.new_number() if self._has_records else 0
         except InvivoError as error:
             self._lose_records(error)
             return 0

@@ -43,7 +43,7 @@ class _Staleness:
 def edit(turn: EditContext, batch: Sequence[tuple[str, Sequence[Edit]]]) -> Written:
     wanted: dict[Address, list[Edit]] = {}
     for path, edits in batch:
-        wanted.setdefault(turn.desk.locate(path), []).extend(edits)
+        wanted.setdefault(turn.manager.locate(path), []).extend(edits)
     plans, stale = [], []
     for address, edits in wanted.items():
         document, staleness = turn.open(address), _Staleness()

@@ -20,22 +20,24 @@ _LINES_SHOWN = 8
 _WIDTH = 160
 
 
-async def with_feedback(desk: DocumentManager, written: Written) -> Edited:
+async def with_feedback(manager: DocumentManager, written: Written) -> Edited:
     changed = {(x.path, line.number) for x in written.edited.revisions for line in x.lines}
-    feedback = await check(desk, written.sources, changed)
+    feedback = await check(manager, written.sources, changed)
     return with_notes(dataclasses.replace(written.edited, feedback=feedback), *feedback.notes)
 
 
 async def check(
-    desk: DocumentManager,
+    manager: DocumentManager,
     sources: Sequence[Source],
     changed: Container[tuple[str, int | None]] = (),
 ) -> Feedback:
     """Those in the `changed` lines go first, since a file may have had many before."""
     groups: dict[int, list[Source]] = {}
     for source in sources[:MAX_CHECKED]:
-        groups.setdefault(id(desk.language_store(source.address)), []).append(source)
-    checking = (desk.analyst_of(each[0].address).check(each) for each in groups.values())
+        groups.setdefault(id(manager.language_store(source.address)), []).append(source)
+    checking = (
+        manager.language_service_of(each[0].address).check(each) for each in groups.values()
+    )
     checks = tuple(each for found in await asyncio.gather(*checking) for each in found)
     unchecked = f"only the first {MAX_CHECKED} of {len(sources)} files were checked"
     # Two servers often report one syntax error.
@@ -44,12 +46,12 @@ async def check(
     feedback = Feedback(checks, tuple(found), notes=(unchecked,) * (len(sources) > MAX_CHECKED))
     # The change is made by now, and no failure to quote a line may hide that.
     with suppress(InvivoError):
-        return dataclasses.replace(feedback, excerpts=await lines_of(desk, found, sources))
+        return dataclasses.replace(feedback, excerpts=await lines_of(manager, found, sources))
     return feedback
 
 
 async def lines_of(
-    desk: DocumentManager, diagnostics: Iterable[Diagnostic], checked: Sequence[Source] = ()
+    manager: DocumentManager, diagnostics: Iterable[Diagnostic], checked: Sequence[Source] = ()
 ) -> tuple[Excerpt, ...]:
     """With anchors, so that the next call can be the edit."""
     first = [each for each in diagnostics if each.line][:_LINES_SHOWN]
@@ -59,19 +61,19 @@ async def lines_of(
         excerpts = []
         for file, line in dict.fromkeys((each.file, each.line or 0) for each in first):
             with suppress(InvivoError, OSError):
-                document = turn.open(desk.locate(file))
+                document = turn.open(manager.locate(file))
                 is_current = texts.get(document.address, document.text) == document.text
                 if is_current and line <= len(document.lines):
                     excerpts.append(Excerpt(file, turn.show(document, [line - 1], _WIDTH)))
         return tuple(excerpts)
 
-    return await desk.take_turn(quote, desk.room // 6) if first else ()
+    return await manager.run_locked(quote, manager.room // 6) if first else ()
 
 
-async def formatted(desk: DocumentManager, source: Source) -> tuple[str, str]:
+async def formatted(manager: DocumentManager, source: Source) -> tuple[str, str]:
     """The text to write, and a note if it could not be formatted."""
     try:
-        spans: list[Span] = await desk.analyst_of(source.address).formatting(source)
+        spans: list[Span] = await manager.language_service_of(source.address).formatting(source)
     except InvivoError as error:
         return source.text, f"not formatted: {error.what}" * (error.code is not Code.UNSUPPORTED)
     lines = split_lines(source.text)

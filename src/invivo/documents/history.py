@@ -28,21 +28,21 @@ class DiffLine(NamedTuple):
     text: str = ""
 
 
-def diffs(desk: DocumentManager, entry: Entry) -> Iterator[tuple[str, Iterator[DiffLine]]]:
+def diffs(manager: DocumentManager, entry: Entry) -> Iterator[tuple[str, Iterator[DiffLine]]]:
     """For each document that is text, its name and its lines."""
-    puts = [each for each in desk.transactions.steps_of(entry) if isinstance(each, Put)]
+    puts = [each for each in manager.transactions.steps_of(entry) if isinstance(each, Put)]
     removed = (Address(x.path) for x in puts if x.old and x.old.kind is Kind.FILE and not x.new)
     # A change that an IDE made has no contents here.
     for address in (*addresses(entry, "revised"), *removed) if puts else ():
         with suppress(InvivoError, OSError):
-            before, after = versions(desk, puts, address, NO_CHOICE)
-            yield desk.bounds.name(address), _lines(desk, address, before, after)
+            before, after = versions(manager, puts, address, NO_CHOICE)
+            yield manager.path_policy.name(address), _lines(manager, address, before, after)
 
 
 def _lines(
-    desk: DocumentManager, address: Address, old: list[str], new: list[str]
+    manager: DocumentManager, address: Address, old: list[str], new: list[str]
 ) -> Iterator[DiffLine]:
-    secrets_before = Secrets(old, address.file.name, desk.redactor)
+    secrets_before = Secrets(old, address.file.name, manager.redactor)
     secrets_after = secrets_before.after(new)
 
     def was(at: int) -> str:

@@ -45,19 +45,19 @@ _FRAME_BYTES = 900
 
 class DocumentManager:
     def __init__(
-        self, parts: SharedServices, storage: Storage, journal: Journal, redactor: Redactor
+        self, shared: SharedServices, storage: Storage, journal: Journal, redactor: Redactor
     ) -> None:
-        policy, config = parts.policy, parts.config
+        policy, config = shared.policy, shared.config
         self.policy, self.config, self.redactor = policy, config, redactor
-        self.bounds = PathPolicy(policy, storage.folder)
+        self.path_policy = PathPolicy(policy, storage.folder)
         self.records = Records(storage.folder, storage.cap_bytes // 8)
-        self.transactions = Transactions(journal, self.bounds)
+        self.transactions = Transactions(journal, self.path_policy)
         # By the caller's name. The shell's are in the records, since each command is a process.
         self.sights: dict[tuple[str, Address], ShownLines] = {}
         self.journal = journal
         self.room = max(config.limits.answer_bytes - _FRAME_BYTES, config.limits.answer_bytes // 2)
         self._storage = storage
-        self._services = Services(policy, config, parts, self.bounds)
+        self._services = Services(policy, config, shared, self.path_policy)
         self._lock = threading.Lock()
         self._untold: list[str] = []
 
@@ -68,7 +68,7 @@ class DocumentManager:
 
     @property
     def ripgrep(self) -> Ripgrep:
-        return Ripgrep(self.bounds.root, self.config.limits.engine_timeout_s)
+        return Ripgrep(self.path_policy.root, self.config.limits.engine_timeout_s)
 
     def store_of(self, address: Address) -> Store:
         """A project file that is named without a page is moved and removed like any file."""
@@ -88,8 +88,8 @@ class DocumentManager:
         )
         return next(found, None) or self.store_of(address)
 
-    def analyst_of(self, address: Address) -> LanguageService:
-        return self.language_store(address).analyst
+    def language_service_of(self, address: Address) -> LanguageService:
+        return self.language_store(address).language_service
 
     async def build(self, path: Path) -> Verdict | None:
         for store in self.stores:
@@ -106,13 +106,15 @@ class DocumentManager:
             raise InvivoError(Code.UNSUPPORTED, what, "Give a path in the workspace")
         for at in (at for at, letter in enumerate(path) if letter == "#"):
             is_named_so = any(path[:at].lower().endswith((*x.suffixes,)) for x in self.stores)
-            if is_named_so and self.project_store(file := self.bounds.real(path[:at])):
+            if is_named_so and self.project_store(file := self.path_policy.real(path[:at])):
                 return Address(file, path[at + 1 :])
             if Path(path[:at]).suffix:
                 self._refuse_page_of_no_project(path, at, is_named_so)
-        return Address(self.bounds.real(path) if follows_link else self.bounds.entry(path))
+        return Address(
+            self.path_policy.real(path) if follows_link else self.path_policy.entry(path)
+        )
 
-    async def take_turn(
+    async def run_locked(
         self,
         work: Callable[[EditContext], T],
         room: int | None = None,
@@ -138,10 +140,12 @@ class DocumentManager:
         """Every turn does this. At the start it is done too, before anything is built or run."""
         with suppress(InvivoError):
             if not self.policy.read_only and self.journal.interrupted():
-                await self.take_turn(lambda turn: None)
+                await self.run_locked(lambda turn: None)
 
     async def engines(self) -> list[Engine]:
-        analysed = [each for store in self.stores for each in await store.analyst.engines()]
+        analysed = [
+            each for store in self.stores for each in await store.language_service.engines()
+        ]
         return [
             Engine("ripgrep", "search", *await ripgrep.installed(), ripgrep.INSTALL, optional=True),
             Engine("ast-grep", "syntax patterns", astgrep.version(), "", astgrep.INSTALL, True),
@@ -150,20 +154,20 @@ class DocumentManager:
 
     async def close(self) -> None:
         for store in vars(self).get("stores", ()):
-            await store.analyst.close()
+            await store.language_service.close()
 
     def _refuse_page_of_no_project(self, path: str, at: int, is_named_so: bool) -> None:
         """`write` would make a plain file with the `#` in its name."""
-        file, name = self.bounds.real(path[:at]), path[:at] + path[at:].partition("/")[0]
-        if os.path.lexists(self.bounds.entry(name)):
+        file, name = self.path_policy.real(path[:at]), path[:at] + path[at:].partition("/")[0]
+        if os.path.lexists(self.path_policy.entry(name)):
             return
         if file.is_file():
-            what = f"{self.bounds.name(file)} is no project file, so it has no pages"
+            what = f"{self.path_policy.name(file)} is no project file, so it has no pages"
             raise InvivoError(
                 Code.BAD_FILE, what, "Give its path alone, or its project's with #PAGE"
             )
         if is_named_so:
-            what = f"there is no project {self.bounds.name(file)}"
+            what = f"there is no project {self.path_policy.name(file)}"
             raise InvivoError(Code.NOT_FOUND, what, "Create it in its IDE, or copy an existing one")
 
     def _telling(self, result: Noted, notes: list[str]) -> Noted:
@@ -186,10 +190,10 @@ class DocumentManager:
             try:
                 return work(turn)
             except OSError as error:
-                raise self.bounds.failure(error) from None
+                raise self.path_policy.failure(error) from None
             except InvivoError as error:
                 # Stores name a document by its whole path.
-                error.what = self.bounds.name(error.what)
+                error.what = self.path_policy.name(error.what)
                 raise
             finally:
                 turn.save()

@@ -31,10 +31,10 @@ class Subject:
     def __init__(
         self, turn: EditContext, path: str, name: str | None, line: int | str | None
     ) -> None:
-        document = turn.open(turn.desk.locate(path))
-        self._desk, self._path = turn.desk, turn.name(document.address)
+        document = turn.open(turn.manager.locate(path))
+        self._manager, self._path = turn.manager, turn.name(document.address)
         self.source, self._starts = document.source, line_starts(document.lines)
-        self._analyst = turn.desk.analyst_of(document.address)
+        self._analyst = turn.manager.language_service_of(document.address)
         if isinstance(line, str) and not (line.isascii() and line.isdigit()):
             if (anchor := anchor_number(line)) not in document.marks.anchors:
                 raise InvivoError(Code.STALE, f"line {clip(line, 5)} is gone", "`read` it again")
@@ -56,7 +56,7 @@ class Subject:
 
     async def format(self) -> Written:
         spans = {self.source: await self._analyst.formatting(self.source)}
-        return await self._desk.change(partial(replace_spans, verb="formatted", spans=spans))
+        return await self._manager.change(partial(replace_spans, verb="formatted", spans=spans))
 
     async def definition(self) -> Hits:
         return await self._hits("definition", self._analyst.definition)
@@ -66,7 +66,7 @@ class Subject:
 
     async def rename(self, to: str) -> Written:
         spot, _ = await self._first(self._analyst.references, lambda places: places.found)
-        root = self._desk.bounds.root
+        root = self._manager.path_policy.root
         homes = [x.address.file for x in (await self._analyst.definition(self.source, spot)).found]
         if homes and not any(each.is_relative_to(root) for each in homes):
             what = f"`{spot.name}` is defined outside the workspace, so nothing was renamed"
@@ -86,7 +86,7 @@ class Subject:
                 what = f"`{spot.name}` names different things in lines {lines} of {self._path}"
                 raise InvivoError(Code.BAD_ARGUMENTS, what, "Give `line`")
         verb = f"renamed {clip(spot.name, 60)} to {clip(to, 60)} in"
-        written = await self._desk.change(
+        written = await self._manager.change(
             partial(rename, verb=verb, spans=spans, source=self.source, spot=spot, to=to)
         )
         places = count(sum(map(len, spans.values())), "place")
@@ -96,12 +96,12 @@ class Subject:
 
     async def _left(self, name: str, to: str) -> list[str]:
         """An analyst does not see into strings, or into code that a macro has turned off."""
-        ignores_case = self._desk.language_store(self.source.address).names_ignore_case
+        ignores_case = self._manager.language_store(self.source.address).names_ignore_case
         if ignores_case and name.upper() == to.upper():
             return []
         with suppress(InvivoError):
-            everywhere = await survey(self._desk, ".")
-            found = await everywhere.desk.ripgrep.count(
+            everywhere = await survey(self._manager, ".")
+            found = await everywhere.manager.ripgrep.count(
                 Query(name, is_word=True, ignores_case=ignores_case), everywhere.start.file
             )
             if lines := sum(found.counts[each] for each in everywhere.plain(found)):
@@ -114,7 +114,7 @@ class Subject:
     ) -> Hits:
         spot, places = await self._first(ask, lambda places: places.found)
         about = f"of `{spot.name}` at {self._path}:{self._line_of(spot)}"
-        hits = await self._desk.answer(partial(_shown, what=what, about=about, places=places))
+        hits = await self._manager.answer(partial(_shown, what=what, about=about, places=places))
         return with_notes(hits, *places.notes)
 
     async def _first(
@@ -138,7 +138,7 @@ class Subject:
             start, stop = self._starts[self._line - 1 : self._line + 1]
         # Of `shop.Order`, the last part is meant.
         name = re.split(r"::|\.|->", self._name)[-1] or self._name
-        flags = re.IGNORECASE * self._desk.language_store(self.source.address).names_ignore_case
+        flags = re.IGNORECASE * self._manager.language_store(self.source.address).names_ignore_case
         word = re.compile(rf"(?<!\w){re.escape(name)}(?!\w)", flags)
         spots = [
             NamePosition(x.start(), x[0]) for x in word.finditer(self.source.text, start, stop)

@@ -75,8 +75,8 @@ class _Version:
 class Resolver:
     """Resolves the placeholders of one call."""
 
-    def __init__(self, desk: "DocumentManager") -> None:
-        self._desk = desk
+    def __init__(self, manager: "DocumentManager") -> None:
+        self._manager = manager
         self._versions: dict[tuple[Address, str], tuple[list[_Version], Iterator[_Version]]] = {}
 
     def hunk(self, replaced: range, text: str, present: Sequence[str]) -> Hunk:
@@ -117,13 +117,13 @@ class Resolver:
         is_mask = found[0].startswith("<")
         part = None
         if anchors.PATTERN.fullmatch(name):
-            part = self._desk.records.hidden_part(anchors.number_of(name))
+            part = self._manager.records.hidden_part(anchors.number_of(name))
         if part and (true := self._find(part)):
             return true
         lost = "a secret" if is_mask else "the rest of a line that was shown cut"
         what = f"`{found[0]}` stands for {lost}, which would be lost, so nothing was written"
         if part:
-            why = f"{what}: its line in {self._desk.bounds.name(part.address)} has changed"
+            why = f"{what}: its line in {self._manager.path_policy.name(part.address)} has changed"
             raise InvivoError(Code.STALE, why, "`read` that line, and use what it shows now")
         next_step = (
             "Copy it with its id as `read` shows it, or give the true text. To write these very "
@@ -146,15 +146,15 @@ class Resolver:
         return None
 
     def _newest_first(self, address: Address, encoding: str) -> Iterator[_Version]:
-        desk, choice = self._desk, EncodingChoice(encoding)
+        manager, choice = self._manager, EncodingChoice(encoding)
 
         def version(lines: list[str]) -> _Version:
-            return _Version(lines, Secrets(lines, address.file.name, desk.redactor))
+            return _Version(lines, Secrets(lines, address.file.name, manager.redactor))
 
         with suppress(InvivoError, OSError):
-            if text := desk.store_of(address).read(Draft(desk.bounds, choice), address):
+            if text := manager.store_of(address).read(Draft(manager.path_policy, choice), address):
                 yield version(split_lines(text.content))
-        for entry in desk.journal.changes_of_file(address.file, MAX_CHANGES_SEARCHED):
+        for entry in manager.journal.changes_of_file(address.file, MAX_CHANGES_SEARCHED):
             with suppress(InvivoError, OSError):
-                puts = [x for x in desk.transactions.steps_of(entry) if isinstance(x, Put)]
-                yield from map(version, versions(desk, puts, address, choice) if puts else ())
+                puts = [x for x in manager.transactions.steps_of(entry) if isinstance(x, Put)]
+                yield from map(version, versions(manager, puts, address, choice) if puts else ())

@@ -41,17 +41,20 @@ class Project(NamedTuple):
 
 
 def choose(
-    bounds: PathPolicy, command: Sequence[str] | None, path: str | None, configured: Sequence[str]
+    path_policy: PathPolicy,
+    command: Sequence[str] | None,
+    path: str | None,
+    configured: Sequence[str],
 ) -> Project | None:
     """The configured build is the workspace's, so a project further down goes before it."""
-    start = bounds.real(path or ".")
+    start = path_policy.real(path or ".")
     if not start.exists():
-        raise missing(bounds.name(start))
+        raise missing(path_policy.name(start))
     if command:
         return Project(start if start.is_dir() else start.parent, [command])
-    found = detect(start, bounds.root)
-    if configured and (found is None or found.folder == bounds.root):
-        return Project(bounds.root, [configured])
+    found = detect(start, path_policy.root)
+    if configured and (found is None or found.folder == path_policy.root):
+        return Project(path_policy.root, [configured])
     return found
 
 

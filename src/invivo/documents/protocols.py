@@ -88,7 +88,7 @@ class ExternalEdit(Protocol):
 class Files(Protocol):
     """The workspace as it will be. Nothing reaches the disk before the whole change is known."""
 
-    errands: dict[Path, ExternalEdit]
+    external_edits: dict[Path, ExternalEdit]
     # For the answer: what a store has changed besides the pages that it was asked to.
     notes: list[str]
     # What the call has said about plain files.
@@ -144,7 +144,7 @@ class Store(Protocol):
         """Of its project files, in lower case. The store of plain files has none."""
 
     @property
-    def analyst(self) -> LanguageService: ...
+    def language_service(self) -> LanguageService: ...
 
     def holds(self, file: Path) -> bool:
         """Whether a file with a suffix of either sort is its own. It may be missing. Be quick."""
@@ -181,7 +181,7 @@ class Store(Protocol):
         return
 
     def revert(self, receipt: ExternalEditRecord) -> None:
-        """Take back what one of its errands did, unless the file has changed since."""
+        """Take back what one of its external_edits did, unless the file has changed since."""
         return
 
     async def build(self, path: Path) -> Verdict | None:
@@ -198,5 +198,5 @@ class Services(NamedTuple):
 
     policy: Policy
     config: Config
-    parts: SharedServices
-    bounds: PathPolicy
+    shared: SharedServices
+    path_policy: PathPolicy

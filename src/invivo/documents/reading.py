@@ -16,7 +16,7 @@ _MAX_ENTRIES = 1000
 def read(
     turn: EditContext, path: str, first: int, limit: int, column: int
 ) -> DocumentPage | Listing:
-    address = turn.desk.locate(path)
+    address = turn.manager.locate(path)
     if (entries := _entries(turn, address)) is not None:
         _check_offset(turn, address, first, len(entries), "entry", "entries")
         page = entries[first - 1 :][: min(limit, _MAX_ENTRIES)]
@@ -36,7 +36,7 @@ def _entries(turn: EditContext, address: Address) -> list[str] | None:
     if address.file.is_dir():
         with os.scandir(address.file) as found:
             return sorted(printable(each.path) + "/" * each.is_dir() for each in found)
-    store = None if address.page else turn.desk.project_store(address.file)
+    store = None if address.page else turn.manager.project_store(address.file)
     pages = store.pages(turn.draft, address.file) if store and address.file.exists() else None
     return None if pages is None else [str(Address(address.file, page)) for page in pages]
 

@@ -132,8 +132,8 @@ class Records:
         for row in self._database.query(_LOAD, _key(address)):
             whole, checksums, revision, lines, graves, packed, sight = row
             data = zlib.decompress(packed)
-            bounds = pairwise(accumulate((0, 4 * lines, 8 * lines, lines)))
-            anchors, changed, unseen = (data[start:stop] for start, stop in bounds)
+            path_policy = pairwise(accumulate((0, 4 * lines, 8 * lines, lines)))
+            anchors, changed, unseen = (data[start:stop] for start, stop in path_policy)
             columns = array("I", anchors), array("Q", changed), bytearray(unseen)
             marks = AnchorTable(*columns, revision, dict(json.loads(graves)))
             return Record(whole, array("I", checksums), marks, _sight_from(sight))

@@ -32,8 +32,8 @@ _MAX_NAMED = 8
 async def rewrite(
     survey: SearchScope, pattern: str, replacement: str, language: str | None, apply: bool
 ) -> Edited:
-    desk, variables = survey.desk, _variables(pattern, replacement)
-    texts, secrets = await desk.take_turn(partial(_true_texts, replacement=replacement))
+    manager, variables = survey.manager, _variables(pattern, replacement)
+    texts, secrets = await manager.run_locked(partial(_true_texts, replacement=replacement))
     pattern = with_all_named(pattern)
     matches = await find_matches(survey, pattern, language)
     if len(matches) > MAX_FILES:
@@ -44,7 +44,7 @@ async def rewrite(
     left, true = [], without_surrogates(true_pattern(pattern))
     for source, found in matches.items():
         template = template_in(found[0].language)
-        some, larger = await asyncio.to_thread(_spans, desk, source, found, true, template)
+        some, larger = await asyncio.to_thread(_spans, manager, source, found, true, template)
         spans |= {source: some} if some else {}
         left += larger
     total = sum(map(len, spans.values()))
@@ -63,11 +63,11 @@ async def rewrite(
         files = count(len(spans), "file")
         head = f"preview: {matched} in {files}; nothing was written, set `apply`"
         preview = partial(previewed, summary=head, spans=spans, secrets=secrets)
-        return with_notes(await desk.answer(preview), *notes)
+        return with_notes(await manager.answer(preview), *notes)
     work = partial(replace_spans, verb="rewrote", spans=spans, secrets=secrets)
-    written = await desk.change(work)
+    written = await manager.change(work)
     summary = f"{written.edited.summary}, {matched}"
-    return with_notes(await with_feedback(desk, with_summary(written, summary)), *notes)
+    return with_notes(await with_feedback(manager, with_summary(written, summary)), *notes)
 
 
 def _variables(pattern: str, replacement: str) -> list[Variable]:
@@ -96,7 +96,7 @@ def _true_texts(turn: EditContext, replacement: str) -> tuple[list[str], list[st
 
 
 def _spans(
-    desk: DocumentManager,
+    manager: DocumentManager,
     source: Source,
     matches: Sequence[Match],
     pattern: str,
@@ -107,7 +107,7 @@ def _spans(
     starts = line_starts(split_lines(source.text))
 
     def place(offset: int) -> str:
-        return f"{desk.bounds.name(source.address)}:{bisect_right(starts, offset)}"
+        return f"{manager.path_policy.name(source.address)}:{bisect_right(starts, offset)}"
 
     outermost: list[Match] = []
     left = []

@@ -43,7 +43,7 @@ _LOOKS_LIKE_REGEX = re.compile(r"\\[bdsw(.]|\.[*+]|\w\|\w|^\^|\[.+-.+\]")
 class SearchScope:
     """Where to look. `gaps` says what makes the result incomplete."""
 
-    desk: DocumentManager
+    manager: DocumentManager
     start: Address
     encoding: EncodingChoice = NO_CHOICE
     gaps: list[str] = field(default_factory=list)
@@ -52,16 +52,16 @@ class SearchScope:
 
     def read(self, address: Address, draft: Draft | None = None) -> Source:
         try:
-            draft = draft or Draft(self.desk.bounds, self.encoding)
-            text = self.desk.store_of(address).read(draft, address)
+            draft = draft or Draft(self.manager.path_policy, self.encoding)
+            text = self.manager.store_of(address).read(draft, address)
         except OSError as error:
-            raise self.desk.bounds.failure(error) from None
+            raise self.manager.path_policy.failure(error) from None
         if text is None:
-            raise missing(self.desk.bounds.name(address))
+            raise missing(self.manager.path_policy.name(address))
         if text.unsearched:
-            self.gaps.append(f"{text.unsearched} in {self.desk.bounds.name(address)}")
+            self.gaps.append(f"{text.unsearched} in {self.manager.path_policy.name(address)}")
         if text.is_guess:
-            self.guessed.append(self.desk.bounds.name(address))
+            self.guessed.append(self.manager.path_policy.name(address))
         return Source(address, text.content)
 
     def sources(
@@ -72,24 +72,24 @@ class SearchScope:
                 yield self.read(address, draft)
             except InvivoError as error:
                 if notes_gaps:
-                    self.gaps.append(self.desk.bounds.name(error.what))
+                    self.gaps.append(self.manager.path_policy.name(error.what))
 
     def plain(self, found: Found) -> list[str]:
-        self.gaps += map(self.desk.bounds.name, found.problems)
-        suffixes = tuple(suffix for store in self.desk.stores for suffix in store.suffixes)
+        self.gaps += map(self.manager.path_policy.name, found.problems)
+        suffixes = tuple(suffix for store in self.manager.stores for suffix in store.suffixes)
         projects = {x for x in found.counts if x.lower().endswith(suffixes)}
-        names = found.counts.keys() - {x for x in projects if self.desk.project_store(Path(x))}
+        names = found.counts.keys() - {x for x in projects if self.manager.project_store(Path(x))}
         return sorted(
-            name for name in names - self._members if not self.desk.bounds.is_private(name)
+            name for name in names - self._members if not self.manager.path_policy.is_private(name)
         )
 
     async def pages(self) -> list[Source]:
         """Those of all project files."""
         if self.start.page:
             return [await asyncio.to_thread(self.read, self.start)]
-        suffixes = [suffix for store in self.desk.stores for suffix in store.suffixes]
+        suffixes = [suffix for store in self.manager.stores for suffix in store.suffixes]
         listed = (
-            (await self.desk.ripgrep.files(self.start.file, suffixes)).counts if suffixes else ()
+            (await self.manager.ripgrep.files(self.start.file, suffixes)).counts if suffixes else ()
         )
         return await asyncio.to_thread(
             lambda: [x for file in sorted(listed) for x in self._of(file)]
@@ -100,25 +100,25 @@ class SearchScope:
         return (f"not searched: {first_of(gaps, 3)}",) if gaps else ()
 
     def _of(self, name: str) -> list[Source]:
-        file, draft = Path(name), Draft(self.desk.bounds)
-        store = self.desk.project_store(file)
+        file, draft = Path(name), Draft(self.manager.path_policy)
+        store = self.manager.project_store(file)
         try:
             pages = store.pages(draft, file) if store else []
             self._members.update(map(str, store.members(draft, file) if store else ()))
         except InvivoError as error:
-            self.gaps.append(self.desk.bounds.name(error.what))
+            self.gaps.append(self.manager.path_policy.name(error.what))
             return []
         return list(self.sources([Address(file, page) for page in pages], draft))
 
 
-async def survey(desk: DocumentManager, path: str, encoding: str = "") -> SearchScope:
-    start = desk.locate(path)
+async def survey(manager: DocumentManager, path: str, encoding: str = "") -> SearchScope:
+    start = manager.locate(path)
     if not os.path.exists(start.file):
-        raise missing(desk.bounds.name(start))
+        raise missing(manager.path_policy.name(start))
     # In a folder, most files are UTF-8 whatever the others are.
     choice = EncodingChoice(fallback=encoding) if start.file.is_dir() else EncodingChoice(encoding)
-    result = SearchScope(desk, start, choice)
-    if not start.file.is_dir() and not desk.project_store(start.file):
+    result = SearchScope(manager, start, choice)
+    if not start.file.is_dir() and not manager.project_store(start.file):
         # One file that cannot be searched is an error, and no gap.
         await asyncio.to_thread(result.read, start)
     return result
@@ -145,7 +145,7 @@ async def search_text(survey: SearchScope, query: Query, language: str | None, o
     hits, skipped = dict(in_pages), 0
     waiting = iter(names)
     listed, batch_size = sum(map(len, hits.values())), _FIRST_BATCH
-    while listed + skipped < offset + survey.desk.room // _CHEAPEST_HIT:
+    while listed + skipped < offset + survey.manager.room // _CHEAPEST_HIT:
         batch: list[Address] = []
         for name in waiting:
             if not batch and not listed and skipped + found.counts[name] <= offset:
@@ -168,12 +168,12 @@ async def search_text(survey: SearchScope, query: Query, language: str | None, o
     if survey.guessed and not query.pattern.isascii():
         notes += (_about_guesses(survey),)
     head = Hits("line", total, len(in_pages) + len(names), is_complete=not survey.gaps, notes=notes)
-    return await survey.desk.answer(partial(_page, head, hits, offset, skipped), survey.encoding)
+    return await survey.manager.answer(partial(_page, head, hits, offset, skipped), survey.encoding)
 
 
 async def _counted(survey: SearchScope, query: Query, suffixes: Sequence[str]) -> Found:
     """ripgrep reads every file as UTF-8. Where that matters, the others are decoded here."""
-    ripgrep, start = survey.desk.ripgrep, survey.start.file
+    ripgrep, start = survey.manager.ripgrep, survey.start.file
     if survey.encoding.named:
         found, others = Found({}, []), Found({str(start): 0}, [])
     elif query.pattern.isascii() and not query.is_regex:
@@ -208,7 +208,7 @@ async def search_syntax(
         hits[source] = [bisect_right(starts, match.start) - 1 for match in found]
     total = sum(map(len, hits.values()))
     head = Hits("match", total, len(hits), is_complete=not survey.gaps, notes=survey.notes())
-    return await survey.desk.answer(partial(_page, head, hits, offset, 0), survey.encoding)
+    return await survey.manager.answer(partial(_page, head, hits, offset, 0), survey.encoding)
 
 
 async def find_matches(
@@ -221,14 +221,14 @@ async def find_matches(
     if survey.start.page or not (
         chosen or survey.start.file.is_dir() or _language_of(survey.start)
     ):
-        what = f"the syntax of {survey.desk.bounds.name(survey.start)} is not known"
+        what = f"the syntax of {survey.manager.path_policy.name(survey.start)} is not known"
         raise InvivoError(Code.UNSUPPORTED, what, "Give `language`, or search by text")
     # Every match has the pattern's own words, which spares parsing most files.
     words = re.findall(r"[A-Za-z_]{3,}", astgrep.METAVARIABLE.sub(" ", pattern))
     if words:
         found = await _counted(survey, Query(max(words, key=len)), suffixes)
     else:
-        found = await survey.desk.ripgrep.files(survey.start.file, suffixes)
+        found = await survey.manager.ripgrep.files(survey.start.file, suffixes)
     addresses = [Address(Path(name)) for name in survey.plain(found)]
     matcher = _Matcher(survey, pattern.strip(), lambda x: chosen or _language_of(x) or "")
     if chosen:
@@ -247,7 +247,7 @@ class _Matcher:
     ) -> None:
         self._survey, self._text, self._language_of = survey, pattern, language_of
         self._patterns: dict[str, astgrep.Pattern] = {}
-        self._seconds = survey.desk.config.limits.engine_timeout_s
+        self._seconds = survey.manager.config.limits.engine_timeout_s
         self._deadline = time.monotonic() + self._seconds
         self._total = 0
         self.found: dict[Source, list[astgrep.Match]] = {}
@@ -261,7 +261,7 @@ class _Matcher:
         """Whether to go on."""
         gaps, had_any = self._survey.gaps, False
         for source in sources:
-            had_any, name = True, self._survey.desk.bounds.name(source.address)
+            had_any, name = True, self._survey.manager.path_policy.name(source.address)
             if time.monotonic() > self._deadline or self._total > _MAX_MATCHES:
                 limit = f"{self._seconds:g} s or {count(_MAX_MATCHES, 'match', 'matches')}"
                 gaps.insert(0, f"{name} and the files after it, past {limit}")
@@ -301,7 +301,7 @@ async def _matching(
     for text in texts:
         firsts.append(firsts[-1] + text.count("\n"))
     hits: dict[Source, list[int]] = {}
-    for at in await survey.desk.ripgrep.lines(query, "".join(texts)):
+    for at in await survey.manager.ripgrep.lines(query, "".join(texts)):
         which = bisect_right(firsts, at) - 1
         hits.setdefault(sources[which], []).append(at - firsts[which])
     return hits

@@ -26,9 +26,9 @@ _UNTOUCHED = ", so nothing was changed"
 
 
 class Transactions:
-    def __init__(self, journal: Journal, bounds: PathPolicy) -> None:
+    def __init__(self, journal: Journal, path_policy: PathPolicy) -> None:
         self._journal = journal
-        self._bounds = bounds
+        self._path_policy = path_policy
 
     def commit(self, label: str, steps: Sequence[Step], about: object) -> str:
         """Returns the change's id. `about` is kept in its locator for the caller."""
@@ -56,7 +56,9 @@ class Transactions:
         steps = _reversed(self.steps_of(entry))
         for step in steps:
             if step.progress() is not Progress.BEFORE and not step.is_folder:
-                what = f"{self._bounds.name(step.path)} has changed since {entry.id}{_UNTOUCHED}"
+                what = (
+                    f"{self._path_policy.name(step.path)} has changed since {entry.id}{_UNTOUCHED}"
+                )
                 raise InvivoError(Code.STALE, what, "Undo the later changes first, or `edit` it")
         self._journal.mark(entry.number, State.UNRESOLVED)
         self._attempt(entry.number, steps, State.UNDONE, otherwise=State.APPLIED)
@@ -93,7 +95,7 @@ class Transactions:
                 raise InvivoError(Code.OUTCOME_UNKNOWN, what, next_step) from None
             self._mark(number, otherwise)
             if isinstance(error, OSError):
-                raise self._bounds.failure(error, _UNTOUCHED) from None
+                raise self._path_policy.failure(error, _UNTOUCHED) from None
             raise
         self._mark(number, state)
 
@@ -114,7 +116,9 @@ class Transactions:
 
     def _expect(self, step: Step, progress: Progress) -> None:
         if not step.is_folder and step.progress() is not progress:
-            what = f"another program wrote {self._bounds.name(step.path)} meanwhile{_UNTOUCHED}"
+            what = (
+                f"another program wrote {self._path_policy.name(step.path)} meanwhile{_UNTOUCHED}"
+            )
             raise InvivoError(Code.STALE, what, "`read` it again")
 
     def _mark(self, number: int, state: State) -> None:
@@ -134,7 +138,7 @@ class Transactions:
             for x in entry.locator["steps"]
         ]
         for path in (path for step in steps for path in step.paths):
-            self._bounds.allow_change(path)
+            self._path_policy.allow_change(path)
         return steps
 
 

@@ -16,9 +16,9 @@ if TYPE_CHECKING:
 
 class _AsItWas(Draft):
     def __init__(
-        self, bounds: PathPolicy, encoding: EncodingChoice, contents: dict[Path, bytes | None]
+        self, path_policy: PathPolicy, encoding: EncodingChoice, contents: dict[Path, bytes | None]
     ) -> None:
-        super().__init__(bounds, encoding)
+        super().__init__(path_policy, encoding)
         self._contents = contents
 
     def read(self, path: Path) -> bytes | None:
@@ -26,12 +26,14 @@ class _AsItWas(Draft):
 
 
 def versions(
-    desk: "DocumentManager", puts: list[Put], address: Address, encoding: EncodingChoice
+    manager: "DocumentManager", puts: list[Put], address: Address, encoding: EncodingChoice
 ) -> tuple[list[str], list[str]]:
     """Its lines before and after those steps."""
 
     def lines(contents: dict[Path, bytes | None]) -> list[str]:
-        text = desk.store_of(address).read(_AsItWas(desk.bounds, encoding, contents), address)
+        text = manager.store_of(address).read(
+            _AsItWas(manager.path_policy, encoding, contents), address
+        )
         return split_lines(text.content) if text else []
 
     return (

@@ -50,8 +50,10 @@ def write(turn: EditContext, whole: Whole) -> Written:
 
 
 def _open(turn: EditContext, path: str) -> Document:
-    address = turn.desk.locate(path)
-    if path.endswith(("/", os.sep)) or (not address.page and turn.desk.project_store(address.file)):
+    address = turn.manager.locate(path)
+    if path.endswith(("/", os.sep)) or (
+        not address.page and turn.manager.project_store(address.file)
+    ):
         what = f"{turn.name(address)} is a folder or a project file"
         raise InvivoError(Code.BAD_ARGUMENTS, what, "Give a file, or FILE#PAGE")
     return turn.open(address, may_be_new=True)

@@ -65,17 +65,17 @@ class _Entry:
 
 
 class Targets:
-    def __init__(self, parts: SharedServices, archive: Archive) -> None:
+    def __init__(self, shared: SharedServices, archive: Archive) -> None:
         self.source_maps = SourceMaps()
         self._services = Services(
-            parts.policy.workspace,
-            parts.config,
+            shared.policy.workspace,
+            shared.config,
             archive,
             self._open_file,
-            parts.state_folder / "cache",
+            shared.state_folder / "cache",
             lambda: self.backends,
             self.source_maps,
-            parts,
+            shared,
         )
         self._entries: dict[str, _Entry] = {}
 

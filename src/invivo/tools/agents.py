@@ -7,7 +7,7 @@ from pydantic import BeforeValidator, Field
 from pydantic_core import from_json
 
 import invivo.answers.agents  # noqa: F401 - registers the text form of each result
-from invivo.agents import briefs, completion, workflows
+from invivo.agents import completion, limits, workflows
 from invivo.agents.agent import Agent
 from invivo.agents.pad.pad import Pad
 from invivo.agents.results import AgentStatus, Cell, Completion, Delivered, Workflow
@@ -53,7 +53,7 @@ async def llm_completion(
     max_tokens: Annotated[int, Field(ge=1, le=128_000)] = 1024,
 ) -> Completion:
     """Ask the user's model once, with no tools and no history: to classify, extract or sum up."""
-    asking = completion.complete(member_of(ctx).family.provider, prompt, system or "", max_tokens)
+    asking = completion.complete(member_of(ctx).tree.provider, prompt, system or "", max_tokens)
     return await reporting(ctx.progress, "asking", asking)
 
 
@@ -152,7 +152,7 @@ async def _brief(
     max_tokens: int,
     deny: list[str] | None = None,
     read_only: bool = False,
-) -> briefs.AgentLimits:
+) -> limits.AgentLimits:
     depth, known = member_of(ctx).depth + 1, await asyncio.to_thread(tools_of)
-    policy = briefs.narrowed(ctx.policy, depth, known, toolsets, deny or (), read_only)
-    return briefs.AgentLimits(policy, max_turns, max_tokens)
+    policy = limits.narrowed(ctx.policy, depth, known, toolsets, deny or (), read_only)
+    return limits.AgentLimits(policy, max_turns, max_tokens)

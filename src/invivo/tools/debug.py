@@ -149,7 +149,7 @@ async def verify(
     elif ctx.config.build:
         given = Project(ctx.policy.workspace, [ctx.config.build])
     verifier = Verifier(ctx.runs, record, invocation, changed_variables(record, env or {}))
-    project = given or await verifier.needed_build(ctx.documents.bounds.root)
+    project = given or await verifier.needed_build(ctx.documents.path_policy.root)
     steps = ctx.build_steps(project) if project else []
     result = await verifier.verify(steps, expect, times)
     if ctx.serves("source"):

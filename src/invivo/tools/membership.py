@@ -4,8 +4,8 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
 from invivo.agents.agent import Agent
-from invivo.agents.family import AgentNode, AgentTree
 from invivo.agents.provider import Provider
+from invivo.agents.tree import AgentNode, AgentTree
 from invivo.core.dispatcher import Dispatcher
 from invivo.core.policy import Policy
 from invivo.tools.context import Context

@@ -44,12 +44,12 @@ async def open_session(
     archive, journal = Archive(storage, policy.workspace), Journal(storage, policy.workspace)
     services = SharedServices(policy, config, folder)
     targets = Targets(services, archive)
-    events, watches = agent.family.events if agent else EventLog(), Watches(targets)
+    events, watches = agent.tree.events if agent else EventLog(), Watches(targets)
     captures = policy.removed_by("capture_endpoint", "expert", Effect.CHANGES) is None
-    redactor = agent.family.redactor if agent else Redactor(policy.secrecy)
+    redactor = agent.tree.redactor if agent else Redactor(policy.secrecy)
     logs, capture = Logs(events, redactor), Capture(events, redactor, captures)
-    desk = DocumentManager(services, storage, journal, redactor)
-    reach = archive, journal, events, targets, watches, logs, capture, desk
+    documents = DocumentManager(services, storage, journal, redactor)
+    reach = archive, journal, events, targets, watches, logs, capture, documents
     ui = UiDriver(targets, events)
     callers = SharedServices(policy, config, folder)
 
@@ -61,14 +61,14 @@ async def open_session(
     room = config.limits.answer_bytes
     dispatcher = Dispatcher(tools, policy, audit, room, context, tools_of, redactor)
     try:
-        await desk.recover()
+        await documents.recover()
         yield dispatcher
     finally:
         # Between these, a pad or an agent can have begun another call.
         await dispatcher.close()
         await callers.close()
         await dispatcher.close()
-        await desk.close()
+        await documents.close()
         await watches.close()
         await targets.close()
         await services.close()

@@ -105,13 +105,15 @@ async def write(
     """Create a file, or replace all of one. It keeps its encoding, and its line ends unless
     `content` has a CR or `line_ends` is set. Answers with anchors and diagnostics, or `stale` if
     the file has changes that you were not shown."""
-    desk, choice, note = ctx.documents, EncodingChoice(encoding or ""), ""
+    documents, choice, note = ctx.documents, EncodingChoice(encoding or ""), ""
     whole = writing.Whole(path, content, line_ends)
     if ctx.config.format_on_write:
-        source = await desk.take_turn(partial(writing.as_written, whole=whole), encoding=choice)
-        formatted, note = await feedback.formatted(desk, source)
+        source = await documents.run_locked(
+            partial(writing.as_written, whole=whole), encoding=choice
+        )
+        formatted, note = await feedback.formatted(documents, source)
         whole = whole._replace(formatted=formatted)
-    written = await desk.change(partial(writing.write, whole=whole), choice)
+    written = await documents.change(partial(writing.write, whole=whole), choice)
     return with_notes(await _checked(ctx, written), *filter(None, [note]))
 
 
@@ -167,10 +169,10 @@ async def code(
 ) -> Hits | Hover | Outline | Feedback | Edited:
     """Ask the language server. `definition`, `references` and `hover` are about `name`, in `line`
     if that is given. `symbols` outlines the file. `format` changes it."""
-    desk = ctx.documents
+    documents = ctx.documents
     if action == "format":
         ctx.policy.refuse_if_read_only("format")
-    subject = await desk.take_turn(partial(Subject, path=path, name=name, line=line))
+    subject = await documents.run_locked(partial(Subject, path=path, name=name, line=line))
     match action:
         case "definition":
             return await subject.definition()
@@ -181,7 +183,9 @@ async def code(
         case "symbols":
             return await subject.outline()
         case "diagnostics":
-            return await reporting(ctx.progress, "checking", feedback.check(desk, [subject.source]))
+            return await reporting(
+                ctx.progress, "checking", feedback.check(documents, [subject.source])
+            )
         case "format":
             return await _checked(ctx, await subject.format())
 
@@ -190,7 +194,7 @@ async def code(
 async def rename(ctx: Context, path: Text, name: Name, to: Name, line: Line = None) -> Edited:
     """Rename a symbol that `path` mentions, in every file, by its meaning. `line` picks one of
     several with that name."""
-    subject = await ctx.documents.take_turn(partial(Subject, path=path, name=name, line=line))
+    subject = await ctx.documents.run_locked(partial(Subject, path=path, name=name, line=line))
     return await _checked(ctx, await reporting(ctx.progress, "renaming", subject.rename(to)))
 
 
@@ -213,18 +217,22 @@ async def build(
     """Build with `command` (no shell), else the configured one, else CMake, Make, Cargo, Go or
     Maven as found at or above `path`; or check the PLC or EPL project at `path`. Says `passed`,
     `failed` or `unknown`, then the errors with their lines, the first cause first."""
-    desk = ctx.documents
-    start = desk.locate(path or ".").file
-    project = projects.choose(desk.bounds, command, str(start), ctx.config.build)
+    documents = ctx.documents
+    start = documents.locate(path or ".").file
+    project = projects.choose(documents.path_policy, command, str(start), ctx.config.build)
     is_the_stores = not command and (project is None or start.is_file())
-    if is_the_stores and (verdict := await reporting(ctx.progress, "building", desk.build(start))):
+    if is_the_stores and (
+        verdict := await reporting(ctx.progress, "building", documents.build(start))
+    ):
         result = builds.Build.of(verdict)
     elif project:
         result = await builds.build(ctx.runs, ctx.build_steps(project))
     else:
         what = f"no {projects.KNOWN} is there, so nothing was built. Give `command`"
         return builds.Build(BuildStatus.UNKNOWN, problem=what)
-    return dataclasses.replace(result, excerpts=await feedback.lines_of(desk, result.diagnostics))
+    return dataclasses.replace(
+        result, excerpts=await feedback.lines_of(documents, result.diagnostics)
+    )
 
 
 async def _checked(ctx: Context, written: editing.Written) -> Edited:

@@ -1,7 +1,7 @@
-"""`agent://`: the reader's own family, an agent's status, and its transcript."""
+"""`agent://`: the reader's own tree, an agent's status, and its transcript."""
 
 from invivo.agents.agent import Agent
-from invivo.agents.family import AgentNode
+from invivo.agents.tree import AgentNode
 from invivo.core.errors import Code, InvivoError
 from invivo.core.text import clip, count, to_text
 

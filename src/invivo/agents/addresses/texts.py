@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from invivo.agents.addresses import agents, reports, skills
-from invivo.agents.family import AgentNode
+from invivo.agents.tree import AgentNode
 from invivo.core.errors import Code, InvivoError
 from invivo.core.policy import Policy
 from invivo.core.text import clip, printable

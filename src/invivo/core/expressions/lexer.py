@@ -40,7 +40,9 @@ class Token(NamedTuple):
     constant: Constant | None = None
 
 
-def refusal(source: str, column: int, problem: str, next_step: str = "Correct it") -> InvivoError:
+def syntax_error(
+    source: str, column: int, problem: str, next_step: str = "Correct it"
+) -> InvivoError:
     what = f"{problem} at column {column + 1} of `{clip(source, 120)}`"
     return InvivoError(Code.BAD_ARGUMENTS, what, next_step)
 
@@ -53,14 +55,14 @@ def tokenize(source: str, is_rule: bool = False) -> list[Token]:
         if match is None or match.lastgroup is None:
             raise _stray(source, column)
         if match.lastgroup == "change":
-            raise refusal(
+            raise syntax_error(
                 source, column, f"`{match[0]}` would change the target", "Expressions only read"
             )
         if match.lastgroup != "space":
             try:
                 constant = _constant(match.lastgroup, match[0])
             except ValueError:
-                raise refusal(source, column, f"bad {match.lastgroup} literal") from None
+                raise syntax_error(source, column, f"bad {match.lastgroup} literal") from None
             tokens.append(Token(match.lastgroup, match[0], column, constant))
         column = match.end()
     return [*tokens, Token("end", "", len(source))]
@@ -69,14 +71,16 @@ def tokenize(source: str, is_rule: bool = False) -> list[Token]:
 def _stray(source: str, column: int) -> InvivoError:
     character = source[column]
     if character in "\r\n;":
-        return refusal(source, column, "a second line", "Give each expression as its own item")
+        return syntax_error(source, column, "a second line", "Give each expression as its own item")
     if character in "\"'`":
-        return refusal(source, column, "a quote that is not closed", "Close it")
+        return syntax_error(source, column, "a quote that is not closed", "Close it")
     if character == "$":
-        return refusal(source, column, "a debugger variable or function", "Name a program's value")
+        return syntax_error(
+            source, column, "a debugger variable or function", "Name a program's value"
+        )
     if character == "@":
-        return refusal(source, column, "`@`", "Write `pointer[0..count]` for an array")
-    return refusal(source, column, f"unexpected {character!a}")
+        return syntax_error(source, column, "`@`", "Write `pointer[0..count]` for an array")
+    return syntax_error(source, column, f"unexpected {character!a}")
 
 
 def _constant(kind: str, text: str) -> Constant | None:

@@ -5,11 +5,11 @@ from functools import cached_property
 
 from invivo.core.errors import Code, InvivoError
 from invivo.core.expressions import nodes
-from invivo.core.expressions.lexer import Token, refusal, tokenize
+from invivo.core.expressions.lexer import Token, syntax_error, tokenize
 from invivo.core.expressions.nodes import Constant, Node, TypeName
 
 LONGEST = 2000
-DEEPEST = 100
+MAX_DEPTH = 100
 
 _LEVELS = ("||", "&&", "|", "^", "&", "== !=", "< <= > >=", "<< >>", "+ -", "* / %")
 _PRECEDENCE = {op: level for level, ops in enumerate(_LEVELS) for op in ops.split()}
@@ -111,18 +111,18 @@ class _Parser:
 
     def _expect(self, text: str) -> None:
         if not self._accept(text):
-            raise refusal(self._source, self._next.column, f"`{text}` is missing")
+            raise syntax_error(self._source, self._next.column, f"`{text}` is missing")
 
     def _unexpected(self) -> InvivoError:
         token = self._next
         problem = "an operand is missing" if token.kind == "end" else f"unexpected `{token.text}`"
-        return refusal(self._source, token.column, problem)
+        return syntax_error(self._source, token.column, problem)
 
     def _deepen(self) -> None:
         # Chains count like brackets, because evaluators recurse over both.
         self._depth += 1
-        if self._depth > DEEPEST:
-            what = f"an expression nests more than {DEEPEST} levels"
+        if self._depth > MAX_DEPTH:
+            what = f"an expression nests more than {MAX_DEPTH} levels"
             raise InvivoError(Code.TOO_LARGE, what, "Split it")
 
     def _conditional(self) -> Node:
@@ -214,7 +214,7 @@ class _Parser:
             return nodes.Intrinsic(name, next(iter(receiver), None), self._any_arguments())
         if name not in listed:
             problem = f"calling `{name}` would run code in the target"
-            raise refusal(self._source, column, problem, f"Read its fields, or use {_LISTED}")
+            raise syntax_error(self._source, column, problem, f"Read its fields, or use {_LISTED}")
         query, count = listed[name]
         self._expect("(")
         if name == "get" and self._next.text != ")":

@@ -28,8 +28,8 @@ class PlainStore(Store):
         self._services = services
 
     @cached_property
-    def analyst(self) -> LanguageService:
-        from invivo.documents.languages.analyst import LanguageServers
+    def language_service(self) -> LanguageService:
+        from invivo.documents.languages.service import LanguageServers
 
         return LanguageServers(self._services)
 

@@ -30,7 +30,7 @@ async def epl_library(
     `load` runs the library's start-up code in a throwaway process, which is no sandbox."""
     from invivo.domains.epl.documents.libraries import Libraries
 
-    libraries = Libraries(ctx.services, ctx.documents.bounds)
+    libraries = Libraries(ctx.services, ctx.documents.path_policy)
     if load:
         ctx.policy.refuse_if_read_only("load")
         await reporting(ctx.progress, "loading", libraries.load(library, timeout_s))

@@ -11,7 +11,7 @@ from playwright.async_api import CDPSession, ConsoleMessage, Dialog, Error, Page
 from playwright.async_api import TimeoutError as PlaywrightTimeoutError
 
 from invivo.core.errors import Code, InvivoError
-from invivo.core.events import LONGEST_SHOWN, EventKind
+from invivo.core.events import MAX_SHOWN, EventKind
 from invivo.core.pictures import Picture
 from invivo.core.rates import RateLimiter
 from invivo.core.text import clip, count
@@ -207,7 +207,7 @@ class Tab:
 
     def _tell(self, kind: EventKind, summary: str, text: str) -> None:
         if self._allowance.take(1):
-            self._listener(self._address, kind, summary, clip(text, LONGEST_SHOWN))
+            self._listener(self._address, kind, summary, clip(text, MAX_SHOWN))
             return
         if not self._dropped:
             asyncio.get_running_loop().call_later(1, self._tell_of_dropped)

@@ -22,4 +22,4 @@ class Services:
     cache: Path
     backends: Callable[[], Sequence[Backend]]
     source_maps: SourceMaps
-    parts: SharedServices
+    shared: SharedServices

@@ -26,12 +26,12 @@ _ECL_TIMEOUTS = "ecl -17", "ecl -18"
 _MAX_DIAGNOSTICS, _LAST_LINES, _LARGEST_RESULT = 200, 5, 16 << 20
 
 
-async def build(parts: SharedServices, project: Path, target: int) -> Verdict | None:
+async def build(shared: SharedServices, project: Path, target: int) -> Verdict | None:
     """None if no compiler is configured. `target` is the project's kind, as its file has it."""
-    table = parts.config.epl
+    table = shared.config.epl
     if table.compiler is None:
         return None
-    start, product = _program(parts), project.with_suffix(_SUFFIXES.get(target, ".exe"))
+    start, product = _program(shared), project.with_suffix(_SUFFIXES.get(target, ".exe"))
     if os.path.normcase(product) == os.path.normcase(project):
         what = f"{printable(project.name)} is compiled already"
         raise InvivoError(Code.BAD_ARGUMENTS, what, "Build its source")
@@ -40,7 +40,7 @@ async def build(parts: SharedServices, project: Path, target: int) -> Verdict | 
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
         result = Path(folder, "result.json")
         arguments = _arguments(table.compiler, spelt(project), spelt(product), spelt(result))
-        command, seconds = [*start, *arguments, *table.flags], parts.config.limits.build_timeout_s
+        command, seconds = [*start, *arguments, *table.flags], shared.config.limits.build_timeout_s
         try:
             status, out, err = await bytes_of(command, seconds, cwd=project.parent)
         except InvivoError as error:
@@ -70,8 +70,8 @@ async def build(parts: SharedServices, project: Path, target: int) -> Verdict | 
     return Verdict(BuildStatus.PASSED, about, told, product=printable(str(product)))
 
 
-def _program(parts: SharedServices) -> list[str]:
-    table, workspace = parts.config.epl, parts.policy.workspace
+def _program(shared: SharedServices) -> list[str]:
+    table, workspace = shared.config.epl, shared.policy.workspace
     usual = [str(x.parent / "e.exe") for x in installed()] if table.compiler == "ide" else []
     name, *rest = (
         table.command or usual or ["e" if table.compiler == "ide" else f"{table.compiler}"]

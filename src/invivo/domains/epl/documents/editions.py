@@ -23,8 +23,8 @@ _MAX_KEPT = 4
 class Editions:
     """A part. The last few are kept by their bytes, with what has been printed of them."""
 
-    def __init__(self, parts: SharedServices) -> None:
-        self._shelf = parts.get(LibraryIndex)
+    def __init__(self, shared: SharedServices) -> None:
+        self._shelf = shared.get(LibraryIndex)
         self._kept: list[tuple[bytes, ProjectVersion]] = []
         self._lock = threading.Lock()
 

@@ -39,10 +39,10 @@ def listing() -> Rows:
     return page_of(count(len(rows), "IDE"), rows, 0, _ONLY_ON_WINDOWS * (os.name != "nt"))
 
 
-async def addin(parts: SharedServices) -> Rows:
+async def addin(shared: SharedServices) -> Rows:
     """The IDE's folder is outside the workspace, so the user puts it there."""
     file, folder = (
-        await built("invivo.fne", parts.state_folder / "cache"),
+        await built("invivo.fne", shared.state_folder / "cache"),
         next(iter(installed()), "lib"),
     )
     steps = f"copy it to the IDE's {folder}, enable it under 工具 > 支持库配置, and restart the IDE"

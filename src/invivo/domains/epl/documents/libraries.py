@@ -21,8 +21,8 @@ _STATIC = "read from its file, with none of its code run; its start may fill in 
 
 
 class Libraries:
-    def __init__(self, parts: SharedServices, bounds: PathPolicy) -> None:
-        self._shelf, self._bounds = parts.get(LibraryIndex), bounds
+    def __init__(self, shared: SharedServices, bounds: PathPolicy) -> None:
+        self._shelf, self._bounds = shared.get(LibraryIndex), bounds
 
     async def load(self, name: str, seconds: float) -> None:
         file = self._file(name)

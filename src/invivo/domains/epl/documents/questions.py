@@ -28,15 +28,17 @@ _LARGEST_MODULE = 256 << 20
 class Questions:
     """Its methods block."""
 
-    def __init__(self, parts: SharedServices, desk: DocumentManager, path: str) -> None:
-        self._parts, self._address = parts, desk.locate(path)
+    def __init__(self, shared: SharedServices, documents: DocumentManager, path: str) -> None:
+        self._shared, self._address = shared, documents.locate(path)
         if self._address.file.suffix.lower() not in (".e", ".ec"):
-            what = f"{desk.bounds.name(self._address)} is no project of 易语言"
+            what = f"{documents.path_policy.name(self._address)} is no project of 易语言"
             raise InvivoError(Code.BAD_ARGUMENTS, what, "Give a .e or .ec file")
         try:
-            self._edition = parts.get(Editions).open(Draft(desk.bounds), self._address.file)
+            self._edition = shared.get(Editions).open(
+                Draft(documents.path_policy), self._address.file
+            )
         except OSError as error:
-            raise desk.bounds.failure(error) from None
+            raise documents.path_policy.failure(error) from None
 
     def calls(self, method: str, offset: int) -> Rows:
         edition, (page, _, part) = self._edition, self._address.page.partition(".")
@@ -114,15 +116,15 @@ class Questions:
             )
 
     def _folders(self, module: m.Module) -> list[Path]:
-        near, parts = self._address.file.parent, self._parts
+        near, shared = self._address.file.parent, self._shared
         stated = PureWindowsPath(module.path)
         is_below = (
             not stated.anchor and ".." not in stated.parts and not module.path.startswith("$")
         )
-        own = [near.joinpath(*stated.parts[:-1])] * is_below + [near, parts.policy.workspace]
+        own = [near.joinpath(*stated.parts[:-1])] * is_below + [near, shared.policy.workspace]
         return [
             *own,
-            *configured(parts, parts.config.epl.module_dirs),
+            *configured(shared, shared.config.epl.module_dirs),
             *(x.parent / "ecom" for x in installed()),
         ]
 

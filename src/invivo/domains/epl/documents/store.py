@@ -35,10 +35,10 @@ class EplStore(Store):
         self._services = services
 
     @cached_property
-    def analyst(self) -> LanguageService:
+    def language_service(self) -> LanguageService:
         from invivo.domains.epl.documents.analyst import EplLanguageService
 
-        return EplLanguageService(self._editions, self._services.bounds)
+        return EplLanguageService(self._editions, self._services.path_policy)
 
     def holds(self, file: Path) -> bool:
         """Eiffel and embedded SQL use these suffixes for text."""
@@ -98,13 +98,13 @@ class EplStore(Store):
         from invivo.domains.epl.documents import checking, compilers
 
         def checked() -> "tuple[Verdict, ProjectVersion]":
-            edition = self._editions.open(Draft(self._services.bounds), file)
+            edition = self._editions.open(Draft(self._services.path_policy), file)
             return checking.verdict(
                 edition, file, self._editions.libraries(file, edition.project)
             ), edition
 
         own, edition = await asyncio.to_thread(checked)
-        real = await compilers.build(self._services.parts, file, edition.project.target)
+        real = await compilers.build(self._services.shared, file, edition.project.target)
         if real and real.status is BuildStatus.FAILED:
             # The compiler's messages have no line of a page, and these have.
             return Verdict(
@@ -124,18 +124,18 @@ class EplStore(Store):
     def _editions(self) -> "Editions":
         from invivo.domains.epl.documents.editions import Editions
 
-        return self._services.parts.get(Editions)
+        return self._services.shared.get(Editions)
 
     def _project_at(self, path: Path) -> Path | None:
         if not path.is_dir():
             return path if path.suffix.lower() in self.suffixes and self.holds(path) else None
         found = list(filter(self.holds, files_below(path, [".e"])))
         if found[1:]:
-            names = ", ".join(map(self._services.bounds.name, found[:10]))
+            names = ", ".join(map(self._services.path_policy.name, found[:10]))
             raise InvivoError(
                 Code.BAD_ARGUMENTS, "there is more than one project", f"Give `path`: {names}"
             )
-        return self._services.bounds.real(str(found[0])) if found else None
+        return self._services.path_policy.real(str(found[0])) if found else None
 
     def _change(
         self, files: Files, address: Address, change: "Callable[[ProjectVersion], ProjectVersion]"

@@ -40,9 +40,9 @@ class Match(NamedTuple):
 class LibraryIndex:
     """A part. It runs nothing, but uses what an earlier load of the very same file has left."""
 
-    def __init__(self, parts: SharedServices) -> None:
-        self._configured = configured(parts, parts.config.epl.library_dirs)
-        self._workspace, self.cache = parts.policy.workspace, parts.state_folder / "cache"
+    def __init__(self, shared: SharedServices) -> None:
+        self._configured = configured(shared, shared.config.epl.library_dirs)
+        self._workspace, self.cache = shared.policy.workspace, shared.state_folder / "cache"
         self._copy = lru_cache(128)(self._read)
 
     async def close(self) -> None:
@@ -92,8 +92,8 @@ class LibraryIndex:
         return Copy(file, static.parse(data), False)
 
 
-def configured(parts: SharedServices, folders: Sequence[Path]) -> list[Path]:
-    return [parts.policy.workspace / each.expanduser() for each in folders]
+def configured(shared: SharedServices, folders: Sequence[Path]) -> list[Path]:
+    return [shared.policy.workspace / each.expanduser() for each in folders]
 
 
 def installed() -> list[Path]:

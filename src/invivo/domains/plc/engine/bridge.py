@@ -51,11 +51,11 @@ class CommandOutcome(NamedTuple):
 
 
 class Bridge:
-    def __init__(self, parts: SharedServices) -> None:
-        self.options, self._policy = parts.policy.codesys, parts.policy
-        key = repr((str(self.options.path), self.options.profile, str(parts.policy.workspace)))
+    def __init__(self, shared: SharedServices) -> None:
+        self.options, self._policy = shared.policy.codesys, shared.policy
+        key = repr((str(self.options.path), self.options.profile, str(shared.policy.workspace)))
         name = hashlib.sha256(os.fsencode(key)).hexdigest()[:12]
-        self.mailbox = Mailbox(parts.state_folder / "codesys" / name)
+        self.mailbox = Mailbox(shared.state_folder / "codesys" / name)
         self._seconds = self.options.timeout_ms / 1000
         self._starting_s = _LONGEST_START_S * self.options.headless
         self._turn = threading.RLock()

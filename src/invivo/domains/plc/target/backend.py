@@ -38,7 +38,7 @@ class PlcBackend:
     )
 
     def __init__(self, services: Services) -> None:
-        self._parts, self._policy = services.parts, services.parts.policy
+        self._shared, self._policy = services.shared, services.shared.policy
         self._passwords: dict[str, str] = {}
 
     def locate(self, text: str) -> str | None:
@@ -77,7 +77,7 @@ class PlcBackend:
     def _bridge(self) -> "Bridge":
         from invivo.domains.plc.engine.bridge import Bridge
 
-        return self._parts.get(Bridge)
+        return self._shared.get(Bridge)
 
     async def _through_the_ide(self, address: str) -> "Link":
         from invivo.domains.plc.engine.online import open_project

@@ -6,8 +6,8 @@ from typing import Any
 
 from invivo.core.errors import Code, InvivoError
 from invivo.core.expressions import Expression
-from invivo.core.expressions.lexer import refusal
-from invivo.core.expressions.parser import DEEPEST
+from invivo.core.expressions.lexer import syntax_error
+from invivo.core.expressions.parser import MAX_DEPTH
 from invivo.targets.runtimes.python.inside.calls import FUNCTIONS, METHODS
 
 _ALLOWED = (
@@ -28,10 +28,10 @@ def tree_of(source: str) -> dict[str, Any]:
     except (SyntaxError, ValueError) as error:
         column = max((getattr(error, "offset", None) or 1) - 1, 0)
         if _is_a_statement(text):
-            raise refusal(
+            raise syntax_error(
                 text, column, "a statement would change the target", "Expressions only read"
             ) from None
-        raise refusal(text, column, f"Python's {getattr(error, 'msg', error)}") from None
+        raise syntax_error(text, column, f"Python's {getattr(error, 'msg', error)}") from None
     except (RecursionError, MemoryError):
         raise _too_deep() from None
     return _data(tree, text, 0)
@@ -46,11 +46,11 @@ def _is_a_statement(text: str) -> bool:
 
 
 def _data(node: ast.AST, text: str, depth: int) -> dict[str, Any]:
-    if depth > DEEPEST:
+    if depth > MAX_DEPTH:
         raise _too_deep()
     if problem := _problem(node):
         next_step = _LISTED if isinstance(node, ast.Call) else "Expressions only read"
-        raise refusal(text, getattr(node, "col_offset", 0), problem, next_step)
+        raise syntax_error(text, getattr(node, "col_offset", 0), problem, next_step)
     if isinstance(node, ast.Constant):
         content = (
             {"bytes": node.value.hex()} if isinstance(node.value, bytes) else {"value": node.value}
@@ -90,5 +90,5 @@ def _problem(node: ast.AST) -> str:
 
 def _too_deep() -> InvivoError:
     return InvivoError(
-        Code.TOO_LARGE, f"an expression nests more than {DEEPEST} levels", "Split it"
+        Code.TOO_LARGE, f"an expression nests more than {MAX_DEPTH} levels", "Split it"
     )

@@ -71,13 +71,13 @@ class ProjectStore(Store):
     def open(self, files: Files, file: Path) -> ProjectFile: ...
 
     @cached_property
-    def analyst(self) -> "StLanguageService":
+    def language_service(self) -> "StLanguageService":
         from invivo.domains.plc.documents.files.analyst import StLanguageService
 
-        return StLanguageService(self.volume, self.services.bounds)
+        return StLanguageService(self.volume, self.services.path_policy)
 
     def volume(self, files: Files, address: Address) -> OpenProject:
-        book, root = self.open(files, address.file), self.services.bounds.root
+        book, root = self.open(files, address.file), self.services.path_policy.root
         workspace = Workspace(root, partial(files_below, root))
         return OpenProject(
             book.project, address.file, partial(book.surroundings, workspace=workspace)
@@ -112,7 +112,7 @@ class ProjectStore(Store):
         # The text is stored under the old name first, so that one rename takes in all the uses.
         parts = split(content, DIVIDER in page.text)
         page = page._replace(text=join(parts.declaration, parts.implementation))
-        text = self.analyst.with_old_name(self.volume(files, address), page, had.text)
+        text = self.language_service.with_old_name(self.volume(files, address), page, had.text)
         self._rewrite(files, address, {name: text})
         self.move(files, address, to)
         return to
@@ -149,7 +149,7 @@ class ProjectStore(Store):
         if not source.address.page:
             return None
         volume = self.volume(files, source.address)
-        renaming = self.analyst.renamed(volume, source, spot, to)
+        renaming = self.language_service.renamed(volume, source, spot, to)
         self._apply(files, source.address, renaming, to)
         return {volume.address(x): volume.address(renaming.moved(x)) for x in renaming.texts}
 
@@ -159,7 +159,7 @@ class ProjectStore(Store):
             self._move(files, address, new)
             return
         volume = self.volume(files, address)
-        renaming = self.analyst.page_renamed(volume, address.page, last_name(new))
+        renaming = self.language_service.page_renamed(volume, address.page, last_name(new))
         moves = renaming.moves | {address.page: new}
         if others := [each for each in renaming.texts if each != address.page]:
             files.notes.append(f"also renamed in {count(len(others), 'page')}: {', '.join(others)}")
@@ -170,7 +170,9 @@ class ProjectStore(Store):
         before = self.volume(files, address)
         around = before.around([last_name(address.page)])
         self._move(files, address, to.page)
-        self.analyst.prove_move(before, self.volume(files, to), address.page, to.page, around)
+        self.language_service.prove_move(
+            before, self.volume(files, to), address.page, to.page, around
+        )
 
     def _apply(self, files: Files, address: Address, renaming: "Renaming", to: str) -> None:
         with self._changing(files, address) as book:

@@ -50,7 +50,7 @@ class PlcStore(ProjectStore):
     def volume(self, files: Files, address: Address) -> OpenProject:
         if address.page or address.file.name.lower().endswith((*self.suffixes,)):
             return super().volume(files, address)
-        root = self.services.bounds.root
+        root = self.services.path_policy.root
         around = partial(loose.surroundings, files, root)
         encoding = EncodingChoice(fallback=self.services.config.encoding)
         return OpenProject(loose.project_in(files, root, encoding), root, around, is_loose=True)
@@ -78,7 +78,7 @@ class PlcStore(ProjectStore):
         from invivo.domains.plc.documents.files.verdicts import verdict
 
         files, texts = (
-            Draft(self.services.bounds),
+            Draft(self.services.path_policy),
             {x for x in found if x.suffix.lower() in loose.SUFFIXES},
         )
         volumes = [self.volume(files, Address(each)) for each in found if each not in texts]

@@ -20,9 +20,13 @@ _ECHO = "温度 °C \\ \" '"
 
 
 class Ide:
-    def __init__(self, parts: SharedServices, desk: DocumentManager) -> None:
-        self._bridge, self._desk, self._bounds = parts.get(Bridge), desk, desk.bounds
-        self._options = parts.policy.codesys
+    def __init__(self, shared: SharedServices, documents: DocumentManager) -> None:
+        self._bridge, self._documents, self._bounds = (
+            shared.get(Bridge),
+            documents,
+            documents.path_policy,
+        )
+        self._options = shared.policy.codesys
 
     def status(self, summary: str = "") -> Rows:
         """It starts nothing."""
@@ -143,7 +147,9 @@ class Ide:
             return dataclasses.replace(found, notes=("changes stay blocked until `acknowledge`",))
         has_receipt = sent.operation != "restore" and Path(f"{sent.backup}.json").exists()
         receipt = ExternalEditRecord(Path(sent.path), sent.backup)
-        change = self._desk.transactions.adopt(sent.label, receipt, {}) if has_receipt else None
+        change = (
+            self._documents.transactions.adopt(sent.label, receipt, {}) if has_receipt else None
+        )
         self._bridge.acknowledge()
         return dataclasses.replace(found, change=change, notes=("changes are allowed again",))
 
@@ -181,7 +187,7 @@ class Ide:
         backup = self._bridge.new_backup()
         done = self._command(label, operation, file, backup=backup, **arguments)
         label = f"{label} in {self._bounds.name(file)}"
-        adopt = self._desk.transactions.adopt
+        adopt = self._documents.transactions.adopt
         return done, adopt(label, ExternalEditRecord(file, backup), {}) if done[
             "is_changed"
         ] else None

@@ -29,9 +29,9 @@ class CodesysStore(ProjectStore):
 
         if not file.exists():
             raise missing(str(file))
-        if file not in files.errands:
-            files.errands[file] = IdeProjectFile(self._bridge, file)
-        return cast(IdeProjectFile, files.errands[file])
+        if file not in files.external_edits:
+            files.external_edits[file] = IdeProjectFile(self._bridge, file)
+        return cast(IdeProjectFile, files.external_edits[file])
 
     def revert(self, receipt: ExternalEditRecord) -> None:
         if not Path(f"{receipt.backup}.json").exists():
@@ -52,7 +52,7 @@ class CodesysStore(ProjectStore):
     def _bridge(self) -> "Bridge":
         from invivo.domains.plc.engine.bridge import Bridge
 
-        return self.services.parts.get(Bridge)
+        return self.services.shared.get(Bridge)
 
     def _compile(self, path: Path) -> Verdict | None:
         is_searched = path.is_dir() and self.services.policy.codesys.path
@@ -61,13 +61,13 @@ class CodesysStore(ProjectStore):
         )
         if not found:
             return None
-        names = list(map(self.services.bounds.name, found))
+        names = list(map(self.services.path_policy.name, found))
         if found[1:]:
             what = "there is more than one project"
             raise InvivoError(Code.BAD_ARGUMENTS, what, f"Give `path`: {', '.join(names[:10])}")
         from invivo.domains.plc.documents.ide.verdicts import verdict
 
-        file = self.services.bounds.real(str(found[0]))
+        file = self.services.path_policy.real(str(found[0]))
         return verdict(file, self._bridge.command(f"build {names[0]}", "build", path=str(file)))
 
 

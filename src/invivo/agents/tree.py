@@ -55,8 +55,8 @@ class AgentTree:
 class AgentNode:
     """The server's client, or a sub-agent."""
 
-    def __init__(self, family: AgentTree, depth: int = 0) -> None:
-        self.family, self.depth = family, depth
+    def __init__(self, tree: AgentTree, depth: int = 0) -> None:
+        self.tree, self.depth = tree, depth
         self.children: list[Agent] = []
 
     def descendants(self) -> Iterator["Agent"]:

@@ -8,7 +8,7 @@ from invivo.core.errors import Code, InvivoError
 from invivo.core.policy import CodesysOptions, Policy
 from invivo.core.registry import Tool
 
-DEEPEST = 2
+MAX_DEPTH = 2
 # They would spend tokens that no limit counts, or give an image, which a sub-agent is not shown.
 _NEVER = frozenset({"llm_completion", "agent_workflow", "ui_screenshot"})
 
@@ -47,7 +47,7 @@ def narrowed(
     return dataclasses.replace(
         parent,
         toolsets=frozenset({*wanted, "agents"}),
-        denied=parent.denied | _NEVER | {*deny, *["agent"] * (depth >= DEEPEST)},
+        denied=parent.denied | _NEVER | {*deny, *["agent"] * (depth >= MAX_DEPTH)},
         read_only=parent.read_only or read_only,
         enable_python=False,
         # One server owns an IDE.

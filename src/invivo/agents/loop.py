@@ -4,8 +4,8 @@ import json
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
-from invivo.agents.briefs import AgentLimits
 from invivo.agents.evidence import Citations, Evidence
+from invivo.agents.limits import AgentLimits
 from invivo.agents.results import State
 from invivo.core.dispatcher import Dispatcher
 from invivo.core.errors import Code, InvivoError
