@@ -1,4 +1,4 @@
-"""Asks the agent over loopback. A snapshot on disk may have outlived its game. It blocks."""
+"""Queries the agent in a game, over HTTP on loopback."""
 
 import http.client
 import json
@@ -21,7 +21,7 @@ _LOAD = (
 
 @dataclass(frozen=True)
 class Observation:
-    """It has a `text`, or else `data`."""
+    """An answer of the game's agent, as `text` or else as `data`."""
 
     data: Data
     text: str | None = field(default=None, metadata=TARGET_TEXT)
@@ -34,6 +34,9 @@ def folder_of(config: Config, workspace: Path, state_folder: Path) -> Path:
 
 
 class Client:
+    """A blocking client of the agent in a game. It never reads snapshots, which can outlive a
+    game."""
+
     def __init__(self, folder: Path) -> None:
         self._folder = folder
 
@@ -41,7 +44,7 @@ class Client:
         return self._request("/health")
 
     def changes(self, cursor: Data | None, language: str | None) -> Observation:
-        """Without a `language`, as data."""
+        """The changes since `cursor`: as text in `language`, or as data if that is None."""
         self._check(self.health(), may_be_stale=True)
         seen = {"session": cursor["session"], "since": cursor["seq"]} if cursor else {}
         found = self._request("/changes", fresh=1, **seen, **_wording(language))
@@ -56,7 +59,8 @@ class Client:
         return self._checked(found | {"resync": False})
 
     def project(self, x: int, y: int, session: str, seq: int) -> Observation:
-        """The sample is taken for this call, so a camera that has moved makes a new version."""
+        """The pixel of a cell. It takes a new sample, so a camera that has moved makes `seq`
+        stale."""
         state = self.changes(None, None).data["snapshot"]
         if (state["session"], state["seq"]) != (session, seq):
             what = f"the observation is now session {state['session']}, seq {state['seq']}"
@@ -70,7 +74,7 @@ class Client:
         if health["session"] != found["session"]:
             raise _unavailable("the game was restarted meanwhile", "Call again")
         text = found.pop("text", None)
-        return Observation(found | {"health": health}, text, _LARGEST_ANSWER * (text is None))
+        return Observation(found | {"health": health}, text, _LARGEST_ANSWER if text is None else 0)
 
     def _check(self, health: Data, may_be_stale: bool = False) -> None:
         if not health["compatible"]:

@@ -35,15 +35,13 @@ async def jar(cache: Path) -> Path:
 
 
 async def attach(pid: int, folder: Path, cache: Path) -> None:
-    """Attaching sends SIGQUIT, which ends anything but a JVM."""
+    """Loads the agent into a running JVM. Attaching sends SIGQUIT, which ends any other program."""
     try:
-        is_a_jvm = any(
-            Path(x.path).stem in ("libjvm", "jvm") for x in psutil.Process(pid).memory_maps()
-        )
+        mapped = {Path(each.path).stem for each in psutil.Process(pid).memory_maps()}
     except psutil.Error:
         what = f"there is no process {pid} of yours"
         raise InvivoError(Code.NOT_FOUND, what, "Give the game's pid") from None
-    if not is_a_jvm:
+    if mapped.isdisjoint(("libjvm", "jvm")):
         raise InvivoError(Code.BAD_ARGUMENTS, f"process {pid} is no JVM", "Give the game's pid")
     agent = await jar(cache)
     folder.mkdir(0o700, parents=True, exist_ok=True)

@@ -1,7 +1,8 @@
-"""Reaching into Unreal's values: members, items, keys and sizes. None means that it is not one."""
+"""Members, items, keys and sizes of Unreal's values. None means that a value is not Unreal's."""
 
 from invivo.core.values import Status
 from invivo.domains.unreal.decoder import Decoder
+from invivo.domains.unreal.errors import BadValueError, UnknownMemberError
 from invivo.domains.unreal.nodes import (
     Entry,
     Items,
@@ -11,11 +12,10 @@ from invivo.domains.unreal.nodes import (
     Record,
     Shape,
     Text,
-    Thing,
     Typed,
+    ValueNode,
     at,
 )
-from invivo.domains.unreal.problems import BadValueError, UnknownMemberError
 
 MAX_SEARCHED = 200_000
 
@@ -23,40 +23,41 @@ _MAX_LISTED = 16
 _NOT_INTEGERS = ("float", "double")
 
 
-async def member_of(decoder: Decoder, thing: Thing, name: str) -> Thing | None:
-    shape = await decoder.settle(thing)
+async def member_of(decoder: Decoder, node: ValueNode, name: str) -> ValueNode | None:
+    shape = await decoder.shape_of(node)
     if isinstance(shape, Pointer):
-        shape = await decoder.settle(shape.target)
+        shape = await decoder.shape_of(shape.target)
     if isinstance(shape, Null):
         raise BadValueError(f"the pointer is {'null' if shape == Null() else shape.text}")
     if not isinstance(shape, Record):
         return None
     members = [*shape.members, *shape.details]
     # A property's name is an FName, which a game keeps in the case that it saw first.
-    for spell in (str, str.lower):
+    for fold in (str, str.lower):
         for each, member in members:
-            if spell(each) == spell(name):
+            if fold(each) == fold(name):
                 return member
     if shape.through:
         return await member_of(decoder, shape.through, name)
     listing = ", ".join(each for each, _ in members[:_MAX_LISTED])
-    listing += ", …" * (len(members) > _MAX_LISTED)
+    if len(members) > _MAX_LISTED:
+        listing += ", …"
     raise UnknownMemberError(f"{shape.label or 'it'} has no member `{name}`; it has {listing}")
 
 
-async def collection(decoder: Decoder, thing: Thing) -> Items | Text | None:
-    """The container or string that it is, or that it points to."""
-    shape = await decoder.settle(thing)
+async def collection(decoder: Decoder, node: ValueNode) -> Items | Text | None:
+    """The container or string that `node` is or points to."""
+    shape = await decoder.shape_of(node)
     if isinstance(shape, Typed) and (kind := await decoder.program.types.find(shape.type)):
         address = shape.points_to
         if kind.pointee and address is None and shape.address:
             address = await decoder.program.memory.number(shape.address)
         if kind.pointee and address is not None:
-            shape = await decoder.settle(at(address, kind.pointee))
+            shape = await decoder.shape_of(at(address, kind.pointee))
     return shape if isinstance(shape, Items | Text) else None
 
 
-def item_of(items: Items, index: int) -> Thing:
+def item_of(items: Items, index: int) -> ValueNode:
     if not 0 <= index < items.total:
         raise BadValueError(f"index {index} is out of range: the length is {items.total}")
     return items.entry(index).value
@@ -71,7 +72,7 @@ def part_of(items: Items, start: int, end: int) -> Items:
 async def find(decoder: Decoder, items: Items, wanted: str | int) -> Entry | None:
     """The first entry with this key, or for a set or an array with this value."""
     for entry in map(items.entry, range(min(items.total, MAX_SEARCHED))):
-        if await _equals(decoder, await decoder.settle(entry.key or entry.value), wanted):
+        if await _equals(decoder, await decoder.shape_of(entry.key or entry.value), wanted):
             return entry
     if items.total > MAX_SEARCHED:
         what = f"it is not among the first {MAX_SEARCHED:,} entries; search a range, as in x[a..b]"

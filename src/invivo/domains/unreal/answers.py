@@ -31,12 +31,11 @@ def _(result: Worlds, page: Page) -> None:
 
 
 def _object(found: FoundObject) -> str:
-    path = (
-        f"<{found.problem}>"
-        if found.problem
-        else inline(Value(kind=Kind.TEXT, text=found.path), 300)
-    )
-    marks = f"   ({', '.join(found.marks)})" * bool(found.marks)
+    if found.problem:
+        path = f"<{found.problem}>"
+    else:
+        path = inline(Value(kind=Kind.TEXT, text=found.path), 300)
+    marks = f"   ({', '.join(found.marks)})" if found.marks else ""
     return f"  {found.expression}   {clip(found.class_name, 120)}   {path}{marks}"
 
 

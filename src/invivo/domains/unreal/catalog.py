@@ -1,4 +1,4 @@
-"""What debug information has said of a program. It holds while the modules stay the same."""
+"""A cache of a program's types and constants, valid while its modules stay the same."""
 
 import dataclasses
 import struct
@@ -8,8 +8,8 @@ from operator import itemgetter
 
 from invivo.core.errors import Code, InvivoError
 from invivo.core.text import clip
-from invivo.domains.unreal import spelling
-from invivo.domains.unreal.problems import UnknownLayoutError
+from invivo.domains.unreal import type_names
+from invivo.domains.unreal.errors import UnknownLayoutError
 from invivo.targets.api.model import Layout, LayoutField, Module
 from invivo.targets.api.protocols import Types
 
@@ -21,8 +21,9 @@ _FORMATS = {1: "B", 2: "H", 4: "I", 8: "Q"}
 
 @dataclass(frozen=True)
 class Type:
-    """`members` has the inherited ones after its own, with offsets from the start of the whole.
+    """A C++ type, with its base classes flattened.
 
+    `members` has the inherited ones after its own, with offsets from the start of the whole.
     `bases` has the type itself and all that it derives from, by the names of their templates.
     """
 
@@ -54,49 +55,55 @@ class Type:
 
     def unpacker(self, *names: str) -> Callable[[bytes], tuple[int, ...]]:
         """`number` for two or more whole members at once, several times quicker."""
-        ordered, spelt, end = sorted(names, key=self.offset), "<", 0
+        ordered = sorted(names, key=self.offset)
+        layout, end = "<", 0
         for member in map(self.member, ordered):
             start = member.offset or 0
             if member.size not in _FORMATS or member.bit_size or start < end:
                 what = f"this engine's {self.template}::{member.name} is not a number of its own"
                 raise UnknownLayoutError(what)
-            spelt, end = f"{spelt}{start - end}x{_FORMATS[member.size]}", start + member.size
-        unpack, pick = struct.Struct(spelt).unpack_from, itemgetter(*map(ordered.index, names))
+            layout += f"{start - end}x{_FORMATS[member.size]}"
+            end = start + member.size
+        unpack, pick = struct.Struct(layout).unpack_from, itemgetter(*map(ordered.index, names))
         return lambda data: pick(unpack(data))
 
     @property
     def template(self) -> str:
-        return spelling.template_of(self.name)
+        return type_names.template_of(self.name)
 
 
 @dataclass
 class Catalog:
+    """The types and numbers that have been looked up in a program with these `modules`."""
+
     modules: Sequence[Module] = ()
     types: dict[str, Type | None] = field(default_factory=dict)
     numbers: dict[str, int | None] = field(default_factory=dict)
 
 
 class TypeFinder:
+    """Looks types up in the target's debug information, through a `Catalog`."""
+
     def __init__(self, target: Types, catalog: Catalog) -> None:
         self._target = target
         self._known = catalog.types
 
     async def find(self, name: str) -> Type | None:
         if name not in self._known:
-            self._known[name] = await self._load(spelling.bare(name))
+            self._known[name] = await self._load(type_names.bare(name))
         return self._known[name]
 
     async def get(self, *names: str) -> Type:
-        """The first of these that exists."""
+        """The first of these types that exists."""
         for name in names:
             if found := await self.find(name):
                 return found
         raise UnknownLayoutError(f"the debug information has no type {clip(names[0], 80)}")
 
     async def _load(self, name: str) -> Type | None:
-        if (pointee := spelling.pointee(name)) is not None:
+        if (pointee := type_names.pointee(name)) is not None:
             return Type(name, POINTER, pointee=pointee)
-        if not name or spelling.is_array(name):
+        if not name or type_names.is_array(name):
             return None
         try:
             layout = await self._target.layout(name)
@@ -104,8 +111,8 @@ class TypeFinder:
             if error.code in _ABSENT:
                 return None
             raise
-        real = spelling.bare(layout.name)
-        if spelling.pointee(real) is not None:
+        real = type_names.bare(layout.name)
+        if type_names.pointee(real) is not None:
             return await self.find(real)
         return await self._flatten(dataclasses.replace(layout, name=real))
 
@@ -113,7 +120,7 @@ class TypeFinder:
         placed = [each for each in layout.members if each.offset is not None]
         # The pointer to the vtable is listed under a name that no program can use.
         members = {x.name: x for x in placed if x.name.isidentifier() and x.name != "__vfptr"}
-        bases = {spelling.template_of(layout.name): layout}
+        bases = {type_names.template_of(layout.name): layout}
         for each in placed:
             if each.base and (base := await self.find(each.type)):
                 for name, member in base.members.items():

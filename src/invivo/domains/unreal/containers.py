@@ -1,25 +1,25 @@
-"""Where the elements of strings, arrays, sets and maps lie. Reflected ones share these layouts."""
+"""Locates the elements of strings, arrays, sets and maps. Reflected ones have the same layouts."""
 
 from collections.abc import Callable
 from functools import cache
 from typing import NamedTuple
 
 from invivo.core.values import Status
-from invivo.domains.unreal import spelling
+from invivo.domains.unreal import type_names
 from invivo.domains.unreal.catalog import Type
+from invivo.domains.unreal.errors import BadValueError, UnknownLayoutError, check
 from invivo.domains.unreal.nodes import Entry, Items, at
-from invivo.domains.unreal.problems import BadValueError, UnknownLayoutError, check
 from invivo.domains.unreal.program import Struct
 
 MAX_SLOTS = 1 << 22
-LONGEST_STRING = 1 << 22
+MAX_STRING = 1 << 22
 
 _ENCODINGS = {1: "utf-8", 2: "utf-16-le", 4: "utf-32-le"}
 SETS = ("TSparseSet", "TCompactSet", "TSet")
 
 
 class Slots(NamedTuple):
-    """`address(n)` is that of the nth element."""
+    """The elements of a container. `address(n)` is the address of the nth."""
 
     total: int
     address: Callable[[int], int]
@@ -56,8 +56,8 @@ async def string(text: Struct) -> str:
     slots = await array_slots(array, unit)
     if not slots.total:
         return ""
-    if slots.total > LONGEST_STRING:
-        what = f"it has over {LONGEST_STRING:,} characters; page its member Data"
+    if slots.total > MAX_STRING:
+        what = f"it has over {MAX_STRING:,} characters; page its member Data"
         raise BadValueError(what, Status.UNSUPPORTED)
     data = await text.program.memory.read(slots.address(0), slots.total * unit)
     check(not any(data[-unit:]), "the string does not end where its length says")
@@ -102,7 +102,7 @@ async def _set_elements(of_set: Struct) -> tuple[Type, Slots]:
 async def _element(container: Struct, *templates: str) -> Type:
     bases = container.type.bases
     for name in templates:
-        if name in bases and (arguments := spelling.arguments_of(bases[name].name)):
+        if name in bases and (arguments := type_names.arguments_of(bases[name].name)):
             return await container.program.types.get(arguments[0])
     raise UnknownLayoutError(f"this engine's {container.type.template} is no {templates[0]}")
 

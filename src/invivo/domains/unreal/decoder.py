@@ -1,33 +1,44 @@
-"""Chooses by its type how a thing is decoded. What is not Unreal's is left to the target."""
+"""Chooses a value's decoder by its type. Types that are not Unreal's are left to the target."""
 
 import re
 from collections.abc import Awaitable, Callable
 
-from invivo.domains.unreal import containers, spelling
+from invivo.domains.unreal import containers, type_names
 from invivo.domains.unreal.catalog import POINTER, Type
 from invivo.domains.unreal.delegates import Delegates
+from invivo.domains.unreal.errors import UnknownLayoutError
 from invivo.domains.unreal.names import Names
-from invivo.domains.unreal.nodes import Lazy, Null, Record, Shape, Text, Thing, Typed, enumerator
+from invivo.domains.unreal.nodes import (
+    Lazy,
+    Null,
+    Record,
+    Shape,
+    Text,
+    Typed,
+    ValueNode,
+    enumerator,
+)
 from invivo.domains.unreal.objects import Objects
-from invivo.domains.unreal.problems import UnknownLayoutError
 from invivo.domains.unreal.program import Program, Struct
 from invivo.domains.unreal.properties import Properties
 from invivo.domains.unreal.reflection import Reflection
 
-Decode = Callable[[Struct], Awaitable[Thing]]
+Decode = Callable[[Struct], Awaitable[ValueNode]]
 
 _HANDLES = ("TObjectPtr", "FObjectPtr", "TSubclassOf", "TNonAccessTrackedObjectPtr")
 _LIKE_AN_OBJECT = re.compile(r"[AU][A-Z]\w+")
 
 
 class Decoder:
+    """Decodes the engine's values, for the length of one call."""
+
     def __init__(self, program: Program) -> None:
         self.program = program
         self.names = Names(program)
         self.objects = Objects(program, self.names)
         self.reflection = Reflection(program, self.names, self.objects)
-        parts = program, self.names, self.objects, self.reflection
-        self.properties, delegates = Properties(*parts), Delegates(*parts)
+        self.properties = Properties(program, self.names, self.objects, self.reflection)
+        delegates = Delegates(program, self.names, self.objects, self.reflection)
         by_names: dict[tuple[str, ...], Decode] = {
             ("FName",): self._name,
             ("FNameAndObjectHashIndex",): _only("Name"),
@@ -49,18 +60,18 @@ class Decoder:
         }
         self._decoders = {name: each for names, each in by_names.items() for name in names}
 
-    async def settle(self, thing: Thing) -> Shape | Typed:
-        """Its shape, or what the target must be asked for."""
-        while isinstance(thing, Lazy | Typed):
-            inner = await (thing.decode() if isinstance(thing, Lazy) else self._decode(thing))
+    async def shape_of(self, node: ValueNode) -> Shape | Typed:
+        """Decodes `node`. A `Typed` result is not Unreal's, and the target must evaluate it."""
+        while isinstance(node, Lazy | Typed):
+            inner = await (node.decode() if isinstance(node, Lazy) else self._decode(node))
             if inner is None:
-                assert isinstance(thing, Typed)
-                return thing
-            thing = inner
-        return thing
+                assert isinstance(node, Typed)
+                return node
+            node = inner
+        return node
 
     async def knows(self, type_name: str) -> bool:
-        """Whether it is one of the engine's containers or wrappers, or points to one."""
+        """Whether a type is one of the engine's containers or wrappers, or points to one."""
         kind = await self.program.types.find(type_name)
         if kind and kind.pointee:
             kind = await self.program.types.find(kind.pointee)
@@ -71,25 +82,25 @@ class Decoder:
         names = (name for name, base in kind.bases.items() if base.size == kind.size)
         return next((self._decoders[name] for name in names if name in self._decoders), None)
 
-    async def _decode(self, typed: Typed) -> Thing | None:
+    async def _decode(self, typed: Typed) -> ValueNode | None:
         kind = await self.program.types.find(typed.type)
         if kind and kind.pointee is not None:
             return await self._pointer(typed, kind.pointee)
         if typed.address is None:
             return None
         if kind is None:
-            return await self._undefined(typed.address, spelling.bare(typed.type))
+            return await self._undefined(typed.address, type_names.bare(typed.type))
         if "UObjectBase" in kind.bases:
             return self.properties.object_at(typed.address)
         decode = self._decoder_of(kind)
         return await decode(await self.program.struct(kind, typed.address)) if decode else None
 
-    async def _undefined(self, address: int, name: str) -> Thing | None:
-        """A module's debug information only declares most classes of the others."""
+    async def _undefined(self, address: int, name: str) -> ValueNode | None:
+        """Decodes an object whose class is only declared here, as most of other modules are."""
         is_object = _LIKE_AN_OBJECT.fullmatch(name) and await self.objects.is_object(address)
         return self.properties.object_at(address) if is_object else None
 
-    async def _pointer(self, typed: Typed, pointee: str) -> Thing | None:
+    async def _pointer(self, typed: Typed, pointee: str) -> ValueNode | None:
         kind = await self.program.types.find(pointee) if pointee != "void" else None
         if not ("UObjectBase" in kind.bases if kind else _LIKE_AN_OBJECT.fullmatch(pointee)):
             return None
@@ -100,24 +111,24 @@ class Decoder:
             return None
         return self.properties.pointer_to(address)
 
-    async def _name(self, name: Struct) -> Thing:
+    async def _name(self, name: Struct) -> ValueNode:
         return Text(await self.names.of(name.data))
 
-    async def _enum(self, enum: Struct) -> Thing:
-        arguments = spelling.arguments_of(enum.type.bases["TEnumAsByte"].name)
+    async def _enum(self, enum: Struct) -> ValueNode:
+        arguments = type_names.arguments_of(enum.type.bases["TEnumAsByte"].name)
         kind = await self.program.types.find(arguments[0])
         return enumerator(enum.number("Value"), kind.constants if kind else ())
 
-    async def _handle(self, handle: Struct) -> Thing:
+    async def _handle(self, handle: Struct) -> ValueNode:
         if handle.type.size != POINTER:
             raise UnknownLayoutError(f"this engine's {handle.type.template} is not one pointer")
         return await self.properties.handle_at(handle.address)
 
-    async def _weak(self, weak: Struct) -> Thing:
-        address = await self.objects.behind(weak)
+    async def _weak(self, weak: Struct) -> ValueNode:
+        address = await self.objects.weak_target(weak)
         return Null("stale") if address is None else self.properties.pointer_to(address)
 
-    async def _soft_path(self, path: Struct) -> Thing:
+    async def _soft_path(self, path: Struct) -> ValueNode:
         if path.has("AssetPathName"):
             names = [await self.names.of((await path.part("AssetPathName")).data)]
         else:
@@ -125,20 +136,21 @@ class Decoder:
             parts = [await asset.part(each) for each in ("PackageName", "AssetName")]
             names = [await self.names.of(each.data) for each in parts]
         within = await containers.string(await path.part("SubPathString"))
-        return Text(".".join(x for x in names if x != "None") + f":{within}" * bool(within))
+        asset_path = ".".join(x for x in names if x != "None")
+        return Text(f"{asset_path}:{within}" if within else asset_path)
 
 
 def _only(member: str) -> Decode:
-    async def decode(wrapper: Struct) -> Thing:
+    async def decode(wrapper: Struct) -> ValueNode:
         return wrapper.member(member)
 
     return decode
 
 
-async def _string(text: Struct) -> Thing:
+async def _string(text: Struct) -> ValueNode:
     return Text(await containers.string(text))
 
 
-async def _soft(soft: Struct) -> Thing:
+async def _soft(soft: Struct) -> ValueNode:
     cached = soft.member("WeakPtr")
     return Record("", [("path", soft.member("ObjectID")), ("cached", cached)], 2, through=cached)

@@ -5,12 +5,12 @@ from functools import partial
 
 from invivo.core.text import clip
 from invivo.core.values import Status
-from invivo.domains.unreal import containers, spelling
+from invivo.domains.unreal import containers, type_names
 from invivo.domains.unreal.catalog import POINTER
+from invivo.domains.unreal.errors import BadValueError, CorruptError, UnknownLayoutError, check
 from invivo.domains.unreal.names import Names
-from invivo.domains.unreal.nodes import Items, Lazy, Null, Number, Record, Thing, at, listed
+from invivo.domains.unreal.nodes import Items, Lazy, Null, Number, Record, ValueNode, at, listed
 from invivo.domains.unreal.objects import Objects
-from invivo.domains.unreal.problems import BadValueError, CorruptError, UnknownLayoutError, check
 from invivo.domains.unreal.program import Program, Struct
 from invivo.domains.unreal.reflection import Reflection
 from invivo.targets.api.model import Place
@@ -42,10 +42,12 @@ _SHOWN_AS = {
 # MSVC points to a thunk, with the offset in its name.
 _THUNK = re.compile(r"\?\?_9.*\$B(?:(\d)|([A-P]+)@)AA")
 _LETTERS_AS_HEX = str.maketrans("ABCDEFGHIJKLMNOP", "0123456789abcdef")
-_LARGEST_VTABLE = 1 << 16
+_MAX_VTABLE = 1 << 16
 
 
 class Delegates:
+    """Decodes delegates into the functions and objects that are bound to them."""
+
     def __init__(
         self, program: Program, names: Names, objects: Objects, reflection: Reflection
     ) -> None:
@@ -53,9 +55,9 @@ class Delegates:
         self._names = names
         self._objects = objects
         self._reflection = reflection
-        self._owners: dict[int, Thing] | None = None
+        self._owners: dict[int, ValueNode] | None = None
 
-    async def dynamic(self, delegate: Struct) -> Thing:
+    async def dynamic(self, delegate: Struct) -> ValueNode:
         function = await self._names.at(delegate.address + delegate.type.offset("FunctionName"))
         if function == "None":
             return _UNBOUND
@@ -65,11 +67,11 @@ class Delegates:
         ]
         return Record("", members, always=2)
 
-    async def dynamic_list(self, delegate: Struct) -> Thing:
+    async def dynamic_list(self, delegate: Struct) -> ValueNode:
         bindings = await self._invocations(delegate)
         return listed(_LIST, [Lazy("", x.address, partial(self.dynamic, x)) for x in bindings])
 
-    async def native(self, delegate: Struct) -> Thing:
+    async def native(self, delegate: Struct) -> ValueNode:
         size = delegate.signed("DelegateSize")
         if size == 0:
             return _UNBOUND
@@ -79,14 +81,14 @@ class Delegates:
         if not (vtable := _VTABLE.match(place.symbol)):
             check(not place.symbol and place.region != "not mapped", "its binding has no vtable")
             raise UnknownLayoutError(f"it is bound, but no symbol says to what ({place.region})")
-        template = spelling.template_of(vtable[1])
+        template = type_names.template_of(vtable[1])
         check("Delegate" in template, f"its binding is a {clip(template, 60)}")
         label = _KINDS.get(template, template)
         if (kind := await self._program.types.find(vtable[1])) is None:
             # A lambda has one name for the linker and another in the debug information.
             return Record(label, [("class", Number(clip(vtable[1], 300), address))], always=1)
         binding = await self._program.struct(kind, address)
-        members: list[tuple[str, Thing]] = [
+        members: list[tuple[str, ValueNode]] = [
             ("function", Lazy("", None, partial(self._code, binding, name)))
             for name in ("MethodPtr", "StaticFuncPtr")
             if binding.has(name)
@@ -94,13 +96,14 @@ class Delegates:
         members += [(x, binding.member(name)) for name, x in _SHOWN_AS.items() if binding.has(name)]
         return Record(label, members, always=len(members)) if members else at(address, kind.name)
 
-    async def native_list(self, delegate: Struct) -> Thing:
+    async def native_list(self, delegate: Struct) -> ValueNode:
         # A removed binding stays in the list until the engine compacts it.
         bound = [x for x in await self._invocations(delegate) if x.signed("DelegateSize")]
         return listed(_LIST, [Lazy("", x.address, partial(self.native, x)) for x in bound])
 
-    async def sparse(self, delegate: Struct) -> Thing:
-        """Its object has only a flag. The bindings are in a global map, by object and name."""
+    async def sparse(self, delegate: Struct) -> ValueNode:
+        """A sparse delegate holds only a flag. Its bindings are in a global map, by object and
+        name."""
         flag = delegate.number("bIsBound")
         check(flag <= 1, f"its flag bIsBound is {flag}")
         if not flag:
@@ -111,15 +114,14 @@ class Delegates:
             names = {x.name.lower() for x in fields if owner + x.offset == delegate.address}
             delegates = await containers.map_items(await self._program.struct_of(owners[owner]))
             for key, shared in map(delegates.entry, range(min(delegates.total, MAX_BINDINGS))):
-                if (
-                    await self._names.of((await self._program.struct_of(key)).data)
-                ).lower() in names:
+                name = await self._names.of((await self._program.struct_of(key)).data)
+                if name.lower() in names:
                     holder = await self._program.struct_of(shared)
                     kind = await self._program.types.get(holder.type.member("Object").type)
                     return at(holder.number("Object"), kind.pointee or "")
         raise CorruptError("it says that it is bound, but the engine has no bindings for it")
 
-    async def _storage(self) -> dict[int, Thing]:
+    async def _storage(self) -> dict[int, ValueNode]:
         if self._owners is None:
             if (storage := await self._program.variable(_STORAGE)) is None:
                 raise UnknownLayoutError("it is bound; its bindings need CoreUObject's symbols")
@@ -136,7 +138,7 @@ class Delegates:
         _limit(items, MAX_BINDINGS, "functions are bound")
         return [await self._program.struct_of(items.entry(n).value) for n in range(items.total)]
 
-    async def _code(self, binding: Struct, name: str) -> Thing:
+    async def _code(self, binding: Struct, name: str) -> ValueNode:
         memory, start = self._program.memory, binding.address + binding.type.offset(name)
         place = await self._program.place(await memory.number(start))
         if (slot := _virtual_slot(place)) is not None:
@@ -151,17 +153,19 @@ class Delegates:
     async def _receiver(self, user: Struct) -> int | None:
         if user.type.pointee is not None:
             return int.from_bytes(user.data, "little")
-        return user.number("Object") if user.has("Object") else await self._objects.behind(user)
+        return (
+            user.number("Object") if user.has("Object") else await self._objects.weak_target(user)
+        )
 
 
 def _virtual_slot(place: Place) -> int | None:
-    """The offset into the vtable that a pointer to a method stands for, if it is virtual."""
+    """The vtable offset that a pointer to a method stands for, if the method is virtual."""
     if thunk := _THUNK.fullmatch(place.symbol):
         return int(thunk[1]) + 1 if thunk[1] else int(thunk[2].translate(_LETTERS_AS_HEX), 16)
     # In the Itanium ABI, it is one more than that offset.
-    return place.address - 1 if place.address & 1 and place.address < _LARGEST_VTABLE else None
+    return place.address - 1 if place.address & 1 and place.address < _MAX_VTABLE else None
 
 
-def _limit(items: Items, most: int, what: str) -> None:
-    if items.total > most:
-        raise BadValueError(f"over {most:,} {what}", Status.UNSUPPORTED)
+def _limit(items: Items, limit: int, what: str) -> None:
+    if items.total > limit:
+        raise BadValueError(f"over {limit:,} {what}", Status.UNSUPPORTED)

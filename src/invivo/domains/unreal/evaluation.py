@@ -7,9 +7,9 @@ from invivo.core.errors import Code, InvivoError
 from invivo.core.expressions import Expression
 from invivo.core.values import Limits, Status, Value
 from invivo.domains.unreal.decoder import Decoder
+from invivo.domains.unreal.errors import BadValueError, UnknownMemberError, UnknownNameError
 from invivo.domains.unreal.loading import Loader
 from invivo.domains.unreal.navigation import Navigator
-from invivo.domains.unreal.problems import BadValueError, UnknownMemberError, UnknownNameError
 from invivo.domains.unreal.program import Program
 from invivo.domains.unreal.steps import operands_in, steps_of
 from invivo.targets.api.model import Reading
@@ -20,8 +20,9 @@ _LATE = "Unreal's types were read after the stop, those on the stack too"
 
 
 async def evaluate(program: Program, expressions: Sequence[Expression], limits: Limits) -> Reading:
-    """The target goes first, and a plain path needs it only once."""
-    decoder, refusal = Decoder(program), None
+    """Asks the target first, then decodes. A plain path costs only that one request."""
+    decoder = Decoder(program)
+    target_error = None
     plain: Sequence[Value | None] = [None] * len(expressions)
     try:
         whole = dataclasses.replace(limits, with_addresses=True)
@@ -29,7 +30,7 @@ async def evaluate(program: Program, expressions: Sequence[Expression], limits: 
     except InvivoError as error:
         if error.code is not Code.NOT_FOUND:
             raise
-        refusal = error
+        target_error = error
     pairs = list(zip(expressions, plain, strict=True))
     doubtful = [x for x, value in pairs if not _was_reached(value) or any(operands_in(x.tree))]
     navigator = await _navigator(decoder, doubtful)
@@ -37,19 +38,25 @@ async def evaluate(program: Program, expressions: Sequence[Expression], limits: 
     values, unknown = [], []
     for (expression, value), loader in zip(pairs, loaders, strict=True):
         try:
-            if value and _was_reached(value) and not await navigator.is_ours(expression.tree):
+            if (
+                value
+                and _was_reached(value)
+                and not await navigator.needs_decoding(expression.tree)
+            ):
                 values.append(await loader.refine(value))
             else:
-                values.append(
-                    await loader.load(expression.text, await navigator.resolve(expression.tree))
-                )
+                node = await navigator.resolve(expression.tree)
+                values.append(await loader.load(expression.text, node))
         except BadValueError as problem:
             values.append(problem.as_value(expression.text))
-            unknown += [problem] if isinstance(problem, UnknownNameError) else []
-    if refusal and len(unknown) == len(values):
+            if isinstance(problem, UnknownNameError):
+                unknown.append(problem)
+    if target_error and len(unknown) == len(values):
         what = "; ".join(dict.fromkeys(each.note for each in unknown))
         is_member = all(isinstance(each, UnknownMemberError) for each in unknown)
-        raise InvivoError(Code.NOT_FOUND, what, _ALL_MEMBERS if is_member else refusal.next_step)
+        raise InvivoError(
+            Code.NOT_FOUND, what, _ALL_MEMBERS if is_member else target_error.next_step
+        )
     return _reading(program.readings, values, loaders)
 
 
@@ -67,9 +74,10 @@ async def _navigator(decoder: Decoder, expressions: Sequence[Expression]) -> Nav
 def _reading(readings: list[Reading], values: list[Value], loaders: list[Loader]) -> Reading:
     first = readings[0]
     stops = [each.stopped_ms for each in readings if each.stopped_ms is not None]
-    is_late = bool(stops) and first.running and any(each.has_decoded for each in loaders)
-    notes = [*first.notes, *[_LATE] * is_late, *[_RAW] * any(x.has_failed for x in loaders)]
+    notes = first.notes
+    if stops and first.running and any(each.has_decoded for each in loaders):
+        notes += (_LATE,)
+    if any(each.has_failed for each in loaders):
+        notes += (_RAW,)
     stopped_ms = sum(stops) if stops else None
-    return dataclasses.replace(
-        first, values=tuple(values), stopped_ms=stopped_ms, notes=tuple(notes)
-    )
+    return dataclasses.replace(first, values=tuple(values), stopped_ms=stopped_ms, notes=notes)

@@ -1,4 +1,4 @@
-"""Things to values, within limits."""
+"""Turns value nodes into `Value`s, within the call's limits."""
 
 import dataclasses
 import re
@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from invivo.core.expressions import nodes
 from invivo.core.values import Kind, Limits, Status, Value
 from invivo.domains.unreal.decoder import Decoder
+from invivo.domains.unreal.errors import BadValueError
 from invivo.domains.unreal.nodes import (
     Items,
     Lazy,
@@ -16,17 +17,19 @@ from invivo.domains.unreal.nodes import (
     Record,
     Shape,
     Text,
-    Thing,
     Typed,
+    ValueNode,
     integer,
 )
-from invivo.domains.unreal.problems import BadValueError
 
 _ADDRESS = re.compile(r"0x[0-9a-fA-F]+")
 
 
 def typed(tree: nodes.Node, value: Value) -> Typed:
-    """What the target has evaluated. A pointer can be in a register, or on a stack of the past."""
+    """The node for a value from the target.
+
+    A pointer's text is parsed, since it may be in a register, or on a stack that has changed.
+    """
     found = _ADDRESS.match(value.text) if value.kind is Kind.POINTER else None
     points_to = 0 if value.kind is Kind.NULL else found and int(found[0], 16)
     return Typed(value.type, tree, value.address, points_to)
@@ -42,8 +45,8 @@ class Loader:
         self.has_decoded = False
         self.has_failed = False
 
-    async def load(self, name: str, thing: Thing) -> Value:
-        return (await self._all([(name, thing)], self._limits.depth, outermost=True))[0]
+    async def load(self, name: str, node: ValueNode) -> Value:
+        return (await self._all([(name, node)], self._limits.depth, outermost=True))[0]
 
     async def refine(self, value: Value) -> Value:
         """A value from the target, with Unreal's types in it decoded."""
@@ -52,34 +55,31 @@ class Loader:
     async def _refine(self, value: Value, depth: int, outermost: bool) -> Value:
         try:
             is_there = value.status is not Status.OPTIMIZED_OUT and not value.uninitialised
-            thing = typed(integer(0), value)
-            shape = await self._decoder.settle(thing) if is_there else thing
+            node = typed(integer(0), value)
+            shape = await self._decoder.shape_of(node) if is_there else node
         except BadValueError as problem:
-            return dataclasses.replace(
-                self._failure(problem, value.name, value.type), key=value.key
-            )
+            failure = self._failure(problem, value.name, value.type)
+            return dataclasses.replace(failure, key=value.key)
         key = value.key and await self._refine(value.key, 1, False)
-        if shape is not thing:
+        if shape is not node:
             (decoded,) = await self._all([(value.name, shape)], depth, outermost)
             return dataclasses.replace(decoded, type=value.type, key=key)
         self._nodes -= 1
-        follows = value.kind is Kind.POINTER
-        children = [
-            await self._refine(each, depth - (not follows), outermost and follows)
-            for each in value.children
-        ]
+        if value.kind is not Kind.POINTER:
+            depth, outermost = depth - 1, False
+        children = [await self._refine(each, depth, outermost) for each in value.children]
         return dataclasses.replace(value, key=key, children=tuple(children), address=None)
 
     async def _all(
-        self, things: Sequence[tuple[str, Thing]], depth: int, outermost: bool = False
+        self, named_nodes: Sequence[tuple[str, ValueNode]], depth: int, outermost: bool = False
     ) -> list[Value]:
-        """Those that are not Unreal's go to the target in one request."""
+        """Loads several nodes. Those that are not Unreal's go to the target in one request."""
         values: dict[int, Value] = {}
         foreign: dict[int, Typed] = {}
-        for position, (name, thing) in enumerate(things):
-            type_name = thing.type if isinstance(thing, Typed | Lazy) else ""
+        for position, (name, node) in enumerate(named_nodes):
+            type_name = node.type if isinstance(node, Typed | Lazy) else ""
             try:
-                shape = await self._decoder.settle(thing)
+                shape = await self._decoder.shape_of(node)
                 if isinstance(shape, Typed):
                     foreign[position] = shape
                     continue
@@ -91,13 +91,14 @@ class Loader:
             limits = self._for_the_target(depth, outermost, len(foreign))
             found = await self._decoder.program.ask([x.tree for x in foreign.values()], limits)
             for position, value in zip(foreign, found, strict=True):
-                named = dataclasses.replace(value, name=things[position][0])
+                named = dataclasses.replace(value, name=named_nodes[position][0])
                 values[position] = await self._refine(named, limits.depth, outermost)
-        return [values[position] for position in range(len(things))]
+        return [values[position] for position in range(len(named_nodes))]
 
     def _for_the_target(self, depth: int, outermost: bool, sharers: int) -> Limits:
         start, items = self._page(outermost)
-        limits, depth = self._limits, max(depth, 0) if self._nodes > 0 else 0
+        limits = self._limits
+        depth = max(depth, 0) if self._nodes > 0 else 0
         text = limits.text if outermost else limits.nested_text
         share = max(self._nodes // sharers, limits.nested_items)
         return Limits(depth, start, items, text, nodes=share, with_addresses=True)
@@ -118,7 +119,8 @@ class Loader:
                 return self._text(shape.text, outermost)
             case Pointer():
                 # Objects are large and all point to each other, so here a pointer is a level.
-                target = await self._all([("", shape.target)], depth - (not outermost), outermost)
+                below = depth if outermost else depth - 1
+                target = await self._all([("", shape.target)], below, outermost)
                 return Value(kind=Kind.POINTER, text=hex(shape.address), children=tuple(target))
             case Record():
                 return await self._record(shape, depth, outermost)
@@ -131,22 +133,23 @@ class Loader:
 
     def _text(self, text: str, outermost: bool) -> Value:
         limits = self._limits
-        start, most = (limits.offset, limits.text) if outermost else (0, limits.nested_text)
-        shown = text[start : start + most]
+        start, limit = (limits.offset, limits.text) if outermost else (0, limits.nested_text)
+        shown = text[start : start + limit]
         return _paged(Value(kind=Kind.TEXT, text=shown), start, len(shown), len(text))
 
     async def _record(self, record: Record, depth: int, outermost: bool) -> Value:
         members = list(record.members)
-        members[record.always : record.always] = record.details if outermost else ()
-        start, most = self._page(outermost)
-        end = start + most if depth > 0 else min(start + most, record.always)
+        if outermost:
+            members[record.always : record.always] = record.details
+        start, limit = self._page(outermost)
+        end = start + limit if depth > 0 else min(start + limit, record.always)
         children = tuple(await self._all(members[start:end], depth - 1))
         value = Value(kind=Kind.RECORD, text=record.label, children=children)
         return _paged(value, start, len(children), len(members))
 
     async def _items(self, items: Items, depth: int, outermost: bool) -> Value:
-        start, most = self._page(outermost)
-        indexes = range(start, min(start + most, items.total) if depth > 0 else 0)
+        start, limit = self._page(outermost)
+        indexes = range(start, min(start + limit, items.total) if depth > 0 else 0)
         entries = [items.entry(each) for each in indexes]
         named = [(f"[{n}]", each.value) for n, each in zip(indexes, entries, strict=True)]
         children = await self._all(named, depth - 1)

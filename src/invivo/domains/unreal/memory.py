@@ -1,20 +1,22 @@
-"""Memory for the length of one call, in few and large reads: each costs far more than its bytes."""
+"""Reads target memory in few, large requests, since a request costs far more than its bytes."""
 
 from bisect import bisect_right
 from collections.abc import Iterable
 
 from invivo.domains.unreal.catalog import POINTER
-from invivo.domains.unreal.problems import BadValueError
+from invivo.domains.unreal.errors import BadValueError
 from invivo.targets.api.protocols import Memory
 
 _BLOCK = 64 << 10
 _MAX_BLOCKS = 1024
-_LONGEST_SPAN = 4 << 20
-_WIDEST_GAP = 256 << 10
+_MAX_SPAN = 4 << 20
+_MAX_GAP = 256 << 10
 _END = 1 << 63
 
 
 class BulkMemory:
+    """Target memory, cached in blocks for the length of one call."""
+
     def __init__(self, target: Memory) -> None:
         self._target = target
         self._blocks: dict[int, bytes] = {}
@@ -43,8 +45,8 @@ class BulkMemory:
         ordered, first = sorted(addresses), 0
         while first < len(ordered):
             start, last = ordered[first], first
-            limit = bisect_right(ordered, start + _LONGEST_SPAN) - 1
-            while last < limit and ordered[last + 1] - ordered[last] <= _WIDEST_GAP:
+            limit = bisect_right(ordered, start + _MAX_SPAN) - 1
+            while last < limit and ordered[last + 1] - ordered[last] <= _MAX_GAP:
                 last += 1
             data = await self.read_some(start, ordered[last] + size - start)
             end = bisect_right(ordered, start + len(data) - size, first)

@@ -1,14 +1,14 @@
-"""FName: an index into the blocks of the name pool, and a number."""
+"""Decodes an FName, which is an index into the blocks of the name pool and a number."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from invivo.domains.unreal.catalog import POINTER, Type
-from invivo.domains.unreal.problems import CorruptError, UnknownLayoutError, check
+from invivo.domains.unreal.errors import CorruptError, UnknownLayoutError, check
 from invivo.domains.unreal.program import Program
 
 _BLOCKS = "GNameBlocksDebug"
-_LONGEST = 1024
+_MAX_NAME = 1024
 _ENCODINGS = {1: "latin-1", 2: "utf-16-le"}
 # For debug information without FNameDebugVisualizer. A wrong one fails the check of each entry.
 _USUAL_BITS = {"OffsetBits": 16, "BlockBits": 13}
@@ -28,7 +28,7 @@ class _Pool:
 
 @dataclass
 class _Block:
-    """`starts` has where its entries begin, as far as it has been `walked`."""
+    """A block of the name pool. `starts` has the offsets of its entries, up to `walked`."""
 
     data: bytes
     starts: set[int] = field(default_factory=set)
@@ -36,6 +36,8 @@ class _Block:
 
 
 class Names:
+    """Reads names from the engine's name pool, and caches them."""
+
     def __init__(self, program: Program) -> None:
         self._program = program
         self._pool: _Pool | None = None
@@ -70,7 +72,7 @@ class Names:
             ]
             name = await program.types.get("FName")
             # An editor keeps each spelling of a name, which a game does not.
-            shown = ["DisplayIndex"] * ("DisplayIndex" in name.members)
+            shown = ["DisplayIndex"] if "DisplayIndex" in name.members else []
             unpack = name.unpacker("Number", "ComparisonIndex", *shown)
             self._pool = _Pool(blocks, stride, offset_bits, block_bits, name, unpack, entry, header)
         return self._pool
@@ -87,7 +89,7 @@ class Names:
         block, start = self._blocks[index], slot * pool.stride
         first = start + pool.entry.offset("AnsiName")
         length, unit = _measure(pool, block, start)
-        check(0 < length <= _LONGEST and first + length * unit <= len(block.data), wrong)
+        check(0 < length <= _MAX_NAME and first + length * unit <= len(block.data), wrong)
         if "ComparisonId" in pool.entry.members:
             check(pool.entry.number(block.data[start:first], "ComparisonId") == compared, wrong)
         else:
@@ -106,7 +108,7 @@ def _measure(pool: _Pool, block: _Block, start: int) -> tuple[int, int]:
 
 
 def _begins_an_entry(pool: _Pool, block: _Block, start: int) -> bool:
-    """A game's entries do not name themselves, but they follow each other without a gap."""
+    """Walks the block up to `start`: a game's entries have no id to check, but lie without gaps."""
     while block.walked <= start:
         length, unit = _measure(pool, block, block.walked)
         if not length:

@@ -10,6 +10,7 @@ from invivo.core.expressions import nodes
 from invivo.core.values import Kind, Limits, Status, Value
 from invivo.domains.unreal import access
 from invivo.domains.unreal.decoder import Decoder
+from invivo.domains.unreal.errors import BadValueError, UnknownNameError
 from invivo.domains.unreal.loading import typed
 from invivo.domains.unreal.nodes import (
     Items,
@@ -19,34 +20,33 @@ from invivo.domains.unreal.nodes import (
     Pointer,
     Record,
     Text,
-    Thing,
     Typed,
+    ValueNode,
     integer,
     pointer,
 )
-from invivo.domains.unreal.problems import BadValueError, UnknownNameError
 from invivo.domains.unreal.steps import operands_in
 
-_LONGEST_KEY = 1 << 16
+_MAX_KEY = 1 << 16
 
 
 class Navigator:
-    """`known` has what the target made of each step, by the step's `id`."""
+    """Resolves an expression to a value node. `known` has the target's values, by step `id`."""
 
     def __init__(self, decoder: Decoder, known: Mapping[int, Value]) -> None:
         self._decoder = decoder
         self._known = known
 
-    async def is_ours(self, tree: nodes.Node) -> bool:
-        """Whether it operates on one of the engine's types, so that the target's answer is void.
+    async def needs_decoding(self, tree: nodes.Node) -> bool:
+        """Whether `tree` operates on one of the engine's types, so the target's value is ignored.
 
-        That would come from a natvis rule, which checks nothing and takes a key for a position.
+        That value would come from a natvis rule, which checks nothing and takes a key for an index.
         """
         return any([await self._decoder.knows(self._known[id(x)].type) for x in operands_in(tree)])
 
-    async def resolve(self, node: nodes.Node) -> Thing:
+    async def resolve(self, node: nodes.Node) -> ValueNode:
         value = self._known[id(node)]
-        if value.status is Status.OK and not await self.is_ours(node):
+        if value.status is Status.OK and not await self.needs_decoding(node):
             return typed(node, value)
         match node:
             case nodes.MemberAccess():
@@ -72,12 +72,12 @@ class Navigator:
                 return await self._ask(nodes.SizeOf(await self._place(await self.resolve(inner))))
         raise UnknownNameError(value.note, value.status)
 
-    async def _member(self, owner: Thing, name: str) -> Thing:
+    async def _member(self, owner: ValueNode, name: str) -> ValueNode:
         found = await access.member_of(self._decoder, owner, name)
         return found or await self._ask(nodes.MemberAccess(await self._place(owner), name))
 
-    async def _index(self, owner: Thing, key: nodes.Node) -> Thing:
-        items = await self._decoder.settle(owner)
+    async def _index(self, owner: ValueNode, key: nodes.Node) -> ValueNode:
+        items = await self._decoder.shape_of(owner)
         if isinstance(items, Text):
             raise BadValueError("page a string with `offset` and `limit`", Status.UNSUPPORTED)
         if not isinstance(items, Items):
@@ -89,19 +89,19 @@ class Navigator:
             return entry.value
         raise BadValueError("there is no such entry")
 
-    async def _range(self, node: nodes.Range) -> Thing:
+    async def _range(self, node: nodes.Range) -> ValueNode:
         owner = await self.resolve(node.operand)
         start, end = [await self._integer(await self.resolve(x)) for x in (node.start, node.end)]
-        if isinstance(items := await self._decoder.settle(owner), Items):
+        if isinstance(items := await self._decoder.shape_of(owner), Items):
             return access.part_of(items, start, end)
         return await self._ask(nodes.Range(await self._place(owner), integer(start), integer(end)))
 
-    async def _query(self, node: nodes.Query) -> Thing:
+    async def _query(self, node: nodes.Query) -> ValueNode:
         first, *others = node.arguments
         subject = await self.resolve(first)
         if node.name == "at":
             return await self._index(subject, others[0])
-        if node.name == "get" and isinstance(await self._decoder.settle(subject), Pointer | Null):
+        if node.name == "get" and isinstance(await self._decoder.shape_of(subject), Pointer | Null):
             return subject
         match node.name, await access.collection(self._decoder, subject):
             case "size", Items(total=total):
@@ -122,40 +122,41 @@ class Navigator:
         rest = [await self._operand(await self.resolve(each)) for each in others]
         return await self._ask(nodes.Query(node.name, (await self._operand(subject), *rest)))
 
-    async def _unary(self, operator: str, operand: Thing) -> Thing:
+    async def _unary(self, operator: str, operand: ValueNode) -> ValueNode:
         if operator == "&":
             if isinstance(operand, Lazy) and operand.address is not None:
                 native = await operand.decode()
                 to = native.type if isinstance(native, Typed) else "void"
                 return await self._ask(pointer(operand.address, to))
             return await self._ask(nodes.Unary("&", await self._place(operand)))
-        shape = await self._decoder.settle(operand)
+        shape = await self._decoder.shape_of(operand)
         if operator == "*" and isinstance(shape, Record) and shape.through:
-            shape = await self._decoder.settle(shape.through)
+            shape = await self._decoder.shape_of(shape.through)
         if operator == "*" and isinstance(shape, Pointer):
             return shape.target
         if operator == "*" and isinstance(shape, Null):
             raise BadValueError("the pointer is null or stale")
         return await self._ask(nodes.Unary(operator, await self._operand(shape)))
 
-    async def _binary(self, node: nodes.Binary) -> Thing:
+    async def _binary(self, node: nodes.Binary) -> ValueNode:
         if node.operator in ("&&", "||"):
             holds = await self._truth(node.left)
             is_decided = holds == (node.operator == "||")
             return _boolean(holds if is_decided else await self._truth(node.right))
-        sides = [await self._decoder.settle(await self.resolve(x)) for x in (node.left, node.right)]
+        sides = [
+            await self._decoder.shape_of(await self.resolve(x)) for x in (node.left, node.right)
+        ]
         if node.operator in ("==", "!=") and any(isinstance(each, Text) for each in sides):
             left, right = [await self._text(each) for each in sides]
             if left is None or right is None:
                 raise BadValueError("a string compares only with a string", Status.UNSUPPORTED)
             return _boolean(access.same_text(left, right) == (node.operator == "=="))
-        return await self._ask(
-            nodes.Binary(node.operator, *[await self._operand(x) for x in sides])
-        )
+        operands = [await self._operand(each) for each in sides]
+        return await self._ask(nodes.Binary(node.operator, *operands))
 
-    async def _operand(self, thing: Thing) -> nodes.Node:
-        """Its value, for the target to calculate with."""
-        match shape := await self._decoder.settle(thing):
+    async def _operand(self, node: ValueNode) -> nodes.Node:
+        """An expression for the value of `node`, which the target can calculate with."""
+        match shape := await self._decoder.shape_of(node):
             case Typed():
                 return shape.tree
             case Text():
@@ -168,23 +169,23 @@ class Navigator:
                 return pointer(0)
         raise BadValueError("it is not a number, a string or a pointer", Status.UNSUPPORTED)
 
-    async def _place(self, thing: Thing) -> nodes.Node:
-        """The object itself, by its C++ type."""
-        while isinstance(thing, Lazy):
-            thing = await thing.decode()
-        if not isinstance(thing, Typed):
+    async def _place(self, node: ValueNode) -> nodes.Node:
+        """An expression for the object itself, with its C++ type."""
+        while isinstance(node, Lazy):
+            node = await node.decode()
+        if not isinstance(node, Typed):
             what = "it has no C++ type, so no such member or item"
-            raise BadValueError(
-                what + "; use .size()" * isinstance(thing, Items), Status.UNSUPPORTED
-            )
-        return thing.tree
+            if isinstance(node, Items):
+                what += "; use .size()"
+            raise BadValueError(what, Status.UNSUPPORTED)
+        return node.tree
 
     async def _truth(self, node: nodes.Node) -> bool:
         negated = nodes.Unary("!", await self._operand(await self.resolve(node)))
         return not await self._integer(Typed("", negated, None))
 
-    async def _integer(self, thing: Thing) -> int:
-        shape = await self._decoder.settle(thing)
+    async def _integer(self, node: ValueNode) -> int:
+        shape = await self._decoder.shape_of(node)
         if (number := access.number_in(shape)) is not None:
             return number
         if await self._text(shape) is not None:
@@ -192,8 +193,8 @@ class Navigator:
         cast = nodes.Cast(nodes.TypeName("long long"), await self._operand(shape))
         return int((await self._value(cast)).text, 0)
 
-    async def _text(self, thing: Thing) -> str | None:
-        match thing:
+    async def _text(self, node: ValueNode) -> str | None:
+        match node:
             case Text(text) | Typed(tree=nodes.Constant(str(text), "string")):
                 return text
             case Typed(tree=tree) if not isinstance(tree, nodes.Constant):
@@ -202,15 +203,15 @@ class Navigator:
         return None
 
     async def _key(self, node: nodes.Node) -> str | int:
-        shape = await self._decoder.settle(await self.resolve(node))
+        shape = await self._decoder.shape_of(await self.resolve(node))
         text = await self._text(shape)
         return await self._integer(shape) if text is None else text
 
-    async def _ask(self, tree: nodes.Node) -> Thing:
+    async def _ask(self, tree: nodes.Node) -> ValueNode:
         return typed(tree, await self._value(tree))
 
     async def _value(self, tree: nodes.Node) -> Value:
-        limits = Limits(depth=0, text=_LONGEST_KEY, with_addresses=True)
+        limits = Limits(depth=0, text=_MAX_KEY, with_addresses=True)
         (value,) = await self._decoder.program.ask([tree], limits)
         if value.status is not Status.OK:
             raise BadValueError(value.note, value.status)

@@ -1,4 +1,4 @@
-"""What an expression or a member can stand for, from a place in memory to a decoded shape."""
+"""Value nodes: what an expression or a member stands for, from an address to a decoded shape."""
 
 from __future__ import annotations
 
@@ -7,13 +7,14 @@ from dataclasses import dataclass
 from typing import NamedTuple, TypeAlias
 
 from invivo.core.expressions import nodes
-from invivo.domains.unreal import spelling
+from invivo.domains.unreal import type_names
 from invivo.targets.api.model import LayoutField
 
 
 @dataclass(frozen=True)
 class Typed:
-    """What the target's evaluator knows by `tree`. `points_to` is set if that has been read."""
+    """A C++ object that the target evaluates as `tree`. `points_to` is a pointer's value, if
+    read."""
 
     type: str
     tree: nodes.Node
@@ -29,56 +30,68 @@ class Typed:
 
 @dataclass(frozen=True)
 class Lazy:
-    """What is decoded only if it is shown, and then fails by itself."""
+    """A value that is decoded only if it is shown. An error in it does not affect its siblings."""
 
     type: str
     address: int | None
-    decode: Callable[[], Awaitable[Thing]]
+    decode: Callable[[], Awaitable[ValueNode]]
 
 
 @dataclass(frozen=True)
 class Number:
+    """An integer, a boolean or an enumerator."""
+
     text: str
     number: int
 
 
 @dataclass(frozen=True)
 class Text:
+    """A string or a name."""
+
     text: str
 
 
 @dataclass(frozen=True)
 class Null:
+    """A null or stale pointer, or an unbound delegate."""
+
     text: str = "nullptr"
 
 
 @dataclass(frozen=True)
 class Pointer:
+    """A pointer to an object."""
+
     address: int
-    target: Thing
+    target: ValueNode
 
 
 @dataclass(frozen=True)
 class Record:
-    """The first `always` members say which one it is, so they are shown at any depth.
+    """An object or a struct. Its first `always` members identify it, and are shown at any depth.
 
-    `details` are shown after them where it is the outermost value. `through` has more members.
+    `details` follow them if it is the outermost value. `through` has more members.
     """
 
     label: str
-    members: Sequence[tuple[str, Thing]]
+    members: Sequence[tuple[str, ValueNode]]
     always: int = 0
-    details: Sequence[tuple[str, Thing]] = ()
-    through: Thing | None = None
+    details: Sequence[tuple[str, ValueNode]] = ()
+    through: ValueNode | None = None
 
 
 class Entry(NamedTuple):
-    key: Thing | None
-    value: Thing
+    """An element of a container. Only a map's has a `key`."""
+
+    key: ValueNode | None
+    value: ValueNode
 
 
 @dataclass(frozen=True)
 class Items:
+    """A container, whose entries are made on demand."""
+
     label: str
     total: int
     entry: Callable[[int], Entry]
@@ -86,7 +99,7 @@ class Items:
 
 
 Shape: TypeAlias = Number | Text | Null | Pointer | Record | Items
-Thing: TypeAlias = Typed | Lazy | Shape
+ValueNode: TypeAlias = Typed | Lazy | Shape
 
 
 def integer(number: int) -> nodes.Node:
@@ -94,8 +107,8 @@ def integer(number: int) -> nodes.Node:
 
 
 def pointer(address: int, to: str = "void") -> nodes.Node:
-    name, levels = spelling.bare(to), 1
-    while (inner := spelling.pointee(name)) is not None:
+    name, levels = type_names.bare(to), 1
+    while (inner := type_names.pointee(name)) is not None:
         name, levels = inner, levels + 1
     return nodes.Cast(nodes.TypeName(name, levels), integer(address))
 
@@ -104,8 +117,8 @@ def at(address: int, type_name: str) -> Typed:
     return Typed(type_name, nodes.Unary("*", pointer(address, type_name)), address)
 
 
-def listed(label: str, things: Sequence[Thing]) -> Items:
-    return Items(label, len(things), lambda index: Entry(None, things[index]))
+def listed(label: str, values: Sequence[ValueNode]) -> Items:
+    return Items(label, len(values), lambda index: Entry(None, values[index]))
 
 
 def enumerator(number: int, constants: Sequence[tuple[str, int]]) -> Number:

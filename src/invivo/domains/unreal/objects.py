@@ -5,14 +5,14 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from invivo.domains.unreal.catalog import POINTER, Type
+from invivo.domains.unreal.errors import BadValueError, CorruptError, UnknownLayoutError, check
 from invivo.domains.unreal.names import Names
-from invivo.domains.unreal.problems import BadValueError, CorruptError, UnknownLayoutError, check
 from invivo.domains.unreal.program import Program, Struct
 
 MAX_OBJECTS = 1 << 24
 
-_DEEPEST_OUTER = 64
-_AT_A_TIME = 1 << 14
+_MAX_OUTER_DEPTH = 64
+_BATCH = 1 << 14
 _POINTERS = ("GObjectArrayForDebugVisualizers", "GCoreObjectArrayForDebugVisualizers")
 _MARKS = {
     "default": ("RF_ClassDefaultObject",),
@@ -21,7 +21,7 @@ _MARKS = {
 
 
 class Header(NamedTuple):
-    """What every object begins with. `name` has the bytes of its FName."""
+    """The fields that every object begins with. `name` has the bytes of its FName."""
 
     address: int
     slot: int
@@ -48,6 +48,8 @@ class _Table:
 
 
 class Objects:
+    """Validates, names and enumerates the engine's objects."""
+
     def __init__(self, program: Program, names: Names) -> None:
         self._program = program
         self._names = names
@@ -78,16 +80,17 @@ class Objects:
         return tuple(name for name, mask in (await self.masks()).items() if header.flags & mask)
 
     async def path(self, address: int) -> str:
-        """As the engine writes it: `/Package.Asset:Part.Part`."""
+        """An object's path, as the engine writes it: `/Package.Asset:Part.Part`."""
         names: list[str] = []
         while address:
-            check(len(names) < _DEEPEST_OUTER, "its outer objects form a cycle")
+            check(len(names) < _MAX_OUTER_DEPTH, "its outer objects form a cycle")
             header = await self.header(address)
             names.insert(0, await self._names.of(header.name))
             address = header.outer
-        return ":".join(filter(None, [".".join(names[:2]), ".".join(names[2:])]))
+        asset, within = ".".join(names[:2]), ".".join(names[2:])
+        return f"{asset}:{within}" if within else asset
 
-    async def behind(self, weak: Struct) -> int | None:
+    async def weak_target(self, weak: Struct) -> int | None:
         """The object of a weak pointer: 0 if it never had one, and None if that is gone."""
         weak = await weak.part("WeakPtr") if weak.has("WeakPtr") else weak
         index, serial = weak.signed("ObjectIndex"), weak.signed("ObjectSerialNumber")
@@ -101,9 +104,10 @@ class Objects:
     async def scan(self) -> AsyncIterator[tuple[list[Header], int]]:
         """All objects, some thousands at a time, with the number of those that fail the check."""
         table, memory = await self._open(), self._program.memory
-        size, unpack, start = table.item.size, table.item.unpacker("Object", "SerialNumber"), 0
+        size, unpack = table.item.size, table.item.unpacker("Object", "SerialNumber")
+        start = 0
         while start < table.length:
-            count = min(table.length - start, table.per_chunk - start % table.per_chunk, _AT_A_TIME)
+            count = min(table.length - start, table.per_chunk - start % table.per_chunk, _BATCH)
             items = await memory.read(await self._slot(start), count * size)
             slots = (unpack(items[at : at + size]) for at in range(0, len(items), size))
             used = [(index, address) for index, (address, _) in enumerate(slots, start) if address]
@@ -138,7 +142,9 @@ class Objects:
                 raise CorruptError(f"the object array has {sizes}")
             item, base = await types.get("FUObjectItem"), await types.get("UObjectBase")
             name = await types.get(base.member("NamePrivate").type)
-            offset = base.offset("NamePrivate") + (name.name != "FName" and name.offset("Name"))
+            offset = base.offset("NamePrivate")
+            if name.name != "FName":
+                offset += name.offset("Name")
             flags = await types.find(base.member("ObjectFlags").type)
             constants = dict(flags.constants if flags else ())
             marks = {x: sum({constants.get(y, 0) for y in each}) for x, each in _MARKS.items()}

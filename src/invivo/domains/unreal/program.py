@@ -6,14 +6,14 @@ from dataclasses import dataclass
 from invivo.core.expressions import Expression, nodes
 from invivo.core.values import Limits, Status, Value
 from invivo.domains.unreal.catalog import Catalog, Type, TypeFinder
+from invivo.domains.unreal.errors import BadValueError, UnknownLayoutError
 from invivo.domains.unreal.memory import BulkMemory
-from invivo.domains.unreal.nodes import Thing, Typed, at, integer
-from invivo.domains.unreal.problems import BadValueError, UnknownLayoutError
+from invivo.domains.unreal.nodes import Typed, ValueNode, at, integer
 from invivo.targets.api.model import Place, Reading
 from invivo.targets.api.protocols import Evaluator, Memory, Scope, Symbols, Target, Types
 from invivo.targets.common.serving import require, serves
 
-HALLMARK = "FNameEntry"
+MARKER_TYPE = "FNameEntry"
 
 _SHALLOW = Limits(depth=0, with_addresses=True)
 _MAX_CATALOGS = 8
@@ -21,7 +21,7 @@ _catalogs: dict[str, Catalog] = {}
 
 
 async def open_program(target: Target, scope: Scope) -> "Program | None":
-    """None if it is not Unreal, or has no debug information that says so."""
+    """Returns None unless the target's debug information shows that it is Unreal."""
     if not all(serves(target, each) for each in (Evaluator, Memory, Symbols, Types)):
         return None
     address = target.info().address
@@ -29,7 +29,7 @@ async def open_program(target: Target, scope: Scope) -> "Program | None":
     if catalog is None or catalog.modules != await require(target, Symbols).modules():
         catalog = Catalog()
     program = Program(target, scope, catalog)
-    if not await program.types.find(HALLMARK):
+    if not await program.types.find(MARKER_TYPE):
         return None
     catalog.modules = catalog.modules or await require(target, Symbols).modules()
     _catalogs[address] = catalog
@@ -39,23 +39,25 @@ async def open_program(target: Target, scope: Scope) -> "Program | None":
 
 
 class Program:
+    """An Unreal target, as one call reads it."""
+
     def __init__(self, target: Target, scope: Scope, catalog: Catalog) -> None:
         self._target = target
         self._scope = scope
         self._numbers = catalog.numbers
         self.types = TypeFinder(require(target, Types), catalog)
         self.memory = BulkMemory(require(target, Memory))
-        # What the target said beside the values, each time that it was asked in the scope.
+        # The target's answers in the call's scope, for their notes and stop times.
         self.readings: list[Reading] = []
 
     async def struct(self, kind: Type | str, address: int) -> "Struct":
         kind = await self.types.get(kind) if isinstance(kind, str) else kind
         return Struct(self, kind, address, await self.memory.read(address, kind.size))
 
-    async def struct_of(self, thing: Thing | None) -> "Struct":
-        if not isinstance(thing, Typed) or thing.address is None:
+    async def struct_of(self, node: ValueNode | None) -> "Struct":
+        if not isinstance(node, Typed) or node.address is None:
             raise BadValueError("it is not in memory", Status.UNSUPPORTED)
-        return await self.struct(thing.type, thing.address)
+        return await self.struct(node.type, node.address)
 
     async def evaluate(self, expressions: Sequence[Expression], limits: Limits) -> Reading:
         reading = await require(self._target, Evaluator).evaluate(expressions, self._scope, limits)
@@ -63,7 +65,8 @@ class Program:
         return reading
 
     async def ask(self, trees: Sequence[nodes.Node], limits: Limits) -> Sequence[Value]:
-        """A frame can cost a stop, so only a name is looked up in the call's scope."""
+        """Evaluates `trees`. Selecting a frame can cost a stop, so only names use the call's
+        scope."""
         has_names = any(isinstance(x, nodes.Name) for each in trees for x in nodes.walk(each))
         return await (self.ask_in_scope if has_names else self.ask_globally)(trees, limits)
 
@@ -89,7 +92,7 @@ class Program:
         return self._numbers[name]
 
     async def variable(self, name: str) -> Typed | None:
-        """A global. The engine defines some in every module, and any one of those will do."""
+        """Finds a global. The engine defines some in every module, and any one of those will do."""
         (value,) = await self.ask_globally([nodes.Name(name)])
         return None if value.address is None else at(value.address, value.type)
 

@@ -6,6 +6,7 @@ from functools import partial
 from invivo.core.values import Status
 from invivo.domains.unreal import containers
 from invivo.domains.unreal.catalog import POINTER
+from invivo.domains.unreal.errors import BadValueError, UnknownLayoutError, check
 from invivo.domains.unreal.names import Names
 from invivo.domains.unreal.nodes import (
     Entry,
@@ -16,13 +17,12 @@ from invivo.domains.unreal.nodes import (
     Pointer,
     Record,
     Text,
-    Thing,
     Typed,
+    ValueNode,
     at,
     enumerator,
 )
 from invivo.domains.unreal.objects import Objects
-from invivo.domains.unreal.problems import BadValueError, UnknownLayoutError, check
 from invivo.domains.unreal.program import Program, Struct
 from invivo.domains.unreal.reflection import Class, Property, Reflection
 
@@ -53,6 +53,8 @@ _NATIVE = {
 
 
 class Properties:
+    """Decodes objects, and their properties by the engine's reflection data."""
+
     def __init__(
         self, program: Program, names: Names, objects: Objects, reflection: Reflection
     ) -> None:
@@ -77,7 +79,7 @@ class Properties:
         return Pointer(address, self.object_at(address)) if address else Null()
 
     async def handle_at(self, address: int) -> Pointer | Null:
-        """A TObjectPtr, which in an editor can stand for an object that it has not loaded."""
+        """Decodes a TObjectPtr, which in an editor can stand for an object that is not loaded."""
         handle = await self._program.memory.number(address)
         if handle & 1:
             raise BadValueError("the engine has not resolved this pointer yet", Status.UNSUPPORTED)
@@ -85,32 +87,32 @@ class Properties:
 
     async def _object(self, address: int) -> Record:
         header = await self._objects.header(address)
-        lineage = await self._reflection.lineage(header.of_class)
+        class_chain = await self._reflection.class_chain(header.of_class)
         name = ("name", Text(await self._names.of(header.name)))
         marks = "".join(f" ({each})" for each in await self._objects.marks(header))
 
         async def path() -> Text:
             return Text(await self._objects.path(address))
 
-        native = await self._reflection.native_class(lineage)
+        native = await self._reflection.native_class(class_chain)
         whole = at(address, native.name)
         members = [
             name,
-            *(x for x in await self._members(address, lineage) if x[0] not in native.members),
+            *(x for x in await self._members(address, class_chain) if x[0] not in native.members),
             *((each.name, whole.member(each)) for each in native.members.values()),
         ]
-        return Record(lineage[0].name + marks, members, 1, [("path", Lazy("", None, path))])
+        return Record(class_chain[0].name + marks, members, 1, [("path", Lazy("", None, path))])
 
-    async def _members(self, address: int, lineage: list[Class]) -> list[tuple[str, Thing]]:
+    async def _members(self, address: int, class_chain: list[Class]) -> list[tuple[str, ValueNode]]:
         return [
-            (each.name, self._inside(address, lineage[0].size, each))
-            for each in await self._reflection.properties(lineage)
+            (each.name, self._inside(address, class_chain[0].size, each))
+            for each in await self._reflection.properties(class_chain)
         ]
 
     def _inside(self, owner: int, room: int, field: Property) -> Lazy:
         start = owner + field.offset
 
-        async def decode() -> Thing:
+        async def decode() -> ValueNode:
             fits = 0 <= field.offset <= room - field.size * field.count
             check(fits, f"the property is at {field.offset:,} in an object of {room:,} bytes")
             if field.count == 1:
@@ -128,7 +130,7 @@ class Properties:
             label, slots.total, lambda n: Entry(None, self._value(slots.address(n), field))
         )
 
-    async def _decode(self, address: int, field: Property) -> Thing:
+    async def _decode(self, address: int, field: Property) -> ValueNode:
         for kind in (each.removesuffix("Property") for each in field.kinds):
             if kind in _SIGNED + _UNSIGNED:
                 number = await self._integer(address, field)
@@ -157,13 +159,13 @@ class Properties:
         native = await self._native(address, field, name)
         return await self._program.struct(native.type, address)
 
-    async def _bool(self, address: int, field: Property, details: Struct) -> Thing:
+    async def _bool(self, address: int, field: Property, details: Struct) -> ValueNode:
         offset, mask = details.number("ByteOffset"), details.number("FieldMask")
         check(offset < field.size and mask, "a bool property has no bit")
         is_set = bool(await self._program.memory.number(address + offset, 1) & mask)
         return Number("true" if is_set else "false", is_set)
 
-    async def _enum(self, address: int, field: Property, details: Struct) -> Thing:
+    async def _enum(self, address: int, field: Property, details: Struct) -> ValueNode:
         stored = field
         if details.has("UnderlyingProp"):
             stored = await self._reflection.property(details.number("UnderlyingProp"))
@@ -177,9 +179,8 @@ class Properties:
         with suppress(UnknownLayoutError):
             items = await containers.array_items(await enum.part("Names"))
             check(items.total <= MAX_ENUMERATORS, f"its enum has {items.total:,} names")
-            pairs = [
-                await self._program.struct_of(items.entry(n).value) for n in range(items.total)
-            ]
+            entries = map(items.entry, range(items.total))
+            pairs = [await self._program.struct_of(each.value) for each in entries]
             return [
                 (await self._names.at(x.address + x.type.offset("Key")), x.signed("Value"))
                 for x in pairs
@@ -188,26 +189,26 @@ class Properties:
         native = await self._program.types.find(await containers.string(await enum.part("CppType")))
         return list(native.constants) if native else []
 
-    async def _struct(self, address: int, field: Property, details: Struct) -> Thing:
-        lineage = await self._reflection.lineage(details.number("Struct"))
-        check(lineage[0].size <= field.size, "a struct is larger than its property")
-        native = await self._reflection.native_type(lineage[0], "F")
+    async def _struct(self, address: int, field: Property, details: Struct) -> ValueNode:
+        class_chain = await self._reflection.class_chain(details.number("Struct"))
+        check(class_chain[0].size <= field.size, "a struct is larger than its property")
+        native = await self._reflection.native_type(class_chain[0], "F")
         if native and native.size == field.size:
             return at(address, native.name)
-        return Record("", await self._members(address, lineage))
+        return Record("", await self._members(address, class_chain))
 
-    async def _array(self, address: int, field: Property, details: Struct) -> Thing:
+    async def _array(self, address: int, field: Property, details: Struct) -> ValueNode:
         inner = await self._reflection.property(details.number("Inner"))
         array = await self._container(address, field, "FScriptArray")
         return self._sequence("TArray", await containers.array_slots(array, inner.size), inner)
 
-    async def _set(self, address: int, field: Property, details: Struct) -> Thing:
+    async def _set(self, address: int, field: Property, details: Struct) -> ValueNode:
         inner = await self._reflection.property(details.number("ElementProp"))
         of_set = await self._container(address, field, "FScriptSet")
         stride = _stride(await details.part("SetLayout"), inner.size)
         return self._sequence("TSet", await containers.set_slots(of_set, stride), inner)
 
-    async def _map(self, address: int, field: Property, details: Struct) -> Thing:
+    async def _map(self, address: int, field: Property, details: Struct) -> ValueNode:
         key = await self._reflection.property(details.number("KeyProp"))
         value = await self._reflection.property(details.number("ValueProp"))
         layout = await details.part("MapLayout")

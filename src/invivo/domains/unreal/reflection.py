@@ -1,25 +1,25 @@
-"""What the engine itself knows of classes and structs, which is all there is of a Blueprint."""
+"""The engine's reflection data on classes and structs. A Blueprint has no other description."""
 
 import re
 from dataclasses import dataclass
 
 from invivo.domains.unreal.catalog import Type
+from invivo.domains.unreal.errors import check
 from invivo.domains.unreal.names import Names
 from invivo.domains.unreal.objects import Objects
-from invivo.domains.unreal.problems import check
 from invivo.domains.unreal.program import Program, Struct
 
-DEEPEST_CLASS = 64
+MAX_CLASS_DEPTH = 64
 MAX_PROPERTIES = 10_000
 
 # The editor makes the members of a Blueprint struct unique in this way.
 _GENERATED_ENDING = re.compile(r"_\d+_[0-9A-F]{32}$")
-_WIDEST_ALIGNMENT = 16
+_MAX_ALIGNMENT = 16
 
 
 @dataclass(frozen=True)
 class Property:
-    """`kinds` names its class and those above it, such as `ClassProperty`, `ObjectProperty`."""
+    """A reflected member. `kinds` is its class chain, such as `ClassProperty`, `ObjectProperty`."""
 
     address: int
     name: str
@@ -41,6 +41,8 @@ class Class:
 
 
 class Reflection:
+    """Reads classes and their properties, and matches them with C++ types."""
+
     def __init__(self, program: Program, names: Names, objects: Objects) -> None:
         self._program = program
         self._names = names
@@ -49,31 +51,30 @@ class Reflection:
         self._properties: dict[int, list[Property]] = {}
         self._kinds: dict[int, tuple[str, ...]] = {}
 
-    async def lineage(self, address: int) -> list[Class]:
+    async def class_chain(self, address: int) -> list[Class]:
         """A class, and then those that it derives from."""
         if address not in self._lineages:
             check(address, "it has no class")
             found: list[Class] = []
             current = address
             while current:
-                check(len(found) < DEEPEST_CLASS, "its base classes form a cycle")
+                check(len(found) < MAX_CLASS_DEPTH, "its base classes form a cycle")
                 header = await self._objects.header(current)
                 struct = await self._program.struct("UStruct", current)
                 name, size = await self._names.of(header.name), struct.signed("PropertiesSize")
-                found.append(
-                    Class(current, name, size, struct.number("ChildProperties"), header.outer)
-                )
+                first_property = struct.number("ChildProperties")
+                found.append(Class(current, name, size, first_property, header.outer))
                 current = struct.number("SuperStruct")
             self._lineages[address] = found
         return self._lineages[address]
 
     async def class_of(self, address: int) -> list[Class]:
-        """The lineage of an object's class."""
-        return await self.lineage((await self._objects.header(address)).of_class)
+        """The class chain of the object at `address`."""
+        return await self.class_chain((await self._objects.header(address)).of_class)
 
-    async def properties(self, lineage: list[Class]) -> list[Property]:
-        """Those of the most derived class come first."""
-        return [each for owner in lineage for each in await self._own_properties(owner)]
+    async def properties(self, class_chain: list[Class]) -> list[Property]:
+        """All properties of a class. Those of the most derived class come first."""
+        return [each for owner in class_chain for each in await self._own_properties(owner)]
 
     async def property(self, address: int) -> Property:
         field = await self._program.struct("FProperty", address)
@@ -85,20 +86,21 @@ class Reflection:
         check(found.size > 0 and found.count > 0, f"the property at {address:#x} has no size")
         return found
 
-    async def native_class(self, lineage: list[Class]) -> Type:
+    async def native_class(self, class_chain: list[Class]) -> Type:
         """The nearest C++ class that debug information has."""
-        for position, each in enumerate(lineage):
-            is_actor = any(base.name == "Actor" for base in lineage[position:])
+        for position, each in enumerate(class_chain):
+            is_actor = any(base.name == "Actor" for base in class_chain[position:])
             if found := await self.native_type(each, "A" if is_actor else "U"):
                 return found
         return await self._program.types.get("UObjectBase")
 
     async def native_type(self, reflected: Class, prefix: str) -> Type | None:
-        """None also if it disagrees with the engine, as it does after a hot reload."""
+        """The C++ type, or None if it is missing or disagrees with the engine (after a hot
+        reload)."""
         if not (await self._objects.name(reflected.package)).startswith("/Script/"):
             return None
         found = await self._program.types.find(prefix + reflected.name)
-        if found is None or not 0 <= found.size - reflected.size < _WIDEST_ALIGNMENT:
+        if found is None or not 0 <= found.size - reflected.size < _MAX_ALIGNMENT:
             return None
         for each in await self._own_properties(reflected):
             member = found.members.get(each.name)
@@ -123,7 +125,7 @@ class Reflection:
             kinds: list[str] = []
             current = address
             while current:
-                check(len(kinds) < DEEPEST_CLASS, "the classes of a property form a cycle")
+                check(len(kinds) < MAX_CLASS_DEPTH, "the classes of a property form a cycle")
                 kind = await self._program.struct("FFieldClass", current)
                 kinds.append(await self._name_in(kind, "Name"))
                 current = kind.number("SuperClass")

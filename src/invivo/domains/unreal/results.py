@@ -1,4 +1,4 @@
-"""What the tools of the toolset `unreal` find."""
+"""The results of the `unreal` toolset."""
 
 from dataclasses import dataclass, field
 
@@ -8,7 +8,7 @@ from invivo.core.values import Value
 
 @dataclass(frozen=True)
 class FoundObject:
-    """`expression` is the object to `evaluate`. With a `problem`, the other parts are not known."""
+    """An object, with an `expression` for `evaluate`. With a `problem`, its path is not known."""
 
     expression: str
     class_name: str
@@ -19,7 +19,7 @@ class FoundObject:
 
 @dataclass(frozen=True)
 class FoundObjects:
-    """`classes` has the most common among all `total` matches."""
+    """A page of objects. `classes` has the most common among all `total` matches."""
 
     objects: tuple[FoundObject, ...]
     total: int
@@ -32,7 +32,7 @@ class FoundObjects:
 
 @dataclass(frozen=True)
 class World:
-    """Each of the `facts` is named by its expression from the world on."""
+    """A world. Each of its `facts` is named by its member path from the world."""
 
     object: FoundObject
     facts: tuple[Value, ...]
@@ -40,6 +40,8 @@ class World:
 
 @dataclass(frozen=True)
 class Worlds:
+    """A page of worlds."""
+
     worlds: tuple[World, ...]
     total: int
     offset: int

@@ -13,11 +13,11 @@ from invivo.core.text import count
 from invivo.core.values import Limits, Status, Value
 from invivo.domains.unreal import access
 from invivo.domains.unreal.decoder import Decoder
+from invivo.domains.unreal.errors import BadValueError, UnknownLayoutError, UnknownNameError
 from invivo.domains.unreal.loading import Loader
-from invivo.domains.unreal.nodes import Null, Thing
+from invivo.domains.unreal.nodes import Null, ValueNode
 from invivo.domains.unreal.objects import Header
-from invivo.domains.unreal.problems import BadValueError, UnknownLayoutError, UnknownNameError
-from invivo.domains.unreal.program import HALLMARK, open_program
+from invivo.domains.unreal.program import open_program
 from invivo.domains.unreal.results import FoundObject, FoundObjects, World, Worlds
 from invivo.targets.api.protocols import Scope, Target
 from invivo.targets.common.wildcards import has_wildcards
@@ -37,6 +37,8 @@ _FACTS = (
 
 
 class Query(NamedTuple):
+    """The filters of `ue_objects`."""
+
     class_name: str = ""
     name: str = ""
     with_defaults: bool = False
@@ -53,7 +55,7 @@ async def find_worlds(target: Target, offset: int) -> Worlds:
         current = await decoder.program.pointer_in("GWorld")
         worlds = []
         for each, address in zip(found.objects, addresses, strict=True):
-            marks = each.marks + ("GWorld",) * (address == current)
+            marks = (*each.marks, "GWorld") if address == current else each.marks
             facts = [await _fact(decoder, address, path) for path in _FACTS if not each.problem]
             worlds.append(World(dataclasses.replace(each, marks=marks), tuple(filter(None, facts))))
         return Worlds(tuple(worlds), found.total, offset, found.notes)
@@ -62,7 +64,7 @@ async def find_worlds(target: Target, offset: int) -> Worlds:
 @asynccontextmanager
 async def _decoding(target: Target) -> AsyncIterator[Decoder]:
     if (program := await open_program(target, Scope(may_pause=False))) is None:
-        what = f"{target.info().address} has no debug information for Unreal's {HALLMARK}"
+        what = f"{target.info().address} has no debug information for Unreal's {MARKER_TYPE}"
         next_step = "Give an Unreal editor or game; `symbols` says which modules have theirs"
         raise InvivoError(Code.UNSUPPORTED, what, next_step)
     try:
@@ -80,43 +82,45 @@ async def _decoding(target: Target) -> AsyncIterator[Decoder]:
 async def _search(
     decoder: Decoder, target: Target, query: Query, offset: int, limit: int
 ) -> tuple[FoundObjects, list[int]]:
-    sieve = _ClassFilter(decoder, query)
+    class_filter = _ClassFilter(decoder, query)
     page: list[Header] = []
     matches: Counter[str] = Counter()
     searched = 0
     async for headers, invalid in decoder.objects.scan():
         searched += len(headers) + invalid
-        sieve.invalid += invalid
-        wanted, before = await sieve.sift(headers), matches.total()
+        class_filter.invalid += invalid
+        wanted, before = await class_filter.select(headers), matches.total()
         page += wanted[max(offset - before, 0) : max(offset + limit - before, 0)]
-        matches.update(sieve.classes[each.of_class] for each in wanted)
-    notes = ["read while running"] * (target.info().state == "running")
-    if sieve.invalid:
-        notes.append(f"left out: {count(sieve.invalid, 'object')} not valid, or just changing")
-    if query.class_name and not sieve.classes:
+        matches.update(class_filter.classes[each.of_class] for each in wanted)
+    notes = ["read while running"] if target.info().state == "running" else []
+    if class_filter.invalid:
+        notes.append(
+            f"left out: {count(class_filter.invalid, 'object')} not valid, or just changing"
+        )
+    if query.class_name and not class_filter.classes:
         notes.append("no object has such a class; try `*` around a part of its name")
     found = tuple([await _describe(decoder, each) for each in page])
-    counts = tuple(matches.most_common(_MAX_CLASSES)), sieve.defaults
+    counts = tuple(matches.most_common(_MAX_CLASSES)), class_filter.defaults
     result = FoundObjects(found, matches.total(), offset, searched, *counts, tuple(notes))
     return result, [each.address for each in page]
 
 
 class _ClassFilter:
-    """`classes` has the wanted ones that it has met: those of that name, and their subclasses."""
+    """Selects the objects that match a query. `classes` has the matching classes seen so far."""
 
     def __init__(self, decoder: Decoder, query: Query) -> None:
         self._decoder = decoder
         self._query = query
         self._has_class = _matcher(query.class_name or "*", "")
         self._has_name = _matcher(query.name, "*")
-        self._met: set[int] = set()
+        self._seen: set[int] = set()
         self._broken: set[int] = set()
         self.classes: dict[int, str] = {}
         self.invalid = self.defaults = 0
 
-    async def sift(self, headers: list[Header]) -> list[Header]:
-        for address in {each.of_class for each in headers} - self._met:
-            await self._meet(address)
+    async def select(self, headers: list[Header]) -> list[Header]:
+        for address in {each.of_class for each in headers} - self._seen:
+            await self._classify(address)
         self.invalid += sum(each.of_class in self._broken for each in headers)
         wanted = [each for each in headers if each.of_class in self.classes]
         if self._query.name:
@@ -125,17 +129,17 @@ class _ClassFilter:
         self.defaults += sum(bool(each.flags & mask) for each in wanted)
         return [each for each in wanted if not each.flags & mask]
 
-    async def _meet(self, address: int) -> None:
-        self._met.add(address)
+    async def _classify(self, address: int) -> None:
+        self._seen.add(address)
         try:
-            names = [each.name for each in await self._decoder.reflection.lineage(address)]
+            names = [each.name for each in await self._decoder.reflection.class_chain(address)]
         except UnknownLayoutError:
             raise
         except BadValueError:
             self._broken.add(address)
             return
         actors = names.index("Actor") + 1 if "Actor" in names else 0
-        in_cpp = ["AU"[position >= actors] + each for position, each in enumerate(names)]
+        in_cpp = [f"A{x}" for x in names[:actors]] + [f"U{x}" for x in names[actors:]]
         in_the_editor = [each.removesuffix("_C") for each in names]
         if any(map(self._has_class, names + in_cpp + in_the_editor)):
             self.classes[address] = names[0]
@@ -156,32 +160,30 @@ def _matcher(pattern: str, around_a_word: str) -> Callable[[str], object]:
 
 
 async def _describe(decoder: Decoder, header: Header) -> FoundObject:
-    lineage = await decoder.reflection.lineage(header.of_class)
+    class_chain = await decoder.reflection.class_chain(header.of_class)
     native = "UObjectBase"
     with suppress(BadValueError):
-        native = (await decoder.reflection.native_class(lineage)).name
-    found = FoundObject(f"({native}*){header.address:#x}", lineage[0].name)
+        native = (await decoder.reflection.native_class(class_chain)).name
+    found = FoundObject(f"({native}*){header.address:#x}", class_chain[0].name)
     try:
-        path, marks = (
-            await decoder.objects.path(header.address),
-            await decoder.objects.marks(header),
-        )
+        path = await decoder.objects.path(header.address)
+        marks = await decoder.objects.marks(header)
     except BadValueError as problem:
         return dataclasses.replace(found, problem=problem.note)
     return dataclasses.replace(found, path=path, marks=marks)
 
 
 async def _fact(decoder: Decoder, world: int, path: str) -> Value | None:
-    """None if this world, or this version of the engine, has no such thing."""
-    thing: Thing = decoder.properties.object_at(world)
+    """Reads a member path of a world. None if this world or this engine version lacks it."""
+    node: ValueNode = decoder.properties.object_at(world)
     try:
         for name in path.split("->"):
-            member = await access.member_of(decoder, thing, name)
-            if member is None or isinstance(await decoder.settle(member), Null):
+            member = await access.member_of(decoder, node, name)
+            if member is None or isinstance(await decoder.shape_of(member), Null):
                 return None
-            thing = member
+            node = member
     except UnknownNameError:
         return None
     except BadValueError as problem:
         return problem.as_value(path)
-    return await Loader(decoder, Limits(depth=0)).load(path, thing)
+    return await Loader(decoder, Limits(depth=0)).load(path, node)

@@ -10,7 +10,8 @@ def steps_of(tree: nodes.Node) -> Iterator[nodes.Node]:
 
 
 def operands_in(tree: nodes.Node) -> Iterator[nodes.Node]:
-    """What it subscripts, asks or compares: where a container or a string is more than members."""
+    """The operands that `tree` subscripts, queries or compares, which may be containers or
+    strings."""
     for step in steps_of(tree):
         match step:
             case nodes.Index(operand, _) | nodes.Range(operand, _, _):

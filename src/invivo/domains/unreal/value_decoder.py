@@ -14,10 +14,10 @@ from invivo.targets.api.protocols import Evaluator, Scope
 
 # The engine's naming rule: AActor, UWorld, FName, TArray.
 _LIKE_THE_ENGINES = re.compile(r"\b[AUFT][A-Z]\w*[a-z]")
-_MAX_VERDICTS = 1000
+_MAX_REMEMBERED = 1000
 
 # Whether the target at each address was Unreal the last time that this was looked up.
-_verdicts: dict[str, bool] = {}
+_is_unreal: dict[str, bool] = {}
 
 
 def around(target: Evaluator, below: Evaluate) -> Evaluate:
@@ -32,8 +32,8 @@ async def _evaluate(
     limits: Limits,
 ) -> Reading:
     decoded = partial(_decoded, target, expressions, scope, limits)
-    verdict = _verdicts.get(target.info().address)
-    if verdict and (reading := await decoded()):
+    was_unreal = _is_unreal.get(target.info().address)
+    if was_unreal and (reading := await decoded()):
         return reading
     trees = _trees(expressions)
     has_steps = not all(isinstance(each, nodes.Name) for each in trees)
@@ -47,9 +47,11 @@ async def _evaluate(
         any(map(_looks_unreal, plain.values))
         or (has_steps and any(each.status is not Status.OK for each in plain.values))
         # With the engine's natvis rules, a subscript succeeds and leaves no trace of its type.
-        or (verdict is None and any(x for each in trees for x in operands_in(each)))
+        or (was_unreal is None and any(x for each in trees for x in operands_in(each)))
     )
-    return (await decoded() if trees and is_suspect else None) or plain
+    if trees and is_suspect and (reading := await decoded()):
+        return reading
+    return plain
 
 
 async def _decoded(
@@ -58,9 +60,9 @@ async def _decoded(
     from invivo.domains.unreal.program import open_program
 
     program = await open_program(target, scope)
-    if len(_verdicts) >= _MAX_VERDICTS:
-        _verdicts.clear()
-    _verdicts[target.info().address] = program is not None
+    if len(_is_unreal) >= _MAX_REMEMBERED:
+        _is_unreal.clear()
+    _is_unreal[target.info().address] = program is not None
     if program is None:
         return None
     from invivo.domains.unreal.evaluation import evaluate

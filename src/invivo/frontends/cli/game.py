@@ -33,7 +33,8 @@ def agent(policy: Policy) -> None:
     from invivo.core.state import state_folder
     from invivo.domains.game.loading import jar
 
-    built, folder = asyncio.run(jar(state_folder() / "cache")), _folder(policy)
+    built = asyncio.run(jar(state_folder() / "cache"))
+    folder = _folder(policy)
     folder.mkdir(0o700, parents=True, exist_ok=True)
     click.echo(f"-javaagent:{built}={folder}")
 
@@ -93,18 +94,14 @@ def cell(policy: Policy, x: int, y: int, cursor: Path | None) -> None:
     """The pixel of a cell, now or as of the cursor in a file."""
     from invivo.domains.game.client import Client
 
-    seen = cursor and _cursor_in(cursor)
-    _call(
-        policy,
-        "project_cell",
-        x=x,
-        y=y,
-        **seen or Client(_folder(policy)).changes(None, "en").data["cursor"],
-    )
+    seen = _cursor_in(cursor) if cursor else None
+    if not seen:
+        seen = Client(_folder(policy)).changes(None, "en").data["cursor"]
+    _call(policy, "project_cell", x=x, y=y, **seen)
 
 
 def _cursor_in(file: Path) -> Any:
-    """A file that holds something else is not written over."""
+    """Reads a cursor. Raises if the file holds anything else, so that it is not overwritten."""
     with suppress(OSError, ValueError):
         found = json.loads(file.read_bytes() or "null") if file.exists() else None
         if found is None or (isinstance(found, dict) and found.keys() == {"session", "seq"}):

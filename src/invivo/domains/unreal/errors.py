@@ -1,9 +1,11 @@
-"""Why one value cannot be given. Its siblings still are."""
+"""Errors that affect one value. Its siblings still load."""
 
 from invivo.core.values import Status, Value
 
 
 class BadValueError(Exception):
+    """A value cannot be read or decoded."""
+
     def __init__(self, note: str, status: Status = Status.UNREADABLE) -> None:
         super().__init__(note)
         self.note = note
@@ -28,7 +30,7 @@ class UnknownLayoutError(BadValueError):
 
 
 class UnknownNameError(BadValueError):
-    """An expression names what is not there."""
+    """An expression uses a name that does not exist."""
 
 
 class UnknownMemberError(UnknownNameError):

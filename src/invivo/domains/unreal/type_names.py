@@ -1,4 +1,4 @@
-"""The names of C++ types, as gdb and MSVC spell them."""
+"""Parses the names of C++ types, as gdb and MSVC print them."""
 
 import re
 
@@ -7,7 +7,7 @@ _AFTER = re.compile(r"(?:\s*(?:&|\b(?:const|volatile|__ptr64)\b))+$")
 
 
 def bare(name: str) -> str:
-    """Without qualifiers or a reference."""
+    """The name without qualifiers or a reference."""
     name = _AFTER.sub("", _BEFORE.sub("", name.strip()))
     return name if "<" in name else name.replace("__int64", "long long")
 
@@ -29,7 +29,7 @@ def template_of(name: str) -> str:
 
 
 def arguments_of(name: str) -> list[str]:
-    """Those of the last template in the name."""
+    """The arguments of the last template in the name."""
     arguments: list[str] = []
     depth = start = 0
     for at, character in enumerate(name):
@@ -38,7 +38,10 @@ def arguments_of(name: str) -> list[str]:
             start = at + 1
         elif depth == 0 and character == "<":
             arguments, start = [], at + 1
-        depth += (character in "<(") - (character in ">)")
+        if character in "<(":
+            depth += 1
+        elif character in ">)":
+            depth -= 1
     return arguments
 
 
