@@ -13,7 +13,7 @@ import atheris
 with atheris.instrument_imports(include=["invivo"]):
     from invivo.core.errors import InvivoError
     from invivo.core.expressions import nodes, parse
-    from invivo.domains.epl.documents.editions import edition_of
+    from invivo.domains.epl.documents.projects import parse_version
     from invivo.domains.epl.formats.project import container, editing
     from invivo.domains.epl.formats.project.analysis import findings
     from invivo.domains.epl.formats.project.lexer import TextError
@@ -93,17 +93,17 @@ def epl_file(data):
         sections[at] = sections[at]._replace(data=data[1:])
     whole = container.join(sections) if at < len(sections) else data[1:]
     with suppress(InvivoError):
-        edition = edition_of(Path("fuzzed.e"), whole)
-        for page in edition.pages:
-            for row in edition.rows(page):
-                findings(edition.names, row)
-        write_project(edition.project)
+        version = parse_version(Path("fuzzed.e"), whole)
+        for page in version.pages:
+            for row in version.rows(page):
+                findings(version.names, row)
+        write_project(version.project)
 
 
 def epl_text(data):
     with suppress(InvivoError, TextError):
         changed = editing.write_page(EDITION, "收银", data.decode(errors="replace").split("\n"))
-        edition_of(Path("fuzzed.e"), write_project(changed.project))
+        parse_version(Path("fuzzed.e"), write_project(changed.project))
 
 
 atheris.Setup([sys.argv[0], *sys.argv[2:]], globals()[sys.argv[1]])

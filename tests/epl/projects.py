@@ -3,7 +3,7 @@
 import struct
 from pathlib import Path
 
-from invivo.domains.epl.documents import editions
+from invivo.domains.epl.documents import projects
 from invivo.domains.epl.formats.fne.model import CORE_GUID
 from invivo.domains.epl.formats.project import container, editing
 from invivo.domains.epl.formats.project import model as m
@@ -77,15 +77,15 @@ def blank(is_compiled=False, modules=b""):
     )
 
 
-def edition_of(data):
-    return editions.edition_of(Path("test.e"), data)
+def parse_version(data):
+    return projects.parse_version(Path("test.e"), data)
 
 
 def filled(pages=PAGES, **options):
-    edition = edition_of(blank(**options))
+    version = parse_version(blank(**options))
     for page, text in pages.items():
-        edition = editing.write_page(edition, page, text.split("\n"))
-    return edition
+        version = editing.write_page(version, page, text.split("\n"))
+    return version
 
 
 def shop():

@@ -19,7 +19,7 @@ from invivo.domains.epl.formats.project.operators import BY_NUMBER
 from invivo.domains.epl.formats.project.reading import read_project
 from invivo.domains.epl.formats.project.scopes import Scope
 from invivo.domains.epl.formats.project.writing import write_project
-from tests.epl.projects import edition_of, filled, shop
+from tests.epl.projects import filled, parse_version, shop
 from tests.harness import samples
 
 EDITION = filled()
@@ -114,10 +114,10 @@ def test_a_damaged_file_is_read_exactly_or_refused(data):
     content[data.draw(some.integers(0, len(content) - 1))] = data.draw(some.integers(0, 255))
     sections[at] = sections[at]._replace(data=bytes(content))
     with contextlib.suppress(InvivoError):
-        edition = edition_of(damaged := container.join(sections))
-        for page in edition.pages:
-            assert all(findings(edition.names, row) for row in edition.rows(page))
-        assert write_project(edition.project) == damaged
+        version = parse_version(damaged := container.join(sections))
+        for page in version.pages:
+            assert all(findings(version.names, row) for row in version.rows(page))
+        assert write_project(version.project) == damaged
 
 
 def meaning(node, scope):
@@ -143,13 +143,13 @@ def test_real_files_are_written_back_and_their_text_compiles_again():
     counts = Counter()
     for file in samples("*.e", "*.ec"):
         try:
-            edition = edition_of(data := file.read_bytes())
+            version = parse_version(data := file.read_bytes())
         except InvivoError as error:
             counts[error.what] += 1
             continue
         assert write_project(read_project(data)) == data
-        for method in (x for x in edition.project.methods if not edition.names.is_imported(x.id)):
-            scope, block = Scope(edition.names, method), read_code(method.body.code, "gbk")
+        for method in (x for x in version.project.methods if not version.names.is_imported(x.id)):
+            scope, block = Scope(version.names, method), read_code(method.body.code, "gbk")
             again = compile_body(list(map(str, lines_of(block, scope))), 1, scope)
             is_the_same = again == block or meaning(again, scope) == meaning(block, scope)
             is_disabled = any(each.flags & t.DISABLED for each in t.heads(block))

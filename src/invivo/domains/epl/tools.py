@@ -1,4 +1,4 @@
-"""The `epl` toolset: the libraries, modules and IDE of 易语言. Its code is the source tools'."""
+"""The `epl` toolset: the libraries, modules and IDE of 易语言. Code is left to the source tools."""
 
 import asyncio
 from typing import Annotated, Literal
@@ -47,10 +47,10 @@ async def epl_modules(
 ) -> Rows:
     """Compare the declarations that an 易语言 project has imported with their .ec files. Counts
     each status, such as `matched`, `signature_mismatch` or `file_missing`, and lists the issues."""
-    from invivo.domains.epl.documents.questions import Questions
+    from invivo.domains.epl.documents.queries import ProjectQueries
 
     return await asyncio.to_thread(
-        lambda: Questions(ctx.services, ctx.documents, path).modules(module, status, offset)
+        lambda: ProjectQueries(ctx.services, ctx.documents, path).modules(module, status, offset)
     )
 
 
@@ -63,10 +63,10 @@ async def epl_calls(
 ) -> Rows:
     """Say what each call in an 易语言 method resolves to, with its signature. Where several items
     have the name, all are given."""
-    from invivo.domains.epl.documents.questions import Questions
+    from invivo.domains.epl.documents.queries import ProjectQueries
 
     return await asyncio.to_thread(
-        lambda: Questions(ctx.services, ctx.documents, path).calls(method, offset)
+        lambda: ProjectQueries(ctx.services, ctx.documents, path).calls(method, offset)
     )
 
 
@@ -95,7 +95,7 @@ async def epl_ide(
     """List running 易语言 IDEs, read their output, or have one act through the add-in that `addin`
     builds. `run` answers `running` with a pid to `inspect`, `startup_failed` or
     `startup_unconfirmed`."""
-    from invivo.domains.epl.documents import driving, ides
+    from invivo.domains.epl.documents import driver, ides
 
     if action not in ("list", "output"):
         ctx.policy.refuse_if_read_only(action)
@@ -107,16 +107,11 @@ async def epl_ide(
             return ides.listing()
         frame = ides.chosen(pid, started)
         if action == "output":
-            return driving.output(frame)
-        driver = driving.Driver(frame, timeout_s)
+            return driver.output(frame)
+        ide = driver.IdeDriver(frame, timeout_s)
         if action == "breakpoint":
-            return driver.breakpoint(statement)
-        whole = {
-            "save": driver.save,
-            "compile": driver.compile,
-            "run": driver.run,
-            "stop": driver.stop,
-        }
-        return whole[action]() if action in whole else driver.step(action)
+            return ide.breakpoint(statement)
+        simple = {"save": ide.save, "compile": ide.compile, "run": ide.run, "stop": ide.stop}
+        return simple[action]() if action in simple else ide.step(action)
 
     return await reporting(ctx.progress, "waiting for the IDE", asyncio.to_thread(act))

@@ -1,4 +1,4 @@
-"""The commands of 易语言's support libraries, which a library's own tables name and describe."""
+"""Finds the commands of 易语言's support libraries for `trace`, from a library's own tables."""
 
 from collections.abc import Iterator
 from contextlib import suppress
@@ -29,7 +29,7 @@ class _Entry(NamedTuple):
 
 @dataclass(eq=False)
 class TracedCommand(Traced):
-    """Each is a cdecl function of a place for the result, a count and the arguments."""
+    """A library command: a cdecl function of a result pointer, a count and the arguments."""
 
     entry: _Entry = field(kw_only=True)
     _results: dict[int, int] = field(default_factory=dict, kw_only=True)
@@ -65,21 +65,12 @@ def _entries(module: Module, read: Read) -> list[_Entry]:
     start = static.entry_of(module.pe) if module.pe else None
     with suppress(DamagedError, tables.TooLargeError):
         if start and (root := static.root_of(read, module.start + start)):
-            library, head = (
-                tables.read_library(read, root.address),
-                tables.head_of(read, root.address),
-            )
-            addresses, owners = (
-                read_as(f"{len(library.commands)}I", read, head.code_table),
-                library.owners(),
-            )
+            library = tables.read_library(read, root.address)
+            head = tables.head_of(read, root.address)
+            addresses = read_as(f"{len(library.commands)}I", read, head.code_table)
+            prefixes = {number: f"{types[0].name}." for number, types in library.owners().items()}
             return [
-                _Entry(
-                    "".join(f"{x.name}." for x in owners.get(at, ())[:1]) + each.name,
-                    address,
-                    library,
-                    each,
-                )
+                _Entry(prefixes.get(at, "") + each.name, address, library, each)
                 for at, (each, address) in enumerate(zip(library.commands, addresses, strict=True))
                 if each.name and module.start <= address < module.end
             ]

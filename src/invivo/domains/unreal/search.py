@@ -17,7 +17,7 @@ from invivo.domains.unreal.errors import BadValueError, UnknownLayoutError, Unkn
 from invivo.domains.unreal.loading import Loader
 from invivo.domains.unreal.nodes import Null, ValueNode
 from invivo.domains.unreal.objects import Header
-from invivo.domains.unreal.program import open_program
+from invivo.domains.unreal.program import MARKER_TYPE, open_program
 from invivo.domains.unreal.results import FoundObject, FoundObjects, World, Worlds
 from invivo.targets.api.protocols import Scope, Target
 from invivo.targets.common.wildcards import has_wildcards

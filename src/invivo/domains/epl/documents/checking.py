@@ -1,4 +1,4 @@
-"""Words what invivo's own check of a project found, and what it could not judge."""
+"""Checks a project without a compiler, and reports what could not be checked."""
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
@@ -17,43 +17,42 @@ _DAMAGED = "a signature is damaged"
 _NAMELESS = "; without its .fne, a library's item is written like _Lib1Cmd0"
 
 
-def check(edition: ProjectVersion, address: Address) -> Check:
-    diagnostics, unchecked = _problems(edition, address)
-    remark = f"unchecked: {count(unchecked.total(), 'library call')}" * bool(unchecked)
+def check(version: ProjectVersion, address: Address) -> Check:
+    diagnostics, unchecked = _problems(version, address)
+    remark = f"unchecked: {count(unchecked.total(), 'library call')}" if unchecked else ""
     return Check(str(address), CHECKER, CheckState.COMPLETE, tuple(diagnostics), remark)
 
 
-def verdict(edition: ProjectVersion, file: Path, libraries: Sequence[Match]) -> Verdict:
+def verdict(version: ProjectVersion, file: Path, libraries: Sequence[Match]) -> Verdict:
     diagnostics: list[Diagnostic] = []
     unchecked: Counter[int] = Counter()
-    for page in edition.own_pages:
-        found, calls = _problems(edition, Address(file, page))
+    for page in version.own_pages:
+        found, calls = _problems(version, Address(file, page))
         diagnostics += found
         unchecked += calls
     notes = (
         f"unchecked: {count(calls, 'library call')}, since {libraries[at].problem or _DAMAGED}"
         for at, calls in sorted(unchecked.items())
     )
-    about = f"{CHECKER} of {count(len(edition.own_pages), 'page')}, which is no compiler"
+    about = f"{CHECKER} of {count(len(version.own_pages), 'page')}, which is no compiler"
     status = BuildStatus.FAILED if diagnostics else BuildStatus.PASSED
     return Verdict(status, about, tuple(diagnostics), tuple(notes))
 
 
 def _problems(
-    edition: ProjectVersion, address: Address
+    version: ProjectVersion, address: Address
 ) -> tuple[Iterable[Diagnostic], Counter[int]]:
     diagnostics, unchecked = [], Counter[int]()
-    hint = _NAMELESS * bool(edition.names.catalog.missing)
-    for number, row in enumerate(edition.rows(address.page) or (), 1):
-        found = findings(edition.names, row)
+    file = str(address)
+    for number, row in enumerate(version.rows(address.page) or (), 1):
+        found = findings(version.names, row)
         unchecked.update(each.library for each in found.unchecked)
         for column, message, code in found.problems:
-            message += hint * (code == "unknown")
-            diagnostics.append(
-                Diagnostic(Severity.ERROR, message, str(address), number, column + 1, code)
-            )
+            if code == "unknown" and version.names.catalog.missing:
+                message += _NAMELESS
+            diagnostics.append(Diagnostic(Severity.ERROR, message, file, number, column + 1, code))
         if row.damage:
             diagnostics.append(
-                Diagnostic(Severity.ERROR, f"its code is {row.damage}", str(address), number)
+                Diagnostic(Severity.ERROR, f"its code is {row.damage}", file, number)
             )
     return diagnostics, unchecked

@@ -1,4 +1,4 @@
-"""Has the real compiler build a project: through `ecl`, `eplc`, or the IDE with AutoLinker."""
+"""Builds a project with the real compiler: `ecl`, `eplc`, or the IDE with AutoLinker."""
 
 import json
 import os
@@ -20,14 +20,14 @@ from invivo.formats.diagnostics import Diagnostic, Severity
 from invivo.formats.encodings import decode_file
 
 _SUFFIXES = {2: ".dll", 1000: ".ec", 10000: "", 11000: ".ec"}
-_OF_ECL = re.compile(r"[(（]错误[:：](-\d+)[)）]\s*(.*)")
-_OF_THE_IDE = re.compile(r"(错误|警告) ?[(（](\d+)[)）] ?[:：]\s*(.*)")
+_ECL_ERROR = re.compile(r"[(（]错误[:：](-\d+)[)）]\s*(.*)")
+_IDE_MESSAGE = re.compile(r"(错误|警告) ?[(（](\d+)[)）] ?[:：]\s*(.*)")
 _ECL_TIMEOUTS = "ecl -17", "ecl -18"
-_MAX_DIAGNOSTICS, _LAST_LINES, _LARGEST_RESULT = 200, 5, 16 << 20
+_MAX_DIAGNOSTICS, _LAST_LINES, _MAX_RESULT_BYTES = 200, 5, 16 << 20
 
 
 async def build(shared: SharedServices, project: Path, target: int) -> Verdict | None:
-    """None if no compiler is configured. `target` is the project's kind, as its file has it."""
+    """Returns None if no compiler is configured. `target` is the project's kind, from its file."""
     table = shared.config.epl
     if table.compiler is None:
         return None
@@ -35,11 +35,11 @@ async def build(shared: SharedServices, project: Path, target: int) -> Verdict |
     if os.path.normcase(product) == os.path.normcase(project):
         what = f"{printable(project.name)} is compiled already"
         raise InvivoError(Code.BAD_ARGUMENTS, what, "Build its source")
-    spelt = windows_path if os.path.basename(start[0]).startswith("wine") else str
+    path_of = windows_path if os.path.basename(start[0]).startswith("wine") else str
     before, about = _stamp(product), f"{table.compiler} on {printable(project.name)}"
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
         result = Path(folder, "result.json")
-        arguments = _arguments(table.compiler, spelt(project), spelt(product), spelt(result))
+        arguments = _arguments(table.compiler, path_of(project), path_of(product), path_of(result))
         command, seconds = [*start, *arguments, *table.flags], shared.config.limits.build_timeout_s
         try:
             status, out, err = await bytes_of(command, seconds, cwd=project.parent)
@@ -53,29 +53,28 @@ async def build(shared: SharedServices, project: Path, target: int) -> Verdict |
     printed = f"{decode_file(out)}\n{decode_file(err)}"
     found = list(dict.fromkeys(_diagnostics(printed, report, printable(str(project)))))
     errors = [each for each in found if each.severity is Severity.ERROR]
-    told = tuple(found[:_MAX_DIAGNOSTICS])
+    diagnostics = tuple(found[:_MAX_DIAGNOSTICS])
     last = [f"it printed: {x.strip()}" for x in printed.splitlines() if x.strip()][-_LAST_LINES:]
     if any(each.code in _ECL_TIMEOUTS for each in errors):
-        return Verdict(BuildStatus.UNKNOWN, f"{about} timed out", told)
+        return Verdict(BuildStatus.UNKNOWN, f"{about} timed out", diagnostics)
     if errors:
-        return Verdict(BuildStatus.FAILED, about, told)
+        return Verdict(BuildStatus.FAILED, about, diagnostics)
     if status not in ((0, 1) if table.compiler == "ecl" else (0,)):
-        return Verdict(BuildStatus.FAILED, f"{about} exited with {status}", told, (*last,))
+        return Verdict(BuildStatus.FAILED, f"{about} exited with {status}", diagnostics, (*last,))
     if table.compiler == "ide" and report.get("ok") is not True:
         about += " left no result; is AutoLinker enabled in it?"
-        return Verdict(BuildStatus.UNKNOWN, about, told, (*last,))
+        return Verdict(BuildStatus.UNKNOWN, about, diagnostics, (*last,))
     if _stamp(product) in (None, before):
         about += f" reports success, but did not write {printable(product.name)}"
-        return Verdict(BuildStatus.UNKNOWN, about, told, (*last,))
-    return Verdict(BuildStatus.PASSED, about, told, product=printable(str(product)))
+        return Verdict(BuildStatus.UNKNOWN, about, diagnostics, (*last,))
+    return Verdict(BuildStatus.PASSED, about, diagnostics, product=printable(str(product)))
 
 
 def _program(shared: SharedServices) -> list[str]:
     table, workspace = shared.config.epl, shared.policy.workspace
     usual = [str(x.parent / "e.exe") for x in installed()] if table.compiler == "ide" else []
-    name, *rest = (
-        table.command or usual or ["e" if table.compiler == "ide" else f"{table.compiler}"]
-    )
+    default = "e" if table.compiler == "ide" else f"{table.compiler}"
+    name, *rest = table.command or usual or [default]
     is_a_path = bool(os.path.dirname(name))
     found = str(workspace / os.path.expanduser(name)) if is_a_path else find_program(name)
     if not found or not os.path.isfile(found):
@@ -97,23 +96,23 @@ def _arguments(compiler: str, source: str, product: str, result: str) -> list[st
 
 def _report(file: Path) -> dict[str, Any]:
     with suppress(OSError, ValueError, RecursionError), file.open("rb") as opened:
-        return _table(json.loads(decode_file(opened.read(_LARGEST_RESULT))))
+        return _table(json.loads(decode_file(opened.read(_MAX_RESULT_BYTES))))
     return {}
 
 
 def _diagnostics(printed: str, report: dict[str, Any], file: str) -> Iterator[Diagnostic]:
-    """The compiler's own come first. Its rows are the editor's, so they are no lines of a page."""
+    """The compiler's messages, then the wrapper's. The IDE's rows are not lines of a page."""
     compiled = _table(report.get("compile_result"))
     lines = f"{compiled.get('output_window_text', '')}\n{printed}".splitlines()
     page, text = compiled.get("caret_page_name"), str(compiled.get("caret_line_text", "")).strip()
     place = f"   (in {page}, at `{clip(text, 120)}`)" if page and text else ""
-    own = [found.groups() for x in lines if (found := _OF_THE_IDE.match(x.strip()))]
+    own = [found.groups() for x in lines if (found := _IDE_MESSAGE.match(x.strip()))]
     for word, number, message in own:
         if word == "错误":
             yield Diagnostic(Severity.ERROR, message + place, file, code=number)
         else:
             yield Diagnostic(Severity.WARNING, message, file, code=number)
-    for found in filter(None, map(_OF_ECL.search, lines)):
+    for found in filter(None, map(_ECL_ERROR.search, lines)):
         yield Diagnostic(Severity.ERROR, found[2].strip(), file, code=f"ecl {found[1]}")
     if report.get("ok") is False and not any(word == "错误" for word, *_ in own):
         yield Diagnostic(Severity.ERROR, f"{report.get('error') or 'it failed'}{place}", file)

@@ -1,4 +1,4 @@
-"""Running IDEs, which keep a project in memory and would write over a change to its file."""
+"""Finds running IDEs. One keeps its project in memory, and would overwrite a change to the file."""
 
 import os
 from contextlib import closing, suppress
@@ -36,21 +36,19 @@ def is_the_same(titled: str, project: Path) -> bool:
 
 def listing() -> Rows:
     rows = [_row(each) for each in frames()]
-    return page_of(count(len(rows), "IDE"), rows, 0, _ONLY_ON_WINDOWS * (os.name != "nt"))
+    return page_of(count(len(rows), "IDE"), rows, 0, "" if os.name == "nt" else _ONLY_ON_WINDOWS)
 
 
 async def addin(shared: SharedServices) -> Rows:
-    """The IDE's folder is outside the workspace, so the user puts it there."""
-    file, folder = (
-        await built("invivo.fne", shared.state_folder / "cache"),
-        next(iter(installed()), "lib"),
-    )
+    """Builds the add-in. The IDE's folder is outside the workspace, so the user copies it there."""
+    file = await built("invivo.fne", shared.state_folder / "cache")
+    folder = next(iter(installed()), "lib")
     steps = f"copy it to the IDE's {folder}, enable it under 工具 > 支持库配置, and restart the IDE"
     return Rows(f"built {printable(str(file))}", notes=(f"ask the user to {steps}",))
 
 
 def chosen(pid: int | None, started: float | None) -> Frame:
-    """A pid can be used again, and `started` tells the two apart."""
+    """Selects a running IDE. `started` guards against a reused pid."""
     found = [
         x
         for x in frames()
@@ -68,17 +66,13 @@ def debugged_by(frame: Frame) -> list[int]:
     with suppress(psutil.Error):
         for child in psutil.Process(frame.pid).children():
             with suppress(OSError), closing(Process(child.pid)) as process:
-                found += [child.pid] * (process.is_alive and process.is_debugged)
+                if process.is_alive and process.is_debugged:
+                    found.append(child.pid)
     return found
 
 
 def _row(frame: Frame) -> Row:
     started = frame.started and f"{frame.started:.0f}"
     children = ", ".join(map(str, debugged_by(frame)))
-    return row(
-        f"pid {frame.pid}",
-        window=WINDOW_CLASS,
-        started=started,
-        project=frame.project,
-        debugs=children,
-    )
+    name = f"pid {frame.pid}"
+    return row(name, window=WINDOW_CLASS, started=started, project=frame.project, debugs=children)

@@ -23,11 +23,13 @@ from invivo.documents.protocols import (
 from invivo.documents.splicing import bodies_of
 
 if TYPE_CHECKING:
-    from invivo.domains.epl.documents.editions import Editions
+    from invivo.domains.epl.documents.projects import ProjectCache
     from invivo.domains.epl.formats.project.pages import ProjectVersion
 
 
 class EplStore(Store):
+    """The `Store` for projects and modules of 易语言."""
+
     suffixes: Sequence[str] = ".e", ".ec"
     names_ignore_case = True
 
@@ -36,61 +38,62 @@ class EplStore(Store):
 
     @cached_property
     def language_service(self) -> LanguageService:
-        from invivo.domains.epl.documents.analyst import EplLanguageService
+        from invivo.domains.epl.documents.language_service import EplLanguageService
 
-        return EplLanguageService(self._editions, self._services.path_policy)
+        return EplLanguageService(self._projects, self._services.path_policy)
 
     def holds(self, file: Path) -> bool:
-        """Eiffel and embedded SQL use these suffixes for text."""
+        """Goes by the file's first bytes, since Eiffel and embedded SQL use these suffixes for
+        text."""
         head = head_of(file)
         return head.startswith((b"CNWTEPRG", b"WTLE")) or b"\0" in head
 
     def pages(self, files: Files, file: Path) -> list[str]:
-        return self._editions.open(files, file).pages
+        return self._projects.open(files, file).pages
 
     def read(self, files: Files, address: Address) -> Text | None:
         from invivo.domains.epl.formats.project.pages import text_of
 
-        if (rows := self._editions.open(files, address.file).rows(address.page)) is None:
+        if (rows := self._projects.open(files, address.file).rows(address.page)) is None:
             return None
-        return Text(text_of(rows), unsearched="damaged code" * any(each.damage for each in rows))
+        return Text(text_of(rows), unsearched="damaged code" if any(x.damage for x in rows) else "")
 
     def write(self, files: Files, address: Address, content: str) -> Address:
-        from invivo.domains.epl.documents import book
-        from invivo.domains.epl.documents.refusals import refusing
+        from invivo.domains.epl.documents import page_edits
+        from invivo.domains.epl.documents.errors import edit_errors
 
-        with refusing(address, old := self._editions.open(files, address.file)):
-            new, page = book.write(old, address.page, bodies_of(content))
+        with edit_errors(address, old := self._projects.open(files, address.file)):
+            new, page = page_edits.write(old, address.page, bodies_of(content))
         self._save(files, address.file, new)
         return address._replace(page=page)
 
     def move(self, files: Files, address: Address, to: Address) -> None:
-        from invivo.domains.epl.documents import book
+        from invivo.domains.epl.documents import page_edits
 
         if to.file != address.file:
             what = "a page moves only within its project"
             raise InvivoError(Code.UNSUPPORTED, what, "`write` the new one, and `remove` this")
-        self._change(files, address, lambda old: book.move(old, address.page, to.page))
+        self._change(files, address, lambda old: page_edits.move(old, address.page, to.page))
 
     def remove(self, files: Files, address: Address) -> None:
-        from invivo.domains.epl.documents import book
+        from invivo.domains.epl.documents import page_edits
 
-        self._change(files, address, lambda old: book.remove(old, address.page))
+        self._change(files, address, lambda old: page_edits.remove(old, address.page))
 
     def rename(
         self, files: Files, source: Source, spot: NamePosition, to: str
     ) -> Mapping[Address, Address]:
-        from invivo.domains.epl.documents.analyst import Subject
+        from invivo.domains.epl.documents.language_service import OpenPage
 
-        subject = Subject(self._editions, files, source)
-        old, new = subject.edition, subject.renamed(spot, to).edition
+        opened = OpenPage(self._projects, files, source)
+        old, new = opened.version, opened.renamed(spot, to).version
         self._save(files, source.address.file, new)
         pages = dict(zip(old.own_pages, new.own_pages, strict=True))
         whole, dot, name = source.address.page.rpartition(".")
         if dot:
             same = f"{pages[whole]}.{name}"
             pages[source.address.page] = same if new.part(same) else f"{pages[whole]}.{to}"
-        return {subject.address(x): subject.address(y) for x, y in pages.items()}
+        return {opened.address(x): opened.address(y) for x, y in pages.items()}
 
     async def build(self, path: Path) -> Verdict | None:
         if not (file := await asyncio.to_thread(self._project_at, path)):
@@ -98,18 +101,16 @@ class EplStore(Store):
         from invivo.domains.epl.documents import checking, compilers
 
         def checked() -> "tuple[Verdict, ProjectVersion]":
-            edition = self._editions.open(Draft(self._services.path_policy), file)
-            return checking.verdict(
-                edition, file, self._editions.libraries(file, edition.project)
-            ), edition
+            version = self._projects.open(Draft(self._services.path_policy), file)
+            libraries = self._projects.libraries(file, version.project)
+            return checking.verdict(version, file, libraries), version
 
-        own, edition = await asyncio.to_thread(checked)
-        real = await compilers.build(self._services.shared, file, edition.project.target)
+        own, version = await asyncio.to_thread(checked)
+        real = await compilers.build(self._services.shared, file, version.project.target)
         if real and real.status is BuildStatus.FAILED:
             # The compiler's messages have no line of a page, and these have.
-            return Verdict(
-                real.status, real.about, (*real.diagnostics, *own.diagnostics), real.notes
-            )
+            diagnostics = (*real.diagnostics, *own.diagnostics)
+            return Verdict(real.status, real.about, diagnostics, real.notes)
         return real or own
 
     def support(self) -> Sequence[Format]:
@@ -121,10 +122,10 @@ class EplStore(Store):
         return (Format("易语言 `.e`, `.ec`", tested, lacks),)
 
     @property
-    def _editions(self) -> "Editions":
-        from invivo.domains.epl.documents.editions import Editions
+    def _projects(self) -> "ProjectCache":
+        from invivo.domains.epl.documents.projects import ProjectCache
 
-        return self._services.shared.get(Editions)
+        return self._services.shared.get(ProjectCache)
 
     def _project_at(self, path: Path) -> Path | None:
         if not path.is_dir():
@@ -132,19 +133,18 @@ class EplStore(Store):
         found = list(filter(self.holds, files_below(path, [".e"])))
         if found[1:]:
             names = ", ".join(map(self._services.path_policy.name, found[:10]))
-            raise InvivoError(
-                Code.BAD_ARGUMENTS, "there is more than one project", f"Give `path`: {names}"
-            )
+            what = "there is more than one project"
+            raise InvivoError(Code.BAD_ARGUMENTS, what, f"Give `path`: {names}")
         return self._services.path_policy.real(str(found[0])) if found else None
 
     def _change(
         self, files: Files, address: Address, change: "Callable[[ProjectVersion], ProjectVersion]"
     ) -> None:
-        from invivo.domains.epl.documents.refusals import refusing
+        from invivo.domains.epl.documents.errors import edit_errors
 
-        if (old := self._editions.open(files, address.file)).rows(address.page) is None:
+        if (old := self._projects.open(files, address.file)).rows(address.page) is None:
             raise missing(str(address))
-        with refusing(address, old):
+        with edit_errors(address, old):
             self._save(files, address.file, change(old))
 
     def check_change(self, file: Path) -> None:
@@ -152,9 +152,9 @@ class EplStore(Store):
 
         refuse_if_open(file)
 
-    def _save(self, files: Files, file: Path, edition: "ProjectVersion") -> None:
+    def _save(self, files: Files, file: Path, version: "ProjectVersion") -> None:
         self.check_change(file)
-        self._editions.save(files, file, edition)
+        self._projects.save(files, file, version)
 
 
 def create(services: Services) -> EplStore:

@@ -1,4 +1,4 @@
-"""The main windows of running IDEs. Looking at them sends no message, so a hung one is no harm."""
+"""Finds the main windows of running IDEs. It sends no message, so a hung IDE cannot block it."""
 
 import ctypes
 import os
@@ -18,7 +18,8 @@ _END = re.compile(r"(?i)\.ec?(?=$|[\s*\[\]()])")
 
 
 class Frame(NamedTuple):
-    """`project` is empty if the title names none. `started` is None if Windows does not tell."""
+    """An IDE's main window. `project` is empty if its title names none; `started` may be
+    unknown."""
 
     window: int
     pid: int
@@ -39,7 +40,7 @@ def frames() -> list[Frame]:
 
 
 def project_in(title: str) -> str:
-    """A folder's name can look like the end of a path, so a file that exists goes first."""
+    """The project's path in a title. A folder's name can end in `.e`, so an existing file wins."""
     if not (start := _START.search(title)):
         return ""
     paths = [title[start.start() : x.end()] for x in _END.finditer(title, start.end())]
@@ -49,7 +50,7 @@ def project_in(title: str) -> str:
 
 
 def windows(parent: int, kind: str | None = None) -> Iterator[int]:
-    """The direct children of this class; of the desktop if `parent` is 0."""
+    """The child windows of `parent` (0 for the desktop) that have the class `kind`."""
     window, name = 0, ctypes.c_wchar_p(kind)
     for _ in range(_MAX_WINDOWS):
         if not (window := api.raw("user32!FindWindowExW", parent, window, name, 0)):

@@ -17,13 +17,14 @@ from invivo.domains.epl.formats.fne.snapshots import Snapshot
 from invivo.domains.epl.formats.fne.tables import TooLargeError
 from invivo.formats.binary import DamagedError
 
-LARGEST_FILE = 256 << 20
+MAX_FILE_BYTES = 256 << 20
 # The text of each completes "the file is ...".
 UNREADABLE = DamagedError, static.DynamicError, TooLargeError
 
 
 class Copy(NamedTuple):
-    """`was_loaded` is set if its tables are those that it had after its start."""
+    """A library file, parsed. `was_loaded` is set if the tables were read after its start-up
+    code."""
 
     file: Path
     library: Library
@@ -31,14 +32,17 @@ class Copy(NamedTuple):
 
 
 class Match(NamedTuple):
-    """Without a `copy`, the `problem` says why."""
+    """The library that a project asks for, or the `problem` that there is no `copy`."""
 
     copy: Copy | None
     problem: str = ""
 
 
 class LibraryIndex:
-    """A part. It runs nothing, but uses what an earlier load of the very same file has left."""
+    """A shared service that finds and parses libraries.
+
+    It runs no code, but uses the snapshot from an earlier load of an identical file.
+    """
 
     def __init__(self, shared: SharedServices) -> None:
         self._configured = configured(shared, shared.config.epl.library_dirs)
@@ -76,8 +80,8 @@ class LibraryIndex:
         status = file.stat()
         if not file.is_file():
             raise DamagedError("not a regular file")
-        if status.st_size > LARGEST_FILE:
-            raise TooLargeError(f"larger than {LARGEST_FILE >> 20} MB")
+        if status.st_size > MAX_FILE_BYTES:
+            raise TooLargeError(f"larger than {MAX_FILE_BYTES >> 20} MB")
         stamp = status.st_mtime_ns, status.st_ctime_ns, status.st_size
         loads = self.cache / "fne"
         return self._copy(file, (stamp, loads.exists() and loads.stat().st_mtime_ns))
@@ -108,7 +112,8 @@ def installed() -> list[Path]:
 
 
 def named(folders: Sequence[Path], name: str) -> Iterator[Path]:
-    """Case does not count, as on Windows. A name with a folder in it matches nothing."""
+    """The files with this name, in any case, as on Windows. A name with a folder matches
+    nothing."""
     for folder in folders:
         with suppress(OSError):
             yield from [folder / x for x in sorted(os.listdir(folder)) if x.lower() == name.lower()]

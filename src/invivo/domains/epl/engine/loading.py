@@ -1,4 +1,4 @@
-"""Loads a support library in a process of its own, and keeps what it declares then."""
+"""Loads a support library in a process of its own, and saves a snapshot of its tables."""
 
 import os
 import struct
@@ -26,19 +26,21 @@ _FAILURES = {
 }
 
 
-async def load(shelf: LibraryIndex, file: Path, folders: Sequence[Path], seconds: float) -> None:
-    """Its start-up code runs, with all of the user's rights."""
+async def load(
+    library_index: LibraryIndex, file: Path, folders: Sequence[Path], seconds: float
+) -> None:
+    """Runs the library's start-up code, with all of the user's rights."""
     wine = [] if os.name == "nt" else [find_program("wine") or ""]
     if not all(wine):
         raise InvivoError(Code.ENGINE_MISSING, "a library loads only on Windows", "Install Wine")
-    loader, kept = await built("loader.exe", shelf.cache), shelf.snapshot_of(file.read_bytes())
+    loader = await built("loader.exe", library_index.cache)
+    kept = library_index.snapshot_of(file.read_bytes())
     kept.parent.mkdir(0o700, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=kept.parent, ignore_cleanup_errors=True) as folder:
         output = Path(folder, "memory")
         texts = windows_path(file), windows_path(output), ";".join(map(windows_path, folders))
-        given = struct.pack("<I", int(seconds * 1000)) + "\0".join(texts).encode(
-            "utf-16-le", "replace"
-        )
+        paths = "\0".join(texts).encode("utf-16-le", "replace")
+        given = struct.pack("<I", int(seconds * 1000)) + paths
         command = [*wine, str(loader)]
         status, _, _ = await bytes_of(command, seconds + _STARTING_S, given, Path(folder))
         data = output.read_bytes() if output.exists() else b""

@@ -20,7 +20,10 @@ _LINKED = {
 
 
 async def built(name: str, cache: Path) -> Path:
-    """Its parts are run one by one, since zig's own driver cannot keep its cache under Wine."""
+    """Builds a part, or finds it in the cache.
+
+    zig's tools are run one by one, since its own driver cannot keep its cache under Wine.
+    """
     source, *flags = _LINKED[name]
     key = hashlib.sha256(b"".join((_HERE / each).read_bytes() for each in (source, "system.h")))
     if (product := cache / "epl" / key.hexdigest()[:12] / name).exists():
@@ -30,33 +33,18 @@ async def built(name: str, cache: Path) -> Path:
     zig, imports = Path(spec.origin).parent, ("kernel32", "user32")
     definitions = ((f"{zig}/lib/libc/mingw/lib32/{x}.def", f"{x}.lib") for x in imports)
     compiling = "-target", "i386-windows-gnu", "-Os", "-ffreestanding", "-fno-stack-protector"
+    source_file = str(_HERE / source)
+    libraries = [f"{x}.lib" for x in imports]
     steps = [
         *(("dlltool", "-m", "i386", "-k", "-d", x, "-l", y) for x, y in definitions),
-        (
-            "clang",
-            *compiling,
-            "-fno-asynchronous-unwind-tables",
-            "-c",
-            str(_HERE / source),
-            "-o",
-            "a.obj",
-        ),
-        (
-            "lld-link",
-            "/lldmingw",
-            "/safeseh:no",
-            *flags,
-            "a.obj",
-            *(f"{x}.lib" for x in imports),
-            f"/out:{name}",
-        ),
+        ("clang", *compiling, "-fno-asynchronous-unwind-tables", "-c", source_file, "-o", "a.obj"),
+        ("lld-link", "/lldmingw", "/safeseh:no", *flags, "a.obj", *libraries, f"/out:{name}"),
     ]
     product.parent.mkdir(0o700, parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=product.parent, ignore_cleanup_errors=True) as folder:
         for step in steps:
-            status, _, errors = await bytes_of(
-                [str(zig / "zig"), *step], _SECONDS, cwd=Path(folder)
-            )
+            command = [str(zig / "zig"), *step]
+            status, _, errors = await bytes_of(command, _SECONDS, cwd=Path(folder))
             if status:
                 what = f"{name} was not built: {clip(errors.decode(errors='replace'), 400)}"
                 raise InvivoError(Code.ENGINE_FAILED, what, INSTALL)

@@ -60,7 +60,7 @@ class Takes(IntFlag):
 
 @dataclass(frozen=True, slots=True)
 class Parameter:
-    """`type` is a code as the library has it: see `Library.project_type`."""
+    """A parameter of a command or an event. For its `type`, see `Library.project_type`."""
 
     name: str
     type: int
@@ -75,7 +75,7 @@ class Parameter:
 
 @dataclass(frozen=True, slots=True)
 class Signature:
-    """If it `repeats`, the last parameter can be given any number of times."""
+    """Parameters and a return type. If it `repeats`, the last parameter is variadic."""
 
     parameters: tuple[Parameter, ...]
     returns: int
@@ -85,7 +85,7 @@ class Signature:
 
 @dataclass(frozen=True, slots=True)
 class Command:
-    """An unusable command, or one with a damaged table, has no `signature`.
+    """A library function. One that is unusable, or has a damaged table, has no `signature`.
 
     A member is called on a value of each type that has it among its `methods`.
     """
@@ -104,7 +104,8 @@ class Command:
 
 @dataclass(frozen=True, slots=True)
 class Property:
-    """`type` is that of its value in a program, or 0 if only the designer can set it."""
+    """A property of a control. `type` is that of its value, or 0 if only the designer can set
+    it."""
 
     number: int
     name: str
@@ -118,7 +119,7 @@ class Property:
 
 @dataclass(frozen=True, slots=True)
 class Event:
-    """A parameter that is passed by reference takes a `VARIABLE`."""
+    """An event of a control. A parameter that is passed by reference takes a `VARIABLE`."""
 
     number: int
     name: str
@@ -143,7 +144,8 @@ class LibraryField:
 
 @dataclass(frozen=True, slots=True)
 class DataType:
-    """`methods` are numbers of commands. A control has `properties`, other types `members`."""
+    """A control with `properties`, or another type with `members`. `methods` are command
+    numbers."""
 
     number: int
     name: str
@@ -160,6 +162,8 @@ class DataType:
 
 @dataclass(frozen=True, slots=True)
 class Constant:
+    """A named value of a library."""
+
     number: int
     name: str
     english: str
@@ -169,7 +173,7 @@ class Constant:
 
 @dataclass(frozen=True, eq=False)
 class Library:
-    """`guid` is in lower case. `gaps` say what could not be read.
+    """A support library. `guid` is in lower case. `gaps` say what could not be read.
 
     One that `is_unfinished` writes whole tables only when it starts.
     """
@@ -190,13 +194,13 @@ class Library:
 
     @property
     def has_names(self) -> bool:
-        """The build for run time, `.fnr`, leaves them out."""
+        """False for the run-time build, `.fnr`, which leaves the names out."""
         others: list[DataType | Constant] = [*self.types, *self.constants]
         named = self.commands or others
         return not self.is_for_run_time and (not named or any(each.name for each in named))
 
     def project_type(self, code: int, position: int) -> int:
-        """A type code of this library, as a project has it that lists it at this position."""
+        """Converts a type code of this library for a project that lists it at `position`."""
         return code | (position + 1) << 16 if 0 < code <= 0xFFFF else code
 
     def type_name(self, code: int, core: "Library | None" = None) -> str:

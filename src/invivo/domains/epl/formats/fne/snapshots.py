@@ -14,10 +14,13 @@ _MARK, _PAGE = b"IVFNE\0\0\1", 4096
 
 
 class Snapshot:
+    """The saved memory of a loaded library."""
+
     def __init__(self, data: bytes) -> None:
         if not data.startswith(_MARK):
             raise DamagedError("not a snapshot of this version")
-        (self._root,), at, pieces = unpack("I", data, len(_MARK)), len(_MARK) + 4, []
+        (self._root,) = unpack("I", data, len(_MARK))
+        at, pieces = len(_MARK) + 4, []
         while at < len(data):
             address, size = unpack("II", data, at)
             pieces.append((address, memoryview(data)[at + 8 : at + 8 + size]))
@@ -29,7 +32,7 @@ class Snapshot:
         return read_library(self._read, self._root)
 
     def trimmed(self) -> bytes:
-        """With only the pages that `library` has read."""
+        """The snapshot with only the pages that `library` has read."""
         pages = [(x * _PAGE, self._read(x * _PAGE, _PAGE)) for x in sorted(self._used)]
         pieces = (struct.pack("<II", at, len(data)) + data for at, data in pages if data)
         return _MARK + struct.pack("<I", self._root) + b"".join(pieces)

@@ -17,18 +17,19 @@ _MAX_INSTRUCTIONS = 32
 
 
 class DynamicError(ValueError):
-    """Its text completes "the file is ..."."""
+    """A library's tables exist only at run time. The text completes "the file is ..."."""
 
 
 class Root(NamedTuple):
-    """`runs_code` is set if more happens than that the address is returned."""
+    """The address of a library's tables. `runs_code` is set if `GetNewInf` does more than return
+    it."""
 
     address: int
     runs_code: bool
 
 
 def entry_of(pe: Pe) -> int | None:
-    """As an offset in the module."""
+    """The offset of `GetNewInf` in a 32-bit module."""
     found = (place for place, name in pe.exports if name == ENTRY)
     return next(found, None) if pe.pointer_size == 4 else None
 
@@ -68,7 +69,8 @@ def parse(data: bytes) -> Library:
     if (root := root_of(read, pe.base + entry)) is None or not any(read(root.address, 4)):
         raise DynamicError("packed, or builds its tables when it starts")
     library = read_library(read, root.address)
-    return dataclasses.replace(library, gaps=(*library.gaps, *[STARTS_UP] * root.runs_code))
+    gaps = (*library.gaps, STARTS_UP) if root.runs_code else library.gaps
+    return dataclasses.replace(library, gaps=gaps)
 
 
 def _as_loaded(pe: Pe) -> Callable[[int, int], bytes]:

@@ -24,10 +24,11 @@ from invivo.formats.binary import DamagedError, Read, read_as, text_at
 T = TypeVar("T")
 
 MAX_RECORDS, MAX_TEXT = 500_000, 64 << 20
-_MAX_IN_A_TABLE, _MAX_PARAMETERS, _LONGEST_TEXT, _MAX_GAPS = 65_535, 1000, 1 << 16, 20
+_MAX_IN_A_TABLE, _MAX_PARAMETERS, _MAX_STRING, _MAX_GAPS = 65_535, 1000, 1 << 16, 20
 _FORMAT = 20000101
 _ENCODINGS = {3: "big5", 4: "cp932"}
 _LONG_EVENT = 1 << 31
+_EVENT_RESULTS = {8: Basic.INTEGER, 0x10: Basic.BOOL}
 _PROPERTY_TYPES = {
     **dict.fromkeys((1000, 1001, 1006, 1014, 1015, 1017), Basic.INTEGER),
     **dict.fromkeys((1005, 1007, 1008, 1016), Basic.TEXT),
@@ -42,11 +43,12 @@ _HAVE_CHOICES = 1006, 1007, 1008
 
 
 class TooLargeError(ValueError):
-    """Its text completes "the file is ..."."""
+    """A library exceeds a size limit. The text completes "the file is ..."."""
 
 
 class Head(NamedTuple):
-    """`code_table` is where the addresses of its commands are, and `notified` is a function."""
+    """A library's header. `code_table` has the addresses of its commands; `notified` is a
+    function."""
 
     guid: str
     major: int
@@ -64,7 +66,7 @@ def head_of(read: Read, address: int) -> Head:
 
 
 def read_library(read: Read, address: int) -> Library:
-    """A table that is damaged becomes a gap, and the others are still read."""
+    """Reads a library. A damaged table becomes a gap, and the others are still read."""
     return _Tables(read).library(address)
 
 
@@ -120,9 +122,8 @@ class _Tables:
             yield Command(number, *names, group, signature, *traits)
 
     def _parameters(self, count: int, table: int) -> Iterator[Parameter]:
-        for name, about, kind, default, flags in self._rows(
-            "2I4xIiI", count, table, _MAX_PARAMETERS
-        ):
+        rows = self._rows("2I4xIiI", count, table, _MAX_PARAMETERS)
+        for name, about, kind, default, flags in rows:
             value = self._default(kind, default) if flags & Takes.DEFAULT else None
             yield Parameter(self._text(name), kind, Takes(flags & 0x27F), value, self._text(about))
 
@@ -162,23 +163,22 @@ class _Tables:
         is_long = bool(count and read_as("8xI", self._read, table)[0] & _LONG_EVENT)
         for number, row in enumerate(self._rows("6I" if is_long else "5I", count, table)):
             name, about, flags, *listed = row[:5]
-            returns = Basic.INTEGER if flags & 8 else Basic.BOOL if flags & 0x10 else 0
+            returns = next((kind for bit, kind in _EVENT_RESULTS.items() if flags & bit), 0)
             parameters = tuple(self._event_parameters(is_long, *listed))
             signature = Signature(parameters, row[5] if is_long else returns)
             yield Event(number, self._text(name), self._text(about), signature, bool(flags & 1))
 
     def _event_parameters(self, is_long: bool, count: int, table: int) -> Iterator[Parameter]:
-        for name, about, flags, *stated in self._rows(
-            "4I" if is_long else "3I", count, table, _MAX_PARAMETERS
-        ):
-            kind = stated[0] if is_long else Basic.BOOL if flags & 1 else Basic.INTEGER
+        rows = self._rows("4I" if is_long else "3I", count, table, _MAX_PARAMETERS)
+        for name, about, flags, *stated in rows:
+            implied = Basic.BOOL if flags & 1 else Basic.INTEGER
+            kind = stated[0] if is_long else implied
             takes = Takes.VARIABLE if is_long and flags & 2 else Takes(0)
             yield Parameter(self._text(name), kind, takes, None, self._text(about))
 
     def _members(self, is_enumeration: bool, count: int, table: int) -> Iterator[LibraryField]:
-        for number, (kind, shape, *texts, flags, value) in enumerate(
-            self._rows("6Ii", count, table)
-        ):
+        rows = self._rows("6Ii", count, table)
+        for number, (kind, shape, *texts, flags, value) in enumerate(rows):
             kind, bounds = Basic.INTEGER if is_enumeration else kind, ()
             if shape and not is_enumeration:
                 (dimensions,) = read_as("B", self._read, shape)
@@ -187,9 +187,8 @@ class _Tables:
             yield LibraryField(number, *self._names(*texts), kind, bounds, default, bool(flags & 2))
 
     def _constants(self, count: int, table: int) -> Iterator[Constant]:
-        for number, (*texts, kind, text, amount) in enumerate(
-            self._rows("3I2xhI4xd", count, table)
-        ):
+        rows = self._rows("3I2xhI4xd", count, table)
+        for number, (*texts, kind, text, amount) in enumerate(rows):
             value = self._text(text) if kind == 3 else {1: amount, 2: bool(amount)}.get(kind)
             yield Constant(number, *self._names(*texts), value)
 
@@ -199,10 +198,10 @@ class _Tables:
         return bool(stored) if kind == Basic.BOOL else stored
 
     def _rows(
-        self, layout: str, count: int, address: int, most: int = _MAX_IN_A_TABLE
+        self, layout: str, count: int, address: int, limit: int = _MAX_IN_A_TABLE
     ) -> list[tuple[Any, ...]]:
         size = struct.calcsize("<" + layout) * count
-        if count > most or len(data := self._read(address, size) if count else b"") < size:
+        if count > limit or len(data := self._read(address, size) if count else b"") < size:
             raise DamagedError("damaged: a table lies outside it")
         # Many records can point to one table.
         self._records += count
@@ -216,9 +215,9 @@ class _Tables:
     def _text(self, address: int) -> str:
         return self._bytes(address).decode(self._encoding, "backslashreplace")
 
-    def _texts(self, address: int, most: int) -> Iterator[str]:
-        """One after another, up to an empty one."""
-        for _ in range(most):
+    def _texts(self, address: int, limit: int) -> Iterator[str]:
+        """Consecutive C strings, up to an empty one."""
+        for _ in range(limit):
             if not (data := self._bytes(address)):
                 return
             yield data.decode(self._encoding, "backslashreplace")
@@ -227,7 +226,7 @@ class _Tables:
     def _bytes(self, address: int) -> bytes:
         if not address:
             return b""
-        for size in (256, 4096, _LONGEST_TEXT):
+        for size in (256, 4096, _MAX_STRING):
             data, end, _ = self._read(address, size).partition(b"\0")
             if end or len(data) < size:
                 break

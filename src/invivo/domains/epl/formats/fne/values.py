@@ -25,11 +25,13 @@ _NUMBERS: dict[int, str] = {
 
 
 class Decoder:
+    """Decodes the arguments and the result of one command from target memory."""
+
     def __init__(self, library: Library, command: Command, read: Read, limits: Limits) -> None:
         self._library, self._command, self._read, self._limits = library, command, read, limits
 
     def arguments(self, count: int, address: int) -> Iterator[Value]:
-        """A member's first is the object that it is called on."""
+        """The arguments, without the object that a member command gets first."""
         signature, skipped = self._command.signature, int(self._command.is_member)
         parameters = signature.parameters if signature else ()
         for at in range(min(count, self._limits.nodes) - skipped):
@@ -60,30 +62,27 @@ class Decoder:
             return Value(name, status=Status.UNREADABLE)
 
     def _plain(self, name: str, type_name: str, code: int, data: bytes) -> Value:
-        word, most = int.from_bytes(data[:4], "little"), self._limits.text
+        word, limit = int.from_bytes(data[:4], "little"), self._limits.text
         if code in _NUMBERS:
             (number,) = struct.unpack_from("<" + _NUMBERS[code], data)
-            return Value(
-                name, type_name, text=f"{number:.7g}" if code == Basic.FLOAT else repr(number)
-            )
+            text = f"{number:.7g}" if code == Basic.FLOAT else repr(number)
+            return Value(name, type_name, text=text)
         if code == Basic.BOOL:
             return Value(name, type_name, text="真" if word else "假")
         if code == Basic.DATE:
             return Value(name, type_name, text=literal(Date(*struct.unpack("<d", data))))
         if code == Basic.TEXT:
-            content, end, _ = (self._read(word, most + 1) if word else b"\0").partition(b"\0")
+            content, end, _ = (self._read(word, limit + 1) if word else b"\0").partition(b"\0")
             if not (content or end):
                 return Value(name, type_name, Status.UNREADABLE)
-            text = content[:most].decode(self._library.encoding, "backslashreplace")
-            return Value(
-                name, type_name, kind=Kind.TEXT, text=text, next_offset=None if end else len(text)
-            )
+            text = content[:limit].decode(self._library.encoding, "backslashreplace")
+            more = None if end else len(text)
+            return Value(name, type_name, kind=Kind.TEXT, text=text, next_offset=more)
         if code != Basic.BYTES:
             return Value(name, type_name, Status.UNSUPPORTED)
         # The number of dimensions comes before the length.
         (size,) = read_as("4xI", self._read, word) if word else (0,)
-        content = self._read(word + 8, min(size, most)) if size else b""
+        content = self._read(word + 8, min(size, limit)) if size else b""
         more = len(content) if len(content) < size else None
-        return Value(
-            name, type_name, kind=Kind.BYTES, text=octets(content), total=size, next_offset=more
-        )
+        text = octets(content)
+        return Value(name, type_name, kind=Kind.BYTES, text=text, total=size, next_offset=more)

@@ -16,7 +16,7 @@ from invivo.domains.epl.formats.project.scopes import Scope
 
 
 class Findings(NamedTuple):
-    """Of one line. `unchecked` has the commands whose signatures are not known."""
+    """The names and problems of one line. `unchecked` has the commands with unknown signatures."""
 
     uses: Sequence[Use] = ()
     problems: Sequence[Problem] = ()
@@ -24,6 +24,8 @@ class Findings(NamedTuple):
 
 
 class Mention(NamedTuple):
+    """A place where a symbol is named."""
+
     page: str
     row: int
     token: Token
@@ -45,18 +47,18 @@ def findings(names: Names, row: Row) -> Findings:
     return Findings(compiler.uses, compiler.problems, compiler.unchecked)
 
 
-def rows_with(edition: ProjectVersion, *names: str) -> Iterator[tuple[str, int, Row]]:
-    """Those of the project's own pages in which one of these could stand."""
+def rows_with(version: ProjectVersion, *names: str) -> Iterator[tuple[str, int, Row]]:
+    """The rows of the project's own pages that contain any of `names`."""
     keys = [each.upper() for each in names]
-    for page in edition.own_pages:
-        for at, row in enumerate(edition.rows(page) or ()):
+    for page in version.own_pages:
+        for at, row in enumerate(version.rows(page) or ()):
             if any(map(row.text.upper().__contains__, keys)):
                 yield page, at, row
 
 
-def mentions(edition: ProjectVersion, symbol: Symbol, *names: str) -> Iterator[Mention]:
-    for page, at, row in rows_with(edition, *names):
-        uses = findings(edition.names, row).uses
+def mentions(version: ProjectVersion, symbol: Symbol, *names: str) -> Iterator[Mention]:
+    for page, at, row in rows_with(version, *names):
+        uses = findings(version.names, row).uses
         yield from (Mention(page, at, each.token) for each in uses if each.symbol == symbol)
 
 

@@ -1,4 +1,4 @@
-"""A method's body as lines, and lines as a body."""
+"""Converts between a method's syntax tree and its lines of text."""
 
 import re
 from collections import defaultdict, deque
@@ -28,7 +28,7 @@ _BLANK: t.Block = (t.Call(),)
 
 
 class Line(NamedTuple):
-    """`keyword` is empty in a plain statement. `text` has no indentation."""
+    """A line of a body. `keyword` is empty in a plain statement. `text` has no indentation."""
 
     keyword: str
     call: t.Call | None
@@ -36,7 +36,7 @@ class Line(NamedTuple):
     depth: int = 0
 
     def __str__(self) -> str:
-        return _INDENT * self.depth * bool(self.text) + self.text
+        return _INDENT * self.depth + self.text if self.text else ""
 
 
 def lines_of(block: t.Block, scope: Scope) -> list[Line]:
@@ -44,10 +44,11 @@ def lines_of(block: t.Block, scope: Scope) -> list[Line]:
 
 
 def compile_line(text: str, scope: Scope) -> tuple[Line, Compiler]:
-    """A line with a name that means nothing is kept as text, as the IDE keeps it."""
+    """Compiles a line. One with an unresolved name is kept as text, as the IDE keeps it."""
     first = _FIRST_WORD.match(text)
     assert first
-    keyword, compiler = first[2] if first[2] in (*_HEADS, *_BARE) else "", Compiler(scope, text)
+    keyword = first[2] if first[2] in (*_HEADS, *_BARE) else ""
+    compiler = Compiler(scope, text)
     if first[1] and not keyword:
         raise TextError(f"`.{first[2] or ''}` cannot stand among statements")
     if keyword in _BARE:
@@ -63,8 +64,10 @@ def compile_line(text: str, scope: Scope) -> tuple[Line, Compiler]:
 def compile_body(
     texts: Sequence[str], first: int, scope: Scope, earlier: Sequence[Line] = ()
 ) -> t.Block:
-    """Text is lossy, so a line that reads as an `earlier` one stays that. `first` is the number
-    of the first line."""
+    """Compiles the lines of a body, numbered from `first`.
+
+    Text is lossy, so a line that reads like an `earlier` one keeps that one's tree.
+    """
     known: dict[str, deque[Line]] = defaultdict(deque)
     for each in earlier:
         known[each.text].append(each)
@@ -73,7 +76,7 @@ def compile_body(
         try:
             line = known[text].popleft() if known[text] else None
             if line is None or (line.call and line.call.text):
-                line = _anew(text, scope, line)
+                line = _recompile(text, scope, line)
         except TextError as error:
             raise TextError(str(error), first + at) from None
         # The editor's marks for folded lines hold lengths, which would be wrong now.
@@ -82,8 +85,8 @@ def compile_body(
     return _Nesting(lines, first).whole()
 
 
-def _anew(text: str, scope: Scope, earlier: Line | None) -> Line:
-    """What was kept as text is tried again, since its names may be declared by now."""
+def _recompile(text: str, scope: Scope, earlier: Line | None) -> Line:
+    """Compiles a line, also one that was kept as text, since its names may be declared by now."""
     try:
         line, compiler = compile_line(text, scope)
     except TextError:
@@ -103,7 +106,9 @@ def _lines(block: t.Block, printer: Printer, depth: int) -> Iterator[Line]:
             text = comment(call, text + visible(_FIRST_WORD.sub("", call.text, 1)))
         elif call:
             text = comment(call, f"{text} {printer.arguments(call)}")
-        return Line(keyword, call, "' " * bool(head.flags & t.DISABLED and text) + text, depth)
+        if text and head.flags & t.DISABLED:
+            text = f"' {text}"
+        return Line(keyword, call, text, depth)
 
     def branch(keyword: str, part: t.Branch) -> Iterator[Line]:
         yield line(keyword, part.head, part.head)
@@ -145,12 +150,12 @@ class _Nesting:
     def whole(self) -> t.Block:
         block = self._block(0)
         if self._at < len(self._lines):
-            raise self._fault(f"`.{self._lines[self._at].keyword}` closes nothing", self._at)
+            raise self._error(f"`.{self._lines[self._at].keyword}` closes nothing", self._at)
         return block
 
     def _block(self, depth: int) -> t.Block:
         if depth > t.MAX_DEPTH:
-            raise self._fault(f"blocks are nested more than {t.MAX_DEPTH} deep", self._at - 1)
+            raise self._error(f"blocks are nested more than {t.MAX_DEPTH} deep", self._at - 1)
         found: list[t.Statement] = []
         while self._at < len(self._lines):
             keyword, call, *_ = self._lines[start := self._at]
@@ -182,8 +187,8 @@ class _Nesting:
 
     def _close(self, keyword: str, start: int) -> t.Call | None:
         if not (line := self._accept(keyword)):
-            raise self._fault(f"this `.{self._lines[start].keyword}` has no `.{keyword}`", start)
+            raise self._error(f"this `.{self._lines[start].keyword}` has no `.{keyword}`", start)
         return line.call
 
-    def _fault(self, problem: str, at: int) -> TextError:
+    def _error(self, problem: str, at: int) -> TextError:
         return TextError(problem, self._first + at)

@@ -21,7 +21,7 @@ _NUMBERED = re.compile(r"_Lib(\d{1,3})(Cmd|Const|Type)(\d{1,4})(?:Mem(\d{1,4}))?
 
 
 class Position(NamedTuple):
-    """`kind` is Cmd, Const or Type. All count from 0."""
+    """Identifies a library's item. `kind` is Cmd, Const or Type. All numbers count from 0."""
 
     kind: str
     library: int
@@ -46,7 +46,7 @@ def is_library_type(code: int) -> bool:
 
 
 class Catalog:
-    """`found` has each of the project's libraries, or None where its file is not at hand."""
+    """Names the items of a project's libraries. `found` has None for a library with no file."""
 
     def __init__(self, found: Sequence[Library | None]) -> None:
         self.found = tuple(found)
@@ -66,7 +66,7 @@ class Catalog:
         return self._by_name.get((kind, name.upper()), [])
 
     def name_of(self, position: Position) -> str:
-        """Empty if it is not known."""
+        """The item's name, or "" if it is not known."""
         library = self._library(position.library)
         if position.member is not None:
             part = self.part(position.type_code, position.member)
@@ -92,7 +92,7 @@ class Catalog:
         return parts[number] if 0 <= number < len(parts) else None
 
     def methods(self, code: int, name: str, is_control: bool = False) -> list[Position]:
-        """A control also has those of a window."""
+        """The methods of a type with this name. A control also has those of a window."""
         found, library = self.type(code), (code >> 16) - 1
         positions = (Position("Cmd", library, each) for each in (found.methods if found else ()))
         own = [each for each in positions if self.name_of(each).upper() == name.upper()]

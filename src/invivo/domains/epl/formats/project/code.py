@@ -46,7 +46,7 @@ _BLOCK_KINDS = {_IF: 1, _IF_TRUE: 2, _LOOP: 3, _SWITCH: 4}
 
 
 def read_code(code: bytes, encoding: str) -> Block:
-    """Raises `DamagedError`."""
+    """Decodes a method's code. Raises `DamagedError`."""
     return _Decoder(code, encoding).block(None, 0)
 
 
@@ -60,7 +60,7 @@ def write_code(block: Block, encoding: str) -> Body:
 
 
 def read_value(value: bytes, encoding: str) -> Expression:
-    """Of a constant."""
+    """Decodes the value of a constant."""
     return _Decoder(value, encoding).expression(0)
 
 
@@ -174,9 +174,10 @@ class _Decoder(Reader):
         return Chain(root, tuple(steps))
 
     def _skips(self, tag: int) -> bool:
-        found = self.at < len(self.data) and self.data[self.at] == tag
-        self.at += found
-        return found
+        if self.at >= len(self.data) or self.data[self.at] != tag:
+            return False
+        self.at += 1
+        return True
 
     def _expect(self, tag: int) -> None:
         if not self._skips(tag):
@@ -271,8 +272,10 @@ class _Encoder(Writer):
 
     def _call(self, tag: int, call: Call) -> None:
         start = len(self.code)
-        self.lines += [start] * (tag != _CALL)
-        self.methods += [start] * (call.library in (METHOD, DLL))
+        if tag != _CALL:
+            self.lines.append(start)
+        if call.library in (METHOD, DLL):
+            self.methods.append(start)
         self._put(tag, "IhH", call.number, call.library, call.flags)
         self.code += self.optional_text(call.text) + self.optional_text(call.comment)
         if call.receiver:

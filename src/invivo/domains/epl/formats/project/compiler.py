@@ -1,4 +1,4 @@
-"""Compiles one line of code. Bad syntax raises; what is wrong with its names is reported."""
+"""Compiles one line of code. Bad syntax raises an error, and bad names are reported as problems."""
 
 import math
 import re
@@ -23,7 +23,8 @@ _NOWHERE = t.Chain(0)
 
 
 class Use(NamedTuple):
-    """`others` have the same name, and are hidden or clash with it."""
+    """A name in a line, and its symbol. `others` have the same name, and are hidden or clash with
+    it."""
 
     token: Token
     symbol: Symbol | None
@@ -32,13 +33,16 @@ class Use(NamedTuple):
 
 
 class Problem(NamedTuple):
+    """A diagnostic at a column of the line."""
+
     column: int
     message: str
     code: str
 
 
 class Compiler:
-    """If it is not `is_bound` afterwards, a name meant nothing and the tree is worthless."""
+    """Compiles one line. If `is_bound` is False afterwards, a name is unresolved: discard the
+    tree."""
 
     def __init__(self, scope: Scope, line: str) -> None:
         self._scope, self._names = scope, scope.names
@@ -59,14 +63,14 @@ class Compiler:
         return self._commented(first)
 
     def head(self, number: int) -> t.Call:
-        """Of a line that starts with the keyword of this core command."""
+        """Compiles a line that starts with the keyword of the core command `number`."""
         self._accept(".")
         keyword = self._take()
         given = self._arguments() if self._token.sign == "(" else []
         return self._commented(self._called(keyword, Position("Cmd", 0, number), given))
 
     def bare(self) -> None:
-        """A keyword that has no call, and so no place for anything."""
+        """Parses a keyword that has no call, and so cannot store a comment either."""
         self._accept(".")
         self._take()
         if self._token.kind is not T.END:
@@ -105,9 +109,9 @@ class Compiler:
         node, depth = self._primary(), self._depth
         while self._token.sign in (".", "[") and isinstance(node, t.Chain | t.Call):
             self._deepen()
-            chain = (
-                node if isinstance(node, t.Chain) else t.Chain(t.NO_VARIABLE, (t.Subscript(node),))
-            )
+            chain = node
+            if not isinstance(chain, t.Chain):
+                chain = t.Chain(t.NO_VARIABLE, (t.Subscript(chain),))
             if self._take().sign == ".":
                 node = self._member(chain, self._name())
             else:
@@ -151,22 +155,21 @@ class Compiler:
         if not (chain := self._one(name, found, "variable")):
             return _NOWHERE
         step = chain.steps[0] if chain.steps else None
-        self._use(
-            name,
-            self._names.member_symbol(step) if isinstance(step, t.MemberAccess) else chain.root,
-        )
+        symbol = self._names.member_symbol(step) if isinstance(step, t.MemberAccess) else chain.root
+        self._use(name, symbol)
         return chain
 
     def _member(self, chain: t.Chain, name: Token) -> t.Expression:
         code, is_a_call = self._scope.type_of(chain), self._token.sign == "("
-        of = f" of {self._names.type_name(code)}" * bool(code)
+        of = f" of {self._names.type_name(code)}" if code else ""
         methods = self._scope.methods(chain, name.text) if is_a_call else []
         steps = [] if is_a_call else self._names.members(code, name.text, is_control(chain))
         library = Position.of_type(WINDOW_TYPE if kind_of(code) == Kind.FORM else code)
         is_unknown = library.library in self._names.catalog.missing
         if chain.root == _NOWHERE.root or (is_unknown and not (methods or steps)):
             self.is_bound = False
-            self.unchecked += [library] * is_unknown
+            if is_unknown:
+                self.unchecked.append(library)
             return self._call(name, [], "") if is_a_call else _NOWHERE
         if is_a_call:
             return replace(self._call(name, [methods], f"method{of}"), receiver=chain)
@@ -206,13 +209,12 @@ class Compiler:
         return t.Call() if symbol is None else self._called(name, symbol, given)
 
     def _called(self, name: Token, symbol: Symbol, given: list[t.Expression]) -> t.Call:
-        """Each omitted argument is stored, the last ones too."""
+        """Builds a call and checks its arguments. Each omitted one is stored, the last ones too."""
         if arity := self._names.arity(symbol):
             wanted = len(arity.optional)
             if len(given) > wanted and not arity.repeats:
-                self._report(
-                    name, f"`{name.text}` takes {wanted} arguments, not {len(given)}", "count"
-                )
+                message = f"`{name.text}` takes {wanted} arguments, not {len(given)}"
+                self._report(name, message, "count")
             given += [t.Omitted()] * (wanted - len(given))
             for at, (value, is_optional) in enumerate(zip(given, arity.optional, strict=False), 1):
                 if not is_optional and isinstance(value, t.Omitted):
@@ -225,7 +227,8 @@ class Compiler:
             self._report(name, f"the library marks `{command.name}` as unusable", "unusable")
         elif not arity:
             self.unchecked.append(symbol)
-            given = given or [t.Omitted()] * (not symbol.library and symbol.number in TAKE_ONE)
+            if not given and not symbol.library and symbol.number in TAKE_ONE:
+                given = [t.Omitted()]
         return t.Call(symbol.library, symbol.number, tuple(given))
 
     def _arguments(self) -> list[t.Expression]:
@@ -255,7 +258,8 @@ class Compiler:
         return None
 
     def _use(self, name: Token, symbol: Meaning) -> Meaning:
-        self.uses += [Use(name, symbol)] if isinstance(symbol, int | Position) else []
+        if isinstance(symbol, int | Position):
+            self.uses.append(Use(name, symbol))
         return symbol
 
     def _report(self, token: Token, message: str, code: str) -> None:

@@ -16,10 +16,12 @@ _KEY = 0x7319
 
 
 class ProtectedError(DamagedError):
-    """It cannot be read without a password."""
+    """The file cannot be read without a password."""
 
 
 class Key(IntEnum):
+    """The kind of a section."""
+
     AUTHOR = 0x01
     SYSTEM = 0x02
     PROGRAM = 0x03
@@ -39,7 +41,7 @@ _TITLES = {Key.EVENTS: "辅助信息段1", Key.VISIBILITY: "辅助信息段2"}
 
 
 class Section(NamedTuple):
-    """`title` is masked, as it is stored."""
+    """A section of the file. `title` is masked, as it is stored."""
 
     key: int
     title: bytes
@@ -92,7 +94,7 @@ def join(sections: Sequence[Section]) -> bytes:
 
 
 def updated(sections: Sequence[Section], contents: Mapping[Key, bytes]) -> list[Section]:
-    """A section that is missing is added before the end, if it has something to hold."""
+    """Replaces the data of sections. A missing one is added before the end, unless it is empty."""
     data = {int(key): each for key, each in contents.items()}
     *found, end = (each._replace(data=data.pop(each.key, each.data)) for each in sections)
     for key, title in _TITLES.items():

@@ -15,7 +15,7 @@ from invivo.domains.epl.formats.fne.model import (
     Takes,
 )
 
-# Of every control, whatever its library.
+# Every control has these properties and events, whatever its library.
 COMMON_PROPERTIES = "左边", "顶边", "宽度", "高度", "标记", "可视", "禁止", "鼠标指针"
 COMMON_EVENTS = {
     -1: "鼠标左键被按下",
@@ -117,8 +117,9 @@ def _signature(number: int) -> Signature | None:
 
 
 def _type(code: int) -> DataType:
-    is_control, no_parameters = code in _CONTROLS, Signature((), 0)
-    properties = (Property(at, x, "", "", 0) for at, x in enumerate(COMMON_PROPERTIES * is_control))
-    events = (Event(at, x, "", no_parameters) for at, x in _EVENTS.get(code, {}).items())
+    is_control = code in _CONTROLS
+    names = COMMON_PROPERTIES if is_control else ()
+    properties = (Property(at, x, "", "", 0) for at, x in enumerate(names))
+    events = (Event(at, x, "", Signature((), 0)) for at, x in _EVENTS.get(code, {}).items())
     listed = (*_METHODS.get(code, ()),), (*properties,), (*events,)
     return DataType(code - 1, _TYPES.get(code, ""), "", "", *listed, is_control=is_control)

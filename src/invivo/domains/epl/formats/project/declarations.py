@@ -58,7 +58,8 @@ _SLOT = re.compile(r'\s*("“.*?”"|"[^"]*"|[^,，]*?)\s*(?:[,，]|$)')
 
 @dataclass
 class Declared:
-    """`line` counts from 1. A method's `body` starts at `body_line`."""
+    """A declaration in a page's text. `line` counts from 1. A method's `body` starts at
+    `body_line`."""
 
     keyword: str
     text: str
@@ -79,11 +80,11 @@ class Declared:
     def columns(self) -> list[int]:
         return [start for start, _ in self._slots()]
 
-    def fault(self, problem: str, next_step: str = "Correct that line") -> TextError:
+    def error(self, problem: str, next_step: str = "Correct that line") -> TextError:
         return TextError(problem, self.line, next_step)
 
     def _slots(self) -> Iterator[tuple[int, str]]:
-        """The last is the comment, which can have commas."""
+        """The column and text of each slot. The last is the comment, which can have commas."""
         at = self.text.index(self.keyword) + len(self.keyword)
         for _ in range(_SLOTS[self.keyword] - 1):
             match = _SLOT.match(self.text, at)
@@ -94,7 +95,7 @@ class Declared:
 
 
 def outline(lines: Sequence[str]) -> list[Declared]:
-    """One blank line on each side of a body only sets it apart."""
+    """Groups lines into declarations. One blank line on each side of a body is not a part of it."""
     found: list[Declared] = []
     for number, text in enumerate(lines, 1):
         last, match = found[-1] if found else None, _LINE.match(text)
@@ -105,11 +106,8 @@ def outline(lines: Sequence[str]) -> list[Declared]:
             if text.strip():
                 raise TextError(f"only a method can have code: `.{METHOD}` is missing", number)
         elif match[1] in _INNER:
-            if (
-                not last
-                or match[1] not in _CHILDREN.get(last.keyword, ())
-                or "".join(last.body).strip()
-            ):
+            allowed = _CHILDREN.get(last.keyword, ()) if last else ()
+            if not last or match[1] not in allowed or "".join(last.body).strip():
                 raise TextError(f"`.{match[1]}` must follow the header that it belongs to", number)
             last.children.append(Declared(match[1], text, number))
             last.body, last.body_line = [], 0
@@ -123,7 +121,7 @@ def outline(lines: Sequence[str]) -> list[Declared]:
     return found
 
 
-def spell(names: Names, item: Item, is_parameter: bool = False) -> str:
+def format_declaration(names: Names, item: Item, is_parameter: bool = False) -> str:
     keyword = "参数" if is_parameter else KEYWORDS.get(kind_of(item.id), "局部变量")
     slots = [name_of(item), *_middle(names, item, is_parameter), visible(item.comment)]
     while not slots[-1]:
@@ -146,29 +144,27 @@ def _middle(names: Names, item: Item, is_parameter: bool) -> list[str]:
         case m.Variable():
             kind = PARAMETER if is_parameter else kind_of(item.id)
             words = FLAG_WORDS.get(kind, {}).items()
-            slots = [
-                names.type_name(item.type),
-                " ".join(x for x, bit in words if item.flags & bit),
-            ]
-            bounds = f'"{",".join(map(str, item.bounds))}"' * bool(item.bounds)
+            flags = " ".join(x for x, bit in words if item.flags & bit)
+            slots = [names.type_name(item.type), flags]
+            bounds = f'"{",".join(map(str, item.bounds))}"' if item.bounds else ""
             return slots if kind in (PARAMETER, Kind.DLL_PARAMETER) else [*slots, bounds]
         case m.Method():
-            return [names.type_name(item.returns), PUBLIC * bool(item.flags & m.METHOD_PUBLIC)]
+            return [names.type_name(item.returns), _access(item.flags & m.METHOD_PUBLIC)]
         case m.Assembly():
             is_root = item.base in (0, m.ROOT_CLASS)
             base = ROOT_CLASS_NAME if is_root else names.type_name(item.base)
-            is_public = bool(names.flags_of(item) & m.TYPE_PUBLIC)
-            return [base * (kind_of(item.id) == Kind.CLASS), PUBLIC * is_public]
+            access = _access(names.flags_of(item) & m.TYPE_PUBLIC)
+            return [base if kind_of(item.id) == Kind.CLASS else "", access]
         case m.Struct():
-            return [PUBLIC * bool(item.flags & m.TYPE_PUBLIC)]
+            return [_access(item.flags & m.TYPE_PUBLIC)]
         case m.Dll():
-            texts = (f'"{visible(each)}"' * bool(each) for each in (item.file, item.entry))
-            return [
-                names.type_name(item.returns),
-                *texts,
-                PUBLIC * bool(item.flags & m.ITEM_PUBLIC),
-            ]
+            texts = (f'"{visible(each)}"' if each else "" for each in (item.file, item.entry))
+            return [names.type_name(item.returns), *texts, _access(item.flags & m.ITEM_PUBLIC)]
         case m.Constant():
             value = [value_of(names, item)] if kind_of(item.id) == Kind.CONSTANT else []
-            return [*value, PUBLIC * bool(item.flags & m.ITEM_PUBLIC)]
+            return [*value, _access(item.flags & m.ITEM_PUBLIC)]
     return []
+
+
+def _access(public_bit: int) -> str:
+    return PUBLIC if public_bit else ""

@@ -1,4 +1,4 @@
-"""Makes a project of an edited page. What the text does not change keeps its bytes."""
+"""Applies an edited page to a project. What the text does not change keeps its bytes."""
 
 from collections.abc import Sequence
 from contextlib import suppress
@@ -36,25 +36,25 @@ _OF_A_WINDOW = "窗口程序集_"
 
 
 class _Gone(NamedTuple):
-    """A local was known only in its `method`."""
+    """An item that the edit removed. A local was visible only in its `method`."""
 
     name: str
     method: int = 0
 
 
-def write_page(edition: ProjectVersion, page: str, lines: Sequence[str]) -> ProjectVersion:
-    """Raises `TextError`. A page that does not exist becomes an assembly or a class."""
-    check_encoding(lines, edition.project.encoding)
-    change, wanted = _Change(edition), outline(lines)
+def write_page(version: ProjectVersion, page: str, lines: Sequence[str]) -> ProjectVersion:
+    """Replaces a page, or adds it as an assembly or a class. Raises `TextError`."""
+    check_encoding(lines, version.project.encoding)
+    change, wanted = _Change(version), outline(lines)
     if page in TABLES:
         change.table(page, wanted)
     else:
-        change.assembly(edition.assemblies.get(page), wanted)
+        change.assembly(version.assemblies.get(page), wanted)
     return change.result()
 
 
-def remove_assembly(edition: ProjectVersion, assembly: m.Assembly) -> ProjectVersion:
-    project = edition.project
+def remove_assembly(version: ProjectVersion, assembly: m.Assembly) -> ProjectVersion:
+    project = version.project
     rest = project._replace(
         assemblies=tuple(each for each in project.assemblies if each.id != assembly.id),
         methods=tuple(each for each in project.methods if each.id not in assembly.methods),
@@ -63,7 +63,7 @@ def remove_assembly(edition: ProjectVersion, assembly: m.Assembly) -> ProjectVer
             x._replace(assembly=0) if x.assembly == assembly.id else x for x in project.forms
         ),
     )
-    return _Change(edition, rest).result()
+    return _Change(version, rest).result()
 
 
 def check_encoding(lines: Sequence[str], encoding: str) -> None:
@@ -79,16 +79,16 @@ def check_encoding(lines: Sequence[str], encoding: str) -> None:
 
 
 class _Change:
-    def __init__(self, edition: ProjectVersion, project: m.Project | None = None) -> None:
-        self._old, self._project = edition, project or edition.project
-        self._records = Records(edition.names, edition.project.last_serial)
+    def __init__(self, version: ProjectVersion, project: m.Project | None = None) -> None:
+        self._old, self._project = version, project or version.project
+        self._records = Records(version.names, version.project.last_serial)
         self._bodies: dict[int, Declared] = {}
         self._retitled: list[tuple[m.Method, str]] = []
 
     def table(self, page: str, wanted: Sequence[Declared]) -> None:
         field, records = TABLES[page], self._records
         for each in (x for x in wanted if x.keyword not in _KEYWORDS[field]):
-            raise each.fault(f"this page takes only `.{_KEYWORDS[field][0]}`")
+            raise each.error(f"this page takes only `.{_KEYWORDS[field][0]}`")
         own: Any = self._old.table(page)
         if field == "globals":
             made: Sequence[Item] = records.variables(wanted, own, Kind.GLOBAL)
@@ -101,20 +101,19 @@ class _Change:
 
     def assembly(self, old: m.Assembly | None, wanted: Sequence[Declared]) -> None:
         if not wanted or wanted[0].keyword != ASSEMBLY:
-            raise TextError(
-                f"the page starts with `.{ASSEMBLY} name`", wanted[0].line if wanted else 1
-            )
-        (head, *bodies), records = wanted, self._records
+            line = wanted[0].line if wanted else 1
+            raise TextError(f"the page starts with `.{ASSEMBLY} name`", line)
+        head, *bodies = wanted
+        records = self._records
         for each in (x for x in bodies if x.keyword != METHOD):
             next_step = f"`write` it as a page of its own, or in one of {', '.join(TABLES)}"
-            raise each.fault(f"`.{each.keyword}` has no place in this page", next_step)
+            raise each.error(f"`.{each.keyword}` has no place in this page", next_step)
         start = old or self._new_assembly(head)
         if not old and kind_of(start.id) == Kind.CLASS:
-            lacking = (
-                x for x in fixed_names.OF_EVERY_CLASS if all(x != each.name for each in bodies)
-            )
+            present = {each.name for each in bodies}
+            lacking = (x for x in fixed_names.OF_EVERY_CLASS if x not in present)
             bodies = [*(Declared(METHOD, f".{METHOD} {x}", head.line) for x in lacking), *bodies]
-        records.types[head.name.upper()] = start.id * (kind_of(start.id) == Kind.CLASS)
+        records.types[head.name.upper()] = start.id if kind_of(start.id) == Kind.CLASS else 0
         earlier = self._old.methods_of(start)
         pairs = list(zip(bodies, records.paired(bodies, earlier), strict=True))
         kept = {was.id for _, was in pairs if was}
@@ -183,7 +182,7 @@ class _Change:
         if [x.text for x in rows] == declared.body and not can_be_bound:
             return method
         if rows and rows[0].damage:
-            raise declared.fault("this method's code is damaged", "Leave it as it is, or remove it")
+            raise declared.error("this method's code is damaged", "Leave it as it is, or remove it")
         earlier = [each.code for each in rows if each.code]
         block = compile_body(declared.body, declared.body_line, Scope(draft.names, method), earlier)
         body = write_code(block, encoding)
@@ -191,22 +190,21 @@ class _Change:
             if read_code(body.code, encoding) == block:
                 is_the_same = lines_of(block, Scope(draft.names, method)) == earlier
                 return method if is_the_same else method._replace(body=body)
-        raise declared.fault("this method does not read back as it was written", "Nest it less")
+        raise declared.error("this method does not read back as it was written", "Nest it less")
 
     def _rebound(self, project: m.Project, names: Names, gone: dict[int, _Gone]) -> m.Project:
         bindings = [each for each in project.bindings if each.method not in gone]
         for number, declared in self._records.made.items():
             method = names.items.get(number)
-            if isinstance(method, m.Method) and (
-                new := fixups.binding_of(names, method, declared.line)
-            ):
+            new = isinstance(method, m.Method) and fixups.binding_of(names, method, declared.line)
+            if new:
                 bindings = [*(each for each in bindings if each[:3] != new[:3]), new]
         return project._replace(bindings=tuple(bindings))
 
     def _replace(
         self, field: str, old: Sequence[Item], new: Sequence[Item], keeps_order: bool = False
     ) -> None:
-        """The new ones take the places of the old, and any more follow at the end."""
+        """Puts the `new` items in the places of the `old` in a table, and any more at its end."""
         places, items = {each.id for each in old}, getattr(self._project, field)
         if keeps_order:
             waiting = {each.id: each for each in new}
@@ -227,18 +225,18 @@ def refuse_a_clash(names: Names, number: int, line: int = 0) -> None:
             raise TextError(problem, line, "Choose another name")
 
 
-def _refuse_if_used(edition: ProjectVersion, gone: dict[int, _Gone]) -> None:
-    """What is gone is printed by its id, or else stands as a name that means nothing."""
+def _refuse_if_used(version: ProjectVersion, gone: dict[int, _Gone]) -> None:
+    """Raises if code uses a removed item, which then prints as its id or is an unresolved name."""
     by_spelling: dict[str, list[_Gone]] = {}
     for number, each in gone.items():
         for spelling in (each.name, by_id(number)):
             by_spelling.setdefault(spelling.upper(), []).append(each)
-    for page in edition.own_pages if gone else ():
-        for at, row in enumerate(edition.rows(page) or ()):
+    for page in version.own_pages if gone else ():
+        for at, row in enumerate(version.rows(page) or ()):
             for word in NAME.finditer(row.text):
                 method = row.method.id if row.method else 0
                 found = [x for x in by_spelling.get(word[0].upper(), ()) if x.method in (0, method)]
-                problems = analysis.findings(edition.names, row).problems if found else ()
+                problems = analysis.findings(version.names, row).problems if found else ()
                 if found and (id_in(word[0]) or any(x.column == word.start() for x in problems)):
                     problem = f"`{found[0].name}` is still used in line {at + 1} of {page}"
                     raise TextError(problem, 0, "Remove its uses too, or `rename` it instead")
@@ -247,7 +245,8 @@ def _refuse_if_used(edition: ProjectVersion, gone: dict[int, _Gone]) -> None:
 def _gone(before: dict[int, Item], changed: Sequence[Item], names: Names) -> dict[int, _Gone]:
     gone = {x: _Gone(name_of(each)) for x, each in before.items() if x not in names.items}
     for item in (each for each in changed if each.id in before):
-        kept, method = {each.id for each in parts_of(item)}, item.id * isinstance(item, m.Method)
+        kept = {each.id for each in parts_of(item)}
+        method = item.id if isinstance(item, m.Method) else 0
         lost = (each for each in parts_of(before[item.id]) if each.id not in kept)
         gone |= {each.id: _Gone(name_of(each), method) for each in lost}
     return gone

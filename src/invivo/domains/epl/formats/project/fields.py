@@ -27,6 +27,8 @@ def encode(text: str, encoding: str) -> bytes:
 
 
 class Reader:
+    """Reads the fields of a section in order. It raises `DamagedError` at bad data."""
+
     __slots__ = ("at", "data", "encoding")
 
     def __init__(self, data: bytes, encoding: str = "gbk") -> None:
@@ -108,7 +110,7 @@ class Reader:
 
 
 class Writer:
-    """Makes what `Reader` reads."""
+    """Encodes the texts that `Reader` reads."""
 
     def __init__(self, encoding: str) -> None:
         self.encoding = encoding
@@ -117,7 +119,9 @@ class Writer:
         return blob(encode(text, self.encoding))
 
     def texts(self, texts: Sequence[str]) -> bytes:
-        count = struct.pack("<H", min(len(texts), _MANY)) + u32s(len(texts)) * (len(texts) >= _MANY)
+        count = struct.pack("<H", min(len(texts), _MANY))
+        if len(texts) >= _MANY:
+            count += u32s(len(texts))
         return count + b"".join(map(self.text, texts))
 
     def optional_text(self, text: str | None) -> bytes:

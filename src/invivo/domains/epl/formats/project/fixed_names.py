@@ -1,4 +1,4 @@
-"""Why an item must keep its name: the compiler looks for it, or text that is not bound has it."""
+"""Refuses to rename what the compiler finds by name, or what a line stored as text may name."""
 
 from collections.abc import Iterator
 
@@ -15,7 +15,7 @@ OF_EVERY_CLASS = "_初始化", "_销毁"
 _ENTRY_POINTS = "_启动子程序", "_临时子程序"
 
 
-def require_free(edition: ProjectVersion, method: m.Method, to: str) -> None:
+def require_free(version: ProjectVersion, method: m.Method, to: str) -> None:
     """Raises if the method is found by its name, or would be by the new one."""
     prescribed = OF_EVERY_CLASS if kind_of(method.owner) == Kind.CLASS else _ENTRY_POINTS
     if method.name in prescribed and to != method.name:
@@ -25,30 +25,30 @@ def require_free(edition: ProjectVersion, method: m.Method, to: str) -> None:
         problem = f"the compiler would call `{to}` by itself"
         raise TextError(problem, 0, "Choose another name, or `write` that method")
     if to.upper() != method.name.upper():
-        if _is_a_handler(edition, method):
+        if _is_a_handler(version, method):
             problem = f"an event finds its handler `{method.name}` by its name"
             raise TextError(problem, 0, "Keep it, and call a new method from it")
-        _refuse_an_override(edition.names, method, to)
+        _refuse_an_override(version.names, method, to)
 
 
-def require_all_bound(edition: ProjectVersion, owner: Item, item: Item) -> None:
+def require_all_bound(version: ProjectVersion, owner: Item, item: Item) -> None:
     """Raises if a line that is stored as text may name the item, and cannot be compiled."""
-    if places := list(dict.fromkeys(_unbound(edition, owner, item))):
+    if places := list(dict.fromkeys(_unbound(version, owner, item))):
         listed = first_of(places, MAX_PLACES_NAMED)
         problem = f"invivo cannot follow `{name_of(item)}` to {listed}"
         raise TextError(problem, 0, "Repair that first; `build` shows the errors")
 
 
-def _is_a_handler(edition: ProjectVersion, method: m.Method) -> bool:
-    project = edition.project
+def _is_a_handler(version: ProjectVersion, method: m.Method) -> bool:
+    project = version.project
     stored = (x for form in project.forms for each in form.elements for _, x in each.handlers)
     if method.id in stored or any(each.method == method.id for each in project.bindings):
         return True
-    return fixups.binding_of(edition.names, method) is not None
+    return fixups.binding_of(version.names, method) is not None
 
 
 def _refuse_an_override(names: Names, method: m.Method, to: str) -> None:
-    """A method overrides by its name alone."""
+    """Raises if the rename would break or create an override, which goes by name alone."""
     if kind_of(method.owner) != Kind.CLASS:
         return
     for family in ({x.id for x in names.lineage(each)} for each in names.items):
@@ -58,17 +58,17 @@ def _refuse_an_override(names: Names, method: m.Method, to: str) -> None:
                 raise TextError(problem, 0, "Add the new method to both, and remove the old")
 
 
-def _unbound(edition: ProjectVersion, owner: Item, item: Item) -> Iterator[str]:
+def _unbound(version: ProjectVersion, owner: Item, item: Item) -> Iterator[str]:
     name = name_of(item)
-    stored = name.encode(edition.project.encoding, "replace").lower()
-    for page in edition.own_pages:
-        for number, row in enumerate(edition.rows(page) or (), 1):
+    stored = name.encode(version.project.encoding, "replace").lower()
+    for page in version.own_pages:
+        for number, row in enumerate(version.rows(page) or (), 1):
             if not row.method or (isinstance(owner, m.Method) and owner not in (item, row.method)):
                 continue
             # Damaged code follows by id too, except for its lines that are stored as text.
             if row.damage and stored in row.method.body.code.lower():
                 yield f"{page}:{number} (damaged code)"
-            elif _may_name(edition.names, row, owner, item):
+            elif _may_name(version.names, row, owner, item):
                 yield f"{page}:{number} (a line that does not compile)"
 
 

@@ -1,4 +1,4 @@
-"""What must follow a change: event bindings, what the libraries must have, the editor's state."""
+"""Updates what depends on an edit: event bindings, library requirements and the editor's state."""
 
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
@@ -18,7 +18,7 @@ _NO_TABS = b"\xff" * 4
 
 
 def binding_of(names: Names, method: m.Method, line: int = 0) -> m.Binding | None:
-    """The IDE knows a handler by its name, `_element_event`."""
+    """The event that a method handles. The IDE knows a handler by its name, `_element_event`."""
     if not (form := Scope(names, method).form):
         return None
     doubt = None
@@ -29,21 +29,18 @@ def binding_of(names: Names, method: m.Method, line: int = 0) -> m.Binding | Non
             if found := [number for number, name in events.items() if name.upper() == rest.upper()]:
                 return m.Binding(form.id, element.id, found[0], method.id)
             if Position.of_type(element.type).library in names.catalog.missing:
-                doubt = (
-                    f"`{rest}` is none of the events that are known: {', '.join(events.values())}"
-                )
+                known = ", ".join(events.values())
+                doubt = f"`{rest}` is none of the events that are known: {known}"
     if doubt:
-        raise TextError(
-            doubt, line, "Put the control's .fne in epl.library_dirs, or use another name"
-        )
+        next_step = "Put the control's .fne in epl.library_dirs, or use another name"
+        raise TextError(doubt, line, next_step)
     return None
 
 
 def with_needs(project: m.Project, changed: Iterable[Item]) -> m.Project:
     needs = dict(zip(("Cmd", "Type", "Const"), map(list, project.needs), strict=True))
-    for kind, library, number, _ in (
-        x for each in changed for x in _positions(each, project.encoding)
-    ):
+    positions = (x for each in changed for x in _positions(each, project.encoding))
+    for kind, library, number, _ in positions:
         if 0 <= library < len(needs[kind]):
             needs[kind][library] = max(needs[kind][library], number + 1)
     return project._replace(needs=m.Needs(*map(tuple, needs.values())))
@@ -52,7 +49,7 @@ def with_needs(project: m.Project, changed: Iterable[Item]) -> m.Project:
 def with_editor_state(
     project: m.Project, changed: Collection[int], gone: Collection[int]
 ) -> m.Project:
-    """An open tab has an offset into the code, and a folder has ids."""
+    """Drops the editor's stale state: open tabs hold offsets into code, and folders hold ids."""
     sections = []
     for section in project.sections:
         data = section.data

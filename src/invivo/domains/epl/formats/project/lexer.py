@@ -27,6 +27,8 @@ _STORED = {picture: code for code, picture in _SHOWN.items()} | {ord("❞"): ord
 
 
 class T(Enum):
+    """The kind of a token."""
+
     NAME = auto()
     NUMBER = auto()
     TEXT = auto()
@@ -38,7 +40,7 @@ class T(Enum):
 
 
 class Token(NamedTuple):
-    """`sign` is the one spelling of an operator, a bracket or a truth value."""
+    """A token. `sign` is the canonical form of an operator, a bracket or a truth value."""
 
     kind: T
     text: str
@@ -55,7 +57,7 @@ class TextError(ValueError):
 
 
 def tokens_of(line: str) -> list[Token]:
-    """The last is the `END`."""
+    """The tokens of a line. The last is `END`."""
     found = []
     for match in _TOKEN.finditer(line):
         group = match.lastgroup or ""

@@ -52,6 +52,8 @@ def kind_of(item: int) -> int:
 
 
 class Variable(NamedTuple):
+    """A global, a field, a struct's member, a parameter or a local."""
+
     id: int
     name: str
     type: int = 0
@@ -74,6 +76,8 @@ class Body(NamedTuple):
 
 
 class Method(NamedTuple):
+    """A method (子程序) of the assembly `owner`."""
+
     id: int
     name: str
     owner: int
@@ -87,7 +91,7 @@ class Method(NamedTuple):
 
 
 class Assembly(NamedTuple):
-    """Or a class. `form` counts only in a window's assembly; flags are in `Project.visibility`."""
+    """An assembly or a class. Only a window's has a `form`. Flags are in `Project.visibility`."""
 
     id: int
     name: str
@@ -100,6 +104,8 @@ class Assembly(NamedTuple):
 
 
 class Struct(NamedTuple):
+    """A data type that the project declares."""
+
     id: int
     name: str
     flags: int = 0
@@ -109,6 +115,8 @@ class Struct(NamedTuple):
 
 
 class Dll(NamedTuple):
+    """A function that is imported from a DLL."""
+
     id: int
     name: str
     returns: int = 0
@@ -121,7 +129,7 @@ class Dll(NamedTuple):
 
 
 class Constant(NamedTuple):
-    """Or a resource. `value` is as it is stored: see `code.read_value`."""
+    """A constant or a resource. `value` is as it is stored: see `code.read_value`."""
 
     id: int
     name: str
@@ -150,7 +158,7 @@ class Element(NamedTuple):
 
 
 class Form(NamedTuple):
-    """Only its `assembly` can change, which is stored at `assembly_at` in `Kept.forms`."""
+    """A window's design. Only `assembly` can change; it is at `assembly_at` in `Kept.forms`."""
 
     id: int
     name: str
@@ -161,7 +169,8 @@ class Form(NamedTuple):
 
 
 class Binding(NamedTuple):
-    """Events from 0 are those of the element's type, and negative ones are common to all."""
+    """An event's handler. Events from 0 are of the element's type; negative ones are common to
+    all."""
 
     form: int
     element: int
@@ -170,7 +179,7 @@ class Binding(NamedTuple):
 
 
 class LibraryUse(NamedTuple):
-    """`file` has no suffix."""
+    """A support library that the project uses. `file` has no suffix."""
 
     file: str
     guid: str
@@ -198,6 +207,8 @@ class Needs(NamedTuple):
 
 
 class Project(NamedTuple):
+    """The contents of a `.e` or `.ec` file."""
+
     # What `write_project` writes.
     last_serial: int
     needs: Needs

@@ -16,6 +16,8 @@ _UNKNOWN = "?"
 
 
 class Comparison(NamedTuple):
+    """How one imported declaration compares with the module's file."""
+
     status: str
     name: str
     detail: str = ""
@@ -33,9 +35,8 @@ def compare(
         if found is None:
             yield Comparison("not_public", title)
         elif len(found) != 1:
-            yield Comparison(
-                "ambiguous_live_declaration" if found else "missing_public_declaration", title
-            )
+            status = "ambiguous_live_declaration" if found else "missing_public_declaration"
+            yield Comparison(status, title)
         else:
             yield _compared(title, _shape(project, found[0]), _shape(module, item))
     # A module's private types come along where its public items need them.
@@ -50,21 +51,19 @@ def _compared(title: str, ours: list[str], theirs: list[str]) -> Comparison:
     detail = f"imported ({' '.join(ours)}), but the file has ({' '.join(theirs)})"
     if len(ours) != len(theirs) or any(_UNKNOWN not in pair for pair in differing):
         return Comparison("signature_mismatch", title, detail)
-    return (
-        Comparison("metadata_incomplete", title, detail)
-        if differing
-        else Comparison("matched", title)
-    )
+    if differing:
+        return Comparison("metadata_incomplete", title, detail)
+    return Comparison("matched", title)
 
 
 def _is_listed(item: Item) -> bool:
-    """An assembly has no place in an import: only its methods have."""
+    """Whether an import can list the item. It lists an assembly's methods, but not the assembly."""
     return kind_of(item.id) not in (Kind.ASSEMBLY, Kind.WINDOW_ASSEMBLY, Kind.FORM)
 
 
 def _title(names: Names, item: Item) -> str:
     owner = names.owner_of(item.id)
-    prefix = f"{names.title(owner)}." * (kind_of(owner) == Kind.CLASS)
+    prefix = f"{names.title(owner)}." if kind_of(owner) == Kind.CLASS else ""
     return f"{KEYWORDS.get(kind_of(item.id), '')} {prefix}{name_of(item)}"
 
 
@@ -83,29 +82,25 @@ def _is_public(names: Names, item: Item) -> bool:
     return bool(getattr(item, "flags", 0) & m.ITEM_PUBLIC)
 
 
-def _shape(edition: ProjectVersion, item: Item) -> list[str]:
+def _shape(version: ProjectVersion, item: Item) -> list[str]:
     """What a caller depends on, word by word."""
-    parts = (
-        item.parameters
-        if isinstance(item, m.Method)
-        else ()
-        if isinstance(item, m.Assembly)
-        else parts_of(item)
-    )
-    words = [_type(edition, getattr(item, "returns", 0) or getattr(item, "type", 0))]
+    parts = () if isinstance(item, m.Assembly) else parts_of(item)
+    if isinstance(item, m.Method):
+        parts = item.parameters
+    words = [_type(version, getattr(item, "returns", 0) or getattr(item, "type", 0))]
     for each in (x for x in parts if isinstance(x, m.Variable)):
-        traits = f"/{each.flags & _TRAITS}" * bool(each.flags & _TRAITS) + "".join(
-            f"[{x}]" for x in each.bounds
-        )
-        words += [each.name or _UNKNOWN, _type(edition, each.type), traits or "-"]
+        traits = f"/{each.flags & _TRAITS}" if each.flags & _TRAITS else ""
+        traits += "".join(f"[{x}]" for x in each.bounds)
+        words += [each.name or _UNKNOWN, _type(version, each.type), traits or "-"]
     return words
 
 
-def _type(edition: ProjectVersion, code: int) -> str:
-    """Two projects list their libraries in different orders."""
+def _type(version: ProjectVersion, code: int) -> str:
+    """A type's name that is the same in two projects, which may order their libraries
+    differently."""
     if is_library_type(code):
         _, position, number, _ = Position.of_type(code)
-        files = [each.file for each in edition.project.libraries[position : position + 1]]
+        files = [each.file for each in version.project.libraries[position : position + 1]]
         return f"{files[0]}:{number}" if files else _UNKNOWN
-    item = edition.names.items.get(code)
+    item = version.names.items.get(code)
     return m.BASIC_TYPES.get(code) or ((item and item.name) or _UNKNOWN if code else "-")

@@ -26,7 +26,7 @@ _MAX_BASES = 64
 
 
 class Arity(NamedTuple):
-    """`optional` has a flag for each parameter."""
+    """The parameters of a callee. `optional` has a flag for each."""
 
     optional: tuple[bool, ...]
     repeats: bool = False
@@ -41,7 +41,8 @@ def id_in(name: str) -> int | None:
 
 
 def name_of(item: Item) -> str:
-    """A compiled module has dropped its private names, and keeps some in comments."""
+    """An item's name, or its id as a name. A compiled module keeps some private names in
+    comments."""
     if is_name(item.name):
         return item.name
     original = _ORIGINAL.match(item.comment)
@@ -70,7 +71,8 @@ def top_items(project: m.Project) -> Iterator[Item]:
 
 
 class Names:
-    """It holds declarations only, so it outlasts a change to code."""
+    """The symbol table of a project. It holds only declarations, so a change to code keeps it
+    valid."""
 
     def __init__(self, project: m.Project, catalog: Catalog) -> None:
         self.catalog, self.encoding = catalog, project.encoding
@@ -111,14 +113,14 @@ class Names:
         return self._visibility.get(assembly.id, 0)
 
     def space_of(self, item: Item) -> str:
-        """Two items in one space cannot have one name."""
+        """The item's namespace. Two items in one cannot have the same name."""
         if isinstance(item, m.Method):
             return by_id(item.owner) if kind_of(item.owner) == Kind.CLASS else "call"
         spaces = {m.Dll: "call", m.Constant: "constant", m.Variable: "value", m.Form: "value"}
         return spaces.get(type(item), "type")
 
     def tiers(self, space: str, name: str) -> list[list[int]]:
-        """The project's own, then the imported."""
+        """The items with this name: first the project's own, then the imported ones."""
         found = self._named.get((space, name.upper()), ())
         tiers = ([x for x in found if self.is_imported(x) is each] for each in (False, True))
         return list(filter(None, tiers)) if found else []
@@ -171,7 +173,8 @@ class Names:
         return name if name and self.type_named(name) == code else str(position or by_id(code))
 
     def members(self, code: int, name: str, is_control: bool = False) -> list[MemberAccess]:
-        """A form has the properties of a window, under its own id."""
+        """The members of a type with this name. A form has a window's properties, under its own
+        id."""
         owner, is_form = self.items.get(code), kind_of(code) == Kind.FORM
         if (number := id_in(name)) is not None:
             return [MemberAccess(number, self.owner_of(number))] if number in self._parts else []
@@ -188,7 +191,7 @@ class Names:
         ]
 
     def part_names(self, code: int, is_control: bool) -> Sequence[str]:
-        common = COMMON_PROPERTIES * (is_control and code != m.MENU_TYPE)
+        common = COMMON_PROPERTIES if is_control and code != m.MENU_TYPE else ()
         return [each.name for each in self.catalog.parts(code)] or common
 
     def member_symbol(self, step: MemberAccess) -> Symbol:
@@ -200,7 +203,7 @@ class Names:
             item = self.items.get(symbol)
             if not isinstance(item, m.Method | m.Dll):
                 return None
-            may_omit = m.OPTIONAL * isinstance(item, m.Method)
+            may_omit = m.OPTIONAL if isinstance(item, m.Method) else 0
             return Arity(tuple(bool(each.flags & may_omit) for each in item.parameters))
         command = self.catalog.command(symbol.library, symbol.number)
         if not (signature := command and command.signature):
@@ -209,7 +212,8 @@ class Names:
 
     @cached_property
     def _parts(self) -> dict[int, tuple[Item, int]]:
-        """Those of methods are left to their scope: they are many, and nothing else sees them."""
+        """Each part with its owner, by id. A method's are left to its scope, since they are
+        many."""
         owners = (each for each in self.items.values() if not isinstance(each, m.Method))
         return {part.id: (part, each.id) for each in owners for part in parts_of(each)}
 

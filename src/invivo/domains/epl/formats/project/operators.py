@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 
 class Operator(NamedTuple):
-    """A lower `level` binds tighter. A run of one that `is_flat` is a single call."""
+    """A binary operator. A lower `level` binds tighter. A run of one that `is_flat` is one call."""
 
     number: int
     sign: str

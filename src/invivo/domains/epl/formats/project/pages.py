@@ -8,7 +8,7 @@ from typing import NamedTuple, TypeVar
 from invivo.domains.epl.formats.project import model as m
 from invivo.domains.epl.formats.project.bodies import Line, lines_of
 from invivo.domains.epl.formats.project.code import read_code
-from invivo.domains.epl.formats.project.declarations import spell
+from invivo.domains.epl.formats.project.declarations import format_declaration
 from invivo.domains.epl.formats.project.names import Item, Names, by_id, name_of, parts_of
 from invivo.domains.epl.formats.project.printing import visible
 from invivo.domains.epl.formats.project.scopes import Scope
@@ -54,27 +54,24 @@ class ProjectVersion:
 
     @cached_property
     def assemblies(self) -> dict[str, m.Assembly]:
-        """The project's own, by the name of their page."""
+        """The project's own assemblies, by the name of their page."""
         return _named(x for x in self.project.assemblies if not self.names.is_imported(x.id))
 
     @cached_property
     def imports(self) -> dict[str, list[Item]]:
-        """Methods follow their assembly."""
+        """The imported items, by their module's page. Methods follow their assembly."""
         found: dict[str, list[Item]] = {MODULES + each.name: [] for each in self.project.modules}
         for item in self.names.items.values():
             # The IDE gathers the free methods of all modules in an assembly of its own.
             if self.names.is_imported(item.id) and item.name != _HIDDEN:
-                owners = (
-                    x.name
-                    for x in self.project.modules
-                    if any(item.id & m.SERIAL in run for run in x.serials)
-                )
+                serial, modules = item.id & m.SERIAL, self.project.modules
+                owners = (x.name for x in modules if any(serial in run for run in x.serials))
                 found.setdefault(MODULES + next(owners, "其他"), []).append(item)
         return {visible(name): items for name, items in found.items()}
 
     @property
     def own_pages(self) -> list[str]:
-        """Those that can be edited."""
+        """The pages that can be edited."""
         return [*self.assemblies, *TABLES]
 
     @property
@@ -89,7 +86,7 @@ class ProjectVersion:
         return [self.methods[each] for each in assembly.methods if each in self.methods]
 
     def rows(self, page: str) -> list[Row] | None:
-        """`PAGE.Name` is the part of a page that declares that."""
+        """The rows of a page. `PAGE.Name` is the part of a page that declares `Name`."""
         if page not in self._rows and (found := self._page(page)) is not None:
             self._rows[page] = found
         if page in self._rows:
@@ -105,11 +102,11 @@ class ProjectVersion:
             item = rows[start].item if rows else None
             if item and not isinstance(item, m.Assembly) and name_of(item) == name:
                 is_set_apart = stop > len(rows or ()) or (rows and rows[stop - 1] is _GAP)
-                return range(start, stop - bool(is_set_apart))
+                return range(start, stop - 1 if is_set_apart else stop)
         return None
 
     def page_of(self, number: int) -> str:
-        """Where an item that is no local is declared."""
+        """The page that declares an item, which must not be a local."""
         while number not in self.names.items and (owner := self.names.owner_of(number)):
             number = owner
         if self.names.is_imported(number):
@@ -125,9 +122,8 @@ class ProjectVersion:
         if method not in self.printed:
             rows = [*self._declared(method), _GAP]
             try:
-                lines = lines_of(
-                    read_code(method.body.code, self.project.encoding), Scope(self.names, method)
-                )
+                block = read_code(method.body.code, self.project.encoding)
+                lines = lines_of(block, Scope(self.names, method))
                 rows += (Row(str(each), None, method, each) for each in lines)
             except DamagedError as error:
                 rows.append(Row(f"' (This code is {error}.)", None, method, None, str(error)))
@@ -149,13 +145,11 @@ class ProjectVersion:
         if form := self._forms.get(page):
             return _joined([self._form(form)])
         if page.startswith(MODULES) and page in self.imports:
-            order, items = (
-                {x.id: at for at, x in enumerate(self.project.assemblies)},
-                self.imports[page],
+            order = {x.id: at for at, x in enumerate(self.project.assemblies)}
+            items = sorted(
+                self.imports[page], key=lambda x: order.get(getattr(x, "owner", x.id), -1)
             )
-            return self._listed(
-                sorted(items, key=lambda x: order.get(getattr(x, "owner", x.id), -1))
-            )
+            return self._listed(items)
         return None
 
     def _listed(self, items: Iterable[Item]) -> list[Row]:
@@ -170,11 +164,11 @@ class ProjectVersion:
 
     def _declared(self, item: Item) -> Iterator[Row]:
         method = item if isinstance(item, m.Method) else None
-        indent = _INDENT * isinstance(item, m.Struct | m.Dll)
-        yield Row(spell(self.names, item), item, method)
+        indent = _INDENT if isinstance(item, m.Struct | m.Dll) else ""
+        yield Row(format_declaration(self.names, item), item, method)
         for at, part in enumerate(parts_of(item)):
             is_parameter = bool(method and at < len(method.parameters))
-            yield Row(indent + spell(self.names, part, is_parameter), part, method)
+            yield Row(indent + format_declaration(self.names, part, is_parameter), part, method)
 
     def _libraries(self) -> Iterator[Row]:
         for at, each in enumerate(self.project.libraries):
@@ -189,31 +183,25 @@ class ProjectVersion:
             handlers.setdefault(binding.element, []).append((binding.event, binding.method))
         for at, each in enumerate(form.elements):
             box = f'"{",".join(map(str, each.box))}"'
-            states = (
-                ("隐藏", not each.is_visible),
-                ("禁止", each.is_disabled),
-                ("选中", each.is_checked),
-            )
-            state = " ".join(word for word, is_set in states if is_set)
+            states = {
+                "隐藏": not each.is_visible,
+                "禁止": each.is_disabled,
+                "选中": each.is_checked,
+            }
+            state = " ".join(word for word, is_set in states.items() if is_set)
             item = each if at else form
             if not at:
                 head = ".窗口"
-                slots = [names.title(form.assembly) * bool(form.assembly), box, state]
+                slots = [names.title(form.assembly) if form.assembly else "", box, state]
             elif each.type == m.MENU_TYPE:
                 head = _INDENT * min(each.depth, 20) + ".菜单"
                 slots = [f'"{each.caption}"', state]
             else:
                 head = ".控件"
-                slots = [
-                    names.type_name(each.type),
-                    box,
-                    state,
-                    names.title(each.parent) * bool(each.parent),
-                ]
-            yield Row(
-                visible(f"{head} {', '.join([name_of(item), *slots, item.comment])}".rstrip(", ")),
-                item,
-            )
+                parent = names.title(each.parent) if each.parent else ""
+                slots = [names.type_name(each.type), box, state, parent]
+            line = f"{head} {', '.join([name_of(item), *slots, item.comment])}"
+            yield Row(visible(line.rstrip(", ")), item)
             for event, method in handlers[each.id]:
                 title = names.catalog.events(each.type).get(event) or f"_Event{event}"
                 yield Row(f"{_INDENT}.事件 {title}, {names.title(method)}")

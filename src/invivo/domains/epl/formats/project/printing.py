@@ -1,4 +1,4 @@
-"""Spells code as the IDE does. A name that would mean something else is replaced by a number."""
+"""Formats code as the IDE does. A name that would mean something else is replaced by a number."""
 
 from collections.abc import Sequence
 from contextlib import suppress
@@ -32,15 +32,19 @@ def comment(call: t.Call, after: str) -> str:
     if call.comment is None:
         return after
     text = visible(call.comment)
-    return f"{after}  " * bool(after) + "'" + f" {text}" * bool(text)
+    remark = f"' {text}" if text else "'"
+    return f"{after}  {remark}" if after else remark
 
 
 def visible(text: str) -> str:
-    """A compiled module has overwritten its comments with zeros."""
+    """The text with control characters shown. A compiled module pads comments with NULs, which
+    go."""
     return shown(text.strip("\0"))
 
 
 class Printer:
+    """Formats the statements and expressions of one method."""
+
     def __init__(self, scope: Scope) -> None:
         self._scope, self._names, self._catalog = scope, scope.names, scope.names.catalog
 
@@ -66,11 +70,13 @@ class Printer:
                 text, own = self._operation(node)
                 return f"({text})" if own > level else text
             case t.UserConstant(item):
-                return "#" + self._spelt(item, self._names.nearest("constant", self._name(item)))
+                return "#" + self._unambiguous(
+                    item, self._names.nearest("constant", self._name(item))
+                )
             case t.LibraryConstant(library, number):
                 name = self._name(position := Position("Const", library, number))
                 found = self._names.nearest("constant", name) or self._catalog.named("Const", name)
-                return "#" + self._spelt(position, found)
+                return "#" + self._unambiguous(position, found)
             case t.EnumValue(library, number, member):
                 position = Position("Type", library, number, member)
                 step = t.MemberAccess(member + 1, position.type_code)
@@ -92,26 +98,25 @@ class Printer:
             return self._call(call), 0
         first, *others = operands
         is_the_same = isinstance(first, t.Call) and _is_core(first, call.number)
-        texts = [self.expression(first, operator.level - is_the_same)]
+        texts = [self.expression(first, operator.level - 1 if is_the_same else operator.level)]
         texts += (self.expression(each, operator.level - 1) for each in others)
         return f" {operator.printed} ".join(texts), operator.level
 
     def _call(self, call: t.Call) -> str:
         symbol = callee_of(call)
         if call.receiver:
-            name = self._spelt(symbol, self._scope.methods(call.receiver, self._name(symbol)))
+            name = self._unambiguous(symbol, self._scope.methods(call.receiver, self._name(symbol)))
             return f"{self._chain(call.receiver)}.{name} {self.arguments(call)}"
         if call.flags & t.OF_BASE and (owner := self._names.owner_of(call.number)):
-            name = self._spelt(symbol, self._names.methods_in(owner, self._name(symbol)))
-            hidden = self._scope.values(self._name(owner))
-            base = self._spelt(
-                owner, () if hidden else self._names.nearest("type", self._name(owner))
-            )
+            name = self._unambiguous(symbol, self._names.methods_in(owner, self._name(symbol)))
+            title = self._name(owner)
+            meant = () if self._scope.values(title) else self._names.nearest("type", title)
+            base = self._unambiguous(owner, meant)
             return f"{base}.{name} {self.arguments(call)}"
         return f"{self._callee(symbol)} {self.arguments(call)}"
 
     def _callee(self, symbol: Symbol) -> str:
-        return self._spelt(symbol, next(iter(self._scope.callees(self._name(symbol))), ()))
+        return self._unambiguous(symbol, next(iter(self._scope.callees(self._name(symbol))), ()))
 
     def _chain(self, chain: t.Chain) -> str:
         text, done = self._root(chain)
@@ -124,7 +129,7 @@ class Printer:
         return text
 
     def _root(self, chain: t.Chain) -> tuple[str, int]:
-        """With the number of steps that it stands for."""
+        """The text of a chain's root, and the number of steps that it includes."""
         first = chain.steps[0] if chain.steps else None
         if chain.root == t.NO_VARIABLE and isinstance(first, t.Subscript):
             return self.expression(first.value, 0), 1
@@ -134,7 +139,7 @@ class Printer:
                 if self._scope.values(name) == [t.Chain(chain.root, (first,))]:
                     return name, 1
         found = self._scope.values(self._name(chain.root))
-        return self._spelt(chain.root, [0 if x.steps else x.root for x in found]), 0
+        return self._unambiguous(chain.root, [0 if x.steps else x.root for x in found]), 0
 
     def _member(self, step: t.MemberAccess, code: int, is_of_a_control: bool = False) -> str:
         symbol = self._names.member_symbol(step)
@@ -142,14 +147,14 @@ class Printer:
         if not name and step.member <= len(common := self._names.part_names(0, is_of_a_control)):
             name = common[step.member - 1]
         found = self._names.members(code, name, is_of_a_control)
-        return self._spelt(symbol, [symbol] * (found == [step]), name)
+        return self._unambiguous(symbol, [symbol] if found == [step] else [], name)
 
     def _name(self, symbol: Symbol) -> str:
-        return (
-            self._scope.title(symbol) if isinstance(symbol, int) else self._catalog.name_of(symbol)
-        )
+        if isinstance(symbol, int):
+            return self._scope.title(symbol)
+        return self._catalog.name_of(symbol)
 
-    def _spelt(self, symbol: Symbol, meant: Sequence[Symbol], name: str = "") -> str:
+    def _unambiguous(self, symbol: Symbol, meant: Sequence[Symbol], name: str = "") -> str:
         name = name or self._name(symbol)
         is_stale = isinstance(symbol, int) and self._scope.is_stale(symbol)
         if is_name(name) and ([*meant] == [symbol] or is_stale):
@@ -165,6 +170,6 @@ def _date(days: float) -> str:
     with suppress(OverflowError, ValueError):
         # Before the epoch, the fraction still counts forwards.
         x = EPOCH + timedelta(int(days), round(abs(days - int(days)) * 86400))
-        clock = f"{x.hour}时{x.minute}分{x.second}秒" * bool(x.hour or x.minute or x.second)
+        clock = f"{x.hour}时{x.minute}分{x.second}秒" if x.hour or x.minute or x.second else ""
         return f"[{x.year}年{x.month}月{x.day}日{clock}]"
     return f"[{days!r}日]"

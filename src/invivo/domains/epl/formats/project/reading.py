@@ -33,7 +33,7 @@ _AUTHOR_TEXTS = 10
 
 
 def read_project(data: bytes) -> Project:
-    """Raises `DamagedError`, or its `ProtectedError`."""
+    """Parses a file. Raises `DamagedError` or its subclass `ProtectedError`."""
     sections = split(data)
     contents = {each.key: each.data for each in sections}
     if not {Key.SYSTEM, Key.PROGRAM, Key.RESOURCES} <= contents.keys():
@@ -51,7 +51,8 @@ def read_project(data: bytes) -> Project:
     start = program.at
     libraries = tuple(map(_library, program.texts()))
     flags, _main_method = program.u32s(2)
-    program.take(16 * (flags & 1))
+    if flags & 1:
+        program.take(16)
     _icon, _command_line = program.blob(), program.blob()
     settings = program.data[start : program.at]
     assemblies, methods = program.address_table(_assembly), program.address_table(_method)
@@ -143,7 +144,7 @@ def _element(reader: Reader, item: int, _excess: int) -> Element:
             is_checked=bool(state & 4),
             depth=depth,
             caption=caption,
-            handlers=((0, handler),) * bool(handler),
+            handlers=((0, handler),) if handler else (),
         )
     *box, parent, children = reader.fields("4x4i4xII")
     reader.u32s(children)
@@ -170,7 +171,8 @@ def _modules(reader: Reader) -> tuple[Module, ...]:
     found = []
     for _ in range(0 if reader.is_done else reader.u32()):
         version, size, filetime = reader.fields("IIQ")
-        reader.take(4 * (version >= 2))
+        if version >= 2:
+            reader.take(4)
         name, path = reader.text(), reader.text()
         runs = zip([each & SERIAL for each in reader.ids()], reader.ids(), strict=False)
         found.append(Module(name, path, size, filetime, tuple(range(x, x + n) for x, n in runs)))
@@ -184,7 +186,7 @@ def _packages(reader: Reader, methods: tuple[Method, ...]) -> tuple[tuple[int, b
 
 
 def _about(reader: Reader) -> tuple[str, tuple[int, ...]]:
-    """The author's name and contact details, which lie between these two, are left behind."""
+    """The title and version. The author's name and contact details between them are skipped."""
     with suppress(DamagedError):
         title, *_ = [reader.text() for _ in range(_AUTHOR_TEXTS)]
         return title, reader.u32s(4)
@@ -192,7 +194,7 @@ def _about(reader: Reader) -> tuple[str, tuple[int, ...]]:
 
 
 def _deleted(reader: Reader) -> tuple[tuple[int, str], ...]:
-    """The IDE itself may ignore this section, so one that cannot be read is no damage."""
+    """The names of deleted items. The IDE may ignore this section, so a bad one is no error."""
     with suppress(DamagedError):
         _output_path, (count, _size) = reader.blob(), reader.u32s(2)
         ids, _hashes, offsets = (reader.u32s(count) for _ in range(3))

@@ -14,7 +14,7 @@ from invivo.domains.epl.formats.project.declarations import (
     PUBLIC,
     ROOT_CLASS_NAME,
     Declared,
-    spell,
+    format_declaration,
     value_of,
 )
 from invivo.domains.epl.formats.project.lexer import T, TextError, is_name, stored, tokens_of
@@ -33,7 +33,10 @@ def require_name(name: str, line: int = 0) -> None:
 
 
 class Records:
-    """`made` has each new item with its declaration. `types` has those that are being made."""
+    """Makes records of declarations.
+
+    `made` has each new item with its declaration. `types` has the types that are being made.
+    """
 
     def __init__(self, names: Names, last_serial: int) -> None:
         self._names, self.last_serial = names, last_serial
@@ -43,7 +46,7 @@ class Records:
     def new_id(self, kind: int, declared: Declared) -> int:
         require_name(declared.name, declared.line)
         if self.last_serial >= m.SERIAL:
-            raise declared.fault("the project has used up its ids", "Copy it into a new one")
+            raise declared.error("the project has used up its ids", "Copy it into a new one")
         self.last_serial += 1
         self.made[number := kind << 24 | self.last_serial] = declared
         return number
@@ -57,7 +60,7 @@ class Records:
         for declared in wanted:
             key = declared.name.upper()
             if key in seen and not waiting.get(key):
-                raise declared.fault(f"`{declared.name}` is declared twice")
+                raise declared.error(f"`{declared.name}` is declared twice")
             seen.add(key)
             found.append(waiting[key].pop() if waiting.get(key) else None)
         return found
@@ -85,13 +88,11 @@ class Records:
     def assembly(self, declared: Declared, old: m.Assembly) -> m.Assembly:
         base, is_a_class = declared.slots[1], kind_of(old.id) == Kind.CLASS
         if base and not is_a_class:
-            raise declared.fault("an assembly cannot become a class", "`write` a new page")
+            raise declared.error("an assembly cannot become a class", "`write` a new page")
         code = 0 if base in ("", ROOT_CLASS_NAME) else self._type(declared, base, old.base)
-        if code and (
-            kind_of(code) != Kind.CLASS
-            or old.id in (code, *(x.id for x in self._names.lineage(code)))
-        ):
-            raise declared.fault(f"`{base}` cannot be the base of this class")
+        ancestors = (code, *(x.id for x in self._names.lineage(code)))
+        if code and (kind_of(code) != Kind.CLASS or old.id in ancestors):
+            raise declared.error(f"`{base}` cannot be the base of this class")
         is_root = old.base in (0, m.ROOT_CLASS)
         return self._titled(declared, old)._replace(
             base=code or (old.base if is_root or not is_a_class else m.ROOT_CLASS),
@@ -130,14 +131,16 @@ class Records:
             return old
         is_a_value = declared.keyword == "常量"
         if is_a_value != (not old or kind_of(old.id) == Kind.CONSTANT):
-            raise declared.fault("an image or a sound cannot be written as text", "Use the IDE")
+            raise declared.error("an image or a sound cannot be written as text", "Use the IDE")
         constant = old or m.Constant(self.new_id(Kind.CONSTANT, declared), "", b"")
         flags = self._flags(declared, declared.slots[-2], {PUBLIC: m.ITEM_PUBLIC}, constant.flags)
         constant = self._titled(declared, constant)._replace(flags=flags)
         if not is_a_value or (old and declared.slots[1] == value_of(self._names, old)):
             return constant
         value = _value(declared, declared.slots[1])
-        flags &= ~(m.LONG_TEXT * (not isinstance(value, t.String)) | m.UNPARSED_VALUE)
+        flags &= ~m.UNPARSED_VALUE
+        if not isinstance(value, t.String):
+            flags &= ~m.LONG_TEXT
         return constant._replace(value=write_value(value, self._names.encoding), flags=flags)
 
     def _variable(self, declared: Declared, old: m.Variable | None, kind: int) -> m.Variable:
@@ -157,14 +160,13 @@ class Records:
     def _is_unchanged(
         self, declared: Declared, old: Item | None, is_parameter: bool = False
     ) -> bool:
-        return bool(old and spell(self._names, old, is_parameter) == declared.text.lstrip())
+        return bool(
+            old and format_declaration(self._names, old, is_parameter) == declared.text.lstrip()
+        )
 
     def _titled(self, declared: Declared, item: Record) -> Record:
-        name = (
-            item.name
-            if item.id not in self.made and name_of(item) == declared.name
-            else declared.name
-        )
+        keeps_name = item.id not in self.made and name_of(item) == declared.name
+        name = item.name if keeps_name else declared.name
         if name != item.name:
             require_name(name, declared.line)
         return item._replace(name=name, comment=stored(declared.slots[-1]))  # type: ignore[return-value]
@@ -174,20 +176,20 @@ class Records:
             return old
         if name and not (found := self.types.get(name.upper()) or self._names.type_named(name)):
             next_step = "Declare it first. A library's type without its .fne is written _Lib1Type0"
-            raise declared.fault(f"`{name[:60]}` is no known type", next_step)
+            raise declared.error(f"`{name[:60]}` is no known type", next_step)
         return (found or 0) if name else 0
 
     def _flags(self, declared: Declared, words: str, known: dict[str, int], old: int) -> int:
         if unknown := set(words.split()) - known.keys():
             allowed = " or ".join(known) or "nothing"
-            raise declared.fault(f"that slot takes {allowed}, not `{min(unknown)[:30]}`")
+            raise declared.error(f"that slot takes {allowed}, not `{min(unknown)[:30]}`")
         return old & ~sum(known.values()) | sum(known[each] for each in set(words.split()))
 
 
 def _bounds(declared: Declared, text: str) -> tuple[int, ...]:
     parts = re.split("[,，]", text.strip('"“”')) if text.strip('"“”') else []
     if len(parts) > _MAX_DIMENSIONS or not all(re.fullmatch(r" *[0-9]{1,9} *", x) for x in parts):
-        raise declared.fault('the bounds of an array are written like "0" or "3,4"')
+        raise declared.error('the bounds of an array are written like "0" or "3,4"')
     return tuple(map(int, parts))
 
 
@@ -196,12 +198,11 @@ def _value(declared: Declared, slot: str) -> t.Expression:
     is_negative = [(x.sign or x.kind) for x in tokens] == ["-", T.NUMBER]
     if not tokens:
         return t.Omitted()
-    if not is_negative and (
-        tokens[1:] or not (tokens[0].kind in _LITERALS or tokens[0].sign in ("真", "假"))
-    ):
-        raise declared.fault('a constant is written like "3", "“text”", "真" or "[2025年1月31日]"')
+    is_literal = tokens[0].kind in _LITERALS or tokens[0].sign in ("真", "假")
+    if not is_negative and (len(tokens) > 1 or not is_literal):
+        raise declared.error('a constant is written like "3", "“text”", "真" or "[2025年1月31日]"')
     try:
         value = literal_of(tokens[-1])
     except TextError as error:
-        raise declared.fault(str(error)) from None
+        raise declared.error(str(error)) from None
     return t.Number(-value.value) if is_negative and isinstance(value, t.Number) else value

@@ -25,35 +25,35 @@ _PARTS = "variables", "parameters", "locals", "members"
 
 
 class Renaming(NamedTuple):
-    edition: ProjectVersion
+    """The version after a rename, and the places that named the item before it."""
+
+    version: ProjectVersion
     mentions: Sequence[Mention]
 
 
-def rename(edition: ProjectVersion, number: int, to: str) -> Renaming:
-    """Every page must then read as before, but for that name."""
+def rename(version: ProjectVersion, number: int, to: str) -> Renaming:
+    """Renames an item, and checks that every page reads as before but for that name."""
     require_name(to)
-    check_encoding([to], edition.project.encoding)
-    owner, item = _find(edition, number)
-    names = edition.names
+    check_encoding([to], version.project.encoding)
+    owner, item = _find(version, number)
+    names = version.names
     if names.is_imported(owner.id) or isinstance(owner, m.Form):
         raise TextError(f"`{name_of(item)}` belongs to a module or a window", 0, "Use the IDE")
-    if any(
-        each.id != number and each.name.upper() == to.upper()
-        for each in (() if owner is item else parts_of(owner))
-    ):
+    siblings = () if owner is item else parts_of(owner)
+    if any(each.id != number and each.name.upper() == to.upper() for each in siblings):
         raise TextError(f"{name_of(owner)} already has a `{to}`", 0, "Choose another name")
     if isinstance(item, m.Method):
-        fixed_names.require_free(edition, item, to)
-    fixed_names.require_all_bound(edition, owner, item)
-    found = list(analysis.mentions(edition, number, name_of(item), by_id(number)))
-    wanted = _expected(edition, found, to)
-    project = _renamed(edition.project, number, to)
+        fixed_names.require_free(version, item, to)
+    fixed_names.require_all_bound(version, owner, item)
+    found = list(analysis.mentions(version, number, name_of(item), by_id(number)))
+    wanted = _expected(version, found, to)
+    project = _renamed(version.project, number, to)
     new = ProjectVersion(project, Names(project, names.catalog))
     refuse_a_clash(new.names, number)
     new = _rebound(new, number)
     # Lines that are stored by name do not follow by themselves.
-    by_name = {page for page, *_ in found if _has_loose_lines(edition, page, name_of(item))}
-    for at, (page, lines) in enumerate(zip(edition.own_pages, wanted, strict=True)):
+    by_name = {page for page, *_ in found if _has_loose_lines(version, page, name_of(item))}
+    for at, (page, lines) in enumerate(zip(version.own_pages, wanted, strict=True)):
         if page in by_name and _lines(new, new.own_pages[at]) != lines:
             new = write_page(new, new.own_pages[at], lines)
     for page, lines in zip(new.own_pages, wanted, strict=True):
@@ -61,8 +61,8 @@ def rename(edition: ProjectVersion, number: int, to: str) -> Renaming:
     return Renaming(new, found)
 
 
-def move_method(edition: ProjectVersion, method: m.Method, to: m.Assembly) -> ProjectVersion:
-    project = edition.project
+def move_method(version: ProjectVersion, method: m.Method, to: m.Assembly) -> ProjectVersion:
+    project = version.project
     is_bound = any(each.method == method.id for each in project.bindings)
     if is_bound or Kind.CLASS in (kind_of(method.owner), kind_of(to.id)):
         raise TextError("a handler and a class's method cannot move", 0, "`write` a new one")
@@ -73,24 +73,23 @@ def move_method(edition: ProjectVersion, method: m.Method, to: m.Assembly) -> Pr
         methods=tuple(moved if each.id == method.id else each for each in project.methods),
         assemblies=tuple(x._replace(methods=tuple(lists[x.id])) for x in project.assemblies),
     )
-    new = ProjectVersion(
-        fixups.with_editor_state(project, [method.id], ()), Names(project, edition.names.catalog)
-    )
-    texts = ([row.text for row in x.method_rows(y)] for x, y in ((new, moved), (edition, method)))
+    project = fixups.with_editor_state(project, [method.id], ())
+    new = ProjectVersion(project, Names(project, version.names.catalog))
+    texts = ([row.text for row in x.method_rows(y)] for x, y in ((new, moved), (version, method)))
     _require_the_same(next(texts), next(texts), name_of(method), f"in {name_of(to)}")
     return new
 
 
-def _find(edition: ProjectVersion, number: int) -> tuple[Item, Item]:
-    """What holds it, or else itself; and itself."""
-    for owner in top_items(edition.project):
+def _find(version: ProjectVersion, number: int) -> tuple[Item, Item]:
+    """The top-level item that is or holds item `number`, and that item."""
+    for owner in top_items(version.project):
         for each in (x for x in (owner, *parts_of(owner)) if x.id == number):
             return owner, each
     raise TextError("that is not declared in the project", 0, "Rename one of its own items")
 
 
-def _expected(edition: ProjectVersion, found: Sequence[Mention], to: str) -> list[list[str]]:
-    pages = {page: _lines(edition, page) for page in edition.own_pages}
+def _expected(version: ProjectVersion, found: Sequence[Mention], to: str) -> list[list[str]]:
+    pages = {page: _lines(version, page) for page in version.own_pages}
     for page, row, token in sorted(found, key=lambda each: -each.token.start):
         line = pages[page][row]
         pages[page][row] = line[: token.start] + to + line[token.start + len(token.text) :]
@@ -111,28 +110,32 @@ def _renamed(project: m.Project, number: int, to: str) -> m.Project:
     return project._replace(**changes)
 
 
-def _rebound(edition: ProjectVersion, number: int) -> ProjectVersion:
-    method, project = edition.names.items.get(number), edition.project
+def _rebound(version: ProjectVersion, number: int) -> ProjectVersion:
+    method, project = version.names.items.get(number), version.project
     if not isinstance(method, m.Method):
-        return edition
+        return version
     others = [each for each in project.bindings if each.method != number]
-    if len(others) < len(project.bindings) or not (new := fixups.binding_of(edition.names, method)):
-        return edition
-    return ProjectVersion(project._replace(bindings=(*others, new)), edition.names)
+    if len(others) < len(project.bindings) or not (new := fixups.binding_of(version.names, method)):
+        return version
+    return ProjectVersion(project._replace(bindings=(*others, new)), version.names)
 
 
-def _has_loose_lines(edition: ProjectVersion, page: str, name: str) -> bool:
-    is_stale = name.upper() in map(str.upper, edition.names.deleted.values())
-    rows = edition.rows(page) or ()
+def _has_loose_lines(version: ProjectVersion, page: str, name: str) -> bool:
+    is_stale = name.upper() in map(str.upper, version.names.deleted.values())
+    rows = version.rows(page) or ()
     return is_stale or any(x.code and x.code.call and x.code.call.text for x in rows)
 
 
-def _lines(edition: ProjectVersion, page: str) -> list[str]:
-    return [each.text for each in edition.rows(page) or ()]
+def _lines(version: ProjectVersion, page: str) -> list[str]:
+    return [each.text for each in version.rows(page) or ()]
 
 
 def _require_the_same(found: Sequence[str], wanted: Sequence[str], page: str, how: str) -> None:
-    """A disabled line follows a rename, and one that was compiled anew can gain commas."""
+    """Raises if a name now prints as a number.
+
+    The lines may differ otherwise: a disabled one follows a rename, and a recompiled one can gain
+    commas.
+    """
     for at, (one, other) in enumerate(zip(found, wanted, strict=True), 1):
         if one.count("_Id") + one.count("_Lib") > other.count("_Id") + other.count("_Lib"):
             problem = f"{how}, line {at} of {page} would mean something else"

@@ -26,6 +26,8 @@ from invivo.domains.epl.formats.project.tree import (
 
 
 class Scope:
+    """Resolves names as one method sees them."""
+
     def __init__(self, names: Names, method: m.Method) -> None:
         self.names, self.method = names, method
         self._locals = {each.id: each for each in parts_of(method)}
@@ -56,7 +58,7 @@ class Scope:
         return [Chain(form.elements[0].id, (each,)) for each in names.members(form.id, name)]
 
     def callees(self, name: str) -> list[list[Symbol]]:
-        """All that have the name, the nearest first."""
+        """The callees with this name, in tiers, the nearest first."""
         names, catalog = self.names, self.names.catalog
         if (number := id_in(name)) is not None:
             return [[number]] if names.arity(number) else []
@@ -78,7 +80,7 @@ class Scope:
         return list(names.catalog.methods(code, name, is_control(receiver)))
 
     def type_of(self, chain: Chain) -> int:
-        """Of its elements, if it is an array. 0 if it is not known."""
+        """A chain's type code, or 0 if it is not known. For an array, that of its elements."""
         return self.names.relinked(self._stored_type(self._relinked(chain)))
 
     def is_stale(self, number: int) -> bool:

@@ -19,37 +19,47 @@ MAX_DEPTH = 60
 
 @dataclass(frozen=True, slots=True)
 class Omitted:
-    pass
+    """An argument that is left out."""
 
 
 @dataclass(frozen=True, slots=True)
 class Number:
+    """A number."""
+
     value: float
 
 
 @dataclass(frozen=True, slots=True)
 class Truth:
+    """真 or 假."""
+
     value: bool
 
 
 @dataclass(frozen=True, slots=True)
 class Date:
+    """A date, in days since `printing.EPOCH`."""
+
     days: float
 
 
 @dataclass(frozen=True, slots=True)
 class String:
+    """A text."""
+
     value: str
 
 
 @dataclass(frozen=True, slots=True)
 class UserConstant:
+    """A constant of the project."""
+
     id: int
 
 
 @dataclass(frozen=True, slots=True)
 class LibraryConstant:
-    """Positions count from 0, here and in `EnumValue`."""
+    """A constant of a library. Positions count from 0."""
 
     library: int
     number: int
@@ -57,6 +67,8 @@ class LibraryConstant:
 
 @dataclass(frozen=True, slots=True)
 class EnumValue:
+    """A value of a library's enumeration. Positions count from 0."""
+
     library: int
     type: int
     member: int
@@ -64,17 +76,21 @@ class EnumValue:
 
 @dataclass(frozen=True, slots=True)
 class MethodAddress:
+    """`&method`."""
+
     id: int
 
 
 @dataclass(frozen=True, slots=True)
 class Items:
+    """An array literal, `{ 1, 2 }`."""
+
     items: tuple["Expression", ...]
 
 
 @dataclass(frozen=True, slots=True)
 class MemberAccess:
-    """`member` is an id, or a position from 1 in a library type. `owner` is a type."""
+    """`.member` of the type `owner`. `member` is an id, or a position from 1 in a library type."""
 
     member: int
     owner: int
@@ -82,6 +98,8 @@ class MemberAccess:
 
 @dataclass(frozen=True, slots=True)
 class Subscript:
+    """`[value]`."""
+
     value: "Expression"
 
 
@@ -95,8 +113,11 @@ class Chain:
 
 @dataclass(frozen=True, slots=True)
 class Call:
-    """`number` is a command's position in its library, or an id. `text` is source that was stored
-    without being compiled. A blank line, or one with only a comment, calls nothing."""
+    """A call of `number`, which is a command's position in its library, or an id.
+
+    `text` is source that was stored without being compiled. A blank line, or one with only a
+    comment, calls nothing.
+    """
 
     library: int = NO_CALL
     number: int = 0
@@ -109,13 +130,15 @@ class Call:
 
 @dataclass(frozen=True, slots=True)
 class Branch:
+    """The condition of a block, with its body."""
+
     head: Call
     body: tuple["Statement", ...]
 
 
 @dataclass(frozen=True, slots=True)
 class If:
-    """Without `otherwise` it is 如果真."""
+    """如果, or without `otherwise` 如果真."""
 
     branch: Branch
     otherwise: tuple["Statement", ...] | None
@@ -123,12 +146,16 @@ class If:
 
 @dataclass(frozen=True, slots=True)
 class Switch:
+    """判断, with its cases and its default."""
+
     cases: tuple[Branch, ...]
     otherwise: tuple["Statement", ...]
 
 
 @dataclass(frozen=True, slots=True)
 class Loop:
+    """A loop, with the call of its closing line."""
+
     branch: Branch
     tail: Call
 
@@ -165,13 +192,14 @@ def heads(block: Iterable[Statement]) -> Iterator[Call]:
 
 
 def walk(expression: Expression) -> Iterator[Expression]:
-    """It and all the expressions in it, in the order of the code."""
+    """An expression and all those in it, in the order of the code."""
     waiting = [expression]
     while waiting:
         yield (node := waiting.pop())
         if isinstance(node, Call):
             waiting += reversed(node.arguments)
-            waiting += [node.receiver] if node.receiver else []
+            if node.receiver:
+                waiting.append(node.receiver)
         elif isinstance(node, Chain):
             waiting += (x.value for x in reversed(node.steps) if isinstance(x, Subscript))
         elif isinstance(node, Items):

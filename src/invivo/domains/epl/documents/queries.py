@@ -11,9 +11,9 @@ from invivo.core.text import count
 from invivo.documents.draft import Draft
 from invivo.documents.manager import DocumentManager
 from invivo.documents.rows import Row, Rows, page_of, row
-from invivo.domains.epl.documents.editions import Editions, edition_of
+from invivo.domains.epl.documents.projects import ProjectCache, parse_version
 from invivo.domains.epl.engine.library_index import configured, installed, named
-from invivo.domains.epl.formats.fne.spelling import signature_of
+from invivo.domains.epl.formats.fne.signatures import signature_of
 from invivo.domains.epl.formats.project import analysis
 from invivo.domains.epl.formats.project import model as m
 from invivo.domains.epl.formats.project.modules import Comparison, compare
@@ -22,11 +22,11 @@ from invivo.domains.epl.formats.project.pages import MODULES, ProjectVersion
 from invivo.domains.epl.formats.project.printing import visible
 
 _FINE = "matched", "not_public"
-_LARGEST_MODULE = 256 << 20
+_MAX_MODULE_BYTES = 256 << 20
 
 
-class Questions:
-    """Its methods block."""
+class ProjectQueries:
+    """Answers `epl_calls` and `epl_modules` for one project. Its methods block."""
 
     def __init__(self, shared: SharedServices, documents: DocumentManager, path: str) -> None:
         self._shared, self._address = shared, documents.locate(path)
@@ -34,111 +34,102 @@ class Questions:
             what = f"{documents.path_policy.name(self._address)} is no project of 易语言"
             raise InvivoError(Code.BAD_ARGUMENTS, what, "Give a .e or .ec file")
         try:
-            self._edition = shared.get(Editions).open(
+            self._version = shared.get(ProjectCache).open(
                 Draft(documents.path_policy), self._address.file
             )
         except OSError as error:
             raise documents.path_policy.failure(error) from None
 
     def calls(self, method: str, offset: int) -> Rows:
-        edition, (page, _, part) = self._edition, self._address.page.partition(".")
+        version = self._version
+        page, _, part = self._address.page.partition(".")
         wanted = (method or part).upper()
-        homes = [x for x in edition.assemblies if page in ("", x)]
+        homes = [x for x in version.assemblies if page in ("", x)]
         found = [
             (x, y)
             for x in homes
-            for y in edition.methods_of(edition.assemblies[x])
+            for y in version.methods_of(version.assemblies[x])
             if name_of(y).upper() == wanted
         ]
         if len(found) != 1:
             what = f"{len(found)} methods are named `{method or part}` in {self._address}"
-            pages = ", ".join([x for x, _ in found] or edition.assemblies)
+            pages = ", ".join([x for x, _ in found] or version.assemblies)
             next_step = f"Give FILE#PAGE and `method`; the pages are {pages}"
             raise InvivoError(Code.BAD_ARGUMENTS if found else Code.NOT_FOUND, what, next_step)
-        ((page, chosen),), rows = found, []
-        for number, line in enumerate(edition.rows(page) or (), 1):
-            uses = analysis.findings(edition.names, line).uses if line.method == chosen else ()
+        page, chosen = found[0]
+        rows = []
+        for number, line in enumerate(version.rows(page) or (), 1):
+            uses = analysis.findings(version.names, line).uses if line.method == chosen else ()
             for token, symbol, _, others in (each for each in uses if each.is_call):
                 rivals = "; ".join(map(self._described, others))
-                if symbol is None:
-                    told = (
-                        {"ambiguous": rivals}
-                        if others
-                        else {"unresolved": "no known item has this name"}
-                    )
+                if symbol is not None:
+                    facts = {"is": self._described(symbol), "hides": rivals}
+                elif others:
+                    facts = {"ambiguous": rivals}
                 else:
-                    told = {"is": self._described(symbol), "hides": rivals}
-                rows.append(row(f"line {number}: {token.text}", **told))
+                    facts = {"unresolved": "no known item has this name"}
+                rows.append(row(f"line {number}: {token.text}", **facts))
         return page_of(f"{count(len(rows), 'call')} in {page}.{name_of(chosen)}", rows, offset)
 
     def modules(self, module: str, status: str, offset: int) -> Rows:
         rows: list[Row] = []
         summaries = []
-        chosen = [x for x in self._edition.project.modules if module.lower() in x.name.lower()]
+        chosen = [x for x in self._version.project.modules if module.lower() in x.name.lower()]
         for each in chosen:
             found = list(self._compared(each))
             counts = Counter(x.status for x in found)
             summaries.append(f"{each.name}: {', '.join(f'{n} {x}' for x, n in counts.items())}")
-            wanted = (
-                x
-                for x in found
-                if status in ("all", x.status) or (status == "issues" and x.status not in _FINE)
-            )
-            rows += (
-                row(f"{x.status} {each.name} {x.name}".rstrip(), detail=x.detail) for x in wanted
-            )
+            for x in found:
+                if status in ("all", x.status) or (status == "issues" and x.status not in _FINE):
+                    rows.append(row(f"{x.status} {each.name} {x.name}".rstrip(), detail=x.detail))
         return page_of("; ".join(summaries) or "no module is imported", rows, offset)
 
     def _compared(self, module: m.Module) -> Iterator[Comparison]:
-        """The stored path is the author's own, so only its last part is used or shown."""
+        """Compares an import with its file. The stored path is the author's, so only its name is
+        used."""
         name = PureWindowsPath(module.path.lstrip("$")).name
         if not (file := next(named(self._folders(module), name), None)):
             yield Comparison("file_missing", "", f"{name} is not in epl.module_dirs")
             return
         try:
             before = os.stat(file)
-            if not file.is_file() or before.st_size > _LARGEST_MODULE:
+            if not file.is_file() or before.st_size > _MAX_MODULE_BYTES:
                 raise OSError(0, "it is too large, or no file")
-            theirs: ProjectVersion = edition_of(Path(name), file.read_bytes())
+            theirs: ProjectVersion = parse_version(Path(name), file.read_bytes())
             has_changed = os.stat(file).st_mtime_ns != before.st_mtime_ns
         except (OSError, InvivoError) as error:
-            yield Comparison(
-                "read_failed", "", f"{error.strerror if isinstance(error, OSError) else error.what}"
-            )
+            reason = error.strerror if isinstance(error, OSError) else error.what
+            yield Comparison("read_failed", "", f"{reason}")
             return
         if has_changed:
             yield Comparison("source_changed", "", f"{name} changed while it was read")
         elif not module.serials:
             yield Comparison("not_indexed", "", "the project lists no declaration of it")
         else:
-            yield from compare(
-                self._edition, self._edition.imports[visible(MODULES + module.name)], theirs
-            )
+            imported = self._version.imports[visible(MODULES + module.name)]
+            yield from compare(self._version, imported, theirs)
 
     def _folders(self, module: m.Module) -> list[Path]:
         near, shared = self._address.file.parent, self._shared
         stated = PureWindowsPath(module.path)
-        is_below = (
-            not stated.anchor and ".." not in stated.parts and not module.path.startswith("$")
-        )
-        own = [near.joinpath(*stated.parts[:-1])] * is_below + [near, shared.policy.workspace]
-        return [
-            *own,
+        folders = [
+            near,
+            shared.policy.workspace,
             *configured(shared, shared.config.epl.module_dirs),
-            *(x.parent / "ecom" for x in installed()),
         ]
+        if not stated.anchor and ".." not in stated.parts and not module.path.startswith("$"):
+            folders.insert(0, near.joinpath(*stated.parts[:-1]))
+        return [*folders, *(x.parent / "ecom" for x in installed())]
 
     def _described(self, symbol: Symbol) -> str:
-        edition, catalog = self._edition, self._edition.names.catalog
+        version, catalog = self._version, self._version.names.catalog
         if isinstance(symbol, int):
-            item = edition.names.items[symbol]
+            item = version.names.items[symbol]
             parameters = ", ".join(name_of(each) for each in getattr(item, "parameters", ()))
-            return f"{edition.page_of(symbol)} {edition.names.title(symbol)} ({parameters})"
-        library, command = (
-            catalog.found[symbol.library],
-            catalog.command(symbol.library, symbol.number),
-        )
-        file = edition.project.libraries[symbol.library].file
+            return f"{version.page_of(symbol)} {version.names.title(symbol)} ({parameters})"
+        library = catalog.found[symbol.library]
+        command = catalog.command(symbol.library, symbol.number)
+        file = version.project.libraries[symbol.library].file
         if library and command:
             return f"{file}.fne {signature_of(library, command, catalog.libraries[0])}"
         return f"{file}.fne command {symbol.number}, whose signature is not known"

@@ -20,11 +20,12 @@ from invivo.formats.binary import DamagedError
 _MAX_KEPT = 4
 
 
-class Editions:
-    """A part. The last few are kept by their bytes, with what has been printed of them."""
+class ProjectCache:
+    """A shared service that caches the last few projects by their bytes, with their printed
+    pages."""
 
     def __init__(self, shared: SharedServices) -> None:
-        self._shelf = shared.get(LibraryIndex)
+        self._library_index = shared.get(LibraryIndex)
         self._kept: list[tuple[bytes, ProjectVersion]] = []
         self._lock = threading.Lock()
 
@@ -34,35 +35,34 @@ class Editions:
     def open(self, files: Files, file: Path) -> ProjectVersion:
         if (data := files.read(file)) is None:
             raise missing(str(file))
-        known = next((edition for content, edition in self._kept if content == data), None)
+        known = next((version for content, version in self._kept if content == data), None)
         project = known.project if known else _read(file, data)
         found = tuple(x.copy and x.copy.library for x in self.libraries(file, project))
         if known and known.names.catalog.found == found:
             return known
         return self._keep(data, ProjectVersion(project, Names(project, Catalog(found))))
 
-    def save(self, files: Files, file: Path, edition: ProjectVersion) -> None:
-        data = write_project(edition.project)
+    def save(self, files: Files, file: Path, version: ProjectVersion) -> None:
+        data = write_project(version.project)
         back = _read(file, data)
-        if back._replace(sections=(), kept=edition.project.kept) != edition.project._replace(
-            sections=()
-        ):
+        meant = version.project._replace(sections=())
+        if back._replace(sections=(), kept=meant.kept) != meant:
             what = f"{file} would not read back as it was meant, so nothing was written"
             raise InvivoError(Code.INTERNAL, what, "Please report this")
         files.put(file, data)
-        self._keep(data, ProjectVersion(back, edition.names, edition.printed))
+        self._keep(data, ProjectVersion(back, version.names, version.printed))
 
     def libraries(self, file: Path, project: Project) -> list[Match]:
-        return [self._shelf.match(*each[:4], file.parent) for each in project.libraries]
+        return [self._library_index.match(*each[:4], file.parent) for each in project.libraries]
 
-    def _keep(self, data: bytes, edition: ProjectVersion) -> ProjectVersion:
+    def _keep(self, data: bytes, version: ProjectVersion) -> ProjectVersion:
         with self._lock:
-            self._kept = [(data, edition), *self._kept[: _MAX_KEPT - 1]]
-        return edition
+            self._kept = [(data, version), *self._kept[: _MAX_KEPT - 1]]
+        return version
 
 
-def edition_of(file: Path, data: bytes) -> ProjectVersion:
-    """Without the names of its libraries' items."""
+def parse_version(file: Path, data: bytes) -> ProjectVersion:
+    """Parses a project without its libraries, whose items then have no names."""
     project = _read(file, data)
     return ProjectVersion(project, Names(project, Catalog([None] * len(project.libraries))))
 

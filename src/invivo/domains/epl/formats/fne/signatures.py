@@ -1,4 +1,4 @@
-"""Spells what a library declares, as its own help does."""
+"""Formats the signatures of commands and events, as a library's own help does."""
 
 from invivo.domains.epl.formats.fne.model import Command, Event, Library, Parameter, Takes
 
@@ -16,13 +16,18 @@ def signature_of(library: Library, item: Command | Event, core: Library | None) 
     if (signature := item.signature) is None:
         return f"{item.name}: no signature"
     parameters = [_parameter(library, each, core) for each in signature.parameters]
-    returns = library.type_name(signature.returns, core) + " 数组" * signature.returns_array
-    listed = ", ".join([*parameters, *["…"] * signature.repeats])
-    return f"{item.name} ({listed})" + f": {returns}" * bool(returns)
+    if signature.repeats:
+        parameters.append("…")
+    returns = library.type_name(signature.returns, core)
+    if signature.returns_array:
+        returns += " 数组"
+    call = f"{item.name} ({', '.join(parameters)})"
+    return f"{call}: {returns}" if returns else call
 
 
 def _parameter(library: Library, parameter: Parameter, core: Library | None) -> str:
     traits = (word for flag, word in _TAKES.items() if flag in parameter.takes)
     text = " ".join([f"{parameter.name}:", library.type_name(parameter.type, core), *traits])
-    text += f" = {parameter.default!r}" * (parameter.default is not None)
+    if parameter.default is not None:
+        text += f" = {parameter.default!r}"
     return f"[{text}]" if parameter.is_optional else text
