@@ -13,7 +13,7 @@ from starlette.requests import HTTPConnection
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from invivo.core.callers import Caller
-from invivo.frontends.loopback import guarded, listen
+from invivo.core.loopback import guarded, listen
 from invivo.frontends.signals import ENDING
 from invivo.frontends.tokens import published_token, token_file
 

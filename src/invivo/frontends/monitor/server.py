@@ -19,10 +19,10 @@ from starlette.routing import Route
 from invivo.core.dispatcher import Dispatcher
 from invivo.core.errors import Code, InvivoError
 from invivo.core.events import split_cursor
+from invivo.core.loopback import guarded, listen
 from invivo.core.progress import no_progress
 from invivo.core.text import escape
 from invivo.core.validation import describe
-from invivo.frontends.loopback import guarded, listen
 from invivo.frontends.monitor.feed import Feed
 from invivo.frontends.monitor.memory import PAGE, PERSON, Memory
 from invivo.frontends.monitor.panels import Panels
