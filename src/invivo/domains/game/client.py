@@ -1,12 +1,12 @@
 """Queries the agent in a game, over HTTP on loopback."""
 
-import http.client
 import json
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlencode
 
+from invivo.core import local_http
 from invivo.core.config import Config
 from invivo.core.errors import Code, InvivoError
 from invivo.core.redaction import TARGET_TEXT
@@ -89,26 +89,15 @@ class Client:
     def _request(self, route: str, **query: object) -> Data:
         try:
             told = json.loads((self._folder / "connection.json").read_bytes())
-            link = http.client.HTTPConnection("127.0.0.1", int(told["port"]), _SECONDS)
-            try:
-                link.request(
-                    "POST" if route == "/capture" else "GET", f"{route}?{urlencode(query)}"
-                )
-                response = link.getresponse()
-                answer: Data = json.loads(response.read(_LARGEST_ANSWER))
-            finally:
-                link.close()
+            port, path = int(told["port"]), f"{route}?{urlencode(query)}"
+            method = "POST" if route == "/capture" else "GET"
+            _, body = local_http.request(
+                "127.0.0.1", port, method, path, timeout_s=_SECONDS, max_bytes=_LARGEST_ANSWER
+            )
+            answer: Data = json.loads(body)
             # Another program may have the port by now.
             problem = answer.get("error") or "session" * (answer["session"] != told["session"])
-        except (
-            OSError,
-            ValueError,
-            LookupError,
-            TypeError,
-            AttributeError,
-            OverflowError,
-            http.client.HTTPException,
-        ):
+        except (OSError, ValueError, LookupError, TypeError, AttributeError, OverflowError):
             raise _unavailable(f"no game is observed through {self._folder}", _LOAD) from None
         if problem:
             raise _unavailable(

@@ -1,13 +1,12 @@
 """One call to a running HTTP server. The SDK's client would take longer to import than to use."""
 
-import http.client
 import json
 from collections.abc import Mapping
-from contextlib import closing
 from typing import Any
 from urllib.parse import quote, urlsplit
 
 import invivo
+from invivo.core import local_http
 from invivo.core.errors import Code, InvivoError
 from invivo.frontends.tokens import FROM_SHELL, WANTS_ENVELOPE, find_token
 
@@ -16,7 +15,7 @@ _PROTOCOL = "2026-07-28"
 
 
 def call_remote(url: str, tool: str, arguments: Mapping[str, object]) -> tuple[str, dict[str, Any]]:
-    """The answer's text and its envelope."""
+    """Call a tool. Return the answer's text and its envelope."""
     host, port = _loopback(url)
     meta = {
         "io.modelcontextprotocol/protocolVersion": _PROTOCOL,
@@ -36,24 +35,22 @@ def call_remote(url: str, tool: str, arguments: Mapping[str, object]) -> tuple[s
         "Mcp-Name": quote(tool),
     }
     try:
-        with closing(http.client.HTTPConnection(host, port)) as connection:
-            connection.request("POST", "/mcp", body, headers)
-            response = connection.getresponse()
-            content = response.read().decode(errors="replace")
+        status, data = local_http.request(host, port, "POST", "/mcp", body, headers)
     except ConnectionRefusedError:
         raise InvivoError(Code.NOT_FOUND, f"nothing listens at {url}", "Start the server") from None
-    except (OSError, http.client.HTTPException) as error:
+    except OSError as error:
         what = f"the connection to {url} broke: {error}"
         raise InvivoError(Code.OUTCOME_UNKNOWN, what, "`status` shows what was done") from None
-    if response.status == 401:
+    if status == 401:
         what = f"{url} refused the token"
         raise InvivoError(Code.PERMISSION_DENIED, what, "Set INVIVO_TOKEN to the server's")
+    content = data.decode(errors="replace")
     events = [line[5:] for line in content.split("\n") if line.startswith("data:")]
     try:
         result = json.loads(events[-1] if events else content)["result"]
         return result["content"][0]["text"], result["structuredContent"]
     except (ValueError, LookupError, TypeError):
-        what = f"{url} answered {response.status} {content[:200]!a}"
+        what = f"{url} answered {status} {content[:200]!a}"
         raise InvivoError(Code.ENGINE_FAILED, what, "Check that it is an invivo server") from None
 
 
