@@ -195,7 +195,8 @@ def test_a_named_encoding_is_exact_or_refused(data, name):
 @pytest.mark.parametrize(
     ("codec", "head", "setting", "word", "is_guess"),
     [
-        ("latin-1", "", "", "Müller größe", True),
+        ("cp1252", "", "", "Müller", True),
+        ("cp1252", "", "", "größe", True),
         ("gbk", "", "", "读取温度", True),
         ("euc_kr", "// coding: euc-kr", "", "온도", False),
         ("big5", "", "big5", "讀取溫度", False),
