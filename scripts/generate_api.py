@@ -1,4 +1,4 @@
-"""The types of the Python API, from the tools' own signatures."""
+"""Generates the types of the Python API from the tools' own signatures."""
 
 import json
 import subprocess
@@ -19,6 +19,12 @@ from invivo.agents.toolbox import Result
 Text = str | int | PathLike[str]
 '''
 _RECORDS = {"add": "Probe", "probes": "Probe", "files": "FileEdits", "cursor": "GameCursor"}
+_DOCSTRINGS = {
+    "Probe": "A breakpoint, watchpoint or exception breakpoint, which stops or logs values.",
+    "FileEdits": "The edits of one file, for the `files` of `edit`.",
+    "GameCursor": "A position in the events of a game session.",
+    "Tools": "The tools, each as a method that takes keyword arguments.",
+}
 _SIMPLE = {"string": "Text", "integer": "int", "number": "float", "boolean": "bool"}
 
 
@@ -43,23 +49,28 @@ def _type(name, schema, records):
 
 def _method(tool, records):
     required = tool.schema.get("required", ())
-    parameters = [
-        f"{name}: {_type(name, schema, records)}" + " | None = ..." * (name not in required)
-        for name, schema in tool.schema["properties"].items()
-    ]
-    head = ", ".join(["self", *["*"] * bool(parameters), *parameters])
+    parameters = []
+    for name, schema in tool.schema["properties"].items():
+        default = "" if name in required else " | None = ..."
+        parameters.append(f"{name}: {_type(name, schema, records)}{default}")
+    head = ", ".join(["self", "*", *parameters]) if parameters else "self"
     manual = textwrap.fill(f'"""{tool.description}"""', 88, break_on_hyphens=False)
     return f"async def {tool.name}({head}) -> Result:\n{textwrap.indent(manual, '    ')}"
+
+
+def _class(name, bases, body):
+    body = f'"""{_DOCSTRINGS[name]}"""\n\n{body}'
+    return f"class {name}({bases}):\n{textwrap.indent(body, '    ')}"
 
 
 def api_source(tools):
     records = {}
     methods = "\n\n".join(_method(each, records) for each in tools)
     classes = [
-        f"class {name}(TypedDict{', total=False' * (not is_total)}):\n    " + "\n    ".join(fields)
+        _class(name, "TypedDict" if is_total else "TypedDict, total=False", "\n".join(fields))
         for name, (fields, is_total) in records.items()
     ]
-    classes.append(f"class Tools(Protocol):\n{textwrap.indent(methods, '    ')}")
+    classes.append(_class("Tools", "Protocol", methods))
     command = [sys.executable, "-m", "ruff", "format", "--stdin-filename", FILE]
     source = "\n\n".join([_HEAD, *classes])
     return subprocess.run(

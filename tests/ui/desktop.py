@@ -11,7 +11,7 @@ from tests.harness import PROGRAMS, Child, compile_program, lacking, require
 
 @contextmanager
 def x_server():
-    """Its name, for DISPLAY."""
+    """Start an X server, and yield its name for DISPLAY."""
     screen = "-screen", "0", "1280x900x24", "-nolisten", "tcp", "-noreset"
     with Child(require("Xvfb"), "-displayfd", "1", *screen, stderr=subprocess.DEVNULL) as display:
         try:
@@ -24,14 +24,14 @@ def x_server():
 
 @contextmanager
 def desktop(folder):
-    """The variables that put a program on it."""
+    """Start a desktop session, and yield the variables that put a program on it."""
     with x_server() as display:
         variables = {"DISPLAY": display, "XDG_RUNTIME_DIR": str(folder)}
         command = require("dbus-daemon"), "--session", "--print-address", "--nosyslog"
         options = {"env": os.environ | variables, "stderr": subprocess.DEVNULL}
         with Child(*command, **options, start_new_session=True) as bus:
             yield variables | {"DBUS_SESSION_BUS_ADDRESS": bus.first_line, "NO_AT_BRIDGE": "0"}
-            # With the services that it started.
+            # This also ends the services that the bus started.
             os.killpg(bus.pid, signal.SIGKILL)
 
 
@@ -42,6 +42,6 @@ def build_form(folder):
 
 
 def ref_of(text, name):
-    """That of the control with this name, and not of its label."""
+    """The reference of the control with this name, and not of its label."""
     (ref,) = re.findall(rf'(?m)^ *([a-z]{{3}}\d+) (?!text )\w+ "{re.escape(name)}"', text)
     return ref

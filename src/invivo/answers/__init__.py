@@ -1,6 +1,6 @@
 """The results of tools, and the text that each becomes. Importing this registers them all."""
 
-from invivo.answers import (
+from invivo.answers import (  # noqa: F401
     control,
     diagnostics,
     documents,
@@ -17,21 +17,3 @@ from invivo.answers import (
     verdicts,
     watches,
 )
-
-__all__ = [
-    "control",
-    "diagnostics",
-    "documents",
-    "events",
-    "memory",
-    "overview",
-    "probes",
-    "reports",
-    "server",
-    "symbols",
-    "traces",
-    "ui",
-    "values",
-    "verdicts",
-    "watches",
-]

@@ -11,6 +11,7 @@ from invivo.agents.results import (
     State,
     Workflow,
 )
+from invivo.answers.formatting import optional
 from invivo.core.text import Page, clip, cost, count, render
 
 _WIDTH = 1000
@@ -26,7 +27,7 @@ _NEXT = {
 
 @render.register
 def _(result: Cell, page: Page) -> None:
-    calls = f", {count(result.calls, 'call')}" * bool(result.calls)
+    calls = f", {count(result.calls, 'call')}" if result.calls else ""
     ending = "raised" if result.raised else "ran"
     page.add(f"cell {result.number} {ending} ({result.seconds:.2f} s{calls})")
     _add_cell(result, page)
@@ -35,10 +36,10 @@ def _(result: Cell, page: Page) -> None:
 @render.register
 def _(result: Completion, page: Page) -> None:
     page.add_notes(result.notes)
-    cut = "cut at `max_tokens`: " * result.is_cut
+    cut = "cut at `max_tokens`: " if result.is_cut else ""
     page.add(f"{cut}{count(result.output_tokens, 'token')} from {result.model}")
     _add_quoted(page, result.text, page.room, "ask for a shorter answer")
-    page.add("it wrote no text" * (not result.text))
+    page.add("" if result.text else "it wrote no text")
 
 
 @render.register
@@ -49,7 +50,7 @@ def _(result: AgentStatus, page: Page) -> None:
     for message in result.messages:
         page.add("its message:")
         _add_quoted(page, message.text, page.room // 2, rest)
-    page.add("its answer, a judgement:" * bool(result.answer))
+    page.add("its answer, a judgement:" if result.answer else "")
     _add_quoted(page, result.answer, page.room, rest)
 
 
@@ -71,20 +72,19 @@ def _(result: Workflow, page: Page) -> None:
         page.add(f"round {number}, {each.agent}: {each.status}", _cites(each))
         rest = f"`read` agent://{each.agent}/transcript"
         _add_quoted(page, each.summary, page.room // 2, rest)
-        page.add("next step:" * bool(each.next_step))
+        page.add("next step:" if each.next_step else "")
         _add_quoted(page, each.next_step, page.room // 3, rest)
 
 
 def _heading(status: AgentStatus) -> str:
-    name = f' "{status.name}"' * bool(status.name)
-    doing = f", {status.doing}" * bool(status.doing)
+    name, doing = optional(' "{}"', status.name), optional(", {}", status.doing)
     spent = f"{count(status.turns, 'turn')}, {count(status.tokens, 'token')}"
     return f"{status.state}: {status.id}{name}{doing}   ({spent})"
 
 
 def _cites(result: AgentStatus | Round) -> str:
     cited = [*(f"report {x}" for x in result.reports), *(f"event {x}" for x in result.events)]
-    return clip(f"rests on {', '.join(cited)}", 400) * bool(cited)
+    return clip(optional("rests on {}", ", ".join(cited)), 400)
 
 
 def _add_cell(cell: Cell, page: Page, room: int | None = None) -> None:
@@ -92,20 +92,20 @@ def _add_cell(cell: Cell, page: Page, room: int | None = None) -> None:
     spare = page.room - (room or page.room)
     last, label = (cell.raised, "it raised:") if cell.raised else (cell.value, "value:")
     needed = min(cost(*_quoted(last, _WIDTH)) + _GAP_BYTES, (page.room - spare) // 2)
-    _add_quoted(page, cell.output, page.room - spare - needed * bool(last), "print less")
-    page.add(label * bool(last))
+    _add_quoted(page, cell.output, page.room - spare - (needed if last else 0), "print less")
+    page.add(label if last else "")
     _add_quoted(page, last, page.room - spare, "look at a part of it")
 
 
 def _quoted(text: str, width: int) -> Iterator[str]:
-    """A long line goes on in the next, so that its end can be shown too."""
+    """Quote each line, and wrap a long one so that its end can be shown too."""
     for line in text.expandtabs(4).splitlines():
         yield f"  | {line[:width]}".rstrip()
         yield from (f"  |…{line[at : at + width]}" for at in range(width, len(line), width))
 
 
 def _add_quoted(page: Page, text: str, room: int, remedy: str) -> None:
-    """Its start and its end, if not all fits."""
+    """Add the text as a quote. If it does not fit in `room`, add its start and its end."""
     lines = list(_quoted(text, max(min(_WIDTH, room // _BYTES_PER_CHARACTER), 40)))
     if cost(*lines) < room:
         page.add(*lines)

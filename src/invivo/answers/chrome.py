@@ -1,4 +1,4 @@
-"""Calls in the Trace Event Format of Chrome, which Perfetto opens."""
+"""Exports calls in Chrome's Trace Event Format, which Perfetto opens."""
 
 import json
 import os
@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
-from invivo.answers.formatting import inline
+from invivo.answers.formatting import inline, joined
 from invivo.answers.traces import caller_of
 from invivo.core.calls import Call
 from invivo.core.errors import Code, InvivoError
@@ -17,7 +17,7 @@ _WIDTH = 1000
 
 
 def require_replaceable(path: Path) -> None:
-    """Only an earlier export is overwritten."""
+    """Raise unless `path` is new, empty or an earlier export."""
     name = printable(str(path))
     if not path.parent.is_dir():
         raise InvivoError(Code.NOT_FOUND, f"the folder of {name} does not exist", "Create it")
@@ -41,7 +41,7 @@ def write_trace(path: Path, calls: Sequence[Call]) -> None:
     try:
         with open(partial, "x", encoding="ascii") as file:
             file.write(_HEAD)
-            file.writelines(f"{',' * bool(at)}{line}\n" for at, line in enumerate(lines))
+            file.writelines(f"{',' if at else ''}{line}\n" for at, line in enumerate(lines))
             file.write("]}\n")
         partial.replace(path)
     except OSError as error:
@@ -59,7 +59,7 @@ def _events(call: Call, origin: float) -> Iterator[dict[str, Any]]:
         "outcome": call.outcome,
         "arguments": {each.name or "?": inline(each, _WIDTH) for each in call.arguments},
         "result": call.result and inline(call.result, _WIDTH),
-        "exception": ": ".join(filter(None, (call.exception, call.message))),
+        "exception": joined(": ", call.exception, call.message),
         "meaning": call.meaning,
         "caller": caller_of(call),
     }
@@ -70,12 +70,8 @@ def _events(call: Call, origin: float) -> Iterator[dict[str, Any]]:
         yield event | {"ph": "B"}
     elif call.yields:
         # Other calls run on its thread while it is suspended, so it nests with none.
-        yield event | {"ph": "b", "id2": {"local": hex(call.id)}}
-        yield event | {
-            "ph": "e",
-            "id2": {"local": hex(call.id)},
-            "ts": start + call.seconds * 1e6,
-            "args": {},
-        }
+        identity = {"local": hex(call.id)}
+        yield event | {"ph": "b", "id2": identity}
+        yield event | {"ph": "e", "id2": identity, "ts": start + call.seconds * 1e6, "args": {}}
     else:
         yield event | {"ph": "X", "dur": round(call.seconds * 1e6, 3)}

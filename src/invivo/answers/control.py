@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from invivo.answers.events import event_content
-from invivo.answers.formatting import inline
+from invivo.answers.formatting import inline, optional
 from invivo.answers.frames import caveats, frame_line, thread_title, user_stack, values_line
 from invivo.answers.probes import probe_line
 from invivo.answers.traces import Traced
@@ -26,8 +26,8 @@ _CHANGES_WIDTH = 220
 class Progressed:
     """Where a controlled target is now.
 
-    `changed` is None where the frame is a new one. `meanwhile` has the last of `missed` + its own
-    number of output and log events. `launched`, `probes` and `traced` are set by `launch`.
+    `changed` is None if the frame is a new one. `meanwhile` has the last output and probe events,
+    and `missed` counts those before them. `launch` sets `launched`, `probes` and `traced`.
     """
 
     state: Literal["stopped", "running", "ended"]
@@ -44,7 +44,7 @@ class Progressed:
 
 @dataclass(frozen=True)
 class Transcript:
-    """An engine's own words, from line `offset` on."""
+    """The output of a debugger command, to be shown from line `offset` on."""
 
     text: str = field(metadata=SOURCE_CODE)
     offset: int = 0
@@ -61,14 +61,14 @@ def _(result: Progressed, page: Page) -> None:
     else:
         page.add(f"ended: the program {result.how}")
     if target := result.launched:
-        page.add(f"launched as target {target.address}" + f' "{target.name}"' * bool(target.name))
+        page.add(f"launched as target {target.address}" + optional(' "{}"', target.name))
         page.add_notes(filter(None, [target.note]))
         page.add(*(f"  probe {probe_line(each, page)}" for each in result.probes))
     if result.traced:
         render(result.traced, page)
     events = list(result.meanwhile)
     if report := result.report:
-        # It has the output already, and perhaps the rest.
+        # The report shows the output already, and perhaps the other events.
         events = [
             x for x in events if x.kind is not EventKind.OUTPUT and x not in report.last_events
         ]
@@ -103,16 +103,14 @@ def _add_stop(stop: Stop, changed: tuple[Difference, ...] | None, page: Page) ->
     frames = stop.thread.user_frames
     page.add_notes([*caveats(frames[:1], values_shown=True), *stop.notes])
     if stop.reason is Reason.STEP:
-        page.add(
-            f"stepped: {frame_line(frames[0], page).partition(' ')[2]}   revision {stop.revision}"
-        )
+        where = frame_line(frames[0], page).partition(" ")[2]
+        page.add(f"stepped: {where}   revision {stop.revision}")
         if changed is None and (values := values_line(frames[0])):
             page.add(f"      {values}")
     else:
         cause = _cause(stop.hit) if stop.hit else stop.reason
-        page.add(
-            f"stopped: {cause}   thread {thread_title(stop.thread)}   revision {stop.revision}"
-        )
+        thread = thread_title(stop.thread)
+        page.add(f"stopped: {cause}   thread {thread}   revision {stop.revision}")
         page.add(*user_stack(stop.thread, page, _FRAMES, with_values=1))
     if stop.hit and stop.hit.values:
         page.add("  show: " + "   ".join(f"{x.name} = {inline(x, 100)}" for x in stop.hit.values))
@@ -128,11 +126,7 @@ def _cause(hit: Hit) -> str:
     cause = f"probe {hit.probe}, hit {hit.number}"
     if hit.after:
         return f"{cause}: {_was(hit.after, hit.before)}"
-    return (
-        cause
-        + f": {hit.thrown}" * bool(hit.thrown)
-        + f": {clip(hit.message, 200)}" * bool(hit.message)
-    )
+    return cause + optional(": {}", hit.thrown) + optional(": {}", clip(hit.message, 200))
 
 
 def _changes(changed: tuple[Difference, ...]) -> str:
@@ -146,6 +140,5 @@ def _changes(changed: tuple[Difference, ...]) -> str:
 
 
 def _was(after: Value, before: Value | None) -> str:
-    return f"{after.name} = {inline(after, 70)}" + (
-        f" (was {inline(before, 40)})" if before else ""
-    )
+    was = f" (was {inline(before, 40)})" if before else ""
+    return f"{after.name} = {inline(after, 70)}{was}"

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 
-from invivo.answers.formatting import command_line
+from invivo.answers.formatting import command_line, optional
 from invivo.answers.output import last_lines, output_line
 from invivo.core.text import Page, clip, cost, count, render
 from invivo.diagnose.builds import Build
@@ -21,10 +21,10 @@ _SOUNDS_WRONG = re.compile(r"\berror\b|\*\*\*", re.IGNORECASE)
 def _(result: Build, page: Page) -> None:
     page.add_notes(result.notes)
     run = result.run
-    found = f"; {tally(result.diagnostics)}" * bool(result.diagnostics)
+    found = optional("; {}", severity_counts(result.diagnostics))
     if run is None:
         page.add(f"{result.status}: {result.problem or result.about}{found}")
-        page.add(f"program: {page.within(result.product)}" * bool(result.product))
+        page.add(f"program: {page.within(result.product)}" if result.product else "")
         add_diagnostics(page, result.diagnostics, result.excerpts)
         return
     ending = f"in {run.seconds:.1f} s" if result.status is BuildStatus.PASSED else run.ending
@@ -38,21 +38,21 @@ def _(result: Build, page: Page) -> None:
 def add_causes(
     page: Page, run: Report, diagnostics: Sequence[Diagnostic], excerpts: Sequence[Excerpt]
 ) -> None:
-    """Of a build that did not pass. Unless an error has a line, the output is what there is."""
+    """Add the errors of a failed build, and the end of its output if none of them has a line."""
     errors = [each for each in diagnostics if each.severity is Severity.ERROR]
     add_diagnostics(page, diagnostics if errors else (), excerpts)
     if any(each.line for each in errors):
         return
     lines = run.output_tail
     shown = last_lines(lines, min(_TAIL_BYTES, page.room - 300) // (3 if errors else 1))
-    # A tool's last words are often advice that has pushed the cause out of sight.
+    # The output often ends with advice that has pushed the cause out of sight.
     first = next((x for x in lines if _SOUNDS_WRONG.search(x.text)), None)
     if first and first not in shown and not errors:
         page.add("the first line that speaks of an error:", output_line(first))
     page.add("output:" if shown else "it printed nothing", *map(output_line, shown))
 
 
-def tally(diagnostics: Sequence[Diagnostic]) -> str:
+def severity_counts(diagnostics: Sequence[Diagnostic]) -> str:
     numbers = {x: sum(each.severity is x for each in diagnostics) for x in Severity}
     return ", ".join(count(number, severity) for severity, number in numbers.items() if number)
 
@@ -60,15 +60,15 @@ def tally(diagnostics: Sequence[Diagnostic]) -> str:
 def add_diagnostics(
     page: Page, diagnostics: Sequence[Diagnostic], excerpts: Sequence[Excerpt]
 ) -> None:
-    """Errors first. A line is quoted under the first diagnostic that points to it."""
+    """Add errors, then warnings. A line is quoted under the first diagnostic that points to it."""
     quotes = {(x.path, line.number): line for x in excerpts for line in x.lines}
     errors = [each for each in diagnostics if each.severity is Severity.ERROR]
     warnings = [each for each in diagnostics if each.severity is not Severity.ERROR]
     shown = 0
     for each in (*errors[:_MAX_ERRORS], *warnings[:_MAX_WARNINGS]):
         place = ":".join(map(str, filter(None, [page.within(each.file), each.line, each.column])))
-        text = f"{clip(each.message, 400)}" + f" [{each.code}]" * bool(each.code)
-        line = f"  {place}{': ' * bool(place)}{each.severity}: {text}"
+        text = clip(each.message, 400) + optional(" [{}]", each.code)
+        line = f"  {optional('{}: ', place)}{each.severity}: {text}"
         quote = quotes.pop((each.file, each.line or 0), None)
         if shown and cost(line, quote.text if quote else "") > page.room - 100:
             break

@@ -60,5 +60,5 @@ def _narrowed(first: str, second: str) -> tuple[str, str]:
 
 
 def _visible(line: str) -> str:
-    """Spaces at the end of a line can be all of the difference."""
+    """Mark the end of a line that is empty or ends in spaces, which can be the only difference."""
     return clip(line, _WIDTH) + ("⏎" if line != line.rstrip() or not line else "")

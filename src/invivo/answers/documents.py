@@ -2,7 +2,8 @@
 
 from collections.abc import Iterable, Sequence
 
-from invivo.answers.diagnostics import add_diagnostics, add_line, tally
+from invivo.answers.diagnostics import add_diagnostics, add_line, severity_counts
+from invivo.answers.formatting import optional
 from invivo.core.text import Page, clip, count, more, render
 from invivo.documents.model import (
     CheckState,
@@ -26,7 +27,8 @@ _MAX_NAMED = 3
 @render.register
 def _(result: DocumentPage, page: Page) -> None:
     page.add_notes(result.notes)
-    lines, traits = result.lines, f"   ({', '.join(result.traits)})" * bool(result.traits)
+    lines = result.lines
+    traits = optional("   ({})", ", ".join(result.traits))
     extent = f"lines {lines[0].number}-{lines[-1].number} of {result.total}" if lines else "empty"
     page.add(f"{page.within(result.path)}: {extent}{traits}")
     for line in lines:
@@ -54,10 +56,10 @@ def _(result: Excerpts, page: Page) -> None:
 @render.register
 def _(result: Hits, page: Page) -> None:
     page.add_notes(result.notes)
-    found = count(result.total, result.what, "matches" * (result.what == "match"))
-    about = f" {result.about}" * bool(result.about)
+    found = count(result.total, result.what, "matches" if result.what == "match" else "")
+    about = optional(" {}", result.about)
     head = f"{found}{about}, in {count(result.files, 'file')}" if result.total else "no match"
-    page.add(head + " (incomplete)" * (not result.is_complete))
+    page.add(head if result.is_complete else f"{head} (incomplete)")
     for excerpt in result.excerpts:
         _add_runs(page, excerpt.path, excerpt.lines, 0)
     page.add(*(f"{page.within(each)} (not shown)" for each in result.elsewhere))
@@ -68,10 +70,10 @@ def _(result: Hits, page: Page) -> None:
 @render.register
 def _(result: Edited, page: Page) -> None:
     page.add_notes(result.notes)
-    written = [each for each in result.revisions if result.change]
+    written = result.revisions if result.change else ()
     added, removed = sum(x.added for x in written), sum(x.removed for x in written)
-    sizes = f" (+{added} -{removed})" * bool(added or removed)
-    page.add(f"{result.summary}{sizes}" + f"   change {result.change}" * bool(result.change))
+    sizes = f" (+{added} -{removed})" if added or removed else ""
+    page.add(result.summary + sizes + optional("   change {}", result.change))
     unshown = [each for each in written if each.left_out and not each.lines]
     for revision in result.revisions:
         if revision.before:
@@ -92,15 +94,16 @@ def _(result: Feedback, page: Page) -> None:
 @render.register
 def _(result: Outline, page: Page) -> None:
     def lines(symbol: Symbol) -> list[str]:
-        extent = f"{symbol.line}" + f"-{symbol.last_line}" * (symbol.last_line > symbol.line)
+        extent = (
+            f"{symbol.line}-{symbol.last_line}" if symbol.last_line > symbol.line else symbol.line
+        )
         return [f"{'  ' * (symbol.depth + 1)}{extent} {symbol.kind} {clip(symbol.name, 120)}"]
 
     def rest(shown: int) -> str:
         return f"… {len(result.symbols) - shown} more: line={result.symbols[shown].line}"
 
-    page.add(
-        f"{page.within(result.path)}: {count(len(result.symbols), 'symbol')} (lines, kind, name)"
-    )
+    symbols = count(len(result.symbols), "symbol")
+    page.add(f"{page.within(result.path)}: {symbols} (lines, kind, name)")
     page.add_each(result.symbols, lines, rest)
 
 
@@ -114,7 +117,7 @@ def _(result: Hover, page: Page) -> None:
 
 
 def _add_runs(page: Page, path: str, lines: Sequence[SourceLine], left_out: int) -> None:
-    """Each unbroken run of lines stands under its place."""
+    """Add the lines, with a `path:line` heading above each consecutive run of them."""
     previous = -1
     for line in lines:
         if line.number != previous + 1:
@@ -137,21 +140,21 @@ def _add_feedback(feedback: Feedback, page: Page) -> None:
     for state, word in ((CheckState.UNFINISHED, "unknown"), (CheckState.UNCHECKED, "not checked")):
         for remark in dict.fromkeys(x.remark for x in checks if x.state is state):
             paths = [x.path for x in checks if (x.state, x.remark) == (state, remark)]
-            which = f" for {_names(page, paths)}" * (set(paths) != {x.path for x in checks})
+            which = f" for {_names(page, paths)}" if set(paths) != {x.path for x in checks} else ""
             page.add(f"diagnostics {word}{which}: {remark}")
     page.add_notes(each.remark for each in done if each.remark)
     found = feedback.diagnostics
     checkers = ", ".join(dict.fromkeys(x.checker for x in checks if x in done or x.diagnostics))
     if found:
-        so_far = " so far" * any(x.diagnostics for x in checks if x not in done)
-        page.add(f"{tally(found)}{so_far} ({checkers})")
+        so_far = " so far" if any(x.diagnostics for x in checks if x not in done) else ""
+        page.add(f"{severity_counts(found)}{so_far} ({checkers})")
         add_diagnostics(page, found, feedback.excerpts)
     elif done:
-        where = f" in {_names(page, (each.path for each in done))}" * is_partial
+        where = f" in {_names(page, (each.path for each in done))}" if is_partial else ""
         page.add(f"no errors or warnings{where} ({checkers})")
 
 
 def _names(page: Page, paths: Iterable[str]) -> str:
     names = list(map(page.within, dict.fromkeys(paths)))
-    rest = f" and {len(names) - _MAX_NAMED} more" * (len(names) > _MAX_NAMED)
+    rest = f" and {len(names) - _MAX_NAMED} more" if len(names) > _MAX_NAMED else ""
     return ", ".join(names[:_MAX_NAMED]) + rest

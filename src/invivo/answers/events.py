@@ -2,7 +2,7 @@
 
 import time
 
-from invivo.answers.formatting import inline
+from invivo.answers.formatting import inline, optional
 from invivo.answers.traces import call_line
 from invivo.core.events import MAX_SHOWN, VALUE_BYTES, Event, EventKind, EventPage
 from invivo.core.text import Page, clip, count, render
@@ -18,14 +18,14 @@ def _(result: EventPage, page: Page) -> None:
         page.add("history_lost: older events are gone, or the cursor is from another server")
     # The cursor comes first, so that no cut can take it.
     page.add(f"cursor={result.cursor}" + (" (more follow)" if result.more else ""))
-    page.add(*(f"{x.number}. " * result.numbered + event_line(x) for x in result.events))
+    page.add(*map(_numbered_line if result.numbered else event_line, result.events))
     if not result.events:
         page.add("no new events")
 
 
 @render.register
 def _(result: Event, page: Page) -> None:
-    page.add(f"{result.number}. {event_line(result)}")
+    page.add(_numbered_line(result))
 
 
 @render.register
@@ -46,6 +46,10 @@ def _(result: CaptureEndpoint, page: Page) -> None:
     page.add_notes([f"what invivo starts finds both in {URL_VARIABLE} and {TOKEN_VARIABLE}"])
 
 
+def _numbered_line(event: Event) -> str:
+    return f"{event.number}. {event_line(event)}"
+
+
 def event_line(event: Event) -> str:
     clock = time.strftime("%H:%M:%S", time.localtime(event.time))
     return f"{clock} {event.target} {event_gist(event)}"
@@ -53,8 +57,8 @@ def event_line(event: Event) -> str:
 
 def event_gist(event: Event, call_width: int = _CALL_WIDTH) -> str:
     if call := event.call:
-        within = f" in c{call.parent}" * (call.parent is not None)
-        thread = f"   thread {call.thread}" * (str(call.thread) != event.target)
+        within = f" in c{call.parent}" if call.parent is not None else ""
+        thread = f"   thread {call.thread}" if str(call.thread) != event.target else ""
         return f"call c{call.id}{within} {call_line(call, call_width)}{thread}"
     if event.kind is EventKind.NOTE:
         cited = ", ".join(map(str, event.cites))
@@ -67,6 +71,7 @@ def event_content(event: Event) -> str:
     # A character can take three bytes.
     width = VALUE_BYTES // 3 - 3
     values = (clip(f"{each.name} = {inline(each, 60)}", width) for each in event.values)
-    text = f" | {event.text[:MAX_SHOWN]}" * bool(event.text)
-    cut = f"… (of {len(event.text):,} characters)" * (len(event.text) > MAX_SHOWN)
-    return "".join(f"   {each}" for each in values) + text + cut
+    text = optional(" | {}", event.text[:MAX_SHOWN])
+    if len(event.text) > MAX_SHOWN:
+        text += f"… (of {len(event.text):,} characters)"
+    return "".join(f"   {each}" for each in values) + text

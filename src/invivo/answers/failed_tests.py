@@ -6,6 +6,7 @@ import shlex
 
 from invivo.answers.differences import difference_lines
 from invivo.answers.failures import related_lines
+from invivo.answers.formatting import joined
 from invivo.answers.frames import user_stack, values_line
 from invivo.core.text import Page, clip, count
 from invivo.core.values import Value
@@ -34,15 +35,14 @@ def has_only_failed(failure: Failure) -> bool:
 
 
 def failed_test_title(failure: Failure, page: Page, with_error: bool = False) -> str:
-    """It names the line of the test itself, wherever the error arose."""
+    """The test's name and its own line, wherever the error was raised."""
     test = failure.test
     assert test is not None
     frame = _frame_of(test, failure)
     file, line = (frame.file, frame.line) if frame else (test.file, test.line)
-    name = clip(_short_id(test), 200)
-    title = name
+    title = clip(_short_id(test), 200)
     if file and test.outcome is not TestOutcome.NOT_LOADED:
-        title = f"{page.path(file)}:{line} {name}" if line else f"{page.path(file)} {name}"
+        title = f"{page.path(file)}:{line} {title}" if line else f"{page.path(file)} {title}"
     if test.outcome is not TestOutcome.FAILED:
         title += f" {test.outcome.verb}"
     if with_error:
@@ -53,7 +53,7 @@ def failed_test_title(failure: Failure, page: Page, with_error: bool = False) ->
 
 
 def failed_test_lines(failure: Failure, page: Page, most: int) -> list[str]:
-    """`most` bounds the lines of its message, and those of a difference."""
+    """The title, error and stack. `most` limits the lines of the message and of the diff."""
     test = failure.test
     assert test is not None
     lines = [failed_test_title(failure, page)]
@@ -62,7 +62,8 @@ def failed_test_lines(failure: Failure, page: Page, most: int) -> list[str]:
     for thread in failure.threads[:1]:
         frames = [each for each in thread.frames if not each.library]
         if frames[:1] == [_frame_of(test, failure)] and test.outcome is not TestOutcome.NOT_LOADED:
-            lines += [f"    {values}" for values in [values_line(frames[0], shown)] if values]
+            if values := values_line(frames[0], shown):
+                lines.append(f"    {values}")
         elif frames:
             lines += user_stack(thread, page, _FRAMES, _FRAMES_WITH_VALUES, shown)
     return lines + related_lines(failure, page, shown)
@@ -81,22 +82,18 @@ def _frame_of(test: TestResult, failure: Failure) -> Frame | None:
     """The frame of the test's own function, or else the outermost in its file."""
     own = [x for thread in failure.threads[:1] for x in thread.frames if x.file and not x.library]
     in_its_file = [each for each in own if each.file == test.file]
-    named = [
-        x
-        for x in in_its_file
-        if x.function
-        and (
-            x.function == test.name
-            or test.id.partition("[")[0].endswith(x.function.rpartition(".")[2])
-        )
-    ]
-    return next(iter(named), None) or next(
-        reversed(in_its_file or (own if not test.file else [])), None
-    )
+    test_function = test.id.partition("[")[0]
+    for frame in in_its_file:
+        name = frame.function
+        if name and (name == test.name or test_function.endswith(name.rpartition(".")[2])):
+            return frame
+    if in_its_file:
+        return in_its_file[-1]
+    return own[-1] if own and not test.file else None
 
 
 def _short_id(test: TestResult) -> str:
-    """Without the file that the title names already."""
+    """The test's id without its file, which the title names already."""
     for separator in ("::", " > "):
         file, found, rest = test.id.partition(separator)
         if found and test.file and os.path.basename(file) == os.path.basename(test.file):
@@ -119,7 +116,7 @@ def error_lines(test: TestResult, failure: Failure, most: int) -> list[str]:
 
 
 def _only_repeats(message: str, expected: str, actual: str, source: str) -> bool:
-    """Whether it has no word beyond the two values and the line that the title shows."""
+    """Whether the message adds no word to the two values and the source line in the title."""
     rest = " ".join(message.split())
     for value in sorted((expected, actual), key=len, reverse=True):
         rest = rest.replace(" ".join(value.split()), " ", 1)
@@ -132,13 +129,9 @@ def _words(text: str) -> set[str]:
 
 def _message_lines(error: str, message: str, most: int) -> list[str]:
     first, *rest = [each.rstrip() for each in message.splitlines() if each.strip()] or [""]
-    head = ": ".join(filter(None, [error, first]))
-    if first and not error:
-        head = f"| {first}"
-    lines = [
-        clip(head, 2 * _WIDTH),
-        *(f"| {clip(x.expandtabs(4), _WIDTH)}" for x in rest[: most - 1]),
-    ]
+    head = f"| {first}" if first and not error else joined(": ", error, first)
+    lines = [clip(head, 2 * _WIDTH)]
+    lines += [f"| {clip(x.expandtabs(4), _WIDTH)}" for x in rest[: most - 1]]
     if len(rest) >= most:
         lines.append(f"(and {count(len(rest) - most + 1, 'more line')})")
     return [each for each in lines if each]

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from invivo.answers.formatting import command_line
+from invivo.answers.formatting import command_line, optional
 from invivo.answers.frames import (
     activity,
     caveats,
@@ -24,8 +24,8 @@ _STUCK_THREADS = 12
 
 
 def cause(failure: Failure) -> str:
-    prefix = "deadlock: " * (failure.kind is FailureKind.DEADLOCK)
-    return prefix + failure.summary + f": {clip(failure.message, 300)}" * bool(failure.message)
+    prefix = "deadlock: " if failure.kind is FailureKind.DEADLOCK else ""
+    return prefix + failure.summary + optional(": {}", clip(failure.message, 300))
 
 
 def in_brief(failure: Failure, page: Page) -> str:
@@ -87,5 +87,6 @@ def _deadlock(failure: Failure, page: Page) -> list[str]:
             holds = f" holds {before.wait.what}," if before.wait.kind is WaitKind.LOCK else ""
             where = "".join(f"   {place(each, page)}" for each in thread.user_frames[:1])
             lines.append(f"  {thread_title(thread)}{holds} waits for {thread.wait.what}{where}")
-    more = len(lines) - _STUCK_THREADS
-    return lines[:_STUCK_THREADS] + [f"  (and {more} more)"] * (more > 0)
+    if len(lines) > _STUCK_THREADS:
+        lines[_STUCK_THREADS:] = [f"  (and {len(lines) - _STUCK_THREADS} more)"]
+    return lines

@@ -1,4 +1,4 @@
-"""One value on one line."""
+"""Formats a value or a command on one line, and joins the optional parts of a line."""
 
 import re
 from collections.abc import Sequence
@@ -10,8 +10,18 @@ CONTAINERS = (Kind.RECORD, Kind.SEQUENCE, Kind.MAP)
 _SHORTEST = 12
 
 
+def optional(template: str, value: object) -> str:
+    """The template with `value` in place of its `{}`, or "" if the value is empty or zero."""
+    return template.format(value) if value else ""
+
+
+def joined(separator: str, *parts: str | None) -> str:
+    """Join the parts that are not empty."""
+    return separator.join(filter(None, parts))
+
+
 def inline(value: Value, width: int) -> str:
-    """About `width` characters. What is left out shows as `…`."""
+    """The value in about `width` characters. What is left out shows as `…`."""
     if value.status is not Status.OK:
         return f"<{value.status}: {value.note}>" if value.note else f"<{value.status}>"
     if value.kind in (Kind.TEXT, Kind.BYTES):
@@ -23,13 +33,17 @@ def inline(value: Value, width: int) -> str:
     if value.kind is Kind.RECORD and value.total == 0 and label(value):
         return clip(label(value), max(width, _SHORTEST)) if value.summary else value.text
     is_tuple = bool(value.children) and all(each.name.isdigit() for each in value.children)
-    opening, closing = "()" if is_tuple else "[]" if value.kind is Kind.SEQUENCE else "{}"
-    head = label(value)
-    head += " " * bool(head and not is_tuple)
-    named = value.kind is not Kind.SEQUENCE and not is_tuple
-    parts = _parts(value.children, width - len(head) - 2, named)
-    more = len(parts) < len(value.children) or value.next_offset is not None
-    return f"{head}{opening}{', '.join(['…'] * bool(value.offset) + parts + ['…'] * more)}{closing}"
+    head, brackets = optional("{} ", label(value)), "{}"
+    if is_tuple:
+        head, brackets = label(value), "()"
+    elif value.kind is Kind.SEQUENCE:
+        brackets = "[]"
+    parts = _parts(value.children, width - len(head) - 2, named=brackets == "{}")
+    if len(parts) < len(value.children) or value.next_offset is not None:
+        parts.append("…")
+    if value.offset:
+        parts.insert(0, "…")
+    return f"{head}{brackets[0]}{', '.join(parts)}{brackets[1]}"
 
 
 def label(value: Value) -> str:
@@ -52,9 +66,9 @@ def command_line(command: Sequence[str], width: int = 160) -> str:
 
 
 def _part_of_a_summary(part: Value) -> str:
-    """The rule has put quotes around a string if it wants them."""
+    """A string gets no quotes here: the summary's rule adds them if it wants them."""
     if part.kind is Kind.TEXT and part.status is Status.OK:
-        return escape(part.text) + "…" * (part.next_offset is not None)
+        return escape(part.text) + ("" if part.next_offset is None else "…")
     return inline(part, 80)
 
 
@@ -80,5 +94,5 @@ def _quoted(value: Value, width: int) -> str:
     else:
         shown = re.sub(r"\\(?:x\w?)?$", "", shown)
     length = f" (length {value.total:,})" if (cut or value.offset) and value.total else ""
-    prefix = "…" * bool(value.offset) + "b" * (value.kind is Kind.BYTES)
-    return f'{prefix}"{shown}"{"…" * cut}{length}'
+    literal = f'b"{shown}"' if value.kind is Kind.BYTES else f'"{shown}"'
+    return f"{'…' if value.offset else ''}{literal}{'…' if cut else ''}{length}"

@@ -4,7 +4,7 @@ import os
 import re
 from collections.abc import Iterable, Iterator, Sequence
 
-from invivo.answers.formatting import inline
+from invivo.answers.formatting import inline, optional
 from invivo.core.text import Page, clip, count
 from invivo.core.values import Kind, Status, Value
 from invivo.diagnose.folding import Recursion, fold
@@ -26,14 +26,13 @@ def place(frame: Frame, page: Page) -> str:
     name = function_name(frame)
     if frame.file:
         file = os.path.basename(frame.file) if frame.library else page.path(frame.file)
-        return f"{file}:{frame.line}" + f" in {name}" * bool(name)
+        return f"{file}:{frame.line}" + optional(" in {}", name)
     name = name or (hex(frame.address) if frame.address is not None else "?")
     return name if not frame.module or name.startswith(frame.module) else f"{name} ({frame.module})"
 
 
 def frame_line(frame: Frame, page: Page) -> str:
-    source = f"   {clip(frame.source, 120)}" if frame.source else ""
-    return f"#{frame.index} {place(frame, page)}{source}"
+    return f"#{frame.index} {place(frame, page)}" + optional("   {}", clip(frame.source, 120))
 
 
 def recursion_line(recursion: Recursion) -> str:
@@ -48,7 +47,8 @@ def user_stack(
     thread: Thread, page: Page, most: int, with_values: int, shown: set[Value] | None = None
 ) -> list[str]:
     """The user's frames, the first `with_values` of them with their variables."""
-    frames, shown = thread.user_frames, set() if shown is None else shown
+    frames = thread.user_frames
+    shown = set() if shown is None else shown
     items = fold(frames, thread.goes_deeper and thread.frames[-1] in frames[-1:])
     more = thread.goes_deeper or len(items) > most + 1
     lines = []
@@ -81,11 +81,11 @@ def called_into(thread: Thread) -> str:
 
 
 def thread_title(thread: Thread) -> str:
-    return f"{thread.id}" + f' "{thread.name}"' * bool(thread.name)
+    return str(thread.id) + optional(' "{}"', thread.name)
 
 
 def activity(thread: Thread, threads: Sequence[Thread] | None = None) -> str:
-    """What it is doing. Given all the `threads`, an owner that is not among them has ended."""
+    """What the thread is doing. A lock's owner that is not among `threads` has ended."""
     wait = thread.wait
     if wait is None:
         return "running" if thread.cpu_percent is not None else ""
@@ -94,7 +94,7 @@ def activity(thread: Thread, threads: Sequence[Thread] | None = None) -> str:
     if wait.kind is WaitKind.THREAD or wait.owner is None:
         return f"waits for {wait.what}"
     ended = threads is not None and all(each.id != wait.owner for each in threads)
-    return f"waits for {wait.what}, held by {wait.owner}" + ", which has ended" * ended
+    return f"waits for {wait.what}, held by {wait.owner}" + (", which has ended" if ended else "")
 
 
 def caveats(frames: Iterable[Frame], values_shown: bool) -> Iterator[str]:
@@ -109,7 +109,7 @@ def caveats(frames: Iterable[Frame], values_shown: bool) -> Iterator[str]:
 
 
 def values_line(frame: Frame, shown: set[Value] | None = None) -> str:
-    """A container that is among those `shown` above is left out, and these are added."""
+    """The frame's variables on one line. It skips containers in `shown`, and adds its own there."""
     words = re.findall(r"\w+", frame.source)
 
     def is_set(value: Value) -> bool:

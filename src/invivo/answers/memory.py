@@ -10,7 +10,7 @@ ROW = 16
 
 @dataclass(frozen=True)
 class MemoryBlock:
-    """`hex` holds the bytes up to the first unreadable one, out of `size` that were asked for."""
+    """A read of `size` bytes. `hex` holds them up to the first unreadable one."""
 
     address: int
     size: int

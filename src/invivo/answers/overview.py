@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from invivo.answers import frames
 from invivo.answers.failed_tests import failed_test_lines, has_only_failed, rerun_line
 from invivo.answers.failures import cause, details, failure_caveats, threads_shown
-from invivo.answers.formatting import command_line
+from invivo.answers.formatting import command_line, joined
 from invivo.core.text import Page, count, render, size
 from invivo.diagnose.folding import Recursion, fold, group
 from invivo.targets.api.model import FailureKind, Frame, Stacks, TargetInfo, Thread
@@ -18,7 +18,7 @@ _LINES_OF_A_TEST = 80
 
 @dataclass(frozen=True)
 class Overview:
-    """`offset` counts groups of threads."""
+    """The stacks of all threads of a target. `offset` counts groups of threads."""
 
     target: TargetInfo
     stacks: Stacks
@@ -27,7 +27,7 @@ class Overview:
 
 @dataclass(frozen=True)
 class ThreadStack:
-    """`thread` has the frames from the depth `offset` on."""
+    """A page of one thread's stack. `thread` has the frames from depth `offset` on."""
 
     thread: Thread
     offset: int = 0
@@ -67,17 +67,14 @@ def _(result: Overview, page: Page) -> None:
 def _(result: ThreadStack, page: Page) -> None:
     thread = result.thread
     page.add_notes([*frames.caveats(thread.frames, values_shown=False), *result.notes])
-    title = " ".join(filter(None, ["thread", frames.thread_title(thread), frames.activity(thread)]))
+    title = joined(" ", "thread", frames.thread_title(thread), frames.activity(thread))
     page.add(title + _stopped(result.stopped_ms))
     items = fold(thread.frames, thread.goes_deeper)
 
     def line(item: Frame | Recursion) -> list[str]:
-        text = (
-            frames.frame_line(item, page)
-            if isinstance(item, Frame)
-            else frames.recursion_line(item)
-        )
-        return [f"  {text}"]
+        if isinstance(item, Frame):
+            return [f"  {frames.frame_line(item, page)}"]
+        return [f"  {frames.recursion_line(item)}"]
 
     def rest(shown: int) -> str:
         item = items[shown]
@@ -98,15 +95,14 @@ def _summary(result: Overview) -> str:
     target, stacks = result.target, result.stacks
     facts = [count(len(stacks.threads), "thread")] if stacks.threads else []
     if stacks.usage:
-        facts += [target.state] * (target.state != "running")
-        facts += [
-            f"cpu {stacks.usage.cpu_percent:.0f}%",
-            f"memory {size(stacks.usage.resident_bytes)}",
-        ]
-    name = (
-        f"{target.kind.partition(' with')[0]} {target.address} {command_line(target.command, 80)}"
+        if target.state != "running":
+            facts.append(target.state)
+        facts.append(f"cpu {stacks.usage.cpu_percent:.0f}%")
+        facts.append(f"memory {size(stacks.usage.resident_bytes)}")
+    kind = target.kind.partition(" with")[0]
+    return joined(
+        ": ", f"{kind} {target.address} {command_line(target.command, 80)}", ", ".join(facts)
     )
-    return f"{name}: {', '.join(facts)}" if facts else name
 
 
 def _group_lines(threads: Sequence[Thread], everyone: Sequence[Thread], page: Page) -> list[str]:
@@ -115,10 +111,11 @@ def _group_lines(threads: Sequence[Thread], everyone: Sequence[Thread], page: Pa
         title = f"thread {frames.thread_title(first)}"
     else:
         ids = [str(each.id) for each in threads[:_IDS_IN_A_GROUP]]
-        title = f"{len(threads)} threads ({', '.join(ids + ['…'] * (len(threads) > len(ids)))})"
+        more = ", …" if len(threads) > len(ids) else ""
+        title = f"{len(threads)} threads ({', '.join(ids)}{more})"
     cpu = sum(each.cpu_percent or 0 for each in threads)
-    doing = [frames.activity(first, everyone), f"cpu {cpu:.0f}%" * (cpu >= 1)]
-    head = f"{title} {', '.join(filter(None, doing))}".rstrip()
+    doing = joined(", ", frames.activity(first, everyone), f"cpu {cpu:.0f}%" if cpu >= 1 else "")
+    head = f"{title} {doing}".rstrip()
     stack = frames.user_stack(first, page, _FRAMES_IN_A_GROUP, with_values=0)
     if stack and frames.called_into(first):
         head += f" {stack.pop(0).strip()}"

@@ -3,7 +3,7 @@
 from invivo.answers import traces
 from invivo.answers.events import event_gist
 from invivo.answers.failures import cause, details, failure_caveats, in_brief
-from invivo.answers.formatting import command_line
+from invivo.answers.formatting import command_line, optional
 from invivo.answers.output import last_lines, output_line
 from invivo.answers.probes import table
 from invivo.answers.tests import add_failed_tests, failed_summary, passed_summary, problem_lines
@@ -56,11 +56,10 @@ def add_report(report: Report, page: Page, prefix: str) -> None:
     advice = _ADVICE.get(first.identity) if first and first.kind is FailureKind.HANG else None
     if first and any(x.wait and x.wait.kind is WaitKind.LOCK for x in first.threads[:1]):
         advice = None
-    page.add_notes(
-        [*(failure_caveats(first) if first else ()), *report.notes, *filter(None, [advice])]
-    )
+    caveats = failure_caveats(first) if first else ()
+    page.add_notes([*caveats, *report.notes, *([advice] if advice else [])])
     page.add_notes(trace_notes(report.trace) if report.trace else ())
-    stored = f"   report {report.id}" + " with dump" * report.has_dump if report.id else ""
+    stored = optional("   report {} with dump" if report.has_dump else "   report {}", report.id)
     page.add(f"{prefix}{headline(report)}{stored}")
     _add_failures(report, page)
     if child := report.failed_child:
@@ -110,7 +109,7 @@ def _add_failures(report: Report, page: Page) -> None:
 
 
 def _tests_say_it_all(report: Report) -> bool:
-    """The output would only repeat their failures, in the framework's words."""
+    """Whether the output would only repeat the test failures that are shown already."""
     if report.outcome is not Outcome.FAILED or report.tests is None or report.tests.problems:
         return False
     return all(x.test and (x.test.message or x.test.error or x.message) for x in report.failures)

@@ -3,7 +3,7 @@
 import time
 from dataclasses import dataclass, field
 
-from invivo.answers.formatting import command_line
+from invivo.answers.formatting import command_line, joined, optional
 from invivo.core.journal import ChangeSummary
 from invivo.core.redaction import COMMAND_LINE
 from invivo.core.text import Page, clip, count, render
@@ -14,6 +14,8 @@ from invivo.targets.common.processes import ProcessEntry
 
 @dataclass(frozen=True)
 class ReportSummary:
+    """A stored report, as `status` lists it."""
+
     id: str
     outcome: Outcome
     summary: str
@@ -23,6 +25,8 @@ class ReportSummary:
 
 @dataclass(frozen=True)
 class ServerStatus:
+    """The result of `status`."""
+
     version: str
     engines: tuple[Engine, ...]
     policy: tuple[str, ...]
@@ -36,18 +40,24 @@ class ServerStatus:
 
 @dataclass(frozen=True)
 class ProcessList:
+    """The first of the `total` processes that match."""
+
     processes: tuple[ProcessEntry, ...]
     total: int
 
 
 @dataclass(frozen=True)
 class Attached:
+    """The result of `attach`. `program` is the target's main module."""
+
     target: TargetInfo
     program: Module | None = None
 
 
 @dataclass(frozen=True)
 class Detached:
+    """The result of `detach`."""
+
     target: TargetInfo
 
 
@@ -56,7 +66,7 @@ def _(result: ServerStatus, page: Page) -> None:
     page.add_notes(result.notes)
     page.add(f"invivo {result.version}", "engines:", *map(_engine, result.engines))
     page.add(f"policy: {command_line(result.policy, 400)}", f"state: {result.state_folder}")
-    page.add(f"monitor, for the user: {result.monitor}" * bool(result.monitor))
+    page.add(optional("monitor, for the user: {}", result.monitor))
     page.add("open targets:" if result.targets else "open targets: none")
     page.add(*(f"  {_target(each)}" for each in result.targets))
     page.add("recent reports:" if result.reports else "recent reports: none")
@@ -72,7 +82,7 @@ def _(result: ServerStatus, page: Page) -> None:
 @render.register
 def _(result: ProcessList, page: Page) -> None:
     def lines(entry: ProcessEntry) -> list[str]:
-        controller = f"   [controlled by {entry.controller}]" if entry.controller else ""
+        controller = optional("   [controlled by {}]", entry.controller)
         command = command_line(entry.command, 140)
         return [f"  {entry.pid} {entry.runtime} {entry.user} {command}{controller}"]
 
@@ -103,13 +113,10 @@ def _(result: Detached, page: Page) -> None:
 def _engine(engine: Engine) -> str:
     if engine.version is None:
         return f"  {engine.name}: missing, for {engine.needed_for}. {engine.remedy}"
-    return "  " + " ".join(filter(None, [f"{engine.name}:", engine.version, engine.path]))
+    return "  " + joined(" ", f"{engine.name}:", engine.version, engine.path)
 
 
 def _target(target: TargetInfo) -> str:
-    name = f' as "{target.name}"' if target.name else ""
-    command = command_line(target.command, 100)
-    return (
-        f"{target.kind} {target.address}{name}, {target.runtime}, {target.state}"
-        + f": {command}" * bool(command)
-    )
+    name = optional(' as "{}"', target.name)
+    command = optional(": {}", command_line(target.command, 100))
+    return f"{target.kind} {target.address}{name}, {target.runtime}, {target.state}{command}"

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from invivo.answers.formatting import joined
 from invivo.core.text import Page, clip, count, render
 from invivo.targets.api.model import Layout, LayoutField, Matches, Module, Place, Symbol
 from invivo.targets.common.source_maps import LoadedMap
@@ -9,12 +10,16 @@ from invivo.targets.common.source_maps import LoadedMap
 
 @dataclass(frozen=True)
 class ModuleList:
+    """All modules of a target, to be shown from `offset` on."""
+
     modules: tuple[Module, ...]
     offset: int = 0
 
 
 @dataclass(frozen=True)
 class TypeLayout:
+    """A type's layout, to be shown from member `offset` on."""
+
     layout: Layout
     offset: int = 0
 
@@ -38,7 +43,7 @@ def _(result: Matches, page: Page) -> None:
         where = f"{page.path(symbol.file)}:{symbol.line}" if symbol.line else symbol.module
         # A C++ function's name already has its parameters.
         kind = symbol.kind if not symbol.type or "(" in symbol.name else clip(symbol.type, 80)
-        return ["  " + "   ".join(filter(None, [clip(symbol.name, 200), kind, address, where]))]
+        return ["  " + joined("   ", clip(symbol.name, 200), kind, address, where)]
 
     page.add_notes(result.notes)
     page.add(count(result.total, "match", "matches"))
@@ -48,14 +53,10 @@ def _(result: Matches, page: Page) -> None:
 @render.register
 def _(result: TypeLayout, page: Page) -> None:
     layout = result.layout
-    name = (
-        layout.name if layout.name.startswith(f"{layout.kind} ") else f"{layout.kind} {layout.name}"
-    )
+    name = f"{layout.kind} {layout.name.removeprefix(f'{layout.kind} ')}"
     page.add(f"{name.strip()}: {count(layout.size, 'byte')}")
-    entries = [
-        *map(_member, layout.members),
-        *(f"  {n} = {value}" for n, value in layout.constants),
-    ]
+    entries = [_member(each) for each in layout.members]
+    entries += [f"  {constant} = {value}" for constant, value in layout.constants]
     rest = entries[result.offset :]
     page.add_slice(rest, lambda each: [each], result.offset, len(rest))
 
@@ -63,9 +64,7 @@ def _(result: TypeLayout, page: Page) -> None:
 @render.register
 def _(result: Place, page: Page) -> None:
     where = f"{page.path(result.file)}:{result.line}" if result.file else ""
-    page.add(
-        f"{result.address:#x}: " + "   ".join(filter(None, [result.symbol, where, result.region]))
-    )
+    page.add(f"{result.address:#x}: " + joined("   ", result.symbol, where, result.region))
 
 
 @render.register

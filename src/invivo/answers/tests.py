@@ -4,14 +4,15 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from invivo.answers.failed_tests import failed_test_lines, failed_test_title, rerun_line
+from invivo.answers.formatting import optional
 from invivo.core.text import Page, clip, cost, count
 from invivo.targets.api.model import Failure, TestOutcome
 from invivo.targets.api.report import Report, TestRun
 
-# So many causes are explained, and the next ones take a line each.
+# This many causes are explained in full, and the next ones take a line each.
 _EXPLAINED = 4
 _LISTED = 12
-# Of a message or a difference.
+# The lines of a message or a diff: for the first cause, and for each other one.
 _LINES, _LINES_OF_ANOTHER = 24, 8
 _NAMED_ALIKE = 3
 _ROOM_FOR_THE_REST = 500
@@ -33,7 +34,7 @@ class _Group(NamedTuple):
 def failed_summary(report: Report) -> str:
     tests = report.tests
     if tests is None:
-        return count(sum(each.test is not None for each in report.failures), "test")
+        return count(number_failed(report), "test")
     failed = tests.number(TestOutcome.FAILED, TestOutcome.UNFINISHED)
     parts = [f"{failed:,} of {count(tests.total, 'test')}"] if failed else []
     if unloaded := tests.number(TestOutcome.NOT_LOADED):
@@ -57,7 +58,7 @@ def problem_lines(report: Report) -> list[str]:
 
 
 def add_failed_tests(report: Report, page: Page, is_first_shown: bool) -> None:
-    """With `is_first_shown`, the report's first failure is on the page already."""
+    """Add each cause once. `is_first_shown` says that the first failure is on the page already."""
     groups = _groups(report, skip_first=is_first_shown)
     for position, group in enumerate(groups):
         first = group.failures[0]
@@ -84,8 +85,7 @@ def add_failed_tests(report: Report, page: Page, is_first_shown: bool) -> None:
 
 def _other_outcomes(tests: TestRun) -> str:
     numbers = ((tests.number(outcome), words) for outcome, words in _OTHER_OUTCOMES.items())
-    parts = [f"{number:,} {words}" for number, words in numbers if number]
-    return f" ({', '.join(parts)})" if parts else ""
+    return optional(" ({})", ", ".join(f"{n:,} {words}" for n, words in numbers if n))
 
 
 def number_failed(report: Report) -> int:

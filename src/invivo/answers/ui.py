@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 
 from invivo.answers.control import Progressed
 from invivo.answers.events import event_gist
-from invivo.answers.formatting import inline
+from invivo.answers.formatting import inline, joined, optional
 from invivo.core.events import Event, EventKind
 from invivo.core.pictures import Picture
 from invivo.core.redaction import TARGET_TEXT
@@ -20,7 +20,7 @@ _MAX_EVENTS, _MAX_GONE = 8, 5
 
 @dataclass(frozen=True)
 class Browsed:
-    """`events` are those of the page during the call, and `result` is a script's."""
+    """The result of `browser`. `events` are the page's during the call; `result` is a script's."""
 
     target: str
     done: str
@@ -75,12 +75,9 @@ def _(result: Browsed, page: Page) -> None:
     if result.result:
         render(Reading((result.result,)), page)
     else:
-        title = f" {_quoted(result.title)}" * bool(result.title)
-        status = f"   status {result.status}" * bool(result.status)
-        page.add(
-            f"{result.done}: target {result.target}{title} {clip(result.url, 200)}".rstrip()
-            + status
-        )
+        title = f" {_quoted(result.title)}" if result.title else ""
+        line = f"{result.done}: target {result.target}{title} {clip(result.url, 200)}".rstrip()
+        page.add(line + optional("   status {}", result.status))
     _add_events(page, result.events)
 
 
@@ -91,7 +88,7 @@ def _(result: Picture, page: Page) -> None:
 
 
 def _add_events(page: Page, events: tuple[Event, ...]) -> None:
-    """Faults are never the ones that are left out."""
+    """Add the first few events. Faults take precedence over the others."""
     first = sorted(events, key=lambda each: each.kind is not EventKind.FAULT)[:_MAX_EVENTS]
     page.add(*(f"  {clip(event_gist(x, 80), 400)}" for x in sorted(first, key=lambda x: x.number)))
     if len(events) > len(first):
@@ -110,21 +107,22 @@ def _change(change: Altered) -> list[str]:
 
 
 def _head(control: Control) -> str:
-    return " ".join(filter(None, [control.ref, control.role, _parts(control)[0]]))
+    return joined(" ", control.ref, control.role, _parts(control)[0])
 
 
 def _line(control: Control) -> str:
-    return " ".join(filter(None, [control.ref, control.role, *_parts(control)]))
+    return joined(" ", control.ref, control.role, *_parts(control))
 
 
 def _parts(control: Control) -> tuple[str, str, str, str]:
     options = [inline(each, 40) for each in control.options[:_MAX_OPTIONS]]
-    more = [f"… {len(control.options) - len(options)} more"] * (len(control.options) > len(options))
+    if len(control.options) > _MAX_OPTIONS:
+        options.append(f"… {len(control.options) - _MAX_OPTIONS} more")
     return (
-        _quoted(control.name) * bool(control.name),
+        _quoted(control.name) if control.name else "",
         f"= {inline(control.value, _WIDTH)}" if control.value else "",
-        f"[{', '.join(control.states)}]" * bool(control.states),
-        f"of {', '.join(options + more)}" * bool(options),
+        optional("[{}]", ", ".join(control.states)),
+        optional("of {}", ", ".join(options)),
     )
 
 

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from invivo.answers.formatting import CONTAINERS, heading, inline, label
+from invivo.answers.formatting import CONTAINERS, heading, inline, joined, label, optional
 from invivo.answers.frames import caveats, frame_line
 from invivo.core.text import Page, clip, cost, render
 from invivo.core.values import Kind, Status, Value
@@ -46,9 +46,9 @@ def _introduce(reading: Reading, page: Page) -> None:
     notes = list(reading.notes)
     if reading.stopped_ms is not None:
         stopped = f"stopped {float(f'{reading.stopped_ms:.2g}'):g} ms"
-        notes.insert(
-            0, stopped + " for the stack; the rest was read while running" * reading.running
-        )
+        if reading.running:
+            stopped += " for the stack; the rest was read while running"
+        notes.insert(0, stopped)
     elif reading.running:
         notes.insert(0, "read while running")
     page.add_notes([*notes, *caveats([reading.frame] if reading.frame else [], values_shown=True)])
@@ -58,8 +58,8 @@ def _introduce(reading: Reading, page: Page) -> None:
 
 def _remark(value: Value) -> str:
     unset = value.uninitialised and value.status is Status.OK
-    remarks = filter(None, [clip(value.type, 80), "may not be initialised yet" * unset])
-    return f"   ({text})" if (text := "; ".join(remarks)) else ""
+    warning = "may not be initialised yet" if unset else ""
+    return optional("   ({})", joined("; ", clip(value.type, 80), warning))
 
 
 def _outermost(value: Value, room: int) -> list[str]:
@@ -76,15 +76,12 @@ def _outermost(value: Value, room: int) -> list[str]:
 
 
 def _through_pointers(head: str, value: Value) -> tuple[str, Value]:
-    """Also through a variant such as `Some` that holds one large value."""
-    while value.children and (
-        value.kind is Kind.POINTER
-        or (
-            value.total == 1
-            and value.children[0].name == "0"
-            and len(inline(value, _UNLIMITED)) > _WIDTH
-        )
-    ):
+    """Follow pointers, and variants such as `Some` that hold one large value."""
+    while value.children:
+        is_wrapper = value.total == 1 and value.children[0].name == "0"
+        is_large_wrapper = is_wrapper and len(inline(value, _UNLIMITED)) > _WIDTH
+        if value.kind is not Kind.POINTER and not is_large_wrapper:
+            break
         head, value = f"{head}{value.text} → ", value.children[0]
     return head, value
 
@@ -133,12 +130,10 @@ def _block(child: Value, indent: str) -> list[str]:
     head, value = _through_pointers(indent + heading(child), child)
     whole = inline(value, _UNLIMITED)
     has_structure = any(each.children or each.kind is Kind.TEXT for each in value.children)
-    if (
-        len(whole) <= _WIDTH
-        or not value.children
-        or (value.kind is Kind.SEQUENCE and not has_structure)
-    ):
+    is_flat_list = value.kind is Kind.SEQUENCE and not has_structure
+    if len(whole) <= _WIDTH or not value.children or is_flat_list:
         return [head + whole]
     lines = [line for each in value.children for line in _block(each, indent + "  ")]
-    more = [f"{indent}  …"] * (value.next_offset is not None)
-    return [(head + label(value)).rstrip(), *lines, *more]
+    if value.next_offset is not None:
+        lines.append(f"{indent}  …")
+    return [(head + label(value)).rstrip(), *lines]

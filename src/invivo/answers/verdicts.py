@@ -1,7 +1,7 @@
 """The answer of `verify`."""
 
 from invivo.answers.diagnostics import add_causes
-from invivo.answers.formatting import command_line
+from invivo.answers.formatting import command_line, optional
 from invivo.answers.reports import add_report
 from invivo.answers.tests import passed_summary
 from invivo.core.text import Page, clip, count, render
@@ -43,13 +43,12 @@ def _judgement(result: Verification, run: Report) -> str:
     if result.doubts:
         return clip(result.doubts[0].problem, 600)
     if result.verdict is Verdict.FIXED:
-        if tests and tests.mended.total and run.tests:
-            return (
-                f"what failed in {result.original} now passes; in all, {passed_summary(run.tests)}"
-            )
-        if run.tests:
-            return f"{subject} now exits with status 0, and {passed_summary(run.tests)}"
-        return f"{subject} now exits with status 0"
+        if not run.tests:
+            return f"{subject} now exits with status 0"
+        passed = passed_summary(run.tests)
+        if tests and tests.mended.total:
+            return f"what failed in {result.original} now passes; in all, {passed}"
+        return f"{subject} now exits with status 0, and {passed}"
     if result.verdict is Verdict.SAME_FAILURE:
         if tests and tests.mended.total:
             return f"{subject} still fails, but in fewer tests"
@@ -87,5 +86,4 @@ def _listed(names: Names) -> str:
         if shown and sum(map(len, shown)) + len(name) > _NAMES_WIDTH:
             break
         shown.append(clip(name, _NAMES_WIDTH))
-    rest = names.total - len(shown)
-    return ", ".join(shown) + (f", and {rest:,} more" if rest else "")
+    return ", ".join(shown) + optional(", and {:,} more", names.total - len(shown))

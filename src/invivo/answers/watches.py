@@ -14,12 +14,14 @@ def _(result: Watched, page: Page) -> None:
     page.add_notes(["read while running" if result.running else "the program is stopped"])
     if result.resync:
         page.add("resync: the cursor is too old or from another run, so this is the whole state")
-    page.add(f"cursor={result.cursor}" + " (more follow)" * result.more)
+    page.add(f"cursor={result.cursor}" + (" (more follow)" if result.more else ""))
     if result.changes is None:
         width = min(page.room // (4 * len(result.values)), _WIDTH)
         page.add(*(f"{clip(x.name, _WIDTH)} = {inline(x, width)}" for x in result.values))
+    elif result.changes:
+        page.add(*map(change_line, result.changes))
     else:
-        page.add(*map(change_line, result.changes), *["no changes"] * (not result.changes))
+        page.add("no changes")
 
 
 def change_line(change: Changed) -> str:

@@ -1,1 +1,1 @@
-"""Conclusions that hold for every kind of target."""
+"""Diagnosis that works on every kind of target: runs, deadlocks, logs, watches and `verify`."""

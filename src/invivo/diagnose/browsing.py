@@ -1,4 +1,4 @@
-"""Opens and drives web pages, and logs what they say."""
+"""Opens and drives web pages, and logs their console output, errors and requests."""
 
 import os
 from dataclasses import dataclass
@@ -12,18 +12,20 @@ from invivo.core.tasks import uninterrupted
 from invivo.targets.api.surfaces import Browser, WebPage
 from invivo.targets.manager import Targets
 
-_TELLING = [EventKind(x) for x in ("output", "fault", "request", "dropped")]
+_PAGE_EVENTS = [EventKind(x) for x in ("output", "fault", "request", "dropped")]
 
 
 @dataclass(frozen=True)
 class Browsing:
+    """The operations behind the `browser` tool."""
+
     targets: Targets
     events: EventLog
     redactor: Redactor
     policy: Policy
 
     def url_of(self, given: str) -> str:
-        """A file must be in the workspace, and can be given as a path."""
+        """Check a URL, or make one from a path. A file must be in the workspace."""
         try:
             parts = urlsplit(given)
         except ValueError as error:
@@ -33,16 +35,17 @@ class Browsing:
         if parts.scheme == "file" or os.path.exists(self.policy.workspace / given):
             from urllib.request import url2pathname
 
-            path = self.policy.inside(url2pathname(parts.path) if parts.scheme == "file" else given)
-            rest = parts._replace(scheme="", netloc="", path="").geturl() * (parts.scheme == "file")
-            return path.as_uri() + rest
+            if parts.scheme != "file":
+                return self.policy.inside(given).as_uri()
+            path = self.policy.inside(url2pathname(parts.path))
+            return path.as_uri() + parts._replace(scheme="", netloc="", path="").geturl()
         what = "`url` is neither a web address nor a file in the workspace"
         raise InvivoError(Code.BAD_ARGUMENTS, what, "Write it whole, as http://localhost:8000/")
 
     async def open(
         self, url: str, name: str | None, is_visible: bool, timeout_s: float
     ) -> tuple[WebPage, int | None]:
-        """A page that is merely slow stays open."""
+        """Open a page, and return it with its HTTP status. One that is only slow stays open."""
         page = await self.targets.start_with(
             Browser, name, lambda browser: browser.new_page(self._log, is_visible)
         )
@@ -53,9 +56,9 @@ class Browsing:
                 await uninterrupted(self.targets.detach(page.info().address, kill=False))
             raise
 
-    def heard(self, mark: int, page: WebPage) -> tuple[Event, ...]:
-        return tuple(self.events.since(mark, page.info().address, _TELLING))
+    def events_since(self, mark: int, page: WebPage) -> tuple[Event, ...]:
+        return tuple(self.events.since(mark, page.info().address, _PAGE_EVENTS))
 
     def _log(self, target: str, kind: EventKind, summary: str, text: str) -> None:
-        told = redact(Event(0, 0, target, kind, summary, text), self.redactor)
-        self.events.add(target, kind, told.summary, told.text)
+        masked = redact(Event(0, 0, target, kind, summary, text), self.redactor)
+        self.events.add(target, kind, masked.summary, masked.text)

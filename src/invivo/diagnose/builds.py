@@ -20,9 +20,10 @@ _MAX_LINES = 2_000_000
 
 @dataclass(frozen=True)
 class Build:
-    """`run` is the last command's, and `problem` says why there is none. Errors come first.
+    """The result of `build`, with errors before warnings.
 
-    `about` stands for the run where a project's store did the work.
+    `run` is the last command's report, and `problem` says why there is none. `about` replaces it
+    where a project's store did the build.
     """
 
     status: BuildStatus
@@ -37,12 +38,17 @@ class Build:
     @classmethod
     def of(cls, verdict: Verdict) -> "Build":
         found = tuple(sorted(verdict.diagnostics, key=lambda x: x.severity is not Severity.ERROR))
-        told = verdict.notes, verdict.about, verdict.product
-        return cls(verdict.status, None, found, (), "", *told)
+        return cls(
+            verdict.status,
+            diagnostics=found,
+            notes=verdict.notes,
+            about=verdict.about,
+            product=verdict.product,
+        )
 
 
-class _Listener:
-    """Reads all of the output, where a report keeps only its two ends."""
+class _OutputParser:
+    """Finds diagnostics in all of a build's output, of which a report keeps only the two ends."""
 
     def __init__(self, folder: str) -> None:
         # Its patterns are slow to compile.
@@ -69,25 +75,26 @@ class _Listener:
         found = self._reader.finish()
         full = (x for x in Severity if sum(each.severity is x for each in found) >= self._most)
         notes = [f"only the first {self._most} {severity}s are counted" for severity in full]
-        flooded = f"only the first {_MAX_LINES:,} lines of output were read"
-        return found, notes + [flooded] * (self._lines > _MAX_LINES)
+        if self._lines > _MAX_LINES:
+            notes.append(f"only the first {_MAX_LINES:,} lines of output were read")
+        return found, notes
 
     def _resolve(self, name: str, entered: list[str]) -> str:
-        """A name that is found nowhere stays as it was printed."""
+        """Find a file that the output names. If it is nowhere, keep the name as printed."""
         folders = [os.path.join(self._folder, each) for each in (*reversed(entered[-8:]), "")]
         paths = (os.path.normpath(os.path.join(folder, name)) for folder in folders)
         return printable(next(filter(os.path.isfile, paths), name))
 
 
 async def build(runs: Runs, steps: Sequence[Invocation]) -> Build:
-    """Each step runs if the one before it succeeded."""
-    listener = _Listener(steps[0].cwd)
+    """Run the steps in order, until one fails."""
+    parser = _OutputParser(steps[0].cwd)
     for step in steps:
-        report = (await runs.execute(step, "building", plainly=listener.feed)).report
+        report = (await runs.execute(step, "building", on_raw_output=parser.feed)).report
         log_ending(runs.events, str(report.pid), report)
         if not succeeded(report):
             break
-    found, notes = listener.finish()
+    found, notes = parser.finish()
     found.sort(key=lambda each: each.severity is not Severity.ERROR)
     status = BuildStatus.PASSED if succeeded(report) else BuildStatus.FAILED
     if report.outcome is Outcome.HUNG:

@@ -1,4 +1,4 @@
-"""Takes a program's own events over HTTP on loopback, with a token for each run."""
+"""Receives a program's own events over HTTP on loopback, with a token for each run."""
 
 import asyncio
 import hashlib
@@ -20,11 +20,13 @@ LARGEST_EVENT = 1 << 20
 DEEPEST_EVENT = 64
 BURST, RATE = 5000, 1000
 
-_MAX_TICKETS = 1024
+_MAX_TOKENS = 1024
 
 
 @dataclass(frozen=True)
 class CaptureEndpoint:
+    """Where a target posts its events, and the cursor after which `events` has them."""
+
     target: str
     url: str
     token: str
@@ -33,25 +35,25 @@ class CaptureEndpoint:
 
 @dataclass
 class CaptureToken:
-    """One run's right to send. `is_alive` is for a process whose end invivo does not hear of."""
+    """One run's permission to post. `is_alive` polls a process whose exit invivo does not see."""
 
-    token: str
+    secret: str
     target: str = ""
     is_over: bool = False
     is_alive: Callable[[], bool] = lambda: True
-    allowance: RateLimiter = field(default_factory=lambda: RateLimiter(BURST, RATE))
+    rate_limiter: RateLimiter = field(default_factory=lambda: RateLimiter(BURST, RATE))
     is_dropping: bool = False
 
 
 class Capture:
-    """It listens once the first ticket is asked for."""
+    """The HTTP endpoint for captured events. It starts to listen when `url` is first read."""
 
     def __init__(self, events: EventLog, redactor: Redactor, is_served: bool) -> None:
         self.is_served = is_served
         self._events = events
         self._redactor = redactor
-        # By the token's digest, so that the time of a lookup tells nothing of it.
-        self._tickets: dict[bytes, CaptureToken] = {}
+        # Keyed by digest, so that the time of a lookup reveals nothing about a token.
+        self._tokens: dict[bytes, CaptureToken] = {}
         self._socket: socket.socket | None = None
         self._serving: asyncio.Task[None] | None = None
 
@@ -65,31 +67,29 @@ class Capture:
             except OSError as error:
                 what = f"invivo cannot listen on loopback: {error.strerror}"
                 raise InvivoError(Code.UNSUPPORTED, what, "Use `follow_log`") from None
-            self._serving = asyncio.create_task(
-                serve_posts(self._socket, LARGEST_EVENT, self._take)
-            )
+            serving = serve_posts(self._socket, LARGEST_EVENT, self._handle_post)
+            self._serving = asyncio.create_task(serving)
         return f"http://127.0.0.1:{self._socket.getsockname()[1]}/events"
 
-    def new_ticket(self) -> CaptureToken:
-        ticket = CaptureToken(secrets.token_urlsafe(24))
-        if len(self._tickets) >= _MAX_TICKETS:
-            self._tickets = {
-                key: x for key, x in self._tickets.items() if _is_valid(x) and x.target
-            }
-        self._tickets[_digest(ticket.token)] = ticket
-        return ticket
+    def new_token(self) -> CaptureToken:
+        token = CaptureToken(secrets.token_urlsafe(24))
+        if len(self._tokens) >= _MAX_TOKENS:
+            self._tokens = {key: x for key, x in self._tokens.items() if _is_valid(x) and x.target}
+        self._tokens[_digest(token.secret)] = token
+        return token
 
     def endpoint(self, target: str, is_alive: Callable[[], bool]) -> CaptureEndpoint:
-        known = (each for each in self._tickets.values() if each.target == target)
-        ticket = next(filter(_is_valid, known), None)
-        if ticket is None:
-            ticket = self.new_ticket()
-            ticket.target, ticket.is_alive = target, is_alive
-        return CaptureEndpoint(target, self.url, ticket.token, self._events.cursor)
+        known = (each for each in self._tokens.values() if each.target == target)
+        token = next(filter(_is_valid, known), None)
+        if token is None:
+            token = self.new_token()
+            token.target, token.is_alive = target, is_alive
+        return CaptureEndpoint(target, self.url, token.secret, self._events.cursor)
 
     def end(self, target: str) -> None:
-        for ticket in self._tickets.values():
-            ticket.is_over |= ticket.target == target
+        for token in self._tokens.values():
+            if token.target == target:
+                token.is_over = True
 
     async def close(self) -> None:
         if self._serving and self._socket:
@@ -97,24 +97,22 @@ class Capture:
             await asyncio.gather(self._serving, return_exceptions=True)
             self._socket.close()
 
-    def _take(self, bearer: str, body: bytes) -> tuple[int, dict[str, Any]]:
+    def _handle_post(self, bearer: str, body: bytes) -> tuple[int, dict[str, Any]]:
         try:
             event = json.loads(body)
         except (ValueError, RecursionError):
             event = None
         if isinstance(event, dict) and not bearer:
             bearer = str(event.pop("token", ""))
-        if (ticket := self._tickets.get(_digest(bearer))) is None or not ticket.target:
+        if (token := self._tokens.get(_digest(bearer))) is None or not token.target:
             return 401, {"error": "the token is wrong"}
-        if not _is_valid(ticket):
+        if not _is_valid(token):
             return 410, {"error": "the token's run is over"}
-        was_dropping, ticket.is_dropping = (
-            ticket.is_dropping,
-            not ticket.allowance.take(1 + len(body) // 1024),
-        )
-        if ticket.is_dropping:
+        was_dropping = token.is_dropping
+        token.is_dropping = not token.rate_limiter.take(1 + len(body) // 1024)
+        if token.is_dropping:
             if not was_dropping:
-                self._events.add(ticket.target, EventKind.DROPPED, "captured events past the rate")
+                self._events.add(token.target, EventKind.DROPPED, "captured events past the rate")
             return 429, {"error": f"the limit is {RATE} events or KiB a second"}
         try:
             if not isinstance(event, dict):
@@ -122,11 +120,11 @@ class Capture:
             _check_depth(event, DEEPEST_EVENT)
         except ValueError as error:
             return 400, {"error": str(error)}
-        self._redactor.expect((), {TOKEN_VARIABLE: ticket.token})
+        self._redactor.expect((), {TOKEN_VARIABLE: token.secret})
         text = json.dumps(redact_json(event, self._redactor), ensure_ascii=False)
         text = text.encode(errors="backslashreplace").decode()
         text = MASK if self._redactor.secrecy is Secrecy.HIDE_TEXT else text
-        return 200, {"event": self._events.add(ticket.target, EventKind.CAPTURE, "", text).number}
+        return 200, {"event": self._events.add(token.target, EventKind.CAPTURE, "", text).number}
 
 
 def _check_depth(item: object, room: int) -> None:
@@ -137,8 +135,8 @@ def _check_depth(item: object, room: int) -> None:
             _check_depth(each, room - 1)
 
 
-def _is_valid(ticket: CaptureToken) -> bool:
-    return not ticket.is_over and ticket.is_alive()
+def _is_valid(token: CaptureToken) -> bool:
+    return not token.is_over and token.is_alive()
 
 
 def _digest(token: str) -> bytes:

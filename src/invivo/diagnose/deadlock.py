@@ -8,7 +8,7 @@ from invivo.targets.api.model import Failure, FailureKind, Thread
 
 
 def cycles(threads: Sequence[Thread]) -> list[list[Thread]]:
-    """In each cycle a thread waits for the next. The one with the lowest id comes first."""
+    """Find the cycles in which each thread waits for the next. Each starts at its lowest id."""
     by_id = {each.id: each for each in threads}
     visited: set[int] = set()
     found = []

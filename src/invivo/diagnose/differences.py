@@ -9,7 +9,7 @@ from invivo.core.values import Kind, Status, Value
 
 @dataclass(frozen=True)
 class Difference:
-    """Both are named by their whole path. A variable that is new has no `before`."""
+    """A value that changed, named by its whole path. A new variable has no `before`."""
 
     after: Value
     before: Value | None = None
@@ -17,10 +17,8 @@ class Difference:
 
 def differences(earlier: Sequence[Value], now: Sequence[Value]) -> list[Difference]:
     before = {each.name: each for each in earlier if not each.uninitialised}
-    found = (
-        _compare(each.name, before.get(each.name), each) for each in now if not each.uninitialised
-    )
-    return [difference for each in found for difference in each]
+    initialised = (each for each in now if not each.uninitialised)
+    return [x for each in initialised for x in _compare(each.name, before.get(each.name), each)]
 
 
 def _compare(path: str, old: Value | None, new: Value, joiner: str = ".") -> Iterator[Difference]:

@@ -15,7 +15,7 @@ from invivo.targets.api.report import Dump, Invocation, Line, Report, log_line
 
 @dataclass(frozen=True)
 class TargetEventLogger:
-    """A target that was attached to has no `prepared` run."""
+    """Logs a controlled target's stops, hits and output. An attached one has no `prepared` run."""
 
     runs: Runs
     prepared: Prepared | None = None
@@ -24,26 +24,25 @@ class TargetEventLogger:
     def on_stop(self, target: str, stop: Stop) -> None:
         frame = next(iter(stop.thread.user_frames), None)
         cause = f"probe {stop.hit.probe}" if stop.hit else stop.reason
-        self.runs.events.add(
-            target, EventKind.STOP, f"{cause}{_at(frame)}, revision {stop.revision}"
-        )
+        summary = f"{cause}{_at(frame)}, revision {stop.revision}"
+        self.runs.events.add(target, EventKind.STOP, summary)
 
     def on_hit(self, target: str, hit: Hit) -> None:
         hit = redact(hit, self.runs.redactor)
-        summary = f"{hit.probe} hit {hit.number}{_at(hit.frame)}" + f" {hit.thrown}" * bool(
-            hit.thrown
-        )
-        values = (*filter(None, [hit.after]), *hit.values)
+        summary = f"{hit.probe} hit {hit.number}{_at(hit.frame)}"
+        if hit.thrown:
+            summary += f" {hit.thrown}"
+        values = (hit.after, *hit.values) if hit.after else hit.values
         self.runs.events.add(target, EventKind.PROBE, summary, hit.message, values=values)
 
     def on_output(self, target: str, line: Line) -> None:
         log_line(self.runs.events, target, redact(line, self.runs.redactor))
 
     def on_call(self, target: str, call: Call) -> Call:
-        return self.runs.called(target, call)
+        return self.runs.on_call(target, call)
 
     def on_dropped_calls(self, target: str, calls: int) -> None:
-        self.runs.dropped(target, calls)
+        self.runs.on_dropped_calls(target, calls)
 
     def on_end(self, target: str, how: str) -> None:
         self.runs.capture.end(target)
@@ -53,17 +52,13 @@ class TargetEventLogger:
     async def finish_report(self, target: str, report: Report, invocation: Invocation) -> Report:
         self.runs.capture.end(target)
         self.runs.redactor.expect(invocation.command, invocation.env)
-        found = Prepared(invocation, Output(), invocation)
-        return await self.runs.conclude(
-            self.runs.finish(self.prepared or found, report), self.dump, target
-        )
+        prepared = self.prepared or Prepared(invocation, Output(), invocation)
+        return await self.runs.finish(self.runs.diagnose(prepared, report), self.dump, target)
 
 
 def _at(frame: Frame | None) -> str:
     if frame is None:
         return ""
-    return (
-        f" at {os.path.basename(frame.file)}:{frame.line}"
-        if frame.file
-        else f" in {frame.function}"
-    )
+    if frame.file:
+        return f" at {os.path.basename(frame.file)}:{frame.line}"
+    return f" in {frame.function}"

@@ -11,8 +11,7 @@ from invivo.targets.api.report import Report
 from invivo.targets.common.archive import Excerpts
 from invivo.targets.common.source import Sources
 
-# Of the places that one report stores.
-MAX_EXCERPTS = 200
+MAX_EXCERPTS = 200  # For one report.
 MAX_WIDTH = 400
 LINES_AROUND = 3
 # A secret of several lines can start this far above an excerpt.
@@ -21,7 +20,8 @@ _CONTEXT_LINES = 60
 
 def excerpts_of(report: Report, redactor: Redactor) -> Excerpts:
     excerpts: Excerpts = {}
-    places, sources = {(x.file, x.line): x for x in _frames(report) if x.source}, Sources()
+    sources = Sources()
+    places = {(x.file, x.line): x for x in _frames(report) if x.source}
     for frame in islice(places.values(), MAX_EXCERPTS):
         if lines := lines_around(frame, LINES_AROUND, redactor, sources):
             excerpts.setdefault(frame.file, {}).update(lines)
@@ -29,7 +29,7 @@ def excerpts_of(report: Report, redactor: Redactor) -> Excerpts:
 
 
 def masked_again(excerpts: Excerpts, redactor: Redactor) -> Excerpts:
-    """The server that stored them may have hidden less."""
+    """Mask stored excerpts again, since the server that stored them may have hidden less."""
     masked = {}
     for file, lines in excerpts.items():
         texts = redactor.source(list(lines.values()), os.path.basename(file))
@@ -38,13 +38,13 @@ def masked_again(excerpts: Excerpts, redactor: Redactor) -> Excerpts:
 
 
 def has_its_line(frame: Frame, lines: Iterable[str]) -> bool:
-    """Whether one of them is the frame's `source`, which may be masked or cut."""
+    """Whether one of the lines is the frame's `source`, which may be masked or cut."""
     start = "".join(frame.source.partition(MASK)[0].split()).removesuffix("…")
     return any("".join(each.split()).startswith(start) for each in lines)
 
 
 def lines_around(frame: Frame, around: int, redactor: Redactor, sources: Sources) -> dict[int, str]:
-    """By their numbers. There are none unless the file still has the frame's line there."""
+    """The masked lines around a frame, by number. Empty if the frame's own line has changed."""
     if not frame.source or not frame.line or frame.stale:
         return {}
     first = max(frame.line - around - _CONTEXT_LINES, 1)

@@ -1,4 +1,4 @@
-"""What makes two failures the same one: the cause and the functions, never lines or addresses."""
+"""Tells whether two failures are the same: by cause and functions, never by line or address."""
 
 import os
 import re
@@ -11,7 +11,7 @@ from invivo.targets.api.report import Line, Report
 
 _FRAMES = 2
 _FRAMES_OF_A_RECURSION = 64
-_COMPLAINT = re.compile(
+_ERROR_WORDS = re.compile(
     r"(?i)error|fail|fatal|exception|panic|cannot|can't|could not|unable|invalid|denied|refused"
     r"|missing|no such|not found|not ok|expected"
 )
@@ -24,7 +24,7 @@ _VARIES = re.compile(r"/tmp/\S+|\b[0-9a-f-]{8,}\b|(?<![\w.])[\w.]*\d[\w.]*")
 
 
 def fingerprints(report: Report) -> list[Hashable]:
-    """The first is the main failure's. There are none if the run passed."""
+    """One fingerprint for each failure, the main one first. Empty if the run passed."""
     if report.failures:
         return [_fingerprint(each) for each in report.failures]
     if report.exit_status == 0:
@@ -35,17 +35,17 @@ def fingerprints(report: Report) -> list[Hashable]:
 
 
 def is_the_same_error(before: Sequence[Line], after: Sequence[Line]) -> bool:
-    """By their output, for two runs of which no more is known than a status that is not 0."""
-    old, new = _complaints(before), _complaints(after)
+    """Compare two runs by their output, when all else that is known is a non-zero status."""
+    old, new = _error_lines(before), _error_lines(after)
     return new <= old and bool(new) == bool(old)
 
 
-def _complaints(output: Sequence[Line]) -> set[str]:
-    """The lines that sound like errors, or else the last thing that the program said."""
+def _error_lines(output: Sequence[Line]) -> set[str]:
+    """The lines that look like errors, or else the last line that the program printed."""
     lines = [x for x in output if x.stream != "gap" and x.text.strip()]
     lines = [x for x in lines if not _OF_A_WRAPPER.match(x.text)]
     last = [each for each in lines if each.stream == "stderr"][-1:]
-    found = [each for each in lines if _COMPLAINT.search(each.text)]
+    found = [each for each in lines if _ERROR_WORDS.search(each.text)]
     if not any(each.stream == "stderr" for each in found):
         found += last
     return {" ".join(_VARIES.sub("N", each.text).split()) for each in found or lines[-1:]}
@@ -60,7 +60,7 @@ def _fingerprint(failure: Failure) -> Hashable:
         counts = Counter(_functions(failure.threads[0])[:_FRAMES_OF_A_RECURSION])
         place = frozenset(name for name, times in counts.items() if times > 2)
     elif failure.threads and failure.identity != "busy":
-        # So is where a busy loop is caught.
+        # Where a busy loop is caught is chance too, so it has no place.
         place = _functions(failure.threads[0])[:_FRAMES]
     return failure.kind, failure.identity, place
 

@@ -11,7 +11,7 @@ _FEWEST_FOLDED = 6
 
 
 class Recursion(NamedTuple):
-    """The `period` frames before this one repeat, from frame `first` to frame `last`."""
+    """Frames `first` to `last`, which repeat the `period` frames shown before this marker."""
 
     period: int
     first: int
@@ -21,7 +21,7 @@ class Recursion(NamedTuple):
 
 
 def group(threads: Sequence[Thread]) -> list[list[Thread]]:
-    """In the order of each group's first thread."""
+    """Group the threads with the same stack and wait, in the order of each group's first."""
     groups: dict[object, list[Thread]] = {}
     for thread in threads:
         key = thread.wait, thread.partial, tuple(map(_place, thread.user_frames))

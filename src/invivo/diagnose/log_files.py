@@ -20,7 +20,7 @@ def _check_regular(status: os.stat_result) -> None:
 if sys.platform == "win32":
 
     class LogFile:
-        """An open file cannot be replaced or opened exclusively, so it is open only for a read."""
+        """A log that is open only during a read, or Windows would not let its writer replace it."""
 
         def __init__(self, path: Path) -> None:
             self.status = path.stat()
@@ -31,7 +31,7 @@ if sys.platform == "win32":
             self._last_read: tuple[object, bytes] = None, b""
 
         def is_same(self, status: os.stat_result) -> bool:
-            """Once it has been rotated it may be deleted, and its id given to a new file."""
+            """Never true after rotation: the file may be deleted then, and its id reused."""
             return self._path == self._first_path and os.path.samestat(status, self.status)
 
         def size(self) -> int:
@@ -41,21 +41,21 @@ if sys.platform == "win32":
             status = self._find()
             if not count or position >= status.st_size:
                 return b""
-            # A log that stands still is not opened at all.
-            question = count, position, status.st_size, status.st_mtime_ns
-            if question != self._last_read[0]:
+            # A log that has not changed is not opened at all.
+            request = count, position, status.st_size, status.st_mtime_ns
+            if request != self._last_read[0]:
                 with open(self._path, "rb", 0, opener=open_shared) as file:
                     if not os.path.samestat(os.fstat(file.fileno()), self.status):
                         raise FileNotFoundError(0, "it has just been replaced")
                     file.seek(position)
-                    self._last_read = question, file.read(count)
+                    self._last_read = request, file.read(count)
             return self._last_read[1]
 
         def close(self) -> None:
             """Nothing is open."""
 
         def _find(self) -> os.stat_result:
-            """Rotation renames a file within its folder."""
+            """Find the file again. Rotation renames it within its folder."""
             is_deleted = self._is_lost and self._path != self._first_path
             status = None if is_deleted else self._status_at(self._path)
             if not (status or self._is_lost):
@@ -77,6 +77,8 @@ if sys.platform == "win32":
 else:
 
     class LogFile:
+        """A log that is held open, so that it stays readable after a rename."""
+
         def __init__(self, path: Path) -> None:
             self._descriptor = os.open(path, os.O_RDONLY | os.O_NONBLOCK | os.O_NOFOLLOW)
             self.status = os.fstat(self._descriptor)

@@ -20,14 +20,14 @@ from invivo.formats.log_lines import LogLines
 from invivo.targets.api.output import LONGEST_LINE
 
 MAX_LOGS = 32
-# Of a log that is further ahead of its reader than this, the middle is left out.
+# If a log gets further ahead of its reader than this, the middle is skipped.
 LONGEST_LAG = 4 << 20
 NO_TARGET = "log"
 
 _EVERY_S = 0.05
-_BURST, _RATE, _PRICE_OF_A_LINE = 1 << 20, 1 << 19, 64
+_BURST, _RATE, _COST_OF_A_LINE = 1 << 20, 1 << 19, 64
 _CHUNK = 64 << 10
-_WITNESS = 64
+_COMPARED_BYTES = 64
 # A program writes to a rotated file until it opens the new one.
 _LINGERING_S = 5
 
@@ -54,18 +54,18 @@ class _File:
 
     @property
     def was_truncated(self) -> bool:
-        """It may have grown again since, so its size does not tell."""
+        """Compares the last bytes read, since the file may have grown back to its old size."""
         size = len(self._last_bytes)
         return self._file.read(size, self._position - size) != self._last_bytes
 
     def move_to(self, position: int) -> None:
         self.lines = LogLines(self._file.read(2, 0))
         self._position = position - position % self.lines.unit
-        size = min(self._position, _WITNESS)
+        size = min(self._position, _COMPARED_BYTES)
         self._last_bytes = self._file.read(size, self._position - size)
 
     def skip(self, count: int) -> None:
-        """To the start of a line."""
+        """Skip `count` bytes, and on to the start of the next line."""
         ahead = self._file.read(_CHUNK, self._position + count)
         self.move_to(self._position + count + ahead.find(b"\n") + self.lines.unit)
 
@@ -76,8 +76,9 @@ class _File:
                 return b""
             self.lines = LogLines(data)
         self._position += len(data)
-        self._last_bytes = (self._last_bytes + data)[-_WITNESS:]
-        self.last_grown = time.monotonic() if data else self.last_grown
+        self._last_bytes = (self._last_bytes + data)[-_COMPARED_BYTES:]
+        if data:
+            self.last_grown = time.monotonic()
         return data
 
     def close(self) -> None:
@@ -85,7 +86,7 @@ class _File:
 
 
 class _Log:
-    """`resolve` gives the file that the path now means, if the policy allows it."""
+    """One followed path. `resolve` returns the file that it names now, if the policy allows."""
 
     def __init__(
         self,
@@ -101,7 +102,7 @@ class _Log:
         self._events = events
         self._hides_text = redactor.secrecy is Secrecy.HIDE_TEXT
         self._masker = LineMasker(redactor, log_lines.LONGEST_LINE)
-        self._allowance = RateLimiter(_BURST, _RATE)
+        self._rate_limiter = RateLimiter(_BURST, _RATE)
         # The oldest first. All but the last have been rotated away.
         self._files: list[_File] = []
 
@@ -139,15 +140,14 @@ class _Log:
             self._add(file.lines.flush())
             file.skip(lag - _CHUNK)
             self._masker.skip()
-            self._events.add(
-                self.target, EventKind.DROPPED, f"{size(lag - _CHUNK)} of {self._name}"
-            )
+            skipped = f"{size(lag - _CHUNK)} of {self._name}"
+            self._events.add(self.target, EventKind.DROPPED, skipped)
         for _chunk in range(4):
-            if not (is_last or self._allowance.left > _CHUNK) or not (data := file.read()):
+            if not (is_last or self._rate_limiter.left > _CHUNK) or not (data := file.read()):
                 return
             lines = file.lines.feed(data)
-            price = len(data) + _PRICE_OF_A_LINE * len(lines)
-            self._allowance.take(min(price, self._allowance.left))
+            cost = len(data) + _COST_OF_A_LINE * len(lines)
+            self._rate_limiter.take(min(cost, self._rate_limiter.left))
             self._add(lines)
 
     def _add(self, lines: list[str]) -> None:
@@ -160,6 +160,8 @@ class _Log:
 
 
 class Logs:
+    """The logs that a session follows, and the task that polls them."""
+
     def __init__(self, events: EventLog, redactor: Redactor) -> None:
         self._events = events
         self._redactor = redactor
@@ -171,7 +173,8 @@ class Logs:
     ) -> Following:
         if len(self._logs) >= MAX_LOGS and path not in self._logs:
             raise InvivoError(Code.TOO_LARGE, f"{MAX_LOGS} logs are followed", "`stop` one")
-        cursor, notes, name = self._events.cursor, [], printable(path.name)
+        cursor, name = self._events.cursor, printable(path.name)
+        notes = []
         if (known := self._logs.get(path)) and not from_start:
             known.target = target
             return self._listed(cursor)
@@ -203,7 +206,7 @@ class Logs:
         return self._listed(cursor)
 
     def catch_up(self, target: str) -> None:
-        """A target has ended, and its last lines are the ones that matter."""
+        """Read the last lines of a target that has ended, skipping a backlog if there is one."""
         for log in self._logs.values():
             if log.target in (target, NO_TARGET):
                 log.poll(4 * _CHUNK, is_last=True)

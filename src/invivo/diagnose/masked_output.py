@@ -1,4 +1,4 @@
-"""A program's output without its secrets, also those that are cut or take several lines."""
+"""Masks secrets in a program's output, even those that are cut or span several lines."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -21,7 +21,8 @@ class OutputMasker:
     def mask(self, lines: Sequence[Line]) -> list[Line]:
         if self._redactor.secrecy is not Secrecy.HIDE_SECRETS:
             return redact(list(lines), self._redactor)
-        masked, waiting = list(lines), defaultdict[str, list[int]](list)
+        masked = list(lines)
+        waiting = defaultdict[str, list[int]](list)
 
         def mask_waiting(is_cut: bool) -> None:
             for stream, places in waiting.items():
@@ -45,7 +46,7 @@ class OutputMasker:
 def without_secrets(
     report: Report, lines: Sequence[Line], redactor: Redactor
 ) -> tuple[Report, list[Line]]:
-    """The report comes first, since its variables say what is secret in the output."""
+    """Redact the report and then the output, since its variables show what is secret there."""
     redacted = redact(report, redactor)
     masked = OutputMasker(redactor).mask(lines)
     in_context = dict(zip(map(id, lines), masked, strict=True))

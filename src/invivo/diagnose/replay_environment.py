@@ -27,13 +27,10 @@ def restored(record: Record, given: Mapping[str, str]) -> tuple[Invocation, list
     """
     invocation, withheld = record.invocation(), record.withheld()
     names = [*withheld.given, *withheld.inherited]
-    # An older report does not say which inherited secrets it left out.
-    own = (
-        names
-        if withheld.is_listed
-        else [x for x, y in os.environ.items() if secrets_in_variable(x, y)]
-    )
-    inherited = {name: os.environ[name] for name in own if name in os.environ}
+    if not withheld.is_listed:
+        # An older report does not say which inherited secrets it left out.
+        names = [x for x, y in os.environ.items() if secrets_in_variable(x, y)]
+    inherited = {name: os.environ[name] for name in names if name in os.environ}
     env = inherited | invocation.env | withheld.remembered | dict(given)
     if missing := [name for name in withheld.given if name not in env]:
         raise InvivoError(
@@ -55,7 +52,7 @@ def restored(record: Record, given: Mapping[str, str]) -> tuple[Invocation, list
 
 
 def changed_variables(record: Record, given: Mapping[str, str]) -> list[str]:
-    """Those of `given` that differ from the run's. Of a secret, only its own server can tell."""
+    """The names in `given` that differ from the run's. Only its own server knows its secrets."""
     withheld = record.withheld()
     known = record.invocation().env | withheld.remembered
     unknown = {*withheld.given, *withheld.inherited} - set(known)

@@ -1,11 +1,10 @@
 """Runs a program through its backend, then diagnoses, redacts, stores and logs what came of it."""
 
 import asyncio
-import dataclasses
 import os
 import shutil
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import NamedTuple
 
@@ -33,21 +32,23 @@ from invivo.targets.common.archive import Archive, Stored
 from invivo.targets.manager import Targets
 
 _LAST_EVENTS = 8
-_TELLING = [EventKind(x) for x in ("call", "dropped", "log", "capture", "probe", "change")]
+_KINDS_BEFORE_A_FAILURE = [
+    EventKind(x) for x in ("call", "dropped", "log", "capture", "probe", "change")
+]
 
 
 class Prepared(NamedTuple):
-    """Only the `complete` invocation has the variables for capturing events."""
+    """A run that is ready to start. Only `complete` has the variables for capturing events."""
 
     complete: Invocation
     output: Output
     for_replay: Invocation
-    # The target's, once it has started.
+    # Returns the target's address, once it has started.
     address: Callable[[], str] = str
 
 
 class Finished(NamedTuple):
-    """`tests` has every test of the run, and is not redacted."""
+    """A run that has ended, with a redacted report. `tests` has all its tests, unredacted."""
 
     report: Report
     output: Output
@@ -57,6 +58,8 @@ class Finished(NamedTuple):
 
 @dataclass(frozen=True)
 class Runs:
+    """Takes a run through its stages: `prepare`, `execute`, `diagnose` and `finish`."""
+
     targets: Targets
     archive: Archive
     events: EventLog
@@ -74,7 +77,7 @@ class Runs:
         trace: Sequence[Selector],
         times: int = 1,
     ) -> Report:
-        """With `times`, the report is of the first run that fails, or else of the last."""
+        """Run up to `times` times. Return the report of the first failure, or of the last run."""
         folder = self.archive.new_dump() if dump else None
         try:
             for number in range(1, times + 1):
@@ -85,23 +88,23 @@ class Runs:
                 if number == times or not finished.report.has_passed:
                     break
                 log_ending(self.events, str(finished.report.pid), finished.report)
-                invocation = dataclasses.replace(invocation, is_a_repeat=True)
-            report = dataclasses.replace(finished.report, number=number, times=times)
-            return await self.conclude(finished._replace(report=report), folder)
+                invocation = replace(invocation, is_a_repeat=True)
+            report = replace(finished.report, number=number, times=times)
+            return await self.finish(finished._replace(report=report), folder)
         except BaseException:
             discard(folder)
             raise
 
-    async def conclude(self, finished: Finished, dump: Dump | None, target: str = "") -> Report:
-        if dump and not finished.report.failures:
-            finished = finished._replace(report=_noting(finished.report, "no dump: nothing failed"))
-        target = target or str(finished.report.pid)
-        if finished.report.failures:
-            last = self._last_events(target, finished.report)
-            finished = finished._replace(
-                report=dataclasses.replace(finished.report, last_events=last)
-            )
-        report = await self.store(finished, dump if finished.report.has_dump else None)
+    async def finish(self, finished: Finished, dump: Dump | None, target: str = "") -> Report:
+        """Add the last events to the report, store it, and log the end of the run."""
+        report = finished.report
+        target = target or str(report.pid)
+        if report.failures:
+            report = replace(report, last_events=self._last_events(target, report))
+        elif dump:
+            report = _with_note(report, "no dump: nothing failed")
+        kept = dump if report.has_dump else None
+        report = await self.store(finished._replace(report=report), kept)
         if not report.has_dump:
             discard(dump)
         log_ending(self.events, target, report)
@@ -112,17 +115,18 @@ class Runs:
             what = f"{printable(invocation.cwd)} is not a folder"
             raise InvivoError(Code.NOT_FOUND, what, "Give an existing `cwd`")
         variables = dict(invocation.env)
-        if ticket := self.capture.new_ticket() if self.capture.is_served else None:
-            variables |= {URL_VARIABLE: self.capture.url, TOKEN_VARIABLE: ticket.token}
-        complete = dataclasses.replace(invocation, env=variables)
+        token = self.capture.new_token() if self.capture.is_served else None
+        if token:
+            variables |= {URL_VARIABLE: self.capture.url, TOKEN_VARIABLE: token.secret}
+        complete = replace(invocation, env=variables)
         self.redactor.expect(complete.command, complete.env)
         target, masker = "", OutputMasker(self.redactor)
 
         def on_start(address: str) -> None:
             nonlocal target
             target = address
-            if ticket:
-                ticket.target = address
+            if token:
+                token.target = address
             self.events.add(target, EventKind.START, printable(invocation.command[0]))
 
         def on_lines(lines: list[Line]) -> None:
@@ -131,20 +135,21 @@ class Runs:
 
         return Prepared(complete, Output(on_start, on_lines, expect), invocation, lambda: target)
 
-    def called(self, target: str, call: Call) -> Call:
+    def on_call(self, target: str, call: Call) -> Call:
         call = redact(call, self.redactor)
         log_call(self.events, target, call)
         return call
 
-    def dropped(self, target: str, calls: int) -> None:
+    def on_dropped_calls(self, target: str, calls: int) -> None:
         self.events.add(target, EventKind.DROPPED, f"{count(calls, 'call')} past the limits")
 
-    def finish(self, prepared: Prepared, report: Report) -> Finished:
-        output, tests = prepared.output, report.tests.results if report.tests else ()
+    def diagnose(self, prepared: Prepared, report: Report) -> Finished:
+        """Look for a deadlock, and redact the report and the output."""
+        output = prepared.output
+        tests: Sequence[TestResult] = ()
         if report.tests:
-            report = dataclasses.replace(
-                report, tests=dataclasses.replace(report.tests, results=())
-            )
+            tests = report.tests.results
+            report = replace(report, tests=replace(report.tests, results=()))
         report = test_reports.within(test_reports.BEFORE_MASKING, _with_deadlock(report))
         report, output.lines = without_secrets(report, output.lines, self.redactor)
         report = test_reports.within(test_reports.AFTER_MASKING, report)
@@ -159,25 +164,25 @@ class Runs:
         probes: Sequence[Probe] = (),
         trace: Sequence[Selector] = (),
         expect: str | None = None,
-        plainly: Callable[[str, bytes], None] | None = None,
+        on_raw_output: Callable[[str, bytes], None] | None = None,
     ) -> Finished:
-        """With `plainly` there is no debugger, and it is given all the output as it comes."""
+        """Run once. With `on_raw_output` there is no debugger, and it gets all the output."""
         complete, output, _for_replay, address = prepared = self.prepare(invocation, expect)
         trace_log = None
         if trace:
             trace_log = TraceLog(
                 trace,
-                lambda call: self.called(address(), call),
-                lambda calls: self.dropped(address(), calls),
+                lambda call: self.on_call(address(), call),
+                lambda calls: self.on_dropped_calls(address(), calls),
             )
         runner = self.targets.starter(invocation.runtime)
-        if plainly:
-            output.overhear = plainly
+        if on_raw_output:
+            output.overhear = on_raw_output
             work = runner.run_untraced(complete, output)
         else:
             work = runner.run(complete, output, dump, probes, trace_log)
         try:
-            return self.finish(prepared, await reporting(self.progress, doing, work))
+            return self.diagnose(prepared, await reporting(self.progress, doing, work))
         finally:
             self.capture.end(address())
 
@@ -197,22 +202,20 @@ class Runs:
             report_id = await asyncio.to_thread(save)
         except InvivoError as error:
             # The explanation is still worth having.
-            return _noting(dataclasses.replace(report, has_dump=False), f"not stored: {error}")
-        return dataclasses.replace(report, id=report_id)
+            return _with_note(replace(report, has_dump=False), f"not stored: {error}")
+        return replace(report, id=report_id)
 
     def _last_events(self, target: str, report: Report) -> tuple[Event, ...]:
-        """The lines of a log that has no target may be this run's too."""
+        """The run's last events, including the lines of logs that belong to no target."""
         self.logs.catch_up(target)
-        found = [
-            x
-            for each in (target, NO_TARGET)
-            for x in self.events.last(each, _TELLING, _LAST_EVENTS)
-        ]
+        found: list[Event] = []
+        for source in (target, NO_TARGET):
+            found += self.events.last(source, _KINDS_BEFORE_A_FAILURE, _LAST_EVENTS)
         during = (each for each in found if each.time >= report.started)
         last = sorted(during, key=lambda each: each.number)[-_LAST_EVENTS:]
         # The failure may have shown more to be secret than was known when these were logged.
         masked = redact(last, self.redactor)
-        return tuple(dataclasses.replace(x, text=clip(x.text, MAX_SHOWN)) for x in masked)
+        return tuple(replace(x, text=clip(x.text, MAX_SHOWN)) for x in masked)
 
 
 def discard(dump: Dump | None) -> None:
@@ -223,9 +226,9 @@ def discard(dump: Dump | None) -> None:
 def _with_deadlock(report: Report) -> Report:
     if report.failures and (hang := report.failures[0]).kind is FailureKind.HANG:
         failure = as_deadlock(hang.threads, hang) or hang
-        return dataclasses.replace(report, failures=(failure, *report.failures[1:]))
+        return replace(report, failures=(failure, *report.failures[1:]))
     return report
 
 
-def _noting(report: Report, note: str) -> Report:
-    return dataclasses.replace(report, notes=(*report.notes, note))
+def _with_note(report: Report, note: str) -> Report:
+    return replace(report, notes=(*report.notes, note))

@@ -1,4 +1,4 @@
-"""Makes the tests of a run fit to be shown and stored: masked first, and then cut."""
+"""Cuts and masks the test results of a run, so that they can be shown and stored."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -10,12 +10,12 @@ from invivo.targets.api.model import TestResult
 from invivo.targets.api.report import Report
 from invivo.targets.common.baseline import StoredTest, digest_of
 
-# So many tests keep long values and messages.
+# This many tests keep long values and messages.
 _FIRST = 5
 
 
 class Room(NamedTuple):
-    """In characters: the equal text around a difference, and a whole value or message."""
+    """Limits in characters: on the equal text around a difference, and on a whole value."""
 
     margin: int
     of_the_first: int
@@ -43,7 +43,7 @@ def within(room: Room, report: Report) -> Report:
 
 
 def around_difference(first: str, second: str, margin: int) -> tuple[str, str]:
-    """Both without their equal start and end, apart from a margin. `…` marks a cut."""
+    """Cut the common start and end off both texts, apart from a margin. `…` marks a cut."""
     head, tail = equal_ends(first, second)
     start, after = max(head - margin, 0), max(tail - margin, 0)
 

@@ -1,4 +1,4 @@
-"""Masks a page of a long string by what stands before and after it in the target."""
+"""Masks a page of a long string, using the text before and after it in the target."""
 
 import dataclasses
 from collections.abc import Awaitable, Callable

@@ -22,7 +22,7 @@ MAX_CHANGES = 2000
 IDLE_S = 300
 
 _EVERY_S = 0.1
-# Sampling leaves the target's other callers at least this many times as long as it takes.
+# Sampling rests this many times as long as it takes, to let the target's other callers in.
 _RESTING = 4
 _LIMITS = Limits(depth=2, items=16, text=200, nested_items=8, nested_text=80, nodes=200)
 _LINE_BYTES = 24
@@ -30,7 +30,7 @@ _LINE_BYTES = 24
 
 @dataclass(frozen=True)
 class Changed:
-    """`time` is that of the sample that saw it. Both values are named by their whole path."""
+    """One change, at the `time` of the sample that saw it. Values are named by their whole path."""
 
     number: int
     time: float
@@ -40,7 +40,7 @@ class Changed:
 
 @dataclass(frozen=True)
 class Watched:
-    """`values` are those of now. With `changes` None they are the answer, and else `changes` is.
+    """The result of `watch`: the `changes` since the cursor or, if that is None, the `values`.
 
     `resync` says that the caller's cursor could not be followed.
     """
@@ -59,7 +59,8 @@ _Key = tuple[str, str | None, tuple[str, ...]]
 
 class _Watch:
     def __init__(self, targets: Targets, key: _Key, on_sample: OnSample) -> None:
-        self._targets, self._on_sample = targets, on_sample
+        self._targets = targets
+        self._on_sample = on_sample
         self._address, self._runtime, texts = key
         self._expressions = [Expression(each) for each in texts]
         self._epoch = f"w{secrets.token_hex(3)}"
@@ -93,7 +94,7 @@ class _Watch:
         self.sampled.set()
 
     async def keep_sampling(self) -> None:
-        """It ends at the first failure, which the next reader then meets by itself."""
+        """Sample until nobody reads, or until an error, which the next reader's sample repeats."""
         spent = 0.0
         try:
             with suppress(InvivoError):
@@ -123,6 +124,8 @@ class _Watch:
 
 
 class Watches:
+    """The watches of a session. Readers of the same target and expressions share one."""
+
     def __init__(self, targets: Targets) -> None:
         self._targets = targets
         self._watches: dict[_Key, _Watch] = {}
@@ -137,7 +140,7 @@ class Watches:
         wait_s: float,
         room: int,
     ) -> Watched:
-        """Each answer rests on a sample taken for it, so a target that is gone is an error."""
+        """Read a watch. Each call takes a sample, so a target that is gone is an error."""
         if cursor:
             split_cursor(cursor)
         key = self._targets.address_of(target), runtime, tuple(dict.fromkeys(expressions))
@@ -156,7 +159,7 @@ class Watches:
                 return page
 
     async def end(self, address: str) -> None:
-        """Their next sample would open the target again."""
+        """End a target's watches, since their next sample would open it again."""
         await self._end([key for key in self._watches if key[0] == address])
 
     async def close(self) -> None:

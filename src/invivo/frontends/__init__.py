@@ -1,1 +1,1 @@
-"""The ways in. Each goes through the dispatcher."""
+"""The front ends: MCP, command line, Python API and monitor. Each calls the dispatcher."""

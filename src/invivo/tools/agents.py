@@ -16,9 +16,9 @@ from invivo.core.policy import Effect, Permit
 from invivo.core.progress import reporting
 from invivo.core.registry import tool
 from invivo.core.tasks import uninterrupted
+from invivo.tools.agent_tree import node_of
 from invivo.tools.arguments import Name, Prose, Wait
 from invivo.tools.context import Context
-from invivo.tools.membership import member_of
 from invivo.tools.toolsets import tools_of
 
 Seconds = Annotated[float, Field(gt=0, le=86400)]
@@ -53,7 +53,7 @@ async def llm_completion(
     max_tokens: Annotated[int, Field(ge=1, le=128_000)] = 1024,
 ) -> Completion:
     """Ask the user's model once, with no tools and no history: to classify, extract or sum up."""
-    asking = completion.complete(member_of(ctx).tree.provider, prompt, system or "", max_tokens)
+    asking = completion.complete(node_of(ctx).tree.provider, prompt, system or "", max_tokens)
     return await reporting(ctx.progress, "asking", asking)
 
 
@@ -72,12 +72,12 @@ async def agent(
     """Give a question to a sub-agent that holds the debugger, and keep its steps out of your
     context. It knows only `prompt`, so name the command or pid. It works in the background, unless
     it ends within `wait_s`. Its answer cites reports and events."""
-    brief = await _brief(ctx, toolsets, max_turns, max_tokens, deny or [], read_only)
-    child = await Agent.start(member_of(ctx), brief, prompt, name or "")
+    child_limits = await _child_limits(ctx, toolsets, max_turns, max_tokens, deny or [], read_only)
+    child = await Agent.start(node_of(ctx), child_limits, prompt, name or "")
     try:
         return await reporting(ctx.progress, "waiting", child.wait(wait_s))
     except asyncio.CancelledError:
-        # Its caller has never learnt its id.
+        # The caller never got the agent's id, so it could not stop it.
         await uninterrupted(child.interrupt())
         raise
 
@@ -92,16 +92,16 @@ async def agent_message(
 ) -> AgentStatus | Delivered:
     """Send a message, which lets an agent that has ended go on; or `interrupt` it first; or only
     wait for its answer. `read` agent:// lists them, and agent://ID/transcript has the steps."""
-    member = member_of(ctx)
+    node = node_of(ctx)
     if to == "parent":
-        if not isinstance(member, Agent):
+        if not isinstance(node, Agent):
             what = "you are no sub-agent, so you have no parent"
             raise InvivoError(Code.NOT_FOUND, what, "Give the id of an agent that you started")
         if interrupt or wait_s or not message:
             what = "a parent takes a `message`, and can be neither interrupted nor waited for"
             raise InvivoError(Code.BAD_ARGUMENTS, what, "To ask it something, answer with that")
-        return member.tell_parent(message)
-    child = member.child(to)
+        return node.tell_parent(message)
+    child = node.child(to)
     if interrupt:
         await child.interrupt()
     if message:
@@ -129,23 +129,23 @@ async def agent_workflow(
     if (objective is None) == (script is None):
         what = "a workflow has either an `objective` or a `script`"
         raise InvivoError(Code.BAD_ARGUMENTS, what, "Give one of them")
-    member = member_of(ctx)
+    node = node_of(ctx)
     if objective is not None:
         if args is not None:
             raise InvivoError(Code.BAD_ARGUMENTS, "`args` is for a `script`", "Leave it out")
-        brief = await _brief(ctx, toolsets, max_turns, max_tokens)
-        work = workflows.pursue(member, brief, objective, max_rounds, timeout_s)
+        child_limits = await _child_limits(ctx, toolsets, max_turns, max_tokens)
+        work = workflows.pursue(node, child_limits, objective, max_rounds, timeout_s)
     else:
         ctx.policy.refuse_if_read_only("script")
         ctx.policy.require(Permit.PYTHON, "`script`")
         if (toolsets, max_turns, max_tokens) != (None, _TURNS, _TOKENS):
             what = "`toolsets`, `max_turns` and `max_tokens` are for an `objective`"
             raise InvivoError(Code.BAD_ARGUMENTS, what, "In a script, give them to `agent`")
-        work = workflows.run_script(member, ctx.dispatcher, script or "", args or {}, timeout_s)
+        work = workflows.run_script(node, ctx.dispatcher, script or "", args or {}, timeout_s)
     return await reporting(ctx.progress, "working", work)
 
 
-async def _brief(
+async def _child_limits(
     ctx: Context,
     toolsets: list[str] | None,
     max_turns: int,
@@ -153,6 +153,6 @@ async def _brief(
     deny: list[str] | None = None,
     read_only: bool = False,
 ) -> limits.AgentLimits:
-    depth, known = member_of(ctx).depth + 1, await asyncio.to_thread(tools_of)
+    depth, known = node_of(ctx).depth + 1, await asyncio.to_thread(tools_of)
     policy = limits.narrowed(ctx.policy, depth, known, toolsets, deny or (), read_only)
     return limits.AgentLimits(policy, max_turns, max_tokens)

@@ -14,7 +14,7 @@ from invivo.targets.common.serving import require
 
 
 def _text(longest: int, allow_nul: bool = False, allow_empty: bool = True) -> PlainValidator:
-    """pydantic's own check refuses the surrogates that stand for bytes which are not UTF-8."""
+    """A string validator that allows the surrogates of non-UTF-8 bytes, unlike pydantic's own."""
 
     def check(given: object) -> str:
         # Agents often send a pid or an address as a number.
@@ -62,7 +62,7 @@ Functions = Annotated[list[Text], Field(max_length=256)]
 Signatures = dict[str, Text]
 
 
-class ProbeArgument(BaseModel):
+class ProbeArgument(BaseModel):  # noqa: D101 - a docstring would get into the tools' schemas
     model_config = ConfigDict(extra="forbid", defer_build=True)
 
     where: Annotated[Text | None, Field(description="file:line or a function")] = None
@@ -86,9 +86,8 @@ def probes_of(given: list[ProbeArgument] | None, may_stop: bool = True) -> list[
             what = "a probe needs `where`, `changes` or `throws`, and `throws` goes alone"
             raise InvivoError(Code.BAD_ARGUMENTS, what, 'Write {"where": "main.c:12"}')
         if not (each.where or "").isprintable():
-            raise InvivoError(
-                Code.BAD_ARGUMENTS, "`where` must be one line", "Give file:line or a function"
-            )
+            what = "`where` must be one line"
+            raise InvivoError(Code.BAD_ARGUMENTS, what, "Give file:line or a function")
         show = tuple(each.show or ())
         stop = may_stop and (not show if each.stop is None else each.stop)
         texts = (each.where or "", each.changes or "", each.throws or "", each.when or "")

@@ -1,4 +1,4 @@
-"""What a tool may reach."""
+"""The context that each tool gets as its first argument."""
 
 import os
 from dataclasses import dataclass
@@ -31,6 +31,8 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Context:
+    """The services of a session, and the progress callback of one call."""
+
     policy: Policy
     config: Config
     state_folder: Path
@@ -48,7 +50,7 @@ class Context:
     # The services that call tools themselves, and so must end before all else.
     callers: SharedServices
     dispatcher: "Dispatcher[Context]"
-    # Whose session this is, unless it is the client's.
+    # The sub-agent that owns this session, or None for the client's own.
     agent: "Agent | None"
     progress: Progress
 

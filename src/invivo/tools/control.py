@@ -49,7 +49,7 @@ from invivo.tools.context import Context
 _LAST_EVENTS = 5
 # Long enough to see a program fail to start, short enough not to hold up a server's launch.
 _SETTLING_S = 0.3
-# A step is over long before anyone wants to hear of its progress.
+# A wait shorter than this, as for a step, reports no progress.
 _QUICK_S = 0.25
 
 Seconds = Annotated[float, Field(ge=0, le=3600)]
@@ -80,9 +80,8 @@ async def launch(
     folder = ctx.archive.new_dump() if dump else None
     request = Launch(prepared.complete, prepared.output, wanted, folder, auto_stop_s, traced)
     try:
-        info, controlled = await ctx.targets.launch(
-            request, name, TargetEventLogger(ctx.runs, prepared, folder)
-        )
+        logger = TargetEventLogger(ctx.runs, prepared, folder)
+        info, controlled = await ctx.targets.launch(request, name, logger)
     except BaseException:
         discard(folder)
         raise
@@ -92,9 +91,8 @@ async def launch(
         # It may end at any moment, and its report then has the trace.
         with suppress(InvivoError):
             summary = await require(controlled, Traceable).trace(traced)
-            answer = replace(
-                answer, traced=Traced(info.address, replace(summary, calls=()), cursor)
-            )
+            trace_so_far = Traced(info.address, replace(summary, calls=()), cursor)
+            answer = replace(answer, traced=trace_so_far)
     return replace(answer, launched=info, probes=tuple(await controlled.change_probes((), ())))
 
 
@@ -138,8 +136,8 @@ async def set_value(
     parsed = Expression(expression)
     async with ctx.targets.use(target, Writable) as writable:
         check_revision(writable, revision)
-        async with writable.cell(parsed, Scope(thread, frame)) as cell:
-            return _logged(ctx, await uninterrupted(ctx.journal.apply(cell, value, expected)))
+        async with writable.cell(parsed, Scope(thread, frame)) as lvalue:
+            return _logged(ctx, await uninterrupted(ctx.journal.apply(lvalue, value, expected)))
 
 
 @tool("debug", Effect.CHANGES, also_in=("source",))
@@ -154,15 +152,14 @@ async def undo(ctx: Context, change: Text | None = None) -> Change | Edited:
         return ctx.logged(await feedback.with_feedback(ctx.documents, written))
     async with (
         ctx.targets.use(entry.target, Writable) as writable,
-        writable.cell_again(entry.label, entry.locator) as cell,
+        writable.cell_again(entry.label, entry.locator) as lvalue,
     ):
-        return _logged(ctx, await uninterrupted(ctx.journal.undo(entry, cell)))
+        return _logged(ctx, await uninterrupted(ctx.journal.undo(entry, lvalue)))
 
 
 def _logged(ctx: Context, change: Change) -> Change:
-    ctx.events.add(
-        change.target, EventKind.CHANGE, f"{change.id} {change.state}", values=(change.after,)
-    )
+    summary = f"{change.id} {change.state}"
+    ctx.events.add(change.target, EventKind.CHANGE, summary, values=(change.after,))
     return change
 
 
@@ -174,12 +171,10 @@ async def _outcome(ctx: Context, controlled: Controlled, seconds: float, mark: i
     answer = Progressed(
         "running", meanwhile=tuple(events[-_LAST_EVENTS:]), missed=len(events[:-_LAST_EVENTS])
     )
+    if outcome is None:
+        return answer
     if not isinstance(outcome, Stop):
-        return (
-            replace(answer, state="ended", report=outcome.report, how=outcome.how)
-            if outcome
-            else answer
-        )
+        return replace(answer, state="ended", report=outcome.report, how=outcome.how)
     changed = None
     if outcome.earlier is not None:
         changed = tuple(differences(outcome.earlier, outcome.thread.user_frames[0].variables or ()))

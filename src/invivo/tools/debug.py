@@ -10,13 +10,7 @@ from pydantic import Field
 
 import invivo
 from invivo.answers.overview import Overview, ThreadStack
-from invivo.answers.server import (
-    Attached,
-    Detached,
-    ProcessList,
-    ReportSummary,
-    ServerStatus,
-)
+from invivo.answers.server import Attached, Detached, ProcessList, ReportSummary, ServerStatus
 from invivo.answers.symbols import ModuleList, TypeLayout
 from invivo.answers.tests import failed_summary
 from invivo.answers.values import Variables
@@ -77,8 +71,10 @@ _DEEPEST_OFFSET = 10_000_000
 async def status(ctx: Context) -> ServerStatus:
     """Engines found or missing, the policy, targets, recent reports and changes."""
     engines = [each for backend in ctx.targets.backends for each in await backend.engines()]
-    engines += await ctx.documents.engines() if ctx.serves("source") else ()
-    reports, changes, notes = [], [], [each.note for each in engines if each.note]
+    if ctx.serves("source"):
+        engines += await ctx.documents.engines()
+    notes = [each.note for each in engines if each.note]
+    reports, changes = [], []
     try:
         reports = [_summary(each) for each in ctx.archive.recent(_RECENT)]
         changes = ctx.journal.recent(_RECENT)
@@ -145,7 +141,7 @@ async def verify(
     invocation, notes = restored(record, env or {})
     given = None
     if build is not None:
-        given = Project(Path(invocation.cwd), [build] * bool(build))
+        given = Project(Path(invocation.cwd), [build] if build else [])
     elif ctx.config.build:
         given = Project(ctx.policy.workspace, [ctx.config.build])
     verifier = Verifier(ctx.runs, record, invocation, changed_variables(record, env or {}))
@@ -155,8 +151,9 @@ async def verify(
     if ctx.serves("source"):
         excerpts = await feedback.lines_of(ctx.documents, result.diagnostics)
         result = dataclasses.replace(result, excerpts=excerpts)
-    found = [f"built first with `{' '.join(steps[-1].command)}`"] if steps and not given else []
-    return with_notes(result, *found, *notes)
+    if steps and not given:
+        notes.insert(0, f"built first with `{' '.join(steps[-1].command)}`")
+    return with_notes(result, *notes)
 
 
 @tool("debug", Effect.DEPENDS)
@@ -171,10 +168,9 @@ async def attach(
     and survives even if invivo is killed. Reading needs no attach."""
     if control:
         ctx.policy.refuse_if_read_only("control")
-    info, program = await ctx.targets.attach(
-        target, name, runtime, TargetEventLogger(ctx.runs) if control else None
-    )
-    ctx.events.add(info.address, EventKind.ATTACH, "with control" * control)
+    logger = TargetEventLogger(ctx.runs) if control else None
+    info, program = await ctx.targets.attach(target, name, runtime, logger)
+    ctx.events.add(info.address, EventKind.ATTACH, "with control" if control else "")
     return Attached(info, program)
 
 

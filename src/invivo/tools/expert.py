@@ -54,9 +54,8 @@ async def read_memory(
         data = await memory.read(start, size)
     if is_secret(hint_in(names), data.partition(b"\0")[0].decode("latin-1")):
         return MemoryBlock(start, size, Status.REDACTED)
-    return MemoryBlock(
-        start, size, Status.OK if len(data) == size else Status.UNREADABLE, data.hex()
-    )
+    status = Status.OK if len(data) == size else Status.UNREADABLE
+    return MemoryBlock(start, size, status, data.hex())
 
 
 @tool("expert")
@@ -128,9 +127,8 @@ async def note(
     if not observed:
         what = "a judgement cannot rest on judgements alone"
         raise InvivoError(Code.BAD_ARGUMENTS, what, "Cite an event that was observed")
-    return ctx.events.add(
-        observed[0].target, EventKind.NOTE, "", printable(text), cites=tuple(cited)
-    )
+    target = observed[0].target
+    return ctx.events.add(target, EventKind.NOTE, "", printable(text), cites=tuple(cited))
 
 
 async def _running(ctx: Context, target: str) -> str:

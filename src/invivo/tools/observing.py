@@ -93,8 +93,8 @@ async def events(
     as_shown = partial(redact, by=ctx.redactor)
     query = EventQuery(cursor, None, kinds or (), limit, room, contains or "", as_shown)
     if target is not None and REPORT_ID.fullmatch(target):
-        async with ctx.targets.use(target, History) as keeper:
-            return keeper.history().read(query)
+        async with ctx.targets.use(target, History) as stored:
+            return stored.history().read(query)
     if target is not None:
         address = target if ctx.events.knows(target) else ctx.targets.address_of(target)
         query = dataclasses.replace(query, target=address)

@@ -35,7 +35,7 @@ if TYPE_CHECKING:
 async def open_session(
     policy: Policy, state: Path | None = None, monitor_url: str = "", agent: "Agent | None" = None
 ) -> AsyncIterator[Dispatcher[Context]]:
-    """A sub-agent has targets of its own, and adds to the events of its family."""
+    """Open a session. A sub-agent's has its own targets, but shares the tree's event log."""
     config = load_config(policy.workspace)
     if policy.read_only:
         config = config.model_copy(update={"adapters": {}})
@@ -44,18 +44,36 @@ async def open_session(
     archive, journal = Archive(storage, policy.workspace), Journal(storage, policy.workspace)
     services = SharedServices(policy, config, folder)
     targets = Targets(services, archive)
-    events, watches = agent.tree.events if agent else EventLog(), Watches(targets)
+    events = agent.tree.events if agent else EventLog()
+    watches = Watches(targets)
     captures = policy.removed_by("capture_endpoint", "expert", Effect.CHANGES) is None
     redactor = agent.tree.redactor if agent else Redactor(policy.secrecy)
     logs, capture = Logs(events, redactor), Capture(events, redactor, captures)
     documents = DocumentManager(services, storage, journal, redactor)
-    reach = archive, journal, events, targets, watches, logs, capture, documents
     ui = UiDriver(targets, events)
     callers = SharedServices(policy, config, folder)
 
     def context(progress: Progress) -> Context:
-        own = monitor_url, services, callers, dispatcher, agent
-        return Context(policy, config, folder, *reach, ui, *own, progress)
+        return Context(
+            policy,
+            config,
+            folder,
+            archive,
+            journal,
+            events,
+            targets,
+            watches,
+            logs,
+            capture,
+            documents,
+            ui,
+            monitor_url,
+            services,
+            callers,
+            dispatcher,
+            agent,
+            progress,
+        )
 
     tools, audit = tools_of(policy.toolsets), AuditLog(folder)
     room = config.limits.answer_bytes

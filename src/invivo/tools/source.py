@@ -45,7 +45,7 @@ Line = Annotated[int | Text | None, Field(description="A number or an anchor")]
 Action = Literal["definition", "references", "hover", "symbols", "diagnostics", "format"]
 
 
-class FileEdits(BaseModel):
+class FileEdits(BaseModel):  # noqa: D101 - a docstring would get into the schema of `edit`
     model_config = ConfigDict(extra="forbid", defer_build=True)
 
     path: Text
@@ -87,7 +87,7 @@ async def edit(
     if (path is None) != (edits is None) or not (edits or files):
         what = "`path` and `edits` go together" if path or edits else "there is nothing to edit"
         raise InvivoError(Code.BAD_ARGUMENTS, what, "Give `path` and `edits`, or `files`")
-    given = [*([(path, edits)] if path is not None and edits else ())]
+    given = [(path, edits)] if path is not None and edits else []
     given += [(each.path, each.edits) for each in files or ()]
     batch = [(name, [editing.Edit(*each) for each in some]) for name, some in given]
     work = partial(editing.edit, batch=batch)
@@ -105,12 +105,12 @@ async def write(
     """Create a file, or replace all of one. It keeps its encoding, and its line ends unless
     `content` has a CR or `line_ends` is set. Answers with anchors and diagnostics, or `stale` if
     the file has changes that you were not shown."""
-    documents, choice, note = ctx.documents, EncodingChoice(encoding or ""), ""
+    documents, choice = ctx.documents, EncodingChoice(encoding or "")
     whole = writing.Whole(path, content, line_ends)
+    note = ""
     if ctx.config.format_on_write:
-        source = await documents.run_locked(
-            partial(writing.as_written, whole=whole), encoding=choice
-        )
+        as_written = partial(writing.as_written, whole=whole)
+        source = await documents.run_locked(as_written, encoding=choice)
         formatted, note = await feedback.formatted(documents, source)
         whole = whole._replace(formatted=formatted)
     written = await documents.change(partial(writing.write, whole=whole), choice)
@@ -183,9 +183,8 @@ async def code(
         case "symbols":
             return await subject.outline()
         case "diagnostics":
-            return await reporting(
-                ctx.progress, "checking", feedback.check(documents, [subject.source])
-            )
+            checking = feedback.check(documents, [subject.source])
+            return await reporting(ctx.progress, "checking", checking)
         case "format":
             return await _checked(ctx, await subject.format())
 
@@ -220,19 +219,18 @@ async def build(
     documents = ctx.documents
     start = documents.locate(path or ".").file
     project = projects.choose(documents.path_policy, command, str(start), ctx.config.build)
-    is_the_stores = not command and (project is None or start.is_file())
-    if is_the_stores and (
-        verdict := await reporting(ctx.progress, "building", documents.build(start))
-    ):
+    verdict = None
+    if not command and (project is None or start.is_file()):
+        verdict = await reporting(ctx.progress, "building", documents.build(start))
+    if verdict:
         result = builds.Build.of(verdict)
     elif project:
         result = await builds.build(ctx.runs, ctx.build_steps(project))
     else:
         what = f"no {projects.KNOWN} is there, so nothing was built. Give `command`"
         return builds.Build(BuildStatus.UNKNOWN, problem=what)
-    return dataclasses.replace(
-        result, excerpts=await feedback.lines_of(documents, result.diagnostics)
-    )
+    excerpts = await feedback.lines_of(documents, result.diagnostics)
+    return dataclasses.replace(result, excerpts=excerpts)
 
 
 async def _checked(ctx: Context, written: editing.Written) -> Edited:

@@ -82,8 +82,9 @@ async def browser(
             return Browsed(address, "closed")
         if action == "script":
             result = await page.run_script(script or "", timeout_s)
-            return Browsed(address, "ran", result=result, events=browsing.heard(mark, page))
+            return Browsed(address, "ran", result=result, events=browsing.events_since(mark, page))
         status = await page.navigate(browsing.url_of(url or ""), timeout_s)
-    info, done = page.info(), "opened" if action == "open" else "navigated"
-    told = info.address, done, info.command[-1], await page.title(), status
-    return Browsed(*told, events=browsing.heard(mark, page))
+    info, title = page.info(), await page.title()
+    done = "opened" if action == "open" else "navigated"
+    events = browsing.events_since(mark, page)
+    return Browsed(info.address, done, info.command[-1], title, status, events=events)

@@ -1,4 +1,4 @@
-"""The pictures of a program's windows as one."""
+"""Combines the pictures of a program's windows into one."""
 
 import io
 from collections.abc import Sequence
@@ -15,7 +15,7 @@ Placed = tuple[int, int, Image.Image]
 
 
 def collage(parts: Sequence[Placed]) -> bytes:
-    """Each at its place, the last on top, as a PNG."""
+    """A PNG with each picture at its place, the last on top."""
     if not parts:
         what = "the program has no window on the screen"
         raise InvivoError(Code.NOT_FOUND, what, "Call again once it has opened one")

@@ -21,18 +21,22 @@ from invivo.targets.api.protocols import Controlled, Ended, Target
 from invivo.targets.api.surfaces import DISABLED, Element, Gesture, Surface
 from invivo.targets.common.serving import serves
 from invivo.targets.manager import Targets
-from invivo.ui.outline import Control, Outline, control, looks, outline, rewritten_texts
+from invivo.ui.outline import Control, Outline, appearance, control, outline, rewritten_texts
 
 _MAX_VIEWS = 64
-_LOOK_AGAIN_S, _UNCHANGED_AFTER_S, _RESTLESS_AFTER_S = 0.1, 0.5, 1.5
-# What a debugger takes to describe a stop or a crash.
+_LOOK_AGAIN_S, _UNCHANGED_AFTER_S, _MAX_SETTLING_S = 0.1, 0.5, 1.5
+# How long a debugger may take to describe a stop or a crash.
 _EXPLAINING_S = 5
-_TELLING = [EventKind(x) for x in ("output", "fault", "request", "probe", "call", "dropped")]
+_REPORTED_EVENTS = [
+    EventKind(x) for x in ("output", "fault", "request", "probe", "call", "dropped")
+]
 _TAGS = len(string.ascii_lowercase) ** 3
 
 
 @dataclass(frozen=True)
 class Snapshot:
+    """The result of `ui_snapshot`: all controls, to be shown from `offset` on."""
+
     target: str
     controls: tuple[Control, ...]
     offset: int = 0
@@ -41,7 +45,7 @@ class Snapshot:
 
 @dataclass(frozen=True)
 class Altered:
-    """Without `before` it appeared, and without `after` it went."""
+    """A control that changed. Without `before` it appeared, and without `after` it went."""
 
     before: Control | None
     after: Control | None
@@ -49,7 +53,7 @@ class Altered:
 
 @dataclass(frozen=True)
 class Delivered:
-    """`stop` or `ended` is set if that kept the program from showing what changed."""
+    """The result of `ui_act`. `stop` or `ended` is set if that kept changes from showing."""
 
     gesture: Gesture
     control: Control
@@ -62,7 +66,7 @@ class Delivered:
 
 @dataclass
 class _View:
-    """What the caller has been told of a target. Only a new snapshot starts new references."""
+    """What the caller has been shown of a target. Only a new snapshot starts new references."""
 
     tag: str = ""
     known: Outline = field(default_factory=dict)
@@ -83,8 +87,11 @@ class _Access:
 
 
 class UiDriver:
+    """Carries out `ui_snapshot`, `ui_act` and `ui_screenshot`, one at a time for each target."""
+
     def __init__(self, targets: Targets, events: EventLog) -> None:
-        self._targets, self._events = targets, events
+        self._targets = targets
+        self._events = events
         self._views: dict[str, _View] = {}
         # From a random start, so that a reference of another server is not taken for one of ours.
         self._tags = itertools.count(secrets.randbelow(_TAGS))
@@ -94,7 +101,7 @@ class UiDriver:
             view = access.view
             if offset and view.snapshot:
                 return replace(view.snapshot, offset=offset)
-            shown, notes = await self._look(access, timeout_s, "", may_wait=True)
+            shown, notes = await self._read_outline(access, timeout_s, "", may_wait=True)
             view.tag, view.known, view.refs = self._new_tag(), shown, {}
             controls = tuple(view.control(shown, key) for key in shown)
             view.snapshot = Snapshot(access.info.address, controls, offset, notes)
@@ -116,30 +123,30 @@ class UiDriver:
             if key is None:
                 what = f"`{clip(ref, 20)}` is not from the latest snapshot of {address}"
                 raise InvivoError(Code.STALE, what, "Take a `ui_snapshot`")
-            before, _ = await self._look(access, timeout_s, f"; the {gesture} was not sent")
+            before, _ = await self._read_outline(access, timeout_s, f"; the {gesture} was not sent")
             element = _usable(view, before, key, gesture, value)
             acted, mark = view.control(before, key), self._events.mark
-            self._events.add(
-                address, EventKind.ACTION, f"{gesture} on {element.role}", element.name
-            )
+            summary = f"{gesture} on {element.role}"
+            self._events.add(address, EventKind.ACTION, summary, element.name)
             work = asyncio.create_task(_deliver(access, element, gesture, value, before))
             outcome = await _first_outcome(access, work, timeout_s)
             if outcome is None:
                 raise _frozen(access, timeout_s, f" after the {gesture} was sent, once")
-            events = tuple(self._events.since(mark, address, _TELLING))
+            events = tuple(self._events.since(mark, address, _REPORTED_EVENTS))
             if isinstance(outcome, Stop):
                 return Delivered(gesture, acted, stop=outcome, events=events)
             if isinstance(outcome, Ended):
                 return Delivered(gesture, acted, ended=outcome, events=events)
             changes = _changes(view, view.known, outcome, gesture is Gesture.FOCUS)
-            view.known, now = outcome, outcome[key][1] if key in outcome else None
-            is_unmoved = now and element.options and now.value == element.value != value
-            notes = ["the list still shows its old choice"] * bool(is_unmoved and value)
-            return Delivered(gesture, acted, changes, events=events, notes=tuple(notes))
+            view.known = outcome
+            now = outcome[key][1] if key in outcome else None
+            is_unmoved = now and value and element.options and now.value == element.value != value
+            notes = ("the list still shows its old choice",) if is_unmoved else ()
+            return Delivered(gesture, acted, changes, events=events, notes=notes)
 
     @asynccontextmanager
     async def _access(self, text: str) -> AsyncIterator[_Access]:
-        """The target itself stays free, so that a program that has stopped can be continued."""
+        """Lock the target's view but not the target, so that a stopped program can be continued."""
         async with self._targets.use(text, Target) as target:
             info = target.info()
         surface = cast(Surface, target) if serves(target, Surface) else _desktop_of(info)
@@ -150,30 +157,30 @@ class UiDriver:
         async with view.lock:
             yield _Access(info, surface, controlled, view)
 
-    async def _look(
-        self, access: _Access, timeout_s: float, aside: str, may_wait: bool = False
+    async def _read_outline(
+        self, access: _Access, timeout_s: float, remark: str, may_wait: bool = False
     ) -> tuple[Outline, tuple[str, ...]]:
-        """`may_wait` gives a program that has just started the time to open its window."""
+        """Read what is shown. `may_wait` gives a new program the time to open its window."""
         if access.controlled and isinstance(await access.controlled.outcome(0), Stop):
-            what = f"{access.info.address} stands at a stop, so its windows do not answer{aside}"
+            what = f"{access.info.address} stands at a stop, so its windows do not answer{remark}"
             raise InvivoError(Code.BUSY, what, "`continue` it; `ui_screenshot` works meanwhile")
         absence: InvivoError | None = None
         with suppress(TimeoutError):
             async with asyncio.timeout(timeout_s):
                 while True:
                     try:
-                        scene = await access.surface.scene()
+                        tree = await access.surface.scene()
                     except InvivoError as error:
                         if not (may_wait and error.code is Code.NOT_FOUND):
                             raise
                         absence = error
                     else:
-                        if scene.roots or not may_wait:
-                            return outline(scene.roots), tuple(scene.notes)
+                        if tree.roots or not may_wait:
+                            return outline(tree.roots), tuple(tree.notes)
                         what = f"{access.info.address} has no window"
                         absence = InvivoError(Code.NOT_FOUND, what, "Call again once it has one")
                     await asyncio.sleep(_LOOK_AGAIN_S)
-        raise absence or _frozen(access, timeout_s, aside)
+        raise absence or _frozen(access, timeout_s, remark)
 
     def _new_tag(self) -> str:
         number, letters = next(self._tags), string.ascii_lowercase
@@ -181,7 +188,7 @@ class UiDriver:
 
 
 def _desktop_of(info: TargetInfo) -> Surface:
-    """From the first of `plugins.DESKTOPS` that serves it."""
+    """The surface from the first of `plugins.DESKTOPS` that serves the process."""
     is_live = "process" in info.kind and info.address.isdecimal()
     for desktop in plugins.load(plugins.DESKTOPS) if is_live else ():
         if surface := desktop.surface_of(int(info.address)):
@@ -197,9 +204,9 @@ def _usable(
     if key not in now:
         what = f"{ref} is hidden or gone, so nothing was sent"
         raise InvivoError(Code.STALE, what, "Take a `ui_snapshot`")
-    element, told = now[key][1], view.known.get(key, now[key])[1]
+    element, known_element = now[key][1], view.known.get(key, now[key])[1]
     # Lists reuse their rows, and a button may have become another.
-    if element.name != told.name:
+    if element.name != known_element.name:
         what = f"{ref} has another name by now, so nothing was sent"
         raise InvivoError(Code.STALE, what, "Take a `ui_snapshot`")
     if DISABLED in element.states:
@@ -222,19 +229,19 @@ def _usable(
 async def _deliver(
     access: _Access, element: Element, gesture: Gesture, value: str | None, before: Outline
 ) -> Outline | Ended:
-    """Returns what is shown once it has come to rest, or has not changed for a while."""
+    """Send the action. Return what is shown once it has settled, or has not changed for a while."""
     await access.surface.act(element, gesture, value)
-    began, last = time.monotonic(), _looks(before)
-    first = last
+    began = time.monotonic()
+    first = last = _appearances(before)
     while True:
         await asyncio.sleep(_LOOK_AGAIN_S)
         try:
             now = outline((await access.surface.scene()).roots)
         except InvivoError as error:
             return Ended(f"no longer answers: {error.what}")
-        seen, waited = _looks(now), time.monotonic() - began
+        seen, waited = _appearances(now), time.monotonic() - began
         is_at_rest = seen == last and (seen != first or waited > _UNCHANGED_AFTER_S)
-        if is_at_rest or waited > _RESTLESS_AFTER_S:
+        if is_at_rest or waited > _MAX_SETTLING_S:
             return now
         last = seen
 
@@ -242,9 +249,10 @@ async def _deliver(
 async def _first_outcome(
     access: _Access, work: "asyncio.Task[Outline | Ended]", timeout_s: float
 ) -> Outline | Stop | Ended | None:
-    seconds, controlled = timeout_s + _RESTLESS_AFTER_S, access.controlled
+    seconds, controlled = timeout_s + _MAX_SETTLING_S, access.controlled
     tasks: list[asyncio.Task[object]] = [work]
-    tasks += [asyncio.create_task(controlled.outcome(seconds))] if controlled else []
+    if controlled:
+        tasks.append(asyncio.create_task(controlled.outcome(seconds)))
     try:
         await asyncio.wait(tasks, timeout=seconds, return_when=asyncio.FIRST_COMPLETED)
         found = work.result() if work.done() else None
@@ -258,8 +266,8 @@ async def _first_outcome(
         await asyncio.gather(*tasks, return_exceptions=True)
 
 
-def _looks(shown: Outline) -> list[object]:
-    return [looks(element) for _, element in shown.values()]
+def _appearances(shown: Outline) -> list[object]:
+    return [appearance(element) for _, element in shown.values()]
 
 
 def _changes(view: _View, before: Outline, after: Outline, with_focus: bool) -> tuple[Altered, ...]:
@@ -270,12 +278,12 @@ def _changes(view: _View, before: Outline, after: Outline, with_focus: bool) -> 
         Altered(view.control(before, key) if key in before else None, view.control(after, key))
         for key in after
         if key not in before
-        or looks(before[key][1], with_focus) != looks(after[key][1], with_focus)
+        or appearance(before[key][1], with_focus) != appearance(after[key][1], with_focus)
     ]
     return (*came, *(Altered(view.control(before, x), None) for x in before if x not in after))
 
 
-def _frozen(access: _Access, seconds: float, aside: str) -> InvivoError:
-    what = f"{access.info.address} did not answer in {seconds:g} s{aside}"
+def _frozen(access: _Access, seconds: float, remark: str) -> InvivoError:
+    what = f"{access.info.address} did not answer in {seconds:g} s{remark}"
     next_step = "It may be frozen: `inspect` shows where a process is. Look before you act again"
     return InvivoError(Code.OUTCOME_UNKNOWN, what, next_step)

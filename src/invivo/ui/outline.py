@@ -1,4 +1,4 @@
-"""A scene as a flat list of controls, without what only lays others out."""
+"""Flattens a UI tree into a list of controls, without the elements that only do layout."""
 
 from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass, field
@@ -13,7 +13,7 @@ _LAYOUT |= {"layouttablecell", "strong", "emphasis", "redundantobject", "unknown
 
 @dataclass(frozen=True)
 class Control:
-    """Its `value` goes by its name, so that a secret one is redacted."""
+    """An element as the caller sees it. Its `value` has its name, so a secret one is redacted."""
 
     ref: str
     depth: int
@@ -42,14 +42,14 @@ def control(ref: str, depth: int, element: Element) -> Control:
     return Control(ref, depth, role, element.name, value, element.states, options)
 
 
-def looks(element: Element, with_focus: bool = False) -> object:
-    """The focus moves with nearly every action, and says nothing of what that did."""
-    states = {*element.states} - (set() if with_focus else {"focused"})
+def appearance(element: Element, with_focus: bool = False) -> object:
+    """What to compare to see a change. The focus is left out, as nearly every action moves it."""
+    states = {each for each in element.states if with_focus or each != "focused"}
     return element.role, element.name, element.value, states, element.options
 
 
 def rewritten_texts(before: Outline, after: Outline) -> dict[Hashable, Hashable]:
-    """The new key of each text that another has replaced, which is how a page changes one."""
+    """Map the old key of each replaced text to its new one. A page changes text by replacing it."""
 
     def places(shown: Outline, other: Outline) -> dict[object, Hashable]:
         found: dict[object, Hashable] = {}

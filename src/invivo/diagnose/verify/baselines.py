@@ -14,7 +14,7 @@ from invivo.targets.common.baseline import Baseline, Declaration
 def baseline_of(
     report: Report, tests: Sequence[TestResult], workspace: Path, redactor: Redactor
 ) -> Baseline:
-    """It reads files, so call it in a worker thread."""
+    """Record a run's tests and files. This reads files, so call it in a worker thread."""
     declarations = _declarations(tests, report.cwd)
     return Baseline(stored_tests(tests, redactor), declarations, take_snapshot(report, workspace))
 

@@ -31,9 +31,10 @@ Period = tuple[float, float]
 
 @dataclass(frozen=True)
 class Changes:
-    """`files` differ from the report's. `touched` also has those that were saved unchanged.
+    """What differs from the time of a report.
 
-    `products` were built from the others. `everything` is all files of the project, built ones too.
+    `files` have other content. `touched` also has those that were saved unchanged. `products` were
+    built from the others. `everything` is all files of the project, built ones too.
     """
 
     files: Sequence[str] = ()
@@ -45,7 +46,7 @@ class Changes:
     everything: Sequence[str] = field(default=(), repr=False)
 
     def names(self, workspace: Path) -> list[str]:
-        """Products are named only when nothing else is."""
+        """The changes as text. Products are named only when nothing else has changed."""
 
         def name(file: str) -> str:
             return printable(below(file, str(workspace)) or file)
@@ -59,7 +60,7 @@ class Changes:
         return names or list(map(name, self.products))
 
     def without_outputs(self, since: float) -> "Changes":
-        """A file that a replay has written since is its output, not the cause of its passing."""
+        """Drop the files that a replay wrote after `since`: they are not why it passed."""
 
         def is_an_output(file: str) -> bool:
             status = status_of(file)
@@ -71,7 +72,7 @@ class Changes:
 def find_changes(
     report: Report, snapshot: Snapshot | None, workspace: Path, verifying: Sequence[Period]
 ) -> Changes:
-    """`verifying` has the times at which builds and replays may have written files."""
+    """Compare the project with its snapshot. `verifying` is when builds and replays wrote files."""
     snapshot = snapshot or Snapshot(report.started)
     digests = {
         os.path.join(folder, name): digest
@@ -82,7 +83,8 @@ def find_changes(
     everything = dict(walk(roots, MAX_ENTRIES, with_built=True))
     own = (path for path, is_built in everything.items() if not is_built)
     files, deleted, products, touched = [], [], [], []
-    for path in dict.fromkeys(chain(own, digests, snapshots.files_used(report), _archives(report))):
+    archives = filter(status_of, report.search_paths)
+    for path in dict.fromkeys(chain(own, digests, snapshots.files_used(report), archives)):
         is_a_product = path in report.binaries or path.endswith(_PRODUCTS)
         if (status := status_of(path)) is None:
             if path in digests and path not in outputs and not is_a_product:
@@ -106,15 +108,11 @@ def find_changes(
 
 
 def _is_an_answer(file: str, status: os.stat_result) -> bool:
-    """What invivo said, and the user keeps beside the project, cannot have mended anything."""
+    """Whether the file is a saved answer of invivo's, which cannot have fixed anything."""
     with suppress(OSError), open(file, "rb") as stream:
         is_being_written = any(os.path.samestat(status, os.fstat(each)) for each in (1, 2))
         return is_being_written or bool(_ANSWER.search(stream.read(_HEAD_OF_AN_ANSWER)))
     return False
-
-
-def _archives(report: Report) -> list[str]:
-    return [each for each in report.search_paths if status_of(each)]
 
 
 def _python_packages(report: Report, snapshot: Snapshot) -> Iterator[str]:

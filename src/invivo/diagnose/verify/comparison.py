@@ -23,7 +23,7 @@ class Mended(NamedTuple):
 
 @dataclass
 class Comparison:
-    """`unproved` and `lost` are sentences. `alike` counts those that fail with the same error."""
+    """Tests by outcome. `unproved` and `lost` hold sentences; `alike` counts unchanged errors."""
 
     mended: list[Mended] = field(default_factory=list)
     still_failing: list[str] = field(default_factory=list)
@@ -53,7 +53,7 @@ class Comparison:
 def compare_tests(
     original: Report, baseline: Baseline, results: Sequence[TestResult], is_whole: bool
 ) -> Comparison:
-    """`is_whole` is false if the replay may have stopped early, so that a test need not be gone."""
+    """Match tests by id. Unless `is_whole`, the replay may have stopped before a missing test."""
     absence = "is gone" if is_whole else "did not run"
     if not baseline.tests:
         return _by_named_failures(original, results, absence)
@@ -84,12 +84,12 @@ def compare_tests(
 
 
 def _first_failure(test: TestResult) -> str:
-    """It may be new, or have stood behind the failure at which its runner stopped."""
+    """Name a failed test that is new, or that the runner did not reach in the original run."""
     return test.id if test.outcome is TestOutcome.NOT_LOADED else f"{test.id} (not run before)"
 
 
 def _first_test_in(unloaded: StoredTest, results: Sequence[TestResult]) -> TestResult | None:
-    """One that shows that a file, class or package now loads."""
+    """A test whose result shows that a file, class or package now loads."""
     ran = [x for x in results if x.outcome in (TestOutcome.PASSED, TestOutcome.FAILED)]
     is_a_setting = unloaded.id.endswith("conftest.py") or not unloaded.id
     # cargo runs no test until every package compiles, and a package need not have tests.
@@ -111,13 +111,13 @@ def _is_within(test_id: str, outer_id: str) -> bool:
 
 
 def _worst_test_in(unfinished: StoredTest, results: Sequence[TestResult]) -> TestResult | None:
-    """Surefire names only the class in which a JVM ended, so each of its tests must pass."""
+    """The worst result in a class, since Surefire names only the class in which a JVM ended."""
     inside = [x for x in results if x.id.startswith((f"{unfinished.id}#", f"{unfinished.id}$"))]
     return min(inside, key=lambda each: each.outcome is TestOutcome.PASSED, default=None)
 
 
 def _not_renamed(missing: Sequence[str], new: Sequence[TestResult]) -> list[str]:
-    """The parameters in an id can differ in each run, if they hold a time or a random value."""
+    """The missing tests, less those whose ids only have new parameters, such as a time."""
     spare = Counter(x.id.partition("[")[0] for x in new if x.outcome is TestOutcome.PASSED)
     gone = []
     for test in missing:
@@ -129,18 +129,16 @@ def _not_renamed(missing: Sequence[str], new: Sequence[TestResult]) -> list[str]
 
 
 def _by_named_failures(original: Report, results: Sequence[TestResult], absence: str) -> Comparison:
-    """For a report that has no results of tests, but may have failures that were in tests."""
+    """Compare with a report that has no test results, but may have failures inside tests."""
     found, known = Comparison(), set()
     for failure in map(_with_its_test, original.failures):
         cases = [each for each in results if happened_in(failure, each)]
         known |= {each.id for each in cases}
-        # The failure does not say which case of a function it was in, so each must pass.
-        worst = min(
-            cases,
-            key=lambda x: (not x.outcome.is_failure, x.outcome is TestOutcome.PASSED),
-            default=None,
-        )
-        if worst:
+        if cases:
+            # The failure does not say which case of a function it was in, so each must pass.
+            worst = min(
+                cases, key=lambda x: (not x.outcome.is_failure, x.outcome is TestOutcome.PASSED)
+            )
             before = StoredTest(worst.id, TestOutcome.FAILED)
             found.add_failed(Mended(before, worst, failure=failure))
         elif failure.test:
@@ -153,7 +151,7 @@ def _by_named_failures(original: Report, results: Sequence[TestResult], absence:
 
 
 def _with_its_test(failure: Failure) -> Failure:
-    """State format 1 has a test's name only in the summary. A replay has other processes."""
+    """Drop the pid, which a replay changes, and name the test: format 1 has it in the summary."""
     test = failure.test
     if test is None and failure.kind is FailureKind.TEST:
         test = TestResult(failure.summary.rpartition(" failed with ")[0])

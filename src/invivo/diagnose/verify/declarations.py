@@ -1,4 +1,4 @@
-"""Digests of a failing test's source, by which a rewritten test is told from a mended program."""
+"""Digests a failing test's source, to tell a rewritten test from a fixed program."""
 
 import os
 import re
@@ -16,7 +16,7 @@ from invivo.targets.api.model import TestResult
 from invivo.targets.common.baseline import Declaration, digest_of
 from invivo.targets.common.source import Sources
 
-# Of the others, any change to the file counts as a change to the test.
+# Past this many tests, any change to the file counts as a change to the test.
 MAX_DECLARATIONS = 300
 _MAX_LINES = 3000
 _MAX_LINES_ABOVE = 500
@@ -55,7 +55,7 @@ _MAX_HELPERS = 20
 
 
 class _Statement(NamedTuple):
-    """Its code without comments and spacing, the code of one of its lines, and the names in it."""
+    """A statement without comments and spacing: all its code, one line of it, and its names."""
 
     code: str
     line: str
@@ -72,7 +72,7 @@ class _Test(NamedTuple):
 
 
 class TestSources:
-    """Reads each file once, so make one for each call. `folder` is where the tests ran."""
+    """Reads the source of the tests that ran in `folder`. It caches, so make one for each call."""
 
     def __init__(self, folder: str) -> None:
         self._folder = folder
@@ -97,7 +97,11 @@ class TestSources:
         return any(each.text == before.text for each in self._candidates(before, now))
 
     def has_its_helpers(self, before: Declaration, now: TestResult) -> bool:
-        """A new function can take the place of an imported one. A new `setUp` is another test's."""
+        """Whether the test's helpers are unchanged.
+
+        A new function is a change, as it can replace an imported one. A new `setUp` is another
+        test's.
+        """
         return any(
             each.defined == before.defined and set(before.helpers) <= set(each.helpers)
             for each in self._candidates(before, now)
@@ -121,7 +125,7 @@ class TestSources:
         return self._read[path, at]
 
     def _check_of(self, test: TestResult) -> tuple[str, str]:
-        """An assertion in a helper of the tests is part of each test that calls it."""
+        """The file and digest of a helper's failed assertion, which is part of the test too."""
         own = [each for each in test.frames if not each.library]
         if len(own) < 2 or not is_test_file(own[0].file, self._folder):
             return "", ""
@@ -180,7 +184,7 @@ class _File:
         return dict(found)
 
     def _example_at(self, at: int) -> str:
-        """A Rust doctest is a block of code in a comment."""
+        """The Rust doctest at this line, which is a block of code in a comment."""
         block = []
         for line in self.lines[at : at + _MAX_LINES]:
             block.append(_squeezed(line))
@@ -189,7 +193,7 @@ class _File:
         return "\n".join(block)
 
     def _first_line(self, at: int) -> int:
-        """Decorators, attributes and tables of cases come before the line that names a test."""
+        """The test's first line, counting the decorators, attributes and tables of cases above."""
         first, depth = at, _indentation(self.lines[at])
         for above in range(at - 1, max(at - _MAX_LINES_ABOVE, -1), -1):
             text, indentation = self.lines[above].strip(), _indentation(self.lines[above])
@@ -203,7 +207,7 @@ class _File:
         return first
 
     def _constants(self, name: str, at: int) -> Iterator[str]:
-        """Expected values and tables of cases can stand beside a test, under a name."""
+        """The assignments to `name` beside a test, which can hold expected values or cases."""
         depth = _indentation(self.lines[at])
         for place in self._assignments.get(name, ()):
             indentation = _indentation(self.lines[place])
@@ -221,7 +225,7 @@ class _File:
         return found
 
     def _statement(self, first: int, named: int, is_assignment: bool = False) -> _Statement:
-        """From the line `first` to the end of what the line `named` begins."""
+        """Lex from line `first` to the end of the statement that line `named` begins."""
         text = "\n".join(self.lines[first : first + _MAX_LINES]) + "\n"
         base = _indentation(self.lines[first])
         # A Go example has its expected output in a comment.

@@ -1,4 +1,4 @@
-"""How often a failure that comes and goes must stay away before that says something."""
+"""How many replays must pass before a flaky failure counts as fixed."""
 
 import math
 from collections.abc import Iterable
@@ -13,7 +13,7 @@ MAX_REPLAYS = 1000
 
 
 class Flakiness(NamedTuple):
-    """How the runs of the faulty program went."""
+    """How often the faulty program failed and passed."""
 
     failed: int
     passed: int

@@ -25,7 +25,7 @@ class Original(NamedTuple):
 
 
 class Judgement(NamedTuple):
-    """`tests` is None if there were none to compare."""
+    """The verdict on one replay. `tests` is None if there were none to compare."""
 
     verdict: Verdict
     tests: Comparison | None = None
@@ -36,8 +36,8 @@ def judge(original: Original, replay: Finished) -> Judgement:
     report = replay.report
     tests = None
     if report.tests or original.report.tests or original.report.exit_status == 0:
-        is_whole = report.tests is not None and not report.tests.problems
-        is_whole &= not any(each.outcome.is_failure for each in replay.tests)
+        has_failed = any(each.outcome.is_failure for each in replay.tests)
+        is_whole = report.tests is not None and not report.tests.problems and not has_failed
         tests = compare_tests(original.report, original.baseline, replay.tests, is_whole)
         if not (original.report.tests or tests.had_failures):
             tests = None
@@ -48,11 +48,11 @@ def judge(original: Original, replay: Finished) -> Judgement:
 
 
 def _failure(original: Original, replay: Finished, tests: Comparison | None) -> Verdict | None:
-    """None if nothing failed."""
+    """The verdict if something failed, or else None."""
     report, expected_seen = replay.report, replay.output.saw_expected
     before, after = fingerprints(original.report), fingerprints(report)
     if original.report.tolerated and expected_seen is not None:
-        # The question is about the output, not about a failure that the program shrugged off.
+        # The question is about the output, not about a failure that the program tolerated.
         before = []
     is_the_same = bool(before) and before[0] in after
     if tests and tests.newly_failing:

@@ -9,11 +9,12 @@ from invivo.documents.model import Excerpt
 from invivo.formats.diagnostics import Diagnostic
 from invivo.targets.api.report import Report
 
-# Of each list in a result.
-MAX_LISTED = 100
+MAX_LISTED = 100  # Names in each list of a result.
 
 
 class Verdict(StrEnum):
+    """What a replay shows about a fix."""
+
     FIXED = "fixed"
     NOT_VERIFIED = "not_verified"
     SAME_FAILURE = "same_failure"
@@ -58,7 +59,7 @@ class Doubt:
 
 @dataclass(frozen=True)
 class Verification:
-    """`run` is the one that the verdict rests on, which may be the build.
+    """The result of `verify`. `run` is the one that the verdict rests on, which may be the build.
 
     `problem` says why nothing could run. `expected_seen` is None without `expect`. In `counts`,
     `fixed` stands for each replay that passed. `changed` has the files, packages and variables

@@ -50,7 +50,7 @@ def roots_of(report: Report, workspace: Path) -> list[str]:
 
 
 def walk(roots: Iterable[str], most: int, with_built: bool = False) -> Iterator[tuple[str, bool]]:
-    """Each file with whether it is in a build's folder, from the top down, in `most` entries."""
+    """Yield each file, and whether it is in a build folder. Breadth first, up to `most` entries."""
     seen: set[str] = set()
     for root in roots:
         waiting = deque([(root, False)])
@@ -67,7 +67,8 @@ def walk(roots: Iterable[str], most: int, with_built: bool = False) -> Iterator[
             if folder != root and not names.isdisjoint(_FOREIGN_MARKS):
                 continue
             # A build can also be made in the folder of the sources.
-            is_built |= not names.isdisjoint(_BUILD_MARKS) and "CMakeLists.txt" not in names
+            if not names.isdisjoint(_BUILD_MARKS) and "CMakeLists.txt" not in names:
+                is_built = True
             if is_built and not with_built:
                 continue
             built = {_BUILD_FOLDERS[each] for each in names.intersection(_BUILD_FOLDERS)}
@@ -84,7 +85,7 @@ def is_source(file: str) -> bool:
 
 
 def is_test_file(file: str, folder: str) -> bool:
-    """By the usual names of tests and their data. Only the part below `folder` counts."""
+    """Whether the path below `folder` has a usual name for tests or their data."""
     with suppress(ValueError):
         file = os.path.relpath(file, folder)
     return bool(_TEST_FILE.search(file.replace(os.sep, "/")))
@@ -95,7 +96,7 @@ def is_installed_code(path: str) -> bool:
 
 
 def _is_a_source_folder(path: str) -> bool:
-    """Of Python's search path, an editable install or `PYTHONPATH`, but not its own library."""
+    """Whether a search path holds the project's sources, as an editable install does."""
     is_the_library = re.search(r"[/\\](?:lib(?:64)?[/\\]python[\d.]+t?|Lib|DLLs)\b", path)
     is_compiled = os.path.basename(path).endswith("classes")
     return os.path.isdir(path) and not (is_the_library or is_compiled or is_installed_code(path))

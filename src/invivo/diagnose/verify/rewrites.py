@@ -59,23 +59,20 @@ def rewritten(mended: Sequence[Mended], changes: Changes, folder: str) -> Iterat
 def lost_assertion(report: Report) -> Frame | None:
     """The assertion that ended a program, if its line is no longer there."""
     failure = next(iter(report.failures), None)
-    frames = failure.threads[0].user_frames if failure and failure.threads else []
-    if (
-        failure
-        and frames
-        and all(map(_ASSERTION.search, (failure.summary + failure.message, frames[0].source)))
-    ):
-        return None if _is_still_there(frames[0]) else frames[0]
-    return None
+    if not (failure and failure.threads and failure.threads[0].user_frames):
+        return None
+    frame = failure.threads[0].user_frames[0]
+    is_an_assertion = all(map(_ASSERTION.search, (failure.summary + failure.message, frame.source)))
+    return frame if is_an_assertion and not _is_still_there(frame) else None
 
 
 def is_in_a_test(frame: Frame, folder: str) -> bool:
-    """A program without a framework tests itself in `main`, or in functions named for it."""
+    """Whether the frame is in a test file, or in `main` or a function named like a test."""
     return is_test_file(frame.file, folder) or bool(_TESTING_FUNCTION.search(frame.function))
 
 
 def only_tests_changed(mended: Sequence[Mended], changes: Changes, folder: str) -> bool:
-    """A fixture, a helper or a file of expected output is part of a test too."""
+    """Whether nothing changed but tests, with their fixtures, helpers and expected output."""
     changed = [*changes.files, *changes.deleted]
     if changes.packages or changes.variables or not changed:
         return False
@@ -108,7 +105,7 @@ def _tests_other_code(file: str, program: Sequence[str]) -> bool:
 
 
 def _still_has_its_line(failure: Failure) -> bool:
-    """Of a test's source, a report without a baseline has only the line on which it failed."""
+    """Whether the failed line is still there. It is all that a report without a baseline has."""
     frame = next(reversed(failure.threads[0].user_frames), None)
     return frame is None or not frame.source or _is_still_there(frame)
 

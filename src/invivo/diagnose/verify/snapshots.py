@@ -1,4 +1,4 @@
-"""Records digests of a project's files after a run, so that a later change can be told."""
+"""Records digests of a project's files after a run, so that a later change can be detected."""
 
 import hashlib
 import os
@@ -45,7 +45,7 @@ def take_snapshot(report: Report, workspace: Path) -> Snapshot:
 
 
 def files_used(report: Report) -> list[str]:
-    """Those that the report names, wherever they are."""
+    """The files that the report names, inside the project or not."""
     stacks = [x.frames for each in report.failures for x in each.threads[:1]]
     stacks += [x.frames for each in report.failures for x in each.related]
     sources = [frame.file for frames in stacks for frame in frames]
@@ -56,7 +56,7 @@ def files_used(report: Report) -> list[str]:
 
 
 def status_of(path: str) -> os.stat_result | None:
-    """None unless it is a plain file."""
+    """The `stat` of a regular file, or None for anything else."""
     try:
         status = os.stat(path)
     except (OSError, ValueError):
@@ -65,7 +65,7 @@ def status_of(path: str) -> os.stat_result | None:
 
 
 def changed_at(status: os.stat_result) -> float:
-    """A file that is moved or unpacked into place keeps its old `st_mtime`."""
+    """When a file last changed. One that is moved or unpacked into place keeps its `st_mtime`."""
     return max(status.st_mtime, status.st_ctime)
 
 
@@ -77,7 +77,7 @@ def digest_of_file(path: str, status: os.stat_result) -> str:
 
 
 def python_packages(report: Report) -> dict[str, str]:
-    """The version of each, by its name. Of two with one name, Python takes the first."""
+    """The version of each package, by name. Of two with one name, Python takes the first."""
     packages: dict[str, str] = {}
     for name, version, _folder in installed_distributions(report):
         packages.setdefault(name, version)

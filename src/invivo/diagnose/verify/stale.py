@@ -1,4 +1,4 @@
-"""Finds what a run uses although it was built before the last change of its source."""
+"""Finds the build products that a run uses although they are older than their source."""
 
 import asyncio
 import os
@@ -31,7 +31,7 @@ SourcesOf = Callable[[Path], Awaitable[list[Path]]]
 
 
 class Stale(NamedTuple):
-    """`product` is older than these `sources`. `is_certain` is false if it does not name them."""
+    """A product that is older than its sources. Unless `is_certain`, the sources are a guess."""
 
     product: Path
     sources: list[Path]
@@ -39,7 +39,7 @@ class Stale(NamedTuple):
 
 
 class StaleProducts(NamedTuple):
-    """`notes` are about the binaries that could not be checked."""
+    """The stale products, and notes about the binaries that could not be checked."""
 
     found: list[Stale]
     notes: list[str]
@@ -48,7 +48,7 @@ class StaleProducts(NamedTuple):
 async def find_stale(
     report: Report, test_files: Iterable[str], changes: Changes, sources_of: SourcesOf
 ) -> StaleProducts:
-    """Of what the run of `report` used."""
+    """Check the binaries, classes, scripts and bytecode that the run of `report` used."""
     project = _Project(changes)
     found, notes = [], []
     for binary in project.binaries(report)[:MAX_BINARIES]:
@@ -67,7 +67,7 @@ async def find_stale(
 
 
 def is_built_by_the_run(stale: Stale, report: Report) -> bool:
-    """Whether the command brings it up to date by itself, with options that only it has."""
+    """Whether the command rebuilds the product by itself, with options that only it has."""
     suffix = stale.sources[0].suffix
     if suffix == ".rs":
         return any(Path(each).stem == "cargo" for each in report.binaries)
@@ -86,7 +86,7 @@ class _Project:
         self.has_native_changes = bool(self._changed(_NATIVE_SUFFIXES))
 
     def binaries(self, report: Report) -> list[Path]:
-        """Those that ran, and the project's libraries, since a report does not name them all."""
+        """The binaries that ran, and the project's libraries, since a report omits some."""
         used = [Path(x) for x in report.binaries if not (is_installed(x) or is_installed_code(x))]
         libraries = [self._newest(name) for name in self._by_name if _LIBRARY.search(name)]
         names = {each.name for each in used}
@@ -122,9 +122,7 @@ class _Project:
             files = [Path(x) for name in names for x in self._by_name[name]]
             used = [x for x in files if any(map(x.is_relative_to, paths))]
             used += [x for x in paths if str(x) in self._by_name[x.name] and _holds(x, names)]
-            newest = max(used, key=_time_of, default=None)
-            if newest and _newer([source], newest):
-                yield Stale(newest, [source])
+            yield from _stale_product(source, used)
 
     def scripts(self, report: Report, test_files: Iterable[str]) -> Iterator[Stale]:
         """JavaScript that was compiled from TypeScript, if the run started in its folder."""
@@ -139,20 +137,16 @@ class _Project:
             names = (source.stem + each for each in (".js", ".mjs", ".cjs"))
             files = (Path(x) for name in names for x in self._by_name[name])
             used = [each for each in files if _top_folder(each, cwd) in folders]
-            newest = max(used, key=_time_of, default=None)
-            if newest and _newer([source], newest):
-                yield Stale(newest, [source])
+            yield from _stale_product(source, used)
 
     def bytecode(self) -> Iterator[Stale]:
-        """Python misses an edit that keeps a file's size and the second of its time."""
+        """Stale `.pyc` files: Python misses an edit that keeps the size and the mtime's second."""
         for source in self._changed((".py",)):
             for cached in (source.parent / "__pycache__").glob(f"{source.stem}.*.pyc"):
                 with suppress(OSError), cached.open("rb") as file:
                     status = source.stat()
-                    stamp = [
-                        x.to_bytes(4, "little") for x in (int(status.st_mtime), status.st_size)
-                    ]
-                    is_taken = file.read(16)[8:] == b"".join(stamp)
+                    stamp = int(status.st_mtime), status.st_size
+                    is_taken = file.read(16)[8:] == b"".join(x.to_bytes(4, "little") for x in stamp)
                     if is_taken and status.st_ctime_ns > _time_of(cached):
                         yield Stale(cached, [source])
 
@@ -163,11 +157,11 @@ class _Project:
         return max(map(Path, self._by_name.get(name, ())), key=_time_of, default=None)
 
     def _included_by(self, sources: Iterable[Path]) -> set[Path]:
-        """Debug information leaves out a header that has only macros."""
+        """The headers that these include. Debug information omits one that has only macros."""
+        if not self._changed(C_SUFFIXES):
+            return set()
         found: set[Path] = set()
-        waiting = (
-            [x for x in sources if x.suffix in C_SUFFIXES] if self._changed(C_SUFFIXES) else []
-        )
+        waiting = [x for x in sources if x.suffix in C_SUFFIXES]
         while waiting:
             new = set(self._headers_of(waiting.pop())) - found
             found |= new
@@ -187,7 +181,7 @@ class _Project:
         return self._includes[source]
 
     def _unlisted(self, binary: Path, sources: Sequence[Path]) -> list[Path]:
-        """Debug information also leaves out a file of Rust or Go that has only constants."""
+        """Changed Rust or Go inputs. Debug information omits a file that has only constants."""
         folders = {(each.parent, each.suffix) for each in sources}
         changed = self._changed((".rs", ".go"))
         with suppress(OSError):
@@ -209,6 +203,13 @@ def _time_of(file: Path) -> int:
 def _newer(sources: Iterable[Path], product: Path) -> list[Path]:
     built = _time_of(product)
     return [each for each in sources if _time_of(each) > built]
+
+
+def _stale_product(source: Path, products: Iterable[Path]) -> Iterator[Stale]:
+    """Yield the newest of the products, if even that is older than the source."""
+    newest = max(products, key=_time_of, default=None)
+    if newest and _newer([source], newest):
+        yield Stale(newest, [source])
 
 
 def _holds(archive: Path, names: tuple[str, ...]) -> bool:

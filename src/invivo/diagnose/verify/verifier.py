@@ -3,7 +3,7 @@
 import asyncio
 import time
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -54,7 +54,7 @@ class Verifier:
     def __init__(
         self, runs: Runs, record: Record, invocation: Invocation, variables: Sequence[str]
     ) -> None:
-        """`variables` are those that the caller has changed."""
+        """`variables` names the environment variables that the caller has changed."""
         self._runs = runs
         self._record = record
         self._invocation = invocation
@@ -88,7 +88,7 @@ class Verifier:
             raise InvivoError(Code.BAD_ARGUMENTS, what, "Give `expect`, the text that must appear")
         self._started = await _time_between_files()
         if build and (failed := await self._build(build)):
-            await self._remember(had_changes=True)
+            await self._record_replays(had_changes=True)
             return failed
         changes = self._unbuilt if self._unbuilt and not build else await self._changes()
         try:
@@ -97,9 +97,11 @@ class Verifier:
             if error.code not in _CANNOT_START:
                 raise
             return Verification(Verdict.DIFFERENT_FAILURE, name, problem=error.what)
-        result = await self._conclude(replay, judgement, changes)
-        broken = result.run if result.tests and result.tests.newly_failing.total else None
-        await self._remember(bool(result.changed.total), (broken and broken.id) or "")
+        result = await self._finish(replay, judgement, changes)
+        broke_tests = ""
+        if result.run and result.tests and result.tests.newly_failing.total:
+            broke_tests = result.run.id or ""
+        await self._record_replays(bool(result.changed.total), broke_tests)
         if expect and not fingerprints(original) and self._output_had(expect):
             note = f"the output of {name} had the expected text too, so this shows no change"
             result = replace(result, notes=(*result.notes, note))
@@ -142,7 +144,7 @@ class Verifier:
                     wanted = max(times, self._flakiness.replays_needed)
         return *examples[min(examples, key=_WORST_FIRST.index)], changes
 
-    async def _conclude(
+    async def _finish(
         self, replay: Finished, judgement: Judgement, changes: Changes
     ) -> Verification:
         verdict, tests, doubts = judgement.verdict, judgement.tests, list(judgement.doubts)
@@ -213,9 +215,8 @@ class Verifier:
     def _doubts_about_luck(self, has_changes: bool) -> list[Doubt]:
         flakiness, passed = self._flakiness, self._counts[Verdict.FIXED]
         if not has_changes:
-            problem = (
-                f"it passed, but nothing that invivo can see has changed since {self._record.id}"
-            )
+            name = self._record.id
+            problem = f"it passed, but nothing that invivo can see has changed since {name}"
             next_step = (
                 "It is flaky, or depends on something outside the project. "
                 "`run` with `times` looks for the failure again"
@@ -227,7 +228,8 @@ class Verifier:
         return []
 
     def _limits_of_the_proof(self, replay: Report, tests: Comparison | None) -> list[str]:
-        original, notes = self._original.report, []
+        original = self._original.report
+        notes = []
         kinds = {each.kind for each in original.failures}
         if replay.tests is None and not original.has_passed and kinds <= {FailureKind.TEST}:
             notes.append("no test results were found, so the exit status is all that this rests on")
@@ -256,23 +258,21 @@ class Verifier:
         )
         return replace(changes, variables=self._variables)
 
-    async def _stale(
-        self, report: Report, test_files: set[str] | tuple[()], changes: Changes
-    ) -> StaleProducts:
+    async def _stale(self, report: Report, tests: Iterable[str], changes: Changes) -> StaleProducts:
         sources_of = self._runs.targets.starter(self._invocation.runtime).sources
-        return await find_stale(report, test_files, changes, sources_of)
+        return await find_stale(report, tests, changes, sources_of)
 
-    async def _remember(self, had_changes: bool, broke_tests: str = "") -> None:
+    async def _record_replays(self, had_changes: bool, broke_tests: str = "") -> None:
         counts = self._counts[Verdict.FIXED], self._counts[Verdict.SAME_FAILURE]
         ended = await _time_between_files()
         replays = Replays(self._started, ended, *counts, had_changes, broke_tests)
-        # A state folder that is full takes no verdict away.
+        # The verdict is still given if the state folder is full.
         with suppress(InvivoError):
             await asyncio.to_thread(self._runs.archive.add_replays, self._record, replays)
 
 
 async def _time_between_files() -> float:
-    """A time that no file written before has passed, and that each file written after has."""
+    """A time after the timestamp of each file written so far, and before any later one's."""
     now = time.time()
     await asyncio.sleep(CLOCK_TICK_S)
     return now

@@ -50,14 +50,13 @@ async def open(  # noqa: A001
             )
             dispatcher = await stack.enter_async_context(open_session(policy))
         except InvivoError as error:
-            raise ToolError(str(error), _refusal(error)["error"]) from None
+            raise ToolError(str(error), _error_reply(error)["error"]) from None
         is_open = True
 
         async def call(tool: str, arguments: dict[str, Any]) -> Reply:
             if not is_open:
-                return _refusal(
-                    InvivoError(Code.STALE, "these tools are closed", "Open them again")
-                )
+                closed = InvivoError(Code.STALE, "these tools are closed", "Open them again")
+                return _error_reply(closed)
             return reply_of(await dispatcher.call(tool, arguments))
 
         try:
@@ -78,5 +77,5 @@ def _names(given: str | Iterable[str]) -> frozenset[str]:
     return frozenset(filter(None, map(str.strip, names)))
 
 
-def _refusal(error: InvivoError) -> Reply:
+def _error_reply(error: InvivoError) -> Reply:
     return reply_of(Answer.failed("", "", error))

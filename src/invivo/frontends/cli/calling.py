@@ -27,9 +27,8 @@ def answer(
 def call(policy: Policy, tool: str, arguments: Mapping[str, object], as_json: bool) -> Any:
     """Print the answer and return its result, or exit if it is an error."""
     answered = answer(policy, tool, arguments)
-    terminal.present(
-        answered.text, answered.envelope() if as_json else None, answered.error is not None
-    )
+    envelope = answered.envelope() if as_json else None
+    terminal.present(answered.text, envelope, is_error=answered.error is not None)
     return answered.result
 
 

@@ -8,6 +8,8 @@ from typing import Any, NamedTuple
 
 
 class Client(NamedTuple):
+    """An MCP client: where its configuration is, and how to format an entry for it."""
+
     file: str
     write: Callable[[dict[str, Any]], str]
 
@@ -47,8 +49,6 @@ def entry_for(client: str, flags: list[str]) -> str:
         "command": os.path.abspath(sys.executable),
         "args": ["-P", "-m", "invivo", "serve", *flags],
     }
-    if chosen := {
-        name: os.environ[name] for name in ("INVIVO_HOME", "INVIVO_GDB") if name in os.environ
-    }:
+    if chosen := {x: os.environ[x] for x in ("INVIVO_HOME", "INVIVO_GDB") if x in os.environ}:
         entry["env"] = chosen
     return CLIENTS[client].write(entry)

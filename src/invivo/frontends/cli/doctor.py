@@ -27,10 +27,8 @@ def examine(policy: Policy) -> tuple[list[str], bool]:
     if not isinstance(status.result, ServerStatus):
         return [status.text], False
     healthy = all(each.optional or each.version is not None for each in status.result.engines)
-    lines = [
-        status.text.partition("\nopen targets")[0],
-        *(f"note: {x}" for x in status.result.notes),
-    ]
+    lines = [status.text.partition("\nopen targets")[0]]
+    lines += [f"note: {x}" for x in status.result.notes]
     works, account = _try_a_crash(policy)
     lines.append(f"self-test: {account}")
     for plugin in plugins.load(plugins.SELF_TESTS):

@@ -33,7 +33,7 @@ _ROWS = 8
 Show = Callable[["RenderableType"], None]
 
 
-class _RefusedError(Exception):
+class _CallFailedError(Exception):
     def __init__(self, answer: Answer) -> None:
         self.answer = answer
 
@@ -50,31 +50,34 @@ class _Viewer:
         # A bad path is refused now, and not once the calls have been gathered.
         began = await self._call("trace", **given)
         export = given.pop("export")
-        self._say(began, is_aside=True)
+        self._show_answer(began, is_aside=True)
         await _until_interrupted(self._follow_calls(began.result), seconds)
-        self._say(await self._call("trace", target=given["target"], functions=[], export=export))
+        self._show_answer(
+            await self._call("trace", target=given["target"], functions=[], export=export)
+        )
 
     async def watch(self, seconds: float | None) -> None:
         if self._given.pop("control"):
             target = {name: self._given[name] for name in ("target", "runtime")}
             await self._call("attach", control=True, **target)
-        await _until_interrupted(
-            self._follow_values(await self._call("watch", **self._given)), seconds
-        )
+        first = await self._call("watch", **self._given)
+        await _until_interrupted(self._follow_values(first), seconds)
 
     async def _follow_calls(self, traced: Any) -> None:
         calls: deque[Call] = deque(maxlen=_KEPT_CALLS)
-        cursor, drawn, where = traced.cursor, 0.0, {"target": traced.target}
+        target, cursor = traced.target, traced.cursor
+        drawn = 0.0
         with self._screen(is_transient=True) as show:
             while True:
-                page = await self._call(
-                    "events", **where, cursor=cursor, wait_s=_REDRAW_S, limit=1000
-                )
+                query = {"cursor": cursor, "wait_s": _REDRAW_S, "limit": 1000}
+                page = await self._call("events", target=target, **query)
                 events, cursor = page.result.events, page.result.cursor
                 calls.extend(each.call for each in events if each.call)
                 if not show and (events or page.result.history_lost):
-                    lost = ["history_lost: older events are gone"] * page.result.history_lost
-                    self._print(page, [*lost, *map(event_line, events)])
+                    lines = list(map(event_line, events))
+                    if page.result.history_lost:
+                        lines.insert(0, "history_lost: older events are gone")
+                    self._print(page, lines)
                 if any(each.kind is EventKind.EXIT for each in events):
                     return
                 if show and time.monotonic() - drawn > _REDRAW_S:
@@ -88,11 +91,8 @@ class _Viewer:
             while True:
                 watched = answer.result
                 for each in watched.changes or ():
-                    name = max(
-                        (x.name for x in watched.values if x.name in each.after.name),
-                        key=len,
-                        default="",
-                    )
+                    names = (x.name for x in watched.values if x.name in each.after.name)
+                    name = max(names, key=len, default="")
                     changes[name] = changes.get(name, (0,))[0] + 1, each.time
                 if show:
                     show(_value_view(watched, changes))
@@ -107,20 +107,17 @@ class _Viewer:
     async def _call(self, tool: str, **arguments: Any) -> Any:
         answer = await self._dispatcher.call(tool, arguments)
         if answer.error:
-            raise _RefusedError(answer)
+            raise _CallFailedError(answer)
         return answer
 
-    def _say(self, answer: Answer, is_aside: bool = False) -> None:
+    def _show_answer(self, answer: Answer, is_aside: bool = False) -> None:
         if self._as_json:
             self._print(answer, [])
         elif not is_aside:
             terminal.show(answer.text)
         elif not self._is_live:
-            lines = (
-                each
-                for each in answer.text.splitlines()
-                if not each.startswith(("calls come", "exported"))
-            )
+            skipped = "calls come", "exported"
+            lines = (each for each in answer.text.splitlines() if not each.startswith(skipped))
             print(*lines, sep="\n", file=sys.stderr, flush=True)
 
     def _print(self, answer: Answer, lines: list[str]) -> None:
@@ -148,13 +145,13 @@ def follow(
 
     try:
         asyncio.run(run())
-    except _RefusedError as refused:
-        answer = refused.answer
+    except _CallFailedError as failed:
+        answer = failed.answer
         terminal.present(answer.text, answer.envelope() if as_json else None, is_error=True)
 
 
 async def _until_interrupted(work: Coroutine[Any, Any, None], seconds: float | None) -> None:
-    """Ctrl-C is the usual way out, and is followed by the sums."""
+    """Run `work` until it ends, the time is up or Ctrl-C, after which the totals still print."""
     task, loop = asyncio.create_task(work), asyncio.get_running_loop()
     numbers = signal.SIGINT, *ENDING
     before = [signal.signal(x, lambda *_: loop.call_soon_threadsafe(task.cancel)) for x in numbers]
@@ -173,11 +170,9 @@ def _call_view(traced: traces.Traced, calls: list[Call]) -> "RenderableType":
 
     summary = traced.trace
     head = [f"tracing {traced.target}: {traces.totals(summary)}   (Ctrl-C ends it)"]
-    head += [
-        *traces.table(summary, _ROWS),
-        *(f"note: {x}" for x in traces.trace_notes(summary)),
-        "",
-    ]
+    head += traces.table(summary, _ROWS)
+    head += [f"note: {x}" for x in traces.trace_notes(summary)]
+    head.append("")
     room = max(get_console().height - len(head) - 2, 3)
     calls = calls[-room:]
     while len(tree := traces.tree(calls, 60)) > room:
@@ -199,5 +194,6 @@ def _value_view(watched: Any, changes: dict[str, tuple[int, float]]) -> "Rendera
         count, last = changes.get(value.name, (0, 0))
         age = time.time() - last
         shown = Text(escape(inline(value, 200)), "bold yellow" if age < 1 else "")
-        table.add_row(Text(escape(value.name)), shown, str(count), f"{age:.0f} s ago" * bool(count))
+        last_change = f"{age:.0f} s ago" if count else ""
+        table.add_row(Text(escape(value.name)), shown, str(count), last_change)
     return table

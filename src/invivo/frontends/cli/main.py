@@ -79,11 +79,9 @@ def run(
 ) -> None:
     """Run COMMAND and explain how it ended. The exit status is 0 only if nothing failed."""
     given["signatures"] = _pairs(given["signatures"], "--signature")
-    given |= {
-        "env": _pairs(env, "--env"),
-        "stdin": _input(stdin),
-        "cwd": os.path.abspath(cwd or "."),
-    }
+    given["env"] = _pairs(env, "--env")
+    given["stdin"] = _input(stdin)
+    given["cwd"] = os.path.abspath(cwd or ".")
     show = given.pop("show") or None
     given["probes"] = [
         _object(each, "--probe") if each.startswith("{") else {"where": each, "show": show}
@@ -257,7 +255,10 @@ def config(policy: Policy, client: str, monitor: bool) -> None:
     # A bad flag is refused now, not when the client starts the server.
     allowed_tools(policy)
     click.echo(f"Put this in {CLIENTS[client].file}:", err=True)
-    click.echo(entry_for(client, [*policy.flags(), *["--monitor"] * monitor]))
+    flags = list(policy.flags())
+    if monitor:
+        flags.append("--monitor")
+    click.echo(entry_for(client, flags))
 
 
 @cli.command()
@@ -276,7 +277,7 @@ def serve(policy: Policy, transport: str, port: int, structured: bool, monitor: 
 
 @contextmanager
 def _importing() -> Iterator[None]:
-    """Imports make many objects and no garbage, so collecting meanwhile, or later, is wasted."""
+    """Keep the garbage collector off what is imported here: many objects, and no garbage."""
     gc.disable()
     try:
         yield
@@ -323,7 +324,7 @@ def _object(text: str | bytes, hint: str) -> dict[str, Any]:
 
 
 def _input(chosen: Any) -> str | None:
-    """Redirected input is passed on."""
+    """The program's input: the chosen file, or else invivo's own if that is redirected."""
     if chosen is None and not has_input():
         return None
     data: bytes = (chosen or sys.stdin.buffer).read(_LARGEST_INPUT + 1)

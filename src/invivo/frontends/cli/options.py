@@ -65,8 +65,9 @@ def policy_options(toolsets: str, providers: bool = False) -> Callable[[Command]
         click.option("--enable-python", is_flag=True, help="Allow tools that run Python code."),
         click.option("--hide-text", is_flag=True, help="Redact all strings, bytes and output."),
         click.option("--show-secrets", is_flag=True, help="Redact nothing."),
-        *_PROVIDERS * providers,
     ]
+    if providers:
+        options += _PROVIDERS
 
     def decorate(command: Command) -> Command:
         @functools.wraps(command)
@@ -83,9 +84,10 @@ def policy_options(toolsets: str, providers: bool = False) -> Callable[[Command]
             )
             command(policy=policy, **given)
 
-        return functools.reduce(
-            lambda result, option: option(result), reversed(options), with_policy
-        )
+        decorated: Command = with_policy
+        for option in reversed(options):
+            decorated = option(decorated)
+        return decorated
 
     return decorate
 

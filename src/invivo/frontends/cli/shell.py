@@ -20,12 +20,12 @@ def shell_command(line: str) -> list[str]:
 
 
 def exit_status(status: int) -> int:
-    """Windows has statuses of 32 bits, and Python passes them on only as signed numbers."""
+    """The status as a signed number, the only way that Python passes on Windows' 32 bits."""
     return status - (1 << 32) if status >= 1 << 31 else status
 
 
 def has_input() -> bool:
-    """A pipe that stays silent is someone else's."""
+    """Whether input is redirected. A pipe that stays silent is taken to be another program's."""
     if sys.stdin is None or sys.stdin.isatty():
         return False
     if stat.S_ISREG(os.fstat(sys.stdin.fileno()).st_mode):

@@ -11,7 +11,7 @@ from invivo.core.progress import Progress, no_progress
 if TYPE_CHECKING:
     from rich.text import Text
 
-# Apart from 1, which is for a program or a fix that failed.
+# Status 1 is for a program or a fix that failed.
 ERROR_STATUS = 2
 
 _STYLES = {

@@ -22,7 +22,7 @@ _COOKIE = "invivo-caller"
 
 
 def caller_of(request: HTTPConnection, own: Caller) -> Caller:
-    """MCP has had no sessions since 2026-07-28, so a cookie tells newer clients apart."""
+    """Identify the client by its session or, as MCP has had none since 2026-07-28, a cookie."""
     if identity := request.headers.get("mcp-session-id") or request.cookies.get(_COOKIE):
         # A session's id is a credential, and a caller's name is stored.
         return Caller(f"{own.name} {hashlib.sha256(identity.encode()).hexdigest()[:16]}")

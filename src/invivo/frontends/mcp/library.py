@@ -21,6 +21,8 @@ _PROBLEM = types.PromptArgument(name="problem", description="The command or pid,
 
 
 class Library:
+    """The handlers of MCP's requests for resources and prompts."""
+
     def __init__(self, dispatcher: Dispatcher[Context]) -> None:
         self._policy = dispatcher.policy
         self._archive = dispatcher.context(no_progress).archive
@@ -48,7 +50,7 @@ class Library:
         self, ctx: Request, params: types.ReadResourceRequestParams
     ) -> types.ReadResourceResult:
         scheme, _, rest = params.uri.partition("://")
-        with _refusals(uri=params.uri):
+        with _as_mcp_errors(uri=params.uri):
             if scheme == "skill":
                 text, kind = skills.text(rest.strip("/")), _MARKDOWN
             elif scheme == "report":
@@ -70,18 +72,19 @@ class Library:
     async def prompt(
         self, ctx: Request, params: types.GetPromptRequestParams
     ) -> types.GetPromptResult:
-        with _refusals():
+        with _as_mcp_errors():
             skill = skills.skill_named(params.name)
         problem = (params.arguments or {}).get(_PROBLEM.name)
         parts = [f"{skill.description} Use invivo's tools.", skill.body]
-        parts += [f"The problem: {problem}"] * bool(problem)
+        if problem:
+            parts.append(f"The problem: {problem}")
         content = types.TextContent(text="\n\n".join(parts))
         message = types.PromptMessage(role="user", content=content)
         return types.GetPromptResult(description=skill.description, messages=[message])
 
 
 @contextmanager
-def _refusals(**data: str) -> Iterator[None]:
+def _as_mcp_errors(**data: str) -> Iterator[None]:
     try:
         yield
     except InvivoError as error:

@@ -55,12 +55,12 @@ def describe(tool: Tool, read_only: bool) -> types.Tool:
 
 
 def _terse(schema: dict[str, Any]) -> dict[str, Any]:
-    def is_telling(key: str, value: Any) -> bool:
+    def is_useful(key: str, value: Any) -> bool:
         if key in _OUT_OF_REACH:
             return bool(value < _OUT_OF_REACH[key])
         return value not in _EVIDENT.get(key, ())
 
-    result = {key: value for key, value in schema.items() if is_telling(key, value)}
+    result = {key: value for key, value in schema.items() if is_useful(key, value)}
     if "items" in result:
         result["items"] = _terse(result["items"])
     if "properties" in result:
@@ -69,7 +69,7 @@ def _terse(schema: dict[str, Any]) -> dict[str, Any]:
 
 
 def _caller_of(ctx: ServerRequestContext[Any], own: Caller) -> Caller:
-    """`own` is the server's one caller on the standard streams."""
+    """Identify who made a request. `own` is the server's one caller on the standard streams."""
     if ctx.meta and ctx.meta.get(FROM_SHELL):
         return SHELL
     return own if ctx.request is None else caller_of(ctx.request, own)
@@ -79,9 +79,8 @@ def create_server(dispatcher: Dispatcher[Any], structured: bool) -> Server[Any]:
     async def list_tools(
         ctx: ServerRequestContext[Any], params: types.PaginatedRequestParams | None
     ) -> types.ListToolsResult:
-        return types.ListToolsResult(
-            tools=[describe(each, dispatcher.policy.read_only) for each in dispatcher.tools]
-        )
+        tools = [describe(each, dispatcher.policy.read_only) for each in dispatcher.tools]
+        return types.ListToolsResult(tools=tools)
 
     async def call_tool(
         ctx: ServerRequestContext[Any], params: types.CallToolRequestParams
@@ -130,7 +129,7 @@ async def _monitored(policy: Policy) -> AsyncIterator[Dispatcher[Any]]:
 
 
 def serve(policy: Policy, structured: bool, port: int | None, with_monitor: bool = False) -> None:
-    """Over HTTP if there is a `port`, else on the standard streams."""
+    """Serve over HTTP if there is a `port`, or else on the standard streams."""
 
     async def run() -> None:
         async with (_monitored if with_monitor else open_session)(policy) as dispatcher:

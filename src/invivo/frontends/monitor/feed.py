@@ -16,7 +16,7 @@ from invivo.core.events import Event, EventKind, EventQuery
 from invivo.core.progress import no_progress
 from invivo.core.redaction import redact
 from invivo.core.text import clip, escape, printable
-from invivo.frontends.monitor.memory import Memory, Message
+from invivo.frontends.monitor.activity import Activity, Message
 from invivo.frontends.monitor.report import tone
 from invivo.tools.context import Context
 
@@ -24,29 +24,32 @@ _AT_ONCE = 500
 _MAX_LISTED = 50
 _ROW_WIDTH = 400
 # A program can end without an event, and another server can add a report.
-_LOOKING_S = 0.5
+_POLL_S = 0.5
 _GATHERING_S = 0.03
 
 
 class Feed:
-    def __init__(self, dispatcher: Dispatcher[Context], memory: Memory) -> None:
-        self._context, self._memory = dispatcher.context(no_progress), memory
+    """The stream of updates that each open page reads."""
+
+    def __init__(self, dispatcher: Dispatcher[Context], activity: Activity) -> None:
+        self._context = dispatcher.context(no_progress)
+        self._activity = activity
         self._tools = [each.name for each in dispatcher.tools]
         self._stored: tuple[object, Message] = None, {}
         self.is_closing = False
 
     async def messages(self, cursor: str | None) -> AsyncIterator[Message]:
-        """Each is made when the page can take it, so a slow page costs no memory."""
-        log, memory = self._context.events, self._memory
+        """Yield updates. Each is made when the page can take it, so a slow page costs no memory."""
+        log, activity = self._context.events, self._activity
         state, last_call, last_sample = None, 0, 0
         while not self.is_closing:
-            memory.stirred.clear()
+            activity.changed.clear()
             if (now := await self._state()) != state:
                 yield {"state": (state := now)}
-            if calls := memory.calls_after(last_call):
+            if calls := activity.calls_after(last_call):
                 last_call = max(each["stamp"] for each in calls)
-                yield {"tools": calls, "forgotten": memory.forgotten_calls}
-            if samples := memory.samples_after(last_sample):
+                yield {"tools": calls, "forgotten": activity.forgotten_calls}
+            if samples := activity.samples_after(last_sample):
                 last_sample = samples[-1]["stamp"]
                 yield {"samples": samples}
             page = log.read(EventQuery(cursor, limit=_AT_ONCE))
@@ -54,12 +57,12 @@ class Feed:
             if page.events and "events" in self._tools:
                 rows = list(map(_row, redact(page.events, self._context.redactor)))
                 yield {"events": rows, "cursor": cursor}
-            await (asyncio.sleep(0) if page.more else self._news(cursor))
+            await (asyncio.sleep(0) if page.more else self._wait_for_change(cursor))
 
-    async def _news(self, cursor: str) -> None:
+    async def _wait_for_change(self, cursor: str) -> None:
         waits: list[asyncio.Task[Any]] = [
-            asyncio.create_task(self._context.events.wait(EventQuery(cursor, limit=1), _LOOKING_S)),
-            asyncio.create_task(self._memory.stirred.wait()),
+            asyncio.create_task(self._context.events.wait(EventQuery(cursor, limit=1), _POLL_S)),
+            asyncio.create_task(self._activity.changed.wait()),
         ]
         try:
             await asyncio.wait(waits, return_when=asyncio.FIRST_COMPLETED)
@@ -69,20 +72,17 @@ class Feed:
         await asyncio.sleep(_GATHERING_S)
 
     async def _state(self) -> Message:
-        policy, targets, listed = self._context.policy, self._context.targets, []
+        policy, targets = self._context.policy, self._context.targets
+        listed = []
         for info in redact(targets.open_targets(), self._context.redactor):
+            if "report" in info.kind:
+                continue
             stop = await targets.stop_at(info.address)
-            told = {
-                key: getattr(info, key) for key in ("address", "name", "kind", "state", "runtime")
-            }
-            listed += [
-                told
-                | {
-                    "command": escape(command_line(info.command)),
-                    "controlled": targets.is_controlled(info.address),
-                    "revision": stop and stop.revision,
-                }
-            ] * ("report" not in info.kind)
+            row = _fields(info, "address", "name", "kind", "state", "runtime")
+            row["command"] = escape(command_line(info.command))
+            row["controlled"] = targets.is_controlled(info.address)
+            row["revision"] = stop and stop.revision
+            listed.append(row)
         return {
             "version": invivo.__version__,
             "workspace": printable(str(policy.workspace)),
@@ -105,33 +105,26 @@ class Feed:
             changes = [vars(each) for each in self._context.journal.recent(_MAX_LISTED)]
             for record in self._context.archive.recent(_MAX_LISTED):
                 report = redact(record.report(), self._context.redactor)
-                told = {"id": record.id, "time": report.started, "pid": str(report.pid)}
-                words = {"headline": headline(report), "command": command_line(report.command)}
-                reports.append(
-                    told | {x: escape(y) for x, y in words.items()} | {"tone": tone(report)}
-                )
+                row = {"id": record.id, "time": report.started, "pid": str(report.pid)}
+                row["headline"] = escape(headline(report))
+                row["command"] = escape(command_line(report.command))
+                reports.append(row | {"tone": tone(report)})
         return {"reports": reports, "changes": changes}
 
 
+def _fields(item: object, *names: str) -> Message:
+    return {name: getattr(item, name) for name in names}
+
+
 def _row(event: Event) -> Message:
-    row: Message = {
-        "n": event.number,
-        "time": event.time,
-        "target": event.target,
-        "kind": event.kind,
-    }
+    row = {"n": event.number, **_fields(event, "time", "target", "kind")}
+    is_text = event.kind in (EventKind.OUTPUT, EventKind.NOTE)
     if call := event.call:
-        told = {
-            key: getattr(call, key) for key in ("id", "parent", "started", "seconds", "outcome")
-        }
         text = call_line(call, 60).partition("   ")[0]
-        row["call"] = told | {"function": escape(clip(call.function, 200))}
-    elif event.kind in (EventKind.OUTPUT, EventKind.NOTE) and event.summary in (
-        "",
-        "stdout",
-        "stderr",
-    ):
-        text = event.text or event.summary * (event.summary not in ("stdout", "stderr"))
+        row["call"] = _fields(call, "id", "parent", "started", "seconds", "outcome")
+        row["call"]["function"] = escape(clip(call.function, 200))
+    elif is_text and event.summary in ("", "stdout", "stderr"):
+        text = event.text
         row |= {"stream": event.summary, "cites": event.cites}
     else:
         text = (event.summary + event_content(event)).removeprefix(" | ")

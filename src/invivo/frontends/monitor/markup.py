@@ -10,6 +10,8 @@ Content: TypeAlias = "Tag | str | Iterable[Content] | None"
 
 
 class Tag(NamedTuple):
+    """An HTML element. `tag` makes one."""
+
     name: str
     attributes: dict[str, str]
     children: "list[Tag | str]"
@@ -19,12 +21,12 @@ def tag(selector: str, *content: Content, **attributes: object) -> Tag:
     """`tag("p.note", "text", data_ref=1)`. An attribute that is None or False is left out."""
     name, *classes = selector.split(".")
     given = {"class": " ".join(filter(None, classes)) or None, **attributes}
-    spelt = {
+    formatted = {
         key.replace("_", "-"): "" if value is True else str(value)
         for key, value in given.items()
         if value is not None and value is not False
     }
-    return Tag(name, spelt, list(_flat(content)))
+    return Tag(name, formatted, list(_flat(content)))
 
 
 def to_html(node: Tag | str) -> str:
@@ -38,7 +40,8 @@ def _flat(content: Content) -> Iterable[Tag | str]:
     if isinstance(content, Tag):
         yield content
     elif isinstance(content, str):
-        yield from ["\n".join(map(escape_source, content.split("\n")))] * bool(content)
+        if content:
+            yield "\n".join(map(escape_source, content.split("\n")))
     elif content is not None:
         for each in content:
             yield from _flat(each)

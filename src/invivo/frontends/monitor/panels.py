@@ -20,9 +20,9 @@ from invivo.core.redaction import redact
 from invivo.diagnose.excerpts import lines_around, masked_again
 from invivo.diagnose.masked_output import without_secrets
 from invivo.documents import history
-from invivo.frontends.monitor import parts, report
+from invivo.frontends.monitor import components, report
+from invivo.frontends.monitor.activity import PAGE, Activity
 from invivo.frontends.monitor.markup import Tag, tag
-from invivo.frontends.monitor.memory import PAGE, Memory
 from invivo.targets.api.model import Frame, Reading, Thread
 from invivo.targets.common.source import Sources
 from invivo.tools.context import Context
@@ -34,13 +34,17 @@ _MAX_THREADS, _MAX_DIFF_LINES = 200, 3000
 
 
 class Panels:
-    def __init__(self, dispatcher: Dispatcher[Context], memory: Memory) -> None:
-        self._dispatcher, self._memory = dispatcher, memory
+    """Builds the markup of each panel of the monitor."""
+
+    def __init__(self, dispatcher: Dispatcher[Context], recent: Activity) -> None:
+        self._dispatcher = dispatcher
+        self._activity = recent
         self._context = dispatcher.context(no_progress)
-        self._policy, self._redactor = dispatcher.policy, dispatcher.redactor
+        self._policy = dispatcher.policy
+        self._redactor = dispatcher.redactor
 
     def events(self, numbers: list[int]) -> list[Event]:
-        """Those that are still in the log."""
+        """The events with these numbers that are still in the log."""
         is_served = any(each.name == "events" for each in self._dispatcher.tools)
         found = filter(None, map(self._context.events.get, numbers if is_served else ()))
         return redact(list(found), self._redactor)
@@ -70,12 +74,14 @@ class Panels:
         is_note = event.kind is EventKind.NOTE
         return tag(
             "div",
-            parts.notes(["The agent's judgement, not an observation"] * is_note),
-            tag(
-                "dl.facts", (tag("div", tag("dt", x), tag("dd", y)) for x, y in facts.items() if y)
-            ),
+            components.notes(["The agent's judgement, not an observation"] if is_note else []),
+            components.facts({name: text for name, text in facts.items() if text}),
             tag("pre.text", text) if text else None,
-            ((tag("h3", title), parts.values(items)) for title, items in sections.items() if items),
+            (
+                (tag("h3", title), components.values(items))
+                for title, items in sections.items()
+                if items
+            ),
             (tag("h3", "It rests on"), tag("div.chips", cited)) if cited else None,
         )
 
@@ -89,66 +95,63 @@ class Panels:
         return await asyncio.to_thread(made)
 
     async def change(self, change_id: str) -> Tag:
-        if known := self._memory.value_changes.get(change_id):
+        if known := self._activity.value_changes.get(change_id):
             old, new = (f"{x.name} = {inline(x, 400)}" for x in (known.before, known.after))
             lines = history.DiffLine(1, None, old), history.DiffLine(None, 1, new)
-            return tag(
-                "div", tag("h3", f"In target {known.target}"), tag("div.source", map(_line, lines))
-            )
+            title = tag("h3", f"In target {known.target}")
+            return tag("div", title, tag("div.source", map(_line, lines)))
         entry = await asyncio.to_thread(self._context.journal.get, change_id)
         if entry.target != FILES:
             return tag("p.quiet", "Another server changed this value, and its type is not stored")
         return await asyncio.to_thread(lambda: tag("div", self._diffs(entry)))
 
     async def threads(self, target: str) -> Tag:
-        overview = await self._ask(Overview, "inspect", target=target)
+        overview = await self._call(Overview, "inspect", target=target)
         threads = overview.stacks.threads
         rows = [self._thread(x, overview, not at) for at, x in enumerate(threads[:_MAX_THREADS])]
-        more = [f"{len(threads) - len(rows)} more threads are not shown"] * (
-            len(threads) > len(rows)
-        )
-        failure = [overview.stacks.failure.summary] if overview.stacks.failure else []
-        return tag("div", parts.notes([*failure, *overview.stacks.notes, *more]), rows)
+        notes = list(overview.stacks.notes)
+        if failure := overview.stacks.failure:
+            notes.insert(0, failure.summary)
+        if len(threads) > len(rows):
+            notes.append(f"{len(threads) - len(rows)} more threads are not shown")
+        return tag("div", components.notes(notes), rows)
 
     async def frame(self, target: str, thread: int, frame: int) -> Tag:
         scope = {"target": target, "thread": thread, "frame": frame}
-        reading = (await self._ask(Variables, "inspect", **scope)).reading
+        reading = (await self._call(Variables, "inspect", **scope)).reading
         frames = [reading.frame] if reading.frame else []
         return tag(
             "div.halves",
             [await asyncio.to_thread(self._source, x) for x in frames],
             tag(
                 "div.variables",
-                parts.notes([*reading.notes, *caveats(frames, values_shown=True)]),
-                parts.values(reading.values, is_live=True),
+                components.notes([*reading.notes, *caveats(frames, values_shown=True)]),
+                components.values(reading.values, is_live=True),
             ),
         )
 
     async def value(
         self, target: str, thread: int, frame: int, expression: str, offset: int | None
     ) -> Tag:
-        """Without an `offset`, the value itself; with one, what is in it from there on."""
+        """The value itself or, with an `offset`, its contents from there on."""
         scope = {"target": target, "thread": thread, "frame": frame, "offset": offset}
-        (found,) = (await self._ask(Reading, "evaluate", expressions=[expression], **scope)).values
-        below = (
-            []
-            if offset is None
-            else parts.inside(found, expression if found.children or found.text else None)
-        )
-        return tag(
-            "div",
-            below or parts.value(found, expression, f"({expression})" if offset is None else None),
-        )
+        (found,) = (await self._call(Reading, "evaluate", expressions=[expression], **scope)).values
+        if offset is None:
+            return tag("div", components.value(found, expression, f"({expression})"))
+        below = components.inside(found, expression if found.children or found.text else None)
+        return tag("div", below or components.value(found, expression, None))
 
     def _source(self, frame: Frame) -> Tag:
-        return parts.source(frame, lines_around(frame, _LINES_AROUND, self._redactor, Sources()))
+        return components.source(
+            frame, lines_around(frame, _LINES_AROUND, self._redactor, Sources())
+        )
 
     def _thread(self, thread: Thread, overview: Overview, is_first: bool) -> Tag:
         own = thread.user_frames[0].index if thread.frames else None
         frames = [
             tag(
-                f"button.frame.{'library' * each.library}",
-                parts.frame_title(each, self._policy),
+                "button.frame.library" if each.library else "button.frame",
+                components.frame_title(each, self._policy),
                 type="button",
                 data_thread=thread.id,
                 data_frame=each.index,
@@ -157,9 +160,10 @@ class Panels:
             for each in thread.frames
         ]
         doing = tag("span.place", activity(thread, overview.stacks.threads))
-        cut = thread.partial or "deeper frames are not shown" * thread.goes_deeper
+        cut = thread.partial or ("deeper frames are not shown" if thread.goes_deeper else "")
         title = tag("summary", tag("span.function", f"Thread {thread_title(thread)}"), doing)
-        return tag("details.thread", title, frames, parts.notes(filter(None, [cut])), open=is_first)
+        notes = components.notes([cut] if cut else [])
+        return tag("details.thread", title, frames, notes, open=is_first)
 
     def _diffs(self, entry: Entry) -> Iterator[Tag]:
         room = _MAX_DIFF_LINES
@@ -167,12 +171,12 @@ class Panels:
             rows = list(map(_line, islice(lines, room)))
             yield from (tag("h3", name), tag("div.source", rows, tabindex=0))
             if not (room := room - len(rows)):
-                yield from parts.notes([f"only the first {_MAX_DIFF_LINES:,} lines are shown"])
+                yield from components.notes([f"only the first {_MAX_DIFF_LINES:,} lines are shown"])
                 return
         if room == _MAX_DIFF_LINES:
             yield tag("p.quiet", "No line of text has changed")
 
-    async def _ask(self, kind: type[T], tool: str, **arguments: object) -> T:
+    async def _call(self, kind: type[T], tool: str, **arguments: object) -> T:
         answer = await self._dispatcher.call(tool, arguments, by=PAGE)
         if answer.error:
             raise answer.error

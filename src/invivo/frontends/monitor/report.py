@@ -12,7 +12,7 @@ from invivo.answers.differences import DIFF_HEADING
 from invivo.answers.events import event_gist
 from invivo.answers.failed_tests import error_lines, has_only_failed, rerun_line
 from invivo.answers.failures import cause, failure_caveats, threads_shown
-from invivo.answers.formatting import command_line
+from invivo.answers.formatting import command_line, optional
 from invivo.answers.frames import activity, recursion_line, thread_title
 from invivo.answers.reports import headline
 from invivo.answers.tests import number_failed, problem_lines
@@ -20,7 +20,7 @@ from invivo.core.policy import Policy
 from invivo.core.text import Page, count, size
 from invivo.diagnose.excerpts import LINES_AROUND
 from invivo.diagnose.folding import Recursion, fold
-from invivo.frontends.monitor import parts
+from invivo.frontends.monitor import components
 from invivo.frontends.monitor.markup import Content, Tag, tag, to_html
 from invivo.targets.api.model import Failure, Frame, TestResult
 from invivo.targets.api.report import Line, Outcome, Report
@@ -39,7 +39,7 @@ def tone(report: Report) -> str:
 
 
 def article(report: Report, output: Sequence[Line], excerpts: Excerpts, policy: Policy) -> Tag:
-    outcome, _, told = headline(report).partition(": ")
+    outcome, _, summary = headline(report).partition(": ")
     facts = {
         "Command": command_line(report.command, 2000),
         "Started": time.strftime("%Y-%m-%d %H:%M:%S", time.localtime(report.started)),
@@ -47,20 +47,21 @@ def article(report: Report, output: Sequence[Line], excerpts: Excerpts, policy: 
         "Process": f"{report.pid}, {report.runtime}",
         "Report": report.id or "not stored",
     }
-    page, failures = Page(0, str(policy.workspace)), report.failures[:_MAX_FAILURES]
+    page = Page(0, str(policy.workspace))
+    failures = report.failures[:_MAX_FAILURES]
     others = sum(each.test is None for each in report.failures)
     left_out = number_failed(report) + others - len(failures)
     has_a_cause = report.outcome in (Outcome.CRASHED, Outcome.HUNG)
     return tag(
         "article.report",
-        tag("h1", tag(f"span.badge.{tone(report)}", outcome), " ", told),
-        tag("dl.facts", (tag("div", tag("dt", x), tag("dd", y)) for x, y in facts.items())),
-        parts.notes([*report.notes, *problem_lines(report)]),
+        tag("h1", tag(f"span.badge.{tone(report)}", outcome), " ", summary),
+        components.facts(facts),
+        components.notes([*report.notes, *problem_lines(report)]),
         (
             _failure(each, not at and has_a_cause, excerpts, policy)
             for at, each in enumerate(failures)
         ),
-        parts.notes([f"and {count(left_out, 'more failure')}"] if left_out else []),
+        components.notes([f"and {count(left_out, 'more failure')}"] if left_out else []),
         _listing(
             "Probes", (x for log in report.probes for x in probes.table(log, page, _MAX_ROWS))
         ),
@@ -72,7 +73,7 @@ def article(report: Report, output: Sequence[Line], excerpts: Excerpts, policy: 
 
 
 def standalone(report: Report, output: Sequence[Line], excerpts: Excerpts, policy: Policy) -> str:
-    """It has no script, and its policy lets it load nothing."""
+    """The report as one HTML file, with no script and a policy that lets it load nothing."""
     folder = Path(__file__).with_name("static")
     style = "".join((folder / name).read_text("utf-8") for name in _STYLES)
     digest = base64.b64encode(hashlib.sha256(style.encode()).digest()).decode()
@@ -93,13 +94,13 @@ def _failure(failure: Failure, is_headline: bool, excerpts: Excerpts, policy: Po
     for thread in threads_shown(failure):
         doing = activity(thread, failure.threads)
         title = f"Thread {thread_title(thread)} {doing}"
-        stacks += [
-            None if has_only_failed(failure) else tag("h3", title),
-            _stack(thread.frames, excerpts, policy, thread.goes_deeper),
-        ]
-        stacks += parts.notes([f"partial stack: {thread.partial}"] * bool(thread.partial))
+        if not has_only_failed(failure):
+            stacks.append(tag("h3", title))
+        stacks.append(_stack(thread.frames, excerpts, policy, thread.goes_deeper))
+        if thread.partial:
+            stacks += components.notes([f"partial stack: {thread.partial}"])
     for related in failure.related:
-        title = related.title + f": {related.message}" * bool(related.message)
+        title = related.title + optional(": {}", related.message)
         stacks += [tag("h3", title), _stack(related.frames, excerpts, policy)]
     if failure.test:
         return _test(failure, failure.test, stacks, policy)
@@ -108,7 +109,7 @@ def _failure(failure: Failure, is_headline: bool, excerpts: Excerpts, policy: Po
         "section",
         None if is_headline else tag("h2", cause(failure)),
         tag("pre.text", failure.message) if is_long else None,
-        parts.notes(failure_caveats(failure)),
+        components.notes(failure_caveats(failure)),
         stacks,
     )
 
@@ -125,7 +126,7 @@ def _test(failure: Failure, test: TestResult, stacks: list[Content], policy: Pol
         "section",
         tag("h2", f"{test.id} {test.outcome.verb}"),
         tag("pre.text", rows) if rows else None,
-        parts.notes(failure_caveats(failure)),
+        components.notes(failure_caveats(failure)),
         stacks,
         [tag("p.quiet", each.strip()) for each in rerun],
     )
@@ -142,9 +143,8 @@ def _stack(
         for is_library, run in groupby(items, lambda x: isinstance(x, Frame) and x.library):
             made = [_frame(each, each in first, excerpts, policy) for each in run]
             if is_library and has_own:
-                yield tag(
-                    "details.library", tag("summary", count(len(made), "library frame")), made
-                )
+                summary = tag("summary", count(len(made), "library frame"))
+                yield tag("details.library", summary, made)
             else:
                 yield from made
 
@@ -154,20 +154,20 @@ def _stack(
 def _frame(frame: Frame | Recursion, is_open: bool, excerpts: Excerpts, policy: Policy) -> Tag:
     if isinstance(frame, Recursion):
         return tag("p.quiet", recursion_line(frame))
-    title = parts.frame_title(frame, policy)
+    title = components.frame_title(frame, policy)
     if not frame.source and not frame.variables:
         return tag("div.frame", title)
     return tag(
         "details.frame",
         tag("summary", title),
-        parts.source(frame, _around(frame, excerpts)),
-        parts.values(frame.variables) if frame.variables else None,
+        components.source(frame, _around(frame, excerpts)),
+        components.values(frame.variables) if frame.variables else None,
         open=is_open,
     )
 
 
 def _around(frame: Frame, excerpts: Excerpts) -> dict[int, str]:
-    """The file is not read again: which of its literals are secret was known only to the run."""
+    """The stored lines around a frame: only the run knew which literals in the file are secret."""
     line, stored = frame.line or 0, excerpts.get(frame.file, {})
     numbers = range(line - LINES_AROUND, line + LINES_AROUND + 1) if line in stored else ()
     return {each: stored[each] for each in numbers if each in stored}
@@ -180,7 +180,7 @@ def _listing(title: str, lines: Iterable[str]) -> Tag | None:
 
 def _output(report: Report, output: Sequence[Line]) -> Tag:
     rows = [tag(f"div.{each.stream}", each.text or " ") for each in output]
-    content = tag("pre.listing", rows, tabindex=0) if rows else tag("p.quiet", "It printed nothing")
-    return tag(
-        "section", tag("h2", "Output" + f" ({size(report.output_bytes)})" * bool(rows)), content
-    )
+    if not rows:
+        return tag("section", tag("h2", "Output"), tag("p.quiet", "It printed nothing"))
+    title = tag("h2", f"Output ({size(report.output_bytes)})")
+    return tag("section", title, tag("pre.listing", rows, tabindex=0))

@@ -23,12 +23,12 @@ from invivo.core.loopback import guarded, listen
 from invivo.core.progress import no_progress
 from invivo.core.text import escape
 from invivo.core.validation import describe
+from invivo.frontends.monitor.activity import PAGE, PERSON, Activity
 from invivo.frontends.monitor.feed import Feed
-from invivo.frontends.monitor.memory import PAGE, PERSON, Memory
 from invivo.frontends.monitor.panels import Panels
 from invivo.tools.context import Context
 
-# Its token opens less than the server's: nothing can be started or written with it.
+# The monitor's token allows only these, so nothing can be started or written with it.
 ACTIONS = "control", "detach", "watch"
 _LARGEST_REQUEST = 64 << 10
 _MAX_CONNECTIONS = 64
@@ -50,10 +50,11 @@ _HEADERS = {
 
 
 class Monitor:
-    """It listens from the start, so that the session can know its URL."""
+    """The monitor's HTTP server. It listens at once, so that the session can know its URL."""
 
     def __init__(self) -> None:
-        self._listener, self._token = listen(0), secrets.token_urlsafe(24)
+        self._listener = listen(0)
+        self._token = secrets.token_urlsafe(24)
         self._port = self._listener.getsockname()[1]
         self.url = f"http://127.0.0.1:{self._port}/#{self._token}"
 
@@ -73,7 +74,7 @@ class Monitor:
             yield
         finally:
             server.should_exit = site.feed.is_closing = True
-            site.memory.stirred.set()
+            site.activity.changed.set()
             await running
             self._listener.close()
 
@@ -81,17 +82,17 @@ class Monitor:
 class _Embedded(uvicorn.Server):
     @contextmanager
     def capture_signals(self) -> Iterator[None]:
-        """They are the MCP server's."""
+        """Leave the signals to the MCP server."""
         yield
 
 
 class _Site:
     def __init__(self, dispatcher: Dispatcher[Context]) -> None:
         self._dispatcher = dispatcher
-        self.memory = dispatcher.onlooker = Memory(dispatcher.redactor)
-        dispatcher.context(no_progress).watches.on_sample = self.memory.sampled
-        self.feed, self._panels = Feed(dispatcher, self.memory), Panels(dispatcher, self.memory)
-        panels = self._panels
+        self.activity = dispatcher.onlooker = Activity(dispatcher.redactor)
+        dispatcher.context(no_progress).watches.on_sample = self.activity.sampled
+        self.feed = Feed(dispatcher, self.activity)
+        self._panels = panels = Panels(dispatcher, self.activity)
         answers: list[Callable[..., Awaitable[object]]] = [self.act, self.events, panels.event]
         answers += [panels.report, panels.change, panels.threads, panels.frame, panels.value]
         self._answers = {each.__name__: validate_call(each) for each in answers}

@@ -25,7 +25,7 @@ _MAX_PENDING = 64
 
 
 class Node(NamedTuple):
-    """A connection's name is never used again on its bus."""
+    """An accessible object. The name of its `owner`, a connection, is never reused on its bus."""
 
     owner: str
     path: str
@@ -36,12 +36,14 @@ _DAEMON = Node("org.freedesktop.DBus", "/org/freedesktop/DBus")
 
 
 class Bus:
+    """Makes AT-SPI calls over one D-Bus connection."""
+
     def __init__(self, router: DBusRouter) -> None:
         self._router = router
         self._pending = asyncio.Semaphore(_MAX_PENDING)
 
     async def call(self, node: Node, member: str, signature: str = "", *arguments: object) -> Any:
-        """`member` is as in `Action.DoAction`. None says that it failed, or the node is gone."""
+        """Call a method, such as `Action.DoAction`. Return None if it fails or the node is gone."""
         interface, _, method = member.rpartition(".")
         whole = interface if "." in interface else _PREFIX + interface
         address = DBusAddress(node.path, node.owner, whole)
@@ -68,7 +70,7 @@ class Bus:
         return await self.call(node, "org.freedesktop.DBus.Properties.Set", "ssv", *arguments)
 
     async def pid_of(self, node: Node) -> int | None:
-        """The bus knows, so a program that is stuck holds nothing up."""
+        """Ask the bus for a node's pid, so that a frozen program holds nothing up."""
         ask = "org.freedesktop.DBus.GetConnectionUnixProcessID"
         pid: int | None = await self.call(_DAEMON, ask, "s", node.owner)
         return pid
@@ -76,28 +78,26 @@ class Bus:
 
 @asynccontextmanager
 async def connect(environment: Mapping[str, str]) -> AsyncIterator[Bus]:
-    """Going by the program's own variables, since an MCP client passes on few of its own."""
+    """Connect by the program's environment, since an MCP client passes few variables to invivo."""
     address = environment.get("AT_SPI_BUS_ADDRESS")
     if not address:
         folder = environment.get("XDG_RUNTIME_DIR") or f"/run/user/{os.getuid()}"
         session = environment.get("DBUS_SESSION_BUS_ADDRESS") or f"unix:path={folder}/bus"
         async with _open(session) as bus:
-            address = await bus.call(
-                Node("org.a11y.Bus", "/org/a11y/bus"), "org.a11y.Bus.GetAddress"
-            )
+            launcher = Node("org.a11y.Bus", "/org/a11y/bus")
+            address = await bus.call(launcher, "org.a11y.Bus.GetAddress")
     async with _open(address or "") as bus:
         yield bus
 
 
 @asynccontextmanager
-async def own_line(bus: Bus, node: Node) -> AsyncIterator[Bus]:
+async def direct_connection(bus: Bus, node: Node) -> AsyncIterator[Bus]:
     """A new connection straight to a node's program, if it offers one.
 
     GTK reads no further from a connection while a handler runs, and a modal dialog runs in one.
     """
-    address = await bus.call(
-        Node(node.owner, REGISTRY.path), "Application.GetApplicationBusAddress"
-    )
+    application = Node(node.owner, REGISTRY.path)
+    address = await bus.call(application, "Application.GetApplicationBusAddress")
     async with AsyncExitStack() as stack:
         with suppress(InvivoError):
             bus = await stack.enter_async_context(_open(address or "", is_peer=True))
@@ -105,7 +105,7 @@ async def own_line(bus: Bus, node: Node) -> AsyncIterator[Bus]:
 
 
 async def _to_peer(address: str) -> DBusConnection:
-    """jeepney's own way greets a bus, which a program is not."""
+    """Connect without jeepney's `Hello`, which only a bus answers."""
     reader, writer = await asyncio.open_unix_connection(get_bus(address))
     try:
         login = Authenticator()

@@ -10,9 +10,9 @@ import psutil
 from invivo.core.errors import Code, InvivoError
 from invivo.core.pictures import Picture
 from invivo.targets.api.surfaces import Element, Gesture, UiTree, no_such_option
-from invivo.ui.atspi.bus import ADVICE, REGISTRY, Bus, Node, connect, own_line
-from invivo.ui.atspi.tree import Walk
-from invivo.ui.atspi.windows import photograph
+from invivo.ui.atspi.bus import ADVICE, REGISTRY, Bus, Node, connect, direct_connection
+from invivo.ui.atspi.tree import TreeReader
+from invivo.ui.atspi.windows import screenshot
 
 _HANDLING_S = 0.3
 _CLICKS = "click", "press", "activate", "jump", "toggle", "showmenu", "show menu"
@@ -20,35 +20,38 @@ _TOGGLES = "toggle", "expand or contract", "click", "press", "activate"
 
 
 class Desktop:
+    """The `Surface` of a Linux process, through AT-SPI."""
+
     def __init__(self, pid: int) -> None:
         self._pid = pid
 
     async def scene(self) -> UiTree:
-        family, environment = self._family()
+        pids, environment = self._processes()
         async with connect(environment) as bus:
-            everyone = [Node(*x) for x in await bus.call(REGISTRY, "Accessible.GetChildren") or ()]
-            pids = await asyncio.gather(*map(bus.pid_of, everyone))
-            own = [node for node, pid in zip(everyone, pids, strict=True) if pid in family]
+            children = await bus.call(REGISTRY, "Accessible.GetChildren")
+            applications = [Node(*x) for x in children or ()]
+            owners = await asyncio.gather(*map(bus.pid_of, applications))
+            own = [node for node, pid in zip(applications, owners, strict=True) if pid in pids]
             if not own:
                 what = f"process {self._pid} is not on the accessibility bus, or not yet"
                 raise InvivoError(Code.NOT_FOUND, what, ADVICE)
-            return await Walk(bus).scene(own)
+            return await TreeReader(bus).read(own)
 
     async def act(self, element: Element, gesture: Gesture, value: str | None) -> None:
         assert isinstance(element.key, Node)
-        async with connect(self._family()[1]) as bus:
-            # No answer at all is the program ending, perhaps because of this.
+        async with connect(self._processes()[1]) as bus:
+            # None is no error: the program has ended, perhaps because of this action.
             if await _send(bus, element, element.key, gesture, value) is False:
                 what = f"the {element.role} refuses `{gesture}`"
                 raise InvivoError(Code.UNSUPPORTED, what, "Try another action, or an element in it")
 
     async def picture(self) -> Picture:
-        family, environment = self._family()
-        png = await asyncio.to_thread(photograph, environment.get("DISPLAY", ""), family)
+        pids, environment = self._processes()
+        png = await asyncio.to_thread(screenshot, environment.get("DISPLAY", ""), pids)
         return Picture.of(f"process {self._pid}", png)
 
-    def _family(self) -> tuple[set[int], dict[str, str]]:
-        """A wrapper may have made the session, so the variables are those of its children too."""
+    def _processes(self) -> tuple[set[int], dict[str, str]]:
+        """The pids and variables of the process and its children, as a wrapper may make the session."""
         try:
             process = psutil.Process(self._pid)
             children, environment = process.children(recursive=True), process.environ()
@@ -79,7 +82,7 @@ async def _send(
         case Gesture.SET_TEXT:
             return await bus.call(node, "EditableText.SetTextContents", "s", value)
         case Gesture.SELECT if element.options:
-            options = await Walk(bus).options(node)
+            options = await TreeReader(bus).options(node)
             at = next((at for at, (name, _) in enumerate(options) if name == value), None)
             if at is None:
                 raise no_such_option(element)
@@ -108,10 +111,12 @@ async def _do(bus: Bus, node: Node, wanted: Sequence[str]) -> object:
     if at is None:
         return False
     # Qt answers when the handler returns, which for a modal dialog is when that is closed.
-    async with own_line(bus, node) as line:
+    async with direct_connection(bus, node) as connection:
         # A connection that breaks now may be this very action's doing.
         with suppress(TimeoutError, InvivoError):
-            return await asyncio.wait_for(line.call(node, "Action.DoAction", "i", at), _HANDLING_S)
+            return await asyncio.wait_for(
+                connection.call(node, "Action.DoAction", "i", at), _HANDLING_S
+            )
     return None
 
 

@@ -20,6 +20,8 @@ from invivo.ui.atspi.bus import Bus, Node
 
 
 class State(IntEnum):
+    """The bit numbers of the AT-SPI states that are used here."""
+
     CHECKED = 4
     EDITABLE = 7
     EXPANDABLE = 9
@@ -61,18 +63,20 @@ _SHOWN = State.FOCUSED, State.SELECTED, State.EXPANDED, State.MODAL
 _LABELLED_BY = 2
 
 
-class Walk:
+class TreeReader:
+    """Reads the visible accessible objects of a program, once."""
+
     def __init__(self, bus: Bus) -> None:
         self._bus = bus
         self._seen: set[Node] = set()
         self._notes: list[str] = []
 
-    async def scene(self, applications: Sequence[Node]) -> UiTree:
+    async def read(self, applications: Sequence[Node]) -> UiTree:
         roots = [x for each in applications for x in await self._below(each, 0)]
         return UiTree(roots, self._notes)
 
     async def options(self, node: Node, depth: int = 0) -> list[tuple[str, Node]]:
-        """Those of a combo box are in a menu or list that is not showing."""
+        """The options of a combo box, which are in a menu or list that is not showing."""
         found = []
         for child in await self._children(node):
             role = await self._bus.call(child, "Accessible.GetRoleName")
@@ -116,7 +120,9 @@ class Walk:
             return None
         role = _ROLES.get(kind, kind.replace(" ", ""))
         has = {each.rpartition(".")[2] for each in interfaces or ()}
-        element = Element(node, role, clip(name or "", LONGEST_TEXT), states=_words(role, states))
+        element = Element(
+            node, role, clip(name or "", LONGEST_TEXT), states=_state_names(role, states)
+        )
         if role == "combobox":
             element.options = tuple(option for option, _ in await self.options(node))
         if "Value" in has and (number := await bus.get(node, "Value.CurrentValue")) is not None:
@@ -127,14 +133,13 @@ class Walk:
         if role == "combobox" and element.name in element.options:
             element.name, element.value = "", element.name
         is_typed = "EditableText" in has and State.EDITABLE in states
+        is_selectable = State.SELECTABLE in states or role in ("radio", "tab")
         can = {
             Gesture.CLICK: "Action" in has and role != "generic",
             Gesture.FOCUS: State.FOCUSABLE in states and role != "generic",
             Gesture.SET_TEXT: is_typed or role in ("slider", "spinbutton"),
             Gesture.TOGGLE: role in _CHECKABLE or State.EXPANDABLE in states,
-            Gesture.SELECT: element.options
-            or State.SELECTABLE in states
-            or role in ("radio", "tab"),
+            Gesture.SELECT: element.options or is_selectable,
         }
         element.gestures = frozenset(gesture for gesture, is_possible in can.items() if is_possible)
         if element.gestures and not element.name:
@@ -154,8 +159,8 @@ class Walk:
         return ""
 
 
-def _words(role: str, states: set[State]) -> tuple[str, ...]:
-    words = [DISABLED] * (State.SENSITIVE not in states)
+def _state_names(role: str, states: set[State]) -> tuple[str, ...]:
+    words = [] if State.SENSITIVE in states else [DISABLED]
     if State.INDETERMINATE in states and role in _CHECKABLE:
         words.append("mixed")
     elif role in _CHECKABLE or State.CHECKED in states:

@@ -1,4 +1,4 @@
-"""A picture of a program's windows. The X server has them also while the program stands still."""
+"""Takes a screenshot of a program's windows from the X server, even while it is stopped."""
 
 import re
 from collections.abc import Collection, Iterator
@@ -16,8 +16,8 @@ from invivo.ui.collage import Placed, collage
 _DEEPEST_FRAME = 3
 
 
-def photograph(display_name: str, pids: Collection[int]) -> bytes:
-    """Only their own windows, each at its place, as a PNG."""
+def screenshot(display_name: str, pids: Collection[int]) -> bytes:
+    """A PNG of only the windows of `pids`, each at its place."""
     if not re.fullmatch(r":\d+(\.\d+)?", display_name):
         what = "the program is not on a local X display"
         next_step = "Under Wayland, start it with GDK_BACKEND=x11 or QT_QPA_PLATFORM=xcb"
@@ -26,7 +26,7 @@ def photograph(display_name: str, pids: Collection[int]) -> bytes:
         with closing(Display(display_name)) as display:
             root = display.screen().root
             windows = _windows(root, display.intern_atom("_NET_WM_PID"), pids, 0)
-            parts = [part for each in windows if (part := _part(root, each))]
+            parts = [part for each in windows if (part := _copy_of(root, each))]
     except (error.DisplayError, error.ConnectionClosedError, OSError) as failure:
         what = f"display {display_name} cannot be used: {failure}"
         raise InvivoError(Code.PERMISSION_DENIED, what, "Give invivo its XAUTHORITY") from None
@@ -34,7 +34,7 @@ def photograph(display_name: str, pids: Collection[int]) -> bytes:
 
 
 def _windows(parent: Any, pid_atom: int, pids: Collection[int], depth: int) -> Iterator[Any]:
-    """From the bottom of the stack to its top."""
+    """The visible windows of `pids`, from the bottom of the stack to its top."""
     for window in parent.query_tree().children:
         # Any window can be closed at any moment.
         with suppress(error.XError):
@@ -47,8 +47,8 @@ def _windows(parent: Any, pid_atom: int, pids: Collection[int], depth: int) -> I
                 yield from _windows(window, pid_atom, pids, depth + 1)
 
 
-def _part(root: Any, window: Any) -> Placed | None:
-    """X refuses what is beyond the screen's edge."""
+def _copy_of(root: Any, window: Any) -> Placed | None:
+    """Copy the part of a window that is on the screen. X refuses to copy the rest."""
     with suppress(error.XError):
         screen, size = root.get_geometry(), window.get_geometry()
         at = root.translate_coords(window, 0, 0)

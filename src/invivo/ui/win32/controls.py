@@ -1,4 +1,4 @@
-"""The controls whose messages Windows carries from one process to another by itself."""
+"""Reads and operates the standard controls, whose messages Windows marshals between processes."""
 
 import ctypes
 from contextlib import suppress
@@ -6,7 +6,7 @@ from functools import partial
 
 from invivo.core.errors import Code, InvivoError
 from invivo.targets.api.surfaces import PASSWORD, Gesture, no_such_option
-from invivo.ui.win32.parts import Budget, Delivery, Part
+from invivo.ui.win32.widget import Budget, Delivery, Widget
 from invivo.ui.win32.window import Window, text_of, without_mnemonic
 
 _BM_GETCHECK, _BM_CLICK = 0xF0, 0xF5
@@ -37,41 +37,41 @@ _TBS_VERT, _WM_HSCROLL, _WM_VSCROLL, _TB_THUMBPOSITION, _TB_ENDTRACK = 0x2, 0x11
 _PBM_GETPOS = 0x408
 
 
-def button(part: Part, budget: Budget) -> None:
-    window = part.window
-    part.role = _BUTTON_ROLES.get(window.style & _BS_TYPEMASK, "button")
-    part.name = without_mnemonic(window.text())
+def button(widget: Widget, budget: Budget) -> None:
+    window = widget.window
+    widget.role = _BUTTON_ROLES.get(window.style & _BS_TYPEMASK, "button")
+    widget.name = without_mnemonic(window.text())
 
     def click() -> None:
         # In a dialog that is not active a click can be lost. The focus would click a radio button.
-        if part.role != "radio":
+        if widget.role != "radio":
             window.focus_in_dialog()
         window.post(_BM_CLICK)
 
-    if part.role in ("checkbox", "radio"):
-        part.states += (_CHECKS.get(window.ask(_BM_GETCHECK), "mixed"),)
-        part.takes(click, Gesture.TOGGLE if part.role == "checkbox" else Gesture.SELECT)
-    if part.role != "group":
-        part.takes(click, Gesture.CLICK)
+    if widget.role in ("checkbox", "radio"):
+        widget.states += (_CHECKS.get(window.ask(_BM_GETCHECK), "mixed"),)
+        widget.add_action(click, Gesture.TOGGLE if widget.role == "checkbox" else Gesture.SELECT)
+    if widget.role != "group":
+        widget.add_action(click, Gesture.CLICK)
 
 
-def static(part: Part, budget: Budget) -> None:
-    window, style = part.window, part.window.style
-    part.role = "text" if style & _SS_TYPEMASK in _SS_WITH_TEXT else "image"
-    if part.role == "text":
-        part.name = window.text() if style & _SS_NOPREFIX else without_mnemonic(window.text())
+def static(widget: Widget, budget: Budget) -> None:
+    window, style = widget.window, widget.window.style
+    widget.role = "text" if style & _SS_TYPEMASK in _SS_WITH_TEXT else "image"
+    if widget.role == "text":
+        widget.name = window.text() if style & _SS_NOPREFIX else without_mnemonic(window.text())
     if style & _SS_NOTIFY:
-        part.takes(partial(window.notify_parent, _STN_CLICKED), Gesture.CLICK)
+        widget.add_action(partial(window.notify_parent, _STN_CLICKED), Gesture.CLICK)
 
 
-def status_bar(part: Part, budget: Budget) -> None:
-    part.role, part.value = "status", part.window.text()
+def status_bar(widget: Widget, budget: Budget) -> None:
+    widget.role, widget.value = "status", widget.window.text()
 
 
-def edit(part: Part, budget: Budget) -> None:
-    window, style = part.window, part.window.style
+def edit(widget: Widget, budget: Budget) -> None:
+    window, style = widget.window, widget.window.style
     is_secret = style & _ES_PASSWORD or window.ask(_EM_GETPASSWORDCHAR)
-    part.role, part.value = (PASSWORD, None) if is_secret else ("textbox", window.text())
+    widget.role, widget.value = (PASSWORD, None) if is_secret else ("textbox", window.text())
 
     def plan(text: str) -> Delivery:
         if style & _ES_NUMBER and text and not text.isdecimal():
@@ -81,70 +81,72 @@ def edit(part: Part, budget: Budget) -> None:
 
         def type_over() -> None:
             # After WM_SETTEXT, a control of several lines would not tell the program.
-            window.tell(_EM_SETSEL, 0, -1)
-            window.tell(_EM_REPLACESEL, True, ctypes.create_unicode_buffer(text))
+            window.send(_EM_SETSEL, 0, -1)
+            window.send(_EM_REPLACESEL, True, ctypes.create_unicode_buffer(text))
 
         return type_over
 
     if style & _ES_READONLY:
-        part.states += ("readonly",)
+        widget.states += ("readonly",)
     else:
-        part.takes_value(plan, Gesture.SET_TEXT)
+        widget.add_plan(plan, Gesture.SET_TEXT)
 
 
-def combo_box(part: Part, budget: Budget) -> None:
-    window, part.role = part.window, "combobox"
+def combo_box(widget: Widget, budget: Budget) -> None:
+    window = widget.window
+    widget.role = "combobox"
     has_texts = window.style & _CBS_HASSTRINGS or not window.style & _OWNER_DRAWN
     text_at = _ItemTexts(window, _CB_GETLBTEXT if has_texts else None)
-    part.options = tuple(map(text_at, budget.first_of(window.ask(_CB_GETCOUNT))))
+    widget.options = tuple(map(text_at, budget.first_of(window.ask(_CB_GETCOUNT))))
     chosen = window.ask(_CB_GETCURSEL)
-    part.value = text_at(chosen) if chosen >= 0 else window.text()
+    widget.value = text_at(chosen) if chosen >= 0 else window.text()
 
     def choose(index: int) -> None:
-        window.tell(_CB_SETCURSEL, index)
+        window.send(_CB_SETCURSEL, index)
         window.notify_parent(_CBN_SELENDOK)
         window.notify_parent(_CBN_SELCHANGE)
 
     def plan(option: str) -> Delivery:
-        if option not in part.options:
-            raise no_such_option(part)
-        return partial(choose, part.options.index(option))
+        if option not in widget.options:
+            raise no_such_option(widget)
+        return partial(choose, widget.options.index(option))
 
-    if part.options:
-        part.takes_value(plan, Gesture.SELECT)
+    if widget.options:
+        widget.add_plan(plan, Gesture.SELECT)
 
 
-def list_box(part: Part, budget: Budget) -> None:
-    window, style, part.role = part.window, part.window.style, "list"
+def list_box(widget: Widget, budget: Budget) -> None:
+    window, style = widget.window, widget.window.style
+    widget.role = "list"
     has_texts = style & _LBS_HASSTRINGS or not style & _OWNER_DRAWN
     text_at = _ItemTexts(window, _LB_GETTEXT if has_texts else None)
 
     def mark(index: int, is_selected: bool, is_alone: bool) -> None:
         if style & _LBS_SEVERAL:
             if is_alone:
-                window.tell(_LB_SETSEL, False, -1)
-            window.tell(_LB_SETSEL, is_selected, index)
+                window.send(_LB_SETSEL, False, -1)
+            window.send(_LB_SETSEL, is_selected, index)
         else:
-            window.tell(_LB_SETCURSEL, index)
+            window.send(_LB_SETCURSEL, index)
         if style & _LBS_NOTIFY:
             window.notify_parent(_LBN_SELCHANGE)
 
     for index in budget.items(window.ask(_LB_GETCOUNT)):
         is_selected = window.ask(_LB_GETSEL, index) > 0
         identity = index, window.ask_pointer(_LB_GETITEMDATA, index)
-        item = part.add(identity, "listitem", text_at(index), "selected" * is_selected)
+        item = widget.add(identity, "listitem", text_at(index), is_selected)
         if not style & _LBS_NOSEL:
-            item.takes(partial(mark, index, True, True), Gesture.SELECT)
+            item.add_action(partial(mark, index, True, True), Gesture.SELECT)
         if style & _LBS_SEVERAL:
-            item.takes(partial(mark, index, not is_selected, False), Gesture.TOGGLE)
+            item.add_action(partial(mark, index, not is_selected, False), Gesture.TOGGLE)
 
 
-def slider(part: Part, budget: Budget) -> None:
-    window = part.window
-    part.role, part.value = "slider", str(window.ask(_TBM_GETPOS))
+def slider(widget: Widget, budget: Budget) -> None:
+    window = widget.window
+    widget.role, widget.value = "slider", str(window.ask(_TBM_GETPOS))
 
     def slide(position: int) -> None:
-        window.tell(_TBM_SETPOS, True, position)
+        window.send(_TBM_SETPOS, True, position)
         message = _WM_VSCROLL if window.style & _TBS_VERT else _WM_HSCROLL
         for word in ((position & 0xFFFF) << 16 | _TB_THUMBPOSITION, _TB_ENDTRACK):
             Window.of(window.parent).post(message, word, window.handle)
@@ -157,15 +159,15 @@ def slider(part: Part, budget: Budget) -> None:
         what = f"this control holds a whole number from {least} to {most}"
         raise InvivoError(Code.BAD_ARGUMENTS, what, "Give one as `value`")
 
-    part.takes_value(plan, Gesture.SET_TEXT)
+    widget.add_plan(plan, Gesture.SET_TEXT)
 
 
-def progress_bar(part: Part, budget: Budget) -> None:
-    part.role, part.value = "progressbar", str(part.window.ask(_PBM_GETPOS))
+def progress_bar(widget: Widget, budget: Budget) -> None:
+    widget.role, widget.value = "progressbar", str(widget.window.ask(_PBM_GETPOS))
 
 
 class _ItemTexts:
-    """An item that the program draws by itself may have no text, and goes by its number."""
+    """Reads the text of a list's items. An owner-drawn item may have none, and gets its number."""
 
     def __init__(self, window: Window, message: int | None) -> None:
         self._window, self._message = window, message

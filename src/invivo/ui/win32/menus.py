@@ -1,4 +1,4 @@
-"""A menu bar, whose items are listed and chosen without opening it, and a menu that is open."""
+"""Reads and operates menus. The items of a menu bar are listed and chosen without opening it."""
 
 import ctypes
 import time
@@ -10,7 +10,7 @@ from typing import NamedTuple
 from invivo.core.errors import Code, InvivoError
 from invivo.targets.api.surfaces import DISABLED, LONGEST_TEXT, Gesture
 from invivo.ui.win32.api import user32
-from invivo.ui.win32.parts import Budget, Delivery, Part
+from invivo.ui.win32.widget import Budget, Delivery, Widget
 from invivo.ui.win32.window import WM_COMMAND, Window, text_of, without_mnemonic
 
 DEEPEST_MENU = 10
@@ -49,20 +49,21 @@ class _Item(NamedTuple):
     state: int
 
 
-def add_menu_bar(top: Part, budget: Budget) -> None:
+def add_menu_bar(top: Widget, budget: Budget) -> None:
     menu = user32.GetMenu(top.window.handle)
     if menu and _is_readable(menu, budget) and budget.take():
         _add_items(top.add(menu, "menubar", ""), menu, (), budget)
 
 
-def open_menu(top: Part, budget: Budget) -> None:
-    """The program waits for its choice, which only keys and the mouse can make."""
-    window, top.role = top.window, "menu"
+def open_menu(top: Widget, budget: Budget) -> None:
+    """Read a menu that is open. The program waits for a choice, which only keys can make here."""
+    window = top.window
+    top.role = "menu"
     top.states += ("expanded",)
-    top.takes(partial(window.post, _WM_KEYDOWN, _VK_ESCAPE), Gesture.TOGGLE)
+    top.add_action(partial(window.post, _WM_KEYDOWN, _VK_ESCAPE), Gesture.TOGGLE)
     if _is_readable(menu := window.ask_pointer(_MN_GETHMENU), budget):
         for item in _items(menu, budget):
-            _add(top, (item,)).takes_value(partial(_plan_keys, window, item), Gesture.CLICK)
+            _add(top, (item,)).add_plan(partial(_plan_keys, window, item), Gesture.CLICK)
 
 
 def _is_readable(menu: int, budget: Budget) -> bool:
@@ -76,20 +77,24 @@ def _items(menu: int, budget: Budget) -> Iterator[_Item]:
     return filter(None, (_item_at(menu, x) for x in budget.items(user32.GetMenuItemCount(menu))))
 
 
-def _add(parent: Part, way: tuple[_Item, ...]) -> Part:
-    item, is_off = way[-1], any(each.state & _MFS_DISABLED for each in way)
-    states = DISABLED * is_off, "checked" * bool(item.state & _MFS_CHECKED)
+def _add(parent: Widget, path: tuple[_Item, ...]) -> Widget:
+    item = path[-1]
     role = "menu" if item.submenu else "menuitem"
-    return parent.add((item.position, item.command), role, item.name, *states)
+    widget = parent.add((item.position, item.command), role, item.name)
+    if any(each.state & _MFS_DISABLED for each in path):
+        widget.states += (DISABLED,)
+    if item.state & _MFS_CHECKED:
+        widget.states += ("checked",)
+    return widget
 
 
-def _add_items(parent: Part, menu: int, way: tuple[_Item, ...], budget: Budget) -> None:
+def _add_items(parent: Widget, menu: int, path: tuple[_Item, ...], budget: Budget) -> None:
     for item in _items(menu, budget):
-        part = _add(parent, (*way, item))
+        widget = _add(parent, (*path, item))
         if not item.submenu:
-            part.takes_value(partial(_plan_command, part.window, (*way, item)), Gesture.CLICK)
-        elif len(way) < DEEPEST_MENU:
-            _add_items(part, item.submenu, (*way, item), budget)
+            widget.add_plan(partial(_plan_command, widget.window, (*path, item)), Gesture.CLICK)
+        elif len(path) < DEEPEST_MENU:
+            _add_items(widget, item.submenu, (*path, item), budget)
 
 
 def _item_at(menu: int, position: int) -> _Item | None:
@@ -103,10 +108,10 @@ def _item_at(menu: int, position: int) -> _Item | None:
     return _Item(menu, position, name, info.command, info.submenu or 0, info.state)
 
 
-def _plan_command(window: Window, way: tuple[_Item, ...], _: str) -> Delivery:
-    """Many programs disable an item only as its menu opens, and do not expect it then."""
-    window.ask(_WM_INITMENU, way[0].menu)
-    for item in way:
+def _plan_command(window: Window, path: tuple[_Item, ...], _: str) -> Delivery:
+    """Act as if each menu opened, since many programs disable an item only then."""
+    window.ask(_WM_INITMENU, path[0].menu)
+    for item in path:
         now = _item_at(item.menu, item.position)
         if not now or (now.name, now.command) != (item.name, item.command):
             what = "the menu changes as it opens, so nothing was sent"
@@ -116,14 +121,14 @@ def _plan_command(window: Window, way: tuple[_Item, ...], _: str) -> Delivery:
             raise InvivoError(Code.UNSUPPORTED, what, "Do what enables it first")
         if item.submenu:
             window.ask(_WM_INITMENUPOPUP, item.submenu, item.position)
-    info, chosen = _MenuInfo(ctypes.sizeof(_MenuInfo), _MIM_STYLE), way[-1]
-    if user32.GetMenuInfo(way[0].menu, byref(info)) and info.style & _MNS_NOTIFYBYPOS:
+    info, chosen = _MenuInfo(ctypes.sizeof(_MenuInfo), _MIM_STYLE), path[-1]
+    if user32.GetMenuInfo(path[0].menu, byref(info)) and info.style & _MNS_NOTIFYBYPOS:
         return partial(window.post, _WM_MENUCOMMAND, chosen.position, chosen.menu)
     return partial(window.post, WM_COMMAND, chosen.command & 0xFFFF)
 
 
 def _plan_keys(window: Window, item: _Item, _: str) -> Delivery:
-    """Enter is pressed only once the highlight is seen to be on the item."""
+    """Move the highlight with the arrow keys. Enter is pressed only once it is on the item."""
 
     def highlighted() -> int | None:
         items = (_item_at(item.menu, x) for x in range(user32.GetMenuItemCount(item.menu)))

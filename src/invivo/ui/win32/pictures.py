@@ -1,4 +1,4 @@
-"""A picture of a program's windows. Windows has them also while the program stands still."""
+"""Takes a screenshot of a program's windows, even while the program is stopped."""
 
 import ctypes
 import struct
@@ -15,19 +15,18 @@ LARGEST_SIDE = 8192
 _SRCCOPY = 0xCC0020
 
 
-def photograph(pids: set[int]) -> bytes:
+def screenshot(pids: set[int]) -> bytes:
     shown = (each for each in top_windows(pids) if not user32.IsIconic(each.handle))
     return collage([part for each in shown if (part := _copy_of(each))])
 
 
 def _copy_of(window: Window) -> Placed | None:
-    """PrintWindow would ask the program to draw, and wait for it without a limit."""
+    """Copy a window with BitBlt. PrintWindow would wait without limit for the program to draw."""
     with ExitStack() as stack:
-        # Or Windows would scale the sizes, and not the pixels.
+        # Without the window's DPI awareness, Windows would scale the sizes but not the pixels.
         scale = user32.GetWindowDpiAwarenessContext(window.handle)
-        stack.callback(
-            user32.SetThreadDpiAwarenessContext, user32.SetThreadDpiAwarenessContext(scale)
-        )
+        previous = user32.SetThreadDpiAwarenessContext(scale)
+        stack.callback(user32.SetThreadDpiAwarenessContext, previous)
         edges, pixels = (ctypes.c_int32 * 4)(), c_void_p()
         user32.GetWindowRect(window.handle, edges)
         left, top, right, bottom = edges

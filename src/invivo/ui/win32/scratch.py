@@ -1,4 +1,4 @@
-"""A page in the program, for the messages whose structures Windows does not carry over."""
+"""Scratch memory in the program, for the messages whose structures Windows does not marshal."""
 
 import ctypes
 import struct
@@ -19,14 +19,18 @@ Layout = Mapping[str, str]
 
 
 class Scratch:
+    """Sends messages whose structure is in a page of the program's own memory."""
+
     def __init__(self, window: Window, process: int, address: int) -> None:
-        self._window, self._process, self._address = window, process, address
+        self._window = window
+        self._process = process
+        self._address = address
         is_narrow = ctypes.c_int()
         kernel32.IsWow64Process(process, byref(is_narrow))
         self._pointer = "I" if is_narrow else "Q"
 
     def pointer(self, message: int, word: int = 0, number: int = 0) -> int:
-        """The answer of a 32-bit program comes with its sign extended."""
+        """Ask for a pointer. The answer of a 32-bit program is sign-extended, so it is masked."""
         bits = 8 * struct.calcsize(self._pointer)
         return self._window.ask_pointer(message, word, number) & (1 << bits) - 1
 
@@ -40,9 +44,9 @@ class Scratch:
         found = dict(zip(layout, shape.unpack(self._read(self._address, shape.size)), strict=True))
         return self._text_at(found["text"]), found
 
-    def tell(self, message: int, word: int, layout: Layout, **fields: int) -> None:
+    def send(self, message: int, word: int, layout: Layout, **fields: int) -> None:
         self._write(layout, fields)
-        self._window.tell(message, word, self._address)
+        self._window.send(message, word, self._address)
 
     def _write(self, layout: Layout, fields: Mapping[str, int]) -> struct.Struct:
         shape = struct.Struct("@" + "".join(layout.values()).replace("P", self._pointer))
@@ -52,7 +56,7 @@ class Scratch:
         return shape
 
     def _text_at(self, address: int) -> str:
-        """A control may point to a text of its own, and the page after that may not exist."""
+        """Read a text page by page: a control may point to its own, with no page after it."""
         most = 2 * (LONGEST_TEXT + 2)
         data = self._read(address, min(most, _PAGE - address % _PAGE), b"")
         return text_of(data + self._read(address + len(data), most - len(data), b""))

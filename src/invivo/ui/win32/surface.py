@@ -13,8 +13,8 @@ import psutil
 from invivo.core.errors import Code, InvivoError
 from invivo.core.pictures import Picture
 from invivo.targets.api.surfaces import INSTALL, Element, Gesture, UiTree
-from invivo.ui.win32.parts import Budget, Delivery, Part
-from invivo.ui.win32.tree import Walk
+from invivo.ui.win32.tree import TreeReader
+from invivo.ui.win32.widget import Budget, Delivery, Widget
 from invivo.ui.win32.window import GoneError, UnansweredError, denied
 
 T = TypeVar("T")
@@ -23,6 +23,8 @@ _HANDLING_S, _ASK_AGAIN_S = 1, 0.05
 
 
 class Desktop:
+    """The `Surface` of a Windows process, through window messages."""
+
     def __init__(self, pid: int) -> None:
         self._pid = pid
 
@@ -30,14 +32,14 @@ class Desktop:
         while True:
             budget = Budget()
             try:
-                return await _in_thread(partial(self._look, budget))
+                return await _in_thread(partial(self._read_tree, budget))
             except UnansweredError:
                 await asyncio.sleep(_ASK_AGAIN_S)
             finally:
                 budget.is_cancelled.set()
 
     async def act(self, element: Element, gesture: Gesture, value: str | None) -> None:
-        assert isinstance(element, Part)
+        assert isinstance(element, Widget)
         delivery = await _in_thread(partial(_plan, element, gesture, value))
         sending = _in_thread(partial(_deliver, delivery))
         try:
@@ -52,21 +54,22 @@ class Desktop:
 
     async def picture(self) -> Picture:
         try:
-            from invivo.ui.win32.pictures import photograph
+            from invivo.ui.win32.pictures import screenshot
         except ImportError as error:
             what = f"a picture needs {error.name}"
             raise InvivoError(Code.ENGINE_MISSING, what, INSTALL) from None
-        png = await _in_thread(lambda: photograph(set(self._family())))
+        png = await _in_thread(lambda: screenshot(set(self._start_times())))
         return Picture.of(f"process {self._pid}", png)
 
-    def _look(self, budget: Budget) -> UiTree:
-        return Walk(self._family(), budget).scene()
+    def _read_tree(self, budget: Budget) -> UiTree:
+        return TreeReader(self._start_times(), budget).read()
 
-    def _family(self) -> dict[int, float]:
-        """Each pid with its start time."""
+    def _start_times(self) -> dict[int, float]:
+        """The start time of the process and of each of its children, by pid."""
         try:
             process = psutil.Process(self._pid)
-            family, children = {self._pid: process.create_time()}, process.children(recursive=True)
+            started = {self._pid: process.create_time()}
+            children = process.children(recursive=True)
         except psutil.AccessDenied:
             raise denied(self._pid) from None
         except psutil.NoSuchProcess:
@@ -74,20 +77,20 @@ class Desktop:
             raise InvivoError(Code.NOT_FOUND, what, "Start it again") from None
         for child in children:
             with suppress(psutil.Error):
-                family[child.pid] = child.create_time()
-        return family
+                started[child.pid] = child.create_time()
+        return started
 
 
-def _plan(part: Part, gesture: Gesture, value: str | None) -> Delivery:
+def _plan(widget: Widget, gesture: Gesture, value: str | None) -> Delivery:
     try:
-        if part.window.exists:
-            return part.plans[gesture](value or "")
+        if widget.window.exists:
+            return widget.plans[gesture](value or "")
     except UnansweredError:
         what = f"the program has stopped answering, so the {gesture} was not sent"
         raise InvivoError(Code.BUSY, what, "`inspect` shows where it is") from None
     except GoneError:
         pass
-    what = f"the {part.role} is gone, so nothing was sent"
+    what = f"the {widget.role} is gone, so nothing was sent"
     raise InvivoError(Code.STALE, what, "Take a `ui_snapshot`")
 
 
@@ -98,8 +101,7 @@ def _deliver(delivery: Delivery) -> None:
 
 
 def _in_thread(work: Callable[[], T]) -> "asyncio.Future[T]":
-    """A thread of its own, so that one that waits for a frozen program holds up no other, nor
-    invivo's end."""
+    """Run in a new daemon thread, so that a frozen program blocks no other work, nor our exit."""
     outcome: concurrent.futures.Future[T] = concurrent.futures.Future()
 
     def run() -> None:

@@ -8,10 +8,10 @@ from contextlib import suppress
 from invivo.targets.api.surfaces import DEEPEST, DISABLED, PASSWORD, Element, Gesture, UiTree
 from invivo.ui.win32 import controls, views
 from invivo.ui.win32.menus import add_menu_bar, open_menu
-from invivo.ui.win32.parts import Budget, Part
+from invivo.ui.win32.widget import Budget, Widget
 from invivo.ui.win32.window import DIALOG_CLASS, GoneError, UnansweredError, Window, top_windows
 
-Reader = Callable[[Part, Budget], None]
+Reader = Callable[[Widget, Budget], None]
 
 _READERS: dict[str, Reader] = {
     "button": controls.button,
@@ -26,50 +26,58 @@ _READERS: dict[str, Reader] = {
     "systreeview32": views.tree,
     "systabcontrol32": views.tabs,
 }
-# A class of the program's own that is built on one of these says so in this answer.
+# The answer to WM_GETDLGCODE reveals a program's own class that is built on a standard control.
 _WM_GETDLGCODE, _DLGC_HASSETSEL, _DLGC_BUTTON = 0x87, 0x8, 0x2000
 _MENU_CLASS = "#32768"
 _FORMS_CLASS = re.compile(r"windowsforms10\.(\w+)\..*")
-# Their parents tell what they show.
+# These are skipped, since their parents report what they show.
 _INNER_CLASSES = "sysheader32", "combolbox", "scrollbar", "tooltips_class32", "msctls_updown32"
 _LABELLED = "textbox", PASSWORD, "combobox", "list", "tree", "slider", "progressbar"
 _FOCUSABLE = *_LABELLED[:-1], "button", "checkbox", "radio", "tablist"
 
 
-class Walk:
-    """`family` has the start time of each process, since handles and pids come back."""
+class TreeReader:
+    """Reads a program's windows once. Keys hold `start_times`, as handles and pids are reused."""
 
-    def __init__(self, family: Mapping[int, float], budget: Budget) -> None:
-        self._family, self._budget = family, budget
+    def __init__(self, start_times: Mapping[int, float], budget: Budget) -> None:
+        self._start_times = start_times
+        self._budget = budget
         self._answering: dict[int, bool] = {}
         self._children: dict[int, list[Window]] = defaultdict(list)
 
-    def scene(self) -> UiTree:
-        """Raises UnansweredError if none of its windows answers."""
-        windows = [x for x in top_windows(set(self._family)) if _class_of(x) not in _INNER_CLASSES]
+    def read(self) -> UiTree:
+        """Read all top-level windows. Raise UnansweredError if none of them answers."""
+        windows = [
+            x for x in top_windows(set(self._start_times)) if _class_of(x) not in _INNER_CLASSES
+        ]
         has_modal = any(each.is_modal for each in windows)
         roots: list[Element] = []
         for window in windows:
             with suppress(GoneError):
-                roots += [self._top(window, has_modal)] if self._budget.take() else []
+                if self._budget.take():
+                    roots.append(self._top(window, has_modal))
         if self._answering and not any(self._answering.values()):
             raise UnansweredError
         return UiTree(roots, list(dict.fromkeys(self._budget.notes)))
 
-    def _top(self, window: Window, has_modal: bool) -> Part:
+    def _top(self, window: Window, has_modal: bool) -> Widget:
         role = "dialog" if window.kind == DIALOG_CLASS else "window"
         # What a modal dialog has disabled is refused for that reason.
         is_off = not (window.is_enabled or has_modal)
-        states = ("modal",) * window.is_modal + (DISABLED,) * is_off
-        part = Part(self._key(window), role, window.caption, states=states, window=window)
-        if self._answers(part):
-            (open_menu if window.kind == _MENU_CLASS else add_menu_bar)(part, self._budget)
+        widget = Widget(self._key(window), role, window.caption, window=window)
+        if window.is_modal:
+            widget.states += ("modal",)
+        if is_off:
+            widget.states += (DISABLED,)
+        if self._answers(widget):
+            read_menu = open_menu if window.kind == _MENU_CLASS else add_menu_bar
+            read_menu(widget, self._budget)
             for each in window.descendants():
                 self._children[each.parent].append(each)
-            part.children += self._below(window, 1)
+            widget.children += self._below(window, 1)
         if is_off:
-            _disable(part)
-        return part
+            _disable(widget)
+        return widget
 
     def _below(self, parent: Window, depth: int) -> Iterator[Element]:
         label = ""
@@ -77,41 +85,42 @@ class Walk:
             if _class_of(window) in _INNER_CLASSES or not self._budget.take():
                 continue
             with suppress(GoneError):
-                part = self._control(window, depth)
+                widget = self._control(window, depth)
                 # By convention a label is the control before, in the order of the tab key.
-                if part.role in _LABELLED:
-                    part.name = label.strip().rstrip(":：")
-                label = part.name if part.role == "text" else ""
-                yield part
+                if widget.role in _LABELLED:
+                    widget.name = label.strip().rstrip(":：")
+                label = widget.name if widget.role == "text" else ""
+                yield widget
 
-    def _control(self, window: Window, depth: int) -> Part:
-        part = Part(self._key(window), "generic", window=window)
-        if not self._answers(part):
-            return part
+    def _control(self, window: Window, depth: int) -> Widget:
+        widget = Widget(self._key(window), "generic", window=window)
+        if not self._answers(widget):
+            return widget
         if reader := _READERS.get(_class_of(window)) or _reader_by_behaviour(window):
-            reader(part, self._budget)
+            reader(widget, self._budget)
         else:
-            part.name = window.caption
-        if part.role in _FOCUSABLE:
-            part.takes(window.focus, Gesture.FOCUS)
-            part.states += ("focused",) * window.has_focus
-        part.children += self._below(window, depth + 1)
+            widget.name = window.caption
+        if widget.role in _FOCUSABLE:
+            widget.add_action(window.focus, Gesture.FOCUS)
+            if window.has_focus:
+                widget.states += ("focused",)
+        widget.children += self._below(window, depth + 1)
         if not window.is_enabled:
-            _disable(part)
-        return part
+            _disable(widget)
+        return widget
 
-    def _answers(self, part: Part) -> bool:
-        """Each thread answers for its own windows."""
-        window = part.window
+    def _answers(self, widget: Widget) -> bool:
+        """Whether the window's thread answers messages. If not, mark the widget as frozen."""
+        window = widget.window
         if window.thread not in self._answering:
             self._answering[window.thread] = window.answers()
         if not self._answering[window.thread]:
-            part.states += ("frozen",)
+            widget.states += ("frozen",)
             self._budget.notes.append(f"thread {window.thread} does not answer for its windows")
         return self._answering[window.thread]
 
     def _key(self, window: Window) -> Hashable:
-        return self._family.get(window.pid), window
+        return self._start_times.get(window.pid), window
 
 
 def _class_of(window: Window) -> str:
@@ -126,7 +135,7 @@ def _reader_by_behaviour(window: Window) -> Reader | None:
 
 
 def _disable(element: Element) -> None:
-    """Windows keeps a person from what is inside a disabled window, and not a message."""
+    """Disable an element and all in it. Windows blocks a user's input there, but not messages."""
     element.states = tuple(dict.fromkeys((DISABLED, *element.states)))
     for child in element.children:
         _disable(child)

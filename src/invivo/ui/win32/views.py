@@ -4,8 +4,8 @@ from functools import partial
 
 from invivo.core.text import clip
 from invivo.targets.api.surfaces import DEEPEST, LONGEST_TEXT, MAX_CHILDREN, Gesture
-from invivo.ui.win32.parts import Budget, Part
 from invivo.ui.win32.scratch import Scratch, scratch_in
+from invivo.ui.win32.widget import Budget, Widget
 from invivo.ui.win32.window import Window, without_mnemonic
 
 MAX_COLUMNS = 16
@@ -32,12 +32,13 @@ _TCS_BUTTONS = 0x100
 _TCITEM = {"mask": "I", **_STATE_AND_TEXT}
 
 
-def list_view(part: Part, budget: Budget) -> None:
-    window, part.role = part.window, "list"
+def list_view(widget: Widget, budget: Budget) -> None:
+    window = widget.window
+    widget.role = "list"
     titles = _column_titles(window, budget)
     for column, title in enumerate(titles):
         if title and budget.take():
-            part.add(("column", column), "columnheader", title)
+            widget.add(("column", column), "columnheader", title)
     has_boxes = window.ask(_LVM_GETEXTENDEDLISTVIEWSTYLE) & _LVS_EX_CHECKBOXES
     mask, wanted = _TEXT | _LVIF_PARAM | _LVIF_STATE, _SELECTED | _STATE_IMAGE
     with scratch_in(window) as scratch:
@@ -45,34 +46,37 @@ def list_view(part: Part, budget: Budget) -> None:
         for row in budget.items(window.ask(_LVM_GETITEMCOUNT)):
             name, found = cell(mask=mask, row=row, wanted=wanted)
             is_selected = bool(found["state"] & _SELECTED)
-            item = part.add((row, found["data"]), "listitem", name, "selected" * is_selected)
+            item = widget.add((row, found["data"]), "listitem", name, is_selected)
             if rest := [cell(mask=_TEXT, row=row, column=x)[0] for x in range(1, len(titles))]:
                 item.value = clip(" | ".join(rest), LONGEST_TEXT)
-            item.takes(partial(_select_row, window, row), Gesture.SELECT)
+            item.add_action(partial(_select_row, window, row), Gesture.SELECT)
             if has_boxes:
                 is_checked = found["state"] & _STATE_IMAGE == _CHECKED
                 item.states += ("checked" if is_checked else "unchecked",)
                 other = _UNCHECKED if is_checked else _CHECKED
-                item.takes(partial(_set_state, window, row, _STATE_IMAGE, other), Gesture.TOGGLE)
+                item.add_action(
+                    partial(_set_state, window, row, _STATE_IMAGE, other), Gesture.TOGGLE
+                )
 
 
-def tree(part: Part, budget: Budget) -> None:
-    part.role = "tree"
-    with scratch_in(part.window) as scratch:
-        _add_branches(part, scratch.pointer(_TVM_GETNEXTITEM, _TVGN_ROOT), scratch, budget, 1)
+def tree(widget: Widget, budget: Budget) -> None:
+    widget.role = "tree"
+    with scratch_in(widget.window) as scratch:
+        _add_branches(widget, scratch.pointer(_TVM_GETNEXTITEM, _TVGN_ROOT), scratch, budget, 1)
 
 
-def tabs(part: Part, budget: Budget) -> None:
-    window, part.role = part.window, "tablist"
+def tabs(widget: Widget, budget: Budget) -> None:
+    window = widget.window
+    widget.role = "tablist"
     chosen = window.ask(_TCM_GETCURSEL)
     with scratch_in(window) as scratch:
         for index in budget.items(window.ask(_TCM_GETITEMCOUNT)):
             name = without_mnemonic(scratch.ask(_TCM_GETITEMW, index, _TCITEM, mask=_TEXT)[0])
-            tab = part.add(index, "tab", name, "selected" * (index == chosen))
+            tab = widget.add(index, "tab", name, is_selected=index == chosen)
             # Unlike TCM_SETCURSEL this tells the program, but it does not press a button.
             if not window.style & _TCS_BUTTONS:
                 choose = partial(window.post, _TCM_SETCURFOCUS, index)
-                tab.takes(choose, Gesture.SELECT, Gesture.CLICK)
+                tab.add_action(choose, Gesture.SELECT, Gesture.CLICK)
 
 
 def _column_titles(window: Window, budget: Budget) -> list[str]:
@@ -95,21 +99,21 @@ def _select_row(window: Window, row: int) -> None:
 
 def _set_state(window: Window, row: int, wanted: int, state: int) -> None:
     with scratch_in(window) as scratch:
-        scratch.tell(_LVM_SETITEMSTATE, row, _LVITEM, wanted=wanted, state=state)
+        scratch.send(_LVM_SETITEMSTATE, row, _LVITEM, wanted=wanted, state=state)
 
 
-def _add_branches(parent: Part, first: int, scratch: Scratch, budget: Budget, depth: int) -> None:
+def _add_branches(parent: Widget, first: int, scratch: Scratch, budget: Budget, depth: int) -> None:
     mask, wanted = _TEXT | _TVIF_PARAM_STATE_HANDLE_CHILDREN, _SELECTED | _TVIS_EXPANDED
     window, handle = parent.window, first
     while handle and len(parent.children) < MAX_CHILDREN and budget.take():
         name, found = scratch.ask(_TVM_GETITEMW, 0, _TVITEM, mask=mask, item=handle, wanted=wanted)
         is_selected, is_open = bool(found["state"] & _SELECTED), found["state"] & _TVIS_EXPANDED
-        item = parent.add((handle, found["data"]), "treeitem", name, "selected" * is_selected)
-        item.takes(partial(window.tell, _TVM_SELECTITEM, _TVGN_CARET, handle), Gesture.SELECT)
+        item = parent.add((handle, found["data"]), "treeitem", name, is_selected)
+        item.add_action(partial(window.send, _TVM_SELECTITEM, _TVGN_CARET, handle), Gesture.SELECT)
         if found["children"]:
             item.states += ("expanded" if is_open else "collapsed",)
             change = _TVE_COLLAPSE if is_open else _TVE_EXPAND
-            item.takes(partial(window.tell, _TVM_EXPAND, change, handle), Gesture.TOGGLE)
+            item.add_action(partial(window.send, _TVM_EXPAND, change, handle), Gesture.TOGGLE)
         if is_open and depth < DEEPEST:
             child = scratch.pointer(_TVM_GETNEXTITEM, _TVGN_CHILD, handle)
             _add_branches(item, child, scratch, budget, depth + 1)

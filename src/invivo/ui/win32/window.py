@@ -23,7 +23,7 @@ _ACTING_MS = 600_000
 
 
 class UnansweredError(Exception):
-    """The program may still be working on the message."""
+    """A message timed out. The program may still be working on it."""
 
 
 class GoneError(Exception):
@@ -43,7 +43,7 @@ class _ThreadInfo(ctypes.Structure):
 
 @dataclass(frozen=True)
 class Window:
-    """A handle counts how often its slot was used. When that wraps, the other fields differ."""
+    """A window's identity. Windows reuses a handle in the end, but the other fields then differ."""
 
     handle: int
     pid: int
@@ -86,7 +86,7 @@ class Window:
 
     @property
     def caption(self) -> str:
-        """As Windows keeps it, so the program is not asked."""
+        """The caption as Windows stores it, so the program is not asked."""
         buffer = ctypes.create_unicode_buffer(LONGEST_TEXT + 2)
         user32.InternalGetWindowText(self.handle, buffer, len(buffer))
         return text_of(bytes(buffer))
@@ -97,44 +97,44 @@ class Window:
         return text_of(bytes(buffer))
 
     def descendants(self) -> list["Window"]:
-        """The visible ones, with siblings in the order of the tab key."""
+        """The visible descendants, with siblings in tab order."""
         return _visible(lambda visit: user32.EnumChildWindows(self.handle, visit, 0))
 
     def answers(self) -> bool:
         try:
-            self._send(WM_NULL, 0, None, _PING_MS)
+            self._send_within(WM_NULL, 0, None, _PING_MS)
         except UnansweredError:
             return False
         return True
 
     def ask(self, message: int, word: int = 0, data: object = None) -> int:
-        """For an int."""
-        return ctypes.c_int32(self._send(message, word, data, _READING_MS)).value
+        """Send a query whose answer is an int."""
+        return ctypes.c_int32(self._send_within(message, word, data, _READING_MS)).value
 
     def ask_pointer(self, message: int, word: int = 0, data: object = None) -> int:
-        return self._send(message, word, data, _READING_MS)
+        return self._send_within(message, word, data, _READING_MS)
 
-    def tell(self, message: int, word: int = 0, data: object = None) -> None:
-        """For an action, which takes as long as the program's handler."""
-        self._send(message, word, data, _ACTING_MS)
+    def send(self, message: int, word: int = 0, data: object = None) -> None:
+        """Send an action, and wait as long as the program's handler takes."""
+        self._send_within(message, word, data, _ACTING_MS)
 
     def post(self, message: int, word: int = 0, number: int = 0) -> None:
         if not user32.PostMessageW(self.handle, message, word, number):
             raise self._failure()
 
     def notify_parent(self, code: int) -> None:
-        """What a control does by itself only when a person has changed it."""
+        """Send the notification that a control sends by itself only after a user's change."""
         Window.of(self.parent).post(WM_COMMAND, code << 16 | self.control_id & 0xFFFF, self.handle)
 
     def focus_in_dialog(self) -> bool:
-        """Whether it is in one. That activates the dialog, and moves its default button."""
+        """Take the focus if in a dialog, which activates it and moves its default button."""
         root = Window.of(user32.GetAncestor(self.handle, _GA_ROOT) or 0)
         if root.kind == DIALOG_CLASS:
             root.post(WM_NEXTDLGCTL, self.handle, True)
         return root.kind == DIALOG_CLASS
 
     def focus(self) -> None:
-        """Outside a dialog no message does it, so this thread shares the program's input."""
+        """Take the focus. Outside a dialog no message can, so this shares the program's input."""
         if self.focus_in_dialog():
             return
         own = kernel32.GetCurrentThreadId()
@@ -145,7 +145,7 @@ class Window:
         finally:
             user32.AttachThreadInput(own, self.thread, False)
 
-    def _send(self, message: int, word: int, data: object, milliseconds: int) -> int:
+    def _send_within(self, message: int, word: int, data: object, milliseconds: int) -> int:
         result = c_size_t()
         api.set_last_error(0)
         waiting = _SMTO_ERRORONEXIT, milliseconds, byref(result)
@@ -160,9 +160,9 @@ class Window:
 
 
 def top_windows(pids: set[int]) -> list[Window]:
-    """The visible ones, from the bottom of the stack to its top."""
-    everyone = _visible(lambda visit: user32.EnumWindows(visit, 0))
-    return [each for each in reversed(everyone) if each.pid in pids]
+    """The visible top-level windows of `pids`, from the bottom of the stack to its top."""
+    windows = _visible(lambda visit: user32.EnumWindows(visit, 0))
+    return [each for each in reversed(windows) if each.pid in pids]
 
 
 def denied(pid: int) -> InvivoError:
@@ -176,7 +176,7 @@ def text_of(data: bytes) -> str:
 
 
 def without_mnemonic(label: str) -> str:
-    """`&&` is one ampersand. A label in Chinese has its key apart, as in `打开(&O)`."""
+    """Remove a label's access key. `&&` is one ampersand, and Chinese writes `打开(&O)`."""
     return re.sub(r"\(&\w\)|&(.?)", r"\1", label)
 
 

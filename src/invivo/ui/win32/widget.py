@@ -1,4 +1,4 @@
-"""An element with the messages that operate it, and what one look at a program may read."""
+"""An element with the messages that operate it, and the limits on one reading of a program."""
 
 import threading
 from collections.abc import Callable, Hashable, Iterator
@@ -10,34 +10,38 @@ from invivo.ui.win32.window import UnansweredError, Window
 
 # Sends the messages of an action.
 Delivery = Callable[[], object]
-# Given the `value`. It refuses what cannot be done, before the program is told to do anything.
+# Checks the `value`, and raises for what cannot be done before any action is sent to the program.
 Plan = Callable[[str], Delivery]
 
 
 @dataclass
-class Part(Element):
-    """`window` gets its messages."""
+class Widget(Element):
+    """An element whose actions are messages to `window`."""
 
     window: Window = field(kw_only=True)
     plans: dict[Gesture, Plan] = field(default_factory=dict, repr=False)
 
-    def takes(self, delivery: Delivery, *gestures: Gesture) -> None:
+    def add_action(self, delivery: Delivery, *gestures: Gesture) -> None:
         for gesture in gestures:
-            self.takes_value(lambda _: delivery, gesture)
+            self.add_plan(lambda _: delivery, gesture)
 
-    def takes_value(self, plan: Plan, gesture: Gesture) -> None:
+    def add_plan(self, plan: Plan, gesture: Gesture) -> None:
         self.plans[gesture] = plan
         self.gestures |= {gesture}
 
-    def add(self, identity: Hashable, role: str, name: str, *states: str) -> "Part":
-        """An item has no handle, so it is known by its place and all that it holds."""
+    def add(self, identity: Hashable, role: str, name: str, is_selected: bool = False) -> "Widget":
+        """Add an item. It has no handle, so its key is its place and its content."""
         key = self.key, identity, name
-        item = Part(key, role, name, states=tuple(filter(None, states)), window=self.window)
+        item = Widget(
+            key, role, name, states=("selected",) if is_selected else (), window=self.window
+        )
         self.children.append(item)
         return item
 
 
 class Budget:
+    """Limits the elements of one reading, and notes what was left out."""
+
     def __init__(self) -> None:
         self.notes: list[str] = []
         self.is_cancelled = threading.Event()
@@ -58,5 +62,5 @@ class Budget:
         return range(min(total, MAX_CHILDREN))
 
     def items(self, total: int) -> Iterator[int]:
-        """The indexes of those that are to be elements."""
+        """The indexes of the items that there is room for, each of which takes one element."""
         return takewhile(lambda _: self.take(), self.first_of(total))

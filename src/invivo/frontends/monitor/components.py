@@ -1,8 +1,8 @@
-"""What a live stop and a report both show: values, frames and source."""
+"""Markup that a live stop and a report both show: values, frames and source."""
 
 import json
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 from invivo.answers.formatting import CONTAINERS, inline, label
 from invivo.answers.frames import function_name
@@ -16,19 +16,17 @@ _WIDTH = 100
 
 
 def values(items: Iterable[Value], is_live: bool = False) -> Tag:
-    """In a live program, what was not read can be asked for by its expression."""
+    """A list of values. With `is_live`, the page can ask for what was not read, by expression."""
     rows = [value(each, each.name, each.name if is_live else None) for each in items]
     return tag("div.values", rows or tag("p.quiet", "No variables"))
 
 
 def value(item: Value, title: str, expression: str | None) -> Tag:
     is_plain = item.kind is Kind.TEXT and len(item.text) <= _WIDTH and item.next_offset is None
+    kind = item.kind if item.status is Status.OK else "absent"
     row = (
         tag("span.name", title),
-        tag(
-            f"span.content.{item.kind if item.status is Status.OK else 'absent'}",
-            inline(item, _WIDTH),
-        ),
+        tag(f"span.content.{kind}", inline(item, _WIDTH)),
         tag("span.type", clip(item.type, 80)),
         tag("span.badge.warn", "may not be initialised yet") if item.uninitialised else None,
     )
@@ -54,17 +52,16 @@ def inside(item: Value, expression: str | None) -> list[Tag]:
     if item.next_offset is None and not is_unread:
         return rows
     if expression is None:
-        return [*rows, tag("p.quiet", f"More of {label(item) or 'it'} was not recorded")] * bool(
-            rows
-        )
+        remark = tag("p.quiet", f"More of {label(item) or 'it'} was not recorded")
+        return [*rows, remark] if rows else []
     more = {"data_expression": expression, "data_offset": item.next_offset or 0}
     return [*rows, tag("button.more", "Show more", type="button", **more)]
 
 
 def _named(parent: Value, child: Value, at: int, path: str | None) -> tuple[str, str | None]:
     if key := child.key:
-        spelt = json.dumps(key.text, ensure_ascii=False) if key.kind is Kind.TEXT else key.text
-        return inline(key, 40), path and f"{path}[{spelt}]"
+        literal = json.dumps(key.text, ensure_ascii=False) if key.kind is Kind.TEXT else key.text
+        return inline(key, 40), path and f"{path}[{literal}]"
     if parent.kind is Kind.SEQUENCE:
         return f"[{at}]", path and f"{path}[{at}]"
     is_member = child.name.isidentifier() or child.name.isdecimal()
@@ -88,16 +85,20 @@ def short(file: str, policy: Policy) -> str:
 
 
 def source(frame: Frame, around: dict[int, str]) -> Tag:
-    """`around` are the masked lines around the frame's, if there are any."""
+    """A frame's source. `around` has the masked lines around its own, if there are any."""
     line = frame.line or 0
     lines = around or ({line: frame.source} if frame.source else {})
     rows = [
-        tag(f"div.line.{'current' * (n == line)}", tag("span.number", str(n)), text)
+        tag("div.line.current" if n == line else "div.line", tag("span.number", str(n)), text)
         for n, text in lines.items()
     ]
     remark = "The lines around it are not available" if lines else "No source"
     remark = "The file has changed since" if frame.stale else remark
     return tag("div.source", rows, None if around else tag("p.quiet", remark), tabindex=0)
+
+
+def facts(by_name: Mapping[str, str]) -> Tag:
+    return tag("dl.facts", (tag("div", tag("dt", x), tag("dd", y)) for x, y in by_name.items()))
 
 
 def notes(texts: Iterable[str]) -> list[Tag]:

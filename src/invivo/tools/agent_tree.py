@@ -1,4 +1,4 @@
-"""The caller's place in the family of agents, and the session that a sub-agent gets."""
+"""Finds the caller's node in the tree of agents, and opens the session of a sub-agent."""
 
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
@@ -12,11 +12,11 @@ from invivo.tools.context import Context
 from invivo.tools.session import open_session
 
 
-def member_of(ctx: Context) -> AgentNode:
-    return ctx.agent or ctx.callers.get_from(_client, ctx)
+def node_of(ctx: Context) -> AgentNode:
+    return ctx.agent or ctx.callers.get_from(_root_node, ctx)
 
 
-def _client(ctx: Context) -> AgentNode:
+def _root_node(ctx: Context) -> AgentNode:
     @asynccontextmanager
     async def session_of(policy: Policy, agent: Agent) -> AsyncIterator[Dispatcher[Context]]:
         async with open_session(policy, ctx.state_folder, agent=agent) as dispatcher:

@@ -29,8 +29,8 @@ _UNSHOWN = {"value", "expected", "stdin", "env", "content", "edits", "files", "r
 _NEVER_TEXT = {"target", "action", "ref", "report", "change", "cursor", "runtime"}
 
 
-class Memory:
-    """Its items are numbered as they come or change, so that a reader can ask for what is new."""
+class Activity:
+    """Recent tool calls and samples. Each change is stamped, so a reader can ask for new ones."""
 
     def __init__(self, redactor: Redactor) -> None:
         self._redactor = redactor
@@ -40,7 +40,7 @@ class Memory:
         self._series: dict[tuple[str, str], Message] = {}
         self.value_changes: dict[str, Change] = {}
         self.forgotten_calls = 0
-        self.stirred = asyncio.Event()
+        self.changed = asyncio.Event()
 
     def began(self, request_id: str, tool: str, arguments: Mapping[str, object], by: str) -> None:
         if by == PAGE:
@@ -49,8 +49,8 @@ class Memory:
         if isinstance(env := arguments.get("env"), dict):
             self._redactor.expect((), {str(name): str(value) for name, value in env.items()})
         given = (f"{name}={self._shown(name, x)}" for name, x in arguments.items() if x is not None)
-        told = {"tool": escape(clip(tool, 60)), "arguments": escape(clip(" ".join(given), 1000))}
-        self._calls[request_id] = {"id": request_id, "time": time.time(), "by": by, **told}
+        shown = {"tool": escape(clip(tool, 60)), "arguments": escape(clip(" ".join(given), 1000))}
+        self._calls[request_id] = {"id": request_id, "time": time.time(), "by": by, **shown}
         while len(self._calls) > MAX_CALLS:
             del self._calls[next(iter(self._calls))]
             self.forgotten_calls += 1
@@ -62,16 +62,17 @@ class Memory:
             while len(self.value_changes) > MAX_CALLS:
                 del self.value_changes[next(iter(self.value_changes))]
         if call := self._calls.get(request_id):
-            outcome = "cancelled" if answer is None else answer.error.code if answer.error else "ok"
-            text = clip(answer.text, _LONGEST_ANSWER) if answer else ""
+            outcome, text = "cancelled", ""
+            if answer:
+                outcome = answer.error.code if answer.error else "ok"
+                text = clip(answer.text, _LONGEST_ANSWER)
             call |= {"seconds": time.time() - call["time"], "outcome": outcome, "answer": text}
             self._stamp(call)
 
     def sampled(self, target: str, values: Sequence[Value]) -> None:
-        """A value that stays is recorded once a second."""
-        leaves = (
-            x for each in redact(tuple(values), self._redactor) for x in _leaves(each, each.name)
-        )
+        """Record a watch's sample. A value that does not change is recorded once a second."""
+        redacted = redact(tuple(values), self._redactor)
+        leaves = (x for each in redacted for x in _leaves(each, each.name))
         for name, leaf in itertools.islice(leaves, MAX_SERIES // 2):
             text, last = inline(leaf, 80), self._series.pop((target, name), None)
             if last is None or last["text"] != text or time.time() - last["time"] > 1:
@@ -89,7 +90,7 @@ class Memory:
 
     def _stamp(self, item: Message) -> Message:
         item["stamp"] = next(self._numbers)
-        self.stirred.set()
+        self.changed.set()
         return item
 
     def _shown(self, name: str, given: object) -> str:
@@ -98,15 +99,14 @@ class Memory:
             return "…"
         if isinstance(given, list) and name in ("command", "build"):
             given = self._redactor.arguments([clip(str(each), 1000) for each in given[:100]])
-        text = (
-            given if isinstance(given, str) else json.dumps(given, ensure_ascii=False, default=str)
-        )
+        if not isinstance(given, str):
+            given = json.dumps(given, ensure_ascii=False, default=str)
         syntax = Syntax.TEXT if name in ("url", "text", "target", "expect") else Syntax.CODE
-        return printable(clip(escape(self._redactor.text(clip(text, 4000), syntax)), 300))
+        return printable(clip(escape(self._redactor.text(clip(given, 4000), syntax)), 300))
 
 
 def _leaves(value: Value, name: str) -> Iterator[tuple[str, Value]]:
-    """The members of a record each by itself, and anything else whole."""
+    """Split a record into its members, each with its path. Any other value stays whole."""
     if value.kind is Kind.POINTER and value.children:
         yield from _leaves(value.children[0], name)
     elif value.kind is Kind.RECORD and value.children:
