@@ -11,6 +11,8 @@ Text = str | int | PathLike[str]
 
 
 class Probe(TypedDict, total=False):
+    """A breakpoint, watchpoint or exception breakpoint, which stops or logs values."""
+
     where: Text
     changes: Text
     throws: Text
@@ -21,16 +23,22 @@ class Probe(TypedDict, total=False):
 
 
 class FileEdits(TypedDict):
+    """The edits of one file, for the `files` of `edit`."""
+
     path: Text
     edits: Sequence[Sequence[Text]]
 
 
 class GameCursor(TypedDict):
+    """A position in the events of a game session."""
+
     session: Text
     seq: int
 
 
 class Tools(Protocol):
+    """The tools, each as a method that takes keyword arguments."""
+
     async def status(self) -> Result:
         """Engines found or missing, the policy, targets, recent reports and changes."""
 

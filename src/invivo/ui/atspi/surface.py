@@ -51,7 +51,7 @@ class Desktop:
         return Picture.of(f"process {self._pid}", png)
 
     def _processes(self) -> tuple[set[int], dict[str, str]]:
-        """The pids and variables of the process and its children, as a wrapper may make the session."""
+        """The pids and variables of the process tree: a wrapper may have made the session."""
         try:
             process = psutil.Process(self._pid)
             children, environment = process.children(recursive=True), process.environ()
