@@ -196,14 +196,14 @@ def test_nothing_connects_without_the_flag_or_a_server(session, invivo, server):
 )
 def test_a_literal_reads_back_as_its_value(typed):
     kind, value = typed
-    assert values.parse_literal(kind, values.spell(kind, value)) == value
+    assert values.parse_literal(kind, values.format_literal(kind, value)) == value
 
 
 @given(some.sampled_from(sorted(values.TYPES)), some.text("TD#16.-_:ms'$e[]`a "))
 def test_any_text_is_a_value_and_a_path_or_is_refused(kind, text):
     try:
-        literal = values.spell(kind, values.parse_literal(kind, text))
-        assert values.spell(kind, values.parse_literal(kind, literal)) == literal
+        literal = values.format_literal(kind, values.parse_literal(kind, text))
+        assert values.format_literal(kind, values.parse_literal(kind, literal)) == literal
     except InvivoError:
         pass
     try:

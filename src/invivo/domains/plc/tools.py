@@ -73,8 +73,8 @@ async def plc_config(
     if action not in ("list", "installed"):
         ctx.policy.refuse_if_read_only(action)
     names = {"name": name, "device": device, "application": application}
-    told = path, subject, action, names, settings or {}, offset
-    return await _in_the_ide(ctx, lambda ide: ide.configure(*told))
+    arguments = path, subject, action, names, settings or {}, offset
+    return await _in_the_ide(ctx, lambda ide: ide.configure(*arguments))
 
 
 @tool("plc", Effect.DEPENDS, needs=Permit.ONLINE)

@@ -29,10 +29,10 @@ class OpenPage:
         if text_of(self.rows) != source.text:
             raise InvivoError(Code.STALE, f"{source.address} changed meanwhile", "Call again")
 
-    def symbol_at(self, spot: NamePosition) -> names.Symbol | None:
+    def symbol_at(self, position: NamePosition) -> names.Symbol | None:
         text = self._source.text
-        row = text.count("\n", 0, spot.offset)
-        column = spot.offset - text.rfind("\n", 0, spot.offset) - 1
+        row = text.count("\n", 0, position.offset)
+        column = position.offset - text.rfind("\n", 0, position.offset) - 1
         uses = analysis.findings(self.version.names, self.rows[row]).uses
         return next((each.symbol for each in uses if each.token.start == column), None)
 
@@ -42,9 +42,9 @@ class OpenPage:
         rows = enumerate(self.version.rows(page) or ())
         return next(((page, at, x) for at, x in rows if x.item and x.item.id == number), None)
 
-    def renamed(self, spot: NamePosition, to: str) -> Renaming:
-        if not isinstance(number := self.symbol_at(spot), int):
-            what = f"`{spot.name}` belongs to a support library"
+    def renamed(self, position: NamePosition, to: str) -> Renaming:
+        if not isinstance(number := self.symbol_at(position), int):
+            what = f"`{position.name}` belongs to a support library"
             raise InvivoError(Code.UNSUPPORTED, what, "Rename one of the project's own items")
         with edit_errors(self._source.address, self.version):
             return rename(self.version, number, to)
@@ -56,29 +56,29 @@ class OpenPage:
 class EplLanguageService:
     """The `LanguageService` for `.e` and `.ec` files."""
 
-    def __init__(self, projects: ProjectCache, bounds: PathPolicy) -> None:
-        self._projects, self._bounds = projects, bounds
+    def __init__(self, projects: ProjectCache, path_policy: PathPolicy) -> None:
+        self._projects, self._path_policy = projects, path_policy
 
     async def check(self, sources: Sequence[Source]) -> list[Check]:
         return await asyncio.to_thread(lambda: list(map(self._check, sources)))
 
-    async def definition(self, source: Source, spot: NamePosition) -> Places:
+    async def definition(self, source: Source, position: NamePosition) -> Places:
         opened = await self._open(source)
-        found = isinstance(symbol := opened.symbol_at(spot), int) and opened.declaration(symbol)
+        found = isinstance(symbol := opened.symbol_at(position), int) and opened.declaration(symbol)
         return Places([Place(opened.address(found[0]), found[1] + 1)] if found else [])
 
-    async def references(self, source: Source, spot: NamePosition) -> Places:
+    async def references(self, source: Source, position: NamePosition) -> Places:
         opened = await self._open(source)
-        if (symbol := opened.symbol_at(spot)) is None:
+        if (symbol := opened.symbol_at(position)) is None:
             return Places([])
-        spellings = spot.name, names.by_id(symbol) if isinstance(symbol, int) else str(symbol)
+        spellings = position.name, names.by_id(symbol) if isinstance(symbol, int) else str(symbol)
         mentions = analysis.mentions(opened.version, symbol, *spellings)
         found = await asyncio.to_thread(list, mentions)
         return Places([Place(opened.address(page), row + 1) for page, row, _ in found])
 
-    async def hover(self, source: Source, spot: NamePosition) -> str:
+    async def hover(self, source: Source, position: NamePosition) -> str:
         opened = await self._open(source)
-        if (symbol := opened.symbol_at(spot)) is None:
+        if (symbol := opened.symbol_at(position)) is None:
             return ""
         if isinstance(symbol, int):
             found = opened.declaration(symbol)
@@ -113,11 +113,11 @@ class EplLanguageService:
         raise InvivoError(Code.UNSUPPORTED, "a page of 易语言 has only one layout", "Use `edit`")
 
     async def renaming(
-        self, source: Source, spot: NamePosition, to: str
+        self, source: Source, position: NamePosition, to: str
     ) -> dict[Source, list[Span]]:
         opened = await self._open(source)
         pages: dict[str, list[analysis.Mention]] = {}
-        for each in (await asyncio.to_thread(opened.renamed, spot, to)).mentions:
+        for each in (await asyncio.to_thread(opened.renamed, position, to)).mentions:
             pages.setdefault(each.page, []).append(each)
         found = {}
         for page, some in pages.items():
@@ -138,11 +138,11 @@ class EplLanguageService:
         pass
 
     async def _open(self, source: Source) -> OpenPage:
-        return await asyncio.to_thread(OpenPage, self._projects, Draft(self._bounds), source)
+        return await asyncio.to_thread(OpenPage, self._projects, Draft(self._path_policy), source)
 
     def _check(self, source: Source) -> Check:
         try:
-            opened = OpenPage(self._projects, Draft(self._bounds), source)
+            opened = OpenPage(self._projects, Draft(self._path_policy), source)
         except (InvivoError, OSError) as error:
             name = str(source.address)
             return Check(name, checking.CHECKER, CheckState.UNCHECKED, (), str(error))

@@ -23,8 +23,8 @@ _STATIC = "read from its file, with none of its code run; its start may fill in 
 class Libraries:
     """Finds, loads and lists support libraries, for `epl_library`."""
 
-    def __init__(self, shared: SharedServices, bounds: PathPolicy) -> None:
-        self._library_index, self._bounds = shared.get(LibraryIndex), bounds
+    def __init__(self, shared: SharedServices, path_policy: PathPolicy) -> None:
+        self._library_index, self._path_policy = shared.get(LibraryIndex), path_policy
 
     async def load(self, name: str, seconds: float) -> None:
         file = self._file(name)
@@ -49,7 +49,7 @@ class Libraries:
         """Finds a library by its name in the library folders, or by its path in the workspace."""
         if found := next(self._library_index.files(name.removesuffix(".fne")), None):
             return found
-        if not (file := self._bounds.real(name)).is_file():
+        if not (file := self._path_policy.real(name)).is_file():
             what = f"there is no library {printable(name)}"
             next_step = "Put its folder in epl.library_dirs of invivo.toml"
             raise InvivoError(Code.NOT_FOUND, what, next_step)
@@ -59,7 +59,7 @@ class Libraries:
         try:
             return self._library_index.read(file)
         except OSError as error:
-            raise self._bounds.failure(error) from None
+            raise self._path_policy.failure(error) from None
         except DynamicError as error:
             next_step = "If you trust it, set `load`, which runs its start-up code"
             what = f"{printable(file.name)} is {error}"

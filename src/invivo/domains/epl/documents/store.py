@@ -81,12 +81,12 @@ class EplStore(Store):
         self._change(files, address, lambda old: page_edits.remove(old, address.page))
 
     def rename(
-        self, files: Files, source: Source, spot: NamePosition, to: str
+        self, files: Files, source: Source, position: NamePosition, to: str
     ) -> Mapping[Address, Address]:
         from invivo.domains.epl.documents.language_service import OpenPage
 
         opened = OpenPage(self._projects, files, source)
-        old, new = opened.version, opened.renamed(spot, to).version
+        old, new = opened.version, opened.renamed(position, to).version
         self._save(files, source.address.file, new)
         pages = dict(zip(old.own_pages, new.own_pages, strict=True))
         whole, dot, name = source.address.page.rpartition(".")

@@ -1,7 +1,4 @@
-"""Sends one command at a time to the IDE, and remembers one whose outcome is not known.
-
-Its methods block, so they are called in a thread. The IDE is never ended.
-"""
+"""The client of the watcher in the IDE."""
 
 import asyncio
 import hashlib
@@ -24,14 +21,14 @@ from invivo.domains.plc.engine.mailbox import Mailbox, ProcessIdentity, version
 from invivo.domains.plc.engine.snapshot import Snapshot
 
 FORMAT_VERSION = 1
-_LONGEST_START_S = 300
+_MAX_START_S = 300
 _POLL_S = 0.01
 _WATCHER, _LAUNCHED, _PENDING = "watcher.json", "launched.json", "pending.json"
 _RECOVER = "Do not repeat it: `recover` shows what became of it"
 
 
 class Pending(NamedTuple):
-    """A command that was sent. `digest` is that of the project file before it."""
+    """A command that was sent. `digest` is that of the project file before the command."""
 
     request: str
     label: str
@@ -42,7 +39,10 @@ class Pending(NamedTuple):
 
 
 class CommandOutcome(NamedTuple):
-    """With neither a `result` nor `is_running`, the IDE ended or never took the command."""
+    """The state of a pending command.
+
+    With neither a `result` nor `is_running`, the IDE ended or never took the command.
+    """
 
     command: Pending
     result: dict[str, Any] | None = None
@@ -51,26 +51,32 @@ class CommandOutcome(NamedTuple):
 
 
 class Bridge:
+    """Sends one command at a time to the IDE, and remembers one whose outcome is not known.
+
+    Its methods block, so they are called in a thread. It never ends the IDE.
+    """
+
     def __init__(self, shared: SharedServices) -> None:
         self.options, self._policy = shared.policy.codesys, shared.policy
         key = repr((str(self.options.path), self.options.profile, str(shared.policy.workspace)))
         name = hashlib.sha256(os.fsencode(key)).hexdigest()[:12]
         self.mailbox = Mailbox(shared.state_folder / "codesys" / name)
         self._seconds = self.options.timeout_ms / 1000
-        self._starting_s = _LONGEST_START_S * self.options.headless
-        self._turn = threading.RLock()
+        self._starting_s = _MAX_START_S if self.options.headless else 0
+        self._lock = threading.RLock()
         self._ownership: filelock.BaseFileLock | None = None
         self._child: subprocess.Popen[bytes] | None = None
         self._snapshots: dict[Path, Snapshot] = {}
         self._is_closing = False
 
     def ask(self, operation: str, **arguments: object) -> Any:
-        """A command that only reads, so that nothing is left open if it times out."""
+        """Sends a command that only reads, so nothing stays pending if it times out."""
         with self._owned():
             return self._exchange(self._draft(operation, arguments), "Call again later")
 
     def command(self, label: str, operation: str, **arguments: object) -> Any:
-        """It is on record before it is sent, so it also outlasts a server that is killed."""
+        """Sends a command that changes something. It is recorded first, in case this server is
+        killed."""
         with self._owned():
             if earlier := self.pending():
                 what = f"the outcome of an earlier command is not known: {earlier.label}"
@@ -93,29 +99,29 @@ class Bridge:
         known = self._snapshots.get(file)
         if known and self.options.headless and known.saved == digest(str(file)):
             return known
-        told = self.ask("objects", path=str(file), saved=known.saved if known else "")
-        return self.remember(file, told) if told or not known else known
+        data = self.ask("objects", path=str(file), saved=known.saved if known else "")
+        return self.remember(file, data) if data or not known else known
 
     def last_snapshot(self, file: Path) -> Snapshot:
         return self._snapshots.get(file) or self.snapshot(file)
 
-    def remember(self, file: Path, told: dict[str, Any]) -> Snapshot:
-        self._snapshots = {file: (snapshot := Snapshot.of(told))}
+    def remember(self, file: Path, data: dict[str, Any]) -> Snapshot:
+        self._snapshots = {file: (snapshot := Snapshot.of(data))}
         return snapshot
 
     def pending(self) -> Pending | None:
-        told = self.mailbox.load(_PENDING)
-        if told is None and (self.mailbox.folder / _PENDING).exists():
+        data = self.mailbox.load(_PENDING)
+        if data is None and (self.mailbox.folder / _PENDING).exists():
             return Pending("", "a command whose record is damaged", "", "", "", "")
-        return told and Pending(*(told.get(each, "") for each in Pending._fields))
+        return data and Pending(*(data.get(each, "") for each in Pending._fields))
 
-    def fate(self) -> CommandOutcome | None:
+    def outcome(self) -> CommandOutcome | None:
         with self._owned():
             if not (sent := self.pending()):
                 return None
             if self.mailbox.withdraw(sent.request):
                 return CommandOutcome(sent, was_taken=False)
-            is_running = bool(sent.request and self.presence())
+            is_running = bool(sent.request and self.live_process())
             result = self.mailbox.result(sent.request)
             return CommandOutcome(sent, result, is_running and not result)
 
@@ -123,15 +129,15 @@ class Bridge:
         with self._owned():
             self.mailbox.discard(_PENDING)
 
-    def presence(self) -> ProcessIdentity | None:
-        """Of the IDE whose watcher listens, or else of one that was started and may be slow."""
+    def live_process(self) -> ProcessIdentity | None:
+        """The IDE whose watcher listens, or else one that was started and may still be loading."""
         if self._child:
             self._child.poll()
-        return self.mailbox.presence(_WATCHER) or self.mailbox.presence(_LAUNCHED)
+        return self.mailbox.live_process(_WATCHER) or self.mailbox.live_process(_LAUNCHED)
 
     @property
     def is_listening(self) -> bool:
-        return not self.options.headless and bool(self.mailbox.presence(_WATCHER))
+        return not self.options.headless and bool(self.mailbox.live_process(_WATCHER))
 
     def launch(self) -> None:
         with self._owned():
@@ -140,8 +146,8 @@ class Bridge:
     def shut_down(self) -> None:
         """Stops the watcher, of any version. The IDE stays, and is then the user's alone."""
         with self._owned():
-            if presence := self.presence():
-                self.mailbox.publish(_LAUNCHED, presence._asdict())
+            if process := self.live_process():
+                self.mailbox.publish(_LAUNCHED, process._asdict())
             self.mailbox.publish("stop", None)
             if not self._wait(lambda: not self.is_listening, self._seconds):
                 raise InvivoError(Code.BUSY, "the watcher has not stopped yet", "Look at the IDE")
@@ -152,13 +158,13 @@ class Bridge:
     def _close(self) -> None:
         # This ends the wait of a command under way, which then stays on record.
         self._is_closing = True
-        with self._turn:
+        with self._lock:
             self._is_closing = False
             with suppress(InvivoError):
                 if self._ownership and self.is_listening and not self.options.keep_alive:
-                    told = None if self._policy.read_only else self.ask("status")
-                    if told and told["is_dirty"]:
-                        path, backup = told["path"], self.new_backup()
+                    data = None if self._policy.read_only else self.ask("status")
+                    if data and data["is_dirty"]:
+                        path, backup = data["path"], self.new_backup()
                         self.command(f"save {path}", "save", path=path, backup=backup)
                     self.shut_down()
             if self._ownership:
@@ -169,7 +175,7 @@ class Bridge:
     @contextmanager
     def _owned(self) -> Iterator[None]:
         installation.program(self.options)
-        with self._turn:
+        with self._lock:
             try:
                 if not self._ownership:
                     for each in reversed([self.mailbox.folder, *self.mailbox.folder.parents[:2]]):
@@ -190,20 +196,20 @@ class Bridge:
         earlier = self.pending()
         self.mailbox.sweep(earlier.request if earlier else "")
         if self.options.headless:
-            if not self._wait(lambda: not self.presence(), self._seconds):
+            if not self._wait(lambda: not self.live_process(), self._seconds):
                 what = "an IDE of this workspace still runs"
                 raise InvivoError(Code.BUSY, what, "Wait for it, or leave out --mode headless")
             return
         if not self.is_listening:
-            self._bring_up(may_launch or self.options.auto_launch)
+            self._ensure_watcher(may_launch or self.options.auto_launch)
         if (self.mailbox.load(_WATCHER) or {}).get("version") != version():
             what = "the watcher in the IDE is of another version of invivo"
             next_step = "`plc_project` with action=shutdown, then ask the user to close the IDE"
             raise InvivoError(Code.STALE, what, next_step)
 
-    def _bring_up(self, may_launch: bool) -> None:
+    def _ensure_watcher(self, may_launch: bool) -> None:
         by_hand = f"the user can run {self.mailbox.script} from the IDE's scripting menu"
-        if not self.presence():
+        if not self.live_process():
             if not may_launch:
                 next_step = f"`plc_project` with action=launch starts it, or {by_hand}"
                 raise InvivoError(Code.NOT_FOUND, "the IDE is not running", next_step)
@@ -224,9 +230,9 @@ class Bridge:
         self.mailbox.publish(_LAUNCHED, ProcessIdentity(self._child.pid, time.time())._asdict())
 
     def _has_failed(self) -> bool:
-        if self.mailbox.presence(_WATCHER):
+        if self.mailbox.live_process(_WATCHER):
             return False
-        return (self.mailbox.folder / "failure.txt").exists() or not self.presence()
+        return (self.mailbox.folder / "failure.txt").exists() or not self.live_process()
 
     def _start_failure(self) -> InvivoError:
         what = "the IDE ended before its watcher answered"
@@ -252,14 +258,14 @@ class Bridge:
         self._wait(lambda: mailbox.result(request) or self._has_failed(), self._seconds)
         if result := mailbox.result(request):
             # Until it ends, it has the project open.
-            self._wait(lambda: not self.presence(), self._seconds * bool(starting))
+            self._wait(lambda: not self.live_process(), self._seconds if starting else 0)
             return value_of(result)
         if mailbox.withdraw(request):
             if self._has_failed():
                 raise self._start_failure()
             what = f"the IDE did not take the command within {self._seconds:g} s, so nothing ran"
             raise InvivoError(Code.BUSY, what, "It is at work or shows a dialog: call again later")
-        late = f"did not answer within {self._seconds:g} s" if self.presence() else "ended"
+        late = f"did not answer within {self._seconds:g} s" if self.live_process() else "ended"
         what = f"the IDE {late}, so the outcome is not known"
         raise InvivoError(Code.OUTCOME_UNKNOWN, what, if_unknown)
 

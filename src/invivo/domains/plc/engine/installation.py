@@ -18,12 +18,15 @@ def program(options: CodesysOptions) -> Path:
 
 
 def profile(options: CodesysOptions) -> str:
-    """The IDE answers a wrong name with a dialog, which nobody may be there to see."""
+    """The profile to start with. It is checked here, since the IDE answers a wrong one with a
+    dialog."""
     known = sorted(x.stem for x in program(options).parent.parent.glob("Profiles/*.profile"))
     chosen = options.profile or (known[0] if len(known) == 1 else "")
     if not chosen or '"' in chosen or (known and chosen not in known):
         what = f"the IDE has no profile `{chosen}`" if chosen else "no profile is chosen"
-        next_step = "Start invivo with --codesys-profile" + f": {', '.join(known)}" * bool(known)
+        next_step = "Start invivo with --codesys-profile"
+        if known:
+            next_step += f": {', '.join(known)}"
         raise InvivoError(Code.BAD_ARGUMENTS, what, next_step)
     return chosen
 
@@ -34,10 +37,10 @@ def templates(options: CodesysOptions, workspace: Path) -> list[Path]:
 
 
 def start(options: CodesysOptions, script: Path) -> "subprocess.Popen[bytes]":
-    """Apart from invivo, so that the end of a server does not end it."""
+    """Starts the IDE detached, so that it outlives the server."""
     path, quiet = program(options), subprocess.DEVNULL
     values = {"--profile": profile(options), "--runscript": script}
-    switches = ["--noUI"] * options.headless
+    switches = ["--noUI"] if options.headless else []
     if sys.platform == "win32":
         # It wants the quotes around the value alone.
         line = " ".join([f'"{path}"', *(f'{x}="{y}"' for x, y in values.items()), *switches])

@@ -1,4 +1,4 @@
-"""The folder through which invivo and the watcher in the IDE talk. Every file comes by a rename."""
+"""The folder through which invivo and the watcher in the IDE exchange requests and results."""
 
 import hashlib
 import json
@@ -39,12 +39,15 @@ class ProcessIdentity(NamedTuple):
 
 @cache
 def version() -> str:
-    """Of the watcher, which is its code."""
+    """The watcher's version: a hash of its source files."""
     sources = (each.read_bytes() for each in sorted(_INSIDE.rglob("*.py")))
     return hashlib.sha256(b"".join(sources)).hexdigest()[:12]
 
 
 class Mailbox:
+    """The client's side of the folder. Every file appears by a rename, so none is seen half
+    written."""
+
     def __init__(self, folder: Path) -> None:
         self.folder, self.script = folder, folder / "start.py"
         self._requests, self._backups = folder / "requests", folder / "backups"
@@ -76,15 +79,17 @@ class Mailbox:
             with suppress(OSError):
                 (self.folder / name).unlink()
 
-    def presence(self, name: str) -> ProcessIdentity | None:
-        told = self.load(name)
-        found = told and ProcessIdentity(told["pid"], told["since"])
+    def live_process(self, name: str) -> ProcessIdentity | None:
+        fields = self.load(name)
+        found = fields and ProcessIdentity(fields["pid"], fields["since"])
         return found if found and found.is_alive else None
 
     def draft(self, operation: str, arguments: object, seconds: float) -> str:
-        """Returns its id. Until it is posted, it counts as withdrawn."""
-        told = {"operation": operation, "arguments": arguments, "deadline": time.time() + seconds}
-        self.publish(f"requests/{(request := _new_id())}.withdrawn", {"version": version(), **told})
+        """Writes a request and returns its id. Until it is posted, it counts as withdrawn."""
+        fields = {"operation": operation, "arguments": arguments, "deadline": time.time() + seconds}
+        self.publish(
+            f"requests/{(request := _new_id())}.withdrawn", {"version": version(), **fields}
+        )
         return request
 
     def post(self, request: str) -> None:
@@ -94,7 +99,7 @@ class Mailbox:
         return (self._requests / f"{request}.request").exists()
 
     def withdraw(self, request: str) -> bool:
-        """Whether it never ran, and now never will."""
+        """Takes a request back. Returns True if it never ran, and now never will."""
         try:
             (self._requests / f"{request}.request").rename(self._requests / f"{request}.withdrawn")
         except OSError:
@@ -108,13 +113,14 @@ class Mailbox:
         return found
 
     def sweep(self, kept: str) -> None:
-        """What earlier calls have left, but for one request."""
+        """Removes the files that earlier calls have left, except for the request `kept`."""
         for each in self._requests.iterdir():
             if each.stem != kept and each.suffix in (".result", ".withdrawn", ".request"):
                 self.discard(f"requests/{each.name}")
 
     def new_backup(self) -> str:
-        """The start of the names of one change's copies. The oldest make room."""
+        """A path prefix for the backups of one change. The oldest backups are removed to make
+        room."""
         total = 0
         for number, each in enumerate(sorted(self._backups.iterdir(), reverse=True)):
             total += each.stat().st_size
@@ -124,5 +130,5 @@ class Mailbox:
 
 
 def _new_id() -> str:
-    """They sort by time."""
+    """A unique id that sorts by time."""
     return f"{time.time_ns():020}-{secrets.token_hex(3)}"

@@ -11,9 +11,9 @@ USER, PASSWORD = "INVIVO_PLC_USER", "INVIVO_PLC_PASSWORD"
 
 
 def open_project(bridge: Bridge) -> str:
-    if not (told := bridge.is_listening and bridge.ask("status")):
+    if not (data := bridge.is_listening and bridge.ask("status")):
         raise InvivoError(Code.NOT_FOUND, "the IDE has no project open", "Name the .project file")
-    return str(told["path"])
+    return str(data["path"])
 
 
 def call(bridge: Bridge, file: Path, application: str, action: str, **arguments: object) -> Any:
@@ -21,8 +21,8 @@ def call(bridge: Bridge, file: Path, application: str, action: str, **arguments:
         what = "an IDE that ends with each command cannot stay online"
         raise InvivoError(Code.UNSUPPORTED, what, "Leave out --mode headless, or use opc.tcp://")
     login = {"user": os.environ.get(USER, ""), "password": os.environ.get(PASSWORD, "")}
-    told = {"action": action, "path": str(file), "application": application, **login, **arguments}
+    data = {"action": action, "path": str(file), "application": application, **login, **arguments}
     if action in ("state", "read", "disconnect"):
-        return bridge.ask("online", **told)
+        return bridge.ask("online", **data)
     label = " ".join(filter(None, [action, str(arguments.get("expression", "")), "online"]))
-    return bridge.command(label, "online", **told)
+    return bridge.command(label, "online", **data)

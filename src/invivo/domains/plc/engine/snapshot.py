@@ -12,6 +12,8 @@ _KINDS = {each.value: each for each in Kind} | {"interface method": Kind.METHOD}
 
 
 class Item(NamedTuple):
+    """An object in the project's tree."""
+
     id: str
     parent: str
     name: str
@@ -23,26 +25,26 @@ class Item(NamedTuple):
 
 @dataclass(frozen=True)
 class Snapshot:
-    """`saved` is the digest of the file, unless the IDE has changes that are not in it."""
+    """The objects of a project. `saved` is its file's digest, or "" if it has unsaved changes."""
 
     items: Mapping[str, Item]
     fingerprint: str = ""
     saved: str = ""
 
     @classmethod
-    def of(cls, told: dict[str, Any]) -> "Snapshot":
-        items = {x["id"]: Item(**x | {"calls": tuple(x["calls"])}) for x in told["objects"]}
-        return cls(items, told.get("fingerprint", ""), told.get("saved", ""))
+    def of(cls, data: dict[str, Any]) -> "Snapshot":
+        items = {x["id"]: Item(**x | {"calls": tuple(x["calls"])}) for x in data["objects"]}
+        return cls(items, data.get("fingerprint", ""), data.get("saved", ""))
 
     @cached_property
     def pages(self) -> dict[str, Page]:
-        """By the id of their object."""
+        """The pages, by the id of their object."""
         found = ((each.id, self._page(each)) for each in self.items.values())
         return {key: page for key, page in found if page}
 
     @cached_property
     def project(self) -> Project:
-        """What libraries and I/O channels declare is known only to the IDE's compiler."""
+        """The project. Only the IDE's compiler knows what libraries and I/O channels declare."""
         calls = [
             TaskCall(task.name, program, self.application_of(task))
             for task in self.items.values()
@@ -54,7 +56,7 @@ class Snapshot:
         return next((each.name for each in self._upwards(item) if each.kind == APPLICATION), "")
 
     def path_of(self, item: Item) -> str:
-        """Folders count above a POU and below an application. Devices do not."""
+        """An object's page name. It has the folders between application and POU, and no devices."""
         folders: list[str] = []
         names: list[str] = []
         for each in self._upwards(item):

@@ -9,7 +9,6 @@ from urllib.parse import unquote
 
 from invivo.core.errors import Code, InvivoError
 from invivo.domains.plc.formats.st import slots
-from invivo.domains.plc.formats.st.books import Disk, Workspace, body_noun, last_name, owner_of
 from invivo.domains.plc.formats.st.links import LinkEdit, Surroundings, unquoted
 from invivo.domains.plc.formats.st.pages import (
     Kind,
@@ -20,6 +19,13 @@ from invivo.domains.plc.formats.st.pages import (
     join,
     named,
     split,
+)
+from invivo.domains.plc.formats.st.project_file import (
+    Disk,
+    Workspace,
+    body_noun,
+    last_name,
+    owner_of,
 )
 from invivo.domains.plc.formats.tsproj.solution import as_windows_finds
 from invivo.domains.plc.formats.tsproj.surroundings import surroundings
@@ -204,7 +210,7 @@ class TwinCatFile:
         self._editor(item.file).merge(item.element, old, new)
 
     def _renumber(self, item: _Item, path: str | None) -> None:
-        """The ids of its lines, which keep breakpoints in place, are listed under its name."""
+        """Renames or removes an object's line ids, which keep breakpoints in place."""
         old = ".".join(item.page.path)
         for each in item.file.document.root.all("POU/LineIds"):
             if f"{each.get('Name')}.".startswith(f"{old}."):
@@ -247,7 +253,7 @@ class TwinCatFile:
 
 
 def _library(reference: Element) -> list[tuple[str, str]]:
-    """It is named as `Title,Version,Company`, or by a placeholder that resolves to that."""
+    """The titles of a library reference, each with its namespace. A placeholder gives two."""
     namespace = "".join(each.text.strip() for each in reference.all("Namespace"))
     names = reference.get("Include"), *(each.text for each in reference.all("DefaultResolution"))
     return [(each.partition(",")[0].strip(), namespace) for each in names]
@@ -257,6 +263,5 @@ def _built(tag: str, name: str, kind: Kind | None, text: str, has_code: bool) ->
     parts = split(text, has_code)
     declared = Node("Declaration", text=parts.declaration, is_cdata=True)
     code = node("Implementation", Node("ST", text=parts.implementation, is_cdata=True))
-    return node(
-        tag, None if kind in _UNDECLARED else declared, code if has_code else None, Name=name
-    )
+    declaration = None if kind in _UNDECLARED else declared
+    return node(tag, declaration, code if has_code else None, Name=name)

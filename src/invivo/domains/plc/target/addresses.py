@@ -14,34 +14,34 @@ _TOGETHER = ("security", "certificate", "key"), ("user_certificate", "user_key")
 
 
 class OpcAddress(NamedTuple):
+    """A server's address, without its password."""
+
     url: str
     user: str
     options: dict[str, str]
 
     def __str__(self) -> str:
-        user = f"{quote(self.user, safe='')}@" * bool(self.user)
-        query = f"?{urlencode(sorted(self.options.items()), safe='/')}" * bool(self.options)
+        user = f"{quote(self.user, safe='')}@" if self.user else ""
+        query = f"?{urlencode(sorted(self.options.items()), safe='/')}" if self.options else ""
         return f"{SCHEME}{user}{self.url.removeprefix(SCHEME)}{query}"
 
 
 def parse(text: str) -> tuple[OpcAddress, str | None]:
-    """With its password. No error repeats the text, which may hold one."""
+    """Returns the address and its password. No error repeats the text, which may hold one."""
     try:
         parts = urlsplit(text)
         host, port = parts.hostname, parts.port or _USUAL_PORT
     except ValueError:
         host = None
     if not host or parts.fragment or "@" in parts.path + parts.query:
-        raise _bad(
-            "that is no OPC UA address", "Write opc.tcp://HOST:4840, and %-escape a password"
-        )
+        next_step = "Write opc.tcp://HOST:4840, and %-escape a password"
+        raise _bad("that is no OPC UA address", next_step)
     options = dict(parse_qsl(parts.query))
     for name, value in options.items():
         if name not in _FILES and value not in _CHOICES.get(name, ()):
-            told = (f"{each}={'|'.join(choices)}" for each, choices in _CHOICES.items())
-            raise _bad(
-                "an option of the address is not known", f"Use {', '.join([*told, *_FILES])}"
-            )
+            known = (f"{each}={'|'.join(choices)}" for each, choices in _CHOICES.items())
+            next_step = f"Use {', '.join([*known, *_FILES])}"
+            raise _bad("an option of the address is not known", next_step)
     for names in _TOGETHER:
         if 0 < len(options.keys() & set(names)) < len(names):
             raise _bad(f"the options {', '.join(names)} go together", "Give all of them")

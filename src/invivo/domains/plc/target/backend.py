@@ -21,6 +21,8 @@ _INSTALL = "pip install 'invivo[plc]'"
 
 
 class PlcBackend:
+    """The backend for controllers, over OPC UA or through the IDE."""
+
     runtimes: tuple[str, ...] = ("plc",)
     support: Sequence[Support] = (
         Support(
@@ -50,7 +52,8 @@ class PlcBackend:
         from invivo.domains.plc.target import addresses
 
         address, password = addresses.parse(text)
-        self._passwords |= {str(address): password} if password else {}
+        if password:
+            self._passwords[str(address)] = password
         return str(address)
 
     async def open(self, address: str) -> Target:

@@ -1,4 +1,4 @@
-"""A controller as a target, over any link. Nothing stops it, and nothing is ever forced."""
+"""A controller as a target, over any link."""
 
 import dataclasses
 import fnmatch
@@ -17,7 +17,7 @@ from invivo.targets.api.model import Matches, Module, Reading, Symbol, TargetInf
 from invivo.targets.api.protocols import Scope
 
 MAX_SYMBOLS = 50_000
-_DEEPEST = 12
+_MAX_DEPTH = 12
 
 
 @dataclasses.dataclass
@@ -32,6 +32,8 @@ class _Node:
 
 
 class Controller:
+    """A running PLC. Reading never stops it, and no variable is ever forced."""
+
     def __init__(self, address: str, link: Link) -> None:
         self._address, self._link = address, link
 
@@ -50,9 +52,8 @@ class Controller:
         _refuse_a_scope(scope)
         paths = [values.parse_path(each.text) for each in expressions]
         found = [await self._link.find(each) for each in paths]
-        roots = [
-            _Node(x.text, y, offset=limits.offset) for x, y in zip(expressions, found, strict=True)
-        ]
+        pairs = zip(expressions, found, strict=True)
+        roots = [_Node(x.text, variable, offset=limits.offset) for x, variable in pairs]
         leaves = await self._expand(roots, limits)
         samples = dict(zip(leaves, await self._link.read(leaves), strict=True))
         return Reading(tuple(_value(each, samples, limits, True) for each in roots), running=True)
@@ -65,7 +66,7 @@ class Controller:
         """A pattern matches a whole path, or its end from a dot on."""
         matches = re.compile(fnmatch.translate(pattern.replace("[", "[[]")), re.IGNORECASE).match
         level, seen = list(await self._link.members(None)), list[Variable]()
-        for _ in range(_DEEPEST):
+        for _ in range(_MAX_DEPTH):
             seen += level
             groups = [x for x in level if x.is_group and not x.type.upper().startswith("ARRAY")]
             level = list(await self._link.members(groups)) if len(seen) < MAX_SYMBOLS else []
@@ -76,8 +77,8 @@ class Controller:
         symbols = (
             Symbol(str(x.path), "group" if x.is_group else "variable", type=x.type) for x in page
         )
-        cut = (f"only {len(seen):,} variables, to a depth of {_DEEPEST}, were searched",) * is_cut
-        return Matches(tuple(symbols), len(found), offset, cut)
+        note = f"only {len(seen):,} variables, to a depth of {_MAX_DEPTH}, were searched"
+        return Matches(tuple(symbols), len(found), offset, (note,) if is_cut else ())
 
     async def search_types(self, pattern: str, offset: int, limit: int) -> Matches:
         what = "a controller lists no types"
@@ -91,7 +92,7 @@ class Controller:
         if sample is None or sample.elements is not None:
             what = f"{variable.path} has members, so nothing was written"
             raise InvivoError(Code.UNSUPPORTED, what, "Set one of them")
-        yield _Cell(self._link, variable, sample.type)
+        yield _VariableLvalue(self._link, variable, sample.type)
 
     @asynccontextmanager
     async def cell_again(self, label: str, locator: dict[str, Any]) -> AsyncIterator[Lvalue]:
@@ -107,16 +108,16 @@ class Controller:
             leaves += [each.variable for each in level if not each.variable.is_group]
             for node in (each for each in level if each.variable.is_group):
                 members = await self._link.members([node.variable])
-                most = min(limits.nested_items if depth else limits.items, room)
-                taken = members[node.offset : node.offset + most] if depth < limits.depth else ()
+                limit = min(limits.nested_items if depth else limits.items, room)
+                taken = members[node.offset : node.offset + limit] if depth < limits.depth else ()
                 node.members = [_Node(_last_step(each.path), each) for each in taken]
                 node.total, room = len(members), room - len(taken)
             level = [each for node in level for each in node.members]
         return list(dict.fromkeys(leaves))
 
 
-class _Cell:
-    """Its content is the one literal that each value has."""
+class _VariableLvalue:
+    """A controller's variable as an `Lvalue`. Its content is the value's canonical literal."""
 
     writes_once = True
 
@@ -138,7 +139,9 @@ class _Cell:
 
     async def parse(self, text: str) -> bytes:
         if self._kind in values.TYPES:
-            return values.spell(self._kind, values.parse_literal(self._kind, text)).encode()
+            return values.format_literal(
+                self._kind, values.parse_literal(self._kind, text)
+            ).encode()
         if not (choices := self._variable.choices):
             what = f"{self.label} is of the type {self._kind}, which has no literal"
             raise InvivoError(Code.UNSUPPORTED, what, "Set a variable of an elementary type")
@@ -153,26 +156,20 @@ class _Cell:
 
 
 def _value(node: _Node, samples: dict[Variable, Sample], limits: Limits, is_top: bool) -> Value:
-    variable, start, most = (
-        node.variable,
-        node.offset,
-        limits.items if is_top else limits.nested_items,
-    )
+    variable, start = node.variable, node.offset
+    limit = limits.items if is_top else limits.nested_items
     if variable.is_group:
         members = tuple(_value(each, samples, limits, False) for each in node.members)
         is_array = bool(members) and members[0].name.startswith("[")
-        kind, total, type_name = (
-            Kind.SEQUENCE if is_array else Kind.RECORD,
-            node.total,
-            variable.type,
-        )
+        kind = Kind.SEQUENCE if is_array else Kind.RECORD
+        total, type_name = node.total, variable.type
     elif (sample := samples[variable]).status is not Status.OK:
         return Value(node.name, sample.type, sample.status, note=sample.literal)
     elif sample.elements is None:
         longest = limits.text if is_top else limits.nested_text
         return _scalar(node.name, sample.type, sample.literal, start, longest)
     else:
-        taken = enumerate(sample.elements[start : start + most], start)
+        taken = enumerate(sample.elements[start : start + limit], start)
         members = tuple(_scalar(f"[{x}]", sample.type, y, 0, limits.nested_text) for x, y in taken)
         kind, total, type_name = Kind.SEQUENCE, len(sample.elements), f"ARRAY OF {sample.type}"
     after = start + len(members)
@@ -187,7 +184,7 @@ def _scalar(name: str, kind: str, literal: str, offset: int, longest: int) -> Va
 
 
 def _last_step(path: values.Path) -> str:
-    return values.spell_step(path.steps[-1]).removeprefix(".")
+    return values.format_step(path.steps[-1]).removeprefix(".")
 
 
 def _endings(path: values.Path) -> list[str]:

@@ -28,15 +28,18 @@ _PASSING = "VAR_TEMP", "VAR_EXTERNAL"
 
 
 class IdeLink:
+    """A `Link` through the IDE's online connection."""
+
     def __init__(self, bridge: Bridge, file: FilePath, application: str) -> None:
         self._bridge, self._file, self._application = bridge, file, application
-        self.address = f"codesys:{file}" + f"#{application}" * bool(application)
+        self.address = f"codesys:{file}#{application}" if application else f"codesys:{file}"
 
     async def connect(self) -> None:
         await self._call("state")
 
     async def find(self, path: Path) -> Variable:
-        """What the project does not declare may be a library's, so the IDE is asked."""
+        """Finds a variable. One that the project does not declare may be a library's, so the IDE is
+        asked."""
         scopes = await self._scopes()
         variable = _variable(path, _shape_at(scopes, self._page(scopes), path))
         if not variable.type and not variable.is_group:
@@ -56,8 +59,8 @@ class IdeLink:
         return [Variable(Path((each,)), is_group=True) for each in tops]
 
     async def read(self, variables: Sequence[Variable]) -> list[Sample]:
-        told = await self._call("read", expressions=[str(each.path) for each in variables])
-        return list(map(_sample, variables, told["values"]))
+        reply = await self._call("read", expressions=[str(each.path) for each in variables])
+        return list(map(_sample, variables, reply["values"]))
 
     async def write(self, variable: Variable, kind: str, literal: str) -> None:
         if kind in ("STRING", "WSTRING") and variable.type:
@@ -84,7 +87,7 @@ class IdeLink:
         return await asyncio.to_thread(declared)
 
     def _page(self, scopes: Scopes) -> Page:
-        """One that sees what the application sees."""
+        """A blank page in the application, to look names up from."""
         names = (each.application for each in scopes.project.pages if each.application)
         chosen = (each for each in names if self._application.lower() in ("", each.lower()))
         return Page("", "", Kind.PROGRAM, next(chosen, ""))
@@ -108,10 +111,10 @@ def _shape_at(scopes: Scopes, page: Page, path: Path) -> Shape:
 
 
 def _variable(path: Path, shape: Shape) -> Variable:
-    if shape.family is TypeClass.ENUM and shape.symbol:
+    if shape.type_class is TypeClass.ENUM and shape.symbol:
         names = (f"{shape.label}.{each.name}" for each in shape.symbol.members.values())
         return Variable(path, shape.label, choices=tuple(names))
-    return Variable(path, shape.label, bool(shape.symbol) or shape.family is TypeClass.ARRAY)
+    return Variable(path, shape.label, bool(shape.symbol) or shape.type_class is TypeClass.ARRAY)
 
 
 def _members(scopes: Scopes, path: Path, shape: Shape) -> Iterator[Variable]:
@@ -132,15 +135,15 @@ def _is_stored(symbol: Symbol) -> bool:
     return not symbol.kind and symbol.section not in _PASSING
 
 
-def _sample(variable: Variable, told: dict[str, str]) -> Sample:
-    if "problem" in told:
-        return Sample(variable.type, told["problem"], Status.UNREADABLE)
-    text = told["text"]
+def _sample(variable: Variable, reply: dict[str, str]) -> Sample:
+    if "problem" in reply:
+        return Sample(variable.type, reply["problem"], Status.UNREADABLE)
+    text = reply["text"]
     if not (kind := values.elementary(variable.type) or values.type_of(text)):
         value = text.upper().rpartition(".")[2]
         named = (each for each in variable.choices if each.upper().endswith(f".{value}"))
         return Sample(variable.type, next(named, text))
     try:
-        return Sample(kind, values.spell(kind, values.parse_literal(kind, text)))
+        return Sample(kind, values.format_literal(kind, values.parse_literal(kind, text)))
     except InvivoError:
         return Sample(kind, f"the IDE answered {text}", Status.UNREADABLE)

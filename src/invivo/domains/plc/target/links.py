@@ -1,4 +1,4 @@
-"""What a way to a controller offers. Values travel as literals of IEC 61131-3."""
+"""The protocol of a connection to a controller. Values travel as literals of IEC 61131-3."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -11,7 +11,7 @@ from invivo.domains.plc.target.values import Path
 
 @dataclass(frozen=True)
 class Variable:
-    """`path` is whole, so it means the same to a later server. `choices` are an enum's values."""
+    """A variable. Its `path` is absolute, so a later server can use it. `choices` are an enum's."""
 
     path: Path
     type: str = ""
@@ -20,7 +20,7 @@ class Variable:
 
 
 class Sample(NamedTuple):
-    """An array that is one variable has `elements`. Without a value, `literal` says why."""
+    """A value that was read. An array has `elements`. If the read failed, `literal` says why."""
 
     type: str
     literal: str = ""
@@ -29,23 +29,27 @@ class Sample(NamedTuple):
 
 
 class Link(Protocol):
+    """A connection to one controller."""
+
     @property
     def address(self) -> str:
-        """It names this controller and no other, and holds no password."""
+        """Identifies this controller and no other. It holds no password."""
 
     async def find(self, path: Path) -> Variable: ...
 
     async def members(self, groups: Sequence[Variable] | None) -> Sequence[Variable]:
-        """Without groups, those at the top."""
+        """The members of these groups, or with None the top-level variables."""
 
     async def read(self, variables: Sequence[Variable]) -> list[Sample]: ...
 
     async def write(self, variable: Variable, kind: str, literal: str) -> None:
-        """It is sent once. If it may have arrived, a failure is `outcome_unknown`."""
+        """Sends the write once. If it may have arrived, a failure is `outcome_unknown`."""
 
     async def close(self) -> None: ...
 
 
 def unknown(path: Path, detail: str = "") -> InvivoError:
-    what = f"the controller has no variable {path}" + f": {detail}" * bool(detail)
+    what = f"the controller has no variable {path}"
+    if detail:
+        what += f": {detail}"
     return InvivoError(Code.NOT_FOUND, what, "`symbols` with a `pattern` lists what it has")

@@ -18,7 +18,7 @@ from invivo.domains.plc.target.session import Session
 from invivo.domains.plc.target.values import Path, Step
 
 _BATCH = 100
-_MAX_NODES, _DEEPEST = 100_000, 12
+_MAX_NODES, _MAX_DEPTH = 100_000, 12
 _KINDS = {
     "Boolean": "BOOL",
     "SByte": "SINT",
@@ -44,13 +44,15 @@ _UNDECIDED = "BadTimeout", "BadCommunicationError", "BadNoCommunication"
 
 @dataclass(frozen=True)
 class _Node(Variable):
-    """`index` picks one element of a value that is an array."""
+    """A variable with its node id. `index` picks one element of a value that is an array."""
 
     id: Any = None
     index: int | None = None
 
 
 class OpcLink:
+    """A `Link` over OPC UA. It caches the nodes that it has browsed."""
+
     def __init__(self, address: str, session: Session) -> None:
         self.address, self._session = address, session
         self._top = _Node(Path(()), is_group=True, id=ua.NodeId(ua.ObjectIds.ObjectsFolder))
@@ -113,14 +115,12 @@ class OpcLink:
 
     async def _search(self, path: Path) -> list[_Node]:
         level = [self._top]
-        for _ in range(_DEEPEST):
+        for _ in range(_MAX_DEPTH):
             members = await self._below(level)
             starts = (each for each in members if _is_step(each, path.steps[0]))
             if found := [x for each in starts for x in await self._follow(each, path.steps[1:])]:
                 return list({(each.id, each.index): each for each in found}.values())
-            level = [
-                each for each in members if each.is_group and not each.type.startswith("ARRAY")
-            ]
+            level = [x for x in members if x.is_group and not x.type.startswith("ARRAY")]
         return []
 
     async def _follow(self, start: _Node, steps: Sequence[Step]) -> list[_Node]:
@@ -173,7 +173,7 @@ class OpcLink:
         types = await self._attribute(ids, ua.AttributeIds.DataType)
         ranks = await self._attribute(ids, ua.AttributeIds.ValueRank)
         return [
-            "ARRAY OF " * ((_content(rank) or -1) > 0) + _type_name(_content(kind))
+            ("ARRAY OF " if (_content(rank) or -1) > 0 else "") + _type_name(_content(kind))
             for kind, rank in zip(types, ranks, strict=True)
         ]
 
@@ -181,9 +181,8 @@ class OpcLink:
         found: list[Any] = []
         for start in range(0, len(ids), _BATCH):
             batch = list(ids[start : start + _BATCH])
-            found += await self._session.request(
-                partial(UaClient.read_attributes, nodeids=batch, attr=which)
-            )
+            read = partial(UaClient.read_attributes, nodeids=batch, attr=which)
+            found += await self._session.request(read)
         return found
 
 
@@ -224,11 +223,9 @@ def _step(reference: Any) -> Step:
 
 def _is_step(node: _Node, step: Step) -> bool:
     own = node.path.steps[-1]
-    return (
-        own.lower() == step.lower()
-        if isinstance(own, str) and isinstance(step, str)
-        else own == step
-    )
+    if isinstance(own, str) and isinstance(step, str):
+        return own.lower() == step.lower()
+    return own == step
 
 
 def _node(variable: Variable) -> _Node:
@@ -267,4 +264,4 @@ def _sample(node: _Node, found: Any) -> Sample:
 def _literal(kind: str, content: Any) -> str:
     if kind == "STRING":
         content = (content or "").encode(errors="replace").decode()
-    return values.spell(kind, content)
+    return values.format_literal(kind, content)

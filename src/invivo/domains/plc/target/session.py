@@ -1,4 +1,4 @@
-"""A connection to an OPC UA server. A request is never repeated; the next one connects anew."""
+"""The connection to an OPC UA server, with its security and login."""
 
 import asyncio
 import logging
@@ -29,6 +29,8 @@ logging.getLogger("asyncua").setLevel(logging.CRITICAL + 1)
 
 
 class Session:
+    """One OPC UA session. A failed request is never repeated; the next one connects again."""
+
     def __init__(self, address: OpcAddress, password: Callable[[], str], folder: Path) -> None:
         self._address, self._password, self._folder = address, password, folder
         self._client: Client | None = None
@@ -38,7 +40,8 @@ class Session:
         return bool(self._client and self._client.uaclient.state is UaClientState.CONNECTED)
 
     async def open(self) -> None:
-        """A controller has few sessions, and one that is dropped half made stays taken."""
+        """Connects, even if cancelled meanwhile: a controller has few sessions, and a half-made one
+        leaks."""
         await self.close()
         try:
             await uninterrupted(self._connect())
@@ -54,7 +57,7 @@ class Session:
             await self._identify(client)
             await client.connect(auto_reconnect=False)
         except (*_FAILURES, ValueError, TypeError) as error:
-            raise self._refusal(error) from None
+            raise self._connect_error(error) from None
         self._client = client
 
     async def request(self, send: Callable[[UaClient], Awaitable[T]], writes: str = "") -> T:
@@ -125,7 +128,7 @@ class Session:
             raise InvivoError(Code.NOT_FOUND, f"there is no {option} {path}", "Give its path")
         return str(path)
 
-    def _refusal(self, error: Exception) -> InvivoError:
+    def _connect_error(self, error: Exception) -> InvivoError:
         url, reason = self._address.url, _reason(error)
         if isinstance(error, ValueError | TypeError):
             what = f"a certificate or key for {url} cannot be used"

@@ -58,20 +58,22 @@ _STEP = re.compile(rf"\.(?:({_NAME})|`([^`]+)`|(\d\d?)(?!\w))|\[({_INDEX}(?:,{_I
 
 
 class Path(NamedTuple):
+    """A variable's path, such as `PLC_PRG.axes[1].speed`."""
+
     steps: tuple[Step, ...]
 
     def __str__(self) -> str:
-        return "".join(map(spell_step, self.steps)).removeprefix(".")
+        return "".join(map(format_step, self.steps)).removeprefix(".")
 
 
-def spell_step(step: Step) -> str:
+def format_step(step: Step) -> str:
     if isinstance(step, tuple):
         return f"[{','.join(map(str, step))}]"
     return f".{step}" if isinstance(step, int) or re.fullmatch(_NAME, step) else f".`{step}`"
 
 
 def parse_path(text: str) -> Path:
-    """Nothing but a variable can be said, so nothing can be called or assigned."""
+    """Parses a variable's path. There are no operators, so nothing can be called or assigned."""
     steps: list[Step] = []
     source, at = f".{text.strip()}", 0
     while step := _STEP.match(source, at):
@@ -118,8 +120,8 @@ def parse_literal(kind: str, text: str) -> Scalar:
     return value
 
 
-def spell(kind: str, value: Scalar) -> str:
-    """The one literal for each value, which `parse_literal` reads back."""
+def format_literal(kind: str, value: Scalar) -> str:
+    """The canonical literal of a value, which `parse_literal` reads back."""
     if isinstance(value, bool):
         return str(value).upper()
     if isinstance(value, float):
@@ -134,15 +136,15 @@ def spell(kind: str, value: Scalar) -> str:
     if kind == "TOD":
         seconds, rest = divmod(value, 1000)
         clock = f"TOD#{seconds // 3600:02}:{seconds // 60 % 60:02}:{seconds % 60:02}"
-        return clock + f".{rest:03}" * bool(rest)
+        return f"{clock}.{rest:03}" if rest else clock
     return f"16#{value:0{_BIT_STRINGS[kind] // 4}X}" if kind in _BIT_STRINGS else str(value)
 
 
-def shown(name: str, kind: str, value: Scalar, offset: int = 0, most: int = 2000) -> Value:
-    """`offset` and `most` page a string."""
+def shown(name: str, kind: str, value: Scalar, offset: int = 0, limit: int = 2000) -> Value:
+    """A `Value` for a scalar. `offset` and `limit` page a string."""
     if not isinstance(value, str):
-        return Value(name, kind, text=spell(kind, value))
-    end = offset + most
+        return Value(name, kind, text=format_literal(kind, value))
+    end = offset + limit
     part, more = value[offset:end], end if end < len(value) else None
     return Value(
         name, kind, kind=Kind.TEXT, text=part, total=len(value), offset=offset, next_offset=more
@@ -171,14 +173,15 @@ def _parse(kind: str, text: str) -> Scalar:
         seconds = moment.hour * 3600 + moment.minute * 60 + moment.second
         return seconds * 1000 + _whole(Fraction(moment.microsecond, 1000))
     if kind in ("DATE", "DT"):
-        return _moment(text, "%Y-%m-%d" + "-%H:%M:%S" * (kind == "DT"))
+        return _moment(text, "%Y-%m-%d-%H:%M:%S" if kind == "DT" else "%Y-%m-%d")
     if based := re.fullmatch(r"(2|8|16)#(\w+)", text):
         return int(based[2], int(based[1]))
     return int(text, 16 if text.lower().startswith("0x") else 10)
 
 
 def _moment(text: str, form: str) -> datetime:
-    form += ".%f" * ("." in text and "%S" in form)
+    if "." in text and "%S" in form:
+        form += ".%f"
     return datetime.strptime(text, form).replace(tzinfo=UTC)
 
 
@@ -197,10 +200,12 @@ def _nanoseconds(text: str) -> Fraction:
 
 
 def _duration(nanoseconds: int) -> str:
-    text, rest = "-" * (nanoseconds < 0), abs(nanoseconds)
+    text = "-" if nanoseconds < 0 else ""
+    rest = abs(nanoseconds)
     for unit, size in _NANOSECONDS.items():
         amount, rest = divmod(rest, size)
-        text += f"{amount}{unit}" * bool(amount)
+        if amount:
+            text += f"{amount}{unit}"
     return text or "0ms"
 
 
@@ -228,9 +233,8 @@ def _unquote(text: str, digits: int) -> str:
 
     escape = rf"\$([0-9a-fA-F]{{{digits}}}|[$'\"NLRTPnlrtp])"
     quote = text[:1]
-    if quote not in ("'", '"') or not re.fullmatch(
-        f"{quote}(?:[^${quote}]|{escape})*{quote}", text
-    ):
+    pattern = f"{quote}(?:[^${quote}]|{escape})*{quote}"
+    if quote not in ("'", '"') or not re.fullmatch(pattern, text):
         raise ValueError(text)
     content = re.sub(escape, unescaped, text[1:-1])
     content.encode()  # Refuses a lone surrogate.

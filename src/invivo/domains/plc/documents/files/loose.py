@@ -30,12 +30,12 @@ _OF_A_PLC = re.compile(
 
 
 def words_of(file: Path) -> bytes:
-    """Its start without the zeros of UTF-16, which is enough to look for keywords."""
+    """The start of a file without the zeros of UTF-16, which is enough to look for keywords."""
     return head_of(file).replace(b"\0", b"")
 
 
 def is_structured_text(file: Path) -> bool:
-    """Smalltalk and Expect use the same suffixes."""
+    """Goes by the file's keywords, since Smalltalk and Expect use the same suffixes."""
     return bool(_KEYWORD.search(words_of(file)))
 
 

@@ -11,9 +11,9 @@ from invivo.documents.folders import files_below
 from invivo.documents.model import Format, Verdict
 from invivo.documents.protocols import Address, Files, Services
 from invivo.domains.plc.documents.files import loose
-from invivo.domains.plc.documents.files.books import OpenProject, ProjectStore
-from invivo.domains.plc.formats.st.books import ProjectFile
+from invivo.domains.plc.documents.files.project_store import OpenProject, ProjectStore
 from invivo.domains.plc.formats.st.pages import Page
+from invivo.domains.plc.formats.st.project_file import ProjectFile
 from invivo.formats.encodings import EncodingChoice
 from invivo.formats.xml.tree import XmlError
 
@@ -21,6 +21,8 @@ _NAMESPACE = b"www.plcopen.org/xml/tc6"
 
 
 class PlcStore(ProjectStore):
+    """The `Store` for PLCopen XML, TwinCAT projects and loose files of Structured Text."""
+
     suffixes: Sequence[str] = ".xml", ".plcproj"
     text_suffixes = loose.SUFFIXES
 
@@ -31,15 +33,14 @@ class PlcStore(ProjectStore):
         return suffix == ".plcproj" or _NAMESPACE in loose.words_of(file)
 
     def open(self, files: Files, file: Path) -> ProjectFile:
-        from invivo.domains.plc.formats.plcopen.book import PlcOpenFile
+        from invivo.domains.plc.formats.plcopen.project_file import PlcOpenFile
         from invivo.domains.plc.formats.twincat import TwinCatFile
 
         if (data := files.read(file)) is None:
             raise missing(str(file))
+        reader = PlcOpenFile if file.suffix.lower() == ".xml" else TwinCatFile
         try:
-            return (PlcOpenFile if file.suffix.lower() == ".xml" else TwinCatFile)(
-                files, file, data
-            )
+            return reader(files, file, data)
         except XmlError as error:
             next_step = "Export or save it again from its IDE"
             raise InvivoError(Code.BAD_FILE, f"{file} {error}", next_step) from None
@@ -47,9 +48,9 @@ class PlcStore(ProjectStore):
     def members(self, files: Files, file: Path) -> Sequence[Path]:
         return self.open(files, file).members
 
-    def volume(self, files: Files, address: Address) -> OpenProject:
+    def open_project(self, files: Files, address: Address) -> OpenProject:
         if address.page or address.file.name.lower().endswith((*self.suffixes,)):
-            return super().volume(files, address)
+            return super().open_project(files, address)
         root = self.services.path_policy.root
         around = partial(loose.surroundings, files, root)
         encoding = EncodingChoice(fallback=self.services.config.encoding)
@@ -75,16 +76,14 @@ class PlcStore(ProjectStore):
         found = [x for x in candidates if x.name.lower().endswith(suffixes) and self.holds(x)]
         if not found:
             return None
-        from invivo.domains.plc.documents.files.verdicts import verdict
+        from invivo.domains.plc.documents.files.checking import verdict
 
-        files, texts = (
-            Draft(self.services.path_policy),
-            {x for x in found if x.suffix.lower() in loose.SUFFIXES},
-        )
-        volumes = [self.volume(files, Address(each)) for each in found if each not in texts]
-        parts: list[tuple[OpenProject, Sequence[Page]]] = [(x, x.project.pages) for x in volumes]
+        files = Draft(self.services.path_policy)
+        texts = {x for x in found if x.suffix.lower() in loose.SUFFIXES}
+        projects = [self.open_project(files, Address(each)) for each in found if each not in texts]
+        parts: list[tuple[OpenProject, Sequence[Page]]] = [(x, x.project.pages) for x in projects]
         if texts:
-            every = self.volume(files, Address(min(texts)))
+            every = self.open_project(files, Address(min(texts)))
             parts.append((every, [x for x in every.project.pages if every.home / x.name in texts]))
         return verdict(parts)
 

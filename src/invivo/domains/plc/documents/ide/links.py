@@ -27,17 +27,18 @@ class Channel(NamedTuple):
 
 
 def of(bridge: Bridge, file: Path, snapshot: Snapshot, words: Sequence[str]) -> Iterator[Link]:
-    """Reading every device is slow, so the IDE is asked only for a rename."""
+    """The links that may have one of `words`. Reading every device is slow, so only a rename
+    asks."""
     items = snapshot.items
     for task in items.values():
         for number, program in enumerate(task.calls):
             link = Link("task call", task.name, 0, program, slot=Call(task.id, number))
             yield link._replace(application=snapshot.application_of(task))
     others = [each.id for each in items.values() if _may_have_code(snapshot, each)]
-    told = bridge.ask("uses", path=str(file), words=list(words), objects=others)
-    for device, channel, variable in told["mappings"]:
+    reply = bridge.ask("uses", path=str(file), words=list(words), objects=others)
+    for device, channel, variable in reply["mappings"]:
         yield _mapping(snapshot, Channel(device, channel, variable))
-    for key, texts in told["objects"]:
+    for key, texts in reply["objects"]:
         name, application = items[key].name, snapshot.application_of(items[key])
         owner = snapshot.pages.get(key) or snapshot.pages.get(items[key].parent)
         # A graphical body is in the way of all that it can reach without a dot, exported or not.
@@ -51,7 +52,7 @@ def of(bridge: Bridge, file: Path, snapshot: Snapshot, words: Sequence[str]) -> 
 
 
 def _may_have_code(snapshot: Snapshot, item: Item) -> bool:
-    """Such as a graphical body, a transition, a trace, a recipe or the symbol configuration."""
+    """True for a graphical body, a transition, a trace, a recipe or the symbol configuration."""
     parent = snapshot.items.get(item.parent)
     if page := snapshot.pages.get(item.id):
         return bool(page.unread)

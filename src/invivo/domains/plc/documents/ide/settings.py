@@ -25,6 +25,7 @@ def _like(pattern: str, wanted: str) -> _Rule:
 
 _PATH = rf"(?:{NAME.pattern})(?:\.(?:{NAME.pattern}|\d+)|\[[\d,]+\])*"
 _DURATION = r"[1-9]\d{0,8}(?:us|ms)"
+_ADDRESS = r"|%[IQ][XBWDL]\d+(?:\.\d+)?"
 _SWITCH = _Rule(lambda given: isinstance(given, bool), "true or false")
 _CALL = _like(_PATH, "")
 _RULES = {
@@ -34,13 +35,9 @@ _RULES = {
     "simulation": _SWITCH,
     "value": _like(r"[^\0\r\n]{1,4096}", "an IEC literal"),
     "variable": _like(f"|{_PATH}", 'a variable such as Application.GVL.lamp, or "" for none'),
-    "address": _like(
-        r"|%[IQ][XBWDL]\d+(?:\.\d+)?", 'an address such as %QX0.1, or "" for automatic'
-    ),
+    "address": _like(_ADDRESS, 'an address such as %QX0.1, or "" for automatic'),
     "interval": _like(_DURATION, "a time with its unit, such as 20ms or 500us"),
-    "priority": _Rule(
-        lambda given: type(given) is int and 0 <= given <= 31, "a number from 0 to 31"
-    ),
+    "priority": _Rule(lambda x: type(x) is int and 0 <= x <= 31, "a number from 0 to 31"),
     "watchdog": _like(f"off|{_DURATION}", "a time such as 100ms, or off"),
     "calls": _Rule(
         lambda x: isinstance(x, list) and all(map(_CALL.accepts, x)), "a list of programs"
@@ -74,7 +71,7 @@ _FORMS = {
 
 
 def checked(subject: str, action: str, name: str, given: Mapping[str, object]) -> dict[str, object]:
-    """The IDE accepts many values that are wrong, so they must not reach it."""
+    """Validates the settings. The IDE accepts many wrong values, so they must not reach it."""
     if (form := _FORMS[subject].get(action)) is None:
         raise _bad(f"{subject} has no action {action}", f"Use {', '.join(_FORMS[subject])}")
     if action not in READS and not name:
@@ -84,10 +81,8 @@ def checked(subject: str, action: str, name: str, given: Mapping[str, object]) -
     known = (*form.required, *form.optional)
     is_empty = action == "set" and not given
     if given.keys() - known or set(form.required) - given.keys() or is_empty:
-        told = ", ".join([*form.required, *(f"{each}?" for each in form.optional)])
-        raise _bad(
-            f"those are not the `settings` to {action} a {subject}", f"Give {told or 'none'}"
-        )
+        listed = ", ".join([*form.required, *(f"{each}?" for each in form.optional)]) or "none"
+        raise _bad(f"those are not the `settings` to {action} a {subject}", f"Give {listed}")
     settings = dict(given)
     if isinstance(value := settings.get("value"), int | float):
         settings["value"] = str(value).upper()

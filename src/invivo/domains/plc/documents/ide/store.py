@@ -10,22 +10,24 @@ from invivo.documents.draft import missing
 from invivo.documents.folders import files_below
 from invivo.documents.model import Format, Verdict
 from invivo.documents.protocols import ExternalEditRecord, Files, Services
-from invivo.domains.plc.documents.files.books import ProjectStore
-from invivo.domains.plc.formats.st.books import ProjectFile
+from invivo.domains.plc.documents.files.project_store import ProjectStore
+from invivo.domains.plc.formats.st.project_file import ProjectFile
 
 if TYPE_CHECKING:
     from invivo.domains.plc.engine.bridge import Bridge
 
 
 class CodesysStore(ProjectStore):
+    """The `Store` for the `.project` files of InoProShop and CODESYS."""
+
     suffixes: Sequence[str] = (".project",)
 
     def holds(self, file: Path) -> bool:
-        """Eclipse keeps its settings in a file that has only this suffix as its name."""
+        """Not for a file named just `.project`, where Eclipse keeps its settings."""
         return file.suffix.lower() == ".project" and not file.is_dir()
 
     def open(self, files: Files, file: Path) -> ProjectFile:
-        from invivo.domains.plc.documents.ide.book import IdeProjectFile
+        from invivo.domains.plc.documents.ide.project_file import IdeProjectFile
 
         if not file.exists():
             raise missing(str(file))
@@ -33,12 +35,12 @@ class CodesysStore(ProjectStore):
             files.external_edits[file] = IdeProjectFile(self._bridge, file)
         return cast(IdeProjectFile, files.external_edits[file])
 
-    def revert(self, receipt: ExternalEditRecord) -> None:
-        if not Path(f"{receipt.backup}.json").exists():
+    def revert(self, record: ExternalEditRecord) -> None:
+        if not Path(f"{record.backup}.json").exists():
             what = "the backup of that change has made room for later ones"
             raise InvivoError(Code.NOT_FOUND, what, "Use `edit` instead")
-        path = str(receipt.file)
-        self._bridge.command(f"undo in {path}", "restore", path=path, backup=receipt.backup)
+        path = str(record.file)
+        self._bridge.command(f"undo in {path}", "restore", path=path, backup=record.backup)
 
     async def build(self, path: Path) -> Verdict | None:
         return await asyncio.to_thread(self._compile, path)
@@ -56,16 +58,15 @@ class CodesysStore(ProjectStore):
 
     def _compile(self, path: Path) -> Verdict | None:
         is_searched = path.is_dir() and self.services.policy.codesys.path
-        found = list(
-            filter(self.holds, files_below(path, self.suffixes) if is_searched else [path])
-        )
+        candidates = files_below(path, self.suffixes) if is_searched else [path]
+        found = list(filter(self.holds, candidates))
         if not found:
             return None
         names = list(map(self.services.path_policy.name, found))
         if found[1:]:
             what = "there is more than one project"
             raise InvivoError(Code.BAD_ARGUMENTS, what, f"Give `path`: {', '.join(names[:10])}")
-        from invivo.domains.plc.documents.ide.verdicts import verdict
+        from invivo.domains.plc.documents.ide.build_messages import verdict
 
         file = self.services.path_policy.real(str(found[0]))
         return verdict(file, self._bridge.command(f"build {names[0]}", "build", path=str(file)))

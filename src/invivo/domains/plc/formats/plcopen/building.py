@@ -7,15 +7,15 @@ from typing import NamedTuple
 
 from invivo.domains.plc.formats.plcopen import vocabulary as words
 from invivo.domains.plc.formats.st import nodes as n
-from invivo.domains.plc.formats.st.books import bad_text
 from invivo.domains.plc.formats.st.lexer import T, Token
 from invivo.domains.plc.formats.st.pages import Kind, Parts, join
 from invivo.domains.plc.formats.st.parser import parse
+from invivo.domains.plc.formats.st.pragmas import ATTRIBUTE
+from invivo.domains.plc.formats.st.project_file import bad_text
 from invivo.domains.plc.formats.st.scopes import line_of
 from invivo.formats.xml.editing import Node, node
 
 XHTML = "http://www.w3.org/1999/xhtml"
-_ATTRIBUTE = re.compile(r"\{\s*attribute\s+'([^']*)'\s*(?::=\s*'(.*)'\s*)?\}", re.I | re.S)
 _SECTION_TAGS = {word: tag for tag, word in words.SECTIONS.items()}
 _FLAGS = {word: flag for flag, word in words.QUALIFIERS.items()}
 _POU_TYPES = {kind: name for name, kind in words.POU_TYPES.items()}
@@ -24,7 +24,7 @@ _HEADER = -1
 
 
 class Dialect(NamedTuple):
-    """`prose` is an empty element for text. CODESYS has extensions for what the standard lacks."""
+    """A vendor's variant. `prose` is an empty element for text; only CODESYS `has_extensions`."""
 
     prose: Node
     has_extensions: bool
@@ -35,7 +35,11 @@ def extension(name: str, content: Node, if_unknown: str = "implementation") -> N
 
 
 class Builder:
-    """Unless `is_strict`, what cannot be stored is left out: its text is kept elsewhere."""
+    """Builds the element for one page.
+
+    What cannot be stored is an error if `is_strict`. Otherwise it is left out, since its text is
+    kept elsewhere.
+    """
 
     def __init__(self, parts: Parts, kind: Kind, dialect: Dialect, is_strict: bool) -> None:
         self._text, self._code = join(parts.declaration, None), parts.implementation
@@ -47,7 +51,8 @@ class Builder:
         self._asides = self._attached(tree.asides)
 
     def element(self, name: str) -> Node:
-        """Without a name, the lists of a configuration or a resource."""
+        """The element for an object. With no name, the variable lists of a configuration or a
+        resource."""
         unit, kind = self._unit, self._kind
         if kind is Kind.TYPE:
             return self._definition(name)
@@ -142,16 +147,15 @@ class Builder:
     def _type(self, declared: n.Type) -> Node:
         base = self._typed("baseType", declared.base)
         bounds = [list(map(self._source, each)) for each in declared.bounds]
-        word = _ALIASES.get(spelt := self._source(declared).upper(), spelt)
+        word = _ALIASES.get(source := self._source(declared).upper(), source)
         match declared.form:
             case n.Form.NAMED if word in words.TYPE_TAGS:
                 return node(word)
             case n.Form.STRING:
                 return node(declared.path[0].key.lower(), length=bounds[0][0] if bounds else None)
             case n.Form.ARRAY if all(bounds):
-                return node(
-                    "array", *(node("dimension", lower=x, upper=y) for x, y in bounds), base
-                )
+                dimensions = (node("dimension", lower=x, upper=y) for x, y in bounds)
+                return node("array", *dimensions, base)
             case n.Form.SUBRANGE:
                 tag = "subrangeSigned" if re.match("[SDL]?INT", word) else "subrangeUnsigned"
                 return node(tag, node("range", lower=bounds[0][0], upper=bounds[0][1]), base)
@@ -191,7 +195,7 @@ class Builder:
         """The extensions and the documentation, with which most elements end."""
         attributes = []
         for each in (x for x in self._asides.get(anchor, ()) if x.kind is T.PRAGMA):
-            if match := _ATTRIBUTE.fullmatch(each.text):
+            if match := ATTRIBUTE.fullmatch(each.text):
                 attributes.append(node("Attribute", Name=match[1], Value=match[2] or ""))
             else:
                 self._refuse(each.start, "of all pragmas, a declaration can only store attributes")
@@ -206,7 +210,8 @@ class Builder:
         return "\n".join(each[2:] if each.startswith("//") else each[2:-2] for each in comments)
 
     def _attached(self, asides: Sequence[Token]) -> dict[int, list[Token]]:
-        """By the offset of a variable's name: those above it, and a comment in its line."""
+        """Assigns each comment and pragma to the variable below it or in its line, by the name's
+        offset."""
         unit = self._unit
         outer = [each for block in unit.blocks for each in block.variables]
         variables = [*outer, *_within(unit.type)]

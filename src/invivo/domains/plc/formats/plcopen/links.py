@@ -6,8 +6,8 @@ from pathlib import Path
 
 from invivo.core.errors import InvivoError
 from invivo.domains.plc.formats.plcopen.objects import Export, labels_of
-from invivo.domains.plc.formats.st.books import Disk, Workspace
 from invivo.domains.plc.formats.st.links import Form, Link, any_of, blanked
+from invivo.domains.plc.formats.st.project_file import Disk, Workspace
 from invivo.domains.plc.formats.st.slots import XmlFile
 from invivo.formats.xml.tree import Element
 
@@ -25,7 +25,7 @@ def links(export: Export, file: XmlFile, words: Sequence[str]) -> Iterator[Link]
 
 
 def in_extensions(disk: Disk, file: Path, workspace: Workspace) -> Iterator[Link]:
-    """Beremiz keeps each extension in a folder `NAME@KIND` beside the project's file."""
+    """The links in Beremiz's extensions, each in a folder `NAME@KIND` beside the project's file."""
     if not any(file.parent.glob("*@*")):
         return
     for path in (each for each in workspace.find(_EXTENSIONS) if file.parent in each.parents):
@@ -107,7 +107,8 @@ class _Reader:
         return self._pages[holder].name if holder else ""
 
     def _is_unknown(self, data: Element) -> bool:
-        """A device's parameters name no symbols, and a variable's attributes are in its page."""
+        """Whether vendor data may name symbols. Device parameters do not, and attributes are in
+        pages."""
         is_of_a_variable = data.tag in ("Attributes", "InputAssignments")
         is_a_device = data.tag in ("Device", "configurations", "ExplicitConnector")
         has_links = any(x.tag == "Mapping" or x.get(_PATH) for x in data.walk())
@@ -123,7 +124,8 @@ class _Reader:
                 yield typed._replace(application=link.application)
 
     def _rooted(self, link: Link, device: str, application: str) -> Link:
-        """A path can start with its configuration, its resource and an instance of a program."""
+        """Strips the configuration, resource and program instance that a link's path can start
+        with."""
         parts = link.path.upper().split(".")
         names, at = [each.strip() for each in parts[:-1]], 0
         if device and names[:1] == [device.upper()]:

@@ -8,8 +8,8 @@ from typing import NamedTuple
 from invivo.domains.plc.formats.plcopen import printing
 from invivo.domains.plc.formats.plcopen.building import XHTML, Dialect
 from invivo.domains.plc.formats.plcopen.vocabulary import KINDS, POU_TYPES
-from invivo.domains.plc.formats.st.books import body_noun
 from invivo.domains.plc.formats.st.pages import Kind, Page, Project, TaskCall, join
+from invivo.domains.plc.formats.st.project_file import body_noun
 from invivo.formats.xml.editing import Node
 from invivo.formats.xml.tree import Document, Element, XmlError, parse
 
@@ -22,22 +22,27 @@ _PLAIN_TEXTS = [
 
 
 class Item(NamedTuple):
+    """A page, with the element that stores it."""
+
     page: Page
     kind: Kind
     element: Element
 
     @property
     def plain_texts(self) -> list[Element]:
-        """CODESYS can export a declaration as it was typed, beside its elements."""
+        """The declaration as it was typed, which CODESYS can export beside its elements."""
         return [each for path in _PLAIN_TEXTS for each in self.element.all(path)]
 
     @property
     def has_name(self) -> bool:
-        """The standard's lists have none, and their page is named for what holds them."""
+        """False for the standard's variable lists, whose page is named for the element that holds
+        them."""
         return self.element.tag not in ("configuration", "resource")
 
 
 class Export:
+    """The objects, applications and task calls of a parsed file."""
+
     def __init__(self, document: Document) -> None:
         self.document, root = document, document.root
         if root.tag != "project":
@@ -48,10 +53,12 @@ class Export:
         configurations = root.all("instances/configurations/configuration")
         resources = [(x, y) for x in configurations for y in x.all("resource")]
         names = Counter(resource.get("name") for _, resource in resources)
-        self.applications = {
-            f"{device.get('name')}/" * (names[x.get("name")] > 1) + x.get("name"): x
-            for device, x in resources
-        }
+        self.applications: dict[str, Element] = {}
+        for device, resource in resources:
+            name = resource.get("name")
+            self.applications[f"{device.get('name')}/{name}" if names[name] > 1 else name] = (
+                resource
+            )
         self.dialect = _dialect(document)
         self._add_all(root, "", ("types/*/*", "addData/data/*"))
         for holder in (*configurations, *self.applications.values()):
@@ -83,8 +90,8 @@ class Export:
         for element in (each for path in paths for each in holder.all(path)):
             kind = POU_TYPES.get(element.get("pouType")) or KINDS.get(element.tag)
             if kind and not kind.is_member and element.get("name"):
-                name = f"{application}/" * bool(application) + element.get("name")
-                self._add(element, kind, name, application)
+                prefix = f"{application}/" if application else ""
+                self._add(element, kind, prefix + element.get("name"), application)
 
     def _add(self, element: Element, kind: Kind, name: str, application: str) -> None:
         if name in self.items:
@@ -97,8 +104,8 @@ class Export:
         drawn = element.first("body/*")
         if drawn and drawn.tag != "ST":
             language = (drawn.first("data/*") or drawn).tag
-            told = join(declared, None), kind, application, body_noun(language)
-            page = Page(name, *told, tuple(dict.fromkeys(filter(None, labels_of(drawn)))))
+            labels = tuple(dict.fromkeys(filter(None, labels_of(drawn))))
+            page = Page(name, join(declared, None), kind, application, body_noun(language), labels)
         else:
             code = printing.prose(drawn) if drawn or self._may_have_code(item) else None
             page = item.page._replace(text=join(declared, code))
@@ -117,7 +124,7 @@ class Export:
 
 @lru_cache(maxsize=4)
 def read(data: bytes) -> Export:
-    """It is shared, so it must not be changed."""
+    """Parses an export. The result is cached and shared, so it must not be changed."""
     return Export(parse(data))
 
 
@@ -132,7 +139,7 @@ def _dialect(document: Document) -> Dialect:
 
 
 def labels_of(body: Element) -> Iterator[str]:
-    """All in a body that can be code. A block's pin is spelt as a member of what it calls."""
+    """The texts in a body that can be code. A block's pin is given as a member of its callee."""
     if body.tag in ("comment", "documentation"):
         return
     if not body.children:

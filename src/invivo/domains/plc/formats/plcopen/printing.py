@@ -1,4 +1,4 @@
-"""Spells a declaration that is stored as elements."""
+"""Formats a declaration that is stored as elements."""
 
 from invivo.domains.plc.formats.plcopen.vocabulary import QUALIFIERS, SECTIONS
 from invivo.domains.plc.formats.st.pages import DIVIDER, Kind
@@ -25,7 +25,8 @@ def declaration(element: Element, kind: Kind, name: str) -> str:
             words = [kind, *words, name]
         if returned := face.first("returnType"):
             words += [":", _type(returned)]
-        lines += [" ".join(words + _inheritance(face))] * bool(words)
+        if words:
+            lines.append(" ".join(words + _inheritance(face)))
         blocks = [each for each in face.children if each.tag in SECTIONS]
     for block in blocks:
         flags = [word for flag, word in QUALIFIERS.items() if block.get(flag) in ("true", "1")]
@@ -36,6 +37,10 @@ def declaration(element: Element, kind: Kind, name: str) -> str:
 def prose(holder: Element | None) -> str:
     """The text in an element's XHTML."""
     return "".join(x.text for x in holder.walk() if not x.children) if holder else ""
+
+
+def _optional(template: str, value: str) -> str:
+    return template.format(value) if value else ""
 
 
 def _inheritance(holder: Element) -> list[str]:
@@ -57,7 +62,7 @@ def _definition(element: Element, name: str) -> list[str]:
     notes = {prose(x.first("Name")): prose(x.first("Documentation")) for x in documented}
     values, lines = enum.all("values/value"), []
     for each in values:
-        line = _enum_value(each) + "," * (each is not values[-1])
+        line = _enum_value(each) if each is values[-1] else f"{_enum_value(each)},"
         lines += _commented([], line, notes.get(each.get("name"), ""))
     return [head, "(", *lines, f"){_enum_base(enum)}{initial};"]
 
@@ -65,12 +70,12 @@ def _definition(element: Element, name: str) -> list[str]:
 def _variables(block: Element) -> list[str]:
     lines = []
     for each in block.all("variable"):
-        address = f" AT {each.get('address')}" * bool(each.get("address"))
+        address = _optional(" AT {}", each.get("address"))
         given = [
             " := ".join(filter(None, (prose(x.first("Name")), prose(x.first("Value")))))
             for x in each.all("addData/data/InputAssignments/InputAssignment")
         ]
-        typed = _type(each.first("type") or _NOTHING) + f"({', '.join(given)})" * bool(given)
+        typed = _type(each.first("type") or _NOTHING) + (f"({', '.join(given)})" if given else "")
         line = f"{each.get('name')}{address} : {typed}{_initial(each)};"
         lines += _commented(_pragmas(each), line, prose(each.first("documentation")))
     return lines
@@ -86,12 +91,12 @@ def _commented(pragmas: list[str], line: str, documentation: str) -> list[str]:
 def _comments(text: str) -> list[str]:
     lines = text.rstrip().lstrip("\n").replace("\r", "").split("\n") if text.strip() else []
     comments = (f"// {each.removeprefix(' ')}".rstrip() for each in lines)
-    return [each + "." * (each == DIVIDER) for each in comments]
+    return [f"{each}." if each == DIVIDER else each for each in comments]
 
 
 def _pragmas(holder: Element) -> list[str]:
     return [
-        f"{{attribute '{x.get('Name')}'" + f" := '{x.get('Value')}'" * bool(x.get("Value")) + "}"
+        f"{{attribute '{x.get('Name')}'" + _optional(" := '{}'", x.get("Value")) + "}"
         for x in holder.all("addData/data/Attributes/Attribute")
     ]
 
@@ -104,7 +109,7 @@ def _type(holder: Element) -> str:
         case "derived":
             return found.get("name")
         case "string" | "wstring":
-            return found.tag.upper() + f"({found.get('length')})" * bool(found.get("length"))
+            return found.tag.upper() + _optional("({})", found.get("length"))
         case "array":
             return f"ARRAY[{', '.join(ranges)}] OF {base}"
         case "pointer":
@@ -119,7 +124,7 @@ def _type(holder: Element) -> str:
 
 
 def _enum_value(value: Element) -> str:
-    return value.get("name") + f" := {value.get('value')}" * bool(value.get("value"))
+    return value.get("name") + _optional(" := {}", value.get("value"))
 
 
 def _enum_base(enum: Element) -> str:
@@ -131,7 +136,7 @@ def _initial(holder: Element) -> str:
     if value[:1] not in "'" and holder.first("type/string") and _is_of_beremiz(holder):
         # It adds the quotes when it compiles.
         value = f"'{value}'"
-    return f" := {value}" * bool(value)
+    return _optional(" := {}", value)
 
 
 def _is_of_beremiz(element: Element) -> bool:

@@ -39,7 +39,7 @@ TYPE_TAGS = frozenset(
     {"BOOL", "BYTE", "WORD", "DWORD", "LWORD", "REAL", "LREAL", "TIME", "DATE", "DT", "TOD"}
     | {sign + size for sign in ("", "U") for size in ("SINT", "INT", "DINT", "LINT")}
 )
-# Of siblings, as the schema wants them.
+# The order of sibling elements that the schema requires.
 ORDER = (
     "fileHeader contentHeader dataTypes dimension returnType type baseType resource task",
     "types pous initialValue interface Inheritance",

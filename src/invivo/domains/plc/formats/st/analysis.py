@@ -7,10 +7,9 @@ from functools import lru_cache
 from invivo.domains.plc.formats.st.checker import Findings, Use, check
 from invivo.domains.plc.formats.st.pages import Kind, Page, Project, TaskCall
 from invivo.domains.plc.formats.st.paths import Binder
-from invivo.domains.plc.formats.st.scopes import Scopes, Symbol
+from invivo.domains.plc.formats.st.scopes import PARAMETERS, Scopes, Symbol
 
 _OVERRIDABLE = (Kind.METHOD, Kind.PROPERTY, Kind.ACTION)
-PARAMETERS = ("VAR_INPUT", "VAR_OUTPUT", "VAR_IN_OUT")
 
 
 class Analysis:
@@ -34,7 +33,8 @@ class Analysis:
         return uses[at - 1] if at and offset < uses[at - 1].token.stop else None
 
     def family(self, symbol: Symbol) -> set[Symbol]:
-        """All that must have one name: overrides, their parameters, and externals."""
+        """The symbols that must share this one's name: overrides, their parameters, and
+        externals."""
         if symbol not in self._families:
             links = [set(x.symbols) for _, x in self._uses_named(symbol.name) if x.symbols[1:]]
             links += self._overrides(symbol)
@@ -47,7 +47,7 @@ class Analysis:
 
     def unmatched_externals(self, key: str) -> list[Symbol]:
         """Each VAR_EXTERNAL of this name whose global is declared outside the pages."""
-        found = (x.members.get(key) for units in self.scopes.units.values() for x in units)
+        found = (each.members.get(key) for each in self.scopes.all_units())
         return [
             each
             for each in found
@@ -70,12 +70,12 @@ class Analysis:
         if not member or member.kind not in _OVERRIDABLE:
             return
         name, key = member.name.upper(), symbol.name.upper()
-        for owner in (each for units in self.scopes.units.values() for each in units):
+        for owner in self.scopes.all_units():
             alike = {x.members[name] for x in self.scopes.lineage(owner)[0] if name in x.members}
             yield {x.members[key] for x in alike if key in x.members} if is_parameter else alike
 
 
 @lru_cache(maxsize=4)
 def analyse(project: Project) -> Analysis:
-    """The project's sequences must be tuples."""
+    """A cached `Analysis`. The project's sequences must be tuples."""
     return Analysis(project)

@@ -8,12 +8,18 @@ from invivo.domains.plc.formats.st import nodes as n
 from invivo.domains.plc.formats.st.conversions import BOOL, chained, fits, literal
 from invivo.domains.plc.formats.st.lexer import T, Token
 from invivo.domains.plc.formats.st.pages import ANY, Kind, Page
-from invivo.domains.plc.formats.st.scopes import PATHS, UNKNOWN, Scopes, Shape, Symbol
+from invivo.domains.plc.formats.st.scopes import (
+    PARAMETERS,
+    PATHS,
+    ROUTINES,
+    UNKNOWN,
+    Scopes,
+    Shape,
+    Symbol,
+)
 from invivo.domains.plc.formats.st.standard import TypeClass, built_in
 
-_PARAMETERS = ("VAR_INPUT", "VAR_OUTPUT", "VAR_IN_OUT")
 _IMPLICIT = ("EN", "ENO", "FB_INIT", "FB_REINIT", "FB_EXIT")
-_ROUTINES = (Kind.FUNCTION, Kind.METHOD)
 _STANDARD_LIBRARIES = {"STANDARD", "TC2_STANDARD"}
 _CONDITIONAL = re.compile(r"\{\s*(IF|END_IF)\b", re.IGNORECASE)
 # What an unknown function or variable asks of a value. Its names may be the library's as well.
@@ -21,7 +27,7 @@ _FOREIGN = Shape(TypeClass.UNKNOWN, "foreign")
 
 
 class Use(NamedTuple):
-    """It means all of `symbols`, where several applications each declare their own."""
+    """A name and its declarations. It has several where each application declares its own."""
 
     token: Token
     symbols: tuple[Symbol, ...]
@@ -29,8 +35,11 @@ class Use(NamedTuple):
 
 @dataclass
 class Findings:
-    """`unchecked` has the names that are not declared here and may be declared elsewhere.
-    `guesses` has the values that several enums have, where the code does not say which is meant."""
+    """The result of checking a page.
+
+    `unchecked` has the names that are not declared here and may be declared elsewhere. `guesses`
+    has the values that several enums have, where the code does not say which is meant.
+    """
 
     problems: list[n.Problem] = field(default_factory=list)
     uses: list[Use] = field(default_factory=list)
@@ -55,13 +64,14 @@ def check(scopes: Scopes, page: Page) -> Findings:
             if not depth:
                 found.problems = [x for x in found.problems if not start < x.offset < pragma.stop]
     found.problems = sorted({*tree.problems, *found.problems})
-    found.uses = sorted(
-        {x.token.start: x for x in found.uses}.values(), key=lambda x: x.token.start
-    )
+    by_start = {each.token.start: each for each in found.uses}
+    found.uses = [by_start[start] for start in sorted(by_start)]
     return found
 
 
 class Checker:
+    """Binds and type-checks one unit, and adds to the page's `Findings`."""
+
     def __init__(self, scopes: Scopes, scope: Symbol, found: Findings) -> None:
         self._scopes, self._scope, self._found = scopes, scope, found
         self._page = scope.page
@@ -77,7 +87,7 @@ class Checker:
         for declared in (*unit.extends, *unit.implements, unit.type):
             self._type(declared, scope)
         if unit.initial:
-            self._give(unit.initial, self._scopes.shape(scope), scope.name)
+            self._check_assigned(unit.initial, self._scopes.shape(scope), scope.name)
         for block in unit.blocks:
             for each in block.variables:
                 if block.keyword in PATHS and each.initial:
@@ -100,21 +110,21 @@ class Checker:
             case n.Chain():
                 shapes = [self.value(node.operands[0], wanted)]
                 for each in node.operands[1:]:
-                    shapes.append(self.value(each, _asked_by(shapes[-1])))
+                    shapes.append(self.value(each, _expected_for(shapes[-1])))
                 return chained(node.operators, shapes)
             case n.Index() | n.Dereference():
                 return self._element(node)
             case n.Condition():
-                self._give(node.value, BOOL, "a condition")
+                self._check_assigned(node.value, BOOL, "a condition")
             case n.Case():
-                selector = _asked_by(self.value(node.selector))
+                selector = _expected_for(self.value(node.selector))
                 for label in node.labels:
                     self.value(label, selector)
             case n.ArrayValue():
                 for _, item in node.items:
                     element = wanted.element or UNKNOWN
-                    if item and element.family is not TypeClass.ARRAY:
-                        self._give(item, element, "an element")
+                    if item and element.type_class is not TypeClass.ARRAY:
+                        self._check_assigned(item, element, "an element")
                     elif item:
                         self.value(item, element)
             case n.StructValue():
@@ -132,14 +142,13 @@ class Checker:
             else:
                 self._undeclared(variable.name, "type")
         self._type(variable.type, symbol)
-        shape = instance = self._scopes.shape(symbol)
-        while instance.element:
-            instance = instance.element
+        shape = self._scopes.shape(symbol)
+        instance = shape.innermost
         for arguments in variable.arguments:
             start = instance.symbol and self._scopes.member(instance.symbol, "FB_INIT")
             self._arguments(arguments, start)
         if variable.initial:
-            self._give(variable.initial, shape, f"`{symbol.name}`")
+            self._check_assigned(variable.initial, shape, f"`{symbol.name}`")
 
     def _type(self, declared: n.Type | None, owner: Symbol) -> None:
         while declared:
@@ -167,9 +176,8 @@ class Checker:
             *_, block = self._scope.outwards()
             bases = getattr(block.node, "extends", [])
             owner = block if key == "THIS" else bases and scopes.type_named(bases[0], block.page)
-            return [], Shape(
-                TypeClass.POINTER, key, element=scopes.shape(owner) if owner else UNKNOWN
-            )
+            element = scopes.shape(owner) if owner else UNKNOWN
+            return [], Shape(TypeClass.POINTER, key, element=element)
         found = scopes.global_named(key, self._page) if node.is_global else None
         found = found or scopes.lookup(key, self._scope)
         if role == "call" and found and not self._is_callable(found[0]):
@@ -180,8 +188,8 @@ class Checker:
         if found:
             self._use(node.token, *found)
             return found, scopes.shape(found[0])
-        if family := built_in(key):
-            return [], Shape(family, family.name)
+        if type_class := built_in(key):
+            return [], Shape(type_class, type_class.name)
         self._undeclared(node.token, "foreign" if wanted is _FOREIGN and role == "value" else role)
         return [], UNKNOWN
 
@@ -199,16 +207,16 @@ class Checker:
         if token.kind is not T.WORD:
             return [], BOOL if token.kind is T.NUMBER else UNKNOWN
         owners = [x.symbol for x in (shape, *map(scopes.shape, bases[1:])) if x.symbol]
-        owners += [each for each in bases if each.kind in _ROUTINES]
+        owners += [each for each in bases if each.kind in ROUTINES]
         if found := [x for each in owners if (x := scopes.member(each, token.key))]:
             self._use(token, *found)
             return found, scopes.shape(found[0])
-        if shape.family is TypeClass.INTEGER:
+        if shape.type_class is TypeClass.INTEGER:
             # A constant can number a bit.
             return [], BOOL if self._named(n.Name(0, 0, token), "value")[0] else UNKNOWN
-        is_known = shape.family is not TypeClass.UNKNOWN and token.key not in _IMPLICIT
+        is_known = shape.type_class is not TypeClass.UNKNOWN and token.key not in _IMPLICIT
         if is_known and not any(self._may_have(each, token) for each in owners):
-            hint = ": dereference it with `^`" * (shape.family is TypeClass.POINTER)
+            hint = ": dereference it with `^`" if shape.type_class is TypeClass.POINTER else ""
             self._report(token.start, f"{shape.label} has no member `{token.text}`{hint}", "member")
         return [], UNKNOWN
 
@@ -216,14 +224,19 @@ class Checker:
         shape = self._named(node.base, "qualifier")[1]
         for index in node.indexes if isinstance(node, n.Index) else ():
             self.value(index)
-        if shape.family in (TypeClass.BOOL, TypeClass.REAL, TypeClass.INTEGER, TypeClass.DURATION):
+        if shape.type_class in (
+            TypeClass.BOOL,
+            TypeClass.REAL,
+            TypeClass.INTEGER,
+            TypeClass.DURATION,
+        ):
             what = "array" if isinstance(node, n.Index) else "pointer"
             self._report(node.start, f"`{self._text(node.base)}` is no {what}", "type")
         return shape.element or UNKNOWN
 
     def _call(self, node: n.Call, wanted: Shape) -> Shape:
         found, shape = self._named(node.base, "call")
-        if found and found[0].kind in _ROUTINES:
+        if found and found[0].kind in ROUTINES:
             self._arguments(node.arguments, found[0])
             return shape
         if found and not self._is_callable(found[0]):
@@ -239,18 +252,19 @@ class Checker:
 
     def _arguments(self, arguments: list[n.Argument], callee: Symbol | None) -> None:
         given: set[str] = set()
-        inputs = [x for x in callee.members.values() if x.section in _PARAMETERS] if callee else []
+        inputs = [x for x in callee.members.values() if x.section in PARAMETERS] if callee else []
         for name, value, is_output in arguments:
             parameter = self._parameter(name, callee) if name and callee else None
             if name and name.key in given:
                 self._report(name.start, f"`{name.text}` is given twice", "duplicate")
-            given |= {name.key} if name else set()
+            if name:
+                given.add(name.key)
             shape = self._scopes.shape(parameter) if parameter else UNKNOWN
             if value and is_output:
                 target = self._named(value, "target")[1]
                 self._compare(value, shape, target, f"`{self._text(value)}`")
             elif value and parameter:
-                self._give(value, shape, f"`{parameter.name}`")
+                self._check_assigned(value, shape, f"`{parameter.name}`")
             elif value:
                 self.value(value, UNKNOWN if inputs and not name else _FOREIGN)
 
@@ -258,14 +272,16 @@ class Checker:
         found = self._scopes.member(callee, name.key)
         if found:
             self._use(name, found)
-        if found and (found.section in _PARAMETERS or found.kind is Kind.PROPERTY):
+        if found and (found.section in PARAMETERS or found.kind is Kind.PROPERTY):
             return found
         if name.key not in _IMPLICIT and not self._scopes.is_open(callee):
             self._report(name.start, f"{callee.title} has no parameter `{name.text}`", "parameter")
         return None
 
     def _fields(self, node: n.StructValue, wanted: Shape) -> None:
-        owner = wanted.symbol if wanted.family in (TypeClass.STRUCT, TypeClass.INSTANCE) else None
+        owner = (
+            wanted.symbol if wanted.type_class in (TypeClass.STRUCT, TypeClass.INSTANCE) else None
+        )
         for name, value, _ in node.fields:
             shape = UNKNOWN
             if name and owner and (found := self._scopes.member(owner, name.key)):
@@ -277,18 +293,18 @@ class Checker:
                 # No structure is wanted, so this is an assignment in brackets.
                 shape = self._named(n.Name(0, 0, name), "foreign")[1]
             if value:
-                self._give(value, shape, f"`{name.text}`" if name else "a field")
+                self._check_assigned(value, shape, f"`{name.text}`" if name else "a field")
 
     def _assignment(self, node: n.Assignment) -> Shape:
         target = self._named(node.target, "target")[1]
         if node.operator == ":=":
-            self._give(node.value, target, f"`{self._text(node.target)}`")
+            self._check_assigned(node.value, target, f"`{self._text(node.target)}`")
         else:
             self.value(node.value)
         return target
 
-    def _give(self, value: n.Node, target: Shape, what: str) -> None:
-        self._compare(value, self.value(value, _asked_by(target)), target, what)
+    def _check_assigned(self, value: n.Node, target: Shape, what: str) -> None:
+        self._compare(value, self.value(value, _expected_for(target)), target, what)
 
     def _compare(self, value: n.Node, shape: Shape, target: Shape, what: str) -> None:
         if not fits(self._scopes, shape, target):
@@ -296,11 +312,11 @@ class Checker:
             self._report(value.start, message, "type")
 
     def _is_callable(self, symbol: Symbol) -> bool:
-        family = self._scopes.shape(symbol).family
-        return symbol.kind in _ROUTINES or family in (TypeClass.INSTANCE, TypeClass.UNKNOWN)
+        type_class = self._scopes.shape(symbol).type_class
+        return symbol.kind in ROUTINES or type_class in (TypeClass.INSTANCE, TypeClass.UNKNOWN)
 
     def _may_have(self, owner: Symbol, token: Token) -> bool:
-        """A chart declares its steps and flags itself."""
+        """Whether `owner` may have an undeclared member, as a chart has its steps and flags."""
         if owner.page.unread and owner.kind:
             drawn = {each.strip().partition(".")[0].upper() for each in owner.page.labels}
             if {ANY, token.key.removeprefix("_")} & drawn or token.key.startswith("SFC"):
@@ -308,13 +324,14 @@ class Checker:
         return self._scopes.is_open(owner)
 
     def _undeclared(self, token: Token, role: str) -> None:
-        """Libraries export types, functions, namespaces and constants, but nothing to assign to.
-        Where a format does not list them, a plain value is taken to be the project's own."""
+        """Reports a name as undeclared, or as unchecked if a library may declare it.
+
+        Libraries export types, functions, namespaces and constants, but nothing to assign to. Where
+        a format does not list them, a plain value is taken to be the project's own.
+        """
         if token.key in self._scopes.provided or token.key in _IMPLICIT:
             return
-        may_be_foreign = (
-            role != "target" if self._has_libraries else role not in ("target", "value")
-        )
+        may_be_foreign = role != "target" and (self._has_libraries or role != "value")
         is_hidden = self._scopes.has_open_globals or any(
             self._may_have(each, token) for each in self._scope.outwards()
         )
@@ -333,5 +350,5 @@ class Checker:
         return " ".join(self._page.text[node.start : min(node.stop, node.start + 80)].split())
 
 
-def _asked_by(shape: Shape) -> Shape:
-    return _FOREIGN if shape.family is TypeClass.UNKNOWN else shape
+def _expected_for(shape: Shape) -> Shape:
+    return _FOREIGN if shape.type_class is TypeClass.UNKNOWN else shape

@@ -38,6 +38,8 @@ _IN_LABELS = (".", "..", ",", "-", "+", "#")
 
 
 class CodeParser(Cursor):
+    """The part of the parser that reads expressions and statements."""
+
     def expression(self) -> Node:
         self.deepen()
         start, operands, operators = self.token.start, [], set()
@@ -52,7 +54,8 @@ class CodeParser(Cursor):
         return Chain(start, self.stop, operands, operators) if operators else operands[0]
 
     def initial_value(self) -> Node:
-        """CODESYS 2.3 writes an array's values without brackets; the caller lists those."""
+        """Parses an initial value. The caller handles CODESYS 2.3's array values without
+        brackets."""
         start = self.token.start
         self.deepen()
         if self.accept("["):
@@ -87,7 +90,8 @@ class CodeParser(Cursor):
         return found
 
     def statements(self, code: list[Node], in_case: bool = False) -> None:
-        """A fault in a simple statement costs only that statement."""
+        """Parses statements into `code`. An error in a simple statement loses only that
+        statement."""
         self.deepen()
         depth = self.depth
         while not (self.token.key in _ENDS or self.starts_member() or (in_case and self._labels())):
@@ -98,10 +102,7 @@ class CodeParser(Cursor):
             try:
                 self._simple(code)
             except ParseError as error:
-                self.problems.append(error.problem)
-                self.depth = depth
-                if self.at == first or not self.starts_line() or "`;`" not in error.problem.message:
-                    self.skip_to(_RESUMES)
+                self.recover(error, first, depth, _RESUMES)
         self.depth -= 1
 
     def starts_member(self) -> bool:
@@ -120,7 +121,8 @@ class CodeParser(Cursor):
             self.take()
             return
         elif self.accept("RETURN"):
-            code += [self.expression()] if self.token.key == "(" else []
+            if self.token.key == "(":
+                code.append(self.expression())
         elif not self.accept("EXIT"):
             if not (is_name(self.token) or self.token.kind is T.ADDRESS or self.token.key in "(."):
                 raise self.misplaced()
@@ -131,7 +133,8 @@ class CodeParser(Cursor):
         self.expect(";")
 
     def _assigned(self, target: Node) -> Node:
-        """`S=`, `R=` and `REF=` are two tokens, since `S` is a name too."""
+        """Parses an assignment to `target`, if one follows. `S=`, `R=` and `REF=` are two tokens
+        each."""
         if self.token.key in ("S", "R", "REF") and self.peek().key == "=":
             operator = self.take().key + self.take().key
         elif sign := self.accept(":=", "?="):
@@ -165,7 +168,8 @@ class CodeParser(Cursor):
                 code.append(self._assigned(counter))
                 self.expect("TO")
                 code.append(self.expression())
-                code += [self.expression()] if self.accept("BY") else []
+                if self.accept("BY"):
+                    code.append(self.expression())
                 self.expect("DO")
                 self.statements(code)
             case "WHILE":
@@ -236,14 +240,16 @@ class CodeParser(Cursor):
         return Argument(name, value, sign.key == "=>")
 
     def _starts_fields(self) -> bool:
-        """`(a := 1) > 0` is an assignment in an expression, which the checker has to tell apart."""
+        """Whether a structure's value starts here. `(a := 1) > 0` is an assignment in an
+        expression."""
         if self.token.key == "STRUCT":
             return True
         if self.token.key != "(" or self.peek(2).key != ":=":
             return False
         ahead, depth = 1, 1
         while depth and (key := self.peek(ahead).key) not in _RESUMES:
-            ahead, depth = ahead + 1, depth + (key == "(") - (key == ")")
+            ahead += 1
+            depth += {"(": 1, ")": -1}.get(key, 0)
         return self.peek(ahead).key not in _BINARY
 
     def _postfixed(self) -> Node:

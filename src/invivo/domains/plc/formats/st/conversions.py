@@ -34,26 +34,29 @@ def literal(token: Token) -> Shape:
 
 
 def chained(operators: set[str], operands: list[Shape]) -> Shape:
-    families = {each.family for each in operands}
+    classes = {each.type_class for each in operands}
     if not operators:
         return operands[0]
     if operators & COMPARISONS:
         return BOOL
-    if operators <= LOGIC and families == {TypeClass.BOOL}:
+    if operators <= LOGIC and classes == {TypeClass.BOOL}:
         return BOOL
-    if not operators & LOGIC and families <= {TypeClass.INTEGER, TypeClass.REAL}:
-        real = next((each for each in operands if each.family is TypeClass.REAL), None)
+    if not operators & LOGIC and classes <= {TypeClass.INTEGER, TypeClass.REAL}:
+        real = next((each for each in operands if each.type_class is TypeClass.REAL), None)
         return real or (UNKNOWN if "**" in operators else _INTEGER)
     return UNKNOWN
 
 
 def fits(scopes: Scopes, value: Shape, target: Shape) -> bool:
-    """False only for what no dialect converts by itself."""
-    if TypeClass.UNKNOWN in (value.family, target.family):
+    """Whether `value` can be assigned to `target`. False only if no dialect converts it by
+    itself."""
+    if TypeClass.UNKNOWN in (value.type_class, target.type_class):
         return True
-    if value is _BIT and target.family in (TypeClass.BOOL, TypeClass.INSTANCE):
+    if value is _BIT and target.type_class in (TypeClass.BOOL, TypeClass.INSTANCE):
         return True
-    if value.family is target.family is TypeClass.STRUCT and value.symbol and target.symbol:
+    if value.type_class is target.type_class is TypeClass.STRUCT and value.symbol and target.symbol:
         line, is_open = scopes.lineage(value.symbol)
         return is_open or target.symbol.name.upper() in (each.name.upper() for each in line)
-    return value.family is target.family or value.family in _ALSO_TAKES.get(target.family, ())
+    return value.type_class is target.type_class or value.type_class in _ALSO_TAKES.get(
+        target.type_class, ()
+    )

@@ -1,4 +1,4 @@
-"""A parser's place among the tokens, and how it complains."""
+"""A parser's position among the tokens, and its syntax errors."""
 
 from collections.abc import Callable, Container
 from typing import TypeVar
@@ -10,7 +10,7 @@ from invivo.domains.plc.formats.st.pages import SECTIONS
 
 Item = TypeVar("Item")
 
-DEEPEST = 100
+MAX_DEPTH = 100
 UNIT_WORDS = frozenset(
     f"{end}{word}"
     for word in ("PROGRAM", "FUNCTION_BLOCK", "FUNCTION", "CONFIGURATION")
@@ -34,11 +34,15 @@ RESERVED = (
 
 
 class ParseError(Exception):
+    """A syntax error."""
+
     def __init__(self, offset: int, message: str) -> None:
         self.problem = Problem(offset, message)
 
 
 class Cursor:
+    """The base of the parser. It keeps comments and pragmas apart from the tokens, in `asides`."""
+
     def __init__(self, text: str) -> None:
         self.text = text
         self.tokens: list[Token] = []
@@ -51,7 +55,7 @@ class Cursor:
 
     @property
     def stop(self) -> int:
-        """Of the last token that was taken."""
+        """The end offset of the last token that was taken."""
         return self.tokens[self.at - 1].stop if self.at else 0
 
     @property
@@ -88,18 +92,26 @@ class Cursor:
 
     def deepen(self) -> None:
         self.depth += 1
-        if self.depth > DEEPEST:
-            raise ParseError(self.token.start, f"this is nested more than {DEEPEST} deep")
+        if self.depth > MAX_DEPTH:
+            raise ParseError(self.token.start, f"this is nested more than {MAX_DEPTH} deep")
 
     def skip_to(self, keys: Container[str]) -> None:
         while not self.is_done and self.token.key not in keys:
             self.take()
 
+    def recover(self, error: ParseError, first: int, depth: int, resumes: Container[str]) -> None:
+        """Records an error in the item that began at token `first`, and skips the rest of it."""
+        self.problems.append(error.problem)
+        self.depth = depth
+        if self.at == first or not self.starts_line() or "`;`" not in error.problem.message:
+            self.skip_to(resumes)
+
     def starts_line(self) -> bool:
         return any(each in self.text[self.stop : self.token.start] for each in "\r\n")
 
     def expected(self, what: str) -> ParseError:
-        """What is missing at the end of a line is missing in that line, not in the next."""
+        """An error for a missing token. One that is missing at a line's end is reported in that
+        line."""
         token = self.token
         if token.kind is T.BAD:
             opened = {"'": "string", '"': "string", "(": "comment", "/": "comment", "{": "pragma"}

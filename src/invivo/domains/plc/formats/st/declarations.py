@@ -24,6 +24,8 @@ _INDIRECT = {"POINTER": Form.POINTER, "REFERENCE": Form.REFERENCE}
 
 
 class DeclarationParser(CodeParser):
+    """The part of the parser that reads types and variable blocks."""
+
     def block(self, blocks: list[Block]) -> None:
         opener = self.take()
         blocks.append(block := Block(opener.start, opener.stop, opener.key))
@@ -97,17 +99,16 @@ class DeclarationParser(CodeParser):
             except ParseError as error:
                 if self.tokens[first + 1].key in (":=", "(", "."):
                     break  # The code has begun.
-                self.problems.append(error.problem)
-                self.depth = depth
-                if self.at == first or not self.starts_line() or "`;`" not in error.problem.message:
-                    self.skip_to(_RESUMES)
+                self.recover(error, first, depth, _RESUMES)
         if not self.accept(closer):
             raise ParseError(opened, f"this block has no `{closer}`")
 
     def _declaration(self, variables: list[Variable]) -> None:
         if not is_name(self.token):
             raise self.misplaced()
-        start, names, address = self.token.start, self.listed(self.name), self._address()
+        start = self.token.start
+        names = self.listed(self.name)
+        address = self._address()
         self.expect(":")
         address = address or self._address()
         declared = self.type()
@@ -135,7 +136,8 @@ class DeclarationParser(CodeParser):
         return self.take().text
 
     def _paths(self, block: Block) -> None:
-        """These declare nothing: each line starts with the path of a variable."""
+        """Parses VAR_CONFIG or VAR_ACCESS, whose lines declare nothing and start with a variable's
+        path."""
         while self.token.key not in _ENDS:
             if block.keyword == "VAR_ACCESS":
                 self.name()
@@ -148,7 +150,7 @@ class DeclarationParser(CodeParser):
             self.expect(";")
 
     def _constrained(self, base: Type) -> Type:
-        """`INT(0..9)` and `INT(A := 1)`. Other brackets hold arguments, and are not the type's."""
+        """Parses `INT(0..9)` and `INT(A := 1)`. Other brackets hold arguments, and are left."""
         if self.token.key != "(" or ELEMENTARY.get(base.path[0].key) is not TypeClass.INTEGER:
             return base
         if self.peek(2).key in (":=", ",", ")"):

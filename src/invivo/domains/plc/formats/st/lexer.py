@@ -7,6 +7,8 @@ from typing import NamedTuple
 
 
 class T(Enum):
+    """The kind of a token."""
+
     WORD = auto()
     NUMBER = auto()
     TYPED = auto()
@@ -20,7 +22,7 @@ class T(Enum):
 
 
 class Token(NamedTuple):
-    """`key` is the text in upper case, since the language ignores case."""
+    """A token. `key` is its text in upper case, since the language ignores case."""
 
     kind: T
     text: str
@@ -62,7 +64,7 @@ NAME = re.compile(_WORD)
 
 
 def scan(text: str) -> Iterator[Token]:
-    """With comments and pragmas. The last token is the `END`."""
+    """The tokens of a text, with comments and pragmas. The last is `END`."""
     at, kind = 0, T.BAD
     while kind is not T.END and (match := _TOKEN.match(text, at)):
         group = match.lastgroup or ""
@@ -72,6 +74,10 @@ def scan(text: str) -> Iterator[Token]:
             kind, at = (kind, end) if end else (T.BAD, len(text))
         found = text[start:at]
         yield Token(kind, found, found.upper(), start)
+
+
+def code_of(text: str) -> list[Token]:
+    return [each for each in scan(text) if each.kind not in (T.COMMENT, T.PRAGMA, T.END)]
 
 
 def _comment_end(text: str, opening: str, at: int) -> int | None:

@@ -55,7 +55,7 @@ class Link(NamedTuple):
 
 
 class LinkEdit(NamedTuple):
-    """The names in a link that get the new spelling."""
+    """The tokens in a link that a rename replaces."""
 
     link: Link
     tokens: Sequence[Token]
@@ -75,7 +75,7 @@ class Dependent(NamedTuple):
 
 
 class Surroundings(NamedTuple):
-    """All that may use a name besides the pages. `generated` lists files that a build renews."""
+    """The users of a name outside the pages. `generated` lists files that a build renews."""
 
     links: Sequence[Link] = ()
     dependents: Sequence[Dependent] = ()
@@ -88,12 +88,12 @@ def any_of(words: Sequence[str]) -> re.Pattern[str]:
 
 
 def blanked(text: str, stop: int) -> str:
-    """With spaces for all before `stop`, so that the rest keeps its offsets."""
+    """The text with spaces before `stop`, so that the rest keeps its offsets."""
     return " " * stop + text[stop:]
 
 
 def unquoted(text: str) -> str:
-    """CODESYS and TwinCAT store a text between double quotes."""
+    """Blanks the double quotes that CODESYS and TwinCAT store around a text."""
     is_quoted = len(text) > 1 and text[0] == text[-1] == '"'
     return f" {text[1:-1]} " if is_quoted else text
 

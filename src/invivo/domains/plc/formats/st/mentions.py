@@ -6,12 +6,12 @@ from itertools import takewhile
 from typing import NamedTuple
 
 from invivo.domains.plc.formats.st import pragmas
-from invivo.domains.plc.formats.st.analysis import PARAMETERS, Analysis
-from invivo.domains.plc.formats.st.lexer import T, Token
+from invivo.domains.plc.formats.st.analysis import Analysis
+from invivo.domains.plc.formats.st.lexer import T, Token, code_of
 from invivo.domains.plc.formats.st.links import Form, Link, LinkEdit, any_of
 from invivo.domains.plc.formats.st.pages import ANY, MODIFIERS, Kind, Page
-from invivo.domains.plc.formats.st.paths import Meaning, Role, code_of
-from invivo.domains.plc.formats.st.scopes import Symbol, line_of
+from invivo.domains.plc.formats.st.paths import Meaning, Role
+from invivo.domains.plc.formats.st.scopes import PARAMETERS, Symbol, line_of
 from invivo.domains.plc.formats.st.standard import ELEMENTARY, TypeClass
 
 IN_THE_IDE = "Rename it in the IDE, or remove those uses first"
@@ -37,7 +37,8 @@ class Obstacle(NamedTuple):
 
 
 class Mentions:
-    """Of a symbol and of all that must have its name. `tokens` and `edits` can be renamed."""
+    """The mentions of a symbol's family. `tokens` and `edits` can be renamed; `obstacles`
+    cannot."""
 
     def __init__(self, analysis: Analysis, symbol: Symbol, links: Sequence[Link] = ()) -> None:
         self._analysis, self._binder, self._scopes = analysis, analysis.binder, analysis.scopes
@@ -148,10 +149,8 @@ class Mentions:
             self.obstacles[Obstacle(place)] = page
 
     def _callees(self, symbol: Symbol) -> list[Symbol]:
-        shape = self._scopes.shape(symbol)
-        while shape.element:
-            shape = shape.element
-        block = shape.symbol if shape.family is TypeClass.INSTANCE else None
+        shape = self._scopes.shape(symbol).innermost
+        block = shape.symbol if shape.type_class is TypeClass.INSTANCE else None
         return [symbol, *self._scopes.lineage(block or symbol)[0]]
 
     def _in_link(self, link: Link) -> None:
@@ -185,9 +184,8 @@ class Mentions:
             if meaning.token.key != self._key:
                 continue
             if self.family.isdisjoint(meaning.symbols):
-                is_astray = form in (Form.TEXT, Form.SEALED) and self._has_unknown_root(
-                    meanings, at
-                )
+                is_text = form in (Form.TEXT, Form.SEALED)
+                is_astray = is_text and self._has_unknown_root(meanings, at)
                 if form is not Form.PROSE and (is_astray or self._is_or_may_be(meaning)):
                     unsure.append(meaning.token)
                 continue
@@ -199,14 +197,14 @@ class Mentions:
         return sure, unsure
 
     def _has_unknown_root(self, meanings: Sequence[Meaning], at: int) -> bool:
-        """As with the variables that a visualization declares for itself."""
+        """Whether a path starts with an unknown name, such as a visualization's own variable."""
         root = at
         while root and meanings[root].role is Role.MEMBER:
             root -= 1
         return root < at and not meanings[root].symbols and not self.is_private
 
     def _in_declarations(self, symbol: Symbol) -> None:
-        """Those that may belong with the symbol, and are not known to."""
+        """Finds the declarations that may belong to the symbol's family, but are not known to."""
         is_global = any(each.section in ("VAR_GLOBAL", "VAR_EXTERNAL") for each in self.family)
         for each in self._analysis.unmatched_externals(self._key) if is_global else ():
             if each in self.family or not any(x.section == "VAR_EXTERNAL" for x in self.family):
@@ -218,15 +216,13 @@ class Mentions:
             return
         members = {x.parent if x.section else x for x in self.family}
         owners = {each.parent for each in members if each and each.parent}
-        for units in self._scopes.units.values():
-            for other in (x for x in units if x.name.upper() == member.name.upper()):
-                if other in members or not (owner := other.parent):
-                    continue
-                is_above = any(owner in self._binder.relatives(each) for each in owners)
-                is_related = is_above or owners & self._binder.relatives(owner)
-                if is_related and (member is symbol or self._key in other.members):
-                    why = self._broken([owner, *owners])
-                    self._block_at(other.page, other.offset, why, _REPAIR)
+        for other in (x for x in self._scopes.all_units() if x.name.upper() == member.name.upper()):
+            if other in members or not (owner := other.parent):
+                continue
+            is_above = any(owner in self._binder.relatives(each) for each in owners)
+            is_related = is_above or owners & self._binder.relatives(owner)
+            if is_related and (member is symbol or self._key in other.members):
+                self._block_at(other.page, other.offset, self._broken([owner, *owners]), _REPAIR)
 
     def _is_or_may_be(self, meaning: Meaning) -> bool:
         return (
@@ -240,7 +236,7 @@ class Mentions:
         return meaning.is_open and not all(map(_is_private, members))
 
     def _may_be_inherited(self, meaning: Meaning, symbols: Sequence[Symbol]) -> bool:
-        """From a base that a declaration with a syntax error names."""
+        """Whether the name may come from a base that a declaration with a syntax error names."""
         if not self.family.isdisjoint(symbols):
             return False
         for owner in meaning.owners:
@@ -261,10 +257,10 @@ class Mentions:
         if getattr(symbol.node, "address", "") or (symbol.section == "field" and not seen):
             return True
         shape = self._scopes.shape(symbol)
-        while shape.family is TypeClass.ARRAY and shape.element:
+        while shape.type_class is TypeClass.ARRAY and shape.element:
             shape = shape.element
         if not shape.symbol or shape.symbol in seen:
-            return shape.family is TypeClass.UNKNOWN
+            return shape.type_class is TypeClass.UNKNOWN
         seen.add(shape.symbol)
         line, is_open = self._scopes.lineage(shape.symbol)
         members = (x for each in line for x in each.members.values())
@@ -281,11 +277,9 @@ class Mentions:
     def _broken(self, owners: Sequence[Symbol]) -> str:
         pages = {x.page for each in owners for x in self._binder.relatives(each)}
         broken = [x for x in pages if x.name and self._scopes.trees[x.name].problems]
-        return (
-            self._syntax_error(min(broken, key=lambda x: x.name))
-            if broken
-            else "a file without declarations"
-        )
+        if not broken:
+            return "a file without declarations"
+        return self._syntax_error(min(broken, key=lambda x: x.name))
 
     def _syntax_error(self, page: Page) -> str:
         offset = min(self._scopes.trees[page.name].problems).offset
@@ -304,7 +298,7 @@ def _is_private(symbol: Symbol) -> bool:
 
 
 def _is_of_a_path(token: Token) -> bool:
-    """A declaration starts with a name, or in VAR_CONFIG with a whole path."""
+    """Whether a token is in the name that starts a declaration, a whole path in VAR_CONFIG."""
     return token.key not in ("AT", ":", ",", ";")
 
 

@@ -10,18 +10,22 @@ from invivo.domains.plc.formats.st.pages import Kind
 
 @dataclass(slots=True)
 class Node:
+    """A range of the page's text."""
+
     start: int
     stop: int
 
 
 @dataclass(slots=True)
 class Literal(Node):
+    """A number, a string, a truth value, a typed literal or an address."""
+
     token: Token
 
 
 @dataclass(slots=True)
 class Name(Node):
-    """A global one is written `.name`."""
+    """A name on its own. A global one is written `.name`."""
 
     token: Token
     is_global: bool = False
@@ -29,7 +33,7 @@ class Name(Node):
 
 @dataclass(slots=True)
 class MemberAccess(Node):
-    """Also a bit, as in `flags.3`, and a value, as in `Colour#Red`."""
+    """`base.member`; also a bit, as in `flags.3`, and a value, as in `Colour#Red`."""
 
     base: Node
     token: Token
@@ -37,16 +41,22 @@ class MemberAccess(Node):
 
 @dataclass(slots=True)
 class Index(Node):
+    """`base[i, j]`."""
+
     base: Node
     indexes: list[Node]
 
 
 @dataclass(slots=True)
 class Dereference(Node):
+    """`base^`."""
+
     base: Node
 
 
 class Argument(NamedTuple):
+    """`value`, `name := value`, or the output `name => value`."""
+
     name: Token | None
     value: Node | None
     is_output: bool = False
@@ -54,6 +64,8 @@ class Argument(NamedTuple):
 
 @dataclass(slots=True)
 class Call(Node):
+    """`base(arguments)`."""
+
     base: Node
     arguments: list[Argument]
 
@@ -68,6 +80,8 @@ class Chain(Node):
 
 @dataclass(slots=True)
 class Assignment(Node):
+    """`target := value`, or with `?=`, `S=`, `R=` or `REF=`."""
+
     target: Node
     operator: str
     value: Node
@@ -75,28 +89,36 @@ class Assignment(Node):
 
 @dataclass(slots=True)
 class Condition(Node):
+    """The condition of IF, ELSIF, WHILE or UNTIL."""
+
     value: Node
 
 
 @dataclass(slots=True)
 class Case(Node):
+    """The selector of a CASE, with the labels of all its branches."""
+
     selector: Node
     labels: list[Node]
 
 
 @dataclass(slots=True)
 class ArrayValue(Node):
-    """Each item has its count, if it is repeated."""
+    """An array's initial value. Each item has its count, if it is repeated."""
 
     items: list[tuple[Node | None, Node | None]]
 
 
 @dataclass(slots=True)
 class StructValue(Node):
+    """A structure's initial value."""
+
     fields: list[Argument]
 
 
 class Form(Enum):
+    """The kind of a `Type`."""
+
     NAMED = auto()
     STRING = auto()
     SUBRANGE = auto()
@@ -110,7 +132,8 @@ class Form(Enum):
 
 @dataclass(slots=True)
 class Type(Node):
-    """`bounds` has a string's length, or the two ends of each range; an open one has none."""
+    """A type as it is written. `bounds` has a string's length, or each range's ends (none if
+    open)."""
 
     form: Form
     path: list[Token] = field(default_factory=list)
@@ -121,7 +144,7 @@ class Type(Node):
 
 @dataclass(slots=True)
 class Variable(Node):
-    """`arguments` are those for FB_init, a list for each instance. An enum's value has no type."""
+    """A variable, or with no type an enum's value. `arguments` go to FB_init, for each instance."""
 
     name: Token
     type: Type | None = None
@@ -132,6 +155,8 @@ class Variable(Node):
 
 @dataclass(slots=True)
 class Block(Node):
+    """A block of variables, such as VAR_INPUT … END_VAR."""
+
     keyword: str
     qualifiers: list[str] = field(default_factory=list)
     variables: list[Variable] = field(default_factory=list)
@@ -157,14 +182,19 @@ class Unit(Node):
 
 
 class Problem(NamedTuple):
+    """A diagnostic at an offset of the page."""
+
     offset: int
     message: str
     code: str = "syntax"
 
 
 class Tree(NamedTuple):
-    """`asides` are the comments and pragmas. `exports` are the names that a file lists apart from
-    their declarations, and `skipped` what is in it but is no Structured Text."""
+    """A parsed page. `asides` are the comments and pragmas.
+
+    `exports` are the names that a file lists apart from their declarations, and `skipped` what is
+    in it but is no Structured Text.
+    """
 
     units: list[Unit]
     problems: list[Problem]

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from enum import StrEnum
 from typing import NamedTuple
 
-from invivo.domains.plc.formats.st.lexer import T, Token, scan
+from invivo.domains.plc.formats.st.lexer import T, Token, code_of, scan
 
 DIVIDER = "// ---- implementation ----"
 # In a list of names that cannot be known.
@@ -21,7 +21,8 @@ _DIVIDER = re.compile(rf"^[ \t]*{DIVIDER}[ \t]*$", re.MULTILINE)
 
 
 class Kind(StrEnum):
-    """The values are the keywords that start them. An accessor is a property's Get or Set."""
+    """The kind of an object, by the keyword that starts it. An accessor is a property's Get or
+    Set."""
 
     PROGRAM = "PROGRAM"
     FUNCTION_BLOCK = "FUNCTION_BLOCK"
@@ -54,11 +55,11 @@ KINDS = {each.value: each for each in Kind if each is not Kind.ACCESSOR} | {
 
 
 class Page(NamedTuple):
-    """`name` is what follows the `#`: `FB_Motor.Speed.Get`, perhaps after `Application/`. A page
-    without a `kind` is a whole file of any number of objects.
+    """The text of one object, or without a `kind`, of a whole file of any number of objects.
 
-    A page sees those of its own `application`, and those that have none. `unread` names a body
-    that is not in `text`, such as "a ladder body", and `labels` has the texts in it.
+    `name` is what follows the `#`: `FB_Motor.Speed.Get`, perhaps after `Application/`. A page sees
+    those of its own `application`, and those that have none. `unread` names a body that is not in
+    `text`, such as "a ladder body", and `labels` has the texts in it.
     """
 
     name: str
@@ -74,15 +75,20 @@ class Page(NamedTuple):
 
 
 class TaskCall(NamedTuple):
+    """A program that a task runs."""
+
     task: str
     program: str
     application: str = ""
 
 
 class Project(NamedTuple):
-    """`libraries` is None where the format does not list them. `provided` has the variables that
-    the configuration declares or binds, such as those of I/O channels. `gaps` says what of it
-    could not be read. `names` are those that the project itself goes by, as in a namespace."""
+    """The pages of a project, and what its configuration adds to them.
+
+    `libraries` is None where the format does not list them. `provided` has the variables that the
+    configuration declares or binds, such as those of I/O channels. `gaps` says what could not be
+    read. `names` are those that the project itself goes by, as in a namespace.
+    """
 
     pages: Sequence[Page]
     libraries: Sequence[str] | None = None
@@ -93,8 +99,8 @@ class Project(NamedTuple):
 
 
 class Parts(NamedTuple):
-    """`kind` and `name` are those of the header, if there is one. Line 1 of the declaration is
-    line 1 of the page."""
+    """A page, split in two. `kind` and `name` are from its header. The declaration starts at line
+    1."""
 
     kind: Kind | None
     name: str
@@ -104,26 +110,30 @@ class Parts(NamedTuple):
     @property
     def implementation_offset(self) -> int:
         """Add this to a line of the implementation for its line in the joined page."""
-        return self.declaration.count("\n") + 1 + bool(self.declaration)
+        return self.declaration.count("\n") + 2 if self.declaration else 1
 
 
 def join(declaration: str, implementation: str | None) -> str:
-    """`split` gives both back exactly. An action's declaration is `ACTION Name`."""
+    """Makes a page, which `split` takes apart exactly. An action's declaration is `ACTION Name`."""
     if implementation is None:
         return f"{declaration}\n"
-    return f"{declaration}\n" * bool(declaration) + f"{DIVIDER}\n{implementation}\n"
+    code = f"{DIVIDER}\n{implementation}\n"
+    return f"{declaration}\n{code}" if declaration else code
 
 
 def split(text: str, has_code: bool | None = None) -> Parts:
-    """Text without the divider is cut after its last variable block, and loses a closing keyword
-    such as END_PROGRAM. `has_code` is for a caller who knows better than the header."""
+    """Splits a page. `has_code` overrides what the header implies.
+
+    Text without the divider is cut after its last variable block, and loses a closing keyword such
+    as END_PROGRAM.
+    """
     text = re.sub("\r\n?", "\n", text).removesuffix("\n")
     if divider := _DIVIDER.search(text):
         declaration = text[: divider.start()].removesuffix("\n")
         kind, name = header(declaration)
         return Parts(kind, name.text if name else "", declaration, text[divider.end() + 1 :])
     kind, name = header(text)
-    tokens = [each for each in scan(text) if each.kind not in (T.COMMENT, T.PRAGMA, T.END)]
+    tokens = code_of(text)
     if kind and kind is not Kind.TYPE and tokens[-1].key == f"END_{kind}":
         closing = tokens.pop()
         text = (text[: closing.start].rstrip() + text[closing.stop :]).rstrip()
@@ -135,7 +145,7 @@ def split(text: str, has_code: bool | None = None) -> Parts:
 
 
 def header(text: str) -> tuple[Kind | None, Token | None]:
-    """What the text starts to declare. A variable list has no name in its text."""
+    """The kind and name that the text declares first. A variable list has no name in its text."""
     tokens = (each for each in scan(text) if each.kind not in (T.COMMENT, T.PRAGMA))
     kind = KINDS.get(next(tokens).key)
     if kind in (None, Kind.GLOBALS):
@@ -145,7 +155,7 @@ def header(text: str) -> tuple[Kind | None, Token | None]:
 
 
 def named(text: str, name: str) -> str:
-    """With that name in its header."""
+    """The text with `name` in its header."""
     _, old = header(text)
     return text[: old.start] + name + text[old.stop :] if old else text
 

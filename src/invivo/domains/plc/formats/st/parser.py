@@ -1,4 +1,4 @@
-"""Parses a page of one object, or a file of many. It never fails: faults are in the tree."""
+"""Parses a page of one object, or a file of many. It never raises: errors are in the tree."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -178,9 +178,9 @@ class _Parser(DeclarationParser):
             if not is_name(self.token):
                 raise self.expected("`END_TYPE`")
             unit = self._begin(Kind.TYPE, self.units)
-            unit.is_open, faults = True, len(self.problems)
+            unit.is_open, errors = True, len(self.problems)
             self._definition(unit)
-            unit.is_open, unit.stop = len(self.problems) > faults, self.stop
+            unit.is_open, unit.stop = len(self.problems) > errors, self.stop
 
     def _definition(self, unit: Unit) -> None:
         while self.token.key in MODIFIERS and is_name(self.peek()):
@@ -197,14 +197,14 @@ class _Parser(DeclarationParser):
 
     def _globals(self) -> None:
         unit = self._begin(Kind.GLOBALS, self.units)
-        unit.is_open, faults = True, len(self.problems)
+        unit.is_open, errors = True, len(self.problems)
         if self.accept("CONFIGURATION"):
             unit.name = self.name()
             while not self.accept("END_CONFIGURATION"):
                 self._configured(unit)
         while self.token.key in ("VAR_GLOBAL", "VAR_CONFIG") and not unit.name:
             self.block(unit.blocks)
-        unit.is_open, unit.stop = len(self.problems) > faults, self.stop
+        unit.is_open, unit.stop = len(self.problems) > errors, self.stop
 
     def _configured(self, unit: Unit) -> None:
         if self.token.key in SECTIONS:
@@ -229,7 +229,7 @@ class _Parser(DeclarationParser):
             raise self.expected("`END_CONFIGURATION`")
 
     def _resume(self) -> None:
-        """At the next object. The rest of a broken one is passed over."""
+        """Skips the rest of a broken object, up to the next one."""
         while not self.is_done:
             self.skip_to(_RESUMES)
             if self.token.key.startswith("END_") or not self.starts_line():
@@ -252,8 +252,8 @@ class _Parser(DeclarationParser):
 
     @contextmanager
     def _declaring(self, unit: Unit) -> Iterator[None]:
-        """After a fault here, the names that are missing are no news."""
-        faults = len(self.problems)
+        """Marks the unit as open after an error, so that its missing names are not reported too."""
+        errors = len(self.problems)
         with self._tolerating():
             yield
-        unit.is_open = len(self.problems) > faults
+        unit.is_open = len(self.problems) > errors

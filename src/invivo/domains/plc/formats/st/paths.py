@@ -12,13 +12,12 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from invivo.domains.plc.formats.st.cursor import RESERVED
-from invivo.domains.plc.formats.st.lexer import NAME, T, Token, scan
+from invivo.domains.plc.formats.st.lexer import NAME, T, Token, code_of
 from invivo.domains.plc.formats.st.nodes import Unit
 from invivo.domains.plc.formats.st.pages import Kind, Page
-from invivo.domains.plc.formats.st.scopes import Scopes, Symbol
+from invivo.domains.plc.formats.st.scopes import ROUTINES, Scopes, Symbol
 from invivo.domains.plc.formats.st.standard import TypeClass, built_in
 
-_ROUTINES = (Kind.FUNCTION, Kind.METHOD)
 _RESOURCE = re.compile(r"\bRESOURCE\s+(\w+)", re.IGNORECASE)
 # What follows these is a task, a resource or a label, none of which is a symbol.
 _NO_SYMBOL_AFTER = ("TASK", "WITH", "RESOURCE", "JMP")
@@ -26,7 +25,7 @@ _TYPE_AFTER = (":", "OF", "TO", "REF_TO")
 
 
 class Role(Enum):
-    """How a name stands: on its own, after a dot, or before `:=` in brackets."""
+    """Where a name stands: on its own, after a dot, or before `:=` in brackets."""
 
     NAME = auto()
     MEMBER = auto()
@@ -46,7 +45,7 @@ class Meaning(NamedTuple):
     is_open: bool = False
 
 
-class _Sort(Enum):
+class _ValueKind(Enum):
     OWN = auto()
     # Of a library's type, whose members are the library's too.
     FOREIGN = auto()
@@ -61,7 +60,7 @@ class _Sort(Enum):
 
 
 class _Value(NamedTuple):
-    sort: _Sort
+    kind: _ValueKind
     symbols: tuple[Symbol, ...] = ()
     owners: tuple[Symbol, ...] = ()
     namespace: str = ""
@@ -75,7 +74,7 @@ class _Bracket(NamedTuple):
     assigned: _Value | None
 
 
-_FOREIGN, _UNKNOWN = _Value(_Sort.FOREIGN), _Value(_Sort.UNKNOWN)
+_FOREIGN, _UNKNOWN = _Value(_ValueKind.FOREIGN), _Value(_ValueKind.UNKNOWN)
 
 
 class Binder:
@@ -97,8 +96,11 @@ class Binder:
     def in_text(
         self, text: str, scope: Symbol, base: str = "", is_instance: bool = False
     ) -> list[Meaning]:
-        """The path of an instance stays in a library once it has entered one, since no library
-        can hold an instance of the project's types."""
+        """Binds a text, which may continue the path `base`.
+
+        The path of an instance stays in a library once it has entered one, since no library can
+        hold an instance of the project's types.
+        """
         prefix = base if text.lstrip().startswith((".", "[")) or not base else f"{base}."
         tokens = [*(x._replace(start=-1) for x in code_of(prefix)), *code_of(text)]
         found = self._bind(tokens, lambda _: scope, is_instance)
@@ -125,7 +127,8 @@ class Binder:
         return scope_at
 
     def relatives(self, owner: Symbol) -> set[Symbol]:
-        """Its lineage, and what a declaration in it that does not parse may have added to that."""
+        """The lineage of `owner`, and the bases that declarations with syntax errors may add to
+        it."""
         if owner not in self._relatives:
             found, waiting = set[Symbol](), [owner]
             while waiting:
@@ -137,7 +140,7 @@ class Binder:
         return self._relatives[owner]
 
     def _possible_bases(self, broken: Symbol) -> list[Symbol]:
-        """All that it names other than as the type of a variable."""
+        """The objects that a broken declaration names, other than as the type of a variable."""
         page = broken.page
         if page.name not in self._words:
             words, scope_at = self._words.setdefault(page.name, {}), self.scope_finder(page)
@@ -194,38 +197,38 @@ class Binder:
             *_, block = scope.outwards()
             line = scopes.lineage(block)[0]
             owners = tuple(line[1:2] or line) if key == "SUPER" else (block,)
-            return Meaning(token, Role.NAME), _Value(_Sort.OWN, owners=owners)
+            return Meaning(token, Role.NAME), _Value(_ValueKind.OWN, owners=owners)
         found = scopes.global_named(key, scope.page) if is_global else scopes.lookup(key, scope)
         owners = () if is_global else tuple(scope.outwards())
         meaning = Meaning(token, Role.NAME, tuple(found), owners)
         if found:
             return meaning, self._value_of(found)
         if key in self._qualifiers:
-            return meaning, _Value(_Sort.QUALIFIER, namespace=key)
+            return meaning, _Value(_ValueKind.QUALIFIER, namespace=key)
         return meaning, _UNKNOWN if built_in(key) else self._undeclared(key)
 
     def _member(
         self, base: _Value, token: Token, scope: Symbol, is_instance: bool
     ) -> tuple[Meaning, _Value]:
         key = token.key
-        if base.sort is _Sort.BITS:
+        if base.kind is _ValueKind.BITS:
             return self._name(token, scope, False)
-        if base.sort is _Sort.QUALIFIER:
+        if base.kind is _ValueKind.QUALIFIER:
             found = self._qualified(base.namespace, key, scope.page)
         else:
             found = [x for each in base.owners if (x := self._scopes.member(each, key))]
         if not found and is_instance:
             # TwinCAT lists an element below its array: `data^data[1]`.
             found = [each for each in base.symbols if each.name.upper() == key]
-        is_open = base.sort in (_Sort.UNKNOWN, _Sort.UNPARSED)
+        is_open = base.kind in (_ValueKind.UNKNOWN, _ValueKind.UNPARSED)
         meaning = Meaning(token, Role.MEMBER, tuple(found), base.owners, is_open)
         if found:
             return meaning, self._value_of(found)
-        if key in self._qualifiers and base.sort is not _Sort.FOREIGN:
+        if key in self._qualifiers and base.kind is not _ValueKind.FOREIGN:
             namespace = f"{base.namespace}.{key}".lstrip(".")
-            return meaning, _Value(_Sort.QUALIFIER, namespace=namespace)
-        if base.sort is _Sort.UNPARSED or (base.owners and key in self._unparsed):
-            return meaning, _Value(_Sort.UNPARSED)
+            return meaning, _Value(_ValueKind.QUALIFIER, namespace=namespace)
+        if base.kind is _ValueKind.UNPARSED or (base.owners and key in self._unparsed):
+            return meaning, _Value(_ValueKind.UNPARSED)
         return meaning, _FOREIGN if is_instance else _UNKNOWN
 
     def _qualified(self, namespace: str, key: str, page: Page) -> list[Symbol]:
@@ -239,38 +242,37 @@ class Binder:
         return self._scopes.global_named(key, page)
 
     def _argument(self, callee: _Value, token: Token) -> tuple[Meaning, _Value]:
-        routines = [each for each in callee.symbols if each.kind in _ROUTINES]
+        routines = [each for each in callee.symbols if each.kind in ROUTINES]
         actions = [x.parent for x in callee.symbols if x.kind is Kind.ACTION and x.parent]
         owners = routines or actions or list(callee.owners)
         if any(each.kind is Kind.FUNCTION_BLOCK for each in callee.symbols):
             # A block's name with brackets declares an instance.
             owners = [x for each in owners if (x := self._scopes.member(each, "FB_INIT"))] + owners
         found = [x for each in owners if (x := self._scopes.member(each, token.key))][:1]
-        is_open = callee.sort is _Sort.UNPARSED
+        is_open = callee.kind is _ValueKind.UNPARSED
         meaning = Meaning(token, Role.ARGUMENT, tuple(found), tuple(owners), is_open)
         return meaning, self._value_of(found) if found else _FOREIGN
 
     def _value_of(self, symbols: Sequence[Symbol]) -> _Value:
-        owners = [each for each in symbols if each.kind in _ROUTINES]
-        sort = _Sort.OWN
+        owners = [each for each in symbols if each.kind in ROUTINES]
+        kind = _ValueKind.OWN
         for symbol in symbols:
-            shape = self._scopes.shape(symbol)
-            while shape.element:
-                shape = shape.element
+            shape = self._scopes.shape(symbol).innermost
             if shape.symbol:
                 owners.insert(0, shape.symbol)
-            elif shape.family is TypeClass.INTEGER and not self._scopes.shape(symbol).element:
-                sort = _Sort.BITS
-            elif shape.family is TypeClass.UNKNOWN and (declared := symbol.node.type):
+            elif shape.type_class is TypeClass.INTEGER and not self._scopes.shape(symbol).element:
+                kind = _ValueKind.BITS
+            elif shape.type_class is TypeClass.UNKNOWN and (declared := symbol.node.type):
                 while declared.base:
                     declared = declared.base
                 unknown = self._undeclared(declared.path[-1].key if declared.path else "")
                 return unknown._replace(symbols=tuple(symbols), owners=tuple(owners))
-        return _Value(sort, tuple(symbols), tuple(owners))
+        return _Value(kind, tuple(symbols), tuple(owners))
 
     def _undeclared(self, key: str) -> _Value:
-        """It is a library's, unless a declaration that does not parse may declare it."""
-        return _Value(_Sort.UNPARSED) if key in self._unparsed else _FOREIGN
+        """An undeclared name is a library's, unless a declaration that does not parse may declare
+        it."""
+        return _Value(_ValueKind.UNPARSED) if key in self._unparsed else _FOREIGN
 
     @cached_property
     def _unparsed(self) -> set[str]:
@@ -290,10 +292,6 @@ class Binder:
             units = self._scopes.trees[page.name].units
             found.update(part for each in units for part in each.namespace.split("."))
         return found
-
-
-def code_of(text: str) -> list[Token]:
-    return [each for each in scan(text) if each.kind not in (T.COMMENT, T.PRAGMA, T.END)]
 
 
 def _callee(bracket: _Bracket) -> _Value | None:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from invivo.domains.plc.formats.st.links import Form, as_path
 
-_ATTRIBUTE = re.compile(r"\{\s*attribute\s+'([^']*)'\s*(?::=\s*'(.*)'\s*)?\}", re.I | re.S)
+ATTRIBUTE = re.compile(r"\{\s*attribute\s+'([^']*)'\s*(?::=\s*'(.*)'\s*)?\}", re.I | re.S)
 _CONDITION = re.compile(r"\{\s*(?:IF|ELSIF)\b", re.IGNORECASE)
 _REMARK = re.compile(
     r"\{\s*(?:attribute|text|info|warning|error|region|endregion|define|undefine|flag|library)\b",
@@ -17,11 +17,11 @@ _ASKED = re.compile(
     rf"(?:\b(?:variable|pou|type)\s*:|\bhasconstant\w+\s*\()\s*({_PATH})(?:\s*,\s*({_PATH}))?",
     re.IGNORECASE,
 )
-# Of attributes whose value lists members of the variable below: `.limit := TIIB[...]^Input; ...`.
+# Attributes whose value lists members of the variable below: `.limit := TIIB[...]^Input; ...`.
 _LINKING = ("TCLINKTO", "TCLINKTOOSO", "TCNCAXIS")
 _LINKED = re.compile(r"(?:\A|;)\s*+([.\[]?[\w.\[\], -]*+)\s*+:=")
 _IN_A_PLC = re.compile(r"TIPC\^([^^;']+)\^[^^;']+\^([^;'\r\n]+)", re.IGNORECASE)
-# Of those whose value lists names in the object that has the attribute.
+# Attributes whose value lists names in the object that has the attribute.
 _NAMING = (
     "PARAMETERSTRINGOF",
     "IS_CONNECTED",
@@ -46,8 +46,8 @@ class Reference(NamedTuple):
 
 
 def references(pragma: str, own_names: Collection[str]) -> Iterator[Reference]:
-    """`own_names` are those of the project, in upper case."""
-    if attribute := _ATTRIBUTE.fullmatch(pragma):
+    """The paths in a pragma. `own_names` are those of the project, in upper case."""
+    if attribute := ATTRIBUTE.fullmatch(pragma):
         for each in _in_value(attribute[1].upper(), attribute[2] or "", own_names):
             yield each._replace(start=each.start + attribute.start(2))
     elif _CONDITION.match(pragma):

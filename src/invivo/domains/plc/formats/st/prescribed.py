@@ -4,13 +4,12 @@ import re
 from collections.abc import Collection, Iterator
 
 from invivo.core.errors import Code, InvivoError
-from invivo.domains.plc.formats.st.analysis import PARAMETERS
 from invivo.domains.plc.formats.st.nodes import Unit
 from invivo.domains.plc.formats.st.pages import Kind
-from invivo.domains.plc.formats.st.scopes import STANDARD, Scopes, Symbol
+from invivo.domains.plc.formats.st.scopes import PARAMETERS, STANDARD, Scopes, Symbol
 from invivo.domains.plc.formats.st.standard import is_operator
 
-# With the parameters that each must have. FB_init can have more, which are the project's own.
+# The compiler's methods, with their parameters. FB_init can have more, which are the project's own.
 _METHODS = {
     "FB_INIT": ("BINITRETAINS", "BINCOPYCODE"),
     "FB_EXIT": ("BINCOPYCODE",),
@@ -93,7 +92,10 @@ def _is_of_codesys_2(symbol: Symbol) -> bool:
 
 
 def _unknown_bases(scopes: Scopes, family: Collection[Symbol]) -> Iterator[tuple[Symbol, str]]:
-    """A method or property overrides by its name alone, and so do the method's parameters."""
+    """The unreadable bases that may prescribe a method, a property or a method's parameter.
+
+    Overriding goes by the name alone.
+    """
     members = [x.parent if x.section in PARAMETERS else x for x in family]
     owners = {
         each.parent
@@ -103,7 +105,7 @@ def _unknown_bases(scopes: Scopes, family: Collection[Symbol]) -> Iterator[tuple
         and each.name.upper() not in _METHODS
         and "PRIVATE" not in getattr(each.node, "modifiers", ())
     }
-    for user in (x for units in scopes.units.values() for x in units if owners):
+    for user in scopes.all_units() if owners else ():
         line = scopes.lineage(user)[0]
         if owners.isdisjoint(line):
             continue

@@ -7,7 +7,6 @@ from typing import NamedTuple
 from invivo.core.errors import Code, InvivoError
 from invivo.core.text import clip, count, first_of
 from invivo.domains.plc.formats.st.analysis import Analysis, analyse
-from invivo.domains.plc.formats.st.books import last_name
 from invivo.domains.plc.formats.st.cursor import RESERVED
 from invivo.domains.plc.formats.st.lexer import NAME, Token
 from invivo.domains.plc.formats.st.links import (
@@ -21,6 +20,7 @@ from invivo.domains.plc.formats.st.links import (
 from invivo.domains.plc.formats.st.mentions import Mentions, Obstacle
 from invivo.domains.plc.formats.st.pages import KINDS, MODIFIERS, Kind, Page
 from invivo.domains.plc.formats.st.prescribed import require_free, why_taken
+from invivo.domains.plc.formats.st.project_file import last_name
 from invivo.domains.plc.formats.st.scopes import Symbol, line_of
 from invivo.domains.plc.formats.st.standard import ELEMENTARY
 
@@ -34,7 +34,7 @@ _KEYWORDS = (
 
 
 class Renaming(NamedTuple):
-    """The whole change. `moves` has the pages that are named for the symbol, without members."""
+    """The edits of a rename. `moves` has the pages named for the symbol, without their members."""
 
     tokens: dict[Page, list[Token]]
     texts: dict[str, str]
@@ -54,13 +54,13 @@ def moved(moves: Mapping[str, str], name: str) -> str:
 def require_name(name: str) -> None:
     if not NAME.fullmatch(name) or name.upper() in _KEYWORDS:
         what = f"`{clip(name, 60)}` is no name, or is a keyword"
-        raise InvivoError(
-            Code.BAD_ARGUMENTS, what, "Use letters, digits and `_`, a digit not first"
-        )
+        next_step = "Use letters, digits and `_`, a digit not first"
+        raise InvivoError(Code.BAD_ARGUMENTS, what, next_step)
 
 
 def rename(analysis: Analysis, symbol: Symbol, to: str, around: Surroundings) -> Renaming:
-    """`around` must have all that mentions the old name or the new one."""
+    """Plans and proves a rename. `around` must have all that mentions the old name or the new
+    one."""
     require_name(to)
     found = Mentions(analysis, symbol, around.links)
     require_free(analysis.scopes, found.family)
@@ -83,7 +83,7 @@ def rename(analysis: Analysis, symbol: Symbol, to: str, around: Surroundings) ->
 
 
 def prove_move(before: Analysis, after: Analysis, name: str, to: str, around: Surroundings) -> None:
-    """Of a page that keeps its name, and has gone to another owner or application."""
+    """Raises if a page's move to another owner or application would break a use of it."""
     symbol = before.scopes.units[name][0]
     obstacles: list[Obstacle] = []
     # The variables of a list and the values of an enum can be used without its name.
@@ -139,7 +139,8 @@ def _in_dependent(dependent: Dependent, family: Collection[Symbol]) -> Iterator[
             x.place for x, page in found.obstacles.items() if not page or page.name not in shared
         )
         places += (each.link.place for each in found.edits)
-        places += dependent.project.gaps if not found.is_private else ()
+        if not found.is_private:
+            places += dependent.project.gaps
         if dependent.is_sharing_files and symbol.is_whole_page and not symbol.parent:
             places.append("its file")
         yield from (Obstacle(f"{each} in {dependent.name}", next_step) for each in places)
@@ -154,9 +155,9 @@ def _declared_in(symbol: Symbol) -> Iterator[Symbol]:
 
 def _notes(edits: Sequence[LinkEdit], generated: Sequence[str]) -> Iterator[str]:
     if counts := Counter((each.link.noun, each.link.file) for each in edits):
-        told = [f"{count(number, noun)} in {file}" for (noun, file), number in counts.items()]
-        rest = f", and {len(told) - MAX_PLACES_NAMED} more" if told[MAX_PLACES_NAMED:] else ""
-        yield f"also renamed: {', '.join(told[:MAX_PLACES_NAMED])}{rest}"
+        listed = [f"{count(number, noun)} in {file}" for (noun, file), number in counts.items()]
+        rest = f", and {len(listed) - MAX_PLACES_NAMED} more" if listed[MAX_PLACES_NAMED:] else ""
+        yield f"also renamed: {', '.join(listed[:MAX_PLACES_NAMED])}{rest}"
     for file in generated:
         yield f"{file} is generated and was left as it is: build in the IDE before you activate"
 
@@ -190,11 +191,11 @@ def _prove(before: Analysis, renaming: Renaming, name: str, to: str) -> Analysis
 
 
 def _refuse_a_namesake(analysis: Analysis, family: Collection[Symbol], to: str) -> None:
-    """It would clash with that one or override it, even where no code names either."""
+    """Raises if the new name would clash with or override another, even an unused one."""
     scopes, key = analysis.scopes, to.upper()
     parents = {each.parent for each in family if each.parent}
     name = next(iter(family)).name
-    for owner in (each for units in scopes.units.values() for each in units):
+    for owner in scopes.all_units():
         if not parents.isdisjoint(scopes.lineage(owner)[0]) and (x := scopes.member(owner, key)):
             raise _clash(name, to, f"{x.title} is declared in {x.page.name}")
     for symbol in (each for each in family if not each.parent):
@@ -215,7 +216,7 @@ def _relinked(around: Surroundings, renaming: Renaming, to: str) -> list[Link]:
 
 
 def _prove_mentions(old: Mentions, new: Mentions, renaming: Renaming, to: str) -> None:
-    """For what the checker does not bind: pragmas, links, drawings and unparsed code."""
+    """Checks what the checker does not bind: pragmas, links, drawings and unparsed code."""
     name = next(iter(old.family)).name
     before, after = _places(old, renaming.moves), _places(new, {})
     doubts = [each.place for each in new.obstacles]

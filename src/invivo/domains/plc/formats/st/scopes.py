@@ -8,7 +8,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from invivo.domains.plc.formats.st import standard
-from invivo.domains.plc.formats.st.cursor import DEEPEST
+from invivo.domains.plc.formats.st.cursor import MAX_DEPTH
 from invivo.domains.plc.formats.st.nodes import Form, Problem, Tree, Type, Unit, Variable
 from invivo.domains.plc.formats.st.pages import ANY, Kind, Page, Project
 from invivo.domains.plc.formats.st.parser import parse
@@ -17,6 +17,8 @@ from invivo.domains.plc.formats.st.standard import ELEMENTARY, TypeClass
 STANDARD = Page("", standard.BLOCKS)
 # These blocks name variables that are declared elsewhere.
 PATHS = ("VAR_CONFIG", "VAR_ACCESS")
+PARAMETERS = ("VAR_INPUT", "VAR_OUTPUT", "VAR_IN_OUT")
+ROUTINES = (Kind.FUNCTION, Kind.METHOD)
 _QUALIFIED = re.compile(r"attribute\s+'qualified_only'", re.IGNORECASE)
 _TYPES = (Kind.TYPE, Kind.FUNCTION_BLOCK, Kind.INTERFACE, Kind.PROGRAM)
 
@@ -62,16 +64,26 @@ class Symbol:
 class Shape(NamedTuple):
     """A resolved type. `symbol` has its members."""
 
-    family: TypeClass
+    type_class: TypeClass
     label: str = ""
     symbol: Symbol | None = None
     element: "Shape | None" = None
+
+    @property
+    def innermost(self) -> "Shape":
+        """The type below all levels of arrays and pointers."""
+        shape = self
+        while shape.element:
+            shape = shape.element
+        return shape
 
 
 UNKNOWN = Shape(TypeClass.UNKNOWN)
 
 
 class Scopes:
+    """The symbol tables of a project."""
+
     def __init__(self, project: Project) -> None:
         self.project = project
         self.provided = {each.upper() for each in project.provided}
@@ -87,16 +99,19 @@ class Scopes:
         self._shapes: dict[Symbol, Shape] = {}
         self._owners: dict[tuple[str, ...], Symbol] = {}
         self._first: dict[tuple[str, str, str], Symbol] = {}
-        for page in sorted((*project.pages, STANDARD), key=lambda x: len(x.path) * bool(x.kind)):
+        for page in sorted((*project.pages, STANDARD), key=lambda x: len(x.path) if x.kind else 0):
             self._add(page)
         self.has_open_globals = ANY in self.provided or any(
             x.kind is Kind.GLOBALS and isinstance(x.node, Unit) and x.node.is_open
-            for each in self.units.values()
-            for x in each
+            for x in self.all_units()
         )
 
+    def all_units(self) -> Iterator[Symbol]:
+        return (each for units in self.units.values() for each in units)
+
     def lookup(self, key: str, scope: Symbol) -> list[Symbol]:
-        """Several are returned where that many applications or enums have the name."""
+        """The symbols that a name means in a scope: several if applications or enums each declare
+        it."""
         for each in scope.outwards():
             if found := self.member(each, key):
                 return [found]
@@ -110,15 +125,14 @@ class Scopes:
         return _nearest(self._objects.get(key, []), page)
 
     def type_named(self, declared: Type, page: Page) -> Symbol | None:
-        """A qualified name is a library's, unless the project has that namespace."""
+        """The project's type of this name. A qualified one is a library's, unless the namespace is
+        ours."""
         *qualifiers, name = (each.key for each in declared.path)
         if ".".join(qualifiers) in self.own_names:
             qualifiers, page = [], page._replace(application="")
         for found in self.objects(name, page):
-            is_meant = not qualifiers or getattr(found.node, "namespace", "") == ".".join(
-                qualifiers
-            )
-            if found.kind in _TYPES and is_meant:
+            namespace = getattr(found.node, "namespace", "")
+            if found.kind in _TYPES and (not qualifiers or namespace == ".".join(qualifiers)):
                 return found
         return None
 
@@ -130,22 +144,26 @@ class Scopes:
         return self.lineage(owner)[1]
 
     def lineage(self, owner: Symbol) -> tuple[list[Symbol], bool]:
-        """Itself, then all that it extends or implements; and whether some of that is unknown."""
+        """`owner`, then all that it extends or implements; and whether some of that is unknown."""
         if owner not in self._lineages:
             line, is_open = [owner], False
             for each in line:
                 if not isinstance(unit := each.node, Unit):
                     continue
-                is_open |= unit.is_open or len(line) > DEEPEST
-                for declared in (*unit.extends, *unit.implements) * (len(line) <= DEEPEST):
+                is_open |= unit.is_open or len(line) > MAX_DEPTH
+                if len(line) > MAX_DEPTH:
+                    continue
+                for declared in (*unit.extends, *unit.implements):
                     base = self.type_named(declared, each.page)
                     is_open |= base is None and declared in unit.extends
-                    line += [base] if base and base not in line else []
+                    if base and base not in line:
+                        line.append(base)
             self._lineages[owner] = line, is_open
         return self._lineages[owner]
 
     def shape(self, symbol: Symbol, depth: int = 0) -> Shape:
-        """Of its value: a variable's, what a function returns, or what a type defines."""
+        """The type of a symbol's value: a variable's, what a function returns, or what a type
+        defines."""
         if symbol not in self._shapes:
             self._shapes[symbol] = UNKNOWN
             if symbol.kind in (Kind.FUNCTION_BLOCK, Kind.INTERFACE, Kind.PROGRAM):
@@ -160,11 +178,11 @@ class Scopes:
 
     def _resolve(self, declared: Type, owner: Symbol, depth: int) -> Shape:
         label = " ".join(owner.page.text[declared.start : declared.stop][:60].split())
-        if depth > DEEPEST:
+        if depth > MAX_DEPTH:
             return UNKNOWN
         if declared.form in (Form.STRUCT, Form.UNION, Form.ENUM):
-            family = TypeClass.ENUM if declared.form is Form.ENUM else TypeClass.STRUCT
-            return Shape(family, owner.name, owner)
+            type_class = TypeClass.ENUM if declared.form is Form.ENUM else TypeClass.STRUCT
+            return Shape(type_class, owner.name, owner)
         if declared.base:
             base = self._resolve(declared.base, owner, depth + 1)
             if declared.form in (Form.SUBRANGE, Form.REFERENCE):
@@ -244,24 +262,31 @@ def line_of(text: str, offset: int) -> int:
 
 @lru_cache(maxsize=8)
 def _line_ends(text: str) -> list[int]:
-    """A rename asks for thousands of lines of one file."""
+    """Cached, since a rename asks for thousands of lines of one file."""
     return [each.start() for each in re.finditer(r"\r\n?|\n", text)]
 
 
 def _head(unit: Unit) -> int:
-    return unit.name.start if unit.name else unit.blocks[0].start if unit.blocks else unit.start
+    if unit.name:
+        return unit.name.start
+    return unit.blocks[0].start if unit.blocks else unit.start
 
 
 def _nearest(symbols: list[Symbol], page: Page) -> list[Symbol]:
-    """A shared object is compiled into each application, and sees the names of each. Loose files
-    have a folder as their application, and see all other folders too."""
+    """The symbols that are nearest to a page.
+
+    A shared object is compiled into each application, and sees the names of each. Loose files have
+    a folder as their application, and see all other folders too.
+    """
 
     def distance(symbol: Symbol) -> int:
         if symbol.page is STANDARD:
             return 4
         if symbol.page.application == page.application:
-            return int(symbol.page is not page)
-        return 2 if not symbol.page.application else 5 if page.application and page.kind else 3
+            return 0 if symbol.page is page else 1
+        if not symbol.page.application:
+            return 2
+        return 5 if page.application and page.kind else 3
 
     least = min(map(distance, symbols), default=5)
     return [each for each in symbols if distance(each) == least] if least < 5 else []

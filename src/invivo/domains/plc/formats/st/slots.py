@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from invivo.core.errors import Code, InvivoError
-from invivo.domains.plc.formats.st.books import Disk
 from invivo.domains.plc.formats.st.links import Form, Link, LinkEdit, unquoted
+from invivo.domains.plc.formats.st.project_file import Disk
 from invivo.formats.xml.editing import Editor
 from invivo.formats.xml.tree import Document, Element, XmlError
 
@@ -25,7 +25,7 @@ class XmlFile(NamedTuple):
     def link(
         self, noun: str, element: Element, attribute: str, path: str, form: Form = Form.PATH
     ) -> Link:
-        """For that attribute, or without one for the element's text."""
+        """A link for that attribute, or without one for the element's text."""
         slot = _Slot(self, element, attribute)
         return Link(noun, self.name, self.document.line_of(element), path, form, slot=slot)
 

@@ -5,7 +5,7 @@ from enum import Enum, auto
 
 
 class TypeClass(Enum):
-    """Types of one family are taken to convert to each other."""
+    """A group of types that are taken to convert to each other."""
 
     UNKNOWN = auto()
     BOOL = auto()
@@ -23,7 +23,7 @@ class TypeClass(Enum):
 
 
 def _table(rows: dict[TypeClass, str]) -> dict[str, TypeClass]:
-    return {name: family for family, names in rows.items() for name in names.split()}
+    return {name: type_class for type_class, names in rows.items() for name in names.split()}
 
 
 ELEMENTARY = _table(
@@ -41,8 +41,8 @@ ELEMENTARY = _table(
 )
 _FUNCTIONS = _table(
     {
-        TypeClass.UNKNOWN: "ABS ADD SUB MUL DIV MOD MOVE AND OR XOR SHL SHR ROL ROR SEL MUX MIN MAX "
-        "LIMIT ADR ADRINST BITADR REF INDEXOF INI TEST_AND_SET EXPT NULL ADD_TIME SUB_TIME "
+        TypeClass.UNKNOWN: "ABS ADD SUB MUL DIV MOD MOVE AND OR XOR SHL SHR ROL ROR SEL MUX MIN "
+        "MAX LIMIT ADR ADRINST BITADR REF INDEXOF INI TEST_AND_SET EXPT NULL ADD_TIME SUB_TIME "
         "ADD_TOD_TIME ADD_DT_TIME SUB_DATE_DATE SUB_TOD_TIME SUB_TOD_TOD SUB_DT_TIME SUB_DT_DT "
         "MULTIME DIVTIME CONCAT_DATE_TOD",
         TypeClass.BOOL: "GT GE EQ LE LT NE",
@@ -71,9 +71,10 @@ BLOCKS = "\n".join(
 
 
 def is_operator(key: str) -> bool:
-    """Unlike the functions on strings and dates, these come from no library, and are reserved."""
-    family = _FUNCTIONS.get(key)
-    if family is TypeClass.STRING or key in ("LEN", "FIND", "REF", "NULL"):
+    """Whether a name is reserved. The functions on strings and dates are not: they are a
+    library's."""
+    type_class = _FUNCTIONS.get(key)
+    if type_class is TypeClass.STRING or key in ("LEN", "FIND", "REF", "NULL"):
         return False
     return key in _FUNCTIONS or (not key.startswith("__") and built_in(key) is not None)
 

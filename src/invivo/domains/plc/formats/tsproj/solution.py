@@ -8,8 +8,8 @@ from functools import lru_cache
 from pathlib import Path, PurePosixPath
 
 from invivo.core.errors import InvivoError
-from invivo.domains.plc.formats.st.books import Disk, Workspace
 from invivo.domains.plc.formats.st.links import Form, Link, as_path
+from invivo.domains.plc.formats.st.project_file import Disk, Workspace
 from invivo.domains.plc.formats.st.slots import XmlFile
 from invivo.formats.xml.tree import Element, XmlError, decoded, parse
 
@@ -60,7 +60,7 @@ class Solutions:
         ]
 
     def names_of(self, project: Path) -> set[str]:
-        """What its solutions call it, in upper case."""
+        """The names that a project's solutions give it, in upper case."""
         found = {_name_of(*each) for each in self._entries if _is_entry_of(project, *each)}
         return found or {project.stem.upper()}
 
@@ -98,7 +98,7 @@ class Solutions:
         return [*([home.path] if home.path in tops else tops), *parts]
 
     def _files_above(self, project: Path) -> list[Path]:
-        """Where no solution gives the project's path, one around it may still have its name."""
+        """The solution files around a project, which may have its name without giving its path."""
         name = project.stem.upper()
         taken = {self._folder_of(x.path) for x, y in self._entries if _name_of(x, y) == name}
         homes = ((each, self._folder_of(each)) for each in (*self._tops, *self._parts))
@@ -108,7 +108,7 @@ class Solutions:
         return next((x for x in file.parents if x in self._folders), self._workspace.root)
 
     def _outside(self, project: Path) -> list[str]:
-        """A solution lies in the folder above its PLC projects. Only its name is looked at."""
+        """The solutions in the folder above the workspace. Only their names are looked at."""
         if project.parent == self._workspace.root:
             with suppress(OSError):
                 names = sorted(os.listdir(project.parent.parent))
@@ -118,10 +118,10 @@ class Solutions:
     def _recordings(
         self, reader: Reader, word: re.Pattern[str], folder: Path, port: str
     ) -> Iterator[Link]:
-        """A measurement project lies beside the solution's folder, and names a PLC by its port."""
-        near = (
-            x for x in self._files if x.suffix.lower() in _SCOPES and folder.parent in x.parents
-        )
+        """The channels of measurement projects, which lie beside a solution and name a PLC by its
+        port."""
+        scopes = (each for each in self._files if each.suffix.lower() in _SCOPES)
+        near = (each for each in scopes if folder.parent in each.parents)
         is_alone = sum(folder.parent in each.parents for each in self._folders) <= 1
         for file in filter(None, (reader.with_text(each, word) for each in near)):
             for each in (x for x in file.document.root.walk() if x.tag == "SymbolName"):
@@ -132,7 +132,7 @@ class Solutions:
 
 
 def as_windows_finds(folder: Path, relative: PurePosixPath) -> Path:
-    """A project that was saved there may spell a path in another case."""
+    """Resolves a path in any case, as Windows did when the project was saved."""
     for part in relative.parts:
         names = os.listdir(folder) if folder.is_dir() and not (folder / part).exists() else ()
         folder /= next((each for each in names if each.lower() == part.lower()), part)
@@ -140,7 +140,8 @@ def as_windows_finds(folder: Path, relative: PurePosixPath) -> Path:
 
 
 def _is_entry_of(project: Path, file: XmlFile, entry: Element) -> bool:
-    """The path starts at the file that has it, or in an `.xti` perhaps at the solution."""
+    """Whether an entry names `project`. Its path starts at its file, or in an `.xti` at the
+    solution."""
     relative = PurePosixPath(entry.get("PrjFilePath").replace("\\", "/"))
     if relative.name.lower() != project.name.lower():
         return False
@@ -158,7 +159,8 @@ def _name_of(file: XmlFile, entry: Element) -> str:
 
 
 def _mappings(file: XmlFile, names: set[str], is_home: bool) -> Iterator[Link]:
-    """Each end of a link has an owner. An end in a terminal can have a variable's name too."""
+    """The ends of I/O links that the project owns. An end in a terminal can have a variable's
+    name."""
     for link in (each for each in file.document.root.walk() if each.tag == "Link"):
         owners: dict[str, Element] = {}
         above = link.parent
@@ -200,8 +202,10 @@ def _variables(file: XmlFile, entry: Element) -> Iterator[Link]:
 
 
 def _types(file: XmlFile, entry: Element, others: Sequence[Element]) -> Iterator[Link]:
-    """The solution has a copy of each type of an input or output. One that another project uses
-    too is left, and TwinCAT adds the new one at the next build."""
+    """The links in the solution's copies of the types of inputs and outputs.
+
+    One that another project uses too is left, and TwinCAT adds the new one at the next build.
+    """
     copies = {x.text: x for x in file.document.root.all("DataTypes/DataType/Name")}
     own = _used_types(entry, copies) - {x for each in others for x in _used_types(each, copies)}
     for name in (copies[each] for each in sorted(own)):

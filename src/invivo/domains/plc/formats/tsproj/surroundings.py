@@ -8,7 +8,6 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from invivo.core.errors import InvivoError
-from invivo.domains.plc.formats.st.books import Disk, Workspace
 from invivo.domains.plc.formats.st.links import (
     Dependent,
     Form,
@@ -18,6 +17,7 @@ from invivo.domains.plc.formats.st.links import (
     unquoted,
 )
 from invivo.domains.plc.formats.st.pragmas import links_into
+from invivo.domains.plc.formats.st.project_file import Disk, Workspace
 from invivo.domains.plc.formats.st.slots import XmlFile
 from invivo.domains.plc.formats.tsproj.solution import SUFFIXES, Reader, Solutions
 from invivo.formats.xml.tree import XmlError
@@ -32,34 +32,34 @@ _AS_LIBRARY = "library/"
 
 
 def surroundings(
-    book: "TwinCatFile", disk: Disk, words: Sequence[str], workspace: Workspace
+    own: "TwinCatFile", disk: Disk, words: Sequence[str], workspace: Workspace
 ) -> Surroundings:
     word, files = any_of(words), list(workspace.find((*SUFFIXES, _PROJECT)))
     solutions = Solutions(disk, workspace, files)
-    links = [*_own_links(book, disk, word, workspace), *solutions.links(book.file, word)]
-    dependents, names = [], solutions.names_of(book.file)
-    for path in (x for x in files if x.suffix.lower() == _PROJECT and not x.samefile(book.file)):
+    links = [*_own_links(own, disk, word, workspace), *solutions.links(own.file, word)]
+    dependents, names = [], solutions.names_of(own.file)
+    for path in (x for x in files if x.suffix.lower() == _PROJECT and not x.samefile(own.file)):
         try:
-            other = type(book)(disk, path, disk.read(path) or b"")
+            other = type(own)(disk, path, disk.read(path) or b"")
         except (XmlError, InvivoError, OSError):
-            if solutions.are_together(book.file, path):
+            if solutions.are_together(own.file, path):
                 links.append(Link("it cannot be read", workspace.name(path), 0, "", Form.UNREAD))
             continue
-        if solutions.are_together(book.file, path):
-            links += _links_from(other, book, names, workspace)
-        if dependent := _as_dependent(other, book, workspace):
+        if solutions.are_together(own.file, path):
+            links += _links_from(other, own, names, workspace)
+        if dependent := _as_dependent(other, own, workspace):
             theirs = [*_own_links(other, disk, word, workspace), *solutions.links(path, word)]
             application = "" if dependent.is_sharing_files else dependent.name
             theirs = [each._replace(application=application) for each in theirs]
             dependents.append(dependent._replace(links=theirs))
-    generated = list(_generated(book, disk, any_of(words[:1]), workspace))
+    generated = list(_generated(own, disk, any_of(words[:1]), workspace))
     return Surroundings(links, dependents, generated)
 
 
 def _own_links(
-    book: "TwinCatFile", disk: Disk, word: re.Pattern[str], workspace: Workspace
+    own: "TwinCatFile", disk: Disk, word: re.Pattern[str], workspace: Workspace
 ) -> Iterator[Link]:
-    for path, document in book.documents.items():
+    for path, document in own.documents.items():
         file = XmlFile(path, workspace.name(path), document)
         for each in document.root.all("*/PouCall/Name"):
             yield file.link("task call", each, "", each.text)
@@ -68,7 +68,7 @@ def _own_links(
                 link = file.link("text list entry", each, "", unquoted(each.text))
                 yield link._replace(base=enum.get("Name"))
     reader = Reader(disk, workspace)
-    for path in (each for each in book.other_files if each.suffix.lower() not in _WITHOUT_CODE):
+    for path in (each for each in own.other_files if each.suffix.lower() not in _WITHOUT_CODE):
         if found := reader.with_text(path, word):
             noun = "visualization value" if path.suffix.lower() == ".tcvis" else "setting"
             yield from found.texts(noun, found.document.root)
@@ -77,11 +77,11 @@ def _own_links(
 
 
 def _links_from(
-    other: "TwinCatFile", book: "TwinCatFile", names: set[str], workspace: Workspace
+    other: "TwinCatFile", own: "TwinCatFile", names: set[str], workspace: Workspace
 ) -> Iterator[Link]:
-    """`TcLinkTo` in one PLC project can name a variable of another."""
+    """The variables of `own` that `TcLinkTo` attributes in another project name."""
     for path, document in other.documents.items():
-        if path in book.documents or b"TIPC^" not in document.data:
+        if path in own.documents or b"TIPC^" not in document.data:
             continue
         file = XmlFile(path, workspace.name(path), document)
         for each in (x for x in document.root.walk() if x.tag == "Declaration"):
@@ -90,12 +90,12 @@ def _links_from(
 
 
 def _as_dependent(
-    other: "TwinCatFile", book: "TwinCatFile", workspace: Workspace
+    other: "TwinCatFile", own: "TwinCatFile", workspace: Workspace
 ) -> Dependent | None:
-    name, theirs, ours = workspace.name(other.file), other.project, book.project
-    if not other.documents.keys().isdisjoint(book.documents):
+    name, theirs, ours = workspace.name(other.file), other.project, own.project
+    if not other.documents.keys().isdisjoint(own.documents):
         pages = {place: page for page, place in other.places.items()}
-        shared = {page: pages[place] for page, place in book.places.items() if place in pages}
+        shared = {page: pages[place] for page, place in own.places.items() if place in pages}
         return Dependent(name, theirs, shared, is_sharing_files=True)
     titles = {each.upper() for each in ours.names}
     if not (namespaces := [y for x, y in other.libraries if x.upper() in titles]):
@@ -110,9 +110,9 @@ def _as_dependent(
 
 
 def _generated(
-    book: "TwinCatFile", disk: Disk, word: re.Pattern[str], workspace: Workspace
+    own: "TwinCatFile", disk: Disk, word: re.Pattern[str], workspace: Workspace
 ) -> Iterator[str]:
-    path: Path = book.file.with_suffix(".tmc")
+    path: Path = own.file.with_suffix(".tmc")
     with suppress(InvivoError, OSError):
         if word.search((disk.read(path) or b"").decode(errors="ignore")):
             yield workspace.name(path)

@@ -1,4 +1,4 @@
-"""Answers questions about Structured Text from invivo's own parser."""
+"""The language service for Structured Text, on invivo's own parser."""
 
 import asyncio
 from collections.abc import Callable, Iterator, Sequence
@@ -9,9 +9,9 @@ from invivo.documents.model import Check, CheckState, Symbol
 from invivo.documents.path_policy import PathPolicy
 from invivo.documents.protocols import Address, Files, NamePosition, Place, Places, Source
 from invivo.documents.splicing import Span
-from invivo.domains.plc.documents.files import verdicts
-from invivo.domains.plc.documents.files.books import OpenProject
+from invivo.domains.plc.documents.files import checking
 from invivo.domains.plc.documents.files.loose import page_of
+from invivo.domains.plc.documents.files.project_store import OpenProject
 from invivo.domains.plc.formats.st import scopes
 from invivo.domains.plc.formats.st.analysis import Analysis, analyse
 from invivo.domains.plc.formats.st.lexer import T, scan
@@ -29,34 +29,34 @@ _MAX_DOUBTS = 10
 
 
 class _View:
-    """A project with some of its pages as they were given."""
+    """A project, with some of its pages replaced by the caller's text."""
 
-    def __init__(self, volume: OpenProject, sources: Sequence[Source]) -> None:
-        pages = {each.name: each for each in volume.project.pages}
+    def __init__(self, opened: OpenProject, sources: Sequence[Source]) -> None:
+        pages = {each.name: each for each in opened.project.pages}
         for address, text in sources:
-            name = volume.name(address)
+            name = opened.name(address)
             pages[name] = (pages.get(name) or page_of(name, text))._replace(text=text)
-        self.volume = volume
-        self.analysis: Analysis = analyse(volume.project._replace(pages=tuple(pages.values())))
+        self.opened = opened
+        self.analysis: Analysis = analyse(opened.project._replace(pages=tuple(pages.values())))
 
     def page(self, source: Source) -> Page:
-        return self.analysis.pages[self.volume.name(source.address)]
+        return self.analysis.pages[self.opened.name(source.address)]
 
-    def symbols_at(self, source: Source, spot: NamePosition) -> tuple[scopes.Symbol, ...]:
-        use = self.analysis.use_at(self.page(source), spot.offset)
+    def symbols_at(self, source: Source, position: NamePosition) -> tuple[scopes.Symbol, ...]:
+        use = self.analysis.use_at(self.page(source), position.offset)
         return use.symbols if use else ()
 
     def place(self, page: Page, offset: int) -> Place:
-        return Place(self.volume.address(page.name), line_of(page.text, offset))
+        return Place(self.opened.address(page.name), line_of(page.text, offset))
 
 
 class StLanguageService:
-    """The analyst of every PLC format."""
+    """The `LanguageService` of every PLC format."""
 
     def __init__(
-        self, volume_of: Callable[[Files, Address], OpenProject], bounds: PathPolicy
+        self, open_project: Callable[[Files, Address], OpenProject], path_policy: PathPolicy
     ) -> None:
-        self._volume_of, self._bounds = volume_of, bounds
+        self._open_project, self._path_policy = open_project, path_policy
 
     async def check(self, sources: Sequence[Source]) -> list[Check]:
         projects: dict[object, list[Source]] = {}
@@ -64,16 +64,16 @@ class StLanguageService:
             projects.setdefault(each.address.page and each.address.file, []).append(each)
         return [x for some in projects.values() for x in await asyncio.to_thread(self._check, some)]
 
-    async def definition(self, source: Source, spot: NamePosition) -> Places:
+    async def definition(self, source: Source, position: NamePosition) -> Places:
         view = await self._view(source)
-        symbols = (x for x in view.symbols_at(source, spot) if x.page is not STANDARD)
+        symbols = (x for x in view.symbols_at(source, position) if x.page is not STANDARD)
         return Places([view.place(each.page, each.offset) for each in symbols])
 
-    async def references(self, source: Source, spot: NamePosition) -> Places:
-        return await asyncio.to_thread(_references, await self._view(source), source, spot)
+    async def references(self, source: Source, position: NamePosition) -> Places:
+        return await asyncio.to_thread(_references, await self._view(source), source, position)
 
-    async def hover(self, source: Source, spot: NamePosition) -> str:
-        found = (await self._view(source)).symbols_at(source, spot)
+    async def hover(self, source: Source, position: NamePosition) -> str:
+        found = (await self._view(source)).symbols_at(source, position)
         return f"{found[0].noun} {found[0].title}\n{_declaration(found[0])}" if found else ""
 
     async def symbols(self, source: Source) -> list[Symbol]:
@@ -86,34 +86,36 @@ class StLanguageService:
         raise InvivoError(Code.UNSUPPORTED, "Structured Text has no formatter", "Use `edit`")
 
     async def renaming(
-        self, source: Source, spot: NamePosition, to: str
+        self, source: Source, position: NamePosition, to: str
     ) -> dict[Source, list[Span]]:
-        volume = (await self._view(source)).volume
-        renaming = await asyncio.to_thread(self.renamed, volume, source, spot, to)
+        opened = (await self._view(source)).opened
+        renaming = await asyncio.to_thread(self.renamed, opened, source, position, to)
         return {
-            Source(volume.address(page.name), page.text): [Span(x.start, x.stop, to) for x in some]
+            Source(opened.address(page.name), page.text): [Span(x.start, x.stop, to) for x in some]
             for page, some in renaming.tokens.items()
         }
 
-    def renamed(self, volume: OpenProject, source: Source, spot: NamePosition, to: str) -> Renaming:
-        view = _View(volume, [source])
-        if not (found := view.symbols_at(source, spot)):
-            raise InvivoError(Code.STALE, f"`{spot.name}` is declared no more", "Call again")
-        return rename(view.analysis, found[0], to, volume.around([found[0].name, to]))
+    def renamed(
+        self, opened: OpenProject, source: Source, position: NamePosition, to: str
+    ) -> Renaming:
+        view = _View(opened, [source])
+        if not (found := view.symbols_at(source, position)):
+            raise InvivoError(Code.STALE, f"`{position.name}` is declared no more", "Call again")
+        return rename(view.analysis, found[0], to, opened.around([found[0].name, to]))
 
-    def page_renamed(self, volume: OpenProject, page: str, to: str) -> Renaming:
-        analysis = analyse(volume.project)
+    def page_renamed(self, opened: OpenProject, page: str, to: str) -> Renaming:
+        analysis = analyse(opened.project)
         symbol = analysis.scopes.units[page][0]
-        return rename(analysis, symbol, to, volume.around([symbol.name, to]))
+        return rename(analysis, symbol, to, opened.around([symbol.name, to]))
 
     def prove_move(
         self, before: OpenProject, after: OpenProject, page: str, to: str, around: Surroundings
     ) -> None:
         prove_move(analyse(before.project), analyse(after.project), page, to, around)
 
-    def with_old_name(self, volume: OpenProject, page: Page, name: str) -> str:
-        """The text of a page that has a new name in its header, and perhaps in its code."""
-        analysis = _View(volume, [Source(volume.address(page.name), page.text)]).analysis
+    def with_old_name(self, opened: OpenProject, page: Page, name: str) -> str:
+        """Puts the old `name` back into a page that has a new one in its header and its code."""
+        analysis = _View(opened, [Source(opened.address(page.name), page.text)]).analysis
         symbol = analysis.scopes.units[page.name][0]
         uses = (x for x in analysis.findings(page).uses if x.symbols == (symbol,))
         return named(replaced(page.text, [each.token for each in uses], name), name)
@@ -125,22 +127,22 @@ class StLanguageService:
         pass
 
     async def _view(self, source: Source) -> _View:
-        return await asyncio.to_thread(self._opened, [source])
+        return await asyncio.to_thread(self._open_view, [source])
 
-    def _opened(self, sources: Sequence[Source]) -> _View:
-        return _View(self._volume_of(Draft(self._bounds), sources[0].address), sources)
+    def _open_view(self, sources: Sequence[Source]) -> _View:
+        return _View(self._open_project(Draft(self._path_policy), sources[0].address), sources)
 
     def _check(self, sources: Sequence[Source]) -> list[Check]:
         try:
-            view = self._opened(sources)
+            view = self._open_view(sources)
         except (InvivoError, OSError) as error:
             state = CheckState.UNCHECKED
-            return [Check(str(x.address), verdicts.CHECKER, state, (), str(error)) for x in sources]
-        return [verdicts.check(view.analysis, view.volume, view.page(each)) for each in sources]
+            return [Check(str(x.address), checking.CHECKER, state, (), str(error)) for x in sources]
+        return [checking.check(view.analysis, view.opened, view.page(each)) for each in sources]
 
 
-def _references(view: _View, source: Source, spot: NamePosition) -> Places:
-    if not (found := view.symbols_at(source, spot)):
+def _references(view: _View, source: Source, position: NamePosition) -> Places:
+    if not (found := view.symbols_at(source, position)):
         return Places([])
     analysis, symbol = view.analysis, found[0]
     mentions = Mentions(analysis, symbol)
@@ -153,7 +155,7 @@ def _references(view: _View, source: Source, spot: NamePosition) -> Places:
 
 
 def _declaration(symbol: scopes.Symbol) -> str:
-    """With the comment that follows it on its line, and without any code."""
+    """A symbol's declaration for a hover: with the comment after it, and without any code."""
     text, node = symbol.page.text, symbol.node
     stop = node.stop
     if isinstance(node, Unit):
@@ -162,8 +164,11 @@ def _declaration(symbol: scopes.Symbol) -> str:
     rest = text[stop : stop + 1000].partition("\n")[0].lstrip(" \t;")
     remark = next(scan(rest))
     lines = split_lines(text[node.start : stop])
-    shown = "".join(lines[:_MAX_HOVER_LINES]) + "…" * (len(lines) > _MAX_HOVER_LINES)
-    return shown.strip() + ";" * (not symbol.kind) + f" {remark.text}" * (remark.kind is T.COMMENT)
+    shown = "".join(lines[:_MAX_HOVER_LINES])
+    if len(lines) > _MAX_HOVER_LINES:
+        shown += "…"
+    shown = shown.strip() if symbol.kind else f"{shown.strip()};"
+    return f"{shown} {remark.text}" if remark.kind is T.COMMENT else shown
 
 
 def _outline(symbol: scopes.Symbol, depth: int) -> Iterator[Symbol]:

@@ -8,9 +8,9 @@ from invivo.documents.protocols import ExternalEditRecord
 from invivo.domains.plc.documents.ide import links
 from invivo.domains.plc.engine.bridge import Bridge
 from invivo.domains.plc.engine.snapshot import APPLICATION, FOLDER, Item, Snapshot
-from invivo.domains.plc.formats.st.books import Workspace, last_name, owner_of
 from invivo.domains.plc.formats.st.links import LinkEdit, Surroundings, replaced
 from invivo.domains.plc.formats.st.pages import Kind, Project, named, split
+from invivo.domains.plc.formats.st.project_file import Workspace, last_name, owner_of
 
 
 class IdeProjectFile:
@@ -21,7 +21,7 @@ class IdeProjectFile:
     def __init__(self, bridge: Bridge, file: Path) -> None:
         self._bridge, self.file = bridge, file
         self._first = self._now = bridge.snapshot(file)
-        self._steps: list[dict[str, object]] = []
+        self._steps: list[Mapping[str, object]] = []
 
     @property
     def project(self) -> Project:
@@ -33,8 +33,8 @@ class IdeProjectFile:
 
     def run(self, label: str) -> ExternalEditRecord:
         first, backup = self._first, self._bridge.new_backup()
-        told = {"saved": first.saved, "fingerprint": first.fingerprint, "steps": self._steps}
-        done = self._bridge.command(label, "edit", path=str(self.file), backup=backup, **told)
+        plan = {"saved": first.saved, "fingerprint": first.fingerprint, "steps": self._steps}
+        done = self._bridge.command(label, "edit", path=str(self.file), backup=backup, **plan)
         self._first = self._now = self._bridge.remember(self.file, done["value"])
         self._steps = []
         return ExternalEditRecord(self.file, backup, tuple(done["notes"]))
@@ -78,7 +78,8 @@ class IdeProjectFile:
         gone = {self._item(name).id}
         self._steps.append({"do": "remove", "id": self._item(name).id})
         for each in self._now.items.values():
-            gone |= {each.id} if each.parent in gone else set()
+            if each.parent in gone:
+                gone.add(each.id)
         self._now = Snapshot({key: x for key, x in self._now.items.items() if key not in gone})
 
     def move(self, name: str, to: str) -> None:
@@ -103,7 +104,7 @@ class IdeProjectFile:
         return item._replace(declaration=declaration, implementation=parts.implementation)
 
     def _place(self, name: str) -> str:
-        """The id of what is to hold it. Folders are made on the way."""
+        """The id of the object that is to hold a page. Missing folders are created."""
         if owner_of(name):
             return self._item(owner_of(name)).id
         application, items = self.application_of(name), self._now.items.values()
@@ -117,9 +118,8 @@ class IdeProjectFile:
 
     def _new(self, parent: str, name: str, kind: str) -> Item:
         item = Item(f"new {len(self._steps)}", parent, name, kind)
-        self._steps.append(
-            {"do": "create", "id": item.id, "parent": parent, "name": name, "kind": kind}
-        )
+        step = {"do": "create", "id": item.id, "parent": parent, "name": name, "kind": kind}
+        self._steps.append(step)
         return item
 
     def _item(self, name: str) -> Item:

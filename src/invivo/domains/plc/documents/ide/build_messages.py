@@ -1,4 +1,4 @@
-"""Judges the IDE's messages. A build passes only on the compiler's own count of no errors."""
+"""Turns the IDE's messages into a build result. It passes only if the compiler counts no errors."""
 
 import re
 from collections import Counter
@@ -20,22 +20,21 @@ _PLACE = re.compile(r"\D*(\d+)(?:\D+(\d+))?.*\((Decl|Impl)\)\s*$")
 _CALLED = Kind.PROGRAM, Kind.FUNCTION_BLOCK, Kind.FUNCTION
 
 
-def verdict(file: Path, told: dict[str, Any]) -> Verdict:
-    snapshot = Snapshot.of(told)
+def verdict(file: Path, reply: dict[str, Any]) -> Verdict:
+    snapshot = Snapshot.of(reply)
     found: dict[Diagnostic, None] = {}
-    for run in told["runs"]:
+    for run in reply["runs"]:
         messages = [each for step in run["steps"] for each in step]
         own = [_diagnostic(file, snapshot, x) for x in messages if x["severity"] not in _REMARKS]
         if not any(each.severity is Severity.ERROR for each in own) and (doubt := _doubt(run)):
             own.append(Diagnostic(Severity.ERROR, f"{run['name']}: {doubt}", str(file)))
         found |= dict.fromkeys(own)
     has_failed = any(each.severity is Severity.ERROR for each in found)
-    about = f"the IDE's compiler, for {', '.join(each['name'] for each in told['runs'])}"
+    about = f"the IDE's compiler, for {', '.join(each['name'] for each in reply['runs'])}"
     unused = ", ".join(_unused(snapshot)[:12]) if snapshot.project.calls else ""
-    notes = (f"the IDE compiles only what is used, and no text uses {unused}",) * bool(unused)
-    return Verdict(
-        BuildStatus.FAILED if has_failed else BuildStatus.PASSED, about, (*found,), notes
-    )
+    notes = (f"the IDE compiles only what is used, and no text uses {unused}",) if unused else ()
+    status = BuildStatus.FAILED if has_failed else BuildStatus.PASSED
+    return Verdict(status, about, (*found,), notes)
 
 
 def _doubt(run: dict[str, Any]) -> str:
@@ -43,7 +42,7 @@ def _doubt(run: dict[str, Any]) -> str:
     counts = [int(x[1]) for step in steps for text in step if (x := _SUMMARY.search(text))]
     if not all(steps) or not counts:
         return "the IDE gave no summary of its build, so nothing proves that it has no errors"
-    return f"the IDE counts {max(counts)} errors, and lists none" * any(counts)
+    return f"the IDE counts {max(counts)} errors, and lists none" if any(counts) else ""
 
 
 def _diagnostic(file: Path, snapshot: Snapshot, message: dict[str, Any]) -> Diagnostic:
@@ -52,7 +51,9 @@ def _diagnostic(file: Path, snapshot: Snapshot, message: dict[str, Any]) -> Diag
     page, place = snapshot.pages.get(message["object"]), _PLACE.match(message["position"])
     line = column = None
     if page and place and not (page.unread and place[3] == "Impl"):
-        line = int(place[1]) + split(page.text).implementation_offset * (place[3] == "Impl")
+        line = int(place[1])
+        if place[3] == "Impl":
+            line += split(page.text).implementation_offset
         column = int(place[2]) if place[2] else None
     elif not page and (item := snapshot.items.get(message["object"])):
         text = f"{item.name}: {text}"

@@ -1,4 +1,4 @@
-"""The rules for pages of Structured Text, which are the same in every format."""
+"""The base of the PLC stores: how pages of Structured Text are written, moved and renamed."""
 
 from abc import abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -13,19 +13,19 @@ from invivo.core.text import clip, count
 from invivo.documents.draft import missing
 from invivo.documents.folders import files_below
 from invivo.documents.protocols import Address, Files, NamePosition, Services, Source, Store, Text
-from invivo.domains.plc.formats.st.books import (
+from invivo.domains.plc.formats.st.links import Surroundings
+from invivo.domains.plc.formats.st.pages import DIVIDER, Kind, Page, Project, header, join, split
+from invivo.domains.plc.formats.st.project_file import (
     ProjectFile,
     Workspace,
     bad_text,
     last_name,
     owner_of,
 )
-from invivo.domains.plc.formats.st.links import Surroundings
-from invivo.domains.plc.formats.st.pages import DIVIDER, Kind, Page, Project, header, join, split
 from invivo.formats.xml.tree import XmlError
 
 if TYPE_CHECKING:
-    from invivo.domains.plc.documents.files.analyst import StLanguageService
+    from invivo.domains.plc.documents.files.language_service import StLanguageService
     from invivo.domains.plc.formats.st.renaming import Renaming
 
 _POUS = {Kind.PROGRAM, Kind.FUNCTION_BLOCK, Kind.FUNCTION}
@@ -42,8 +42,11 @@ _NOT_IN_FOLDERS = set('\\:*?"<>|#')
 
 
 class OpenProject(NamedTuple):
-    """A project, and where it is. `home` is its file, or the folder that loose files are named
-    from. `around` finds what mentions some names outside the pages."""
+    """A project with its location.
+
+    `home` is its file, or the folder that loose files are named from. `around` finds the mentions
+    of some names outside the pages.
+    """
 
     project: Project
     home: Path
@@ -72,16 +75,16 @@ class ProjectStore(Store):
 
     @cached_property
     def language_service(self) -> "StLanguageService":
-        from invivo.domains.plc.documents.files.analyst import StLanguageService
+        from invivo.domains.plc.documents.files.language_service import StLanguageService
 
-        return StLanguageService(self.volume, self.services.path_policy)
+        return StLanguageService(self.open_project, self.services.path_policy)
 
-    def volume(self, files: Files, address: Address) -> OpenProject:
-        book, root = self.open(files, address.file), self.services.path_policy.root
+    def open_project(self, files: Files, address: Address) -> OpenProject:
+        project_file = self.open(files, address.file)
+        root = self.services.path_policy.root
         workspace = Workspace(root, partial(files_below, root))
-        return OpenProject(
-            book.project, address.file, partial(book.surroundings, workspace=workspace)
-        )
+        around = partial(project_file.surroundings, workspace=workspace)
+        return OpenProject(project_file.project, address.file, around)
 
     def pages(self, files: Files, file: Path) -> list[str]:
         return list(self._pages(files, file))
@@ -91,17 +94,18 @@ class ProjectStore(Store):
         return Text(page.text, unsearched=page.unread) if page else None
 
     def write(self, files: Files, address: Address, content: str) -> Address | None:
-        name, (kind, declared) = address.page, header(content)
+        name = address.page
+        kind, declared = header(content)
         if not (page := self._pages(files, address.file).get(name)):
             self._create(files, address, content)
             return None
-        if page.unread and (split(content).implementation or "").strip():
+        has_code = (split(content).implementation or "").strip()
+        if page.unread and has_code:
             what = f"{address} has {page.unread}, which is no text, so nothing was written"
             raise InvivoError(Code.UNSUPPORTED, what, "Change only its declaration")
         was, had = header(page.text)
         if kind and was and kind is not was and not {kind, was} <= _POUS:
             raise bad_text(1, f"a {was.noun} cannot become a {kind.noun}", "`write` a new page")
-        has_code = (split(content).implementation or "").strip()
         if has_code and DIVIDER not in page.text and not page.unread:
             raise bad_text(1, f"{name} has only a declaration", "Leave the code out")
         if not (declared and had) or declared.text in (had.text, last_name(name)):
@@ -112,7 +116,9 @@ class ProjectStore(Store):
         # The text is stored under the old name first, so that one rename takes in all the uses.
         parts = split(content, DIVIDER in page.text)
         page = page._replace(text=join(parts.declaration, parts.implementation))
-        text = self.language_service.with_old_name(self.volume(files, address), page, had.text)
+        text = self.language_service.with_old_name(
+            self.open_project(files, address), page, had.text
+        )
         self._rewrite(files, address, {name: text})
         self.move(files, address, to)
         return to
@@ -123,75 +129,76 @@ class ProjectStore(Store):
             what = "a page moves only within its project"
             raise InvivoError(Code.UNSUPPORTED, what, "`write` the new one, and `remove` this")
         self._check_place(files, to, page.kind or Kind.PROGRAM, address.page)
-        old, new, book = address.page, to.page, self.open(files, address.file)
-        if (owner_of(old), page.application) == (owner_of(new), book.application_of(new)):
+        old, new = address.page, to.page
+        application = self.open(files, address.file).application_of(new)
+        if (owner_of(old), page.application) == (owner_of(new), application):
             self._rename_page(files, address, new)
             return
         arrived = to._replace(page=new.removesuffix(last_name(new)) + last_name(old))
         if arrived == to:
-            self._rehome(files, address, to)
+            self._reparent(files, address, to)
         elif arrived.page.upper() in map(str.upper, self._pages(files, address.file)):
             renamed = address._replace(page=old.removesuffix(last_name(old)) + last_name(new))
             self._rename_page(files, address, renamed.page)
-            self._rehome(files, renamed, to)
+            self._reparent(files, renamed, to)
         else:
-            self._rehome(files, address, arrived)
+            self._reparent(files, address, arrived)
             self._rename_page(files, arrived, new)
 
     def remove(self, files: Files, address: Address) -> None:
         self._existing(files, address)
-        with self._changing(files, address) as book:
-            book.remove(address.page)
+        with self._changing(files, address) as project_file:
+            project_file.remove(address.page)
 
     def rename(
-        self, files: Files, source: Source, spot: NamePosition, to: str
+        self, files: Files, source: Source, position: NamePosition, to: str
     ) -> Mapping[Address, Address] | None:
         if not source.address.page:
             return None
-        volume = self.volume(files, source.address)
-        renaming = self.language_service.renamed(volume, source, spot, to)
+        opened = self.open_project(files, source.address)
+        renaming = self.language_service.renamed(opened, source, position, to)
         self._apply(files, source.address, renaming, to)
-        return {volume.address(x): volume.address(renaming.moved(x)) for x in renaming.texts}
+        return {opened.address(x): opened.address(renaming.moved(x)) for x in renaming.texts}
 
     def _rename_page(self, files: Files, address: Address, new: str) -> None:
-        """It keeps its owner and its application, and perhaps its name too."""
+        """Renames a page or moves it to another folder, under the same owner and application."""
         if last_name(new) == last_name(address.page):
             self._move(files, address, new)
             return
-        volume = self.volume(files, address)
-        renaming = self.language_service.page_renamed(volume, address.page, last_name(new))
+        opened = self.open_project(files, address)
+        renaming = self.language_service.page_renamed(opened, address.page, last_name(new))
         moves = renaming.moves | {address.page: new}
         if others := [each for each in renaming.texts if each != address.page]:
             files.notes.append(f"also renamed in {count(len(others), 'page')}: {', '.join(others)}")
         self._apply(files, address, renaming._replace(moves=moves), last_name(new))
 
-    def _rehome(self, files: Files, address: Address, to: Address) -> None:
-        """It keeps its name, and goes to another owner or application."""
-        before = self.volume(files, address)
+    def _reparent(self, files: Files, address: Address, to: Address) -> None:
+        """Moves a page to another owner or application, under the same name."""
+        before = self.open_project(files, address)
         around = before.around([last_name(address.page)])
         self._move(files, address, to.page)
-        self.language_service.prove_move(
-            before, self.volume(files, to), address.page, to.page, around
-        )
+        after = self.open_project(files, to)
+        self.language_service.prove_move(before, after, address.page, to.page, around)
 
     def _apply(self, files: Files, address: Address, renaming: "Renaming", to: str) -> None:
-        with self._changing(files, address) as book:
-            book.relink(renaming.edits, to)
+        with self._changing(files, address) as project_file:
+            project_file.relink(renaming.edits, to)
         files.notes += renaming.notes
         self._rewrite(files, address, renaming.texts)
         for name, new_name in renaming.moves.items():
             self._move(files, address._replace(page=name), new_name)
 
     def _rewrite(self, files: Files, address: Address, texts: Mapping[str, str]) -> None:
-        with self._changing(files, address) as book:
-            book.rewrite(texts)
+        with self._changing(files, address) as project_file:
+            project_file.rewrite(texts)
 
     def _move(self, files: Files, address: Address, to: str) -> None:
-        with self._changing(files, address) as book:
-            book.move(address.page, to)
+        with self._changing(files, address) as project_file:
+            project_file.move(address.page, to)
 
     def _create(self, files: Files, address: Address, content: str) -> None:
-        own_name, (kind, declared) = last_name(address.page), header(content)
+        own_name = last_name(address.page)
+        kind, declared = header(content)
         owner = self._pages(files, address.file).get(owner_of(address.page))
         if owner and owner.kind is Kind.PROPERTY:
             kind = Kind.ACCESSOR
@@ -200,8 +207,8 @@ class ProjectStore(Store):
         elif kind is not Kind.GLOBALS and (declared is None or declared.text != own_name):
             raise bad_text(1, f"the {kind.noun} is not named {own_name}", "Name it as its page is")
         self._check_place(files, address, kind)
-        with self._changing(files, address) as book:
-            book.create(address.page, kind, content)
+        with self._changing(files, address) as project_file:
+            project_file.create(address.page, kind, content)
 
     def _check_place(self, files: Files, address: Address, kind: Kind, leaving: str = "") -> None:
         from invivo.domains.plc.formats.st.renaming import require_name

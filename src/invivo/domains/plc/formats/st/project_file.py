@@ -1,4 +1,4 @@
-"""What every format of PLC projects offers."""
+"""The protocol that every format of PLC projects implements."""
 
 import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -20,6 +20,8 @@ _BODIES = {
 
 
 class Disk(Protocol):
+    """The file access that a format needs. `read` returns None for a missing file."""
+
     def read(self, path: Path) -> bytes | None: ...
 
     def put(self, path: Path, data: bytes) -> None: ...
@@ -48,24 +50,25 @@ class ProjectFile(Protocol):
         """The other files that hold its pages."""
 
     def application_of(self, name: str) -> str:
-        """Of a page that may not exist yet."""
+        """The application of a page, which may not exist yet."""
 
     def surroundings(self, words: Sequence[str], workspace: Workspace) -> Surroundings:
-        """All outside the pages that may name a symbol with one of these names."""
+        """Everything outside the pages that may name a symbol with one of these names."""
 
     def relink(self, edits: Sequence[LinkEdit], to: str) -> None:
-        """Of links that `surroundings` has given since the last change."""
+        """Renames in links, which `surroundings` must have given since the last change."""
 
     def rewrite(self, texts: Mapping[str, str]) -> None:
-        """A header's name is the text's own business here: only `move` renames an object."""
+        """Replaces the text of pages. A new name in a header renames no object: only `move`
+        does."""
 
     def create(self, name: str, kind: Kind, text: str) -> None: ...
 
     def remove(self, name: str) -> None:
-        """With its members."""
+        """Removes a page with its members."""
 
     def move(self, name: str, to: str) -> None:
-        """With its members. Its header gets the new name, and its uses do not."""
+        """Moves a page with its members. Its header gets the new name, and its uses do not."""
 
 
 def body_noun(language: str) -> str:

@@ -10,9 +10,9 @@ from invivo.domains.plc.formats.plcopen.building import Builder, extension
 from invivo.domains.plc.formats.plcopen.objects import Item
 from invivo.domains.plc.formats.plcopen.vocabulary import ORDER
 from invivo.domains.plc.formats.st import slots
-from invivo.domains.plc.formats.st.books import Disk, Workspace, last_name, owner_of
 from invivo.domains.plc.formats.st.links import LinkEdit, Surroundings
 from invivo.domains.plc.formats.st.pages import Kind, Project, named, split
+from invivo.domains.plc.formats.st.project_file import Disk, Workspace, last_name, owner_of
 from invivo.formats.xml.editing import Editor, Node, node
 from invivo.formats.xml.tree import Element
 
@@ -55,9 +55,8 @@ class PlcOpenFile:
     def create(self, name: str, kind: Kind, text: str) -> None:
         editor, dialect = self._editor(), self._export.dialect
         owner = self._items.get(owner_of(name))
-        new = Builder(split(text, self._has_code(name, kind)), kind, dialect, True).element(
-            last_name(name)
-        )
+        parts = split(text, self._has_code(name, kind))
+        new = Builder(parts, kind, dialect, True).element(last_name(name))
         if not dialect.has_extensions and new.tag not in (*_STANDARD_HOMES, *_LISTS):
             what = f"only CODESYS's PLCopen XML has a place for this {kind.noun}"
             raise InvivoError(Code.UNSUPPORTED, what, "Edit or add a POU, type or action")
@@ -100,8 +99,8 @@ class PlcOpenFile:
     def _revise(self, editor: Editor, item: Item, text: str, name: str) -> None:
         has_code = split(item.page.text, False).implementation is not None
         old, new = split(item.page.text, has_code), split(text, has_code)
-        kind, dialect, plain = new.kind or item.kind, self._export.dialect, item.plain_texts
-        kind = item.kind if item.kind in (Kind.ACCESSOR, Kind.GLOBALS) else kind
+        dialect, plain = self._export.dialect, item.plain_texts
+        kind = item.kind if item.kind in (Kind.ACCESSOR, Kind.GLOBALS) else new.kind or item.kind
         is_strict = not plain and old.declaration != new.declaration
         names = (item.page.path[-1], name) if item.has_name else ("", "")
         before = Builder(old, item.kind, dialect, False).element(names[0])
@@ -148,7 +147,7 @@ class PlcOpenFile:
             editor.remove(each)
 
     def _list(self, editor: Editor, name: str, owner: Item | None, entry: Node) -> None:
-        """In CODESYS's tree of folders."""
+        """Adds an entry to CODESYS's tree of folders."""
         above = owner.element if owner else self._export.applications.get(self.application_of(name))
         if holder := self._entry(above) if above else self._structure:
             editor.insert(holder, entry)
