@@ -47,6 +47,15 @@ def _argument(name, schema, required):
     return f"`{name}`", _type(schema), "required" if required else default, remarks
 
 
+def _description(tool):
+    text = tool.description
+    if tool.effect in (Effect.STARTS, Effect.CHANGES):
+        text += " Removed by `--read-only`."
+    if tool.needs:
+        text += f" Needs `{tool.needs}`."
+    return text
+
+
 def tools_page():
     lines = [
         "# Tools",
@@ -61,11 +70,7 @@ def tools_page():
     for toolset in dict.fromkeys(each.toolset for each in TOOLS):
         lines += ["", f"## Toolset `{toolset}`"]
         for tool in (each for each in TOOLS if each.toolset == toolset):
-            removed = " Removed by `--read-only`." * (
-                tool.effect in (Effect.STARTS, Effect.CHANGES)
-            )
-            removed += f" Needs `{tool.needs}`." * bool(tool.needs)
-            lines += ["", f"### `{tool.name}`", "", tool.description + removed]
+            lines += ["", f"### `{tool.name}`", "", _description(tool)]
             required = tool.schema.get("required", ())
             rows = [_argument(n, s, n in required) for n, s in tool.schema["properties"].items()]
             if rows:
@@ -104,6 +109,8 @@ def support_page():
         "",
         NOTICE,
         "",
+        "This table says which tools work on each kind of target, and where that has been tested.",
+        "",
         *_table(header, rows),
         "",
         "`run` and `verify` take any program on Linux or Windows x86-64. For a language without a",
@@ -123,9 +130,9 @@ def support_page():
         "",
         "## Clients",
         "",
-        "The official SDK's clients 1.30 and 2.4 and the Inspector 2.19 have run against",
-        "it, and so have the conformance scenarios that need no example tools. `invivo config`",
-        "follows the manuals of Claude Code, Cursor, VS Code and Codex, but none of those has run.",
+        "The official SDK's clients 1.30 and 2.4 and the Inspector 2.19 have run against invivo.",
+        "So have the MCP conformance scenarios that need no example tools. `invivo config` follows",
+        "the manuals of Claude Code, Cursor, VS Code and Codex, but none of those has been run.",
         "",
         "## Projects",
         "",
