@@ -1,4 +1,4 @@
-"""Probes and stops, in terms that hold for every language."""
+"""Probes, hits and stops: the models of debugger control, the same for every language."""
 
 import re
 from dataclasses import dataclass, field
@@ -18,19 +18,18 @@ _FILE_AND_LINE = re.compile(r"(.*[^:]):([0-9]{1,9})")
 
 @dataclass(frozen=True)
 class Probe:
-    """It fires at `where`, when `changes` changes, or when `throws` is thrown.
+    """A breakpoint, watchpoint or exception breakpoint, as the user asked for it.
 
-    With both `where` and `changes`, the watch begins at `where`. A hit counts if `when` holds,
-    and the probe acts from hit number `hits` on.
+    With both `where` and `changes`, the watchpoint is set when the program reaches `where`.
     """
 
-    where: str = ""
-    changes: str = ""
-    throws: str = ""
-    when: str = field(default="", metadata=SOURCE_CODE)
-    hits: int = 1
-    show: tuple[str, ...] = ()
-    stop: bool = True
+    where: str = ""  # A function, or `file:line`.
+    changes: str = ""  # An expression to watch.
+    throws: str = ""  # A type of exception.
+    when: str = field(default="", metadata=SOURCE_CODE)  # A hit counts only if this is true.
+    hits: int = 1  # The probe acts from the hit of this number on.
+    show: tuple[str, ...] = ()  # Expressions to evaluate at each hit.
+    stop: bool = True  # False for a logpoint.
 
     @property
     def file_and_line(self) -> tuple[str, int] | None:
@@ -40,33 +39,30 @@ class Probe:
 
 @dataclass(frozen=True)
 class BoundProbe:
-    """`places` are where it really is. Without any, `pending` says why."""
+    """A probe that a debugger has accepted, with its id and its state."""
 
     id: int
     probe: Probe
-    places: tuple[Frame, ...] = ()
+    places: tuple[Frame, ...] = ()  # The code locations that it resolved to.
     watching: str = ""
-    pending: str = ""
-    count: int = 0
+    pending: str = ""  # Why it has no location yet.
+    count: int = 0  # Hits so far.
 
 
 @dataclass(frozen=True)
 class Hit:
-    """`values` are the probe's `show`. `problem` says why its `when` could not be evaluated.
+    """One hit of a probe."""
 
-    A watch has the value `before` and `after`; an exception has its type as `thrown`.
-    """
-
-    probe: int
+    probe: int  # The probe's id.
     number: int
     thread: int
     frame: Frame | None = None
-    values: tuple[Value, ...] = ()
-    before: Value | None = None
+    values: tuple[Value, ...] = ()  # Those of the probe's `show`.
+    before: Value | None = None  # The old value at a watchpoint; `after` is the new one.
     after: Value | None = None
-    thrown: str = ""
+    thrown: str = ""  # The type of the exception.
     message: str = field(default="", metadata=TARGET_TEXT)
-    problem: str = ""
+    problem: str = ""  # Why the probe's `when` could not be evaluated.
 
 
 @dataclass(frozen=True)
@@ -75,15 +71,18 @@ class ProbeLog:
 
     probe: BoundProbe
     hits: tuple[Hit, ...]
-    retired: bool = False
+    retired: bool = False  # It was disabled: it had too many hits, or its `when` failed.
 
 
 def keep_row(rows: list[Hit], hit: Hit) -> None:
+    """Add a hit to a log that keeps only the first and the last ones."""
     rows.append(hit)
     del rows[_FIRST_ROWS:-_LAST_ROWS]
 
 
 class Action(StrEnum):
+    """A request to a controlled target. `OVER`, `INTO` and `OUT` are steps."""
+
     CONTINUE = "continue"
     OVER = "over"
     INTO = "into"
@@ -93,6 +92,8 @@ class Action(StrEnum):
 
 
 class Reason(StrEnum):
+    """Why a target stopped."""
+
     PROBE = "probe"
     STEP = "step"
     PAUSE = "pause"
@@ -100,16 +101,14 @@ class Reason(StrEnum):
 
 @dataclass(frozen=True)
 class Stop:
-    """The innermost user frame of `thread` has its variables.
+    """One stop of a target. The innermost user frame of `thread` has its variables."""
 
-    `earlier` are that frame's variables at the stop before, if it was the same call.
-    """
-
-    revision: int
+    revision: int  # It rises with each stop, so a request can say which stop it means.
     reason: Reason
     pid: int
     thread: Thread
     hit: Hit | None = None
+    # The frame's variables at the stop before, in the same call.
     earlier: tuple[Value, ...] | None = None
-    returned: Value | None = None
+    returned: Value | None = None  # The result of the function that a step has left.
     notes: tuple[str, ...] = ()

@@ -9,7 +9,7 @@ _LOOKAHEAD = 2
 
 
 class ExpectedText:
-    """`total 1000` is not in `subtotal 1000`, `total 10000` or `total 1000.5`."""
+    """Searches a stream for a text. `total 10` is not in `subtotal 10` or `total 10.5`."""
 
     def __init__(self, text: str) -> None:
         wanted = _plain(text.encode())
@@ -56,6 +56,6 @@ def _plain(data: bytes) -> bytes:
 
 
 def _open_code(window: bytes) -> bytes:
-    """A colour code whose end has not come yet."""
+    """Return the unfinished colour code at the end of the window, if there is one."""
     found = re.search(rb"\x1b(?:\[[0-9;]*)?$", window[-_CONTEXT:])
     return found[0] if found else b""

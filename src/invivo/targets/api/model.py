@@ -1,6 +1,6 @@
-"""What targets tell, in terms that hold for every language.
+"""Threads, frames, failures and symbols: what a target reports, the same for every language.
 
-Reports are stored in this form, so a field may be added with a default, and none renamed.
+These classes are stored and sent as JSON. A field may be added with a default, but never renamed.
 """
 
 from dataclasses import dataclass, field
@@ -9,17 +9,17 @@ from enum import StrEnum
 from invivo.core.redaction import COMMAND_LINE, SOURCE_CODE, SOURCE_LINE, TARGET_TEXT
 from invivo.core.values import Value
 
-# Of one report or answer. A note says how many were left out.
+# The most threads in one report or answer. A note says how many were left out.
 MAX_THREADS = 4096
 
 
 @dataclass(frozen=True)
 class TargetInfo:
-    """`address` is the string that names this target in any server."""
+    """What a target is, and what state it is in."""
 
-    address: str
-    kind: str
-    runtime: str
+    address: str  # It names this target in any server: a pid, a path, `r7`.
+    kind: str  # Such as "process", "core file" or "page".
+    runtime: str  # Such as "native", "python" or "jvm".
     state: str
     command: tuple[str, ...] = field(default=(), metadata=COMMAND_LINE)
     name: str = ""
@@ -32,32 +32,30 @@ class TargetInfo:
 
 @dataclass(frozen=True)
 class Frame:
-    """`index` is the true depth: where a recursion was left out, the indexes jump.
+    """One frame of a stack, or a code location."""
 
-    `stale` says that `file` changed after the build. `variables` is None if they were not read.
-    `guessed_encoding` is set if what `source` says depends on a guess.
-    """
-
-    index: int
+    index: int  # The true depth, 0 for the innermost. It jumps where a recursion was left out.
     function: str = ""
     file: str = ""
     line: int | None = None
     module: str = ""
     address: int | None = None
-    library: bool = False
+    library: bool = False  # It is not the user's own code.
     optimised: bool = False
-    stale: bool = False
-    source: str = field(default="", metadata=SOURCE_LINE)
-    guessed_encoding: str = ""
-    variables: tuple[Value, ...] | None = None
+    stale: bool = False  # `file` has changed since the build.
+    source: str = field(default="", metadata=SOURCE_LINE)  # The text of `line`.
+    guessed_encoding: str = ""  # Set if `source` depends on a guess of the file's encoding.
+    variables: tuple[Value, ...] | None = None  # None if they were not read.
 
     @property
     def is_named(self) -> bool:
-        """Code without symbols goes by its offset, as in `app+0x1f2`."""
+        """False for code without symbols, which is named by its offset, as in `app+0x1f2`."""
         return bool(self.function) and not self.function.startswith(f"{self.module}+")
 
 
 class WaitKind(StrEnum):
+    """What a thread waits for: a lock, the end of another thread, or something else."""
+
     LOCK = "lock"
     THREAD = "thread"
     OTHER = "other"
@@ -74,15 +72,15 @@ class Wait:
 
 @dataclass(frozen=True)
 class Thread:
-    """`goes_deeper` means that more frames can be had; `partial` says why no more can."""
+    """One thread and its stack, with the innermost frame first."""
 
     id: int
     name: str = ""
     frames: tuple[Frame, ...] = ()
-    partial: str = ""
+    partial: str = ""  # Why the stack could not be unwound further.
     wait: Wait | None = None
     cpu_percent: float | None = None
-    goes_deeper: bool = False
+    goes_deeper: bool = False  # More frames can be fetched.
 
     @property
     def user_frames(self) -> list[Frame]:
@@ -91,6 +89,8 @@ class Thread:
 
 
 class FailureKind(StrEnum):
+    """The kind of a failure. `TEST` is a failed test; a crash in a test has its own kind."""
+
     SIGNAL = "signal"
     ABORT = "abort"
     ASSERTION = "assertion"
@@ -105,7 +105,7 @@ class FailureKind(StrEnum):
 
 @dataclass(frozen=True)
 class RelatedStack:
-    """A stack that is part of the story, such as where the memory was freed."""
+    """Another stack that explains a failure, such as where the memory was freed."""
 
     title: str
     frames: tuple[Frame, ...]
@@ -133,11 +133,11 @@ class TestOutcome(StrEnum):
 
     @property
     def verb(self) -> str:
-        """It follows the test's name in a sentence."""
+        """The words that follow the test's name in a sentence."""
         return _TEST_VERBS[self]
 
     def sentence(self, test: str, error: str) -> str:
-        """That the test ended so, with that type of error."""
+        """Say how a test ended. `error` is the type of its exception, if it had one."""
         return f"{test} failed with {error}" if error else f"{test} {self.verb}"
 
 
@@ -155,83 +155,73 @@ _TEST_VERBS = {
 
 @dataclass(frozen=True)
 class TestResult:
-    """One test of a run, in any framework.
+    """The result of one test, in any framework. Only a failure needs the fields from `error` on."""
 
-    `id` is the same in every run and after an edit, so it holds no line number. `name` is what a
-    debugger calls the test: its function in a stack, or its thread. `pid` is set if the process
-    that ran it is known. `file` is absolute, and `line` is where the test is declared.
-
-    The other fields are needed only of a test that failed. `error` is the type of its exception,
-    and is empty for a check that throws none. `frames` say where it failed, the innermost first.
-    `rerun` runs it alone when started in `rerun_cwd`. `cause` is its place in `TestRun.causes`.
-    """
-
-    id: str = field(metadata=SOURCE_CODE)
+    id: str = field(metadata=SOURCE_CODE)  # Stable across runs and edits: it has no line number.
     outcome: TestOutcome = TestOutcome.FAILED
-    name: str = ""
-    pid: int | None = None
-    file: str = ""
+    name: str = ""  # What a debugger calls the test: its function in a stack, or its thread.
+    pid: int | None = None  # The process that ran it, if that is known.
+    file: str = ""  # The absolute path of the file that declares it, at `line`.
     line: int | None = None
-    error: str = ""
+    error: str = ""  # The type of its exception. Empty for a check that throws none.
     message: str = field(default="", metadata=TARGET_TEXT)
     expected: str | None = field(default=None, metadata=TARGET_TEXT)
     actual: str | None = field(default=None, metadata=TARGET_TEXT)
-    frames: tuple[Frame, ...] = ()
-    rerun: tuple[str, ...] = field(default=(), metadata=COMMAND_LINE)
+    frames: tuple[Frame, ...] = ()  # Where it failed, the innermost first.
+    rerun: tuple[str, ...] = field(default=(), metadata=COMMAND_LINE)  # Runs it alone.
     rerun_cwd: str = ""
-    cause: int = 0
+    cause: int = 0  # Its index in `TestRun.causes`.
 
 
 @dataclass(frozen=True)
 class Failure:
-    """`summary` is in invivo's words and `message` in the program's.
-
-    `identity` is the part of the cause that is the same in every run: no address, line or value.
-    The thread that failed comes first. `command` is set if the process was not the one started.
-    `test` is the test in which it happened.
-    """
+    """One thing that went wrong in a program: a crash, an exception, a hang or a failed test."""
 
     kind: FailureKind
-    summary: str
-    identity: str
-    message: str = field(default="", metadata=TARGET_TEXT)
+    summary: str  # In invivo's words.
+    identity: str  # The part of the cause that is the same in every run: no address, line or value.
+    message: str = field(default="", metadata=TARGET_TEXT)  # In the program's words.
     pid: int | None = None
-    command: tuple[str, ...] = field(default=(), metadata=COMMAND_LINE)
-    threads: tuple[Thread, ...] = ()
+    command: tuple[str, ...] = field(default=(), metadata=COMMAND_LINE)  # Set for a child process.
+    threads: tuple[Thread, ...] = ()  # The thread that failed comes first.
     related: tuple[RelatedStack, ...] = ()
-    test: TestResult | None = None
+    test: TestResult | None = None  # The test in which it happened.
 
 
 @dataclass(frozen=True)
 class Usage:
+    """The CPU load and the memory use of a process."""
+
     cpu_percent: float
     resident_bytes: int
 
 
 @dataclass(frozen=True)
 class Stacks:
-    """The thread that matters most comes first. `stopped_ms` is set if the target was stopped."""
+    """The threads of a target, with the one that matters most first."""
 
     threads: tuple[Thread, ...]
     failure: Failure | None = None
     usage: Usage | None = None
-    stopped_ms: float | None = None
+    stopped_ms: float | None = None  # How long the target was stopped for this, if it was.
     notes: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
 class Reading:
-    """Values, and where they were read. `running` means that they may be from different moments."""
+    """Values that were read from a target, and the thread and frame that they came from."""
 
     values: tuple[Value, ...]
-    running: bool = False
+    running: bool = False  # The target was running, so the values may be from different moments.
     thread: int | None = None
     frame: Frame | None = None
-    stopped_ms: float | None = None
+    stopped_ms: float | None = None  # How long the target was stopped for this, if it was.
     notes: tuple[str, ...] = ()
 
 
 class DebugInfo(StrEnum):
+    """How much debug information a module has."""
+
     FULL = "full"
     SYMBOLS = "symbols only"
     STRIPPED = "stripped"
@@ -240,6 +230,8 @@ class DebugInfo(StrEnum):
 
 @dataclass(frozen=True)
 class Module:
+    """A program or a library, and the addresses at which it is loaded."""
+
     path: str
     start: int
     end: int
@@ -251,6 +243,8 @@ class Module:
 
 @dataclass(frozen=True)
 class Symbol:
+    """A function, variable or type that a search found."""
+
     name: str
     kind: str
     address: int | None = None
@@ -262,6 +256,8 @@ class Symbol:
 
 @dataclass(frozen=True)
 class Matches:
+    """One page of a symbol search: the matches from `offset` on, out of `total`."""
+
     symbols: tuple[Symbol, ...]
     total: int
     offset: int
@@ -270,7 +266,7 @@ class Matches:
 
 @dataclass(frozen=True)
 class Place:
-    """What is at an address."""
+    """What is at an address: its memory region, and its symbol and source line if it has them."""
 
     address: int
     region: str
@@ -281,19 +277,21 @@ class Place:
 
 @dataclass(frozen=True)
 class LayoutField:
-    """A virtual base has no `offset`. `bit_offset` counts from the byte at `offset`."""
+    """A member or a base class in a `Layout`."""
 
     name: str
     type: str
     size: int
-    offset: int | None = None
-    bit_offset: int = 0
+    offset: int | None = None  # None for a virtual base.
+    bit_offset: int = 0  # Counted from the byte at `offset`.
     bit_size: int = 0
     base: bool = False
 
 
 @dataclass(frozen=True)
 class Layout:
+    """The memory layout of a type: a struct's or union's members, or an enum's constants."""
+
     name: str
     kind: str
     size: int
@@ -303,13 +301,12 @@ class Layout:
 
 @dataclass(frozen=True)
 class Engine:
-    """An outside program or library. A missing one has no `version`."""
+    """An outside program or library that invivo uses, as `status` lists it."""
 
     name: str
     needed_for: str
-    version: str | None = None
+    version: str | None = None  # None if it is missing.
     path: str = ""
-    remedy: str = ""
+    remedy: str = ""  # How to install it.
     optional: bool = False
-    # What of its work is unresolved.
-    note: str = ""
+    note: str = ""  # What of its work is unresolved.

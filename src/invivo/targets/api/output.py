@@ -1,4 +1,4 @@
-"""A program's output, in bounded memory: the first lines, the last lines and the size between."""
+"""Keeps a program's output in bounded memory: its first lines, its last, and the size between."""
 
 import os
 import time
@@ -14,7 +14,7 @@ HEAD_BYTES = 64 << 10
 TAIL_BYTES = 256 << 10
 LONGEST_LINE = 2000
 _MAX_LINES = 3000
-# Of live output: about 10,000 lines at once, and 2,500 a second after that.
+# The limit on live output: about 10,000 lines at once, and 2,500 a second after that.
 _BURST, _RATE, _PRICE_OF_A_LINE = 1 << 20, 1 << 18, 64
 
 
@@ -45,19 +45,21 @@ class _Live:
     def __init__(self, on_lines: Callable[[list[Line]], None]) -> None:
         self._on_lines = on_lines
         self._splitter = _Splitter()
-        self._allowance = RateLimiter(_BURST, _RATE)
+        self._limiter = RateLimiter(_BURST, _RATE)
         self._skipped = 0
 
     def feed(self, stream: str, data: bytes) -> None:
         price = len(data) + _PRICE_OF_A_LINE * data.count(b"\n")
-        # After a gap, a fair allowance must build up, or a flood would be all gaps.
-        if _RATE * bool(self._skipped) > self._allowance.left or not self._allowance.take(price):
+        # After a gap the limiter must refill for a second, or a flood would be all gaps.
+        is_refilling = self._skipped and self._limiter.left < _RATE
+        if is_refilling or not self._limiter.take(price):
             self._skipped += len(data)
             return
         if self._skipped:
             # The first line lacks its start, which may have said that the rest is a secret.
             start = data.find(b"\n") + 1
-            self._skipped, data = self._skipped + start, data[start:]
+            self._skipped += start
+            data = data[start:]
             self.close()
         self._on_lines(self._splitter.split(time.time(), stream, data))
 
@@ -67,7 +69,7 @@ class _Live:
 
 
 class Output:
-    """`lines` is complete after `close`."""
+    """Collects a program's stdout and stderr. `lines` is complete after `close`."""
 
     def __init__(
         self,
@@ -127,7 +129,7 @@ class Output:
         self.lines += [*_gap(self._skipped), *last[cut:], *self._splitter.flush()]
 
     def text(self) -> str:
-        """One stream after the other, so that no message is interleaved with another."""
+        """Join the lines stream by stream, so that no message is interleaved with another."""
         return "".join(f"{line.text}\n" for line in sorted(self.lines, key=lambda x: x.stream))
 
 

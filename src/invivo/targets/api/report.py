@@ -1,4 +1,4 @@
-"""A run: what to start, and what came of it."""
+"""The input and the result of a run: `Invocation` and `Report`."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -17,23 +17,22 @@ TAIL_LINES = 200
 
 @dataclass(frozen=True)
 class Invocation:
-    """All that a replay needs. Without `stdin`, the input stays open and empty.
-
-    A replay is watched as the run was: without `with_runtimes`, only as machine code.
-    `is_a_repeat` says that it has just been run, so that a runner's cached results will not do.
-    """
+    """How to start a program. It holds all that a replay needs."""
 
     command: tuple[str, ...]
     cwd: str
     env: dict[str, str]
-    stdin: str | None = None
+    stdin: str | None = None  # With None, the input stays open and empty.
     timeout_s: float = 30
     runtime: str | None = None
-    with_runtimes: bool = False
+    with_runtimes: bool = False  # Without them, a replay is debugged only as machine code.
+    # It has just been run, so a test runner's cached results will not do.
     is_a_repeat: bool = False
 
 
 class Outcome(StrEnum):
+    """How a run ended. `FAILED` means that tests failed; `EXITED` can have any exit status."""
+
     EXITED = "exited"
     FAILED = "failed"
     CRASHED = "crashed"
@@ -51,43 +50,39 @@ class Line:
 
 @dataclass(frozen=True)
 class Child:
+    """A child process that failed, and how it ended."""
+
     command: tuple[str, ...] = field(metadata=COMMAND_LINE)
     ending: str
 
 
 @dataclass(frozen=True)
 class RunnerResults:
-    """What one process of a test framework reported.
-
-    `problem` follows the framework's name in a sentence, and says why tests may be missing.
-    `starts_runners` is for one like CTest, whose tests are programs with tests of their own.
-    `printed_failures` are the crashes and sanitizer reports in the tests' output.
-    `replaces` has the processes whose results it corrects, and which are left out for that reason.
-    """
+    """What one process of a test framework reported."""
 
     framework: str
     pid: int
     tests: Sequence[TestResult]
-    problem: str = ""
-    starts_runners: bool = False
-    printed_failures: Sequence[Failure] = ()
-    replaces: frozenset[int] = frozenset()
+    problem: str = ""  # Why tests may be missing. It follows the framework's name in a sentence.
+    starts_runners: bool = False  # As CTest does: its tests are programs with tests of their own.
+    printed_failures: Sequence[Failure] = ()  # Crashes and sanitizer reports in tests' output.
+    replaces: frozenset[int] = frozenset()  # The pids whose results it corrects, and so hides.
 
 
 @dataclass(frozen=True)
 class TestRun:
-    """The tests of a run. With `problems`, some may be missing from the `counts`.
+    """The tests of a run, from all of its frameworks.
 
-    `results` is emptied before a report is shown: its failures have the tests that failed, and the
-    archive keeps the outcome of each. Tests that fail with one kind of error in one place have one
-    cause, and `causes` has the number of tests for each.
+    Tests that fail with one type of error in one place share a cause. `results` is emptied before a
+    report is shown: the report's failures have the failed tests, and the archive keeps every
+    outcome.
     """
 
     frameworks: tuple[str, ...]
     counts: dict[TestOutcome, int]
-    problems: tuple[str, ...] = field(default=(), metadata=TARGET_TEXT)
+    problems: tuple[str, ...] = field(default=(), metadata=TARGET_TEXT)  # Why counts may be short.
     results: tuple[TestResult, ...] = ()
-    causes: tuple[int, ...] = ()
+    causes: tuple[int, ...] = ()  # The number of tests for each cause.
 
     def number(self, *outcomes: TestOutcome) -> int:
         return sum(self.counts.get(each, 0) for each in outcomes)
@@ -99,11 +94,10 @@ class TestRun:
 
 @dataclass(frozen=True)
 class Report:
-    """The first of `failures` explains the outcome, if any does.
+    """The result of a run: how it ended, what failed, and the last of its output.
 
-    A program that `exited` can have failures too: ones that it survived. `tolerated` says that
-    it may have provoked them on purpose, as tests of crashes and panics do. `binaries` are the
-    programs and libraries that ran, those of the failure first.
+    The first of `failures` explains the outcome, if any does. A program that exited can have
+    failures too: ones that it survived.
     """
 
     outcome: Outcome
@@ -111,29 +105,27 @@ class Report:
     cwd: str
     runtime: str
     pid: int
-    started: float
+    started: float  # Seconds since the epoch.
     seconds: float
     exit_status: int | None = None
     signal: str | None = None
     failures: tuple[Failure, ...] = ()
-    tolerated: bool = False
+    tolerated: bool = False  # The failures may be deliberate, as in tests of crashes and panics.
     failed_child: Child | None = None
     probes: tuple[ProbeLog, ...] = ()
     output_tail: tuple[Line, ...] = ()
     output_bytes: int = 0
     output_cut: bool = False
+    # The programs and libraries that ran, those of the failure first.
     binaries: tuple[str, ...] = ()
     notes: tuple[str, ...] = ()
     has_dump: bool = False
-    id: str | None = None
+    id: str | None = None  # Such as `r7`, once it is stored.
     trace: TraceSummary | None = None
-    # What was seen just before a failure, apart from output.
-    last_events: tuple[Event, ...] = ()
+    last_events: tuple[Event, ...] = ()  # What came just before a failure, apart from output.
     tests: TestRun | None = None
-    # Where its runtimes looked for code: Python's `sys.path`, and the JVM's class path.
-    search_paths: tuple[str, ...] = ()
-    # With `times`, it is the run of this `number`, and those before it passed.
-    number: int = 1
+    search_paths: tuple[str, ...] = ()  # Python's `sys.path`, and the JVM's class path.
+    number: int = 1  # Which of the `times` runs this is. Those before it passed.
     times: int = 1
 
     @property
@@ -153,7 +145,7 @@ class Report:
 
 @dataclass(frozen=True)
 class Dump:
-    """Where a backend keeps a dump: `image` opens as a target, with whatever it saved beside."""
+    """The folder of a dump. `image` opens as a target, and a backend may add other files."""
 
     folder: Path
 

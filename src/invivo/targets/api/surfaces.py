@@ -1,4 +1,4 @@
-"""A user interface, in terms that hold for every toolkit and for the web."""
+"""The models and protocols of UI automation, the same for every toolkit and for the web."""
 
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field
@@ -20,6 +20,8 @@ DISABLED, PASSWORD = "disabled", "password"
 
 
 class Gesture(StrEnum):
+    """An action that can be sent to an element."""
+
     CLICK = "click"
     SET_TEXT = "set_text"
     TOGGLE = "toggle"
@@ -29,24 +31,21 @@ class Gesture(StrEnum):
 
 @dataclass
 class Element:
-    """One that can be seen. Its `key` is never another element's, also in a later run.
+    """A visible element of a user interface."""
 
-    `options` are the choices of a closed list. The `value` of a password is never read.
-    """
-
-    key: Hashable
+    key: Hashable  # Unique: never another element's, even in a later run.
     role: str
     name: str = ""
-    value: str | None = None
+    value: str | None = None  # Never read for a password.
     states: tuple[str, ...] = ()
     gestures: frozenset[Gesture] = frozenset()
-    options: tuple[str, ...] = ()
+    options: tuple[str, ...] = ()  # The choices of a closed list.
     children: "list[Element]" = field(default_factory=list)
 
 
 @dataclass
 class UiTree:
-    """`notes` say what is missing from it."""
+    """The elements of a user interface at one moment. `notes` say what is missing."""
 
     roots: list[Element]
     notes: list[str] = field(default_factory=list)
@@ -54,32 +53,36 @@ class UiTree:
 
 @runtime_checkable
 class Surface(Protocol):
-    """A program may never answer. The caller sets the time limit, and cancels."""
+    """A user interface to drive. It may never answer, so the caller sets a timeout."""
 
     async def scene(self) -> UiTree: ...
 
     async def act(self, element: Element, gesture: Gesture, value: str | None) -> None:
-        """Send it once, to an element of the latest scene. An error means that nothing was sent."""
+        """Send a gesture once, to an element of the latest tree. On an error, none was sent."""
 
     async def picture(self) -> Picture: ...
 
 
 @runtime_checkable
 class WebPage(Target, Protocol):
+    """A page in a browser."""
+
     async def navigate(self, url: str, timeout_s: float) -> int | None:
-        """Returns the HTTP status."""
+        """Load a URL, and return the HTTP status."""
 
     async def run_script(self, script: str, timeout_s: float) -> Value: ...
 
     async def title(self) -> str: ...
 
 
-# Given the target's address, the kind, invivo's words and the page's.
+# Called with the target's address, the kind of event, invivo's summary and the page's text.
 PageListener = Callable[[str, EventKind, str, str], None]
 
 
 @runtime_checkable
 class Browser(Protocol):
+    """A backend that can open web pages."""
+
     async def new_page(self, listener: PageListener, is_visible: bool) -> WebPage: ...
 
 

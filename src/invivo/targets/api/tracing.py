@@ -1,4 +1,4 @@
-"""What is to be traced, and what came of it."""
+"""The models of call tracing: which functions to trace, and their statistics."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -8,27 +8,23 @@ from invivo.core.values import Kind, Limits, Value
 from invivo.formats.signatures import Signature
 
 MAX_FUNCTIONS = 1000
-# Calls that become events, for each trace. All others are only counted.
+# The rate limit on calls that become events, for each trace. The others are only counted.
 BURST, RATE = 10_000, 2000
 IN_A_CALL = Limits(depth=1, items=8, text=1000, nested_items=4, nested_text=160, nodes=60)
 
 
 @dataclass(frozen=True)
 class Selector:
-    """Which functions one of the user's names, the `label`, stands for.
+    """Selects functions to trace. Fields after `pattern` come from a `@set` or `signatures`."""
 
-    The rest comes from a named set or `signatures`. Of a `family`, only the outermost call is
-    recorded. `called_from` is a module, and `arguments` names those that are worth showing.
-    """
-
-    label: str
+    label: str  # The name as the user gave it.
     pattern: str
     runtime: str = ""
     signature: Signature | None = field(default=None, compare=False)
     prototype: str = ""
-    family: str = ""
-    called_from: str = ""
-    arguments: tuple[str, ...] | None = None
+    family: str = ""  # Of nested calls within one family, only the outermost is recorded.
+    called_from: str = ""  # Only calls from this module are recorded.
+    arguments: tuple[str, ...] | None = None  # The names of those worth showing.
     meanings: Mapping[str, str] = field(default_factory=dict, compare=False)
 
     def meaning(self, outcome: Ending, result: Value | None) -> str:
@@ -38,18 +34,14 @@ class Selector:
 
 @dataclass(frozen=True)
 class TracedFunction:
-    """`engine` is empty once it is no longer traced. Times are in seconds.
-
-    `incomplete` counts the calls that have not ended, or never will. `dropped` ones are in the
-    other figures, and are no events.
-    """
+    """The call statistics of one traced function. Times are in seconds."""
 
     function: str
-    engine: str
+    engine: str  # Empty once it is no longer traced.
     calls: int = 0
     exceptions: int = 0
-    incomplete: int = 0
-    dropped: int = 0
+    incomplete: int = 0  # Calls that have not ended, or never will.
+    dropped: int = 0  # Calls that count in the other figures, but did not become events.
     total: float = 0
     p50: float | None = None
     p90: float | None = None
@@ -59,14 +51,14 @@ class TracedFunction:
 
 @dataclass(frozen=True)
 class TraceSummary:
-    """`pending` has the names that no function has matched. `calls` has the first and the last."""
+    """The state and the statistics of a trace."""
 
     is_active: bool
     started: float
     seconds: float
     functions: tuple[TracedFunction, ...]
-    pending: tuple[str, ...] = ()
-    calls: tuple[Call, ...] = ()
+    pending: tuple[str, ...] = ()  # The names that no function has matched yet.
+    calls: tuple[Call, ...] = ()  # The first and the last.
     recorded: int = 0
     notes: tuple[str, ...] = ()
 
