@@ -44,7 +44,7 @@ _AS_AN_EXPRESSION = {
 
 
 class Match(NamedTuple):
-    """Positions are in characters. `captures` has those of each metavariable."""
+    """One match, in character offsets. `captures` has the range of each metavariable."""
 
     start: int
     stop: int
@@ -75,7 +75,7 @@ def language_named(name: str) -> str:
 
 
 class Pattern:
-    """`is_valid` says whether it is one piece of code in its language."""
+    """A compiled pattern. `is_valid` says whether it is one piece of code in its language."""
 
     def __init__(self, pattern: str, language: str) -> None:
         self._language = language
@@ -132,7 +132,7 @@ def _has_errors(root: "SgNode") -> bool:
 
 
 def _kind_at(root: "SgNode", start: int, stop: int) -> str | None:
-    """That of the node with just this extent, if selecting by it gives that node."""
+    """Return the kind of the node with just this extent, if selecting by it gives that node."""
     node: SgNode | None = None if _has_errors(root) else root
     while node and span_of(node) != (start, stop):
         node = next((x for x in node.children() if span_of(x)[0] <= start < span_of(x)[1]), None)

@@ -1,4 +1,4 @@
-"""Care of the subprocesses that engines run in."""
+"""Starts and ends the subprocesses that engines run in."""
 
 import asyncio
 import errno
@@ -29,7 +29,7 @@ else:
 
 
 def find_program(name: str, folders: Sequence[str] | None = None) -> str | None:
-    """By default on the PATH. On Windows, `shutil.which` would look in the current folder first."""
+    """Search the PATH or `folders`. On Windows, `shutil.which` tries the current folder first."""
     endings = [""]
     if os.name == "nt" and not name.lower().endswith(_WINDOWS_PROGRAMS):
         endings = list(_WINDOWS_PROGRAMS)
@@ -39,14 +39,14 @@ def find_program(name: str, folders: Sequence[str] | None = None) -> str | None:
 
 
 def kill_with_children(process: asyncio.subprocess.Process) -> None:
-    """One that was started `APART`."""
+    """Kill a process that was started `APART`, and its children."""
     if sys.platform == "win32":
         import psutil
 
-        family = []
+        tree = []
         with suppress(psutil.Error):
-            family = [parent := psutil.Process(process.pid), *parent.children(recursive=True)]
-        for each in family:
+            tree = [parent := psutil.Process(process.pid), *parent.children(recursive=True)]
+        for each in tree:
             with suppress(psutil.Error):
                 each.kill()
     else:
@@ -57,7 +57,7 @@ def kill_with_children(process: asyncio.subprocess.Process) -> None:
 async def start_piped(
     name: str, command: Sequence[str | Path], next_step: str, **options: Any
 ) -> asyncio.subprocess.Process:
-    """`APART`, with a pipe for each stream, unless `options` say otherwise."""
+    """Start a process `APART`, with a pipe for each stream, unless `options` say otherwise."""
     pipe = asyncio.subprocess.PIPE
     usual = {"stdin": pipe, "stdout": pipe, "stderr": pipe, **APART}
     try:
@@ -73,7 +73,7 @@ async def start_piped(
 async def start_helper(
     module: str, role: str, descriptors: Sequence[int] = (), packages: Sequence[Path] = ()
 ) -> asyncio.subprocess.Process:
-    """One of invivo's own modules as a program. Its last argument says whom it works for."""
+    """Start one of invivo's modules as a program. Its last argument is this server's pid."""
     path = os.pathsep.join(map(str, [Path(invivo.__file__).parent.parent, *packages]))
     # On Windows, the python.exe of a virtual environment is a launcher, with a job of its own.
     python = getattr(sys, "_base_executable", None) if sys.platform == "win32" else None
@@ -90,7 +90,7 @@ async def start_helper(
 
 
 async def wait_until_gone(process: asyncio.subprocess.Process, reading: asyncio.Task[None]) -> None:
-    """Its pipes must be closed too. If the event loop ends first, Python prints a traceback."""
+    """Wait for the exit and close the pipes, or Python prints a traceback when the loop ends."""
     assert process.stdin is not None
     process.stdin.close()
     await asyncio.wait([reading])
@@ -103,7 +103,7 @@ async def wait_until_gone(process: asyncio.subprocess.Process, reading: asyncio.
 async def part_with(
     process: asyncio.subprocess.Process, reading: asyncio.Task[None], seconds: float
 ) -> None:
-    """A guardian that needs longer goes on by itself."""
+    """Close a helper's input and wait up to `seconds`. A slower guardian goes on by itself."""
     try:
         await asyncio.wait_for(wait_until_gone(process, reading), seconds)
     except TimeoutError:
@@ -121,7 +121,7 @@ async def output_of(command: Sequence[str], timeout_s: float) -> tuple[int, str,
 async def bytes_of(
     command: Sequence[str], timeout_s: float, given: bytes | None = None, cwd: Path | None = None
 ) -> tuple[int, bytes, bytes]:
-    """The status, output and error output of a short command, which never outlives the call."""
+    """Run a short command, which never outlives the call. Return status, stdout and stderr."""
     name = os.path.basename(command[0])
     stdin = asyncio.subprocess.DEVNULL if given is None else asyncio.subprocess.PIPE
     process = await start_piped(name, command, "`status` lists the engines", stdin=stdin, cwd=cwd)
@@ -139,5 +139,5 @@ async def bytes_of(
 
 
 def own_environment() -> dict[str, str]:
-    """Without the options that the user has set for every JVM, which may include an agent."""
+    """Return the environment without the user's options for every JVM, which may add an agent."""
     return {name: value for name, value in os.environ.items() if name not in JVM_OPTION_VARIABLES}

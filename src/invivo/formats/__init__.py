@@ -1,1 +1,1 @@
-"""Pure readers and writers: bytes and text to models."""
+"""Parsers and writers of file and wire formats. They know nothing of targets."""

@@ -6,12 +6,12 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-# Gives the bytes at an address, up to the first that is missing.
+# Takes an address and a size. It returns fewer bytes if the rest cannot be read.
 Read = Callable[[int, int], bytes]
 
 
 class DamagedError(ValueError):
-    """Its text completes "the file is ..."."""
+    """A file cannot be parsed. The message completes the sentence "the file is ..."."""
 
 
 def unpack(layout: str, data: bytes, at: int = 0) -> tuple[Any, ...]:
@@ -26,14 +26,14 @@ def read_as(layout: str, read: Read, at: int) -> tuple[Any, ...]:
 
 
 def text_at(data: bytes, at: int) -> tuple[str, int]:
-    """A string that ends in NUL, and where what follows it starts."""
+    """Read a NUL-terminated string. Return it and the offset after it."""
     end = data.find(b"\0", at)
     end = len(data) if end < 0 else end
     return data[at:end].decode(errors="backslashreplace"), end + 1
 
 
 class File:
-    """Unlike a mapping, it cannot fault when the file shrinks."""
+    """Random access to a file. Unlike a memory mapping, it cannot fault if the file shrinks."""
 
     def __init__(self, path: Path) -> None:
         self._file = path.open("rb", buffering=0)

@@ -15,7 +15,7 @@ _FILE = r"(?P<file>(?:[A-Za-z]:)?[^:\s][^:]*)"
 _KIND = r"(?P<kind>(?:fatal |internal compiler )?error|warning|致命错误|错误|警告)"
 _LINKER = r"(?:[^\s:]*/)?(?:[\w.-]+-)?(?:ld|ld\.\w+|lld|lld-link|mold)(?:\.exe)?: "
 _LINK_ERROR = r"(?P<message>(?:undefined reference to|multiple definition of) .*)"
-# Each starts a diagnostic, and the first that fits a line counts.
+# Each starts a diagnostic. The first that matches a line wins.
 _STARTS = [
     re.compile(each)
     for each in (
@@ -37,7 +37,7 @@ _STARTS = [
         r"CMake (?P<kind>Error): (?P<message>.*)",
     )
 ]
-_WORTH_A_LOOK = re.compile(
+_MAY_START = re.compile(
     r"(?i)error|warning|错误|警告|\.go:|\*\*\*|ld\S*: |reference to|definition of"
 )
 # These only sum up what was said before.
@@ -65,7 +65,7 @@ _PYTHON_ERROR = re.compile(
 
 
 class BuildReader:
-    """Takes one stream, line by line. `resolve` finds a file, given the folders that make is in."""
+    """Parses one stream by lines. `resolve` finds a file, given the folders that make is in."""
 
     def __init__(self, resolve: Callable[[str, list[str]], str]) -> None:
         self._resolve = resolve
@@ -80,9 +80,10 @@ class BuildReader:
     def feed(self, line: str) -> None:
         line = line[:LONGEST_LINE].rstrip()
         if entered := _FOLDER.fullmatch(line):
-            self._folders[len(self._folders) - (entered[1] == "Leaving") :] = (
-                [entered[2]] if entered[1] == "Entering" else []
-            )
+            if entered[1] == "Entering":
+                self._folders.append(entered[2])
+            elif self._folders:
+                self._folders.pop()
         elif place := _PYTHON_PLACE.fullmatch(line):
             self._python_place = place.groupdict()
         elif error := _PYTHON_ERROR.fullmatch(line):
@@ -94,10 +95,11 @@ class BuildReader:
             if "note: " in line:
                 self._amend(self._required_from, "")
                 self._required_from = ""
-        elif not self._continues(line) and _WORTH_A_LOOK.search(line):
-            start = next(filter(None, (each.fullmatch(line) for each in _STARTS)), None)
-            if start:
-                self._begin(start.groupdict())
+        elif not self._continues(line) and _MAY_START.search(line):
+            for pattern in _STARTS:
+                if start := pattern.fullmatch(line):
+                    self._begin(start.groupdict())
+                    break
 
     def finish(self) -> list[Diagnostic]:
         self._close()
@@ -126,10 +128,11 @@ class BuildReader:
             return
         is_warning = (parts.get("kind") or "").lower() in ("warning", "警告")
         severity = Severity.WARNING if is_warning else Severity.ERROR
-        code, self._is_prose = parts.get("code") or "", not message
-        message, self._required_from = message + self._required_from, ""
+        self._is_prose = not message
+        message = (message + self._required_from)[:_LONGEST_MESSAGE]
+        self._required_from = ""
         self._open = Diagnostic(
-            severity, message[:_LONGEST_MESSAGE], code=code, **self._place(parts)
+            severity, message, code=parts.get("code") or "", **self._place(parts)
         )
 
     def _place(self, parts: dict[str, str]) -> "_Place":

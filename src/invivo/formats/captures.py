@@ -1,4 +1,4 @@
-"""The reads that record a call, and the values made of what they gave.
+"""Plans which registers and memory to read for a traced call, and decodes what was read.
 
 A `CapturePlan` is data, so code in the target and a debugger outside it record the same. Each step
 gives one piece: bytes, or None where memory could not be read.
@@ -37,23 +37,20 @@ _Decode = Callable[[Pieces], Value]
 
 
 class Source(IntEnum):
+    """What a step reads."""
+
     REGISTER = 0
     MEMORY = 1
-    # Up to and with the first NUL.
-    C_STRING = 2
-    # As many bytes as the signed number at `count_piece` says.
-    COUNTED = 3
+    C_STRING = 2  # Up to and with the first NUL.
+    COUNTED = 3  # As many bytes as the signed number at `count_piece` says.
 
 
 class Step(NamedTuple):
-    """At most `size` bytes, from `add` past the address that is at `offset` in an earlier `piece`.
-
-    For a register, `piece` is its number in `REGISTERS`.
-    """
+    """One read: up to `size` bytes at `add` past the pointer at `offset` in an earlier `piece`."""
 
     source: Source
     size: int
-    piece: int
+    piece: int  # For a register, its index in `REGISTERS`.
     offset: int = 0
     add: int = 0
     count_piece: int = 0
@@ -63,7 +60,7 @@ class Step(NamedTuple):
 
 @dataclass(frozen=True)
 class CapturePlan:
-    """The first `at_entry` steps are taken as the call begins, the rest as it returns."""
+    """The reads of one call. The first `at_entry` happen at its entry, the rest at its return."""
 
     steps: tuple[Step, ...] = ()
     at_entry: int = 0
@@ -95,24 +92,24 @@ class _Spot(NamedTuple):
 def compile_recipe(function: str, signature: Signature | None) -> CapturePlan:
     if signature is None:
         unknown = _constant(Value(status=Status.UNSUPPORTED))
-        return CapturePlan(
-            arguments=(unknown,), result=_constant(Value(function, status=Status.UNSUPPORTED))
-        )
+        result = _constant(Value(function, status=Status.UNSUPPORTED))
+        return CapturePlan(arguments=(unknown,), result=result)
     compiler, parameters = _Compiler(), signature.parameters
     for each, location in zip(parameters, locate_parameters(signature), strict=True):
         compiler.fetch(each, location)
     decoders = {
         at: compiler.decoder(x, x.name) for at, x in enumerate(parameters) if not x.is_output
     }
-    at_entry, result = len(compiler.steps), None
+    at_entry = len(compiler.steps)
+    decode_result = None
     if signature.result:
         compiler.fetch(signature.result, locate_result(signature.result))
-        result = compiler.decoder(signature.result, function)
+        decode_result = compiler.decoder(signature.result, function)
     decoders |= {at: compiler.decoder(x, x.name) for at, x in enumerate(parameters) if x.is_output}
     arguments = [decoders[at] for at in sorted(decoders)]
     if signature.is_variadic:
         arguments.append(_constant(Value("...", status=Status.UNSUPPORTED)))
-    return CapturePlan(tuple(compiler.steps), at_entry, tuple(arguments), result)
+    return CapturePlan(tuple(compiler.steps), at_entry, tuple(arguments), decode_result)
 
 
 def take_steps(
@@ -133,7 +130,7 @@ def take_steps(
 
 
 def text_value(name: str, type_name: str, data: bytes, total: int | None, is_cut: bool) -> Value:
-    """Text if it is UTF-8, and else escaped bytes."""
+    """Make a text value if the data is UTF-8, and otherwise one of escaped bytes."""
     try:
         kind, text = Kind.TEXT, codecs.getincrementaldecoder("utf-8")().decode(data, not is_cut)
     except UnicodeDecodeError:
@@ -150,7 +147,7 @@ class _Compiler:
         self._numbers: dict[str, tuple[_Spot, int]] = {}
 
     def fetch(self, parameter: Parameter, location: Location) -> None:
-        """The parameter's own bytes. They come first, so that long texts cannot crowd them out."""
+        """Add the read of a parameter itself. These go first, so texts cannot crowd them out."""
         spot, shape = self._fetch(parameter.shape, location), parameter.shape
         self._fetched[id(parameter)] = spot or location.reason or "the call has too many values"
         if spot and shape.kind == "scalar":
@@ -254,7 +251,7 @@ def _constant(value: Value) -> _Decode:
 
 
 def _unreadable(name: str, shape: Shape, pieces: Pieces, spot: _Spot) -> Value:
-    note = "the call did not return" * (spot.piece >= len(pieces))
+    note = "the call did not return" if spot.piece >= len(pieces) else ""
     return Value(name, shape.type, Status.UNREADABLE, note=note)
 
 

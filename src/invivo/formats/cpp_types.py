@@ -8,6 +8,8 @@ from typing import NamedTuple
 
 
 class TypeKind(Enum):
+    """The category of a type."""
+
     VOID = auto()
     BOOL = auto()
     CHARACTER = auto()
@@ -24,13 +26,15 @@ class TypeKind(Enum):
 
 
 class VirtualPlace(NamedTuple):
-    """The object has a table's address at `pointer`, and its `entry` says where the base is."""
+    """Locates a virtual base: the object's table is at `pointer`, and `entry` has the offset."""
 
     pointer: int
     entry: int
 
 
 class Field(NamedTuple):
+    """A data member or a base class."""
+
     name: str
     type: "Type"
     offset: int = 0
@@ -38,12 +42,11 @@ class Field(NamedTuple):
     bit_size: int = 0
     is_base: bool = False
     virtual: VirtualPlace | None = None
-    # A virtual base of a base.
-    is_indirect: bool = False
+    is_indirect: bool = False  # A virtual base of a base.
 
 
 class Body(NamedTuple):
-    """`nested` has the types and typedefs that are declared in it."""
+    """The contents of a class or enum. `nested` has the types and typedefs declared in it."""
 
     fields: tuple[Field, ...] = ()
     constants: tuple[tuple[str, int], ...] = ()
@@ -53,20 +56,20 @@ class Body(NamedTuple):
 
 @dataclass(eq=False)
 class Type:
-    """`keyword` is such as `class`, and `unique` its name in the linker's spelling."""
+    """A C or C++ type."""
 
     kind: TypeKind
     name: str
     size: int = 0
     is_signed: bool = False
-    keyword: str = ""
-    unique: str = ""
+    keyword: str = ""  # Such as `class`.
+    unique: str = ""  # Its decorated name, as the linker has it.
     load_target: Callable[[], "Type"] | None = None
     load_body: Callable[[], Body] = Body
 
     @cached_property
     def target(self) -> "Type":
-        """What it points to, or its element."""
+        """The type that it points to, or its element type."""
         return self.load_target() if self.load_target else VOID
 
     @cached_property
@@ -82,12 +85,12 @@ class Type:
         return Type(TypeKind.POINTER, name, size, load_target=lambda: self)
 
     def array(self, count: int) -> "Type":
-        return Type(
-            TypeKind.ARRAY, f"{self.name}[{count}]", self.size * count, load_target=lambda: self
-        )
+        name = f"{self.name}[{count}]"
+        return Type(TypeKind.ARRAY, name, self.size * count, load_target=lambda: self)
 
 
 VOID = Type(TypeKind.VOID, "void")
+_INTEGER_SIZES = {"short": 2, "int": 4, "long": 4, "long long": 8, "__int128": 16}
 # As on Windows, where a long has four bytes and a wchar_t two.
 PRIMITIVES = {
     each.name: each
@@ -100,13 +103,7 @@ PRIMITIVES = {
         Type(TypeKind.CHARACTER, "char32_t", 4),
         *(
             Type(TypeKind.INTEGER, sign + name, size, not sign)
-            for name, size in (
-                ("short", 2),
-                ("int", 4),
-                ("long", 4),
-                ("long long", 8),
-                ("__int128", 16),
-            )
+            for name, size in _INTEGER_SIZES.items()
             for sign in ("", "unsigned ")
         ),
         Type(TypeKind.FLOAT, "float", 4, True),

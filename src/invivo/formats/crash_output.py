@@ -1,6 +1,7 @@
 """What C, C++ and Rust runtimes and the sanitizers print when a program fails."""
 
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -12,9 +13,15 @@ _EXCEPTION = re.compile(
     re.MULTILINE,
 )
 _TERMINATE = re.compile(r"^(?:pure virtual method called|terminate called .*)$", re.MULTILINE)
+# The first line of a Rust panic. The message follows it.
+PANIC_HEADING = re.compile(
+    r"^thread '(?P<thread>.*?)' (?:\((?P<tid>\d+)\) )?panicked at "
+    r"(?P<file>.+):(?P<line>\d{1,9}):(?P<column>\d{1,9}):\n",
+    re.MULTILINE,
+)
 _PANIC = re.compile(
-    r"^thread '(?P<thread>.*)' (?:\((?P<tid>\d+)\) )?panicked at (?P<file>.+):(?P<line>\d+):\d+:\n"
-    r"(?P<message>(?:(?!note: |stack backtrace:|thread '|test ).+\n?){0,6})",
+    PANIC_HEADING.pattern
+    + r"(?P<message>(?:(?!note: |stack backtrace:|thread '|test ).+\n?){0,6})",
     re.MULTILINE,
 )
 # Before Rust 1.73.
@@ -52,6 +59,8 @@ _REPORT_LINE = re.compile(
 
 
 class PrintedFrame(NamedTuple):
+    """A stack frame that was parsed from a program's output."""
+
     function: str
     file: str = ""
     line: int | None = None
@@ -59,11 +68,15 @@ class PrintedFrame(NamedTuple):
 
 
 class PrintedStack(NamedTuple):
+    """A stack that was parsed from a program's output, with the line that introduced it."""
+
     title: str
     frames: list[PrintedFrame]
 
 
 class Panic(NamedTuple):
+    """A Rust panic, with the first lines of its message."""
+
     thread: str
     tid: int | None
     file: str
@@ -88,7 +101,7 @@ def failed_assertion(text: str) -> str | None:
 
 
 def uncaught_exception(text: str) -> tuple[str, str] | None:
-    """The type and message of the last one."""
+    """Return the type and the message of the last uncaught C++ exception."""
     matches = list(_EXCEPTION.finditer(text))
     if not matches:
         return None
@@ -114,10 +127,15 @@ def panics(text: str) -> list[Panic]:
     ]
 
 
-def findings(text: str) -> list[Finding]:
-    heads = list(_SANITIZER.finditer(text))
+def sections(heading: re.Pattern[str], text: str) -> Iterator[tuple[re.Match[str], str]]:
+    """Yield each match of `heading`, with the text from there to the next one."""
+    heads = list(heading.finditer(text))
     ends = [*(each.start() for each in heads[1:]), len(text)]
-    return [_finding(head, text[head.end() : end]) for head, end in zip(heads, ends, strict=False)]
+    return ((head, text[head.end() : end]) for head, end in zip(heads, ends, strict=False))
+
+
+def findings(text: str) -> list[Finding]:
+    return [_finding(head, body) for head, body in sections(_SANITIZER, text)]
 
 
 def _finding(head: re.Match[str], body: str) -> Finding:
@@ -129,7 +147,8 @@ def _finding(head: re.Match[str], body: str) -> Finding:
     if found := _WHERE.search(body):
         details.append(found[1] or found[4] or f"{found[3]} {found[2]}")
     if found := _LEAKED.search(body):
-        details.append(f"{found[1]} bytes in {found[2]} allocation{'s' * (found[2] != '1')}")
+        noun = "allocation" if found[2] == "1" else "allocations"
+        details.append(f"{found[1]} bytes in {found[2]} {noun}")
     found = re.search(r"\(pid=(\d+)\)", head["title"])
     pid = int(head["pid"] or (found[1] if found else 0)) or None
     kind = _NOISE.sub("", head["title"]).removeprefix("detected ").removeprefix("attempting ")

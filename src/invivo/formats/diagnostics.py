@@ -1,4 +1,4 @@
-"""A complaint about source code, from a compiler or a language server."""
+"""The model of a compiler's or a language server's diagnostic."""
 
 from dataclasses import dataclass, field
 from enum import StrEnum
@@ -7,13 +7,15 @@ from invivo.core.redaction import SOURCE_CODE
 
 
 class Severity(StrEnum):
+    """How serious a diagnostic is."""
+
     ERROR = "error"
     WARNING = "warning"
 
 
 @dataclass(frozen=True)
 class Diagnostic:
-    """Lines and columns count from 1. A linker's may have neither, and no file."""
+    """An error or a warning. Lines and columns count from 1. A linker's may have no place."""
 
     severity: Severity
     message: str = field(metadata=SOURCE_CODE)

@@ -20,7 +20,7 @@ _XML_LINE = re.compile(
 
 
 class Separator:
-    """Is fed the stream in pieces. The reporters take turns only at the ends of lines."""
+    """Splits the XML from a stream that arrives in pieces. Reporters switch only at line ends."""
 
     def __init__(self) -> None:
         self.xml = bytearray()
@@ -31,18 +31,18 @@ class Separator:
         self._end_tag = b""
 
     def feed(self, data: bytes) -> bytes:
-        """Returns what the other reporters wrote. No data marks the end of the stream."""
+        """Return what the other reporters wrote. Empty data marks the end of the stream."""
         self._unfinished += data
         if data and b"\n" not in data:
             return b""
         *lines, rest = bytes(self._unfinished).split(b"\n")
         self._unfinished = bytearray(rest if data else b"")
-        others = [self._sort(line + b"\n") for line in lines]
+        others = [self._route(line + b"\n") for line in lines]
         if not data and not (self._end_tag or self._in_attribute):
             others.append(rest)
         return b"".join(others)
 
-    def _sort(self, line: bytes) -> bytes:
+    def _route(self, line: bytes) -> bytes:
         if self._end_tag:
             self.xml += line
             if line.endswith(self._end_tag):

@@ -1,4 +1,4 @@
-"""What invivo must know of an ELF file before, or without, asking gdb."""
+"""Reads the headers and symbol tables of an ELF file, for use before or without gdb."""
 
 import mmap
 import struct
@@ -22,6 +22,8 @@ class BadElfError(ValueError):
 
 
 class Segment(NamedTuple):
+    """A program header."""
+
     offset: int
     address: int
     file_size: int
@@ -30,12 +32,16 @@ class Segment(NamedTuple):
 
 
 class Span(NamedTuple):
+    """A range of bytes in the file."""
+
     offset: int
     size: int
 
 
 @dataclass(frozen=True)
 class Elf:
+    """The segments, sections and build id of an ELF file."""
+
     loads: tuple[Segment, ...]
     dynamic: Segment | None
     thread_locals: Segment | None
@@ -60,7 +66,7 @@ class Elf:
 
 @contextmanager
 def opened(stream: IO[bytes]) -> Iterator[ELFFile]:
-    """pyelftools on this stream, with each way in which it fails as `BadElfError`."""
+    """Open the stream with pyelftools, and turn each of its failures into `BadElfError`."""
     try:
         file = ELFFile(stream)
         if file["e_machine"] != "EM_X86_64" or file.elfclass != 64:
@@ -150,10 +156,11 @@ def find_symbol(content: mmap.mmap, elf: Elf, name: bytes, as_suffix: bool = Fal
 
 
 def symbol_sizes(content: mmap.mmap, elf: Elf, addresses: Collection[int]) -> dict[int, int]:
-    """Of the symbols at these unrelocated addresses, as far as they have one."""
-    wanted = set(addresses)
+    """Return the sizes of the symbols at these unrelocated addresses, where they have one."""
+    if not (wanted := set(addresses)):
+        return {}
     sizes: dict[int, int] = {}
-    for table in filter(None, map(elf.sections.get, (".dynsym", ".symtab") if wanted else ())):
+    for table in filter(None, map(elf.sections.get, (".dynsym", ".symtab"))):
         data = content[table.offset : table.offset + table.size]
         entries = struct.iter_unpack("<8x2Q", data[: len(data) - len(data) % _SYMBOL.size])
         sizes |= {address: size for address, size in entries if address in wanted and size}

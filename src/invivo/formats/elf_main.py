@@ -8,7 +8,7 @@ from collections.abc import Iterator
 
 from invivo.formats.elf import Elf, Span, find_symbol
 
-# How the C library's start-up code hands `main` over: lea or mov into rdi, and then a call.
+# How the C library's start-up code passes `main`: lea or mov into rdi, and then a call.
 _HANDING_OVER = re.compile(rb"\x48(\x8d\x3d|\xc7\xc7)(....)(?:\xff\x15|\x67?\xe8)", re.DOTALL)
 # A direct call or jump, or a call through the global offset table.
 _TRANSFER = re.compile(rb"(?=(\xe8|\xe9|\xff\x15)(....))", re.DOTALL)
@@ -21,7 +21,7 @@ _FRAME_INDEX_HEADER = b"\x01\x1b\x03\x3b"
 
 
 class MainFunction:
-    """`code` is empty if there is none to be found. Damage raises `struct.error`."""
+    """The code of `main`, empty if it is not found. A damaged file raises `struct.error`."""
 
     def __init__(self, content: mmap.mmap, elf: Elf) -> None:
         self._content, self._elf = content, elf
@@ -29,7 +29,7 @@ class MainFunction:
         self.code = self._read(self._address, self._size()) if self._address else b""
 
     def callees(self) -> set[bytes]:
-        """Their symbols. Bytes that only look like a call lead to no symbol."""
+        """Return the symbols that it calls. Bytes that only look like a call lead to none."""
         names = set()
         for match in _TRANSFER.finditer(self.code):
             target = self._address + match.end(2) + _signed(match[2])
@@ -50,7 +50,7 @@ class MainFunction:
         return base + _signed(match[2])
 
     def _size(self) -> int:
-        """Up to the next function in the unwinder's index, which `strip` leaves in place."""
+        """Measure `main` by the next entry of the unwinder's index, which `strip` keeps."""
         span = self._elf.sections.get(".eh_frame_hdr", Span(0, 0))
         index = self._content[span.offset : span.offset + span.size]
         holders = (x for x in self._elf.loads if 0 <= span.offset - x.offset < x.file_size)

@@ -26,7 +26,7 @@ MAX_REGIONS = 0xFFFE
 
 
 class Region(NamedTuple):
-    """`stored` bytes of the mapping are at `offset` in the core; the rest was left out."""
+    """A mapping in a core. Its first `stored` bytes are at `offset`; the rest was left out."""
 
     mapping: Mapping
     offset: int
@@ -35,13 +35,14 @@ class Region(NamedTuple):
 
 @dataclass
 class Core:
+    """The process, threads and memory regions of a core file."""
+
     pid: int = 0
     name: str = ""
     arguments: str = ""
     signal: SignalInfo | None = None
     auxv: bytes = b""
-    # The thread that received the signal comes first.
-    threads: dict[int, Registers] = field(default_factory=dict)
+    threads: dict[int, Registers] = field(default_factory=dict)  # The signalled one is first.
     files: list[Mapping] = field(default_factory=list)
     regions: list[Region] = field(default_factory=list)
 
@@ -129,11 +130,10 @@ def _copy(
 
 def _notes(core: Core) -> bytes:
     notes = []
+    number = core.signal.number if core.signal else 0
     for tid, registers in core.threads.items():
         general, floating = x86_64.pack(registers)
-        notes.append(
-            (_NT_PRSTATUS, _STATUS.pack(core.signal.number if core.signal else 0, tid, general))
-        )
+        notes.append((_NT_PRSTATUS, _STATUS.pack(number, tid, general)))
         notes.append((_NT_FPREGSET, floating))
     texts = (os.fsencode(core.name)[:15], os.fsencode(core.arguments)[:79])
     notes += [(_NT_PRPSINFO, _PROCESS.pack(core.pid, *texts)), (_NT_AUXV, core.auxv)]

@@ -20,6 +20,8 @@ def frame(message: dict[str, Any]) -> bytes:
 
 
 class Unframer:
+    """Splits a byte stream into its JSON messages."""
+
     def __init__(self) -> None:
         self._buffer = bytearray()
 

@@ -1,4 +1,4 @@
-"""What the linker notes in a Go program about its build."""
+"""Reads the build information that the linker puts in a Go program."""
 
 import re
 from contextlib import suppress
@@ -13,9 +13,9 @@ _TEST_PATH = re.compile(rb"path\t(\S+)\.test\n")
 
 
 class GoBuild(NamedTuple):
-    """`tested_package` is the import path of a test binary's package, and is otherwise empty."""
+    """How a Go program was built."""
 
-    tested_package: str = ""
+    tested_package: str = ""  # The import path of a test binary's package.
     detects_races: bool = False
 
 

@@ -18,7 +18,7 @@ _WITH_A_VALUE = re.compile(
 
 
 class Flag(NamedTuple):
-    """`name` has no dashes and no `test.`. `words` are the arguments that it takes up."""
+    """One flag. `name` has no dashes and no `test.`; `words` are the arguments that it spans."""
 
     name: str
     value: str
@@ -26,14 +26,14 @@ class Flag(NamedTuple):
 
 
 class GoArguments(NamedTuple):
-    """`rest` goes to the tests as it is: all from `-args`, `--` or a word that is no package."""
+    """The parsed arguments of `go test` or of a test binary."""
 
     flags: list[Flag]
     packages: list[str]
-    rest: list[str]
+    rest: list[str]  # For the tests: all from `-args`, `--` or a word that is not a package.
 
     def value(self, name: str) -> str:
-        """The last one given. It is empty if the flag is absent or switched off."""
+        """Return a flag's last value, or "" if it is absent or switched off."""
         value = next((each.value for each in reversed(self.flags) if each.name == name), "")
         is_off = _SWITCHES.fullmatch(name) and value.lower() in ("false", "f", "0")
         return "" if is_off else value
@@ -43,7 +43,7 @@ class GoArguments(NamedTuple):
 
 
 def parse(words: Sequence[str], *, takes_packages: bool = True) -> GoArguments:
-    """`words` follow `go test`, or the name of a test binary."""
+    """Parse the words that follow `go test`, or the name of a test binary."""
     flags: list[Flag] = []
     packages: list[str] = []
     at = 0

@@ -17,7 +17,7 @@ class JournalTest:
 
 @dataclass
 class JournalPackage:
-    """`failed` has the tests in the order in which they ended, so subtests before their parents."""
+    """One package's tests. `failed` is in order of ending, so subtests precede their parents."""
 
     name: str
     state: str = "run"
@@ -28,7 +28,7 @@ class JournalPackage:
 
 
 class Journal(NamedTuple):
-    """`status` is the runner's exit status. It is None if the journal is cut short or damaged."""
+    """The results of one runner. Its exit `status` is None if the journal is cut or damaged."""
 
     packages: list[JournalPackage]
     status: int | None
@@ -80,7 +80,7 @@ def _readable(text: str) -> str:
 
 
 def _events(data: bytes) -> tuple[list[list[str]], bool]:
-    """Those before the first damaged line, and whether that is all of them."""
+    """Return the events before the first damaged line, and whether that is all of them."""
     events: list[list[str]] = []
     decode = json.JSONDecoder().raw_decode
     for line in data.decode(errors="replace").splitlines():

@@ -1,9 +1,9 @@
-"""What Go tests say when they fail. Go has no assertions, so this is text by convention."""
+"""Parses the messages of failed Go tests. Go has no assertions, so it goes by convention."""
 
 import re
 from typing import NamedTuple
 
-# Of a message in which expected and actual values are looked for.
+# Expected and actual values are not looked for in a longer message.
 _MAX_COMPARED = 1 << 20
 _ENTRY = re.compile(r"^    ([^\s:][^:\n]*):(\d{1,9}): ", re.MULTILINE)
 _TESTIFY_LABEL = re.compile(r"^\t([A-Z][A-Za-z ]+): *\t", re.MULTILINE)
@@ -20,17 +20,13 @@ _COLOUR = re.compile(r"\x1b\[[0-9;]*[mK]")
 
 
 class Entry(NamedTuple):
-    """One call of `t.Error`, `t.Fatal` or `t.Log`. Go does not say which of them it was.
-
-    `places` are files and lines, the innermost first. `is_a_check` is set if the wording is that
-    of a failed check.
-    """
+    """One call of `t.Error`, `t.Fatal` or `t.Log`. Go does not say which of them it was."""
 
     text: str
-    places: list[tuple[str, int]]
+    places: list[tuple[str, int]]  # Files and lines, the innermost first.
     expected: str | None = None
     actual: str | None = None
-    is_a_check: bool = False
+    is_a_check: bool = False  # It is worded like a failed check.
 
 
 def entries(log: str) -> list[Entry]:
@@ -42,7 +38,7 @@ def entries(log: str) -> list[Entry]:
 
 
 def example(printed: str) -> Entry | None:
-    """What an example printed, against its `// Output:` comment."""
+    """Parse what a failed example printed, and what its `// Output:` comment expects."""
     found = _EXAMPLE.match(printed, max(printed.find("got:\n"), 0))
     return found and Entry("its output differs", [], found[2].strip(), found[1].strip(), True)
 

@@ -14,12 +14,9 @@ _NOISE = re.compile(r" at 0x[0-9a-f]+| \((?:running|finished)\)|(?: at)?:$")
 
 
 class Race(NamedTuple):
-    """The first stack is the access that was caught, and the second the earlier one.
+    """One data race. `lines` are the indexes of its report in the output."""
 
-    The others say where their goroutines were created. `lines` are its positions in the output.
-    """
-
-    stacks: list[PrintedStack]
+    stacks: list[PrintedStack]  # The access, the earlier one, and where their goroutines began.
     lines: range
 
 

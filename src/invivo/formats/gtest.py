@@ -23,14 +23,12 @@ class Part(NamedTuple):
 
 @dataclass(slots=True)
 class Case:
-    """One run of one test. `passed` is None until it has ended, and False if it was skipped.
-
-    `skipped` is None if the source of this record does not tell a skip from a failure.
-    """
+    """One run of one test."""
 
     suite: str
     name: str
-    passed: bool | None = None
+    passed: bool | None = None  # None until it has ended, and False if it was skipped.
+    # None if the source of this record cannot tell a skip from a failure.
     skipped: bool | None = None
     parts: list[Part] = field(default_factory=list)
     file: str = ""
@@ -39,17 +37,17 @@ class Case:
 
 @dataclass
 class Events:
-    """`outside` has what was said outside any test, by suite, or under "" for the program."""
+    """The parsed event stream of one test binary."""
 
     started: bool = False
-    # None until the program has ended.
-    passed: bool | None = None
+    passed: bool | None = None  # None until the program has ended.
     cases: list[Case] = field(default_factory=list)
+    # The messages outside any test, by suite, or under "" for the program.
     outside: dict[str, list[Part]] = field(default_factory=dict)
 
 
 def parse_events(data: bytes) -> Events:
-    """What `--gtest_stream_result_to` sends. A last line that is cut off is left out."""
+    """Parse what `--gtest_stream_result_to` sends. A last line that is cut off is left out."""
     events = Events()
     suite, first_of_suite = "", 0
     running: Case | None = None
@@ -80,7 +78,7 @@ def parse_events(data: bytes) -> Events:
 
 
 def parse_report(data: bytes) -> list[Case] | None:
-    """None if it is damaged."""
+    """Parse a report in JSON or XML. Return None if it is damaged."""
     text = decode_for_display(data)[0].lstrip()
     if text.startswith("{"):
         try:

@@ -19,7 +19,8 @@ def methods_in(lines: Sequence[str]) -> dict[tuple[str, str], list[int]]:
     found: dict[tuple[str, str], list[int]] = {}
     # For each open brace, the class whose body it begins. It is empty for any other block.
     blocks: list[str] = []
-    named, line, counted = "", 1, 0
+    named = ""
+    line, counted = 1, 0
     for token in _TOKEN.finditer(text):
         if token["type"]:
             named = f"{blocks[-1]}${token['type']}" if blocks else token["type"]

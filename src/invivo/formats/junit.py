@@ -30,8 +30,7 @@ class Case(NamedTuple):
     traces: tuple[str, ...] = ()
     is_skipped: bool = False
     is_flaky: bool = False
-    # The class of its report, since `owner` can be a display name.
-    suite: str = ""
+    suite: str = ""  # The class of its report, since `owner` can be a display name.
     values: tuple[str, str] | None = None
 
 
@@ -106,7 +105,7 @@ def _between(message: str, before: str, middle: str, after: str) -> tuple[str, s
 
 
 def _without_marks(expected: str, actual: str) -> tuple[str, str] | None:
-    """JUnit 4 puts brackets round what differs, and `...` for a long part that does not."""
+    """Undo JUnit 4's brackets round what differs. Return None if it cut a part to `...`."""
     head, tail = equal_ends(expected, actual)
     start, end = expected[:head], expected[len(expected) - tail :]
     is_cut = start.startswith("...") or end.endswith("...")
@@ -120,5 +119,5 @@ def _without_marks(expected: str, actual: str) -> tuple[str, str] | None:
 
 
 def _unindented(value: str) -> str:
-    """AssertJ indents a value of several lines, below its label."""
+    """Undo AssertJ's indentation of a value of several lines."""
     return value.replace("\n  ", "\n")[1:] if value.startswith("\n") else value

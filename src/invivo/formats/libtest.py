@@ -8,6 +8,8 @@ import re
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from invivo.formats.crash_output import PANIC_HEADING, sections
+
 _COLOUR = re.compile(r"\x1b(?:\[[0-9;]*m|\(B)|\x0f")
 _RUNNING = re.compile(r"^running (\d{1,9}) tests?\b", re.MULTILINE)
 _PROGRESS = re.compile(
@@ -18,11 +20,6 @@ _PROGRESS = re.compile(
 _HEADING = re.compile(r"\n(?:successes|failures):\n")
 _COUNTS = re.compile(r"\w+\. (\d{1,9}) passed; (\d{1,9}) failed; (\d{1,9}) ignored;")
 _SECTION = re.compile(r"^---- (.+) stdout ----\n", re.MULTILINE)
-_PANIC = re.compile(
-    r"^thread '(?P<thread>.*?)' (?:\(\d+\) )?panicked at "
-    r"(?P<file>.+):(?P<line>\d{1,9}):(?P<column>\d{1,9}):\n",
-    re.MULTILINE,
-)
 _AFTER_A_PANIC = re.compile(r"^(?:stack backtrace:$|note: run with `RUST_BACKTRACE)", re.MULTILINE)
 _NOTE = re.compile(
     r"note: (test did not panic as expected|(?:panic did not contain expected string"
@@ -43,6 +40,8 @@ class Listed(NamedTuple):
 
 
 class Counts(NamedTuple):
+    """The numbers in a harness's summary line."""
+
     passed: int
     failed: int
     ignored: int
@@ -50,18 +49,17 @@ class Counts(NamedTuple):
 
 @dataclass
 class Suite:
-    """One run of a harness. `words` has `ok`, `FAILED` or `ignored` for each test that it named.
-
-    `counts` is None if it did not get to its summary. `outputs` are those of the failed tests.
-    """
+    """One run of a harness."""
 
     size: int | None = None
-    words: dict[str, str] = field(default_factory=dict)
-    counts: Counts | None = None
-    outputs: dict[str, str] = field(default_factory=dict)
+    words: dict[str, str] = field(default_factory=dict)  # `ok`, `FAILED` or `ignored`, by test.
+    counts: Counts | None = None  # None if it did not reach its summary.
+    outputs: dict[str, str] = field(default_factory=dict)  # Those of the failed tests.
 
 
 class Panic(NamedTuple):
+    """A panic in a test's output, with its whole message."""
+
     thread: str
     file: str
     line: int
@@ -70,7 +68,7 @@ class Panic(NamedTuple):
 
 
 def listing(text: str) -> list[Listed] | None:
-    """The output of `--list --format json`. None if it is anything else, or is not whole."""
+    """Parse the output of `--list --format json`. Return None if it is cut or anything else."""
     tests, is_whole = [], False
     objects = ",".join(each for each in text.split("\n") if each.startswith("{"))
     try:
@@ -99,23 +97,19 @@ def suite(text: str) -> Suite:
         return found
     found.counts = Counts(*map(int, counts.groups()))
     if found.counts.failed:
-        sections, _, names = before.rpartition("\nfailures:\n")
+        printed, _, names = before.rpartition("\nfailures:\n")
         failed = {each[4:] for each in names.split("\n") if each.startswith("    ")}
         found.words.update(dict.fromkeys(sorted(failed), "FAILED"))
-        heads = [each for each in _SECTION.finditer(sections) if each[1] in failed]
-        ends = [*(each.start() for each in heads[1:]), len(sections)]
-        found.outputs = {x[1]: sections[x.end() : end] for x, end in zip(heads, ends, strict=False)}
+        heads = [each for each in _SECTION.finditer(printed) if each[1] in failed]
+        ends = [*(each.start() for each in heads[1:]), len(printed)]
+        found.outputs = {x[1]: printed[x.end() : end] for x, end in zip(heads, ends, strict=False)}
     return found
 
 
 def panics(output: str) -> list[Panic]:
-    """Those in one test's output, with their whole messages."""
-    output = _COLOUR.sub("", output)
-    heads = list(_PANIC.finditer(output))
-    ends = [*(each.start() for each in heads[1:]), len(output)]
     found = []
-    for head, end in zip(heads, ends, strict=False):
-        message = _AFTER_A_PANIC.split(output[head.end() : end], maxsplit=1)[0].strip("\n")
+    for head, body in sections(PANIC_HEADING, _COLOUR.sub("", output)):
+        message = _AFTER_A_PANIC.split(body, maxsplit=1)[0].strip("\n")
         place = head["file"], int(head["line"]), int(head["column"])
         found.append(Panic(head["thread"], *place, message))
     return found
@@ -129,9 +123,10 @@ def harness_note(output: str) -> str:
 
 def returned_error(output: str) -> str:
     """What a test that returned `Err` printed last. It comes after any panic that was caught."""
-    start = max((each.end() for each in _PANIC.finditer(output)), default=0)
+    start = max((each.end() for each in PANIC_HEADING.finditer(output)), default=0)
     error = _RETURNED.search(output, start)
-    if error is None or (start and not _ends_a_panic(output[start : error.start()])):
+    # Until a panic has ended, a line that starts with `Error: ` may be part of its message.
+    if error is None or (start and not _AFTER_A_PANIC.search(output[start : error.start()])):
         return ""
     return _COLOUR.sub("", error[0]).partition("\n\nStack backtrace:\n")[0].strip()
 
@@ -142,8 +137,3 @@ def compared(message: str) -> tuple[str, str, str] | None:
     left, has_right, right = values.partition("\n right: ")
     is_one = message.startswith(_ASSERT_EQ) and has_left and has_right
     return (words, left, right) if is_one else None
-
-
-def _ends_a_panic(text: str) -> bool:
-    """Without this, a line that starts with `Error: ` may be part of the panic's message."""
-    return _AFTER_A_PANIC.search(text) is not None

@@ -21,6 +21,8 @@ _SI_KERNEL = 0x80
 
 
 class Mapping(NamedTuple):
+    """One line of /proc/PID/maps."""
+
     start: int
     end: int
     permissions: str
@@ -31,17 +33,17 @@ class Mapping(NamedTuple):
 
 
 class SignalInfo(NamedTuple):
-    """A fault has the `address` that was touched, if the processor told; a sent signal `sender`."""
+    """The fields of a `siginfo_t` that explain a signal."""
 
     number: int
     code: int
-    address: int | None
-    sender: int | None
+    address: int | None  # The address of a fault, if the processor reported it.
+    sender: int | None  # The pid that sent it, if it was sent.
 
 
 @lru_cache(maxsize=8)
 def parse_maps(text: bytes, files_only: bool = False) -> list[Mapping]:
-    """Every call on a process reads its maps, and they seldom change. Do not alter the list."""
+    """Parse /proc/PID/maps. Cached, as every call reads it: do not change the list."""
     pattern = _FILE_MAPPING if files_only else _ANY_MAPPING
     return [_mapping(match) for match in pattern.finditer(text)]
 
@@ -81,12 +83,5 @@ def pack_siginfo(info: SignalInfo) -> bytes:
 def _mapping(match: re.Match[bytes]) -> Mapping:
     start, end, permissions, offset, inode, name = match.groups()
     path, deleted = split_deleted(os.fsdecode(name.replace(b"\\012", b"\n")))
-    return Mapping(
-        int(start, 16),
-        int(end, 16),
-        permissions.decode(),
-        int(offset, 16),
-        path,
-        int(inode),
-        deleted,
-    )
+    span = int(start, 16), int(end, 16)
+    return Mapping(*span, permissions.decode(), int(offset, 16), path, int(inode), deleted)

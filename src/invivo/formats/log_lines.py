@@ -10,7 +10,7 @@ _WIDE = {codecs.BOM_UTF16_LE: "utf-16-le", codecs.BOM_UTF16_BE: "utf-16-be"}
 
 
 class LogLines:
-    """`head` is the start of the file. Without a mark there, each line is decoded by itself."""
+    """Splits a log into lines. Unless its `head` has a UTF-16 BOM, each is decoded by itself."""
 
     def __init__(self, head: bytes) -> None:
         encoding = _WIDE.get(head[:2])

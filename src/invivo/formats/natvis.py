@@ -1,4 +1,4 @@
-"""Visual Studio's rules for showing a type."""
+"""Parses natvis files: Visual Studio's rules for showing a C++ type."""
 
 import re
 from typing import NamedTuple
@@ -10,10 +10,11 @@ LARGEST_FILE = 4 << 20
 _DEEPEST = 40
 _PRIORITIES = {"Low": -2, "MediumLow": -1, "MediumHigh": 1, "High": 2}
 _PLACEHOLDER = re.compile(r"\{\{|\}\}|\{([^{}]*)\}")
+_NESTING = {"<": 1, "(": 1, ">": -1, ")": -1}
 
 
 class Rule(NamedTuple):
-    """`shared` has the file's own intrinsics."""
+    """The rule for one type pattern. `shared` is the file's root, which has its intrinsics."""
 
     pattern: str
     node: Element
@@ -23,6 +24,8 @@ class Rule(NamedTuple):
 
 
 class Placeholder(NamedTuple):
+    """An `{expression,specifier}` in a display string."""
+
     expression: str
     specifier: str
 
@@ -33,21 +36,16 @@ def parse(data: bytes, file: str) -> list[Rule]:
     root = tree.parse(data.lstrip(b" \t\r\n"), _DEEPEST).root
     if root.tag != "AutoVisualizer":
         raise XmlError("is XML, but no natvis file")
-    return [
-        Rule(
-            tidy(x.get("Name")),
-            node,
-            _PRIORITIES.get(x.get("Priority") or node.get("Priority"), 0),
-            file,
-            root,
-        )
-        for node in root.all("Type")
-        for x in (node, *node.all("AlternativeType"))
-    ]
+    rules = []
+    for node in root.all("Type"):
+        for each in (node, *node.all("AlternativeType")):
+            priority = _PRIORITIES.get(each.get("Priority") or node.get("Priority"), 0)
+            rules.append(Rule(tidy(each.get("Name")), node, priority, file, root))
+    return rules
 
 
 def tidy(name: str) -> str:
-    """A type's name without the spaces that say nothing."""
+    """Remove the spaces that do not matter from a type's name."""
     return re.sub(r" (?!\w)|(?<!\w) ", "", " ".join(name.split()))
 
 
@@ -77,7 +75,7 @@ def arguments_if_matching(pattern: str, name: str) -> list[str] | None:
 
 
 def split_template(name: str) -> tuple[str, list[str], str]:
-    """What comes before the first list of template arguments, those, and what follows."""
+    """Split a name at its first template list: the text before, the arguments, the rest."""
     head, bracket, rest = name.partition("<")
     depth, start, arguments = 0, 0, []
     for found in re.finditer(r"[<>(),]", rest):
@@ -86,12 +84,12 @@ def split_template(name: str) -> tuple[str, list[str], str]:
             start = found.end()
             if found[0] == ">":
                 return head, arguments, rest[start:]
-        depth += (found[0] in "<(") - (found[0] in ">)")
+        depth += _NESTING.get(found[0], 0)
     return head + bracket + rest, [], ""
 
 
 def with_modules(text: str) -> str:
-    """`{,,module}name` as invivo spells it."""
+    """Rewrite natvis's `{,,module}name` in invivo's syntax, with `!`."""
     return re.sub(r"\{\s*,\s*,\s*([^{}`]+?)\s*\}\s*", r"`\1`!", text)
 
 
@@ -100,19 +98,20 @@ def pieces(display: str) -> list[str | Placeholder]:
     found: list[str | Placeholder] = []
     at = 0
     for match in _PLACEHOLDER.finditer(display):
-        found += [
-            display[at : match.start()],
-            match[0][0] if match[1] is None else specified(match[1]),
-        ]
+        found.append(display[at : match.start()])
+        found.append(match[0][0] if match[1] is None else specified(match[1]))
         at = match.end()
     return [each for each in (*found, display[at:]) if each]
 
 
 def specified(text: str) -> Placeholder:
-    """An expression, and the format specifier after its comma."""
+    """Split a placeholder into its expression and the format specifier after its comma."""
     depth = 0
     for found in re.finditer(r"""[()\[\],]|"[^"]*"|'[^']*'""", text):
-        depth += (found[0] in "([") - (found[0] in ")]")
+        if found[0] in "([":
+            depth += 1
+        elif found[0] in ")]":
+            depth -= 1
         rest = text[found.end() :].strip()
         # A comma between template arguments is followed by the end of their list.
         if found[0] == "," and not depth and ">" not in re.sub(r"\[.*\]", "", rest):

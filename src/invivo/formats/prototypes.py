@@ -32,7 +32,9 @@ _COMMON_NAMES = {
 _PRELUDE = "".join(f"typedef {c} {x};" for c, names in _COMMON_NAMES.items() for x in names.split())
 # A name of unknown type can still be pointed to.
 _POINTED_TO = re.compile(r"(?<!struct )(?<!enum )(?<![\w\[])([A-Za-z_]\w*)(?: +const)? *\*")
+_UNNAMED = re.compile(r"[^(]*?(?:\*|\b(?:void|int|char|long|double|float|\w+_t|bool))\s*(?=\()")
 _KEYWORDS = {*_SIZES, "int", "signed", "unsigned", "const", "volatile", "restrict"}
+_PLAIN_NUMBER = re.compile(r"0|[1-9]\d{0,8}|0x[\da-fA-F]{1,8}")
 _EXAMPLE = "Write it as in C: `int parse(const char *text, size_t length)`"
 
 
@@ -43,10 +45,9 @@ def parse_prototype(text: str, declarations: str = "") -> tuple[str, Signature]:
     """
     whole = f"{declarations}{text.strip().removesuffix(';')};".replace("_Out_", "volatile")
     head, _, tail = whole[:-1].rpartition(";")
-    if unnamed := re.match(
-        r"[^(]*?(?:\*|\b(?:void|int|char|long|double|float|\w+_t|bool))\s*(?=\()", tail
-    ):
-        whole = f"{head}{';' * bool(head)}{unnamed[0]} _ {tail[unnamed.end() :]};"
+    semicolon = ";" if head else ""
+    if unnamed := _UNNAMED.match(tail):
+        whole = f"{head}{semicolon}{unnamed[0]} _ {tail[unnamed.end() :]};"
     defined = {*_KEYWORDS, *re.findall(r"(\w+) *;", _PRELUDE + head + ";")}
     unknown = sorted(set(_POINTED_TO.findall(whole)) - defined)
     stand_ins = "".join(f"typedef struct {each} {each};" for each in unknown)
@@ -109,7 +110,7 @@ class _Types:
         return Parameter(name, shape, ("float" if is_float else "integer",), is_output=is_output)
 
     def _shape(self, node: Any, pointers: int, name: str = "", depth: int = 0) -> Shape:
-        """`pointers` have been followed to get here, and only the first is."""
+        """Describe a type that is behind `pointers` pointers. Only the first is followed."""
         if depth > _DEEPEST:
             raise ValueError("a type contains itself")
         if isinstance(node, c_ast.TypeDecl):
@@ -122,10 +123,10 @@ class _Types:
             size = element.size * _number(node.dim)
             return Shape(kind, f"{element.type} []", size, target=element)
         if isinstance(node, c_ast.IdentifierType):
-            spelt = " ".join(node.names)
-            if spelt in self._named:
-                return self._shape(self._named[spelt], pointers, name or spelt, depth + 1)
-            return _primitive(node.names, name or spelt)
+            written = " ".join(node.names)
+            if written in self._named:
+                return self._shape(self._named[written], pointers, name or written, depth + 1)
+            return _primitive(node.names, name or written)
         if not isinstance(node, c_ast.Enum | c_ast.Struct):
             raise ValueError("unions and functions can only be pointed to")
         name, node = name or node.name or "", self._named.get(f"tag {node.name}", node)
@@ -186,8 +187,6 @@ def _alignment(shape: Shape) -> int:
 def _number(node: Any) -> int:
     if isinstance(node, c_ast.UnaryOp) and node.op == "-":
         return -_number(node.expr)
-    if isinstance(node, c_ast.Constant) and re.fullmatch(
-        r"0|[1-9]\d{0,8}|0x[\da-fA-F]{1,8}", node.value
-    ):
+    if isinstance(node, c_ast.Constant) and _PLAIN_NUMBER.fullmatch(node.value):
         return int(node.value, 0)
     raise ValueError("a size or a constant is not a plain number")

@@ -1,4 +1,4 @@
-"""py-spy's text of a local variable as a value, so that it can be paged and redacted."""
+"""Parses py-spy's text of a local variable into a value, which can be paged and redacted."""
 
 import dataclasses
 import re
@@ -43,9 +43,8 @@ def _value(name: str, text: str, at: int, depth: int) -> tuple[Value, int]:
         raise ValueError(text)
     if found[0].endswith("bigint"):
         return Value(name, "int", Status.UNSUPPORTED, note="over 64 bits"), found.end()
-    return Value(
-        name, kind=Kind.NULL if found[0] == "None" else Kind.SCALAR, text=found[0]
-    ), found.end()
+    kind = Kind.NULL if found[0] == "None" else Kind.SCALAR
+    return Value(name, kind=kind, text=found[0]), found.end()
 
 
 def _container(name: str, text: str, at: int, depth: int) -> tuple[Value, int]:
@@ -62,12 +61,14 @@ def _container(name: str, text: str, at: int, depth: int) -> tuple[Value, int]:
             child, at = _value(key.name, text, at + len(": "), depth + 1)
             child = dataclasses.replace(child, key=key)
         children.append(child)
-        at += len(", ") * text.startswith(", ", at)
+        if text.startswith(", ", at):
+            at += len(", ")
+    is_labelled = type_name == "tuple" or (len(children) >= 10 and not is_cut)
     return Value(
         name,
         type_name,
         kind=Kind.MAP if type_name == "dict" else Kind.SEQUENCE,
-        text=type_name * (type_name == "tuple" or (len(children) >= 10 and not is_cut)),
+        text=type_name if is_labelled else "",
         children=tuple(children),
         total=None if is_cut else len(children),
         next_offset=len(children) if is_cut else None,

@@ -16,11 +16,11 @@ Passing = Sequence[Literal["integer", "float", "memory", "reference", "unknown"]
 
 @dataclass(frozen=True)
 class Shape:
-    """How much of a type a trace reads.
+    """How much of a type a trace reads, and how.
 
     `characters` are stored in place; a `c_string`, a `buffer` and a `pointer` are an address; a
-    `string` holds an address at `data_at` and a length at `length_at`. A buffer's `length` names
-    a parameter, or the result. A string that `may_be_short` is libc++'s: with its lowest bit clear,
+    `string` holds an address at `data_at` and a length at `length_at`. A buffer's `length` names a
+    parameter, or the result. A string that `may_be_short` is libc++'s: with its lowest bit clear,
     the rest of the first byte is its length, and the text follows.
     """
 
@@ -41,6 +41,8 @@ class Shape:
 
 @dataclass(frozen=True)
 class StructField:
+    """A member of a struct that a trace reads."""
+
     name: str
     offset: int
     shape: Shape
@@ -48,22 +50,21 @@ class StructField:
 
 @dataclass(frozen=True)
 class Parameter:
-    """`stated` is where the debug information puts it, which overrules the ABI.
-
-    It has registers, or is `optimized_out` or `unknown`. What an `is_output` parameter points to
-    is read when the call returns.
-    """
+    """A parameter or the result of a function."""
 
     name: str
     shape: Shape
     passing: Passing = ("integer",)
+    # From debug information, which overrules the ABI: registers, `optimized_out` or `unknown`.
     stated: Sequence[str] = ()
-    is_output: bool = False
+    is_output: bool = False  # What it points to is read when the call returns.
     alignment: int = 8
 
 
 @dataclass(frozen=True)
 class Signature:
+    """The parameters and the result of a native function."""
+
     parameters: tuple[Parameter, ...]
     result: Parameter | None
     is_variadic: bool = False
@@ -71,12 +72,12 @@ class Signature:
 
 @dataclass(frozen=True)
 class Location:
-    """In `registers`, or `stack` bytes above the return address, or nowhere for a `reason`."""
+    """Where a value is: in `registers`, at `stack` bytes above the return address, or lost."""
 
     registers: Sequence[str] = ()
     stack: int | None = None
     is_indirect: bool = False
-    reason: str = ""
+    reason: str = ""  # Why it cannot be read.
 
 
 _HIDDEN = Location(reason="the ABI hides where it is")
@@ -88,7 +89,8 @@ def locate_parameters(signature: Signature) -> list[Location]:
     if returns in ("memory", "reference"):
         free["integer"].pop(0)
     # One parameter of unknown passing leaves the places of all later ones unknown.
-    is_lost, stack, found = returns == "unknown", 8, []
+    is_lost = returns == "unknown"
+    stack, found = 8, []
     for parameter in signature.parameters:
         is_indirect = "reference" in parameter.passing
         classes: list[str] = ["integer"] if is_indirect else list(parameter.passing)
@@ -115,17 +117,15 @@ def locate_result(result: Parameter) -> Location:
 
 
 def signature_from_data(data: dict[str, Any]) -> Signature:
-    """From the JSON that code in another process made of it."""
+    """Rebuild a signature from the JSON that the code inside gdb makes."""
 
     def shape(fields: dict[str, Any]) -> Shape:
-        members = (
-            StructField(name, at, shape(each)) for name, at, each in fields.get("members", ())
-        )
+        listed = fields.get("members", ())
         return replace(
             Shape(**fields),
             slot=Slot(**fields["slot"]) if "slot" in fields else None,
             target=shape(fields["target"]) if "target" in fields else None,
-            members=tuple(members),
+            members=tuple(StructField(name, at, shape(each)) for name, at, each in listed),
         )
 
     def parameter(fields: dict[str, Any]) -> Parameter:

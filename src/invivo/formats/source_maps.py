@@ -19,11 +19,11 @@ _Path = Annotated[str, Field(min_length=1, max_length=4096, pattern=r"^[^\x00]*$
 
 
 class BadSourceMapError(ValueError):
-    pass
+    """The file is not a valid source map."""
 
 
 class Entry(BaseModel):
-    """From `start` up to `end`, counted from the module's first byte in memory."""
+    """The source line of the code from `start` up to `end`, as offsets in the loaded module."""
 
     start: _Offset = Field(validation_alias=AliasChoices("start", "start_rva"))
     end: _Offset = Field(validation_alias=AliasChoices("end", "end_rva"))
@@ -34,6 +34,8 @@ class Entry(BaseModel):
 
 
 class SourceMap(BaseModel):
+    """The line table of one build of one module."""
+
     version: Literal[1] = 1
     module: _Path = Field(validation_alias=AliasChoices("module", "module_path"))
     module_sha256: _Digest
@@ -41,7 +43,7 @@ class SourceMap(BaseModel):
 
 
 def parse_source_map(data: bytes) -> SourceMap:
-    """The entries come in the order of their addresses."""
+    """Parse and check a source map, and sort its entries by address."""
     try:
         found = SourceMap.model_validate(json.loads(decode_file(data)))
     except ValidationError as error:
@@ -53,7 +55,6 @@ def parse_source_map(data: bytes) -> SourceMap:
         raise BadSourceMapError(f"the entry at {empty.start:#x} ends before it starts")
     for first, second in pairwise(found.entries):
         if first.end > second.start:
-            raise BadSourceMapError(
-                f"the entries at {first.start:#x} and {second.start:#x} overlap"
-            )
+            what = f"the entries at {first.start:#x} and {second.start:#x} overlap"
+            raise BadSourceMapError(what)
     return found

@@ -12,18 +12,17 @@ _HEADER = struct.Struct("<BiI")
 
 
 class Kind(IntEnum):
-    """The streams have the numbers of their descriptors."""
+    """The kind of a record. The two streams have the numbers of their descriptors."""
 
     STDOUT = 1
     STDERR = 2
     THREAD_STARTED = 3
-    # By itself, and not with its process.
-    THREAD_ENDED = 4
+    THREAD_ENDED = 4  # By itself, and not with its process.
     EXIT = 5
 
 
 class Record(NamedTuple):
-    """`number` is a thread's, or for `EXIT` the status, which is negative for a signal."""
+    """One event. `number` is a thread's, or for `EXIT` the status (negative for a signal)."""
 
     kind: int
     number: int = MAIN_THREAD
@@ -34,7 +33,7 @@ class Record(NamedTuple):
 
 
 def records(log: bytes) -> Iterator[Record]:
-    """Those that are whole."""
+    """Yield the complete records of a log."""
     position = 0
     while (start := position + _HEADER.size) <= len(log):
         kind, number, length = _HEADER.unpack_from(log, position)

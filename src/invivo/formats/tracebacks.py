@@ -8,7 +8,7 @@ from invivo.formats.crash_output import PrintedFrame
 
 
 class Printed(NamedTuple):
-    """The innermost frame comes first. `lines` are the positions that it takes in the output."""
+    """A printed exception, innermost frame first. `lines` are its indexes in the output."""
 
     type: str
     message: str
@@ -37,7 +37,7 @@ _GO_PLACE = re.compile(r"\t(.+):(\d{1,9})(?: \+0x[0-9a-f]+)?(?: fp=.*)?")
 
 
 def python(lines: Sequence[str]) -> list[Printed]:
-    """Each traceback, in the order of the output."""
+    """Parse each traceback, in the order of the output."""
     found = []
     for start in (at for at, line in enumerate(lines) if _PYTHON_START.fullmatch(line)):
         end = start + 1
@@ -48,8 +48,11 @@ def python(lines: Sequence[str]) -> list[Printed]:
         places = filter(None, map(_PYTHON_FRAME.fullmatch, lines[start:end]))
         frames = [PrintedFrame(each[3] or "", each[1], int(each[2])) for each in places][::-1]
         last = re.fullmatch(r"([\w.<>]+)(?:: (.*))?", lines[end]) if end < len(lines) else None
-        name, message = (last[1], last[2] or "") if last else ("", "")
-        found.append(Printed(name, message, frames, range(start, end + bool(last))))
+        name, message = "", ""
+        if last:
+            name, message = last[1], last[2] or ""
+            end += 1
+        found.append(Printed(name, message, frames, range(start, end)))
     return found
 
 
@@ -58,7 +61,7 @@ def links_python_tracebacks(line: str) -> bool:
 
 
 def java_frame(line: str) -> PrintedFrame | None:
-    """The module stands before the method in an exception, and before the file in a thread dump."""
+    """Parse a frame. The module precedes the method in an exception, the file in a dump."""
     if (found := _JAVA_FRAME.fullmatch(line)) is None:
         return None
     method = re.sub(r"^[^$]*/", "", found[1])
@@ -73,7 +76,8 @@ def java(lines: Sequence[str]) -> list[Printed]:
         end, frames, is_own = start + 1, [], True
         while end < len(lines):
             if frame := java_frame(lines[end]):
-                frames += [frame] * is_own
+                if is_own:
+                    frames.append(frame)
             elif _JAVA_MORE.fullmatch(lines[end]):
                 is_own = False
             else:

@@ -1,4 +1,4 @@
-"""invivo's end of the conversation with the process that holds Frida's session."""
+"""The client of the helper process that holds Frida's session."""
 
 import asyncio
 import importlib.util
@@ -25,7 +25,7 @@ _PATIENCE_S = 15
 
 
 def find() -> Path:
-    """The folder that the package is in."""
+    """Return the folder that contains the `frida` package."""
     if chosen := os.environ.get(FOLDER_VARIABLE):
         if not os.path.isdir(os.path.join(chosen, "frida")):
             what = f"{FOLDER_VARIABLE} names a folder without the package `frida`"
@@ -38,6 +38,8 @@ def find() -> Path:
 
 
 class Frida:
+    """One Frida session, held by a helper process."""
+
     def __init__(self, process: asyncio.subprocess.Process) -> None:
         assert process.stdout is not None
         assert process.stdin is not None
@@ -60,7 +62,7 @@ class Frida:
         return self._channel.is_open
 
     async def attach(self, pid: int) -> TraceBuffer:
-        """Nothing else may trace the process meanwhile."""
+        """Inject Frida, and map its buffer. Nothing else may trace the process meanwhile."""
         try:
             descriptor = await self._channel.ask("attach", pid=pid, size=shared.SIZE)
         except InvivoError as error:
@@ -82,9 +84,9 @@ class Frida:
     async def place(
         self, wanted: Mapping[int, tuple[int, int]], leaving: Sequence[int]
     ) -> dict[int, int | str]:
-        """`wanted` has each function's size and its offset in the shared memory.
+        """Install hooks. `wanted` has each function's size and its offset in the shared memory.
 
-        Returns how many bytes each hook displaces, or why there is none.
+        Return how many bytes each hook displaces, or why it could not be installed.
         """
         hooks = [(hex(address), *rest) for address, rest in wanted.items()]
         arguments = [hooks, list(map(hex, leaving))]
@@ -92,5 +94,5 @@ class Frida:
         return {address: answers[hex(address)] for address in wanted}
 
     async def close(self) -> None:
-        """Returns once Frida has let go of the target."""
+        """End the session, and wait until Frida has detached from the target."""
         await part_with(self._process, self._channel.reading, _PATIENCE_S)

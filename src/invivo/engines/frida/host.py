@@ -22,6 +22,8 @@ _UNLOADING_S = 10
 
 
 class FridaHost:
+    """Serves the client's requests: each public method is one."""
+
     def __init__(self) -> None:
         self.session: Any = None
         self._agent: Any = None

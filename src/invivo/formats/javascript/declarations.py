@@ -26,13 +26,13 @@ _TITLE = re.compile(rf"\s*+({_STRING})\s*+[,)]", re.S)
 _CURRIED = frozenset(("each", "for", "skipIf", "runIf"))
 _PLACEHOLDER = re.compile(r"\$\{[^}]*\}|%[sdifjoOpc#$%]|\$[\w#][\w.]*")
 _ESCAPES = {"n": "\n", "t": "\t"}
-# Of titles with placeholders, this many in a file are tried for each test.
+# The most titles with placeholders that are tried for each test in a file.
 _MAX_TEMPLATES = 1000
 
 
 @dataclass(eq=False)
 class Declaration:
-    """One call, from `line` to `last_line`. `title` is None if it is computed."""
+    """One call of `describe`, `it` or `test`. `title` is None if it is computed."""
 
     line: int
     last_line: int
@@ -59,7 +59,7 @@ class Declaration:
         return title.startswith(first) and title[at:].endswith(last)
 
     def may_be_within(self, suites: Sequence[str]) -> bool:
-        """A function can declare tests for a suite that is elsewhere, so not all need be seen."""
+        """Whether it fits these suites. Some may be unseen: a helper can declare their tests."""
         titles = reversed(suites)
         each = self.parent
         while each:
@@ -99,7 +99,7 @@ class Declarations:
         return self.named(titles, position)
 
     def named(self, titles: Sequence[str], position: int) -> Declaration | None:
-        """`position` counts the earlier tests that have the same titles."""
+        """Find a test by its titles. `position` counts the earlier tests with the same ones."""
         key = tuple(titles)
         if key not in self._by_titles:
             self._by_titles[key] = self._candidates(key)

@@ -23,7 +23,7 @@ _IN_MESSAGES = (
 
 
 class Place(NamedTuple):
-    """`file` is a path, or the name of a built-in module such as `node:fs`."""
+    """A source location. `file` is a path, or a built-in module such as `node:fs`."""
 
     function: str
     file: str

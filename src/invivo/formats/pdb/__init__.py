@@ -1,1 +1,1 @@
-"""Microsoft's program databases, read lazily: each question touches only the blocks it needs."""
+"""Reads Microsoft's program databases (PDBs). Each query touches only the blocks it needs."""

@@ -1,4 +1,4 @@
-"""A PDB. Every place in it is an offset from the start of its module."""
+"""The top level of a PDB. Every address in it is an offset from the start of its module."""
 
 from bisect import bisect_right
 from collections.abc import Iterator
@@ -25,7 +25,7 @@ _LARGEST_NATVIS = 4 << 20
 
 
 class FrameRule(NamedTuple):
-    """How a 32-bit function's frame is laid out. Without a `program`, the sizes say it all."""
+    """The frame layout of a 32-bit function. Without a `program`, the sizes describe it."""
 
     locals: int
     parameters: int
@@ -34,6 +34,8 @@ class FrameRule(NamedTuple):
 
 
 class Pdb:
+    """An open PDB file: its types, symbols and lines."""
+
     def __init__(self, path: Path) -> None:
         self.path = path
         self._container = container = Container(File(path))
@@ -60,12 +62,12 @@ class Pdb:
 
     @property
     def size(self) -> int:
-        """Of the module in memory, or a little less."""
+        """The size of the module in memory, or a little less."""
         return max((size + start for size, start in self._sections), default=0)
 
     @cached_property
     def has_types(self) -> bool:
-        """One that was stripped for the public has only names."""
+        """False for a PDB with only public symbols."""
         return self._container.stream(_TYPES).size > 56
 
     @cached_property
@@ -92,22 +94,22 @@ class Pdb:
         return self.unit(found[1]) if (found := self._contribution_at(offset)) else None
 
     def public_of(self, offset: int) -> Global | None:
-        """The function's. One in another piece of code than the place is merely the nearest."""
+        """Find the function's public symbol. One in another contribution is only a neighbour."""
         start = found[0] if (found := self._contribution_at(offset)) else 0
         publics = (x for x in self.globals.publics_at(offset) if x.role is Role.PUBLIC_CODE)
         return next((each for each in publics if (each.value or 0) >= start), None)
 
     def _contribution_at(self, offset: int) -> tuple[int, int] | None:
-        """Where that piece of an object file starts, and which file it is."""
+        """Find the section contribution at an offset: its start, and its object file."""
         start = _HEADER + self._units_size
         width = 32 if read_as("I", self._info.read, start)[0] == _CONTRIBUTIONS_2 else 28
 
         def contribution(index: int) -> tuple[int, int, int]:
-            section, place, size, unit = read_as(
-                "H2xII4xH", self._info.read, start + 4 + width * index
-            )
-            found = self._locate(section, place)
-            return (1 << 32 if section else 0) if found is None else found, size, unit
+            at = start + 4 + width * index
+            section, place, size, unit = read_as("H2xII4xH", self._info.read, at)
+            if (found := self._locate(section, place)) is None:
+                found = 1 << 32 if section else 0
+            return found, size, unit
 
         total = range(max(self._contributions_size - 4, 0) // width)
         index = bisect_right(total, offset, key=lambda each: contribution(each)[0]) - 1
@@ -132,26 +134,23 @@ class Pdb:
         return {text_at(data, start + name)[0]: units for name, units in found.items()}
 
     def frame_rule(self, offset: int) -> FrameRule | None:
-        """The last that starts at or before the place describes the most of the prologue."""
+        """Find the last rule that starts at or before an offset: it covers the most prologue."""
         for start, size, *sizes, program, saved in self._before(_FRAMES, "4I4xI2xH", 32, offset):
             if offset < start + size:
                 return FrameRule(sizes[0], sizes[1], saved, self._container.string(program))
         for start, size, words, parameters, facts in self._before(_OLD_FRAMES, "3IHH", 16, offset):
             # The others have a frame pointer.
             if offset < start + size and facts >> 14 == 0:
-                is_built = offset - start >= facts & 0xFF
-                return FrameRule(
-                    4 * words * is_built, 4 * parameters, 4 * (facts >> 8 & 7) * is_built, ""
-                )
+                if offset - start < facts & 0xFF:  # Still in the prologue.
+                    return FrameRule(0, 4 * parameters, 0, "")
+                return FrameRule(4 * words, 4 * parameters, 4 * (facts >> 8 & 7), "")
         return None
 
     def natvis(self) -> Iterator[tuple[str, bytes]]:
         for name, number in self._container.named.items():
             if name.startswith("/src/files/") and name.lower().endswith(".natvis"):
-                yield (
-                    name.replace("\\", "/").rpartition("/")[2],
-                    self._container.stream(number).read(0, _LARGEST_NATVIS),
-                )
+                data = self._container.stream(number).read(0, _LARGEST_NATVIS)
+                yield name.replace("\\", "/").rpartition("/")[2], data
 
     def _before(
         self, table: int, layout: str, width: int, offset: int
@@ -171,9 +170,8 @@ class Pdb:
         return int(self._sections[section - 1][1] + offset) if is_real else None
 
     def _extra(self, which: int) -> Stream:
-        return self._container.stream(
-            self._optional[which] if which < len(self._optional) else NO_STREAM
-        )
+        number = self._optional[which] if which < len(self._optional) else NO_STREAM
+        return self._container.stream(number)
 
     @cached_property
     def _unit_entries(self) -> list[tuple[int, ...]]:
@@ -195,16 +193,13 @@ class Pdb:
             stream, symbols, old_lines, size = self._unit_entry(number)
 
             def lines() -> Lines:
-                return Lines(
-                    stream.read(symbols + old_lines, size), self._locate, self._container.string
-                )
+                data = stream.read(symbols + old_lines, size)
+                return Lines(data, self._locate, self._container.string)
 
-            unit = Unit(
-                stream.read(0, symbols), lines, self._locate, self._inlinee_name, self.pointer_size
-            )
-            self._units = (
-                {**self._units, number: unit} if len(self._units) < _MAX_UNITS else {number: unit}
-            )
+            records = stream.read(0, symbols)
+            unit = Unit(records, lines, self._locate, self._inlinee_name, self.pointer_size)
+            kept = self._units if len(self._units) < _MAX_UNITS else {}
+            self._units = {**kept, number: unit}
         return unit
 
     @cached_property
@@ -220,4 +215,5 @@ class Pdb:
             scope = self.types.name_of(owner)
         else:
             scope = text_at(self._ids.get(owner)[1], 4)[0] if owner else ""
-        return f"{scope}::" * bool(scope) + text_at(data, 8)[0]
+        name = text_at(data, 8)[0]
+        return f"{scope}::{name}" if scope else name

@@ -1,4 +1,4 @@
-"""Global and public symbols: by name through their hash tables, by address, or by a part."""
+"""Finds global and public symbols: by name in their hash tables, by address, or by substring."""
 
 from array import array
 from bisect import bisect_right
@@ -21,6 +21,8 @@ Locate = Callable[[int, int], int | None]
 
 
 class Role(Enum):
+    """The kind of a global symbol."""
+
     VARIABLE = auto()
     THREAD_LOCAL = auto()
     CONSTANT = auto()
@@ -31,9 +33,10 @@ class Role(Enum):
 
 
 class Global(NamedTuple):
-    """`value` is an offset in the module or in a thread's block, or a constant.
+    """A global or public symbol.
 
-    A function has instead the place of its record in the stream of its `unit`.
+    `value` is an offset in the module or in a thread's TLS block, or a constant. For a function it
+    is the offset of its record in the stream of its `unit`.
     """
 
     role: Role
@@ -90,13 +93,15 @@ class _Table:
 
 
 class Globals:
+    """The global and public symbols of a PDB."""
+
     def __init__(self, records: Stream, globals_: Stream, publics: Stream, locate: Locate) -> None:
         self._records, self._publics, self._locate = records, publics, locate
         self._tables = _Table(globals_, 0), _Table(publics, _PUBLICS_HEADER)
         self._read: dict[int, Global | None] = {}
 
     def named(self, name: str) -> list[Global]:
-        """Publics come last."""
+        """Find the symbols with this name. Public ones come last."""
         found = (self._at(place) for table in self._tables for place in table.like(name))
         return [each for each in found if each and each.name == name]
 
@@ -108,7 +113,7 @@ class Globals:
                 yield each
 
     def publics_at(self, offset: int) -> list[Global]:
-        """The nearest at or below it. The linker may have given one address several names."""
+        """Find the nearest public symbols at or below an offset. One address can have several."""
         hashed, size = unpack("II", self._publics.read(0, 8) or bytes(8))
 
         def public(index: int) -> Global:
@@ -127,7 +132,7 @@ class Globals:
 
     @cached_property
     def variables(self) -> list[tuple[int, Global]]:
-        """By address. Static ones have no public symbol."""
+        """The variables, sorted by address. Static ones have no public symbol."""
         found = (parse(*self._records.record(x), self._locate) for x in self._tables[0].all())
         placed = ((x.value, x) for x in found if x and x.role is Role.VARIABLE and x.value)
         return sorted(placed, key=lambda pair: pair[0])

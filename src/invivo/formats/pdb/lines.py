@@ -11,10 +11,12 @@ from invivo.formats.pdb.globals import Locate
 _LINES, _FILES, _INLINEES = 0xF2, 0xF4, 0xF6
 _HIDDEN = 0, 0xFEEFEE, 0xF00F00
 _ALGORITHMS = {1: "md5", 2: "sha1", 3: "sha256"}
+# A compressed number whose first byte is below the limit has this width and these bits.
+_COMPRESSED = (0x80, 1, 0x7F), (0xC0, 2, 0x3FFF), (0xE0, 4, 0x1FFFFFFF)
 
 
 class SourceFile(NamedTuple):
-    """`digest` is of the file as it was compiled."""
+    """A source file, with its checksum at the time that it was compiled."""
 
     path: str
     algorithm: str = ""
@@ -22,11 +24,15 @@ class SourceFile(NamedTuple):
 
 
 class Line(NamedTuple):
+    """A line of a source file."""
+
     file: SourceFile
     number: int
 
 
 class Lines:
+    """The line table of one object file."""
+
     def __init__(self, data: bytes, locate: Locate, string: Callable[[int], str]) -> None:
         self._data, self._string = data, string
         self._files = 0
@@ -60,21 +66,23 @@ class Lines:
         return Line(self._file(best[1]), best[2]) if best[0] >= 0 else None
 
     def rows(self, start: int = 0, stop: int = 1 << 32) -> Iterator[tuple[int, Line]]:
-        """Where each line begins, in the functions that start between these places."""
+        """Yield where each line begins, in the functions that start between these offsets."""
         first = bisect_right(self._ranges, start - 1, key=lambda each: each[0])
         for base, _, *table in takewhile(lambda each: each[0] < stop, self._ranges[first:]):
             shown = (each for each in self._rows(*table) if each[2] not in _HIDDEN)
             yield from ((base + at, Line(self._file(file), line)) for at, file, line in shown)
 
     def inlined_rows(self, inlinee: int, annotations: bytes) -> Iterator[tuple[int, Line]]:
-        """The places count from the function's start."""
+        """Yield where each line of an inlined call begins, from the function's start."""
         file, line = self._inlinees.get(inlinee, (0, 0))
         for start, _stop, in_file, step in _annotated(annotations, file) if line else ():
             yield start, Line(self._file(in_file), line + step)
 
     def inlined_at(self, inlinee: int, annotations: bytes, offset: int) -> Line | bool:
-        """`offset` counts from the function's start. False if it is not in this call, and True if
-        it is and its line is not known."""
+        """Find the line of an inlined call at `offset` from the function's start.
+
+        Return False if the offset is outside the call, and True if its line is not known.
+        """
         file, line = self._inlinees.get(inlinee, (0, 0))
         for start, stop, in_file, step in _annotated(annotations, file):
             if start <= offset < stop:
@@ -141,11 +149,8 @@ def _compressed(data: bytes) -> Iterator[int]:
     while at < len(data):
         if data[at] >= 0xE0:
             raise DamagedError("damaged: an inlined call has no valid extent")
-        width = 1 if data[at] < 0x80 else 2 if data[at] < 0xC0 else 4
-        yield (
-            int.from_bytes(data[at : at + width], "big")
-            & {1: 0x7F, 2: 0x3FFF, 4: 0x1FFFFFFF}[width]
-        )
+        width, mask = next((x, y) for limit, x, y in _COMPRESSED if data[at] < limit)
+        yield int.from_bytes(data[at : at + width], "big") & mask
         at += width
 
 

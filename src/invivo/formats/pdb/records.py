@@ -1,5 +1,6 @@
 """A stream of type records, found by number or by name without reading the others."""
 
+import struct
 from bisect import bisect_right
 from collections.abc import Iterator
 from functools import cached_property
@@ -7,14 +8,14 @@ from functools import cached_property
 from invivo.formats.binary import DamagedError, unpack
 from invivo.formats.pdb.streams import Container, name_hash, numbers
 
-_NUMERIC = {0x8000: "b", 0x8001: "h", 0x8002: "H", 0x8003: "i", 0x8004: "I", 0x8005: "f"}
-_NUMERIC |= {0x8006: "d", 0x8009: "q", 0x800A: "Q"}
-_WIDTHS = {"b": 1, "h": 2, "H": 2, "i": 4, "I": 4, "f": 4}
+# A float (0x8005) or a double (0x8006) is kept as its bits, which its type then decodes.
+_NUMERIC = {0x8000: "b", 0x8001: "h", 0x8002: "H", 0x8003: "i", 0x8004: "I", 0x8005: "I"}
+_NUMERIC |= {0x8006: "Q", 0x8009: "q", 0x800A: "Q"}
 _MAX_RUNS = 512
 
 
 def numeric(data: bytes, at: int) -> tuple[int, int]:
-    """A number of any width, and where what follows it starts."""
+    """Read a numeric leaf. Return its value and the offset after it."""
     (leaf,) = unpack("H", data, at)
     if leaf < 0x8000:
         return leaf, at + 2
@@ -23,13 +24,11 @@ def numeric(data: bytes, at: int) -> tuple[int, int]:
     if leaf not in _NUMERIC:
         raise DamagedError("damaged: a number is of no known kind")
     layout = _NUMERIC[leaf]
-    # A float is kept as its bits, which its type then decodes.
-    bits = {"f": "I", "d": "Q"}.get(layout, layout)
-    return unpack(bits, data, at + 2)[0], at + 2 + _WIDTHS.get(layout, 8)
+    return unpack(layout, data, at + 2)[0], at + 2 + struct.calcsize("<" + layout)
 
 
 class Records:
-    """The stream marks a record every few kilobytes. A run is those between two marks."""
+    """A TPI or IPI stream. It indexes a record every few kilobytes; a run lies between two."""
 
     def __init__(self, container: Container, number: int) -> None:
         self._stream = container.stream(number)
@@ -43,7 +42,7 @@ class Records:
         self._runs: dict[int, list[tuple[int, bytes]]] = {}
 
     def get(self, number: int) -> tuple[int, bytes]:
-        """Its kind and its content."""
+        """Return the kind and the content of a record."""
         run = bisect_right(self._numbers, number) - 1
         records = self._run(run) if run >= 0 and number < self.stop else []
         if not 0 <= number - self._numbers[run] < len(records):
@@ -51,13 +50,14 @@ class Records:
         return records[number - self._numbers[run]]
 
     def hashed_like(self, name: str) -> Iterator[int]:
-        """The definitions with this name are among these."""
+        """Yield the records in a name's hash bucket. Its definitions are among them."""
         if not self._buckets or not self._hash_values:
             yield from self.containing(name.encode() + b"\0")
             return
         wanted, at = (name_hash(name) % self._buckets).to_bytes(4, "little"), -1
         while (at := self._hash_values.find(wanted, at + 1)) >= 0:
-            yield from [self.first + at // 4] * (at % 4 == 0)
+            if at % 4 == 0:
+                yield self.first + at // 4
 
     def containing(self, part: bytes) -> Iterator[int]:
         places = (at - self._start for at in self._stream.find(part)) if part else self._offsets

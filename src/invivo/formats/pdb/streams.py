@@ -1,4 +1,4 @@
-"""The container: numbered streams, each scattered over the file's blocks."""
+"""The MSF container of a PDB: numbered streams, each scattered over the file's blocks."""
 
 import uuid
 from array import array
@@ -21,17 +21,19 @@ _OTHERS = {
 
 
 class Identity(NamedTuple):
-    """Only a module with the same one was built with this PDB."""
+    """The GUID and age that tie a PDB to the module that it was built with."""
 
     guid: bytes
     age: int
 
     def __str__(self) -> str:
-        """As symbol servers spell it."""
+        """Format it as symbol servers do."""
         return f"{uuid.UUID(bytes_le=self.guid).hex.upper()}{self.age:X}"
 
 
 class Stream:
+    """One stream, read across its blocks."""
+
     def __init__(self, file: File, block_size: int, blocks: "array[int]", size: int) -> None:
         self._file, self._block_size, self._blocks = file, block_size, blocks
         self.size = size
@@ -60,7 +62,7 @@ class Stream:
         return kind, data[4 : length + 2] if length < 255 else self.read(at + 4, length - 2)
 
     def find(self, part: bytes) -> Iterator[int]:
-        """Each place of these bytes, with no more than a few megabytes in memory."""
+        """Yield each offset of these bytes, with no more than a few megabytes in memory."""
         for start in range(0, self.size, _CHUNK):
             data, at = self.read(start, _CHUNK + _LONGEST_NAME) if start else self._head, -1
             while 0 <= (at := data.find(part, at + 1)) < _CHUNK:
@@ -72,6 +74,8 @@ class Stream:
 
 
 class Container:
+    """The stream directory of a PDB file."""
+
     def __init__(self, file: File) -> None:
         self._file, head = file, file.read(0, 4096)
         if not head.startswith(MAGIC):
@@ -102,7 +106,7 @@ class Container:
         self.identity = Identity(guid, unpack("I", header, 8)[0] or age if header else age)
 
     def stream(self, number: int) -> Stream:
-        """An empty one if there is none."""
+        """Return a stream. A missing one is empty."""
         if number == NO_STREAM or number >= len(self._sizes):
             return self._scattered(b"", 0, 0)
         return self._scattered(self._directory, self._starts[number], self._sizes[number])
@@ -143,7 +147,7 @@ def name_hash(name: str) -> int:
 
 
 def _named_streams(info: bytes) -> tuple[dict[str, int], bytes]:
-    """And what follows their table."""
+    """Return the stream numbers by name, and the bytes that follow their table."""
     (length,) = unpack("I", info, 28)
     names, (count,) = info[32 : 32 + length], unpack("I", info, 32 + length)
     at = 40 + length

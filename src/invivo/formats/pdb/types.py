@@ -1,7 +1,8 @@
-"""CodeView's type records as types."""
+"""Decodes CodeView's type records."""
 
 import dataclasses
 import re
+import struct
 from collections.abc import Callable, Iterator
 from enum import IntEnum
 from functools import partial
@@ -13,6 +14,8 @@ from invivo.formats.pdb.records import Records, numeric
 
 
 class Leaf(IntEnum):
+    """The kind of a type record or of a member record."""
+
     MODIFIER = 0x1001
     POINTER = 0x1002
     PROCEDURE = 0x1008
@@ -45,8 +48,8 @@ _TAGS = {
     0x160A: ("union", "II2x"),
     Leaf.ENUM: ("enum", "2xH4xI"),
 }
-_LENGTHS = {"2xHI8x": 16, "2xHI": 8, "II10x": 18, "II2x": 10, "2xH4xI": 12}
 _FORWARD, _SCOPED, _HAS_UNIQUE = 0x80, 0x100, 0x200
+_WITHOUT_NUMBERS = Leaf.VTABLE, Leaf.FRIEND, Leaf.STATIC_MEMBER, Leaf.OVERLOADS, Leaf.NESTED
 _SIMPLE = {
     "void": (0x03,),
     "bool": (0x30,),
@@ -72,17 +75,19 @@ _SIMPLE = {
 }
 _BY_NUMBER = {number: PRIMITIVES[name] for name, all_ in _SIMPLE.items() for number in all_}
 _CONVENTIONS = {0x04: "fastcall", 0x0B: "thiscall", 0x18: "vectorcall"}
+# By a pointer's mode. The others are pointers to members.
+_POINTER_KINDS = {0: TypeKind.POINTER, 1: TypeKind.REFERENCE, 4: TypeKind.REFERENCE}
 _DEEPEST, _MAX_LISTS = 60, 1000
 
 
 class Prototype(NamedTuple):
-    """`this` is the first parameter. `convention` is empty if all go on an x86's stack."""
+    """A function's type. If it has `this`, that is the first parameter."""
 
     result: Type
     parameters: tuple[Type, ...]
     has_this: bool = False
     is_variadic: bool = False
-    convention: str = ""
+    convention: str = ""  # Empty if x86 passes all arguments on the stack.
     returns_a_class: bool = False
 
 
@@ -96,6 +101,8 @@ class _Tag(NamedTuple):
 
 
 class Types:
+    """The types of a PDB, each decoded when it is first needed."""
+
     def __init__(self, records: Records) -> None:
         self._records = records
         self._known: dict[int, Type] = {}
@@ -108,7 +115,7 @@ class Types:
         return self._known[number]
 
     def named(self, name: str) -> Type | None:
-        """Spaces in template arguments do not matter."""
+        """Find a definition by name. Spaces in template arguments do not matter."""
         bare = name.replace(" ", "")
         usual = name.replace(", ", ",").replace(">>", "> >").replace(">>", "> >")
         usual = re.sub(r"(?<=[\w>])(?=[*&])|(?<=\w const)(?=[,>])", " ", usual)
@@ -139,7 +146,7 @@ class Types:
         return sorted({tag.name for tag in tags if tag and not tag.properties & _FORWARD})
 
     def name_of(self, number: int, depth: int = 0) -> str:
-        """Without looking for a definition."""
+        """Return a type's name, without looking for its definition."""
         tag = self._tag(number)
         if tag is None and number >= 0x1000 and depth < _DEEPEST:
             kind, data = self._records.get(number)
@@ -160,17 +167,18 @@ class Types:
             return None
         keyword, layout = _TAGS[kind]
         properties, fields = unpack(layout, data)
-        size, at = (0, _LENGTHS[layout]) if kind == Leaf.ENUM else numeric(data, _LENGTHS[layout])
+        size, at = 0, struct.calcsize("<" + layout)
+        if kind != Leaf.ENUM:
+            size, at = numeric(data, at)
         name, at = text_at(data, at)
         unique = text_at(data, at)[0] if properties & _HAS_UNIQUE else ""
         return _Tag(keyword, properties, fields, max(size, 0), name, unique)
 
     def _make(self, number: int, depth: int) -> Type:
         if number < 0x1000:
-            base = _BY_NUMBER.get(number & 0xFF) or Type(
-                TypeKind.OPAQUE, f"type {number & 0xFF:#x}"
-            )
-            return base.pointer(8 if number >> 8 == 6 else 4) if number >> 8 else base
+            mode, simple = divmod(number, 0x100)
+            base = _BY_NUMBER.get(simple) or Type(TypeKind.OPAQUE, f"type {simple:#x}")
+            return base.pointer(8 if mode == 6 else 4) if mode else base
         if tag := self._tag(number):
             return self._tagged(number, tag, depth)
         kind, data = self._records.get(number)
@@ -178,23 +186,23 @@ class Types:
         match kind:
             case Leaf.MODIFIER | Leaf.BITFIELD:
                 plain = self.get(inner, depth)
-                flags = unpack("H", data, 4)[0] * (kind == Leaf.MODIFIER)
-                return dataclasses.replace(plain, name=_qualified(plain.name, flags))
+                flags = unpack("H", data, 4)[0]
+                name = _qualified(plain.name, flags) if kind == Leaf.MODIFIER else plain.name
+                return dataclasses.replace(plain, name=name)
             case Leaf.POINTER:
                 (facts,) = unpack("I", data, 4)
-                mode, size = facts >> 5 & 7, 8 if facts & 31 == 12 else 4
+                mode = facts >> 5 & 7
+                size = 8 if facts & 31 == 12 else 4
                 # Only a pointer to a member has another size, whatever clang writes.
-                size = facts >> 13 & 63 or size if mode in (2, 3) else size
-                sort = {0: TypeKind.POINTER, 1: TypeKind.REFERENCE, 4: TypeKind.REFERENCE}.get(
-                    mode, TypeKind.OPAQUE
-                )
+                if mode in (2, 3):
+                    size = facts >> 13 & 63 or size
+                type_kind = _POINTER_KINDS.get(mode, TypeKind.OPAQUE)
                 name = _pointer_name(self.name_of(inner, depth), {1: "&", 4: "&&"}.get(mode, "*"))
-                return Type(sort, name, size, load_target=partial(self.get, inner))
+                return Type(type_kind, name, size, load_target=partial(self.get, inner))
             case Leaf.ARRAY:
                 element, size = self.get(inner, depth), max(numeric(data, 8)[0], 0)
-                head, bracket, rest = element.name.partition(
-                    "[" if element.kind is TypeKind.ARRAY else "\0"
-                )
+                separator = "[" if element.kind is TypeKind.ARRAY else "\0"
+                head, bracket, rest = element.name.partition(separator)
                 name = f"{head}[{size // element.size if element.size else ''}]{bracket}{rest}"
                 return Type(TypeKind.ARRAY, name, size, load_target=lambda: element)
             case Leaf.PROCEDURE | Leaf.METHOD:
@@ -218,10 +226,10 @@ class Types:
             # Types without a name are hashed by their content.
             if found is None and tag.unique and "unnamed" in tag.name:
                 found = self.uniquely_named(tag.unique)
-            if found or tag.keyword != "enum":
-                return found or Type(
-                    TypeKind.OPAQUE, tag.name, keyword=tag.keyword, unique=tag.unique
-                )
+            if found:
+                return found
+            if tag.keyword != "enum":
+                return Type(TypeKind.OPAQUE, tag.name, keyword=tag.keyword, unique=tag.unique)
         made = Type(TypeKind.RECORD, tag.name, tag.size, keyword=tag.keyword, unique=tag.unique)
         if tag.keyword == "enum":
             under = self.get(unpack("I", self._records.get(number)[1], 4)[0], depth)
@@ -250,7 +258,7 @@ class Types:
         return Body(tuple(fields), tuple(constants), tuple(nested), has_vtable)
 
     def _members(self, listing: int) -> Iterator[tuple[int, int, str, int, int]]:
-        """The kind, type and name of each, and up to two numbers."""
+        """Yield the kind, type and name of each member, and up to two numbers."""
         seen: set[int] = set()
         while listing and listing not in seen and len(seen) < _MAX_LISTS:
             seen.add(listing)
@@ -269,10 +277,11 @@ class Types:
                 elif kind in (Leaf.BASE, Leaf.MEMBER, Leaf.ENUMERATOR):
                     first, at = numeric(data, at)
                 elif kind == Leaf.ONE_METHOD:
-                    at += 4 * (facts >> 2 & 7 in (4, 6))
+                    if facts >> 2 & 7 in (4, 6):  # It introduces a virtual method: skip its slot.
+                        at += 4
                 elif kind == Leaf.MORE_FIELDS:
                     listing = number
-                elif kind not in (Leaf.VTABLE, Leaf.FRIEND) and not 0x150E <= kind <= 0x1510:
+                elif kind not in _WITHOUT_NUMBERS:
                     raise DamagedError(f"damaged: a member is of no known kind ({kind:#x})")
                 if kind >= Leaf.ENUMERATOR:
                     name, at = text_at(data, at)
@@ -285,10 +294,10 @@ def wrapped(number: int, bits: int, is_signed: bool) -> int:
 
 
 def _qualified(name: str, flags: int) -> str:
-    return "const " * (flags & 1) + "volatile " * (flags >> 1 & 1) + name
+    return ("", "const ", "volatile ", "const volatile ")[flags & 3] + name
 
 
 def _pointer_name(target: str, sign: str) -> str:
     if target.endswith(")") and " (" in target and "(*" not in target.partition(")")[0]:
         return target.replace(" (", f" ({sign})(", 1)
-    return target + " " * (not target.endswith("*")) + sign
+    return target + sign if target.endswith("*") else f"{target} {sign}"

@@ -13,6 +13,8 @@ from invivo.formats.pdb.lines import Line, Lines
 
 
 class Record(IntEnum):
+    """The kind of a symbol record."""
+
     FRAME = 0x1012
     THUNK = 0x1102
     BLOCK = 0x1103
@@ -43,7 +45,7 @@ _FOR_SPEED = 1 << 20
 
 
 class Function(NamedTuple):
-    """Its own variables are in place from `body` bytes after its start."""
+    """A function. Its prologue ends, and its variables are valid, `body` bytes after `start`."""
 
     name: str
     start: int
@@ -54,7 +56,7 @@ class Function(NamedTuple):
 
 
 class Variable(NamedTuple):
-    """In a `register`, at an `offset` from one, `fixed` like a global, or nowhere any more."""
+    """A local: in a `register`, at an `offset` from one, `fixed` like a global, or nowhere."""
 
     name: str
     type: int
@@ -62,8 +64,7 @@ class Variable(NamedTuple):
     offset: int | None = None
     fixed: Global | None = None
     is_in_pieces: bool = False
-    # Only the newer records say so.
-    is_parameter: bool | None = None
+    is_parameter: bool | None = None  # Only the newer records say.
 
 
 @dataclass
@@ -78,6 +79,8 @@ class Activation:
 
 
 class Unit:
+    """The symbols of one object file."""
+
     def __init__(
         self,
         symbols: bytes,
@@ -86,8 +89,11 @@ class Unit:
         inlinee_name: Callable[[int], str],
         pointer_size: int,
     ) -> None:
-        self._data, self._load_lines, self._locate = symbols, lines, locate
-        self._inlinee_name, self._bases = inlinee_name, _BASES[pointer_size]
+        self._data = symbols
+        self._load_lines = lines
+        self._locate = locate
+        self._inlinee_name = inlinee_name
+        self._bases = _BASES[pointer_size]
 
     @cached_property
     def lines(self) -> Lines:
@@ -101,7 +107,7 @@ class Unit:
     def inlined_calls(
         self, only: Function | None = None
     ) -> Iterator[tuple[str, list[tuple[int, Line]]]]:
-        """The name of each, and where its lines begin."""
+        """Yield the name of each inlined call, and where its lines begin."""
         at, start = only.record if only else 4, None
         stop = unpack("8xI", self._data, at)[0] if only else len(self._data)
         while at + 4 <= min(stop, len(self._data)):
@@ -115,11 +121,13 @@ class Unit:
                 yield self._inlinee_name(inlinee), [(start + x, line) for x, line in rows]
 
     def activations(self, function: Function, offset: int) -> list[Activation]:
-        """The innermost first."""
+        """Return the function and the calls inlined at an offset, the innermost first."""
         is_entered = not 0 <= offset - function.start < function.body
         found = [Activation(function.name, self.lines.at(offset), is_entered=is_entered)]
         length, _, _, end = unpack("HHII", self._data, function.record)
-        at, bases, is_parameter = function.record + length + 2, (0, 0), False
+        at = function.record + length + 2
+        locals_base = parameters_base = 0
+        is_parameter = False
         # Where each open scope ends, and whose it is.
         scopes = [(end, found[0])]
         while at < end:
@@ -131,35 +139,38 @@ class Unit:
                 stop = min(max(unpack("I", data, 4)[0], at), end)
                 if inner := self._entered(kind, data, owner, offset, function):
                     scopes.append((stop, inner))
-                    found += [inner] * (inner is not owner)
+                    if inner is not owner:
+                        found.append(inner)
                 else:
                     at = stop
             elif kind == Record.FRAME:
                 (flags,) = unpack("I", data, 22)
-                bases = self._bases[flags >> 14 & 3], self._bases[flags >> 16 & 3]
+                locals_base = self._bases[flags >> 14 & 3]
+                parameters_base = self._bases[flags >> 16 & 3]
                 found[0].is_optimised = bool(flags & _FOR_SPEED)
             elif kind == Record.LOCAL:
                 number, flags = unpack("IH", data)
                 is_parameter = bool(flags & 1)
-                owner.variables.append(
-                    Variable(text_at(data, 6)[0], number, is_parameter=is_parameter)
-                )
+                name = text_at(data, 6)[0]
+                owner.variables.append(Variable(name, number, is_parameter=is_parameter))
             elif Record.RANGE_IN_REGISTER <= kind <= Record.RANGE_RELATIVE and owner.variables:
                 at_range = _RANGES_AT.get(Record(kind))
                 if at_range is None or self._covers(data, at_range, offset):
-                    last, base = owner.variables.pop(), bases[is_parameter]
+                    last = owner.variables.pop()
+                    base = parameters_base if is_parameter else locals_base
                     owner.variables.append(_placed(last, kind, data, base))
             elif variable := self._old_style(kind, data):
                 # Optimised code has both styles, and the home in the old one may be out of date.
                 is_new = len(scopes) > 1 or all(x.name != variable.name for x in owner.variables)
-                owner.variables += [variable] * is_new
+                if is_new:
+                    owner.variables.append(variable)
         for each in found:
             each.is_optimised = found[0].is_optimised or len(found) > 1
         return found[::-1]
 
     @cached_property
     def _pieces(self) -> list[tuple[int, int, Function]]:
-        """An optimiser may have moved a function's cold code away from it."""
+        """The code ranges of the functions. An optimiser may have moved cold code away."""
         functions: dict[int, Function] = {}
         separated = []
         for at, kind, data in self._outermost():
@@ -167,9 +178,8 @@ class Unit:
                 functions.setdefault(function.start, function)
             elif kind == Record.SEPARATED:
                 size, offset, home, section, home_section = unpack("8xI4xIIHH", data)
-                separated.append(
-                    (self._locate(section, offset), size, self._locate(home_section, home))
-                )
+                start = self._locate(section, offset)
+                separated.append((start, size, self._locate(home_section, home)))
         pieces = [(each.start, each.size, each) for each in functions.values()]
         pieces += [
             (x, size, functions[home]) for x, size, home in separated if x and home in functions
@@ -226,10 +236,9 @@ class Unit:
 
 def function_of(data: bytes, record: int, locate: Locate) -> Function | None:
     size, body, number, offset, section = unpack("12xII4xIIH", data)
-    start = locate(section, offset)
-    return (
-        None if start is None else Function(text_at(data, 35)[0], start, size, number, body, record)
-    )
+    if (start := locate(section, offset)) is None:
+        return None
+    return Function(text_at(data, 35)[0], start, size, number, body, record)
 
 
 def _annotations(kind: int, data: bytes) -> bytes:

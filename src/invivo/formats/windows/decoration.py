@@ -1,4 +1,4 @@
-"""Linker names, as far as they are plain: scopes and a name, without templates or parameters."""
+"""Demangles plain linker names: scopes and a name, without templates or parameters."""
 
 import re
 
@@ -14,21 +14,25 @@ def readable(name: str) -> str:
 
 
 def undecorated(name: str, pointer_size: int) -> str:
-    """What is not plain stays as it is."""
+    """Demangle a name, or return it as it is if it is not plain."""
     if found := _MSVC.match(name):
         parts = found[2].split("@")[-2::-1]
-        return "::".join(parts + ["~" * (found[1] == "?1") + parts[-1]] * bool(found[1]))
+        if found[1]:  # A constructor, or with `?1` a destructor.
+            parts.append(f"~{parts[-1]}" if found[1] == "?1" else parts[-1])
+        return "::".join(parts)
     if pointer_size == 4 and (found := _X86_C.fullmatch(name)):
         name = found[1]
     return (name.startswith("_Z") and _itanium(name[2:].removeprefix("L"))[0]) or name
 
 
 def class_name(unique: str) -> str:
-    """Of a type's name in RTTI, or of its unique one in a PDB. Empty unless it is plain."""
+    """Demangle a type's name in RTTI, or its unique one in a PDB. Return "" unless plain."""
     if found := _MSVC_TYPE.fullmatch(unique):
         return "::".join(found[1].split("@")[-2::-1])
+    if primitive := _MSVC_PRIMITIVES.get(unique) or _ITANIUM_PRIMITIVES.get(unique):
+        return primitive
     name, rest = _itanium(unique.removeprefix("_ZTS"))
-    return _MSVC_PRIMITIVES.get(unique) or _ITANIUM_PRIMITIVES.get(unique) or name * (not rest)
+    return "" if rest else name
 
 
 def vtable_owners(symbol: str) -> list[str]:
@@ -40,9 +44,10 @@ def vtable_owners(symbol: str) -> list[str]:
 
 
 def _itanium(text: str) -> tuple[str, str]:
-    """And what follows the name."""
+    """Demangle the name at the start of the text. Return it and the rest."""
     is_nested, text = text.startswith("N"), re.sub(r"^NK?", "", text)
-    parts, text = ["std"] * text.startswith("St"), text.removeprefix("St")
+    parts = ["std"] if text.startswith("St") else []
+    text = text.removeprefix("St")
     while found := re.match(r"[1-9]\d{0,3}", text):
         end = found.end() + int(found[0])
         parts, text = [*parts, text[found.end() : end]], text[end:]

@@ -17,6 +17,8 @@ _POINTER_SIZES = {0: 4, 9: 8}
 
 
 class Part(IntEnum):
+    """The type of a stream in a minidump."""
+
     THREADS = 3
     MODULES = 4
     MEMORY = 5
@@ -29,7 +31,7 @@ class Part(IntEnum):
 
 
 class ThreadState(NamedTuple):
-    """`block` is the address of its TEB."""
+    """A thread and its registers. `block` is the address of its TEB."""
 
     id: int
     registers: Registers
@@ -38,6 +40,8 @@ class ThreadState(NamedTuple):
 
 
 class LoadedModule(NamedTuple):
+    """A module in a process or a dump."""
+
     path: str
     start: int
     size: int
@@ -46,6 +50,8 @@ class LoadedModule(NamedTuple):
 
 
 class Raised(NamedTuple):
+    """A Windows exception record."""
+
     thread: int
     code: int
     address: int
@@ -53,12 +59,12 @@ class Raised(NamedTuple):
 
 
 def protection_of(flags: int) -> str:
-    """Touching a guard page is a fault too."""
+    """Format page protection flags, such as `rw-`. A guard page counts as no access."""
     return _PROTECTIONS.get(flags & 0x1FF, "---")
 
 
 class Minidump:
-    """The thread that raised the exception comes first, with its registers of that moment."""
+    """An open minidump. The faulting thread is first, with its registers at the exception."""
 
     def __init__(self, file: File) -> None:
         self._file = file
@@ -75,12 +81,10 @@ class Minidump:
         if processor not in _POINTER_SIZES:
             raise DamagedError("a minidump of a processor other than x86 and x64")
         self.pointer_size = _POINTER_SIZES[processor]
-        self.modules = [
-            LoadedModule(
-                self._text(name), start, size, stamp, pdb_link(file.read(at, min(length, 4096)))
-            )
-            for start, size, stamp, name, length, at in self._list(Part.MODULES, "QI4xII52xII", 108)
-        ]
+        self.modules = []
+        for start, size, stamp, name, length, at in self._list(Part.MODULES, "QI4xII52xII", 108):
+            link = pdb_link(file.read(at, min(length, 4096)))
+            self.modules.append(LoadedModule(self._text(name), start, size, stamp, link))
         self._ranges = list(self._memory())
         self.raised, context = self._exception()
         self.threads = sorted(
@@ -98,26 +102,22 @@ class Minidump:
             # Small ranges may lie inside a large one.
             nearby = reversed(self._ranges[max(index - 16, 0) : index])
             start, length, at = next((x for x in nearby if address < x[0] + x[1]), (address, 0, 0))
-            if not (
-                part := self._file.read(at + address - start, min(size, start + length - address))
-            ):
+            part = self._file.read(at + address - start, min(size, start + length - address))
+            if not part:
                 break
             parts.append(part)
             address, size = address + len(part), size - len(part)
         return b"".join(parts)
 
     def protection(self, address: int) -> str | None:
-        """Such as `rw-`. Empty if nothing was mapped there, and None if the dump does not say."""
+        """Return such as `rw-`, "" if nothing was mapped there, or None if that is unknown."""
         if Part.REGIONS not in self._parts:
             return None
         header, width, count = read_as("IIQ", self._file.read, at := self._parts[Part.REGIONS][1])
-        rows = self._rows("Q16xQII", max(width, 40), at + header, count)
-        found = (
-            flags
-            for start, size, state, flags in rows
-            if start <= address < start + size and state == COMMITTED
-        )
-        return next(map(protection_of, found), "")
+        for start, size, state, flags in self._rows("Q16xQII", max(width, 40), at + header, count):
+            if start <= address < start + size and state == COMMITTED:
+                return protection_of(flags)
+        return ""
 
     def _memory(self) -> Iterator[tuple[int, int, int]]:
         yield from self._list(Part.MEMORY, "QII", 16)
@@ -131,7 +131,8 @@ class Minidump:
     def _threads(self, context: bytes) -> Iterator[ThreadState]:
         names = {tid: self._text(at) for tid, at in self._list(Part.THREAD_NAMES, "IQ", 12)}
         for tid, block, *stack, size, at in self._list(Part.THREADS, "I12xQQIIII", 48):
-            self._ranges += [(stack[0], stack[1], stack[2])] * bool(stack[2])
+            if stack[2]:
+                self._ranges.append((stack[0], stack[1], stack[2]))
             is_raiser = self.raised and self.raised.thread == tid and context
             own = context if is_raiser else self._file.read(at, min(size, 4096))
             registers = from_context(own, self.pointer_size) if own else {}
@@ -140,15 +141,12 @@ class Minidump:
     def _exception(self) -> tuple[Raised | None, bytes]:
         if Part.EXCEPTION not in self._parts:
             return None, b""
-        layout = "I4xI12xQI4x15QII"
-        thread, code, address, count, *rest = read_as(
-            layout, self._file.read, self._parts[Part.EXCEPTION][1]
-        )
+        at = self._parts[Part.EXCEPTION][1]
+        thread, code, address, count, *rest = read_as("I4xI12xQI4x15QII", self._file.read, at)
         mask = (1 << 8 * self.pointer_size) - 1
         parameters = tuple(each & mask for each in rest[: min(count, 15)])
-        return Raised(thread, code, address & mask, parameters), self._file.read(
-            rest[16], min(rest[15], 4096)
-        )
+        context = self._file.read(rest[16], min(rest[15], 4096))
+        return Raised(thread, code, address & mask, parameters), context
 
     def _list(self, part: Part, layout: str, width: int) -> Iterator[Any]:
         size, at = self._parts.get(part, (0, 0))

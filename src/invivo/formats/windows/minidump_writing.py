@@ -32,14 +32,15 @@ class Region(NamedTuple):
 
 
 class Contents(NamedTuple):
+    """All that a minidump holds, apart from the memory itself."""
+
     pointer_size: int
     pid: int
     modules: Sequence[LoadedModule]
     threads: Sequence[ThreadState]
     raised: Raised | None
     regions: Sequence[Region]
-    # Of Windows: major, minor and build.
-    version: Sequence[int] = (10, 0, 0)
+    version: Sequence[int] = (10, 0, 0)  # Windows' major, minor and build numbers.
 
 
 def write_minidump(file: BinaryIO, contents: Contents, read: Read) -> None:
@@ -57,24 +58,15 @@ def write_minidump(file: BinaryIO, contents: Contents, read: Read) -> None:
     contexts = {x.id: add(to_context(x.registers, size)) for x in contents.threads if x.registers}
     modules = []
     for each in contents.modules:
-        link = (
-            each.pdb
-            and struct.pack("<4s16sI", b"RSDS", *each.pdb.identity) + each.pdb.path.encode() + b"\0"
-        )
-        facts = (
-            each.start,
-            each.size,
-            each.timestamp,
-            text(each.path),
-            *(add(link) if link else (0, 0)),
-        )
+        name, link = text(each.path), (0, 0)
+        if pdb := each.pdb:
+            link = add(struct.pack("<4s16sI", b"RSDS", *pdb.identity) + pdb.path.encode() + b"\0")
+        facts = each.start, each.size, each.timestamp, name, *link
         modules.append(struct.pack("<QI4xII52xII24x", *facts))
-    threads = [
-        struct.pack(
-            "<I12xQQ8xII", x.id, x.block, x.registers.get("rsp", 0), *contexts.get(x.id, (0, 0))
-        )
-        for x in contents.threads
-    ]
+    threads = []
+    for thread in contents.threads:
+        stack, context = thread.registers.get("rsp", 0), contexts.get(thread.id, (0, 0))
+        threads.append(struct.pack("<I12xQQ8xII", thread.id, thread.block, stack, *context))
     names = [struct.pack("<IQ", x.id, text(x.name)) for x in contents.threads if x.name]
     regions = [
         struct.pack(
@@ -82,7 +74,8 @@ def write_minidump(file: BinaryIO, contents: Contents, read: Read) -> None:
         )
         for x in contents.regions
     ]
-    system = 9 * (size == 8), 1, 1, *contents.version, WINDOWS_NT, text("")
+    processor = 9 if size == 8 else 0
+    system = processor, 1, 1, *contents.version, WINDOWS_NT, text("")
     parts = {
         Part.SYSTEM: struct.pack("<H4xBB5I28x", *system),
         Part.PROCESS: struct.pack("<III12x", 24, 1, contents.pid),

@@ -17,6 +17,8 @@ _EXECUTABLE, _WRITABLE = 0x20000000, 0x80000000
 
 
 class Section(NamedTuple):
+    """A section header. `start` is its offset in the loaded module."""
+
     name: str
     size: int
     start: int
@@ -34,7 +36,7 @@ class Section(NamedTuple):
 
 
 class PdbLink(NamedTuple):
-    """`path` is where the linker wrote it."""
+    """A module's reference to its PDB. `path` is where the linker wrote that."""
 
     identity: Identity
     path: str
@@ -47,25 +49,21 @@ def pdb_link(record: bytes) -> PdbLink | None:
 
 
 class Pe:
-    """`read` takes offsets in the module. Made with `is_file`, it is given those of the file."""
+    """A PE image. The given `read` takes offsets in the module, or with `is_file` in the file."""
 
     def __init__(self, read: Read, is_file: bool = False) -> None:
         head = read(0, 4096)
-        if (
-            head[:2] != b"MZ"
-            or len(head) < 64
-            or not head[unpack("I", head, 60)[0] :].startswith(b"PE\0\0")
-        ):
+        at = unpack("I", head, 60)[0] if len(head) >= 64 else len(head)
+        if not head.startswith(b"MZ") or not head.startswith(b"PE\0\0", at):
             raise DamagedError("not a Windows program")
-        (at,) = unpack("I", head, 60)
         count, self.timestamp, optional_size, traits, magic = unpack("2xHI8xHHH", head, at + 4)
-        self.pointer_size, self.is_library = 8 if magic == 0x20B else 4, bool(traits & 0x2000)
+        is_64_bit = magic == 0x20B
+        self.pointer_size = 8 if is_64_bit else 4
+        self.is_library = bool(traits & 0x2000)
         self.size, self._headers = unpack("II", head, at + 80)
-        self.base = (
-            unpack("Q", head, at + 48)[0] if magic == 0x20B else unpack("I", head, at + 52)[0]
-        )
+        (self.base,) = unpack("Q", head, at + 48) if is_64_bit else unpack("I", head, at + 52)
         (self.entry,) = unpack("I", head, at + 40)
-        self._directories = unpack("32I", head, at + 24 + (112 if magic == 0x20B else 96))
+        self._directories = unpack("32I", head, at + 24 + (112 if is_64_bit else 96))
         table = read(at + 24 + optional_size, 40 * min(count, 200))
         rows = (unpack("8s4I12xI", table, each) for each in range(0, len(table) - 39, 40))
         self.sections = [Section(text_at(name, 0)[0], *rest) for name, *rest in rows]
@@ -88,7 +86,7 @@ class Pe:
 
     @cached_property
     def exports(self) -> list[tuple[int, str]]:
-        """By address. Those that are forwarded to another library are left out."""
+        """The exports by address, without those that are forwarded to another library."""
         with suppress(DamagedError):
             return sorted(self._exports())
         return []
@@ -106,14 +104,12 @@ class Pe:
     def imports(self) -> list[str]:
         """The libraries that it needs in order to start."""
         start, size = self._directory(_IMPORTS)
-        names = (
-            read_as("12xI", self.read, at)[0]
-            for at in range(start, start + min(size, 20 << 10), 20)
-        )
+        entries = range(start, start + min(size, 20 << 10), 20)
+        names = (read_as("12xI", self.read, at)[0] for at in entries)
         return [text_at(self.read(each, 260), 0)[0] for each in takewhile(bool, names)]
 
     def tls_index(self) -> int | None:
-        """Where it keeps the number of its block among each thread's."""
+        """Return the offset of the variable that holds the module's TLS index."""
         start, layout = self._directory(_TLS)[0], "8xI" if self.pointer_size == 4 else "16xQ"
         return read_as(layout, self.read, start)[0] - self.base if start else None
 
@@ -137,10 +133,8 @@ class Pe:
         total, count, *tables = read_as("20x5I", self.read, start) if start else (0,) * 5
         total, count = min(total, _MAX_EXPORTS), min(count, _MAX_EXPORTS)
         places = read_as(f"{total}I", self.read, tables[0])
-        names, ordinals = (
-            read_as(f"{count}I", self.read, tables[1]),
-            read_as(f"{count}H", self.read, tables[2]),
-        )
+        names = read_as(f"{count}I", self.read, tables[1])
+        ordinals = read_as(f"{count}H", self.read, tables[2])
         for name, ordinal in zip(names, ordinals, strict=True):
             if ordinal < total and not start <= places[ordinal] < start + size:
                 yield places[ordinal], text_at(self.read(name, 512), 0)[0]
@@ -149,13 +143,10 @@ class Pe:
         return self._directories[2 * which], self._directories[2 * which + 1]
 
     def _from_file(self, offset: int, size: int) -> bytes:
-        if (section := self.section_at(offset)) is None:
-            return (
-                self._file(offset, min(size, self._headers - offset))
-                if offset < self._headers
-                else b""
-            )
-        within = offset - section.start
-        return self._file(
-            section.file_offset + within, max(min(size, section.file_size - within), 0)
-        )
+        if section := self.section_at(offset):
+            within = offset - section.start
+            size = max(min(size, section.file_size - within), 0)
+            return self._file(section.file_offset + within, size)
+        if offset < self._headers:
+            return self._file(offset, min(size, self._headers - offset))
+        return b""

@@ -1,4 +1,4 @@
-"""What a process keeps about itself in its own memory, from its PEB on."""
+"""Reads a process's modules and start-up parameters from its PEB."""
 
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -13,6 +13,8 @@ _PARAMETERS = {4: (0x24, 0x38, 0x40, 0x48), 8: (0x38, 0x60, 0x70, 0x80)}
 
 
 class Parameters(NamedTuple):
+    """The folder, program, command line and environment of a process."""
+
     folder: str
     program: str
     command_line: str
@@ -20,7 +22,7 @@ class Parameters(NamedTuple):
 
 
 def loaded_modules(read: Read, size: int, block: int) -> Iterator[LoadedModule]:
-    """In the order of their loading, so the program is first."""
+    """Yield the modules in load order, so the program is first."""
     head = _word(read, size, block + 3 * size) + 8 + size
     entry = _word(read, size, head)
     for _module in range(_MAX_MODULES):

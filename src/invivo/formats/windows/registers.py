@@ -1,4 +1,4 @@
-"""A thread's registers. Those of x86 go by the names of x64's."""
+"""The registers in a Windows CONTEXT. Those of x86 have the names of x64's."""
 
 from invivo.formats.binary import unpack
 
@@ -56,5 +56,5 @@ def to_context(registers: Registers, pointer_size: int) -> bytes:
 
 
 def place_of(register: str, pointer_size: int) -> tuple[int, int]:
-    """Its offset and size in a CONTEXT."""
+    """Return a register's offset and size in a CONTEXT."""
     return _PLACES[pointer_size][register]

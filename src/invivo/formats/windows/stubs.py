@@ -11,7 +11,7 @@ _ROOM_FOR_CODE, _ROOM_FOR_A_CALL = 256, 32
 
 
 def size_for(*texts: str) -> int:
-    """Enough for either stub with these texts."""
+    """Return a size that is enough for either stub with these texts."""
     return _ROOM_FOR_CODE + sum(_ROOM_FOR_A_CALL + 4 * len(each) + 2 for each in texts)
 
 
@@ -74,4 +74,5 @@ def _jump(size: int, address: int) -> bytes:
 
 
 def _to_accumulator(size: int, value: int) -> bytes:
-    return b"\x48" * (size == 8) + b"\xb8" + value.to_bytes(size, "little")
+    prefix = b"\x48" if size == 8 else b""
+    return prefix + b"\xb8" + value.to_bytes(size, "little")

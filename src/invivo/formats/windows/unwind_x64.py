@@ -1,4 +1,4 @@
-"""From an x64 function's registers to its caller's, by the module's own unwind information."""
+"""Unwinds one x64 frame, by the module's own unwind information."""
 
 import re
 from collections.abc import Callable
@@ -13,18 +13,19 @@ Word = Callable[[int], int]
 _PUSH, _LARGE, _SMALL, _FRAME, _SAVE, _SAVE_FAR, _, _, _VECTOR, _VECTOR_FAR, _MACHINE = range(11)
 _SLOTS = {_SAVE: 2, _SAVE_FAR: 3, 7: 3, _VECTOR: 2, _VECTOR_FAR: 3}
 _PLAIN_PROLOGUE = re.compile(rb"((?:A?[P-W])*)H(?:\x83\xec(.)|\x81\xec(.{4}))", re.DOTALL)
+_POP = re.compile(rb"\x41?[\x58-\x5f]")
 _CHAINED, _LONGEST_CHAIN = 4, 32
 
 
 def caller(
     pe: Pe | None, offset: int, now: Registers, word: Word, is_top: bool
 ) -> tuple[Registers, bool]:
-    """And whether that was interrupted, so that its address is no return address.
+    """Return the caller's registers, and whether it was interrupted (so `rip` follows no call).
 
-    `offset` is that of `rip` in the module. Without an entry, a function has no frame.
+    `offset` is that of `rip` in the module. A function without an entry has no frame.
     """
     registers = {x: y for x, y in now.items() if x in PRESERVED or x in PRESERVED_VECTORS}
-    entry = pe.function_entry(offset - (not is_top)) if pe else None
+    entry = pe.function_entry(offset if is_top else offset - 1) if pe else None
     if pe and entry and not (is_top and _finish_epilogue(pe, entry, offset, registers, word)):
         reached = offset - entry[0]
         for _link in range(_LONGEST_CHAIN):
@@ -40,22 +41,27 @@ def caller(
 
 
 def caller_by_prologue(code: bytes, now: Registers, word: Word) -> Registers:
-    """For a function that has made a call and has no entry, as when a linker has dropped that."""
+    """Unwind a function that has made a call but has no entry, as when a linker dropped it."""
     if (found := _PLAIN_PROLOGUE.match(code)) is None:
         raise DamagedError("a function has no unwind information")
     registers = {x: y for x, y in now.items() if x in PRESERVED}
     registers["rsp"] += int.from_bytes(found[2] or found[3], "little")
-    pushed = [GENERAL[8 * (len(x) - 1) + x[-1] - 0x50] for x in re.findall(b"A?.", found[1])]
+    pushed = [_register_in(each) for each in re.findall(b"A?.", found[1])]
     for name in (*reversed(pushed), "rip"):
         registers[name] = word(registers["rsp"])
         registers["rsp"] += 8
     return registers
 
 
+def _register_in(instruction: bytes) -> str:
+    """Return the register of a `push` or `pop`. A prefix selects r8 to r15."""
+    return GENERAL[8 * (len(instruction) - 1) + instruction[-1] % 8]
+
+
 def _undo(
     pe: Pe, place: int, reached: int, registers: Registers, word: Word
 ) -> tuple[tuple[int, ...] | None, bool]:
-    """Takes back the part of a prologue that has run. Returns the entry that it is chained to."""
+    """Undo the part of a prologue that has run. Return the entry that it is chained to."""
     if place & 1:
         return read_as("III", pe.read, place - 1), False
     flags, _, count, frame = read_as("4B", pe.read, place)
@@ -66,7 +72,8 @@ def _undo(
         operation, detail = both & 15, both >> 4
         slots = 2 + detail if operation == _LARGE else _SLOTS.get(operation, 1)
         operand = unpack("H" if slots == 2 else "I", codes, at + 2)[0] if slots > 1 else 0
-        steps += [(operation, detail, operand)] * (end <= reached)
+        if end <= reached:
+            steps.append((operation, detail, operand))
         at += 2 * slots
     base = registers["rsp"]
     if frame and (reached == 1 << 32 or any(step[0] == _FRAME for step in steps)):
@@ -77,10 +84,10 @@ def _undo(
         if operation == _PUSH:
             registers[GENERAL[detail]] = word(registers["rsp"])
             registers["rsp"] += 8
-        elif operation in (_LARGE, _SMALL):
-            registers["rsp"] += (
-                8 * detail + 8 if operation == _SMALL else operand * (1 if detail else 8)
-            )
+        elif operation == _SMALL:
+            registers["rsp"] += 8 * detail + 8
+        elif operation == _LARGE:
+            registers["rsp"] += operand if detail else 8 * operand
         elif operation == _FRAME:
             registers["rsp"] = base
         elif operation in (_SAVE, _SAVE_FAR):
@@ -98,11 +105,11 @@ def _undo(
 def _finish_epilogue(
     pe: Pe, entry: tuple[int, ...], offset: int, registers: Registers, word: Word
 ) -> bool:
-    """Once the frame is released, the pops that are left are all that describes it."""
+    """If `rip` is in an epilogue, simulate its remaining pops and return True."""
     code, at, popped = pe.read(offset, 40).ljust(48, b"\x90"), 0, []
-    while at < 32 and 0x58 <= code[at + (is_high := code[at] == 0x41)] <= 0x5F:
-        popped.append(GENERAL[8 * is_high + code[at + is_high] - 0x58])
-        at += 1 + is_high
+    while at < 32 and (pop := _POP.match(code, at)):
+        popped.append(_register_in(pop[0]))
+        at = pop.end()
     rest = code[at:]
     leaves = rest.startswith((b"\xc3", b"\xc2", b"\xf3\xc3", b"\xff\x25", b"\x48\xff\x25"))
     leaves |= rest[0] in (0x48, 0x49) and rest[1] == 0xFF and rest[2] >> 3 == 0x1C

@@ -1,4 +1,4 @@
-"""From an x86 function's registers to its caller's, by its PDB's rule or its frame pointer."""
+"""Unwinds one x86 frame, by its PDB's rule or by its frame pointer."""
 
 import operator
 import re
@@ -30,7 +30,7 @@ def caller(
     callee_parameters: int,
     is_return_address: Callable[[int], bool],
 ) -> tuple[Registers, int | None]:
-    """And the start of the frame, which its variables may be counted from."""
+    """Return the caller's registers, and the frame base that variables may be relative to."""
     program = _BY_FRAME_POINTER if rule is None else rule.program or _BY_SIZES
     names = {f"$e{name[1:]}": value for name, value in now.items() if name in PRESERVED}
     if rule:
@@ -56,7 +56,7 @@ def caller(
 
 
 def rule_from_prologue(code: bytes) -> FrameRule | None:
-    """From as much of a function's start as has run. None if it keeps a frame pointer."""
+    """Derive a rule from the part of a prologue that has run. None if it sets up `ebp`."""
     if _SETS_FRAME_POINTER.match(code):
         return None
     pushes = code[: len(code) - len(code.lstrip(_PUSHES))]
@@ -67,12 +67,14 @@ def rule_from_prologue(code: bytes) -> FrameRule | None:
 
 
 def _run(program: str, names: dict[str, int], word: Word) -> None:
-    """Postfix assignments, in which `^` reads memory."""
+    """Run a frame program: postfix assignments, in which `^` reads memory."""
     stack: list[str | int] = []
 
     def pop() -> int:
         top = stack.pop()
-        return top if isinstance(top, int) else int(top) if top.isdecimal() else names[top]
+        if isinstance(top, int):
+            return top
+        return int(top) if top.isdecimal() else names[top]
 
     try:
         # MSVC leaves out some spaces.

@@ -22,7 +22,7 @@ _FLOAT_RESULT = 3
 
 
 class Wrapper(NamedTuple):
-    """The function's displaced instructions follow its `code`. `holes` are for named addresses."""
+    """A wrapper's code, with `holes` for named addresses. The displaced instructions follow."""
 
     code: bytes
     holes: list[tuple[int, str]]
@@ -33,7 +33,7 @@ def saved_size(size: int) -> int:
 
 
 def saved_registers(data: bytes, size: int) -> Registers:
-    """`double` is the result of an x86 function."""
+    """Decode the registers that a wrapper saved. `double` is the result of an x86 function."""
     places = {name: (n * size, size) for n, name in enumerate(SAVED[size])}
     places |= {f"xmm{n}": (_WORDS * size + 16 * n, 16) for n in range(_VECTORS)}
     places |= {"double": (_FLOAT_RESULT * size, 8)}
@@ -42,7 +42,9 @@ def saved_registers(data: bytes, size: int) -> Registers:
 
 def wrapper(size: int, stack_words: int, returns_a_float: bool) -> Wrapper:
     code, holes = bytearray(), []
-    wide, block, home = b"\x48" * (size == 8), -saved_size(size), 32 * (size == 8)
+    wide = b"\x48" if size == 8 else b""
+    home = 32 if size == 8 else 0
+    block = -saved_size(size)
     # The stack stays aligned as it was.
     frame = -block + home + size * max(stack_words, 2)
     frame += -(frame + 2 * size) % 16
@@ -52,9 +54,8 @@ def wrapper(size: int, stack_words: int, returns_a_float: bool) -> Wrapper:
 
     def move_all(of_words: bytes, of_vectors: bytes) -> None:
         for n, number in enumerate(_NUMBERS[: len(SAVED[size])]):
-            code.extend(
-                at_frame((b"\x4c" if number > 7 else wide) + of_words, number, block + n * size)
-            )
+            prefix = b"\x4c" if number > 7 else wide
+            code.extend(at_frame(prefix + of_words, number, block + n * size))
         for n in range(_VECTORS):
             code.extend(at_frame(of_vectors, n, block + _WORDS * size + 16 * n))
 
@@ -81,8 +82,8 @@ def wrapper(size: int, stack_words: int, returns_a_float: bool) -> Wrapper:
     after_the_call = len(code)
     code += MARK
     move_all(b"\x89", b"\x0f\x11")
-    if size == 4:
-        code += at_frame(b"\xdd", 2, block + _FLOAT_RESULT * size) * returns_a_float
+    if size == 4 and returns_a_float:
+        code += at_frame(b"\xdd", 2, block + _FLOAT_RESULT * size)
     record("on_leave")
     if size == 8:
         move_all(b"\x8b", b"\x0f\x10")

@@ -30,14 +30,17 @@ class Node(NamedTuple):
 
 
 def node(tag: str, /, *children: Node | None, **attributes: str | None) -> Node:
-    """What is None is left out."""
+    """Make a node. Children and attributes that are None are left out."""
     given = tuple((name, value) for name, value in attributes.items() if value is not None)
     return Node(tag, given, tuple(filter(None, children)))
 
 
 class Editor:
-    """`order` lists the tags whose order among siblings a schema fixes. A `shared` element also
-    holds what others have put there, so it goes only with its last child."""
+    """Edits an XML document in place.
+
+    `order` lists the tags whose order among siblings a schema fixes. A `shared` element also holds
+    what other tools have put there, so it is removed only with its last child.
+    """
 
     def __init__(
         self, document: Document, order: Sequence[str] = (), shared: Sequence[str] = ()
@@ -79,14 +82,14 @@ class Editor:
         for match in _ATTRIBUTE.finditer(self._data, at, self._document.inside(element)):
             at = match.end()
             if match[1].decode() == name:
-                self._splices.append(
-                    (match.start(), at, "") if value is None else (match.start(2), at, quoted)
-                )
+                edit = (match.start(), at, "") if value is None else (match.start(2), at, quoted)
+                self._splices.append(edit)
                 return
-        self._splices += [(at, at, f" {name}={quoted}")] * (value is not None)
+        if value is not None:
+            self._splices.append((at, at, f" {name}={quoted}"))
 
     def set_text(self, element: Element, text: str, is_cdata: bool = False) -> None:
-        """A line that stays keeps its own escapes and line end."""
+        """Replace an element's text. An unchanged line keeps its own escapes and line end."""
         if self._document.is_empty_tag(element):
             self._filled[element] = self._text(text, is_cdata)
             return
@@ -107,8 +110,7 @@ class Editor:
         self._splices.append((start, element.close, f"<![CDATA[{content}]]>" if whole else content))
 
     def respell(self, element: Element, name: str, spans: Sequence[range], to: str) -> None:
-        """Replaces words in the attribute `name`, or without one in the text. All around them
-        keeps its own quotes, escapes and line ends."""
+        """Replace words in the attribute `name`, or in the text. The rest keeps its bytes."""
         value = element.get(name) if name else element.text
         start, stop = self._document.inside(element), element.close
         if name:
@@ -136,12 +138,12 @@ class Editor:
         self._splices.append((start, self._document.stop(element), ""))
 
     def copy(self, element: Element) -> Node:
-        """Of its very bytes, to be inserted elsewhere."""
+        """Make a node of an element's exact bytes, to be inserted elsewhere."""
         raw = self._data[element.start : self._document.stop(element)].decode()
         return Node(element.tag, (("", raw),))
 
     def insert(self, parent: Element, new: Node, index: int | None = None) -> None:
-        """By default, as late as the order allows."""
+        """Insert a child: by default, as late as the schema's order allows."""
         siblings, rank = parent.children, self._ranks.get(new.tag)
         if index is None:
             ranks = (self._ranks.get(each.tag, -1) for each in siblings)
@@ -156,13 +158,12 @@ class Editor:
             closing = self._newline + outer
             self._filled[parent] = self._filled.get(parent, "").rstrip() + text + closing
         else:
-            at = (
-                self._document.stop(siblings[index - 1]) if index else self._document.inside(parent)
-            )
+            before = siblings[index - 1] if index else None
+            at = self._document.stop(before) if before else self._document.inside(parent)
             self._splices.append((at, at, text))
 
     def merge(self, element: Element, old: Node, new: Node) -> None:
-        """`old` is what the caller understands of `element`. What it leaves out is kept."""
+        """Apply the difference from `old` to `new`. What `old` does not model is kept."""
         if old == new:
             return
         before, after = dict(old.attributes), dict(new.attributes)
@@ -196,7 +197,7 @@ class Editor:
                 self.remove(child)
 
     def _name(self, element: Element) -> tuple[str, str]:
-        """With its prefix, and that prefix."""
+        """Return an element's name with its namespace prefix, and that prefix."""
         match = _NAME.match(self._data, element.start)
         assert match
         return match[0][1:].decode(), match[1].decode()
@@ -231,8 +232,7 @@ def _key(tag: str, attributes: dict[str, str]) -> tuple[str, str]:
 
 
 def _paired(old: Sequence[Node], new: Sequence[Node]) -> Iterator[tuple[int | None, Node | None]]:
-    """An index of `old`, and what becomes of it. Equal ones pair first, then namesakes, and then
-    those with one tag, which were renamed."""
+    """Pair old indexes with new nodes: equal ones first, then by name, then by tag (renames)."""
     likenesses = (lambda x: x, lambda x: _key(x.tag, dict(x.attributes)), _renamable)
 
     def pair(was: range, now: range, level: int) -> Iterator[tuple[int | None, Node | None]]:
@@ -252,5 +252,5 @@ def _paired(old: Sequence[Node], new: Sequence[Node]) -> Iterator[tuple[int | No
 
 
 def _renamable(each: Node) -> object:
-    """A name that is a URL says what the element is."""
+    """Return the key for pairing renamed nodes. A name that is a URL is a type: never renamed."""
     return each if "://" in dict(each.attributes).get("name", "") else each.tag

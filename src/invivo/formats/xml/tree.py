@@ -1,4 +1,4 @@
-"""Elements that know where in the file they are."""
+"""An XML tree whose elements know their offsets in the file."""
 
 import re
 from bisect import bisect_left
@@ -14,12 +14,12 @@ _TAG = re.compile(rb"""<(?:[^>"']++|"[^"]*+"|'[^']*+')*+>""")
 
 
 class XmlError(ValueError):
-    """Its text completes a sentence that starts with the file's name."""
+    """The XML cannot be read or edited. The message follows the file's name in a sentence."""
 
 
 @dataclass(slots=True, eq=False)
 class Element:
-    """`tag` has no prefix. Offsets are in `Document.data`; `close` is that of the end tag."""
+    """An element. `tag` has no prefix. `start` and `close` are the offsets of its two tags."""
 
     tag: str
     attributes: dict[str, str]
@@ -33,7 +33,7 @@ class Element:
         return self.attributes.get(name, "")
 
     def all(self, path: str) -> "list[Element]":
-        """Those at a path of tags, where `*` is any."""
+        """Find the descendants at a path of tags, where `*` is any tag."""
         found = [self]
         for tag in path.split("/"):
             found = [x for each in found for x in each.children if tag in (x.tag, "*")]
@@ -51,7 +51,7 @@ class Element:
 
 @dataclass(frozen=True)
 class Document:
-    """`data` is in UTF-8, whatever the file's `encoding` is."""
+    """A parsed file. `data`, which offsets refer to, is UTF-8 whatever its `encoding` is."""
 
     data: bytes
     encoding: Encoding
@@ -65,7 +65,7 @@ class Document:
         return [each.start() for each in re.finditer(rb"\r\n?|\n", self.data)]
 
     def inside(self, element: Element) -> int:
-        """Where its start tag ends."""
+        """Return the offset just after an element's start tag."""
         tag = _TAG.match(self.data, element.start)
         assert tag
         return tag.end()
