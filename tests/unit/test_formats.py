@@ -104,7 +104,7 @@ def test_the_stub_answers_bad_or_writing_packets_with_an_error(command, rest):
     assert Stub().answer(command + rest).startswith(b"E")
 
 
-def test_clangs_spelling_of_a_sanitizer_report():
+def test_a_sanitizer_report_in_clangs_format():
     text = (
         "==9==ERROR: AddressSanitizer: stack-buffer-overflow on address 0x7f at pc 0x1\n"
         "WRITE of size 1 at 0x7f thread T0\n"

@@ -37,7 +37,7 @@ MARKED = [
 def transcript_of(lines, events, lists_packages=False):
     transcript = Transcript(is_verbose=False, lists_packages=lists_packages)
     for event in [*(each for line in lines for each in events.read(line)), *events.end(1)]:
-        transcript.hear(event)
+        transcript.handle_event(event)
     transcript.end(1)
     return "".join(transcript.stdout), "".join(transcript.journal).encode()
 

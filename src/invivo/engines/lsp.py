@@ -1,4 +1,4 @@
-"""invivo's end of a conversation with a language server."""
+"""A client of the Language Server Protocol."""
 
 import asyncio
 from collections.abc import Callable, Sequence
@@ -23,18 +23,18 @@ class RefusedError(InvivoError):
 
 
 class LspClient(Exchange):
-    """`hear` is given each notification and request of the server, and returns the answer."""
+    """One language server. `handle` gets its notifications and requests, and gives the reply."""
 
     def __init__(
         self,
         process: asyncio.subprocess.Process,
         name: str,
         timeout_s: float,
-        hear: Callable[[str, Any], object],
+        handle: Callable[[str, Any], object],
     ) -> None:
         super().__init__(name, timeout_s)
         self._process = process
-        self._hear = hear
+        self._handle = handle
         self._reading = asyncio.create_task(self._read())
 
     @classmethod
@@ -44,11 +44,11 @@ class LspClient(Exchange):
         command: Sequence[str],
         cwd: Path,
         timeout_s: float,
-        hear: Callable[[str, Any], object],
+        handle: Callable[[str, Any], object],
     ) -> Self:
         """A server ends with its input, so none outlives an invivo that was killed."""
         process = await start_piped(name, command, "Check its `command`", cwd=cwd)
-        return cls(process, name, timeout_s, hear)
+        return cls(process, name, timeout_s, handle)
 
     async def request(self, method: str, params: Message | None = None) -> Any:
         for _ in range(_MAX_TRIES):
@@ -69,7 +69,7 @@ class LspClient(Exchange):
         raise RefusedError(Code.ENGINE_FAILED, what, "Correct that, and call again")
 
     async def catch_up(self) -> None:
-        """Hear all that the server sent before. It must answer any request, if only to refuse."""
+        """Handle all that the server has sent. It must answer any request, if only to refuse."""
         with suppress(RefusedError):
             await self.request("$/invivo/catchUp")
 
@@ -77,7 +77,7 @@ class LspClient(Exchange):
         self._send({"method": method, "params": params})
 
     async def close(self) -> None:
-        """It holds nothing of the user's, and its own children must not go on checking."""
+        """Kill the server and its children. It holds nothing of the user's."""
         if not self._reading.done() or self._process.returncode is None:
             kill_with_children(self._process)
         await part_with(self._process, self._reading, _CLOSING_S)
@@ -89,12 +89,12 @@ class LspClient(Exchange):
 
     async def _read(self) -> None:
         assert self._process.stdout is not None
-        complaints, unframer = asyncio.create_task(self._read_complaints()), Unframer()
+        errors, unframer = asyncio.create_task(self._read_stderr()), Unframer()
         try:
             while data := await self._process.stdout.read(1 << 16):
                 for message in unframer.feed(data):
-                    self._take(message)
-            await asyncio.wait([complaints], timeout=0.2)
+                    self._dispatch(message)
+            await asyncio.wait([errors], timeout=0.2)
         except (BadFrameError, LookupError, TypeError, AttributeError):
             self.last_words = "it does not speak the language server protocol"
         finally:
@@ -102,18 +102,18 @@ class LspClient(Exchange):
         # Its pipes are read to their end, or it could not be waited for.
         while await self._process.stdout.read(1 << 16):
             pass
-        await complaints
+        await errors
 
-    async def _read_complaints(self) -> None:
+    async def _read_stderr(self) -> None:
         assert self._process.stderr is not None
         while data := await self._process.stderr.read(1 << 16):
             if self.is_open and (text := decode(data).strip()):
                 self.last_words = clip(text.rpartition("\n")[2], 200)
 
-    def _take(self, message: Message) -> None:
+    def _dispatch(self, message: Message) -> None:
         if "method" not in message:
             self._replied(message["id"], message)
             return
-        answer = self._hear(message["method"], message.get("params"))
+        answer = self._handle(message["method"], message.get("params"))
         if "id" in message:
             self._send({"id": message["id"], "result": answer})

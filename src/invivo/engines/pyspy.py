@@ -11,7 +11,7 @@ from invivo.engines.children import find_program, output_of
 
 # A stack that changes while it is read makes py-spy fail.
 _ATTEMPTS = 4
-_MIGHTY = "an administrator" if os.name == "nt" else "root"
+_SUPERUSER = "an administrator" if os.name == "nt" else "root"
 
 
 def find() -> str:
@@ -23,7 +23,7 @@ def find() -> str:
 
 
 async def dump(pid: int, timeout_s: float) -> list[dict[str, Any]]:
-    command = [
+    command = (
         find(),
         "dump",
         "--nonblocking",
@@ -32,7 +32,7 @@ async def dump(pid: int, timeout_s: float) -> list[dict[str, Any]]:
         "--full-filenames",
         "--pid",
         str(pid),
-    ]
+    )
     for attempt in range(_ATTEMPTS):
         await asyncio.sleep(0.01 * attempt)
         status, out, err = await output_of(command, timeout_s)
@@ -42,11 +42,10 @@ async def dump(pid: int, timeout_s: float) -> list[dict[str, Any]]:
         reason = next(iter(err.strip().splitlines()), f"status {status}").removeprefix("Error: ")
         if "ermission" in reason or (os.name == "nt" and "(os error 5)" in err):
             what = f"py-spy may not read process {pid}"
-            raise InvivoError(
-                Code.PERMISSION_DENIED, what, f"Use `launch`, or run invivo as {_MIGHTY}"
-            )
+            next_step = f"Use `launch`, or run invivo as {_SUPERUSER}"
+            raise InvivoError(Code.PERMISSION_DENIED, what, next_step)
     if reason.startswith("Failed to find a python interpreter"):
-        # It takes an interpreter with such a stack for a false find.
+        # py-spy takes an interpreter with such a stack for a false match.
         reason = "it finds no interpreter, as when a stack has over 4,096 frames"
     what = f"py-spy cannot read process {pid}: {reason}"
     raise InvivoError(Code.UNSUPPORTED, what, "Call again, or `attach` with control=true")

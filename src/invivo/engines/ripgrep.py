@@ -21,6 +21,8 @@ _NOT_UTF_8 = (
 
 
 class Query(NamedTuple):
+    """A pattern, and how to match it."""
+
     pattern: str
     is_regex: bool = False
     ignores_case: bool = False
@@ -32,13 +34,15 @@ class Query(NamedTuple):
 
 
 class Found(NamedTuple):
-    """`counts` has the matching lines of each file, and `problems` what could not be read."""
+    """The number of matching lines in each file, and the files that could not be read."""
 
     counts: dict[str, int]
     problems: list[str]
 
 
 class Ripgrep:
+    """Searches the files under one folder."""
+
     def __init__(self, root: Path, timeout_s: float) -> None:
         self._root = root
         self._timeout_s = timeout_s
@@ -88,13 +92,13 @@ class Ripgrep:
 
 
 async def installed() -> tuple[str | None, str]:
-    """Its version and its path."""
+    """Return ripgrep's version and path."""
     program = find_program("rg")
     words = (await output_of([program, "--version"], 10))[1].split() if program else []
     return next(iter(words[1:]), None), program or ""
 
 
 def _only(suffixes: Sequence[str]) -> list[str]:
-    """A type, because a glob would bring back what .gitignore leaves out."""
+    """Filter by suffix with a file type. A glob would bring back what .gitignore leaves out."""
     globs = (f"--type-add=wanted:*{x}" for each in suffixes for x in (each, each.upper()))
     return [*globs, "--type=wanted"] if suffixes else []

@@ -1,4 +1,4 @@
-"""A syntax tree from ast-grep, which is asked about by position."""
+"""A syntax tree from ast-grep, queried by character offset."""
 
 import re
 from bisect import bisect_right
@@ -20,7 +20,7 @@ _NO_SPACE = re.compile(r"\S")
 
 
 class Node:
-    """Characters from `start` up to `stop`. Children are read when they are first needed."""
+    """A node, from `start` up to `stop`. Its children are read when they are first needed."""
 
     def __init__(self, node: "SgNode") -> None:
         self._node = node
@@ -40,7 +40,7 @@ class Node:
         return _STATEMENT.search(self.kind) is not None
 
     def children_from(self, offset: int) -> "Iterator[Node]":
-        """The one that holds this character, if any, and those after it."""
+        """Yield the child that holds this offset, if any, and those after it."""
         first = bisect_right(self.children, offset, key=lambda child: child.stop)
         return (self.children[at] for at in range(first, len(self.children)))
 
@@ -60,7 +60,7 @@ class SyntaxTree:
         return sorted(span_of(each)[0] for each in found if each.parent())
 
     def path_to(self, start: int, stop: int) -> list[Node]:
-        """From the root to the smallest node that holds these characters."""
+        """List the nodes from the root to the smallest one that holds this range."""
         path = [self._root]
         while child := next(path[-1].children_from(start), None):
             if child.start > start or child.stop < stop:
@@ -69,7 +69,7 @@ class SyntaxTree:
         return path
 
     def node_at(self, start: int, stop: int) -> Node | None:
-        """The innermost one that has just these characters."""
+        """Find the innermost node with exactly this range."""
         node = self.path_to(start, stop)[-1]
         return node if (node.start, node.stop) == (start, stop) else None
 

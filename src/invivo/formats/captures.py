@@ -68,16 +68,16 @@ class CapturePlan:
     result: _Decode | None = None
 
 
-class _Spot(NamedTuple):
+class _Position(NamedTuple):
     """Where a value lies among the pieces. One in registers spans a piece for each word."""
 
     piece: int
     offset: int = 0
     in_registers: bool = False
 
-    def plus(self, offset: int) -> "_Spot":
+    def plus(self, offset: int) -> "_Position":
         more, offset = divmod(self.offset + offset, _WORD if self.in_registers else 1 << 30)
-        return _Spot(self.piece + more, offset, self.in_registers)
+        return _Position(self.piece + more, offset, self.in_registers)
 
     def content(self, pieces: Pieces, size: int) -> bytes | None:
         count = -(-(self.offset + size) // _WORD) if self.in_registers else 1
@@ -119,9 +119,11 @@ def take_steps(
         if step.source is Source.REGISTER:
             pieces.append((registers[REGISTERS[step.piece]] % (1 << 64)).to_bytes(_WORD, "little"))
             continue
-        address, size = _Spot(step.piece, step.offset).number(pieces), step.size
+        address, size = _Position(step.piece, step.offset).number(pieces), step.size
         if step.source is Source.COUNTED:
-            count = _Spot(step.count_piece, step.count_offset).number(pieces, step.count_size, True)
+            count = _Position(step.count_piece, step.count_offset).number(
+                pieces, step.count_size, True
+            )
             size = min(max(count or 0, 0), size)
         data = read(address + step.add, size) if address and size else b""
         if step.source is Source.C_STRING and b"\0" in data:
@@ -143,82 +145,82 @@ class _Compiler:
     def __init__(self) -> None:
         self.steps: list[Step] = []
         self._room = MAX_BYTES
-        self._fetched: dict[int, _Spot | str] = {}
-        self._numbers: dict[str, tuple[_Spot, int]] = {}
+        self._fetched: dict[int, _Position | str] = {}
+        self._numbers: dict[str, tuple[_Position, int]] = {}
 
     def fetch(self, parameter: Parameter, location: Location) -> None:
         """Add the read of a parameter itself. These go first, so texts cannot crowd them out."""
-        spot, shape = self._fetch(parameter.shape, location), parameter.shape
-        self._fetched[id(parameter)] = spot or location.reason or "the call has too many values"
-        if spot and shape.kind == "scalar":
-            self._numbers[parameter.name] = spot, shape.size
+        position, shape = self._fetch(parameter.shape, location), parameter.shape
+        self._fetched[id(parameter)] = position or location.reason or "the call has too many values"
+        if position and shape.kind == "scalar":
+            self._numbers[parameter.name] = position, shape.size
 
     def decoder(self, parameter: Parameter, name: str) -> _Decode:
-        spot, shape = self._fetched[id(parameter)], parameter.shape
-        if isinstance(spot, _Spot):
-            return self._decoder(name, shape, spot, LONGEST_TEXT)
-        if spot == Status.OPTIMIZED_OUT:
+        position, shape = self._fetched[id(parameter)], parameter.shape
+        if isinstance(position, _Position):
+            return self._decoder(name, shape, position, LONGEST_TEXT)
+        if position == Status.OPTIMIZED_OUT:
             return _constant(Value(name, shape.type, Status.OPTIMIZED_OUT))
-        return _constant(Value(name, shape.type, Status.UNSUPPORTED, note=spot))
+        return _constant(Value(name, shape.type, Status.UNSUPPORTED, note=position))
 
-    def _add(self, step: Step) -> _Spot | None:
+    def _add(self, step: Step) -> _Position | None:
         # The last few are kept for a result.
         spare = 0 if step.source is Source.REGISTER else 2
         if len(self.steps) + spare >= MAX_STEPS or step.size + 2 * _WORD * spare > self._room:
             return None
         self._room -= step.size
         self.steps.append(step)
-        return _Spot(len(self.steps) - 1, 0, step.source is Source.REGISTER)
+        return _Position(len(self.steps) - 1, 0, step.source is Source.REGISTER)
 
-    def _fetch(self, shape: Shape, location: Location) -> _Spot | None:
+    def _fetch(self, shape: Shape, location: Location) -> _Position | None:
         names = location.registers if location.stack is None else ["rsp"]
-        spots = [self._add(Step(Source.REGISTER, _WORD, REGISTERS.index(x))) for x in names]
-        spot = spots[0] if spots and all(spots) else None
-        if spot and location.stack is not None:
+        positions = [self._add(Step(Source.REGISTER, _WORD, REGISTERS.index(x))) for x in names]
+        position = positions[0] if positions and all(positions) else None
+        if position and location.stack is not None:
             size = _WORD if location.is_indirect else min(shape.size, _RECORD_BYTES)
-            spot = self._add(Step(Source.MEMORY, size, spot.piece, 0, location.stack))
-        return self._follow(spot, shape) if spot and location.is_indirect else spot
+            position = self._add(Step(Source.MEMORY, size, position.piece, 0, location.stack))
+        return self._follow(position, shape) if position and location.is_indirect else position
 
-    def _follow(self, address: _Spot, shape: Shape) -> _Spot | None:
+    def _follow(self, address: _Position, shape: Shape) -> _Position | None:
         size = min(shape.size, _RECORD_BYTES)
         return self._add(Step(Source.MEMORY, size, address.piece, address.offset))
 
-    def _decoder(self, name: str, shape: Shape, spot: _Spot, longest: int) -> _Decode:
+    def _decoder(self, name: str, shape: Shape, position: _Position, longest: int) -> _Decode:
         match shape.kind:
             case "scalar":
-                return _scalar(name, shape, spot)
+                return _scalar(name, shape, position)
             case "characters":
-                return _characters(name, shape, spot)
+                return _characters(name, shape, position)
             case "record":
-                return self._record(name, shape, spot)
+                return self._record(name, shape, position)
             case "pointer" if shape.target:
-                inner = self._follow(spot, shape.target)
+                inner = self._follow(position, shape.target)
                 nested = longest if shape.target.kind == "string" else _NESTED_TEXT
                 target = inner and self._decoder(f"*{name}", shape.target, inner, nested)
-                return _pointer(name, shape, spot, target)
+                return _pointer(name, shape, position, target)
             case "c_string" | "buffer" | "string":
-                return self._text(name, shape, spot, longest)
+                return self._text(name, shape, position, longest)
         return _constant(Value(name, shape.type, Status.UNSUPPORTED))
 
-    def _record(self, name: str, shape: Shape, spot: _Spot) -> _Decode:
+    def _record(self, name: str, shape: Shape, position: _Position) -> _Decode:
         within = [x for x in shape.members if x.offset + x.shape.size <= _RECORD_BYTES]
         members = [
-            self._decoder(x.name, x.shape, spot.plus(x.offset), _NESTED_TEXT) for x in within
+            self._decoder(x.name, x.shape, position.plus(x.offset), _NESTED_TEXT) for x in within
         ]
         following = None if shape.is_whole and len(within) == len(shape.members) else len(within)
         empty = Value(name, shape.type, kind=Kind.RECORD, next_offset=following)
 
         def decode(pieces: Pieces) -> Value:
-            if spot.content(pieces, min(shape.size, 1)) is None:
-                return _unreadable(name, shape, pieces, spot)
+            if position.content(pieces, min(shape.size, 1)) is None:
+                return _unreadable(name, shape, pieces, position)
             return replace(empty, children=tuple(each(pieces) for each in members))
 
         return decode
 
-    def _text(self, name: str, shape: Shape, spot: _Spot, longest: int) -> _Decode:
-        address = spot.plus(shape.data_at)
+    def _text(self, name: str, shape: Shape, position: _Position, longest: int) -> _Decode:
+        address = position.plus(shape.data_at)
         count = self._numbers.get(shape.length) if shape.kind == "buffer" else None
-        count = (spot.plus(shape.length_at), _WORD) if shape.kind == "string" else count
+        count = (position.plus(shape.length_at), _WORD) if shape.kind == "string" else count
         step = Step(Source.C_STRING, longest, address.piece, address.offset)
         if count:
             step = Step(Source.COUNTED, *step[1:5], count[0].piece, count[0].offset, count[1])
@@ -228,7 +230,7 @@ class _Compiler:
         as_address = _pointer(name, shape, address, None)
 
         def decode(pieces: Pieces) -> Value:
-            stored = spot.content(pieces, shape.size) if shape.may_be_short else None
+            stored = position.content(pieces, shape.size) if shape.may_be_short else None
             if stored and not stored[0] & 1:
                 return text_value(name, shape.type, stored[1:][: stored[0] >> 1], None, False)
             total = count[0].number(pieces, count[1], signed=True) if count else None
@@ -250,36 +252,36 @@ def _constant(value: Value) -> _Decode:
     return lambda pieces: value
 
 
-def _unreadable(name: str, shape: Shape, pieces: Pieces, spot: _Spot) -> Value:
-    note = "the call did not return" if spot.piece >= len(pieces) else ""
+def _unreadable(name: str, shape: Shape, pieces: Pieces, position: _Position) -> Value:
+    note = "the call did not return" if position.piece >= len(pieces) else ""
     return Value(name, shape.type, Status.UNREADABLE, note=note)
 
 
-def _scalar(name: str, shape: Shape, spot: _Spot) -> _Decode:
+def _scalar(name: str, shape: Shape, position: _Position) -> _Decode:
     slot = shape.slot
     assert slot is not None
 
     def decode(pieces: Pieces) -> Value:
-        if (stored := spot.content(pieces, slot.stored_size)) is None:
-            return _unreadable(name, shape, pieces, spot)
+        if (stored := position.content(pieces, slot.stored_size)) is None:
+            return _unreadable(name, shape, pieces, position)
         return slot.show(name, slot.extract(stored))
 
     return decode
 
 
-def _characters(name: str, shape: Shape, spot: _Spot) -> _Decode:
+def _characters(name: str, shape: Shape, position: _Position) -> _Decode:
     def decode(pieces: Pieces) -> Value:
-        if (stored := spot.content(pieces, min(shape.size, _RECORD_BYTES))) is None:
-            return _unreadable(name, shape, pieces, spot)
+        if (stored := position.content(pieces, min(shape.size, _RECORD_BYTES))) is None:
+            return _unreadable(name, shape, pieces, position)
         return text_value(name, shape.type, stored.partition(b"\0")[0], None, is_cut=False)
 
     return decode
 
 
-def _pointer(name: str, shape: Shape, spot: _Spot, target: _Decode | None) -> _Decode:
+def _pointer(name: str, shape: Shape, position: _Position, target: _Decode | None) -> _Decode:
     def decode(pieces: Pieces) -> Value:
-        if (address := spot.number(pieces)) is None:
-            return _unreadable(name, shape, pieces, spot)
+        if (address := position.number(pieces)) is None:
+            return _unreadable(name, shape, pieces, position)
         if not address:
             return Value(name, shape.type, kind=Kind.NULL, text="nullptr")
         children = (target(pieces),) if target else ()

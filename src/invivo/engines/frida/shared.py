@@ -1,4 +1,4 @@
-"""invivo's side of the memory that recorder.c writes. The target can write anything into it."""
+"""Reads the shared memory that recorder.c writes. The target can write anything into it."""
 
 import ctypes
 import mmap
@@ -26,6 +26,8 @@ _COUNTS = ("entered", "returned", "threw", "unfollowed", "total_ns", "longest_ns
 
 
 class Role(IntEnum):
+    """What a hooked function is to the recorder."""
+
     TRACED = 0
     THROWS = 1
     CATCHES = 2
@@ -34,13 +36,15 @@ class Role(IntEnum):
 
 
 class How(IntEnum):
+    """How a call ended."""
+
     RETURNED = 0
     THREW = 1
     ABANDONED = 2
 
 
 class Record(NamedTuple):
-    """`slot` is where its return address is. After a throw, the thrower's pieces follow its own."""
+    """One call. `slot` holds its return address. After a throw, the thrower's pieces follow."""
 
     id: int
     parent: int
@@ -92,7 +96,10 @@ SIZE = ctypes.sizeof(_Layout)
 
 
 class TraceBuffer:
-    """Only the pages that are used take memory. It is unmapped when it is let go of."""
+    """The buffer that is shared with the target.
+
+    Only the pages that are used take memory. It is unmapped when the last reference goes.
+    """
 
     def __init__(self, path: str) -> None:
         with open(path, "r+b") as file:
@@ -114,17 +121,17 @@ class TraceBuffer:
     def deactivate(self) -> None:
         self._layout.is_active = 0
 
-    def define(self, number: int, recipe: CapturePlan, role: Role, family: int) -> int:
-        """Returns the function's offset, which its hook is given."""
+    def define(self, number: int, plan: CapturePlan, role: Role, family: int) -> int:
+        """Describe a function to the recorder. Return its offset, which its hook is given."""
         function = self._layout.functions[number]
         function.role, function.family = role, family
-        function.at_entry, function.count = recipe.at_entry, len(recipe.steps)
-        for at, step in enumerate(recipe.steps):
+        function.at_entry, function.count = plan.at_entry, len(plan.steps)
+        for at, step in enumerate(plan.steps):
             function.steps[at][:] = step
         return int(_Layout.functions.offset + number * ctypes.sizeof(_Function))
 
     def set_callers(self, number: int, callers: range) -> None:
-        """Calls from elsewhere are passed over."""
+        """Record only the calls that come from these addresses."""
         function = self._layout.functions[number]
         function.callers_start, function.callers_end = callers.start, callers.stop
 
@@ -150,7 +157,7 @@ class TraceBuffer:
         self._next += count
 
     def take(self, most: int) -> list[Record | None]:
-        """None stands for one that was overwritten. It stops at one that is still being written."""
+        """Read records up to one that is still being written. An overwritten one is None."""
         found: list[Record | None] = []
         for number in range(self._next, self._next + min(most, self.waiting)):
             entry = self._layout.index[number % _RING_RECORDS]
@@ -165,11 +172,11 @@ class TraceBuffer:
         return found
 
     def threads(self) -> list[int]:
-        """Those with open calls."""
+        """Return the threads that have open calls."""
         return [each.owner for each in self._layout.stacks if each.owner]
 
     def open_calls(self, thread: int) -> Iterator[Record]:
-        """The innermost first, each as it would end if the thread ended now."""
+        """Yield a thread's open calls, innermost first, as they would end if it ended now."""
         if (stack := self._stack_of(thread)) is None:
             return
         start = ctypes.addressof(stack) - ctypes.addressof(self._layout)
@@ -185,7 +192,7 @@ class TraceBuffer:
             at, above = _RECORD.unpack_from(self._memory, place)[-1], at
 
     def end_calls(self, thread: int) -> None:
-        """The thread will not go on with its open calls."""
+        """Discard the open calls of a thread that will never finish them."""
         if stack := self._stack_of(thread):
             stack.used = stack.top = stack.busy = stack.thrown_ns = stack.is_unwinding = 0
             stack.owner = 0

@@ -20,7 +20,7 @@ _START_TIMEOUT_S = 30
 
 
 class Gdb:
-    """Requests are answered in order. One that its caller gave up on is finished and dropped."""
+    """A gdb subprocess. It answers in order; the reply to a cancelled request is dropped."""
 
     def __init__(self, process: asyncio.subprocess.Process) -> None:
         self._process = process
@@ -36,18 +36,18 @@ class Gdb:
         # gdb's Python is not ours, and symbols must not come from the network unasked.
         unwanted = ("PYTHON", "DEBUGINFOD_")
         environment = {k: v for k, v in os.environ.items() if not k.startswith(unwanted)}
+        arguments = (
+            "--nx",
+            "--quiet",
+            "--interpreter=mi3",
+            "-iex",
+            "set auto-load off",
+            "-ix",
+            _BOOT,
+        )
         process = await start_piped(
             path,
-            [
-                path,
-                "--nx",
-                "--quiet",
-                "--interpreter=mi3",
-                "-iex",
-                "set auto-load off",
-                "-ix",
-                _BOOT,
-            ],
+            [path, *arguments],
             HOW_TO_INSTALL,
             env=environment | {"LC_ALL": "C.UTF-8"},
             stderr=asyncio.subprocess.DEVNULL,
@@ -71,16 +71,12 @@ class Gdb:
         body: dict[str, Any] = {"broken": "it has exited"}
         if self.alive:
             future = self._waiting[token] = asyncio.get_running_loop().create_future()
-            self._process.stdin.write(
-                mi.encode_request(token, {"operation": operation, **arguments})
-            )
+            request = mi.encode_request(token, {"operation": operation, **arguments})
+            self._process.stdin.write(request)
             body = await future
         if "broken" in body:
-            raise InvivoError(
-                Code.ENGINE_FAILED,
-                f"gdb failed in `{operation}`: {body['broken']}",
-                "The target was not touched; call again",
-            )
+            what = f"gdb failed in `{operation}`: {body['broken']}"
+            raise InvivoError(Code.ENGINE_FAILED, what, "The target was not touched; call again")
         if "refused" in body:
             code, what, next_step = body["refused"]
             raise InvivoError(Code(code), what, next_step)

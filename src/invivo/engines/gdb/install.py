@@ -24,13 +24,8 @@ def find_gdb() -> str:
 @cache
 def libstdcxx_printers() -> Path | None:
     """The folder that holds gcc's `libstdcxx` package. Not every gdb finds it by itself."""
-    prefixes = [
-        Path("/usr"),
-        Path("/usr/local"),
-        *map(Path, filter(None, [os.getenv("CONDA_PREFIX")])),
-    ]
-    for prefix in prefixes:
-        if found := sorted(prefix.glob("share/gcc*/python/libstdcxx")):
+    for prefix in filter(None, ("/usr", "/usr/local", os.getenv("CONDA_PREFIX"))):
+        if found := sorted(Path(prefix).glob("share/gcc*/python/libstdcxx")):
             return found[-1].parent
     return None
 

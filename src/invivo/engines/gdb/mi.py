@@ -1,4 +1,4 @@
-"""The little of gdb's machine interface that invivo speaks: one command, and its result record."""
+"""The part of gdb's machine interface that invivo uses: one command, and its result record."""
 
 import base64
 import json
@@ -9,6 +9,8 @@ _RESULT = re.compile(rb'(\d{1,18})\^(done|error),(?:reply|msg)="((?:[^"\\]++|\\.
 
 
 class Reply(NamedTuple):
+    """The reply to the request with this token."""
+
     token: int
     body: dict[str, Any]
 

@@ -38,6 +38,8 @@ _FEATURES: dict[str, list[tuple[str, int, str]]] = {
 
 
 class Library(NamedTuple):
+    """An entry of the library list that gdb is given. `key` stands for its link map."""
+
     path: str
     key: int
     bias: int
@@ -46,6 +48,8 @@ class Library(NamedTuple):
 
 @dataclass
 class View:
+    """The memory, registers and libraries that gdb sees at the moment."""
+
     read: Callable[[int, int], bytes] = lambda address, size: b""
     registers: Registers = field(default_factory=dict)
     auxv: bytes = b""
@@ -56,12 +60,14 @@ class View:
 
 
 class Stub:
+    """Serves `view` over gdb's remote serial protocol."""
+
     def __init__(self) -> None:
         self.view = View()
 
     @contextmanager
     def listening(self) -> Iterator[str]:
-        """The address of a private socket. The first connection is served until it ends."""
+        """Listen on a private socket, and yield its address. Only one connection is served."""
         with tempfile.TemporaryDirectory(prefix="invivo-") as folder:
             descriptor = os.open(folder, os.O_RDONLY)
             # This name is short and plain, whatever TMPDIR is.
@@ -167,14 +173,10 @@ def _registers(registers: Registers) -> bytes:
 
 
 def _description() -> bytes:
-    features = "".join(
-        f'<feature name="org.gnu.gdb.i386.{feature}">'
-        + "".join(
-            f'<reg name="{name}" bitsize="{bits}" type="{kind}"/>' for name, bits, kind in regs
-        )
-        + "</feature>"
-        for feature, regs in _FEATURES.items()
-    )
+    features = ""
+    for feature, registers in _FEATURES.items():
+        tags = (f'<reg name="{x}" bitsize="{bits}" type="{kind}"/>' for x, bits, kind in registers)
+        features += f'<feature name="org.gnu.gdb.i386.{feature}">{"".join(tags)}</feature>'
     head = "<architecture>i386:x86-64</architecture><osabi>GNU/Linux</osabi>"
     return f"<target>{head}{features}</target>".encode()
 

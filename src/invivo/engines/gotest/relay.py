@@ -82,15 +82,15 @@ class _Relay:
             for pipe in select.select(list(self._pipes), [], [], 0)[0]:
                 self._copy(pipe)
         status = os.waitstatus_to_exitcode(ended[1])
-        self._hear(self._partial)
+        self._parse(self._partial)
         for event in self._events.end(status):
-            self._transcript.hear(event)
+            self._transcript.handle_event(event)
         self._transcript.end(status)
         self._flush()
         return status
 
     def serve_orphans(self) -> None:
-        """A process that a test has left running may go on writing."""
+        """Keep relaying for any process that a test has left running."""
         if self._pipes and os.fork() == 0:
             self._is_raw = True
             while self._pipes:
@@ -117,18 +117,18 @@ class _Relay:
         if stream == _STDERR or self._is_raw:
             self._write(stream, data)
         if stream == _STDERR:
-            self._transcript.overhear(self._package, _text(data))
+            self._transcript.add_stderr(self._package, _text(data))
         else:
             data = self._partial + data
             end = len(data) if len(data) > _LONGEST_LINE else data.rfind(b"\n") + 1
             self._partial = data[end:]
-            self._hear(data[:end])
+            self._parse(data[:end])
         self._flush()
 
-    def _hear(self, data: bytes) -> None:
+    def _parse(self, data: bytes) -> None:
         for line in data.splitlines(keepends=True):
             for event in self._events.read(_text(line)):
-                self._transcript.hear(event)
+                self._transcript.handle_event(event)
 
     def _flush(self) -> None:
         transcript = self._transcript

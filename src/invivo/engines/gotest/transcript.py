@@ -31,7 +31,7 @@ class _Test:
 
 
 class _Package:
-    """The tests of one package. `text` is what Go would have written and is not yet shown."""
+    """The tests of one package. `text` is what Go would have written, and is not yet shown."""
 
     def __init__(self, name: str, journal: list[str], is_verbose: bool) -> None:
         self.name = name
@@ -164,10 +164,10 @@ class _Package:
 
 
 class Transcript:
-    """Hears events, and fills `journal`, `stdout` and `stderr`. The caller empties those.
+    """Takes events, and fills `journal`, `stdout` and `stderr`. The caller empties those.
 
-    `lists_packages` says that the command names packages. Go then shows no more than the last
-    line of one that passes.
+    `lists_packages` says that the command names packages. Go then shows no more than the last line
+    of one that passes.
     """
 
     def __init__(self, is_verbose: bool, lists_packages: bool) -> None:
@@ -181,10 +181,10 @@ class Transcript:
         self._builds: dict[str, list[str]] = {}
         self._has_results = False
 
-    def hear(self, event: Event) -> None:
+    def handle_event(self, event: Event) -> None:
         action, name, test, output = event
         if action == "text":
-            self._hear_text(output)
+            self._handle_text(output)
         elif action == "build-output":
             self.stderr.append(output)
             self._builds.setdefault(name, []).append(output)
@@ -205,8 +205,8 @@ class Transcript:
                     self.journal.append(journal_line("build", name, "", errors))
                 package.end(action)
 
-    def overhear(self, name: str, text: str) -> None:
-        """A test binary has written this to its standard error, where it stays."""
+    def add_stderr(self, name: str, text: str) -> None:
+        """Note what a test binary has written to its standard error, where it stays."""
         (self._packages.get(name) or self._start(name)).printed.append(text)
 
     def show(self) -> None:
@@ -237,11 +237,11 @@ class Transcript:
         self.journal.append(journal_line("start", name))
         return self._packages[name]
 
-    def _hear_text(self, line: str) -> None:
+    def _handle_text(self, line: str) -> None:
         # Before Go 1.24, a package that does not build has no events.
         if failed := re.fullmatch(r"FAIL\t(\S+) \[\w+ failed\]\n", line):
-            self.hear(("output", failed[1], "", line))
-            self.hear(("fail", failed[1], "", ""))
+            self.handle_event(("output", failed[1], "", line))
+            self.handle_event(("fail", failed[1], "", ""))
         else:
             self.stdout.append(line)
 

@@ -103,10 +103,10 @@ class Editor:
             return
         end = self._newline[:-1]
         lines[-1] += end
-        spelt = [(x if whole else x.translate(_IN_TEXT)) + end for x in new]
+        written = [(x if whole else x.translate(_IN_TEXT)) + end for x in new]
         for was, now, size in SequenceMatcher(None, old.split("\n"), new).get_matching_blocks():
-            spelt[now : now + size] = lines[was : was + size]
-        content = "\n".join(spelt).removesuffix("\r")
+            written[now : now + size] = lines[was : was + size]
+        content = "\n".join(written).removesuffix("\r")
         self._splices.append((start, element.close, f"<![CDATA[{content}]]>" if whole else content))
 
     def respell(self, element: Element, name: str, spans: Sequence[range], to: str) -> None:
@@ -153,7 +153,7 @@ class Editor:
             index += 1
         outer = self._indent(parent)
         indent = self._indent(siblings[0]) if siblings else outer + _STEP
-        text = self._newline + indent + self._spelt(new, indent, self._name(parent)[1])
+        text = self._newline + indent + self._serialised(new, indent, self._name(parent)[1])
         if self._document.is_empty_tag(parent):
             closing = self._newline + outer
             self._filled[parent] = self._filled.get(parent, "").rstrip() + text + closing
@@ -212,7 +212,7 @@ class Editor:
             return f"<![CDATA[{text.replace(']]>', ']]]]><![CDATA[>')}]]>"
         return text.translate(_IN_TEXT)
 
-    def _spelt(self, new: Node, indent: str, prefix: str) -> str:
+    def _serialised(self, new: Node, indent: str, prefix: str) -> str:
         given = dict(new.attributes)
         if "" in given:
             return given[""]
@@ -223,7 +223,7 @@ class Editor:
         if not new.children:
             return f"<{opening} />"
         deeper = indent + _STEP
-        inner = (self._newline + deeper + self._spelt(x, deeper, prefix) for x in new.children)
+        inner = (self._newline + deeper + self._serialised(x, deeper, prefix) for x in new.children)
         return f"<{opening}>{''.join(inner)}{self._newline}{indent}</{tag}>"
 
 

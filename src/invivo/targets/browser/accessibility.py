@@ -33,17 +33,18 @@ _FLAGS = {"disabled": DISABLED, "focused": "focused", "selected": "selected"}
 _FLAGS |= {"expanded": "expanded", "readonly": "read-only", "modal": "modal", "invalid": "invalid"}
 _TYPED = {"textbox", "searchbox", "spinbutton", "slider"}
 _CHOSEN = {"option", "tab", "radio", "menuitemradio", "treeitem"}
+_UNSET = None, False, "false"
 
 
 class Key(NamedTuple):
-    """Node ids start again in another document."""
+    """Identifies an element. Node ids start again in each document."""
 
     document: str
     node: int
 
 
 class Converter:
-    """Keeps the count of elements over all frames of a page."""
+    """Converts the accessibility trees of a page's frames, within one limit on elements."""
 
     def __init__(self) -> None:
         self.notes: list[str] = []
@@ -77,8 +78,8 @@ class Converter:
     def _element(self, node: Node, role: str) -> Element:
         facts = {x["name"]: x["value"].get("value") for x in node.get("properties", ())}
         states = [state for name, state in _FLAGS.items() if facts.get(name) not in _UNSET]
-        mark = facts.get("checked", facts.get("pressed"))
-        states += [{"true": "checked", "false": "unchecked"}.get(mark, "mixed")] if mark else []
+        if mark := facts.get("checked", facts.get("pressed")):
+            states.append({"true": "checked", "false": "unchecked"}.get(mark, "mixed"))
         popups = [x for x in self._children(node) if _value(x, "role") == "MenuListPopup"]
         options = [x for popup in popups for x in self._options(popup)]
         is_typed = role in _TYPED or (facts.get("editable") and facts.get("focusable"))
@@ -97,7 +98,7 @@ class Converter:
             role,
             clip(" ".join(_value(node, "name").split()), LONGEST_TEXT),
             value and clip(value, LONGEST_TEXT),
-            tuple(states) * (role != "document"),
+            () if role == "document" else tuple(states),
             frozenset(gesture for gesture, is_possible in can.items() if is_possible),
             tuple(options[:MAX_CHILDREN]),
         )
@@ -109,9 +110,6 @@ class Converter:
 
     def _children(self, node: Node) -> list[Node]:
         return [self._nodes[each] for each in node.get("childIds", ()) if each in self._nodes]
-
-
-_UNSET = None, False, "false"
 
 
 def _value(node: Node, name: str) -> Any:

@@ -1,4 +1,4 @@
-"""Opens web pages. Playwright is imported, and Chromium started, with the first."""
+"""Opens web pages. The first one imports Playwright and starts Chromium."""
 
 import os
 import re
@@ -22,6 +22,8 @@ _REMEDY = f"Install Chromium, such as with `apt install chromium`, or set {VARIA
 
 
 class BrowserBackend:
+    """The backend for `page:N` addresses."""
+
     runtimes: tuple[str, ...] = ()
     support: Sequence[Support] = (
         Support(
@@ -32,7 +34,7 @@ class BrowserBackend:
         ),
     )
 
-    def __init__(self, services: Services) -> None:
+    def __init__(self) -> None:
         self._chromium: Chromium | None = None
 
     def locate(self, text: str) -> str | None:
@@ -68,4 +70,4 @@ def _program() -> str | None:
 
 
 def create(services: Services) -> Backend:
-    return BrowserBackend(services)
+    return BrowserBackend()

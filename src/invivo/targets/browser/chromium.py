@@ -17,6 +17,8 @@ _CLOSING_S = 5
 
 
 class Chromium:
+    """The running browsers: one headless and one visible, each started on first use."""
+
     def __init__(self, program: str) -> None:
         self._program = program
         self._playwright: Playwright | None = None
@@ -25,7 +27,7 @@ class Chromium:
         self._lock = asyncio.Lock()
 
     async def new_page(self, listener: PageListener, is_visible: bool) -> Tab:
-        """Each has cookies and storage of its own."""
+        """Open a page with its own cookies and storage."""
         # Playwright goes on with what was cancelled, and would leave a browser that nobody has.
         opening = asyncio.ensure_future(self._open(listener, is_visible))
         try:
@@ -41,9 +43,8 @@ class Chromium:
                 what = f"{MAX_PAGES} pages are open"
                 raise InvivoError(Code.TOO_LARGE, what, "Close one; `status` lists them")
             try:
-                context = await (await self._browser(is_visible)).new_context(
-                    accept_downloads=False
-                )
+                browser = await self._browser(is_visible)
+                context = await browser.new_context(accept_downloads=False)
                 page = await context.new_page()
                 session = await context.new_cdp_session(page)
             except Error as error:

@@ -26,11 +26,17 @@ _GROUP = "invivo"
 
 
 class Tab:
+    """A browser tab: a `WebPage` to script, and a `Surface` to drive."""
+
     def __init__(
         self, address: str, page: Page, session: CDPSession, listener: PageListener
     ) -> None:
-        self._address, self._page, self._session, self._listener = address, page, session, listener
-        self._allowance, self._dropped = RateLimiter(BURST, RATE), 0
+        self._address = address
+        self._page = page
+        self._session = session
+        self._listener = listener
+        self._limiter = RateLimiter(BURST, RATE)
+        self._dropped = 0
         self._ending = ""
         self._accepts_dialog = False
         page.on("console", self._on_console)
@@ -38,9 +44,7 @@ class Tab:
         page.on("requestfailed", self._on_failure)
         page.on("response", self._on_response)
         page.on("dialog", self._on_dialog)
-        page.on(
-            "popup", lambda popup: self._tell(EventKind.OUTPUT, "a popup, left alone", popup.url)
-        )
+        page.on("popup", lambda x: self._emit(EventKind.OUTPUT, "a popup, left alone", x.url))
         page.on("crash", lambda _: self._end("crashed"))
         page.on("close", lambda _: self._end("was closed"))
 
@@ -72,7 +76,7 @@ class Tab:
         return response.status if response else None
 
     async def title(self) -> str:
-        """From the browser, so that a page that is stuck has one too."""
+        """Ask the browser for the title, so that a page that is stuck has one too."""
         with self._failures():
             history = await self._session.send("Page.getNavigationHistory")
         return str(history["entries"][history["currentIndex"]]["title"])
@@ -98,19 +102,19 @@ class Tab:
             raise InvivoError(Code.OUTCOME_UNKNOWN, what, "Look again, or close the page") from None
 
     async def scene(self) -> UiTree:
-        converter = Converter()
         while True:
+            converter = Converter()
             try:
                 tree = (await self._session.send("Page.getFrameTree"))["frameTree"]
                 roots = await self._frame(tree, converter)
             except Error:
                 # It is between two documents.
                 self.refresh()
-                converter = Converter()
                 await asyncio.sleep(0.05)
             else:
-                foreign = ["frames of other sites are not entered"] * bool(converter.frames)
-                return UiTree(roots, [*converter.notes, *foreign])
+                if converter.frames:
+                    converter.notes.append("frames of other sites are not entered")
+                return UiTree(roots, converter.notes)
 
     async def act(self, element: Element, gesture: Gesture, value: str | None) -> None:
         assert isinstance(element.key, Key)
@@ -174,46 +178,45 @@ class Tab:
             what = f"Chromium says: {reason_of(error)}"
             raise InvivoError(Code.ENGINE_FAILED, what, "The page may have changed: look") from None
 
-    # What the page does
+    # The page's events
 
     def _on_console(self, message: ConsoleMessage) -> None:
         # That request is an event already, and `verbose` is Chromium's own advice.
-        if str(message.type) != "verbose" and not message.text.startswith(
-            "Failed to load resource"
-        ):
-            self._tell(EventKind.OUTPUT, f"console.{message.type}", message.text)
+        is_a_request = message.text.startswith("Failed to load resource")
+        if str(message.type) != "verbose" and not is_a_request:
+            self._emit(EventKind.OUTPUT, f"console.{message.type}", message.text)
 
     def _on_exception(self, error: Error) -> None:
-        stack, told = error.stack or "", f"{error.name}: {error.message}".removeprefix(": ")
-        self._tell(EventKind.FAULT, "uncaught", stack if error.message in stack else told)
+        stack = error.stack or ""
+        summary = f"{error.name}: {error.message}".removeprefix(": ")
+        self._emit(EventKind.FAULT, "uncaught", stack if error.message in stack else summary)
 
     def _on_failure(self, request: Request) -> None:
-        self._tell(
-            EventKind.REQUEST, f"failed ({request.failure})", f"{request.method} {request.url}"
-        )
+        text = f"{request.method} {request.url}"
+        self._emit(EventKind.REQUEST, f"failed ({request.failure})", text)
 
     def _on_response(self, response: Response) -> None:
         if response.status >= 400 and not response.url.endswith("/favicon.ico"):
             request = f"{response.request.method} {response.url}"
-            self._tell(EventKind.REQUEST, f"failed (status {response.status})", request)
+            self._emit(EventKind.REQUEST, f"failed (status {response.status})", request)
 
     async def _on_dialog(self, dialog: Dialog) -> None:
         accepts = self._accepts_dialog or dialog.type in ("alert", "beforeunload")
         self._accepts_dialog = False
         outcome = "accepted" if accepts else 'dismissed (a click with value "accept" accepts it)'
-        self._tell(EventKind.OUTPUT, f"{dialog.type} dialog, {outcome}", dialog.message)
+        self._emit(EventKind.OUTPUT, f"{dialog.type} dialog, {outcome}", dialog.message)
         with suppress(Error):
             await (dialog.accept() if accepts else dialog.dismiss())
 
-    def _tell(self, kind: EventKind, summary: str, text: str) -> None:
-        if self._allowance.take(1):
+    def _emit(self, kind: EventKind, summary: str, text: str) -> None:
+        if self._limiter.take(1):
             self._listener(self._address, kind, summary, clip(text, MAX_SHOWN))
             return
         if not self._dropped:
-            asyncio.get_running_loop().call_later(1, self._tell_of_dropped)
+            asyncio.get_running_loop().call_later(1, self._emit_dropped)
         self._dropped += 1
 
-    def _tell_of_dropped(self) -> None:
+    def _emit_dropped(self) -> None:
         dropped, self._dropped = count(self._dropped, "message"), 0
         self._listener(self._address, EventKind.DROPPED, f"{dropped} past the limits", "")
 
@@ -231,8 +234,8 @@ def _result(answer: dict[str, Any]) -> dict[str, Any]:
     if details := answer.get("exceptionDetails"):
         thrown = details.get("exception", {})
         text = str(thrown.get("description") or thrown.get("value") or details["text"])
-        told = Value("exception", kind=Kind.TEXT, text=clip(text, 1000))
-        raise InvivoError(Code.BAD_ARGUMENTS, "the script threw", "Correct it", Reading((told,)))
+        value = Value("exception", kind=Kind.TEXT, text=clip(text, 1000))
+        raise InvivoError(Code.BAD_ARGUMENTS, "the script threw", "Correct it", Reading((value,)))
     return dict(answer["result"])
 
 

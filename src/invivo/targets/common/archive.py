@@ -1,4 +1,4 @@
-"""Reports in the state folder, as models."""
+"""Saves reports in the state folder, and loads them."""
 
 import dataclasses
 import json
@@ -20,9 +20,9 @@ from invivo.targets.common.baseline import Baseline, Replays
 T = TypeVar("T")
 
 REPORT_ID = re.compile(r"r[0-9]{1,15}|last")
-# Of the newest reports, a server remembers the secret variables.
+# A server remembers the secret variables of this many of the newest reports.
 MAX_REMEMBERED = 1000
-# Of the times that one report was verified.
+# The most `verify` results that are kept for one report.
 _MAX_REPLAYS = 200
 
 # Masked lines of source, by file and by number.
@@ -30,7 +30,7 @@ Excerpts = dict[str, dict[int, str]]
 
 
 class Stored(NamedTuple):
-    """What is kept of a run. `secrets` are those of its variables that stay in memory."""
+    """All that is saved of a run. `secrets` are the variables that stay in memory instead."""
 
     report: Report
     excerpts: Excerpts
@@ -41,15 +41,12 @@ class Stored(NamedTuple):
 
 
 class Withheld(NamedTuple):
-    """The names of the variables that were not stored, and the values that this server still has.
-
-    The first reports had no such list, and `is_listed` is false for them.
-    """
+    """The names of the variables that were not stored."""
 
     given: list[str]
     inherited: list[str]
-    remembered: dict[str, str]
-    is_listed: bool
+    remembered: dict[str, str]  # The values that this server still has.
+    is_listed: bool  # False for the first reports, which had no such list.
 
 
 @dataclass(frozen=True)
@@ -93,7 +90,7 @@ class Record:
         return [Replays(*each) for each in json.loads(self._row.replay).get("replays", ())]
 
     def invocation(self) -> Invocation:
-        """Never show it: its command and input are not redacted. It lacks what was `withheld`."""
+        """Load the invocation, less what was `withheld`. It is not redacted: never show it."""
         fields = json.loads(self._row.replay)
         fields.pop("withheld", None)
         fields.pop("replays", None)
@@ -114,6 +111,8 @@ class Record:
 
 
 class Archive:
+    """The stored reports, by id."""
+
     def __init__(self, storage: Storage, workspace: Path) -> None:
         self._storage = storage
         self._workspace = workspace
@@ -154,7 +153,7 @@ class Archive:
         return self._found(self._storage.get(int(report_id[1:])), report_id)
 
     def stamp(self) -> object:
-        """It differs once any server has stored something."""
+        """Return a value that changes when any server stores something."""
         return self._storage.stamp()
 
     def last_run(self) -> Record:

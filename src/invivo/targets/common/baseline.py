@@ -8,70 +8,57 @@ from invivo.targets.api.model import TestOutcome
 
 
 class StoredTest(NamedTuple):
-    """If `id` had a secret masked, `digest` is that of the true id. Only failures have the rest."""
+    """A test's outcome. Only a failure has `file` and `error`."""
 
     id: str
     outcome: TestOutcome
-    digest: str = ""
+    digest: str = ""  # Of the true id, if a secret was masked in `id`.
     file: str = ""
     error: str = ""
 
 
 @dataclass(frozen=True)
 class Declaration:
-    """Digests of a failing test's source, without comments and spacing.
-
-    `opening` is of the first `opening_length` characters of the line that declares it, by which it
-    is found again. `text` is of all of it. `check` is of the line in a helper on which it failed.
-    `helpers` are of the fixtures and functions in its file that it uses, and `defined` of their
-    names.
-    """
+    """Digests of a failing test's source, without comments and spacing."""
 
     file: str
-    opening: str
+    opening: str  # Of the first `opening_length` characters of its first line, to find it again.
     opening_length: int
-    text: str
+    text: str  # Of all of it.
     check_file: str = ""
-    check: str = ""
-    helpers: tuple[str, ...] = ()
-    defined: str = ""
+    check: str = ""  # Of the line in a helper on which it failed.
+    helpers: tuple[str, ...] = ()  # Of the fixtures and functions in its file that it uses.
+    defined: str = ""  # Of their names.
 
 
 @dataclass(frozen=True)
 class Snapshot:
-    """A project at the time `taken`, just after a run.
-
-    `files` has the digests in each folder by name. `outputs` are the files that the run wrote, and
-    `packages` the versions of those that are installed.
-    """
+    """The state of a project at the time `taken`, just after a run."""
 
     taken: float
-    files: dict[str, dict[str, str]] = field(default_factory=dict)
-    outputs: tuple[str, ...] = ()
-    packages: dict[str, str] = field(default_factory=dict)
+    files: dict[str, dict[str, str]] = field(default_factory=dict)  # Digests, by folder and name.
+    outputs: tuple[str, ...] = ()  # The files that the run wrote.
+    packages: dict[str, str] = field(default_factory=dict)  # The installed versions.
 
 
 @dataclass(frozen=True)
 class Baseline:
-    """`declarations` go by the position in `tests`. State format 1 stored none of this."""
+    """The tests and the project at the time of a report. State format 1 stored none of this."""
 
     tests: tuple[StoredTest, ...] = ()
-    declarations: dict[int, Declaration] = field(default_factory=dict)
+    declarations: dict[int, Declaration] = field(default_factory=dict)  # By index in `tests`.
     snapshot: Snapshot | None = None
 
 
 class Replays(NamedTuple):
-    """One earlier `verify` of a report. `failed` counts the replays that failed as it did.
-
-    `broke_tests` is the id of its replay's report, if tests newly failed in that.
-    """
+    """The result of one earlier `verify` of a report."""
 
     started: float
     ended: float
     passed: int
-    failed: int
+    failed: int  # The replays that failed as the report did.
     had_changes: bool
-    broke_tests: str = ""
+    broke_tests: str = ""  # The id of the replay's report, if tests newly failed in it.
 
 
 def digest_of(text: str) -> str:

@@ -1,4 +1,4 @@
-"""Addresses such as `jdwp://127.0.0.1:5005`. These protocols have no login, so only loopback."""
+"""Parses addresses such as `jdwp://127.0.0.1:5005`. They have no login, so only loopback."""
 
 import ipaddress
 from typing import NamedTuple
@@ -8,6 +8,8 @@ from invivo.core.errors import Code, InvivoError
 
 
 class Endpoint(NamedTuple):
+    """The loopback address of a debug server."""
+
     scheme: str
     host: str
     port: int

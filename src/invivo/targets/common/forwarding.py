@@ -14,6 +14,8 @@ T = TypeVar("T")
 
 
 class Forwarding(ABC):
+    """Implements the reading protocols by passing each call on to the target of `_inner`."""
+
     @abstractmethod
     def _inner(self, protocol: type[T]) -> AbstractAsyncContextManager[T]: ...
 

@@ -1,4 +1,4 @@
-"""Whether Frida is there, as `status` tells it."""
+"""Frida's line in `status`."""
 
 from importlib import metadata
 

@@ -19,7 +19,7 @@ _COMPILING_S = 120
 
 
 def version_of(home: Path) -> str:
-    """Not every JDK has a file `release`, but each since 9 has this jar."""
+    """Read a JDK's version. Not every one has a `release` file, but since 9 each has this jar."""
     with suppress(OSError, KeyError, BadZipFile), ZipFile(home / "lib/jrt-fs.jar") as jar:
         manifest = jar.read("META-INF/MANIFEST.MF").decode(errors="replace")
         if found := re.search(r"^Implementation-Version: (\d\S*)", manifest, re.MULTILINE):
@@ -28,17 +28,15 @@ def version_of(home: Path) -> str:
 
 
 def find(java: str = "") -> Path:
-    """The JDK that `java` is part of, or else the user's."""
+    """Find the JDK that `java` is part of, or else the user's."""
     chosen = os.environ.get("JAVA_HOME")
     programs = [java, chosen and os.path.join(chosen, "bin/javac"), shutil.which("javac")]
     for home in (Path(each).resolve().parent.parent for each in programs if each):
         major = re.match(r"\d+", version_of(home))
         if major and int(major[0]) >= OLDEST and any(home.glob("bin/javac*")):
             return home
-    what = f"no JDK {OLDEST} or later was found"
-    raise InvivoError(
-        Code.ENGINE_MISSING, what, "Run `apt install default-jdk-headless`, or set JAVA_HOME"
-    )
+    next_step = "Run `apt install default-jdk-headless`, or set JAVA_HOME"
+    raise InvivoError(Code.ENGINE_MISSING, f"no JDK {OLDEST} or later was found", next_step)
 
 
 async def compiled(
@@ -49,7 +47,7 @@ async def compiled(
     flags: Sequence[str],
     finish: Callable[[Path], None] = lambda classes: None,
 ) -> Path:
-    """The folder of classes, which is made once for each JDK and version of the sources."""
+    """Compile once for each JDK and version of the sources. Return the folder of classes."""
     files = sorted(each for each in sources.rglob("*") if each.is_file())
     inputs = [repr((version_of(home), *flags)).encode(), *(each.read_bytes() for each in files)]
     digest = hashlib.sha256(b"".join(inputs)).hexdigest()[:16]
@@ -86,6 +84,8 @@ def _unkept(cache: Path, reason: str | None) -> InvivoError:
 
 
 async def failure_of(home: Path, arguments: Sequence[str], seconds: float) -> str:
-    """Runs a short program, and returns the first line of its complaint, if it fails."""
+    """Run a short Java program. If it fails, return the first line of its error output."""
     status, _out, err = await output_of([str(home / "bin/java"), *arguments], seconds)
-    return (err.strip().partition("\n")[0] or f"status {status}") * bool(status)
+    if not status:
+        return ""
+    return err.strip().partition("\n")[0] or f"status {status}"

@@ -1,4 +1,4 @@
-"""Answers an expression that is only a path into variables that were read before."""
+"""Evaluates an expression that is only a path into variables that were read before."""
 
 import dataclasses
 from collections.abc import Sequence
@@ -40,7 +40,7 @@ def _follow(tree: nodes.Node, variables: Sequence[Value]) -> Value | None:
 def answers(
     expressions: Sequence[Expression], found: Sequence[Value | None], limits: Limits, lack: str
 ) -> tuple[Value, ...]:
-    """A page of what was found for each expression. `lack` is the note where nothing was."""
+    """Page the value found for each expression. `lack` is the note where none was found."""
     missing = Value(status=Status.UNSUPPORTED, note=lack)
     return tuple(
         dataclasses.replace(_page(value or missing, limits.offset, limits.items), name=each.text)
@@ -67,7 +67,6 @@ def _parts(value: Value) -> Sequence[Value]:
 def _has_key(item: Value, key: object) -> bool:
     if item.key is None:
         return item.name == f"[{key}]"
-    whole = item.key.next_offset is None
-    return (
-        whole and item.key.text == str(key) and isinstance(key, str) == (item.key.kind is Kind.TEXT)
-    )
+    if item.key.next_offset is not None:
+        return False
+    return item.key.text == str(key) and isinstance(key, str) == (item.key.kind is Kind.TEXT)

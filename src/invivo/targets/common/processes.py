@@ -20,7 +20,7 @@ _RUNTIMES = {"python": re.compile(r"(?:python|pypy)[\d.]*[dtw]?"), "jvm": re.com
 
 
 class Tracer(NamedTuple):
-    """`server` is the invivo that it traces for."""
+    """The debugger of a process. `server` is the pid of the invivo that it works for, if any."""
 
     pid: int
     name: str
@@ -29,12 +29,12 @@ class Tracer(NamedTuple):
     def __str__(self) -> str:
         if self.server:
             return f"invivo (pid {self.server})"
-        return self.name + f" (pid {self.pid})" * bool(self.pid)
+        return f"{self.name} (pid {self.pid})" if self.pid else self.name
 
 
 @dataclass(frozen=True)
 class ProcessEntry:
-    """`controller` is whoever is debugging the process."""
+    """One process in a listing. `controller` is whoever is debugging it."""
 
     pid: int
     name: str
@@ -45,7 +45,7 @@ class ProcessEntry:
 
 
 def list_processes(name: str | None) -> list[ProcessEntry]:
-    """Those whose name or command line contains `name`, the newest first."""
+    """List the processes whose name or command line contains `name`, the newest first."""
     # Imported late: it would be a tenth of what invivo adds to the start of a server.
     import psutil
 
@@ -60,22 +60,19 @@ def list_processes(name: str | None) -> list[ProcessEntry]:
         command = tuple(map(printable, info["cmdline"] or ()))
         own_name = printable(info["name"] or os.path.basename("".join(command[:1])))
         # Kernel threads and zombies have no command line.
-        if (
-            command
-            and process.pid != os.getpid()
-            and wanted in " ".join((own_name, *command)).casefold()
-        ):
+        if not command or process.pid == os.getpid():
+            continue
+        if wanted in " ".join((own_name, *command)).casefold():
             runtime = runtime_by_name(info["exe"] or command[0])
             user = printable(info["username"] or "")
-            entry = ProcessEntry(
-                process.pid, own_name, runtime, user, command, str(tracer_of(process.pid) or "")
-            )
+            tracer = str(tracer_of(process.pid) or "")
+            entry = ProcessEntry(process.pid, own_name, runtime, user, command, tracer)
             found.append((wanted in own_name.casefold(), info["create_time"] or 0, entry))
     return [entry for *_rank, entry in sorted(found, key=lambda each: each[:2], reverse=True)]
 
 
 def _fact(ask: Callable[[], Any]) -> Any:
-    """Under Wine, some questions fail for every process."""
+    """Ask psutil, or return None. Under Wine, some queries fail for every process."""
     import psutil
 
     with suppress(OSError, psutil.Error):
@@ -112,7 +109,7 @@ def is_installed(program: str) -> bool:
 
 
 def written_files(address: str) -> list[Path]:
-    """Those that a process has open for writing."""
+    """List the files that a process has open for writing."""
     import psutil
 
     with suppress(ValueError, psutil.Error):
@@ -122,15 +119,19 @@ def written_files(address: str) -> list[Path]:
 
 
 def liveness(address: str) -> Callable[[], bool]:
-    """Tells whether this very process still runs. Of what is no pid, it cannot tell."""
+    """Make a test of whether this very process still runs. For a non-pid it is always true."""
     import psutil
+
+    if not address.isdecimal():
+        return lambda: True
+    try:
+        process = psutil.Process(int(address))
+    except psutil.Error:
+        return lambda: False
 
     def is_alive() -> bool:
         with suppress(psutil.Error):
-            return process is not None and process.is_running() and process.status() != "zombie"
+            return process.is_running() and process.status() != "zombie"
         return False
 
-    process = None
-    with suppress(psutil.Error):
-        process = psutil.Process(int(address)) if address.isdecimal() else None
-    return is_alive if address.isdecimal() else lambda: True
+    return is_alive

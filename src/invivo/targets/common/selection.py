@@ -1,4 +1,4 @@
-"""Which thread and frame a call means."""
+"""Chooses the thread and the frame that a call means."""
 
 from collections.abc import Sequence
 from typing import Protocol, TypeVar
@@ -16,24 +16,22 @@ T = TypeVar("T", bound=_HasId)
 
 
 def choose_thread(threads: Sequence[T], wanted: int | None) -> T:
-    """By default the first, which is the one that failed or else the main thread."""
+    """Find a thread. The default is the first: the one that failed, or else the main thread."""
     for thread in threads:
         if wanted in (None, thread.id):
             return thread
-    known = ", ".join(str(each.id) for each in threads[:20]) + ", …" * (len(threads) > 20)
-    raise InvivoError(
-        Code.NOT_FOUND, f"there is no thread {wanted}", f"Its threads: {known or 'none'}"
-    )
+    known = ", ".join(str(each.id) for each in threads[:20]) or "none"
+    if len(threads) > 20:
+        known += ", …"
+    raise InvivoError(Code.NOT_FOUND, f"there is no thread {wanted}", f"Its threads: {known}")
 
 
 def choose_frame(thread: Thread, wanted: int | None) -> Frame:
-    """By default the innermost frame of the user's own code."""
+    """Find a frame. The default is the innermost one of the user's own code."""
     for frame in thread.user_frames if wanted is None else thread.frames:
         if wanted in (None, frame.index):
             return frame
-    raise InvivoError(
-        Code.NOT_FOUND,
-        f"thread {thread.id} has no frame {wanted or 0} here"
-        + f": {thread.partial}" * bool(thread.partial),
-        f"`inspect` with thread={thread.id} lists its frames",
-    )
+    what = f"thread {thread.id} has no frame {wanted or 0} here"
+    if thread.partial:
+        what += f": {thread.partial}"
+    raise InvivoError(Code.NOT_FOUND, what, f"`inspect` with thread={thread.id} lists its frames")

@@ -1,4 +1,4 @@
-"""What a backend is made with."""
+"""The services that each backend is created with."""
 
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass

@@ -1,4 +1,4 @@
-"""Which protocol each tool needs, and what is said of a target that lacks it."""
+"""Which protocol each tool needs, and the errors for a target that lacks it."""
 
 from typing import TypeVar, cast
 
@@ -18,13 +18,11 @@ SERVED_BY: dict[str, type] = {
     "set_value": protocols.Writable,
     "trace": protocols.Traceable,
 }
-
-
 _serves: dict[tuple[type, type], bool] = {}
 
 
 def serves(target: object, protocol: type) -> bool:
-    """`isinstance` looks at every member of a protocol, each time."""
+    """A cached `isinstance`, which would check every member of a protocol each time."""
     key = type(target), protocol
     if key not in _serves:
         _serves[key] = isinstance(target, protocol)
@@ -58,6 +56,5 @@ def cannot(target: Target, protocol: type) -> InvivoError:
         what = f"process {info.address} is only being read"
         return InvivoError(Code.UNSUPPORTED, what, "`attach` to it with control=true")
     what = f"{info.address} is a {info.kind}, which cannot answer this"
-    return InvivoError(
-        Code.UNSUPPORTED, what, f"It serves {', '.join(working or ['the ui tools'])} and events"
-    )
+    next_step = f"It serves {', '.join(working or ['the ui tools'])} and events"
+    return InvivoError(Code.UNSUPPORTED, what, next_step)

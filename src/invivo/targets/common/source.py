@@ -18,7 +18,7 @@ _MARKS_OF_AN_ENVIRONMENT = ("pyvenv.cfg", "conda-meta")
 
 
 class Sources:
-    """Looks under each of `roots` in turn. It remembers what it read, so make one for each call."""
+    """Reads source files, under each of `roots` in turn. It caches, so make one for each call."""
 
     def __init__(self, roots: Sequence[str] = ("",)) -> None:
         self._roots = roots
@@ -33,7 +33,7 @@ class Sources:
         return self.text(frame.file).quoted_in(frame)
 
     def text(self, file: str) -> SourceText:
-        """It has no lines if the file cannot be read."""
+        """Read a file. The result has no lines if it cannot be read."""
         if file not in self._texts:
             self._texts[file] = SourceText()
             if found := self._find(file):
@@ -54,7 +54,7 @@ class Sources:
 
 
 class SourceTree:
-    """Finds files by the end of their path, among those of a project. It looks once."""
+    """Finds a project's files by the end of their path. It scans the folders only once."""
 
     def __init__(self, *folders: str) -> None:
         self._folders = list(dict.fromkeys(folders))
@@ -85,7 +85,8 @@ class SourceTree:
                 for entry in entries:
                     if not entry.is_dir(follow_symlinks=False):
                         paths = found.setdefault(os.path.normcase(entry.name), [])
-                        paths += [entry.path] * (entry.path not in paths[-8:])
+                        if entry.path not in paths[-8:]:
+                            paths.append(entry.path)
                     elif not entry.name.startswith(".") and entry.name not in _NOT_SOURCE:
                         waiting.append(entry.path)
         return found

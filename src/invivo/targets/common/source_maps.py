@@ -21,7 +21,7 @@ _REGENERATE = "Write the map again from the same build"
 
 @dataclass(frozen=True)
 class LoadedMap:
-    """The lines of `stale` files are withheld until those files are as they were."""
+    """A summary of a loaded map. `stale` files give no lines until they are as they were."""
 
     module: str
     entries: int
@@ -30,7 +30,7 @@ class LoadedMap:
 
 
 class Mapped(NamedTuple):
-    """`start` and `end` are offsets in the module. A file that has changed has no `line`."""
+    """A range of offsets in a module, and its source. A file that has changed has no `line`."""
 
     function: str
     file: str
@@ -48,6 +48,8 @@ class _Table(NamedTuple):
 
 
 class SourceMaps:
+    """The loaded source maps, by module."""
+
     def __init__(self) -> None:
         self._tables: dict[Path, _Table] = {}
         self._digests: dict[str, tuple[object, str]] = {}
@@ -82,7 +84,7 @@ class SourceMaps:
         return LoadedMap(printable(str(module)), len(found.entries), len(files), names)
 
     def at(self, size: int, digest: Callable[[], str], offset: int) -> Mapped | None:
-        """In the module whose file has that size and digest."""
+        """Look up an offset in the module whose file has this size and digest."""
         if table := self._table(size, digest):
             position = bisect.bisect(table.entries, offset, key=lambda each: each.start) - 1
             if position >= 0 and offset < table.entries[position].end:
@@ -95,10 +97,8 @@ class SourceMaps:
         return [each for each in found if each.line and f"/{each.file}".endswith(f"/{file}")]
 
     def _table(self, size: int, digest: Callable[[], str]) -> _Table | None:
-        tables = self._tables.values()
-        return next(
-            (each for each in tables if each.size == size and each.digest == digest()), None
-        )
+        same_size = (each for each in self._tables.values() if each.size == size)
+        return next((each for each in same_size if each.digest == digest()), None)
 
     def _mapped(self, table: _Table, entry: "Entry") -> Mapped:
         file = os.path.normpath(table.folder / entry.file)

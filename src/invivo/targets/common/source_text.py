@@ -24,7 +24,7 @@ class SourceText(NamedTuple):
     guessed_encoding: str = ""
 
     def line(self, number: int) -> str:
-        """Without its indentation, and cut if it is long."""
+        """Return a line without its indentation, and cut if it is long."""
         text = self.lines[number - 1] if 0 < number <= len(self.lines) else ""
         return clip(text.replace("\t", " ").strip(), _WIDEST_LINE)
 
@@ -43,7 +43,7 @@ def source_text(path: str, data: bytes) -> SourceText:
 
 
 def _encoding_setting(file: Path) -> str:
-    """That of the project which the file is in. A frame can be in any project."""
+    """Return the `encoding` of the project that a file is in. A frame can be in any project."""
     with suppress(InvivoError, OSError):
         for folder in file.parents:
             if (folder / FILE_NAME).is_file():

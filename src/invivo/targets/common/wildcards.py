@@ -27,10 +27,10 @@ class Names:
         self._starts = [0, *accumulate(len(each) + 1 for each in names)]
 
     def matching(self, pattern: str) -> list[int]:
-        """The positions of those that match, in whole or after a `::`, less any parameters."""
+        """Return the indexes of the names that match, in whole or after a `::`, less parameters."""
         matches = _compile(pattern).match
         candidates = self._containing(max(re.split(r"[*?]", pattern), key=len))
-        return [each for each in candidates if any(map(matches, _spellings(self._names[each])))]
+        return [each for each in candidates if any(map(matches, _forms(self._names[each])))]
 
     def _containing(self, literal: str) -> Iterator[int]:
         at = 0
@@ -46,11 +46,9 @@ def _compile(pattern: str) -> re.Pattern[str]:
     return re.compile(fnmatch.translate(pattern.replace("[", "[[]")))
 
 
-def _spellings(name: str) -> list[str]:
+def _forms(name: str) -> list[str]:
     if "::" not in name and "(" not in name:
         return [name]
     parts = name.replace("(anonymous namespace)::", "").partition("(")[0].split("::")
-    return [
-        name,
-        *("::".join(parts[start:]) for start in range(max(len(parts) - 8, 0), len(parts))),
-    ]
+    starts = range(max(len(parts) - 8, 0), len(parts))
+    return [name, *("::".join(parts[start:]) for start in starts)]

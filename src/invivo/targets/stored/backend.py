@@ -1,4 +1,4 @@
-"""Opens report ids."""
+"""The backend of stored reports."""
 
 import re
 from collections.abc import Sequence
@@ -22,6 +22,8 @@ _ONE_FAILURE = re.compile(r"(r[0-9]{1,15})\.([1-9][0-9]{0,3})")
 
 
 class StoredBackend:
+    """Opens `r7`, `r7.2` (its second failure) and `last`."""
+
     runtimes: tuple[str, ...] = ()
     support: Sequence[Support] = (
         Support(
@@ -39,7 +41,6 @@ class StoredBackend:
         self._services = services
 
     def locate(self, text: str) -> str | None:
-        """`r7.2` is the second failure of r7."""
         if text == "last":
             return self._services.archive.get(text).id
         return text if REPORT_ID.fullmatch(text) or _ONE_FAILURE.fullmatch(text) else None

@@ -30,6 +30,8 @@ _WITH_A_PROBE = "`run` it again with a `throws` probe that has `show`, or `launc
 
 
 class StoredReport:
+    """A report as a target. It answers from the stacks and variables that were stored."""
+
     def __init__(self, record: Record, number: int | None = None) -> None:
         self._record = record
         self._report = record.report()
@@ -54,10 +56,9 @@ class StoredReport:
 
     def history(self) -> EventLog:
         log = EventLog(epoch=self._record.id)
-        log.add(
-            self._record.id, EventKind.START, f"pid {self._report.pid}", at=self._report.started
-        )
-        trace = self._report.trace
+        report = self._report
+        log.add(self._record.id, EventKind.START, f"pid {report.pid}", at=report.started)
+        trace = report.trace
         calls = [(x.started + (x.seconds or 0), x) for x in (trace.calls if trace else ())]
         lines: list[tuple[float, Line | Call]] = [(x.time, x) for x in self._record.output()]
         for _time, each in heapq.merge(lines, calls, key=lambda each: each[0]):
@@ -69,19 +70,18 @@ class StoredReport:
             summary = f"{count(unkept, 'call')}: a report keeps only the first and the last"
             log.add(self._record.id, EventKind.DROPPED, summary, at=calls[-1][0] if calls else 0)
         self._log_other_failed_tests(log)
-        log_ending(log, self._record.id, self._report)
+        log_ending(log, self._record.id, report)
         return log
 
     def _log_other_failed_tests(self, log: EventLog) -> None:
-        """Those past the number that a report explains."""
+        """Log the failed tests that are past the number that a report explains."""
         report = self._report
         explained = {each.test.id for each in report.failures if each.test}
+        ended = report.started + report.seconds
         for test in self._record.baseline().tests if report.tests else ():
             if test.outcome.is_failure and test.id not in explained:
                 summary = test.outcome.sentence(test.id, test.error)
-                log.add(
-                    self._record.id, EventKind.FAULT, summary, at=report.started + report.seconds
-                )
+                log.add(self._record.id, EventKind.FAULT, summary, at=ended)
 
     async def trace(self, selectors: Sequence[Selector]) -> TraceSummary:
         if selectors or self._report.trace is None:
@@ -94,9 +94,8 @@ class StoredReport:
         if scope.thread is not None:
             thread = choose_thread(threads, scope.thread)
             if thread.goes_deeper:
-                thread = dataclasses.replace(
-                    thread, goes_deeper=False, partial="no more was stored"
-                )
+                partial = "no more was stored"
+                thread = dataclasses.replace(thread, goes_deeper=False, partial=partial)
             return Stacks((thread,), notes=self._report.notes)
         no_stacks = [] if threads else [f"it {self._report.ending}; `events` has its output"]
         return Stacks(threads, self._failure, notes=(*no_stacks, *self._report.notes))
@@ -135,6 +134,8 @@ class StoredReport:
 
 
 class DumpedReport(Forwarding, StoredReport):
+    """A report with a dump, which answers what was not stored."""
+
     def __init__(self, record: Record, open_file: Callable[[Path], Awaitable[Target]]) -> None:
         StoredReport.__init__(self, record)
         self._open_file = open_file

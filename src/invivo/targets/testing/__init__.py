@@ -1,1 +1,1 @@
-"""What the test frameworks in a run say of their tests."""
+"""Collects the results of the test frameworks in a run."""

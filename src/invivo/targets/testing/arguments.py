@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 
 def option_values(arguments: Sequence[str], *names: str) -> list[str]:
-    """Of an option that is written `NAME VALUE` or `NAME=VALUE`."""
+    """Return the values of an option that is written `NAME VALUE` or `NAME=VALUE`."""
     values: list[str] = []
     for at, argument in enumerate(arguments):
         name, equals, value = argument.partition("=")

@@ -24,7 +24,7 @@ from invivo.targets.testing.frameworks.jest import Jest
 from invivo.targets.testing.frameworks.node_test import NodeTest
 from invivo.targets.testing.frameworks.vitest import Vitest
 
-# Those of the languages that have no guest.
+# The frameworks of the languages that have no runtime of their own.
 FRAMEWORKS: tuple[type[TestFramework], ...] = (
     CargoTest,
     Catch2,
@@ -75,11 +75,11 @@ class TestCollector:
             await framework.prepare(program)
 
     def at_exec(self, program: Program) -> Program:
-        """The program as it is to start."""
+        """Let each framework see the program, and return it as it is to start."""
         self._lineages[program.pid] = program.lineage
         for framework in self._frameworks:
             if override := framework.at_exec(program):
-                program = _amended(program, override)
+                program = _overridden(program, override)
                 if override.replaces:
                     break
         return program
@@ -89,7 +89,7 @@ class TestCollector:
             framework.settle()
 
     def finish(self) -> TestRun | None:
-        """None if no runner was seen. It reads files, so call it in a worker thread."""
+        """Gather the results, or None without a runner. It reads files: use a worker thread."""
         problems = []
         for framework in self._frameworks:
             try:
@@ -109,7 +109,7 @@ class TestCollector:
         )
 
     def printed_failures(self) -> list[Failure]:
-        """Call it after `finish`."""
+        """Return the crashes in the tests' output. Call it after `finish`."""
         return [failure for each in self._counted() for failure in each.printed_failures]
 
     def close(self) -> None:
@@ -122,7 +122,7 @@ class TestCollector:
 
 
 def _new_folder() -> Path:
-    """Results are not masked, so those that a killed server left behind are deleted too."""
+    """Make the folder for results. They are not masked, so delete those of killed servers too."""
     for left in Path(tempfile.gettempdir()).glob(f"{_FOLDER_PREFIX}*"):
         owner = left.name.removeprefix(_FOLDER_PREFIX).partition("-")[0]
         if owner.isdecimal() and len(owner) < 10 and not psutil.pid_exists(int(owner)):
@@ -130,7 +130,7 @@ def _new_folder() -> Path:
     return Path(tempfile.mkdtemp(prefix=f"{_FOLDER_PREFIX}{os.getpid()}-"))
 
 
-def _amended(program: Program, override: ExecOverride) -> Program:
+def _overridden(program: Program, override: ExecOverride) -> Program:
     command = tuple(override.command)
     path = command[0] if override.replaces else program.path
     return dataclasses.replace(program, path=path, command=command, env=override.env)

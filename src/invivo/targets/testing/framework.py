@@ -45,7 +45,7 @@ class TestFramework:
     collection: Collection
 
     async def prepare(self, program: Program) -> None:
-        """Comes before `at_exec`, for slow work that this program needs."""
+        """Do any slow work that this program needs. It is called before `at_exec`."""
 
     def at_exec(self, program: Program) -> ExecOverride | None:
         """If the program is a runner, note it, and have it write results where they can be read.
@@ -58,19 +58,19 @@ class TestFramework:
         """Pass on any output that is held back. A worker thread calls it when the run has ended."""
 
     def results(self) -> Iterable[RunnerResults]:
-        """One for each runner that was noted. A worker thread calls it after the run has ended."""
+        """Yield the results of each runner. A worker thread calls it after the run has ended."""
         raise NotImplementedError
 
 
 @runtime_checkable
 class HasTestFrameworks(Protocol):
-    """A guest whose language has frameworks that it reads by itself."""
+    """A runtime that reads the test frameworks of its language by itself."""
 
     def test_frameworks(self) -> Sequence[type[TestFramework]]: ...
 
 
 def outermost(runners: Sequence[RunnerResults], collection: Collection) -> list[RunnerResults]:
-    """A runner that a test starts is that test's business: its failures may be meant."""
+    """Leave out the runners that a test started: their failures may be deliberate."""
     outer = {each.pid for each in runners if not each.starts_runners}
     return [each for each in runners if outer.isdisjoint(collection.lineage(each.pid))]
 

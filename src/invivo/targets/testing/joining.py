@@ -34,16 +34,12 @@ def with_tests(
         each.pid and is_a_tests_child(each.pid) and each.kind is not FailureKind.SANITIZER
         for each in others
     )
+    is_outside_tests = others and not are_provoked and (tests.problems or not failed)
     if outcome is Outcome.HUNG:
         failures = _hang_first(report.failures[:1], failures)
     elif fatal:
         outcome, failures = Outcome.CRASHED, [*fatal, *(x for x in failures if x not in fatal)]
-    elif (
-        outcome is Outcome.CRASHED
-        and others
-        and not are_provoked
-        and (tests.problems or not failed)
-    ):
+    elif outcome is Outcome.CRASHED and is_outside_tests:
         failures = [*others, *of_tests]
     elif failed:
         outcome = Outcome.FAILED
@@ -74,7 +70,7 @@ def happened_in(failure: Failure, test: TestResult) -> bool:
 
 
 def _without_results(report: Report) -> Report:
-    """A runtime can see a test fail under a runner whose results are not read."""
+    """Make a test failure `FAILED`: a runtime can see one under a runner that is not read."""
     if report.outcome is Outcome.CRASHED and report.failures[0].kind is FailureKind.TEST:
         return dataclasses.replace(report, outcome=Outcome.FAILED)
     return report
@@ -105,7 +101,7 @@ def _assign(
 
 
 def _by_cause(failed: Sequence[TestResult], seen: dict[str, Failure]) -> list[list[TestResult]]:
-    """In each group, the tests that a debugger saw come first, since they have values."""
+    """Group the failed tests by cause. Those that a debugger saw have values, and go first."""
     groups: dict[Hashable, list[TestResult]] = {}
     for test in failed:
         threads = seen[test.id].threads if test.id in seen else ()
@@ -120,7 +116,7 @@ def _place_of(frames: Sequence[Frame]) -> tuple[str, int | None] | None:
 
 
 def _choose(groups: Sequence[Sequence[TestResult]]) -> list[TestResult]:
-    """One test of each cause comes before a second test of any."""
+    """Choose the tests to explain: one of each cause before a second of any."""
     heads = [group[:MAX_EXPLAINED] for group in groups[:MAX_EXPLAINED]]
     in_turn = ((x, cause) for row in zip_longest(*heads) for cause, x in enumerate(row) if x)
     return [dataclasses.replace(x, cause=cause) for x, cause in islice(in_turn, MAX_EXPLAINED)]
@@ -144,14 +140,14 @@ def _failure(test: TestResult, seen: Failure | None, sources: Sources) -> Failur
 
 
 def _at_reported_place(thread: Thread, test: TestResult, sources: Sources) -> Thread:
-    """Debug information names a line inside a Rust macro, and the panic the line that uses it."""
+    """Move a frame from inside a Rust macro to the line that uses it, which the panic names."""
     own = [each for each in thread.frames if not each.library]
-    told = test.frames[0] if len(test.frames) == 1 else None
-    if not (own and told) or told.function or told.library:
+    reported = test.frames[0] if len(test.frames) == 1 else None
+    if not (own and reported) or reported.function or reported.library:
         return thread
-    if any((each.file, each.line) == (told.file, told.line) for each in own):
+    if any((each.file, each.line) == (reported.file, reported.line) for each in own):
         return thread
-    moved = sources.with_line(dataclasses.replace(own[0], file=told.file, line=told.line))
+    moved = sources.with_line(dataclasses.replace(own[0], file=reported.file, line=reported.line))
     frames = tuple(moved if each is own[0] else each for each in thread.frames)
     return dataclasses.replace(thread, frames=frames)
 

@@ -8,20 +8,24 @@ from invivo.targets.api.report import Report
 
 
 def with_printed(report: Report, printed: Sequence[Failure]) -> Report:
-    """A failure that the report has already keeps its stacks, since they may have values."""
+    """Add the printed failures. One that the report has keeps its stacks, which may have values."""
     failures = list(report.failures)
-    for told in printed:
-        at = next((at for at, each in enumerate(failures) if _is_same(each, told)), None)
+    for reported in printed:
+        at = next((at for at, each in enumerate(failures) if _is_same(each, reported)), None)
         if at is None:
-            failures.append(told)
+            failures.append(reported)
         else:
             seen = failures[at]
-            failures[at] = dataclasses.replace(told, command=seen.command, threads=seen.threads)
+            failures[at] = dataclasses.replace(reported, command=seen.command, threads=seen.threads)
     return dataclasses.replace(report, failures=tuple(failures))
 
 
-def _is_same(seen: Failure, told: Failure) -> bool:
+def _is_same(seen: Failure, reported: Failure) -> bool:
     if seen.pid is not None:
-        return seen.pid == told.pid
+        return seen.pid == reported.pid
     # It was read from the output too.
-    return (seen.kind, seen.threads, seen.related) == (told.kind, told.threads, told.related)
+    return (seen.kind, seen.threads, seen.related) == (
+        reported.kind,
+        reported.threads,
+        reported.related,
+    )

@@ -18,7 +18,7 @@ _LONGEST_COMPARED = 1 << 20
 
 
 def as_scalar(value: gdb.Value) -> gdb.Value:
-    """What takes part in arithmetic: the number in an atomic, the pointer in a smart pointer."""
+    """Unwrap a value for arithmetic: the number in an atomic, the pointer in a smart pointer."""
     kind = bare(value)
     if kind.code == gdb.TYPE_CODE_ARRAY and value.address is not None:
         return pointer_to(value[0])
@@ -55,10 +55,7 @@ def member_of(value: gdb.Value, name: str) -> gdb.Value:
 
 
 def find_member(value: gdb.Value, name: str) -> tuple[gdb.Value, gdb.Value]:
-    """The record and its member.
-
-    `.` and `->` are one: both look through pointers and wrappers until the name is found.
-    """
+    """Find a member through any pointers and wrappers (`.` is `->`). Return its record and it."""
     known: list[str] = []
     current: gdb.Value | None = value
     for _level in range(16):
@@ -77,7 +74,8 @@ def find_member(value: gdb.Value, name: str) -> tuple[gdb.Value, gdb.Value]:
                 current = value["__0"]
                 continue
         current = inside(value)
-    listing = f"; it has {', '.join(known[:16])}{', …' * (len(known) > 16)}" if known else ""
+    listed = ", ".join([*known[:16], "…"] if len(known) > 16 else known)
+    listing = f"; it has {listed}" if known else ""
     raise UnknownNameError("", f"{type_name(value.type)} has no member `{name}`{listing}")
 
 
@@ -113,15 +111,14 @@ def _collection(value: gdb.Value) -> Text | Items | None:
 
 
 def _is_reference(value: gdb.Value) -> bool:
-    """A Rust reference or box, or a pointer to a container: no one indexes those as arrays."""
+    """Whether it is a Rust reference or box, or points to a container: not indexed as an array."""
     kind = bare(value)
     if kind.code != gdb.TYPE_CODE_PTR:
         return kind.code in REFERENCES
     if (kind.name or "").startswith(("&", "alloc::boxed::Box")):
         return True
-    return (
-        kind.target().strip_typedefs().code in RECORDS and shape_of(value.dereference()) is not None
-    )
+    is_record = kind.target().strip_typedefs().code in RECORDS
+    return is_record and shape_of(value.dereference()) is not None
 
 
 def _required(value: gdb.Value) -> Text | Items:
@@ -150,10 +147,8 @@ def item_of(value: gdb.Value, key: gdb.Value) -> gdb.Value:
         return (shape.first if in_array else pointer_to(shape.first))[index]
     with nullcontext() if shape.indexed else time_limit():
         if shape.kind == "map":
-            matches = (
-                item for each, item in shape.start_at(0) if compare_values(operator.eq, each, key)
-            )
-            found = next(matches, None)
+            entries = shape.start_at(0)
+            found = next((x for each, x in entries if compare_values(operator.eq, each, key)), None)
         else:
             index = int(as_scalar(key))
             _check_index(index, shape.total)
@@ -200,7 +195,7 @@ def bytes_of(value: gdb.Value) -> bytes:
 
 
 def compare_values(compare: Callable[[Any, Any], bool], left: gdb.Value, right: gdb.Value) -> bool:
-    """Two strings compare by content."""
+    """Compare two values. Two strings compare by content."""
     if isinstance(_collection(left), Text) and isinstance(_collection(right), Text):
         return compare(bytes_of(left), bytes_of(right))
     return compare(as_scalar(left), as_scalar(right))

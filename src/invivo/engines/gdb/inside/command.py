@@ -51,8 +51,8 @@ class _Command(gdb.MICommand):
         request = json.loads(base64.b64decode(arguments[0][1:]))
         try:
             reply = {"result": _answer(**request)}
-        except RefusedError as refusal:
-            reply = {"refused": refusal.args}
+        except RefusedError as error:
+            reply = {"refused": error.args}
         except Exception as error:
             reply = {"broken": f"{type(error).__name__}: {error}"}
         return {"reply": base64.b64encode(json.dumps(reply).encode()).decode()}

@@ -23,7 +23,7 @@ def evaluate(
     modules: dict[str, str],
     aliases: dict[str, str],
 ) -> list[Json]:
-    """One value for each (text, tree). A name that was not found is in the value's `unknown`."""
+    """Evaluate each (text, tree). A name that was not found is in the value's `unknown`."""
     interpreter = Interpreter(None if frame is None else frames.frame_at(frame), modules, aliases)
     values = []
     for text, tree in expressions:
@@ -38,9 +38,8 @@ def evaluate(
 
         value = Loader(limits).load(text, fetch)
         variable = interpreter.locals.get(text)
-        values.append(
-            {**value, **extra, "uninitialised": bool(variable and variable.uninitialised)}
-        )
+        uninitialised = bool(variable and variable.uninitialised)
+        values.append({**value, **extra, "uninitialised": uninitialised})
     return values
 
 
@@ -62,12 +61,9 @@ def variables(indexes: list[int], limits: Json) -> list[list[Json]]:
         loader = Loader(limits)
         visible = scope.visible(frames.frame_at(index)).items()
         # Compilers add variables of their own, such as `__for_range`.
-        shown = [(name, each) for name, each in visible if not name.startswith(("__", "_."))]
+        shown = [x for x in visible if not x[0].startswith(("__", "_."))][:_MAX_VARIABLES]
         result.append(
-            [
-                {**loader.load(name, each.value), "uninitialised": each.uninitialised}
-                for name, each in shown[:_MAX_VARIABLES]
-            ]
+            [{**loader.load(x, y.value), "uninitialised": y.uninitialised} for x, y in shown]
         )
     return result
 

@@ -24,7 +24,7 @@ def forget() -> None:
 
 
 def stack(limit: int) -> Json:
-    """Up to `limit` frames. The middle of a long recursion is counted, but left out."""
+    """Unwind up to `limit` frames. The middle of a long recursion is counted, but left out."""
     ended = _unwind(limit, None)
     last = next(reversed(_frames.values()))
     problem = ""
@@ -92,7 +92,7 @@ def describe(index: int, frame: gdb.Frame) -> Json:
 
 
 def instruction(address: int) -> str:
-    """In Intel syntax, or empty where there is no code."""
+    """Disassemble one instruction in Intel syntax. Return "" where there is no code."""
     try:
         return str(gdb.selected_inferior().architecture().disassemble(address)[0]["asm"])
     except gdb.error:

@@ -15,18 +15,15 @@ LOCK_TYPES = r"(?i)mutex|rwlock"
 
 
 def name_lock(address: int, indexes: list[int]) -> str:
-    """A lock's name as a global, or failing that as a variable in these frames reaches it."""
+    """Name a lock: as a global, or else by the path from a variable in these frames."""
     if name := symbols.object_at(address, LOCK_TYPES):
         return name
     for index in indexes:
         for name, value in _variables(index):
             with suppress(gdb.error):
                 is_pointer = bare(value).code == gdb.TYPE_CODE_PTR
-                whole = (
-                    value.referenced_value()
-                    if is_pointer or bare(value).code in REFERENCES
-                    else value
-                )
+                is_indirect = is_pointer or bare(value).code in REFERENCES
+                whole = value.referenced_value() if is_indirect else value
                 if whole.address is None:
                     continue
                 path = records.path_to(whole.type, address - int(whole.address), LOCK_TYPES)
@@ -43,9 +40,8 @@ def held_guards(indexes: list[int]) -> list[tuple[int, int]]:
     for index in indexes:
         for _name, value in _variables(index):
             kind = bare(value)
-            if kind.code in RECORDS and (kind.name or "").partition("<")[0].endswith(
-                "::MutexGuard"
-            ):
+            template = (kind.name or "").partition("<")[0]
+            if kind.code in RECORDS and template.endswith("::MutexGuard"):
                 with suppress(gdb.error):
                     lock = value["lock"]
                     spans.append((int(lock), int(lock) + bare(lock).target().sizeof))

@@ -52,7 +52,7 @@ _COMPARISONS: dict[str, Callable[[Any, Any], bool]] = {
 
 
 class Interpreter:
-    """`modules` maps a `scope!` to a module; `aliases` a short name to its qualified one."""
+    """Evaluates in one frame. `modules` resolves a `scope!`, and `aliases` a short name."""
 
     def __init__(
         self, frame: gdb.Frame | None, modules: dict[str, str], aliases: dict[str, str]
@@ -64,7 +64,7 @@ class Interpreter:
         self._aliases = aliases
 
     def value(self, node: Json) -> gdb.Value:
-        result: gdb.Value = getattr(self, f"_{node['node'].lower()}")(node)
+        result = _EVALUATORS[node["node"]](self, node)
         return result.referenced_value() if bare(result).code in REFERENCES else result
 
     def scalar(self, node: Json) -> gdb.Value:
@@ -116,7 +116,7 @@ class Interpreter:
         same_unit = symbol.symtab.static_block().start == here.static_block().start
         return names.value_of(symbol, self._frame) if same_unit else None
 
-    def _memberaccess(self, node: Json) -> gdb.Value:
+    def _member_access(self, node: Json) -> gdb.Value:
         return member_of(self.value(node["operand"]), node["name"])
 
     def _index(self, node: Json) -> gdb.Value:
@@ -217,6 +217,21 @@ class Interpreter:
             item = item_of(subject, gdb.Value(length_of(subject) - 1 if name == "back" else 0))
             return pointer_to(item) if name == "c_str" else item
         return _size(length_of(subject)) if name == "size" else _boolean(length_of(subject) == 0)
+
+
+_EVALUATORS: dict[str, Callable[[Interpreter, Json], gdb.Value]] = {
+    "Constant": Interpreter._constant,
+    "Name": Interpreter._name,
+    "MemberAccess": Interpreter._member_access,
+    "Index": Interpreter._index,
+    "Range": Interpreter._range,
+    "Unary": Interpreter._unary,
+    "Binary": Interpreter._binary,
+    "Conditional": Interpreter._conditional,
+    "Cast": Interpreter._cast,
+    "SizeOf": Interpreter._sizeof,
+    "Query": Interpreter._query,
+}
 
 
 def _boolean(truth: bool) -> gdb.Value:

@@ -1,4 +1,4 @@
-"""Where a breakpoint belongs, and where a stepping thread is. The server plants and steps."""
+"""Resolves breakpoint locations and a stepping thread's position. The server does the rest."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ _MAX_BASES = 64
 
 
 def _resolve(**where: object) -> list[Json]:
-    """gdb finds the places, past any prologue. Its own breakpoint is never inserted."""
+    """Resolve locations, past any prologue, with a gdb breakpoint that is never inserted."""
     try:
         made = gdb.Breakpoint(internal=True, **where)  # type: ignore[call-overload]
     except (gdb.error, RuntimeError):
@@ -35,7 +35,7 @@ def _resolve(**where: object) -> list[Json]:
 
 
 def _function_name(address: int) -> str:
-    """A location's own name can be a mangled one."""
+    """Name the function at an address. A location's own name can be mangled."""
     block = gdb.block_for_pc(address)
     while block is not None and block.function is None:
         block = block.superblock
@@ -62,7 +62,7 @@ def function_locations(name: str) -> list[Json]:
 
 
 def position(limit: int) -> Json:
-    """The code of the current line, and `limit` frames with their stack pointers."""
+    """Return the address range of the current line, and `limit` frames with their `rsp`."""
     place = gdb.find_pc_line(gdb.newest_frame().pc())
     span = [place.pc, place.last + 1] if place.last is not None and place.pc else []
     found: list[object] = []
@@ -82,7 +82,7 @@ def position(limit: int) -> Json:
 
 
 def thrown(type_info: int, thrown_object: int) -> Json:
-    """The type of a C++ exception, then its bases; and the message of a standard one."""
+    """Return a C++ exception's type and its bases, and the message of a standard one."""
     names: list[str] = []
     pending = [(type_info, 0)]
     message = ""

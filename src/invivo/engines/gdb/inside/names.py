@@ -1,4 +1,4 @@
-"""Names to symbols and types. A name that could mean two things is an error."""
+"""Resolves names to symbols and types. An ambiguous name is an error."""
 
 from __future__ import annotations
 
@@ -46,7 +46,7 @@ def module_of_symbol(symbol: gdb.Symbol) -> str:
 
 @cache
 def find_global(name: str, module: str = "", file: str = "") -> gdb.Symbol | None:
-    """A symbol outside any function. The program's own win over those of its libraries."""
+    """Find a symbol outside any function. The program's own win over its libraries'."""
     statics = list(gdb.lookup_static_symbols(name))
     objfiles = [each for each in gdb.objfiles() if module_of(each) == module]
     finders = (
@@ -81,7 +81,7 @@ def value_of(symbol: gdb.Symbol, frame: gdb.Frame | None) -> gdb.Value:
 
 
 def _place(symbol: gdb.Symbol) -> object:
-    """Equal for two symbols that are one object, such as a constant from a header."""
+    """Return a key that is equal for two symbols of one object, as for a header's constant."""
     if symbol.addr_class == gdb.SYMBOL_LOC_STATIC and not _is_constant(symbol):
         return int(pointer_to(symbol.value()))
     return symbol.symtab.fullname(), symbol.line

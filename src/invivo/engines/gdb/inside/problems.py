@@ -1,4 +1,4 @@
-"""Why something could not be read."""
+"""The errors of a request, and of a single value."""
 
 from __future__ import annotations
 
@@ -13,11 +13,11 @@ _WALK_LIMIT_S = 2
 
 
 class RefusedError(Exception):
-    """The whole request fails with this error code, what happened and the next step."""
+    """The whole request fails. The arguments are an error code, what happened and a next step."""
 
 
 class BadValueError(Exception):
-    """One value has this status instead of `ok`."""
+    """One value cannot be read, and gets this status instead of `ok`."""
 
     def __init__(self, note: str, status: str = "unreadable") -> None:
         super().__init__(note)
@@ -26,6 +26,8 @@ class BadValueError(Exception):
 
 
 class UnknownNameError(BadValueError):
+    """A name is not in the debug information."""
+
     def __init__(self, name: str, note: str) -> None:
         super().__init__(note)
         self.name = name

@@ -65,7 +65,7 @@ def load_libraries(
     libstdcxx: str | None,
     rust: str | None,
 ) -> None:
-    """Catch up with the stub's list. `debug_files` has the ones that gdb may not find itself."""
+    """Load the stub's libraries. `debug_files` has those that gdb may not find by itself."""
     if READS_XML:
         console("sharedlibrary")
     else:
@@ -73,14 +73,10 @@ def load_libraries(
             console(f"add-symbol-file {path} -o {biases[path]:#x}")
     objfiles = gdb.objfiles()
     # When gdb dislikes the list it goes by file names instead, and may read a rebuilt library.
-    if not all(
-        names.module_of(each).startswith((names.PROGRAM, "/proc/", "system-")) for each in objfiles
-    ):
-        raise RefusedError(
-            "engine_failed",
-            f"gdb {gdb.VERSION} ignored invivo's list of libraries",
-            "Please report this",
-        )
+    known = names.PROGRAM, "/proc/", "system-"
+    if not all(names.module_of(each).startswith(known) for each in objfiles):
+        what = f"gdb {gdb.VERSION} ignored invivo's list of libraries"
+        raise RefusedError("engine_failed", what, "Please report this")
     served = {each.owner.filename for each in objfiles if each.owner}
     for objfile in objfiles:
         debug_file = debug_files.get(names.module_of(objfile))

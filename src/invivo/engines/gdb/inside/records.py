@@ -30,7 +30,7 @@ def is_static(field: gdb.Field) -> bool:
 
 
 def field_name(field: gdb.Field) -> str:
-    """Rust calls the fields of a tuple `__0`, `__1` and so on."""
+    """Return a field's name. Rust calls the fields of a tuple `__0`, `__1` and so on."""
     return re.sub(r"^__(?=\d+$)", "", field.name or "")
 
 
@@ -76,7 +76,7 @@ def variant(value: gdb.Value) -> tuple[str, gdb.Value] | None:
 
 
 def most_derived(value: gdb.Value) -> gdb.Value:
-    """The whole object. gdb goes by the vtable's symbol, so this needs no RTTI."""
+    """Cast to the dynamic type. gdb goes by the vtable's symbol, so this needs no RTTI."""
     if not _is_polymorphic(bare(value)):
         return value
     try:

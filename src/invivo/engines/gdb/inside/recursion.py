@@ -67,7 +67,7 @@ def depth(level: int) -> int:
 
 
 def is_near_a_jump(index: int) -> bool:
-    """For one cycle after a jump, registers that a callee saved are unknown."""
+    """Whether a frame is within one cycle of a jump, where callee-saved registers are unknown."""
     return any(0 < index - depth(j.callee.level + 1) + 1 <= j.cycle_levels for j in _jumps)
 
 

@@ -24,10 +24,11 @@ class _Here(NamedTuple):
 
 
 class Variable(NamedTuple):
+    """A local variable or an argument in one frame."""
+
     symbol: gdb.Symbol
     here: _Here
-    # Where the block that declares it starts.
-    block_start: int
+    block_start: int  # Where the block that declares it starts.
 
     def value(self) -> gdb.Value:
         if self._is_ahead() and self._is_on_the_stack():
@@ -50,7 +51,7 @@ class Variable(NamedTuple):
         return early and self._is_on_the_stack()
 
     def _is_on_the_stack(self) -> bool:
-        """For a value in a register, the compiler has recorded exactly when it is valid."""
+        """False in a register, where the compiler records exactly when a value is valid."""
         try:
             value = self.symbol.value(self.here.frame)
             return not value.is_optimized_out and value.address is not None
@@ -63,9 +64,8 @@ class Variable(NamedTuple):
 
     def _is_ahead(self) -> bool:
         symbol, here = self.symbol, self.here
-        return (
-            symbol.line > here.line and symbol.symtab.filename == here.file and self._is_declared()
-        )
+        is_below = symbol.line > here.line and symbol.symtab.filename == here.file
+        return is_below and self._is_declared()
 
     def _in_prologue(self) -> bool:
         return self.here.in_prologue and self.symbol.addr_class == gdb.SYMBOL_LOC_COMPUTED
@@ -91,7 +91,7 @@ def block_of(frame: gdb.Frame) -> gdb.Block | None:
 
 
 def visible(frame: gdb.Frame) -> dict[str, Variable]:
-    """Arguments first, then locals from the outside in, without those that are shadowed."""
+    """Return the arguments, then the locals from the outside in, without shadowed ones."""
     blocks = []
     block = block_of(frame)
     while block is not None and not block.is_static and not block.is_global:

@@ -31,7 +31,7 @@ _SIZE = re.compile(r"(?:with |size=|of length )(-?\d+)")
 
 
 class Text(NamedTuple):
-    """`first` is the first unit or an array of them. Without a `length`, NUL ends the text."""
+    """A string. `first` is its first unit or an array of them. Without a `length`, NUL ends it."""
 
     first: gdb.Value
     unit: int
@@ -41,7 +41,7 @@ class Text(NamedTuple):
 
 
 class Items(NamedTuple):
-    """`start_at(n)` yields the (key, value) pairs from the nth on; a sequence's keys are None."""
+    """A container. `start_at(n)` yields (key, value) from the nth on; a sequence has no keys."""
 
     kind: str
     label: str
@@ -65,8 +65,9 @@ def shape_of(value: gdb.Value) -> Shape | None:
     if kind.code == gdb.TYPE_CODE_PTR:
         unit = kind.target().strip_typedefs()
         # C also keeps strings behind `unsigned char *`, but not behind `uint8_t *`.
-        spelt_out = kind.target().unqualified().name == "unsigned char"
-        is_text = spelt_out or (unit.unqualified().name in _CHARACTERS and not _is_rust_char(unit))
+        is_unsigned_char = kind.target().unqualified().name == "unsigned char"
+        is_character = unit.unqualified().name in _CHARACTERS and not _is_rust_char(unit)
+        is_text = is_unsigned_char or is_character
         return Text(value.dereference(), unit.sizeof, None) if is_text and int(value) else None
     if kind.code == gdb.TYPE_CODE_ARRAY:
         return _array(value, kind)

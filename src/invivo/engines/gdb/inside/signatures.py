@@ -1,4 +1,4 @@
-"""What a function takes and returns, as `formats.signatures` has it, and who calls it."""
+"""Describes a function's signature, in the form of `formats.signatures`, and its callers."""
 
 from __future__ import annotations
 
@@ -20,6 +20,9 @@ _OWNING = re.compile(
     r"std::(?:__cxx11::|__1::)?(?:basic_string|vector|(?:unique|shared|weak)_ptr|function|list"
     r"|(?:unordered_)?(?:multi)?(?:map|set)|deque)<"
 )
+# The names of a string's pointer and length, in the libraries of C++ and Rust.
+_DATA_FIELDS = "_M_dataplus", "_M_str", "__data_", "__data", "data_ptr"
+_LENGTH_FIELDS = "_M_string_length", "_M_len", "__size_", "__size", "length"
 _CLONE = re.compile(r"\.(?:isra|constprop|llvm|argprom|specialized)\b")
 _SCOPE_ENTRY = re.compile(r"^Symbol (\S+) is (.*?)(?:, length \d+)?\.$", re.MULTILINE | re.DOTALL)
 _RANGE = re.compile(r"Range (0x\w+)-(0x\w+): (.*?)(?=\n *(?:Range|Base)|\Z)", re.DOTALL)
@@ -27,7 +30,7 @@ _IN_A_REGISTER = re.compile(r"a variable in \$(\w+)(?: \[\d+-byte piece\])?")
 
 
 def describe(functions: list[tuple[str, int]]) -> list[Json]:
-    """The `file` and `signature` of each that has debug information."""
+    """Return the `file` and `signature` of each function that has debug information."""
     found: list[Json] = []
     for name, address in functions:
         symbol = symbols.function_at(address)
@@ -83,11 +86,12 @@ def _signature(function: gdb.Symbol, address: int, is_clone: bool) -> Json:
     if returned.strip_typedefs().code == gdb.TYPE_CODE_VOID or (is_rust and not returned.sizeof):
         return {"parameters": parameters, "result": None}
     result = _parameter("result", returned, is_rust, is_result=True)
-    return {"parameters": parameters, "result": {**result, "stated": ["unknown"] * is_rearranged}}
+    result["stated"] = ["unknown"] if is_rearranged else []
+    return {"parameters": parameters, "result": result}
 
 
 def _has_a_plain_start(address: int) -> bool:
-    """Without optimisation, clang sets up the frame first."""
+    """Whether the function sets up its frame first, as clang's do without optimisation."""
     code = bytes(gdb.selected_inferior().read_memory(address, 8))
     return b"\x55\x48\x89\xe5" in code
 
@@ -150,12 +154,8 @@ def _struct(kind: gdb.Type, may_open: bool) -> Json:
     fields = _fields(kind)
     if _STRINGS.match(kind.name or ""):
         at = {field.name: offset for offset, field in fields}
-        data = (
-            at[x] for x in ("_M_dataplus", "_M_str", "__data_", "__data", "data_ptr") if x in at
-        )
-        length = (
-            at[x] for x in ("_M_string_length", "_M_len", "__size_", "__size", "length") if x in at
-        )
+        data = (at[x] for x in _DATA_FIELDS if x in at)
+        length = (at[x] for x in _LENGTH_FIELDS if x in at)
         places = next(zip(data, length), None)
         return {"kind": "string", "data_at": places[0], "length_at": places[1]} if places else {}
     # A library's class means nothing by its raw members, and a Rust enum has them all at once.
@@ -174,7 +174,7 @@ def _struct(kind: gdb.Type, may_open: bool) -> Json:
 
 
 def _fields(kind: gdb.Type, start: int = 0) -> list[tuple[int, gdb.Field]]:
-    """The data members with their offsets, inherited ones too. Those of a virtual base move."""
+    """List the data members with their offsets, inherited ones too, but not a virtual base's."""
     found = []
     for field in kind.fields():
         if records.is_static(field) or field.type is None or (field.bitpos or 0) < 0:
@@ -206,7 +206,7 @@ def _passing(kind: gdb.Type, is_result: bool) -> list[str]:
 
 
 def _rust_passing(kind: gdb.Type, is_result: bool) -> list[str]:
-    """Rust promises no ABI. Scalars and slices have always been passed so."""
+    """Classify a Rust type. It has no stable ABI, but scalars and slices have never changed."""
     if kind.code not in (*records.RECORDS, gdb.TYPE_CODE_ARRAY):
         return _passing(kind, is_result)
     if (kind.name or "").startswith("&") and kind.sizeof == 16:
@@ -233,7 +233,7 @@ def _leaves(kind: gdb.Type, start: int) -> list[tuple[int, gdb.Type]]:
 
 
 def _is_trivial(kind: gdb.Type) -> bool | None:
-    """Whether it is copied as bytes. gdb does not tell a defaulted member from a written one."""
+    """Whether it is copied as bytes. None if unsure: to gdb, a defaulted member looks written."""
     kind, name = kind.strip_typedefs(), kind.strip_typedefs().name or ""
     if kind.code == gdb.TYPE_CODE_ARRAY:
         return _is_trivial(kind.target())
@@ -252,8 +252,5 @@ def _is_trivial(kind: gdb.Type) -> bool | None:
     except gdb.error:
         # C has its own namespace for the names of structs, and no such members.
         return True if re.fullmatch(r"\w+", name) else None
-    return (
-        None
-        if re.search(rf"~{short}\(|\b{short}\((?:const )?[^,()]*{short}[^()]*&\)", text)
-        else True
-    )
+    pattern = rf"~{short}\(|\b{short}\((?:const )?[^,()]*{short}[^()]*&\)"
+    return None if re.search(pattern, text) else True

@@ -46,7 +46,7 @@ def returned_by(address: int) -> Json | None:
 
 
 def _unwrapped(value: gdb.Value) -> gdb.Value:
-    """An atomic or a cell is its number. A smart pointer is not its pointer: it owns a count."""
+    """Unwrap an atomic or a cell. Not a smart pointer, which also owns a count."""
     while isinstance(shape := shape_of(value), Wrapper) and not shape.label:
         if shape.inner is None:
             break
@@ -68,7 +68,7 @@ def encoding_of(declared: gdb.Type) -> Json:
 
 
 def _bitfield(interpreter: Interpreter, tree: Json) -> Json | None:
-    """gdb's values do not say that they are bitfields, so the member is looked up again."""
+    """Locate a bitfield. gdb's values do not say that they are one, so look the member up."""
     owner = interpreter.owner_of_member(tree)
     for candidate in () if owner is None else (owner, records.most_derived(owner)):
         if found := _find_bits(candidate, tree["name"].rpartition("::")[2]):
@@ -77,7 +77,7 @@ def _bitfield(interpreter: Interpreter, tree: Json) -> Json | None:
 
 
 def _find_bits(record: gdb.Value, name: str) -> list[Json | None]:
-    """Empty if there is no such member; None in it if the member is no bitfield."""
+    """Return [] if there is no such member, and [None] if it is not a bitfield."""
     fields = [each for each in bare(record).fields() if not records.is_static(each)]
     for field in fields:
         if field.name == name and not field.is_base_class:

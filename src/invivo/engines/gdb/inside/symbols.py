@@ -22,7 +22,7 @@ _KINDS = {gdb.TYPE_CODE_STRUCT: "struct", gdb.TYPE_CODE_UNION: "union", gdb.TYPE
 
 
 def symbol_table(module: str) -> list[tuple[str, int, bool]]:
-    """(name, address, is a function) for each linker symbol. `info functions` is far slower."""
+    """List (name, address, is a function) of each linker symbol. `info functions` is slower."""
     entries = set()
     for objfile in gdb.objfiles():
         if names.module_of(objfile) != module:
@@ -39,7 +39,7 @@ def symbol_table(module: str) -> list[tuple[str, int, bool]]:
 
 
 def describe(symbols: list[tuple[str, int, bool]]) -> list[Json]:
-    """The type and the place in the source of each, as far as debug information has them."""
+    """Return the type and source line of each symbol, where debug information has them."""
     described: list[Json] = []
     for name, address, is_function in symbols:
         symbol = function_at(address) if is_function else _variable_at(name, address)
@@ -122,7 +122,7 @@ def layout(name: str) -> Json:
 
 
 def _fields(kind: gdb.Type, start: int) -> Iterator[Json]:
-    """The members of an unnamed union or struct stand in its place, since it has no layout."""
+    """Yield the members. Those of an unnamed union or struct take its place."""
     for field in kind.fields():
         if records.is_static(field):
             continue

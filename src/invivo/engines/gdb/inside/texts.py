@@ -25,9 +25,8 @@ def read(text: Text, start: int, most: int) -> tuple[bytes, bool]:
         address = int(text.first.address or 0) + position * text.unit
         # Stay inside one page: the next may not be mapped.
         step = max((_STEP - address % _STEP) // text.unit, 1)
-        chunk = _units(
-            text, position, position + step if bound is None else min(position + step, bound)
-        )
+        stop = position + step if bound is None else min(position + step, bound)
+        chunk = _units(text, position, stop)
         data += chunk
         for at in range(0, len(chunk), text.unit):
             if not any(chunk[at : at + text.unit]):
@@ -58,11 +57,11 @@ def load(text: Text, start: int, most: int) -> Json:
         # A character that the limit split belongs to the next page.
         data = data[: len(data) - len(decoder.getstate()[0])]
     except UnicodeError:
-        result.update(kind="bytes", text="".join(map(_spell, data)))
+        result.update(kind="bytes", text="".join(map(_escape, data)))
     if not ended:
         result["next_offset"] = start + len(data) // text.unit
     return result
 
 
-def _spell(octet: int) -> str:
+def _escape(octet: int) -> str:
     return chr(octet) if 32 <= octet < 127 and octet not in b'\\"' else f"\\x{octet:02x}"

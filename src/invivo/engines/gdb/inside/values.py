@@ -22,7 +22,7 @@ _NOT_FOLLOWED = (gdb.TYPE_CODE_VOID, gdb.TYPE_CODE_FUNC, gdb.TYPE_CODE_METHOD)
 
 
 def whole_type_name(kind: gdb.Type | None) -> str:
-    """As gdb finds it again. Only outside a template's arguments is `std::string` such a name."""
+    """Name a type so that gdb finds it again. In a template's arguments, `std::string` fails."""
     return "std::string" if (name := str(kind)) == _STRING else name
 
 
@@ -84,10 +84,8 @@ class Loader:
         if kind.code in RECORDS:
             whole = records.most_derived(value)
             derived = {"text": short_name(bare(whole)), **self._identity(whole)}
-            return {
-                **self._record(whole, depth, outermost),
-                **(derived if whole is not value else {}),
-            }
+            record = self._record(whole, depth, outermost)
+            return record if whole is value else {**record, **derived}
         if kind.code == gdb.TYPE_CODE_PTR:
             return self._pointer(value, depth, outermost)
         return _scalar(value, kind)
@@ -103,7 +101,7 @@ class Loader:
         opaque = target.code in RECORDS and not target.fields()
         if depth and target.code not in _NOT_FOLLOWED and not opaque:
             # Following a pointer is free, but a chain of them must end.
-            below = depth - (target.code == gdb.TYPE_CODE_PTR)
+            below = depth - 1 if target.code == gdb.TYPE_CODE_PTR else depth
             node["children"] = [self._node("", value.dereference, below, outermost)]
         return node
 
@@ -151,7 +149,7 @@ class Loader:
 
 
 def _repeats(items: list[gdb.Value]) -> bool:
-    """Items that take no room, and those that a printer has made up, can share an address."""
+    """Whether an address repeats. Empty items, and those that a printer made up, do not count."""
     places = [(int(x.address), x.type.sizeof) for x in items if x.address and x.type.sizeof]
     return len(set(places)) < len(places)
 
@@ -174,10 +172,8 @@ def _scalar(value: gdb.Value, kind: gdb.Type) -> Json:
         if "char" not in (kind.name or "") or "signed" in (kind.name or ""):
             return {"text": str(number)}
         readable = 0 <= number < (128 if kind.sizeof == 1 else 0xD800)
-        return {
-            "kind": "character",
-            "text": f"{number} {chr(number)!r}" if readable else str(number),
-        }
+        text = f"{number} {chr(number)!r}" if readable else str(number)
+        return {"kind": "character", "text": text}
     if kind.code != gdb.TYPE_CODE_FUNC:
         # Formatting would turn a failed read into text.
         value.fetch_lazy()
@@ -187,10 +183,9 @@ def _scalar(value: gdb.Value, kind: gdb.Type) -> Json:
 def _shortest(number: float, size: int) -> str:
     """The fewest digits that give the same number back."""
     if size == 4 and math.isfinite(number):
+        stored = struct.pack("f", number)
         for digits in range(1, 10):
             rounded = float(f"{number:.{digits}g}")
-            if abs(rounded) < 3.4028235e38 and struct.pack("f", rounded) == struct.pack(
-                "f", number
-            ):
+            if abs(rounded) < 3.4028235e38 and struct.pack("f", rounded) == stored:
                 return repr(rounded)
     return repr(number)

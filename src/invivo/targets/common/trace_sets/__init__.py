@@ -1,8 +1,8 @@
-"""From the user's names to selectors. `@name` is one of the sets in this folder.
+"""Turns the names that a user traces into selectors. `@name` is a set in this folder.
 
-A set has `names` and a `runtime`. Each `[[function]]` has a `name`, or a C `prototype` that may
-use the set's `declarations`, and can have the `called_from` and `arguments` of a `Selector`.
-`meanings` words an outcome. With `outermost`, what the set's functions call of it is left out.
+A set has `names` and a `runtime`. Each `[[function]]` has a `name`, or a C `prototype` that may use
+the set's `declarations`, and can have the `called_from` and `arguments` of a `Selector`. `meanings`
+describes outcomes. With `outermost`, calls within the set's functions are left out.
 """
 
 import tomllib
@@ -28,9 +28,8 @@ def selectors_of(functions: Sequence[str], signatures: Mapping[str, str]) -> lis
         if name.startswith("@"):
             selectors += _named_set(name)
         elif prototype := signatures.get(name):
-            selectors.append(
-                Selector(name, name, "native", parse_prototype(prototype)[1], prototype)
-            )
+            signature = parse_prototype(prototype)[1]
+            selectors.append(Selector(name, name, "native", signature, prototype))
         else:
             selectors.append(Selector(name, name.strip()))
     return selectors

@@ -1,1 +1,1 @@
-"""One module for each test framework whose language has no guest. `collector.py` lists them."""
+"""One module for each test framework whose language has no runtime. `collector.py` lists them."""

@@ -66,7 +66,7 @@ class Catch2(TestFramework):
 
 
 def _without_breaks(arguments: Sequence[str]) -> list[str]:
-    """`--break` does nothing without a debugger, and would take invivo for one."""
+    """Remove `--break`: it does nothing without a debugger, and would take invivo for one."""
     return [each for each in arguments if each not in ("-b", "--break")]
 
 

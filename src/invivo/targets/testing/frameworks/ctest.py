@@ -45,8 +45,7 @@ class _Attempt:
 
     program: Program
     command: tuple[str, ...]
-    # It, and those that it started.
-    pids: list[int]
+    pids: list[int]  # Its own, and its descendants'.
 
 
 @dataclass
@@ -229,7 +228,7 @@ def _reason(case: Element) -> str:
 
 
 def _has_timed_out(case: Element, definition: Definition) -> bool:
-    """Older versions give no reason."""
+    """Whether a test timed out. Older versions give no reason, so its time is checked too."""
     with suppress(ValueError):
         if definition.timeout_s and float(case.get("time", "")) >= definition.timeout_s:
             return True
@@ -259,7 +258,7 @@ def _excused(test: TestResult, failed_before: set[str]) -> TestResult:
 
 
 def _would_have_reported(program: Program) -> bool:
-    """Once such a binary starts properly, its own tests take the place of CTest's."""
+    """Whether this binary would have reported its own tests, had it started properly."""
     framework, takes_flags = examine(program)
     return framework is Framework.GOOGLETEST or takes_flags
 
@@ -267,7 +266,7 @@ def _would_have_reported(program: Program) -> bool:
 def _attempts_by_test(
     definitions: dict[str, Definition], attempts: Sequence[_Attempt], report: Element
 ) -> dict[str, list[_Attempt]]:
-    """CTest does not tell a process which test it is, so they are matched by their commands."""
+    """Match processes to tests by their commands, as CTest does not tell a process its test."""
     ran = {x.get("name") for x in report.findall("testcase") if x.get("status") != "disabled"}
     by_command = defaultdict(list)
     for definition in definitions.values():
@@ -286,7 +285,7 @@ def _attempts_by_test(
 
 
 def _has_preset_report(program: Program) -> bool:
-    """Where a preset may name a report, another on the command line would take its place."""
+    """Whether a preset may name a report, which one on the command line would replace."""
     for name in ("CMakePresets.json", "CMakeUserPresets.json"):
         with suppress(OSError):
             if b"outputJUnitFile" in Path(program.cwd, name).read_bytes():
@@ -295,7 +294,7 @@ def _has_preset_report(program: Program) -> bool:
 
 
 def _follow_preset(start: _Start) -> None:
-    """A preset names the build folder. CTest has its log open there while tests run."""
+    """Find the build folder that a preset names: CTest has its log open there while tests run."""
     for file in psutil.Process(start.program.pid).open_files():
         folder, found, _ = file.path.rpartition("/Testing/Temporary/LastTest")
         if found:

@@ -103,7 +103,7 @@ class Doctest(TestFramework):
                 yield RunnerResults("doctest", start.runner.program.pid, tests, problem)
 
     def _catch_up(self) -> None:
-        """The next program may read the output of a binary that has just ended."""
+        """Wait for the output of binaries that have just ended: the next program may read it."""
         for start in self._running:
             if not psutil.pid_exists(start.runner.program.pid):
                 start.watch.wait(_CATCHING_UP_S)
@@ -111,7 +111,7 @@ class Doctest(TestFramework):
 
 
 def _destination(options: dict[str, str | None], program: Program) -> str | None:
-    """None for the standard output."""
+    """Return the file that the user wants the output in, or None for the standard output."""
     if any(options[each] in _TRUE for each in _QUIET if each in options):
         return os.devnull
     file = next(filter(None, map(options.get, _OUT)), None)
@@ -151,12 +151,10 @@ def _verdict(case: Element) -> bool | None:
     has_failed = overall.get("failures") != "0" or case.find(".//Exception[@crash]") is not None
     if case.get("should_fail"):
         return has_failed
-    is_tolerated = case.get("may_fail") or overall.get("expected_failures") == overall.get(
-        "failures"
-    )
-    return not has_failed or bool(is_tolerated)
+    is_expected = overall.get("expected_failures") == overall.get("failures")
+    return not has_failed or is_expected or bool(case.get("may_fail"))
 
 
 def _pattern(name: str) -> str:
-    """A star cannot be escaped, but `?` matches it and little else."""
+    """Make a filter for a name. A star cannot be escaped, but `?` matches it and little else."""
     return re.sub(r"[*\\]", "?", name).replace(",", "\\,")

@@ -19,12 +19,7 @@ from invivo.targets.api.report import RunnerResults
 from invivo.targets.testing.arguments import option_values
 from invivo.targets.testing.framework import TestFramework
 from invivo.targets.testing.native.binaries import Framework, examine, named_sources
-from invivo.targets.testing.native.runner import (
-    Files,
-    ReportFile,
-    Runner,
-    expected_and_actual,
-)
+from invivo.targets.testing.native.runner import Files, ReportFile, Runner, expected_and_actual
 from invivo.targets.testing.native.watching import Watch
 
 _OUTPUT, _STREAM = "GTEST_OUTPUT", "GTEST_STREAM_RESULT_TO"
@@ -147,7 +142,7 @@ class GoogleTest(TestFramework):
         )
 
     def _declared_at(self, case: Case, runner: Runner) -> tuple[str, int | None]:
-        """A crash leaves no report, and a report may give where a test was instantiated."""
+        """Locate a test. A crash leaves no report, and a report may give an instantiation."""
         reported = runner.file(case.file)
         for file in filter(None, (reported, *(runner.file(each.file) for each in case.parts))):
             if line := self._declarations_in(file).get(_as_declared(case)):
@@ -198,7 +193,7 @@ def _users_report(wanted: str, program: Program) -> ReportFile | None:
 
 
 def _merged(events: Events, report: Sequence[Case], runner: Runner) -> list[Case]:
-    """One record for each test. Of its repetitions, the first that failed counts."""
+    """Merge stream and report, one case for each test. Of repetitions, the first failure counts."""
     reported = {(each.suite, each.name): each for each in report if each.name}
     last_runs = {(each.suite, each.name): each for each in events.cases}
     merged: dict[tuple[str, str], Case] = {}
@@ -224,7 +219,7 @@ def _is_success(part: Part) -> bool:
 
 
 def _is_harmless(part: Part, runner: Runner) -> bool:
-    """The stream does not say of what kind a part is. A failure always has a message."""
+    """Whether a part is a skip or a success. The stream does not say; a failure has a message."""
     if not part.message.strip() or _is_success(part):
         return True
     source = runner.files.sources.text(runner.file(part.file)).line(part.line or 0)
@@ -248,7 +243,7 @@ def _message(parts: Sequence[Part]) -> str:
 
 
 def _as_declared(case: Case) -> tuple[str, str]:
-    """From `Instance/Suite.Test/parameter`, `Suite/type.Test` or `Instance/Suite/type.Test`."""
+    """Parse `Instance/Suite.Test/parameter`, `Suite/type.Test` or `Instance/Suite/type.Test`."""
     name, has_parameter, _ = case.name.partition("/")
     pieces = case.suite.split("/")
     return (pieces[-1] if has_parameter or len(pieces) == 1 else pieces[-2]), name

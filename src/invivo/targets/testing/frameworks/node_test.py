@@ -27,7 +27,7 @@ _OPTIONS_OF_A_WHOLE_RUN = (
 
 
 class NodeTest(NodeFramework):
-    """`node --test` starts a worker process for each file. They count as one runner with it."""
+    """Finds node:test. The worker of each file under `node --test` counts with its parent."""
 
     name = "node:test"
     preload = "node_test.cjs"

@@ -1,12 +1,12 @@
 """Reads the journal that the code in `inside` writes: one JSON object a line.
 
     {"begin": {"filters": [...], "watch": false}}     the runner is about to run tests
-    {"file": ..., "project": ..., "tests": [...]}     news of some tests of one file
+    {"file": ..., "project": ..., "tests": [...]}     results of some tests of one file
     {"end": true, "errors": [...]}                    it is done; the errors are outside any test
     {"exit": 1}                                       its process ends with this status
     {"problem": ...}                                  the code in `inside` went wrong
 
-News of a test replaces what was said under its `key`, or with `replace`, all of the file's tests.
+A test's result replaces the earlier one with its `key`, or with `replace`, all of the file's tests.
 """
 
 import json
@@ -51,21 +51,18 @@ class SuiteFile(NamedTuple):
 
 @dataclass
 class Journal:
-    """What one process has told. `filters` are the arguments by which it chose its files.
-
-    `parents` has the path and titles of each test that has subtests.
-    """
+    """What one runner's process has reported."""
 
     has_begun: bool = False
     has_ended: bool = False
     is_watching: bool = False
     matches_full_names: bool = False
     exit_status: int | None = None
-    filters: tuple[str, ...] = ()
+    filters: tuple[str, ...] = ()  # The arguments by which it chose its files.
     problem: str = ""
     errors: tuple[Thrown, ...] = ()
     files: dict[SuiteFile, dict[object, Entry]] = field(default_factory=dict)
-    parents: set[tuple[str, ...]] = field(default_factory=set)
+    parents: set[tuple[str, ...]] = field(default_factory=set)  # The tests that have subtests.
 
 
 def parse_journal(data: bytes) -> Journal:
@@ -125,7 +122,7 @@ def _thrown(error: Any) -> Thrown:
 
 
 def _text(value: object) -> str:
-    """A string of JavaScript can hold half of a surrogate pair."""
+    """Convert a value to text. A JavaScript string can hold half of a surrogate pair."""
     text = str(value)
     return text if text.isascii() else printable(text)
 

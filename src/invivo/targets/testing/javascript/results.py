@@ -36,7 +36,7 @@ class FileResults:
         self._id = f"[{file.project}] {name}" if file.project else name
 
     def of(self, entries: Iterable[Entry], finds_failing: bool) -> Iterator[TestResult]:
-        """`finds_failing` is for a runner that reports `test.failing` as a plain pass."""
+        """Yield the results. Set `finds_failing` if the runner reports `test.failing` as a pass."""
         finds_failing = finds_failing and ".failing" in self._source
         namesakes: Counter[tuple[str, ...]] = Counter()
         for entry in _without_consequences(list(entries)):
@@ -86,17 +86,16 @@ class FileResults:
 
 
 def message_of(errors: Iterable[Thrown]) -> str:
-    """A test that was tried again has the same error once for each try."""
+    """Join the errors' messages, each once: a retried test has the same error for each try."""
     messages = dict.fromkeys(_COLOUR.sub("", each.message) for each in errors)
     return "\n".join(x for each in messages for x in each.splitlines() if x.strip())
 
 
 def frames_of(error: Thrown, folder: str) -> tuple[Frame, ...]:
-    """A compiler's stack is its own, so the place that its message names comes first."""
+    """Parse an error's stack. A compiler's is its own, so the place in its message goes first."""
     places = parse_stack(_COLOUR.sub("", error.stack))[:MAX_FRAMES]
-    is_compilers = "SyntaxError" in f"{error.name} {error.message}" or not any(
-        map(_is_users, places)
-    )
+    is_syntax_error = "SyntaxError" in f"{error.name} {error.message}"
+    is_compilers = is_syntax_error or not any(map(_is_users, places))
     if is_compilers and (named := place_in_message(message_of([error]))):
         path = os.path.join(folder, named.file)
         if os.path.isfile(path):

@@ -65,7 +65,7 @@ class Runner:
 
     @cached_property
     def node(self) -> tuple[str, ...]:
-        """How to start Node as it was. A command has no variables, so NODE_OPTIONS is in it."""
+        """The command that starts Node as it was. It has no variables, so NODE_OPTIONS is in it."""
         options = []
         with suppress(ValueError):
             options = shlex.split(self.program.env.get("NODE_OPTIONS", ""))
@@ -177,7 +177,7 @@ def without_options(
 
 
 def without_filters(arguments: Sequence[str], filters: Iterable[str]) -> list[str]:
-    """An option's value can be the same word as a filter, and usually comes before it."""
+    """Remove the filters, from the end: an earlier option's value can be the same word."""
     kept = list(reversed(arguments))
     paths = [os.path.normpath(each) for each in kept]
     for each in map(os.path.normpath, filters):

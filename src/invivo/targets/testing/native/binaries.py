@@ -38,6 +38,8 @@ _CHOOSES_OUTPUT = re.compile(rb"_ZN7doctest7Context(?:7setCout|12clearFilters)")
 
 
 class Framework(Enum):
+    """A test framework for C or C++."""
+
     GOOGLETEST = "GoogleTest"
     CATCH2 = "Catch2"
     CATCH2_V2 = "Catch2 v2"
@@ -54,14 +56,14 @@ _MARKS = {
 
 
 class TestBinary(NamedTuple):
-    """`takes_flags` says that only the framework reads the arguments, so more do no harm."""
+    """A binary's framework. `takes_flags` if only that reads the arguments, so more are safe."""
 
     framework: Framework | None = None
     takes_flags: bool = False
 
 
 def examine(program: Program) -> TestBinary:
-    """Each file is searched once."""
+    """Find which framework a program has. Each file is searched only once."""
     if ".rodata" not in program.sections or program.path.startswith(_SYSTEM_FOLDERS):
         return TestBinary()
     try:
@@ -72,12 +74,12 @@ def examine(program: Program) -> TestBinary:
 
 
 def breaks_when_traced(program: Program, command: Sequence[str]) -> bool:
-    """doctest takes any tracer for a debugger, and executes a breakpoint at each failed check."""
+    """Whether it is doctest, which under any tracer executes a breakpoint at each failed check."""
     return examine(program).framework is Framework.DOCTEST and NO_BREAKS not in command
 
 
 def has_text(program: Program, text: bytes) -> bool:
-    """Whether it is anywhere in the program's file."""
+    """Whether a text is anywhere in the program's file."""
     try:
         with open(program.path, "rb") as file, _mapped(file.fileno()) as content:
             return content.find(text) >= 0

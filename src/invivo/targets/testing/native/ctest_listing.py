@@ -28,14 +28,14 @@ class Definition:
     environment: tuple[str, ...] = ()
 
     def fits(self, program: Program) -> bool:
-        """Tells apart the tests that have one command."""
+        """Whether a process is this test's, of several tests that have one command."""
         pairs = (each.partition("=") for each in self.environment)
         has_variables = all(program.env.get(name) == value for name, _, value in pairs)
         return has_variables and os.path.realpath(self.folder) == program.cwd
 
 
 def list_tests(ctest: Program, folder: str, flags: Sequence[str]) -> dict[str, Definition]:
-    """By name. There are none if CTest cannot list them."""
+    """List the tests by name. There are none if CTest cannot list them."""
     # In the build folder itself, a listing would overwrite the log of the last run.
     with tempfile.TemporaryDirectory(prefix="invivo-ctest-") as elsewhere:
         Path(elsewhere, "CTestTestfile.cmake").write_bytes(

@@ -26,7 +26,7 @@ class Files:
         self._trees: dict[str, SourceTree] = {}
 
     def find(self, name: str, program: Program) -> str:
-        """An absolute path, or nothing."""
+        """Return an absolute path, or ""."""
         if (name, program.path) not in self._found:
             self._found[name, program.path] = printable(self._search(name, program))
         return self._found[name, program.path]
@@ -44,7 +44,7 @@ class Files:
 
 @dataclass
 class Runner:
-    """`program` is as the user started it."""
+    """One process of a test binary. `program` is as the user started it."""
 
     program: Program
     files: Files
@@ -54,14 +54,14 @@ class Runner:
         return printable(self.program.name)
 
     def id_of(self, test: str) -> str:
-        """Several binaries of a project may have a test of one name."""
+        """Make a test's id. Several binaries of a project may have a test of one name."""
         return f"{self.name}::{test}"
 
     def file(self, name: str) -> str:
         return self.files.find(name, self.program)
 
     def frames(self, places: Iterable[tuple[str, int | None]]) -> tuple[Frame, ...]:
-        """Of the first failed check whose place is known."""
+        """Make a frame for the first failed check whose place is known."""
         found = ((self.file(name), line) for name, line in places if line)
         return next(((Frame(0, file=file, line=line),) for file, line in found if file), ())
 
@@ -94,10 +94,10 @@ class ReportFile:
 def expected_and_actual(
     sources: Sequence[str], values: Sequence[str]
 ) -> tuple[str, str] | tuple[None, None]:
-    """Of the two sides of an equality.
+    """Tell the expected side of an equality from the actual one.
 
-    These frameworks leave the order to the user. So a side is the expected one only if it alone
-    is a literal or has a name like `expected`.
+    These frameworks leave the order to the user. So a side is the expected one only if it alone is
+    a literal or has a name like `expected`.
     """
     for pattern in (_NAMED_AS_EXPECTED, _LITERAL):
         left, right = (bool(pattern.fullmatch(each.strip())) for each in sources)

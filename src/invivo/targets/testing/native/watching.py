@@ -35,7 +35,7 @@ class Watch:
         self._at_end: Callable[[], object] = lambda: None
 
     def listen(self, received: bytearray) -> int:
-        """Returns the loopback port from which `received` is filled."""
+        """Listen on a loopback port, fill `received` from it, and return the port."""
         with self._closed_on_error():
             if not os.path.samefile(f"/proc/{self._pid}/ns/net", "/proc/self/ns/net"):
                 raise OSError("it has a network of its own")
@@ -84,11 +84,11 @@ class Watch:
         return self._thread.is_alive()
 
     def wait(self, seconds: float) -> None:
-        """Until the process has ended and all is read."""
+        """Wait until the process has ended and all is read."""
         self._thread.join(seconds)
 
     def _stdout(self) -> int:
-        """A file must be written at the process's own position, so its descriptor is shared."""
+        """Open the process's stdout. A file needs a shared descriptor, to keep one position."""
         path = f"/proc/{self._pid}/fd/1"
         if stat.S_ISFIFO(mode := os.stat(path).st_mode) or stat.S_ISCHR(mode):
             descriptor = os.open(path, os.O_WRONLY | os.O_NONBLOCK | os.O_NOCTTY)

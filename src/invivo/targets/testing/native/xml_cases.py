@@ -23,7 +23,7 @@ class Check(NamedTuple):
 def result_of(
     case: Element, name: str, passed: bool | None, runner: Runner, select: Callable[[], list[str]]
 ) -> TestResult:
-    """`passed` is the framework's verdict, if it got that far. `select` gives the rerun's flags."""
+    """Make a result. `passed` is the verdict, if there was one; `select` gives a rerun's flags."""
     test, file = runner.id_of(name), runner.file(case.get("filename", ""))
     # Most cases have nothing in them but the verdict.
     if passed and len(case) == 1:
@@ -53,7 +53,7 @@ def result_of(
 
 
 def problem_of(runner: Runner, tests: list[TestResult], is_whole: bool) -> str:
-    """Both frameworks close their report when a test crashes, without the tests that follow."""
+    """Say why tests may be missing. After a crash both frameworks close the report early."""
     if tests and tests[-1].outcome is TestOutcome.UNFINISHED:
         return f"did not finish: {runner.name} ended in a test, and later tests did not run"
     return "" if is_whole else f"did not finish: the report of {runner.name} is cut off or damaged"
@@ -68,15 +68,15 @@ def _failed_checks(parent: Element, sections: tuple[str, ...]) -> Iterator[Check
         elif each.tag == "Info":
             hints.append(_text(each))
         else:
-            if words := _complaint(each):
+            if words := _failure_text(each):
                 where = f" (in {' / '.join(sections)})" if sections else ""
                 hints += map(_text, each.findall("Info"))
                 yield Check(each, "\n".join([words + where, *hints]))
             hints = []
 
 
-def _complaint(element: Element) -> str:
-    """Nothing if the element is no failure."""
+def _failure_text(element: Element) -> str:
+    """Describe a failed check. Return "" if the element is not a failure."""
     kind = element.get("type", "")
     if element.tag in ("Exception", "FatalErrorCondition", "Failure"):
         return _text(element) or element.tag.lower()
@@ -102,7 +102,7 @@ def _exception(element: Element) -> Element | None:
 
 
 def _sides(element: Element) -> tuple[str, str] | tuple[None, None]:
-    """The report has the two values only as one text, around the operator."""
+    """Split the expected and the actual value, which the report has as one text around `==`."""
     if element.get("type", "").endswith("_FALSE") or _exception(element) is not None:
         return None, None
     sources = _EQUALS.split(_text(element.find("Original")))

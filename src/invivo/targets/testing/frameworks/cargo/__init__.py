@@ -2,5 +2,5 @@
 
 Stable Rust has no report for machines that leaves a run as it is: `--logfile` prints a warning
 and shows in the tests' arguments, and JSON replaces the output. So the harness is started as
-given, and the host taps what it prints.
+given, and the platform taps what it prints.
 """

@@ -24,7 +24,7 @@ _RUNS_NO_TESTS = frozenset({"--list", "--help", "-h", "--bench"})
 
 
 class Target(NamedTuple):
-    """`id` starts the ids of its tests. `selection` has cargo's options for it, if it is known."""
+    """A cargo target. `id` prefixes its tests' ids; `selection` has cargo's options, if known."""
 
     id: str
     selection: tuple[str, ...] = ()
@@ -35,7 +35,7 @@ def runs_tests(cargo: Sequence[str]) -> bool:
     return next(words, "") in ("test", "t") and "--no-run" not in cargo
 
 
-def is_heard(arguments: Sequence[str]) -> bool:
+def is_readable(arguments: Sequence[str]) -> bool:
     """Whether a harness with these arguments runs tests, and prints one of its usual formats."""
     formats = set(option_values(arguments, "--format"))
     return _RUNS_NO_TESTS.isdisjoint(arguments) and formats <= {"pretty", "terse"}
@@ -58,7 +58,7 @@ def without(arguments: Sequence[str], options: Collection[str]) -> list[str]:
 
 
 def target_of(program: Program) -> Target:
-    """Ids are those of nextest: `package`, `package::integration`, `package::bin/name`."""
+    """Identify a binary as nextest does: `package`, `package::test` or `package::bin/name`."""
     package = program.env.get("CARGO_PKG_NAME", "")
     if program.name == "rustdoc":
         selection = ("-p", package, "--doc") if package else ()

@@ -53,7 +53,7 @@ class Explainer:
         return dataclasses.replace(test, message="\n".join(filter(None, [reason, *lines])))
 
     def of_doctest(self, test: TestResult, output: str) -> TestResult:
-        """The place of a panic in the example itself is one in code that rustdoc generated."""
+        """Explain a doctest. Its line is the example's: a panic's is in code that rustdoc made."""
         panics = libtest.panics(output)
         message = panics[-1].message if panics else libtest.returned_error(output)
         example = Frame(0, file=test.file, line=test.line)
@@ -76,6 +76,6 @@ class Explainer:
 
 
 def locate(file: str, roots: Sequence[str]) -> str:
-    """Its absolute path: under the first of `roots` that has it, or else under the first."""
+    """Make a path absolute, under the first of `roots` that has it, or else under the first."""
     paths = [os.path.normpath(os.path.join(root, file)) for root in roots]
     return next(filter(os.path.isfile, paths), paths[0])

@@ -18,7 +18,7 @@ class CargoTest(TestFramework):
     _harnesses: dict[int, Harness] = field(default_factory=dict)
     # Of these only the exit status is known.
     _compilers: list[tuple[Program, Tap]] = field(default_factory=list)
-    _unheard: list[tuple[Program, Tap]] = field(default_factory=list)
+    _status_only: list[tuple[Program, Tap]] = field(default_factory=list)
 
     def at_exec(self, program: Program) -> None:
         parent = program.lineage[0] if program.lineage else 0
@@ -26,7 +26,9 @@ class CargoTest(TestFramework):
             if commands.runs_tests(program.command):
                 self._cargos[program.pid] = program
         elif program.name == "rustdoc":
-            if "--test" in program.command and commands.is_heard(commands.test_arguments(program)):
+            if "--test" in program.command and commands.is_readable(
+                commands.test_arguments(program)
+            ):
                 self._listen(program)
         elif program.has_libtest:
             self._at_libtest(program, parent)
@@ -34,14 +36,14 @@ class CargoTest(TestFramework):
             if program.name == "rustc":
                 self._compilers.append((program, self._tap(program, Listening.NOBODY)))
             elif commands.is_built_by_cargo(program.path):
-                self._unheard.append((program, self._tap(program, Listening.NOBODY)))
+                self._status_only.append((program, self._tap(program, Listening.NOBODY)))
 
     def results(self) -> Iterator[RunnerResults]:
         yield from results.of_compilers(self._compilers)
         for harness in self._harnesses.values():
             yield from results.of_harness(harness)
-        for program, tap in self._unheard:
-            yield from results.of_unheard(program, tap)
+        for program, tap in self._status_only:
+            yield from results.of_exit_status(program, tap)
 
     def _at_libtest(self, program: Program, parent: int) -> None:
         above = self._harnesses.get(parent)
@@ -51,10 +53,10 @@ class CargoTest(TestFramework):
         elif "NEXTEST" in program.env or not self._harnesses.keys().isdisjoint(program.lineage):
             # nextest starts the binary for each test, and has its own rules for retries and skips.
             return
-        elif commands.is_heard(program.command[1:]) and has_standard_main(program.path):
+        elif commands.is_readable(program.command[1:]) and has_standard_main(program.path):
             self._listen(program)
         elif parent in self._cargos:
-            self._unheard.append((program, self._tap(program, Listening.NOBODY)))
+            self._status_only.append((program, self._tap(program, Listening.NOBODY)))
 
     def _listen(self, program: Program) -> None:
         cargo = next(filter(None, map(self._cargos.get, program.lineage[:1])), None)

@@ -32,11 +32,11 @@ class Harness:
         # The taps of the harnesses that rustdoc has built and started.
         self.merged: list[Tap] = []
         # Some versions of rustdoc print from another thread, as do tests that are not captured.
-        hears_all = self.is_rustdoc or not self._captures
+        taps_all = self.is_rustdoc or not self._captures
         self.tap = Tap(
             log,
-            Listening.ALL_THREADS if hears_all else Listening.MAIN_THREAD,
-            self._survey,
+            Listening.ALL_THREADS if taps_all else Listening.MAIN_THREAD,
+            self._list_threads,
             # A doctest has no debug information, and rustdoc prints its panic.
             stops_at_panics_of_children=not self.is_rustdoc,
         )
@@ -46,7 +46,7 @@ class Harness:
         has_flag = not {"--nocapture", "--no-capture"}.isdisjoint(self.arguments)
         return not has_flag and self.program.env.get("RUST_TEST_NOCAPTURE", "0") == "0"
 
-    def _survey(self) -> list[TestThread]:
+    def _list_threads(self) -> list[TestThread]:
         if self.is_rustdoc:
             # Asking it is slow, and only the terse format leaves out the names.
             if not {"-q", "--quiet", "terse", "--format=terse"}.isdisjoint(self.arguments):
@@ -62,7 +62,7 @@ class Harness:
         return self.threads
 
     def _list(self, *flags: str) -> list[Listed] | None:
-        """It is a process of its own that runs no test, so no test sees `RUSTC_BOOTSTRAP`."""
+        """List the tests, in a process that runs none, so that no test sees `RUSTC_BOOTSTRAP`."""
         given = commands.without(self.arguments, ("--format", "--logfile", "-Z"))
         arguments = [*_LIST, *flags, *(each for each in given if each not in flags)]
         if self.is_rustdoc:

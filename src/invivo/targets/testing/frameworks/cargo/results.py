@@ -31,7 +31,7 @@ _DOCTEST = re.compile(r"(?P<file>.+?) - (?P<item>.*?) ?\(line (?P<line>\d{1,9})\
 
 
 def of_harness(harness: Harness) -> Iterator[RunnerResults]:
-    """Nothing, if the host could not tap it."""
+    """Yield a harness's results, or nothing if the platform could not tap it."""
     if not harness.tap.path.exists():
         return
     target, own = commands.target_of(harness.program), Transcript(harness.tap)
@@ -47,8 +47,8 @@ def of_harness(harness: Harness) -> Iterator[RunnerResults]:
         if outcomes.get(thread.name) is TestOutcome.FAILED:
             outputs[thread.name] = own.text(Kind.STDERR, number) + outputs.get(thread.name, "")
     if not (suites and all(each.counts for each in suites)):
-        said = "" if suites else own.text(Kind.STDERR).strip().partition("\n")[0]
-        problem = f"did not finish: {target.id} {own.ending}" + (f": {said}" if said else "")
+        error = "" if suites else own.text(Kind.STDERR).strip().partition("\n")[0]
+        problem = f"did not finish: {target.id} {own.ending}" + (f": {error}" if error else "")
     elif problem:
         problem = f"{problem} in {target.id}"
     elif own.exit_code != 0 and TestOutcome.FAILED not in outcomes.values():
@@ -58,22 +58,22 @@ def of_harness(harness: Harness) -> Iterator[RunnerResults]:
     yield RunnerResults(NAME, harness.program.pid, tests, problem)
 
 
-def of_unheard(program: Program, tap: Tap) -> Iterator[RunnerResults]:
-    """A target with a harness of its own, or a stripped one, has only its exit status."""
-    if (heard := Transcript(tap)).exit_code:
-        problem = f"has no results for {commands.target_of(program).id}, which {heard.ending}"
+def of_exit_status(program: Program, tap: Tap) -> Iterator[RunnerResults]:
+    """Yield a problem for a custom or stripped harness, of which only the status is known."""
+    if (transcript := Transcript(tap)).exit_code:
+        problem = f"has no results for {commands.target_of(program).id}, which {transcript.ending}"
         yield RunnerResults(NAME, program.pid, (), problem)
 
 
 def of_compilers(compilers: Iterable[tuple[Program, Tap]]) -> Iterator[RunnerResults]:
-    """One for each package that did not compile. A library fails twice, with and without tests."""
-    told = set()
+    """Yield one result for each package that did not compile, though a library fails twice."""
+    seen = set()
     for program, tap in compilers:
         package = program.env.get("CARGO_PKG_NAME")
-        if package and package not in told and (heard := Transcript(tap)).exit_code:
-            told.add(package)
+        if package and package not in seen and (transcript := Transcript(tap)).exit_code:
+            seen.add(package)
             errors = _compiler_errors(program)[:MAX_COMPILER_ERRORS]
-            message = "\n".join(text for text, _ in errors) or f"rustc {heard.ending}"
+            message = "\n".join(text for text, _ in errors) or f"rustc {transcript.ending}"
             frames = tuple(frame for _, frame in errors if frame)[:1]
             manifest = str(Path(program.env.get("CARGO_MANIFEST_DIR", program.cwd), "Cargo.toml"))
             result = TestResult(
@@ -85,7 +85,7 @@ def of_compilers(compilers: Iterable[tuple[Program, Tap]]) -> Iterator[RunnerRes
 def _outcomes(
     suites: Sequence[Suite], listed: Sequence[Listed] | None
 ) -> tuple[dict[str, TestOutcome], str]:
-    """By name, and what is wrong with them. A test that the harness did not name has passed."""
+    """Return the outcomes by name, and any problem. A test that was not named has passed."""
     named = {name: _OUTCOMES[word] for each in suites for name, word in each.words.items()}
     counts = [each.counts for each in suites if each.counts]
     if not counts or len(counts) < len(suites):
@@ -129,7 +129,7 @@ def _doctests(
     outcomes: dict[str, TestOutcome],
     outputs: dict[str, str],
 ) -> Iterator[TestResult]:
-    """A doctest's name has its line, so its id counts the examples of the item instead."""
+    """Yield the doctests. A name has a line number, so an id counts the item's examples instead."""
     explainer, (command, cwd) = Explainer(harness.program), _rerun(harness, target)
     parsed = filter(None, map(_DOCTEST.fullmatch, outcomes))
     examples: Counter[str] = Counter()
@@ -151,7 +151,7 @@ def _doctests(
 
 
 def _doctest_filters(name: str, item: str, names: Iterable[str]) -> list[str]:
-    """rustdoc splits its arguments at spaces, so a doctest cannot be asked for by its name."""
+    """Make the filters for one doctest. rustdoc splits arguments at spaces, so its name fails."""
     namesakes = (other for other in names if item in other)
     skipped = {next((x for x in other.split() if x not in name), "") for other in namesakes}
     return [item, *(f"--skip={each}" for each in sorted(skipped) if each)]
@@ -166,23 +166,25 @@ def _rerun(harness: Harness, target: commands.Target) -> tuple[list[str], str]:
 
 
 def _compiler_errors(rustc: Program) -> list[tuple[str, Frame | None]]:
-    """cargo keeps rustc's JSON messages, to show them again when nothing needs compiling."""
+    """Read rustc's JSON messages, which cargo keeps to show again when nothing is compiled."""
     folder = next(iter(option_values(rustc.command, "--out-dir")), "")
     unit_hash = next(iter(option_values(rustc.command, "extra-filename")), "").lstrip("-")
     errors = []
     for path in commands.fingerprints(Path(rustc.cwd, folder), unit_hash, "output-*"):
         for line in decode(read_results(path)).split("\n"):
             with suppress(ValueError, KeyError, TypeError):
-                said = json.loads(line)
-                if said["level"] == "error" and not said["message"].startswith("aborting due to"):
-                    errors.append(_compiler_error(said, rustc.cwd))
+                record = json.loads(line)
+                if record["level"] == "error" and not record["message"].startswith(
+                    "aborting due to"
+                ):
+                    errors.append(_compiler_error(record, rustc.cwd))
     return errors
 
 
-def _compiler_error(said: dict[str, Any], folder: str) -> tuple[str, Frame | None]:
-    span = next((each for each in said["spans"] if each["is_primary"]), None)
+def _compiler_error(record: dict[str, Any], folder: str) -> tuple[str, Frame | None]:
+    span = next((each for each in record["spans"] if each["is_primary"]), None)
     if span is None:
-        return said["message"], None
+        return record["message"], None
     place = f"{span['file_name']}:{span['line_start']}"
-    text = ": ".join(filter(None, (place, said["message"], span["label"])))
+    text = ": ".join(filter(None, (place, record["message"], span["label"])))
     return text, Frame(0, file=locate(span["file_name"], [folder]), line=int(span["line_start"]))

@@ -13,7 +13,7 @@ from invivo.targets.testing.framework import read_results
 
 
 class Transcript:
-    """`running` has the numbers of the tests' threads that were there when the process ended."""
+    """What one process wrote. `running` has the test threads that were alive when it ended."""
 
     def __init__(self, tap: Tap) -> None:
         self.exit_code: int | None = None

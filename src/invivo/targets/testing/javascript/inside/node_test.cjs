@@ -1,5 +1,5 @@
 // Preloaded into `node --test` and into each test file's process, to listen to their test events.
-// One more --test-reporter would replace the default one, and would hear nothing of a test that
+// One more --test-reporter would replace the default one, and would learn nothing of a test that
 // ends its process.
 "use strict";
 

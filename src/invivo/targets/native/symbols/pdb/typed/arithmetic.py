@@ -32,71 +32,70 @@ _ON_BITS = {"&": operator.and_, "|": operator.or_, "^": operator.xor}
 def unary(program: Program, sign: str, operand: Object) -> Object:
     if sign == "!":
         return made("bool", not number_of(program, operand))
-    kind = _common(operand.type, operand.type)
+    type_ = _common(operand.type, operand.type)
     if sign == "~":
-        return made(kind, ~integer_of(program, operand))
-    return made(kind, number_of(program, operand) * (-1 if sign == "-" else 1))
+        return made(type_, ~integer_of(program, operand))
+    return made(type_, number_of(program, operand) * (-1 if sign == "-" else 1))
 
 
 def binary(program: Program, sign: str, left: Object, right: Object) -> Object:
     if left.type.kind in ADDRESSES or right.type.kind in ADDRESSES:
         return _with_a_pointer(program, sign, left, right)
     if sign in ("<<", ">>"):
-        kind = _common(left.type, left.type)
+        type_ = _common(left.type, left.type)
         number, count = integer_of(program, left), integer_of(program, right)
-        if not 0 <= count < 8 * kind.size:
-            raise BadValueError(f"a shift of {kind.name} by {count} is not defined")
-        return made(kind, number << count if sign == "<<" else number >> count)
-    kind = _common(left.type, right.type)
-    first, second = (number_of(program, made(kind, number_of(program, x))) for x in (left, right))
+        if not 0 <= count < 8 * type_.size:
+            raise BadValueError(f"a shift of {type_.name} by {count} is not defined")
+        return made(type_, number << count if sign == "<<" else number >> count)
+    type_ = _common(left.type, right.type)
+    first, second = (number_of(program, made(type_, number_of(program, x))) for x in (left, right))
     if sign in COMPARISONS:
         return made("bool", COMPARISONS[sign](first, second))
     if sign in _ON_ANY:
-        return made(kind, _ON_ANY[sign](first, second))
-    if kind.kind is TypeKind.FLOAT:
+        return made(type_, _ON_ANY[sign](first, second))
+    if type_.kind is TypeKind.FLOAT:
         if sign != "/":
             raise MisfitError(f"`{sign}` needs whole numbers")
-        return made(kind, first / second if second else first * math.copysign(math.inf, second))
+        return made(type_, first / second if second else first * math.copysign(math.inf, second))
     if sign in _ON_BITS:
-        return made(kind, _ON_BITS[sign](first, second))
+        return made(type_, _ON_BITS[sign](first, second))
     if not second:
         raise BadValueError("division by zero")
     quotient = abs(first) // abs(second) * (1 if (first < 0) == (second < 0) else -1)
-    return made(kind, quotient if sign == "/" else first - quotient * second)
+    return made(type_, quotient if sign == "/" else first - quotient * second)
 
 
-def converted(program: Program, item: Object, kind: Type) -> Object:
-    if kind.kind is TypeKind.VOID:
-        return Object(kind)
-    if kind.kind is TypeKind.RECORD:
-        if item.type.kind is TypeKind.RECORD and (
-            base := records.as_base(program, item, kind.name)
-        ):
+def converted(program: Program, item: Object, type_: Type) -> Object:
+    if type_.kind is TypeKind.VOID:
+        return Object(type_)
+    if type_.kind is TypeKind.RECORD:
+        base = item.type.kind is TypeKind.RECORD and records.as_base(program, item, type_.name)
+        if base:
             return base
-        raise MisfitError(f"{item.type.name} is no {kind.name}; cast a pointer or a reference")
-    if not kind.is_integral and kind.kind not in (TypeKind.FLOAT, TypeKind.POINTER):
-        raise MisfitError(f"nothing can be cast to {kind.name}")
+        raise MisfitError(f"{item.type.name} is no {type_.name}; cast a pointer or a reference")
+    if not type_.is_integral and type_.kind not in (TypeKind.FLOAT, TypeKind.POINTER):
+        raise MisfitError(f"nothing can be cast to {type_.name}")
     number = number_of(program, item)
-    if kind.kind is TypeKind.POINTER is item.type.kind and number:
+    if type_.kind is TypeKind.POINTER is item.type.kind and number:
         source = Object(target_of(program, item.type), int(number))
-        number = reinterpreted(program, source, kind.target).address or 0
-    return made(kind, number)
+        number = reinterpreted(program, source, type_.target).address or 0
+    return made(type_, number)
 
 
-def reinterpreted(program: Program, item: Object, kind: Type) -> Object:
-    """`(kind&)item`. Between a class and its base, the address moves as the compiler's would."""
-    if item.type.kind is TypeKind.RECORD is kind.kind:
-        if base := records.as_base(program, item, kind.name):
+def reinterpreted(program: Program, item: Object, type_: Type) -> Object:
+    """Cast as `(T&)item` does. Between a class and its base, the address is adjusted."""
+    if item.type.kind is TypeKind.RECORD is type_.kind:
+        if base := records.as_base(program, item, type_.name):
             return base
-        down = records.base_paths(kind, item.type.name)
+        down = records.base_paths(type_, item.type.name)
         if down and item.address is not None:
             if any(each.virtual for each in down[0]):
-                whole = records.as_base(program, records.most_derived(program, item), kind.name)
+                whole = records.as_base(program, records.most_derived(program, item), type_.name)
                 if whole is None:
-                    raise BadValueError(f"its vtable does not say that it is a {kind.name}")
+                    raise BadValueError(f"its vtable does not say that it is a {type_.name}")
                 return whole
-            return Object(kind, item.address - sum(each.offset for each in down[0]))
-    return item.part(kind, 0)
+            return Object(type_, item.address - sum(each.offset for each in down[0]))
+    return item.part(type_, 0)
 
 
 def _with_a_pointer(program: Program, sign: str, left: Object, right: Object) -> Object:
@@ -120,4 +119,5 @@ def _common(first: Type, second: Type) -> Type:
         return max(floats, key=lambda each: each.size)
     size = max(first.size, second.size, 4)
     is_unsigned = any(each.size == size and not each.is_signed for each in (first, second))
-    return PRIMITIVES["unsigned " * is_unsigned + {4: "int", 8: "long long"}.get(size, "__int128")]
+    name = {4: "int", 8: "long long"}.get(size, "__int128")
+    return PRIMITIVES[f"unsigned {name}" if is_unsigned else name]

@@ -1,4 +1,4 @@
-"""Members, items and queries, through smart pointers and into containers."""
+"""Members, items and container queries, through smart pointers and natvis rules."""
 
 from contextlib import suppress
 from typing import Protocol
@@ -23,14 +23,16 @@ _MAX_WRAPPERS = 8
 
 
 class Viewer(Protocol):
+    """Applies natvis rules to the objects of one program."""
+
     program: Program
 
     def view(self, item: Object, name: str = "") -> View | None:
-        """By the first natvis rule that works, for the view of that name."""
+        """Apply the first natvis rule that works, for the view of that name."""
 
 
 def wrapped_by(view: View) -> Shown | None:
-    """What a type stands for if its rule shows that and nothing else, as an atomic's does."""
+    """Return the one value that a rule shows, if it shows nothing else, as an atomic's does."""
     if len(view.summary) != 1 or isinstance(view.summary[0], str) or view.items:
         return None
     shown = view.summary[0][1]
@@ -122,9 +124,8 @@ def range_of(viewer: Viewer, whole: Object, start: int, end: int) -> Object:
 
 def compare(viewer: Viewer, sign: str, left: Object, right: Object) -> bool:
     program = viewer.program
-    if not left.type.kind is TypeKind.POINTER is right.type.kind and not (
-        left.type.is_integral or right.type.is_integral
-    ):
+    are_pointers = left.type.kind is TypeKind.POINTER and right.type.kind is TypeKind.POINTER
+    if not (are_pointers or left.type.is_integral or right.type.is_integral):
         first, second = shape_of(viewer, left), shape_of(viewer, right)
         if isinstance(first, Text) and isinstance(second, Text):
             return arithmetic.COMPARISONS[sign](first.whole(program), second.whole(program))

@@ -30,7 +30,7 @@ _DERIVED = re.compile(r"(.*?)\s*(?:(\*|&&?)|\[(\d+)\]|\b(?:const|volatile))")
 
 
 class Context(containers.Viewer, Protocol):
-    """One reading of a program. Past its `deadline`, walks are given up."""
+    """What an interpreter needs of one call. Evaluation fails once it is past the `deadline`."""
 
     deadline: float
 
@@ -39,18 +39,14 @@ class Context(containers.Viewer, Protocol):
 
 @dataclass
 class Interpreter:
-    """Names are looked for in `variables`, in `this`, and outwards from the `function`.
-
-    `arguments` are what `$T1` and the like stand for.
-    """
+    """Evaluates in one scope: `variables`, then `this`, then outwards from the `function`."""
 
     context: Context
     variables: Mapping[str, Callable[[], Object]] = field(default_factory=dict)
     this: Object | None = None
     function: str = ""
-    arguments: Sequence[str] = ()
-    # The natvis rule that it belongs to.
-    rule: object = None
+    arguments: Sequence[str] = ()  # What `$T1` and the like stand for.
+    rule: object = None  # The natvis rule that it belongs to.
 
     @property
     def program(self) -> Program:
@@ -88,8 +84,10 @@ class Interpreter:
             case nodes.Constant(str(text), _):
                 data = text.encode() + b"\0"
                 return Object(PRIMITIVES["char"].array(len(data)), None, data)
-            case nodes.Constant(int(number) | float(number), kind):
-                return made(VOID.pointer(program.pointer_size) if kind == "null" else kind, number)
+            case nodes.Constant(int(number) | float(number), type_):
+                return made(
+                    VOID.pointer(program.pointer_size) if type_ == "null" else type_, number
+                )
             case nodes.Name(name, module):
                 return self._named(name, module)
             case nodes.MemberAccess(operand, name):
@@ -137,12 +135,12 @@ class Interpreter:
         return self.type_named(name.name + "*" * name.pointers)
 
     def _cast(self, name: nodes.TypeName, item: Object) -> Object:
-        kind = self._type(name)
+        type_ = self._type(name)
         if name.reference:
-            return arithmetic.reinterpreted(self.program, item, kind)
-        if kind.kind not in (TypeKind.RECORD, TypeKind.VOID):
+            return arithmetic.reinterpreted(self.program, item, type_)
+        if type_.kind not in (TypeKind.RECORD, TypeKind.VOID):
             item = containers.as_scalar(self.context, item)
-        return arithmetic.converted(self.program, item, kind)
+        return arithmetic.converted(self.program, item, type_)
 
     def _size(self, operand: nodes.Node | nodes.TypeName) -> int:
         if isinstance(operand, nodes.TypeName):
@@ -152,7 +150,7 @@ class Interpreter:
         except UnknownNameError:
             if not isinstance(operand, nodes.Name):
                 raise
-            return self.type_named(f"{operand.scope}!" * bool(operand.scope) + operand.name).size
+            return self.type_named(_in_module(operand.scope, operand.name)).size
 
     def _named(self, name: str, module: str) -> Object:
         name = re.sub(r"\$T(\d+)", self._argument, name)
@@ -165,13 +163,15 @@ class Interpreter:
                 return found
         owner, _, last = name.rpartition("::")
         with suppress(UnknownNameError):
-            kind = self.type_named(f"{module}!" * bool(module) + owner) if owner else None
-            if constant := kind and _constant_in(kind, last):
+            type_ = self.type_named(_in_module(module, owner)) if owner else None
+            if constant := type_ and _constant_in(type_, last):
                 return constant
-        others = [] if self.rule or module else self.program.completions(name)
+        if module:
+            raise UnknownNameError(f"no symbol `{name}` in {module}")
+        others = [] if self.rule else self.program.completions(name)
         if len(others) == 1 and (found := self.program.find_global(others[0])):
             return found
-        rest = f" in {module}" if module else f", but {', '.join(others[:6])}" * bool(others)
+        rest = f", but {', '.join(others[:6])}" if others else ""
         raise UnknownNameError(f"no symbol `{name}`{rest}")
 
     def _local(self, name: str) -> Object | None:
@@ -232,21 +232,29 @@ def primitive(name: str, pointer_size: int) -> Type | None:
     if name in ("size_t", "uintptr_t"):
         return size_type(pointer_size)
     if sized := re.fullmatch(r"(u?)int(8|16|32|64)_t", name):
-        sign = "unsigned " if sized[1] else "signed " * (sized[2] == "8")
-        return PRIMITIVES[sign + _SIZED[sized[2]]]
+        if sized[1]:
+            return PRIMITIVES[f"unsigned {_SIZED[sized[2]]}"]
+        return PRIMITIVES["signed char" if sized[2] == "8" else _SIZED[sized[2]]]
     rest = name.removeprefix("unsigned").strip()
-    spelt = "unsigned " * (rest != name) + _SPELLINGS.get(rest, rest)
-    return PRIMITIVES.get(name) or (PRIMITIVES.get(spelt) if name else None)
+    usual = _SPELLINGS.get(rest, rest)
+    if rest != name:
+        usual = f"unsigned {usual}"
+    return PRIMITIVES.get(name) or (PRIMITIVES.get(usual) if name else None)
 
 
-def _enumerator(kind: Type, node: nodes.Node) -> Object | None:
-    is_fitting = kind.kind is TypeKind.ENUM and isinstance(node, nodes.Name)
-    return _constant_in(kind, node[0]) if is_fitting and isinstance(node[0], str) else None
+def _in_module(module: str, name: str) -> str:
+    return f"{module}!{name}" if module else name
 
 
-def _constant_in(kind: Type, name: str) -> Object | None:
-    """Of an enum, or of one that is declared in a class."""
-    for each in (kind, *(load() for _name, load in kind.body.nested)):
+def _enumerator(type_: Type, node: nodes.Node) -> Object | None:
+    if type_.kind is TypeKind.ENUM and isinstance(node, nodes.Name):
+        return _constant_in(type_, node.name)
+    return None
+
+
+def _constant_in(type_: Type, name: str) -> Object | None:
+    """Find a constant of an enum, or of an enum that is declared in a class."""
+    for each in (type_, *(load() for _name, load in type_.body.nested)):
         if each.kind is TypeKind.ENUM and name in (constants := dict(each.body.constants)):
             return made(each, constants[name])
     return None

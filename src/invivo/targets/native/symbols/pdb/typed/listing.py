@@ -57,9 +57,8 @@ def _indexed(node: Element, steps: Steps, total: int) -> Items:
     def entries(start: int) -> Iterator[Entry]:
         for index in range(start, total):
             scope = steps.knowing({"$i": made("long long", index)})
-            yield Entry(
-                f"[{index}]", _required(scope.first(node, "ValueNode", scope.shown), "item")
-            )
+            shown = _required(scope.first(node, "ValueNode", scope.shown), "item")
+            yield Entry(f"[{index}]", shown)
 
     next(entries(0), None)
     return Items(total, entries, is_indexed=True)
@@ -96,10 +95,8 @@ def _entry(node: Element, steps: Steps) -> Entry:
 
 
 def _link(node: Element, tag: str, steps: Steps) -> Object | None:
-    pointer, program = (
-        _required(steps.first(node, tag, steps.value), tag),
-        steps.interpreter.program,
-    )
+    pointer = _required(steps.first(node, tag, steps.value), tag)
+    program = steps.interpreter.program
     if pointer.type.kind is not TypeKind.POINTER:
         raise MisfitError(f"{tag} is no pointer")
     return followed(program, pointer) if integer_of(program, pointer) else None
@@ -119,7 +116,7 @@ def _linked(node: Element, steps: Steps) -> Iterator[Entry]:
 
 
 def _tree(node: Element, steps: Steps) -> Iterator[Entry]:
-    """A node for which no ValueNode applies is the tree's sentinel."""
+    """Walk a tree in order. A node for which no ValueNode applies is its sentinel."""
     current, seen = _link(node, "HeadPointer", steps), set()
     above: list[tuple[Entry, Steps]] = []
     while True:
@@ -137,7 +134,7 @@ def _tree(node: Element, steps: Steps) -> Iterator[Entry]:
 
 
 class _Script:
-    """It can assign only to its own variables, which are no part of the target."""
+    """Runs a CustomListItems. It can assign only to its own variables, never to the target."""
 
     def __init__(self, node: Element, steps: Steps) -> None:
         self._node, self._program = node, steps.interpreter.program
@@ -151,7 +148,7 @@ class _Script:
         yield from self._run(self._node)
 
     def _run(self, block: Element) -> Generator[Entry, None, bool]:
-        """Returns whether it met a Break."""
+        """Run a block, and return whether it met a Break."""
         is_decided = False
         for node in block.children:
             if node.tag == "Loop":

@@ -1,4 +1,4 @@
-"""Objects as values, within limits."""
+"""Loads objects as `Value`s, within limits."""
 
 import codecs
 from collections.abc import Callable, Iterator, Sequence
@@ -48,8 +48,11 @@ class Loader:
     """Loads values until its budget of nodes is spent; deeper levels are then left out."""
 
     def __init__(self, viewing: Viewing, limits: Limits) -> None:
-        self._viewing, self._program = viewing, viewing.program
-        self._limits, self._nodes, self._nesting = limits, limits.nodes, 0
+        self._viewing = viewing
+        self._program = viewing.program
+        self._limits = limits
+        self._nodes = limits.nodes
+        self._nesting = 0
 
     def load(self, name: str, fetch: Callable[[], Object]) -> Value:
         self._viewing.renew()
@@ -57,11 +60,13 @@ class Loader:
 
     def _node(self, name: str, fetch: Fetch, depth: int, is_outermost: bool = False) -> Value:
         self._nodes -= 1
-        depth, declared = depth * (self._nodes > 0), ""
+        if self._nodes <= 0:
+            depth = 0
+        declared = ""
         try:
             if isinstance(found := fetch(), View):
                 return replace(self._viewed(found, None, depth, is_outermost), name=name)
-            declared = self._spelling(found.item.type.name)
+            declared = self._type_name(found.item.type.name)
             value = self._content(found, depth, is_outermost)
             address = None
             if self._limits.with_addresses and not found.item.bit_size:
@@ -74,7 +79,7 @@ class Loader:
         except DamagedError as error:
             return Value(name, declared, Status.UNREADABLE, note=f"the PDB is {error}")
 
-    def _spelling(self, name: str) -> str:
+    def _type_name(self, name: str) -> str:
         return name if self._limits.with_addresses else type_name(name)
 
     def _content(self, shown: Shown, depth: int, is_outermost: bool) -> Value:
@@ -90,34 +95,33 @@ class Loader:
             self._nesting -= 1
 
     def _unreferenced(self, item: Object, specifier: str, depth: int, is_outermost: bool) -> Value:
-        program, sort = self._program, item.type.kind
+        program, type_kind = self._program, item.type.kind
         if text := specifiers.text_of(program, Shown(item, specifier)):
             return self._text(text, is_outermost)
-        if sort in ADDRESSES:
+        if type_kind in ADDRESSES:
             count, style = specifiers.count_in(specifier), specifiers.style(specifier)
-            if count is None and sort is TypeKind.POINTER:
+            if count is None and type_kind is TypeKind.POINTER:
                 return self._pointer(item, specifier, depth, is_outermost)
             whole = built_in(program, item)
             count = whole.total if count is None and isinstance(whole, Items) else count
             return self._items(row(program, item, count or 0, style), "", depth, is_outermost)
-        if sort is TypeKind.FUNCTION:
+        if type_kind is TypeKind.FUNCTION:
             return Value(kind=Kind.POINTER, text=self._code(item.address or 0))
-        if sort in (TypeKind.OPAQUE, TypeKind.VOID):
+        if type_kind in (TypeKind.OPAQUE, TypeKind.VOID):
             raise MisfitError(f"no PDB defines {item.type.name}")
         derived = item if "nd" in specifier else records.most_derived(program, item)
         view = None
         if "!" not in specifier:
             view = self._viewing.view(derived, specifiers.view_named(specifier))
-        if view is None and sort is not TypeKind.RECORD:
-            kind, spelling = specifiers.spelt(program, item, specifier)
-            return Value(kind=kind, text=spelling)
+        if view is None and type_kind is not TypeKind.RECORD:
+            kind, formatted = specifiers.format_scalar(program, item, specifier)
+            return Value(kind=kind, text=formatted)
         value = self._viewed(view or View(""), derived, depth, is_outermost)
         if derived is item:
             return replace(value, type="", address=None)
         label = value.text or clip(plain_name(derived.type.name), 60)
-        return replace(
-            value, text=label, type=self._spelling(derived.type.name), address=derived.address
-        )
+        name = self._type_name(derived.type.name)
+        return replace(value, text=label, type=name, address=derived.address)
 
     def _viewed(self, view: View, item: Object | None, depth: int, is_outermost: bool) -> Value:
         if view.text:
@@ -128,9 +132,8 @@ class Loader:
             return self._content(inner, depth, is_outermost)
         summary = tuple(x for each in view.summary for x in self._parts(each))
         if view.items and not (view.fields and item):
-            return replace(
-                self._items(view.items, view.label, depth, is_outermost), summary=summary
-            )
+            value = self._items(view.items, view.label, depth, is_outermost)
+            return replace(value, summary=summary)
         if summary and not (is_outermost and depth):
             return Value(kind=Kind.RECORD, total=0, summary=summary)
         fields: list[tuple[str, Fetch]] = [(x, partial(_same, y)) for x, y in view.fields or ()]
@@ -144,7 +147,7 @@ class Loader:
         start, most = self._page(is_outermost)
         chosen = fields[start : start + most] if depth else []
         # The items of a container are on its own level.
-        children = [self._node(x, fetch, depth - (x != "[items]")) for x, fetch in chosen]
+        children = [self._node(x, y, depth if x == "[items]" else depth - 1) for x, y in chosen]
         return _paged(Value(kind=Kind.RECORD, summary=summary), children, start, len(fields))
 
     def _member(self, item: Object, path: records.Path) -> Shown:
@@ -155,38 +158,42 @@ class Loader:
             yield Value(text=piece)
             return
         source, shown = piece
-        value = self._node(source, partial(_same, shown), int(self._nesting < 4))
+        value = self._node(source, partial(_same, shown), 1 if self._nesting < 4 else 0)
         if value.kind is Kind.POINTER and value.children and "na" in shown.specifier:
             value = replace(value.children[0], name=source)
-        quotes = [Value(text='"')] * (value.kind is Kind.TEXT)
-        quotes *= specifiers.is_quoted(shown.specifier)
-        yield from (*quotes, value, *quotes)
+        if value.kind is Kind.TEXT and specifiers.is_quoted(shown.specifier):
+            yield from (Value(text='"'), value, Value(text='"'))
+        else:
+            yield value
 
     def _pointer(self, item: Object, specifier: str, depth: int, is_outermost: bool) -> Value:
         if not (address := integer_of(self._program, item)):
             return Value(kind=Kind.NULL, text="nullptr")
-        sort = target_of(self._program, item.type).kind
-        if sort is TypeKind.FUNCTION:
+        type_kind = target_of(self._program, item.type).kind
+        if type_kind is TypeKind.FUNCTION:
             return Value(kind=Kind.POINTER, text=self._code(address))
         children = []
-        if depth and sort not in (TypeKind.VOID, TypeKind.OPAQUE):
+        if depth and type_kind not in (TypeKind.VOID, TypeKind.OPAQUE):
             target = Shown(followed(self._program, item), specifier)
             # Following a pointer is free, but a chain of them must end.
-            below = depth - (sort is TypeKind.POINTER)
+            below = depth - 1 if type_kind is TypeKind.POINTER else depth
             children.append(self._node("", partial(_same, target), below, is_outermost))
         return Value(kind=Kind.POINTER, text=hex(address), children=tuple(children))
 
     def _code(self, address: int) -> str:
         name = self._program.function_at(address)
-        return f"{address:#x}" + f" <{clip(name, 100)}>" * bool(name)
+        return f"{address:#x} <{clip(name, 100)}>" if name else hex(address)
 
     def _page(self, is_outermost: bool) -> tuple[int, int]:
         limits = self._limits
         return (limits.offset, limits.items) if is_outermost else (0, limits.nested_items)
 
     def _items(self, items: Items, label: str, depth: int, is_outermost: bool) -> Value:
-        (start, most), total = self._page(is_outermost), items.total
-        entries = list(islice(items.entries(start), most + (total is None))) if depth else []
+        start, most = self._page(is_outermost)
+        total = items.total
+        # Without a total, one more entry shows whether the page is the last.
+        wanted = most + 1 if total is None else most
+        entries = list(islice(items.entries(start), wanted)) if depth else []
         if depth and total is None and len(entries) <= most and (entries or not start):
             total = start + len(entries)
         children = []
@@ -207,9 +214,10 @@ class Loader:
         except UnicodeError:
             kind = Kind.BYTES
         if kind is Kind.BYTES or text.is_binary:
-            kind, content = Kind.BYTES, octets(data)
-        # A character that the limit split belongs to the next page.
-        used = len(data) - len(decoder.getstate()[0]) * (kind is Kind.TEXT)
+            kind, content, used = Kind.BYTES, octets(data), len(data)
+        else:
+            # A character that the limit split belongs to the next page.
+            used = len(data) - len(decoder.getstate()[0])
         after = None if is_whole else start + used // unit
         return Value(kind=kind, text=content, total=text.length, offset=start, next_offset=after)
 

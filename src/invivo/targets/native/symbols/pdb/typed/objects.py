@@ -1,4 +1,4 @@
-"""An object of a type, and what can be read from one."""
+"""Typed objects in the target, and how to read numbers and follow pointers from them."""
 
 import struct
 from typing import NamedTuple, Protocol
@@ -8,10 +8,11 @@ from invivo.formats.cpp_types import PRIMITIVES, Type, TypeKind
 from invivo.formats.pdb.types import wrapped
 
 _FLOATS = {4: "<f", 8: "<d"}
+_NUMBER_KINDS = TypeKind.FLOAT, TypeKind.POINTER, TypeKind.REFERENCE
 
 
 class BadValueError(Exception):
-    """One value has this status instead of `ok`."""
+    """One value cannot be read, and gets this status instead of `ok`."""
 
     def __init__(self, note: str, status: Status = Status.UNREADABLE) -> None:
         super().__init__(note)
@@ -26,13 +27,15 @@ class MisfitError(BadValueError):
 
 
 class UnknownNameError(MisfitError):
+    """No variable, member or type has this name."""
+
     def __init__(self, note: str) -> None:
         super().__init__(note)
         self.status = Status.UNREADABLE
 
 
 class Object(NamedTuple):
-    """It is at an `address`, or else is this `data`: a register's, or a result."""
+    """A typed value: in memory at `address`, or else in `data`, as a register or a result is."""
 
     type: Type
     address: int | None = None
@@ -40,19 +43,21 @@ class Object(NamedTuple):
     bit_offset: int = 0
     bit_size: int = 0
 
-    def part(self, kind: Type, offset: int) -> "Object":
+    def part(self, type_: Type, offset: int) -> "Object":
         if self.address is None:
-            return Object(kind, None, self.data[offset : offset + kind.size])
-        return Object(kind, self.address + offset)
+            return Object(type_, None, self.data[offset : offset + type_.size])
+        return Object(type_, self.address + offset)
 
 
 class Program(Protocol):
+    """The memory and the symbols of the process or dump that is being read."""
+
     pointer_size: int
 
     def read(self, address: int, size: int) -> bytes: ...
 
     def find_type(self, name: str) -> Type | None:
-        """The name may begin with `module!`."""
+        """Find a type. Its name may begin with `module!`."""
 
     def find_global(self, name: str, module: str = "") -> Object | None: ...
 
@@ -64,16 +69,16 @@ class Program(Protocol):
     def function_at(self, address: int) -> str: ...
 
 
-def made(kind: Type | str, number: float) -> Object:
-    """Converted as C would."""
-    kind = PRIMITIVES[kind] if isinstance(kind, str) else kind
+def made(type_: Type | str, number: float) -> Object:
+    """Make an object from a number, converted as C would."""
+    type_ = PRIMITIVES[type_] if isinstance(type_, str) else type_
     try:
-        if kind.kind is TypeKind.FLOAT:
-            return Object(kind, None, struct.pack(_FLOATS[kind.size], number))
-        whole = bool(number) if kind.kind is TypeKind.BOOL else int(number)
+        if type_.kind is TypeKind.FLOAT:
+            return Object(type_, None, struct.pack(_FLOATS[type_.size], number))
+        whole = bool(number) if type_.kind is TypeKind.BOOL else int(number)
     except (OverflowError, ValueError):
-        raise BadValueError(f"{number} does not fit {kind.name}") from None
-    return Object(kind, None, wrapped(whole, 8 * kind.size, False).to_bytes(kind.size, "little"))
+        raise BadValueError(f"{number} does not fit {type_.name}") from None
+    return Object(type_, None, wrapped(whole, 8 * type_.size, False).to_bytes(type_.size, "little"))
 
 
 def read_exactly(program: Program, address: int, size: int) -> bytes:
@@ -84,22 +89,18 @@ def read_exactly(program: Program, address: int, size: int) -> bytes:
 
 
 def number_of(program: Program, item: Object) -> int | float:
-    kind = item.type
-    if kind.kind in (TypeKind.ARRAY, TypeKind.FUNCTION) and item.address is not None:
+    type_ = item.type
+    if type_.kind in (TypeKind.ARRAY, TypeKind.FUNCTION) and item.address is not None:
         return item.address
-    if not kind.is_integral and kind.kind not in (
-        TypeKind.FLOAT,
-        TypeKind.POINTER,
-        TypeKind.REFERENCE,
-    ):
-        raise MisfitError(f"{kind.name} is not a number or a pointer")
-    data = item.data if item.address is None else read_exactly(program, item.address, kind.size)
-    if len(data) < kind.size:
+    if not type_.is_integral and type_.kind not in _NUMBER_KINDS:
+        raise MisfitError(f"{type_.name} is not a number or a pointer")
+    data = item.data if item.address is None else read_exactly(program, item.address, type_.size)
+    if len(data) < type_.size:
         raise BadValueError("", Status.OPTIMIZED_OUT)
-    if kind.kind is TypeKind.FLOAT:
-        return float(struct.unpack(_FLOATS[kind.size], data)[0])
+    if type_.kind is TypeKind.FLOAT:
+        return float(struct.unpack(_FLOATS[type_.size], data)[0])
     bits = int.from_bytes(data, "little") >> item.bit_offset
-    return wrapped(bits, item.bit_size or 8 * kind.size, kind.is_signed)
+    return wrapped(bits, item.bit_size or 8 * type_.size, type_.is_signed)
 
 
 def integer_of(program: Program, item: Object) -> int:
@@ -114,9 +115,9 @@ def pointer_to(program: Program, item: Object) -> Object:
     return made(item.type.pointer(program.pointer_size), item.address)
 
 
-def target_of(program: Program, kind: Type) -> Type:
-    """Another module may define what this one only declares."""
-    target = kind.target
+def target_of(program: Program, type_: Type) -> Type:
+    """Return the type pointed to. Another module may define what this one only declares."""
+    target = type_.target
     is_declared = target.kind is TypeKind.OPAQUE and target.keyword
     return (is_declared and program.find_type(plain_name(target.name))) or target
 

@@ -20,19 +20,20 @@ _DEEPEST_BASE, _MAX_FIELDS = 40, 10_000
 _FARTHEST_VIRTUAL_BASE = 4096
 
 
-def paths(kind: Type) -> Iterator[Path]:
-    """Its own fields and bases first, and then theirs. A virtual base comes once."""
+def paths(type_: Type) -> Iterator[Path]:
+    """Yield its own fields and bases first, and then theirs. A virtual base comes once."""
     level: list[Path] = [()]
     shared, room = set(), _MAX_FIELDS
     for _depth in range(_DEEPEST_BASE):
         bases = []
         for path in level:
-            for field in (path[-1].type if path else kind).body.fields:
+            for field in (path[-1].type if path else type_).body.fields:
                 if (room := room - 1) < 0:
                     return
                 if not (field.virtual and field.name in shared):
                     shared.add(field.name if field.virtual else "")
-                    bases += [(*path, field)] * field.is_base
+                    if field.is_base:
+                        bases.append((*path, field))
                     yield (*path, field)
         level = bases
 
@@ -46,7 +47,7 @@ def along(program: Program, record: Object, path: Path) -> Object:
 
 
 def member(program: Program, record: Object, name: str) -> Object | None:
-    """`Base::name` is one that a derived class hides."""
+    """Find a member. `Base::name` reaches one that a derived class hides."""
     owner, _, own = name.rpartition("::")
     if owner:
         base = as_base(program, record, owner)
@@ -55,40 +56,42 @@ def member(program: Program, record: Object, name: str) -> Object | None:
     return along(program, record, path) if (path := next(found, None)) else None
 
 
-def members(kind: Type) -> list[tuple[str, Path]]:
-    """In the order of their declaration, those of bases first."""
+def members(type_: Type) -> list[tuple[str, Path]]:
+    """List the members in the order of their declaration, those of bases first."""
     named: dict[str, Path] = {}
-    for path in paths(kind):
+    for path in paths(type_):
         if not path[-1].is_base:
             name = path[-1].name
             named[f"{path[-2].name}::{name}" if name in named and path[1:] else name] = path
     return sorted(named.items(), key=lambda x: [(bool(y.virtual), y.offset) for y in x[1]])
 
 
-def path_to(kind: Type, offset: int, is_enough: Callable[[Type], bool] = lambda kind: False) -> str:
-    """Such as `.items[2].name`, for what lies at an offset."""
+def path_to(
+    type_: Type, offset: int, is_enough: Callable[[Type], bool] = lambda type_: False
+) -> str:
+    """Name what lies at an offset, such as `.items[2].name`."""
     text = ""
-    while len(text) < 200 and 0 <= offset < kind.size and (offset or not is_enough(kind)):
-        if kind.kind is TypeKind.ARRAY and kind.target.size:
-            index, offset = divmod(offset, kind.target.size)
-            text, kind = f"{text}[{index}]", kind.target
+    while len(text) < 200 and 0 <= offset < type_.size and (offset or not is_enough(type_)):
+        if type_.kind is TypeKind.ARRAY and type_.target.size:
+            index, offset = divmod(offset, type_.target.size)
+            text, type_ = f"{text}[{index}]", type_.target
             continue
         placed = (
             (name, x[-1].type, sum(y.offset for y in x))
-            for name, x in members(kind)
+            for name, x in members(type_)
             if not any(y.virtual for y in x)
         )
         if (found := next((x for x in placed if 0 <= offset - x[2] < x[1].size), None)) is None:
             break
-        text, kind, offset = f"{text}.{found[0]}", found[1], offset - found[2]
+        text, type_, offset = f"{text}.{found[0]}", found[1], offset - found[2]
         # What a library's class has inside is of no interest.
-        if kind.name.startswith("std::"):
+        if type_.name.startswith("std::"):
             break
     return text
 
 
-def base_paths(kind: Type, name: str) -> list[Path]:
-    return [x for x in paths(kind) if x[-1].is_base and x[-1].name == plain_name(name)]
+def base_paths(type_: Type, name: str) -> list[Path]:
+    return [x for x in paths(type_) if x[-1].is_base and x[-1].name == plain_name(name)]
 
 
 def as_base(program: Program, record: Object, name: str) -> Object | None:
@@ -99,35 +102,35 @@ def as_base(program: Program, record: Object, name: str) -> Object | None:
 
 
 def most_derived(program: Program, record: Object) -> Object:
-    """By the symbol of its vtable. Where that leaves any doubt, it stays what it is declared as."""
+    """Cast to the dynamic type by the vtable's symbol. In any doubt, keep the declared type."""
     if record.address is None or not _has_vtable(record.type):
         return record
     with suppress(BadValueError):
         classes = program.classes_with_vtable(_word(program, record.address))
-        wholes = [x for kind in classes for x in _wholes(program, kind, record)]
+        wholes = [x for type_ in classes for x in _wholes(program, type_, record)]
         if len(wholes) == 1 and all(x.name != plain_name(record.type.name) for x in classes):
             return wholes[0]
     return record
 
 
-def _wholes(program: Program, kind: Type, part: Object) -> Iterator[Object]:
+def _wholes(program: Program, type_: Type, part: Object) -> Iterator[Object]:
     address = part.address or 0
-    for path in base_paths(kind, part.type.name):
+    for path in base_paths(type_, part.type.name):
         if not any(each.virtual for each in path):
-            yield Object(kind, address - sum(each.offset for each in path))
+            yield Object(type_, address - sum(each.offset for each in path))
             continue
         # Each class that shares the base leads to it, and the whole begins with the first of them.
-        distances = range(0, min(kind.size, _FARTHEST_VIRTUAL_BASE), program.pointer_size)
+        distances = range(0, min(type_.size, _FARTHEST_VIRTUAL_BASE), program.pointer_size)
         for distance in reversed(distances):
             with suppress(BadValueError):
-                if along(program, whole := Object(kind, address - distance), path) == part:
+                if along(program, whole := Object(type_, address - distance), path) == part:
                     yield whole
                     break
 
 
-def _has_vtable(kind: Type) -> bool:
-    bases = (x[-1].type for x in paths(kind) if x[-1].is_base and not x[-1].virtual)
-    return kind.kind is TypeKind.RECORD and any(each.body.has_vtable for each in (kind, *bases))
+def _has_vtable(type_: Type) -> bool:
+    bases = (x[-1].type for x in paths(type_) if x[-1].is_base and not x[-1].virtual)
+    return type_.kind is TypeKind.RECORD and any(each.body.has_vtable for each in (type_, *bases))
 
 
 def _virtual_offset(program: Program, record: Object, base: Field) -> int:

@@ -15,12 +15,14 @@ _MAX_REMEMBERED = 20_000
 
 
 class Match(NamedTuple):
+    """A rule that fits a type, and what each `*` of its pattern stands for."""
+
     rule: Rule
     arguments: list[str]
 
 
 class Rules:
-    """Of two rules that are as good, the one of the lower rank wins. invivo's own come last."""
+    """The loaded natvis rules. The lower rank wins, and invivo's own rules come last."""
 
     def __init__(self) -> None:
         self.problems: dict[str, None] = {}
@@ -37,7 +39,7 @@ class Rules:
         self._load(path, printable(path.name), content, rank)
 
     def load_embedded(self, name: str, data: bytes, rank: int) -> None:
-        """Many modules of one program embed the same file."""
+        """Load a file from a PDB, only once: many modules of a program embed the same one."""
         self._load(hash(data), name, partial(bytes, data), rank)
 
     def matching(self, name: str) -> list[Match]:

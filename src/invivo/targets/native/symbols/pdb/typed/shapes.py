@@ -30,6 +30,8 @@ class Shown(NamedTuple):
 
 
 class Entry(NamedTuple):
+    """One item of a container. An item of a map has a `key`."""
+
     name: str
     shown: Shown
     key: Object | None = None
@@ -37,7 +39,7 @@ class Entry(NamedTuple):
 
 @dataclass(frozen=True)
 class Text:
-    """Without a `length`, it ends at a NUL or at its `capacity`."""
+    """A string. Without a `length`, it ends at a NUL or at its `capacity`."""
 
     first: Object
     length: int | None = None
@@ -63,7 +65,7 @@ class Text:
         return bytes(data[start * unit : stop * unit]), len(data) <= stop * unit
 
     def whole(self, program: Program) -> bytes:
-        """As UTF-8 if it is wide, so that any two compare."""
+        """Read all of it, as UTF-8 if it is wide, so that any two strings compare."""
         data, is_whole = self.read(program, 0, LONGEST_COMPARED)
         if not is_whole:
             raise MisfitError("the string is longer than 1 MiB")
@@ -79,7 +81,7 @@ class Text:
 
 @dataclass(frozen=True)
 class Items:
-    """`entries` gives them from a position on."""
+    """A container. `entries` yields its items from an index on."""
 
     total: int | None
     entries: Callable[[int], Iterator[Entry]]
@@ -95,8 +97,7 @@ class View:
     summary: "list[str | tuple[str, Shown]]" = field(default_factory=list)
     text: Text | None = None
     pointer: Object | None = None
-    # None if the rule leaves the fields as they are.
-    fields: "list[tuple[str, Shown | View]] | None" = None
+    fields: "list[tuple[str, Shown | View]] | None" = None  # None keeps the raw fields.
     items: Items | None = None
 
 
@@ -107,12 +108,12 @@ def checked_length(length: int) -> int:
 
 
 def built_in(program: Program, item: Object) -> Text | Items | None:
-    """Of an array, or of a pointer to characters."""
-    kind = item.type
-    if kind.kind not in (TypeKind.ARRAY, TypeKind.POINTER):
+    """Return the shape of an array or of a pointer to characters, which need no rule."""
+    type_ = item.type
+    if type_.kind not in (TypeKind.ARRAY, TypeKind.POINTER):
         return None
-    element, is_array = kind.target, kind.kind is TypeKind.ARRAY
-    count = kind.size // element.size if element.size else 0
+    element, is_array = type_.target, type_.kind is TypeKind.ARRAY
+    count = type_.size // element.size if element.size else 0
     if element.kind is not TypeKind.CHARACTER:
         return row(program, item, count) if is_array else None
     if not is_array:
@@ -124,7 +125,7 @@ def built_in(program: Program, item: Object) -> Text | Items | None:
 
 
 def row(program: Program, first: Object, count: int, specifier: str = "") -> Items:
-    """`first` is an array, or points to one."""
+    """Make a container of `count` adjacent items. `first` is an array, or points to one."""
 
     def entries(start: int) -> Iterator[Entry]:
         for index in range(start, count):

@@ -1,4 +1,4 @@
-"""How numbers and strings are spelt, with or without a natvis format specifier."""
+"""Formats numbers and strings, with or without a natvis format specifier."""
 
 import re
 
@@ -31,7 +31,7 @@ def count_in(specifier: str) -> int | None:
 
 
 def style(specifier: str) -> str:
-    """Without what says how much to show, or which object."""
+    """Return a specifier without the parts that say how much to show, or which object."""
     return re.sub(r"\[\d+\]|view\(\w*\)|n[adr]|nvo|[!\s]", "", specifier)
 
 
@@ -45,9 +45,9 @@ def text_of(program: Program, shown: Shown) -> Text | None:
         return None
     unit = _UNITS.get(style(shown.specifier)) or _UNITS.get(style(shown.specifier)[:-1])
     if unit and not (item.type.kind is TypeKind.POINTER and not integer_of(program, item)):
-        kind, is_array = PRIMITIVES[unit], item.type.kind is TypeKind.ARRAY
-        first = item._replace(type=kind) if is_array else Object(kind, integer_of(program, item))
-        return Text(first, count, item.type.size // kind.size if is_array else None)
+        type_, is_array = PRIMITIVES[unit], item.type.kind is TypeKind.ARRAY
+        first = item._replace(type=type_) if is_array else Object(type_, integer_of(program, item))
+        return Text(first, count, item.type.size // type_.size if is_array else None)
     if item.type.target.kind is not TypeKind.CHARACTER:
         return None
     text = built_in(program, item)
@@ -57,45 +57,46 @@ def text_of(program: Program, shown: Shown) -> Text | None:
     return Text(text.first, count) if text and count is not None else text
 
 
-def spelt(program: Program, item: Object, specifier: str) -> tuple[Kind, str]:
-    kind, number, chosen = item.type, number_of(program, item), style(specifier)
+def format_scalar(program: Program, item: Object, specifier: str) -> tuple[Kind, str]:
+    type_, number, chosen = item.type, number_of(program, item), style(specifier)
     if isinstance(number, float):
         if chosen in ("e", "g"):
             return Kind.SCALAR, format(number, chosen)
-        return Kind.SCALAR, slot_of(item).show("", made(kind, number).data).text
-    bits = number % (1 << 8 * kind.size)
+        return Kind.SCALAR, slot_of(item).show("", made(type_, number).data).text
+    bits = number % (1 << 8 * type_.size)
     if chosen in _RADIXES:
-        return Kind.SCALAR, _RADIXES[chosen].format(bits, 2 * kind.size)
+        return Kind.SCALAR, _RADIXES[chosen].format(bits, 2 * type_.size)
     if chosen in ("b", "bb", "o"):
-        digits = f"{bits:0{8 * kind.size}b}"
+        digits = f"{bits:0{8 * type_.size}b}"
         return Kind.SCALAR, {"b": f"0b{digits}", "bb": digits, "o": f"0{bits:o}"}[chosen]
-    is_character = kind.kind is TypeKind.CHARACTER and "signed" not in kind.name
+    is_character = type_.kind is TypeKind.CHARACTER and "signed" not in type_.name
     if chosen == "c" or (is_character and chosen != "d"):
-        is_readable = 0 <= number < (128 if kind.size == 1 else 0xD800)
+        is_readable = 0 <= number < (128 if type_.size == 1 else 0xD800)
         return Kind.CHARACTER, f"{number} {chr(number)!r}" if is_readable else str(number)
-    if kind.kind is TypeKind.ENUM and chosen != "d":
-        return Kind.SCALAR, _enumerated(kind, number)
-    is_truth = kind.kind is TypeKind.BOOL and chosen != "d" and number in (0, 1)
-    return Kind.SCALAR, ("false", "true")[number] if is_truth else str(number)
+    if type_.kind is TypeKind.ENUM and chosen != "d":
+        return Kind.SCALAR, _enumerated(type_, number)
+    if type_.kind is TypeKind.BOOL and chosen != "d" and number in (0, 1):
+        return Kind.SCALAR, "true" if number else "false"
+    return Kind.SCALAR, str(number)
 
 
 def slot_of(item: Object) -> Slot:
-    kind = item.type
+    type_ = item.type
     encodings = {
         TypeKind.BOOL: "bool",
         TypeKind.ENUM: "enum",
         TypeKind.POINTER: "pointer",
         TypeKind.FLOAT: "float",
     }
-    encoding = encodings.get(kind.kind, "integer" if kind.is_integral else "bytes")
+    encoding = encodings.get(type_.kind, "integer" if type_.is_integral else "bytes")
     skipped, bit_offset = divmod(item.bit_offset, 8)
-    constants = {f"{plain_name(kind.name)}::{name}": value for name, value in kind.body.constants}
-    place = (item.address or 0) + skipped, kind.is_signed, constants, bit_offset, item.bit_size
-    return Slot(kind.name, kind.size, encoding, *place)  # type: ignore[arg-type]
+    constants = {f"{plain_name(type_.name)}::{name}": value for name, value in type_.body.constants}
+    place = (item.address or 0) + skipped, type_.is_signed, constants, bit_offset, item.bit_size
+    return Slot(type_.name, type_.size, encoding, *place)  # type: ignore[arg-type]
 
 
-def _enumerated(kind: Type, number: int) -> str:
-    constants = kind.body.constants
+def _enumerated(type_: Type, number: int) -> str:
+    constants = type_.body.constants
     if name := next((name for name, value in constants if value == number), None):
         return name
     are_flags = all(value & value - 1 == 0 for _, value in constants)

@@ -1,4 +1,4 @@
-"""Evaluating the elements of one natvis rule, for one object."""
+"""Evaluates the elements of one natvis rule, for one object."""
 
 import dataclasses
 import re
@@ -31,7 +31,7 @@ def tree_of(text: str) -> nodes.Node:
 
 @dataclasses.dataclass(frozen=True)
 class Steps:
-    """`view` is the name of the view that is asked for."""
+    """The scope of a rule's expressions. `view` is the name of the view that is asked for."""
 
     interpreter: Interpreter
     view: str
@@ -50,13 +50,13 @@ class Steps:
         return [x if isinstance(x, str) else (x.expression, self._specified(x)) for x in pieces]
 
     def applies(self, node: Element) -> bool:
+        if not in_view(node, self.view):
+            return False
         condition = node.get("Condition")
-        return in_view(node, self.view) and (
-            not condition or self.interpreter.holds(tree_of(condition))
-        )
+        return not condition or self.interpreter.holds(tree_of(condition))
 
     def each(self, elements: list[Element], use: Callable[[Element], T]) -> Iterator[T]:
-        """Those that apply. An optional one is left out if it does not fit the type."""
+        """Use each element that applies. An optional one is skipped if it does not fit the type."""
         for node in elements:
             try:
                 if self.applies(node):
@@ -73,17 +73,17 @@ class Steps:
         return size and checked_length(size)
 
     def within(self, item: Object) -> "Steps":
-        """For the expressions that are about a node of a list or a tree."""
+        """Return the scope of the expressions that are about one node of a list or a tree."""
         return Steps(dataclasses.replace(self.interpreter, this=item), self.view)
 
     def knowing(self, variables: dict[str, Object]) -> "Steps":
-        """Later changes to `variables` count."""
+        """Return the scope with these variables added. Later changes to their values count."""
         lookups = {name: (lambda name=name: variables[name]) for name in variables}
         known = {**self.interpreter.variables, **lookups}
         return Steps(dataclasses.replace(self.interpreter, variables=known), self.view)
 
     def _specified(self, placeholder: natvis.Placeholder) -> Shown:
-        """A count in the specifier is put in as a number, since only this rule can work it out."""
+        """Evaluate a placeholder, and the count in its specifier, which needs this scope."""
         item, specifier = self.value(placeholder.expression), placeholder.specifier
         if found := _COUNT.match(specifier):
             count = checked_length(self.integer(found[1] or found[2]))
@@ -94,6 +94,6 @@ class Steps:
 
 
 def in_view(node: Element, view: str) -> bool:
-    """No view in particular is `simple`, which spares an agent allocators and capacities."""
+    """Whether an element is in a view. The default, `simple`, hides allocators and capacities."""
     wanted, unwanted = node.get("IncludeView"), node.get("ExcludeView").split(";")
     return (not wanted or view in wanted.split(";")) and (view or "simple") not in unwanted

@@ -1,4 +1,4 @@
-"""Applies natvis rules. What one cannot do is noted, and the object keeps its raw fields."""
+"""Applies natvis rules. If one fails, that is noted and the object keeps its raw fields."""
 
 import dataclasses
 import re
@@ -35,7 +35,7 @@ _ONLY_A_SIZE = re.compile(r"\W*(?:size|num|count|length|empty)?\W*", re.IGNORECA
 
 
 class Viewing:
-    """Serves one call."""
+    """Applies rules for one tool call, and collects the notes on those that failed."""
 
     def __init__(self, program: Program, rules: Rules) -> None:
         self.program, self._rules = program, rules
@@ -91,16 +91,16 @@ class Viewing:
     def _call(self, node: Element, owner: Interpreter, arguments: list[Object]) -> Object:
         bound = {}
         for parameter, item in zip(node.all("Parameter"), arguments, strict=True):
-            kind = owner.type_named(parameter.get("Type").strip(" &"))
-            is_number = kind.kind is not TypeKind.RECORD
-            value = arithmetic.converted(self.program, item, kind) if is_number else item
+            type_ = owner.type_named(parameter.get("Type").strip(" &"))
+            is_number = type_.kind is not TypeKind.RECORD
+            value = arithmetic.converted(self.program, item, type_) if is_number else item
             bound[parameter.get("Name")] = value
         inner = Steps(dataclasses.replace(owner, variables={}), "").knowing(bound)
         with self._deeper():
             return inner.interpreter.value(tree_of(node.get("Expression")))
 
     def _candidates(self, item: Object | None, view: str) -> Iterator[tuple[Steps, Rule]]:
-        """Its own rules, and then those that it inherits."""
+        """Yield an object's own rules, and then those that it inherits."""
         if item is None or item.type.kind not in (TypeKind.RECORD, TypeKind.ENUM):
             return
         for path in ((), *(x for x in records.paths(item.type) if x[-1].is_base)):
@@ -171,7 +171,7 @@ class Viewing:
 
 
 def _with_length(text: Text | None, view: View) -> Text | None:
-    """A rule that also lists the characters knows their number, which a NUL does not end."""
+    """Take a string's length from the rule's list of characters, so that no NUL ends it."""
     items = view.items
     if text is None or items is None or text.length is not None or not items.is_indexed:
         return text
