@@ -177,7 +177,7 @@ class Runs:
             )
         runner = self.targets.starter(invocation.runtime)
         if on_raw_output:
-            output.overhear = on_raw_output
+            output.on_data = on_raw_output
             work = runner.run_untraced(complete, output)
         else:
             work = runner.run(complete, output, dump, probes, trace_log)

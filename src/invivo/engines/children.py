@@ -59,11 +59,9 @@ async def start_piped(
 ) -> asyncio.subprocess.Process:
     """Start a process `APART`, with a pipe for each stream, unless `options` say otherwise."""
     pipe = asyncio.subprocess.PIPE
-    usual = {"stdin": pipe, "stdout": pipe, "stderr": pipe, **APART}
+    usual = {"stdin": pipe, "stdout": pipe, "stderr": pipe, "env": own_environment(), **APART}
     try:
-        return await asyncio.create_subprocess_exec(
-            *command, **{**usual, "env": own_environment(), **options}
-        )
+        return await asyncio.create_subprocess_exec(*command, **{**usual, **options})
     except OSError as error:
         is_missing = error.errno in (errno.ENOENT, errno.EACCES, errno.ENOEXEC)
         code = Code.ENGINE_MISSING if is_missing else Code.ENGINE_FAILED

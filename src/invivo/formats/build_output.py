@@ -131,9 +131,8 @@ class BuildReader:
         self._is_prose = not message
         message = (message + self._required_from)[:_LONGEST_MESSAGE]
         self._required_from = ""
-        self._open = Diagnostic(
-            severity, message, code=parts.get("code") or "", **self._place(parts)
-        )
+        code = parts.get("code") or ""
+        self._open = Diagnostic(severity, message, code=code, **self._place(parts))
 
     def _place(self, parts: dict[str, str]) -> "_Place":
         line, column = (int(x[:9]) if (x := parts.get(key)) else None for key in ("line", "column"))

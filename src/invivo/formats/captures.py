@@ -11,6 +11,7 @@ from enum import IntEnum
 from typing import NamedTuple
 
 from invivo.core.values import Kind, Status, Value
+from invivo.formats.binary import Read
 from invivo.formats.signatures import (
     FLOAT_REGISTERS,
     INTEGER_REGISTERS,
@@ -32,7 +33,6 @@ _RECORD_BYTES = 512
 _WORD = 8
 
 Pieces = Sequence[bytes | None]
-Read = Callable[[int, int], bytes]
 _Decode = Callable[[Pieces], Value]
 
 
@@ -97,15 +97,14 @@ def compile_recipe(function: str, signature: Signature | None) -> CapturePlan:
     compiler, parameters = _Compiler(), signature.parameters
     for each, location in zip(parameters, locate_parameters(signature), strict=True):
         compiler.fetch(each, location)
-    decoders = {
-        at: compiler.decoder(x, x.name) for at, x in enumerate(parameters) if not x.is_output
-    }
+    numbered = list(enumerate(parameters))
+    decoders = {at: compiler.decoder(x, x.name) for at, x in numbered if not x.is_output}
     at_entry = len(compiler.steps)
     decode_result = None
     if signature.result:
         compiler.fetch(signature.result, locate_result(signature.result))
         decode_result = compiler.decoder(signature.result, function)
-    decoders |= {at: compiler.decoder(x, x.name) for at, x in enumerate(parameters) if x.is_output}
+    decoders |= {at: compiler.decoder(x, x.name) for at, x in numbered if x.is_output}
     arguments = [decoders[at] for at in sorted(decoders)]
     if signature.is_variadic:
         arguments.append(_constant(Value("...", status=Status.UNSUPPORTED)))
@@ -121,9 +120,8 @@ def take_steps(
             continue
         address, size = _Position(step.piece, step.offset).number(pieces), step.size
         if step.source is Source.COUNTED:
-            count = _Position(step.count_piece, step.count_offset).number(
-                pieces, step.count_size, True
-            )
+            counter = _Position(step.count_piece, step.count_offset)
+            count = counter.number(pieces, step.count_size, signed=True)
             size = min(max(count or 0, 0), size)
         data = read(address + step.add, size) if address and size else b""
         if step.source is Source.C_STRING and b"\0" in data:
@@ -204,9 +202,8 @@ class _Compiler:
 
     def _record(self, name: str, shape: Shape, position: _Position) -> _Decode:
         within = [x for x in shape.members if x.offset + x.shape.size <= _RECORD_BYTES]
-        members = [
-            self._decoder(x.name, x.shape, position.plus(x.offset), _NESTED_TEXT) for x in within
-        ]
+        placed = ((x.name, x.shape, position.plus(x.offset)) for x in within)
+        members = [self._decoder(*each, _NESTED_TEXT) for each in placed]
         following = None if shape.is_whole and len(within) == len(shape.members) else len(within)
         empty = Value(name, shape.type, kind=Kind.RECORD, next_offset=following)
 

@@ -127,7 +127,7 @@ def symbol_names(content: mmap.mmap, elf: Elf, part: bytes) -> list[bytes]:
     if (strings := elf.sections.get(".strtab")) is None:
         return []
     names = []
-    for found in _occurrences(content, part, strings):
+    for found in occurrences(content, part, strings):
         start = max(content.rfind(b"\0", strings.offset, found) + 1, strings.offset)
         names.append(content[start : content.find(b"\0", found)])
     return names
@@ -143,10 +143,10 @@ def find_symbol(content: mmap.mmap, elf: Elf, name: bytes, as_suffix: bool = Fal
         table, strings = elf.sections.get(table_name), elf.sections.get(strings_name)
         if table is None or strings is None:
             continue
-        for found in _occurrences(content, name + b"\0", strings):
+        for found in occurrences(content, name + b"\0", strings):
             start = max(content.rfind(b"\0", strings.offset, found) + 1, strings.offset)
             key = struct.pack("<I", (start if as_suffix else found) - strings.offset)
-            for entry in _occurrences(content, key, table):
+            for entry in occurrences(content, key, table):
                 whole = entry + _SYMBOL.size <= len(content)
                 if whole and (entry - table.offset) % _SYMBOL.size == 0:
                     _name, section, address = _SYMBOL.unpack_from(content, entry)
@@ -167,7 +167,7 @@ def symbol_sizes(content: mmap.mmap, elf: Elf, addresses: Collection[int]) -> di
     return sizes
 
 
-def _occurrences(content: mmap.mmap, needle: bytes, span: Span) -> Iterator[int]:
+def occurrences(content: mmap.mmap, needle: bytes, span: Span) -> Iterator[int]:
     end = min(span.offset + span.size, len(content))
     position = min(span.offset, end)
     while (position := content.find(needle, position, end)) >= 0:

@@ -6,7 +6,7 @@ import struct
 from bisect import bisect_right
 from collections.abc import Iterator
 
-from invivo.formats.elf import Elf, Span, find_symbol
+from invivo.formats.elf import Elf, Span, find_symbol, occurrences
 
 # How the C library's start-up code passes `main`: lea or mov into rdi, and then a call.
 _HANDING_OVER = re.compile(rb"\x48(\x8d\x3d|\xc7\xc7)(....)(?:\xff\x15|\x67?\xe8)", re.DOTALL)
@@ -93,12 +93,9 @@ class MainFunction:
 
     def _records(self, table: str, field: int, address: int) -> Iterator[int]:
         """The offsets of the symbols or relocations that have the address in this field."""
-        start, size = self._elf.sections.get(table, Span(0, 0))
-        position, wanted = start, struct.pack("<Q", address)
-        while (position := self._content.find(wanted, position, start + size)) >= 0:
-            if (position - start) % _RECORD_BYTES == field:
-                yield position - field
-            position += 1
+        span = self._elf.sections.get(table, Span(0, 0))
+        found = occurrences(self._content, struct.pack("<Q", address), span)
+        return (at - field for at in found if (at - span.offset) % _RECORD_BYTES == field)
 
     def _name(self, symbol: int, strings: str) -> bytes:
         start = self._elf.sections.get(strings, Span(0, 0)).offset

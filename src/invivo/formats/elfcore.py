@@ -105,9 +105,8 @@ def write_core(stream: IO[bytes], core: Core, read: Callable[[int, int], bytes])
         stored = _copy(stream, offset, read, mapping.start, wanted)
         flags = sum(4 >> n for n, letter in enumerate("rwx") if letter in mapping.permissions)
         size = mapping.end - mapping.start
-        headers.append(
-            _PROGRAM_HEADER.pack(_PT_LOAD, flags, offset, mapping.start, 0, stored, size, PAGE)
-        )
+        header = _PT_LOAD, flags, offset, mapping.start, 0, stored, size, PAGE
+        headers.append(_PROGRAM_HEADER.pack(*header))
         offset += stored
     stream.truncate(offset)
     stream.seek(0)

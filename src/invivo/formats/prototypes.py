@@ -89,11 +89,9 @@ class _Types:
         for each in parameters:
             if each.shape.length not in ("", *lengths):
                 raise ValueError(f"`{each.shape.length}` is no number among its parameters")
-        outputs = (
-            replace(x, is_output=x.is_output or x.shape.length == RESULT) for x in parameters
-        )
+        marked = [replace(x, is_output=True) if x.shape.length == RESULT else x for x in parameters]
         has_result = result.shape.type != "void"
-        return Signature(tuple(outputs), result if has_result else None, fixed != declared)
+        return Signature(tuple(marked), result if has_result else None, fixed != declared)
 
     def _parameter(self, name: str, node: Any, is_output: bool) -> Parameter:
         if isinstance(node, c_ast.ArrayDecl) and isinstance(node.dim, c_ast.ID):

@@ -136,10 +136,9 @@ class Types:
         result, this, convention, facts = unpack("I4xIBB" if kind == Leaf.METHOD else "I0sBB", data)
         listed = self._parameters(kind, data)
         parameters = tuple(map(self.get, filter(None, (this, *listed))))
-        convention = _CONVENTIONS.get(convention, "")
-        return Prototype(
-            self.get(result), parameters, bool(this), 0 in listed, convention, bool(facts & 1)
-        )
+        result, convention = self.get(result), _CONVENTIONS.get(convention, "")
+        is_variadic, returns_a_class = 0 in listed, bool(facts & 1)
+        return Prototype(result, parameters, bool(this), is_variadic, convention, returns_a_class)
 
     def names_with(self, part: str) -> list[str]:
         tags = map(self._tag, self._records.containing(part.encode()))
@@ -254,7 +253,8 @@ class Types:
                 constants.append((name, wrapped(first, 8 * owner.size, owner.is_signed)))
             elif kind == Leaf.NESTED:
                 nested.append((name, partial(self.get, number)))
-            has_vtable |= kind == Leaf.VTABLE
+            elif kind == Leaf.VTABLE:
+                has_vtable = True
         return Body(tuple(fields), tuple(constants), tuple(nested), has_vtable)
 
     def _members(self, listing: int) -> Iterator[tuple[int, int, str, int, int]]:

@@ -181,9 +181,7 @@ class Unit:
                 start = self._locate(section, offset)
                 separated.append((start, size, self._locate(home_section, home)))
         pieces = [(each.start, each.size, each) for each in functions.values()]
-        pieces += [
-            (x, size, functions[home]) for x, size, home in separated if x and home in functions
-        ]
+        pieces += [(x, n, functions[home]) for x, n, home in separated if x and home in functions]
         return sorted(pieces)
 
     def _outermost(self) -> Iterator[tuple[int, int, bytes]]:

@@ -87,9 +87,8 @@ class Minidump:
             self.modules.append(LoadedModule(self._text(name), start, size, stamp, link))
         self._ranges = list(self._memory())
         self.raised, context = self._exception()
-        self.threads = sorted(
-            self._threads(context), key=lambda x: not self.raised or x.id != self.raised.thread
-        )
+        faulting = self.raised.thread if self.raised else None
+        self.threads = sorted(self._threads(context), key=lambda each: each.id != faulting)
         self._ranges.sort()
         self.is_cut = any(at + size > file.size for _, size, at in self._ranges)
         has_pid, pid = read_as("4xII", file.read, self._parts.get(Part.PROCESS, (0, 0))[1])

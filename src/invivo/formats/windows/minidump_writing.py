@@ -19,6 +19,7 @@ from invivo.formats.windows.registers import to_context
 
 _VERSION, _WITH_ALL_MEMORY = 0xA793, 0x802
 _PARTS, _CHUNK = 8, 1 << 20
+_REGION = struct.Struct("<QQI4xQIII4x")
 
 
 class Region(NamedTuple):
@@ -69,9 +70,7 @@ def write_minidump(file: BinaryIO, contents: Contents, read: Read) -> None:
         threads.append(struct.pack("<I12xQQ8xII", thread.id, thread.block, stack, *context))
     names = [struct.pack("<IQ", x.id, text(x.name)) for x in contents.threads if x.name]
     regions = [
-        struct.pack(
-            "<QQI4xQIII4x", x.start, x.start, x.protection, x.size, COMMITTED, x.protection, x.kind
-        )
+        _REGION.pack(x.start, x.start, x.protection, x.size, COMMITTED, x.protection, x.kind)
         for x in contents.regions
     ]
     processor = 9 if size == 8 else 0

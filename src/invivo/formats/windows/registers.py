@@ -41,9 +41,7 @@ def from_context(context: bytes, pointer_size: int) -> Registers:
     # Only what follows these is optional.
     unpack("Q", context, max(places["rsp"], places["rip"])[0])
     stored = ((name, context[at : at + size], size) for name, (at, size) in places.items())
-    return {
-        name: int.from_bytes(data, "little") for name, data, size in stored if len(data) == size
-    }
+    return {name: int.from_bytes(x, "little") for name, x, size in stored if len(x) == size}
 
 
 def to_context(registers: Registers, pointer_size: int) -> bytes:

@@ -117,11 +117,13 @@ def _finish_epilogue(
         # A jump to its own cold part lands inside an entry, or on a chained one.
         target = offset + at + 5 + unpack("i", rest, 1)[0]
         other = pe.function_entry(target)
-        is_start = other is None or (
-            other[0] == target and not read_as("B", pe.read, other[2] & ~1)[0] >> 3 & _CHAINED
-        )
+        is_start = other is None or (other[0] == target and not _is_chained(pe, other))
         leaves = is_start and not entry[0] <= target < entry[1]
     for name in popped if leaves else ():
         registers[name] = word(registers["rsp"])
         registers["rsp"] += 8
     return leaves
+
+
+def _is_chained(pe: Pe, entry: tuple[int, ...]) -> bool:
+    return bool(read_as("B", pe.read, entry[2] & ~1)[0] >> 3 & _CHAINED)

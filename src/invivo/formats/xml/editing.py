@@ -109,7 +109,7 @@ class Editor:
         content = "\n".join(written).removesuffix("\r")
         self._splices.append((start, element.close, f"<![CDATA[{content}]]>" if whole else content))
 
-    def respell(self, element: Element, name: str, spans: Sequence[range], to: str) -> None:
+    def replace_words(self, element: Element, name: str, spans: Sequence[range], to: str) -> None:
         """Replace words in the attribute `name`, or in the text. The rest keeps its bytes."""
         value = element.get(name) if name else element.text
         start, stop = self._document.inside(element), element.close

@@ -80,9 +80,8 @@ def keep_row(rows: list[Hit], hit: Hit) -> None:
     del rows[_FIRST_ROWS:-_LAST_ROWS]
 
 
-class Action(StrEnum):
-    """A request to a controlled target. `OVER`, `INTO` and `OUT` are steps."""
-
+# A request to a controlled target. `OVER`, `INTO` and `OUT` are steps.
+class Action(StrEnum):  # noqa: D101 - a docstring would get into the schema of `control`
     CONTINUE = "continue"
     OVER = "over"
     INTO = "into"

@@ -39,8 +39,9 @@ class ExpectedText:
         start = _CONTEXT // 2 if len(recent) == kept else 0
         # The next bytes may make a longer word of a match at the end.
         end = len(window) if is_last else len(window.removesuffix(_open_code(window))) - _LOOKAHEAD
-        if self._wanted in window and (found := self._pattern.search(window, start)):
-            self.is_seen |= found.end() <= end
+        found = self._pattern.search(window, start) if self._wanted in window else None
+        if found and found.end() <= end:
+            self.is_seen = True
         self._recent[stream] = window[-kept:]
 
 

@@ -78,7 +78,7 @@ class Output:
         expect: str | None = None,
     ) -> None:
         self.started = on_start
-        self.overhear: Callable[[str, bytes], None] = lambda stream, data: None
+        self.on_data: Callable[[str, bytes], None] = lambda stream, data: None
         self._live = _Live(on_lines)
         self._splitter = _Splitter()
         self._expected = ExpectedText(expect) if expect else None
@@ -93,7 +93,7 @@ class Output:
         return self._expected.is_seen if self._expected else None
 
     def feed(self, stream: str, data: bytes) -> None:
-        self.overhear(stream, data)
+        self.on_data(stream, data)
         self._live.feed(stream, data)
         if self._expected:
             self._expected.feed(stream, data)

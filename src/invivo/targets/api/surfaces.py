@@ -19,9 +19,8 @@ INSTALL = "Install the extra: `pip install '.[ui]'` in invivo's folder"
 DISABLED, PASSWORD = "disabled", "password"
 
 
-class Gesture(StrEnum):
-    """An action that can be sent to an element."""
-
+# An action that can be sent to an element.
+class Gesture(StrEnum):  # noqa: D101 - a docstring would get into a tool's schema
     CLICK = "click"
     SET_TEXT = "set_text"
     TOGGLE = "toggle"

@@ -93,9 +93,8 @@ class Tab:
                         result = _result(await self._session.send("Runtime.awaitPromise", promise))
                     kinds = "objectId", "value", "unserializableValue"
                     given = {key: result[key] for key in kinds if key in result}
-                    holder = await self._session.send(
-                        "Runtime.evaluate", {"expression": "({})", "objectGroup": _GROUP}
-                    )
+                    empty = {"expression": "({})", "objectGroup": _GROUP}
+                    holder = await self._session.send("Runtime.evaluate", empty)
                     return value_from_data(await self._call(holder["result"], "value.js", given))
         except TimeoutError:
             what = f"the script has not finished in {timeout_s:g} s, and may still run"

@@ -3,22 +3,16 @@
 import re
 from collections.abc import Sequence
 
+from invivo.targets.api import protocols
 from invivo.targets.api.model import Engine
-from invivo.targets.api.protocols import (
-    Backend,
-    Console,
-    Evaluator,
-    Memory,
-    Support,
-    Symbols,
-    Target,
-    Threaded,
-)
+from invivo.targets.api.protocols import Backend, Support, Target
 from invivo.targets.common.archive import REPORT_ID
 from invivo.targets.common.services import Services
 from invivo.targets.stored.target import DumpedReport, StoredReport
 
 _ONE_FAILURE = re.compile(r"(r[0-9]{1,15})\.([1-9][0-9]{0,3})")
+_FROM_THE_REPORT = protocols.Threaded, protocols.Evaluator
+_FROM_THE_DUMP = protocols.Symbols, protocols.Memory, protocols.Console
 
 
 class StoredBackend:
@@ -28,13 +22,11 @@ class StoredBackend:
     support: Sequence[Support] = (
         Support(
             "Report",
-            (Threaded, Evaluator),
+            _FROM_THE_REPORT,
             tested="Linux",
             lacks="`evaluate` knows only the variables that were stored",
         ),
-        Support(
-            "Report with `dump`", (Threaded, Evaluator, Symbols, Memory, Console), tested="Linux"
-        ),
+        Support("Report with `dump`", _FROM_THE_REPORT + _FROM_THE_DUMP, tested="Linux"),
     )
 
     def __init__(self, services: Services) -> None:

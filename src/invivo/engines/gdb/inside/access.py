@@ -44,9 +44,8 @@ def inside(value: gdb.Value) -> gdb.Value | None:
         return None
     if shape.inner is None:
         raise BadValueError(f"the {shape.label} is empty")
-    points = shape.label.endswith("_ptr") or (
-        not shape.label and bare(shape.inner).code == gdb.TYPE_CODE_PTR
-    )
+    is_bare_pointer = not shape.label and bare(shape.inner).code == gdb.TYPE_CODE_PTR
+    points = shape.label.endswith("_ptr") or is_bare_pointer
     return shape.inner.dereference() if points else shape.inner
 
 

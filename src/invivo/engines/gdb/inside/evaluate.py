@@ -56,16 +56,16 @@ def address_of(tree: Json, modules: dict[str, str]) -> int:
 
 
 def variables(indexes: list[int], limits: Json) -> list[list[Json]]:
-    result = []
-    for index in indexes:
-        loader = Loader(limits)
-        visible = scope.visible(frames.frame_at(index)).items()
-        # Compilers add variables of their own, such as `__for_range`.
-        shown = [x for x in visible if not x[0].startswith(("__", "_."))][:_MAX_VARIABLES]
-        result.append(
-            [{**loader.load(x, y.value), "uninitialised": y.uninitialised} for x, y in shown]
-        )
-    return result
+    return [_variables_of(frames.frame_at(index), Loader(limits)) for index in indexes]
+
+
+def _variables_of(frame: gdb.Frame, loader: Loader) -> list[Json]:
+    # Compilers add variables of their own, such as `__for_range`.
+    shown = [x for x in scope.visible(frame).items() if not x[0].startswith(("__", "_."))]
+    return [
+        {**loader.load(name, each.value), "uninitialised": each.uninitialised}
+        for name, each in shown[:_MAX_VARIABLES]
+    ]
 
 
 def null_member(frame: int, offset: int, words: list[str]) -> str:

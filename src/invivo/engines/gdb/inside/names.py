@@ -48,14 +48,14 @@ def module_of_symbol(symbol: gdb.Symbol) -> str:
 def find_global(name: str, module: str = "", file: str = "") -> gdb.Symbol | None:
     """Find a symbol outside any function. The program's own win over its libraries'."""
     statics = list(gdb.lookup_static_symbols(name))
-    objfiles = [each for each in gdb.objfiles() if module_of(each) == module]
-    finders = (
-        [each.lookup_global_symbol for each in objfiles] if module else [gdb.lookup_global_symbol]
-    )
     if not module and not file:
         # libc's private `state` or `buffer` must not stand in for a misspelt name.
         statics = [each for each in statics if module_of_symbol(each) not in _runtime]
-    found = [*statics, *filter(None, (find(name) for find in finders))]
+    if module:
+        exported = [x.lookup_global_symbol(name) for x in gdb.objfiles() if module_of(x) == module]
+    else:
+        exported = [gdb.lookup_global_symbol(name)]
+    found = [*statics, *filter(None, exported)]
     found = [each for each in found if each.addr_class != gdb.SYMBOL_LOC_TYPEDEF]
     if module:
         found = [each for each in found if module_of_symbol(each) == module]
@@ -127,8 +127,8 @@ def _find_type(name: str) -> gdb.Type | None:
     # A search from the program's own code finds its `node` before any of libc's.
     main = gdb.lookup_global_symbol("main")
     block = main.symtab.static_block() if main and main.symtab else None
-    for spelling in (name, _PRIMITIVES.get(name)):
-        found = _lookup_type(spelling, block) if spelling else None
+    for candidate in (name, _PRIMITIVES.get(name)):
+        found = _lookup_type(candidate, block) if candidate else None
         if found is not None:
             return found
     return None

@@ -108,7 +108,7 @@ def _examine(path: str, _version: tuple[int, ...]) -> TestBinary:
         for framework, (imports, text) in _MARKS.items():
             is_imported = any(elf.contains(content, layout, ".dynstr", x) for x in imports)
             if is_imported or elf.contains(content, layout, ".rodata", text):
-                # GoogleTest is told by variables.
+                # GoogleTest is configured through variables.
                 needs_flags = framework in (Framework.CATCH2, Framework.DOCTEST)
                 return TestBinary(framework, needs_flags and _takes_flags(path, content, layout))
     return TestBinary()

@@ -38,9 +38,8 @@ def list_tests(ctest: Program, folder: str, flags: Sequence[str]) -> dict[str, D
     """List the tests by name. There are none if CTest cannot list them."""
     # In the build folder itself, a listing would overwrite the log of the last run.
     with tempfile.TemporaryDirectory(prefix="invivo-ctest-") as elsewhere:
-        Path(elsewhere, "CTestTestfile.cmake").write_bytes(
-            b"subdirs([====[%b]====])\n" % os.fsencode(folder)
-        )
+        script = b"subdirs([====[%b]====])\n" % os.fsencode(folder)
+        Path(elsewhere, "CTestTestfile.cmake").write_bytes(script)
         try:
             listing = subprocess.run(
                 [ctest.path, "--show-only=json-v1", *flags],

@@ -70,7 +70,7 @@ def relink(disk: Disk, edits: Sequence[LinkEdit], to: str) -> None:
     for path, file in files.items():
         editor = Editor(file.document)
         for (element, attribute), some in spans[path].items():
-            editor.respell(element, attribute, list(some), to)
+            editor.replace_words(element, attribute, list(some), to)
         try:
             disk.put(path, editor.result())
         except XmlError as error:

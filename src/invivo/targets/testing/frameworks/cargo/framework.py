@@ -26,9 +26,8 @@ class CargoTest(TestFramework):
             if commands.runs_tests(program.command):
                 self._cargos[program.pid] = program
         elif program.name == "rustdoc":
-            if "--test" in program.command and commands.is_readable(
-                commands.test_arguments(program)
-            ):
+            arguments = commands.test_arguments(program)
+            if "--test" in program.command and commands.is_readable(arguments):
                 self._listen(program)
         elif program.has_libtest:
             self._at_libtest(program, parent)
@@ -59,7 +58,7 @@ class CargoTest(TestFramework):
             self._status_only.append((program, self._tap(program, Listening.NOBODY)))
 
     def _listen(self, program: Program) -> None:
-        cargo = next(filter(None, map(self._cargos.get, program.lineage[:1])), None)
+        cargo = self._cargos.get(program.lineage[0]) if program.lineage else None
         harness = Harness(program, cargo, self.collection.new_path("libtest"))
         self._harnesses[program.pid] = harness
         self.collection.taps[program.pid] = harness.tap

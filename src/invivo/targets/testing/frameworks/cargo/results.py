@@ -174,9 +174,8 @@ def _compiler_errors(rustc: Program) -> list[tuple[str, Frame | None]]:
         for line in decode(read_results(path)).split("\n"):
             with suppress(ValueError, KeyError, TypeError):
                 record = json.loads(line)
-                if record["level"] == "error" and not record["message"].startswith(
-                    "aborting due to"
-                ):
+                is_error = record["level"] == "error"
+                if is_error and not record["message"].startswith("aborting due to"):
                     errors.append(_compiler_error(record, rustc.cwd))
     return errors
 

@@ -1,4 +1,4 @@
-// The file in which a runner's process tells invivo of its tests. journal.py describes the format.
+// The file in which a runner's process reports its tests. journal.py describes the format.
 "use strict";
 
 // Taken now, since a test may replace them with mocks.

@@ -45,7 +45,7 @@ function begin(stream, startsFiles) {
   else followTests(on);
 }
 
-/** The process of each file tells of its own tests. This one knows how that process ended. */
+/** The process of each file reports its own tests. This one knows how that process ended. */
 function followFiles(on) {
   const said = new Map();
   on("stderr", ({ file, message }) => {
@@ -120,7 +120,7 @@ function followTests(on) {
   on("pass", finish);
   on("fail", finish);
   on("diagnostic", ({ nesting, message }) => {
-    // So Node tells of an error that came after its test had ended.
+    // So Node reports an error that came after its test had ended.
     const late = /^(?:Error|Warning): (.* asynchronous activity .*)/s.exec(message);
     if (nesting > 0 || !late || !isOneFile || !process.exitCode) return;
     writeFileError({}, errorRecord({ message: late[1] }));

@@ -84,10 +84,8 @@ class Interpreter:
             case nodes.Constant(str(text), _):
                 data = text.encode() + b"\0"
                 return Object(PRIMITIVES["char"].array(len(data)), None, data)
-            case nodes.Constant(int(number) | float(number), type_):
-                return made(
-                    VOID.pointer(program.pointer_size) if type_ == "null" else type_, number
-                )
+            case nodes.Constant(int(number) | float(number), name):
+                return made(VOID.pointer(program.pointer_size) if name == "null" else name, number)
             case nodes.Name(name, module):
                 return self._named(name, module)
             case nodes.MemberAccess(operand, name):

@@ -157,7 +157,8 @@ class _Script:
                     if (yield from self._run(node)):
                         break
             elif node.tag in ("If", "Elseif", "Else"):
-                is_decided &= node.tag != "If"
+                if node.tag == "If":
+                    is_decided = False
                 if not is_decided and self.steps.applies(node):
                     is_decided = True
                     if (yield from self._run(node)):
