@@ -1,4 +1,4 @@
-"""One line for each call: which tool, when and how it ended. Never code, values or results."""
+"""The audit log: which tool was called, when, and how it ended. Never code or values."""
 
 import json
 import logging
@@ -16,6 +16,8 @@ log = logging.getLogger(__name__)
 
 
 class AuditLog:
+    """Appends one JSON line for each call to `audit.jsonl`, which all servers share."""
+
     def __init__(self, folder: Path) -> None:
         self._path = folder / "audit.jsonl"
         self._warned = False

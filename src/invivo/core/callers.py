@@ -1,4 +1,4 @@
-"""Who is making the call that is under way."""
+"""Identifies the caller of the current tool call."""
 
 import secrets
 from contextvars import ContextVar

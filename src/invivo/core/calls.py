@@ -1,4 +1,4 @@
-"""One traced call, and the sums over many, in terms that hold for every language."""
+"""A traced call, and the statistics of many, for any language."""
 
 from collections import Counter
 from dataclasses import dataclass, field
@@ -12,6 +12,8 @@ BUCKETS = 384
 
 
 class Ending(StrEnum):
+    """How a traced call ended."""
+
     RETURNED = "returned"
     EXCEPTION = "exception"
     INCOMPLETE = "incomplete"
@@ -19,6 +21,8 @@ class Ending(StrEnum):
 
 @dataclass(frozen=True, slots=True)
 class Caller:
+    """The call site of a traced call."""
+
     function: str = ""
     file: str = ""
     line: int | None = None
@@ -26,10 +30,10 @@ class Caller:
 
 @dataclass(frozen=True, slots=True)
 class Call:
-    """`parent` is the traced call that it ran in, on the same thread.
+    """One traced call. `parent` is the traced call that it ran in, on the same thread.
 
     A function that returns nothing has no `result`, and an `incomplete` call no `seconds`.
-    `meaning` is what a named set knows the outcome to say; nothing else is judged.
+    `meaning` is a trace set's explanation of the outcome; no other outcome is judged.
     """
 
     id: int
@@ -51,7 +55,7 @@ class Call:
 
 @dataclass
 class CallStats:
-    """`unfollowed` calls were counted at their start, and their end was not looked for."""
+    """Counts and durations of calls. The end of an `unfollowed` call was not traced."""
 
     entered: int = 0
     returned: int = 0
@@ -64,8 +68,10 @@ class CallStats:
     def end(self, outcome: Ending, nanoseconds: int) -> None:
         if outcome is Ending.INCOMPLETE:
             return
-        self.returned += outcome is Ending.RETURNED
-        self.threw += outcome is Ending.EXCEPTION
+        if outcome is Ending.RETURNED:
+            self.returned += 1
+        else:
+            self.threw += 1
         self.total_ns += nanoseconds
         self.longest_ns = max(self.longest_ns, nanoseconds)
         self.buckets[bucket_of(nanoseconds)] += 1
@@ -82,7 +88,7 @@ class CallStats:
         )
 
     def percentile(self, percent: int) -> float | None:
-        """In seconds, to within 7%."""
+        """The duration in seconds, to within 7%."""
         rank = -(-self.buckets.total() * percent // 100)
         for bucket in sorted(self.buckets):
             if (rank := rank - self.buckets[bucket]) <= 0:

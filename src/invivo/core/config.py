@@ -18,6 +18,8 @@ class _Table(BaseModel):
 
 
 class LimitsTable(_Table):
+    """The `[limits]` table."""
+
     answer_bytes: int = Field(default=8192, ge=1024, le=1 << 20)
     state_mb: int = Field(default=2048, ge=1)
     symbols_mb: int = Field(default=20480, ge=1)
@@ -28,6 +30,8 @@ class LimitsTable(_Table):
 
 
 class AdapterTable(_Table):
+    """An `[adapters.NAME]` table: a debug adapter, and its launch and attach arguments."""
+
     command: list[str] = Field(min_length=1)
     suffixes: list[str] = []
     launch: dict[str, JsonValue] = {}
@@ -56,7 +60,7 @@ class ServerTable(_Table):
 
 
 class EplTable(_Table):
-    """docs/how-to/epl.md says what each key means."""
+    """The `[epl]` table. docs/how-to/epl.md says what each key means."""
 
     library_dirs: list[Path] = []
     module_dirs: list[Path] = []
@@ -66,6 +70,8 @@ class EplTable(_Table):
 
 
 class GameTable(_Table):
+    """The `[game]` table."""
+
     folder: Path | None = None
     language: Literal["en", "zh"] = "en"
 
@@ -74,6 +80,8 @@ _Name = Annotated[str, Field(pattern=r"^[A-Za-z][\w-]{0,31}$")]
 
 
 class Config(_Table):
+    """The whole of `invivo.toml`."""
+
     build: list[str] = []
     debug_dirs: list[Path] = []
     natvis: list[Path] = []
@@ -95,9 +103,8 @@ def load_config(workspace: Path) -> Config:
     except FileNotFoundError:
         return Config()
     except ValidationError as error:
-        raise InvivoError(
-            Code.BAD_FILE, f"in {path}, {describe(error)}", "See docs/reference/configuration.md"
-        ) from None
+        what = f"in {path}, {describe(error)}"
+        raise InvivoError(Code.BAD_FILE, what, "See docs/reference/configuration.md") from None
     except UnicodeDecodeError:
         raise InvivoError(Code.BAD_FILE, f"{path} is not UTF-8", "Save it as UTF-8") from None
     except (OSError, tomllib.TOMLDecodeError) as error:

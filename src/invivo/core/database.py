@@ -15,7 +15,7 @@ Migration = Callable[[sqlite3.Connection], None]
 
 
 class Database:
-    """Each operation has a connection of its own, so any thread of any server may call."""
+    """An SQLite file that any thread of any server may use, on a connection for each call."""
 
     def __init__(
         self, file: Path, version: int, schema: Sequence[str], migrations: Mapping[int, Migration]
@@ -28,7 +28,7 @@ class Database:
         self._migrations = migrations
 
     def query(self, statement: str, *arguments: object) -> list[Any]:
-        """Reading creates nothing."""
+        """Run a query. It does not create the file."""
         if not os.path.exists(self._file):
             return []
         with self._connection() as database:
@@ -40,12 +40,12 @@ class Database:
             return database.execute(statement, arguments).fetchall()
 
     def stamp(self) -> object:
-        """It differs after a transaction."""
+        """A value that changes with each transaction."""
         try:
             status = self._file.stat()
         except OSError:
             return None
-        # A file's clock is coarse, so a second one may yet get the same time.
+        # A file's clock is coarse, so a later transaction may get the same time.
         return status.st_mtime_ns, status.st_size, time.time() - status.st_mtime < 1
 
     @contextmanager
@@ -61,11 +61,9 @@ class Database:
             database.execute("COMMIT")
 
     def failure(self, error: Exception) -> InvivoError:
-        return InvivoError(
-            Code.STORAGE_FAILED,
-            f"cannot use the state folder {self.folder}: {error}",
-            "Make room or repair it, or set INVIVO_HOME to another folder",
-        )
+        what = f"cannot use the state folder {self.folder}: {error}"
+        next_step = "Make room or repair it, or set INVIVO_HOME to another folder"
+        return InvivoError(Code.STORAGE_FAILED, what, next_step)
 
     @contextmanager
     def _connection(self, create: bool = False) -> Iterator[sqlite3.Connection]:
@@ -89,9 +87,7 @@ class Database:
     def _version(self, database: sqlite3.Connection) -> int:
         version: int = database.execute("PRAGMA user_version").fetchone()[0]
         if version > self._own_version:
-            raise InvivoError(
-                Code.STORAGE_FAILED,
-                f"{self._file} has format {version}, and this invivo reads {self._own_version}",
-                "Upgrade invivo, or set INVIVO_HOME to another folder",
-            )
+            what = f"{self._file} has format {version}, and this invivo reads {self._own_version}"
+            next_step = "Upgrade invivo, or set INVIVO_HOME to another folder"
+            raise InvivoError(Code.STORAGE_FAILED, what, next_step)
         return version

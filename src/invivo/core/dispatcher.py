@@ -1,4 +1,4 @@
-"""The one road to every tool: policy, validation, the call, redaction and the audit record."""
+"""Runs every tool call: policy, validation, the call, redaction and the audit record."""
 
 import asyncio
 import logging
@@ -13,7 +13,7 @@ from pydantic_core import to_jsonable_python
 from invivo.core.audit import AuditLog
 from invivo.core.callers import Caller, current_caller, new_caller
 from invivo.core.errors import Code, InvivoError
-from invivo.core.policy import Policy
+from invivo.core.policy import ONLY_THE_USER, Policy
 from invivo.core.progress import Progress, no_progress
 from invivo.core.redaction import Redactor, redact
 from invivo.core.registry import Tool
@@ -29,6 +29,8 @@ log = logging.getLogger(__name__)
 
 @dataclass(frozen=True)
 class Answer:
+    """The outcome of a tool call: its text, and its result or error."""
+
     tool: str
     request_id: str
     text: str
@@ -37,7 +39,7 @@ class Answer:
 
     @classmethod
     def failed(cls, tool: str, request_id: str, error: InvivoError) -> "Answer":
-        """`error.details` is not in its text."""
+        """The answer for an error. Its text leaves `error.details` out."""
         what, next_step = (clip(each, _LONGEST_ERROR) for each in (error.what, error.next_step))
         error = InvivoError(error.code, what, next_step, error.details)
         return cls(tool, request_id, escape(str(error)), error=error)
@@ -53,23 +55,26 @@ class Answer:
         if self.error is None:
             return {**head, "result": to_jsonable_python(self.result)}
         error = self.error
-        told = {"code": error.code, "message": error.what, "next": error.next_step}
-        details = {} if error.details is None else {"details": to_jsonable_python(error.details)}
-        return {**head, "error": told | details}
+        fields = {"code": error.code, "message": error.what, "next": error.next_step}
+        if error.details is not None:
+            fields["details"] = to_jsonable_python(error.details)
+        return {**head, "error": fields}
 
 
 class CallListener(Protocol):
-    """Hears of every call. The arguments are as they were given, and the answer is redacted."""
+    """Is notified of every call. The arguments are as given, and the answer is redacted."""
 
     def began(
         self, request_id: str, tool: str, arguments: Mapping[str, object], by: str
     ) -> None: ...
 
     def ended(self, request_id: str, answer: Answer | None) -> None:
-        """Without an answer, it was cancelled."""
+        """`answer` is None if the call was cancelled."""
 
 
 class Dispatcher(Generic[ContextT]):
+    """The entry point to the tools, for every front end."""
+
     def __init__(
         self,
         tools: Iterable[Tool],
@@ -89,7 +94,7 @@ class Dispatcher(Generic[ContextT]):
         self._answer_bytes = answer_bytes
         self.context = context
         self.caller = new_caller()
-        self.onlooker: CallListener | None = None
+        self.listener: CallListener | None = None
         self._running: set[asyncio.Future[object]] = set()
         # A misspelt flag must not leave a tool on unnoticed.
         if policy.denied - set(self._known) or policy.toolsets - self._toolsets:
@@ -118,25 +123,25 @@ class Dispatcher(Generic[ContextT]):
         request_id = secrets.token_hex(6)
         started = time.monotonic()
         outcome, answer = "cancelled", None
-        if self.onlooker:
-            self.onlooker.began(request_id, name, arguments, by)
+        if self.listener:
+            self.listener.began(request_id, name, arguments, by)
         try:
             answer = await self._answer(name, request_id, arguments, progress)
             outcome = answer.error.code if answer.error else "ok"
             return answer
         finally:
             current_caller.reset(earlier)
-            if self.onlooker:
-                self.onlooker.ended(request_id, answer)
+            if self.listener:
+                self.listener.ended(request_id, answer)
             # A name that is not one of ours is the caller's text, which the log never holds.
             known = self._known.get(name)
             given = [each for each in arguments if known and each in known.schema["properties"]]
             seconds = time.monotonic() - started
             self._audit.record(request_id, name if known else "?", given, outcome, seconds)
 
-    def refusal(self, name: str) -> Answer:
-        """What a call would answer, for a name that is not among `tools`."""
-        return Answer.failed(name, "", self._why_not(name))
+    def unknown_tool(self, name: str) -> Answer:
+        """The answer to a call of a name that is not among `tools`."""
+        return Answer.failed(name, "", self._unavailable(name))
 
     async def close(self) -> None:
         """Cancel the calls under way, and wait until they have cleaned up."""
@@ -153,18 +158,16 @@ class Dispatcher(Generic[ContextT]):
         try:
             found = self._find(name)
             call = found.function(self.context(masked_progress), **found.validate(arguments))
-            result = redact(await self._run_apart(call), self.redactor)
+            result = redact(await self._run_in_own_task(call), self.redactor)
             text = to_text(result, self._answer_bytes, str(self.policy.workspace))
             return Answer(name, request_id, text, result)
-        except InvivoError as refusal:
-            error = refusal
+        except InvivoError as failure:
+            error = failure
         except Exception as defect:
             log.exception("request %s failed", request_id)
-            error = InvivoError(
-                Code.INTERNAL,
-                f"invivo itself failed with {type(defect).__name__}",
-                "The details are on its standard error; please report them",
-            )
+            what = f"invivo itself failed with {type(defect).__name__}"
+            next_step = "The details are on its standard error; please report them"
+            error = InvivoError(Code.INTERNAL, what, next_step)
         details = redact(error.details, self.redactor)
         what, next_step = map(self.redactor.text, (error.what, error.next_step))
         error = InvivoError(error.code, what, next_step, details)
@@ -174,7 +177,7 @@ class Dispatcher(Generic[ContextT]):
         below = to_text(details, self._answer_bytes - cost(answer.text), str(self.policy.workspace))
         return replace(answer, text=f"{answer.text}\n{below}")
 
-    async def _run_apart(self, call: Awaitable[object]) -> object:
+    async def _run_in_own_task(self, call: Awaitable[object]) -> object:
         # The MCP SDK cancels at every later await too, which would cut a tool's clean-up short.
         # In a task of its own, a tool is cancelled exactly once.
         task = asyncio.ensure_future(call)
@@ -201,26 +204,20 @@ class Dispatcher(Generic[ContextT]):
     def _find(self, name: str) -> Tool:
         found = self._known.get(name)
         if found is None or self._removed_by(found):
-            raise self._why_not(name)
+            raise self._unavailable(name)
         return found
 
-    def _why_not(self, name: str) -> InvivoError:
+    def _unavailable(self, name: str) -> InvivoError:
         if name not in self._known:
             self._load_others()
         if (found := self._known.get(name)) is None:
             names = ", ".join(each.name for each in self.tools)
             return InvivoError(Code.NOT_FOUND, f"there is no tool `{name}`", f"Use one of {names}")
-        return InvivoError(
-            Code.PERMISSION_DENIED,
-            f"`{name}` is turned off by {self._removed_by(found)}",
-            "Only the person who starts invivo can change that",
-        )
+        what = f"`{name}` is turned off by {self._removed_by(found)}"
+        return InvivoError(Code.PERMISSION_DENIED, what, ONLY_THE_USER)
 
 
 def _check_names(flag: str, given: frozenset[str], known: set[str]) -> None:
     if unknown := given - known:
-        raise InvivoError(
-            Code.BAD_ARGUMENTS,
-            f"{flag} does not know {', '.join(sorted(unknown))}",
-            f"Use one of {', '.join(sorted(known))}",
-        )
+        what = f"{flag} does not know {', '.join(sorted(unknown))}"
+        raise InvivoError(Code.BAD_ARGUMENTS, what, f"Use one of {', '.join(sorted(known))}")

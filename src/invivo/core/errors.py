@@ -4,6 +4,8 @@ from enum import StrEnum
 
 
 class Code(StrEnum):
+    """The error codes that a caller can get."""
+
     BAD_ARGUMENTS = "bad_arguments"
     BAD_FILE = "bad_file"
     BUSY = "busy"

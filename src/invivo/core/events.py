@@ -5,6 +5,7 @@ import bisect
 import heapq
 import secrets
 import time
+from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -17,13 +18,15 @@ from invivo.core.text import cost
 from invivo.core.values import Value, weight
 
 VALUE_BYTES = 240
-# Of a longer text, only the JSON form of an answer has all.
+# Characters of an event's text that an answer shows. Its JSON form has them all.
 MAX_SHOWN = 4096
 _LINE_OVERHEAD = 56
 _CALL_OVERHEAD = 80
 
 
 class EventKind(StrEnum):
+    """What an event is about."""
+
     START = "start"
     OUTPUT = "output"
     FAULT = "fault"
@@ -42,12 +45,12 @@ class EventKind(StrEnum):
     ACTION = "action"
 
 
-_RATIONED = {EventKind.CALL, EventKind.LOG, EventKind.CAPTURE, EventKind.REQUEST}
+_RATE_LIMITED = {EventKind.CALL, EventKind.LOG, EventKind.CAPTURE, EventKind.REQUEST}
 
 
 @dataclass(frozen=True, slots=True)
 class Event:
-    """`summary` is in invivo's words; `text` is the target's."""
+    """One entry of the event log. `summary` is invivo's text, and `text` is the target's."""
 
     number: int
     time: float
@@ -57,23 +60,25 @@ class Event:
     text: str = field(default="", metadata=TARGET_TEXT)
     values: tuple[Value, ...] = ()
     call: Call | None = None
-    # The events that a note rests on.
+    # The events that a note cites.
     cites: tuple[int, ...] = ()
 
     @property
     def size(self) -> int:
-        """At least the bytes that it takes in an answer."""
+        """An upper bound on the bytes that it takes in an answer."""
         size = cost(self.summary + self.text) + _LINE_OVERHEAD + VALUE_BYTES * len(self.values)
         if call := self.call:
             caller = call.caller or Caller()
             size += cost(call.function, call.exception, call.message, call.meaning, caller.file)
-            size += _CALL_OVERHEAD + len(caller.function) * (not caller.file)
+            size += _CALL_OVERHEAD if caller.file else _CALL_OVERHEAD + len(caller.function)
             size += sum(map(weight, filter(None, (*call.arguments, call.result))))
         return size + 10 * len(self.cites)
 
 
 @dataclass(frozen=True)
 class EventPage:
+    """The events that one read returns, and the cursor for the next read."""
+
     events: tuple[Event, ...]
     cursor: str
     more: bool
@@ -84,6 +89,8 @@ class EventPage:
 
 @dataclass(frozen=True)
 class EventQuery:
+    """Which events to read, and how many."""
+
     cursor: str | None = None
     target: str | None = None
     kinds: Collection[EventKind] = ()
@@ -95,7 +102,7 @@ class EventQuery:
 
 
 class _IdQueue:
-    """Rising numbers, of which the lowest are taken away."""
+    """Ascending event numbers, of which the lowest are dropped."""
 
     def __init__(self) -> None:
         self.numbers: list[int] = []
@@ -111,12 +118,12 @@ class _IdQueue:
         first = bisect.bisect_left(self.numbers, start, self._gone)
         return (self.numbers[each] for each in range(first, len(self.numbers)))
 
-    def highest(self, most: int) -> list[int]:
-        return self.numbers[max(len(self.numbers) - most, self._gone) :]
+    def highest(self, count: int) -> list[int]:
+        return self.numbers[max(len(self.numbers) - count, self._gone) :]
 
 
 class EventLog:
-    """Used from the event loop's thread only."""
+    """The recent events of all targets. Only the event loop's thread may use it."""
 
     def __init__(
         self, epoch: str | None = None, max_events: int = 100_000, max_bytes: int = 48 << 20
@@ -126,7 +133,9 @@ class EventLog:
         self._max_bytes = max_bytes
         self._events: dict[int, Event] = {}
         # The numbers for each target and kind, so that a page costs the same in a long log.
-        self._shelves: dict[str, dict[EventKind, _IdQueue]] = {}
+        self._queues: dict[str, dict[EventKind, _IdQueue]] = defaultdict(
+            lambda: defaultdict(_IdQueue)
+        )
         self._oldest = self._next = 1
         self._bytes = 0
         self._grown = asyncio.Event()
@@ -145,8 +154,7 @@ class EventLog:
         at = at or time.time()
         event = Event(self._next, at, target, kind, summary, text, values, call, cites)
         self._events[event.number] = event
-        shelves = self._shelves.setdefault(target, {})
-        (shelves.get(kind) or shelves.setdefault(kind, _IdQueue())).numbers.append(event.number)
+        self._queues[target][kind].numbers.append(event.number)
         self._next += 1
         self._bytes += event.size
         while len(self._events) > self._max_events or self._bytes > self._max_bytes:
@@ -171,23 +179,23 @@ class EventLog:
 
     @property
     def mark(self) -> int:
-        """For `since`."""
+        """The number of the next event, for `since`."""
         return self._next
 
     @property
     def cursor(self) -> str:
-        """From now on."""
+        """A cursor that skips all events so far."""
         return f"{self._epoch}:{self._next - 1}"
 
     def knows(self, target: str) -> bool:
-        return target in self._shelves
+        return target in self._queues
 
     def since(self, mark: int, target: str, kinds: Collection[EventKind]) -> list[Event]:
         return list(self._upwards(mark, target, kinds))
 
-    def last(self, target: str, kinds: Collection[EventKind], most: int) -> list[Event]:
-        numbers = (x for shelf in self._matching(target, kinds) for x in shelf.highest(most))
-        return [self._events[each] for each in sorted(numbers)[-most:]]
+    def last(self, target: str, kinds: Collection[EventKind], count: int) -> list[Event]:
+        numbers = (x for queue in self._matching(target, kinds) for x in queue.highest(count))
+        return [self._events[each] for each in sorted(numbers)[-count:]]
 
     def read(self, query: EventQuery) -> EventPage:
         return self._page(*self._position(query.cursor), query)
@@ -196,15 +204,15 @@ class EventLog:
         dropped = self._events.pop(self._oldest)
         self._bytes -= dropped.size
         self._oldest += 1
-        shelves = self._shelves[dropped.target]
-        shelves[dropped.kind].drop_lowest()
-        if not shelves[dropped.kind].numbers:
-            del shelves[dropped.kind]
-        if not shelves:
-            del self._shelves[dropped.target]
+        queues = self._queues[dropped.target]
+        queues[dropped.kind].drop_lowest()
+        if not queues[dropped.kind].numbers:
+            del queues[dropped.kind]
+        if not queues:
+            del self._queues[dropped.target]
 
     def _matching(self, target: str | None, kinds: Collection[EventKind]) -> list[_IdQueue]:
-        targets = self._shelves.values() if target is None else [self._shelves.get(target, {})]
+        targets = self._queues.values() if target is None else [self._queues.get(target, {})]
         return [x for each in targets for kind, x in each.items() if not kinds or kind in kinds]
 
     def _upwards(
@@ -218,8 +226,10 @@ class EventLog:
     def _page(self, start: int, lost: bool, query: EventQuery) -> EventPage:
         found: list[Event] = []
         room = query.max_bytes
-        # Whoever reads calls or lines must also hear that some are missing.
-        kinds = {*query.kinds, EventKind.DROPPED} if _RATIONED & set(query.kinds) else query.kinds
+        # A reader of calls or lines must also learn that some were dropped.
+        kinds = (
+            {*query.kinds, EventKind.DROPPED} if _RATE_LIMITED & set(query.kinds) else query.kinds
+        )
         for event in self._upwards(start, query.target, kinds):
             if query.contains and not _mentions(event, query.contains):
                 continue
@@ -243,7 +253,7 @@ class EventLog:
 
 
 def split_cursor(cursor: str) -> tuple[str, int]:
-    """Whose it is, and the last number that its holder has seen."""
+    """Return the log's epoch, and the number of the last event that was read."""
     epoch, _, seen = cursor.rpartition(":")
     if not epoch or not seen.isdecimal() or len(seen) > 18:
         next_step = "Pass the one from the last answer, or none to start afresh"

@@ -1,4 +1,4 @@
-"""Every change is checked, recorded before it is made, read back, and can be undone."""
+"""The journal: every change is checked, recorded first, read back, and can be undone."""
 
 import json
 import re
@@ -27,11 +27,11 @@ SELECT max(id) FROM (
 
 
 class Lvalue(Protocol):
-    """Something that can be changed. Its target finds it again from `locator`."""
+    """A place in a target that can be written. The target finds it again from `locator`."""
 
     @property
     def writes_once(self) -> bool:
-        """Whether a write that did not last must stand: in a machine, a second one is an act."""
+        """Whether a write must never be rolled back, since each one can move a machine."""
 
     @property
     def target(self) -> str: ...
@@ -52,7 +52,9 @@ class Lvalue(Protocol):
 
 
 class State(StrEnum):
-    # Recorded, and invivo ended before it knew the outcome.
+    """The state of a change in the journal."""
+
+    # It was recorded, but invivo ended before it knew the outcome.
     UNRESOLVED = "unresolved"
     APPLIED = "applied"
     UNDONE = "undone"
@@ -60,7 +62,7 @@ class State(StrEnum):
 
 @dataclass(frozen=True)
 class Entry:
-    """Holds the raw contents, so it is never part of an answer."""
+    """A change as it is stored. It holds the raw contents, so it is never part of an answer."""
 
     number: int
     target: str
@@ -77,7 +79,7 @@ class Entry:
 
 @dataclass(frozen=True)
 class Change:
-    """`after` is what was read back. `overwritten` says that it is not what was written."""
+    """A change of a value. `after` was read back; `overwritten` says it is not what was written."""
 
     id: str
     target: str
@@ -89,6 +91,8 @@ class Change:
 
 @dataclass(frozen=True)
 class ChangeSummary:
+    """A change as `status` lists it."""
+
     id: str
     target: str
     label: str
@@ -96,6 +100,8 @@ class ChangeSummary:
 
 
 class Journal:
+    """Applies, records and undoes changes. All servers share it."""
+
     def __init__(self, storage: Storage, workspace: Path) -> None:
         self._storage = storage
         self._cap_bytes = storage.cap_bytes // 4
@@ -121,7 +127,7 @@ class Journal:
     def record(
         self, target: str, label: str, locator: dict[str, Any], old: bytes, new: bytes
     ) -> int:
-        """Durably, as unresolved. The oldest changes make room."""
+        """Record a change durably, as unresolved. The oldest changes are deleted to make room."""
         row = (time.time(), self._workspace, target, label, json.dumps(locator), old, new)
         with self._storage.transaction() as database:
             added = database.execute(
@@ -151,7 +157,7 @@ class Journal:
             yield from self._select("id = ?", number, 1)
 
     def find(self, change: str | None) -> Entry:
-        """By default the caller's own latest change that still stands."""
+        """Find a change to undo: by default, the caller's latest one that is not undone."""
         entry = self.get(self._latest_own() if change is None else change)
         if entry.state is State.UNDONE:
             what = f"{change} has been undone already"

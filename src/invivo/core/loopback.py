@@ -16,9 +16,8 @@ def listen(port: int) -> socket.socket:
         listener = socket.create_server(("127.0.0.1", port))
     except OSError as error:
         what = f"cannot listen on port {port}: {error.strerror}"
-        raise InvivoError(
-            Code.BUSY, what, "Choose another with --port; 0 picks a free one"
-        ) from None
+        next_step = "Choose another with --port; 0 picks a free one"
+        raise InvivoError(Code.BUSY, what, next_step) from None
     # Accepted connections inherit this. Without it, each answer waits 40 ms for an ACK.
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     return listener

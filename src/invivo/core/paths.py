@@ -11,7 +11,7 @@ _FORBIDDEN = re.compile(r'[\x00-\x1f<>"|?*]')
 
 
 def below(file: str, folder: str) -> str | None:
-    """The rest of a path after a folder's, with `/`, which JSON needs no escape for."""
+    """The path of `file` in `folder`, or None. It uses `/`, which JSON need not escape."""
     start = os.path.join(folder, "")
     if not folder or os.path.normcase((file + os.sep)[: len(start)]) != os.path.normcase(start):
         return None
@@ -19,7 +19,7 @@ def below(file: str, folder: str) -> str | None:
 
 
 def as_on_disk(path: PurePath) -> str:
-    """The last name of an existing path, as its folder has it."""
+    """The last name of an existing path, in the case that it has on disk."""
     if os.name != "nt":
         return path.name
     names, wanted = os.listdir(path.parent), os.path.normcase(path.name)
@@ -35,7 +35,7 @@ def check_windows_path(path: str) -> None:
         raise _bad_path(path, "is in the namespace of devices")
     if parsed.drive and not parsed.root and not parsed.drive.startswith("\\"):
         raise _bad_path(path, "depends on the current folder of its drive")
-    for name in parsed.parts[bool(parsed.anchor) :]:
+    for name in parsed.parts[1:] if parsed.anchor else parsed.parts:
         if ":" in name:
             raise _bad_path(path, "names an alternate data stream")
         if _DEVICE.fullmatch(name):

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 @dataclass(frozen=True)
 class Picture:
-    """`png` is in base64."""
+    """A PNG image. `png` is in base64."""
 
     title: str
     width: int

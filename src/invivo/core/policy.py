@@ -9,8 +9,12 @@ from invivo.core.errors import Code, InvivoError
 from invivo.core.paths import check_windows_path
 from invivo.core.text import printable
 
+ONLY_THE_USER = "Only the person who starts invivo can change that"
+
 
 class Effect(Enum):
+    """What a tool does, which decides whether `--read-only` removes it."""
+
     READS = "reads"
     STARTS = "starts"
     CHANGES = "changes"
@@ -18,16 +22,20 @@ class Effect(Enum):
     DEPENDS = "depends"
     # It changes nothing, and sends text to a model.
     ASKS = "asks"
-    # It hands the other tools on, so it does no more than the policy lets those do.
+    # It calls other tools, so it does no more than the policy lets those do.
     DELEGATES = "delegates"
 
 
 class Permit(StrEnum):
+    """A flag that a tool or an argument needs."""
+
     ONLINE = "--enable-online"
     PYTHON = "--enable-python"
 
 
 class Secrecy(StrEnum):
+    """How much of a target's text is masked."""
+
     SHOW_SECRETS = "show-secrets"
     HIDE_SECRETS = "hide-secrets"
     HIDE_TEXT = "hide-text"
@@ -54,17 +62,26 @@ class CodesysOptions:
     timeout_ms: int = 60_000
 
     def flags(self) -> list[str]:
-        flags = ["--codesys-path", str(self.path)] * bool(self.path)
-        flags += ["--codesys-profile", self.profile] * bool(self.profile)
-        flags += ["--mode", "headless"] * self.headless
-        flags += ["--no-auto-launch"] * (not self.auto_launch)
-        flags += ["--no-keep-alive"] * (not self.keep_alive)
-        is_usual = self.timeout_ms == CodesysOptions.timeout_ms
-        return flags + ["--timeout", str(self.timeout_ms)] * (not is_usual)
+        flags = []
+        if self.path:
+            flags += ["--codesys-path", str(self.path)]
+        if self.profile:
+            flags += ["--codesys-profile", self.profile]
+        if self.headless:
+            flags += ["--mode", "headless"]
+        if not self.auto_launch:
+            flags.append("--no-auto-launch")
+        if not self.keep_alive:
+            flags.append("--no-keep-alive")
+        if self.timeout_ms != CodesysOptions.timeout_ms:
+            flags += ["--timeout", str(self.timeout_ms)]
+        return flags
 
 
 @dataclass(frozen=True)
 class Policy:
+    """The workspace, tools and permissions of a server."""
+
     workspace: Path = field(default_factory=Path.cwd)
     toolsets: frozenset[str] = frozenset({"debug"})
     denied: frozenset[str] = frozenset()
@@ -95,11 +112,7 @@ class Policy:
 
     def require(self, permit: Permit, purpose: str) -> None:
         if not self.permits(permit):
-            raise InvivoError(
-                Code.PERMISSION_DENIED,
-                f"{purpose} needs {permit}",
-                "Only the person who starts invivo can change that",
-            )
+            raise InvivoError(Code.PERMISSION_DENIED, f"{purpose} needs {permit}", ONLY_THE_USER)
 
     def refuse_if_read_only(self, argument: str) -> None:
         if self.read_only:
@@ -118,9 +131,8 @@ class Policy:
             real = Path(os.path.realpath(real))
         if not real.is_relative_to(root):
             what = f"{printable(str(real))} is outside the workspace"
-            raise InvivoError(
-                Code.OUTSIDE_WORKSPACE, what, f"Use a path in {printable(str(self.workspace))}"
-            )
+            next_step = f"Use a path in {printable(str(self.workspace))}"
+            raise InvivoError(Code.OUTSIDE_WORKSPACE, what, next_step)
         return real
 
     def flags(self) -> list[str]:
@@ -132,7 +144,9 @@ class Policy:
             flags += ["--deny", tool]
         for host in sorted(self.allowed_hosts):
             flags += ["--allow-host", host]
-        flags += ["--model", self.model] * bool(self.model) + self.codesys.flags()
+        if self.model:
+            flags += ["--model", self.model]
+        flags += self.codesys.flags()
         switches = {
             "--read-only": self.read_only,
             "--enable-online": self.enable_online,

@@ -1,4 +1,4 @@
-"""How a long call tells its caller that it is still at work."""
+"""Progress reports of a long call."""
 
 import asyncio
 import time

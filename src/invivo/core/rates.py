@@ -1,10 +1,10 @@
-"""How much of a stream is let through."""
+"""Rate limits for streams of events."""
 
 import time
 
 
 class RateLimiter:
-    """`burst` at once, and `rate` a second after that."""
+    """A token bucket that allows `burst` at once, and `rate` a second after that."""
 
     def __init__(self, burst: int, rate: int) -> None:
         self._burst, self._rate = burst, rate
@@ -19,7 +19,7 @@ class RateLimiter:
         return int(self._left)
 
     def take(self, amount: int = 1) -> bool:
-        """All of it or nothing."""
+        """Take the whole amount, or nothing and return False."""
         if granted := amount <= self.left:
             self._left -= amount
         return granted

@@ -17,6 +17,8 @@ ToolFunction = Callable[..., Awaitable[object]]
 
 @dataclass(frozen=True)
 class Tool:
+    """A tool's function, with its toolset and what the policy needs to know of it."""
+
     function: ToolFunction
     toolset: str
     effect: Effect

@@ -9,6 +9,8 @@ from invivo.core.policy import Policy
 
 
 class Service(Protocol):
+    """An object that `SharedServices` owns and closes."""
+
     async def close(self) -> None: ...
 
 
@@ -17,14 +19,17 @@ ServiceT = TypeVar("ServiceT", bound=Service)
 
 
 class SharedServices:
-    """A service is made on first use and closed with the server, so an unused one costs nothing."""
+    """Creates each service on first use and closes it with the server."""
 
     def __init__(self, policy: Policy, config: Config, state_folder: Path) -> None:
-        self.policy, self.config, self.state_folder = policy, config, state_folder
+        self.policy = policy
+        self.config = config
+        self.state_folder = state_folder
         self._made: dict[object, Service] = {}
 
     def get(self, make: Callable[["SharedServices"], ServiceT]) -> ServiceT:
-        """The one service that `make` makes. It must do no work yet: two threads may race here."""
+        """Return the single service that `make` creates. `make` must do no work: threads may
+        race."""
         return self.get_from(make, self)
 
     def get_from(self, make: Callable[[T], ServiceT], source: T) -> ServiceT:

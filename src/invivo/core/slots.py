@@ -15,7 +15,7 @@ _FLOATS = {4: "<f", 8: "<d"}
 
 @dataclass(frozen=True)
 class Slot:
-    """The content of a slot is `size` little-endian bytes, also if it is stored as a bitfield."""
+    """A variable in memory. Its content is `size` little-endian bytes, even for a bitfield."""
 
     type: str
     size: int
@@ -34,7 +34,9 @@ class Slot:
         if not self.bit_size:
             return stored
         bits = int.from_bytes(stored, "little") >> self.bit_offset & (1 << self.bit_size) - 1
-        return self._pack(bits - (bits >> self.bit_size - 1 << self.bit_size) * self.signed)
+        if self.signed and bits >> self.bit_size - 1:
+            bits -= 1 << self.bit_size
+        return self._pack(bits)
 
     def merge(self, stored: bytes, content: bytes) -> bytes:
         """`stored` with this slot's bits replaced, and its neighbours' kept."""
@@ -49,7 +51,7 @@ class Slot:
         if text.startswith("hex:"):
             return self._from_hex(text[4:])
         if self.encoding == "bytes":
-            raise self._refusal(text, f"Write hex: and exactly {self.size} bytes, or set a member")
+            raise self._error(text, f"Write hex: and exactly {self.size} bytes, or set a member")
         if self.encoding == "float":
             return self._from_float(text)
         names = {"bool": {"false": 0, "true": 1}, "pointer": {"nullptr": 0, "NULL": 0}}
@@ -58,14 +60,13 @@ class Slot:
         number = named[0] if named else _integer(text)
         if number is None or not self._bounds[0] <= number <= self._bounds[1]:
             choices = [*list(known)[:12], "a whole number from {} to {}".format(*self._bounds)]
-            raise self._refusal(text, f"Give {' or '.join(choices)}")
+            raise self._error(text, f"Give {' or '.join(choices)}")
         return self._pack(number)
 
     def show(self, name: str, content: bytes) -> Value:
         if self.encoding == "bytes":
-            return Value(
-                name, self.type, kind=Kind.BYTES, text="".join(f"\\x{b:02x}" for b in content)
-            )
+            escaped = "".join(f"\\x{byte:02x}" for byte in content)
+            return Value(name, self.type, kind=Kind.BYTES, text=escaped)
         number = int.from_bytes(content, "little", signed=self.signed)
         if self.encoding == "pointer":
             kind, text = (Kind.POINTER, hex(number)) if number else (Kind.NULL, "nullptr")
@@ -89,14 +90,10 @@ class Slot:
             content = bytes.fromhex(digits)
         except ValueError:
             content = b""
-        fits = (
-            len(content) == self.size
-            and self.extract(self.merge(bytes(self.stored_size), content)) == content
-        )
-        if not fits:
-            raise self._refusal(
-                f"hex:{digits}", f"Give exactly {self.size} bytes that fit, lowest first"
-            )
+        blank = bytes(self.stored_size)
+        if len(content) != self.size or self.extract(self.merge(blank, content)) != content:
+            next_step = f"Give exactly {self.size} bytes that fit, lowest first"
+            raise self._error(f"hex:{digits}", next_step)
         return content
 
     def _from_float(self, text: str) -> bytes:
@@ -106,20 +103,20 @@ class Slot:
                 raise OverflowError
             return struct.pack(_FLOATS[self.size], number)
         except (ValueError, OverflowError):
-            raise self._refusal(text, "Give a number within its range") from None
+            raise self._error(text, "Give a number within its range") from None
 
     def _float_text(self, content: bytes) -> str:
         (number,) = struct.unpack(_FLOATS[self.size], content)
-        for digits in range(1, 10 * (self.size == 4 and abs(number) < 1e38)):
-            if struct.pack("<f", rounded := float(f"{number:.{digits}g}")) == content:
-                return repr(rounded)
+        if self.size == 4 and abs(number) < 1e38:
+            for digits in range(1, 10):
+                if struct.pack("<f", rounded := float(f"{number:.{digits}g}")) == content:
+                    return repr(rounded)
         return repr(number)
 
-    def _refusal(self, text: str, next_step: str) -> InvivoError:
+    def _error(self, text: str, next_step: str) -> InvivoError:
         width = f" : {self.bit_size}" if self.bit_size else ""
-        return InvivoError(
-            Code.BAD_ARGUMENTS, f"`{clip(text, 40)}` is no {self.type}{width}", next_step
-        )
+        what = f"`{clip(text, 40)}` is no {self.type}{width}"
+        return InvivoError(Code.BAD_ARGUMENTS, what, next_step)
 
 
 def _integer(text: str) -> int | None:

@@ -47,6 +47,8 @@ _SELECT = "SELECT id, body, output, replay, dump FROM reports"
 
 @dataclass(frozen=True)
 class Row:
+    """A stored report, with its output, what replays it, and the folder of its dump."""
+
     id: int
     body: bytes
     output: bytes
@@ -55,6 +57,8 @@ class Row:
 
 
 class Storage(Database):
+    """`state.sqlite`, which holds the reports and the journal."""
+
     def __init__(self, folder: Path, cap_bytes: int) -> None:
         file = folder / "state.sqlite"
         super().__init__(file, FORMAT_VERSION, (_REPORTS, _CHANGES), {1: _add_callers})
@@ -75,12 +79,10 @@ class Storage(Database):
         return added.lastrowid
 
     def change_replay(self, report_id: int, change: Callable[[bytes], bytes]) -> None:
-        """Nothing happens if the report has been deleted."""
+        """Update a report's replay data, unless the report has been deleted."""
         with self.transaction() as database:
-            row = database.execute(
-                "SELECT replay FROM reports WHERE id = ?", (report_id,)
-            ).fetchone()
-            if row:
+            found = database.execute("SELECT replay FROM reports WHERE id = ?", (report_id,))
+            if row := found.fetchone():
                 values = change(row[0]), report_id
                 database.execute("UPDATE reports SET replay = ? WHERE id = ?", values)
 
@@ -120,7 +122,8 @@ class Storage(Database):
                 break
             database.execute("DELETE FROM reports WHERE id = ?", row[:1])
             excess -= row[1]
-            evicted += [self._dumps / row[2]] if row[2] else []
+            if row[2]:
+                evicted.append(self._dumps / row[2])
         if not self._dumps.is_dir():
             return evicted
         # A server that was killed in the middle of a run leaves its dump behind.
@@ -131,7 +134,7 @@ class Storage(Database):
 
 
 def _add_callers(database: sqlite3.Connection) -> None:
-    """Of the callers that made changes in format 1, only the shell is still there."""
+    """Migrate format 1. Of the callers that made its changes, only the shell still exists."""
     database.execute(f"ALTER TABLE changes ADD caller TEXT NOT NULL DEFAULT '{SHELL.name}'")
 
 

@@ -9,7 +9,7 @@ U = TypeVar("U")
 
 
 async def uninterrupted(work: Awaitable[T]) -> T:
-    """A cancellation takes effect once the work is over."""
+    """Await `work`, delaying any cancellation until it is done."""
     task = asyncio.ensure_future(work)
     cancelled = None
     while not task.done():
@@ -23,7 +23,7 @@ async def uninterrupted(work: Awaitable[T]) -> T:
 
 
 async def both(first: Awaitable[T], second: Awaitable[U]) -> tuple[T, U]:
-    """Side by side. Unlike `asyncio.gather`, it leaves neither running when the other fails."""
+    """Await two at once. Unlike `asyncio.gather`, it leaves neither running when one fails."""
     one, other = await asyncio.gather(first, second, return_exceptions=True)
     if isinstance(one, BaseException):
         raise one

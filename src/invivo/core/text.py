@@ -18,15 +18,15 @@ _CLOSING_ROOM = 200
 
 
 def escape(text: str) -> str:
-    def spell(match: re.Match[str]) -> str:
+    def escaped(match: re.Match[str]) -> str:
         code = ord(match[0])
         return _NAMED.get(match[0]) or (f"\\x{code:02x}" if code < 0x100 else f"\\u{code:04x}")
 
-    return UNSAFE.sub(spell, text)
+    return UNSAFE.sub(escaped, text)
 
 
 def escape_source(text: str) -> str:
-    """Tabs stay, since whoever edits the line must write them again."""
+    """Escape a source line. Tabs stay, since whoever edits it must write them again."""
     return text if text.isprintable() else "\t".join(map(escape, text.split("\t")))
 
 
@@ -45,7 +45,7 @@ def printable(name: str) -> str:
 
 
 def octets(data: bytes) -> str:
-    """As the text of a value."""
+    """Format bytes as the text of a value."""
     return "".join(chr(x) if 32 <= x < 127 and x not in b'\\"' else f"\\x{x:02x}" for x in data)
 
 
@@ -58,7 +58,7 @@ def count(number: int, noun: str, plural: str = "") -> str:
 
 
 def first_of(items: Sequence[str], most: int) -> str:
-    """Lists that many, and counts the rest."""
+    """List the first `most` items, and count the rest."""
     shown = "; ".join(items[:most])
     return f"{shown}; and {len(items) - most} more" if len(items) > most else shown
 
@@ -70,7 +70,7 @@ def equal_ends(first: str, second: str) -> tuple[int, int]:
 
 
 def replace_ranges(text: str, ranges: Iterable[tuple[int, int]], new: str) -> str:
-    """The ranges are in order, and do not overlap."""
+    """Replace each range with `new`. The ranges are in order, and do not overlap."""
     kept, done = [], 0
     for start, stop in ranges:
         kept.append(text[done:start])
@@ -100,14 +100,14 @@ class Page:
 
     def __init__(self, budget: int, workspace: str = "") -> None:
         self._workspace = workspace
-        self._spelt_out: dict[str, str] = {}
+        self._shown_in_full: dict[str, str] = {}
         self._lines: list[str] = []
         self._notes: list[str] = []
         self._cut = self._closed = False
         self.room = budget - _CLOSING_ROOM
 
     def within(self, file: str) -> str:
-        """As a tool takes it: relative inside the workspace, and whole outside it."""
+        """A path as tools take it: relative inside the workspace, and absolute outside it."""
         for workspace in self._workspace, self._real_workspace:
             if (rest := below(file, workspace)) is not None:
                 return rest or "."
@@ -118,13 +118,13 @@ class Page:
         return self._workspace and printable(os.path.realpath(self._workspace))
 
     def path(self, file: str) -> str:
-        """Relative inside the workspace. Outside it, whole the first time and then by its name."""
+        """Shorten a path: relative in the workspace; else in full once, and then by its name."""
         file = os.path.normpath(file)
         if rest := below(file, self._workspace):
             return rest
         name = os.path.basename(file)
-        seen = self._spelt_out.get(name) == file
-        self._spelt_out.setdefault(name, file)
+        seen = self._shown_in_full.get(name) == file
+        self._shown_in_full.setdefault(name, file)
         return name if seen else file
 
     def add(self, *lines: str, is_source: bool = False) -> None:
@@ -137,7 +137,7 @@ class Page:
             self.room -= len(safe) + 1
 
     def add_notes(self, notes: Iterable[str]) -> None:
-        """Caveats close the page. Adding them first reserves their room."""
+        """Add notes for the end of the page. Adding them first reserves their room."""
         for note in dict.fromkeys(notes):
             line = escape(f"note: {clip(note, 400)}")
             if cost(line) < self.room // 2:
@@ -154,7 +154,8 @@ class Page:
                 return False
             if shown and cost(*lines) >= self.room:
                 self._lines.append(escape(clip(rest(shown), _CLOSING_ROOM // 2)))
-                self._cut, self._closed = False, True
+                self._cut = False
+                self._closed = True
                 return False
             self.add(*lines)
         return True
@@ -162,7 +163,7 @@ class Page:
     def add_slice(
         self, items: Sequence[T], lines_of: Callable[[T], Iterable[str]], offset: int, left: int
     ) -> None:
-        """Items from `offset` on, of the `left` that there are, and how to get the others."""
+        """Add items that start at `offset`, of `left` remaining, and say how to get the rest."""
 
         def rest(shown: int) -> str:
             return more(left - shown, offset + shown)
@@ -182,7 +183,7 @@ def render(result: object, page: Page) -> None:
 
 
 def to_text(result: object, budget: int, workspace: str = "") -> str:
-    """A result with `answer_bytes` may take that many."""
+    """Render a result. One with `answer_bytes` may take that many bytes."""
     page = Page(max(budget, getattr(result, "answer_bytes", 0)), workspace)
     render(result, page)
     return str(page)

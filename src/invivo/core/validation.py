@@ -1,4 +1,4 @@
-"""Checks for pydantic, and its findings as one short sentence."""
+"""Validators for pydantic, and its errors as one short sentence."""
 
 from pydantic import ValidationError
 

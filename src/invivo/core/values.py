@@ -8,6 +8,8 @@ from invivo.core.text import cost
 
 
 class Status(StrEnum):
+    """Whether a value could be read, and if not, why."""
+
     OK = "ok"
     OPTIMIZED_OUT = "optimized_out"
     UNREADABLE = "unreadable"
@@ -17,6 +19,8 @@ class Status(StrEnum):
 
 
 class Kind(StrEnum):
+    """The shape of a value, in any language."""
+
     SCALAR = "scalar"
     CHARACTER = "character"
     TEXT = "text"
@@ -58,9 +62,10 @@ class Value:
 
 @dataclass(frozen=True)
 class Limits:
-    """`offset`, `items` and `text` bound the outermost level; the `nested` ones those below.
+    """How much of a value to load.
 
-    `with_addresses` is for a decoder: values in memory have their address and their whole type.
+    `offset`, `items` and `text` bound the outermost level, and the `nested` ones those below. With
+    `with_addresses`, values in memory have their address and whole type, for a value decoder.
     """
 
     depth: int = 2
@@ -74,11 +79,14 @@ class Limits:
 
 
 def weight(value: Value) -> int:
-    """At least the bytes that it takes on a line."""
+    """An upper bound on the bytes that a value takes on a line."""
     # Quotes and backslashes are doubled.
     doubled = value.text.count('"') + value.text.count("\\")
-    own = cost(value.name + value.text + value.note) + doubled + 8 + 24 * bool(value.total)
-    own += 16 * (value.status is not Status.OK)
+    own = cost(value.name + value.text + value.note) + doubled + 8
+    if value.total:
+        own += 24
+    if value.status is not Status.OK:
+        own += 16
     return own + sum(map(weight, filter(None, (value.key, *value.summary, *value.children))))
 
 

@@ -52,8 +52,8 @@ class Encoding(NamedTuple):
 
 
 class EncodingChoice(NamedTuple):
-    """What the user has said. `named` is about this file. `fallback` is about any file that
-    declares no encoding and has no UTF-8 beyond ASCII."""
+    """The encodings that the user has given. `named` is for this file, and `fallback` for any file
+    that declares no encoding and has no UTF-8 beyond ASCII."""
 
     named: str = ""
     fallback: str = ""
@@ -91,7 +91,7 @@ def decode_exactly(data: bytes, choice: EncodingChoice = NO_CHOICE) -> tuple[str
 
 
 def decode_for_display(data: bytes, choice: EncodingChoice = NO_CHOICE) -> tuple[str, Encoding]:
-    """Text that is only shown, and so never refused. Stray bytes become escapes."""
+    """Decode text that is only shown, and so never rejected. Stray bytes become escapes."""
     with suppress(UnicodeDecodeError):
         return data.decode("utf-8-sig"), UTF_8
     try:
@@ -110,7 +110,7 @@ def stray_bytes_in(text: str) -> int:
 
 
 def new_words(text: str, old: str) -> set[str]:
-    """Those that are not ASCII and not in `old`. Only they depend on knowing the encoding."""
+    """The non-ASCII words that `old` lacks. Only they depend on knowing the encoding."""
 
     def words(lines: Iterable[str]) -> set[str]:
         return set(filterfalse(str.isascii, _WORD.findall(" ".join(lines))))
@@ -157,7 +157,7 @@ def _encoding_named(name: str) -> Encoding:
 
 
 def _text_in(data: bytes, encoding: Encoding) -> str:
-    """A few stray bytes, as from a paste or a cut character, do not change a file's encoding."""
+    """Decode, allowing a few stray bytes, as from a paste or a cut character."""
     if data and encoding.mark:
         raise WrongEncodingError(encoding.name)
     if encoding.codec == "utf-8":

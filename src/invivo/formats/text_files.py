@@ -8,7 +8,7 @@ _NO_LINE_ENDS = "\v\f\x1c\x1d\x1e\x85\u2028\u2029"
 
 
 def split_lines(text: str) -> list[str]:
-    """With their ends. Unlike `str.splitlines`, a form feed ends no line."""
+    """Split into lines with their ends. Unlike `str.splitlines`, a form feed ends no line."""
     if any(each in text for each in _NO_LINE_ENDS):
         return io.StringIO(text, newline="").readlines()
     return text.splitlines(keepends=True)

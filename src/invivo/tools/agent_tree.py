@@ -20,7 +20,7 @@ def _root_node(ctx: Context) -> AgentNode:
     @asynccontextmanager
     async def session_of(policy: Policy, agent: Agent) -> AsyncIterator[Dispatcher[Context]]:
         async with open_session(policy, ctx.state_folder, agent=agent) as dispatcher:
-            dispatcher.onlooker = ctx.dispatcher.onlooker
+            dispatcher.listener = ctx.dispatcher.listener
             yield dispatcher
 
     provider = Provider(ctx.policy.model, ctx.config.limits.model_timeout_s)

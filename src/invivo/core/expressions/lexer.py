@@ -1,4 +1,4 @@
-"""Text to tokens. Whatever could only serve to change a target is refused here."""
+"""Splits an expression into tokens, and rejects those that could only change a target."""
 
 import re
 from typing import NamedTuple
@@ -25,15 +25,12 @@ _TOKEN = re.compile(
 _RULE_VARIABLE = re.compile(r"(?P<name>\$\w+)")
 _ESCAPE = re.compile(r"\\(x[0-9a-fA-F]{2}|u[0-9a-fA-F]{4}|.)")
 _ESCAPED = {"n": "\n", "r": "\r", "t": "\t", "0": "\0", "\\": "\\", '"': '"', "'": "'"}
-_INTEGER_TYPES = (
-    ("int", 31),
-    ("unsigned int", 32),
-    ("long long", 63),
-    ("unsigned long long", 64),
-)
+_INTEGER_BITS = {"int": 31, "unsigned int": 32, "long long": 63, "unsigned long long": 64}
 
 
 class Token(NamedTuple):
+    """A token and its column. A literal has its `constant`."""
+
     kind: str
     text: str
     column: int
@@ -48,16 +45,17 @@ def syntax_error(
 
 
 def tokenize(source: str, is_rule: bool = False) -> list[Token]:
-    tokens, column = [], 0
+    tokens = []
+    column = 0
     while column < len(source):
         match = _TOKEN.match(source, column)
-        match = match or (_RULE_VARIABLE.match(source, column) if is_rule else None)
+        if match is None and is_rule:
+            match = _RULE_VARIABLE.match(source, column)
         if match is None or match.lastgroup is None:
             raise _stray(source, column)
         if match.lastgroup == "change":
-            raise syntax_error(
-                source, column, f"`{match[0]}` would change the target", "Expressions only read"
-            )
+            problem = f"`{match[0]}` would change the target"
+            raise syntax_error(source, column, problem, "Expressions only read")
         if match.lastgroup != "space":
             try:
                 constant = _constant(match.lastgroup, match[0])
@@ -75,9 +73,8 @@ def _stray(source: str, column: int) -> InvivoError:
     if character in "\"'`":
         return syntax_error(source, column, "a quote that is not closed", "Close it")
     if character == "$":
-        return syntax_error(
-            source, column, "a debugger variable or function", "Name a program's value"
-        )
+        problem = "a debugger variable or function"
+        return syntax_error(source, column, problem, "Name a program's value")
     if character == "@":
         return syntax_error(source, column, "`@`", "Write `pointer[0..count]` for an array")
     return syntax_error(source, column, f"unexpected {character!a}")
@@ -110,7 +107,7 @@ def _integer(text: str) -> Constant:
     suffix = text[len(text.rstrip("ul")) :]
     decimal = not digits.startswith("0")
     value = int(digits, 8 if digits.isdecimal() and not decimal else 0)
-    for name, bits in _INTEGER_TYPES:
+    for name, bits in _INTEGER_BITS.items():
         unsigned = name.startswith("unsigned")
         if ("u" in suffix and not unsigned) or ("l" in suffix and bits <= 32):
             continue

@@ -7,39 +7,43 @@ from typing import Any, NamedTuple, TypeAlias
 
 
 class TypeName(NamedTuple):
+    """A type in a cast or `sizeof`."""
+
     name: str
     pointers: int = 0
     reference: bool = False
 
 
 class Constant(NamedTuple):
-    """`type` is the C type that the spelling implies, or `string` or `null`."""
+    """A literal. `type` is the C type that its text implies, or `string` or `null`."""
 
     value: int | float | str
     type: str
 
 
 class Name(NamedTuple):
-    """`scope` is the module or source file in `scope!name`."""
+    """An identifier. `scope` is the module or source file in `scope!name`."""
 
     name: str
     scope: str = ""
 
 
 class MemberAccess(NamedTuple):
-    """Both `a.b` and `a->b`."""
+    """A member access: `a.b` or `a->b`."""
 
     operand: Node
     name: str
 
 
 class Index(NamedTuple):
+    """A subscript: `a[key]`."""
+
     operand: Node
     key: Node
 
 
 class Range(NamedTuple):
-    """`a[start..end]`, without `end`."""
+    """A slice: `a[start..end]`, which excludes `end`."""
 
     operand: Node
     start: Node
@@ -47,28 +51,38 @@ class Range(NamedTuple):
 
 
 class Unary(NamedTuple):
+    """A prefix operator."""
+
     operator: str
     operand: Node
 
 
 class Binary(NamedTuple):
+    """An infix operator."""
+
     operator: str
     left: Node
     right: Node
 
 
 class Conditional(NamedTuple):
+    """`condition ? then : otherwise`."""
+
     condition: Node
     then: Node
     otherwise: Node
 
 
 class Cast(NamedTuple):
+    """A cast, in the syntax of C, C++ or Rust."""
+
     type: TypeName
     operand: Node
 
 
 class SizeOf(NamedTuple):
+    """`sizeof` of a type or an expression."""
+
     operand: Node | TypeName
 
 
@@ -80,7 +94,7 @@ class Query(NamedTuple):
 
 
 class Intrinsic(NamedTuple):
-    """Only in a natvis rule: a call of an expression that another rule has named."""
+    """A call, in a natvis rule, of an expression that another rule has named."""
 
     name: str
     receiver: Node | None

@@ -1,4 +1,4 @@
-"""Tokens to a tree, by precedence climbing."""
+"""Parses an expression by precedence climbing."""
 
 import re
 from functools import cached_property
@@ -8,7 +8,7 @@ from invivo.core.expressions import nodes
 from invivo.core.expressions.lexer import Token, syntax_error, tokenize
 from invivo.core.expressions.nodes import Constant, Node, TypeName
 
-LONGEST = 2000
+MAX_LENGTH = 2000
 MAX_DEPTH = 100
 
 _LEVELS = ("||", "&&", "|", "^", "&", "== !=", "< <= > >=", "<< >>", "+ -", "* / %")
@@ -35,29 +35,18 @@ _LISTED = ", ".join([*(f".{name}()" for name in _METHODS), *(f"{name}()" for nam
 _CASTS = {"static_cast", "reinterpret_cast", "const_cast"}
 _QUALIFIERS = {"const", "volatile", "mut"}
 _TAGS = {"struct", "class", "union", "enum"}
-_BUILT_IN = {
-    "void",
-    "bool",
-    "char",
-    "short",
-    "int",
-    "long",
-    "float",
-    "double",
-    "signed",
-    "unsigned",
-    "__int64",
-}
+_MODIFIERS = {"short", "long", "signed", "unsigned"}
+_BUILT_IN = {"void", "bool", "char", "int", "float", "double", "__int64", *_MODIFIERS}
 _SURELY_A_TYPE = re.compile(r"\w+_t|[iu](?:8|16|32|64|128|size)|f32|f64|\$T\d+")
 _IN_TEMPLATES = {"::", ",", "*", "&", "-", "[", "]", "(", ")"}
 
 
 class Expression:
-    """Text whose syntax depends on the target. `tree` refuses what is not in this one."""
+    """An expression in any target's syntax. `tree` parses it in this one, or raises."""
 
     def __init__(self, source: str, tree: Node | None = None) -> None:
-        if len(source) > LONGEST:
-            what = f"an expression has more than {LONGEST} characters"
+        if len(source) > MAX_LENGTH:
+            what = f"an expression has more than {MAX_LENGTH} characters"
             raise InvivoError(Code.TOO_LARGE, what, "Split it")
         self.text = source.strip()
         if tree is not None:
@@ -73,7 +62,7 @@ def parse(source: str) -> Expression:
 
 
 def parse_rule(source: str) -> Node:
-    """An expression of a natvis file, which may have `$T1`, intrinsics and commas."""
+    """Parse an expression of a natvis file, which may have `$T1`, intrinsics and commas."""
     return _Parser(Expression(source).text, is_rule=True).whole()
 
 
@@ -105,8 +94,8 @@ class _Parser:
         return self._tokens[self._at - 1]
 
     def _accept(self, *texts: str) -> bool:
-        found = self._next.text in texts
-        self._at += found
+        if found := self._next.text in texts:
+            self._at += 1
         return found
 
     def _expect(self, text: str) -> None:
@@ -282,15 +271,17 @@ class _Parser:
         name = " ".join(words) or self._qualified_name(is_type=True)
         if name is None:
             return None
-        pointers = 0
-        while self._next.text == "*" or self._next.text in _QUALIFIERS:
-            pointers += self._take().text == "*"
-        return TypeName(module + name, pointers, self._accept("&"))
+        return TypeName(module + name, self._pointers(), self._accept("&"))
+
+    def _pointers(self) -> int:
+        """Skip stars and qualifiers, and count the stars."""
+        start = self._at
+        while self._accept("*", *_QUALIFIERS):
+            pass
+        return [each.text for each in self._tokens[start : self._at]].count("*")
 
     def _rust_type(self) -> TypeName:
-        pointers = 0
-        while self._accept("*", *_QUALIFIERS):
-            pointers += self._tokens[self._at - 1].text == "*"
+        pointers = self._pointers()
         primitive = _SURELY_A_TYPE.fullmatch(self._next.text)
         name = self._take().text if primitive else self._qualified_name(is_type=True)
         if name is None:

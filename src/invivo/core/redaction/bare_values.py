@@ -49,7 +49,7 @@ _GOES_ON = STARTS_A_REASON | words("and or with from on at by as via but rejecte
 
 
 def value_at(mention: Mention, at: int, syntax: Syntax, extent: Lazy) -> list[Span]:
-    """`extent` matches the value if it has no quotes."""
+    """The secrets in the value at `at`. `extent` matches the value if it has no quotes."""
     text, inside = mention.text, mention.inside
     limit = inside[1] if inside and at <= inside[1] else len(text)
     if at == limit and (at == len(text) or _ENDS_A_STRING().match(text, at)):

@@ -1,13 +1,13 @@
 """Values that go on below their name, in lines that are indented further."""
 
 from collections.abc import Iterator
+from itertools import islice
 
 from invivo.core.redaction.looks import is_secret, is_stand_in
 from invivo.core.redaction.mentions import Mention
-from invivo.core.redaction.names import Hint
 from invivo.core.redaction.spans import Span, lazy
 
-# Of a map or a list below a secret's name.
+# Entries that are read of a map or a list below a secret's name.
 MAX_ENTRIES = 50
 
 _BLOCK_SIGN = lazy(r"(?:!\S+ +)?(?P<sign>[|>][-+\d]{0,2})?[ \t]*+(?:#[^\r\n]*+)?(?=[\r\n])")
@@ -24,7 +24,7 @@ _MAX_ENTRY = 200
 
 
 def below(mention: Mention, at: int) -> list[Span] | None:
-    """What YAML has below `name:` or `name: |`. None if the value is on the name's line."""
+    """The secrets below YAML's `name:` or `name: |`. None if the value is on the name's line."""
     text = mention.text
     if not (opening := _BLOCK_SIGN().match(text, at)):
         return None
@@ -43,15 +43,15 @@ def below(mention: Mention, at: int) -> list[Span] | None:
     is_list = entry["dash"] and mention.name.lower() not in ("secrets", "credentials")
     spans = []
     lines_below = _lines(text, opening.end(), indent - 1 if entry["dash"] else indent)
-    for (start, stop), _ in zip(lines_below, range(MAX_ENTRIES), strict=False):
+    for start, stop in islice(lines_below, MAX_ENTRIES):
         span, key = _entry(text, start, stop)
         if key and entry["dash"] and not entry["key"]:
             break
         is_own = not key and (is_list or start == first[0]) and text[start] != "#"
-        hint = mention.hint if is_own and not (entry["dash"] and not is_list) else None
+        hint = mention.hint if is_own and (is_list or not entry["dash"]) else mention.weakened.hint
         value = text[span[0] : span[1]]
-        if is_secret(hint or min(mention.hint, Hint.IF_CREDENTIAL), value):
-            spans += [] if is_stand_in(value) else [span]
+        if is_secret(hint, value) and not is_stand_in(value):
+            spans.append(span)
     return spans
 
 

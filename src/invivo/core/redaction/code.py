@@ -6,7 +6,7 @@ from invivo.core.redaction.mentions import Mention
 from invivo.core.redaction.names import Hint, hint_of, hint_of_setting, is_a_field_name
 from invivo.core.redaction.spans import Span, lazy
 
-# Of a list or a map under a secret's name.
+# Characters that are read of a list or a map under a secret's name.
 MAX_COLLECTION = 4096
 
 _TYPE = r"(?:[\w.|&'?*<> \t]|::|\[[^\]\r\n]{0,60}\]|\(\d+\)){1,80}?"
@@ -75,7 +75,7 @@ _PLAIN_WORDS = lazy(r"[A-Za-z_ .-]*")
 
 
 def assigned(mention: Mention) -> list[Span]:
-    """As in `name = "x"`, `name: str = "x"`, `"name": ["x"]` and `name == "x"`."""
+    """Find the secret in `name = "x"`, `name: str = "x"`, `"name": ["x"]` or `name == "x"`."""
     text = mention.text
     if not (operator := _ASSIGNMENT().match(text, mention.stop)):
         return []
@@ -120,14 +120,14 @@ def expression(mention: Mention, at: int) -> list[Span]:
         return spans
     call = _ANY_CALL().match(text, at)
     if call and not _IS_A_LOOKUP().search(call[0]) and (literal := literal_at(text, call.end())):
-        return content(mention._replace(hint=min(mention.hint, Hint.IF_CREDENTIAL)), literal)
+        return content(mention.weakened, literal)
     return []
 
 
 def collection(mention: Mention, bracket: int) -> list[Span]:
     """Each item of `api_keys = [...]` is a secret. In a map, only what looks like one is."""
     text, spans = mention.text, []
-    doubtful = mention._replace(hint=min(mention.hint, Hint.IF_CREDENTIAL))
+    doubtful = mention.weakened
     if "tokens" in mention.name.lower() and mention.hint is not Hint.ALWAYS:
         mention = doubtful = mention._replace(hint=Hint.IF_RANDOM)
     is_list = text[bracket] != "{" or text[bracket + 1 : bracket + 2] == '"'
@@ -150,24 +150,21 @@ def collection(mention: Mention, bracket: int) -> list[Span]:
 
 
 def argument(mention: Mention) -> list[Span]:
-    """As in `setPassword("x")`, `std::string password{"x"}` and `strcmp(password, "x")`."""
+    """Find the secret in `setPassword("x")`, `string password{"x"}` or `strcmp(password, "x")`."""
     text = mention.text
     if opening := _ARGUMENT().match(text, mention.stop):
         is_given = _TAKES_A_SECRET().search(mention.before + mention.name.rpartition(".")[2])
     elif opening := _NEXT_ARGUMENT().match(text, mention.stop):
         is_given = _COPIES_OR_COMPARES().search(mention.before)
-    elif compared := _COMPARED_WITH().search(
-        text, max(mention.start - MAX_JUDGED, 0), mention.start
-    ):
-        return content(mention, Literal(*compared.span(1), mention.start))
     else:
-        return []
+        compared = _COMPARED_WITH().search(text, max(mention.start - MAX_JUDGED, 0), mention.start)
+        return content(mention, Literal(*compared.span(1), mention.start)) if compared else []
     literal = literal_at(text, opening.end()) if is_given else None
     return content(mention, literal) if literal else []
 
 
 def next_item(mention: Mention) -> list[Span]:
-    """As in `("Authorization", "x")` and `["--password", "x"]`."""
+    """Find the secret in `("Authorization", "x")` or `["--password", "x"]`."""
     text = mention.text
     if default := _DEFAULT().match(text, mention.stop):
         literal = literal_at(text, default.end())
@@ -207,7 +204,7 @@ def content(mention: Mention, literal: Literal) -> list[Span]:
 
 
 def _is_a_name(value: str, name: str) -> bool:
-    """As in `COOKIE = "cookie"` and `KEY = "API_KEY"`. A password may well be `password`."""
+    """Whether it is a name, as in `KEY = "API_KEY"`. A password may well be `password`."""
     if _VARIABLE_NAME().fullmatch(value) and hint_of(value):
         return True
     value, name = (each.lower().replace("-", "").replace("_", "") for each in (value, name))
@@ -219,13 +216,12 @@ def _skip_wrappers(text: str, at: int) -> int:
     if not found or _IS_A_LOOKUP().search(found[0]):
         return at
     # `&quot;` is a quote.
-    return (
-        found.end() - 1 if text.startswith(("&quot;", "&apos;"), found.end() - 1) else found.end()
-    )
+    last = found.end() - 1
+    return last if text.startswith(("&quot;", "&apos;"), last) else found.end()
 
 
 def _joined(mention: Mention, literal: Literal) -> tuple[list[Span], int]:
-    """A long secret is written as several literals. Also gives where the last one ends."""
+    """The spans of a secret that is written as several literals, and where the last one ends."""
     text = mention.text
     if text.startswith(".join(", literal.end):
         return [], literal.end
@@ -243,7 +239,7 @@ def _joined(mention: Mention, literal: Literal) -> tuple[list[Span], int]:
 
 
 def _alternatives(mention: Mention, at: int) -> list[Span]:
-    """As in `getenv("NAME") or "x"` and `live ? "x" : "y"`."""
+    """Find the secrets in `getenv("NAME") or "x"` or `live ? "x" : "y"`."""
     text = mention.text
     found = _ALTERNATIVE().match(text, at)
     if not found or not (literal := literal_at(text, found.end())):

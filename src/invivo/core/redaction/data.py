@@ -1,4 +1,4 @@
-"""Masks data of free form, as JSON has it."""
+"""Masks the secrets in free-form JSON data."""
 
 from invivo.core.policy import Secrecy
 from invivo.core.redaction.known import Origin
@@ -9,7 +9,7 @@ from invivo.core.redaction.spans import MASK
 
 
 def redact_json(data: object, redactor: Redactor) -> object:
-    """It goes by its keys, as a `Value` does by its name."""
+    """Mask JSON data by its keys, as a `Value` is masked by its name."""
     if redactor.secrecy is Secrecy.SHOW_SECRETS:
         return data
     before = redactor.known.additions

@@ -18,14 +18,14 @@ def secrets_in_variable(name: str, value: str) -> list[str]:
 
 
 def may_hold_a_secret(name: str, value: str) -> bool:
-    """For what is stored, a random value is enough. A commit's hash is random too, but public."""
+    """Whether to keep a variable out of storage. Any random value counts, but a commit hash."""
     is_hash = len(value) in (40, 64) and name.upper().endswith(("SHA", "COMMIT", "HASH", "REF"))
     is_random = looks_random(value) and not is_hash and not os.path.exists(value)
     return is_random or bool(secrets_in_variable(name, value))
 
 
 def secrets_in_environment(environment: Mapping[str, str]) -> Iterator[str]:
-    """But not one that another variable shows anyway, as a user's name that is the password too."""
+    """All secrets but those shown anyway, such as a password that is also the user's name."""
     found = {name: secrets_in_variable(name, value) for name, value in environment.items()}
     shown = {value for name, value in environment.items() if not found[name] and value.isalpha()}
     for name, secrets in found.items():

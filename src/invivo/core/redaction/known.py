@@ -12,14 +12,14 @@ from invivo.core.redaction.looks import SCHEME, is_path, is_stand_in, looks_like
 from invivo.core.redaction.names import words
 from invivo.core.redaction.spans import Span, lazy
 
-# Of each origin. The one that was met longest ago is forgotten first.
+# Secrets that are kept for each origin. The one seen longest ago is forgotten first.
 MAX_KNOWN = 200
 # Of a longer secret, this much is kept, and the mask goes on to the end of the word.
 MAX_KNOWN_LENGTH = 8192
 
 _SHORTEST, _SHORTEST_QUOTED = 6, 4
 # So many characters of a secret's start or end are no coincidence.
-_TELLING, _TELLING_AT_A_CUT = 16, 3
+_MIN_MATCH, _MIN_MATCH_AT_A_CUT = 16, 3
 
 _WORD = lazy(r"[A-Z]?[a-z]{1,14}\d{0,3}|[A-Z]{1,15}|[\d.]{1,12}")
 _REST_OF_A_WORD = lazy(r"""[^\s"']*+""")
@@ -59,7 +59,7 @@ class _Secret(NamedTuple):
 
 
 class KnownSecrets:
-    """They are kept in memory only. Any thread may add and search."""
+    """The secrets seen so far, in memory only. Any thread may add and search."""
 
     def __init__(self) -> None:
         self._by_origin: dict[Origin, dict[str, list[_Secret]]] = {each: {} for each in Origin}
@@ -71,7 +71,8 @@ class KnownSecrets:
         if scheme := SCHEME().match(secret):
             secret = secret[scheme.end() :]
         is_cut = is_cut or len(secret) > MAX_KNOWN_LENGTH
-        secret, known = secret[:MAX_KNOWN_LENGTH].strip(), self._by_origin[origin]
+        secret = secret[:MAX_KNOWN_LENGTH].strip()
+        known = self._by_origin[origin]
         with self._lock:
             if forms := known.pop(secret, None):
                 known[secret] = forms
@@ -83,7 +84,7 @@ class KnownSecrets:
                 self.additions += 1
 
     def credentials_in(self, text: str) -> list[Span]:
-        """Only whole ones, and none that could be a name, so what is around them has no say."""
+        """Find whole credentials that could not be names, regardless of their context."""
         return [
             each.span()
             for secret in self._secrets()
@@ -92,12 +93,13 @@ class KnownSecrets:
         ]
 
     def spans(self, text: str, is_cut: bool = False, is_rest: bool = False) -> list[Span]:
-        """`is_cut` says that the text goes on, and `is_rest` that its start is missing."""
+        """Find known secrets. `is_cut` and `is_rest` say that the text's end or start is
+        missing."""
         spans: list[Span] = []
         for secret in self._secrets():
             if secret.start in text:
                 spans += _occurrences(secret, text, is_cut)
-            if secret.reach is _Reach.ANYWHERE and (is_cut or len(secret.text) > _TELLING):
+            if secret.reach is _Reach.ANYWHERE and (is_cut or len(secret.text) > _MIN_MATCH):
                 spans += _pieces(secret, text, is_cut, is_rest)
         return spans
 
@@ -115,7 +117,7 @@ def _forms_of(secret: str, is_cut: bool) -> list[_Secret]:
     if is_stand_in(secret) or (is_path(secret) and secret.count("/") != 1):
         return []
     reach, is_credential = _reach_of(secret), looks_like_credential(secret)
-    return [_Secret(x[:_SHORTEST], x, reach, is_cut, is_credential) for x in _spellings(secret)]
+    return [_Secret(x[:_SHORTEST], x, reach, is_cut, is_credential) for x in _encodings_of(secret)]
 
 
 def _reach_of(secret: str) -> _Reach:
@@ -124,8 +126,8 @@ def _reach_of(secret: str) -> _Reach:
     return _Reach.WHOLE_WORD if _WORD().fullmatch(secret) else _Reach.ANYWHERE
 
 
-def _spellings(secret: str) -> Iterable[str]:
-    """As it is, and as JSON, a URL and a value of bytes write it."""
+def _encodings_of(secret: str) -> Iterable[str]:
+    """The secret as it is, and as JSON, a URL and a bytes literal write it."""
     if secret.isascii() and secret.isalnum():
         return [secret]
     data = secret.encode(errors="replace")
@@ -141,15 +143,14 @@ def _occurrences(secret: _Secret, text: str, is_cut: bool) -> Iterator[Span]:
         is_whole = stop - start == len(secret.text)
         if secret.reach is _Reach.LAST_ARGUMENT:
             is_last = text.endswith((f", {before}", f"({before}"), 0, start)
-            is_found = (
-                is_whole and is_last and before in "'\"" and text.startswith(f"{before})", stop)
-            )
+            is_quoted = before in "'\"" and text.startswith(f"{before})", stop)
+            is_found = is_whole and is_last and is_quoted
         elif secret.reach is _Reach.WHOLE_WORD:
             is_alone = not (before.isalnum() or after.isalnum() or {before, after} & set("/\\_"))
             is_found = is_whole and (is_alone or (after == "\\" and not before.isalnum()))
         else:
             ends_here = text.startswith(("…", "..."), stop) or (is_cut and stop == len(text))
-            is_found = is_whole or ends_here or stop - start >= _TELLING
+            is_found = is_whole or ends_here or stop - start >= _MIN_MATCH
         if is_found:
             stop = _end_of(secret, text, stop) if is_whole else stop
             yield start, stop
@@ -160,11 +161,11 @@ def _occurrences(secret: _Secret, text: str, is_cut: bool) -> Iterator[Span]:
 def _pieces(secret: _Secret, text: str, is_cut: bool, is_rest: bool) -> Iterator[Span]:
     """What is left of a secret where a text starts or ends in the middle of it."""
     if is_cut:
-        for length in range(_TELLING_AT_A_CUT, _SHORTEST):
+        for length in range(_MIN_MATCH_AT_A_CUT, _SHORTEST):
             if text.endswith(secret.text[:length]):
                 yield len(text) - length, len(text)
-    start = text[: _SHORTEST if is_rest else _TELLING]
-    at = secret.text.find(start) if is_rest or len(start) == _TELLING else 0
+    start = text[: _SHORTEST if is_rest else _MIN_MATCH]
+    at = secret.text.find(start) if is_rest or len(start) == _MIN_MATCH else 0
     if at > 0 and (is_rest or looks_like_credential(start)):
         stop = _common(secret.text[at:], text, 0)
         yield 0, _end_of(secret, text, stop) if at + stop == len(secret.text) else stop
@@ -179,7 +180,7 @@ def _pieces(secret: _Secret, text: str, is_cut: bool, is_rest: bool) -> Iterator
 
 
 def _common(secret: str, text: str, at: int) -> int:
-    """How many characters of the secret's start stand at this place."""
+    """How many of the secret's first characters the text has at `at`."""
     if text.startswith(secret, at):
         return len(secret)
     piece = text[at : at + len(secret)]
@@ -187,7 +188,7 @@ def _common(secret: str, text: str, at: int) -> int:
 
 
 def _end_of(secret: _Secret, text: str, stop: int) -> int:
-    """Only the start of a long secret is read from a target, and its rest follows here."""
+    """Where a match ends. Only the start of a long secret is known, so its rest is guessed."""
     if not secret.is_cut:
         return stop
     has_spaces = len(secret.text.split(maxsplit=1)) > 1

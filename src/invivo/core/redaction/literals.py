@@ -29,7 +29,7 @@ _BODIES = {
 
 
 class Literal(NamedTuple):
-    """Its content is from `start` to `stop`, and `end` is after its closing quote."""
+    """A string literal. Its content is from `start` to `stop`, and `end` is after its quote."""
 
     start: int
     stop: int
@@ -41,7 +41,7 @@ class Literal(NamedTuple):
 
 
 def literal_at(text: str, at: int, may_cross_lines: bool = False) -> Literal | None:
-    """One that is not closed ends with its line, or with the text if that was cut."""
+    """The literal at `at`. An unclosed one ends with its line, or with a text that was cut."""
     if not (opening := _OPENING().match(text, at)):
         return None
     start = opening.end()
@@ -64,7 +64,7 @@ def literal_at(text: str, at: int, may_cross_lines: bool = False) -> Literal | N
 
 
 def line_end(text: str, at: int) -> int:
-    """Of a longer line, a value takes `MAX_LITERAL` characters."""
+    """The end of the line, or of its first `MAX_LITERAL` characters from `at`."""
     end = min(at + MAX_LITERAL, len(text))
     for each in "\n\r":
         if (found := text.find(each, at, end)) >= 0:
@@ -104,7 +104,7 @@ def _is_letter(text: str, at: int) -> bool:
 
 
 class Quotes:
-    """Tells which literal of its line a place is in. Places are asked for from left to right."""
+    """Finds the literal that an offset is in. Offsets must be asked for from left to right."""
 
     def __init__(self, text: str) -> None:
         self._text = text

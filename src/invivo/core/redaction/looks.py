@@ -42,7 +42,7 @@ def is_secret(hint: Hint, value: str) -> bool:
 
 
 def looks_like_credential(value: str) -> bool:
-    """One word that a person would not write as a name or a number."""
+    """Whether it is one word that a person would not write as a name or a number."""
     value = value[:MAX_JUDGED].strip()
     if scheme := SCHEME().match(value):
         value = value[scheme.end() :]
@@ -69,7 +69,7 @@ def looks_like_credential(value: str) -> bool:
 
 
 def looks_random(value: str) -> bool:
-    """Long, and with no words in it."""
+    """Whether it is long, and has no words in it."""
     value = value[:MAX_JUDGED]
     if len(value) < 16 or not _ONE_WORD().fullmatch(value) or _UUID().fullmatch(value):
         return False
@@ -89,7 +89,7 @@ def is_path(value: str) -> bool:
 
 
 def names_a_place(name: str, value: str) -> bool:
-    """`PWD` is the shell's folder or ODBC's password, and credentials may be a file's name."""
+    """Whether the value is a path: `PWD` can be the shell's folder, and credentials a file."""
     name = name.upper().strip("\"']")
     if name.endswith("PWD"):
         return bool(_ABSOLUTE().match(value))
@@ -97,7 +97,7 @@ def names_a_place(name: str, value: str) -> bool:
 
 
 def is_stand_in(value: str) -> bool:
-    """Such as `${PASSWORD}`, `%s` or `****`: it says where the secret comes from, or goes."""
+    """Whether it is a placeholder for a secret, such as `${PASSWORD}`, `%s` or `****`."""
     position = 0
     while position < len(value) <= MAX_JUDGED:
         if not (found := _STAND_IN().match(value, position)):

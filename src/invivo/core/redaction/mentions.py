@@ -35,20 +35,25 @@ class Mention(NamedTuple):
 
     @property
     def before(self) -> str:
-        """The end of what stands before it on its line. It starts with LF if that is all."""
+        """The last characters before the name on its line. It starts with LF if they are all."""
         start = self.start - MAX_NAME
         before = self.text[start : self.start] if start > 0 else "\n" + self.text[: self.start]
         cut = max(before.rfind("\n"), before.rfind("\r"))
         return before if cut < 0 else "\n" + before[cut + 1 :]
 
+    @property
+    def weakened(self) -> "Mention":
+        """The same mention, hiding at most what looks like a credential."""
+        return self._replace(hint=min(self.hint, Hint.IF_CREDENTIAL))
+
     def hides(self, value: str) -> bool:
-        return is_secret(self.hint, value) and not (
-            is_stand_in(value) or names_a_place(self.name, value)
-        )
+        if not is_secret(self.hint, value):
+            return False
+        return not is_stand_in(value) and not names_a_place(self.name, value)
 
 
 def mentions(text: str, lowered: bytes) -> Iterator[Mention]:
-    """From left to right. `lowered` has one byte for each character of the text."""
+    """Find the names, from left to right. `lowered` has one byte for each character."""
     places = _places(lowered)
     if not text.isascii():
         places.update(each.span() for each in _CHINESE_NAME().finditer(text))
@@ -69,7 +74,8 @@ def mentions(text: str, lowered: bytes) -> Iterator[Mention]:
 
 
 def _places(lowered: bytes) -> set[Span]:
-    runs, places = lowered.translate(_AS_RUNS) + b" ", set()
+    runs = lowered.translate(_AS_RUNS) + b" "
+    places = set()
     for stem in _STEMS:
         stop = 0
         while (at := lowered.find(stem, stop)) >= 0:

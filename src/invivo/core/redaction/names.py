@@ -87,7 +87,7 @@ _OTHER_KEYS = words(
 
 @lru_cache(maxsize=8192)
 def hint_of(name: str) -> Hint:
-    """Of one identifier, such as `dbPassword`, `--api-key` or `X-Auth-Token`."""
+    """The hint of one identifier, such as `dbPassword`, `--api-key` or `X-Auth-Token`."""
     if not name.isascii() and any(each in name for each in CHINESE_STEMS):
         return Hint.NONE if _CHINESE_ABOUT().search(name) else Hint.ALWAYS
     parts = [each.lower() for each in _WORD().findall(name[-MAX_NAME:])]
@@ -120,11 +120,10 @@ def looks_secret(name: str) -> bool:
 
 
 def hint_of_setting(name: str) -> Hint:
-    """Of a flag, a variable of the environment or a setting, where no lexer has its tokens."""
+    """The hint of a flag, environment variable or setting, where a `token` is no lexer's."""
     hint = hint_of(name)
-    if Hint.IF_CREDENTIAL <= hint <= Hint.IF_TEXT and name.lower().endswith(
-        ("token", "pass", "pw")
-    ):
+    is_doubtful = hint in (Hint.IF_CREDENTIAL, Hint.IF_TEXT)
+    if is_doubtful and name.lower().endswith(("token", "pass", "pw")):
         return Hint.IF_CREDENTIAL if _IS_GRAMMAR().search(name) else Hint.ALWAYS
     return hint
 
@@ -136,14 +135,14 @@ _IS_GRAMMAR = lazy(
 
 
 def hint_of_item(text: str) -> Hint:
-    """Of a string that may name the one after it, such as a header's name or a flag."""
+    """The hint of a string that may name the next one, such as a header's name or a flag."""
     if len(text) > MAX_NAME or not _ITEM().fullmatch(text):
         return Hint.NONE
     return hint_of_setting(text) if text[0] == "-" or "_" in text else hint_of(text)
 
 
 def is_a_field_name(text: str) -> bool:
-    """A list of fields, such as `("password", "email")`, has the form of a name and its value."""
+    """Whether it names a field: `("password", "email")` looks like a name and its value."""
     return text in _FIELD_NAMES or (not text.isalnum() and hint_of_item(text) is Hint.ALWAYS)
 
 

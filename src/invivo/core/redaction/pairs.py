@@ -33,14 +33,14 @@ _END_IN_BRACES = lazy(r"[,}]")
 
 
 def in_element(mention: Mention) -> list[Span]:
-    """As in `<password>x</password>`."""
+    """Find the secret in `<password>x</password>`."""
     if not _IS_A_TAG().search(mention.before):
         return []
     return _content(mention, mention.stop)
 
 
 def in_value_field(mention: Mention, is_code: bool) -> list[Span]:
-    """As in Kubernetes' `name: DB_PASSWORD` above `value: x`, and the same in JSON and XML."""
+    """Find the secret in `name: DB_PASSWORD` beside `value: x`, in YAML, JSON or XML."""
     text = mention.text
     if not _IS_A_NAME().search(mention.before):
         return []

@@ -45,7 +45,7 @@ class Redactor:
     def spans(
         self, text: str, syntax: Syntax = Syntax.TEXT, is_cut: bool = False, is_rest: bool = False
     ) -> list[Span]:
-        """`is_cut` says that the text goes on, and `is_rest` that its start is missing."""
+        """Find the secrets. `is_cut` and `is_rest` say that the text's end or start is missing."""
         if self.secrecy is Secrecy.SHOW_SECRETS:
             return []
         if text.endswith("…"):
@@ -64,18 +64,19 @@ class Redactor:
         return masked(text, self.spans(text, syntax, is_cut=len(text) >= _MAY_BE_CUT))
 
     def source(self, lines: Sequence[str], file_name: str | None) -> list[str]:
-        """Lines without their ends. Without a file's name, they are read as code."""
+        """Mask source lines, given without their ends. Without a file name, they count as code."""
         if self.secrecy is Secrecy.SHOW_SECRETS or not lines:
             return list(lines)
         text = "\n".join(lines)
-        spans = (
-            secrets_in_file(text, file_name) if file_name else secrets_in_text(text, Syntax.CODE)
-        )
+        if file_name:
+            spans = secrets_in_file(text, file_name)
+        else:
+            spans = secrets_in_text(text, Syntax.CODE)
         spans += self.known.spans(text.removesuffix("…"), text.endswith("…"))
         return masked_lines(text, tidy(text, spans))
 
     def in_document(self, text: str, file_name: str) -> list[Span]:
-        """Those that the text itself marks, by name or shape. Its credentials are remembered."""
+        """Find the secrets that a name or a shape marks, and remember the credentials."""
         if self.secrecy is Secrecy.SHOW_SECRETS:
             return []
         spans = secrets_in_file(text, file_name)
@@ -85,7 +86,7 @@ class Redactor:
         return spans
 
     def arguments(self, words: Sequence[str]) -> list[str]:
-        """The words of a command line, in which a flag names the word after it."""
+        """Mask a command line, in which a flag names the word after it."""
         if self.secrecy is Secrecy.SHOW_SECRETS:
             return list(words)
         spans = [self.spans(each) for each in words]
@@ -97,11 +98,8 @@ class Redactor:
         # What `-p` means depends on the program. Each word stays one word in the joined line.
         line = " ".join(each.replace(" ", "_") for each in words)
         starts = list(accumulate((len(each) + 1 for each in words), initial=0))
-        pieces = split(
-            in_context(line, line.encode("ascii", "replace").lower()),
-            starts,
-            [len(each) for each in words],
-        )
+        in_line = in_context(line, line.encode("ascii", "replace").lower())
+        pieces = split(in_line, starts, [len(each) for each in words])
         for word, found in zip(words, pieces, strict=True):
             for start, stop in found:
                 self.known.add(word[start:stop], Origin.VARIABLE)

@@ -43,7 +43,8 @@ def redact(result: T, by: Redactor | Secrecy) -> T:
     redactor = by if isinstance(by, Redactor) else Redactor(by)
     if redactor.secrecy is Secrecy.SHOW_SECRETS:
         return result
-    walk, before = _Walk(redactor), redactor.known.additions
+    walk = _Walk(redactor)
+    before = redactor.known.additions
     redacted: T = walk.any(result)
     return redacted if redactor.known.additions == before else walk.any(result)
 
@@ -86,7 +87,7 @@ class _Walk:
         return self.any(old)
 
     def _value(self, value: Value, outer: Hint = Hint.NONE) -> Value:
-        """`outer` is what its place says about it, as the second item of a pair."""
+        """Mask a value. `outer` is the hint of its position, such as the second item of a pair."""
         key = value.key and self._value(value.key)
         name = value.key.text if value.key else value.name
         hint = max(hint_in(name), outer) if outer else hint_in(name)
@@ -106,7 +107,7 @@ class _Walk:
             is_cut, is_rest = value.next_offset is not None, value.offset > 0
             text = masked(text, self._redactor.spans(text, is_cut=is_cut, is_rest=is_rest))
         elif '"' in text or "'" in text:
-            # An adapter spells some objects itself.
+            # A debug adapter formats some objects itself.
             text = self._redactor.text(text)
         if not (value.children or value.summary) and key is value.key and text == value.text:
             return value
@@ -153,7 +154,7 @@ def _is_secret(value: Value, name: str, hint: Hint) -> bool:
 
 
 def _text_of(value: Value) -> str:
-    """Of a string, or of an array of characters or bytes, as Java and Go keep passwords."""
+    """The text of a string, or of an array of characters or bytes, as in Java and Go."""
     if value.kind is not Kind.SEQUENCE:
         return value.text if value.kind in _STRINGS else ""
     items = value.children
@@ -172,7 +173,7 @@ def _inherited(hint: Hint, whole: Value, part: Value) -> Hint:
 
 
 def _secrets_of(value: Value, is_whole: bool = True) -> Iterator[Value]:
-    """A record of credentials also has a user's name and a host, which are no secrets."""
+    """The secret strings in a value. The user's name and host in a record are not among them."""
     if (text := _text_of(value)) and (is_whole or looks_like_credential(text)):
         yield value
     for child in (*value.summary, *value.children):
@@ -182,7 +183,7 @@ def _secrets_of(value: Value, is_whole: bool = True) -> Iterator[Value]:
 
 
 def _named_by_siblings(value: Value) -> Iterator[tuple[int, Hint]]:
-    """As in `("Cookie", x)`, `{name: "DB_PASSWORD", value: x}` and a flat list of headers."""
+    """Hints from `("Cookie", x)`, `{name: "DB_PASSWORD", value: x}` or a list of headers."""
     children = value.children
     if value.kind is Kind.SEQUENCE:
         for at in range(1, len(children)):

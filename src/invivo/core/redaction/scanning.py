@@ -33,7 +33,7 @@ def secrets_in_file(text: str, file_name: str) -> list[Span]:
 
 
 def secrets_in_text(text: str, syntax: Syntax = Syntax.TEXT) -> list[Span]:
-    """The same for output, a message or a string, of which most are short and have none."""
+    """The spans of the secrets in output, a message or a string. Most are short and have none."""
     if len(text) < _SHORT and text.isascii():
         lowered = text.encode().lower()
         if not _ANY_CLUE.search(lowered) and not has_long_word(lowered):
@@ -82,7 +82,7 @@ _CODE_IN_TEXT = lazy(
 
 
 def _in_text(mention: Mention, syntax: Syntax) -> list[Span]:
-    """Text quotes code too: a traceback does, and so does a manual."""
+    """Find the secret in plain text, which can quote code, as a traceback or a manual does."""
     if syntax is Syntax.TEXT and _CODE_IN_TEXT().match(mention.text, mention.stop):
         spans = code.assigned(mention) or code.argument(mention)
         if mention.inside and mention.stop < mention.inside[1]:

@@ -37,7 +37,7 @@ _NEXT_IN_A_LIST = lazy(r"""["']?(?:\r\n?|\n)[ \t]*+- +(?!["']?-)""")
 
 
 def after_separator(mention: Mention, syntax: Syntax) -> list[Span]:
-    """As in `name=x`, `name: x` and `name = "x"`."""
+    """Find the secret in `name=x`, `name: x` or `name = "x"`."""
     text = mention.text
     if not (separator := _SEPARATOR().match(text, mention.stop)):
         return []
@@ -61,12 +61,12 @@ def after_separator(mention: Mention, syntax: Syntax) -> list[Span]:
         return []
     if sign == ":" and at == mention.stop + 1 and not is_first and before[-1] not in " {[":
         # As in `arn:aws:secret:name` and `user:password:x`.
-        mention = mention._replace(hint=min(mention.hint, Hint.IF_CREDENTIAL))
+        mention = mention.weakened
     return value_at(mention, at, syntax, extent_of(mention, sign, at, syntax, is_first))
 
 
 def after_space(mention: Mention, syntax: Syntax) -> list[Span]:
-    """As in `--name x`, `#define NAME "x"`, `ENV NAME x` and SQL's `PASSWORD 'x'`."""
+    """Find the secret in `--name x`, `#define NAME "x"`, `ENV NAME x` or SQL's `PASSWORD 'x'`."""
     text = mention.text
     if mention.name.startswith("--") and (item := _NEXT_IN_A_LIST().match(text, mention.stop)):
         setting = mention._replace(hint=hint_of_setting(mention.name))
@@ -90,7 +90,7 @@ def after_space(mention: Mention, syntax: Syntax) -> list[Span]:
 
 
 def _after_a_keyword(mention: Mention, at: int, syntax: Syntax, is_code: bool) -> list[Span]:
-    """As in `requirepass x`, `PASSWORD 'x'` and `the password is x`."""
+    """Find the secret in `requirepass x`, `PASSWORD 'x'` or `the password is x`."""
     text, before = mention.text, mention.before
     is_first = bool(_STARTS_A_LINE().fullmatch(before)) and "#" not in before
     is_keyword = mention.name == "PASSWORD" or (is_first and not mention.inside)
@@ -98,9 +98,8 @@ def _after_a_keyword(mention: Mention, at: int, syntax: Syntax, is_code: bool) -
         is_own = not mention.inside or literal.end <= mention.inside[1]
         is_own &= mention.name == "PASSWORD" or not _MORE_WORDS().match(text, literal.end)
         return code.content(mention, literal) if is_own else []
-    if not is_code and (told := _IS().match(text, at)):
-        doubtful = mention._replace(hint=min(mention.hint, Hint.IF_CREDENTIAL))
-        return value_at(doubtful, told.end(), syntax, ONE_WORD)
+    if not is_code and (verb := _IS().match(text, at)):
+        return value_at(mention.weakened, verb.end(), syntax, ONE_WORD)
     if mention.name == "password" and _DESCRIBES_A_LOGIN().search(before):
         return value_at(mention, at, syntax, ONE_WORD)
     if is_first and not is_code and syntax is not Syntax.SHELL:
@@ -114,7 +113,7 @@ def _after_a_keyword(mention: Mention, at: int, syntax: Syntax, is_code: bool) -
 
 
 def in_comment_or_long_string(mention: Mention) -> list[Span]:
-    """In code, a word without quotes that cannot be an expression."""
+    """Find, in code, a secret without quotes that cannot be an expression."""
     text = mention.text
     separator = _SEPARATOR().match(text, mention.stop)
     word = separator and ONE_WORD().match(text, separator.end(), separator.end() + MAX_JUDGED)
@@ -127,6 +126,6 @@ def in_comment_or_long_string(mention: Mention) -> list[Span]:
 
 
 def _usage_words(flag: str) -> frozenset[str]:
-    """What follows a flag in a text about it."""
+    """The words that follow a flag in its help text."""
     name = flag.lstrip("-").replace("-", "_").lower()
     return STARTS_A_REASON | {name, "text", "string", "value", "option", "flag", "or", "and"}

@@ -84,7 +84,7 @@ _AFTER_A_SCHEME = lazy(r"(?:[Bb]earer |Basic (?=(?:[A-Za-z0-9+/=]{4})++\b|\S+=))
 
 
 def shaped_secrets(text: str, lowered: bytes) -> Iterator[Span]:
-    """`lowered` has one byte for each character of the text."""
+    """Find the secrets of a known form. `lowered` has one byte for each character."""
     if len(text) >= _SHORTEST_KEY:
         yield from _prefixed(text, lowered.translate(_AS_RUNS))
     if "PRIVATE KEY" in text:
@@ -99,7 +99,7 @@ def shaped_secrets(text: str, lowered: bytes) -> Iterator[Span]:
 
 
 def in_context(text: str, lowered: bytes) -> Iterator[Span]:
-    """Those that a well-known command or address has in a fixed place."""
+    """Find the secrets that a well-known command or address has in a fixed place."""
     for words, pattern in _IN_CONTEXT:
         if words.encode() in lowered:
             yield from (x.span(1) for x in pattern().finditer(text) if not is_stand_in(x[1]))

@@ -7,7 +7,7 @@ from functools import cache, partial
 
 from invivo.core.text import replace_ranges
 
-# From a first character up to, but without, a last one.
+# The start and the exclusive end, in characters.
 Span = tuple[int, int]
 Lazy = Callable[[], re.Pattern[str]]
 
@@ -24,7 +24,7 @@ ANY_MASK = lazy(r"<redacted(?::\w{1,16})?>")
 
 
 def tidy(text: str, spans: Iterable[Span]) -> list[Span]:
-    """Sorted, disjoint and not empty, and without the masks that the text has already."""
+    """Merge the spans, and leave out the masks that the text has already."""
     joined = merged(spans)
     if not joined or "<redacted" not in text:
         return joined
@@ -32,7 +32,7 @@ def tidy(text: str, spans: Iterable[Span]) -> list[Span]:
 
 
 def merged(spans: Iterable[Span]) -> list[Span]:
-    """Sorted, disjoint and not empty."""
+    """Make the spans sorted, disjoint and not empty."""
     joined: list[Span] = []
     for start, stop in sorted(spans):
         if joined and start <= joined[-1][1]:
@@ -43,7 +43,7 @@ def merged(spans: Iterable[Span]) -> list[Span]:
 
 
 def masked(text: str, spans: Iterable[Span]) -> str:
-    """`spans` are sorted and disjoint."""
+    """Replace each span with the mask. The spans are sorted and disjoint."""
     return replace_ranges(text, spans, MASK)
 
 

@@ -1,13 +1,14 @@
 """Masks lines that come a few at a time, where one secret can be in several."""
 
 from collections.abc import Sequence
+from itertools import accumulate
 
 from invivo.core.redaction.redactor import Redactor
 from invivo.core.redaction.spans import Span, masked, split
 
-# Of the lines before, while a secret may go on.
+# Characters that are kept of the earlier lines, while a secret may continue.
 MAX_CONTEXT = 8192
-# Of the last lines otherwise, which may name the value in the next.
+# Characters that are kept otherwise, since they may name the value in the next line.
 _NEAR = 200
 
 
@@ -21,13 +22,10 @@ class LineMasker:
         self._is_rest = False
 
     def mask(self, lines: Sequence[str], is_cut: bool = False) -> list[str]:
-        """`is_cut` says that what followed the last line is left out."""
-        parts, starts, position = [self._context], [], len(self._context)
-        for line in lines:
-            parts.append(line if len(line) >= self._width else line + "\n")
-            starts.append(position)
-            position += len(parts[-1])
-        whole = "".join(parts)
+        """Mask the next lines. `is_cut` says that what followed the last one is left out."""
+        ended = [line if len(line) >= self._width else line + "\n" for line in lines]
+        offset = len(self._context)
+        whole = self._context + "".join(ended)
         text = whole.removesuffix("\n")
         is_cut = is_cut or text == whole
         spans = self._redactor.spans(text, is_cut=is_cut, is_rest=self._is_rest)
@@ -35,11 +33,12 @@ class LineMasker:
         self._context = whole[self._start_of_context(text, spans, is_cut) :]
         if not spans:
             return list(lines)
+        starts = list(accumulate(map(len, ended), initial=offset))
         pieces = split(spans, starts, [len(each) for each in lines])
         return [masked(line, each) for line, each in zip(lines, pieces, strict=True)]
 
     def skip(self) -> None:
-        """Some of the stream is left out here."""
+        """Note that some of the stream is left out here."""
         self._context, self._is_rest = "", True
 
     def _start_of_context(self, text: str, spans: list[Span], is_cut: bool) -> int:

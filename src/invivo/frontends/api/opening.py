@@ -60,7 +60,9 @@ async def open(  # noqa: A001
             return reply_of(await dispatcher.call(tool, arguments))
 
         try:
-            tools = Toolbox(manuals(dispatcher), call, lambda x: reply_of(dispatcher.refusal(x)))
+            tools = Toolbox(
+                manuals(dispatcher), call, lambda x: reply_of(dispatcher.unknown_tool(x))
+            )
             yield cast(Tools, tools)
         finally:
             is_open = False

@@ -89,7 +89,7 @@ class _Embedded(uvicorn.Server):
 class _Site:
     def __init__(self, dispatcher: Dispatcher[Context]) -> None:
         self._dispatcher = dispatcher
-        self.activity = dispatcher.onlooker = Activity(dispatcher.redactor)
+        self.activity = dispatcher.listener = Activity(dispatcher.redactor)
         dispatcher.context(no_progress).watches.on_sample = self.activity.sampled
         self.feed = Feed(dispatcher, self.activity)
         self._panels = panels = Panels(dispatcher, self.activity)
