@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from invivo.documents.alignment import align
-from invivo.documents.anchors import PATTERN, SUPPLY, number_of, spell
+from invivo.documents.anchors import PATTERN, SUPPLY, format_anchor, number_of
 from invivo.documents.splicing import Span, bodies_of, hunks_of, splice
 from invivo.formats.encodings import BinaryError, decode_exactly
 from invivo.formats.text_files import split_lines
@@ -111,5 +111,5 @@ def test_whatever_is_read_as_text_is_written_back_the_same(data):
 
 @given(st.integers(1, SUPPLY - 1))
 def test_each_number_has_an_anchor_of_its_own(number):
-    assert PATTERN.fullmatch(spell(number))
-    assert number_of(spell(number)) == number
+    assert PATTERN.fullmatch(format_anchor(number))
+    assert number_of(format_anchor(number)) == number

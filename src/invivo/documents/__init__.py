@@ -1,1 +1,1 @@
-"""What is edited: files, and pages inside project files."""
+"""Reading, searching and editing documents: files, and pages inside project files."""

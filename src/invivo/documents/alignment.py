@@ -18,10 +18,10 @@ class Block(NamedTuple):
 
 
 def align(old: Lines, new: Lines) -> list[Block]:
-    """Unlike a diff, it leaves a line out where it could be either of two equal ones.
+    """Match the lines of two versions. Unlike a diff, it leaves an ambiguous line unmatched.
 
-    Lines that occur once in each version are certain. The rest count only in an unbroken run
-    from a certain line or an end of the text.
+    Lines that occur once in each version are certain. The rest count only in an unbroken run from a
+    certain line or an end of the text.
     """
     blocks: list[Block] = []
     old_at = new_at = 0
@@ -30,7 +30,8 @@ def align(old: Lines, new: Lines) -> list[Block]:
             head, tail = _certain_ends(old[old_at:old_end], new[new_at:new_end])
             keep(blocks, Block(old_at, new_at, head))
             keep(blocks, Block(old_end - tail, new_end - tail, tail))
-        keep(blocks, Block(old_end, new_end, int(old_end < len(old))))
+        if old_end < len(old):
+            keep(blocks, Block(old_end, new_end, 1))
         old_at, new_at = old_end + 1, new_end + 1
     return blocks
 
@@ -87,7 +88,7 @@ def _common_start(old: Lines, new: Lines) -> int:
 
 
 def _before_a_run(old: Lines, new: Lines, same: int) -> int:
-    """If a run of equal lines grew or shrank, nothing says at which end."""
+    """Shorten `same` to before a run of equal lines that grew or shrank at an unknown end."""
     first_changed = {*old[same : same + 1], *new[same : same + 1]}
     while same and old[same - 1] in first_changed:
         same -= 1

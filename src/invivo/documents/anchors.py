@@ -24,11 +24,11 @@ SUPPLY = 52 * 10 * 62**3
 # Neighbours look unlike each other, so that a slip of one character is not the next line.
 _SCRAMBLE = 76_593_047
 _UNSCRAMBLE = pow(_SCRAMBLE, -1, SUPPLY)
-_MAX_GRAVES = 2000
+_MAX_DELETED = 2000
 _MAX_AUTHORED = 1000
 
 
-def spell(number: int) -> str:
+def format_anchor(number: int) -> str:
     rest, letters = number * _SCRAMBLE % SUPPLY, []
     for alphabet in _ALPHABETS:
         rest, digit = divmod(rest, len(alphabet))
@@ -45,18 +45,18 @@ def number_of(anchor: str) -> int:
 
 @dataclass
 class AnchorTable:
-    """What all servers know of one document's lines. Revisions are times in nanoseconds.
+    """The anchors of one document, as all servers know them. Revisions are times in nanoseconds.
 
     For each line, `anchors` has its number or 0, `changed` the revision in which it appeared or
     lines beside it went, and `unseen` whether that was another program's doing and has not been
-    shown yet. `graves` says where lines that had an anchor used to be.
+    shown yet. `deleted` says where lines that had an anchor used to be.
     """
 
     anchors: "array[int]"
     changed: "array[int]"
     unseen: bytearray
     revision: int
-    graves: dict[int, int] = field(default_factory=dict)
+    deleted: dict[int, int] = field(default_factory=dict)
 
     @classmethod
     def blank(cls, lines: int) -> "AnchorTable":
@@ -64,38 +64,38 @@ class AnchorTable:
         return cls(*zeros, time.time_ns())
 
     def carried_over(self, blocks: Sequence[Block], lines: int, is_foreign: bool) -> "AnchorTable":
-        """The marks of the next version, which has that many lines and keeps those blocks."""
+        """The table of the next version, which has that many lines and keeps those blocks."""
         after = AnchorTable.blank(lines)
         after.revision = max(after.revision, self.revision + 1)
         for old, new, length in blocks:
             after.anchors[new : new + length] = self.anchors[old : old + length]
             after.changed[new : new + length] = self.changed[old : old + length]
             after.unseen[new : new + length] = self.unseen[old : old + length]
-        graves = {anchor: _moved(at, blocks) for anchor, at in self.graves.items()}
+        deleted = {anchor: _moved(at, blocks) for anchor, at in self.deleted.items()}
         for went, came in gaps(blocks, len(self.anchors), lines):
-            graves |= {self.anchors[at]: came.start for at in went if self.anchors[at]}
+            deleted |= {self.anchors[at]: came.start for at in went if self.anchors[at]}
             touched = came or line_beside(came.start, lines)
             place = slice(touched.start, touched.stop)
             after.changed[place] = array("Q", [after.revision]) * len(touched)
             if is_foreign:
                 after.unseen[place] = b"\1" * len(touched)
-        after.graves = dict(list(graves.items())[-_MAX_GRAVES:])
+        after.deleted = dict(list(deleted.items())[-_MAX_DELETED:])
         return after
 
 
 @dataclass
 class ShownLines:
     """What one caller knows of a document: all up to the revision `since`, the lines that it was
-    `shown` later, and the revisions that it `authored`. Another's reading is no proof for it."""
+    `shown` later, and the revisions that it `authored`. What others have read does not count."""
 
     since: int
     shown: dict[int, int] = field(default_factory=dict)
     authored: set[int] = field(default_factory=set)
 
-    def unknown_lines(self, marks: AnchorTable) -> list[int]:
-        if marks.revision <= self.since and not any(marks.unseen):
+    def unknown_lines(self, table: AnchorTable) -> list[int]:
+        if table.revision <= self.since and not any(table.unseen):
             return []
-        return [at for at in range(len(marks.anchors)) if not self.knows(marks, at)]
+        return [at for at in range(len(table.anchors)) if not self.knows(table, at)]
 
     def author(self, before: AnchorTable, after: AnchorTable) -> None:
         if before.revision <= self.since:
@@ -105,16 +105,16 @@ class ShownLines:
         if len(self.authored) > _MAX_AUTHORED:
             self.authored.intersection_update(after.changed)
 
-    def knows(self, marks: AnchorTable, at: int) -> bool:
-        changed = marks.changed[at]
-        return not marks.unseen[at] and (
-            changed <= max(self.since, self.shown.get(marks.anchors[at], 0))
+    def knows(self, table: AnchorTable, at: int) -> bool:
+        changed = table.changed[at]
+        return not table.unseen[at] and (
+            changed <= max(self.since, self.shown.get(table.anchors[at], 0))
             or changed in self.authored
         )
 
 
 def line_beside(at: int, lines: int) -> range:
-    """The one that bears the mark of a deletion: the line below it, or else the last."""
+    """The line that a deletion marks as changed: the one below it, or else the last."""
     return range(at, at + 1) if at < lines else range(max(lines - 1, 0), lines)
 
 

@@ -36,7 +36,7 @@ _BYTES_A_CHARACTER = 6
 
 
 def show_line(line: str, secrets: Sequence[Range], start: int, width: int, name: Namer) -> str:
-    """`width` characters from column `start`. A mask counts the same for any secret."""
+    """Format `width` characters from column `start`. A mask is as wide for any secret."""
     first = min(_offset_of(start, secrets), len(line))
     while True:
         last = min(_offset_of(start + width, secrets), len(line))
@@ -55,7 +55,7 @@ def show_line(line: str, secrets: Sequence[Range], start: int, width: int, name:
 
 
 def window(text: str, start: int, width: int) -> str:
-    """A part of a line that cannot be edited."""
+    """Format a part of a line that cannot be edited."""
     stop = start + width
     rest = _cut(len(text) - stop, stop, "") if stop < len(text) else ""
     return ("…" if start else "") + text[start:stop] + rest

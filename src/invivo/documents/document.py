@@ -11,14 +11,14 @@ MAX_LINES = 1_000_000
 
 @dataclass
 class Document:
-    """`stored` is what its store has read. `is_unrecorded` says that its marks are not saved."""
+    """An open document. `is_unrecorded` says that its anchors are not saved yet."""
 
     address: Address
     stored: Text
     lines: list[str]
     secrets: Secrets
-    marks: AnchorTable
-    sight: ShownLines
+    anchor_table: AnchorTable
+    shown_lines: ShownLines
     exists: bool = True
     is_unrecorded: bool = False
 

@@ -12,10 +12,11 @@ from invivo.formats.encodings import NO_CHOICE, EncodingChoice
 
 
 class Draft:
-    """Each file is read once, and the change is made only if it is still like that."""
+    """Pending changes. Each file is read once, and changed only if it is still the same."""
 
     def __init__(self, path_policy: PathPolicy, encoding: EncodingChoice = NO_CHOICE) -> None:
         self._path_policy = path_policy
+        self._name = path_policy.name
         self.encoding = encoding
         self._found: dict[Path, Node | None] = {}
         self._wanted: dict[Path, Node | None] = {}
@@ -27,18 +28,16 @@ class Draft:
         node = self._node(self._path_policy.real(str(path)))
         if node and node.kind is not Kind.FILE:
             what = "a folder" if node.kind is Kind.FOLDER else "a loop of links"
-            raise InvivoError(
-                Code.BAD_FILE, f"{self._path_policy.name(path)} is {what}", "Give a file"
-            )
+            raise InvivoError(Code.BAD_FILE, f"{self._name(path)} is {what}", "Give a file")
         return node.data if node else None
 
     def put(self, path: Path, data: bytes) -> None:
         path = self._path_policy.real(str(path))
         self._path_policy.allow_change(path)
-        check_size(self._path_policy.name(path), len(data))
+        check_size(self._name(path), len(data))
         old = self._node(path)
         if old and path.exists() and not os.access(path, os.W_OK):
-            what = f"{self._path_policy.name(path)} is read-only"
+            what = f"{self._name(path)} is read-only"
             raise InvivoError(Code.PERMISSION_DENIED, what, "Make it writable first")
         self._make_folder(path.parent)
         self._wanted[path] = Node(Kind.FILE, data, old.mode if old else None)
@@ -47,7 +46,7 @@ class Draft:
         path = self._existing(path)
         node = self._node(path)
         if node and node.kind is Kind.FOLDER and os.listdir(path):
-            what = f"{self._path_policy.name(path)} is a folder that is not empty"
+            what = f"{self._name(path)} is a folder that is not empty"
             raise InvivoError(Code.BAD_ARGUMENTS, what, "Remove its files first, or `move` it")
         self._wanted[path] = None
 
@@ -55,10 +54,10 @@ class Draft:
         path = self._existing(path)
         self._path_policy.allow_change(to)
         if to == path and to.name != path.name:
-            what = f"{self._path_policy.name(to)} differs only in case, so it is the same file"
+            what = f"{self._name(to)} differs only in case, so it is the same file"
             raise InvivoError(Code.BAD_ARGUMENTS, what, "Move it to a third name first")
         if os.path.lexists(to) or to.is_relative_to(path):
-            what = f"{self._path_policy.name(to)} {'exists' if os.path.lexists(to) else 'is inside it'}"
+            what = f"{self._name(to)} {'exists' if os.path.lexists(to) else 'is inside it'}"
             raise InvivoError(Code.BAD_ARGUMENTS, what, "Give a whole new path as `to`")
         self._make_folder(to.parent)
         self._moves.append(Move(path, to, identity(path) or ""))
@@ -68,12 +67,12 @@ class Draft:
         return [*(each for each in puts if each.old != each.new), *self._moves]
 
     def _existing(self, path: Path) -> Path:
-        """Spelt so that `undo` brings back the name that it has."""
+        """The path in the case that it has on disk, so that `undo` brings that name back."""
         if path == self._path_policy.root:
             raise InvivoError(Code.BAD_ARGUMENTS, "that is the workspace", "Give a path in it")
         self._path_policy.allow_change(path)
         if not os.path.lexists(path):
-            raise missing(self._path_policy.name(path))
+            raise missing(self._name(path))
         return path.with_name(as_on_disk(path))
 
     def _node(self, path: Path) -> Node | None:
@@ -87,7 +86,7 @@ class Draft:
                 continue
             node = self._node(path)
             if node and node.kind is not Kind.FOLDER:
-                what = f"{self._path_policy.name(path)} is not a folder"
+                what = f"{self._name(path)} is not a folder"
                 raise InvivoError(Code.BAD_ARGUMENTS, what, "Use another path")
             self._path_policy.allow_change(path)
             self._wanted[path] = Node(Kind.FOLDER)

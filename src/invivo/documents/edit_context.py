@@ -1,4 +1,4 @@
-"""One call's turn at the documents: it opens, shows and revises them, and commits."""
+"""One call's access to the documents: it opens, shows and revises them, and commits."""
 
 import dataclasses
 from collections.abc import Iterable, Sequence
@@ -10,7 +10,7 @@ from invivo.core.callers import SHELL, current_caller
 from invivo.core.errors import Code, InvivoError
 from invivo.core.text import cost
 from invivo.documents.alignment import Block, align, gaps
-from invivo.documents.anchors import NO_ANCHOR, AnchorTable, ShownLines, line_beside, spell
+from invivo.documents.anchors import NO_ANCHOR, AnchorTable, ShownLines, format_anchor, line_beside
 from invivo.documents.display import Namer, Range, show_line
 from invivo.documents.document import MAX_LINES, Document
 from invivo.documents.draft import Draft, missing
@@ -35,7 +35,7 @@ _MASKED = "secrets are masked; a mask that you write as shown stands for its sec
 
 
 def width_of(room: int, lines: int) -> int:
-    """A character takes at most six bytes on a page, and one line must always fit."""
+    """The characters to show of a line. Each takes up to six bytes, and one line must fit."""
     return max(min(WIDTH, room // 8) if lines > 1 else room // 7, 1)
 
 
@@ -44,7 +44,10 @@ def _is_shell() -> bool:
 
 
 class EditContext:
-    """`room` is what is left of the answer. Only lines that fit in it count as shown."""
+    """One call's open documents and pending changes, while it holds the lock.
+
+    `room` is what is left of the answer. Only lines that fit in it count as shown.
+    """
 
     def __init__(self, manager: "DocumentManager", room: int, encoding: EncodingChoice) -> None:
         self.manager = manager
@@ -70,7 +73,7 @@ class EditContext:
         return self._open[address]
 
     def reopen(self, address: Address) -> tuple[Document, Changes]:
-        """After this call has changed its file behind the draft's back."""
+        """Read a document again, after this call has changed its file outside the draft."""
         self.draft = Draft(self.manager.path_policy, self.draft.encoding)
         after, changes = self._successor(self._open[address], address)
         self._open[address] = self._to_save[address] = after
@@ -79,36 +82,41 @@ class EditContext:
     def show(
         self, document: Document, indexes: Iterable[int], width: int = WIDTH, start: int = 0
     ) -> tuple[SourceLine, ...]:
-        """As many of these lines as fit. A line gets its anchor when it is first shown."""
-        marks, sight, shown, previous = document.marks, document.sight, [], -2
+        """Format as many of these lines as fit. A line gets its anchor when first shown."""
+        table, seen = document.anchor_table, document.shown_lines
+        shown = []
+        previous = -2
         taken: set[int] = set()
         heading = cost(self.name(document.address)) + _HEADING_BYTES
-        is_news = document.is_unrecorded or _is_shell()
+        needs_saving = document.is_unrecorded or _is_shell()
         for at in indexes:
-            had_anchor = bool(marks.anchors[at])
-            while not marks.anchors[at] and (number := self._new_number()):
+            had_anchor = bool(table.anchors[at])
+            while not table.anchors[at] and (number := self._new_number()):
                 # After the whole supply has been used, a number can still be in this document.
-                taken = taken or set(marks.anchors)
-                marks.anchors[at] = 0 if number in taken else number
+                taken = taken or set(table.anchors)
+                table.anchors[at] = 0 if number in taken else number
             line, secrets = body(document.lines[at]), document.secrets.to_mask(at)
             text = show_line(line, secrets, start, width, self._namer(document, at))
-            price = cost(text) - text.count("\t") + ANCHOR_BYTES + heading * (at != previous + 1)
+            price = cost(text) - text.count("\t") + ANCHOR_BYTES
+            if at != previous + 1:
+                price += heading
             if price > self.room:
                 self.room = 0
                 break
-            self.room, previous = self.room - price, at
+            self.room -= price
+            previous = at
             if secrets:
                 self.notes.append(_MASKED)
             if document.stored.is_guess and not line.isascii():
                 guess = document.stored.stored_as
                 self.notes.append(f"{guess} is a guess; `encoding` confirms or corrects it")
-            if anchor := marks.anchors[at]:
-                is_news = is_news or not had_anchor or bool(marks.unseen[at])
-                marks.unseen[at] = 0
-                if marks.changed[at] > sight.since:
-                    sight.shown[anchor] = marks.revision
-            shown.append(SourceLine(at + 1, spell(anchor) if anchor else NO_ANCHOR, text))
-        if is_news:
+            if anchor := table.anchors[at]:
+                needs_saving = needs_saving or not had_anchor or bool(table.unseen[at])
+                table.unseen[at] = 0
+                if table.changed[at] > seen.since:
+                    seen.shown[anchor] = table.revision
+            shown.append(SourceLine(at + 1, format_anchor(anchor) if anchor else NO_ANCHOR, text))
+        if needs_saving:
             self._to_save[document.address] = document
         return tuple(shown)
 
@@ -122,7 +130,7 @@ class EditContext:
     def replace(
         self, document: Document, lines: list[str], blocks: list[Block], hunks: Sequence[Hunk]
     ) -> tuple[Document, Changes]:
-        """Into the draft. The document that is returned is real once that is committed."""
+        """Put new lines into the draft. The returned document exists once that is committed."""
         address, text = document.address, "".join(lines)
         if document.exists and text == document.text:
             return document, []
@@ -132,14 +140,16 @@ class EditContext:
             return self.follow(document, moved)
         found = self._read(address)
         if found is None or (found.saved is None and found.content != text):
-            # The store has spelt it in its own way.
+            # The store has reformatted it.
             return self.follow(document, address, (lines, blocks))
         if found.content != text:
             # The same lines, read in another guessed encoding.
             lines = split_lines(found.content)
             secrets = secrets.after(lines)
-        marks = self._authored(document, document.marks, blocks, len(lines))
-        after = Document(address, found, lines, secrets, marks, document.sight, is_unrecorded=True)
+        table = self._authored(document, document.anchor_table, blocks, len(lines))
+        after = Document(
+            address, found, lines, secrets, table, document.shown_lines, is_unrecorded=True
+        )
         self._revised[address] = after
         return after, list(gaps(blocks, len(document.lines), len(lines)))
 
@@ -157,20 +167,18 @@ class EditContext:
         address: Address,
         written: tuple[list[str], list[Block]] | None = None,
     ) -> tuple[Document, Changes]:
-        """A document that its store has changed in the draft, and perhaps given a new address."""
+        """Read a document that its store has changed in the draft, and perhaps moved."""
         after, changes = self._successor(document, address, written)
         if address != document.address:
-            self.manager.sights[current_caller.get().name, address] = document.sight
+            self.manager.shown_lines[current_caller.get().name, address] = document.shown_lines
             self._revised[document.address] = dataclasses.replace(document, exists=False)
         self._revised[address] = after
         return after, changes
 
     def commit(self, label: str, about: dict[str, object] | None = None) -> str | None:
-        """The change's id, unless the draft changes nothing."""
-        steps, external_edits = (
-            self.draft.steps(),
-            [x for x in self.draft.external_edits.values() if x.is_due],
-        )
+        """Commit the draft. Return the change's id, or None if it changes nothing."""
+        steps = self.draft.steps()
+        external_edits = [x for x in self.draft.external_edits.values() if x.is_due]
         if not steps and not external_edits:
             return None
         about = {"revised": [[str(x.file), x.page] for x in self._revised], **(about or {})}
@@ -180,8 +188,8 @@ class EditContext:
             what = "a project in an IDE cannot change together with other files"
             raise InvivoError(Code.UNSUPPORTED, what, "Make a call for each")
         else:
-            self.notes += (receipt := external_edits[0].run(label)).notes
-            change = self.manager.transactions.adopt(label, receipt, about)
+            self.notes += (record := external_edits[0].run(label)).notes
+            change = self.manager.transactions.adopt(label, record, about)
         self.notes += self.draft.notes
         self._open |= self._revised
         self._to_save |= self._revised
@@ -189,7 +197,7 @@ class EditContext:
         return change
 
     def revision(self, document: Document, changes: Changes, verb: str) -> Revision:
-        """With the new lines, and the two around each place where lines only went."""
+        """Describe a change by its new lines, and the two around each pure deletion."""
         total = len(document.lines)
         wanted = (x or range(max(x.start - 1, 0), min(x.start + 1, total)) for _, x in changes)
         indexes = list(dict.fromkeys(chain.from_iterable(wanted)))
@@ -208,11 +216,17 @@ class EditContext:
 
     def save(self) -> None:
         shown = [
-            Shown(x.address, x.stored.as_bytes(), x.marks, x.sight if _is_shell() else None)
+            Shown(
+                x.address,
+                x.stored.as_bytes(),
+                x.anchor_table,
+                x.shown_lines if _is_shell() else None,
+            )
             for x in self._to_save.values()
             if x.exists
         ]
-        hidden, self._to_save, self._newly_hidden = self._newly_hidden, {}, {}
+        self._to_save = {}
+        hidden, self._newly_hidden = self._newly_hidden, {}
         if (shown or hidden) and self._has_records:
             try:
                 self.manager.records.save(shown, hidden)
@@ -229,23 +243,24 @@ class EditContext:
 
     def _load(self, address: Address) -> Document:
         found = self._read(address)
-        stored, record = found or Text(""), self._record_of(address)
+        stored = found or Text("")
+        record = self._record_of(address)
         lines, data = split_lines(stored.content), stored.as_bytes()
         if record is None:
-            marks = AnchorTable.blank(len(lines))
+            table = AnchorTable.blank(len(lines))
         elif record.whole == digest_of(data):
-            marks = record.marks
+            table = record.anchor_table
         else:
             blocks = align(record.lines, checksums_of(data))
-            marks = record.marks.carried_over(blocks, len(lines), is_foreign=True)
-        sight = ShownLines(marks.revision)
+            table = record.anchor_table.carried_over(blocks, len(lines), is_foreign=True)
+        seen = ShownLines(table.revision)
         if not _is_shell():
-            sight = self.manager.sights.setdefault((current_caller.get().name, address), sight)
-        elif record and record.shell_sight:
-            sight = record.shell_sight
+            seen = self.manager.shown_lines.setdefault((current_caller.get().name, address), seen)
+        elif record and record.shell_lines:
+            seen = record.shell_lines
         secrets = Secrets(lines, address.file.name, self.manager.redactor)
-        is_unrecorded = record is None or marks is not record.marks
-        return Document(address, stored, lines, secrets, marks, sight, bool(found), is_unrecorded)
+        is_unrecorded = record is None or table is not record.anchor_table
+        return Document(address, stored, lines, secrets, table, seen, bool(found), is_unrecorded)
 
     def _successor(
         self,
@@ -256,35 +271,37 @@ class EditContext:
         """Reads what this call has made of a document, perhaps by way of `written` lines."""
         found = self._read(address)
         stored = found or Text("")
-        lines, marks = split_lines(stored.content), document.marks
+        lines, table = split_lines(stored.content), document.anchor_table
         blocks = last_step = align(document.lines, lines)
         if written:
-            marks = self._authored(document, marks, written[1], len(written[0]))
+            table = self._authored(document, table, written[1], len(written[0]))
             last_step = align(written[0], lines)
-        marks = self._authored(document, marks, last_step, len(lines))
+        table = self._authored(document, table, last_step, len(lines))
         secrets = document.secrets.after(lines)
-        after = Document(address, stored, lines, secrets, marks, document.sight, bool(found), True)
+        after = Document(
+            address, stored, lines, secrets, table, document.shown_lines, bool(found), True
+        )
         return after, list(gaps(blocks, len(document.lines), len(lines)))
 
     def _authored(
         self, document: Document, before: AnchorTable, kept: list[Block], lines: int
     ) -> AnchorTable:
-        marks = before.carried_over(kept, lines, is_foreign=False)
+        table = before.carried_over(kept, lines, is_foreign=False)
         for went, came in gaps(kept, len(before.anchors), lines):
-            # Deleting the lines beside one is no reading of it.
+            # A line does not count as read because its neighbours were deleted.
             for at in () if came else line_beside(came.start, lines):
                 was_at = went.stop if at == came.start else went.start - 1
-                if not document.sight.knows(before, was_at):
-                    marks.unseen[at] = 1
-        document.sight.author(before, marks)
-        return marks
+                if not document.shown_lines.knows(before, was_at):
+                    table.unseen[at] = 1
+        document.shown_lines.author(before, table)
+        return table
 
     def _namer(self, document: Document, at: int) -> Namer:
-        """A part keeps its id for as long as its line keeps its anchor."""
+        """Give ids to a line's hidden parts. An id lasts as long as the line's anchor."""
         digest = cache(partial(line_digest, document.lines[at]))
 
         def name(hidden: Range) -> str:
-            address, anchor = document.address, document.marks.anchors[at]
+            address, anchor = document.address, document.anchor_table.anchors[at]
             part = HiddenPart(address, anchor, digest(), *hidden, self.draft.encoding.named)
             if not self._has_records:
                 return ""
@@ -294,7 +311,7 @@ class EditContext:
                 if not (number := self._new_number()):
                     return ""
                 self._hidden[address][part], self._newly_hidden[number] = number, part
-            return spell(self._hidden[address][part])
+            return format_anchor(self._hidden[address][part])
 
         return name
 
@@ -323,6 +340,6 @@ class EditContext:
             return 0
 
     def _lose_records(self, error: InvivoError) -> None:
-        """The text is still worth showing."""
+        """Go on without recording anchors, since the text is still worth showing."""
         self._has_records = False
         self.notes.append(f"new anchors are not recorded, so `edit` will refuse them: {error}")

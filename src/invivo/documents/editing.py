@@ -20,13 +20,15 @@ _FORMS = 'Write [FIRST, LAST, text], ["after", ANCHOR, text] or ["before", ANCHO
 
 
 class Edit(NamedTuple):
+    """One edit: two anchors and the new text. `first` can also be `before` or `after`."""
+
     first: str
     last: str
     text: str
 
 
 class Written(NamedTuple):
-    """`sources` are the new texts, for their analysts."""
+    """The outcome of a change. `sources` are the new texts, for their language services."""
 
     edited: Edited
     sources: Sequence[Source] = ()
@@ -40,38 +42,40 @@ class _Staleness:
         self.lines: set[int] = set()
 
 
-def edit(turn: EditContext, batch: Sequence[tuple[str, Sequence[Edit]]]) -> Written:
+def edit(context: EditContext, batch: Sequence[tuple[str, Sequence[Edit]]]) -> Written:
     wanted: dict[Address, list[Edit]] = {}
     for path, edits in batch:
-        wanted.setdefault(turn.manager.locate(path), []).extend(edits)
+        wanted.setdefault(context.manager.locate(path), []).extend(edits)
     plans, stale = [], []
     for address, edits in wanted.items():
-        document, staleness = turn.open(address), _Staleness()
-        plans.append((document, _hunks(turn, document, edits, staleness)))
-        stale += [(document, staleness)] * bool(staleness.reasons)
+        document = context.open(address)
+        staleness = _Staleness()
+        plans.append((document, _hunks(context, document, edits, staleness)))
+        if staleness.reasons:
+            stale.append((document, staleness))
     if stale:
-        raise _refusal(turn, stale)
+        raise _stale_error(context, stale)
     for document, hunks in plans:
-        turn.notes += _repetitions(turn, document, hunks)
-    return conclude(turn, "edited", [turn.revise(*plan) for plan in plans])
+        context.notes += _repetitions(context, document, hunks)
+    return finish(context, "edited", [context.revise(*plan) for plan in plans])
 
 
-def conclude(turn: EditContext, verb: str, revised: Sequence[tuple[Document, Changes]]) -> Written:
+def finish(context: EditContext, verb: str, revised: Sequence[tuple[Document, Changes]]) -> Written:
     """Commit the draft, and show what it changed."""
-    names = [turn.name(document.address) for document, _ in revised]
+    names = [context.name(document.address) for document, _ in revised]
     summary = f"{verb} {names[0] if len(names) == 1 else count(len(names), 'file')}"
-    change = turn.commit(summary)
+    change = context.commit(summary)
+    sources = [each.source for each, _ in revised]
     if change is None:
-        summary = (
-            f"unchanged: {', '.join(names[:3])} {'is' if len(names) == 1 else 'are'} like that"
-        )
-        return Written(Edited(summary, None, ()), [each.source for each, _ in revised])
-    revisions = tuple(turn.revision(document, changes, verb) for document, changes in revised)
-    return Written(Edited(summary, change, revisions), [each.source for each, _ in revised])
+        is_or_are = "is" if len(names) == 1 else "are"
+        summary = f"unchanged: {', '.join(names[:3])} {is_or_are} like that"
+        return Written(Edited(summary, None, ()), sources)
+    revisions = tuple(context.revision(document, changes, verb) for document, changes in revised)
+    return Written(Edited(summary, change, revisions), sources)
 
 
 def anchor_number(given: str) -> int:
-    """A whole line as it was shown will do."""
+    """Parse an anchor, or a whole line as it was shown."""
     anchor = given.partition(anchors.SEPARATOR)[0].strip()
     if not anchors.PATTERN.fullmatch(anchor):
         what = f"`{clip(given, 40)}` is not an anchor"
@@ -80,10 +84,11 @@ def anchor_number(given: str) -> int:
 
 
 def _hunks(
-    turn: EditContext, document: Document, edits: Sequence[Edit], staleness: _Staleness
+    context: EditContext, document: Document, edits: Sequence[Edit], staleness: _Staleness
 ) -> list[Hunk]:
-    marks, total = document.marks, len(document.lines)
-    places = {marks.anchors[at]: at for at in compress(range(total), marks.anchors)}
+    table, total = document.anchor_table, len(document.lines)
+    name = context.name(document.address)
+    places = {table.anchors[at]: at for at in compress(range(total), table.anchors)}
     hunks = []
     for first, last, text in edits:
         inserts = first in ("before", "after")
@@ -99,20 +104,20 @@ def _hunks(
                 continue
             lines = range(places[ends[0]], places[ends[-1]] + 1)
             if not lines:
-                what = f"{clip(first, 8)} is below {clip(last, 8)} in {turn.name(document.address)}"
+                what = f"{clip(first, 8)} is below {clip(last, 8)} in {name}"
                 raise InvivoError(Code.BAD_ARGUMENTS, what, _FORMS)
             if inserts:
                 at = lines.stop if first == "after" else lines.start
                 lines = range(at, at)
-            if unseen := [at for at in lines[1:] if not document.sight.knows(marks, at)]:
+            if unseen := [at for at in lines[1:] if not document.shown_lines.knows(table, at)]:
                 staleness.reasons.append(f"the range has changed at line {unseen[0] + 1}")
                 near = (at + step for at in unseen for step in range(-_AROUND, _AROUND + 1))
                 staleness.lines.update(near, lines if len(lines) < _UNKNOWN_SHOWN else ())
-        hunks.append(turn.resolver.hunk(lines, text, document.lines))
+        hunks.append(context.resolver.hunk(lines, text, document.lines))
     hunks.sort(key=lambda hunk: hunk[:2])
     for above, below in pairwise(hunks):
         if below.start < above.stop:
-            what = f"two edits overlap at line {below.start + 1} of {turn.name(document.address)}"
+            what = f"two edits overlap at line {below.start + 1} of {name}"
             raise InvivoError(Code.BAD_ARGUMENTS, what, "Make one edit of them")
     return hunks
 
@@ -120,34 +125,35 @@ def _hunks(
 def _note_gone(
     document: Document, places: dict[int, int], ends: Sequence[int], staleness: _Staleness
 ) -> None:
-    graves = document.marks.graves
+    deleted = document.anchor_table.deleted
     for anchor in dict.fromkeys(each for each in ends if each not in places):
-        fate = "has changed or is gone" if anchor in graves else "is not known"
-        staleness.reasons.append(f"line {anchors.spell(anchor)} {fate}")
-    near = [at for each in ends if (at := places.get(each, graves.get(each))) is not None]
+        problem = "has changed or is gone" if anchor in deleted else "is not known"
+        staleness.reasons.append(f"line {anchors.format_anchor(anchor)} {problem}")
+    near = [at for each in ends if (at := places.get(each, deleted.get(each))) is not None]
     if not near:
         staleness.lines.update(range(_UNKNOWN_SHOWN))
         return
     staleness.lines.update(range(min(near) - _AROUND, max(near) + _AROUND + 1))
 
 
-def _refusal(turn: EditContext, stale: Sequence[tuple[Document, _Staleness]]) -> InvivoError:
+def _stale_error(context: EditContext, stale: Sequence[tuple[Document, _Staleness]]) -> InvivoError:
     excerpts, reasons = [], []
     for document, staleness in stale:
         indexes = sorted(at for at in staleness.lines if 0 <= at < len(document.lines))
-        excerpts.append(turn.excerpt(document, indexes))
-        reasons.append(f"in {turn.name(document.address)}, {', '.join(staleness.reasons[:3])}")
+        excerpts.append(context.excerpt(document, indexes))
+        reasons.append(f"in {context.name(document.address)}, {', '.join(staleness.reasons[:3])}")
     return InvivoError(
         Code.STALE,
         f"{clip('; '.join(reasons), 400)}, so nothing was written",
         "Look at the lines as they are now, and send all the edits again",
-        Excerpts(tuple(excerpts), tuple(dict.fromkeys(turn.notes))),
+        Excerpts(tuple(excerpts), tuple(dict.fromkeys(context.notes))),
     )
 
 
-def _repetitions(turn: EditContext, document: Document, hunks: Sequence[Hunk]) -> list[str]:
-    """A common slip, but only the caller knows whether it was one."""
-    notes, lines = [], document.lines
+def _repetitions(context: EditContext, document: Document, hunks: Sequence[Hunk]) -> list[str]:
+    """Warn of an edit that repeats its neighbouring line, a common slip that may be meant."""
+    notes = []
+    lines, name = document.lines, context.name(document.address)
     touched = {at for hunk in hunks if hunk.stop > hunk.start for at in (hunk.start, hunk.stop - 1)}
     for start, stop, bodies, _ in (hunk for hunk in hunks if hunk.bodies):
         sides = ("first", "above", 0, start - 1), ("last", "below", -1, stop)
@@ -158,7 +164,7 @@ def _repetitions(turn: EditContext, document: Document, hunks: Sequence[Hunk]) -
                 continue
             if 0 <= neighbour < len(lines) and body(lines[neighbour]) == line:
                 notes.append(
-                    f"warning: the {which} line of the edit at {turn.name(document.address)}:"
-                    f"{start + 1} repeats the line {side} it, and was written as given"
+                    f"warning: the {which} line of the edit at {name}:{start + 1} "
+                    f"repeats the line {side} it, and was written as given"
                 )
     return notes[:3]

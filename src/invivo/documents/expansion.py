@@ -1,10 +1,12 @@
 """Fills a replacement with what a pattern has captured."""
 
 import re
+from bisect import bisect_right
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from invivo.documents.display import Range, without_surrogates
+from invivo.documents.splicing import Span, with_spans
 from invivo.engines.astgrep import Match
 from invivo.engines.syntax_tree import Node, SyntaxTree
 
@@ -22,23 +24,20 @@ class Variable(NamedTuple):
 
 
 class Replacement(NamedTuple):
-    """The text for one match. Each of `operands` was one node, and must still be."""
+    """The text for one match. Each of `operands` was one syntax node, and must stay one."""
 
     text: str
     operands: Sequence[Range]
 
     def in_brackets(self, ranges: Sequence[Range]) -> "tuple[Replacement, list[Range]]":
-        """Also where those ranges are then. They are in order, and do not overlap."""
-        pieces, done = [], 0
-        for start, stop in ranges:
-            pieces += [self.text[done:start], "(", self.text[start:stop], ")"]
-            done = stop
+        """Bracket those sorted, disjoint ranges. Also return where they are then."""
+        brackets = [at for each in ranges for at in each]
 
         def moved(part: Range) -> Range:
-            shift = sum((start <= part[0]) + (stop <= part[0]) for start, stop in ranges)
+            shift = bisect_right(brackets, part[0])
             return part[0] + shift, part[1] + shift
 
-        text = "".join(pieces) + self.text[done:]
+        text = with_spans(self.text, (Span(a, b, f"({self.text[a:b]})") for a, b in ranges))
         others = [moved(each) for each in self.operands if each not in ranges]
         return Replacement(text, others), list(map(moved, ranges))
 
@@ -67,7 +66,10 @@ class Expansion:
     is its meaning. Strings and comments keep their text."""
 
     def __init__(self, text: str, tree: SyntaxTree, match: Match, template: Template) -> None:
-        self._text, self._tree, self._match, self._template = text, tree, match, template
+        self._text = text
+        self._tree = tree
+        self._match = match
+        self._template = template
         self._base = self._indent = _indent_at(text, match.start)
         self._pieces: list[str] = []
         self._length = 0
@@ -85,10 +87,8 @@ class Expansion:
             self._add_capture(variable, following, own, template.is_code[at])
             self._add_lines(following)
         # A pattern without its `;` matches it too, and the statement still needs it.
-        had_semicolon = self._text[self._match.stop - 1] == ";" and not pattern.rstrip().endswith(
-            ";"
-        )
-        if had_semicolon and self._last_piece().rstrip()[-1:] not in ("", ";"):
+        needs_it = self._text[self._match.stop - 1] == ";" and not pattern.rstrip().endswith(";")
+        if needs_it and self._last_piece().rstrip()[-1:] not in ("", ";"):
             self._add_code(";")
         for comment in (each for some in comments.values() for each in some):
             self._add_comment(comment)
@@ -99,7 +99,7 @@ class Expansion:
     def _add_capture(
         self, variable: Variable, following: list[str], comments: list[Node], is_code: bool
     ) -> None:
-        """It may take text from the start of `following`, to put it before a comment."""
+        """Add a capture. It may take text from `following`, to put it before a comment."""
         start, stop = self._match.captures[variable.name]
         if start == stop:
             self._drop_a_comma(following)
@@ -130,7 +130,7 @@ class Expansion:
             self._add_comment(comment)
 
     def _loose_comments(self, pattern: str) -> dict[str, list[Node]]:
-        """Those between the captures, by the variable of the replacement that each goes with."""
+        """The comments between captures, by the variable that each goes with."""
         match, used = self._match, {each.name for each in self._template.variables}
         captures = sorted((x, name) for name, x in match.captures.items() if x[0] < x[1])
         found: dict[str, list[Node]] = {}
@@ -169,7 +169,7 @@ class Expansion:
         )
 
     def _drop_a_comma(self, following: list[str]) -> None:
-        """The one that would separate an empty list from its neighbour."""
+        """Drop the comma that would separate an empty list from its neighbour."""
         if self._last_piece().rstrip(" ").endswith(","):
             kept = (last := self._pieces.pop()).rstrip(" ")[:-1]
             self._length -= len(last)
@@ -220,7 +220,7 @@ class Expansion:
 
 
 def _split_outside_literals(text: str, tree: SyntaxTree, offset: int) -> Iterator[str]:
-    """Its lines, with their ends. A string or comment of several lines counts as one.
+    """Split into lines with their ends. A multi-line string or comment counts as one.
 
     The text is at `offset` in the tree's. After a last line end comes an empty line.
     """

@@ -31,19 +31,19 @@ async def check(
     sources: Sequence[Source],
     changed: Container[tuple[str, int | None]] = (),
 ) -> Feedback:
-    """Those in the `changed` lines go first, since a file may have had many before."""
+    """Get diagnostics. Those in the `changed` lines go first, as a file may have many old ones."""
     groups: dict[int, list[Source]] = {}
     for source in sources[:MAX_CHECKED]:
         groups.setdefault(id(manager.language_store(source.address)), []).append(source)
-    checking = (
-        manager.language_service_of(each[0].address).check(each) for each in groups.values()
-    )
+    checking = (manager.language_service_of(x[0].address).check(x) for x in groups.values())
     checks = tuple(each for found in await asyncio.gather(*checking) for each in found)
-    unchecked = f"only the first {MAX_CHECKED} of {len(sources)} files were checked"
+    notes = []
+    if len(sources) > MAX_CHECKED:
+        notes.append(f"only the first {MAX_CHECKED} of {len(sources)} files were checked")
     # Two servers often report one syntax error.
     unique = {(x.file, x.line, x.column, x.message): x for one in checks for x in one.diagnostics}
     found = sorted(unique.values(), key=lambda x: (x.severity, (x.file, x.line) not in changed))
-    feedback = Feedback(checks, tuple(found), notes=(unchecked,) * (len(sources) > MAX_CHECKED))
+    feedback = Feedback(checks, tuple(found), notes=tuple(notes))
     # The change is made by now, and no failure to quote a line may hide that.
     with suppress(InvivoError):
         return dataclasses.replace(feedback, excerpts=await lines_of(manager, found, sources))
@@ -53,18 +53,18 @@ async def check(
 async def lines_of(
     manager: DocumentManager, diagnostics: Iterable[Diagnostic], checked: Sequence[Source] = ()
 ) -> tuple[Excerpt, ...]:
-    """With anchors, so that the next call can be the edit."""
+    """Quote the first diagnostics' lines with anchors, so that the next call can be the edit."""
     first = [each for each in diagnostics if each.line][:_LINES_SHOWN]
     texts: dict[Address, str] = dict(checked)
 
-    def quote(turn: EditContext) -> tuple[Excerpt, ...]:
+    def quote(context: EditContext) -> tuple[Excerpt, ...]:
         excerpts = []
         for file, line in dict.fromkeys((each.file, each.line or 0) for each in first):
             with suppress(InvivoError, OSError):
-                document = turn.open(manager.locate(file))
+                document = context.open(manager.locate(file))
                 is_current = texts.get(document.address, document.text) == document.text
                 if is_current and line <= len(document.lines):
-                    excerpts.append(Excerpt(file, turn.show(document, [line - 1], _WIDTH)))
+                    excerpts.append(Excerpt(file, context.show(document, [line - 1], _WIDTH)))
         return tuple(excerpts)
 
     return await manager.run_locked(quote, manager.room // 6) if first else ()
@@ -75,6 +75,6 @@ async def formatted(manager: DocumentManager, source: Source) -> tuple[str, str]
     try:
         spans: list[Span] = await manager.language_service_of(source.address).formatting(source)
     except InvivoError as error:
-        return source.text, f"not formatted: {error.what}" * (error.code is not Code.UNSUPPORTED)
+        return source.text, "" if error.code is Code.UNSUPPORTED else f"not formatted: {error.what}"
     lines = split_lines(source.text)
     return "".join(splice(lines, hunks_of(lines, spans))[0]), ""

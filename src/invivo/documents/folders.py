@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from itertools import islice
 from pathlib import Path
 
 _MAX_FOLDERS = 20_000
@@ -19,6 +20,6 @@ def head_of(file: Path) -> bytes:
 
 
 def files_below(folder: Path, suffixes: Sequence[str]) -> Iterator[Path]:
-    for _, (parent, folders, names) in zip(range(_MAX_FOLDERS), os.walk(folder), strict=False):
+    for parent, folders, names in islice(os.walk(folder), _MAX_FOLDERS):
         folders[:] = sorted(x for x in folders if x[0] != "." and x not in _NOT_SOURCES)
-        yield from (Path(parent, x) for x in sorted(names) if x.lower().endswith((*suffixes,)))
+        yield from (Path(parent, x) for x in sorted(names) if x.lower().endswith(tuple(suffixes)))

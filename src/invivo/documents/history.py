@@ -21,7 +21,7 @@ _CONTEXT, _WIDTH = 3, 400
 
 
 class DiffLine(NamedTuple):
-    """One that only has a number before was removed, and one with neither stands for a gap."""
+    """A line of a diff, with its old and new numbers. One with neither stands for a gap."""
 
     before: int | None
     after: int | None

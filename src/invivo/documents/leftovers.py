@@ -25,7 +25,7 @@ def with_all_named(pattern: str) -> str:
 
 
 def with_exact_captures(match: Match, tree: SyntaxTree) -> Match:
-    """A body's capture can take in the comment after its head, and in Python its `else`."""
+    """Trim the captures: a body's can include its head's comment, and in Python its `else`."""
     captures = {name: _exact(part, tree) for name, part in match.captures.items()}
     return match._replace(captures=captures)
 

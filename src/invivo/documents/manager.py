@@ -1,4 +1,4 @@
-"""A server's documents: their stores, their records, and whose turn it is."""
+"""A server's documents: their stores, their records, and the lock on them."""
 
 import asyncio
 import dataclasses
@@ -19,6 +19,7 @@ from invivo.core.shared_services import SharedServices
 from invivo.core.storage import Storage
 from invivo.core.tasks import uninterrupted
 from invivo.documents.anchors import ShownLines
+from invivo.documents.draft import Draft
 from invivo.documents.edit_context import EditContext
 from invivo.documents.editing import Written
 from invivo.documents.model import Verdict
@@ -29,6 +30,7 @@ from invivo.documents.transactions import Transactions
 from invivo.engines import astgrep, ripgrep
 from invivo.engines.ripgrep import Ripgrep
 from invivo.formats.encodings import NO_CHOICE, EncodingChoice
+from invivo.formats.text_files import split_lines
 from invivo.targets.api.model import Engine
 
 if TYPE_CHECKING:
@@ -38,32 +40,35 @@ T = TypeVar("T")
 Noted = TypeVar("Noted", bound="DataclassInstance")
 
 _LONGEST_WAIT_S = 30
-_MAX_SIGHTS = 5000
+_MAX_SHOWN_DOCUMENTS = 5000
 # For the first line of an answer, its last, and its notes.
 _FRAME_BYTES = 900
 
 
 class DocumentManager:
+    """Finds the store of each document, and runs work on documents under one lock."""
+
     def __init__(
         self, shared: SharedServices, storage: Storage, journal: Journal, redactor: Redactor
     ) -> None:
-        policy, config = shared.policy, shared.config
-        self.policy, self.config, self.redactor = policy, config, redactor
+        policy = self.policy = shared.policy
+        config = self.config = shared.config
+        self.redactor = redactor
         self.path_policy = PathPolicy(policy, storage.folder)
         self.records = Records(storage.folder, storage.cap_bytes // 8)
         self.transactions = Transactions(journal, self.path_policy)
-        # By the caller's name. The shell's are in the records, since each command is a process.
-        self.sights: dict[tuple[str, Address], ShownLines] = {}
+        # What each caller was shown. The shell's is in the records: each command is a process.
+        self.shown_lines: dict[tuple[str, Address], ShownLines] = {}
         self.journal = journal
         self.room = max(config.limits.answer_bytes - _FRAME_BYTES, config.limits.answer_bytes // 2)
         self._storage = storage
         self._services = Services(policy, config, shared, self.path_policy)
         self._lock = threading.Lock()
-        self._untold: list[str] = []
+        self._recovery_notes: list[str] = []
 
     @cached_property
     def stores(self) -> list[Store]:
-        """That of plain files is last."""
+        """All stores. That of plain files is last."""
         return [each.create(self._services) for each in plugins.load(plugins.STORES)]
 
     @property
@@ -71,22 +76,26 @@ class DocumentManager:
         return Ripgrep(self.path_policy.root, self.config.limits.engine_timeout_s)
 
     def store_of(self, address: Address) -> Store:
-        """A project file that is named without a page is moved and removed like any file."""
+        """A document's store. A project file without a page is moved and removed like any file."""
         return (address.page and self.project_store(address.file)) or self.stores[-1]
 
     def project_store(self, file: Path) -> Store | None:
         name = file.name.lower()
-        return next(
-            (x for x in self.stores if name.endswith((*x.suffixes,)) and x.holds(file)), None
-        )
+        candidates = (x for x in self.stores if name.endswith(tuple(x.suffixes)))
+        return next((x for x in candidates if x.holds(file)), None)
+
+    def lines_of(self, address: Address, draft: Draft | None = None) -> list[str]:
+        """The lines of a document, or none if it does not exist."""
+        text = self.store_of(address).read(draft or Draft(self.path_policy), address)
+        return split_lines(text.content) if text else []
 
     def language_store(self, address: Address) -> Store:
-        """The one whose analyst knows the document, which for a plain file can be another's."""
+        """The store whose language service knows a document, also for a plain file."""
         name = "" if address.page else address.file.name.lower()
-        found = (
-            x for x in self.stores if name.endswith((*x.text_suffixes,)) and x.holds(address.file)
-        )
-        return next(found, None) or self.store_of(address)
+        for store in self.stores:
+            if name.endswith(tuple(store.text_suffixes)) and store.holds(address.file):
+                return store
+        return self.store_of(address)
 
     def language_service_of(self, address: Address) -> LanguageService:
         return self.language_store(address).language_service
@@ -98,14 +107,13 @@ class DocumentManager:
         return None
 
     def locate(self, path: str, follows_link: bool = True) -> Address:
-        """`#` starts a page only after the name of a project file, so `C#/a.cs` is a file."""
+        """Resolve a path. `#` starts a page only after a project file, so `C#/a.cs` is a file."""
         if has_scheme(path):
-            what = (
-                f"{path.partition(':')[0]}:// is no file, and can only be read or searched by text"
-            )
+            scheme = path.partition(":")[0]
+            what = f"{scheme}:// is no file, and can only be read or searched by text"
             raise InvivoError(Code.UNSUPPORTED, what, "Give a path in the workspace")
         for at in (at for at, letter in enumerate(path) if letter == "#"):
-            is_named_so = any(path[:at].lower().endswith((*x.suffixes,)) for x in self.stores)
+            is_named_so = any(path[:at].lower().endswith(tuple(x.suffixes)) for x in self.stores)
             if is_named_so and self.project_store(file := self.path_policy.real(path[:at])):
                 return Address(file, path[at + 1 :])
             if Path(path[:at]).suffix:
@@ -120,36 +128,36 @@ class DocumentManager:
         room: int | None = None,
         encoding: EncodingChoice = NO_CHOICE,
     ) -> T:
-        """Runs `work` in a thread, while no other call of any server has a turn."""
-        return (await self._noted(work, self.room if room is None else room, encoding))[0]
+        """Run `work` in a thread, holding the lock that all calls of all servers share."""
+        return (await self._run_with_notes(work, self.room if room is None else room, encoding))[0]
 
     async def answer(
         self, work: Callable[[EditContext], Noted], encoding: EncodingChoice = NO_CHOICE
     ) -> Noted:
-        """A turn whose result gets the turn's notes."""
-        return self._telling(*await self._noted(work, self.room, encoding))
+        """Like `run_locked`, and add the context's notes to the result."""
+        return self._with_all_notes(*await self._run_with_notes(work, self.room, encoding))
 
     async def change(
         self, work: Callable[[EditContext], Written], encoding: EncodingChoice = NO_CHOICE
     ) -> Written:
-        """Half of the answer is left for diagnostics."""
-        written, notes = await self._noted(work, self.room // 2, encoding)
-        return written._replace(edited=self._telling(written.edited, notes))
+        """Like `answer`, for a change. Half of the answer is left for diagnostics."""
+        written, notes = await self._run_with_notes(work, self.room // 2, encoding)
+        return written._replace(edited=self._with_all_notes(written.edited, notes))
 
     async def recover(self) -> None:
-        """Every turn does this. At the start it is done too, before anything is built or run."""
+        """Resolve interrupted changes before anything is built or run. Locking does this too."""
         with suppress(InvivoError):
             if not self.policy.read_only and self.journal.interrupted():
-                await self.run_locked(lambda turn: None)
+                await self.run_locked(lambda context: None)
 
     async def engines(self) -> list[Engine]:
-        analysed = [
+        of_stores = [
             each for store in self.stores for each in await store.language_service.engines()
         ]
         return [
             Engine("ripgrep", "search", *await ripgrep.installed(), ripgrep.INSTALL, optional=True),
             Engine("ast-grep", "syntax patterns", astgrep.version(), "", astgrep.INSTALL, True),
-            *analysed,
+            *of_stores,
         ]
 
     async def close(self) -> None:
@@ -157,38 +165,37 @@ class DocumentManager:
             await store.language_service.close()
 
     def _refuse_page_of_no_project(self, path: str, at: int, is_named_so: bool) -> None:
-        """`write` would make a plain file with the `#` in its name."""
+        """Raise where `write` would make a plain file with the `#` in its name."""
         file, name = self.path_policy.real(path[:at]), path[:at] + path[at:].partition("/")[0]
         if os.path.lexists(self.path_policy.entry(name)):
             return
         if file.is_file():
             what = f"{self.path_policy.name(file)} is no project file, so it has no pages"
-            raise InvivoError(
-                Code.BAD_FILE, what, "Give its path alone, or its project's with #PAGE"
-            )
+            next_step = "Give its path alone, or its project's with #PAGE"
+            raise InvivoError(Code.BAD_FILE, what, next_step)
         if is_named_so:
             what = f"there is no project {self.path_policy.name(file)}"
             raise InvivoError(Code.NOT_FOUND, what, "Create it in its IDE, or copy an existing one")
 
-    def _telling(self, result: Noted, notes: list[str]) -> Noted:
-        recovered, self._untold = self._untold, []
+    def _with_all_notes(self, result: Noted, notes: list[str]) -> Noted:
+        recovered, self._recovery_notes = self._recovery_notes, []
         return with_notes(result, *recovered, *notes)
 
-    async def _noted(
+    async def _run_with_notes(
         self, work: Callable[[EditContext], T], room: int, encoding: EncodingChoice
     ) -> tuple[T, list[str]]:
-        turn = EditContext(self, room, encoding)
-        return await uninterrupted(asyncio.to_thread(self._work, work, turn)), turn.notes
+        context = EditContext(self, room, encoding)
+        return await uninterrupted(asyncio.to_thread(self._work, work, context)), context.notes
 
-    def _work(self, work: Callable[[EditContext], T], turn: EditContext) -> T:
-        with self._lock, self._alone() as is_alone:
-            if is_alone and not self.policy.read_only:
+    def _work(self, work: Callable[[EditContext], T], context: EditContext) -> T:
+        with self._lock, self._file_lock() as is_locked:
+            if is_locked and not self.policy.read_only:
                 with suppress(InvivoError):
-                    self._untold += self.transactions.recover()
-            while len(self.sights) > _MAX_SIGHTS:
-                del self.sights[next(iter(self.sights))]
+                    self._recovery_notes += self.transactions.recover()
+            while len(self.shown_lines) > _MAX_SHOWN_DOCUMENTS:
+                del self.shown_lines[next(iter(self.shown_lines))]
             try:
-                return work(turn)
+                return work(context)
             except OSError as error:
                 raise self.path_policy.failure(error) from None
             except InvivoError as error:
@@ -196,10 +203,10 @@ class DocumentManager:
                 error.what = self.path_policy.name(error.what)
                 raise
             finally:
-                turn.save()
+                context.save()
 
     @contextmanager
-    def _alone(self) -> Iterator[bool]:
+    def _file_lock(self) -> Iterator[bool]:
         import filelock
 
         with ExitStack() as stack:
@@ -212,14 +219,14 @@ class DocumentManager:
                 raise InvivoError(Code.BUSY, what, "Call again, or end that server") from None
             except OSError:
                 # Where no lock can be made, the journal cannot be written, so nothing changes.
-                is_alone = False
+                is_locked = False
             else:
-                is_alone = True
-            yield is_alone
+                is_locked = True
+            yield is_locked
 
 
 def has_scheme(path: str) -> bool:
-    """One letter would be a drive."""
+    """Whether it starts with `SCHEME://`. One letter would be a drive."""
     return bool(re.match(r"[A-Za-z][A-Za-z0-9+.-]{1,31}://", path))
 
 

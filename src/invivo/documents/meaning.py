@@ -30,7 +30,10 @@ _LIST = re.compile("comma|sequence")
 
 
 class MeaningError(ValueError):
-    """Its text completes "the replacement …". `offset` is that of a match in the old text."""
+    """A replacement would change the meaning of the match at `offset` in the old text.
+
+    Its message completes "the replacement …".
+    """
 
     def __init__(self, what: str, offset: int) -> None:
         super().__init__(what)
@@ -67,9 +70,8 @@ class _Rewritten:
         if self._language in _JAVASCRIPT and _LIKE_A_STATEMENT.match(text, node.start):
             path = self.tree.path_to(node.start, node.stop)
             first = [x for x in path if x.start == node.start]
-            is_body = text[node.start] == "{" and _kinds(path[: -len(first)])[-1:] == [
-                "arrow_function"
-            ]
+            parent = _kinds(path[: -len(first)])[-1:]
+            is_body = text[node.start] == "{" and parent == ["arrow_function"]
             return not is_body and "expression_statement" not in _kinds(first)
         return True
 
@@ -92,7 +94,9 @@ class MeaningKeeper:
     """Adds brackets where precedence would change, and refuses what brackets cannot mend."""
 
     def __init__(self, tree: SyntaxTree, matches: Sequence[Match], template: Template) -> None:
-        self._old, self._matches, self._template = tree, matches, template
+        self._old = tree
+        self._matches = matches
+        self._template = template
         self._language = template.language
 
     def spans(self, replacements: Sequence[Replacement]) -> list[Span]:
@@ -181,8 +185,8 @@ class MeaningKeeper:
             raise MeaningError("would leave code that does not parse", self._matches[index].start)
 
     def _check_surroundings(self, new: _Rewritten, index: int) -> None:
-        """Several statements must all stay under the old one's `if`, and what follows must not
-        join them, as an `else` or the statement after a deleted one could."""
+        """Check that several statements all stay under the old one's `if`, and that what follows
+        does not join them, as an `else` or the statement after a deleted one could."""
         match, offset = self._matches[index], new.starts[index]
         path, statement = self._around(match)
         if self._is_in_an_error(index):
@@ -214,13 +218,13 @@ class MeaningKeeper:
         return path, statement
 
     def _is_in_an_error(self, index: int) -> bool:
-        """There, as among macros, the tree says nothing about grouping."""
+        """Whether the match is in a parse error, as among macros, where grouping is unknown."""
         match = self._matches[index]
         return "ERROR" in _kinds(self._old.path_to(match.start, match.stop))
 
 
 def _is_one_expression(trial: _Rewritten, index: int, part: Range) -> bool:
-    """Brackets are wrong around statements, and around several arguments."""
+    """Whether it is one expression. Brackets are wrong around statements or arguments."""
     node = trial.node_at(index, part)
     is_single = node is not None and not node.is_statement and not _LIST.search(node.kind)
     return is_single and trial.is_group(index, part) and not trial.has_error_in(index, part)
@@ -234,7 +238,7 @@ def _is_an_item(text: str, start: int, stop: int) -> bool:
 
 
 def _python_error(text: str) -> int | None:
-    """Its offset. The grammar accepts much that Python does not."""
+    """The offset of a syntax error. The grammar accepts much that Python does not."""
     try:
         with warnings.catch_warnings(action="ignore"):
             ast.parse(text)

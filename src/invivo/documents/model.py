@@ -9,7 +9,7 @@ from invivo.formats.diagnostics import Diagnostic
 
 @dataclass(frozen=True)
 class SourceLine:
-    """Its secrets are masked already, and a long `text` says how much of it is left out."""
+    """A line as it is shown: secrets are masked, and a long one says how much is left out."""
 
     number: int
     anchor: str
@@ -18,7 +18,7 @@ class SourceLine:
 
 @dataclass(frozen=True)
 class Excerpt:
-    """`left_out` counts the lines that had no room."""
+    """Some lines of a document. `left_out` counts those that had no room."""
 
     path: str
     lines: tuple[SourceLine, ...]
@@ -27,12 +27,16 @@ class Excerpt:
 
 @dataclass(frozen=True)
 class Excerpts:
+    """Lines of several documents, as the details of an error."""
+
     excerpts: tuple[Excerpt, ...]
     notes: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
 class DocumentPage:
+    """The result of `read` on a document."""
+
     path: str
     lines: tuple[SourceLine, ...]
     total: int
@@ -53,6 +57,8 @@ class Listing:
 
 
 class CheckState(StrEnum):
+    """How far a check got."""
+
     COMPLETE = "complete"
     UNFINISHED = "unfinished"
     UNCHECKED = "unchecked"
@@ -60,7 +66,7 @@ class CheckState(StrEnum):
 
 @dataclass(frozen=True)
 class Check:
-    """Only a `complete` one without diagnostics means that there are none."""
+    """One checker's diagnostics of a document. Only a `complete` one proves there are none."""
 
     path: str
     checker: str
@@ -70,6 +76,8 @@ class Check:
 
 
 class BuildStatus(StrEnum):
+    """The outcome of a store's build."""
+
     PASSED = "passed"
     FAILED = "failed"
     UNKNOWN = "unknown"
@@ -77,8 +85,8 @@ class BuildStatus(StrEnum):
 
 @dataclass(frozen=True)
 class Verdict:
-    """Of a project that its store builds. `about` says who checked what; a diagnostic's file is a
-    whole address. `product` is the program that was made."""
+    """The result of a project's build by its store. `about` says who checked what, and `product` is
+    the program that was made. A diagnostic's file is a whole address."""
 
     status: BuildStatus
     about: str
@@ -98,7 +106,7 @@ class Format:
 
 @dataclass(frozen=True)
 class Feedback:
-    """`diagnostics` has those of all checks, errors first, and `excerpts` the first ones' lines."""
+    """The diagnostics of all checks, errors first. `excerpts` has the first ones' lines."""
 
     checks: tuple[Check, ...] = ()
     diagnostics: tuple[Diagnostic, ...] = ()
@@ -122,7 +130,7 @@ class Revision:
 
 @dataclass(frozen=True)
 class Edited:
-    """Without a `change`, nothing was written."""
+    """The result of a tool that changes documents. Without a `change`, nothing was written."""
 
     summary: str
     change: str | None
@@ -133,7 +141,7 @@ class Edited:
 
 @dataclass(frozen=True)
 class Hits:
-    """`what` is the noun for one of `total`. `elsewhere` has those that cannot be shown."""
+    """The result of a search. `what` names one hit, and `elsewhere` has those not shown."""
 
     what: str
     total: int
@@ -148,6 +156,8 @@ class Hits:
 
 @dataclass(frozen=True)
 class Symbol:
+    """A declaration in an outline."""
+
     name: str
     kind: str
     line: int
@@ -157,12 +167,16 @@ class Symbol:
 
 @dataclass(frozen=True)
 class Outline:
+    """The symbols of a document."""
+
     path: str
     symbols: tuple[Symbol, ...]
 
 
 @dataclass(frozen=True)
 class Hover:
+    """What a language service says about a name."""
+
     name: str
     path: str
     line: int

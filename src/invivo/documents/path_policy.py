@@ -19,6 +19,8 @@ _WHEN_DENIED = (
 
 
 class PathPolicy:
+    """Keeps paths in the workspace, away from the state folder and `invivo.toml`."""
+
     def __init__(self, policy: Policy, state_folder: Path) -> None:
         self._policy = policy
         self.root = Path(os.path.realpath(policy.workspace))
@@ -26,7 +28,7 @@ class PathPolicy:
         self._private = "" if self.root.is_relative_to(self._state) else str(self._state)
 
     def is_private(self, real: str) -> bool:
-        """The state folder may lie in the workspace, and holds secrets."""
+        """Whether it is in the state folder, which may be in the workspace and has secrets."""
         return below(real, self._private) is not None
 
     def real(self, path: str) -> Path:
@@ -37,12 +39,13 @@ class PathPolicy:
         return real
 
     def entry(self, path: str) -> Path:
-        """Like `real`, but a link at the end is meant itself."""
-        real, given = self.real(path), Path(os.path.expanduser(path))
+        """Like `real`, but a link at the end is not followed."""
+        real = self.real(path)
+        given = Path(os.path.expanduser(path))
         return real if given.name in ("", "..") else self.real(str(given.parent)) / given.name
 
     def allow_change(self, path: Path) -> None:
-        """`path` is one that `entry` gave, perhaps long ago."""
+        """Raise if `path` must not be changed. It came from `entry`, perhaps long ago."""
         if self.real(str(path.parent)) != path.parent:
             what = f"{self.name(path.parent)} has become a link"
             raise InvivoError(Code.STALE, what, "Put the folder back first")
@@ -53,11 +56,8 @@ class PathPolicy:
             way.append(Path(os.path.normpath(way[-1].parent / os.readlink(way[-1]))))
         is_on_the_way = any(x.is_relative_to(path) for x in (*way, Path(os.path.realpath(config))))
         is_the_same = config.exists() and path.exists() and config.samefile(path)
-        if (
-            is_on_the_way
-            or is_the_same
-            or (path.parent, path.name.lower()) == (self.root, FILE_NAME)
-        ):
+        has_its_name = path.parent == self.root and path.name.lower() == FILE_NAME
+        if is_on_the_way or is_the_same or has_its_name:
             what = f"no tool may change {FILE_NAME}, because it names commands to run"
             raise InvivoError(Code.PERMISSION_DENIED, what, "Ask the user to change it")
         if self._state.is_relative_to(path):
@@ -68,9 +68,9 @@ class PathPolicy:
         return below(shown := printable(str(path)), printable(str(self.root))) or shown
 
     def failure(self, error: OSError, outcome: str = "") -> InvivoError:
-        what = (
-            f"{self.name(error.filename)}: " * bool(error.filename) + f"{error.strerror}{outcome}"
-        )
+        what = f"{error.strerror}{outcome}"
+        if error.filename:
+            what = f"{self.name(error.filename)}: {what}"
         if is_in_use(error):
             what = f"another program has {self.name(error.filename)} open{outcome}"
             return InvivoError(Code.BUSY, what, "Close it there, and call again")

@@ -17,7 +17,7 @@ from invivo.documents.splicing import Hunk, Secret, bodies_of
 from invivo.documents.steps import Put
 from invivo.documents.versions import versions
 from invivo.formats.encodings import EncodingChoice
-from invivo.formats.text_files import body, split_lines
+from invivo.formats.text_files import body
 
 if TYPE_CHECKING:
     from invivo.documents.manager import DocumentManager
@@ -39,7 +39,7 @@ def line_digest(line: str) -> bytes:
 
 
 def true_pattern(pattern: str) -> str:
-    """With its escapes resolved. Looking for a secret would show where it is not masked."""
+    """Resolve a pattern's escapes. A mask is refused: a search could reveal its secret."""
 
     def resolved(found: re.Match[str]) -> str:
         if found["mask"] or found["head"] or found["tail"]:
@@ -80,7 +80,7 @@ class Resolver:
         self._versions: dict[tuple[Address, str], tuple[list[_Version], Iterator[_Version]]] = {}
 
     def hunk(self, replaced: range, text: str, present: Sequence[str]) -> Hunk:
-        """`present` has the document's lines. One of those may be given as it is in the file."""
+        """Resolve `text` into a hunk. A line that is in `present` may also be given literally."""
         bodies, secrets = bodies_of(text), []
         literal: set[str] | None = None
         for at, line in enumerate(bodies if any(x in text for x in _SIGNS) else ()):
@@ -101,7 +101,8 @@ class Resolver:
             bar = anchors.SEPARATOR
             next_step = f"Give what follows {bar}. To write that bar itself, give {escape_of(bar)}"
             raise InvivoError(Code.BAD_ARGUMENTS, what, next_step)
-        pieces, secrets, done, length = [], [], 0, 0
+        pieces, secrets = [], []
+        done = length = 0
         for found in PLACEHOLDER.finditer(line):
             true = self._meaning(found)
             length += found.start() - done
@@ -146,14 +147,14 @@ class Resolver:
         return None
 
     def _newest_first(self, address: Address, encoding: str) -> Iterator[_Version]:
-        manager, choice = self._manager, EncodingChoice(encoding)
+        manager = self._manager
+        choice = EncodingChoice(encoding)
 
         def version(lines: list[str]) -> _Version:
             return _Version(lines, Secrets(lines, address.file.name, manager.redactor))
 
         with suppress(InvivoError, OSError):
-            if text := manager.store_of(address).read(Draft(manager.path_policy, choice), address):
-                yield version(split_lines(text.content))
+            yield version(manager.lines_of(address, Draft(manager.path_policy, choice)))
         for entry in manager.journal.changes_of_file(address.file, MAX_CHANGES_SEARCHED):
             with suppress(InvivoError, OSError):
                 puts = [x for x in manager.transactions.steps_of(entry) if isinstance(x, Put)]

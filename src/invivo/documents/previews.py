@@ -20,36 +20,39 @@ _WIDTH = 200
 
 
 def previewed(
-    turn: EditContext, summary: str, spans: Mapping[Source, Sequence[Span]], secrets: Sequence[str]
+    context: EditContext,
+    summary: str,
+    spans: Mapping[Source, Sequence[Span]],
+    secrets: Sequence[str],
 ) -> Edited:
     revisions = []
     for source, each in spans.items():
-        document = opened_as(turn, source)
+        document = opened_as(context, source)
         hunks = hunks_for(document, each, secrets)
         lines, blocks = splice(document.lines, hunks)
         after = document.secrets.after(lines)
         try:
-            document.secrets.refuse_uncovering(after, blocks, hunks, turn.name(document.address))
+            document.secrets.refuse_uncovering(after, blocks, hunks, context.name(document.address))
         except InvivoError as error:
-            turn.notes.append(f"`apply` will be refused: {error.what.partition(', so')[0]}")
+            context.notes.append(f"`apply` will be refused: {error.what.partition(', so')[0]}")
         for hunk, start in zip(hunks, new_starts(hunks), strict=True):
-            if turn.room:
-                revisions.append(_revision(turn, document, hunk, after, start))
-    notes = () if turn.room else ("not all are shown: narrow `path` to see the rest",)
+            if context.room:
+                revisions.append(_revision(context, document, hunk, after, start))
+    notes = () if context.room else ("not all are shown: narrow `path` to see the rest",)
     return Edited(summary, None, tuple(x for x in revisions if x.before), notes=notes)
 
 
 def _revision(
-    turn: EditContext, document: Document, hunk: Hunk, after: Secrets, start: int
+    context: EditContext, document: Document, hunk: Hunk, after: Secrets, start: int
 ) -> Revision:
-    before = turn.show(document, range(hunk.start, hunk.stop), _WIDTH)
+    before = context.show(document, range(hunk.start, hunk.stop), _WIDTH)
     carried = {at: [x[1:] for x in some] for at, some in groupby(hunk.secrets, lambda x: x.line)}
     would_be = []
     for at, line in enumerate(hunk.bodies):
         secrets = merged([*after.to_mask(start + at), *carried.get(at, ())])
         text = show_line(line, secrets, 0, _WIDTH, without_id)
-        turn.room = max(turn.room - cost(text) - ANCHOR_BYTES, 0)
-        if not turn.room:
+        context.room = max(context.room - cost(text) - ANCHOR_BYTES, 0)
+        if not context.room:
             break
         would_be.append(SourceLine(hunk.start + at + 1, NO_ANCHOR, text))
     sizes = len(hunk.bodies), hunk.stop - hunk.start

@@ -28,16 +28,16 @@ KNOWN = "CMakeLists.txt, Makefile, Cargo.toml, go.mod or pom.xml"
 
 
 class Project(NamedTuple):
-    """`products` is the folder of what it builds, where that does not name its own sources."""
+    """A folder and its build commands. `products` is the folder of what it builds, where that does
+    not name its own sources."""
 
     folder: Path
     commands: Sequence[Sequence[str]]
     products: str = ""
 
     def makes(self, command: Sequence[str]) -> bool:
-        return bool(self.products) and any(
-            f"{self.products}/" in x.replace(os.sep, "/") for x in command
-        )
+        words = (each.replace(os.sep, "/") for each in command)
+        return bool(self.products) and any(f"{self.products}/" in each for each in words)
 
 
 def choose(
@@ -46,7 +46,7 @@ def choose(
     path: str | None,
     configured: Sequence[str],
 ) -> Project | None:
-    """The configured build is the workspace's, so a project further down goes before it."""
+    """Choose the build. The configured one is the root's, so a project further down wins."""
     start = path_policy.real(path or ".")
     if not start.exists():
         raise missing(path_policy.name(start))
@@ -60,8 +60,10 @@ def choose(
 
 def detect(start: Path, root: Path) -> Project | None:
     """The nearest project at or above `start`."""
-    folders = (each for each in (start, *start.parents) if each.is_relative_to(root))
-    return next(filter(None, (_project_in(each, root) for each in folders if each.is_dir())), None)
+    for folder in (start, *start.parents):
+        if folder.is_relative_to(root) and folder.is_dir() and (found := _project_in(folder, root)):
+            return found
+    return None
 
 
 def _project_in(folder: Path, root: Path) -> Project | None:

@@ -1,4 +1,4 @@
-"""What a kind of document must offer. No tool knows more of it than this."""
+"""The protocols that a kind of document implements. No tool knows more of it than this."""
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -22,13 +22,16 @@ class Address(NamedTuple):
     page: str = ""
 
     def __str__(self) -> str:
-        return printable(str(self.file) + f"#{self.page}" * bool(self.page))
+        return printable(f"{self.file}#{self.page}" if self.page else str(self.file))
 
 
 class Text(NamedTuple):
-    """`stored_as` names an encoding that is worth a mention. `unsearched` says what of the
-    document is not in `content`, such as "a ladder body". `saved` has the bytes of its lines, if
-    they can be read in several encodings, so that anchors hold in all of those."""
+    """A document as its store has read it.
+
+    `stored_as` names an encoding that is worth a mention. `unsearched` says what is not in
+    `content`, such as "a ladder body". `saved` has the bytes of its lines, if they can be read in
+    several encodings, so that anchors hold in all of those.
+    """
 
     content: str
     stored_as: str = ""
@@ -55,21 +58,21 @@ class NamePosition(NamedTuple):
 
 
 class Place(NamedTuple):
-    """Lines count from 1."""
+    """A line of a document, counting from 1."""
 
     address: Address
     line: int
 
 
 class Places(NamedTuple):
-    """`notes` say why there may be more."""
+    """The places that a query found. `notes` say why there may be more."""
 
     found: list[Place]
     notes: tuple[str, ...] = ()
 
 
 class ExternalEditRecord(NamedTuple):
-    """Of a change that another program has made to a file. Its store knows what `backup` means."""
+    """The record of a change that another program made. Its store interprets `backup`."""
 
     file: Path
     backup: str
@@ -91,7 +94,7 @@ class Files(Protocol):
     external_edits: dict[Path, ExternalEdit]
     # For the answer: what a store has changed besides the pages that it was asked to.
     notes: list[str]
-    # What the call has said about plain files.
+    # The call's `encoding` argument, for plain files.
     encoding: EncodingChoice
 
     def read(self, path: Path) -> bytes | None: ...
@@ -104,23 +107,23 @@ class Files(Protocol):
 
 
 class LanguageService(Protocol):
-    """Knows a language. It answers for exactly the text that it is given, and writes nothing."""
+    """Answers questions about a language, for exactly the given text. It writes nothing."""
 
     async def check(self, sources: Sequence[Source]) -> list[Check]:
-        """Never fails: a check that could not be made is a result too."""
+        """Get diagnostics. It never fails: a check that could not be made is a result too."""
 
-    async def definition(self, source: Source, spot: NamePosition) -> Places: ...
+    async def definition(self, source: Source, position: NamePosition) -> Places: ...
 
-    async def references(self, source: Source, spot: NamePosition) -> Places: ...
+    async def references(self, source: Source, position: NamePosition) -> Places: ...
 
-    async def hover(self, source: Source, spot: NamePosition) -> str: ...
+    async def hover(self, source: Source, position: NamePosition) -> str: ...
 
     async def symbols(self, source: Source) -> list[Symbol]: ...
 
     async def formatting(self, source: Source) -> list[Span]: ...
 
     async def renaming(
-        self, source: Source, spot: NamePosition, to: str
+        self, source: Source, position: NamePosition, to: str
     ) -> dict[Source, list[Span]]: ...
 
     async def engines(self) -> list[Engine]: ...
@@ -135,19 +138,19 @@ class Store(Protocol):
     the policy are the same for all. A store derives from this class, for its defaults.
     """
 
-    # Of the plain files that its analyst serves.
+    # The suffixes of the plain files that its language service serves.
     text_suffixes: Sequence[str] = ()
     names_ignore_case: bool = False
 
     @property
     def suffixes(self) -> Sequence[str]:
-        """Of its project files, in lower case. The store of plain files has none."""
+        """The suffixes of its project files, in lower case. The store of plain files has none."""
 
     @property
     def language_service(self) -> LanguageService: ...
 
     def holds(self, file: Path) -> bool:
-        """Whether a file with a suffix of either sort is its own. It may be missing. Be quick."""
+        """Whether a file with one of its suffixes is its own. It may be missing. Be quick."""
         return True
 
     def members(self, files: Files, file: Path) -> Sequence[Path]:
@@ -157,10 +160,10 @@ class Store(Protocol):
     def pages(self, files: Files, file: Path) -> list[str]: ...
 
     def read(self, files: Files, address: Address) -> Text | None:
-        """None if there is no such document."""
+        """Read a document, or return None if there is none."""
 
     def write(self, files: Files, address: Address, content: str) -> Address | None:
-        """Create or replace. It may come back from `read` in the format's own spelling.
+        """Create or replace a document. `read` may return it reformatted.
 
         Returns the page's new address, if its text has given it another name.
         """
@@ -170,23 +173,23 @@ class Store(Protocol):
     def remove(self, files: Files, address: Address) -> None: ...
 
     def rename(
-        self, files: Files, source: Source, spot: NamePosition, to: str
+        self, files: Files, source: Source, position: NamePosition, to: str
     ) -> Mapping[Address, Address] | None:
-        """Make the whole change that `LanguageService.renaming` has described, where pages alone cannot
-        express it. Returns the pages whose addresses changed; None leaves it to `write`."""
+        """Make the whole change that `LanguageService.renaming` has described, where pages alone
+        cannot express it. Returns the pages whose addresses changed; None leaves it to `write`."""
         return None
 
     def check_change(self, file: Path) -> None:
         """Raise if a project file must not be written now. `undo` asks, since it needs no store."""
         return
 
-    def revert(self, receipt: ExternalEditRecord) -> None:
-        """Take back what one of its external_edits did, unless the file has changed since."""
+    def revert(self, record: ExternalEditRecord) -> None:
+        """Take back one of its external edits, unless the file has changed since."""
         return
 
     async def build(self, path: Path) -> Verdict | None:
         """Check or compile the project at this file or folder, or None if there is none of its
-        kind. This alone is called on the event loop, and outside a turn."""
+        kind. This alone is called on the event loop, and without the lock."""
         return None
 
     def support(self) -> Sequence[Format]:

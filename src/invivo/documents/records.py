@@ -25,7 +25,7 @@ FORMAT_VERSION = 2
 MAX_HIDDEN_PARTS = 100_000
 _RESERVED_AT_ONCE = 256
 _SINCE_FORMAT_2 = (
-    # Apart from the marks, so that showing more lines does not write them again.
+    # Apart from the anchors, so that showing more lines does not write them again.
     "CREATE TABLE checksums (document BLOB PRIMARY KEY, whole BLOB NOT NULL, lines BLOB NOT NULL)",
     "CREATE TABLE shell_sights (document BLOB PRIMARY KEY, sight TEXT NOT NULL)",
     """CREATE TABLE hidden_parts (
@@ -68,13 +68,13 @@ _HIDDEN = "SELECT document, number, anchor, line, start, stop, encoding FROM hid
 
 
 class Record(NamedTuple):
-    """`whole` is the digest of the bytes that the marks belong to, and `lines` has a checksum
-    for each line of those. `shell_sight` is what the shell's commands were shown."""
+    """What is stored of a document. `whole` is the digest of the bytes that the anchors belong to,
+    `lines` has a checksum for each of their lines, and `shell_lines` is what the shell saw."""
 
     whole: bytes
     lines: "array[int]"
-    marks: AnchorTable
-    shell_sight: ShownLines | None
+    anchor_table: AnchorTable
+    shell_lines: ShownLines | None
 
 
 class Shown(NamedTuple):
@@ -82,8 +82,8 @@ class Shown(NamedTuple):
 
     address: Address
     data: bytes
-    marks: AnchorTable
-    shell_sight: ShownLines | None
+    anchor_table: AnchorTable
+    shell_lines: ShownLines | None
 
 
 class HiddenPart(NamedTuple):
@@ -116,7 +116,7 @@ class Records:
         self._reserved: Iterator[int] = iter(())
 
     def new_number(self) -> int:
-        """Reserved durably before it is shown, so no crash hands it out twice."""
+        """A new anchor number. It is reserved durably, so no crash hands it out twice."""
         while not (number := next(self._reserved, 0)):
             with self._database.transaction() as database:
                 row = database.execute("SELECT next FROM supply").fetchone()
@@ -130,13 +130,13 @@ class Records:
 
     def load(self, address: Address) -> Record | None:
         for row in self._database.query(_LOAD, _key(address)):
-            whole, checksums, revision, lines, graves, packed, sight = row
+            whole, checksums, revision, lines, deleted, packed, seen = row
             data = zlib.decompress(packed)
-            path_policy = pairwise(accumulate((0, 4 * lines, 8 * lines, lines)))
-            anchors, changed, unseen = (data[start:stop] for start, stop in path_policy)
+            edges = pairwise(accumulate((0, 4 * lines, 8 * lines, lines)))
+            anchors, changed, unseen = (data[start:stop] for start, stop in edges)
             columns = array("I", anchors), array("Q", changed), bytearray(unseen)
-            marks = AnchorTable(*columns, revision, dict(json.loads(graves)))
-            return Record(whole, array("I", checksums), marks, _sight_from(sight))
+            table = AnchorTable(*columns, revision, dict(json.loads(deleted)))
+            return Record(whole, array("I", checksums), table, _shown_lines_from(seen))
         return None
 
     def hidden_parts(self, address: Address) -> dict[HiddenPart, int]:
@@ -160,7 +160,7 @@ class Records:
                 _delete(database, key)
 
     def relocate(self, old: Address, new: Address | None) -> None:
-        """The records of a document, or of all that is in a file or folder. None drops them."""
+        """Move the records of a document, or of all in a file or folder. None drops them."""
         start = _key(old)
         with self._database.transaction() as database:
             below = "SELECT document FROM marks WHERE substr(document, 1, ?) = ?"
@@ -175,18 +175,18 @@ class Records:
 
 
 def _save(database: sqlite3.Connection, shown: Shown) -> None:
-    key, marks = _key(shown.address), shown.marks
+    key, table = _key(shown.address), shown.anchor_table
     known = database.execute("SELECT revision FROM marks WHERE document = ?", (key,))
-    if known.fetchone() != (marks.revision,):
+    if known.fetchone() != (table.revision,):
         _save_checksums(database, key, shown.data)
-    if sight := shown.shell_sight:
-        told = json.dumps([sight.since, list(sight.shown.items()), list(sight.authored)])
-        database.execute("REPLACE INTO shell_sights VALUES (?,?)", (key, told))
-    columns = marks.anchors.tobytes(), marks.changed.tobytes(), marks.unseen
+    if seen := shown.shell_lines:
+        stored = json.dumps([seen.since, list(seen.shown.items()), list(seen.authored)])
+        database.execute("REPLACE INTO shell_sights VALUES (?,?)", (key, stored))
+    columns = table.anchors.tobytes(), table.changed.tobytes(), table.unseen
     packed = zlib.compress(b"".join(columns), 1)
-    graves = json.dumps(list(marks.graves.items()))
-    size = 4 * len(marks.anchors) + len(packed) + len(graves)
-    row = key, time.time(), size, marks.revision, len(marks.anchors), graves, packed
+    deleted = json.dumps(list(table.deleted.items()))
+    size = 4 * len(table.anchors) + len(packed) + len(deleted)
+    row = key, time.time(), size, table.revision, len(table.anchors), deleted, packed
     database.execute("REPLACE INTO marks VALUES (?,?,?,?,?,?,?)", row)
 
 
@@ -195,7 +195,7 @@ def _save_checksums(database: sqlite3.Connection, key: bytes, data: bytes) -> No
     database.execute("REPLACE INTO checksums VALUES (?,?,?)", row)
 
 
-def _sight_from(stored: str | None) -> ShownLines | None:
+def _shown_lines_from(stored: str | None) -> ShownLines | None:
     if stored is None:
         return None
     since, shown, authored = json.loads(stored)
@@ -218,7 +218,7 @@ def _delete(database: sqlite3.Connection, key: bytes) -> None:
 
 
 def _replace_texts(database: sqlite3.Connection) -> None:
-    """Format 1 held each document's text, decoded."""
+    """Migrate format 1, which held each document's decoded text."""
     for statement in _SINCE_FORMAT_2:
         database.execute(statement)
     for key, data in database.execute("SELECT document, text FROM texts"):

@@ -30,25 +30,28 @@ _MAX_NAMED = 8
 
 
 async def rewrite(
-    survey: SearchScope, pattern: str, replacement: str, language: str | None, apply: bool
+    scope: SearchScope, pattern: str, replacement: str, language: str | None, apply: bool
 ) -> Edited:
-    manager, variables = survey.manager, _variables(pattern, replacement)
+    manager = scope.manager
+    variables = _variables(pattern, replacement)
     texts, secrets = await manager.run_locked(partial(_true_texts, replacement=replacement))
     pattern = with_all_named(pattern)
-    matches = await find_matches(survey, pattern, language)
+    matches = await find_matches(scope, pattern, language)
     if len(matches) > MAX_FILES:
         what = f"{len(matches):,} files match, and one change can have {MAX_FILES:,}"
         raise InvivoError(Code.TOO_LARGE, what, "Narrow `path`")
     template_in = cache(partial(Template, texts, variables))
     spans: dict[Source, list[Span]] = {}
-    left, true = [], without_surrogates(true_pattern(pattern))
+    left = []
+    true = without_surrogates(true_pattern(pattern))
     for source, found in matches.items():
         template = template_in(found[0].language)
         some, larger = await asyncio.to_thread(_spans, manager, source, found, true, template)
-        spans |= {source: some} if some else {}
+        if some:
+            spans[source] = some
         left += larger
     total = sum(map(len, spans.values()))
-    notes = list(survey.notes())
+    notes = list(scope.notes())
     if left:
         larger_ones = count(len(left), "match", "matches")
         places = ", ".join(left[:_MAX_NAMED])
@@ -82,14 +85,14 @@ def _variables(pattern: str, replacement: str) -> list[Variable]:
     return used
 
 
-def _true_texts(turn: EditContext, replacement: str) -> tuple[list[str], list[str]]:
+def _true_texts(context: EditContext, replacement: str) -> tuple[list[str], list[str]]:
     """What stands around the metavariables, and the secrets in it.
 
     They are split off first, since a secret can have a `$` too.
     """
     texts, secrets = [], []
     for text in METAVARIABLE.split(replacement)[::3]:
-        lines = [turn.resolver.line(line) for line in bodies_of(text + "\n")]
+        lines = [context.resolver.line(line) for line in bodies_of(text + "\n")]
         texts.append("\n".join(line.text for line in lines))
         secrets += [line.text[start:stop] for line in lines for start, stop in line.secrets]
     return texts, secrets
@@ -102,7 +105,7 @@ def _spans(
     pattern: str,
     template: Template,
 ) -> tuple[list[Span], list[str]]:
-    """Also the matches that have more than the pattern, and are left."""
+    """The replacements in one source, and the places of matches that exceed the pattern."""
     tree = SyntaxTree(without_surrogates(source.text), template.language)
     starts = line_starts(split_lines(source.text))
 

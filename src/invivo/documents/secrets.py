@@ -1,5 +1,6 @@
 """Where a document's secrets are, and whether a change would uncover one."""
 
+import re
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import accumulate, chain, takewhile
@@ -17,6 +18,7 @@ MAX_SECRET_LENGTH = 64 << 10
 # What makes a line a secret, such as the head of a block, ends within so many lines of it.
 _NEAR = 4
 _PART_LINES = 1024
+_KEEP_MASKED = 'Keep it under a name that marks a secret, as in `password = "…"`, or drop it'
 
 
 class Secrets:
@@ -30,11 +32,11 @@ class Secrets:
         self._parts: dict[int, dict[int, list[Range]]] = {}
 
     def after(self, lines: Sequence[str]) -> "Secrets":
-        """Those of another version of the same document."""
+        """The secrets of another version of the same document."""
         return Secrets(lines, self._file_name, self._redactor)
 
     def to_mask(self, at: int) -> Sequence[Range]:
-        """Those of the line, and copies of any credential that the server has met.
+        """The line's secrets, and copies of any credential that the server has seen.
 
         A copy is masked wherever it stands, so no change can uncover it.
         """
@@ -44,7 +46,7 @@ class Secrets:
         return merged([*own, *self._redactor.known.credentials_in(body(self._lines[at]))])
 
     def in_line(self, at: int) -> Sequence[Range]:
-        """Those that the text marks by a name or a shape, and that any server would mask."""
+        """The secrets that a name or a shape marks, and that any server would mask."""
         if self._are_shown:
             return ()
         part = at // _PART_LINES
@@ -55,7 +57,7 @@ class Secrets:
     def refuse_uncovering(
         self, after: "Secrets", kept: Sequence[Block], hunks: Sequence[Hunk], name: str
     ) -> None:
-        """What the caller has seen only as a mask must be masked after the change too."""
+        """Raise if a change would reveal what the caller has seen only as a mask."""
         if self._are_shown:
             return
         placed = (
@@ -67,12 +69,9 @@ class Secrets:
             found = after.in_line(secret.line)
             index = bisect_right(found, secret.start, key=lambda each: each[0])
             if not index or found[index - 1][1] < secret.stop:
-                raise InvivoError(
-                    Code.BAD_ARGUMENTS,
-                    f"a secret would no longer be masked in line {secret.line + 1} of {name}, so "
-                    "nothing was written",
-                    'Keep it under a name that marks a secret, as in `password = "…"`, or drop it',
-                )
+                where = f"line {secret.line + 1} of {name}"
+                what = f"a secret would no longer be masked in {where}, so nothing was written"
+                raise InvivoError(Code.BAD_ARGUMENTS, what, _KEEP_MASKED)
 
     def carried_into(self, hunk: Hunk, others: Iterable[str] = ()) -> Hunk:
         """Marks the secrets in a hunk that invivo has made of these lines' true text."""
@@ -87,10 +86,10 @@ class Secrets:
         shown = "\n".join(visible)
         values = {each for each in hidden if each not in shown} | set(others)
         found = (
-            Secret(at, start, start + len(value))
+            Secret(at, *each.span())
             for value in values
             for at, line in enumerate(hunk.bodies)
-            for start in _occurrences(value, line)
+            for each in re.finditer(re.escape(value), line)
         )
         return hunk._replace(secrets=sorted(found))
 
@@ -123,10 +122,3 @@ class Secrets:
         """How many of these lines can share a secret with the one before them, or one more."""
         sizes = accumulate(map(len, map(self._lines.__getitem__, indexes)))
         return len(list(takewhile(MAX_SECRET_LENGTH.__gt__, sizes))) + 1
-
-
-def _occurrences(value: str, line: str) -> Iterator[int]:
-    at = line.find(value)
-    while at >= 0:
-        yield at
-        at = line.find(value, at + len(value))

@@ -1,7 +1,7 @@
 """Replaces ranges of lines, and keeps the line ends and the final newline as they were."""
 
 from bisect import bisect_right
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from itertools import accumulate
 from typing import NamedTuple
 
@@ -18,8 +18,8 @@ class Secret(NamedTuple):
 
 
 class Hunk(NamedTuple):
-    """The lines from `start` up to `stop` become these, which have no ends yet. The lines of
-    `secrets` count from the first of them."""
+    """A replacement of the lines from `start` up to `stop`. The new lines have no ends yet, and the
+    lines of `secrets` count from the first of them."""
 
     start: int
     stop: int
@@ -28,7 +28,7 @@ class Hunk(NamedTuple):
 
 
 class Span(NamedTuple):
-    """The characters from `start` up to `stop` become `text`."""
+    """A replacement of the characters from `start` up to `stop`."""
 
     start: int
     stop: int
@@ -40,12 +40,21 @@ def bodies_of(text: str) -> list[str]:
 
 
 def line_starts(lines: Sequence[str]) -> list[int]:
-    """With one more for the end of the text."""
+    """The offset of each line, and of the end of the text."""
     return [0, *accumulate(map(len, lines))]
 
 
+def with_spans(text: str, spans: Iterable[Span], start: int = 0, stop: int | None = None) -> str:
+    """`text[start:stop]` with the spans applied. They are in order, and do not overlap."""
+    pieces = []
+    for span in spans:
+        pieces += [text[start : span.start], span.text]
+        start = span.stop
+    return "".join(pieces) + text[start:stop]
+
+
 def hunks_of(lines: Sequence[str], spans: Sequence[Span]) -> list[Hunk]:
-    """The spans are in order, and do not overlap."""
+    """Turn spans into hunks of whole lines. The spans are in order, and do not overlap."""
     text, starts = "".join(lines), line_starts(lines)
     groups: list[tuple[int, int, list[Span]]] = []
     for span in spans:
@@ -58,11 +67,8 @@ def hunks_of(lines: Sequence[str], spans: Sequence[Span]) -> list[Hunk]:
         groups.append((first, stop, members))
     hunks = []
     for first, stop, members in groups:
-        pieces, at = [], starts[first]
-        for span in members:
-            pieces += [text[at : span.start], span.text]
-            at = span.stop
-        hunks.append(Hunk(first, stop, bodies_of("".join(pieces) + text[at : starts[stop]])))
+        changed = with_spans(text, members, starts[first], starts[stop])
+        hunks.append(Hunk(first, stop, bodies_of(changed)))
     return hunks
 
 
@@ -105,11 +111,11 @@ def splice(lines: Sequence[str], hunks: Sequence[Hunk]) -> tuple[list[str], list
 
 
 def _ends_by_body(lines: Sequence[str], hunks: Sequence[Hunk]) -> dict[str, str]:
-    """In a file with several kinds of line end, a line that moves takes its own along."""
+    """The ends of the replaced lines. In a file with mixed ends, a moved line keeps its own."""
     return {body(x): line_end(x) for hunk in hunks for x in lines[hunk.start : hunk.stop]}
 
 
 def _kept_apart(lines: list[str]) -> list[str]:
-    """A CR and the LF of an empty line below it would become one line end."""
+    """Keep a CR and the LF of an empty line below it from becoming one line end."""
     pairs = zip(["", *lines], lines, strict=False)
     return ["\r\n" if line == "\n" and above.endswith("\r") else line for above, line in pairs]

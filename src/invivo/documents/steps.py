@@ -19,6 +19,8 @@ LARGEST_FILE = 32 << 20
 
 
 class Kind(StrEnum):
+    """The type of a directory entry."""
+
     FILE = "file"
     LINK = "link"
     FOLDER = "folder"
@@ -33,6 +35,8 @@ class Node(NamedTuple):
 
 
 class Progress(Enum):
+    """How far a step got, going by what is on disk."""
+
     BEFORE = auto()
     # Written in place, and cut off.
     TORN = auto()
@@ -76,7 +80,8 @@ def identity(path: Path) -> str | None:
 
 
 class Put(NamedTuple):
-    """None is the absence of a file. `stage` takes the room, so `apply` is not short of it."""
+    """Creates, replaces or removes a file; None is its absence. `stage` takes the disk space, so
+    that `apply` cannot run out of it."""
 
     path: Path
     old: Node | None
@@ -105,25 +110,25 @@ class Put(NamedTuple):
             return Progress.TORN if _is_mixture(now, self.old, self.new) else Progress.OTHER
         return Progress.OTHER
 
-    def stage(self, spare: Path) -> None:
+    def stage(self, staged: Path) -> None:
         if self.new is None:
             return
         if self.new.kind is Kind.FOLDER:
             self.path.mkdir(0o777 if self.new.mode is None else self.new.mode, exist_ok=True)
         elif self.new.kind is Kind.LINK:
-            os.symlink(os.fsdecode(self.new.data), spare)
+            os.symlink(os.fsdecode(self.new.data), staged)
         elif not (self.old and self._is_shared()):
-            self._write_beside(spare, self.new)
+            self._write_beside(staged, self.new)
 
-    def apply(self, spare: Path) -> None:
+    def apply(self, staged: Path) -> None:
         if self.is_folder:
             # A folder that has filled up meanwhile stays.
             if self.new is None and self.path.is_dir() and not os.listdir(self.path):
                 self.path.rmdir()
         elif self.new is None:
             self.path.unlink()
-        elif os.path.lexists(spare):
-            os.replace(spare, self.path)
+        elif os.path.lexists(staged):
+            os.replace(staged, self.path)
         else:
             with open(self.path, "r+b", 0, opener=open_shared) as file:
                 _write_all(file.fileno(), self.new.data)
@@ -133,7 +138,7 @@ class Put(NamedTuple):
             _drop_bytecode(self.path)
 
     def _is_shared(self) -> bool:
-        """A new file in its place would part from its hard links, or change its owner.
+        """Whether to write in place: a new file would lose its hard links or its owner.
 
         On Windows it would lose its permissions and streams, and any reader would be in the way.
         """
@@ -143,22 +148,26 @@ class Put(NamedTuple):
         is_foreign = os.geteuid() not in (0, status.st_uid)
         return status.st_nlink > 1 or is_foreign or not os.access(self.path.parent, os.W_OK)
 
-    def _write_beside(self, spare: Path, node: Node) -> None:
+    def _write_beside(self, staged: Path, node: Node) -> None:
         private = 0o666 if node.mode is None else 0o600
-        with open(spare, "xb", 0, opener=lambda path, flags: os.open(path, flags, private)) as file:
+        with open(
+            staged, "xb", 0, opener=lambda path, flags: os.open(path, flags, private)
+        ) as file:
             _write_all(file.fileno(), node.data)
             if self.old:
                 status = self.path.stat()
                 with suppress(AttributeError, PermissionError):
-                    os.chown(spare, status.st_uid, status.st_gid)
-                shutil.copystat(self.path, spare)
-                os.utime(spare)
+                    os.chown(staged, status.st_uid, status.st_gid)
+                shutil.copystat(self.path, staged)
+                os.utime(staged)
             elif node.mode is not None:
-                spare.chmod(node.mode)
+                staged.chmod(node.mode)
             os.fsync(file.fileno())
 
 
 class Move(NamedTuple):
+    """Renames a file or folder."""
+
     path: Path
     to: Path
     identity: str
@@ -180,10 +189,10 @@ class Move(NamedTuple):
             return Progress.DONE
         return Progress.BEFORE if found == (self.identity, None) else Progress.OTHER
 
-    def stage(self, spare: Path) -> None:
+    def stage(self, staged: Path) -> None:
         """A rename needs no room."""
 
-    def apply(self, spare: Path) -> None:
+    def apply(self, staged: Path) -> None:
         os.rename(self.path, self.to)
 
 
@@ -206,7 +215,7 @@ def _is_mixture(now: Node, old: Node, new: Node) -> bool:
 
 
 def _drop_bytecode(source: Path) -> None:
-    """Python misses a change that keeps the size within one second, and would run the old code."""
+    """Delete cached bytecode: Python misses a change of equal size within one second."""
     with suppress(OSError):
         if not (cache := source.parent / "__pycache__").is_symlink():
             for each in cache.iterdir():

@@ -26,28 +26,34 @@ _UNTOUCHED = ", so nothing was changed"
 
 
 class Transactions:
+    """Commits, undoes and recovers changes of files."""
+
     def __init__(self, journal: Journal, path_policy: PathPolicy) -> None:
         self._journal = journal
         self._path_policy = path_policy
 
     def commit(self, label: str, steps: Sequence[Step], about: object) -> str:
-        """Returns the change's id. `about` is kept in its locator for the caller."""
+        """Apply the steps, and return the change's id. `about` is kept in its locator."""
         puts = [each for each in steps if isinstance(each, Put)]
         old = b"".join(each.old.data for each in puts if each.old)
         new = b"".join(each.new.data for each in puts if each.new)
         if len(old) + len(new) > LARGEST_CHANGE:
             what = f"the old and new contents have over {size(LARGEST_CHANGE)}{_UNTOUCHED}"
             raise InvivoError(Code.TOO_LARGE, what, "Change fewer files at a time")
-        locator = {"version": FORMAT_VERSION, "steps": list(map(_told, steps)), "about": about}
+        locator = {
+            "version": FORMAT_VERSION,
+            "steps": list(map(_step_to_data, steps)),
+            "about": about,
+        }
         packed = zlib.compress(old, 1), zlib.compress(new, 1)
         number = self._journal.record(FILES, label, locator, *packed)
         self._attempt(number, steps, State.APPLIED, otherwise=State.UNDONE)
         return f"c{number}"
 
-    def adopt(self, label: str, receipt: ExternalEditRecord, about: Mapping[str, object]) -> str:
+    def adopt(self, label: str, record: ExternalEditRecord, about: Mapping[str, object]) -> str:
         """Records a change that another program has made, and has kept a backup for."""
-        told = {**about, "receipt": [str(receipt.file), receipt.backup]}
-        locator = {"version": FORMAT_VERSION, "steps": [], "about": told}
+        stored = {**about, "receipt": [str(record.file), record.backup]}
+        locator = {"version": FORMAT_VERSION, "steps": [], "about": stored}
         number = self._journal.record(FILES, label, locator, *[zlib.compress(b"")] * 2)
         self._mark(number, State.APPLIED)
         return f"c{number}"
@@ -56,9 +62,8 @@ class Transactions:
         steps = _reversed(self.steps_of(entry))
         for step in steps:
             if step.progress() is not Progress.BEFORE and not step.is_folder:
-                what = (
-                    f"{self._path_policy.name(step.path)} has changed since {entry.id}{_UNTOUCHED}"
-                )
+                name = self._path_policy.name(step.path)
+                what = f"{name} has changed since {entry.id}{_UNTOUCHED}"
                 raise InvivoError(Code.STALE, what, "Undo the later changes first, or `edit` it")
         self._journal.mark(entry.number, State.UNRESOLVED)
         self._attempt(entry.number, steps, State.UNDONE, otherwise=State.APPLIED)
@@ -70,7 +75,7 @@ class Transactions:
             cut_off = f"{entry.id} ({entry.label}) was cut off"
             try:
                 steps = self.steps_of(entry)
-                _clear_spares(entry.number, steps)
+                _remove_staged(entry.number, steps)
                 files = [each for each in steps if not each.is_folder] or steps
                 is_whole = not {x.progress() for x in files} & {Progress.BEFORE, Progress.TORN}
                 if not is_whole:
@@ -87,7 +92,7 @@ class Transactions:
             self._carry_out(number, steps, begun)
         except (OSError, InvivoError) as error:
             try:
-                _clear_spares(number, steps)
+                _remove_staged(number, steps)
                 _take_back(number, [each for each in steps if each.is_folder or each in begun])
             except OSError as second:
                 what = f"c{number} failed half way, and could not be undone: {second.strerror}"
@@ -102,27 +107,26 @@ class Transactions:
     def _carry_out(self, number: int, steps: Sequence[Step], begun: list[Step]) -> None:
         for step in steps:
             try:
-                step.stage(_spare(number, step))
+                step.stage(_staged_path(number, step))
             except OSError as error:
                 error.filename = str(step.path)
                 raise
         for step in steps:
             self._expect(step, Progress.BEFORE)
             begun.append(step)
-            step.apply(_spare(number, step))
+            step.apply(_staged_path(number, step))
         for step in steps:
             self._expect(step, Progress.DONE)
         _sync_folders(steps)
 
     def _expect(self, step: Step, progress: Progress) -> None:
         if not step.is_folder and step.progress() is not progress:
-            what = (
-                f"another program wrote {self._path_policy.name(step.path)} meanwhile{_UNTOUCHED}"
-            )
+            name = self._path_policy.name(step.path)
+            what = f"another program wrote {name} meanwhile{_UNTOUCHED}"
             raise InvivoError(Code.STALE, what, "`read` it again")
 
     def _mark(self, number: int, state: State) -> None:
-        # The files are as they should be, and `recover` will come to the same verdict.
+        # The files are as they should be, and `recover` will find the same state.
         with suppress(InvivoError):
             self._journal.mark(number, state)
 
@@ -145,8 +149,8 @@ class Transactions:
 def _take_back(number: int, steps: Sequence[Step]) -> None:
     for step in _reversed(steps):
         if step.progress() in (Progress.BEFORE, Progress.TORN):
-            step.stage(_spare(number, step))
-            step.apply(_spare(number, step))
+            step.stage(_staged_path(number, step))
+            step.apply(_staged_path(number, step))
     _sync_folders(steps)
 
 
@@ -154,15 +158,15 @@ def _reversed(steps: Sequence[Step]) -> list[Step]:
     return [each.reversed() for each in reversed(steps)]
 
 
-def _spare(number: int, step: Step) -> Path:
-    """Its name follows from the journal, so that it is found again after a crash."""
+def _staged_path(number: int, step: Step) -> Path:
+    """Where new content waits. It follows from the journal, so it is found after a crash."""
     return step.path.with_name(f".invivo-c{number}-{zlib.crc32(os.fsencode(step.path)):x}.tmp")
 
 
-def _clear_spares(number: int, steps: Sequence[Step]) -> None:
-    for spare in (_spare(number, each) for each in steps):
-        if os.path.lexists(spare):
-            spare.unlink()
+def _remove_staged(number: int, steps: Sequence[Step]) -> None:
+    for staged in (_staged_path(number, each) for each in steps):
+        if os.path.lexists(staged):
+            staged.unlink()
 
 
 def _sync_folders(steps: Sequence[Step]) -> None:
@@ -176,12 +180,16 @@ def _sync_folders(steps: Sequence[Step]) -> None:
                 os.close(descriptor)
 
 
-def _told(step: Step) -> dict[str, Any]:
+def _step_to_data(step: Step) -> dict[str, Any]:
     if isinstance(step, Move):
         return {"path": str(step.path), "to": str(step.to), "identity": step.identity}
     old, new = (x and {"kind": x.kind, "size": len(x.data), "mode": x.mode} for x in step[1:])
     return {"path": str(step.path), "old": old, "new": new}
 
 
-def _node(told: dict[str, Any] | None, contents: io.BytesIO) -> Node | None:
-    return Node(Kind(told["kind"]), contents.read(told["size"]), told["mode"]) if told else None
+def _node(stored: dict[str, Any] | None, contents: io.BytesIO) -> Node | None:
+    return (
+        Node(Kind(stored["kind"]), contents.read(stored["size"]), stored["mode"])
+        if stored
+        else None
+    )

@@ -135,14 +135,14 @@ async def search(
         what = "`syntax` goes with neither `regex` nor `ignore_case`"
         raise InvivoError(Code.BAD_ARGUMENTS, what, "Leave one out")
     if syntax:
-        survey = await searching.survey(ctx.documents, path, encoding or "")
+        survey = await searching.open_scope(ctx.documents, path, encoding or "")
         return await searching.search_syntax(survey, pattern, language, offset)
     query = searching.query_of(pattern, regex, ignore_case)
     if has_scheme(path) and not language:
         from invivo.tools import addresses
 
         return await addresses.search(ctx, path, query, offset)
-    survey = await searching.survey(ctx.documents, path, encoding or "")
+    survey = await searching.open_scope(ctx.documents, path, encoding or "")
     return await searching.search_text(survey, query, language, offset)
 
 
@@ -159,7 +159,7 @@ async def rewrite(
     previews unless `apply` is set."""
     if apply:
         ctx.policy.refuse_if_read_only("apply")
-    survey = await searching.survey(ctx.documents, path)
+    survey = await searching.open_scope(ctx.documents, path)
     return ctx.logged(await rewriting.rewrite(survey, pattern, replacement, language, apply))
 
 

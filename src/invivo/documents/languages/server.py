@@ -4,14 +4,14 @@ import asyncio
 import itertools
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from invivo.core.config import ServerTable
 from invivo.documents.display import without_surrogates
 from invivo.documents.languages import watching
-from invivo.documents.languages.news import ServerState
+from invivo.documents.languages.state import ServerState
 from invivo.documents.protocols import Source
 from invivo.engines.channel import Message
 from invivo.engines.lsp import LspClient
@@ -44,15 +44,17 @@ class _Open(NamedTuple):
 
 
 class Server:
-    """It starts on first use, and again if it has died. Callers hold `lock`."""
+    """A language server that starts on first use, and again if it dies. Callers hold `lock`."""
 
     def __init__(
         self, name: str, row: ServerTable, program: str, root: Path, timeout_s: float
     ) -> None:
-        self.name, self.row, self.root = name, row, root
+        self.name = name
+        self.row = row
+        self.root = root
         self.lock = asyncio.Lock()
         self.capabilities: Message = {}
-        self.news = ServerState(row)
+        self.state = ServerState(row)
         self.sees_all_files = True
         self._command = [program, *row.command[1:]]
         self._timeout_s = timeout_s
@@ -71,9 +73,9 @@ class Server:
         return self.capabilities.get(provider) not in (None, False)
 
     async def start(self) -> None:
-        """A caller that gives up leaves it starting, for the next."""
+        """Start the server. If the caller gives up, it goes on starting for the next."""
         # Without versions, the late answer to an old text could pass for that to a new one.
-        is_behind = self._awaited and not self.news.gives_versions
+        is_behind = self._awaited and not self.state.gives_versions
         if self._starting and self._starting.done() and (is_behind or not self.is_running):
             await self.close()
         if self._starting is None:
@@ -82,9 +84,9 @@ class Server:
         await asyncio.shield(self._starting)
 
     async def present(self, sources: Sequence[Source]) -> None:
-        """The server then has these texts, and all else as it is on disk."""
+        """Give the server these texts, and all other files as they are on disk."""
         await self.start()
-        await self._until(lambda: self.news.is_loaded)
+        await self._until(lambda: self.state.is_loaded)
         texts = {each.address.file: without_surrogates(each.text) for each in sources}
         now, self.sees_all_files = await asyncio.to_thread(
             watching.stamps, self.root, self.row.suffixes
@@ -102,65 +104,66 @@ class Server:
         ]
         for file in closing:
             del self._open[file]
-            self._notify("textDocument/didClose", file)
+            self._notify("didClose", file)
         if changed:
             changes = [{"uri": file.as_uri(), "type": kind} for file, kind in changed.items()]
-            self._speaking.notify("workspace/didChangeWatchedFiles", {"changes": changes})
+            self._connection.notify("workspace/didChangeWatchedFiles", {"changes": changes})
         if closing and not self._pulls:
             # The empty list that follows a close must not pass for a result.
-            await self._speaking.catch_up()
+            await self._connection.catch_up()
         for file, text in texts.items():
             self._send_text(file, text)
         if self.row.reports_status and changed:
-            await self._speaking.catch_up()
-            await self._until(lambda: self.news.is_loaded)
+            await self._connection.catch_up()
+            await self._until(lambda: self.state.is_loaded)
 
     def forget(self, source: Source) -> None:
-        """For a text that may never reach the disk."""
+        """Close a text that may never reach the disk."""
         if self._open.pop(source.address.file, None) and self.is_running:
-            self._notify("textDocument/didClose", source.address.file)
+            self._notify("didClose", source.address.file)
         self._awaited.discard(source.address.file)
 
     async def ask(self, method: str, source: Source, **params: Any) -> Any:
         named = {"textDocument": {"uri": source.address.file.as_uri()}, **params}
-        return await self._speaking.request(f"textDocument/{method}", named)
+        return await self._connection.request(f"textDocument/{method}", named)
 
     async def diagnose(self, sources: Sequence[Source], found: dict[Source, list[Message]]) -> None:
-        """`found` fills with what is certain, which stays if the wait is given up."""
-        for source in sources:
-            if self._pulls:
+        """Fill `found` with the diagnostics that are certain. They stay if the wait is given up."""
+        if self._pulls:
+            for source in sources:
                 found[source] = list((await self.ask("diagnostic", source) or {}).get("items", ()))
         if self.row.slow_check:
             await self._slow_check(sources)
         elif self._pulls:
             return
         else:
-            await self.digest(sources)
+            await self.wait_for_analysis(sources)
         for source in sources:
-            publication = self.news.published.get(source.address.file)
+            publication = self.state.published.get(source.address.file)
             found[source] = found.get(source, []) + (publication.items if publication else [])
 
-    async def digest(self, sources: Sequence[Source]) -> None:
+    async def wait_for_analysis(self, sources: Sequence[Source]) -> None:
         """Wait until a server that publishes has been through these texts."""
         if self._pulls:
             return
         files = {each.address.file for each in sources}
         await self._until(lambda: all(map(self._is_published, files)))
-        if not self.news.gives_versions:
-            await self.news.quiet(_SETTLING_WITHOUT_VERSIONS_S)
-            await self._until(lambda: self.news.is_idle)
+        if not self.state.gives_versions:
+            await self.state.quiet(_SETTLING_WITHOUT_VERSIONS_S)
+            await self._until(lambda: self.state.is_idle)
         self._awaited -= files
 
     async def close(self) -> None:
         if self._starting:
             self._starting.cancel()
             await asyncio.wait([self._starting])
-        client, self._client, self._starting = self._client, None, None
+        self._starting = None
+        client, self._client = self._client, None
         if client:
             await client.close()
 
     @property
-    def _speaking(self) -> LspClient:
+    def _connection(self) -> LspClient:
         assert self._client is not None
         return self._client
 
@@ -169,10 +172,12 @@ class Server:
         return self.offers("diagnosticProvider")
 
     async def _start(self) -> None:
-        self.news, self._open, self._awaited = ServerState(self.row), {}, set()
+        self.state = ServerState(self.row)
+        self._open.clear()
+        self._awaited.clear()
         self._stamps, _ = await asyncio.to_thread(watching.stamps, self.root, self.row.suffixes)
         client = self._client = await LspClient.start(
-            self.name, self._command, self.root, self._timeout_s, self.news.hear
+            self.name, self._command, self.root, self._timeout_s, self.state.handle_event
         )
         greeting = {
             "processId": os.getpid(),
@@ -190,30 +195,30 @@ class Server:
         client.notify("initialized", {})
 
     async def _slow_check(self, sources: Sequence[Source]) -> None:
-        """Its results for an old text are published with the new version, so versions prove
-        nothing. Only a check that began after the save counts."""
-        await self._speaking.catch_up()
-        begun = self.news.slow_checks_begun
+        """Wait for a check that begins after the save. Versions prove nothing, since results for an
+        old text are published with the new version."""
+        await self._connection.catch_up()
+        begun = self.state.slow_checks_begun
         for source in sources:
-            self._notify("textDocument/didSave", source.address.file)
-        await self._until(lambda: self.news.slow_checks_begun > begun)
+            self._notify("didSave", source.address.file)
+        await self._until(lambda: self.state.slow_checks_begun > begun)
         while True:
-            await self._until(lambda: self.news.is_idle)
-            await self._speaking.catch_up()
-            await self.news.quiet(_SETTLING_S)
-            if self.news.is_idle:
+            await self._until(lambda: self.state.is_idle)
+            await self._connection.catch_up()
+            await self.state.quiet(_SETTLING_S)
+            if self.state.is_idle:
                 return
 
-    async def _until(self, holds: Any) -> None:
+    async def _until(self, holds: Callable[[], object]) -> None:
         def check() -> None:
-            if not self._speaking.is_open:
-                raise self._speaking.lost()
+            if not self._connection.is_open:
+                raise self._connection.lost()
 
-        await self.news.until(holds, check)
+        await self.state.until(holds, check)
 
     def _is_published(self, file: Path) -> bool:
-        publication = self.news.published.get(file)
-        version = self._open[file].version if self.news.gives_versions else None
+        publication = self.state.published.get(file)
+        version = self._open[file].version if self.state.gives_versions else None
         return publication is not None and publication.version == version
 
     def _differs(self, file: Path, text: str) -> bool:
@@ -230,18 +235,18 @@ class Server:
             return
         version = next(self._versions)
         if not self.row.slow_check:
-            self.news.published.pop(file, None)
-            self._awaited |= set() if self._pulls else {file}
+            self.state.published.pop(file, None)
+            if not self._pulls:
+                self._awaited.add(file)
         if file in self._open:
             named = {"uri": file.as_uri(), "version": version}
             change = {"textDocument": named, "contentChanges": [{"text": text}]}
-            self._speaking.notify("textDocument/didChange", change)
+            self._connection.notify("textDocument/didChange", change)
         else:
             language = self.row.suffixes.get(file.suffix.lower(), "")
-            self._notify(
-                "textDocument/didOpen", file, languageId=language, version=version, text=text
-            )
+            self._notify("didOpen", file, languageId=language, version=version, text=text)
         self._open[file] = _Open(version, text)
 
     def _notify(self, method: str, file: Path, **more: object) -> None:
-        self._speaking.notify(method, {"textDocument": {"uri": file.as_uri(), **more}})
+        document = {"uri": file.as_uri(), **more}
+        self._connection.notify(f"textDocument/{method}", {"textDocument": document})

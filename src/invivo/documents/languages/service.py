@@ -1,4 +1,4 @@
-"""The analyst of plain files: it passes each question to the language servers that can answer."""
+"""The language service of plain files, on the Language Server Protocol."""
 
 import asyncio
 import os
@@ -30,9 +30,12 @@ _MALFORMED = LookupError, TypeError, ValueError, AttributeError
 
 
 class LanguageServers:
+    """Passes each question to the language servers that can answer it."""
+
     def __init__(self, services: Services) -> None:
         self._encoding = EncodingChoice(fallback=services.config.encoding)
-        self._policy, self._limits = services.policy, services.config.limits
+        self._policy = services.policy
+        self._limits = services.config.limits
         self._root = Path(os.path.realpath(services.policy.workspace))
         self._table = Table(services)
         self._servers: dict[tuple[str, Path], Server] = {}
@@ -45,21 +48,23 @@ class LanguageServers:
                 for server in await self._serving(source):
                     work.setdefault(server, []).append(source)
             except InvivoError as error:
-                advice = f". {error.next_step}" * (error.code is Code.ENGINE_MISSING)
+                advice = f". {error.next_step}" if error.code is Code.ENGINE_MISSING else ""
                 checks.append(_unchecked(source, "", error.what + advice))
         found = await asyncio.gather(*(self._check(*each) for each in work.items()))
         return [*checks, *(each for some in found for each in some)]
 
-    async def definition(self, source: Source, spot: NamePosition) -> Places:
-        return await self._places("definition", source, spot)
+    async def definition(self, source: Source, position: NamePosition) -> Places:
+        return await self._places("definition", source, position)
 
-    async def references(self, source: Source, spot: NamePosition) -> Places:
-        return await self._places("references", source, spot, context={"includeDeclaration": True})
+    async def references(self, source: Source, position: NamePosition) -> Places:
+        return await self._places(
+            "references", source, position, context={"includeDeclaration": True}
+        )
 
-    async def hover(self, source: Source, spot: NamePosition) -> str:
+    async def hover(self, source: Source, position: NamePosition) -> str:
         async def work(server: Server) -> str:
             await server.present([source])
-            return wire.hover(await _about(server, "hover", source, spot))
+            return wire.hover(await _about(server, "hover", source, position))
 
         return await self._with("hoverProvider", source, work)
 
@@ -75,9 +80,8 @@ class LanguageServers:
             options = {"tabSize": 4, "insertSpaces": "\n\t" not in source.text}
             try:
                 await server.present([source])
-                return wire.spans(
-                    source.text, await server.ask("formatting", source, options=options)
-                )
+                edits = await server.ask("formatting", source, options=options)
+                return wire.spans(source.text, edits)
             finally:
                 server.forget(source)
 
@@ -85,21 +89,20 @@ class LanguageServers:
         return await self._with("documentFormattingProvider", source, work, seconds)
 
     async def renaming(
-        self, source: Source, spot: NamePosition, to: str
+        self, source: Source, position: NamePosition, to: str
     ) -> dict[Source, list[Span]]:
         async def work(server: Server) -> dict[Source, list[Span]]:
-            known, gaps = await self._present_users(server, source, spot)
+            known, gaps = await self._present_users(server, source, position)
             if gaps:
                 what = f"nothing was renamed, because {gaps[0]}"
                 raise InvivoError(Code.UNSUPPORTED, what, "Use `rewrite`")
-            position = wire.Positions(source.text).position(spot.offset)
+            at = wire.Positions(source.text).position(position.offset)
             while True:
-                edit = await server.ask("rename", source, position=position, newName=to)
+                edit = await server.ask("rename", source, position=at, newName=to)
                 edits = wire.edits_by_file(edit)
                 if edits.keys() <= known.keys():
-                    return {
-                        known[x]: wire.spans(known[x].text, edits[x]) for x in edits if edits[x]
-                    }
+                    changed = [file for file in edits if edits[file]]
+                    return {known[x]: wire.spans(known[x].text, edits[x]) for x in changed}
                 # Its columns count in what it read itself, which may not be our decoding.
                 known |= {file: self._source(file) for file in edits.keys() - known.keys()}
                 await server.present(list(known.values()))
@@ -122,7 +125,7 @@ class LanguageServers:
 
         seconds = self._limits.check_timeout_s
         try:
-            return await _patiently(server, work, seconds)
+            return await _with_retry(server, work, seconds)
         except InvivoError as error:
             if error.code not in (Code.BUSY, Code.OUTCOME_UNKNOWN):
                 return [_unchecked(each, server.name, error.what) for each in sources]
@@ -134,9 +137,11 @@ class LanguageServers:
         ]
 
     def _judge(self, server: Server, source: Source, items: list[Message]) -> Check:
-        excuses = [x["message"] for x in items if x.get("code") in server.row.unchecked_codes]
-        if excuse := next(filter(None, [*excuses, server.news.trouble]), None):
-            return _unchecked(source, server.name, f"{server.name} says: {excuse.splitlines()[0]}")
+        reasons = [x["message"] for x in items if x.get("code") in server.row.unchecked_codes]
+        for reason in (*reasons, server.state.trouble):
+            if reason:
+                remark = f"{server.name} says: {reason.splitlines()[0]}"
+                return _unchecked(source, server.name, remark)
         diagnostics, remark = wire.diagnostics(source, items), ""
         if diagnostics and server.row.flags_from and not self._above(source, server.row.flags_from):
             remark = f"without a {server.row.flags_from[0]}, {server.name} guesses the flags"
@@ -145,32 +150,33 @@ class LanguageServers:
         return Check(str(source.address), server.name, CheckState.COMPLETE, diagnostics, remark)
 
     async def _places(
-        self, method: str, source: Source, spot: NamePosition, **params: Any
+        self, method: str, source: Source, position: NamePosition, **params: Any
     ) -> Places:
         async def work(server: Server) -> Places:
-            _, gaps = await self._present_users(server, source, spot)
-            return Places(wire.places(await _about(server, method, source, spot, **params)), gaps)
+            _, gaps = await self._present_users(server, source, position)
+            return Places(
+                wire.places(await _about(server, method, source, position, **params)), gaps
+            )
 
         return await self._with(f"{method}Provider", source, work)
 
     async def _present_users(
-        self, server: Server, source: Source, spot: NamePosition
+        self, server: Server, source: Source, position: NamePosition
     ) -> tuple[dict[Path, Source], tuple[str, ...]]:
-        """With every file that has the name, for a server that knows only what is open."""
+        """Present a source, and every file with the name if the server knows only open ones."""
         known, gaps = {source.address.file: source}, []
         if server.row.needs_open_files:
             ripgrep = Ripgrep(self._root, self._limits.engine_timeout_s)
-            query = Query(spot.name, is_word=True)
-            names = sorted(
-                (await ripgrep.count(query, self._root, list(server.row.suffixes))).counts
-            )
+            query = Query(position.name, is_word=True)
+            found = await ripgrep.count(query, self._root, list(server.row.suffixes))
+            names = sorted(found.counts)
             if len(names) > MAX_OPENED:
                 gaps.append(f"{len(names):,} files have the name, and {MAX_OPENED} can be examined")
             for file in map(Path, () if gaps else names):
                 known.setdefault(file, await asyncio.to_thread(self._source, file))
         await server.present(list(known.values()))
         if server.row.needs_open_files:
-            await server.digest(list(known.values()))
+            await server.wait_for_analysis(list(known.values()))
         return known, tuple(gaps)
 
     async def _with(
@@ -180,19 +186,18 @@ class LanguageServers:
         work: Callable[[Server], Awaitable[T]],
         seconds: float = 0,
     ) -> T:
-        servers, seconds = await self._serving(source), seconds or self._limits.engine_timeout_s
+        servers = await self._serving(source)
+        seconds = seconds or self._limits.engine_timeout_s
         for server in servers:
-            await _patiently(server, Server.start, seconds)
+            await _with_retry(server, Server.start, seconds)
             if server.offers(provider):
-                return await _patiently(server, work, seconds)
+                return await _with_retry(server, work, seconds)
         what = f"{' and '.join(each.name for each in servers)} cannot do that"
         others = set(self._table.candidates(source.address.file)) - {x.name for x in servers}
-        remedies = [
-            self._table.remedy(x) for x in sorted(others) if not self._table.rows[x].instead_of
-        ]
-        raise InvivoError(
-            Code.UNSUPPORTED, what, next(iter(remedies), "Add a server in invivo.toml")
-        )
+        for name in sorted(others):
+            if not self._table.rows[name].instead_of:
+                raise InvivoError(Code.UNSUPPORTED, what, self._table.remedy(name))
+        raise InvivoError(Code.UNSUPPORTED, what, "Add a server in invivo.toml")
 
     async def _serving(self, source: Source) -> list[Server]:
         file = source.address.file
@@ -206,7 +211,8 @@ class LanguageServers:
         return [await self._server(name, source) for name in names]
 
     async def _server(self, name: str, source: Source) -> Server:
-        row, installed = self._table.rows[name], await self._table.installed(name)
+        row = self._table.rows[name]
+        installed = await self._table.installed(name)
         assert installed is not None
         roots = self._above(source, row.root) if row.root else [self._root]
         if not roots:
@@ -214,9 +220,8 @@ class LanguageServers:
             raise InvivoError(Code.UNSUPPORTED, what, "Create one, or use `search`")
         key = name, roots[-1]
         server = self._servers.pop(key, None)
-        server = server or Server(
-            name, row, installed.program, key[1], self._limits.engine_timeout_s
-        )
+        if server is None:
+            server = Server(name, row, installed.program, key[1], self._limits.engine_timeout_s)
         self._servers[key] = server
         for unused in list(self._servers.values())[:-_MAX_SERVERS]:
             if unused.is_running:
@@ -237,8 +242,8 @@ class LanguageServers:
         raise InvivoError(Code.BAD_FILE, what, "Use `search` and `rewrite`")
 
 
-async def _patiently(server: Server, work: Callable[[Server], Awaitable[T]], seconds: float) -> T:
-    """Questions change nothing, so one that a dying server left open is put to a new one."""
+async def _with_retry(server: Server, work: Callable[[Server], Awaitable[T]], seconds: float) -> T:
+    """Run `work` under the server's lock, and once more if the server dies: it changes nothing."""
     try:
         async with asyncio.timeout(seconds), server.lock:
             try:
@@ -256,12 +261,12 @@ async def _patiently(server: Server, work: Callable[[Server], Awaitable[T]], sec
 
 
 async def _about(
-    server: Server, method: str, source: Source, spot: NamePosition, **params: Any
+    server: Server, method: str, source: Source, position: NamePosition, **params: Any
 ) -> Any:
-    """Where there is no name, some servers answer nothing and others an error."""
+    """Ask about a position. Where there is no name, some servers answer with an error."""
     with suppress(RefusedError):
-        position = wire.Positions(source.text).position(spot.offset)
-        return await server.ask(method, source, position=position, **params)
+        at = wire.Positions(source.text).position(position.offset)
+        return await server.ask(method, source, position=at, **params)
     return None
 
 

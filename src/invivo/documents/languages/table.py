@@ -19,11 +19,15 @@ _PROBING_S = 20
 
 
 class Installed(NamedTuple):
+    """A language server's program on this machine."""
+
     program: str
     version: str
 
 
 class Table:
+    """The built-in and the configured language servers."""
+
     def __init__(self, services: Services) -> None:
         policy, config = services.policy, services.config
         text = Path(__file__).with_name("servers.toml").read_text("utf-8")
@@ -52,7 +56,8 @@ class Table:
         return [name for name in working if self.rows[name].instead_of not in working]
 
     async def installed(self, name: str) -> Installed | None:
-        """A program on the PATH may be a shim that only complains, so it is tried."""
+        """Find a server's program, and try it: one on the PATH may be a shim that only
+        complains."""
         row = self.rows[name]
         for program in () if name in self._installed else self._programs(row.command[0]):
             try:
@@ -81,9 +86,10 @@ class Table:
         return self.rows[name].install or f"Check the `command` of {name} in invivo.toml"
 
     def _programs(self, command: str) -> list[str]:
-        """Also with a version after the name, as Debian installs some: the latest first."""
+        """The candidates for a command, then those with a version suffix, as on Debian."""
         if os.path.dirname(command):
-            return list(filter(None, [find_program(command, [str(self._workspace)])]))
+            found = find_program(command, [str(self._workspace)])
+            return [found] if found else []
         plain = (find_program(command, [folder]) for folder in self._folders)
         numbered = [
             (int(each.name.rpartition("-")[2]), str(each))

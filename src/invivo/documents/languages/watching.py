@@ -15,16 +15,18 @@ _NOT_SOURCE = {"node_modules", "target", "__pycache__", "site-packages", "CMakeF
 
 
 def stamps(root: Path, suffixes: Collection[str]) -> tuple[Stamps, bool]:
-    """And whether that is all. Unlike notifications, a look cannot come after the question."""
+    """Stamp the files, and say whether that is all. Unlike a notification, a scan is never late."""
     found: Stamps = {}
-    wanted, folders, entries = (*suffixes, *_SETTINGS), [str(root)], 0
+    wanted = *suffixes, *_SETTINGS
+    folders = [str(root)]
+    entries = 0
     while folders and entries < MAX_ENTRIES:
         with suppress(OSError), os.scandir(folders.pop()) as listing:
             for entry in listing:
                 entries += 1
                 if entry.is_dir(follow_symlinks=False):
-                    is_source = entry.name not in _NOT_SOURCE and not entry.name.startswith(".")
-                    folders += [entry.path] * is_source
+                    if entry.name not in _NOT_SOURCE and not entry.name.startswith("."):
+                        folders.append(entry.path)
                 elif entry.name.endswith(wanted):
                     with suppress(OSError):
                         status = entry.stat()

@@ -25,12 +25,14 @@ _LONGEST_MESSAGE = 600
 
 
 class Positions:
+    """Converts between offsets in a text and LSP positions."""
+
     def __init__(self, text: str) -> None:
         self._lines = split_lines(without_surrogates(text))
         self._starts = line_starts(self._lines)
 
     def column(self, position: Message) -> int:
-        """In characters, from 0. One past the end of its line means that end."""
+        """The column in characters, from 0. One past the end of its line means that end."""
         if position["line"] >= len(self._lines):
             return 0
         line, units = body(self._lines[position["line"]]), int(position["character"])
@@ -57,7 +59,7 @@ def file_of(uri: str) -> Path:
 
 
 def diagnostics(source: Source, items: Sequence[Message]) -> tuple[Diagnostic, ...]:
-    """Hints are left out."""
+    """Convert errors and warnings, leaving hints out."""
     positions, found = Positions(source.text if items else ""), []
     for item in (each for each in items if each.get("severity") in _SEVERITIES):
         start = item["range"]["start"]

@@ -22,6 +22,8 @@ from invivo.formats.text_files import split_lines
 
 
 class PlainStore(Store):
+    """The store of ordinary text files."""
+
     suffixes: Sequence[str] = ()
 
     def __init__(self, services: Services) -> None:
@@ -101,7 +103,7 @@ def _decoded(address: Address, data: bytes, choice: EncodingChoice) -> tuple[str
 def _refuse_a_mix(
     address: Address, data: bytes, choice: EncodingChoice, named: Encoding, added: set[str]
 ) -> None:
-    """Where the file reads differently without `encoding`, the caller may have seen it so."""
+    """Raise if new text could mix two encodings: the caller may have read it in the other."""
     with suppress(BinaryError):
         text, usual = decode_exactly(data, choice._replace(named=""))
         if not added or usual.codec == named.codec:

@@ -14,11 +14,15 @@ _LOOK_AGAIN_S = 0.25
 
 
 class Publication(NamedTuple):
+    """The diagnostics that a server has published for a version of a file."""
+
     version: int | None
     items: list[Message]
 
 
 class ServerState:
+    """What a language server has announced so far."""
+
     def __init__(self, row: ServerTable) -> None:
         self._row = row
         self.published: dict[Path, Publication] = {}
@@ -27,7 +31,7 @@ class ServerState:
         self.trouble = ""
         self._is_loading = row.reports_status
         self._at_work: set[object] = set()
-        self._heard = asyncio.Event()
+        self._changed = asyncio.Event()
 
     @property
     def is_idle(self) -> bool:
@@ -37,8 +41,8 @@ class ServerState:
     def is_loaded(self) -> bool:
         return not self._is_loading
 
-    def hear(self, method: str, params: Any) -> object:
-        self._heard.set()
+    def handle_event(self, method: str, params: Any) -> object:
+        self._changed.set()
         match method:
             case "textDocument/publishDiagnostics":
                 publication = Publication(params.get("version"), params["diagnostics"])
@@ -48,13 +52,13 @@ class ServerState:
                 self._progress(params["token"], params["value"])
             case "experimental/serverStatus":
                 self._is_loading = not params["quiescent"]
-                self.trouble = (params.get("message") or "") * (params["health"] == "error")
+                self.trouble = (params.get("message") or "") if params["health"] == "error" else ""
             case "workspace/configuration":
                 return [self._setting(each.get("section")) for each in params["items"]]
         return None
 
     async def until(self, holds: Callable[[], object], check: Callable[[], None]) -> None:
-        """`check` raises if there will be no more news."""
+        """Wait until `holds`. `check` raises if the server will announce nothing more."""
         while not holds():
             check()
             await self._next(_LOOK_AGAIN_S)
@@ -64,19 +68,19 @@ class ServerState:
             pass
 
     async def _next(self, seconds: float) -> bool:
-        self._heard.clear()
+        self._changed.clear()
         with suppress(TimeoutError):
             async with asyncio.timeout(seconds):
-                await self._heard.wait()
-        return self._heard.is_set()
+                await self._changed.wait()
+        return self._changed.is_set()
 
     def _progress(self, token: object, value: Message) -> None:
         if value.get("kind") == "end":
             self._at_work.discard(token)
         elif value.get("kind") == "begin":
             self._at_work.add(token)
-            is_slow_check = self._row.slow_check in f"{token} {value.get('title')}"
-            self.slow_checks_begun += is_slow_check
+            if self._row.slow_check in f"{token} {value.get('title')}":
+                self.slow_checks_begun += 1
 
     def _setting(self, section: str | None) -> object:
         found: Any = self._row.settings
