@@ -146,7 +146,7 @@ def test_a_cut_reply_is_no_answer(parent, model):
     assert "clearly" not in parent.read(path="agent://a1/transcript").text
 
 
-def test_depth_and_family(parent, model):
+def test_depth_and_descendants(parent, model):
     def seen(request):
         return says("\n".join(x["content"] for x in request["messages"] if x["role"] == "tool"))
 

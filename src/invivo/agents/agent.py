@@ -19,27 +19,30 @@ log = logging.getLogger(__name__)
 
 
 class Agent(AgentNode):
-    def __init__(
-        self, parent: AgentNode, brief: AgentLimits, name: str, dialogue: AgentLoop
-    ) -> None:
+    """A sub-agent. Each run has a session of its own, whose targets are released at its end."""
+
+    def __init__(self, parent: AgentNode, limits: AgentLimits, name: str, loop: AgentLoop) -> None:
         super().__init__(parent.tree, parent.depth + 1)
-        self.parent, self.brief, self.name, self.dialogue = parent, brief, name, dialogue
-        self.id = self.tree.admit(self)
+        self.parent = parent
+        self.limits = limits
+        self.name = name
+        self.loop = loop
+        self.id = self.tree.add(self)
         self.run = Run()
         self._task: asyncio.Task[None] | None = None
         self._sent: list[Message] = []
-        self._has_news = asyncio.Event()
+        self._changed = asyncio.Event()
 
     @classmethod
     async def start(
-        cls, parent: AgentNode, brief: AgentLimits, prompt: str, name: str = ""
+        cls, parent: AgentNode, limits: AgentLimits, prompt: str, name: str = ""
     ) -> "Agent":
         chat = await parent.tree.provider.chat(INSTRUCTIONS)
         if name:
             parent.check_name(name)
         parent.tree.check_room()
-        agent = cls(parent, brief, name, AgentLoop(chat, brief, parent.tree.events))
-        agent.tell(prompt)
+        agent = cls(parent, limits, name, AgentLoop(chat, limits, parent.tree.events))
+        agent.send(prompt)
         return agent
 
     @property
@@ -64,45 +67,46 @@ class Agent(AgentNode):
             notes=(*run.notes, *cited.notes),
         )
 
-    def tell(self, text: str) -> None:
-        """A running agent reads it before its next turn, and any other starts a new run."""
-        if len(self.dialogue.inbox) >= MAX_MESSAGES:
+    def send(self, text: str) -> None:
+        """Send it a message. If it runs, it reads that before its next turn; else a run starts."""
+        if len(self.loop.inbox) >= MAX_MESSAGES:
             what = f"{self.id} has {MAX_MESSAGES} unread messages"
             raise InvivoError(Code.BUSY, what, "Wait for it, or interrupt it")
         if not self.is_running:
             self.tree.check_room()
-            self.run, self._sent = Run(), []
-            self._has_news.clear()
+            self.run = Run()
+            self._sent = []
+            self._changed.clear()
             self._task = asyncio.create_task(self._work())
-            self._task.add_done_callback(lambda _: self._has_news.set())
-        self.dialogue.inbox.append(text)
+            self._task.add_done_callback(lambda _: self._changed.set())
+        self.loop.inbox.append(text)
 
-    def hear(self, child: "Agent", text: str) -> None:
-        self.dialogue.inbox.append(f"Your sub-agent {child.id} says: {text}")
+    def receive(self, child: "Agent", text: str) -> None:
+        self.loop.inbox.append(f"Your sub-agent {child.id} says: {text}")
 
-    def tell_parent(self, text: str) -> Delivered:
+    def send_to_parent(self, text: str) -> Delivered:
         if len(self._sent) >= MAX_MESSAGES:
             what = f"you have sent {MAX_MESSAGES} messages"
             raise InvivoError(Code.TOO_LARGE, what, "Put the rest into your answer")
         self._sent.append(Message(text := printable(text)))
-        self.parent.hear(self, text)
-        self._has_news.set()
+        self.parent.receive(self, text)
+        self._changed.set()
         event = self.tree.events.add(self.id, EventKind.ACTION, "message to its parent", text)
         return Delivered(event.number)
 
     async def wait(self, seconds: float) -> AgentStatus:
-        """Until it ends, or sends a message. A run that has failed is its error."""
+        """Wait until it ends or sends a message. Raise the error of a run that has failed."""
         if self.is_running and seconds:
             with suppress(TimeoutError):
-                await asyncio.wait_for(self._has_news.wait(), seconds)
-            self._has_news.clear()
+                await asyncio.wait_for(self._changed.wait(), seconds)
+            self._changed.clear()
         if (error := self.run.error) and not self.is_running:
             next_step = f"{error.next_step}. A message to {self.id} lets it go on"
             raise InvivoError(error.code, f"{self.id} failed: {error.what}", next_step)
         return self.status()
 
     async def interrupt(self) -> None:
-        """It returns once the agent's targets are released."""
+        """Cancel its run, and wait until its targets are released."""
         if self._task and not self._task.done():
             if not self._task.cancelling():
                 self._task.cancel()
@@ -112,9 +116,9 @@ class Agent(AgentNode):
         run = self.run
         try:
             # A message can come while the session is closed.
-            while self.dialogue.inbox and run.state in (State.INTERRUPTED, State.DONE):
+            while self.loop.inbox and run.state in (State.INTERRUPTED, State.DONE):
                 run.state = State.INTERRUPTED
-                await self._converse(run)
+                await self._run_in_session(run)
         except InvivoError as error:
             run.state, run.error = State.FAILED, error
         except Exception as defect:
@@ -124,8 +128,8 @@ class Agent(AgentNode):
         finally:
             self.tree.events.add(self.id, EventKind.ACTION, f"agent has ended: {run.state}")
 
-    async def _converse(self, run: Run) -> None:
-        session = self.tree.open_session(self.brief.policy, self)
+    async def _run_in_session(self, run: Run) -> None:
+        session = self.tree.open_session(self.limits.policy, self)
         dispatcher = await session.__aenter__()
 
         async def release() -> None:
@@ -133,7 +137,7 @@ class Agent(AgentNode):
             await session.__aexit__(None, None, None)
 
         try:
-            await self.dialogue.carry_on(self.id, dispatcher, run)
+            await self.loop.run(self.id, dispatcher, run)
         finally:
             run.doing = "releasing its targets"
             await uninterrupted(release())

@@ -19,10 +19,11 @@ from invivo.core.text import clip, printable
 
 # pydantic-ai takes out the thoughts that have both tags, but a template can supply the first.
 _THOUGHTS = re.compile(r"\A.*?</think>", re.DOTALL)
+_HOW_TO_NAME = "Give PROVIDER:NAME as pydantic-ai spells it, and the key in the environment"
 
 
 class ToolCall(NamedTuple):
-    """Without `arguments`, the model sent something that is no JSON object."""
+    """A model's call of a tool. `arguments` is None if the model sent no JSON object."""
 
     id: str
     tool: str
@@ -30,7 +31,7 @@ class ToolCall(NamedTuple):
 
 
 class ModelReply(NamedTuple):
-    """`text` holds no reasoning, unless it was cut in the middle of that."""
+    """One reply of a model. `text` has no reasoning, unless it was cut in the middle of that."""
 
     text: str
     calls: list[ToolCall]
@@ -40,29 +41,30 @@ class ModelReply(NamedTuple):
 
 
 class Chat:
+    """The message history with one model."""
+
     def __init__(self, name: str, instructions: str, timeout_s: float) -> None:
-        self.name, self._instructions, self._timeout_s = name, instructions, timeout_s
+        self.name = name
+        self._instructions = instructions
+        self._timeout_s = timeout_s
         try:
             if ":" not in name:
                 raise UserError("its provider is missing")
             self._model = infer_model(name)
         except (UserError, ValueError) as error:
             what = f"--model {name} cannot be used: {_without_secrets(str(error))}"
-            next_step = (
-                "Give PROVIDER:NAME as pydantic-ai spells it, and the key in the environment"
-            )
-            raise InvivoError(Code.ENGINE_MISSING, what, next_step) from None
+            raise InvivoError(Code.ENGINE_MISSING, what, _HOW_TO_NAME) from None
         self._history: list[messages.ModelMessage] = []
         self._unsent: list[messages.ModelRequestPart] = []
 
-    def tell(self, text: str) -> None:
+    def send(self, text: str) -> None:
         self._unsent.append(messages.UserPromptPart(printable(text)))
 
     def answer(self, call: ToolCall, text: str) -> None:
         self._unsent.append(messages.ToolReturnPart(call.tool, text, call.id))
 
     async def ask(self, max_tokens: int, tools: Sequence[Tool] = ()) -> ModelReply:
-        """If it fails or is cancelled, what was to be sent goes with the next one."""
+        """Get the next reply. On failure or cancellation, unsent messages wait for the next."""
         request = messages.ModelRequest(self._unsent[:], instructions=self._instructions or None)
         definitions = [
             ToolDefinition(
@@ -103,10 +105,8 @@ class Chat:
             what = f"the call of {self.name} failed: {_without_secrets(reason)}"
             return InvivoError(Code.ENGINE_FAILED, what, "Check the provider's address and state")
         status, body = error.status_code, error.body
-        reason = _without_secrets(
-            str(body.get("message", body) if isinstance(body, dict) else body)
-        )
-        what = f"{self.name} answered HTTP {status}: {reason}"
+        message = body.get("message", body) if isinstance(body, dict) else body
+        what = f"{self.name} answered HTTP {status}: {_without_secrets(str(message))}"
         if status == 429:
             when = f"in {error.retry_after:g} s" if error.retry_after else "later"
             return InvivoError(Code.BUSY, f"rate limit: {what}", f"Call again {when}")
@@ -127,5 +127,5 @@ def _arguments(call: messages.ToolCallPart) -> dict[str, Any] | None:
 
 
 def _without_secrets(text: str) -> str:
-    """A provider can repeat the key that it refuses."""
+    """Mask a provider's message, which can repeat the key that it rejects."""
     return clip(" ".join(Redactor(Secrecy.HIDE_SECRETS).text(text).split()), 400)

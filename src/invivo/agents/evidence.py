@@ -14,18 +14,22 @@ _FALLBACK = 3
 
 
 class Citations(NamedTuple):
+    """The events and reports that an answer cites, and notes on those that it has not seen."""
+
     events: tuple[int, ...] = ()
     reports: tuple[str, ...] = ()
     notes: tuple[str, ...] = ()
 
 
 class Evidence:
+    """The events and reports that one agent has seen."""
+
     def __init__(self) -> None:
         self._calls: list[int] = []
         self._events: set[int] = set()
         self._reports: dict[str, None] = {}
 
-    def saw(self, event: int, answer: Answer) -> None:
+    def record(self, event: int, answer: Answer) -> None:
         self._events.add(event)
         if answer.error is None:
             self._calls.append(event)
@@ -43,7 +47,7 @@ class Evidence:
         reports = tuple(x for x in names if x in self._reports)
         unseen = [f"event {x}" for x in numbers if x not in events]
         unseen += [x for x in names if x not in reports and re.search(f"(?i)report {x}\\b", text)]
-        notes = [f"it cites {', '.join(unseen)}, which it has not seen"] * bool(unseen)
+        notes = [f"it cites {', '.join(unseen)}, which it has not seen"] if unseen else []
         if not (events or reports):
             events = tuple(self._calls[-_FALLBACK:])
             reports = tuple(self._reports)[-_FALLBACK:]

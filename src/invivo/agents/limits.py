@@ -15,7 +15,7 @@ _NEVER = frozenset({"llm_completion", "agent_workflow", "ui_screenshot"})
 
 @dataclass(frozen=True)
 class AgentLimits:
-    """The limits hold for each run. `finish` is a tool whose call is the agent's answer."""
+    """The policy of a sub-agent, and its limits for each run. A call of `finish` is its answer."""
 
     policy: Policy
     max_turns: int
@@ -44,10 +44,13 @@ def narrowed(
         what = f"a sub-agent cannot have more than you, and you lack the toolset {wider[0]}"
         next_step = f"Give `toolsets` out of {', '.join(sorted(parent.toolsets))}"
         raise InvivoError(Code.PERMISSION_DENIED, what, next_step)
+    denied = parent.denied | _NEVER | set(deny)
+    if depth >= MAX_DEPTH:
+        denied |= {"agent"}
     return dataclasses.replace(
         parent,
         toolsets=frozenset({*wanted, "agents"}),
-        denied=parent.denied | _NEVER | {*deny, *["agent"] * (depth >= MAX_DEPTH)},
+        denied=denied,
         read_only=parent.read_only or read_only,
         enable_python=False,
         # One server owns an IDE.

@@ -26,12 +26,13 @@ INSTRUCTIONS = (
 LONGEST_REPLY = 16_000
 MAX_CALLS_IN_A_TURN = 32
 _LAST_TURN = "This is your last turn. Answer now with what you have found."
+_CUT = "the model's reply was cut, and can be mere reasoning: it is left out"
 _BYTES_PER_TOKEN = 4
 
 
 @dataclass
 class Run:
-    """From a message to the answer. Until it ends in another way, it counts as interrupted."""
+    """One run, from a message to the answer. Until it ends otherwise, it counts as interrupted."""
 
     state: State = State.INTERRUPTED
     turns: int = 0
@@ -39,60 +40,62 @@ class Run:
     doing: str = "starting"
     answer: str = ""
     citations: Citations = field(default_factory=Citations)
-    # The arguments of the brief's `finish`.
+    # The arguments of the agent's call of `finish`.
     finished: dict[str, Any] | None = None
     error: InvivoError | None = None
     notes: list[str] = field(default_factory=list)
 
 
 class AgentLoop:
-    """`transcript` has what was said and done, and no reasoning."""
+    """Drives one agent's conversation. `transcript` has what was said and done, and no
+    reasoning."""
 
-    def __init__(self, chat: "Chat", brief: AgentLimits, events: EventLog) -> None:
-        self._chat, self._brief, self._events = chat, brief, events
+    def __init__(self, chat: "Chat", limits: AgentLimits, events: EventLog) -> None:
+        self._chat = chat
+        self._limits = limits
+        self._events = events
         self.evidence = Evidence()
         self.inbox: list[str] = []
         self.transcript: list[tuple[str, str]] = []
         self._bytes = 0
 
-    async def carry_on(self, agent: str, dispatcher: Dispatcher[Any], run: Run) -> None:
-        brief = self._brief
-        tools = [*dispatcher.tools, *filter(None, [brief.finish])]
+    async def run(self, agent: str, dispatcher: Dispatcher[Any], run: Run) -> None:
+        limits = self._limits
+        tools = [*dispatcher.tools, limits.finish] if limits.finish else dispatcher.tools
         while not (limit := self._limit_reached(run)):
-            run.turns, run.doing = run.turns + 1, "waiting for the model"
-            is_last = run.turns == brief.max_turns
-            for text in [*self.inbox, *[_LAST_TURN] * (is_last and run.turns > 1)]:
-                self._chat.tell(text)
+            run.turns += 1
+            run.doing = "waiting for the model"
+            if 1 < run.turns == limits.max_turns:
+                self.inbox.append(_LAST_TURN)
+            for text in self.inbox:
+                self._chat.send(text)
                 self._record("message", text)
             self.inbox.clear()
-            said = await self._chat.ask(min(brief.max_tokens - run.tokens, LONGEST_REPLY), tools)
-            self._record("agent", "(a reply that was cut)" if said.is_cut else said.text)
-            run.tokens += self._price(said, run)
-            if said.is_cut:
-                self._refuse(said.calls, "your reply was cut")
-                run.notes.append(
-                    "the model's reply was cut, and can be mere reasoning: it is left out"
-                )
+            reply = await self._chat.ask(min(limits.max_tokens - run.tokens, LONGEST_REPLY), tools)
+            self._record("agent", "(a reply that was cut)" if reply.is_cut else reply.text)
+            run.tokens += self._tokens_used(reply, run)
+            if reply.is_cut:
+                self._skip(reply.calls, "your reply was cut")
+                run.notes.append(_CUT)
                 limit = State.OUT_OF_TOKENS
                 break
-            await self._call_all(agent, dispatcher, said.calls, run)
+            await self._call_all(agent, dispatcher, reply.calls, run)
             # An answer that a new message has overtaken is not the last.
-            if run.finished is not None or not (said.calls or self.inbox):
-                run.state, run.answer = State.DONE, said.text
-                run.citations = self.evidence.cited_in(
-                    " ".join(_texts(run.finished) or [said.text])
-                )
+            if run.finished is not None or not (reply.calls or self.inbox):
+                run.state, run.answer = State.DONE, reply.text
+                texts = [x for x in (run.finished or {}).values() if isinstance(x, str)]
+                run.citations = self.evidence.cited_in(" ".join(texts or [reply.text]))
                 return
         run.state = limit
         run.citations = self.evidence.cited_in("")._replace(notes=())
 
     def _limit_reached(self, run: Run) -> State | None:
-        if run.tokens >= self._brief.max_tokens:
+        if run.tokens >= self._limits.max_tokens:
             return State.OUT_OF_TOKENS
-        return State.OUT_OF_TURNS if run.turns >= self._brief.max_turns else None
+        return State.OUT_OF_TURNS if run.turns >= self._limits.max_turns else None
 
-    def _price(self, said: "ModelReply", run: Run) -> int:
-        if tokens := said.input_tokens + said.output_tokens:
+    def _tokens_used(self, reply: "ModelReply", run: Run) -> int:
+        if tokens := reply.input_tokens + reply.output_tokens:
             return tokens
         run.notes[:] = dict.fromkeys([*run.notes, "tokens are estimated: the provider counts none"])
         return self._bytes // _BYTES_PER_TOKEN
@@ -100,7 +103,7 @@ class AgentLoop:
     async def _call_all(
         self, agent: str, dispatcher: Dispatcher[Any], calls: list["ToolCall"], run: Run
     ) -> None:
-        """Providers refuse a history in which a call has no answer, so each one gets one."""
+        """Answer every call, since providers reject a history in which one has no answer."""
         waiting = list(calls)
         try:
             for call in calls[:MAX_CALLS_IN_A_TURN]:
@@ -111,14 +114,14 @@ class AgentLoop:
                 self._chat.answer(waiting.pop(0), text)
                 self._record("result", text)
         except BaseException:
-            self._refuse(waiting, "you were interrupted, and its outcome is unknown")
+            self._skip(waiting, "you were interrupted, and its outcome is unknown")
             raise
-        self._refuse(waiting, f"a turn has at most {MAX_CALLS_IN_A_TURN} calls")
+        self._skip(waiting, f"a turn has at most {MAX_CALLS_IN_A_TURN} calls")
 
     async def _call(
         self, agent: str, dispatcher: Dispatcher[Any], call: "ToolCall", run: Run
     ) -> str:
-        finish = self._brief.finish
+        finish = self._limits.finish
         try:
             if call.arguments is None:
                 what = "the arguments are not a JSON object"
@@ -133,18 +136,15 @@ class AgentLoop:
         summary = f"called {call.tool if known else 'a tool that it does not have'}"
         gist = clip(answer.text.partition("\n")[0], 200)
         event = self._events.add(agent, EventKind.ACTION, summary, gist)
-        self.evidence.saw(event.number, answer)
+        self.evidence.record(event.number, answer)
         return f"event {event.number}\n{answer.text}"
 
-    def _refuse(self, calls: list["ToolCall"], why: str) -> None:
+    def _skip(self, calls: list["ToolCall"], why: str) -> None:
         for call in calls:
             self._chat.answer(call, f"no result: {why}")
             self._record("result", f"no result: {why}")
 
     def _record(self, role: str, text: str) -> None:
-        self.transcript += [(role, printable(text))] * bool(text)
+        if text:
+            self.transcript.append((role, printable(text)))
         self._bytes += len(text)
-
-
-def _texts(arguments: dict[str, Any] | None) -> list[str]:
-    return [each for each in (arguments or {}).values() if isinstance(each, str)]

@@ -1,4 +1,4 @@
-"""A dispatcher, as a `Toolbox` needs it."""
+"""Adapts a dispatcher to a `Toolbox`."""
 
 from typing import Any
 

@@ -1,7 +1,6 @@
-"""The model that `--model` names. pydantic-ai takes seconds to import, so that waits until now."""
+"""The model that `--model` names. pydantic-ai takes seconds to import, so that is lazy."""
 
 import asyncio
-import importlib
 from typing import TYPE_CHECKING
 
 from invivo.core.errors import Code, InvivoError
@@ -13,6 +12,8 @@ INSTALL = "Install the extra: pip install 'invivo[agents]'"
 
 
 class Provider:
+    """Opens chats with the configured model."""
+
     def __init__(self, name: str, timeout_s: float) -> None:
         self._name, self._timeout_s = name, timeout_s
 
@@ -24,11 +25,10 @@ class Provider:
 
     def _new_chat(self, instructions: str) -> "Chat":
         try:
-            chat: Chat = importlib.import_module("invivo.agents.chat").Chat(
-                self._name, instructions, self._timeout_s
-            )
+            from invivo.agents.chat import Chat
+
+            return Chat(self._name, instructions, self._timeout_s)
         except ImportError as error:
             what = f"{self._name} needs the package {error.name or 'of its provider'}"
             next_step = str(error) if error.name is None else INSTALL
             raise InvivoError(Code.ENGINE_MISSING, what, next_step) from None
-        return chat

@@ -8,7 +8,7 @@ from invivo.core.redaction import SOURCE_CODE, TARGET_TEXT
 
 @dataclass(frozen=True)
 class Cell:
-    """`value` is the `repr` of the last expression, and `raised` a traceback."""
+    """The result of a cell. `value` is the `repr` of its last expression, `raised` a traceback."""
 
     number: int
     seconds: float
@@ -21,6 +21,8 @@ class Cell:
 
 @dataclass(frozen=True)
 class Completion:
+    """The result of `llm_completion`."""
+
     model: str
     text: str = field(metadata=SOURCE_CODE)
     is_cut: bool
@@ -30,6 +32,8 @@ class Completion:
 
 
 class State(StrEnum):
+    """The state of an agent's run."""
+
     RUNNING = "running"
     DONE = "done"
     INTERRUPTED = "interrupted"
@@ -40,12 +44,14 @@ class State(StrEnum):
 
 @dataclass(frozen=True)
 class Message:
+    """A message from a sub-agent to its parent."""
+
     text: str = field(metadata=SOURCE_CODE)
 
 
 @dataclass(frozen=True)
 class AgentStatus:
-    """Of an agent's latest run. `events` and `reports` are what its answer rests on."""
+    """The status of an agent's latest run. Its answer cites `events` and `reports`."""
 
     id: str
     name: str
@@ -70,7 +76,7 @@ class Delivered:
 
 @dataclass(frozen=True)
 class Round:
-    """`status` is `complete`, `continue` or `blocked`."""
+    """One round of an objective. `status` is `complete`, `continue` or `blocked`."""
 
     agent: str
     status: str
@@ -82,7 +88,7 @@ class Round:
 
 @dataclass(frozen=True)
 class Workflow:
-    """An objective has `rounds`. A script has its `cell`, and the value of that as `value`."""
+    """The result of a workflow: an objective's `rounds`, or a script's `cell` and `value`."""
 
     status: str
     agents: tuple[AgentStatus, ...] = ()

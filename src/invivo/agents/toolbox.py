@@ -37,18 +37,18 @@ class ToolError(Exception):
 
 
 class NoSuchToolError(ToolError, AttributeError):
-    """It is an AttributeError too, so `hasattr` says whether a tool is on offer."""
+    """A tool is not served. It is an AttributeError too, so that `hasattr` works."""
 
 
 class Toolbox:
     """`await tool.NAME(argument=value)`. `dir(tool)` lists the names."""
 
     def __init__(
-        self, manuals: Mapping[str, str], call: Call, refusal: Callable[[str], Reply]
+        self, manuals: Mapping[str, str], call: Call, unknown_tool: Callable[[str], Reply]
     ) -> None:
-        """`manuals` has the tools on offer, and `refusal` the error for any other name."""
+        """`manuals` has the tools on offer, and `unknown_tool` the error for any other name."""
         self._functions = {name: _function(name, text, call) for name, text in manuals.items()}
-        self._refusal = refusal
+        self._unknown_tool = unknown_tool
 
     def __dir__(self) -> list[str]:
         return list(self._functions)
@@ -57,7 +57,7 @@ class Toolbox:
         if name.startswith("_"):
             raise AttributeError(name)
         if name not in self._functions:
-            reply = self._refusal(name)
+            reply = self._unknown_tool(name)
             raise NoSuchToolError(reply["text"], reply["error"])
         return self._functions[name]
 
@@ -66,7 +66,7 @@ class Toolbox:
 
 
 def as_json(value: object) -> Any:
-    """As a client would send it: paths become strings, and tuples and sets lists."""
+    """Convert as a client would: paths become strings, and tuples and sets become lists."""
 
     def plain(item: object) -> object:
         if isinstance(item, os.PathLike):

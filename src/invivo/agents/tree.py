@@ -1,4 +1,4 @@
-"""Who has started whom. A member reaches only itself, its descendants and its parent's inbox."""
+"""The tree of agents. A node reaches only itself, its descendants and its parent's inbox."""
 
 import asyncio
 import itertools
@@ -41,8 +41,8 @@ class AgentTree:
             what = f"{MAX_RUNNING} sub-agents are running"
             raise InvivoError(Code.BUSY, what, "Wait for one, or interrupt it; agent:// lists them")
 
-    def admit(self, agent: "Agent") -> str:
-        """Its id. The oldest that has ended is forgotten when too many are kept."""
+    def add(self, agent: "Agent") -> str:
+        """Register an agent, and return its id. Past the limit, the oldest ended one goes."""
         if len(self.agents) >= MAX_KEPT:
             oldest = next(x for x in self.agents if not x.is_running and not x.children)
             self.agents.remove(oldest)
@@ -78,8 +78,8 @@ class AgentNode:
             next_step = "Choose another, or continue that one with `agent_message`"
             raise InvivoError(Code.BAD_ARGUMENTS, f"an agent is named `{name}` already", next_step)
 
-    def hear(self, child: "Agent", text: str) -> None:
-        """A client finds its messages in the child's status."""
+    def receive(self, child: "Agent", text: str) -> None:
+        """Take a child's message. A client instead finds it in the child's status."""
 
     async def close(self) -> None:
         await asyncio.gather(*(each.interrupt() for each in self.children))

@@ -35,7 +35,7 @@ async def finish(
 
 
 async def run_script(
-    member: AgentNode,
+    node: AgentNode,
     dispatcher: Dispatcher[Any],
     script: str,
     args: Mapping[str, object],
@@ -43,17 +43,17 @@ async def run_script(
 ) -> Workflow:
     started: list[Agent] = []
 
-    def heard(answer: Answer) -> None:
+    def on_answer(answer: Answer) -> None:
         if answer.tool == "agent" and isinstance(answer.result, AgentStatus):
-            started.append(member.child(answer.result.id))
+            started.append(node.child(answer.result.id))
 
     async def end() -> list[str]:
         await pad.close()
         left = [each.id for each in started if each.is_running]
         await asyncio.gather(*(each.interrupt() for each in started))
-        return [f"{', '.join(left)} still ran, and was interrupted"] * bool(left)
+        return [f"{', '.join(left)} still ran, and was interrupted"] if left else []
 
-    pad = Pad(dispatcher, args, heard)
+    pad = Pad(dispatcher, args, on_answer)
     try:
         cell, value = await pad.run(script, seconds)
     except InvivoError as error:
@@ -69,9 +69,9 @@ async def run_script(
 
 
 async def pursue(
-    member: AgentNode, brief: AgentLimits, objective: str, max_rounds: int, seconds: float
+    node: AgentNode, limits: AgentLimits, objective: str, max_rounds: int, seconds: float
 ) -> Workflow:
-    brief = dataclasses.replace(brief, finish=finish)
+    limits = dataclasses.replace(limits, finish=finish)
     agents: list[Agent] = []
     rounds: list[Round] = []
 
@@ -83,7 +83,7 @@ async def pursue(
             async with asyncio.timeout(seconds):
                 while len(rounds) < max_rounds:
                     prompt = _prompt(objective, rounds, max_rounds)
-                    agents.append(agent := await Agent.start(member, brief, prompt))
+                    agents.append(agent := await Agent.start(node, limits, prompt))
                     while (status := await agent.wait(seconds)).state is State.RUNNING:
                         pass
                     if status.state is State.INTERRUPTED:
@@ -114,7 +114,7 @@ def _prompt(objective: str, rounds: list[Round], max_rounds: int) -> str:
 
 
 def _round(status: AgentStatus, finished: Mapping[str, Any]) -> Round:
-    """An agent that does not call `finish` has not said that the objective is met."""
+    """Describe a round. Without a call of `finish`, the objective does not count as met."""
     summary = finished.get("summary") or status.answer or f"no report: it ended as {status.state}"
-    told = finished.get("status", "continue"), summary, finished.get("next_step", "")
-    return Round(status.id, *told, status.events, status.reports)
+    fields = finished.get("status", "continue"), summary, finished.get("next_step", "")
+    return Round(status.id, *fields, status.events, status.reports)

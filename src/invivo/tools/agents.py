@@ -100,12 +100,12 @@ async def agent_message(
         if interrupt or wait_s or not message:
             what = "a parent takes a `message`, and can be neither interrupted nor waited for"
             raise InvivoError(Code.BAD_ARGUMENTS, what, "To ask it something, answer with that")
-        return node.tell_parent(message)
+        return node.send_to_parent(message)
     child = node.child(to)
     if interrupt:
         await child.interrupt()
     if message:
-        child.tell(message)
+        child.send(message)
     elif interrupt:
         return child.status()
     return await reporting(ctx.progress, "waiting", child.wait(wait_s))

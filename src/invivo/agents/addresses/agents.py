@@ -11,15 +11,16 @@ _WHOLE = 1 << 22
 def text(reader: AgentNode, path: str) -> str:
     if not (steps := list(filter(None, path.split("/")))):
         return "\n".join(_line(x, reader.depth) for x in reader.descendants()) or "no agents"
-    wants_transcript = len(steps) > 1 and steps[-1] == "transcript"
+    if wants_transcript := len(steps) > 1 and steps[-1] == "transcript":
+        steps.pop()
     agent = _relative(reader, steps[0])
-    for step in steps[1 : len(steps) - wants_transcript]:
+    for step in steps[1:]:
         agent = agent.child(step)
     if not wants_transcript:
         return to_text(agent.status(), _WHOLE)
     # Indented, so that nothing that was said can pass for a heading.
-    entries = agent.dialogue.transcript
-    return "\n".join(f"## {role}\n  " + "\n  ".join(said.splitlines()) for role, said in entries)
+    entries = agent.loop.transcript
+    return "\n".join(f"## {role}\n  " + "\n  ".join(body.splitlines()) for role, body in entries)
 
 
 def addresses(reader: AgentNode) -> list[str]:
@@ -44,7 +45,7 @@ def _relative(reader: AgentNode, name: str) -> Agent:
 
 def _line(agent: Agent, depth: int) -> str:
     status = agent.status()
-    name = f' "{agent.name}"' * bool(agent.name)
+    name = f' "{agent.name}"' if agent.name else ""
     spent = f"{count(status.turns, 'turn')}, {count(status.tokens, 'token')}"
-    doing = f", {status.doing}" * bool(status.doing)
+    doing = f", {status.doing}" if status.doing else ""
     return f"{'  ' * (agent.depth - depth - 1)}{agent.id}{name} {status.state}{doing}   {spent}"

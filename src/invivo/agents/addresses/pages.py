@@ -18,7 +18,7 @@ _NUMBER_BYTES = 12
 
 @dataclass
 class Pager:
-    """`room` is what is left of the answer."""
+    """Pages and searches texts. `room` is what is left of the answer."""
 
     room: int
     redactor: Redactor
@@ -63,6 +63,6 @@ class Pager:
         return tuple(shown)
 
     def _lines(self, text: str) -> list[str]:
-        """Masked before they are searched. Most are prose, in which only literals are secrets."""
+        """The lines, masked before any search. In prose, only literals count as secrets."""
         lines = [body(each) for each in split_lines(without_surrogates(text))]
         return self.redactor.source(lines, None)

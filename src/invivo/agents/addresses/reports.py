@@ -12,7 +12,7 @@ _WHOLE = 1 << 22
 
 
 def text(archive: Archive, policy: Policy, path: str) -> str:
-    """It is redacted again, since the server that stored it may have hidden less."""
+    """The text at a path, redacted again: the server that stored it may have hidden less."""
     if not (steps := list(filter(None, path.split("/")))):
         lines = (f"{address}   {gist}" for address, gist in listed(archive, policy).items())
         return "\n".join(lines) or "no reports"
@@ -27,7 +27,7 @@ def text(archive: Archive, policy: Policy, path: str) -> str:
 
 
 def listed(archive: Archive, policy: Policy) -> dict[str, str]:
-    """The newest, each with its first line."""
+    """The newest reports, each with its first line."""
     gists = {}
     for record in archive.recent(MAX_LISTED):
         try:
@@ -39,6 +39,5 @@ def listed(archive: Archive, policy: Policy) -> dict[str, str]:
 
 
 def addresses(archive: Archive) -> list[str]:
-    return [
-        f"report://{x.id}{part}" for x in archive.recent(MAX_LISTED) for part in ("", "/output")
-    ]
+    records = archive.recent(MAX_LISTED)
+    return [f"report://{each.id}{part}" for each in records for part in ("", "/output")]

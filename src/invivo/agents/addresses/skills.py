@@ -11,6 +11,8 @@ FOLDER = Path(__file__).parent.parent / "skills"
 
 
 class Skill(NamedTuple):
+    """A recipe, from its `SKILL.md`."""
+
     name: str
     description: str
     body: str
@@ -29,10 +31,8 @@ def all_skills() -> list[Skill]:
 def skill_named(name: str) -> Skill:
     if found := next((each for each in all_skills() if each.name == name), None):
         return found
-    known = ", ".join(each.name for each in all_skills())
-    raise InvivoError(
-        Code.NOT_FOUND, f"there is no skill `{clip(name, 60)}`", f"Use one of {known}"
-    )
+    next_step = f"Use one of {', '.join(each.name for each in all_skills())}"
+    raise InvivoError(Code.NOT_FOUND, f"there is no skill `{clip(name, 60)}`", next_step)
 
 
 def text(name: str) -> str:

@@ -14,18 +14,18 @@ SCHEMES = "agent", "ctx", "http", "https", "report", "skill"
 
 @dataclass(frozen=True)
 class Reader:
-    """Whoever reads, and what is theirs."""
+    """Reads addresses for one caller, within its policy and its part of the agent tree."""
 
     policy: Policy
     archive: Archive
-    member: AgentNode
+    node: AgentNode
     tools: list[str]
 
     async def text(self, address: str) -> str:
         scheme, _, rest = address.partition("://")
         match scheme.lower():
             case "agent":
-                return agents.text(self.member, rest)
+                return agents.text(self.node, rest)
             case "ctx":
                 return self._context(rest.strip("/"))
             case "http" | "https":
@@ -41,9 +41,9 @@ class Reader:
         raise InvivoError(Code.UNSUPPORTED, what, f"Use {known} or a path")
 
     async def texts(self, address: str) -> dict[str, str]:
-        """For a search, a bare scheme stands for all that it lists."""
+        """The texts to search. A bare scheme stands for all that it lists."""
         below = {
-            "agent://": lambda: agents.addresses(self.member),
+            "agent://": lambda: agents.addresses(self.node),
             "report://": lambda: reports.addresses(self.archive),
             "skill://": lambda: [f"skill://{each.name}" for each in skills.all_skills()],
         }
@@ -52,7 +52,7 @@ class Reader:
 
     def _context(self, key: str) -> str:
         facts = {
-            "session": agents.identity(self.member),
+            "session": agents.identity(self.node),
             "model": self.policy.model or "none",
             "cwd": printable(str(self.policy.workspace)),
             "policy": printable(" ".join(self.policy.flags())),

@@ -21,9 +21,8 @@ async def text(address: str, hosts: Collection[str]) -> str:
         url = httpx2.URL(address)
         _check(url, hosts)
         # Compressed, a page could grow without bounds before its size is known.
-        client = await asyncio.to_thread(
-            httpx2.AsyncClient, headers={"Accept-Encoding": "identity"}
-        )
+        headers = {"Accept-Encoding": "identity"}
+        client = await asyncio.to_thread(httpx2.AsyncClient, headers=headers)
         async with asyncio.timeout(TIMEOUT_S), client:
             for _redirect in range(MAX_REDIRECTS + 1):
                 async with client.stream("GET", url, timeout=None) as response:
@@ -50,7 +49,8 @@ def _check(url: httpx2.URL, hosts: Collection[str], is_redirect: bool = False) -
     with_port = f"{host}:{url.port or _PORTS[url.scheme]}"
     if host not in hosts and with_port not in hosts:
         named = with_port if url.port else host
-        what = f"{'it redirects to ' * is_redirect}{named}{', which' * is_redirect} is not allowed"
+        subject = f"it redirects to {named}, which" if is_redirect else named
+        what = f"{subject} is not allowed"
         next_step = f"Only the person who starts invivo can add --allow-host {named}"
         raise InvivoError(Code.PERMISSION_DENIED, what, next_step)
 

@@ -1,4 +1,4 @@
-"""Runs a cell in the pad's process, and tells its value or what it raised."""
+"""Runs a cell in the pad's process, and formats its value or what it raised."""
 
 import ast
 import inspect
@@ -18,7 +18,7 @@ _OURS = os.path.dirname(os.path.dirname(__file__))
 
 
 async def run_cell(number: int, code: str, variables: dict[str, Any]) -> object:
-    """The value of its last statement, if that is an expression."""
+    """Run a cell, and return the value of its last statement if that is an expression."""
     name = f"{_NAME}{number}>"
     linecache.cache[name] = len(code), None, code.splitlines(keepends=True), name
     statements = compile(code, name, "exec", ast.PyCF_ONLY_AST)
@@ -42,7 +42,7 @@ def is_in_cell(frame: FrameType | None) -> bool:
 
 
 def shown(value: object) -> str:
-    """A tool's whole result reads better as its text."""
+    """Format a cell's value. A tool's result reads better as its text."""
     if inspect.iscoroutine(value):
         return f"{value!r}: it has not run, so put `await` before it"
     return _bounded(value.text if isinstance(value, Result) else repr(value))
@@ -55,8 +55,8 @@ def as_data(value: object) -> Any:
         return None
 
 
-def told(error: BaseException) -> str:
-    """Its traceback, without the pad's own frames."""
+def format_traceback(error: BaseException) -> str:
+    """Format a traceback without the pad's own frames."""
     whole = traceback.TracebackException.from_exception(error)
     waiting = [whole]
     while waiting:

@@ -24,11 +24,11 @@ _PR_SET_PDEATHSIG = 1
 
 
 class Interrupted(BaseException):
-    """No KeyboardInterrupt, which would end the event loop too."""
+    """Interrupts a cell. A KeyboardInterrupt would end the event loop too."""
 
 
 class Link:
-    """Threads do the reading and writing, so a busy or interrupted cell cannot disturb either."""
+    """The connection to the server. Its I/O is in threads, which a busy cell cannot disturb."""
 
     def __init__(self) -> None:
         self.incoming, self._outgoing = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
@@ -51,7 +51,7 @@ class Link:
             self.send(cancel=number)
             raise
 
-    def refusal(self, tool: str) -> Reply:
+    def unknown_tool(self, tool: str) -> Reply:
         return self._ask(call=tool, arguments={})[1].result()
 
     def replied(self, number: int, reply: Reply) -> None:
@@ -73,11 +73,14 @@ class Link:
 
 
 class Pad:
+    """Runs the cells that the server sends, in one namespace."""
+
     def __init__(self, link: Link, greeting: Message) -> None:
-        self._link, self._mark = link, greeting["mark"].encode()
+        self._link = link
+        self._mark = greeting["mark"].encode()
         self._loop = asyncio.new_event_loop()
         self._cell: asyncio.Task[None] | None = None
-        tool = Toolbox(greeting["manuals"], link.call, link.refusal)
+        tool = Toolbox(greeting["manuals"], link.call, link.unknown_tool)
         # As `__main__`, so that what a cell defines can be pickled.
         main = sys.modules["__main__"] = types.ModuleType("__main__")
         self._variables = vars(main)
@@ -128,7 +131,7 @@ class Pad:
                 ending["value"] = cells.shown(value)
                 ending["data"] = cells.as_data(value) if self._wants_data else None
         except BaseException as error:
-            ending = {"raised": cells.told(error)}
+            ending = {"raised": cells.format_traceback(error)}
         self._cell = None
         with suppress(OSError):
             os.write(self._link.output, self._mark)

@@ -8,15 +8,18 @@ _KEPT = 128 << 10
 
 
 class Output:
+    """Collects the output of a pad's process, cell by cell."""
+
     def __init__(self, stream: asyncio.StreamReader, mark: bytes) -> None:
         """The pad prints `mark` after each cell."""
         self._mark = mark
-        self._head, self._tail, self._left_out = bytearray(), bytearray(), 0
+        self._head, self._tail = bytearray(), bytearray()
+        self._left_out = 0
         self._is_whole = asyncio.Event()
         self.reading = asyncio.create_task(self._read(stream))
 
     async def take(self, seconds: float) -> str:
-        """All since the last time. A cell can close its streams, so the mark may never come."""
+        """The output since the last call. A cell can close its streams, so the wait is limited."""
         waiting = asyncio.ensure_future(self._is_whole.wait())
         try:
             await asyncio.wait([waiting], timeout=seconds)
@@ -24,9 +27,10 @@ class Output:
             waiting.cancel()
         if self._left_out:
             self._keep_whole_lines()
-        gap = f"\n… {size(self._left_out)} left out …\n".encode() * bool(self._left_out)
-        taken = bytes(self._head + gap + self._tail)
-        self._head, self._tail, self._left_out = bytearray(), bytearray(), 0
+            self._head += f"\n… {size(self._left_out)} left out …\n".encode()
+        taken = bytes(self._head + self._tail)
+        self._head, self._tail = bytearray(), bytearray()
+        self._left_out = 0
         self._is_whole.clear()
         return decode(taken).replace("\r\n", "\n")
 
@@ -44,9 +48,9 @@ class Output:
         self._is_whole.set()
 
     def _keep_whole_lines(self) -> None:
-        """Half of a secret would not be recognised. Output of one line has no better place."""
-        end = self._head.rfind(b"\n")
-        end, start = len(self._head) if end < 0 else end, self._tail.find(b"\n", 0, -1) + 1
+        """Cut at line ends, if there are any, since half of a secret would not be masked."""
+        end = self._head.rfind(b"\n") if b"\n" in self._head else len(self._head)
+        start = self._tail.find(b"\n", 0, -1) + 1
         self._left_out += len(self._head) - end + start
         del self._head[end:], self._tail[:start]
 

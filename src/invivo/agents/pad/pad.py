@@ -1,4 +1,4 @@
-"""A pad outlives its process: it interrupts a cell that takes too long, and starts anew."""
+"""The pad, from the server's side."""
 
 import asyncio
 import signal
@@ -22,26 +22,32 @@ _LOST = "The next cell starts without variables; the targets are as they were"
 
 
 class Pad:
+    """Runs cells in a process. It interrupts one that takes too long, and restarts a dead
+    process."""
+
     def __init__(
         self,
         dispatcher: Dispatcher[Any],
         args: Mapping[str, object] | None = None,
-        heard: Callable[[Answer], None] = lambda answer: None,
+        on_answer: Callable[[Answer], None] = lambda answer: None,
     ) -> None:
-        """With `args`, it is a workflow's. `heard` gets the answer to each call of a cell."""
-        self._dispatcher, self._args, self._heard = dispatcher, args, heard
+        """With `args`, it is a workflow's. `on_answer` gets the answer to each call of a cell."""
+        self._dispatcher = dispatcher
+        self._args = args
+        self._on_answer = on_answer
         self._process: PadProcess | None = None
-        self._turn = asyncio.Lock()
+        self._lock = asyncio.Lock()
         self._cells = 0
         self._caller = dispatcher.caller
         self._notes: list[str] = []
 
     async def run(self, code: str, timeout_s: float, reset: bool = False) -> tuple[Cell, object]:
-        """Also the value as JSON, in a workflow's pad. Cells take turns."""
-        async with self._turn:
+        """Run a cell, one at a time. A workflow's pad also returns its value as JSON."""
+        async with self._lock:
             self._caller = current_caller.get()
             process = await self._ready(reset)
-            self._cells, started = self._cells + 1, time.monotonic()
+            self._cells += 1
+            started = time.monotonic()
             process.begin(self._cells, code)
             try:
                 ending = await process.ending(timeout_s)
@@ -73,7 +79,9 @@ class Pad:
                 self._notes.append(f"the pad {ending} before this cell, and lost its variables")
         if self._process is None:
             offered = {x: text for x, text in manuals(self._dispatcher).items() if x != "eval"}
-            greeting = {"manuals": offered, **({} if self._args is None else {"args": self._args})}
+            greeting: Message = {"manuals": offered}
+            if self._args is not None:
+                greeting["args"] = self._args
             folder = self._dispatcher.policy.workspace
             self._process = await PadProcess.start(folder, self._serve, greeting)
         return self._process
@@ -85,7 +93,7 @@ class Pad:
             error = InvivoError(Code.UNSUPPORTED, what, "Put that code into this one")
             return reply_of(Answer.failed(tool, "", error))
         answer = await self._dispatcher.call(tool, arguments, by="pad", caller=self._caller)
-        self._heard(answer)
+        self._on_answer(answer)
         return reply_of(answer)
 
     async def _interrupt(self, process: PadProcess) -> Message | None:
@@ -103,8 +111,9 @@ class Pad:
     async def _cell(
         self, process: PadProcess, started: float, ending: Message | None = None
     ) -> Cell:
-        seconds, told = time.monotonic() - started, ending or {}
+        seconds = time.monotonic() - started
+        fields = ending or {}
         output = await process.output.take(_GRACE_S)
         notes, self._notes = tuple(self._notes), []
-        texts = output, str(told.get("value", "")), str(told.get("raised", ""))
+        texts = output, str(fields.get("value", "")), str(fields.get("raised", ""))
         return Cell(self._cells, seconds, process.calls, *texts, notes)

@@ -24,11 +24,15 @@ _START_S = 30
 
 
 class PadProcess:
+    """Sends cells to one process, and answers their calls of tools."""
+
     def __init__(self, process: asyncio.subprocess.Process, serve: Serve) -> None:
         assert process.stdin is not None
         assert process.stdout is not None
         assert process.stderr is not None
-        self._process, self._writer, self._serve = process, process.stdin, serve
+        self._process = process
+        self._writer = process.stdin
+        self._serve = serve
         self._mark = f"\0{secrets.token_hex(8)}"
         self.output = Output(process.stderr, self._mark.encode())
         self.calls = 0
@@ -52,8 +56,8 @@ class PadProcess:
         try:
             pad._send(mark=pad._mark, **greeting)
             if not await pad.ending(_START_S):
-                said = (await pad.output.take(0.1)).strip().rpartition("\n")[2]
-                what = f"the pad did not start: {said or 'it said nothing'}"
+                last_line = (await pad.output.take(0.1)).strip().rpartition("\n")[2]
+                what = f"the pad did not start: {last_line or 'it said nothing'}"
                 raise InvivoError(Code.ENGINE_FAILED, what, "Call again")
         except BaseException:
             await pad.close()
@@ -76,7 +80,8 @@ class PadProcess:
         return not self.is_alive
 
     def begin(self, number: int, code: str) -> None:
-        self._ending, self.calls = asyncio.Future(), 0
+        self._ending = asyncio.Future()
+        self.calls = 0
         self._send(cell=number, code=code)
 
     def interrupt(self) -> None:
@@ -93,7 +98,7 @@ class PadProcess:
             each.cancel()
 
     async def close(self) -> int | None:
-        """Its exit status. What it has started ends with it."""
+        """End the process and all that it has started, and return its exit status."""
         if not self.is_alive:
             # It is on its way out, and its own status says why.
             with suppress(TimeoutError):
@@ -113,11 +118,12 @@ class PadProcess:
         # A cell can write anything to any descriptor. Then the pad counts as broken.
         with suppress(OSError, ValueError, KeyError, TypeError):
             while len(self._calls) <= MAX_CALLS_WAITING:
-                self._heard(json.loads(await stream.readline()))
+                self._handle_message(json.loads(await stream.readline()))
 
-    def _heard(self, message: Message) -> None:
+    def _handle_message(self, message: Message) -> None:
         if "call" in message:
-            number, self.calls = message["id"], self.calls + 1
+            self.calls += 1
+            number = message["id"]
             answering = self._answer(number, message["call"], message["arguments"])
             task = self._calls[number] = asyncio.create_task(answering)
             task.add_done_callback(lambda _: self._calls.pop(number, None))
