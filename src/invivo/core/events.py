@@ -24,9 +24,7 @@ _LINE_OVERHEAD = 56
 _CALL_OVERHEAD = 80
 
 
-class EventKind(StrEnum):
-    """What an event is about."""
-
+class EventKind(StrEnum):  # noqa: D101 - a docstring would get into the schema of `events`
     START = "start"
     OUTPUT = "output"
     FAULT = "fault"
