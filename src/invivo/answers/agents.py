@@ -2,15 +2,7 @@
 
 from collections.abc import Iterator
 
-from invivo.agents.results import (
-    AgentStatus,
-    Cell,
-    Completion,
-    Delivered,
-    Round,
-    State,
-    Workflow,
-)
+from invivo.agents.results import AgentStatus, Cell, Completion, Delivered, Round, State, Workflow
 from invivo.answers.formatting import optional
 from invivo.core.text import Page, clip, cost, count, render
 

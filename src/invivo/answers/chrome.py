@@ -47,9 +47,8 @@ def write_trace(path: Path, calls: Sequence[Call]) -> None:
     except OSError as error:
         partial.unlink(missing_ok=True)
         what = f"cannot write {printable(str(path))}: {error.strerror}"
-        raise InvivoError(
-            Code.STORAGE_FAILED, what, "Call `trace` again with another path"
-        ) from None
+        next_step = "Call `trace` again with another path"
+        raise InvivoError(Code.STORAGE_FAILED, what, next_step) from None
 
 
 def _events(call: Call, origin: float) -> Iterator[dict[str, Any]]:

@@ -67,11 +67,10 @@ def _(result: Progressed, page: Page) -> None:
     if result.traced:
         render(result.traced, page)
     events = list(result.meanwhile)
-    if report := result.report:
+    if result.report:
         # The report shows the output already, and perhaps the other events.
-        events = [
-            x for x in events if x.kind is not EventKind.OUTPUT and x not in report.last_events
-        ]
+        reported = result.report.last_events
+        events = [x for x in events if x.kind is not EventKind.OUTPUT and x not in reported]
     if result.missed and events:
         page.add(f"({count(result.missed, 'earlier line')} in `events`)")
     for event in events:

@@ -94,9 +94,8 @@ def _(result: Feedback, page: Page) -> None:
 @render.register
 def _(result: Outline, page: Page) -> None:
     def lines(symbol: Symbol) -> list[str]:
-        extent = (
-            f"{symbol.line}-{symbol.last_line}" if symbol.last_line > symbol.line else symbol.line
-        )
+        last = f"-{symbol.last_line}" if symbol.last_line > symbol.line else ""
+        extent = f"{symbol.line}{last}"
         return [f"{'  ' * (symbol.depth + 1)}{extent} {symbol.kind} {clip(symbol.name, 120)}"]
 
     def rest(shown: int) -> str:

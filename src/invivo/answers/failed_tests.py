@@ -28,10 +28,9 @@ _FILLERS = frozenset(
 
 def has_only_failed(failure: Failure) -> bool:
     """Whether it is a test's failure that ended no process."""
-    test = failure.test
-    return test is not None and (
-        test.outcome is not TestOutcome.UNFINISHED or failure.kind is FailureKind.TEST
-    )
+    if failure.test is None:
+        return False
+    return failure.test.outcome is not TestOutcome.UNFINISHED or failure.kind is FailureKind.TEST
 
 
 def failed_test_title(failure: Failure, page: Page, with_error: bool = False) -> str:

@@ -12,6 +12,7 @@ from invivo.targets.api.model import Frame, Thread, WaitKind
 
 _VALUES_WIDTH = 200
 _LONGEST_NAME = 100
+_INTERNAL_PREFIX = r"^_+(?:(?:GI|interceptor|libc)_+)+|^__+(?=pthread|[a-z]+$)"
 
 
 def function_name(frame: Frame) -> str:
@@ -74,9 +75,7 @@ def called_into(thread: Thread) -> str:
     inner = [each for each in thread.frames if first and each.index < first.index]
     if not inner:
         return ""
-    name = re.sub(
-        r"^_+(?:(?:GI|interceptor|libc)_+)+|^__+(?=pthread|[a-z]+$)", "", function_name(inner[-1])
-    )
+    name = re.sub(_INTERNAL_PREFIX, "", function_name(inner[-1]))
     return name or inner[-1].module or "unknown code"
 
 
@@ -118,9 +117,7 @@ def values_line(frame: Frame, shown: set[Value] | None = None) -> str:
         return not value.uninitialised or used_again
 
     values = [each for each in frame.variables or () if is_set(each) and each not in (shown or ())]
-    values.sort(
-        key=lambda each: (each.name not in (*words, "this", "self"), each.status is not Status.OK)
-    )
+    values.sort(key=lambda x: (x.name not in (*words, "this", "self"), x.status is not Status.OK))
     parts: list[str] = []
     room = _VALUES_WIDTH
     for position, value in enumerate(values):

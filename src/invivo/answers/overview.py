@@ -57,9 +57,7 @@ def _(result: Overview, page: Page) -> None:
     page.add_each(
         groups,
         lambda threads: _group_lines(threads, stacks.threads, page),
-        lambda shown: (
-            f"… {count(len(groups) - shown, 'more group')}: offset={result.offset + shown}"
-        ),
+        lambda n: f"… {count(len(groups) - n, 'more group')}: offset={result.offset + n}",
     )
 
 
@@ -100,9 +98,8 @@ def _summary(result: Overview) -> str:
         facts.append(f"cpu {stacks.usage.cpu_percent:.0f}%")
         facts.append(f"memory {size(stacks.usage.resident_bytes)}")
     kind = target.kind.partition(" with")[0]
-    return joined(
-        ": ", f"{kind} {target.address} {command_line(target.command, 80)}", ", ".join(facts)
-    )
+    name = f"{kind} {target.address} {command_line(target.command, 80)}"
+    return joined(": ", name, ", ".join(facts))
 
 
 def _group_lines(threads: Sequence[Thread], everyone: Sequence[Thread], page: Page) -> list[str]:

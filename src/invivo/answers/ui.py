@@ -37,12 +37,7 @@ def _(result: Snapshot, page: Page) -> None:
     controls = result.controls[result.offset :]
     page.add_notes(result.notes)
     page.add(f"{result.target}: {count(len(result.controls), 'element')} (ref, role, name)")
-    page.add_slice(
-        controls,
-        lambda each: [" " * min(each.depth, _DEEPEST_INDENT) + _line(each)],
-        result.offset,
-        len(controls),
-    )
+    page.add_slice(controls, _indented, result.offset, len(controls))
 
 
 @render.register
@@ -108,6 +103,10 @@ def _change(change: Altered) -> list[str]:
 
 def _head(control: Control) -> str:
     return joined(" ", control.ref, control.role, _parts(control)[0])
+
+
+def _indented(control: Control) -> list[str]:
+    return [" " * min(control.depth, _DEEPEST_INDENT) + _line(control)]
 
 
 def _line(control: Control) -> str:

@@ -1,7 +1,7 @@
 """Cycles of threads that wait for each other."""
 
-import dataclasses
 from collections.abc import Sequence
+from dataclasses import replace
 
 from invivo.core.text import count
 from invivo.targets.api.model import Failure, FailureKind, Thread
@@ -36,8 +36,6 @@ def as_deadlock(threads: Sequence[Thread], hang: Failure | None = None) -> Failu
     summary = f"{count(len(stuck), 'thread')} wait for each other"
     if len(stuck) == 1:
         summary = "a thread waits for a lock that it holds itself"
-    others = [each for each in threads if each not in stuck]
+    ordered = (*stuck, *(each for each in threads if each not in stuck))
     base = hang or Failure(FailureKind.DEADLOCK, "", "")
-    return dataclasses.replace(
-        base, kind=FailureKind.DEADLOCK, summary=summary, identity="", threads=(*stuck, *others)
-    )
+    return replace(base, kind=FailureKind.DEADLOCK, summary=summary, identity="", threads=ordered)

@@ -1,8 +1,7 @@
 """What changed in a frame's variables between two stops."""
 
-import dataclasses
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from invivo.core.values import Kind, Status, Value
 
@@ -26,9 +25,7 @@ def _compare(path: str, old: Value | None, new: Value, joiner: str = ".") -> Ite
     if old == new or new.status is Status.OPTIMIZED_OUT:
         return
     if old is None or not _same_shape(old, new):
-        yield Difference(
-            dataclasses.replace(new, name=path), old and dataclasses.replace(old, name=path)
-        )
+        yield Difference(replace(new, name=path), old and replace(old, name=path))
         return
     for old_part, part in zip(old.children, new.children, strict=True):
         if new.kind is Kind.POINTER:

@@ -33,11 +33,9 @@ def restored(record: Record, given: Mapping[str, str]) -> tuple[Invocation, list
     inherited = {name: os.environ[name] for name in names if name in os.environ}
     env = inherited | invocation.env | withheld.remembered | dict(given)
     if missing := [name for name in withheld.given if name not in env]:
-        raise InvivoError(
-            Code.BAD_ARGUMENTS,
-            f"{record.id} ran with {_listed(missing)}, and secrets are not stored",
-            "Give `env` with the same values (at a shell, --env NAME=VALUE)",
-        )
+        what = f"{record.id} ran with {_listed(missing)}, and secrets are not stored"
+        next_step = "Give `env` with the same values (at a shell, --env NAME=VALUE)"
+        raise InvivoError(Code.BAD_ARGUMENTS, what, next_step)
     remarks = {
         "taken from invivo's environment, not from the run's `env`": [
             x for x in withheld.given if x not in withheld.remembered and x not in given

@@ -32,9 +32,7 @@ from invivo.targets.common.archive import Archive, Stored
 from invivo.targets.manager import Targets
 
 _LAST_EVENTS = 8
-_KINDS_BEFORE_A_FAILURE = [
-    EventKind(x) for x in ("call", "dropped", "log", "capture", "probe", "change")
-]
+_LAST_KINDS = [EventKind(x) for x in ("call", "dropped", "log", "capture", "probe", "change")]
 
 
 class Prepared(NamedTuple):
@@ -210,7 +208,7 @@ class Runs:
         self.logs.catch_up(target)
         found: list[Event] = []
         for source in (target, NO_TARGET):
-            found += self.events.last(source, _KINDS_BEFORE_A_FAILURE, _LAST_EVENTS)
+            found += self.events.last(source, _LAST_KINDS, _LAST_EVENTS)
         during = (each for each in found if each.time >= report.started)
         last = sorted(during, key=lambda each: each.number)[-_LAST_EVENTS:]
         # The failure may have shown more to be secret than was known when these were logged.

@@ -111,9 +111,7 @@ async def capture_endpoint(ctx: Context, target: Live) -> CaptureEndpoint:
 
 @tool("expert")
 async def note(
-    ctx: Context,
-    text: Text,
-    events: Annotated[list[int], Field(min_length=1, max_length=32)],
+    ctx: Context, text: Text, events: Annotated[list[int], Field(min_length=1, max_length=32)]
 ) -> Event:
     """Record your judgement in `events`, where it is shown as one. It must cite the numbers of the
     events that it rests on."""

@@ -27,9 +27,7 @@ _MAX_VIEWS = 64
 _LOOK_AGAIN_S, _UNCHANGED_AFTER_S, _MAX_SETTLING_S = 0.1, 0.5, 1.5
 # How long a debugger may take to describe a stop or a crash.
 _EXPLAINING_S = 5
-_REPORTED_EVENTS = [
-    EventKind(x) for x in ("output", "fault", "request", "probe", "call", "dropped")
-]
+_EVENT_KINDS = [EventKind(x) for x in ("output", "fault", "request", "probe", "call", "dropped")]
 _TAGS = len(string.ascii_lowercase) ** 3
 
 
@@ -132,7 +130,7 @@ class UiDriver:
             outcome = await _first_outcome(access, work, timeout_s)
             if outcome is None:
                 raise _frozen(access, timeout_s, f" after the {gesture} was sent, once")
-            events = tuple(self._events.since(mark, address, _REPORTED_EVENTS))
+            events = tuple(self._events.since(mark, address, _EVENT_KINDS))
             if isinstance(outcome, Stop):
                 return Delivered(gesture, acted, stop=outcome, events=events)
             if isinstance(outcome, Ended):

@@ -94,13 +94,11 @@ def _first_test_in(unloaded: StoredTest, results: Sequence[TestResult]) -> TestR
     is_a_setting = unloaded.id.endswith("conftest.py") or not unloaded.id
     # cargo runs no test until every package compiles, and a package need not have tests.
     is_a_setting |= unloaded.file.endswith("Cargo.toml")
-    inside = (
-        each
-        for each in ran
-        if is_a_setting or _is_within(each.id, unloaded.id) or unloaded.file == each.file != ""
-    )
-    # Its own failure counts as a new one.
-    return next((replace(each, outcome=TestOutcome.PASSED) for each in inside), None)
+    for test in ran:
+        if is_a_setting or _is_within(test.id, unloaded.id) or unloaded.file == test.file != "":
+            # Its own failure counts as a new one.
+            return replace(test, outcome=TestOutcome.PASSED)
+    return None
 
 
 def _is_within(test_id: str, outer_id: str) -> bool:

@@ -139,6 +139,7 @@ class _File:
         name = os.path.basename(path)
         self.language = _LEXERS.get(name) or _LEXERS.get(os.path.splitext(name)[1], "")
         self.lines = lines
+        self._is_python = self.language == "python"
         self._has_only_tests = has_only_tests
         self._starts: dict[int, dict[str, list[int]]] = {}
         self._helpers: dict[int, str] = {}
@@ -268,10 +269,6 @@ class _File:
     @cached_property
     def _lexer(self) -> Lexer:
         return get_lexer_by_name(self.language)
-
-    @property
-    def _is_python(self) -> bool:
-        return self.language == "python"
 
 
 def _indentation(line: str) -> int:

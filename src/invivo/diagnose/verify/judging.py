@@ -67,16 +67,13 @@ def _failure(original: Original, replay: Finished, tests: Comparison | None) -> 
     if report.failures and not report.tolerated:
         return Verdict.DIFFERENT_FAILURE
     # A runner that finds no test to run may fail for that alone.
-    has_no_tests = report.tests and not report.tests.problems and not _number_run(report)
+    ran = report.tests and report.tests.number(TestOutcome.PASSED, TestOutcome.FLAKY)
+    has_no_tests = report.tests and not report.tests.problems and not ran
     if report.exit_status != 0 and not (has_no_tests and tests and tests.unproved):
         return Verdict.DIFFERENT_FAILURE
     if expected_seen is False:
         return Verdict.DIFFERENT_FAILURE if before else Verdict.SAME_FAILURE
     return None
-
-
-def _number_run(report: Report) -> int:
-    return report.tests.number(TestOutcome.PASSED, TestOutcome.FLAKY) if report.tests else 0
 
 
 def _doubts(report: Report, tests: Comparison | None) -> list[Doubt]:

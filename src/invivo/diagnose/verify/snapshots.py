@@ -41,7 +41,11 @@ def take_snapshot(report: Report, workspace: Path) -> Snapshot:
             room -= status.st_size
             folder, name = os.path.split(path)
             files.setdefault(folder, {})[name] = digest_of_file(path, status)
-    return Snapshot(time.time(), files, tuple(outputs), python_packages(report))
+    packages: dict[str, str] = {}
+    for name, version, _folder in installed_distributions(report):
+        # Of two packages with one name, Python takes the first.
+        packages.setdefault(name, version)
+    return Snapshot(time.time(), files, tuple(outputs), packages)
 
 
 def files_used(report: Report) -> list[str]:
@@ -74,14 +78,6 @@ def digest_of_file(path: str, status: os.stat_result) -> str:
     if time.time() - changed_at(status) < 2:
         return _digest.__wrapped__(path)
     return _digest(path, status.st_size, status.st_mtime_ns, status.st_ctime_ns)
-
-
-def python_packages(report: Report) -> dict[str, str]:
-    """The version of each package, by name. Of two with one name, Python takes the first."""
-    packages: dict[str, str] = {}
-    for name, version, _folder in installed_distributions(report):
-        packages.setdefault(name, version)
-    return packages
 
 
 def installed_distributions(report: Report) -> Iterator[tuple[str, str, str]]:

@@ -102,7 +102,8 @@ class Verifier:
         if result.run and result.tests and result.tests.newly_failing.total:
             broke_tests = result.run.id or ""
         await self._record_replays(bool(result.changed.total), broke_tests)
-        if expect and not fingerprints(original) and self._output_had(expect):
+        output = (each.text for each in self._original.output)
+        if expect and not fingerprints(original) and appears_in("\n".join(output), expect):
             note = f"the output of {name} had the expected text too, so this shows no change"
             result = replace(result, notes=(*result.notes, note))
         return result
@@ -245,9 +246,6 @@ class Verifier:
         mended = [each.before.id for each in tests.mended]
         lists = mended, tests.still_failing, tests.newly_failing, tests.unproved, tests.lost
         return TestComparison(*map(Names.of, lists))
-
-    def _output_had(self, expect: str) -> bool:
-        return appears_in("\n".join(each.text for each in self._original.output), expect)
 
     async def _changes(self) -> Changes:
         periods = [(each.started, each.ended) for each in self._history]

@@ -34,7 +34,7 @@ def examine(policy: Policy) -> tuple[list[str], bool]:
     for plugin in plugins.load(plugins.SELF_TESTS):
         if outcome := plugin.self_test(policy, lambda *call: answer(policy, *call).text):
             passed, line = outcome
-            works &= passed
+            works = works and passed
             lines.append(line)
     return lines, healthy and works and not status.result.notes
 

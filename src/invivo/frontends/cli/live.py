@@ -52,9 +52,8 @@ class _Viewer:
         export = given.pop("export")
         self._show_answer(began, is_aside=True)
         await _until_interrupted(self._follow_calls(began.result), seconds)
-        self._show_answer(
-            await self._call("trace", target=given["target"], functions=[], export=export)
-        )
+        ended = await self._call("trace", target=given["target"], functions=[], export=export)
+        self._show_answer(ended)
 
     async def watch(self, seconds: float | None) -> None:
         if self._given.pop("control"):

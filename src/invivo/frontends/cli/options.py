@@ -14,7 +14,6 @@ Command = Callable[..., None]
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print the answer as JSON.")
 
-
 _PROVIDERS = [
     click.option("--model", default="", metavar="PROVIDER:NAME", help="For the agents toolset."),
     click.option(

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from itertools import islice
 from typing import TypeVar
 
-from invivo.answers.formatting import inline
+from invivo.answers.formatting import inline, joined
 from invivo.answers.frames import activity, caveats, thread_title
 from invivo.answers.overview import Overview
 from invivo.answers.traces import caller_of, duration
@@ -56,19 +56,16 @@ class Panels:
         event = found[0]
         clock = time.strftime("%H:%M:%S", time.localtime(event.time)) + f"{event.time % 1:.3f}"[1:]
         facts = {"Time": clock, "Target": event.target, "What": event.summary}
-        sections = {"Values": event.values}
+        values = {"Values": event.values}
         if call := event.call:
             facts |= {
                 "Function": call.function,
-                "Outcome": " ".join(filter(None, [call.outcome, call.exception, call.meaning])),
+                "Outcome": joined(" ", call.outcome, call.exception, call.meaning),
                 "Took": "" if call.seconds is None else duration(call.seconds),
                 "Thread": str(call.thread),
                 "Caller": caller_of(call),
             }
-            sections = {
-                "Arguments": call.arguments,
-                "Result": (call.result,) if call.result else (),
-            }
+            values = {"Arguments": call.arguments, "Result": (call.result,) if call.result else ()}
         text = call.message if call else event.text
         cited = [tag("button.chip", f"#{x}", type="button", data_event=x) for x in event.cites]
         is_note = event.kind is EventKind.NOTE
@@ -77,11 +74,7 @@ class Panels:
             components.notes(["The agent's judgement, not an observation"] if is_note else []),
             components.facts({name: text for name, text in facts.items() if text}),
             tag("pre.text", text) if text else None,
-            (
-                (tag("h3", title), components.values(items))
-                for title, items in sections.items()
-                if items
-            ),
+            ((tag("h3", title), components.values(x)) for title, x in values.items() if x),
             (tag("h3", "It rests on"), tag("div.chips", cited)) if cited else None,
         )
 
@@ -120,15 +113,10 @@ class Panels:
         scope = {"target": target, "thread": thread, "frame": frame}
         reading = (await self._call(Variables, "inspect", **scope)).reading
         frames = [reading.frame] if reading.frame else []
-        return tag(
-            "div.halves",
-            [await asyncio.to_thread(self._source, x) for x in frames],
-            tag(
-                "div.variables",
-                components.notes([*reading.notes, *caveats(frames, values_shown=True)]),
-                components.values(reading.values, is_live=True),
-            ),
-        )
+        source = [await asyncio.to_thread(self._source, x) for x in frames]
+        notes = components.notes([*reading.notes, *caveats(frames, values_shown=True)])
+        variables = tag("div.variables", notes, components.values(reading.values, is_live=True))
+        return tag("div.halves", source, variables)
 
     async def value(
         self, target: str, thread: int, frame: int, expression: str, offset: int | None
@@ -142,9 +130,8 @@ class Panels:
         return tag("div", below or components.value(found, expression, None))
 
     def _source(self, frame: Frame) -> Tag:
-        return components.source(
-            frame, lines_around(frame, _LINES_AROUND, self._redactor, Sources())
-        )
+        around = lines_around(frame, _LINES_AROUND, self._redactor, Sources())
+        return components.source(frame, around)
 
     def _thread(self, thread: Thread, overview: Overview, is_first: bool) -> Tag:
         own = thread.user_frames[0].index if thread.frames else None

@@ -114,9 +114,8 @@ async def _do(bus: Bus, node: Node, wanted: Sequence[str]) -> object:
     async with direct_connection(bus, node) as connection:
         # A connection that breaks now may be this very action's doing.
         with suppress(TimeoutError, InvivoError):
-            return await asyncio.wait_for(
-                connection.call(node, "Action.DoAction", "i", at), _HANDLING_S
-            )
+            call = connection.call(node, "Action.DoAction", "i", at)
+            return await asyncio.wait_for(call, _HANDLING_S)
     return None
 
 

@@ -120,9 +120,7 @@ class TreeReader:
             return None
         role = _ROLES.get(kind, kind.replace(" ", ""))
         has = {each.rpartition(".")[2] for each in interfaces or ()}
-        element = Element(
-            node, role, clip(name or "", LONGEST_TEXT), states=_state_names(role, states)
-        )
+        element = Element(node, role, clip(name or "", LONGEST_TEXT), states=_states(role, states))
         if role == "combobox":
             element.options = tuple(option for option, _ in await self.options(node))
         if "Value" in has and (number := await bus.get(node, "Value.CurrentValue")) is not None:
@@ -159,7 +157,7 @@ class TreeReader:
         return ""
 
 
-def _state_names(role: str, states: set[State]) -> tuple[str, ...]:
+def _states(role: str, states: set[State]) -> tuple[str, ...]:
     words = [] if State.SENSITIVE in states else [DISABLED]
     if State.INDETERMINATE in states and role in _CHECKABLE:
         words.append("mixed")

@@ -47,9 +47,8 @@ class TreeReader:
 
     def read(self) -> UiTree:
         """Read all top-level windows. Raise UnansweredError if none of them answers."""
-        windows = [
-            x for x in top_windows(set(self._start_times)) if _class_of(x) not in _INNER_CLASSES
-        ]
+        pids = set(self._start_times)
+        windows = [x for x in top_windows(pids) if _class_of(x) not in _INNER_CLASSES]
         has_modal = any(each.is_modal for each in windows)
         roots: list[Element] = []
         for window in windows:

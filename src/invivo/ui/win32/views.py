@@ -54,9 +54,8 @@ def list_view(widget: Widget, budget: Budget) -> None:
                 is_checked = found["state"] & _STATE_IMAGE == _CHECKED
                 item.states += ("checked" if is_checked else "unchecked",)
                 other = _UNCHECKED if is_checked else _CHECKED
-                item.add_action(
-                    partial(_set_state, window, row, _STATE_IMAGE, other), Gesture.TOGGLE
-                )
+                toggle = partial(_set_state, window, row, _STATE_IMAGE, other)
+                item.add_action(toggle, Gesture.TOGGLE)
 
 
 def tree(widget: Widget, budget: Budget) -> None:
