@@ -108,7 +108,12 @@ class Runs:
         log_ending(self.events, target, report)
         return report
 
-    def prepare(self, invocation: Invocation, expect: str | None = None) -> Prepared:
+    def prepare(
+        self,
+        invocation: Invocation,
+        expect: str | None = None,
+        on_data: Callable[[str, bytes], None] | None = None,
+    ) -> Prepared:
         if not os.path.isdir(invocation.cwd):
             what = f"{printable(invocation.cwd)} is not a folder"
             raise InvivoError(Code.NOT_FOUND, what, "Give an existing `cwd`")
@@ -131,7 +136,8 @@ class Runs:
             for line in masker.mask(lines):
                 log_line(self.events, target, line)
 
-        return Prepared(complete, Output(on_start, on_lines, expect), invocation, lambda: target)
+        output = Output(on_start, on_lines, expect, on_data)
+        return Prepared(complete, output, invocation, lambda: target)
 
     def on_call(self, target: str, call: Call) -> Call:
         call = redact(call, self.redactor)
@@ -165,7 +171,8 @@ class Runs:
         on_raw_output: Callable[[str, bytes], None] | None = None,
     ) -> Finished:
         """Run once. With `on_raw_output` there is no debugger, and it gets all the output."""
-        complete, output, _for_replay, address = prepared = self.prepare(invocation, expect)
+        prepared = self.prepare(invocation, expect, on_raw_output)
+        complete, output, _for_replay, address = prepared
         trace_log = None
         if trace:
             trace_log = TraceLog(
@@ -173,9 +180,8 @@ class Runs:
                 lambda call: self.on_call(address(), call),
                 lambda calls: self.on_dropped_calls(address(), calls),
             )
-        runner = self.targets.starter(invocation.runtime)
+        runner = self.targets.launcher(invocation.runtime)
         if on_raw_output:
-            output.on_data = on_raw_output
             work = runner.run_untraced(complete, output)
         else:
             work = runner.run(complete, output, dump, probes, trace_log)

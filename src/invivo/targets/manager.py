@@ -1,4 +1,4 @@
-"""From the string that names a target to an open target, for one call at a time."""
+"""Opens targets by name, and keeps them open between calls."""
 
 import asyncio
 import dataclasses
@@ -65,6 +65,8 @@ class _Entry:
 
 
 class Targets:
+    """The open targets of a server. Each has a lock that lets one call in at a time."""
+
     def __init__(self, shared: SharedServices, archive: Archive) -> None:
         self.source_maps = SourceMaps()
         self._services = Services(
@@ -83,11 +85,16 @@ class Targets:
     def backends(self) -> list[Backend]:
         return [each.create(self._services) for each in plugins.load(plugins.BACKENDS)]
 
-    def starter(self, runtime: str | None) -> "TargetLauncher":
+    def launcher(self, runtime: str | None) -> "TargetLauncher":
         from invivo.targets.control.launcher import TargetLauncher
 
         self._check_runtime(runtime)
-        return TargetLauncher(self._host, self._guests, runtime, self._services.cache)
+        return TargetLauncher(self._platform, self._runtimes, runtime, self._services.cache)
+
+    def runtime_finder(self) -> Callable[[str], str]:
+        """A function, safe in any thread, that gives the runtime of a program by its file name."""
+        known = [each.language for each in self._runtimes]
+        return lambda name: next((x.runtime for x in known if x.is_interpreter(name)), "native")
 
     def address_of(self, text: str) -> str:
         return self._locate(text, None)[1]
@@ -97,9 +104,10 @@ class Targets:
         return [self._info(each) for each in entries]
 
     async def stop_at(self, address: str) -> Stop | None:
-        """Where an open target stands. It does not wait for the target's turn."""
-        target = entry.target if (entry := self._entries.get(address)) else None
-        outcome = await cast(Controlled, target).outcome(0) if self.is_controlled(address) else None
+        """Where an open target is stopped. This does not wait for the target's lock."""
+        if not self.is_controlled(address):
+            return None
+        outcome = await cast(Controlled, self._entries[address].target).outcome(0)
         return outcome if isinstance(outcome, Stop) else None
 
     def is_controlled(self, address: str) -> bool:
@@ -112,7 +120,7 @@ class Targets:
         async with self._enter(*self._locate(text, runtime)) as entry:
             assert entry.target is not None
             try:
-                yield require(await _layer(entry, runtime), protocol)
+                yield require(await _view(entry, runtime), protocol)
             except InvivoError:
                 # If the target went away meanwhile, that is the real reason.
                 entry.target.refresh()
@@ -121,7 +129,7 @@ class Targets:
     async def attach(
         self, text: str, name: str | None, runtime: str | None, listener: TargetListener | None
     ) -> tuple[TargetInfo, Module | None]:
-        """With a `listener`, take control. Returns the target and its program."""
+        """Keep a target open, under control if there is a `listener`. Also returns its program."""
         backend, address = self._locate(text, runtime)
         self._check_admission(name, address)
         if (known := self._entries.get(address)) and known.target and _is_replaced(known.target):
@@ -129,17 +137,14 @@ class Targets:
         async with self._enter(backend, address) as entry:
             target = entry.target
             assert target is not None
-            seen = await _layer(entry, runtime)
+            seen = await _view(entry, runtime)
             is_native = isinstance(seen, protocols.Symbols) and seen.info().runtime == "native"
             modules = await require(seen, protocols.Symbols).modules() if is_native else []
             if listener and not isinstance(target, Controlled):
-                starter, folder = (
-                    self.starter(runtime or entry.runtime),
-                    str(self._services.workspace),
-                )
-                entry.target = await starter.control(target, folder, listener)
+                entry.target = await self._control(entry, runtime, listener)
             entry.runtime = runtime or entry.runtime
-            entry.is_borrowed &= listener is None
+            if listener:
+                entry.is_borrowed = False
             self._keep(entry, name)
             return self._info(entry), next(iter(modules), None)
 
@@ -147,15 +152,12 @@ class Targets:
         self, launch: Launch, name: str | None, listener: TargetListener
     ) -> tuple[TargetInfo, Controlled]:
         self._check_admission(name, "")
-        starter = self.starter(launch.invocation.runtime)
+        launcher = self.launcher(launch.invocation.runtime)
         await self._make_room()
-        target = await starter.launch(launch, listener)
+        target = await launcher.launch(launch, listener)
         address = target.info().address
-        replaced, entry = (
-            self._entries.pop(address, None),
-            _Entry(cast(Backend, self._host), target),
-        )
-        self._entries[address] = entry
+        replaced = self._entries.pop(address, None)
+        entry = self._entries[address] = _Entry(cast(Backend, self._platform), target)
         self._keep(entry, name)
         if replaced and replaced.target:
             await replaced.target.close()
@@ -189,8 +191,7 @@ class Targets:
                 raise nothing_traced(address)
             if is_new:
                 self._check_admission(None, address)
-                starter, folder = self.starter(runtime or entry.runtime), self._services.workspace
-                entry.target = await starter.control(entry.target, str(folder), listener, selectors)
+                entry.target = await self._control(entry, runtime, listener, selectors)
                 entry.is_borrowed = True
             info = self._info(entry)
             try:
@@ -219,7 +220,7 @@ class Targets:
         return dataclasses.replace(info, state="running") if info.state == "stopped" else info
 
     async def close(self) -> None:
-        # Backends first: a launched program that stands at a stop must end there, not run on.
+        # Backends first: a launched program that is stopped must end there, not run on.
         if "backends" in vars(self):
             await asyncio.gather(*(each.close() for each in self.backends))
         await asyncio.gather(*map(self._drop, list(self._entries)))
@@ -241,8 +242,19 @@ class Targets:
             if entry.target is None and not entry.users:
                 self._entries.pop(address, None)
 
+    async def _control(
+        self,
+        entry: _Entry,
+        runtime: str | None,
+        listener: TargetListener,
+        trace: Sequence[Selector] = (),
+    ) -> Target:
+        assert entry.target is not None
+        launcher = self.launcher(runtime or entry.runtime)
+        return await launcher.control(entry.target, str(self._services.workspace), listener, trace)
+
     async def _give_back(self, entry: _Entry) -> None:
-        """Unless its user has found other uses for the control."""
+        """End the control that a trace took, unless it now serves a stop or a probe."""
         target = entry.target
         if not (entry.is_borrowed and isinstance(target, Controlled)):
             return
@@ -263,7 +275,8 @@ class Targets:
             return
         async with entry.lock:
             target, entry.target = entry.target, None
-            entry.attached, entry.name, entry.runtime, entry.is_borrowed = False, "", None, False
+            entry.attached = entry.is_borrowed = False
+            entry.name, entry.runtime = "", None
             if not entry.users:
                 self._entries.pop(address, None)
             if target:
@@ -278,18 +291,17 @@ class Targets:
 
         target = await backend.open(address)
         if isinstance(backend, Platform) and target.info().kind == "process":
-            return Process(target, self._guests, backend.process_services())
+            return Process(target, self._runtimes, backend.process_services())
         return target
 
     @cached_property
-    def _host(self) -> Platform:
+    def _platform(self) -> Platform:
         return next(each for each in self.backends if isinstance(each, Platform) and each.is_here())
 
     @cached_property
-    def _guests(self) -> list[Runtime]:
-        return [
-            x for each in self.backends if isinstance(each, RuntimeProvider) for x in each.guests
-        ]
+    def _runtimes(self) -> list[Runtime]:
+        providers = (each for each in self.backends if isinstance(each, RuntimeProvider))
+        return [runtime for each in providers for runtime in each.provided_runtimes]
 
     def _check_runtime(self, runtime: str | None) -> None:
         known = sorted({name for each in self.backends for name in each.runtimes})
@@ -303,8 +315,10 @@ class Targets:
         for address, entry in self._entries.items():
             if text and text in (entry.name, address):
                 return entry.backend, address
-        # A report's id comes before any file, and the host takes the files that are left.
-        for backend in sorted(self.backends, key=lambda each: each is cast(Backend, self._host)):
+        # A report's id comes before any file, and the platform takes the files that are left.
+        for backend in sorted(
+            self.backends, key=lambda each: each is cast(Backend, self._platform)
+        ):
             if (found := backend.locate(text)) is not None:
                 return backend, found
         if "://" in text:
@@ -318,14 +332,13 @@ class Targets:
 
     def _keep(self, entry: _Entry, name: str | None) -> None:
         for other in self._entries.values():
-            other.name = "" if other.name == name else other.name
+            if other.name == name:
+                other.name = ""
         entry.attached, entry.name = True, name or entry.name
 
     def _check_admission(self, name: str | None, address: str) -> None:
-        if (
-            sum(each.is_kept for key, each in self._entries.items() if key != address)
-            >= MAX_ATTACHED
-        ):
+        others = {key: x for key, x in self._entries.items() if key != address and x.is_kept}
+        if len(others) >= MAX_ATTACHED:
             what = f"{MAX_ATTACHED} targets are attached"
             raise InvivoError(Code.TOO_LARGE, what, "`detach` one; `status` lists them")
         if name is None:
@@ -333,8 +346,8 @@ class Targets:
         if not _NAME.fullmatch(name) or REPORT_ID.fullmatch(name):
             what = f"`{name}` cannot be a name"
             raise InvivoError(Code.BAD_ARGUMENTS, what, "Use one word that is no pid or report id")
-        for key, entry in self._entries.items():
-            if entry.name == name and key != address and entry.is_kept:
+        for key, entry in others.items():
+            if entry.name == name:
                 what = f"`{name}` already names {key}"
                 raise InvivoError(Code.BAD_ARGUMENTS, what, "Choose another, or `detach` that")
 
@@ -343,10 +356,10 @@ class Targets:
         return dataclasses.replace(entry.target.info(), name=entry.name)
 
 
-async def _layer(entry: _Entry, runtime: str | None) -> Target:
+async def _view(entry: _Entry, runtime: str | None) -> Target:
     assert entry.target is not None
     if serves(entry.target, RuntimeViews):
-        return await cast(RuntimeViews, entry.target).layer(runtime or entry.runtime)
+        return await cast(RuntimeViews, entry.target).view(runtime or entry.runtime)
     return entry.target
 
 

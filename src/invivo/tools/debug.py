@@ -96,7 +96,7 @@ async def status(ctx: Context) -> ServerStatus:
 @tool("debug")
 async def processes(ctx: Context, name: Text | None = None) -> ProcessList:
     """Find the pid of a running program. `name` is part of its name or command line."""
-    found = await asyncio.to_thread(list_processes, name)
+    found = await asyncio.to_thread(list_processes, name, ctx.targets.runtime_finder())
     return ProcessList(tuple(found[:_MAX_PROCESSES]), len(found))
 
 

@@ -257,7 +257,7 @@ class Verifier:
         return replace(changes, variables=self._variables)
 
     async def _stale(self, report: Report, tests: Iterable[str], changes: Changes) -> StaleProducts:
-        sources_of = self._runs.targets.starter(self._invocation.runtime).sources
+        sources_of = self._runs.targets.launcher(self._invocation.runtime).sources
         return await find_stale(report, tests, changes, sources_of)
 
     async def _record_replays(self, had_changes: bool, broke_tests: str = "") -> None:

@@ -76,9 +76,10 @@ class Output:
         on_start: Callable[[str], None] = lambda address: None,
         on_lines: Callable[[list[Line]], None] = lambda lines: None,
         expect: str | None = None,
+        on_data: Callable[[str, bytes], None] | None = None,
     ) -> None:
         self.started = on_start
-        self.on_data: Callable[[str, bytes], None] = lambda stream, data: None
+        self._on_data = on_data
         self._live = _Live(on_lines)
         self._splitter = _Splitter()
         self._expected = ExpectedText(expect) if expect else None
@@ -93,7 +94,8 @@ class Output:
         return self._expected.is_seen if self._expected else None
 
     def feed(self, stream: str, data: bytes) -> None:
-        self.on_data(stream, data)
+        if self._on_data:
+            self._on_data(stream, data)
         self._live.feed(stream, data)
         if self._expected:
             self._expected.feed(stream, data)

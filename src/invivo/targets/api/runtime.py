@@ -1,7 +1,9 @@
 """How a language runtime fits into the processes that a `Platform` starts and follows.
 
-The host knows processes and machine code. A `Runtime` knows one runtime. It is shown each program
-that is about to run, and may start a `Session` in it; so no wrapper can hide a runtime.
+The platform knows processes and machine code. A `Runtime` is shown each program that is about to
+run, and may start a debugger in it, so no wrapper can hide a runtime.
+
+Everything here is called on the event loop. Where a docstring names no lock, none is held.
 """
 
 import re
@@ -25,25 +27,31 @@ NOTHING = re.compile(r"(?!)")
 
 @dataclass(frozen=True)
 class Language:
-    """Which probes and expressions are a runtime's own.
+    """Says which programs, probes and expressions belong to a runtime.
 
-    In its processes, only a function that matches `native_names` is looked for in machine code.
-    `check` refuses an expression that is not in its syntax or would change something.
+    `check` raises for an expression that is not in its syntax or would change something.
     """
 
     runtime: str
     title: str
     suffixes: tuple[str, ...]
     check: Callable[[str], object] = parse
+    # In its processes, only a function that matches this is looked for in machine code.
     native_names: re.Pattern[str] = NOTHING
+    # The file names of its interpreters, in lower case and without `.exe`.
+    program_names: re.Pattern[str] = NOTHING
     # The libraries that are the runtime itself. Without any, its native stacks say nothing.
     is_own_module: Callable[[str], bool] | None = None
+    # Its debugger traces the process itself, which leaves no room for the platform's.
     is_sole_tracer: bool = False
     can_trace: bool = False
 
+    def is_interpreter(self, file_name: str) -> bool:
+        return bool(self.program_names.fullmatch(file_name.lower().removesuffix(".exe")))
+
 
 class Priority(IntEnum):
-    """How much of a failed run an incident explains, the most first."""
+    """How much of a failed run a failure explains, the most first."""
 
     TEST = 0
     FATAL = 1
@@ -53,112 +61,134 @@ class Priority(IntEnum):
 
 @dataclass(frozen=True)
 class RuntimeFailure:
+    """A failure that a runtime saw, such as an uncaught exception."""
+
     failure: Failure
-    weight: Priority
+    priority: Priority
     time: float
 
 
 class RunContext(Protocol):
-    """A run or a controlled target, as its guests see it."""
+    """A run or a controlled target, as its launch hooks and runtime debuggers see it.
+
+    A debugger may hold its own lock while it calls, except for `add_debugger`.
+    """
 
     system: ProcessServices
     folder: str
     trace_log: TraceLog | None
-    # Of a run. It has more lines than the tail of the report.
+    # The output of a run, which has more lines than the tail in its report.
     output: Output | None
 
     @property
-    def controls(self) -> bool:
-        """Whether programs may stop."""
+    def may_stop(self) -> bool:
+        """Whether programs are under control. In a plain run, every hit is logged."""
 
     def only_traces(self, language: Language) -> bool:
-        """Whether a session needs no means of stopping, as yet."""
+        """Whether a debugger needs no means of stopping, as yet."""
 
     def traced_by(self, language: Language) -> Sequence[Selector]: ...
 
     def has_room(self) -> bool:
-        """For one more session."""
+        """Whether one more process may have a debugger."""
 
-    def wants_session(self, language: Language, program: Program | None) -> bool:
-        """`program` is None for a fork."""
+    def wants_debugger(self, language: Language, program: Program | None) -> bool:
+        """Whether probes, a trace or control need one in the program, which is None for a fork."""
 
-    def expect(self, pid: int, joining: Coroutine[Any, Any, None]) -> None:
-        """Run what starts a session. If it fails, the report says so."""
+    def connect_later(self, pid: int, connecting: Coroutine[Any, Any, None]) -> None:
+        """Run `connecting`, which ends in `add_debugger`. If it fails, the report says so."""
 
-    async def join(self, session: "RuntimeDebugger") -> None:
-        """Give a session its probes, before its program goes on."""
+    async def add_debugger(self, debugger: "RuntimeDebugger") -> None:
+        """Give a debugger its probes and its trace, and then let its program run."""
 
-    def changed(self) -> None: ...
+    def on_change(self) -> None:
+        """A debugger has stopped or ended."""
 
-    def logged(self, hit: Hit) -> None: ...
+    def on_hit(self, hit: Hit) -> None:
+        """A probe that does not stop was hit."""
 
-    def witnessed(self, language: Language, incident: RuntimeFailure) -> None: ...
+    def add_failure(self, language: Language, failure: RuntimeFailure) -> None: ...
 
-    def tested(self, results: RunnerResults) -> None:
+    def add_test_results(self, results: RunnerResults) -> None:
         """For a runtime whose agent listens to the test frameworks in it."""
 
-    def loads_from(self, paths: Iterable[str]) -> None:
+    def add_search_paths(self, paths: Iterable[str]) -> None:
         """A program looked for its code in these folders or archives."""
 
-    def messages_of(self, language: Language) -> set[str]:
-        """The first line of each message in its incidents."""
+    def add_note(self, text: str) -> None: ...
 
-    def retell(self, language: Language, told: Failure) -> bool:
-        """Put the program's own words on the first incident of that language, if there is one.
+    def failure_messages(self, language: Language) -> set[str]:
+        """The first line of each message in this runtime's failures."""
 
-        If `told` has a stack, the incident must have happened in the same place.
+    def reword_failure(self, language: Language, printed: Failure) -> bool:
+        """Describe this runtime's first failure as the program printed it, keeping its stacks.
+
+        If `printed` has a stack, the failure must be in the same place. Returns False without one.
         """
-
-    def note(self, text: str) -> None: ...
 
 
 @runtime_checkable
 class RuntimeDebugger(Debugger, Protocol):
-    """A session in one process of a runtime."""
+    """The debugger of one runtime in one process. A `RuntimeGroup` calls it.
+
+    The group holds its lock for `join`, `change_probes`, `probes` and `trace`.
+    """
 
     language: Language
     pid: int
     exit_status: int | None
-    party: RunContext | None
 
-    async def retire(self, number: int) -> None: ...
+    def join(self, run: RunContext) -> None:
+        """Report to this run from now on. Until then it only reads, as for a `jdwp://` address."""
 
-    async def release(self) -> None:
-        """Its probes are in place: a program that waited for them goes on."""
+    async def configuration_done(self) -> None:
+        """Its probes are in place, so a program that waited for them may run."""
 
-    async def over(self) -> None:
-        """Returns when it has ended."""
+    async def disable_probe(self, number: int) -> None:
+        """Remove a probe from the program, but keep listing its places and count."""
+
+    async def wait_until_ended(self) -> None: ...
 
 
 class LaunchHook(Protocol):
-    """A guest's part in one run or launch."""
+    """A runtime's part in one run or launch. The `RuntimeGroup` of that run calls it."""
 
-    async def at_exec(self, program: Program) -> ExecOverride | None: ...
+    async def before_exec(self, program: Program) -> ExecOverride | None:
+        """The process is stopped before its first instruction, and the platform waits for this.
 
-    def conclude(self, lines: Sequence[Line], failed: bool) -> list[Line]:
-        """Tell the party what is left to tell. Returns the output that its incidents do not say."""
+        An `InvivoError` becomes a note in the report, and the program runs without a debugger.
+        """
+
+    def finish(self, lines: Sequence[Line], failed: bool) -> list[Line]:
+        """Add the last failures to the run. Returns the output that they do not repeat."""
 
     async def close(self) -> None: ...
 
 
 class Runtime(Protocol):
+    """A language runtime. One object serves all runs and targets, whose calls may overlap.
+
+    `read` and `attach` are called under the lock of the target, if the process is one.
+    """
+
     language: Language
 
-    def recognises(self, program: Program) -> bool: ...
+    def detect(self, program: Program) -> bool:
+        """Whether this runtime runs in the program. It is asked often, so it must be quick."""
 
-    def escort(self, program: Program) -> Callable[[RunContext], LaunchHook] | None:
-        """What makes its escort, if it has a part in this program's start."""
+    def launch_hook(self, program: Program) -> Callable[[RunContext], LaunchHook] | None:
+        """What makes its hook, if it has a part in this program's start. A run makes only one."""
 
     async def read(self, program: Program, system: ProcessServices) -> Target:
-        """An unprepared process, to be read with as little disturbance as the runtime allows."""
+        """Open a process for reading, with as little disturbance as the runtime allows."""
 
-    async def take_control(self, program: Program, party: RunContext) -> RuntimeDebugger | str:
-        """A session that has yet to join, or why there can be none."""
+    async def attach(self, program: Program, run: RunContext) -> RuntimeDebugger | str:
+        """A debugger that has yet to join the run, or the reason why there can be none."""
 
 
 @runtime_checkable
 class Launcher(Protocol):
-    """A guest that starts its programs by itself."""
+    """A runtime that starts its programs without the platform. `TargetLauncher` calls it."""
 
     def starts(self, invocation: Invocation) -> bool:
         """Whether the command is its own even if no `runtime` says so."""
@@ -168,12 +198,14 @@ class Launcher(Protocol):
 
 @runtime_checkable
 class RuntimeProvider(Protocol):
-    """A backend with guests."""
+    """A backend that brings runtimes. `Targets` reads them once."""
 
-    guests: Sequence[Runtime]
+    provided_runtimes: Sequence[Runtime]
 
 
 @runtime_checkable
 class RuntimeViews(Protocol):
-    async def layer(self, runtime: str | None) -> Target:
+    """A target with more than one runtime in it. `Targets` calls it under the target's lock."""
+
+    async def view(self, runtime: str | None) -> Target:
         """The target as that runtime sees it, by default the one that was detected."""

@@ -16,7 +16,6 @@ _TOOLCHAINS = ("/.rustup/", "/.cargo/bin/", "/go/bin/", "/pkg/tool/")
 # A helper's last argument is the pid of the server that it works for.
 _OUR_HELPER = re.compile(r" -m invivo\.[\w.]+ \w+ (\d+)$")
 _FACTS = "name", "exe", "cmdline", "username", "create_time"
-_RUNTIMES = {"python": re.compile(r"(?:python|pypy)[\d.]*[dtw]?"), "jvm": re.compile(r"javaw?")}
 
 
 class Tracer(NamedTuple):
@@ -44,7 +43,7 @@ class ProcessEntry:
     controller: str = ""
 
 
-def list_processes(name: str | None) -> list[ProcessEntry]:
+def list_processes(name: str | None, runtime_of: Callable[[str], str]) -> list[ProcessEntry]:
     """List the processes whose name or command line contains `name`, the newest first."""
     # Imported late: it would be a tenth of what invivo adds to the start of a server.
     import psutil
@@ -63,7 +62,7 @@ def list_processes(name: str | None) -> list[ProcessEntry]:
         if not command or process.pid == os.getpid():
             continue
         if wanted in " ".join((own_name, *command)).casefold():
-            runtime = runtime_by_name(info["exe"] or command[0])
+            runtime = runtime_of(os.path.basename(info["exe"] or command[0]))
             user = printable(info["username"] or "")
             tracer = str(tracer_of(process.pid) or "")
             entry = ProcessEntry(process.pid, own_name, runtime, user, command, tracer)
@@ -78,11 +77,6 @@ def _fact(ask: Callable[[], Any]) -> Any:
     with suppress(OSError, psutil.Error):
         return ask()
     return None
-
-
-def runtime_by_name(program: str) -> str:
-    name = os.path.basename(program).lower().removesuffix(".exe")
-    return next((each for each, pattern in _RUNTIMES.items() if pattern.fullmatch(name)), "native")
 
 
 def tracer_of(pid: int) -> Tracer | None:

@@ -1,10 +1,10 @@
-"""A controlled target: the host's debugger and the runtimes' sessions, with one stop at a time."""
+"""The target that `launch`, `attach` with `control` and `trace` make."""
 
 import asyncio
 import dataclasses
-from collections.abc import AsyncIterator, Coroutine, Sequence
+from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager, suppress
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 from invivo.core.errors import Code, InvivoError
 from invivo.core.expressions import Expression
@@ -13,11 +13,13 @@ from invivo.core.tasks import uninterrupted
 from invivo.core.values import Limits
 from invivo.targets.api.control import Action, BoundProbe, Hit, Probe, Stop
 from invivo.targets.api.model import Reading, TargetInfo
-from invivo.targets.api.platform import Debugger, ProcessServices
+from invivo.targets.api.output import Output
+from invivo.targets.api.platform import Debugger, Platform
 from invivo.targets.api.protocols import (
     DETACHED,
     Ended,
     Evaluator,
+    Launch,
     Scope,
     Target,
     TargetListener,
@@ -29,144 +31,177 @@ from invivo.targets.api.trace_log import TraceLog
 from invivo.targets.api.tracing import Selector, TraceSummary
 from invivo.targets.common.forwarding import Forwarding
 from invivo.targets.common.serving import cannot_trace, nothing_traced, require
+from invivo.targets.control.probe_table import ProbeTable
 from invivo.targets.control.process import evaluate_either
 from invivo.targets.control.runtime_group import RuntimeGroup
+from invivo.targets.control.stops import StopRecord, StopState
 
 T = TypeVar("T")
 
 
+class _Origin(NamedTuple):
+    """The debugger that a stop belongs to, and that debugger's own revision of it."""
+
+    debugger: Debugger
+    revision: int
+
+
 class ControlledTarget(Forwarding):
-    """It ends with its `lead`. A member that stops while another stands waits its turn."""
+    """A program under control, with one debugger for each runtime in it.
+
+    It shows one stop at a time, and the other debuggers stay stopped until theirs is shown. It
+    ends when the root process exits. One of `launch`, `attach` and `follow` starts it.
+    """
 
     def __init__(
         self,
-        guests: Sequence[Runtime],
-        system: ProcessServices,
+        platform: Platform,
+        runtimes: Sequence[Runtime],
         folder: str,
         listener: TargetListener,
+        probes: ProbeTable,
+        trace: Sequence[Selector] = (),
     ) -> None:
-        self.company = RuntimeGroup(guests, system, folder, self)
-        self.note = ""
+        self._platform = platform
         self._listener = listener
-        self._lead: Debugger | None = None
-        self._host: Debugger | None = None
-        self._life: asyncio.Task[None] | None = None
-        self._latest: Debugger | None = None
-        self._shown: Stop | None = None
-        self._revision = 0
+        trace_log = self._new_trace_log(trace) if trace else None
+        self.group = RuntimeGroup(
+            runtimes, platform.process_services(), folder, probes, trace_log, listener=self
+        )
+        self.note = ""
+        self._root: Debugger | None = None
+        self._native: Debugger | None = None
+        self._following: asyncio.Task[None] | None = None
+        self._stops: StopState[_Origin] = StopState(self._announce_stop)
         self._runtime = ""
-        self._news = asyncio.Event()
+        self._changed = asyncio.Event()
         self._ended: Ended | None = None
 
-    def hosted_by(self, host: Debugger) -> None:
-        self._lead = self._host = host
+    async def launch(self, launch: Launch) -> None:
+        """Start the program under the platform's debugger."""
+        self._root = self._native = await self._platform.launch(launch, self, self.group)
         self.on_change()
 
-    def led_by(self, session: RuntimeDebugger, life: Coroutine[Any, Any, Ended]) -> None:
-        """Without a host. `life` returns when the session is over."""
-
-        async def live() -> None:
-            self._finish(await life)
-
-        self._lead, self._life = session, asyncio.create_task(live())
+    async def attach(self, process: Target) -> None:
+        """Put the platform's debugger on a running process."""
+        self._root = self._native = await self._platform.control(process, self, self.group)
         self.on_change()
 
-    # The target
+    async def follow(
+        self,
+        debugger: RuntimeDebugger,
+        invocation: Invocation,
+        output: Output,
+        auto_stop_s: float | None = None,
+    ) -> None:
+        """Control the program through this debugger alone, without the platform's."""
+
+        async def until_its_end() -> None:
+            try:
+                async with asyncio.timeout(auto_stop_s):
+                    report = await self.group.run_alone(debugger, invocation, output, None)
+            except TimeoutError:
+                await debugger.kill()
+                self._finish(Ended(f"was ended by auto_stop_s after {auto_stop_s:g} s"))
+            except InvivoError:
+                self._finish(debugger.ended or Ended("has ended"))
+            else:
+                self._finish(Ended("ended", await self.finish_report(report, invocation)))
+
+        await self.group.add_debugger(debugger)
+        self._root = debugger
+        self._following = asyncio.create_task(until_its_end())
+        self.on_change()
+
+    # For tools
 
     def info(self) -> TargetInfo:
-        assert self._lead is not None
-        state = "exited" if self._ended else "stopped" if self._shown else "running"
-        info = self._lead.info()
+        assert self._root is not None
+        state = "exited"
         if not self._ended:
+            state = "stopped" if self._stops.current else "running"
             self._runtime = self._current.info().runtime
-        runtime, note = self._runtime or info.runtime, self.note or info.note
-        return dataclasses.replace(info, state=state, runtime=runtime, note=note)
+        info = self._root.info()
+        return dataclasses.replace(
+            info, state=state, runtime=self._runtime or info.runtime, note=self.note or info.note
+        )
 
     def refresh(self) -> None:
-        """How it ended can still be asked afterwards."""
-        if self._host and not self._ended and (lost := self.company.lost):
+        """Raise if the root's debugger failed. A program that has ended can still be asked how."""
+        if self._native and not self._ended and (lost := self.group.lost):
             what = f"process {lost.pid} {lost.ended.how if lost.ended else ''}"
             raise InvivoError(Code.ENGINE_FAILED, what, "It runs on; `attach` again, or `detach`")
 
-    async def layer(self, runtime: str | None) -> Target:
-        await self.company.settled()
+    async def view(self, runtime: str | None) -> Target:
+        await self.group.wait_for_debuggers()
         if runtime is None or runtime == self._current.info().runtime or self._ended:
             return self
-        if found := next((each for each in self._members if each.info().runtime == runtime), None):
-            return found
+        for debugger in self._debuggers:
+            if debugger.info().runtime == runtime:
+                return debugger
         what = f"no process of {self.info().address} is debugged as {runtime}"
         raise InvivoError(Code.UNSUPPORTED, what, "Leave `runtime` out")
 
     async def close(self) -> None:
-        if (trace_log := self.company.trace_log) and trace_log.is_active and not self._ended:
+        trace_log = self.group.trace_log
+        if trace_log and trace_log.is_active and not self._ended:
             with suppress(InvivoError):
-                await uninterrupted(self._follow(trace_log, ()))
+                await uninterrupted(self._apply_trace(trace_log, ()))
         self._finish(DETACHED)
-        if self._life:
-            self._life.cancel()
+        if self._following:
+            self._following.cancel()
         try:
-            await self.company.close()
+            await self.group.close()
         finally:
-            if self._host:
-                await self._host.close()
-            if self.company.trace_log:
-                self.company.trace_log.close()
+            if self._native:
+                await self._native.close()
+            if trace_log:
+                trace_log.close()
 
     async def kill(self) -> None:
-        assert self._lead is not None
-        await self._lead.kill()
-        if self._life:
-            await asyncio.wait([self._life])
+        assert self._root is not None
+        await self._root.kill()
+        if self._following:
+            await asyncio.wait([self._following])
 
     def check_revision(self, revision: int) -> None:
-        if self._shown is None or revision != self._revision:
-            now = f"is at revision {self._revision}" if self._shown else f"is {self.info().state}"
+        stop = self._stops.stop
+        if stop is None or revision != stop.revision:
+            now = f"is at revision {stop.revision}" if stop else f"is {self.info().state}"
             what = f"the call is for revision {revision}, and the program {now}"
             raise InvivoError(Code.STALE, what, "`control` with action=wait shows where it is")
 
     async def change_probes(self, add: Sequence[Probe], remove: Sequence[int]) -> list[BoundProbe]:
         if add or remove:
-            self._require_life()
-            principal = self.company.principal
-            numbered = self.company.book.numbered(
-                add, remove, principal.language if principal else None
-            )
-            await uninterrupted(self._change(numbered, remove))
-        return await self.company.bound(await self._host.probes() if self._host else ())
-
-    def prepare_trace(self, selectors: Sequence[Selector]) -> TraceLog:
-        """Members that join later begin with it."""
-        listener = self._listener
-        self.company.trace_log = TraceLog(
-            selectors,
-            lambda call: listener.on_call(self._address, call),
-            lambda count: listener.on_dropped_calls(self._address, count),
-        )
-        return self.company.trace_log
+            self._require_alive()
+            primary = self.group.primary
+            numbered = self.group.table.number(add, remove, primary.language if primary else None)
+            await uninterrupted(self._change_probes(numbered, remove))
+        return await self.group.bound_probes(await self._native.probes() if self._native else ())
 
     async def trace(self, selectors: Sequence[Selector]) -> TraceSummary:
-        trace_log = self.company.trace_log
+        trace_log = self.group.trace_log
         if selectors:
-            self._require_life()
-            principal = self.company.principal
-            if principal and not self._host and not principal.language.can_trace:
-                raise cannot_trace(principal.language.title)
-            await self.company.settled()
+            self._require_alive()
+            primary = self.group.primary
+            if primary and not self._native and not primary.language.can_trace:
+                raise cannot_trace(primary.language.title)
+            await self.group.wait_for_debuggers()
             before = trace_log.selectors if trace_log else ()
-            trace_log = (
-                trace_log if trace_log and trace_log.is_active else self.prepare_trace(selectors)
-            )
-            await uninterrupted(self._retrace(trace_log, selectors, before))
+            if trace_log is None or not trace_log.is_active:
+                trace_log = self._new_trace_log(selectors)
+                self.group.begin_trace(trace_log)
+            await uninterrupted(self._change_trace(trace_log, selectors, before))
         elif trace_log is None:
             raise nothing_traced(self.info().address)
         elif trace_log.is_active:
-            await uninterrupted(self._follow(trace_log, ()))
+            await uninterrupted(self._apply_trace(trace_log, ()))
         return trace_log.summary()
 
     async def begin(self, action: Action) -> None:
         if action is Action.WAIT or (self._ended and action in (Action.CONTINUE, Action.PAUSE)):
             return
-        self._require_life()
+        self._require_alive()
         try:
             await self._current.begin(action)
         finally:
@@ -175,140 +210,161 @@ class ControlledTarget(Forwarding):
     async def outcome(self, seconds: float) -> Stop | Ended | None:
         with suppress(TimeoutError):
             async with asyncio.timeout(seconds):
-                while not (self._shown or self._ended):
-                    self._news.clear()
-                    await self._news.wait()
-        stop = self._current.stop if self._shown else None
-        return self._ended or (stop and dataclasses.replace(stop, revision=self._revision))
+                while not (self._stops.current or self._ended):
+                    self._changed.clear()
+                    await self._changed.wait()
+        # The debugger's own copy of the stop has the values after a write.
+        if self._stops.current and (stop := self._current.stop):
+            return dataclasses.replace(stop, revision=self._stops.revision)
+        return self._ended
 
     async def evaluate(
         self, expressions: Sequence[Expression], scope: Scope, limits: Limits
     ) -> Reading:
-        self._require_life()
+        self._require_alive()
         current = self._current
-        below = None if current is self._host or current.stop else self._host
+        below = None if current is self._native or current.stop else self._native
         return await evaluate_either(require(current, Evaluator), below, expressions, scope, limits)
 
     @asynccontextmanager
     async def cell(self, expression: Expression, scope: Scope) -> AsyncIterator[Lvalue]:
-        async with self._inner(Writable) as inner, inner.cell(expression, scope) as cell:
-            yield _Addressed(cell, self.info().address)
+        async with self._inner(Writable) as inner, inner.cell(expression, scope) as lvalue:
+            yield _AddressedLvalue(lvalue, self.info().address)
 
     @asynccontextmanager
     async def cell_again(self, label: str, locator: dict[str, Any]) -> AsyncIterator[Lvalue]:
-        async with self._inner(Writable) as inner, inner.cell_again(label, locator) as cell:
-            yield _Addressed(cell, self.info().address)
+        async with self._inner(Writable) as inner, inner.cell_again(label, locator) as lvalue:
+            yield _AddressedLvalue(lvalue, self.info().address)
 
-    # The stage
+    # For debuggers, as their `DebuggerListener`
 
     def on_change(self) -> None:
-        if self._lead is None or self._ended:
+        if self._root is None or self._ended:
             return
-        if self._host and self._host.ended:
-            self._finish(self._host.ended)
+        if self._native and self._native.ended:
+            self._finish(self._native.ended)
             return
-        latest = self._latest.stop if self._latest else None
-        if self._shown and latest and latest.revision == self._shown.revision:
-            return
-        self._shown = None
-        for member in filter(None, (self._latest, *self._members)):
-            if member.stop:
-                self._latest, self._shown = member, member.stop
-                self._revision += 1
-                numbered = dataclasses.replace(member.stop, revision=self._revision)
-                self._listener.on_stop(self._lead.info().address, numbered)
-                self._news.set()
+        debuggers = self._debuggers
+        if latest := self._stops.latest:
+            debugger, revision = latest.detail
+            if self._stops.current and debugger.stop and debugger.stop.revision == revision:
+                return
+            debuggers.insert(0, debugger)
+        self._stops.resume()
+        for debugger in debuggers:
+            if stop := debugger.stop:
+                # With no `call`, the stop keeps the `earlier` values that its debugger found.
+                self._stops.add(StopRecord(stop, None, _Origin(debugger, stop.revision)))
                 return
 
     def on_hit(self, hit: Hit) -> None:
         self._listener.on_hit(self._address, hit)
 
     def on_output(self, line: Line) -> None:
-        if self._lead:
+        if self._root:
             self._listener.on_output(self._address, line)
 
     async def finish_report(self, report: Report, invocation: Invocation) -> Report:
         return await self._listener.finish_report(self._address, report, invocation)
 
-    # Inside
+    # Private
 
     @property
     def _address(self) -> str:
-        if self._lead:
-            return self._lead.info().address
-        # A probe can be hit before the lead is known.
-        root = self.company.root
-        return str(root.pid) if root else self.company.sessions[0].info().address
+        if self._root:
+            return self._root.info().address
+        # A probe can be hit before the root's debugger has been returned.
+        root = self.group.root
+        return str(root.pid) if root else self.group.debuggers[0].info().address
 
     @property
-    def _members(self) -> list[Debugger]:
-        return [*self.company.living, *filter(None, [self._host])]
+    def _debuggers(self) -> list[Debugger]:
+        return [*self.group.living, self._native] if self._native else [*self.group.living]
 
     @property
     def _current(self) -> Debugger:
-        """The one that stopped last, else the session that the launched command stands for."""
-        assert self._lead is not None
-        if self._latest and not self._latest.ended:
-            return self._latest
-        return self.company.principal or self._lead
+        """The debugger that stopped last, or else the primary one."""
+        assert self._root is not None
+        latest = self._stops.latest
+        if latest and not latest.detail.debugger.ended:
+            return latest.detail.debugger
+        return self.group.primary or self._root
 
     @asynccontextmanager
     async def _inner(self, protocol: type[T]) -> AsyncIterator[T]:
-        self._require_life()
-        current = self._current
-        yield require(current if isinstance(current, protocol) else self._host or current, protocol)
+        self._require_alive()
+        debugger = self._current
+        if self._native and not isinstance(debugger, protocol):
+            debugger = self._native
+        yield require(debugger, protocol)
 
-    async def _change(self, add: dict[int, Probe], remove: Sequence[int]) -> None:
-        company = self.company
-        before = {number: company.book.probes[number] for number in remove}
-        await company.change_probes(add, remove)
-        native, gone = (
-            company.book.for_machine_code(add),
-            list(company.book.for_machine_code(before)),
-        )
+    def _announce_stop(self) -> None:
+        if stop := self._stops.stop:
+            self._listener.on_stop(self._address, stop)
+            self._changed.set()
+
+    async def _change_probes(self, add: dict[int, Probe], remove: Sequence[int]) -> None:
+        table = self.group.table
+        removed = {number: table.probes[number] for number in remove}
+        await self.group.change_probes(add, remove)
+        native_add = table.for_machine_code(add)
+        native_remove = list(table.for_machine_code(removed))
         try:
-            if self._host and (native or gone):
-                await self._host.change_probes(native, gone)
+            if self._native and (native_add or native_remove):
+                await self._native.change_probes(native_add, native_remove)
         except InvivoError:
-            await company.change_probes(before, list(add))
+            await self.group.change_probes(removed, list(add))
             raise
 
-    async def _retrace(
+    def _new_trace_log(self, selectors: Sequence[Selector]) -> TraceLog:
+        return TraceLog(
+            selectors,
+            lambda call: self._listener.on_call(self._address, call),
+            lambda count: self._listener.on_dropped_calls(self._address, count),
+        )
+
+    async def _change_trace(
         self, trace_log: TraceLog, selectors: Sequence[Selector], before: Sequence[Selector]
     ) -> None:
         try:
-            await self._follow(trace_log, selectors)
+            await self._apply_trace(trace_log, selectors)
         except InvivoError:
             with suppress(InvivoError):
-                await self._follow(trace_log, before)
+                await self._apply_trace(trace_log, before)
             raise
 
-    async def _follow(self, trace_log: TraceLog, selectors: Sequence[Selector]) -> None:
+    async def _apply_trace(self, trace_log: TraceLog, selectors: Sequence[Selector]) -> None:
         trace_log.replace(selectors)
         try:
-            await self.company.trace()
-            if self._host:
-                await self._host.trace()
+            await self.group.trace()
+            if self._native:
+                await self._native.trace()
         finally:
             if not selectors:
                 trace_log.close()
 
-    def _require_life(self) -> None:
+    def _require_alive(self) -> None:
         if self._ended:
             raise self._ended.error(self.info().address)
 
     def _finish(self, ended: Ended) -> None:
-        if self._ended is None and self._lead:
-            self._ended, self._shown = ended, None
+        if self._ended is None and self._root:
+            self._ended = ended
+            self._stops.clear()
             if ended.report is None and ended is not DETACHED:
-                self._listener.on_end(self._lead.info().address, ended.how)
-            self._news.set()
+                self._listener.on_end(self._address, ended.how)
+            self._changed.set()
 
 
-class _Addressed:
-    """A member's cell, recorded under the address by which the whole is found again."""
+class _AddressedLvalue:
+    """A debugger's lvalue, journalled under the address of the whole target."""
 
-    def __init__(self, cell: Lvalue, target: str) -> None:
-        self.target, self.label, self.locator = target, cell.label, cell.locator
-        self.writes_once = cell.writes_once
-        self.read, self.write, self.parse, self.show = cell.read, cell.write, cell.parse, cell.show
+    def __init__(self, lvalue: Lvalue, target: str) -> None:
+        self.target = target
+        self.label = lvalue.label
+        self.locator = lvalue.locator
+        self.writes_once = lvalue.writes_once
+        self.read = lvalue.read
+        self.write = lvalue.write
+        self.parse = lvalue.parse
+        self.show = lvalue.show

@@ -1,41 +1,39 @@
-"""Runs, launches and takes control, through the host and with the guests that `runtime` allows."""
+"""Runs, launches and takes control of programs."""
 
-import asyncio
-import time
-from collections.abc import Sequence
+from collections.abc import AsyncIterator, Sequence
+from contextlib import asynccontextmanager
 from pathlib import Path
 
 from invivo.core.errors import Code, InvivoError
 from invivo.core.tasks import uninterrupted
 from invivo.targets.api.control import Probe
-from invivo.targets.api.model import Failure, FailureKind
 from invivo.targets.api.output import Output
 from invivo.targets.api.platform import Platform, Program
-from invivo.targets.api.protocols import Ended, Launch, Scope, Target, TargetListener, Threaded
+from invivo.targets.api.protocols import Launch, Target, TargetListener
 from invivo.targets.api.report import Dump, Invocation, Report
-from invivo.targets.api.run_result import OutputTail, RankedFailure, RunResult, Severity
 from invivo.targets.api.runtime import Language, Launcher, Runtime, RuntimeDebugger
 from invivo.targets.api.trace_log import TraceLog
 from invivo.targets.api.tracing import Selector
 from invivo.targets.common.serving import cannot_trace
 from invivo.targets.control.controlled_target import ControlledTarget
+from invivo.targets.control.probe_table import ProbeTable
 from invivo.targets.control.process import Process
 from invivo.targets.control.runtime_group import RuntimeGroup
 from invivo.targets.testing.collector import FRAMEWORKS, TestCollector
 from invivo.targets.testing.framework import HasTestFrameworks, TestFramework
 
-_DEPTH = 64
-
 
 class TargetLauncher:
+    """Starts programs through the platform, with the runtimes that a tool's `runtime` allows."""
+
     def __init__(
-        self, host: Platform, guests: Sequence[Runtime], runtime: str | None, cache: Path
+        self, platform: Platform, runtimes: Sequence[Runtime], runtime: str | None, cache: Path
     ) -> None:
-        self._host = host
+        self._platform = platform
         self._cache = cache
         self._runtime = runtime
-        self._testers = [each for each in guests if isinstance(each, HasTestFrameworks)]
-        self._guests = [each for each in guests if runtime in (None, each.language.runtime)]
+        self._testers = [each for each in runtimes if isinstance(each, HasTestFrameworks)]
+        self._runtimes = [each for each in runtimes if runtime in (None, each.language.runtime)]
 
     async def run(
         self,
@@ -45,202 +43,137 @@ class TargetLauncher:
         probes: Sequence[Probe],
         trace_log: TraceLog | None,
     ) -> Report:
-        guests, launcher = self._cast(invocation)
+        runtimes, launcher = self._runtimes_for(invocation)
+        table = _probe_table([x.language for x in runtimes], probes, is_traced=bool(trace_log))
         tests = TestCollector(self._test_frameworks(), self._cache, invocation.is_a_repeat)
-        company = RuntimeGroup(guests, self._host.process_services(), invocation.cwd, tests=tests)
-        company.book.change(company.book.numbered(probes, only=_only(guests)))
-        company.trace_log = trace_log
-        company.output = output
-        if trace_log:
-            _require_tracing(_only(guests))
+        system = self._platform.process_services()
+        group = RuntimeGroup(runtimes, system, invocation.cwd, table, trace_log, output, tests)
         try:
             if launcher is None:
-                return await self._host.run(invocation, output, dump, company)
-            session = await _launched(launcher, invocation, output, company)
-            return await _unhosted(session, company, invocation, output, invocation.timeout_s)
+                return await self._platform.run(invocation, output, dump, group)
+            debugger = await _launch_with(launcher, invocation, output)
+            await group.add_debugger(debugger)
+            return await group.run_alone(debugger, invocation, output, invocation.timeout_s)
         finally:
             tests.close()
-            await uninterrupted(company.close())
+            await uninterrupted(group.close())
 
     async def run_untraced(self, invocation: Invocation, output: Output) -> Report:
-        return await self._host.run_untraced(invocation, output)
+        return await self._platform.run_untraced(invocation, output)
 
     async def sources(self, binary: Path) -> list[Path]:
-        return await self._host.sources(binary)
+        return await self._platform.sources(binary)
 
     async def launch(self, launch: Launch, listener: TargetListener) -> ControlledTarget:
         invocation = launch.invocation
-        guests, launcher = self._cast(invocation)
-        ensemble = ControlledTarget(guests, self._host.process_services(), invocation.cwd, listener)
-        company = ensemble.company
-        company.book.change(company.book.numbered(launch.probes, only=_only(guests)))
-        if launch.trace:
-            _require_tracing(_only(guests))
-            ensemble.prepare_trace(launch.trace)
-        try:
+        runtimes, launcher = self._runtimes_for(invocation)
+        table = _probe_table([x.language for x in runtimes], launch.probes, bool(launch.trace))
+        target = ControlledTarget(
+            self._platform, runtimes, invocation.cwd, listener, table, launch.trace
+        )
+        async with _closed_on_error(target.group):
             if launcher is None:
-                ensemble.hosted_by(await self._host.launch(launch, ensemble, company))
-                await self._require_debugger(ensemble)
+                await target.launch(launch)
+                await self._require_debugger(target)
             else:
-                session = await _launched(launcher, invocation, launch.output, company)
-                life = _life(session, ensemble, invocation, launch.output, launch.auto_stop_s)
-                ensemble.led_by(session, life)
-        except BaseException:
-            await uninterrupted(company.close())
-            raise
-        return ensemble
+                debugger = await _launch_with(launcher, invocation, launch.output)
+                await target.follow(debugger, invocation, launch.output, launch.auto_stop_s)
+        return target
 
     async def control(
-        self, target: Target, folder: str, listener: TargetListener, trace: Sequence[Selector] = ()
+        self, opened: Target, folder: str, listener: TargetListener, trace: Sequence[Selector] = ()
     ) -> ControlledTarget:
-        """The ensemble takes the target over, unless this raises. `trace` is what it is for."""
-        if isinstance(target, RuntimeDebugger):
-            _require_tracing(target.language if trace else None)
-            ensemble = ControlledTarget((), self._host.process_services(), folder, listener)
-            ensemble.company.book.languages.append(target.language)
-            await _lead(ensemble, target, Invocation((target.info().address,), folder, {}))
-            return ensemble
-        if not isinstance(target, Process):
-            what = f"{target.info().address} is a {target.info().kind}, which does not run"
+        """Take control of an open target, perhaps for a trace. The result owns that target."""
+        info = opened.info()
+        if isinstance(opened, RuntimeDebugger):
+            table = _probe_table([opened.language], (), bool(trace))
+            target = ControlledTarget(self._platform, (), folder, listener, table)
+            await target.follow(opened, Invocation((info.address,), folder, {}), Output())
+            return target
+        if not isinstance(opened, Process):
+            what = f"{info.address} is a {info.kind}, which does not run"
             next_step = "`run` the program with `trace`" if trace else "Attach without `control`"
             raise InvivoError(Code.UNSUPPORTED, what, next_step)
-        native, found = target.native, target.detect(self._runtime)
-        guests = [found[0]] if found else []
-        ensemble = ControlledTarget(
-            guests, self._host.process_services(), found[1].cwd if found else folder, listener
-        )
-        company = ensemble.company
-        if trace:
-            _require_tracing(_only(guests))
-            ensemble.prepare_trace(trace)
-        try:
-            if found and await self._take_runtime(ensemble, *found):
-                await native.close()
+        runtimes = []
+        if detected := opened.detect(self._runtime):
+            runtimes, folder = [detected.runtime], detected.program.cwd
+        table = _probe_table([each.language for each in runtimes], (), bool(trace))
+        target = ControlledTarget(self._platform, runtimes, folder, listener, table, trace)
+        async with _closed_on_error(target.group):
+            if detected and await self._attach_runtime(target, *detected):
+                await opened.native.close()
             else:
-                ensemble.hosted_by(await self._host.control(native, ensemble, company))
-        except BaseException:
-            await uninterrupted(company.close())
-            raise
-        return ensemble
+                await target.attach(opened.native)
+        return target
 
-    async def _require_debugger(self, ensemble: ControlledTarget) -> None:
-        """Native control will do, unless the runtime itself was asked for."""
-        company = ensemble.company
+    async def _require_debugger(self, target: ControlledTarget) -> None:
+        """Fail if a runtime got no debugger, unless native control serves all that was asked."""
+        group = target.group
         try:
-            await company.settled()
-            if company.trouble and (self._runtime or company.book.probes != company.native_probes):
-                raise company.trouble
+            await group.wait_for_debuggers()
+            if group.error and (self._runtime or group.table.probes != group.native_probes):
+                raise group.error
         except BaseException:
-            await uninterrupted(ensemble.kill())
+            await uninterrupted(target.kill())
             raise
-        ensemble.note = "".join(company.notes[:1])
+        if group.notes:
+            target.note = group.notes[0]
 
-    async def _take_runtime(
-        self, ensemble: ControlledTarget, guest: Runtime, program: Program
+    async def _attach_runtime(
+        self, target: ControlledTarget, runtime: Runtime, program: Program
     ) -> bool:
-        """Returns whether that leaves no room for the host."""
-        company = ensemble.company
-        session = await guest.take_control(program, company)
-        if isinstance(session, str):
-            if self._runtime or company.traced_by(guest.language):
-                raise InvivoError(Code.UNSUPPORTED, *session.split(". ", 1))
-            ensemble.note = f"control is native only: {session}"
+        """Returns whether the runtime's debugger leaves no room for the platform's."""
+        group = target.group
+        debugger = await runtime.attach(program, group)
+        if isinstance(debugger, str):
+            if self._runtime or group.traced_by(runtime.language):
+                raise InvivoError(Code.UNSUPPORTED, *debugger.split(". ", 1))
+            target.note = f"control is native only: {debugger}"
             return False
-        company.root = program
-        company.adopt(guest, program)
-        if guest.language.is_sole_tracer:
-            started = program.command, program.cwd, dict(program.env)
-            await _lead(ensemble, session, Invocation(*started, with_runtimes=True))
-        else:
-            await company.join(session)
-        return guest.language.is_sole_tracer
+        group.on_attach(runtime, program)
+        if not runtime.language.is_sole_tracer:
+            await group.add_debugger(debugger)
+            return False
+        invocation = Invocation(program.command, program.cwd, dict(program.env), with_runtimes=True)
+        await target.follow(debugger, invocation, Output())
+        return True
 
     def _test_frameworks(self) -> list[type[TestFramework]]:
-        """They need no debugger, so `runtime` leaves none out."""
-        return [*(each for guest in self._testers for each in guest.test_frameworks()), *FRAMEWORKS]
+        """All frameworks. They need no debugger, so `runtime` leaves none out."""
+        return [*(x for each in self._testers for x in each.test_frameworks()), *FRAMEWORKS]
 
-    def _cast(self, invocation: Invocation) -> tuple[list[Runtime], Launcher | None]:
+    def _runtimes_for(self, invocation: Invocation) -> tuple[list[Runtime], Launcher | None]:
+        """The runtimes of a run, and the one that starts it if the platform does not."""
         if not invocation.with_runtimes:
             return [], None
-        for guest in self._guests:
-            if isinstance(guest, Launcher) and (self._runtime or guest.starts(invocation)):
-                return [guest], guest
-        return [each for each in self._guests if not isinstance(each, Launcher)], None
+        for runtime in self._runtimes:
+            if isinstance(runtime, Launcher) and (self._runtime or runtime.starts(invocation)):
+                return [runtime], runtime
+        return [each for each in self._runtimes if not isinstance(each, Launcher)], None
 
 
-def _only(guests: Sequence[Runtime]) -> Language | None:
-    return guests[0].language if len(guests) == 1 else None
+def _probe_table(languages: list[Language], probes: Sequence[Probe], is_traced: bool) -> ProbeTable:
+    """Number the first probes. If there is one runtime, refuse what it cannot do."""
+    only = languages[0] if len(languages) == 1 else None
+    table = ProbeTable(languages)
+    table.change(table.number(probes, only=only))
+    if is_traced and only and not only.can_trace:
+        raise cannot_trace(only.title)
+    return table
 
 
-def _require_tracing(language: Language | None) -> None:
-    if language and not language.can_trace:
-        raise cannot_trace(language.title)
-
-
-async def _launched(
-    launcher: Launcher, invocation: Invocation, output: Output, company: RuntimeGroup
+async def _launch_with(
+    launcher: Launcher, invocation: Invocation, output: Output
 ) -> RuntimeDebugger:
-    session = await launcher.launch(invocation, output)
-    output.started(session.info().address)
-    await company.join(session)
-    return session
+    debugger = await launcher.launch(invocation, output)
+    output.started(debugger.info().address)
+    return debugger
 
 
-async def _lead(
-    ensemble: ControlledTarget, session: RuntimeDebugger, invocation: Invocation
-) -> None:
-    await ensemble.company.join(session)
-    ensemble.led_by(session, _life(session, ensemble, invocation, Output(), None))
-
-
-async def _life(
-    session: RuntimeDebugger,
-    ensemble: ControlledTarget,
-    invocation: Invocation,
-    output: Output,
-    auto_stop_s: float | None,
-) -> Ended:
+@asynccontextmanager
+async def _closed_on_error(group: RuntimeGroup) -> AsyncIterator[None]:
     try:
-        async with asyncio.timeout(auto_stop_s):
-            report = await _unhosted(session, ensemble.company, invocation, output, None)
-    except TimeoutError:
-        await session.kill()
-        return Ended(f"was ended by auto_stop_s after {auto_stop_s:g} s")
-    except InvivoError:
-        return session.ended or Ended("has ended")
-    return Ended("ended", await ensemble.finish_report(report, invocation))
-
-
-async def _unhosted(
-    session: RuntimeDebugger,
-    company: RuntimeGroup,
-    invocation: Invocation,
-    output: Output,
-    timeout_s: float | None,
-) -> Report:
-    """The report of a program of which only its session tells."""
-    started, failures = time.time(), []
-    try:
-        async with asyncio.timeout(timeout_s):
-            await session.over()
-    except TimeoutError:
-        assert isinstance(session, Threaded)
-        stacks = await session.stacks(Scope(with_values=True), _DEPTH)
-        failures.append(Failure(FailureKind.HANG, "no end", "no end", threads=stacks.threads))
-        await session.kill()
-    output.close()
-    if not failures and session.exit_status is None and not company.has_incidents:
-        what = f"the program {session.ended.how if session.ended else 'has ended'}"
-        raise InvivoError(Code.ENGINE_FAILED, what, "Its outcome is not known")
-    result = RunResult(
-        invocation,
-        session.language.runtime,
-        session.pid,
-        started,
-        time.time() - started,
-        OutputTail.of(output.lines, output.total),
-        timed_out=bool(failures),
-        exit_status=None if failures else session.exit_status,
-        failures=[RankedFailure(each, Severity.FATAL) for each in failures],
-    )
-    return await company.build_report(result)
+        yield
+    except BaseException:
+        await uninterrupted(group.close())
+        raise

@@ -1,4 +1,4 @@
-"""The probes of a family of processes: their numbers, whose they are, and their sums."""
+"""The probes of a run or a controlled target, over all of its debuggers."""
 
 import dataclasses
 import itertools
@@ -8,32 +8,32 @@ from invivo.core.errors import Code, InvivoError
 from invivo.core.expressions import parse
 from invivo.targets.api.control import MAX_PROBES, BoundProbe, Hit, Probe, ProbeLog, keep_row
 from invivo.targets.api.runtime import Language
-from invivo.targets.control import routing
-from invivo.targets.control.hits import MAX_ROWS
+from invivo.targets.control import hits, routing
 
 
 class ProbeTable:
+    """Numbers the probes, sums their places and counts, and keeps the hits of a plain run."""
+
     def __init__(self, languages: Iterable[Language]) -> None:
-        self.languages = list(languages)
+        self._languages = list(languages)
         self.probes: dict[int, Probe] = {}
-        # Why a session did not take a probe.
-        self.refusals: dict[int, str] = {}
+        self._rejections: dict[int, str] = {}
         self._numbers = itertools.count(1)
         self._of_the_ended: dict[int, BoundProbe] = {}
         self._rows: dict[int, list[Hit]] = {}
-        self._retired: set[int] = set()
+        self._disabled: set[int] = set()
 
-    def numbered(
+    def number(
         self, add: Sequence[Probe], remove: Sequence[int] = (), only: Language | None = None
     ) -> dict[int, Probe]:
-        """Refuses a change that cannot be made. With `only`, the program is of that runtime."""
+        """Check a change, and number its new probes. `only` is the program's runtime, if known."""
         if unknown := set(remove) - self.probes.keys():
             what = f"there is no probe {min(unknown)}"
             raise InvivoError(Code.NOT_FOUND, what, "`breakpoints` with no changes lists them")
         if len(self.probes) - len(set(remove)) + len(add) > MAX_PROBES:
             raise InvivoError(Code.TOO_LARGE, f"a target takes {MAX_PROBES} probes", "Remove some")
         for probe in add:
-            routing.require_readable(probe, self.languages, only)
+            routing.require_valid(probe, self._languages, only)
         return {next(self._numbers): each for each in add}
 
     def change(self, add: Mapping[int, Probe], remove: Sequence[int] = ()) -> None:
@@ -41,54 +41,60 @@ class ProbeTable:
         self.probes = dict(sorted((kept | dict(add)).items()))
 
     @property
-    def live(self) -> dict[int, Probe]:
-        return {n: x for n, x in self.probes.items() if n not in self._retired}
+    def enabled(self) -> dict[int, Probe]:
+        return {n: x for n, x in self.probes.items() if n not in self._disabled}
 
     def for_machine_code(self, probes: Mapping[int, Probe]) -> dict[int, Probe]:
-        return {n: x for n, x in probes.items() if routing.is_for_machine_code(x, self.languages)}
+        return {n: x for n, x in probes.items() if routing.is_for_machine_code(x, self._languages)}
 
-    def keep(self, hit: Hit) -> bool:
-        """For a run's table. Returns whether the probe is now to be taken out."""
-        if hit.probe in self._retired:
+    def reject(self, number: int, reason: str) -> None:
+        """A runtime cannot take the probe. That is why it is pending, unless another binds it."""
+        self._rejections[number] = reason
+
+    def add_row(self, hit: Hit) -> bool:
+        """Keep a hit for the report. Returns whether the probe is now to be disabled."""
+        if hit.probe in self._disabled:
             return False
         keep_row(self._rows.setdefault(hit.probe, []), hit)
-        if hit.problem or hit.number - self.probes[hit.probe].hits + 1 >= MAX_ROWS:
-            self._retired.add(hit.probe)
-        return hit.probe in self._retired
+        if hits.is_last_row(self.probes[hit.probe], hit.number, hit.problem):
+            self._disabled.add(hit.probe)
+        return hit.probe in self._disabled
 
-    def remember(self, held: Iterable[BoundProbe]) -> None:
-        """What a session had when it ended."""
-        self._of_the_ended = _summed([*held, *self._of_the_ended.values()])
+    def remember(self, bound: Iterable[BoundProbe]) -> None:
+        """Keep the places and counts of a debugger that has ended."""
+        self._of_the_ended = _summed([*bound, *self._of_the_ended.values()])
 
-    def listed(
-        self, held: Iterable[BoundProbe], native: Iterable[BoundProbe], trouble: str
+    def merge(
+        self, in_runtimes: Iterable[BoundProbe], native: Iterable[BoundProbe], problem: str
     ) -> list[BoundProbe]:
-        """`trouble` says why a runtime's process has no session."""
-        hosted = _summed([*held, *self._of_the_ended.values()])
-        found, listed = _summed([*hosted.values(), *native]), []
+        """List every probe. `problem` says why a runtime's process has no debugger."""
+        taken = _summed([*in_runtimes, *self._of_the_ended.values()])
+        found = _summed([*taken.values(), *native])
+        merged = []
         for number, probe in self.probes.items():
-            bound = found.get(number) or BoundProbe(number, probe, pending=_why_untaken(probe))
-            if bound.pending and number not in hosted:
-                reason = self.refusals.get(number) or trouble or bound.pending
+            bound = found.get(number) or BoundProbe(number, probe, pending=_why_pending(probe))
+            if bound.pending and number not in taken:
+                reason = self._rejections.get(number) or problem or bound.pending
                 bound = dataclasses.replace(bound, pending=reason)
-            listed.append(bound)
-        return listed
+            merged.append(bound)
+        return merged
 
     def logs(
-        self, listed: Iterable[BoundProbe], native: Iterable[ProbeLog]
+        self, merged: Iterable[BoundProbe], native: Iterable[ProbeLog]
     ) -> tuple[ProbeLog, ...]:
-        by_number, logs = {each.probe.id: each for each in native}, []
-        for bound in listed:
+        by_number = {each.probe.id: each for each in native}
+        logs = []
+        for bound in merged:
             theirs = by_number.get(bound.id, ProbeLog(bound, ()))
-            hits = (*theirs.hits, *self._rows.get(bound.id, ()))
-            logs.append(ProbeLog(bound, hits, theirs.retired or bound.id in self._retired))
+            rows = (*theirs.hits, *self._rows.get(bound.id, ()))
+            logs.append(ProbeLog(bound, rows, theirs.retired or bound.id in self._disabled))
         return tuple(logs)
 
 
-def _summed(held: Iterable[BoundProbe]) -> dict[int, BoundProbe]:
-    """Where all are pending, the first reason stands."""
+def _summed(probes: Iterable[BoundProbe]) -> dict[int, BoundProbe]:
+    """Merge each probe's places and counts. If all are pending, the first reason is kept."""
     found: dict[int, BoundProbe] = {}
-    for bound in held:
+    for bound in probes:
         if (known := found.get(bound.id)) is None:
             found[bound.id] = bound
             continue
@@ -102,6 +108,6 @@ def _summed(held: Iterable[BoundProbe]) -> dict[int, BoundProbe]:
     return found
 
 
-def _why_untaken(probe: Probe) -> str:
-    error = None if probe.file_and_line else routing.refusal(parse, probe)
+def _why_pending(probe: Probe) -> str:
+    error = None if probe.file_and_line else routing.expression_error(parse, probe)
     return error.what if error else "no process has run such code"

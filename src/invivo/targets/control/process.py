@@ -1,9 +1,9 @@
-"""A process that is only being read: machine code, and perhaps a runtime on top of it."""
+"""A process that is read without control."""
 
 import dataclasses
 from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager, suppress
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 from invivo.core.errors import Code, InvivoError
 from invivo.core.expressions import Expression
@@ -21,10 +21,21 @@ NATIVE = "native"
 _NOT_THE_RUNTIMES = (Code.NOT_FOUND, Code.BAD_ARGUMENTS, Code.UNSUPPORTED, Code.ENGINE_MISSING)
 
 
+class Detected(NamedTuple):
+    """A runtime, and the program that it was found in."""
+
+    runtime: Runtime
+    program: Program
+
+
 class Process:
-    def __init__(self, native: Target, guests: Sequence[Runtime], system: ProcessServices) -> None:
+    """A process that is only being read: machine code, and perhaps a runtime on top of it."""
+
+    def __init__(
+        self, native: Target, runtimes: Sequence[Runtime], system: ProcessServices
+    ) -> None:
         self.native = native
-        self._guests = guests
+        self._runtimes = runtimes
         self._system = system
         self._runtime = NATIVE
 
@@ -37,28 +48,27 @@ class Process:
     async def close(self) -> None:
         await self.native.close()
 
-    def detect(self, runtime: str | None) -> tuple[Runtime, Program] | None:
-        """Asked for each call, since a process can execute another program."""
-        if runtime == NATIVE:
+    def detect(self, name: str | None) -> Detected | None:
+        """Find its runtime, or the one with that name. An exec can change it between calls."""
+        if name == NATIVE:
             return None
         program = self._system.program(int(self.native.info().address))
-        for guest in self._guests:
-            if guest.language.runtime == runtime or (not runtime and guest.recognises(program)):
-                return guest, program
+        for runtime in self._runtimes:
+            if runtime.language.runtime == name or (not name and runtime.detect(program)):
+                return Detected(runtime, program)
         return None
 
-    async def layer(self, runtime: str | None) -> Target:
-        found = self.detect(runtime)
-        self._runtime = found[0].language.runtime if found else NATIVE
-        if found is None:
+    async def view(self, runtime: str | None) -> Target:
+        detected = self.detect(runtime)
+        self._runtime = detected.runtime.language.runtime if detected else NATIVE
+        if detected is None:
             return self.native
-        guest, program = found
-        upper = await guest.read(program, self._system)
+        upper = await detected.runtime.read(detected.program, self._system)
         return _View(upper, self.native, self.info(), is_chosen=runtime is not None)
 
 
 class _View(Forwarding):
-    """The runtime answers what it can, and the machine code the rest."""
+    """A process for one call. The runtime answers what it can, and the machine code the rest."""
 
     def __init__(self, upper: Target, native: Target, info: TargetInfo, is_chosen: bool) -> None:
         self._upper = upper
@@ -107,7 +117,7 @@ async def evaluate_either(
     scope: Scope,
     limits: Limits,
 ) -> Reading:
-    """What means nothing to the runtime may be a global of the machine code."""
+    """Evaluate in the runtime, or failing that among the globals of the machine code."""
     try:
         return await upper.evaluate(expressions, scope, limits)
     except InvivoError as error:

@@ -7,7 +7,7 @@ from invivo.targets.api.run_result import RunResult, Severity
 
 def build_report(result: RunResult) -> Report:
     outcome, failures = outcome_of(result), result.failures
-    has_succeeded = outcome is Outcome.EXITED and not result.exit_status
+    has_succeeded = outcome is Outcome.EXITED and not (result.exit_status or result.signal)
     return Report(
         outcome=outcome,
         command=tuple(map(printable, result.invocation.command)),

@@ -1,4 +1,4 @@
-"""Whose probe or traced name it is: a runtime's, or the machine code's."""
+"""Decides whether a probe or a traced name belongs to a runtime or to machine code."""
 
 import os
 from collections.abc import Callable, Sequence
@@ -16,14 +16,14 @@ def is_for(language: Language, probe: Probe) -> bool:
             return False
     elif probe.changes and _has_native_name(language, probe):
         return False
-    return refusal(language.check, probe) is None
+    return expression_error(language.check, probe) is None
 
 
 def is_for_machine_code(probe: Probe, languages: Sequence[Language]) -> bool:
-    return _owner(probe, languages) is None and refusal(parse, probe) is None
+    return _owner(probe, languages) is None and expression_error(parse, probe) is None
 
 
-def reaches_below(language: Language, probe: Probe) -> bool:
+def binds_natively(language: Language, probe: Probe) -> bool:
     """Whether a probe for machine code is meant for a process of this runtime too.
 
     A plain name is not: `main` and `read` are functions of the interpreter as well.
@@ -32,10 +32,10 @@ def reaches_below(language: Language, probe: Probe) -> bool:
 
 
 def traces_in(language: Language, selector: Selector) -> bool:
-    return selector.runtime in ("", language.runtime) and not traces_below(language, selector)
+    return selector.runtime in ("", language.runtime) and not traces_natively(language, selector)
 
 
-def traces_below(language: Language | None, selector: Selector) -> bool:
+def traces_natively(language: Language | None, selector: Selector) -> bool:
     """Whether it is for the machine code of a process of this runtime, or of none."""
     if selector.runtime:
         return selector.runtime == "native"
@@ -43,23 +43,23 @@ def traces_below(language: Language | None, selector: Selector) -> bool:
     return language is None or "!" in name or bool(language.native_names.search(name))
 
 
-def objection(language: Language, probe: Probe) -> InvivoError | None:
+def error_in(language: Language, probe: Probe) -> InvivoError | None:
     """What is wrong with a probe that could only be meant for this runtime's own code."""
-    is_its_own = _owner(probe, [language]) or not reaches_below(language, probe)
-    return refusal(language.check, probe) if is_its_own or not language.suffixes else None
+    is_its_own = _owner(probe, [language]) or not binds_natively(language, probe)
+    return expression_error(language.check, probe) if is_its_own or not language.suffixes else None
 
 
-def require_readable(probe: Probe, languages: Sequence[Language], only: Language | None) -> None:
-    if only and (error := objection(only, probe)):
+def require_valid(probe: Probe, languages: Sequence[Language], only: Language | None) -> None:
+    if only and (error := error_in(only, probe)):
         raise error
     if is_for_machine_code(probe, languages) or any(is_for(each, probe) for each in languages):
         return
     owner = _owner(probe, languages)
-    if error := refusal(owner.check if owner else parse, probe):
+    if error := expression_error(owner.check if owner else parse, probe):
         raise error
 
 
-def refusal(check: Callable[[str], object], probe: Probe) -> InvivoError | None:
+def expression_error(check: Callable[[str], object], probe: Probe) -> InvivoError | None:
     try:
         for text in filter(None, (probe.changes, probe.when, *probe.show)):
             check(text)

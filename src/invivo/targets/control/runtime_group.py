@@ -1,10 +1,11 @@
-"""The guests of one run or controlled target, and their sessions."""
+"""The runtimes of one run or controlled target, and their debuggers."""
 
 import asyncio
 import dataclasses
 import logging
 import os
 import signal
+import time
 from collections.abc import Coroutine, Iterable, Mapping, Sequence
 from contextlib import suppress
 from typing import Any
@@ -12,7 +13,7 @@ from typing import Any
 from invivo.core.errors import Code, InvivoError
 from invivo.core.text import printable
 from invivo.targets.api.control import BoundProbe, Hit, Probe, ProbeLog
-from invivo.targets.api.model import Failure, Stacks
+from invivo.targets.api.model import Failure, FailureKind, Stacks
 from invivo.targets.api.output import Output
 from invivo.targets.api.platform import (
     DebuggerListener,
@@ -22,8 +23,8 @@ from invivo.targets.api.platform import (
     Tap,
 )
 from invivo.targets.api.protocols import Scope, Threaded
-from invivo.targets.api.report import Report, RunnerResults
-from invivo.targets.api.run_result import RunResult
+from invivo.targets.api.report import Invocation, Report, RunnerResults
+from invivo.targets.api.run_result import OutputTail, RankedFailure, RunResult, Severity
 from invivo.targets.api.runtime import (
     Language,
     LaunchHook,
@@ -35,13 +36,14 @@ from invivo.targets.api.trace_log import TraceLog
 from invivo.targets.api.tracing import Selector
 from invivo.targets.control import routing
 from invivo.targets.control.probe_table import ProbeTable
+from invivo.targets.control.process import Detected
 from invivo.targets.control.report import build_report
 from invivo.targets.control.runtime_failures import RuntimeFailures
 from invivo.targets.testing.collector import TestCollector
 from invivo.targets.testing.joining import with_tests
 from invivo.targets.testing.printed import with_printed
 
-MAX_SESSIONS = 16
+MAX_DEBUGGERS = 16
 _MAX_NOTES = 4
 _MAX_SEARCH_PATHS = 256
 _DEPTH = 64
@@ -52,111 +54,181 @@ log = logging.getLogger(__name__)
 
 
 class RuntimeGroup:
-    """Without a `stage` it is a run, and hits are kept for the report."""
+    """Sends each probe to the right runtime, and adds the runtimes' failures to the report.
+
+    It is the `RuntimeHooks` of the platform and the `RunContext` of the runtimes. Without a
+    `listener` it serves a plain run, and keeps the hits for the report.
+    """
 
     def __init__(
         self,
-        guests: Sequence[Runtime],
+        runtimes: Sequence[Runtime],
         system: ProcessServices,
         folder: str,
-        listener: DebuggerListener | None = None,
+        table: ProbeTable,
+        trace_log: TraceLog | None = None,
+        output: Output | None = None,
         tests: TestCollector | None = None,
+        listener: DebuggerListener | None = None,
     ) -> None:
         self.system = system
         self.folder = folder
-        self.book = ProbeTable(each.language for each in guests)
-        self.trace_log: TraceLog | None = None
-        self.output: Output | None = None
-        self.sessions: list[RuntimeDebugger] = []
+        self.table = table
+        self.trace_log = trace_log
+        self.output = output
+        self.debuggers: list[RuntimeDebugger] = []
         self.root: Program | None = None
         # Why a program that was to be debugged is not.
-        self.trouble: InvivoError | None = None
-        self._guests = guests
+        self.error: InvivoError | None = None
+        self.notes: list[str] = []
+        self._runtimes = runtimes
         self._listener = listener
         # Without a collector of its own, it has the results that runtimes give unasked.
         self._tests = tests or TestCollector()
         self._finds_runners = tests is not None
         self._search_paths: dict[str, None] = {}
-        self._escorts: dict[Language, LaunchHook] = {}
-        self._programs: dict[int, tuple[Runtime, Program]] = {}
-        self._joining: set[asyncio.Task[None]] = set()
-        self._chores: set[asyncio.Task[None]] = set()
-        self._testimony = RuntimeFailures()
-        self._turn = asyncio.Lock()
+        self._hooks: dict[Language, LaunchHook] = {}
+        self._programs: dict[int, Detected] = {}
+        self._connecting: set[asyncio.Task[None]] = set()
+        self._disabling: set[asyncio.Task[None]] = set()
+        self._failures = RuntimeFailures()
+        self._lock = asyncio.Lock()
 
-    # Probes
+    # For the launcher and the controlled target
+
+    @property
+    def living(self) -> list[RuntimeDebugger]:
+        return [each for each in self.debuggers if not each.ended]
+
+    @property
+    def primary(self) -> RuntimeDebugger | None:
+        """The debugger of the process that the user's command stands for."""
+        if self._root_is_a_wrapper:
+            return next(reversed(self.living), None)
+        return next((x for x in self.living if self.root and x.pid == self.root.pid), None)
+
+    @property
+    def lost(self) -> RuntimeDebugger | None:
+        """The debugger of the root process, if it has failed and that process runs on."""
+        root = self.root
+        own = next((x for x in reversed(self.debuggers) if root and x.pid == root.pid), None)
+        if not (root and own and own.ended and own.ended.is_a_loss):
+            return None
+        return own if self.system.program(root.pid).path == root.path else None
+
+    def on_attach(self, runtime: Runtime, program: Program) -> None:
+        """The root is a process that was running already, so no `before_exec` announces it."""
+        self.root = program
+        self._add_program(runtime, program)
+
+    async def wait_for_debuggers(self) -> None:
+        if self._connecting:
+            await asyncio.wait(self._connecting)
+
+    async def change_probes(self, add: Mapping[int, Probe], remove: Sequence[int]) -> None:
+        """Change the probes in every debugger, or in none if this raises."""
+        async with self._lock:
+            changed = []
+            try:
+                for debugger in self.living:
+                    await debugger.change_probes(_probes_for(debugger, add), remove)
+                    changed.append(debugger)
+            except InvivoError:
+                removed = {number: self.table.probes[number] for number in remove}
+                for debugger in changed:
+                    with suppress(InvivoError):
+                        await debugger.change_probes(_probes_for(debugger, removed), list(add))
+                raise
+            self.table.change(add, remove)
+
+    async def bound_probes(self, native: Sequence[BoundProbe]) -> list[BoundProbe]:
+        async with self._lock:
+            bound = [x for each in reversed(self.debuggers) for x in await each.probes()]
+            return self.table.merge(bound, native, self.error.what if self.error else "")
+
+    def begin_trace(self, trace_log: TraceLog) -> None:
+        """Begin a trace in the middle of a run. Debuggers that join later start with it."""
+        self.trace_log = trace_log
+
+    async def trace(self) -> None:
+        async with self._lock:
+            for debugger in self.living:
+                await debugger.trace()
+
+    async def run_alone(
+        self,
+        debugger: RuntimeDebugger,
+        invocation: Invocation,
+        output: Output,
+        timeout_s: float | None,
+    ) -> Report:
+        """Wait for a program that only this debugger follows, and build its report."""
+        started = time.time()
+        hangs = []
+        try:
+            async with asyncio.timeout(timeout_s):
+                await debugger.wait_until_ended()
+        except TimeoutError:
+            threads = (await _stacks_of(debugger)).threads
+            hang = Failure(FailureKind.HANG, "no end", "no end", threads=threads)
+            hangs.append(RankedFailure(hang, Severity.FATAL))
+            await debugger.kill()
+        output.close()
+        if not hangs and debugger.exit_status is None and self._failures.is_empty:
+            what = f"the program {debugger.ended.how if debugger.ended else 'has ended'}"
+            raise InvivoError(Code.ENGINE_FAILED, what, "Its outcome is not known")
+        result = RunResult(
+            invocation,
+            debugger.language.runtime,
+            debugger.pid,
+            started,
+            time.time() - started,
+            OutputTail.of(output.lines, output.total),
+            timed_out=bool(hangs),
+            exit_status=None if hangs else debugger.exit_status,
+            failures=hangs,
+        )
+        return await self.build_report(result)
+
+    async def close(self) -> None:
+        for task in (tasks := [*self._connecting, *self._disabling]):
+            task.cancel()
+        await asyncio.gather(*tasks, return_exceptions=True)
+        await asyncio.gather(*(each.close() for each in self.debuggers))
+        while self._hooks:
+            await self._hooks.popitem()[1].close()
+
+    # For the platform, as `RuntimeHooks`
+
+    @property
+    def has_runtimes(self) -> bool:
+        return bool(self._runtimes) or self._finds_runners
 
     @property
     def native_probes(self) -> Mapping[int, Probe]:
-        return self.book.for_machine_code(self.book.probes)
+        return self.table.for_machine_code(self.table.probes)
 
     def has_runtime_in(self, pid: int) -> bool:
         return pid in self._programs
 
     def is_native(self, pid: int, probe: Probe) -> bool:
         known = self._programs.get(pid)
-        return known is None or routing.reaches_below(known[0].language, probe)
-
-    async def change_probes(self, add: Mapping[int, Probe], remove: Sequence[int]) -> None:
-        """All or nothing."""
-        async with self._turn:
-            changed = []
-            try:
-                for session in self.living:
-                    await session.change_probes(_share(session, add), remove)
-                    changed.append(session)
-            except InvivoError:
-                before = {number: self.book.probes[number] for number in remove}
-                for session in changed:
-                    with suppress(InvivoError):
-                        await session.change_probes(_share(session, before), list(add))
-                raise
-            self.book.change(add, remove)
-
-    async def bound(self, native: Sequence[BoundProbe]) -> list[BoundProbe]:
-        async with self._turn:
-            held = [each for session in reversed(self.sessions) for each in await session.probes()]
-            return self.book.listed(held, native, self.trouble.what if self.trouble else "")
-
-    # Traces
-
-    def traced_by(self, language: Language) -> list[Selector]:
-        selectors = self.trace_log.selectors if self.trace_log and language.can_trace else ()
-        return [each for each in selectors if routing.traces_in(language, each)]
+        return known is None or routing.binds_natively(known.runtime.language, probe)
 
     def traced_in(self, pid: int) -> list[Selector]:
         if not self.trace_log:
             return []
-        known = self._programs.get(pid) or self._forked(pid)
-        language = known[0].language if known else None
-        return [each for each in self.trace_log.selectors if routing.traces_below(language, each)]
-
-    def only_traces(self, language: Language) -> bool:
-        return bool(self.trace_log) and not self._has_probes(language)
-
-    async def trace(self) -> None:
-        async with self._turn:
-            for session in self.living:
-                await session.trace()
-
-    # For the host
-
-    def adopt(self, guest: Runtime, program: Program) -> None:
-        self._programs[program.pid] = guest, program
-        self._testimony.saw(guest.language, program)
-        for number, probe in self.book.probes.items():
-            if error := routing.objection(guest.language, probe):
-                self.book.refusals[number] = error.what
-        if self.trace_log and not guest.language.can_trace:
-            self.trace_log.note(f"{guest.language.title} programs cannot be traced; use probes")
+        detected = self._detect(pid)
+        language = detected.runtime.language if detected else None
+        return [x for x in self.trace_log.selectors if routing.traces_natively(language, x)]
 
     async def before_exec(self, program: Program) -> ExecOverride | None:
         await self._tests.prepare(program)
         for_tests = self._tests.at_exec(program)
         if for_tests.path != program.path:
-            # It is a wrapper of ours. The guests see the program when that starts it.
+            # It is a wrapper of ours. The runtimes see the program when that starts it.
             return ExecOverride(for_tests.command, for_tests.env, replaces=True)
-        override = await self._escort(for_tests)
+        override = await self._call_launch_hook(for_tests)
         if override is None and for_tests is not program:
             return ExecOverride(for_tests.command, for_tests.env)
         return override
@@ -164,65 +236,47 @@ class RuntimeGroup:
     def take_tap(self, pid: int) -> Tap | None:
         return self._tests.taps.pop(pid, None)
 
-    async def _escort(self, program: Program) -> ExecOverride | None:
-        if not program.lineage:
-            self.root = program
-        self._programs.pop(program.pid, None)
-        for guest in self._guests:
-            if (make := guest.escort(program)) is None:
-                continue
-            if guest.recognises(program):
-                self.adopt(guest, program)
-            try:
-                if guest.language not in self._escorts:
-                    self._escorts[guest.language] = make(self)
-                return await self._escorts[guest.language].at_exec(program)
-            except InvivoError as error:
-                self.trouble = self.trouble or error
-                self.note(f"{printable(program.name)} ran without a debugger: {error}")
-        return None
-
     async def capture_stacks(self, pid: int, hung: bool) -> bool:
-        # A fork has not been announced, and is what its parent is.
-        if (found := self._programs.get(pid) or self._forked(pid)) is None:
+        if (detected := self._detect(pid)) is None:
             return False
-        guest, program = found
-        if not hung and guest.language.is_own_module is None:
+        runtime, program = detected
+        replaces_native = runtime.language.is_own_module is None
+        if replaces_native and not hung:
             return False
-        session = next((each for each in self.living if each.pid == pid), None)
+        debugger = next((each for each in self.living if each.pid == pid), None)
         try:
-            if hung and session and guest.language.is_own_module is None:
-                stacks = await _stacks_of(session)
+            if replaces_native and debugger:
+                stacks = await _stacks_of(debugger)
             else:
-                reader = await guest.read(program, self.system)
+                reader = await runtime.read(program, self.system)
                 try:
                     stacks = await _stacks_of(reader)
                 finally:
                     await reader.close()
         except InvivoError as error:
-            self.note(f"no {guest.language.title} stacks, because {error}")
+            self.add_note(f"no {runtime.language.title} stacks, because {error}")
             return False
-        self._testimony.observed(guest.language, pid, stacks)
-        return guest.language.is_own_module is None
+        self._failures.add_stacks(runtime.language, pid, stacks)
+        return replaces_native
 
     async def before_kill(self) -> None:
-        for session in self.living:
-            if session.language.is_sole_tracer and self.system.program(session.pid).path:
+        for debugger in self.living:
+            if debugger.language.is_sole_tracer and self.system.program(debugger.pid).path:
                 with suppress(ProcessLookupError):
-                    os.kill(session.pid, signal.SIGKILL)
-                await session.close()
+                    os.kill(debugger.pid, signal.SIGKILL)
+                await debugger.close()
 
     async def after_kill(self) -> None:
         await asyncio.to_thread(self._tests.settle)
 
     async def build_report(self, result: RunResult) -> Report:
         if self.living:
-            ends = [asyncio.ensure_future(each.over()) for each in self.living]
+            ends = [asyncio.ensure_future(each.wait_until_ended()) for each in self.living]
             for unfinished in (await asyncio.wait(ends, timeout=_DRAINING_S))[1]:
                 unfinished.cancel()
         lines = list(result.output.lines)
-        for escort in self._escorts.values():
-            lines = escort.conclude(lines, failed=result.exit_status != 0)
+        for hook in self._hooks.values():
+            lines = hook.finish(lines, failed=result.exit_status != 0)
         output = result.output._replace(lines=lines)
         result = dataclasses.replace(result, output=output, probes=await self._logs(result.probes))
         await self.close()
@@ -231,185 +285,179 @@ class RuntimeGroup:
         self._tests.crashed = frozenset(x.failure.pid for x in result.failures if x.failure.pid)
         tests = await asyncio.to_thread(self._tests.finish)
         report = dataclasses.replace(
-            build_report(self._testimony.added_to(result)),
+            build_report(self._failures.added_to(result, self.notes)),
             trace=self.trace_log.summary() if self.trace_log else None,
             search_paths=tuple(filter(os.path.exists, self._search_paths))[:_MAX_SEARCH_PATHS],
         )
         report = with_printed(report, self._tests.printed_failures())
         return with_tests(report, tests, self._tests.is_a_tests_child)
 
-    async def close(self) -> None:
-        for task in (tasks := [*self._joining, *self._chores]):
-            task.cancel()
-        await asyncio.gather(*tasks, return_exceptions=True)
-        await asyncio.gather(*(each.close() for each in self.sessions))
-        while self._escorts:
-            await self._escorts.popitem()[1].close()
+    # For the runtimes, as `RunContext`
 
-    # For guests
+    @property
+    def may_stop(self) -> bool:
+        return self._listener is not None
+
+    def only_traces(self, language: Language) -> bool:
+        return bool(self.trace_log) and not self._has_probes(language)
+
+    def traced_by(self, language: Language) -> list[Selector]:
+        selectors = self.trace_log.selectors if self.trace_log and language.can_trace else ()
+        return [each for each in selectors if routing.traces_in(language, each)]
 
     def has_room(self) -> bool:
-        if is_full := len(self.living) + len(self._joining) >= MAX_SESSIONS:
-            self.note(f"only {MAX_SESSIONS} processes at a time had a debugger")
+        if is_full := len(self.living) + len(self._connecting) >= MAX_DEBUGGERS:
+            self.add_note(f"only {MAX_DEBUGGERS} processes at a time had a debugger")
         return not is_full
 
-    def wants_session(self, language: Language, program: Program | None) -> bool:
+    def wants_debugger(self, language: Language, program: Program | None) -> bool:
         # A launched wrapper stands for its children, and a program of the user's for itself.
-        is_the_point = program and self.controls and (not program.lineage or self._has_a_wrapper)
-        return bool(is_the_point or self._has_probes(language) or self.traced_by(language))
+        if program and self.may_stop and (not program.lineage or self._root_is_a_wrapper):
+            return True
+        return self._has_probes(language) or bool(self.traced_by(language))
 
-    def expect(self, pid: int, joining: Coroutine[Any, Any, None]) -> None:
+    def connect_later(self, pid: int, connecting: Coroutine[Any, Any, None]) -> None:
         async def guarded() -> None:
             try:
-                await joining
+                await connecting
             except InvivoError as error:
-                self.trouble = self.trouble or error
-                self.note(f"process {pid} ran without a debugger: {error}")
+                self.error = self.error or error
+                self.add_note(f"process {pid} ran without a debugger: {error}")
             except Exception as defect:
-                log.exception("joining %s failed", pid)
-                self.note(f"process {pid} ran without a debugger: {type(defect).__name__}")
+                log.exception("connecting to %s failed", pid)
+                self.add_note(f"process {pid} ran without a debugger: {type(defect).__name__}")
 
-        _start(guarded(), self._joining)
+        _start(guarded(), self._connecting)
 
-    async def join(self, session: RuntimeDebugger) -> None:
+    async def add_debugger(self, debugger: RuntimeDebugger) -> None:
         try:
-            async with self._turn:
-                await self._forget_the_ended()
-                session.party = self
-                self.sessions.append(session)
-                await self._give_probes(session)
-                await self._give_trace(session)
-            await session.release()
+            async with self._lock:
+                await self._remove_ended()
+                debugger.join(self)
+                self.debuggers.append(debugger)
+                await self._configure(debugger)
+            await debugger.configuration_done()
         except BaseException:
             # Or its program would wait for ever.
-            await session.close()
+            await debugger.close()
             raise
 
-    async def settled(self) -> None:
-        if self._joining:
-            await asyncio.wait(self._joining)
-
-    def changed(self) -> None:
+    def on_change(self) -> None:
         if self._listener:
             self._listener.on_change()
 
-    def logged(self, hit: Hit) -> None:
+    def on_hit(self, hit: Hit) -> None:
         if self._listener:
             self._listener.on_hit(hit)
-        elif self.book.keep(hit):
-            _start(self._retire(hit.probe), self._chores)
+        elif self.table.add_row(hit):
+            _start(self._disable_probe(hit.probe), self._disabling)
 
-    def witnessed(self, language: Language, incident: RuntimeFailure) -> None:
-        self._testimony.add(language, incident)
+    def add_failure(self, language: Language, failure: RuntimeFailure) -> None:
+        self._failures.add(language, failure)
 
-    def tested(self, results: RunnerResults) -> None:
+    def add_test_results(self, results: RunnerResults) -> None:
         self._tests.reported.append(results)
 
-    def loads_from(self, paths: Iterable[str]) -> None:
+    def add_search_paths(self, paths: Iterable[str]) -> None:
         self._search_paths |= dict.fromkeys(map(printable, filter(os.path.isabs, paths)))
 
-    def messages_of(self, language: Language) -> set[str]:
-        failures = [x.failure for own, x in self._testimony.incidents if own is language]
-        messages = (y for x in failures for y in (x.message, *(each.message for each in x.related)))
-        return {each.partition("\n")[0] for each in messages}
+    def add_note(self, text: str) -> None:
+        if len(self.notes) < _MAX_NOTES and text not in self.notes:
+            self.notes.append(text)
 
-    def retell(self, language: Language, told: Failure) -> bool:
-        return self._testimony.retell(language, told)
+    def failure_messages(self, language: Language) -> set[str]:
+        return self._failures.messages(language)
 
-    def note(self, text: str) -> None:
-        if len(self._testimony.notes) < _MAX_NOTES:
-            self._testimony.notes[text] = None
+    def reword_failure(self, language: Language, printed: Failure) -> bool:
+        return self._failures.reword(language, printed)
 
-    @property
-    def controls(self) -> bool:
-        return self._listener is not None
+    # Private
 
     @property
-    def notes(self) -> tuple[str, ...]:
-        return tuple(self._testimony.notes)
-
-    @property
-    def living(self) -> list[RuntimeDebugger]:
-        return [each for each in self.sessions if not each.ended]
-
-    @property
-    def principal(self) -> RuntimeDebugger | None:
-        """The session that the command stands for."""
-        if self._has_a_wrapper:
-            return next(reversed(self.living), None)
-        return next((x for x in self.living if self.root and x.pid == self.root.pid), None)
-
-    @property
-    def lost(self) -> RuntimeDebugger | None:
-        """The session of the first process, if it has failed and that process runs on."""
-        root = self.root
-        own = next((x for x in reversed(self.sessions) if root and x.pid == root.pid), None)
-        if not (root and own and own.ended and own.ended.is_a_loss):
-            return None
-        return own if self.system.program(root.pid).path == root.path else None
-
-    @property
-    def has_runtimes(self) -> bool:
-        return bool(self._guests) or self._finds_runners
-
-    @property
-    def has_incidents(self) -> bool:
-        return bool(self._testimony.incidents)
-
-    # Inside
-
-    @property
-    def _has_a_wrapper(self) -> bool:
+    def _root_is_a_wrapper(self) -> bool:
         root = self.root
         return not (root and (root.has_debug_info or any(x.pid == root.pid for x in self.living)))
 
-    def _forked(self, pid: int) -> tuple[Runtime, Program] | None:
+    def _add_program(self, runtime: Runtime, program: Program) -> None:
+        language = runtime.language
+        self._programs[program.pid] = Detected(runtime, program)
+        self._failures.add_program(language, program)
+        for number, probe in self.table.probes.items():
+            if error := routing.error_in(language, probe):
+                self.table.reject(number, error.what)
+        if self.trace_log and not language.can_trace:
+            self.trace_log.note(f"{language.title} programs cannot be traced; use probes")
+
+    def _detect(self, pid: int) -> Detected | None:
+        if pid in self._programs:
+            return self._programs[pid]
+        # No `before_exec` announces a fork.
         with suppress(InvivoError):
             program = self.system.program(pid)
-            return next(((x, program) for x in self._guests if x.recognises(program)), None)
+            return next((Detected(x, program) for x in self._runtimes if x.detect(program)), None)
         return None
 
-    async def _give_probes(self, session: RuntimeDebugger) -> None:
-        for number, probe in _share(session, self.book.live).items():
+    async def _call_launch_hook(self, program: Program) -> ExecOverride | None:
+        if not program.lineage:
+            self.root = program
+        self._programs.pop(program.pid, None)
+        for runtime in self._runtimes:
+            if (make_hook := runtime.launch_hook(program)) is None:
+                continue
+            if runtime.detect(program):
+                self._add_program(runtime, program)
             try:
-                await session.change_probes({number: probe}, ())
+                if runtime.language not in self._hooks:
+                    self._hooks[runtime.language] = make_hook(self)
+                return await self._hooks[runtime.language].before_exec(program)
             except InvivoError as error:
-                if session.ended or error.code is Code.OUTCOME_UNKNOWN:
-                    raise
-                self.book.refusals[number] = error.what
+                self.error = self.error or error
+                self.add_note(f"{printable(program.name)} ran without a debugger: {error}")
+        return None
 
-    async def _give_trace(self, session: RuntimeDebugger) -> None:
-        if self.trace_log and self.traced_by(session.language):
-            try:
-                await session.trace()
-            except InvivoError as error:
-                if session.ended or error.code is Code.OUTCOME_UNKNOWN:
-                    raise
-                self.trace_log.note(f"process {session.pid} is not traced: {error.what}")
+    async def _configure(self, debugger: RuntimeDebugger) -> None:
+        """Give a new debugger the probes and the trace. What it refuses is only noted."""
+        for number, probe in _probes_for(debugger, self.table.enabled).items():
+            if reason := await _refusal(debugger, debugger.change_probes({number: probe}, ())):
+                self.table.reject(number, reason)
+        if not (self.trace_log and self.traced_by(debugger.language)):
+            return
+        if reason := await _refusal(debugger, debugger.trace()):
+            self.trace_log.note(f"process {debugger.pid} is not traced: {reason}")
 
     def _has_probes(self, language: Language) -> bool:
-        return any(routing.is_for(language, each) for each in self.book.live.values())
+        return any(routing.is_for(language, each) for each in self.table.enabled.values())
 
-    async def _forget_the_ended(self) -> None:
-        for session in [each for each in self.sessions if each.ended]:
-            self.book.remember(await session.probes())
-            self.sessions.remove(session)
-            await session.close()
+    async def _remove_ended(self) -> None:
+        for debugger in [each for each in self.debuggers if each.ended]:
+            self.table.remember(await debugger.probes())
+            self.debuggers.remove(debugger)
+            await debugger.close()
 
-    async def _retire(self, number: int) -> None:
-        for session in self.living:
+    async def _disable_probe(self, number: int) -> None:
+        for debugger in self.living:
             with suppress(InvivoError):
-                await session.retire(number)
+                await debugger.disable_probe(number)
 
     async def _logs(self, native: Sequence[ProbeLog]) -> tuple[ProbeLog, ...]:
         if self._listener:
             return ()
-        listed = await self.bound([each.probe for each in native])
-        return self.book.logs(listed, native)
+        return self.table.logs(await self.bound_probes([each.probe for each in native]), native)
 
 
-def _share(session: RuntimeDebugger, probes: Mapping[int, Probe]) -> dict[int, Probe]:
-    return {n: x for n, x in probes.items() if routing.is_for(session.language, x)}
+def _probes_for(debugger: RuntimeDebugger, probes: Mapping[int, Probe]) -> dict[int, Probe]:
+    return {n: x for n, x in probes.items() if routing.is_for(debugger.language, x)}
+
+
+async def _refusal(debugger: RuntimeDebugger, request: Coroutine[Any, Any, None]) -> str:
+    """Why the debugger refused the request, if it did. It raises if the debugger has failed."""
+    try:
+        await request
+    except InvivoError as error:
+        if debugger.ended or error.code is Code.OUTCOME_UNKNOWN:
+            raise
+        return error.what
+    return ""
 
 
 def _start(work: Coroutine[Any, Any, None], tasks: set[asyncio.Task[None]]) -> None:

@@ -1,4 +1,4 @@
-"""A session whose values come from an agent of invivo's: in the process, or beside it.
+"""The protocol of invivo's agents, which run in the process or beside it.
 
 Every agent answers the same requests, with the JSON form of the models:
 
@@ -9,11 +9,10 @@ Every agent answers the same requests, with the JSON form of the models:
     locate(tree, thread, frame)                   a locator, which the next four take
     read, write(content), parse(tree), show(content)
     pause(), resume(action)                       a stop comes as an event
-    describe(thread, limits)                      a halt
+    describe(thread, limits)                      the stop again, with fresh values
     trace(selectors, limits, burst, rate, most)   with none, it stops
 
-Its events are `hit`, `halt`, `failure`, `note`, `placements`, `farewell` as the program ends, and
-those of `calls`.
+`events.py` has what an agent sends unasked.
 """
 
 import asyncio
@@ -38,35 +37,37 @@ from invivo.targets.api.control import (
     BoundProbe,
     Hit,
     Probe,
-    Reason,
-    Stop,
 )
 from invivo.targets.api.model import Reading, Stacks, TargetInfo
 from invivo.targets.api.protocols import Ended, Scope
 from invivo.targets.api.runtime import Language, RuntimeFailure
 from invivo.targets.api.tracing import BURST, IN_A_CALL, MAX_FUNCTIONS, RATE
+from invivo.targets.runtimes.base import events
 from invivo.targets.runtimes.base.calls import AgentCalls
-from invivo.targets.runtimes.base.decoding import IN_A_REPORT, Decoder
-from invivo.targets.runtimes.base.session import Session, StopRecord
+from invivo.targets.runtimes.base.decoding import IN_A_REPORT, Data, Decoder
+from invivo.targets.runtimes.base.session import Session
 
 
 class AgentSession(Session):
+    """A session whose stops and values come from an agent of invivo's."""
+
     def __init__(
-        self, language: Language, info: TargetInfo, pid: int, channel: Channel, decoder: Decoder
+        self, language: Language, info: TargetInfo, channel: Channel, decoder: Decoder, pid: int = 0
     ) -> None:
         super().__init__(language, info, pid)
         self._channel = channel
         self._decoder = decoder
         self._calls: AgentCalls | None = None
-        self._is_over = False
+        self._is_exiting = False
+        self._events = events.EventDecoder(decoder, self.pid, self._failures_of)
+        self._listen(self._handle_events())
 
     @abstractmethod
     def _tree(self, text: str) -> Any:
         """An expression as the agent takes it."""
 
     async def stacks(self, scope: Scope, depth: int) -> Stacks:
-        found = await self._ask_for_stacks(scope, depth)
-        return self._stacks_from(found)
+        return self._stacks_from(await self._ask_for_stacks(scope, depth))
 
     async def variables(self, scope: Scope, limits: Limits) -> Reading:
         found = await self._channel.ask("variables", **self._at(scope), limits=vars(limits))
@@ -84,10 +85,11 @@ class AgentSession(Session):
         return dataclasses.replace(reading, values=values)
 
     async def trace(self) -> None:
-        trace_log = self.party.trace_log if self.party else None
-        selectors = self.party.traced_by(self.language) if self.party else ()
-        if trace_log and selectors and self._calls is None:
-            self._calls = AgentCalls(trace_log, self.pid, self._decoder)
+        if self._run is None:
+            return
+        selectors = self._run.traced_by(self.language)
+        if self._run.trace_log and selectors and self._calls is None:
+            self._calls = AgentCalls(self._run.trace_log, self.pid)
         if (calls := self._calls) is None:
             return
         calls.selectors += [each for each in selectors if each not in calls.selectors]
@@ -103,7 +105,7 @@ class AgentSession(Session):
         try:
             bounds = {"burst": BURST, "rate": RATE, "most": MAX_FUNCTIONS}
             await self._channel.ask("trace", selectors=wanted, limits=vars(IN_A_CALL), **bounds)
-            # What the agent sent before its reply.
+            # Handle what the agent sent before its reply.
             while self._channel.has_events and not self.ended:  # noqa: ASYNC110
                 await asyncio.sleep(0)
         except InvivoError:
@@ -118,21 +120,21 @@ class AgentSession(Session):
         tree = self._tree(expression.text)
         self._require_stop()
         locator = await self._channel.ask("locate", tree=tree, **self._at(scope))
-        async with self._cell(expression.text, locator, scope) as cell:
-            yield cell
+        async with self._lvalue(expression.text, locator, scope) as lvalue:
+            yield lvalue
 
     @asynccontextmanager
     async def cell_again(self, label: str, locator: dict[str, Any]) -> AsyncIterator[Lvalue]:
         if locator.get("runtime") != self.language.runtime:
             what = f"{label} was changed in another program than the one that is stopped"
             raise InvivoError(Code.STALE, what, "Undo it at a stop in that one")
-        async with self._cell(label, locator, Scope()) as cell:
-            yield cell
+        async with self._lvalue(label, locator, Scope()) as lvalue:
+            yield lvalue
 
     # For subclasses
 
-    def _incidents(self, record: Message) -> list[RuntimeFailure]:
-        return [self._decoder.incident(record, self.pid or None, time.time())]
+    def _failures_of(self, record: Data) -> list[RuntimeFailure]:
+        return [self._decoder.failure(record, self.pid or None, time.time())]
 
     async def _ask_for_stacks(self, scope: Scope, depth: int) -> Message:
         limits = vars(IN_A_REPORT) if scope.with_values else None
@@ -143,7 +145,7 @@ class AgentSession(Session):
 
     def _stacks_from(self, found: Message) -> Stacks:
         threads = list(map(self._decoder.thread, found["threads"]))
-        threads.sort(key=lambda each: each.id != self._focus(Scope()).thread)
+        threads.sort(key=lambda each: each.id != self._thread_of(Scope()))
         notes = tuple(found.get("notes", ()))
         return Stacks(tuple(threads), stopped_ms=found.get("stopped_ms"), notes=notes)
 
@@ -163,7 +165,7 @@ class AgentSession(Session):
         return await self._channel.ask(
             "probes",
             probes=[data(*each) for each in probes.items()],
-            may_stop=bool(self.party and self.party.controls),
+            may_stop=self._may_stop,
             limits=vars(IN_A_HIT),
             stop_limits=vars(AT_A_STOP),
         )
@@ -175,96 +177,86 @@ class AgentSession(Session):
         await self._channel.ask("pause")
 
     async def _placements(self) -> list[BoundProbe]:
-        return self._placed(await self._channel.ask("placements"))
-
-    async def _hear(self) -> Ended:
-        while event := await self._channel.next_event():
-            match event["event"]:
-                case "hit":
-                    self._log(self._hit(event["hit"]))
-                case "halt":
-                    async with self.turn:
-                        self._stand(self._halt_from(event["halt"]))
-                case "failure":
-                    for incident in self._incidents(event["failure"]):
-                        self._witness(incident)
-                case "placements" | "farewell":
-                    self._remember(self._placed(event["placements"]))
-                    self._is_over = event["event"] == "farewell"
-                case "note" if self.party:
-                    self.party.note(event["text"])
-                case _ if self._calls:
-                    self._calls.hear(event)
-        self._end_calls(is_abrupt=not self._is_over)
-        return Ended("has ended") if self._is_over else Ended.by(self._channel.lost().what)
+        return self._bound_probes(self._events.placements(await self._channel.ask("placements")))
 
     async def _close(self) -> None:
-        if self._calls and not self._is_over:
+        if self._calls and not self._is_exiting:
             self._calls.trace_log.note(
                 f"process {self.pid} was not heard to its end, so its counts may be short"
             )
         self._end_calls(is_abrupt=False)
         await super()._close()
 
-    def _halt_from(self, data: Message) -> StopRecord:
-        hit = self._hit(data["hit"]) if data.get("hit") else None
-        stop = Stop(
-            0,
-            Reason.PROBE if hit else Reason(data.get("reason", Reason.PAUSE)),
-            self.pid,
-            self._decoder.thread(data["thread"]),
-            hit,
-            returned=value_from_data(data["returned"]) if data.get("returned") else None,
-            notes=tuple(data.get("notes", ())),
-        )
-        return StopRecord(stop, data.get("call"))
+    # Private
 
-    # Inside
+    async def _handle_events(self) -> Ended:
+        while message := await self._channel.next_event():
+            await self._handle_event(self._events.decode(message))
+        self._end_calls(is_abrupt=not self._is_exiting)
+        return Ended("has ended") if self._is_exiting else Ended.by(self._channel.lost().what)
+
+    async def _handle_event(self, event: events.AgentEvent) -> None:
+        match event:
+            case events.Logged(hit):
+                self._log(self._with_names(hit))
+            case events.Stopped(stop, call):
+                async with self._lock:
+                    if stop.hit:
+                        stop = dataclasses.replace(stop, hit=self._with_names(stop.hit))
+                    self._show_stop(stop, call)
+            case events.Failed(failures):
+                for failure in failures:
+                    self._add_failure(failure)
+            case events.ProbesPlaced(placements, is_exiting):
+                self._remember(self._bound_probes(placements))
+                self._is_exiting = is_exiting
+            case events.Noted(text, is_for_trace):
+                if is_for_trace and self._calls:
+                    self._calls.trace_log.note(text)
+                elif not is_for_trace and self._run:
+                    self._run.add_note(text)
+            case _ if self._calls:
+                self._calls.handle_event(event)
 
     def _end_calls(self, is_abrupt: bool) -> None:
         calls, self._calls = self._calls, None
         if calls:
             calls.end(is_abrupt)
 
-    def _hit(self, data: Message) -> Hit:
-        hit = self._decoder.hit(data)
-        probe = self._planted.get(hit.probe, Probe())
-        values = _named(hit.values, probe.show) if probe.show else hit.values
-        change = _named([each for each in (hit.before, hit.after) if each], [probe.changes] * 2)
-        before, after = change or (None, None)
-        return dataclasses.replace(hit, values=values, before=before, after=after)
+    def _with_names(self, hit: Hit) -> Hit:
+        """Name a hit's values after the probe's expressions, of which the agent has only trees."""
+        probe = self._inserted.get(hit.probe, Probe())
+        if probe.show:
+            hit = dataclasses.replace(hit, values=_named(hit.values, probe.show))
+        if hit.before and hit.after:
+            before, after = _named([hit.before, hit.after], [probe.changes] * 2)
+            hit = dataclasses.replace(hit, before=before, after=after)
+        return hit
 
-    def _placed(self, placements: Sequence[Message]) -> list[BoundProbe]:
+    def _bound_probes(self, placements: Sequence[events.Placement]) -> list[BoundProbe]:
         return [
-            BoundProbe(
-                each["id"],
-                self._planted[each["id"]],
-                tuple(map(self._decoder.frame, each["places"])),
-                each.get("watching", ""),
-                each.get("pending", ""),
-                each["count"],
-            )
-            for each in placements
-            if each["id"] in self._planted
+            BoundProbe(x.probe, self._inserted[x.probe], x.places, x.watching, x.pending, x.count)
+            for x in placements
+            if x.probe in self._inserted
         ]
 
     def _at(self, scope: Scope) -> Message:
-        return {"thread": self._focus(scope).thread, "frame": scope.frame}
+        return {"thread": self._thread_of(scope), "frame": scope.frame}
 
     @asynccontextmanager
-    async def _cell(self, label: str, locator: Message, scope: Scope) -> AsyncIterator[Lvalue]:
-        async with self.turn:
+    async def _lvalue(self, label: str, locator: Message, scope: Scope) -> AsyncIterator[Lvalue]:
+        async with self._lock:
             thread = self._require_stop().thread.id
             locator = locator | {"runtime": self.language.runtime}
-            yield _AgentCell(self, self._info.address, label, locator, self._at(scope))
+            yield _AgentLvalue(self, self._info.address, label, locator, self._at(scope))
             with suppress(InvivoError):
                 fresh = await self._channel.ask("describe", thread=thread, limits=vars(AT_A_STOP))
-                self._restate(self._halt_from(fresh))
+                self._stops.update_thread(self._events.stopped(fresh).stop.thread)
 
 
 @dataclass(frozen=True)
-class _AgentCell:
-    """The content is the agent's own token for a value."""
+class _AgentLvalue:
+    """A variable that the agent changes. Its content is the agent's own token for a value."""
 
     session: AgentSession
     target: str

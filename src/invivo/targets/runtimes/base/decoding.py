@@ -1,4 +1,4 @@
-"""Models from the JSON of an agent, with the lines of source that it does not read itself."""
+"""Makes models from the JSON of an agent."""
 
 import dataclasses
 import hashlib
@@ -28,7 +28,10 @@ IN_A_REPORT = Limits(depth=3, items=20, text=200, nested_items=12, nested_text=1
 
 
 class Decoder:
-    """`locate` gives a frame's file here, and when the code that is running was made from it."""
+    """Decodes frames, values and failures, and adds the source lines that an agent does not read.
+
+    `locate` gives a frame's file here, and the time when the running code was made from it.
+    """
 
     def __init__(self, locate: Callable[[Frame], tuple[Frame, float]]) -> None:
         self._locate = locate
@@ -83,27 +86,25 @@ class Decoder:
         )
 
     def hit(self, data: Data) -> Hit:
-        before, after = (
-            data.get(each) and value_from_data(data[each]) for each in ("before", "after")
-        )
         return Hit(
             data["probe"],
             data["number"],
             data["thread"],
             self.frame(data["frame"]),
             tuple(map(value_from_data, data.get("values", ()))),
-            before or None,
-            after or None,
+            value_from_data(data["before"]) if data.get("before") else None,
+            value_from_data(data["after"]) if data.get("after") else None,
             data.get("thrown", ""),
             data.get("message", ""),
             data.get("problem", ""),
         )
 
-    def incident(self, data: Data, pid: int | None, time: float) -> RuntimeFailure:
-        """An exception: its `type`, `message` and `thread`, its `causes`, and perhaps a `test`."""
+    def failure(self, data: Data, pid: int | None, time: float) -> RuntimeFailure:
+        """Decode an exception: its `type`, `message`, `thread` and `causes`, and any `test`."""
         thread, name = self.thread(data["thread"]), data["type"]
-        weight = Priority[data["weight"].upper()]
-        related, index = [], thread.frames[-1].index + 1 if thread.frames else 0
+        priority = Priority[data["priority"].upper()]
+        related = []
+        index = thread.frames[-1].index + 1 if thread.frames else 0
         for cause in data.get("causes", ()):
             # The numbers go on, so that `inspect` can name these frames too.
             frames = [
@@ -123,16 +124,21 @@ class Decoder:
             )
         elif data.get("overflow"):
             kind = FailureKind.STACK_OVERFLOW
-        if weight is Priority.SURVIVED and thread.name:
+        if priority is Priority.SURVIVED and thread.name:
             summary += f' in thread "{thread.name}"'
         failure = Failure(
             kind, summary, identity, data["message"], pid, (), (thread,), tuple(related), test
         )
-        return RuntimeFailure(failure, weight, time)
+        return RuntimeFailure(failure, priority, time)
+
+
+def is_exiting(event: Data) -> bool:
+    """Whether this is the last event of an agent, whose program is about to exit."""
+    return bool(event["event"] == "exiting")
 
 
 def gist(message: str) -> str:
-    """What kind of message it is: the words before its first value."""
+    """A fingerprint of the kind of a message: of the words before its first value."""
     return _digest(re.split(r"[:;\d\"\[]", message.removeprefix("runtime error: "))[0].strip())
 
 

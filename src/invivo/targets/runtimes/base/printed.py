@@ -1,4 +1,4 @@
-"""Between what a debugger saw and what the program printed of the same failure."""
+"""Failures that a program printed: as a fallback, and to leave them out of the output."""
 
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
@@ -10,9 +10,11 @@ from invivo.targets.api.report import Line
 NO_VALUES = "this stack is from the program's output, so it has no values"
 
 
-def as_an_agent_would(
-    printed: Printed, weight: str, describe: Callable[[PrintedFrame], dict[str, Any]]
+def as_record(
+    printed: Printed, priority: str, describe: Callable[[PrintedFrame], dict[str, Any]]
 ) -> dict[str, Any]:
+    """A printed traceback in the form that `Decoder.failure` takes."""
+
     def frames(of: Printed) -> list[dict[str, Any]]:
         return [{"index": at, "line": x.line, **describe(x)} for at, x in enumerate(of.frames)]
 
@@ -23,7 +25,7 @@ def as_an_agent_would(
     return {
         "type": printed.type,
         "message": printed.message,
-        "weight": weight,
+        "priority": priority,
         "thread": {"id": 0, "name": printed.thread, "frames": frames(printed)},
         "causes": causes,
     }
@@ -34,7 +36,7 @@ def errors_of(lines: Sequence[Line]) -> list[str]:
 
 
 def without(lines: Sequence[Line], positions: Iterable[int]) -> list[Line]:
-    """`positions` count in `errors_of`."""
+    """The output without blank lines, and without those at these positions in `errors_of`."""
     errors = [at for at, each in enumerate(lines) if each.stream == "stderr"]
-    said = {errors[each] for each in positions}
-    return [each for at, each in enumerate(lines) if at not in said and each.text.strip()]
+    omitted = {errors[each] for each in positions}
+    return [each for at, each in enumerate(lines) if at not in omitted and each.text.strip()]

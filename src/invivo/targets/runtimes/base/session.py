@@ -1,4 +1,4 @@
-"""What every session with a runtime's debugger does: stand, go on, keep probes, and end."""
+"""The base of each runtime's debugger: its stops, its probes and its end."""
 
 import asyncio
 import dataclasses
@@ -6,7 +6,7 @@ import logging
 from abc import ABC, abstractmethod
 from collections.abc import Coroutine, Mapping, Sequence
 from contextlib import suppress
-from typing import Any, NamedTuple
+from typing import Any
 
 from invivo.core.errors import Code, InvivoError
 from invivo.core.tasks import uninterrupted
@@ -15,39 +15,31 @@ from invivo.targets.api.model import TargetInfo
 from invivo.targets.api.protocols import DETACHED, Ended, Scope
 from invivo.targets.api.runtime import Language, RunContext, RuntimeFailure
 from invivo.targets.common.serving import not_stopped
+from invivo.targets.control.stops import StopRecord, StopState
 
 log = logging.getLogger(__name__)
 
 
-class StopRecord(NamedTuple):
-    """`call` is the same for two stops in the same call of a function."""
-
-    stop: Stop
-    call: object
-
-
 class Session(ABC):
-    """Commands and the engine's news take turns under `turn`. Until it joins, it only reads."""
+    """A `RuntimeDebugger` over a connection to an engine. Commands and stops hold `_lock`."""
 
     def __init__(self, language: Language, info: TargetInfo, pid: int = 0) -> None:
         self.language = language
-        self.pid = pid
+        self.pid = int(info.address) if info.address.isdecimal() else pid
         self.exit_status: int | None = None
-        self.party: RunContext | None = None
         self.ended: Ended | None = None
-        self.turn = asyncio.Lock()
+        self._run: RunContext | None = None
+        self._lock = asyncio.Lock()
         self._info = info
-        self._planted: dict[int, Probe] = {}
+        self._inserted: dict[int, Probe] = {}
         self._bound: dict[int, BoundProbe] = {}
-        self._halt: StopRecord | None = None
-        self._previous: StopRecord | None = None
-        self._stops = 0
-        self._over = asyncio.Event()
+        self._stops: StopState[None] = StopState(self._on_change)
+        self._has_ended = asyncio.Event()
         self._listening: list[asyncio.Task[None]] = []
 
     @abstractmethod
-    async def _plant(self, probes: Mapping[int, Probe]) -> None:
-        """Have exactly these. Refuse one that can never bind."""
+    async def _insert(self, probes: Mapping[int, Probe]) -> None:
+        """Give the engine exactly these probes. Raise for one that can never bind."""
 
     @abstractmethod
     async def _placements(self) -> list[BoundProbe]: ...
@@ -57,29 +49,32 @@ class Session(ABC):
 
     @abstractmethod
     async def _pause(self) -> None:
-        """The stop comes as news."""
+        """Ask for a stop, which comes as an event."""
 
     @abstractmethod
     async def _disconnect(self) -> None: ...
 
+    @abstractmethod
+    async def configuration_done(self) -> None: ...
+
     @property
     def stop(self) -> Stop | None:
-        return self._halt.stop if self._halt else None
+        return self._stops.stop
 
     def info(self) -> TargetInfo:
-        state = "exited" if self.ended else "stopped" if self._halt else "running"
-        kind = self._info.kind if self.party is None else f"controlled {self._info.kind}"
-        return dataclasses.replace(self._info, state=state, kind=kind)
+        state = "stopped" if self.stop else "running"
+        kind = f"controlled {self._info.kind}" if self._run else self._info.kind
+        return dataclasses.replace(self._info, state="exited" if self.ended else state, kind=kind)
 
     def refresh(self) -> None:
-        if self.ended and self.party is None:
+        if self.ended and self._run is None:
             raise self.ended.error(self._info.address)
 
-    async def release(self) -> None:  # noqa: B027 - most programs do not wait
-        """Its probes are in place."""
+    def join(self, run: RunContext) -> None:
+        self._run = run
 
-    async def over(self) -> None:
-        await self._over.wait()
+    async def wait_until_ended(self) -> None:
+        await self._has_ended.wait()
 
     async def kill(self) -> None:
         what = f"invivo did not start {self._info.address}, so it will not end it"
@@ -90,35 +85,38 @@ class Session(ABC):
         await uninterrupted(self._close())
 
     async def change_probes(self, add: Mapping[int, Probe], remove: Sequence[int]) -> None:
-        await self._replant(add, remove)
+        await self._change_inserted(add, remove)
         self._bound = {n: x for n, x in self._bound.items() if n not in remove}
 
-    async def retire(self, number: int) -> None:
-        """Take a probe out, and remember where it was."""
+    async def disable_probe(self, number: int) -> None:
         await self.probes()
-        await self._replant({}, [number])
+        await self._change_inserted({}, [number])
 
     async def probes(self) -> list[BoundProbe]:
-        if self._planted and not self.ended:
+        if self._inserted and not self.ended:
             with suppress(InvivoError):
                 self._remember(await self._placements())
         return list(self._bound.values())
 
     async def trace(self) -> None:  # noqa: B027 - only some runtimes can
-        """Without `Language.can_trace`, no selector is its own."""
+        """Do nothing: without `Language.can_trace`, no selector is this runtime's."""
 
     async def begin(self, action: Action) -> None:
-        # Half a command would leave the program standing with nobody knowing.
+        # Half a command would leave the program stopped with nobody knowing.
         await uninterrupted(self._begin(action))
 
     # For subclasses
 
-    def _listen(self, hearing: Coroutine[Any, Any, Ended | None]) -> None:
-        """The session ends with what this returns."""
+    @property
+    def _may_stop(self) -> bool:
+        return self._run is not None and self._run.may_stop
+
+    def _listen(self, handling: Coroutine[Any, Any, Ended | None]) -> None:
+        """Run a loop that handles events. The session ends with what it returns or raises."""
 
         async def listen() -> None:
             try:
-                ended = await hearing
+                ended = await handling
             except InvivoError as error:
                 ended = Ended.by(error.what)
             except Exception as defect:
@@ -130,58 +128,49 @@ class Session(ABC):
 
         self._listening.append(asyncio.create_task(listen()))
 
-    def _stand(self, halt: StopRecord) -> None:
-        before, self._stops = self._previous, self._stops + 1
-        earlier = None
-        if before and before.call == halt.call and before.stop.thread.frames:
-            earlier = before.stop.thread.user_frames[0].variables
-        stop = dataclasses.replace(halt.stop, revision=self._stops, earlier=earlier)
-        self._halt = StopRecord(stop, halt.call)
+    def _show_stop(self, stop: Stop, call: object) -> None:
         if stop.hit:
             self._count(stop.hit)
-        if self.party:
-            self.party.changed()
-
-    def _restate(self, halt: StopRecord) -> None:
-        """After a write. Otherwise the next step would take it for the program's own change."""
-        if self._halt:
-            stop = dataclasses.replace(self._halt.stop, thread=halt.stop.thread, earlier=None)
-            self._halt = StopRecord(stop, halt.call)
+        # An engine queues its own stops, so a new one means that it has left the last.
+        self._stops.resume()
+        self._stops.add(StopRecord(stop, call, None))
 
     def _log(self, hit: Hit) -> None:
         self._count(hit)
-        if self.party:
-            self.party.logged(hit)
+        if self._run:
+            self._run.on_hit(hit)
 
-    def _witness(self, incident: RuntimeFailure) -> None:
-        if self.party:
-            self.party.witnessed(self.language, incident)
+    def _add_failure(self, failure: RuntimeFailure) -> None:
+        if self._run:
+            self._run.add_failure(self.language, failure)
 
     def _remember(self, placements: Sequence[BoundProbe]) -> None:
         self._bound |= {each.id: each for each in placements}
 
-    def _focus(self, scope: Scope) -> Scope:
-        """At a stop, the thread that stopped is the one that is meant."""
-        if scope.thread is None and self._halt:
-            return dataclasses.replace(scope, thread=self._halt.stop.thread.id)
-        return scope
+    def _thread_of(self, scope: Scope) -> int | None:
+        """The thread that a scope names, by default the one that stopped."""
+        return self.stop.thread.id if scope.thread is None and self.stop else scope.thread
 
     def _require_stop(self) -> Stop:
-        if self._halt is None:
+        if self.stop is None:
             raise not_stopped()
-        return self._halt.stop
+        return self.stop
 
     def _finish(self, ended: Ended) -> None:
         if self.ended is None:
-            self.ended, self._halt = ended, None
-            self._over.set()
-            if self.party:
-                self.party.changed()
+            self.ended = ended
+            self._stops.clear()
+            self._has_ended.set()
+            self._on_change()
 
-    # Inside
+    # Private
+
+    def _on_change(self) -> None:
+        if self._run:
+            self._run.on_change()
 
     def _count(self, hit: Hit) -> None:
-        """The program may end before its probes are asked about again."""
+        """Keep the count and the place now, since the program may end before it is asked."""
         if (bound := self._bound.get(hit.probe)) is None:
             return
         places = bound.places
@@ -190,34 +179,34 @@ class Session(ABC):
         count = max(bound.count, hit.number)
         self._bound[hit.probe] = dataclasses.replace(bound, places=places, pending="", count=count)
 
-    async def _replant(self, add: Mapping[int, Probe], remove: Sequence[int]) -> None:
-        async with self.turn:
-            wanted = {n: x for n, x in self._planted.items() if n not in remove} | dict(add)
-            if wanted == self._planted:
+    async def _change_inserted(self, add: Mapping[int, Probe], remove: Sequence[int]) -> None:
+        async with self._lock:
+            wanted = {n: x for n, x in self._inserted.items() if n not in remove} | dict(add)
+            if wanted == self._inserted:
                 return
             try:
-                await self._plant(wanted)
+                await self._insert(wanted)
             except InvivoError as error:
                 if error.code is not Code.OUTCOME_UNKNOWN:
                     with suppress(InvivoError):
-                        await self._plant(self._planted)
+                        await self._insert(self._inserted)
                 raise
-            self._planted = wanted
+            self._inserted = wanted
             self._remember(await self._placements())
 
     async def _begin(self, action: Action) -> None:
-        async with self.turn:
+        async with self._lock:
             if action is Action.PAUSE:
-                if self._halt is None:
+                if self.stop is None:
                     await self._pause()
-            elif action is not Action.CONTINUE or self._halt:
+            elif action is not Action.CONTINUE or self.stop:
                 thread = self._require_stop().thread.id
-                self._previous, self._halt = self._halt, None
+                self._stops.resume()
                 try:
                     await self._resume(action, thread)
                 except InvivoError as error:
                     if error.code is not Code.OUTCOME_UNKNOWN and not self.ended:
-                        self._halt = self._previous
+                        self._stops.cancel_resume()
                     raise
 
     async def _close(self) -> None:

@@ -1,4 +1,4 @@
-"""What stands in for a guest on Windows, if it cannot work there."""
+"""The stand-in for a runtime that cannot work on Windows."""
 
 from collections.abc import Callable
 
@@ -10,28 +10,29 @@ from invivo.targets.api.runtime import Language, LaunchHook, RunContext, Runtime
 LACK = "not on Windows, where such a program is only machine code"
 
 
-def refusal(language: Language) -> InvivoError:
+def error(language: Language) -> InvivoError:
     what = f"on Windows, {language.title} programs are debugged only as machine code"
     return InvivoError(Code.UNSUPPORTED, what, "For more, run it and invivo in WSL")
 
 
 class UnsupportedRuntime:
-    """It leaves its programs to the host, and the report says so."""
+    """A runtime that leaves its programs to the platform, and says so in the report."""
 
     def __init__(self, language: Language, is_its_own: Callable[[Program], bool]) -> None:
-        self.language, self._is_its_own = language, is_its_own
+        self.language = language
+        self._is_its_own = is_its_own
 
-    def recognises(self, program: Program) -> bool:
+    def detect(self, program: Program) -> bool:
         return False
 
-    def escort(self, program: Program) -> Callable[[RunContext], LaunchHook] | None:
+    def launch_hook(self, program: Program) -> Callable[[RunContext], LaunchHook] | None:
         return self._refuse if self._is_its_own(program) else None
 
     async def read(self, program: Program, system: ProcessServices) -> Target:
-        raise refusal(self.language)
+        raise error(self.language)
 
-    async def take_control(self, program: Program, party: RunContext) -> RuntimeDebugger | str:
-        raise refusal(self.language)
+    async def attach(self, program: Program, run: RunContext) -> RuntimeDebugger | str:
+        raise error(self.language)
 
-    def _refuse(self, party: RunContext) -> LaunchHook:
-        raise refusal(self.language)
+    def _refuse(self, run: RunContext) -> LaunchHook:
+        raise error(self.language)

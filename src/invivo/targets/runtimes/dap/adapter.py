@@ -30,7 +30,7 @@ _ATTACH = {"pid": "{pid}", "processId": "{pid}"}
 class Adapter:
     def __init__(self, name: str, table: AdapterTable, workspace: Path, timeout_s: float) -> None:
         self.language = Language(
-            name, name, (), lambda text: self._dialect.spell(text), is_sole_tracer=True
+            name, name, (), lambda text: self._dialect.format(text), is_sole_tracer=True
         )
         self._dialect: Dialect = Dialect(self.language)
         self._table = table
@@ -48,10 +48,10 @@ class Adapter:
         what = f"the adapter `{self.language.runtime}` has no program {printable(program)}"
         raise InvivoError(Code.ENGINE_MISSING, what, "Install it, or correct invivo.toml")
 
-    def recognises(self, program: Program) -> bool:
+    def detect(self, program: Program) -> bool:
         return False
 
-    def escort(self, program: Program) -> Callable[[RunContext], LaunchHook] | None:
+    def launch_hook(self, program: Program) -> Callable[[RunContext], LaunchHook] | None:
         return None
 
     def starts(self, invocation: Invocation) -> bool:
@@ -81,7 +81,7 @@ class Adapter:
 
         return TemporaryAttach(program.info(self.language.runtime), lambda: self._attach(program))
 
-    async def take_control(self, program: Program, party: RunContext) -> RuntimeDebugger | str:
+    async def attach(self, program: Program, run: RunContext) -> RuntimeDebugger | str:
         return await self._attach(program)
 
     async def _attach(self, program: Program) -> "DapSession":

@@ -31,9 +31,9 @@ if TYPE_CHECKING:
 class AdapterProvider(Protocol):
     """A backend that knows one adapter better than the protocol does."""
 
-    def speaks(self, capabilities: Mapping[str, Any]) -> bool: ...
+    def detect_adapter(self, capabilities: Mapping[str, Any]) -> bool: ...
 
-    async def take_over(
+    async def attach_through(
         self, client: "DapClient", address: str, system: ProcessServices
     ) -> RuntimeDebugger: ...
 
@@ -59,10 +59,10 @@ class DapBackend:
             self._adapters = [
                 adapter.Adapter(*x, services.workspace, self._timeout_s) for x in tables.items()
             ]
-        self.guests: Sequence[Runtime] = self._adapters
+        self.provided_runtimes: Sequence[Runtime] = self._adapters
         self.runtimes = tuple(tables)
         if os.name == "nt":
-            self.guests = [
+            self.provided_runtimes = [
                 _left_out(x, tables[x.language.runtime].suffixes) for x in self._adapters
             ]
             self._adapters = []
@@ -109,12 +109,12 @@ class DapBackend:
 
         backends = self._services.backends()
         for each in backends:
-            if isinstance(each, AdapterProvider) and each.speaks(client.capabilities):
-                host = next(each for each in backends if isinstance(each, Platform))
-                return await each.take_over(client, address, host.process_services())
+            if isinstance(each, AdapterProvider) and each.detect_adapter(client.capabilities):
+                platform = next(each for each in backends if isinstance(each, Platform))
+                return await each.attach_through(client, address, platform.process_services())
         await client.begin("attach", {})
         dialect: Dialect = Dialect(
-            Language("dap", "this adapter", (), lambda text: dialect.spell(text))
+            Language("dap", "this adapter", (), lambda text: dialect.format(text))
         )
         info = TargetInfo(address, "process", "dap", "running")
         return DapSession(client, dialect, info, str(self._services.workspace))

@@ -1,4 +1,4 @@
-"""Probes as an adapter's breakpoints, and what a thread that stands at one has hit."""
+"""Probes as the breakpoints of a debug adapter."""
 
 import asyncio
 import dataclasses
@@ -8,11 +8,14 @@ from dataclasses import dataclass
 
 from invivo.core.errors import Code, InvivoError
 from invivo.core.values import Kind, Status
+from invivo.engines.channel import Message
 from invivo.engines.dap.client import DapClient
 from invivo.targets.api.control import IN_A_HIT, BoundProbe, Hit, Probe
 from invivo.targets.api.model import Frame, Thread
 from invivo.targets.common.source import Sources, SourceTree
-from invivo.targets.runtimes.dap.dialect import Dialect, Message
+from invivo.targets.control import hits
+from invivo.targets.runtimes.dap.dialect import Dialect
+from invivo.targets.runtimes.dap.events import Stopped
 from invivo.targets.runtimes.dap.reader import Reader
 
 _MAX_TRIES = 10
@@ -30,57 +33,58 @@ class _Inserted:
 
 
 class BreakpointSites:
+    """Keeps an adapter's breakpoints in line with the probes, and finds what a thread has hit."""
+
     def __init__(self, client: DapClient, dialect: Dialect, reader: Reader, folder: str) -> None:
         self._client = client
         self._dialect = dialect
         self._reader = reader
         self._tree = SourceTree(folder)
-        self._planted: dict[int, _Inserted] = {}
+        self._inserted: dict[int, _Inserted] = {}
         self._sent: dict[str, object] = {}
 
     @property
     def catches(self) -> bool:
-        return any(each.probe.throws and not each.function for each in self._planted.values())
+        return any(each.probe.throws and not each.function for each in self._inserted.values())
 
-    async def plant(self, probes: Mapping[int, Probe]) -> None:
-        self._planted = {
-            n: self._planted.get(n) or await self._prepare(x) for n, x in probes.items()
+    async def insert(self, probes: Mapping[int, Probe]) -> None:
+        self._inserted = {
+            n: self._inserted.get(n) or await self._prepare(x) for n, x in probes.items()
         }
-        planted = list(self._planted.values())
-        for file in {each.file for each in planted if each.file} | self._sent.keys() - {
-            "functions",
-            "filters",
-        }:
+        inserted = list(self._inserted.values())
+        files = {each.file for each in inserted if each.file}
+        for file in files | (self._sent.keys() - {"functions", "filters"}):
             lines: dict[object, list[_Inserted]] = {}
-            for each in planted:
+            for each in inserted:
                 if each.file == file and (place := each.probe.file_and_line):
                     lines.setdefault(place[1], []).append(each)
             await self._set(file, "setBreakpoints", "line", lines, source={"path": file})
         for _attempt in range(_MAX_TRIES):
-            if not await self._set_functions(planted):
+            if not await self._set_functions(inserted):
                 break
         await self._set_filters()
 
-    def update(self, news: Message) -> None:
-        for each in self._planted.values():
-            if "id" in news and each.breakpoint.get("id") == news["id"]:
-                each.breakpoint = each.breakpoint | news
+    def update(self, changed: Message) -> None:
+        for each in self._inserted.values():
+            if "id" in changed and each.breakpoint.get("id") == changed["id"]:
+                each.breakpoint = each.breakpoint | changed
 
     def placements(self) -> list[BoundProbe]:
-        return [self._bound(*each) for each in self._planted.items()]
+        return [self._bound(*each) for each in self._inserted.items()]
 
-    async def hits(
-        self, stopped: Message, thread: Thread, thrown: tuple[str, str] | None
+    async def hits_of(
+        self, stopped: Stopped, thread: Thread, thrown: tuple[str, str] | None
     ) -> list[Hit]:
         found = []
-        for number, each in self._planted.items():
+        for number, each in self._inserted.items():
             if self._is_reached(each, stopped, thread, thrown):
                 hit = Hit(number, 0, thread.id)
                 if each.probe.throws:
                     name, message = thrown or ("panic", "")
                     hit = dataclasses.replace(hit, thrown=name, message=message)
                 frame = thread.user_frames[0] if each.probe.throws else thread.frames[0]
-                found += await self._counted(each, hit, frame)
+                if counted := await self._apply_hit_rule(each, hit, frame):
+                    found.append(counted)
         return found
 
     async def _prepare(self, probe: Probe) -> _Inserted:
@@ -97,29 +101,28 @@ class BreakpointSites:
             if len(files) > 1:
                 what = f"{name} could be {' or '.join(files[:3])}"
                 raise InvivoError(Code.BAD_ARGUMENTS, what, "Give more of its path")
-            return _Inserted(probe, next(iter(files), name))
+            return _Inserted(probe, files[0] if files else name)
         if not self._client.capabilities.get("supportsFunctionBreakpoints"):
             what = f"{self._client.name} has no breakpoints on functions"
             raise InvivoError(Code.UNSUPPORTED, what, "Give file:line")
-        return _Inserted(
-            probe,
-            function=await asyncio.to_thread(self._dialect.qualified, probe.where, self._tree),
-        )
+        function = await asyncio.to_thread(self._dialect.qualified, probe.where, self._tree)
+        return _Inserted(probe, function=function)
 
-    async def _set_functions(self, planted: list[_Inserted]) -> bool:
+    async def _set_functions(self, inserted: list[_Inserted]) -> bool:
         """Returns whether one is worth trying again, under the name that it has now."""
         functions: dict[object, list[_Inserted]] = {}
-        for each in [x for x in planted if x.function]:
+        for each in [x for x in inserted if x.function]:
             functions.setdefault(each.function, []).append(each)
         if functions or "functions" in self._sent:
             await self._set("functions", "setFunctionBreakpoints", "name", functions)
         renamed = False
-        for each in planted:
-            refusal = "" if each.breakpoint.get("verified") else each.breakpoint.get("message", "")
-            if each.tries < _MAX_TRIES - 1 and (
-                name := self._dialect.another_try(each.function, refusal)
-            ):
-                each.function, each.tries, renamed = name, each.tries + 1, True
+        for each in inserted:
+            if each.breakpoint.get("verified") or each.tries >= _MAX_TRIES - 1:
+                continue
+            if name := self._dialect.another_try(each.function, each.breakpoint.get("message", "")):
+                each.function = name
+                each.tries += 1
+                renamed = True
         return renamed
 
     async def _set(
@@ -131,25 +134,21 @@ class BreakpointSites:
         **more: object,
     ) -> None:
         wanted = [{field: place, **self._condition(group)} for place, group in groups.items()]
-        if self._sent.get(key) == wanted and all(
-            x.breakpoint for each in groups.values() for x in each
-        ):
+        is_answered = all(x.breakpoint for each in groups.values() for x in each)
+        if is_answered and self._sent.get(key) == wanted:
             return
         self._sent[key] = wanted
-        answers = (await self._client.request(command, breakpoints=wanted, **more)).get(
-            "breakpoints"
-        )
-        for group, answer in zip(groups.values(), answers or (), strict=False):
+        reply = await self._client.request(command, breakpoints=wanted, **more)
+        for group, answer in zip(groups.values(), reply.get("breakpoints") or (), strict=False):
             for each in group:
                 each.breakpoint = answer
 
     def _condition(self, group: list[_Inserted]) -> Message:
-        """It only saves stops: `when` is evaluated again at each."""
-        if not self._dialect.takes_conditions or len(group) > 1 or group[0].probe.throws:
+        """The breakpoint's condition. It only saves stops: `when` is evaluated again at each."""
+        probe = group[0].probe
+        if not self._dialect.takes_conditions or len(group) > 1 or probe.throws or not probe.when:
             return {}
-        return (
-            {"condition": self._dialect.spell(group[0].probe.when)} if group[0].probe.when else {}
-        )
+        return {"condition": self._dialect.format(probe.when)}
 
     async def _set_filters(self) -> None:
         offered = self._client.capabilities.get("exceptionBreakpointFilters") or []
@@ -162,68 +161,65 @@ class BreakpointSites:
             self._sent["filters"] = filters
             await self._client.request("setExceptionBreakpoints", filters=filters)
 
-    def _bound(self, number: int, planted: _Inserted) -> BoundProbe:
-        probe, answer = planted.probe, planted.breakpoint
-        bound = BoundProbe(number, probe, count=planted.count)
-        if probe.throws and (answer.get("verified") or not planted.function):
+    def _bound(self, number: int, inserted: _Inserted) -> BoundProbe:
+        probe, answer = inserted.probe, inserted.breakpoint
+        bound = BoundProbe(number, probe, count=inserted.count)
+        if probe.throws and (answer.get("verified") or not inserted.function):
             return dataclasses.replace(bound, watching="exceptions")
         if not answer.get("verified"):
-            return dataclasses.replace(
-                bound, pending=answer.get("message") or "it is not loaded yet"
-            )
+            pending = answer.get("message") or "it is not loaded yet"
+            return dataclasses.replace(bound, pending=pending)
         place = {
-            "source": {"path": planted.file},
+            "source": {"path": inserted.file},
             **answer,
-            "name": "" if probe.file_and_line else planted.function,
+            "name": "" if probe.file_and_line else inserted.function,
         }
         frame = self._reader.frame(place, 0, Sources())
         return dataclasses.replace(bound, places=(frame,) if frame.file else ())
 
     def _is_reached(
-        self, planted: _Inserted, stopped: Message, thread: Thread, thrown: tuple[str, str] | None
+        self, inserted: _Inserted, stopped: Stopped, thread: Thread, thrown: tuple[str, str] | None
     ) -> bool:
         if not thread.frames:
             return False
         if thrown:
-            wanted = planted.probe.throws
+            wanted = inserted.probe.throws
             return wanted == "*" or (bool(wanted) and f".{thrown[0]}".endswith(f".{wanted}"))
-        top, answer = thread.frames[0], planted.breakpoint
-        if answer.get("id") in (stopped.get("hitBreakpointIds") or ()):
+        top, answer = thread.frames[0], inserted.breakpoint
+        if answer.get("id") in stopped.breakpoint_ids:
             return True
-        if "breakpoint" not in stopped["reason"] or (
-            stopped.get("hitBreakpointIds") and "id" in answer
-        ):
+        if not stopped.is_at_breakpoint or (stopped.breakpoint_ids and "id" in answer):
             return False
-        file = (answer.get("source") or {}).get("path") or planted.file
+        file = (answer.get("source") or {}).get("path") or inserted.file
         if file and "line" in answer:
-            return (
-                os.path.basename(top.file) == os.path.basename(file) and top.line == answer["line"]
-            )
-        return bool(planted.function) and f".{top.function.partition('(')[0]}".endswith(
-            f".{planted.function}"
+            is_same_file = os.path.basename(top.file) == os.path.basename(file)
+            return is_same_file and top.line == answer["line"]
+        function = top.function.partition("(")[0]
+        return bool(inserted.function) and f".{function}".endswith(f".{inserted.function}")
+
+    async def _apply_hit_rule(self, inserted: _Inserted, hit: Hit, frame: Frame) -> Hit | None:
+        probe = inserted.probe
+        condition = await self._evaluate_when(probe, hit.thread, frame)
+        inserted.count, acts = hits.decide(probe, inserted.count, condition)
+        if not acts:
+            return None
+        if hits.shows_variables(probe):
+            values = (await self._reader.filled(hit.thread, frame, IN_A_HIT)).variables or ()
+        else:
+            values = await self._reader.evaluate(probe.show, hit.thread, frame, IN_A_HIT)
+        return dataclasses.replace(
+            hit, number=inserted.count, frame=frame, values=values, problem=condition.problem
         )
 
-    async def _counted(self, planted: _Inserted, hit: Hit, frame: Frame) -> list[Hit]:
-        probe, reader, problem = planted.probe, self._reader, ""
-        if probe.when:
-            (value,) = await reader.evaluate([probe.when], hit.thread, frame, IN_A_HIT)
-            if value.status is not Status.OK:
-                problem = value.note
-            elif value.kind is Kind.NULL or value.text in _FALSE:
-                return []
-        planted.count += not problem
-        if planted.count < probe.hits and not problem:
-            return []
-        values = await reader.evaluate(probe.show, hit.thread, frame, IN_A_HIT)
-        if not probe.show and not probe.stop and probe.where:
-            values = (await reader.filled(hit.thread, frame, IN_A_HIT)).variables or ()
-        return [
-            dataclasses.replace(
-                hit, number=planted.count, frame=frame, values=values, problem=problem
-            )
-        ]
+    async def _evaluate_when(self, probe: Probe, thread: int, frame: Frame) -> hits.Condition:
+        if not probe.when:
+            return hits.Condition()
+        (value,) = await self._reader.evaluate([probe.when], thread, frame, IN_A_HIT)
+        if value.status is not Status.OK:
+            return hits.Condition(problem=value.note or "it is optimised out")
+        return hits.Condition(holds=value.kind is not Kind.NULL and value.text not in _FALSE)
 
 
 def _is_for_throws(name: str) -> bool:
-    """The protocol leaves the names to the adapter."""
+    """Guess by the name of an exception filter, which the protocol leaves to the adapter."""
     return any(word in name.lower() for word in ("throw", "raise", "all", "always"))

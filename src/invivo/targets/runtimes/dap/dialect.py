@@ -5,17 +5,16 @@ import os
 import re
 from collections.abc import Sequence
 from contextlib import suppress
-from typing import Any
 
 from invivo.core.errors import Code, InvivoError
 from invivo.core.expressions import parse
 from invivo.core.values import Kind, Value
+from invivo.engines.channel import Message
 from invivo.targets.api.model import Failure, FailureKind, Frame, Wait
 from invivo.targets.api.runtime import Language
 from invivo.targets.common.processes import is_installed
 from invivo.targets.common.source import SourceTree
-
-Message = dict[str, Any]
+from invivo.targets.runtimes.dap.events import Stopped
 
 _LITERAL = re.compile(r""""(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'""")
 _CALL = re.compile(r"(\w+)\s*\(")
@@ -35,13 +34,15 @@ class Dialect:
     finds_files = False
     # Whether a step that another thread's breakpoint interrupts goes on with `continue`.
     resumes_steps = False
+    # Whether it sends an event for each of the threads that reach breakpoints together.
+    announces_every_hit = True
     # The adapter's commands that turn a scope of the globals on and off.
     show_globals: tuple[str, ...] = ()
 
     def __init__(self, language: Language) -> None:
         self.language = language
 
-    def spell(self, text: str) -> str:
+    def format(self, text: str) -> str:
         """An adapter takes text, so only what the parser accepts and has no call gets there."""
         text = parse(text).text
         code = _LITERAL.sub('""', text)
@@ -69,9 +70,9 @@ class Dialect:
     def thread_name(self, thread: Message) -> str:
         return str(thread.get("name", ""))
 
-    def may_have_hit_too(self, thread: Message) -> bool | None:
-        """None if the adapter announces each thread that reaches a breakpoint."""
-        return None
+    def may_have_hit_too(self, thread: Message) -> bool:
+        """Whether a thread that was not announced may be at a breakpoint."""
+        return False
 
     def wait_of(self, frames: Sequence[Frame]) -> Wait | None:
         return None
@@ -87,17 +88,17 @@ class Dialect:
         """What to ask for in place of a function breakpoint that did not bind."""
         return None
 
-    def is_an_exception(self, stopped: Message) -> bool:
-        return stopped["reason"] in ("exception", "signal")
+    def is_an_exception(self, stopped: Stopped) -> bool:
+        return stopped.reason in ("exception", "signal")
 
     def function_that_throws(self, wanted: str) -> str:
         """Empty if the adapter's exception filters do it."""
         return ""
 
-    def failure_of(self, stopped: Message, details: Message) -> tuple[str, str]:
+    def failure_of(self, stopped: Stopped, details: Message) -> tuple[str, str]:
         """The type and message of the exception behind a stop."""
-        name = details.get("exceptionId") or stopped.get("text") or "exception"
-        return str(name), str(details.get("description") or stopped.get("description") or "")
+        name = details.get("exceptionId") or stopped.text or "exception"
+        return str(name), str(details.get("description") or stopped.description)
 
     def failure(self, name: str, message: str) -> Failure:
         return Failure(FailureKind.EXCEPTION, f"uncaught {name}", name, message)

@@ -7,11 +7,12 @@ from contextlib import suppress
 
 from invivo.core.errors import Code, InvivoError
 from invivo.core.values import Kind, Limits, Status, Value
+from invivo.engines.channel import Message
 from invivo.engines.dap.client import DapClient, RefusedError
 from invivo.targets.api.model import Frame, Thread
 from invivo.targets.common.source import Sources
 from invivo.targets.runtimes.base.decoding import Decoder
-from invivo.targets.runtimes.dap.dialect import Dialect, Message
+from invivo.targets.runtimes.dap.dialect import Dialect
 
 MAX_VARIABLES = 200
 _LONGEST_EXPANSION_S = 2
@@ -100,7 +101,7 @@ class Reader:
         return list(found.get("variables") or [])
 
     async def look_up(self, text: str, thread: int, frame: Frame) -> Message:
-        expression = self._dialect.spell(text)
+        expression = self._dialect.format(text)
         found = await self._client.request(
             "evaluate", expression=expression, frameId=self.handle(thread, frame), context="watch"
         )

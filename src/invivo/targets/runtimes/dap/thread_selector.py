@@ -1,12 +1,10 @@
-"""Which threads of a held program matter, and what is shown of them."""
+"""Chooses among the threads of a suspended program."""
 
-from invivo.targets.api.control import AT_A_STOP, Hit, Reason, Stop
+from invivo.engines.channel import Message
 from invivo.targets.api.model import MAX_THREADS, Frame, Stacks, Thread
 from invivo.targets.api.protocols import Scope
 from invivo.targets.common.selection import choose_frame, choose_thread
 from invivo.targets.runtimes.base.decoding import IN_A_REPORT
-from invivo.targets.runtimes.base.session import StopRecord
-from invivo.targets.runtimes.dap.dialect import Message
 from invivo.targets.runtimes.dap.reader import Reader
 
 DEPTH = 32
@@ -16,19 +14,22 @@ _THREADS_WITH_VALUES = 4
 
 
 class ThreadSelector:
+    """Reads the threads that matter for a stop, a failure or a list of stacks."""
+
     def __init__(self, reader: Reader) -> None:
         self._reader = reader
 
     async def stacks(self, scope: Scope, depth: int, first: int | None) -> Stacks:
-        listed = (
-            await self._listed(first) if scope.thread is None else [await self.choose(scope.thread)]
-        )
+        if scope.thread is None:
+            listed = await self._listed(first)
+        else:
+            listed = [await self.choose(scope.thread)]
         threads = [await self._reader.thread(each, depth) for each in listed[:MAX_THREADS]]
         if scope.with_values:
             chosen = [each for each in threads if _is_users(each)][:_THREADS_WITH_VALUES]
             threads = [await self._filled(x) if x in chosen else x for x in threads]
         notes = (f"only {MAX_THREADS} of {len(listed)} threads were read",)
-        return Stacks(tuple(threads), notes=notes * (len(listed) > MAX_THREADS))
+        return Stacks(tuple(threads), notes=notes if len(listed) > MAX_THREADS else ())
 
     async def of_a_failure(self, number: int) -> tuple[Thread, ...]:
         first, *rest = await self._listed(number)
@@ -43,34 +44,25 @@ class ThreadSelector:
         chosen = choose_thread([Thread(each["id"]) for each in listed], wanted)
         return next(each for each in listed if each["id"] == chosen.id)
 
-    async def most_telling(self, first: int | None) -> int:
-        """A pause stops them all, and the adapter may name one of its runtime's."""
+    async def most_relevant(self, first: int | None) -> int:
+        """The first thread in the user's code. At a pause, the adapter may name any other."""
         for each in (await self._listed(first))[:DEPTH]:
             if _is_users(await self._reader.thread(each, DEPTH)):
                 return int(each["id"])
         return first or int((await self.choose(None))["id"])
 
-    async def enter(self, scope: Scope, standing: int | None) -> tuple[Thread, Frame]:
+    async def enter(self, scope: Scope, stopped: int | None) -> tuple[Thread, Frame]:
         if scope.thread is not None:
             chosen = await self.choose(scope.thread)
         else:
-            chosen = {"id": standing if standing is not None else await self.most_telling(None)}
+            chosen = {"id": stopped if stopped is not None else await self.most_relevant(None)}
         thread = await self._reader.thread(chosen, max(DEPTH, (scope.frame or 0) + 1))
         return thread, choose_frame(thread, scope.frame)
 
-    async def halt(
-        self, number: int, reason: Reason, pid: int, hit: Hit | None = None
-    ) -> StopRecord:
-        named = [each for each in await self._reader.threads() if each["id"] == number]
-        thread = await self._reader.thread(next(iter(named), {"id": number}), DEPTH)
-        return await self.halt_at(thread, reason, pid, hit)
-
-    async def halt_at(
-        self, thread: Thread, reason: Reason, pid: int, hit: Hit | None = None
-    ) -> StopRecord:
-        thread = await self._reader.with_variables(thread, 1, AT_A_STOP)
-        call = (thread.id, *call_of(thread, thread.user_frames[0])) if thread.frames else None
-        return StopRecord(Stop(0, reason, pid, thread, hit), call)
+    async def named(self, number: int) -> Thread:
+        """A thread's stack with its name, which only the list of threads has."""
+        listed = (each for each in await self._reader.threads() if each["id"] == number)
+        return await self._reader.thread(next(listed, {"id": number}), DEPTH)
 
     async def _listed(self, first: int | None) -> list[Message]:
         return sorted(await self._reader.threads(), key=lambda each: each["id"] != first)
@@ -80,7 +72,7 @@ class ThreadSelector:
 
 
 def call_of(thread: Thread, frame: Frame) -> list[object]:
-    """The protocol has no identity for a call. The lines of its callers come closest."""
+    """Identify a call by the lines of its callers, since the protocol has no identity for it."""
     callers = thread.frames[frame.index + 1 : frame.index + 5]
     return [frame.function, *(each.line for each in callers)]
 

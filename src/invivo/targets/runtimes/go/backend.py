@@ -55,12 +55,12 @@ class GoBackend(RuntimeBackend):
     def __init__(self, services: Services) -> None:
         super().__init__(services)
         if os.name == "nt":
-            self.guests = (unsupported.UnsupportedRuntime(GO, _has_a_build_id),)
+            self.provided_runtimes = (unsupported.UnsupportedRuntime(GO, _has_a_build_id),)
 
-    def recognises(self, program: Program) -> bool:
+    def detect(self, program: Program) -> bool:
         return ".go.buildinfo" in program.sections and program.has_debug_info
 
-    def escort(self, program: Program) -> Callable[[RunContext], LaunchHook] | None:
+    def launch_hook(self, program: Program) -> Callable[[RunContext], LaunchHook] | None:
         builds = program.name == "go" and program.command[1:2] in (("test",), ("run",))
         if not builds and (".go.buildinfo" not in program.sections or is_installed(program.path)):
             return None
@@ -68,7 +68,7 @@ class GoBackend(RuntimeBackend):
             return None
         from invivo.targets.runtimes.go.launch_hook import GoLaunchHook
 
-        return lambda party: GoLaunchHook(party, self.timeout_s)
+        return lambda run: GoLaunchHook(run, self.timeout_s)
 
     def test_frameworks(self) -> Sequence[type[TestFramework]]:
         from invivo.targets.runtimes.go.testing.framework import GoTest
@@ -84,7 +84,7 @@ class GoBackend(RuntimeBackend):
             lambda: delve.attach(program, self.timeout_s, outlives=True, stays=True),
         )
 
-    async def take_control(self, program: Program, party: RunContext) -> RuntimeDebugger | str:
+    async def attach(self, program: Program, run: RunContext) -> RuntimeDebugger | str:
         from invivo.targets.common.attach_lock import attach_lock
         from invivo.targets.runtimes.go import delve
 
@@ -95,11 +95,11 @@ class GoBackend(RuntimeBackend):
         async with attach_lock(program.pid):
             return await delve.attach(program, self.timeout_s, outlives=True)
 
-    def speaks(self, capabilities: Mapping[str, Any]) -> bool:
+    def detect_adapter(self, capabilities: Mapping[str, Any]) -> bool:
         filters = capabilities.get("exceptionBreakpointFilters") or ()
         return any(each.get("filter") == "unrecovered-panic" for each in filters)
 
-    async def take_over(
+    async def attach_through(
         self, client: "DapClient", address: str, system: ProcessServices
     ) -> RuntimeDebugger:
         from invivo.targets.runtimes.dap.session import DapSession

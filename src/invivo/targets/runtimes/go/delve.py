@@ -51,5 +51,5 @@ async def attach(
     with suppress(OSError):
         built = os.stat(f"/proc/{program.pid}/exe").st_mtime
     return DapSession(
-        client, DelveDialect(GO), program.info(GO.runtime), program.cwd, built, is_held=stays
+        client, DelveDialect(GO), program.info(GO.runtime), program.cwd, built, is_suspended=stays
     )

@@ -8,7 +8,7 @@ from invivo.targets.api.runtime import Language
 def _check(text: str) -> str:
     from invivo.targets.runtimes.go.dialect import DelveDialect
 
-    return DelveDialect(GO).spell(text)
+    return DelveDialect(GO).format(text)
 
 
 GO = Language("go", "Go", (".go",), _check, re.compile("::|!"), is_sole_tracer=True)

@@ -33,15 +33,15 @@ _FLAGS = {
 
 
 class GoLaunchHook:
-    def __init__(self, party: RunContext, timeout_s: float) -> None:
-        self._party = party
+    def __init__(self, run: RunContext, timeout_s: float) -> None:
+        self._run = run
         self._timeout_s = timeout_s
         self._is_unoptimised = False
         self._detects_races = False
         self._without_delve = "Delve did not see it"
 
-    async def at_exec(self, program: Program) -> ExecOverride | None:
-        wanted = self._party.wants_session(GO, program)
+    async def before_exec(self, program: Program) -> ExecOverride | None:
+        wanted = self._run.wants_debugger(GO, program)
         if program.name != "go" and not self._detects_races:
             self._detects_races = build_of(program.path).detects_races
         try:
@@ -58,43 +58,43 @@ class GoLaunchHook:
         if not program.has_debug_info:
             self._without_delve = f"{program.name} was built without debug information"
             return None
-        if not self._party.has_room():
+        if not self._run.has_room():
             return None
-        self._party.expect(program.pid, self._take(program))
+        self._run.connect_later(program.pid, self._take(program))
         return ExecOverride(program.command, program.env, hand_over=True)
 
-    def conclude(self, lines: Sequence[Line], failed: bool) -> list[Line]:
+    def finish(self, lines: Sequence[Line], failed: bool) -> list[Line]:
         # A race can be reported long before the end. `go test` has both on its standard output.
-        whole = self._party.output.lines if self._party.output else lines
+        whole = self._run.output.lines if self._run.output else lines
         whole = sorted(whole, key=lambda each: each.stream)
         texts = [each.text for each in whole]
-        panics = tracebacks.go(texts) if failed or self._party.messages_of(GO) else []
+        panics = tracebacks.go(texts) if failed or self._run.failure_messages(GO) else []
         races = go_races.races(texts) if self._detects_races else []
         self._tell_panics(panics)
         self._tell_races(races, failed)
         if failed and self._is_unoptimised and not (panics or races):
-            self._party.note("it was built with -gcflags='-N -l'; give your own to prevent that")
+            self._run.add_note("it was built with -gcflags='-N -l'; give your own to prevent that")
         spans = [*(each.lines for each in panics), *(each.lines for each in races)]
         said = {id(whole[at]) for span in spans for at in span}
         return [each for each in lines if id(each) not in said]
 
     async def close(self) -> None:
-        """Its sessions are the party's."""
+        """Its sessions are the run's."""
 
     def _tell_panics(self, panics: Sequence[Printed]) -> None:
         for told in map(panic_failure, panics):
             # Only several panics have to be told apart by their stacks.
             words = told if len(panics) > 1 else dataclasses.replace(told, threads=())
-            if not self._party.retell(GO, words):
-                self._party.note(f"{printed.NO_VALUES}: {self._without_delve}")
-                self._party.witnessed(GO, RuntimeFailure(told, Priority.FATAL, time.time()))
+            if not self._run.reword_failure(GO, words):
+                self._run.add_note(f"{printed.NO_VALUES}: {self._without_delve}")
+                self._run.add_failure(GO, RuntimeFailure(told, Priority.FATAL, time.time()))
 
     def _tell_races(self, races: Sequence[Race], failed: bool) -> None:
-        weight = Priority.CONSEQUENCE if failed else Priority.SURVIVED
+        priority = Priority.CONSEQUENCE if failed else Priority.SURVIVED
         for race in races[:MAX_RACES]:
-            self._party.witnessed(GO, RuntimeFailure(race_failure(race), weight, time.time()))
+            self._run.add_failure(GO, RuntimeFailure(race_failure(race), priority, time.time()))
         if len(races) > MAX_RACES:
-            self._party.note(f"{count(len(races) - MAX_RACES, 'more race')} went unrecorded")
+            self._run.add_note(f"{count(len(races) - MAX_RACES, 'more race')} went unrecorded")
 
     async def _take(self, program: Program) -> None:
         try:
@@ -104,7 +104,7 @@ class GoLaunchHook:
         finally:
             with suppress(ProcessLookupError):
                 os.kill(program.pid, signal.SIGCONT)
-        await self._party.join(session)
+        await self._run.add_debugger(session)
 
 
 def _with_debug_information(program: Program, has_probes: bool) -> list[str]:

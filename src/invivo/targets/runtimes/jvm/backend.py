@@ -19,7 +19,6 @@ from invivo.targets.api.protocols import (
 )
 from invivo.targets.api.runtime import LaunchHook, RunContext, RuntimeDebugger
 from invivo.targets.common.endpoints import endpoint_of
-from invivo.targets.common.processes import runtime_by_name
 from invivo.targets.common.runtime_backend import RuntimeBackend
 from invivo.targets.common.services import Services
 from invivo.targets.runtimes.base import unsupported
@@ -34,7 +33,8 @@ class JvmBackend(RuntimeBackend):
             "JVM, launched or with a debug port",
             (Threaded, Evaluator, Controlled, Writable, Traceable),
             tested="OpenJDK 11, 17 and 25 on Linux x86-64, with Java programs",
-            lacks=f"`changes` watches only fields; values need control or `jdwp://`; {unsupported.LACK}",
+            lacks="`changes` watches only fields; values need control or `jdwp://`; "
+            f"{unsupported.LACK}",
             without=("globals without control",),
         ),
         Support(
@@ -48,7 +48,7 @@ class JvmBackend(RuntimeBackend):
     def __init__(self, services: Services) -> None:
         super().__init__(services)
         if os.name == "nt":
-            self.guests = (unsupported.UnsupportedRuntime(JVM, self.recognises),)
+            self.provided_runtimes = (unsupported.UnsupportedRuntime(JVM, self.detect),)
 
     def locate(self, text: str) -> str | None:
         return str(found) if (found := endpoint_of("jdwp", text)) else None
@@ -59,7 +59,7 @@ class JvmBackend(RuntimeBackend):
         from invivo.targets.runtimes.jvm.sources import JavaSources
 
         if os.name == "nt":
-            raise unsupported.refusal(JVM)
+            raise unsupported.error(JVM)
         endpoint = endpoint_of("jdwp", address)
         assert endpoint is not None
         try:
@@ -81,15 +81,12 @@ class JvmBackend(RuntimeBackend):
             helper, info, JavaSources(str(self.services.workspace)), is_ours=False
         )
 
-    def recognises(self, program: Program) -> bool:
-        return runtime_by_name(program.name) == JVM.runtime
-
-    def escort(self, program: Program) -> Callable[[RunContext], LaunchHook] | None:
-        if not self.recognises(program):
+    def launch_hook(self, program: Program) -> Callable[[RunContext], LaunchHook] | None:
+        if not self.detect(program):
             return None
         from invivo.targets.runtimes.jvm.launch_hook import JvmLaunchHook
 
-        return lambda party: JvmLaunchHook(party, self.services.cache, self.timeout_s)
+        return lambda run: JvmLaunchHook(run, self.services.cache, self.timeout_s)
 
     def test_frameworks(self) -> Sequence[type[TestFramework]]:
         from invivo.targets.runtimes.jvm.testing.gradle import Gradle
@@ -102,7 +99,7 @@ class JvmBackend(RuntimeBackend):
 
         return PassiveJvm(program, system, str(self.services.workspace), self.timeout_s)
 
-    async def take_control(self, program: Program, party: RunContext) -> RuntimeDebugger | str:
+    async def attach(self, program: Program, run: RunContext) -> RuntimeDebugger | str:
         from invivo.targets.common import jdk
         from invivo.targets.common.attach_lock import attach_lock
         from invivo.targets.runtimes.jvm import options, passive, session
@@ -110,7 +107,7 @@ class JvmBackend(RuntimeBackend):
 
         if "server=y" not in options.options_of(program):
             return f"a debugger cannot be added to a JVM that is running. {options.NEEDS_JDWP}"
-        passive.require_attachable(program, party.system)
+        passive.require_attachable(program, run.system)
         async with attach_lock(program.pid):
             helper = await session.connect(
                 jdk.find(program.path), self.services.cache, self.timeout_s, pid=program.pid

@@ -9,6 +9,7 @@ JVM = Language(
     "Java",
     (".java", ".kt", ".scala", ".groovy"),
     native_names=re.compile("^J(?:VM|NI|ava)_|::|!"),
+    program_names=re.compile("javaw?"),
     can_trace=True,
 )
 

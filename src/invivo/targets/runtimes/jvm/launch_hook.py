@@ -15,9 +15,9 @@ from invivo.targets.api.report import Line
 from invivo.targets.api.runtime import RunContext
 from invivo.targets.common import jdk
 from invivo.targets.runtimes.base import printed
-from invivo.targets.runtimes.base.arrival import while_it_runs
+from invivo.targets.runtimes.base.waiting import while_it_runs
 from invivo.targets.runtimes.jvm.class_path import class_path_of
-from invivo.targets.runtimes.jvm.helping import Helper
+from invivo.targets.runtimes.jvm.helper_process import Helper
 from invivo.targets.runtimes.jvm.language import JVM
 from invivo.targets.runtimes.jvm.options import options_of
 from invivo.targets.runtimes.jvm.session import JvmSession
@@ -36,21 +36,21 @@ _RUNS_NOTHING = {"-version", "--version", "-help", "--help", "--list-modules"}
 
 
 class JvmLaunchHook:
-    def __init__(self, party: RunContext, cache: Path, timeout_s: float) -> None:
-        self._party = party
+    def __init__(self, run: RunContext, cache: Path, timeout_s: float) -> None:
+        self._run = run
         self._cache = cache
         self._timeout_s = timeout_s
         self._without_helper = "no debugger saw it"
         self._last: Program | None = None
         self._unjoined: set[Helper] = set()
 
-    async def at_exec(self, program: Program) -> ExecOverride | None:
+    async def before_exec(self, program: Program) -> ExecOverride | None:
         self._last, (java, *arguments) = program, program.command
         is_a_build = any(name in word for word in arguments for name in _BUILD_TOOLS)
         if is_a_build or set(arguments) <= _RUNS_NOTHING:
             return None
-        self._party.loads_from(class_path_of(program))
-        if not self._party.has_room():
+        self._run.add_search_paths(class_path_of(program))
+        if not self._run.has_room():
             return None
         try:
             helper = await Helper.start(_jdk_for(program), self._cache, self._timeout_s)
@@ -58,32 +58,32 @@ class JvmLaunchHook:
             port = await helper.channel.ask("listen", localAddress="127.0.0.1", port=0)
         except InvivoError as error:
             self._without_helper = str(error)
-            if self._party.wants_session(JVM, program):
+            if self._run.wants_debugger(JVM, program):
                 raise
             return None
-        self._party.expect(program.pid, self._join(helper, program))
+        self._run.connect_later(program.pid, self._join(helper, program))
         agent = f"-agentlib:jdwp=transport=dt_socket,server=n,suspend=y,address=127.0.0.1:{port}"
         return ExecOverride([java, agent, *arguments], program.env)
 
-    def conclude(self, lines: Sequence[Line], failed: bool) -> list[Line]:
+    def finish(self, lines: Sequence[Line], failed: bool) -> list[Line]:
         seen = tracebacks.java(printed.errors_of(lines))
-        if seen and not self._party.messages_of(JVM):
-            sources = JavaSources(self._party.folder, self._last)
+        if seen and not self._run.failure_messages(JVM):
+            sources = JavaSources(self._run.folder, self._last)
 
             def describe(frame: PrintedFrame) -> dict[str, Any]:
                 return sources.data_of(frame)
 
             for each in seen:
                 simple = each._replace(type=each.type.rpartition(".")[2])
-                data = printed.as_an_agent_would(
+                data = printed.as_record(
                     simple, "fatal" if each.thread == "main" else "survived", describe
                 )
-                self._party.witnessed(JVM, sources.decoder.incident(data, None, time.time()))
-            self._party.note(f"{printed.NO_VALUES}: {self._without_helper}")
+                self._run.add_failure(JVM, sources.decoder.failure(data, None, time.time()))
+            self._run.add_note(f"{printed.NO_VALUES}: {self._without_helper}")
         if not seen:
             return list(lines)
         # A class can word its message by itself, and then only the output has it.
-        known = self._party.messages_of(JVM) | {""}
+        known = self._run.failure_messages(JVM) | {""}
         return printed.without(
             lines, (at for x in seen for at in x.lines[x.message not in known :])
         )
@@ -93,13 +93,13 @@ class JvmLaunchHook:
 
     async def _join(self, helper: Helper, program: Program) -> None:
         accepted = asyncio.ensure_future(helper.channel.ask("accept"))
-        if not await while_it_runs(accepted, program, self._party.system):
+        if not await while_it_runs(accepted, program, self._run.system):
             return
         accepted.result()
         self._unjoined.remove(helper)
         info = program.info(JVM.runtime)
-        await self._party.join(
-            JvmSession(helper, info, JavaSources(self._party.folder, program), is_ours=True)
+        await self._run.add_debugger(
+            JvmSession(helper, info, JavaSources(self._run.folder, program), is_ours=True)
         )
 
 

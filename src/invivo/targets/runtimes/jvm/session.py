@@ -13,7 +13,7 @@ from invivo.targets.api.model import Stacks, TargetInfo
 from invivo.targets.api.protocols import Scope
 from invivo.targets.runtimes.base.agent import AgentSession
 from invivo.targets.runtimes.base.decoding import IN_A_REPORT
-from invivo.targets.runtimes.jvm.helping import Helper
+from invivo.targets.runtimes.jvm.helper_process import Helper
 from invivo.targets.runtimes.jvm.language import JVM
 from invivo.targets.runtimes.jvm.sources import JavaSources, with_lock_names
 
@@ -24,15 +24,13 @@ class JvmSession(AgentSession):
     def __init__(
         self, helper: Helper, info: TargetInfo, sources: JavaSources, is_ours: bool
     ) -> None:
-        pid = int(info.address) if info.address.isdecimal() else 0
-        super().__init__(JVM, info, pid, helper.channel, sources.decoder)
+        super().__init__(JVM, info, helper.channel, sources.decoder)
         self._helper = helper
         self._sources = sources
         self._is_ours = is_ours
-        self._listen(self._hear())
 
-    async def release(self) -> None:
-        await self._plant(self._planted)
+    async def configuration_done(self) -> None:
+        await self._insert(self._inserted)
         await self._channel.ask("release", is_ours=self._is_ours, limits=vars(IN_A_REPORT))
 
     async def stacks(self, scope: Scope, depth: int) -> Stacks:
@@ -42,7 +40,7 @@ class JvmSession(AgentSession):
     def _tree(self, text: str) -> Any:
         return nodes.to_data(parse(text).tree)
 
-    async def _plant(self, probes: Mapping[int, Probe]) -> None:
+    async def _insert(self, probes: Mapping[int, Probe]) -> None:
         lines = {
             number: await asyncio.to_thread(self._sources.line_probe, *probe.file_and_line)
             for number, probe in probes.items()

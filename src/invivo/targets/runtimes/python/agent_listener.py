@@ -19,6 +19,7 @@ import invivo
 from invivo.core.errors import Code, InvivoError
 from invivo.engines.channel import LONGEST_MESSAGE, Channel, Message
 from invivo.targets.api.runtime import RunContext
+from invivo.targets.runtimes.base.decoding import is_exiting
 from invivo.targets.runtimes.python.language import PYTHON
 
 INSIDE = Path(__file__).parent / "inside"
@@ -94,14 +95,14 @@ class AgentListener:
 class _Line(Channel):
     def _heard(self, event: Message) -> None:
         super()._heard(event)
-        if sys.platform == "win32" and event["event"] == "farewell":
+        if sys.platform == "win32" and is_exiting(event):
             # The agent waits for this: an exit resets the connection, and what is unread is lost.
             self._writer.write(b'{"id": 0, "request": "release", "arguments": {}}\n')
 
 
-def purpose(party: RunContext) -> dict[str, str]:
+def purpose(run: RunContext) -> dict[str, str]:
     """The order that spares a program debugpy."""
-    return {"only_traces": "1"} if party.only_traces(PYTHON) else {}
+    return {"only_traces": "1"} if run.only_traces(PYTHON) else {}
 
 
 def find_debugpy() -> Path:

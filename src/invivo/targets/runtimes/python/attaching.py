@@ -27,8 +27,8 @@ _C_INTERFACE = {
 _RUN_WITH_ORDERS = "(lambda scope: (exec({!a}, scope), scope['begin']({!a})) and None)({{}})"
 
 
-async def by_pid(pid: int, party: RunContext, timeout_s: float) -> PythonSession:
-    system, orders = party.system, {"pid": str(pid), **purpose(party)}
+async def by_pid(pid: int, run: RunContext, timeout_s: float) -> PythonSession:
+    system, orders = run.system, {"pid": str(pid), **purpose(run)}
 
     async def deliver(script: str) -> None:
         await system.run_script(pid, script, _C_INTERFACE)

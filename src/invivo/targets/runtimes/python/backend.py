@@ -20,7 +20,6 @@ from invivo.targets.api.protocols import (
     Writable,
 )
 from invivo.targets.api.runtime import LaunchHook, RunContext, RuntimeDebugger
-from invivo.targets.common.processes import runtime_by_name
 from invivo.targets.common.runtime_backend import RuntimeBackend
 from invivo.targets.common.services import Services
 from invivo.targets.runtimes.python.language import PYTHON
@@ -44,31 +43,31 @@ class PythonBackend(RuntimeBackend):
         ),
     )
 
-    def recognises(self, program: Program) -> bool:
-        return runtime_by_name(program.name) == PYTHON.runtime and "pypy" not in program.name
+    def detect(self, program: Program) -> bool:
+        return super().detect(program) and "pypy" not in program.name
 
-    def escort(self, program: Program) -> Callable[[RunContext], LaunchHook] | None:
-        if not self.recognises(program) or is_launcher(program):
+    def launch_hook(self, program: Program) -> Callable[[RunContext], LaunchHook] | None:
+        if not self.detect(program) or is_launcher(program):
             return None
         from invivo.targets.runtimes.python.launch_hook import PythonLaunchHook
 
-        return lambda party: PythonLaunchHook(party, self.timeout_s)
+        return lambda run: PythonLaunchHook(run, self.timeout_s)
 
     async def read(self, program: Program, system: ProcessServices) -> Target:
         from invivo.targets.runtimes.python.passive import PassivePython
 
         return PassivePython(interpreter_of(program, system), system, self.timeout_s)
 
-    async def take_control(self, program: Program, party: RunContext) -> RuntimeDebugger | str:
+    async def attach(self, program: Program, run: RunContext) -> RuntimeDebugger | str:
         from invivo.targets.runtimes.python import attaching
 
-        pid = interpreter_of(program, party.system).pid
-        return await attaching.by_pid(pid, party, self.timeout_s)
+        pid = interpreter_of(program, run.system).pid
+        return await attaching.by_pid(pid, run, self.timeout_s)
 
-    def speaks(self, capabilities: Mapping[str, Any]) -> bool:
+    def detect_adapter(self, capabilities: Mapping[str, Any]) -> bool:
         return "supportsDebuggerProperties" in capabilities
 
-    async def take_over(
+    async def attach_through(
         self, client: "DapClient", address: str, system: ProcessServices
     ) -> RuntimeDebugger:
         from invivo.targets.runtimes.python import attaching

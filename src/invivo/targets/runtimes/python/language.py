@@ -28,6 +28,7 @@ PYTHON = Language(
     (".py", ".pyw"),
     _check,
     native_names=re.compile(r"^(?:_Py|Py[A-Za-z]*_)|::|!"),
+    program_names=re.compile(r"(?:python|pypy)[\d.]*[dtw]?"),
     is_own_module=_is_own_module,
     can_trace=True,
 )

@@ -18,7 +18,7 @@ from invivo.targets.api.platform import ExecOverride, Program
 from invivo.targets.api.report import Line
 from invivo.targets.api.runtime import RunContext
 from invivo.targets.runtimes.base import printed
-from invivo.targets.runtimes.base.arrival import while_it_runs
+from invivo.targets.runtimes.base.waiting import while_it_runs
 from invivo.targets.runtimes.python import records, sources
 from invivo.targets.runtimes.python.agent_listener import (
     PACKAGE,
@@ -27,7 +27,7 @@ from invivo.targets.runtimes.python.agent_listener import (
     AgentListener,
     purpose,
 )
-from invivo.targets.runtimes.python.incidents import incidents
+from invivo.targets.runtimes.python.failures import decode_failures
 from invivo.targets.runtimes.python.language import PYTHON
 from invivo.targets.runtimes.python.results import runner_results
 
@@ -37,8 +37,8 @@ _MAX_BYTES = 256 << 20
 
 
 class PythonLaunchHook:
-    def __init__(self, party: RunContext, timeout_s: float) -> None:
-        self._party = party
+    def __init__(self, run: RunContext, timeout_s: float) -> None:
+        self._run = run
         self._timeout_s = timeout_s
         self._exits = AsyncExitStack()
         self._records = self._exits.enter_context(records.create())
@@ -47,8 +47,8 @@ class PythonLaunchHook:
         self._without_hooks = ""
         self._parents: dict[int, tuple[int, ...]] = {}
 
-    async def at_exec(self, program: Program) -> ExecOverride | None:
-        wanted = self._party.wants_session(PYTHON, program) and self._party.has_room()
+    async def before_exec(self, program: Program) -> ExecOverride | None:
+        wanted = self._run.wants_debugger(PYTHON, program) and self._run.has_room()
         if reason := _why_out_of_reach(program):
             self._without_hooks = reason
             if wanted:
@@ -62,31 +62,31 @@ class PythonLaunchHook:
             if self._switchboard is None:
                 board = AgentListener(self._answer, self._timeout_s)
                 self._switchboard = await self._exits.enter_async_context(board)
-            orders |= self._switchboard.orders | purpose(self._party)
+            orders |= self._switchboard.orders | purpose(self._run)
             calling = self._awaited[program.pid] = asyncio.get_running_loop().create_future()
-            self._party.expect(program.pid, self._await_call(program, calling))
+            self._run.connect_later(program.pid, self._await_call(program, calling))
         path = os.pathsep.join(filter(None, [str(SITE), program.env.get("PYTHONPATH")]))
         ours = {f"_INVIVO_{name.upper()}": value for name, value in orders.items()}
         return ExecOverride(program.command, {**program.env, **ours, "PYTHONPATH": path})
 
-    def conclude(self, lines: Sequence[Line], failed: bool) -> list[Line]:
+    def finish(self, lines: Sequence[Line], failed: bool) -> list[Line]:
         # What a run executes is what was in its files then, even if it wrote them itself.
         decoder = sources.decoder(time.time())
-        found, unrecorded = incidents(self._read_records(), decoder)
+        found, unrecorded = decode_failures(self._read_records(), decoder)
         errors = printed.errors_of(lines)
         seen = tracebacks.python(errors)
         if not found and failed and self._without_hooks and seen and seen[-1].type:
-            data = printed.as_an_agent_would(seen[-1], "fatal", self._describe)
-            found = [decoder.incident(data, None, time.time())]
-            self._party.note(f"{printed.NO_VALUES}: {self._without_hooks}")
-        for incident in found:
-            self._party.witnessed(PYTHON, incident)
+            data = printed.as_record(seen[-1], "fatal", self._describe)
+            found = [decoder.failure(data, None, time.time())]
+            self._run.add_note(f"{printed.NO_VALUES}: {self._without_hooks}")
+        for failure in found:
+            self._run.add_failure(PYTHON, failure)
         if unrecorded:
-            self._party.note(f"{count(unrecorded, 'more failure')} went unrecorded")
+            self._run.add_note(f"{count(unrecorded, 'more failure')} went unrecorded")
         if not found:
             return list(lines)
         # A message that only the program's own `__str__` makes is worth keeping.
-        known = self._party.messages_of(PYTHON) | {""}
+        known = self._run.failure_messages(PYTHON) | {""}
         said = [at for x in seen for at in x.lines[: None if x.message in known else -1]]
         said += [at for at, x in enumerate(errors) if tracebacks.links_python_tracebacks(x)]
         return printed.without(lines, said)
@@ -99,14 +99,14 @@ class PythonLaunchHook:
         if calling and not calling.done():
             calling.set_result(call)
         else:
-            self._party.expect(call.pid, self._join_a_fork(call))
+            self._run.connect_later(call.pid, self._join_a_fork(call))
 
     async def _await_call(self, program: Program, calling: asyncio.Future[AgentConnection]) -> None:
-        if await while_it_runs(calling, program, self._party.system):
+        if await while_it_runs(calling, program, self._run.system):
             await self._join(calling.result())
 
     async def _join_a_fork(self, call: AgentConnection) -> None:
-        if self._party.wants_session(PYTHON, None) and self._party.has_room():
+        if self._run.wants_debugger(PYTHON, None) and self._run.has_room():
             await self._join(call)
         else:
             await call.channel.close()
@@ -118,18 +118,18 @@ class PythonLaunchHook:
             await call.channel.close()
             what = f"the agent did not start in it ({call.problem})"
             raise InvivoError(Code.ENGINE_FAILED, what, "Upgrade debugpy in invivo's environment")
-        await self._party.join(PythonSession(call, self._party.system))
+        await self._run.add_debugger(PythonSession(call, self._run.system))
 
     def _read_records(self) -> list[dict[str, Any]]:
-        """Returns the failures, and tells the party of the rest."""
+        """Returns the failures, and tells the run of the rest."""
         self._records.seek(0)
         # The last line can be cut short, if its process was killed.
         lines = self._records.read(_MAX_BYTES).split(b"\n")[:-1]
         for runner in runner_results([x for x in lines if x.startswith(b"@")], self._parents):
-            self._party.tested(runner)
+            self._run.add_test_results(runner)
         failures = []
         for line in dict.fromkeys(x for x in lines if x.startswith(b"{'search_path'")):
-            self._party.loads_from(ast.literal_eval(line.decode())["search_path"])
+            self._run.add_search_paths(ast.literal_eval(line.decode())["search_path"])
         for line in (x for x in lines if x.startswith(b"{'pid'")):
             with suppress(ValueError, SyntaxError):
                 failures.append(ast.literal_eval(line.decode()))
@@ -137,7 +137,7 @@ class PythonLaunchHook:
 
     def _describe(self, frame: PrintedFrame) -> dict[str, Any]:
         file = frame.file
-        file = file if file.startswith("<") else os.path.join(self._party.folder, file)
+        file = file if file.startswith("<") else os.path.join(self._run.folder, file)
         return {"function": frame.function, "file": file, "library": sources.is_library(file)}
 
 

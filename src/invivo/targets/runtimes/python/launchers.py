@@ -5,7 +5,7 @@ import sys
 from contextlib import suppress
 
 from invivo.targets.api.platform import ProcessServices, Program
-from invivo.targets.common.processes import runtime_by_name
+from invivo.targets.runtimes.python.language import PYTHON
 
 _INTERPRETER = re.compile(rb"python\d\d+t?(?:_d)?\.dll", re.IGNORECASE)
 _LARGEST_LAUNCHER = 4 << 20
@@ -23,13 +23,10 @@ def interpreter_of(program: Program, system: ProcessServices) -> Program:
     """The program itself, unless it is a launcher whose interpreter runs."""
     import psutil
 
-    if _is_python(program) and is_launcher(program):
+    if PYTHON.is_interpreter(program.name) and is_launcher(program):
         with suppress(psutil.Error, OSError):
             for child in psutil.Process(program.pid).children():
-                if _is_python(found := system.program(child.pid)):
+                found = system.program(child.pid)
+                if PYTHON.is_interpreter(found.name):
                     return interpreter_of(found, system)
     return program
-
-
-def _is_python(program: Program) -> bool:
-    return runtime_by_name(program.name) == "python"

@@ -13,10 +13,11 @@ from invivo.targets.api.protocols import Scope
 from invivo.targets.api.runtime import RuntimeFailure
 from invivo.targets.common.source import SourceTree
 from invivo.targets.runtimes.base.agent import AgentSession
+from invivo.targets.runtimes.base.decoding import Data
 from invivo.targets.runtimes.python import sources, waits
 from invivo.targets.runtimes.python.agent_listener import AgentConnection
 from invivo.targets.runtimes.python.expressions import tree_of
-from invivo.targets.runtimes.python.incidents import incidents
+from invivo.targets.runtimes.python.failures import decode_failures
 from invivo.targets.runtimes.python.language import PYTHON
 
 
@@ -33,14 +34,13 @@ class PythonSession(AgentSession):
     ) -> None:
         program = system.program(call.pid)
         info = dataclasses.replace(program.info(PYTHON.runtime), address=address or str(call.pid))
-        super().__init__(PYTHON, info, call.pid, call.channel, sources.decoder(program.started))
+        super().__init__(PYTHON, info, call.channel, sources.decoder(program.started), call.pid)
         self._system = system
         self._tree_of_sources = SourceTree(program.cwd)
         self._on_release, self._farewell = on_release, farewell
-        self._listen(self._hear())
 
-    async def release(self) -> None:
-        await self._send(self._planted)
+    async def configuration_done(self) -> None:
+        await self._send(self._inserted)
         await (self._on_release() if self._on_release else self._channel.ask("release"))
 
     async def stacks(self, scope: Scope, depth: int) -> Stacks:
@@ -65,10 +65,10 @@ class PythonSession(AgentSession):
     def _tree(self, text: str) -> Any:
         return tree_of(text)
 
-    def _incidents(self, record: dict[str, Any]) -> list[RuntimeFailure]:
-        return incidents([record], self._decoder)[0]
+    def _failures_of(self, record: Data) -> list[RuntimeFailure]:
+        return decode_failures([record], self._decoder)[0]
 
-    async def _plant(self, probes: Mapping[int, Probe]) -> None:
+    async def _insert(self, probes: Mapping[int, Probe]) -> None:
         if any(each.changes for each in probes.values()):
             what = "Python has no watch on a value"
             next_step = "Use `where` with `when` or `show` on the lines that assign it"

@@ -1,12 +1,11 @@
-"""Wine as a guest: a process whose globals and types are in PDBs."""
+"""Wine as a runtime: a process whose globals and types are in PDBs."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-from invivo.targets.api.model import Engine
 from invivo.targets.api.platform import ProcessServices, Program
 from invivo.targets.api.protocols import Backend, Evaluator, Memory, Support, Symbols, Target
-from invivo.targets.api.runtime import Language, LaunchHook, RunContext, RuntimeDebugger
+from invivo.targets.api.runtime import Language, RunContext, RuntimeDebugger
 from invivo.targets.common.runtime_backend import RuntimeBackend
 from invivo.targets.common.services import Services
 
@@ -32,11 +31,8 @@ class WineBackend(RuntimeBackend):
         super().__init__(services)
         self._known: dict[tuple[int, int], WineTarget] = {}
 
-    def recognises(self, program: Program) -> bool:
+    def detect(self, program: Program) -> bool:
         return program.name in _LOADERS and "".join(program.command[:1]).lower().endswith(".exe")
-
-    def escort(self, program: Program) -> Callable[[RunContext], LaunchHook] | None:
-        return None
 
     async def read(self, program: Program, system: ProcessServices) -> Target:
         from invivo.targets.native.linux.wine.process import open_process
@@ -47,11 +43,8 @@ class WineBackend(RuntimeBackend):
             self._known[key] = open_process(program, self.services)
         return self._known[key]
 
-    async def take_control(self, program: Program, party: RunContext) -> RuntimeDebugger | str:
+    async def attach(self, program: Program, run: RunContext) -> RuntimeDebugger | str:
         return "a Windows program's own code is out of reach. Run invivo in Wine's Python"
-
-    async def engines(self) -> list[Engine]:
-        return []
 
 
 def create(services: Services) -> Backend:

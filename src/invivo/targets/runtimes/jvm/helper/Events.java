@@ -25,7 +25,7 @@ final class Events {
             }
         } catch (VMDisconnectedException | InterruptedException ended) {
             synchronized (session) {
-                Main.send(Json.of("event", "farewell", "placements", session.placements()));
+                Main.send(Json.of("event", "exiting", "placements", session.placements()));
                 Runtime.getRuntime().halt(0);
             }
         }

@@ -207,7 +207,7 @@ final class Failures {
                 causes,
                 "overflow",
                 Mirrors.isA(error, "java.lang.StackOverflowError"),
-                "weight",
+                "priority",
                 isTest ? "test" : thread.name().equals("main") ? "fatal" : "survived",
                 "thread",
                 Json.with(
@@ -246,7 +246,7 @@ final class Failures {
                 Json.of(
                         "type", "System.exit",
                         "message", "exit status " + frames.get(0).getArgumentValues().get(0),
-                        "weight", "test",
+                        "priority", "test",
                         "test", Mirrors.shortName(test.get().declaringType().name()),
                         "thread", Json.with(Threads.title(event.thread()), "frames", described));
         Main.send(Json.of("event", "failure", "failure", failure));

@@ -286,41 +286,47 @@ final class Probe {
         reach(event.thread(), Frames.own(Frames.range(event.thread(), 0, 64)), null, thrown);
     }
 
+    /** Applies the hit rule. This is `control/hits.py` again, whose names it keeps. */
     private void reach(
             ThreadReference thread, int index, Location shownAt, Map<String, Object> hit) {
         StackFrame frame = Frames.range(thread, index, 1).get(0);
         Evaluator evaluator = new Evaluator(vm, frame, index);
+        boolean holds = false;
         String problem = "";
         try {
-            if (data.get("when") != null && !evaluator.isTrue(data.get("when"))) return;
-            if (++count < (Long) data.get("hits")) return;
+            holds = data.get("when") == null || evaluator.isTrue(data.get("when"));
         } catch (Refusal refusal) {
             problem = refusal.getMessage();
         }
-        boolean stops = data.get("stop").equals(true);
-        List<Object> values =
-                Json.maps(data.get("show")).stream()
-                        .map(x -> evaluator.rendered(x, limits))
-                        .collect(Collectors.toList());
-        if (values.isEmpty() && !stops && hit.isEmpty())
-            values = Frames.rendered(Frames.variables(frame), limits);
-        onHit.accept(
-                thread,
-                Json.with(
-                        hit,
-                        "probe",
-                        data.get("id"),
-                        "number",
-                        count,
-                        "thread",
-                        Threads.id(thread),
-                        "values",
-                        values,
-                        "frame",
-                        Frames.describe(shownAt == null ? frame.location() : shownAt, index),
-                        "problem",
-                        problem,
-                        "stops",
-                        stops || !problem.isEmpty()));
+        if (!decide(holds, problem)) return;
+        List<Object> values = new ArrayList<>();
+        if (showsVariables()) values = Frames.rendered(Frames.variables(frame), limits);
+        for (Object tree : Json.maps(data.get("show"))) values.add(evaluator.rendered(tree, limits));
+        hit.put("probe", data.get("id"));
+        hit.put("number", count);
+        hit.put("thread", Threads.id(thread));
+        hit.put("values", values);
+        hit.put("frame", Frames.describe(shownAt == null ? frame.location() : shownAt, index));
+        hit.put("problem", problem);
+        hit.put("stops", stops(problem));
+        onHit.accept(thread, hit);
+    }
+
+    /** Counts a hit if `when` holds, and returns whether the probe acts. */
+    private boolean decide(boolean holds, String problem) {
+        if (!problem.isEmpty()) return true;
+        if (!holds) return false;
+        return ++count >= (Long) data.get("hits");
+    }
+
+    private boolean stops(String problem) {
+        return data.get("stop").equals(true) || !problem.isEmpty();
+    }
+
+    private boolean showsVariables() {
+        return (line != null || function != null)
+                && Json.maps(data.get("show")).isEmpty()
+                && data.get("stop").equals(false)
+                && data.get("changes") == null;
     }
 }

@@ -156,7 +156,7 @@ final class Stops {
         stepping.clear();
         standing = arrival;
         threads.remember(arrival.thread);
-        Main.send(Json.of("event", "halt", "halt", describe()));
+        Main.send(Json.of("event", "stop", "stop", describe()));
     }
 
     private void step(ThreadReference thread, String action) {

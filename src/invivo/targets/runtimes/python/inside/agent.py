@@ -83,7 +83,7 @@ class Agent:
         if tracing := self._requests.tracing:
             tracing.send_tallies()
         self.released.clear()
-        self.send({"event": "farewell", "placements": self._requests.placements()})
+        self.send({"event": "exiting", "placements": self._requests.placements()})
         if sys.platform == "win32" and not self.ended.is_set():
             # An exit resets the connection, and what the server has not read is lost.
             self.released.wait(_PATIENCE_S)

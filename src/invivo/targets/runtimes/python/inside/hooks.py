@@ -53,17 +53,17 @@ def is_reporting() -> bool:
     return _sink is not None
 
 
-def report(error: BaseException | None, weight: str, **details: str) -> None:
+def report(error: BaseException | None, priority: str, **details: str) -> None:
     if _sink is None or error is None:
         return
-    count = _counts[weight] = _counts.get(weight, 0) + 1
+    count = _counts[priority] = _counts.get(priority, 0) + 1
     try:
         from . import failures
 
         # Which tests are described is decided by their causes.
-        has_room = weight == "test" or count <= MAX_OF_A_KIND
+        has_room = priority == "test" or count <= MAX_OF_A_KIND
         record = failures.describe(error) if has_room else {}
-        _sink({"pid": os.getpid(), "weight": weight, **record, **details})
+        _sink({"pid": os.getpid(), "priority": priority, **record, **details})
     except Exception:
         # The program's own report must come out as it would have.
         return

@@ -18,10 +18,12 @@ _NOT_ERRORS = (StopIteration, StopAsyncIteration, GeneratorExit)
 
 
 class Probe:
+    """One probe: where it is bound, and how often it was hit."""
+
     def __init__(self, data: Data) -> None:
         self.data = data
         self.count = 0
-        self.counter = itertools.count(1)
+        self._counter = itertools.count(1)
         self.function: str = data["function"] or ""
         self.pending = ""
         self.places: list[places.Place] = []
@@ -30,6 +32,23 @@ class Probe:
         elif self.function:
             self.places = places.of_function(self.function)
             self.pending = "" if self.places else f"no function `{self.function}` is loaded yet"
+
+    def decide(self, holds: bool, problem: str) -> tuple[int, bool]:
+        """Count a hit if `when` holds. Returns the number of hits, and whether the probe acts."""
+        if problem:
+            return self.count, True
+        if not holds:
+            return self.count, False
+        # Unlike `+=`, this loses no hit among threads.
+        number = self.count = next(self._counter)
+        return number, number >= self.data["hits"]
+
+    def stops(self, problem: str) -> bool:
+        return bool(self.data["stop"] or problem)
+
+    def shows_variables(self) -> bool:
+        has_where = bool(self.data["line"] or self.function)
+        return has_where and not (self.data["show"] or self.data["stop"])
 
     def placement(self) -> Data:
         found = {"places": self.places, "pending": self.pending, "count": self.count}
@@ -47,7 +66,7 @@ class Probe:
 
 
 class Probes:
-    """The `at_` methods return a hit if the thread is to stop."""
+    """All probes of the process. Each `at_` method returns a hit if the thread is to stop."""
 
     def __init__(self, log: Callable[[Data], None]) -> None:
         self.all: dict[int, Probe] = {}
@@ -108,31 +127,27 @@ class Probes:
         return self._reach(wanted, frame, thrown)
 
     def _reach(self, probes: list[Probe], frame: FrameType, details: Data) -> Data | None:
+        """Apply the hit rule. This is `control/hits.py` again, whose names it keeps."""
         stopping = None
         for probe in probes:
-            if (hit := self._count(probe, frame)) is None:
+            holds, problem = _condition(probe.data["when"], frame)
+            number, acts = probe.decide(holds, problem)
+            if not acts:
                 continue
-            if self._may_stop and stopping is None and (probe.data["stop"] or hit["problem"]):
-                stopping = hit | details
+            hit = self._hit(probe, number, problem, frame) | details
+            if self._may_stop and stopping is None and probe.stops(problem):
+                stopping = hit
             else:
-                self._log(hit | details)
+                self._log(hit)
         return stopping
 
-    def _count(self, probe: Probe, frame: FrameType) -> Data | None:
-        data, problem = probe.data, ""
-        try:
-            if data["when"] and not operations.truth(interpreter.evaluate(data["when"], frame)):
-                return None
-            number = probe.count = next(probe.counter)
-            if number < data["hits"]:
-                return None
-        except RefusedError as error:
-            number, problem = probe.count, values.clean(error.note)
-        shown = [evaluated(each, frame, self._limits) for each in data["show"]]
-        if not shown and not data["stop"] and not data["throws"]:
+    def _hit(self, probe: Probe, number: int, problem: str, frame: FrameType) -> Data:
+        if probe.shows_variables():
             shown = frames.rendered_variables(frame, self._limits, frames.MAX_VARIABLES)
+        else:
+            shown = [_evaluated(each, frame, self._limits) for each in probe.data["show"]]
         return {
-            "probe": data["id"],
+            "probe": probe.data["id"],
             "number": number,
             "thread": _thread.get_native_id(),
             "frame": frames.describe(frame, 0),
@@ -141,7 +156,15 @@ class Probes:
         }
 
 
-def evaluated(tree: Data, frame: FrameType | None, limits: values.Limits) -> Data:
+def _condition(when: Data | None, frame: FrameType) -> tuple[bool, str]:
+    """Whether `when` holds, and why it cannot be evaluated if it cannot."""
+    try:
+        return not when or operations.truth(interpreter.evaluate(when, frame)), ""
+    except RefusedError as error:
+        return False, values.clean(error.note)
+
+
+def _evaluated(tree: Data, frame: FrameType | None, limits: values.Limits) -> Data:
     try:
         return values.render("", interpreter.evaluate(tree, frame), limits)
     except RefusedError as error:

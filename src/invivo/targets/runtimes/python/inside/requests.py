@@ -28,7 +28,7 @@ class Requests:
         self._send = send
         self._probes = Probes(lambda hit: send({"event": "hit", "hit": hit}))
         self.stops = Stops(
-            self._probes, lambda halt: send({"event": "halt", "halt": halt}), debugpy
+            self._probes, lambda stop: send({"event": "stop", "stop": stop}), debugpy
         )
         self.tracing: Tracing | None = None
         self._listener: Monitoring | Profiling | None = None

@@ -140,7 +140,7 @@ class Tracing:
         copied = {
             name: {**x, "buckets": dict(x["buckets"])} for name, x in list(self._tallies.items())
         }
-        self._send({"event": "tallies", "tallies": copied})
+        self._send({"event": "stats", "stats": copied})
 
     def _announce(self, traced: Traced) -> bool:
         for selector in traced.selectors:

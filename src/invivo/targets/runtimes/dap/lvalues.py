@@ -14,7 +14,7 @@ from invivo.targets.runtimes.dap.reader import Reader
 
 
 @dataclass(frozen=True)
-class AdapterCell:
+class AdapterLvalue:
     client: DapClient
     dialect: Dialect
     reader: Reader
@@ -45,7 +45,7 @@ class AdapterCell:
                 frame = self.reader.handle(self.thread, self.frame)
                 await self.client.request(
                     "setExpression",
-                    expression=self.dialect.spell(self.label),
+                    expression=self.dialect.format(self.label),
                     value=value,
                     frameId=frame,
                 )
