@@ -14,6 +14,7 @@ from anyio.from_thread import start_blocking_portal
 from invivo.core.policy import Policy
 from invivo.tools.session import open_session
 from tests.cache import CACHE, build_program
+from tests.contract.kinds import describe_till, make_till, shared_till
 from tests.harness import (
     EXAMPLES,
     INVIVO,
@@ -25,7 +26,7 @@ from tests.harness import (
     lacking,
     require,
 )
-from tests.runtimes import ENGINES, make_till, shared_till
+from tests.runtimes import ENGINES
 from tests.selection import pytest_collection_modifyitems  # noqa: F401
 from tests.windows.toolchain import compile_for_windows
 from tests.windows.wine import build_for_windows, wine  # noqa: F401
@@ -206,8 +207,8 @@ def tills(engines_on_path, tmp_path_factory):
 
     @functools.cache
     def till(kind):
-        # Python needs no build, and Windows Python reaches the compilers only through a service.
-        if ON_WINDOWS or kind.startswith("python"):
+        # Windows Python reaches the compilers only through a service.
+        if ON_WINDOWS or not describe_till(kind).build:
             return make_till(kind, tmp_path_factory.mktemp("till 收银"))
         return shared_till(kind)
 

@@ -1,20 +1,16 @@
-"""The interpreters, JDKs and adapters that tests run against, and the contract's one program."""
+"""The interpreters, JDKs and adapters that tests run against."""
 
 import glob
 import os
 import shutil
 import subprocess
-import sys
-from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
 import pytest
 
 from invivo.targets.common.jdk import version_of
-from tests.cache import cached, inputs_of
-from tests.harness import PROGRAMS, ROOT, lacking, line_of, require
-from tests.windows.toolchain import mingw_command
+from tests.harness import ROOT, lacking
 
 ENGINES = ROOT / "build/engines"
 PYTHONS = ("3.10", "3.11", "3.12", "3.13", "3.14")
@@ -66,66 +62,6 @@ def new_node():
         if int(subprocess.check_output([each, "--version"])[1:].split(b".")[0]) >= 22:
             return each
     return lacking("Node.js 22")
-
-
-@dataclass(frozen=True)
-class Till:
-    """`prepared` starts it so that a debugger can attach."""
-
-    runtime: str
-    source: Path
-    build: list[str]
-    plain: list[str]
-    prepared: list[str]
-    null: str
-
-    def command(self, mode):
-        return [*self.plain, mode]
-
-    def at(self, marker):
-        return line_of(f"till/{self.source.name}", marker)
-
-
-def _describe_till(kind, folder):
-    runtime, _, version = kind.partition("-")
-    is_windows = runtime == "windows"
-    runtime = "native" if is_windows else runtime
-    name = {"native": "till.cpp", "python": "till.py", "jvm": "Till.java", "go": "till.go"}[runtime]
-    source = str(folder / name)
-    program = str(folder / "till") + ".exe" * is_windows
-    plain = prepared = [program]
-    if is_windows:
-        build = mingw_command(source, program, bits=int(version))
-    elif runtime == "native":
-        build = [require("g++"), "-g", "-std=c++20", "-pthread", source, "-o", program]
-    elif runtime == "go":
-        require("dlv")
-        build = [require("go"), "build", "-gcflags=-N -l", "-o", program, source]
-    elif runtime == "python":
-        build, plain = [], [python(version) if version else sys.executable, source]
-        prepared = plain
-    else:
-        home = jdk(version or "17")
-        build = [f"{home}/bin/javac", "-g", source]
-        plain = [f"{home}/bin/java", "-cp", str(folder), "Till"]
-        prepared = [plain[0], JDWP, *plain[1:]]
-    null = {"native": "nullptr", "python": "None", "jvm": "null", "go": "nil"}[runtime]
-    return Till(runtime, Path(source), build, plain, prepared, null)
-
-
-def make_till(kind, folder):
-    till = _describe_till(kind, folder)
-    shutil.copy(PROGRAMS / "till" / till.source.name, folder)
-    if till.build:
-        subprocess.run(till.build, check=True)
-    return till
-
-
-def shared_till(kind):
-    """It stays in the cache with its source, since its debug information names that folder."""
-    original = _describe_till(kind, PROGRAMS / "till")
-    inputs = inputs_of(original.build, original.source)
-    return _describe_till(kind, cached("till 收银", inputs, lambda x: make_till(kind, x)))
 
 
 if __name__ == "__main__":

@@ -1,42 +1,50 @@
-"""The same scenarios for each backend. What one lacks, it declares in its row of the table."""
+"""The same scenarios for each kind in `kinds/`. Its backend's `Support` row says which apply."""
 
-import importlib
+import sys
 
 import pytest
 
-from tests.harness import ON_WINDOWS
-from tests.runtimes import JDKS, PYTHONS, matrix
+from invivo.targets.common.serving import SERVED_BY
+from tests.contract.kinds import all_kinds, kind_of
 
-BACKENDS = {
-    "native": "native.linux",
-    "windows": "native.windows",
-    "python": "runtimes.python",
-    "jvm": "runtimes.jvm",
-    "go": "runtimes.go",
+# What a `Support` row can be `without`, and the tool that each is a part of.
+FEATURES = {
+    "lock waits": "inspect",
+    "deadlock cycles": "inspect",
+    "stale sources": "inspect",
+    "reading while running": "evaluate",
+    "globals without control": "evaluate",
+    "return values": "control",
+    "watches": "control",
 }
-LINUX_KINDS = ["native", "python", "jvm", "go"]
-WINDOWS_KINDS = ["windows-64", "windows-32", "python"]
-# `python` and `jvm` are the two versions that this leaves out.
-OTHER_VERSIONS = [*matrix(PYTHONS, "python-", without="3.11"), *matrix(JDKS, "jvm-", without="17")]
 
 
 def pytest_generate_tests(metafunc):
-    if ON_WINDOWS:
-        kinds = WINDOWS_KINDS
-    elif metafunc.definition.get_closest_marker("every_version"):
-        kinds = [*LINUX_KINDS, *OTHER_VERSIONS]
-    else:
-        kinds = LINUX_KINDS
-    metafunc.parametrize("kind", kinds)
+    here = {name: x for name, x in all_kinds().items() if sys.platform in x.systems}
+    ids = [each for name, kind in here.items() for each in kind.ids or [name]]
+    if metafunc.definition.get_closest_marker("every_version"):
+        ids += [each for kind in here.values() for each in kind.other_versions]
+    metafunc.parametrize("kind", ids)
 
 
 @pytest.fixture
-def till(kind, tills, runtimes, request):
-    package = importlib.import_module(f"invivo.targets.{BACKENDS[kind.partition('-')[0]]}.backend")
-    (backend,) = (x for x in vars(package).values() if "support" in getattr(x, "__dict__", ()))
-    for needs in request.node.iter_markers("needs"):
-        if needs.args[0] in backend.support[0].without:
-            pytest.skip(f"declared: {kind} has no {needs.args[0]}")
+def supports(kind):
+    """Whether the kind's backend serves a tool, or has one of the `FEATURES`."""
+    support = kind_of(kind).support
+    assert set(support.without) <= FEATURES.keys()
+
+    def has(need):
+        protocol = SERVED_BY[FEATURES.get(need, need)]
+        return protocol in support.protocols and need not in support.without
+
+    return has
+
+
+@pytest.fixture
+def till(kind, supports, tills, runtimes, request):
+    for marker in request.node.iter_markers("needs"):
+        if lacking := [each for each in marker.args if not supports(each)]:
+            pytest.skip(f"declared: {kind} has no {' or '.join(lacking)}")
     return tills(kind)
 
 

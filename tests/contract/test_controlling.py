@@ -5,6 +5,8 @@ import pytest
 from tests.harness import is_debugged, is_running, until
 from tests.survival import RawServer, kill
 
+pytestmark = pytest.mark.needs("control")
+
 
 def act(invivo, action, target="till", **arguments):
     return invivo.control(target=target, action=action, **{"timeout_s": 30, **arguments}).text
@@ -25,6 +27,7 @@ def test_stop_step_and_end(invivo, till, stopped):
 
 
 @pytest.mark.every_version
+@pytest.mark.needs("evaluate")
 def test_into_and_out_keep_to_the_users_code(invivo, till, stopped):
     stopped("sum", {"where": till.at("LOOP"), "when": "n == 3"})
     assert "add" in act(invivo, "into").splitlines()[0]
@@ -43,6 +46,7 @@ def test_out_shows_the_result(invivo, till, stopped):
     assert "add() = 6" in act(invivo, "out")
 
 
+@pytest.mark.needs("evaluate", "inspect")
 def test_values_by_frame_and_expression(invivo, till, stopped):
     stopped("crash", {"where": till.at("CHARGE")})
     asked = "account.owner", "account.balance - amount", "price > 3", "account.password"
@@ -61,6 +65,7 @@ def test_values_by_frame_and_expression(invivo, till, stopped):
 
 
 @pytest.mark.parametrize("text", ["amount = 1", "charge(account, 1)", "amount += 1", "a;b"])
+@pytest.mark.needs("evaluate")
 def test_what_would_change_it_is_refused(invivo, till, server, text):
     invivo.attach(target=server.pid, control=True)
     refusal = invivo.refusal("evaluate", target=server.pid, expressions=[text])
@@ -69,6 +74,7 @@ def test_what_would_change_it_is_refused(invivo, till, server, text):
     assert invivo.refusal("breakpoints", target=server.pid, add=probes).startswith("bad_arguments")
 
 
+@pytest.mark.needs("evaluate")
 def test_huge_values_are_paged(invivo, till, stopped):
     assert len(stopped("big", {"where": till.at("BIG")}).text) < 1500
     answer = invivo.evaluate(target="till", expressions=["text", "numbers"])
@@ -80,6 +86,7 @@ def test_huge_values_are_paged(invivo, till, stopped):
 
 
 @pytest.mark.every_version
+@pytest.mark.needs("set_value")
 def test_set_and_undo(invivo, till, stopped):
     stopped("sum", {"where": till.at("LOOP"), "hits": 5})
     change = {"target": "till", "expression": "total"}
@@ -92,6 +99,7 @@ def test_set_and_undo(invivo, till, stopped):
     assert "total 100" in act(invivo, "continue")
 
 
+@pytest.mark.needs("set_value")
 def test_a_local_cannot_be_undone_after_its_call(invivo, till, stopped):
     stopped("sum", {"where": till.at("ADD")}, {"where": till.at("PRINT")})
     invivo.set_value(target="till", expression="total", value="38")
@@ -99,6 +107,7 @@ def test_a_local_cannot_be_undone_after_its_call(invivo, till, stopped):
     assert invivo.refusal("undo").startswith("stale")
 
 
+@pytest.mark.needs("set_value", "evaluate")
 def test_set_a_field(invivo, till, stopped):
     stopped("crash", {"where": till.at("CHARGE")})
     invivo.set_value(target="till", expression="account.balance", value="500")
@@ -130,6 +139,7 @@ def test_pause_a_busy_loop_and_step(invivo, till, stopped):
 
 
 @pytest.mark.every_version
+@pytest.mark.needs("evaluate")
 def test_a_throw_that_is_caught(invivo, till, stopped):
     text = stopped("throw", {"throws": "*"}).text
     assert till.at("THROW") in text
@@ -167,6 +177,7 @@ def test_a_watch(invivo, till, server):
 
 
 @pytest.mark.every_version
+@pytest.mark.needs("set_value")
 def test_attach_change_detach_and_again(invivo, till, server):
     for price in ("7", "9"):
         assert ", running" in invivo.attach(target=server.pid, name="till", control=True).text
@@ -200,6 +211,7 @@ def test_globals_are_read_without_a_stop(invivo, server):
     assert (reading.values[0].text, reading.running, reading.stopped_ms) == ("1", True, None)
 
 
+@pytest.mark.needs("evaluate", "inspect")
 def test_reading_a_running_target_leaves_it_running(invivo, server):
     invivo.attach(target=server.pid, control=True)
     assert "main" in invivo.inspect(target=server.pid).text
@@ -213,14 +225,15 @@ def test_a_process_has_one_controller(invivo, session, server):
     assert server.tell("x") == "250"
 
 
-@pytest.mark.parametrize("state", ["stopped", "planted", "hitting"])
+@pytest.mark.parametrize("state", ["stopped", "inserted", "hitting"])
 @pytest.mark.slow
+@pytest.mark.needs("evaluate")
 def test_the_target_survives_the_death_of_the_servers_tree(invivo, till, server, state):
     target = {"target": str(server.pid)}
     with RawServer() as doomed:
         doomed.call("attach", control=True, **target)
         doomed.call("breakpoints", add=[{"where": "handle", "stop": state != "hitting"}], **target)
-        requests = {"stopped": 1, "planted": 0, "hitting": 300}[state]
+        requests = {"stopped": 1, "inserted": 0, "hitting": 300}[state]
         print("x\n" * requests, end="", file=server.stdin, flush=True)
         if state == "stopped":
             assert doomed.call("control", action="wait", **target).startswith("stopped")

@@ -34,8 +34,10 @@ def test_the_hits_of_a_run(invivo, till, mode, cases):
         fails = case.probe.when == FAILING
         # A run disables a probe whose `when` fails.
         numbers = case.numbers[:1] if fails else case.numbers
+        # No probe of a run stops, so one on a line always records something.
+        records = VARIABLES if case.probe.where and case.records == NOTHING else case.records
         found = [(x.number, recorded(x, case.probe), bool(x.problem)) for x in log.hits]
-        assert found == [(each, case.records, fails) for each in numbers], case
+        assert found == [(each, records, fails) for each in numbers], case
         assert (log.probe.count, log.retired) == (case.count, fails), case
 
 
@@ -44,5 +46,7 @@ def test_the_hits_that_stop(invivo, till, stopped):
     stop = stopped("sum", *probes_of(LINES, till)).result.stop
     while stop:
         found.setdefault(stop.hit.probe, []).append(stop.hit.number)
+        case = LINES[stop.hit.probe - 1]
+        assert recorded(stop.hit, case.probe) == case.records, case
         stop = invivo.control(target="till", action="continue", timeout_s=30).result.stop
     assert found == {n: case.numbers for n, case in enumerate(LINES, 1) if case.stops}

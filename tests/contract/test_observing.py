@@ -17,7 +17,7 @@ def rows(trace):
     return {each.function.removeprefix("Till."): each for each in trace.functions}
 
 
-@pytest.mark.needs("traces")
+@pytest.mark.needs("trace")
 @pytest.mark.every_version
 def test_a_run_has_every_call(invivo, till):
     answer = invivo.run(command=till.command("sum"), trace=["add", "sum*p", "no_such_function"])
@@ -37,7 +37,7 @@ def test_a_run_has_every_call(invivo, till):
     assert "total 30" in answer.text
 
 
-@pytest.mark.needs("traces")
+@pytest.mark.needs("trace")
 @pytest.mark.every_version
 def test_an_exception_is_an_outcome(invivo, till):
     report = invivo.run(command=till.command("throw"), trace=["check", "refuse"]).result
@@ -49,7 +49,7 @@ def test_an_exception_is_an_outcome(invivo, till):
     assert report.exit_status == 0
 
 
-@pytest.mark.needs("traces")
+@pytest.mark.needs("trace")
 def test_a_crash_shows_the_last_calls(invivo, till, session):
     answer = invivo.run(command=till.command("crash"), trace=["charge", "settle"])
     assert f"{till.at('SETTLE')} in " in answer.text.partition("last events:")[0]
@@ -61,7 +61,7 @@ def test_a_crash_shows_the_last_calls(invivo, till, session):
     assert "amount=30) → 90" in stored
 
 
-@pytest.mark.needs("traces")
+@pytest.mark.needs("trace")
 @pytest.mark.slow
 def test_a_call_that_never_returned_is_incomplete(invivo, till):
     report = invivo.run(command=till.command("nap"), trace=["nap"], timeout_s=6).result
@@ -71,7 +71,7 @@ def test_a_call_that_never_returned_is_incomplete(invivo, till):
     assert rows(report.trace)["nap"].incomplete == 1
 
 
-@pytest.mark.needs("traces")
+@pytest.mark.needs("trace")
 def test_each_thread_has_its_own_parents(invivo, till):
     report = invivo.run(command=till.command("threads"), trace=["work", "add"]).result
     calls = invivo.calls(report.pid)
@@ -81,7 +81,7 @@ def test_each_thread_has_its_own_parents(invivo, till):
     assert rows(report.trace)["add"].calls == 100
 
 
-@pytest.mark.needs("traces")
+@pytest.mark.needs("trace")
 @pytest.mark.every_version
 def test_a_running_program_again_and_again(invivo, till, server):
     for word in ("first", "second"):
@@ -98,7 +98,7 @@ def test_a_running_program_again_and_again(invivo, till, server):
     assert invivo.refusal("trace", target=server.pid, functions=[]).startswith("not_found")
 
 
-@pytest.mark.needs("traces")
+@pytest.mark.needs("trace", "control", "set_value")
 @pytest.mark.every_version
 def test_probes_and_steps_during_a_trace(invivo, till, server):
     target = {"target": server.pid}
@@ -118,7 +118,7 @@ def test_probes_and_steps_during_a_trace(invivo, till, server):
     assert invivo.breakpoints(**target).text.startswith("1 probe")
 
 
-@pytest.mark.needs("traces")
+@pytest.mark.needs("trace", "control")
 def test_a_launch_misses_no_early_call_and_exports(invivo, till, cleanup):
     # Other runs share this folder.
     path = till.source.parent / f"trace 收银 {uuid.uuid4().hex}.json"
@@ -142,24 +142,24 @@ def test_a_launch_misses_no_early_call_and_exports(invivo, till, cleanup):
         assert events[0]["ts"] + events[0]["dur"] <= events[1]["ts"]
 
 
-def test_what_cannot_be_traced_or_watched_says_so(invivo, till, start):
-    if till.runtime not in ("go", "jvm"):
+def test_what_cannot_be_traced_or_watched_says_so(invivo, till, supports, start):
+    is_prepared = till.plain == till.prepared
+    if supports("trace") and is_prepared:
         invivo.run(command=till.command("exit"))
         assert "again with `trace`" in invivo.refusal("trace", target="last", functions=["add"])
         assert "nothing changes" in invivo.refusal("watch", target="last", expressions=["price"])
         return
     child = start(*till.plain, "serve")
-    for refusal in (
-        invivo.refusal("trace", target=child.pid, functions=["handle"]),
-        invivo.refusal("watch", target=child.pid, expressions=["price"]),
-    ):
-        assert refusal.startswith(("unsupported", "not_stopped"))
+    refusals = [invivo.refusal("trace", target=child.pid, functions=["handle"])]
+    if not (supports("reading while running") and is_prepared):
+        refusals.append(invivo.refusal("watch", target=child.pid, expressions=["price"]))
+    assert all(each.startswith(("unsupported", "not_stopped")) for each in refusals), refusals
     assert (child.tell("x"), is_debugged(child.pid)) == ("250", False)
 
 
 @pytest.mark.needs("reading while running")
-def test_watch(invivo, till, server):
-    if till.runtime != "native":
+def test_watch(invivo, supports, server):
+    if not supports("globals without control"):
         invivo.attach(target=server.pid, control=True)
     watched = {"target": server.pid, "expressions": ["served", "price"]}
     whole = invivo.watch(**watched)

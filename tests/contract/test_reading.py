@@ -4,6 +4,8 @@ import pytest
 
 from tests.harness import is_debugged, until
 
+pytestmark = pytest.mark.needs("inspect")
+
 
 @pytest.mark.every_version
 def test_stacks_of_a_process_that_runs_on(invivo, till, start):
@@ -17,6 +19,7 @@ def test_stacks_of_a_process_that_runs_on(invivo, till, start):
 
 
 @pytest.mark.every_version
+@pytest.mark.needs("lock waits")
 def test_who_waits_for_a_lock_and_where(invivo, till, start):
     child = start(*till.plain, "deadlock")
 

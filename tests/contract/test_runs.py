@@ -2,23 +2,25 @@
 
 import pytest
 
+from tests.contract.kinds import make_till
 from tests.harness import ON_WINDOWS
-from tests.runtimes import make_till
 
 
 @pytest.mark.every_version
-def test_a_crash_is_explained_in_one_short_answer(invivo, till):
+def test_a_crash_is_explained_in_one_short_answer(invivo, till, supports):
     answer = invivo.run(command=till.command("crash"))
     assert answer.text.startswith("crashed: ")
     assert len(answer.text.encode()) <= 1500
     assert answer.text.index(till.at("CHARGE")) < answer.text.index(till.at("SETTLE"))
     assert "balance -= amount" in answer.text
-    assert f"account = {till.null}" in answer.text
-    assert "amount = 30" in answer.text
-    assert '"carol"' in answer.text
     assert answer.result.runtime == till.runtime
+    if supports("evaluate"):
+        assert f"account = {till.null}" in answer.text
+        assert "amount = 30" in answer.text
+        assert '"carol"' in answer.text
 
 
+@pytest.mark.needs("evaluate")
 def test_the_report_is_a_target_without_its_secrets(invivo, till, home):
     report = invivo.run(command=till.command("crash")).result
     caller = report.failures[0].threads[0].user_frames[1].index
@@ -33,7 +35,7 @@ def test_an_exit_is_no_crash(invivo, till):
     assert answer.text.endswith("output:\n  | leaving")
 
 
-def test_a_wrapper_hides_nothing(invivo, till):
+def test_a_wrapper_hides_nothing(invivo, till, supports):
     script = ["sh", "-c", 'env -i LANG=C.UTF-8 "$@"; exit 9', "sh", *till.command("crash")]
     if ON_WINDOWS:
         (till.source.parent / "wrap.bat").write_text("@%*\n@exit 9\n")
@@ -41,8 +43,9 @@ def test_a_wrapper_hides_nothing(invivo, till):
     text = invivo.run(command=script).text
     assert text.startswith("crashed: ")
     assert "in the child process" in text
-    assert f"account = {till.null}" in text
     assert "the command exited with status 9" in text
+    if supports("evaluate"):
+        assert f"account = {till.null}" in text
 
 
 def test_verify_tells_a_fix_from_none(session, till, kind, tmp_path):
@@ -55,6 +58,7 @@ def test_verify_tells_a_fix_from_none(session, till, kind, tmp_path):
 
 
 @pytest.mark.every_version
+@pytest.mark.needs("inspect")
 def test_a_hang_has_its_stack(invivo, till):
     answer = invivo.run(command=till.command("nap"), timeout_s=3)
     assert answer.text.startswith("hung: blocked")
@@ -62,6 +66,7 @@ def test_a_hang_has_its_stack(invivo, till):
 
 
 @pytest.mark.slow
+@pytest.mark.needs("inspect")
 def test_a_busy_loop_is_told_from_a_wait(invivo, till):
     text = invivo.run(command=till.command("spin"), timeout_s=3).text
     assert text.startswith("hung: busy")
@@ -77,6 +82,7 @@ def test_a_deadlock_in_a_run(invivo, till):
 
 
 @pytest.mark.every_version
+@pytest.mark.needs("control")
 def test_probes_give_a_table(invivo, till):
     probes = [
         {"where": "add", "show": ["total", "n"], "when": "n > 1", "hits": 2},
@@ -95,6 +101,7 @@ def test_probes_give_a_table(invivo, till):
 
 
 @pytest.mark.every_version
+@pytest.mark.needs("control")
 def test_no_hit_is_lost_among_threads(invivo, till):
     probes = [{"where": till.at("ADD"), "show": ["n"]}]
     (log,) = invivo.run(command=till.command("threads"), probes=probes).result.probes
@@ -102,12 +109,14 @@ def test_no_hit_is_lost_among_threads(invivo, till):
 
 
 @pytest.mark.every_version
+@pytest.mark.needs("control")
 def test_a_throw_counts_once(invivo, till):
     probes = [{"throws": "*", "show": ["amount"]}]
     (log,) = invivo.run(command=till.command("throw"), probes=probes).result.probes
     assert (log.probe.count, [hit.values[0].text for hit in log.hits]) == (1, ["7"])
 
 
+@pytest.mark.needs("control")
 def test_a_condition_that_cannot_be_evaluated_says_so(invivo, till):
     probes = [{"where": "add", "when": "nonesuch > 1"}]
     answer = invivo.run(command=till.command("sum"), probes=probes)
@@ -116,6 +125,7 @@ def test_a_condition_that_cannot_be_evaluated_says_so(invivo, till):
     assert answer.result.exit_status == 0
 
 
+@pytest.mark.needs("stale sources")
 def test_a_source_that_changed_is_flagged(session, start, till, kind, tmp_path):
     own, invivo = make_till(kind, tmp_path), session()
     child = start(*own.plain, "deadlock")

@@ -42,13 +42,7 @@ class GoBackend(RuntimeBackend):
             tested="Go 1.26 with Delve 1.27 on Linux x86-64",
             lacks="no `changes` probe; reading stops it, so no `watch`; "
             f"a mutex has no known owner; {unsupported.LACK}",
-            without=(
-                "watches",
-                "reading while running",
-                "deadlock cycles",
-                "return values",
-                "traces",
-            ),
+            without=("watches", "reading while running", "deadlock cycles", "return values"),
         ),
     )
 
