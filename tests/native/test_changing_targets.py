@@ -241,7 +241,7 @@ def test_another_users_process(start, as_root):
     """invivo is imported as root, because `nobody` may not be able to reach this checkout."""
     child = start("sh", "-c", "echo; read x")
     script = (
-        "import os, sys, invivo.targets.native.linux.machine, invivo.targets.native.linux.backend\n"
+        "import os, sys, invivo.targets.native.linux.platform, invivo.targets.native.linux.backend\n"
         "import invivo.targets.stored.backend, invivo.frontends.cli.calling\n"
         "from invivo.frontends.cli.main import main\n"
         "from invivo.targets import manager\n"

@@ -7,7 +7,7 @@ import subprocess
 import pytest
 
 from invivo.targets.api.model import FailureKind
-from invivo.targets.native.linux import runners
+from invivo.targets.native.linux import tapped_runners
 from tests.harness import PROGRAMS, compile_program, line_of, posix_only, require
 
 pytestmark = posix_only
@@ -137,7 +137,7 @@ def test_a_confined_binary_is_not_started_again(invivo, binary, monkeypatch):
 
 
 @pytest.mark.exhaustive
-@pytest.mark.parametrize("size", [300, runners.ALWAYS_FOLLOWED + 1])
+@pytest.mark.parametrize("size", [300, tapped_runners.ALWAYS_FOLLOWED + 1])
 def test_many_meant_panics_do_not_hide_a_failure(invivo, native, put, tmp_path, size):
     meant = "".join(f"#[test] #[should_panic] fn a{n}() {{ panic!() }}\n" for n in range(size))
     source = put("many.rs", meant + "#[test] fn z() {\n let n = 7;\n assert_eq!(n, 8);\n}\n")
@@ -145,7 +145,7 @@ def test_many_meant_panics_do_not_hide_a_failure(invivo, native, put, tmp_path, 
     assert (report.tests.counts, report.tests.problems) == ({"passed": size, "failed": 1}, ())
     (failure,) = report.failures
     assert (failure.test.expected, failure.test.actual) == ("8", "7")
-    if size <= runners.ALWAYS_FOLLOWED:
+    if size <= tapped_runners.ALWAYS_FOLLOWED:
         assert "n" in locals_of(failure)
 
 

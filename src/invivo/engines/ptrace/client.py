@@ -1,96 +1,169 @@
-"""invivo's end of the conversation with a supervisor."""
+"""invivo's end of the connection to a supervisor."""
 
 import asyncio
-import json
-from collections import deque
-from collections.abc import Sequence
+import math
+from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
-from typing import Any, Literal, Self
+from typing import Any, Literal, Self, TypedDict, Unpack
 
 from invivo.core.errors import Code, InvivoError
 from invivo.core.tasks import uninterrupted
+from invivo.engines.channel import Channel
 from invivo.engines.children import part_with, start_helper
 from invivo.engines.ptrace.kernel import status_fields
-
-Message = dict[str, Any]
+from invivo.formats.x86_64 import Registers
 
 _MODULE = "invivo.engines.ptrace.supervisor"
 _CLOSING_S = 10
 _DYING_S = 2
 
+Ranges = Sequence[tuple[int, int]]
 
-class SupervisorClient:
+
+class Settings(TypedDict, total=False):
+    """What `configure` can set in a suspended process. `Tracee` says what each one means."""
+
+    breakpoints: Sequence[int]
+    traps: Sequence[int]
+    watches: Ranges
+    watch_exit: bool
+    skips_breaks: bool
+
+
+class StepRequest(TypedDict):
+    """The arguments of a `StepPlan`."""
+
+    tid: int
+    span: Sequence[int]
+    over_calls: bool
+    goals: Ranges
+
+
+class SupervisorClient(Channel):
+    """Makes the supervisor's requests. One that the kernel refuses raises `OSError`."""
+
     def __init__(self, process: asyncio.subprocess.Process) -> None:
+        assert process.stdout is not None
+        assert process.stdin is not None
+        # The supervisor has its own deadlines, and never leaves a request half done.
+        super().__init__(process.stdout, process.stdin, "the supervisor", math.inf)
         self._process = process
-        self._events: asyncio.Queue[Message] = asyncio.Queue()
-        self._replies: deque[asyncio.Future[Message]] = deque()
-        self._reading = asyncio.create_task(self._read())
-        # A guardian is a fork of the process that was started.
         self.pid = process.pid
 
     @classmethod
     async def start(
         cls, role: Literal["parent", "guardian"], descriptors: Sequence[int] = ()
     ) -> Self:
-        supervised = cls(await start_helper(_MODULE, role, descriptors))
+        client = cls(await start_helper(_MODULE, role, descriptors))
         if role == "guardian":
+            # A guardian is a fork of the process that was started.
             try:
-                supervised.pid = await supervised.order("pid")
+                client.pid = await client._request("pid")
             except BaseException:
-                await uninterrupted(supervised.close())
+                await uninterrupted(client.close())
                 raise
-        return supervised
+        return client
 
-    async def order(self, order: str, **arguments: Any) -> Any:
-        assert self._process.stdin is not None
-        if self._reading.done() or self._process.stdin.is_closing():
-            raise _lost()
-        future = asyncio.get_running_loop().create_future()
-        self._replies.append(future)
-        self._process.stdin.write(json.dumps({"order": order, **arguments}).encode() + b"\n")
-        reply = await future
-        if "errno" in reply:
-            raise OSError(reply["errno"], reply["reason"])
-        if "reply" not in reply:
-            raise _lost()
-        return reply["reply"]
-
-    async def next_event(self) -> Message:
-        event = await self._events.get()
-        if not event:
-            self._events.put_nowait(event)
-            raise _lost()
-        return event
+    def lost(self) -> InvivoError:
+        what = "the helper process that traced the program was killed"
+        return InvivoError(Code.ENGINE_FAILED, what, "Start or attach again")
 
     async def close(self) -> None:
         """Returns once all that the supervisor started has ended, and the rest is let go."""
         # A guardian stays for as long as one of its threads is stuck in the kernel.
-        await part_with(self._process, self._reading, _CLOSING_S)
+        await part_with(self._process, self.reading, _CLOSING_S)
         # Its pipes close a moment before the kernel lets go of what it traced.
         with suppress(TimeoutError):
             async with asyncio.timeout(_DYING_S):
                 while status_fields(self.pid).get("State", "X")[0] not in "ZX":  # noqa: ASYNC110
                     await asyncio.sleep(0.001)
 
-    async def _read(self) -> None:
-        assert self._process.stdout is not None
-        try:
-            while (line := await self._process.stdout.readline()).endswith(b"\n"):
-                message = json.loads(line)
-                if "event" in message:
-                    self._events.put_nowait(message)
-                elif not (future := self._replies.popleft()).done():
-                    future.set_result(message)
-        finally:
-            self._events.put_nowait({})
-            for future in self._replies:
-                if not future.done():
-                    future.set_result({})
+    async def start_program(
+        self,
+        command: Sequence[str],
+        cwd: str,
+        env: Mapping[str, str],
+        *,
+        traced: bool,
+        streams: Sequence[int],
+        open_files: tuple[int, int],
+    ) -> int:
+        program = {"command": command, "cwd": cwd, "env": env}
+        limits = {"streams": streams, "open_files": open_files}
+        return int(await self._request("start", traced=traced, **program, **limits))
 
+    async def exec_error(self) -> int:
+        """The errno with which the program could not be executed, or 0."""
+        return int(await self._request("exec_error"))
 
-def _lost() -> InvivoError:
-    return InvivoError(
-        Code.ENGINE_FAILED,
-        "the helper process that traced the program was killed",
-        "Start or attach again",
-    )
+    async def attach(self, pid: int) -> None:
+        await self._request("attach", pid=pid)
+
+    async def seize(self, pid: int) -> None:
+        await self._request("seize", pid=pid)
+
+    async def amend(
+        self, pid: int, command: Sequence[str], environment: Sequence[str], tracers_below: int
+    ) -> None:
+        start = {"command": command, "environment": environment}
+        await self._request("amend", pid=pid, tracers_below=tracers_below, **start)
+
+    async def replace(self, pid: int, command: Sequence[str], environment: Sequence[str]) -> None:
+        await self._request("replace", pid=pid, command=command, environment=environment)
+
+    async def hand_over(self, pid: int) -> None:
+        await self._request("hand_over", pid=pid)
+
+    async def run_script(
+        self, pid: int, script: str, functions: Mapping[str, int | None], safe_code: Ranges
+    ) -> None:
+        details = {"script": script, "functions": functions, "safe_code": safe_code}
+        await self._request("run_script", pid=pid, **details)
+
+    async def suspend(self, pid: int) -> bool:
+        return bool(await self._request("suspend", pid=pid))
+
+    async def registers(self, pid: int) -> dict[int, Registers]:
+        return dict(await self._request("registers", pid=pid))
+
+    async def configure(self, pid: int, **settings: Unpack[Settings]) -> bool:
+        return bool(await self._request("configure", pid=pid, **settings))
+
+    async def tap(self, pid: int, path: str, settings: Mapping[str, object]) -> None:
+        await self._request("tap", pid=pid, path=path, **settings)
+
+    async def thread_number(self, pid: int, tid: int) -> int | None:
+        number: int | None = await self._request("thread_number", pid=pid, tid=tid)
+        return number
+
+    async def resume(self, pid: int) -> None:
+        """A step that is under way goes on."""
+        await self._request("resume", pid=pid)
+
+    async def resume_with(self, pid: int, step: StepRequest | None) -> None:
+        """Replace the step that is under way, or end it."""
+        await self._request("resume", pid=pid, walk=step)
+
+    async def lend(self, pid: int, spot: int, safe_code: Ranges, tracers_below: int) -> bool:
+        details = {"spot": spot, "safe_code": safe_code, "tracers_below": tracers_below}
+        return bool(await self._request("lend", pid=pid, **details))
+
+    async def reclaim(self, pid: int) -> None:
+        await self._request("reclaim", pid=pid)
+
+    async def set_free(self, pid: int, tids: Collection[int]) -> None:
+        await self._request("set_free", pid=pid, tids=list(tids))
+
+    async def release(self, pid: int) -> None:
+        await self._request("release", pid=pid)
+
+    async def release_all(self) -> None:
+        await self._request("release_all")
+
+    async def _request(self, request: str, /, **arguments: Any) -> Any:
+        if self._writer.is_closing():
+            raise self.lost()
+        result = await self.ask(request, **arguments)
+        if isinstance(result, dict):
+            raise OSError(result["errno"], result["reason"])
+        return result

@@ -32,7 +32,7 @@ class Supervisor:
             "hand_over": self._hand_over,
             "run_script": injection.run_script,
             "seize": tracer.seize,
-            "hold": tracer.hold,
+            "suspend": tracer.hold,
             "registers": tracer.registers,
             "configure": tracer.configure,
             "tap": tracer.tap,
@@ -63,7 +63,7 @@ class Supervisor:
                 return
             *lines, pending = (pending + received).split(b"\n")
             for line in lines:
-                self._obey(**json.loads(line))
+                self._dispatch(json.loads(line))
 
     def let_go(self) -> None:
         """Stay until the last thread has stopped once: its debug registers may still be armed."""
@@ -73,11 +73,12 @@ class Supervisor:
                 return
             select.select([self._tracer.wakeup], [], [], 0 if busy else 0.05)
 
-    def _obey(self, order: str, **arguments: Any) -> None:
+    def _dispatch(self, message: dict[str, Any]) -> None:
         try:
-            _send({"reply": self._commands[order](**arguments)})
+            result = self._commands[message["request"]](**message["arguments"])
         except OSError as error:
-            _send({"errno": error.errno, "reason": error.strerror})
+            result = {"errno": error.errno, "reason": error.strerror}
+        _send({"id": message["id"], "result": result})
 
     def _start(self, traced: bool, **request: Any) -> int:
         options = FOLLOW | kernel.KILL_ON_EXIT if traced else None

@@ -25,7 +25,7 @@ _LOOK_UP_MS = 20
 _BREAK_IN_S = 5
 _BREAK_AWAY, _NO_WINDOW, _NEW_GROUP = 0x1000000, 0x8000000, 0x200
 # Windows takes these only from the thread that waits for events.
-_OF_THE_DEBUGGER = "start", "attach", "release", "end"
+_OF_THE_DEBUGGER = "start", "attach", "release_all", "end"
 
 
 class Supervisor:
@@ -83,15 +83,15 @@ class Supervisor:
             debuggee.hold()
         return modules
 
-    def hold(self, pid: int) -> bool:
+    def suspend(self, pid: int) -> bool:
         return self._debugger.debuggees[pid].hold()
 
     def configure(
-        self, pid: int, patches: list[list[str]], watches: list[list[int]], holds_at: list[str]
+        self, pid: int, patches: list[list[str]], watches: list[list[int]], stops_at: list[str]
     ) -> list[tuple[int, str]]:
         """Returns what the patches cover."""
         debuggee = self._debugger.debuggees[pid]
-        debuggee.holds_at = set(holds_at)
+        debuggee.holds_at = set(stops_at)
         debuggee.configure({int(x): bytes.fromhex(y) for x, y in patches}, watches)
         return [(address, data.hex()) for address, data in debuggee.originals.items()]
 
@@ -101,16 +101,18 @@ class Supervisor:
     def unpark(self, pid: int) -> None:
         self._debugger.debuggees[pid].park(())
 
-    def threads(self, pid: int) -> list[int]:
-        return list(self._debugger.debuggees[pid].threads)
-
     def members(self) -> list[int]:
         return self._family.members() if self._family else []
 
-    def release(self, pid: int) -> None:
-        self._debugger.release(pid)
+    def release_all(self) -> None:
+        # A child can be born meanwhile.
+        while self._debugger.debuggees:
+            pid = next(iter(self._debugger.debuggees))
+            with suppress(KeyError, OSError):
+                self._debugger.release(pid)
+            self._debugger.debuggees.pop(pid, None)
 
-    def glimpse(self, pid: int, tids: list[int]) -> Message:
+    def stop_briefly(self, pid: int, tids: list[int]) -> Message:
         """Whoever suspends a thread must live to resume it, which a server may not."""
         with closing(Process(pid)) as process, ExitStack() as threads:
             opened, found = [], []
@@ -130,18 +132,16 @@ class Supervisor:
 
     def end(self) -> None:
         dying = self._family.kill() if self._family else []
-        for pid in list(self._debugger.debuggees):
-            with suppress(KeyError):
-                self._debugger.release(pid)
+        self.release_all()
         if self._family:
             self._family.await_end(dying)
 
     def _look_at_the_family(self) -> None:
         if (family := self._family) is None or family.root.poll() is None:
             return
-        if not self._has_told_exit:
-            self._has_told_exit = True
-            self._tell({"event": "over", "code": family.root.returncode})
+        # The debugger reports the exit of a process that it still has.
+        if not (self._has_told_exit or family.root.pid in self._debugger.debuggees):
+            self._tell({"event": "exit", "pid": family.root.pid, "code": family.root.returncode})
         if not self._has_told_end and family.is_silent and not self._debugger.debuggees:
             self._has_told_end = True
             self._tell({"event": "empty"})
@@ -170,6 +170,8 @@ class Supervisor:
         self._tell({"id": order["id"], **reply})
 
     def _tell(self, message: Message) -> None:
+        if self._family and message.get("event") == "exit":
+            self._has_told_exit |= message["pid"] == self._family.root.pid
         with self._speaking, suppress(OSError):
             sys.stdout.buffer.write(json.dumps(message).encode() + b"\n")
             sys.stdout.buffer.flush()

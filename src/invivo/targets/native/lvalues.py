@@ -1,48 +1,58 @@
-"""A value in a process's memory that can be watched or changed, on any system."""
+"""A value in the memory of a suspended process that can be watched or changed."""
 
-from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import Any, Self
 
 from invivo.core.errors import Code, InvivoError
+from invivo.core.expressions import Expression
 from invivo.core.slots import Slot
 from invivo.core.values import Value
+from invivo.targets.api.protocols import Scope
+from invivo.targets.native.port import Debuggee, FrameId
 
-LARGEST = 4096
-
-
-def check_size(label: str, size: int) -> None:
-    if not 0 < size <= LARGEST:
-        what = f"`{label}` has {size} bytes, and the limit is 1 to {LARGEST}"
-        raise InvivoError(Code.TOO_LARGE, what, "Name a part of it")
+MAX_SIZE = 4096
 
 
-def placeless(label: str, is_unreadable: bool, note: str | None) -> InvivoError:
-    what = f"`{label}` has no place in memory: {note or 'it is optimised out'}"
-    code = Code.NOT_FOUND if is_unreadable else Code.UNSUPPORTED
-    return InvivoError(code, what, "Check it with `evaluate`")
+@dataclass(frozen=True)
+class MemoryLvalue:
+    """One on a stack has an `owner`, a thread and a call, and means nothing once that returns."""
 
-
-def outlived(label: str, function: str | None = None) -> InvivoError:
-    """The call of `function` that had the cell is gone, or else its whole program."""
-    what = f"{label} was a local of {function}, which has returned"
-    if function is None:
-        what = f"{label} was changed in a program that is no longer the one under control"
-    return InvivoError(Code.STALE, what, "There is nothing to undo")
-
-
-class SlotLvalue(ABC):
+    debuggee: Debuggee
+    target: str
     label: str
     slot: Slot
+    owner: tuple[int, FrameId] | None = None
     writes_once = False
 
-    @abstractmethod
-    def _peek(self, address: int, size: int) -> bytes: ...
+    @classmethod
+    async def locate(
+        cls, debuggee: Debuggee, target: str, expression: Expression, scope: Scope
+    ) -> Self:
+        """In a process that runs, only globals can be found."""
+        slot, owner = await debuggee.locate(expression, scope)
+        if not 0 < slot.size <= MAX_SIZE:
+            what = f"`{expression.text}` has {slot.size} bytes, and the limit is 1 to {MAX_SIZE}"
+            raise InvivoError(Code.TOO_LARGE, what, "Name a part of it")
+        return cls(debuggee, target, expression.text, slot, owner)
 
-    @abstractmethod
-    def _poke(self, address: int, data: bytes) -> None: ...
+    @classmethod
+    async def reopen(
+        cls, debuggee: Debuggee, target: str, label: str, locator: dict[str, Any]
+    ) -> Self:
+        """Find it again from its `locator`, to undo a change."""
+        if locator.get("program") != debuggee.identity:
+            what = f"{label} was changed in a program that is no longer the one under control"
+            raise InvivoError(Code.STALE, what, "There is nothing to undo")
+        if locator["owner"]:
+            tid, call = locator["owner"][0], FrameId(*locator["owner"][1])
+            if not await debuggee.is_live(tid, call):
+                what = f"{label} was a local of {call.function}, which has returned"
+                raise InvivoError(Code.STALE, what, "There is nothing to undo")
+        return cls(debuggee, target, label, Slot(**locator["slot"]))
 
-    @abstractmethod
-    def _permissions(self, address: int) -> str:
-        """Such as `rw-`."""
+    @property
+    def locator(self) -> dict[str, Any]:
+        return {"program": self.debuggee.identity, "slot": vars(self.slot), "owner": self.owner}
 
     @property
     def content(self) -> bytes:
@@ -54,13 +64,13 @@ class SlotLvalue(ABC):
     async def write(self, content: bytes) -> None:
         slot = self.slot
         for address in (slot.address, slot.address + slot.stored_size - 1):
-            permissions = self._permissions(address)
+            permissions = self.debuggee.permissions(address)
             # The system would let a debugger write anywhere.
             if permissions[1:3] != "w-":
                 kind = "code" if "x" in permissions else "read-only memory"
                 what = f"{self.label} is in {kind}"
                 raise InvivoError(Code.PERMISSION_DENIED, what, "Only writable data can be changed")
-        self._poke(slot.address, slot.merge(self._stored(), content))
+        self.debuggee.write(slot.address, slot.merge(self._stored(), content))
 
     async def parse(self, text: str) -> bytes:
         return self.slot.parse(text)
@@ -69,8 +79,14 @@ class SlotLvalue(ABC):
         return self.slot.show(self.label, content)
 
     def _stored(self) -> bytes:
-        stored = self._peek(self.slot.address, self.slot.stored_size)
+        stored = self.debuggee.read(self.slot.address, self.slot.stored_size)
         if len(stored) < self.slot.stored_size:
             what = f"{self.label} is at {self.slot.address:#x}, where there is no memory"
             raise InvivoError(Code.NOT_FOUND, what, "Check the pointers with `evaluate`")
         return stored
+
+
+def not_in_memory(label: str, is_unreadable: bool, note: str | None) -> InvivoError:
+    what = f"`{label}` has no place in memory: {note or 'it is optimised out'}"
+    code = Code.NOT_FOUND if is_unreadable else Code.UNSUPPORTED
+    return InvivoError(code, what, "Check it with `evaluate`")

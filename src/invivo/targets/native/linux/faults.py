@@ -5,19 +5,21 @@ import signal
 from collections.abc import Sequence
 
 from invivo.core.text import decode
-from invivo.core.values import Limits
 from invivo.formats import crash_output
 from invivo.formats.linux import Mapping, SignalInfo, mapping_at
 from invivo.formats.x86_64 import Registers
 from invivo.targets.api.model import Failure, FailureKind, Thread
+from invivo.targets.native.symbols.failures import (
+    NULL_PAGES,
+    STORED_VALUES,
+    frames_to_store,
+    why_null,
+    why_protected,
+)
 from invivo.targets.native.symbols.gdb.image import Snapshot, read_word
 from invivo.targets.native.symbols.gdb.reader import Reader
 from invivo.targets.native.symbols.gdb.stacks import Unwinder
 
-STORED_VALUES = Limits(depth=2, items=16, text=400, nested_items=8, nodes=300)
-
-_INNER_FRAMES, _OUTER_FRAMES = 10, 3
-_NULL_PAGES = 0x10000
 _STACK_REACH = 1 << 28
 _PANICKING = re.compile(r"rust_panic$|rust_begin_unwind|panic_with_hook")
 _THROWING = re.compile(r"__cxa_(?:re)?throw|rethrow_exception")
@@ -38,18 +40,20 @@ def is_failure(info: SignalInfo | None) -> bool:
     return info is not None and info.number not in (0, signal.SIGSTOP, signal.SIGINT)
 
 
-async def with_values(unwinder: Unwinder, thread: Thread) -> Thread:
-    """The innermost frames say what happened, and the outermost how it came to that."""
-    frames = thread.user_frames
-    wanted = frames[:_INNER_FRAMES] + frames[_INNER_FRAMES:][-_OUTER_FRAMES:]
-    return await unwinder.with_variables(thread, wanted, STORED_VALUES)
+def bare_failure(pid: int, info: SignalInfo | None) -> Failure:
+    """All that is known without gdb."""
+    if info is None:
+        return Failure(FailureKind.SANITIZER, "a sanitizer's report", "", pid=pid)
+    name = signal_name(info.number)
+    summary = name if info.address is None else f"{name} at {info.address:#x}"
+    return Failure(FailureKind.SIGNAL, summary, name, pid=pid)
 
 
 async def explain(
     reader: Reader, unwinder: Unwinder, snapshot: Snapshot, threads: Sequence[Thread]
 ) -> Failure:
     """`threads` starts with the one that failed."""
-    thread = await with_values(unwinder, threads[0])
+    thread = await unwinder.with_variables(threads[0], frames_to_store(threads[0]), STORED_VALUES)
     kind, summary, identity, message = await _cause(reader, snapshot, thread)
     return Failure(kind, summary, identity, message, reader.image.pid, (), (thread, *threads[1:]))
 
@@ -109,7 +113,7 @@ def _overflows_stack(address: int | None, registers: Registers, mappings: list[M
     stack = next((each for each in above if "w" in each.permissions), None)
     if address is None or stack is None:
         return False
-    reached = sp - _NULL_PAGES <= address and sp < stack.start + _NULL_PAGES
+    reached = sp - NULL_PAGES <= address and sp < stack.start + NULL_PAGES
     return reached and stack.start - sp < _STACK_REACH and address != registers["rip"]
 
 
@@ -127,9 +131,8 @@ async def _bad_access(
     if info.number == signal.SIGBUS:
         reason = _BUS_ERRORS.get(info.code, "hardware error")
     elif mapping:
-        protections = {"r--": "read-only", "r-x": "code", "rw-": "not code"}
-        reason = protections.get(mapping.permissions[:3], "protected")
-    elif address >= _NULL_PAGES:
+        reason = why_protected(mapping.permissions)
+    elif address >= NULL_PAGES:
         reason = "not mapped"
     elif verb == "executing":
         reason = "call through a null pointer"
@@ -154,6 +157,4 @@ async def _null_member(reader: Reader, thread: Thread, offset: int) -> str:
     frame = thread.frames[0]
     words = re.findall(r"\w+", frame.source)
     member = await reader.ask("null_member", frame=0, offset=offset, words=words) if words else ""
-    if member:
-        return f"null + offset of {member}"
-    return f"null + {offset}" if offset else "null pointer"
+    return why_null(offset, member)

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from invivo.core.errors import InvivoError
 from invivo.formats.x86_64 import Registers
+from invivo.targets.native.events import Hang
 from invivo.targets.native.linux import procfs, usage
 from invivo.targets.native.linux.process import LiveProcess
 from invivo.targets.native.linux.syscalls import WRITES, Call, blocked_call
@@ -28,15 +29,7 @@ class Pipes(NamedTuple):
     outputs: tuple[str, ...]
 
 
-class Hang(NamedTuple):
-    rank: int
-    pid: int
-    tid: int
-    identity: str
-    summary: str
-
-
-async def find_hang(pids: Sequence[int], pipes: Pipes, hidden: Collection[int]) -> Hang | None:
+async def find_hangs(pids: Sequence[int], pipes: Pipes, hidden: Collection[int]) -> list[Hang]:
     """`pids` has parents before their children. A wrapper waits, so the deepest wins ties."""
     load = await usage.measure(pids)
     hangs = []
@@ -53,7 +46,7 @@ async def find_hang(pids: Sequence[int], pipes: Pipes, hidden: Collection[int]) 
             if None not in seen and (busy := await _busy_in_turns(tids)):
                 percent = sum(load.get(tid, 0) for tid in tids)
                 hangs.append(_classify(process, busy, percent, None, pipes))
-    return max(reversed(hangs), key=lambda each: each.rank, default=None)
+    return hangs
 
 
 async def _asleep(tid: int, percent: float) -> Registers | None:
@@ -93,7 +86,7 @@ def _classify(
         return Hang(rank, process.pid, tid, identity, summary)
 
     if registers is None:
-        return hang(100 + round(percent), "busy", f"busy, using {percent:.0f}% of a core")
+        return Hang.busy(process.pid, tid, percent)
     call = blocked_call(registers)
     if procfs.state(tid) in "Tt" and call is None:
         return hang(4, "stopped", "stopped by a signal")
@@ -105,7 +98,7 @@ def _classify(
         procfs.descriptor_target(tid, each) for each in call.awaited_descriptors(process.read)
     )
     if pipes.stdin in awaited:
-        return hang(5, "input", "waiting for input on stdin")
+        return Hang.reading_input(process.pid, tid)
     return hang(_suspicion(tid, call), "blocked", f"blocked in {call}")
 
 

@@ -11,7 +11,7 @@ from invivo.engines.ptrace.patches import peek
 from invivo.targets.api.model import Wait, WaitKind
 from invivo.targets.api.platform import Activity, Program
 from invivo.targets.native.linux import procfs, usage
-from invivo.targets.native.linux.control.sessions import refusal_to_trace
+from invivo.targets.native.linux.control.guardian import cannot_attach
 from invivo.targets.native.linux.process import LiveProcess
 from invivo.targets.native.linux.programs import program_of
 from invivo.targets.native.linux.syscalls import blocked_call
@@ -58,12 +58,10 @@ class LinuxProcessServices:
         # A guardian does it, so that invivo's death cannot leave a thread half borrowed.
         guardian = await SupervisorClient.start("guardian")
         try:
-            await guardian.order(
-                "run_script", pid=pid, script=script, functions=addresses, safe_code=safe_code
-            )
+            await guardian.run_script(pid, script, addresses, safe_code)
         except OSError as error:
             if error.errno == errno.EPERM:
-                raise refusal_to_trace(pid) from None
+                raise cannot_attach(pid) from None
             what = f"no thread could be started in process {pid}: {error.strerror}"
             raise InvivoError(Code.BUSY, what, "Try again, or use `launch`") from None
         finally:

@@ -40,45 +40,45 @@ class TapPoints(NamedTuple):
     summary: list[int]
 
 
-_traits: dict[tuple[int, ...], BinaryFeatures] = {}
+_features: dict[tuple[int, ...], BinaryFeatures] = {}
 
 
-def traits_of(program: Binary, environment: bytes) -> BinaryFeatures:
+def features_of(program: Binary, environment: bytes) -> BinaryFeatures:
     if b"LD_PRELOAD=" in environment and any(
         each in environment for each in (b"libasan", b"liblsan")
     ):
         return BinaryFeatures(sanitized=True, checks_leaks=True)
-    if program.key not in _traits:
-        if len(_traits) >= _MAX_REMEMBERED:
-            _traits.clear()
+    if program.key not in _features:
+        if len(_features) >= _MAX_REMEMBERED:
+            _features.clear()
         leaks = any(map(program.mentions, (b"__asan_init", b"liblsan.so", b"__lsan_init")))
         others = any(map(program.mentions, (b"__tsan_init", b"__ubsan_handle_")))
         # Go's race detector is ThreadSanitizer, but runs on a stack without the program's frames.
         others &= ".go.buildinfo" not in program.elf.sections
         panics = program.mentions(b"rust_panic\0")
         has_libtest = panics and program.mentions(_SUMMARY)
-        _traits[program.key] = BinaryFeatures(leaks or others, leaks, panics, has_libtest)
-    return _traits[program.key]
+        _features[program.key] = BinaryFeatures(leaks or others, leaks, panics, has_libtest)
+    return _features[program.key]
 
 
 def at_exec(auxv: bytes) -> dict[int, Trap]:
     return {linux.parse_auxv(auxv)[linux.AT_ENTRY]: Trap.ENTRY}
 
 
-def at_entry(modules: Modules, traits: BinaryFeatures) -> dict[int, Trap] | None:
+def at_entry(modules: Modules, features: BinaryFeatures) -> dict[int, Trap] | None:
     """None if the process cannot be followed without breaking its leak check."""
     wanted: list[tuple[int | None, Trap]] = []
-    if traits.checks_leaks:
+    if features.checks_leaks:
         if (exit_address := modules.address_of(b"exit")) is None:
             return None
         wanted.append((exit_address, Trap.LEAK_CHECK))
         for name in (b"__lsan_do_leak_check", b"__lsan_do_recoverable_leak_check"):
             wanted.append((modules.address_of(name), Trap.LEAK_CHECK))
-    if traits.panics and (program := modules.program):
+    if features.panics and (program := modules.program):
         # Rust mangles the name since 1.87.
         wanted.append((program.address_of(b"___rustc10rust_panic", as_suffix=True), Trap.PANIC))
         wanted.append((program.address_of(b"rust_panic"), Trap.PANIC))
-    if traits.sanitized:
+    if features.sanitized:
         for name in (b"__tsan_on_report", b"__ubsan_on_report"):
             wanted.append((modules.address_of(name), Trap.REPORT))
     return dict([(address, trap) for address, trap in wanted if address][:_SLOTS])

@@ -6,13 +6,19 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 
 from invivo.core.text import decode
-from invivo.core.values import Limits
 from invivo.formats.binary import DamagedError, read_as
 from invivo.formats.cpp_types import TypeKind
 from invivo.formats.windows import exceptions
 from invivo.formats.windows.decoration import class_name
 from invivo.formats.windows.minidump import Raised
 from invivo.targets.api.model import Failure, FailureKind, Thread
+from invivo.targets.native.symbols.failures import (
+    NULL_PAGES,
+    STORED_VALUES,
+    frames_to_store,
+    why_null,
+    why_protected,
+)
 from invivo.targets.native.symbols.pdb.stacks import StackFrame, Unwinder
 from invivo.targets.native.symbols.pdb.typed import records
 from invivo.targets.native.symbols.pdb.typed.objects import (
@@ -23,18 +29,8 @@ from invivo.targets.native.symbols.pdb.typed.objects import (
     plain_name,
 )
 
-_STORED = Limits(depth=2, items=16, text=400, nested_items=8, nodes=300)
-_INNER_FRAMES, _OUTER_FRAMES = 10, 3
-_NULL_PAGES = 0x10000
 _MAX_BASES = 32
-_PROTECTIONS = {"": "not mapped", "r--": "read-only", "r-x": "code", "rw-": "not code"}
 _WITH_A_MESSAGE = {"std::runtime_error", "std::logic_error"}
-
-
-def with_values(unwinder: Unwinder, thread: Thread, levels: Sequence[StackFrame]) -> Thread:
-    frames = thread.user_frames
-    wanted = frames[:_INNER_FRAMES] + frames[_INNER_FRAMES:][-_OUTER_FRAMES:]
-    return unwinder.with_variables(thread, levels, wanted, _STORED)
 
 
 def explain(
@@ -59,7 +55,8 @@ def explain(
     elif raised.code == exceptions.CPP_EXCEPTION:
         kind, (types, message) = FailureKind.EXCEPTION, thrown_by_msvc(unwinder.program, raised)
         summary, identity = (f"uncaught {types[0]}", types[0]) if types else (name, "")
-    failed = with_values(unwinder, dataclasses.replace(threads[0], wait=None), levels)
+    failed = dataclasses.replace(threads[0], wait=None)
+    failed = unwinder.with_variables(failed, levels, frames_to_store(failed), STORED_VALUES)
     return Failure(kind, summary, identity, message, unwinder.image.pid, (), (failed, *threads[1:]))
 
 
@@ -105,16 +102,14 @@ def _bad_access(unwinder: Unwinder, raised: Raised, levels: Sequence[StackFrame]
     if address == (1 << 8 * unwinder.image.pointer_size) - 1:
         return "at an invalid or misaligned address"
     verb = "executing" if address == raised.address else verb
-    if address >= _NULL_PAGES:
+    if address >= NULL_PAGES:
         protection = unwinder.image.protection(address)
-        reason = "" if protection is None else _PROTECTIONS.get(protection, "protected")
+        reason = "" if protection is None else why_protected(protection)
     elif verb == "executing":
         reason = "call through a null pointer"
-    elif levels and (member := _null_member(unwinder, levels[0], address)):
-        reason = f"null + offset of {member}"
     else:
-        reason = f"null + {address}" if address else "null pointer"
-    return f"{verb} {address:#x}" + f" ({reason})" * bool(reason)
+        reason = why_null(address, _null_member(unwinder, levels[0], address) if levels else "")
+    return f"{verb} {address:#x} ({reason})" if reason else f"{verb} {address:#x}"
 
 
 def _null_member(unwinder: Unwinder, level: StackFrame, offset: int) -> str:

@@ -1,138 +1,275 @@
-"""One traced process that invivo reads while it is held."""
+"""One process under ptrace, as the shared debugger uses it."""
 
-import asyncio
-import time
-from collections.abc import AsyncIterator, Callable, Sequence
-from contextlib import asynccontextmanager
+import hashlib
+from collections.abc import Collection, Sequence
+from contextlib import AbstractAsyncContextManager
 from typing import Any
 
-from invivo.core.errors import InvivoError
-from invivo.engines.ptrace.brief_stop import BriefStop
-from invivo.engines.ptrace.client import SupervisorClient
+from invivo.core.errors import Code, InvivoError
+from invivo.core.expressions import Expression, nodes
+from invivo.core.slots import Slot
+from invivo.core.values import Limits, Status, Value
+from invivo.engines.ptrace.client import StepRequest
+from invivo.formats.linux import mapping_at
 from invivo.formats.x86_64 import Registers
-from invivo.targets.api.model import Frame
-from invivo.targets.native.linux import procfs
-from invivo.targets.native.linux.control.position import FrameId, Position, StackFrame
-from invivo.targets.native.linux.process import LiveProcess
-from invivo.targets.native.linux.target import NativeTarget
-from invivo.targets.native.symbols.gdb.image import Snapshot, ThreadState
+from invivo.targets.api.control import Action, Hit, Probe
+from invivo.targets.api.model import DebugInfo, Frame, Thread
+from invivo.targets.api.protocols import Scope
+from invivo.targets.common.processes import is_installed
+from invivo.targets.native.arch import X86_64
+from invivo.targets.native.events import Stopped, Thrown
+from invivo.targets.native.linux.control.breakpoints import InsertedBreakpoints
+from invivo.targets.native.linux.control.events import AtStop
+from invivo.targets.native.linux.control.position import Position
+from invivo.targets.native.linux.control.stepping import NowhereToStopError, Step
+from invivo.targets.native.linux.control.traced_process import TracedProcess
+from invivo.targets.native.linux.tracing.tracing import Tracing
+from invivo.targets.native.lvalues import not_in_memory
+from invivo.targets.native.port import Breakpoints, CodeLocations, FrameId
+from invivo.targets.native.symbols.gdb import evaluation
+from invivo.targets.native.symbols.gdb.image import ThreadState
 from invivo.targets.native.symbols.gdb.stacks import Unwinder
 
-JUMP_SIZE = 5
-
-_FAR = 256
-_JUMP = b"\xe9"
+PANIC = "panic"
 
 
-class Debuggee:
-    """All of this needs the lock of the `Recording`, which keeps the process from being resumed."""
+class GdbThread:
+    """A `StoppedThread` that gdb reads."""
 
-    def __init__(self, target: NativeTarget, supervised: SupervisorClient) -> None:
-        assert isinstance(target.reader.image, LiveProcess)
-        self.target = target
-        self.reader = target.reader
-        self.process = target.reader.image
-        self.pid = self.process.pid
-        self.supervised = supervised
-        self.process.stopper = self._glimpse
-        self._tid = 0
+    def __init__(self, traced: TracedProcess, unwinder: Unwinder, state: ThreadState) -> None:
+        self.state = state
+        self.name = state.name
+        self.with_variables = unwinder.with_variables
+        self._traced = traced
+        self._unwinder = unwinder
+        self._position: Position | None = None
 
-    async def enter(self, tid: int, registers: Registers) -> Unwinder:
-        """Begin to read the held process, from the point of view of one thread."""
-        self._tid = tid
-        thread = ThreadState(tid, procfs.name(tid), registers)
-        self.process.hold(Snapshot([thread], self.process.read, self.process.read), self._everyone)
-        await self.reader.refresh(modules=False)
-        return self.unwinder()
+    @property
+    def notes(self) -> tuple[str, ...]:
+        return self._unwinder.notes
 
-    def unwinder(self) -> Unwinder:
-        assert self.process.held is not None
-        unwinder = Unwinder(self.reader, self.process.held)
-        unwinder.look_at(self._tid)
-        return unwinder
+    async def position(self) -> Position:
+        if self._position is None:
+            self._position = await self._traced.position(self._unwinder, self.state.id)
+        return self._position
 
-    def place(self, location: dict[str, Any]) -> Frame:
-        """A place in the code, as a frame that is not on any stack."""
-        nobody = Snapshot((), self.process.read, self.process.read)
-        return Unwinder(self.reader, nobody).describe({"index": 0, **location})
+    async def frame(self, index: int) -> Frame:
+        return await self._unwinder.frame(self.state.id, index)
 
-    def has_a_hook_at(self, address: int) -> bool:
-        module = self.reader.modules.at(address) if self.process.was_hooked else None
-        if module is None or self.process.read_as_it_is(address, 1) != _JUMP:
+    async def user_frame(self) -> tuple[Frame, object]:
+        position = await self.position()
+        frame = position.user_frame
+        return frame, (position.call(position.user or 0), frame.function)
+
+    async def unwind(self, depth: int) -> Thread:
+        return await self._unwinder.thread(self.state, depth)
+
+    async def evaluate(
+        self, expressions: Sequence[Expression], frame: int, limits: Limits
+    ) -> tuple[Value, ...]:
+        target = self._traced.target
+        self._unwinder.look_at(self.state.id)
+        try:
+            return await evaluation.evaluate(
+                target.reader, target.index, expressions, frame, limits
+            )
+        except InvivoError as error:
+            if error.code is not Code.NOT_FOUND:
+                raise
+            note = error.what
+            return tuple(Value(x.text, status=Status.UNREADABLE, note=note) for x in expressions)
+
+
+class LinuxDebuggee:
+    """A `Debuggee`. The supervisor inserts breakpoints and steps; gdb only says where."""
+
+    arch = X86_64
+
+    def __init__(self, traced: TracedProcess, tracing: Tracing) -> None:
+        self.pid = traced.pid
+        self.target = traced.target
+        self.read, self.write = traced.process.read, traced.process.write
+        self.inserted = InsertedBreakpoints(traced)
+        # Whether its libraries are awaited before anything is bound.
+        self.is_starting = False
+        self._traced = traced
+        self._reader = traced.reader
+        self._tracing = tracing
+        self._throw: int | None = None
+        self._last_stop: AtStop | None = None
+        self._selected: GdbThread | None = None
+        self._step: Step | None = None
+        # The stretch of a step, or its end, that the supervisor has yet to be told of.
+        self._unsent: list[StepRequest | None] = []
+
+    @property
+    def identity(self) -> str:
+        process = self._traced.process
+        return f"{self.pid}-{process.started}-{hashlib.sha256(process.auxv()).hexdigest()[:16]}"
+
+    async def explain(self, event: AtStop) -> Stopped:
+        self._last_stop, registers = event, event.registers
+        await self._tracing.on_stop(self.inserted, event.tid, registers)
+        thrown = None
+        if registers["rip"] == self._throw:
+            await self.select(event.tid)
+            found = await self._reader.ask(
+                "thrown", type_info=registers["rsi"], thrown_object=registers["rdi"]
+            )
+            thrown = Thrown(found["types"], found["message"])
+        return Stopped(self.pid, event.tid, registers["rip"], event.has_written, thrown)
+
+    async def resume(self) -> None:
+        self._last_stop = None
+        self.forget_values()
+        self._traced.process.hold(None)
+        if self._unsent:
+            await self._traced.supervisor.resume_with(self.pid, self._unsent.pop())
+        else:
+            await self._traced.supervisor.resume(self.pid)
+
+    async def suspend(self) -> bool:
+        # gdb loads first, so that the process does not wait for it.
+        await self._reader.refresh()
+        return await self._traced.supervisor.suspend(self.pid)
+
+    def briefly_suspended(self) -> AbstractAsyncContextManager[None]:
+        return self._traced.briefly_suspended()
+
+    async def thread_ids(self) -> list[int]:
+        return sorted(await self._traced.registers(), key=lambda tid: tid != self.pid)
+
+    async def select(self, tid: int, after_write: bool = False) -> GdbThread:
+        registers = await self._registers(tid)
+        if after_write:
+            registers = self.arch.at_last_write(registers)
+        known = self._selected
+        if known and (known.state.id, known.state.registers) == (tid, registers):
+            return known
+        self._selected = GdbThread(self._traced, *await self._traced.enter(tid, registers))
+        return self._selected
+
+    def forget_values(self) -> None:
+        self._selected = None
+
+    async def update_modules(self, with_symbols: bool) -> Sequence[object]:
+        if with_symbols:
+            await self._reader.refresh()
+        self.inserted.update_modules()
+        return list(self._reader.modules.loaded)
+
+    async def resolve(self, probe: Probe) -> CodeLocations:
+        is_file_known = False
+        if probe.file_and_line:
+            file, line = probe.file_and_line
+            answer = await self._reader.ask("line_locations", file=file, line=line)
+            found, is_file_known = answer["locations"], answer["file_known"]
+            if not found:
+                mapped = self._reader.mapped_line(file, line)
+                found = [{"address": each, "function": ""} for each in mapped]
+        else:
+            found = await self._reader.ask("function_locations", name=probe.where)
+        places = [self._traced.place(each) for each in found if self._is_meant(each["address"])]
+        return CodeLocations(places, is_file_known)
+
+    def what_is_caught(self, throws: str) -> str:
+        modules = self._reader.modules
+        has_rust = any(each.binary and each.binary.is_rust for each in modules.loaded)
+        has_cpp = throws != PANIC and modules.address_of(b"__cxa_throw")
+        return "exceptions and panics" if has_rust or has_cpp else ""
+
+    async def set_breakpoints(self, wanted: Breakpoints) -> Collection[int]:
+        # A panic has a trap of its own.
+        catches_cpp = any(each != PANIC for each in wanted.catches)
+        self._throw = self._reader.modules.address_of(b"__cxa_throw") if catches_cpp else None
+        self.inserted.of_probes = {*wanted.code, self._throw} if self._throw else wanted.code
+        self.inserted.follows_modules = wanted.follows_modules
+        was_starting, self.is_starting = self.is_starting, False
+        await self._tracing.rebind(self.inserted, was_starting)
+        await self.inserted.insert()
+        return self.inserted.blocked()
+
+    async def set_watchpoints(self, spans: Sequence[tuple[int, int]]) -> bool:
+        before, self.inserted.watches = self.inserted.watches, spans
+        if list(before) == list(spans) or await self.inserted.insert():
+            return True
+        self.inserted.watches = before
+        return False
+
+    def watch_caveat(self) -> str:
+        return ""
+
+    async def begin_step(self, action: Action, tid: int, hit: Hit | None) -> None:
+        position = await (await self.select(tid)).position()
+        step = Step(action, tid, self.inserted, position)
+        self._unsent = [await step.next_stretch(position)]
+        self._step = step
+
+    async def is_step_over(self, event: Stopped) -> bool:
+        if not (self._step and self._last_stop and self._last_stop.arrived):
             return False
-        return module.stored(address, 1) not in (_JUMP, b"")
+        position = await (await self.select(event.tid)).position()
+        try:
+            stretch = await self._step.next_stretch(position)
+        except NowhereToStopError:
+            self._step = None
+            return False
+        self._unsent = [stretch]
+        return stretch is None
 
-    def hook_over(self, address: int) -> int | None:
-        """The start of the jump that a breakpoint here would damage."""
-        return next(filter(self.has_a_hook_at, range(address - JUMP_SIZE + 1, address)), None)
+    async def returned_value(self, tid: int) -> Value | None:
+        step, registers = self._step, await self._registers(tid)
+        if step is None or step.leaving is None or registers["rip"] != step.return_address:
+            return None
+        if (found := await self._reader.ask("returned_by", address=step.leaving)) is None:
+            return None
+        slot = Slot(**found)
+        register = registers["xmm0" if slot.encoding == "float" else "rax"]
+        return slot.show(f"{step.function}()", register.to_bytes(16, "little")[: slot.size])
 
-    def leave(self) -> None:
-        self.process.hold(None)
+    def end_step(self) -> None:
+        self._step, self._unsent = None, [None]
 
-    async def position(self, unwinder: Unwinder, far: bool = False) -> Position:
-        """Of the thread that the reader looks at, as far as the caller of the user's code."""
-        for limit in (_FAR,) if far else (2, 16, _FAR):
-            found = await self.reader.ask("position", limit=limit)
-            levels = [
-                StackFrame(unwinder.describe(frame), *rest) for frame, *rest in found["frames"]
-            ]
-            mapped = None if found["span"] else self.reader.mapped(levels[0].frame.address or 0)
-            position = Position([mapped.start, mapped.end] if mapped else found["span"], levels)
-            if len(levels) < limit or (
-                position.user is not None and position.caller(position.user)
-            ):
-                break
-        return position
+    async def locate(
+        self, expression: Expression, scope: Scope
+    ) -> tuple[Slot, tuple[int, FrameId] | None]:
+        await self._reader.refresh()
+        frame, position = None, None
+        if not self._traced.process.running:
+            _snapshot, unwinder, tid, chosen = await self.target.enter(scope)
+            frame, position = chosen.index, await self._traced.position(unwinder, tid, far=True)
+        tree = nodes.to_data(expression.tree)
+
+        async def ask(**names: Any) -> list[dict[str, Any]]:
+            return [await self._reader.ask("locate", tree=tree, frame=frame, **names)]
+
+        (found,) = await evaluation.with_names(self.target.index, [expression], ask)
+        if "status" in found:
+            raise not_in_memory(expression.text, found["status"] == "unreadable", found.get("note"))
+        slot = Slot(**found)
+        call = position.owner_of(slot.address) if position else None
+        return slot, (tid, call) if call else None
 
     async def is_live(self, tid: int, call: FrameId) -> bool:
-        """Whether this call has not returned yet."""
-        snapshot = await self.process.snapshot(tid, may_pause=True)
-        if all(each.id != tid for each in snapshot.threads):
-            return False
-        unwinder = Unwinder(self.reader, snapshot)
-        unwinder.look_at(tid)
-        position = await self.position(unwinder, far=True)
-        self.unwinder()
-        calls = position.calls()
-        too_deep_to_tell = len(position.levels) == _FAR and calls[-1].base < call.base
-        return call in calls or too_deep_to_tell
+        await self._reader.refresh(modules=False)
+        return await self._traced.is_live(tid, call)
 
-    @asynccontextmanager
-    async def briefly_held(self) -> AsyncIterator[None]:
-        """A process that was held already stays so."""
-        holding = asyncio.ensure_future(self.supervised.order("hold", pid=self.pid))
-        try:
-            await asyncio.shield(holding)
-            yield
-        finally:
-            if await holding:
-                await self.supervised.order("resume", pid=self.pid)
+    def permissions(self, address: int) -> str:
+        mapping = mapping_at(self._traced.process.mappings(), address)
+        return mapping.permissions if mapping else "---"
 
-    async def registers(self) -> dict[int, Registers]:
-        return dict(await self.supervised.order("registers", pid=self.pid))
+    async def _registers(self, tid: int) -> Registers:
+        if self._last_stop and self._last_stop.tid == tid:
+            return self._last_stop.registers
+        if (registers := (await self._traced.registers()).get(tid)) is None:
+            raise InvivoError(
+                Code.NOT_FOUND, f"thread {tid} has ended", "`inspect` lists the others"
+            )
+        return registers
 
-    async def configure(self, **settings: object) -> bool:
-        return bool(await self.supervised.order("configure", pid=self.pid, **settings))
-
-    async def _everyone(self, first: ThreadState) -> Snapshot:
-        others = sorted((await self.registers()).items())
-        threads = [
-            ThreadState(tid, procfs.name(tid), each) for tid, each in others if tid != first.id
-        ]
-        ids = procfs.outer_ids(procfs.threads(self.pid))
-        return Snapshot([first, *threads], self.process.read, self.process.read, thread_ids=ids)
-
-    async def _glimpse(
-        self, tids: Sequence[int], copy: Callable[[Registers], None]
-    ) -> BriefStop | None:
-        started = time.perf_counter()
-        try:
-            async with self.briefly_held():
-                threads = {
-                    tid: each for tid, each in (await self.registers()).items() if tid in tids
-                }
-                for registers in threads.values():
-                    copy(registers)
-        except InvivoError:
-            return None
-        return BriefStop(threads, time.perf_counter() - started)
+    def _is_meant(self, address: int) -> bool:
+        """The `main` of a wrapper such as cargo is not the one that the user means."""
+        module = self._reader.modules.at(address)
+        if module is None or not module.is_program:
+            return module is not None
+        return module.debug_info is DebugInfo.FULL or not is_installed(module.path)

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from invivo.formats.x86_64 import RED_ZONE
 from invivo.targets.api.model import Frame
+from invivo.targets.native.port import FrameId
 
 
 class StackFrame(NamedTuple):
@@ -15,16 +16,9 @@ class StackFrame(NamedTuple):
     physical: bool
 
 
-class FrameId(NamedTuple):
-    """One activation of a function. `base` is its caller's stack pointer, so deeper is lower."""
-
-    base: int
-    function: str
-
-
 @dataclass(frozen=True)
 class Position:
-    """`span` is the code of the current line that the thread is in."""
+    """The frames of a stopped thread. `span` is the code of the line that it is in."""
 
     span: list[int]
     levels: list[StackFrame]

@@ -1,18 +1,15 @@
-"""Stepping by source lines: from where a thread is, the next stretch that it should walk.
+"""Stepping by source lines: from where a thread is, the next stretch that it should run.
 
-Library code, inlined or not, is never stopped in. Each stretch ends with the thread held, and the
-decision is made afresh, so signals, exceptions and other threads' stops cannot derail a step.
+Library code, inlined or not, is never stopped in. Each stretch ends with the thread suspended, and
+the decision is made afresh, so signals, exceptions and other threads cannot derail a step.
 """
 
-from typing import Any
-
 from invivo.core.errors import Code, InvivoError
+from invivo.engines.ptrace.client import StepRequest
 from invivo.formats.x86_64 import ENDBR64
 from invivo.targets.api.control import Action
-from invivo.targets.native.linux.control.binding import BreakpointSites
+from invivo.targets.native.linux.control.breakpoints import InsertedBreakpoints
 from invivo.targets.native.linux.control.position import Position
-
-Walk = dict[str, Any]
 
 
 class NowhereToStopError(Exception):
@@ -20,10 +17,14 @@ class NowhereToStopError(Exception):
 
 
 class Step:
-    def __init__(self, action: Action, tid: int, binding: BreakpointSites, start: Position) -> None:
+    """One step over, into or out of a line, in one thread."""
+
+    def __init__(
+        self, action: Action, tid: int, inserted: InsertedBreakpoints, start: Position
+    ) -> None:
         self.action = action
         self.tid = tid
-        self.binding = binding
+        self.inserted = inserted
         # Where the user has no code of their own, any frame with lines will do.
         self._any_code = start.user is None
         level = self._level(start)
@@ -45,11 +46,11 @@ class Step:
         caller = start.caller(level)
         self.return_address = caller.frame.address if caller else None
 
-    async def next_walk(self, here: Position) -> Walk | None:
+    async def next_stretch(self, here: Position) -> StepRequest | None:
         """None once the step is over."""
         level, top = self._level(here), here.call(0)
-        if walk := self._past_a_hook(here):
-            return walk
+        if stretch := self._past_a_hook(here):
+            return stretch
         hooked, self._hooked = self._hooked, None
         if hooked and top != self._call and self.action is Action.INTO and here.span:
             # The whole prologue can be among the instructions that the hook displaced.
@@ -73,38 +74,38 @@ class Step:
             return self._in_callee(here)
         return self._in_same_call(here, level)
 
-    def _past_a_hook(self, here: Position) -> Walk | None:
+    def _past_a_hook(self, here: Position) -> StepRequest | None:
         """A trace's code saves the flags, and would keep the one that makes each step trap."""
-        debuggee, tracer = self.binding.debuggee, self.binding.tracer
-        if true := debuggee.process.true_return(here.pc):
-            return self._walk([], [(true, 0)], here.levels[0].sp)
-        if not debuggee.has_a_hook_at(here.pc):
+        traced, tracer = self.inserted.traced, self.inserted.tracer
+        if true := traced.process.true_return(here.pc):
+            return self._stretch([], [(true, 0)], here.levels[0].sp)
+        if not traced.has_a_hook_at(here.pc):
             return None
         self._hooked, caller = here.pc, here.caller(0)
         goals = [(caller.frame.address or 0, caller.sp)] if caller else []
         if resumes := tracer and tracer.after_hook(here.pc):
             goals.append((resumes, 0))
-        return self._walk([], goals, here.levels[0].sp)
+        return self._stretch([], goals, here.levels[0].sp)
 
     def _level(self, here: Position) -> int | None:
         with_lines = (n for n, each in enumerate(here.levels) if each.frame.file)
         return next(with_lines, None) if self._any_code else here.user
 
-    async def _out_of_library(self, here: Position, level: int) -> Walk:
+    async def _out_of_library(self, here: Position, level: int) -> StepRequest:
         name = here.levels[0].frame.function
         if self.action is Action.INTO and name.endswith("@plt"):
             # The stub may first go through the dynamic loader, so its destination is awaited.
-            debuggee = self.binding.debuggee
-            found = await debuggee.reader.ask("function_locations", name=name.removesuffix("@plt"))
-            places = map(debuggee.place, found)
+            traced = self.inserted.traced
+            found = await traced.reader.ask("function_locations", name=name.removesuffix("@plt"))
+            places = map(traced.place, found)
             entries = (x.address for x in places if x.address and x.file and not x.library)
-            self._entries = [debuggee.hook_over(each) or each for each in entries]
+            self._entries = [traced.hook_over(each) or each for each in entries]
         first = next(n for n in range(level + 1) if here.physical(n) == here.physical(level))
         user = here.levels[first]
         goals = [(user.frame.address or 0, user.sp), *((each, 0) for each in self._entries)]
-        return self._walk([], goals, user.sp)
+        return self._stretch([], goals, user.sp)
 
-    def _in_callee(self, here: Position) -> Walk | None:
+    def _in_callee(self, here: Position) -> StepRequest | None:
         if self.action is not Action.INTO:
             return self._to_caller(here, 0)
         if here.levels[0].frame.optimised or not here.span:
@@ -113,7 +114,7 @@ class Step:
         self._in_prologue = True
         return self._through(here)
 
-    def _in_same_call(self, here: Position, level: int) -> Walk | None:
+    def _in_same_call(self, here: Position, level: int) -> StepRequest | None:
         depth = here.physical(level) - level
         if depth < self._depth or (depth > self._depth and self.action is Action.INTO):
             return None
@@ -127,25 +128,25 @@ class Step:
             self._line = frame.file, frame.line
         return self._through(here)
 
-    def _through(self, here: Position) -> Walk:
+    def _through(self, here: Position) -> StepRequest:
         span = (
             here.span
             if here.span and here.span[0] <= here.pc < here.span[1]
             else [here.pc, here.pc + 1]
         )
         after = here.pc + len(ENDBR64)
-        if after < span[1] and self.binding.debuggee.has_a_hook_at(after):
+        if after < span[1] and self.inserted.traced.has_a_hook_at(after):
             span = [span[0], after]
-        return self._walk(span, [], here.levels[0].sp)
+        return self._stretch(span, [], here.levels[0].sp)
 
-    def _to_caller(self, here: Position, level: int) -> Walk:
+    def _to_caller(self, here: Position, level: int) -> StepRequest:
         if (caller := here.caller(level)) is None:
             raise NowhereToStopError
-        return self._walk([], [(caller.frame.address or 0, caller.sp)], caller.sp)
+        return self._stretch([], [(caller.frame.address or 0, caller.sp)], caller.sp)
 
-    def _walk(self, span: list[int], goals: list[tuple[int, int]], sp: int) -> Walk:
+    def _stretch(self, span: list[int], goals: list[tuple[int, int]], sp: int) -> StepRequest:
         # An exception that is caught in this frame or further out never returns to the goal.
-        catch = [(each, sp - 8) for each in self.binding.catch]
+        catch = [(each, sp - 8) for each in self.inserted.catch]
         over_calls = self.action is not Action.INTO or self._in_prologue
-        self.binding.ever_planted.update(address for address, _sp in (*goals, *catch))
+        self.inserted.ever_inserted.update(address for address, _sp in (*goals, *catch))
         return {"tid": self.tid, "span": span, "over_calls": over_calls, "goals": [*goals, *catch]}

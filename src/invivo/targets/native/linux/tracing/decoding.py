@@ -10,7 +10,7 @@ from invivo.core.text import decode
 from invivo.engines.frida.shared import How, Record
 from invivo.targets.api.model import Frame
 from invivo.targets.api.trace_log import TraceLog
-from invivo.targets.native.linux.control.debuggee import Debuggee
+from invivo.targets.native.linux.control.traced_process import TracedProcess
 from invivo.targets.native.linux.tracing.functions import Function, thrown_by
 from invivo.targets.native.linux.tracing.trapping import ENDINGS
 
@@ -18,10 +18,10 @@ _MAX_REMEMBERED = 20_000
 
 
 class Decoder:
-    """It asks gdb once for each place and each type, and needs the lock of the `Recording`."""
+    """It asks gdb once for each place and each type, and needs the runner's lock."""
 
-    def __init__(self, debuggee: Debuggee, trace_log: TraceLog) -> None:
-        self._debuggee = debuggee
+    def __init__(self, traced: TracedProcess, trace_log: TraceLog) -> None:
+        self._traced = traced
         self._trace_log = trace_log
         self._callers: dict[int, Caller] = {}
         self._types: dict[bytes, str] = {b"": "an exception", b"panic": "panic"}
@@ -62,9 +62,9 @@ class Decoder:
         found = [{"function": ""}]
         with suppress(InvivoError):
             found = await self._ask("callers", address=address)
-        frames = [self._debuggee.place({"address": address - 1, **each}) for each in found]
+        frames = [self._traced.place({"address": address - 1, **each}) for each in found]
         frame = next((each for each in frames if not each.library), frames[0])
-        module = self._debuggee.reader.modules.at(address)
+        module = self._traced.reader.modules.at(address)
         if frame.library and module and module.is_users:
             # An optimiser has left the call with the line of a header's code beside it.
             frame = Frame(0, frames[-1].function, module=module.name)
@@ -81,7 +81,7 @@ class Decoder:
         return self._types.get(mangled) or decode(mangled)
 
     async def _ask(self, operation: str, **arguments: object) -> Any:
-        reader = self._debuggee.reader
+        reader = self._traced.reader
         if not reader.is_ready:
             # The process may be gone already.
             await reader.refresh(modules=False)

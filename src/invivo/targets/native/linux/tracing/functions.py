@@ -15,7 +15,7 @@ from invivo.targets.common.processes import is_installed
 from invivo.targets.common.wildcards import has_wildcards, split_scope
 from invivo.targets.native.linux.target import NativeTarget
 from invivo.targets.native.symbols.gdb.modules import Loaded
-from invivo.targets.native.symbols.gdb.stacks import is_library_code
+from invivo.targets.native.symbols.libraries import is_library_code
 
 ANYWHERE = range(1 << 63)
 

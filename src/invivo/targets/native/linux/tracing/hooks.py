@@ -14,7 +14,7 @@ from invivo.engines.frida.client import Frida
 from invivo.engines.frida.shared import FUNCTIONS, MEMORY_PATH, Record, TraceBuffer
 from invivo.formats import linux
 from invivo.targets.native.linux import procfs, traps
-from invivo.targets.native.linux.control.debuggee import Debuggee
+from invivo.targets.native.linux.control.traced_process import TracedProcess
 from invivo.targets.native.linux.tracing.functions import Function
 from invivo.targets.native.linux.tracing.trapping import Finished
 
@@ -98,9 +98,9 @@ def is_removable(function: Function) -> bool:
     return not function.module.is_program and not function.module.name.startswith(("libc.", "ld-"))
 
 
-def obstacle(debuggee: Debuggee) -> str:
+def obstacle(traced: TracedProcess) -> str:
     """What rules Frida out for this process, whenever it would come."""
-    modules, pid = debuggee.reader.modules, debuggee.pid
+    modules, pid = traced.reader.modules, traced.pid
     try:
         client.find()
     except InvivoError as error:
@@ -108,7 +108,7 @@ def obstacle(debuggee: Debuggee) -> str:
     program, status = modules.program, procfs.status_fields(pid)
     if not any(each.name.startswith(("ld-", "ld.")) for each in modules.loaded):
         return "the program is linked statically"
-    if program and program.binary and traps.traits_of(program.binary, b"").sanitized:
+    if program and program.binary and traps.features_of(program.binary, b"").sanitized:
         return "the program has a sanitizer"
     if "shstk" in status.get("x86_Thread_features", ""):
         return "the program has a shadow stack"
@@ -117,27 +117,27 @@ def obstacle(debuggee: Debuggee) -> str:
         return "its exceptions go through libunwind"
     if len(status.get("NSpid", "").split()) > 1:
         return "the process has another pid namespace"
-    if any(each.path == MEMORY_PATH for each in debuggee.process.mappings(files_only=True)):
+    if any(each.path == MEMORY_PATH for each in traced.process.mappings(files_only=True)):
         return "it has the Frida of another trace, or of the process that it was forked from"
     return ""
 
 
-async def bring_in(debuggee: Debuggee, is_ours: bool, is_held: bool) -> Hooks:
+async def bring_in(traced: TracedProcess, is_ours: bool, is_held: bool) -> Hooks:
     """Lends the process to Frida. If it `is_held` it stays so, and is otherwise left running."""
     try:
         frida = await Frida.start("parent" if is_ours else "guardian")
     except InvivoError as error:
         raise UnhookableError(f"Frida did not start: {error.what}") from None
     try:
-        return Hooks(frida, await uninterrupted(_attach(debuggee, frida, is_held)))
+        return Hooks(frida, await uninterrupted(_attach(traced, frida, is_held)))
     except BaseException:
         await uninterrupted(frida.close())
         raise
 
 
-async def _attach(debuggee: Debuggee, frida: Frida, is_held: bool) -> TraceBuffer:
-    supervised, pid = debuggee.supervised, debuggee.pid
-    await _lend(debuggee, is_held)
+async def _attach(traced: TracedProcess, frida: Frida, is_held: bool) -> TraceBuffer:
+    supervisor, pid = traced.supervisor, traced.pid
+    await _lend(traced, is_held)
     own: Collection[int] = ()
     try:
         shared = await frida.attach(pid)
@@ -149,31 +149,30 @@ async def _attach(debuggee: Debuggee, frida: Frida, is_held: bool) -> TraceBuffe
         raise UnhookableError(f"Frida could not attach: {error.what}") from None
     finally:
         with suppress(OSError):
-            await supervised.order("reclaim", pid=pid)
-        await supervised.order("set_free", pid=pid, tids=own)
-        debuggee.process.hidden_threads = own
+            await supervisor.reclaim(pid)
+        await supervisor.set_free(pid, own)
+        traced.process.hidden_threads = own
         with suppress(InvivoError):
-            debuggee.reader.update_modules()
+            traced.reader.update_modules()
         if not is_held:
-            await supervised.order("resume", pid=pid)
+            await supervisor.resume(pid)
 
 
-async def _lend(debuggee: Debuggee, is_held: bool) -> None:
-    supervised, pid, modules = debuggee.supervised, debuggee.pid, debuggee.reader.modules
+async def _lend(traced: TracedProcess, is_held: bool) -> None:
+    supervisor, pid, modules = traced.supervisor, traced.pid, traced.reader.modules
     spot = linux.parse_auxv(modules.auxv)[linux.AT_ENTRY]
     safe: Sequence[tuple[int, int]] = [
         (each.start, each.end)
         for each in modules.loaded
         if not each.is_runtime and not each.address_of(b"malloc")
     ]
-    details = {"spot": spot, "safe_code": [*safe, (spot, spot + 1)], "tracers_below": os.getpid()}
     for _attempt in range(1 if is_held else _ATTEMPTS):
-        if not is_held and not await supervised.order("hold", pid=pid):
+        if not is_held and not await supervisor.suspend(pid):
             break
-        if await supervised.order("lend", pid=pid, **details):
+        if await supervisor.lend(pid, spot, [*safe, (spot, spot + 1)], os.getpid()):
             return
         if not is_held:
-            await supervised.order("resume", pid=pid)
+            await supervisor.resume(pid)
             await asyncio.sleep(0.001)
     if not is_held and procfs.state(pid) in "TtZ":
         raise UnhookableError("the process is stopped by a signal, or has no main thread")

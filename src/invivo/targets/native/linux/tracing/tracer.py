@@ -13,7 +13,7 @@ from invivo.formats.x86_64 import Registers
 from invivo.targets.api.trace_log import TraceLog
 from invivo.targets.api.tracing import Selector
 from invivo.targets.native.linux import procfs
-from invivo.targets.native.linux.control.debuggee import JUMP_SIZE, Debuggee
+from invivo.targets.native.linux.control.traced_process import JUMP_SIZE, TracedProcess
 from invivo.targets.native.linux.tracing import hooks
 from invivo.targets.native.linux.tracing.decoding import Decoder
 from invivo.targets.native.linux.tracing.functions import Finder, Function
@@ -33,7 +33,7 @@ class CallTracer:
 
     def __init__(
         self,
-        debuggee: Debuggee,
+        traced: TracedProcess,
         trace_log: TraceLog,
         lock: asyncio.Lock,
         inherits: Callable[[], bool],
@@ -45,12 +45,12 @@ class CallTracer:
         self.hooks: Hooks | None = None
         # While a program starts, Frida comes in at its entry point.
         self.entry: int | None = None
-        self._debuggee = debuggee
+        self._traced = traced
         self._lock = lock
-        self._finder = Finder(debuggee.target)
-        self._decoder = Decoder(debuggee, trace_log)
+        self._finder = Finder(traced.target)
+        self._decoder = Decoder(traced, trace_log)
         self._trapping = BreakpointTracer(
-            debuggee.pid, debuggee.process.read, trace_log, self._innermost
+            traced.pid, traced.process.read, trace_log, self._innermost
         )
         self._trapped: dict[int, Function] = {}
         self._why_not_frida = ""
@@ -59,7 +59,7 @@ class CallTracer:
         self._is_behind = False
 
     @property
-    def planted(self) -> list[int]:
+    def breakpoints(self) -> list[int]:
         """Exceptions matter to the breakpoints only while one of their calls is open."""
         needs_unwinding = self._trapping.has_open_calls
         entries = (
@@ -71,7 +71,7 @@ class CallTracer:
 
     @property
     def may_take_frida(self) -> bool:
-        """While it comes in, no breakpoint is planted, so calls would be missed."""
+        """While it comes in, no breakpoint is inserted, so calls would be missed."""
         return self.hooks is None and not self._trapped
 
     @property
@@ -90,9 +90,9 @@ class CallTracer:
 
     async def take_frida(self, is_ours: bool, is_held: bool) -> None:
         try:
-            if reason := hooks.obstacle(self._debuggee):
+            if reason := hooks.obstacle(self._traced):
                 raise UnhookableError(reason)
-            self.hooks = await hooks.bring_in(self._debuggee, is_ours, is_held)
+            self.hooks = await hooks.bring_in(self._traced, is_ours, is_held)
         except UnhookableError as reason:
             self._why_not_frida = str(reason)
         else:
@@ -105,18 +105,18 @@ class CallTracer:
         return any(pc - back in wanted for pc in standing for back in range(1, JUMP_SIZE))
 
     async def place(self, breakpoints: Collection[int], is_unloading: bool = False) -> None:
-        """The process is held. The caller then plants `planted`."""
+        """The process is held. The caller then inserts `breakpoints`."""
         hooked: Collection[int] = ()
         if self.hooks and self.hooks.is_alive:
             hooked = await self._hook(self.hooks, breakpoints, await self._standing(), is_unloading)
         elif self.hooks is None and self._inherits():
-            hooked = list(filter(self._debuggee.has_a_hook_at, self.functions))
-        traced = {address: each for address, each in self.functions.items() if each.selector}
-        self._trapped = {address: each for address, each in traced.items() if address not in hooked}
+            hooked = list(filter(self._traced.has_a_hook_at, self.functions))
+        wanted = {address: each for address, each in self.functions.items() if each.selector}
+        self._trapped = {address: each for address, each in wanted.items() if address not in hooked}
         if is_unloading:
             return
         for label, each in self._finder.labels:
-            if each.address in traced:
+            if each.address in wanted:
                 engine = "frida" if each.address in hooked else "breakpoints"
                 self.trace_log.placed(label, each.name, engine)
         if self._trapped and self.entry is None:
@@ -180,7 +180,7 @@ class CallTracer:
         for tid in shared.threads():
             # A fork shares the memory, and goes on after its parent.
             calls = list(filter(None, self.hooks.named(shared.open_calls(tid))))
-            is_a_fork = any(each[1].pid != self._debuggee.pid for each in calls)
+            is_a_fork = any(each[1].pid != self._traced.pid for each in calls)
             if not procfs.is_alive(tid) or (is_over and not (is_a_fork and shared.is_active)):
                 shared.end_calls(tid)
                 for function, record in calls:
@@ -195,7 +195,7 @@ class CallTracer:
         """Record no more. The hooks are still there, and do nothing."""
         if self._polling:
             self._polling.cancel()
-        if self.is_broken and procfs.is_alive(self._debuggee.pid):
+        if self.is_broken and procfs.is_alive(self._traced.pid):
             self.trace_log.note(_FRIDA_LOST)
         if self.hooks:
             self.hooks.shared.deactivate()
@@ -234,7 +234,7 @@ class CallTracer:
         return placed.placed
 
     async def _standing(self) -> set[int]:
-        return {each["rip"] for each in (await self._debuggee.registers()).values()}
+        return {each["rip"] for each in (await self._traced.registers()).values()}
 
     def _why_trapped(self) -> str:
         if self.hooks is None or not self.hooks.is_alive:
@@ -265,7 +265,7 @@ class CallTracer:
             )
             # Threads that ended inside a call must give their room back.
             is_due = time.monotonic() - settled > 1
-            if not placed.is_alive and procfs.is_alive(self._debuggee.pid) and is_due:
+            if not placed.is_alive and procfs.is_alive(self._traced.pid) and is_due:
                 self.trace_log.note(_FRIDA_LOST)
             if is_due or placed.shared.waiting:
                 async with self._lock:

@@ -44,7 +44,7 @@ class BreakpointTracer:
         self._hooked = hooked
         self._ids = itertools.count(-1, -1)
         self._threads: dict[int, _Thread] = {}
-        # They stay planted, since a place that has called once will likely call again.
+        # They stay inserted, since a place that has called once will likely call again.
         self.returns: set[int] = set()
 
     @property

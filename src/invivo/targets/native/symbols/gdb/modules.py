@@ -16,20 +16,12 @@ from invivo.formats.x86_64 import PAGE
 from invivo.targets.api.model import DebugInfo, Module
 from invivo.targets.native.symbols.gdb.binaries import Binary, find_debug_file, open_each
 from invivo.targets.native.symbols.gdb.image import Image
+from invivo.targets.native.symbols.libraries import RUNTIME_LIBRARY, is_system_library
 
 VDSO = "[vdso]"
 
-_RUNTIME = re.compile(
-    r"(?:ld|libc|libm|libdl|librt|libpthread|libgcc_s|libstdc\+\+|libc\+\+(?:abi)?|libunwind"
-    r"|lib(?:a|l|t|ub)san|libclang_rt|libstd)[-.]|\[vdso\]"
-)
 _OF_A_TRACE = re.compile(r"/memfd:(?:frida-agent|invivo-)")
-_SYSTEM_FOLDERS = ("/usr/lib", "/lib/", "/lib64/", "/nix/store/")
 _LARGEST_VDSO = 16 * PAGE
-
-
-def is_system_library(path: str) -> bool:
-    return path.startswith(_SYSTEM_FOLDERS) or bool(_RUNTIME.match(os.path.basename(path)))
 
 
 @dataclass(eq=False)
@@ -54,7 +46,7 @@ class Loaded:
 
     @cached_property
     def is_runtime(self) -> bool:
-        return not self.is_program and bool(_RUNTIME.match(self.name))
+        return not self.is_program and bool(RUNTIME_LIBRARY.match(self.name))
 
     @property
     def is_users(self) -> bool:

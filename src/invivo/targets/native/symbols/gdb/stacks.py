@@ -1,7 +1,6 @@
 """A snapshot's threads as stacks: frames with their source, variables and waits."""
 
 import dataclasses
-import re
 from collections.abc import Sequence
 from typing import Any
 
@@ -14,23 +13,9 @@ from invivo.targets.native.linux.syscalls import blocked_call
 from invivo.targets.native.symbols.gdb.image import Snapshot, ThreadState
 from invivo.targets.native.symbols.gdb.modules import Loaded
 from invivo.targets.native.symbols.gdb.reader import Reader
+from invivo.targets.native.symbols.libraries import is_library_code
 
-_LIBRARY_SOURCE = re.compile(
-    r"^/rustc/|^/rust/deps/|/rustlib/src/|/\.cargo/(?:registry|git)/|/include/c\+\+/"
-    r"|^/usr/(?:include|lib)/|/libsanitizer/|/compiler-rt/|/libstdc\+\+-v3/|/sysdeps/"
-    r"|/doctest\.h$|/catch\.hpp$|/catch2/(?:\w+/)?catch_|/gtest/|/googletest/src/"
-)
-_LIBRARY_FUNCTION = re.compile(
-    r"_start$|__libc_|__(?:a|l|t|ub)san|__sanitizer|_*interceptor_|__rust|rust_(?:panic|begin)"
-    r"|<?(?:std|core|alloc|test|__gnu_cxx)(?:\[\w+\])?::"
-    r"|(?:\w+ )?(?:testing|Catch|doctest)::"
-)
 _FRAMES_NAMING_A_LOCK = 4
-
-
-def is_library_code(file: str, function: str) -> bool:
-    """For code in the user's own binary, where templates and static libraries end up too."""
-    return bool(_LIBRARY_SOURCE.search(file) if file else _LIBRARY_FUNCTION.match(function))
 
 
 class Unwinder:

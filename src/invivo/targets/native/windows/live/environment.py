@@ -1,4 +1,4 @@
-"""Gives a program the variables that a guest wants it to start with.
+"""Gives a program the variables that a runtime wants it to start with.
 
 Only a process itself may change its environment. So at the entry point, when its libraries are
 ready and none of its own code has run, its first thread takes a detour that sets them.
@@ -11,7 +11,7 @@ from invivo.engines.win32.process import Thread
 from invivo.formats.windows import stubs
 from invivo.formats.windows.minidump import ThreadState
 from invivo.targets.api.platform import ExecOverride
-from invivo.targets.native.windows.live.member import Debuggee
+from invivo.targets.native.windows.live.traced_process import TracedProcess
 
 # A shared C runtime has a copy of the variables by then. A static one has yet to make it.
 _SETTERS = (
@@ -23,22 +23,26 @@ _BREAKPOINT = "environment"
 
 
 class Environments:
+    """The variables that each new process is still to be given."""
+
     def __init__(self) -> None:
-        self._changes: dict[Debuggee, dict[str, str]] = {}
+        self._changes: dict[TracedProcess, dict[str, str]] = {}
 
-    def amend(self, member: Debuggee, override: ExecOverride | None) -> None:
+    def amend(self, traced: TracedProcess, override: ExecOverride | None) -> None:
         """At its birth. A command cannot be changed here."""
-        program, before = member.reader.modules.all[0], member.image.program.env
+        program, before = traced.reader.modules.all[0], traced.image.program.env
         if override and program.pe:
-            self._changes[member] = {x: y for x, y in override.env.items() if before.get(x) != y}
-            member.breakpoints[_BREAKPOINT] = {program.start + program.pe.entry}
+            self._changes[traced] = {x: y for x, y in override.env.items() if before.get(x) != y}
+            traced.breakpoints[_BREAKPOINT] = {program.start + program.pe.entry}
 
-    def divert(self, member: Debuggee, state: ThreadState) -> bool:
-        """Returns whether the stop was for this. The thread comes to the entry point again."""
-        if (entry := state.registers["rip"]) not in member.breakpoints.get(_BREAKPOINT, ()):
-            return False
-        del member.breakpoints[_BREAKPOINT]
-        changes, process, setter = self._changes.pop(member), member.image.process, _setter(member)
+    def is_at_entry(self, traced: TracedProcess, address: int) -> bool:
+        return address in traced.breakpoints.get(_BREAKPOINT, ())
+
+    def divert(self, traced: TracedProcess, state: ThreadState) -> None:
+        """The thread sets the variables, and then comes to the entry point again."""
+        entry = state.registers["rip"]
+        del traced.breakpoints[_BREAKPOINT]
+        changes, process, setter = self._changes.pop(traced), traced.image.process, _setter(traced)
         start = injection.place(
             process,
             stubs.size_for(*changes, *changes.values()),
@@ -46,15 +50,14 @@ class Environments:
         )
         with closing(Thread(process, state.id)) as thread:
             thread.change(rip=start)
-        return True
 
-    def forget(self, member: Debuggee) -> None:
-        self._changes.pop(member, None)
+    def forget(self, traced: TracedProcess) -> None:
+        self._changes.pop(traced, None)
 
 
-def _setter(member: Debuggee) -> int:
+def _setter(traced: TracedProcess) -> int:
     for library, function in _SETTERS:
-        for module in member.reader.modules.named(library):
+        for module in traced.reader.modules.named(library):
             if address := module.address_of(function):
                 return address
     raise OSError("it has no function that sets a variable")

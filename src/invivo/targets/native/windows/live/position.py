@@ -1,4 +1,4 @@
-"""Where a held thread is, and which call each of its frames is."""
+"""Where a stopped thread is, and which call each of its frames is."""
 
 import itertools
 from collections.abc import Iterator
@@ -7,18 +7,12 @@ from typing import NamedTuple
 from invivo.formats.pdb.lines import Line
 from invivo.formats.pdb.units import Function, Unit
 from invivo.formats.windows.minidump import ThreadState
+from invivo.targets.native.port import FrameId
 from invivo.targets.native.symbols.pdb.modules import Module
 from invivo.targets.native.symbols.pdb.sources import is_library_file
 from invivo.targets.native.symbols.pdb.stacks import StackFrame, Unwinder
 
 FAR = 256
-
-
-class FrameId(NamedTuple):
-    """One activation of a function. `base` is its caller's stack pointer, so deeper is lower."""
-
-    base: int
-    function: str
 
 
 class Code(NamedTuple):

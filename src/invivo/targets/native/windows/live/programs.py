@@ -1,4 +1,4 @@
-"""A process as guests are shown it, and a command as Windows is given it."""
+"""A process as a `Program`, and a command as Windows is given it."""
 
 import os
 import re
@@ -28,7 +28,7 @@ def program_of(process: Process, lineage: tuple[int, ...] = ()) -> Program:
     return Program(process.pid, "", (), "", {}, 0, lineage=lineage)
 
 
-def starting_order(invocation: Invocation) -> dict[str, object]:
+def start_request(invocation: Invocation) -> dict[str, object]:
     name, *arguments = invocation.command
     variables = {key.upper(): value for key, value in invocation.env.items()}
     has_folder = bool(os.path.dirname(name))

@@ -15,24 +15,26 @@ from invivo.targets.native.symbols.pdb import search
 from invivo.targets.native.symbols.pdb.conventions import result_of
 from invivo.targets.native.symbols.pdb.stacks import StackFrame
 from invivo.targets.native.symbols.pdb.typed.loading import Loader
-from invivo.targets.native.windows.live.member import Debuggee
 from invivo.targets.native.windows.live.position import Code, call_of, is_users, near_levels
+from invivo.targets.native.windows.live.traced_process import TracedProcess
 
 _JUMPS = b"\xe9", b"\xeb", b"\xff\x25", b"\x48\xff\x25"
 _MAX_FRAMES_WITH_A_HANDLER = 64
 
 
 class StepPlan(NamedTuple):
-    """With a `walk`, the thread single-steps out of that code. Without, it runs to a goal."""
+    """How a step goes on. With a `walk`, the thread single-steps out of that code."""
 
     walk: list[int] | None = None
 
 
 class Step:
-    def __init__(self, action: Action, member: Debuggee, state: ThreadState) -> None:
-        self.action, self.member, self.tid = action, member, state.id
+    """One step over, into or out of a line, in one thread. Its methods block."""
+
+    def __init__(self, action: Action, traced: TracedProcess, state: ThreadState) -> None:
+        self.action, self.traced, self.tid = action, traced, state.id
         self._after_a_throw, self._body = False, 0
-        levels = list(near_levels(member.unwinder(), state))
+        levels = list(near_levels(traced.unwinder(), state))
         # Where the user has no code of their own, any frame with lines will do.
         self._any_code = not any(map(is_users, levels))
         start = next(filter(self._may_stop_in, levels), None)
@@ -50,12 +52,12 @@ class Step:
             self.goals |= {
                 at for at, line in self._code.rows() if line != self._line or self._depth
             }
-        self.onward = self._onward(levels)
+        self.plan = self._onward(levels)
 
     def thrown(self, state: ThreadState) -> None:
         """Any line of any caller may be where it is caught."""
         self._after_a_throw = True
-        own = [each for each in near_levels(self.member.unwinder(), state) if is_users(each)]
+        own = [each for each in near_levels(self.traced.unwinder(), state) if is_users(each)]
         for level in own[:_MAX_FRAMES_WITH_A_HANDLER]:
             code = Code.at(level.physical.module, level.physical.inside)
             if code and call_of(level).base >= self._base:
@@ -68,7 +70,7 @@ class Step:
 
     def next(self, state: ThreadState) -> StepPlan | None:
         """None once the step is over."""
-        levels = _up_to(self.member, state, self._base)
+        levels = _up_to(self.traced, state, self._base)
         top, address = levels[0], state.registers["rip"]
         base, line, depth = (
             call_of(top).base,
@@ -110,10 +112,10 @@ class Step:
         item = result_of(
             code.module.pdb.types.signature(code.function.type),
             state.registers,
-            self.member.image.pointer_size,
+            self.traced.image.pointer_size,
         )
         return (
-            Loader(self.member.unwinder().viewing(), AT_A_STOP).load(
+            Loader(self.traced.unwinder().viewing(), AT_A_STOP).load(
                 f"{code.function.name}()", lambda: item
             )
             if item
@@ -137,7 +139,7 @@ class Step:
             )
             outer = (
                 x
-                for x in near_levels(self.member.unwinder(), ThreadState(0, top.registers))
+                for x in near_levels(self.traced.unwinder(), ThreadState(0, top.registers))
                 if is_users(x) and x.physical.registers != top.registers
             )
             self.goals = {at for at, _ in code.rows()} if code else set()
@@ -155,7 +157,7 @@ class Step:
                 [self.tid, max((x for x in starts if x <= address), default=address), stop]
             )
         is_a_thunk = (
-            self.member.image.read(address, 3).startswith(_JUMPS) and not levels[0].activation
+            self.traced.image.read(address, 3).startswith(_JUMPS) and not levels[0].activation
         )
         if is_a_thunk:
             return StepPlan([self.tid, address, address + 1])
@@ -163,10 +165,10 @@ class Step:
         return StepPlan()
 
 
-def _up_to(member: Debuggee, state: ThreadState, base: int) -> list[StackFrame]:
+def _up_to(traced: TracedProcess, state: ThreadState, base: int) -> list[StackFrame]:
     """As far as the frame that the step began in."""
     levels: list[StackFrame] = []
-    for level in near_levels(member.unwinder(), state):
+    for level in near_levels(traced.unwinder(), state):
         levels.append(level)
         if call_of(level).base >= base and not level.is_inlined:
             break

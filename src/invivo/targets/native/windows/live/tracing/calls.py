@@ -8,7 +8,7 @@ from functools import lru_cache, partial
 from invivo.core.calls import Call, Caller, Ending
 from invivo.core.values import Value
 from invivo.targets.api.trace_log import TraceLog
-from invivo.targets.native.windows.live.member import Debuggee
+from invivo.targets.native.windows.live.traced_process import TracedProcess
 from invivo.targets.native.windows.live.tracing import clicks
 from invivo.targets.native.windows.live.tracing.functions import Traced
 
@@ -39,8 +39,8 @@ class _Thread:
 class Calls:
     """Times are those of `perf_counter_ns`."""
 
-    def __init__(self, member: Debuggee, trace_log: TraceLog) -> None:
-        self._member, self._trace_log = member, trace_log
+    def __init__(self, traced: TracedProcess, trace_log: TraceLog) -> None:
+        self._traced, self._trace_log = traced, trace_log
         self._threads: dict[int, _Thread] = {}
         self._epoch = time.time() - time.perf_counter()
         self.place_of = lru_cache(20_000)(self._place_of)
@@ -53,7 +53,7 @@ class Calls:
         if selector.family and above and above.function.selector.family == selector.family:
             return False
         if selector.called_from:
-            module = self._member.reader.modules.at(call.caller)
+            module = self._traced.reader.modules.at(call.caller)
             if not (module and module.name.lower().startswith(selector.called_from)):
                 return False
         click = clicks.as_a_click(arguments()) if selector is clicks.CLICK else None
@@ -77,7 +77,7 @@ class Calls:
 
     def returning_to(self, tid: int, address: int, stack_pointer: int) -> Open | None:
         """After an exception, the same place can be reached without a return."""
-        thread, image = self._threads.get(tid, _Thread()), self._member.image
+        thread, image = self._threads.get(tid, _Thread()), self._traced.image
         found = next(
             (x for x in thread.open if x.caller == address and x.slot < stack_pointer), None
         )
@@ -102,7 +102,7 @@ class Calls:
         """Nothing tells a debugger that an exception was caught, but the stack pointer shows it."""
         for tid, thread in list(self._threads.items()):
             if thread.open and thread.thrown_at > thread.open[-1].started:
-                registers = self._member.image.state_of(tid).registers
+                registers = self._traced.image.state_of(tid).registers
                 top, address = registers.get("rsp", 1 << 64), registers.get("rip", 0)
                 # It has returned, and its stop is about to be heard.
                 if any(0 <= address - each.caller <= 1 for each in thread.open):
@@ -133,7 +133,7 @@ class Calls:
             del self._threads[tid]
         if call.id:
             seconds = None if outcome is Ending.INCOMPLETE else nanoseconds / 1e9
-            when = self._member.pid, tid, self._epoch + call.started / 1e9, seconds
+            when = self._traced.pid, tid, self._epoch + call.started / 1e9, seconds
             thrown = thread.thrown if outcome is Ending.EXCEPTION else ("", "")
             meaning = function.selector.meaning(outcome, result)
             trace_log.record(
@@ -152,7 +152,7 @@ class Calls:
             )
 
     def _place_of(self, address: int) -> Caller:
-        frame = self._member.unwinder().place(address - 1)
+        frame = self._traced.unwinder().place(address - 1)
         return Caller(frame.function or frame.module, frame.file, frame.line)
 
 

@@ -13,18 +13,19 @@ from invivo.formats.binary import Read
 from invivo.formats.windows.minidump import ThreadState
 from invivo.targets.api.trace_log import TraceLog
 from invivo.targets.api.tracing import MAX_FUNCTIONS, Selector
+from invivo.targets.native.events import Thrown
 from invivo.targets.native.symbols.pdb.image import Pages
 from invivo.targets.native.symbols.pdb.typed.viewing import Viewing
-from invivo.targets.native.windows.live import binding
-from invivo.targets.native.windows.live.member import Debuggee
+from invivo.targets.native.windows.live import locations
+from invivo.targets.native.windows.live.traced_process import TracedProcess
 from invivo.targets.native.windows.live.tracing import clicks, functions, plans
 from invivo.targets.native.windows.live.tracing.calls import Calls, Open
 from invivo.targets.native.windows.live.tracing.functions import Traced
 
 
 class Tracer:
-    def __init__(self, member: Debuggee, trace_log: TraceLog) -> None:
-        self.member, self.trace_log, self.calls = member, trace_log, Calls(member, trace_log)
+    def __init__(self, traced: TracedProcess, trace_log: TraceLog) -> None:
+        self.traced, self.trace_log, self.calls = traced, trace_log, Calls(traced, trace_log)
         self.functions: dict[int, Traced] = {}
         self._key: object = None
         self._rings: list[tuple[Ring, list[Traced]]] = []
@@ -34,7 +35,7 @@ class Tracer:
 
     def bind(self, selectors: Sequence[Selector]) -> None:
         """It blocks."""
-        modules, size = self.member.reader.modules, self.member.image.pointer_size
+        modules, size = self.traced.reader.modules, self.traced.image.pointer_size
         if self._key == (
             key := (
                 list(selectors),
@@ -44,7 +45,7 @@ class Tracer:
             return
         found = [x for each in selectors for x in functions.matching(modules, each, size)]
         if size == 4:
-            read = self.member.image.read
+            read = self.traced.image.read
             for resolver in plugins.load(plugins.TRACE_RESOLVERS):
                 found += [x for each in selectors for x in resolver.matching(modules, each, read)]
         if len(found) > MAX_FUNCTIONS:
@@ -54,19 +55,19 @@ class Tracer:
         every = [*clicks.companions(modules, size), *found]
         self.functions = {each.address: each for each in every}
         self.calls.place_of.cache_clear()
-        self.member.breakpoints["trace"] = set(self.functions)
-        self.member.jumps = {x: y for x, y in self.member.jumps.items() if x in self.functions}
+        self.traced.breakpoints["trace"] = set(self.functions)
+        self.traced.jumps = {x: y for x, y in self.traced.jumps.items() if x in self.functions}
 
     def tell(self) -> None:
         for each in self.functions.values():
             if each.selector.pattern:
-                engine = "frida" if each.address in self.member.jumps else "breakpoints"
+                engine = "frida" if each.address in self.traced.jumps else "breakpoints"
                 self.trace_log.placed(each.selector.label, each.name, engine)
 
     def wanted_hooks(self) -> dict[Traced, Hook]:
         """GCC's x86 exceptions go by tables in which a wrapper would be missing."""
-        size = self.member.image.pointer_size
-        if size == 4 and binding.gcc_throws(self.member):
+        size = self.traced.image.pointer_size
+        if size == 4 and locations.gcc_throws(self.traced):
             return {}
         # The recorder itself calls the system.
         new = (
@@ -75,7 +76,7 @@ class Tracer:
             if _key(x) not in self._jumps and (x.module.is_users or not x.selector.pattern)
         )
         return dict(
-            [(x, hook) for x in new if (hook := plans.hook_for(x, size, self.member.image.read))][
+            [(x, hook) for x in new if (hook := plans.hook_for(x, size, self.traced.image.read))][
                 :MAX_HOOKS
             ]
         )
@@ -88,44 +89,45 @@ class Tracer:
 
     def settle(self) -> None:
         """While the process is held. A jump must cover no probe, and no thread's place."""
-        image, member = self.member.image, self.member
+        image, traced = self.traced.image, self.traced
         ready = {
             x: jump for x, each in self.functions.items() if (jump := self._jumps.get(_key(each)))
         }
         standing = (
             {image.state_of(tid).registers.get("rip") for tid in image.thread_ids()}
-            if ready.keys() - member.jumps.keys()
+            if ready.keys() - traced.jumps.keys()
             else set()
         )
-        member.jumps = {
+        traced.jumps = {
             start: jump
             for start, jump in ready.items()
             if not any(
-                x in member.places or (x in standing and start not in member.jumps)
+                x in traced.breakpoints.get("probes", ())
+                or (x in standing and start not in traced.jumps)
                 for x in range(start, start + len(jump))
             )
         }
         self.tell()
 
-    def on_stop(self, state: ThreadState, thrown: tuple[list[str], str] | None) -> None:
+    def on_stop(self, state: ThreadState, thrown: Thrown | None) -> None:
         self.drain()
-        member, registers, now = self.member, state.registers, time.perf_counter_ns()
-        address, top, read = registers["rip"], registers["rsp"], Pages(member.image.read).read
+        traced, registers, now = self.traced, state.registers, time.perf_counter_ns()
+        address, top, read = registers["rip"], registers["rsp"], Pages(traced.image.read).read
         if thrown:
             self.calls.thrown(state.id, now, next(iter(thrown[0]), "an exception"), thrown[1])
             return
-        if address in member.breakpoints.get("returns", ()) and (
+        if address in traced.breakpoints.get("returns", ()) and (
             call := self.calls.returning_to(state.id, address, top)
         ):
             self.calls.leave(
                 state.id, call.slot, now, lambda x: x.result(self._viewing(x, read), registers)
             )
-        if (function := self.functions.get(address)) and address not in member.jumps:
-            caller = int.from_bytes(read(top, member.image.pointer_size), "little")
+        if (function := self.functions.get(address)) and address not in traced.jumps:
+            caller = int.from_bytes(read(top, traced.image.pointer_size), "little")
             arguments = partial(function.arguments, self._viewing(function, read), registers, top)
             if self.calls.enter(state.id, Open(function, top, caller, now), arguments):
                 # It stays planted, since a place that has called once will likely call again.
-                member.breakpoints.setdefault("returns", set()).add(caller)
+                traced.breakpoints.setdefault("returns", set()).add(caller)
 
     def drain(self, is_last: bool = False) -> None:
         for ring, hooked in self._rings:
@@ -146,9 +148,9 @@ class Tracer:
         self.calls.end()
         while self._rings:
             self._rings.pop()[0].close()
-        self.member.jumps = {}
+        self.traced.jumps = {}
         for key in ("trace", "returns", "entry"):
-            self.member.breakpoints.pop(key, None)
+            self.traced.breakpoints.pop(key, None)
 
     def _replay(self, function: Traced, record: Record) -> None:
         def viewing() -> Viewing:
@@ -175,7 +177,7 @@ class Tracer:
             )
 
     def _viewing(self, function: Traced, read: Read) -> Viewing:
-        return self.member.reader.viewing(function.module, read)
+        return self.traced.reader.viewing(function.module, read)
 
 
 def _key(function: Traced) -> tuple[object, int]:

@@ -1,0 +1,46 @@
+"""What differs between processors: the roles of registers, and hardware watchpoints."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+
+Registers = Mapping[str, int]
+
+
+@dataclass(frozen=True)
+class Arch:
+    """One processor. Code outside this package and the ports names no register, but asks here."""
+
+    pointer_size: int
+    pc_register: str
+    sp_register: str
+    frame_register: str
+    watchpoints: int
+
+    def pc(self, registers: Registers) -> int:
+        return registers[self.pc_register]
+
+    def sp(self, registers: Registers) -> int:
+        return registers[self.sp_register]
+
+    def at_last_write(self, registers: Registers) -> dict[str, int]:
+        """A watchpoint stops a thread after the write, which can be on the next line already."""
+        return {**registers, self.pc_register: self.pc(registers) - 1}
+
+    def watch_spans(self, address: int, size: int) -> Iterator[tuple[int, int]]:
+        """Split memory into what one watchpoint covers: a word or less, aligned to its size."""
+        end = address + size
+        while address < end:
+            length = self.pointer_size
+            while address % length or address + length > end:
+                length //= 2
+            yield address, length
+            address += length
+
+
+X86_64 = Arch(8, "rip", "rsp", "rbp", watchpoints=4)
+# Its registers go by the names of x86-64's.
+X86 = Arch(4, "rip", "rsp", "rbp", watchpoints=4)
+
+
+def x86_of(pointer_size: int) -> Arch:
+    return X86_64 if pointer_size == 8 else X86

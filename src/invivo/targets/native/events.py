@@ -1,0 +1,125 @@
+"""What a port reports of the processes that it follows.
+
+`next_event` gives a `ProcessEvent`. If that is `Suspended`, `explain` says why, as `Cause`s.
+Nothing above the port may count on seeing every signal, thread or fork: an event that matters
+carries the ancestors of its process.
+"""
+
+from collections.abc import Container, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from invivo.targets.api.model import Failure
+from invivo.targets.api.platform import Program
+from invivo.targets.api.run_result import Severity
+
+
+@dataclass(frozen=True)
+class Forked:
+    """A new process runs its parent's program. `ancestors` has the nearest first."""
+
+    pid: int
+    ancestors: tuple[int, ...]
+
+
+@dataclass(frozen=True)
+class Exited:
+    """A process has ended. `code` is 0 for a success, and `signal` names what killed it.
+
+    `interrupt` is not 0 for an ending that parents cause every day, as with Ctrl-C, and is equal
+    for two such endings of one kind. `failure` is what the code alone says, if it is an error's.
+    """
+
+    pid: int
+    code: int
+    signal: str | None = None
+    interrupt: int = 0
+    failure: Failure | None = None
+
+
+@dataclass(frozen=True)
+class AllExited:
+    """No process is left."""
+
+
+@dataclass(frozen=True)
+class Suspended:
+    """A process stays as it is until `resume`. Each port adds its own details in a subclass."""
+
+    pid: int
+    tid: int
+    at_breakpoint: bool = False
+    is_exiting: bool = False
+
+
+ProcessEvent = Forked | Exited | AllExited | Suspended
+
+
+@dataclass(frozen=True)
+class Executed:
+    """A process is about to run the first instruction of a program."""
+
+    program: Program
+
+
+@dataclass(frozen=True)
+class ModulesChanged:
+    """A process has loaded or unloaded a library, so its probes are to be bound again."""
+
+    pid: int
+
+
+class Thrown(NamedTuple):
+    """A C++ exception or a Rust panic. `types` has its type, then that type's bases."""
+
+    types: Sequence[str]
+    message: str = ""
+
+
+@dataclass(frozen=True)
+class Stopped:
+    """A thread has reached a breakpoint, ended a stretch of a step, written memory, or thrown."""
+
+    pid: int
+    tid: int
+    pc: int
+    may_have_written: bool = False
+    thrown: Thrown | None = None
+
+
+@dataclass(frozen=True)
+class Faulted:
+    """A thread has failed. `bare` is all that is known of it without debug information.
+
+    A second fault with the same `key` is the same one, which no handler took. If the process ends
+    with one of the `fatal_codes`, this fault ended it.
+    """
+
+    pid: int
+    tid: int
+    ancestors: tuple[int, ...]
+    severity: Severity
+    bare: Failure
+    key: object = None
+    fatal_codes: Container[int] = ()
+
+
+Cause = Executed | ModulesChanged | Stopped | Faulted
+
+
+class Hang(NamedTuple):
+    """What one thread does at a timeout. The thread with the highest `rank` is reported."""
+
+    rank: float
+    pid: int
+    tid: int
+    identity: str
+    summary: str
+
+    @classmethod
+    def busy(cls, pid: int, tid: int, percent: float) -> "Hang":
+        return cls(100 + round(percent), pid, tid, "busy", f"busy, using {percent:.0f}% of a core")
+
+    @classmethod
+    def reading_input(cls, pid: int, tid: int) -> "Hang":
+        return cls(5, pid, tid, "input", "waiting for input on stdin")

@@ -1,0 +1,43 @@
+"""Attaching to a running process through a guardian, which outlives invivo to clean up."""
+
+import time
+
+from invivo.core.errors import Code, InvivoError
+from invivo.core.tasks import uninterrupted
+from invivo.engines.ptrace.client import SupervisorClient
+from invivo.targets.common.processes import tracer_of
+from invivo.targets.native.linux import procfs
+
+# A reader traces the process for milliseconds, and the guardian of a killed server not much longer.
+_READER_PATIENCE_S = 0.3
+_GUARDIAN_PATIENCE_S = 3
+
+
+async def attach_guardian(pid: int) -> SupervisorClient:
+    """Being the tracer is the lock: the kernel allows one, names it, and frees it when it dies."""
+    began = time.monotonic()
+    while True:
+        guardian = await SupervisorClient.start("guardian")
+        try:
+            await guardian.attach(pid)
+            return guardian
+        except BaseException as error:
+            await uninterrupted(guardian.close())
+            if not isinstance(error, OSError):
+                raise
+        if not procfs.threads(pid):
+            what = f"process {pid} has exited"
+            raise InvivoError(Code.NOT_FOUND, what, "There is nothing to control")
+        tracer = tracer_of(pid)
+        orphaned = tracer and tracer.server and not procfs.is_alive(tracer.server)
+        if time.monotonic() - began > (_GUARDIAN_PATIENCE_S if orphaned else _READER_PATIENCE_S):
+            raise cannot_attach(pid)
+
+
+def cannot_attach(pid: int) -> InvivoError:
+    if tracer := tracer_of(pid):
+        what = f"process {pid} is controlled by {tracer}"
+        return InvivoError(Code.BUSY, what, "Read it without `control`, or detach there first")
+    what = f"the system does not let invivo's guardian trace process {pid}"
+    next_step = "Use `launch`, or run `sudo sysctl kernel.yama.ptrace_scope=0`"
+    return InvivoError(Code.PERMISSION_DENIED, what, next_step)

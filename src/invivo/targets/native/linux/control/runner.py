@@ -1,0 +1,326 @@
+"""The Linux port's `ProcessControl`: a supervisor's processes, through ptrace."""
+
+import asyncio
+from collections.abc import AsyncGenerator, Callable, Collection
+from contextlib import suppress
+
+from invivo.core.errors import Code, InvivoError
+from invivo.core.tasks import uninterrupted
+from invivo.engines.ptrace.client import SupervisorClient
+from invivo.engines.ptrace.process_tree import descendants
+from invivo.formats.linux import SignalInfo
+from invivo.formats.x86_64 import Registers
+from invivo.targets.api.output import Output
+from invivo.targets.api.platform import ExecOverride, Program, RuntimeHooks
+from invivo.targets.api.protocols import Target
+from invivo.targets.api.report import Invocation
+from invivo.targets.api.run_result import Severity
+from invivo.targets.common.processes import is_installed
+from invivo.targets.native.events import (
+    Cause,
+    Executed,
+    Exited,
+    Faulted,
+    Forked,
+    Hang,
+    ModulesChanged,
+    ProcessEvent,
+    Stopped,
+    Suspended,
+    Thrown,
+)
+from invivo.targets.native.linux import faults, procfs
+from invivo.targets.native.linux.control import events
+from invivo.targets.native.linux.control.debuggee import PANIC, LinuxDebuggee
+from invivo.targets.native.linux.control.guardian import attach_guardian
+from invivo.targets.native.linux.control.setup import ProgramSetup
+from invivo.targets.native.linux.control.traced_process import TracedProcess
+from invivo.targets.native.linux.failed_process import FailureReader, GdbFailedProcess
+from invivo.targets.native.linux.hangs import Pipes, find_hangs
+from invivo.targets.native.linux.process import LiveProcess
+from invivo.targets.native.linux.target import NativeTarget
+from invivo.targets.native.linux.tracing.tracing import Tracing
+from invivo.targets.native.linux.traps import Trap
+from invivo.targets.native.linux.unsupported_arch import UnsupportedArchProcess
+from invivo.targets.native.port import RunnerSummary
+from invivo.targets.native.streams import Streams, did_not_start
+from invivo.targets.native.symbols.gdb.binaries import INHERITED_OPEN_FILES
+from invivo.targets.native.symbols.gdb.reader import Reader
+
+# Each has a gdb of its own.
+MAX_DEBUGGEES = 16
+
+
+class LinuxRunner:
+    """It is ready for events once `start` or `attach` has returned."""
+
+    paused_s = 0.0
+    _supervisor: SupervisorClient
+    _setup: ProgramSetup
+    _tracing: Tracing
+
+    def __init__(
+        self,
+        hooks: RuntimeHooks | None,
+        open_process: Callable[[int], NativeTarget],
+        new_reader: Callable[[LiveProcess], Reader],
+        prestart_gdb: Callable[[], None],
+    ) -> None:
+        self.lock = asyncio.Lock()
+        self.debuggees: dict[int, LinuxDebuggee] = {}
+        self._hooks = hooks
+        self._open_process = open_process
+        self._prestart_gdb = prestart_gdb
+        self._failures = FailureReader(new_reader)
+        self._root = 0
+        self._streams: Streams | None = None
+        self._has_breakpoints = True
+        self._in_test_runners: set[int] = set()
+        # The registers and the signal of the fault that is being explained.
+        self._fault: tuple[dict[int, Registers], SignalInfo | None] = {}, None
+
+    @property
+    def is_ready(self) -> bool:
+        root = self.debuggees.get(self._root)
+        return not (root and root.is_starting)
+
+    async def start(self, invocation: Invocation, output: Output, wanted: Collection[type]) -> int:
+        if wanted:
+            self._prestart_gdb()
+        streams = self._streams = Streams(invocation.stdin, output)
+        self._supervisor = await SupervisorClient.start("parent", streams.theirs)
+        self._has_breakpoints = Stopped in wanted
+        try:
+            root = await self._supervisor.start_program(
+                invocation.command,
+                invocation.cwd,
+                invocation.env,
+                traced=bool(wanted),
+                streams=streams.theirs,
+                open_files=INHERITED_OPEN_FILES,
+            )
+        except OSError as error:
+            raise InvivoError(
+                Code.PERMISSION_DENIED,
+                f"the program cannot be started under ptrace: {error.strerror}",
+                "In Docker, add --cap-add SYS_PTRACE; kernel.yama.ptrace_scope must be below 2",
+            ) from None
+        streams.handed_over()
+        self._begin(root, is_ours=True)
+        if number := await self._supervisor.exec_error():
+            raise did_not_start(invocation, number)
+        output.started(str(root))
+        return root
+
+    async def attach(self, target: Target, on_output: Callable[[str, bytes], None]) -> str:
+        """gdb loads first, and the process is not stopped, so a slow attach costs it nothing."""
+        if isinstance(target, UnsupportedArchProcess):
+            raise target.error
+        assert isinstance(target, NativeTarget)
+        if not (self._hooks and self._hooks.has_runtimes):
+            await target.reader.refresh()
+        pid = target.reader.image.pid
+        self._supervisor = await attach_guardian(pid)
+        self._begin(pid, is_ours=False)
+        await self._setup.catch_up(pid)
+        self._adopt(target)
+        return ""
+
+    async def next_event(self) -> ProcessEvent:
+        if (message := await self._supervisor.next_event()) is None:
+            raise self._supervisor.lost()
+        event = events.decode(message)
+        if isinstance(event, events.Born):
+            self._setup.forked(event.pid, event.parent)
+            return Forked(event.pid, self._setup.ancestors(event.pid))
+        if isinstance(event, Exited):
+            self._setup.exited(event.pid, event.code)
+        return event
+
+    async def explain(self, event: Suspended) -> AsyncGenerator[Cause, None]:
+        pid = event.pid
+        match event:
+            case events.AtExec():
+                await self.forget(pid)
+                yield Executed(self._setup.identify(pid))
+                if pid in self.debuggees and not self.debuggees[pid].is_starting:
+                    # It is linked statically, so all of its code is there.
+                    yield ModulesChanged(pid)
+            case events.AtStop():
+                # A fork has its parent's breakpoints, and is opened at the first that it hits.
+                is_new, debuggee = pid not in self.debuggees, self.open(pid)
+                at_loader = event.registers["rip"] == debuggee.inserted.loader
+                if is_new or (at_loader and not debuggee.inserted.is_loading):
+                    yield ModulesChanged(pid)
+                yield await debuggee.explain(event)
+            case events.AtFault():
+                if fault := await self._faulted(
+                    event, Severity.FATAL, event.signal, event.registers
+                ):
+                    yield fault
+            case events.AtTrap():
+                trap = self._setup.trap_at(pid, event.address)
+                if trap is Trap.ENTRY:
+                    await self._setup.at_entry(pid, self._has_breakpoints)
+                elif trap is Trap.LEAK_CHECK:
+                    await self._setup.release(pid)
+                elif trap and (fault := await self._faulted(event, Severity.REPORTED)):
+                    yield fault
+                if trap is Trap.PANIC:
+                    yield Stopped(pid, event.tid, 0, thrown=Thrown([PANIC]))
+
+    async def set_up(
+        self, program: Program, override: ExecOverride | None, has_probes: bool
+    ) -> Program:
+        assert self._hooks is not None
+        pid = program.pid
+        program = await self._setup.at_exec(program, override, self._hooks.take_tap(pid))
+        # Each process costs a gdb, so a system's program that is only a child gets no probes.
+        is_probed = has_probes and (pid == self._root or not is_installed(program.path))
+        if self.is_following(pid) and (is_probed or self._tracing.selectors(pid)):
+            debuggee = self.open(pid)
+            debuggee.inserted.update_modules()
+            if loader := debuggee.inserted.loader:
+                # gdb reads the program once its libraries are there, before any of it runs.
+                debuggee.is_starting = True
+                await self._supervisor.configure(pid, breakpoints=[loader])
+        return program
+
+    def is_following(self, pid: int) -> bool:
+        return pid not in self._setup.released
+
+    def is_alive(self, pid: int) -> bool:
+        return procfs.is_alive(pid)
+
+    def open(self, pid: int) -> LinuxDebuggee:
+        if pid in self.debuggees:
+            return self.debuggees[pid]
+        if len(self.debuggees) >= MAX_DEBUGGEES:
+            what = f"probes work in {MAX_DEBUGGEES} processes at a time"
+            raise InvivoError(Code.TOO_LARGE, what, "Run fewer at once")
+        return self._adopt(self._open_process(pid))
+
+    async def resume(self, pid: int) -> None:
+        if debuggee := self.debuggees.get(pid):
+            await debuggee.resume()
+        else:
+            await self._supervisor.resume(pid)
+
+    async def forget(self, pid: int) -> None:
+        if debuggee := self.debuggees.pop(pid, None):
+            await uninterrupted(self._tracing.close(debuggee.inserted))
+
+    async def living(self) -> list[int]:
+        return descendants(self._supervisor.pid)
+
+    async def find_hangs(self) -> list[Hang]:
+        assert self._streams is not None
+        hidden = self._setup.runners.waiting_threads()
+        for debuggee in self.debuggees.values():
+            hidden.update(debuggee.inserted.traced.process.hidden_threads)
+        stdin, *outputs = (f"pipe:[{each}]" for each in self._streams.inodes)
+        return await find_hangs(await self.living(), Pipes(stdin, tuple(outputs)), hidden)
+
+    async def read_fault(self, fault: Faulted) -> GdbFailedProcess:
+        return await self._failures.read(fault.pid, *self._fault)
+
+    async def read_hang(self, hang: Hang) -> GdbFailedProcess | None:
+        threads: dict[int, Registers] = {}
+        with suppress(OSError):
+            await self._supervisor.seize(hang.pid)
+            await self._supervisor.suspend(hang.pid)
+            threads = await self._supervisor.registers(hang.pid)
+        first = {hang.tid: threads[hang.tid]} if hang.tid in threads else {}
+        return await self._failures.read(hang.pid, first | threads, None) if threads else None
+
+    async def test_in(self, pid: int, tid: int) -> str:
+        return await self._setup.runners.test_in(pid, tid)
+
+    def ignore_handled_faults(self) -> None:
+        """The supervisor reports none."""
+
+    async def update_traces(self, is_running: bool) -> None:
+        for pid in dict.fromkeys([self._root, *self.debuggees, *await self.living()]):
+            known = self.debuggees.get(pid)
+            if known.is_starting if known else not self._tracing.selectors(pid):
+                continue
+            if known is None and len(self.debuggees) >= MAX_DEBUGGEES:
+                self._tracing.note(f"only {MAX_DEBUGGEES} processes at a time are traced")
+                continue
+            try:
+                await self._tracing.change(self.open(pid).inserted, is_running)
+            except InvivoError:
+                if procfs.is_alive(pid):
+                    raise
+
+    async def speed_up_traces(self) -> None:
+        """Frida comes in with `update_traces`."""
+
+    async def detach(self) -> None:
+        await self._supervisor.release_all()
+        await self._close_debuggees()
+
+    async def repair(self) -> None:
+        """This saves a process that has not hit a breakpoint since."""
+        with suppress(InvivoError, OSError):
+            for debuggee in self.debuggees.values():
+                inserted = debuggee.inserted
+                inserted.traced.process.remove_breakpoints(inserted.ever_inserted)
+            # A new guardian clears the debug registers as it lets go.
+            guardian = await attach_guardian(self._root)
+            try:
+                await guardian.release(self._root)
+            finally:
+                await guardian.close()
+
+    async def end(self) -> None:
+        if "_supervisor" in vars(self):
+            await self._supervisor.close()
+
+    async def close(self) -> None:
+        try:
+            await self._close_debuggees()
+            await self._failures.close()
+        finally:
+            if self._streams:
+                self._streams.close()
+
+    def summary(self) -> RunnerSummary:
+        runners = self._setup.runners
+        in_test_runners = self._in_test_runners if runners.are_listened_to else None
+        return RunnerSummary(runners.notes(), self._setup.has_sanitizer, in_test_runners)
+
+    def _begin(self, root: int, is_ours: bool) -> None:
+        self._root = root
+        self._setup = ProgramSetup(self._supervisor, root)
+        self._tracing = Tracing(self._hooks, self.lock, root, is_ours)
+
+    def _adopt(self, target: NativeTarget) -> LinuxDebuggee:
+        debuggee = LinuxDebuggee(TracedProcess(target, self._supervisor), self._tracing)
+        self.debuggees[debuggee.pid] = debuggee
+        return debuggee
+
+    async def _faulted(
+        self,
+        event: Suspended,
+        severity: Severity,
+        signal: SignalInfo | None = None,
+        before_handler: Registers | None = None,
+    ) -> Faulted | None:
+        """None if the process has been killed meanwhile."""
+        pid, tid, ancestors = event.pid, event.tid, self._setup.ancestors(event.pid)
+        threads = await self._supervisor.registers(pid)
+        own = threads.pop(tid, None)
+        if (registers := before_handler or own) is None:
+            return None
+        self._fault = {tid: registers, **threads}, signal
+        if any(map(self._setup.runners.is_listened_to, (pid, *ancestors))):
+            self._in_test_runners.add(pid)
+        bare = faults.bare_failure(pid, signal)
+        return Faulted(pid, tid, ancestors, severity, bare)
+
+    async def _close_debuggees(self) -> None:
+        if self._root:
+            inserted = [each.inserted for each in self.debuggees.values()]
+            self.debuggees.clear()
+            await self._tracing.close_all(inserted)

@@ -1,0 +1,154 @@
+"""Prepares each program as it starts: its arguments, the traps for its failures, and its tap."""
+
+import dataclasses
+import os
+from contextlib import closing, suppress
+from dataclasses import dataclass, field
+
+from invivo.core.errors import InvivoError
+from invivo.engines.ptrace.client import SupervisorClient
+from invivo.targets.api.platform import ExecOverride, Listening, Program, Tap
+from invivo.targets.native.linux import procfs, traps
+from invivo.targets.native.linux.process import LiveProcess
+from invivo.targets.native.linux.programs import program_of
+from invivo.targets.native.linux.tapped_runners import TappedRunners
+from invivo.targets.native.linux.traps import BinaryFeatures, TapPoints, Trap
+from invivo.targets.native.symbols.gdb.binaries import open_each
+from invivo.targets.native.symbols.gdb.modules import Modules
+from invivo.targets.testing.native.binaries import breaks_when_traced
+
+
+@dataclass(frozen=True)
+class _Process:
+    """A fork has the features and traps of its parent."""
+
+    ancestors: tuple[int, ...] = ()
+    features: BinaryFeatures = field(default_factory=BinaryFeatures)
+    traps: dict[int, Trap] = field(default_factory=dict)
+
+
+class ProgramSetup:
+    """What the port knows of each process's program. `released` are those that it has let go."""
+
+    def __init__(self, supervisor: SupervisorClient, root: int) -> None:
+        self.runners = TappedRunners(supervisor)
+        self.released: set[int] = set()
+        self.has_sanitizer = False
+        self._supervisor = supervisor
+        self._root = root
+        self._processes: dict[int, _Process] = {root: _Process()}
+
+    def ancestors(self, pid: int) -> tuple[int, ...]:
+        return self._get(pid).ancestors
+
+    def trap_at(self, pid: int, address: int) -> Trap | None:
+        return self._get(pid).traps.get(address)
+
+    def forked(self, pid: int, parent: int) -> None:
+        self.released.discard(pid)
+        if pid != self._root:
+            known = self._get(parent)
+            self._processes[pid] = dataclasses.replace(known, ancestors=(parent, *known.ancestors))
+
+    def exited(self, pid: int, code: int) -> None:
+        self._processes.pop(pid, None)
+        self.runners.ended(pid, code)
+
+    def identify(self, pid: int) -> Program:
+        """Look at the program that a process has just executed."""
+        features = BinaryFeatures()
+        for _path, binary in open_each([f"/proc/{pid}/exe"]):
+            with closing(binary):
+                features = traps.features_of(binary, procfs.read(pid, "environ"))
+        self._processes[pid] = _Process(self.ancestors(pid), features)
+        self.has_sanitizer |= features.sanitized
+        program = program_of(pid, self.ancestors(pid))
+        return dataclasses.replace(program, has_libtest=features.has_libtest)
+
+    async def at_exec(
+        self, program: Program, override: ExecOverride | None, tap: Tap | None
+    ) -> Program:
+        """Returns the program that the process has afterwards."""
+        pid = program.pid
+        if breaks_when_traced(program, override.command if override else program.command):
+            await self._supervisor.configure(pid, skips_breaks=True)
+        if override:
+            program = await self._apply(program, override)
+        if override and override.hand_over:
+            self.released.add(pid)
+            await self._supervisor.hand_over(pid)
+            return program
+        self.runners.taps.pop(pid, None)
+        if tap:
+            self.runners.taps[pid] = tap
+            if tap.listening is Listening.NOBODY:
+                await self.runners.install(pid, None, {}, may_sleep=False)
+        features = self._get(pid).features
+        has_traps = features.sanitized or features.panics or self.runners.wants_to_listen(pid)
+        if has_traps and (auxv := procfs.read(pid, "auxv")):
+            await self._arm(pid, traps.at_exec(auxv))
+        return program
+
+    async def at_entry(self, pid: int, has_breakpoints: bool) -> None:
+        """Its libraries are loaded, so the functions to stop at can be found."""
+        wanted, points = self._find_traps(pid)
+        await self._arm(pid, wanted)
+        if points and wanted is not None:
+            # A thread that is not traced would die of a probe's breakpoint.
+            may_sleep = not (has_breakpoints or self._get(pid).features.sanitized)
+            await self.runners.install(pid, points, wanted, may_sleep)
+
+    async def catch_up(self, pid: int) -> None:
+        """For a process that was running already. Only one that needs traps is suspended."""
+        self.identify(pid)
+        features = self._get(pid).features
+        if features.sanitized or features.panics:
+            wanted, _points = self._find_traps(pid)
+            was_running = await self._supervisor.suspend(pid)
+            await self._set_traps(pid, wanted)
+            if was_running:
+                await self._supervisor.resume(pid)
+
+    async def release(self, pid: int) -> None:
+        self.released.add(pid)
+        await self._supervisor.release(pid)
+
+    def _get(self, pid: int) -> _Process:
+        """An orphan counts as a child of the root."""
+        return self._processes.get(pid) or _Process((self._root,))
+
+    async def _apply(self, program: Program, override: ExecOverride) -> Program:
+        pid, environment = program.pid, [f"{x}={value}" for x, value in override.env.items()]
+        with suppress(OSError):
+            if override.replaces:
+                await self._supervisor.replace(pid, override.command, environment)
+                return self.identify(pid)
+            await self._supervisor.amend(pid, override.command, environment, os.getpid())
+        return program
+
+    def _find_traps(self, pid: int) -> tuple[dict[int, Trap] | None, TapPoints | None]:
+        features = self._get(pid).features
+        above = filter(None, map(self.runners.taps.get, self.ancestors(pid)))
+        if not all(each.stops_at_panics_of_children for each in above):
+            features = dataclasses.replace(features, panics=False)
+        with (
+            suppress(InvivoError),
+            closing(LiveProcess(pid)) as process,
+            closing(Modules(process, ())) as modules,
+        ):
+            modules.update()
+            wanted = traps.at_entry(modules, features)
+            listens = self.runners.wants_to_listen(pid)
+            return wanted, traps.tap_points(modules, wanted or {}) if listens else None
+        return None, None
+
+    async def _arm(self, pid: int, wanted: dict[int, Trap] | None) -> None:
+        """A process whose leak check could not be seen coming is let go now."""
+        if not await self._set_traps(pid, wanted) and self._get(pid).features.checks_leaks:
+            await self.release(pid)
+
+    async def _set_traps(self, pid: int, wanted: dict[int, Trap] | None) -> bool:
+        known = self._processes[pid] = dataclasses.replace(self._get(pid), traps=wanted or {})
+        return wanted is not None and await self._supervisor.configure(
+            pid, traps=list(wanted), watch_exit=known.features.sanitized
+        )

@@ -1,0 +1,126 @@
+"""One traced process that invivo reads while it is suspended."""
+
+import asyncio
+import time
+from collections.abc import AsyncIterator, Callable, Sequence
+from contextlib import asynccontextmanager
+from typing import Any
+
+from invivo.core.errors import InvivoError
+from invivo.engines.ptrace.brief_stop import BriefStop
+from invivo.engines.ptrace.client import SupervisorClient
+from invivo.formats.x86_64 import Registers
+from invivo.targets.api.model import Frame
+from invivo.targets.native.linux import procfs
+from invivo.targets.native.linux.control.position import Position, StackFrame
+from invivo.targets.native.linux.process import LiveProcess
+from invivo.targets.native.linux.target import NativeTarget
+from invivo.targets.native.port import FrameId
+from invivo.targets.native.symbols.gdb.image import Snapshot, ThreadState
+from invivo.targets.native.symbols.gdb.stacks import Unwinder
+
+JUMP_SIZE = 5
+
+_FAR = 256
+_JUMP = b"\xe9"
+
+
+class TracedProcess:
+    """A process, its supervisor and its gdb. All of it needs the runner's lock."""
+
+    def __init__(self, target: NativeTarget, supervisor: SupervisorClient) -> None:
+        assert isinstance(target.reader.image, LiveProcess)
+        self.target = target
+        self.reader = target.reader
+        self.process = target.reader.image
+        self.pid = self.process.pid
+        self.supervisor = supervisor
+        self.process.stopper = self._stop_briefly
+
+    async def enter(self, tid: int, registers: Registers) -> tuple[Unwinder, ThreadState]:
+        """Begin to read the suspended process, from the point of view of one thread."""
+        thread = ThreadState(tid, procfs.name(tid), registers)
+        snapshot = Snapshot([thread], self.process.read, self.process.read)
+        self.process.hold(snapshot, self._everyone)
+        await self.reader.refresh(modules=False)
+        unwinder = Unwinder(self.reader, snapshot)
+        unwinder.look_at(tid)
+        return unwinder, thread
+
+    def place(self, location: dict[str, Any]) -> Frame:
+        """A place in the code, as a frame that is not on any stack."""
+        nobody = Snapshot((), self.process.read, self.process.read)
+        return Unwinder(self.reader, nobody).describe({"index": 0, **location})
+
+    def has_a_hook_at(self, address: int) -> bool:
+        module = self.reader.modules.at(address) if self.process.was_hooked else None
+        if module is None or self.process.read_as_it_is(address, 1) != _JUMP:
+            return False
+        return module.stored(address, 1) not in (_JUMP, b"")
+
+    def hook_over(self, address: int) -> int | None:
+        """The start of the jump that a breakpoint here would damage."""
+        return next(filter(self.has_a_hook_at, range(address - JUMP_SIZE + 1, address)), None)
+
+    async def position(self, unwinder: Unwinder, tid: int, far: bool = False) -> Position:
+        """Where a thread is, as far out as the caller of the user's code."""
+        unwinder.look_at(tid)
+        for limit in (_FAR,) if far else (2, 16, _FAR):
+            found = await self.reader.ask("position", limit=limit)
+            levels = [
+                StackFrame(unwinder.describe(frame), *rest) for frame, *rest in found["frames"]
+            ]
+            mapped = None if found["span"] else self.reader.mapped(levels[0].frame.address or 0)
+            position = Position([mapped.start, mapped.end] if mapped else found["span"], levels)
+            if len(levels) < limit or (
+                position.user is not None and position.caller(position.user)
+            ):
+                break
+        return position
+
+    async def is_live(self, tid: int, call: FrameId) -> bool:
+        """Whether this call has not returned yet."""
+        snapshot = await self.process.snapshot(tid, may_pause=True)
+        if all(each.id != tid for each in snapshot.threads):
+            return False
+        position = await self.position(Unwinder(self.reader, snapshot), tid, far=True)
+        calls = position.calls()
+        too_deep_to_tell = len(position.levels) == _FAR and calls[-1].base < call.base
+        return call in calls or too_deep_to_tell
+
+    @asynccontextmanager
+    async def briefly_suspended(self) -> AsyncIterator[None]:
+        """A process that was suspended already stays so."""
+        suspending = asyncio.ensure_future(self.supervisor.suspend(self.pid))
+        try:
+            await asyncio.shield(suspending)
+            yield
+        finally:
+            if await suspending:
+                await self.supervisor.resume(self.pid)
+
+    async def registers(self) -> dict[int, Registers]:
+        return await self.supervisor.registers(self.pid)
+
+    async def _everyone(self, first: ThreadState) -> Snapshot:
+        others = sorted((await self.registers()).items())
+        threads = [
+            ThreadState(tid, procfs.name(tid), each) for tid, each in others if tid != first.id
+        ]
+        ids = procfs.outer_ids(procfs.threads(self.pid))
+        return Snapshot([first, *threads], self.process.read, self.process.read, thread_ids=ids)
+
+    async def _stop_briefly(
+        self, tids: Sequence[int], copy: Callable[[Registers], None]
+    ) -> BriefStop | None:
+        started = time.perf_counter()
+        try:
+            async with self.briefly_suspended():
+                threads = {
+                    tid: each for tid, each in (await self.registers()).items() if tid in tids
+                }
+                for registers in threads.values():
+                    copy(registers)
+        except InvivoError:
+            return None
+        return BriefStop(threads, time.perf_counter() - started)

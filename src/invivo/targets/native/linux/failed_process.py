@@ -1,0 +1,83 @@
+"""Reads a process that has failed or hangs, while the supervisor has it suspended."""
+
+import asyncio
+from collections.abc import Callable, Mapping, Sequence
+
+from invivo.core.errors import InvivoError
+from invivo.formats.linux import SignalInfo
+from invivo.formats.x86_64 import Registers
+from invivo.targets.api.model import Failure, Thread
+from invivo.targets.api.report import Dump
+from invivo.targets.native.linux import faults, procfs
+from invivo.targets.native.linux.dump import write_dump
+from invivo.targets.native.linux.process import LiveProcess, require_x86_64
+from invivo.targets.native.symbols.gdb.image import Snapshot, ThreadState
+from invivo.targets.native.symbols.gdb.reader import Reader
+from invivo.targets.native.symbols.gdb.stacks import Unwinder
+
+
+class GdbFailedProcess:
+    """A `FailedProcess` that gdb reads."""
+
+    def __init__(self, process: LiveProcess, reader: Reader, snapshot: Snapshot) -> None:
+        self._process = process
+        self._reader = reader
+        self._snapshot = snapshot
+        self._states = {each.id: each for each in snapshot.threads}
+        self._unwinder = Unwinder(reader, snapshot)
+        self.with_variables = self._unwinder.with_variables
+        self.thread_ids = list(self._states)
+        self.binaries = [each.path for each in reader.modules.loaded if each.is_users]
+
+    @property
+    def notes(self) -> Sequence[str]:
+        return self._unwinder.notes
+
+    async def unwind(self, tids: Sequence[int], depth: int) -> list[Thread]:
+        return await self._unwinder.threads([self._states[tid] for tid in tids], depth)
+
+    async def explain(self, threads: Sequence[Thread]) -> Failure:
+        return await faults.explain(self._reader, self._unwinder, self._snapshot, threads)
+
+    async def write_dump(self, dump: Dump, max_bytes: int) -> None:
+        await asyncio.to_thread(write_dump, self._process, self._reader.modules, dump, max_bytes)
+
+
+class FailureReader:
+    """Keeps the gdb of the last process that failed, for its next panic or report."""
+
+    def __init__(self, new_reader: Callable[[LiveProcess], Reader]) -> None:
+        self._new_reader = new_reader
+        self._last: tuple[LiveProcess, Reader] | None = None
+
+    async def read(
+        self, pid: int, threads: Mapping[int, Registers], signal: SignalInfo | None
+    ) -> GdbFailedProcess:
+        """`threads` starts with the one that failed."""
+        try:
+            process, reader = await self._open(pid, next(iter(threads)))
+            states = [ThreadState(tid, procfs.name(tid), each) for tid, each in threads.items()]
+            ids = procfs.outer_ids(procfs.threads(pid)) | {pid: pid}
+            snapshot = Snapshot(states, process.read, process.read, signal, thread_ids=ids)
+            process.hold(snapshot)
+            await reader.refresh()
+        except InvivoError:
+            await self.close()
+            raise
+        return GdbFailedProcess(process, reader, snapshot)
+
+    async def close(self) -> None:
+        last, self._last = self._last, None
+        if last:
+            await last[1].close()
+            last[0].close()
+
+    async def _open(self, pid: int, tid: int) -> tuple[LiveProcess, Reader]:
+        if self._last and self._last[0].pid == pid:
+            self._last[0].read_through(tid)
+            return self._last
+        await self.close()
+        require_x86_64(tid)
+        process = LiveProcess(pid, via_thread=tid)
+        self._last = process, self._new_reader(process)
+        return self._last

@@ -1,0 +1,176 @@
+"""The trace of a run's processes: which of them get a tracer, and when Frida comes in."""
+
+import asyncio
+from collections.abc import Sequence
+from functools import partial
+from weakref import WeakSet
+
+from invivo.core.errors import Code, InvivoError
+from invivo.engines.ptrace.process_tree import descendants
+from invivo.formats import linux
+from invivo.formats.x86_64 import Registers
+from invivo.targets.api.platform import RuntimeHooks
+from invivo.targets.api.trace_log import TraceLog
+from invivo.targets.api.tracing import Selector
+from invivo.targets.common.processes import is_installed
+from invivo.targets.native.linux import procfs
+from invivo.targets.native.linux.control.breakpoints import InsertedBreakpoints
+from invivo.targets.native.linux.tracing import hooks
+from invivo.targets.native.linux.tracing.tracer import CallTracer
+
+_ATTEMPTS = 20
+_TOO_LATE = "Frida comes in only as a program starts, or while one runs without probes"
+
+
+class Tracing:
+    """It is called under `lock`. Only a run that `is_ours` ends with invivo."""
+
+    def __init__(
+        self, runtime_hooks: RuntimeHooks | None, lock: asyncio.Lock, root: int, is_ours: bool
+    ) -> None:
+        self._runtime_hooks = runtime_hooks
+        self._lock = lock
+        self._root = root
+        self._is_ours = is_ours
+        # Processes that have ended, whose forks still write to their memory.
+        self._survived: list[InsertedBreakpoints] = []
+        self._tracers: WeakSet[CallTracer] = WeakSet()
+
+    def selectors(self, pid: int) -> Sequence[Selector]:
+        """A program of the system's is looked at only for what was named with care."""
+        wanted = self._runtime_hooks.traced_in(pid) if self._runtime_hooks else ()
+        if wanted and pid != self._root and is_installed(procfs.executable(pid)):
+            return [each for each in wanted if each.signature or "!" in each.pattern]
+        return wanted
+
+    async def rebind(self, inserted: InsertedBreakpoints, is_starting: bool) -> None:
+        """The process is held, and its libraries or probes may have changed."""
+        tracer = self._tracer(inserted)
+        if tracer is None:
+            return
+        if is_starting:
+            tracer.entry = linux.parse_auxv(inserted.traced.reader.modules.auxv)[linux.AT_ENTRY]
+        try:
+            await tracer.resolve(self.selectors(inserted.traced.pid))
+        except InvivoError as error:
+            if error.code is not Code.TOO_LARGE:
+                raise
+            tracer.trace_log.note(f"{error.what}, so they are not traced")
+        tracer.go_without_frida(hooks.obstacle(inserted.traced) or _TOO_LATE)
+        await tracer.place(inserted.of_probes)
+
+    async def on_stop(self, inserted: InsertedBreakpoints, tid: int, registers: Registers) -> None:
+        if (tracer := inserted.tracer) is None:
+            return
+        before, pid = set(tracer.breakpoints), inserted.traced.pid
+        await tracer.on_stop(tid, registers)
+        if registers["rip"] == tracer.entry:
+            tracer.entry = None
+            if len(procfs.threads(pid)) > 1:
+                tracer.go_without_frida("a library started threads before the program began", True)
+            elif tracer.functions or self._may_load_more(pid):
+                await tracer.take_frida(self._is_ours, is_held=True)
+            await tracer.place(inserted.of_probes)
+        elif registers["rip"] == inserted.loader and inserted.is_unloading:
+            await tracer.drain(is_all=True)
+            await tracer.place(inserted.of_probes, is_unloading=True)
+        if set(tracer.breakpoints) != before:
+            await inserted.insert()
+
+    async def change(self, inserted: InsertedBreakpoints, is_running: bool) -> None:
+        """Trace what is selected now. The process is held only while its code is changed."""
+        traced, selectors = inserted.traced, self.selectors(inserted.traced.pid)
+        if inserted.tracer and (inserted.tracer.is_broken or not selectors):
+            await self._stop(inserted, inserted.tracer)
+        if is_running:
+            await self._unload(inserted)
+        if selectors and (tracer := self._tracer(inserted)):
+            inserted.update_modules()
+            await tracer.resolve(selectors)
+            tracer.go_without_frida(hooks.obstacle(traced) or _TOO_LATE)
+            is_worth_it = tracer.functions or self._may_load_more(traced.pid)
+            may_lend = is_running and not (inserted.of_probes or inserted.watches)
+            if may_lend and is_worth_it and tracer.may_take_frida:
+                await tracer.take_frida(self._is_ours, is_held=False)
+            for left in reversed(range(_ATTEMPTS if is_running else 1)):
+                async with traced.briefly_suspended():
+                    if left and await tracer.is_obstructed():
+                        continue
+                    await tracer.place(inserted.of_probes)
+                    await inserted.insert()
+                    break
+            await tracer.settle()
+        for each in self._survived:
+            await self._follow_selectors(each)
+
+    async def close(self, inserted: InsertedBreakpoints) -> None:
+        """The process is gone. Its hooks are still read for as long as a fork writes to them."""
+        tracer, traced = inserted.tracer, inserted.traced
+        if tracer and tracer.hooks:
+            others = (each for each in descendants(traced.supervisor.pid) if each != traced.pid)
+            if any(map(tracer.hooks.shared.is_mapped_in, others)):
+                await tracer.settle(is_over=True)
+                self._survived.append(inserted)
+                return
+        await _close(inserted)
+
+    async def close_all(self, living: Sequence[InsertedBreakpoints]) -> None:
+        survived, self._survived = self._survived, []
+        for inserted in (*living, *survived):
+            await _close(inserted)
+
+    def note(self, text: str) -> None:
+        if self._trace_log:
+            self._trace_log.note(text)
+
+    def _may_load_more(self, pid: int) -> bool:
+        if pid != self._root or (self._runtime_hooks and self._runtime_hooks.has_runtime_in(pid)):
+            return False
+        return not is_installed(procfs.executable(pid))
+
+    @property
+    def _trace_log(self) -> TraceLog | None:
+        return self._runtime_hooks.trace_log if self._runtime_hooks else None
+
+    def _tracer(self, inserted: InsertedBreakpoints) -> CallTracer | None:
+        trace_log = self._trace_log
+        if inserted.tracer is None and trace_log and self.selectors(inserted.traced.pid):
+            inherits = partial(self._has_active_hooks, inserted.traced.pid)
+            inserted.tracer = CallTracer(inserted.traced, trace_log, self._lock, inherits)
+            self._tracers.add(inserted.tracer)
+        return inserted.tracer
+
+    def _has_active_hooks(self, pid: int) -> bool:
+        memories = (each.hooks.shared for each in self._tracers if each.hooks)
+        return any(each.is_active and each.is_mapped_in(pid) for each in memories)
+
+    async def _stop(self, inserted: InsertedBreakpoints, tracer: CallTracer) -> None:
+        async with inserted.traced.briefly_suspended():
+            await tracer.stop()
+            await tracer.place(())
+            inserted.tracer = None
+            await inserted.insert()
+        # A thread may stand in Frida's code, so that stays until the program runs.
+        inserted.idle_hooks += filter(None, [tracer.hooks])
+
+    async def _unload(self, inserted: InsertedBreakpoints) -> None:
+        while inserted.idle_hooks:
+            await inserted.idle_hooks.pop().close()
+            inserted.traced.process.hidden_threads = ()
+
+    async def _follow_selectors(self, survived: InsertedBreakpoints) -> None:
+        if (tracer := survived.tracer) is None or tracer.hooks is None:
+            return
+        wanted = tracer.trace_log.selectors
+        tracer.hooks.heed_only({x for x in tracer.functions.values() if x.selector in wanted})
+        await (tracer.settle() if wanted else tracer.stop())
+
+
+async def _close(inserted: InsertedBreakpoints) -> None:
+    if tracer := inserted.tracer:
+        await tracer.stop()
+        if tracer.hooks:
+            await tracer.hooks.close()
+    for each in inserted.idle_hooks:
+        await each.close()
+    await inserted.traced.target.close()

@@ -1,0 +1,237 @@
+"""The event loop of one run or controlled program, from its start to its report."""
+
+import asyncio
+import math
+import time
+from collections.abc import Collection
+from contextlib import aclosing
+
+from invivo.core.errors import InvivoError
+from invivo.core.tasks import uninterrupted
+from invivo.core.text import count
+from invivo.targets.api.control import Hit
+from invivo.targets.api.output import Output
+from invivo.targets.api.platform import Program, RuntimeHooks
+from invivo.targets.api.report import Dump, Invocation, Report
+from invivo.targets.api.run_result import OutputTail, RunResult
+from invivo.targets.control.report import build_report
+from invivo.targets.native.controller import Controller
+from invivo.targets.native.events import (
+    AllExited,
+    Executed,
+    Exited,
+    Faulted,
+    Forked,
+    ModulesChanged,
+    ProcessEvent,
+    Stopped,
+    Suspended,
+)
+from invivo.targets.native.failures import FailureRecorder
+from invivo.targets.native.port import ProcessRunner
+from invivo.targets.native.printed import unexplained
+from invivo.targets.native.probes import NativeProbes
+from invivo.targets.native.process_tree import ProcessTree
+
+# For what the program left behind, such as a `tee`, to finish.
+GRACE_S = 0.5
+
+
+class RunMonitor:
+    """Handles the events of one runner, and makes the report.
+
+    Without `hooks`, the program is not traced. Without a `controller`, it never stops for the
+    user. `is_ours` says that invivo started it, and so may change its programs and end them.
+    """
+
+    def __init__(
+        self,
+        runner: ProcessRunner,
+        hooks: RuntimeHooks | None,
+        probes: NativeProbes | None = None,
+        controller: Controller | None = None,
+        *,
+        tree: ProcessTree,
+        dump: Dump | None = None,
+        max_dump_bytes: int = 0,
+        is_ours: bool = True,
+    ) -> None:
+        # Set once the program has been executed, and the probes are ready for it.
+        self.started = asyncio.Event()
+        self._runner = runner
+        self._hooks = hooks
+        self._probes = probes
+        self._controller = controller
+        self._tree = tree
+        self._is_ours = is_ours
+        self._failures = FailureRecorder(runner, tree, hooks, dump, max_dump_bytes)
+        self._notes: list[str] = []
+        self._is_detached = False
+        self._began = time.time()
+        # The time for which invivo kept a process suspended, which is not the program's.
+        self._suspended_s = 0.0
+
+    async def follow(self, timeout_s: float = math.inf) -> float:
+        """Handle events until the program ends or the time is up. Returns for how long it ran."""
+        began = time.monotonic()
+
+        def elapsed() -> float:
+            return time.monotonic() - began - self._suspended_s - self._runner.paused_s
+
+        allowed = seconds = timeout_s
+        while (left := allowed - elapsed()) > 0:
+            try:
+                async with asyncio.timeout(left):
+                    event = await self._runner.next_event()
+            except TimeoutError:
+                continue
+            if isinstance(event, AllExited):
+                return min(seconds, elapsed())
+            async with self._runner.lock:
+                await self._handle_event(event)
+            if isinstance(event, Exited) and event is self._tree.exit:
+                seconds = elapsed()
+                if not self._is_ours:
+                    return seconds
+                allowed = seconds + GRACE_S
+        async with self._runner.lock:
+            if self._tree.exit is None:
+                await self._failures.on_timeout()
+            elif living := await self._runner.living():
+                left_behind = count(len(living), "process", "processes")
+                self._notes.append(f"{left_behind} left behind had to be ended")
+        return seconds
+
+    async def detach(self) -> None:
+        """Stop tracing. Only how the processes end is still followed."""
+        async with self._runner.lock:
+            self._is_detached = True
+            await self._runner.detach()
+
+    async def close(self) -> None:
+        await uninterrupted(close_runner(self._runner, self._hooks if self._is_ours else None))
+
+    async def report(self, invocation: Invocation, output: Output, seconds: float) -> Report:
+        ending = self._tree.exit
+        ranked = self._failures.finish(output.text(), invocation.cwd)
+        first = ranked[0] if ranked else None
+        # Of a later failure, only why it has no stack is worth a note.
+        notes = [note for each in ranked if each is first or not each.tid for note in each.notes]
+        notes += [*self._failures.notes, *self._notes, *self._runner.summary().notes]
+        if self._probes:
+            notes += self._probes.notes(timed_out=ending is None)
+        lines = unexplained(output.lines, [each.failure for each in ranked])
+        result = RunResult(
+            invocation,
+            "native",
+            self._tree.root,
+            self._began,
+            seconds,
+            OutputTail.of(lines, output.total),
+            timed_out=ending is None,
+            exit_status=ending.code if ending and not ending.signal else None,
+            signal=ending.signal if ending else None,
+            failures=[each.ranked() for each in ranked],
+            failed_child=self._tree.failed_child,
+            probes=self._probes.logs() if self._probes else (),
+            binaries=[*(first.binaries if first else ()), *self._tree.paths],
+            notes=notes,
+            has_dump=bool(first and first.dump),
+        )
+        return await self._hooks.build_report(result) if self._hooks else build_report(result)
+
+    async def _handle_event(self, event: ProcessEvent) -> None:
+        match event:
+            case Forked():
+                self._tree.add(event.pid, event.ancestors)
+                return
+            case Exited():
+                self._failures.on_exit(event)
+                self._tree.exited(event)
+                self._forget(event.pid)
+                await self._runner.forget(event.pid)
+            case Suspended() if not self._is_detached:
+                await self._on_suspended(event)
+        if self._runner.is_ready:
+            self.started.set()
+
+    async def _on_suspended(self, event: Suspended) -> None:
+        """The process is resumed, unless it is to stop for the user."""
+        controller = self._controller
+        try:
+            stopped, hits = await self._explain(event)
+            if not self._runner.is_following(event.pid):
+                self._forget(event.pid)
+                return
+            if controller and await controller.handle_event(event, stopped, hits):
+                return
+        except InvivoError as error:
+            # The program must not pay for an engine that failed. The next event starts another.
+            if self._probes:
+                self._probes.missed(event.pid, error)
+            if controller and controller.stop_without_frames(event, error):
+                return
+        await self._runner.resume(event.pid)
+
+    async def _explain(self, event: Suspended) -> tuple[Stopped | None, list[Hit]]:
+        """Act on each cause. Returns the stop among them, if there is one, and its hits."""
+        began, paused_s = time.monotonic(), self._runner.paused_s
+        stopped, hits = None, []
+        async with aclosing(self._runner.explain(event)) as causes:
+            async for cause in causes:
+                match cause:
+                    case Executed():
+                        await self._on_executed(cause.program)
+                    case Faulted():
+                        await self._failures.on_fault(cause)
+                    case ModulesChanged() if self._probes:
+                        await self._probes.bind(cause.pid)
+                    case Stopped() if self._probes:
+                        stopped, hits = cause, await self._probes.on_stop(cause)
+        # Time at breakpoints counts, or a hot probe would put the timeout off for ever.
+        if not event.at_breakpoint:
+            self._suspended_s += time.monotonic() - began - (self._runner.paused_s - paused_s)
+        return stopped, hits
+
+    async def _on_executed(self, program: Program) -> None:
+        self._forget(program.pid)
+        self._tree.executed(program)
+        override = None
+        if self._is_ours and self._hooks and self._hooks.has_runtimes:
+            override = await self._hooks.before_exec(program)
+        has_probes = bool(self._probes and self._probes.live_in(program.pid))
+        self._tree.executed(await self._runner.set_up(program, override, has_probes))
+
+    def _forget(self, pid: int) -> None:
+        if self._controller:
+            self._controller.forget(pid)
+        if self._probes:
+            self._probes.forget(pid)
+
+
+async def start_program(
+    runner: ProcessRunner,
+    invocation: Invocation,
+    output: Output,
+    wanted: Collection[type],
+    hooks: RuntimeHooks | None,
+) -> ProcessTree:
+    """If the program does not start, the runner is closed."""
+    try:
+        return ProcessTree(await runner.start(invocation, output, wanted))
+    except BaseException:
+        await uninterrupted(close_runner(runner, hooks))
+        raise
+
+
+async def close_runner(runner: ProcessRunner, hooks: RuntimeHooks | None) -> None:
+    """`hooks` are given if the runner ends its processes."""
+    try:
+        if hooks:
+            await hooks.before_kill()
+        await runner.end()
+        if hooks:
+            await hooks.after_kill()
+    finally:
+        async with runner.lock:
+            await runner.close()

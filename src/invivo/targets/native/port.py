@@ -1,0 +1,281 @@
+"""What a port implements: the code for one operating system. It decides nothing.
+
+One `ProcessRunner` serves one run or one controlled program. Everything is called on the event
+loop. Once the program has started, each call but `next_event` needs the runner's `lock`, unless
+its docstring says otherwise: no process is resumed without it.
+"""
+
+import asyncio
+from collections.abc import AsyncGenerator, Callable, Collection, Mapping, Sequence
+from contextlib import AbstractAsyncContextManager
+from typing import NamedTuple, Protocol, runtime_checkable
+
+from invivo.core.expressions import Expression
+from invivo.core.slots import Slot
+from invivo.core.values import Limits, Value
+from invivo.targets.api.control import Action, Hit, Probe
+from invivo.targets.api.model import Failure, Frame, Thread
+from invivo.targets.api.output import Output
+from invivo.targets.api.platform import ExecOverride, Program
+from invivo.targets.api.protocols import Scope, Target
+from invivo.targets.api.report import Dump, Invocation
+from invivo.targets.native.arch import Arch
+from invivo.targets.native.events import Cause, Faulted, Hang, ProcessEvent, Stopped, Suspended
+
+
+class RunnerSummary(NamedTuple):
+    """What a port knows of a whole run, for its report.
+
+    `in_test_runners` is None unless a test runner's own results tell of its panics. It then has
+    the failed processes that were in or below one.
+    """
+
+    notes: Sequence[str] = ()
+    has_sanitizer: bool = False
+    in_test_runners: Collection[int] | None = None
+
+
+class ProcessRunner(Protocol):
+    """Starts a program and follows its processes. Every port has one; `portable` has no more."""
+
+    lock: asyncio.Lock
+
+    @property
+    def is_ready(self) -> bool:
+        """False while the root process waits for the libraries that its probes may be in."""
+
+    @property
+    def paused_s(self) -> float:
+        """For how long the port has kept programs waiting for an engine, between events."""
+
+    async def start(self, invocation: Invocation, output: Output, wanted: Collection[type]) -> int:
+        """Start the root process and return its pid. `wanted` has the kinds of `Cause` needed.
+
+        With none, the program is not traced. A port may report more than is wanted.
+        """
+
+    async def attach(self, target: Target, on_output: Callable[[str, bytes], None]) -> str:
+        """Follow an open process, which runs on. It closes `target`. Returns a warning, if any."""
+
+    async def next_event(self) -> ProcessEvent:
+        """It can be cancelled at any time, and no event is lost."""
+
+    def explain(self, event: Suspended) -> AsyncGenerator[Cause, None]:
+        """Say why a process is suspended. The port deals with its own breakpoints by itself."""
+
+    async def set_up(
+        self, program: Program, override: ExecOverride | None, has_probes: bool
+    ) -> Program:
+        """Answer an `Executed`. Returns the program that the process now has."""
+
+    def is_following(self, pid: int) -> bool:
+        """False for a suspended process that the port has since let go, as to another tracer."""
+
+    async def resume(self, pid: int) -> None: ...
+
+    async def forget(self, pid: int) -> None:
+        """The process has ended."""
+
+    async def living(self) -> list[int]: ...
+
+    async def find_hangs(self) -> list[Hang]:
+        """Classify the threads at a timeout. Of two with one rank, the later is reported."""
+
+    async def detach(self) -> None:
+        """Stop tracing. What the port has started still ends with `end`."""
+
+    async def repair(self) -> None:
+        """The guardian was killed: take out of the process what can be without it."""
+
+    async def end(self) -> None:
+        """End what was started, and let go of what was attached to. It needs no lock."""
+
+    async def close(self) -> None:
+        """Free what reads the processes, and close their streams, after `end`."""
+
+    def summary(self) -> RunnerSummary: ...
+
+
+class FailedProcess(Protocol):
+    """Reads a suspended process that has failed or hangs, with its debug information."""
+
+    @property
+    def thread_ids(self) -> Sequence[int]:
+        """The thread that failed or hangs comes first."""
+
+    @property
+    def notes(self) -> Sequence[str]: ...
+
+    @property
+    def binaries(self) -> Sequence[str]:
+        """The user's own modules."""
+
+    async def unwind(self, tids: Sequence[int], depth: int) -> list[Thread]:
+        """The stacks of these threads, and what each waits for."""
+
+    async def with_variables(
+        self, thread: Thread, frames: Sequence[Frame], limits: Limits
+    ) -> Thread: ...
+
+    async def explain(self, threads: Sequence[Thread]) -> Failure:
+        """Decode the fault. The first of `threads` failed, and gets its variables."""
+
+    async def write_dump(self, dump: Dump, max_bytes: int) -> None:
+        """Raises `OSError` with the reason if it cannot."""
+
+
+class FrameId(NamedTuple):
+    """One call of a function. `base` is its caller's stack pointer, so deeper is lower."""
+
+    base: int
+    function: str
+
+
+class StoppedThread(Protocol):
+    """Reads one thread of a suspended process, until that is resumed. `frame` is an index."""
+
+    @property
+    def notes(self) -> tuple[str, ...]: ...
+
+    @property
+    def name(self) -> str: ...
+
+    async def frame(self, index: int) -> Frame: ...
+
+    async def user_frame(self) -> tuple[Frame, object]:
+        """The innermost frame of the user's code, else the innermost, and which call that is."""
+
+    async def unwind(self, depth: int) -> Thread: ...
+
+    async def with_variables(
+        self, thread: Thread, frames: Sequence[Frame], limits: Limits
+    ) -> Thread: ...
+
+    async def evaluate(
+        self, expressions: Sequence[Expression], frame: int, limits: Limits
+    ) -> tuple[Value, ...]:
+        """One value for each expression, also for one with a name that is not known."""
+
+
+class CodeLocations(NamedTuple):
+    """Where a probe's `where` is. `is_file_known` says that it names a file of a loaded module."""
+
+    places: Sequence[Frame]
+    is_file_known: bool = False
+
+
+class Breakpoints(NamedTuple):
+    """What the probes need of one process: `code` addresses, and the types that they catch.
+
+    With `follows_modules`, the port reports each change of its libraries.
+    """
+
+    code: Collection[int] = ()
+    catches: Collection[str] = ()
+    follows_modules: bool = False
+
+
+class Debuggee(Protocol):
+    """One process that can have breakpoints and be stepped. It knows no probes."""
+
+    @property
+    def pid(self) -> int: ...
+
+    @property
+    def arch(self) -> Arch: ...
+
+    @property
+    def target(self) -> Target:
+        """It answers the tools that read."""
+
+    @property
+    def identity(self) -> str:
+        """It differs for another process with this pid, and after an exec."""
+
+    async def suspend(self) -> bool:
+        """Returns whether it was running. If not, the event that says why is on its way."""
+
+    def briefly_suspended(self) -> AbstractAsyncContextManager[None]:
+        """A process that was suspended already stays so."""
+
+    async def thread_ids(self) -> Sequence[int]:
+        """The threads that are suspended, the main one first."""
+
+    async def select(self, tid: int, after_write: bool = False) -> StoppedThread:
+        """Make a suspended thread the one that is read. `after_write` shows it at the write."""
+
+    def forget_values(self) -> None:
+        """Memory was written, so the next `select` reads it anew."""
+
+    async def update_modules(self, with_symbols: bool) -> Sequence[object]:
+        """Catch up with its libraries, and return them for comparison. It can be running."""
+
+    async def resolve(self, probe: Probe) -> CodeLocations:
+        """It can be running."""
+
+    def what_is_caught(self, throws: str) -> str:
+        """What a probe with this `throws` watches here, or nothing if no such runtime is loaded."""
+
+    async def set_breakpoints(self, wanted: Breakpoints) -> Collection[int]:
+        """Have exactly these. Returns the addresses that a trace's hook is in the way of."""
+
+    async def set_watchpoints(self, spans: Sequence[tuple[int, int]]) -> bool:
+        """Returns False, with nothing changed, if the processor has no room for them."""
+
+    def watch_caveat(self) -> str: ...
+
+    async def begin_step(self, action: Action, tid: int, hit: Hit | None) -> None:
+        """Plan a step from the stop at `hit`. It begins with the next `resume`."""
+
+    async def is_step_over(self, event: Stopped) -> bool:
+        """If it is not, the next `resume` goes on with it."""
+
+    async def returned_value(self, tid: int) -> Value | None:
+        """The result of the function that the step has just left, if it was a step out."""
+
+    def end_step(self) -> None: ...
+
+    async def locate(
+        self, expression: Expression, scope: Scope
+    ) -> tuple[Slot, tuple[int, FrameId] | None]:
+        """Where a value is in memory and, if that is on a stack, whose thread and call."""
+
+    async def is_live(self, tid: int, call: FrameId) -> bool:
+        """Whether the call has not returned yet."""
+
+    def read(self, address: int, size: int) -> bytes: ...
+
+    def write(self, address: int, data: bytes) -> None: ...
+
+    def permissions(self, address: int) -> str:
+        """Such as `rw-`."""
+
+
+@runtime_checkable
+class ProcessControl(ProcessRunner, Protocol):
+    """A runner that can also read and stop machine code: the Linux and Windows ports."""
+
+    @property
+    def debuggees(self) -> Mapping[int, Debuggee]:
+        """The processes that are open."""
+
+    def open(self, pid: int) -> Debuggee: ...
+
+    def is_alive(self, pid: int) -> bool: ...
+
+    async def read_fault(self, fault: Faulted) -> FailedProcess: ...
+
+    async def read_hang(self, hang: Hang) -> FailedProcess | None:
+        """Suspend the process and read it. None if it cannot be suspended."""
+
+    async def test_in(self, pid: int, tid: int) -> str:
+        """The name of the Rust test that a suspended thread runs, if that is known."""
+
+    def ignore_handled_faults(self) -> None:
+        """Report no more faults that are `SURVIVED`."""
+
+    async def update_traces(self, is_running: bool) -> None:
+        """Trace what the run's trace log selects now, in each process."""
+
+    async def speed_up_traces(self) -> None:
+        """Do what needs the processes to run meanwhile. It takes the lock by itself."""

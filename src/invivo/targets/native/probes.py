@@ -1,0 +1,125 @@
+"""The probes in the machine code of one run: where they are bound, and what a hit does."""
+
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+
+from invivo.core.errors import Code, InvivoError
+from invivo.targets.api.control import BoundProbe, Hit, Probe, ProbeLog, keep_row
+from invivo.targets.api.platform import DebuggerListener, RuntimeHooks
+from invivo.targets.control import hits
+from invivo.targets.native.events import Stopped
+from invivo.targets.native.port import ProcessControl
+from invivo.targets.native.probe_state import ProbeState
+from invivo.targets.native.sites import BreakpointSites
+
+_MAX_NOTES = 3
+
+
+class NativeProbes:
+    """Needs the runner's lock. Without a `listener` it is a run, and keeps hits for the report."""
+
+    def __init__(
+        self,
+        control: ProcessControl,
+        root: int,
+        hooks: RuntimeHooks,
+        listener: DebuggerListener | None = None,
+    ) -> None:
+        self._control = control
+        self._root = root
+        self._hooks = hooks
+        self._listener = listener
+        self._states = {n: ProbeState(n, probe) for n, probe in hooks.native_probes.items()}
+        self._sites: dict[int, BreakpointSites] = {}
+        self._missed: list[str] = []
+
+    def sites(self, pid: int) -> BreakpointSites:
+        if pid not in self._sites:
+            self._sites[pid] = BreakpointSites(self._control.open(pid), str(self._root))
+        return self._sites[pid]
+
+    def live_in(self, pid: int) -> list[ProbeState]:
+        enabled = (each for each in self._states.values() if not each.is_disabled)
+        return [each for each in enabled if self._hooks.is_native(pid, each.probe)]
+
+    def bound(self) -> list[BoundProbe]:
+        return [each.bound for each in self._states.values()]
+
+    def logs(self) -> list[ProbeLog]:
+        if self._listener:
+            return []
+        return [ProbeLog(x.bound, tuple(x.rows), x.is_disabled) for x in self._states.values()]
+
+    def notes(self, timed_out: bool) -> list[str]:
+        slow = "probes slow a program, by a few milliseconds each time one is reached"
+        return [*self._missed, slow] if timed_out and self._states else self._missed
+
+    async def change(self, pid: int, add: Mapping[int, Probe], remove: Sequence[int]) -> None:
+        """Change the probes, unless process `pid` refuses one. Each is suspended only briefly."""
+        before, current = self._states, self.sites(pid)
+        added = {n: ProbeState(n, probe) for n, probe in add.items()}
+        self._states = {n: each for n, each in before.items() if n not in remove} | added
+        # A watch was located in a frame that may be gone, so it cannot be made again.
+        watches = dict(current.watches)
+        try:
+            await self._rebind(current, list(added.values()))
+        except InvivoError:
+            self._states, current.watches = before, watches
+            raise
+        finally:
+            for other in list(self._control.debuggees):
+                if other != pid or self._states is before:
+                    with suppress(InvivoError):
+                        await self._rebind(self.sites(other))
+
+    async def bind(self, pid: int) -> None:
+        """Bind the probes in a process that is suspended."""
+        sites = self.sites(pid)
+        await sites.resolve(self.live_in(pid))
+        await sites.insert()
+
+    async def on_stop(self, event: Stopped) -> list[Hit]:
+        """Log the hits that do not stop the program. Returns those that do."""
+        if event.thrown and event.pid not in self._sites:
+            # A panic needs no breakpoint, so its process may have none yet.
+            if not any(each.probe.throws for each in self.live_in(event.pid)):
+                return []
+            await self.bind(event.pid)
+        stopping = []
+        for hit in await self.sites(event.pid).hits(event):
+            if (state := self._states.get(hit.probe)) is None:
+                continue
+            if self._listener is None:
+                keep_row(state.rows, hit)
+                if hits.is_last_row(state.probe, hit.number, hit.problem):
+                    state.is_disabled = True
+                    await self.bind(event.pid)
+            elif hits.stops(state.probe, hit.problem):
+                stopping.append(hit)
+            else:
+                self._listener.on_hit(hit)
+        return stopping
+
+    def missed(self, pid: int, error: InvivoError) -> None:
+        # A process that is killed while it is suspended is no failure of ours.
+        if not self._control.is_alive(pid):
+            return
+        if trace_log := self._hooks.trace_log:
+            trace_log.note(f"calls may have been missed in process {pid}: {error}")
+        if self._states and len(self._missed) < _MAX_NOTES:
+            self._missed.append(f"a probe may have been missed in process {pid}: {error}")
+
+    def forget(self, pid: int) -> None:
+        self._sites.pop(pid, None)
+
+    async def _rebind(self, sites: BreakpointSites, added: Sequence[ProbeState] = ()) -> None:
+        live = self.live_in(sites.debuggee.pid)
+        # If all probes are a runtime's, no symbols are loaded and the process is not suspended.
+        if not live and sites.is_empty:
+            return
+        await sites.resolve(live)
+        for state in added:
+            if state.has_no_code:
+                raise InvivoError(Code.NOT_FOUND, state.pending, "Choose a line inside a function")
+        async with sites.debuggee.briefly_suspended():
+            await sites.insert(added)

@@ -1,0 +1,92 @@
+"""Finds the code of a line or a function in the PDBs of a process."""
+
+from collections.abc import Iterator
+from weakref import WeakKeyDictionary
+
+from invivo.formats.pdb.database import Pdb
+from invivo.formats.pdb.lines import Line
+from invivo.targets.api.control import Probe
+from invivo.targets.common.processes import is_installed
+from invivo.targets.common.wildcards import split_scope
+from invivo.targets.native.port import CodeLocations
+from invivo.targets.native.symbols.pdb import search
+from invivo.targets.native.symbols.pdb.image import file_name
+from invivo.targets.native.symbols.pdb.modules import Module
+from invivo.targets.native.windows.live.position import Code
+from invivo.targets.native.windows.live.traced_process import TracedProcess
+
+GCC_THROW = "__cxa_throw"
+
+# The addresses of a `where` in a module, and whether it names one of its files.
+_known: WeakKeyDictionary[Module, dict[str, tuple[list[int], bool]]] = WeakKeyDictionary()
+
+
+def resolve(traced: TracedProcess, probe: Probe) -> CodeLocations:
+    """It blocks."""
+    modules, place = traced.reader.modules, probe.file_and_line
+    scope, name = ("", probe.where) if place else split_scope(probe.where)
+    if scope:
+        chosen = modules.named(scope)
+    else:
+        own = (each for each in modules.all if each.is_users)
+        chosen = [each for each in own if each.link or not is_installed(each.loaded.path)]
+    for module in chosen:
+        if name not in (known := _known.setdefault(module, {})):
+            known[name] = _of_line(module, *place) if place else (_of_function(module, name), False)
+    found, unwinder = [_known[each][name] for each in chosen], traced.unwinder()
+    places = [unwinder.place(each) for addresses, _ in found for each in addresses]
+    return CodeLocations(places, any(is_known for _, is_known in found))
+
+
+def gcc_throws(traced: TracedProcess) -> set[int]:
+    """GCC's exceptions reach no debugger on x86, and have no type when they do on x64."""
+    modules = traced.reader.modules
+    owners = (
+        *modules.searched(),
+        *(x for x in modules.all if x.name.startswith(("libstdc++", "libc++"))),
+    )
+    return {address for each in owners if (address := _remembered(each, GCC_THROW))}
+
+
+def _remembered(module: Module, function: str) -> int | None:
+    known = _known.setdefault(module, {})
+    if (key := f"={function}") not in known:
+        known[key] = [address] if (address := module.address_of(function)) else [], False
+    return next(iter(known[key][0]), None)
+
+
+def _of_function(module: Module, name: str) -> list[int]:
+    found = search.functions(module, name.partition("(")[0] or name)
+    return [code.body() if (code := Code.at(module, at)) else at for _, at, _ in found]
+
+
+def _of_line(module: Module, file: str, number: int) -> tuple[list[int], bool]:
+    """In each function that has the line, its first code. A line without any means the next."""
+    rows = list(_rows_of(module.pdb, module, file)) if module.pdb else []
+    nearest = min((line.number for _, line in rows if line.number >= number), default=None)
+    firsts: dict[object, int] = {}
+    for offset in sorted(at for at, line in rows if line.number == nearest):
+        if code := Code.at(module, address := module.start + offset):
+            # The same line may be inlined several times into one function.
+            callers = tuple(x.line for x in code.unit.activations(code.function, offset)[1:])
+            firsts.setdefault(
+                (code.start, callers),
+                max(address, code.body()) if address == code.start else address,
+            )
+    return list(firsts.values()), bool(rows)
+
+
+def _rows_of(pdb: Pdb, module: Module, file: str) -> Iterator[tuple[int, Line]]:
+    wanted, name = _comparable(file), file_name(file).lower()
+    namesakes = [each for each in pdb.sources if file_name(each).lower() == name]
+    for path in namesakes:
+        if any(
+            f"/{_comparable(x)}".endswith(f"/{wanted}") for x in (path, module.local_path(path))
+        ):
+            for unit in map(pdb.unit, pdb.sources[path]):
+                inlined = (row for _name, rows in unit.inlined_calls() for row in rows)
+                yield from (x for x in (*unit.lines.rows(), *inlined) if x[1].file.path == path)
+
+
+def _comparable(path: str) -> str:
+    return path.lower().replace("\\", "/").removeprefix("./")

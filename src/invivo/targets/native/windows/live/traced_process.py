@@ -1,0 +1,117 @@
+"""One process under the supervisor, and what is to be inserted in it."""
+
+from collections.abc import AsyncIterator, Sequence
+from contextlib import asynccontextmanager, closing, suppress
+
+from invivo.core.tasks import uninterrupted
+from invivo.engines.win32.client import SupervisorClient
+from invivo.engines.win32.process import Thread
+from invivo.formats.windows.minidump import LoadedModule, ThreadState
+from invivo.formats.windows.registers import Registers
+from invivo.targets.native.symbols.pdb.image import Snapshot
+from invivo.targets.native.symbols.pdb.reader import Reader
+from invivo.targets.native.symbols.pdb.stacks import Unwinder
+from invivo.targets.native.symbols.pdb.target import WindowsTarget
+from invivo.targets.native.windows.live import wine
+from invivo.targets.native.windows.live.process import LiveProcess
+
+INT3 = b"\xcc"
+
+
+class TracedProcess:
+    """The supervisor is told of its settings as it is resumed. All of it needs the runner's lock.
+
+    `breakpoints` has the addresses that each part of the port wants, and `jumps` a trace's hooks.
+    `walk` is the stretch of a step, and the `parked` threads stay suspended.
+    """
+
+    def __init__(self, reader: Reader, supervisor: SupervisorClient) -> None:
+        assert isinstance(reader.image, LiveProcess)
+        self.reader = reader
+        self.image = reader.image
+        self.target = WindowsTarget(reader)
+        self.pid = self.image.process.pid
+        self.breakpoints: dict[str, set[int]] = {}
+        self.jumps: dict[int, bytes] = {}
+        self.watches: Sequence[tuple[int, int]] = ()
+        self.walk: Sequence[int] | None = None
+        self.parked: list[int] = []
+        self.stops_at_throws = False
+        self.stops_at_faults = True
+        self.ever_loaded: dict[str, None] = {}
+        self._supervisor = supervisor
+        self._configured: object = None
+
+    def loaded(self, modules: Sequence[LoadedModule]) -> None:
+        self.image.listed = [*(self.image.listed or ()), *modules]
+        self.reader.modules.update()
+        self.ever_loaded |= dict.fromkeys(each.path for each in modules)
+        if any(each.path.lower().endswith("ntdll.dll") for each in modules):
+            wine.mend(self.pid, self.reader.modules)
+
+    def unloaded(self, start: int) -> None:
+        gone = self.reader.modules.at(start)
+        span = range(gone.start, gone.end) if gone else range(0)
+        self.image.listed = [each for each in self.image.listed or () if each.start != start]
+        self.breakpoints = {
+            key: {x for x in each if x not in span} for key, each in self.breakpoints.items()
+        }
+        self.jumps = {x: jump for x, jump in self.jumps.items() if x not in span}
+        self.reader.modules.update()
+
+    def enter(self, state: ThreadState) -> None:
+        """Begin to read the suspended process, from the point of view of one thread."""
+        self.image.held = Snapshot([state])
+
+    def unwinder(self) -> Unwinder:
+        return self.reader.unwinder(self.image.held or Snapshot(()))
+
+    def argument(self, registers: Registers, position: int) -> int:
+        """One of the first four, at the start of a C function."""
+        if self.image.pointer_size == 8:
+            return registers[("rcx", "rdx", "r8", "r9")[position]]
+        return int.from_bytes(self.image.read(registers["rsp"] + 4 + 4 * position, 4), "little")
+
+    async def configure(self) -> None:
+        covered = {x for at, jump in self.jumps.items() for x in range(at, at + len(jump))}
+        wanted = set[int]().union(*self.breakpoints.values()) - covered
+        patches = {**dict.fromkeys(wanted, INT3), **self.jumps}
+        wanted_events = {"throw": self.stops_at_throws, "fault": self.stops_at_faults}
+        stops_at = [event for event, is_wanted in wanted_events.items() if is_wanted]
+        settings = patches, self.watches, stops_at
+        if settings != self._configured:
+            self.image.patches = await self._supervisor.configure(self.pid, *settings)
+            self._configured = settings
+
+    async def suspend(self) -> bool:
+        """Returns whether it was running. If not, the event that says why may be on its way."""
+        return await self._supervisor.suspend(self.pid)
+
+    async def resume(self) -> None:
+        await self.configure()
+        self.image.held = None
+        await self._supervisor.resume(self.pid, self.walk, self.parked)
+
+    async def unpark(self) -> None:
+        self.parked = []
+        await self._supervisor.unpark(self.pid)
+
+    def repair(self) -> None:
+        """Without the supervisor, which was killed."""
+        for address, original in self.image.patches.items():
+            with suppress(OSError):
+                self.image.process.write(address, original)
+        for tid in self.image.thread_ids():
+            with suppress(OSError), closing(Thread(self.image.process, tid)) as thread:
+                if self.watches:
+                    thread.change(dr7=0)
+                if self.image.held or tid in self.parked:
+                    thread.resume()
+
+    @asynccontextmanager
+    async def briefly_suspended(self) -> AsyncIterator[None]:
+        was_running = await uninterrupted(self.suspend())
+        try:
+            yield
+        finally:
+            await uninterrupted(self.resume() if was_running else self.configure())
