@@ -207,9 +207,11 @@ def test_a_name_that_the_compiler_looks_for_stays(invivo, file):
 def test_a_handler_keeps_its_event(invivo, file):
     page = f"{FILE}#窗口程序集_启动窗口"
     invivo.write(path=page, content=".程序集 窗口程序集_启动窗口\n.子程序 _按钮1_被单击")
-    told = {"path": f"{page}._按钮1_被单击"}
-    assert "its name" in invivo.refusal("rename", **told, name="_按钮1_被单击", to="_退出_被选择")
-    assert "its name" in invivo.refusal("write", **told, content=".子程序 点了")
+    arguments = {"path": f"{page}._按钮1_被单击"}
+    assert "its name" in invivo.refusal(
+        "rename", **arguments, name="_按钮1_被单击", to="_退出_被选择"
+    )
+    assert "its name" in invivo.refusal("write", **arguments, content=".子程序 点了")
 
 
 def test_a_line_that_does_not_compile_is_named(invivo, file):

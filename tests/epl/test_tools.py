@@ -76,12 +76,12 @@ def test_calls_keep_their_ambiguity(invivo, put, fne):
     twins = (x._replace(name="结账") if x.name == "另一个" else x for x in project.methods)
     put("商店.e", write_project(project._replace(methods=tuple(twins))))
     invivo.write(path=f"{TILL}.再用", content=f".子程序 再用\n{code}")
-    told = invivo.epl_calls(path="商店.e", method="再用").text
-    assert told.startswith("5 calls in 收银.再用")
-    assert "取价格   is: 收银 取价格 ()   hides: shop.fne 取价格 (商品" in told
-    assert "结账   ambiguous: 收银 结账 (); 收银 结账 ()" in told
-    assert "krnln.fne command 197, whose signature is not known" in told
-    assert "没有   unresolved" in told
+    listing = invivo.epl_calls(path="商店.e", method="再用").text
+    assert listing.startswith("5 calls in 收银.再用")
+    assert "取价格   is: 收银 取价格 ()   hides: shop.fne 取价格 (商品" in listing
+    assert "结账   ambiguous: 收银 结账 (); 收银 结账 ()" in listing
+    assert "krnln.fne command 197, whose signature is not known" in listing
+    assert "没有   unresolved" in listing
 
 
 def test_imports_are_compared_with_their_module(invivo, put):
@@ -104,13 +104,14 @@ def test_imports_are_compared_with_their_module(invivo, put):
     )
     text = methods("同", "新") + "\n.子程序 异, , 公开\n.参数 n, 文本型\n.子程序 私"
     put("工具.ec", write_project(filled({"模": text}, is_compiled=True).project))
-    told = invivo.epl_modules(path="商店.e").text
+    listing = invivo.epl_modules(path="商店.e").text
     assert (
-        "工具: 1 matched, 1 missing_public_declaration, 1 signature_mismatch, 1 not_public" in told
+        "工具: 1 matched, 1 missing_public_declaration, 1 signature_mismatch, 1 not_public"
+        in listing
     )
-    assert "not_in_module 工具 子程序 旧" in told
-    assert "file_missing 丢" in told
-    assert "张三" not in told
+    assert "not_in_module 工具 子程序 旧" in listing
+    assert "file_missing 丢" in listing
+    assert "张三" not in listing
     assert ".子程序 同\n.参数 n, 整数型" in text_of(invivo, "商店.e#模块/工具")
     assert "only be changed in the IDE" in invivo.refusal(
         "write", path="商店.e#模块/工具", content=""
@@ -126,20 +127,20 @@ def test_real_modules_are_compared(session):
 
 @pytest.mark.parametrize("compiler", ["ecl", "eplc", "ide"])
 @pytest.mark.parametrize(
-    ("outcome", "start", "told"),
+    ("outcome", "start", "expected"),
     [
         ("passes", "passed", "商店.exe"),
         ("fails", "failed", "编译失败"),
         ("lies", "unknown", "did not write"),
     ],
 )
-def test_a_real_compiler_is_believed_on_evidence(session, put, compiler, outcome, start, told):
+def test_a_real_compiler_is_believed_on_evidence(session, put, compiler, outcome, start, expected):
     put("商店.e", shop())
     command = json.dumps([sys.executable, str(PROGRAMS / "epl/compiler.py"), outcome])
     put("invivo.toml", f'[epl]\ncompiler = "{compiler}"\ncommand = {command}\n')
     answer = session().build().text
     assert answer.startswith(f"{start}: {compiler} on 商店.e")
-    assert told in answer
+    assert expected in answer
 
 
 @given(some.data())

@@ -150,8 +150,8 @@ def test_pictures_windows_and_cells(play, invivo):
     )
     with Image.open(picture["path"]) as image:
         assert (image.size, image.getpixel((5, 5))) == ((320, 240), (14, 255, 0))
-    told = invivo.project_cell(x=14, y=12, **found["cursor"]).result.data
-    assert (told["screenX"], told["screenY"]) == (160, 120)
+    pixel = invivo.project_cell(x=14, y=12, **found["cursor"]).result.data
+    assert (pixel["screenX"], pixel["screenY"]) == (160, 120)
     for x, y, why in (8, 12, "not visible"), (14, 16, "off the screen"), (11, 10, "control covers"):
         assert why in invivo.refusal("project_cell", x=x, y=y, **found["cursor"])
     game.tell("window")

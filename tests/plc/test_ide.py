@@ -49,7 +49,7 @@ def test_the_compiler_names_the_line_in_any_language(invivo, ide):
 
 
 @pytest.mark.parametrize(
-    ("fault", "told"),
+    ("fault", "expected"),
     [
         ("in code generation", "Out of global data memory"),
         ("of an unknown severity", "unknown severity 64"),
@@ -58,11 +58,11 @@ def test_the_compiler_names_the_line_in_any_language(invivo, ide):
         ("counted and not listed", "counts 1 errors"),
     ],
 )
-def test_a_build_passes_only_on_proof(invivo, ide, fault, told):
+def test_a_build_passes_only_on_proof(invivo, ide, fault, expected):
     ide.inject({"messages": fault})
     answer = invivo.build(path=MIXER.file).text
     assert answer.startswith("failed")
-    assert told in answer
+    assert expected in answer
 
 
 @pytest.mark.parametrize(
@@ -181,18 +181,18 @@ REFUSED = [
 def test_configuration_is_checked_read_back_and_undone(invivo, ide, tmp_path):
     before = tree(tmp_path)
 
-    def told(subject, action="list", name="", settings=None):
+    def arguments(subject, action="list", name="", settings=None):
         names = {"subject": subject, "action": action, "name": name, "device": "Device"}
         return {"path": MIXER.file, "settings": settings, **names}
 
-    assert "interval: t#20ms" in invivo.plc_config(**told("task")).text
+    assert "interval: t#20ms" in invivo.plc_config(**arguments("task")).text
     for *change, shown in CHANGES:
-        assert shown in invivo.plc_config(**told(*change)).text
-        assert shown in invivo.plc_config(**told(change[0])).text
+        assert shown in invivo.plc_config(**arguments(*change)).text
+        assert shown in invivo.plc_config(**arguments(change[0])).text
     ide.inject({"ignore": "priority"})
     for *change, why in REFUSED:
-        assert why in invivo.refusal("plc_config", **told(*change))
-    assert "interval: 500us" in invivo.plc_config(**told("task")).text
+        assert why in invivo.refusal("plc_config", **arguments(*change))
+    assert "interval: 500us" in invivo.plc_config(**arguments("task")).text
     for _ in CHANGES:
         invivo.undo()
     assert tree(tmp_path) == before
@@ -266,8 +266,8 @@ def test_the_ide_starts_only_when_asked_and_is_never_ended(session, ide, home):
     assert "action=launch" in invivo.refusal("read", path=MIXER.file)
     assert invivo.plc_project(action="status").text == "the IDE is not running"
     invivo.plc_project(action="launch")
-    (told,) = home.glob("codesys/*/watcher.json")
-    told.write_text(json.dumps(json.loads(told.read_text()) | {"version": "0"}))
+    (announcement,) = home.glob("codesys/*/watcher.json")
+    announcement.write_text(json.dumps(json.loads(announcement.read_text()) | {"version": "0"}))
     assert "another version" in invivo.refusal("read", path=MIXER.file)
     assert "has stopped" in invivo.plc_project(action="shutdown").text
     assert "was shut down" in invivo.refusal("plc_project", action="launch")
@@ -292,9 +292,9 @@ def test_what_is_missing_is_named(session, ide, put, cli):
     reading = session(codesys=ide.options(), read_only=True)
     assert "--read-only" in reading.refusal("plc_config", subject="task", action="remove", name="x")
     assert "--enable-online" in reading.refusal("evaluate", target="codesys:", expressions=["a"])
-    told = cli("doctor", "--read-only", "--codesys-path", ide.program).stdout
-    assert "self-test of the IDE: passed: Python 2.7" in told
-    assert "cannot log in without a download" in told
+    printed = cli("doctor", "--read-only", "--codesys-path", ide.program).stdout
+    assert "self-test of the IDE: passed: Python 2.7" in printed
+    assert "cannot log in without a download" in printed
 
 
 def test_sp11_never_logs_in_by_script(invivo, ide):

@@ -68,9 +68,9 @@ def test_dialects_have_no_false_error(code):
     ],
 )
 def test_one_fault_is_one_error_at_its_line(code, line, message):
-    ((at, told),), _ = findings(code)
+    ((at, reported),), _ = findings(code)
     assert at == line
-    assert message in told
+    assert message in reported
 
 
 def test_what_a_library_may_declare_is_unchecked():

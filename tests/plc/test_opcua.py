@@ -47,8 +47,8 @@ def test_variables_are_found_by_any_end_of_their_path(invivo, server):
     assert "DeviceSet.`Mixer PLC`.Application.GVL.Speed   INT" in found
     assert found.startswith("2 matches")
     names = "gvl.温度", "Application.GVL.Total", "Label", "Since", "Levels[1]", "Main.axes[2]"
-    told = ["21.5", "4294967301", '"it\'s\\n"', "DT#2025-01-31-12:30:00", "20", "1.5"]
-    assert invivo.values(server.url, *names) == told
+    expected = ["21.5", "4294967301", '"it\'s\\n"', "DT#2025-01-31-12:30:00", "20", "1.5"]
+    assert invivo.values(server.url, *names) == expected
     whole = invivo.evaluate(target=server.url, expressions=["GVL"]).text
     assert "BadSensorFailure" in whole
     assert "hunter2" not in whole

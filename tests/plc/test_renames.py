@@ -162,8 +162,8 @@ def test_a_move_and_a_new_header_are_renames(invivo, gate, everywhere):
     everywhere("", "IO", call=lambda: invivo.move(path=f"{GATE}#IO", to=f"{GATE}#fresh"))
     everywhere("", "Cycle", call=lambda: replace(invivo, f"{GATE}#Cycle", "PROG", "PROGRAM fresh"))
     for result in ("Half", "fresh"):
-        told = {"path": f"{GATE}#Half", "content": f"FUNCTION fresh : INT\n{result} := 1;"}
-        everywhere("", "Half", call=lambda told=told: invivo.write(**told))
+        arguments = {"path": f"{GATE}#Half", "content": f"FUNCTION fresh : INT\n{result} := 1;"}
+        everywhere("", "Half", call=lambda arguments=arguments: invivo.write(**arguments))
 
 
 def test_a_member_moves_only_where_its_users_find_it(invivo, gate):
@@ -406,9 +406,9 @@ CONFIGURATION = """<configVars>
 )
 def test_the_configuration_of_an_export_follows(invivo, put, everywhere, page, name, keep):
     put("plc.xml", export(PUMP + PLANT, RESOURCE, CONFIGURATION))
-    told = {"path": f"plc.xml#{page}", "name": name, "to": "fresh"}
+    arguments = {"path": f"plc.xml#{page}", "name": name, "to": "fresh"}
     line = {"line": 3} if name == "pump" else {}
-    everywhere("", name, keep=keep, call=lambda: invivo.rename(**told, **line))
+    everywhere("", name, keep=keep, call=lambda: invivo.rename(**arguments, **line))
 
 
 def test_a_mapping_that_declares_a_name_keeps_it(put, refused):

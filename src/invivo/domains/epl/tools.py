@@ -49,9 +49,8 @@ async def epl_modules(
     each status, such as `matched`, `signature_mismatch` or `file_missing`, and lists the issues."""
     from invivo.domains.epl.documents.queries import ProjectQueries
 
-    return await asyncio.to_thread(
-        lambda: ProjectQueries(ctx.services, ctx.documents, path).modules(module, status, offset)
-    )
+    queries = await asyncio.to_thread(ProjectQueries, ctx.services, ctx.documents, path)
+    return await asyncio.to_thread(queries.modules, module, status, offset)
 
 
 @tool("epl")
@@ -65,9 +64,8 @@ async def epl_calls(
     have the name, all are given."""
     from invivo.domains.epl.documents.queries import ProjectQueries
 
-    return await asyncio.to_thread(
-        lambda: ProjectQueries(ctx.services, ctx.documents, path).calls(method, offset)
-    )
+    queries = await asyncio.to_thread(ProjectQueries, ctx.services, ctx.documents, path)
+    return await asyncio.to_thread(queries.calls, method, offset)
 
 
 @tool("epl", Effect.DEPENDS)

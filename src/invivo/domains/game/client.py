@@ -13,7 +13,7 @@ from invivo.core.redaction import TARGET_TEXT
 
 Data = dict[str, Any]
 
-_SECONDS, _LARGEST_ANSWER = 10, 64 << 20
+_SECONDS, _MAX_ANSWER_BYTES = 10, 64 << 20
 _LOAD = (
     "Ask the user to start the game with `invivo game agent`'s flag, or `invivo game attach PID`"
 )
@@ -34,8 +34,7 @@ def folder_of(config: Config, workspace: Path, state_folder: Path) -> Path:
 
 
 class Client:
-    """A blocking client of the agent in a game. It never reads snapshots, which can outlive a
-    game."""
+    """A blocking client of the game's agent. Snapshots can outlive a game, so it reads none."""
 
     def __init__(self, folder: Path) -> None:
         self._folder = folder
@@ -59,8 +58,7 @@ class Client:
         return self._checked(found | {"resync": False})
 
     def project(self, x: int, y: int, session: str, seq: int) -> Observation:
-        """The pixel of a cell. It takes a new sample, so a camera that has moved makes `seq`
-        stale."""
+        """The pixel of a cell. It samples again, so a camera that has moved makes `seq` stale."""
         state = self.changes(None, None).data["snapshot"]
         if (state["session"], state["seq"]) != (session, seq):
             what = f"the observation is now session {state['session']}, seq {state['seq']}"
@@ -74,7 +72,9 @@ class Client:
         if health["session"] != found["session"]:
             raise _unavailable("the game was restarted meanwhile", "Call again")
         text = found.pop("text", None)
-        return Observation(found | {"health": health}, text, _LARGEST_ANSWER if text is None else 0)
+        return Observation(
+            found | {"health": health}, text, _MAX_ANSWER_BYTES if text is None else 0
+        )
 
     def _check(self, health: Data, may_be_stale: bool = False) -> None:
         if not health["compatible"]:
@@ -88,21 +88,20 @@ class Client:
 
     def _request(self, route: str, **query: object) -> Data:
         try:
-            told = json.loads((self._folder / "connection.json").read_bytes())
-            port, path = int(told["port"]), f"{route}?{urlencode(query)}"
+            connection = json.loads((self._folder / "connection.json").read_bytes())
+            port, path = int(connection["port"]), f"{route}?{urlencode(query)}"
             method = "POST" if route == "/capture" else "GET"
             _, body = local_http.request(
-                "127.0.0.1", port, method, path, timeout_s=_SECONDS, max_bytes=_LARGEST_ANSWER
+                "127.0.0.1", port, method, path, timeout_s=_SECONDS, max_bytes=_MAX_ANSWER_BYTES
             )
             answer: Data = json.loads(body)
             # Another program may have the port by now.
-            problem = answer.get("error") or "session" * (answer["session"] != told["session"])
+            has_failed = answer.get("error") or answer["session"] != connection["session"]
         except (OSError, ValueError, LookupError, TypeError, AttributeError, OverflowError):
             raise _unavailable(f"no game is observed through {self._folder}", _LOAD) from None
-        if problem:
-            raise _unavailable(
-                str(answer.get("error", "another game has that port")), "`health` says more"
-            )
+        if has_failed:
+            what = str(answer.get("error", "another game has that port"))
+            raise _unavailable(what, "`health` says more")
         return answer
 
 

@@ -14,9 +14,8 @@ from invivo.core.text import clip
 from invivo.targets.common import jdk
 
 _SOURCES = Path(__file__).with_name("agent")
-_MANIFEST = "Manifest-Version: 1.0\nPremain-Class: {0}\nAgent-Class: {0}\n".format(
-    "invivo.dungeon.Agent"
-)
+_AGENT = "invivo.dungeon.Agent"
+_MANIFEST = f"Manifest-Version: 1.0\nPremain-Class: {_AGENT}\nAgent-Class: {_AGENT}\n"
 _SECONDS = 30
 
 

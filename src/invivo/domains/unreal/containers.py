@@ -111,9 +111,8 @@ async def _dense(allocator: Struct, total: int, room: int, stride: int) -> Slots
     check(0 <= total <= room, f"it has {total:,} elements and room for {room:,}")
     first = await allocation(allocator)
     if allocator.address <= first < allocator.address + allocator.type.size:
-        fit = (
-            allocator.type.member("InlineData").size // stride if allocator.has("InlineData") else 0
-        )
+        inline = allocator.type.members.get("InlineData")
+        fit = inline.size // stride if inline else 0
         check(total <= fit, f"it has {total:,} elements and room for {fit:,} in itself")
     for address in (first, first + total * stride - 1) if total else ():
         await allocator.program.memory.read(address, 1)

@@ -102,8 +102,7 @@ class Delegates:
         return listed(_LIST, [Lazy("", x.address, partial(self.native, x)) for x in bound])
 
     async def sparse(self, delegate: Struct) -> ValueNode:
-        """A sparse delegate holds only a flag. Its bindings are in a global map, by object and
-        name."""
+        """It holds only a flag. Its bindings are in a global map, by object and name."""
         flag = delegate.number("bIsBound")
         check(flag <= 1, f"its flag bIsBound is {flag}")
         if not flag:
@@ -153,9 +152,9 @@ class Delegates:
     async def _receiver(self, user: Struct) -> int | None:
         if user.type.pointee is not None:
             return int.from_bytes(user.data, "little")
-        return (
-            user.number("Object") if user.has("Object") else await self._objects.weak_target(user)
-        )
+        if user.has("Object"):
+            return user.number("Object")
+        return await self._objects.weak_target(user)
 
 
 def _virtual_slot(place: Place) -> int | None:

@@ -54,9 +54,8 @@ async def evaluate(program: Program, expressions: Sequence[Expression], limits: 
     if target_error and len(unknown) == len(values):
         what = "; ".join(dict.fromkeys(each.note for each in unknown))
         is_member = all(isinstance(each, UnknownMemberError) for each in unknown)
-        raise InvivoError(
-            Code.NOT_FOUND, what, _ALL_MEMBERS if is_member else target_error.next_step
-        )
+        next_step = _ALL_MEMBERS if is_member else target_error.next_step
+        raise InvivoError(Code.NOT_FOUND, what, next_step)
     return _reading(program.readings, values, loaders)
 
 

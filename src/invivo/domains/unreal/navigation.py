@@ -143,9 +143,7 @@ class Navigator:
             holds = await self._truth(node.left)
             is_decided = holds == (node.operator == "||")
             return _boolean(holds if is_decided else await self._truth(node.right))
-        sides = [
-            await self._decoder.shape_of(await self.resolve(x)) for x in (node.left, node.right)
-        ]
+        sides = [await self._shape(node.left), await self._shape(node.right)]
         if node.operator in ("==", "!=") and any(isinstance(each, Text) for each in sides):
             left, right = [await self._text(each) for each in sides]
             if left is None or right is None:
@@ -153,6 +151,9 @@ class Navigator:
             return _boolean(access.same_text(left, right) == (node.operator == "=="))
         operands = [await self._operand(each) for each in sides]
         return await self._ask(nodes.Binary(node.operator, *operands))
+
+    async def _shape(self, tree: nodes.Node) -> ValueNode:
+        return await self._decoder.shape_of(await self.resolve(tree))
 
     async def _operand(self, node: ValueNode) -> nodes.Node:
         """An expression for the value of `node`, which the target can calculate with."""
@@ -203,7 +204,7 @@ class Navigator:
         return None
 
     async def _key(self, node: nodes.Node) -> str | int:
-        shape = await self._decoder.shape_of(await self.resolve(node))
+        shape = await self._shape(node)
         text = await self._text(shape)
         return await self._integer(shape) if text is None else text
 

@@ -13,8 +13,7 @@ from invivo.targets.api.model import LayoutField
 
 @dataclass(frozen=True)
 class Typed:
-    """A C++ object that the target evaluates as `tree`. `points_to` is a pointer's value, if
-    read."""
+    """A C++ object that the target knows as `tree`. `points_to` is a pointer's value, if read."""
 
     type: str
     tree: nodes.Node

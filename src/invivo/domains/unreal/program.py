@@ -65,8 +65,7 @@ class Program:
         return reading
 
     async def ask(self, trees: Sequence[nodes.Node], limits: Limits) -> Sequence[Value]:
-        """Evaluates `trees`. Selecting a frame can cost a stop, so only names use the call's
-        scope."""
+        """Evaluates `trees`. A frame can cost a stop, so only names use the call's scope."""
         has_names = any(isinstance(x, nodes.Name) for each in trees for x in nodes.walk(each))
         return await (self.ask_in_scope if has_names else self.ask_globally)(trees, limits)
 

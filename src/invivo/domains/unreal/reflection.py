@@ -95,8 +95,7 @@ class Reflection:
         return await self._program.types.get("UObjectBase")
 
     async def native_type(self, reflected: Class, prefix: str) -> Type | None:
-        """The C++ type, or None if it is missing or disagrees with the engine (after a hot
-        reload)."""
+        """The C++ type. None also if it disagrees with the engine, as after a hot reload."""
         if not (await self._objects.name(reflected.package)).startswith("/Script/"):
             return None
         found = await self._program.types.find(prefix + reflected.name)

@@ -82,25 +82,23 @@ async def _decoding(target: Target) -> AsyncIterator[Decoder]:
 async def _search(
     decoder: Decoder, target: Target, query: Query, offset: int, limit: int
 ) -> tuple[FoundObjects, list[int]]:
-    class_filter = _ClassFilter(decoder, query)
+    selector = _ClassFilter(decoder, query)
     page: list[Header] = []
     matches: Counter[str] = Counter()
     searched = 0
     async for headers, invalid in decoder.objects.scan():
         searched += len(headers) + invalid
-        class_filter.invalid += invalid
-        wanted, before = await class_filter.select(headers), matches.total()
+        selector.invalid += invalid
+        wanted, before = await selector.select(headers), matches.total()
         page += wanted[max(offset - before, 0) : max(offset + limit - before, 0)]
-        matches.update(class_filter.classes[each.of_class] for each in wanted)
+        matches.update(selector.classes[each.of_class] for each in wanted)
     notes = ["read while running"] if target.info().state == "running" else []
-    if class_filter.invalid:
-        notes.append(
-            f"left out: {count(class_filter.invalid, 'object')} not valid, or just changing"
-        )
-    if query.class_name and not class_filter.classes:
+    if selector.invalid:
+        notes.append(f"left out: {count(selector.invalid, 'object')} not valid, or just changing")
+    if query.class_name and not selector.classes:
         notes.append("no object has such a class; try `*` around a part of its name")
     found = tuple([await _describe(decoder, each) for each in page])
-    counts = tuple(matches.most_common(_MAX_CLASSES)), class_filter.defaults
+    counts = tuple(matches.most_common(_MAX_CLASSES)), selector.defaults
     result = FoundObjects(found, matches.total(), offset, searched, *counts, tuple(notes))
     return result, [each.address for each in page]
 

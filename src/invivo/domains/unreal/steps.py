@@ -10,8 +10,7 @@ def steps_of(tree: nodes.Node) -> Iterator[nodes.Node]:
 
 
 def operands_in(tree: nodes.Node) -> Iterator[nodes.Node]:
-    """The operands that `tree` subscripts, queries or compares, which may be containers or
-    strings."""
+    """The operands that `tree` subscripts, queries or compares: maybe containers or strings."""
     for step in steps_of(tree):
         match step:
             case nodes.Index(operand, _) | nodes.Range(operand, _, _):

@@ -52,7 +52,6 @@ def _problems(
                 message += _NAMELESS
             diagnostics.append(Diagnostic(Severity.ERROR, message, file, number, column + 1, code))
         if row.damage:
-            diagnostics.append(
-                Diagnostic(Severity.ERROR, f"its code is {row.damage}", file, number)
-            )
+            message = f"its code is {row.damage}"
+            diagnostics.append(Diagnostic(Severity.ERROR, message, file, number))
     return diagnostics, unchecked

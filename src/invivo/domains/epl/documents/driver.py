@@ -77,9 +77,8 @@ class IdeDriver:
             raise InvivoError(Code.NOT_STOPPED, "the IDE runs no program", "`run` one first")
         outcome = self._addin.outcome(self._send(_STEPS[action]), self._seconds)
         taken = "was taken" if outcome is Outcome.YES else "was sent"
-        return self._result(
-            f"{action} {taken}; the IDE's caret is in row {self._addin.caret_row()}"
-        )
+        row = self._addin.caret_row()
+        return self._result(f"{action} {taken}; the IDE's caret is in row {row}")
 
     def breakpoint(self, statement: str) -> Rows:
         """Toggles a breakpoint at the caret, which is all that the add-in interface offers."""

@@ -21,8 +21,7 @@ _MAX_KEPT = 4
 
 
 class ProjectCache:
-    """A shared service that caches the last few projects by their bytes, with their printed
-    pages."""
+    """A shared service: the last few projects by their bytes, with their printed pages."""
 
     def __init__(self, shared: SharedServices) -> None:
         self._library_index = shared.get(LibraryIndex)

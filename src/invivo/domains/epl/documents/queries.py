@@ -34,9 +34,8 @@ class ProjectQueries:
             what = f"{documents.path_policy.name(self._address)} is no project of 易语言"
             raise InvivoError(Code.BAD_ARGUMENTS, what, "Give a .e or .ec file")
         try:
-            self._version = shared.get(ProjectCache).open(
-                Draft(documents.path_policy), self._address.file
-            )
+            files = Draft(documents.path_policy)
+            self._version = shared.get(ProjectCache).open(files, self._address.file)
         except OSError as error:
             raise documents.path_policy.failure(error) from None
 
@@ -85,8 +84,7 @@ class ProjectQueries:
         return page_of("; ".join(summaries) or "no module is imported", rows, offset)
 
     def _compared(self, module: m.Module) -> Iterator[Comparison]:
-        """Compares an import with its file. The stored path is the author's, so only its name is
-        used."""
+        """Compares an import with its file. Of the author's own path, only the name is used."""
         name = PureWindowsPath(module.path.lstrip("$")).name
         if not (file := next(named(self._folders(module), name), None)):
             yield Comparison("file_missing", "", f"{name} is not in epl.module_dirs")

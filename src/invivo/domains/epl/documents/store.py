@@ -43,8 +43,7 @@ class EplStore(Store):
         return EplLanguageService(self._projects, self._services.path_policy)
 
     def holds(self, file: Path) -> bool:
-        """Goes by the file's first bytes, since Eiffel and embedded SQL use these suffixes for
-        text."""
+        """Goes by the first bytes, since Eiffel and embedded SQL use these suffixes too."""
         head = head_of(file)
         return head.startswith((b"CNWTEPRG", b"WTLE")) or b"\0" in head
 

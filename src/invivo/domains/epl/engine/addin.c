@@ -6,15 +6,15 @@
 
 enum { SYSTEM_FUNCTION = 1, FREE_DATA = 6, UNLOADED = 17, IDE_READY = 18, RUN_FUNCTION = 2 };
 enum { IS_ENABLED = 0x05030004, CARET_ROW = 0x05030008, CELL_TEXT = 0x0503000A, PRECOMPILE = 0x02020070 };
-enum { ASK_ENABLED = 0x8000, ASK_ROW, ASK_CELL, ORDER, ASK_OUTCOME, CARRY_OUT };
+enum { ASK_ENABLED = 0x8000, ASK_ROW, ASK_CELL, REQUEST, ASK_OUTCOME, DISPATCH };
 /* No answer is 0, which is what a message gives that nobody has handled. */
 enum { NO = 1, YES, UNHANDLED, PENDING };
-enum { MAX_ORDERS = 64, LONGEST_CELL = 4096 };
+enum { MAX_REQUESTS = 64, MAX_CELL = 4096 };
 
 typedef int(STDCALL *Procedure)(Handle, u32, u32, u32);
 typedef struct { u32 style; Procedure procedure; int extra[2]; Handle module, looks[4]; const wide *name; } Class;
 typedef struct { int row, column; char *text; int room, kind, is_heading; } Cell;
-typedef struct { u32 ticket, function, row, outcome; } Order;
+typedef struct { u32 id, function, row, outcome; } Request;
 typedef struct {
     u32 format;
     const char *guid;
@@ -46,8 +46,8 @@ static const u32 allowed[] = {
 };
 static int(STDCALL *ide)(int, u32, void *);
 static Handle window;
-static Order orders[MAX_ORDERS];
-static u32 tickets;
+static Request requests[MAX_REQUESTS];
+static u32 last_id;
 
 static int run(u32 function, u32 first, u32 second) {
     u32 arguments[2] = {first, second};
@@ -56,50 +56,50 @@ static int run(u32 function, u32 first, u32 second) {
 
 /* The text becomes the window's own, where another process can read it. */
 static int cell(int row) {
-    static char text[LONGEST_CELL];
-    static wide spelt[LONGEST_CELL];
+    static char text[MAX_CELL];
+    static wide widened[MAX_CELL];
     Cell asked = {row, 0, 0, 0, 0, 0};
     u32 page = GetACP() == 950 || GetACP() == 932 ? GetACP() : 936;
     text[0] = 0;
-    if (run(CELL_TEXT, (u32) &asked, 0) && asked.room > 0 && asked.room < LONGEST_CELL) {
-        asked.text = text, asked.room = LONGEST_CELL - 1;
+    if (run(CELL_TEXT, (u32) &asked, 0) && asked.room > 0 && asked.room < MAX_CELL) {
+        asked.text = text, asked.room = MAX_CELL - 1;
         run(CELL_TEXT, (u32) &asked, 0);
     }
-    MultiByteToWideChar(page, 0, text, -1, spelt, LONGEST_CELL);
-    SetWindowTextW(window, spelt);
+    MultiByteToWideChar(page, 0, text, -1, widened, MAX_CELL);
+    SetWindowTextW(window, widened);
     return YES;
 }
 
-/* It is carried out later, because a function may not return while a dialog or the program lasts. */
-static int order(u32 function, u32 row) {
+/* A request is dispatched later, because a function may not return while a dialog or the program lasts. */
+static int enqueue(u32 function, u32 row) {
     for (u32 n = 0; n < sizeof allowed / sizeof *allowed; n++)
         if (allowed[n] == function) {
-            Order *next = &orders[++tickets % MAX_ORDERS];
-            next->ticket = tickets, next->function = function, next->row = row, next->outcome = PENDING;
-            return PostMessageW(window, CARRY_OUT, tickets, 0) ? tickets : 0;
+            Request *next = &requests[++last_id % MAX_REQUESTS];
+            next->id = last_id, next->function = function, next->row = row, next->outcome = PENDING;
+            return PostMessageW(window, DISPATCH, last_id, 0) ? last_id : 0;
         }
     return 0;
 }
 
-static void carry_out(Order *given) {
-    u32 ticket = given->ticket, function = given->function;
+static void dispatch(Request *given) {
+    u32 id = given->id, function = given->function;
     int succeeded = function != PRECOMPILE;
     given->function = 0;
     int is_handled = run(function, function == PRECOMPILE ? (u32) &succeeded : given->row, 0);
-    if (given->ticket == ticket) given->outcome = !is_handled ? UNHANDLED : succeeded ? YES : NO;
+    if (given->id == id) given->outcome = !is_handled ? UNHANDLED : succeeded ? YES : NO;
 }
 
 static int STDCALL on_message(Handle self, u32 message, u32 first, u32 second) {
-    Order *known = &orders[first % MAX_ORDERS];
+    Request *known = &requests[first % MAX_REQUESTS];
     int answer = 0;
     switch (message) {
     case ASK_ENABLED: return !run(IS_ENABLED, first, (u32) &answer) ? UNHANDLED : answer ? YES : NO;
     case ASK_ROW: return run(CARET_ROW, (u32) &answer, 0) && answer >= 0 ? answer + 1 : 0;
     case ASK_CELL: return cell(first);
-    case ORDER: return order(first, second);
-    case ASK_OUTCOME: return known->ticket == first ? known->outcome : 0;
-    case CARRY_OUT:
-        if (known->ticket == first && known->function) carry_out(known);
+    case REQUEST: return enqueue(first, second);
+    case ASK_OUTCOME: return known->id == first ? known->outcome : 0;
+    case DISPATCH:
+        if (known->id == first && known->function) dispatch(known);
         return 0;
     }
     return DefWindowProcW(self, message, first, second);
@@ -108,7 +108,7 @@ static int STDCALL on_message(Handle self, u32 message, u32 first, u32 second) {
 static void open_window(void) {
     enum { PINNED = 1, BY_ADDRESS = 4, ONLY_FOR_MESSAGES = -3 };
     static Class kind = {.procedure = on_message, .name = u"invivo add-in 1"};
-    /* The IDE may unload a library while one of its orders is still on the stack. */
+    /* The IDE may unload a library while one of its requests is still on the stack. */
     GetModuleHandleExW(PINNED | BY_ADDRESS, &kind, &kind.module);
     RegisterClassW(&kind);
     window = CreateWindowExW(0, kind.name, u"", 0, 0, 0, 0, 0, (Handle) ONLY_FOR_MESSAGES, 0, kind.module, 0);

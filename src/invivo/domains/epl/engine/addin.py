@@ -54,7 +54,7 @@ class AddIn:
 
     def send(self, function: Function, row: int = 0) -> int:
         """Queues a function in the IDE. Returns the id to ask `outcome` with."""
-        if request_id := _send_message(self._window, _REQUEST, function, row):
+        if request_id := _send(self._window, _REQUEST, function, row):
             return request_id
         what = "the IDE did not answer, and may still carry out the command"
         raise InvivoError(Code.OUTCOME_UNKNOWN, what, "Do not repeat it: look at action=list")
@@ -62,9 +62,7 @@ class AddIn:
     def outcome(self, request_id: int, seconds: float) -> Outcome:
         deadline = time.monotonic() + seconds
         while True:
-            found = Outcome(
-                _send_message(self._window, _ASK_OUTCOME, request_id, 0) or Outcome.PENDING
-            )
+            found = Outcome(_send(self._window, _ASK_OUTCOME, request_id, 0) or Outcome.PENDING)
             if found is not Outcome.PENDING or time.monotonic() >= deadline:
                 return found
             time.sleep(0.02)
@@ -80,7 +78,7 @@ class AddIn:
         return self._ask(_ASK_ROW, 0) - 1
 
     def _ask(self, message: int, about: int) -> int:
-        if (answer := _send_message(self._window, message, about, 0)) is None:
+        if (answer := _send(self._window, message, about, 0)) is None:
             raise InvivoError(Code.BUSY, "the IDE does not answer", "Call again when it is idle")
         return answer
 
@@ -91,15 +89,13 @@ def output_of(frame: Frame) -> str | None:
     for _ in range(_MAX_DEPTH):
         level = [each for parent in level for each in windows(parent)]
         for pane in (x for x in level if api.number("user32!GetDlgCtrlID", x) == _OUTPUT_PANE):
-            room = min(_send_message(pane, _GET_LENGTH, 0, 0) or 0, _MAX_OUTPUT) + 1
-            length = _send_message(
-                pane, _GET_TEXT, room, ctypes.addressof(text := api.buffer(2 * room))
-            )
+            room = min(_send(pane, _GET_LENGTH, 0, 0) or 0, _MAX_OUTPUT) + 1
+            length = _send(pane, _GET_TEXT, room, ctypes.addressof(text := api.buffer(2 * room)))
             return None if length is None else text.raw[: 2 * length].decode("utf-16-le", "replace")
     return None
 
 
-def _send_message(window: int, message: int, first: int, second: int) -> int | None:
+def _send(window: int, message: int, first: int, second: int) -> int | None:
     waiting = 0, _TIMEOUT_MS, (result := api.buffer(8))
     if not api.number("user32!SendMessageTimeoutW", window, message, int(first), second, *waiting):
         return None

@@ -18,8 +18,7 @@ _END = re.compile(r"(?i)\.ec?(?=$|[\s*\[\]()])")
 
 
 class Frame(NamedTuple):
-    """An IDE's main window. `project` is empty if its title names none; `started` may be
-    unknown."""
+    """An IDE's main window. `project` is "" if its title has none; `started` may be unknown."""
 
     window: int
     pid: int

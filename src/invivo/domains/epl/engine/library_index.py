@@ -23,8 +23,7 @@ UNREADABLE = DamagedError, static.DynamicError, TooLargeError
 
 
 class Copy(NamedTuple):
-    """A library file, parsed. `was_loaded` is set if the tables were read after its start-up
-    code."""
+    """A parsed library file. If it `was_loaded`, its tables are from after its start-up."""
 
     file: Path
     library: Library
@@ -112,8 +111,7 @@ def installed() -> list[Path]:
 
 
 def named(folders: Sequence[Path], name: str) -> Iterator[Path]:
-    """The files with this name, in any case, as on Windows. A name with a folder matches
-    nothing."""
+    """The files of this name in any case, as on Windows. A name with a folder matches none."""
     for folder in folders:
         with suppress(OSError):
             yield from [folder / x for x in sorted(os.listdir(folder)) if x.lower() == name.lower()]

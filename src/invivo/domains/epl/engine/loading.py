@@ -26,15 +26,13 @@ _FAILURES = {
 }
 
 
-async def load(
-    library_index: LibraryIndex, file: Path, folders: Sequence[Path], seconds: float
-) -> None:
+async def load(index: LibraryIndex, file: Path, folders: Sequence[Path], seconds: float) -> None:
     """Runs the library's start-up code, with all of the user's rights."""
     wine = [] if os.name == "nt" else [find_program("wine") or ""]
     if not all(wine):
         raise InvivoError(Code.ENGINE_MISSING, "a library loads only on Windows", "Install Wine")
-    loader = await built("loader.exe", library_index.cache)
-    kept = library_index.snapshot_of(file.read_bytes())
+    loader = await built("loader.exe", index.cache)
+    kept = index.snapshot_of(file.read_bytes())
     kept.parent.mkdir(0o700, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=kept.parent, ignore_cleanup_errors=True) as folder:
         output = Path(folder, "memory")

@@ -75,8 +75,7 @@ class Bridge:
             return self._exchange(self._draft(operation, arguments), "Call again later")
 
     def command(self, label: str, operation: str, **arguments: object) -> Any:
-        """Sends a command that changes something. It is recorded first, in case this server is
-        killed."""
+        """Sends a change. It is recorded first, so that it outlasts a server that is killed."""
         with self._owned():
             if earlier := self.pending():
                 what = f"the outcome of an earlier command is not known: {earlier.label}"

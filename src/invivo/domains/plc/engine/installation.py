@@ -18,8 +18,7 @@ def program(options: CodesysOptions) -> Path:
 
 
 def profile(options: CodesysOptions) -> str:
-    """The profile to start with. It is checked here, since the IDE answers a wrong one with a
-    dialog."""
+    """Chooses and checks the profile, since the IDE answers a wrong one with a dialog."""
     known = sorted(x.stem for x in program(options).parent.parent.glob("Profiles/*.profile"))
     chosen = options.profile or (known[0] if len(known) == 1 else "")
     if not chosen or '"' in chosen or (known and chosen not in known):

@@ -45,8 +45,7 @@ def version() -> str:
 
 
 class Mailbox:
-    """The client's side of the folder. Every file appears by a rename, so none is seen half
-    written."""
+    """The client's side of the folder. Every file appears whole, by a rename."""
 
     def __init__(self, folder: Path) -> None:
         self.folder, self.script = folder, folder / "start.py"
@@ -87,9 +86,8 @@ class Mailbox:
     def draft(self, operation: str, arguments: object, seconds: float) -> str:
         """Writes a request and returns its id. Until it is posted, it counts as withdrawn."""
         fields = {"operation": operation, "arguments": arguments, "deadline": time.time() + seconds}
-        self.publish(
-            f"requests/{(request := _new_id())}.withdrawn", {"version": version(), **fields}
-        )
+        request = _new_id()
+        self.publish(f"requests/{request}.withdrawn", {"version": version(), **fields})
         return request
 
     def post(self, request: str) -> None:
@@ -119,8 +117,7 @@ class Mailbox:
                 self.discard(f"requests/{each.name}")
 
     def new_backup(self) -> str:
-        """A path prefix for the backups of one change. The oldest backups are removed to make
-        room."""
+        """A path prefix for one change's backups. The oldest are removed to make room."""
         total = 0
         for number, each in enumerate(sorted(self._backups.iterdir(), reverse=True)):
             total += each.stat().st_size

@@ -139,9 +139,8 @@ class _VariableLvalue:
 
     async def parse(self, text: str) -> bytes:
         if self._kind in values.TYPES:
-            return values.format_literal(
-                self._kind, values.parse_literal(self._kind, text)
-            ).encode()
+            value = values.parse_literal(self._kind, text)
+            return values.format_literal(self._kind, value).encode()
         if not (choices := self._variable.choices):
             what = f"{self.label} is of the type {self._kind}, which has no literal"
             raise InvivoError(Code.UNSUPPORTED, what, "Set a variable of an elementary type")

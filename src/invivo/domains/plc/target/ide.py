@@ -38,8 +38,7 @@ class IdeLink:
         await self._call("state")
 
     async def find(self, path: Path) -> Variable:
-        """Finds a variable. One that the project does not declare may be a library's, so the IDE is
-        asked."""
+        """Finds a variable. An undeclared one may be a library's, so the IDE is asked."""
         scopes = await self._scopes()
         variable = _variable(path, _shape_at(scopes, self._page(scopes), path))
         if not variable.type and not variable.is_group:

@@ -40,8 +40,7 @@ class Session:
         return bool(self._client and self._client.uaclient.state is UaClientState.CONNECTED)
 
     async def open(self) -> None:
-        """Connects, even if cancelled meanwhile: a controller has few sessions, and a half-made one
-        leaks."""
+        """Connects. It is not interrupted: a controller has few sessions, and would lose one."""
         await self.close()
         try:
             await uninterrupted(self._connect())

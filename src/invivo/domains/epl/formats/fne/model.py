@@ -104,8 +104,7 @@ class Command:
 
 @dataclass(frozen=True, slots=True)
 class Property:
-    """A property of a control. `type` is that of its value, or 0 if only the designer can set
-    it."""
+    """A property of a control. `type` is that of its value; 0 if only the designer sets it."""
 
     number: int
     name: str
@@ -144,8 +143,7 @@ class LibraryField:
 
 @dataclass(frozen=True, slots=True)
 class DataType:
-    """A control with `properties`, or another type with `members`. `methods` are command
-    numbers."""
+    """A control with `properties`, or a type with `members`. `methods` are command numbers."""
 
     number: int
     name: str

@@ -21,8 +21,7 @@ class DynamicError(ValueError):
 
 
 class Root(NamedTuple):
-    """The address of a library's tables. `runs_code` is set if `GetNewInf` does more than return
-    it."""
+    """The address of a library's tables. `runs_code` if `GetNewInf` does more than return it."""
 
     address: int
     runs_code: bool

@@ -47,8 +47,7 @@ class TooLargeError(ValueError):
 
 
 class Head(NamedTuple):
-    """A library's header. `code_table` has the addresses of its commands; `notified` is a
-    function."""
+    """A library's header. `code_table` has its commands' addresses; `notified` is a function."""
 
     guid: str
     major: int

@@ -23,8 +23,7 @@ _NOWHERE = t.Chain(0)
 
 
 class Use(NamedTuple):
-    """A name in a line, and its symbol. `others` have the same name, and are hidden or clash with
-    it."""
+    """A name and its symbol. `others` have the same name, and are hidden or clash with it."""
 
     token: Token
     symbol: Symbol | None
@@ -41,8 +40,7 @@ class Problem(NamedTuple):
 
 
 class Compiler:
-    """Compiles one line. If `is_bound` is False afterwards, a name is unresolved: discard the
-    tree."""
+    """Compiles one line. Unless it `is_bound` afterwards, a name is unknown: drop the tree."""
 
     def __init__(self, scope: Scope, line: str) -> None:
         self._scope, self._names = scope, scope.names

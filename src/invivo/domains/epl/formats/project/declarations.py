@@ -58,8 +58,7 @@ _SLOT = re.compile(r'\s*("“.*?”"|"[^"]*"|[^,，]*?)\s*(?:[,，]|$)')
 
 @dataclass
 class Declared:
-    """A declaration in a page's text. `line` counts from 1. A method's `body` starts at
-    `body_line`."""
+    """A declaration at `line`, counted from 1. A method's `body` starts at `body_line`."""
 
     keyword: str
     text: str

@@ -169,8 +169,7 @@ class Form(NamedTuple):
 
 
 class Binding(NamedTuple):
-    """An event's handler. Events from 0 are of the element's type; negative ones are common to
-    all."""
+    """An event's handler. Events from 0 are the element type's; negative ones are common."""
 
     form: int
     element: int

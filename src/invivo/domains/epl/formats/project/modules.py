@@ -96,8 +96,7 @@ def _shape(version: ProjectVersion, item: Item) -> list[str]:
 
 
 def _type(version: ProjectVersion, code: int) -> str:
-    """A type's name that is the same in two projects, which may order their libraries
-    differently."""
+    """A type's name that holds across projects, which order their libraries differently."""
     if is_library_type(code):
         _, position, number, _ = Position.of_type(code)
         files = [each.file for each in version.project.libraries[position : position + 1]]

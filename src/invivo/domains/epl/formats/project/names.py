@@ -41,8 +41,7 @@ def id_in(name: str) -> int | None:
 
 
 def name_of(item: Item) -> str:
-    """An item's name, or its id as a name. A compiled module keeps some private names in
-    comments."""
+    """An item's name, or else its id. A compiled module keeps some private names in comments."""
     if is_name(item.name):
         return item.name
     original = _ORIGINAL.match(item.comment)
@@ -71,8 +70,7 @@ def top_items(project: m.Project) -> Iterator[Item]:
 
 
 class Names:
-    """The symbol table of a project. It holds only declarations, so a change to code keeps it
-    valid."""
+    """A project's symbol table. It holds only declarations, so it outlasts a change to code."""
 
     def __init__(self, project: m.Project, catalog: Catalog) -> None:
         self.catalog, self.encoding = catalog, project.encoding
@@ -173,8 +171,7 @@ class Names:
         return name if name and self.type_named(name) == code else str(position or by_id(code))
 
     def members(self, code: int, name: str, is_control: bool = False) -> list[MemberAccess]:
-        """The members of a type with this name. A form has a window's properties, under its own
-        id."""
+        """A type's members of this name. A form has a window's properties, under its own id."""
         owner, is_form = self.items.get(code), kind_of(code) == Kind.FORM
         if (number := id_in(name)) is not None:
             return [MemberAccess(number, self.owner_of(number))] if number in self._parts else []
@@ -212,8 +209,7 @@ class Names:
 
     @cached_property
     def _parts(self) -> dict[int, tuple[Item, int]]:
-        """Each part with its owner, by id. A method's are left to its scope, since they are
-        many."""
+        """Each part with its owner, by id. A method's are many, and are left to its scope."""
         owners = (each for each in self.items.values() if not isinstance(each, m.Method))
         return {part.id: (part, each.id) for each in owners for part in parts_of(each)}
 

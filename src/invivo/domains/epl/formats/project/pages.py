@@ -146,9 +146,8 @@ class ProjectVersion:
             return _joined([self._form(form)])
         if page.startswith(MODULES) and page in self.imports:
             order = {x.id: at for at, x in enumerate(self.project.assemblies)}
-            items = sorted(
-                self.imports[page], key=lambda x: order.get(getattr(x, "owner", x.id), -1)
-            )
+            items = self.imports[page].copy()
+            items.sort(key=lambda x: order.get(getattr(x, "owner", x.id), -1))
             return self._listed(items)
         return None
 

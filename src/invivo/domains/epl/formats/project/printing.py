@@ -37,8 +37,7 @@ def comment(call: t.Call, after: str) -> str:
 
 
 def visible(text: str) -> str:
-    """The text with control characters shown. A compiled module pads comments with NULs, which
-    go."""
+    """Printable text, without the NULs with which a compiled module overwrites comments."""
     return shown(text.strip("\0"))
 
 
@@ -70,9 +69,8 @@ class Printer:
                 text, own = self._operation(node)
                 return f"({text})" if own > level else text
             case t.UserConstant(item):
-                return "#" + self._unambiguous(
-                    item, self._names.nearest("constant", self._name(item))
-                )
+                meant = self._names.nearest("constant", self._name(item))
+                return "#" + self._unambiguous(item, meant)
             case t.LibraryConstant(library, number):
                 name = self._name(position := Position("Const", library, number))
                 found = self._names.nearest("constant", name) or self._catalog.named("Const", name)

@@ -4,27 +4,9 @@ import struct
 from collections.abc import Iterator
 from contextlib import suppress
 
+from invivo.domains.epl.formats.project import model as m
 from invivo.domains.epl.formats.project.container import Key, split
 from invivo.domains.epl.formats.project.fields import Reader
-from invivo.domains.epl.formats.project.model import (
-    MENU_TYPE,
-    SERIAL,
-    Assembly,
-    Binding,
-    Body,
-    Constant,
-    Dll,
-    Element,
-    Form,
-    Kept,
-    LibraryUse,
-    Method,
-    Module,
-    Needs,
-    Project,
-    Struct,
-    Variable,
-)
 from invivo.formats.binary import DamagedError
 
 _ENCODINGS = {1: "gbk", 2: "cp1252", 3: "cp950", 4: "cp932"}
@@ -32,7 +14,7 @@ _COMPILED_MODULE = 3
 _AUTHOR_TEXTS = 10
 
 
-def read_project(data: bytes) -> Project:
+def read_project(data: bytes) -> m.Project:
     """Parses a file. Raises `DamagedError` or its subclass `ProtectedError`."""
     sections = split(data)
     contents = {each.key: each.data for each in sections}
@@ -47,7 +29,7 @@ def read_project(data: bytes) -> Project:
 
     program, resources = section(Key.PROGRAM), section(Key.RESOURCES)
     last_serial, stamp = program.u32s(2)
-    needs = Needs(program.ids(), _u16s(program), _u16s(program))
+    needs = m.Needs(program.ids(), _u16s(program), _u16s(program))
     start = program.at
     libraries = tuple(map(_library, program.texts()))
     flags, _main_method = program.u32s(2)
@@ -62,7 +44,7 @@ def read_project(data: bytes) -> Project:
     stored_forms = resources.data[: resources.at]
     constants = resources.offset_table(_constant)
     title, version = _about(section(Key.AUTHOR))
-    return Project(
+    return m.Project(
         last_serial=last_serial,
         needs=needs,
         assemblies=assemblies,
@@ -72,7 +54,7 @@ def read_project(data: bytes) -> Project:
         dlls=dlls,
         constants=constants,
         visibility=tuple((item, flags) for item, flags in _rows(section(Key.VISIBILITY), "II")),
-        bindings=tuple(Binding(*row) for row in _rows(section(Key.EVENTS), "IIiI")),
+        bindings=tuple(m.Binding(*row) for row in _rows(section(Key.EVENTS), "IIiI")),
         packages=_packages(section(Key.PACKAGES), methods),
         encoding=program.encoding,
         is_compiled=file_kind == _COMPILED_MODULE,
@@ -84,58 +66,60 @@ def read_project(data: bytes) -> Project:
         forms=forms,
         deleted=_deleted(section(Key.DELETED)),
         sections=sections,
-        kept=Kept(stamp, settings, program.rest(), stored_forms, resources.rest()),
+        kept=m.Kept(stamp, settings, program.rest(), stored_forms, resources.rest()),
     )
 
 
-def _variable(reader: Reader, item: int, excess: int) -> Variable:
+def _variable(reader: Reader, item: int, excess: int) -> m.Variable:
     type_code, flags, rank = reader.fields("IHB")
     bounds = reader.u32s(rank) if rank else ()
     name, comment = reader.c_text(), reader.c_text()
-    return Variable(item, name, type_code, flags, bounds, comment, excess, reader.rest())
+    return m.Variable(item, name, type_code, flags, bounds, comment, excess, reader.rest())
 
 
-def _assembly(reader: Reader, item: int, address: int) -> Assembly:
+def _assembly(reader: Reader, item: int, address: int) -> m.Assembly:
     form, base = reader.u32s(2)
     name, comment, methods = reader.text(), reader.text(), reader.ids()
     variables = reader.offset_table(_variable)
-    return Assembly(item, name, base, comment, methods, variables, form, address)
+    return m.Assembly(item, name, base, comment, methods, variables, form, address)
 
 
-def _method(reader: Reader, item: int, address: int) -> Method:
+def _method(reader: Reader, item: int, address: int) -> m.Method:
     owner, flags, returns = reader.u32s(3)
     name, comment = reader.text(), reader.text()
     variables, parameters = reader.offset_table(_variable), reader.offset_table(_variable)
-    body = Body(*[reader.blob() for _ in Body._fields])
-    return Method(item, name, owner, body, returns, flags, comment, parameters, variables, address)
+    body = m.Body(*[reader.blob() for _ in m.Body._fields])
+    return m.Method(
+        item, name, owner, body, returns, flags, comment, parameters, variables, address
+    )
 
 
-def _struct(reader: Reader, item: int, address: int) -> Struct:
+def _struct(reader: Reader, item: int, address: int) -> m.Struct:
     flags, name, comment = reader.u32(), reader.text(), reader.text()
-    return Struct(item, name, flags, comment, reader.offset_table(_variable), address)
+    return m.Struct(item, name, flags, comment, reader.offset_table(_variable), address)
 
 
-def _dll(reader: Reader, item: int, address: int) -> Dll:
+def _dll(reader: Reader, item: int, address: int) -> m.Dll:
     flags, returns = reader.u32s(2)
     name, comment, file, entry = (reader.text() for _ in range(4))
     parameters = reader.offset_table(_variable)
-    return Dll(item, name, returns, flags, comment, file, entry, parameters, address)
+    return m.Dll(item, name, returns, flags, comment, file, entry, parameters, address)
 
 
-def _constant(reader: Reader, item: int, excess: int) -> Constant:
+def _constant(reader: Reader, item: int, excess: int) -> m.Constant:
     (flags,), name, comment = reader.fields("H"), reader.c_text(), reader.c_text()
-    return Constant(item, name, reader.rest(), flags, comment, excess)
+    return m.Constant(item, name, reader.rest(), flags, comment, excess)
 
 
-def _form(reader: Reader, item: int, _address: int) -> Form:
+def _form(reader: Reader, item: int, _address: int) -> m.Form:
     at, (_, assembly) = reader.at + 4, reader.u32s(2)
-    return Form(item, reader.text(), assembly, reader.text(), reader.offset_table(_element), at)
+    return m.Form(item, reader.text(), assembly, reader.text(), reader.offset_table(_element), at)
 
 
-def _element(reader: Reader, item: int, _excess: int) -> Element:
+def _element(reader: Reader, item: int, _excess: int) -> m.Element:
     (type_code,) = reader.fields("I20x")
-    element = Element(item, reader.c_text(), type_code, reader.c_text())
-    if type_code == MENU_TYPE:
+    element = m.Element(item, reader.c_text(), type_code, reader.c_text())
+    if type_code == m.MENU_TYPE:
         _hot_key, depth, state = reader.u32s(3)
         caption, handler = reader.c_text(), reader.u32()
         return element._replace(
@@ -159,27 +143,27 @@ def _element(reader: Reader, item: int, _excess: int) -> Element:
     )
 
 
-def _library(entry: str) -> LibraryUse:
+def _library(entry: str) -> m.LibraryUse:
     try:
         file, guid, major, minor, title = entry.split("\r", 4)
-        return LibraryUse(file, guid, int(major), int(minor), title)
+        return m.LibraryUse(file, guid, int(major), int(minor), title)
     except ValueError:
         raise DamagedError("damaged: a support library's entry is incomplete") from None
 
 
-def _modules(reader: Reader) -> tuple[Module, ...]:
+def _modules(reader: Reader) -> tuple[m.Module, ...]:
     found = []
     for _ in range(0 if reader.is_done else reader.u32()):
         version, size, filetime = reader.fields("IIQ")
         if version >= 2:
             reader.take(4)
         name, path = reader.text(), reader.text()
-        runs = zip([each & SERIAL for each in reader.ids()], reader.ids(), strict=False)
-        found.append(Module(name, path, size, filetime, tuple(range(x, x + n) for x, n in runs)))
+        runs = zip([each & m.SERIAL for each in reader.ids()], reader.ids(), strict=False)
+        found.append(m.Module(name, path, size, filetime, tuple(range(x, x + n) for x, n in runs)))
     return tuple(found)
 
 
-def _packages(reader: Reader, methods: tuple[Method, ...]) -> tuple[tuple[int, bytes], ...]:
+def _packages(reader: Reader, methods: tuple[m.Method, ...]) -> tuple[tuple[int, bytes], ...]:
     if not any(reader.data):
         return ()
     return tuple((x.id, name) for x in methods if not reader.is_done and (name := reader.blob()))

@@ -12,7 +12,6 @@ NO_VARIABLE = 0x0500FFFE
 UNFOLDED, FOLD_MARKER, OF_BASE, DISABLED, UNPARSED = 0x01, 0x08, 0x10, 0x20, 0x40
 # Commands of the core library.
 IF, IF_TRUE, SWITCH, NEGATE, ASSIGN = 0, 1, 2, 21, 52
-LOOPS = (3, 5, 7, 9)
 # Of blocks, and of expressions in them. The deepest in real projects is about 20.
 MAX_DEPTH = 60
 

@@ -4,6 +4,7 @@ import struct
 from collections.abc import Sequence
 
 from invivo.domains.epl.formats.project import container
+from invivo.domains.epl.formats.project import model as m
 from invivo.domains.epl.formats.project.container import Key
 from invivo.domains.epl.formats.project.fields import (
     Writer,
@@ -12,18 +13,9 @@ from invivo.domains.epl.formats.project.fields import (
     offset_table,
     u32s,
 )
-from invivo.domains.epl.formats.project.model import (
-    Assembly,
-    Constant,
-    Dll,
-    Method,
-    Project,
-    Struct,
-    Variable,
-)
 
 
-def write_project(project: Project) -> bytes:
+def write_project(project: m.Project) -> bytes:
     records, kept, packages = _Records(project.encoding), project.kept, dict(project.packages)
     commands, *others = project.needs
     program = (
@@ -53,28 +45,28 @@ def write_project(project: Project) -> bytes:
 
 
 class _Records(Writer):
-    def variables(self, variables: Sequence[Variable]) -> bytes:
+    def variables(self, variables: Sequence[m.Variable]) -> bytes:
         return offset_table([(x.id, x.excess, self._variable(x)) for x in variables])
 
-    def assembly(self, x: Assembly) -> bytes:
+    def assembly(self, x: m.Assembly) -> bytes:
         head = u32s(x.form, x.base) + self.text(x.name) + self.text(x.comment)
         return head + blob(u32s(*x.methods)) + self.variables(x.variables)
 
-    def method(self, x: Method) -> bytes:
+    def method(self, x: m.Method) -> bytes:
         head = u32s(x.owner, x.flags, x.returns), self.text(x.name), self.text(x.comment)
         variables = self.variables(x.locals), self.variables(x.parameters)
         return b"".join((*head, *variables, *map(blob, x.body)))
 
-    def struct(self, x: Struct) -> bytes:
+    def struct(self, x: m.Struct) -> bytes:
         return u32s(x.flags) + self.text(x.name) + self.text(x.comment) + self.variables(x.members)
 
-    def dll(self, x: Dll) -> bytes:
+    def dll(self, x: m.Dll) -> bytes:
         texts = b"".join(map(self.text, (x.name, x.comment, x.file, x.entry)))
         return u32s(x.flags, x.returns) + texts + self.variables(x.parameters)
 
-    def constant(self, x: Constant) -> bytes:
+    def constant(self, x: m.Constant) -> bytes:
         return struct.pack("<H", x.flags) + self.c_text(x.name) + self.c_text(x.comment) + x.value
 
-    def _variable(self, x: Variable) -> bytes:
+    def _variable(self, x: m.Variable) -> bytes:
         head = struct.pack(f"<IHB{len(x.bounds)}I", x.type, x.flags, len(x.bounds), *x.bounds)
         return head + self.c_text(x.name) + self.c_text(x.comment) + x.spare

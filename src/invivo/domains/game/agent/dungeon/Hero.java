@@ -9,7 +9,7 @@ import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
 
-/** The hero and what it carries. A property that is not known to the player is left out. */
+/** Reads the hero and what it carries. A property that is not known to the player is left out. */
 final class Hero {
     private static final int DEEPEST_BAG = 8;
 
@@ -60,8 +60,8 @@ final class Hero {
     }
 
     void read(Object hero, int width, Map<String, Object> state) throws ReflectiveOperationException {
-        Map<String, Object> told = Json.of("class", className.of(hero), "x", cell.number(hero) % width, "y", cell.number(hero) / width);
-        for (String name : numbers.keySet()) told.put(name, numbers.get(name).of(hero));
+        Map<String, Object> fields = Json.of("class", className.of(hero), "x", cell.number(hero) % width, "y", cell.number(hero) / width);
+        for (String name : numbers.keySet()) fields.put(name, numbers.get(name).of(hero));
         List<String> shown = new ArrayList<>(), learnt = new ArrayList<>();
         int shielded = 0;
         for (Object buff : (Collection<?>) buffs.of(hero)) {
@@ -72,7 +72,7 @@ final class Hero {
         for (Object tier : Json.list(talents.of(hero)))
             for (Map.Entry<?, ?> each : ((Map<?, ?>) tier).entrySet())
                 if (!each.getValue().equals(0)) learnt.add(talentName.of(each.getKey()) + " " + each.getValue());
-        told.putAll(Json.of("shield", shielded, "buffs", shown, "talents", learnt));
+        fields.putAll(Json.of("shield", shielded, "buffs", shown, "talents", learnt));
         List<Object> inventory = new ArrayList<>(), containers = new ArrayList<>();
         Object owned = belongings.of(hero);
         for (String slot : slots.keySet()) {
@@ -81,7 +81,7 @@ final class Hero {
         }
         for (Object each : Json.list(contents.of(backpack.of(owned))))
             (bag.has(each) ? containers : inventory).add(item(each, null, 0));
-        state.putAll(Json.of("hero", told, "inventory", inventory, "containers", containers));
+        state.putAll(Json.of("hero", fields, "inventory", inventory, "containers", containers));
     }
 
     /** In Magic Ling, asking hunger for its icon writes a flag that is saved. */

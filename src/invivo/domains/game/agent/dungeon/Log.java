@@ -7,7 +7,7 @@ import java.util.ArrayList;
 import java.util.LinkedList;
 import java.util.List;
 
-/** Hears each message of the game's log, on whichever thread writes it. */
+/** Collects each message of the game's log, on whichever thread writes it. */
 final class Log {
     private static final int MAX_WAITING = 1000;
 
@@ -21,7 +21,7 @@ final class Log {
         Class<?>[] faces = {profile.type(".utils.Signal$Listener").type};
         InvocationHandler handler =
                 (proxy, method, arguments) -> {
-                    if (method.getName().equals("onSignal")) return hear(arguments[0]);
+                    if (method.getName().equals("onSignal")) return onMessage(arguments[0]);
                     if (method.getName().equals("equals")) return proxy == arguments[0];
                     return method.invoke(this, arguments);
                 };
@@ -57,7 +57,7 @@ final class Log {
     }
 
     /** True would keep the message from the game's own listeners. */
-    private synchronized boolean hear(Object message) {
+    private synchronized boolean onMessage(Object message) {
         String text = Screen.plain(("" + message).replaceFirst("^(\\+\\+|--|\\*\\*|@@|\\$\\$|//) ", ""));
         if (waiting.size() == MAX_WAITING) dropped++;
         else if (!text.isEmpty()) waiting.add(text);

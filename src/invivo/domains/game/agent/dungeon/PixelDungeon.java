@@ -27,7 +27,7 @@ final class PixelDungeon implements Game {
     private static final class Readers {
         final Hero hero;
         final Ground ground;
-        final Sights sights;
+        final FieldOfView fieldOfView;
         final Screen screen;
         final Mirror playing, brewing;
         final Member scene, isSwitching, current, thread, theHero, theLevel, isReady;
@@ -35,7 +35,7 @@ final class PixelDungeon implements Game {
         Readers(Profile profile, int radius) throws ReflectiveOperationException {
             hero = new Hero(profile);
             ground = new Ground(profile, radius);
-            sights = new Sights(profile);
+            fieldOfView = new FieldOfView(profile);
             screen = new Screen(profile);
             playing = profile.type("scenes.GameScene");
             brewing = profile.type("scenes.AlchemyScene");
@@ -90,7 +90,7 @@ final class PixelDungeon implements Game {
         } else {
             int width = readers.ground.width(level);
             readers.hero.read(hero, width, state);
-            readers.sights.read(level, width, state);
+            readers.fieldOfView.read(level, width, state);
             readers.ground.read(level, hero, state, unresolved);
         }
         readers.screen.read(scene, isPlaying, state, unresolved);
@@ -109,8 +109,8 @@ final class PixelDungeon implements Game {
     }
 
     @Override
-    public List<String> tell(Map<String, Object> before, Map<String, Object> now, Words words) {
-        return new Telling(words).lines(before, now);
+    public List<String> format(Map<String, Object> before, Map<String, Object> now, Words words) {
+        return new StateText(words).lines(before, now);
     }
 
     @Override

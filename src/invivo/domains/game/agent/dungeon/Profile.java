@@ -1,6 +1,6 @@
 package invivo.dungeon;
 
-import invivo.gdx.Bridge.Refusal;
+import invivo.gdx.Bridge.UnsupportedGame;
 import invivo.gdx.Folder;
 import invivo.gdx.Mirror;
 import invivo.gdx.Words;
@@ -14,7 +14,7 @@ final class Profile {
     private final Properties values = Words.resource("common");
 
     /** The user's own `profile.properties` goes first. */
-    Profile(Folder folder, String version, int code) throws IOException, Refusal {
+    Profile(Folder folder, String version, int code) throws IOException, UnsupportedGame {
         List<Properties> candidates = new ArrayList<>(List.of(folder.properties("profile")));
         for (String name : list("profiles")) candidates.add(Words.resource(name));
         List<String> known = new ArrayList<>();
@@ -25,7 +25,7 @@ final class Profile {
             }
             if (each.containsKey("code")) known.add(each.get("game") + " " + each.get("version") + " (" + each.get("code") + ")");
         }
-        throw new Refusal("no profile is for version " + version + " (" + code + "), only for " + String.join(", ", known));
+        throw new UnsupportedGame("no profile is for version " + version + " (" + code + "), only for " + String.join(", ", known));
     }
 
     String get(String key) {

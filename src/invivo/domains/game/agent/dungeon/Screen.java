@@ -54,7 +54,7 @@ final class Screen {
         visualBox = box(profile.type(".noosa.Visual"));
     }
 
-    /** Without the marks for highlighting, and in one line. */
+    /** The text in one line, without the marks for highlighting. */
     static String plain(String text) {
         return text.replace("**", "").replace("_", "").replaceAll("\\s+", " ").strip();
     }

@@ -21,10 +21,10 @@ public final class Bridge {
     final History history = new History();
     final Folder folder;
     final Game game;
-    private final ReentrantLock turn = new ReentrantLock(true);
+    private final ReentrantLock lock = new ReentrantLock(true);
     private volatile RenderThread renderer;
     private volatile Map<String, Object> identity = Map.of();
-    private volatile String refusal, lastError, fileError;
+    private volatile String unsupported, lastError, fileError;
     private volatile boolean isInstalled;
     private volatile long sampledAt;
     private CompletableFuture<?> posted = CompletableFuture.completedFuture(null);
@@ -56,16 +56,16 @@ public final class Bridge {
     Map<String, Object> health() {
         long age = sampledAt == 0 ? -1 : now() - sampledAt;
         Map<String, Object> health = Json.of("version", 1, "session", history.session, "pid", ProcessHandle.current().pid(), "game", identity);
-        health.putAll(Json.of("compatible", refusal == null, "installed", isInstalled, "stale", age < 0 || age > STALE_MS));
+        health.putAll(Json.of("compatible", unsupported == null, "installed", isInstalled, "stale", age < 0 || age > STALE_MS));
         health.putAll(Json.of("ageMs", age < 0 ? null : age, "droppedLogs", game.droppedLogs(), "fileError", fileError));
-        health.put("lastError", refusal == null ? lastError : refusal);
+        health.put("lastError", unsupported == null ? lastError : unsupported);
         return health;
     }
 
     /** Tries until the game is at rest. Without a picture, only a change makes a new version. */
     Map<String, Object> observe(long milliseconds, boolean takesAPicture) throws Exception {
         long deadline = now() + milliseconds;
-        if (!isInstalled || !turn.tryLock(milliseconds, TimeUnit.MILLISECONDS)) return null;
+        if (!isInstalled || !lock.tryLock(milliseconds, TimeUnit.MILLISECONDS)) return null;
         try {
             for (Map<String, Object> found; now() < deadline; Thread.sleep(20))
                 if ((found = sample(deadline, takesAPicture)) != null) return found;
@@ -74,7 +74,7 @@ public final class Bridge {
         } catch (ExecutionException failure) {
             lastError = describe(failure);
         } finally {
-            turn.unlock();
+            lock.unlock();
         }
         return null;
     }
@@ -85,7 +85,7 @@ public final class Bridge {
         try {
             folder.write("connection.json", Json.text(Json.of("version", 1, "host", "127.0.0.1", "port", routes.port(), "pid", ProcessHandle.current().pid(), "session", history.session)));
             for (long nextSample = 0, nextHealth = 0; !folder.saysStop(); Thread.sleep(TICK_MS)) {
-                if (!isInstalled && refusal == null) install();
+                if (!isInstalled && unsupported == null) install();
                 if (now() >= nextSample) {
                     nextSample = now() + interval;
                     observe(interval / 2, false);
@@ -117,7 +117,7 @@ public final class Bridge {
             while (!started.isDone() && !folder.saysStop()) Thread.sleep(TICK_MS);
             isInstalled = !started.cancel(false) && started.get();
         } catch (ReflectiveOperationException | ExecutionException | LinkageError error) {
-            refusal = describe(error);
+            unsupported = describe(error);
         }
     }
 
@@ -136,9 +136,9 @@ public final class Bridge {
         if (added != null) keep(() -> publish(added));
         if (picture == null) return Map.of();
         String path = folder.screenshot(history.session + "-" + added.seq, picture.png()).toString();
-        Map<String, Object> told = Json.of("path", path, "session", history.session, "seq", added.seq, "observedAt", added.observedAt);
-        told.putAll(picture.sizes);
-        return told;
+        Map<String, Object> fields = Json.of("path", path, "session", history.session, "seq", added.seq, "observedAt", added.observedAt);
+        fields.putAll(picture.sizes);
+        return fields;
     }
 
     private void publish(Version version) throws IOException {
@@ -163,7 +163,7 @@ public final class Bridge {
         void run() throws IOException;
     }
 
-    /** A full disk, or a reader that holds a file, is no reason to stop answering. */
+    /** Writes files. A full disk, or a reader that holds a file, is no reason to stop answering. */
     private void keep(Writing writing) {
         try {
             writing.run();
@@ -173,16 +173,16 @@ public final class Bridge {
         }
     }
 
-    /** The message of the game's own exception could name something hidden. */
+    /** Leaves out the message of the game's own exception, which could name something hidden. */
     private static String describe(Throwable error) {
         while (error.getCause() != null) error = error.getCause();
         if (error instanceof ReflectiveOperationException) return "the program lacks " + error.getMessage();
-        return error instanceof Refusal ? error.getMessage() : "sampling failed with " + error.getClass().getName();
+        return error instanceof UnsupportedGame ? error.getMessage() : "sampling failed with " + error.getClass().getName();
     }
 
-    /** Why a game is not served. */
-    public static final class Refusal extends Exception {
-        public Refusal(String why) {
+    /** The game or its version has no profile. */
+    public static final class UnsupportedGame extends Exception {
+        public UnsupportedGame(String why) {
             super(why);
         }
     }

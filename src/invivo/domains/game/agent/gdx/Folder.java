@@ -23,13 +23,13 @@ public final class Folder {
         settings = properties("bridge");
     }
 
-    /** Empty if there is no such file. */
+    /** Reads a file of the folder. The result is empty if there is none. */
     public Properties properties(String name) throws IOException {
         Path file = path.resolve(name + ".properties");
         return Files.exists(file) ? Words.properties(Files.readAllBytes(file)) : new Properties();
     }
 
-    /** The nearest value that is allowed. */
+    /** A setting, clamped to its range. */
     public int setting(String name, int usual, int least, int most) {
         String given = settings.getProperty(name, "").trim();
         if (given.isEmpty()) return usual;

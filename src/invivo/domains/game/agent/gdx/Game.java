@@ -5,15 +5,15 @@ import java.util.Map;
 
 /** What the bridge must know of one libGDX program. */
 public interface Game {
-    /** Which one runs, for the health. This and `start` are called once the program has begun. */
+    /** The program's version, for `/health`. This and `start` are called once the program has begun. */
     Map<String, Object> identity();
 
-    /** On the render thread. Throws if this is not a program that it knows. */
+    /** Installs the hooks, on the render thread. Throws if this is not a program that it knows. */
     void start() throws Exception;
 
     /**
-     * On the render thread. Null at an unstable moment. The result is never changed again, and
-     * equals an earlier one unless something that the player can see differs.
+     * Reads the state on the render thread, or null at an unstable moment. It is never changed
+     * again, and equals an earlier one unless something that the player can see differs.
      */
     Map<String, Object> sample() throws Exception;
 
@@ -22,9 +22,9 @@ public interface Game {
 
     long droppedLogs();
 
-    /** Without `before`, all of the state. */
-    List<String> tell(Map<String, Object> before, Map<String, Object> now, Words words);
+    /** The changes as lines of text. Without `before`, all of the state. */
+    List<String> format(Map<String, Object> before, Map<String, Object> now, Words words);
 
-    /** Takes out all that `start` has put in. */
+    /** Removes the hooks of `start`. */
     void stop() throws Exception;
 }

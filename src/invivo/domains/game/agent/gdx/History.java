@@ -52,7 +52,7 @@ final class History {
         }
     }
 
-    /** Null if nothing is new. */
+    /** Adds a version, or returns null if nothing is new. */
     synchronized Version add(Map<String, Object> state, List<String> log, boolean isForced) {
         Version last = versions.peekLast();
         if (last != null && last.state.equals(state) && log.isEmpty() && !isForced) return null;

@@ -35,7 +35,7 @@ final class View {
     }
 
     String text(Words words) {
-        List<String> log = new ArrayList<>(), lines = game.tell(seen == null ? null : seen.state, last.state, words);
+        List<String> log = new ArrayList<>(), lines = game.format(seen == null ? null : seen.state, last.state, words);
         for (Version each : unseen) log.addAll(each.log);
         for (String each : log.subList(seen == null ? Math.max(log.size() - RECENT_LINES, 0) : 0, log.size()))
             lines.add(words.of("log") + ": " + each);

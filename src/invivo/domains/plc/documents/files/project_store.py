@@ -116,9 +116,8 @@ class ProjectStore(Store):
         # The text is stored under the old name first, so that one rename takes in all the uses.
         parts = split(content, DIVIDER in page.text)
         page = page._replace(text=join(parts.declaration, parts.implementation))
-        text = self.language_service.with_old_name(
-            self.open_project(files, address), page, had.text
-        )
+        opened = self.open_project(files, address)
+        text = self.language_service.with_old_name(opened, page, had.text)
         self._rewrite(files, address, {name: text})
         self.move(files, address, to)
         return to

@@ -213,9 +213,8 @@ class Ide:
         file = self._path_policy.real(path)
         self._path_policy.allow_change(file)
         if file.exists() or file.suffix.lower() != suffix or not file.parent.is_dir():
-            what = (
-                f"{self._path_policy.name(file)} exists, has no folder, or does not end in {suffix}"
-            )
+            name = self._path_policy.name(file)
+            what = f"{name} exists, has no folder, or does not end in {suffix}"
             raise InvivoError(Code.BAD_ARGUMENTS, what, "Give another path")
         return file
 

@@ -27,8 +27,7 @@ class Channel(NamedTuple):
 
 
 def of(bridge: Bridge, file: Path, snapshot: Snapshot, words: Sequence[str]) -> Iterator[Link]:
-    """The links that may have one of `words`. Reading every device is slow, so only a rename
-    asks."""
+    """The links that may have one of `words`. It reads every device, so only a rename asks."""
     items = snapshot.items
     for task in items.values():
         for number, program in enumerate(task.calls):

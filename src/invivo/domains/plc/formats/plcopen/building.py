@@ -51,8 +51,7 @@ class Builder:
         self._asides = self._attached(tree.asides)
 
     def element(self, name: str) -> Node:
-        """The element for an object. With no name, the variable lists of a configuration or a
-        resource."""
+        """An object's element. With no name, the variable lists of a configuration or resource."""
         unit, kind = self._unit, self._kind
         if kind is Kind.TYPE:
             return self._definition(name)
@@ -210,8 +209,7 @@ class Builder:
         return "\n".join(each[2:] if each.startswith("//") else each[2:-2] for each in comments)
 
     def _attached(self, asides: Sequence[Token]) -> dict[int, list[Token]]:
-        """Assigns each comment and pragma to the variable below it or in its line, by the name's
-        offset."""
+        """Each variable's comments and pragmas (above it or in its line), by its offset."""
         unit = self._unit
         outer = [each for block in unit.blocks for each in block.variables]
         variables = [*outer, *_within(unit.type)]

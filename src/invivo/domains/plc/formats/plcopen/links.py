@@ -107,8 +107,7 @@ class _Reader:
         return self._pages[holder].name if holder else ""
 
     def _is_unknown(self, data: Element) -> bool:
-        """Whether vendor data may name symbols. Device parameters do not, and attributes are in
-        pages."""
+        """Whether vendor data may name symbols. A device's does not; attributes are in pages."""
         is_of_a_variable = data.tag in ("Attributes", "InputAssignments")
         is_a_device = data.tag in ("Device", "configurations", "ExplicitConnector")
         has_links = any(x.tag == "Mapping" or x.get(_PATH) for x in data.walk())
@@ -124,8 +123,7 @@ class _Reader:
                 yield typed._replace(application=link.application)
 
     def _rooted(self, link: Link, device: str, application: str) -> Link:
-        """Strips the configuration, resource and program instance that a link's path can start
-        with."""
+        """Strips the configuration, resource and program instance from the start of a path."""
         parts = link.path.upper().split(".")
         names, at = [each.strip() for each in parts[:-1]], 0
         if device and names[:1] == [device.upper()]:

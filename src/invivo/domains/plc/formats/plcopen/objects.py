@@ -35,8 +35,7 @@ class Item(NamedTuple):
 
     @property
     def has_name(self) -> bool:
-        """False for the standard's variable lists, whose page is named for the element that holds
-        them."""
+        """False for the standard's variable lists, whose page is named for their holder."""
         return self.element.tag not in ("configuration", "resource")
 
 
@@ -56,9 +55,9 @@ class Export:
         self.applications: dict[str, Element] = {}
         for device, resource in resources:
             name = resource.get("name")
-            self.applications[f"{device.get('name')}/{name}" if names[name] > 1 else name] = (
-                resource
-            )
+            if names[name] > 1:
+                name = f"{device.get('name')}/{name}"
+            self.applications[name] = resource
         self.dialect = _dialect(document)
         self._add_all(root, "", ("types/*/*", "addData/data/*"))
         for holder in (*configurations, *self.applications.values()):

@@ -33,8 +33,7 @@ class Analysis:
         return uses[at - 1] if at and offset < uses[at - 1].token.stop else None
 
     def family(self, symbol: Symbol) -> set[Symbol]:
-        """The symbols that must share this one's name: overrides, their parameters, and
-        externals."""
+        """The symbols that must share a name: overrides, their parameters, and externals."""
         if symbol not in self._families:
             links = [set(x.symbols) for _, x in self._uses_named(symbol.name) if x.symbols[1:]]
             links += self._overrides(symbol)

@@ -279,9 +279,8 @@ class Checker:
         return None
 
     def _fields(self, node: n.StructValue, wanted: Shape) -> None:
-        owner = (
-            wanted.symbol if wanted.type_class in (TypeClass.STRUCT, TypeClass.INSTANCE) else None
-        )
+        has_fields = wanted.type_class in (TypeClass.STRUCT, TypeClass.INSTANCE)
+        owner = wanted.symbol if has_fields else None
         for name, value, _ in node.fields:
             shape = UNKNOWN
             if name and owner and (found := self._scopes.member(owner, name.key)):

@@ -1,5 +1,6 @@
 """Parses expressions and statements."""
 
+from invivo.domains.plc.formats.st import nodes as n
 from invivo.domains.plc.formats.st.cursor import (
     CLOSERS,
     OPENERS,
@@ -9,22 +10,6 @@ from invivo.domains.plc.formats.st.cursor import (
     is_name,
 )
 from invivo.domains.plc.formats.st.lexer import T, Token
-from invivo.domains.plc.formats.st.nodes import (
-    Argument,
-    ArrayValue,
-    Assignment,
-    Call,
-    Case,
-    Chain,
-    Condition,
-    Dereference,
-    Index,
-    Literal,
-    MemberAccess,
-    Name,
-    Node,
-    StructValue,
-)
 from invivo.domains.plc.formats.st.pages import SECTIONS
 
 COMPARISONS = frozenset({"=", "<>", "<", ">", "<=", ">="})
@@ -40,7 +25,7 @@ _IN_LABELS = (".", "..", ",", "-", "+", "#")
 class CodeParser(Cursor):
     """The part of the parser that reads expressions and statements."""
 
-    def expression(self) -> Node:
+    def expression(self) -> n.Node:
         self.deepen()
         start, operands, operators = self.token.start, [], set()
         while True:
@@ -51,27 +36,26 @@ class CodeParser(Cursor):
                 break
             operators.add(self.take().key)
         self.depth -= 1
-        return Chain(start, self.stop, operands, operators) if operators else operands[0]
+        return n.Chain(start, self.stop, operands, operators) if operators else operands[0]
 
-    def initial_value(self) -> Node:
-        """Parses an initial value. The caller handles CODESYS 2.3's array values without
-        brackets."""
+    def initial_value(self) -> n.Node:
+        """Parses an initial value, except CODESYS 2.3's array values without brackets."""
         start = self.token.start
         self.deepen()
         if self.accept("["):
             items = [] if self.token.key == "]" else self.listed(self.array_item)
             self.expect("]")
-            value: Node = ArrayValue(start, self.stop, items)
+            value: n.Node = n.ArrayValue(start, self.stop, items)
         elif self._starts_fields():
             self.accept("STRUCT")
             fields = self.arguments()
-            value = StructValue(start, self.stop, fields)
+            value = n.StructValue(start, self.stop, fields)
         else:
             value = self.expression()
         self.depth -= 1
         return value
 
-    def array_item(self) -> tuple[Node | None, Node | None]:
+    def array_item(self) -> tuple[n.Node | None, n.Node | None]:
         if self.token.kind is not T.NUMBER or self.peek().key != "(":
             return None, self.initial_value()
         count = self._primary()
@@ -80,7 +64,7 @@ class CodeParser(Cursor):
         self.expect(")")
         return count, value
 
-    def arguments(self) -> list[Argument]:
+    def arguments(self) -> list[n.Argument]:
         self.expect("(")
         found = []
         while not self.accept(")"):
@@ -89,9 +73,8 @@ class CodeParser(Cursor):
                 raise self.expected("`,` or `)`")
         return found
 
-    def statements(self, code: list[Node], in_case: bool = False) -> None:
-        """Parses statements into `code`. An error in a simple statement loses only that
-        statement."""
+    def statements(self, code: list[n.Node], in_case: bool = False) -> None:
+        """Parses statements into `code`. An error in a simple one loses only that one."""
         self.deepen()
         depth = self.depth
         while not (self.token.key in _ENDS or self.starts_member() or (in_case and self._labels())):
@@ -108,7 +91,7 @@ class CodeParser(Cursor):
     def starts_member(self) -> bool:
         return self.token.key in _MEMBERS and is_name(self.peek()) and self.peek(2).key != "="
 
-    def _simple(self, code: list[Node]) -> None:
+    def _simple(self, code: list[n.Node]) -> None:
         if self.accept(";"):
             return
         if self.token.key == "CONTINUE" and self.peek().key == ";":
@@ -132,9 +115,8 @@ class CodeParser(Cursor):
             code.append(self._assigned(target))
         self.expect(";")
 
-    def _assigned(self, target: Node) -> Node:
-        """Parses an assignment to `target`, if one follows. `S=`, `R=` and `REF=` are two tokens
-        each."""
+    def _assigned(self, target: n.Node) -> n.Node:
+        """Parses an assignment, if one follows. `S=` is two tokens, since `S` is a name too."""
         if self.token.key in ("S", "R", "REF") and self.peek().key == "=":
             operator = self.take().key + self.take().key
         elif sign := self.accept(":=", "?="):
@@ -144,9 +126,9 @@ class CodeParser(Cursor):
         self.deepen()
         value = self._assigned(self.initial_value())
         self.depth -= 1
-        return Assignment(target.start, self.stop, target, operator, value)
+        return n.Assignment(target.start, self.stop, target, operator, value)
 
-    def _compound(self, code: list[Node]) -> None:
+    def _compound(self, code: list[n.Node]) -> None:
         opener = self.take()
         match opener.key:
             case "IF":
@@ -188,9 +170,9 @@ class CodeParser(Cursor):
                 self._after(code, "__FINALLY")
         self._close(opener, "__ENDTRY" if opener.key == "__TRY" else f"END_{opener.key}")
 
-    def _case(self, code: list[Node]) -> None:
+    def _case(self, code: list[n.Node]) -> None:
         selector = self.expression()
-        code.append(case := Case(selector.start, selector.stop, selector, []))
+        code.append(case := n.Case(selector.start, selector.stop, selector, []))
         self.expect("OF")
         while self.token.key not in _ENDS:
             case.labels.append(self.expression())
@@ -209,12 +191,12 @@ class CodeParser(Cursor):
                 return token.key == ":" and ahead > 0
             ahead, was_value = ahead + 1, is_value
 
-    def _guarded(self, code: list[Node], keyword: str) -> None:
+    def _guarded(self, code: list[n.Node], keyword: str) -> None:
         code.append(self._condition())
         self.expect(keyword)
         self.statements(code)
 
-    def _after(self, code: list[Node], keyword: str) -> None:
+    def _after(self, code: list[n.Node], keyword: str) -> None:
         if self.accept(keyword):
             self.statements(code)
 
@@ -226,22 +208,21 @@ class CodeParser(Cursor):
         found = "the end" if self.is_done else f"`{self.token.text}`"
         raise ParseError(opener.start, f"this `{opener.key}` has no `{closer}` before {found}")
 
-    def _condition(self) -> Node:
+    def _condition(self) -> n.Node:
         value = self._assigned(self.expression())
-        return Condition(value.start, value.stop, value)
+        return n.Condition(value.start, value.stop, value)
 
-    def _argument(self) -> Argument:
+    def _argument(self) -> n.Argument:
         if self.token.key == "NOT" and self.peek(2).key == "=>":
             self.take()
         if self.token.kind is not T.WORD or self.peek().key not in (":=", "=>"):
-            return Argument(None, self.initial_value())
+            return n.Argument(None, self.initial_value())
         name, sign = self.take(), self.take()
         value = None if self.token.key in (",", ")") else self._assigned(self.initial_value())
-        return Argument(name, value, sign.key == "=>")
+        return n.Argument(name, value, sign.key == "=>")
 
     def _starts_fields(self) -> bool:
-        """Whether a structure's value starts here. `(a := 1) > 0` is an assignment in an
-        expression."""
+        """Whether a structure's value starts here, and not an expression like `(a := 1) > 0`."""
         if self.token.key == "STRUCT":
             return True
         if self.token.key != "(" or self.peek(2).key != ":=":
@@ -252,42 +233,42 @@ class CodeParser(Cursor):
             depth += {"(": 1, ")": -1}.get(key, 0)
         return self.peek(ahead).key not in _BINARY
 
-    def _postfixed(self) -> Node:
+    def _postfixed(self) -> n.Node:
         node, depth = self._primary(), self.depth
         start = node.start
-        while not isinstance(node, Literal):
+        while not isinstance(node, n.Literal):
             if self.accept(".", "#"):
                 if self.token.kind not in (T.WORD, T.NUMBER, T.ADDRESS):
                     raise self.expected("a name")
                 token = self.take()
-                node = MemberAccess(start, token.stop, node, token)
+                node = n.MemberAccess(start, token.stop, node, token)
             elif self.accept("["):
                 indexes = self.listed(self.expression)
                 self.expect("]")
-                node = Index(start, self.stop, node, indexes)
+                node = n.Index(start, self.stop, node, indexes)
             elif self.accept("^"):
-                node = Dereference(start, self.stop, node)
+                node = n.Dereference(start, self.stop, node)
             elif self.token.key == "(":
                 arguments = self.arguments()
-                node = Call(start, self.stop, node, arguments)
+                node = n.Call(start, self.stop, node, arguments)
             else:
                 break
             self.deepen()
         self.depth = depth
         return node
 
-    def _primary(self) -> Node:
+    def _primary(self) -> n.Node:
         token = self.token
         is_operator_call = token.key in ("AND", "OR", "XOR", "MOD") and self.peek().key == "("
         if is_name(token) or is_operator_call:
-            return Name(token.start, token.stop, self.take())
+            return n.Name(token.start, token.stop, self.take())
         if token.kind in _LITERALS or token.key in ("TRUE", "FALSE"):
-            return Literal(token.start, token.stop, self.take())
+            return n.Literal(token.start, token.stop, self.take())
         if self.accept("."):
             name = self.name()
-            return Name(token.start, name.stop, name, is_global=True)
+            return n.Name(token.start, name.stop, name, is_global=True)
         if not self.accept("("):
             raise self.expected("a value")
         inner = self._assigned(self.expression())
         self.expect(")")
-        return Chain(token.start, self.stop, [inner], set())
+        return n.Chain(token.start, self.stop, [inner], set())

@@ -48,8 +48,7 @@ def chained(operators: set[str], operands: list[Shape]) -> Shape:
 
 
 def fits(scopes: Scopes, value: Shape, target: Shape) -> bool:
-    """Whether `value` can be assigned to `target`. False only if no dialect converts it by
-    itself."""
+    """Whether `value` can be assigned to `target` in any dialect, without a conversion."""
     if TypeClass.UNKNOWN in (value.type_class, target.type_class):
         return True
     if value is _BIT and target.type_class in (TypeClass.BOOL, TypeClass.INSTANCE):
@@ -57,6 +56,4 @@ def fits(scopes: Scopes, value: Shape, target: Shape) -> bool:
     if value.type_class is target.type_class is TypeClass.STRUCT and value.symbol and target.symbol:
         line, is_open = scopes.lineage(value.symbol)
         return is_open or target.symbol.name.upper() in (each.name.upper() for each in line)
-    return value.type_class is target.type_class or value.type_class in _ALSO_TAKES.get(
-        target.type_class, ()
-    )
+    return value.type_class in (target.type_class, *_ALSO_TAKES.get(target.type_class, ()))

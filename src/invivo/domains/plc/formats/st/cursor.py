@@ -110,8 +110,7 @@ class Cursor:
         return any(each in self.text[self.stop : self.token.start] for each in "\r\n")
 
     def expected(self, what: str) -> ParseError:
-        """An error for a missing token. One that is missing at a line's end is reported in that
-        line."""
+        """An error for a missing token. At a line's end, it is reported in that line."""
         token = self.token
         if token.kind is T.BAD:
             opened = {"'": "string", '"': "string", "(": "comment", "/": "comment", "{": "pragma"}

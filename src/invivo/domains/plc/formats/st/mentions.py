@@ -37,8 +37,7 @@ class Obstacle(NamedTuple):
 
 
 class Mentions:
-    """The mentions of a symbol's family. `tokens` and `edits` can be renamed; `obstacles`
-    cannot."""
+    """A symbol family's mentions. `tokens` and `edits` can be renamed; `obstacles` cannot."""
 
     def __init__(self, analysis: Analysis, symbol: Symbol, links: Sequence[Link] = ()) -> None:
         self._analysis, self._binder, self._scopes = analysis, analysis.binder, analysis.scopes

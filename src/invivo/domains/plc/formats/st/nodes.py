@@ -132,8 +132,7 @@ class Form(Enum):
 
 @dataclass(slots=True)
 class Type(Node):
-    """A type as it is written. `bounds` has a string's length, or each range's ends (none if
-    open)."""
+    """A type. `bounds` has a string's length, or the two ends of each range (none if open)."""
 
     form: Form
     path: list[Token] = field(default_factory=list)

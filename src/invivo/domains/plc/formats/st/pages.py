@@ -21,8 +21,7 @@ _DIVIDER = re.compile(rf"^[ \t]*{DIVIDER}[ \t]*$", re.MULTILINE)
 
 
 class Kind(StrEnum):
-    """The kind of an object, by the keyword that starts it. An accessor is a property's Get or
-    Set."""
+    """The kind of an object, by its keyword. An accessor is a property's Get or Set."""
 
     PROGRAM = "PROGRAM"
     FUNCTION_BLOCK = "FUNCTION_BLOCK"
@@ -99,8 +98,7 @@ class Project(NamedTuple):
 
 
 class Parts(NamedTuple):
-    """A page, split in two. `kind` and `name` are from its header. The declaration starts at line
-    1."""
+    """A page split in two, with its header's `kind` and `name`. The declaration is first."""
 
     kind: Kind | None
     name: str

@@ -127,8 +127,7 @@ class Binder:
         return scope_at
 
     def relatives(self, owner: Symbol) -> set[Symbol]:
-        """The lineage of `owner`, and the bases that declarations with syntax errors may add to
-        it."""
+        """The lineage of `owner`, and the bases that broken declarations may add to it."""
         if owner not in self._relatives:
             found, waiting = set[Symbol](), [owner]
             while waiting:
@@ -270,8 +269,7 @@ class Binder:
         return _Value(kind, tuple(symbols), tuple(owners))
 
     def _undeclared(self, key: str) -> _Value:
-        """An undeclared name is a library's, unless a declaration that does not parse may declare
-        it."""
+        """An undeclared name is a library's, unless a broken declaration may declare it."""
         return _Value(_ValueKind.UNPARSED) if key in self._unparsed else _FOREIGN
 
     @cached_property

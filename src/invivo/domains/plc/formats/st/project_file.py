@@ -59,8 +59,7 @@ class ProjectFile(Protocol):
         """Renames in links, which `surroundings` must have given since the last change."""
 
     def rewrite(self, texts: Mapping[str, str]) -> None:
-        """Replaces the text of pages. A new name in a header renames no object: only `move`
-        does."""
+        """Replaces the text of pages. Only `move` renames an object, whatever a header says."""
 
     def create(self, name: str, kind: Kind, text: str) -> None: ...
 

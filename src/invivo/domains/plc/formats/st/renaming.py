@@ -59,8 +59,7 @@ def require_name(name: str) -> None:
 
 
 def rename(analysis: Analysis, symbol: Symbol, to: str, around: Surroundings) -> Renaming:
-    """Plans and proves a rename. `around` must have all that mentions the old name or the new
-    one."""
+    """Plans and proves a rename. `around` must have all mentions of the old or the new name."""
     require_name(to)
     found = Mentions(analysis, symbol, around.links)
     require_free(analysis.scopes, found.family)

@@ -110,8 +110,7 @@ class Scopes:
         return (each for units in self.units.values() for each in units)
 
     def lookup(self, key: str, scope: Symbol) -> list[Symbol]:
-        """The symbols that a name means in a scope: several if applications or enums each declare
-        it."""
+        """A name's symbols in a scope: several if applications or enums each declare it."""
         for each in scope.outwards():
             if found := self.member(each, key):
                 return [found]
@@ -125,8 +124,7 @@ class Scopes:
         return _nearest(self._objects.get(key, []), page)
 
     def type_named(self, declared: Type, page: Page) -> Symbol | None:
-        """The project's type of this name. A qualified one is a library's, unless the namespace is
-        ours."""
+        """Finds a type. A qualified one is a library's, unless the project has the namespace."""
         *qualifiers, name = (each.key for each in declared.path)
         if ".".join(qualifiers) in self.own_names:
             qualifiers, page = [], page._replace(application="")
@@ -162,8 +160,7 @@ class Scopes:
         return self._lineages[owner]
 
     def shape(self, symbol: Symbol, depth: int = 0) -> Shape:
-        """The type of a symbol's value: a variable's, what a function returns, or what a type
-        defines."""
+        """The type of a variable or of a function's result, or the one that a type defines."""
         if symbol not in self._shapes:
             self._shapes[symbol] = UNKNOWN
             if symbol.kind in (Kind.FUNCTION_BLOCK, Kind.INTERFACE, Kind.PROGRAM):

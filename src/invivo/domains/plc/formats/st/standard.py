@@ -71,8 +71,7 @@ BLOCKS = "\n".join(
 
 
 def is_operator(key: str) -> bool:
-    """Whether a name is reserved. The functions on strings and dates are not: they are a
-    library's."""
+    """Whether a name is reserved. The string and date functions are a library's, and are not."""
     type_class = _FUNCTIONS.get(key)
     if type_class is TypeClass.STRING or key in ("LEN", "FIND", "REF", "NULL"):
         return False

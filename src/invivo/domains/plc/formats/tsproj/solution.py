@@ -118,8 +118,7 @@ class Solutions:
     def _recordings(
         self, reader: Reader, word: re.Pattern[str], folder: Path, port: str
     ) -> Iterator[Link]:
-        """The channels of measurement projects, which lie beside a solution and name a PLC by its
-        port."""
+        """The channels of measurement projects, which lie beside a solution and go by port."""
         scopes = (each for each in self._files if each.suffix.lower() in _SCOPES)
         near = (each for each in scopes if folder.parent in each.parents)
         is_alone = sum(folder.parent in each.parents for each in self._folders) <= 1
@@ -140,8 +139,7 @@ def as_windows_finds(folder: Path, relative: PurePosixPath) -> Path:
 
 
 def _is_entry_of(project: Path, file: XmlFile, entry: Element) -> bool:
-    """Whether an entry names `project`. Its path starts at its file, or in an `.xti` at the
-    solution."""
+    """Whether an entry names `project`, from its own file or, in an `.xti`, from the solution."""
     relative = PurePosixPath(entry.get("PrjFilePath").replace("\\", "/"))
     if relative.name.lower() != project.name.lower():
         return False
@@ -159,8 +157,7 @@ def _name_of(file: XmlFile, entry: Element) -> str:
 
 
 def _mappings(file: XmlFile, names: set[str], is_home: bool) -> Iterator[Link]:
-    """The ends of I/O links that the project owns. An end in a terminal can have a variable's
-    name."""
+    """The project's own ends of I/O links. A terminal's end can have a variable's name too."""
     for link in (each for each in file.document.root.walk() if each.tag == "Link"):
         owners: dict[str, Element] = {}
         above = link.parent

@@ -10,11 +10,11 @@ import java.util.Map;
 import java.util.function.Function;
 import java.util.stream.Collectors;
 
-/** A state as text. A delta has the lines that went, with `-`, and those that came, with `+`. */
-final class Telling {
+/** Formats a state as text. A delta has the lines that went, with `-`, and those that came, with `+`. */
+final class StateText {
     private final Words words;
 
-    Telling(Words words) {
+    StateText(Words words) {
         this.words = words;
     }
 
@@ -54,8 +54,8 @@ final class Telling {
         for (String key : List.of("inventory", "containers")) items(state.get(key), "", carried);
         if (ui.containsKey("window")) shown.add(0, words.of("window") + " " + ui.get("window"));
         Map<String, List<String>> sections = new LinkedHashMap<>();
-        sections.put("actors", each(state.get("visibleActors"), x -> thing(x) + ", " + words.of(x.get("health")) + flag(x, "sleeping", true, "asleep")));
-        sections.put("features", each(state.get("features"), this::thing));
+        sections.put("actors", each(state.get("visibleActors"), x -> entity(x) + ", " + words.of(x.get("health")) + flag(x, "sleeping", true, "asleep")));
+        sections.put("features", each(state.get("features"), this::entity));
         sections.put("effects", each(state.get("visibleEffects"), x -> x.get("description") + " " + x.get("cells").toString().replace(" ", "")));
         sections.put("inventory", carried);
         sections.put("screen", shown);
@@ -63,17 +63,17 @@ final class Telling {
         return sections;
     }
 
-    private String thing(Map<String, Object> thing) {
-        return thing.get("name") + " " + place(thing) + " " + words.of(thing.get("kind"));
+    private String entity(Map<String, Object> entity) {
+        return entity.get("name") + " " + place(entity) + " " + words.of(entity.get("kind"));
     }
 
     private void items(Object items, String bag, List<String> lines) {
         for (Map<String, Object> item : Json.<Map<String, Object>>list(items)) {
             String slot = item.containsKey("slot") ? words.of(item.get("slot")) + ": " : "";
-            boolean isNews = item.containsKey("status") && !item.get("status").equals("" + item.get("quantity"));
+            boolean hasStatus = item.containsKey("status") && !item.get("status").equals("" + item.get("quantity"));
             String marks = flag(item, "identified", false, "unidentified") + flag(item, "cursed", true, "cursed");
             if (item.get("identified").equals(false)) marks += flag(item, "cursed", false, "not cursed");
-            lines.add(bag + slot + item.get("name") + (isNews ? " [" + item.get("status") + "]" : "") + marks);
+            lines.add(bag + slot + item.get("name") + (hasStatus ? " [" + item.get("status") + "]" : "") + marks);
             items(item.get("items"), bag + item.get("name") + " > ", lines);
         }
     }
@@ -126,16 +126,16 @@ final class Telling {
         return now.keySet().stream().filter(x -> !now.get(x).equals(before.get(x))).map(x -> "  " + x + " " + now.get(x)).collect(Collectors.joining());
     }
 
-    private String flag(Map<String, Object> thing, String key, boolean value, String word) {
-        return Boolean.valueOf(value).equals(thing.get(key)) ? ", " + words.of(word) : "";
+    private String flag(Map<String, Object> entity, String key, boolean value, String word) {
+        return Boolean.valueOf(value).equals(entity.get(key)) ? ", " + words.of(word) : "";
     }
 
-    private static String place(Map<String, Object> thing) {
-        return thing.get("x") + "," + thing.get("y");
+    private static String place(Map<String, Object> entity) {
+        return entity.get("x") + "," + entity.get("y");
     }
 
-    private static List<String> each(Object things, Function<Map<String, Object>, String> spell) {
-        return Json.<Map<String, Object>>list(things).stream().map(spell).collect(Collectors.toCollection(ArrayList::new));
+    private static List<String> each(Object entities, Function<Map<String, Object>, String> format) {
+        return Json.<Map<String, Object>>list(entities).stream().map(format).collect(Collectors.toCollection(ArrayList::new));
     }
 
     private static List<String> without(List<String> lines, List<String> others) {

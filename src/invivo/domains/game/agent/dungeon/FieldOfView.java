@@ -13,8 +13,8 @@ import java.util.SortedSet;
 import java.util.TreeMap;
 import java.util.TreeSet;
 
-/** What stands, lies or drifts in the field of view. Lists go by cell, so their order tells nothing. */
-final class Sights {
+/** Reads the visible actors, features and effects. They are sorted by cell, so their order reveals nothing. */
+final class FieldOfView {
     private static final List<String> QUARTERS = List.of("nearly dead", "half", "hurt", "scratched");
     private static final Comparator<Map<String, Object>> BY_PLACE = Comparator.comparing((Map<String, Object> x) -> (Integer) x.get("y")).thenComparing(x -> (Integer) x.get("x")).thenComparing(Object::toString);
 
@@ -24,7 +24,7 @@ final class Sights {
     private final Member cell, name, sprite, isDrawn, invisibility, side, health, fullHealth, mind, asleep;
     private final Member heapType, heapLabel, isSeen, isFaint, trapName, isRevealed, isArmed, plantName, amounts, blobText;
 
-    Sights(Profile profile) throws ReflectiveOperationException {
+    FieldOfView(Profile profile) throws ReflectiveOperationException {
         this.profile = profile;
         Mirror level = profile.type("levels.Level"), mob = profile.type("actors.mobs.Mob"), heap = profile.type("items.Heap");
         Mirror trap = profile.type("levels.traps.Trap"), blob = profile.type("actors.blobs.Blob");
