@@ -4,6 +4,7 @@ from typing import Annotated
 
 from pydantic import Field
 
+import invivo.domains.unreal.answers  # noqa: F401 - registers the text form of the results
 from invivo.core.registry import tool
 from invivo.domains.unreal.results import FoundObjects, Worlds
 from invivo.targets.api.protocols import Types
