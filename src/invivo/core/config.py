@@ -110,6 +110,5 @@ def load_config(workspace: Path) -> Config:
     except (OSError, tomllib.TOMLDecodeError) as error:
         raise InvivoError(Code.BAD_FILE, f"cannot read {path}: {error}", "Correct it") from None
     paths = {"debug_dirs": config.debug_dirs, "natvis": config.natvis}
-    return config.model_copy(
-        update={key: [workspace / x.expanduser() for x in each] for key, each in paths.items()}
-    )
+    resolved = {key: [workspace / x.expanduser() for x in each] for key, each in paths.items()}
+    return config.model_copy(update=resolved)

@@ -225,9 +225,9 @@ class EventLog:
         found: list[Event] = []
         room = query.max_bytes
         # A reader of calls or lines must also learn that some were dropped.
-        kinds = (
-            {*query.kinds, EventKind.DROPPED} if _RATE_LIMITED & set(query.kinds) else query.kinds
-        )
+        kinds = set(query.kinds)
+        if kinds & _RATE_LIMITED:
+            kinds.add(EventKind.DROPPED)
         for event in self._upwards(start, query.target, kinds):
             if query.contains and not _mentions(event, query.contains):
                 continue

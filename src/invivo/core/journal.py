@@ -212,11 +212,10 @@ class Journal:
 
     def _select(self, condition: str, argument: object, count: int) -> list[Entry]:
         query = f"SELECT {_COLUMNS} FROM changes WHERE {condition} ORDER BY id DESC LIMIT {count}"
+        rows = self._storage.query(query, argument)
         return [
             Entry(number, target, label, json.loads(locator), old, new, State(state))
-            for number, target, label, locator, old, new, state in self._storage.query(
-                query, argument
-            )
+            for number, target, label, locator, old, new, state in rows
         ]
 
     def mark(self, number: int, state: State) -> None:

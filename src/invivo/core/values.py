@@ -92,12 +92,10 @@ def weight(value: Value) -> int:
 
 def value_from_data(data: dict[str, Any]) -> Value:
     """A value from the JSON that code in another process made of it."""
-    return Value(
-        **{
-            **data,
-            "status": Status(data.get("status", Status.OK)),
-            "kind": Kind(data.get("kind", Kind.SCALAR)),
-            "key": value_from_data(data["key"]) if data.get("key") else None,
-            "children": tuple(map(value_from_data, data.get("children", ()))),
-        }
-    )
+    converted: dict[str, Any] = {
+        "status": Status(data.get("status", Status.OK)),
+        "kind": Kind(data.get("kind", Kind.SCALAR)),
+        "key": value_from_data(data["key"]) if data.get("key") else None,
+        "children": tuple(map(value_from_data, data.get("children", ()))),
+    }
+    return Value(**(data | converted))

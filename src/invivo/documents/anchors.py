@@ -107,10 +107,8 @@ class ShownLines:
 
     def knows(self, table: AnchorTable, at: int) -> bool:
         changed = table.changed[at]
-        return not table.unseen[at] and (
-            changed <= max(self.since, self.shown.get(table.anchors[at], 0))
-            or changed in self.authored
-        )
+        known_until = max(self.since, self.shown.get(table.anchors[at], 0))
+        return not table.unseen[at] and (changed <= known_until or changed in self.authored)
 
 
 def line_beside(at: int, lines: int) -> range:

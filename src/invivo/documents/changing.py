@@ -41,9 +41,8 @@ def rename(
     to: str,
 ) -> Written:
     documents = [opened_as(context, each) for each in spans]
-    moved = context.manager.language_store(source.address).rename(
-        context.draft, source, position, to
-    )
+    store = context.manager.language_store(source.address)
+    moved = store.rename(context.draft, source, position, to)
     if moved is None:
         return replace_spans(context, verb, spans)
     for document, each in zip(documents, spans.values(), strict=True):

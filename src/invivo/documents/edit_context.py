@@ -43,6 +43,11 @@ def _is_shell() -> bool:
     return current_caller.get() == SHELL
 
 
+def _to_record(document: Document) -> Shown:
+    shell_lines = document.shown_lines if _is_shell() else None
+    return Shown(document.address, document.stored.as_bytes(), document.anchor_table, shell_lines)
+
+
 class EditContext:
     """One call's open documents and pending changes, while it holds the lock.
 
@@ -147,9 +152,8 @@ class EditContext:
             lines = split_lines(found.content)
             secrets = secrets.after(lines)
         table = self._authored(document, document.anchor_table, blocks, len(lines))
-        after = Document(
-            address, found, lines, secrets, table, document.shown_lines, is_unrecorded=True
-        )
+        seen = document.shown_lines
+        after = Document(address, found, lines, secrets, table, seen, is_unrecorded=True)
         self._revised[address] = after
         return after, list(gaps(blocks, len(document.lines), len(lines)))
 
@@ -215,16 +219,7 @@ class EditContext:
             self._lose_records(error)
 
     def save(self) -> None:
-        shown = [
-            Shown(
-                x.address,
-                x.stored.as_bytes(),
-                x.anchor_table,
-                x.shown_lines if _is_shell() else None,
-            )
-            for x in self._to_save.values()
-            if x.exists
-        ]
+        shown = [_to_record(each) for each in self._to_save.values() if each.exists]
         self._to_save = {}
         hidden, self._newly_hidden = self._newly_hidden, {}
         if (shown or hidden) and self._has_records:
@@ -278,9 +273,8 @@ class EditContext:
             last_step = align(written[0], lines)
         table = self._authored(document, table, last_step, len(lines))
         secrets = document.secrets.after(lines)
-        after = Document(
-            address, stored, lines, secrets, table, document.shown_lines, bool(found), True
-        )
+        seen = document.shown_lines
+        after = Document(address, stored, lines, secrets, table, seen, bool(found), True)
         return after, list(gaps(blocks, len(document.lines), len(lines)))
 
     def _authored(

@@ -118,9 +118,8 @@ class DocumentManager:
                 return Address(file, path[at + 1 :])
             if Path(path[:at]).suffix:
                 self._refuse_page_of_no_project(path, at, is_named_so)
-        return Address(
-            self.path_policy.real(path) if follows_link else self.path_policy.entry(path)
-        )
+        resolve = self.path_policy.real if follows_link else self.path_policy.entry
+        return Address(resolve(path))
 
     async def run_locked(
         self,
@@ -151,9 +150,7 @@ class DocumentManager:
                 await self.run_locked(lambda context: None)
 
     async def engines(self) -> list[Engine]:
-        of_stores = [
-            each for store in self.stores for each in await store.language_service.engines()
-        ]
+        of_stores = [x for store in self.stores for x in await store.language_service.engines()]
         return [
             Engine("ripgrep", "search", *await ripgrep.installed(), ripgrep.INSTALL, optional=True),
             Engine("ast-grep", "syntax patterns", astgrep.version(), "", astgrep.INSTALL, True),

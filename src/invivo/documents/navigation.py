@@ -174,6 +174,5 @@ def _shown(context: EditContext, what: str, about: str, places: Places) -> Hits:
     if not context.room:
         context.notes.append("not all are shown: `search` pages through the rest")
     hits = tuple(excerpts), tuple(elsewhere[:_MAX_ELSEWHERE])
-    return Hits(
-        what, len(places.found), len(lines), *hits, is_complete=not places.notes, about=about
-    )
+    total = len(places.found)
+    return Hits(what, total, len(lines), *hits, is_complete=not places.notes, about=about)

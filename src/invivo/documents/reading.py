@@ -34,9 +34,7 @@ def read(
 def _entries(context: EditContext, address: Address) -> list[str] | None:
     if address.file.is_dir():
         with os.scandir(address.file) as found:
-            return sorted(
-                printable(each.path + "/" if each.is_dir() else each.path) for each in found
-            )
+            return sorted(printable(f"{x.path}/" if x.is_dir() else x.path) for x in found)
     store = None if address.page else context.manager.project_store(address.file)
     pages = store.pages(context.draft, address.file) if store and address.file.exists() else None
     return None if pages is None else [str(Address(address.file, page)) for page in pages]

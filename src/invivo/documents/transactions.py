@@ -40,11 +40,7 @@ class Transactions:
         if len(old) + len(new) > LARGEST_CHANGE:
             what = f"the old and new contents have over {size(LARGEST_CHANGE)}{_UNTOUCHED}"
             raise InvivoError(Code.TOO_LARGE, what, "Change fewer files at a time")
-        locator = {
-            "version": FORMAT_VERSION,
-            "steps": list(map(_step_to_data, steps)),
-            "about": about,
-        }
+        locator = {"version": FORMAT_VERSION, "steps": list(map(_to_data, steps)), "about": about}
         packed = zlib.compress(old, 1), zlib.compress(new, 1)
         number = self._journal.record(FILES, label, locator, *packed)
         self._attempt(number, steps, State.APPLIED, otherwise=State.UNDONE)
@@ -180,16 +176,12 @@ def _sync_folders(steps: Sequence[Step]) -> None:
                 os.close(descriptor)
 
 
-def _step_to_data(step: Step) -> dict[str, Any]:
+def _to_data(step: Step) -> dict[str, Any]:
     if isinstance(step, Move):
         return {"path": str(step.path), "to": str(step.to), "identity": step.identity}
     old, new = (x and {"kind": x.kind, "size": len(x.data), "mode": x.mode} for x in step[1:])
     return {"path": str(step.path), "old": old, "new": new}
 
 
-def _node(stored: dict[str, Any] | None, contents: io.BytesIO) -> Node | None:
-    return (
-        Node(Kind(stored["kind"]), contents.read(stored["size"]), stored["mode"])
-        if stored
-        else None
-    )
+def _node(data: dict[str, Any] | None, contents: io.BytesIO) -> Node | None:
+    return Node(Kind(data["kind"]), contents.read(data["size"]), data["mode"]) if data else None

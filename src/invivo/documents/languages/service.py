@@ -57,9 +57,8 @@ class LanguageServers:
         return await self._places("definition", source, position)
 
     async def references(self, source: Source, position: NamePosition) -> Places:
-        return await self._places(
-            "references", source, position, context={"includeDeclaration": True}
-        )
+        context = {"includeDeclaration": True}
+        return await self._places("references", source, position, context=context)
 
     async def hover(self, source: Source, position: NamePosition) -> str:
         async def work(server: Server) -> str:
@@ -154,9 +153,8 @@ class LanguageServers:
     ) -> Places:
         async def work(server: Server) -> Places:
             _, gaps = await self._present_users(server, source, position)
-            return Places(
-                wire.places(await _about(server, method, source, position, **params)), gaps
-            )
+            found = await _about(server, method, source, position, **params)
+            return Places(wire.places(found), gaps)
 
         return await self._with(f"{method}Provider", source, work)
 
