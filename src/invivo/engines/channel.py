@@ -36,7 +36,9 @@ class Exchange:
         return not self._events.empty()
 
     def lost(self) -> InvivoError:
-        what = f"{self.name} has gone away" + f": {self.last_words}" * bool(self.last_words)
+        what = f"{self.name} has gone away"
+        if self.last_words:
+            what += f": {self.last_words}"
         return InvivoError(Code.ENGINE_FAILED, what, "Start or attach again")
 
     def _new_request(self) -> int:
@@ -74,6 +76,8 @@ class Exchange:
 
 
 class Channel(Exchange):
+    """An exchange over a pair of streams, with one JSON message in each line."""
+
     def __init__(
         self,
         reader: asyncio.StreamReader,
@@ -106,7 +110,7 @@ class Channel(Exchange):
         """Closes it without waiting for the other end to clean up."""
         self._writer.close()
 
-    def _heard(self, event: Message) -> None:
+    def _handle_event(self, event: Message) -> None:
         self._events.put_nowait(event)
 
     async def _read(self, reader: asyncio.StreamReader) -> None:
@@ -115,7 +119,7 @@ class Channel(Exchange):
                 while (line := await reader.readline()).endswith(b"\n"):
                     message = json.loads(line)
                     if "event" in message:
-                        self._heard(message)
+                        self._handle_event(message)
                     else:
                         self._replied(message["id"], message)
         finally:

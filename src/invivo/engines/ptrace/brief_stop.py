@@ -1,6 +1,6 @@
 """Stops a process just long enough to copy its registers and stacks.
 
-Nothing is planted, so if invivo dies meanwhile the kernel simply lets the threads go.
+Nothing is inserted, so if invivo dies meanwhile the kernel simply lets the threads go.
 """
 
 import os
@@ -20,6 +20,8 @@ _PATIENCE_S = 0.05
 
 
 class BriefStop(NamedTuple):
+    """The registers of each thread that stopped, and for how long they were stopped."""
+
     registers: dict[int, Registers]
     stopped_s: float
 

@@ -142,7 +142,7 @@ class SupervisorClient(Channel):
 
     async def resume_with(self, pid: int, step: StepRequest | None) -> None:
         """Replace the step that is under way, or end it."""
-        await self._request("resume", pid=pid, walk=step)
+        await self._request("resume", pid=pid, step=step)
 
     async def lend(self, pid: int, spot: int, safe_code: Ranges, tracers_below: int) -> bool:
         details = {"spot": spot, "safe_code": safe_code, "tracers_below": tracers_below}

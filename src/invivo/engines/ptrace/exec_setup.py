@@ -63,7 +63,7 @@ def admit_tracers(pid: int, ancestor: int) -> None:
 
 
 def replace(pid: int, command: Sequence[str], environment: Sequence[str]) -> None:
-    """Have it execute `command[0]` instead. It then stands at the start of that program.
+    """Have it execute `command[0]` instead. It is then at the start of that program.
 
     If that cannot be executed, the process is left as it was.
     """

@@ -17,6 +17,8 @@ _GETPID = 39
 
 
 class Parking:
+    """A thread that waits in a loop of ours, and what it was doing before."""
+
     def __init__(self, tid: int, spot: int, tracers_below: int | None) -> None:
         """`spot` is code that nothing executes. Under Yama, `tracers_below` may then attach."""
         self._tid, self._spot = tid, spot

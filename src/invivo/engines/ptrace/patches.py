@@ -23,25 +23,27 @@ def peek(tid: int, address: int, size: int) -> bytes:
 
 
 class Patches:
+    """The breakpoint instructions in one process."""
+
     def __init__(self, inherited: "Patches | None" = None) -> None:
         # Kept after removal too: a thread's trap can arrive late, and so can a fork's first stop.
         self.originals: dict[int, bytes] = dict(inherited.originals) if inherited else {}
-        self.planted: set[int] = set(self.originals)
+        self.inserted: set[int] = set(self.originals)
 
     def make(self, tid: int, wanted: Iterable[int]) -> None:
-        """Plant exactly these. Memory that is gone, as after dlclose, is passed over."""
+        """Have exactly these. Memory that is gone, as after dlclose, is passed over."""
         addresses = set(wanted)
-        if addresses == self.planted:
+        if addresses == self.inserted:
             return
         with suppress(OSError), memory_of(tid) as memory:
-            for address in self.planted - addresses:
+            for address in self.inserted - addresses:
                 with suppress(OSError):
                     if os.pread(memory, 1, address) == INT3:
                         os.pwrite(memory, self.originals[address], address)
-                self.planted.remove(address)
-            for address in addresses - self.planted:
+                self.inserted.remove(address)
+            for address in addresses - self.inserted:
                 with suppress(OSError):
                     if (original := os.pread(memory, 1, address)) not in (INT3, b""):
                         self.originals[address] = original
-                        self.planted.add(address)
+                        self.inserted.add(address)
                         os.pwrite(memory, INT3, address)

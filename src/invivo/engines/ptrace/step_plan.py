@@ -1,4 +1,4 @@
-"""One thread on its way somewhere, while the other threads run."""
+"""One stretch of a step in one thread, while the other threads run."""
 
 from collections.abc import Sequence
 
@@ -9,7 +9,7 @@ _LONGEST_INSTRUCTION = 15
 
 
 class StepPlan:
-    """The thread is single-stepped while it is in `span`, and without one it runs.
+    """How a thread steps: one instruction at a time while it is in `span`, else at full speed.
 
     It also arrives at any of `goals`: an address, with a stack pointer at least as high as the one
     given, so that a deeper call of the same function does not count.

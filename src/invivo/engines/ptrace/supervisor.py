@@ -2,7 +2,7 @@
 
 Its input closes however invivo ends, and it then cleans up. As a program's `parent`, it ends all
 that it started. As the `guardian` of a process that was already running, it removes what it
-planted and lets go. The arguments are that role and the pid of the server, for others to see.
+inserted and detaches. The arguments are that role and the pid of the server, for others to see.
 """
 
 import json
@@ -18,6 +18,8 @@ from invivo.engines.ptrace.tracer import FOLLOW, Tracer
 
 
 class Supervisor:
+    """Answers the server's requests, and sends it the tracer's events."""
+
     def __init__(self, is_parent: bool) -> None:
         self._tracer = tracer = Tracer(_send, follows_children=is_parent)
         self._exec_errors = -1
@@ -32,7 +34,7 @@ class Supervisor:
             "hand_over": self._hand_over,
             "run_script": injection.run_script,
             "seize": tracer.seize,
-            "suspend": tracer.hold,
+            "suspend": tracer.suspend,
             "registers": tracer.registers,
             "configure": tracer.configure,
             "tap": tracer.tap,
@@ -50,12 +52,12 @@ class Supervisor:
 
     def serve(self) -> None:
         pending = b""
-        announced_empty = False
+        has_sent_empty = False
         while not self._told_to_end:
             alive, busy = self._tracer.poll()
-            if self._tracer.root and not (alive or busy or announced_empty or self._tracer.lent):
+            if self._tracer.root and not (alive or busy or has_sent_empty or self._tracer.lent):
                 _send({"event": "empty"})
-                announced_empty = True
+                has_sent_empty = True
             if 0 not in select.select([0, self._tracer.wakeup], [], [], 0 if busy else None)[0]:
                 continue
             received = os.read(0, 1 << 16)
@@ -65,7 +67,7 @@ class Supervisor:
             for line in lines:
                 self._dispatch(json.loads(line))
 
-    def let_go(self) -> None:
+    def detach_all(self) -> None:
         """Stay until the last thread has stopped once: its debug registers may still be armed."""
         while self._tracer.release_all(exiting=True):
             alive, busy = self._tracer.poll()
@@ -120,7 +122,7 @@ def main(role: str) -> None:
         if is_parent:
             process_tree.end_descendants()
         else:
-            supervisor.let_go()
+            supervisor.detach_all()
     os._exit(0)
 
 

@@ -25,7 +25,7 @@ class Tap:
 
     Those in `meant_to_panic` do not stop at `panic_traps`. Once tests start faster than
     `free_tests` and `TESTS_A_SECOND` allow, the tap sleeps: later threads are not traced, and the
-    main thread is not heard until it reaches one of the functions in `summary`.
+    main thread is not listened to until it reaches one of the functions in `summary`.
     """
 
     def __init__(
@@ -43,12 +43,12 @@ class Tap:
         self._write = write
         self._all_threads = all_threads
         self._summary = list(summary)
-        self._allowance = RateLimiter(free_tests, TESTS_A_SECOND)
+        self._rate_limiter = RateLimiter(free_tests, TESTS_A_SECOND)
         self._panic_traps = panic_traps
         self._meant_to_panic = set(meant_to_panic)
         self._log = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_TRUNC | os.O_CLOEXEC, 0o600)
         self._room = MAX_BYTES
-        self._has_spoken = False
+        self._has_written = False
         self._is_asleep = False
         self._started = 0
         self._writes: Counter[int] = Counter()
@@ -67,12 +67,12 @@ class Tap:
     def thread_started(self, tid: int) -> bool:
         """The main thread has started it. Returns whether the next is to be traced too."""
         # A runner says how many tests it has before it starts one.
-        if not self._has_spoken:
+        if not self._has_written:
             return True
         self.numbers[tid] = self._started
         self._add(Record(Kind.THREAD_STARTED, self._started))
         self._started += 1
-        if self._summary and not self._allowance.take():
+        if self._summary and not self._rate_limiter.take():
             self._is_asleep = True
         return not self._is_asleep
 
@@ -115,7 +115,7 @@ class Tap:
             # The rest of a write that was cut short, which was copied whole.
             return
         is_main = tid == self._pid
-        self._has_spoken |= is_main and descriptor == Kind.STDOUT
+        self._has_written |= is_main and descriptor == Kind.STDOUT
         number = MAIN_THREAD if is_main else self.numbers.get(tid, OTHER_THREAD)
         if data := peek(tid, start, min(buffer.stop - start, self._room)):
             self._room -= len(data)

@@ -1,4 +1,4 @@
-"""One traced process: its threads, what is planted in it, and why each stopped thread stands."""
+"""One traced process: its threads, its breakpoints, and why each thread is stopped."""
 
 import os
 import signal
@@ -20,9 +20,11 @@ _WRITE_OF_LENGTH = {1: 0b0001, 2: 0b0101, 4: 0b1101, 8: 0b1001}
 
 
 class StopCause(Enum):
-    # It has nothing to tell, or has told it.
+    """Why a thread is stopped."""
+
+    # It has no event, or that was reported.
     QUIET = auto()
-    # Likewise, and it must not be caught by a breakpoint where it stands.
+    # Likewise, and it must not be caught by a breakpoint at its pc.
     REPORTED = auto()
     JOB_CONTROL = auto()
     EXEC = auto()
@@ -33,32 +35,36 @@ class StopCause(Enum):
 
 
 class ThreadStop(NamedTuple):
-    """`signal` is owed to the thread. `trap` and `watched` are the hardware slots that fired."""
+    """A thread's stop. It is still owed `signal`. `trap` and `watched` are slots that fired."""
 
-    why: StopCause
+    cause: StopCause
     signal: int = 0
     stepped: bool = False
     trap: bool = False
     watched: tuple[int, ...] = ()
 
     @property
-    def is_news(self) -> bool:
-        return self.why not in (StopCause.QUIET, StopCause.REPORTED, StopCause.JOB_CONTROL)
+    def is_event(self) -> bool:
+        return self.cause not in (StopCause.QUIET, StopCause.REPORTED, StopCause.JOB_CONTROL)
 
 
 class Tracee:
-    """While it is `held`, no breakpoint is planted, so it survives even if its tracer does not."""
+    """A traced process. It has no breakpoint while it is suspended, so it survives its tracer.
+
+    `breakpoints` are in its code. `traps` and `watches` are in the processor: addresses that are
+    executed, and ranges that are written. With `watch_exit`, an exit with an error is reported.
+    """
 
     def __init__(self, pid: int, parent: "Tracee | None") -> None:
         self.pid = pid
         self.threads: set[int] = set()
-        self.held = False
+        self.suspended = False
         self.parked: dict[int, ThreadStop] = {}
         self.dying = False
         self.leaving = False
-        self.walk: StepPlan | None = None
+        self.plan: StepPlan | None = None
         self.vforks = 0
-        # Threads of an engine's, which run on while the program's are held.
+        # Threads of an engine's, which run on while the program's are suspended.
         self.free: set[int] = set()
         self.parking: Parking | None = None
         self.patches: Patches = Patches(parent.patches if parent else None)
@@ -73,7 +79,7 @@ class Tracee:
 
     def forget_program(self) -> None:
         """An exec has replaced the memory and cleared the debug registers."""
-        self.patches, self.breakpoints, self.walk, self._armed = Patches(), set(), None, {}
+        self.patches, self.breakpoints, self.plan, self._armed = Patches(), set(), None, {}
         self.traps, self.watches, self.watch_exit, self.vforks = [], [], False, 0
         self.skips_breaks = False
         self.close_tap()
@@ -88,26 +94,26 @@ class Tracee:
         self.free.discard(tid)
         self.parked.pop(tid, None)
         self._armed.pop(tid, None)
-        if self.walk and self.walk.tid == tid:
-            self.walk = None
+        if self.plan and self.plan.tid == tid:
+            self.plan = None
 
     @property
     def bound(self) -> set[int]:
-        """The threads that stand when the process is held."""
+        """The threads that are stopped while the process is suspended."""
         return self.threads if self.leaving else self.threads - self.free
 
     @property
     def is_untouched(self) -> bool:
-        return not (self.held or self.walk or self.patches.originals or self._armed)
+        return not (self.suspended or self.plan or self.patches.originals or self._armed)
 
     @property
     def wanted(self) -> set[int]:
-        return self.breakpoints | self.walk.addresses if self.walk else self.breakpoints
+        return self.breakpoints | self.plan.addresses if self.plan else self.breakpoints
 
     def patch(self, tid: int) -> None:
         """Bring the memory up to date, through one of the threads."""
         # A child of vfork that is no longer traced runs in this same memory.
-        self.patches.make(tid, () if self.held or self.vforks else self.wanted)
+        self.patches.make(tid, () if self.suspended or self.vforks else self.wanted)
 
     def arm(self, tid: int) -> None:
         """Bring a stopped thread's debug registers up to date."""
@@ -124,15 +130,15 @@ class Tracee:
         kernel.set_debug_register(tid, 7, control)
         self._armed[tid] = slots
 
-    def go(self, tid: int, number: int = 0) -> None:
+    def run(self, tid: int, number: int = 0) -> None:
         with suppress(OSError):
             self.arm(tid)
-        walk = self.walk if self.walk and self.walk.tid == tid else None
-        if walk and number:
-            walk.before_signal()
+        plan = self.plan if self.plan and self.plan.tid == tid else None
+        if plan and number:
+            plan.before_signal()
         self.patch(tid)
-        if walk and walk.is_stepping:
-            walk.before_step()
+        if plan and plan.is_stepping:
+            plan.before_step()
             kernel.step(tid)
         else:
             kernel.resume(tid, number)
@@ -142,8 +148,8 @@ class Tracee:
         event, number = kernel.event_of(status), os.WSTOPSIG(status)
         if event in (kernel.EVENT_EXEC, kernel.EVENT_EXIT):
             return ThreadStop(StopCause.EXEC if event == kernel.EVENT_EXEC else StopCause.EXIT)
-        if not event and number == signal.SIGTRAP and (halt := self._our_trap(tid)):
-            return halt
+        if not event and number == signal.SIGTRAP and (stop := self._our_trap(tid)):
+            return stop
         # A tracee is woken even by a signal that it ignores.
         kernel.restart_interrupted_call(tid)
         if not event:

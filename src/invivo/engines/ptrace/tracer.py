@@ -1,7 +1,7 @@
-"""Follows processes, and holds one still when it has something to show.
+"""Follows processes, and suspends one when it has an event to report.
 
-The tracer knows no symbols and decides nothing. It announces each hold, and the process stays
-as it is until `resume` or `release`; the other processes run on.
+The tracer knows no symbols and decides nothing. A process stays suspended until `resume` or
+`release`, while the other processes run on.
 """
 
 import errno
@@ -31,14 +31,14 @@ _STOP_TIMEOUT_S = 1
 _RECLAIMING_S = 30
 _EXIT, _EXIT_GROUP = 60, 231
 _SYSCALL = b"\x0f\x05"
-_BIRTHS = (kernel.EVENT_FORK, kernel.EVENT_VFORK, kernel.EVENT_CLONE)
+_NEW_CHILD_EVENTS = (kernel.EVENT_FORK, kernel.EVENT_VFORK, kernel.EVENT_CLONE)
 
 
 class Tracer:
-    """Without `follows_children`, a child is let go at its birth, with its breakpoints removed."""
+    """The tracer of some processes. Without `follows_children`, it detaches from each new child."""
 
-    def __init__(self, announce: Callable[[dict[str, Any]], None], follows_children: bool) -> None:
-        self._announce = announce
+    def __init__(self, emit: Callable[[dict[str, Any]], None], follows_children: bool) -> None:
+        self._emit = emit
         self._follows_children = follows_children
         self._options = FOLLOW | (kernel.KILL_ON_EXIT if follows_children else 0)
         self._processes: dict[int, Tracee] = {}
@@ -52,7 +52,7 @@ class Tracer:
         signal.signal(signal.SIGCHLD, lambda number, frame: None)
 
     def poll(self) -> tuple[bool, bool]:
-        """Deal with what has come. Returns whether any tracee is left, and whether work is."""
+        """Handle the pending stops. Returns whether a tracee is left, and whether work is."""
         alive = self._collect()
         for _status in range(len(self._backlog)):
             if self._backlog:
@@ -69,7 +69,7 @@ class Tracer:
             for tid in (each for each in new if each not in self._owners):
                 try:
                     kernel.seize(tid, self._options)
-                    self._meet(tid)
+                    self._register(tid)
                 except OSError as error:
                     fields = kernel.status_fields(tid)
                     # A thread that is new to a seized process is ours already.
@@ -81,10 +81,10 @@ class Tracer:
                     ):
                         raise
 
-    def hold(self, pid: int) -> bool:
-        """Returns False if the process is gone, or is held already for something announced."""
+    def suspend(self, pid: int) -> bool:
+        """Returns False if the process is gone, or is suspended for an event already."""
         process = self._processes.get(pid)
-        if process is None or (process.held and pid not in self._resuming):
+        if process is None or (process.suspended and pid not in self._resuming):
             return False
         self._resuming.discard(pid)
         self._stop_all(process)
@@ -98,7 +98,7 @@ class Tracer:
         return found
 
     def configure(self, pid: int, **settings: Any) -> bool:
-        """Set a held process's `breakpoints`, `traps`, `watches`, `watch_exit` or `skips_breaks`.
+        """Change the settings of a suspended process, which `Tracee` describes.
 
         Returns False, with nothing changed, if the processor has no room for them.
         """
@@ -117,7 +117,7 @@ class Tracer:
         return False
 
     def tap(self, pid: int, **settings: Any) -> None:
-        """Give a held process a `Tap`, which takes one of the processor's slots."""
+        """Give a suspended process a `Tap`, which takes one of the processor's slots."""
         if process := self._processes.get(pid):
             process.tap = Tap(pid, **settings)
 
@@ -126,24 +126,24 @@ class Tracer:
         return process.tap.numbers.get(tid) if process and process.tap else None
 
     def resume(self, pid: int, **change: Any) -> None:
-        """With `walk`, replace the walk under way, or end it."""
+        """With `step`, replace the step that is under way, or end it."""
         process = self._processes.get(pid)
-        if process is None or not process.held:
+        if process is None or not process.suspended:
             return
-        if "walk" in change:
-            process.walk = change["walk"] and StepPlan(**change["walk"])
-        for tid, halt in list(process.parked.items()):
-            if halt.why is StopCause.REPORTED:
+        if "step" in change:
+            process.plan = change["step"] and StepPlan(**change["step"])
+        for tid, stop in list(process.parked.items()):
+            if stop.cause is StopCause.REPORTED:
                 free, process.free = process.free & {tid}, process.free - {tid}
                 with suppress(ProcessLookupError):
                     self._step_off(process, tid)
                 process.free |= free & process.threads
-        process.held = False
-        # Threads with news of their own go first, while the others still stand.
-        for tid in sorted(process.parked, key=lambda tid: not process.parked[tid].is_news):
-            if not process.held and tid in process.parked:
+        process.suspended = False
+        # Threads with an event of their own go first, while the others are still stopped.
+        for tid in sorted(process.parked, key=lambda tid: not process.parked[tid].is_event):
+            if not process.suspended and tid in process.parked:
                 with suppress(ProcessLookupError):
-                    self._handle(process, tid, process.parked.pop(tid))
+                    self._handle_stop(process, tid, process.parked.pop(tid))
 
     def release(self, pid: int) -> None:
         """Stop tracing a process, and leave nothing of ours in it."""
@@ -152,17 +152,17 @@ class Tracer:
             return
         self._resuming.discard(pid)
         process.close_tap()
-        process.breakpoints, process.traps, process.watches, process.walk = set(), [], [], None
+        process.breakpoints, process.traps, process.watches, process.plan = set(), [], [], None
         # A thread that does not stop now may be in the kernel for long. It is let go when it does.
         process.leaving = True
         self._stop_all(process)
-        for tid, halt in list(process.parked.items()):
-            self._let_go(process, tid, halt)
+        for tid, stop in list(process.parked.items()):
+            self._detach(process, tid, stop)
 
     def lend(
         self, pid: int, spot: int, safe_code: list[tuple[int, int]], tracers_below: int
     ) -> bool:
-        """Let another tracer have a held process, whose main thread stays parked until `reclaim`.
+        """Lend a suspended process to another tracer. Its main thread is parked until `reclaim`.
 
         Returns False, with nothing changed, if that thread is not at a safe place.
         """
@@ -170,17 +170,17 @@ class Tracer:
         if process is None or pid not in process.parked or process.bound != process.parked.keys():
             return False
         quiet = ThreadStop(StopCause.QUIET), ThreadStop(StopCause.REPORTED)
-        has_news = any(each not in quiet for each in process.parked.values())
-        if has_news or process.free or not is_safe_to_borrow(kernel.registers(pid), safe_code):
+        has_event = any(each not in quiet for each in process.parked.values())
+        if has_event or process.free or not is_safe_to_borrow(kernel.registers(pid), safe_code):
             return False
         process.parking = Parking(pid, spot, tracers_below if self._follows_children else None)
-        for tid, halt in list(process.parked.items()):
-            self._let_go(process, tid, halt)
+        for tid, stop in list(process.parked.items()):
+            self._detach(process, tid, stop)
         self._processes[pid] = process
         return True
 
     def reclaim(self, pid: int) -> bool:
-        """The process is held again. Returns False if it has ended."""
+        """The process is suspended again. Returns False if it has ended."""
         process = self._processes.get(pid)
         if process is None or (parking := process.parking) is None:
             return False
@@ -239,39 +239,39 @@ class Tracer:
             return
         # SIGKILL can take a thread away at any moment.
         with suppress(ProcessLookupError):
-            process = self._owners.get(tid) or self._meet(tid)
-            self._note_births(process, tid, kernel.event_of(status))
-            halt = process.explain(tid, status)
-            if halt.why is StopCause.EXEC:
+            process = self._owners.get(tid) or self._register(tid)
+            self._note_children(process, tid, kernel.event_of(status))
+            stop = process.explain(tid, status)
+            if stop.cause is StopCause.EXEC:
                 for other in process.threads - {tid}:
                     self._forget_thread(other)
                 process.threads.add(tid)
                 process.forget_program()
             if (
-                process.held
-                and halt.why in (StopCause.QUIET, StopCause.JOB_CONTROL)
+                process.suspended
+                and stop.cause in (StopCause.QUIET, StopCause.JOB_CONTROL)
                 and process.has_trap_coming(tid)
             ):
                 kernel.resume(tid)
             elif process.leaving:
-                self._let_go(process, tid, halt)
+                self._detach(process, tid, stop)
             # A dying thread must not wait: an exec or exit of another may be waiting for it.
-            elif process.held and halt.why is not StopCause.EXIT and tid not in process.free:
+            elif process.suspended and stop.cause is not StopCause.EXIT and tid not in process.free:
                 # A thread that was set back onto a breakpoint simply hits it again later.
                 process.parked[tid] = (
-                    ThreadStop(StopCause.QUIET) if halt.why is StopCause.BREAKPOINT else halt
+                    ThreadStop(StopCause.QUIET) if stop.cause is StopCause.BREAKPOINT else stop
                 )
             else:
-                self._handle(process, tid, halt)
+                self._handle_stop(process, tid, stop)
 
-    def _note_births(self, process: Tracee, tid: int, event: int) -> None:
-        if event in _BIRTHS:
+    def _note_children(self, process: Tracee, tid: int, event: int) -> None:
+        if event in _NEW_CHILD_EVENTS:
             # It may outlive its parent, and must be known before anything is let go.
             child = kernel.event_message(tid)
             if child not in self._owners and kernel.status_fields(child).get("TracerPid") == str(
                 os.getpid()
             ):
-                self._meet(child)
+                self._register(child)
             if tid in process.free and child in process.threads:
                 self._free(process, child)
             is_a_thread_of_main = event == kernel.EVENT_CLONE and tid == process.pid
@@ -282,30 +282,30 @@ class Tracer:
 
     def _free(self, process: Tracee, tid: int) -> None:
         process.free.add(tid)
-        if halt := process.parked.pop(tid, None):
+        if stop := process.parked.pop(tid, None):
             with suppress(ProcessLookupError):
-                process.go(tid, halt.signal)
+                process.run(tid, stop.signal)
 
-    def _meet(self, tid: int) -> Tracee:
+    def _register(self, tid: int) -> Tracee:
         fields = kernel.status_fields(tid)
         pid, parent = int(fields.get("Tgid", tid)), int(fields.get("PPid", 0))
         process = self._processes.get(pid)
         if process is None:
             process = self._processes[pid] = Tracee(pid, self._processes.get(parent))
             if self._follows_children or pid == self.root:
-                self._announce({"event": "birth", "pid": pid, "parent": parent})
+                self._emit({"event": "birth", "pid": pid, "parent": parent})
             else:
-                process.leaving = process.held = True
+                process.leaving = process.suspended = True
         self._owners[tid] = process
         process.threads.add(tid)
         return process
 
-    def _let_go(self, process: Tracee, tid: int, halt: ThreadStop) -> None:
+    def _detach(self, process: Tracee, tid: int, stop: ThreadStop) -> None:
         process.patch(tid)
         with suppress(OSError):
             kernel.set_debug_register(tid, 7, 0)
         with suppress(ProcessLookupError):
-            kernel.detach(tid, halt.signal)
+            kernel.detach(tid, stop.signal)
         self._forget_thread(tid)
         if not process.threads:
             self._processes.pop(process.pid, None)
@@ -321,11 +321,11 @@ class Tracer:
         if process := self._processes.pop(tid, None):
             process.close_tap(code)
         if process or tid == self.root:
-            self._announce({"event": "exit", "pid": tid, "code": code})
+            self._emit({"event": "exit", "pid": tid, "code": code})
 
-    def _handle(self, process: Tracee, tid: int, halt: ThreadStop) -> None:
-        walk = process.walk if process.walk and process.walk.tid == tid else None
-        match halt.why:
+    def _handle_stop(self, process: Tracee, tid: int, stop: ThreadStop) -> None:
+        plan = process.plan if process.plan and process.plan.tid == tid else None
+        match stop.cause:
             case StopCause.JOB_CONTROL:
                 kernel.listen(tid)
             case StopCause.EXEC:
@@ -334,27 +334,27 @@ class Tracer:
             case StopCause.EXIT:
                 self._exiting(process, tid)
             case StopCause.SIGNAL:
-                self._signalled(process, tid, halt.signal)
+                self._signalled(process, tid, stop.signal)
             case StopCause.BREAKPOINT:
-                self._at_breakpoint(process, tid, arrived=bool(walk and walk.at_breakpoint()))
-            case StopCause.DEBUG if halt.trap and process.tap and process.tap.takes_trap(tid):
-                process.go(tid)
-            case StopCause.DEBUG if halt.trap:
+                self._at_breakpoint(process, tid, arrived=bool(plan and plan.at_breakpoint()))
+            case StopCause.DEBUG if stop.trap and process.tap and process.tap.takes_trap(tid):
+                process.run(tid)
+            case StopCause.DEBUG if stop.trap:
                 self._report(process, tid, "trap", address=kernel.register(tid, "rip"))
             case StopCause.DEBUG:
-                arrived = bool(walk and halt.stepped and walk.after_step())
-                if arrived or halt.watched:
-                    self._report_stop(process, tid, arrived, halt.watched)
+                arrived = bool(plan and stop.stepped and plan.after_step())
+                if arrived or stop.watched:
+                    self._report_stop(process, tid, arrived, stop.watched)
                 else:
-                    process.go(tid)
+                    process.run(tid)
             case _:
-                process.go(tid, halt.signal)
+                process.run(tid, stop.signal)
 
     def _at_breakpoint(self, process: Tracee, tid: int, arrived: bool) -> None:
         address = kernel.register(tid, "rip")
-        if process.held:
+        if process.suspended:
             # A free thread, whose breakpoint has been lifted since.
-            process.go(tid)
+            process.run(tid)
         elif arrived or (address in process.breakpoints and tid not in process.free):
             self._report_stop(process, tid, arrived, ())
         elif address in process.wanted:
@@ -363,7 +363,7 @@ class Tracer:
             self._stop_all(process)
             self._resuming.add(process.pid)
         else:
-            process.go(tid)
+            process.run(tid)
 
     def _step_off(self, process: Tracee, tid: int) -> None:
         """Execute the instruction under a breakpoint, while no other thread can slip past it."""
@@ -374,8 +374,8 @@ class Tracer:
         # A handler that ran first would return to the breakpoint, which would count twice.
         masked = peek(tid, address, 2) != _SYSCALL
         mask = kernel.swap_signal_mask(tid, signals.ALL_BUT_FAULTS) if masked else 0
-        if process.walk and process.walk.tid == tid:
-            process.walk.before_step()
+        if process.plan and process.plan.tid == tid:
+            process.plan.before_step()
         process.arm(tid)
         # A stop that was pending, or a trap of ours at the same place, can come before the step.
         for _attempt in range(4):
@@ -383,8 +383,8 @@ class Tracer:
             kernel.step(tid)
             if not self._await_stops(process, {tid}) and _interrupt(tid):
                 self._await_stops(process, {tid})
-            halt = process.parked.get(tid)
-            if not halt or halt.stepped or halt.signal or kernel.register(tid, "rip") != address:
+            stop = process.parked.get(tid)
+            if not stop or stop.stepped or stop.signal or kernel.register(tid, "rip") != address:
                 break
         if masked:
             kernel.swap_signal_mask(tid, mask)
@@ -402,7 +402,7 @@ class Tracer:
                 )
                 self._faults[tid] = fault
                 if fatal:
-                    process.dying, process.walk = True, None
+                    process.dying, process.plan = True, None
                     self._report(
                         process,
                         tid,
@@ -411,14 +411,14 @@ class Tracer:
                         **fault.details(),
                     )
                     return
-        process.go(tid, number)
+        process.run(tid, number)
 
     def _exiting(self, process: Tracee, tid: int) -> None:
         process.forget_thread(tid)
         if process.tap and kernel.register(tid, "orig_rax") == _EXIT:
             process.tap.thread_ended(tid)
         failing = kernel.event_message(tid) and kernel.register(tid, "orig_rax") == _EXIT_GROUP
-        if failing and not process.held and not process.dying:
+        if failing and not process.suspended and not process.dying:
             fault = self._open_fault(tid)
             if fault or process.watch_exit:
                 process.threads.clear()
@@ -434,7 +434,7 @@ class Tracer:
         self, process: Tracee, tid: int, arrived: bool, watched: tuple[int, ...]
     ) -> None:
         if arrived:
-            process.walk = None
+            process.plan = None
         details = {"arrived": arrived, "watched": watched, "registers": kernel.registers(tid)}
         self._report(process, tid, "stop", ThreadStop(StopCause.REPORTED), **details)
 
@@ -443,15 +443,15 @@ class Tracer:
         process: Tracee,
         tid: int,
         event: str,
-        halt: ThreadStop | None = None,
+        stop: ThreadStop | None = None,
         **details: object,
     ) -> None:
-        process.parked[tid] = halt or ThreadStop(StopCause.QUIET)
+        process.parked[tid] = stop or ThreadStop(StopCause.QUIET)
         self._stop_all(process)
-        self._announce({"event": event, "pid": process.pid, "tid": tid, **details})
+        self._emit({"event": event, "pid": process.pid, "tid": tid, **details})
 
     def _stop_all(self, process: Tracee) -> None:
-        process.held = True
+        process.suspended = True
         asked: set[int] = set()
         # Threads can be born meanwhile.
         while running := process.bound - process.parked.keys() - asked:

@@ -108,8 +108,8 @@ class SupervisorClient(Channel):
             raise RequestError(result["failed"], result["reason"])
         return result
 
-    def _heard(self, event: Message) -> None:
+    def _handle_event(self, event: Message) -> None:
         if event["event"] == "output":
             self._on_output(event["stream"], event["data"].encode("latin-1"))
         else:
-            super()._heard(event)
+            super()._handle_event(event)

@@ -1,7 +1,7 @@
-"""One process under the supervisor: what is planted in it, and whether it runs.
+"""One process under the supervisor: what is inserted in it, and whether it runs.
 
-A process is held by suspending its threads, and never by leaving one of our exceptions pending.
-So it can be let go at any moment, and the other processes of its family run on.
+A process is stopped by suspending its threads, and never by leaving one of our exceptions pending.
+So it can be detached from at any moment, and the other processes run on.
 """
 
 from collections.abc import Mapping, Sequence
@@ -18,16 +18,18 @@ _LENGTH_CODES = {1: 0, 2: 1, 4: 3, 8: 2}
 
 
 class Debuggee:
+    """A debugged process. `stops_at` has the kinds of first-chance exception to report."""
+
     def __init__(self, pid: int) -> None:
         self.process = Process(pid, EVERYTHING)
         self.threads: dict[int, Thread] = {}
         self.system_code: list[range] = []
-        self.is_held = False
-        self.holds_at: set[str] = set()
-        # What happened while it was held already.
-        self.untold: list[Message] = []
+        self.is_suspended = False
+        self.stops_at: set[str] = set()
+        # What happened while it was suspended already.
+        self.pending_events: list[Message] = []
         self.originals: dict[int, bytes] = {}
-        self._planted: dict[int, bytes] = {}
+        self._inserted: dict[int, bytes] = {}
         self._wanted: dict[int, bytes] = {}
         # A thread's trap can arrive after its breakpoint has been taken out.
         self._ever_trapped: set[int] = set()
@@ -43,7 +45,8 @@ class Debuggee:
     def add_thread(self, tid: int) -> None:
         with suppress(OSError):
             self.threads[tid] = thread = Thread(self.process, tid)
-            self._suspend([tid] * (self.is_held or self._alone is not None))
+            if self.is_suspended or self._alone is not None:
+                self._suspend([tid])
             if self._watches:
                 thread.change(**self._debug_registers())
 
@@ -55,28 +58,28 @@ class Debuggee:
         if tid == self._alone:
             self._rejoin()
 
-    def hold(self) -> bool:
+    def suspend(self) -> bool:
         """Returns whether it was running."""
-        was_running, self.is_held = not self.is_held, True
+        was_running, self.is_suspended = not self.is_suspended, True
         self._suspend(list(self.threads))
         return was_running
 
     def resume(self, walk: Sequence[int] | None = None, parked: Sequence[int] = ()) -> None:
         """`walk` is a thread, and the code that it is to single-step out of."""
-        self.is_held, self._parked = False, set(parked)
+        self.is_suspended, self._parked = False, set(parked)
         if walk or self._alone is None:
             self._walk = (walk[0], range(*walk[1:])) if walk else None
         self._go_on()
 
     def park(self, parked: Sequence[int]) -> None:
         self._parked = set(parked)
-        if not self.is_held:
+        if not self.is_suspended:
             self._go_on()
 
     def configure(self, patches: Mapping[int, bytes], watches: Sequence[Sequence[int]]) -> None:
         self._wanted = dict(patches)
         lifted = self._stopped_at.get(self._alone or 0)
-        self._plant({x: y for x, y in self._wanted.items() if x != lifted})
+        self._insert({x: y for x, y in self._wanted.items() if x != lifted})
         if (wanted := [(address, size) for address, size in watches]) != self._watches:
             self._watches, self._was_watched = wanted, True
             for thread in self.threads.values():
@@ -85,21 +88,21 @@ class Debuggee:
 
     def forget(self, span: range) -> None:
         """A library was unloaded, and its patches with it."""
-        for table in (self._planted, self._wanted, self.originals):
+        for table in (self._inserted, self._wanted, self.originals):
             for address in [each for each in table if each in span]:
                 del table[address]
 
     def on_breakpoint(self, tid: int, address: int) -> Message | bool:
-        """What is to be told, or else whether it was ours."""
-        is_gone = address not in self._planted and self.process.read(address, 1) != INT3
-        if self._planted.get(address) != INT3 and not (is_gone and address in self._ever_trapped):
+        """The event to report, or else whether it was ours."""
+        is_gone = address not in self._inserted and self.process.read(address, 1) != INT3
+        if self._inserted.get(address) != INT3 and not (is_gone and address in self._ever_trapped):
             # The loader and an attach break in because there is a debugger.
             return any(address in each for each in self.system_code)
         self.threads[tid].change(rip=address)
         # It will come again once the process runs.
-        if is_gone or self.is_held or self._alone not in (None, tid):
+        if is_gone or self.is_suspended or self._alone not in (None, tid):
             return True
-        return self._stop(tid, address, arrived=False)
+        return self._stop(tid, address)
 
     def on_single_step(self, tid: int) -> Message | bool:
         was_stepping, thread = tid in self._stepping, self.threads[tid]
@@ -112,17 +115,16 @@ class Debuggee:
             thread.change(**self._debug_registers())
         if registers["flags"] & _TRAP_FLAG:
             thread.change(flags=registers["flags"] & ~_TRAP_FLAG)
-        is_walking = self._walk is not None and self._walk[0] == tid
-        has_arrived = (
-            self._walk is not None and is_walking and registers["rip"] not in self._walk[1]
-        )
-        has_arrived |= is_walking and self._planted.get(registers["rip"]) == INT3
-        is_told = has_arrived or bool(is_watch and self._watches)
+        is_walking = has_arrived = False
+        if self._walk and self._walk[0] == tid:
+            is_walking, pc = True, registers["rip"]
+            has_arrived = pc not in self._walk[1] or self._inserted.get(pc) == INT3
+        is_reported = has_arrived or bool(is_watch and self._watches)
         if tid == self._alone:
-            self._rejoin(may_run=not is_told)
-        elif is_walking and not is_told and not self.is_held:
+            self._rejoin(may_run=not is_reported)
+        elif is_walking and not is_reported and not self.is_suspended:
             self._step(tid)
-        return self._stop(tid, registers["rip"], has_arrived) if is_told else True
+        return self._stop(tid, registers["rip"]) if is_reported else True
 
     def on_foreign_exception(self, tid: int) -> None:
         """Its handler must not inherit a step."""
@@ -134,21 +136,21 @@ class Debuggee:
             self._rejoin()
 
     def clear(self) -> None:
-        """Take everything out. It stays held, for the traps that are under way."""
-        self.hold()
-        self._walk, self.holds_at, self._parked = None, set(), set()
+        """Take everything out. It stays suspended, for the traps that are under way."""
+        self.suspend()
+        self._walk, self.stops_at, self._parked = None, set(), set()
         self.configure({}, [])
         self._alone = None
         for tid in self._stepping:
             self._clear_trap_flag(tid)
 
     def release(self) -> None:
-        self.is_held = False
+        self.is_suspended = False
         self._resume(list(self._suspended))
 
     def has_a_trap_under_way(self) -> bool:
         """On a busy machine, a thread can take long from a breakpoint to its event."""
-        # Asking also waits until each thread really stands.
+        # Asking also waits until each thread has really stopped.
         places = [each.registers().get("rip", 0) for each in self.threads.values()]
         return any({each, each - 1} & self._ever_trapped for each in places)
 
@@ -157,18 +159,18 @@ class Debuggee:
             thread.close()
         self.process.close()
 
-    def _stop(self, tid: int, address: int, arrived: bool) -> Message:
+    def _stop(self, tid: int, address: int) -> Message:
         self._stopped_at[tid] = address
-        return {"event": "stop", "tid": tid, "arrived": arrived}
+        return {"event": "stop", "tid": tid}
 
     def _go_on(self) -> None:
         """A thread on a breakpoint first steps over it alone, so that no other can miss it."""
         while self._alone is None and (waiting := self._stopped_at.keys() - self._parked):
             tid = waiting.pop()
             address = self._stopped_at[tid]
-            if self._planted.get(address) == INT3 and tid in self.threads:
+            if self._inserted.get(address) == INT3 and tid in self.threads:
                 self._suspend([each for each in self.threads if each != tid])
-                self._plant({x: y for x, y in self._wanted.items() if x != address})
+                self._insert({x: y for x, y in self._wanted.items() if x != address})
                 self._alone = tid
                 self._step(tid)
             else:
@@ -183,8 +185,8 @@ class Debuggee:
     def _rejoin(self, may_run: bool = True) -> None:
         self._stopped_at.pop(self._alone or 0, None)
         self._alone = None
-        self._plant(self._wanted)
-        if may_run and not self.is_held:
+        self._insert(self._wanted)
+        if may_run and not self.is_suspended:
             self._go_on()
 
     def _step(self, tid: int) -> None:
@@ -202,22 +204,22 @@ class Debuggee:
             thread = self.threads[tid]
             thread.change(flags=thread.registers()["flags"] & ~_TRAP_FLAG)
 
-    def _plant(self, wanted: Mapping[int, bytes]) -> None:
-        for address in [x for x, y in self._planted.items() if wanted.get(x) != y]:
+    def _insert(self, wanted: Mapping[int, bytes]) -> None:
+        for address in [x for x, y in self._inserted.items() if wanted.get(x) != y]:
             with suppress(OSError):
                 if (
-                    self.process.read(address, len(self._planted[address]))
-                    == self._planted[address]
+                    self.process.read(address, len(self._inserted[address]))
+                    == self._inserted[address]
                 ):
                     self.process.write(address, self.originals[address])
-            del self._planted[address], self.originals[address]
-        for address in wanted.keys() - self._planted.keys():
+            del self._inserted[address], self.originals[address]
+        for address in wanted.keys() - self._inserted.keys():
             patch = wanted[address]
             original = self.process.read(address, len(patch))
             with suppress(OSError):
                 if len(original) == len(patch) and original != patch:
                     self.process.write(address, patch)
-                    self.originals[address], self._planted[address] = original, patch
+                    self.originals[address], self._inserted[address] = original, patch
                     self._ever_trapped.add(address)
 
     def _debug_registers(self) -> dict[str, int]:

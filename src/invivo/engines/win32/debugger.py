@@ -1,10 +1,9 @@
-"""The debug events of a family of processes. Windows lets only one thread wait and answer."""
+"""The debug events of some processes. Windows lets only one thread wait and answer."""
 
 import struct
 import time
 from collections.abc import Callable
 from contextlib import suppress
-from typing import cast
 
 from invivo.engines.win32 import api
 from invivo.engines.win32.debuggee import Debuggee, Message
@@ -22,8 +21,10 @@ _SETTLING_MS, _MAX_TURNS, _MAX_EVENTS = 30, 20, 1000
 
 
 class Debugger:
-    def __init__(self, tell: Callable[[Message], None]) -> None:
-        self.tell = tell
+    """Answers each debug event, and sends those that matter to the server through `emit`."""
+
+    def __init__(self, emit: Callable[[Message], None]) -> None:
+        self.emit = emit
         self.debuggees: dict[int, Debuggee] = {}
         # Those that have had the break-in of the loader or of an attach.
         self.settled: set[int] = set()
@@ -31,7 +32,9 @@ class Debugger:
         # The threads whose last exception waits for its answer.
         self._dying: dict[int, int] = {}
         self._leaving: set[int] = set()
-        self._wait = "WaitForDebugEvent" + "Ex" * api.exists("WaitForDebugEventEx")
+        self._wait = (
+            "WaitForDebugEventEx" if api.exists("WaitForDebugEventEx") else "WaitForDebugEvent"
+        )
 
     def next_event(self, milliseconds: int) -> bytes | None:
         event = api.buffer(176)
@@ -60,8 +63,8 @@ class Debugger:
 
     def resume(self, pid: int, walk: list[int] | None, parked: list[int]) -> None:
         debuggee = self.debuggees[pid]
-        if debuggee.untold:
-            self.tell(debuggee.untold.pop(0))
+        if debuggee.pending_events:
+            self.emit(debuggee.pending_events.pop(0))
             return
         debuggee.resume(walk, parked)
         self._let_die(pid)
@@ -78,8 +81,8 @@ class Debugger:
                 break
             debuggee.release()
             time.sleep(_SETTLING_MS / 1000)
-            debuggee.hold()
-        # It stays held until the end, because Wine calls every exception handled that is left.
+            debuggee.suspend()
+        # It stays suspended until the end, because Wine calls every exception handled that is left.
         self._answer_all()
         api.number("DebugActiveProcessStop", pid)
         debuggee.release()
@@ -113,13 +116,13 @@ class Debugger:
             debuggee.remove_thread(tid)
         elif kind == _PROCESS_END:
             self.debuggees.pop(pid).close()
-            self.tell({"event": "exit", "pid": pid, "code": struct.unpack_from("<I", event, 16)[0]})
+            self.emit({"event": "exit", "pid": pid, "code": struct.unpack_from("<I", event, 16)[0]})
         elif kind == _TEXT:
             address, is_wide, length = struct.unpack_from("<QHH", event, 16)
-            data = debuggee.process.read(address, length * (1 + bool(is_wide)))
+            data = debuggee.process.read(address, 2 * length if is_wide else length)
             text = data.decode("utf-16-le", "replace") if is_wide else _ansi(data)
             line = text.partition("\0")[0].removesuffix("\n") + "\n"
-            self.tell(
+            self.emit(
                 {"event": "output", "stream": "debug", "data": line.encode().decode("latin-1")}
             )
 
@@ -135,14 +138,16 @@ class Debugger:
         with suppress(DamagedError):
             pe = Pe(lambda at, size: debuggee.process.read(start + at, size))
             span = self._modules[debuggee.process.pid, start] = range(start, start + pe.size)
-            debuggee.system_code += [span] * path.lower().endswith("\\ntdll.dll")
+            if path.lower().endswith("\\ntdll.dll"):
+                debuggee.system_code.append(span)
             is_own = pe.pointer_size == debuggee.process.pointer_size or not pe.is_library
             return [path, start, pe.size, pe.timestamp] if is_own else None
         return None
 
     def _on_exception(self, debuggee: Debuggee, tid: int, event: bytes) -> int | None:
         code, address, count, *parameters, is_first = struct.unpack_from("<I12xQI4x15QI", event, 16)
-        pid, found = debuggee.process.pid, cast(Message | bool, False)
+        pid = debuggee.process.pid
+        found: Message | bool = False
         if is_first and code in _BREAKPOINTS:
             self.settled.add(pid)
             found = debuggee.on_breakpoint(tid, address)
@@ -156,21 +161,21 @@ class Debugger:
         mask = (1 << 8 * debuggee.process.pointer_size) - 1
         raised = [tid, code, address & mask, [each & mask for each in parameters[:count]]]
         kind = "throw" if code == CPP_EXCEPTION else "fault" if code >> 28 == _ERROR else ""
-        if pid in self._leaving or (is_first and kind not in debuggee.holds_at):
+        if pid in self._leaving or (is_first and kind not in debuggee.stops_at):
             return _NOT_HANDLED
         # Once it is answered, the thread's registers are those of the dispatcher.
-        told = {"event": kind if is_first else "crash", "tid": tid, "raised": raised}
-        self._report(debuggee, {**told, "registers": debuggee.threads[tid].registers()})
+        message = {"event": kind if is_first else "crash", "tid": tid, "raised": raised}
+        self._report(debuggee, {**message, "registers": debuggee.threads[tid].registers()})
         return _NOT_HANDLED if is_first else None
 
     def _report(self, debuggee: Debuggee, message: Message) -> None:
         message["pid"] = pid = debuggee.process.pid
         if pid in self._leaving:
             return
-        if debuggee.hold():
-            self.tell(message)
+        if debuggee.suspend():
+            self.emit(message)
         else:
-            debuggee.untold.append(message)
+            debuggee.pending_events.append(message)
 
 
 def _ansi(data: bytes) -> str:

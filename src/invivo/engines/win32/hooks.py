@@ -23,7 +23,7 @@ _RECORD, _PIECE = struct.Struct("<4I3Q"), struct.Struct("<QI4x")
 
 
 class Step(NamedTuple):
-    """As in recorder.c. With a `unit`, it reads a string of at most `size` bytes."""
+    """A read of recorder.c's. With a `unit`, it reads a string of at most `size` bytes."""
 
     source: int
     offset: int
@@ -33,6 +33,8 @@ class Step(NamedTuple):
 
 
 class Hook(NamedTuple):
+    """A function to hook, and what to read at its entry and its return."""
+
     address: int
     original: bytes
     wrapper: wrappers.Wrapper
@@ -42,7 +44,7 @@ class Hook(NamedTuple):
 
 
 class Record(NamedTuple):
-    """`slot` is where its return address is. `time` is that of `perf_counter_ns`."""
+    """An entry or a return, at a `time` of `perf_counter_ns`. `slot` has its return address."""
 
     number: int
     is_a_return: bool
@@ -55,7 +57,7 @@ class Record(NamedTuple):
 
 
 class Ring:
-    """It outlives the process, so the last calls before a crash are not lost."""
+    """The memory that the recorder writes to. It outlives a crash, and the last calls with it."""
 
     def __init__(self, pointer_size: int) -> None:
         self.name, self._size = f"Local\\invivo-calls-{secrets.token_hex(16)}", pointer_size
@@ -72,30 +74,19 @@ class Ring:
         """The target can write here too, so nothing is believed."""
         for _record in range(_RING // _RECORD.size):
             at = _HEADER + self._read % _RING
-            size, is_whole, number, thread, ticks, *frame = _RECORD.unpack_from(self._memory, at)
+            size, is_whole, number, thread, ticks, slot, caller = _RECORD.unpack_from(
+                self._memory, at
+            )
             if not _RECORD.size < size <= _SLACK or not (is_whole or is_last):
                 return
-            data, self._memory[at : at + size] = (
-                self._memory[at + _RECORD.size : at + size],
-                bytes(size),
-            )
+            data = self._memory[at + _RECORD.size : at + size]
+            self._memory[at : at + size] = bytes(size)
             self._read = (self._read + size) % (1 << 32)
             struct.pack_into("<I", self._memory, 4, self._read)
             if is_whole:
-                time, registers = (
-                    ticks * 10**9 // self._frequency,
-                    wrappers.saved_registers(data, self._size),
-                )
-                yield Record(
-                    number // 2,
-                    bool(number % 2),
-                    thread,
-                    time,
-                    frame[0],
-                    frame[1],
-                    registers,
-                    self._pieces(data),
-                )
+                time, is_a_return = ticks * 10**9 // self._frequency, bool(number % 2)
+                read = wrappers.saved_registers(data, self._size), self._pieces(data)
+                yield Record(number // 2, is_a_return, thread, time, slot, caller, *read)
 
     def close(self) -> None:
         self._memory.close()
@@ -113,7 +104,8 @@ def install(
     folder: Path, pid: int, ring: Ring, hooks: Sequence[Hook], timeout_s: float
 ) -> list[bytes | None]:
     """For each hook, the jump that would start it. This blocks, and the process must be running."""
-    sys.path += [str(folder)] * (str(folder) not in sys.path)
+    if str(folder) not in sys.path:
+        sys.path.append(str(folder))
     frida: Any = importlib.import_module("frida")
     here, patience = Path(__file__).parent, frida.Cancellable()
     timer = threading.Timer(timeout_s, patience.cancel)

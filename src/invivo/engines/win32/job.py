@@ -21,21 +21,24 @@ _DYING_MS = 5000
 
 
 class Job:
-    def __init__(self, order: Message, tell: Callable[[Message], None]) -> None:
-        self._tell, self._job = tell, api.handle("CreateJobObjectW", 0, 0)
+    """A program and all that it starts."""
+
+    def __init__(self, request: Message, emit: Callable[[Message], None]) -> None:
+        self._emit = emit
+        self._job = api.handle("CreateJobObjectW", 0, 0)
         limits = struct.pack("<16xI124x", _KILL_ON_CLOSE | _MAY_BREAK_AWAY | _NO_CRASH_DIALOG)
         api.checked("SetInformationJobObject", self._job, _LIMITS, limits, len(limits))
         api.number("SetErrorMode", _NO_ERROR_DIALOGS)
         pipe = subprocess.PIPE
         self.root = root = subprocess.Popen(
-            order["command"],
-            executable=order["executable"],
-            cwd=order["cwd"],
-            env=order["env"],
+            request["command"],
+            executable=request["executable"],
+            cwd=request["cwd"],
+            env=request["env"],
             stdin=pipe,
             stdout=pipe,
             stderr=pipe,
-            creationflags=_DEBUG_PROCESS * order["traced"] | _SUSPENDED,
+            creationflags=_SUSPENDED | _DEBUG_PROCESS if request["traced"] else _SUSPENDED,
         )
         with closing(Process(root.pid, EVERYTHING)) as process:
             api.number("AssignProcessToJobObject", self._job, process.handle)
@@ -44,8 +47,8 @@ class Job:
             _begin(self._relay, "stdout", root.stdout),
             _begin(self._relay, "stderr", root.stderr),
         ]
-        if order["stdin"] is not None:
-            _begin(_feed, order["stdin"], root.stdin)
+        if request["stdin"] is not None:
+            _begin(_feed, request["stdin"], root.stdin)
 
     @property
     def is_silent(self) -> bool:
@@ -77,7 +80,7 @@ class Job:
     def _relay(self, name: str, stream: IO[bytes]) -> None:
         with suppress(OSError):
             while data := cast(BufferedReader, stream).read1(1 << 16):
-                self._tell({"event": "output", "stream": name, "data": data.decode("latin-1")})
+                self._emit({"event": "output", "stream": name, "data": data.decode("latin-1")})
 
 
 def _feed(text: str, stream: IO[bytes]) -> None:

@@ -25,6 +25,8 @@ _TO_THE_NARROW_BLOCK = 0x2000
 
 
 class Process:
+    """An open handle of a process."""
+
     def __init__(self, pid: int, rights: int = READING) -> None:
         self.pid, self.handle = pid, api.handle("OpenProcess", rights, False, pid)
         self.pointer_size = 4 if api.flag("IsWow64Process", self.handle) else 8
@@ -79,7 +81,8 @@ class Process:
         if not api.raw("VirtualQueryEx", self.handle, address, found, len(found)):
             return None
         start, size, state, protection, kind = struct.unpack("<Q16xQIII4x", found)
-        protection *= state == COMMITTED
+        if state != COMMITTED:
+            protection = 0
         is_readable = protection & _READABLE and not protection & _GUARD
         return Region(
             start, size, protection, kind, bool(is_readable) and kind in (_PRIVATE, _IMAGE)
@@ -88,7 +91,8 @@ class Process:
     def regions(self) -> Iterator[Region]:
         address = 0
         while address < 1 << min(8 * self.pointer_size, 47) and (found := self.region(address)):
-            yield from [found] * bool(found.protection)
+            if found.protection:
+                yield found
             address = found.start + found.size
 
     def close(self) -> None:
@@ -97,10 +101,12 @@ class Process:
 
 
 class Thread:
+    """An open handle of a thread. `block` is the address of its TEB."""
+
     def __init__(self, process: Process, tid: int) -> None:
         self.id, self._process, self._size = tid, process, process.pointer_size
         self.handle = api.handle("OpenThread", _THREAD_RIGHTS, False, tid)
-        self._prefix = "Wow64" * (self._size == 4)
+        self._prefix = "Wow64" if self._size == 4 else ""
         try:
             block, pid = api.asked("NtQueryInformationThread", "8xQQ24x", self.handle, 0)
             if pid != process.pid:
@@ -108,7 +114,7 @@ class Thread:
         except OSError:
             self.close()
             raise
-        self.block: int = block + _TO_THE_NARROW_BLOCK * (self._size == 4)
+        self.block: int = block + _TO_THE_NARROW_BLOCK if self._size == 4 else block
 
     @property
     def name(self) -> str:
@@ -136,12 +142,10 @@ class Thread:
     def change(self, **registers: int) -> None:
         """Either some control registers, or all debug registers, of which the rest become 0."""
         machine = CONTEXTS[self._size][2] & ~0xFF
-        is_debug = "dr7" in registers
-        context = (
-            self._empty(machine | _DEBUG)
-            if is_debug
-            else self._context(machine | _CONTROL | _INTEGER)
-        )
+        if "dr7" in registers:
+            context = self._empty(machine | _DEBUG)
+        else:
+            context = self._context(machine | _CONTROL | _INTEGER)
         for name, value in registers.items():
             at, size = place_of(name, self._size)
             struct.pack_into(f"{size}s", context, at, value.to_bytes(size, "little"))

@@ -1,6 +1,6 @@
 """A process that does all the debugging, and knows no symbols.
 
-As a `parent` it starts a program, and ends its family when the input closes. As a `guardian` it
+As a `parent` it starts a program, and ends its job when the input closes. As a `guardian` it
 leaves the server's tree, and its job if that allows it, and lets go when the input closes.
 """
 
@@ -29,12 +29,15 @@ _OF_THE_DEBUGGER = "start", "attach", "release_all", "end"
 
 
 class Supervisor:
+    """Each public method is a request of the server's. A second thread reads them."""
+
     def __init__(self) -> None:
-        self._speaking, self._working = threading.Lock(), threading.Lock()
-        self._debugger = Debugger(self._tell)
-        self._orders: queue.Queue[Message] = queue.Queue()
-        self._family: Job | None = None
-        self._is_traced = self._has_told_exit = self._has_told_end = False
+        self._sending = threading.Lock()
+        self._working = threading.Lock()
+        self._debugger = Debugger(self._emit)
+        self._requests: queue.Queue[Message] = queue.Queue()
+        self._job: Job | None = None
+        self._is_traced = self._has_sent_exit = self._has_sent_end = False
 
     def serve(self) -> None:
         threading.Thread(target=self._listen, daemon=True).start()
@@ -45,24 +48,24 @@ class Supervisor:
                 if event:
                     debugger.handle(event)
                 else:
-                    self._look_at_the_family()
+                    self._check_job()
             with suppress(queue.Empty):
-                order = self._orders.get(not self._is_traced, _LOOK_UP_MS / 1000)
-                self._obey(order)
-                if order["request"] == "end":
+                request = self._requests.get(not self._is_traced, _LOOK_UP_MS / 1000)
+                self._dispatch(request)
+                if request["request"] == "end":
                     return
 
     def identify(self) -> Message:
         in_a_job = api.flag("IsProcessInJob", api.raw("GetCurrentProcess"), 0)
         return {"pid": os.getpid(), "in_a_job": in_a_job}
 
-    def start(self, **order: object) -> int:
-        self._family, self._is_traced = Job(order, self._tell), bool(order["traced"])
-        claim(self._family.root.pid, int(sys.argv[2]))
-        return self._family.root.pid
+    def start(self, **request: object) -> int:
+        self._job, self._is_traced = Job(request, self._emit), bool(request["traced"])
+        claim(self._job.root.pid, int(sys.argv[2]))
+        return self._job.root.pid
 
     def attach(self, pid: int) -> list[object]:
-        """Returns its modules, and leaves it held.
+        """Returns its modules, and leaves it suspended.
 
         A break-in that came after the detach would end the process, so it is waited for.
         """
@@ -70,28 +73,28 @@ class Supervisor:
         api.number("DebugSetProcessKillOnExit", False)
         claim(pid, int(sys.argv[2]))
         debugger, deadline, self._is_traced = self._debugger, time.monotonic() + _BREAK_IN_S, True
-        told: list[Message] = []
-        debugger.tell = told.append
+        events: list[Message] = []
+        debugger.emit = events.append
         while pid not in debugger.settled and time.monotonic() < deadline:
             if event := debugger.next_event(_LOOK_UP_MS):
                 debugger.handle(event)
             if pid in debugger.debuggees:
                 debugger.resume(pid, None, [])
-        debugger.tell = self._tell
-        modules = [each["module"] for each in told if "module" in each]
+        debugger.emit = self._emit
+        modules = [each["module"] for each in events if "module" in each]
         if debuggee := debugger.debuggees.get(pid):
-            debuggee.hold()
+            debuggee.suspend()
         return modules
 
     def suspend(self, pid: int) -> bool:
-        return self._debugger.debuggees[pid].hold()
+        return self._debugger.debuggees[pid].suspend()
 
     def configure(
         self, pid: int, patches: list[list[str]], watches: list[list[int]], stops_at: list[str]
     ) -> list[tuple[int, str]]:
         """Returns what the patches cover."""
         debuggee = self._debugger.debuggees[pid]
-        debuggee.holds_at = set(stops_at)
+        debuggee.stops_at = set(stops_at)
         debuggee.configure({int(x): bytes.fromhex(y) for x, y in patches}, watches)
         return [(address, data.hex()) for address, data in debuggee.originals.items()]
 
@@ -102,7 +105,7 @@ class Supervisor:
         self._debugger.debuggees[pid].park(())
 
     def members(self) -> list[int]:
-        return self._family.members() if self._family else []
+        return self._job.members() if self._job else []
 
     def release_all(self) -> None:
         # A child can be born meanwhile.
@@ -131,48 +134,48 @@ class Supervisor:
         return {"threads": copies, "seconds": seconds}
 
     def end(self) -> None:
-        dying = self._family.kill() if self._family else []
+        dying = self._job.kill() if self._job else []
         self.release_all()
-        if self._family:
-            self._family.await_end(dying)
+        if self._job:
+            self._job.await_end(dying)
 
-    def _look_at_the_family(self) -> None:
-        if (family := self._family) is None or family.root.poll() is None:
+    def _check_job(self) -> None:
+        if (job := self._job) is None or job.root.poll() is None:
             return
         # The debugger reports the exit of a process that it still has.
-        if not (self._has_told_exit or family.root.pid in self._debugger.debuggees):
-            self._tell({"event": "exit", "pid": family.root.pid, "code": family.root.returncode})
-        if not self._has_told_end and family.is_silent and not self._debugger.debuggees:
-            self._has_told_end = True
-            self._tell({"event": "empty"})
+        if not (self._has_sent_exit or job.root.pid in self._debugger.debuggees):
+            self._emit({"event": "exit", "pid": job.root.pid, "code": job.root.returncode})
+        if not self._has_sent_end and job.is_silent and not self._debugger.debuggees:
+            self._has_sent_end = True
+            self._emit({"event": "empty"})
 
     def _listen(self) -> None:
         with suppress(OSError, ValueError):
             for line in sys.stdin.buffer:
-                order = json.loads(line)
-                is_last = self._debugger.is_dying(order["arguments"].get("pid"))
-                if is_last or order["request"] in _OF_THE_DEBUGGER:
-                    self._orders.put(order)
+                request = json.loads(line)
+                is_last = self._debugger.is_dying(request["arguments"].get("pid"))
+                if is_last or request["request"] in _OF_THE_DEBUGGER:
+                    self._requests.put(request)
                 else:
-                    self._obey(order)
-        self._orders.put({"id": 0, "request": "end", "arguments": {}})
+                    self._dispatch(request)
+        self._requests.put({"id": 0, "request": "end", "arguments": {}})
 
-    def _obey(self, order: Message) -> None:
+    def _dispatch(self, request: Message) -> None:
         with self._working:
             try:
-                reply = {"result": getattr(self, order["request"])(**order["arguments"])}
+                reply = {"result": getattr(self, request["request"])(**request["arguments"])}
             except OSError as error:
                 reply = {
                     "result": {"failed": api.code_of(error), "reason": error.strerror or str(error)}
                 }
             except (KeyError, ValueError) as error:
                 reply = {"result": {"failed": 0, "reason": f"the process has gone ({error})"}}
-        self._tell({"id": order["id"], **reply})
+        self._emit({"id": request["id"], **reply})
 
-    def _tell(self, message: Message) -> None:
-        if self._family and message.get("event") == "exit":
-            self._has_told_exit |= message["pid"] == self._family.root.pid
-        with self._speaking, suppress(OSError):
+    def _emit(self, message: Message) -> None:
+        if self._job and message.get("event") == "exit":
+            self._has_sent_exit |= message["pid"] == self._job.root.pid
+        with self._sending, suppress(OSError):
             sys.stdout.buffer.write(json.dumps(message).encode() + b"\n")
             sys.stdout.buffer.flush()
 

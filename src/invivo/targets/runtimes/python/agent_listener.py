@@ -93,8 +93,8 @@ class AgentListener:
 
 
 class _Line(Channel):
-    def _heard(self, event: Message) -> None:
-        super()._heard(event)
+    def _handle_event(self, event: Message) -> None:
+        super()._handle_event(event)
         if sys.platform == "win32" and is_exiting(event):
             # The agent waits for this: an exit resets the connection, and what is unread is lost.
             self._writer.write(b'{"id": 0, "request": "release", "arguments": {}}\n')
