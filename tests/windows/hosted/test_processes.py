@@ -66,6 +66,14 @@ def test_a_first_chance_is_no_crash_and_debug_output_is_kept(invivo, program):
     assert all(each in text for each in ("debug | narrow", "debug | wide", "| refused 7"))
 
 
+@pytest.mark.parametrize(("status", "outcome"), [(0, "exited"), (1, "crashed")])
+def test_a_copy_of_the_program_may_crash_on_purpose(invivo, build, status, outcome):
+    report = invivo.run(command=[build("death_test.c"), str(status)]).result
+    assert (report.outcome, report.tolerated) == (outcome, status == 0)
+    frame = report.failures[0].threads[0].user_frames[0]
+    assert f"death_test.c:{frame.line}" == line_of("death_test.c", "CRASH")
+
+
 def test_optimised_code_has_its_inlined_frames(invivo, built):
     answer = invivo.run(command=[built("-O2"), "inlined"])
     inner, outer = answer.result.failures[0].threads[0].frames[:2]
