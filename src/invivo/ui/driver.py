@@ -167,7 +167,7 @@ class UiDriver:
             async with asyncio.timeout(timeout_s):
                 while True:
                     try:
-                        tree = await access.surface.scene()
+                        tree = await access.surface.read_tree()
                     except InvivoError as error:
                         if not (may_wait and error.code is Code.NOT_FOUND):
                             raise
@@ -234,7 +234,7 @@ async def _deliver(
     while True:
         await asyncio.sleep(_LOOK_AGAIN_S)
         try:
-            now = outline((await access.surface.scene()).roots)
+            now = outline((await access.surface.read_tree()).roots)
         except InvivoError as error:
             return Ended(f"no longer answers: {error.what}")
         seen, waited = _appearances(now), time.monotonic() - began

@@ -27,7 +27,7 @@ def operate(portal):
         desktop = Desktop(pid)
 
         def elements():
-            return [x for _, x in outline(portal.call(desktop.scene).roots).values()]
+            return [x for _, x in outline(portal.call(desktop.read_tree).roots).values()]
 
         def find(name):
             found = (x for x in elements() if x.name == name and x.role != "text")
@@ -101,9 +101,9 @@ def test_each_control_is_read_and_tells_the_program(open_form, bits):
 
 
 def test_a_long_list_is_cut(open_form, portal):
-    scene = portal.call(open_form(str(MAX_CHILDREN)).desktop.scene)
-    assert max(len(x.children) for x in scene.roots[0].children) == MAX_CHILDREN
-    assert "first 500 items" in " ".join(scene.notes)
+    tree = portal.call(open_form(str(MAX_CHILDREN)).desktop.read_tree)
+    assert max(len(x.children) for x in tree.roots[0].children) == MAX_CHILDREN
+    assert "first 500 items" in " ".join(tree.notes)
 
 
 def test_a_bad_value_and_a_control_that_was_replaced(open_form):
@@ -138,7 +138,7 @@ def test_a_frozen_program_blocks_nothing_and_is_clicked_once(open_form, portal):
     until(lambda: colours_in(portal.call(form.desktop.picture)) > 20)
     form.act("Freeze")
     assert form.said() == "frozen"
-    looking = portal.start_task_soon(form.desktop.scene)
+    looking = portal.start_task_soon(form.desktop.read_tree)
     form.act(order)
     assert colours_in(portal.call(form.desktop.picture)) > 20
     assert not looking.done()
@@ -183,4 +183,4 @@ def test_notepad_under_a_shell(operate, cleanup, portal):
     cleanup.callback(psutil.Process(text.window.pid).kill)
     notepad.act(text, "set_text", "订单\ntwo")
     assert "订单\ntwo" in [x.value for x in notepad.elements()]
-    assert portal.call(notepad.desktop.scene).notes[0].startswith("a menu cannot be read")
+    assert portal.call(notepad.desktop.read_tree).notes[0].startswith("a menu cannot be read")

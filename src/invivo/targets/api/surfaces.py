@@ -54,7 +54,7 @@ class UiTree:
 class Surface(Protocol):
     """A user interface to drive. It may never answer, so the caller sets a timeout."""
 
-    async def scene(self) -> UiTree: ...
+    async def read_tree(self) -> UiTree: ...
 
     async def act(self, element: Element, gesture: Gesture, value: str | None) -> None:
         """Send a gesture once, to an element of the latest tree. On an error, none was sent."""

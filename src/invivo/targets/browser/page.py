@@ -100,7 +100,7 @@ class Tab:
             what = f"the script has not finished in {timeout_s:g} s, and may still run"
             raise InvivoError(Code.OUTCOME_UNKNOWN, what, "Look again, or close the page") from None
 
-    async def scene(self) -> UiTree:
+    async def read_tree(self) -> UiTree:
         while True:
             converter = Converter()
             try:

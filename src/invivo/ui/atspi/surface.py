@@ -25,7 +25,7 @@ class Desktop:
     def __init__(self, pid: int) -> None:
         self._pid = pid
 
-    async def scene(self) -> UiTree:
+    async def read_tree(self) -> UiTree:
         pids, environment = self._processes()
         async with connect(environment) as bus:
             children = await bus.call(REGISTRY, "Accessible.GetChildren")

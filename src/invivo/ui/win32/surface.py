@@ -28,7 +28,7 @@ class Desktop:
     def __init__(self, pid: int) -> None:
         self._pid = pid
 
-    async def scene(self) -> UiTree:
+    async def read_tree(self) -> UiTree:
         while True:
             budget = Budget()
             try:
