@@ -253,7 +253,7 @@ class Debuggee(Protocol):
 
 @runtime_checkable
 class ProcessControl(ProcessRunner, Protocol):
-    """A runner that can also read and stop machine code: the Linux and Windows ports."""
+    """A runner that can also read and stop machine code."""
 
     @property
     def debuggees(self) -> Mapping[int, Debuggee]:

@@ -1,7 +1,7 @@
 """What differs between processors: the roles of registers, and hardware watchpoints."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 Registers = Mapping[str, int]
 
@@ -13,7 +13,9 @@ class Arch:
     pointer_size: int
     pc_register: str
     sp_register: str
-    frame_register: str
+    thread_register: str
+    # A regular expression for the names of its general registers.
+    register_pattern: str
     watchpoints: int
 
     def pc(self, registers: Registers) -> int:
@@ -21,6 +23,10 @@ class Arch:
 
     def sp(self, registers: Registers) -> int:
         return registers[self.sp_register]
+
+    def thread_pointer(self, registers: Registers) -> int:
+        """Where ELF's thread-local variables are counted from, or 0 if that is not known."""
+        return registers.get(self.thread_register, 0)
 
     def at_last_write(self, registers: Registers) -> dict[str, int]:
         """A watchpoint stops a thread after the write, which can be on the next line already."""
@@ -37,9 +43,9 @@ class Arch:
             address += length
 
 
-X86_64 = Arch(8, "rip", "rsp", "rbp", watchpoints=4)
+X86_64 = Arch(8, "rip", "rsp", "fs_base", "r[a-z]{2}|r[0-9]{1,2}", watchpoints=4)
 # Its registers go by the names of x86-64's.
-X86 = Arch(4, "rip", "rsp", "rbp", watchpoints=4)
+X86 = replace(X86_64, pointer_size=4, thread_register="gs_base")
 
 
 def x86_of(pointer_size: int) -> Arch:

@@ -11,6 +11,8 @@ from invivo.formats.elf import BadElfError
 from invivo.formats.elfcore import parse_core
 from invivo.formats.linux import Mapping
 from invivo.targets.api.model import TargetInfo
+from invivo.targets.native.arch import X86_64
+from invivo.targets.native.image import file_rewritten
 from invivo.targets.native.symbols.gdb.image import Snapshot, ThreadState
 
 # A dump keeps copies of the user's binaries in this folder beside it, under their own paths.
@@ -18,6 +20,9 @@ SAVED_FILES = "files"
 
 
 class CoreFile:
+    """A core file as an `Image`."""
+
+    arch = X86_64
     running = False
 
     def __init__(self, path: Path) -> None:
@@ -53,8 +58,7 @@ class CoreFile:
         except OSError:
             return
         if (now.st_ino, now.st_mtime_ns) != (self._status.st_ino, self._status.st_mtime_ns):
-            what = f"{printable(str(self._path))} has been written again since it was opened"
-            raise InvivoError(Code.STALE, what, "`attach` to it to read the new one")
+            raise file_rewritten(self._path)
 
     def auxv(self) -> bytes:
         return self._core.auxv
@@ -80,7 +84,7 @@ class CoreFile:
     def vouches_for(self, mapping: Mapping, file: os.stat_result) -> bool:
         return not mapping.deleted and file.st_mtime <= self._status.st_mtime
 
-    def found(self, files: Sequence[tuple[Mapping, int]]) -> None:
+    def set_files(self, files: Sequence[tuple[Mapping, int]]) -> None:
         self._files = files
 
     async def snapshot(self, thread: int | None, may_pause: bool) -> Snapshot:

@@ -32,15 +32,15 @@ def write_dump(process: LiveProcess, modules: Modules, dump: Dump, most_bytes: i
     if in_use > most_bytes or len(regions) > MAX_REGIONS:
         limit = f"{size(most_bytes)} (limits.state_mb)"
         raise DumpTooLargeError(f"the process uses {size(in_use)}, and the limit is {limit}")
-    held = process.held
-    assert held is not None
+    suspended = process.suspended
+    assert suspended is not None
     core = Core(
         pid=process.pid,
-        name=held.threads[0].name,
+        name=suspended.threads[0].name,
         arguments=" ".join(process.command),
-        signal=held.signal,
+        signal=suspended.signal,
         auxv=process.auxv(),
-        threads={each.id: each.registers for each in held.threads},
+        threads={each.id: each.registers for each in suspended.threads},
         files=process.mappings(files_only=True),
         regions=regions,
     )

@@ -11,6 +11,7 @@ from invivo.targets.api.report import Dump
 from invivo.targets.native.linux import faults, procfs
 from invivo.targets.native.linux.dump import write_dump
 from invivo.targets.native.linux.process import LiveProcess, require_x86_64
+from invivo.targets.native.linux.waits import unwind_threads
 from invivo.targets.native.symbols.gdb.image import Snapshot, ThreadState
 from invivo.targets.native.symbols.gdb.reader import Reader
 from invivo.targets.native.symbols.gdb.stacks import Unwinder
@@ -34,7 +35,7 @@ class GdbFailedProcess:
         return self._unwinder.notes
 
     async def unwind(self, tids: Sequence[int], depth: int) -> list[Thread]:
-        return await self._unwinder.threads([self._states[tid] for tid in tids], depth)
+        return await unwind_threads(self._unwinder, [self._states[tid] for tid in tids], depth)
 
     async def explain(self, threads: Sequence[Thread]) -> Failure:
         return await faults.explain(self._reader, self._unwinder, self._snapshot, threads)
@@ -59,7 +60,7 @@ class FailureReader:
             states = [ThreadState(tid, procfs.name(tid), each) for tid, each in threads.items()]
             ids = procfs.outer_ids(procfs.threads(pid)) | {pid: pid}
             snapshot = Snapshot(states, process.read, process.read, signal, thread_ids=ids)
-            process.hold(snapshot)
+            process.mark_suspended(snapshot)
             await reader.refresh()
         except InvivoError:
             await self.close()

@@ -9,6 +9,7 @@ from invivo.formats import crash_output
 from invivo.formats.linux import Mapping, SignalInfo, mapping_at
 from invivo.formats.x86_64 import Registers
 from invivo.targets.api.model import Failure, FailureKind, Thread
+from invivo.targets.native.image import read_word
 from invivo.targets.native.symbols.failures import (
     NULL_PAGES,
     STORED_VALUES,
@@ -16,7 +17,7 @@ from invivo.targets.native.symbols.failures import (
     why_null,
     why_protected,
 )
-from invivo.targets.native.symbols.gdb.image import Snapshot, read_word
+from invivo.targets.native.symbols.gdb.image import Snapshot
 from invivo.targets.native.symbols.gdb.reader import Reader
 from invivo.targets.native.symbols.gdb.stacks import Unwinder
 

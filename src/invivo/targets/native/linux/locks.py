@@ -4,9 +4,9 @@ import struct
 from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
+from invivo.formats.binary import Read
 from invivo.targets.api.model import WaitKind
 from invivo.targets.native.linux.syscalls import Call
-from invivo.targets.native.symbols.gdb.image import Read
 
 # The bytes around a futex that hold the rest of its lock.
 LOCK_BEFORE, LOCK_SIZE = 16, 48

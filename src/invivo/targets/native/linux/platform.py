@@ -40,13 +40,15 @@ class LinuxPlatform(NativePlatform):
     def __init__(self, config: Config, source_maps: SourceMaps) -> None:
         super().__init__(config, LinuxProcessServices())
         self._config = config
-        self._spare = PrestartedGdb()
-        self._read = partial(Reader, spare=self._spare, config=config, source_maps=source_maps)
+        self._prestarted = PrestartedGdb()
+        self._read = partial(
+            Reader, prestarted=self._prestarted, config=config, source_maps=source_maps
+        )
         self._gdb_version = ""
         self._sources: dict[tuple[int, ...], list[Path]] = {}
 
     def new_runner(self, hooks: RuntimeHooks | None) -> LinuxRunner:
-        return LinuxRunner(hooks, self._open_process, self._read, self._spare.prepare)
+        return LinuxRunner(hooks, self._open_process, self._read, self._prestarted.prepare)
 
     async def open(self, address: str) -> Target:
         if not address.isdecimal():
@@ -63,7 +65,7 @@ class LinuxPlatform(NativePlatform):
     ) -> Report:
         report = await super().run(invocation, output, dump, hooks)
         if hooks:
-            self._spare.prepare(after_s=_NEXT_GDB_AFTER_S)
+            self._prestarted.prepare(after_s=_NEXT_GDB_AFTER_S)
         return report
 
     async def sources(self, binary: Path) -> list[Path]:
@@ -82,7 +84,7 @@ class LinuxPlatform(NativePlatform):
         try:
             path = install.find_gdb()
             if not self._gdb_version:
-                started = await self._spare.take()
+                started = await self._prestarted.take()
                 self._gdb_version = started.version
                 await started.close()
             gdb = Engine("gdb", purpose, self._gdb_version, path)
@@ -99,7 +101,7 @@ class LinuxPlatform(NativePlatform):
 
     async def close(self) -> None:
         await super().close()
-        await self._spare.close()
+        await self._prestarted.close()
 
     def _open_process(self, pid: int) -> NativeTarget:
         _check_pid(pid)
@@ -114,7 +116,7 @@ class LinuxPlatform(NativePlatform):
         return self._sources[binary.key]
 
     async def _ask_for_sources(self, binary: Binary) -> list[Path]:
-        gdb = await self._spare.take()
+        gdb = await self._prestarted.take()
         try:
             async with asyncio.timeout(self._config.limits.engine_timeout_s):
                 await gdb.request("open", path=binary.handle, debug_folders=[], stub=None)

@@ -12,15 +12,22 @@ from invivo.formats import linux, return_thunks
 from invivo.formats.elf import BadElfError
 from invivo.formats.linux import Mapping
 from invivo.targets.api.model import TargetInfo
+from invivo.targets.native.arch import X86_64
+from invivo.targets.native.image import not_writable, read_word
 from invivo.targets.native.linux import procfs
 from invivo.targets.native.linux.snapshot import Stopper, stop_briefly, take_snapshot
 from invivo.targets.native.symbols.gdb.binaries import Binary
-from invivo.targets.native.symbols.gdb.image import Snapshot, ThreadState, read_word
+from invivo.targets.native.symbols.gdb.image import Snapshot, ThreadState
 
 _YAMA = Path("/proc/sys/kernel/yama/ptrace_scope")
 
+AllThreads = Callable[[ThreadState], Awaitable[Snapshot]]
+
 
 class LiveProcess:
+    """A process as an `Image`. `suspended` has its threads while a supervisor keeps it so."""
+
+    arch = X86_64
     notes: Sequence[str] = ()
 
     def __init__(self, pid: int, via_thread: int | None = None) -> None:
@@ -35,24 +42,30 @@ class LiveProcess:
         self._files: Sequence[tuple[Mapping, int]] = ()
         self._is_traced = False
         self._thunks = 0
-        # Those of an engine, which are no part of the program.
+        self._all_threads: AllThreads | None = None
+        self._stopper: Stopper = stop_briefly
         self.hidden_threads: Collection[int] = ()
-        self._everyone: Callable[[ThreadState], Awaitable[Snapshot]] | None = None
-        self.held: Snapshot | None = None
-        self.stopper: Stopper = stop_briefly
+        self.suspended: Snapshot | None = None
         self.command = procfs.command(self._thread)
 
     @property
     def running(self) -> bool:
-        return self.held is None
+        return self.suspended is None
 
-    def hold(
-        self,
-        snapshot: Snapshot | None,
-        everyone: Callable[[ThreadState], Awaitable[Snapshot]] | None = None,
-    ) -> None:
-        """Hear that a supervisor holds it, or no longer does. `everyone` adds the other threads."""
-        self.held, self._everyone = snapshot, everyone
+    def mark_suspended(self, snapshot: Snapshot, all_threads: AllThreads | None = None) -> None:
+        """If `snapshot` has only the first thread, `all_threads` adds the others when needed."""
+        self.suspended, self._all_threads = snapshot, all_threads
+
+    def mark_running(self) -> None:
+        self.suspended = self._all_threads = None
+
+    def stop_with(self, stopper: Stopper) -> None:
+        """Have its supervisor make the brief stops, since a process can have only one tracer."""
+        self._stopper = stopper
+
+    def hide_threads(self, tids: Collection[int]) -> None:
+        """Leave out the threads of an engine, which are no part of the program."""
+        self.hidden_threads = tids
 
     @property
     def roots(self) -> Sequence[str]:
@@ -65,7 +78,7 @@ class LiveProcess:
         return TargetInfo(str(self.pid), "process", "native", state, self.command)
 
     def read_through(self, tid: int) -> None:
-        """Use a held thread's view of the memory. An ending thread loses its own without notice."""
+        """Read through a suspended thread. One that is ending loses its memory without notice."""
         self._thread = tid
         self.check()
 
@@ -124,8 +137,7 @@ class LiveProcess:
             with memory_of(self._thread) as memory:
                 os.pwrite(memory, data, address)
         except OSError as error:
-            what = f"{address:#x} cannot be written: {error.strerror}"
-            raise InvivoError(Code.PERMISSION_DENIED, what, "Nothing was changed") from None
+            raise not_writable(address, error) from None
 
     def remove_breakpoints(self, addresses: Iterable[int]) -> None:
         self._is_traced = True
@@ -152,17 +164,17 @@ class LiveProcess:
         # Overlay file systems report another inode in the maps.
         return file.st_ino == mapping.inode or not mapping.deleted
 
-    def found(self, files: Sequence[tuple[Mapping, int]]) -> None:
+    def set_files(self, files: Sequence[tuple[Mapping, int]]) -> None:
         self._files = files
 
     async def snapshot(self, thread: int | None, may_pause: bool) -> Snapshot:
-        if self.held is None:
-            stopper = self.stopper if may_pause else None
+        if self.suspended is None:
+            stopper = self._stopper if may_pause else None
             mappings, hidden = self.mappings(), self.hidden_threads
             return await take_snapshot(self.pid, thread, stopper, mappings, self.read, hidden)
-        if self._everyone:
-            self.hold(await self._everyone(self.held.threads[0]))
-        return self.held
+        if self._all_threads:
+            self.mark_suspended(await self._all_threads(self.suspended.threads[0]))
+        return self.suspended
 
     def close(self) -> None:
         os.close(self._memory)

@@ -8,13 +8,14 @@ from collections.abc import Awaitable, Callable, Collection, Sequence
 
 from invivo.core.errors import Code, InvivoError
 from invivo.engines.ptrace.brief_stop import BriefStop, stop_and_copy
+from invivo.formats.binary import Read
 from invivo.formats.linux import Mapping
 from invivo.formats.x86_64 import RED_ZONE, Registers
 from invivo.targets.common.processes import tracer_of
 from invivo.targets.native.linux import procfs
 from invivo.targets.native.linux.locks import LOCK_BEFORE, LOCK_SIZE
 from invivo.targets.native.linux.syscalls import blocked_call
-from invivo.targets.native.symbols.gdb.image import Read, Snapshot, ThreadState
+from invivo.targets.native.symbols.gdb.image import Snapshot, ThreadState
 
 # A smaller copy would give wrong locals below a large frame, with nothing to show for it.
 LARGEST_STACK = 16 << 20

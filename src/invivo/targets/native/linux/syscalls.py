@@ -4,8 +4,8 @@ import select
 import struct
 from typing import NamedTuple
 
+from invivo.formats.binary import Read
 from invivo.formats.x86_64 import SYSCALL_ARGUMENTS, Registers, signed
-from invivo.targets.native.symbols.gdb.image import Read
 
 _NAMES = {
     0: "read",

@@ -25,6 +25,8 @@ from invivo.targets.api.model import (
 from invivo.targets.api.protocols import Scope
 from invivo.targets.common.selection import choose_frame, choose_thread
 from invivo.targets.native.linux import faults, usage
+from invivo.targets.native.linux.waits import unwind_threads
+from invivo.targets.native.symbols.errors import NO_VARIABLES
 from invivo.targets.native.symbols.gdb import evaluation, queries
 from invivo.targets.native.symbols.gdb.image import Snapshot
 from invivo.targets.native.symbols.gdb.reader import Reader
@@ -35,6 +37,8 @@ _DEPTH_TO_USER_CODE = 64
 
 
 class NativeTarget:
+    """Answers the tools that read, through gdb."""
+
     def __init__(self, reader: Reader) -> None:
         self.reader = reader
         self._image = reader.image
@@ -61,7 +65,7 @@ class NativeTarget:
             states = [choose_thread(states, scope.thread)]
         threads = [
             dataclasses.replace(each, cpu_percent=load.get(each.id))
-            for each in await unwinder.threads(states, depth)
+            for each in await unwind_threads(unwinder, states, depth)
         ]
         failure = None
         if scope.thread is None and faults.is_failure(snapshot.signal):
@@ -77,7 +81,7 @@ class NativeTarget:
         thread = await unwinder.with_variables(Thread(tid, frames=(frame,)), [frame], limits)
         self._image.check()
         values, running = thread.frames[0].variables, self._image.running
-        lack = () if values is not None else ("this frame has no debug information",)
+        lack = () if values is not None else (NO_VARIABLES,)
         return Reading(
             values or (), running, tid, frame, snapshot.stopped_ms, unwinder.notes + lack
         )
@@ -94,9 +98,10 @@ class NativeTarget:
         index = reading.frame.index if reading.frame else None
         values = await evaluation.evaluate(self.reader, self.index, expressions, index, limits)
         self._image.check()
-        lost = [each.shortcoming for each in self.reader.modules.loaded if each.binary is None]
-        notes = lost * any(each.status is not Status.OK for each in values)
-        return dataclasses.replace(reading, values=values, notes=(*reading.notes, *notes))
+        notes = reading.notes
+        if any(each.status is not Status.OK for each in values):
+            notes += tuple(x.shortcoming for x in self.reader.modules.loaded if x.binary is None)
+        return dataclasses.replace(reading, values=values, notes=notes)
 
     async def read(self, address: int, size: int) -> bytes:
         # The program's files hold what a core left out, and what a breakpoint covers.
@@ -128,7 +133,8 @@ class NativeTarget:
         found = await self.reader.ask("symbol_at", address=address) if module else {}
         if "file" not in found and (mapped := self.reader.mapped(address)):
             found["symbol"] = mapped.function or found["symbol"]
-            found |= {"file": mapped.file, "line": mapped.line} if mapped.line else {}
+            if mapped.line:
+                found.update(file=mapped.file, line=mapped.line)
         return Place(address, f"{name} {mapping.permissions[:3]}", **found)
 
     async def modules(self) -> list[Module]:
@@ -147,7 +153,7 @@ class NativeTarget:
         return await self.index.search_types(pattern, offset, limit)
 
     async def query(self, command: str, scope: Scope) -> str:
-        checked = queries.check(command)
+        checked = queries.check(command, self._image.arch)
         await self.reader.refresh()
         frame = None
         if checked.needs_frame or not self._image.running or scope != Scope():
@@ -160,7 +166,7 @@ class NativeTarget:
         return re.sub(r"/proc/\d+/fd/\d+", lambda found: handles.get(found[0], found[0]), text)
 
     async def enter(self, scope: Scope) -> tuple[Snapshot, Unwinder, int, Frame]:
-        """Take a snapshot, and leave the reader looking at the thread in `scope`."""
+        """Take a snapshot, and select the thread of `scope` in the reader."""
         wanted = scope.thread
         if wanted is None and self._image.running:
             wanted = self._image.pid

@@ -1,4 +1,4 @@
-"""What both symbol readers say of a failed thread: which values to keep, and a bad address."""
+"""Chooses which values of a failed thread to store, and explains a bad address."""
 
 from invivo.core.values import Limits
 from invivo.targets.api.model import Frame, Thread
@@ -23,7 +23,7 @@ def why_protected(permissions: str) -> str:
 
 
 def why_null(address: int, member: str) -> str:
-    """`member` is the one at that offset of a null pointer, if it is known."""
+    """Explain an address near 0. `member` is the field at that offset, if it is known."""
     if member:
         return f"null + offset of {member}"
     return f"null + {address}" if address else "null pointer"

@@ -6,7 +6,6 @@ import platform
 import sys
 from collections.abc import Sequence
 from contextlib import suppress
-from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -28,7 +27,6 @@ from invivo.targets.native.backend import PortBackend
 
 if TYPE_CHECKING:
     from invivo.targets.native.platform import NativePlatform
-    from invivo.targets.native.symbols.pdb.files import SymbolFiles
 
 _READING = Threaded, Evaluator, Symbols, Memory
 
@@ -58,7 +56,7 @@ class WindowsBackend(PortBackend):
             raise InvivoError(Code.UNSUPPORTED, what, "Install that one; it debugs x86 too")
         from invivo.targets.native.windows.live.platform import WindowsPlatform
 
-        return WindowsPlatform(self.services, self.files)
+        return WindowsPlatform(self.services)
 
     def locate(self, text: str) -> str | None:
         if text.isascii() and text.isdecimal():
@@ -76,13 +74,7 @@ class WindowsBackend(PortBackend):
 
         if address.isdecimal():
             return await super().open(address)
-        return await asyncio.to_thread(open_file, Path(address), self.files, self.services)
-
-    @cached_property
-    def files(self) -> "SymbolFiles":
-        from invivo.targets.native.symbols.pdb.files import SymbolFiles
-
-        return SymbolFiles(self.services.cache, self.services.config)
+        return await asyncio.to_thread(open_file, Path(address), self.services)
 
 
 def create(services: Services) -> Backend:

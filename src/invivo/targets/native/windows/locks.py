@@ -1,8 +1,9 @@
 """What a thread waits for, and who holds it."""
 
+import dataclasses
 import re
 import struct
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 
 from invivo.formats.cpp_types import TypeKind
@@ -22,12 +23,16 @@ _FARTHEST_SEARCH = 4096
 _FRAMES_NAMING_A_LOCK = 4
 
 
-def wait_of(
-    unwinder: Unwinder,
-    state: ThreadState,
-    thread: Thread,
-    levels: Sequence[StackFrame],
-    tids: Collection[int],
+def unwind_thread(
+    unwinder: Unwinder, state: ThreadState, depth: int
+) -> tuple[Thread, list[StackFrame]]:
+    """Unwind one thread, with what it waits for."""
+    thread, frames = unwinder.thread(state, depth)
+    return dataclasses.replace(thread, wait=_wait_of(unwinder, state, thread, frames)), frames
+
+
+def _wait_of(
+    unwinder: Unwinder, state: ThreadState, thread: Thread, levels: Sequence[StackFrame]
 ) -> Wait | None:
     count = next((n for n, x in enumerate(thread.frames) if not x.library), len(thread.frames))
     names = [each.function for each in thread.frames[:count]]
@@ -39,6 +44,7 @@ def wait_of(
     if not entering:
         return Wait(WaitKind.OTHER, call[1])
     found = set(_held_sections(unwinder, state, levels[: entering[-1] + 1]))
+    tids = {each.id for each in unwinder.snapshot.threads}
     # The stack also has leftovers of sections that it entered earlier.
     found = {each for each in found if each[1] in tids} or found
     if len(found) != 1:
@@ -50,11 +56,14 @@ def wait_of(
 def _held_sections(
     unwinder: Unwinder, state: ThreadState, levels: Sequence[StackFrame]
 ) -> Iterator[tuple[int, int]]:
-    """Those that the waiting frames point to, that have a waiter, and that another thread owns."""
+    """The contended critical sections that the frames point to, each with the thread owning it."""
     size, read = unwinder.image.pointer_size, unwinder.program.read
-    word, start = "I" if size == 4 else "Q", state.registers["rsp"]
-    # On x86 the argument is just above the frame.
-    stop = (levels[-1].physical.base or start) + 4 * (size == 4)
+    word = "I" if size == 4 else "Q"
+    start = unwinder.arch.sp(state.registers)
+    stop = levels[-1].physical.base or start
+    if size == 4:
+        # The argument is just above the frame.
+        stop += 4
     stack = read(start, min(stop - start, _FARTHEST_SEARCH))
     words = set(struct.unpack(f"<{len(stack) // size}{word}", stack[: len(stack) // size * size]))
     for address in words.union(*(each.physical.registers.values() for each in levels)):
@@ -85,6 +94,6 @@ def _name(unwinder: Unwinder, address: int, levels: Sequence[StackFrame]) -> str
 
 
 def _path_to_section(item: Object, address: int) -> str:
-    """As far as the outermost object that is nothing but the lock."""
+    """The path of fields to the outermost object that is nothing but the lock."""
     offset = address - (item.address or 0)
     return records.path_to(item.type, offset, lambda kind: kind.size <= 40)

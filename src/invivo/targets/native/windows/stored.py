@@ -13,10 +13,13 @@ from invivo.formats.windows.pe import PdbLink
 from invivo.targets.api.model import TargetInfo, Usage
 from invivo.targets.api.protocols import Target
 from invivo.targets.common.services import Services
-from invivo.targets.native.symbols.pdb.files import SymbolFiles
+from invivo.targets.native.image import file_rewritten
+from invivo.targets.native.symbols.pdb.files import symbol_files
 from invivo.targets.native.symbols.pdb.image import Snapshot, local_path
 from invivo.targets.native.symbols.pdb.reader import Reader
-from invivo.targets.native.symbols.pdb.target import SymbolTarget, WindowsTarget
+from invivo.targets.native.symbols.pdb.target import SymbolTarget
+from invivo.targets.native.windows.target import WindowsTarget
+from invivo.targets.native.windows.unwinding import StackWalk
 
 _REMEDIES = {
     "FASTLINK": "Link with /DEBUG:FULL",
@@ -25,20 +28,21 @@ _REMEDIES = {
 }
 
 
-def open_file(path: Path, files: SymbolFiles, services: Services) -> Target:
+def open_file(path: Path, services: Services) -> Target:
     try:
         file = File(path)
         if file.read(0, 4) == minidump.MAGIC:
-            return WindowsTarget(Reader(DumpFile(path, file, services.workspace), files, services))
+            return WindowsTarget(
+                Reader(_DumpFile(path, file, services.workspace), services, StackWalk)
+            )
         file.close()
         if path.suffix.lower() != ".pdb":
             raise DamagedError("not a minidump or a PDB")
-        reader = Reader(image := _LonePdb(path), files, services)
-        pdb = files.copy_of(path)
-        image.pointer_size = pdb.pointer_size
-        image.listed = [LoadedModule(str(path), 0, pdb.size, 0, PdbLink(pdb.identity, str(path)))]
+        pdb = symbol_files(services).copy_of(path)
+        module = LoadedModule(str(path), 0, pdb.size, 0, PdbLink(pdb.identity, str(path)))
+        reader = Reader(_FileImage(path, "PDB", pdb.pointer_size, [module]), services)
         reader.modules.update()
-        reader.modules.all[0].pdb = pdb
+        reader.modules.all[0].use_pdb(pdb)
         return SymbolTarget(reader)
     except DamagedError as error:
         remedy = next(
@@ -52,30 +56,33 @@ def open_file(path: Path, files: SymbolFiles, services: Services) -> Target:
 
 
 class _FileImage:
+    """An `Image` that is a file. By itself it has modules, but no memory and no threads."""
+
     running = is_a_process = False
-    pointer_size = 8
     pid: int | None = None
     notes: Sequence[str] = ()
     folders: Sequence[str] = ()
 
-    def __init__(self, path: Path, kind: str) -> None:
-        self._path, self._kind, self._version = path, kind, _version(path)
-        self.listed: Sequence[LoadedModule] = ()
+    def __init__(
+        self, path: Path, kind: str, pointer_size: int, modules: Sequence[LoadedModule]
+    ) -> None:
+        self.pointer_size = pointer_size
+        self._path, self._kind, self._modules = path, kind, modules
+        self._version = _version(path)
 
     def info(self) -> TargetInfo:
-        command = tuple(printable(each.path) for each in self.listed[:1])
+        command = tuple(printable(each.path) for each in self._modules[:1])
         return TargetInfo(printable(str(self._path)), self._kind, "native", "ended", command)
 
     def check(self) -> None:
         if _version(self._path) not in (self._version, None):
-            what = f"{printable(str(self._path))} has been written again since it was opened"
-            raise InvivoError(Code.STALE, what, "`attach` to it to read the new one")
+            raise file_rewritten(self._path)
 
     def read(self, address: int, size: int) -> bytes:
         return b""
 
     def modules(self) -> Sequence[LoadedModule]:
-        return self.listed
+        return self._modules
 
     def protection(self, address: int) -> str | None:
         return None
@@ -93,18 +100,15 @@ class _FileImage:
         """A PDB is shared with other targets."""
 
 
-class _LonePdb(_FileImage):
-    def __init__(self, path: Path) -> None:
-        super().__init__(path, "PDB")
-
-
-class DumpFile(_FileImage):
+class _DumpFile(_FileImage):
     def __init__(self, path: Path, file: File, workspace: Path) -> None:
-        super().__init__(path, "minidump")
-        self._file, self._dump = file, Minidump(file)
-        self.pointer_size, self.pid = self._dump.pointer_size, self._dump.pid
-        self.listed, self.folders = self._dump.modules, [str(path.parent), str(workspace)]
-        self.notes = ["the dump is cut short, so this answer is partial"] * self._dump.is_cut
+        self._file = file
+        self._dump = Minidump(file)
+        super().__init__(path, "minidump", self._dump.pointer_size, self._dump.modules)
+        self.pid = self._dump.pid
+        self.folders = [str(path.parent), str(workspace)]
+        if self._dump.is_cut:
+            self.notes = ["the dump is cut short, so this answer is partial"]
 
     def read(self, address: int, size: int) -> bytes:
         return self._dump.read(address, size)

@@ -2,10 +2,10 @@
 
 from collections.abc import Collection, Sequence
 
+from invivo.targets.native.image import read_word
 from invivo.targets.native.linux.control.traced_process import TracedProcess
 from invivo.targets.native.linux.tracing.hooks import Hooks
 from invivo.targets.native.linux.tracing.tracer import CallTracer
-from invivo.targets.native.symbols.gdb.image import read_word
 from invivo.targets.native.symbols.gdb.modules import Loaded
 
 _STATE_IN_R_DEBUG = 24

@@ -24,6 +24,7 @@ from invivo.targets.native.linux.control.position import Position
 from invivo.targets.native.linux.control.stepping import NowhereToStopError, Step
 from invivo.targets.native.linux.control.traced_process import TracedProcess
 from invivo.targets.native.linux.tracing.tracing import Tracing
+from invivo.targets.native.linux.waits import unwind_thread
 from invivo.targets.native.lvalues import not_in_memory
 from invivo.targets.native.port import Breakpoints, CodeLocations, FrameId
 from invivo.targets.native.symbols.gdb import evaluation
@@ -62,7 +63,7 @@ class GdbThread:
         return frame, (position.call(position.user or 0), frame.function)
 
     async def unwind(self, depth: int) -> Thread:
-        return await self._unwinder.thread(self.state, depth)
+        return await unwind_thread(self._unwinder, self.state, depth)
 
     async def evaluate(
         self, expressions: Sequence[Expression], frame: int, limits: Limits
@@ -122,7 +123,7 @@ class LinuxDebuggee:
     async def resume(self) -> None:
         self._last_stop = None
         self.forget_values()
-        self._traced.process.hold(None)
+        self._traced.process.mark_running()
         if self._unsent:
             await self._traced.supervisor.resume_with(self.pid, self._unsent.pop())
         else:

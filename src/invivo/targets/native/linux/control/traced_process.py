@@ -35,13 +35,13 @@ class TracedProcess:
         self.process = target.reader.image
         self.pid = self.process.pid
         self.supervisor = supervisor
-        self.process.stopper = self._stop_briefly
+        self.process.stop_with(self._stop_briefly)
 
     async def enter(self, tid: int, registers: Registers) -> tuple[Unwinder, ThreadState]:
         """Begin to read the suspended process, from the point of view of one thread."""
         thread = ThreadState(tid, procfs.name(tid), registers)
         snapshot = Snapshot([thread], self.process.read, self.process.read)
-        self.process.hold(snapshot, self._everyone)
+        self.process.mark_suspended(snapshot, self._all_threads)
         await self.reader.refresh(modules=False)
         unwinder = Unwinder(self.reader, snapshot)
         unwinder.look_at(tid)
@@ -102,7 +102,7 @@ class TracedProcess:
     async def registers(self) -> dict[int, Registers]:
         return await self.supervisor.registers(self.pid)
 
-    async def _everyone(self, first: ThreadState) -> Snapshot:
+    async def _all_threads(self, first: ThreadState) -> Snapshot:
         others = sorted((await self.registers()).items())
         threads = [
             ThreadState(tid, procfs.name(tid), each) for tid, each in others if tid != first.id

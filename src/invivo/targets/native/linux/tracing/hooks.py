@@ -151,7 +151,7 @@ async def _attach(traced: TracedProcess, frida: Frida, is_held: bool) -> TraceBu
         with suppress(OSError):
             await supervisor.reclaim(pid)
         await supervisor.set_free(pid, own)
-        traced.process.hidden_threads = own
+        traced.process.hide_threads(own)
         with suppress(InvivoError):
             traced.reader.update_modules()
         if not is_held:

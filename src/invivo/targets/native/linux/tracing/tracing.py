@@ -156,7 +156,7 @@ class Tracing:
     async def _unload(self, inserted: InsertedBreakpoints) -> None:
         while inserted.idle_hooks:
             await inserted.idle_hooks.pop().close()
-            inserted.traced.process.hidden_threads = ()
+            inserted.traced.process.hide_threads(())
 
     async def _follow_selectors(self, survived: InsertedBreakpoints) -> None:
         if (tracer := survived.tracer) is None or tracer.hooks is None:

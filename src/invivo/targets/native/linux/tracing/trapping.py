@@ -7,11 +7,12 @@ from dataclasses import dataclass, field
 
 from invivo.core.calls import Ending
 from invivo.engines.frida.shared import How, Record, Role
+from invivo.formats.binary import Read
 from invivo.formats.captures import take_steps
 from invivo.formats.x86_64 import Registers
 from invivo.targets.api.trace_log import TraceLog
+from invivo.targets.native.image import read_word
 from invivo.targets.native.linux.tracing.functions import Function
-from invivo.targets.native.symbols.gdb.image import Read, read_word
 
 ENDINGS = {
     How.RETURNED: Ending.RETURNED,

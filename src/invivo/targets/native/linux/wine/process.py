@@ -16,18 +16,18 @@ from invivo.targets.common.services import Services
 from invivo.targets.native.linux.process import LiveProcess
 from invivo.targets.native.symbols.pdb.image import Snapshot, file_name, local_path
 from invivo.targets.native.symbols.pdb.reader import Reader
-from invivo.targets.native.symbols.pdb.target import WindowsTarget
-from invivo.targets.native.windows.backend import WindowsBackend
+from invivo.targets.native.symbols.pdb.target import PdbTarget
 
 
-class WineTarget(WindowsTarget):
+class WineTarget(PdbTarget):
+    """The globals and types of a Wine process. Its stacks are out of reach."""
+
     async def stacks(self, scope: object, depth: int) -> Stacks:
         raise _no_threads()
 
 
 def open_process(program: Program, services: Services) -> WineTarget:
-    backend = next(each for each in services.backends() if isinstance(each, WindowsBackend))
-    return WineTarget(Reader(_WineImage(program), backend.files, services))
+    return WineTarget(Reader(_WineImage(program), services))
 
 
 class _WineImage:

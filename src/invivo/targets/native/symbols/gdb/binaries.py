@@ -27,6 +27,8 @@ with suppress(ValueError, OSError):
 
 
 class Binary:
+    """An open ELF file, with its parsed headers."""
+
     def __init__(self, descriptor: int) -> None:
         """Takes over the descriptor, unless it raises `BadElfError`."""
         self.descriptor = descriptor
@@ -121,7 +123,7 @@ class Binary:
 
 
 def open_each(paths: Iterable[str]) -> Iterator[tuple[str, Binary]]:
-    """The usable ones. The caller closes them."""
+    """Open those of the paths that are ELF files. The caller closes them."""
     for path in paths:
         try:
             binary = Binary.open(path)
@@ -142,11 +144,11 @@ def find_debug_file(
     homes += [each + below for each in stores for below in (home, "")]
     paths += [f"{each}/{link[0] if link else own_name + '.debug'}" for each in homes]
     for found, candidate in open_each(paths):
-        if candidate.elf.has_debug_info and (
-            candidate.elf.build_id == binary.elf.build_id
-            if build_id
-            else link and candidate.checksum == link[1]
-        ):
+        if build_id:
+            matches = candidate.elf.build_id == binary.elf.build_id
+        else:
+            matches = link is not None and candidate.checksum == link[1]
+        if matches and candidate.elf.has_debug_info:
             return found, candidate
         candidate.close()
     return None

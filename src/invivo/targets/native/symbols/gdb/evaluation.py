@@ -4,9 +4,9 @@ from collections.abc import Awaitable, Callable, Sequence
 from functools import partial
 from typing import Any
 
-from invivo.core.errors import Code, InvivoError
 from invivo.core.expressions import Expression, nodes
 from invivo.core.values import Limits, Value, value_from_data
+from invivo.targets.native.symbols.errors import unknown_names
 from invivo.targets.native.symbols.gdb.reader import Reader, gdb_name
 from invivo.targets.native.symbols.gdb.symbol_index import SymbolIndex
 
@@ -55,10 +55,6 @@ async def evaluate(
     results = await with_names(index, expressions, ask)
     unknown = [each.pop("unknown", None) for each in results]
     if None not in unknown:
-        lacking = [m for m in reader.modules.loaded if m.is_program or m.binary is None]
-        hint = "Search with `symbols`" + "; a local needs `frame`" * (frame is None)
-        what = "; ".join(dict.fromkeys(each["note"] for each in results))
-        raise InvivoError(
-            Code.NOT_FOUND, what, next(filter(None, (m.shortcoming for m in lacking)), hint)
-        )
+        lacks = (m.shortcoming for m in reader.modules.loaded if m.is_program or m.binary is None)
+        raise unknown_names((each["note"] for each in results), lacks, in_frame=frame is not None)
     return tuple(map(value_from_data, results))

@@ -26,7 +26,7 @@ _LARGEST_VDSO = 16 * PAGE
 
 @dataclass(eq=False)
 class Loaded:
-    """Without a `binary`, no file was found that matches the memory."""
+    """A loaded module. It has no `binary` if no file was found that matches the memory."""
 
     path: str
     start: int
@@ -67,12 +67,10 @@ class Loaded:
             return f"{printable(self.path)} is gone or is another build, so it is not used"
         if self.debug_info is DebugInfo.FULL:
             return ""
-        lack = (
-            "is stripped" if self.debug_info is DebugInfo.STRIPPED else "has no debug information"
-        )
-        return (
-            f"{self.name} {lack}: for lines and values, build it with -g or install its debug file"
-        )
+        is_stripped = self.debug_info is DebugInfo.STRIPPED
+        lack = "is stripped" if is_stripped else "has no debug information"
+        remedy = "build it with -g or install its debug file"
+        return f"{self.name} {lack}: for lines and values, {remedy}"
 
     def address_of(self, symbol: bytes, as_suffix: bool = False) -> int | None:
         for binary in filter(None, (self.binary, self.debug)):
@@ -87,8 +85,10 @@ class Loaded:
 
     def stored(self, address: int, size: int) -> bytes:
         """What the file has for this address."""
-        for load in self.binary.elf.loads if self.binary else ():
-            if self.binary and 0 <= (at := address - self.bias - load.address) < load.file_size:
+        if self.binary is None:
+            return b""
+        for load in self.binary.elf.loads:
+            if 0 <= (at := address - self.bias - load.address) < load.file_size:
                 return self.binary.read(load.offset + at, size)
         return b""
 
@@ -106,6 +106,8 @@ class Loaded:
 
 
 class Modules:
+    """The modules of one image, as of the last `update`."""
+
     def __init__(self, image: Image, debug_folders: Sequence[str]) -> None:
         self._image = image
         self._debug_folders = debug_folders
@@ -150,7 +152,7 @@ class Modules:
         self.loaded = [each for each in self._known.values() if each]
         for each in self.loaded:
             each.is_program = each.start <= vector.get(linux.AT_PHDR, 0) < each.end
-        self._image.found(files)
+        self._image.set_files(files)
         self._seen = mappings, self.auxv
         gone = [*overwritten, *filter(None, previous.values())]
         for each in gone:
@@ -166,11 +168,8 @@ class Modules:
         """Programs also map ELF files as plain data, but then in one piece."""
         heads = [each for each in group[:-1] if each.offset == 0]
         # Reading a device's memory can have effects.
-        if (
-            not heads
-            or re.match(r"/dev/(?!shm/)", group[0].path)
-            or _OF_A_TRACE.match(group[0].path)
-        ):
+        is_device = re.match(r"/dev/(?!shm/)", group[0].path)
+        if not heads or is_device or _OF_A_TRACE.match(group[0].path):
             return None
         magic = self._image.read(heads[0].start, len(MAGIC))
         if magic not in (MAGIC, b""):
@@ -179,13 +178,11 @@ class Modules:
             if head := next((each for each in heads if self._matches(binary, each, group)), None):
                 first, last = binary.elf.loads[0], binary.elf.loads[-1]
                 end = head.start + last.address + last.memory_size - first.address // PAGE * PAGE
-                module = Loaded(head.path, head.start, end, binary)
+                debug = None
                 if not binary.elf.has_debug_info:
-                    found = find_debug_file(
-                        binary, head.path, self._image.roots, self._debug_folders
-                    )
-                    module.debug_path, module.debug = found or ("", None)
-                return module
+                    roots = self._image.roots
+                    debug = find_debug_file(binary, head.path, roots, self._debug_folders)
+                return Loaded(head.path, head.start, end, binary, *(debug or ("", None)))
             binary.close()
         return Loaded(heads[0].path, heads[0].start, group[-1].end) if magic else None
 
@@ -203,9 +200,9 @@ class Modules:
         in_memory = self._image.read(head.start + identity.offset, identity.size)
         if in_memory and in_memory != binary.read(*identity):
             return False
-        return bool(in_memory and binary.elf.build_id) or self._image.vouches_for(
-            head, binary.status
-        )
+        if in_memory and binary.elf.build_id:
+            return True
+        return self._image.vouches_for(head, binary.status)
 
     def _vdso(self, address: int) -> Loaded | None:
         # Threads are often caught in here reading the clock, and gdb needs it to unwind them.

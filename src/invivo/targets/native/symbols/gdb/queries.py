@@ -4,6 +4,7 @@ import re
 from typing import NamedTuple
 
 from invivo.core.errors import Code, InvivoError
+from invivo.targets.native.arch import Arch
 
 # Each query, and whether it is about the selected frame even when it has arguments.
 _QUERIES = {
@@ -30,23 +31,20 @@ _RIGHT_TOOLS = {
     "detach": "detach kill quit q",
     "attach": "attach",
 }
-_REGISTER = re.compile(r"\$(?:pc|sp|r[a-z]{2}|r[0-9]{1,2})\b")
 # No assignment, call, quote, debugger variable or option is left in these.
 _PLAIN = re.compile(r"(?!.*(?:--|\+\+|(?:^| )-[a-z]))[\w:.,*/<>^ +-]*")
 
 
 class Query(NamedTuple):
+    """A command that has been checked, with its aliases expanded."""
+
     command: str
     needs_frame: bool
 
 
-def check(command: str) -> Query:
-    words = (
-        command.replace("/", " /", 1).split(" ")
-        if re.match(r"\w+/", command)
-        else command.split(" ")
-    )
-    words = [each for each in words if each]
+def check(command: str, arch: Arch) -> Query:
+    spaced = re.sub(r"^(\w+)/", r"\1 /", command)
+    words = [each for each in spaced.split(" ") if each]
     first = [_ALIASES.get(each, each) for each in words[:2]]
     name = " ".join(first if first[:1] == ["info"] else first[:1])
     arguments = " ".join(words[len(name.split()) :])
@@ -58,7 +56,7 @@ def check(command: str) -> Query:
         raise InvivoError(
             Code.PERMISSION_DENIED, f"`{command[:60]}` is not a listed query", next_step
         )
-    if not _PLAIN.fullmatch(_REGISTER.sub("0", arguments)):
+    if not _PLAIN.fullmatch(re.sub(rf"\$(?:pc|sp|{arch.register_pattern})\b", "0", arguments)):
         what = f"`{name}` takes only names, numbers and file:line here"
         raise InvivoError(Code.PERMISSION_DENIED, what, "Use `evaluate` for an expression")
     implicit = not arguments.partition(" ")[2] if arguments.startswith("/") else not arguments

@@ -1,4 +1,4 @@
-"""A gdb that is kept in step with one image. It holds no state, so a new one can take over."""
+"""Keeps a gdb in step with one image."""
 
 import asyncio
 import os
@@ -11,9 +11,10 @@ from invivo.engines.gdb import install
 from invivo.engines.gdb.client import Gdb, PrestartedGdb
 from invivo.engines.gdb.stub import Library, Stub
 from invivo.formats import x86_64
+from invivo.formats.binary import Read
 from invivo.formats.x86_64 import Registers
 from invivo.targets.common.source_maps import Mapped, SourceMaps
-from invivo.targets.native.symbols.gdb.image import Image, Read
+from invivo.targets.native.symbols.gdb.image import Image
 from invivo.targets.native.symbols.gdb.modules import Loaded, Modules
 from invivo.targets.native.symbols.gdb.tls import thread_locals
 
@@ -26,14 +27,16 @@ def gdb_name(module: Loaded) -> str:
 
 
 class Reader:
+    """Asks gdb about one image. gdb keeps no state of its own, so a new one can take over."""
+
     def __init__(
-        self, image: Image, spare: PrestartedGdb, config: Config, source_maps: SourceMaps
+        self, image: Image, prestarted: PrestartedGdb, config: Config, source_maps: SourceMaps
     ) -> None:
         self.image = image
         self._source_maps = source_maps
         self._debug_folders = [str(each) for each in config.debug_dirs]
         self.modules = Modules(image, self._debug_folders)
-        self._spare = spare
+        self._prestarted = prestarted
         self._timeout_s = config.limits.engine_timeout_s
         self._stub = Stub()
         self._gdb: Gdb | None = None
@@ -61,7 +64,7 @@ class Reader:
             await self._finish_loading()
 
     def update_modules(self) -> None:
-        """Without gdb, which catches up at the next `refresh`."""
+        """Update the list of modules only. gdb catches up at the next `refresh`."""
         self._has_lost_a_module |= self.modules.update()
 
     @property
@@ -93,10 +96,12 @@ class Reader:
         return list(starts.values())
 
     def look_at(self, read: Read, registers: Registers) -> None:
-        """Make this the thread, and the memory, that gdb sees."""
+        """Select the thread and the memory that gdb sees."""
         view = self._stub.view
-        self._changed |= {"memory"} if read != view.read else set()
-        self._changed |= {"registers"} if registers != view.registers else set()
+        if read != view.read:
+            self._changed.add("memory")
+        if registers != view.registers:
+            self._changed.add("registers")
         view.read, view.registers = read, registers
 
     async def ask(self, operation: str, **arguments: Any) -> Any:
@@ -134,7 +139,7 @@ class Reader:
         try:
             modules = list(self.modules.loaded)
             opened = self._gdb is not None
-            gdb = self._gdb = self._gdb or await self._spare.take()
+            gdb = self._gdb = self._gdb or await self._prestarted.take()
             await self._pin([each for each in modules if each.is_program or not gdb.reads_xml])
             self._describe(modules)
             files = [each.binary for each in modules if each.binary]
@@ -174,8 +179,8 @@ class Reader:
         if module is None and (key or not view.libraries):
             # Without our list, gdb knows the program's real link map, and none for a library.
             module = modules.program
-        fs_base = view.registers.get("fs_base", 0)
-        return thread_locals(self.modules, module, fs_base, view.read) if module else None
+        pointer = self.image.arch.thread_pointer(view.registers)
+        return thread_locals(self.modules, module, pointer, view.read) if module else None
 
     async def _pin(self, modules: list[Loaded]) -> None:
         """gdb opens these again by their real names, so it must go when a name changes."""

@@ -4,13 +4,11 @@ import dataclasses
 import re
 from typing import NamedTuple
 
-from invivo.core.errors import Code, InvivoError
 from invivo.targets.api.model import Matches, Symbol
 from invivo.targets.common.wildcards import Names, has_wildcards, split_scope
+from invivo.targets.native.symbols.errors import check_type_fragment, unknown_module
 from invivo.targets.native.symbols.gdb.modules import Loaded
 from invivo.targets.native.symbols.gdb.reader import Reader, gdb_name
-
-_SHORTEST_TYPE_FRAGMENT = 2
 
 
 class _Table(NamedTuple):
@@ -20,6 +18,8 @@ class _Table(NamedTuple):
 
 
 class SymbolIndex:
+    """Searches the functions, variables and types of one image by name."""
+
     def __init__(self, reader: Reader) -> None:
         self._reader = reader
         self._tables: dict[Loaded, _Table] = {}
@@ -29,8 +29,7 @@ class SymbolIndex:
         scope, pattern = split_scope(pattern)
         modules = self.modules_named(scope) if scope else self._searchable()
         if scope and not modules:
-            what = f"no module is called `{scope}`"
-            raise InvivoError(Code.NOT_FOUND, what, "`symbols` with no pattern lists the modules")
+            raise unknown_module(scope)
         hits = await self._hits(modules, pattern)
         if not hits and not has_wildcards(pattern):
             hits = await self._hits(modules, f"*{pattern}*")
@@ -44,9 +43,7 @@ class SymbolIndex:
 
     async def search_types(self, pattern: str, offset: int, limit: int) -> Matches:
         fragment = max(re.findall(r"\w+", pattern), key=len, default="")
-        if len(fragment) < _SHORTEST_TYPE_FRAGMENT:
-            what = "a search for types needs two letters in a row"
-            raise InvivoError(Code.BAD_ARGUMENTS, what, "Give more of the name")
+        check_type_fragment(fragment)
         names = await self._reader.ask("find_types", fragment=fragment)
         hits = [Symbol(names[position], "type") for position in Names(names).matching(pattern)]
         return Matches(tuple(hits[offset : offset + limit]), len(hits), offset)
@@ -59,7 +56,7 @@ class SymbolIndex:
         return sorted({full for full, _address, is_function in entries if not is_function})
 
     async def functions(self, module: Loaded, pattern: str) -> list[tuple[str, int]]:
-        """The name and address of each one that matches."""
+        """The name and address of each function that matches."""
         hits = await self._hits([module], pattern)
         entries = (self._tables[module].entries[position] for _module, position in hits)
         return [(name, address) for name, address, is_function in entries if is_function]

@@ -2,21 +2,26 @@
 
 from collections.abc import Iterator
 
-from invivo.targets.native.symbols.gdb.image import Read, read_word
+from invivo.formats.binary import Read
+from invivo.targets.native.image import read_word
 from invivo.targets.native.symbols.gdb.modules import Loaded, Modules
 
 _MAX_LIBRARIES = 65536
 _NOT_ALLOCATED = (1 << 64) - 1
 
 
-def thread_locals(modules: Modules, module: Loaded, fs_base: int, read: Read) -> int | None:
+def thread_locals(modules: Modules, module: Loaded, thread_pointer: int, read: Read) -> int | None:
     segment = module.binary and module.binary.elf.thread_locals
-    if not segment or not fs_base:
+    if not segment or not thread_pointer:
         return None
     if module.is_program:
         # The ABI puts the program's block right below the thread pointer.
         alignment = max(segment.alignment, 1)
-        return fs_base - segment.memory_size - (-segment.address - segment.memory_size) % alignment
+        return (
+            thread_pointer
+            - segment.memory_size
+            - (-segment.address - segment.memory_size) % alignment
+        )
     entry = next(
         (at for at in _link_maps(modules, read) if read_word(read, at) == module.bias), None
     )
@@ -25,9 +30,9 @@ def thread_locals(modules: Modules, module: Loaded, fs_base: int, read: Read) ->
     # glibc publishes the offsets of these two fields for debuggers.
     offset = _field(modules, read, entry, b"_thread_db_link_map_l_tls_offset")
     if offset and offset < 1 << 32:
-        return fs_base - offset
+        return thread_pointer - offset
     number = _field(modules, read, entry, b"_thread_db_link_map_l_tls_modid")
-    vector = read_word(read, fs_base + 8)
+    vector = read_word(read, thread_pointer + 8)
     if not number or not vector or number > (read_word(read, vector - 16) or 0):
         return None
     block = read_word(read, vector + 16 * number)

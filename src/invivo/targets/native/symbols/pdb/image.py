@@ -1,4 +1,4 @@
-"""What is read: a process, a dump or a lone PDB."""
+"""A process, a minidump or a lone PDB, as the PDB reader reads it."""
 
 import os
 import re
@@ -8,61 +8,47 @@ from typing import Protocol
 
 from invivo.formats.binary import Read
 from invivo.formats.windows.minidump import LoadedModule, Raised, ThreadState
-from invivo.targets.api.model import TargetInfo, Usage
+from invivo.targets.api.model import Usage
+from invivo.targets.native import image
 
 _PAGE, _MAX_PAGES = 4096, 4096
 
 
 @dataclass(frozen=True)
-class Snapshot:
-    """The thread that matters most comes first. `stacks` has the memory of that moment."""
+class Snapshot(image.Snapshot[ThreadState]):
+    """A snapshot with copies of the `stacks`. The first thread has `raised` an exception."""
 
-    threads: Sequence[ThreadState]
     stacks: Sequence[tuple[int, bytes]] = ()
     raised: Raised | None = None
-    stopped_ms: float | None = None
-    notes: tuple[str, ...] = ()
 
 
-class Image(Protocol):
-    """Its methods may block, and are called in a worker thread."""
+class Image(image.Image, Protocol):
+    """An image of PE modules. Its methods may block, and are called in a worker thread."""
 
     pointer_size: int
     pid: int | None
     # Otherwise, what it lacks of a module may be in that module's file.
     is_a_process: bool
-    notes: Sequence[str]
     # Where its programs and their PDBs may also be.
     folders: Sequence[str]
 
-    @property
-    def running(self) -> bool: ...
-
-    def info(self) -> TargetInfo: ...
-
-    def check(self) -> None: ...
-
-    def read(self, address: int, size: int) -> bytes: ...
-
     def modules(self) -> Sequence[LoadedModule]:
-        """The program first. It returns the same object only if nothing can have changed."""
+        """Its modules, the program first. The list is the same object only if none has changed."""
 
     def protection(self, address: int) -> str | None:
-        """Such as `rw-`. Empty if nothing is mapped there, and None if that is not known."""
+        """Permissions such as `rw-`: empty if nothing is mapped there, None if not known."""
 
     def local_path(self, path: str) -> str:
         """Where one of its paths is on this machine. Empty if it is nowhere."""
 
     def load(self) -> tuple[Usage | None, dict[int, float]]:
-        """And each thread's share of a core."""
+        """Measure what the process uses, and each thread's share of a core."""
 
     def snapshot(self, thread: int | None, may_pause: bool) -> Snapshot: ...
 
-    def close(self) -> None: ...
-
 
 class Pages:
-    """Reads each page once, so what is read of one object is from one moment."""
+    """A cache of memory pages, so that what is read of one object is from one moment."""
 
     def __init__(self, read: Read, copies: Sequence[tuple[int, bytes]] = ()) -> None:
         self._read = read
@@ -94,7 +80,7 @@ def file_name(path: str) -> str:
 
 
 def local_path(path: str, wine_prefix: str = "") -> str:
-    """A file says what to open here, so a network path, which would get a login, is left alone."""
+    """Map a path that a file names to this machine. Refuse a network path: it would get a login."""
     if re.match(r"[\\/]{2}|\\\?\?", path) or "\0" in path:
         return ""
     if os.name == "nt":

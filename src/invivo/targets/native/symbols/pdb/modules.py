@@ -29,8 +29,11 @@ _SYSTEM = re.compile(
 
 
 class Module:
+    """A loaded PE module, with its PDB."""
+
     def __init__(self, loaded: LoadedModule, image: Image, files: SymbolFiles) -> None:
-        self.loaded, self._image, self._files = loaded, image, files
+        self.loaded = loaded
+        self._image, self._files = image, files
         self.start, self.end = loaded.start, loaded.start + loaded.size
         self.name = printable(file_name(loaded.path))
         self.is_users = not _SYSTEM.search(loaded.path.lower().replace("\\", "/"))
@@ -72,6 +75,10 @@ class Module:
             self._lack = f"{self.name} has no symbols, because {error}: {remedy}"
             return None
 
+    def use_pdb(self, pdb: Pdb) -> None:
+        """Take this PDB instead of looking for one."""
+        self.pdb = pdb
+
     @property
     def shortcoming(self) -> str:
         if self.pdb is None:
@@ -83,13 +90,13 @@ class Module:
         return printable(found) if os.path.isfile(found) else path
 
     def is_called(self, name: str) -> bool:
-        """As in other debuggers, `_` can stand for what a name cannot have."""
+        """Match a name. As in other debuggers, `_` can stand for any punctuation in it."""
         own, name = self.name.lower(), name.lower()
         stem = own.rpartition(".")[0]
         return name in (own, stem, re.sub(r"\W", "_", stem))
 
     def function_name(self, address: int) -> str:
-        """Where there is no function's own record. A name that is merely the nearest is none."""
+        """The public or exported name of the function there, but not merely the nearest name."""
         offset, pe = address - self.start, self.pe
         entry = pe.function_entry(offset) if pe and pe.pointer_size == 8 else None
         public = self.pdb.public_of(offset) if self.pdb else None
@@ -104,34 +111,39 @@ class Module:
         return ""
 
     def address_of(self, function: str) -> int | None:
-        """Of an export or a public C function."""
-        if (
-            found := next((x for x, name in self.pe.exports if name == function), 0)
-            if self.pe
-            else 0
-        ):
-            return self.start + found
-        pdb = self.pdb if self.is_users else None
-        publics = pdb.globals.named("_" * (pdb.pointer_size == 4) + function) if pdb else []
+        """The address of an export, or of a public C function."""
+        exports = self.pe.exports if self.pe else []
+        if offset := next((at for at, name in exports if name == function), 0):
+            return self.start + offset
+        if not self.is_users or (pdb := self.pdb) is None:
+            return None
+        publics = pdb.globals.named(c_symbol(function, pdb.pointer_size))
         values = (each.value for each in publics if each.role is Role.PUBLIC_CODE)
         return next((self.start + each for each in values if each), None)
 
     def describe(self, may_look: bool) -> model.Module:
         path, identity = printable(self.loaded.path), str(self.link.identity) if self.link else ""
+        file = note = ""
         if not may_look and "pdb" not in vars(self):
-            note = "its PDB is looked for when it is needed" * bool(self.link) or "it has no PDB"
-            return model.Module(
-                path, self.start, self.end, DebugInfo.UNAVAILABLE, "", identity, note
-            )
-        pdb = self.pdb
-        state = DebugInfo.FULL if pdb and pdb.has_types else DebugInfo.SYMBOLS
-        note = self.shortcoming.removeprefix(self.name).strip().partition(": ")[0] * (not pdb)
-        state = state if pdb else DebugInfo.STRIPPED
-        file = printable(pdb.path.name) if pdb else ""
+            state = DebugInfo.UNAVAILABLE
+            note = "its PDB is looked for when it is needed" if self.link else "it has no PDB"
+        elif self.pdb:
+            state = DebugInfo.FULL if self.pdb.has_types else DebugInfo.SYMBOLS
+            file = printable(self.pdb.path.name)
+        else:
+            state = DebugInfo.STRIPPED
+            note = self.shortcoming.removeprefix(self.name).strip().partition(": ")[0]
         return model.Module(path, self.start, self.end, state, file, identity, note)
 
 
+def c_symbol(name: str, pointer_size: int) -> str:
+    """What the linker calls a C function or variable."""
+    return f"_{name}" if pointer_size == 4 else name
+
+
 class Modules:
+    """The modules of one image as of the last `update`: the program, the user's, then the rest."""
+
     def __init__(self, image: Image, files: SymbolFiles) -> None:
         self._image, self._files = image, files
         self._listed: Sequence[LoadedModule] = ()
@@ -145,17 +157,16 @@ class Modules:
         # A library may have been rebuilt and loaded at its old place, unless it is the same object.
         known = {id(each.loaded): each for each in self.all}
         made = [known.get(id(x)) or Module(x, self._image, self._files) for x in listed]
-        self._listed, self.all = listed, made[:1] + sorted(made[1:], key=lambda x: not x.is_users)
+        self._listed = listed
+        self.all = made[:1] + sorted(made[1:], key=lambda x: not x.is_users)
         self._by_address = sorted(made, key=lambda each: each.start)
         return True
 
     def at(self, address: int) -> Module | None:
         index = bisect_right(self._by_address, address, key=lambda each: each.start) - 1
-        return (
-            self._by_address[index]
-            if index >= 0 and address < self._by_address[index].end
-            else None
-        )
+        if index >= 0 and address < self._by_address[index].end:
+            return self._by_address[index]
+        return None
 
     def named(self, name: str) -> list[Module]:
         return [each for each in self.all if each.is_called(name)]

@@ -24,11 +24,13 @@ _TLS_SLOTS = {4: 0x2C, 8: 0x58}
 
 
 class Natvis:
-    """The rules of one target."""
+    """The natvis rules of one target, which are loaded as its modules are first used."""
 
     def __init__(self, config: Config, image: Image) -> None:
-        self.rules, self._image = Rules(), image
-        self._configured, self._seen = list(config.natvis), set[object]()
+        self.rules = Rules()
+        self._image = image
+        self._configured = list(config.natvis)
+        self._seen: set[object] = set()
 
     def load_for(self, module: Module) -> None:
         while self._configured:
@@ -51,8 +53,8 @@ class Natvis:
             self.rules.load_file(each, rank)
 
 
-class WindowsProgram:
-    """Serves one call. Names are looked for in the module `home` first.
+class PdbProgram:
+    """The types, globals and memory of an image, for one call. `home` is searched first.
 
     `block` is the TEB of the thread that is meant, if one is.
     """
@@ -68,7 +70,8 @@ class WindowsProgram:
     ) -> None:
         self._modules, self._natvis, self._read = modules, natvis, read
         self.pointer_size, self._home, self._block = pointer_size, home, block
-        self._find_type, self._classes = cache(self._look_for_type), cache(self._look_for_classes)
+        self._find_type = cache(self._look_for_type)
+        self._classes = cache(self._look_for_classes)
         if home:
             natvis.load_for(home)
 

@@ -6,7 +6,6 @@ from collections.abc import Iterator
 from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
-from invivo.core.errors import Code, InvivoError
 from invivo.formats.cpp_types import Field, Type
 from invivo.formats.pdb.database import Pdb
 from invivo.formats.pdb.globals import Global, Role
@@ -14,6 +13,7 @@ from invivo.formats.pdb.units import Function
 from invivo.formats.windows.decoration import undecorated
 from invivo.targets.api.model import Layout, LayoutField, Matches, Symbol
 from invivo.targets.common.wildcards import Names, has_wildcards, split_scope
+from invivo.targets.native.symbols.errors import check_type_fragment, unknown_module
 from invivo.targets.native.symbols.pdb.modules import MAX_SEARCHED, Module, Modules
 from invivo.targets.native.symbols.pdb.typed.objects import Object
 
@@ -22,16 +22,16 @@ _PUBLIC = Role.PUBLIC_CODE, Role.PUBLIC_DATA
 _MAX_PATTERNS = 16
 
 
-class _Memory(NamedTuple):
+class _Searches(NamedTuple):
     hits: dict[str, list[Global]]
     described: dict[tuple[int, Global], Symbol]
 
 
-_remembered: WeakKeyDictionary[Pdb, _Memory] = WeakKeyDictionary()
+_remembered: WeakKeyDictionary[Pdb, _Searches] = WeakKeyDictionary()
 
 
 def search(modules: Modules, pattern: str, offset: int, limit: int) -> Matches:
-    """A plain word that names nothing is a substring."""
+    """Find functions and variables. A plain word that names nothing is a substring."""
     scope, pattern = split_scope(pattern)
     chosen = chosen_modules(modules, scope)
     hits = [(each, x) for each in chosen for x in matching(each, pattern)]
@@ -44,9 +44,7 @@ def search(modules: Modules, pattern: str, offset: int, limit: int) -> Matches:
 def search_types(modules: Modules, pattern: str, offset: int, limit: int) -> Matches:
     scope, pattern = split_scope(pattern)
     chosen, part = chosen_modules(modules, scope), _literal(pattern)
-    if len(part) < 2:
-        what = "a search for types needs two letters in a row"
-        raise InvivoError(Code.BAD_ARGUMENTS, what, "Give more of the name")
+    check_type_fragment(part)
     owners = {
         x: each.name for each in chosen[::-1] if each.pdb for x in each.pdb.types.names_with(part)
     }
@@ -59,15 +57,14 @@ def search_types(modules: Modules, pattern: str, offset: int, limit: int) -> Mat
 def chosen_modules(modules: Modules, scope: str) -> list[Module]:
     if chosen := modules.searched(scope):
         return chosen
-    what = f"no module is called `{scope}`"
-    raise InvivoError(Code.NOT_FOUND, what, "`symbols` with no pattern lists the modules")
+    raise unknown_module(scope)
 
 
 def matching(module: Module, pattern: str) -> list[Global]:
-    """A public name counts if nothing better describes it."""
+    """The symbols of one module that match. A public name counts only if it has no record."""
     if (pdb := module.pdb) is None:
         return list(_exported(module, pattern))
-    known = _remembered.setdefault(pdb, _Memory({}, {})).hits
+    known = _remembered.setdefault(pdb, _Searches({}, {})).hits
     if (hits := known.get(pattern)) is None:
         found = [
             x for x in pdb.globals.containing(_literal(pattern)) if x.role in _DEFINED + _PUBLIC
@@ -85,13 +82,13 @@ def matching(module: Module, pattern: str) -> list[Global]:
             set(hits), key=lambda each: (each.role in _PUBLIC, each.name, each.value or 0)
         )
         if len(known) >= _MAX_PATTERNS:
-            _remembered[pdb] = _Memory(known := {}, {})
+            _remembered[pdb] = _Searches(known := {}, {})
         known[pattern] = hits
     return hits
 
 
 def functions(module: Module, pattern: str) -> list[tuple[str, int, Function | None]]:
-    """The name, address and record of each that matches."""
+    """The name, address and record of each function that matches."""
     found: dict[int, tuple[str, int, Function | None]] = {}
     for each in matching(module, pattern):
         record = module.pdb.function(each) if module.pdb and each.role is Role.FUNCTION else None
@@ -112,11 +109,11 @@ def variable_at(modules: Modules, address: int) -> tuple[str, Object] | None:
 
 
 def layout_of(kind: Type) -> Layout:
-    members = tuple(_member(each) for each in kind.body.fields if not each.is_indirect)
-    return Layout(kind.name, kind.keyword, kind.size, members, kind.body.constants)
+    fields = tuple(_layout_field(each) for each in kind.body.fields if not each.is_indirect)
+    return Layout(kind.name, kind.keyword, kind.size, fields, kind.body.constants)
 
 
-def _member(field: Field) -> LayoutField:
+def _layout_field(field: Field) -> LayoutField:
     skipped, bit_offset = divmod(field.bit_offset, 8)
     offset = None if field.virtual else field.offset + skipped
     kind = field.type
@@ -136,7 +133,7 @@ def _exported(module: Module, pattern: str) -> Iterator[Global]:
 
 
 def _described(module: Module, found: Global) -> Symbol:
-    known = _remembered.setdefault(module.pdb, _Memory({}, {})).described if module.pdb else {}
+    known = _remembered.setdefault(module.pdb, _Searches({}, {})).described if module.pdb else {}
     if (symbol := known.get((module.start, found))) is None:
         symbol = known[module.start, found] = _describe(module, found)
     return symbol
@@ -166,7 +163,7 @@ def _notes(modules: Modules, chosen: list[Module], scope: str) -> tuple[str, ...
 
 
 def _literal(pattern: str) -> str:
-    """A linker's name has the scopes in another order."""
+    """The longest plain part of a pattern. It has no `::`, since linkers reorder the scopes."""
     return max(re.split(r"[*?]|::", pattern), key=len)
 
 

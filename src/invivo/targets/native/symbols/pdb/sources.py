@@ -20,7 +20,7 @@ _LIBRARY = re.compile(
 
 
 class Source(NamedTuple):
-    """Its text has no lines if it is not here, or is `stale`."""
+    """A source file. Its text has no lines if it is missing or `stale`."""
 
     path: str
     text: SourceText
@@ -32,7 +32,7 @@ def is_library_file(path: str) -> bool:
 
 
 class Sources:
-    """It remembers what it read, so make one for each call."""
+    """Finds source files. It remembers what it read, so make one for each call."""
 
     def __init__(self, image: Image, workspace: str) -> None:
         self._image, self._tree = image, SourceTree(workspace)
@@ -65,7 +65,7 @@ def _content(path: str) -> bytes | None:
 
 
 def _is_what_was_compiled(data: bytes, file: SourceFile) -> bool:
-    """Git changes line ends from one system to another."""
+    """Compare digests with both kinds of line ends, which Git changes between systems."""
     bare = data.replace(b"\r\n", b"\n")
     forms = data, bare, bare.replace(b"\n", b"\r\n")
     digests = (hashlib.new(file.algorithm, x, usedforsecurity=False).digest() for x in forms)

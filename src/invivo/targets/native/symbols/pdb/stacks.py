@@ -1,52 +1,85 @@
 """Threads as stacks: frames with their source and variables."""
 
 import dataclasses
-import itertools
 import re
 from collections.abc import Callable, Iterator, Sequence
 from functools import cache, partial
-from typing import NamedTuple
+from itertools import count, islice, zip_longest
+from typing import NamedTuple, Protocol
 
 from invivo.core.values import Limits, Status, Value
-from invivo.formats.binary import DamagedError
+from invivo.formats.binary import DamagedError, Read
 from invivo.formats.pdb.units import VIRTUAL_FRAME, Activation, Variable
 from invivo.formats.windows.decoration import readable
 from invivo.formats.windows.minidump import ThreadState
-from invivo.formats.windows.registers import CODEVIEW
+from invivo.formats.windows.registers import CODEVIEW, Registers
 from invivo.targets.api.model import Frame, Thread
+from invivo.targets.native.arch import Arch, x86_of
+from invivo.targets.native.arch.x86 import import_called_before
 from invivo.targets.native.symbols.pdb.image import Image, Pages, Snapshot
-from invivo.targets.native.symbols.pdb.modules import Modules
-from invivo.targets.native.symbols.pdb.program import Natvis, WindowsProgram
+from invivo.targets.native.symbols.pdb.modules import Module, Modules
+from invivo.targets.native.symbols.pdb.program import Natvis, PdbProgram
 from invivo.targets.native.symbols.pdb.sources import Sources, is_library_file
 from invivo.targets.native.symbols.pdb.typed.interpreter import Interpreter
 from invivo.targets.native.symbols.pdb.typed.loading import Loader
 from invivo.targets.native.symbols.pdb.typed.objects import BadValueError, MisfitError, Object
 from invivo.targets.native.symbols.pdb.typed.viewing import Viewing
-from invivo.targets.native.symbols.pdb.unwinding import Physical, StackWalk, called_before
 
 _MAX_VARIABLES = 500
 _LONGEST_PERIOD, _BEFORE_A_JUMP = 16, 64
 _LINES_OF_A_HEADING, _LINES_AHEAD = 12, 400
 
 
+class PhysicalFrame(NamedTuple):
+    """One frame on the stack. `inside` is an address in its function, which `pc` may not be.
+
+    `base` is its caller's stack pointer, and `start` what x86 variables may be counted from.
+    """
+
+    registers: Registers
+    pc: int
+    inside: int
+    module: Module | None
+    base: int | None = None
+    start: int | None = None
+
+
+class StackWalk(Protocol):
+    """Yields a thread's frames, innermost first. Afterwards, `problem` says why it ended early."""
+
+    problem: str
+
+    def __iter__(self) -> Iterator[PhysicalFrame]: ...
+
+
+WalkStack = Callable[[Modules, Read, Arch, Registers], StackWalk]
+
+
 class StackFrame(NamedTuple):
     """A frame as the user counts them. Calls that were inlined share their `physical` one."""
 
     number: int
-    physical: Physical
+    physical: PhysicalFrame
     activation: Activation | None
     is_inlined: bool
     block: int
 
 
 class Unwinder:
-    """Serves one call, on one snapshot."""
+    """Describes the frames and variables of one snapshot, for one call."""
 
     def __init__(
-        self, image: Image, modules: Modules, natvis: Natvis, workspace: str, snapshot: Snapshot
+        self,
+        image: Image,
+        modules: Modules,
+        natvis: Natvis,
+        sources: Sources,
+        snapshot: Snapshot,
+        walk_stack: WalkStack | None,
     ) -> None:
         self.image, self.modules, self.snapshot = image, modules, snapshot
-        self._natvis, self._sources = natvis, Sources(image, workspace)
+        self.arch = x86_of(image.pointer_size)
+        self._natvis, self._sources, self._walk_stack = natvis, sources, walk_stack
         self._pages = Pages(image.read, snapshot.stacks)
         self._shortcomings: dict[str, None] = {}
         self._viewings: list[Viewing] = []
@@ -59,17 +92,18 @@ class Unwinder:
         found = (*self.image.notes, *self.snapshot.notes, *self._shortcomings, *of_rules)
         return tuple(dict.fromkeys(found))
 
-    def viewing(self, level: StackFrame | None = None) -> Viewing:
-        home, block = (level.physical.module, level.block) if level else (None, 0)
+    def viewing(self, frame: StackFrame | None = None) -> Viewing:
+        home, block = (frame.physical.module, frame.block) if frame else (None, 0)
         parts = self.modules, self._natvis, self.image.pointer_size, self._pages.read
-        self._viewings.append(Viewing(WindowsProgram(*parts, home, block), self._natvis.rules))
+        self._viewings.append(Viewing(PdbProgram(*parts, home, block), self._natvis.rules))
         return self._viewings[-1]
 
     def walk(self, state: ThreadState) -> StackWalk:
-        return StackWalk(self.modules, self.program.read, self.image.pointer_size, state.registers)
+        assert self._walk_stack is not None
+        return self._walk_stack(self.modules, self.program.read, self.arch, state.registers)
 
-    def levels(self, state: ThreadState, walk: StackWalk | None = None) -> Iterator[StackFrame]:
-        numbers = itertools.count()
+    def frames(self, state: ThreadState, walk: StackWalk | None = None) -> Iterator[StackFrame]:
+        numbers = count()
         for physical in (walk or self.walk(state)) if state.registers else ():
             found: Sequence[Activation | None] = self._activations(physical.inside) or (None,)
             for each in found:
@@ -77,113 +111,94 @@ class Unwinder:
 
     def thread(self, state: ThreadState, depth: int) -> tuple[Thread, list[StackFrame]]:
         walk = self.walk(state)
-        levels = list(
-            itertools.islice(_without_repeats(self.levels(state, walk), depth), depth + 1)
-        )
-        frames = [self.describe(x, y) for x, y in itertools.zip_longest(levels, levels[1:])][:depth]
+        frames = list(islice(_without_repeats(self.frames(state, walk), depth), depth + 1))
+        described = tuple(self.describe(*each) for each in zip_longest(frames, frames[1:]))
+        if len(frames) > depth:
+            return Thread(state.id, state.name, described[:depth], goes_deeper=True), frames
         partial = walk.problem if state.registers else "its registers are not known"
-        goes_deeper = len(levels) > depth
-        return Thread(
-            state.id,
-            state.name,
-            tuple(frames),
-            partial * (not goes_deeper),
-            goes_deeper=goes_deeper,
-        ), levels
+        return Thread(state.id, state.name, described, partial), frames
 
-    def describe(self, level: StackFrame, caller: StackFrame | None = None) -> Frame:
-        physical, activation = level.physical, level.activation
-        module, address = physical.module, physical.registers["rip"]
+    def describe(self, frame: StackFrame, caller: StackFrame | None = None) -> Frame:
+        module, address, activation = frame.physical.module, frame.physical.pc, frame.activation
         if module is None:
-            return Frame(level.number, address=address)
-        frame = Frame(level.number, module=module.name, address=address, library=True)
+            return Frame(frame.number, address=address)
+        new_frame = partial(Frame, frame.number, module=module.name, address=address)
         if activation is None:
-            name = module.function_name(physical.inside) or self._as_called(caller)
-            if module.is_users and module.shortcoming:
+            name = module.function_name(frame.physical.inside) or self._as_called(caller)
+            lacks_symbols = module.is_users and module.shortcoming
+            if lacks_symbols:
                 self._shortcomings[module.shortcoming] = None
-                frame = dataclasses.replace(frame, library=False)
-            return dataclasses.replace(
-                frame, function=name or f"{module.name}+{address - module.start:#x}"
-            )
-        frame = dataclasses.replace(
-            frame, function=readable(activation.name), optimised=activation.is_optimised
-        )
+            name = name or f"{module.name}+{address - module.start:#x}"
+            return new_frame(name, library=not lacks_symbols)
+        new_frame = partial(new_frame, readable(activation.name), optimised=activation.is_optimised)
         if activation.line is None:
-            return frame
+            return new_frame(library=True)
         file, number = activation.line
         if not module.is_users or is_library_file(file.path):
-            return dataclasses.replace(frame, file=file.path.replace("\\", "/"), line=number)
+            return new_frame(file=file.path.replace("\\", "/"), line=number, library=True)
         source = self._sources.get(file)
-        frame = dataclasses.replace(
-            frame, file=source.path, line=number, library=False, stale=source.stale
-        )
-        return source.text.quoted_in(frame)
+        return source.text.quoted_in(new_frame(file=source.path, line=number, stale=source.stale))
 
     def place(self, address: int) -> Frame:
-        """A place in the code, as a frame that is on no stack."""
-        physical = Physical({"rip": address}, address, self.modules.at(address))
-        return self.describe(
-            StackFrame(0, physical, next(iter(self._activations(address)), None), False, 0)
-        )
+        """Describe a place in the code, as a frame that is on no stack."""
+        physical = PhysicalFrame({}, address, address, self.modules.at(address))
+        innermost = next(iter(self._activations(address)), None)
+        return self.describe(StackFrame(0, physical, innermost, False, 0))
 
-    def interpreter(self, level: StackFrame | None) -> Interpreter:
-        viewing = self.viewing(level)
-        if level is None or level.activation is None:
+    def interpreter(self, frame: StackFrame | None) -> Interpreter:
+        viewing = self.viewing(frame)
+        if frame is None or frame.activation is None:
             return Interpreter(viewing)
         variables: dict[str, Callable[[], Object]] = {
-            each.name: partial(_object_of, viewing, level, each)
-            for each in level.activation.variables
+            each.name: partial(_object_of, viewing, frame, each)
+            for each in frame.activation.variables
         }
-        return Interpreter(viewing, variables, function=level.activation.name)
+        return Interpreter(viewing, variables, function=frame.activation.name)
 
-    def variables(self, level: StackFrame, limits: Limits) -> tuple[Value, ...] | None:
-        if level.activation is None:
+    def variables(self, frame: StackFrame, limits: Limits) -> tuple[Value, ...] | None:
+        if frame.activation is None:
             return None
-        interpreter = self.interpreter(level)
+        interpreter = self.interpreter(frame)
         loader = Loader(self._viewings[-1], limits)
         # Compilers add variables of their own.
         shown = [x for x in interpreter.variables.items() if re.match(r"(?!__)\w", x[0])]
         loaded = (loader.load(*each) for each in shown[:_MAX_VARIABLES])
         return tuple(
-            dataclasses.replace(x, uninitialised=self.is_unset(level, x.name)) for x in loaded
+            dataclasses.replace(x, uninitialised=self.is_unset(frame, x.name)) for x in loaded
         )
 
     def with_variables(
-        self, thread: Thread, levels: Sequence[StackFrame], wanted: Sequence[Frame], limits: Limits
+        self, thread: Thread, frames: Sequence[StackFrame], wanted: Sequence[Frame], limits: Limits
     ) -> Thread:
         numbers = {each.index for each in wanted}
-        loaded = {x.number: self.variables(x, limits) for x in levels if x.number in numbers}
-        frames = (dataclasses.replace(x, variables=loaded.get(x.index)) for x in thread.frames)
-        return dataclasses.replace(thread, frames=tuple(frames))
+        loaded = {x.number: self.variables(x, limits) for x in frames if x.number in numbers}
+        filled = (dataclasses.replace(x, variables=loaded.get(x.index)) for x in thread.frames)
+        return dataclasses.replace(thread, frames=tuple(filled))
 
-    def is_unset(self, level: StackFrame, name: str) -> bool:
-        """A PDB does not say where a variable is declared, but its source does."""
-        activation, module = level.activation, level.physical.module
-        variable = (
-            next((x for x in activation.variables if x.name == name), None) if activation else None
-        )
-        if not (activation and variable and module and module.pdb) or variable.fixed:
+    def is_unset(self, frame: StackFrame, name: str) -> bool:
+        """Whether a variable may be uninitialised. Only the source says where it is declared."""
+        activation, module = frame.activation, frame.physical.module
+        if activation is None:
             return False
-        if not activation.is_entered or variable.is_parameter or level.is_inlined:
+        variable = next((each for each in activation.variables if each.name == name), None)
+        if not (variable and module and module.pdb) or variable.fixed:
+            return False
+        if not activation.is_entered or variable.is_parameter or frame.is_inlined:
             # Only the newer records follow an argument from its register to its place.
             return not activation.is_entered and not variable.is_parameter
-        function = module.pdb.function_at(level.physical.inside - module.start)
+        function = module.pdb.function_at(frame.physical.inside - module.start)
         unit = module.pdb.unit_at(function.start) if function else None
         first = unit.lines.at(function.start) if unit and function else None
         if not (first and activation.line and first.file == activation.line.file):
             return False
         lines, now = self._sources.get(first.file).text.lines, activation.line.number - 1
         mention = re.compile(rf"\b{re.escape(name)}\b").search
-        above = lines[
-            max(first.number - _LINES_OF_A_HEADING * (variable.is_parameter is None) - 1, 0) : now
-        ]
-        is_declared_later = any(map(mention, lines[now : now + _LINES_AHEAD]))
-        return (
-            now >= first.number
-            and name != "this"
-            and is_declared_later
-            and not any(map(mention, above))
-        )
+        if now < first.number or name == "this":
+            return False
+        heading = _LINES_OF_A_HEADING if variable.is_parameter is None else 0
+        if any(map(mention, lines[max(first.number - heading - 1, 0) : now])):
+            return False
+        return any(map(mention, lines[now : now + _LINES_AHEAD]))
 
     def _activations_at(self, address: int) -> list[Activation]:
         module = self.modules.at(address)
@@ -194,19 +209,19 @@ class Unwinder:
             return []
 
     def _as_called(self, caller: StackFrame | None) -> str:
-        """Nothing says where a function of an x86 library ends, but the call says which it is."""
+        """Name a function by its call, since nothing says where one of an x86 library ends."""
         if caller is None or self.image.pointer_size == 8:
             return ""
-        target = called_before(self.program.read, 4, caller.physical.registers["rip"])
+        target = import_called_before(self.program.read, caller.physical.pc)
         module = self.modules.at(target) if target else None
         return module.function_name(target) if module and target else ""
 
 
-def _object_of(viewing: Viewing, level: StackFrame, variable: Variable) -> Object:
-    physical, program = level.physical, viewing.program
+def _object_of(viewing: Viewing, frame: StackFrame, variable: Variable) -> Object:
+    physical, program = frame.physical, viewing.program
     assert physical.module is not None
     assert physical.module.pdb is not None
-    assert isinstance(program, WindowsProgram)
+    assert isinstance(program, PdbProgram)
     if variable.fixed and (found := program.object_of(physical.module, variable.fixed)):
         return found
     kind = physical.module.pdb.types.get(variable.type)
@@ -222,20 +237,20 @@ def _object_of(viewing: Viewing, level: StackFrame, variable: Variable) -> Objec
     return Object(kind, None, register.to_bytes(16, "little")[: kind.size])
 
 
-def _without_repeats(levels: Iterator[StackFrame], depth: int) -> Iterator[StackFrame]:
-    """Where a recursion is deeper than what is asked for, whole turns of it are left out."""
-    head = list(itertools.islice(levels, min(_BEFORE_A_JUMP, depth + 1)))
+def _without_repeats(frames: Iterator[StackFrame], depth: int) -> Iterator[StackFrame]:
+    """Leave out whole cycles of a recursion that is deeper than `depth`."""
+    head = list(islice(frames, min(_BEFORE_A_JUMP, depth + 1)))
     yield from head
     places = [each.physical.inside for each in head[-3 * _LONGEST_PERIOD :]]
     periods = (n for n in range(1, _LONGEST_PERIOD + 1) if places[n:] == places[:-n])
     if len(head) < _BEFORE_A_JUMP or (period := next(periods, None)) is None:
-        yield from levels
+        yield from frames
         return
     run: list[StackFrame] = []
-    for position, level in enumerate(levels):
-        run.append(level)
-        if level.physical.inside != places[position % period - period]:
+    for position, frame in enumerate(frames):
+        run.append(frame)
+        if frame.physical.inside != places[position % period - period]:
             break
     surplus = len(run) - 2 * period
     yield from run[max(surplus - surplus % period, 0) :] if len(run) + len(head) > depth else run
-    yield from levels
+    yield from frames

@@ -78,7 +78,7 @@ def _get(url: "httpx2.URL", timeout_s: float) -> Iterator["httpx2.Response"]:
 
 
 def _proxy_for(url: "httpx2.URL") -> str | None:
-    """Choose as the system does. httpx2 would ignore the bypass list of Windows and macOS."""
+    """Choose as the system does. httpx2 would ignore the system's own bypass list."""
     from urllib.request import getproxies, proxy_bypass
 
     proxy = getproxies().get(url.scheme)

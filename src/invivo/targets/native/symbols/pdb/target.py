@@ -9,7 +9,7 @@ from invivo.core.expressions import Expression
 from invivo.core.tasks import uninterrupted
 from invivo.core.values import Limits
 from invivo.formats.binary import DamagedError
-from invivo.targets.api.model import Layout, Matches, Module, Place, Reading, Stacks, TargetInfo
+from invivo.targets.api.model import Layout, Matches, Module, Place, Reading, TargetInfo
 from invivo.targets.api.protocols import Scope
 from invivo.targets.native.symbols.pdb import search
 from invivo.targets.native.symbols.pdb.reader import Reader
@@ -21,7 +21,7 @@ _LOOKED_UP = 8
 
 
 async def in_a_thread(work: Callable[[], T]) -> T:
-    """It is waited for even if the call is cancelled, since a reader serves one call at a time."""
+    """Run blocking work to its end, even if cancelled: a reader serves one call at a time."""
     try:
         return await uninterrupted(asyncio.to_thread(work))
     except DamagedError as error:
@@ -30,6 +30,8 @@ async def in_a_thread(work: Callable[[], T]) -> T:
 
 
 class SymbolTarget:
+    """A target that has only symbols and types, as a lone PDB does."""
+
     def __init__(self, reader: Reader) -> None:
         self.reader = reader
 
@@ -70,11 +72,16 @@ class SymbolTarget:
         )
 
 
-class MemoryTarget(SymbolTarget):
+class PdbTarget(SymbolTarget):
+    """A target that has memory too. Its port adds `stacks`."""
+
     async def evaluate(
         self, expressions: Sequence[Expression], scope: Scope, limits: Limits
     ) -> Reading:
         return await self._checked(lambda: self.reader.evaluate(expressions, scope, limits))
+
+    async def variables(self, scope: Scope, limits: Limits) -> Reading:
+        return await self._checked(lambda: self.reader.variables(scope, limits))
 
     async def read(self, address: int, size: int) -> bytes:
         return await self._checked(lambda: self.reader.read(address, size))
@@ -83,11 +90,3 @@ class MemoryTarget(SymbolTarget):
         result = await in_a_thread(work)
         self.refresh()
         return result
-
-
-class WindowsTarget(MemoryTarget):
-    async def stacks(self, scope: Scope, depth: int) -> Stacks:
-        return await self._checked(lambda: self.reader.stacks(scope, depth))
-
-    async def variables(self, scope: Scope, limits: Limits) -> Reading:
-        return await self._checked(lambda: self.reader.variables(scope, limits))

@@ -5,7 +5,6 @@ from collections.abc import Collection, Sequence
 from contextlib import AbstractAsyncContextManager
 from functools import partial
 
-from invivo.core.errors import Code, InvivoError
 from invivo.core.expressions import Expression
 from invivo.core.slots import Slot
 from invivo.core.values import Limits, Status, Value
@@ -14,8 +13,8 @@ from invivo.formats.windows.minidump import ThreadState
 from invivo.targets.api.control import Action, Hit, Probe
 from invivo.targets.api.model import Frame, Thread
 from invivo.targets.api.protocols import Scope
-from invivo.targets.native.arch import x86_of
 from invivo.targets.native.events import Stopped
+from invivo.targets.native.image import not_writable
 from invivo.targets.native.lvalues import MAX_SIZE, not_in_memory
 from invivo.targets.native.port import Breakpoints, CodeLocations, FrameId
 from invivo.targets.native.symbols.pdb.reader import evaluated
@@ -29,6 +28,7 @@ from invivo.targets.native.windows.live.position import FAR, call_of, near_level
 from invivo.targets.native.windows.live.stepping import Step, StepPlan
 from invivo.targets.native.windows.live.traced_process import TracedProcess
 from invivo.targets.native.windows.live.tracing.tracing import Tracing
+from invivo.targets.native.windows.locks import unwind_thread
 
 
 class PdbThread:
@@ -37,7 +37,6 @@ class PdbThread:
     def __init__(self, traced: TracedProcess, state: ThreadState) -> None:
         self.state = state
         self.name = state.name
-        self._reader = traced.reader
         self._unwinder = traced.unwinder()
         self._frames: dict[int, StackFrame] = {}
 
@@ -62,7 +61,7 @@ class PdbThread:
         return await in_a_thread(describe)
 
     async def unwind(self, depth: int) -> Thread:
-        unwinding = partial(self._reader.thread, self._unwinder, self.state, depth)
+        unwinding = partial(unwind_thread, self._unwinder, self.state, depth)
         thread, frames = await in_a_thread(unwinding)
         self._frames |= {each.number: each for each in frames}
         return thread
@@ -85,7 +84,7 @@ class PdbThread:
 
     def _frame(self, index: int) -> StackFrame | None:
         if index not in self._frames:
-            outward = itertools.islice(self._unwinder.levels(self.state), index + 1)
+            outward = itertools.islice(self._unwinder.frames(self.state), index + 1)
             self._frames |= {each.number: each for each in outward}
         return self._frames.get(index)
 
@@ -98,7 +97,7 @@ class WindowsDebuggee:
         self.pid = traced.pid
         self.target = traced.target
         self.read = traced.image.read
-        self.arch = x86_of(traced.image.pointer_size)
+        self.arch = traced.arch
         self.identity = f"{traced.pid}-{traced.image.process.started}"
         self.faults = FaultDecoder(traced)
         self._tracing = tracing
@@ -222,8 +221,7 @@ class WindowsDebuggee:
         try:
             self.traced.image.process.write(address, data)
         except OSError as error:
-            what = f"{address:#x} cannot be written: {error.strerror}"
-            raise InvivoError(Code.PERMISSION_DENIED, what, "Nothing was changed") from None
+            raise not_writable(address, error) from None
 
     def permissions(self, address: int) -> str:
         return self.traced.image.protection(address) or "---"

@@ -16,6 +16,7 @@ from invivo.targets.native.symbols.pdb.stacks import StackFrame
 from invivo.targets.native.symbols.pdb.target import in_a_thread
 from invivo.targets.native.windows import faults
 from invivo.targets.native.windows.live.traced_process import TracedProcess
+from invivo.targets.native.windows.locks import unwind_thread
 
 
 class PdbFailedProcess:
@@ -54,8 +55,7 @@ class PdbFailedProcess:
         await in_a_thread(partial(self._write_dump, dump, max_bytes))
 
     def _unwind(self, tid: int, depth: int) -> Thread:
-        reader = self._traced.reader
-        thread, self._frames[tid] = reader.thread(self._unwinder, self._states[tid], depth)
+        thread, self._frames[tid] = unwind_thread(self._unwinder, self._states[tid], depth)
         return thread
 
     def _write_dump(self, dump: Dump, max_bytes: int) -> None:

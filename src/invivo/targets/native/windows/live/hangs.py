@@ -4,6 +4,7 @@ from invivo.targets.api.model import Thread, WaitKind
 from invivo.targets.common.processes import is_installed
 from invivo.targets.native.events import Hang
 from invivo.targets.native.windows.live.traced_process import TracedProcess
+from invivo.targets.native.windows.locks import unwind_thread
 
 _BUSY_PERCENT = 20
 _DEPTH = 24
@@ -14,7 +15,7 @@ def classify_threads(traced: TracedProcess, load: dict[int, float]) -> list[Hang
     """Of a process that is suspended. It blocks. The main thread comes last, to win ties."""
     snapshot = traced.image.snapshot(None, False)
     unwinder = traced.reader.unwinder(snapshot)
-    threads = [traced.reader.thread(unwinder, each, _DEPTH)[0] for each in snapshot.threads]
+    threads = [unwind_thread(unwinder, each, _DEPTH)[0] for each in snapshot.threads]
     hangs = [_classify(traced.pid, x, load.get(x.id, 0)) for x in reversed(threads) if x.frames]
     if is_installed(traced.image.program.path):
         # It is probably a wrapper, which waits for its child.

@@ -16,22 +16,22 @@ from invivo.targets.api.platform import RuntimeHooks
 from invivo.targets.common.frida import frida_engine
 from invivo.targets.common.services import Services
 from invivo.targets.native.platform import NativePlatform
-from invivo.targets.native.symbols.pdb.files import SymbolFiles
+from invivo.targets.native.symbols.pdb.files import symbol_files
 from invivo.targets.native.symbols.pdb.reader import Reader
-from invivo.targets.native.symbols.pdb.target import WindowsTarget
 from invivo.targets.native.windows.live.binaries import sources_of
 from invivo.targets.native.windows.live.process import LiveProcess, open_process
 from invivo.targets.native.windows.live.runner import WindowsRunner
 from invivo.targets.native.windows.live.system import WindowsProcessServices
+from invivo.targets.native.windows.target import WindowsTarget
+from invivo.targets.native.windows.unwinding import StackWalk
 
 
 class WindowsPlatform(NativePlatform):
     """Processes of x64 and x86, from a Python for x64."""
 
-    def __init__(self, services: Services, files: SymbolFiles) -> None:
+    def __init__(self, services: Services) -> None:
         super().__init__(services.config, WindowsProcessServices(self._read))
         self._services = services
-        self._files = files
         self._timeout_s = services.config.limits.engine_timeout_s
         self._loop = asyncio.get_running_loop()
         # It makes the brief stops of processes that are only being read.
@@ -48,7 +48,7 @@ class WindowsPlatform(NativePlatform):
         return WindowsTarget(self._read(int(address), READING))
 
     async def sources(self, binary: Path) -> list[Path]:
-        return await asyncio.to_thread(sources_of, binary, self._files)
+        return await asyncio.to_thread(sources_of, binary, symbol_files(self._services))
 
     async def engines(self) -> list[Engine]:
         return [frida_engine()]
@@ -60,7 +60,7 @@ class WindowsPlatform(NativePlatform):
 
     def _read(self, pid: int, rights: int) -> Reader:
         image = LiveProcess(open_process(pid, rights), self._stop_briefly)
-        return Reader(image, self._files, self._services)
+        return Reader(image, self._services, StackWalk)
 
     def _stop_briefly(self, pid: int, tids: Sequence[int]) -> dict[str, Any]:
         """A worker thread calls this."""

@@ -59,10 +59,10 @@ def call_of(level: StackFrame) -> FrameId:
 
 
 def near_levels(unwinder: Unwinder, state: ThreadState) -> Iterator[StackFrame]:
-    return itertools.islice(unwinder.levels(state), FAR)
+    return itertools.islice(unwinder.frames(state), FAR)
 
 
 def users_level(unwinder: Unwinder, state: ThreadState) -> StackFrame | None:
     """The innermost of the user's own code, or else the innermost."""
     own = (each for each in near_levels(unwinder, state) if is_users(each))
-    return next(own, None) or next(unwinder.levels(state), None)
+    return next(own, None) or next(unwinder.frames(state), None)

@@ -4,6 +4,7 @@ import base64
 import time
 from collections.abc import Callable, Sequence
 from contextlib import closing, suppress
+from dataclasses import replace
 from typing import Any
 
 import psutil
@@ -36,27 +37,48 @@ def open_process(pid: int, rights: int = READING) -> Process:
 
 
 class LiveProcess:
-    """Under control it is told its `listed` modules, its `patches` and when it is `held`.
+    """A process as an `Image`. Its handle keeps the pid from being used again.
 
-    Its handle keeps the pid from being used again.
+    Under control, it is told of its modules, of what is patched, and of when it is suspended.
     """
 
     is_a_process = True
     notes: Sequence[str] = ()
     folders: Sequence[str] = ()
 
-    def __init__(self, process: Process, glimpse: StopBriefly) -> None:
-        self.process, self._glimpse = process, glimpse
+    def __init__(self, process: Process, stop_briefly: StopBriefly) -> None:
+        self.process = process
         self.pid: int | None = process.pid
         self.pointer_size = process.pointer_size
         self.program = program_of(process)
-        self.listed: Sequence[LoadedModule] | None = None
         self.patches: dict[int, bytes] = {}
-        self.held: Snapshot | None = None
+        self.suspended: Snapshot | None = None
+        self._stop_briefly = stop_briefly
+        self._listed: Sequence[LoadedModule] | None = None
 
     @property
     def running(self) -> bool:
-        return self.held is None
+        return self.suspended is None
+
+    def mark_suspended(self, first: ThreadState) -> None:
+        self.suspended = Snapshot([first])
+
+    def mark_running(self) -> None:
+        self.suspended = None
+
+    def mark_patched(self, originals: dict[int, bytes]) -> None:
+        """`read` shows these bytes in place of the breakpoints and jumps over them."""
+        self.patches = originals
+
+    def add_modules(self, modules: Sequence[LoadedModule]) -> None:
+        self._listed = [*(self._listed or ()), *modules]
+
+    def remove_module(self, start: int) -> None:
+        self._listed = [each for each in self._listed or () if each.start != start]
+
+    def identify(self, path: str, lineage: tuple[int, ...]) -> None:
+        """Add what only the debugger knows. A new process may not tell its own path yet."""
+        self.program = replace(self.program, path=self.program.path or path, lineage=lineage)
 
     def info(self) -> TargetInfo:
         return self.program.info("native")
@@ -76,14 +98,13 @@ class LiveProcess:
         return data
 
     def modules(self) -> Sequence[LoadedModule]:
-        if self.listed is not None:
-            return self.listed
-        found: list[LoadedModule] = []
+        if self._listed is not None:
+            return self._listed
         # The list is not there yet in a process that has just been created.
+        found: list[LoadedModule] = []
         with suppress(DamagedError, OSError):
-            found += process_block.loaded_modules(
-                Pages(self.read).read, self.pointer_size, self.process.block
-            )
+            read = Pages(self.read).read
+            found += process_block.loaded_modules(read, self.pointer_size, self.process.block)
         return found
 
     def protection(self, address: int) -> str | None:
@@ -91,57 +112,53 @@ class LiveProcess:
         return protection_of(region.protection) if region and region.protection else ""
 
     def local_path(self, path: str) -> str:
-        is_own = any(path == each.path for each in self.listed or ()) or path == self.program.path
+        is_own = any(path == each.path for each in self._listed or ()) or path == self.program.path
         return path if is_own else local_path(path)
 
     def load(self) -> tuple[Usage | None, dict[int, float]]:
-        if self.held:
+        if self.suspended:
             return None, {}
         before, began = self._cpu_seconds(), time.monotonic()
         time.sleep(_SAMPLE_S)
         after, seconds = self._cpu_seconds(), time.monotonic() - began
-        shares = {
-            x: round(100 * min((after[x] - before[x]) / seconds, 1), 1)
-            for x in after
-            if x in before
-        }
+        used = {tid: after[tid] - before[tid] for tid in after if tid in before}
+        shares = {tid: round(100 * min(each / seconds, 1), 1) for tid, each in used.items()}
         with suppress(psutil.Error, OSError):
-            return Usage(
-                round(sum(shares.values()), 1), psutil.Process(self.pid).memory_info().rss
-            ), shares
+            memory = psutil.Process(self.pid).memory_info().rss
+            return Usage(round(sum(shares.values()), 1), memory), shares
         return None, shares
 
     def snapshot(self, thread: int | None, may_pause: bool) -> Snapshot:
-        """Threads that stand still by themselves need no stop."""
-        first = self.held.threads[0] if self.held and self.held.threads else None
-        if first and self.held and thread == first.id:
-            return self.held
+        """Read the threads. Those that are blocked need no stop."""
+        first = self.suspended.threads[0] if self.suspended else None
+        if self.suspended and first and thread == first.id:
+            return self.suspended
         tids = self.thread_ids()
         chosen = [thread] if thread in tids else tids[:MAX_THREADS]
-        notes = [f"only {MAX_THREADS} of {len(tids)} threads are shown"] * (
-            MAX_THREADS == len(chosen) < len(tids)
-        )
-        seen = [
-            x
-            for tid in chosen
-            if tid and not (first and tid == first.id) and (x := self._look_at(tid))
-        ]
-        states, stacks = {x.id: x for x, _ in seen}, [stack for x, stack in seen if x.registers]
+        notes = []
+        if MAX_THREADS == len(chosen) < len(tids):
+            notes.append(f"only {MAX_THREADS} of {len(tids)} threads are shown")
+        unread = (tid for tid in chosen if tid and not (first and tid == first.id))
+        seen = list(filter(None, map(self._look_at, unread)))
+        states = {state.id: state for state, _stack in seen}
+        stacks = [stack for state, stack in seen if state.registers]
         stopped_ms = None
         if (moving := [x.id for x in states.values() if not x.registers]) and may_pause:
-            found = self._glimpse(self.process.pid, moving)
+            found = self._stop_briefly(self.process.pid, moving)
             for tid, registers, start, data in found["threads"]:
                 states[tid] = states[tid]._replace(registers=registers)
                 stacks.append((start, base64.b64decode(data)))
             stopped_ms = found["seconds"] * 1000
-        threads = [*filter(None, [first if thread is None else None]), *states.values()]
-        return Snapshot(threads, stacks, None, stopped_ms, tuple(notes))
+        threads = list(states.values())
+        if first and thread is None:
+            threads.insert(0, first)
+        return Snapshot(threads, stacks, stopped_ms=stopped_ms, notes=tuple(notes))
 
     def thread_ids(self) -> list[int]:
         return list(self._cpu_seconds())
 
     def state_of(self, tid: int) -> ThreadState:
-        """Of a thread that is held."""
+        """Read a thread that is suspended."""
         with suppress(OSError), closing(Thread(self.process, tid)) as thread:
             return ThreadState(tid, thread.registers(), thread.block, thread.name)
         return ThreadState(tid, {})
@@ -152,11 +169,10 @@ class LiveProcess:
     def _look_at(self, tid: int) -> tuple[ThreadState, tuple[int, bytes]] | None:
         with suppress(OSError), closing(Thread(self.process, tid)) as thread:
             if registers := thread.registers():
-                stack = (0, b"") if self.held else thread.stack(registers)
-                is_still = self.held or thread.registers() == registers
-                return ThreadState(
-                    tid, registers if is_still else {}, thread.block, thread.name
-                ), stack
+                stack = (0, b"") if self.suspended else thread.stack(registers)
+                if not self.suspended and thread.registers() != registers:
+                    registers = {}
+                return ThreadState(tid, registers, thread.block, thread.name), stack
         return None
 
     def _cpu_seconds(self) -> dict[int, float]:

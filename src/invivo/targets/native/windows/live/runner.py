@@ -1,7 +1,6 @@
 """The Windows port's `ProcessControl`: a supervisor's processes, through the Win32 debug API."""
 
 import asyncio
-import dataclasses
 import time
 from collections.abc import AsyncGenerator, Callable, Collection, Sequence
 from contextlib import suppress
@@ -32,7 +31,7 @@ from invivo.targets.native.events import (
 )
 from invivo.targets.native.port import RunnerSummary
 from invivo.targets.native.symbols.pdb.reader import Reader
-from invivo.targets.native.symbols.pdb.target import WindowsTarget, in_a_thread
+from invivo.targets.native.symbols.pdb.target import in_a_thread
 from invivo.targets.native.windows import faults
 from invivo.targets.native.windows.live import events, hangs, wine
 from invivo.targets.native.windows.live.debuggee import WindowsDebuggee
@@ -41,6 +40,7 @@ from invivo.targets.native.windows.live.failed_process import PdbFailedProcess
 from invivo.targets.native.windows.live.programs import start_request
 from invivo.targets.native.windows.live.traced_process import TracedProcess
 from invivo.targets.native.windows.live.tracing.tracing import Tracing
+from invivo.targets.native.windows.target import WindowsTarget
 
 # The guardian of a server that was killed needs a moment to let go.
 _PATIENCE_S = 3
@@ -254,8 +254,7 @@ class WindowsRunner:
         image, parent = traced.image, traced.image.process.parent
         lineage = () if pid == self._root else (parent, *self._lineages.get(parent, ()))
         self._lineages[pid] = lineage
-        path = image.program.path or modules[0].path
-        image.program = dataclasses.replace(image.program, path=path, lineage=lineage)
+        image.identify(modules[0].path, lineage)
         debuggee = self.debuggees[pid] = WindowsDebuggee(traced, self._tracing)
         self._loaded(debuggee, modules)
         return debuggee
@@ -276,7 +275,7 @@ class WindowsRunner:
         traced.enter(state)
         debuggee.stopped(state)
         self._tracing.catch_up(traced)
-        address = state.registers["rip"]
+        address = traced.arch.pc(state.registers)
         if isinstance(event, events.AtException):
             if event.is_fatal or event.raised.code != CPP_EXCEPTION:
                 return debuggee.faults.faulted(event.raised, state, event.is_fatal)

@@ -12,9 +12,9 @@ from invivo.core.values import Value
 from invivo.formats.windows.minidump import ThreadState
 from invivo.targets.api.control import AT_A_STOP, Action
 from invivo.targets.native.symbols.pdb import search
-from invivo.targets.native.symbols.pdb.conventions import result_of
 from invivo.targets.native.symbols.pdb.stacks import StackFrame
 from invivo.targets.native.symbols.pdb.typed.loading import Loader
+from invivo.targets.native.windows.conventions import result_of
 from invivo.targets.native.windows.live.position import Code, call_of, is_users, near_levels
 from invivo.targets.native.windows.live.traced_process import TracedProcess
 

@@ -13,6 +13,7 @@ from invivo.targets.api.platform import Activity, Program
 from invivo.targets.native.symbols.pdb.reader import Reader
 from invivo.targets.native.windows.live.process import LiveProcess, open_process
 from invivo.targets.native.windows.live.programs import program_of
+from invivo.targets.native.windows.locks import unwind_thread
 
 
 class WindowsProcessServices:
@@ -50,7 +51,7 @@ class WindowsProcessServices:
             snapshot = image.snapshot(None, False)
             unwinder, waits, marks = reader.unwinder(snapshot), {}, {}
             for state in (each for each in snapshot.threads if each.registers):
-                wait = reader.thread(unwinder, state, 1)[0].wait
+                wait = unwind_thread(unwinder, state, 1)[0].wait
                 # A thread that waits for the interpreter's own lock wakes every few milliseconds.
                 has_run = before.get(state.id) != after.get(state.id) or load.get(state.id)
                 if wait and not (has_run and wait.what.startswith("WaitFor")):

@@ -8,18 +8,20 @@ from invivo.engines.win32.client import SupervisorClient
 from invivo.engines.win32.process import Thread
 from invivo.formats.windows.minidump import LoadedModule, ThreadState
 from invivo.formats.windows.registers import Registers
+from invivo.targets.native.arch import x86_of
 from invivo.targets.native.symbols.pdb.image import Snapshot
 from invivo.targets.native.symbols.pdb.reader import Reader
 from invivo.targets.native.symbols.pdb.stacks import Unwinder
-from invivo.targets.native.symbols.pdb.target import WindowsTarget
+from invivo.targets.native.windows.conventions import X64_ARGUMENTS
 from invivo.targets.native.windows.live import wine
 from invivo.targets.native.windows.live.process import LiveProcess
+from invivo.targets.native.windows.target import WindowsTarget
 
 INT3 = b"\xcc"
 
 
 class TracedProcess:
-    """The supervisor is told of its settings as it is resumed. All of it needs the runner's lock.
+    """A process, and the settings that the supervisor gets as it is resumed. It needs the lock.
 
     `breakpoints` has the addresses that each part of the port wants, and `jumps` a trace's hooks.
     `walk` is the stretch of a step, and the `parked` threads stay suspended.
@@ -31,6 +33,7 @@ class TracedProcess:
         self.image = reader.image
         self.target = WindowsTarget(reader)
         self.pid = self.image.process.pid
+        self.arch = x86_of(self.image.pointer_size)
         self.breakpoints: dict[str, set[int]] = {}
         self.jumps: dict[int, bytes] = {}
         self.watches: Sequence[tuple[int, int]] = ()
@@ -43,7 +46,7 @@ class TracedProcess:
         self._configured: object = None
 
     def loaded(self, modules: Sequence[LoadedModule]) -> None:
-        self.image.listed = [*(self.image.listed or ()), *modules]
+        self.image.add_modules(modules)
         self.reader.modules.update()
         self.ever_loaded |= dict.fromkeys(each.path for each in modules)
         if any(each.path.lower().endswith("ntdll.dll") for each in modules):
@@ -52,7 +55,7 @@ class TracedProcess:
     def unloaded(self, start: int) -> None:
         gone = self.reader.modules.at(start)
         span = range(gone.start, gone.end) if gone else range(0)
-        self.image.listed = [each for each in self.image.listed or () if each.start != start]
+        self.image.remove_module(start)
         self.breakpoints = {
             key: {x for x in each if x not in span} for key, each in self.breakpoints.items()
         }
@@ -61,15 +64,15 @@ class TracedProcess:
 
     def enter(self, state: ThreadState) -> None:
         """Begin to read the suspended process, from the point of view of one thread."""
-        self.image.held = Snapshot([state])
+        self.image.mark_suspended(state)
 
     def unwinder(self) -> Unwinder:
-        return self.reader.unwinder(self.image.held or Snapshot(()))
+        return self.reader.unwinder(self.image.suspended or Snapshot(()))
 
     def argument(self, registers: Registers, position: int) -> int:
-        """One of the first four, at the start of a C function."""
+        """Read one of the first four arguments, at the start of a C function."""
         if self.image.pointer_size == 8:
-            return registers[("rcx", "rdx", "r8", "r9")[position]]
+            return registers[X64_ARGUMENTS[position]]
         return int.from_bytes(self.image.read(registers["rsp"] + 4 + 4 * position, 4), "little")
 
     async def configure(self) -> None:
@@ -80,7 +83,7 @@ class TracedProcess:
         stops_at = [event for event, is_wanted in wanted_events.items() if is_wanted]
         settings = patches, self.watches, stops_at
         if settings != self._configured:
-            self.image.patches = await self._supervisor.configure(self.pid, *settings)
+            self.image.mark_patched(await self._supervisor.configure(self.pid, *settings))
             self._configured = settings
 
     async def suspend(self) -> bool:
@@ -89,15 +92,18 @@ class TracedProcess:
 
     async def resume(self) -> None:
         await self.configure()
-        self.image.held = None
+        self.image.mark_running()
         await self._supervisor.resume(self.pid, self.walk, self.parked)
+
+    def park(self, tid: int) -> None:
+        self.parked = [tid]
 
     async def unpark(self) -> None:
         self.parked = []
         await self._supervisor.unpark(self.pid)
 
     def repair(self) -> None:
-        """Without the supervisor, which was killed."""
+        """Undo what the supervisor did, since it was killed."""
         for address, original in self.image.patches.items():
             with suppress(OSError):
                 self.image.process.write(address, original)
@@ -105,7 +111,7 @@ class TracedProcess:
             with suppress(OSError), closing(Thread(self.image.process, tid)) as thread:
                 if self.watches:
                     thread.change(dr7=0)
-                if self.image.held or tid in self.parked:
+                if self.image.suspended or tid in self.parked:
                     thread.resume()
 
     @asynccontextmanager

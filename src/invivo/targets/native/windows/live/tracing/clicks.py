@@ -8,9 +8,9 @@ from invivo.engines.win32 import api
 from invivo.formats.cpp_types import PRIMITIVES, VOID, Type
 from invivo.formats.pdb.types import Prototype
 from invivo.targets.api.tracing import Selector
-from invivo.targets.native.symbols.pdb.conventions import locations
 from invivo.targets.native.symbols.pdb.modules import Modules
 from invivo.targets.native.symbols.pdb.typed.interpreter import size_type
+from invivo.targets.native.windows.conventions import locations
 from invivo.targets.native.windows.live.tracing.functions import Traced, described
 
 CLICK = Selector("button clicked", "")

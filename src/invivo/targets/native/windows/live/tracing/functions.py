@@ -12,8 +12,7 @@ from invivo.formats.pdb.units import Function, Variable
 from invivo.formats.windows.registers import CODEVIEW, Registers
 from invivo.targets.api.tracing import IN_A_CALL, Selector
 from invivo.targets.common.wildcards import has_wildcards, split_scope
-from invivo.targets.native.symbols.pdb import conventions, search
-from invivo.targets.native.symbols.pdb.conventions import Location
+from invivo.targets.native.symbols.pdb import search
 from invivo.targets.native.symbols.pdb.modules import Module, Modules
 from invivo.targets.native.symbols.pdb.sources import is_library_file
 from invivo.targets.native.symbols.pdb.typed.loading import Loader
@@ -24,6 +23,8 @@ from invivo.targets.native.symbols.pdb.typed.objects import (
     integer_of,
 )
 from invivo.targets.native.symbols.pdb.typed.viewing import Viewing
+from invivo.targets.native.windows import conventions
+from invivo.targets.native.windows.conventions import Location
 from invivo.targets.native.windows.live.position import Code
 from invivo.targets.native.windows.live.tracing.stated import from_signature
 

@@ -7,7 +7,7 @@ from invivo.formats.binary import Read
 from invivo.formats.cpp_types import Type, TypeKind
 from invivo.formats.windows import wrappers
 from invivo.targets.api.tracing import IN_A_CALL
-from invivo.targets.native.symbols.pdb.conventions import returns_in_memory
+from invivo.targets.native.windows.conventions import returns_in_memory
 from invivo.targets.native.windows.live.tracing.clicks import CLICK
 from invivo.targets.native.windows.live.tracing.functions import Traced
 

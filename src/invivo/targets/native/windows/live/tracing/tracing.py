@@ -67,7 +67,7 @@ class Tracing:
         tracer.on_stop(state, thrown)
         if state.registers["rip"] in traced.breakpoints.get("entry", ()):
             del traced.breakpoints["entry"]
-            traced.parked = [state.id]
+            traced.park(state.id)
             self._starting.add(task := asyncio.create_task(self._start(traced)))
             task.add_done_callback(self._starting.discard)
 

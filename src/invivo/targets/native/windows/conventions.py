@@ -9,9 +9,14 @@ from invivo.formats.pdb.types import Prototype
 from invivo.formats.windows.registers import Registers
 from invivo.targets.native.symbols.pdb.typed.objects import Object, made
 
+X64_ARGUMENTS = "rcx", "rdx", "r8", "r9"
+
 
 class Location(NamedTuple):
-    """In a `register`, or else so far above the return address. Or that has its address."""
+    """Where an argument is: in `register`, or else `stack` bytes above the return address.
+
+    If it `is_indirect`, that place has its address.
+    """
 
     register: str
     stack: int
@@ -26,7 +31,7 @@ def returns_in_memory(prototype: Prototype) -> bool:
 
 
 def result_of(prototype: Prototype | None, registers: Registers, size: int) -> Object | None:
-    """Just after the return."""
+    """Read a function's result, just after its return."""
     if prototype is None or (kind := prototype.result).kind in (TypeKind.VOID, TypeKind.OPAQUE):
         return None
     if returns_in_memory(prototype):
@@ -35,26 +40,26 @@ def result_of(prototype: Prototype | None, registers: Registers, size: int) -> O
         if "double" in registers:
             return made(kind, struct.unpack("<d", registers["double"].to_bytes(8, "little"))[0])
         return made(kind, _extended(registers["st0"])) if "st0" in registers else None
-    bits = (
-        registers["xmm0"]
-        if kind.kind is TypeKind.FLOAT
-        else registers["rax"] | registers["rdx"] << 8 * size
-    )
+    if kind.kind is TypeKind.FLOAT:
+        bits = registers["xmm0"]
+    else:
+        bits = registers["rax"] | registers["rdx"] << 8 * size
     return Object(kind, None, bits.to_bytes(16, "little")[: kind.size])
 
 
 def _extended(bits: int) -> float:
-    sign, exponent, digits = -1 if bits >> 79 else 1, bits >> 64 & 0x7FFF, bits & (1 << 64) - 1
+    sign = -1 if bits >> 79 else 1
+    exponent, digits = bits >> 64 & 0x7FFF, bits & (1 << 64) - 1
     if exponent == 0x7FFF and digits << 1 & (1 << 64) - 1:
         return math.nan
     return sign * (math.inf if exponent > 16383 + 1023 else math.ldexp(digits, exponent - 16446))
 
 
 def locations(prototype: Prototype, size: int, is_msvc: bool) -> tuple[list[Location], int]:
-    """Of each parameter at the function's start, and how many words they take on the stack."""
+    """Locate each parameter at the function's start, and count their words on the stack."""
     kinds: list[Type | None] = [*prototype.parameters]
     if returns_in_memory(prototype):
-        kinds.insert(prototype.has_this and is_msvc, None)
+        kinds.insert(1 if prototype.has_this and is_msvc else 0, None)
     found, stack = _of_x64(kinds) if size == 8 else _of_x86(kinds, prototype.convention, is_msvc)
     return [x for x, kind in zip(found, kinds, strict=True) if kind], stack
 
@@ -63,24 +68,25 @@ def _of_x64(kinds: list[Type | None]) -> tuple[list[Location], int]:
     found = []
     for position, kind in enumerate(kinds):
         is_indirect = kind is not None and kind.size not in (1, 2, 4, 8)
-        register = ("rcx", "rdx", "r8", "r9")[position] if position < 4 else ""
-        register = (
-            f"xmm{position}" if register and kind and kind.kind is TypeKind.FLOAT else register
-        )
+        register = X64_ARGUMENTS[position] if position < 4 else ""
+        if register and kind and kind.kind is TypeKind.FLOAT:
+            register = f"xmm{position}"
         found.append(Location(register, 8 + 8 * position, is_indirect))
     return found, max(len(kinds) - 4, 0)
 
 
 def _of_x86(kinds: list[Type | None], convention: str, is_msvc: bool) -> tuple[list[Location], int]:
-    free, found, at = ["rcx", "rdx"][: {"": 0, "thiscall": 1}.get(convention, 2)], [], 4
-    vectors = [f"xmm{n}" for n in range(6)] * (convention == "vectorcall")
+    general = {"": [], "thiscall": ["rcx"]}.get(convention, ["rcx", "rdx"])
+    vectors = [f"xmm{n}" for n in range(6)] if convention == "vectorcall" else []
+    found, at = [], 4
     for kind in kinds:
-        is_a_word = (
-            kind.size <= 4 and kind.kind not in (TypeKind.FLOAT, TypeKind.RECORD)
-            if kind
-            else not is_msvc
-        )
-        registers = free if is_a_word else vectors if kind and kind.kind is TypeKind.FLOAT else []
-        found.append(Location(registers.pop(0) if registers else "", at))
-        at += 0 if found[-1].register else -(-(kind.size if kind else 4) // 4) * 4
+        if kind is None:
+            free = [] if is_msvc else general
+        elif kind.kind is TypeKind.FLOAT:
+            free = vectors
+        else:
+            free = general if kind.size <= 4 and kind.kind is not TypeKind.RECORD else []
+        found.append(Location(free.pop(0) if free else "", at))
+        if not found[-1].register:
+            at += (kind.size + 3) // 4 * 4 if kind else 4
     return found, at // 4 - 1

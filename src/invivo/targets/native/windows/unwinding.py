@@ -1,15 +1,16 @@
-"""From a thread's registers to those of each of its callers."""
+"""Finds the registers of each caller of a thread."""
 
 import itertools
 from collections.abc import Iterator
 from functools import cache
-from typing import NamedTuple
 
 from invivo.formats.binary import DamagedError, Read
 from invivo.formats.pdb.database import FrameRule
 from invivo.formats.windows import unwind_x64, unwind_x86, wrappers
 from invivo.formats.windows.registers import Registers
+from invivo.targets.native.arch import Arch
 from invivo.targets.native.symbols.pdb.modules import Module, Modules
+from invivo.targets.native.symbols.pdb.stacks import PhysicalFrame
 
 MAX_FRAMES = 200_000
 # The instructions at which a function without a rule has no frame: `ret`, and a prologue's first.
@@ -18,34 +19,23 @@ _NO_FRAME = FrameRule(0, 0, 0, "")
 _THREAD_STARTS = "BaseThreadInitThunk", "RtlUserThreadStart"
 
 
-class Physical(NamedTuple):
-    """One frame on the stack. `inside` is an address in its function, which `rip` may not be.
-
-    `base` is its caller's stack pointer, and `start` what x86 variables may be counted from.
-    """
-
-    registers: Registers
-    inside: int
-    module: Module | None
-    base: int | None = None
-    start: int | None = None
-
-
 class StackWalk:
-    """Once it is over, `problem` says why it is not the whole stack."""
+    """Unwinds x64 code by its unwind information, and x86 code by its PDB or its prologues."""
 
-    def __init__(self, modules: Modules, read: Read, pointer_size: int, top: Registers) -> None:
-        self._modules, self._read, self._size, self._top = modules, read, pointer_size, top
+    def __init__(self, modules: Modules, read: Read, arch: Arch, top: Registers) -> None:
+        self._modules, self._read, self._top = modules, read, top
+        self._size = arch.pointer_size
         self._parameters = 0
         self._rule_at = cache(self._x86_rule)
         self._follows_a_call = cache(self._is_after_a_call)
         self.problem = ""
 
-    def __iter__(self) -> Iterator[Physical]:
+    def __iter__(self) -> Iterator[PhysicalFrame]:
         registers, is_top = self._top, True
         for _depth in range(MAX_FRAMES):
-            inside = registers["rip"] - (not is_top)
-            frame = Physical(registers, inside, self._modules.at(inside))
+            pc = registers["rip"]
+            inside = pc if is_top else pc - 1
+            frame = PhysicalFrame(registers, pc, inside, self._modules.at(inside))
             try:
                 registers, is_top, start = self._caller(frame, is_top)
                 base = registers["rsp"]
@@ -62,47 +52,37 @@ class StackWalk:
                 return
         self.problem = f"it has more than {MAX_FRAMES:,} frames"
 
-    def _caller(self, frame: Physical, is_top: bool) -> tuple[Registers, bool, int | None]:
+    def _caller(self, frame: PhysicalFrame, is_top: bool) -> tuple[Registers, bool, int | None]:
         module, now = frame.module, frame.registers
         # A call through a bad pointer has made no frame, unlike code that was made at run time.
         is_astray = module is None and is_top and not self._read(frame.inside, 1)
-        if (
-            module is None
-            and not is_astray
-            and (self._size == 8 or not self._read(frame.inside, 1))
-        ):
+        may_be_generated = self._size == 4 and module is None and self._read(frame.inside, 1)
+        if module is None and not (is_astray or may_be_generated):
             raise DamagedError(f"the code at {frame.inside:#x} is in no module")
         if self._size == 4:
             return self._x86_caller(frame, is_top, is_astray)
         if module and module.pe is None:
             remedy = "put this build of it beside the dump, or in debug_dirs"
             raise DamagedError(f"only {module.name} itself says what called it; {remedy}")
-        if (
-            module
-            and module.pe
-            and not is_top
-            and not module.pe.function_entry(frame.inside - module.start)
-        ):
-            start = _public_start(module, frame.inside)
-            found = unwind_x64.caller_by_prologue(
-                self._read(start, 32) if start else b"", now, self._word
-            )
-            if not self._follows_a_call(found["rip"]):
-                raise DamagedError("a function has no unwind information")
-            return found, False, None
-        pe, offset = (module.pe, now["rip"] - module.start) if module else (None, 0)
-        return *unwind_x64.caller(pe, offset, now, self._word, is_top), None
+        if module is None or module.pe is None:
+            return *unwind_x64.caller(None, 0, now, self._word, is_top), None
+        if is_top or module.pe.function_entry(frame.inside - module.start):
+            offset = frame.pc - module.start
+            return *unwind_x64.caller(module.pe, offset, now, self._word, is_top), None
+        start = _public_start(module, frame.inside)
+        prologue = self._read(start, 32) if start else b""
+        found = unwind_x64.caller_by_prologue(prologue, now, self._word)
+        if not self._follows_a_call(found["rip"]):
+            raise DamagedError("a function has no unwind information")
+        return found, False, None
 
     def _x86_caller(
-        self, frame: Physical, is_top: bool, is_astray: bool
+        self, frame: PhysicalFrame, is_top: bool, is_astray: bool
     ) -> tuple[Registers, bool, int | None]:
-        now, (rule, entry) = frame.registers, self._rule_at(frame.module, frame.inside, is_top)
-        if (
-            rule is None
-            and is_top
-            and (is_astray or self._read(frame.inside, 3).startswith(_FRAMELESS))
-        ):
-            rule = _NO_FRAME
+        now = frame.registers
+        rule, entry = self._rule_at(frame.module, frame.inside, is_top)
+        if is_top and (is_astray or self._read(frame.inside, 3).startswith(_FRAMELESS)):
+            rule = rule or _NO_FRAME
         if rule is None and not now.get("rbp"):
             return {"rip": 0, "rsp": now["rsp"] + 4}, False, None
         tries = itertools.count()
@@ -112,9 +92,8 @@ class StackWalk:
             it is counts only if its call is to this very function."""
             if entry is None or not next(tries):
                 return self._follows_a_call(address)
-            return self._read(address - 5, 5) == b"\xe8" + ((entry - address) % 2**32).to_bytes(
-                4, "little"
-            )
+            distance = (entry - address) % 2**32
+            return self._read(address - 5, 5) == b"\xe8" + distance.to_bytes(4, "little")
 
         found, start = unwind_x86.caller(rule, now, self._word, self._parameters, returns_from_it)
         if rule is None and found["rip"] and not self._follows_a_call(found["rip"]):
@@ -125,7 +104,7 @@ class StackWalk:
         return found, False, start
 
     def _before_aligning(self, frame: int, returns_to: int) -> int | None:
-        """GCC aligns a stack before it makes the frame, and saves the true pointer in that."""
+        """Find the true stack pointer, which GCC saves in a frame that it has aligned."""
         saved = (int.from_bytes(self._read(frame - 4 * n, 4), "little") for n in range(1, 6))
         wanted = returns_to.to_bytes(4, "little")
         return next(
@@ -135,7 +114,7 @@ class StackWalk:
     def _x86_rule(
         self, module: Module | None, inside: int, is_top: bool
     ) -> tuple[FrameRule | None, int | None]:
-        """What was linked in without rules has a name, and so a prologue. Then also its start."""
+        """Find the PDB's rule, or else make one from the prologue and return the start too."""
         if module is None or (pdb := module.pdb) is None:
             return None, None
         if rule := pdb.frame_rule(offset := inside - module.start):
@@ -146,7 +125,7 @@ class StackWalk:
         return unwind_x86.rule_from_prologue(code) if code or is_top else None, start
 
     def _past_a_wrapper(self, now: Registers) -> Registers:
-        """That of a trace, which is no frame of the program's."""
+        """Skip the frame of a trace's wrapper, which is no part of the program."""
         if not self._is_in_a_wrapper(now["rip"]) or "rbp" not in now:
             return now
         saved, address = self._word(now["rbp"]), self._word(now["rbp"] + self._size)
@@ -173,16 +152,3 @@ class StackWalk:
 def _public_start(module: Module, address: int) -> int | None:
     public = module.pdb.public_of(address - module.start) if module.pdb else None
     return module.start + public.value if public and public.value else None
-
-
-def called_before(read: Read, pointer_size: int, address: int) -> int | None:
-    """The import that the call before this return address went to."""
-    code = read(address - 6, 6)
-    if code[1:2] == b"\xe8":
-        address += int.from_bytes(code[2:], "little", signed=True) + 6
-        code = read(address - 6, 6).replace(b"\xff\x25", b"\xff\x15", 1)
-    if len(code) < 6 or not code.startswith(b"\xff\x15"):
-        return None
-    operand = int.from_bytes(code[2:], "little", signed=pointer_size == 8)
-    slot = read(operand + address * (pointer_size == 8), pointer_size)
-    return int.from_bytes(slot, "little") or None
