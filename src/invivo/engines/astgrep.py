@@ -85,20 +85,19 @@ class Pattern:
         self._rule: str | dict[str, str] = pattern
         if wrapper := _AS_AN_EXPRESSION.get(language):
             before, after = wrapper
-            node = self._parse(before + plain + after)
+            node = parse(before + plain + after, language)
             if kind := _kind_at(node, len(before), len(before) + len(plain)):
                 self._rule = {"context": before + pattern + after, "selector": kind}
         try:
-            self._find(self._parse(""))
+            self._find(parse("", language))
+            self.is_valid = True
         except RuntimeError:
             self.is_valid = False
-        else:
-            self.is_valid = True
-        self.is_sound = isinstance(self._rule, dict) or not _has_errors(self._parse(plain))
+        self.is_sound = isinstance(self._rule, dict) or not _has_errors(parse(plain, language))
 
     def matches(self, text: str) -> list[Match]:
         found = []
-        for node in self._find(self._parse(text)):
+        for node in self._find(parse(text, self._language)):
             captures = {}
             for name, is_many in self._names.items():
                 single = None if is_many else node.get_match(name)
@@ -109,9 +108,6 @@ class Pattern:
 
     def _find(self, root: "SgNode") -> list["SgNode"]:
         return root.find_all(pattern=self._rule)  # type: ignore[arg-type]
-
-    def _parse(self, text: str) -> "SgNode":
-        return parse(text, self._language)
 
 
 def parse(text: str, language: str) -> "SgNode":

@@ -53,11 +53,9 @@ class Exchange:
             async with asyncio.timeout(self.timeout_s):
                 reply = await self._waiting[number]
         except TimeoutError:
-            raise InvivoError(
-                Code.OUTCOME_UNKNOWN,
-                f"{self.name} did not answer `{request}` in {self.timeout_s:g} s",
-                "It may still do it. Look again, `detach`, or raise limits.engine_timeout_s",
-            ) from None
+            what = f"{self.name} did not answer `{request}` in {self.timeout_s:g} s"
+            next_step = "It may still do it. Look again, `detach`, or raise limits.engine_timeout_s"
+            raise InvivoError(Code.OUTCOME_UNKNOWN, what, next_step) from None
         finally:
             del self._waiting[number]
         if reply is None:

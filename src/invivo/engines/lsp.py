@@ -12,6 +12,8 @@ from invivo.engines.channel import Exchange, Message
 from invivo.engines.children import kill_with_children, part_with, start_piped
 from invivo.formats.framing import BadFrameError, Unframer, frame
 
+Handler = Callable[[str, Any], object]
+
 # The server's state moved on under the request, and it asks to be asked again.
 _ASK_AGAIN = (-32800, -32801, -32802)
 _MAX_TRIES, _PAUSE_S = 50, 0.1
@@ -26,11 +28,7 @@ class LspClient(Exchange):
     """One language server. `handle` gets its notifications and requests, and gives the reply."""
 
     def __init__(
-        self,
-        process: asyncio.subprocess.Process,
-        name: str,
-        timeout_s: float,
-        handle: Callable[[str, Any], object],
+        self, process: asyncio.subprocess.Process, name: str, timeout_s: float, handle: Handler
     ) -> None:
         super().__init__(name, timeout_s)
         self._process = process
@@ -39,12 +37,7 @@ class LspClient(Exchange):
 
     @classmethod
     async def start(
-        cls,
-        name: str,
-        command: Sequence[str],
-        cwd: Path,
-        timeout_s: float,
-        handle: Callable[[str, Any], object],
+        cls, name: str, command: Sequence[str], cwd: Path, timeout_s: float, handle: Handler
     ) -> Self:
         """A server ends with its input, so none outlives an invivo that was killed."""
         process = await start_piped(name, command, "Check its `command`", cwd=cwd)

@@ -23,16 +23,8 @@ def find() -> str:
 
 
 async def dump(pid: int, timeout_s: float) -> list[dict[str, Any]]:
-    command = (
-        find(),
-        "dump",
-        "--nonblocking",
-        "--json",
-        "-ll",
-        "--full-filenames",
-        "--pid",
-        str(pid),
-    )
+    flags = "--nonblocking", "--json", "-ll", "--full-filenames"
+    command = find(), "dump", *flags, "--pid", str(pid)
     for attempt in range(_ATTEMPTS):
         await asyncio.sleep(0.01 * attempt)
         status, out, err = await output_of(command, timeout_s)

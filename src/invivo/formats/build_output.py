@@ -3,7 +3,6 @@
 import dataclasses
 import re
 from collections.abc import Callable
-from typing import TypedDict
 
 from invivo.formats.diagnostics import Diagnostic, Severity
 
@@ -112,7 +111,7 @@ class BuildReader:
             self._amend(line.strip(), " ")
         elif place := _LOCATED_LATER.fullmatch(line):
             if not self._open.file:
-                self._open = dataclasses.replace(self._open, **self._place(place.groupdict()))
+                self._open = self._placed(self._open, place.groupdict())
         elif detail := _DETAIL.fullmatch(line):
             self._amend(" ".join(detail[detail.lastindex or 0].split()), ": ")
         elif not line:
@@ -132,12 +131,12 @@ class BuildReader:
         message = (message + self._required_from)[:_LONGEST_MESSAGE]
         self._required_from = ""
         code = parts.get("code") or ""
-        self._open = Diagnostic(severity, message, code=code, **self._place(parts))
+        self._open = self._placed(Diagnostic(severity, message, code=code), parts)
 
-    def _place(self, parts: dict[str, str]) -> "_Place":
+    def _placed(self, found: Diagnostic, parts: dict[str, str]) -> Diagnostic:
         line, column = (int(x[:9]) if (x := parts.get(key)) else None for key in ("line", "column"))
         file = self._resolve(parts["file"], self._folders) if parts.get("file") else ""
-        return {"file": file, "line": line, "column": column}
+        return dataclasses.replace(found, file=file, line=line, column=column)
 
     def _amend(self, text: str, joint: str) -> None:
         if self._open:
@@ -150,9 +149,3 @@ class BuildReader:
         if found and found not in self._found and self._kept[found.severity] < MAX_KEPT:
             self._found[found] = None
             self._kept[found.severity] += 1
-
-
-class _Place(TypedDict):
-    file: str
-    line: int | None
-    column: int | None

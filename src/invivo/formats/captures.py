@@ -11,19 +11,11 @@ from enum import IntEnum
 from typing import NamedTuple
 
 from invivo.core.values import Kind, Status, Value
+from invivo.formats import signatures
 from invivo.formats.binary import Read
-from invivo.formats.signatures import (
-    FLOAT_REGISTERS,
-    INTEGER_REGISTERS,
-    Location,
-    Parameter,
-    Shape,
-    Signature,
-    locate_parameters,
-    locate_result,
-)
+from invivo.formats.signatures import Location, Parameter, Shape, Signature
 
-REGISTERS = (*INTEGER_REGISTERS, "rsp", "rax", *FLOAT_REGISTERS)
+REGISTERS = (*signatures.INTEGER_REGISTERS, "rsp", "rax", *signatures.FLOAT_REGISTERS)
 MAX_STEPS = 64
 MAX_BYTES = 6144
 LONGEST_TEXT = 1000
@@ -95,14 +87,14 @@ def compile_recipe(function: str, signature: Signature | None) -> CapturePlan:
         result = _constant(Value(function, status=Status.UNSUPPORTED))
         return CapturePlan(arguments=(unknown,), result=result)
     compiler, parameters = _Compiler(), signature.parameters
-    for each, location in zip(parameters, locate_parameters(signature), strict=True):
+    for each, location in zip(parameters, signatures.locate_parameters(signature), strict=True):
         compiler.fetch(each, location)
     numbered = list(enumerate(parameters))
     decoders = {at: compiler.decoder(x, x.name) for at, x in numbered if not x.is_output}
     at_entry = len(compiler.steps)
     decode_result = None
     if signature.result:
-        compiler.fetch(signature.result, locate_result(signature.result))
+        compiler.fetch(signature.result, signatures.locate_result(signature.result))
         decode_result = compiler.decoder(signature.result, function)
     decoders |= {at: compiler.decoder(x, x.name) for at, x in numbered if x.is_output}
     arguments = [decoders[at] for at in sorted(decoders)]

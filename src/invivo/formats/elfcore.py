@@ -2,13 +2,14 @@
 
 import os
 import struct
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import IO, NamedTuple
 
 from elftools.elf.notes import iter_notes
 
 from invivo.formats import linux, x86_64
+from invivo.formats.binary import Read
 from invivo.formats.elf import BadElfError, opened
 from invivo.formats.linux import Mapping, SignalInfo
 from invivo.formats.x86_64 import PAGE, Registers
@@ -95,7 +96,7 @@ def _read_note(core: Core, kind: int, data: bytes) -> None:
             core.files.append(Mapping(start, end, "r--p", pages * page, path, 0, deleted))
 
 
-def write_core(stream: IO[bytes], core: Core, read: Callable[[int, int], bytes]) -> None:
+def write_core(stream: IO[bytes], core: Core, read: Read) -> None:
     """Write a sparse core that gdb opens too. The regions' offsets are assigned here."""
     notes = _notes(core)
     notes_at = _FILE_HEADER.size + _PROGRAM_HEADER.size * (len(core.regions) + 1)
@@ -115,9 +116,7 @@ def write_core(stream: IO[bytes], core: Core, read: Callable[[int, int], bytes])
     stream.write(b"".join(headers) + notes)
 
 
-def _copy(
-    stream: IO[bytes], offset: int, read: Callable[[int, int], bytes], address: int, size: int
-) -> int:
+def _copy(stream: IO[bytes], offset: int, read: Read, address: int, size: int) -> int:
     done = 0
     while done < size and (chunk := read(address + done, min(_CHUNK, size - done))):
         if chunk.count(0) != len(chunk):

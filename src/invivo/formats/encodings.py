@@ -171,15 +171,13 @@ def _text_in(data: bytes, encoding: Encoding) -> str:
 
 
 def _reversible(data: bytes, encoding: Encoding) -> str:
-    try:
+    with suppress(UnicodeError):
         text = encoding.decode(data)
         if not data or encoding.encode(text) == data:
             return text
         text = "".join(_reversible_line(x, encoding) for x in data.splitlines(keepends=True))
         if encoding.encode(text) == data:
             return text
-    except UnicodeError:
-        pass
     raise WrongEncodingError(encoding.name)
 
 

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from urllib.parse import unquote
 
 from invivo.core.text import decode
-from invivo.formats.encodings import decode_for_display
+from invivo.formats.encodings import decode_file
 from invivo.formats.xml.partial import parse_partial
 
 _PLACE = re.compile(r"(.*):(\d{1,9})")
@@ -79,7 +79,7 @@ def parse_events(data: bytes) -> Events:
 
 def parse_report(data: bytes) -> list[Case] | None:
     """Parse a report in JSON or XML. Return None if it is damaged."""
-    text = decode_for_display(data)[0].lstrip()
+    text = decode_file(data).lstrip()
     if text.startswith("{"):
         try:
             return _from_json(json.loads(text, strict=False))

@@ -45,11 +45,10 @@ class Thrown(NamedTuple):
 
 def cases_in(suite: Element) -> Iterator[Case]:
     for each in suite.all("testcase"):
-        owner, name = each.get("classname"), each.get("name")
         tags = {child.tag for child in each.children}
         yield Case(
-            owner or suite.get("name"),
-            name,
+            each.get("classname") or suite.get("name"),
+            each.get("name"),
             tuple(_trace(x) for x in each.children if x.tag in ("failure", "error")),
             "skipped" in tags,
             "flakyFailure" in tags or "flakyError" in tags,

@@ -1,6 +1,7 @@
 """The lines of a log that is read in pieces, which can end inside a line or a character."""
 
 import codecs
+from contextlib import suppress
 
 from invivo.formats.encodings import decode_file
 
@@ -39,9 +40,7 @@ def _text(line: bytes) -> str:
 def _whole_characters(data: bytes) -> int:
     for encoding in ("utf-8", "gb18030"):
         decoder = codecs.getincrementaldecoder(encoding)()
-        try:
+        with suppress(UnicodeDecodeError):
             decoder.decode(data)
-        except UnicodeDecodeError:
-            continue
-        return len(data) - len(decoder.getstate()[0])
+            return len(data) - len(decoder.getstate()[0])
     return len(data)

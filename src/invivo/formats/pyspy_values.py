@@ -2,6 +2,7 @@
 
 import dataclasses
 import re
+from contextlib import suppress
 
 from invivo.core.values import Kind, Status, Value
 
@@ -17,12 +18,10 @@ _DEEPEST = 20
 def parse(name: str, text: str) -> Value:
     if text.startswith('"') and text.endswith('"'):
         return _string(name, text[1:-1])
-    try:
+    with suppress(ValueError):
         value, end = _value(name, text, 0, 0)
         if end == len(text):
             return value
-    except ValueError:
-        pass
     return Value(name, status=Status.UNSUPPORTED, note="it takes control to read this")
 
 

@@ -3,14 +3,13 @@
 import asyncio
 import itertools
 import os
-import signal
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, Self
 
 from invivo.core.errors import Code, InvivoError
 from invivo.core.tasks import uninterrupted
-from invivo.engines.children import start_piped, wait_until_gone
+from invivo.engines.children import kill_with_children, start_piped, wait_until_gone
 from invivo.engines.gdb import mi
 from invivo.engines.gdb.install import HOW_TO_INSTALL, OLDEST, find_gdb
 
@@ -36,18 +35,10 @@ class Gdb:
         # gdb's Python is not ours, and symbols must not come from the network unasked.
         unwanted = ("PYTHON", "DEBUGINFOD_")
         environment = {k: v for k, v in os.environ.items() if not k.startswith(unwanted)}
-        arguments = (
-            "--nx",
-            "--quiet",
-            "--interpreter=mi3",
-            "-iex",
-            "set auto-load off",
-            "-ix",
-            _BOOT,
-        )
+        flags = "--nx", "--quiet", "--interpreter=mi3", "-iex", "set auto-load off"
         process = await start_piped(
             path,
-            [path, *arguments],
+            [path, *flags, "-ix", _BOOT],
             HOW_TO_INSTALL,
             env=environment | {"LC_ALL": "C.UTF-8"},
             stderr=asyncio.subprocess.DEVNULL,
@@ -85,8 +76,7 @@ class Gdb:
     async def close(self) -> None:
         # This gdb controls nothing, so there is nothing for it to tidy up.
         if self._process.returncode is None:
-            with suppress(ProcessLookupError):
-                os.killpg(self._process.pid, signal.SIGKILL)
+            kill_with_children(self._process)
         await uninterrupted(wait_until_gone(self._process, self._reading))
 
     async def _greet(self, path: str) -> None:

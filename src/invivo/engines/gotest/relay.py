@@ -92,7 +92,6 @@ class _Relay:
     def serve_orphans(self) -> None:
         """Keep relaying for any process that a test has left running."""
         if self._pipes and os.fork() == 0:
-            self._is_raw = True
             while self._pipes:
                 for pipe in select.select(list(self._pipes), [], [])[0]:
                     if data := self._read(pipe):

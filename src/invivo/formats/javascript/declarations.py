@@ -61,19 +61,17 @@ class Declaration:
     def may_be_within(self, suites: Sequence[str]) -> bool:
         """Whether it fits these suites. Some may be unseen: a helper can declare their tests."""
         titles = reversed(suites)
-        each = self.parent
-        while each:
-            if not any(map(each.may_be_titled, titles)):
-                return False
-            each = each.parent
-        return True
+        return all(any(map(each.may_be_titled, titles)) for each in self._ancestors())
 
     @cached_property
     def depth(self) -> int:
-        depth, each = 0, self.parent
-        while each:
-            depth, each = depth + 1, each.parent
-        return depth
+        return sum(1 for _each in self._ancestors())
+
+    def _ancestors(self) -> "Iterator[Declaration]":
+        each = self
+        while each.parent:
+            each = each.parent
+            yield each
 
 
 class Declarations:

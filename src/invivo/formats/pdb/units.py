@@ -78,22 +78,15 @@ class Activation:
     variables: list[Variable] = field(default_factory=list)
 
 
+@dataclass(eq=False, repr=False)
 class Unit:
     """The symbols of one object file."""
 
-    def __init__(
-        self,
-        symbols: bytes,
-        lines: Callable[[], Lines],
-        locate: Locate,
-        inlinee_name: Callable[[int], str],
-        pointer_size: int,
-    ) -> None:
-        self._data = symbols
-        self._load_lines = lines
-        self._locate = locate
-        self._inlinee_name = inlinee_name
-        self._bases = _BASES[pointer_size]
+    _data: bytes
+    _load_lines: Callable[[], Lines]
+    _locate: Locate
+    _inlinee_name: Callable[[int], str]
+    _pointer_size: int
 
     @cached_property
     def lines(self) -> Lines:
@@ -145,8 +138,8 @@ class Unit:
                     at = stop
             elif kind == Record.FRAME:
                 (flags,) = unpack("I", data, 22)
-                locals_base = self._bases[flags >> 14 & 3]
-                parameters_base = self._bases[flags >> 16 & 3]
+                locals_base = _BASES[self._pointer_size][flags >> 14 & 3]
+                parameters_base = _BASES[self._pointer_size][flags >> 16 & 3]
                 found[0].is_optimised = bool(flags & _FOR_SPEED)
             elif kind == Record.LOCAL:
                 number, flags = unpack("IH", data)

@@ -6,15 +6,8 @@ from collections.abc import Sequence
 from typing import BinaryIO, NamedTuple
 
 from invivo.formats.binary import Read
-from invivo.formats.windows.minidump import (
-    COMMITTED,
-    MAGIC,
-    WINDOWS_NT,
-    LoadedModule,
-    Part,
-    Raised,
-    ThreadState,
-)
+from invivo.formats.windows import minidump
+from invivo.formats.windows.minidump import COMMITTED, LoadedModule, Part, Raised, ThreadState
 from invivo.formats.windows.registers import to_context
 
 _VERSION, _WITH_ALL_MEMORY = 0xA793, 0x802
@@ -74,7 +67,7 @@ def write_minidump(file: BinaryIO, contents: Contents, read: Read) -> None:
         for x in contents.regions
     ]
     processor = 9 if size == 8 else 0
-    system = processor, 1, 1, *contents.version, WINDOWS_NT, text("")
+    system = processor, 1, 1, *contents.version, minidump.WINDOWS_NT, text("")
     parts = {
         Part.SYSTEM: struct.pack("<H4xBB5I28x", *system),
         Part.PROCESS: struct.pack("<III12x", 24, 1, contents.pid),
@@ -95,7 +88,7 @@ def write_minidump(file: BinaryIO, contents: Contents, read: Read) -> None:
     ranges = [struct.pack("<QQ", each.start, _copy(file, each, read)) for each in kept]
     head[table:] = struct.pack("<QQ", len(kept), len(head)) + b"".join(ranges)
     directory.append(struct.pack("<III", Part.ALL_MEMORY, length, table))
-    header = MAGIC, _VERSION, len(directory), 32, int(time.time()), _WITH_ALL_MEMORY
+    header = minidump.MAGIC, _VERSION, len(directory), 32, int(time.time()), _WITH_ALL_MEMORY
     start = struct.pack("<4sIII4xIQ", *header) + b"".join(directory)
     file.seek(0)
     file.write(start + head[len(start) :])

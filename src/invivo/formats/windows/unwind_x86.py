@@ -34,11 +34,8 @@ def caller(
     program = _BY_FRAME_POINTER if rule is None else rule.program or _BY_SIZES
     names = {f"$e{name[1:]}": value for name, value in now.items() if name in PRESERVED}
     if rule:
-        names |= {
-            ".cbLocals": rule.locals,
-            ".cbParams": rule.parameters,
-            ".cbSavedRegs": rule.saved,
-        }
+        names |= {".cbLocals": rule.locals, ".cbParams": rule.parameters}
+        names[".cbSavedRegs"] = rule.saved
     if rule and ".raSearch" in program:
         nearest = now["rsp"] + callee_parameters + rule.locals + rule.saved
         # Whoever aligns the stack has a frame pointer, and that finds the return address.

@@ -4,16 +4,8 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from invivo.core.text import clip
-from invivo.targets.api.surfaces import (
-    DEEPEST,
-    DISABLED,
-    LONGEST_TEXT,
-    MAX_CHILDREN,
-    MAX_ELEMENTS,
-    PASSWORD,
-    Element,
-    Gesture,
-)
+from invivo.targets.api import surfaces
+from invivo.targets.api.surfaces import LONGEST_TEXT, MAX_ELEMENTS, Element, Gesture
 
 Node = dict[str, Any]
 
@@ -29,7 +21,7 @@ _ROLES = {
     "ColorWell": "textbox",
 }
 _LEFT_OUT = {"InlineTextBox", "LineBreak", "ListMarker", "MenuListPopup"}
-_FLAGS = {"disabled": DISABLED, "focused": "focused", "selected": "selected"}
+_FLAGS = {"disabled": surfaces.DISABLED, "focused": "focused", "selected": "selected"}
 _FLAGS |= {"expanded": "expanded", "readonly": "read-only", "modal": "modal", "invalid": "invalid"}
 _TYPED = {"textbox", "searchbox", "spinbutton", "slider"}
 _CHOSEN = {"option", "tab", "radio", "menuitemradio", "treeitem"}
@@ -59,7 +51,7 @@ class Converter:
         role = _value(node, "role")
         if role in _LEFT_OUT:
             return []
-        if self._left <= 0 or depth > 2 * DEEPEST:
+        if self._left <= 0 or depth > 2 * surfaces.DEEPEST:
             self.notes.append(f"only the first {MAX_ELEMENTS:,} elements are there")
             return []
         if node.get("ignored") or "backendDOMNodeId" not in node:
@@ -92,7 +84,7 @@ class Converter:
         }
         value = str(_value(node, "value")) if is_typed or "value" in node else None
         if value and set(value) == {"•"}:
-            role, value = PASSWORD, None
+            role, value = surfaces.PASSWORD, None
         return Element(
             Key(self._document, node["backendDOMNodeId"]),
             role,
@@ -100,7 +92,7 @@ class Converter:
             value and clip(value, LONGEST_TEXT),
             () if role == "document" else tuple(states),
             frozenset(gesture for gesture, is_possible in can.items() if is_possible),
-            tuple(options[:MAX_CHILDREN]),
+            tuple(options[: surfaces.MAX_CHILDREN]),
         )
 
     def _options(self, node: Node) -> list[str]:

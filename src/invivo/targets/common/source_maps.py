@@ -40,7 +40,6 @@ class Mapped(NamedTuple):
 
 
 class _Table(NamedTuple):
-    module: Path
     folder: Path
     size: int
     digest: str
@@ -73,7 +72,7 @@ class SourceMaps:
             raise InvivoError(Code.STALE if digest else Code.NOT_FOUND, what, _REGENERATE)
         if len(self._tables) >= MAX_MAPS and module not in self._tables:
             raise InvivoError(Code.TOO_LARGE, f"{MAX_MAPS} modules have a map", "Restart invivo")
-        table = _Table(module, path.parent, module.stat().st_size, digest, found.entries)
+        table = _Table(path.parent, module.stat().st_size, digest, found.entries)
         files = {(each.file, each.source_sha256): each for each in found.entries}
         stale = [x for each in files.values() if (x := self._mapped(table, each)).line is None]
         if len(stale) == len(files):

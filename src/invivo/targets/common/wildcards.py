@@ -4,7 +4,6 @@ import bisect
 import fnmatch
 import re
 from collections.abc import Iterator, Sequence
-from functools import lru_cache
 from itertools import accumulate
 
 
@@ -28,7 +27,8 @@ class Names:
 
     def matching(self, pattern: str) -> list[int]:
         """Return the indexes of the names that match, in whole or after a `::`, less parameters."""
-        matches = _compile(pattern).match
+        # Brackets are part of C++ names, so they match themselves.
+        matches = re.compile(fnmatch.translate(pattern.replace("[", "[[]"))).match
         candidates = self._containing(max(re.split(r"[*?]", pattern), key=len))
         return [each for each in candidates if any(map(matches, _forms(self._names[each])))]
 
@@ -38,12 +38,6 @@ class Names:
             position = bisect.bisect(self._starts, at) - 1
             yield position
             at = self._starts[position + 1]
-
-
-@lru_cache(maxsize=16)
-def _compile(pattern: str) -> re.Pattern[str]:
-    # Brackets are part of C++ names, so they match themselves.
-    return re.compile(fnmatch.translate(pattern.replace("[", "[[]")))
 
 
 def _forms(name: str) -> list[str]:

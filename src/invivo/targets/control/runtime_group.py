@@ -40,8 +40,7 @@ from invivo.targets.control.process import Detected
 from invivo.targets.control.report import build_report
 from invivo.targets.control.runtime_failures import RuntimeFailures
 from invivo.targets.testing.collector import TestCollector
-from invivo.targets.testing.joining import with_tests
-from invivo.targets.testing.printed import with_printed
+from invivo.targets.testing.joining import with_printed, with_tests
 
 MAX_DEBUGGERS = 16
 _MAX_NOTES = 4

@@ -12,7 +12,7 @@ import psutil
 
 from invivo.core.errors import InvivoError
 from invivo.targets.api.model import Failure, TestResult
-from invivo.targets.api.platform import ExecOverride, Program, Tap
+from invivo.targets.api.platform import Program, Tap
 from invivo.targets.api.report import RunnerResults, TestRun
 from invivo.targets.testing.framework import TestFramework, outermost
 from invivo.targets.testing.frameworks.cargo.framework import CargoTest
@@ -79,7 +79,9 @@ class TestCollector:
         self._lineages[program.pid] = program.lineage
         for framework in self._frameworks:
             if override := framework.at_exec(program):
-                program = _overridden(program, override)
+                command = tuple(override.command)
+                path = command[0] if override.replaces else program.path
+                program = dataclasses.replace(program, path=path, command=command, env=override.env)
                 if override.replaces:
                     break
         return program
@@ -128,12 +130,6 @@ def _new_folder() -> Path:
         if owner.isdecimal() and len(owner) < 10 and not psutil.pid_exists(int(owner)):
             shutil.rmtree(left, ignore_errors=True)
     return Path(tempfile.mkdtemp(prefix=f"{_FOLDER_PREFIX}{os.getpid()}-"))
-
-
-def _overridden(program: Program, override: ExecOverride) -> Program:
-    command = tuple(override.command)
-    path = command[0] if override.replaces else program.path
-    return dataclasses.replace(program, path=path, command=command, env=override.env)
 
 
 def _with_unique_ids(tests: Iterable[TestResult]) -> tuple[TestResult, ...]:

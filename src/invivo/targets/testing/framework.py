@@ -75,6 +75,16 @@ def outermost(runners: Sequence[RunnerResults], collection: Collection) -> list[
     return [each for each in runners if outer.isdisjoint(collection.lineage(each.pid))]
 
 
+def option_values(arguments: Sequence[str], *names: str) -> list[str]:
+    """Return the values of an option that is written `NAME VALUE` or `NAME=VALUE`."""
+    values: list[str] = []
+    for at, argument in enumerate(arguments):
+        name, equals, value = argument.partition("=")
+        if name in names:
+            values += [value] if equals else arguments[at + 1 : at + 2]
+    return values
+
+
 def read_results(path: Path) -> bytes:
     """The bytes of a results file. A missing file has none."""
     try:

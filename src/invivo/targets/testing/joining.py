@@ -36,7 +36,8 @@ def with_tests(
     )
     is_outside_tests = others and not are_provoked and (tests.problems or not failed)
     if outcome is Outcome.HUNG:
-        failures = _hang_first(report.failures[:1], failures)
+        hang = {each.kind for each in report.failures[:1]}
+        failures.sort(key=lambda each: each.kind not in hang)
     elif fatal:
         outcome, failures = Outcome.CRASHED, [*fatal, *(x for x in failures if x not in fatal)]
     elif outcome is Outcome.CRASHED and is_outside_tests:
@@ -54,6 +55,27 @@ def with_tests(
         failed_child=None if failed else report.failed_child,
         tests=dataclasses.replace(tests, causes=tuple(map(len, groups))),
     )
+
+
+def with_printed(report: Report, printed: Sequence[Failure]) -> Report:
+    """Add the crashes in the tests' output. A known one keeps its stacks, which may have values."""
+    failures = list(report.failures)
+    for reported in printed:
+        at = next((at for at, each in enumerate(failures) if _is_same(each, reported)), None)
+        if at is None:
+            failures.append(reported)
+        else:
+            seen = failures[at]
+            failures[at] = dataclasses.replace(reported, command=seen.command, threads=seen.threads)
+    return dataclasses.replace(report, failures=tuple(failures))
+
+
+def _is_same(seen: Failure, reported: Failure) -> bool:
+    if seen.pid is not None:
+        return seen.pid == reported.pid
+    # It was read from the output too.
+    has_same_stacks = seen.threads == reported.threads and seen.related == reported.related
+    return seen.kind == reported.kind and has_same_stacks
 
 
 def happened_in(failure: Failure, test: TestResult) -> bool:
@@ -150,8 +172,3 @@ def _at_reported_place(thread: Thread, test: TestResult, sources: Sources) -> Th
     moved = sources.with_line(dataclasses.replace(own[0], file=reported.file, line=reported.line))
     frames = tuple(moved if each is own[0] else each for each in thread.frames)
     return dataclasses.replace(thread, frames=frames)
-
-
-def _hang_first(hang: Sequence[Failure], failures: list[Failure]) -> list[Failure]:
-    kinds = {each.kind for each in hang}
-    return sorted(failures, key=lambda each: each.kind not in kinds)

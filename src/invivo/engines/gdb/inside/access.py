@@ -98,14 +98,13 @@ def _own_member(value: gdb.Value, name: str) -> gdb.Value | None:
 
 def _collection(value: gdb.Value) -> Text | Items | None:
     """The string or container that `value` is, or that it refers to."""
-    current: gdb.Value | None = value
     for _level in range(16):
-        if current is None:
-            break
-        shape = shape_of(current)
+        shape = shape_of(value)
         if isinstance(shape, (Text, Items)):
             return shape
-        current = inside(current) if shape or _is_reference(current) else None
+        if not (shape or _is_reference(value)) or (inner := inside(value)) is None:
+            break
+        value = inner
     return None
 
 
@@ -121,8 +120,7 @@ def _is_reference(value: gdb.Value) -> bool:
 
 
 def _required(value: gdb.Value) -> Text | Items:
-    found = _collection(value)
-    if found is None:
+    if (found := _collection(value)) is None:
         raise BadValueError(f"{type_name(value.type)} is not a known container", "unsupported")
     return found
 

@@ -20,7 +20,7 @@ _OPERATIONS: dict[str, Callable[..., Any]] = {
     "libraries": program.load_libraries,
     "sources": program.sources,
     "stack": frames.stack,
-    "frame": frames.describe_frame,
+    "frame": lambda index: frames.describe(index, frames.frame_at(index)),
     "variables": evaluate.variables,
     "evaluate": evaluate.evaluate,
     "address_of": evaluate.address_of,

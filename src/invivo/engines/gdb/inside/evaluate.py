@@ -24,7 +24,7 @@ def evaluate(
     aliases: dict[str, str],
 ) -> list[Json]:
     """Evaluate each (text, tree). A name that was not found is in the value's `unknown`."""
-    interpreter = Interpreter(None if frame is None else frames.frame_at(frame), modules, aliases)
+    interpreter = Interpreter(frame, modules, aliases)
     values = []
     for text, tree in expressions:
         extra: Json = {}

@@ -34,10 +34,6 @@ def stack(limit: int) -> Json:
     return {"frames": frames, "ended": ended, "problem": problem}
 
 
-def describe_frame(index: int) -> Json:
-    return describe(index, frame_at(index))
-
-
 def frame_at(index: int) -> gdb.Frame:
     if index == 0:
         return gdb.newest_frame()

@@ -8,18 +8,7 @@ from typing import Any, Callable
 
 import gdb
 
-from . import names, scope
-from .access import (
-    as_scalar,
-    bytes_of,
-    compare_values,
-    contains,
-    find_member,
-    inside,
-    item_of,
-    length_of,
-    member_of,
-)
+from . import access, frames, names, scope
 from .problems import BadValueError, Json, UnknownNameError
 from .records import RECORDS, REFERENCES, bare, pointer_to
 from .shapes import Wrapper, shape_of
@@ -52,12 +41,10 @@ _COMPARISONS: dict[str, Callable[[Any, Any], bool]] = {
 
 
 class Interpreter:
-    """Evaluates in one frame. `modules` resolves a `scope!`, and `aliases` a short name."""
+    """Evaluates in frame `index`. `modules` resolves a `scope!`, and `aliases` a short name."""
 
-    def __init__(
-        self, frame: gdb.Frame | None, modules: dict[str, str], aliases: dict[str, str]
-    ) -> None:
-        self._frame = frame
+    def __init__(self, index: int | None, modules: dict[str, str], aliases: dict[str, str]) -> None:
+        self._frame = frame = None if index is None else frames.frame_at(index)
         self._block = scope.block_of(frame) if frame else None
         self.locals = scope.visible(frame) if frame else {}
         self._modules = modules
@@ -68,15 +55,15 @@ class Interpreter:
         return result.referenced_value() if bare(result).code in REFERENCES else result
 
     def scalar(self, node: Json) -> gdb.Value:
-        return as_scalar(self.value(node))
+        return access.as_scalar(self.value(node))
 
     def owner_of_member(self, node: Json) -> gdb.Value | None:
         """The record that this expression names a member of, if it does."""
         if node["node"] == "MemberAccess":
-            return find_member(self.value(node["operand"]), node["name"])[0]
+            return access.find_member(self.value(node["operand"]), node["name"])[0]
         if node["node"] == "Name" and node["name"] not in self.locals and "this" in self.locals:
             with suppress(UnknownNameError):
-                return find_member(self.locals["this"].value(), node["name"])[0]
+                return access.find_member(self.locals["this"].value(), node["name"])[0]
         return None
 
     def _constant(self, node: Json) -> gdb.Value:
@@ -109,7 +96,7 @@ class Interpreter:
             return None
         symbol, of_this = gdb.lookup_symbol(name, self._block)
         if of_this and "this" in self.locals:
-            return member_of(self.locals["this"].value(), name)
+            return access.member_of(self.locals["this"].value(), name)
         here = self._frame.find_sal().symtab
         if symbol is None or symbol.addr_class == gdb.SYMBOL_LOC_TYPEDEF or here is None:
             return None
@@ -117,17 +104,17 @@ class Interpreter:
         return names.value_of(symbol, self._frame) if same_unit else None
 
     def _member_access(self, node: Json) -> gdb.Value:
-        return member_of(self.value(node["operand"]), node["name"])
+        return access.member_of(self.value(node["operand"]), node["name"])
 
     def _index(self, node: Json) -> gdb.Value:
-        return item_of(self.value(node["operand"]), self.value(node["key"]))
+        return access.item_of(self.value(node["operand"]), self.value(node["key"]))
 
     def _range(self, node: Json) -> gdb.Value:
         whole = self.value(node["operand"])
         start, end = int(self.scalar(node["start"])), int(self.scalar(node["end"]))
         if end <= start:
             raise BadValueError("the range is empty", "unsupported")
-        first, last = (item_of(whole, gdb.Value(index)) for index in (start, end - 1))
+        first, last = (access.item_of(whole, gdb.Value(index)) for index in (start, end - 1))
         size = first.type.sizeof * (end - 1 - start)
         if int(pointer_to(last)) - int(pointer_to(first)) != size:
             raise BadValueError("these items are not contiguous; use `offset`", "unsupported")
@@ -138,8 +125,7 @@ class Interpreter:
         if sign == "&":
             return self._address(operand)
         if sign == "*":
-            inner = inside(self.value(operand))
-            if inner is None:
+            if (inner := access.inside(self.value(operand))) is None:
                 raise BadValueError("only a pointer can be dereferenced", "unsupported")
             return inner
         value = self.scalar(operand)
@@ -165,25 +151,26 @@ class Interpreter:
             return _boolean(left_is_true if decided else bool(self.scalar(node["right"])))
         left, right = self.value(node["left"]), self.value(node["right"])
         if sign not in _COMPARISONS:
-            result: gdb.Value = _ARITHMETIC[sign](as_scalar(left), as_scalar(right))
+            result: gdb.Value = _ARITHMETIC[sign](access.as_scalar(left), access.as_scalar(right))
             return result
         if bare(left).code == bare(right).code == gdb.TYPE_CODE_PTR:
             return _boolean(_COMPARISONS[sign](int(left), int(right)))
-        return _boolean(compare_values(_COMPARISONS[sign], left, right))
+        return _boolean(access.compare_values(_COMPARISONS[sign], left, right))
 
     def _conditional(self, node: Json) -> gdb.Value:
         return self.value(node["then" if self.scalar(node["condition"]) else "otherwise"])
 
     def _type(self, node: Json) -> gdb.Type:
-        name = self._aliases.get(node["name"], node["name"])
-        return names.resolve_type({**node, "name": name}, self._block)
+        name: str = node["name"]
+        return names.resolve_type(self._aliases.get(name, name), node["pointers"], self._block)
 
     def _cast(self, node: Json) -> gdb.Value:
         kind = self._type(node["type"])
         if node["type"]["reference"]:
             return self._address(node["operand"]).cast(kind.pointer()).dereference()
         value = self.value(node["operand"])
-        return (value if kind.strip_typedefs().code in RECORDS else as_scalar(value)).cast(kind)
+        is_record = kind.strip_typedefs().code in RECORDS
+        return (value if is_record else access.as_scalar(value)).cast(kind)
 
     def _sizeof(self, node: Json) -> gdb.Value:
         operand = node["operand"]
@@ -205,18 +192,20 @@ class Interpreter:
                 return shape.inner
             raise BadValueError("get() needs a smart pointer or a cell", "unsupported")
         if name == "at":
-            return item_of(subject, others[0])
+            return access.item_of(subject, others[0])
         if name == "contains":
-            return _boolean(contains(subject, others[0]))
+            return _boolean(access.contains(subject, others[0]))
         if name == "strcmp":
-            left, right = bytes_of(subject), bytes_of(others[0])
+            left, right = access.bytes_of(subject), access.bytes_of(others[0])
             return gdb.Value((left > right) - (left < right))
         if name == "strlen":
-            return _size(len(bytes_of(subject).partition(b"\0")[0]))
+            return _size(len(access.bytes_of(subject).partition(b"\0")[0]))
         if name in ("front", "back", "c_str"):
-            item = item_of(subject, gdb.Value(length_of(subject) - 1 if name == "back" else 0))
+            index = access.length_of(subject) - 1 if name == "back" else 0
+            item = access.item_of(subject, gdb.Value(index))
             return pointer_to(item) if name == "c_str" else item
-        return _size(length_of(subject)) if name == "size" else _boolean(length_of(subject) == 0)
+        length = access.length_of(subject)
+        return _size(length) if name == "size" else _boolean(length == 0)
 
 
 _EVALUATORS: dict[str, Callable[[Interpreter, Json], gdb.Value]] = {

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import os
+from contextlib import suppress
 from functools import cache
 
 import gdb
 
 from .console import READS_XML
-from .problems import BadValueError, Json, UnknownNameError
+from .problems import BadValueError, UnknownNameError
 from .records import pointer_to
 
 PROGRAM = "program"
@@ -82,13 +83,10 @@ def value_of(symbol: gdb.Symbol, frame: gdb.Frame | None) -> gdb.Value:
 
 def _place(symbol: gdb.Symbol) -> object:
     """Return a key that is equal for two symbols of one object, as for a header's constant."""
-    if symbol.addr_class == gdb.SYMBOL_LOC_STATIC and not _is_constant(symbol):
+    is_constant = symbol.type is not None and symbol.type == symbol.type.const()
+    if symbol.addr_class == gdb.SYMBOL_LOC_STATIC and not is_constant:
         return int(pointer_to(symbol.value()))
     return symbol.symtab.fullname(), symbol.line
-
-
-def _is_constant(symbol: gdb.Symbol) -> bool:
-    return symbol.type is not None and symbol.type == symbol.type.const()
 
 
 def linker_address(name: str) -> int | None:
@@ -107,17 +105,16 @@ def linker_address(name: str) -> int | None:
     return None if private else address
 
 
-def resolve_type(node: Json, block: gdb.Block | None = None) -> gdb.Type:
-    found = _lookup_type(node["name"], block) if block else None
-    result = found if found is not None else find_type(node["name"])
-    for _ in range(node["pointers"]):
+def resolve_type(name: str, pointers: int, block: gdb.Block | None) -> gdb.Type:
+    found = _lookup_type(name, block) if block else None
+    result = found if found is not None else find_type(name)
+    for _ in range(pointers):
         result = result.pointer()
     return result
 
 
 def find_type(name: str) -> gdb.Type:
-    found = _find_type(name)
-    if found is None:
+    if (found := _find_type(name)) is None:
         raise UnknownNameError(name, f"no type `{name}` in the debug information")
     return found
 
@@ -127,17 +124,14 @@ def _find_type(name: str) -> gdb.Type | None:
     # A search from the program's own code finds its `node` before any of libc's.
     main = gdb.lookup_global_symbol("main")
     block = main.symtab.static_block() if main and main.symtab else None
-    for candidate in (name, _PRIMITIVES.get(name)):
-        found = _lookup_type(candidate, block) if candidate else None
-        if found is not None:
+    for candidate in filter(None, (name, _PRIMITIVES.get(name))):
+        if (found := _lookup_type(candidate, block)) is not None:
             return found
     return None
 
 
 def _lookup_type(name: str, block: gdb.Block | None) -> gdb.Type | None:
     for tag in ("", "struct ", "union ", "enum "):
-        try:
+        with suppress(gdb.error):
             return gdb.lookup_type(tag + name, block) if block else gdb.lookup_type(tag + name)
-        except gdb.error:
-            continue
     return None

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from contextlib import suppress
 
 import gdb
 
@@ -31,17 +32,13 @@ _IN_A_REGISTER = re.compile(r"a variable in \$(\w+)(?: \[\d+-byte piece\])?")
 
 def describe(functions: list[tuple[str, int]]) -> list[Json]:
     """Return the `file` and `signature` of each function that has debug information."""
-    found: list[Json] = []
-    for name, address in functions:
+    found: list[Json] = [{} for _function in functions]
+    for entry, (name, address) in zip(found, functions):
         symbol = symbols.function_at(address)
-        try:
+        with suppress(gdb.error, RuntimeError):
             if symbol and symbol.symtab and not symbol.symtab.filename.endswith((".S", ".s")):
                 signature = _signature(symbol, address, bool(_CLONE.search(name)))
-                found.append({"file": symbol.symtab.fullname(), "signature": signature})
-                continue
-        except (gdb.error, RuntimeError):
-            pass
-        found.append({})
+                entry.update(file=symbol.symtab.fullname(), signature=signature)
     return found
 
 
@@ -56,7 +53,7 @@ def callers(address: int) -> list[Json]:
             # gdb gives an inlined function the place of its call.
             symtab, line = function.symtab, function.line
         block = block.superblock
-    return found or [{"function": symbols.name_at(address - 1)}]
+    return found or [{"function": symbols.linker_symbol(address - 1)[0]}]
 
 
 def _signature(function: gdb.Symbol, address: int, is_clone: bool) -> Json:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import gdb
 
-from . import frames, records, symbols
+from . import records, symbols
 from .interpreter import Interpreter
 from .problems import BadValueError, Json, UnknownNameError, describe
 from .records import bare, pointer_to
@@ -22,7 +22,7 @@ _ENCODINGS = {
 
 
 def locate(tree: Json, frame: int | None, modules: dict[str, str], aliases: dict[str, str]) -> Json:
-    interpreter = Interpreter(None if frame is None else frames.frame_at(frame), modules, aliases)
+    interpreter = Interpreter(frame, modules, aliases)
     try:
         value = interpreter.value(tree)
         if value.is_optimized_out:
@@ -47,10 +47,9 @@ def returned_by(address: int) -> Json | None:
 
 def _unwrapped(value: gdb.Value) -> gdb.Value:
     """Unwrap an atomic or a cell. Not a smart pointer, which also owns a count."""
-    while isinstance(shape := shape_of(value), Wrapper) and not shape.label:
-        if shape.inner is None:
-            break
-        value = shape.inner
+    shape = shape_of(value)
+    if isinstance(shape, Wrapper) and not shape.label and shape.inner is not None:
+        return _unwrapped(shape.inner)
     return value
 
 

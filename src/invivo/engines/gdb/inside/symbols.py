@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 
 import gdb
 
@@ -65,29 +66,23 @@ def function_at(address: int) -> gdb.Symbol | None:
 
 def _variable_at(name: str, address: int) -> gdb.Symbol | None:
     for symbol in filter(None, [gdb.lookup_global_symbol(name), *gdb.lookup_static_symbols(name)]):
-        try:
+        with suppress(gdb.error, BadValueError):
             if symbol.is_variable and int(records.pointer_to(symbol.value())) == address:
                 return symbol
-        except (gdb.error, BadValueError):
-            continue
     return None
 
 
-def _linker_symbol(address: int) -> tuple[str, int] | None:
+def linker_symbol(address: int) -> tuple[str, int]:
+    """The symbol at or before an address, or "", and the offset from it."""
     found = _PLACE.match(console(f"info symbol {address:#x}"))
-    return (_RUST_HASH.sub("", found[1]), int(found[2] or 0)) if found else None
-
-
-def name_at(address: int) -> str:
-    return (_linker_symbol(address) or ("", 0))[0]
+    return (_RUST_HASH.sub("", found[1]), int(found[2] or 0)) if found else ("", 0)
 
 
 def object_at(address: int, stop_at: str = r"$^") -> str:
     """The global, and the member of it, that is at `address`."""
-    found = _linker_symbol(address)
-    if found is None:
+    name, offset = linker_symbol(address)
+    if not name:
         return ""
-    name, offset = found
     variable = _variable_at(name, address - offset)
     if variable and variable.type is not None:
         path = records.path_to(variable.type, offset, stop_at)

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 import struct
-from collections.abc import Iterator
 from contextlib import nullcontext
 from itertools import islice
 from typing import Any, Callable
@@ -135,17 +134,13 @@ class Loader:
                 if total not in (None, start + len(pairs)):
                     raise BadValueError("its size and its content disagree: changing, or corrupt")
                 total = start + len(pairs)
-        children = list(self._entries(pairs[:most], start, depth - 1))
-        return _paged(node, children, start, total)
-
-    def _entries(
-        self, pairs: list[tuple[Any, gdb.Value]], start: int, depth: int
-    ) -> Iterator[Json]:
-        for index, (key, value) in enumerate(pairs, start):
-            child = self._node(f"[{index}]", _given(value), depth)
+        children = []
+        for index, (key, value) in enumerate(pairs[:most], start):
+            child = self._node(f"[{index}]", _given(value), depth - 1)
             if key is not None:
                 child["key"] = self._node("", _given(key), 1)
-            yield child
+            children.append(child)
+        return _paged(node, children, start, total)
 
 
 def _repeats(items: list[gdb.Value]) -> bool:

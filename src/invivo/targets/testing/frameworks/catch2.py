@@ -5,7 +5,7 @@ are known only if the user asks for XML in a file.
 """
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 from xml.etree.ElementTree import Element
@@ -14,8 +14,7 @@ from invivo.formats.xml.partial import parse_partial
 from invivo.targets.api.model import TestOutcome, TestResult
 from invivo.targets.api.platform import ExecOverride, Program
 from invivo.targets.api.report import RunnerResults
-from invivo.targets.testing.arguments import option_values
-from invivo.targets.testing.framework import TestFramework
+from invivo.targets.testing.framework import TestFramework, option_values
 from invivo.targets.testing.native import xml_cases
 from invivo.targets.testing.native.binaries import Framework, examine
 from invivo.targets.testing.native.runner import Files, ReportFile, Runner
@@ -52,7 +51,9 @@ class Catch2(TestFramework):
         ours = ["--reporter", f"xml::out={report}"]
         if not reporters:
             ours += ["--reporter", "console"]
-        return ExecOverride([*program.command[:1], *ours, *_without_breaks(arguments)], program.env)
+        # `--break` does nothing without a debugger, and would take invivo for one.
+        theirs = [each for each in arguments if each not in ("-b", "--break")]
+        return ExecOverride([*program.command[:1], *ours, *theirs], program.env)
 
     def results(self) -> Iterator[RunnerResults]:
         for runner, report in self._runners:
@@ -63,11 +64,6 @@ class Catch2(TestFramework):
             tests = [_result(each, runner) for each in root.iter("TestCase")]
             problem = xml_cases.problem_of(runner, tests, is_whole)
             yield RunnerResults("Catch2", runner.program.pid, tests, problem)
-
-
-def _without_breaks(arguments: Sequence[str]) -> list[str]:
-    """Remove `--break`: it does nothing without a debugger, and would take invivo for one."""
-    return [each for each in arguments if each not in ("-b", "--break")]
 
 
 def _result(case: Element, runner: Runner) -> TestResult:

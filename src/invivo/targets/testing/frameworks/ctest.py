@@ -19,8 +19,7 @@ from invivo.formats.xml.partial import parse_partial
 from invivo.targets.api.model import TestOutcome, TestResult
 from invivo.targets.api.platform import ExecOverride, Program
 from invivo.targets.api.report import RunnerResults
-from invivo.targets.testing.arguments import option_values
-from invivo.targets.testing.framework import Collection, TestFramework, outermost
+from invivo.targets.testing.framework import Collection, TestFramework, option_values, outermost
 from invivo.targets.testing.native.binaries import Framework, examine, has_text
 from invivo.targets.testing.native.ctest_listing import Definition, list_tests
 from invivo.targets.testing.native.runner import ReportFile
@@ -130,6 +129,8 @@ class _Reading:
         self._start, self._below, self._collection = start, below, collection
         configuration = option_values(start.program.command, "-C", "--build-config")[-1:]
         self._configuration = ["-C", *configuration] if configuration else []
+        modes = option_values(start.program.command, "--repeat")
+        self._retries = any(each.startswith(("until-pass", "after-timeout")) for each in modes)
         self._tests: list[TestResult] = []
         self._problems: list[str] = []
         self._replaced: set[int] = set()
@@ -160,7 +161,7 @@ class _Reading:
         has_failures = any(each.outcome.is_failure for each in inner)
         earlier = [runner for each in attempts[:-1] for runner in self._runners(each)]
         self._replaced.update(each.pid for each in earlier)
-        is_retried = len(attempts) > 1 and not self._repeats_until_failure
+        is_retried = len(attempts) > 1 and self._retries
         if not inner:
             if outcome is TestOutcome.PASSED and is_retried:
                 outcome = TestOutcome.FLAKY
@@ -174,11 +175,6 @@ class _Reading:
             failed_before = {x.id for each in earlier for x in each.tests if x.outcome.is_failure}
             self._replaced.update(each.pid for each in runners)
             self._tests += (_excused(each, failed_before) for each in inner)
-
-    @property
-    def _repeats_until_failure(self) -> bool:
-        modes = option_values(self._start.program.command, "--repeat")
-        return not any(each.startswith(("until-pass", "after-timeout")) for each in modes)
 
     def _runners(self, attempt: _Attempt) -> list[RunnerResults]:
         found = [x for pid in dict.fromkeys(attempt.pids) for x in self._below.get(pid, ())]

@@ -16,8 +16,7 @@ from invivo.formats.gtest import Case, Events, Part
 from invivo.targets.api.model import TestOutcome, TestResult
 from invivo.targets.api.platform import ExecOverride, Program
 from invivo.targets.api.report import RunnerResults
-from invivo.targets.testing.arguments import option_values
-from invivo.targets.testing.framework import TestFramework
+from invivo.targets.testing.framework import TestFramework, option_values
 from invivo.targets.testing.native.binaries import Framework, examine, named_sources
 from invivo.targets.testing.native.runner import Files, ReportFile, Runner, expected_and_actual
 from invivo.targets.testing.native.watching import Watch
@@ -124,6 +123,7 @@ class GoogleTest(TestFramework):
         expected, actual = _sides(first)
         file, line = self._declared_at(case, runner)
         has_ended = case.passed is not None
+        enabling = ["--gtest_also_run_disabled_tests"] if "DISABLED_" in name else []
         return TestResult(
             runner.id_of(name),
             TestOutcome.FAILED if has_ended else TestOutcome.UNFINISHED,
@@ -137,7 +137,7 @@ class GoogleTest(TestFramework):
             expected=expected,
             actual=actual,
             frames=runner.frames((each.file, each.line) for each in parts),
-            rerun=runner.rerun(f"--gtest_filter={name}", *_enabling(name)),
+            rerun=runner.rerun(f"--gtest_filter={name}", *enabling),
             rerun_cwd=runner.program.cwd,
         )
 
@@ -247,10 +247,6 @@ def _as_declared(case: Case) -> tuple[str, str]:
     name, has_parameter, _ = case.name.partition("/")
     pieces = case.suite.split("/")
     return (pieces[-1] if has_parameter or len(pieces) == 1 else pieces[-2]), name
-
-
-def _enabling(name: str) -> list[str]:
-    return ["--gtest_also_run_disabled_tests"] if "DISABLED_" in name else []
 
 
 def _sides(message: str) -> tuple[str, str] | tuple[None, None]:

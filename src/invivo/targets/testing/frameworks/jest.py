@@ -4,15 +4,9 @@ import os
 from collections.abc import Sequence
 
 from invivo.targets.api.platform import Program
+from invivo.targets.testing.javascript import runners
 from invivo.targets.testing.javascript.journal import SuiteFile
-from invivo.targets.testing.javascript.runners import (
-    NodeCommand,
-    NodeFramework,
-    Runner,
-    exact_pattern,
-    without_filters,
-    without_options,
-)
+from invivo.targets.testing.javascript.runners import NodeCommand, NodeFramework, Runner
 
 _NO_TEST_RUN = frozenset(("--watch", "--watchAll", "--watch=true", "--watchAll=true"))
 # These choose tests, or would fail or change something when one test runs alone.
@@ -39,10 +33,10 @@ class Jest(NodeFramework):
         return is_jest and _NO_TEST_RUN.isdisjoint(command.arguments)
 
     def rerun(self, runner: Runner, file: SuiteFile, titles: Sequence[str]) -> tuple[str, ...]:
-        given = without_filters(runner.command.arguments, runner.journal.filters)
-        options = without_options(given, _FLAGS_OF_A_WHOLE_RUN, _OPTIONS_OF_A_WHOLE_RUN)
+        given = runners.without_filters(runner.command.arguments, runner.journal.filters)
+        options = runners.without_options(given, _FLAGS_OF_A_WHOLE_RUN, _OPTIONS_OF_A_WHOLE_RUN)
         if titles:
-            options.append(f"--testNamePattern={exact_pattern(' '.join(titles))}")
+            options.append(f"--testNamePattern={runners.exact_pattern(' '.join(titles))}")
         if file.project and "--selectProjects" not in options:
             options.append(f"--selectProjects={file.project}")
         return *runner.node, runner.command.script, "--runTestsByPath", file.path, *options

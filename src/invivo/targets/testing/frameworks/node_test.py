@@ -8,14 +8,9 @@ from contextlib import suppress
 from invivo.targets.api.model import TestOutcome
 from invivo.targets.api.platform import Program
 from invivo.targets.api.report import RunnerResults
+from invivo.targets.testing.javascript import runners
 from invivo.targets.testing.javascript.journal import Entry, Journal, SuiteFile, Thrown
-from invivo.targets.testing.javascript.runners import (
-    NodeCommand,
-    NodeFramework,
-    Runner,
-    exact_pattern,
-    without_options,
-)
+from invivo.targets.testing.javascript.runners import NodeCommand, NodeFramework, Runner
 
 _IMPORT = re.compile(rb"""\b(?:from|require\s*\(|import\s*\()\s*["']node:test["']""")
 # The import is looked for in this much of a script.
@@ -57,14 +52,14 @@ class NodeTest(NodeFramework):
         return not runner.journal.has_begun and not runner.journal.problem
 
     def rerun(self, runner: Runner, file: SuiteFile, titles: Sequence[str]) -> tuple[str, ...]:
-        node = without_options(runner.node, _FLAGS_OF_A_WHOLE_RUN, _OPTIONS_OF_A_WHOLE_RUN)
+        node = runners.without_options(runner.node, _FLAGS_OF_A_WHOLE_RUN, _OPTIONS_OF_A_WHOLE_RUN)
         if titles:
             # A subtest cannot be chosen: it runs when its parent does.
             depths = range(1, len(titles))
             parents = (x for x in depths if (file.path, *titles[:x]) in runner.journal.parents)
             chosen = titles[: next(parents, len(titles))]
             name = " ".join(chosen) if runner.journal.matches_full_names else chosen[-1]
-            node.append(f"--test-name-pattern={exact_pattern(name)}")
+            node.append(f"--test-name-pattern={runners.exact_pattern(name)}")
         return *node, file.path
 
 

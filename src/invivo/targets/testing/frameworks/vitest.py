@@ -4,15 +4,9 @@ import os
 from collections.abc import Sequence
 
 from invivo.targets.api.platform import Program
+from invivo.targets.testing.javascript import runners
 from invivo.targets.testing.javascript.journal import SuiteFile
-from invivo.targets.testing.javascript.runners import (
-    NodeCommand,
-    NodeFramework,
-    Runner,
-    exact_pattern,
-    without_filters,
-    without_options,
-)
+from invivo.targets.testing.javascript.runners import NodeCommand, NodeFramework, Runner
 
 _OTHER_COMMANDS = ("watch", "dev", "bench", "list", "init", "doctor")
 _NO_TEST_RUN = frozenset(("--watch", "-w", "--help", "-h", "--version", "-v"))
@@ -34,11 +28,11 @@ class Vitest(NodeFramework):
         return not is_other and _NO_TEST_RUN.isdisjoint(command.arguments)
 
     def rerun(self, runner: Runner, file: SuiteFile, titles: Sequence[str]) -> tuple[str, ...]:
-        given = without_filters(runner.command.arguments, runner.journal.filters)
-        options = without_options(given, _FLAGS_OF_A_WHOLE_RUN, _OPTIONS_OF_A_WHOLE_RUN)
+        given = runners.without_filters(runner.command.arguments, runner.journal.filters)
+        options = runners.without_options(given, _FLAGS_OF_A_WHOLE_RUN, _OPTIONS_OF_A_WHOLE_RUN)
         if titles:
             # Versions differ in what they put before and between the titles.
-            parts = (exact_pattern(each)[1:-1] for each in titles)
+            parts = (runners.exact_pattern(each)[1:-1] for each in titles)
             options.append(f"--testNamePattern=^ ?{' (?:> )?'.join(parts)}$")
         if file.project:
             options.append(f"--project={file.project}")

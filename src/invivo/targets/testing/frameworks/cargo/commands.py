@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from invivo.targets.api.platform import Program
-from invivo.targets.testing.arguments import option_values
+from invivo.targets.testing.framework import option_values
 
 _HASHED = re.compile(r"(.+)-([0-9a-f]{16})")
 _UNIT = re.compile(r"test-(lib|bin|integration-test|example|bench)-(.+)\.json")

@@ -32,7 +32,8 @@ class Harness:
         # The taps of the harnesses that rustdoc has built and started.
         self.merged: list[Tap] = []
         # Some versions of rustdoc print from another thread, as do tests that are not captured.
-        taps_all = self.is_rustdoc or not self._captures
+        has_flag = not {"--nocapture", "--no-capture"}.isdisjoint(self.arguments)
+        taps_all = self.is_rustdoc or has_flag or program.env.get("RUST_TEST_NOCAPTURE", "0") != "0"
         self.tap = Tap(
             log,
             Listening.ALL_THREADS if taps_all else Listening.MAIN_THREAD,
@@ -40,11 +41,6 @@ class Harness:
             # A doctest has no debug information, and rustdoc prints its panic.
             stops_at_panics_of_children=not self.is_rustdoc,
         )
-
-    @property
-    def _captures(self) -> bool:
-        has_flag = not {"--nocapture", "--no-capture"}.isdisjoint(self.arguments)
-        return not has_flag and self.program.env.get("RUST_TEST_NOCAPTURE", "0") == "0"
 
     def _list_threads(self) -> list[TestThread]:
         if self.is_rustdoc:
@@ -66,10 +62,8 @@ class Harness:
         given = commands.without(self.arguments, ("--format", "--logfile", "-Z"))
         arguments = [*_LIST, *flags, *(each for each in given if each not in flags)]
         if self.is_rustdoc:
-            arguments = [
-                *commands.without(self.program.command[1:], ("--test-args",)),
-                f"--test-args={' '.join(arguments)}",
-            ]
+            own = commands.without(self.program.command[1:], ("--test-args",))
+            arguments = [*own, f"--test-args={' '.join(arguments)}"]
         path = self.tap.path.with_suffix(".list")
         with suppress(OSError, subprocess.SubprocessError, InvivoError), path.open("wb") as output:
             subprocess.run(

@@ -16,9 +16,9 @@ from invivo.formats.tap_log import MAIN_THREAD, OTHER_THREAD, Kind
 from invivo.targets.api.model import Frame, TestOutcome, TestResult
 from invivo.targets.api.platform import Program, Tap
 from invivo.targets.api.report import RunnerResults
-from invivo.targets.testing.arguments import option_values
-from invivo.targets.testing.framework import read_results
+from invivo.targets.testing.framework import option_values, read_results
 from invivo.targets.testing.frameworks.cargo import commands
+from invivo.targets.testing.frameworks.cargo.commands import Target
 from invivo.targets.testing.frameworks.cargo.failures import Explainer, locate
 from invivo.targets.testing.frameworks.cargo.harness import Harness
 from invivo.targets.testing.frameworks.cargo.transcript import Transcript
@@ -105,10 +105,7 @@ def _outcomes(
 
 
 def _tests(
-    harness: Harness,
-    target: commands.Target,
-    outcomes: dict[str, TestOutcome],
-    outputs: dict[str, str],
+    harness: Harness, target: Target, outcomes: dict[str, TestOutcome], outputs: dict[str, str]
 ) -> Iterator[TestResult]:
     program, explainer = harness.program, Explainer(harness.program)
     places = {each.name: each for each in harness.listed or () if each.file}
@@ -124,10 +121,7 @@ def _tests(
 
 
 def _doctests(
-    harness: Harness,
-    target: commands.Target,
-    outcomes: dict[str, TestOutcome],
-    outputs: dict[str, str],
+    harness: Harness, target: Target, outcomes: dict[str, TestOutcome], outputs: dict[str, str]
 ) -> Iterator[TestResult]:
     """Yield the doctests. A name has a line number, so an id counts the item's examples instead."""
     explainer, (command, cwd) = Explainer(harness.program), _rerun(harness, target)
@@ -136,12 +130,9 @@ def _doctests(
     for parts in sorted(parsed, key=lambda each: (each["file"], int(each["line"]))):
         name, item = parts[0], f"{parts['file']} - {parts['item']}".removesuffix(" - ")
         examples[item] += 1
-        test = TestResult(
-            f"{target.id} {item} #{examples[item]}",
-            outcomes[name],
-            file=explainer.path(parts["file"]),
-            line=int(parts["line"]),
-        )
+        test_id = f"{target.id} {item} #{examples[item]}"
+        file = explainer.path(parts["file"])
+        test = TestResult(test_id, outcomes[name], file=file, line=int(parts["line"]))
         if test.outcome.is_failure:
             filters = _doctest_filters(name, parts["item"] or parts["file"], outcomes)
             rerun = (*command, *filters) if command else ()
@@ -157,7 +148,7 @@ def _doctest_filters(name: str, item: str, names: Iterable[str]) -> list[str]:
     return [item, *(f"--skip={each}" for each in sorted(skipped) if each)]
 
 
-def _rerun(harness: Harness, target: commands.Target) -> tuple[list[str], str]:
+def _rerun(harness: Harness, target: Target) -> tuple[list[str], str]:
     """A command that lacks only the test's name, and its folder."""
     flags = [each for each in harness.arguments if each in ("--ignored", "--include-ignored")]
     if harness.cargo and target.selection:

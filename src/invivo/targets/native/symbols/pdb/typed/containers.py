@@ -4,19 +4,8 @@ from contextlib import suppress
 from typing import Protocol
 
 from invivo.formats.cpp_types import TypeKind
-from invivo.targets.native.symbols.pdb.typed import arithmetic, records
-from invivo.targets.native.symbols.pdb.typed.objects import (
-    BadValueError,
-    MisfitError,
-    Object,
-    Program,
-    UnknownNameError,
-    followed,
-    integer_of,
-    made,
-    pointer_to,
-    unreferenced,
-)
+from invivo.targets.native.symbols.pdb.typed import arithmetic, objects, records
+from invivo.targets.native.symbols.pdb.typed.objects import BadValueError, MisfitError, Object
 from invivo.targets.native.symbols.pdb.typed.shapes import Entry, Items, Shown, Text, View, built_in
 
 _MAX_WRAPPERS = 8
@@ -25,7 +14,7 @@ _MAX_WRAPPERS = 8
 class Viewer(Protocol):
     """Applies natvis rules to the objects of one program."""
 
-    program: Program
+    program: objects.Program
 
     def view(self, item: Object, name: str = "") -> View | None:
         """Apply the first natvis rule that works, for the view of that name."""
@@ -51,7 +40,7 @@ def as_scalar(viewer: Viewer, item: Object) -> Object:
 def inside(viewer: Viewer, item: Object) -> Object:
     inner = as_scalar(viewer, item)
     if inner.type.kind in arithmetic.ADDRESSES:
-        return followed(viewer.program, inner)
+        return objects.followed(viewer.program, inner)
     if inner is item:
         raise MisfitError(f"{item.type.name} is no pointer, so it cannot be dereferenced")
     return inner
@@ -61,7 +50,7 @@ def member_of(viewer: Viewer, item: Object, name: str) -> Object:
     program, tried = viewer.program, item
     for _wrapper in range(_MAX_WRAPPERS):
         if item.type.kind in arithmetic.ADDRESSES:
-            item = followed(program, item)
+            item = objects.followed(program, item)
             continue
         tried = item
         found = records.member(program, item, name)
@@ -77,7 +66,7 @@ def member_of(viewer: Viewer, item: Object, name: str) -> Object:
         item = inner
     if tried.type.kind is TypeKind.OPAQUE:
         raise MisfitError(f"no PDB defines {tried.type.name}")
-    raise UnknownNameError(f"{tried.type.name} has no member `{name}`")
+    raise objects.UnknownNameError(f"{tried.type.name} has no member `{name}`")
 
 
 def shape_of(viewer: Viewer, item: Object) -> Text | Items | None:
@@ -97,13 +86,13 @@ def item_of(viewer: Viewer, whole: Object, key: Object) -> Object:
     # An array of one element at the end of a struct stands for any number.
     is_open = whole.type.kind is TypeKind.ARRAY and whole.type.size <= whole.type.target.size
     if whole.type.kind is TypeKind.POINTER or is_open:
-        return followed(program, whole, integer_of(program, as_scalar(viewer, key)))
+        return objects.followed(program, whole, objects.integer_of(program, as_scalar(viewer, key)))
     shape = _required(viewer, whole)
     if isinstance(shape, Items) and shape.is_map:
         if entry := _find(viewer, shape, key):
             return entry.shown.item
         raise BadValueError("there is no such entry")
-    index = integer_of(program, as_scalar(viewer, key))
+    index = objects.integer_of(program, as_scalar(viewer, key))
     length = shape.total if isinstance(shape, Items) else shape.length or shape.capacity
     if index >= 0 and (length is None or index < length):
         if isinstance(shape, Text):
@@ -116,7 +105,7 @@ def item_of(viewer: Viewer, whole: Object, key: Object) -> Object:
 def range_of(viewer: Viewer, whole: Object, start: int, end: int) -> Object:
     if end <= start:
         raise MisfitError("the range is empty")
-    first, last = (item_of(viewer, whole, made("long long", x)) for x in (start, end - 1))
+    first, last = (item_of(viewer, whole, objects.made("long long", x)) for x in (start, end - 1))
     if first.address is None or last.address != first.address + first.type.size * (end - 1 - start):
         raise MisfitError("these items are not contiguous; use `offset`")
     return Object(first.type.array(end - start), first.address)
@@ -130,7 +119,7 @@ def compare(viewer: Viewer, sign: str, left: Object, right: Object) -> bool:
         if isinstance(first, Text) and isinstance(second, Text):
             return arithmetic.COMPARISONS[sign](first.whole(program), second.whole(program))
     both = (as_scalar(viewer, each) for each in (left, right))
-    return bool(integer_of(program, arithmetic.binary(program, sign, *both)))
+    return bool(objects.integer_of(program, arithmetic.binary(program, sign, *both)))
 
 
 def answer(viewer: Viewer, query: str, subject: Object, other: Object | None = None) -> Object:
@@ -144,27 +133,30 @@ def answer(viewer: Viewer, query: str, subject: Object, other: Object | None = N
             return item_of(viewer, subject, other)
         case "contains", Object():
             if isinstance(shape := _required(viewer, subject), Text):
-                return made("bool", _bytes(viewer, other) in shape.whole(program))
-            return made("bool", _find(viewer, shape, other) is not None)
+                return objects.made("bool", _bytes(viewer, other) in shape.whole(program))
+            return objects.made("bool", _find(viewer, shape, other) is not None)
         case "strcmp", Object():
             left, right = _bytes(viewer, subject), _bytes(viewer, other)
-            return made("int", (left > right) - (left < right))
+            return objects.made("int", (left > right) - (left < right))
         case "strlen", _:
-            return made("unsigned long long", len(_bytes(viewer, subject).partition(b"\0")[0]))
+            before_nul = _bytes(viewer, subject).partition(b"\0")[0]
+            return objects.made("unsigned long long", len(before_nul))
         case "front" | "back" | "c_str", _:
             if query == "c_str" and isinstance(shape := _required(viewer, subject), Text):
-                return pointer_to(program, shape.first)
+                return objects.pointer_to(program, shape.first)
             index = _length(viewer, subject) - 1 if query == "back" else 0
-            return item_of(viewer, subject, made("long long", index))
+            return item_of(viewer, subject, objects.made("long long", index))
     length = _length(viewer, subject)
-    return made("unsigned long long", length) if query == "size" else made("bool", not length)
+    if query == "size":
+        return objects.made("unsigned long long", length)
+    return objects.made("bool", not length)
 
 
 def _unwrapped(viewer: Viewer, item: Object) -> Object | None:
     if item.type.kind is not TypeKind.RECORD or (view := viewer.view(item)) is None or view.text:
         return None
     shown = wrapped_by(view)
-    return view.pointer or (unreferenced(viewer.program, shown.item) if shown else None)
+    return view.pointer or (objects.unreferenced(viewer.program, shown.item) if shown else None)
 
 
 def _required(viewer: Viewer, item: Object) -> Text | Items:
@@ -187,7 +179,7 @@ def _length(viewer: Viewer, item: Object) -> int:
 
 def _bytes(viewer: Viewer, item: Object) -> bytes:
     if item.type.kind is TypeKind.CHARACTER:
-        return chr(integer_of(viewer.program, item) % 0x110000).encode(errors="replace")
+        return chr(objects.integer_of(viewer.program, item) % 0x110000).encode(errors="replace")
     if not isinstance(shape := shape_of(viewer, item), Text):
         raise MisfitError(f"{item.type.name} is not a string")
     return shape.whole(viewer.program)

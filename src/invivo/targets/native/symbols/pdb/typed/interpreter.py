@@ -9,19 +9,8 @@ from typing import Protocol
 
 from invivo.core.expressions import nodes
 from invivo.formats.cpp_types import PRIMITIVES, VOID, Type, TypeKind
-from invivo.targets.native.symbols.pdb.typed import arithmetic, containers, records
-from invivo.targets.native.symbols.pdb.typed.objects import (
-    BadValueError,
-    Object,
-    Program,
-    UnknownNameError,
-    integer_of,
-    made,
-    number_of,
-    plain_name,
-    pointer_to,
-    unreferenced,
-)
+from invivo.targets.native.symbols.pdb.typed import arithmetic, containers, objects, records
+from invivo.targets.native.symbols.pdb.typed.objects import Object, UnknownNameError, made
 
 LONGEST_WALK_S = 2
 _SPELLINGS = {"__int64": "long long", "long int": "long", "short int": "short", "": "int"}
@@ -49,25 +38,26 @@ class Interpreter:
     rule: object = None  # The natvis rule that it belongs to.
 
     @property
-    def program(self) -> Program:
+    def program(self) -> objects.Program:
         return self.context.program
 
     def value(self, node: nodes.Node) -> Object:
         if time.monotonic() > self.context.deadline:
-            raise BadValueError(f"gave up after {LONGEST_WALK_S} s: corrupt, or too long")
-        return unreferenced(self.program, self._value(node))
+            raise objects.BadValueError(f"gave up after {LONGEST_WALK_S} s: corrupt, or too long")
+        return objects.unreferenced(self.program, self._value(node))
 
     def scalar(self, node: nodes.Node) -> Object:
         return containers.as_scalar(self.context, self.value(node))
 
     def holds(self, node: nodes.Node) -> bool:
-        return bool(number_of(self.program, self.scalar(node)))
+        return bool(objects.number_of(self.program, self.scalar(node)))
 
     def integer(self, node: nodes.Node) -> int:
-        return integer_of(self.program, self.scalar(node))
+        return objects.integer_of(self.program, self.scalar(node))
 
     def type_named(self, name: str) -> Type:
-        name = plain_name(re.sub(r"\$T(\d+)", self._argument, name).strip()).removeprefix("::")
+        name = re.sub(r"\$T(\d+)", self._argument, name).strip()
+        name = objects.plain_name(name).removeprefix("::")
         if derived := _DERIVED.fullmatch(name):
             inner, size = self.type_named(derived[1]), self.program.pointer_size
             if derived[3]:
@@ -96,7 +86,7 @@ class Interpreter:
                 span = self.integer(start), self.integer(end)
                 return containers.range_of(context, self.value(operand), *span)
             case nodes.Unary("&", operand):
-                return pointer_to(program, self.value(operand))
+                return objects.pointer_to(program, self.value(operand))
             case nodes.Unary("*", operand):
                 return containers.inside(context, self.value(operand))
             case nodes.Unary(sign, operand):
@@ -178,13 +168,13 @@ class Interpreter:
         if (this := self._this()) is None:
             return None
         if name == "this":
-            return pointer_to(self.program, this)
+            return objects.pointer_to(self.program, this)
         constants = (_constant_in(each, name) for each in self._classes())
         return records.member(self.program, this, name) or next(filter(None, constants), None)
 
     def _this(self) -> Object | None:
         if self.this is None and "this" in self.variables:
-            with suppress(BadValueError):
+            with suppress(objects.BadValueError):
                 return containers.inside(self.context, self.variables["this"]())
         return self.this
 
@@ -196,7 +186,7 @@ class Interpreter:
     def _qualified(self, name: str) -> list[str]:
         if name.startswith("::"):
             return [name[2:]]
-        scopes = [plain_name(each.name) for each in self._classes()]
+        scopes = [objects.plain_name(each.name) for each in self._classes()]
         outer = self.function or next(iter(scopes), "")
         scopes += [outer[: each.start()] for each in re.finditer("::", outer)][::-1]
         return [*(f"{x}::{name}" for x in scopes if x.count("<") == x.count(">")), name]

@@ -8,18 +8,8 @@ from typing import TypeVar
 from invivo.formats import natvis
 from invivo.formats.cpp_types import TypeKind
 from invivo.formats.xml.tree import Element
-from invivo.targets.native.symbols.pdb.typed import arithmetic, records
-from invivo.targets.native.symbols.pdb.typed.objects import (
-    BadValueError,
-    MisfitError,
-    Object,
-    followed,
-    integer_of,
-    made,
-    number_of,
-    plain_name,
-    pointer_to,
-)
+from invivo.targets.native.symbols.pdb.typed import arithmetic, objects, records
+from invivo.targets.native.symbols.pdb.typed.objects import BadValueError, MisfitError, Object
 from invivo.targets.native.symbols.pdb.typed.shapes import Entry, Items, Shown, row
 from invivo.targets.native.symbols.pdb.typed.steps import Steps
 
@@ -36,7 +26,7 @@ Walk = Callable[[], Iterator[Entry]]
 def items_of(node: Element, steps: Steps) -> Items:
     if node.tag == "CustomListItems":
         scope = _Script(node, steps).steps
-        return _walked(scope.size(node), lambda: _Script(node, steps).entries(), node, "Item")
+        return _walked(scope.size(node), lambda: _Script(node, steps).run(node), node, "Item")
     total = steps.size(node)
     if node.tag in ("LinkedListItems", "TreeItems"):
         walk = _linked if node.tag == "LinkedListItems" else _tree
@@ -56,7 +46,7 @@ def items_of(node: Element, steps: Steps) -> Items:
 def _indexed(node: Element, steps: Steps, total: int) -> Items:
     def entries(start: int) -> Iterator[Entry]:
         for index in range(start, total):
-            scope = steps.knowing({"$i": made("long long", index)})
+            scope = steps.knowing({"$i": objects.made("long long", index)})
             shown = _required(scope.first(node, "ValueNode", scope.shown), "item")
             yield Entry(f"[{index}]", shown)
 
@@ -89,7 +79,7 @@ def _entry(node: Element, steps: Steps) -> Entry:
     if len(name) != 1 or isinstance(name[0], str):
         return Entry(node.get("Name") if all(isinstance(x, str) for x in name) else "", shown)
     # The key is beside it already.
-    is_pair = plain_name(shown.item.type.name).startswith("std::pair<")
+    is_pair = objects.plain_name(shown.item.type.name).startswith("std::pair<")
     second = records.member(steps.interpreter.program, shown.item, "second") if is_pair else None
     return Entry("", Shown(second) if second else shown, name[0][1].item)
 
@@ -99,7 +89,7 @@ def _link(node: Element, tag: str, steps: Steps) -> Object | None:
     program = steps.interpreter.program
     if pointer.type.kind is not TypeKind.POINTER:
         raise MisfitError(f"{tag} is no pointer")
-    return followed(program, pointer) if integer_of(program, pointer) else None
+    return objects.followed(program, pointer) if objects.integer_of(program, pointer) else None
 
 
 def _value_node(node: Element, steps: Steps) -> Entry | None:
@@ -137,31 +127,28 @@ class _Script:
     """Runs a CustomListItems. It can assign only to its own variables, never to the target."""
 
     def __init__(self, node: Element, steps: Steps) -> None:
-        self._node, self._program = node, steps.interpreter.program
+        self._program = steps.interpreter.program
         self._variables: dict[str, Object] = {}
         for each in node.all("Variable"):
             value = steps.knowing(self._variables).value(each.get("InitialValue"))
             self._variables[each.get("Name")] = self._copied(value)
         self.steps = steps.knowing(self._variables)
 
-    def entries(self) -> Iterator[Entry]:
-        yield from self._run(self._node)
-
-    def _run(self, block: Element) -> Generator[Entry, None, bool]:
+    def run(self, block: Element) -> Generator[Entry, None, bool]:
         """Run a block, and return whether it met a Break."""
         is_decided = False
         for node in block.children:
             if node.tag == "Loop":
                 # Evaluating the constant lets the time limit end a loop that does nothing.
                 while self.steps.applies(node) and self.steps.integer("1"):
-                    if (yield from self._run(node)):
+                    if (yield from self.run(node)):
                         break
             elif node.tag in ("If", "Elseif", "Else"):
                 if node.tag == "If":
                     is_decided = False
                 if not is_decided and self.steps.applies(node):
                     is_decided = True
-                    if (yield from self._run(node)):
+                    if (yield from self.run(node)):
                         return True
             elif node.tag in ("Break", "Exec", "Item") and self.steps.applies(node):
                 if node.tag == "Break":
@@ -175,7 +162,8 @@ class _Script:
     def _execute(self, text: str) -> None:
         for statement in re.split(r",(?=\s*(?:\+\+|--|\w+\s*(?:\+\+|--|\S?=[^=])))", text):
             if found := _STEPPING.fullmatch(statement):
-                name, sign, value = found[2] or found[3], (found[1] or found[4])[0], made("int", 1)
+                name, sign = found[2] or found[3], (found[1] or found[4])[0]
+                value = objects.made("int", 1)
             elif found := _ASSIGNING.fullmatch(statement):
                 name, sign, value = found[1], found[2], self.steps.value(found[3])
             if not found or name not in self._variables:
@@ -186,10 +174,10 @@ class _Script:
 
     def _copied(self, item: Object) -> Object:
         if item.type.kind is TypeKind.ARRAY:
-            return pointer_to(self._program, followed(self._program, item))
+            return objects.pointer_to(self._program, objects.followed(self._program, item))
         if item.type.kind is TypeKind.RECORD:
             return item
-        return made(item.type, number_of(self._program, item))
+        return objects.made(item.type, objects.number_of(self._program, item))
 
 
 def _required(found: T | None, what: str) -> T:

@@ -10,20 +10,10 @@ from invivo.core.text import clip, octets
 from invivo.core.values import Kind, Limits, Status, Value
 from invivo.formats.binary import DamagedError
 from invivo.formats.cpp_types import TypeKind
-from invivo.targets.native.symbols.pdb.typed import records, specifiers
+from invivo.targets.native.symbols.pdb.typed import objects, records, specifiers
 from invivo.targets.native.symbols.pdb.typed.arithmetic import ADDRESSES
 from invivo.targets.native.symbols.pdb.typed.containers import wrapped_by
-from invivo.targets.native.symbols.pdb.typed.objects import (
-    BadValueError,
-    MisfitError,
-    Object,
-    followed,
-    integer_of,
-    plain_name,
-    read_exactly,
-    target_of,
-    unreferenced,
-)
+from invivo.targets.native.symbols.pdb.typed.objects import BadValueError, MisfitError, Object
 from invivo.targets.native.symbols.pdb.typed.shapes import Items, Shown, Text, View, built_in, row
 from invivo.targets.native.symbols.pdb.typed.viewing import Viewing
 
@@ -87,7 +77,7 @@ class Loader:
             raise MisfitError("too deep or too large for one answer")
         self._nesting += 1
         try:
-            item = unreferenced(self._program, shown.item)
+            item = objects.unreferenced(self._program, shown.item)
             value = self._unreferenced(item, shown.specifier, depth, is_outermost)
             is_new = item is not shown.item and value.address is None
             return replace(value, address=item.address) if is_new else value
@@ -119,7 +109,7 @@ class Loader:
         value = self._viewed(view or View(""), derived, depth, is_outermost)
         if derived is item:
             return replace(value, type="", address=None)
-        label = value.text or clip(plain_name(derived.type.name), 60)
+        label = value.text or clip(objects.plain_name(derived.type.name), 60)
         name = self._type_name(derived.type.name)
         return replace(value, text=label, type=name, address=derived.address)
 
@@ -141,7 +131,7 @@ class Loader:
             fields.append(("[items]", partial(View, "", items=view.items)))
         elif view.fields is None and item and item.type.kind is TypeKind.RECORD:
             if item.address is not None and item.type.body.fields:
-                read_exactly(self._program, item.address, 1)
+                objects.read_exactly(self._program, item.address, 1)
             found = records.members(item.type)
             fields = [(name, partial(self._member, item, path)) for name, path in found]
         start, most = self._page(is_outermost)
@@ -167,14 +157,14 @@ class Loader:
             yield value
 
     def _pointer(self, item: Object, specifier: str, depth: int, is_outermost: bool) -> Value:
-        if not (address := integer_of(self._program, item)):
+        if not (address := objects.integer_of(self._program, item)):
             return Value(kind=Kind.NULL, text="nullptr")
-        type_kind = target_of(self._program, item.type).kind
+        type_kind = objects.target_of(self._program, item.type).kind
         if type_kind is TypeKind.FUNCTION:
             return Value(kind=Kind.POINTER, text=self._code(address))
         children = []
         if depth and type_kind not in (TypeKind.VOID, TypeKind.OPAQUE):
-            target = Shown(followed(self._program, item), specifier)
+            target = Shown(objects.followed(self._program, item), specifier)
             # Following a pointer is free, but a chain of them must end.
             below = depth - 1 if type_kind is TypeKind.POINTER else depth
             children.append(self._node("", partial(_same, target), below, is_outermost))

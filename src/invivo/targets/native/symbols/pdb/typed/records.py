@@ -4,14 +4,8 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 
 from invivo.formats.cpp_types import Field, Type, TypeKind
-from invivo.targets.native.symbols.pdb.typed.objects import (
-    BadValueError,
-    MisfitError,
-    Object,
-    Program,
-    plain_name,
-    read_exactly,
-)
+from invivo.targets.native.symbols.pdb.typed import objects
+from invivo.targets.native.symbols.pdb.typed.objects import BadValueError, Object, Program
 
 # The fields that lead from a record to one of its members or bases.
 Path = tuple[Field, ...]
@@ -91,11 +85,11 @@ def path_to(
 
 
 def base_paths(type_: Type, name: str) -> list[Path]:
-    return [x for x in paths(type_) if x[-1].is_base and x[-1].name == plain_name(name)]
+    return [x for x in paths(type_) if x[-1].is_base and x[-1].name == objects.plain_name(name)]
 
 
 def as_base(program: Program, record: Object, name: str) -> Object | None:
-    if plain_name(record.type.name) == plain_name(name):
+    if objects.plain_name(record.type.name) == objects.plain_name(name):
         return record
     found = base_paths(record.type, name)
     return along(program, record, found[0]) if found else None
@@ -108,7 +102,8 @@ def most_derived(program: Program, record: Object) -> Object:
     with suppress(BadValueError):
         classes = program.classes_with_vtable(_word(program, record.address))
         wholes = [x for type_ in classes for x in _wholes(program, type_, record)]
-        if len(wholes) == 1 and all(x.name != plain_name(record.type.name) for x in classes):
+        declared = objects.plain_name(record.type.name)
+        if len(wholes) == 1 and all(x.name != declared for x in classes):
             return wholes[0]
     return record
 
@@ -135,16 +130,16 @@ def _has_vtable(type_: Type) -> bool:
 
 def _virtual_offset(program: Program, record: Object, base: Field) -> int:
     if record.address is None or base.virtual is None:
-        raise MisfitError("a virtual base can be found only in memory")
+        raise objects.MisfitError("a virtual base can be found only in memory")
     pointer, entry = base.virtual
     if record.type.unique.startswith("_Z"):
         # The Itanium ABI, which mingw uses, keeps the offsets before the vtable.
         return _word(program, _word(program, record.address) - 4 * entry, signed=True)
     table = _word(program, record.address + pointer)
-    offset = read_exactly(program, table + 4 * entry, 4)
+    offset = objects.read_exactly(program, table + 4 * entry, 4)
     return pointer + int.from_bytes(offset, "little", signed=True)
 
 
 def _word(program: Program, address: int, signed: bool = False) -> int:
-    data = read_exactly(program, address, program.pointer_size)
+    data = objects.read_exactly(program, address, program.pointer_size)
     return int.from_bytes(data, "little", signed=signed)

@@ -5,16 +5,8 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from invivo.formats.cpp_types import TypeKind
-from invivo.targets.native.symbols.pdb.typed.objects import (
-    BadValueError,
-    MisfitError,
-    Object,
-    Program,
-    followed,
-    integer_of,
-    plain_name,
-    read_exactly,
-)
+from invivo.targets.native.symbols.pdb.typed import objects
+from invivo.targets.native.symbols.pdb.typed.objects import MisfitError, Object, Program
 
 LONGEST_COMPARED = 1 << 20
 _LONGEST_BELIEVED = 1 << 40
@@ -76,7 +68,7 @@ class Text:
         unit, address = self.first.type.size, self.first.address
         if address is None or stop <= start:
             return self.first.data[start * unit : stop * unit]
-        return read_exactly(program, address + start * unit, (stop - start) * unit)
+        return objects.read_exactly(program, address + start * unit, (stop - start) * unit)
 
 
 @dataclass(frozen=True)
@@ -103,7 +95,7 @@ class View:
 
 def checked_length(length: int) -> int:
     if not 0 <= length < _LONGEST_BELIEVED:
-        raise BadValueError(f"its length is {length}: not initialised, or corrupt")
+        raise objects.BadValueError(f"its length is {length}: not initialised, or corrupt")
     return length
 
 
@@ -117,9 +109,9 @@ def built_in(program: Program, item: Object) -> Text | Items | None:
     if element.kind is not TypeKind.CHARACTER:
         return row(program, item, count) if is_array else None
     if not is_array:
-        return Text(followed(program, item)) if integer_of(program, item) else None
+        return Text(objects.followed(program, item)) if objects.integer_of(program, item) else None
     first = item._replace(type=element)
-    if plain_name(element.name) in _OCTETS:
+    if objects.plain_name(element.name) in _OCTETS:
         return Text(first, count, is_binary=True)
     return Text(first, capacity=count or None)
 
@@ -129,6 +121,6 @@ def row(program: Program, first: Object, count: int, specifier: str = "") -> Ite
 
     def entries(start: int) -> Iterator[Entry]:
         for index in range(start, count):
-            yield Entry(f"[{index}]", Shown(followed(program, first, index), specifier))
+            yield Entry(f"[{index}]", Shown(objects.followed(program, first, index), specifier))
 
     return Items(checked_length(count), entries, is_indexed=True)

@@ -5,15 +5,9 @@ import re
 from invivo.core.slots import Slot
 from invivo.core.values import Kind
 from invivo.formats.cpp_types import PRIMITIVES, Type, TypeKind
+from invivo.targets.native.symbols.pdb.typed import objects
 from invivo.targets.native.symbols.pdb.typed.arithmetic import ADDRESSES
-from invivo.targets.native.symbols.pdb.typed.objects import (
-    Object,
-    Program,
-    integer_of,
-    made,
-    number_of,
-    plain_name,
-)
+from invivo.targets.native.symbols.pdb.typed.objects import Object, Program, integer_of
 from invivo.targets.native.symbols.pdb.typed.shapes import Shown, Text, built_in
 
 _UNITS = {"s": "char", "s8": "char", "su": "wchar_t", "bstr": "wchar_t", "s32": "char32_t"}
@@ -58,11 +52,11 @@ def text_of(program: Program, shown: Shown) -> Text | None:
 
 
 def format_scalar(program: Program, item: Object, specifier: str) -> tuple[Kind, str]:
-    type_, number, chosen = item.type, number_of(program, item), style(specifier)
+    type_, number, chosen = item.type, objects.number_of(program, item), style(specifier)
     if isinstance(number, float):
         if chosen in ("e", "g"):
             return Kind.SCALAR, format(number, chosen)
-        return Kind.SCALAR, slot_of(item).show("", made(type_, number).data).text
+        return Kind.SCALAR, slot_of(item).show("", objects.made(type_, number).data).text
     bits = number % (1 << 8 * type_.size)
     if chosen in _RADIXES:
         return Kind.SCALAR, _RADIXES[chosen].format(bits, 2 * type_.size)
@@ -90,7 +84,8 @@ def slot_of(item: Object) -> Slot:
     }
     encoding = encodings.get(type_.kind, "integer" if type_.is_integral else "bytes")
     skipped, bit_offset = divmod(item.bit_offset, 8)
-    constants = {f"{plain_name(type_.name)}::{name}": value for name, value in type_.body.constants}
+    scope = objects.plain_name(type_.name)
+    constants = {f"{scope}::{name}": value for name, value in type_.body.constants}
     place = (item.address or 0) + skipped, type_.is_signed, constants, bit_offset, item.bit_size
     return Slot(type_.name, type_.size, encoding, *place)  # type: ignore[arg-type]
 

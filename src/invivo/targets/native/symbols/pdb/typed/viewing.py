@@ -12,21 +12,13 @@ from invivo.formats import natvis
 from invivo.formats.cpp_types import TypeKind
 from invivo.formats.natvis import Rule
 from invivo.formats.xml.tree import Element
-from invivo.targets.native.symbols.pdb.typed import arithmetic, listing, records
+from invivo.targets.native.symbols.pdb.typed import arithmetic, listing, objects, records
 from invivo.targets.native.symbols.pdb.typed.interpreter import LONGEST_WALK_S, Interpreter
-from invivo.targets.native.symbols.pdb.typed.objects import (
-    BadValueError,
-    MisfitError,
-    Object,
-    Program,
-    UnknownNameError,
-    followed,
-    plain_name,
-)
+from invivo.targets.native.symbols.pdb.typed.objects import BadValueError, MisfitError, Object
 from invivo.targets.native.symbols.pdb.typed.rules import Rules, is_standard
 from invivo.targets.native.symbols.pdb.typed.shapes import Shown, Text, View, built_in
 from invivo.targets.native.symbols.pdb.typed.specifiers import text_of, view_named
-from invivo.targets.native.symbols.pdb.typed.steps import Steps, in_view, tree_of
+from invivo.targets.native.symbols.pdb.typed.steps import Steps, in_view
 
 _DEEPEST_RULE = 12
 _MAX_NOTES = 3
@@ -37,11 +29,10 @@ _ONLY_A_SIZE = re.compile(r"\W*(?:size|num|count|length|empty)?\W*", re.IGNORECA
 class Viewing:
     """Applies rules for one tool call, and collects the notes on those that failed."""
 
-    def __init__(self, program: Program, rules: Rules) -> None:
+    def __init__(self, program: objects.Program, rules: Rules) -> None:
         self.program, self._rules = program, rules
         self._failures: dict[str, str] = {}
         self._depth = 0
-        self.deadline = 0.0
         self.renew()
 
     @property
@@ -75,9 +66,9 @@ class Viewing:
         else:
             receiver = caller.value(call.receiver)
             if receiver.type.kind is TypeKind.POINTER:
-                receiver = followed(self.program, receiver)
+                receiver = objects.followed(self.program, receiver)
             owners = [steps.interpreter for steps, _ in self._candidates(receiver, "")]
-        problem: MisfitError = UnknownNameError(f"no intrinsic `{call.name}`")
+        problem: MisfitError = objects.UnknownNameError(f"no intrinsic `{call.name}`")
         for owner in owners:
             assert isinstance(owner.rule, Rule)
             for node in (*owner.rule.node.all("Intrinsic"), *owner.rule.shared.all("Intrinsic")):
@@ -97,14 +88,14 @@ class Viewing:
             bound[parameter.get("Name")] = value
         inner = Steps(dataclasses.replace(owner, variables={}), "").knowing(bound)
         with self._deeper():
-            return inner.interpreter.value(tree_of(node.get("Expression")))
+            return inner.value(node.get("Expression"))
 
     def _candidates(self, item: Object | None, view: str) -> Iterator[tuple[Steps, Rule]]:
         """Yield an object's own rules, and then those that it inherits."""
         if item is None or item.type.kind not in (TypeKind.RECORD, TypeKind.ENUM):
             return
         for path in ((), *(x for x in records.paths(item.type) if x[-1].is_base)):
-            name = plain_name(path[-1].name if path else item.type.name)
+            name = objects.plain_name(path[-1].name if path else item.type.name)
             for rule, arguments in self._rules.matching(name):
                 is_handed_down = not path or rule.node.get("Inheritable") != "false"
                 if is_handed_down and in_view(rule.node, view):
@@ -112,7 +103,7 @@ class Viewing:
                     yield Steps(Interpreter(self, {}, this, "", arguments, rule), view), rule
 
     def _view(self, node: Element, steps: Steps, item: Object) -> View:
-        view = View(natvis.stem(plain_name(item.type.name)).rpartition("::")[2])
+        view = View(natvis.stem(objects.plain_name(item.type.name)).rpartition("::")[2])
         view.summary = steps.first(node, "DisplayString", steps.summary) or []
         pointers = [x for x in node.all("SmartPointer") if x.get("DefaultExpansion") != "false"]
         view.pointer = next(steps.each(pointers, lambda each: steps.shown(each.text).item), None)
@@ -145,7 +136,7 @@ class Viewing:
         elif node.tag == "ExpandedItem":
             item, specifier = steps.shown(node.text)
             if item.type.kind is TypeKind.POINTER:
-                item = followed(self.program, item)
+                item = objects.followed(self.program, item)
             inner = None if "!" in specifier else self.view(item, view_named(specifier))
             shape = built_in(self.program, item)
             view.items = view.items or (inner.items if inner else None)
