@@ -14,7 +14,7 @@ from invivo.core.shared_services import SharedServices
 from invivo.core.text import clip, printable
 from invivo.documents.model import BuildStatus, Verdict
 from invivo.domains.epl.engine.library_index import installed
-from invivo.domains.epl.engine.wine import windows_path
+from invivo.domains.epl.engine.toolchain import windows_path
 from invivo.engines.children import bytes_of, find_program
 from invivo.formats.diagnostics import Diagnostic, Severity
 from invivo.formats.encodings import decode_file

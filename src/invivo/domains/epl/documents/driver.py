@@ -61,9 +61,8 @@ class IdeDriver:
             if _ERROR.search(self._new_output()):
                 return self._result("startup_failed")
             time.sleep(0.05)
-        return self._result(
-            "startup_unconfirmed: no new process was seen. Do not run it again blindly"
-        )
+        summary = "startup_unconfirmed: no new process was seen. Do not run it again blindly"
+        return self._result(summary)
 
     def stop(self) -> Rows:
         self._execute(Function.STOP)

@@ -49,11 +49,9 @@ async def addin(shared: SharedServices) -> Rows:
 
 def chosen(pid: int | None, started: float | None) -> Frame:
     """Selects a running IDE. `started` guards against a reused pid."""
-    found = [
-        x
-        for x in frames()
-        if pid in (None, x.pid) and (started is None or abs((x.started or 0) - started) < 1)
-    ]
+    found = [x for x in frames() if pid in (None, x.pid)]
+    if started is not None:
+        found = [x for x in found if abs((x.started or 0) - started) < 1]
     if len(found) != 1:
         what = "more than one IDE runs" if found else "no such IDE runs"
         next_step = "Give its `pid`, from action=list" if os.name == "nt" else _ONLY_ON_WINDOWS

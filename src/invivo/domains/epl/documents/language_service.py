@@ -10,7 +10,7 @@ from invivo.documents.path_policy import PathPolicy
 from invivo.documents.protocols import Address, Files, NamePosition, Place, Places, Source
 from invivo.documents.splicing import Span, line_starts
 from invivo.domains.epl.documents import checking
-from invivo.domains.epl.documents.errors import edit_errors
+from invivo.domains.epl.documents.page_edits import edit_errors
 from invivo.domains.epl.documents.projects import ProjectCache
 from invivo.domains.epl.formats.fne.signatures import signature_of
 from invivo.domains.epl.formats.project import analysis, names
@@ -96,17 +96,13 @@ class EplLanguageService:
     async def symbols(self, source: Source) -> list[Symbol]:
         opened = await self._open(source)
         ends = {x.method.id: at for at, x in enumerate(opened.rows, 1) if x.method}
-        return [
-            Symbol(
-                names.name_of(x.item),
-                x.text.split()[0][1:],
-                at,
-                ends.get(x.item.id, at),
-                int(x.item.id not in opened.version.names.items),
-            )
-            for at, x in enumerate(opened.rows, 1)
-            if x.item
-        ]
+        found = []
+        for at, row in enumerate(opened.rows, 1):
+            if item := row.item:
+                keyword, end = row.text.split()[0][1:], ends.get(item.id, at)
+                depth = 0 if item.id in opened.version.names.items else 1
+                found.append(Symbol(names.name_of(item), keyword, at, end, depth))
+        return found
 
     async def formatting(self, source: Source) -> list[Span]:
         """A page always comes back in the IDE's layout."""

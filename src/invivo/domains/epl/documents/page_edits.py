@@ -1,11 +1,30 @@
 """Writes, removes and moves pages. Each edit returns a new version, or raises a `TextError`."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from invivo.core.errors import Code, InvivoError
+from invivo.documents.protocols import Address
 from invivo.domains.epl.formats.project import editing, renaming
 from invivo.domains.epl.formats.project import model as m
 from invivo.domains.epl.formats.project.declarations import ASSEMBLY, outline
 from invivo.domains.epl.formats.project.lexer import TextError
-from invivo.domains.epl.formats.project.names import Item, name_of
+from invivo.domains.epl.formats.project.names import name_of
 from invivo.domains.epl.formats.project.pages import TABLES, ProjectVersion
+
+
+@contextmanager
+def edit_errors(address: Address, version: ProjectVersion) -> Iterator[None]:
+    """Refuses to edit a compiled module, and turns a `TextError` into an `InvivoError`."""
+    if version.project.is_compiled:
+        what = f"{address.file} is a compiled module"
+        raise InvivoError(Code.UNSUPPORTED, what, "Change its source, and compile that")
+    try:
+        yield
+    except TextError as error:
+        place = f"{address}:{error.line}: " if error.line else ""
+        what = f"{place}{error}, so nothing was written"
+        raise InvivoError(Code.BAD_ARGUMENTS, what, error.next_step) from None
 
 
 def write(version: ProjectVersion, page: str, lines: list[str]) -> tuple[ProjectVersion, str]:
@@ -55,7 +74,7 @@ def _with_name(version: ProjectVersion, assembly: m.Assembly, name: str) -> Proj
     return version if renamed.project.methods == version.project.methods else renamed
 
 
-def _item(version: ProjectVersion, page: str) -> Item:
+def _item(version: ProjectVersion, page: str) -> m.Item:
     rows = version.rows(page) if version.part(page) else None
     if not (item := rows[0].item if rows else version.assemblies.get(page)):
         next_step = "Name an item in it as PAGE.Name"

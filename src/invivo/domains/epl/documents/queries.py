@@ -44,12 +44,8 @@ class ProjectQueries:
         page, _, part = self._address.page.partition(".")
         wanted = (method or part).upper()
         homes = [x for x in version.assemblies if page in ("", x)]
-        found = [
-            (x, y)
-            for x in homes
-            for y in version.methods_of(version.assemblies[x])
-            if name_of(y).upper() == wanted
-        ]
+        methods = ((x, y) for x in homes for y in version.methods_of(version.assemblies[x]))
+        found = [(home, each) for home, each in methods if name_of(each).upper() == wanted]
         if len(found) != 1:
             what = f"{len(found)} methods are named `{method or part}` in {self._address}"
             pages = ", ".join([x for x, _ in found] or version.assemblies)
@@ -110,11 +106,8 @@ class ProjectQueries:
     def _folders(self, module: m.Module) -> list[Path]:
         near, shared = self._address.file.parent, self._shared
         stated = PureWindowsPath(module.path)
-        folders = [
-            near,
-            shared.policy.workspace,
-            *configured(shared, shared.config.epl.module_dirs),
-        ]
+        folders = [near, shared.policy.workspace]
+        folders += configured(shared, shared.config.epl.module_dirs)
         if not stated.anchor and ".." not in stated.parts and not module.path.startswith("$"):
             folders.insert(0, near.joinpath(*stated.parts[:-1]))
         return [*folders, *(x.parent / "ecom" for x in installed())]

@@ -10,19 +10,11 @@ from invivo.core.errors import Code, InvivoError
 from invivo.documents.draft import Draft, missing
 from invivo.documents.folders import files_below, head_of
 from invivo.documents.model import BuildStatus, Format, Verdict
-from invivo.documents.protocols import (
-    Address,
-    Files,
-    LanguageService,
-    NamePosition,
-    Services,
-    Source,
-    Store,
-    Text,
-)
+from invivo.documents.protocols import Address, Files, NamePosition, Services, Source, Store, Text
 from invivo.documents.splicing import bodies_of
 
 if TYPE_CHECKING:
+    from invivo.domains.epl.documents.language_service import EplLanguageService
     from invivo.domains.epl.documents.projects import ProjectCache
     from invivo.domains.epl.formats.project.pages import ProjectVersion
 
@@ -37,7 +29,7 @@ class EplStore(Store):
         self._services = services
 
     @cached_property
-    def language_service(self) -> LanguageService:
+    def language_service(self) -> "EplLanguageService":
         from invivo.domains.epl.documents.language_service import EplLanguageService
 
         return EplLanguageService(self._projects, self._services.path_policy)
@@ -59,9 +51,8 @@ class EplStore(Store):
 
     def write(self, files: Files, address: Address, content: str) -> Address:
         from invivo.domains.epl.documents import page_edits
-        from invivo.domains.epl.documents.errors import edit_errors
 
-        with edit_errors(address, old := self._projects.open(files, address.file)):
+        with page_edits.edit_errors(address, old := self._projects.open(files, address.file)):
             new, page = page_edits.write(old, address.page, bodies_of(content))
         self._save(files, address.file, new)
         return address._replace(page=page)
@@ -139,7 +130,7 @@ class EplStore(Store):
     def _change(
         self, files: Files, address: Address, change: "Callable[[ProjectVersion], ProjectVersion]"
     ) -> None:
-        from invivo.domains.epl.documents.errors import edit_errors
+        from invivo.domains.epl.documents.page_edits import edit_errors
 
         if (old := self._projects.open(files, address.file)).rows(address.page) is None:
             raise missing(str(address))

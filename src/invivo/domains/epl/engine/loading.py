@@ -9,8 +9,7 @@ from pathlib import Path
 from invivo.core.errors import Code, InvivoError
 from invivo.core.text import printable
 from invivo.domains.epl.engine.library_index import UNREADABLE, LibraryIndex
-from invivo.domains.epl.engine.toolchain import built
-from invivo.domains.epl.engine.wine import windows_path
+from invivo.domains.epl.engine.toolchain import built, windows_path
 from invivo.domains.epl.formats.fne.snapshots import Snapshot
 from invivo.engines.children import bytes_of, find_program
 

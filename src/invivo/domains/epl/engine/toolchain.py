@@ -50,3 +50,8 @@ async def built(name: str, cache: Path) -> Path:
                 raise InvivoError(Code.ENGINE_FAILED, what, INSTALL)
         os.replace(Path(folder, name), product)
     return product
+
+
+def windows_path(path: Path) -> str:
+    """A path as a Windows program takes it. Under Wine, the drive Z: is the root."""
+    return str(path) if os.name == "nt" else "Z:" + str(path).replace("/", "\\")

@@ -60,7 +60,7 @@ class Takes(IntFlag):
 
 @dataclass(frozen=True, slots=True)
 class Parameter:
-    """A parameter of a command or an event. For its `type`, see `Library.project_type`."""
+    """A parameter of a command or an event. For its `type`, see `Catalog.project_type`."""
 
     name: str
     type: int
@@ -84,17 +84,22 @@ class Signature:
 
 
 @dataclass(frozen=True, slots=True)
-class Command:
-    """A library function. One that is unusable, or has a damaged table, has no `signature`.
-
-    A member is called on a value of each type that has it among its `methods`.
-    """
+class Entry:
+    """A row of one of a library's tables."""
 
     number: int
     name: str
     english: str
     help: str
-    category: str
+
+
+@dataclass(frozen=True, slots=True)
+class Command(Entry):
+    """A library function. One that is unusable, or has a damaged table, has no `signature`.
+
+    A member is called on a value of each type that has it among its `methods`.
+    """
+
     signature: Signature | None
     is_member: bool = False
     is_hidden: bool = False
@@ -103,13 +108,9 @@ class Command:
 
 
 @dataclass(frozen=True, slots=True)
-class Property:
+class Property(Entry):
     """A property of a control. `type` is that of its value; 0 if only the designer sets it."""
 
-    number: int
-    name: str
-    english: str
-    help: str
     type: int
     choices: tuple[str, ...] = ()
     is_read_only: bool = False
@@ -128,13 +129,9 @@ class Event:
 
 
 @dataclass(frozen=True, slots=True)
-class LibraryField:
+class LibraryField(Entry):
     """A field of a record, or a `value` of an enumeration."""
 
-    number: int
-    name: str
-    english: str
-    help: str
     type: int
     bounds: tuple[int, ...] = ()
     value: Literal = None
@@ -142,13 +139,9 @@ class LibraryField:
 
 
 @dataclass(frozen=True, slots=True)
-class DataType:
+class DataType(Entry):
     """A control with `properties`, or a type with `members`. `methods` are command numbers."""
 
-    number: int
-    name: str
-    english: str
-    help: str
     methods: tuple[int, ...] = ()
     properties: tuple[Property, ...] = ()
     events: tuple[Event, ...] = ()
@@ -159,13 +152,9 @@ class DataType:
 
 
 @dataclass(frozen=True, slots=True)
-class Constant:
+class Constant(Entry):
     """A named value of a library."""
 
-    number: int
-    name: str
-    english: str
-    help: str
     value: Literal
 
 
@@ -196,10 +185,6 @@ class Library:
         others: list[DataType | Constant] = [*self.types, *self.constants]
         named = self.commands or others
         return not self.is_for_run_time and (not named or any(each.name for each in named))
-
-    def project_type(self, code: int, position: int) -> int:
-        """Converts a type code of this library for a project that lists it at `position`."""
-        return code | (position + 1) << 16 if 0 < code <= 0xFFFF else code
 
     def type_name(self, code: int, core: "Library | None" = None) -> str:
         """Besides its own types, a library can name only those of the core library."""

@@ -1,7 +1,6 @@
 """Finds a library's tables without running any of its code."""
 
 import dataclasses
-from collections.abc import Callable
 from typing import NamedTuple
 
 from invivo.domains.epl.formats.fne.model import Library
@@ -72,7 +71,7 @@ def parse(data: bytes) -> Library:
     return dataclasses.replace(library, gaps=gaps)
 
 
-def _as_loaded(pe: Pe) -> Callable[[int, int], bytes]:
+def _as_loaded(pe: Pe) -> Read:
     def read(address: int, size: int) -> bytes:
         offset = address - pe.base
         if (section := pe.section_at(offset)) is None:

@@ -5,20 +5,8 @@ from collections.abc import Callable, Iterator
 from dataclasses import replace
 from typing import Any, NamedTuple, TypeVar
 
-from invivo.domains.epl.formats.fne.model import (
-    Basic,
-    Command,
-    Constant,
-    DataType,
-    Event,
-    Library,
-    LibraryField,
-    Literal,
-    Parameter,
-    Property,
-    Signature,
-    Takes,
-)
+from invivo.domains.epl.formats.fne import model as m
+from invivo.domains.epl.formats.fne.model import Basic, Command, Library, Parameter, Takes
 from invivo.formats.binary import DamagedError, Read, read_as, text_at
 
 T = TypeVar("T")
@@ -79,20 +67,16 @@ class _Tables:
         head = head_of(self._read, address)
         name, language, about, flags, *tables = read_as("36x4I32x6I24x2I", self._read, address)
         self._encoding = _ENCODINGS.get(language, self._encoding)
-        categories = self._part("the categories", lambda: self._categories(*tables[2:4]))
-        commands = self._part("the commands", lambda: self._commands(categories, *tables[4:6]))
+        commands = self._part("the commands", lambda: self._commands(*tables[4:6]))
         types = self._part("the types", lambda: self._types(len(commands), *tables[:2]))
         constants = self._part("the constants", lambda: self._constants(*tables[6:]))
         identity = self._text(name), head.guid, head.major, head.minor, head.build
         if (more := len(self._gaps) - _MAX_GAPS) > 0:
             self._gaps[_MAX_GAPS:] = [f"{more:,} more tables are damaged"]
         described = self._text(about), self._encoding
+        library = Library(*identity, *described, commands, types, constants, tuple(self._gaps))
         # Every library must have a function for notices, and it is among the last fields.
-        library = Library(*identity, *described, commands, types, constants)
-        is_unfinished, gaps = not head.notified, tuple(self._gaps)
-        return replace(
-            library, gaps=gaps, is_unfinished=is_unfinished, is_for_run_time=bool(flags & 8)
-        )
+        return replace(library, is_unfinished=not head.notified, is_for_run_time=bool(flags & 8))
 
     def _part(self, what: str, items: Callable[[], Iterator[T]]) -> tuple[T, ...]:
         try:
@@ -101,11 +85,7 @@ class _Tables:
             self._gaps.append(f"{what} cannot be read")
             return ()
 
-    def _categories(self, count: int, address: int) -> Iterator[str]:
-        # Each starts with the four digits of its icon.
-        return (each[4:] for each in self._texts(address, min(count, 1000)))
-
-    def _commands(self, categories: tuple[str, ...], count: int, table: int) -> Iterator[Command]:
+    def _commands(self, count: int, table: int) -> Iterator[Command]:
         rows = self._rows("3IhHI8x2I", count, table)
         for number, (name, english, about, category, flags, returns, *listed) in enumerate(rows):
             names, signature = self._names(name, english, about), None
@@ -113,12 +93,11 @@ class _Tables:
             if not flags & 8:
                 try:
                     parameters = tuple(self._parameters(*listed))
-                    signature = Signature(parameters, returns, *_bits(flags, 0x40, 0x20))
+                    signature = m.Signature(parameters, returns, *_bits(flags, 0x40, 0x20))
                 except DamagedError:
                     self._gaps.append(f"the parameters of {names[0] or number} cannot be read")
-            group = categories[category - 1] if 0 < category <= len(categories) else ""
             traits = category == -1, *_bits(flags, 4 | 8, 8, 0x10)
-            yield Command(number, *names, group, signature, *traits)
+            yield Command(number, *names, signature, *traits)
 
     def _parameters(self, count: int, table: int) -> Iterator[Parameter]:
         rows = self._rows("2I4xIiI", count, table, _MAX_PARAMETERS)
@@ -126,18 +105,18 @@ class _Tables:
             value = self._default(kind, default) if flags & Takes.DEFAULT else None
             yield Parameter(self._text(name), kind, Takes(flags & 0x27F), value, self._text(about))
 
-    def _types(self, commands: int, count: int, table: int) -> Iterator[DataType]:
+    def _types(self, commands: int, count: int, table: int) -> Iterator[m.DataType]:
         for number, row in enumerate(self._rows("6I4x4I4x2I", count, table)):
             yield self._type(number, row, commands)
 
-    def _type(self, number: int, row: tuple[int, ...], commands: int) -> DataType:
+    def _type(self, number: int, row: tuple[int, ...], commands: int) -> m.DataType:
         names, flags = self._names(*row[:3]), row[5]
         is_control, is_enumeration, is_hidden = _bits(flags, 0x40, 0x400000, 1 | 2)
 
         def part(what: str, reader: Callable[..., Iterator[T]], *place: int) -> tuple[T, ...]:
             return self._part(f"the {what} of {names[0] or number}", lambda: reader(*place))
 
-        return DataType(
+        return m.DataType(
             number,
             *names,
             part("methods", self._methods, commands, *row[3:5]),
@@ -152,20 +131,20 @@ class _Tables:
     def _methods(self, commands: int, count: int, table: int) -> Iterator[int]:
         return (each for (each,) in self._rows("I", count, table) if each < commands)
 
-    def _properties(self, count: int, table: int) -> Iterator[Property]:
+    def _properties(self, count: int, table: int) -> Iterator[m.Property]:
         for number, (*texts, kind, flags, listed) in enumerate(self._rows("3IhHI", count, table)):
             choices = tuple(self._texts(listed, 1000)) if kind in _HAVE_CHOICES else ()
             described = *self._names(*texts), _PROPERTY_TYPES.get(kind, 0), choices
-            yield Property(number, *described, *_bits(flags, 4, 0x10))
+            yield m.Property(number, *described, *_bits(flags, 4, 0x10))
 
-    def _events(self, count: int, table: int) -> Iterator[Event]:
+    def _events(self, count: int, table: int) -> Iterator[m.Event]:
         is_long = bool(count and read_as("8xI", self._read, table)[0] & _LONG_EVENT)
         for number, row in enumerate(self._rows("6I" if is_long else "5I", count, table)):
             name, about, flags, *listed = row[:5]
             returns = next((kind for bit, kind in _EVENT_RESULTS.items() if flags & bit), 0)
             parameters = tuple(self._event_parameters(is_long, *listed))
-            signature = Signature(parameters, row[5] if is_long else returns)
-            yield Event(number, self._text(name), self._text(about), signature, bool(flags & 1))
+            signature = m.Signature(parameters, row[5] if is_long else returns)
+            yield m.Event(number, self._text(name), self._text(about), signature, bool(flags & 1))
 
     def _event_parameters(self, is_long: bool, count: int, table: int) -> Iterator[Parameter]:
         rows = self._rows("4I" if is_long else "3I", count, table, _MAX_PARAMETERS)
@@ -175,7 +154,7 @@ class _Tables:
             takes = Takes.VARIABLE if is_long and flags & 2 else Takes(0)
             yield Parameter(self._text(name), kind, takes, None, self._text(about))
 
-    def _members(self, is_enumeration: bool, count: int, table: int) -> Iterator[LibraryField]:
+    def _members(self, is_enumeration: bool, count: int, table: int) -> Iterator[m.LibraryField]:
         rows = self._rows("6Ii", count, table)
         for number, (kind, shape, *texts, flags, value) in enumerate(rows):
             kind, bounds = Basic.INTEGER if is_enumeration else kind, ()
@@ -183,15 +162,16 @@ class _Tables:
                 (dimensions,) = read_as("B", self._read, shape)
                 bounds = read_as(f"{dimensions}i", self._read, shape + 1)
             default = self._default(kind, value) if is_enumeration or flags & 1 else None
-            yield LibraryField(number, *self._names(*texts), kind, bounds, default, bool(flags & 2))
+            is_hidden = bool(flags & 2)
+            yield m.LibraryField(number, *self._names(*texts), kind, bounds, default, is_hidden)
 
-    def _constants(self, count: int, table: int) -> Iterator[Constant]:
+    def _constants(self, count: int, table: int) -> Iterator[m.Constant]:
         rows = self._rows("3I2xhI4xd", count, table)
         for number, (*texts, kind, text, amount) in enumerate(rows):
             value = self._text(text) if kind == 3 else {1: amount, 2: bool(amount)}.get(kind)
-            yield Constant(number, *self._names(*texts), value)
+            yield m.Constant(number, *self._names(*texts), value)
 
-    def _default(self, kind: int, stored: int) -> Literal:
+    def _default(self, kind: int, stored: int) -> m.Literal:
         if kind == Basic.TEXT:
             return self._text(stored & 0xFFFFFFFF)
         return bool(stored) if kind == Basic.BOOL else stored

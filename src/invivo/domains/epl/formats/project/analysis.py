@@ -47,19 +47,14 @@ def findings(names: Names, row: Row) -> Findings:
     return Findings(compiler.uses, compiler.problems, compiler.unchecked)
 
 
-def rows_with(version: ProjectVersion, *names: str) -> Iterator[tuple[str, int, Row]]:
-    """The rows of the project's own pages that contain any of `names`."""
+def mentions(version: ProjectVersion, symbol: Symbol, *names: str) -> Iterator[Mention]:
+    """A symbol's uses in the project's own pages. Only rows with one of `names` are compiled."""
     keys = [each.upper() for each in names]
     for page in version.own_pages:
         for at, row in enumerate(version.rows(page) or ()):
             if any(map(row.text.upper().__contains__, keys)):
-                yield page, at, row
-
-
-def mentions(version: ProjectVersion, symbol: Symbol, *names: str) -> Iterator[Mention]:
-    for page, at, row in rows_with(version, *names):
-        uses = findings(version.names, row).uses
-        yield from (Mention(page, at, each.token) for each in uses if each.symbol == symbol)
+                uses = findings(version.names, row).uses
+                yield from (Mention(page, at, each.token) for each in uses if each.symbol == symbol)
 
 
 def _declaration(names: Names, row: Row) -> Findings:

@@ -6,14 +6,7 @@ from collections.abc import Sequence
 from functools import cached_property
 from typing import NamedTuple
 
-from invivo.domains.epl.formats.fne.model import (
-    Command,
-    Constant,
-    DataType,
-    Library,
-    LibraryField,
-    Property,
-)
+from invivo.domains.epl.formats.fne import model as fne
 from invivo.domains.epl.formats.project import core
 from invivo.domains.epl.formats.project.model import MENU_TYPE, WINDOW_TYPE
 
@@ -48,7 +41,7 @@ def is_library_type(code: int) -> bool:
 class Catalog:
     """Names the items of a project's libraries. `found` has None for a library with no file."""
 
-    def __init__(self, found: Sequence[Library | None]) -> None:
+    def __init__(self, found: Sequence[fne.Library | None]) -> None:
         self.found = tuple(found)
         self.missing = {at for at, each in enumerate(found) if not each}
         self.libraries = tuple(x or (None if at else core.built_in()) for at, x in enumerate(found))
@@ -74,20 +67,20 @@ class Catalog:
         items = _listed(library, position.kind) if library else ()
         return items[position.number].name if 0 <= position.number < len(items) else ""
 
-    def command(self, library: int, number: int) -> Command | None:
+    def command(self, library: int, number: int) -> fne.Command | None:
         found = self._library(library)
         return found.commands[number] if found and number < len(found.commands) else None
 
-    def type(self, code: int) -> DataType | None:
+    def type(self, code: int) -> fne.DataType | None:
         _, library, number, _ = Position.of_type(code)
         found = self._library(library) if is_library_type(code) else None
         return found.types[number] if found and 0 <= number < len(found.types) else None
 
-    def parts(self, code: int) -> Sequence[Property | LibraryField]:
+    def parts(self, code: int) -> Sequence[fne.Property | fne.LibraryField]:
         found = self.type(code)
         return found.properties or found.members if found else ()
 
-    def part(self, code: int, number: int) -> Property | LibraryField | None:
+    def part(self, code: int, number: int) -> fne.Property | fne.LibraryField | None:
         parts = self.parts(code)
         return parts[number] if 0 <= number < len(parts) else None
 
@@ -105,10 +98,12 @@ class Catalog:
         return own if code == MENU_TYPE else core.COMMON_EVENTS | own
 
     def project_type(self, library: int, code: int) -> int:
-        found = self._library(library)
-        return found.project_type(code, library) if found else 0
+        """Converts a type code in a library's own tables to the project's."""
+        if not self._library(library):
+            return 0
+        return code | (library + 1) << 16 if 0 < code <= 0xFFFF else code
 
-    def _library(self, position: int) -> Library | None:
+    def _library(self, position: int) -> fne.Library | None:
         return self.libraries[position] if 0 <= position < len(self.libraries) else None
 
     @cached_property
@@ -117,12 +112,12 @@ class Catalog:
         for at, library in enumerate(self.libraries):
             for kind in ("Cmd", "Const", "Type"):
                 for each in _listed(library, kind) if library else ():
-                    if not (isinstance(each, Command) and (each.is_member or each.is_unusable)):
+                    if not (isinstance(each, fne.Command) and (each.is_member or each.is_unusable)):
                         found[kind, each.name.upper()].append(Position(kind, at, each.number))
         return dict(found)
 
 
-def _listed(library: Library, kind: str) -> Sequence[Command | Constant | DataType]:
+def _listed(library: fne.Library, kind: str) -> Sequence[fne.Entry]:
     if kind == "Cmd":
         return library.commands
     return library.constants if kind == "Const" else library.types

@@ -121,9 +121,8 @@ class _Decoder(Reader):
         if not self._skips(_NO_RECEIVER):
             self._expect(_CHAIN)
             receiver = self._chain(depth)
-        return t.Call(
-            library, number, self._until(_END_CALL, depth), receiver, flags, text, comment
-        )
+        arguments = self._until(_END_CALL, depth)
+        return t.Call(library, number, arguments, receiver, flags, text, comment)
 
     def _until(self, end: int, depth: int) -> tuple[t.Expression, ...]:
         self._check(depth)

@@ -305,9 +305,8 @@ def literal_of(token: Token) -> t.Literal:
     parts = {unit: int(x[:9]) for x, unit in re.findall(r"([0-9]+)(\D)", token.text)}
     try:
         day = datetime(parts["年"], parts.get("月", 1), parts.get("日", 1))
-        moment = day.replace(
-            hour=parts.get("时", 0), minute=parts.get("分", 0), second=parts.get("秒", 0)
-        )
+        hour, minute, second = (parts.get(unit, 0) for unit in "时分秒")
+        moment = day.replace(hour=hour, minute=minute, second=second)
     except ValueError:
         raise TextError(f"{token.text} is no date") from None
     days = (day - EPOCH).days

@@ -3,17 +3,7 @@
 from functools import cache
 from pathlib import Path
 
-from invivo.domains.epl.formats.fne.model import (
-    CORE_GUID,
-    Command,
-    DataType,
-    Event,
-    Library,
-    Parameter,
-    Property,
-    Signature,
-    Takes,
-)
+from invivo.domains.epl.formats.fne import model as fne
 
 # Every control has these properties and events, whatever its library.
 COMMON_PROPERTIES = "左边", "顶边", "宽度", "高度", "标记", "可视", "禁止", "鼠标指针"
@@ -94,32 +84,32 @@ _COUNTS = {
 
 
 @cache
-def built_in() -> Library:
+def built_in() -> fne.Library:
     names: dict[int, str] = {}
     for line in Path(__file__).with_name("core_commands.txt").read_text("utf-8").splitlines()[1:]:
         first, *run = line.split()
         names |= enumerate(run, int(first))
     members = {*_OF_OTHER_TYPES, *(each for run in _METHODS.values() for each in run)}
-    commands = (
-        Command(x, names.get(x, ""), "", "", "", _signature(x), is_member=x in members)
+    commands = tuple(
+        fne.Command(x, names.get(x, ""), "", "", _signature(x), is_member=x in members)
         for x in range(max(names) + 1)
     )
-    types = map(_type, range(1, max(_TYPES) + 1))
-    return Library("系统核心支持库", CORE_GUID, 5, 7, 0, "", "gbk", (*commands,), (*types,), ())
+    types = tuple(map(_type, range(1, max(_TYPES) + 1)))
+    return fne.Library("系统核心支持库", fne.CORE_GUID, 5, 7, 0, "", "gbk", commands, types, ())
 
 
-def _signature(number: int) -> Signature | None:
+def _signature(number: int) -> fne.Signature | None:
     if number not in _COUNTS:
         return None
     required, optional = _COUNTS[number]
-    takes = [Takes(0)] * required + [Takes.NOTHING] * optional
-    return Signature(tuple(Parameter("", 0, each) for each in takes), 0)
+    takes = [fne.Takes(0)] * required + [fne.Takes.NOTHING] * optional
+    return fne.Signature(tuple(fne.Parameter("", 0, each) for each in takes), 0)
 
 
-def _type(code: int) -> DataType:
+def _type(code: int) -> fne.DataType:
     is_control = code in _CONTROLS
     names = COMMON_PROPERTIES if is_control else ()
-    properties = (Property(at, x, "", "", 0) for at, x in enumerate(names))
-    events = (Event(at, x, "", Signature((), 0)) for at, x in _EVENTS.get(code, {}).items())
+    properties = (fne.Property(at, x, "", "", 0) for at, x in enumerate(names))
+    events = (fne.Event(at, x, "", fne.Signature((), 0)) for at, x in _EVENTS.get(code, {}).items())
     listed = (*_METHODS.get(code, ()),), (*properties,), (*events,)
-    return DataType(code - 1, _TYPES.get(code, ""), "", "", *listed, is_control=is_control)
+    return fne.DataType(code - 1, _TYPES.get(code, ""), "", "", *listed, is_control=is_control)

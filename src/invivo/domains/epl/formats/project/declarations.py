@@ -8,7 +8,7 @@ from invivo.domains.epl.formats.project import model as m
 from invivo.domains.epl.formats.project.code import read_value
 from invivo.domains.epl.formats.project.lexer import TextError
 from invivo.domains.epl.formats.project.model import Kind, kind_of
-from invivo.domains.epl.formats.project.names import Item, Names, name_of
+from invivo.domains.epl.formats.project.names import Names, name_of
 from invivo.domains.epl.formats.project.printing import literal, visible
 from invivo.domains.epl.formats.project.tree import String
 from invivo.formats.binary import DamagedError
@@ -120,7 +120,7 @@ def outline(lines: Sequence[str]) -> list[Declared]:
     return found
 
 
-def format_declaration(names: Names, item: Item, is_parameter: bool = False) -> str:
+def format_declaration(names: Names, item: m.Item, is_parameter: bool = False) -> str:
     keyword = "参数" if is_parameter else KEYWORDS.get(kind_of(item.id), "局部变量")
     slots = [name_of(item), *_middle(names, item, is_parameter), visible(item.comment)]
     while not slots[-1]:
@@ -138,7 +138,7 @@ def value_of(names: Names, constant: m.Constant) -> str:
     return f'"{text}"' if (text := literal(value)) else ""
 
 
-def _middle(names: Names, item: Item, is_parameter: bool) -> list[str]:
+def _middle(names: Names, item: m.Item, is_parameter: bool) -> list[str]:
     match item:
         case m.Variable():
             kind = PARAMETER if is_parameter else kind_of(item.id)

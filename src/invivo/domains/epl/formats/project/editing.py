@@ -12,15 +12,7 @@ from invivo.domains.epl.formats.project.declarations import ASSEMBLY, METHOD, De
 from invivo.domains.epl.formats.project.fields import encode
 from invivo.domains.epl.formats.project.lexer import NAME, TextError, stored
 from invivo.domains.epl.formats.project.model import Kind, kind_of
-from invivo.domains.epl.formats.project.names import (
-    Item,
-    Names,
-    by_id,
-    id_in,
-    name_of,
-    parts_of,
-    top_items,
-)
+from invivo.domains.epl.formats.project.names import Names, by_id, id_in, name_of
 from invivo.domains.epl.formats.project.pages import TABLES, ProjectVersion
 from invivo.domains.epl.formats.project.records import Records
 from invivo.domains.epl.formats.project.scopes import Scope
@@ -55,13 +47,12 @@ def write_page(version: ProjectVersion, page: str, lines: Sequence[str]) -> Proj
 
 def remove_assembly(version: ProjectVersion, assembly: m.Assembly) -> ProjectVersion:
     project = version.project
+    forms = (x._replace(assembly=0) if x.assembly == assembly.id else x for x in project.forms)
     rest = project._replace(
         assemblies=tuple(each for each in project.assemblies if each.id != assembly.id),
         methods=tuple(each for each in project.methods if each.id not in assembly.methods),
         visibility=tuple(each for each in project.visibility if each[0] != assembly.id),
-        forms=tuple(
-            x._replace(assembly=0) if x.assembly == assembly.id else x for x in project.forms
-        ),
+        forms=tuple(forms),
     )
     return _Change(version, rest).result()
 
@@ -91,7 +82,7 @@ class _Change:
             raise each.error(f"this page takes only `.{_KEYWORDS[field][0]}`")
         own: Any = self._old.table(page)
         if field == "globals":
-            made: Sequence[Item] = records.variables(wanted, own, Kind.GLOBAL)
+            made: Sequence[m.Item] = records.variables(wanted, own, Kind.GLOBAL)
         elif field == "structs":
             made = records.structs(wanted, own)
         else:
@@ -137,12 +128,10 @@ class _Change:
         is_redeclared = project != old.project
         names = Names(project, old.names.catalog) if is_redeclared else old.names
         draft = ProjectVersion(project, names, None if is_redeclared else old.printed)
-        compiled = (
-            self._compiled(draft, x) if x.id in self._bodies else x for x in project.methods
-        )
-        project = project._replace(methods=tuple(compiled))
-        before = {each.id: each for each in top_items(old.project)}
-        changed = [each for each in top_items(project) if each != before.get(each.id)]
+        methods = (self._compiled(draft, x) if x.id in self._bodies else x for x in project.methods)
+        project = project._replace(methods=tuple(methods))
+        before = {each.id: each for each in m.top_items(old.project)}
+        changed = [each for each in m.top_items(project) if each != before.get(each.id)]
         gone = _gone(before, changed, names)
         project = fixups.with_needs(self._rebound(project, names, gone), changed)
         project = fixups.with_editor_state(project, [each.id for each in changed], gone.keys())
@@ -202,7 +191,7 @@ class _Change:
         return project._replace(bindings=tuple(bindings))
 
     def _replace(
-        self, field: str, old: Sequence[Item], new: Sequence[Item], keeps_order: bool = False
+        self, field: str, old: Sequence[m.Item], new: Sequence[m.Item], keeps_order: bool = False
     ) -> None:
         """Puts the `new` items in the places of the `old` in a table, and any more at its end."""
         places, items = {each.id for each in old}, getattr(self._project, field)
@@ -242,11 +231,11 @@ def _refuse_if_used(version: ProjectVersion, gone: dict[int, _Gone]) -> None:
                     raise TextError(problem, 0, "Remove its uses too, or `rename` it instead")
 
 
-def _gone(before: dict[int, Item], changed: Sequence[Item], names: Names) -> dict[int, _Gone]:
+def _gone(before: dict[int, m.Item], changed: Sequence[m.Item], names: Names) -> dict[int, _Gone]:
     gone = {x: _Gone(name_of(each)) for x, each in before.items() if x not in names.items}
     for item in (each for each in changed if each.id in before):
-        kept = {each.id for each in parts_of(item)}
+        kept = {each.id for each in m.parts_of(item)}
         method = item.id if isinstance(item, m.Method) else 0
-        lost = (each for each in parts_of(before[item.id]) if each.id not in kept)
+        lost = (each for each in m.parts_of(before[item.id]) if each.id not in kept)
         gone |= {each.id: _Gone(name_of(each), method) for each in lost}
     return gone

@@ -7,7 +7,7 @@ from invivo.domains.epl.formats.project import analysis, fixups
 from invivo.domains.epl.formats.project import model as m
 from invivo.domains.epl.formats.project.lexer import NAME, T, TextError, tokens_of
 from invivo.domains.epl.formats.project.model import Kind, kind_of
-from invivo.domains.epl.formats.project.names import Item, Names, by_id, name_of, parts_of
+from invivo.domains.epl.formats.project.names import Names, by_id, name_of
 from invivo.domains.epl.formats.project.pages import ProjectVersion, Row
 
 MAX_PLACES_NAMED = 20
@@ -31,7 +31,7 @@ def require_free(version: ProjectVersion, method: m.Method, to: str) -> None:
         _refuse_an_override(version.names, method, to)
 
 
-def require_all_bound(version: ProjectVersion, owner: Item, item: Item) -> None:
+def require_all_bound(version: ProjectVersion, owner: m.Item, item: m.Item) -> None:
     """Raises if a line that is stored as text may name the item, and cannot be compiled."""
     if places := list(dict.fromkeys(_unbound(version, owner, item))):
         listed = first_of(places, MAX_PLACES_NAMED)
@@ -58,7 +58,7 @@ def _refuse_an_override(names: Names, method: m.Method, to: str) -> None:
                 raise TextError(problem, 0, "Add the new method to both, and remove the old")
 
 
-def _unbound(version: ProjectVersion, owner: Item, item: Item) -> Iterator[str]:
+def _unbound(version: ProjectVersion, owner: m.Item, item: m.Item) -> Iterator[str]:
     name = name_of(item)
     stored = name.encode(version.project.encoding, "replace").lower()
     for page in version.own_pages:
@@ -72,13 +72,13 @@ def _unbound(version: ProjectVersion, owner: Item, item: Item) -> Iterator[str]:
                 yield f"{page}:{number} (a line that does not compile)"
 
 
-def _may_name(names: Names, row: Row, owner: Item, item: Item) -> bool:
+def _may_name(names: Names, row: Row, owner: m.Item, item: m.Item) -> bool:
     assert row.method
     key = name_of(item).upper()
     if not (row.code and row.code.call and row.code.call.text and key in row.text.upper()):
         return False
     bound = {x.token.start for x in analysis.findings(names, row).uses if x.symbol is not None}
-    is_hidden = any(x.name.upper() == key and x is not item for x in parts_of(row.method))
+    is_hidden = any(x.name.upper() == key and x is not item for x in m.parts_of(row.method))
     is_variable = isinstance(item, m.Variable)
     is_in_reach = not (is_variable and isinstance(owner, m.Assembly | m.Struct | m.Dll)) or any(
         each.id == owner.id for each in names.lineage(row.method.owner)

@@ -10,7 +10,7 @@ from invivo.domains.epl.formats.project.code import read_code
 from invivo.domains.epl.formats.project.container import Key
 from invivo.domains.epl.formats.project.fields import Reader, blob, u32s
 from invivo.domains.epl.formats.project.lexer import TextError
-from invivo.domains.epl.formats.project.names import Item, Names, name_of, parts_of
+from invivo.domains.epl.formats.project.names import Names, name_of
 from invivo.domains.epl.formats.project.scopes import Scope
 from invivo.formats.binary import DamagedError
 
@@ -37,7 +37,7 @@ def binding_of(names: Names, method: m.Method, line: int = 0) -> m.Binding | Non
     return None
 
 
-def with_needs(project: m.Project, changed: Iterable[Item]) -> m.Project:
+def with_needs(project: m.Project, changed: Iterable[m.Item]) -> m.Project:
     needs = dict(zip(("Cmd", "Type", "Const"), map(list, project.needs), strict=True))
     positions = (x for each in changed for x in _positions(each, project.encoding))
     for kind, library, number, _ in positions:
@@ -69,8 +69,8 @@ def _folders(reader: Reader, gone: Collection[int]) -> Iterator[bytes]:
         yield blob(u32s(*(each for each in reader.ids() if each not in gone)))
 
 
-def _positions(item: Item, encoding: str) -> Iterator[Position]:
-    codes = [getattr(x, name, 0) for x in (item, *parts_of(item)) for name in ("type", "returns")]
+def _positions(item: m.Item, encoding: str) -> Iterator[Position]:
+    codes = [getattr(x, name, 0) for x in (item, *m.parts_of(item)) for name in ("type", "returns")]
     yield from (Position.of_type(each) for each in codes if is_library_type(each))
     with suppress(DamagedError):
         block = read_code(item.body.code, encoding) if isinstance(item, m.Method) else ()

@@ -3,8 +3,9 @@
 `address`, `excess` and `spare` mean nothing, and are kept so that writing back is exact.
 """
 
+from collections.abc import Iterator, Sequence
 from enum import IntEnum
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 from invivo.domains.epl.formats.fne.model import BASIC_NAMES
 from invivo.domains.epl.formats.project.container import Section
@@ -192,8 +193,6 @@ class Module(NamedTuple):
 
     name: str
     path: str
-    size: int
-    filetime: int
     serials: tuple[range, ...]
 
 
@@ -225,8 +224,6 @@ class Project(NamedTuple):
     encoding: str
     is_compiled: bool
     target: int
-    title: str
-    version: tuple[int, ...]
     libraries: tuple[LibraryUse, ...]
     modules: tuple[Module, ...]
     forms: tuple[Form, ...]
@@ -244,3 +241,27 @@ class Kept(NamedTuple):
     program_tail: bytes
     forms: bytes
     resources_tail: bytes
+
+
+Item: TypeAlias = Assembly | Method | Variable | Struct | Dll | Constant | Form | Element
+
+
+def parts_of(item: Item) -> Sequence[Variable | Element]:
+    match item:
+        case Method():
+            return (*item.parameters, *item.locals)
+        case Assembly():
+            return item.variables
+        case Struct():
+            return item.members
+        case Dll():
+            return item.parameters
+        case Form():
+            return item.elements
+    return ()
+
+
+def top_items(project: Project) -> Iterator[Item]:
+    p = project
+    for items in (p.assemblies, p.methods, p.globals, p.structs, p.dlls, p.constants, p.forms):
+        yield from items

@@ -8,7 +8,7 @@ from invivo.domains.epl.formats.project.catalog import Position, is_library_type
 from invivo.domains.epl.formats.project.declarations import KEYWORDS
 from invivo.domains.epl.formats.project.lexer import is_name
 from invivo.domains.epl.formats.project.model import Kind, kind_of
-from invivo.domains.epl.formats.project.names import Item, Names, name_of, parts_of
+from invivo.domains.epl.formats.project.names import Names, name_of
 from invivo.domains.epl.formats.project.pages import ProjectVersion
 
 _TRAITS = m.BY_REFERENCE | m.OPTIONAL | m.ARRAY
@@ -24,9 +24,9 @@ class Comparison(NamedTuple):
 
 
 def compare(
-    project: ProjectVersion, imported: Iterable[Item], module: ProjectVersion
+    project: ProjectVersion, imported: Iterable[m.Item], module: ProjectVersion
 ) -> Iterator[Comparison]:
-    theirs: dict[str, list[Item]] = {}
+    theirs: dict[str, list[m.Item]] = {}
     for each in filter(_is_listed, imported):
         theirs.setdefault(_title(project.names, each).upper(), []).append(each)
     for item in filter(_is_listed, module.names.items.values()):
@@ -56,18 +56,18 @@ def _compared(title: str, ours: list[str], theirs: list[str]) -> Comparison:
     return Comparison("matched", title)
 
 
-def _is_listed(item: Item) -> bool:
+def _is_listed(item: m.Item) -> bool:
     """Whether an import can list the item. It lists an assembly's methods, but not the assembly."""
     return kind_of(item.id) not in (Kind.ASSEMBLY, Kind.WINDOW_ASSEMBLY, Kind.FORM)
 
 
-def _title(names: Names, item: Item) -> str:
+def _title(names: Names, item: m.Item) -> str:
     owner = names.owner_of(item.id)
     prefix = f"{names.title(owner)}." if kind_of(owner) == Kind.CLASS else ""
     return f"{KEYWORDS.get(kind_of(item.id), '')} {prefix}{name_of(item)}"
 
 
-def _is_public(names: Names, item: Item) -> bool:
+def _is_public(names: Names, item: m.Item) -> bool:
     match item:
         case m.Method():
             owner = names.items.get(item.owner)
@@ -82,9 +82,9 @@ def _is_public(names: Names, item: Item) -> bool:
     return bool(getattr(item, "flags", 0) & m.ITEM_PUBLIC)
 
 
-def _shape(version: ProjectVersion, item: Item) -> list[str]:
+def _shape(version: ProjectVersion, item: m.Item) -> list[str]:
     """What a caller depends on, word by word."""
-    parts = () if isinstance(item, m.Assembly) else parts_of(item)
+    parts = () if isinstance(item, m.Assembly) else m.parts_of(item)
     if isinstance(item, m.Method):
         parts = item.parameters
     words = [_type(version, getattr(item, "returns", 0) or getattr(item, "type", 0))]

@@ -13,9 +13,6 @@ from invivo.domains.epl.formats.project.lexer import is_name
 from invivo.domains.epl.formats.project.model import WINDOW_TYPE, Kind, kind_of
 from invivo.domains.epl.formats.project.tree import DLL, METHOD, Call, MemberAccess
 
-Item: TypeAlias = (
-    m.Assembly | m.Method | m.Variable | m.Struct | m.Dll | m.Constant | m.Form | m.Element
-)
 # An item of the project, by its id, or one of a library.
 Symbol: TypeAlias = int | Position
 
@@ -40,7 +37,7 @@ def id_in(name: str) -> int | None:
     return int(match[1], 16) if (match := _BY_ID.fullmatch(name)) else None
 
 
-def name_of(item: Item) -> str:
+def name_of(item: m.Item) -> str:
     """An item's name, or else its id. A compiled module keeps some private names in comments."""
     if is_name(item.name):
         return item.name
@@ -48,33 +45,12 @@ def name_of(item: Item) -> str:
     return original[1] if original and is_name(original[1]) else by_id(item.id)
 
 
-def parts_of(item: Item) -> Sequence[m.Variable | m.Element]:
-    match item:
-        case m.Method():
-            return (*item.parameters, *item.locals)
-        case m.Assembly():
-            return item.variables
-        case m.Struct():
-            return item.members
-        case m.Dll():
-            return item.parameters
-        case m.Form():
-            return item.elements
-    return ()
-
-
-def top_items(project: m.Project) -> Iterator[Item]:
-    p = project
-    for items in (p.assemblies, p.methods, p.globals, p.structs, p.dlls, p.constants, p.forms):
-        yield from items
-
-
 class Names:
     """A project's symbol table. It holds only declarations, so it outlasts a change to code."""
 
     def __init__(self, project: m.Project, catalog: Catalog) -> None:
         self.catalog, self.encoding = catalog, project.encoding
-        self.items = {each.id: each for each in top_items(project)}
+        self.items = {each.id: each for each in m.top_items(project)}
         self.deleted = dict(project.deleted)
         self._visibility = dict(project.visibility)
         self._tables: dict[int, dict[str, list[int]]] = {}
@@ -82,7 +58,7 @@ class Names:
         for each in self.items.values():
             self._named[self.space_of(each), name_of(each).upper()].append(each.id)
 
-    def item(self, number: int) -> Item | None:
+    def item(self, number: int) -> m.Item | None:
         return self.items.get(number) or self._parts.get(number, (None,))[0]
 
     def owner_of(self, number: int) -> int:
@@ -110,7 +86,7 @@ class Names:
     def flags_of(self, assembly: m.Assembly) -> int:
         return self._visibility.get(assembly.id, 0)
 
-    def space_of(self, item: Item) -> str:
+    def space_of(self, item: m.Item) -> str:
         """The item's namespace. Two items in one cannot have the same name."""
         if isinstance(item, m.Method):
             return by_id(item.owner) if kind_of(item.owner) == Kind.CLASS else "call"
@@ -126,9 +102,9 @@ class Names:
     def nearest(self, space: str, name: str) -> list[int]:
         return next(iter(self.tiers(space, name)), [])
 
-    def part_named(self, owner: Item, name: str) -> list[int]:
+    def part_named(self, owner: m.Item, name: str) -> list[int]:
         if owner.id not in self._tables:
-            self._tables[owner.id] = table_of(parts_of(owner))
+            self._tables[owner.id] = table_of(m.parts_of(owner))
         return self._tables[owner.id].get(name.upper(), [])
 
     def lineage(self, number: int) -> Iterator[m.Assembly]:
@@ -183,9 +159,8 @@ class Names:
         if behind and (own := self.part_named(behind, name)):
             return [MemberAccess(each, code) for each in own]
         names = self.part_names(WINDOW_TYPE if is_form else code, is_control)
-        return [
-            MemberAccess(at, code) for at, x in enumerate(names, 1) if x.upper() == name.upper()
-        ]
+        numbered = enumerate(names, 1)
+        return [MemberAccess(at, code) for at, x in numbered if x.upper() == name.upper()]
 
     def part_names(self, code: int, is_control: bool) -> Sequence[str]:
         common = COMMON_PROPERTIES if is_control and code != m.MENU_TYPE else ()
@@ -208,10 +183,10 @@ class Names:
         return Arity(tuple(x.is_optional for x in signature.parameters), signature.repeats)
 
     @cached_property
-    def _parts(self) -> dict[int, tuple[Item, int]]:
+    def _parts(self) -> dict[int, tuple[m.Item, int]]:
         """Each part with its owner, by id. A method's are many, and are left to its scope."""
         owners = (each for each in self.items.values() if not isinstance(each, m.Method))
-        return {part.id: (part, each.id) for each in owners for part in parts_of(each)}
+        return {part.id: (part, each.id) for each in owners for part in m.parts_of(each)}
 
 
 def callee_of(call: Call) -> Symbol:
@@ -219,7 +194,7 @@ def callee_of(call: Call) -> Symbol:
     return call.number if is_own else Position("Cmd", call.library, call.number)
 
 
-def table_of(items: Iterable[Item]) -> dict[str, list[int]]:
+def table_of(items: Iterable[m.Item]) -> dict[str, list[int]]:
     table: dict[str, list[int]] = {}
     for each in items:
         table.setdefault(name_of(each).upper(), []).append(each.id)

@@ -9,7 +9,7 @@ from invivo.domains.epl.formats.project import model as m
 from invivo.domains.epl.formats.project.bodies import Line, lines_of
 from invivo.domains.epl.formats.project.code import read_code
 from invivo.domains.epl.formats.project.declarations import format_declaration
-from invivo.domains.epl.formats.project.names import Item, Names, by_id, name_of, parts_of
+from invivo.domains.epl.formats.project.names import Names, by_id, name_of
 from invivo.domains.epl.formats.project.printing import visible
 from invivo.domains.epl.formats.project.scopes import Scope
 from invivo.formats.binary import DamagedError
@@ -23,14 +23,14 @@ TABLES = {
 }
 LIBRARIES, FORMS, MODULES = "表/支持库", "窗口/", "模块/"
 _INDENT, _HIDDEN = "    ", "__HIDDEN_TEMP_MOD__"
-Named = TypeVar("Named", bound=Item)
+Named = TypeVar("Named", bound=m.Item)
 
 
 class Row(NamedTuple):
     """A line of a page. It declares `item`, or is `code`; `method` is the one that it is in."""
 
     text: str
-    item: Item | None = None
+    item: m.Item | None = None
     method: m.Method | None = None
     code: Line | None = None
     damage: str = ""
@@ -58,9 +58,9 @@ class ProjectVersion:
         return _named(x for x in self.project.assemblies if not self.names.is_imported(x.id))
 
     @cached_property
-    def imports(self) -> dict[str, list[Item]]:
+    def imports(self) -> dict[str, list[m.Item]]:
         """The imported items, by their module's page. Methods follow their assembly."""
-        found: dict[str, list[Item]] = {MODULES + each.name: [] for each in self.project.modules}
+        found: dict[str, list[m.Item]] = {MODULES + each.name: [] for each in self.project.modules}
         for item in self.names.items.values():
             # The IDE gathers the free methods of all modules in an assembly of its own.
             if self.names.is_imported(item.id) and item.name != _HIDDEN:
@@ -78,8 +78,8 @@ class ProjectVersion:
     def pages(self) -> list[str]:
         return [*self.own_pages, *self._forms, LIBRARIES, *self.imports]
 
-    def table(self, page: str) -> list[Item]:
-        items: Iterable[Item] = getattr(self.project, TABLES[page])
+    def table(self, page: str) -> list[m.Item]:
+        items: Iterable[m.Item] = getattr(self.project, TABLES[page])
         return [each for each in items if not self.names.is_imported(each.id)]
 
     def methods_of(self, assembly: m.Assembly) -> list[m.Method]:
@@ -151,7 +151,7 @@ class ProjectVersion:
             return self._listed(items)
         return None
 
-    def _listed(self, items: Iterable[Item]) -> list[Row]:
+    def _listed(self, items: Iterable[m.Item]) -> list[Row]:
         blocks: list[list[Row]] = []
         for each in items:
             is_a_line = isinstance(each, m.Variable | m.Constant)
@@ -161,11 +161,11 @@ class ProjectVersion:
                 blocks.append([*self._declared(each)])
         return _joined(blocks)
 
-    def _declared(self, item: Item) -> Iterator[Row]:
+    def _declared(self, item: m.Item) -> Iterator[Row]:
         method = item if isinstance(item, m.Method) else None
         indent = _INDENT if isinstance(item, m.Struct | m.Dll) else ""
         yield Row(format_declaration(self.names, item), item, method)
-        for at, part in enumerate(parts_of(item)):
+        for at, part in enumerate(m.parts_of(item)):
             is_parameter = bool(method and at < len(method.parameters))
             yield Row(indent + format_declaration(self.names, part, is_parameter), part, method)
 
@@ -182,11 +182,8 @@ class ProjectVersion:
             handlers.setdefault(binding.element, []).append((binding.event, binding.method))
         for at, each in enumerate(form.elements):
             box = f'"{",".join(map(str, each.box))}"'
-            states = {
-                "隐藏": not each.is_visible,
-                "禁止": each.is_disabled,
-                "选中": each.is_checked,
-            }
+            is_hidden = not each.is_visible
+            states = {"隐藏": is_hidden, "禁止": each.is_disabled, "选中": each.is_checked}
             state = " ".join(word for word, is_set in states.items() if is_set)
             item = each if at else form
             if not at:

@@ -11,7 +11,6 @@ from invivo.formats.binary import DamagedError
 
 _ENCODINGS = {1: "gbk", 2: "cp1252", 3: "cp950", 4: "cp932"}
 _COMPILED_MODULE = 3
-_AUTHOR_TEXTS = 10
 
 
 def read_project(data: bytes) -> m.Project:
@@ -43,7 +42,6 @@ def read_project(data: bytes) -> m.Project:
     forms = resources.address_table(_form)
     stored_forms = resources.data[: resources.at]
     constants = resources.offset_table(_constant)
-    title, version = _about(section(Key.AUTHOR))
     return m.Project(
         last_serial=last_serial,
         needs=needs,
@@ -59,8 +57,6 @@ def read_project(data: bytes) -> m.Project:
         encoding=program.encoding,
         is_compiled=file_kind == _COMPILED_MODULE,
         target=target,
-        title=title,
-        version=version,
         libraries=libraries,
         modules=_modules(section(Key.MODULES)),
         forms=forms,
@@ -154,12 +150,12 @@ def _library(entry: str) -> m.LibraryUse:
 def _modules(reader: Reader) -> tuple[m.Module, ...]:
     found = []
     for _ in range(0 if reader.is_done else reader.u32()):
-        version, size, filetime = reader.fields("IIQ")
+        version, _size, _filetime = reader.fields("IIQ")
         if version >= 2:
             reader.take(4)
         name, path = reader.text(), reader.text()
         runs = zip([each & m.SERIAL for each in reader.ids()], reader.ids(), strict=False)
-        found.append(m.Module(name, path, size, filetime, tuple(range(x, x + n) for x, n in runs)))
+        found.append(m.Module(name, path, tuple(range(x, x + n) for x, n in runs)))
     return tuple(found)
 
 
@@ -167,14 +163,6 @@ def _packages(reader: Reader, methods: tuple[m.Method, ...]) -> tuple[tuple[int,
     if not any(reader.data):
         return ()
     return tuple((x.id, name) for x in methods if not reader.is_done and (name := reader.blob()))
-
-
-def _about(reader: Reader) -> tuple[str, tuple[int, ...]]:
-    """The title and version. The author's name and contact details between them are skipped."""
-    with suppress(DamagedError):
-        title, *_ = [reader.text() for _ in range(_AUTHOR_TEXTS)]
-        return title, reader.u32s(4)
-    return "", ()
 
 
 def _deleted(reader: Reader) -> tuple[tuple[int, str], ...]:

@@ -4,24 +4,17 @@ import re
 from collections.abc import Sequence
 from typing import TypeVar
 
+from invivo.domains.epl.formats.project import declarations
 from invivo.domains.epl.formats.project import model as m
 from invivo.domains.epl.formats.project import tree as t
 from invivo.domains.epl.formats.project.code import write_code, write_value
 from invivo.domains.epl.formats.project.compiler import literal_of
-from invivo.domains.epl.formats.project.declarations import (
-    FLAG_WORDS,
-    PARAMETER,
-    PUBLIC,
-    ROOT_CLASS_NAME,
-    Declared,
-    format_declaration,
-    value_of,
-)
+from invivo.domains.epl.formats.project.declarations import PUBLIC, Declared, format_declaration
 from invivo.domains.epl.formats.project.lexer import T, TextError, is_name, stored, tokens_of
 from invivo.domains.epl.formats.project.model import Kind, kind_of
-from invivo.domains.epl.formats.project.names import Item, Names, id_in, name_of
+from invivo.domains.epl.formats.project.names import Names, id_in, name_of
 
-Record = TypeVar("Record", bound=Item)
+Record = TypeVar("Record", bound=m.Item)
 
 _MAX_DIMENSIONS = 255
 _LITERALS = T.NUMBER, T.TEXT, T.DATE
@@ -74,7 +67,7 @@ class Records:
     def method(self, declared: Declared, old: m.Method | None, owner: int) -> m.Method:
         blank = write_code((t.Call(),), self._names.encoding)
         method = old or m.Method(self.new_id(Kind.METHOD, declared), "", owner, blank)
-        if not self._is_unchanged(declared, old):
+        if not (old and self._is_unchanged(declared, old)):
             _, returns, access, _ = declared.slots
             flags = self._flags(declared, access, {PUBLIC: m.METHOD_PUBLIC}, method.flags)
             method = self._titled(declared, method)._replace(flags=flags)
@@ -89,7 +82,8 @@ class Records:
         base, is_a_class = declared.slots[1], kind_of(old.id) == Kind.CLASS
         if base and not is_a_class:
             raise declared.error("an assembly cannot become a class", "`write` a new page")
-        code = 0 if base in ("", ROOT_CLASS_NAME) else self._type(declared, base, old.base)
+        has_base = base not in ("", declarations.ROOT_CLASS_NAME)
+        code = self._type(declared, base, old.base) if has_base else 0
         ancestors = (code, *(x.id for x in self._names.lineage(code)))
         if code and (kind_of(code) != Kind.CLASS or old.id in ancestors):
             raise declared.error(f"`{base}` cannot be the base of this class")
@@ -135,7 +129,7 @@ class Records:
         constant = old or m.Constant(self.new_id(Kind.CONSTANT, declared), "", b"")
         flags = self._flags(declared, declared.slots[-2], {PUBLIC: m.ITEM_PUBLIC}, constant.flags)
         constant = self._titled(declared, constant)._replace(flags=flags)
-        if not is_a_value or (old and declared.slots[1] == value_of(self._names, old)):
+        if not is_a_value or (old and declared.slots[1] == declarations.value_of(self._names, old)):
             return constant
         value = _value(declared, declared.slots[1])
         flags &= ~m.UNPARSED_VALUE
@@ -150,19 +144,15 @@ class Records:
         variable = old or m.Variable(self.new_id(kind, declared), "")
         _, type_name, words, *bounds, _ = declared.slots
         others = m.STATIC | m.BY_REFERENCE | m.OPTIONAL | m.ARRAY
-        known = FLAG_WORDS[PARAMETER if is_parameter else kind]
+        known = declarations.FLAG_WORDS[declarations.PARAMETER if is_parameter else kind]
         return self._titled(declared, variable)._replace(
             type=self._type(declared, type_name, variable.type),
             flags=self._flags(declared, words, known, variable.flags & ~others),
             bounds=_bounds(declared, "".join(bounds)),
         )
 
-    def _is_unchanged(
-        self, declared: Declared, old: Item | None, is_parameter: bool = False
-    ) -> bool:
-        return bool(
-            old and format_declaration(self._names, old, is_parameter) == declared.text.lstrip()
-        )
+    def _is_unchanged(self, declared: Declared, old: m.Item, is_parameter: bool = False) -> bool:
+        return format_declaration(self._names, old, is_parameter) == declared.text.lstrip()
 
     def _titled(self, declared: Declared, item: Record) -> Record:
         keeps_name = item.id not in self.made and name_of(item) == declared.name

@@ -9,14 +9,7 @@ from invivo.domains.epl.formats.project.analysis import Mention
 from invivo.domains.epl.formats.project.editing import check_encoding, refuse_a_clash, write_page
 from invivo.domains.epl.formats.project.lexer import TextError
 from invivo.domains.epl.formats.project.model import Kind, kind_of
-from invivo.domains.epl.formats.project.names import (
-    Item,
-    Names,
-    by_id,
-    name_of,
-    parts_of,
-    top_items,
-)
+from invivo.domains.epl.formats.project.names import Names, by_id, name_of
 from invivo.domains.epl.formats.project.pages import ProjectVersion
 from invivo.domains.epl.formats.project.records import require_name
 
@@ -39,7 +32,7 @@ def rename(version: ProjectVersion, number: int, to: str) -> Renaming:
     names = version.names
     if names.is_imported(owner.id) or isinstance(owner, m.Form):
         raise TextError(f"`{name_of(item)}` belongs to a module or a window", 0, "Use the IDE")
-    siblings = () if owner is item else parts_of(owner)
+    siblings = () if owner is item else m.parts_of(owner)
     if any(each.id != number and each.name.upper() == to.upper() for each in siblings):
         raise TextError(f"{name_of(owner)} already has a `{to}`", 0, "Choose another name")
     if isinstance(item, m.Method):
@@ -80,10 +73,10 @@ def move_method(version: ProjectVersion, method: m.Method, to: m.Assembly) -> Pr
     return new
 
 
-def _find(version: ProjectVersion, number: int) -> tuple[Item, Item]:
+def _find(version: ProjectVersion, number: int) -> tuple[m.Item, m.Item]:
     """The top-level item that is or holds item `number`, and that item."""
-    for owner in top_items(version.project):
-        for each in (x for x in (owner, *parts_of(owner)) if x.id == number):
+    for owner in m.top_items(version.project):
+        for each in (x for x in (owner, *m.parts_of(owner)) if x.id == number):
             return owner, each
     raise TextError("that is not declared in the project", 0, "Rename one of its own items")
 

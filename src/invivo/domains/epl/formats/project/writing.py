@@ -3,16 +3,10 @@
 import struct
 from collections.abc import Sequence
 
-from invivo.domains.epl.formats.project import container
+from invivo.domains.epl.formats.project import container, fields
 from invivo.domains.epl.formats.project import model as m
 from invivo.domains.epl.formats.project.container import Key
-from invivo.domains.epl.formats.project.fields import (
-    Writer,
-    address_table,
-    blob,
-    offset_table,
-    u32s,
-)
+from invivo.domains.epl.formats.project.fields import Writer, blob, u32s
 
 
 def write_project(project: m.Project) -> bytes:
@@ -23,20 +17,20 @@ def write_project(project: m.Project) -> bytes:
         blob(u32s(*commands)),
         *(blob(struct.pack(f"<{len(each)}H", *each)) for each in others),
         kept.settings,
-        address_table((x.id, x.address, records.assembly(x)) for x in project.assemblies),
-        address_table((x.id, x.address, records.method(x)) for x in project.methods),
+        fields.address_table((x.id, x.address, records.assembly(x)) for x in project.assemblies),
+        fields.address_table((x.id, x.address, records.method(x)) for x in project.methods),
         records.variables(project.globals),
-        address_table((x.id, x.address, records.struct(x)) for x in project.structs),
-        address_table((x.id, x.address, records.dll(x)) for x in project.dlls),
+        fields.address_table((x.id, x.address, records.struct(x)) for x in project.structs),
+        fields.address_table((x.id, x.address, records.dll(x)) for x in project.dlls),
         kept.program_tail,
     )
-    constants = offset_table([(x.id, x.excess, records.constant(x)) for x in project.constants])
+    constants = [(x.id, x.excess, records.constant(x)) for x in project.constants]
     forms = bytearray(kept.forms)
     for form in project.forms:
         struct.pack_into("<I", forms, form.assembly_at, form.assembly)
     contents = {
         Key.PROGRAM: b"".join(program),
-        Key.RESOURCES: bytes(forms) + constants + kept.resources_tail,
+        Key.RESOURCES: bytes(forms) + fields.offset_table(constants) + kept.resources_tail,
         Key.VISIBILITY: b"".join(u32s(*row) for row in project.visibility),
         Key.EVENTS: b"".join(struct.pack("<IIiI", *row) for row in project.bindings),
         Key.PACKAGES: b"".join([blob(packages.get(x.id, b"")) for x in project.methods]),
@@ -46,7 +40,7 @@ def write_project(project: m.Project) -> bytes:
 
 class _Records(Writer):
     def variables(self, variables: Sequence[m.Variable]) -> bytes:
-        return offset_table([(x.id, x.excess, self._variable(x)) for x in variables])
+        return fields.offset_table([(x.id, x.excess, self._variable(x)) for x in variables])
 
     def assembly(self, x: m.Assembly) -> bytes:
         head = u32s(x.form, x.base) + self.text(x.name) + self.text(x.comment)
