@@ -258,7 +258,9 @@ class Bridge:
         if result := mailbox.result(request):
             # Until it ends, it has the project open.
             self._wait(lambda: not self.live_process(), self._seconds if starting else 0)
-            return value_of(result)
+            if error := result.get("error"):
+                raise InvivoError(Code(error["code"]), error["what"], error["next"])
+            return result["value"]
         if mailbox.withdraw(request):
             if self._has_failed():
                 raise self._start_failure()
@@ -275,12 +277,6 @@ class Bridge:
                 break
             time.sleep(_POLL_S)
         return over
-
-
-def value_of(result: dict[str, Any]) -> Any:
-    if error := result.get("error"):
-        raise InvivoError(Code(error["code"]), error["what"], error["next"])
-    return result["value"]
 
 
 def digest(path: str) -> str:

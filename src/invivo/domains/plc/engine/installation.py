@@ -3,6 +3,7 @@
 import subprocess
 import sys
 from pathlib import Path
+from typing import Any
 
 from invivo.core.errors import Code, InvivoError
 from invivo.core.policy import CodesysOptions
@@ -38,23 +39,17 @@ def templates(options: CodesysOptions, workspace: Path) -> list[Path]:
 def start(options: CodesysOptions, script: Path) -> "subprocess.Popen[bytes]":
     """Starts the IDE detached, so that it outlives the server."""
     path, quiet = program(options), subprocess.DEVNULL
+    common: dict[str, Any] = {"cwd": path.parent, "stdin": quiet, "stdout": quiet, "stderr": quiet}
     values = {"--profile": profile(options), "--runscript": script}
     switches = ["--noUI"] if options.headless else []
     if sys.platform == "win32":
         # It wants the quotes around the value alone.
         line = " ".join([f'"{path}"', *(f'{x}="{y}"' for x, y in values.items()), *switches])
         apart = subprocess.DETACHED_PROCESS | subprocess.CREATE_NEW_PROCESS_GROUP
-
-        def started(flags: int) -> "subprocess.Popen[bytes]":
-            return subprocess.Popen(
-                line, cwd=path.parent, stdin=quiet, stdout=quiet, stderr=quiet, creationflags=flags
-            )
-
         try:
-            return started(apart | subprocess.CREATE_BREAKAWAY_FROM_JOB)
+            breakaway = apart | subprocess.CREATE_BREAKAWAY_FROM_JOB
+            return subprocess.Popen(line, creationflags=breakaway, **common)
         except PermissionError:
-            return started(apart)
+            return subprocess.Popen(line, creationflags=apart, **common)
     command = [str(path), *(f"{x}={y}" for x, y in values.items()), *switches]
-    return subprocess.Popen(
-        command, cwd=path.parent, stdin=quiet, stdout=quiet, stderr=quiet, start_new_session=True
-    )
+    return subprocess.Popen(command, start_new_session=True, **common)

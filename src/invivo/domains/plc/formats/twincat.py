@@ -8,25 +8,10 @@ from typing import NamedTuple
 from urllib.parse import unquote
 
 from invivo.core.errors import Code, InvivoError
-from invivo.domains.plc.formats.st import slots
+from invivo.domains.plc.formats.st import pages, slots
 from invivo.domains.plc.formats.st.links import LinkEdit, Surroundings, unquoted
-from invivo.domains.plc.formats.st.pages import (
-    Kind,
-    Page,
-    Project,
-    TaskCall,
-    header,
-    join,
-    named,
-    split,
-)
-from invivo.domains.plc.formats.st.project_file import (
-    Disk,
-    Workspace,
-    body_noun,
-    last_name,
-    owner_of,
-)
+from invivo.domains.plc.formats.st.pages import Kind, Page, Project, TaskCall
+from invivo.domains.plc.formats.st.project_file import Disk, Workspace, last_name, owner_of
 from invivo.domains.plc.formats.tsproj.solution import as_windows_finds
 from invivo.domains.plc.formats.tsproj.surroundings import surroundings
 from invivo.formats.xml.editing import Editor, Node, node
@@ -91,14 +76,11 @@ class TwinCatFile:
         self.libraries = [found for each in references for found in _library(each)]
         # The solution's type system and Tc3_Module are always there, and are not listed.
         libraries = ("TwinCAT", *(each.get("Include") for each in references))
-        pages = tuple(each.page for each in self._items.values())
+        own = tuple(each.page for each in self._items.values())
         stated = (x.text.strip() for tag in _OWN_NAMES for x in root.all(f"PropertyGroup/{tag}"))
         names = file.stem, *filter(None, stated)
-        self.project = Project(pages, libraries, (), tuple(self._calls), tuple(self._gaps), names)
-
-    @property
-    def members(self) -> Sequence[Path]:
-        return list(self.documents)
+        self.project = Project(own, libraries, (), tuple(self._calls), tuple(self._gaps), names)
+        self.members = list(self.documents)
 
     @property
     def places(self) -> dict[str, tuple[Path, int]]:
@@ -146,7 +128,7 @@ class TwinCatFile:
 
     def move(self, name: str, to: str) -> None:
         item, new_name = self._items[name], last_name(to)
-        self._revise(item, named(item.page.text, new_name), new_name)
+        self._revise(item, pages.named(item.page.text, new_name), new_name)
         is_near = owner_of(name) == owner_of(to)
         self._renumber(item, to.rpartition("/")[2] if is_near else None)
         if not is_near:
@@ -191,20 +173,21 @@ class TwinCatFile:
         stored, body = element.first("Declaration"), element.first("Implementation/*")
         declared = f"{kind} {last_name(name)}" if kind in _UNDECLARED else ""
         declared = stored.text if stored else declared
-        if element.tag == "POU" and header(declared)[0] in (Kind.PROGRAM, Kind.FUNCTION):
-            kind = header(declared)[0] or kind
+        if element.tag == "POU" and pages.header(declared)[0] in (Kind.PROGRAM, Kind.FUNCTION):
+            kind = pages.header(declared)[0] or kind
         if body and body.tag != "ST":
             labels = tuple({unquoted(x.text): None for x in body.walk() if slots.is_code(x)})
-            page = Page(name, join(declared, None), kind, "", body_noun(body.tag), labels)
+            unread = pages.body_noun(body.tag)
+            page = Page(name, pages.join(declared, None), kind, unread=unread, labels=labels)
         else:
-            page = Page(name, join(declared, body.text if body else None), kind)
+            page = Page(name, pages.join(declared, body.text if body else None), kind)
         self._items[name] = _Item(page, element, file)
         for each in element.children:
             self._add(each, f"{name}.{each.get('Name')}", file)
 
     def _revise(self, item: _Item, text: str, name: str) -> None:
         page, tag = item.page, item.element.tag
-        has_code = split(page.text, False).implementation is not None
+        has_code = pages.split(page.text, False).implementation is not None
         old = _built(tag, page.path[-1], page.kind, page.text, has_code)
         new = _built(tag, name, page.kind, text, has_code)
         self._editor(item.file).merge(item.element, old, new)
@@ -260,7 +243,7 @@ def _library(reference: Element) -> list[tuple[str, str]]:
 
 
 def _built(tag: str, name: str, kind: Kind | None, text: str, has_code: bool) -> Node:
-    parts = split(text, has_code)
+    parts = pages.split(text, has_code)
     declared = Node("Declaration", text=parts.declaration, is_cdata=True)
     code = node("Implementation", Node("ST", text=parts.implementation, is_cdata=True))
     declaration = None if kind in _UNDECLARED else declared

@@ -177,9 +177,11 @@ def _value(node: _Node, samples: dict[Variable, Sample], limits: Limits, is_top:
 
 
 def _scalar(name: str, kind: str, literal: str, offset: int, longest: int) -> Value:
-    if kind in ("STRING", "WSTRING"):
-        return values.shown(name, kind, values.parse_literal(kind, literal), offset, longest)
-    return Value(name, kind, text=literal)
+    if kind not in ("STRING", "WSTRING"):
+        return Value(name, kind, text=literal)
+    whole, end = str(values.parse_literal(kind, literal)), offset + longest
+    paging: dict[str, Any] = {"offset": offset, "next_offset": end if end < len(whole) else None}
+    return Value(name, kind, kind=Kind.TEXT, text=whole[offset:end], total=len(whole), **paging)
 
 
 def _last_step(path: values.Path) -> str:

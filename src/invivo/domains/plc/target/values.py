@@ -9,7 +9,6 @@ from typing import NamedTuple
 
 from invivo.core.errors import Code, InvivoError
 from invivo.core.text import clip
-from invivo.core.values import Kind, Value
 
 # A TIME or TOD counts milliseconds, and an LTIME nanoseconds.
 Scalar = bool | int | float | str | datetime
@@ -138,17 +137,6 @@ def format_literal(kind: str, value: Scalar) -> str:
         clock = f"TOD#{seconds // 3600:02}:{seconds // 60 % 60:02}:{seconds % 60:02}"
         return f"{clock}.{rest:03}" if rest else clock
     return f"16#{value:0{_BIT_STRINGS[kind] // 4}X}" if kind in _BIT_STRINGS else str(value)
-
-
-def shown(name: str, kind: str, value: Scalar, offset: int = 0, limit: int = 2000) -> Value:
-    """A `Value` for a scalar. `offset` and `limit` page a string."""
-    if not isinstance(value, str):
-        return Value(name, kind, text=format_literal(kind, value))
-    end = offset + limit
-    part, more = value[offset:end], end if end < len(value) else None
-    return Value(
-        name, kind, kind=Kind.TEXT, text=part, total=len(value), offset=offset, next_offset=more
-    )
 
 
 def _subscripts(text: str) -> tuple[int, ...]:

@@ -60,13 +60,10 @@ class PlcStore(ProjectStore):
         return await asyncio.to_thread(self._check, path)
 
     def support(self) -> Sequence[Format]:
-        drawings = "graphical bodies are kept, and not read"
-        unopened = "No edited file has been opened in"
+        lacks = "graphical bodies are kept, and not read. No edited file has been opened in"
         return (
-            Format(
-                "PLCopen XML", "real CODESYS and Beremiz exports", f"{drawings}. {unopened} an IDE"
-            ),
-            Format("TwinCAT `.plcproj`", "real projects", f"{drawings}. {unopened} TwinCAT"),
+            Format("PLCopen XML", "real CODESYS and Beremiz exports", f"{lacks} an IDE"),
+            Format("TwinCAT `.plcproj`", "real projects", f"{lacks} TwinCAT"),
             Format("Structured Text `.st`, `.exp`", "real libraries"),
         )
 

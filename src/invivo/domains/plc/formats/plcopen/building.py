@@ -69,12 +69,8 @@ class Builder:
             _extension_if("pouinheritance", self._bases()),
             _extension_if("accessmodifiers", node("AccessModifiers", **flags) if flags else None),
         ]
-        face = node(
-            "interface",
-            self._typed("returnType", unit.type),
-            *map(self._block, unit.blocks),
-            *self._closing(_HEADER, *extras),
-        )
+        returned, blocks = self._typed("returnType", unit.type), map(self._block, unit.blocks)
+        face = node("interface", returned, *blocks, *self._closing(_HEADER, *extras))
         if kind is Kind.ACCESSOR:
             return node(f"{name}Accessor", face, body)
         tag = "pou" if kind in _POU_TYPES else kind.capitalize()

@@ -8,8 +8,7 @@ from typing import NamedTuple
 from invivo.domains.plc.formats.plcopen import printing
 from invivo.domains.plc.formats.plcopen.building import XHTML, Dialect
 from invivo.domains.plc.formats.plcopen.vocabulary import KINDS, POU_TYPES
-from invivo.domains.plc.formats.st.pages import Kind, Page, Project, TaskCall, join
-from invivo.domains.plc.formats.st.project_file import body_noun
+from invivo.domains.plc.formats.st.pages import Kind, Page, Project, TaskCall, body_noun, join
 from invivo.formats.xml.editing import Node
 from invivo.formats.xml.tree import Document, Element, XmlError, parse
 

@@ -11,7 +11,7 @@ from invivo.domains.plc.formats.plcopen.objects import Item
 from invivo.domains.plc.formats.plcopen.vocabulary import ORDER
 from invivo.domains.plc.formats.st import slots
 from invivo.domains.plc.formats.st.links import LinkEdit, Surroundings
-from invivo.domains.plc.formats.st.pages import Kind, Project, named, split
+from invivo.domains.plc.formats.st.pages import Kind, named, split
 from invivo.domains.plc.formats.st.project_file import Disk, Workspace, last_name, owner_of
 from invivo.formats.xml.editing import Editor, Node, node
 from invivo.formats.xml.tree import Element
@@ -30,10 +30,8 @@ class PlcOpenFile:
         self._disk, self._file = disk, file
         self._export = objects.read(data)
         self._items, self._root = self._export.items, self._export.document.root
-
-    @property
-    def project(self) -> Project:
-        return self._export.project
+        self.project = self._export.project
+        self._structure = self._root.first("addData/data/ProjectStructure")
 
     def application_of(self, name: str) -> str:
         return name.rpartition("/")[0]
@@ -152,10 +150,6 @@ class PlcOpenFile:
         if holder := self._entry(above) if above else self._structure:
             editor.insert(holder, entry)
 
-    @property
-    def _structure(self) -> Element | None:
-        return self._root.first("addData/data/ProjectStructure")
-
     def _entry(self, element: Element) -> Element | None:
         stated = element.first("addData/data/ObjectId")
         identity = stated.text if stated else element.get("ObjectId")
@@ -175,9 +169,6 @@ def _identified(new: Node, identity: str) -> Node:
     stated = extension("objectid", Node("ObjectId", text=identity), "discard")
     extras = [each for x in new.children if x.tag == "addData" for each in x.children]
     others = [each for each in new.children if each.tag != "addData"]
-    children = sorted([*others, node("addData", *extras, stated)], key=_is_documentation)
+    children = [*others, node("addData", *extras, stated)]
+    children.sort(key=lambda each: each.tag == "documentation")
     return new._replace(children=tuple(children))
-
-
-def _is_documentation(child: Node) -> bool:
-    return child.tag == "documentation"

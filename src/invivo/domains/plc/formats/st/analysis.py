@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from functools import lru_cache
 
 from invivo.domains.plc.formats.st.checker import Findings, Use, check
-from invivo.domains.plc.formats.st.pages import Kind, Page, Project, TaskCall
+from invivo.domains.plc.formats.st.pages import PARAMETERS, Kind, Page, Project, TaskCall
 from invivo.domains.plc.formats.st.paths import Binder
-from invivo.domains.plc.formats.st.scopes import PARAMETERS, Scopes, Symbol
+from invivo.domains.plc.formats.st.scopes import Scopes, Symbol
 
 _OVERRIDABLE = (Kind.METHOD, Kind.PROPERTY, Kind.ACTION)
 
@@ -35,9 +35,12 @@ class Analysis:
     def family(self, symbol: Symbol) -> set[Symbol]:
         """The symbols that must share a name: overrides, their parameters, and externals."""
         if symbol not in self._families:
-            links = [set(x.symbols) for _, x in self._uses_named(symbol.name) if x.symbols[1:]]
+            key = symbol.name.upper()
+            pages = (each for each in self.project.pages if key in each.text.upper())
+            uses = (each for page in pages for each in self.findings(page).uses)
+            links = [set(x.symbols) for x in uses if x.token.key == key and x.symbols[1:]]
             links += self._overrides(symbol)
-            links.append(set(self.unmatched_externals(symbol.name.upper())))
+            links.append(set(self.unmatched_externals(key)))
             family = {symbol}
             while joining := [each for each in links if each & family and not each <= family]:
                 family.update(*joining)
@@ -47,21 +50,12 @@ class Analysis:
     def unmatched_externals(self, key: str) -> list[Symbol]:
         """Each VAR_EXTERNAL of this name whose global is declared outside the pages."""
         found = (each.members.get(key) for each in self.scopes.all_units())
-        return [
-            each
-            for each in found
-            if each and each.section == "VAR_EXTERNAL"
-            if not self.scopes.global_named(key, each.page)
-        ]
+        externals = (each for each in found if each and each.section == "VAR_EXTERNAL")
+        return [each for each in externals if not self.scopes.global_named(key, each.page)]
 
     def called_by(self, call: TaskCall) -> list[Symbol]:
         page = Page("", "", Kind.PROGRAM, call.application)
         return self.scopes.global_named(call.program.upper().partition(".")[0], page)
-
-    def _uses_named(self, name: str) -> Iterator[tuple[Page, Use]]:
-        key = name.upper()
-        for page in (each for each in self.project.pages if key in each.text.upper()):
-            yield from ((page, each) for each in self.findings(page).uses if each.token.key == key)
 
     def _overrides(self, symbol: Symbol) -> Iterator[set[Symbol]]:
         is_parameter = symbol.section in PARAMETERS

@@ -7,20 +7,13 @@ from typing import NamedTuple
 from invivo.domains.plc.formats.st import nodes as n
 from invivo.domains.plc.formats.st.conversions import BOOL, chained, fits, literal
 from invivo.domains.plc.formats.st.lexer import T, Token
-from invivo.domains.plc.formats.st.pages import ANY, Kind, Page
-from invivo.domains.plc.formats.st.scopes import (
-    PARAMETERS,
-    PATHS,
-    ROUTINES,
-    UNKNOWN,
-    Scopes,
-    Shape,
-    Symbol,
-)
+from invivo.domains.plc.formats.st.pages import ANY, PARAMETERS, PATHS, Kind, Page
+from invivo.domains.plc.formats.st.scopes import ROUTINES, UNKNOWN, Scopes, Shape, Symbol
 from invivo.domains.plc.formats.st.standard import TypeClass, built_in
 
 _IMPLICIT = ("EN", "ENO", "FB_INIT", "FB_REINIT", "FB_EXIT")
 _STANDARD_LIBRARIES = {"STANDARD", "TC2_STANDARD"}
+_SCALARS = (TypeClass.BOOL, TypeClass.REAL, TypeClass.INTEGER, TypeClass.DURATION)
 _CONDITIONAL = re.compile(r"\{\s*(IF|END_IF)\b", re.IGNORECASE)
 # What an unknown function or variable asks of a value. Its names may be the library's as well.
 _FOREIGN = Shape(TypeClass.UNKNOWN, "foreign")
@@ -224,12 +217,7 @@ class Checker:
         shape = self._named(node.base, "qualifier")[1]
         for index in node.indexes if isinstance(node, n.Index) else ():
             self.value(index)
-        if shape.type_class in (
-            TypeClass.BOOL,
-            TypeClass.REAL,
-            TypeClass.INTEGER,
-            TypeClass.DURATION,
-        ):
+        if shape.type_class in _SCALARS:
             what = "array" if isinstance(node, n.Index) else "pointer"
             self._report(node.start, f"`{self._text(node.base)}` is no {what}", "type")
         return shape.element or UNKNOWN

@@ -1,14 +1,8 @@
 """Parses expressions and statements."""
 
+from invivo.domains.plc.formats.st import cursor
 from invivo.domains.plc.formats.st import nodes as n
-from invivo.domains.plc.formats.st.cursor import (
-    CLOSERS,
-    OPENERS,
-    UNIT_WORDS,
-    Cursor,
-    ParseError,
-    is_name,
-)
+from invivo.domains.plc.formats.st.cursor import Cursor, ParseError, is_name
 from invivo.domains.plc.formats.st.lexer import T, Token
 from invivo.domains.plc.formats.st.pages import SECTIONS
 
@@ -16,8 +10,8 @@ COMPARISONS = frozenset({"=", "<>", "<", ">", "<=", ">="})
 LOGIC = frozenset({"AND", "&", "OR", "XOR", "AND_THEN", "OR_ELSE", "NOT"})
 _BINARY = COMPARISONS | LOGIC - {"NOT"} | {"+", "-", "*", "/", "**", "MOD"}
 _LITERALS = (T.NUMBER, T.TYPED, T.STRING, T.ADDRESS)
-_ENDS = CLOSERS | UNIT_WORDS | SECTIONS | {"END_IMPLEMENTATION", ""}
-_RESUMES = _ENDS | OPENERS | {";"}
+_ENDS = cursor.CLOSERS | cursor.UNIT_WORDS | SECTIONS | {"END_IMPLEMENTATION", ""}
+_RESUMES = _ENDS | cursor.OPENERS | {";"}
 _MEMBERS = ("METHOD", "PROPERTY", "ACTION")
 _IN_LABELS = (".", "..", ",", "-", "+", "#")
 
@@ -78,7 +72,7 @@ class CodeParser(Cursor):
         self.deepen()
         depth = self.depth
         while not (self.token.key in _ENDS or self.starts_member() or (in_case and self._labels())):
-            if self.token.key in OPENERS:
+            if self.token.key in cursor.OPENERS:
                 self._compound(code)
                 continue
             first = self.at
@@ -203,7 +197,7 @@ class CodeParser(Cursor):
     def _close(self, opener: Token, closer: str) -> None:
         if self.accept(closer):
             return
-        if self.token.key in CLOSERS and not self.token.key.startswith("END_"):
+        if self.token.key in cursor.CLOSERS and not self.token.key.startswith("END_"):
             raise self.misplaced()
         found = "the end" if self.is_done else f"`{self.token.text}`"
         raise ParseError(opener.start, f"this `{opener.key}` has no `{closer}` before {found}")

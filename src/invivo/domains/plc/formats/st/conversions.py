@@ -11,12 +11,7 @@ _INTEGER = Shape(TypeClass.INTEGER, "an integer")
 _BIT = Shape(TypeClass.INTEGER, "0 or 1")
 _PREFIXES = {"T": "TIME", "LT": "LTIME", "D": "DATE", "LD": "LDATE"}
 _WHOLE = {TypeClass.INTEGER, TypeClass.ENUM, TypeClass.POINTER}
-_ALSO_TAKES = {
-    TypeClass.INTEGER: _WHOLE,
-    TypeClass.ENUM: _WHOLE,
-    TypeClass.POINTER: _WHOLE,
-    TypeClass.REAL: _WHOLE,
-}
+_NUMERIC = _WHOLE | {TypeClass.REAL}
 
 
 def literal(token: Token) -> Shape:
@@ -37,9 +32,7 @@ def chained(operators: set[str], operands: list[Shape]) -> Shape:
     classes = {each.type_class for each in operands}
     if not operators:
         return operands[0]
-    if operators & COMPARISONS:
-        return BOOL
-    if operators <= LOGIC and classes == {TypeClass.BOOL}:
+    if operators & COMPARISONS or (operators <= LOGIC and classes == {TypeClass.BOOL}):
         return BOOL
     if not operators & LOGIC and classes <= {TypeClass.INTEGER, TypeClass.REAL}:
         real = next((each for each in operands if each.type_class is TypeClass.REAL), None)
@@ -56,4 +49,5 @@ def fits(scopes: Scopes, value: Shape, target: Shape) -> bool:
     if value.type_class is target.type_class is TypeClass.STRUCT and value.symbol and target.symbol:
         line, is_open = scopes.lineage(value.symbol)
         return is_open or target.symbol.name.upper() in (each.name.upper() for each in line)
-    return value.type_class in (target.type_class, *_ALSO_TAKES.get(target.type_class, ()))
+    is_converted = value.type_class in _WHOLE and target.type_class in _NUMERIC
+    return is_converted or value.type_class is target.type_class

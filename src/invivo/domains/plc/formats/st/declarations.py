@@ -6,7 +6,7 @@ from invivo.domains.plc.formats.st import nodes as n
 from invivo.domains.plc.formats.st.code import CodeParser
 from invivo.domains.plc.formats.st.cursor import CLOSERS, OPENERS, UNIT_WORDS, ParseError, is_name
 from invivo.domains.plc.formats.st.lexer import T
-from invivo.domains.plc.formats.st.pages import MODIFIERS, SECTIONS
+from invivo.domains.plc.formats.st.pages import MODIFIERS, PATHS, SECTIONS
 from invivo.domains.plc.formats.st.standard import ELEMENTARY, TypeClass
 
 _QUALIFIERS = {"CONSTANT", "RETAIN", "PERSISTENT", "NON_RETAIN"} | MODIFIERS
@@ -23,7 +23,7 @@ class DeclarationParser(CodeParser):
         blocks.append(block := n.Block(opener.start, opener.stop, opener.key))
         while self.token.key in _QUALIFIERS and self.peek().key not in (":", ","):
             block.qualifiers.append(self.take().key)
-        if opener.key in ("VAR_CONFIG", "VAR_ACCESS"):
+        if opener.key in PATHS:
             self._paths(block)
         self._variables(block.variables, opener.start, "END_VAR")
         block.stop = self.stop

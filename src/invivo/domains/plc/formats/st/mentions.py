@@ -9,15 +9,16 @@ from invivo.domains.plc.formats.st import pragmas
 from invivo.domains.plc.formats.st.analysis import Analysis
 from invivo.domains.plc.formats.st.lexer import T, Token, code_of
 from invivo.domains.plc.formats.st.links import Form, Link, LinkEdit, any_of
-from invivo.domains.plc.formats.st.pages import ANY, MODIFIERS, Kind, Page
+from invivo.domains.plc.formats.st.pages import ANY, MODIFIERS, PARAMETERS, Kind, Page
 from invivo.domains.plc.formats.st.paths import Meaning, Role
-from invivo.domains.plc.formats.st.scopes import PARAMETERS, Symbol, line_of
+from invivo.domains.plc.formats.st.scopes import Symbol, line_of
 from invivo.domains.plc.formats.st.standard import ELEMENTARY, TypeClass
 
 IN_THE_IDE = "Rename it in the IDE, or remove those uses first"
 _MAX_PATH_TOKENS = 200
 _REPAIR = "Repair that first; `build` shows the errors"
 _BY_HAND = "Rename it in the IDE, or `edit` each use"
+_QUALIFY = "Write the enum's name before it"
 _CALLED = (Kind.FUNCTION, Kind.METHOD, Kind.ACCESSOR)
 _LOCALS = ("VAR", "VAR_TEMP", "VAR_STAT", "VAR_INST")
 _MEMBERS = (Kind.METHOD, Kind.PROPERTY, Kind.ACTION)
@@ -72,26 +73,26 @@ class Mentions:
                 self.tokens.setdefault(page, []).append(token)
         for token, symbols in found.guesses:
             if token.key == self._key and not self.family.isdisjoint(symbols):
-                self._block(page, token, "several enums have it", "Write the enum's name before it")
+                self._block(page, token.start, "several enums have it", _QUALIFY)
         for meaning in (x for x in self._binder.in_page(page) if x.token.key == self._key):
             token = meaning.token
             if self._may_be_inherited(meaning, bound.get(token.start, meaning.symbols)):
-                self._block(page, token, self._broken(meaning.owners), _REPAIR)
+                self._block(page, token.start, self._broken(meaning.owners), _REPAIR)
             elif token.start in bound or self._is_no_use(page, meaning):
                 continue
             elif self._may_be_meant(meaning):
-                self._block(page, token, "the type of what has it is not known", _BY_HAND)
+                self._block(page, token.start, "the type of what has it is not known", _BY_HAND)
             elif self.family.isdisjoint(meaning.symbols):
                 continue
             elif tree.problems:
-                self._block(page, token, self._syntax_error(page), _REPAIR)
+                self._block(page, token.start, self._syntax_error(page), _REPAIR)
             elif tree.skipped:
-                self._block(page, token, tree.skipped[0], IN_THE_IDE)
+                self._block(page, token.start, tree.skipped[0], IN_THE_IDE)
             else:
                 self.tokens.setdefault(page, []).append(token)
         for token in code_of(page.text) if tree.problems else ():
             if token.kind is T.BAD and self._is_in_unclosed(page, token):
-                self._block(page, token, "a string or comment is never closed", _REPAIR)
+                self._block(page, token.start, "a string or comment is never closed", _REPAIR)
 
     def _is_in_unclosed(self, page: Page, token: Token) -> bool:
         scope = self._binder.scope_finder(page)(token.start)
@@ -123,9 +124,10 @@ class Mentions:
                 sure, unsure = self._read(each.path, each.form, inside, base)
                 shift = pragma.start + each.start
                 for token in sure:
-                    self.tokens.setdefault(page, []).append(_shifted(token, shift))
+                    shifted = token._replace(start=token.start + shift)
+                    self.tokens.setdefault(page, []).append(shifted)
                 for token in unsure:
-                    self._block(page, _shifted(token, shift), "a pragma", _BY_HAND)
+                    self._block(page, token.start + shift, "a pragma", _BY_HAND)
 
     def _in_drawing(self, page: Page) -> None:
         scope, place = self._scopes.units[page.name][0], f"{page.unread} in {page.name}"
@@ -209,7 +211,7 @@ class Mentions:
             if each in self.family or not any(x.section == "VAR_EXTERNAL" for x in self.family):
                 why = "VAR_EXTERNAL of a global that the project does not declare"
                 next_step = "Rename it in the IDE, together with the extension that declares it"
-                self._block_at(each.page, each.offset, why, next_step)
+                self._block(each.page, each.offset, why, next_step)
         member = symbol.parent if symbol.section in PARAMETERS else symbol
         if not member or member.kind not in _MEMBERS:
             return
@@ -221,14 +223,12 @@ class Mentions:
             is_above = any(owner in self._binder.relatives(each) for each in owners)
             is_related = is_above or owners & self._binder.relatives(owner)
             if is_related and (member is symbol or self._key in other.members):
-                self._block_at(other.page, other.offset, self._broken([owner, *owners]), _REPAIR)
+                self._block(other.page, other.offset, self._broken([owner, *owners]), _REPAIR)
 
     def _is_or_may_be(self, meaning: Meaning) -> bool:
-        return (
-            not self.family.isdisjoint(meaning.symbols)
-            or self._may_be_meant(meaning)
-            or self._may_be_inherited(meaning, meaning.symbols)
-        )
+        if not self.family.isdisjoint(meaning.symbols):
+            return True
+        return self._may_be_meant(meaning) or self._may_be_inherited(meaning, meaning.symbols)
 
     def _may_be_meant(self, meaning: Meaning) -> bool:
         members = (x for x in self.family if x.parent and x.section != "value")
@@ -284,10 +284,7 @@ class Mentions:
         offset = min(self._scopes.trees[page.name].problems).offset
         return f"syntax error at {page.name}:{line_of(page.text, offset)}"
 
-    def _block(self, page: Page, token: Token, why: str, next_step: str) -> None:
-        self._block_at(page, token.start, why, next_step)
-
-    def _block_at(self, page: Page, offset: int, why: str, next_step: str) -> None:
+    def _block(self, page: Page, offset: int, why: str, next_step: str) -> None:
         place = f"{page.name}:{line_of(page.text, offset)} ({why})"
         self.obstacles[Obstacle(place, next_step)] = page
 
@@ -299,7 +296,3 @@ def _is_private(symbol: Symbol) -> bool:
 def _is_of_a_path(token: Token) -> bool:
     """Whether a token is in the name that starts a declaration, a whole path in VAR_CONFIG."""
     return token.key not in ("AT", ":", ",", ";")
-
-
-def _shifted(token: Token, by: int) -> Token:
-    return token._replace(start=token.start + by)

@@ -17,6 +17,17 @@ SECTIONS = frozenset(
     {"VAR", "VAR_INPUT", "VAR_OUTPUT", "VAR_IN_OUT", "VAR_TEMP", "VAR_STAT", "VAR_INST"}
     | {"VAR_EXTERNAL", "VAR_GLOBAL", "VAR_CONFIG", "VAR_ACCESS", "VAR_GENERIC"}
 )
+# These blocks name variables that are declared elsewhere.
+PATHS = ("VAR_CONFIG", "VAR_ACCESS")
+PARAMETERS = ("VAR_INPUT", "VAR_OUTPUT", "VAR_IN_OUT")
+_BODIES = {
+    "LD": "a ladder body",
+    "FBD": "a function block diagram",
+    "NWL": "a ladder body or function block diagram",
+    "SFC": "a sequence chart",
+    "CFC": "a continuous function chart",
+    "IL": "an instruction list",
+}
 _DIVIDER = re.compile(rf"^[ \t]*{DIVIDER}[ \t]*$", re.MULTILINE)
 
 
@@ -48,9 +59,8 @@ class Kind(StrEnum):
         return self in (Kind.METHOD, Kind.PROPERTY, Kind.ACCESSOR, Kind.ACTION, Kind.TRANSITION)
 
 
-KINDS = {each.value: each for each in Kind if each is not Kind.ACCESSOR} | {
-    "VAR_CONFIG": Kind.GLOBALS
-}
+KINDS = {each.value: each for each in Kind if each is not Kind.ACCESSOR}
+KINDS["VAR_CONFIG"] = Kind.GLOBALS
 
 
 class Page(NamedTuple):
@@ -172,3 +182,7 @@ def _end_of_declaration(text: str, tokens: list[Token], name: Token | None) -> i
     stop = tokens[at].stop
     remark = re.compile(r"[ \t]*//.*").match(text, stop)
     return remark.end() if remark else stop
+
+
+def body_noun(language: str) -> str:
+    return _BODIES.get(language, "a graphical body")

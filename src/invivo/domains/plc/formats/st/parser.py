@@ -232,12 +232,10 @@ class _Parser(DeclarationParser):
         """Skips the rest of a broken object, up to the next one."""
         while not self.is_done:
             self.skip_to(_RESUMES)
-            if self.token.key.startswith("END_") or not self.starts_line():
-                self.take()
-            elif self.token.key == "VAR_GLOBAL" or is_name(self.peek()):
+            may_begin = self.starts_line() and not self.token.key.startswith("END_")
+            if may_begin and (self.token.key == "VAR_GLOBAL" or is_name(self.peek())):
                 return
-            else:
-                self.take()
+            self.take()
 
     @contextmanager
     def _tolerating(self) -> Iterator[None]:

@@ -5,8 +5,8 @@ from collections.abc import Collection, Iterator
 
 from invivo.core.errors import Code, InvivoError
 from invivo.domains.plc.formats.st.nodes import Unit
-from invivo.domains.plc.formats.st.pages import Kind
-from invivo.domains.plc.formats.st.scopes import PARAMETERS, STANDARD, Scopes, Symbol
+from invivo.domains.plc.formats.st.pages import PARAMETERS, Kind
+from invivo.domains.plc.formats.st.scopes import STANDARD, Scopes, Symbol
 from invivo.domains.plc.formats.st.standard import is_operator
 
 # The compiler's methods, with their parameters. FB_init can have more, which are the project's own.
@@ -97,14 +97,9 @@ def _unknown_bases(scopes: Scopes, family: Collection[Symbol]) -> Iterator[tuple
     Overriding goes by the name alone.
     """
     members = [x.parent if x.section in PARAMETERS else x for x in family]
-    owners = {
-        each.parent
-        for each in members
-        if each
-        and each.kind in (Kind.METHOD, Kind.PROPERTY)
-        and each.name.upper() not in _METHODS
-        and "PRIVATE" not in getattr(each.node, "modifiers", ())
-    }
+    virtual = (x for x in members if x and x.kind in (Kind.METHOD, Kind.PROPERTY))
+    inherited = (x for x in virtual if "PRIVATE" not in getattr(x.node, "modifiers", ()))
+    owners = {each.parent for each in inherited if each.name.upper() not in _METHODS}
     for user in scopes.all_units() if owners else ():
         line = scopes.lineage(user)[0]
         if owners.isdisjoint(line):

@@ -9,15 +9,6 @@ from invivo.core.errors import Code, InvivoError
 from invivo.domains.plc.formats.st.links import LinkEdit, Surroundings
 from invivo.domains.plc.formats.st.pages import Kind, Project
 
-_BODIES = {
-    "LD": "a ladder body",
-    "FBD": "a function block diagram",
-    "NWL": "a ladder body or function block diagram",
-    "SFC": "a sequence chart",
-    "CFC": "a continuous function chart",
-    "IL": "an instruction list",
-}
-
 
 class Disk(Protocol):
     """The file access that a format needs. `read` returns None for a missing file."""
@@ -68,10 +59,6 @@ class ProjectFile(Protocol):
 
     def move(self, name: str, to: str) -> None:
         """Moves a page with its members. Its header gets the new name, and its uses do not."""
-
-
-def body_noun(language: str) -> str:
-    return _BODIES.get(language, "a graphical body")
 
 
 def owner_of(name: str) -> str:

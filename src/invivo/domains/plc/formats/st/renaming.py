@@ -6,17 +6,11 @@ from typing import NamedTuple
 
 from invivo.core.errors import Code, InvivoError
 from invivo.core.text import clip, count, first_of
+from invivo.domains.plc.formats.st import links
 from invivo.domains.plc.formats.st.analysis import Analysis, analyse
 from invivo.domains.plc.formats.st.cursor import RESERVED
 from invivo.domains.plc.formats.st.lexer import NAME, Token
-from invivo.domains.plc.formats.st.links import (
-    Dependent,
-    Form,
-    Link,
-    LinkEdit,
-    Surroundings,
-    replaced,
-)
+from invivo.domains.plc.formats.st.links import Dependent, Form, Link, LinkEdit, Surroundings
 from invivo.domains.plc.formats.st.mentions import Mentions, Obstacle
 from invivo.domains.plc.formats.st.pages import KINDS, MODIFIERS, Kind, Page
 from invivo.domains.plc.formats.st.prescribed import require_free, why_taken
@@ -70,7 +64,7 @@ def rename(analysis: Analysis, symbol: Symbol, to: str, around: Surroundings) ->
     refuse_if_any(symbol.name, "renamed", [*found.obstacles, *elsewhere])
     whole = sorted(each.page.name for each in found.family if each.is_whole_page)
     moves = {name: name.removesuffix(last_name(name)) + to for name in whole}
-    texts = {page.name: replaced(page.text, some, to) for page, some in found.tokens.items()}
+    texts = {page.name: links.replaced(page.text, some, to) for page, some in found.tokens.items()}
     notes = tuple(_notes(found.edits, around.generated))
     result = Renaming(found.tokens, texts, moves, found.edits, notes)
     after = _prove(analysis, result, symbol.name, to)
@@ -207,7 +201,8 @@ def _relinked(around: Surroundings, renaming: Renaming, to: str) -> list[Link]:
     tokens = {id(each.link): each.tokens for each in renaming.edits}
     return [
         link._replace(
-            path=replaced(link.path, tokens.get(id(link), ()), to), scope=renaming.moved(link.scope)
+            path=links.replaced(link.path, tokens.get(id(link), ()), to),
+            scope=renaming.moved(link.scope),
         )
         for link in around.links
         if link.form not in (Form.UNREAD, Form.UNREAD_IO)

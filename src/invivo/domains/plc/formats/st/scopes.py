@@ -10,14 +10,11 @@ from typing import NamedTuple
 from invivo.domains.plc.formats.st import standard
 from invivo.domains.plc.formats.st.cursor import MAX_DEPTH
 from invivo.domains.plc.formats.st.nodes import Form, Problem, Tree, Type, Unit, Variable
-from invivo.domains.plc.formats.st.pages import ANY, Kind, Page, Project
+from invivo.domains.plc.formats.st.pages import ANY, PATHS, Kind, Page, Project
 from invivo.domains.plc.formats.st.parser import parse
 from invivo.domains.plc.formats.st.standard import ELEMENTARY, TypeClass
 
 STANDARD = Page("", standard.BLOCKS)
-# These blocks name variables that are declared elsewhere.
-PATHS = ("VAR_CONFIG", "VAR_ACCESS")
-PARAMETERS = ("VAR_INPUT", "VAR_OUTPUT", "VAR_IN_OUT")
 ROUTINES = (Kind.FUNCTION, Kind.METHOD)
 _QUALIFIED = re.compile(r"attribute\s+'qualified_only'", re.IGNORECASE)
 _TYPES = (Kind.TYPE, Kind.FUNCTION_BLOCK, Kind.INTERFACE, Kind.PROGRAM)

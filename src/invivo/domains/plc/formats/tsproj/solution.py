@@ -52,12 +52,8 @@ class Solutions:
         self._parts = [each for each in files if each.suffix.lower() == _PARTS]
         reader = Reader(disk, workspace)
         found = (reader.with_text(x, _NAMES_A_PROJECT) for x in (*self._tops, *self._parts))
-        self._entries = [
-            (file, each)
-            for file in filter(None, found)
-            for each in file.document.root.walk()
-            if each.get("PrjFilePath")
-        ]
+        elements = ((x, each) for x in filter(None, found) for each in x.document.root.walk())
+        self._entries = [(file, each) for file, each in elements if each.get("PrjFilePath")]
 
     def names_of(self, project: Path) -> set[str]:
         """The names that a project's solutions give it, in upper case."""

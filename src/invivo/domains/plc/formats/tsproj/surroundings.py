@@ -4,18 +4,11 @@ other PLC projects of the workspace."""
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 from invivo.core.errors import InvivoError
-from invivo.domains.plc.formats.st.links import (
-    Dependent,
-    Form,
-    Link,
-    Surroundings,
-    any_of,
-    unquoted,
-)
+from invivo.domains.plc.formats.st import links
+from invivo.domains.plc.formats.st.links import Dependent, Form, Link, Surroundings
 from invivo.domains.plc.formats.st.pragmas import links_into
 from invivo.domains.plc.formats.st.project_file import Disk, Workspace
 from invivo.domains.plc.formats.st.slots import XmlFile
@@ -34,26 +27,26 @@ _AS_LIBRARY = "library/"
 def surroundings(
     own: "TwinCatFile", disk: Disk, words: Sequence[str], workspace: Workspace
 ) -> Surroundings:
-    word, files = any_of(words), list(workspace.find((*SUFFIXES, _PROJECT)))
+    word, files = links.any_of(words), list(workspace.find((*SUFFIXES, _PROJECT)))
     solutions = Solutions(disk, workspace, files)
-    links = [*_own_links(own, disk, word, workspace), *solutions.links(own.file, word)]
+    ours = [*_own_links(own, disk, word, workspace), *solutions.links(own.file, word)]
     dependents, names = [], solutions.names_of(own.file)
     for path in (x for x in files if x.suffix.lower() == _PROJECT and not x.samefile(own.file)):
         try:
             other = type(own)(disk, path, disk.read(path) or b"")
         except (XmlError, InvivoError, OSError):
             if solutions.are_together(own.file, path):
-                links.append(Link("it cannot be read", workspace.name(path), 0, "", Form.UNREAD))
+                ours.append(Link("it cannot be read", workspace.name(path), 0, "", Form.UNREAD))
             continue
         if solutions.are_together(own.file, path):
-            links += _links_from(other, own, names, workspace)
+            ours += _links_from(other, own, names, workspace)
         if dependent := _as_dependent(other, own, workspace):
             theirs = [*_own_links(other, disk, word, workspace), *solutions.links(path, word)]
             application = "" if dependent.is_sharing_files else dependent.name
             theirs = [each._replace(application=application) for each in theirs]
             dependents.append(dependent._replace(links=theirs))
-    generated = list(_generated(own, disk, any_of(words[:1]), workspace))
-    return Surroundings(links, dependents, generated)
+    generated = list(_generated(own, disk, links.any_of(words[:1]), workspace))
+    return Surroundings(ours, dependents, generated)
 
 
 def _own_links(
@@ -65,7 +58,7 @@ def _own_links(
             yield file.link("task call", each, "", each.text)
         for enum in document.root.all("EnumerationTextList"):
             for each in (x for x in enum.walk() if x.get("n") == "TextID"):
-                link = file.link("text list entry", each, "", unquoted(each.text))
+                link = file.link("text list entry", each, "", links.unquoted(each.text))
                 yield link._replace(base=enum.get("Name"))
     reader = Reader(disk, workspace)
     for path in (each for each in own.other_files if each.suffix.lower() not in _WITHOUT_CODE):
@@ -112,7 +105,7 @@ def _as_dependent(
 def _generated(
     own: "TwinCatFile", disk: Disk, word: re.Pattern[str], workspace: Workspace
 ) -> Iterator[str]:
-    path: Path = own.file.with_suffix(".tmc")
+    path = own.file.with_suffix(".tmc")
     with suppress(InvivoError, OSError):
         if word.search((disk.read(path) or b"").decode(errors="ignore")):
             yield workspace.name(path)
