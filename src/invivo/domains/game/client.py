@@ -72,9 +72,8 @@ class Client:
         if health["session"] != found["session"]:
             raise _unavailable("the game was restarted meanwhile", "Call again")
         text = found.pop("text", None)
-        return Observation(
-            found | {"health": health}, text, _MAX_ANSWER_BYTES if text is None else 0
-        )
+        answer_bytes = _MAX_ANSWER_BYTES if text is None else 0
+        return Observation(found | {"health": health}, text, answer_bytes)
 
     def _check(self, health: Data, may_be_stale: bool = False) -> None:
         if not health["compatible"]:

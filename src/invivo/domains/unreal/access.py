@@ -1,21 +1,10 @@
 """Members, items, keys and sizes of Unreal's values. None means that a value is not Unreal's."""
 
 from invivo.core.values import Status
+from invivo.domains.unreal import nodes
 from invivo.domains.unreal.decoder import Decoder
 from invivo.domains.unreal.errors import BadValueError, UnknownMemberError
-from invivo.domains.unreal.nodes import (
-    Entry,
-    Items,
-    Null,
-    Number,
-    Pointer,
-    Record,
-    Shape,
-    Text,
-    Typed,
-    ValueNode,
-    at,
-)
+from invivo.domains.unreal.nodes import Items, Shape, Text, Typed, ValueNode
 
 MAX_SEARCHED = 200_000
 
@@ -25,11 +14,11 @@ _NOT_INTEGERS = ("float", "double")
 
 async def member_of(decoder: Decoder, node: ValueNode, name: str) -> ValueNode | None:
     shape = await decoder.shape_of(node)
-    if isinstance(shape, Pointer):
+    if isinstance(shape, nodes.Pointer):
         shape = await decoder.shape_of(shape.target)
-    if isinstance(shape, Null):
-        raise BadValueError(f"the pointer is {'null' if shape == Null() else shape.text}")
-    if not isinstance(shape, Record):
+    if isinstance(shape, nodes.Null):
+        raise BadValueError(f"the pointer is {'null' if shape == nodes.Null() else shape.text}")
+    if not isinstance(shape, nodes.Record):
         return None
     members = [*shape.members, *shape.details]
     # A property's name is an FName, which a game keeps in the case that it saw first.
@@ -53,7 +42,7 @@ async def collection(decoder: Decoder, node: ValueNode) -> Items | Text | None:
         if kind.pointee and address is None and shape.address:
             address = await decoder.program.memory.number(shape.address)
         if kind.pointee and address is not None:
-            shape = await decoder.shape_of(at(address, kind.pointee))
+            shape = await decoder.shape_of(nodes.at(address, kind.pointee))
     return shape if isinstance(shape, Items | Text) else None
 
 
@@ -69,7 +58,7 @@ def part_of(items: Items, start: int, end: int) -> Items:
     return Items(items.label, end - start, lambda n: items.entry(start + n), items.is_map)
 
 
-async def find(decoder: Decoder, items: Items, wanted: str | int) -> Entry | None:
+async def find(decoder: Decoder, items: Items, wanted: str | int) -> nodes.Entry | None:
     """The first entry with this key, or for a set or an array with this value."""
     for entry in map(items.entry, range(min(items.total, MAX_SEARCHED))):
         if await _equals(decoder, await decoder.shape_of(entry.key or entry.value), wanted):
@@ -87,11 +76,11 @@ def same_text(left: str, right: str) -> bool:
 
 def number_in(shape: Shape | Typed) -> int | None:
     match shape:
-        case Number():
+        case nodes.Number():
             return shape.number
-        case Pointer():
+        case nodes.Pointer():
             return shape.address
-        case Null():
+        case nodes.Null():
             return 0
     return None
 
@@ -108,7 +97,7 @@ async def _equals(decoder: Decoder, shape: Shape | Typed, wanted: str | int) -> 
     if isinstance(wanted, str):
         if isinstance(shape, Text):
             return same_text(shape.text, wanted)
-        if isinstance(shape, Number):
+        if isinstance(shape, nodes.Number):
             return _is_called(shape.text, wanted)
     elif (number := number_in(shape)) is not None:
         return number == wanted

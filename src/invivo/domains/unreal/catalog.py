@@ -103,7 +103,8 @@ class TypeFinder:
     async def _load(self, name: str) -> Type | None:
         if (pointee := type_names.pointee(name)) is not None:
             return Type(name, POINTER, pointee=pointee)
-        if not name or type_names.is_array(name):
+        is_array = name.endswith("]")
+        if not name or is_array:
             return None
         try:
             layout = await self._target.layout(name)

@@ -3,21 +3,12 @@
 import re
 from collections.abc import Awaitable, Callable
 
-from invivo.domains.unreal import containers, type_names
+from invivo.domains.unreal import containers, nodes, type_names
 from invivo.domains.unreal.catalog import POINTER, Type
 from invivo.domains.unreal.delegates import Delegates
 from invivo.domains.unreal.errors import UnknownLayoutError
 from invivo.domains.unreal.names import Names
-from invivo.domains.unreal.nodes import (
-    Lazy,
-    Null,
-    Record,
-    Shape,
-    Text,
-    Typed,
-    ValueNode,
-    enumerator,
-)
+from invivo.domains.unreal.nodes import Text, Typed, ValueNode
 from invivo.domains.unreal.objects import Objects
 from invivo.domains.unreal.program import Program, Struct
 from invivo.domains.unreal.properties import Properties
@@ -60,10 +51,10 @@ class Decoder:
         }
         self._decoders = {name: each for names, each in by_names.items() for name in names}
 
-    async def shape_of(self, node: ValueNode) -> Shape | Typed:
+    async def shape_of(self, node: ValueNode) -> nodes.Shape | Typed:
         """Decodes `node`. A `Typed` result is not Unreal's, and the target must evaluate it."""
-        while isinstance(node, Lazy | Typed):
-            inner = await (node.decode() if isinstance(node, Lazy) else self._decode(node))
+        while isinstance(node, nodes.Lazy | Typed):
+            inner = await (node.decode() if isinstance(node, nodes.Lazy) else self._decode(node))
             if inner is None:
                 assert isinstance(node, Typed)
                 return node
@@ -117,7 +108,7 @@ class Decoder:
     async def _enum(self, enum: Struct) -> ValueNode:
         arguments = type_names.arguments_of(enum.type.bases["TEnumAsByte"].name)
         kind = await self.program.types.find(arguments[0])
-        return enumerator(enum.number("Value"), kind.constants if kind else ())
+        return nodes.enumerator(enum.number("Value"), kind.constants if kind else ())
 
     async def _handle(self, handle: Struct) -> ValueNode:
         if handle.type.size != POINTER:
@@ -126,7 +117,7 @@ class Decoder:
 
     async def _weak(self, weak: Struct) -> ValueNode:
         address = await self.objects.weak_target(weak)
-        return Null("stale") if address is None else self.properties.pointer_to(address)
+        return nodes.Null("stale") if address is None else self.properties.pointer_to(address)
 
     async def _soft_path(self, path: Struct) -> ValueNode:
         if path.has("AssetPathName"):
@@ -152,5 +143,5 @@ async def _string(text: Struct) -> ValueNode:
 
 
 async def _soft(soft: Struct) -> ValueNode:
-    cached = soft.member("WeakPtr")
-    return Record("", [("path", soft.member("ObjectID")), ("cached", cached)], 2, through=cached)
+    cached, path = soft.member("WeakPtr"), soft.member("ObjectID")
+    return nodes.Record("", [("path", path), ("cached", cached)], 2, through=cached)

@@ -58,14 +58,10 @@ class Delegates:
         self._owners: dict[int, ValueNode] | None = None
 
     async def dynamic(self, delegate: Struct) -> ValueNode:
-        function = await self._names.at(delegate.address + delegate.type.offset("FunctionName"))
-        if function == "None":
+        if await self._names.member(delegate, "FunctionName") == "None":
             return _UNBOUND
-        members = [
-            ("function", delegate.member("FunctionName")),
-            ("object", delegate.member("Object")),
-        ]
-        return Record("", members, always=2)
+        function, receiver = delegate.member("FunctionName"), delegate.member("Object")
+        return Record("", [("function", function), ("object", receiver)], always=2)
 
     async def dynamic_list(self, delegate: Struct) -> ValueNode:
         bindings = await self._invocations(delegate)

@@ -38,15 +38,11 @@ async def evaluate(program: Program, expressions: Sequence[Expression], limits: 
     values, unknown = [], []
     for (expression, value), loader in zip(pairs, loaders, strict=True):
         try:
-            if (
-                value
-                and _was_reached(value)
-                and not await navigator.needs_decoding(expression.tree)
-            ):
+            tree = expression.tree
+            if value and _was_reached(value) and not await navigator.needs_decoding(tree):
                 values.append(await loader.refine(value))
             else:
-                node = await navigator.resolve(expression.tree)
-                values.append(await loader.load(expression.text, node))
+                values.append(await loader.load(expression.text, await navigator.resolve(tree)))
         except BadValueError as problem:
             values.append(problem.as_value(expression.text))
             if isinstance(problem, UnknownNameError):

@@ -1,38 +1,13 @@
 """Turns value nodes into `Value`s, within the call's limits."""
 
 import dataclasses
-import re
 from collections.abc import Sequence
 
-from invivo.core.expressions import nodes
 from invivo.core.values import Kind, Limits, Status, Value
+from invivo.domains.unreal import nodes
 from invivo.domains.unreal.decoder import Decoder
 from invivo.domains.unreal.errors import BadValueError
-from invivo.domains.unreal.nodes import (
-    Items,
-    Lazy,
-    Null,
-    Number,
-    Pointer,
-    Record,
-    Shape,
-    Text,
-    Typed,
-    ValueNode,
-    integer,
-)
-
-_ADDRESS = re.compile(r"0x[0-9a-fA-F]+")
-
-
-def typed(tree: nodes.Node, value: Value) -> Typed:
-    """The node for a value from the target.
-
-    A pointer's text is parsed, since it may be in a register, or on a stack that has changed.
-    """
-    found = _ADDRESS.match(value.text) if value.kind is Kind.POINTER else None
-    points_to = 0 if value.kind is Kind.NULL else found and int(found[0], 16)
-    return Typed(value.type, tree, value.address, points_to)
+from invivo.domains.unreal.nodes import Typed, ValueNode
 
 
 class Loader:
@@ -55,7 +30,7 @@ class Loader:
     async def _refine(self, value: Value, depth: int, outermost: bool) -> Value:
         try:
             is_there = value.status is not Status.OPTIMIZED_OUT and not value.uninitialised
-            node = typed(integer(0), value)
+            node = nodes.typed(nodes.integer(0), value)
             shape = await self._decoder.shape_of(node) if is_there else node
         except BadValueError as problem:
             failure = self._failure(problem, value.name, value.type)
@@ -77,7 +52,7 @@ class Loader:
         values: dict[int, Value] = {}
         foreign: dict[int, Typed] = {}
         for position, (name, node) in enumerate(named_nodes):
-            type_name = node.type if isinstance(node, Typed | Lazy) else ""
+            type_name = node.type if isinstance(node, Typed | nodes.Lazy) else ""
             try:
                 shape = await self._decoder.shape_of(node)
                 if isinstance(shape, Typed):
@@ -107,24 +82,24 @@ class Loader:
         self.has_failed = True
         return problem.as_value(name, type_name)
 
-    async def _content(self, shape: Shape, depth: int, outermost: bool) -> Value:
+    async def _content(self, shape: nodes.Shape, depth: int, outermost: bool) -> Value:
         self._nodes -= 1
         self.has_decoded = True
         match shape:
-            case Number():
+            case nodes.Number():
                 return Value(text=shape.text)
-            case Null():
+            case nodes.Null():
                 return Value(kind=Kind.NULL, text=shape.text)
-            case Text():
+            case nodes.Text():
                 return self._text(shape.text, outermost)
-            case Pointer():
+            case nodes.Pointer():
                 # Objects are large and all point to each other, so here a pointer is a level.
                 below = depth if outermost else depth - 1
                 target = await self._all([("", shape.target)], below, outermost)
                 return Value(kind=Kind.POINTER, text=hex(shape.address), children=tuple(target))
-            case Record():
+            case nodes.Record():
                 return await self._record(shape, depth, outermost)
-            case Items():
+            case nodes.Items():
                 return await self._items(shape, depth, outermost)
 
     def _page(self, outermost: bool) -> tuple[int, int]:
@@ -137,7 +112,7 @@ class Loader:
         shown = text[start : start + limit]
         return _paged(Value(kind=Kind.TEXT, text=shown), start, len(shown), len(text))
 
-    async def _record(self, record: Record, depth: int, outermost: bool) -> Value:
+    async def _record(self, record: nodes.Record, depth: int, outermost: bool) -> Value:
         members = list(record.members)
         if outermost:
             members[record.always : record.always] = record.details
@@ -147,7 +122,7 @@ class Loader:
         value = Value(kind=Kind.RECORD, text=record.label, children=children)
         return _paged(value, start, len(children), len(members))
 
-    async def _items(self, items: Items, depth: int, outermost: bool) -> Value:
+    async def _items(self, items: nodes.Items, depth: int, outermost: bool) -> Value:
         start, limit = self._page(outermost)
         indexes = range(start, min(start + limit, items.total) if depth > 0 else 0)
         entries = [items.entry(each) for each in indexes]

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from invivo.domains.unreal.catalog import POINTER, Type
 from invivo.domains.unreal.errors import CorruptError, UnknownLayoutError, check
-from invivo.domains.unreal.program import Program
+from invivo.domains.unreal.program import Program, Struct
 
 _BLOCKS = "GNameBlocksDebug"
 _MAX_NAME = 1024
@@ -20,7 +20,6 @@ class _Pool:
     stride: int
     offset_bits: int
     block_bits: int
-    name: Type
     unpack: Callable[[bytes], tuple[int, ...]]
     entry: Type
     header: Type
@@ -44,9 +43,8 @@ class Names:
         self._blocks: dict[int, _Block] = {}
         self._texts: dict[tuple[int, int], str] = {}
 
-    async def at(self, address: int) -> str:
-        pool = await self._open()
-        return await self.of(await self._program.memory.read(address, pool.name.size))
+    async def member(self, owner: Struct, name: str) -> str:
+        return await self.of(owner.data[owner.type.offset(name) :])
 
     async def of(self, data: bytes) -> str:
         """The name whose FName begins `data`."""
@@ -74,7 +72,7 @@ class Names:
             # An editor keeps each spelling of a name, which a game does not.
             shown = ["DisplayIndex"] if "DisplayIndex" in name.members else []
             unpack = name.unpacker("Number", "ComparisonIndex", *shown)
-            self._pool = _Pool(blocks, stride, offset_bits, block_bits, name, unpack, entry, header)
+            self._pool = _Pool(blocks, stride, offset_bits, block_bits, unpack, entry, header)
         return self._pool
 
     async def _entry(self, pool: _Pool, compared: int, shown: int) -> str:

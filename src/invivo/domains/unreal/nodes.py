@@ -2,13 +2,17 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple, TypeAlias
 
 from invivo.core.expressions import nodes
+from invivo.core.values import Kind, Value
 from invivo.domains.unreal import type_names
 from invivo.targets.api.model import LayoutField
+
+_ADDRESS = re.compile(r"0x[0-9a-fA-F]+")
 
 
 @dataclass(frozen=True)
@@ -122,3 +126,17 @@ def listed(label: str, values: Sequence[ValueNode]) -> Items:
 
 def enumerator(number: int, constants: Sequence[tuple[str, int]]) -> Number:
     return Number(next((name for name, each in constants if each == number), str(number)), number)
+
+
+def boolean(truth: bool) -> Number:
+    return Number("true" if truth else "false", truth)
+
+
+def typed(tree: nodes.Node, value: Value) -> Typed:
+    """The node for a value from the target.
+
+    A pointer's text is parsed, since it may be in a register, or on a stack that has changed.
+    """
+    found = _ADDRESS.match(value.text) if value.kind is Kind.POINTER else None
+    points_to = 0 if value.kind is Kind.NULL else found and int(found[0], 16)
+    return Typed(value.type, tree, value.address, points_to)

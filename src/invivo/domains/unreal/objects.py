@@ -112,12 +112,8 @@ class Objects:
             slots = (unpack(items[at : at + size]) for at in range(0, len(items), size))
             used = [(index, address) for index, (address, _) in enumerate(slots, start) if address]
             found = await memory.gather((address for _, address in used), table.base.size)
-            headers = [
-                header
-                for index, address in used
-                if address in found
-                and (header := table.header(address, found[address])).slot == index
-            ]
+            read = ((index, table.header(x, found[x])) for index, x in used if x in found)
+            headers = [header for index, header in read if header.slot == index]
             yield headers, len(used) - len(headers)
             start += count
 

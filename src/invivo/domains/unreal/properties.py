@@ -4,24 +4,11 @@ from contextlib import suppress
 from functools import partial
 
 from invivo.core.values import Status
-from invivo.domains.unreal import containers
+from invivo.domains.unreal import containers, nodes
 from invivo.domains.unreal.catalog import POINTER
 from invivo.domains.unreal.errors import BadValueError, UnknownLayoutError, check
 from invivo.domains.unreal.names import Names
-from invivo.domains.unreal.nodes import (
-    Entry,
-    Items,
-    Lazy,
-    Null,
-    Number,
-    Pointer,
-    Record,
-    Text,
-    Typed,
-    ValueNode,
-    at,
-    enumerator,
-)
+from invivo.domains.unreal.nodes import Entry, Items, Lazy, Record, Text, ValueNode
 from invivo.domains.unreal.objects import Objects
 from invivo.domains.unreal.program import Program, Struct
 from invivo.domains.unreal.reflection import Class, Property, Reflection
@@ -75,10 +62,10 @@ class Properties:
     def object_at(self, address: int) -> Lazy:
         return Lazy("UObject", address, partial(self._object, address))
 
-    def pointer_to(self, address: int) -> Pointer | Null:
-        return Pointer(address, self.object_at(address)) if address else Null()
+    def pointer_to(self, address: int) -> nodes.Pointer | nodes.Null:
+        return nodes.Pointer(address, self.object_at(address)) if address else nodes.Null()
 
-    async def handle_at(self, address: int) -> Pointer | Null:
+    async def handle_at(self, address: int) -> nodes.Pointer | nodes.Null:
         """Decodes a TObjectPtr, which in an editor can stand for an object that is not loaded."""
         handle = await self._program.memory.number(address)
         if handle & 1:
@@ -95,7 +82,7 @@ class Properties:
             return Text(await self._objects.path(address))
 
         native = await self._reflection.native_class(class_chain)
-        whole = at(address, native.name)
+        whole = nodes.at(address, native.name)
         members = [
             name,
             *(x for x in await self._members(address, class_chain) if x[0] not in native.members),
@@ -126,15 +113,14 @@ class Properties:
         return Lazy(field.kinds[0], address, partial(self._decode, address, field))
 
     def _sequence(self, label: str, slots: containers.Slots, field: Property) -> Items:
-        return Items(
-            label, slots.total, lambda n: Entry(None, self._value(slots.address(n), field))
-        )
+        value_at = partial(self._value, field=field)
+        return Items(label, slots.total, lambda n: Entry(None, value_at(slots.address(n))))
 
     async def _decode(self, address: int, field: Property) -> ValueNode:
         for kind in (each.removesuffix("Property") for each in field.kinds):
             if kind in _SIGNED + _UNSIGNED:
                 number = await self._integer(address, field)
-                return Number(str(number), number)
+                return nodes.Number(str(number), number)
             if kind in _NATIVE:
                 return await self._native(address, field, *_NATIVE[kind])
             if kind == "Object":
@@ -150,10 +136,10 @@ class Properties:
         is_signed = field.kinds[0].removesuffix("Property") in _SIGNED
         return await self._program.memory.number(address, field.size, is_signed)
 
-    async def _native(self, address: int, field: Property, *names: str) -> Typed:
+    async def _native(self, address: int, field: Property, *names: str) -> nodes.Typed:
         kind = await self._program.types.get(*names)
         _check_size(field, kind.size)
-        return at(address, kind.name)
+        return nodes.at(address, kind.name)
 
     async def _container(self, address: int, field: Property, name: str) -> Struct:
         native = await self._native(address, field, name)
@@ -162,8 +148,7 @@ class Properties:
     async def _bool(self, address: int, field: Property, details: Struct) -> ValueNode:
         offset, mask = details.number("ByteOffset"), details.number("FieldMask")
         check(offset < field.size and mask, "a bool property has no bit")
-        is_set = bool(await self._program.memory.number(address + offset, 1) & mask)
-        return Number("true" if is_set else "false", is_set)
+        return nodes.boolean(bool(await self._program.memory.number(address + offset, 1) & mask))
 
     async def _enum(self, address: int, field: Property, details: Struct) -> ValueNode:
         stored = field
@@ -171,7 +156,7 @@ class Properties:
             stored = await self._reflection.property(details.number("UnderlyingProp"))
             _check_size(field, stored.size)
         number, enum = await self._integer(address, stored), details.number("Enum")
-        return enumerator(number, await self._enumerators(enum) if enum else ())
+        return nodes.enumerator(number, await self._enumerators(enum) if enum else ())
 
     async def _enumerators(self, address: int) -> list[tuple[str, int]]:
         await self._objects.header(address)
@@ -181,10 +166,7 @@ class Properties:
             check(items.total <= MAX_ENUMERATORS, f"its enum has {items.total:,} names")
             entries = map(items.entry, range(items.total))
             pairs = [await self._program.struct_of(each.value) for each in entries]
-            return [
-                (await self._names.at(x.address + x.type.offset("Key")), x.signed("Value"))
-                for x in pairs
-            ]
+            return [(await self._names.member(x, "Key"), x.signed("Value")) for x in pairs]
         # From 5.7 on the names are kept in another way, but those of a C++ enum are known anyway.
         native = await self._program.types.find(await containers.string(await enum.part("CppType")))
         return list(native.constants) if native else []
@@ -194,7 +176,7 @@ class Properties:
         check(class_chain[0].size <= field.size, "a struct is larger than its property")
         native = await self._reflection.native_type(class_chain[0], "F")
         if native and native.size == field.size:
-            return at(address, native.name)
+            return nodes.at(address, native.name)
         return Record("", await self._members(address, class_chain))
 
     async def _array(self, address: int, field: Property, details: Struct) -> ValueNode:

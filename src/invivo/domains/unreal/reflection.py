@@ -7,7 +7,7 @@ from invivo.domains.unreal.catalog import Type
 from invivo.domains.unreal.errors import check
 from invivo.domains.unreal.names import Names
 from invivo.domains.unreal.objects import Objects
-from invivo.domains.unreal.program import Program, Struct
+from invivo.domains.unreal.program import Program
 
 MAX_CLASS_DEPTH = 64
 MAX_PROPERTIES = 10_000
@@ -80,7 +80,7 @@ class Reflection:
         field = await self._program.struct("FProperty", address)
         kinds = await self._kinds_of(field.number("ClassPrivate"))
         check("Property" in kinds, f"{address:#x} is no property")
-        name = _GENERATED_ENDING.sub("", await self._name_in(field, "NamePrivate"))
+        name = _GENERATED_ENDING.sub("", await self._names.member(field, "NamePrivate"))
         numbers = (field.signed(each) for each in ("Offset_Internal", "ElementSize", "ArrayDim"))
         found = Property(address, name, kinds, *numbers)
         check(found.size > 0 and found.count > 0, f"the property at {address:#x} has no size")
@@ -126,10 +126,7 @@ class Reflection:
             while current:
                 check(len(kinds) < MAX_CLASS_DEPTH, "the classes of a property form a cycle")
                 kind = await self._program.struct("FFieldClass", current)
-                kinds.append(await self._name_in(kind, "Name"))
+                kinds.append(await self._names.member(kind, "Name"))
                 current = kind.number("SuperClass")
             self._kinds[address] = tuple(kinds)
         return self._kinds[address]
-
-    async def _name_in(self, struct: Struct, member: str) -> str:
-        return await self._names.of(struct.data[struct.type.offset(member) :])

@@ -19,10 +19,6 @@ def pointee(name: str) -> str | None:
     return "void" if "(*)" in _outline(name) else None
 
 
-def is_array(name: str) -> bool:
-    return name.endswith("]")
-
-
 def template_of(name: str) -> str:
     """`TArray` for `UE::TArray<int>`."""
     return _outline(name).rpartition("::")[2].strip()

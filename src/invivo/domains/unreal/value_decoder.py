@@ -21,37 +21,30 @@ _is_unreal: dict[str, bool] = {}
 
 
 def around(target: Evaluator, below: Evaluate) -> Evaluate:
-    return partial(_evaluate, target, below)
-
-
-async def _evaluate(
-    target: Evaluator,
-    below: Evaluate,
-    expressions: Sequence[Expression],
-    scope: Scope,
-    limits: Limits,
-) -> Reading:
-    decoded = partial(_decoded, target, expressions, scope, limits)
-    was_unreal = _is_unreal.get(target.info().address)
-    if was_unreal and (reading := await decoded()):
-        return reading
-    trees = _trees(expressions)
-    has_steps = not all(isinstance(each, nodes.Name) for each in trees)
-    try:
-        plain = await below(expressions, scope, limits)
-    except InvivoError as error:
-        if error.code is Code.NOT_FOUND and has_steps and (reading := await decoded()):
+    async def evaluate(expressions: Sequence[Expression], scope: Scope, limits: Limits) -> Reading:
+        decoded = partial(_decoded, target, expressions, scope, limits)
+        was_unreal = _is_unreal.get(target.info().address)
+        if was_unreal and (reading := await decoded()):
             return reading
-        raise
-    is_suspect = (
-        any(map(_looks_unreal, plain.values))
-        or (has_steps and any(each.status is not Status.OK for each in plain.values))
-        # With the engine's natvis rules, a subscript succeeds and leaves no trace of its type.
-        or (was_unreal is None and any(x for each in trees for x in operands_in(each)))
-    )
-    if trees and is_suspect and (reading := await decoded()):
-        return reading
-    return plain
+        trees = _trees(expressions)
+        has_steps = not all(isinstance(each, nodes.Name) for each in trees)
+        try:
+            plain = await below(expressions, scope, limits)
+        except InvivoError as error:
+            if error.code is Code.NOT_FOUND and has_steps and (reading := await decoded()):
+                return reading
+            raise
+        is_suspect = (
+            any(map(_looks_unreal, plain.values))
+            or (has_steps and any(each.status is not Status.OK for each in plain.values))
+            # With the engine's natvis rules, a subscript succeeds and leaves no trace of its type.
+            or (was_unreal is None and any(x for each in trees for x in operands_in(each)))
+        )
+        if trees and is_suspect and (reading := await decoded()):
+            return reading
+        return plain
+
+    return evaluate
 
 
 async def _decoded(
