@@ -5,7 +5,6 @@ from invivo.answers import (  # noqa: F401
     diagnostics,
     documents,
     events,
-    memory,
     overview,
     probes,
     reports,
@@ -15,5 +14,4 @@ from invivo.answers import (  # noqa: F401
     ui,
     values,
     verdicts,
-    watches,
 )

@@ -3,8 +3,7 @@
 import re
 from collections.abc import Sequence
 
-from invivo.answers.formatting import command_line, optional
-from invivo.answers.output import last_lines, output_line
+from invivo.answers.formatting import command_line, last_lines, optional, output_line
 from invivo.core.text import Page, clip, cost, count, render
 from invivo.diagnose.builds import Build
 from invivo.documents.anchors import SEPARATOR

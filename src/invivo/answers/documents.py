@@ -5,27 +5,15 @@ from collections.abc import Iterable, Sequence
 from invivo.answers.diagnostics import add_diagnostics, add_line, severity_counts
 from invivo.answers.formatting import optional
 from invivo.core.text import Page, clip, count, more, render
-from invivo.documents.model import (
-    CheckState,
-    DocumentPage,
-    Edited,
-    Excerpts,
-    Feedback,
-    Hits,
-    Hover,
-    Listing,
-    Outline,
-    Revision,
-    SourceLine,
-    Symbol,
-)
+from invivo.documents import model
 
 _HOVER_LINES = 40
 _MAX_NAMED = 3
+_INCOMPLETE = {model.CheckState.UNFINISHED: "unknown", model.CheckState.UNCHECKED: "not checked"}
 
 
 @render.register
-def _(result: DocumentPage, page: Page) -> None:
+def _(result: model.DocumentPage, page: Page) -> None:
     page.add_notes(result.notes)
     lines = result.lines
     traits = optional("   ({})", ", ".join(result.traits))
@@ -39,7 +27,7 @@ def _(result: DocumentPage, page: Page) -> None:
 
 
 @render.register
-def _(result: Listing, page: Page) -> None:
+def _(result: model.Listing, page: Page) -> None:
     page.add_notes(result.notes)
     page.add(f"{page.within(result.path)}: {count(result.total, 'entry', 'entries')}")
     left = result.total - result.offset + 1
@@ -47,14 +35,14 @@ def _(result: Listing, page: Page) -> None:
 
 
 @render.register
-def _(result: Excerpts, page: Page) -> None:
+def _(result: model.Excerpts, page: Page) -> None:
     page.add_notes(result.notes)
     for excerpt in result.excerpts:
         _add_runs(page, excerpt.path, excerpt.lines, excerpt.left_out)
 
 
 @render.register
-def _(result: Hits, page: Page) -> None:
+def _(result: model.Hits, page: Page) -> None:
     page.add_notes(result.notes)
     found = count(result.total, result.what, "matches" if result.what == "match" else "")
     about = optional(" {}", result.about)
@@ -68,7 +56,7 @@ def _(result: Hits, page: Page) -> None:
 
 
 @render.register
-def _(result: Edited, page: Page) -> None:
+def _(result: model.Edited, page: Page) -> None:
     page.add_notes(result.notes)
     written = result.revisions if result.change else ()
     added, removed = sum(x.added for x in written), sum(x.removed for x in written)
@@ -77,7 +65,8 @@ def _(result: Edited, page: Page) -> None:
     unshown = [each for each in written if each.left_out and not each.lines]
     for revision in result.revisions:
         if revision.before:
-            _add_preview(page, revision)
+            _add_runs(page, revision.path, revision.before, 0)
+            page.add(*(f"    →│{line.text}" for line in revision.lines), is_source=True)
         elif revision.lines:
             _add_runs(page, revision.path, revision.lines, revision.left_out)
     if unshown:
@@ -86,14 +75,14 @@ def _(result: Edited, page: Page) -> None:
 
 
 @render.register
-def _(result: Feedback, page: Page) -> None:
+def _(result: model.Feedback, page: Page) -> None:
     page.add_notes(result.notes)
     _add_feedback(result, page)
 
 
 @render.register
-def _(result: Outline, page: Page) -> None:
-    def lines(symbol: Symbol) -> list[str]:
+def _(result: model.Outline, page: Page) -> None:
+    def lines(symbol: model.Symbol) -> list[str]:
         last = f"-{symbol.last_line}" if symbol.last_line > symbol.line else ""
         extent = f"{symbol.line}{last}"
         return [f"{'  ' * (symbol.depth + 1)}{extent} {symbol.kind} {clip(symbol.name, 120)}"]
@@ -107,7 +96,7 @@ def _(result: Outline, page: Page) -> None:
 
 
 @render.register
-def _(result: Hover, page: Page) -> None:
+def _(result: model.Hover, page: Page) -> None:
     lines = result.text.expandtabs(4).splitlines()
     page.add(f"`{result.name}` at {page.within(result.path)}:{result.line}")
     page.add(*(f"  | {clip(line, 300)}" for line in lines[:_HOVER_LINES]))
@@ -115,7 +104,7 @@ def _(result: Hover, page: Page) -> None:
         page.add(f"… {count(len(lines) - _HOVER_LINES, 'more line')}: see its `definition`")
 
 
-def _add_runs(page: Page, path: str, lines: Sequence[SourceLine], left_out: int) -> None:
+def _add_runs(page: Page, path: str, lines: Sequence[model.SourceLine], left_out: int) -> None:
     """Add the lines, with a `path:line` heading above each consecutive run of them."""
     previous = -1
     for line in lines:
@@ -127,16 +116,11 @@ def _add_runs(page: Page, path: str, lines: Sequence[SourceLine], left_out: int)
         page.add(f"… {count(left_out, 'more line')}: `read` with offset={previous + 1}")
 
 
-def _add_preview(page: Page, revision: Revision) -> None:
-    _add_runs(page, revision.path, revision.before, 0)
-    page.add(*(f"    →│{line.text}" for line in revision.lines), is_source=True)
-
-
-def _add_feedback(feedback: Feedback, page: Page) -> None:
+def _add_feedback(feedback: model.Feedback, page: Page) -> None:
     checks = feedback.checks
-    done = [each for each in checks if each.state is CheckState.COMPLETE]
+    done = [each for each in checks if each.state is model.CheckState.COMPLETE]
     is_partial = len(done) < len(checks)
-    for state, word in ((CheckState.UNFINISHED, "unknown"), (CheckState.UNCHECKED, "not checked")):
+    for state, word in _INCOMPLETE.items():
         for remark in dict.fromkeys(x.remark for x in checks if x.state is state):
             paths = [x.path for x in checks if (x.state, x.remark) == (state, remark)]
             which = f" for {_names(page, paths)}" if set(paths) != {x.path for x in checks} else ""

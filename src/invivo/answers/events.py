@@ -1,4 +1,4 @@
-"""The answers of `events`, and of the tools that feed it."""
+"""The answers of `events`, of the tools that feed it, and of `watch`."""
 
 import time
 
@@ -8,8 +8,10 @@ from invivo.core.events import MAX_SHOWN, VALUE_BYTES, Event, EventKind, EventPa
 from invivo.core.text import Page, clip, count, render
 from invivo.diagnose.capture import LARGEST_EVENT, TOKEN_VARIABLE, URL_VARIABLE, CaptureEndpoint
 from invivo.diagnose.logs import Following
+from invivo.diagnose.watches import Changed, Watched
 
 _CALL_WIDTH = 1000
+_WATCH_WIDTH = 200
 
 
 @render.register
@@ -44,6 +46,28 @@ def _(result: CaptureEndpoint, page: Page) -> None:
         f"`events` has what {result.target} sends: cursor={result.cursor}",
     )
     page.add_notes([f"what invivo starts finds both in {URL_VARIABLE} and {TOKEN_VARIABLE}"])
+
+
+@render.register
+def _(result: Watched, page: Page) -> None:
+    page.add_notes(["read while running" if result.running else "the program is stopped"])
+    if result.resync:
+        page.add("resync: the cursor is too old or from another run, so this is the whole state")
+    page.add(f"cursor={result.cursor}" + (" (more follow)" if result.more else ""))
+    if result.changes is None:
+        width = min(page.room // (4 * len(result.values)), _WATCH_WIDTH)
+        page.add(*(f"{clip(x.name, _WATCH_WIDTH)} = {inline(x, width)}" for x in result.values))
+    elif result.changes:
+        page.add(*map(change_line, result.changes))
+    else:
+        page.add("no changes")
+
+
+def change_line(change: Changed) -> str:
+    clock = time.strftime("%H:%M:%S", time.localtime(change.time)) + f"{change.time % 1:.6f}"[1:3]
+    before = f" (was {inline(change.before, _WATCH_WIDTH // 2)})" if change.before else ""
+    name = clip(change.after.name, _WATCH_WIDTH)
+    return f"{clock} {name} = {inline(change.after, _WATCH_WIDTH)}{before}"
 
 
 def _numbered_line(event: Event) -> str:

@@ -2,20 +2,12 @@
 
 from collections.abc import Iterator
 
+from invivo.answers import frames
 from invivo.answers.formatting import command_line, optional
-from invivo.answers.frames import (
-    activity,
-    caveats,
-    frame_line,
-    place,
-    thread_title,
-    user_stack,
-    values_line,
-)
 from invivo.core.text import Page, clip
 from invivo.core.values import Value
 from invivo.diagnose.deadlock import cycles
-from invivo.targets.api.model import Failure, FailureKind, RelatedStack, Thread, WaitKind
+from invivo.targets.api.model import Failure, FailureKind, Thread, WaitKind
 
 _FRAMES = 8
 _FRAMES_WITH_VALUES = 4
@@ -29,8 +21,8 @@ def cause(failure: Failure) -> str:
 
 
 def in_brief(failure: Failure, page: Page) -> str:
-    frames = failure.threads[0].user_frames if failure.threads else []
-    return clip(cause(failure), 200) + (f"   {place(frames[0], page)}" if frames else "")
+    own = failure.threads[0].user_frames if failure.threads else []
+    return clip(cause(failure), 200) + (f"   {frames.place(own[0], page)}" if own else "")
 
 
 def threads_shown(failure: Failure) -> list[Thread]:
@@ -41,8 +33,8 @@ def threads_shown(failure: Failure) -> list[Thread]:
 
 def failure_caveats(failure: Failure) -> Iterator[str]:
     for thread in threads_shown(failure):
-        frames = thread.user_frames[:_FRAMES]
-        yield from caveats(frames, values_shown=any(each.variables for each in frames))
+        own = thread.user_frames[:_FRAMES]
+        yield from frames.caveats(own, values_shown=any(each.variables for each in own))
 
 
 def details(failure: Failure, page: Page) -> list[str]:
@@ -55,26 +47,24 @@ def details(failure: Failure, page: Page) -> list[str]:
     for thread in failure.threads[:1]:
         waits = thread.wait is not None and thread.wait.kind is not WaitKind.OTHER
         if len(failure.threads) > 1 or waits:
-            doing = f" {activity(thread, failure.threads)}" if waits else ""
-            lines.append(f"  thread {thread_title(thread)} of {len(failure.threads)}{doing}")
-        lines += user_stack(thread, page, _FRAMES, _FRAMES_WITH_VALUES, shown)
+            doing = f" {frames.activity(thread, failure.threads)}" if waits else ""
+            lines.append(f"  thread {frames.thread_title(thread)} of {len(failure.threads)}{doing}")
+        lines += frames.user_stack(thread, page, _FRAMES, _FRAMES_WITH_VALUES, shown)
     return lines + related_lines(failure, page, shown)
 
 
 def related_lines(failure: Failure, page: Page, shown: set[Value]) -> list[str]:
-    return [line for each in failure.related for line in _related(each, failure, page, shown)]
-
-
-def _related(stack: RelatedStack, failure: Failure, page: Page, shown: set[Value]) -> list[str]:
-    frames = [each for each in stack.frames if not each.library] or list(stack.frames)
-    lines = [f"  {stack.title}: {clip(stack.message, 200)}".rstrip()]
+    lines = []
     above = {each.variables for thread in failure.threads[:1] for each in thread.frames}
-    for frame in frames[:_RELATED_FRAMES]:
-        # Only a frame with variables is worth naming to `inspect`.
-        line = frame_line(frame, page)
-        lines.append(f"    {line if frame.variables else line.partition(' ')[2]}")
-        if frame.variables not in above and (values := values_line(frame, shown)):
-            lines.append(f"        {values}")
+    for stack in failure.related:
+        own = [each for each in stack.frames if not each.library] or list(stack.frames)
+        lines.append(f"  {stack.title}: {clip(stack.message, 200)}".rstrip())
+        for frame in own[:_RELATED_FRAMES]:
+            # Only a frame with variables is worth naming to `inspect`.
+            line = frames.frame_line(frame, page)
+            lines.append(f"    {line if frame.variables else line.partition(' ')[2]}")
+            if frame.variables not in above and (values := frames.values_line(frame, shown)):
+                lines.append(f"        {values}")
     return lines
 
 
@@ -85,8 +75,9 @@ def _deadlock(failure: Failure, page: Page) -> list[str]:
             assert before.wait is not None
             assert thread.wait is not None
             holds = f" holds {before.wait.what}," if before.wait.kind is WaitKind.LOCK else ""
-            where = "".join(f"   {place(each, page)}" for each in thread.user_frames[:1])
-            lines.append(f"  {thread_title(thread)}{holds} waits for {thread.wait.what}{where}")
+            where = "".join(f"   {frames.place(each, page)}" for each in thread.user_frames[:1])
+            title = frames.thread_title(thread)
+            lines.append(f"  {title}{holds} waits for {thread.wait.what}{where}")
     if len(lines) > _STUCK_THREADS:
         lines[_STUCK_THREADS:] = [f"  (and {len(lines) - _STUCK_THREADS} more)"]
     return lines

@@ -1,10 +1,11 @@
-"""Formats a value or a command on one line, and joins the optional parts of a line."""
+"""Formats a value, a command or output as lines, and joins the optional parts of a line."""
 
 import re
 from collections.abc import Sequence
 
-from invivo.core.text import clip, escape
+from invivo.core.text import clip, cost, escape
 from invivo.core.values import Kind, Status, Value
+from invivo.targets.api.report import Line
 
 CONTAINERS = (Kind.RECORD, Kind.SEQUENCE, Kind.MAP)
 _SHORTEST = 12
@@ -63,6 +64,20 @@ def heading(child: Value) -> str:
 def command_line(command: Sequence[str], width: int = 160) -> str:
     words = (each if re.fullmatch(r"[^\s'\"]+", each) else f"'{each}'" for each in command)
     return clip(" ".join(words), width)
+
+
+def last_lines(lines: Sequence[Line], room: int) -> Sequence[Line]:
+    start = len(lines)
+    while start and (room := room - cost(output_line(lines[start - 1]))) >= 0:
+        start -= 1
+    return lines[min(start, len(lines) - 1) :]
+
+
+def output_line(line: Line) -> str:
+    text = clip(line.text.expandtabs(4), 300)
+    if line.stream == "gap":
+        return f"  ({text})"
+    return f"  debug | {text}" if line.stream == "debug" else f"  | {text}"
 
 
 def _part_of_a_summary(part: Value) -> str:

@@ -3,11 +3,9 @@
 from invivo.answers import traces
 from invivo.answers.events import event_gist
 from invivo.answers.failures import cause, details, failure_caveats, in_brief
-from invivo.answers.formatting import command_line, optional
-from invivo.answers.output import last_lines, output_line
+from invivo.answers.formatting import command_line, last_lines, optional, output_line
 from invivo.answers.probes import table
 from invivo.answers.tests import add_failed_tests, failed_summary, passed_summary, problem_lines
-from invivo.answers.traces import totals, trace_notes
 from invivo.core.text import Page, clip, cost, count, render, size
 from invivo.targets.api.model import Failure, FailureKind, WaitKind
 from invivo.targets.api.report import Outcome, Report
@@ -47,18 +45,14 @@ def headline(report: Report) -> str:
 
 
 @render.register
-def _(result: Report, page: Page) -> None:
-    add_report(result, page, "")
-
-
-def add_report(report: Report, page: Page, prefix: str) -> None:
+def add_report(report: Report, page: Page, prefix: str = "") -> None:
     first = next(iter(report.failures), None)
     advice = _ADVICE.get(first.identity) if first and first.kind is FailureKind.HANG else None
     if first and any(x.wait and x.wait.kind is WaitKind.LOCK for x in first.threads[:1]):
         advice = None
     caveats = failure_caveats(first) if first else ()
     page.add_notes([*caveats, *report.notes, *([advice] if advice else [])])
-    page.add_notes(trace_notes(report.trace) if report.trace else ())
+    page.add_notes(traces.trace_notes(report.trace) if report.trace else ())
     stored = optional("   report {} with dump" if report.has_dump else "   report {}", report.id)
     page.add(f"{prefix}{headline(report)}{stored}")
     _add_failures(report, page)
@@ -116,7 +110,7 @@ def _tests_say_it_all(report: Report) -> bool:
 
 
 def _add_trace(report: Report, trace: TraceSummary, page: Page) -> None:
-    page.add(f"trace: {totals(trace)}", *traces.table(trace, _TRACED_ROWS))
+    page.add(f"trace: {traces.totals(trace)}", *traces.table(trace, _TRACED_ROWS))
     shown = sum(each.call is not None for each in report.last_events)
     if not report.last_events and trace.calls:
         first = sorted(trace.calls, key=lambda each: each.started)[:_CALLS]

@@ -1,16 +1,17 @@
-"""The answer of `evaluate`, and of `inspect` for one frame."""
+"""The answers of `evaluate` and `read_memory`, and of `inspect` for one frame."""
 
 from dataclasses import dataclass
 
 from invivo.answers.formatting import CONTAINERS, heading, inline, joined, label, optional
 from invivo.answers.frames import caveats, frame_line
-from invivo.core.text import Page, clip, cost, render
+from invivo.core.text import Page, clip, cost, count, render
 from invivo.core.values import Kind, Status, Value
 from invivo.targets.api.model import Reading
 
 _WIDTH = 140
 _UNLIMITED = 1 << 30
 _CLOSING_LINE = 60
+_ROW_BYTES = 16
 
 
 @dataclass(frozen=True)
@@ -19,6 +20,16 @@ class Variables:
 
     reading: Reading
     offset: int = 0
+
+
+@dataclass(frozen=True)
+class MemoryBlock:
+    """A read of `size` bytes. `hex` holds them up to the first unreadable one."""
+
+    address: int
+    size: int
+    status: Status
+    hex: str = ""
 
 
 @render.register
@@ -40,6 +51,24 @@ def _(result: Variables, page: Page) -> None:
     )
     if not values:
         page.add("  (no variables)")
+
+
+@render.register
+def _(result: MemoryBlock, page: Page) -> None:
+    data = bytes.fromhex(result.hex)
+
+    def row(start: int) -> list[str]:
+        part = data[start : start + _ROW_BYTES]
+        text = "".join(chr(each) if 32 <= each < 127 else "." for each in part)
+        return [f"{result.address + start:#x}  {part.hex(' '):<{3 * _ROW_BYTES}} |{text}|"]
+
+    def rest(shown: int) -> str:
+        left = count(result.size - shown * _ROW_BYTES, "more byte")
+        return f"… {left}: address={result.address + shown * _ROW_BYTES:#x}"
+
+    if page.add_each(range(0, len(data), _ROW_BYTES), row, rest) and len(data) < result.size:
+        missing = count(result.size - len(data), "byte")
+        page.add(f"{result.address + len(data):#x}  <{result.status}: {missing}>")
 
 
 def _introduce(reading: Reading, page: Page) -> None:

@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Hashable, Sequence
 
 from invivo.diagnose.deadlock import cycles
-from invivo.targets.api.model import Failure, FailureKind, Frame, Thread
+from invivo.targets.api.model import Failure, FailureKind, Thread
 from invivo.targets.api.report import Line, Report
 
 _FRAMES = 2
@@ -66,9 +66,5 @@ def _fingerprint(failure: Failure) -> Hashable:
 
 
 def _functions(thread: Thread) -> tuple[str, ...]:
-    return tuple(map(_name, thread.user_frames))
-
-
-def _name(frame: Frame) -> str:
     # A stripped binary has only offsets, which any edit moves.
-    return frame.function if frame.is_named else frame.module
+    return tuple(each.function if each.is_named else each.module for each in thread.user_frames)

@@ -31,6 +31,9 @@ _COMPARED_BYTES = 64
 # A program writes to a rotated file until it opens the new one.
 _LINGERING_S = 5
 
+# Returns the file that a path names now, if the policy allows it.
+Resolve = Callable[[], Path]
+
 
 @dataclass(frozen=True)
 class Following:
@@ -45,6 +48,7 @@ class _File:
     def __init__(self, path: Path, from_start: bool) -> None:
         self._file = LogFile(path)
         self.is_same = self._file.is_same
+        self.close = self._file.close
         self.last_grown = time.monotonic()
         self.move_to(0 if from_start else self._file.status.st_size)
 
@@ -81,20 +85,12 @@ class _File:
             self.last_grown = time.monotonic()
         return data
 
-    def close(self) -> None:
-        self._file.close()
-
 
 class _Log:
-    """One followed path. `resolve` returns the file that it names now, if the policy allows."""
+    """One followed path."""
 
     def __init__(
-        self,
-        name: str,
-        target: str,
-        resolve: Callable[[], Path],
-        events: EventLog,
-        redactor: Redactor,
+        self, name: str, target: str, resolve: Resolve, events: EventLog, redactor: Redactor
     ) -> None:
         self.target = target
         self._name = name
@@ -168,9 +164,7 @@ class Logs:
         self._logs: dict[Path, _Log] = {}
         self._polling: asyncio.Task[None] | None = None
 
-    def follow(
-        self, path: Path, target: str, resolve: Callable[[], Path], from_start: bool
-    ) -> Following:
+    def follow(self, path: Path, target: str, resolve: Resolve, from_start: bool) -> Following:
         if len(self._logs) >= MAX_LOGS and path not in self._logs:
             raise InvivoError(Code.TOO_LARGE, f"{MAX_LOGS} logs are followed", "`stop` one")
         cursor, name = self._events.cursor, printable(path.name)

@@ -21,7 +21,7 @@ from invivo.diagnose.excerpts import excerpts_of
 from invivo.diagnose.logs import NO_TARGET, Logs
 from invivo.diagnose.masked_output import OutputMasker, without_secrets
 from invivo.diagnose.replay_environment import secret_variables
-from invivo.diagnose.verify.baselines import baseline_of
+from invivo.diagnose.verify.snapshots import baseline_of
 from invivo.targets.api.control import Probe
 from invivo.targets.api.model import FailureKind, TestResult
 from invivo.targets.api.output import Output
@@ -73,7 +73,7 @@ class Runs:
         dump: bool,
         probes: Sequence[Probe],
         trace: Sequence[Selector],
-        times: int = 1,
+        times: int,
     ) -> Report:
         """Run up to `times` times. Return the report of the first failure, or of the last run."""
         folder = self.archive.new_dump() if dump else None

@@ -63,7 +63,7 @@ class _Watch:
         self._on_sample = on_sample
         self._address, self._runtime, texts = key
         self._expressions = [Expression(each) for each in texts]
-        self._epoch = f"w{secrets.token_hex(3)}"
+        self._epoch = ""
         self._program: tuple[str, ...] | None = None
         self._values: tuple[Value, ...] = ()
         self._changes: deque[Changed] = deque(maxlen=MAX_CHANGES)

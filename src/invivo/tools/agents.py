@@ -1,6 +1,7 @@
 """The `agents` toolset: a Python pad over the tools, the user's model, and sub-agents."""
 
 import asyncio
+from collections.abc import Sequence
 from typing import Annotated, Any
 
 from pydantic import BeforeValidator, Field
@@ -12,7 +13,7 @@ from invivo.agents.agent import Agent
 from invivo.agents.pad.pad import Pad
 from invivo.agents.results import AgentStatus, Cell, Completion, Delivered, Workflow
 from invivo.core.errors import Code, InvivoError
-from invivo.core.policy import Effect, Permit
+from invivo.core.policy import Effect, Permit, Policy
 from invivo.core.progress import reporting
 from invivo.core.registry import tool
 from invivo.core.tasks import uninterrupted
@@ -72,7 +73,8 @@ async def agent(
     """Give a question to a sub-agent that holds the debugger, and keep its steps out of your
     context. It knows only `prompt`, so name the command or pid. It works in the background, unless
     it ends within `wait_s`. Its answer cites reports and events."""
-    child_limits = await _child_limits(ctx, toolsets, max_turns, max_tokens, deny or [], read_only)
+    policy = await _child_policy(ctx, toolsets, deny or (), read_only)
+    child_limits = limits.AgentLimits(policy, max_turns, max_tokens)
     child = await Agent.start(node_of(ctx), child_limits, prompt, name or "")
     try:
         return await reporting(ctx.progress, "waiting", child.wait(wait_s))
@@ -133,7 +135,7 @@ async def agent_workflow(
     if objective is not None:
         if args is not None:
             raise InvivoError(Code.BAD_ARGUMENTS, "`args` is for a `script`", "Leave it out")
-        child_limits = await _child_limits(ctx, toolsets, max_turns, max_tokens)
+        child_limits = limits.AgentLimits(await _child_policy(ctx, toolsets), max_turns, max_tokens)
         work = workflows.pursue(node, child_limits, objective, max_rounds, timeout_s)
     else:
         ctx.policy.refuse_if_read_only("script")
@@ -145,14 +147,8 @@ async def agent_workflow(
     return await reporting(ctx.progress, "working", work)
 
 
-async def _child_limits(
-    ctx: Context,
-    toolsets: list[str] | None,
-    max_turns: int,
-    max_tokens: int,
-    deny: list[str] | None = None,
-    read_only: bool = False,
-) -> limits.AgentLimits:
+async def _child_policy(
+    ctx: Context, toolsets: list[str] | None, deny: Sequence[str] = (), read_only: bool = False
+) -> Policy:
     depth, known = node_of(ctx).depth + 1, await asyncio.to_thread(tools_of)
-    policy = limits.narrowed(ctx.policy, depth, known, toolsets, deny or (), read_only)
-    return limits.AgentLimits(policy, max_turns, max_tokens)
+    return limits.narrowed(ctx.policy, depth, known, toolsets, deny, read_only)

@@ -65,15 +65,13 @@ Signatures = dict[str, Text]
 class ProbeArgument(BaseModel):  # noqa: D101 - a docstring would get into the tools' schemas
     model_config = ConfigDict(extra="forbid", defer_build=True)
 
-    where: Annotated[Text | None, Field(description="file:line or a function")] = None
-    changes: Annotated[Text | None, Field(description="Watch this expression")] = None
-    throws: Annotated[Text | None, Field(description="Exception type, panic or *")] = None
-    when: Annotated[Text | None, Field(description="Condition")] = None
-    hits: Annotated[int | None, Field(ge=1, description="Act from this hit on")] = None
-    show: Annotated[list[Text] | None, Field(max_length=16, description="Expressions to log")] = (
-        None
-    )
-    stop: Annotated[bool | None, Field(description="True unless `show`")] = None
+    where: Text | None = Field(None, description="file:line or a function")
+    changes: Text | None = Field(None, description="Watch this expression")
+    throws: Text | None = Field(None, description="Exception type, panic or *")
+    when: Text | None = Field(None, description="Condition")
+    hits: int | None = Field(None, ge=1, description="Act from this hit on")
+    show: list[Text] | None = Field(None, max_length=16, description="Expressions to log")
+    stop: bool | None = Field(None, description="True unless `show`")
 
 
 Probes = Annotated[list[ProbeArgument], Field(max_length=MAX_PROBES)]

@@ -26,24 +26,7 @@ from invivo.documents.model import Edited
 from invivo.targets.api.control import Action, Stop
 from invivo.targets.api.protocols import Controlled, Launch, Scope, Traceable, Writable
 from invivo.targets.common.serving import require
-from invivo.tools.arguments import (
-    Command,
-    Environment,
-    FrameNumber,
-    Functions,
-    Index,
-    Input,
-    Live,
-    Probes,
-    Revision,
-    Runtime,
-    Signatures,
-    Text,
-    Word,
-    check_revision,
-    probes_of,
-    selectors,
-)
+from invivo.tools import arguments as arg
 from invivo.tools.context import Context
 
 _LAST_EVENTS = 5
@@ -58,23 +41,23 @@ Seconds = Annotated[float, Field(ge=0, le=3600)]
 @tool("debug", Effect.STARTS)
 async def launch(
     ctx: Context,
-    command: Command,
-    name: Text | None = None,
-    cwd: Text = ".",
-    env: Environment | None = None,
-    stdin: Input | None = None,
-    probes: Probes | None = None,
+    command: arg.Command,
+    name: arg.Text | None = None,
+    cwd: arg.Text = ".",
+    env: arg.Environment | None = None,
+    stdin: arg.Input | None = None,
+    probes: arg.Probes | None = None,
     auto_stop_s: Annotated[float, Field(gt=0, le=1e7)] | None = None,
     timeout_s: Seconds = 10,
     dump: bool = False,
-    runtime: Runtime = None,
-    trace: Functions | None = None,
-    signatures: Signatures | None = None,
+    runtime: arg.Runtime = None,
+    trace: arg.Functions | None = None,
+    signatures: arg.Signatures | None = None,
 ) -> Progressed:
     """Start a server, or a program to step through, under control. With stopping `probes` it waits
     up to `timeout_s` for the first stop. It ends after `auto_stop_s`, or with invivo. Its other
     arguments are those of `run`."""
-    wanted, traced = probes_of(probes), selectors(trace, signatures)
+    wanted, traced = arg.probes_of(probes), arg.selectors(trace, signatures)
     mark, cursor = ctx.events.mark, ctx.events.cursor
     prepared = ctx.runs.prepare(ctx.invocation(command, cwd, env, stdin, runtime))
     folder = ctx.archive.new_dump() if dump else None
@@ -98,24 +81,28 @@ async def launch(
 
 @tool("debug", Effect.CHANGES)
 async def breakpoints(
-    ctx: Context, target: Live, add: Probes | None = None, remove: list[int] | None = None
+    ctx: Context, target: arg.Live, add: arg.Probes | None = None, remove: list[int] | None = None
 ) -> ProbeList:
     """Add probes to a controlled target, or remove them by number. Lists them all as bound. Hits
     that do not stop go to `events`."""
-    wanted = probes_of(add)
+    wanted = arg.probes_of(add)
     async with ctx.targets.use(target, Controlled) as controlled:
         return ProbeList(tuple(await controlled.change_probes(wanted, remove or ())))
 
 
 @tool("debug", Effect.CHANGES)
 async def control(
-    ctx: Context, target: Live, action: Action, timeout_s: Seconds = 10, revision: Revision = None
+    ctx: Context,
+    target: arg.Live,
+    action: Action,
+    timeout_s: Seconds = 10,
+    revision: arg.Revision = None,
 ) -> Progressed:
     """Continue, step or pause a controlled target. Answers with the next stop and the locals that
     changed, the report if it ended, or `running` after `timeout_s`, which stops nothing."""
     mark = ctx.events.mark
     async with ctx.targets.use(target, Controlled) as controlled:
-        check_revision(controlled, revision)
+        arg.check_revision(controlled, revision)
         await controlled.begin(action)
     return await _outcome(ctx, controlled, timeout_s, mark)
 
@@ -123,25 +110,25 @@ async def control(
 @tool("debug", Effect.CHANGES)
 async def set_value(
     ctx: Context,
-    target: Live,
-    expression: Text,
-    value: Word,
-    expected: Word | None = None,
-    thread: Index | None = None,
-    frame: FrameNumber = None,
-    revision: Revision = None,
+    target: arg.Live,
+    expression: arg.Text,
+    value: arg.Word,
+    expected: arg.Word | None = None,
+    thread: arg.Index | None = None,
+    frame: arg.FrameNumber = None,
+    revision: arg.Revision = None,
 ) -> Change:
     """Change a variable in a stopped program. `value` is a literal, an enumerator, or `hex:` with
     the exact bytes. It is refused unless the old value is `expected`. `undo` reverts it."""
     parsed = Expression(expression)
     async with ctx.targets.use(target, Writable) as writable:
-        check_revision(writable, revision)
+        arg.check_revision(writable, revision)
         async with writable.cell(parsed, Scope(thread, frame)) as lvalue:
             return _logged(ctx, await uninterrupted(ctx.journal.apply(lvalue, value, expected)))
 
 
 @tool("debug", Effect.CHANGES, also_in=("source",))
-async def undo(ctx: Context, change: Text | None = None) -> Change | Edited:
+async def undo(ctx: Context, change: arg.Text | None = None) -> Change | Edited:
     """Revert a change or an edit, by default your latest. Refuses if it changed again since."""
     entry = ctx.journal.find(change)
     if not ctx.serves(toolset := "source" if entry.target == FILES else "debug"):
@@ -168,9 +155,8 @@ async def _outcome(ctx: Context, controlled: Controlled, seconds: float, mark: i
     if outcome is None and seconds > _QUICK_S:
         outcome = await reporting(ctx.progress, "waiting", controlled.outcome(seconds - _QUICK_S))
     events = ctx.events.since(mark, controlled.info().address, (EventKind.OUTPUT, EventKind.PROBE))
-    answer = Progressed(
-        "running", meanwhile=tuple(events[-_LAST_EVENTS:]), missed=len(events[:-_LAST_EVENTS])
-    )
+    last = tuple(events[-_LAST_EVENTS:])
+    answer = Progressed("running", meanwhile=last, missed=len(events) - len(last))
     if outcome is None:
         return answer
     if not isinstance(outcome, Stop):

@@ -38,26 +38,7 @@ from invivo.targets.common.archive import Record
 from invivo.targets.common.processes import list_processes
 from invivo.targets.common.serving import require
 from invivo.targets.common.wildcards import has_wildcards
-from invivo.tools.arguments import (
-    Command,
-    Environment,
-    FrameNumber,
-    Functions,
-    Index,
-    Input,
-    Live,
-    Probes,
-    Revision,
-    Runtime,
-    Signatures,
-    Target,
-    Text,
-    Times,
-    Word,
-    check_revision,
-    probes_of,
-    selectors,
-)
+from invivo.tools import arguments as arg
 from invivo.tools.context import Context
 
 _RECENT = 5
@@ -94,7 +75,7 @@ async def status(ctx: Context) -> ServerStatus:
 
 
 @tool("debug")
-async def processes(ctx: Context, name: Text | None = None) -> ProcessList:
+async def processes(ctx: Context, name: arg.Text | None = None) -> ProcessList:
     """Find the pid of a running program. `name` is part of its name or command line."""
     found = await asyncio.to_thread(list_processes, name, ctx.targets.runtime_finder())
     return ProcessList(tuple(found[:_MAX_PROCESSES]), len(found))
@@ -103,17 +84,17 @@ async def processes(ctx: Context, name: Text | None = None) -> ProcessList:
 @tool("debug", Effect.STARTS)
 async def run(
     ctx: Context,
-    command: Command,
-    cwd: Text = ".",
-    env: Environment | None = None,
-    stdin: Input | None = None,
-    probes: Probes | None = None,
+    command: arg.Command,
+    cwd: arg.Text = ".",
+    env: arg.Environment | None = None,
+    stdin: arg.Input | None = None,
+    probes: arg.Probes | None = None,
     timeout_s: Annotated[float, Field(gt=0, le=86400)] = 30,
     dump: bool = False,
-    runtime: Runtime = None,
-    trace: Functions | None = None,
-    signatures: Signatures | None = None,
-    times: Times = 1,
+    runtime: arg.Runtime = None,
+    trace: arg.Functions | None = None,
+    signatures: arg.Signatures | None = None,
+    times: arg.Times = 1,
 ) -> Report:
     """Start here for a crash, a hang or a failing test. Runs a command (no shell) and says
     `exited`, `failed`, `crashed` or `hung`, with the cause, source and variables, also behind
@@ -121,18 +102,18 @@ async def run(
     works on it. `probes` log values like print statements, and `trace` calls. `times` repeats
     it until it fails."""
     invocation = ctx.invocation(command, cwd, env, stdin, runtime, timeout_s)
-    wanted = probes_of(probes, may_stop=False)
-    return await ctx.runs.run(invocation, dump, wanted, selectors(trace, signatures), times)
+    wanted = arg.probes_of(probes, may_stop=False)
+    return await ctx.runs.run(invocation, dump, wanted, arg.selectors(trace, signatures), times)
 
 
 @tool("debug", Effect.STARTS)
 async def verify(
     ctx: Context,
-    report: Text | None = None,
-    build: Annotated[list[Word], Field(max_length=10_000)] | None = None,
+    report: arg.Text | None = None,
+    build: Annotated[list[arg.Word], Field(max_length=10_000)] | None = None,
     expect: Annotated[str, Field(min_length=1, max_length=65536)] | None = None,
-    times: Times = 1,
-    env: Environment | None = None,
+    times: arg.Times = 1,
+    env: arg.Environment | None = None,
 ) -> Verification:
     """Prove a fix. Runs `build`, replays a report (by default the last) and says, test by test,
     `fixed`, `not_verified`, `same_failure`, `different_failure` or `build_failed`. For wrong
@@ -159,10 +140,10 @@ async def verify(
 @tool("debug", Effect.DEPENDS)
 async def attach(
     ctx: Context,
-    target: Target,
-    name: Text | None = None,
+    target: arg.Target,
+    name: arg.Text | None = None,
     control: bool = False,
-    runtime: Runtime = None,
+    runtime: arg.Runtime = None,
 ) -> Attached:
     """Name a target, or take `control` of a process for breakpoints, steps and writes. It runs on,
     and survives even if invivo is killed. Reading needs no attach."""
@@ -175,7 +156,7 @@ async def attach(
 
 
 @tool("debug", Effect.DEPENDS)
-async def detach(ctx: Context, target: Live, kill: bool = False) -> Detached:
+async def detach(ctx: Context, target: arg.Live, kill: bool = False) -> Detached:
     """Let go of a target, which keeps running. `kill` ends one that invivo launched."""
     if kill:
         ctx.policy.refuse_if_read_only("kill")
@@ -188,20 +169,20 @@ async def detach(ctx: Context, target: Live, kill: bool = False) -> Detached:
 @tool("debug")
 async def inspect(
     ctx: Context,
-    target: Target,
-    thread: Index | None = None,
-    frame: FrameNumber = None,
-    offset: Annotated[Index, Field(le=_DEEPEST_OFFSET)] = 0,
+    target: arg.Target,
+    thread: arg.Index | None = None,
+    frame: arg.FrameNumber = None,
+    offset: Annotated[arg.Index, Field(le=_DEEPEST_OFFSET)] = 0,
     pause: bool = True,
-    revision: Revision = None,
-    runtime: Runtime = None,
+    revision: arg.Revision = None,
+    runtime: arg.Runtime = None,
 ) -> Overview | ThreadStack | Variables:
     """Why is it stuck or slow? Grouped stacks, CPU, memory and any deadlock; for a core or report,
     the crash. With `thread`, its whole stack; with `frame`, its variables. A process stops for
     milliseconds unless `pause` is false."""
     scope = Scope(thread, frame, pause)
     async with ctx.targets.use(target, Threaded, runtime) as threaded:
-        check_revision(threaded, revision)
+        arg.check_revision(threaded, revision)
         if frame is not None:
             return Variables(await threaded.variables(scope, Limits(items=12, text=200)), offset)
         if thread is None:
@@ -219,15 +200,15 @@ async def inspect(
 @tool("debug")
 async def evaluate(
     ctx: Context,
-    target: Target,
-    expressions: Annotated[list[Word], Field(min_length=1, max_length=100)],
-    thread: Index | None = None,
-    frame: FrameNumber = None,
+    target: arg.Target,
+    expressions: Annotated[list[arg.Word], Field(min_length=1, max_length=100)],
+    thread: arg.Index | None = None,
+    frame: arg.FrameNumber = None,
     depth: Annotated[int, Field(ge=0, le=10)] = 2,
-    offset: Annotated[Index, Field(le=1 << 40)] = 0,
+    offset: Annotated[arg.Index, Field(le=1 << 40)] = 0,
     limit: Annotated[int, Field(ge=1, le=10_000)] | None = None,
-    revision: Revision = None,
-    runtime: Runtime = None,
+    revision: arg.Revision = None,
+    runtime: arg.Runtime = None,
 ) -> Reading:
     """Read values with no side effects: `cfg.items[2]->name`, `map["key"]`, `v.size()`,
     `*(Foo*)0x1234`, `ptr[0..8]`. Globals are read without a stop; locals need `thread` or `frame`,
@@ -235,7 +216,7 @@ async def evaluate(
     parsed = [Expression(each) for each in expressions]
     limits = Limits(depth, offset) if limit is None else Limits(depth, offset, limit, limit)
     async with ctx.targets.use(target, Evaluator, runtime) as evaluator:
-        check_revision(evaluator, revision)
+        arg.check_revision(evaluator, revision)
         read = partial(with_decoders(evaluator), parsed, Scope(thread, frame))
         return await masked_page(read, limits, ctx.redactor)
 
@@ -243,13 +224,13 @@ async def evaluate(
 @tool("debug")
 async def symbols(
     ctx: Context,
-    target: Target,
-    pattern: Text | None = None,
-    type: Text | None = None,  # noqa: A002 - the argument's public name
-    address: Text | None = None,
-    offset: Index = 0,
+    target: arg.Target,
+    pattern: arg.Text | None = None,
+    type: arg.Text | None = None,  # noqa: A002 - the argument's public name
+    address: arg.Text | None = None,
+    offset: arg.Index = 0,
     limit: Annotated[int, Field(ge=1, le=500)] = 30,
-    runtime: Runtime = None,
+    runtime: arg.Runtime = None,
 ) -> Matches | TypeLayout | Place | ModuleList:
     """Give one of: `pattern` to find functions and globals (`*parse*`, `libfoo!init*`), `type` for
     a layout (or with `*` to find types), `address` to name what is there. With none, the modules

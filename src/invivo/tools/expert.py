@@ -9,7 +9,7 @@ from typing import Annotated
 from pydantic import Field
 
 from invivo.answers.control import Transcript
-from invivo.answers.memory import MemoryBlock
+from invivo.answers.values import MemoryBlock
 from invivo.core.errors import Code, InvivoError
 from invivo.core.events import Event, EventKind
 from invivo.core.expressions import parse

@@ -18,16 +18,7 @@ from invivo.diagnose.event_logger import TargetEventLogger
 from invivo.diagnose.watches import Watched
 from invivo.targets.api.protocols import History
 from invivo.targets.common.archive import REPORT_ID
-from invivo.tools.arguments import (
-    Functions,
-    Live,
-    Runtime,
-    Signatures,
-    Target,
-    Text,
-    Wait,
-    selectors,
-)
+from invivo.tools import arguments as arg
 from invivo.tools.context import Context
 
 # For an answer's own first lines.
@@ -37,17 +28,17 @@ _HEADING_BYTES = 400
 @tool("debug", Effect.CHANGES)
 async def trace(
     ctx: Context,
-    target: Target,
-    functions: Functions,
-    signatures: Signatures | None = None,
-    export: Text | None = None,
-    runtime: Runtime = None,
+    target: arg.Target,
+    functions: arg.Functions,
+    signatures: arg.Signatures | None = None,
+    export: arg.Text | None = None,
+    runtime: arg.Runtime = None,
 ) -> Traced:
     """Record real calls (arguments, result, time, caller) as `events`, without stopping the
     program. Takes names, wildcards, and the sets `@json` and `@http` for what was received and
     parsed. Replaces the traced set; `[]` stops and sums up. `signatures` gives C prototypes by
     name; `export` is a file for Perfetto."""
-    wanted, cursor = selectors(functions, signatures), ctx.events.cursor
+    wanted, cursor = arg.selectors(functions, signatures), ctx.events.cursor
     if path := export and ctx.policy.inside(export):
         chrome.require_replaceable(path)
     info, summary = await ctx.targets.trace(target, wanted, runtime, TargetEventLogger(ctx.runs))
@@ -65,11 +56,11 @@ async def trace(
 @tool("debug")
 async def watch(
     ctx: Context,
-    target: Live,
-    expressions: Annotated[list[Text], Field(min_length=1, max_length=32)],
-    cursor: Text | None = None,
-    wait_s: Wait = 0,
-    runtime: Runtime = None,
+    target: arg.Live,
+    expressions: Annotated[list[arg.Text], Field(min_length=1, max_length=32)],
+    cursor: arg.Text | None = None,
+    wait_s: arg.Wait = 0,
+    runtime: arg.Runtime = None,
 ) -> Watched:
     """Sample globals while the program runs. Gives their values and a `cursor`; with that and the
     same expressions, what changed since."""
@@ -80,12 +71,12 @@ async def watch(
 @tool("debug", also_in=("ui", "agents"))
 async def events(
     ctx: Context,
-    target: Target | None = None,
-    cursor: Text | None = None,
+    target: arg.Target | None = None,
+    cursor: arg.Text | None = None,
     kinds: list[EventKind] | None = None,
-    wait_s: Wait = 0,
+    wait_s: arg.Wait = 0,
     limit: Annotated[int, Field(ge=1, le=1000)] = 100,
-    contains: Text | None = None,
+    contains: arg.Text | None = None,
 ) -> EventPage:
     """Output, calls, stops, probe hits and faults, oldest first; also a report's. Pass its
     `cursor` to go on; `wait_s` waits for news; `contains` filters by text."""

@@ -15,6 +15,7 @@ from invivo.documents import (
     changing,
     editing,
     feedback,
+    model,
     projects,
     reading,
     rewriting,
@@ -22,16 +23,6 @@ from invivo.documents import (
     writing,
 )
 from invivo.documents.manager import has_scheme, with_notes
-from invivo.documents.model import (
-    BuildStatus,
-    DocumentPage,
-    Edited,
-    Feedback,
-    Hits,
-    Hover,
-    Listing,
-    Outline,
-)
 from invivo.documents.navigation import Subject
 from invivo.formats.encodings import EncodingChoice
 from invivo.tools.arguments import Command, Content, Encoding, Index, Name, Pattern, Text
@@ -60,7 +51,7 @@ async def read(
     limit: Annotated[int, Field(ge=1)] = 2000,
     column: Annotated[int, Field(ge=1, description="For a line that was cut")] = 1,
     encoding: Encoding | None = None,
-) -> DocumentPage | Listing:
+) -> model.DocumentPage | model.Listing:
     """Read a file as ANCHOR│text lines. `edit` takes the anchors, and they stay valid while their
     lines are untouched. A folder or a project file lists what it holds. It also takes report://,
     agent://, skill://, ctx:// and allowed web addresses."""
@@ -79,7 +70,7 @@ async def edit(
     edits: Edits | None = None,
     files: Annotated[list[FileEdits], Field(max_length=1000)] | None = None,
     encoding: Encoding | None = None,
-) -> Edited:
+) -> model.Edited:
     """Change lines by anchor, all or nothing. An edit is [FIRST, LAST, text] to replace those
     lines, both included ("" deletes them), or ["after", ANCHOR, text] or ["before", ...] to
     insert; "start" and "end" serve as that ANCHOR too. Give text without anchors. `files` batches
@@ -101,7 +92,7 @@ async def write(
     content: Content,
     encoding: Encoding | None = None,
     line_ends: Literal["LF", "CRLF"] | None = None,
-) -> Edited:
+) -> model.Edited:
     """Create a file, or replace all of one. It keeps its encoding, and its line ends unless
     `content` has a CR or `line_ends` is set. Answers with anchors and diagnostics, or `stale` if
     the file has changes that you were not shown."""
@@ -128,7 +119,7 @@ async def search(
     ignore_case: bool = False,
     offset: Index = 0,
     encoding: Encoding | None = None,
-) -> Hits:
+) -> model.Hits:
     """Find lines with this text, or this `regex`; with `syntax`, code of this shape, such as
     `charge($A, $$$REST)`. It honours .gitignore, and its hits carry anchors for `edit`."""
     if syntax and (regex or ignore_case):
@@ -154,7 +145,7 @@ async def rewrite(
     path: Text = ".",
     language: Text | None = None,
     apply: bool = False,
-) -> Edited:
+) -> model.Edited:
     """Replace code by its shape in many files: `log($MSG, $$$REST)` with `warn($MSG)`. It only
     previews unless `apply` is set."""
     if apply:
@@ -166,7 +157,7 @@ async def rewrite(
 @tool("source", Effect.DEPENDS)
 async def code(
     ctx: Context, path: Text, action: Action, line: Line = None, name: Name | None = None
-) -> Hits | Hover | Outline | Feedback | Edited:
+) -> model.Hits | model.Hover | model.Outline | model.Feedback | model.Edited:
     """Ask the language server. `definition`, `references` and `hover` are about `name`, in `line`
     if that is given. `symbols` outlines the file. `format` changes it."""
     documents = ctx.documents
@@ -190,7 +181,7 @@ async def code(
 
 
 @tool("source", Effect.CHANGES)
-async def rename(ctx: Context, path: Text, name: Name, to: Name, line: Line = None) -> Edited:
+async def rename(ctx: Context, path: Text, name: Name, to: Name, line: Line = None) -> model.Edited:
     """Rename a symbol that `path` mentions, in every file, by its meaning. `line` picks one of
     several with that name."""
     subject = await ctx.documents.run_locked(partial(Subject, path=path, name=name, line=line))
@@ -198,13 +189,13 @@ async def rename(ctx: Context, path: Text, name: Name, to: Name, line: Line = No
 
 
 @tool("source", Effect.CHANGES)
-async def move(ctx: Context, path: Text, to: Text) -> Edited:
+async def move(ctx: Context, path: Text, to: Text) -> model.Edited:
     """Move a file or folder to a new path. Its anchors go with it; imports are not updated."""
     return ctx.logged(await ctx.documents.answer(partial(changing.move, path=path, to=to)))
 
 
 @tool("source", Effect.CHANGES)
-async def remove(ctx: Context, path: Text) -> Edited:
+async def remove(ctx: Context, path: Text) -> model.Edited:
     """Delete a file or an empty folder. `undo` brings it back."""
     return ctx.logged(await ctx.documents.answer(partial(changing.remove, path=path)))
 
@@ -228,11 +219,11 @@ async def build(
         result = await builds.build(ctx.runs, ctx.build_steps(project))
     else:
         what = f"no {projects.KNOWN} is there, so nothing was built. Give `command`"
-        return builds.Build(BuildStatus.UNKNOWN, problem=what)
+        return builds.Build(model.BuildStatus.UNKNOWN, problem=what)
     excerpts = await feedback.lines_of(documents, result.diagnostics)
     return dataclasses.replace(result, excerpts=excerpts)
 
 
-async def _checked(ctx: Context, written: editing.Written) -> Edited:
+async def _checked(ctx: Context, written: editing.Written) -> model.Edited:
     ctx.logged(written.edited)
     return await reporting(ctx.progress, "checking", feedback.with_feedback(ctx.documents, written))

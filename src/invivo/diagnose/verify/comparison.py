@@ -134,9 +134,8 @@ def _by_named_failures(original: Report, results: Sequence[TestResult], absence:
         known |= {each.id for each in cases}
         if cases:
             # The failure does not say which case of a function it was in, so each must pass.
-            worst = min(
-                cases, key=lambda x: (not x.outcome.is_failure, x.outcome is TestOutcome.PASSED)
-            )
+            failed = [each for each in cases if each.outcome.is_failure]
+            worst = min(failed or cases, key=lambda each: each.outcome is TestOutcome.PASSED)
             before = StoredTest(worst.id, TestOutcome.FAILED)
             found.add_failed(Mended(before, worst, failure=failure))
         elif failure.test:

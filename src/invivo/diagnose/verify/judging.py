@@ -1,6 +1,7 @@
-"""The verdict on one replay, before its source and its build are looked at."""
+"""The verdict on one replay by itself, and how many must pass if the failure is flaky."""
 
-from collections.abc import Sequence
+import math
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from invivo.core.text import first_of
@@ -10,10 +11,13 @@ from invivo.diagnose.verify.comparison import Comparison, compare_tests
 from invivo.diagnose.verify.model import Doubt, Verdict
 from invivo.targets.api.model import TestOutcome
 from invivo.targets.api.report import Line, Outcome, Report
-from invivo.targets.common.baseline import Baseline
+from invivo.targets.common.baseline import Baseline, Replays
 
 IF_THE_TEST_WAS_WRONG = "If the test itself was wrong, `run` makes a new report without it"
 NAMED_IN_A_DOUBT = 3
+# The chance that a fault which is still there passes for fixed.
+_RISK = 0.05
+MAX_REPLAYS = 1000
 
 
 class Original(NamedTuple):
@@ -32,6 +36,22 @@ class Judgement(NamedTuple):
     doubts: Sequence[Doubt] = ()
 
 
+class Flakiness(NamedTuple):
+    """How often the faulty program failed and passed."""
+
+    failed: int
+    passed: int
+
+    @property
+    def runs(self) -> int:
+        return self.failed + self.passed
+
+    @property
+    def replays_needed(self) -> int:
+        needed = math.ceil(math.log(_RISK) / math.log(self.passed / self.runs))
+        return min(needed, MAX_REPLAYS)
+
+
 def judge(original: Original, replay: Finished) -> Judgement:
     report = replay.report
     tests = None
@@ -45,6 +65,15 @@ def judge(original: Original, replay: Finished) -> Judgement:
         return Judgement(verdict, tests)
     doubts = _doubts(report, tests)
     return Judgement(Verdict.NOT_VERIFIED if doubts else Verdict.FIXED, tests, doubts)
+
+
+def flakiness_of(report: Report, history: Iterable[Replays]) -> Flakiness | None:
+    """None unless the program is known to have passed while it had the fault."""
+    faulty = [each for each in history if not each.had_changes or (each.failed and each.passed)]
+    passed = report.number - 1 + sum(each.passed for each in faulty)
+    if report.has_passed or not passed:
+        return None
+    return Flakiness(1 + sum(each.failed for each in faulty), passed)
 
 
 def _failure(original: Original, replay: Finished, tests: Comparison | None) -> Verdict | None:

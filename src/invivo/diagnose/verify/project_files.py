@@ -13,12 +13,8 @@ from invivo.targets.api.report import Report
 C_SUFFIXES = (".c", ".cc", ".cpp", ".cxx", ".h", ".hh", ".hpp", ".hxx", ".inc", ".inl", ".ipp")
 JVM_SUFFIXES = (".java", ".kt", ".scala", ".groovy")
 TYPESCRIPT_SUFFIXES = (".ts", ".tsx", ".mts", ".cts")
-SOURCE_SUFFIXES = (
-    *C_SUFFIXES,
-    *JVM_SUFFIXES,
-    *TYPESCRIPT_SUFFIXES,
-    *(".js", ".jsx", ".mjs", ".cjs", ".go", ".rs", ".py", ".sh"),
-)
+_OTHER_SUFFIXES = (".js", ".jsx", ".mjs", ".cjs", ".go", ".rs", ".py", ".sh")
+SOURCE_SUFFIXES = (*C_SUFFIXES, *JVM_SUFFIXES, *TYPESCRIPT_SUFFIXES, *_OTHER_SUFFIXES)
 
 _INSTALLED = {"node_modules", "site-packages", "dist-packages"}
 _NOT_THE_PROJECTS = {*_INSTALLED, "__pycache__", "htmlcov"}

@@ -1,19 +1,22 @@
-"""Records digests of a project's files after a run, so that a later change can be detected."""
+"""Records a run's tests and digests of its project's files, so that `verify` can see a change."""
 
 import hashlib
 import os
 import stat
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from functools import lru_cache
 from itertools import chain
 from pathlib import Path
 
+from invivo.core.redaction import Redactor
 from invivo.core.text import printable
+from invivo.diagnose.test_reports import stored_tests
 from invivo.diagnose.verify.project_files import roots_of, walk
+from invivo.targets.api.model import TestResult
 from invivo.targets.api.report import Report
-from invivo.targets.common.baseline import Snapshot
+from invivo.targets.common.baseline import Baseline, Declaration, Snapshot
 from invivo.targets.common.processes import is_installed
 
 # Files past these limits are judged by their times.
@@ -24,7 +27,27 @@ MAX_FILE_BYTES = 1 << 20
 CLOCK_TICK_S = 0.02
 
 
-def take_snapshot(report: Report, workspace: Path) -> Snapshot:
+def baseline_of(
+    report: Report, tests: Sequence[TestResult], workspace: Path, redactor: Redactor
+) -> Baseline:
+    """Record a run's tests and files. This reads files, so call it in a worker thread."""
+    declarations = _declarations(tests, report.cwd)
+    return Baseline(stored_tests(tests, redactor), declarations, _snapshot(report, workspace))
+
+
+def _declarations(tests: Sequence[TestResult], folder: str) -> dict[int, Declaration]:
+    failed = {position: each for position, each in enumerate(tests) if each.outcome.is_failure}
+    if not failed:
+        return {}
+    # Its lexers are slow to import.
+    from invivo.diagnose.verify.declarations import TestSources
+
+    sources = TestSources(folder)
+    found = {position: sources.declaration(each) for position, each in failed.items()}
+    return {position: each for position, each in found.items() if each}
+
+
+def _snapshot(report: Report, workspace: Path) -> Snapshot:
     if report.has_passed:
         # Few such runs are ever verified, and times serve for those.
         return Snapshot(time.time())

@@ -12,13 +12,9 @@ from typing import NamedTuple
 
 from invivo.core.errors import InvivoError
 from invivo.core.text import printable
+from invivo.diagnose.verify import project_files
 from invivo.diagnose.verify.changes import Changes
-from invivo.diagnose.verify.project_files import (
-    C_SUFFIXES,
-    JVM_SUFFIXES,
-    TYPESCRIPT_SUFFIXES,
-    is_installed_code,
-)
+from invivo.diagnose.verify.project_files import C_SUFFIXES, JVM_SUFFIXES, TYPESCRIPT_SUFFIXES
 from invivo.targets.api.report import Report
 from invivo.targets.common.processes import is_installed
 
@@ -38,17 +34,10 @@ class Stale(NamedTuple):
     is_certain: bool = True
 
 
-class StaleProducts(NamedTuple):
-    """The stale products, and notes about the binaries that could not be checked."""
-
-    found: list[Stale]
-    notes: list[str]
-
-
 async def find_stale(
     report: Report, test_files: Iterable[str], changes: Changes, sources_of: SourcesOf
-) -> StaleProducts:
-    """Check the binaries, classes, scripts and bytecode that the run of `report` used."""
+) -> tuple[list[Stale], list[str]]:
+    """The stale products that the run of `report` used, and notes on the unchecked binaries."""
     project = _Project(changes)
     found, notes = [], []
     for binary in project.binaries(report)[:MAX_BINARIES]:
@@ -63,7 +52,7 @@ async def find_stale(
         found += await asyncio.to_thread(project.native, binary, sources, has_run)
     others = project.classes(report), project.scripts(report, test_files), project.bytecode()
     found += await asyncio.to_thread(lambda: [each for kind in others for each in kind])
-    return StaleProducts(found, notes)
+    return found, notes
 
 
 def is_built_by_the_run(stale: Stale, report: Report) -> bool:
@@ -87,7 +76,8 @@ class _Project:
 
     def binaries(self, report: Report) -> list[Path]:
         """The binaries that ran, and the project's libraries, since a report omits some."""
-        used = [Path(x) for x in report.binaries if not (is_installed(x) or is_installed_code(x))]
+        own = (each for each in report.binaries if not is_installed(each))
+        used = [Path(each) for each in own if not project_files.is_installed_code(each)]
         libraries = [self._newest(name) for name in self._by_name if _LIBRARY.search(name)]
         names = {each.name for each in used}
         others = [each for each in libraries if each and each.name not in names]

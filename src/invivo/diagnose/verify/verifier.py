@@ -3,7 +3,7 @@
 import asyncio
 import time
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -13,21 +13,14 @@ from invivo.core.text import count, first_of, printable
 from invivo.diagnose import builds
 from invivo.diagnose.fingerprint import fingerprints
 from invivo.diagnose.runs import Finished, Runs
-from invivo.diagnose.verify import rewrites
+from invivo.diagnose.verify import judging, rewrites
 from invivo.diagnose.verify.changes import Changes, find_changes
 from invivo.diagnose.verify.comparison import Comparison, Mended, compare_tests
-from invivo.diagnose.verify.flakiness import flakiness_of
-from invivo.diagnose.verify.judging import (
-    IF_THE_TEST_WAS_WRONG,
-    NAMED_IN_A_DOUBT,
-    Judgement,
-    Original,
-    judge,
-)
+from invivo.diagnose.verify.judging import IF_THE_TEST_WAS_WRONG, NAMED_IN_A_DOUBT, Judgement
 from invivo.diagnose.verify.model import Doubt, Names, TestComparison, Verdict, Verification
 from invivo.diagnose.verify.project_files import is_test_file
 from invivo.diagnose.verify.snapshots import CLOCK_TICK_S
-from invivo.diagnose.verify.stale import Stale, StaleProducts, find_stale, is_built_by_the_run
+from invivo.diagnose.verify.stale import SourcesOf, Stale, find_stale, is_built_by_the_run
 from invivo.documents.projects import Project, detect
 from invivo.targets.api.expected_text import appears_in
 from invivo.targets.api.model import FailureKind, Frame, TestOutcome
@@ -39,12 +32,7 @@ from invivo.targets.common.baseline import Replays
 MAX_EXTRA_S = 300
 _MAX_WARNINGS = 2
 _MAX_EARLIER_REPLAYS = 10
-_WORST_FIRST = (
-    Verdict.SAME_FAILURE,
-    Verdict.DIFFERENT_FAILURE,
-    Verdict.NOT_VERIFIED,
-    Verdict.FIXED,
-)
+_WORST_FIRST = Verdict.SAME_FAILURE, Verdict.DIFFERENT_FAILURE, Verdict.NOT_VERIFIED, Verdict.FIXED
 _CANNOT_START = (Code.NOT_FOUND, Code.BAD_FILE, Code.PERMISSION_DENIED)
 
 
@@ -59,9 +47,9 @@ class Verifier:
         self._record = record
         self._invocation = invocation
         self._variables = variables
-        self._original = Original(record.report(), record.baseline(), record.output())
+        self._original = judging.Original(record.report(), record.baseline(), record.output())
         self._history = record.replays()
-        self._flakiness = flakiness_of(self._original.report, self._history)
+        self._flakiness = judging.flakiness_of(self._original.report, self._history)
         self._counts: Counter[Verdict] = Counter()
         self._started = time.time()
         # The changes before any build. Finding them walks the whole project.
@@ -71,8 +59,8 @@ class Verifier:
         """The detected build, if the run uses what it makes. A Makefile may be for other things."""
         report = self._original.report
         self._unbuilt = await self._changes()
-        stale = await self._stale(report, (), self._unbuilt)
-        sources = [x.sources[0] for x in stale.found if not is_built_by_the_run(x, report)]
+        stale, _notes = await find_stale(report, (), self._unbuilt, self._sources_of)
+        sources = [x.sources[0] for x in stale if not is_built_by_the_run(x, report)]
         for start in (*sources, Path(self._invocation.cwd)):
             project = detect(start.resolve(), root)
             if project and (sources or project.makes(self._invocation.command)):
@@ -136,7 +124,7 @@ class Verifier:
             invocation = replace(self._invocation, is_a_repeat=number > 1)
             replay = await self._runs.execute(invocation, doing, expect=expect)
             log_ending(self._runs.events, str(replay.report.pid), replay.report)
-            judgement = await asyncio.to_thread(judge, self._original, replay)
+            judgement = await asyncio.to_thread(judging.judge, self._original, replay)
             self._counts[judgement.verdict] += 1
             examples.setdefault(judgement.verdict, (replay, judgement))
             if number == 1:
@@ -149,18 +137,18 @@ class Verifier:
         self, replay: Finished, judgement: Judgement, changes: Changes
     ) -> Verification:
         verdict, tests, doubts = judgement.verdict, judgement.tests, list(judgement.doubts)
-        stale = await self._stale(replay.report, {each.file for each in replay.tests}, changes)
+        test_files = {each.file for each in replay.tests}
+        stale, notes = await find_stale(replay.report, test_files, changes, self._sources_of)
         touched = set(map(Path, changes.touched))
-        since = [each for each in stale.found if not touched.isdisjoint(each.sources)]
+        since = [each for each in stale if not touched.isdisjoint(each.sources)]
         names = changes.names(self._runs.workspace)
-        notes = [*stale.notes]
         if verdict in (Verdict.FIXED, Verdict.NOT_VERIFIED):
             doubts += await asyncio.to_thread(self._doubts_about_tests, replay, tests, changes)
             doubts += map(_doubt_about, since[:_MAX_WARNINGS])
             doubts = doubts or self._doubts_about_luck(has_changes=bool(names))
             verdict = Verdict.NOT_VERIFIED if doubts else Verdict.FIXED
-            stale = stale._replace(found=[each for each in stale.found if each not in since])
-        notes += [f"{_doubt_about(each).problem}: pass `build`" for each in stale.found]
+            stale = [each for each in stale if each not in since]
+        notes += [f"{_doubt_about(each).problem}: pass `build`" for each in stale]
         notes = notes[-_MAX_WARNINGS:]
         if verdict is Verdict.FIXED:
             notes += self._limits_of_the_proof(replay.report, tests)
@@ -251,14 +239,13 @@ class Verifier:
         periods = [(each.started, each.ended) for each in self._history]
         periods.append((self._started, time.time()))
         report, baseline, _output = self._original
-        changes = await asyncio.to_thread(
-            find_changes, report, baseline.snapshot, self._runs.workspace, periods
-        )
+        folder = self._runs.workspace
+        changes = await asyncio.to_thread(find_changes, report, baseline.snapshot, folder, periods)
         return replace(changes, variables=self._variables)
 
-    async def _stale(self, report: Report, tests: Iterable[str], changes: Changes) -> StaleProducts:
-        sources_of = self._runs.targets.launcher(self._invocation.runtime).sources
-        return await find_stale(report, tests, changes, sources_of)
+    @property
+    def _sources_of(self) -> SourcesOf:
+        return self._runs.targets.launcher(self._invocation.runtime).sources
 
     async def _record_replays(self, had_changes: bool, broke_tests: str = "") -> None:
         counts = self._counts[Verdict.FIXED], self._counts[Verdict.SAME_FAILURE]

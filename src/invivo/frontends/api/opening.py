@@ -59,10 +59,8 @@ async def open(  # noqa: A001
                 return _error_reply(closed)
             return reply_of(await dispatcher.call(tool, arguments))
 
+        tools = Toolbox(manuals(dispatcher), call, lambda x: reply_of(dispatcher.unknown_tool(x)))
         try:
-            tools = Toolbox(
-                manuals(dispatcher), call, lambda x: reply_of(dispatcher.unknown_tool(x))
-            )
             yield cast(Tools, tools)
         finally:
             is_open = False

@@ -12,6 +12,7 @@ from invivo.core.errors import Code, InvivoError
 from invivo.core.policy import Policy
 from invivo.frontends.cli.options import policy_options
 
+_FILE = click.Path(dir_okay=False, path_type=Path)
 _format = click.option("--format", "form", type=click.Choice(["text", "json"]), default="text")
 _language = click.option("--language", type=click.Choice(["en", "zh"]), help="Of the text.")
 
@@ -71,9 +72,7 @@ def compact(policy: Policy, form: str, language: str | None, screenshot: bool) -
 @_command
 @_format
 @_language
-@click.option(
-    "--cursor", type=click.Path(dir_okay=False, path_type=Path), help="One reader's file."
-)
+@click.option("--cursor", type=_FILE, help="One reader's file.")
 def delta(policy: Policy, form: str, language: str | None, cursor: Path | None) -> None:
     """What has changed since the cursor in a file, which is then advanced."""
     seen = _cursor_in(cursor) if cursor else None

@@ -11,9 +11,8 @@ from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING, Any
 
 from invivo.answers import traces
-from invivo.answers.events import event_line
+from invivo.answers.events import change_line, event_line
 from invivo.answers.formatting import inline
-from invivo.answers.watches import change_line
 from invivo.core.calls import Call
 from invivo.core.dispatcher import Answer, Dispatcher
 from invivo.core.events import EventKind

@@ -14,16 +14,13 @@ Command = Callable[..., None]
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print the answer as JSON.")
 
+_FILE = click.Path(exists=True, dir_okay=False, resolve_path=True, path_type=Path)
 _PROVIDERS = [
     click.option("--model", default="", metavar="PROVIDER:NAME", help="For the agents toolset."),
     click.option(
         "--allow-host", multiple=True, metavar="HOST", help="Let `read` fetch from it. Repeatable."
     ),
-    click.option(
-        "--codesys-path",
-        type=click.Path(exists=True, dir_okay=False, resolve_path=True, path_type=Path),
-        help="The executable of InoProShop or CODESYS.",
-    ),
+    click.option("--codesys-path", type=_FILE, help="The executable of InoProShop or CODESYS."),
     click.option(
         "--codesys-profile", default="", metavar="NAME", help="The profile that it starts with."
     ),

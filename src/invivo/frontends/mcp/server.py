@@ -12,7 +12,7 @@ from contextlib import asynccontextmanager
 from typing import Any
 
 from mcp import types
-from mcp.server import Server, ServerRequestContext
+from mcp.server import Server
 from mcp.server.stdio import stdio_server
 
 import invivo
@@ -22,7 +22,7 @@ from invivo.core.pictures import Picture
 from invivo.core.policy import Effect, Policy
 from invivo.core.registry import Tool
 from invivo.frontends.mcp.http import caller_of, serve_http
-from invivo.frontends.mcp.library import Library
+from invivo.frontends.mcp.library import Library, Request
 from invivo.frontends.tokens import FROM_SHELL, WANTS_ENVELOPE
 from invivo.tools.session import open_session
 
@@ -68,7 +68,7 @@ def _terse(schema: dict[str, Any]) -> dict[str, Any]:
     return result
 
 
-def _caller_of(ctx: ServerRequestContext[Any], own: Caller) -> Caller:
+def _caller_of(ctx: Request, own: Caller) -> Caller:
     """Identify who made a request. `own` is the server's one caller on the standard streams."""
     if ctx.meta and ctx.meta.get(FROM_SHELL):
         return SHELL
@@ -76,15 +76,11 @@ def _caller_of(ctx: ServerRequestContext[Any], own: Caller) -> Caller:
 
 
 def create_server(dispatcher: Dispatcher[Any], structured: bool) -> Server[Any]:
-    async def list_tools(
-        ctx: ServerRequestContext[Any], params: types.PaginatedRequestParams | None
-    ) -> types.ListToolsResult:
+    async def list_tools(ctx: Request, params: object) -> types.ListToolsResult:
         tools = [describe(each, dispatcher.policy.read_only) for each in dispatcher.tools]
         return types.ListToolsResult(tools=tools)
 
-    async def call_tool(
-        ctx: ServerRequestContext[Any], params: types.CallToolRequestParams
-    ) -> types.CallToolResult:
+    async def call_tool(ctx: Request, params: types.CallToolRequestParams) -> types.CallToolResult:
         steps = itertools.count(1)
 
         async def progress(message: str) -> None:
@@ -128,7 +124,7 @@ async def _monitored(policy: Policy) -> AsyncIterator[Dispatcher[Any]]:
         yield dispatcher
 
 
-def serve(policy: Policy, structured: bool, port: int | None, with_monitor: bool = False) -> None:
+def serve(policy: Policy, structured: bool, port: int | None, with_monitor: bool) -> None:
     """Serve over HTTP if there is a `port`, or else on the standard streams."""
 
     async def run() -> None:

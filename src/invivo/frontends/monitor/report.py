@@ -52,16 +52,13 @@ def article(report: Report, output: Sequence[Line], excerpts: Excerpts, policy: 
     others = sum(each.test is None for each in report.failures)
     left_out = number_failed(report) + others - len(failures)
     has_a_cause = report.outcome in (Outcome.CRASHED, Outcome.HUNG)
-    sections = [
-        _failure(x, not at and has_a_cause, excerpts, policy) for at, x in enumerate(failures)
-    ]
     hits = (x for log in report.probes for x in probes.table(log, page, _MAX_ROWS))
     return tag(
         "article.report",
         tag("h1", tag(f"span.badge.{tone(report)}", outcome), " ", summary),
         components.facts(facts),
         components.notes([*report.notes, *problem_lines(report)]),
-        sections,
+        [_failure(x, not at and has_a_cause, excerpts, policy) for at, x in enumerate(failures)],
         components.notes([f"and {count(left_out, 'more failure')}"] if left_out else []),
         _listing("Probes", hits),
         _listing("Last events", map(event_gist, report.last_events)),

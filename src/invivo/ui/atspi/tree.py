@@ -5,17 +5,8 @@ from collections.abc import Sequence
 from enum import IntEnum
 
 from invivo.core.text import clip
-from invivo.targets.api.surfaces import (
-    DEEPEST,
-    DISABLED,
-    LONGEST_TEXT,
-    MAX_CHILDREN,
-    MAX_ELEMENTS,
-    PASSWORD,
-    Element,
-    Gesture,
-    UiTree,
-)
+from invivo.targets.api import surfaces
+from invivo.targets.api.surfaces import LONGEST_TEXT, MAX_CHILDREN, Element, Gesture, UiTree
 from invivo.ui.atspi.bus import Bus, Node
 
 
@@ -43,7 +34,7 @@ _ROLES = {
     "radio button": "radio",
     "combo box": "combobox",
     "spin button": "spinbutton",
-    "password text": PASSWORD,
+    "password text": surfaces.PASSWORD,
     "text": "textbox",
     "entry": "textbox",
     "label": "text",
@@ -87,7 +78,7 @@ class TreeReader:
         return found
 
     async def _below(self, node: Node, depth: int) -> list[Element]:
-        children = await self._children(node) if depth < DEEPEST else []
+        children = await self._children(node) if depth < surfaces.DEEPEST else []
         elements = await asyncio.gather(*(self._element(x, depth + 1) for x in children))
         return [each for each in elements if each]
 
@@ -107,8 +98,8 @@ class TreeReader:
         states = {each for each in State if (high << 32 | low) >> each & 1}
         if State.SHOWING not in states or node in self._seen:
             return None
-        if len(self._seen) >= MAX_ELEMENTS:
-            self._notes.append(f"only {MAX_ELEMENTS:,} elements are there")
+        if len(self._seen) >= surfaces.MAX_ELEMENTS:
+            self._notes.append(f"only {surfaces.MAX_ELEMENTS:,} elements are there")
             return None
         self._seen.add(node)
         kind, name, interfaces = await asyncio.gather(
@@ -125,7 +116,7 @@ class TreeReader:
             element.options = tuple(option for option, _ in await self.options(node))
         if "Value" in has and (number := await bus.get(node, "Value.CurrentValue")) is not None:
             element.value = f"{number:.15g}"
-        elif "Text" in has and role != PASSWORD and (role == "textbox" or not name):
+        elif "Text" in has and role != surfaces.PASSWORD and (role == "textbox" or not name):
             text = await bus.call(node, "Text.GetText", "ii", 0, await self._length(node))
             element.value = clip(text or "", LONGEST_TEXT)
         if role == "combobox" and element.name in element.options:
@@ -158,7 +149,7 @@ class TreeReader:
 
 
 def _states(role: str, states: set[State]) -> tuple[str, ...]:
-    words = [] if State.SENSITIVE in states else [DISABLED]
+    words = [] if State.SENSITIVE in states else [surfaces.DISABLED]
     if State.INDETERMINATE in states and role in _CHECKABLE:
         words.append("mixed")
     elif role in _CHECKABLE or State.CHECKED in states:

@@ -31,10 +31,8 @@ class Widget(Element):
 
     def add(self, identity: Hashable, role: str, name: str, is_selected: bool = False) -> "Widget":
         """Add an item. It has no handle, so its key is its place and its content."""
-        key = self.key, identity, name
-        item = Widget(
-            key, role, name, states=("selected",) if is_selected else (), window=self.window
-        )
+        states = ("selected",) if is_selected else ()
+        item = Widget((self.key, identity, name), role, name, states=states, window=self.window)
         self.children.append(item)
         return item
 
