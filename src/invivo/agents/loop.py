@@ -47,8 +47,7 @@ class Run:
 
 
 class AgentLoop:
-    """Drives one agent's conversation. `transcript` has what was said and done, and no
-    reasoning."""
+    """Drives one agent's conversation. `transcript` has its words and calls, but no reasoning."""
 
     def __init__(self, chat: "Chat", limits: AgentLimits, events: EventLog) -> None:
         self._chat = chat

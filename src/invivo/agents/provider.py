@@ -3,6 +3,7 @@
 import asyncio
 from typing import TYPE_CHECKING
 
+from invivo.agents.results import Completion
 from invivo.core.errors import Code, InvivoError
 
 if TYPE_CHECKING:
@@ -22,6 +23,17 @@ class Provider:
             next_step = "Start invivo with --model PROVIDER:NAME; it never picks one itself"
             raise InvivoError(Code.ENGINE_MISSING, "no model is configured", next_step)
         return await asyncio.to_thread(self._new_chat, instructions)
+
+    async def complete(self, prompt: str, system: str, max_tokens: int) -> Completion:
+        """Ask one question, with no tools."""
+        chat = await self.chat(system)
+        chat.send(prompt)
+        reply = await chat.ask(max_tokens)
+        notes = []
+        if reply.output_tokens > max_tokens:
+            notes.append(f"the provider has ignored max_tokens={max_tokens}")
+        usage = reply.input_tokens, reply.output_tokens
+        return Completion(chat.name, reply.text, reply.is_cut, *usage, tuple(notes))
 
     def _new_chat(self, instructions: str) -> "Chat":
         try:

@@ -60,6 +60,10 @@ class Answer:
             fields["details"] = to_jsonable_python(error.details)
         return {**head, "error": fields}
 
+    def reply(self) -> dict[str, Any]:
+        """The answer as a `Toolbox` takes it."""
+        return {**self.envelope(), "text": self.text}
+
 
 class CallListener(Protocol):
     """Is notified of every call. The arguments are as given, and the answer is redacted."""
@@ -106,6 +110,9 @@ class Dispatcher(Generic[ContextT]):
     def tools(self) -> list[Tool]:
         """The tools that the policy allows."""
         return [each for each in self._known.values() if not self._removed_by(each)]
+
+    def manuals(self) -> dict[str, str]:
+        return {x.name: f"{x.signature()}\n\n{x.description}" for x in self.tools}
 
     async def call(
         self,
@@ -156,7 +163,9 @@ class Dispatcher(Generic[ContextT]):
             await progress(self.redactor.text(message))
 
         try:
-            found = self._find(name)
+            found = self._known.get(name)
+            if found is None or self._removed_by(found):
+                raise self._unavailable(name)
             call = found.function(self.context(masked_progress), **found.validate(arguments))
             result = redact(await self._run_in_own_task(call), self.redactor)
             text = to_text(result, self._answer_bytes, str(self.policy.workspace))
@@ -200,12 +209,6 @@ class Dispatcher(Generic[ContextT]):
         shared = (name for name in each.also_in if name in self.policy.toolsets)
         toolset = next(shared, each.toolset)
         return self.policy.removed_by(each.name, toolset, each.effect, each.needs)
-
-    def _find(self, name: str) -> Tool:
-        found = self._known.get(name)
-        if found is None or self._removed_by(found):
-            raise self._unavailable(name)
-        return found
 
     def _unavailable(self, name: str) -> InvivoError:
         if name not in self._known:

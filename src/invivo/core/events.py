@@ -8,7 +8,7 @@ import time
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from enum import StrEnum
 
 from invivo.core.calls import Call, Caller
@@ -165,14 +165,13 @@ class EventLog:
 
     async def wait(self, query: EventQuery, seconds: float) -> EventPage:
         """Like `read`, but wait up to `seconds` for a first matching event."""
-        start, lost = self._position(query.cursor)
-        page = self._page(start, lost, query)
+        page = self.read(query)
         with suppress(TimeoutError):
             async with asyncio.timeout(seconds):
                 while not page.events and not page.history_lost:
                     self._grown.clear()
                     await self._grown.wait()
-                    page = self._page(*self._position(page.cursor), query)
+                    page = self.read(replace(query, cursor=page.cursor))
         return page
 
     @property
@@ -196,7 +195,24 @@ class EventLog:
         return [self._events[each] for each in sorted(numbers)[-count:]]
 
     def read(self, query: EventQuery) -> EventPage:
-        return self._page(*self._position(query.cursor), query)
+        start, lost = self._position(query.cursor)
+        found: list[Event] = []
+        room = query.max_bytes
+        # A reader of calls or lines must also learn that some were dropped.
+        kinds = set(query.kinds)
+        if kinds & _RATE_LIMITED:
+            kinds.add(EventKind.DROPPED)
+        for event in self._upwards(start, query.target, kinds):
+            if query.contains and not _mentions(event, query.contains):
+                continue
+            shown = query.as_shown(event) if query.contains and query.as_shown else None
+            if shown and not _mentions(shown, query.contains):
+                continue
+            room -= event.size
+            if found and (len(found) == query.limit or room < 0):
+                return EventPage(tuple(found), f"{self._epoch}:{event.number - 1}", True, lost)
+            found.append(event)
+        return EventPage(tuple(found), self.cursor, False, lost)
 
     def _drop_oldest(self) -> None:
         dropped = self._events.pop(self._oldest)
@@ -220,25 +236,6 @@ class EventLog:
         if target is not None or kinds:
             numbers = heapq.merge(*(x.upwards(start) for x in self._matching(target, kinds)))
         return map(self._events.__getitem__, numbers)
-
-    def _page(self, start: int, lost: bool, query: EventQuery) -> EventPage:
-        found: list[Event] = []
-        room = query.max_bytes
-        # A reader of calls or lines must also learn that some were dropped.
-        kinds = set(query.kinds)
-        if kinds & _RATE_LIMITED:
-            kinds.add(EventKind.DROPPED)
-        for event in self._upwards(start, query.target, kinds):
-            if query.contains and not _mentions(event, query.contains):
-                continue
-            shown = query.as_shown(event) if query.contains and query.as_shown else None
-            if shown and not _mentions(shown, query.contains):
-                continue
-            room -= event.size
-            if found and (len(found) == query.limit or room < 0):
-                return EventPage(tuple(found), f"{self._epoch}:{event.number - 1}", True, lost)
-            found.append(event)
-        return EventPage(tuple(found), self.cursor, False, lost)
 
     def _position(self, cursor: str | None) -> tuple[int, bool]:
         """The first number to read, and whether something before it is lost to this reader."""

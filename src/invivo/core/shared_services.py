@@ -28,8 +28,7 @@ class SharedServices:
         self._made: dict[object, Service] = {}
 
     def get(self, make: Callable[["SharedServices"], ServiceT]) -> ServiceT:
-        """Return the single service that `make` creates. `make` must do no work: threads may
-        race."""
+        """The single service that `make` creates. `make` must do no work: threads may race."""
         return self.get_from(make, self)
 
     def get_from(self, make: Callable[[T], ServiceT], source: T) -> ServiceT:

@@ -29,11 +29,10 @@ if sys.platform == "win32":
         """A new file takes its permissions from its folder, and not from `mode`."""
         # The C library appends by seeking first, so two programs could overwrite each other.
         access = _APPEND_DATA if flags & os.O_APPEND else _ACCESS[flags & (os.O_WRONLY | os.O_RDWR)]
+        access |= _READ_ATTRIBUTES
         disposition = _DISPOSITIONS.get(flags & (os.O_CREAT | os.O_TRUNC | os.O_EXCL), 1)
         name = os.fspath(path)
-        handle = _create_file(
-            name, access | _READ_ATTRIBUTES, _SHARE_ALL, None, disposition, 0, None
-        )
+        handle = _create_file(name, access, _SHARE_ALL, None, disposition, 0, None)
         if handle == HANDLE(-1).value:
             code = ctypes.get_last_error()
             raise OSError(0, ctypes.FormatError(code).rstrip("."), name, code)

@@ -42,7 +42,6 @@ CREATE TABLE changes (
     caller TEXT NOT NULL
 )
 """
-_SELECT = "SELECT id, body, output, replay, dump FROM reports"
 
 
 @dataclass(frozen=True)
@@ -106,7 +105,7 @@ class Storage(Database):
             raise self.failure(error) from None
 
     def _rows(self, clause: str, argument: object) -> list[Row]:
-        rows = self.query(f"{_SELECT} {clause}", argument)
+        rows = self.query(f"SELECT id, body, output, replay, dump FROM reports {clause}", argument)
         return [
             Row(number, body, output, replay, self._dumps / dump if dump else None)
             for number, body, output, replay, dump in rows

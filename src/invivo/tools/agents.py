@@ -8,7 +8,7 @@ from pydantic import BeforeValidator, Field
 from pydantic_core import from_json
 
 import invivo.answers.agents  # noqa: F401 - registers the text form of each result
-from invivo.agents import completion, limits, workflows
+from invivo.agents import limits, workflows
 from invivo.agents.agent import Agent
 from invivo.agents.pad.pad import Pad
 from invivo.agents.results import AgentStatus, Cell, Completion, Delivered, Workflow
@@ -54,7 +54,7 @@ async def llm_completion(
     max_tokens: Annotated[int, Field(ge=1, le=128_000)] = 1024,
 ) -> Completion:
     """Ask the user's model once, with no tools and no history: to classify, extract or sum up."""
-    asking = completion.complete(node_of(ctx).tree.provider, prompt, system or "", max_tokens)
+    asking = node_of(ctx).tree.provider.complete(prompt, system or "", max_tokens)
     return await reporting(ctx.progress, "asking", asking)
 
 

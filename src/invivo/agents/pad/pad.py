@@ -6,7 +6,6 @@ import time
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from invivo.agents.offer import manuals, reply_of
 from invivo.agents.pad.process import PadProcess
 from invivo.agents.results import Cell
 from invivo.agents.toolbox import Reply
@@ -22,8 +21,7 @@ _LOST = "The next cell starts without variables; the targets are as they were"
 
 
 class Pad:
-    """Runs cells in a process. It interrupts one that takes too long, and restarts a dead
-    process."""
+    """Runs cells in a process. It interrupts a slow cell, and restarts a dead process."""
 
     def __init__(
         self,
@@ -66,7 +64,8 @@ class Pad:
                 cell = await self._cell(process, started, ending or {})
                 raise InvivoError(Code.OUTCOME_UNKNOWN, what, next_step, cell)
             what = f"the pad {await uninterrupted(self._end(process))}"
-            raise InvivoError(Code.ENGINE_FAILED, what, _LOST, await self._cell(process, started))
+            cell = await self._cell(process, started, {})
+            raise InvivoError(Code.ENGINE_FAILED, what, _LOST, cell)
 
     async def close(self) -> None:
         if self._process:
@@ -78,7 +77,7 @@ class Pad:
             if not reset:
                 self._notes.append(f"the pad {ending} before this cell, and lost its variables")
         if self._process is None:
-            offered = {x: text for x, text in manuals(self._dispatcher).items() if x != "eval"}
+            offered = {x: text for x, text in self._dispatcher.manuals().items() if x != "eval"}
             greeting: Message = {"manuals": offered}
             if self._args is not None:
                 greeting["args"] = self._args
@@ -91,10 +90,10 @@ class Pad:
         if tool == "eval" or (is_script and self._args is not None):
             what = "a cell cannot call `eval`" if tool == "eval" else "scripts cannot be nested"
             error = InvivoError(Code.UNSUPPORTED, what, "Put that code into this one")
-            return reply_of(Answer.failed(tool, "", error))
+            return Answer.failed(tool, "", error).reply()
         answer = await self._dispatcher.call(tool, arguments, by="pad", caller=self._caller)
         self._on_answer(answer)
-        return reply_of(answer)
+        return answer.reply()
 
     async def _interrupt(self, process: PadProcess) -> Message | None:
         process.interrupt()
@@ -108,12 +107,9 @@ class Pad:
         names = {-each: each.name for each in signal.Signals}
         return ending_of(status, names.get(status or 0))
 
-    async def _cell(
-        self, process: PadProcess, started: float, ending: Message | None = None
-    ) -> Cell:
+    async def _cell(self, process: PadProcess, started: float, ending: Message) -> Cell:
         seconds = time.monotonic() - started
-        fields = ending or {}
         output = await process.output.take(_GRACE_S)
         notes, self._notes = tuple(self._notes), []
-        texts = output, str(fields.get("value", "")), str(fields.get("raised", ""))
+        texts = output, str(ending.get("value", "")), str(ending.get("raised", ""))
         return Cell(self._cells, seconds, process.calls, *texts, notes)

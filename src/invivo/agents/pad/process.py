@@ -93,10 +93,6 @@ class PadProcess:
         await asyncio.wait(first, timeout=seconds, return_when=asyncio.FIRST_COMPLETED)
         return self._ending.result() if self._ending.done() else None
 
-    def cancel_calls(self) -> None:
-        for each in self._calls.values():
-            each.cancel()
-
     async def close(self) -> int | None:
         """End the process and all that it has started, and return its exit status."""
         if not self.is_alive:
@@ -104,7 +100,8 @@ class PadProcess:
             with suppress(TimeoutError):
                 await asyncio.wait_for(asyncio.shield(self.output.reading), 0.5)
         kill_with_children(self._process)
-        self.cancel_calls()
+        for each in self._calls.values():
+            each.cancel()
         await part_with(self._process, self.output.reading, 1)
         self._reading.cancel()
         await asyncio.wait([self._reading, *self._calls.values()])

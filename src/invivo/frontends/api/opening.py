@@ -6,7 +6,6 @@ from contextlib import AsyncExitStack, asynccontextmanager
 from pathlib import Path
 from typing import Any, cast
 
-from invivo.agents.offer import manuals, reply_of
 from invivo.agents.toolbox import Reply, Toolbox, ToolError
 from invivo.core.dispatcher import Answer
 from invivo.core.errors import Code, InvivoError
@@ -57,9 +56,9 @@ async def open(  # noqa: A001
             if not is_open:
                 closed = InvivoError(Code.STALE, "these tools are closed", "Open them again")
                 return _error_reply(closed)
-            return reply_of(await dispatcher.call(tool, arguments))
+            return (await dispatcher.call(tool, arguments)).reply()
 
-        tools = Toolbox(manuals(dispatcher), call, lambda x: reply_of(dispatcher.unknown_tool(x)))
+        tools = Toolbox(dispatcher.manuals(), call, lambda x: dispatcher.unknown_tool(x).reply())
         try:
             yield cast(Tools, tools)
         finally:
@@ -78,4 +77,4 @@ def _names(given: str | Iterable[str]) -> frozenset[str]:
 
 
 def _error_reply(error: InvivoError) -> Reply:
-    return reply_of(Answer.failed("", "", error))
+    return Answer.failed("", "", error).reply()
