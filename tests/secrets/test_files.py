@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from invivo.core.redaction import secrets_in_file
+from invivo.core.redaction.scanning import secrets_in_file
 from tests.secrets.samples import RANDOM, read, unmarked
 
 BODY = "\n".join([RANDOM + RANDOM[:28]] * 3 + ["Qw=="])

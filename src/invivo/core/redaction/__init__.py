@@ -5,7 +5,6 @@ those that are `known` already, and `results` applies it to an answer. This guar
 accidents, not against a caller who knows where a secret lies in memory.
 """
 
-from invivo.core.redaction.data import redact_json
 from invivo.core.redaction.names import looks_secret
 from invivo.core.redaction.redactor import Redactor
 from invivo.core.redaction.results import (
@@ -14,8 +13,8 @@ from invivo.core.redaction.results import (
     SOURCE_LINE,
     TARGET_TEXT,
     redact,
+    redact_json,
 )
-from invivo.core.redaction.scanning import secrets_in_file
 from invivo.core.redaction.spans import MASK, merged
 
 __all__ = [
@@ -29,5 +28,4 @@ __all__ = [
     "merged",
     "redact",
     "redact_json",
-    "secrets_in_file",
 ]

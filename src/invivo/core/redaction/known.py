@@ -93,8 +93,7 @@ class KnownSecrets:
         ]
 
     def spans(self, text: str, is_cut: bool = False, is_rest: bool = False) -> list[Span]:
-        """Find known secrets. `is_cut` and `is_rest` say that the text's end or start is
-        missing."""
+        """Find known secrets. `is_cut` and `is_rest` say that the end or start is missing."""
         spans: list[Span] = []
         for secret in self._secrets():
             if secret.start in text:

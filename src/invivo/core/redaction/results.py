@@ -1,4 +1,4 @@
-"""Walks any result, and masks what is secret in it.
+"""Walks any result or JSON data, and masks what is secret in it.
 
 `Value` nodes go by their names, and dataclass fields say through their metadata what kind of text
 they hold.
@@ -6,7 +6,7 @@ they hold.
 
 import dataclasses
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from functools import cache
 from typing import Any, TypeVar
 
@@ -47,6 +47,15 @@ def redact(result: T, by: Redactor | Secrecy) -> T:
     before = redactor.known.additions
     redacted: T = walk.any(result)
     return redacted if redactor.known.additions == before else walk.any(result)
+
+
+def redact_json(data: object, redactor: Redactor) -> object:
+    """Mask JSON data by its keys, as a `Value` is masked by its name."""
+    if redactor.secrecy is Secrecy.SHOW_SECRETS:
+        return data
+    before = redactor.known.additions
+    redacted = _mask_json(data, Hint.NONE, redactor)
+    return redacted if redactor.known.additions == before else _mask_json(data, Hint.NONE, redactor)
 
 
 class _Walk:
@@ -192,13 +201,10 @@ def _named_by_siblings(value: Value) -> Iterator[tuple[int, Hint]]:
                 yield at, hint if is_pair else min(hint, Hint.IF_CREDENTIAL)
         return
     roles = [(x.key.text if x.key else x.name).lower() for x in children]
-    for name in _with_role(children, roles, _NAMES_OF_A_NAME):
-        if children[name].kind in _STRINGS and (hint := hint_of_item(children[name].text)):
-            yield from ((at, hint) for at in _with_role(children, roles, _NAMES_OF_A_VALUE))
-
-
-def _with_role(children: Sequence[Value], roles: list[str], wanted: frozenset[str]) -> list[int]:
-    return [at for at in range(len(children)) if roles[at] in wanted]
+    for child, role in zip(children, roles, strict=True):
+        is_a_name = role in _NAMES_OF_A_NAME and child.kind in _STRINGS
+        if is_a_name and (hint := hint_of_item(child.text)):
+            yield from ((at, hint) for at, each in enumerate(roles) if each in _NAMES_OF_A_VALUE)
 
 
 def _is_no_value(value: Value) -> bool:
@@ -212,3 +218,33 @@ def _fields(kind: type) -> tuple[tuple[str, str | None], ...]:
         (x.name, x.metadata.get("redact") or ("remark" if x.name in _REMARKS else None))
         for x in fields
     )
+
+
+def _mask_json(data: object, hint: Hint, redactor: Redactor) -> object:
+    if isinstance(data, str):
+        if not data or not is_secret(hint, data):
+            return redactor.text(data)
+        redactor.known.add(data, Origin.VARIABLE)
+        return MASK
+    if hint is Hint.ALWAYS and data is not None and not isinstance(data, bool):
+        return MASK
+    if isinstance(data, dict):
+        fields = {str(key).lower(): each for key, each in data.items()}
+        named = _hint_of(fields.get("name", fields.get("key")))
+        return {
+            redactor.text(key): _mask_json(
+                each, max(hint, named if key.lower() == "value" else hint_in(key)), redactor
+            )
+            for key, each in data.items()
+        }
+    if isinstance(data, list):
+        most = Hint.ALWAYS if len(data) == 2 else Hint.IF_CREDENTIAL
+        texts = [each if isinstance(each, str) else "" for each in data]
+        hints = [_hint_of(x) if x.startswith("-") else min(_hint_of(x), most) for x in texts]
+        named_items = zip(data, [Hint.NONE, *hints], strict=False)
+        return [_mask_json(each, max(hint, own), redactor) for each, own in named_items]
+    return data
+
+
+def _hint_of(name: object) -> Hint:
+    return hint_of_item(name) if isinstance(name, str) else Hint.NONE
