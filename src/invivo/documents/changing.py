@@ -15,12 +15,11 @@ from invivo.documents.protocols import Address, ExternalEditRecord, NamePosition
 from invivo.documents.secrets import Secrets
 from invivo.documents.splicing import Hunk, Secret, Span, hunks_of, splice
 
+Spans = Mapping[Source, Sequence[Span]]
+
 
 def replace_spans(
-    context: EditContext,
-    verb: str,
-    spans: Mapping[Source, Sequence[Span]],
-    secrets: Sequence[str] = (),
+    context: EditContext, verb: str, spans: Spans, secrets: Sequence[str] = ()
 ) -> Written:
     """Apply and commit spans of true text. `secrets` are those in it from elsewhere."""
     plans = [(opened_as(context, source), each) for source, each in spans.items()]
@@ -33,12 +32,7 @@ def hunks_for(document: Document, spans: Sequence[Span], secrets: Sequence[str])
 
 
 def rename(
-    context: EditContext,
-    verb: str,
-    spans: Mapping[Source, Sequence[Span]],
-    source: Source,
-    position: NamePosition,
-    to: str,
+    context: EditContext, verb: str, spans: Spans, source: Source, position: NamePosition, to: str
 ) -> Written:
     documents = [opened_as(context, each) for each in spans]
     store = context.manager.language_store(source.address)

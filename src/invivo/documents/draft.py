@@ -92,5 +92,20 @@ class Draft:
             self._wanted[path] = Node(Kind.FOLDER)
 
 
+class PastFiles(Draft):
+    """The workspace, with some of its files as they once were."""
+
+    def __init__(
+        self, path_policy: PathPolicy, encoding: EncodingChoice, nodes: dict[Path, Node | None]
+    ) -> None:
+        super().__init__(path_policy, encoding)
+        self._nodes = nodes
+
+    def read(self, path: Path) -> bytes | None:
+        if path not in self._nodes:
+            return super().read(path)
+        return node.data if (node := self._nodes[path]) else None
+
+
 def missing(name: str) -> InvivoError:
     return InvivoError(Code.NOT_FOUND, f"there is no {name}", "`read` on its folder lists what is")

@@ -1,7 +1,8 @@
 """One call's access to the documents: it opens, shows and revises them, and commits."""
 
 import dataclasses
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from functools import cache, partial
 from itertools import chain
 from typing import TYPE_CHECKING
@@ -17,9 +18,9 @@ from invivo.documents.draft import Draft, missing
 from invivo.documents.model import Excerpt, Revision, SourceLine
 from invivo.documents.placeholders import Resolver, line_digest
 from invivo.documents.protocols import Address, Text
-from invivo.documents.records import HiddenPart, Record, Shown, checksums_of, digest_of
+from invivo.documents.records import HiddenPart, checksums_of, digest_of
 from invivo.documents.secrets import Secrets
-from invivo.documents.splicing import Hunk, splice
+from invivo.documents.splicing import Hunk, Spliced, splice
 from invivo.formats.encodings import EncodingChoice
 from invivo.formats.text_files import body, line_ends, split_lines
 
@@ -27,6 +28,7 @@ if TYPE_CHECKING:
     from invivo.documents.manager import DocumentManager
 
 Changes = list[tuple[range, range]]
+Revised = tuple[Document, Changes]
 
 WIDTH = 800
 ANCHOR_BYTES = 8
@@ -41,11 +43,6 @@ def width_of(room: int, lines: int) -> int:
 
 def _is_shell() -> bool:
     return current_caller.get() == SHELL
-
-
-def _to_record(document: Document) -> Shown:
-    shell_lines = document.shown_lines if _is_shell() else None
-    return Shown(document.address, document.stored.as_bytes(), document.anchor_table, shell_lines)
 
 
 class EditContext:
@@ -77,7 +74,7 @@ class EditContext:
             raise self._missing(address)
         return self._open[address]
 
-    def reopen(self, address: Address) -> tuple[Document, Changes]:
+    def reopen(self, address: Address) -> Revised:
         """Read a document again, after this call has changed its file outside the draft."""
         self.draft = Draft(self.manager.path_policy, self.draft.encoding)
         after, changes = self._successor(self._open[address], address)
@@ -129,12 +126,12 @@ class EditContext:
         lines = self.show(document, indexes, width)
         return Excerpt(str(document.address), lines, len(indexes) - len(lines))
 
-    def revise(self, document: Document, hunks: Sequence[Hunk]) -> tuple[Document, Changes]:
+    def revise(self, document: Document, hunks: Sequence[Hunk]) -> Revised:
         return self.replace(document, *splice(document.lines, hunks), hunks)
 
     def replace(
         self, document: Document, lines: list[str], blocks: list[Block], hunks: Sequence[Hunk]
-    ) -> tuple[Document, Changes]:
+    ) -> Revised:
         """Put new lines into the draft. The returned document exists once that is committed."""
         address, text = document.address, "".join(lines)
         if document.exists and text == document.text:
@@ -166,11 +163,8 @@ class EditContext:
         return after
 
     def follow(
-        self,
-        document: Document,
-        address: Address,
-        written: tuple[list[str], list[Block]] | None = None,
-    ) -> tuple[Document, Changes]:
+        self, document: Document, address: Address, written: Spliced | None = None
+    ) -> Revised:
         """Read a document that its store has changed in the draft, and perhaps moved."""
         after, changes = self._successor(document, address, written)
         if address != document.address:
@@ -213,20 +207,16 @@ class EditContext:
     def relocate(self, old: Address, new: Address | None) -> None:
         self.save()
         self._open.pop(old, None)
-        try:
+        with self._using_records():
             self.manager.records.relocate(old, new)
-        except InvivoError as error:
-            self._lose_records(error)
 
     def save(self) -> None:
-        shown = [_to_record(each) for each in self._to_save.values() if each.exists]
+        shown = [each for each in self._to_save.values() if each.exists]
         self._to_save = {}
         hidden, self._newly_hidden = self._newly_hidden, {}
         if (shown or hidden) and self._has_records:
-            try:
-                self.manager.records.save(shown, hidden)
-            except InvivoError as error:
-                self._lose_records(error)
+            with self._using_records():
+                self.manager.records.save(shown, hidden, _is_shell())
 
     def _read(self, address: Address) -> Text | None:
         found = self.manager.store_of(address).read(self.draft, address)
@@ -239,7 +229,9 @@ class EditContext:
     def _load(self, address: Address) -> Document:
         found = self._read(address)
         stored = found or Text("")
-        record = self._record_of(address)
+        record = None
+        with self._using_records():
+            record = self.manager.records.load(address)
         lines, data = split_lines(stored.content), stored.as_bytes()
         if record is None:
             table = AnchorTable.blank(len(lines))
@@ -258,11 +250,8 @@ class EditContext:
         return Document(address, stored, lines, secrets, table, seen, bool(found), is_unrecorded)
 
     def _successor(
-        self,
-        document: Document,
-        address: Address,
-        written: tuple[list[str], list[Block]] | None = None,
-    ) -> tuple[Document, Changes]:
+        self, document: Document, address: Address, written: Spliced | None = None
+    ) -> Revised:
         """Reads what this call has made of a document, perhaps by way of `written` lines."""
         found = self._read(address)
         stored = found or Text("")
@@ -309,13 +298,6 @@ class EditContext:
 
         return name
 
-    def _record_of(self, address: Address) -> Record | None:
-        try:
-            return self.manager.records.load(address)
-        except InvivoError as error:
-            self._lose_records(error)
-            return None
-
     def _missing(self, address: Address) -> InvivoError:
         error = missing(self.name(address))
         if address.page and address.file.exists():
@@ -327,13 +309,15 @@ class EditContext:
         return error
 
     def _new_number(self) -> int:
-        try:
+        with self._using_records():
             return self.manager.records.new_number() if self._has_records else 0
-        except InvivoError as error:
-            self._lose_records(error)
-            return 0
+        return 0
 
-    def _lose_records(self, error: InvivoError) -> None:
-        """Go on without recording anchors, since the text is still worth showing."""
-        self._has_records = False
-        self.notes.append(f"new anchors are not recorded, so `edit` will refuse them: {error}")
+    @contextmanager
+    def _using_records(self) -> Iterator[None]:
+        """If the records fail, go on without them, since the text is still worth showing."""
+        try:
+            yield
+        except InvivoError as error:
+            self._has_records = False
+            self.notes.append(f"new anchors are not recorded, so `edit` will refuse them: {error}")

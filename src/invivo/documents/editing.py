@@ -8,7 +8,7 @@ from invivo.core.errors import Code, InvivoError
 from invivo.core.text import clip, count
 from invivo.documents import anchors
 from invivo.documents.document import Document
-from invivo.documents.edit_context import Changes, EditContext
+from invivo.documents.edit_context import EditContext, Revised
 from invivo.documents.model import Edited, Excerpts
 from invivo.documents.protocols import Address, Source
 from invivo.documents.splicing import Hunk
@@ -60,7 +60,7 @@ def edit(context: EditContext, batch: Sequence[tuple[str, Sequence[Edit]]]) -> W
     return finish(context, "edited", [context.revise(*plan) for plan in plans])
 
 
-def finish(context: EditContext, verb: str, revised: Sequence[tuple[Document, Changes]]) -> Written:
+def finish(context: EditContext, verb: str, revised: Sequence[Revised]) -> Written:
     """Commit the draft, and show what it changed."""
     names = [context.name(document.address) for document, _ in revised]
     summary = f"{verb} {names[0] if len(names) == 1 else count(len(names), 'file')}"
@@ -142,12 +142,10 @@ def _stale_error(context: EditContext, stale: Sequence[tuple[Document, _Stalenes
         indexes = sorted(at for at in staleness.lines if 0 <= at < len(document.lines))
         excerpts.append(context.excerpt(document, indexes))
         reasons.append(f"in {context.name(document.address)}, {', '.join(staleness.reasons[:3])}")
-    return InvivoError(
-        Code.STALE,
-        f"{clip('; '.join(reasons), 400)}, so nothing was written",
-        "Look at the lines as they are now, and send all the edits again",
-        Excerpts(tuple(excerpts), tuple(dict.fromkeys(context.notes))),
-    )
+    what = f"{clip('; '.join(reasons), 400)}, so nothing was written"
+    next_step = "Look at the lines as they are now, and send all the edits again"
+    details = Excerpts(tuple(excerpts), tuple(dict.fromkeys(context.notes)))
+    return InvivoError(Code.STALE, what, next_step, details)
 
 
 def _repetitions(context: EditContext, document: Document, hunks: Sequence[Hunk]) -> list[str]:

@@ -13,8 +13,6 @@ from invivo.documents.manager import DocumentManager
 from invivo.documents.protocols import Address
 from invivo.documents.secrets import Secrets
 from invivo.documents.steps import Kind, Put
-from invivo.documents.versions import versions
-from invivo.formats.encodings import NO_CHOICE
 from invivo.formats.text_files import body
 
 _CONTEXT, _WIDTH = 3, 400
@@ -35,7 +33,7 @@ def diffs(manager: DocumentManager, entry: Entry) -> Iterator[tuple[str, Iterato
     # A change that an IDE made has no contents here.
     for address in (*addresses(entry, "revised"), *removed) if puts else ():
         with suppress(InvivoError, OSError):
-            before, after = versions(manager, puts, address, NO_CHOICE)
+            before, after = manager.versions(puts, address)
             yield manager.path_policy.name(address), _lines(manager, address, before, after)
 
 

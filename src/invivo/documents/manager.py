@@ -19,13 +19,14 @@ from invivo.core.shared_services import SharedServices
 from invivo.core.storage import Storage
 from invivo.core.tasks import uninterrupted
 from invivo.documents.anchors import ShownLines
-from invivo.documents.draft import Draft
+from invivo.documents.draft import Draft, PastFiles
 from invivo.documents.edit_context import EditContext
 from invivo.documents.editing import Written
 from invivo.documents.model import Verdict
 from invivo.documents.path_policy import PathPolicy
 from invivo.documents.protocols import Address, LanguageService, Services, Store
 from invivo.documents.records import Records
+from invivo.documents.steps import Put
 from invivo.documents.transactions import Transactions
 from invivo.engines import astgrep, ripgrep
 from invivo.engines.ripgrep import Ripgrep
@@ -38,6 +39,7 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 Noted = TypeVar("Noted", bound="DataclassInstance")
+Work = Callable[[EditContext], T]
 
 _LONGEST_WAIT_S = 30
 _MAX_SHOWN_DOCUMENTS = 5000
@@ -89,6 +91,14 @@ class DocumentManager:
         text = self.store_of(address).read(draft or Draft(self.path_policy), address)
         return split_lines(text.content) if text else []
 
+    def versions(
+        self, puts: list[Put], address: Address, encoding: EncodingChoice = NO_CHOICE
+    ) -> tuple[list[str], list[str]]:
+        """The lines of a document before and after those steps of a change in the journal."""
+        old = PastFiles(self.path_policy, encoding, {x.path: x.old for x in puts})
+        new = PastFiles(self.path_policy, encoding, {x.path: x.new for x in puts})
+        return self.lines_of(address, old), self.lines_of(address, new)
+
     def language_store(self, address: Address) -> Store:
         """The store whose language service knows a document, also for a plain file."""
         name = "" if address.page else address.file.name.lower()
@@ -122,23 +132,16 @@ class DocumentManager:
         return Address(resolve(path))
 
     async def run_locked(
-        self,
-        work: Callable[[EditContext], T],
-        room: int | None = None,
-        encoding: EncodingChoice = NO_CHOICE,
+        self, work: Work[T], room: int | None = None, encoding: EncodingChoice = NO_CHOICE
     ) -> T:
         """Run `work` in a thread, holding the lock that all calls of all servers share."""
         return (await self._run_with_notes(work, self.room if room is None else room, encoding))[0]
 
-    async def answer(
-        self, work: Callable[[EditContext], Noted], encoding: EncodingChoice = NO_CHOICE
-    ) -> Noted:
+    async def answer(self, work: Work[Noted], encoding: EncodingChoice = NO_CHOICE) -> Noted:
         """Like `run_locked`, and add the context's notes to the result."""
         return self._with_all_notes(*await self._run_with_notes(work, self.room, encoding))
 
-    async def change(
-        self, work: Callable[[EditContext], Written], encoding: EncodingChoice = NO_CHOICE
-    ) -> Written:
+    async def change(self, work: Work[Written], encoding: EncodingChoice = NO_CHOICE) -> Written:
         """Like `answer`, for a change. Half of the answer is left for diagnostics."""
         written, notes = await self._run_with_notes(work, self.room // 2, encoding)
         return written._replace(edited=self._with_all_notes(written.edited, notes))
@@ -179,12 +182,12 @@ class DocumentManager:
         return with_notes(result, *recovered, *notes)
 
     async def _run_with_notes(
-        self, work: Callable[[EditContext], T], room: int, encoding: EncodingChoice
+        self, work: Work[T], room: int, encoding: EncodingChoice
     ) -> tuple[T, list[str]]:
         context = EditContext(self, room, encoding)
         return await uninterrupted(asyncio.to_thread(self._work, work, context)), context.notes
 
-    def _work(self, work: Callable[[EditContext], T], context: EditContext) -> T:
+    def _work(self, work: Work[T], context: EditContext) -> T:
         with self._lock, self._file_lock() as is_locked:
             if is_locked and not self.policy.read_only:
                 with suppress(InvivoError):
@@ -206,6 +209,7 @@ class DocumentManager:
     def _file_lock(self) -> Iterator[bool]:
         import filelock
 
+        is_locked = True
         with ExitStack() as stack:
             try:
                 self._storage.folder.mkdir(0o700, parents=True, exist_ok=True)
@@ -217,8 +221,6 @@ class DocumentManager:
             except OSError:
                 # Where no lock can be made, the journal cannot be written, so nothing changes.
                 is_locked = False
-            else:
-                is_locked = True
             yield is_locked
 
 

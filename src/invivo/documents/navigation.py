@@ -21,6 +21,7 @@ from invivo.documents.splicing import line_starts
 from invivo.engines.ripgrep import Query
 
 T = TypeVar("T")
+Ask = Callable[[Source, NamePosition], Awaitable[T]]
 
 _MAX_TRIES = 200
 _MAX_ELSEWHERE = 20
@@ -110,17 +111,13 @@ class Subject:
                 return [f"`{name}` is still in {where}, as text or another symbol: `search` for it"]
         return []
 
-    async def _hits(
-        self, what: str, ask: Callable[[Source, NamePosition], Awaitable[Places]]
-    ) -> Hits:
+    async def _hits(self, what: str, ask: Ask[Places]) -> Hits:
         position, places = await self._first(ask, lambda places: places.found)
         about = f"of `{position.name}` at {self._path}:{self._line_of(position)}"
         hits = await self._manager.answer(partial(_shown, what=what, about=about, places=places))
         return with_notes(hits, *places.notes)
 
-    async def _first(
-        self, ask: Callable[[Source, NamePosition], Awaitable[T]], is_answer: Callable[[T], object]
-    ) -> tuple[NamePosition, T]:
+    async def _first(self, ask: Ask[T], is_answer: Callable[[T], object]) -> tuple[NamePosition, T]:
         positions = await self._positions()
         for position in positions:
             if is_answer(answer := await ask(self.source, position)):

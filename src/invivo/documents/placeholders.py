@@ -15,7 +15,6 @@ from invivo.documents.records import HiddenPart, digest_of
 from invivo.documents.secrets import Secrets
 from invivo.documents.splicing import Hunk, Secret, bodies_of
 from invivo.documents.steps import Put
-from invivo.documents.versions import versions
 from invivo.formats.encodings import EncodingChoice
 from invivo.formats.text_files import body
 
@@ -158,4 +157,4 @@ class Resolver:
         for entry in manager.journal.changes_of_file(address.file, MAX_CHANGES_SEARCHED):
             with suppress(InvivoError, OSError):
                 puts = [x for x in manager.transactions.steps_of(entry) if isinstance(x, Put)]
-                yield from map(version, versions(manager, puts, address, choice) if puts else ())
+                yield from map(version, manager.versions(puts, address, choice) if puts else ())

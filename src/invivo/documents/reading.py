@@ -18,12 +18,12 @@ def read(
 ) -> DocumentPage | Listing:
     address = context.manager.locate(path)
     if (entries := _entries(context, address)) is not None:
-        _check_offset(context, address, first, len(entries), "entry", "entries")
+        check_offset(context.name(address), first, len(entries), "entry", "entries")
         page = entries[first - 1 :][: min(limit, _MAX_ENTRIES)]
         return Listing(str(address), tuple(page), len(entries), first)
     document = context.open(address)
     total = len(document.lines)
-    _check_offset(context, address, first, total, "line")
+    check_offset(context.name(address), first, total, "line")
     width = width_of(context.room, limit)
     lines = context.show(document, range(first - 1, total)[:limit], width, column - 1)
     after = first + len(lines)
@@ -40,11 +40,9 @@ def _entries(context: EditContext, address: Address) -> list[str] | None:
     return None if pages is None else [str(Address(address.file, page)) for page in pages]
 
 
-def _check_offset(
-    context: EditContext, address: Address, first: int, total: int, *noun: str
-) -> None:
+def check_offset(name: str, first: int, total: int, *noun: str) -> None:
     if first > max(total, 1):
-        what = f"{context.name(address)} has {count(total, *noun)}"
+        what = f"{name} has {count(total, *noun)}"
         raise InvivoError(Code.BAD_ARGUMENTS, what, "Give a lower `offset`")
 
 

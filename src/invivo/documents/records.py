@@ -19,6 +19,7 @@ from typing import NamedTuple
 
 from invivo.core.database import Database
 from invivo.documents.anchors import SUPPLY, AnchorTable, ShownLines
+from invivo.documents.document import Document
 from invivo.documents.protocols import Address
 
 FORMAT_VERSION = 2
@@ -73,15 +74,6 @@ class Record(NamedTuple):
 
     whole: bytes
     lines: "array[int]"
-    anchor_table: AnchorTable
-    shell_lines: ShownLines | None
-
-
-class Shown(NamedTuple):
-    """A document to record."""
-
-    address: Address
-    data: bytes
     anchor_table: AnchorTable
     shell_lines: ShownLines | None
 
@@ -148,10 +140,12 @@ class Records:
             return HiddenPart(_address(key), *rest)
         return None
 
-    def save(self, shown: Iterable[Shown], hidden: dict[int, HiddenPart]) -> None:
+    def save(
+        self, shown: Iterable[Document], hidden: dict[int, HiddenPart], is_shell: bool
+    ) -> None:
         with self._database.transaction() as database:
             for each in shown:
-                _save(database, each)
+                _save(database, each, is_shell)
             rows = [(_key(x.address), number, *x[1:]) for number, x in hidden.items()]
             database.executemany("REPLACE INTO hidden_parts VALUES (?,?,?,?,?,?,?)", rows)
             oldest = "rowid <= (SELECT max(rowid) FROM hidden_parts) - ?"
@@ -174,12 +168,13 @@ class Records:
                 _delete(database, key)
 
 
-def _save(database: sqlite3.Connection, shown: Shown) -> None:
-    key, table = _key(shown.address), shown.anchor_table
+def _save(database: sqlite3.Connection, document: Document, is_shell: bool) -> None:
+    key, table = _key(document.address), document.anchor_table
     known = database.execute("SELECT revision FROM marks WHERE document = ?", (key,))
     if known.fetchone() != (table.revision,):
-        _save_checksums(database, key, shown.data)
-    if seen := shown.shell_lines:
+        _save_checksums(database, key, document.stored.as_bytes())
+    if is_shell:
+        seen = document.shown_lines
         stored = json.dumps([seen.since, list(seen.shown.items()), list(seen.authored)])
         database.execute("REPLACE INTO shell_sights VALUES (?,?)", (key, stored))
     columns = table.anchors.tobytes(), table.changed.tobytes(), table.unseen

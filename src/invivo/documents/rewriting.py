@@ -4,29 +4,34 @@ import asyncio
 from bisect import bisect_right
 from collections.abc import Sequence
 from functools import cache, partial
+from itertools import groupby
 
 from invivo.core.errors import Code, InvivoError
-from invivo.core.text import count
-from invivo.documents.changing import replace_spans, with_summary
-from invivo.documents.display import without_surrogates
-from invivo.documents.edit_context import EditContext
+from invivo.core.redaction import merged
+from invivo.core.text import cost, count
+from invivo.documents.anchors import NO_ANCHOR
+from invivo.documents.changing import Spans, hunks_for, opened_as, replace_spans, with_summary
+from invivo.documents.display import show_line, without_id, without_surrogates
+from invivo.documents.document import Document
+from invivo.documents.edit_context import ANCHOR_BYTES, EditContext
 from invivo.documents.expansion import Expansion, Template, Variable
 from invivo.documents.feedback import with_feedback
 from invivo.documents.leftovers import has_leftover, with_all_named, with_exact_captures
-from invivo.documents.manager import DocumentManager, with_notes
+from invivo.documents.manager import with_notes
 from invivo.documents.meaning import MeaningError, MeaningKeeper
-from invivo.documents.model import Edited
+from invivo.documents.model import Edited, Revision, SourceLine
 from invivo.documents.placeholders import true_pattern
-from invivo.documents.previews import previewed
 from invivo.documents.protocols import Source
 from invivo.documents.searching import SearchScope, find_matches
-from invivo.documents.splicing import Span, bodies_of, line_starts
+from invivo.documents.secrets import Secrets
+from invivo.documents.splicing import Hunk, Span, bodies_of, line_starts, new_starts, splice
 from invivo.engines.astgrep import METAVARIABLE, Match
 from invivo.engines.syntax_tree import SyntaxTree
 from invivo.formats.text_files import split_lines
 
 MAX_FILES = 2000
 _MAX_NAMED = 8
+_PREVIEW_WIDTH = 200
 
 
 async def rewrite(
@@ -46,7 +51,7 @@ async def rewrite(
     true = without_surrogates(true_pattern(pattern))
     for source, found in matches.items():
         template = template_in(found[0].language)
-        some, larger = await asyncio.to_thread(_spans, manager, source, found, true, template)
+        some, larger = await asyncio.to_thread(_spans, scope, source, found, true, template)
         if some:
             spans[source] = some
         left += larger
@@ -65,7 +70,7 @@ async def rewrite(
     if not apply:
         files = count(len(spans), "file")
         head = f"preview: {matched} in {files}; nothing was written, set `apply`"
-        preview = partial(previewed, summary=head, spans=spans, secrets=secrets)
+        preview = partial(_previewed, summary=head, spans=spans, secrets=secrets)
         return with_notes(await manager.answer(preview), *notes)
     work = partial(replace_spans, verb="rewrote", spans=spans, secrets=secrets)
     written = await manager.change(work)
@@ -99,18 +104,14 @@ def _true_texts(context: EditContext, replacement: str) -> tuple[list[str], list
 
 
 def _spans(
-    manager: DocumentManager,
-    source: Source,
-    matches: Sequence[Match],
-    pattern: str,
-    template: Template,
+    scope: SearchScope, source: Source, matches: Sequence[Match], pattern: str, template: Template
 ) -> tuple[list[Span], list[str]]:
     """The replacements in one source, and the places of matches that exceed the pattern."""
     tree = SyntaxTree(without_surrogates(source.text), template.language)
     starts = line_starts(split_lines(source.text))
 
     def place(offset: int) -> str:
-        return f"{manager.path_policy.name(source.address)}:{bisect_right(starts, offset)}"
+        return f"{scope.name(source.address)}:{bisect_right(starts, offset)}"
 
     outermost: list[Match] = []
     left = []
@@ -127,3 +128,39 @@ def _spans(
         what = f"at {place(error.offset)} the replacement {error}, so nothing was written"
         next_step = "Correct the replacement, or `edit` that place first"
         raise InvivoError(Code.BAD_ARGUMENTS, what, next_step) from None
+
+
+def _previewed(context: EditContext, summary: str, spans: Spans, secrets: Sequence[str]) -> Edited:
+    """What a rewrite would change: the lines as they are, with anchors, and as they would be."""
+    revisions = []
+    for source, each in spans.items():
+        document = opened_as(context, source)
+        hunks = hunks_for(document, each, secrets)
+        lines, blocks = splice(document.lines, hunks)
+        after = document.secrets.after(lines)
+        try:
+            document.secrets.refuse_uncovering(after, blocks, hunks, context.name(document.address))
+        except InvivoError as error:
+            context.notes.append(f"`apply` will be refused: {error.what.partition(', so')[0]}")
+        for hunk, start in zip(hunks, new_starts(hunks), strict=True):
+            if context.room:
+                revisions.append(_revision(context, document, hunk, after, start))
+    notes = () if context.room else ("not all are shown: narrow `path` to see the rest",)
+    return Edited(summary, None, tuple(x for x in revisions if x.before), notes=notes)
+
+
+def _revision(
+    context: EditContext, document: Document, hunk: Hunk, after: Secrets, start: int
+) -> Revision:
+    before = context.show(document, range(hunk.start, hunk.stop), _PREVIEW_WIDTH)
+    carried = {at: [x[1:] for x in some] for at, some in groupby(hunk.secrets, lambda x: x.line)}
+    would_be = []
+    for at, line in enumerate(hunk.bodies):
+        secrets = merged([*after.to_mask(start + at), *carried.get(at, ())])
+        text = show_line(line, secrets, 0, _PREVIEW_WIDTH, without_id)
+        context.room = max(context.room - cost(text) - ANCHOR_BYTES, 0)
+        if not context.room:
+            break
+        would_be.append(SourceLine(hunk.start + at + 1, NO_ANCHOR, text))
+    sizes = len(hunk.bodies), hunk.stop - hunk.start
+    return Revision(str(document.address), "preview", *sizes, tuple(would_be), before=before)

@@ -6,7 +6,7 @@ import os
 import re
 import time
 from bisect import bisect_right
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from itertools import accumulate, filterfalse, islice
@@ -229,7 +229,7 @@ async def find_matches(
     else:
         found = await scope.manager.ripgrep.files(scope.start.file, suffixes)
     addresses = [Address(Path(name)) for name in scope.plain(found)]
-    matcher = _Matcher(scope, pattern.strip(), lambda x: chosen or _language_of(x) or "")
+    matcher = _Matcher(scope, pattern.strip(), chosen)
     if chosen:
         matcher.pattern_in(chosen)
     # A few at a time, so that a cancellation takes effect.
@@ -241,12 +241,10 @@ async def find_matches(
 
 
 class _Matcher:
-    def __init__(
-        self, scope: SearchScope, pattern: str, language_of: Callable[[Address], str]
-    ) -> None:
+    def __init__(self, scope: SearchScope, pattern: str, language: str | None) -> None:
         self._scope = scope
         self._text = pattern
-        self._language_of = language_of
+        self._language = language
         self._patterns: dict[str, astgrep.Pattern] = {}
         self._seconds = scope.manager.config.limits.engine_timeout_s
         self._deadline = time.monotonic() + self._seconds
@@ -268,7 +266,7 @@ class _Matcher:
                 limit = f"{self._seconds:g} s or {count(_MAX_MATCHES, 'match', 'matches')}"
                 gaps.insert(0, f"{name} and the files after it, past {limit}")
                 return False
-            pattern = self.pattern_in(self._language_of(source.address))
+            pattern = self.pattern_in(self._language or _language_of(source.address) or "")
             if len(source.text) > LARGEST_PARSED:
                 gaps.append(f"{name}, which has over {size(LARGEST_PARSED)}")
             elif pattern.is_valid and (found := pattern.matches(without_surrogates(source.text))):

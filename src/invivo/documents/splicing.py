@@ -35,6 +35,10 @@ class Span(NamedTuple):
     text: str
 
 
+# The new lines, and those that were kept.
+Spliced = tuple[list[str], list[Block]]
+
+
 def bodies_of(text: str) -> list[str]:
     return list(map(body, split_lines(text)))
 
@@ -78,8 +82,8 @@ def new_starts(hunks: Sequence[Hunk]) -> list[int]:
     return [hunk.start + shift for hunk, shift in zip(hunks, shifts, strict=False)]
 
 
-def splice(lines: Sequence[str], hunks: Sequence[Hunk]) -> tuple[list[str], list[Block]]:
-    """The new lines, and those that were kept. The hunks are in order, and do not overlap."""
+def splice(lines: Sequence[str], hunks: Sequence[Hunk]) -> Spliced:
+    """Apply hunks that are in order, and do not overlap."""
     found = line_ends("".join(lines))
     usual = found.most_common(1)[0][0] if found else "\n"
     moved = _ends_by_body(lines, hunks) if len(found) > 1 else {}

@@ -149,10 +149,8 @@ class Put(NamedTuple):
         return status.st_nlink > 1 or is_foreign or not os.access(self.path.parent, os.W_OK)
 
     def _write_beside(self, staged: Path, node: Node) -> None:
-        private = 0o666 if node.mode is None else 0o600
-        with open(
-            staged, "xb", 0, opener=lambda path, flags: os.open(path, flags, private)
-        ) as file:
+        mode = 0o666 if node.mode is None else 0o600
+        with open(staged, "xb", 0, opener=lambda path, flags: os.open(path, flags, mode)) as file:
             _write_all(file.fileno(), node.data)
             if self.old:
                 status = self.path.stat()

@@ -3,12 +3,12 @@
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
-from invivo.core.errors import Code, InvivoError
 from invivo.core.redaction import Redactor
-from invivo.core.text import cost, count
+from invivo.core.text import cost
 from invivo.documents.display import window, without_surrogates
 from invivo.documents.edit_context import width_of
 from invivo.documents.model import DocumentPage, Excerpt, Hits, SourceLine
+from invivo.documents.reading import check_offset
 from invivo.documents.searching import HIT_WIDTH
 from invivo.engines.ripgrep import Query, Ripgrep
 from invivo.formats.text_files import body, split_lines
@@ -25,9 +25,7 @@ class Pager:
 
     def page(self, address: str, text: str, first: int, limit: int, column: int) -> DocumentPage:
         lines = self._lines(text)
-        if first > max(len(lines), 1):
-            what = f"{address} has {count(len(lines), 'line')}"
-            raise InvivoError(Code.BAD_ARGUMENTS, what, "Give a lower `offset`")
+        check_offset(address, first, len(lines), "line")
         indexes = range(first - 1, len(lines))[:limit]
         shown = self._show(lines, indexes, width_of(self.room, limit), column - 1)
         after = first + len(shown)

@@ -17,6 +17,7 @@ from invivo.engines.channel import Message
 from invivo.engines.lsp import LspClient
 
 _MAX_OPEN = 16
+_LOOK_AGAIN_S = 0.25
 # Nothing marks the last of several publications that belong together.
 _SETTLING_S, _SETTLING_WITHOUT_VERSIONS_S = 0.15, 0.4
 _CAPABILITIES = {
@@ -210,11 +211,10 @@ class Server:
                 return
 
     async def _until(self, holds: Callable[[], object]) -> None:
-        def check() -> None:
+        while not holds():
             if not self._connection.is_open:
                 raise self._connection.lost()
-
-        await self.state.until(holds, check)
+            await self.state.next_event(_LOOK_AGAIN_S)
 
     def _is_published(self, file: Path) -> bool:
         publication = self.state.published.get(file)

@@ -23,6 +23,7 @@ from invivo.formats.encodings import BinaryError, EncodingChoice, decode_exactly
 from invivo.targets.api.model import Engine
 
 T = TypeVar("T")
+Work = Callable[[Server], Awaitable[T]]
 
 MAX_OPENED = 200
 _MAX_SERVERS = 8
@@ -177,13 +178,7 @@ class LanguageServers:
             await server.wait_for_analysis(list(known.values()))
         return known, tuple(gaps)
 
-    async def _with(
-        self,
-        provider: str,
-        source: Source,
-        work: Callable[[Server], Awaitable[T]],
-        seconds: float = 0,
-    ) -> T:
+    async def _with(self, provider: str, source: Source, work: Work[T], seconds: float = 0) -> T:
         servers = await self._serving(source)
         seconds = seconds or self._limits.engine_timeout_s
         for server in servers:
@@ -240,7 +235,7 @@ class LanguageServers:
         raise InvivoError(Code.BAD_FILE, what, "Use `search` and `rewrite`")
 
 
-async def _with_retry(server: Server, work: Callable[[Server], Awaitable[T]], seconds: float) -> T:
+async def _with_retry(server: Server, work: Work[T], seconds: float) -> T:
     """Run `work` under the server's lock, and once more if the server dies: it changes nothing."""
     try:
         async with asyncio.timeout(seconds), server.lock:

@@ -1,7 +1,6 @@
 """What a language server has announced: diagnostics, and whether it is still at work."""
 
 import asyncio
-from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -9,8 +8,6 @@ from typing import Any, NamedTuple
 from invivo.core.config import ServerTable
 from invivo.documents.languages.wire import file_of
 from invivo.engines.channel import Message
-
-_LOOK_AGAIN_S = 0.25
 
 
 class Publication(NamedTuple):
@@ -29,17 +26,13 @@ class ServerState:
         self.gives_versions = False
         self.slow_checks_begun = 0
         self.trouble = ""
-        self._is_loading = row.reports_status
+        self.is_loaded = not row.reports_status
         self._at_work: set[object] = set()
         self._changed = asyncio.Event()
 
     @property
     def is_idle(self) -> bool:
-        return not self._at_work and not self._is_loading
-
-    @property
-    def is_loaded(self) -> bool:
-        return not self._is_loading
+        return not self._at_work and self.is_loaded
 
     def handle_event(self, method: str, params: Any) -> object:
         self._changed.set()
@@ -51,23 +44,17 @@ class ServerState:
             case "$/progress":
                 self._progress(params["token"], params["value"])
             case "experimental/serverStatus":
-                self._is_loading = not params["quiescent"]
+                self.is_loaded = bool(params["quiescent"])
                 self.trouble = (params.get("message") or "") if params["health"] == "error" else ""
             case "workspace/configuration":
                 return [self._setting(each.get("section")) for each in params["items"]]
         return None
 
-    async def until(self, holds: Callable[[], object], check: Callable[[], None]) -> None:
-        """Wait until `holds`. `check` raises if the server will announce nothing more."""
-        while not holds():
-            check()
-            await self._next(_LOOK_AGAIN_S)
-
     async def quiet(self, seconds: float) -> None:
-        while await self._next(seconds):
+        while await self.next_event(seconds):
             pass
 
-    async def _next(self, seconds: float) -> bool:
+    async def next_event(self, seconds: float) -> bool:
         self._changed.clear()
         with suppress(TimeoutError):
             async with asyncio.timeout(seconds):

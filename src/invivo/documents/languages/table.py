@@ -56,8 +56,7 @@ class Table:
         return [name for name in working if self.rows[name].instead_of not in working]
 
     async def installed(self, name: str) -> Installed | None:
-        """Find a server's program, and try it: one on the PATH may be a shim that only
-        complains."""
+        """Find a server's program, and try it: the PATH may have a shim that only complains."""
         row = self.rows[name]
         for program in () if name in self._installed else self._programs(row.command[0]):
             try:

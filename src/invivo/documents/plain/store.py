@@ -8,16 +8,8 @@ from pathlib import Path
 from invivo.core.errors import Code, InvivoError
 from invivo.core.text import clip
 from invivo.documents.protocols import Address, Files, LanguageService, Services, Store, Text
-from invivo.formats.encodings import (
-    UTF_8,
-    BinaryError,
-    Encoding,
-    EncodingChoice,
-    WrongEncodingError,
-    decode_exactly,
-    new_words,
-    stray_bytes_in,
-)
+from invivo.formats import encodings
+from invivo.formats.encodings import Encoding, EncodingChoice
 from invivo.formats.text_files import split_lines
 
 
@@ -42,8 +34,8 @@ class PlainStore(Store):
         if (data := files.read(address.file)) is None:
             return None
         content, encoding = _decoded(address, data, self._choice(files))
-        name = "" if encoding == UTF_8 else encoding.name
-        if stray_bytes_in(content):
+        name = "" if encoding == encodings.UTF_8 else encoding.name
+        if encodings.stray_bytes_in(content):
             name = f"{encoding.name} with stray bytes"
         saved = data if encoding.extends_ascii else None
         return Text(content, name, saved=saved, is_guess=encoding.is_guess)
@@ -53,8 +45,8 @@ class PlainStore(Store):
         old, encoding = _decoded(address, data, choice)
         if not choice.named and data.isascii():
             # Its bytes are bound to no encoding yet, so the new text's declaration counts.
-            _, encoding = decode_exactly(content.encode("ascii", "ignore"), choice)
-        elif encoding.is_guess and new_words(content, old):
+            _, encoding = encodings.decode_exactly(content.encode("ascii", "ignore"), choice)
+        elif encoding.is_guess and encodings.new_words(content, old):
             raise InvivoError(
                 Code.BAD_ARGUMENTS,
                 f"{address} is not UTF-8 and its encoding is a guess ({encoding.name}), so new "
@@ -63,7 +55,7 @@ class PlainStore(Store):
                 "set `encoding` in invivo.toml",
             )
         elif choice.named and not data.isascii():
-            _refuse_a_mix(address, data, choice, encoding, new_words(content, old))
+            _refuse_a_mix(address, data, choice, encoding, encodings.new_words(content, old))
         try:
             files.put(address.file, encoding.encode(content))
         except UnicodeEncodeError as error:
@@ -90,11 +82,11 @@ class PlainStore(Store):
 @lru_cache(maxsize=1)
 def _decoded(address: Address, data: bytes, choice: EncodingChoice) -> tuple[str, Encoding]:
     try:
-        return decode_exactly(data, choice)
-    except BinaryError:
+        return encodings.decode_exactly(data, choice)
+    except encodings.BinaryError:
         next_step = "Give a text file; UTF-16 needs its byte order mark, or `encoding`"
         raise InvivoError(Code.BAD_FILE, f"{address} is a binary file", next_step) from None
-    except WrongEncodingError as error:
+    except encodings.WrongEncodingError as error:
         what = f"{address} is not in the encoding {error}"
         next_step = "Give the `encoding` that it is saved in, or none to see a guess"
         raise InvivoError(Code.BAD_ARGUMENTS, what, next_step) from None
@@ -104,14 +96,14 @@ def _refuse_a_mix(
     address: Address, data: bytes, choice: EncodingChoice, named: Encoding, added: set[str]
 ) -> None:
     """Raise if new text could mix two encodings: the caller may have read it in the other."""
-    with suppress(BinaryError):
-        text, usual = decode_exactly(data, choice._replace(named=""))
+    with suppress(encodings.BinaryError):
+        text, usual = encodings.decode_exactly(data, choice._replace(named=""))
         if not added or usual.codec == named.codec:
             return
-        if usual == UTF_8:
+        if usual == encodings.UTF_8:
             what = f"{address} is UTF-8, so text in the encoding {named.name} was not written"
             raise InvivoError(Code.BAD_ARGUMENTS, what, "Leave `encoding` out")
-        if misread := added & new_words(text, ""):
+        if misread := added & encodings.new_words(text, ""):
             what = (
                 f"{address} has `{clip(min(misread), 20)}` when read as {usual.name} and not as "
                 f"{named.name}, so nothing was written"
