@@ -11,7 +11,7 @@ from pathlib import Path
 import psutil
 import pytest
 
-from invivo.targets.native.linux.process import explain_refusal
+from invivo.targets.native.linux.process import permission_error
 from tests.harness import PROGRAMS, compile_program, lacking, line_of, require, status_of, until
 
 pytestmark = pytest.mark.usefixtures("native")
@@ -241,7 +241,8 @@ def test_another_users_process(start, as_root):
     """invivo is imported as root, because `nobody` may not be able to reach this checkout."""
     child = start("sh", "-c", "echo; read x")
     script = (
-        "import os, sys, invivo.targets.native.linux.platform, invivo.targets.native.linux.backend\n"
+        "import os, sys, invivo.targets.native.linux.platform\n"
+        "import invivo.targets.native.linux.backend\n"
         "import invivo.targets.stored.backend, invivo.frontends.cli.calling\n"
         "from invivo.frontends.cli.main import main\n"
         "from invivo.targets import manager\n"
@@ -259,7 +260,7 @@ def test_another_users_process(start, as_root):
 
 
 def test_yama_is_explained():
-    assert "sysctl kernel.yama.ptrace_scope=0" in str(explain_refusal(7, True, "1"))
+    assert "sysctl kernel.yama.ptrace_scope=0" in str(permission_error(7, True, "1"))
 
 
 def test_a_running_cpython(invivo, start):

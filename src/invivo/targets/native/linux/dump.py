@@ -1,4 +1,4 @@
-"""Saves a held process as a core file, with the user's binaries, which a rebuild would replace."""
+"""Saves a suspended process as a core file, with the binaries that a rebuild would replace."""
 
 import os
 import shutil
@@ -15,11 +15,7 @@ from invivo.targets.native.symbols.gdb.binaries import Binary
 from invivo.targets.native.symbols.gdb.modules import VDSO, Modules
 
 
-class DumpTooLargeError(OSError):
-    pass
-
-
-def write_dump(process: LiveProcess, modules: Modules, dump: Dump, most_bytes: int) -> None:
+def write_dump(process: LiveProcess, modules: Modules, dump: Dump, max_bytes: int) -> None:
     detailed = process.detailed_mappings()
     regions = [
         Region(mapping, 0, _wanted(mapping, fields, modules)) for mapping, fields in detailed
@@ -29,9 +25,9 @@ def write_dump(process: LiveProcess, modules: Modules, dump: Dump, most_bytes: i
         for (_, fields), each in zip(detailed, regions, strict=True)
         if each.stored > PAGE
     )
-    if in_use > most_bytes or len(regions) > MAX_REGIONS:
-        limit = f"{size(most_bytes)} (limits.state_mb)"
-        raise DumpTooLargeError(f"the process uses {size(in_use)}, and the limit is {limit}")
+    if in_use > max_bytes or len(regions) > MAX_REGIONS:
+        limit = f"{size(max_bytes)} (limits.state_mb)"
+        raise OSError(f"the process uses {size(in_use)}, and the limit is {limit}")
     suspended = process.suspended
     assert suspended is not None
     core = Core(
@@ -59,7 +55,7 @@ def write_dump(process: LiveProcess, modules: Modules, dump: Dump, most_bytes: i
 
 
 def _wanted(mapping: Mapping, fields: dict[str, str], modules: Modules) -> int:
-    """As the kernel does: what no file holds, and the first page of each binary to identify it."""
+    """How much to save: what no file has, and each binary's first page, as the kernel does."""
     whole = mapping.end - mapping.start
     if mapping.path == VDSO:
         return whole

@@ -9,6 +9,7 @@ from invivo.formats import crash_output
 from invivo.formats.linux import Mapping, SignalInfo, mapping_at
 from invivo.formats.x86_64 import Registers
 from invivo.targets.api.model import Failure, FailureKind, Thread
+from invivo.targets.native.arch import X86_64
 from invivo.targets.native.image import read_word
 from invivo.targets.native.symbols.failures import (
     NULL_PAGES,
@@ -37,12 +38,12 @@ def signal_name(number: int) -> str:
 
 
 def is_failure(info: SignalInfo | None) -> bool:
-    """A core that a debugger wrote has the signal with which it stopped the process."""
+    """False for the signals with which a debugger stops a process to write its core."""
     return info is not None and info.number not in (0, signal.SIGSTOP, signal.SIGINT)
 
 
 def bare_failure(pid: int, info: SignalInfo | None) -> Failure:
-    """All that is known without gdb."""
+    """Describe a failure without gdb."""
     if info is None:
         return Failure(FailureKind.SANITIZER, "a sanitizer's report", "", pid=pid)
     name = signal_name(info.number)
@@ -53,7 +54,7 @@ def bare_failure(pid: int, info: SignalInfo | None) -> Failure:
 async def explain(
     reader: Reader, unwinder: Unwinder, snapshot: Snapshot, threads: Sequence[Thread]
 ) -> Failure:
-    """`threads` starts with the one that failed."""
+    """Decode the signal, and add the variables of the first thread, which failed."""
     thread = await unwinder.with_variables(threads[0], frames_to_store(threads[0]), STORED_VALUES)
     kind, summary, identity, message = await _cause(reader, snapshot, thread)
     return Failure(kind, summary, identity, message, reader.image.pid, (), (thread, *threads[1:]))
@@ -100,7 +101,7 @@ def _abort(reader: Reader, functions: list[str]) -> tuple[FailureKind, str, str,
 
 
 def _abort_message(reader: Reader) -> str:
-    """glibc keeps the last words of a failed assert or heap check, wherever stderr goes."""
+    """Read the message of a failed assert or heap check, which glibc keeps in memory."""
     pointer = reader.modules.address_of(b"__abort_msg")
     record = pointer and read_word(reader.image.read, pointer)
     text = reader.image.read(record + 4, 2000) if record else b""
@@ -109,25 +110,25 @@ def _abort_message(reader: Reader) -> str:
 
 def _overflows_stack(address: int | None, registers: Registers, mappings: list[Mapping]) -> bool:
     """Whether the access was just below a stack, and the stack pointer has got there too."""
-    sp = registers["rsp"]
+    sp = X86_64.sp(registers)
     above = (each for each in mappings if address is not None and each.start > address)
     stack = next((each for each in above if "w" in each.permissions), None)
     if address is None or stack is None:
         return False
     reached = sp - NULL_PAGES <= address and sp < stack.start + NULL_PAGES
-    return reached and stack.start - sp < _STACK_REACH and address != registers["rip"]
+    return reached and stack.start - sp < _STACK_REACH and address != X86_64.pc(registers)
 
 
 async def _bad_access(
     reader: Reader, info: SignalInfo, registers: Registers, thread: Thread, mappings: list[Mapping]
 ) -> str:
-    address = info.address
-    instruction = await reader.ask("instruction", address=registers["rip"])
+    address, pc = info.address, X86_64.pc(registers)
+    instruction = await reader.ask("instruction", address=pc)
     if address is None:
         if instruction.startswith("ret"):
             return "returning to an invalid address (the stack was overwritten)"
         return "at an invalid or misaligned address"
-    verb = "executing" if address == registers["rip"] else access_of(instruction)
+    verb = "executing" if address == pc else access_of(instruction)
     mapping = mapping_at(mappings, address)
     if info.number == signal.SIGBUS:
         reason = _BUS_ERRORS.get(info.code, "hardware error")
@@ -144,9 +145,8 @@ async def _bad_access(
 
 def access_of(instruction: str) -> str:
     """What an instruction in Intel syntax does with its memory operand."""
-    mnemonic, _, operands = re.sub(r"^(?:(?:lock|rep\w*|notrack) +)+", "", instruction).partition(
-        " "
-    )
+    bare = re.sub(r"^(?:(?:lock|rep\w*|notrack) +)+", "", instruction)
+    mnemonic, _, operands = bare.partition(" ")
     in_memory = ["[" in each or "s:" in each for each in operands.partition("#")[0].split(",")]
     if in_memory.count(True) != 1:
         return "accessing"

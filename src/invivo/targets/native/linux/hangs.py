@@ -11,7 +11,7 @@ from invivo.formats.x86_64 import Registers
 from invivo.targets.native.events import Hang
 from invivo.targets.native.linux import procfs, usage
 from invivo.targets.native.linux.process import LiveProcess
-from invivo.targets.native.linux.syscalls import WRITES, Call, blocked_call
+from invivo.targets.native.linux.syscalls import WRITES, Syscall, blocked_call
 
 _BUSY_PERCENT = 20
 # On a loaded machine a busy thread gets little time, and a thread that woke waits for its turn.
@@ -23,14 +23,14 @@ _WAITS_FOR_A_CHILD = {"wait4", "waitid", "sigsuspend"}
 
 
 class Pipes(NamedTuple):
-    """The program's standard streams, as /proc spells them."""
+    """The program's standard streams, as /proc names them."""
 
     stdin: str
     outputs: tuple[str, ...]
 
 
 async def find_hangs(pids: Sequence[int], pipes: Pipes, hidden: Collection[int]) -> list[Hang]:
-    """`pids` has parents before their children. A wrapper waits, so the deepest wins ties."""
+    """Classify each thread. `pids` has parents first, so that a child wins over its wrapper."""
     load = await usage.measure(pids)
     hangs = []
     for pid in pids:
@@ -50,7 +50,7 @@ async def find_hangs(pids: Sequence[int], pipes: Pipes, hidden: Collection[int])
 
 
 async def _asleep(tid: int, percent: float) -> Registers | None:
-    """What the kernel tells of a thread as it sleeps, or None for a busy one."""
+    """The registers of a thread that sleeps, or None for a busy one."""
     enough, deadline = procfs.cpu_seconds(tid) + _AWAKE_CPU_S, time.monotonic() + _LONGEST_LOOK_S
     while percent < _BUSY_PERCENT and time.monotonic() < deadline:
         if (registers := procfs.blocked_registers(tid)) or not procfs.read(tid, "syscall"):
@@ -94,16 +94,14 @@ def _classify(
         return hang(1, "blocked", "blocked")
     if call.name in WRITES and procfs.descriptor_target(tid, call.arguments[0]) in pipes.outputs:
         return hang(100, "busy", "busy writing output")
-    awaited = (
-        procfs.descriptor_target(tid, each) for each in call.awaited_descriptors(process.read)
-    )
-    if pipes.stdin in awaited:
+    awaited = call.awaited_descriptors(process.read)
+    if any(procfs.descriptor_target(tid, each) == pipes.stdin for each in awaited):
         return Hang.reading_input(process.pid, tid)
     return hang(_suspicion(tid, call), "blocked", f"blocked in {call}")
 
 
-def _suspicion(tid: int, call: Call) -> int:
-    """A wrapper waits for its child, or for what the child prints; a pipeline for its source."""
+def _suspicion(tid: int, call: Syscall) -> int:
+    """Rank a blocked call. Waiting for a child or a pipe is what wrappers and pipelines do."""
     if call.name in _WAITS_FOR_A_CHILD:
         return 0
     on_a_pipe = procfs.descriptor_target(tid, call.arguments[0]).startswith("pipe:")

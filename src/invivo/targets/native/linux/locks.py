@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from invivo.formats.binary import Read
 from invivo.targets.api.model import WaitKind
-from invivo.targets.native.linux.syscalls import Call
+from invivo.targets.native.linux.syscalls import Syscall
 
 # The bytes around a futex that hold the rest of its lock.
 LOCK_BEFORE, LOCK_SIZE = 16, 48
@@ -21,7 +21,7 @@ _WRITE_LOCKED = 3
 
 
 class FutexWait(NamedTuple):
-    """`owner` is the id that the process itself knows. Rust's mutex records none."""
+    """A wait on a futex. `owner` is the id that the process knows; Rust's mutex records none."""
 
     kind: WaitKind
     address: int
@@ -29,9 +29,9 @@ class FutexWait(NamedTuple):
 
 
 def futex_wait(
-    call: Call, read: Read, functions: Sequence[str], tids: Collection[int]
+    call: Syscall, read: Read, functions: Sequence[str], tids: Collection[int]
 ) -> FutexWait | None:
-    """`functions` are the library frames at the top of the thread's stack."""
+    """Decode a wait for a lock or a thread. `functions` are those at the top of the stack."""
     address, flags, expected, timeout = call.arguments[:4]
     operation, expected = flags & _OPERATION, expected & 0xFFFFFFFF
     data = read(address, 20)

@@ -107,20 +107,20 @@ class LiveProcess:
         return list(linux.parse_smaps(self._file("smaps")))
 
     def read(self, address: int, size: int) -> bytes:
-        """The program's own bytes, under a breakpoint, a hook or a traced call's way back."""
-        data = self._without_thunks(address, self.read_as_it_is(address, size))
+        """Read the program's own bytes, without breakpoints, hooks and return thunks."""
+        data = self._without_thunks(address, self.read_raw(address, size))
         if not self._thunks and (not self._is_traced or INT3 not in data):
             return data
         own = bytearray(data)
         for mapping, descriptor in self._files:
             start, end = max(mapping.start, address), min(mapping.end, address + len(data))
             if start < end and "x" in mapping.permissions:
+                offset = mapping.offset + start - mapping.start
                 with suppress(OSError):
-                    original = os.pread(
-                        descriptor, end - start, mapping.offset + start - mapping.start
-                    )
+                    original = os.pread(descriptor, end - start, offset)
                     for at, octet in enumerate(original, start - address):
-                        own[at] = octet if self._thunks or own[at] == INT3[0] else own[at]
+                        if self._thunks or own[at] == INT3[0]:
+                            own[at] = octet
         return bytes(own)
 
     @property
@@ -128,9 +128,9 @@ class LiveProcess:
         return bool(self._thunks)
 
     def true_return(self, address: int) -> int | None:
-        """Where a thunk leads, if this is one."""
+        """The real return address, if `address` is that of a return thunk."""
         entry = return_thunks.table_entry(self._thunks, address) if self._thunks else None
-        return entry and read_word(self.read_as_it_is, entry)
+        return entry and read_word(self.read_raw, entry)
 
     def write(self, address: int, data: bytes) -> None:
         try:
@@ -142,10 +142,10 @@ class LiveProcess:
     def remove_breakpoints(self, addresses: Iterable[int]) -> None:
         self._is_traced = True
         for address in addresses:
-            if self.read_as_it_is(address, 1) == INT3:
+            if self.read_raw(address, 1) == INT3:
                 self.write(address, self.read(address, 1))
 
-    def read_as_it_is(self, address: int, size: int) -> bytes:
+    def read_raw(self, address: int, size: int) -> bytes:
         try:
             return os.pread(self._memory, size, address)
         except (OSError, OverflowError):
@@ -225,7 +225,7 @@ class LiveProcess:
     def _forbidden(self) -> InvivoError:
         owner = procfs.status_fields(self.pid).get("Uid", "?").split()[0]
         scope = _YAMA.read_text().strip() if _YAMA.exists() else "0"
-        return explain_refusal(self.pid, owner == str(os.getuid()), scope)
+        return permission_error(self.pid, owner == str(os.getuid()), scope)
 
 
 def require_x86_64(tid: int) -> None:
@@ -239,7 +239,7 @@ def require_x86_64(tid: int) -> None:
         return
 
 
-def explain_refusal(pid: int, same_user: bool, ptrace_scope: str) -> InvivoError:
+def permission_error(pid: int, same_user: bool, ptrace_scope: str) -> InvivoError:
     if not same_user:
         what = f"process {pid} belongs to another user"
         next_step = (

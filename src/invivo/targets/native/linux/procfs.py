@@ -21,7 +21,7 @@ def read(tid: int, name: str) -> bytes:
 
 
 def stat(tid: int) -> list[str]:
-    """The fields from the state on."""
+    """The fields of its `stat` file, from the state on."""
     return read(tid, "stat").rpartition(b") ")[2].decode().split()
 
 
@@ -49,7 +49,7 @@ def cpu_seconds(tid: int) -> float:
 
 
 def switches(tid: int) -> list[str]:
-    """Changes whenever the thread has run and blocked again."""
+    """Its counts of context switches, which change whenever it has run and blocked again."""
     return [value for name, value in status_fields(tid).items() if name.endswith("ctxt_switches")]
 
 
@@ -58,7 +58,7 @@ def name(tid: int) -> str:
 
 
 def threads(pid: int) -> list[int]:
-    """The main thread first."""
+    """The ids of its threads, the main one first."""
     with suppress(OSError):
         return sorted(map(int, os.listdir(f"/proc/{pid}/task")), key=lambda tid: (tid != pid, tid))
     return []
@@ -76,7 +76,7 @@ def outer_ids(tids: list[int]) -> dict[int, int]:
 
 
 def blocked_registers(tid: int) -> Registers:
-    """What the kernel tells of a blocked thread without stopping it. Nothing, if it is running."""
+    """The registers that /proc shows of a blocked thread. A running one has none."""
     fields = read(tid, "syscall").split()
     if len(fields) < 3:
         return {}

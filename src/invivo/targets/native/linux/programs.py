@@ -1,4 +1,4 @@
-"""A process as guests are shown it."""
+"""Describes a process as a `Program`."""
 
 import os
 import time

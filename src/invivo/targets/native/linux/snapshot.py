@@ -12,6 +12,7 @@ from invivo.formats.binary import Read
 from invivo.formats.linux import Mapping
 from invivo.formats.x86_64 import RED_ZONE, Registers
 from invivo.targets.common.processes import tracer_of
+from invivo.targets.native.arch import X86_64
 from invivo.targets.native.linux import procfs
 from invivo.targets.native.linux.locks import LOCK_BEFORE, LOCK_SIZE
 from invivo.targets.native.linux.syscalls import blocked_call
@@ -20,11 +21,11 @@ from invivo.targets.native.symbols.gdb.image import Snapshot, ThreadState
 # A smaller copy would give wrong locals below a large frame, with nothing to show for it.
 LARGEST_STACK = 16 << 20
 ALL_STACKS = 128 << 20
-# Another invivo holds the process for milliseconds; a debugger holds it for good.
+# Another invivo traces the process for milliseconds; a debugger does so for good.
 _TRACER_PATIENCE_S = 0.25
 _RUNNING = "it is running, and was not stopped"
 
-# Stops the threads, hands each one's registers to the callback, and lets them go.
+# Stops the threads, hands each one's registers to the callback, and resumes them.
 Stopper = Callable[[Sequence[int], Callable[[Registers], None]], Awaitable[BriefStop | None]]
 
 
@@ -46,7 +47,7 @@ class _Copies:
         self.copy_lock(registers)
 
     def copy_stack(self, registers: Registers) -> None:
-        sp = registers["rsp"]
+        sp = X86_64.sp(registers)
         mapping = self._mappings[bisect.bisect(self._starts, sp) - 1]
         if mapping.start <= sp < mapping.end:
             start = max(sp - RED_ZONE, mapping.start)
@@ -105,13 +106,14 @@ async def take_snapshot(
     others = [tid for tid in tids if tid not in exact and procfs.is_alive(tid)]
     blocked, restless = _without_a_stop(others, copies)
     reason = "a stop would have cut its system call short" if stopped else "it was not stopped"
-    threads = [
-        ThreadState(tid, names[tid], exact[tid])
-        if tid in exact
-        else ThreadState(tid, names[tid], blocked[tid], reason if blocked[tid] else _RUNNING)
-        for tid in tids
-        if tid in exact or tid in blocked
-    ]
+    threads = []
+    for tid, name in names.items():
+        if tid in exact:
+            threads.append(ThreadState(tid, name, exact[tid]))
+        elif tid in blocked:
+            threads.append(
+                ThreadState(tid, name, blocked[tid], reason if blocked[tid] else _RUNNING)
+            )
     if copies.incomplete:
         notes.append("a very large stack was copied only in part; its outer frames were read later")
     return Snapshot(
@@ -130,7 +132,7 @@ async def stop_briefly(tids: Sequence[int], copy: Callable[[Registers], None]) -
     while True:
         blocked = {tid: procfs.blocked_registers(tid) for tid in tids}
         safe = [tid for tid in tids if not _would_notice(tid, blocked[tid])]
-        # Only a running thread loses time, so those are stopped last and let go first.
+        # Only a running thread loses time, so those are stopped last and resumed first.
         safe.sort(key=lambda tid: not blocked[tid])
         try:
             return await asyncio.wrap_future(stop_and_copy(safe, copy))
@@ -143,9 +145,8 @@ async def stop_briefly(tids: Sequence[int], copy: Callable[[Registers], None]) -
 def _would_notice(tid: int, registers: Registers) -> bool:
     if (call := blocked_call(registers)) is None:
         return False
-    return call.would_be_cut_short(
-        procfs.descriptor_target(tid, call.arguments[0]).startswith("pipe:")
-    )
+    is_pipe = procfs.descriptor_target(tid, call.arguments[0]).startswith("pipe:")
+    return call.would_be_cut_short(is_pipe)
 
 
 def _without_a_stop(

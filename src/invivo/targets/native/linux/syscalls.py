@@ -60,7 +60,9 @@ _MSG_WAITALL = 0x100
 _MAX_POLLED = 1024
 
 
-class Call(NamedTuple):
+class Syscall(NamedTuple):
+    """A system call that a thread is blocked in."""
+
     name: str
     arguments: tuple[int, ...]
 
@@ -69,7 +71,7 @@ class Call(NamedTuple):
         return f"{self.name}(fd {self.arguments[0]})" if on_descriptor else self.name
 
     def awaited_descriptors(self, read: Read) -> list[int]:
-        """Those that the thread wants to read from."""
+        """The descriptors that the thread wants to read from."""
         first, second = self.arguments[:2]
         if self.name == "poll":
             data = read(first, 8 * min(second, _MAX_POLLED))
@@ -88,9 +90,9 @@ class Call(NamedTuple):
         return bool(flags.get(self.name, 0) & _MSG_WAITALL)
 
 
-def blocked_call(registers: Registers) -> Call | None:
+def blocked_call(registers: Registers) -> Syscall | None:
     number = signed(registers.get("orig_rax", (1 << 64) - 1))
     if number < 0 or signed(registers["rax"]) not in _INTERRUPTED:
         return None
     arguments = tuple(registers[name] for name in SYSCALL_ARGUMENTS)
-    return Call(_NAMES.get(number, f"system call {number}"), arguments)
+    return Syscall(_NAMES.get(number, f"system call {number}"), arguments)

@@ -1,4 +1,4 @@
-"""What guests need of Linux: facts about a process, and a thread started in one."""
+"""What runtimes need of Linux: facts about a process, and a thread started in one."""
 
 import errno
 from collections.abc import Mapping
@@ -22,6 +22,8 @@ _TID_OFFSETS = (720, 48)
 
 
 class LinuxProcessServices:
+    """`ProcessServices` through /proc and ptrace."""
+
     def program(self, pid: int) -> Program:
         return program_of(pid)
 
@@ -34,7 +36,8 @@ class LinuxProcessServices:
             # A thread that waits for the interpreter's own lock wakes every few milliseconds.
             if call and (call.name != "futex" or procfs.switches(tid) == switches):
                 waits[tid] = Wait(WaitKind.OTHER, str(call))
-                on_a_lock |= {tid} if call.name == "futex" else set()
+                if call.name == "futex":
+                    on_a_lock.add(tid)
         return Activity(usage.total(pid, load), load, waits, frozenset(on_a_lock), before)
 
     def thread_id(self, pid: int, pthread: int) -> int | None:

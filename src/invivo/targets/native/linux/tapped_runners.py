@@ -31,7 +31,7 @@ class TappedRunners:
         traps: dict[int, Trap],
         may_sleep: bool,
     ) -> None:
-        """For a suspended process. Without `points`, only its ending is recorded."""
+        """Tap a suspended process. Without `points`, only its ending is recorded."""
         tap = self.taps[pid]
         settings: dict[str, object] = {}
         if points:
@@ -72,7 +72,7 @@ class TappedRunners:
         return pid in self._threads
 
     def waiting_threads(self) -> set[int]:
-        """A runner's main thread only waits while a test runs."""
+        """The main threads of the runners that only wait while a test runs."""
         running = (pid for pid, tests in self._threads.items() if tests)
         return {pid for pid in running if len(procfs.threads(pid)) > 1}
 
@@ -87,7 +87,7 @@ class TappedRunners:
 
 
 def _is_unconfined(pid: int) -> bool:
-    """Listing its tests starts the program once more, which must not take it out of a sandbox."""
+    """Whether it is in no sandbox, which starting it again to list its tests would escape."""
     ours, theirs = (procfs.status_fields(each) for each in (os.getpid(), pid))
     fields = "Uid", "Gid", "NoNewPrivs", "Seccomp_filters"
     try:

@@ -15,11 +15,13 @@ _SUMMARY = b"16write_run_finish"
 
 
 class Trap(Enum):
+    """What a hardware breakpoint of a run is for."""
+
     # The libraries are loaded by the time that the program's entry point is reached.
     ENTRY = "entry"
     PANIC = "panic"
     REPORT = "report"
-    # LeakSanitizer must trace the process itself, so invivo lets go before it looks for leaks.
+    # LeakSanitizer must trace the process itself, so invivo detaches before it looks for leaks.
     LEAK_CHECK = "leak check"
 
 
@@ -66,7 +68,7 @@ def at_exec(auxv: bytes) -> dict[int, Trap]:
 
 
 def at_entry(modules: Modules, features: BinaryFeatures) -> dict[int, Trap] | None:
-    """None if the process cannot be followed without breaking its leak check."""
+    """The traps to set once the libraries are loaded. None if tracing would break a leak check."""
     wanted: list[tuple[int | None, Trap]] = []
     if features.checks_leaks:
         if (exit_address := modules.address_of(b"exit")) is None:
@@ -85,7 +87,7 @@ def at_entry(modules: Modules, features: BinaryFeatures) -> dict[int, Trap] | No
 
 
 def tap_points(modules: Modules, traps: dict[int, Trap]) -> TapPoints | None:
-    """None if the process cannot be tapped beside these traps."""
+    """Find where to tap a test runner. None if it cannot be tapped beside these traps."""
     write, program = modules.address_of(b"write"), modules.program
     if not (write and program and program.binary) or len(traps) >= _SLOTS:
         return None

@@ -12,7 +12,7 @@ T = TypeVar("T")
 
 
 class UnsupportedArchProcess(Forwarding):
-    """It answers each question about machine code with `error`."""
+    """A target that answers each question about machine code with `error`."""
 
     def __init__(self, process: LiveProcess, error: InvivoError) -> None:
         self._process, self.error = process, error

@@ -30,20 +30,18 @@ from invivo.targets.native.symbols.pdb.typed.objects import (
 )
 
 _MAX_BASES = 32
+_BAD_ACCESSES = exceptions.ACCESS_VIOLATION, exceptions.PAGE_ERROR
 _WITH_A_MESSAGE = {"std::runtime_error", "std::logic_error"}
 
 
 def explain(
-    unwinder: Unwinder, raised: Raised, threads: Sequence[Thread], levels: Sequence[StackFrame]
+    unwinder: Unwinder, raised: Raised, threads: Sequence[Thread], frames: Sequence[StackFrame]
 ) -> Failure:
-    """`threads` starts with the one that failed, whose `levels` these are."""
-    name, kind, message = name_of(raised.code), FailureKind.SIGNAL, ""
-    summary = identity = name
-    if (
-        raised.code in (exceptions.ACCESS_VIOLATION, exceptions.PAGE_ERROR)
-        and raised.parameters[1:]
-    ):
-        summary = f"{name} {_bad_access(unwinder, raised, levels)}"
+    """Decode an exception. The first of `threads` raised it, and `frames` are that one's."""
+    summary = identity = name = name_of(raised.code)
+    kind, message = FailureKind.SIGNAL, ""
+    if raised.code in _BAD_ACCESSES and raised.parameters[1:]:
+        summary = f"{name} {_bad_access(unwinder, raised, frames)}"
     elif raised.code == exceptions.STACK_OVERFLOW:
         kind = FailureKind.STACK_OVERFLOW
     elif raised.code == exceptions.ABORT:
@@ -53,10 +51,11 @@ def explain(
         summary = identity = exceptions.FAST_FAILS.get(reason, f"{name} {reason}")
         kind = FailureKind.ABORT
     elif raised.code == exceptions.CPP_EXCEPTION:
-        kind, (types, message) = FailureKind.EXCEPTION, thrown_by_msvc(unwinder.program, raised)
+        kind = FailureKind.EXCEPTION
+        types, message = thrown_by_msvc(unwinder.program, raised)
         summary, identity = (f"uncaught {types[0]}", types[0]) if types else (name, "")
     failed = dataclasses.replace(threads[0], wait=None)
-    failed = unwinder.with_variables(failed, levels, frames_to_store(failed), STORED_VALUES)
+    failed = unwinder.with_variables(failed, frames, frames_to_store(failed), STORED_VALUES)
     return Failure(kind, summary, identity, message, unwinder.image.pid, (), (failed, *threads[1:]))
 
 
@@ -65,8 +64,9 @@ def name_of(code: int) -> str:
 
 
 def thrown_by_msvc(program: Program, raised: Raised) -> tuple[list[str], str]:
-    """The type with its bases, and the message if it is a standard exception."""
-    types, message, size = list[str](), "", program.pointer_size
+    """Read a thrown type with its bases, and the message if it is a standard exception."""
+    types: list[str] = []
+    message, size = "", program.pointer_size
     _magic, thrown, info, base = (*raised.parameters, 0, 0, 0, 0)[:4]
     with suppress(DamagedError):
         table = base + read_as("12xI", program.read, info)[0]
@@ -97,29 +97,29 @@ def thrown_by_gcc(program: Program, thrown: int, type_info: int) -> tuple[list[s
     return types, _text(program, _word(program, thrown + size)) if has_message else ""
 
 
-def _bad_access(unwinder: Unwinder, raised: Raised, levels: Sequence[StackFrame]) -> str:
+def _bad_access(unwinder: Unwinder, raised: Raised, frames: Sequence[StackFrame]) -> str:
     verb, address = exceptions.ACCESSES.get(raised.parameters[0], "accessing"), raised.parameters[1]
     if address == (1 << 8 * unwinder.image.pointer_size) - 1:
         return "at an invalid or misaligned address"
-    verb = "executing" if address == raised.address else verb
+    if address == raised.address:
+        verb = "executing"
     if address >= NULL_PAGES:
         protection = unwinder.image.protection(address)
         reason = "" if protection is None else why_protected(protection)
     elif verb == "executing":
         reason = "call through a null pointer"
     else:
-        reason = why_null(address, _null_member(unwinder, levels[0], address) if levels else "")
+        reason = why_null(address, _null_member(unwinder, frames[0], address) if frames else "")
     return f"{verb} {address:#x} ({reason})" if reason else f"{verb} {address:#x}"
 
 
-def _null_member(unwinder: Unwinder, level: StackFrame, offset: int) -> str:
-    """If exactly one null pointer that the line mentions has a member there."""
-    words, found = {*re.findall(r"\w+", unwinder.describe(level).source), "this"}, set[str]()
-    for name, fetch in unwinder.interpreter(level).variables.items():
-        with suppress(BadValueError):
-            found.update(
-                _null_members(unwinder.program, fetch(), offset, words, 3) if name in words else ()
-            )
+def _null_member(unwinder: Unwinder, frame: StackFrame, offset: int) -> str:
+    """Name the field at `offset`, if just one null pointer that the line mentions has one."""
+    words, found = {*re.findall(r"\w+", unwinder.describe(frame).source), "this"}, set[str]()
+    for name, fetch in unwinder.interpreter(frame).variables.items():
+        if name in words:
+            with suppress(BadValueError):
+                found.update(_null_members(unwinder.program, fetch(), offset, words, 3))
     return found.pop() if len(found) == 1 else ""
 
 
@@ -134,9 +134,8 @@ def _null_members(
     elif room:
         for name, route in records.members(item.type):
             if name in words:
-                yield from _null_members(
-                    program, records.along(program, item, route), offset, words, room - 1
-                )
+                inner = records.along(program, item, route)
+                yield from _null_members(program, inner, offset, words, room - 1)
 
 
 def _word(program: Program, address: int) -> int:

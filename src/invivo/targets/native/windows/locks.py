@@ -32,7 +32,7 @@ def unwind_thread(
 
 
 def _wait_of(
-    unwinder: Unwinder, state: ThreadState, thread: Thread, levels: Sequence[StackFrame]
+    unwinder: Unwinder, state: ThreadState, thread: Thread, frames: Sequence[StackFrame]
 ) -> Wait | None:
     count = next((n for n, x in enumerate(thread.frames) if not x.library), len(thread.frames))
     names = [each.function for each in thread.frames[:count]]
@@ -43,30 +43,30 @@ def _wait_of(
     entering = [n for n, name in enumerate(names) if _ENTERING.match(name)]
     if not entering:
         return Wait(WaitKind.OTHER, call[1])
-    found = set(_held_sections(unwinder, state, levels[: entering[-1] + 1]))
+    found = set(_held_sections(unwinder, state, frames[: entering[-1] + 1]))
     tids = {each.id for each in unwinder.snapshot.threads}
     # The stack also has leftovers of sections that it entered earlier.
     found = {each for each in found if each[1] in tids} or found
     if len(found) != 1:
         return Wait(WaitKind.LOCK, "a critical section")
     address, owner = found.pop()
-    return Wait(WaitKind.LOCK, _name(unwinder, address, levels[count:]), owner)
+    return Wait(WaitKind.LOCK, _name(unwinder, address, frames[count:]), owner)
 
 
 def _held_sections(
-    unwinder: Unwinder, state: ThreadState, levels: Sequence[StackFrame]
+    unwinder: Unwinder, state: ThreadState, frames: Sequence[StackFrame]
 ) -> Iterator[tuple[int, int]]:
     """The contended critical sections that the frames point to, each with the thread owning it."""
     size, read = unwinder.image.pointer_size, unwinder.program.read
     word = "I" if size == 4 else "Q"
     start = unwinder.arch.sp(state.registers)
-    stop = levels[-1].physical.base or start
+    stop = frames[-1].physical.base or start
     if size == 4:
         # The argument is just above the frame.
         stop += 4
     stack = read(start, min(stop - start, _FARTHEST_SEARCH))
     words = set(struct.unpack(f"<{len(stack) // size}{word}", stack[: len(stack) // size * size]))
-    for address in words.union(*(each.physical.registers.values() for each in levels)):
+    for address in words.union(*(each.physical.registers.values() for each in frames)):
         if address % size == 0 and len(data := read(address, 8 + 2 * size)) == 8 + 2 * size:
             debug, count, recursion, owner = struct.unpack(f"<{word}ii{word}", data)
             # Wine and old Windows count waiters up from 0, and Windows counts them down in fours.
@@ -77,11 +77,11 @@ def _held_sections(
                 yield address, owner
 
 
-def _name(unwinder: Unwinder, address: int, levels: Sequence[StackFrame]) -> str:
+def _name(unwinder: Unwinder, address: int, frames: Sequence[StackFrame]) -> str:
     if found := variable_at(unwinder.modules, address):
         return found[0] + _path_to_section(found[1], address)
-    for level in levels[:_FRAMES_NAMING_A_LOCK]:
-        for name, fetch in unwinder.interpreter(level).variables.items():
+    for frame in frames[:_FRAMES_NAMING_A_LOCK]:
+        for name, fetch in unwinder.interpreter(frame).variables.items():
             with suppress(BadValueError):
                 item = fetch()
                 is_pointer = item.type.kind is TypeKind.POINTER

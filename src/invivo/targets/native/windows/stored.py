@@ -45,10 +45,8 @@ def open_file(path: Path, services: Services) -> Target:
         reader.modules.all[0].use_pdb(pdb)
         return SymbolTarget(reader)
     except DamagedError as error:
-        remedy = next(
-            (y for x, y in _REMEDIES.items() if x in str(error)),
-            "Give a whole minidump or PDB of x86 or x64",
-        )
+        remedies = (remedy for word, remedy in _REMEDIES.items() if word in str(error))
+        remedy = next(remedies, "Give a whole minidump or PDB of x86 or x64")
         raise InvivoError(Code.BAD_FILE, f"{printable(str(path))} is {error}", remedy) from None
     except OSError as error:
         what = f"{printable(str(error.filename or path))} cannot be used: {error.strerror}"

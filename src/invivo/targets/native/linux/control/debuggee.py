@@ -111,14 +111,14 @@ class LinuxDebuggee:
     async def explain(self, event: AtStop) -> Stopped:
         self._last_stop, registers = event, event.registers
         await self._tracing.on_stop(self.inserted, event.tid, registers)
-        thrown = None
-        if registers["rip"] == self._throw:
+        pc, thrown = self.arch.pc(registers), None
+        if pc == self._throw:
             await self.select(event.tid)
             found = await self._reader.ask(
                 "thrown", type_info=registers["rsi"], thrown_object=registers["rdi"]
             )
             thrown = Thrown(found["types"], found["message"])
-        return Stopped(self.pid, event.tid, registers["rip"], event.has_written, thrown)
+        return Stopped(self.pid, event.tid, pc, event.has_written, thrown)
 
     async def resume(self) -> None:
         self._last_stop = None
@@ -220,7 +220,7 @@ class LinuxDebuggee:
 
     async def returned_value(self, tid: int) -> Value | None:
         step, registers = self._step, await self._registers(tid)
-        if step is None or step.leaving is None or registers["rip"] != step.return_address:
+        if step is None or step.leaving is None or self.arch.pc(registers) != step.return_address:
             return None
         if (found := await self._reader.ask("returned_by", address=step.leaving)) is None:
             return None

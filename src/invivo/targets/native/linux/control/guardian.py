@@ -14,7 +14,7 @@ _GUARDIAN_PATIENCE_S = 3
 
 
 async def attach_guardian(pid: int) -> SupervisorClient:
-    """Being the tracer is the lock: the kernel allows one, names it, and frees it when it dies."""
+    """Attach a new guardian. It needs no other lock, since the kernel allows only one tracer."""
     began = time.monotonic()
     while True:
         guardian = await SupervisorClient.start("guardian")

@@ -9,9 +9,9 @@ from invivo.targets.native.port import FrameId
 
 
 class StackFrame(NamedTuple):
-    """An inlined frame is not `physical`: it shares the stack frame of the next one that is."""
+    """A frame and its stack pointer. An inlined one shares that of the next `physical` one."""
 
-    frame: Frame
+    described: Frame
     sp: int
     physical: bool
 
@@ -21,41 +21,47 @@ class Position:
     """The frames of a stopped thread. `span` is the code of the line that it is in."""
 
     span: list[int]
-    levels: list[StackFrame]
+    frames: list[StackFrame]
+
+    @property
+    def top(self) -> Frame:
+        return self.frames[0].described
 
     @property
     def pc(self) -> int:
-        return self.levels[0].frame.address or 0
+        return self.top.address or 0
+
+    @property
+    def sp(self) -> int:
+        return self.frames[0].sp
 
     @property
     def user(self) -> int | None:
-        """The level of the innermost frame of the user's own code."""
-        own = (
-            n for n, each in enumerate(self.levels) if each.frame.file and not each.frame.library
-        )
-        return next(own, None)
+        """The index of the innermost frame of the user's own code."""
+        described = (each.described for each in self.frames)
+        return next((n for n, each in enumerate(described) if each.file and not each.library), None)
 
     @property
     def user_frame(self) -> Frame:
-        return self.levels[self.user or 0].frame
+        return self.frames[self.user or 0].described
 
-    def physical(self, level: int) -> int:
-        later = (n for n in range(level, len(self.levels)) if self.levels[n].physical)
-        return next(later, len(self.levels) - 1)
+    def physical(self, index: int) -> int:
+        later = (n for n in range(index, len(self.frames)) if self.frames[n].physical)
+        return next(later, len(self.frames) - 1)
 
-    def caller(self, level: int) -> StackFrame | None:
-        """The frame that the stack frame of `level` returns to."""
-        return next(iter(self.levels[self.physical(level) + 1 :]), None)
+    def caller(self, index: int) -> StackFrame | None:
+        """The frame that the stack frame at `index` returns to."""
+        return next(iter(self.frames[self.physical(index) + 1 :]), None)
 
-    def call(self, level: int) -> FrameId | None:
-        caller = self.caller(level)
-        return caller and FrameId(caller.sp, self.levels[self.physical(level)].frame.function)
+    def call(self, index: int) -> FrameId | None:
+        caller = self.caller(index)
+        return caller and FrameId(caller.sp, self.frames[self.physical(index)].described.function)
 
     def calls(self) -> list[FrameId]:
-        found = (self.call(n) for n, each in enumerate(self.levels) if each.physical)
+        found = (self.call(n) for n, each in enumerate(self.frames) if each.physical)
         return [each for each in found if each]
 
     def owner_of(self, address: int) -> FrameId | None:
         """The call whose stack frame holds this address."""
-        above_the_top = address < self.levels[0].sp - RED_ZONE
+        above_the_top = address < self.sp - RED_ZONE
         return None if above_the_top else next((c for c in self.calls() if c.base > address), None)

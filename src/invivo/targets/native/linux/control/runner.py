@@ -149,7 +149,7 @@ class LinuxRunner:
             case events.AtStop():
                 # A fork has its parent's breakpoints, and is opened at the first that it hits.
                 is_new, debuggee = pid not in self.debuggees, self.open(pid)
-                at_loader = event.registers["rip"] == debuggee.inserted.loader
+                at_loader = debuggee.arch.pc(event.registers) == debuggee.inserted.loader
                 if is_new or (at_loader and not debuggee.inserted.is_loading):
                     yield ModulesChanged(pid)
                 yield await debuggee.explain(event)

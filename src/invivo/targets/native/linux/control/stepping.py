@@ -27,72 +27,72 @@ class Step:
         self.inserted = inserted
         # Where the user has no code of their own, any frame with lines will do.
         self._any_code = start.user is None
-        level = self._level(start)
-        if level is None and action is Action.OUT:
-            level = 0
-        if level is None or (call := start.call(level)) is None:
+        index = self._stop_index(start)
+        if index is None and action is Action.OUT:
+            index = 0
+        if index is None or (call := start.call(index)) is None:
             what = f"thread {tid} is in code without line information, or has no caller"
             raise InvivoError(Code.UNSUPPORTED, what, "Use `continue` with a breakpoint")
-        frame = start.levels[level].frame
+        frame = start.frames[index].described
         self._call = call
         self.function = call.function
-        self._depth = start.physical(level) - level
+        self._depth = start.physical(index) - index
         self._line = frame.file, frame.line
         self._entries: list[int] = []
         self._in_prologue = False
         self._hooked: int | None = None
         # An address in the function whose result is in the registers once the step is over.
         self.leaving = frame.address if action is Action.OUT and not self._depth else None
-        caller = start.caller(level)
-        self.return_address = caller.frame.address if caller else None
+        caller = start.caller(index)
+        self.return_address = caller.described.address if caller else None
 
     async def next_stretch(self, here: Position) -> StepRequest | None:
-        """None once the step is over."""
-        level, top = self._level(here), here.call(0)
+        """Plan the next stretch, or return None once the step is over."""
+        index, top = self._stop_index(here), here.call(0)
         if stretch := self._past_a_hook(here):
             return stretch
         hooked, self._hooked = self._hooked, None
         if hooked and top != self._call and self.action is Action.INTO and here.span:
             # The whole prologue can be among the instructions that the hook displaced.
-            if here.span[0] > hooked or here.levels[0].frame.optimised:
+            if here.span[0] > hooked or here.top.optimised:
                 return None
             self._in_prologue = False
         if self._in_prologue or here.pc in self._entries:
             return None
-        if top == self._call and not here.levels[0].frame.file and not self.leaving:
+        if top == self._call and not here.top.file and not self.leaving:
             # Compilers leave some instructions of a function without a line.
             return self._through(here)
-        if level is None and self._any_code:
+        if index is None and self._any_code:
             return None if top is None or top.base > self._call.base else self._to_caller(here, 0)
-        if level is None:
+        if index is None:
             raise NowhereToStopError
-        if here.physical(0) != here.physical(level):
-            return await self._out_of_library(here, level)
+        if here.physical(0) != here.physical(index):
+            return await self._out_of_library(here, index)
         if top is None or top.base > self._call.base:
             return None
         if top != self._call:
             return self._in_callee(here)
-        return self._in_same_call(here, level)
+        return self._in_same_call(here, index)
 
     def _past_a_hook(self, here: Position) -> StepRequest | None:
-        """A trace's code saves the flags, and would keep the one that makes each step trap."""
+        """Run over a trace's code, which saves the flags and would keep the trap flag."""
         traced, tracer = self.inserted.traced, self.inserted.tracer
-        if true := traced.process.true_return(here.pc):
-            return self._stretch([], [(true, 0)], here.levels[0].sp)
+        if real := traced.process.true_return(here.pc):
+            return self._stretch([], [(real, 0)], here.sp)
         if not traced.has_a_hook_at(here.pc):
             return None
         self._hooked, caller = here.pc, here.caller(0)
-        goals = [(caller.frame.address or 0, caller.sp)] if caller else []
+        goals = [(caller.described.address or 0, caller.sp)] if caller else []
         if resumes := tracer and tracer.after_hook(here.pc):
             goals.append((resumes, 0))
-        return self._stretch([], goals, here.levels[0].sp)
+        return self._stretch([], goals, here.sp)
 
-    def _level(self, here: Position) -> int | None:
-        with_lines = (n for n, each in enumerate(here.levels) if each.frame.file)
+    def _stop_index(self, here: Position) -> int | None:
+        with_lines = (n for n, each in enumerate(here.frames) if each.described.file)
         return next(with_lines, None) if self._any_code else here.user
 
-    async def _out_of_library(self, here: Position, level: int) -> StepRequest:
-        name = here.levels[0].frame.function
+    async def _out_of_library(self, here: Position, index: int) -> StepRequest:
+        name = here.top.function
         if self.action is Action.INTO and name.endswith("@plt"):
             # The stub may first go through the dynamic loader, so its destination is awaited.
             traced = self.inserted.traced
@@ -100,27 +100,27 @@ class Step:
             places = map(traced.place, found)
             entries = (x.address for x in places if x.address and x.file and not x.library)
             self._entries = [traced.hook_over(each) or each for each in entries]
-        first = next(n for n in range(level + 1) if here.physical(n) == here.physical(level))
-        user = here.levels[first]
-        goals = [(user.frame.address or 0, user.sp), *((each, 0) for each in self._entries)]
+        first = next(n for n in range(index + 1) if here.physical(n) == here.physical(index))
+        user = here.frames[first]
+        goals = [(user.described.address or 0, user.sp), *((each, 0) for each in self._entries)]
         return self._stretch([], goals, user.sp)
 
     def _in_callee(self, here: Position) -> StepRequest | None:
         if self.action is not Action.INTO:
             return self._to_caller(here, 0)
-        if here.levels[0].frame.optimised or not here.span:
+        if here.top.optimised or not here.span:
             return None
         # The arguments are not in their places before the prologue has run.
         self._in_prologue = True
         return self._through(here)
 
-    def _in_same_call(self, here: Position, level: int) -> StepRequest | None:
-        depth = here.physical(level) - level
+    def _in_same_call(self, here: Position, index: int) -> StepRequest | None:
+        depth = here.physical(index) - index
         if depth < self._depth or (depth > self._depth and self.action is Action.INTO):
             return None
         if self.action is Action.OUT:
-            return self._through(here) if self._depth else self._to_caller(here, level)
-        frame = here.levels[here.physical(level) - self._depth].frame
+            return self._through(here) if self._depth else self._to_caller(here, index)
+        frame = here.frames[here.physical(index) - self._depth].described
         if (frame.file, frame.line) != self._line:
             if here.span[:1] == [here.pc]:
                 return None
@@ -129,20 +129,18 @@ class Step:
         return self._through(here)
 
     def _through(self, here: Position) -> StepRequest:
-        span = (
-            here.span
-            if here.span and here.span[0] <= here.pc < here.span[1]
-            else [here.pc, here.pc + 1]
-        )
+        span = here.span
+        if not (span and span[0] <= here.pc < span[1]):
+            span = [here.pc, here.pc + 1]
         after = here.pc + len(ENDBR64)
         if after < span[1] and self.inserted.traced.has_a_hook_at(after):
             span = [span[0], after]
-        return self._stretch(span, [], here.levels[0].sp)
+        return self._stretch(span, [], here.sp)
 
-    def _to_caller(self, here: Position, level: int) -> StepRequest:
-        if (caller := here.caller(level)) is None:
+    def _to_caller(self, here: Position, index: int) -> StepRequest:
+        if (caller := here.caller(index)) is None:
             raise NowhereToStopError
-        return self._stretch([], [(caller.frame.address or 0, caller.sp)], caller.sp)
+        return self._stretch([], [(caller.described.address or 0, caller.sp)], caller.sp)
 
     def _stretch(self, span: list[int], goals: list[tuple[int, int]], sp: int) -> StepRequest:
         # An exception that is caught in this frame or further out never returns to the goal.

@@ -49,12 +49,12 @@ class TracedProcess:
 
     def place(self, location: dict[str, Any]) -> Frame:
         """A place in the code, as a frame that is not on any stack."""
-        nobody = Snapshot((), self.process.read, self.process.read)
-        return Unwinder(self.reader, nobody).describe({"index": 0, **location})
+        empty = Snapshot((), self.process.read, self.process.read)
+        return Unwinder(self.reader, empty).describe({"index": 0, **location})
 
     def has_a_hook_at(self, address: int) -> bool:
         module = self.reader.modules.at(address) if self.process.was_hooked else None
-        if module is None or self.process.read_as_it_is(address, 1) != _JUMP:
+        if module is None or self.process.read_raw(address, 1) != _JUMP:
             return False
         return module.stored(address, 1) not in (_JUMP, b"")
 
@@ -67,14 +67,12 @@ class TracedProcess:
         unwinder.look_at(tid)
         for limit in (_FAR,) if far else (2, 16, _FAR):
             found = await self.reader.ask("position", limit=limit)
-            levels = [
-                StackFrame(unwinder.describe(frame), *rest) for frame, *rest in found["frames"]
-            ]
-            mapped = None if found["span"] else self.reader.mapped(levels[0].frame.address or 0)
-            position = Position([mapped.start, mapped.end] if mapped else found["span"], levels)
-            if len(levels) < limit or (
-                position.user is not None and position.caller(position.user)
-            ):
+            frames = [StackFrame(unwinder.describe(x), *rest) for x, *rest in found["frames"]]
+            position = Position(found["span"], frames)
+            if not position.span and (mapped := self.reader.mapped(position.pc)):
+                position = Position([mapped.start, mapped.end], frames)
+            has_caller = position.user is not None and position.caller(position.user)
+            if has_caller or len(frames) < limit:
                 break
         return position
 
@@ -85,7 +83,7 @@ class TracedProcess:
             return False
         position = await self.position(Unwinder(self.reader, snapshot), tid, far=True)
         calls = position.calls()
-        too_deep_to_tell = len(position.levels) == _FAR and calls[-1].base < call.base
+        too_deep_to_tell = len(position.frames) == _FAR and calls[-1].base < call.base
         return call in calls or too_deep_to_tell
 
     @asynccontextmanager
@@ -116,9 +114,8 @@ class TracedProcess:
         started = time.perf_counter()
         try:
             async with self.briefly_suspended():
-                threads = {
-                    tid: each for tid, each in (await self.registers()).items() if tid in tids
-                }
+                everyone = await self.registers()
+                threads = {tid: each for tid, each in everyone.items() if tid in tids}
                 for registers in threads.values():
                     copy(registers)
         except InvivoError:

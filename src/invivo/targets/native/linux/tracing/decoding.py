@@ -18,7 +18,7 @@ _MAX_REMEMBERED = 20_000
 
 
 class Decoder:
-    """It asks gdb once for each place and each type, and needs the runner's lock."""
+    """Decodes records, under the runner's lock. It asks gdb once for each place and type."""
 
     def __init__(self, traced: TracedProcess, trace_log: TraceLog) -> None:
         self._traced = traced
@@ -28,17 +28,17 @@ class Decoder:
         self._epoch = time.time() - time.monotonic()
 
     def forget_places(self) -> None:
-        """Another library can come to the same addresses."""
+        """Forget the callers, since another library can be loaded at their addresses."""
         self._callers.clear()
 
     async def call(self, function: Function, record: Record) -> Call:
-        recipe, outcome = function.recipe, ENDINGS[How(record.how)]
+        plan, outcome = function.plan, ENDINGS[How(record.how)]
         has_returned = outcome is Ending.RETURNED
-        pieces = record.pieces if has_returned else record.pieces[: recipe.at_entry]
-        result = recipe.result(pieces) if recipe.result and has_returned else None
+        pieces = record.pieces if has_returned else record.pieces[: plan.at_entry]
+        result = plan.result(pieces) if plan.result and has_returned else None
         exception, message = "", b""
         if outcome is Ending.EXCEPTION:
-            mangled, message = thrown_by(record.pieces[recipe.at_entry :])
+            mangled, message = thrown_by(record.pieces[plan.at_entry :])
             exception = await self._type(mangled)
         caller = self._callers.get(record.caller) or await self._caller(record.caller)
         parent = (self, record.parent) if record.parent else None
@@ -50,7 +50,7 @@ class Decoder:
             self._epoch + record.started_ns / 1e9,
             None if outcome is Ending.INCOMPLETE else (record.ended_ns - record.started_ns) / 1e9,
             outcome,
-            tuple(each(pieces) for each in recipe.arguments),
+            tuple(each(pieces) for each in plan.arguments),
             result,
             exception,
             decode(message),

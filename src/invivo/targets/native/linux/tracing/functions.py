@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 from invivo.core.errors import Code, InvivoError
 from invivo.engines.frida.shared import Role
@@ -64,16 +64,16 @@ _STANDARD_ERRORS = (b"St11logic_error\0", b"St13runtime_error\0")
 
 @dataclass(eq=False)
 class Function:
-    """One that has no `selector` is watched for exceptions, and is not traced itself."""
+    """A function to hook. One without a `selector` is only watched for exceptions."""
 
     name: str
     address: int
     size: int
     module: Loaded
-    recipe: CapturePlan
+    plan: CapturePlan
     selector: Selector | None = None
     role: Role = Role.TRACED
-    callers: range = field(default=ANYWHERE)
+    callers: range = ANYWHERE
 
     @property
     def family(self) -> str:
@@ -81,15 +81,16 @@ class Function:
 
 
 def thrown_by(pieces: Sequence[bytes | None]) -> tuple[bytes, bytes]:
-    """The mangled type and the message, from the pieces that a thrower's recipe gave."""
+    """The mangled type and the message, from the pieces that a thrower's plan captured."""
     if len(pieces) != len(_THROWN.steps):
-        return b"panic" * (len(pieces) == 1), b""
+        return b"panic" if len(pieces) == 1 else b"", b""
     is_standard = any(each in _STANDARD_ERRORS for each in pieces[5::2])
-    return (pieces[5] or b"").rstrip(b"\0"), (pieces[2] or b"").rstrip(b"\0") * is_standard
+    mangled, message = ((pieces[each] or b"").rstrip(b"\0") for each in (5, 2))
+    return mangled, message if is_standard else b""
 
 
 class Finder:
-    """Remembers each module's answer, so that a new library costs only its own search."""
+    """Finds the functions of selectors. It remembers each module's, so only new ones cost."""
 
     def __init__(self, target: NativeTarget) -> None:
         self._target = target
@@ -162,7 +163,8 @@ class Finder:
             raise _too_many(selector)
         listed = [(name, address) for address, name in names.items()]
         details = await self._target.reader.ask("signatures", functions=listed) if listed else []
-        sizes, found = module.function_sizes(names), []
+        sizes = module.function_sizes(names)
+        found = []
         for (name, address), detail in zip(listed, details, strict=True):
             if only_own and _is_linked_in(detail, module, pattern):
                 continue
@@ -170,11 +172,10 @@ class Finder:
             if signature is None and detail:
                 signature = signature_from_data(detail["signature"])
             if signature is None:
-                self.notes[
-                    f"{module.name} lacks debug information: for values, give `signatures`"
-                ] = None
-            recipe, body = compile_recipe(name, signature), _body(module, address, sizes)
-            found.append(Function(name, *body, module, recipe, selector, callers=callers))
+                note = f"{module.name} lacks debug information: for values, give `signatures`"
+                self.notes[note] = None
+            plan, body = compile_recipe(name, signature), _body(module, address, sizes)
+            found.append(Function(name, *body, module, plan, selector, callers=callers))
         if may_be_inlined:
             await self._look_for_inlining(pattern, module, found)
         return found
@@ -184,22 +185,20 @@ class Finder:
         own = (x["address"] for x in places if x["file"] and not is_library_code(x["file"], ""))
         bodies = [range(x.address - len(ENDBR64), x.address + x.size) for x in found]
         if any(module.start <= x < module.end and not any(x in y for y in bodies) for x in own):
-            self.notes[f"where {name} was inlined, its calls are not seen; a probe shows them"] = (
-                None
-            )
+            note = f"where {name} was inlined, its calls are not seen; a probe shows them"
+            self.notes[note] = None
 
 
 def _may_define(module: Loaded, pattern: str) -> bool:
-    """A quick look at its names, in which a mangled one still has each identifier whole."""
-    word = max(
-        re.findall(r"\w+", re.sub(r"\boperator\b.*|\bstd\b|\(.*", "", pattern)), key=len, default=""
-    )
+    """Check its names quickly. A mangled name still has each identifier whole."""
+    plain = re.sub(r"\boperator\b.*|\bstd\b|\(.*", "", pattern)
+    word = max(re.findall(r"\w+", plain), key=len, default="")
     files = filter(None, (module.binary, module.debug))
     return not word.isascii() or "<" in pattern or any(x.mentions(word.encode()) for x in files)
 
 
 def _in_order(pattern: str, modules: list[Loaded]) -> list[list[Loaded]]:
-    """The first group with a match has all that are meant: libc has an `update` of its own."""
+    """Group the modules. Only the first group with a match counts: libc has an `update` too."""
     own = [each for each in modules if each.is_users and not is_installed(each.path)]
     others = [each for each in modules if each not in own and not each.is_runtime]
     # The `main` of a wrapper such as make is not the one that was meant.
@@ -216,29 +215,31 @@ def _is_foreign(name: str) -> bool:
 
 
 def _is_linked_in(detail: dict[str, str], module: Loaded, pattern: str) -> bool:
-    """A static library's function is meant only by a name that says which."""
+    """Whether it is a static library's function, and the pattern too vague to mean it."""
     if not has_wildcards(pattern) or pattern[0] not in "*?":
         return "/include/c++/" in detail.get("file", "")
     return is_library_code(detail["file"], "") if detail else module.debug_info is DebugInfo.FULL
 
 
 def _unwinders(module: Loaded) -> list[Function]:
+    if not (module.is_users or module.is_runtime):
+        return []
     found = {}
-    for name, (role, recipe) in _UNWINDING.items() if module.is_users or module.is_runtime else ():
+    for name, (role, plan) in _UNWINDING.items():
         # Rust mangles its names since 1.87.
-        mangled = b"___rustc%d%s%s" % (len(name), b"_" * name.startswith(b"_"), name)
+        mangled = b"___rustc%d%s%s" % (len(name), b"_" if name.startswith(b"_") else b"", name)
         if address := module.address_of(name) or module.address_of(mangled, as_suffix=True):
-            found[address] = name.decode(), recipe, role
+            found[address] = name.decode(), plan, role
     sizes = module.function_sizes(found)
     return [
-        Function(name, *_body(module, address, sizes), module, recipe, role=role)
-        for address, (name, recipe, role) in found.items()
+        Function(name, *_body(module, address, sizes), module, plan, role=role)
+        for address, (name, plan, role) in found.items()
     ]
 
 
 def _body(module: Loaded, address: int, sizes: dict[int, int]) -> tuple[int, int]:
     """Its address and size past any `endbr64`, which some releases of Frida keep and some move."""
-    skipped = len(ENDBR64) * (module.stored(address, len(ENDBR64)) == ENDBR64)
+    skipped = len(ENDBR64) if module.stored(address, len(ENDBR64)) == ENDBR64 else 0
     return address + skipped, sizes.get(address, 0) - skipped
 
 

@@ -1,4 +1,4 @@
-"""Frida in one process that a supervisor traces: getting it in, and placing its hooks."""
+"""Frida in one process that a supervisor traces: injecting it, and placing its hooks."""
 
 import asyncio
 import os
@@ -22,15 +22,15 @@ _ATTEMPTS = 200
 
 
 class UnhookableError(Exception):
-    """Why Frida cannot come into a process."""
+    """Frida cannot be injected into a process. The message says why."""
 
 
 class Hooks:
-    """All that changes code is done while the program's threads are held, and Frida's run."""
+    """Frida's hooks in one process. They change only while the program's threads are suspended."""
 
-    def __init__(self, frida: Frida, shared: TraceBuffer) -> None:
+    def __init__(self, frida: Frida, buffer: TraceBuffer) -> None:
         self._frida = frida
-        self.shared = shared
+        self.buffer = buffer
         self._numbered: list[Function] = []
         self._offsets: dict[Function, int] = {}
         # How many bytes each hook displaces.
@@ -44,12 +44,12 @@ class Hooks:
         return self._frida.is_alive and not self._is_abandoned
 
     def abandon(self) -> None:
-        """After a request that failed, it is not known which hooks there are."""
-        self.shared.deactivate()
+        """Stop using the hooks: after a failed request, it is not known which there are."""
+        self.buffer.deactivate()
         self._is_abandoned = True
 
     async def place(self, functions: Iterable[Function], is_unloading: bool = False) -> None:
-        """Have these and no others. While a library `is_unloading`, any could be the one."""
+        """Hook exactly these. While a library `is_unloading`, any could be the one."""
         wanted = {x.address: x for x in functions if x not in self.refused and self._define(x)}
         leaving = [x.address for x in self._numbered if is_unloading and is_removable(x)]
         if wanted == self._wanted and not leaving:
@@ -60,10 +60,10 @@ class Hooks:
         self.refused |= {wanted[address]: x for address, x in answers.items() if isinstance(x, str)}
         self._wanted = {address: wanted[address] for address in self.placed}
 
-    def heed_only(self, functions: Collection[Function]) -> None:
-        """A fork keeps its hooks, so the recorder must pass over those that are not wanted."""
+    def record_only(self, functions: Collection[Function]) -> None:
+        """Make the recorder skip all other functions, since a fork keeps its hooks."""
         for number, each in enumerate(self._numbered):
-            self.shared.set_callers(number, each.callers if each in functions else range(0))
+            self.buffer.set_callers(number, each.callers if each in functions else range(0))
 
     def named(self, records: Iterable[Record | None]) -> Iterator[Finished | None]:
         for record in records:
@@ -71,25 +71,26 @@ class Hooks:
             yield (self._numbered[record.function], record) if record and is_sound else None
 
     def innermost(self, tid: int) -> Finished | None:
-        return next(self.named(self.shared.open_calls(tid)), None)
+        return next(self.named(self.buffer.open_calls(tid)), None)
 
-    def tallies(self) -> Iterator[tuple[Function, CallStats]]:
+    def stats(self) -> Iterator[tuple[Function, CallStats]]:
         traced = ((n, each) for n, each in enumerate(self._numbered) if each.selector)
-        return ((each, self.shared.tally(n)) for n, each in traced)
+        return ((each, self.buffer.tally(n)) for n, each in traced)
 
     async def close(self) -> None:
-        """The process must be running, or gone: Frida unloads itself through the loader."""
+        """Unload Frida. That goes through the loader, so the process must be running or gone."""
         await self._frida.close()
 
     def _define(self, function: Function) -> bool:
         if function not in self._offsets and len(self._numbered) == FUNCTIONS:
             self.refused[function] = f"this trace has had {FUNCTIONS} hooks"
         elif function not in self._offsets:
-            number, family = len(self._numbered), zlib.crc32(function.family.encode())
-            self._offsets[function] = self.shared.define(
-                number, function.recipe, function.role, family
+            number = len(self._numbered)
+            family = zlib.crc32(function.family.encode())
+            self._offsets[function] = self.buffer.define(
+                number, function.plan, function.role, family
             )
-            self.shared.set_callers(number, function.callers)
+            self.buffer.set_callers(number, function.callers)
             self._numbered.append(function)
         return function in self._offsets
 
@@ -99,7 +100,7 @@ def is_removable(function: Function) -> bool:
 
 
 def obstacle(traced: TracedProcess) -> str:
-    """What rules Frida out for this process, whenever it would come."""
+    """What rules Frida out for this process, at any time."""
     modules, pid = traced.reader.modules, traced.pid
     try:
         client.find()
@@ -122,27 +123,27 @@ def obstacle(traced: TracedProcess) -> str:
     return ""
 
 
-async def bring_in(traced: TracedProcess, is_ours: bool, is_held: bool) -> Hooks:
-    """Lends the process to Frida. If it `is_held` it stays so, and is otherwise left running."""
+async def inject(traced: TracedProcess, is_ours: bool, is_suspended: bool) -> Hooks:
+    """Lend the process to Frida. If it `is_suspended` it stays so; otherwise it runs on."""
     try:
         frida = await Frida.start("parent" if is_ours else "guardian")
     except InvivoError as error:
         raise UnhookableError(f"Frida did not start: {error.what}") from None
     try:
-        return Hooks(frida, await uninterrupted(_attach(traced, frida, is_held)))
+        return Hooks(frida, await uninterrupted(_attach(traced, frida, is_suspended)))
     except BaseException:
         await uninterrupted(frida.close())
         raise
 
 
-async def _attach(traced: TracedProcess, frida: Frida, is_held: bool) -> TraceBuffer:
+async def _attach(traced: TracedProcess, frida: Frida, is_suspended: bool) -> TraceBuffer:
     supervisor, pid = traced.supervisor, traced.pid
-    await _lend(traced, is_held)
+    await _lend(traced, is_suspended)
     own: Collection[int] = ()
     try:
-        shared = await frida.attach(pid)
+        buffer = await frida.attach(pid)
         own = await frida.own_threads(procfs.threads(pid))
-        return shared
+        return buffer
     except InvivoError as error:
         # It can leave only while its threads run.
         await frida.close()
@@ -154,26 +155,26 @@ async def _attach(traced: TracedProcess, frida: Frida, is_held: bool) -> TraceBu
         traced.process.hide_threads(own)
         with suppress(InvivoError):
             traced.reader.update_modules()
-        if not is_held:
+        if not is_suspended:
             await supervisor.resume(pid)
 
 
-async def _lend(traced: TracedProcess, is_held: bool) -> None:
+async def _lend(traced: TracedProcess, is_suspended: bool) -> None:
     supervisor, pid, modules = traced.supervisor, traced.pid, traced.reader.modules
-    spot = linux.parse_auxv(modules.auxv)[linux.AT_ENTRY]
+    entry = linux.parse_auxv(modules.auxv)[linux.AT_ENTRY]
     safe: Sequence[tuple[int, int]] = [
         (each.start, each.end)
         for each in modules.loaded
         if not each.is_runtime and not each.address_of(b"malloc")
     ]
-    for _attempt in range(1 if is_held else _ATTEMPTS):
-        if not is_held and not await supervisor.suspend(pid):
+    for _attempt in range(1 if is_suspended else _ATTEMPTS):
+        if not is_suspended and not await supervisor.suspend(pid):
             break
-        if await supervisor.lend(pid, spot, [*safe, (spot, spot + 1)], os.getpid()):
+        if await supervisor.lend(pid, entry, [*safe, (entry, entry + 1)], os.getpid()):
             return
-        if not is_held:
+        if not is_suspended:
             await supervisor.resume(pid)
             await asyncio.sleep(0.001)
-    if not is_held and procfs.state(pid) in "TtZ":
+    if not is_suspended and procfs.state(pid) in "TtZ":
         raise UnhookableError("the process is stopped by a signal, or has no main thread")
     raise UnhookableError("its main thread came to no place where Frida can borrow it safely")

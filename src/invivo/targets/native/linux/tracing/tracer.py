@@ -12,6 +12,7 @@ from invivo.engines.frida.shared import Record, Role
 from invivo.formats.x86_64 import Registers
 from invivo.targets.api.trace_log import TraceLog
 from invivo.targets.api.tracing import Selector
+from invivo.targets.native.arch import X86_64
 from invivo.targets.native.linux import procfs
 from invivo.targets.native.linux.control.traced_process import JUMP_SIZE, TracedProcess
 from invivo.targets.native.linux.tracing import hooks
@@ -29,7 +30,7 @@ _SLOW = "breakpoints, which add a few milliseconds to each call"
 
 
 class CallTracer:
-    """All of it needs `lock`, which its own polling takes too."""
+    """Traces the calls of one process. Each method needs `lock`, which its polling takes too."""
 
     def __init__(
         self,
@@ -38,12 +39,12 @@ class CallTracer:
         lock: asyncio.Lock,
         inherits: Callable[[], bool],
     ) -> None:
-        """`inherits` tells whether the process is a fork, whose hooks its parent's tracer hears."""
+        """`inherits` tells whether the process is a fork, whose hooks its parent's tracer reads."""
         self._inherits = inherits
         self.trace_log = trace_log
         self.functions: dict[int, Function] = {}
         self.hooks: Hooks | None = None
-        # While a program starts, Frida comes in at its entry point.
+        # While a program starts, Frida is injected at its entry point.
         self.entry: int | None = None
         self._traced = traced
         self._lock = lock
@@ -60,7 +61,7 @@ class CallTracer:
 
     @property
     def breakpoints(self) -> list[int]:
-        """Exceptions matter to the breakpoints only while one of their calls is open."""
+        """The addresses to stop at. Exceptions matter only while a call of theirs is open."""
         needs_unwinding = self._trapping.has_open_calls
         entries = (
             address
@@ -70,8 +71,8 @@ class CallTracer:
         return [*entries, *self._trapping.returns, *filter(None, [self.entry])]
 
     @property
-    def may_take_frida(self) -> bool:
-        """While it comes in, no breakpoint is inserted, so calls would be missed."""
+    def may_inject_frida(self) -> bool:
+        """False once breakpoints trace: none is inserted while Frida is injected."""
         return self.hooks is None and not self._trapped
 
     @property
@@ -79,36 +80,42 @@ class CallTracer:
         return self.hooks is not None and not self.hooks.is_alive
 
     async def resolve(self, selectors: Sequence[Selector]) -> None:
-        """The process can be running."""
+        """Find the selected functions. The process can be running."""
         self.functions = await self._finder.find(selectors)
         self._decoder.forget_places()
         for note in self._finder.notes:
             self.trace_log.note(note)
 
-    def go_without_frida(self, reason: str, is_final: bool = False) -> None:
-        self._why_not_frida = reason if is_final else self._why_not_frida or reason
+    def wait_for_entry(self, address: int | None) -> None:
+        self.entry = address
 
-    async def take_frida(self, is_ours: bool, is_held: bool) -> None:
+    def go_without_frida(self, reason: str, is_final: bool = False) -> None:
+        if is_final or not self._why_not_frida:
+            self._why_not_frida = reason
+
+    async def inject_frida(self, is_ours: bool, is_suspended: bool) -> None:
         try:
             if reason := hooks.obstacle(self._traced):
                 raise UnhookableError(reason)
-            self.hooks = await hooks.bring_in(self._traced, is_ours, is_held)
+            self.hooks = await hooks.inject(self._traced, is_ours, is_suspended)
         except UnhookableError as reason:
             self._why_not_frida = str(reason)
         else:
             self._polling = asyncio.create_task(self._poll(self.hooks))
 
     async def is_obstructed(self) -> bool:
-        """Whether a thread of the held process stands where a hook is to go."""
+        """Whether a thread of the suspended process is stopped where a hook is to go."""
         wanted = self.functions.keys() - self.hooks.placed.keys() if self.hooks else set()
-        standing = await self._standing()
-        return any(pc - back in wanted for pc in standing for back in range(1, JUMP_SIZE))
+        stopped_at = await self._stopped_at()
+        return any(pc - back in wanted for pc in stopped_at for back in range(1, JUMP_SIZE))
 
     async def place(self, breakpoints: Collection[int], is_unloading: bool = False) -> None:
-        """The process is held. The caller then inserts `breakpoints`."""
+        """Place the hooks in the suspended process. The caller then inserts `breakpoints`."""
         hooked: Collection[int] = ()
         if self.hooks and self.hooks.is_alive:
-            hooked = await self._hook(self.hooks, breakpoints, await self._standing(), is_unloading)
+            hooked = await self._hook(
+                self.hooks, breakpoints, await self._stopped_at(), is_unloading
+            )
         elif self.hooks is None and self._inherits():
             hooked = list(filter(self._traced.has_a_hook_at, self.functions))
         wanted = {address: each for address, each in self.functions.items() if each.selector}
@@ -128,7 +135,7 @@ class CallTracer:
         return displaced and address + displaced
 
     async def on_stop(self, tid: int, registers: Registers) -> None:
-        pc = registers["rip"]
+        pc = X86_64.pc(registers)
         function = self.functions.get(pc)
         is_entry = function is not None and (pc in self._trapped or not function.selector)
         if not is_entry and pc not in self._trapping.returns:
@@ -141,22 +148,22 @@ class CallTracer:
             await self._record_trapped(self._trapping.at_entry(function, tid, registers))
 
     async def drain(self, is_all: bool = False) -> None:
-        """Past the rate limit the oldest that wait are dropped."""
+        """Move the hooks' records to the trace log. Past the rate limit, drop the oldest."""
         if self.hooks is None:
             return
-        shared, allowance = self.hooks.shared, self.trace_log.allowance
-        while waiting := shared.waiting:
-            room = min(allowance.left, _AT_A_TIME)
+        buffer, limiter = self.hooks.buffer, self.trace_log.allowance
+        while waiting := buffer.waiting:
+            room = min(limiter.left, _AT_A_TIME)
             # The first calls of a flood are worth having, and then its newest.
-            is_flood = room < min(waiting, _AT_A_TIME) or (self._is_behind and shared.is_crowded)
+            is_flood = room < min(waiting, _AT_A_TIME) or (self._is_behind and buffer.is_crowded)
             if is_flood:
                 room = max(room, _NEWEST)
-                shared.skip(skipped := max(waiting - room, 0))
+                buffer.skip(skipped := max(waiting - room, 0))
                 self.trace_log.dropped(skipped)
-            taken = list(self.hooks.named(shared.take(room)))
-            allowance.take(min(len(taken), allowance.left))
+            taken = list(self.hooks.named(buffer.take(room)))
+            limiter.take(min(len(taken), limiter.left))
             self.trace_log.dropped(taken.count(None))
-            self._is_behind = bool(shared.waiting)
+            self._is_behind = bool(buffer.waiting)
             for function, record in filter(None, taken):
                 above = self._trapping.enclosing(record.thread, record.slot)
                 if above and above[1].slot < (record.parent_slot or 1 << 64):
@@ -167,27 +174,28 @@ class CallTracer:
             await asyncio.sleep(0)
 
     async def settle(self, is_over: bool = False) -> None:
-        """Bring the ledger up to date. If it `is_over`, no open call of the process will end."""
+        """Update the trace log. If it `is_over`, no open call of the process will end."""
         await self.drain(is_all=True)
 
         def has_ended(tid: int) -> bool:
             return is_over or not procfs.is_alive(tid)
 
-        await self._record_trapped(self._trapping.end(has_ended), is_rationed=False)
+        await self._record_trapped(self._trapping.end(has_ended), is_limited=False)
         if self.hooks is None:
             return
-        shared, unfollowed = self.hooks.shared, 0
-        for tid in shared.threads():
+        buffer = self.hooks.buffer
+        for tid in buffer.threads():
             # A fork shares the memory, and goes on after its parent.
-            calls = list(filter(None, self.hooks.named(shared.open_calls(tid))))
+            calls = list(filter(None, self.hooks.named(buffer.open_calls(tid))))
             is_a_fork = any(each[1].pid != self._traced.pid for each in calls)
-            if not procfs.is_alive(tid) or (is_over and not (is_a_fork and shared.is_active)):
-                shared.end_calls(tid)
+            if not procfs.is_alive(tid) or (is_over and not (is_a_fork and buffer.is_active)):
+                buffer.end_calls(tid)
                 for function, record in calls:
                     await self._record(function, record)
-        for function, tally in self.hooks.tallies():
-            self.trace_log.counted(function.name, function, tally)
-            unfollowed += tally.unfollowed
+        unfollowed = 0
+        for function, stats in self.hooks.stats():
+            self.trace_log.counted(function.name, function, stats)
+            unfollowed += stats.unfollowed
         self.trace_log.dropped(unfollowed - self._unfollowed)
         self._unfollowed = unfollowed
 
@@ -198,24 +206,24 @@ class CallTracer:
         if self.is_broken and procfs.is_alive(self._traced.pid):
             self.trace_log.note(_FRIDA_LOST)
         if self.hooks:
-            self.hooks.shared.deactivate()
+            self.hooks.buffer.deactivate()
         await self.settle(is_over=True)
         self.functions, self._trapped, self.entry = {}, {}, None
         self._trapping.returns.clear()
 
     async def _hook(
-        self, placed: Hooks, breakpoints: Collection[int], standing: set[int], is_unloading: bool
+        self, placed: Hooks, breakpoints: Collection[int], stopped_at: set[int], is_unloading: bool
     ) -> Collection[int]:
-        """A jump over a breakpoint, or over where a thread stands, would break the function."""
+        """Hook each function whose jump would cover no breakpoint and no stopped thread."""
 
         def is_clear(function: Function) -> bool:
             inside = set(range(function.address + 1, function.address + JUMP_SIZE))
             is_new = function.address not in placed.placed
             if function.role is Role.LEAPS or (is_unloading and hooks.is_removable(function)):
                 return False
-            return inside.isdisjoint(avoided) and not (is_new and inside & standing)
+            return inside.isdisjoint(avoided) and not (is_new and inside & stopped_at)
 
-        placed.heed_only(set(self.functions.values()))
+        placed.record_only(set(self.functions.values()))
         avoided = {*breakpoints, *self._trapping.returns}
         try:
             await placed.place(filter(is_clear, self.functions.values()), is_unloading)
@@ -233,8 +241,8 @@ class CallTracer:
             )
         return placed.placed
 
-    async def _standing(self) -> set[int]:
-        return {each["rip"] for each in (await self._traced.registers()).values()}
+    async def _stopped_at(self) -> set[int]:
+        return {X86_64.pc(each) for each in (await self._traced.registers()).values()}
 
     def _why_trapped(self) -> str:
         if self.hooks is None or not self.hooks.is_alive:
@@ -250,9 +258,9 @@ class CallTracer:
     async def _record(self, function: Function, record: Record) -> None:
         self.trace_log.record(await self._decoder.call(function, record))
 
-    async def _record_trapped(self, finished: Iterable[Finished], is_rationed: bool = True) -> None:
+    async def _record_trapped(self, finished: Iterable[Finished], is_limited: bool = True) -> None:
         for function, record in list(finished):
-            if not is_rationed or self.trace_log.allowance.take():
+            if not is_limited or self.trace_log.allowance.take():
                 await self._record(function, record)
             else:
                 self.trace_log.dropped(1)
@@ -260,15 +268,15 @@ class CallTracer:
     async def _poll(self, placed: Hooks) -> None:
         settled = time.monotonic()
         while True:
-            await asyncio.sleep(
-                0.001 if self._is_behind and self.trace_log.allowance.left > _AT_A_TIME else _POLL_S
-            )
+            can_catch_up = self._is_behind and self.trace_log.allowance.left > _AT_A_TIME
+            await asyncio.sleep(0.001 if can_catch_up else _POLL_S)
             # Threads that ended inside a call must give their room back.
             is_due = time.monotonic() - settled > 1
             if not placed.is_alive and procfs.is_alive(self._traced.pid) and is_due:
                 self.trace_log.note(_FRIDA_LOST)
-            if is_due or placed.shared.waiting:
+            if is_due or placed.buffer.waiting:
                 async with self._lock:
                     with suppress(InvivoError):
                         await uninterrupted(self.settle() if is_due else self.drain())
-                settled = time.monotonic() if is_due else settled
+            if is_due:
+                settled = time.monotonic()

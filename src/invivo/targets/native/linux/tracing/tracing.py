@@ -1,4 +1,4 @@
-"""The trace of a run's processes: which of them get a tracer, and when Frida comes in."""
+"""The trace of a run's processes: which of them get a tracer, and when Frida is injected."""
 
 import asyncio
 from collections.abc import Sequence
@@ -13,6 +13,7 @@ from invivo.targets.api.platform import RuntimeHooks
 from invivo.targets.api.trace_log import TraceLog
 from invivo.targets.api.tracing import Selector
 from invivo.targets.common.processes import is_installed
+from invivo.targets.native.arch import X86_64
 from invivo.targets.native.linux import procfs
 from invivo.targets.native.linux.control.breakpoints import InsertedBreakpoints
 from invivo.targets.native.linux.tracing import hooks
@@ -23,7 +24,7 @@ _TOO_LATE = "Frida comes in only as a program starts, or while one runs without 
 
 
 class Tracing:
-    """It is called under `lock`. Only a run that `is_ours` ends with invivo."""
+    """The tracers of one run, used under `lock`. Only a run that `is_ours` ends with invivo."""
 
     def __init__(
         self, runtime_hooks: RuntimeHooks | None, lock: asyncio.Lock, root: int, is_ours: bool
@@ -37,19 +38,20 @@ class Tracing:
         self._tracers: WeakSet[CallTracer] = WeakSet()
 
     def selectors(self, pid: int) -> Sequence[Selector]:
-        """A program of the system's is looked at only for what was named with care."""
+        """What to trace in a process. In an installed program, only what is named precisely."""
         wanted = self._runtime_hooks.traced_in(pid) if self._runtime_hooks else ()
         if wanted and pid != self._root and is_installed(procfs.executable(pid)):
             return [each for each in wanted if each.signature or "!" in each.pattern]
         return wanted
 
     async def rebind(self, inserted: InsertedBreakpoints, is_starting: bool) -> None:
-        """The process is held, and its libraries or probes may have changed."""
+        """Update the trace of a suspended process, whose libraries or probes may have changed."""
         tracer = self._tracer(inserted)
         if tracer is None:
             return
         if is_starting:
-            tracer.entry = linux.parse_auxv(inserted.traced.reader.modules.auxv)[linux.AT_ENTRY]
+            auxv = linux.parse_auxv(inserted.traced.reader.modules.auxv)
+            tracer.wait_for_entry(auxv[linux.AT_ENTRY])
         try:
             await tracer.resolve(self.selectors(inserted.traced.pid))
         except InvivoError as error:
@@ -64,21 +66,21 @@ class Tracing:
             return
         before, pid = set(tracer.breakpoints), inserted.traced.pid
         await tracer.on_stop(tid, registers)
-        if registers["rip"] == tracer.entry:
-            tracer.entry = None
+        if X86_64.pc(registers) == tracer.entry:
+            tracer.wait_for_entry(None)
             if len(procfs.threads(pid)) > 1:
                 tracer.go_without_frida("a library started threads before the program began", True)
             elif tracer.functions or self._may_load_more(pid):
-                await tracer.take_frida(self._is_ours, is_held=True)
+                await tracer.inject_frida(self._is_ours, is_suspended=True)
             await tracer.place(inserted.of_probes)
-        elif registers["rip"] == inserted.loader and inserted.is_unloading:
+        elif X86_64.pc(registers) == inserted.loader and inserted.is_unloading:
             await tracer.drain(is_all=True)
             await tracer.place(inserted.of_probes, is_unloading=True)
         if set(tracer.breakpoints) != before:
             await inserted.insert()
 
     async def change(self, inserted: InsertedBreakpoints, is_running: bool) -> None:
-        """Trace what is selected now. The process is held only while its code is changed."""
+        """Trace what is selected now. The process is suspended only while its code is changed."""
         traced, selectors = inserted.traced, self.selectors(inserted.traced.pid)
         if inserted.tracer and (inserted.tracer.is_broken or not selectors):
             await self._stop(inserted, inserted.tracer)
@@ -90,8 +92,8 @@ class Tracing:
             tracer.go_without_frida(hooks.obstacle(traced) or _TOO_LATE)
             is_worth_it = tracer.functions or self._may_load_more(traced.pid)
             may_lend = is_running and not (inserted.of_probes or inserted.watches)
-            if may_lend and is_worth_it and tracer.may_take_frida:
-                await tracer.take_frida(self._is_ours, is_held=False)
+            if may_lend and is_worth_it and tracer.may_inject_frida:
+                await tracer.inject_frida(self._is_ours, is_suspended=False)
             for left in reversed(range(_ATTEMPTS if is_running else 1)):
                 async with traced.briefly_suspended():
                     if left and await tracer.is_obstructed():
@@ -104,11 +106,11 @@ class Tracing:
             await self._follow_selectors(each)
 
     async def close(self, inserted: InsertedBreakpoints) -> None:
-        """The process is gone. Its hooks are still read for as long as a fork writes to them."""
+        """Close a process that is gone. Its hooks are still read while a fork writes to them."""
         tracer, traced = inserted.tracer, inserted.traced
         if tracer and tracer.hooks:
             others = (each for each in descendants(traced.supervisor.pid) if each != traced.pid)
-            if any(map(tracer.hooks.shared.is_mapped_in, others)):
+            if any(map(tracer.hooks.buffer.is_mapped_in, others)):
                 await tracer.settle(is_over=True)
                 self._survived.append(inserted)
                 return
@@ -141,8 +143,8 @@ class Tracing:
         return inserted.tracer
 
     def _has_active_hooks(self, pid: int) -> bool:
-        memories = (each.hooks.shared for each in self._tracers if each.hooks)
-        return any(each.is_active and each.is_mapped_in(pid) for each in memories)
+        buffers = (each.hooks.buffer for each in self._tracers if each.hooks)
+        return any(each.is_active and each.is_mapped_in(pid) for each in buffers)
 
     async def _stop(self, inserted: InsertedBreakpoints, tracer: CallTracer) -> None:
         async with inserted.traced.briefly_suspended():
@@ -150,8 +152,9 @@ class Tracing:
             await tracer.place(())
             inserted.tracer = None
             await inserted.insert()
-        # A thread may stand in Frida's code, so that stays until the program runs.
-        inserted.idle_hooks += filter(None, [tracer.hooks])
+        # A thread may be stopped in Frida's code, so that stays until the program runs.
+        if tracer.hooks:
+            inserted.idle_hooks.append(tracer.hooks)
 
     async def _unload(self, inserted: InsertedBreakpoints) -> None:
         while inserted.idle_hooks:
@@ -162,7 +165,7 @@ class Tracing:
         if (tracer := survived.tracer) is None or tracer.hooks is None:
             return
         wanted = tracer.trace_log.selectors
-        tracer.hooks.heed_only({x for x in tracer.functions.values() if x.selector in wanted})
+        tracer.hooks.record_only({x for x in tracer.functions.values() if x.selector in wanted})
         await (tracer.settle() if wanted else tracer.stop())
 
 

@@ -1,4 +1,4 @@
-"""Calls seen at breakpoints. It keeps the books as recorder.c does, and makes the same records."""
+"""Records calls at breakpoints, by the same rules and in the same records as recorder.c."""
 
 import itertools
 import time
@@ -11,6 +11,7 @@ from invivo.formats.binary import Read
 from invivo.formats.captures import take_steps
 from invivo.formats.x86_64 import Registers
 from invivo.targets.api.trace_log import TraceLog
+from invivo.targets.native.arch import X86_64
 from invivo.targets.native.image import read_word
 from invivo.targets.native.linux.tracing.functions import Function
 
@@ -34,7 +35,10 @@ class _Thread:
 
 
 class BreakpointTracer:
-    """`hooked` gives a thread's innermost hooked call. Ids are negative, unlike the hooks'."""
+    """Follows the calls that have no hook. Their ids are negative, unlike those of hooked ones.
+
+    `hooked` gives a thread's innermost hooked call.
+    """
 
     def __init__(
         self, pid: int, read: Read, trace_log: TraceLog, hooked: Callable[[int], Finished | None]
@@ -60,16 +64,17 @@ class BreakpointTracer:
     def at_return(self, tid: int, registers: Registers) -> Iterator[Finished]:
         if (thread := self._threads.get(tid)) is None:
             return
-        slot, now = registers["rsp"] - 8, time.monotonic_ns()
+        slot, now = X86_64.sp(registers) - 8, time.monotonic_ns()
         yield from self._abandon_below(thread, slot)
-        while thread.open and thread.open[-1][1][3:5] == (slot, registers["rip"]):
-            recipe, record = thread.open[-1][0].recipe, thread.open[-1][1]
-            take_steps(recipe.steps[recipe.at_entry :], record.pieces, registers, self._read)
+        while thread.open and thread.open[-1][1][3:5] == (slot, X86_64.pc(registers)):
+            function, record = thread.open[-1]
+            plan = function.plan
+            take_steps(plan.steps[plan.at_entry :], record.pieces, registers, self._read)
             yield self._finish(thread, How.RETURNED, now)
         self._tidy(tid)
 
     def at_entry(self, function: Function, tid: int, registers: Registers) -> Iterator[Finished]:
-        thread, slot = self._threads.setdefault(tid, _Thread()), registers["rsp"]
+        thread, slot = self._threads.setdefault(tid, _Thread()), X86_64.sp(registers)
         if function.role is Role.CATCHES:
             while thread.open and thread.open[-1][1].slot <= slot:
                 yield self._finish(thread, How.THREW, time.monotonic_ns())
@@ -79,29 +84,32 @@ class BreakpointTracer:
             yield from self._abandon_below(thread, self._landing(registers))
         elif function.role is Role.THROWS:
             yield from self._abandon_below(thread, slot)
-            thread.thrown, thread.thrown_ns, thread.is_unwinding = [], time.monotonic_ns(), True
-            take_steps(function.recipe.steps, thread.thrown, registers, self._read)
+            thread.thrown = []
+            thread.thrown_ns = time.monotonic_ns()
+            thread.is_unwinding = True
+            take_steps(function.plan.steps, thread.thrown, registers, self._read)
         elif (caller := read_word(self._read, slot) or 0) in function.callers:
             top = thread.open[-1] if thread.open else None
-            # A tail call has the same way back.
+            # A tail call has the same return address.
             is_tail = top and top[1].caller == caller and thread.thrown_ns < top[1].started_ns
-            yield from self._abandon_below(thread, slot + (not is_tail))
+            yield from self._abandon_below(thread, slot if is_tail else slot + 1)
             self._begin(thread, function, tid, caller, registers)
         self._tidy(tid)
 
     def end(self, is_over: Callable[[int], bool]) -> Iterator[Finished]:
-        """The open calls of the threads that will not go on with them."""
+        """Finish the open calls of the threads that will not go on with them."""
         for tid in list(filter(is_over, self._threads)):
             thread = self._threads.pop(tid)
-            thread.thrown_ns *= thread.is_unwinding
+            if not thread.is_unwinding:
+                thread.thrown_ns = 0
             yield from self._abandon_below(thread, 1 << 64)
 
     def _landing(self, registers: Registers) -> int:
         """The stack pointer in a `jmp_buf`. glibc scrambles it with a secret of the thread's."""
         stored = read_word(self._read, registers["rdi"] + 48) or 0
-        secret = read_word(self._read, registers["fs_base"] + 48) or 0
+        secret = read_word(self._read, X86_64.thread_pointer(registers) + 48) or 0
         choices = stored, (stored >> 17 | stored << 47) % (1 << 64) ^ secret
-        return next((each for each in choices if 0 < each - registers["rsp"] < 1 << 32), 0)
+        return next((each for each in choices if 0 < each - X86_64.sp(registers) < 1 << 32), 0)
 
     def _begin(
         self, thread: _Thread, function: Function, tid: int, caller: int, registers: Registers
@@ -110,16 +118,16 @@ class BreakpointTracer:
         parent = min(candidates, key=lambda x: (x[1].slot, -x[1].started_ns), default=None)
         if parent and function.family and parent[0].family == function.family:
             return
-        tally = self._trace_log.tally(function.name)
-        tally.entered += 1
+        stats = self._trace_log.tally(function.name)
+        stats.entered += 1
         if len(thread.open) >= _DEEPEST:
-            tally.unfollowed += 1
+            stats.unfollowed += 1
             self._trace_log.dropped(1)
             return
         pieces: list[bytes | None] = []
-        take_steps(function.recipe.steps[: function.recipe.at_entry], pieces, registers, self._read)
+        take_steps(function.plan.steps[: function.plan.at_entry], pieces, registers, self._read)
         above = (parent[1].id, parent[1].slot) if parent else (0, 0)
-        place, started = (registers["rsp"], caller), time.monotonic_ns()
+        place, started = (X86_64.sp(registers), caller), time.monotonic_ns()
         record = Record(next(self._ids), *above, *place, started, 0, 0, self._pid, tid, 0, pieces)
         thread.open.append((function, record))
         self.returns.add(caller)

@@ -17,6 +17,8 @@ _MAX_KEPT = 8
 
 
 class WineBackend(RuntimeBackend):
+    """Recognises Wine's loader, and reads the globals of the program in it."""
+
     language = Language("wine", "Windows", suffixes=(".exe",))
     support: Sequence[Support] = (
         Support(

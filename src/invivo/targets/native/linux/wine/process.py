@@ -46,7 +46,7 @@ class _WineImage:
         return self._program.info("wine")
 
     def check(self) -> None:
-        """The process as Linux sees it is checked."""
+        """The native target of this process checks it."""
 
     def read(self, address: int, size: int) -> bytes:
         return peek(self._program.pid, address, size)
@@ -58,7 +58,8 @@ class _WineImage:
                 with suppress(DamagedError):
                     pe = Pe(lambda at, size, start=each.start: self.read(start + at, size))  # type: ignore[misc]
                     found.append(LoadedModule(each.path, each.start, pe.size, pe.timestamp, None))
-                    self.pointer_size = self.pointer_size if pe.is_library else pe.pointer_size
+                    if not pe.is_library:
+                        self.pointer_size = pe.pointer_size
         return sorted(found, key=lambda each: os.path.basename(each.path).lower() != own)
 
     def protection(self, address: int) -> str | None:

@@ -21,12 +21,10 @@ def sources_of(binary: Path, files: SymbolFiles) -> list[Path]:
 
 def never_loaded(paths: Collection[str]) -> list[str]:
     """What these modules import, and is not among them. An API set has no file of its own."""
-    known, missing = {file_name(each).lower() for each in paths}, []
+    imported = []
     for path in paths:
         with suppress(OSError, DamagedError), closing(File(Path(path))) as file:
-            missing += Pe(file.read, is_file=True).imports()
-    return [
-        x
-        for x in dict.fromkeys(missing)
-        if x.lower() not in known and not x.lower().startswith(("api-ms-", "ext-ms-"))
-    ]
+            imported += Pe(file.read, is_file=True).imports()
+    known = {file_name(each).lower() for each in paths}
+    missing = (each for each in dict.fromkeys(imported) if each.lower() not in known)
+    return [each for each in missing if not each.lower().startswith(("api-ms-", "ext-ms-"))]

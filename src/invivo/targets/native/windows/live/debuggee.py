@@ -24,7 +24,7 @@ from invivo.targets.native.symbols.pdb.typed.objects import BadValueError
 from invivo.targets.native.symbols.pdb.typed.specifiers import slot_of
 from invivo.targets.native.windows.live import locations, wine
 from invivo.targets.native.windows.live.exceptions import FaultDecoder
-from invivo.targets.native.windows.live.position import FAR, call_of, near_levels, users_level
+from invivo.targets.native.windows.live.position import FAR, call_of, near_frames, user_frame
 from invivo.targets.native.windows.live.stepping import Step, StepPlan
 from invivo.targets.native.windows.live.traced_process import TracedProcess
 from invivo.targets.native.windows.live.tracing.tracing import Tracing
@@ -53,7 +53,7 @@ class PdbThread:
 
     async def user_frame(self) -> tuple[Frame, object]:
         def describe() -> tuple[Frame, object]:
-            if (own := users_level(self._unwinder, self.state)) is None:
+            if (own := user_frame(self._unwinder, self.state)) is None:
                 return Frame(0), None
             self._frames[own.number] = own
             return self._unwinder.describe(own), call_of(own)
@@ -213,7 +213,7 @@ class WindowsDebuggee:
         return await in_a_thread(partial(self._locate, expression, scope))
 
     async def is_live(self, tid: int, call: FrameId) -> bool:
-        frames = near_levels(self.traced.unwinder(), self.traced.image.state_of(tid))
+        frames = near_frames(self.traced.unwinder(), self.traced.image.state_of(tid))
         calls = await in_a_thread(lambda: list(map(call_of, frames)))
         return call in calls or (len(calls) == FAR and calls[-1].base < call.base)
 
@@ -234,24 +234,24 @@ class WindowsDebuggee:
     def _locate(
         self, expression: Expression, scope: Scope
     ) -> tuple[Slot, tuple[int, FrameId] | None]:
-        unwinder, tid, level, _frame = self.traced.reader.enter_if_meant(scope)
+        unwinder, tid, frame, _described = self.traced.reader.enter_if_meant(scope)
         try:
-            item = unwinder.interpreter(level).value(expression.tree)
+            item = unwinder.interpreter(frame).value(expression.tree)
             if item.address is None or item.type.kind is TypeKind.FUNCTION:
                 raise BadValueError("it is in a register, or is no variable", Status.UNSUPPORTED)
         except BadValueError as error:
             is_unreadable = error.status is Status.UNREADABLE
             raise not_in_memory(expression.text, is_unreadable, error.note) from None
-        if not (tid and level):
+        if not (tid and frame):
             return slot_of(item), None
         state = next(each for each in unwinder.snapshot.threads if each.id == tid)
         if item.address < self.arch.sp(state.registers):
             return slot_of(item), None
         # Its arguments are in its caller's frame, and are its own all the same.
-        variables = level.activation.variables if level.activation else ()
+        variables = frame.activation.variables if frame.activation else ()
         is_named = any(each.name == expression.text and not each.fixed for each in variables)
-        if is_named and item.address < call_of(level).base + MAX_SIZE:
-            return slot_of(item), (tid, call_of(level))
-        around = (x for x in near_levels(unwinder, state) if item.address < (x.physical.base or 0))
+        if is_named and item.address < call_of(frame).base + MAX_SIZE:
+            return slot_of(item), (tid, call_of(frame))
+        around = (x for x in near_frames(unwinder, state) if item.address < (x.physical.base or 0))
         owner = next(around, None)
         return slot_of(item), (tid, call_of(owner)) if owner else None

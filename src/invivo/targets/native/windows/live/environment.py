@@ -29,7 +29,7 @@ class Environments:
         self._changes: dict[TracedProcess, dict[str, str]] = {}
 
     def amend(self, traced: TracedProcess, override: ExecOverride | None) -> None:
-        """At its birth. A command cannot be changed here."""
+        """Plan the variables of a new process. Its command cannot be changed here."""
         program, before = traced.reader.modules.all[0], traced.image.program.env
         if override and program.pe:
             self._changes[traced] = {x: y for x, y in override.env.items() if before.get(x) != y}
@@ -40,9 +40,10 @@ class Environments:
 
     def divert(self, traced: TracedProcess, state: ThreadState) -> None:
         """The thread sets the variables, and then comes to the entry point again."""
-        entry = state.registers["rip"]
+        entry = traced.arch.pc(state.registers)
         del traced.breakpoints[_BREAKPOINT]
-        changes, process, setter = self._changes.pop(traced), traced.image.process, _setter(traced)
+        changes = self._changes.pop(traced)
+        process, setter = traced.image.process, _setter(traced)
         start = injection.place(
             process,
             stubs.size_for(*changes, *changes.values()),

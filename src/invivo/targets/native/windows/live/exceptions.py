@@ -37,7 +37,7 @@ class FaultDecoder:
 
     def abort_at(self, state: ThreadState) -> Raised | None:
         """What stands for an exception, if the stopped thread is about to abort."""
-        traced, address = self._traced, state.registers["rip"]
+        traced, address = self._traced, self._traced.arch.pc(state.registers)
         if address not in traced.breakpoints.get("aborts", ()):
             return None
         is_raise = address in self._raise_functions
@@ -46,7 +46,8 @@ class FaultDecoder:
         return Raised(state.id, exceptions.ABORT, address, ())
 
     def faulted(self, raised: Raised, state: ThreadState, is_fatal: bool) -> Faulted:
-        if self._last and _overflows_again(self._last, raised, state):
+        sp = self._traced.arch.sp(state.registers)
+        if self._last and _overflows_again(self._last, raised, sp):
             raised, is_fatal = self._last, True
         self._last = raised
         self._codes.add(raised.code)
@@ -75,8 +76,8 @@ class FaultDecoder:
         return dataclasses.replace(event, failure=failure)
 
 
-def _overflows_again(earlier: Raised, raised: Raised, state: ThreadState) -> bool:
+def _overflows_again(earlier: Raised, raised: Raised, sp: int) -> bool:
     """After a stack overflow, the thread has faulted at the very end of its stack."""
     if earlier[:2] != (raised.thread, exceptions.STACK_OVERFLOW) or not raised.parameters[1:]:
         return False
-    return raised != earlier and abs(state.registers["rsp"] - raised.parameters[1]) < 1 << 16
+    return raised != earlier and abs(sp - raised.parameters[1]) < 1 << 16

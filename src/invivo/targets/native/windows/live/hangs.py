@@ -12,7 +12,7 @@ _READS_INPUT = ("getchar", "_getch", "gets", "scanf", "ReadConsole", "stdio_sync
 
 
 def classify_threads(traced: TracedProcess, load: dict[int, float]) -> list[Hang]:
-    """Of a process that is suspended. It blocks. The main thread comes last, to win ties."""
+    """Classify a suspended process's threads, the main one last, to win ties. It blocks."""
     snapshot = traced.image.snapshot(None, False)
     unwinder = traced.reader.unwinder(snapshot)
     threads = [unwind_thread(unwinder, each, _DEPTH)[0] for each in snapshot.threads]
@@ -26,15 +26,13 @@ def classify_threads(traced: TracedProcess, load: dict[int, float]) -> list[Hang
 def _classify(pid: int, thread: Thread, percent: float) -> Hang:
     wait, top = thread.wait, thread.frames[0]
     # On a loaded machine a busy thread gets little time, but it is in no system call.
-    if percent >= _BUSY_PERCENT or (
-        wait is None and top.module.lower() not in ("ntdll.dll", "win32u.dll")
-    ):
+    is_in_a_call = wait is not None or top.module.lower() in ("ntdll.dll", "win32u.dll")
+    if percent >= _BUSY_PERCENT or not is_in_a_call:
         return Hang.busy(pid, thread.id, percent)
     if wait is None:
         return Hang(1, pid, thread.id, "blocked", "blocked")
-    if "Read" in wait.what and any(
-        x in each.function for each in thread.frames for x in _READS_INPUT
-    ):
+    reads_input = any(x in each.function for each in thread.frames for x in _READS_INPUT)
+    if reads_input and "Read" in wait.what:
         return Hang.reading_input(pid, thread.id)
     if wait.kind is WaitKind.LOCK:
         return Hang(3, pid, thread.id, "blocked", "blocked on a lock")

@@ -22,7 +22,7 @@ _known: WeakKeyDictionary[Module, dict[str, tuple[list[int], bool]]] = WeakKeyDi
 
 
 def resolve(traced: TracedProcess, probe: Probe) -> CodeLocations:
-    """It blocks."""
+    """Find where a probe is. It blocks."""
     modules, place = traced.reader.modules, probe.file_and_line
     scope, name = ("", probe.where) if place else split_scope(probe.where)
     if scope:
@@ -39,12 +39,10 @@ def resolve(traced: TracedProcess, probe: Probe) -> CodeLocations:
 
 
 def gcc_throws(traced: TracedProcess) -> set[int]:
-    """GCC's exceptions reach no debugger on x86, and have no type when they do on x64."""
+    """Where GCC's exceptions are thrown. A debugger sees none on x86, and no type on x64."""
     modules = traced.reader.modules
-    owners = (
-        *modules.searched(),
-        *(x for x in modules.all if x.name.startswith(("libstdc++", "libc++"))),
-    )
+    libraries = [x for x in modules.all if x.name.startswith(("libstdc++", "libc++"))]
+    owners = modules.searched() + libraries
     return {address for each in owners if (address := _remembered(each, GCC_THROW))}
 
 
@@ -61,7 +59,7 @@ def _of_function(module: Module, name: str) -> list[int]:
 
 
 def _of_line(module: Module, file: str, number: int) -> tuple[list[int], bool]:
-    """In each function that has the line, its first code. A line without any means the next."""
+    """The line's first code in each function that has it. A line without any means the next."""
     rows = list(_rows_of(module.pdb, module, file)) if module.pdb else []
     nearest = min((line.number for _, line in rows if line.number >= number), default=None)
     firsts: dict[object, int] = {}
@@ -69,10 +67,8 @@ def _of_line(module: Module, file: str, number: int) -> tuple[list[int], bool]:
         if code := Code.at(module, address := module.start + offset):
             # The same line may be inlined several times into one function.
             callers = tuple(x.line for x in code.unit.activations(code.function, offset)[1:])
-            firsts.setdefault(
-                (code.start, callers),
-                max(address, code.body()) if address == code.start else address,
-            )
+            first = max(address, code.body()) if address == code.start else address
+            firsts.setdefault((code.start, callers), first)
     return list(firsts.values()), bool(rows)
 
 
@@ -80,9 +76,8 @@ def _rows_of(pdb: Pdb, module: Module, file: str) -> Iterator[tuple[int, Line]]:
     wanted, name = _comparable(file), file_name(file).lower()
     namesakes = [each for each in pdb.sources if file_name(each).lower() == name]
     for path in namesakes:
-        if any(
-            f"/{_comparable(x)}".endswith(f"/{wanted}") for x in (path, module.local_path(path))
-        ):
+        forms = path, module.local_path(path)
+        if any(f"/{_comparable(each)}".endswith(f"/{wanted}") for each in forms):
             for unit in map(pdb.unit, pdb.sources[path]):
                 inlined = (row for _name, rows in unit.inlined_calls() for row in rows)
                 yield from (x for x in (*unit.lines.rows(), *inlined) if x[1].file.path == path)

@@ -40,29 +40,28 @@ class Code(NamedTuple):
         return sorted(found, key=lambda each: each[0])
 
     def body(self) -> int:
-        """Past the prologue, where the arguments are in their places."""
+        """The address past the prologue, where the arguments are in their places."""
         if self.unit.activations(self.function, self.function.start)[-1].is_optimised:
             return self.start
         later = (at for at, _line in self.rows() if at >= self.start + max(self.function.body, 1))
         return next(later, self.start + self.function.body)
 
 
-def is_users(level: StackFrame) -> bool:
-    line, module = level.activation and level.activation.line, level.physical.module
+def is_users(frame: StackFrame) -> bool:
+    line, module = frame.activation and frame.activation.line, frame.physical.module
     return bool(line and module and module.is_users and not is_library_file(line.file.path))
 
 
-def call_of(level: StackFrame) -> FrameId:
-    return FrameId(
-        level.physical.base or 1 << 64, level.activation.name if level.activation else ""
-    )
+def call_of(frame: StackFrame) -> FrameId:
+    function = frame.activation.name if frame.activation else ""
+    return FrameId(frame.physical.base or 1 << 64, function)
 
 
-def near_levels(unwinder: Unwinder, state: ThreadState) -> Iterator[StackFrame]:
+def near_frames(unwinder: Unwinder, state: ThreadState) -> Iterator[StackFrame]:
     return itertools.islice(unwinder.frames(state), FAR)
 
 
-def users_level(unwinder: Unwinder, state: ThreadState) -> StackFrame | None:
-    """The innermost of the user's own code, or else the innermost."""
-    own = (each for each in near_levels(unwinder, state) if is_users(each))
+def user_frame(unwinder: Unwinder, state: ThreadState) -> StackFrame | None:
+    """The innermost frame of the user's own code, or else the innermost."""
+    own = (each for each in near_frames(unwinder, state) if is_users(each))
     return next(own, None) or next(unwinder.frames(state), None)

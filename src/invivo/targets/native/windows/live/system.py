@@ -1,4 +1,4 @@
-"""What guests need of Windows: facts about a process, and a thread started in one."""
+"""What runtimes need of Windows: facts about a process, and a thread started in one."""
 
 import asyncio
 from collections.abc import Callable, Mapping
@@ -17,7 +17,7 @@ from invivo.targets.native.windows.locks import unwind_thread
 
 
 class WindowsProcessServices:
-    """`read` opens a pid with the given rights."""
+    """`ProcessServices` through Win32. `read` opens a pid with the given rights."""
 
     def __init__(self, read: Callable[[int, int], Reader]) -> None:
         self._read = read
@@ -39,7 +39,7 @@ class WindowsProcessServices:
         return False
 
     async def run_script(self, pid: int, script: str, functions: Mapping[str, str]) -> None:
-        """No thread of the program's is touched, and the new one needs nothing more of invivo."""
+        """Run it in a new thread, which touches no other and needs nothing more of invivo."""
         await asyncio.to_thread(self._run_script, pid, script, functions)
 
     def _activity(self, pid: int) -> Activity:
@@ -47,16 +47,22 @@ class WindowsProcessServices:
         assert isinstance(reader.image, LiveProcess)
         with closing(reader.image) as image:
             # Reading a thread's registers makes it run, so that comes last.
-            before, (usage, load), after = _cycles(image), image.load(), _cycles(image)
+            before = _cycles(image)
+            usage, load = image.load()
+            after = _cycles(image)
             snapshot = image.snapshot(None, False)
-            unwinder, waits, marks = reader.unwinder(snapshot), {}, {}
+            unwinder = reader.unwinder(snapshot)
+            waits, marks = {}, {}
             for state in (each for each in snapshot.threads if each.registers):
                 wait = unwind_thread(unwinder, state, 1)[0].wait
                 # A thread that waits for the interpreter's own lock wakes every few milliseconds.
                 has_run = before.get(state.id) != after.get(state.id) or load.get(state.id)
                 if wait and not (has_run and wait.what.startswith("WaitFor")):
                     waits[state.id] = wait
-                    marks[state.id] = state.registers["rip"], state.registers["rsp"]
+                    marks[state.id] = (
+                        unwinder.arch.pc(state.registers),
+                        unwinder.arch.sp(state.registers),
+                    )
         on_a_lock = frozenset(tid for tid, x in waits.items() if x.what.startswith("WaitFor"))
         return Activity(usage or Usage(0, 0), load, waits, on_a_lock, marks)
 

@@ -95,6 +95,9 @@ class TracedProcess:
         self.image.mark_running()
         await self._supervisor.resume(self.pid, self.walk, self.parked)
 
+    def set_jumps(self, jumps: dict[int, bytes]) -> None:
+        self.jumps = jumps
+
     def park(self, tid: int) -> None:
         self.parked = [tid]
 

@@ -19,9 +19,10 @@ def is_wine(modules: Modules) -> bool:
 
 
 def mend(pid: int, modules: Modules) -> None:
-    """Its dispatcher loses `rbp` when a debugger has seen a throw. The CONTEXT still has it.
+    """Patch Wine's dispatcher, which loses `rbp` after a debugger has seen a throw.
 
-    This must come before the attach, and stay after the detach, since a throw may be under way.
+    The patch reloads it from the CONTEXT. It must come before the attach, and stay after the
+    detach, since a throw may be under way.
     """
     for ntdll in modules.named("ntdll"):
         at = (ntdll.address_of("KiUserExceptionDispatcher") or 0) + _AFTER_ITS_FIRST_INSTRUCTION

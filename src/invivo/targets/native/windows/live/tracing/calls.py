@@ -16,8 +16,8 @@ _DEEPEST = 2000
 
 
 @dataclass
-class Open:
-    """`slot` is where its return address is. Without an `id`, it is only counted."""
+class OpenCall:
+    """A call under way. `slot` has its return address. Without an `id`, it is only counted."""
 
     function: Traced
     slot: int
@@ -31,13 +31,13 @@ class Open:
 
 @dataclass
 class _Thread:
-    open: list[Open] = field(default_factory=list)
+    open: list[OpenCall] = field(default_factory=list)
     thrown_at: int = 0
     thrown: tuple[str, str] = ("", "")
 
 
 class Calls:
-    """Times are those of `perf_counter_ns`."""
+    """The open calls of one process. Times are those of `perf_counter_ns`."""
 
     def __init__(self, traced: TracedProcess, trace_log: TraceLog) -> None:
         self._traced, self._trace_log = traced, trace_log
@@ -45,8 +45,8 @@ class Calls:
         self._epoch = time.time() - time.perf_counter()
         self.place_of = lru_cache(20_000)(self._place_of)
 
-    def enter(self, tid: int, call: Open, arguments: Callable[[], tuple[Value, ...]]) -> bool:
-        """Returns whether its end is of interest."""
+    def enter(self, tid: int, call: OpenCall, arguments: Callable[[], tuple[Value, ...]]) -> bool:
+        """Record the start of a call. Returns whether its end is of interest."""
         self._unwound(tid, lambda each: each.slot <= call.slot)
         thread, selector = self._threads.setdefault(tid, _Thread()), call.function.selector
         above = thread.open[-1] if thread.open else None
@@ -56,31 +56,32 @@ class Calls:
             module = self._traced.reader.modules.at(call.caller)
             if not (module and module.name.lower().startswith(selector.called_from)):
                 return False
-        click = clicks.as_a_click(arguments()) if selector is clicks.CLICK else None
-        if (selector is clicks.CLICK and not click) or (
-            selector is clicks.DEBUG_OUTPUT and not above
-        ):
+        click = None
+        if selector is clicks.CLICK and not (click := clicks.as_a_click(arguments())):
             return False
-        tally = self._trace_log.tally(call.function.name)
-        tally.entered += 1
-        if len(thread.open) < _DEEPEST and self._trace_log.allowance.take(1):
-            call.id, call.parent = self._trace_log.new_id(), above.id or None if above else None
-            call.arguments, call.place = (
-                click or arguments(),
-                None if click else self.place_of(call.caller),
-            )
+        if selector is clicks.DEBUG_OUTPUT and not above:
+            return False
+        stats = self._trace_log.tally(call.function.name)
+        stats.entered += 1
+        if len(thread.open) >= _DEEPEST:
+            stats.unfollowed += 1
+            self._trace_log.dropped(1)
+            return True
+        if self._trace_log.allowance.take(1):
+            call.id = self._trace_log.new_id()
+            call.parent = above.id if above and above.id else None
+            call.arguments = click or arguments()
+            call.place = None if click else self.place_of(call.caller)
         else:
             self._trace_log.dropped(1)
-        tally.unfollowed += len(thread.open) >= _DEEPEST
-        thread.open += [call] * (len(thread.open) < _DEEPEST)
+        thread.open.append(call)
         return True
 
-    def returning_to(self, tid: int, address: int, stack_pointer: int) -> Open | None:
-        """After an exception, the same place can be reached without a return."""
+    def returning_to(self, tid: int, address: int, stack_pointer: int) -> OpenCall | None:
+        """The call that returns here. After an exception, the place is reached without one."""
         thread, image = self._threads.get(tid, _Thread()), self._traced.image
-        found = next(
-            (x for x in thread.open if x.caller == address and x.slot < stack_pointer), None
-        )
+        calls = (x for x in thread.open if x.caller == address and x.slot < stack_pointer)
+        found = next(calls, None)
         if found and thread.thrown_at > found.started:
             stored = int.from_bytes(image.read(found.slot, image.pointer_size), "little")
             return found if stored == address else None
@@ -99,12 +100,15 @@ class Calls:
             thread.thrown_at, thread.thrown = now, (name, message)
 
     def look_for_catches(self, drain: Callable[[], None]) -> None:
-        """Nothing tells a debugger that an exception was caught, but the stack pointer shows it."""
+        """End the calls that a caught exception has left. Only the stack pointer shows that."""
         for tid, thread in list(self._threads.items()):
             if thread.open and thread.thrown_at > thread.open[-1].started:
                 registers = self._traced.image.state_of(tid).registers
-                top, address = registers.get("rsp", 1 << 64), registers.get("rip", 0)
-                # It has returned, and its stop is about to be heard.
+                arch = self._traced.arch
+                top, address = (
+                    (arch.sp(registers), arch.pc(registers)) if registers else (1 << 64, 0)
+                )
+                # It has returned, and its stop is about to be reported.
                 if any(0 <= address - each.caller <= 1 for each in thread.open):
                     continue
                 # A hook may have seen a return just before.
@@ -117,12 +121,11 @@ class Calls:
             self._threads[tid].thrown_at = 0
             self._unwound(tid, lambda each: True)
 
-    def _unwound(self, tid: int, is_gone: Callable[[Open], bool]) -> None:
+    def _unwound(self, tid: int, is_gone: Callable[[OpenCall], bool]) -> None:
         while (thread := self._threads.get(tid)) and thread.open and is_gone(thread.open[-1]):
             has_thrown = thread.thrown_at > thread.open[-1].started
-            self._finish(
-                tid, Ending.EXCEPTION if has_thrown else Ending.INCOMPLETE, thread.thrown_at
-            )
+            outcome = Ending.EXCEPTION if has_thrown else Ending.INCOMPLETE
+            self._finish(tid, outcome, thread.thrown_at)
 
     def _finish(self, tid: int, outcome: Ending, now: int, result: Value | None = None) -> None:
         thread = self._threads[tid]
@@ -136,25 +139,13 @@ class Calls:
             when = self._traced.pid, tid, self._epoch + call.started / 1e9, seconds
             thrown = thread.thrown if outcome is Ending.EXCEPTION else ("", "")
             meaning = function.selector.meaning(outcome, result)
-            trace_log.record(
-                Call(
-                    call.id,
-                    call.parent,
-                    function.name,
-                    *when,
-                    outcome,
-                    call.arguments,
-                    result,
-                    *thrown,
-                    call.place,
-                    meaning,
-                )
-            )
+            head = call.id, call.parent, function.name, *when, outcome
+            trace_log.record(Call(*head, call.arguments, result, *thrown, call.place, meaning))
 
     def _place_of(self, address: int) -> Caller:
         frame = self._traced.unwinder().place(address - 1)
         return Caller(frame.function or frame.module, frame.file, frame.line)
 
 
-def _is_thrown_out(stack_pointer: int, thrown_at: int, call: Open) -> bool:
+def _is_thrown_out(stack_pointer: int, thrown_at: int, call: OpenCall) -> bool:
     return call.slot < stack_pointer and call.started < thrown_at

@@ -1,4 +1,4 @@
-"""What a trace follows besides, in a program with windows: buttons, and debug output in a call."""
+"""What a trace of a program with windows adds: button clicks, and debug output in a call."""
 
 import re
 from collections.abc import Iterator
@@ -11,7 +11,7 @@ from invivo.targets.api.tracing import Selector
 from invivo.targets.native.symbols.pdb.modules import Modules
 from invivo.targets.native.symbols.pdb.typed.interpreter import size_type
 from invivo.targets.native.windows.conventions import locations
-from invivo.targets.native.windows.live.tracing.functions import Traced, described
+from invivo.targets.native.windows.live.tracing.functions import Traced, code_size
 
 CLICK = Selector("button clicked", "")
 DEBUG_OUTPUT = Selector("debug output", "", family="debug output")
@@ -21,7 +21,7 @@ _PROLOGUE = 20
 
 
 def companions(modules: Modules, size: int) -> Iterator[Traced]:
-    """A button tells its window by SendMessage, whoever has pressed it."""
+    """The functions to trace as well. A button tells its window of a click by SendMessage."""
     if not modules.named("user32"):
         return
     words = dict.fromkeys(("window", "message", "id", "button"), size_type(size))
@@ -35,16 +35,14 @@ def companions(modules: Modules, size: int) -> Iterator[Traced]:
 
 
 def as_a_click(arguments: tuple[Value, ...]) -> tuple[Value, ...] | None:
-    """Neither question sends a message, so a stopped program cannot block them."""
+    """The button of a click. It sends no message, which a stopped program would block."""
     _window, message, both, button = (int(x.text) if x.text.isdecimal() else 0 for x in arguments)
     if message & 0xFFFFFFFF != _WM_COMMAND or both >> 16 & 0xFFFF:
         return None
     if "button" not in _asked("GetClassNameW", button).lower():
         return None
-    name = Value(
-        "name", kind=Kind.TEXT, text=re.sub("&(.)", r"\1", _asked("InternalGetWindowText", button))
-    )
-    return name, Value("id", text=str(both & 0xFFFF))
+    name = re.sub("&(.)", r"\1", _asked("InternalGetWindowText", button))
+    return Value("name", kind=Kind.TEXT, text=name), Value("id", text=str(both & 0xFFFF))
 
 
 def _exported(
@@ -57,14 +55,11 @@ def _exported(
 ) -> Iterator[Traced]:
     for module in (each for library in libraries for each in modules.named(library)):
         if address := module.address_of(name):
-            traced = described(Traced(selector.label, address, module, selector), None, size)
-            traced.prototype, traced.names = (
-                Prototype(VOID, tuple(parameters.values())),
-                list(parameters),
-            )
-            traced.locations, traced.stack_words = locations(traced.prototype, size, True)
-            traced.size = traced.size or _PROLOGUE
-            yield traced
+            prototype = Prototype(VOID, tuple(parameters.values()))
+            places, words = locations(prototype, size, is_msvc=True)
+            length = code_size(module, address, size) or _PROLOGUE
+            facts = prototype, list(parameters), places, words, length
+            yield Traced(selector.label, address, module, selector, *facts)
 
 
 def _asked(function: str, window: int) -> str:

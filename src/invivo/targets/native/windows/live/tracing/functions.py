@@ -13,7 +13,7 @@ from invivo.formats.windows.registers import CODEVIEW, Registers
 from invivo.targets.api.tracing import IN_A_CALL, Selector
 from invivo.targets.common.wildcards import has_wildcards, split_scope
 from invivo.targets.native.symbols.pdb import search
-from invivo.targets.native.symbols.pdb.modules import Module, Modules
+from invivo.targets.native.symbols.pdb.modules import Module, Modules, c_symbol
 from invivo.targets.native.symbols.pdb.sources import is_library_file
 from invivo.targets.native.symbols.pdb.typed.loading import Loader
 from invivo.targets.native.symbols.pdb.typed.objects import (
@@ -23,15 +23,17 @@ from invivo.targets.native.symbols.pdb.typed.objects import (
     integer_of,
 )
 from invivo.targets.native.symbols.pdb.typed.viewing import Viewing
-from invivo.targets.native.windows import conventions
-from invivo.targets.native.windows.conventions import Location
+from invivo.targets.native.windows.conventions import Location, locations, result_of
 from invivo.targets.native.windows.live.position import Code
 from invivo.targets.native.windows.live.tracing.stated import from_signature
 
 
 @dataclass(eq=False)
 class Traced:
-    """A parameter without a location was optimised out. `lengths` names those of buffers."""
+    """A traced function, and where its arguments are.
+
+    A parameter without a location was optimised out. `lengths` names those of buffers.
+    """
 
     name: str
     address: int
@@ -58,7 +60,7 @@ class Traced:
         return tuple(loader.load(*each) for each in shown)
 
     def result(self, viewing: Viewing, registers: Registers) -> Value | None:
-        item = conventions.result_of(self.prototype, registers, viewing.program.pointer_size)
+        item = result_of(self.prototype, registers, viewing.program.pointer_size)
         return Loader(viewing, IN_A_CALL).load(self.name, lambda: item) if item else None
 
     def _argument(self, viewing: Viewing, registers: Registers, slot: int, position: int) -> Object:
@@ -81,54 +83,44 @@ def matching(modules: Modules, selector: Selector, size: int) -> Iterator[Traced
             line = code.unit.lines.at(code.function.start) if code else None
             is_own = line is not None and not is_library_file(line.file.path)
             if is_own or scope or not module.pdb or not has_wildcards(pattern):
-                yield described(Traced(name, address, module, selector), code, size)
+                yield _described(Traced(name, address, module, selector), code, size)
 
 
-def described(traced: Traced, code: Code | None, size: int) -> Traced:
-    module, pdb, variables = traced.module, traced.module.pdb if code else None, list[Variable]()
-    if traced.selector.signature:
-        traced.prototype, traced.names, traced.lengths = from_signature(
-            traced.selector.signature, size
-        )
+def code_size(module: Module, address: int, size: int) -> int:
+    """A function's size by its unwind information, which only x64 has, or 0."""
+    entry = module.pe.function_entry(address - module.start) if module.pe and size == 8 else None
+    return entry[1] - entry[0] if entry else 0
+
+
+def _described(traced: Traced, code: Code | None, size: int) -> Traced:
+    pdb = traced.module.pdb if code else None
+    variables: list[Variable] = []
+    if signature := traced.selector.signature:
+        traced.prototype, traced.names, traced.lengths = from_signature(signature, size)
     elif code and pdb and (prototype := pdb.types.signature(code.function.type)):
-        variables = _parameters(code, code.function, len(prototype.parameters))
-        traced.names = [x.name for x in variables] or [
-            f"arg{n + 1}" for n in range(len(prototype.parameters))
-        ]
+        declared = prototype.parameters
+        variables = _parameters(code, code.function, len(declared))
+        traced.names = [x.name for x in variables] or [f"arg{n + 1}" for n in range(len(declared))]
         # A class that cannot be copied as bytes is passed as a reference, and its variable says so.
-        stated = [pdb.types.get(x.type) for x in variables] or prototype.parameters
-        kinds = (
-            y if y.kind is TypeKind.REFERENCE else x
-            for x, y in zip(prototype.parameters, stated, strict=True)
-        )
+        stated = [pdb.types.get(x.type) for x in variables] or declared
+        pairs = zip(declared, stated, strict=True)
+        kinds = (y if y.kind is TypeKind.REFERENCE else x for x, y in pairs)
         traced.prototype = prototype._replace(parameters=tuple(kinds))
     if traced.prototype:
-        is_msvc = not (pdb and pdb.globals.named("_" * (size == 4) + "__mingw_app_type"))
-        traced.locations, traced.stack_words = conventions.locations(
-            traced.prototype, size, is_msvc
-        )
-    if (
-        code
-        and variables
-        and code.unit.activations(code.function, code.function.start)[-1].is_optimised
-    ):
-        at_start = {
-            x.name: x
-            for x in code.unit.activations(code.function, code.function.start)[-1].variables
-        }
-        traced.locations = [
-            _optimised(at_start.get(x), y)
-            for x, y in zip(traced.names, traced.locations, strict=True)
-        ]
-    entry = (
-        module.pe.function_entry(traced.address - module.start) if module.pe and size == 8 else None
-    )
-    traced.size = code.function.size if code else entry[1] - entry[0] if entry else 0
+        is_msvc = not (pdb and pdb.globals.named(c_symbol("__mingw_app_type", size)))
+        traced.locations, traced.stack_words = locations(traced.prototype, size, is_msvc)
+    if code and variables:
+        at_start = code.unit.activations(code.function, code.function.start)[-1]
+        if at_start.is_optimised:
+            named = {each.name: each for each in at_start.variables}
+            usual = zip(traced.names, traced.locations, strict=True)
+            traced.locations = [_optimised(named.get(name), place) for name, place in usual]
+    traced.size = code.function.size if code else code_size(traced.module, traced.address, size)
     return traced
 
 
 def _parameters(code: Code, function: Function, count: int) -> list[Variable]:
-    """Empty unless all have names."""
+    """The variables of a function's parameters, or none unless all have names."""
     variables = code.unit.activations(function, code.body() - code.module.start)[-1].variables
     own = [
         x
@@ -140,7 +132,7 @@ def _parameters(code: Code, function: Function, count: int) -> list[Variable]:
 
 
 def _optimised(variable: Variable | None, usual: Location | None) -> Location | None:
-    """An optimiser that sees every caller keeps to no convention."""
+    """Locate a parameter by its record: an optimiser that sees every caller has no convention."""
     if variable is None or usual is None or variable.is_in_pieces or not variable.register:
         return None
     if variable.offset is None:

@@ -17,7 +17,7 @@ _ADDRESSES = TypeKind.POINTER, TypeKind.REFERENCE
 
 
 def hook_for(traced: Traced, size: int, read: Read) -> Hook | None:
-    """A wrapper copies the arguments on the stack, so it must know how many there are."""
+    """Plan a hook. Its wrapper copies the arguments on the stack, so it must know how many."""
     prototype, words = traced.prototype, traced.stack_words
     if prototype is None or prototype.is_variadic or words > _MAX_STACK_WORDS:
         return None
@@ -27,7 +27,9 @@ def hook_for(traced: Traced, size: int, read: Read) -> Hook | None:
     if any(x.kind is TypeKind.OPAQUE for x in (prototype.result, *prototype.parameters)):
         return None
     slot, saved = wrappers.saved_size(size) + size, wrappers.SAVED[size]
-    steps = [Step(_SAVED, slot, False, size * (1 + words + 4 * (size == 8)))]
+    # On x64, the caller leaves room for the four arguments that are in registers.
+    home_words = 4 if size == 8 else 0
+    steps = [Step(_SAVED, slot, False, size * (1 + home_words + words))]
     for name, kind, place in zip(traced.names, prototype.parameters, traced.locations, strict=True):
         if place and (not place.register or place.register in saved):
             at = saved.index(place.register) * size if place.register else slot + place.stack
@@ -38,17 +40,10 @@ def hook_for(traced: Traced, size: int, read: Read) -> Hook | None:
     at_return: list[Step] = []
     result = prototype.result.pointer(size) if returns_in_memory(prototype) else prototype.result
     _follow(at_return, _SAVED, 0, result, 2)
-    wrapper = wrappers.wrapper(
-        size, words, result.kind is TypeKind.FLOAT and prototype.convention != "vectorcall"
-    )
-    return Hook(
-        traced.address,
-        read(traced.address, traced.size),
-        wrapper,
-        steps[:MAX_STEPS],
-        at_return[:MAX_STEPS],
-        traced.selector is CLICK,
-    )
+    returns_a_float = result.kind is TypeKind.FLOAT and prototype.convention != "vectorcall"
+    wrapper = wrappers.wrapper(size, words, returns_a_float)
+    code, is_a_click = read(traced.address, traced.size), traced.selector is CLICK
+    return Hook(traced.address, code, wrapper, steps[:MAX_STEPS], at_return[:MAX_STEPS], is_a_click)
 
 
 def reading(pieces: Sequence[tuple[int, bytes]]) -> Read:

@@ -3,6 +3,7 @@
 import time
 from collections.abc import Sequence
 from functools import partial
+from itertools import islice
 
 from invivo import plugins
 from invivo.core.calls import CallStats
@@ -19,13 +20,16 @@ from invivo.targets.native.symbols.pdb.typed.viewing import Viewing
 from invivo.targets.native.windows.live import locations
 from invivo.targets.native.windows.live.traced_process import TracedProcess
 from invivo.targets.native.windows.live.tracing import clicks, functions, plans
-from invivo.targets.native.windows.live.tracing.calls import Calls, Open
+from invivo.targets.native.windows.live.tracing.calls import Calls, OpenCall
 from invivo.targets.native.windows.live.tracing.functions import Traced
 
 
 class Tracer:
+    """Traces the calls of one process, at breakpoints or through Frida's hooks."""
+
     def __init__(self, traced: TracedProcess, trace_log: TraceLog) -> None:
-        self.traced, self.trace_log, self.calls = traced, trace_log, Calls(traced, trace_log)
+        self.traced, self.trace_log = traced, trace_log
+        self.calls = Calls(traced, trace_log)
         self.functions: dict[int, Traced] = {}
         self._key: object = None
         self._rings: list[tuple[Ring, list[Traced]]] = []
@@ -34,14 +38,10 @@ class Tracer:
         self._jumps: dict[tuple[object, int], bytes | None] = {}
 
     def bind(self, selectors: Sequence[Selector]) -> None:
-        """It blocks."""
+        """Find the selected functions, and want a breakpoint at each. It blocks."""
         modules, size = self.traced.reader.modules, self.traced.image.pointer_size
-        if self._key == (
-            key := (
-                list(selectors),
-                [x for x in modules.all if x.is_users or not x.name.startswith("frida")],
-            )
-        ):
+        loaded = [x for x in modules.all if x.is_users or not x.name.startswith("frida")]
+        if self._key == (key := (list(selectors), loaded)):
             return
         found = [x for each in selectors for x in functions.matching(modules, each, size)]
         if size == 4:
@@ -56,30 +56,27 @@ class Tracer:
         self.functions = {each.address: each for each in every}
         self.calls.place_of.cache_clear()
         self.traced.breakpoints["trace"] = set(self.functions)
-        self.traced.jumps = {x: y for x, y in self.traced.jumps.items() if x in self.functions}
+        self.traced.set_jumps({x: y for x, y in self.traced.jumps.items() if x in self.functions})
 
-    def tell(self) -> None:
+    def report_engines(self) -> None:
         for each in self.functions.values():
             if each.selector.pattern:
                 engine = "frida" if each.address in self.traced.jumps else "breakpoints"
                 self.trace_log.placed(each.selector.label, each.name, engine)
 
     def wanted_hooks(self) -> dict[Traced, Hook]:
-        """GCC's x86 exceptions go by tables in which a wrapper would be missing."""
+        """Plan new hooks. With GCC's x86 exceptions none: its tables would lack the wrappers."""
         size = self.traced.image.pointer_size
         if size == 4 and locations.gcc_throws(self.traced):
             return {}
-        # The recorder itself calls the system.
-        new = (
-            x
-            for x in self.functions.values()
-            if _key(x) not in self._jumps and (x.module.is_users or not x.selector.pattern)
-        )
-        return dict(
-            [(x, hook) for x in new if (hook := plans.hook_for(x, size, self.traced.image.read))][
-                :MAX_HOOKS
-            ]
-        )
+        wanted = {}
+        for each in self.functions.values():
+            # The recorder itself calls the system.
+            may_hook = each.module.is_users or not each.selector.pattern
+            is_new = may_hook and _key(each) not in self._jumps
+            if is_new and (hook := plans.hook_for(each, size, self.traced.image.read)):
+                wanted[each] = hook
+        return dict(islice(wanted.items(), MAX_HOOKS))
 
     def installed(
         self, ring: Ring, hooked: Sequence[Traced], jumps: Sequence[bytes | None]
@@ -88,45 +85,42 @@ class Tracer:
         self._jumps |= dict(zip(map(_key, hooked), jumps, strict=True))
 
     def settle(self) -> None:
-        """While the process is held. A jump must cover no probe, and no thread's place."""
-        image, traced = self.traced.image, self.traced
-        ready = {
-            x: jump for x, each in self.functions.items() if (jump := self._jumps.get(_key(each)))
-        }
-        standing = (
-            {image.state_of(tid).registers.get("rip") for tid in image.thread_ids()}
-            if ready.keys() - traced.jumps.keys()
-            else set()
-        )
-        traced.jumps = {
-            start: jump
-            for start, jump in ready.items()
-            if not any(
-                x in traced.breakpoints.get("probes", ())
-                or (x in standing and start not in traced.jumps)
-                for x in range(start, start + len(jump))
-            )
-        }
-        self.tell()
+        """Choose the suspended process's jumps. None may cover a probe or a stopped thread."""
+        traced = self.traced
+        known = {x: self._jumps.get(_key(each)) for x, each in self.functions.items()}
+        ready = {start: jump for start, jump in known.items() if jump}
+        probes, stopped_at = traced.breakpoints.get("probes", set()), set[int]()
+        if ready.keys() - traced.jumps.keys():
+            states = map(traced.image.state_of, traced.image.thread_ids())
+            stopped_at = {traced.arch.pc(each.registers) for each in states if each.registers}
+
+        def is_clear(start: int, size: int) -> bool:
+            covered = range(start, start + size)
+            is_safe = start in traced.jumps or stopped_at.isdisjoint(covered)
+            return is_safe and probes.isdisjoint(covered)
+
+        traced.set_jumps({x: jump for x, jump in ready.items() if is_clear(x, len(jump))})
+        self.report_engines()
 
     def on_stop(self, state: ThreadState, thrown: Thrown | None) -> None:
         self.drain()
         traced, registers, now = self.traced, state.registers, time.perf_counter_ns()
-        address, top, read = registers["rip"], registers["rsp"], Pages(traced.image.read).read
+        address, top = traced.arch.pc(registers), traced.arch.sp(registers)
         if thrown:
-            self.calls.thrown(state.id, now, next(iter(thrown[0]), "an exception"), thrown[1])
+            name = next(iter(thrown.types), "an exception")
+            self.calls.thrown(state.id, now, name, thrown.message)
             return
-        if address in traced.breakpoints.get("returns", ()) and (
-            call := self.calls.returning_to(state.id, address, top)
-        ):
+        read = Pages(traced.image.read).read
+        is_a_return = address in traced.breakpoints.get("returns", ())
+        if is_a_return and (call := self.calls.returning_to(state.id, address, top)):
             self.calls.leave(
                 state.id, call.slot, now, lambda x: x.result(self._viewing(x, read), registers)
             )
         if (function := self.functions.get(address)) and address not in traced.jumps:
             caller = int.from_bytes(read(top, traced.image.pointer_size), "little")
             arguments = partial(function.arguments, self._viewing(function, read), registers, top)
-            if self.calls.enter(state.id, Open(function, top, caller, now), arguments):
-                # It stays planted, since a place that has called once will likely call again.
+            if self.calls.enter(state.id, OpenCall(function, top, caller, now), arguments):
+                # It stays inserted, since a place that has called once will likely call again.
                 traced.breakpoints.setdefault("returns", set()).add(caller)
 
     def drain(self, is_last: bool = False) -> None:
@@ -148,7 +142,7 @@ class Tracer:
         self.calls.end()
         while self._rings:
             self._rings.pop()[0].close()
-        self.traced.jumps = {}
+        self.traced.set_jumps({})
         for key in ("trace", "returns", "entry"):
             self.traced.breakpoints.pop(key, None)
 
@@ -156,30 +150,18 @@ class Tracer:
         def viewing() -> Viewing:
             return self._viewing(function, plans.reading(record.pieces))
 
+        tid, slot, registers = record.thread, record.slot, record.registers
         if record.is_a_return:
-            self.calls.leave(
-                record.thread,
-                record.slot,
-                record.time,
-                lambda x: x.result(viewing(), record.registers),
-            )
+            self.calls.leave(tid, slot, record.time, lambda x: x.result(viewing(), registers))
         else:
-            call = Open(
-                self.functions.get(function.address, function),
-                record.slot,
-                record.caller,
-                record.time,
-            )
-            self.calls.enter(
-                record.thread,
-                call,
-                lambda: function.arguments(viewing(), record.registers, record.slot),
-            )
+            current = self.functions.get(function.address, function)
+            call = OpenCall(current, slot, record.caller, record.time)
+            self.calls.enter(tid, call, lambda: function.arguments(viewing(), registers, slot))
 
     def _viewing(self, function: Traced, read: Read) -> Viewing:
         return self.traced.reader.viewing(function.module, read)
 
 
 def _key(function: Traced) -> tuple[object, int]:
-    """Another library can come to the same address."""
+    """Its address with its module, since another library can be loaded there."""
     return function.module, function.address

@@ -20,7 +20,7 @@ _POLL_S, _INJECTION_S = 0.02, 60
 
 
 class Tracing:
-    """`parked_s` is for how long programs have waited for Frida."""
+    """The tracers of one run. `parked_s` is for how long programs have waited for Frida."""
 
     def __init__(self, runtime_hooks: RuntimeHooks | None, lock: asyncio.Lock) -> None:
         self._runtime_hooks, self._lock = runtime_hooks, lock
@@ -33,30 +33,25 @@ class Tracing:
     def parked_s(self) -> float:
         return sum((stop or time.monotonic()) - start for start, stop in self._parked)
 
-    @property
-    def is_starting(self) -> bool:
-        return bool(self._starting)
-
     def is_on(self, traced: TracedProcess) -> bool:
         return traced in self._tracers
 
     async def follow(self, traced: TracedProcess) -> None:
-        """Bring it in line with the trace's selectors. The lock is held."""
+        """Update a process's tracer for the trace's selectors. It needs the lock."""
         trace_log = self._runtime_hooks.trace_log if self._runtime_hooks else None
         selectors = self._runtime_hooks.traced_in(traced.pid) if self._runtime_hooks else ()
-        if (known := self._tracers.get(traced)) and (
-            not selectors or known.trace_log is not trace_log
-        ):
+        known = self._tracers.get(traced)
+        if known and (not selectors or known.trace_log is not trace_log):
             self.forget(traced)
         if trace_log and selectors:
             tracer = self._tracers[traced] = self._tracers.get(traced) or Tracer(traced, trace_log)
             tracer.drain()
             await asyncio.to_thread(tracer.bind, selectors)
-            tracer.tell()
+            tracer.report_engines()
             self._polling = self._polling or asyncio.create_task(self._poll())
 
     def born(self, traced: TracedProcess) -> None:
-        """Frida needs the loader to be done, so breakpoints stand in until the entry point."""
+        """Wait for a new process's entry point, where Frida can load. Breakpoints trace so far."""
         program = traced.reader.modules.all[0]
         if self.is_on(traced) and program.pe:
             traced.breakpoints["entry"] = {program.start + program.pe.entry}
@@ -65,7 +60,7 @@ class Tracing:
         if (tracer := self._tracers.get(traced)) is None:
             return
         tracer.on_stop(state, thrown)
-        if state.registers["rip"] in traced.breakpoints.get("entry", ()):
+        if traced.arch.pc(state.registers) in traced.breakpoints.get("entry", ()):
             del traced.breakpoints["entry"]
             traced.park(state.id)
             self._starting.add(task := asyncio.create_task(self._start(traced)))
@@ -80,7 +75,7 @@ class Tracing:
             tracer.drain()
 
     async def speed_up(self, processes: Sequence[TracedProcess]) -> None:
-        """They must run meanwhile, so the lock is not held."""
+        """Inject Frida. The processes must run meanwhile, so the caller must not hold the lock."""
         for tracer in filter(None, map(self._tracers.get, processes)):
             try:
                 await self._install(tracer)
@@ -96,7 +91,7 @@ class Tracing:
             tracer.close()
 
     async def close(self) -> None:
-        tasks = [*self._starting, *filter(None, [self._polling])]
+        tasks = [*self._starting, self._polling] if self._polling else [*self._starting]
         for task in tasks:
             task.cancel()
         await asyncio.gather(*tasks, return_exceptions=True)
