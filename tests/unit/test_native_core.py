@@ -225,8 +225,14 @@ def test_a_fault_is_one_failure_however_often_it_is_shown():
 
 
 def test_the_exit_code_shows_that_a_fault_was_fatal():
-    report = run(faults(ROOT, severity=Severity.SURVIVED, fatal_codes=(5,)), Exited(ROOT, 5))
+    report = run(faults(ROOT, severity=Severity.SURVIVED, fatal_code=5), Exited(ROOT, 5))
     assert (report.outcome, report.failures[0].summary) == (Outcome.CRASHED, "SIGSEGV")
+
+
+@pytest.mark.parametrize(("may_be_caught", "outcome"), [(True, "exited"), (False, "crashed")])
+def test_a_success_undoes_only_a_fault_that_may_be_caught(may_be_caught, outcome):
+    report = run(faults(ROOT, fatal_code=5, may_be_caught=may_be_caught), Exited(ROOT, 0))
+    assert report.outcome == outcome
 
 
 def test_a_pid_that_is_used_again_is_another_process():

@@ -5,7 +5,7 @@ Nothing above the port may count on seeing every signal, thread or fork: an even
 carries the ancestors of its process.
 """
 
-from collections.abc import Container, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -92,7 +92,8 @@ class Faulted:
     """A thread has failed. `bare` is all that is known of it without debug information.
 
     A second fault with the same `key` is the same one, which no handler took. If the process ends
-    with one of the `fatal_codes`, this fault ended it.
+    with its `fatal_code`, this fault ended it. One that `may_be_caught` was not fatal after
+    all if the process succeeds.
     """
 
     pid: int
@@ -101,7 +102,8 @@ class Faulted:
     severity: Severity
     bare: Failure
     key: object = None
-    fatal_codes: Container[int] = ()
+    fatal_code: int | None = None
+    may_be_caught: bool = False
 
 
 Cause = Executed | ModulesChanged | Stopped | Faulted

@@ -83,9 +83,9 @@ class FailureRecorder:
         """How a process ends shows which of its faults were fatal."""
         own = self._of_the_living.get(event.pid, [])
         for each in own:
-            if each.fault and event.code in each.fault.fatal_codes:
+            if each.fault and event.code == each.fault.fatal_code:
                 each.severity = Severity.FATAL
-            elif each.fault and each.fault.fatal_codes and not event.code:
+            elif each.fault and each.fault.may_be_caught and not event.code:
                 each.severity = Severity.SURVIVED
         if event.failure and not any(each.is_fatal for each in own):
             self._add(event.failure, Severity.FATAL, event.pid)

@@ -14,7 +14,6 @@ from invivo.targets.native.windows.live.traced_process import TracedProcess
 
 _C_RUNTIME = re.compile(r"(?:msvcrt|msvcr\d+|ucrtbase)d?\.dll", re.IGNORECASE)
 _SIGABRT = 22
-_ANY_FAILURE = range(1, 1 << 32)
 
 
 class FaultDecoder:
@@ -59,7 +58,8 @@ class FaultDecoder:
             Severity.FATAL if is_fatal else Severity.SURVIVED,
             Failure(FailureKind.SIGNAL, name, name, pid=program.pid),
             key=raised,
-            fatal_codes=_ANY_FAILURE if raised.code == exceptions.ABORT else (raised.code,),
+            fatal_code=raised.code,
+            may_be_caught=raised.code == exceptions.ABORT,
         )
 
     def exited(self, event: Exited) -> Exited:
