@@ -168,7 +168,7 @@ def test_no_thread_of_an_attach_stays_listed(invivo, start, version):
 
 def test_an_attach_that_is_given_up_lets_the_agent_go(invivo, start, monkeypatch):
     """The agent can call in while its script is still being delivered."""
-    admitted, admit, call = asyncio.Event(), AgentListener._admit, attaching._call
+    admitted, admit, call = asyncio.Event(), AgentListener._admit, attaching._connect
 
     def give_up(deliver, *arguments):
         async def delivered(script):
@@ -181,6 +181,6 @@ def test_an_attach_that_is_given_up_lets_the_agent_go(invivo, start, monkeypatch
     child = start(sys.executable, "-c", WITHOUT_THREADING)
     with monkeypatch.context() as patch:
         patch.setattr(AgentListener, "_admit", lambda *each: admitted.set() or admit(*each))
-        patch.setattr(attaching, "_call", give_up)
+        patch.setattr(attaching, "_connect", give_up)
         assert "given up" in invivo.refusal("attach", target=child.pid, control=True)
     until(lambda: not invivo.begin("attach", target=child.pid, control=True).result().error)

@@ -129,13 +129,13 @@ def test_nobody_else_opens_the_records_and_they_do_not_last(invivo):
 
 def test_the_agent_and_the_server_each_prove_who_they_are(portal):
     calls = []
-    with portal.wrap_async_context_manager(AgentListener(calls.append, 10)) as board:
-        with socket.create_connection(("127.0.0.1", int(board.orders["address"]))) as stranger:
+    with portal.wrap_async_context_manager(AgentListener(calls.append, 10)) as listener:
+        with socket.create_connection(("127.0.0.1", int(listener.settings["address"]))) as stranger:
             stranger.sendall(json.dumps({"token": "0", "pid": 4, "problem": ""}).encode() + b"\n")
             assert (stranger.recv(1), calls) == (b"", [])
         with pytest.raises(PermissionError):
-            agent._connect(board.orders | {"countersign": "0" * 32})
-        agent._connect(board.orders).close()
+            agent._connect(listener.settings | {"countersign": "0" * 32})
+        agent._connect(listener.settings).close()
         until(lambda: len(calls) == 2)
         for each in calls:
             assert each.pid == os.getpid()

@@ -1,9 +1,9 @@
-"""invivo's end of a conversation with a debug adapter."""
+"""A client of the Debug Adapter Protocol."""
 
 import asyncio
 import os
 from collections.abc import Sequence
-from typing import Any, Literal, Self
+from typing import Any, Self
 
 from invivo.core.errors import Code, InvivoError
 from invivo.core.tasks import uninterrupted
@@ -25,7 +25,7 @@ _CLIENT = {
 
 
 class RefusedError(InvivoError):
-    """The adapter answered a request with this `reason`."""
+    """A request that the adapter refused, with its `reason`."""
 
     def __init__(self, adapter: str, command: str, reason: str) -> None:
         what = f"{adapter} refused `{command}`: {clip(reason, 300)}"
@@ -34,6 +34,8 @@ class RefusedError(InvivoError):
 
 
 class DapClient(Exchange):
+    """A connection to one debug adapter, through a guardian process."""
+
     def __init__(self, process: asyncio.subprocess.Process, name: str, timeout_s: float) -> None:
         super().__init__(name, timeout_s)
         self.capabilities: Message = {}
@@ -54,17 +56,13 @@ class DapClient(Exchange):
         outlives: bool,
         traced: int = 0,
     ) -> Self:
-        """An adapter that `outlives` the server is one that attaches to another's program.
+        """Start an adapter. One that attaches to another's program `outlives` the server.
 
         `traced` is the pid that it will attach to, if that is known.
         """
-        role: Literal["guardian", "parent"] = "guardian" if outlives else "parent"
-        return await cls._open(
-            name,
-            role,
-            {"start": {"command": command, "cwd": cwd, "env": dict(os.environ), "traced": traced}},
-            timeout_s,
-        )
+        start = {"command": command, "cwd": cwd, "env": dict(os.environ), "traced": traced}
+        role = "guardian" if outlives else "parent"
+        return await cls._open(name, role, {"start": start}, timeout_s)
 
     @classmethod
     async def connect(cls, name: str, host: str, port: int, timeout_s: float) -> Self:
@@ -81,7 +79,7 @@ class DapClient(Exchange):
         return body
 
     async def begin(self, command: str, arguments: Message) -> None:
-        """Returns when breakpoints can be set. The reply may come before that, or long after."""
+        """Launch or attach, and wait until breakpoints can be set. The reply may come later."""
         beginning = self._beginning = asyncio.create_task(self.request(command, **arguments))
         beginning.add_done_callback(lambda task: task.cancelled() or task.exception())
         ready = asyncio.create_task(self._initialized.wait())
@@ -95,13 +93,12 @@ class DapClient(Exchange):
                 )
         finally:
             ready.cancel()
-        if not self._initialized.is_set():
-            what = f"{self.name} was not ready for breakpoints in {self.timeout_s:g} s"
-            raise (
-                InvivoError(Code.BUSY, what, "Raise limits.engine_timeout_s")
-                if self.is_open
-                else self.lost()
-            )
+        if self._initialized.is_set():
+            return
+        if not self.is_open:
+            raise self.lost()
+        what = f"{self.name} was not ready for breakpoints in {self.timeout_s:g} s"
+        raise InvivoError(Code.BUSY, what, "Raise limits.engine_timeout_s")
 
     async def configured(self) -> None:
         if self._is_configured:
@@ -112,18 +109,18 @@ class DapClient(Exchange):
         if self._beginning:
             await asyncio.shield(self._beginning)
 
-    async def leave(self) -> None:
-        """The guardian does the rest, as it would if invivo were killed."""
+    async def close(self) -> None:
+        """Close the connection. The guardian detaches, as it would if invivo were killed."""
         await part_with(self._process, self._reading, _CLOSING_S)
 
     @classmethod
-    async def _open(cls, name: str, role: str, orders: Message, timeout_s: float) -> Self:
+    async def _open(cls, name: str, role: str, setup: Message, timeout_s: float) -> Self:
         client = cls(await start_helper("invivo.engines.dap.guardian", role), name, timeout_s)
         try:
-            client._send(orders)
+            client._send(setup)
             client.capabilities |= await client.request("initialize", **_CLIENT)
         except BaseException:
-            await uninterrupted(client.leave())
+            await uninterrupted(client.close())
             raise
         return client
 
@@ -138,11 +135,11 @@ class DapClient(Exchange):
         try:
             while data := await self._process.stdout.read(1 << 16):
                 for message in unframer.feed(data):
-                    self._take(message)
+                    self._dispatch(message)
         finally:
             self._ended()
 
-    def _take(self, message: Message) -> None:
+    def _dispatch(self, message: Message) -> None:
         body = message.get("body") or {}
         match message.get("type"), message.get("event"):
             case "response", _:

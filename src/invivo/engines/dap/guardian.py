@@ -1,4 +1,4 @@
-"""Stands between invivo and a debug adapter, so that the program is let go however invivo ends.
+"""A process between invivo and a debug adapter, which detaches however invivo ends.
 
 The first message on its input says which adapter to start or connect to. The rest is passed on.
 When the input closes, it removes the breakpoints, resumes the program and disconnects. As a
@@ -24,11 +24,11 @@ from invivo.formats.framing import BadFrameError, Unframer, frame
 Message = dict[str, Any]
 
 # An adapter that is killed leaves its breakpoints behind, so a slow one is given a long time.
-_LETTING_GO_S = 60
+_DETACHING_S = 60
 _STEP_S = 2
 _SETTLING_S = 0.05
 _MAX_DRAININGS = 20
-_LAST_WORDS = 400
+_MAX_LAST_OUTPUT = 400
 _FIRST_OWN_NUMBER = 1 << 30
 _EMPTY: dict[str, Message] = {
     "setBreakpoints": {"breakpoints": []},
@@ -38,13 +38,15 @@ _EMPTY: dict[str, Message] = {
 
 
 class Relay:
+    """Passes messages between the server and the adapter, and notes what a detach must undo."""
+
     def __init__(self, exits: ExitStack) -> None:
         self._exits = exits
         self._from_server, self._from_adapter = Unframer(), Unframer()
         self._process: subprocess.Popen[bytes] | None = None
         self._input = self._output = -1
         self._streams: dict[int, str] = {}
-        self._last_words = ""
+        self._last_output = ""
         self._to_undo: dict[str, Message] = {}
         self._is_running = False
         self._has_stepped = False
@@ -54,9 +56,11 @@ class Relay:
         self._number = _FIRST_OWN_NUMBER
 
     def serve(self) -> None:
-        """Returns when either side has closed."""
+        """Relay messages until either side has closed."""
         while True:
-            watched = [0, *self._streams, *[self._output] * (self._output >= 0)]
+            watched = [0, *self._streams]
+            if self._output >= 0:
+                watched.append(self._output)
             for descriptor in select.select(watched, [], [])[0]:
                 data = _read(descriptor)
                 if descriptor in self._streams:
@@ -67,24 +71,26 @@ class Relay:
                     for message in self._from_server.feed(data):
                         self._pass_request(message)
                 else:
-                    for message in self._heard(data):
+                    for message in self._received(data):
                         _write(1, message)
 
-    def let_go(self) -> None:
+    def detach(self) -> None:
         is_dead = self._traced and kernel.status_fields(self._traced).get("State", "Z")[0] in "ZX"
         if self._began == "attach" and not is_dead:
-            # Some adapters take breakpoints away only from a program that stands still.
-            self._hold()
+            # Some adapters take breakpoints away only from a program that is stopped.
+            self._pause()
             for request in self._to_undo.values():
-                self._ask(request["command"], request["arguments"], _STEP_S)
+                self._request(request["command"], request["arguments"], _STEP_S)
             if self._traced:
                 self._drain()
             else:
-                # An adapter that others share can outlast this connection, and leave it standing.
-                self._go_on()
+                # An adapter that others share can outlast this connection, and leave it stopped.
+                self._resume()
         if self._began:
             ends = self._began == "launch"
-            self._ask("disconnect", {"terminateDebuggee": ends}, _STEP_S if ends else _LETTING_GO_S)
+            self._request(
+                "disconnect", {"terminateDebuggee": ends}, _STEP_S if ends else _DETACHING_S
+            )
 
     def close(self, problem: str) -> None:
         self._exits.close()
@@ -94,18 +100,19 @@ class Relay:
             process.kill()
             for descriptor in select.select(list(self._streams), [], [], 0)[0]:
                 self._pass_output(descriptor, _read(descriptor))
-        words = "; ".join(filter(None, [problem, " ".join(self._last_words.split())]))
+        words = "; ".join(filter(None, [problem, " ".join(self._last_output.split())]))
         _write(1, {"type": "event", "event": "invivo/gone", "body": {"words": words}})
 
-    def _hold(self) -> None:
+    def _pause(self) -> None:
         if self._is_running and (self._to_undo or self._traced):
-            self._ask("pause", {"threadId": self._thread}, _STEP_S)
-            self._listen(lambda message: not self._is_running, _STEP_S * self._is_running)
+            self._request("pause", {"threadId": self._thread}, _STEP_S)
+            if self._is_running:
+                self._wait_for(lambda message: not self._is_running, _STEP_S)
 
-    def _go_on(self) -> None:
+    def _resume(self) -> None:
         if not self._is_running:
             self._is_running = True
-            self._ask("continue", {"threadId": self._thread}, _STEP_S)
+            self._request("continue", {"threadId": self._thread}, _STEP_S)
 
     def _drain(self) -> None:
         """Let it run for a moment, until nothing is left that would kill it after the detach.
@@ -116,12 +123,12 @@ class Relay:
         for attempt in range(_MAX_DRAININGS):
             if (attempt or not self._has_stepped) and not _has_a_trap_pending(self._traced):
                 return
-            self._go_on()
-            self._listen(lambda message: not self._is_running, _SETTLING_S)
-            self._hold()
+            self._resume()
+            self._wait_for(lambda message: not self._is_running, _SETTLING_S)
+            self._pause()
 
     def _start(self, command: list[str], cwd: str, env: dict[str, str], traced: int) -> None:
-        """`{socket}` or `{port}` in the command is where the adapter is to listen."""
+        """Start the adapter. `{socket}` or `{port}` in the command is where it is to listen."""
         self._traced = traced
         folder = self._exits.enter_context(tempfile.TemporaryDirectory(prefix="invivo-"))
         with socket.create_server(("127.0.0.1", 0)) as spare:
@@ -174,39 +181,38 @@ class Relay:
             self._began = command
         elif command in ("configurationDone", "continue", "next", "stepIn", "stepOut"):
             self._is_running = True
-            self._has_stepped |= command not in ("configurationDone", "continue")
+            if command not in ("configurationDone", "continue"):
+                self._has_stepped = True
 
     def _pass_output(self, descriptor: int, data: bytes) -> None:
         text = data.decode(errors="backslashreplace")
-        self._last_words = (self._last_words + text)[-_LAST_WORDS:]
+        self._last_output = (self._last_output + text)[-_MAX_LAST_OUTPUT:]
         if not data:
             del self._streams[descriptor]
         elif self._began == "launch":
             body = {"category": self._streams[descriptor], "output": text}
             _write(1, {"type": "event", "event": "output", "body": body})
 
-    def _heard(self, data: bytes) -> Iterator[Message]:
+    def _received(self, data: bytes) -> Iterator[Message]:
         for message in self._from_adapter.feed(data):
             if message.get("event") in ("stopped", "terminated"):
                 self._is_running = False
                 self._thread = (message.get("body") or {}).get("threadId", self._thread)
             yield message
 
-    def _ask(self, command: str, arguments: Message, seconds: float) -> None:
+    def _request(self, command: str, arguments: Message, seconds: float) -> None:
         self._number += 1
-        _write(
-            self._input,
-            {"seq": self._number, "type": "request", "command": command, "arguments": arguments},
-        )
-        self._listen(lambda message: message.get("request_seq") == self._number, seconds)
+        request = {"type": "request", "command": command, "arguments": arguments}
+        _write(self._input, {"seq": self._number, **request})
+        self._wait_for(lambda message: message.get("request_seq") == self._number, seconds)
 
-    def _listen(self, is_awaited: Callable[[Message], bool], seconds: float) -> None:
+    def _wait_for(self, is_awaited: Callable[[Message], bool], seconds: float) -> None:
         deadline = time.monotonic() + seconds
-        while (left := deadline - time.monotonic()) > 0 and select.select(
-            [self._output], [], [], left
-        )[0]:
+        while (left := deadline - time.monotonic()) > 0:
+            if not select.select([self._output], [], [], left)[0]:
+                return
             data = _read(self._output)
-            if not data or any(map(is_awaited, list(self._heard(data)))):
+            if not data or any(map(is_awaited, list(self._received(data)))):
                 return
 
 
@@ -239,7 +245,7 @@ def main(role: str) -> None:
     relay, problem = Relay(ExitStack()), ""
     try:
         relay.serve()
-        relay.let_go()
+        relay.detach()
     except BadFrameError as error:
         problem = f"it does not speak DAP: {error}"
     except OSError as error:

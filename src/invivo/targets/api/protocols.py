@@ -1,4 +1,4 @@
-"""What a backend implements. It picks the protocols that it can serve; tools ask for one by type.
+"""The protocols of targets. A backend picks those that it can serve; tools ask for one by type.
 
 Everything is called on the event loop, and must not block it for long. `Targets.use` lets one
 call at a time into a target, after `refresh`. A call can be cancelled at any await and must
@@ -36,7 +36,7 @@ _LOST = "is out of control"
 
 @dataclass(frozen=True)
 class Scope:
-    """A thread and a frame. None leaves the choice to the target."""
+    """The thread and frame that a call is about. None leaves the choice to the target."""
 
     thread: int | None = None
     frame: int | None = None
@@ -47,17 +47,21 @@ class Scope:
 
 @runtime_checkable
 class Target(Protocol):
+    """Something that can be examined: a process, a dump, a report, a page or a controller."""
+
     def info(self) -> TargetInfo: ...
 
     def refresh(self) -> None:
         """Raise if the target is no longer the one that was opened."""
 
     async def close(self) -> None:
-        """Let go of it, and leave it as it is."""
+        """Close the target, and leave the program as it is."""
 
 
 @runtime_checkable
 class Threaded(Target, Protocol):
+    """A target with threads, stacks and local variables."""
+
     async def stacks(self, scope: Scope, depth: int) -> Stacks:
         """All threads or the one in `scope`, each to at least `depth` frames."""
 
@@ -66,6 +70,8 @@ class Threaded(Target, Protocol):
 
 @runtime_checkable
 class Evaluator(Target, Protocol):
+    """A target that evaluates expressions."""
+
     async def evaluate(
         self, expressions: Sequence[Expression], scope: Scope, limits: Limits
     ) -> Reading:
@@ -74,13 +80,15 @@ class Evaluator(Target, Protocol):
 
 @runtime_checkable
 class Memory(Target, Protocol):
+    """A target with an address space."""
+
     async def read(self, address: int, size: int) -> bytes:
-        """The bytes up to the first that cannot be read, so perhaps none."""
+        """Read memory. The result ends at the first byte that cannot be read."""
 
 
 @runtime_checkable
 class Types(Target, Protocol):
-    """Debug information. With `Memory`, it is all that a decoder of a data structure needs."""
+    """A target with debug information. With `Memory`, it is all that a value decoder needs."""
 
     async def layout(self, name: str) -> Layout: ...
 
@@ -92,6 +100,8 @@ class Types(Target, Protocol):
 
 @runtime_checkable
 class Symbols(Target, Protocol):
+    """A target with modules, whose symbols and types can be searched."""
+
     async def modules(self) -> list[Module]: ...
 
     async def search(self, pattern: str, offset: int, limit: int) -> Matches: ...
@@ -101,19 +111,22 @@ class Symbols(Target, Protocol):
 
 @runtime_checkable
 class History(Target, Protocol):
-    def history(self) -> EventLog:
-        """The events of a target that keeps its own, apart from the server's."""
+    """A target that keeps its own events, apart from the server's."""
+
+    def history(self) -> EventLog: ...
 
 
 @runtime_checkable
 class Console(Target, Protocol):
+    """A target whose engine takes commands of its own."""
+
     async def query(self, command: str, scope: Scope) -> str:
         """The engine's own answer to one of a list of commands that only read."""
 
 
 @dataclass(frozen=True)
 class Ended:
-    """A controlled target is over. It has a `report` if it ended by itself."""
+    """How a controlled target ended. It has a `report` if it ended by itself."""
 
     how: str
     report: Report | None = None
@@ -129,9 +142,8 @@ class Ended:
 
     def error(self, address: str) -> InvivoError:
         report = self.report
-        what = (
-            f"{'process ' * address.isdecimal()}{address} {report.ending if report else self.how}"
-        )
+        name = f"process {address}" if address.isdecimal() else address
+        what = f"{name} {report.ending if report else self.how}"
         if self.is_a_loss:
             return InvivoError(Code.ENGINE_FAILED, what, "Start or attach again")
         if report and report.id:
@@ -144,26 +156,26 @@ DETACHED = Ended("was detached")
 
 @runtime_checkable
 class Controlled(Target, Protocol):
-    """`close` leaves the program running, with nothing of invivo's in it."""
+    """A program that can stop and step. `close` leaves it running, with nothing of ours in it."""
 
     async def change_probes(self, add: Sequence[Probe], remove: Sequence[int]) -> list[BoundProbe]:
-        """All or nothing. Returns all probes."""
+        """Add and remove probes: all of them, or none if this raises. Returns every probe."""
 
     async def begin(self, action: Action) -> None:
-        """Set the action going, and do not wait for it."""
+        """Resume, step or pause, and do not wait for the next stop."""
 
     async def outcome(self, seconds: float) -> Stop | Ended | None:
-        """None if it still runs by then. This alone is called outside `Targets.use`."""
+        """Wait for a stop or the end. This alone is called without the lock of `Targets.use`."""
 
     def check_revision(self, revision: int) -> None:
-        """Raise unless the program stands at that stop."""
+        """Raise unless the program is still at that stop."""
 
     async def kill(self) -> None: ...
 
 
 @runtime_checkable
 class Writable(Target, Protocol):
-    """The target stays as it is while a cell is open."""
+    """A target whose variables can be changed. It stays as it is while an lvalue is open."""
 
     def cell(self, expression: Expression, scope: Scope) -> AbstractAsyncContextManager[Lvalue]: ...
 
@@ -174,12 +186,14 @@ class Writable(Target, Protocol):
 
 @runtime_checkable
 class Traceable(Target, Protocol):
+    """A target whose calls can be traced."""
+
     async def trace(self, selectors: Sequence[Selector]) -> TraceSummary:
-        """Trace these instead, all or nothing. With none, stop; the sums can be asked again."""
+        """Trace these instead, all or nothing. With none, stop; its summary is kept."""
 
 
 class TargetListener(Protocol):
-    """Hears what a controlled target does between calls."""
+    """Receives a controlled target's events, on the event loop and between tool calls too."""
 
     def on_stop(self, target: str, stop: Stop) -> None: ...
 
@@ -193,7 +207,7 @@ class TargetListener(Protocol):
     def on_dropped_calls(self, target: str, calls: int) -> None: ...
 
     def on_end(self, target: str, how: str) -> None:
-        """It is over, without a report."""
+        """The target has ended, without a report."""
 
     async def finish_report(self, target: str, report: Report, invocation: Invocation) -> Report:
         """Returns the report as it was stored."""
@@ -201,6 +215,8 @@ class TargetListener(Protocol):
 
 @dataclass(frozen=True)
 class Launch:
+    """What `launch` is to start, with the probes and the trace that it starts with."""
+
     invocation: Invocation
     output: Output
     probes: Sequence[Probe]
@@ -217,11 +233,13 @@ class Support:
     protocols: tuple[type, ...]
     tested: str
     lacks: str = ""
-    # The scenarios of the contract tests that `lacks` excuses.
+    # The features that `lacks` excuses in the contract tests. Their conftest.py lists them all.
     without: tuple[str, ...] = ()
 
 
 class Backend(Protocol):
+    """Opens one kind of target. `Targets` makes each that is in `plugins.BACKENDS`, once."""
+
     runtimes: tuple[str, ...]
     support: Sequence[Support]
 

@@ -1,4 +1,4 @@
-"""One trace, over all of its processes and engines: ids, the rate limit and the sums."""
+"""The calls and statistics of a trace."""
 
 import asyncio
 import itertools
@@ -17,8 +17,9 @@ _LOSS_EVERY_S = 1
 
 
 class TraceLog:
-    """Engines count every call, and `record` those that the `allowance` has room for.
+    """One trace, over all of its processes and engines: call ids, the rate limit and statistics.
 
+    Engines count every call, and `record` those that the rate limiter, `allowance`, has room for.
     `on_call` returns the call as it was logged. `selectors` is empty once the trace is to stop.
     """
 
@@ -31,20 +32,22 @@ class TraceLog:
         self.selectors = selectors
         self._labels = [each.label for each in selectors]
         self.allowance = RateLimiter(BURST, RATE)
-        self._on_call, self._on_loss = on_call, on_loss
-        self._began, self._seconds = time.monotonic(), 0.0
+        self._on_call = on_call
+        self._on_loss = on_loss
+        self._began = time.monotonic()
+        self._seconds = 0.0
         self._started = time.time()
         self._numbers = itertools.count(1)
         self._awaited: dict[Hashable, int] = {}
         self._engines: dict[str, str] = {}
         self._matches: dict[str, set[str]] = {}
-        self._tallies: dict[str, dict[Hashable, CallStats]] = {}
+        self._stats: dict[str, dict[Hashable, CallStats]] = {}
         self._recorded: Counter[str] = Counter()
         self._first: list[Call] = []
         self._last: deque[Call] = deque(maxlen=_LAST)
         self._notes: dict[str, None] = {}
-        self._untold = 0
-        self._telling: asyncio.TimerHandle | None = None
+        self._unreported = 0
+        self._loss_timer: asyncio.TimerHandle | None = None
 
     @property
     def is_active(self) -> bool:
@@ -55,7 +58,7 @@ class TraceLog:
         self._engines[function] = engine
 
     def replace(self, selectors: Sequence[Selector]) -> None:
-        """What is no longer traced keeps its row if it was called."""
+        """Change the selectors. A function that is no longer traced keeps its row if called."""
         self.selectors = selectors
         if not selectors:
             return
@@ -65,7 +68,7 @@ class TraceLog:
         self._engines = {
             function: engine if function in kept else ""
             for function, engine in self._engines.items()
-            if function in kept or function in self._tallies
+            if function in kept or function in self._stats
         }
 
     def note(self, text: str) -> None:
@@ -73,14 +76,14 @@ class TraceLog:
             self._notes[text] = None
 
     def tally(self, function: str) -> CallStats:
-        """For calls that invivo counts itself."""
-        tallies = self._tallies.setdefault(function, {})
-        return tallies.get(None) or tallies.setdefault(None, CallStats())
+        """The statistics of the calls of a function that the server counts itself."""
+        by_source = self._stats.setdefault(function, {})
+        return by_source.get(None) or by_source.setdefault(None, CallStats())
 
-    def counted(self, function: str, source: Hashable, tally: CallStats) -> None:
-        """All that this source has counted of the function so far."""
-        if tally.entered:
-            self._tallies.setdefault(function, {})[source] = tally
+    def counted(self, function: str, source: Hashable, stats: CallStats) -> None:
+        """Replace the statistics that this source has for the function."""
+        if stats.entered:
+            self._stats.setdefault(function, {})[source] = stats
             self._engines.setdefault(function, "")
 
     def identify(self, key: Hashable, parent: Hashable | None) -> tuple[int, int | None]:
@@ -94,30 +97,32 @@ class TraceLog:
         return self._awaited.pop(key, 0) or next(self._numbers), self._awaited.get(parent)
 
     def new_id(self) -> int:
-        """For an engine that tells when a call begins."""
+        """An id for a call, for an engine that reports when a call begins."""
         return next(self._numbers)
 
     def record(self, call: Call) -> None:
         call = self._on_call(call)
         self._recorded[call.function] += 1
-        (self._first if len(self._first) < _FIRST else self._last).append(call)
+        if len(self._first) < _FIRST:
+            self._first.append(call)
+        else:
+            self._last.append(call)
 
     def dropped(self, count: int) -> None:
-        """The first loss is told at once, and later ones once a second."""
-        self._untold += count
-        if self._telling is None and self._untold:
-            self._tell_loss()
+        """Count dropped calls. The first are reported at once, and later ones once a second."""
+        self._unreported += count
+        if self._loss_timer is None and self._unreported:
+            self._report_loss()
 
     def close(self) -> None:
         if self.is_active:
             self._seconds = time.monotonic() - self._began
-            self._tell_loss()
+            self._report_loss()
 
     def summary(self) -> TraceSummary:
-        if self._untold:
-            self._tell_loss()
-        functions = sorted(map(self._row, self._engines), key=lambda each: -each.total)
-        functions.sort(key=lambda each: not each.calls)
+        if self._unreported:
+            self._report_loss()
+        functions = sorted(map(self._row, self._engines), key=lambda x: (not x.calls, -x.total))
         return TraceSummary(
             self.is_active,
             self._started,
@@ -129,31 +134,36 @@ class TraceLog:
             tuple(self._notes),
         )
 
-    def _tell_loss(self) -> None:
-        if self._telling:
-            self._telling.cancel()
-        count, self._untold, self._telling = self._untold, 0, None
+    def _report_loss(self) -> None:
+        if self._loss_timer:
+            self._loss_timer.cancel()
+            self._loss_timer = None
+        count, self._unreported = self._unreported, 0
         if count:
             self._on_loss(count)
         if count and self.is_active:
-            self._telling = asyncio.get_running_loop().call_later(_LOSS_EVERY_S, self._tell_loss)
+            self._loss_timer = asyncio.get_running_loop().call_later(
+                _LOSS_EVERY_S, self._report_loss
+            )
 
     def _row(self, function: str) -> TracedFunction:
-        tally = sum(self._tallies.get(function, {}).values(), CallStats())
-        ended = tally.returned + tally.threw
-        incomplete = tally.entered - ended - tally.unfollowed
-        # While the trace lasts, a call that has not ended is still to be recorded.
-        dropped = tally.entered - self._recorded[function] - incomplete * self.is_active
+        stats = sum(self._stats.get(function, {}).values(), CallStats())
+        ended = stats.returned + stats.threw
+        incomplete = stats.entered - ended - stats.unfollowed
+        dropped = stats.entered - self._recorded[function]
+        if self.is_active:
+            # A call that has not ended is still to be recorded.
+            dropped -= incomplete
         return TracedFunction(
             function,
             self._engines[function],
-            tally.entered,
-            tally.threw,
+            stats.entered,
+            stats.threw,
             incomplete,
             max(dropped, 0),
-            tally.total_ns / 1e9,
-            tally.percentile(50),
-            tally.percentile(90),
-            tally.percentile(99),
-            tally.longest_ns / 1e9 if ended else None,
+            stats.total_ns / 1e9,
+            stats.percentile(50),
+            stats.percentile(90),
+            stats.percentile(99),
+            stats.longest_ns / 1e9 if ended else None,
         )

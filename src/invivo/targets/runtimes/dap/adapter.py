@@ -1,6 +1,5 @@
-"""An adapter that `invivo.toml` names, as a guest."""
+"""The debug adapters that `invivo.toml` names."""
 
-import dataclasses
 import itertools
 import os
 import shutil
@@ -28,6 +27,8 @@ _ATTACH = {"pid": "{pid}", "processId": "{pid}"}
 
 
 class Adapter:
+    """A configured debug adapter, as a runtime that launches its own programs."""
+
     def __init__(self, name: str, table: AdapterTable, workspace: Path, timeout_s: float) -> None:
         self.language = Language(
             name, name, (), lambda text: self._dialect.format(text), is_sole_tracer=True
@@ -41,9 +42,8 @@ class Adapter:
 
     def find(self) -> str:
         program = os.path.expanduser(self._table.command[0])
-        if found := shutil.which(
-            os.path.join(self._workspace, program) if "/" in program else program
-        ):
+        path = os.path.join(self._workspace, program) if "/" in program else program
+        if found := shutil.which(path):
             return found
         what = f"the adapter `{self.language.runtime}` has no program {printable(program)}"
         raise InvivoError(Code.ENGINE_MISSING, what, "Install it, or correct invivo.toml")
@@ -70,11 +70,12 @@ class Adapter:
             "cwd": invocation.cwd,
             "env": invocation.env,
         }
-        info = self._info(f"{self.language.runtime}#{next(self._launches)}", invocation.command)
-        info = dataclasses.replace(info, note="the program ends with its adapter, at `detach`")
-        return await self._begin(
-            "launch", _filled(_LAUNCH | self._table.launch, facts), info, invocation.cwd, output
-        )
+        runtime = self.language.runtime
+        address, command = f"{runtime}#{next(self._launches)}", map(printable, invocation.command)
+        note = "the program ends with its adapter, at `detach`"
+        info = TargetInfo(address, "process", runtime, "running", tuple(command), note=note)
+        settings = _filled(_LAUNCH | self._table.launch, facts)
+        return await self._begin("launch", settings, info, invocation.cwd, output)
 
     async def read(self, program: Program, system: ProcessServices) -> Target:
         from invivo.targets.runtimes.dap.temporary_attach import TemporaryAttach
@@ -87,9 +88,8 @@ class Adapter:
     async def _attach(self, program: Program) -> "DapSession":
         facts = {"pid": program.pid, "program": program.path, "cwd": program.cwd}
         info = program.info(self.language.runtime)
-        return await self._begin(
-            "attach", _filled(self._table.attach or _ATTACH, facts), info, program.cwd, None
-        )
+        settings = _filled(self._table.attach or _ATTACH, facts)
+        return await self._begin("attach", settings, info, program.cwd, None)
 
     async def _begin(
         self,
@@ -114,18 +114,13 @@ class Adapter:
         try:
             await client.begin(request, arguments)
         except BaseException:
-            await uninterrupted(client.leave())
+            await uninterrupted(client.close())
             raise
         return DapSession(client, self._dialect, info, folder, output=output)
 
-    def _info(self, address: str, command: tuple[str, ...]) -> TargetInfo:
-        return TargetInfo(
-            address, "process", self.language.runtime, "running", tuple(map(printable, command))
-        )
-
 
 def _filled(template: Any, facts: Mapping[str, object]) -> Any:
-    """A string that is just `{name}` becomes that fact, whatever its type."""
+    """Fill in a template: a string that is just `{name}` becomes that fact, of any type."""
     if isinstance(template, dict):
         return {key: _filled(value, facts) for key, value in template.items()}
     if isinstance(template, list):

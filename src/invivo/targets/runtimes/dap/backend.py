@@ -1,4 +1,4 @@
-"""Opens `dap://`, and makes a guest of each adapter in `invivo.toml`."""
+"""The backend of debug adapters."""
 
 import os
 from collections.abc import Mapping, Sequence
@@ -39,6 +39,8 @@ class AdapterProvider(Protocol):
 
 
 class DapBackend:
+    """Opens `dap://` addresses, and makes a runtime of each adapter in `invivo.toml`."""
+
     support: Sequence[Support] = (
         Support(
             "Program behind another debug adapter",
@@ -63,7 +65,7 @@ class DapBackend:
         self.runtimes = tuple(tables)
         if os.name == "nt":
             self.provided_runtimes = [
-                _left_out(x, tables[x.language.runtime].suffixes) for x in self._adapters
+                _unsupported(x, tables[x.language.runtime].suffixes) for x in self._adapters
             ]
             self._adapters = []
 
@@ -87,7 +89,7 @@ class DapBackend:
         try:
             return await self._session(client, address)
         except BaseException:
-            await uninterrupted(client.leave())
+            await uninterrupted(client.close())
             raise
 
     async def engines(self) -> list[Engine]:
@@ -120,7 +122,7 @@ class DapBackend:
         return DapSession(client, dialect, info, str(self._services.workspace))
 
 
-def _left_out(adapter: "Adapter", suffixes: Sequence[str]) -> Runtime:
+def _unsupported(adapter: "Adapter", suffixes: Sequence[str]) -> Runtime:
     endings = tuple(suffixes)
     return unsupported.UnsupportedRuntime(
         adapter.language, lambda program: not program.lineage and program.path.endswith(endings)

@@ -1,4 +1,4 @@
-"""What differs between adapters. This one assumes nothing but the protocol."""
+"""What differs between debug adapters."""
 
 import json
 import os
@@ -26,6 +26,8 @@ _INSTALLED = re.compile(
 
 
 class Dialect:
+    """How to talk to an adapter and read its answers. This base assumes only the protocol."""
+
     # The calls that the adapter answers from memory.
     harmless_calls: tuple[str, ...] = ()
     # Whether a breakpoint's condition is the same language as `evaluate`'s.
@@ -37,13 +39,13 @@ class Dialect:
     # Whether it sends an event for each of the threads that reach breakpoints together.
     announces_every_hit = True
     # The adapter's commands that turn a scope of the globals on and off.
-    show_globals: tuple[str, ...] = ()
+    globals_commands: tuple[str, str] | None = None
 
     def __init__(self, language: Language) -> None:
         self.language = language
 
     def format(self, text: str) -> str:
-        """An adapter takes text, so only what the parser accepts and has no call gets there."""
+        """An expression as the adapter takes it. Raises if it does not parse, or has a call."""
         text = parse(text).text
         code = _LITERAL.sub('""', text)
         calls = [each for each in _CALL.findall(code) if each not in self.harmless_calls]
@@ -53,19 +55,15 @@ class Dialect:
         return text
 
     def learn(self, frames: Sequence[Message]) -> None:
-        """It is shown each stack before it is asked about the frames."""
+        """Look at a whole stack, before `is_library` is asked about its frames."""
 
     def is_library(self, frame: Message) -> bool:
         source = frame.get("source") or {}
         path = source.get("path") or ""
         hints = frame.get("presentationHint"), source.get("presentationHint")
-        is_faint = "subtle" in hints or "deemphasize" in hints
-        return (
-            is_faint
-            or is_installed(path)
-            or bool(_INSTALLED.search(path))
-            or not os.path.isfile(path)
-        )
+        if "subtle" in hints or "deemphasize" in hints:
+            return True
+        return is_installed(path) or bool(_INSTALLED.search(path)) or not os.path.isfile(path)
 
     def thread_name(self, thread: Message) -> str:
         return str(thread.get("name", ""))
@@ -84,7 +82,7 @@ class Dialect:
     def qualified(self, function: str, tree: SourceTree) -> str:
         return function
 
-    def another_try(self, function: str, refusal: str) -> str | None:
+    def another_try(self, function: str, error: str) -> str | None:
         """What to ask for in place of a function breakpoint that did not bind."""
         return None
 
@@ -92,7 +90,7 @@ class Dialect:
         return stopped.reason in ("exception", "signal")
 
     def function_that_throws(self, wanted: str) -> str:
-        """Empty if the adapter's exception filters do it."""
+        """The function to break on for a `throws` probe. Empty if exception filters serve."""
         return ""
 
     def failure_of(self, stopped: Stopped, details: Message) -> tuple[str, str]:
@@ -103,6 +101,12 @@ class Dialect:
     def failure(self, name: str, message: str) -> Failure:
         return Failure(FailureKind.EXCEPTION, f"uncaught {name}", name, message)
 
+    def summary(self, variable: Message) -> Value:
+        """A variable without its name, its type or any children."""
+        if variable.get("variablesReference"):
+            return self.shape(variable)
+        return self.scalar(str(variable.get("value", "")))
+
     def scalar(self, text: str) -> Value:
         if quoted := _QUOTED.fullmatch(text):
             content = quoted[2]
@@ -112,7 +116,7 @@ class Dialect:
         return Value(kind=Kind.NULL if _NULL.fullmatch(text) else Kind.SCALAR, text=text)
 
     def shape(self, variable: Message) -> Value:
-        """A variable that has children, without them. Its summary could hold a secret."""
+        """A variable that has children, without them. Its text could hold a secret."""
         text = str(variable.get("value", ""))
         if (plain := self.scalar(text)).kind is not Kind.SCALAR:
             return plain
@@ -123,7 +127,7 @@ class Dialect:
     def children(
         self, whole: Value, variables: list[Message]
     ) -> list[tuple[Message | None, Message]]:
-        """Each with its key, if `whole` is a map."""
+        """The children that are shown, each after its key if `whole` is a map."""
         return [(None, each) for each in variables if each.get("type") != ""]
 
     def require_settable(self, variable: Value) -> None:

@@ -1,4 +1,4 @@
-"""A variable that is changed through an adapter. Its content is the adapter's own text of it."""
+"""Changes variables through a debug adapter."""
 
 import dataclasses
 from dataclasses import dataclass
@@ -15,6 +15,8 @@ from invivo.targets.runtimes.dap.reader import Reader
 
 @dataclass(frozen=True)
 class AdapterLvalue:
+    """A variable that an adapter changes. Its content is the adapter's own text of the value."""
+
     client: DapClient
     dialect: Dialect
     reader: Reader
@@ -30,11 +32,7 @@ class AdapterLvalue:
             found = await self.reader.look_up(self.label, self.thread, self.frame)
         except RefusedError as error:
             raise InvivoError(Code.NOT_FOUND, error.reason, "Check it with `evaluate`") from None
-        shape = (
-            self.dialect.shape(found)
-            if found.get("variablesReference")
-            else self.dialect.scalar(found["value"])
-        )
+        shape = self.dialect.summary(found)
         self.dialect.require_settable(dataclasses.replace(shape, name=self.label))
         return (shape.text if shape.kind is Kind.SCALAR else str(found["value"])).encode()
 
@@ -43,11 +41,9 @@ class AdapterLvalue:
         try:
             if self.client.capabilities.get("supportsSetExpression"):
                 frame = self.reader.handle(self.thread, self.frame)
+                expression = self.dialect.format(self.label)
                 await self.client.request(
-                    "setExpression",
-                    expression=self.dialect.format(self.label),
-                    value=value,
-                    frameId=frame,
+                    "setExpression", expression=expression, value=value, frameId=frame
                 )
             else:
                 parent, name = await self._parent()
@@ -69,16 +65,17 @@ class AdapterLvalue:
         return dataclasses.replace(self.dialect.scalar(content.decode()), name=self.label)
 
     async def _scopes(self) -> list[dict[str, Any]]:
-        for command in self.dialect.show_globals[:1]:
-            await self.client.request("evaluate", expression=command, context="repl")
+        if self.dialect.globals_commands is None:
+            return await self.reader.scopes(self.thread, self.frame)
+        show, hide = self.dialect.globals_commands
+        await self.client.request("evaluate", expression=show, context="repl")
         try:
             return await self.reader.scopes(self.thread, self.frame)
         finally:
-            for command in self.dialect.show_globals[1:]:
-                await self.client.request("evaluate", expression=command, context="repl")
+            await self.client.request("evaluate", expression=hide, context="repl")
 
     async def _parent(self) -> tuple[int, str]:
-        """`setVariable` takes a container, and the name under which that lists the variable."""
+        """The variable's container and its name there, which `setVariable` takes."""
         tree = parse(self.label).tree
         if isinstance(tree, nodes.Name):
             name, parents = tree.name, await self._scopes()
@@ -88,13 +85,10 @@ class AdapterLvalue:
         else:
             name, parents = "", []
         for parent in parents:
-            listed = (
-                await self.reader.listing(parent["variablesReference"])
-                if parent["variablesReference"]
-                else []
-            )
+            reference = parent["variablesReference"]
+            listed = await self.reader.listing(reference) if reference else []
             if found := next((x for x in listed if x["name"] in (name, name.strip("[]"))), None):
-                return parent["variablesReference"], found["name"]
+                return reference, found["name"]
             # What a pointer points to is listed without a name.
             parents += [each for each in listed if not each["name"]]
         what = f"{self.client.name} does not list {self.label}, so it cannot change it"

@@ -1,4 +1,4 @@
-"""Stacks and values of a program that its adapter holds still."""
+"""Reads stacks and values through a debug adapter."""
 
 import dataclasses
 import time
@@ -21,7 +21,7 @@ _NOT_LOCALS = ("global", "register", "static", "module", "builtin")
 
 
 class Reader:
-    """An adapter's handles last until the program goes on, so `forget` must be called then."""
+    """Reads a suspended program. Its handles last until it resumes, so call `forget` then."""
 
     def __init__(self, client: DapClient, dialect: Dialect, decoder: Decoder) -> None:
         self._client = client
@@ -47,23 +47,15 @@ class Reader:
         listed, sources = found.get("stackFrames") or [], Sources()
         self._dialect.learn(listed)
         self._frames |= {(number, index): each for index, each in enumerate(listed)}
-        frames = tuple(
-            self.frame(each, index, sources) for index, each in enumerate(listed[:depth])
-        )
-        return Thread(
-            number, name, frames, "", self._dialect.wait_of(frames), None, len(listed) > depth
-        )
+        frames = tuple(self.frame(x, index, sources) for index, x in enumerate(listed[:depth]))
+        wait = self._dialect.wait_of(frames)
+        return Thread(number, name, frames, wait=wait, goes_deeper=len(listed) > depth)
 
     def frame(self, data: Message, index: int, sources: Sources) -> Frame:
         file = (data.get("source") or {}).get("path") or ""
-        frame = Frame(
-            index,
-            data.get("name", ""),
-            file,
-            # Delve's is -1 for a frame that it does not know.
-            max(data.get("line") or 0, 0),
-            library=self._dialect.is_library(data),
-        )
+        # Delve's line is -1 for a frame that it does not know.
+        name, line = data.get("name", ""), max(data.get("line") or 0, 0)
+        frame = Frame(index, name, file, line, library=self._dialect.is_library(data))
         return self._decoder.with_source(frame, sources)
 
     def handle(self, thread: int, frame: Frame) -> int:
@@ -87,7 +79,8 @@ class Reader:
 
     async def filled(self, thread: int, frame: Frame, limits: Limits) -> Frame:
         """The frame with its variables."""
-        listed, scopes = [], await self.scopes(thread, frame)
+        scopes = await self.scopes(thread, frame)
+        listed = []
         for scope in scopes:
             if not scope.get("expensive") and not scope["name"].lower().startswith(_NOT_LOCALS):
                 whole = await self.listing(scope["variablesReference"])
@@ -116,9 +109,8 @@ class Reader:
                 values.append(await self.value(await self.look_up(text, thread, frame), limits))
             except RefusedError as error:
                 reason = error.reason.removeprefix("Unable to evaluate expression: ").strip()
-                values.append(
-                    Value(text, status=Status.UNREADABLE, note=reason.partition("\n")[0][:200])
-                )
+                note = reason.partition("\n")[0][:200]
+                values.append(Value(text, status=Status.UNREADABLE, note=note))
         return tuple(values)
 
     async def value(self, variable: Message, limits: Limits) -> Value:
@@ -138,14 +130,8 @@ class _Loader:
         if time.monotonic() > self._deadline:
             self._room = 0
         reference = variable.get("variablesReference")
-        bare = (
-            self._dialect.shape(variable)
-            if reference
-            else self._dialect.scalar(str(variable.get("value", "")))
-        )
-        value = dataclasses.replace(
-            bare, name=str(variable.get("name", "")), type=str(variable.get("type", ""))
-        )
+        name, type_name = str(variable.get("name", "")), str(variable.get("type", ""))
+        value = dataclasses.replace(self._dialect.summary(variable), name=name, type=type_name)
         if value.kind is Kind.TEXT:
             return self._part_of_text(value, level)
         if value.kind not in _CONTAINERS or not reference:
@@ -169,10 +155,10 @@ class _Loader:
         if value.kind is Kind.POINTER:
             self._room -= 1
             pointees = (await self._reader.listing(reference))[:1] if self._room > 0 else []
-            parts = [await self.load(each, level) for each in pointees]
-            return (
-                dataclasses.replace(parts[0], name=value.name, type=value.type) if parts else value
-            )
+            if not pointees:
+                return value
+            pointee = await self.load(pointees[0], level)
+            return dataclasses.replace(pointee, name=value.name, type=value.type)
         start = limits.offset if level == 0 else 0
         count = limits.items if level == 0 else min(limits.nested_items, self._room)
         if level >= limits.depth or count <= 0:
@@ -180,23 +166,19 @@ class _Loader:
         total = value.total
         if variable.get("indexedVariables") and total is not None:
             count = min(count, total - start)
-            listed = (
-                await self._reader.listing(reference, filter="indexed", start=start, count=count)
-                if count > 0
-                else []
-            )
+            window = {"filter": "indexed", "start": start, "count": count}
+            listed = await self._reader.listing(reference, **window) if count > 0 else []
             pairs = self._dialect.children(value, listed)[:count]
         else:
             pairs = self._dialect.children(value, await self._reader.listing(reference))
             total, pairs = len(pairs), pairs[start : start + count]
         self._room -= len(pairs)
-        children = [
-            dataclasses.replace(
-                await self.load(each, level + 1),
-                key=(key and await self.load(key, level + 1)) or None,
-            )
-            for key, each in pairs
-        ]
+        children = []
+        for key, each in pairs:
+            child = await self.load(each, level + 1)
+            if key:
+                child = dataclasses.replace(child, key=await self.load(key, level + 1))
+            children.append(child)
         if value.kind is Kind.MAP and children and children[0].key is None:
             value = dataclasses.replace(value, kind=Kind.SEQUENCE)
         end = start + len(children)
@@ -210,7 +192,7 @@ class _Loader:
 
 
 def require_known(values: Sequence[Value]) -> None:
-    """Adapters have no code for an unknown name, only their own words."""
+    """Raise if every name is unknown. Adapters have no code for that, only their own words."""
     words = ("could not find symbol", "undeclared identifier", "not defined", "no symbol")
     if all(any(word in each.note.lower() for word in words) for each in values):
         what = "; ".join(dict.fromkeys(each.note for each in values))

@@ -19,7 +19,7 @@ from invivo.targets.api.model import Failure, Frame, Reading, Stacks, TargetInfo
 from invivo.targets.api.output import Output
 from invivo.targets.api.protocols import Ended, Scope
 from invivo.targets.api.runtime import Priority, RuntimeFailure
-from invivo.targets.control.hits import stops
+from invivo.targets.control.hits import is_last_row, stops
 from invivo.targets.runtimes.base.decoding import Decoder
 from invivo.targets.runtimes.base.session import Session
 from invivo.targets.runtimes.dap import events
@@ -188,7 +188,7 @@ class DapSession(Session):
                 await self._request_pause()
 
     async def _disconnect(self) -> None:
-        await self._client.leave()
+        await self._client.close()
 
     # The adapter's events
 
@@ -240,11 +240,7 @@ class DapSession(Session):
             self._failure = dataclasses.replace(failure, pid=self.pid or None, threads=threads)
         if stopped.is_at_breakpoint:
             hits += await self._simultaneous_hits(number)
-        for hit in hits:
-            if self._may_stop and stops(self._inserted[hit.probe], hit.problem):
-                self._queued_hits.append(hit)
-            else:
-                self._log(hit)
+        await self._queue_or_log(hits)
         step, self._step = self._step, None
         is_elsewhere = step and number != step.thread and stopped.is_at_breakpoint
         if is_elsewhere and self._dialect.resumes_steps:
@@ -261,6 +257,23 @@ class DapSession(Session):
             await self._step_on(step, thread, stopped)
         else:
             await self._request_resume(Action.CONTINUE, number)
+
+    async def _queue_or_log(self, hits: Sequence[Hit]) -> None:
+        disabled = set()
+        for hit in hits:
+            probe = self._inserted[hit.probe]
+            if self._may_stop and stops(probe, hit.problem):
+                self._queued_hits.append(hit)
+                continue
+            self._log(hit)
+            if not self._may_stop and is_last_row(probe, hit.number, hit.problem):
+                disabled.add(hit.probe)
+        # The run would disable them a moment later. But Delve can lose or repeat a hit when its
+        # breakpoints change while the program runs.
+        if disabled:
+            self._remember(self._sites.placements())
+            self._inserted = {n: x for n, x in self._inserted.items() if n not in disabled}
+            await self._sites.insert(self._inserted)
 
     async def _simultaneous_hits(self, announced: int) -> list[Hit]:
         if self._dialect.announces_every_hit:

@@ -1,4 +1,4 @@
-"""A process that is read by attaching an adapter to it for the length of one call."""
+"""Reads a process through a debug adapter, without control."""
 
 import dataclasses
 import time
@@ -15,6 +15,8 @@ from invivo.targets.runtimes.dap.session import DapSession
 
 
 class TemporaryAttach:
+    """A process to which an adapter is attached for the length of each call."""
+
     def __init__(self, info: TargetInfo, attach: Callable[[], Awaitable[DapSession]]) -> None:
         self._info = info
         self._attach = attach

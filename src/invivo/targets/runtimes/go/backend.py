@@ -1,4 +1,4 @@
-"""Go as a guest. Its parts are imported when a Go process is first met."""
+"""The Go runtime. Its modules are imported when a Go process is first met."""
 
 import os
 import re
@@ -34,6 +34,8 @@ _WRAPPERS = ("gotestsum", "gotest", "richgo", "ginkgo", "task", "mage")
 
 
 class GoBackend(RuntimeBackend):
+    """Debugs Go programs through Delve."""
+
     language = GO
     support: Sequence[Support] = (
         Support(
@@ -112,16 +114,15 @@ class GoBackend(RuntimeBackend):
 
         try:
             path = delve.find()
-            version = re.search(
-                r"Version: (\S+)", (await output_of([path, "version"], self.timeout_s))[1]
-            )
+            _status, printed, _errors = await output_of([path, "version"], self.timeout_s)
         except InvivoError as error:
             return [Engine("Delve", "Go", remedy=error.next_step, optional=True)]
+        version = re.search(r"Version: (\S+)", printed)
         return [Engine("Delve", "Go", version[1] if version else "", path, optional=True)]
 
 
 def _has_a_build_id(program: Program) -> bool:
-    """A Windows program has no section of Go's own, but its code begins with this."""
+    """Detect Go on Windows, where it has no section of its own, by how the code begins."""
     with suppress(OSError), open(program.path, "rb") as file:
         return b'\xff Go build ID: "' in file.read(8192) and not is_installed(program.path)
     return False

@@ -28,7 +28,7 @@ def find() -> str:
 async def attach(
     program: Program, timeout_s: float, *, outlives: bool, stays: bool = False
 ) -> DapSession:
-    """The process is stopped until the session is released, or with `stays` until it is closed."""
+    """Attach Delve. The process stops until `configuration_done`, or with `stays` until `close`."""
     if tracer := tracer_of(program.pid):
         what = f"process {program.pid} is controlled by {tracer}"
         raise InvivoError(Code.BUSY, what, "Read it with runtime=native, or detach there first")
@@ -41,11 +41,10 @@ async def attach(
             "attach", {"mode": "local", "processId": program.pid, "stopOnEntry": stays, **SETTINGS}
         )
     except BaseException as error:
-        await uninterrupted(client.leave())
+        await uninterrupted(client.close())
         if isinstance(error, RefusedError):
-            raise InvivoError(
-                Code.UNSUPPORTED, error.what, "Use `launch`, or runtime=native"
-            ) from None
+            next_step = "Use `launch`, or runtime=native"
+            raise InvivoError(Code.UNSUPPORTED, error.what, next_step) from None
         raise
     built = float("inf")
     with suppress(OSError):

@@ -1,4 +1,4 @@
-"""Delve's way of saying things."""
+"""What is particular to Delve as a debug adapter."""
 
 import dataclasses
 import os
@@ -21,6 +21,7 @@ _CUT_STRING = re.compile(r'"(.*)\.\.\.\+(\d+) more"', re.DOTALL)
 _NIL = re.compile(r"(?:[^\"]* )?nil(?: <nil>)?")
 _WITH_HEX = re.compile(r"(\d+) = 0x[0-9a-f]+")
 _EMPTY = re.compile(r"(\[\]|map\[)[^\"]* \[\]")
+_MADE_UP = re.compile(r"len\(\)|string\(\)|~[rb]\d+")
 _WAITS = {
     "runtime.chanrecv": "a channel receive",
     "runtime.chansend": "a channel send",
@@ -32,24 +33,29 @@ _WAITS = {
     "sync.(*Cond).Wait": "Cond.Wait",
 }
 _SIGNAL_HANDLER = "runtime.sigtramp", "runtime.sigreturn"
+_SHOW_GLOBALS = "dlv config showGlobalVariables"
 _MAX_FILES, _LARGEST_FILE = 5000, 1 << 20
 _LOCKS = re.compile(r"sync\.\(\*(?:RW)?Mutex\)\.R?Lock")
 
 
 class DelveDialect(Dialect):
+    """Reads Delve's frames, values and stops."""
+
     harmless_calls = ("len",)
     takes_conditions = finds_files = resumes_steps = True
     announces_every_hit = False
-    # Listing them at each stop would take a tenth of a second.
-    show_globals = "dlv config showGlobalVariables true", "dlv config showGlobalVariables false"
+    # Listing the globals at each stop would take a tenth of a second.
+    globals_commands = f"{_SHOW_GLOBALS} true", f"{_SHOW_GLOBALS} false"
     _root: str | None = None
 
     def format(self, text: str) -> str:
         return re.sub(r'("(?:[^"\\]|\\.)*")|\.\.', lambda x: x[1] or ":", super().format(text))
 
     def learn(self, frames: Sequence[Message]) -> None:
-        """A stack ends in the runtime, which shows where the standard library is."""
-        for frame in frames if self._root is None else ():
+        """Find the standard library, by the frames of the runtime in which a stack ends."""
+        if self._root is not None:
+            return
+        for frame in frames:
             path = (frame.get("source") or {}).get("path") or ""
             if found := _STANDARD.match(path):
                 self._root = found[1]
@@ -61,16 +67,12 @@ class DelveDialect(Dialect):
 
     def is_library(self, frame: Message) -> bool:
         path = (frame.get("source") or {}).get("path") or ""
+        if frame["name"].startswith("runtime.") or _NOT_THE_USERS.search(path):
+            return True
         if self._root == "":
             # Built with -trimpath: the standard library's packages have no dot in their path.
-            is_standard = "." not in path.partition("/")[0] and not frame["name"].startswith(
-                "main."
-            )
-        else:
-            is_standard = path.startswith(f"{self._root}/src/")
-        return (
-            is_standard or frame["name"].startswith("runtime.") or bool(_NOT_THE_USERS.search(path))
-        )
+            return "." not in path.partition("/")[0] and not frame["name"].startswith("main.")
+        return path.startswith(f"{self._root}/src/")
 
     def thread_name(self, thread: Message) -> str:
         return ""
@@ -84,37 +86,35 @@ class DelveDialect(Dialect):
         inside = [each.function for each in frames if each.library]
         if any(map(_LOCKS.match, inside)):
             return Wait(WaitKind.LOCK, "a mutex")
-        return Wait(
-            WaitKind.OTHER, next((_WAITS[x] for x in inside if x in _WAITS), "the scheduler")
-        )
+        what = next((_WAITS[each] for each in inside if each in _WAITS), "the scheduler")
+        return Wait(WaitKind.OTHER, what)
 
     def is_cut_by_a_signal(self, frames: Sequence[Frame]) -> bool:
         """Go preempts with a signal, and Delve can lose the frames behind its handler."""
         return any(each.function.startswith(_SIGNAL_HANDLER) for each in frames)
 
     def qualified(self, function: str, tree: SourceTree) -> str:
-        """A bare name is the user's function, though the runtime has many an `add`."""
-        definition = re.compile(
-            rf"^func (?:\([^)]*?(\w+)\) )?{re.escape(function)}[(\[]", re.MULTILINE
-        )
+        """Qualify a bare name as the user's function, since the runtime has many an `add`."""
+        if "." in function:
+            return function
+        definition = re.compile(rf"(?m)^func (?:\([^)]*?(\w+)\) )?{re.escape(function)}[(\[]")
         names = set()
-        for file in () if "." in function else tree.with_suffix(".go")[:_MAX_FILES]:
+        for file in tree.with_suffix(".go")[:_MAX_FILES]:
             with suppress(OSError), open(file, errors="replace") as stream:
                 text = stream.read(_LARGEST_FILE)
                 if package := re.search(r"^\W?package (\w+)", text, re.MULTILINE):
                     names |= {f"{x[1] or package[1]}.{function}" for x in definition.finditer(text)}
         return names.pop() if len(names) == 1 else function
 
-    def another_try(self, function: str, refusal: str) -> str | None:
+    def another_try(self, function: str, error: str) -> str | None:
         file, _, line = function.rpartition(":")
-        if line.isdecimal() and (
-            "could not find statement" in refusal or "can not be enabled" in refusal
-        ):
+        has_no_code = "could not find statement" in error or "can not be enabled" in error
+        if line.isdecimal() and has_no_code:
             return f"{file}:{int(line) + 1}"
-        return f"main.{function}" if "ambiguous" in refusal and function.isidentifier() else None
+        return f"main.{function}" if "ambiguous" in error and function.isidentifier() else None
 
     def is_an_exception(self, stopped: Stopped) -> bool:
-        """Delve says the same of its own errors, such as a condition that it cannot evaluate."""
+        """Delve also gives the reason `exception` for its own errors, as in a condition."""
         return stopped.reason == "exception" and stopped.description in ("panic", "fatal error")
 
     def function_that_throws(self, wanted: str) -> str:
@@ -124,8 +124,9 @@ class DelveDialect(Dialect):
 
     def failure_of(self, stopped: Stopped, details: Message) -> tuple[str, str]:
         name, message = super().failure_of(stopped, details)
-        is_known = not message.startswith(("Error getting", "Throw reason unavailable"))
-        return name, self.scalar(message).text * is_known
+        if message.startswith(("Error getting", "Throw reason unavailable")):
+            return name, ""
+        return name, self.scalar(message).text
 
     def failure(self, name: str, message: str) -> Failure:
         kind = FailureKind.STACK_OVERFLOW if message == "stack overflow" else FailureKind.PANIC
@@ -136,11 +137,9 @@ class DelveDialect(Dialect):
             shown = super().scalar(f'"{cut[1]}"')
             return dataclasses.replace(shown, total=len(shown.text) + int(cut[2]))
         if text.startswith(("(unreadable", "unreadable <")):
-            is_gone = "optimized out" in text or "could not find loclist" in text
-            return Value(
-                status=Status.OPTIMIZED_OUT if is_gone else Status.UNREADABLE,
-                note="" if is_gone else text[:120],
-            )
+            if "optimized out" in text or "could not find loclist" in text:
+                return Value(status=Status.OPTIMIZED_OUT)
+            return Value(status=Status.UNREADABLE, note=text[:120])
         if _NIL.fullmatch(text):
             return Value(kind=Kind.NULL, text="nil")
         if empty := _EMPTY.fullmatch(text):
@@ -153,10 +152,9 @@ class DelveDialect(Dialect):
         total, label = variable.get("indexedVariables"), re.sub(r"[\w.-]+/", "", kind)
         if kind.startswith("*") or text.startswith((f"{kind}(", "interface {}(")):
             # An interface is shown as what it holds.
-            is_nil = _NIL.fullmatch(text)
-            return (
-                Value(kind=Kind.NULL, text="nil") if is_nil else Value(kind=Kind.POINTER, text=kind)
-            )
+            if _NIL.fullmatch(text):
+                return Value(kind=Kind.NULL, text="nil")
+            return Value(kind=Kind.POINTER, text=kind)
         if kind == "time.Time":
             return Value(text=text.partition("(")[2].partition(")")[0])
         if total is None:
@@ -172,11 +170,7 @@ class DelveDialect(Dialect):
     def children(
         self, whole: Value, variables: list[Message]
     ) -> list[tuple[Message | None, Message]]:
-        listed = [
-            each
-            for each in variables
-            if not re.fullmatch(r"len\(\)|string\(\)|~[rb]\d+", each["name"])
-        ]
+        listed = [each for each in variables if not _MADE_UP.fullmatch(each["name"])]
         # A named array and a named map look alike until their items are listed.
         if whole.kind is not Kind.MAP or all(re.fullmatch(r"\[\d+\]", x["name"]) for x in listed):
             return [(None, each) for each in listed]
@@ -186,12 +180,8 @@ class DelveDialect(Dialect):
             if each["name"].startswith("[key "):
                 pairs.append((each, next(items, each)))
             else:
-                pairs.append(
-                    (
-                        {"value": each["name"]},
-                        {**each, "type": each.get("type", "").partition(": ")[2]},
-                    )
-                )
+                type_name = each.get("type", "").partition(": ")[2]
+                pairs.append(({"value": each["name"]}, {**each, "type": type_name}))
         return pairs
 
     def require_settable(self, variable: Value) -> None:

@@ -1,4 +1,4 @@
-"""Has `go test` and `go run` keep debug information, and hands each Go program to Delve."""
+"""Go's part in a run."""
 
 import asyncio
 import dataclasses
@@ -33,6 +33,8 @@ _FLAGS = {
 
 
 class GoLaunchHook:
+    """Has `go test` and `go run` keep debug information, and hands each Go program to Delve."""
+
     def __init__(self, run: RunContext, timeout_s: float) -> None:
         self._run = run
         self._timeout_s = timeout_s
@@ -60,7 +62,7 @@ class GoLaunchHook:
             return None
         if not self._run.has_room():
             return None
-        self._run.connect_later(program.pid, self._take(program))
+        self._run.connect_later(program.pid, self._attach(program))
         return ExecOverride(program.command, program.env, hand_over=True)
 
     def finish(self, lines: Sequence[Line], failed: bool) -> list[Line]:
@@ -70,33 +72,33 @@ class GoLaunchHook:
         texts = [each.text for each in whole]
         panics = tracebacks.go(texts) if failed or self._run.failure_messages(GO) else []
         races = go_races.races(texts) if self._detects_races else []
-        self._tell_panics(panics)
-        self._tell_races(races, failed)
+        self._add_panics(panics)
+        self._add_races(races, failed)
         if failed and self._is_unoptimised and not (panics or races):
             self._run.add_note("it was built with -gcflags='-N -l'; give your own to prevent that")
         spans = [*(each.lines for each in panics), *(each.lines for each in races)]
-        said = {id(whole[at]) for span in spans for at in span}
-        return [each for each in lines if id(each) not in said]
+        explained = {id(whole[at]) for span in spans for at in span}
+        return [each for each in lines if id(each) not in explained]
 
     async def close(self) -> None:
-        """Its sessions are the run's."""
+        """Nothing to close: the run closes the debuggers."""
 
-    def _tell_panics(self, panics: Sequence[Printed]) -> None:
-        for told in map(panic_failure, panics):
+    def _add_panics(self, panics: Sequence[Printed]) -> None:
+        for failure in map(panic_failure, panics):
             # Only several panics have to be told apart by their stacks.
-            words = told if len(panics) > 1 else dataclasses.replace(told, threads=())
-            if not self._run.reword_failure(GO, words):
+            wording = failure if len(panics) > 1 else dataclasses.replace(failure, threads=())
+            if not self._run.reword_failure(GO, wording):
                 self._run.add_note(f"{printed.NO_VALUES}: {self._without_delve}")
-                self._run.add_failure(GO, RuntimeFailure(told, Priority.FATAL, time.time()))
+                self._run.add_failure(GO, RuntimeFailure(failure, Priority.FATAL, time.time()))
 
-    def _tell_races(self, races: Sequence[Race], failed: bool) -> None:
+    def _add_races(self, races: Sequence[Race], failed: bool) -> None:
         priority = Priority.CONSEQUENCE if failed else Priority.SURVIVED
         for race in races[:MAX_RACES]:
             self._run.add_failure(GO, RuntimeFailure(race_failure(race), priority, time.time()))
         if len(races) > MAX_RACES:
             self._run.add_note(f"{count(len(races) - MAX_RACES, 'more race')} went unrecorded")
 
-    async def _take(self, program: Program) -> None:
+    async def _attach(self, program: Program) -> None:
         try:
             while tracer_of(program.pid):  # noqa: ASYNC110 - the kernel has no event for this
                 await asyncio.sleep(0.001)
@@ -108,7 +110,7 @@ class GoLaunchHook:
 
 
 def _with_debug_information(program: Program, has_probes: bool) -> list[str]:
-    """The user's own flags are left as they are."""
+    """Add the flags that keep debug information, except where the user gave their own."""
     tool, verb, *rest = program.command
     if verb == "test" and any(re.match(r"--?(c|o|bench|fuzz)(=|$)", each) for each in rest):
         # It would measure another program, or leave one behind.
@@ -116,7 +118,8 @@ def _with_debug_information(program: Program, has_probes: bool) -> list[str]:
     given = " ".join([*rest, program.env.get("GOFLAGS", "")])
     flags = [each for name, group in _FLAGS.items() if f"-{name}" not in given for each in group]
     # A cached result would run nothing.
-    flags += ["-count=1"] * (has_probes and verb == "test" and "-count" not in given)
+    if has_probes and verb == "test" and "-count" not in given:
+        flags.append("-count=1")
     # `-C` has to come first.
     first = {"-C": 2, "-C=": 1}.get(rest[0][:3], 0) if rest else 0
     return [tool, verb, *rest[:first], *flags, *rest[first:]]

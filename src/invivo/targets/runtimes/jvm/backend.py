@@ -1,4 +1,4 @@
-"""The JVM as a guest, and `jdwp://`. Its parts are imported when a JVM is first met."""
+"""The JVM runtime. Its modules are imported when a JVM is first met."""
 
 import os
 from collections.abc import Callable, Sequence
@@ -27,6 +27,8 @@ from invivo.targets.testing.framework import TestFramework
 
 
 class JvmBackend(RuntimeBackend):
+    """Debugs JVMs through the JDI helper, and opens `jdwp://` addresses."""
+
     language = JVM
     support: Sequence[Support] = (
         Support(
@@ -55,31 +57,23 @@ class JvmBackend(RuntimeBackend):
 
     async def open(self, address: str) -> Target:
         from invivo.targets.common import jdk
-        from invivo.targets.runtimes.jvm import session
+        from invivo.targets.runtimes.jvm import options, session
         from invivo.targets.runtimes.jvm.sources import JavaSources
 
         if os.name == "nt":
             raise unsupported.error(JVM)
         endpoint = endpoint_of("jdwp", address)
         assert endpoint is not None
+        where = {"hostname": endpoint.host, "port": endpoint.port}
         try:
-            helper = await session.connect(
-                jdk.find(),
-                self.services.cache,
-                self.timeout_s,
-                hostname=endpoint.host,
-                port=endpoint.port,
-            )
+            helper = await session.connect(jdk.find(), self.services.cache, self.timeout_s, **where)
         except InvivoError as error:
             if error.what == "connection refused":
-                raise endpoint.closed(
-                    f"-agentlib:jdwp=transport=dt_socket,server=y,suspend=n,address=127.0.0.1:{endpoint.port}"
-                ) from None
+                raise endpoint.closed(f"{options.LISTENING_AGENT}:{endpoint.port}") from None
             raise
         info = TargetInfo(address, "process", JVM.runtime, "running")
-        return session.JvmSession(
-            helper, info, JavaSources(str(self.services.workspace)), is_ours=False
-        )
+        sources = JavaSources(str(self.services.workspace))
+        return session.JvmSession(helper, info, sources, is_ours=False)
 
     def launch_hook(self, program: Program) -> Callable[[RunContext], LaunchHook] | None:
         if not self.detect(program):
@@ -112,10 +106,8 @@ class JvmBackend(RuntimeBackend):
             helper = await session.connect(
                 jdk.find(program.path), self.services.cache, self.timeout_s, pid=program.pid
             )
-        info = program.info(JVM.runtime)
-        return session.JvmSession(
-            helper, info, JavaSources(str(self.services.workspace), program), is_ours=False
-        )
+        sources = JavaSources(str(self.services.workspace), program)
+        return session.JvmSession(helper, program.info(JVM.runtime), sources, is_ours=False)
 
     async def engines(self) -> list[Engine]:
         if os.name == "nt":
@@ -125,9 +117,8 @@ class JvmBackend(RuntimeBackend):
         try:
             home = jdk.find()
         except InvivoError as error:
-            return [
-                Engine("JDK", "Java and other JVM languages", remedy=error.next_step, optional=True)
-            ]
+            purpose = "Java and other JVM languages"
+            return [Engine("JDK", purpose, remedy=error.next_step, optional=True)]
         return [Engine("JDK", "the JVM", jdk.version_of(home), printable(str(home)), optional=True)]
 
 

@@ -16,7 +16,7 @@ _LARGEST_MANIFEST = 1 << 20
 
 
 def class_path_of(program: Program) -> list[str]:
-    """Folders and jars, by their absolute paths."""
+    """The folders and jars of the class path, as absolute paths."""
     pairs = list(pairwise(each.strip("\"'") for each in words_of(program)))
     if jar := next((value for flag, value in pairs if flag == "-jar"), None):
         jar = os.path.normpath(os.path.join(program.cwd, jar))
@@ -33,7 +33,7 @@ def _expanded(path: str) -> list[str]:
 
 
 def _named_by_manifest(jar: str) -> list[str]:
-    """Surefire gives its whole class path in this way."""
+    """The `Class-Path` of a jar's manifest, in which Surefire gives its whole class path."""
     with (
         suppress(OSError, KeyError, zipfile.BadZipFile),
         zipfile.ZipFile(jar) as archive,

@@ -31,6 +31,8 @@ def _spare_cache() -> "tempfile.TemporaryDirectory[str]":
 
 
 class Helper:
+    """The process of one JDI helper, and the channel to it."""
+
     def __init__(self, process: asyncio.subprocess.Process, timeout_s: float) -> None:
         assert process.stdout is not None
         assert process.stdin is not None

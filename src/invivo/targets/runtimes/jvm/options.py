@@ -1,4 +1,4 @@
-"""What a `java` command was told."""
+"""The options of a `java` command."""
 
 import os
 from contextlib import suppress
@@ -6,10 +6,8 @@ from contextlib import suppress
 from invivo.engines.children import JVM_OPTION_VARIABLES
 from invivo.targets.api.platform import Program
 
-NEEDS_JDWP = (
-    "Use `launch`, or start it with "
-    "-agentlib:jdwp=transport=dt_socket,server=y,suspend=n,address=127.0.0.1:0"
-)
+LISTENING_AGENT = "-agentlib:jdwp=transport=dt_socket,server=y,suspend=n,address=127.0.0.1"
+NEEDS_JDWP = f"Use `launch`, or start it with {LISTENING_AGENT}:0"
 
 _LARGEST_FILE = 1 << 20
 

@@ -1,4 +1,4 @@
-"""A JVM with no debug agent, which prints its own threads when `jcmd` asks."""
+"""Reads a JVM without a debugger."""
 
 import asyncio
 import dataclasses
@@ -23,9 +23,12 @@ from invivo.targets.runtimes.jvm.options import NEEDS_JDWP, options_of
 from invivo.targets.runtimes.jvm.sources import JavaSources, entering_a_monitor, with_lock_names
 
 _THE_JVMS_OWN = ("Reference Handler", "Finalizer", "Common-Cleaner", "process reaper")
+_JCMD_FLAGS = "-J-XX:TieredStopAtLevel=1", "-J-Dfile.encoding=UTF-8", "-J-Dstdout.encoding=UTF-8"
 
 
 class PassiveJvm:
+    """A JVM that is read through `jcmd`, which makes it print its own threads."""
+
     def __init__(
         self, program: Program, system: ProcessServices, workspace: str, timeout_s: float
     ) -> None:
@@ -73,15 +76,10 @@ class PassiveJvm:
 
     async def _dump(self) -> list[DumpedThread]:
         pid, jcmd = self._program.pid, jdk.find(self._program.path) / "bin/jcmd"
-        quick = [
-            "-J-XX:TieredStopAtLevel=1",
-            "-J-Dfile.encoding=UTF-8",
-            "-J-Dstdout.encoding=UTF-8",
-        ]
-        # If two knock at once, the second makes the JVM print its threads to its own output.
+        # If two attach at once, the second makes the JVM print its threads to its own output.
         async with attach_lock(pid):
             status, out, err = await output_of(
-                [str(jcmd), *quick, str(pid), "Thread.print", "-l"], self._timeout_s
+                [str(jcmd), *_JCMD_FLAGS, str(pid), "Thread.print", "-l"], self._timeout_s
             )
         if status:
             reason = next(iter((out.partition("\n")[2] + err).strip().splitlines()), "")
@@ -107,10 +105,9 @@ class PassiveJvm:
 
 
 def require_attachable(program: Program, system: ProcessServices) -> None:
-    """The JDK's tools knock with SIGQUIT, which would kill a JVM that does not handle it."""
-    if not system.handles_signal(
-        program.pid, signal.SIGQUIT
-    ) or "+DisableAttachMechanism" in options_of(program):
+    """The JDK's tools attach with SIGQUIT, which would kill a JVM that does not handle it."""
+    is_handled = system.handles_signal(program.pid, signal.SIGQUIT)
+    if not is_handled or "+DisableAttachMechanism" in options_of(program):
         what = f"process {program.pid} does not take requests from the JDK's tools"
         next_step = "If it has just started, call again; -Xrs and DisableAttachMechanism forbid it"
         raise InvivoError(Code.UNSUPPORTED, what, next_step)
@@ -124,14 +121,12 @@ def _wait_of(thread: DumpedThread, owners: Mapping[str, int]) -> Wait | None:
         if thread.state != "BLOCKED" and not what.endswith("Lock"):
             return Wait(WaitKind.OTHER, re.sub(".*ConditionObject", "Condition.await", what))
         # One that gives up after a while is in no deadlock.
-        return Wait(
-            WaitKind.LOCK, what, None if thread.state == "TIMED_WAITING" else owners.get(address)
-        )
+        owner = None if thread.state == "TIMED_WAITING" else owners.get(address)
+        return Wait(WaitKind.LOCK, what, owner)
     if "java.lang.Thread.join" in calls:
         return Wait(WaitKind.THREAD, "a thread to end")
-    if thread.state.endswith("WAITING"):
-        return Wait(
-            WaitKind.OTHER,
-            "sleep" if "sleep" in calls[0] else "Object.wait" if "wait" in calls[0] else "park",
-        )
-    return None
+    if not thread.state.endswith("WAITING"):
+        return None
+    if "sleep" in calls[0]:
+        return Wait(WaitKind.OTHER, "sleep")
+    return Wait(WaitKind.OTHER, "Object.wait" if "wait" in calls[0] else "park")

@@ -19,7 +19,7 @@ from invivo.targets.runtimes.jvm.sources import JavaSources, with_lock_names
 
 
 class JvmSession(AgentSession):
-    """In a JVM that `is_ours`, every throw is noted, and the program starts without a stop."""
+    """A session with a JVM. One that `is_ours` has each throw noted, and starts without a stop."""
 
     def __init__(
         self, helper: Helper, info: TargetInfo, sources: JavaSources, is_ours: bool
@@ -64,8 +64,7 @@ async def connect(home: Path, cache: Path, timeout_s: float, **where: object) ->
             raise InvivoError(Code.BUSY, what, "Check that it is a JVM's debug port") from None
         if isinstance(error, InvivoError) and "transport endpoint" in error.what:
             what = "the JVM has a debugger already"
-            raise InvivoError(
-                Code.BUSY, what, "Read it without `control`, or detach there first"
-            ) from None
+            next_step = "Read it without `control`, or detach there first"
+            raise InvivoError(Code.BUSY, what, next_step) from None
         raise
     return helper

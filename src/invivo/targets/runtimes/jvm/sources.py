@@ -22,7 +22,7 @@ _TAKES_A_LOCK = re.compile(
 
 
 class JavaSources:
-    """Of two files with one package and name, that in the program's folder, or `folder`, wins."""
+    """Finds the source of a class. Of two, that in the program's folder, or `folder`, wins."""
 
     def __init__(self, workspace: str, program: Program | None = None, folder: str = "") -> None:
         self._program = program
@@ -35,7 +35,9 @@ class JavaSources:
         self.decoder = Decoder(self._locate)
 
     def line_probe(self, name: str, line: int) -> dict[str, object]:
-        files = self._tree.find(name) or [self._script] * self._script.endswith(f"/{name}")
+        files = self._tree.find(name)
+        if not files and self._script.endswith(f"/{name}"):
+            files = [self._script]
         with suppress(OSError):
             if files and all(line > _line_count(each) for each in files):
                 what = f"{name} has no code at or after line {line}"
@@ -56,7 +58,7 @@ class JavaSources:
         }
 
     def frame_of(self, printed: PrintedFrame, index: int) -> Frame:
-        """Its `module` is its class. One whose file is not in the project is a library's."""
+        """A frame, with its class as `module`. One with no file in the project is a library's."""
         frame = Frame(index, **self.data_of(printed))
         file = self.file_of(frame.file) if frame.file and not frame.library else frame.file
         return dataclasses.replace(frame, file=file, library=not os.path.isabs(file))
@@ -93,10 +95,9 @@ class JavaSources:
         has_one = len(self._class_path) == 1 or (self._program and "-jar" in self._program.command)
         for entry in () if self._script else self._class_path:
             with suppress(OSError):
-                is_the_jar = entry.endswith(".jar") and has_one
-                file = (
-                    entry if is_the_jar else os.path.join(entry, owner.replace(".", "/") + ".class")
-                )
+                file = os.path.join(entry, owner.replace(".", "/") + ".class")
+                if entry.endswith(".jar") and has_one:
+                    file = entry
                 return min(os.stat(file).st_mtime, started + 0.02)
         return started + 0.02
 
@@ -110,22 +111,21 @@ def short_name(owner: str) -> str:
 
 
 def with_lock_names(threads: Sequence[Thread]) -> tuple[Thread, ...]:
-    """The JVM knows a lock by its class, and the line that takes it by a name."""
+    """Name each lock as the line that takes it does. The JVM knows only its class."""
 
     def named(thread: Thread) -> Thread:
         frame = next(iter(thread.user_frames), None)
         found = _TAKES_A_LOCK.search(frame.source) if frame and not frame.stale else None
         if found and thread.wait and thread.wait.kind is WaitKind.LOCK:
-            return dataclasses.replace(
-                thread, wait=dataclasses.replace(thread.wait, what=found[1] or found[2])
-            )
+            wait = dataclasses.replace(thread.wait, what=found[1] or found[2])
+            return dataclasses.replace(thread, wait=wait)
         return thread
 
     return tuple(map(named, threads))
 
 
 def entering_a_monitor(frame: Frame) -> Frame:
-    """In a thread dump, an interpreted frame is on the line after its `synchronized`."""
+    """Move a frame back to its `synchronized`: a dump has an interpreted one on the next line."""
     if not frame.source or frame.stale or not frame.line:
         return frame
     text = Sources().text(frame.file)

@@ -1,4 +1,4 @@
-"""Where the agents in Python processes call in."""
+"""The socket to which the agents in Python processes connect."""
 
 import asyncio
 import hmac
@@ -29,7 +29,7 @@ PACKAGE = f"_invivo_{zlib.crc32(os.fsencode(f'{INSIDE}{invivo.__version__}')):08
 
 
 class AgentConnection(NamedTuple):
-    """`problem` says why the agent could not start."""
+    """The connection from one agent. `problem` says why the agent could not start."""
 
     pid: int
     channel: Channel
@@ -37,16 +37,17 @@ class AgentConnection(NamedTuple):
 
 
 class AgentListener:
-    """The address is abstract, so a process of another user or mount namespace reaches it too.
+    """Accepts agents that know its token. `settings` is what an agent needs to connect.
 
-    On Windows it is a port on loopback, which says nothing of who is at either end. There the
-    agent tells its pid, and obeys nobody who does not know the countersign.
+    The address is abstract, so a process of another user or mount namespace reaches it too. On
+    Windows it is a port on loopback, which says nothing of who is at either end. There the agent
+    sends its pid, and serves nobody who does not know the countersign.
     """
 
-    def __init__(self, answer: Callable[[AgentConnection], None], timeout_s: float) -> None:
-        self._answer = answer
+    def __init__(self, on_connection: Callable[[AgentConnection], None], timeout_s: float) -> None:
+        self._on_connection = on_connection
         self._timeout_s = timeout_s
-        self.orders = {
+        self.settings = {
             "package": PACKAGE,
             "address": f"invivo-{secrets.token_hex(8)}",
             "token": secrets.token_hex(16),
@@ -59,13 +60,13 @@ class AgentListener:
             listener.setsockopt(socket.SOL_SOCKET, socket.SO_EXCLUSIVEADDRUSE, 1)
             listener.bind(("127.0.0.1", 0))
             port = listener.getsockname()[1]
-            self.orders |= {"address": str(port), "countersign": secrets.token_hex(16)}
+            self.settings |= {"address": str(port), "countersign": secrets.token_hex(16)}
             self._server = await asyncio.start_server(
                 self._greet, sock=listener, limit=LONGEST_MESSAGE
             )
         else:
             self._server = await asyncio.start_unix_server(
-                self._greet, "\0" + self.orders["address"], limit=LONGEST_MESSAGE
+                self._greet, "\0" + self.settings["address"], limit=LONGEST_MESSAGE
             )
         return self
 
@@ -75,24 +76,26 @@ class AgentListener:
     async def _greet(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         with suppress(OSError, ValueError, TypeError, LookupError):
             hello = json.loads(await asyncio.wait_for(reader.readline(), self._timeout_s))
-            if hmac.compare_digest(hello["token"], self.orders["token"]):
+            if hmac.compare_digest(hello["token"], self.settings["token"]):
                 pid = self._admit(hello, writer)
-                channel = _Line(reader, writer, f"the agent in process {pid}", self._timeout_s)
-                self._answer(AgentConnection(pid, channel, hello["problem"]))
+                channel = _AgentChannel(
+                    reader, writer, f"the agent in process {pid}", self._timeout_s
+                )
+                self._on_connection(AgentConnection(pid, channel, hello["problem"]))
                 return
         writer.close()
 
     def _admit(self, hello: Message, writer: asyncio.StreamWriter) -> int:
-        """Returns the caller's pid."""
+        """Finish the handshake, and return the agent's pid."""
         connection = writer.get_extra_info("socket")
         if sys.platform == "win32":
-            writer.write(self.orders["countersign"].encode())
+            writer.write(self.settings["countersign"].encode())
             return int(hello["pid"])
         peer = connection.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, 12)
         return int(struct.unpack("3i", peer)[0])
 
 
-class _Line(Channel):
+class _AgentChannel(Channel):
     def _handle_event(self, event: Message) -> None:
         super()._handle_event(event)
         if sys.platform == "win32" and is_exiting(event):
@@ -101,7 +104,7 @@ class _Line(Channel):
 
 
 def purpose(run: RunContext) -> dict[str, str]:
-    """The order that spares a program debugpy."""
+    """The setting that keeps debugpy out of a program that is only traced."""
     return {"only_traces": "1"} if run.only_traces(PYTHON) else {}
 
 

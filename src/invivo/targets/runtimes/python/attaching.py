@@ -24,73 +24,73 @@ _C_INTERFACE = {
     "leave": "PyGILState_Release",
 }
 # Both parts are literals, and nothing of it stays in the namespace that it runs in.
-_RUN_WITH_ORDERS = "(lambda scope: (exec({!a}, scope), scope['begin']({!a})) and None)({{}})"
+_RUN_WITH_SETTINGS = "(lambda scope: (exec({!a}, scope), scope['begin']({!a})) and None)({{}})"
 
 
 async def by_pid(pid: int, run: RunContext, timeout_s: float) -> PythonSession:
-    system, orders = run.system, {"pid": str(pid), **purpose(run)}
+    system, settings = run.system, {"pid": str(pid), **purpose(run)}
 
     async def deliver(script: str) -> None:
         await system.run_script(pid, script, _C_INTERFACE)
 
-    silence = "Its interpreter is held by native code, or it has another network namespace"
-    return PythonSession(await _call(deliver, orders, timeout_s, silence), system)
+    if_silent = "Its interpreter is held by native code, or it has another network namespace"
+    return PythonSession(await _connect(deliver, settings, timeout_s, if_silent), system)
 
 
 async def through_dap(
     client: DapClient, address: str, system: ProcessServices, timeout_s: float
 ) -> PythonSession:
-    """The program's own debugpy runs the script. The connection then only keeps others out."""
+    """Have the program's own debugpy start the agent. Its connection then keeps others out."""
     await client.begin("attach", {"justMyCode": False, "subProcess": False})
 
     async def deliver(script: str) -> None:
         await client.request("evaluate", expression=script, context="watch")
 
-    silence = "If it is on another machine or in a container, run `invivo serve` there"
-    call = await _call(deliver, {"pid": "0", "through_dap": "1"}, timeout_s, silence)
+    if_silent = "If it is on another machine or in a container, run `invivo serve` there"
+    connection = await _connect(deliver, {"pid": "0", "through_dap": "1"}, timeout_s, if_silent)
 
-    async def release() -> None:
-        await call.channel.ask("hold_if_waiting")
+    async def on_configured() -> None:
+        await connection.channel.ask("pause_if_waiting")
         await client.configured()
 
-    return PythonSession(call, system, address, release, client.leave)
+    return PythonSession(connection, system, address, on_configured, client.close)
 
 
-async def _call(
+async def _connect(
     deliver: Callable[[str], Awaitable[None]],
-    orders: dict[str, str],
+    settings: dict[str, str],
     timeout_s: float,
-    silence: str,
+    if_silent: str,
 ) -> AgentConnection:
-    called: asyncio.Future[AgentConnection] = asyncio.get_running_loop().create_future()
+    connected: asyncio.Future[AgentConnection] = asyncio.get_running_loop().create_future()
 
-    def answer(call: AgentConnection) -> None:
-        if called.done():
-            call.channel.abandon()
+    def on_connection(connection: AgentConnection) -> None:
+        if connected.done():
+            connection.channel.abandon()
         else:
-            called.set_result(call)
+            connected.set_result(connection)
 
     source = (SITE / "bootstrap.py").read_text(encoding="utf-8")
     try:
-        async with AgentListener(answer, timeout_s) as board:
-            orders = board.orders | orders | {"folder": str(INSIDE)}
-            await deliver(_RUN_WITH_ORDERS.format(source, orders))
-            await asyncio.wait([called], timeout=timeout_s)
-        if not called.done():
+        async with AgentListener(on_connection, timeout_s) as listener:
+            settings = listener.settings | settings | {"folder": str(INSIDE)}
+            await deliver(_RUN_WITH_SETTINGS.format(source, settings))
+            await asyncio.wait([connected], timeout=timeout_s)
+        if not connected.done():
             what = f"the agent did not call back in {timeout_s:g} s"
-            raise InvivoError(Code.BUSY, what, silence)
+            raise InvivoError(Code.BUSY, what, if_silent)
     except BaseException:
         # An agent that stays connected would keep every later debugger out.
-        if not called.cancel():
-            called.result().channel.abandon()
+        if not connected.cancel():
+            connected.result().channel.abandon()
         raise
-    call = called.result()
-    if not call.problem:
-        return call
-    await call.channel.close()
-    if call.problem == "busy":
-        what = f"process {call.pid} has a debugger already"
+    connection = connected.result()
+    if not connection.problem:
+        return connection
+    await connection.channel.close()
+    if connection.problem == "busy":
+        what = f"process {connection.pid} has a debugger already"
         raise InvivoError(Code.BUSY, what, "Read it without `control`, or detach there first")
-    what = f"the agent did not start in process {call.pid} ({call.problem})"
+    what = f"the agent did not start in process {connection.pid} ({connection.problem})"
     next_step = "It needs Python 3.10 or later, and must be able to read invivo's files"
     raise InvivoError(Code.ENGINE_FAILED, what, next_step)

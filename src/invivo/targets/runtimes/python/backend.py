@@ -1,4 +1,4 @@
-"""Python as a guest. Its parts are imported when a Python process is first met."""
+"""The Python runtime. Its modules are imported when a Python process is first met."""
 
 from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
@@ -30,6 +30,8 @@ if TYPE_CHECKING:
 
 
 class PythonBackend(RuntimeBackend):
+    """Reads Python programs with py-spy, and controls them through an agent of invivo's."""
+
     language = PYTHON
     support: Sequence[Support] = (
         Support(
@@ -84,11 +86,8 @@ class PythonBackend(RuntimeBackend):
         purposes = {"py-spy": "Python stacks", "debugpy": "probes and control in Python"}
         for (name, purpose), find in zip(purposes.items(), (pyspy.find, find_debugpy), strict=True):
             try:
-                path, version = (
-                    str(find()),
-                    next((x.version for x in metadata.distributions(name=name)), ""),
-                )
-                found.append(Engine(name, purpose, version, path))
+                version = next((x.version for x in metadata.distributions(name=name)), "")
+                found.append(Engine(name, purpose, version, str(find())))
             except InvivoError as error:
                 found.append(Engine(name, purpose, remedy=error.next_step))
         return found

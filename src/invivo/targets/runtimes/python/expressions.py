@@ -28,9 +28,8 @@ def tree_of(source: str) -> dict[str, Any]:
     except (SyntaxError, ValueError) as error:
         column = max((getattr(error, "offset", None) or 1) - 1, 0)
         if _is_a_statement(text):
-            raise syntax_error(
-                text, column, "a statement would change the target", "Expressions only read"
-            ) from None
+            problem = "a statement would change the target"
+            raise syntax_error(text, column, problem, "Expressions only read") from None
         raise syntax_error(text, column, f"Python's {getattr(error, 'msg', error)}") from None
     except (RecursionError, MemoryError):
         raise _too_deep() from None
@@ -52,10 +51,9 @@ def _data(node: ast.AST, text: str, depth: int) -> dict[str, Any]:
         next_step = _LISTED if isinstance(node, ast.Call) else "Expressions only read"
         raise syntax_error(text, getattr(node, "col_offset", 0), problem, next_step)
     if isinstance(node, ast.Constant):
-        content = (
-            {"bytes": node.value.hex()} if isinstance(node.value, bytes) else {"value": node.value}
-        )
-        return {"node": "Constant", **content}
+        if isinstance(node.value, bytes):
+            return {"node": "Constant", "bytes": node.value.hex()}
+        return {"node": "Constant", "value": node.value}
 
     def part(value: object) -> object:
         if isinstance(value, list):
@@ -70,9 +68,9 @@ def _problem(node: ast.AST) -> str:
         case ast.NamedExpr():
             return "`:=` would change the target"
         case ast.Call(func=ast.Name(id=name)) if name in FUNCTIONS:
-            return "a keyword argument" * bool(node.keywords)
+            return "a keyword argument" if node.keywords else ""
         case ast.Call(func=ast.Attribute(attr=name)) if name in METHODS:
-            return "a keyword argument" * bool(node.keywords)
+            return "a keyword argument" if node.keywords else ""
         case ast.Call(func=ast.Name(id=name) | ast.Attribute(attr=name)):
             return f"calling `{name}` would run code in the target"
         case ast.Call():
@@ -89,6 +87,5 @@ def _problem(node: ast.AST) -> str:
 
 
 def _too_deep() -> InvivoError:
-    return InvivoError(
-        Code.TOO_LARGE, f"an expression nests more than {MAX_DEPTH} levels", "Split it"
-    )
+    what = f"an expression nests more than {MAX_DEPTH} levels"
+    return InvivoError(Code.TOO_LARGE, what, "Split it")

@@ -1,4 +1,4 @@
-"""Puts the hooks into each interpreter of a run, and the agent where probes or control need it."""
+"""Python's part in a run."""
 
 import ast
 import asyncio
@@ -37,12 +37,14 @@ _MAX_BYTES = 256 << 20
 
 
 class PythonLaunchHook:
+    """Puts the hooks into each interpreter, and the agent where probes or control need it."""
+
     def __init__(self, run: RunContext, timeout_s: float) -> None:
         self._run = run
         self._timeout_s = timeout_s
         self._exits = AsyncExitStack()
         self._records = self._exits.enter_context(records.create())
-        self._switchboard: AgentListener | None = None
+        self._listener: AgentListener | None = None
         self._awaited: dict[int, asyncio.Future[AgentConnection]] = {}
         self._without_hooks = ""
         self._parents: dict[int, tuple[int, ...]] = {}
@@ -55,18 +57,19 @@ class PythonLaunchHook:
                 raise InvivoError(Code.UNSUPPORTED, reason, "`attach` to it once it runs")
             return None
         self._parents[program.pid] = program.lineage
-        orders = {"package": PACKAGE, "reports": records.share(self._records, program.pid)}
+        settings = {"package": PACKAGE, "reports": records.share(self._records, program.pid)}
         if "PYTHONPATH" in program.env:
-            orders["pythonpath"] = program.env["PYTHONPATH"]
+            settings["pythonpath"] = program.env["PYTHONPATH"]
         if wanted:
-            if self._switchboard is None:
-                board = AgentListener(self._answer, self._timeout_s)
-                self._switchboard = await self._exits.enter_async_context(board)
-            orders |= self._switchboard.orders | purpose(self._run)
-            calling = self._awaited[program.pid] = asyncio.get_running_loop().create_future()
-            self._run.connect_later(program.pid, self._await_call(program, calling))
-        path = os.pathsep.join(filter(None, [str(SITE), program.env.get("PYTHONPATH")]))
-        ours = {f"_INVIVO_{name.upper()}": value for name, value in orders.items()}
+            if self._listener is None:
+                listener = AgentListener(self._on_connection, self._timeout_s)
+                self._listener = await self._exits.enter_async_context(listener)
+            settings |= self._listener.settings | purpose(self._run)
+            connected = self._awaited[program.pid] = asyncio.get_running_loop().create_future()
+            self._run.connect_later(program.pid, self._await_connection(program, connected))
+        theirs = program.env.get("PYTHONPATH")
+        path = f"{SITE}{os.pathsep}{theirs}" if theirs else str(SITE)
+        ours = {f"_INVIVO_{name.upper()}": value for name, value in settings.items()}
         return ExecOverride(program.command, {**program.env, **ours, "PYTHONPATH": path})
 
     def finish(self, lines: Sequence[Line], failed: bool) -> list[Line]:
@@ -87,41 +90,44 @@ class PythonLaunchHook:
             return list(lines)
         # A message that only the program's own `__str__` makes is worth keeping.
         known = self._run.failure_messages(PYTHON) | {""}
-        said = [at for x in seen for at in x.lines[: None if x.message in known else -1]]
-        said += [at for at, x in enumerate(errors) if tracebacks.links_python_tracebacks(x)]
-        return printed.without(lines, said)
+        repeated = [at for at, x in enumerate(errors) if tracebacks.links_python_tracebacks(x)]
+        for each in seen:
+            repeated += each.lines if each.message in known else each.lines[:-1]
+        return printed.without(lines, repeated)
 
     async def close(self) -> None:
         await self._exits.aclose()
 
-    def _answer(self, call: AgentConnection) -> None:
-        calling = self._awaited.pop(call.pid, None)
-        if calling and not calling.done():
-            calling.set_result(call)
+    def _on_connection(self, connection: AgentConnection) -> None:
+        connected = self._awaited.pop(connection.pid, None)
+        if connected and not connected.done():
+            connected.set_result(connection)
         else:
-            self._run.connect_later(call.pid, self._join_a_fork(call))
+            self._run.connect_later(connection.pid, self._add_fork(connection))
 
-    async def _await_call(self, program: Program, calling: asyncio.Future[AgentConnection]) -> None:
-        if await while_it_runs(calling, program, self._run.system):
-            await self._join(calling.result())
+    async def _await_connection(
+        self, program: Program, connected: asyncio.Future[AgentConnection]
+    ) -> None:
+        if await while_it_runs(connected, program, self._run.system):
+            await self._add_debugger(connected.result())
 
-    async def _join_a_fork(self, call: AgentConnection) -> None:
+    async def _add_fork(self, connection: AgentConnection) -> None:
         if self._run.wants_debugger(PYTHON, None) and self._run.has_room():
-            await self._join(call)
+            await self._add_debugger(connection)
         else:
-            await call.channel.close()
+            await connection.channel.close()
 
-    async def _join(self, call: AgentConnection) -> None:
+    async def _add_debugger(self, connection: AgentConnection) -> None:
         from invivo.targets.runtimes.python.session import PythonSession
 
-        if call.problem:
-            await call.channel.close()
-            what = f"the agent did not start in it ({call.problem})"
+        if connection.problem:
+            await connection.channel.close()
+            what = f"the agent did not start in it ({connection.problem})"
             raise InvivoError(Code.ENGINE_FAILED, what, "Upgrade debugpy in invivo's environment")
-        await self._run.add_debugger(PythonSession(call, self._run.system))
+        await self._run.add_debugger(PythonSession(connection, self._run.system))
 
     def _read_records(self) -> list[dict[str, Any]]:
-        """Returns the failures, and tells the run of the rest."""
+        """Return the failures. Test results and search paths go straight to the run."""
         self._records.seek(0)
         # The last line can be cut short, if its process was killed.
         lines = self._records.read(_MAX_BYTES).split(b"\n")[:-1]

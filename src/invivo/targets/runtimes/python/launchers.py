@@ -12,7 +12,7 @@ _LARGEST_LAUNCHER = 4 << 20
 
 
 def is_launcher(program: Program) -> bool:
-    """An interpreter's program names the library that is all the rest of it."""
+    """Tell a launcher from an interpreter, whose file names the DLL that it runs."""
     if sys.platform == "win32":
         with suppress(OSError), open(program.path, "rb") as file:
             return not _INTERPRETER.search(file.read(_LARGEST_LAUNCHER)) and not file.read(1)

@@ -1,4 +1,4 @@
-"""A Python process with nothing of ours in it, read by py-spy while it runs."""
+"""Reads a Python process without a debugger."""
 
 import dataclasses
 import os
@@ -24,6 +24,8 @@ _WITH_CONTROL = "`attach` with control=true reads globals and the fields of obje
 
 
 class PassivePython:
+    """A Python process with nothing of ours in it, which py-spy reads while it runs."""
+
     def __init__(self, program: Program, system: ProcessServices, timeout_s: float) -> None:
         self._program = program
         self._system = system
@@ -54,7 +56,7 @@ class PassivePython:
         frame = choose_frame(thread, scope.frame)
         values, place = frame.variables or (), dataclasses.replace(frame, variables=None)
         is_partial = not values or any(each.text.startswith("<") for each in values)
-        return Reading(values, True, thread.id, place, notes=(_WITH_CONTROL,) * is_partial)
+        return Reading(values, True, thread.id, place, notes=(_WITH_CONTROL,) if is_partial else ())
 
     async def evaluate(
         self, expressions: Sequence[Expression], scope: Scope, limits: Limits
@@ -67,9 +69,8 @@ class PassivePython:
             what = "without control, only the locals of a frame and their items can be read"
             raise InvivoError(Code.UNSUPPORTED, what, _WITH_CONTROL)
         values = answers(expressions, found, limits, "it takes control to read this")
-        return dataclasses.replace(
-            reading, values=values, notes=(_WITH_CONTROL,) * (not all(found))
-        )
+        notes = () if all(found) else (_WITH_CONTROL,)
+        return dataclasses.replace(reading, values=values, notes=notes)
 
     async def _threads(self) -> tuple[list[Thread], waits.Identities]:
         pid, files = self._program.pid, Sources((f"/proc/{self._program.pid}/root", ""))
@@ -101,13 +102,13 @@ def _without_the_debugger(frames: list[dict[str, Any]]) -> list[dict[str, Any]]:
 
 
 def _is_the_agent(thread: dict[str, Any]) -> bool:
-    """In a program that is only traced, its thread has no name."""
+    """Whether it is the agent's thread, which has no name in a program that is only traced."""
     starts_in_ours = any(sources.is_machinery(x["filename"]) for x in thread["frames"][-1:])
     return thread["thread_name"] == "invivo" or (starts_in_ours and not thread["thread_name"])
 
 
 def _trimmed(thread: Thread, depth: int, with_values: bool) -> Thread:
-    chosen = thread.user_frames[: _FRAMES_WITH_VALUES * with_values]
+    chosen = thread.user_frames[:_FRAMES_WITH_VALUES] if with_values else []
     frames = tuple(
         each if each in chosen else dataclasses.replace(each, variables=None)
         for each in thread.frames[:depth]

@@ -28,7 +28,7 @@ if sys.platform == "win32":
         return os.fdopen(msvcrt.open_osfhandle(handle, os.O_NOINHERIT), "rb")
 
     def share(file: BinaryIO, pid: int) -> str:
-        """A handle of that process's own."""
+        """Give that process a handle of its own, and return its number."""
         own = api.raw("GetCurrentProcess"), msvcrt.get_osfhandle(file.fileno())
         with closing(Process(pid, EVERYTHING)) as process:
             theirs = api.buffer(8)
@@ -41,5 +41,5 @@ else:
         return os.fdopen(os.memfd_create("invivo"), "rb")
 
     def share(file: BinaryIO, pid: int) -> str:
-        """Its inode, and the path of the server's descriptor."""
+        """Name the file for that process: its inode, and the path of our descriptor."""
         return f"{os.fstat(file.fileno()).st_ino}:/proc/{os.getpid()}/fd/{file.fileno()}"

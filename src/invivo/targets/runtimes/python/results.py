@@ -19,7 +19,7 @@ _OUTCOMES = {each.value: each for each in TestOutcome}
 
 @dataclass
 class _Runner:
-    """`started` has the tests without a result yet, and `ended` their outcome, file and line."""
+    """One run of a framework. `ended` has the outcome, file and line of each test."""
 
     framework: str
     pid: int
@@ -48,8 +48,8 @@ class _Runner:
         tests = [self._result(test, *row) for test, row in (self.ended | unfinished).items()]
         return RunnerResults(self.framework, self.pid, tests, self.problem)
 
-    def _result(self, test: str, told: str, file: str, line: str) -> TestResult:
-        outcome, failures = _OUTCOMES[told], self.failures.get(test, ())
+    def _result(self, test: str, reported: str, file: str, line: str) -> TestResult:
+        outcome, failures = _OUTCOMES[reported], self.failures.get(test, ())
         if failures and outcome is TestOutcome.PASSED:
             outcome = TestOutcome.FLAKY
         file, number = _normal(file), int(line) if line else None
@@ -92,7 +92,7 @@ def _with_printed_error(result: TestResult) -> TestResult:
 def runner_results(
     rows: Iterable[bytes], parents: dict[int, tuple[int, ...]]
 ) -> list[RunnerResults]:
-    """`parents` has the ancestors of each interpreter, for the rows of a runner's workers."""
+    """Group the rows by runner. `parents` has each interpreter's ancestors, for workers."""
     runners: list[_Runner] = []
     by_pid: dict[int, _Runner] = {}
     for row in rows:
@@ -111,7 +111,7 @@ def runner_results(
 def _runner_of(
     worker: int, by_pid: dict[int, _Runner], parents: dict[int, tuple[int, ...]]
 ) -> _Runner | None:
-    """A fork has executed nothing, so its ancestors are not known. It is of the latest runner."""
+    """Find a worker's runner. A fork's ancestors are not known, so it gets the latest."""
     candidates = parents.get(worker, reversed(by_pid))
     return next((by_pid[each] for each in candidates if each in by_pid), None)
 

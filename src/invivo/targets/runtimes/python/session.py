@@ -22,26 +22,34 @@ from invivo.targets.runtimes.python.language import PYTHON
 
 
 class PythonSession(AgentSession):
-    """`farewell` ends whatever else was needed to get the agent in."""
+    """A session with the agent in a Python process. The callbacks serve a `dap://` address."""
 
     def __init__(
         self,
-        call: AgentConnection,
+        connection: AgentConnection,
         system: ProcessServices,
         address: str = "",
-        on_release: Callable[[], Awaitable[None]] | None = None,
-        farewell: Callable[[], Awaitable[None]] | None = None,
+        on_configured: Callable[[], Awaitable[None]] | None = None,
+        on_close: Callable[[], Awaitable[None]] | None = None,
     ) -> None:
-        program = system.program(call.pid)
-        info = dataclasses.replace(program.info(PYTHON.runtime), address=address or str(call.pid))
-        super().__init__(PYTHON, info, call.channel, sources.decoder(program.started), call.pid)
+        program = system.program(connection.pid)
+        info = dataclasses.replace(
+            program.info(PYTHON.runtime), address=address or str(connection.pid)
+        )
+        super().__init__(
+            PYTHON, info, connection.channel, sources.decoder(program.started), connection.pid
+        )
         self._system = system
         self._tree_of_sources = SourceTree(program.cwd)
-        self._on_release, self._farewell = on_release, farewell
+        self._on_configured = on_configured
+        self._on_close = on_close
 
     async def configuration_done(self) -> None:
         await self._send(self._inserted)
-        await (self._on_release() if self._on_release else self._channel.ask("release"))
+        if self._on_configured:
+            await self._on_configured()
+        else:
+            await self._channel.ask("release")
 
     async def stacks(self, scope: Scope, depth: int) -> Stacks:
         parked: set[int] = set()
@@ -88,5 +96,5 @@ class PythonSession(AgentSession):
 
     async def _disconnect(self) -> None:
         await self._channel.close()
-        if self._farewell:
-            await self._farewell()
+        if self._on_close:
+            await self._on_close()

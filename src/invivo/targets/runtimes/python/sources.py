@@ -29,5 +29,5 @@ def is_machinery(file: str) -> bool:
 
 
 def decoder(started: float) -> Decoder:
-    """A file that changed after the process started may not be what it runs."""
+    """A decoder for which a file is stale if it changed after the process started."""
     return Decoder(lambda frame: (frame, started + _MARGIN_S))

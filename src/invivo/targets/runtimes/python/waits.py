@@ -93,7 +93,7 @@ class _Locks:
         return Wait(WaitKind.LOCK, names) if uses else None
 
     def _key(self, lock: ast.expr, thread: Thread, frame: Frame) -> Hashable:
-        """The same for two expressions only if they are the same object."""
+        """A key for a lock, equal for two expressions only if they are the same object."""
         path: list[str] = []
         while isinstance(lock, ast.Attribute):
             path, lock = [lock.attr, *path], lock.value

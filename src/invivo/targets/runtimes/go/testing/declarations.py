@@ -27,7 +27,7 @@ class Declaration(NamedTuple):
 
 
 class Declarations:
-    """Those in one package's folder. It reads each file once, when that is first needed."""
+    """The declarations in one package's folder. Each file is read once, when first needed."""
 
     def __init__(self, folder: str) -> None:
         self.folder = folder
@@ -35,7 +35,7 @@ class Declarations:
         self._files: dict[str, list[Declaration]] = {}
 
     def of_test(self, name: str, files: Iterable[str] = ()) -> Declaration | None:
-        """A subtest's is that of its test, or of the method that a suite runs under its name.
+        """Find a test. A subtest is found as its test, or as the method that a suite runs.
 
         `files` are where it failed. They decide between namesakes, as for different systems.
         """
@@ -54,7 +54,7 @@ class Declarations:
         return declarations[at - 1].name if at else ""
 
     def path_of(self, file: str) -> str | None:
-        """Go gives the bare name of a file, or under `-trimpath` one behind an import path."""
+        """Find a file that Go gave by its bare name, or under `-trimpath` by an import path."""
         if not os.path.isabs(file):
             file = os.path.join(self.folder, os.path.basename(file))
         return file if self._sources.text(file).lines else None
@@ -86,7 +86,7 @@ class Declarations:
 
 
 def folder_of(package: str, cwd: str) -> str:
-    """By the `go.mod` at or above `cwd`. It is `cwd` itself for a package of another module."""
+    """A package's folder, by the `go.mod` at or above `cwd`. For another module it is `cwd`."""
     sources = Sources()
     for root in (Path(cwd), *Path(cwd).parents):
         for module in filter(None, map(_MODULE.match, sources.text(str(root / "go.mod")).lines)):

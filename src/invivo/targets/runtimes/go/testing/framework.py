@@ -120,7 +120,7 @@ class GoTest(TestFramework):
 
 
 def _goflags(env: Mapping[str, str]) -> list[str]:
-    """From the variable, or else from the file that `go env -w` writes."""
+    """GOFLAGS, from the variable or else from the file that `go env -w` writes."""
     flags = env.get("GOFLAGS", "")
     config = env.get("XDG_CONFIG_HOME") or os.path.join(env.get("HOME", ""), ".config")
     settings = env.get("GOENV") or os.path.join(config, "go", "env")

@@ -26,7 +26,7 @@ _RACED = "race detected during execution of test"
 # With `-count`, a test has the first of these that any of its runs has.
 _WORST_FIRST = TestOutcome.UNFINISHED, TestOutcome.FAILED, TestOutcome.SKIPPED, TestOutcome.PASSED
 _OUTCOMES = {"pass": TestOutcome.PASSED, "skip": TestOutcome.SKIPPED, "fail": TestOutcome.FAILED}
-_LAST_WORDS = "PASS", "FAIL"
+_VERDICTS = "PASS", "FAIL"
 _BANNER = re.compile(r"(?:PASS|FAIL)$|FAIL\t|# |coverage: ")
 _COMPILE_ERROR = re.compile(r"^(?:vet: )?(\S.*?\.go):(\d{1,9}):", re.MULTILINE)
 _REPANICS = "testing.tRunner.func1", "testing.(*InternalExample).processRunResult"
@@ -64,9 +64,9 @@ class _Package:
         # A test that only waits for its subtests has no part in how they end.
         waiting = _parents(each for each in journal.tests if each.state not in _OUTCOMES)
         self._running = [each for each in running if each.name not in waiting]
-        ends = [at for at, line in enumerate(self._lines) if line in _LAST_WORDS]
+        ends = [at for at, line in enumerate(self._lines) if line in _VERDICTS]
         self._has_ended = bool(ends) and not running
-        # What looks like a panic before the runner's last word is only a test's output.
+        # What looks like a panic before the runner's verdict is only a test's output.
         panics = tracebacks.go(self._lines[ends[-1] if self._has_ended else 0 :])
         self._panic = panics[-1] if panics else None
         self._culprit = self._panic and self._test_that_panicked(self._panic)
@@ -80,15 +80,15 @@ class _Package:
 
     @cached_property
     def results(self) -> dict[str, TestResult]:
-        """By the tests' names. That of the package itself is empty."""
+        """The results by the tests' names. The name of the package's own is empty."""
         unfinished = {*self._running, self._culprit}
-        let_down = _parents([*self._journal.failed, *self._running])
+        failed_parents = _parents([*self._journal.failed, *self._running])
         found: dict[str, TestResult] = {}
         for test in self._journal.tests:
             outcome = _OUTCOMES.get(test.state)
             if test in unfinished:
                 outcome = TestOutcome.UNFINISHED
-            elif outcome is TestOutcome.FAILED and test.name in let_down and not test.log:
+            elif outcome is TestOutcome.FAILED and test.name in failed_parents and not test.log:
                 # It fails with its subtests, and they say why.
                 continue
             if outcome and (test.name not in found or _is_worse(outcome, found[test.name])):
@@ -105,8 +105,8 @@ class _Package:
             pid = self._binary.pid if self._binary else None
             yield dataclasses.replace(failure, pid=pid, test=test)
         # A test has one failure. Further races in it are listed by themselves.
-        unexplained = {each for each in self._journal.failed if _RACED in each.log} - {
-            self._culprit
+        unexplained = {
+            x for x in self._journal.failed if _RACED in x.log and x is not self._culprit
         }
         outside = self.results.get("")
         for race in go_races.races(self._lines)[:MAX_RACES]:
@@ -222,7 +222,7 @@ class _Package:
         return tuple(frames)
 
     def _function_of(self, declaration: Declaration) -> str:
-        """As the linker spells it."""
+        """The name of a function as the linker writes it."""
         folders, slash, last = self.name.rpartition("/")
         suffix = "_test" if declaration.is_external else ""
         return f"{folders}{slash}{last.replace('.', '%2e')}{suffix}.{declaration.name}"

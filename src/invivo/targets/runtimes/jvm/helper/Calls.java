@@ -64,22 +64,14 @@ final class Calls {
         running.calls.push(call);
         Main.send(
                 Json.of(
-                        "event",
-                        "enter",
-                        "key",
-                        call.key,
-                        "parent",
-                        parent == null ? null : parent.key,
-                        "selector",
-                        selector,
-                        "function",
-                        name(method),
-                        "thread",
-                        Threads.id(thread),
-                        "time",
-                        System.currentTimeMillis() / 1e3,
-                        "arguments",
-                        arguments,
+                        "event", "enter",
+                        "key", call.key,
+                        "parent", parent == null ? null : parent.key,
+                        "selector", selector,
+                        "function", name(method),
+                        "thread", Threads.id(thread),
+                        "time", System.currentTimeMillis() / 1e3,
+                        "arguments", arguments,
                         "caller",
                         frames.size() > 1 ? Frames.describe(frames.get(1).location(), 0) : null));
     }
@@ -132,12 +124,9 @@ final class Calls {
         ObjectReference error = event.exception();
         running.thrown =
                 Json.of(
-                        "outcome",
-                        "exception",
-                        "exception",
-                        Mirrors.shortName(error.referenceType().name()),
-                        "message",
-                        Failures.message(error));
+                        "outcome", "exception",
+                        "exception", Mirrors.shortName(error.referenceType().name()),
+                        "message", Failures.message(error));
         Location handler = event.catchLocation();
         // Native code can catch it, whatever the JVM foresees.
         int reach = 1;

@@ -34,14 +34,14 @@ final class Evaluator {
         Object found = walk(Json.map(tree));
         if (found instanceof Place) return (Place) found;
         settled(found);
-        throw Refusal.unsupported("it is no variable, field or element of an array");
+        throw RequestError.unsupported("it is no variable, field or element of an array");
     }
 
     Map<String, Object> rendered(Object tree, Map<String, Object> limits) {
         try {
             return Values.render("", value(tree), limits);
-        } catch (Refusal refusal) {
-            return refusal.asValue();
+        } catch (RequestError error) {
+            return error.asValue();
         }
     }
 
@@ -87,7 +87,7 @@ final class Evaluator {
                 return Operators.binary(
                         operator, value(tree.get("left")), value(tree.get("right")));
             default:
-                throw Refusal.unsupported(
+                throw RequestError.unsupported(
                         "Java has no "
                                 + node.toLowerCase()
                                 + "; `offset` and `limit` page a container");
@@ -119,18 +119,18 @@ final class Evaluator {
             return type == null ? new Prefix(whole) : type;
         }
         Object owner = settled(operand);
-        if (owner == null) throw Refusal.unreadable("`" + name + "` of null");
+        if (owner == null) throw RequestError.unreadable("`" + name + "` of null");
         if (owner instanceof ArrayReference && name.equals("length"))
             return ((ArrayReference) owner).length();
         ObjectReference object = owner instanceof ObjectReference ? (ObjectReference) owner : null;
         if (object == null && !(owner instanceof ReferenceType))
-            throw Refusal.unreadable("a plain value has no field `" + name + "`");
+            throw RequestError.unreadable("a plain value has no field `" + name + "`");
         ReferenceType type = object == null ? (ReferenceType) owner : object.referenceType();
         Field field = type.fieldByName(name);
         if (field != null) return Place.field(object, field);
         ReferenceType nested = object == null ? names.type(type.name() + "$" + name) : null;
         if (nested == null)
-            throw Refusal.unreadable(
+            throw RequestError.unreadable(
                     Mirrors.shortName(type.name()) + " has no field `" + name + "`");
         return nested;
     }
@@ -140,12 +140,12 @@ final class Evaluator {
         if (contents != null && contents.isMap) {
             return Optional.ofNullable(
                     entry(contents, key)
-                            .orElseThrow(() -> Refusal.unreadable("there is no such key"))
+                            .orElseThrow(() -> RequestError.unreadable("there is no such key"))
                             .value);
         }
         long at = Operators.number(key).longValue(), size = size(whole);
         if (at < 0 || at >= size)
-            throw Refusal.unreadable("index " + at + " is outside 0 to " + (size - 1));
+            throw RequestError.unreadable("index " + at + " is outside 0 to " + (size - 1));
         if (contents == null) return Mirrors.text((Value) whole).charAt((int) at);
         if (whole instanceof ArrayReference) return Place.element((ArrayReference) whole, (int) at);
         return contents.from((int) at).findFirst().map(x -> x.value);
@@ -172,7 +172,7 @@ final class Evaluator {
                             .contains(String.valueOf(Mirrors.plain(arguments.get(1))));
                 return entry(contents(whole), arguments.get(1)).isPresent();
             default:
-                throw Refusal.unsupported("`" + name + "` is not for Java");
+                throw RequestError.unsupported("`" + name + "` is not for Java");
         }
     }
 
@@ -182,10 +182,10 @@ final class Evaluator {
     }
 
     private static Contents contents(Object whole) {
-        if (whole == null) throw Refusal.unreadable("it is null");
+        if (whole == null) throw RequestError.unreadable("it is null");
         Contents contents = Contents.of(whole);
         if (contents == null)
-            throw Refusal.unsupported(
+            throw RequestError.unsupported(
                     "it is no array or collection of the JDK's, so only its own code can tell");
         return contents;
     }
@@ -206,7 +206,7 @@ final class Evaluator {
                         .filter(x -> Operators.areEqual(contents.isMap ? x.key : x.value, key))
                         .findFirst();
         if (found.isEmpty() && contents.size > MAX_SEARCHED)
-            throw Refusal.unsupported("it is not among the first " + MAX_SEARCHED);
+            throw RequestError.unsupported("it is not among the first " + MAX_SEARCHED);
         return found;
     }
 }

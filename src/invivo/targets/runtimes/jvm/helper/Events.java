@@ -12,14 +12,14 @@ final class Events {
         request.enable();
     }
 
-    /** Until the JVM ends. Requests take turns with events under the lock of `session`. */
+    /** Handles events until the JVM ends. Events and requests hold the lock of `session`. */
     static void pump(VirtualMachine vm, Session session) {
         try {
             while (true) {
                 EventSet set = vm.eventQueue().remove();
                 synchronized (session) {
                     set.forEach(Events::handle);
-                    session.stops.settle();
+                    session.stops.showNext();
                     set.resume();
                 }
             }

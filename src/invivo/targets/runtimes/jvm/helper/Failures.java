@@ -203,19 +203,14 @@ final class Failures {
                         : thrown.isCut ? "no more was recorded" : "";
         Json.with(
                 failure,
-                "causes",
-                causes,
-                "overflow",
-                Mirrors.isA(error, "java.lang.StackOverflowError"),
-                "priority",
-                isTest ? "test" : thread.name().equals("main") ? "fatal" : "survived",
+                "causes", causes,
+                "overflow", Mirrors.isA(error, "java.lang.StackOverflowError"),
+                "priority", isTest ? "test" : thread.name().equals("main") ? "fatal" : "survived",
                 "thread",
                 Json.with(
                         Threads.title(thread),
-                        "frames",
-                        failure.remove("frames"),
-                        "partial",
-                        partial));
+                        "frames", failure.remove("frames"),
+                        "partial", partial));
         if (isTest) {
             failure.put("test", JUnit.testAt(thread, arguments).orElseGet(() -> testName(thrown)));
             failure.put("compared", JUnit.comparedIn(error));
@@ -259,12 +254,9 @@ final class Failures {
                         ? List.of()
                         : Frames.describe(thrown.places, thrown.variables, limits);
         return Json.of(
-                "type",
-                Mirrors.shortName(error.type().name()),
-                "message",
-                message(error),
-                "frames",
-                frames);
+                "type", Mirrors.shortName(error.type().name()),
+                "message", message(error),
+                "frames", frames);
     }
 
     private static boolean isAnAssumption(ObjectReference error) {

@@ -83,18 +83,12 @@ final class Frames {
             file = "";
         }
         return Json.of(
-                "index",
-                index,
-                "function",
-                Mirrors.shortName(type) + "." + place.method().name(),
-                "module",
-                type,
-                "file",
-                file,
-                "line",
-                place.lineNumber() > 0 ? place.lineNumber() : null,
-                "library",
-                Mirrors.isLibrary(place));
+                "index", index,
+                "function", Mirrors.shortName(type) + "." + place.method().name(),
+                "module", type,
+                "file", file,
+                "line", place.lineNumber() > 0 ? place.lineNumber() : null,
+                "library", Mirrors.isLibrary(place));
     }
 
     /** Of the user's first frames, by their index. */

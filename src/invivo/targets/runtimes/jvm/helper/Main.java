@@ -42,46 +42,41 @@ public final class Main {
     }
 
     private Map<String, Object> reply(Map<String, Object> message) {
-        Refusal refusal;
+        RequestError error;
         try {
             return Json.of(
-                    "id",
-                    message.get("id"),
+                    "id", message.get("id"),
                     "result",
-                    answer((String) message.get("request"), Json.map(message.get("arguments"))));
-        } catch (Refusal refused) {
-            refusal = refused;
+                    dispatch((String) message.get("request"), Json.map(message.get("arguments"))));
+        } catch (RequestError refused) {
+            error = refused;
         } catch (VMDisconnectedException ended) {
-            refusal = new Refusal("not_found", "the JVM has ended", "`events` has its history");
+            error = new RequestError("not_found", "the JVM has ended", "`events` has its history");
         } catch (java.net.ConnectException closed) {
-            refusal = new Refusal("not_found", "connection refused", "Check the port");
+            error = new RequestError("not_found", "connection refused", "Check the port");
         } catch (IOException failed) {
-            refusal =
-                    new Refusal(
+            error =
+                    new RequestError(
                             "engine_failed",
                             "no JDWP connection: " + failed.getMessage(),
                             "Check that it is a JVM's debug port, with no other debugger");
         } catch (Exception | StackOverflowError defect) {
-            refusal =
-                    new Refusal(
+            error =
+                    new RequestError(
                             "engine_failed",
                             "the JDI helper failed with " + defect,
                             "Call again, or `detach`");
         }
         return Json.of(
-                "id",
-                message.get("id"),
+                "id", message.get("id"),
                 "error",
                 Json.of(
-                        "code",
-                        refusal.code,
-                        "what",
-                        refusal.getMessage(),
-                        "next_step",
-                        refusal.nextStep));
+                        "code", error.code,
+                        "what", error.getMessage(),
+                        "next_step", error.nextStep));
     }
 
-    private Object answer(String request, Map<String, Object> arguments) throws Exception {
+    private Object dispatch(String request, Map<String, Object> arguments) throws Exception {
         VirtualMachineManager manager =
                 request.matches("listen|connect") ? Bootstrap.virtualMachineManager() : null;
         switch (request) {
@@ -101,7 +96,7 @@ public final class Main {
                 begin(connector.attach(filled(connector, arguments)), START_EVENT_MS);
                 return null;
             default:
-                return session.answer(request, arguments);
+                return session.dispatch(request, arguments);
         }
     }
 
@@ -114,7 +109,7 @@ public final class Main {
         EventSet first = vm.eventQueue().remove(patienceMs);
         if (first != null) {
             if (first.suspendPolicy() != com.sun.jdi.request.EventRequest.SUSPEND_NONE)
-                session.stops.holdAtStart(((VMStartEvent) first.iterator().next()).thread());
+                session.stops.suspendAtStart(((VMStartEvent) first.iterator().next()).thread());
             first.resume();
         }
         new Thread(() -> Events.pump(vm, session), "events").start();

@@ -36,7 +36,7 @@ final class Names {
                         && !types.get(0).name().equals(name)
                         && !Mirrors.isLibrary(types.get(1));
         if (isOpen && !types.get(0).name().equals(types.get(1).name())) {
-            throw Refusal.unreadable(
+            throw RequestError.unreadable(
                     "`"
                             + name
                             + "` could be "
@@ -47,9 +47,9 @@ final class Names {
         return types.isEmpty() ? null : types.get(0);
     }
 
-    Refusal unknown(String name) {
+    RequestError unknown(String name) {
         boolean isBlind = frame != null && !Frames.hasNames(frame.location().method());
-        return Refusal.unknown(
+        return RequestError.unknown(
                 "no name `"
                         + name
                         + "`"
@@ -109,7 +109,7 @@ final class Names {
                         .limit(2)
                         .collect(Collectors.toList());
         if (fields.size() > 1)
-            throw Refusal.unreadable(
+            throw RequestError.unreadable(
                     "`" + name + "` could be " + fields.get(0) + " or " + fields.get(1));
         return fields.isEmpty() ? null : Place.field(null, fields.get(0));
     }

@@ -5,14 +5,14 @@ final class Operators {
     static boolean truth(Object item) {
         Object plain = Mirrors.plain(item);
         if (plain instanceof Boolean) return (Boolean) plain;
-        throw Refusal.unreadable("it is no boolean");
+        throw RequestError.unreadable("it is no boolean");
     }
 
     static Number number(Object item) {
         Object plain = Mirrors.plain(item);
         if (plain instanceof Character) return (int) (Character) plain;
         if (plain instanceof Number) return (Number) plain;
-        throw Refusal.unreadable(plain == null ? "it is null" : "it is no number");
+        throw RequestError.unreadable(plain == null ? "it is null" : "it is no number");
     }
 
     static boolean areEqual(Object first, Object second) {
@@ -33,7 +33,7 @@ final class Operators {
             case "~":
                 return arithmetic("^", number(operand), -1);
             default:
-                throw Refusal.unsupported("Java has no `" + operator + "` before a value");
+                throw RequestError.unsupported("Java has no `" + operator + "` before a value");
         }
     }
 
@@ -117,7 +117,7 @@ final class Operators {
 
     private static Object whole(String operator, long left, long right) {
         if (right == 0 && (operator.equals("/") || operator.equals("%")))
-            throw Refusal.unreadable("division by zero");
+            throw RequestError.unreadable("division by zero");
         switch (operator) {
             case "+":
                 return left + right;
@@ -157,7 +157,7 @@ final class Operators {
             case ">=":
                 return order >= 0;
             default:
-                throw Refusal.unreadable("`" + operator + "` needs whole numbers");
+                throw RequestError.unreadable("`" + operator + "` needs whole numbers");
         }
     }
 }

@@ -32,7 +32,7 @@ final class Place {
                     if (found == null
                             || !found.location().method().equals(method)
                             || !variable.isVisible(found)) {
-                        throw new Refusal(
+                        throw new RequestError(
                                 "stale",
                                 variable.name()
                                         + " was a local of "
@@ -54,7 +54,7 @@ final class Place {
                 () -> {
                     if (field.isStatic()) return field.declaringType().getValue(field);
                     if (owner == null)
-                        throw Refusal.unreadable("`" + field.name() + "` is not static");
+                        throw RequestError.unreadable("`" + field.name() + "` is not static");
                     return owner.getValue(field);
                 };
         Place place =
@@ -63,7 +63,7 @@ final class Place {
                         reader,
                         value -> {
                             if (field.isFinal())
-                                throw new Refusal(
+                                throw new RequestError(
                                         "permission_denied",
                                         "`" + field.name() + "` is final",
                                         "Compiled code may have copied it");

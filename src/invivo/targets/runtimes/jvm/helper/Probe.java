@@ -8,7 +8,7 @@ import java.util.stream.*;
 
 /** One probe: where it is bound, as classes are loaded, and whether reaching it counts. */
 final class Probe {
-    /** A declaration and its annotations can stand this far above a method's first statement. */
+    /** A declaration and its annotations can be this far above a method's first statement. */
     private static final int HEADING_LINES = 2;
 
     private final VirtualMachine vm;
@@ -65,16 +65,11 @@ final class Probe {
                         .distinct()
                         .collect(Collectors.toList());
         return Json.of(
-                "id",
-                data.get("id"),
-                "places",
-                places,
-                "pending",
-                pending,
-                "watching",
-                watching,
-                "count",
-                count);
+                "id", data.get("id"),
+                "places", places,
+                "pending", pending,
+                "watching", watching,
+                "count", count);
     }
 
     private EventRequest enable(EventRequest request, Consumer<Event> handler) {
@@ -209,7 +204,7 @@ final class Probe {
         try {
             Place place = frame.place(data.get("changes"));
             if (place.field == null)
-                throw Refusal.unsupported(
+                throw RequestError.unsupported(
                         "the JVM watches fields, and neither locals nor elements");
             ModificationWatchpointRequest request =
                     manager.createModificationWatchpointRequest(place.field);
@@ -225,9 +220,9 @@ final class Probe {
                             + place.field.name()
                             + whose;
             pending = "";
-        } catch (Refusal refusal) {
-            if (isAsked && !refusal.isUnknownName) throw refusal;
-            pending = refusal.getMessage();
+        } catch (RequestError error) {
+            if (isAsked && !error.isUnknownName) throw error;
+            pending = error.getMessage();
         }
         return !watching.isEmpty();
     }
@@ -242,10 +237,8 @@ final class Probe {
         Location place = event.location();
         Map<String, Object> change =
                 Json.of(
-                        "before",
-                        Values.render("", before, limits),
-                        "after",
-                        Values.render("", after, limits));
+                        "before", Values.render("", before, limits),
+                        "after", Values.render("", after, limits));
         Location next =
                 place.method().isNative()
                         ? null
@@ -279,10 +272,8 @@ final class Probe {
                 : types.stream().noneMatch(x -> Mirrors.isCalled(x, wanted))) return;
         Map<String, Object> thrown =
                 Json.of(
-                        "thrown",
-                        Mirrors.shortName(types.get(0)),
-                        "message",
-                        Failures.message(event.exception()));
+                        "thrown", Mirrors.shortName(types.get(0)),
+                        "message", Failures.message(event.exception()));
         reach(event.thread(), Frames.own(Frames.range(event.thread(), 0, 64)), null, thrown);
     }
 
@@ -295,13 +286,14 @@ final class Probe {
         String problem = "";
         try {
             holds = data.get("when") == null || evaluator.isTrue(data.get("when"));
-        } catch (Refusal refusal) {
-            problem = refusal.getMessage();
+        } catch (RequestError error) {
+            problem = error.getMessage();
         }
         if (!decide(holds, problem)) return;
         List<Object> values = new ArrayList<>();
         if (showsVariables()) values = Frames.rendered(Frames.variables(frame), limits);
-        for (Object tree : Json.maps(data.get("show"))) values.add(evaluator.rendered(tree, limits));
+        for (Object tree : Json.maps(data.get("show")))
+            values.add(evaluator.rendered(tree, limits));
         hit.put("probe", data.get("id"));
         hit.put("number", count);
         hit.put("thread", Threads.id(thread));

@@ -8,7 +8,7 @@ import java.util.stream.*;
 final class Session {
     private final VirtualMachine vm;
     private final Threads threads;
-    private final Cells cells;
+    private final Lvalues lvalues;
     private final Map<Object, Probe> probes = new LinkedHashMap<>();
     final Stops stops;
     private Tracing tracing;
@@ -17,44 +17,42 @@ final class Session {
         this.vm = vm;
         threads = new Threads(vm);
         stops = new Stops(vm, threads);
-        cells = new Cells(vm);
+        lvalues = new Lvalues(vm);
     }
 
-    synchronized Object answer(String request, Map<String, Object> arguments) {
+    synchronized Object dispatch(String request, Map<String, Object> arguments) {
         Map<String, Object> limits = Json.map(arguments.get("limits"));
         Object locator = arguments.get("locator");
         String content = (String) arguments.get("content");
         switch (request) {
             case "stacks":
-                return whileStill(arguments, () -> stacks(arguments, limits));
+                return whileSuspended(arguments, () -> stacks(arguments, limits));
             case "variables":
-                return whileStill(arguments, () -> variables(arguments, limits));
+                return whileSuspended(arguments, () -> variables(arguments, limits));
             case "evaluate":
                 if (arguments.get("thread") != null || arguments.get("frame") != null)
-                    return whileStill(arguments, () -> evaluate(arguments, limits));
+                    return whileSuspended(arguments, () -> evaluate(arguments, limits));
                 return Json.of(
-                        "running",
-                        !stops.isStill(),
-                        "values",
-                        evaluate(new Evaluator(vm, null, 0), arguments, limits));
+                        "running", !stops.isSuspended(),
+                        "values", evaluate(new Evaluator(vm, null, 0), arguments, limits));
             case "placements":
                 return placements();
             case "describe":
                 return stops.describe();
             case "locate":
                 return Json.of(
-                        "cell", cells.keep(evaluator(arguments).place(arguments.get("tree"))));
+                        "cell", lvalues.keep(evaluator(arguments).place(arguments.get("tree"))));
             case "read":
-                return cells.read(locator);
+                return lvalues.read(locator);
             case "parse":
-                return cells.parse(locator, literal(arguments));
+                return lvalues.parse(locator, literal(arguments));
             case "show":
-                return Values.render("", cells.value(content), limits);
+                return Values.render("", lvalues.value(content), limits);
             case "write":
-                cells.write(locator, content);
+                lvalues.write(locator, content);
                 break;
             case "probes":
-                plant(arguments, limits);
+                insert(arguments, limits);
                 break;
             case "trace":
                 if (tracing == null) tracing = new Tracing(vm, arguments);
@@ -81,31 +79,31 @@ final class Session {
         return probes.values().stream().map(Probe::placement).collect(Collectors.toList());
     }
 
-    private void plant(Map<String, Object> arguments, Map<String, Object> limits) {
+    private void insert(Map<String, Object> arguments, Map<String, Object> limits) {
         stops.mayStop = arguments.get("may_stop").equals(true);
         stops.limits = Json.map(arguments.get("stop_limits"));
         List<Map<String, Object>> wanted = Json.maps(arguments.get("probes"));
         for (Map<String, Object> data : wanted) {
             if (probes.containsKey(data.get("id"))) continue;
             Probe probe = new Probe(vm, data, limits, stops::hit);
-            ThreadReference thread = stops.standingThread();
+            ThreadReference thread = stops.stoppedThread();
             probe.bind(
                     thread == null || Frames.count(thread) == 0
                             ? new Evaluator(vm, null, 0)
                             : evaluator(Json.of("thread", Threads.id(thread))));
             probes.put(data.get("id"), probe);
         }
-        // Last, so that a refusal above has taken nothing away.
+        // Last, so that an error above has taken nothing away.
         for (Object id : new ArrayList<>(probes.keySet())) {
             if (wanted.stream().noneMatch(x -> x.get("id").equals(id))) probes.remove(id).remove();
         }
     }
 
-    private Map<String, Object> whileStill(
+    private Map<String, Object> whileSuspended(
             Map<String, Object> arguments, Supplier<Map<String, Object>> reading) {
-        if (stops.isStill()) return reading.get();
+        if (stops.isSuspended()) return reading.get();
         if (Boolean.FALSE.equals(arguments.get("may_pause"))) {
-            throw new Refusal(
+            throw new RequestError(
                     "not_stopped",
                     "a JVM shows its frames only while it is suspended",
                     "Allow the pause, or read static fields");
@@ -138,10 +136,8 @@ final class Session {
         StackFrame frame = frame(arguments, reading);
         return Json.with(
                 reading,
-                "values",
-                Frames.rendered(Frames.variables(frame), limits),
-                "notes",
-                Frames.notes(frame.location()));
+                "values", Frames.rendered(Frames.variables(frame), limits),
+                "notes", Frames.notes(frame.location()));
     }
 
     private Map<String, Object> evaluate(
@@ -166,13 +162,13 @@ final class Session {
         for (Object tree : Json.maps(arguments.get("trees"))) {
             try {
                 values.add(Values.render("", evaluator.value(tree), limits));
-            } catch (Refusal refusal) {
-                values.add(refusal.asValue());
-                if (refusal.isUnknownName) unknown.add(refusal.getMessage());
+            } catch (RequestError error) {
+                values.add(error.asValue());
+                if (error.isUnknownName) unknown.add(error.getMessage());
             }
         }
         if (unknown.size() < values.size()) return values;
-        throw new Refusal(
+        throw new RequestError(
                 "not_found",
                 String.join("; ", unknown),
                 "Write Class.field for a static field; a local needs `frame`");
@@ -181,10 +177,10 @@ final class Session {
     private Object literal(Map<String, Object> arguments) {
         try {
             return evaluator(arguments).value(arguments.get("tree"));
-        } catch (Refusal refusal) {
-            throw new Refusal(
+        } catch (RequestError error) {
+            throw new RequestError(
                     "bad_arguments",
-                    "the value cannot be evaluated: " + refusal.getMessage(),
+                    "the value cannot be evaluated: " + error.getMessage(),
                     "Give a literal; text needs quotes");
         }
     }
@@ -206,15 +202,11 @@ final class Session {
                         ? stops.innermost(thread, Frames.range(thread, 0, 64))
                         : Json.number(arguments.get("frame"));
         for (StackFrame frame : Frames.range(thread, index, 1)) {
-            Json.with(
-                    reading,
-                    "thread",
-                    Threads.id(thread),
-                    "frame",
-                    Frames.describe(frame.location(), index));
+            reading.put("thread", Threads.id(thread));
+            reading.put("frame", Frames.describe(frame.location(), index));
             return frame;
         }
-        throw new Refusal(
+        throw new RequestError(
                 "not_found",
                 "thread " + Threads.id(thread) + " has no frame " + index + " here",
                 "`inspect` with that thread lists its frames");

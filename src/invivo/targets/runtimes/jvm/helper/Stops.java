@@ -4,7 +4,7 @@ import com.sun.jdi.request.*;
 
 import java.util.*;
 
-/** One stop is announced at a time, and while it stands every thread is suspended. */
+/** Announces one stop at a time and queues the others. At a stop, every thread is suspended. */
 final class Stops {
     private static final int DEPTH = 32;
     private static final Map<String, Integer> STEPS =
@@ -16,12 +16,12 @@ final class Stops {
                     "out",
                     StepRequest.STEP_OUT);
 
-    private static final class Arrival {
+    private static final class ThreadStop {
         final ThreadReference thread;
         final String reason;
         final Map<String, Object> hit;
 
-        Arrival(ThreadReference thread, String reason, Map<String, Object> hit) {
+        ThreadStop(ThreadReference thread, String reason, Map<String, Object> hit) {
             this.thread = thread;
             this.reason = reason;
             this.hit = hit;
@@ -30,10 +30,10 @@ final class Stops {
 
     private final VirtualMachine vm;
     private final Threads threads;
-    private final Deque<Arrival> waiting = new ArrayDeque<>();
+    private final Deque<ThreadStop> queue = new ArrayDeque<>();
     private final List<EventRequest> stepping = new ArrayList<>();
-    private Arrival standing;
-    private Arrival stepped;
+    private ThreadStop current;
+    private ThreadStop stepped;
     private Object returned;
 
     /** A JVM that waits for its debugger, before any of the program has run. */
@@ -47,15 +47,15 @@ final class Stops {
         this.threads = threads;
     }
 
-    ThreadReference standingThread() {
-        return standing == null ? null : standing.thread;
+    ThreadReference stoppedThread() {
+        return current == null ? null : current.thread;
     }
 
-    boolean isStill() {
-        return standing != null || starter != null;
+    boolean isSuspended() {
+        return current != null || starter != null;
     }
 
-    void holdAtStart(ThreadReference thread) {
+    void suspendAtStart(ThreadReference thread) {
         vm.suspend();
         starter = thread;
     }
@@ -63,79 +63,73 @@ final class Stops {
     void start(boolean asAStop) {
         ThreadReference thread = starter;
         starter = null;
-        if (thread != null && asAStop) stand(new Arrival(thread, "pause", null));
+        if (thread != null && asAStop) show(new ThreadStop(thread, "pause", null));
         else if (thread != null) vm.resume();
     }
 
     void hit(ThreadReference thread, Map<String, Object> hit) {
-        boolean isQueued = waiting.stream().anyMatch(x -> x.thread.equals(thread));
+        boolean isQueued = queue.stream().anyMatch(x -> x.thread.equals(thread));
         if (hit.remove("stops").equals(true) && mayStop && !isQueued)
-            waiting.add(new Arrival(thread, "probe", hit));
+            queue.add(new ThreadStop(thread, "probe", hit));
         else Main.send(Json.of("event", "hit", "hit", hit));
     }
 
     /** After each set of events: a probe comes before a step that ends at the same place. */
-    void settle() {
-        Arrival next = standing != null ? null : waiting.isEmpty() ? stepped : waiting.poll();
+    void showNext() {
+        ThreadStop next = current != null ? null : queue.isEmpty() ? stepped : queue.poll();
         stepped = null;
         if (next != null) {
             vm.suspend();
-            stand(next);
+            show(next);
         }
     }
 
     void pause() {
-        if (standing != null) return;
+        if (current != null) return;
         vm.suspend();
-        stand(new Arrival(threads.mostTelling(), "pause", null));
+        show(new ThreadStop(threads.mostRelevant(), "pause", null));
     }
 
     void resume(String action) {
-        if (standing == null) return;
-        if (!waiting.isEmpty()) {
-            stand(waiting.poll());
+        if (current == null) return;
+        if (!queue.isEmpty()) {
+            show(queue.poll());
             return;
         }
-        if (!action.equals("continue")) step(standing.thread, action);
-        standing = null;
+        if (!action.equals("continue")) step(current.thread, action);
+        current = null;
         vm.resume();
     }
 
     Map<String, Object> describe() {
-        ThreadReference thread = standing.thread;
-        boolean isStep = standing.reason.equals("step");
+        ThreadReference thread = current.thread;
+        boolean isStep = current.reason.equals("step");
         List<StackFrame> frames = Frames.range(thread, 0, isStep ? 1 : DEPTH);
         int own = innermost(thread, frames);
         Map<Integer, Map<String, Value>> variables =
                 frames.isEmpty() ? Map.of() : Map.of(own, Frames.variables(frames.get(own)));
         List<Map<String, Object>> described =
                 Frames.describe(Frames.places(frames), variables, limits);
-        Map<String, Object> halt =
+        Map<String, Object> stop =
                 Json.of(
-                        "reason",
-                        standing.reason,
-                        "hit",
-                        standing.hit,
-                        "returned",
-                        isStep ? returned : null,
+                        "reason", current.reason,
+                        "hit", current.hit,
+                        "returned", isStep ? returned : null,
                         "thread",
                         Json.with(
                                 Threads.title(thread),
-                                "frames",
-                                described,
-                                "goes_deeper",
-                                !isStep && Frames.count(thread) > DEPTH));
+                                "frames", described,
+                                "goes_deeper", !isStep && Frames.count(thread) > DEPTH));
         if (frames.isEmpty())
-            return Json.with(halt, "notes", List.of("none of the program has run yet"));
+            return Json.with(stop, "notes", List.of("none of the program has run yet"));
         Location place = frames.get(own).location();
         described.get(own).put("library", false);
         // A watch stops after the write, which can be on the next line already.
-        if (standing.hit != null)
-            described.get(own).put("line", Json.map(standing.hit.get("frame")).get("line"));
+        if (current.hit != null)
+            described.get(own).put("line", Json.map(current.hit.get("frame")).get("line"));
         return Json.with(
-                halt,
-                "notes",
-                Frames.notes(place),
+                stop,
+                "notes", Frames.notes(place),
                 "call",
                 thread.uniqueID() + " " + (Frames.count(thread) - own) + " " + place.method());
     }
@@ -143,19 +137,19 @@ final class Stops {
     /** The frame that is meant when none is named. */
     int innermost(ThreadReference thread, List<StackFrame> frames) {
         boolean isAtAProbe =
-                standing != null && standing.hit != null && standing.thread.equals(thread);
+                current != null && current.hit != null && current.thread.equals(thread);
         int index =
                 isAtAProbe
-                        ? (Integer) Json.map(standing.hit.get("frame")).get("index")
+                        ? (Integer) Json.map(current.hit.get("frame")).get("index")
                         : Frames.own(frames);
         return index < frames.size() ? index : 0;
     }
 
-    private void stand(Arrival arrival) {
+    private void show(ThreadStop stop) {
         vm.eventRequestManager().deleteEventRequests(stepping);
         stepping.clear();
-        standing = arrival;
-        threads.remember(arrival.thread);
+        current = stop;
+        threads.remember(stop.thread);
         Main.send(Json.of("event", "stop", "stop", describe()));
     }
 
@@ -175,7 +169,7 @@ final class Stops {
                 request,
                 event -> {
                     if (!Mirrors.isLibrary(((StepEvent) event).location()))
-                        stepped = new Arrival(thread, "step", null);
+                        stepped = new ThreadStop(thread, "step", null);
                 });
         if (action.equals("out") && !isInALibrary) catchResult(thread, frames.get(0).location());
     }

@@ -29,7 +29,7 @@ final class Threads {
         latest = thread;
     }
 
-    ThreadReference mostTelling() {
+    ThreadReference mostRelevant() {
         List<ThreadReference> all = all();
         return Stream.concat(Stream.ofNullable(latest).filter(all::contains), all.stream())
                 .filter(
@@ -49,7 +49,7 @@ final class Threads {
     }
 
     ThreadReference find(Object wanted) {
-        if (wanted == null) return mostTelling();
+        if (wanted == null) return mostRelevant();
         if (latest != null && wanted.equals(id(latest))) return latest;
         List<ThreadReference> all = all();
         return all.stream()
@@ -57,7 +57,7 @@ final class Threads {
                 .findFirst()
                 .orElseThrow(
                         () ->
-                                new Refusal(
+                                new RequestError(
                                         "not_found",
                                         "there is no thread " + wanted,
                                         "Its threads: "
@@ -76,12 +76,9 @@ final class Threads {
             places.set(0, entering(places.get(0)));
         return Json.with(
                 title(thread),
-                "frames",
-                Frames.describe(places, variables, limits),
-                "goes_deeper",
-                Frames.count(thread) > depth,
-                "wait",
-                waitOf(thread, frames));
+                "frames", Frames.describe(places, variables, limits),
+                "goes_deeper", Frames.count(thread) > depth,
+                "wait", waitOf(thread, frames));
     }
 
     /** The interpreter moves on before it waits for a monitor, often to the next line. */
@@ -153,11 +150,8 @@ final class Threads {
 
     private static Map<String, Object> wait(String kind, String what, Value owner) {
         return Json.of(
-                "kind",
-                kind,
-                "what",
-                what,
-                "owner",
-                owner == null ? null : id((ThreadReference) owner));
+                "kind", kind,
+                "what", what,
+                "owner", owner == null ? null : id((ThreadReference) owner));
     }
 }

@@ -57,14 +57,14 @@ final class Tracing {
     private final Calls calls;
     private final int most;
     private final List<EventRequest> loading = new ArrayList<>();
-    private final Map<Method, List<EventRequest>> planted = new HashMap<>();
+    private final Map<Method, List<EventRequest>> inserted = new HashMap<>();
     private Map<Method, Object> traced = new HashMap<>();
 
-    Tracing(VirtualMachine vm, Map<String, Object> orders) {
+    Tracing(VirtualMachine vm, Map<String, Object> settings) {
         this.vm = vm;
         manager = vm.eventRequestManager();
-        calls = new Calls(vm, Json.map(orders.get("limits")));
-        most = Json.number(orders.get("most"));
+        calls = new Calls(vm, Json.map(settings.get("limits")));
+        most = Json.number(settings.get("most"));
     }
 
     /** A method that is no longer traced keeps its breakpoints while a call of it is open. */
@@ -77,7 +77,7 @@ final class Tracing {
         for (ReferenceType type : wanted.isEmpty() ? List.<ReferenceType>of() : vm.allClasses())
             selectors.forEach(x -> methods(x, type).forEach(y -> found.add(Map.entry(y, x))));
         if (found.stream().map(Map.Entry::getKey).distinct().count() > most) {
-            throw new Refusal(
+            throw new RequestError(
                     "too_large",
                     "more than " + most + " methods match",
                     "Narrow the wildcard, as in `Class.*`");
@@ -85,9 +85,9 @@ final class Tracing {
         traced = new HashMap<>();
         found.forEach(each -> add(each.getKey(), each.getValue()));
         if (wanted.isEmpty()) calls.forget();
-        for (Method method : new ArrayList<>(planted.keySet())) {
+        for (Method method : new ArrayList<>(inserted.keySet())) {
             if (!traced.containsKey(method) && !calls.isOpen(method))
-                manager.deleteEventRequests(planted.remove(method));
+                manager.deleteEventRequests(inserted.remove(method));
         }
     }
 
@@ -127,20 +127,16 @@ final class Tracing {
             return;
         }
         traced.putIfAbsent(method, selector.id);
-        planted.computeIfAbsent(method, this::plant);
+        inserted.computeIfAbsent(method, this::insert);
         Main.send(
                 Json.of(
-                        "event",
-                        "traced",
-                        "selector",
-                        selector.id,
-                        "function",
-                        Calls.name(method),
-                        "engine",
-                        "jdi"));
+                        "event", "traced",
+                        "selector", selector.id,
+                        "function", Calls.name(method),
+                        "engine", "jdi"));
     }
 
-    private List<EventRequest> plant(Method method) {
+    private List<EventRequest> insert(Method method) {
         List<Integer> returns = Bytecode.returns(method.bytecodes());
         List<EventRequest> requests = new ArrayList<>();
         for (int at : Stream.concat(Stream.of(0), returns.stream()).collect(Collectors.toSet())) {

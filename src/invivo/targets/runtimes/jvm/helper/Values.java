@@ -46,10 +46,8 @@ final class Values {
                 | ArithmeticException torn) {
             Json.with(
                     value,
-                    "status",
-                    "unreadable",
-                    "note",
-                    "it is half made, or changed while it was read");
+                    "status", "unreadable",
+                    "note", "it is half made, or changed while it was read");
         }
         return value;
     }
@@ -169,16 +167,11 @@ final class Values {
     private static Map<String, Object> part(
             String kind, String text, int start, int count, int total) {
         return Json.of(
-                "kind",
-                kind,
-                "text",
-                text,
-                "total",
-                total,
-                "offset",
-                start,
-                "next_offset",
-                start + count < total ? start + count : null);
+                "kind", kind,
+                "text", text,
+                "total", total,
+                "offset", start,
+                "next_offset", start + count < total ? start + count : null);
     }
 
     private int childCount(int total, int level) {

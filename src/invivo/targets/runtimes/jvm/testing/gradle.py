@@ -21,7 +21,7 @@ _RUNS_NO_TESTS = {
 
 @dataclass
 class Gradle(TestFramework):
-    """Every `Test` task of a build."""
+    """Collects the results of every `Test` task of a build."""
 
     _scripts: dict[int, str] = field(default_factory=dict)
     _launches: list[Launch] = field(default_factory=list)

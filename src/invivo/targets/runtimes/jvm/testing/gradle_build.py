@@ -15,7 +15,7 @@ from invivo.targets.runtimes.jvm.testing.results import Module, Selection, selec
 
 
 def results_of(launch: Launch) -> RunnerResults | None:
-    """None if it had no tests to run."""
+    """The results of a build, or None if it had no tests to run."""
     events = launch.events()
     if not any(each["event"] == "began" for each in events):
         return None
@@ -116,5 +116,5 @@ def _prefix(task: str) -> str:
 
 
 def _reason(task: Event) -> str:
-    """Its first message only says which task failed."""
+    """Why a task failed. Its first message only says which task it was."""
     return in_one_line(" ".join(task["messages"][1:] or task["messages"]))

@@ -27,7 +27,7 @@ class Launch:
     events_file: Path
 
     def events(self) -> list[Event]:
-        """Those before the first damaged line. The last of a complete file is `ended`."""
+        """The events before the first damaged line. A complete file ends with `ended`."""
         events = []
         for line in read_results(self.events_file).decode(errors="replace").split("\n"):
             try:

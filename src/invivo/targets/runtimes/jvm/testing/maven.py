@@ -24,7 +24,7 @@ _EXTENSIONS = "-Dmaven.ext.class.path="
 
 @dataclass
 class Maven(TestFramework):
-    """Surefire and Failsafe, in every module of a build."""
+    """Collects the results of Surefire and Failsafe, in every module of a build."""
 
     _scripts: dict[int, str] = field(default_factory=dict)
     _spies: dict[str, Path] = field(default_factory=dict)

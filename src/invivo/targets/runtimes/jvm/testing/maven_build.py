@@ -34,7 +34,7 @@ _CRASHED = re.compile(r"^Crashed tests:\n((?:[\w.$]+\n)+)", re.MULTILINE)
 
 
 def results_of(launch: Launch) -> RunnerResults | None:
-    """None if it was not meant to run tests."""
+    """The results of a build, or None if it was not meant to run tests."""
     build = _Build(launch)
     if not build.is_for_tests:
         return None
@@ -111,7 +111,7 @@ class _Build:
             self.problems.append(f"did not finish {step['module']}: {_reason(failure)}")
 
     def _reports(self, step: Event, has_ended: bool) -> list[Path]:
-        """In the order in which they were written."""
+        """A step's XML reports, in the order in which they were written."""
         if has_ended:
             files = Path(f"{self._launch.events_file}.{step['number']}").glob("*.xml")
             return sorted(files, key=lambda each: (each.stat().st_mtime_ns, each))

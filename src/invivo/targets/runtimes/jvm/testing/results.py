@@ -87,7 +87,7 @@ class Module:
         )
 
     def not_compiled(self, name: str, tests: str, errors: str) -> TestResult:
-        """`tests` is the folder of its test sources."""
+        """The result of a module that did not compile. `tests` is its folder of tests."""
         places = _COMPILER_ERROR.findall(errors)[:1]
         frames = tuple(Frame(0, file=file, line=int(a or b)) for file, a, b in places)
         lines = errors.replace(self._root + os.sep, "").strip().splitlines()[:_MAX_ERRORS]
@@ -131,7 +131,7 @@ class Module:
         )
 
     def _stack(self, printed: str) -> tuple[Frame, ...]:
-        """Without the runner's own frames, which come after the last of the user's."""
+        """Parse a stack, without the runner's frames after the last of the user's."""
         if printed not in self._stacks:
             lines = printed.split("\n", _MAX_FRAMES + 1)[1 : _MAX_FRAMES + 1]
             frames = [x for each in enumerate(lines) if (x := self._frame(*each))]
@@ -177,7 +177,7 @@ def selection_of(owner: str, name: str) -> Selection:
 
 
 def numbered(cases: Sequence[Case]) -> list[Case]:
-    """Some versions of Surefire give all dynamic tests of a factory the factory's name."""
+    """Number the dynamic tests to which some versions of Surefire give their factory's name."""
     total = Counter((each.owner, each.name) for each in cases)
     seen: Counter[tuple[str, str]] = Counter()
     unique = []

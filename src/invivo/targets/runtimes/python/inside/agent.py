@@ -25,45 +25,48 @@ _current: Agent | None = None
 _attaching = threading.Lock()
 
 
-def accompany(orders: dict[str, str]) -> None:
-    """In a program that has yet to start. It waits until its probes are in place."""
+def start_with_program(settings: dict[str, str]) -> None:
+    """Start the agent before the program, and wait until its probes are in place."""
     try:
-        agent = Agent(orders, follows_forks=True)
+        agent = Agent(settings, follows_forks=True)
     except Exception as error:
-        with contextlib.suppress(OSError), _connect(orders, f"{type(error).__name__}: {error}"):
+        with contextlib.suppress(OSError), _connect(settings, f"{type(error).__name__}: {error}"):
             return
         return
     agent.released.wait()
 
 
-def attach(orders: dict[str, str]) -> None:
+def attach(settings: dict[str, str]) -> None:
     # The agent of an attach that was cancelled may still be loading debugpy.
     with _attaching:
         # The agent of a server that was killed may still be on its way out.
         is_taken = _current is not None and not _current.ended.wait(1)
-        if is_taken or (engine.has_another_client() and "through_dap" not in orders):
-            _connect(orders, "busy").close()
+        if is_taken or (engine.has_another_client() and "through_dap" not in settings):
+            _connect(settings, "busy").close()
             return
-        agent = Agent(orders, follows_forks=False)
+        agent = Agent(settings, follows_forks=False)
     if not hooks.is_reporting():
         agent.reports = True
         hooks.report_to(lambda record: agent.send({"event": "failure", "failure": record}))
-    if "through_dap" not in orders:
+    if "through_dap" not in settings:
         engine.forget_this_thread()
 
 
 class Agent:
-    def __init__(self, orders: dict[str, str], follows_forks: bool) -> None:
+    """Serves the server's requests, in a thread of its own."""
+
+    def __init__(self, settings: dict[str, str], follows_forks: bool) -> None:
         global _current
         self.released, self.ended = threading.Event(), threading.Event()
         self.reports = False
-        self._orders, self._follows_forks = orders, follows_forks
+        self._settings = settings
+        self._follows_forks = follows_forks
         self._sending = threading.RLock()
-        only_traces = "only_traces" in orders
+        only_traces = "only_traces" in settings
         if not only_traces:
-            engine.load(orders["debugpy"])
-        self._socket = _connect(orders)
-        self._requests = Requests(self.send, orders["debugpy"])
+            engine.load(settings["debugpy"])
+        self._socket = _connect(settings)
+        self._requests = Requests(self.send, settings["debugpy"])
         _current = self
         if only_traces:
             # `threading` does not list this one, so no program waits for it.
@@ -75,13 +78,13 @@ class Agent:
         thread.start()
 
     def send(self, message: Data) -> None:
-        """A server that reads slowly holds the program up, so that no hit is lost."""
+        """Send a message. A server that reads slowly holds the program up, so no hit is lost."""
         with self._sending, contextlib.suppress(OSError):
             self._socket.sendall(json.dumps(message).encode() + b"\n", _NO_SIGNAL)
 
     def at_exit(self) -> None:
         if tracing := self._requests.tracing:
-            tracing.send_tallies()
+            tracing.send_stats()
         self.released.clear()
         self.send({"event": "exiting", "placements": self._requests.placements()})
         if sys.platform == "win32" and not self.ended.is_set():
@@ -95,18 +98,18 @@ class Agent:
         self.released, self.ended = threading.Event(), threading.Event()
         self._end()
         if self._follows_forks:
-            accompany(self._orders)
+            start_with_program(self._settings)
 
     def _serve(self) -> None:
         try:
             with contextlib.suppress(OSError, ValueError), self._socket.makefile("rb") as lines:
                 for line in lines:
                     message = json.loads(line)
-                    self.send({"id": message.pop("id"), **self._answer(**message)})
+                    self.send({"id": message.pop("id"), **self._dispatch(**message)})
         finally:
             self._end()
 
-    def _answer(self, request: str, arguments: Data) -> Data:
+    def _dispatch(self, request: str, arguments: Data) -> Data:
         if request == "release":
             self.released.set()
             return {}
@@ -135,12 +138,12 @@ class Agent:
             self.ended.set()
 
 
-def _connect(orders: dict[str, str], problem: str = "") -> socket.socket:
-    hello = {"event": "hello", "token": orders["token"], "pid": os.getpid(), "problem": problem}
+def _connect(settings: dict[str, str], problem: str = "") -> socket.socket:
+    hello = {"event": "hello", "token": settings["token"], "pid": os.getpid(), "problem": problem}
     connection = socket.socket(socket.AF_INET if sys.platform == "win32" else socket.AF_UNIX)
     try:
         connection.settimeout(_PATIENCE_S)
-        _greet(connection, orders, json.dumps(hello).encode() + b"\n")
+        _greet(connection, settings, json.dumps(hello).encode() + b"\n")
         connection.settimeout(None)
     except OSError:
         connection.close()
@@ -148,21 +151,23 @@ def _connect(orders: dict[str, str], problem: str = "") -> socket.socket:
     return connection
 
 
-def _greet(connection: socket.socket, orders: dict[str, str], hello: bytes) -> None:
-    """Anyone can take the address of a server that is gone."""
+def _greet(connection: socket.socket, settings: dict[str, str], hello: bytes) -> None:
+    """Connect, and check the server: anyone can take the address of one that is gone."""
     if sys.platform == "win32":
-        connection.connect(("127.0.0.1", int(orders["address"])))
+        connection.connect(("127.0.0.1", int(settings["address"])))
         connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         connection.sendall(hello)
         # A server that is busy with other processes may take longer.
         connection.settimeout(_PATIENCE_S * 12)
-        expected, heard = orders["countersign"].encode(), b""
-        while len(heard) < len(expected) and (more := connection.recv(len(expected) - len(heard))):
-            heard += more
-        if heard != expected:
+        expected, received = settings["countersign"].encode(), b""
+        while len(received) < len(expected) and (
+            more := connection.recv(len(expected) - len(received))
+        ):
+            received += more
+        if received != expected:
             raise PermissionError("the server is not the one that sent for the agent")
     else:
-        connection.connect("\0" + orders["address"])
+        connection.connect("\0" + settings["address"])
         credentials = connection.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, 12)
         if struct.unpack("3i", credentials)[1] not in (0, os.geteuid()):
             raise PermissionError("the server belongs to another user")

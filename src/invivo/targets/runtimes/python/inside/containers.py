@@ -36,18 +36,17 @@ def size(item: object) -> int:
 
 
 def iterate(item: object) -> Iterator[Any]:
-    """Of a mapping, its keys."""
+    """Iterate over the items, or the keys of a mapping."""
     return base_of(item).__iter__(item)  # type: ignore[no-any-return]
 
 
 def window(item: object, start: int, count: int) -> list[Any]:
-    """Of a mapping, its pairs. The copy is made in one step, so no other thread gets between."""
+    """Copy some items, or pairs of a mapping, in one step so that no thread gets between."""
     base = base_of(item)
     if base in (list, tuple):
         return list(base.__getitem__(item, slice(start, start + count)))
-    return list(
-        islice(base.items(item) if is_mapping(item) else iterate(item), start, start + count)
-    )
+    items = base.items(item) if is_mapping(item) else iterate(item)
+    return list(islice(items, start, start + count))
 
 
 def _is_plain_proxy(item: object) -> bool:

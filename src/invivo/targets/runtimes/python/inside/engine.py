@@ -1,4 +1,4 @@
-"""All that is known of debugpy's engine, pydevd: it traces threads, and stops and steps them.
+"""The only module that knows debugpy's engine, pydevd, which traces, stops and steps threads.
 
 It is used as a library. It gets no connection, and is never asked for a value.
 """
@@ -29,14 +29,12 @@ _HOOKS = (
 
 
 def load(folder: str) -> None:
-    """debugpy from invivo's environment, unless the program has its own."""
+    """Load debugpy from invivo's environment, unless the program has its own."""
     if "pydevd" in sys.modules:
         return
-    path, environment, hooks = (
-        list(sys.path),
-        dict(os.environ),
-        (sys.breakpointhook, sys.__breakpointhook__),
-    )
+    path = list(sys.path)
+    environment = dict(os.environ)
+    hooks = sys.breakpointhook, sys.__breakpointhook__
     os.environ.update(_QUIET)
     try:
         if "debugpy" not in sys.modules:
@@ -56,18 +54,18 @@ def load(folder: str) -> None:
 
 
 def hide(thread: threading.Thread) -> None:
-    """From tracing, and from a program that joins all the threads it finds."""
+    """Hide a thread from tracing, and from a program that joins all the threads it finds."""
     _part("pydevd_daemon_thread").mark_as_pydevd_daemon_thread(thread)
 
 
 def hide_this_thread() -> None:
-    """pydevd marks only a thread that has not started."""
+    """Hide a thread that runs already, which pydevd itself would not mark."""
     hide(threading.Thread())
     vars(threading.current_thread()).update(pydev_do_not_trace=True, is_pydev_daemon_thread=True)
 
 
 def forget_this_thread() -> None:
-    """One that `threading` did not start. Else the program would list it for ever."""
+    """Forget a thread that `threading` did not start, or the program would list it for ever."""
     if "pydevd" in sys.modules and sys.version_info < (3, 12):
         _untrace(sys._getframe(), "", None)
     active = vars(threading)["_active"]
@@ -94,20 +92,20 @@ def _part(name: str) -> Any:
 
 
 class Engine:
-    """`arrive` is called in a thread that is to stop, and holds it. `decide` is asked before."""
+    """Drives pydevd. `on_suspend` is called in a thread that is to stop, and blocks it.
+
+    `decide` and `on_raise` say whether a thread stops at a breakpoint or an exception.
+    """
 
     def __init__(
         self,
-        arrive: Callable[[threading.Thread, FrameType, str, Any, Callable[[], None]], None],
+        on_suspend: Callable[[threading.Thread, FrameType, str, Any, Callable[[], None]], None],
         decide: Callable[[Any, FrameType], bool],
         on_raise: Callable[[FrameType, Any], bool],
     ) -> None:
         pydevd = self._pydevd = sys.modules["pydevd"]
-        self._commands, self._lifecycle = (
-            _part("pydevd_comm_constants"),
-            _part("pydevd_thread_lifecycle"),
-        )
-        self._api = _part("pydevd_api").PyDevdAPI()
+        self._commands = _part("pydevd_comm_constants")
+        self._lifecycle = _part("pydevd_thread_lifecycle")
         self._info = _part("pydevd_additional_thread_info").set_additional_thread_info
         self._is_ours = pydevd.get_global_debugger() is None
         db = self._db = pydevd.get_global_debugger() or pydevd.PyDB()
@@ -120,13 +118,8 @@ class Engine:
         def wait(
             thread: Any, frame: FrameType, event: str, value: Any, *rest: Any, **more: Any
         ) -> None:
-            arrive(
-                thread,
-                frame,
-                event,
-                value,
-                lambda: proceed(thread, frame, event, value, *rest, **more),
-            )
+            place = thread, frame, event, value
+            on_suspend(*place, lambda: proceed(*place, *rest, **more))
 
         db.do_wait_suspend = wait
         db.handle_breakpoint_condition = lambda info, point, frame: decide(point.condition, frame)
@@ -150,10 +143,10 @@ class Engine:
             db.enable_tracing(db.trace_dispatch, apply_to_all_threads=True)
             db.set_tracing_for_untraced_contexts()
 
-    def plant(
+    def insert(
         self, lines: dict[tuple[str, int], Any], functions: Iterable[str], catches: bool
     ) -> None:
-        """A line's value in `lines` is what `decide` is given there; a function's is True."""
+        """Set the breakpoints. `decide` gets a line's value in `lines`, and True at a function."""
         db, points = self._db, _part("pydevd_breakpoints")
         normalised = importlib.import_module("pydevd_file_utils").canonical_normalized_path
         by_file: dict[str, dict[int, Any]] = {}
@@ -165,43 +158,44 @@ class Engine:
             name: points.FunctionBreakpoint(0, name, True, None) for name in functions
         }
         self._catches = catches
-        self._hear_raises(catches)
+        self._watch_exceptions(catches)
         db.on_breakpoints_changed()
 
     def prepare_for(self, is_stepping: bool) -> None:
-        """From 3.12 on, pydevd loses a step when an exception leaves its frame."""
+        """Watch exceptions in a step: from 3.12 on, pydevd loses it if one leaves its frame."""
         wanted = self._catches or (is_stepping and sys.version_info >= (3, 12))
         if wanted != self._db.has_plugin_exception_breaks:
-            self._hear_raises(wanted)
+            self._watch_exceptions(wanted)
             self._db.on_breakpoints_changed()
 
     def step_to_any_line(self, thread: threading.Thread) -> None:
-        self.let_go(thread, "into")
+        self.resume(thread, "into")
         self._db.set_tracing_for_untraced_contexts()
 
-    def hold_all(self, but: threading.Thread | None) -> None:
-        """Each stops at its next line. This also turns on the line events that a step needs."""
+    def suspend_all(self, but: threading.Thread | None) -> None:
+        """Stop each thread at its next line. This also turns on the line events of a step."""
         self._lifecycle.suspend_all_threads(self._db, but)
 
-    def let_go(self, thread: threading.Thread, step: str = "", in_any_code: bool = False) -> None:
+    def resume(self, thread: threading.Thread, step: str = "", in_any_code: bool = False) -> None:
         self._lifecycle.internal_run_thread(thread, self._info)
         if step:
             info = self._info(thread)
-            command = getattr(self._commands, _STEPS[step] + "_MY_CODE" * (not in_any_code))
+            name = _STEPS[step] if in_any_code else f"{_STEPS[step]}_MY_CODE"
+            command = getattr(self._commands, name)
             info.pydev_original_step_cmd = info.pydev_step_cmd = command
             info.update_stepping_info()
 
-    def is_held(self, thread: threading.Thread) -> bool:
+    def is_suspended(self, thread: threading.Thread) -> bool:
         return bool(self._info(thread).pydev_state == _part("pydevd_constants").STATE_SUSPEND)
 
-    def was_told_to_hold(self, thread: Any) -> bool:
+    def was_asked_to_suspend(self, thread: Any) -> bool:
         return bool(thread.stop_reason == self._commands.CMD_THREAD_SUSPEND)
 
     def close(self) -> None:
         db = self._db
-        self.plant({}, (), catches=False)
+        self.insert({}, (), catches=False)
         for thread in threads():
-            self.let_go(thread)
+            self.resume(thread)
         if not self._is_ours:
             for name in _HOOKS:
                 vars(db).pop(name, None)
@@ -216,7 +210,7 @@ class Engine:
         atexit.unregister(self._pydevd.stoptrace)
         _part("pydevd_constants")._thread_id_to_thread_found.clear()
 
-    def _hear_raises(self, wanted: bool) -> None:
+    def _watch_exceptions(self, wanted: bool) -> None:
         self._db.has_plugin_exception_breaks = wanted
         if wanted:
             # Only a plugin is shown the exception itself before the thread stops.

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import sys
 import time
+from itertools import islice
 
 from . import frames, objects, values
 
@@ -30,9 +31,7 @@ def describe(error: BaseException) -> dict[str, Any]:
             "message": message_of(cause),
             "frames": _frames(cause),
         }
-        for _, (relation, cause) in zip(
-            range(MAX_CAUSES), _related(error, {id(error)}), strict=False
-        )
+        for relation, cause in islice(_related(error, {id(error)}), MAX_CAUSES)
     ]
     return {
         "time": time.time(),
@@ -70,7 +69,7 @@ def _field(error: BaseException, name: str) -> Any:
 
 
 def _members(error: BaseException) -> tuple[BaseException, ...]:
-    """Before 3.11, groups come from the package `exceptiongroup`."""
+    """The members of a group, which before 3.11 comes from the package `exceptiongroup`."""
     for base in objects.bases(type(error)):
         if objects.class_name(base) == "BaseExceptionGroup":
             if "_exceptions" in objects.fields(error):
@@ -123,7 +122,7 @@ def _frames(error: BaseException) -> list[dict[str, Any]]:
 
 
 def with_syntax_error(error: BaseException, stack: list[dict[str, Any]]) -> list[dict[str, Any]]:
-    """The line that does not parse is in no traceback, so it is given a frame."""
+    """Add a frame for a line that does not parse, which is in no traceback."""
     if objects.is_a(error, SyntaxError) and objects.is_a(_field(error, "filename"), str):
         file = frames.absolute(_field(error, "filename"))
         place = {"index": 0, "file": file, "line": _field(error, "lineno")}

@@ -59,7 +59,7 @@ def function_name(frame: FrameType) -> str:
 
 
 def stack_from(frame: FrameType | None) -> list[FrameType]:
-    """The innermost first."""
+    """The frames from this one outwards, without the debugger's."""
     stack: list[FrameType] = []
     while frame is not None:
         if not is_machinery(frame):
@@ -105,15 +105,13 @@ def describe(frame: FrameType, index: int, line: int | None = None) -> dict[str,
 
 
 def describe_all(
-    places: Sequence[tuple[FrameType, int | None]],
-    limits: values.Limits | None,
-    with_values: int = FRAMES_WITH_VALUES,
+    places: Sequence[tuple[FrameType, int | None]], limits: values.Limits | None
 ) -> list[dict[str, Any]]:
-    """The user's first frames get their variables, and so does the innermost, whoever's it is."""
+    """Describe a stack. With `limits`, the innermost and the user's first frames get variables."""
     stack = [describe(frame, index, line) for index, (frame, line) in enumerate(places)]
     if limits:
-        chosen = [each for each in stack if not each["library"]][:with_values]
-        for each in [*chosen, *stack[: with_values > 1]] if chosen else stack[:with_values]:
+        chosen = [each for each in stack if not each["library"]][:FRAMES_WITH_VALUES]
+        for each in [*chosen, stack[0]] if chosen else stack[:FRAMES_WITH_VALUES]:
             frame = places[each["index"]][0]
             each["variables"] = rendered_variables(frame, limits, MAX_VARIABLES)
             if values.is_bare_test_case(frame.f_locals.get("self")):

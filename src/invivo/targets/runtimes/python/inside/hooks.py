@@ -1,4 +1,4 @@
-"""Hears of uncaught exceptions and failing tests. Until there is one, it costs nothing."""
+"""Records uncaught exceptions and failing tests. Until there is one, it costs nothing."""
 
 from __future__ import annotations
 
@@ -23,15 +23,15 @@ _last_uncaught = 0
 _is_installed = False
 
 
-def begin(orders: dict[str, str]) -> None:
+def begin(settings: dict[str, str]) -> None:
     global _records_file
-    _records_file = orders["reports"]
+    _records_file = settings["reports"]
     report_to(lambda record: append(ascii(record).encode() + b"\n"))
     append(ascii({"search_path": sys.path}).encode() + b"\n")
-    if "address" in orders:
+    if "address" in settings:
         from . import agent
 
-        agent.accompany(orders)
+        agent.start_with_program(settings)
 
 
 def report_to(sink: Callable[[dict[str, Any]], None] | None) -> None:

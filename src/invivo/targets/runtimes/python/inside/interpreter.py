@@ -18,7 +18,7 @@ MAX_STEPS = 300_000
 
 
 def evaluate(tree: Tree, frame: FrameType | None) -> Any:
-    """Without a frame, a name is a global of `__main__`, a module, or one module's global."""
+    """Evaluate a tree. With no frame, a name is a module, or a global of `__main__` or another."""
     own = vars(sys.modules["__main__"])
     scopes = (frame.f_locals, frame.f_globals) if frame else (own,)
     try:
@@ -28,8 +28,8 @@ def evaluate(tree: Tree, frame: FrameType | None) -> Any:
     except Exception as error:
         # Other errors quote the program's text, and a note is not redacted.
         is_harmless = isinstance(error, TypeError | ArithmeticError | IndexError)
-        said = f": {error}" if is_harmless and objects.is_plain(error.args) else ""
-        raise RefusedError(f"{type(error).__name__}{said}"[:200]) from None
+        detail = f": {error}" if is_harmless and objects.is_plain(error.args) else ""
+        raise RefusedError(f"{type(error).__name__}{detail}"[:200]) from None
 
 
 def _users_modules_with(name: str) -> list[str]:
@@ -63,11 +63,7 @@ class _Interpreter:
             return self._bound[name]
         for position, scope in enumerate(self._scopes):
             # A class body can have any mapping for its namespace.
-            found = (
-                dict.get(scope, name, MISSING)
-                if isinstance(scope, dict)
-                else dict(scope).get(name, MISSING)
-            )
+            found = dict.get(scope if isinstance(scope, dict) else dict(scope), name, MISSING)
             if found is not MISSING:
                 return found
             code = self._frame.f_code if self._frame and not position else None

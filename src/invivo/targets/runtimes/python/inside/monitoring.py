@@ -1,4 +1,4 @@
-"""From 3.12 on, only traced code has events. Other code is asked about once."""
+"""Tracing from Python 3.12 on."""
 
 from __future__ import annotations
 
@@ -15,6 +15,8 @@ _FREE_TOOLS = (4, 3)
 
 
 class Monitoring:
+    """Follows calls with `sys.monitoring`. Code that is not traced is asked about only once."""
+
     def __init__(self, tracing: Tracing) -> None:
         api = self._api = vars(sys)["monitoring"]
         self._tracing = tracing
@@ -60,11 +62,11 @@ class Monitoring:
 
     def _unwind(self, frame: FrameType, error: BaseException) -> None:
         if call := self._tracing.open.get(id(frame)):
-            self._tracing.raised(frame, describe(error) if call.is_told else {})
+            self._tracing.raised(frame, describe(error) if call.is_recorded else {})
 
 
 def _guarded(handler: Callable[..., object]) -> Callable[..., object]:
-    """What goes wrong in a callback would be raised in the program."""
+    """Wrap a handler, since its errors would be raised in the program."""
 
     def callback(_code: CodeType, _offset: int, *details: Any) -> object:
         try:

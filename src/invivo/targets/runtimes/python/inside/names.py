@@ -17,7 +17,7 @@ _IS_A_FUNCTION = 0x1
 
 
 class Traced(NamedTuple):
-    """`selectors` are all that match. The first one's details hold."""
+    """A function that is traced. `selectors` are all that match; the first gives the details."""
 
     name: str
     selectors: list[int]
@@ -26,19 +26,16 @@ class Traced(NamedTuple):
 
 
 class Names:
-    """A name matches the end of `module.Class.function`. In a library it must have two parts."""
+    """Matches names to the end of `module.Class.function`. In a library, one needs two parts."""
 
     def __init__(self, selectors: list[dict[str, Any]]) -> None:
-        self._selectors = [
-            (
-                each,
-                re.compile(r"(?:.*\.)?" + fnmatch.translate(each["pattern"].replace("[", "[[]"))),
-            )
-            for each in sorted(selectors, key=lambda each: each["arguments"] is None)
-        ]
+        self._selectors = []
+        for selector in sorted(selectors, key=lambda each: each["arguments"] is None):
+            pattern = fnmatch.translate(selector["pattern"].replace("[", "[[]"))
+            self._selectors.append((selector, re.compile(rf"(?:.*\.)?{pattern}")))
 
     def find(self, code: CodeType, module: Any) -> Traced | None:
-        """`module` has the globals that the code runs in."""
+        """Match a code object. `module` has the globals that it runs in."""
         file = code.co_filename
         if not code.co_flags & _IS_A_FUNCTION or code.co_name[0] == "<" or frames.is_ours(file):
             return None
@@ -65,7 +62,7 @@ class Names:
         return Traced(shown, [each["id"] for each in found], found[0]["family"], arguments)
 
     def loaded(self) -> Iterator[Traced]:
-        """Among the functions and methods of the modules that have been imported."""
+        """The matches among the functions and methods of the modules that are loaded."""
         for module in list(sys.modules.values()):
             namespace = objects.own_dict(module) or {}
             for function in _functions(namespace):

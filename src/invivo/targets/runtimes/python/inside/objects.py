@@ -37,6 +37,8 @@ class RefusedError(Exception):
 
 
 class RequestError(Exception):
+    """A request that fails. The server raises it as an `InvivoError`."""
+
     def __init__(self, code: str, what: str, next_step: str) -> None:
         super().__init__(what)
         self.data = {"code": code, "what": what, "next_step": next_step}
@@ -68,7 +70,7 @@ def type_name(item: object) -> str:
 
 
 def is_a(item: object, kind: type) -> bool:
-    """`isinstance` would ask the object for its `__class__`."""
+    """Like `isinstance`, but it does not ask the object for its `__class__`."""
     is_a_class = type.__subclasscheck__(type, type(kind))
     return is_a_class and type.__subclasscheck__(kind, type(item))
 
@@ -135,10 +137,10 @@ def attribute(item: Any, name: str) -> Any:
         return fields(item)[f"_{name}_"]
     if is_value_type(item) or (type(item) is loaded("pandas", "DataFrame") and name == "shape"):
         return getattr(item, name)
-    hint = f"; `_{name}` is a field" * (f"_{name}" in fields(item))
-    raise RefusedError(
-        f"`{name}` is a {type_name(found)}, which would run code{hint}", "unsupported"
-    )
+    note = f"`{name}` is a {type_name(found)}, which would run code"
+    if f"_{name}" in fields(item):
+        note += f"; `_{name}` is a field"
+    raise RefusedError(note, "unsupported")
 
 
 def is_value_type(item: object) -> bool:
@@ -168,7 +170,7 @@ def is_plain(item: object) -> bool:
 
 
 def _is_safe_getter(found: Any) -> bool:
-    """An extension of the user's can have any code behind one."""
+    """Whether a C getter is a known library's. One of the user's can run any code."""
     if type(found) is not GETTER:
         return False
     package = module_name(found.__objclass__).partition(".")[0]

@@ -39,9 +39,8 @@ def plain(item: Any, use: str) -> Any:
 
 
 def hashable(item: Any) -> Any:
-    is_enum = is_a(item, loaded("enum", "Enum")) and not objects.overrides(
-        item, loaded("enum", "Enum"), "__hash__"
-    )
+    enum = loaded("enum", "Enum")
+    is_enum = is_a(item, enum) and not objects.overrides(item, enum, "__hash__")
     if is_enum or not objects.overrides(item, object, "__hash__", "__eq__"):
         return item
     return plain(item, "a key")
@@ -86,9 +85,8 @@ def subscript(item: Any, key: Any) -> Any:
     base = containers.base_of(item)
     is_table = objects.is_exactly(item, (loaded("numpy", "ndarray"), loaded("pandas", "DataFrame")))
     if is_table or type(item) is loaded("pandas", "Series"):
-        plain(
-            [x for x in (key if type(key) is tuple else [key]) if type(x) is not slice], "an index"
-        )
+        indexes = key if type(key) is tuple else [key]
+        plain([each for each in indexes if type(each) is not slice], "an index")
         return item[key]
     if base is None or objects.overrides(item, base, "__getitem__"):
         if objects.class_attribute(type(item), "__getitem__") is MISSING:

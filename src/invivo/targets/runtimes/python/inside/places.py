@@ -46,7 +46,7 @@ def at_line(file: str, line: int) -> Place | None:
 
 
 def of_function(name: str) -> list[Place]:
-    """Among the functions and methods of the modules that are loaded."""
+    """Find a function or method by name, in the modules that are loaded."""
     found = {}
     for module_name, module in list(sys.modules.items()):
         for code in _definitions(objects.fields(module), name.rpartition(".")[2]):
@@ -90,12 +90,9 @@ def _codes(code: CodeType) -> Iterator[CodeType]:
 def _definitions(namespace: dict[str, Any], name: str) -> Iterator[tuple[CodeType, str]]:
     classes = [each for each in namespace.values() if objects.is_a(each, type)]
     for item in [namespace.get(name), *(objects.namespace(each).get(name) for each in classes)]:
-        function = (
-            objects.attribute(item, "__func__")
-            if objects.is_exactly(item, (classmethod, staticmethod))
-            else item
-        )
+        if objects.is_exactly(item, (classmethod, staticmethod)):
+            item = objects.attribute(item, "__func__")
         # A decorator's wrapper keeps the function that has the name.
-        function = objects.fields(function).get("__wrapped__", function)
+        function = objects.fields(item).get("__wrapped__", item)
         if type(function) is objects.FUNCTION and function.__code__.co_name == name:
             yield function.__code__, function.__qualname__

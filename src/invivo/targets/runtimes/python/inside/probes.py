@@ -110,7 +110,7 @@ class Probes:
     def at_raise(
         self, frame: FrameType, error: BaseException, below: TracebackType | None
     ) -> Data | None:
-        """An exception counts once, in the first frame of the user's that it comes to."""
+        """Count an exception once, in the first frame of the user's that it comes to."""
         while below is not None:
             if frames.is_users(below.tb_frame):
                 return None
@@ -168,7 +168,7 @@ def _evaluated(tree: Data, frame: FrameType | None, limits: values.Limits) -> Da
     try:
         return values.render("", interpreter.evaluate(tree, frame), limits)
     except RefusedError as error:
-        return values.refusal("", error)
+        return values.error_value("", error)
 
 
 def _is_of_type(error: BaseException, wanted: str) -> bool:

@@ -1,4 +1,4 @@
-"""Before 3.12, a profile function hears every call. The debugger keeps the trace function."""
+"""Tracing before Python 3.12."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ from types import FrameType
 from typing import Any
 
 from .objects import RequestError, is_a
-from .tracing import Open, Tracing, describe
+from .tracing import OpenCall, Tracing, describe
 
 _RETURN, _YIELD = opcode.opmap["RETURN_VALUE"], opcode.opmap["YIELD_VALUE"]
 _RESUME, _YIELD_FROM = opcode.opmap.get("RESUME"), opcode.opmap.get("YIELD_FROM")
@@ -25,22 +25,24 @@ _THREAD_STATE_WORDS = 32
 
 
 class Profiling:
+    """Follows calls with a profile function, since the debugger has the trace function."""
+
     def __init__(self, tracing: Tracing) -> None:
         if threading.getprofile() is not None:
             raise RequestError("busy", "the program has a profiler", "Use a probe with `show`")
         self._tracing: Tracing | None = tracing
-        _profile_all_threads(self._hear)
-        threading.setprofile(self._hear)
+        _profile_all_threads(self._handle_event)
+        threading.setprofile(self._handle_event)
 
     def restart(self) -> None:
-        """Every call is heard anyway."""
+        """Nothing to do: the profile function sees every call."""
 
     def close(self) -> None:
-        """Each thread takes the functions out at its next call."""
+        """Stop tracing. Each thread removes the functions at its next call."""
         self._tracing = None
         threading.setprofile(None)
 
-    def _hear(self, frame: FrameType, event: str, value: object) -> None:
+    def _handle_event(self, frame: FrameType, event: str, value: object) -> None:
         tracing = self._tracing
         try:
             if tracing is None:
@@ -75,7 +77,7 @@ def _on_call(tracing: Tracing, frame: FrameType) -> None:
         frame.f_trace = _Listener(call, frame.f_trace)
 
 
-def _on_return(tracing: Tracing, call: Open, frame: FrameType, value: object) -> None:
+def _on_return(tracing: Tracing, call: OpenCall, frame: FrameType, value: object) -> None:
     code, at = frame.f_code.co_code, frame.f_lasti
     yields = code[at] == _YIELD or (at + 2 < len(code) and code[at + 2] == _YIELD_FROM)
     if code[at] == _RETURN:
@@ -98,24 +100,25 @@ def _ignore(frame: FrameType, event: str, value: object) -> None:
 class _Listener:
     """A frame's trace function. It passes everything on to the debugger's, if there is one."""
 
-    def __init__(self, call: Open, inner: Any) -> None:
+    def __init__(self, call: OpenCall, inner: Any) -> None:
         self._call, self._inner = call, inner
 
     def __call__(self, frame: FrameType, event: str, value: Any) -> Any:
         with contextlib.suppress(Exception):
-            self._hear(frame, event, value)
+            self._handle_event(frame, event, value)
         if self._inner is not None and event != "opcode":
             self._inner = self._inner(frame, event, value) or self._inner
         return self
 
-    def _hear(self, frame: FrameType, event: str, value: Any) -> None:
+    def _handle_event(self, frame: FrameType, event: str, value: Any) -> None:
         call, at = self._call, frame.f_lasti
         if event == "exception":
             # The end of what is awaited shows as a StopIteration.
             if not (frame.f_code.co_flags & _SUSPENDS and is_a(value[1], StopIteration)):
-                call.raised, call.raised_at = describe(value[1]) if call.is_told else {}, at
+                call.raised = describe(value[1]) if call.is_recorded else {}
+                call.raised_at = at
                 # An exception that is raised again makes no event, so its instruction must.
-                frame.f_trace_opcodes = call.is_told
+                frame.f_trace_opcodes = call.is_recorded
         elif frame.f_trace_opcodes:
             handled = sys.exc_info()[1]
             if handled is None and event == "line":
@@ -125,13 +128,12 @@ class _Listener:
 
 
 def _profile_all_threads(function: Any) -> None:
-    """Only the C interface reaches other threads. It needs the C side of `setprofile`."""
+    """Set every thread's profile function, through the C API and the C side of `setprofile`."""
     import ctypes
 
     def bound(name: str, count: int) -> Any:
-        return ctypes.PYFUNCTYPE(ctypes.c_void_p, *[ctypes.c_void_p] * count)(
-            (name, ctypes.pythonapi)
-        )
+        prototype = ctypes.PYFUNCTYPE(ctypes.c_void_p, *[ctypes.c_void_p] * count)
+        return prototype((name, ctypes.pythonapi))
 
     own = bound("PyThreadState_Get", 0)()
     words = (ctypes.c_size_t * _THREAD_STATE_WORDS).from_address(own)
@@ -140,10 +142,8 @@ def _profile_all_threads(function: Any) -> None:
     trampoline = words[at - 2]
     sys.setprofile(None)
     set_profile, following = bound("_PyEval_SetProfile", 3), bound("PyThreadState_Next", 1)
-    first, interpreter = (
-        bound("PyInterpreterState_ThreadHead", 1),
-        bound("PyInterpreterState_Get", 0)(),
-    )
+    first = bound("PyInterpreterState_ThreadHead", 1)
+    interpreter = bound("PyInterpreterState_Get", 0)()
     # A thread's state is freed as it ends. Built-ins that call only C never give up the GIL.
     states: list[int] = []
     walk = itertools.chain(map(first, [interpreter]), map(following, states))

@@ -9,7 +9,7 @@ from collections.abc import Callable
 from types import FrameType
 from typing import Any
 
-from . import cells, engine, frames, interpreter, values
+from . import engine, frames, interpreter, lvalues, values
 from .monitoring import Monitoring
 from .objects import RefusedError, RequestError
 from .probes import Probes
@@ -24,6 +24,8 @@ _MAX_LISTED = 10_000
 
 
 class Requests:
+    """One method for each request that `runtimes/base/agent.py` lists."""
+
     def __init__(self, send: Callable[[Data], None], debugpy: str) -> None:
         self._send = send
         self._probes = Probes(lambda hit: send({"event": "hit", "hit": hit}))
@@ -37,21 +39,22 @@ class Requests:
         self.stops.limits = Limits(**stop_limits)
         self._probes.replace(probes, may_stop, limits)
         if probes or self.stops.has_an_engine:
-            self.stops.engine.plant(
+            self.stops.engine.insert(
                 self._probes.lines(), self._probes.functions(), self._probes.catches
             )
 
-    def trace(self, selectors: list[Data], **orders: Any) -> None:
+    def trace(self, selectors: list[Data], **settings: Any) -> None:
         if selectors:
-            tracing = self.tracing or Tracing(self._send, orders)
+            tracing = self.tracing or Tracing(self._send, settings)
             tracing.choose(selectors)
             kind = Monitoring if sys.version_info >= (3, 12) else Profiling
-            self._listener, self.tracing = self._listener or kind(tracing), tracing
+            self._listener = self._listener or kind(tracing)
+            self.tracing = tracing
             self._listener.restart()
         elif self._listener:
             self._listener.close()
         if self.tracing:
-            self.tracing.send_tallies()
+            self.tracing.send_stats()
         if not selectors:
             self._listener = self.tracing = None
 
@@ -61,8 +64,8 @@ class Requests:
     def pause(self) -> None:
         self.stops.pause()
 
-    def hold_if_waiting(self) -> None:
-        """A program that waits for its client is to run nothing before it has its probes."""
+    def pause_if_waiting(self) -> None:
+        """Pause a program that waits for its client, so it runs nothing before it has probes."""
         stacks = map(self.stops.stack_of, engine.threads())
         server = os.path.join("", "debugpy", "server", "")
         if any(server in x.f_code.co_filename for each in stacks for x in each):
@@ -80,10 +83,8 @@ class Requests:
 
     def variables(self, thread: int | None, frame: int | None, limits: Data) -> Data:
         found, reading = self._frame(thread, frame)
-        return {
-            **reading,
-            "values": frames.rendered_variables(found, Limits(**limits), _MAX_LISTED),
-        }
+        variables = frames.rendered_variables(found, Limits(**limits), _MAX_LISTED)
+        return {**reading, "values": variables}
 
     def evaluate(
         self, trees: list[Data], thread: int | None, frame: int | None, limits: Data
@@ -94,39 +95,40 @@ class Requests:
         results, unknown = [], []
         for tree in trees:
             try:
-                results.append(
-                    values.render("", interpreter.evaluate(tree, found), Limits(**limits))
-                )
+                result = interpreter.evaluate(tree, found)
+                results.append(values.render("", result, Limits(**limits)))
             except RefusedError as error:
-                results.append(values.refusal("", error))
-                unknown += [error.note] * error.is_unknown
+                results.append(values.error_value("", error))
+                if error.is_unknown:
+                    unknown.append(error.note)
         if len(unknown) == len(trees):
             hint = "Write module.name for a global of another module"
-            hint += "; a local needs `frame`" * (found is None)
+            if found is None:
+                hint += "; a local needs `frame`"
             raise RequestError("not_found", "; ".join(dict.fromkeys(unknown)), hint)
         return {**reading, "values": results}
 
     def locate(self, tree: Data, thread: int, frame: int | None) -> Data:
-        return {"cell": cells.locate(tree, self._frame(thread, frame)[0])}
+        return {"cell": lvalues.locate(tree, self._frame(thread, frame)[0])}
 
     def read(self, locator: Data) -> str:
-        return cells.read(locator["cell"])
+        return lvalues.read(locator["cell"])
 
     def write(self, locator: Data, content: str) -> None:
         try:
-            cells.write(locator["cell"], content)
+            lvalues.write(locator["cell"], content)
         except (TypeError, ValueError, AttributeError, OverflowError) as error:
             raise RequestError("bad_arguments", str(error), "Nothing was changed") from None
 
     def parse(self, locator: Data, tree: Data, thread: int, frame: int | None) -> str:
         try:
-            return cells.token_of(interpreter.evaluate(tree, self._frame(thread, frame)[0]))
+            return lvalues.token_of(interpreter.evaluate(tree, self._frame(thread, frame)[0]))
         except RefusedError as error:
             what = f"the value cannot be evaluated: {error.note}"
             raise RequestError("bad_arguments", what, "Give a literal; text needs quotes") from None
 
     def show(self, locator: Data, content: str, limits: Data) -> Data:
-        return values.render("", cells.object_of(content), Limits(**limits))
+        return values.render("", lvalues.object_of(content), Limits(**limits))
 
     def _thread(self, wanted: int | None) -> threading.Thread:
         threads = engine.threads()
@@ -143,7 +145,7 @@ class Requests:
             what = f"thread {thread.native_id} has no frame {index} here"
             raise RequestError("not_found", what, "`inspect` with that thread lists its frames")
         return stack[index], {
-            "running": self.stops.standing is None,
+            "running": self.stops.current is None,
             "thread": thread.native_id,
             "frame": frames.describe(stack[index], index),
         }

@@ -1,4 +1,4 @@
-"""Which threads stand and why. One stop is announced at a time, and then all threads hold."""
+"""Stops, pauses and steps, in the process that is debugged."""
 
 from __future__ import annotations
 
@@ -23,7 +23,9 @@ _DEPTH = 32
 _PAUSING_S = 0.05
 
 
-class StopRecord(NamedTuple):
+class ThreadStop(NamedTuple):
+    """Why one thread has stopped."""
+
     thread: threading.Thread
     reason: str
     hit: Data | None = None
@@ -39,15 +41,17 @@ class _Step(NamedTuple):
 
 
 class Stops:
+    """Announces one stop at a time and queues the others. At a stop, all threads are suspended."""
+
     def __init__(self, probes: Probes, announce: Callable[[Data], None], debugpy: str) -> None:
-        self.standing: StopRecord | None = None
+        self.current: ThreadStop | None = None
         self.limits: values.Limits | None = None
         self._probes = probes
         self._announce = announce
         self._changed = threading.Condition()
         self._parked: dict[int | None, FrameType] = {}
         self._hits: dict[int, Data] = {}
-        self._waiting: deque[StopRecord] = deque()
+        self._queue: deque[ThreadStop] = deque()
         self._step: _Step | None = None
         self._latest: threading.Thread | None = None
         self._calls: deque[FrameType] = deque(maxlen=2)
@@ -61,7 +65,7 @@ class Stops:
 
     @property
     def engine(self) -> Engine:
-        """A program that is only traced does not pay for one, until the agent's thread asks."""
+        """The engine, which starts on first use, so that a program that is only traced has none."""
         if self._engine is None:
             engine.load(self._debugpy)
             engine.hide_this_thread()
@@ -70,7 +74,7 @@ class Stops:
         return self._engine
 
     def start_engine(self) -> None:
-        self._engine = Engine(self._arrive, self._decide, self._on_raise)
+        self._engine = Engine(self._on_suspend, self._decide, self._on_raise)
         self._engine.start()
 
     def stack_of(self, thread: threading.Thread) -> list[FrameType]:
@@ -82,89 +86,91 @@ class Stops:
 
     def innermost(self, thread: threading.Thread, stack: list[FrameType]) -> int:
         """The frame that is meant when none is named."""
-        if self.standing and self.standing.thread is thread and self.standing.in_any_code:
+        if self.current and self.current.thread is thread and self.current.in_any_code:
             return 0
         return next((at for at, each in enumerate(stack) if frames.is_users(each)), 0)
 
     def pause(self) -> None:
-        hold_all = self.engine.hold_all
+        suspend_all = self.engine.suspend_all
         with self._changed:
-            if self.standing:
+            if self.current:
                 return
             threads = engine.threads()
             busy = [x for x in threads if any(map(frames.is_users, self.stack_of(x)))]
             thread = self._latest if self._latest in threads else (busy or threads)[0]
             assert thread is not None
-            self.standing, self._step = StopRecord(thread, "pause"), None
-            hold_all(None)
+            self.current = ThreadStop(thread, "pause")
+            self._step = None
+            suspend_all(None)
             self._changed.wait_for(lambda: self.is_parked(thread), _PAUSING_S)
-            self._stand(self.standing)
+            self._show(self.current)
 
     def resume(self, action: str) -> None:
         with self._changed:
-            standing, self.standing = self.standing, None
-            if self._waiting:
-                self._stand(self._waiting.popleft())
+            current, self.current = self.current, None
+            if self._queue:
+                self._show(self._queue.popleft())
                 return
-            if standing is None:
+            if current is None:
                 return
-            stepping = standing.thread if action != "continue" else None
+            stepping = current.thread if action != "continue" else None
             self.engine.prepare_for(stepping is not None)
             for thread in engine.threads():
                 if thread is not stepping:
-                    self.engine.let_go(thread)
+                    self.engine.resume(thread)
             if stepping:
-                self._begin_step(standing, action)
+                self._begin_step(current, action)
             self._changed.notify_all()
 
     def describe(self, limits: values.Limits | None) -> Data:
-        if (arrival := self.standing) is None:
+        if (stop := self.current) is None:
             raise RequestError("not_stopped", "the program is running", "Pause it")
-        thread, stack = arrival.thread, self.stack_of(arrival.thread)
+        thread, stack = stop.thread, self.stack_of(stop.thread)
         at = self.innermost(thread, stack)
-        shown = stack[: at + 1 if arrival.reason == "step" else at + _DEPTH]
+        shown = stack[: at + 1 if stop.reason == "step" else at + _DEPTH]
         described = frames.describe_all([(each, None) for each in shown], None)
         if described and limits:
             variables = frames.rendered_variables(stack[at], limits, frames.MAX_VARIABLES)
             described[at] |= {"variables": variables, "library": False}
             # Held, so that no later call can have the same `id`.
             self._calls.append(stack[at])
-        returned = arrival.returned and limits and values.render(*arrival.returned, limits)
+        returned = stop.returned and limits and values.render(*stop.returned, limits)
         inside = "the thread is inside a call, and holds when that returns"
         return {
-            "reason": arrival.reason,
-            "hit": arrival.hit,
+            "reason": stop.reason,
+            "hit": stop.hit,
             "returned": returned,
             "call": id(stack[at]) if stack else None,
-            "notes": [inside] * (not self.is_parked(thread)),
+            "notes": [] if self.is_parked(thread) else [inside],
             "thread": {
                 "id": thread.native_id,
                 "name": values.clean(thread.name),
                 "frames": described,
-                "goes_deeper": arrival.reason != "step" and len(stack) > len(shown),
+                "goes_deeper": stop.reason != "step" and len(stack) > len(shown),
             },
         }
 
     def close(self) -> None:
         with self._changed:
-            self._is_closed, self.standing = True, None
+            self._is_closed = True
+            self.current = None
             self._calls.clear()
             if self._engine:
                 self._engine.close()
             self._changed.notify_all()
 
     def forget_other_threads(self) -> None:
-        """In the child of a fork, where the holder of the lock may no longer exist."""
+        """Make a new lock in the child of a fork, where the holder of the old may not exist."""
         self._changed = threading.Condition()
 
-    def _begin_step(self, standing: StopRecord, action: str) -> None:
-        thread, stack = standing.thread, self.stack_of(standing.thread)
-        self._step = _Step(thread, stack[0] if stack else None, standing.in_any_code)
+    def _begin_step(self, current: ThreadStop, action: str) -> None:
+        thread, stack = current.thread, self.stack_of(current.thread)
+        self._step = _Step(thread, stack[0] if stack else None, current.in_any_code)
         if not self.is_parked(thread):
-            # It is still to hold at its next line, and that will be the step.
+            # It is still to stop at its next line, and that will be the step.
             return
         in_a_library = self.innermost(thread, stack) > 0
-        self.engine.let_go(thread, "into" if in_a_library else action, standing.in_any_code)
+        self.engine.resume(thread, "into" if in_a_library else action, current.in_any_code)
 
     def _decide(self, tag: Any, frame: FrameType) -> bool:
         probes = self._probes
@@ -173,11 +179,8 @@ class Stops:
     def _on_raise(self, frame: FrameType, raised: Any) -> bool:
         _kind, error, traceback = raised
         step = self._step
-        if (
-            step
-            and step.thread.ident == _thread.get_ident()
-            and _has_unwound(step.start, frame, traceback)
-        ):
+        is_stepping = step and step.thread.ident == _thread.get_ident()
+        if step and is_stepping and _has_unwound(step.start, frame, traceback):
             self.engine.step_to_any_line(step.thread)
         is_here = traceback.tb_frame is frame
         return is_here and self._keep(self._probes.at_raise(frame, error, traceback.tb_next))
@@ -187,7 +190,7 @@ class Stops:
             self._hits[_thread.get_ident()] = hit
         return hit is not None
 
-    def _arrive(
+    def _on_suspend(
         self,
         thread: threading.Thread,
         frame: FrameType,
@@ -198,52 +201,49 @@ class Stops:
         with self._changed:
             self._parked[thread.ident] = frame
             try:
-                arrival = None if self._is_closed else self._explain(thread, frame, event, value)
-                if arrival and self.standing:
-                    self._waiting.append(arrival)
-                elif arrival:
-                    self._stand(arrival)
+                stop = None if self._is_closed else self._explain(thread, frame, event, value)
+                if stop and self.current:
+                    self._queue.append(stop)
+                elif stop:
+                    self._show(stop)
                 self._changed.notify_all()
-                self._changed.wait_for(lambda: self.standing is None)
+                self._changed.wait_for(lambda: self.current is None)
             finally:
                 del self._parked[thread.ident]
-                if self.engine.is_held(thread):
-                    self._go_on(thread)
+                if self.engine.is_suspended(thread):
+                    self._resume_thread(thread)
             proceed()
 
-    def _go_on(self, thread: threading.Thread) -> None:
+    def _resume_thread(self, thread: threading.Thread) -> None:
         step = self._step
         is_stepping = step is not None and step.thread is thread and not self._is_closed
-        self.engine.let_go(thread, "into" * is_stepping)
+        self.engine.resume(thread, "into" if is_stepping else "")
 
     def _explain(
         self, thread: threading.Thread, frame: FrameType, event: str, value: Any
-    ) -> StopRecord | None:
+    ) -> ThreadStop | None:
         if hit := self._hits.pop(_thread.get_ident(), None):
-            return StopRecord(thread, "probe", hit, in_any_code=not frames.is_users(frame))
+            return ThreadStop(thread, "probe", hit, in_any_code=not frames.is_users(frame))
         step = self._step
         if step is None or step.thread is not thread:
             # A program with its own debugpy can also stop itself.
-            asked = (
-                not self.engine.was_told_to_hold(thread) and self.standing is None and step is None
-            )
-            return StopRecord(thread, "pause") if asked else None
+            if self.engine.was_asked_to_suspend(thread) or self.current or step:
+                return None
+            return ThreadStop(thread, "pause")
         in_any_code = step.in_any_code and not frames.is_users(frame)
         if not frames.is_users(frame) and not in_any_code:
             return None
+        start = step.start
         returned = None
-        if (
-            event == "return"
-            and step.start
-            and step.start is not frame
-            and _has_returned(step.start)
-        ):
-            returned = f"{frames.function_name(step.start)}()", value
-        return StopRecord(thread, "step", None, returned, in_any_code)
+        if event == "return" and start and start is not frame and _has_returned(start):
+            returned = f"{frames.function_name(start)}()", value
+        return ThreadStop(thread, "step", None, returned, in_any_code)
 
-    def _stand(self, arrival: StopRecord) -> None:
-        self.standing, self._step, self._latest = arrival, None, arrival.thread
-        self.engine.hold_all(arrival.thread)
+    def _show(self, stop: ThreadStop) -> None:
+        self.current = stop
+        self._step = None
+        self._latest = stop.thread
+        self.engine.suspend_all(stop.thread)
         self._announce(self.describe(self.limits))
 
 
@@ -254,5 +254,5 @@ def _has_unwound(start: FrameType | None, frame: FrameType, traceback: Any) -> b
 
 
 def _has_returned(frame: FrameType) -> bool:
-    """An exception and a `yield` leave a frame too."""
+    """Whether the frame was left by `return`, and not by an exception or a `yield`."""
     return opcode.opname[frame.f_code.co_code[frame.f_lasti]].startswith("RETURN_")

@@ -18,7 +18,7 @@ Data = dict[str, Any]
 
 _MAX_OPEN = 20_000
 _MAX_CODES = 100_000
-_TALLIES_EVERY_NS = 250_000_000
+_STATS_EVERY_NS = 250_000_000
 _IS_COARSE = time.get_clock_info("time").resolution > 1e-4
 _EPOCH = time.time() - time.perf_counter()
 # Past half of the burst, recording takes at most one part in this many of the time.
@@ -27,13 +27,13 @@ _BUCKETS = 384
 _COUNTS = ("entered", "returned", "threw", "unfollowed", "total_ns", "longest_ns")
 
 
-class Open:
-    """It holds no frame, which would keep the program's objects alive."""
+class OpenCall:
+    """A call that has not ended. It holds no frame, which would keep objects alive."""
 
-    __slots__ = ("is_told", "key", "raised", "raised_at", "started", "traced", "yields")
+    __slots__ = ("is_recorded", "key", "raised", "raised_at", "started", "traced", "yields")
 
-    def __init__(self, key: int, traced: Traced, is_told: bool) -> None:
-        self.key, self.traced, self.is_told = key, traced, is_told
+    def __init__(self, key: int, traced: Traced, is_recorded: bool) -> None:
+        self.key, self.traced, self.is_recorded = key, traced, is_recorded
         self.started = self.yields = 0
         # Before 3.12: the exception that is on its way, and the instruction that raised it.
         self.raised: Data = {"exception": "an exception"}
@@ -47,24 +47,24 @@ def _now() -> float:
 
 class _Running(_thread._local):
     def __init__(self) -> None:
-        self.calls: list[Open] = []
+        self.calls: list[OpenCall] = []
 
 
 class Tracing:
-    def __init__(self, send: Callable[[Data], None], orders: Data) -> None:
-        self.open: dict[int, Open] = {}
+    """Sends the calls that are within the rate limit, and counts the others."""
+
+    def __init__(self, send: Callable[[Data], None], settings: Data) -> None:
+        self.open: dict[int, OpenCall] = {}
         self._send = send
-        self._limits = values.Limits(**orders["limits"])
-        self._burst, self._rate, self._most = orders["burst"], orders["rate"], orders["most"]
-        self._allowance, self._refilled, self._tallied = (
-            float(self._burst),
-            time.perf_counter_ns(),
-            0,
-        )
+        self._limits = values.Limits(**settings["limits"])
+        self._burst, self._rate, self._most = settings["burst"], settings["rate"], settings["most"]
+        self._budget = float(self._burst)
+        self._refilled = time.perf_counter_ns()
+        self._stats_sent = 0
         self._names = Names([])
         self.codes: dict[int, tuple[CodeType, Traced | None]] = {}
         self._announced: set[tuple[int, str]] = set()
-        self._tallies: dict[str, Data] = {}
+        self._stats: dict[str, Data] = {}
         self._keys = itertools.count(1)
         self._running = _Running()
         # The agent uses `json` too.
@@ -102,15 +102,16 @@ class Tracing:
         if id(frame) in self.open:
             self._finish(self.open.pop(id(frame)), "incomplete", {}, time.perf_counter_ns())
         has_room = len(self.open) < _MAX_OPEN
-        call = Open(next(self._keys), traced, has_room and self._is_allowed())
-        if call.is_told:
+        call = OpenCall(next(self._keys), traced, has_room and self._is_allowed())
+        if call.is_recorded:
             began = time.perf_counter_ns()
             self._send(self._entry(call, frame, running[-1].key if running else None))
             self._pay(began)
         else:
-            tally = self._tally(traced.name)
-            tally["entered"] += 1
-            tally["unfollowed"] += not has_room
+            stats = self._stats_of(traced.name)
+            stats["entered"] += 1
+            if not has_room:
+                stats["unfollowed"] += 1
         if has_room:
             self.open[id(frame)] = call
             running.append(call)
@@ -128,17 +129,17 @@ class Tracing:
     def returned(self, frame: FrameType, result: object) -> None:
         if call := self.open.pop(id(frame), None):
             ended = time.perf_counter_ns()
-            shown = call.is_told and values.render(call.traced.name, result, self._limits)
+            shown = call.is_recorded and values.render(call.traced.name, result, self._limits)
             self._finish(call, "returned", {"result": shown}, ended)
 
     def raised(self, frame: FrameType, described: Data) -> None:
         if call := self.open.pop(id(frame), None):
             self._finish(call, "exception", described, time.perf_counter_ns())
 
-    def send_tallies(self) -> None:
-        self._tallied = time.perf_counter_ns()
+    def send_stats(self) -> None:
+        self._stats_sent = time.perf_counter_ns()
         copied = {
-            name: {**x, "buckets": dict(x["buckets"])} for name, x in list(self._tallies.items())
+            name: {**x, "buckets": dict(x["buckets"])} for name, x in list(self._stats.items())
         }
         self._send({"event": "stats", "stats": copied})
 
@@ -151,32 +152,33 @@ class Tracing:
                     return False
                 self._announced.add((selector, traced.name))
                 engine = "sys.monitoring" if sys.version_info >= (3, 12) else "sys.setprofile"
-                news = {"selector": selector, "function": traced.name, "engine": engine}
-                self._send({"event": "traced", **news})
+                match = {"selector": selector, "function": traced.name, "engine": engine}
+                self._send({"event": "traced", **match})
         return True
 
     def _is_allowed(self) -> bool:
         now = time.perf_counter_ns()
-        earned, self._refilled = (now - self._refilled) * self._rate / 1e9, now
-        self._allowance = min(self._allowance + earned, self._burst)
-        if self._allowance >= 1:
-            self._allowance -= 1
+        earned = (now - self._refilled) * self._rate / 1e9
+        self._refilled = now
+        self._budget = min(self._budget + earned, self._burst)
+        if self._budget >= 1:
+            self._budget -= 1
             return True
-        if now - self._tallied > _TALLIES_EVERY_NS:
-            self.send_tallies()
+        if now - self._stats_sent > _STATS_EVERY_NS:
+            self.send_stats()
         return False
 
     def _pay(self, began: int) -> None:
-        """For the time since then, which went into recording or into waiting for the server."""
+        """Charge the budget for the time spent since `began`, recording or awaiting the server."""
         now = time.perf_counter_ns()
         # It earns nothing, or recording that is slower than the rate would never be limited.
         self._refilled = min(self._refilled + now - began, now)
-        if self._allowance < self._burst / 2:
+        if self._budget < self._burst / 2:
             price = (now - began) * self._rate * _THRIFT / 1e9
             # The debt is bounded, or one long stall would silence the trace for minutes.
-            self._allowance = max(self._allowance - max(price - 1, 0), -self._burst)
+            self._budget = max(self._budget - max(price - 1, 0), -self._burst)
 
-    def _entry(self, call: Open, frame: FrameType, parent: int | None) -> Data:
+    def _entry(self, call: OpenCall, frame: FrameType, parent: int | None) -> Data:
         variables, caller = frame.f_locals if call.traced.arguments else {}, frame.f_back
         names = [each for each in call.traced.arguments if each in variables]
         return {
@@ -191,32 +193,32 @@ class Tracing:
             "caller": frames.describe(caller, 0) if caller else None,
         }
 
-    def _step_out(self, call: Open) -> None:
+    def _step_out(self, call: OpenCall) -> None:
         running = self._running.calls
         if running and running[-1] is call:
             running.pop()
         elif call in running:
             running.remove(call)
 
-    def _finish(self, call: Open, outcome: str, details: Data, ended: int) -> None:
+    def _finish(self, call: OpenCall, outcome: str, details: Data, ended: int) -> None:
         self._step_out(call)
         spent = 0 if outcome == "incomplete" else ended - call.started
-        if call.is_told:
+        if call.is_recorded:
             known = {"key": call.key, "outcome": outcome, "ns": spent, "yields": call.yields}
             self._send({"event": "leave", **known, **details})
             self._pay(ended)
         elif outcome != "incomplete":
-            tally, shift = self._tally(call.traced.name), max(spent.bit_length() - 4, 0)
+            stats, shift = self._stats_of(call.traced.name), max(spent.bit_length() - 4, 0)
             bucket = min(8 * shift + (spent >> shift), _BUCKETS - 1)
-            tally["returned" if outcome == "returned" else "threw"] += 1
-            tally["total_ns"] += spent
-            tally["longest_ns"] = max(tally["longest_ns"], spent)
-            tally["buckets"][bucket] = tally["buckets"].get(bucket, 0) + 1
+            stats["returned" if outcome == "returned" else "threw"] += 1
+            stats["total_ns"] += spent
+            stats["longest_ns"] = max(stats["longest_ns"], spent)
+            stats["buckets"][bucket] = stats["buckets"].get(bucket, 0) + 1
 
-    def _tally(self, name: str) -> Data:
-        if name not in self._tallies:
-            self._tallies[name] = {**dict.fromkeys(_COUNTS, 0), "buckets": {}}
-        return self._tallies[name]
+    def _stats_of(self, name: str) -> Data:
+        if name not in self._stats:
+            self._stats[name] = {**dict.fromkeys(_COUNTS, 0), "buckets": {}}
+        return self._stats[name]
 
 
 def describe(error: BaseException) -> Data:

@@ -23,6 +23,8 @@ _OF_A_TEST_CASE = (
 
 
 class Limits:
+    """How much of a value is rendered. It has the fields of the server's `Limits`."""
+
     def __init__(self, offset: int = 0, **bounds: int) -> None:
         self.offset, self.depth, self.nodes = offset, bounds["depth"], bounds["nodes"]
         self.items, self.nested_items = bounds["items"], bounds["nested_items"]
@@ -36,12 +38,12 @@ def render(name: str, item: object, limits: Limits) -> Value:
     return _Renderer(limits).value(name, item, 0)
 
 
-def refusal(name: str, error: RefusedError) -> Value:
+def error_value(name: str, error: RefusedError) -> Value:
     return {"name": name, "status": error.status, "note": clean(error.note)}
 
 
 def clean(text: str) -> str:
-    """Without lone surrogates, which no JSON reader takes."""
+    """Escape lone surrogates, which no JSON reader takes."""
     return text if text.isascii() else text.encode(errors="backslashreplace").decode()
 
 
@@ -72,7 +74,7 @@ class _Renderer:
         for base in (str, bytes, bytearray):
             if is_a(item, base):
                 return self._text(base, item, level)
-        if (text := _spelling(item)) is not None:
+        if (text := _plain_text(item)) is not None:
             return {"text": clean(text[:_LONGEST_LABEL])}
         if objects.is_value_type(item):
             is_text = objects.module_name(type(item)).startswith(("pathlib", "re"))
@@ -191,7 +193,7 @@ def _value_text(item: Any) -> str:
     return repr(item).partition(" object ")[0] + ">" if is_lock else str(item)[:_LONGEST_LABEL]
 
 
-def _spelling(item: Any) -> str | None:
+def _plain_text(item: Any) -> str | None:
     if is_a(item, int) and int.bit_length(item) > _LONGEST_NUMBER_BITS:
         return f"<an int of {int.bit_length(item)} bits>"
     for base in (bool, int, float, complex, range, type(...), type(NotImplemented)):

@@ -1,18 +1,18 @@
-"""What is run in a process that was not started by invivo. It is sent as text, with `orders`."""
+"""Starts the agent in a process that invivo did not start. It is sent as text."""
 
 import _thread
 import sys
 
 
-def begin(orders: dict[str, str]) -> None:
+def begin(settings: dict[str, str]) -> None:
     try:
-        _import_threading(int(orders["pid"]))
-        if orders["package"] not in sys.modules:
-            package = sys.modules[orders["package"]] = type(sys)(orders["package"])
-            package.__path__ = [orders["folder"]]
-        __import__(orders["package"] + ".agent").agent.attach(orders)
+        _import_threading(int(settings["pid"]))
+        if settings["package"] not in sys.modules:
+            package = sys.modules[settings["package"]] = type(sys)(settings["package"])
+            package.__path__ = [settings["folder"]]
+        __import__(settings["package"] + ".agent").agent.attach(settings)
     except BaseException as error:
-        _complain(orders, f"{type(error).__name__}: {error}")
+        _report_problem(settings, f"{type(error).__name__}: {error}")
 
 
 def _import_threading(pid: int) -> None:
@@ -34,17 +34,17 @@ def _import_threading(pid: int) -> None:
         main._native_id = main.ident
 
 
-def _complain(orders: dict[str, str], text: str) -> None:
+def _report_problem(settings: dict[str, str], text: str) -> None:
     import contextlib
     import json
     import os
     import socket
 
     if sys.platform == "win32":
-        family, address = socket.AF_INET, ("127.0.0.1", int(orders["address"]))
+        family, address = socket.AF_INET, ("127.0.0.1", int(settings["address"]))
     else:
-        family, address = socket.AF_UNIX, "\0" + orders["address"]
+        family, address = socket.AF_UNIX, "\0" + settings["address"]
     with contextlib.suppress(OSError), socket.socket(family) as connection:
         connection.connect(address)
-        hello = {"event": "hello", "token": orders["token"], "pid": os.getpid(), "problem": text}
+        hello = {"event": "hello", "token": settings["token"], "pid": os.getpid(), "problem": text}
         connection.sendall(json.dumps(hello).encode() + b"\n")

@@ -8,16 +8,16 @@ def _begin() -> None:
     here = os.path.dirname(__file__)
     prefix = "_INVIVO_"
     names = [each for each in os.environ if each.startswith(prefix)]
-    orders = {each[len(prefix) :].lower(): os.environ.pop(each) for each in names}
+    settings = {each[len(prefix) :].lower(): os.environ.pop(each) for each in names}
     os.environ.pop("PYTHONPATH", None)
-    if "pythonpath" in orders:
-        os.environ["PYTHONPATH"] = orders["pythonpath"]
+    if "pythonpath" in settings:
+        os.environ["PYTHONPATH"] = settings["pythonpath"]
     sys.path.remove(here)
     sys.path_importer_cache.pop(here, None)
     if sys.version_info[:2] >= (3, 10):
-        package = sys.modules[orders["package"]] = type(sys)(orders["package"])
+        package = sys.modules[settings["package"]] = type(sys)(settings["package"])
         package.__path__ = [os.path.join(os.path.dirname(here), "inside")]
-        __import__(orders["package"] + ".hooks").hooks.begin(orders)
+        __import__(settings["package"] + ".hooks").hooks.begin(settings)
 
 
 _begin()

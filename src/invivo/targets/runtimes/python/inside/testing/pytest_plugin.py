@@ -1,4 +1,4 @@
-"""A pytest plugin that only listens. Under xdist, workers tell why a test failed."""
+"""Listens to pytest."""
 
 from __future__ import annotations
 
@@ -21,6 +21,8 @@ _CRASH = "???"
 
 
 class Plugin:
+    """A pytest plugin that only listens. Under xdist, the workers report why a test failed."""
+
     def __init__(self, config: Any) -> None:
         self._config = config
         self._reports_outcomes = False

@@ -27,7 +27,7 @@ _compared_characters = 0
 
 
 def write(*rows: Sequence[object]) -> None:
-    """Each row is its kind and its fields. They are written at once, so that none is lost."""
+    """Write rows, each a kind and its fields. They are not buffered, so that none is lost."""
     start = b"@%d\t" % getpid()
     lines = b""
     for row in rows:
@@ -38,7 +38,7 @@ def write(*rows: Sequence[object]) -> None:
 def write_failure(
     test: str, error: BaseException, context: str = "", compared: comparisons.Compared | None = None
 ) -> None:
-    """`context` says which part of the test it was, such as a fixture or a subtest."""
+    """Write a failure. `context` names the part of the test, such as a fixture or a subtest."""
     try:
         _write_failure(test, error, context, compared)
     except Exception:

@@ -2,15 +2,13 @@ import com.sun.jdi.*;
 
 import java.util.*;
 
-/**
- * The places that `set_value` has found, and a token for each value that they held or are given.
- */
-final class Cells {
+/** The places that `set_value` has found, and a token for each of their values. */
+final class Lvalues {
     private final VirtualMachine vm;
     private final Map<String, Place> places = new HashMap<>();
     private final Map<String, Value> values = new HashMap<>();
 
-    Cells(VirtualMachine vm) {
+    Lvalues(VirtualMachine vm) {
         this.vm = vm;
     }
 
@@ -45,7 +43,7 @@ final class Cells {
             return token(primitive(place, plain));
         if (item == null || item instanceof ObjectReference) return token((Value) item);
         if (plain instanceof String) return token(vm.mirrorOf((String) plain));
-        throw new Refusal(
+        throw new RequestError(
                 "unsupported",
                 "a new "
                         + Mirrors.shortName(place.typeName)
@@ -99,15 +97,15 @@ final class Cells {
     private Place find(Object locator) {
         Place place = places.get((String) Json.map(locator).get("cell"));
         if (place == null)
-            throw new Refusal(
+            throw new RequestError(
                     "stale",
                     "it was changed before this debugger attached",
                     "`set_value` can put it back");
         return place;
     }
 
-    private static Refusal wrong(Place place) {
-        return new Refusal(
+    private static RequestError wrong(Place place) {
+        return new RequestError(
                 "bad_arguments",
                 "the value does not fit " + Mirrors.shortName(place.typeName),
                 "Nothing was changed");

@@ -1,4 +1,4 @@
-"""Places that `set_value` can change. They outlive a session, so that a later one can undo."""
+"""The variables that `set_value` changes. They outlive a session, so a later one can undo."""
 
 from __future__ import annotations
 
@@ -16,29 +16,29 @@ from .objects import MISSING, RefusedError, RequestError
 MAX_KEPT = 1000
 
 
-class _Cell(NamedTuple):
+class _Lvalue(NamedTuple):
     read: Callable[[], Any]
     write: Callable[[Any], object]
     # The call that a local belongs to.
     frame: FrameType | None = None
 
 
-_cells: dict[str, _Cell] = {}
+_lvalues: dict[str, _Lvalue] = {}
 _objects: dict[str, Any] = {}
 
 
 def locate(tree: interpreter.Tree, frame: FrameType) -> str:
     if tree["node"] == "Name":
-        cell = _variable(tree["id"], frame)
+        lvalue = _variable(tree["id"], frame)
     elif tree["node"] == "Attribute":
         owner = interpreter.evaluate(tree["value"], frame)
-        cell = _attribute(owner, operations.mangled(owner, tree["attr"]))
+        lvalue = _attribute(owner, operations.mangled(owner, tree["attr"]))
     elif tree["node"] == "Subscript":
-        cell = _item(*(interpreter.evaluate(tree[each], frame) for each in ("value", "slice")))
+        lvalue = _item(*(interpreter.evaluate(tree[each], frame) for each in ("value", "slice")))
     else:
         raise RefusedError("it is no variable, attribute or item", "unsupported")
-    cell.read()
-    return _keep(_cells, os.urandom(8).hex(), cell)
+    lvalue.read()
+    return _keep(_lvalues, os.urandom(8).hex(), lvalue)
 
 
 def read(key: str) -> str:
@@ -52,8 +52,8 @@ def write(key: str, token: str) -> None:
 def token_of(item: Any) -> str:
     """Equal numbers and texts have the same token, and any other object its own."""
     if objects.is_exactly(item, (type(None), bool, int, float, str, bytes)):
-        spelling = hex(item) if type(item) is int else ascii(item)
-        return _keep(_objects, hashlib.sha256(spelling.encode()).hexdigest(), item)
+        text = hex(item) if type(item) is int else ascii(item)
+        return _keep(_objects, hashlib.sha256(text.encode()).hexdigest(), item)
     return _keep(_objects, f"object {id(item)}", item)
 
 
@@ -71,20 +71,20 @@ def _keep(kept: dict[str, Any], key: str, item: Any) -> str:
     return key
 
 
-def _find(key: str) -> _Cell:
-    if (cell := _cells.get(key)) is None:
+def _find(key: str) -> _Lvalue:
+    if (lvalue := _lvalues.get(key)) is None:
         raise _stale("it was changed in another process, or too long ago")
     stacks = map(frames.stack_from, sys._current_frames().values())
-    if cell.frame and not any(cell.frame in each for each in stacks):
-        raise _stale(f"it was a local of {frames.function_name(cell.frame)}, which has returned")
-    return cell
+    if lvalue.frame and not any(lvalue.frame in each for each in stacks):
+        raise _stale(f"it was a local of {frames.function_name(lvalue.frame)}, which has returned")
+    return lvalue
 
 
 def _stale(what: str) -> RequestError:
     return RequestError("stale", what, "There is nothing to undo")
 
 
-def _variable(name: str, frame: FrameType) -> _Cell:
+def _variable(name: str, frame: FrameType) -> _Lvalue:
     code = frame.f_code
     if name not in (*code.co_varnames, *code.co_cellvars, *code.co_freevars):
         return _entry(frame.f_locals if name in frame.f_locals else frame.f_globals, name)
@@ -94,16 +94,16 @@ def _variable(name: str, frame: FrameType) -> _Cell:
         if sys.version_info < (3, 13):
             ctypes.pythonapi.PyFrame_LocalsToFast(ctypes.py_object(frame), ctypes.c_int(0))
 
-    return _Cell(lambda: _present(frame.f_locals.get(name, MISSING), name), assign, frame)
+    return _Lvalue(lambda: _present(frame.f_locals.get(name, MISSING), name), assign, frame)
 
 
-def _attribute(owner: Any, name: str) -> _Cell:
+def _attribute(owner: Any, name: str) -> _Lvalue:
     objects.attribute(owner, name)
     slot = objects.class_attribute(type(owner), name)
     if type(slot) is objects.SLOT:
-        return _Cell(lambda: objects.attribute(owner, name), lambda x: slot.__set__(owner, x))
+        return _Lvalue(lambda: objects.attribute(owner, name), lambda x: slot.__set__(owner, x))
     if objects.is_a(owner, type) and name in objects.namespace(owner):
-        return _Cell(
+        return _Lvalue(
             lambda: objects.attribute(owner, name), lambda x: type.__setattr__(owner, name, x)
         )
     if name not in (own := objects.own_dict(owner) or {}):
@@ -111,18 +111,18 @@ def _attribute(owner: Any, name: str) -> _Cell:
     return _entry(own, name)
 
 
-def _item(owner: Any, key: Any) -> _Cell:
+def _item(owner: Any, key: Any) -> _Lvalue:
     base = containers.base_of(owner)
     operations.subscript(owner, key)
     if type(key) is slice or not hasattr(base, "__setitem__"):
         raise RefusedError(f"{objects.type_name(owner)} cannot be changed there", "unsupported")
-    return _Cell(
+    return _Lvalue(
         lambda: operations.subscript(owner, key), lambda x: base.__setitem__(owner, key, x)
     )
 
 
-def _entry(table: dict[str, Any], name: str) -> _Cell:
-    return _Cell(
+def _entry(table: dict[str, Any], name: str) -> _Lvalue:
+    return _Lvalue(
         lambda: _present(dict.get(table, name, MISSING), name),
         lambda value: dict.__setitem__(table, name, value),
     )

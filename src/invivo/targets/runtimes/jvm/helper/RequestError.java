@@ -1,0 +1,35 @@
+import java.util.Map;
+
+/** A request that fails, or an expression that has no value. */
+final class RequestError extends RuntimeException {
+    private static final long serialVersionUID = 1;
+    final String code;
+    final String nextStep;
+    boolean isUnknownName;
+
+    RequestError(String code, String what, String nextStep) {
+        super(what);
+        this.code = code;
+        this.nextStep = nextStep;
+    }
+
+    static RequestError unreadable(String what) {
+        return new RequestError("not_found", what, "Check it with `evaluate`");
+    }
+
+    static RequestError unsupported(String what) {
+        return new RequestError("unsupported", what, "Check it with `evaluate`");
+    }
+
+    static RequestError unknown(String what) {
+        RequestError error = unreadable(what);
+        error.isUnknownName = true;
+        return error;
+    }
+
+    Map<String, Object> asValue() {
+        return Json.of(
+                "status", code.equals("not_found") ? "unreadable" : "unsupported",
+                "note", getMessage());
+    }
+}
