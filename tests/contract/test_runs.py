@@ -12,7 +12,8 @@ def test_a_crash_is_explained_in_one_short_answer(invivo, till, supports):
     assert answer.text.startswith("crashed: ")
     assert len(answer.text.encode()) <= 1500
     assert answer.text.index(till.at("CHARGE")) < answer.text.index(till.at("SETTLE"))
-    assert "balance -= amount" in answer.text
+    number = int(till.at("CHARGE").rpartition(":")[2])
+    assert till.source.read_text().splitlines()[number - 1].strip() in answer.text
     assert answer.result.runtime == till.runtime
     if supports("evaluate"):
         assert f"account = {till.null}" in answer.text
