@@ -15,7 +15,7 @@ from invivo.core.events import EventKind, EventLog, EventQuery
 from invivo.core.text import cost
 from invivo.core.values import Kind, Value
 from invivo.formats import captures, log_lines
-from invivo.formats.captures import compile_recipe, take_steps
+from invivo.formats.captures import compile_plan, take_steps
 from invivo.formats.log_lines import LogLines
 from invivo.formats.prototypes import parse_prototype
 from invivo.formats.signatures import locate_parameters
@@ -34,9 +34,9 @@ def recorded(prototype, registers, memory=b"", base=0x1000):
     def read(address, size):
         return memory[address - base :][:size] if address >= base else b""
 
-    recipe, pieces = compile_recipe("f", parse_prototype(prototype)[1]), []
-    take_steps(recipe.steps, pieces, REGISTERS | registers, read)
-    return [inline(each(pieces), 2000) for each in filter(None, (*recipe.arguments, recipe.result))]
+    plan, pieces = compile_plan("f", parse_prototype(prototype)[1]), []
+    take_steps(plan.steps, pieces, REGISTERS | registers, read)
+    return [inline(each(pieces), 2000) for each in filter(None, (*plan.arguments, plan.result))]
 
 
 @given(
@@ -89,12 +89,12 @@ def test_arguments_past_the_registers_are_on_the_stack():
     assert [bool(each.reason) for each in places[-3:]] == [False, True, True]
 
 
-def test_a_recipe_keeps_within_its_room():
+def test_a_plan_keeps_within_its_room():
     signature = parse_prototype(f"char *f({', '.join(['char *'] * 60)})")[1]
-    recipe = compile_recipe("f", signature)
-    assert len(recipe.steps) <= captures.MAX_STEPS
-    assert sum(each.size for each in recipe.steps) <= captures.MAX_BYTES
-    assert len(recipe.arguments) == 60
+    plan = compile_plan("f", signature)
+    assert len(plan.steps) <= captures.MAX_STEPS
+    assert sum(each.size for each in plan.steps) <= captures.MAX_BYTES
+    assert len(plan.arguments) == 60
 
 
 def test_every_named_set_loads():

@@ -23,7 +23,7 @@ class Exchange:
         self._waiting: dict[int, asyncio.Future[Message | None]] = {}
         self._events: asyncio.Queue[Message | None] = asyncio.Queue()
         self.is_open = True
-        self.last_words = ""
+        self.last_error = ""
 
     async def next_event(self) -> Message | None:
         """None once the other end is gone."""
@@ -37,8 +37,8 @@ class Exchange:
 
     def lost(self) -> InvivoError:
         what = f"{self.name} has gone away"
-        if self.last_words:
-            what += f": {self.last_words}"
+        if self.last_error:
+            what += f": {self.last_error}"
         return InvivoError(Code.ENGINE_FAILED, what, "Start or attach again")
 
     def _new_request(self) -> int:

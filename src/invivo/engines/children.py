@@ -98,7 +98,7 @@ async def wait_until_gone(process: asyncio.subprocess.Process, reading: asyncio.
     await asyncio.sleep(0)
 
 
-async def part_with(
+async def close_helper(
     process: asyncio.subprocess.Process, reading: asyncio.Task[None], seconds: float
 ) -> None:
     """Close a helper's input and wait up to `seconds`. A slower guardian goes on by itself."""

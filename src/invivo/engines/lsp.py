@@ -9,7 +9,7 @@ from typing import Any, Self
 from invivo.core.errors import Code, InvivoError
 from invivo.core.text import clip, decode
 from invivo.engines.channel import Exchange, Message
-from invivo.engines.children import kill_with_children, part_with, start_piped
+from invivo.engines.children import close_helper, kill_with_children, start_piped
 from invivo.formats.framing import BadFrameError, Unframer, frame
 
 Handler = Callable[[str, Any], object]
@@ -73,7 +73,7 @@ class LspClient(Exchange):
         """Kill the server and its children. It holds nothing of the user's."""
         if not self._reading.done() or self._process.returncode is None:
             kill_with_children(self._process)
-        await part_with(self._process, self._reading, _CLOSING_S)
+        await close_helper(self._process, self._reading, _CLOSING_S)
 
     def _send(self, message: Message) -> None:
         assert self._process.stdin is not None
@@ -89,7 +89,7 @@ class LspClient(Exchange):
                     self._dispatch(message)
             await asyncio.wait([errors], timeout=0.2)
         except (BadFrameError, LookupError, TypeError, AttributeError):
-            self.last_words = "it does not speak the language server protocol"
+            self.last_error = "it does not speak the language server protocol"
         finally:
             self._ended()
         # Its pipes are read to their end, or it could not be waited for.
@@ -101,7 +101,7 @@ class LspClient(Exchange):
         assert self._process.stderr is not None
         while data := await self._process.stderr.read(1 << 16):
             if self.is_open and (text := decode(data).strip()):
-                self.last_words = clip(text.rpartition("\n")[2], 200)
+                self.last_error = clip(text.rpartition("\n")[2], 200)
 
     def _dispatch(self, message: Message) -> None:
         if "method" not in message:

@@ -81,7 +81,7 @@ class _Position(NamedTuple):
         return None if data is None else int.from_bytes(data, "little", signed=signed)
 
 
-def compile_recipe(function: str, signature: Signature | None) -> CapturePlan:
+def compile_plan(function: str, signature: Signature | None) -> CapturePlan:
     if signature is None:
         unknown = _constant(Value(status=Status.UNSUPPORTED))
         result = _constant(Value(function, status=Status.UNSUPPORTED))

@@ -123,7 +123,7 @@ async def set_value(
     parsed = Expression(expression)
     async with ctx.targets.use(target, Writable) as writable:
         arg.check_revision(writable, revision)
-        async with writable.cell(parsed, Scope(thread, frame)) as lvalue:
+        async with writable.lvalue(parsed, Scope(thread, frame)) as lvalue:
             return _logged(ctx, await uninterrupted(ctx.journal.apply(lvalue, value, expected)))
 
 
@@ -139,7 +139,7 @@ async def undo(ctx: Context, change: arg.Text | None = None) -> Change | Edited:
         return ctx.logged(await feedback.with_feedback(ctx.documents, written))
     async with (
         ctx.targets.use(entry.target, Writable) as writable,
-        writable.cell_again(entry.label, entry.locator) as lvalue,
+        writable.reopen_lvalue(entry.label, entry.locator) as lvalue,
     ):
         return _logged(ctx, await uninterrupted(ctx.journal.undo(entry, lvalue)))
 

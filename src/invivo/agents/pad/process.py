@@ -13,7 +13,7 @@ from invivo.agents.pad.output import Output
 from invivo.agents.toolbox import Reply
 from invivo.core.errors import Code, InvivoError
 from invivo.engines.channel import LONGEST_MESSAGE, Message
-from invivo.engines.children import kill_with_children, part_with, start_piped
+from invivo.engines.children import close_helper, kill_with_children, start_piped
 
 Serve = Callable[[str, Mapping[str, object]], Awaitable[Reply]]
 
@@ -102,7 +102,7 @@ class PadProcess:
         kill_with_children(self._process)
         for each in self._calls.values():
             each.cancel()
-        await part_with(self._process, self.output.reading, 1)
+        await close_helper(self._process, self.output.reading, 1)
         self._reading.cancel()
         await asyncio.wait([self._reading, *self._calls.values()])
         return self._process.returncode

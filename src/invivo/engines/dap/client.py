@@ -9,7 +9,7 @@ from invivo.core.errors import Code, InvivoError
 from invivo.core.tasks import uninterrupted
 from invivo.core.text import clip
 from invivo.engines.channel import Exchange, Message
-from invivo.engines.children import part_with, start_helper
+from invivo.engines.children import close_helper, start_helper
 from invivo.formats.framing import Unframer, frame
 
 _CLOSING_S = 5
@@ -111,7 +111,7 @@ class DapClient(Exchange):
 
     async def close(self) -> None:
         """Close the connection. The guardian detaches, as it would if invivo were killed."""
-        await part_with(self._process, self._reading, _CLOSING_S)
+        await close_helper(self._process, self._reading, _CLOSING_S)
 
     @classmethod
     async def _open(cls, name: str, role: str, setup: Message, timeout_s: float) -> Self:
@@ -152,6 +152,6 @@ class DapClient(Exchange):
             case _, "capabilities":
                 self.capabilities |= body.get("capabilities", {})
             case _, "invivo/gone":
-                self.last_words = body["words"]
+                self.last_error = body["words"]
             case _:
                 self._events.put_nowait({**message, "body": body})

@@ -12,7 +12,7 @@ from typing import Literal, Self
 from invivo.core.errors import Code, InvivoError
 from invivo.core.tasks import uninterrupted
 from invivo.engines.channel import Channel
-from invivo.engines.children import part_with, start_helper
+from invivo.engines.children import close_helper, start_helper
 from invivo.engines.frida import shared
 from invivo.engines.frida.shared import TraceBuffer
 
@@ -95,4 +95,4 @@ class Frida:
 
     async def close(self) -> None:
         """End the session, and wait until Frida has detached from the target."""
-        await part_with(self._process, self._channel.reading, _PATIENCE_S)
+        await close_helper(self._process, self._channel.reading, _PATIENCE_S)

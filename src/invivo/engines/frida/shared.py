@@ -135,7 +135,7 @@ class TraceBuffer:
         function = self._layout.functions[number]
         function.callers_start, function.callers_end = callers.start, callers.stop
 
-    def tally(self, number: int) -> CallStats:
+    def stats(self, number: int) -> CallStats:
         function = self._layout.functions[number]
         # A call that ends meanwhile must not seem to have ended without a start.
         counts = {name: getattr(function, name) for name in reversed(_COUNTS)}

@@ -9,7 +9,7 @@ from typing import Any, Literal, Self, TypedDict, Unpack
 from invivo.core.errors import Code, InvivoError
 from invivo.core.tasks import uninterrupted
 from invivo.engines.channel import Channel
-from invivo.engines.children import part_with, start_helper
+from invivo.engines.children import close_helper, start_helper
 from invivo.engines.ptrace.kernel import status_fields
 from invivo.formats.x86_64 import Registers
 
@@ -71,7 +71,7 @@ class SupervisorClient(Channel):
     async def close(self) -> None:
         """Returns once all that the supervisor started has ended, and the rest is let go."""
         # A guardian stays for as long as one of its threads is stuck in the kernel.
-        await part_with(self._process, self.reading, _CLOSING_S)
+        await close_helper(self._process, self.reading, _CLOSING_S)
         # Its pipes close a moment before the kernel lets go of what it traced.
         with suppress(TimeoutError):
             async with asyncio.timeout(_DYING_S):

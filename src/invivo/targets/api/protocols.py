@@ -177,9 +177,11 @@ class Controlled(Target, Protocol):
 class Writable(Target, Protocol):
     """A target whose variables can be changed. It stays as it is while an lvalue is open."""
 
-    def cell(self, expression: Expression, scope: Scope) -> AbstractAsyncContextManager[Lvalue]: ...
+    def lvalue(
+        self, expression: Expression, scope: Scope
+    ) -> AbstractAsyncContextManager[Lvalue]: ...
 
-    def cell_again(
+    def reopen_lvalue(
         self, label: str, locator: dict[str, Any]
     ) -> AbstractAsyncContextManager[Lvalue]: ...
 

@@ -44,6 +44,7 @@ class Language:
     is_own_module: Callable[[str], bool] | None = None
     # Its debugger traces the process itself, which leaves no room for the platform's.
     is_sole_tracer: bool = False
+    can_probe: bool = False
     can_trace: bool = False
 
     def is_interpreter(self, file_name: str) -> bool:

@@ -19,7 +19,7 @@ _LOSS_EVERY_S = 1
 class TraceLog:
     """One trace, over all of its processes and engines: call ids, the rate limit and statistics.
 
-    Engines count every call, and `record` those that the rate limiter, `allowance`, has room for.
+    Engines count every call, and `record` those that the `rate_limiter` has room for.
     `on_call` returns the call as it was logged. `selectors` is empty once the trace is to stop.
     """
 
@@ -31,7 +31,7 @@ class TraceLog:
     ) -> None:
         self.selectors = selectors
         self._labels = [each.label for each in selectors]
-        self.allowance = RateLimiter(BURST, RATE)
+        self.rate_limiter = RateLimiter(BURST, RATE)
         self._on_call = on_call
         self._on_loss = on_loss
         self._began = time.monotonic()
@@ -75,7 +75,7 @@ class TraceLog:
         if len(self._notes) < _MAX_NOTES:
             self._notes[text] = None
 
-    def tally(self, function: str) -> CallStats:
+    def stats(self, function: str) -> CallStats:
         """The statistics of the calls of a function that the server counts itself."""
         by_source = self._stats.setdefault(function, {})
         return by_source.get(None) or by_source.setdefault(None, CallStats())

@@ -227,13 +227,13 @@ class ControlledTarget(Forwarding):
         return await evaluate_either(require(current, Evaluator), below, expressions, scope, limits)
 
     @asynccontextmanager
-    async def cell(self, expression: Expression, scope: Scope) -> AsyncIterator[Lvalue]:
-        async with self._inner(Writable) as inner, inner.cell(expression, scope) as lvalue:
+    async def lvalue(self, expression: Expression, scope: Scope) -> AsyncIterator[Lvalue]:
+        async with self._inner(Writable) as inner, inner.lvalue(expression, scope) as lvalue:
             yield _AddressedLvalue(lvalue, self.info().address)
 
     @asynccontextmanager
-    async def cell_again(self, label: str, locator: dict[str, Any]) -> AsyncIterator[Lvalue]:
-        async with self._inner(Writable) as inner, inner.cell_again(label, locator) as lvalue:
+    async def reopen_lvalue(self, label: str, locator: dict[str, Any]) -> AsyncIterator[Lvalue]:
+        async with self._inner(Writable) as inner, inner.reopen_lvalue(label, locator) as lvalue:
             yield _AddressedLvalue(lvalue, self.info().address)
 
     # For debuggers, as their `DebuggerListener`

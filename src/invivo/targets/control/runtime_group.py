@@ -384,6 +384,8 @@ class RuntimeGroup:
         for number, probe in self.table.probes.items():
             if error := routing.error_in(language, probe):
                 self.table.reject(number, error.what)
+            elif not language.can_probe and routing.is_for(language, probe):
+                self.table.reject(number, f"{language.title} programs cannot have probes")
         if self.trace_log and not language.can_trace:
             self.trace_log.note(f"{language.title} programs cannot be traced; use probes")
 

@@ -133,12 +133,12 @@ class NativeDebugger(Forwarding):
         await uninterrupted(self._begin(action))
 
     @asynccontextmanager
-    async def cell(self, expression: Expression, scope: Scope) -> AsyncIterator[Lvalue]:
+    async def lvalue(self, expression: Expression, scope: Scope) -> AsyncIterator[Lvalue]:
         async with self._for_writing() as debuggee:
             yield await MemoryLvalue.locate(debuggee, self._info.address, expression, scope)
 
     @asynccontextmanager
-    async def cell_again(self, label: str, locator: dict[str, Any]) -> AsyncIterator[Lvalue]:
+    async def reopen_lvalue(self, label: str, locator: dict[str, Any]) -> AsyncIterator[Lvalue]:
         async with self._for_writing() as debuggee:
             yield await MemoryLvalue.reopen(debuggee, self._info.address, label, locator)
 

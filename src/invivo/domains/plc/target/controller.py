@@ -85,7 +85,7 @@ class Controller:
         raise InvivoError(Code.UNSUPPORTED, what, "`read` the project's pages")
 
     @asynccontextmanager
-    async def cell(self, expression: Expression, scope: Scope) -> AsyncIterator[Lvalue]:
+    async def lvalue(self, expression: Expression, scope: Scope) -> AsyncIterator[Lvalue]:
         _refuse_a_scope(scope)
         variable = await self._link.find(values.parse_path(expression.text))
         sample = None if variable.is_group else (await self._link.read([variable]))[0]
@@ -95,12 +95,12 @@ class Controller:
         yield _VariableLvalue(self._link, variable, sample.type)
 
     @asynccontextmanager
-    async def cell_again(self, label: str, locator: dict[str, Any]) -> AsyncIterator[Lvalue]:
-        async with self.cell(Expression(label), Scope()) as cell:
-            if cell.locator != locator:
+    async def reopen_lvalue(self, label: str, locator: dict[str, Any]) -> AsyncIterator[Lvalue]:
+        async with self.lvalue(Expression(label), Scope()) as lvalue:
+            if lvalue.locator != locator:
                 what = f"{label} has another type now, so nothing was written"
                 raise InvivoError(Code.STALE, what, "Use `set_value`")
-            yield cell
+            yield lvalue
 
     async def _expand(self, roots: list[_Node], limits: Limits) -> list[Variable]:
         level, leaves, room = roots, [], limits.nodes

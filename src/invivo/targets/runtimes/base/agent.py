@@ -116,7 +116,7 @@ class AgentSession(Session):
                 self._end_calls(is_abrupt=False)
 
     @asynccontextmanager
-    async def cell(self, expression: Expression, scope: Scope) -> AsyncIterator[Lvalue]:
+    async def lvalue(self, expression: Expression, scope: Scope) -> AsyncIterator[Lvalue]:
         tree = self._tree(expression.text)
         self._require_stop()
         locator = await self._channel.ask("locate", tree=tree, **self._at(scope))
@@ -124,7 +124,7 @@ class AgentSession(Session):
             yield lvalue
 
     @asynccontextmanager
-    async def cell_again(self, label: str, locator: dict[str, Any]) -> AsyncIterator[Lvalue]:
+    async def reopen_lvalue(self, label: str, locator: dict[str, Any]) -> AsyncIterator[Lvalue]:
         if locator.get("runtime") != self.language.runtime:
             what = f"{label} was changed in another program than the one that is stopped"
             raise InvivoError(Code.STALE, what, "Undo it at a stop in that one")

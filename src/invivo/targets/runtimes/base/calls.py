@@ -62,13 +62,13 @@ class AgentCalls:
             event.arguments,
             caller=event.caller,
         )
-        self.trace_log.tally(call.function).entered += 1
+        self.trace_log.stats(call.function).entered += 1
         self._open[event.key] = call, self.selectors[event.selector]
 
     def _leave(self, event: CallLeft) -> None:
         call, selector = self._open.pop(event.key)
-        self.trace_log.tally(call.function).end(event.outcome, event.nanoseconds)
-        if not self.trace_log.allowance.take():
+        self.trace_log.stats(call.function).end(event.outcome, event.nanoseconds)
+        if not self.trace_log.rate_limiter.take():
             self.trace_log.dropped(1)
             return
         ended = dataclasses.replace(

@@ -31,7 +31,12 @@ class Adapter:
 
     def __init__(self, name: str, table: AdapterTable, workspace: Path, timeout_s: float) -> None:
         self.language = Language(
-            name, name, (), lambda text: self._dialect.format(text), is_sole_tracer=True
+            name,
+            name,
+            (),
+            lambda text: self._dialect.format(text),
+            is_sole_tracer=True,
+            can_probe=True,
         )
         self._dialect: Dialect = Dialect(self.language)
         self._table = table

@@ -116,7 +116,7 @@ class DapBackend:
                 return await each.attach_through(client, address, platform.process_services())
         await client.begin("attach", {})
         dialect: Dialect = Dialect(
-            Language("dap", "this adapter", (), lambda text: dialect.format(text))
+            Language("dap", "this adapter", (), lambda text: dialect.format(text), can_probe=True)
         )
         info = TargetInfo(address, "process", "dap", "running")
         return DapSession(client, dialect, info, str(self._services.workspace))

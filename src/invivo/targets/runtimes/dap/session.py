@@ -130,7 +130,7 @@ class DapSession(Session):
             return Reading(values, False, thread.id, frame, suspended_ms())
 
     @asynccontextmanager
-    async def cell(self, expression: Expression, scope: Scope) -> AsyncIterator[Lvalue]:
+    async def lvalue(self, expression: Expression, scope: Scope) -> AsyncIterator[Lvalue]:
         async with self._lock:
             self._require_stop()
             thread, frame = await self._threads.enter(scope, self._thread_of(Scope()))
@@ -139,7 +139,7 @@ class DapSession(Session):
             await self._refresh_stop()
 
     @asynccontextmanager
-    async def cell_again(self, label: str, locator: dict[str, Any]) -> AsyncIterator[Lvalue]:
+    async def reopen_lvalue(self, label: str, locator: dict[str, Any]) -> AsyncIterator[Lvalue]:
         async with self._lock:
             self._require_stop()
             thread = await self._reader.thread({"id": locator.get("thread", 0)}, DEPTH)

@@ -11,4 +11,4 @@ def _check(text: str) -> str:
     return DelveDialect(GO).format(text)
 
 
-GO = Language("go", "Go", (".go",), _check, re.compile("::|!"), is_sole_tracer=True)
+GO = Language("go", "Go", (".go",), _check, re.compile("::|!"), is_sole_tracer=True, can_probe=True)

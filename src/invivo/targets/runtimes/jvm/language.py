@@ -10,6 +10,7 @@ JVM = Language(
     (".java", ".kt", ".scala", ".groovy"),
     native_names=re.compile("^J(?:VM|NI|ava)_|::|!"),
     program_names=re.compile("javaw?"),
+    can_probe=True,
     can_trace=True,
 )
 

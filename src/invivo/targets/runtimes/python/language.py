@@ -30,5 +30,6 @@ PYTHON = Language(
     native_names=re.compile(r"^(?:_Py|Py[A-Za-z]*_)|::|!"),
     program_names=re.compile(r"(?:python|pypy)[\d.]*[dtw]?"),
     is_own_module=_is_own_module,
+    can_probe=True,
     can_trace=True,
 )

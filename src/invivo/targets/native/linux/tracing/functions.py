@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from invivo.core.errors import Code, InvivoError
 from invivo.engines.frida.shared import Role
-from invivo.formats.captures import CapturePlan, Source, Step, compile_recipe
+from invivo.formats.captures import CapturePlan, Source, Step, compile_plan
 from invivo.formats.signatures import signature_from_data
 from invivo.formats.x86_64 import ENDBR64
 from invivo.targets.api.model import DebugInfo
@@ -174,7 +174,7 @@ class Finder:
             if signature is None:
                 note = f"{module.name} lacks debug information: for values, give `signatures`"
                 self.notes[note] = None
-            plan, body = compile_recipe(name, signature), _body(module, address, sizes)
+            plan, body = compile_plan(name, signature), _body(module, address, sizes)
             found.append(Function(name, *body, module, plan, selector, callers=callers))
         if may_be_inlined:
             await self._look_for_inlining(pattern, module, found)

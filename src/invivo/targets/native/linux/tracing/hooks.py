@@ -75,7 +75,7 @@ class Hooks:
 
     def stats(self) -> Iterator[tuple[Function, CallStats]]:
         traced = ((n, each) for n, each in enumerate(self._numbered) if each.selector)
-        return ((each, self.buffer.tally(n)) for n, each in traced)
+        return ((each, self.buffer.stats(n)) for n, each in traced)
 
     async def close(self) -> None:
         """Unload Frida. That goes through the loader, so the process must be running or gone."""

@@ -151,7 +151,7 @@ class CallTracer:
         """Move the hooks' records to the trace log. Past the rate limit, drop the oldest."""
         if self.hooks is None:
             return
-        buffer, limiter = self.hooks.buffer, self.trace_log.allowance
+        buffer, limiter = self.hooks.buffer, self.trace_log.rate_limiter
         while waiting := buffer.waiting:
             room = min(limiter.left, _AT_A_TIME)
             # The first calls of a flood are worth having, and then its newest.
@@ -260,7 +260,7 @@ class CallTracer:
 
     async def _record_trapped(self, finished: Iterable[Finished], is_limited: bool = True) -> None:
         for function, record in list(finished):
-            if not is_limited or self.trace_log.allowance.take():
+            if not is_limited or self.trace_log.rate_limiter.take():
                 await self._record(function, record)
             else:
                 self.trace_log.dropped(1)
@@ -268,7 +268,7 @@ class CallTracer:
     async def _poll(self, placed: Hooks) -> None:
         settled = time.monotonic()
         while True:
-            can_catch_up = self._is_behind and self.trace_log.allowance.left > _AT_A_TIME
+            can_catch_up = self._is_behind and self.trace_log.rate_limiter.left > _AT_A_TIME
             await asyncio.sleep(0.001 if can_catch_up else _POLL_S)
             # Threads that ended inside a call must give their room back.
             is_due = time.monotonic() - settled > 1

@@ -118,7 +118,7 @@ class BreakpointTracer:
         parent = min(candidates, key=lambda x: (x[1].slot, -x[1].started_ns), default=None)
         if parent and function.family and parent[0].family == function.family:
             return
-        stats = self._trace_log.tally(function.name)
+        stats = self._trace_log.stats(function.name)
         stats.entered += 1
         if len(thread.open) >= _DEEPEST:
             stats.unfollowed += 1
@@ -141,7 +141,7 @@ class BreakpointTracer:
         function, record = thread.open.pop()
         if how is How.THREW and thread.thrown_ns >= record.started_ns:
             record.pieces.extend(thread.thrown)
-        self._trace_log.tally(function.name).end(ENDINGS[how], ended_ns - record.started_ns)
+        self._trace_log.stats(function.name).end(ENDINGS[how], ended_ns - record.started_ns)
         return function, record._replace(how=how, ended_ns=ended_ns)
 
     def _tidy(self, tid: int) -> None:

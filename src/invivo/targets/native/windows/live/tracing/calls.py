@@ -61,13 +61,13 @@ class Calls:
             return False
         if selector is clicks.DEBUG_OUTPUT and not above:
             return False
-        stats = self._trace_log.tally(call.function.name)
+        stats = self._trace_log.stats(call.function.name)
         stats.entered += 1
         if len(thread.open) >= _DEEPEST:
             stats.unfollowed += 1
             self._trace_log.dropped(1)
             return True
-        if self._trace_log.allowance.take(1):
+        if self._trace_log.rate_limiter.take(1):
             call.id = self._trace_log.new_id()
             call.parent = above.id if above and above.id else None
             call.arguments = click or arguments()
@@ -131,7 +131,7 @@ class Calls:
         thread = self._threads[tid]
         call, trace_log = thread.open.pop(), self._trace_log
         function, nanoseconds = call.function, max(now - call.started, 0)
-        trace_log.tally(function.name).end(outcome, nanoseconds)
+        trace_log.stats(function.name).end(outcome, nanoseconds)
         if not thread.open:
             del self._threads[tid]
         if call.id:
