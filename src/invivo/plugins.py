@@ -19,6 +19,7 @@ BACKENDS = (
     "targets.stored.backend",
     "targets.native.windows.backend",
     "targets.native.linux.wine.backend",
+    "targets.native.portable.backend",
 )
 
 # Each has `create(services) -> Store`. The last takes every file that the others do not.

@@ -5,7 +5,7 @@ import sys
 import pytest
 
 from invivo.targets.common.serving import SERVED_BY
-from tests.contract.kinds import all_kinds, kind_of
+from tests.contract.kinds import PORTABLE, all_kinds, support_of
 
 # What a `Support` row can be `without`, and the tool that each is a part of.
 FEATURES = {
@@ -16,21 +16,33 @@ FEATURES = {
     "globals without control": "evaluate",
     "return values": "control",
     "watches": "control",
+    "control by pid": "control",
+    "wrappers that clear the environment": "inspect",
 }
 
 
 def pytest_generate_tests(metafunc):
     here = {name: x for name, x in all_kinds().items() if sys.platform in x.systems}
     ids = [each for name, kind in here.items() for each in kind.ids or [name]]
-    if metafunc.definition.get_closest_marker("every_version"):
+    is_central = metafunc.definition.get_closest_marker("every_version")
+    if is_central:
         ids += [each for kind in here.values() for each in kind.other_versions]
+    if sys.platform == "linux":
+        marks = [] if is_central else [pytest.mark.exhaustive]
+        ids += [pytest.param(x + PORTABLE, marks=marks) for x in here if here[x].portable]
     metafunc.parametrize("kind", ids)
+
+
+@pytest.fixture(autouse=True)
+def port(kind, monkeypatch):
+    if kind.endswith(PORTABLE):
+        monkeypatch.setenv("INVIVO_PORT", "portable")
 
 
 @pytest.fixture
 def supports(kind):
     """Whether the kind's backend serves a tool, or has one of the `FEATURES`."""
-    support = kind_of(kind).support
+    support = support_of(kind)
     assert set(support.without) <= FEATURES.keys()
 
     def has(need):

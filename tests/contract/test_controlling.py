@@ -65,7 +65,7 @@ def test_values_by_frame_and_expression(invivo, till, stopped):
 
 
 @pytest.mark.parametrize("text", ["amount = 1", "charge(account, 1)", "amount += 1", "a;b"])
-@pytest.mark.needs("evaluate")
+@pytest.mark.needs("evaluate", "control by pid")
 def test_what_would_change_it_is_refused(invivo, till, server, text):
     invivo.attach(target=server.pid, control=True)
     refusal = invivo.refusal("evaluate", target=server.pid, expressions=[text])
@@ -177,7 +177,7 @@ def test_a_watch(invivo, till, server):
 
 
 @pytest.mark.every_version
-@pytest.mark.needs("set_value")
+@pytest.mark.needs("set_value", "control by pid")
 def test_attach_change_detach_and_again(invivo, till, server):
     for price in ("7", "9"):
         assert ", running" in invivo.attach(target=server.pid, name="till", control=True).text
@@ -195,6 +195,7 @@ def test_attach_change_detach_and_again(invivo, till, server):
         assert not is_debugged(server.pid)
 
 
+@pytest.mark.needs("control by pid")
 def test_hits_that_do_not_stop_are_events(invivo, till, server):
     invivo.attach(target=server.pid, name="till", control=True)
     invivo.breakpoints(target="till", add=[{"where": "handle", "show": ["served"]}])
@@ -203,7 +204,7 @@ def test_hits_that_do_not_stop_are_events(invivo, till, server):
     assert "3 hits" in invivo.breakpoints(target="till").text
 
 
-@pytest.mark.needs("reading while running")
+@pytest.mark.needs("reading while running", "control by pid")
 def test_globals_are_read_without_a_stop(invivo, server):
     invivo.attach(target=server.pid, control=True)
     server.tell("x")
@@ -211,7 +212,7 @@ def test_globals_are_read_without_a_stop(invivo, server):
     assert (reading.values[0].text, reading.running, reading.stopped_ms) == ("1", True, None)
 
 
-@pytest.mark.needs("evaluate", "inspect")
+@pytest.mark.needs("evaluate", "inspect", "control by pid")
 def test_reading_a_running_target_leaves_it_running(invivo, server):
     invivo.attach(target=server.pid, control=True)
     assert "main" in invivo.inspect(target=server.pid).text
@@ -219,6 +220,7 @@ def test_reading_a_running_target_leaves_it_running(invivo, server):
     assert server.tell("x") == "250"
 
 
+@pytest.mark.needs("control by pid")
 def test_a_process_has_one_controller(invivo, session, server):
     invivo.attach(target=server.pid, control=True)
     assert session().refusal("attach", target=server.pid, control=True).startswith("busy")
@@ -227,7 +229,7 @@ def test_a_process_has_one_controller(invivo, session, server):
 
 @pytest.mark.parametrize("state", ["stopped", "inserted", "hitting"])
 @pytest.mark.slow
-@pytest.mark.needs("evaluate")
+@pytest.mark.needs("evaluate", "control by pid")
 def test_the_target_survives_the_death_of_the_servers_tree(invivo, till, server, state):
     target = {"target": str(server.pid)}
     with RawServer() as doomed:

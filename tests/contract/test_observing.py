@@ -81,7 +81,7 @@ def test_each_thread_has_its_own_parents(invivo, till):
     assert rows(report.trace)["add"].calls == 100
 
 
-@pytest.mark.needs("trace")
+@pytest.mark.needs("trace", "control by pid")
 @pytest.mark.every_version
 def test_a_running_program_again_and_again(invivo, till, server):
     for word in ("first", "second"):
@@ -98,7 +98,7 @@ def test_a_running_program_again_and_again(invivo, till, server):
     assert invivo.refusal("trace", target=server.pid, functions=[]).startswith("not_found")
 
 
-@pytest.mark.needs("trace", "control", "set_value")
+@pytest.mark.needs("trace", "control", "set_value", "control by pid")
 @pytest.mark.every_version
 def test_probes_and_steps_during_a_trace(invivo, till, server):
     target = {"target": server.pid}
@@ -157,7 +157,7 @@ def test_what_cannot_be_traced_or_watched_says_so(invivo, till, supports, start)
     assert (child.tell("x"), is_debugged(child.pid)) == ("250", False)
 
 
-@pytest.mark.needs("reading while running")
+@pytest.mark.needs("reading while running", "control by pid")
 def test_watch(invivo, supports, server):
     if not supports("globals without control"):
         invivo.attach(target=server.pid, control=True)

@@ -36,6 +36,7 @@ def test_an_exit_is_no_crash(invivo, till):
     assert answer.text.endswith("output:\n  | leaving")
 
 
+@pytest.mark.needs("wrappers that clear the environment")
 def test_a_wrapper_hides_nothing(invivo, till, supports):
     script = ["sh", "-c", 'env -i LANG=C.UTF-8 "$@"; exit 9', "sh", *till.command("crash")]
     if ON_WINDOWS:

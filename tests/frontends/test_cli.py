@@ -120,9 +120,10 @@ def test_only_serve_imports_the_sdk(tmp_path):
 @pytest.mark.parametrize(("system", "machine"), [("darwin", "arm64"), ("linux", "aarch64")])
 def test_elsewhere_only_the_native_tools_are_unsupported(tmp_path, system, machine):
     script = (
-        "import platform, psutil, sys, invivo.frontends.cli.calling\n"
+        "import os, platform, psutil, socket, sys, invivo.frontends.cli.calling\n"
         f"sys.platform, platform.machine = {system!r}, lambda: {machine!r}\n"
-        "sys.modules['invivo.engines.ptrace.kernel'] = None\n"
+        "sys.modules['invivo.engines.ptrace'] = None\n"
+        "del os.memfd_create, socket.SO_PEERCRED\n"
         "from invivo.frontends.cli.main import main; main()"
     )
 
@@ -130,8 +131,12 @@ def test_elsewhere_only_the_native_tools_are_unsupported(tmp_path, system, machi
         command = [sys.executable, "-c", script, *arguments]
         return subprocess.run(command, cwd=tmp_path, input="", capture_output=True, text=True)
 
-    assert cli("run", "true").stderr.startswith("unsupported: native debugging")
-    assert cli("inspect", "1").stderr.startswith("unsupported: native debugging")
+    (tmp_path / "a.py").write_text("def f(n):\n    return 1 / n\nf(0)\n")
+    ran = cli("run", "--probe", "a.py:2", sys.executable, "a.py")
+    assert ran.stdout.startswith("crashed: "), ran.stderr
+    assert "n = 0" in ran.stdout
+    assert "1 hit" in ran.stdout
+    assert cli("inspect", str(os.getpid()), "--runtime", "native").stderr.startswith("unsupported")
     assert [cli(*each).returncode for each in (["doctor"], ["call", "processes"])] == [0, 0]
 
 

@@ -159,6 +159,15 @@ def test_gradle_reports_every_kind_of_test(shop, gradle, run, tmp_path):
 
 
 @exhaustive
+def test_the_portable_port_has_results_and_values(small_shop, tool, run, monkeypatch):
+    monkeypatch.setenv("INVIVO_PORT", "portable")
+    answer = run(*tool, "test")
+    assert counts(answer) == {"passed": 1, "failed": 1}
+    (failure,) = answer.result.failures
+    assert "90" in [each.text for each in failure.threads[0].user_frames[0].variables]
+
+
+@exhaustive
 def test_a_rerun_runs_one_test(shop, tool, run):
     is_maven = "-B" in tool
     goals = ["verify", "-Dmaven.test.failure.ignore"] if is_maven else ["test", "--continue"]

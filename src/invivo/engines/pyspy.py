@@ -32,7 +32,11 @@ async def dump(pid: int, timeout_s: float) -> list[dict[str, Any]]:
             threads: list[dict[str, Any]] = json.loads(out)
             return threads
         reason = next(iter(err.strip().splitlines()), f"status {status}").removeprefix("Error: ")
-        if "ermission" in reason or (os.name == "nt" and "(os error 5)" in err):
+        if (
+            "ermission" in reason
+            or "requires root" in reason
+            or (os.name == "nt" and "(os error 5)" in err)
+        ):
             what = f"py-spy may not read process {pid}"
             next_step = f"Use `launch`, or run invivo as {_SUPERUSER}"
             raise InvivoError(Code.PERMISSION_DENIED, what, next_step)

@@ -65,11 +65,11 @@ class Elf:
 
 
 @contextmanager
-def opened(stream: IO[bytes]) -> Iterator[ELFFile]:
+def opened(stream: IO[bytes], any_machine: bool = False) -> Iterator[ELFFile]:
     """Open the stream with pyelftools, and turn each of its failures into `BadElfError`."""
     try:
         file = ELFFile(stream)
-        if file["e_machine"] != "EM_X86_64" or file.elfclass != 64:
+        if not any_machine and (file["e_machine"] != "EM_X86_64" or file.elfclass != 64):
             raise BadElfError(f"it is built for {file['e_machine']}, not for x86-64")
         yield file
     except BadElfError:

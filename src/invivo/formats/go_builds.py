@@ -4,7 +4,7 @@ import re
 from contextlib import suppress
 from typing import NamedTuple
 
-from invivo.formats.elf import BadElfError, parse_elf
+from invivo.formats.sections import sections_of
 
 SECTION = ".go.buildinfo"
 
@@ -20,8 +20,8 @@ class GoBuild(NamedTuple):
 
 
 def build_of(program: str) -> GoBuild:
-    with suppress(OSError, BadElfError), open(program, "rb") as file:
-        if span := parse_elf(file).sections.get(SECTION):
+    with suppress(OSError), open(program, "rb") as file:
+        if span := sections_of(program).get(SECTION):
             file.seek(span.offset)
             notes = file.read(min(span.size, _MAX_BYTES))
             test = _TEST_PATH.search(notes)

@@ -1,6 +1,7 @@
 """The kinds of program that the contract runs against. Each module here has one, as `KIND`.
 
 A kind's id is the name of its module, and perhaps a version after a hyphen, as in `windows-64`.
+With `-portable` instead, it is the usual version on the portable port.
 """
 
 import importlib
@@ -13,8 +14,11 @@ from pathlib import Path
 from typing import NamedTuple
 
 from invivo.targets.api.protocols import Support
+from invivo.targets.native.portable.backend import PortableBackend
 from tests.cache import cached, inputs_of
 from tests.harness import PROGRAMS, line_of
+
+PORTABLE = "-portable"
 
 
 class Commands(NamedTuple):
@@ -42,12 +46,8 @@ class Kind:
     ids: Sequence[str] = ()
     # More ids or pytest parameters, for the scenarios that are marked `every_version`.
     other_versions: Sequence[object] = ()
-
-    @property
-    def support(self) -> Support:
-        module = importlib.import_module(f"invivo.{self.backend}")
-        (backend,) = (x for x in vars(module).values() if "support" in getattr(x, "__dict__", ()))
-        return backend.support[0]
+    # The title of its `Support` row in the portable port, if the scenarios are to run there too.
+    portable: str = ""
 
 
 @dataclass(frozen=True)
@@ -72,6 +72,15 @@ def kind_of(kind_id):
     return importlib.import_module(f"{__name__}.{kind_id.partition('-')[0]}").KIND
 
 
+def support_of(kind_id) -> Support:
+    kind = kind_of(kind_id)
+    if kind_id.endswith(PORTABLE):
+        return next(each for each in PortableBackend.support if each.title == kind.portable)
+    module = importlib.import_module(f"invivo.{kind.backend}")
+    (backend,) = (x for x in vars(module).values() if "support" in getattr(x, "__dict__", ()))
+    return backend.support[0]
+
+
 def all_kinds():
     return {each.name: kind_of(each.name) for each in pkgutil.iter_modules(__path__)}
 
@@ -79,7 +88,7 @@ def all_kinds():
 def describe_till(kind_id, folder=PROGRAMS / "till"):
     kind = kind_of(kind_id)
     source = folder / kind.program
-    plain, build, prepared = kind.commands(source, kind_id.partition("-")[2])
+    plain, build, prepared = kind.commands(source, kind_id.removesuffix(PORTABLE).partition("-")[2])
     return Till(kind.runtime, source, build or [], plain, prepared or plain, kind.null)
 
 

@@ -9,4 +9,11 @@ def commands(source, version):
     return Commands([program], build)
 
 
-KIND = Kind("targets.runtimes.go.backend", "go", "till.go", "nil", commands)
+KIND = Kind(
+    "targets.runtimes.go.backend",
+    "go",
+    "till.go",
+    "nil",
+    commands,
+    portable="Go process, portable port",
+)

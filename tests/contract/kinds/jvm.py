@@ -18,4 +18,5 @@ KIND = Kind(
     "null",
     commands,
     other_versions=matrix(JDKS, "jvm-", without=USUAL_VERSION),
+    portable="JVM, portable port",
 )

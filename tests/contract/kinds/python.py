@@ -18,4 +18,5 @@ KIND = Kind(
     systems=("linux", "win32"),
     # The tests themselves run on 3.11.
     other_versions=() if ON_WINDOWS else matrix(PYTHONS, "python-", without="3.11"),
+    portable="Python process, portable port",
 )

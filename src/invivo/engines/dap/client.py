@@ -10,6 +10,7 @@ from invivo.core.tasks import uninterrupted
 from invivo.core.text import clip
 from invivo.engines.channel import Exchange, Message
 from invivo.engines.children import close_helper, start_helper
+from invivo.engines.portable.processes import PSUTIL_FOLDER
 from invivo.formats.framing import Unframer, frame
 
 _CLOSING_S = 5
@@ -68,6 +69,10 @@ class DapClient(Exchange):
     async def connect(cls, name: str, host: str, port: int, timeout_s: float) -> Self:
         return await cls._open(name, "guardian", {"connect": [host, port]}, timeout_s)
 
+    @classmethod
+    async def connect_to_file(cls, name: str, path: str, timeout_s: float) -> Self:
+        return await cls._open(name, "guardian", {"connect": path}, timeout_s)
+
     async def request(self, command: str, /, **arguments: Any) -> Message:
         number = self._new_request()
         self._send({"seq": number, "type": "request", "command": command, "arguments": arguments})
@@ -115,7 +120,8 @@ class DapClient(Exchange):
 
     @classmethod
     async def _open(cls, name: str, role: str, setup: Message, timeout_s: float) -> Self:
-        client = cls(await start_helper("invivo.engines.dap.guardian", role), name, timeout_s)
+        helper = await start_helper("invivo.engines.dap.guardian", role, packages=[PSUTIL_FOLDER])
+        client = cls(helper, name, timeout_s)
         try:
             client._send(setup)
             client.capabilities |= await client.request("initialize", **_CLIENT)

@@ -7,6 +7,7 @@ When the input closes, it removes the breakpoints, resumes the program and disco
 
 import json
 import os
+import re
 import select
 import signal
 import socket
@@ -16,9 +17,11 @@ import tempfile
 import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, suppress
+from pathlib import Path
 from typing import Any
 
-from invivo.engines.ptrace import kernel, process_tree
+from invivo.core.ports import is_portable
+from invivo.engines.orphaning import leave_the_tree
 from invivo.formats.framing import BadFrameError, Unframer, frame
 
 Message = dict[str, Any]
@@ -40,7 +43,8 @@ _EMPTY: dict[str, Message] = {
 class Relay:
     """Passes messages between the server and the adapter, and notes what a detach must undo."""
 
-    def __init__(self, exits: ExitStack) -> None:
+    def __init__(self, exits: ExitStack, mark: dict[str, str]) -> None:
+        self._mark = mark
         self._exits = exits
         self._from_server, self._from_adapter = Unframer(), Unframer()
         self._process: subprocess.Popen[bytes] | None = None
@@ -75,7 +79,7 @@ class Relay:
                         _write(1, message)
 
     def detach(self) -> None:
-        is_dead = self._traced and kernel.status_fields(self._traced).get("State", "Z")[0] in "ZX"
+        is_dead = self._traced and _is_dead(self._traced)
         if self._began == "attach" and not is_dead:
             # Some adapters take breakpoints away only from a program that is stopped.
             self._pause()
@@ -137,7 +141,7 @@ class Relay:
         filled = [x.replace("{socket}", path).replace("{port}", str(port)) for x in command]
         pipe = subprocess.PIPE
         process = self._process = subprocess.Popen(
-            filled, cwd=cwd, env=env, stdin=pipe, stdout=pipe, stderr=pipe
+            filled, cwd=cwd, env=env | self._mark, stdin=pipe, stdout=pipe, stderr=pipe
         )
         assert process.stdin
         assert process.stdout
@@ -171,7 +175,8 @@ class Relay:
         if "start" in message:
             self._start(**message["start"])
         elif "connect" in message:
-            self._connect(tuple(message["connect"]))
+            address = message["connect"]
+            self._connect(address if isinstance(address, str) else tuple(address))
         else:
             _write(self._input, message)
         if command in _EMPTY:
@@ -216,11 +221,25 @@ class Relay:
                 return
 
 
+def _is_dead(pid: int) -> bool:
+    """Only Linux tells of a zombie."""
+    with suppress(OSError):
+        return bool(re.search(rb"\nState:\s*[ZX]", Path(f"/proc/{pid}/status").read_bytes()))
+    try:
+        os.kill(pid, 0)
+    except OSError as error:
+        return isinstance(error, ProcessLookupError)
+    return False
+
+
 def _has_a_trap_pending(pid: int) -> bool:
-    tids = os.listdir(f"/proc/{pid}/task") if kernel.status_fields(pid) else []
-    threads = (kernel.status_fields(int(each)) for each in tids)
-    masks = (int(each.get(name, "0"), 16) for each in threads for name in ("SigPnd", "ShdPnd"))
-    return any(each >> signal.SIGTRAP - 1 & 1 for each in masks)
+    """Only Linux tells."""
+    masks = []
+    with suppress(OSError):
+        for thread in Path(f"/proc/{pid}/task").iterdir():
+            with suppress(OSError):
+                masks += re.findall(rb"\nS(?:ig|hd)Pnd:\s*(\w+)", (thread / "status").read_bytes())
+    return any(int(each, 16) >> signal.SIGTRAP - 1 & 1 for each in masks)
 
 
 def _read(descriptor: int) -> bytes:
@@ -237,12 +256,27 @@ def _write(descriptor: int, message: Message) -> None:
             data = data[os.write(descriptor, data) :]
 
 
+def _become_parent() -> tuple[dict[str, str], Callable[[], None]]:
+    """Returns the variables for the adapter, and what ends all that it has started."""
+    if is_portable():
+        from invivo.engines.portable.processes import MARK, end_started_by
+
+        mark = os.urandom(8).hex()
+        return {MARK: mark}, lambda: end_started_by(os.getpid(), mark)
+    from invivo.engines.ptrace import kernel, process_tree
+
+    kernel.adopt_orphans()
+    return {}, process_tree.end_descendants
+
+
 def main(role: str) -> None:
+    mark: dict[str, str] = {}
+    end_all = None
     if role == "parent":
-        kernel.adopt_orphans()
+        mark, end_all = _become_parent()
     else:
-        process_tree.leave_the_tree()
-    relay, problem = Relay(ExitStack()), ""
+        leave_the_tree()
+    relay, problem = Relay(ExitStack(), mark), ""
     try:
         relay.serve()
         relay.detach()
@@ -252,8 +286,8 @@ def main(role: str) -> None:
         problem = (error.strerror or str(error)).lower()
     finally:
         relay.close(problem)
-        if role == "parent":
-            process_tree.end_descendants()
+        if end_all:
+            end_all()
     os._exit(0)
 
 

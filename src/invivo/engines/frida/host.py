@@ -14,7 +14,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from invivo.engines.ptrace import process_tree
+from invivo.engines.orphaning import leave_the_tree
 from invivo.formats import return_thunks as thunks
 
 _HERE = Path(__file__).parent
@@ -49,7 +49,7 @@ class FridaHost:
 
 def main(role: str) -> None:
     if role == "guardian":
-        process_tree.leave_the_tree()
+        leave_the_tree()
     for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
         signal.signal(number, signal.SIG_IGN)
     host = FridaHost()

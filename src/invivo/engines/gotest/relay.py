@@ -52,13 +52,10 @@ class _Relay:
             # A panic and a race report go to standard error. One pipe keeps their place.
             is_joined = not self._is_raw and os.path.sameopenfile(_STDOUT, _STDERR)
             ends[_STDERR] = ends[_STDOUT] if is_joined else self._pipe_to(_STDERR)
-        # Python changes its own variables under the C locale.
-        with open("/proc/self/environ", "rb") as file:
-            variables = [each.partition(b"=") for each in file.read().split(b"\0")]
         child = os.posix_spawn(
             path,
             command,
-            {name: value for name, _, value in variables if name},
+            _original_environment(),
             file_actions=[(os.POSIX_SPAWN_DUP2, end, stream) for stream, end in ends.items()],
             setsigdef=(signal.SIGPIPE, signal.SIGXFSZ),
         )
@@ -68,7 +65,8 @@ class _Relay:
 
     def follow(self, child: int) -> int:
         """Returns the child's exit status, which is negative for a signal."""
-        wakeup, written = os.pipe2(os.O_NONBLOCK | os.O_CLOEXEC)
+        wakeup, written = os.pipe()
+        os.set_blocking(written, False)
         signal.set_wakeup_fd(written)
         signal.signal(signal.SIGCHLD, lambda number, frame: None)
         while not (ended := os.waitpid(child, os.WNOHANG))[0]:
@@ -155,6 +153,14 @@ class _Relay:
     def _close(self, pipe: int) -> None:
         if self._pipes.pop(pipe, None):
             os.close(pipe)
+
+
+def _original_environment() -> dict[bytes, bytes]:
+    """Python changes its own variables under the C locale. Only Linux keeps the original ones."""
+    with suppress(OSError), open("/proc/self/environ", "rb") as file:
+        variables = (each.partition(b"=") for each in file.read().split(b"\0"))
+        return {name: value for name, _, value in variables if name}
+    return dict(os.environb)
 
 
 def _text(data: bytes) -> str:

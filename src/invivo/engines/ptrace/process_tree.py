@@ -52,17 +52,6 @@ def _become(request: dict[str, Any], gate: int, report_error: int) -> NoReturn:
         os._exit(127)
 
 
-def leave_the_tree() -> None:
-    """MCP clients kill a server's whole process tree. A guardian must not be part of it."""
-    parent = os.getpid()
-    if os.fork():
-        os._exit(0)
-    os.setsid()
-    os.chdir("/")
-    while os.getppid() == parent:
-        time.sleep(0.0005)
-
-
 def descendants(ancestor: int) -> list[int]:
     """The living ones, parents before their children."""
     children: dict[int, list[int]] = {}

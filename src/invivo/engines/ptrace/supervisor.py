@@ -13,6 +13,7 @@ import sys
 from contextlib import suppress
 from typing import Any
 
+from invivo.engines.orphaning import leave_the_tree
 from invivo.engines.ptrace import exec_setup, injection, kernel, process_tree
 from invivo.engines.ptrace.tracer import FOLLOW, Tracer
 
@@ -114,7 +115,7 @@ def main(role: str) -> None:
     if is_parent:
         kernel.adopt_orphans()
     else:
-        process_tree.leave_the_tree()
+        leave_the_tree()
     supervisor = Supervisor(is_parent)
     try:
         supervisor.serve()

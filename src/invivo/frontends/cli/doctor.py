@@ -2,12 +2,14 @@
 
 import sys
 import tempfile
+from contextlib import suppress
 from pathlib import Path
 
 from invivo import plugins
 from invivo.answers.server import ServerStatus
-from invivo.core.errors import Code
+from invivo.core.errors import Code, InvivoError
 from invivo.core.policy import Policy
+from invivo.core.ports import is_portable
 from invivo.frontends.cli.calling import answer
 from invivo.targets.api.report import Report
 
@@ -44,8 +46,11 @@ def _try_a_crash(policy: Policy) -> tuple[bool, str]:
         return True, "skipped under --read-only"
     # A folder of its own, so that `last` stays the user's last run.
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
-        command = [sys.executable, "-S", "-c", _CRASH]
-        ran = answer(policy, "run", {"command": command, "runtime": "native"}, Path(folder))
+        crash = {"command": [sys.executable, "-S", "-c", _CRASH], "runtime": "native"}
+        with suppress(InvivoError):
+            if is_portable():
+                crash = {"command": [sys.executable, "-c", "(lambda: 1 / 0)()"]}
+        ran = answer(policy, "run", crash, Path(folder))
     if not isinstance(ran.result, Report):
         unsupported = ran.error is not None and ran.error.code is Code.UNSUPPORTED
         return unsupported, ran.text

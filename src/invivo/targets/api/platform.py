@@ -160,7 +160,8 @@ class ProcessServices(Protocol):
     def thread_id(self, pid: int, pthread: int) -> int | None:
         """The system's id of the thread that the C library knows as `pthread`."""
 
-    def handles_signal(self, pid: int, number: int) -> bool: ...
+    def handles_signal(self, pid: int, number: int) -> bool | None:
+        """None if the system does not tell."""
 
     async def run_script(self, pid: int, script: str, functions: Mapping[str, str]) -> None:
         """Run a script in a new thread of an interpreter, through these functions of its C API."""
@@ -185,6 +186,12 @@ class RuntimeHooks(Protocol):
 
     def traced_in(self, pid: int) -> Sequence[Selector]:
         """What is to be traced in the machine code of this process."""
+
+    async def inherited_env(self, root: Program) -> Mapping[str, str]:
+        """For a platform that sees no exec but the root's: variables that reach its descendants."""
+
+    async def exit_code_of_root(self, code: int) -> int:
+        """The root has ended. If it was an engine that started the program, that one's code."""
 
     async def before_exec(self, program: Program) -> ExecOverride | None:
         """A process is stopped before the first instruction of this program."""

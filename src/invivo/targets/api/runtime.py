@@ -7,7 +7,7 @@ Everything here is called on the event loop. Where a docstring names no lock, no
 """
 
 import re
-from collections.abc import Callable, Coroutine, Iterable, Sequence
+from collections.abc import Callable, Coroutine, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from enum import IntEnum
 from typing import Any, Protocol, runtime_checkable
@@ -96,6 +96,12 @@ class RunContext(Protocol):
     def wants_debugger(self, language: Language, program: Program | None) -> bool:
         """Whether probes, a trace or control need one in the program, which is None for a fork."""
 
+    async def announce(self, program: Program) -> ExecOverride | None:
+        """A process that the platform did not see waits before its own code, as at an exec.
+
+        Its runtime's hook gets a `before_exec`. The caller applies what it can of the result.
+        """
+
     def connect_later(self, pid: int, connecting: Coroutine[Any, Any, None]) -> None:
         """Run `connecting`, which ends in `add_debugger`. If it fails, the report says so."""
 
@@ -160,6 +166,13 @@ class LaunchHook(Protocol):
         An `InvivoError` becomes a note in the report, and the program runs without a debugger.
         """
 
+    async def inherited_env(self, root: Program, is_chosen: bool) -> Mapping[str, str]:
+        """Variables with which this runtime's processes below `root` get to `RunContext.announce`.
+
+        Only a platform that sees no exec but the root's asks. `is_chosen` says that the user named
+        this runtime.
+        """
+
     def finish(self, lines: Sequence[Line], failed: bool) -> list[Line]:
         """Add the last failures to the run. Returns the output that they do not repeat."""
 
@@ -185,6 +198,13 @@ class Runtime(Protocol):
 
     async def attach(self, program: Program, run: RunContext) -> RuntimeDebugger | str:
         """A debugger that has yet to join the run, or the reason why there can be none."""
+
+
+@runtime_checkable
+class HasLaunchHook(Protocol):
+    """A runtime whose hook joins every run of a platform that sees no exec but the root's."""
+
+    def new_launch_hook(self, run: RunContext) -> LaunchHook: ...
 
 
 @runtime_checkable

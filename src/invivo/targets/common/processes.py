@@ -95,6 +95,18 @@ def tracer_of(pid: int) -> Tracer | None:
     return None
 
 
+def ancestors_below(root: int, pid: int) -> tuple[int, ...]:
+    """The ancestors of a process up to `root`, the nearest first. An orphan counts as its child."""
+    import psutil
+
+    if pid == root:
+        return ()
+    with suppress(psutil.Error, ValueError):
+        ancestors = [each.pid for each in psutil.Process(pid).parents()]
+        return tuple(ancestors[: ancestors.index(root) + 1])
+    return (root,)
+
+
 def is_installed(program: str) -> bool:
     """Whether a program came with the system or a toolchain, and so is not the user's own."""
     if os.name == "nt":

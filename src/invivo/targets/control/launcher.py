@@ -5,6 +5,7 @@ from contextlib import asynccontextmanager
 from pathlib import Path
 
 from invivo.core.errors import Code, InvivoError
+from invivo.core.ports import is_portable
 from invivo.core.tasks import uninterrupted
 from invivo.targets.api.control import Probe
 from invivo.targets.api.output import Output
@@ -126,7 +127,7 @@ class TargetLauncher:
         group = target.group
         debugger = await runtime.attach(program, group)
         if isinstance(debugger, str):
-            if self._runtime or group.traced_by(runtime.language):
+            if self._runtime or group.traced_by(runtime.language) or is_portable():
                 raise InvivoError(Code.UNSUPPORTED, *debugger.split(". ", 1))
             target.note = f"control is native only: {debugger}"
             return False

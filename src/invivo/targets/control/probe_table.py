@@ -6,6 +6,7 @@ from collections.abc import Iterable, Mapping, Sequence
 
 from invivo.core.errors import Code, InvivoError
 from invivo.core.expressions import parse
+from invivo.core.ports import is_portable
 from invivo.targets.api.control import MAX_PROBES, BoundProbe, Hit, Probe, ProbeLog, keep_row
 from invivo.targets.api.runtime import Language
 from invivo.targets.control import hits, routing
@@ -110,4 +111,8 @@ def _summed(probes: Iterable[BoundProbe]) -> dict[int, BoundProbe]:
 
 def _why_pending(probe: Probe) -> str:
     error = None if probe.file_and_line else routing.expression_error(parse, probe)
-    return error.what if error else "no process has run such code"
+    if error:
+        return error.what
+    if is_portable():
+        return "no debugger has seen such code; on this system, machine code needs a debug adapter"
+    return "no process has run such code"

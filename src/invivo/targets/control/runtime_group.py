@@ -26,6 +26,7 @@ from invivo.targets.api.protocols import Scope, Threaded
 from invivo.targets.api.report import Invocation, Report, RunnerResults
 from invivo.targets.api.run_result import OutputTail, RankedFailure, RunResult, Severity
 from invivo.targets.api.runtime import (
+    HasLaunchHook,
     Language,
     LaunchHook,
     Runtime,
@@ -34,6 +35,7 @@ from invivo.targets.api.runtime import (
 )
 from invivo.targets.api.trace_log import TraceLog
 from invivo.targets.api.tracing import Selector
+from invivo.targets.common.processes import ancestors_below
 from invivo.targets.control import routing
 from invivo.targets.control.probe_table import ProbeTable
 from invivo.targets.control.process import Detected
@@ -88,6 +90,9 @@ class RuntimeGroup:
         self._search_paths: dict[str, None] = {}
         self._hooks: dict[Language, LaunchHook] = {}
         self._programs: dict[int, Detected] = {}
+        # Set if a hook has replaced the root with an engine, which starts the root's program.
+        self._started_by_engine: Detected | None = None
+        self._engine_debugger: RuntimeDebugger | None = None
         self._connecting: set[asyncio.Task[None]] = set()
         self._disabling: set[asyncio.Task[None]] = set()
         self._failures = RuntimeFailures()
@@ -221,6 +226,28 @@ class RuntimeGroup:
         language = detected.runtime.language if detected else None
         return [x for x in self.trace_log.selectors if routing.traces_natively(language, x)]
 
+    async def inherited_env(self, root: Program) -> Mapping[str, str]:
+        self.root = root
+        variables: dict[str, str] = {}
+        for runtime in self._runtimes:
+            if not isinstance(runtime, HasLaunchHook):
+                continue
+            try:
+                hook = self._hooks[runtime.language] = runtime.new_launch_hook(self)
+                variables |= await hook.inherited_env(root, is_chosen=len(self._runtimes) == 1)
+            except OSError as error:
+                self.add_note(f"{runtime.language.title} children have no debugger: {error}")
+        return variables
+
+    async def exit_code_of_root(self, code: int) -> int:
+        if self._started_by_engine is None:
+            return code
+        await self.wait_for_debuggers()
+        if self._engine_debugger and self._engine_debugger.exit_status is not None:
+            return self._engine_debugger.exit_status
+        what = "the debugger that started the program has ended without its exit status"
+        raise self.error or InvivoError(Code.ENGINE_FAILED, what, "Run it with runtime=native")
+
     async def before_exec(self, program: Program) -> ExecOverride | None:
         await self._tests.prepare(program)
         for_tests = self._tests.at_exec(program)
@@ -273,6 +300,8 @@ class RuntimeGroup:
             ends = [asyncio.ensure_future(each.wait_until_ended()) for each in self.living]
             for unfinished in (await asyncio.wait(ends, timeout=_DRAINING_S))[1]:
                 unfinished.cancel()
+        if self._engine_debugger:
+            result = dataclasses.replace(result, pid=self._engine_debugger.pid)
         lines = list(result.output.lines)
         for hook in self._hooks.values():
             lines = hook.finish(lines, failed=result.exit_status != 0)
@@ -315,6 +344,12 @@ class RuntimeGroup:
             return True
         return self._has_probes(language) or bool(self.traced_by(language))
 
+    async def announce(self, program: Program) -> ExecOverride | None:
+        assert self.root is not None
+        program = dataclasses.replace(program, lineage=ancestors_below(self.root.pid, program.pid))
+        self._tests.add_lineage(program)
+        return await self._call_launch_hook(program)
+
     def connect_later(self, pid: int, connecting: Coroutine[Any, Any, None]) -> None:
         async def guarded() -> None:
             try:
@@ -332,6 +367,10 @@ class RuntimeGroup:
         try:
             async with self._lock:
                 await self._remove_ended()
+                if self._started_by_engine and debugger.language.is_sole_tracer:
+                    runtime, program = self._started_by_engine
+                    self._engine_debugger = debugger
+                    self.on_attach(runtime, dataclasses.replace(program, pid=debugger.pid))
                 debugger.join(self)
                 self.debuggers.append(debugger)
                 await self._configure(debugger)
@@ -410,7 +449,10 @@ class RuntimeGroup:
             try:
                 if runtime.language not in self._hooks:
                     self._hooks[runtime.language] = make_hook(self)
-                return await self._hooks[runtime.language].before_exec(program)
+                override = await self._hooks[runtime.language].before_exec(program)
+                if override and override.replaces:
+                    self._started_by_engine = self._programs.pop(program.pid)
+                return override
             except InvivoError as error:
                 self.error = self.error or error
                 self.add_note(f"{printable(program.name)} ran without a debugger: {error}")

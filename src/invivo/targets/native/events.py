@@ -110,13 +110,17 @@ Cause = Executed | ModulesChanged | Stopped | Faulted
 
 
 class Hang(NamedTuple):
-    """What one thread does at a timeout. The thread with the highest `rank` is reported."""
+    """What one thread does at a timeout. The thread with the highest `rank` is reported.
+
+    `command` is given by a port that has not reported the exec of that process.
+    """
 
     rank: float
     pid: int
     tid: int
     identity: str
     summary: str
+    command: tuple[str, ...] = ()
 
     @classmethod
     def busy(cls, pid: int, tid: int, percent: float) -> "Hang":

@@ -98,7 +98,9 @@ class FailureRecorder:
         hang = max(reversed(hangs), key=lambda each: each.rank)
         bare = Failure(FailureKind.HANG, hang.summary, hang.identity, pid=hang.pid)
         if await self._hooks.capture_stacks(hang.pid, hung=True) or self._control is None:
-            self._add(bare, Severity.FATAL, hang.pid)
+            captured = self._add(bare, Severity.FATAL, hang.pid)
+            if hang.command and hang.pid != self._tree.root:
+                captured.command = hang.command
             return
         captured = self._add(bare, Severity.FATAL, hang.pid, hang.tid)
         await self._capture(captured, self._control.read_hang(hang))

@@ -1,6 +1,7 @@
 """The event loop of one run or controlled program, from its start to its report."""
 
 import asyncio
+import dataclasses
 import math
 import time
 from collections.abc import Collection
@@ -115,9 +116,10 @@ class RunMonitor:
         ending = self._tree.exit
         ranked = self._failures.finish(output.text(), invocation.cwd)
         first = ranked[0] if ranked else None
+        summary = self._runner.summary()
         # Of a later failure, only why it has no stack is worth a note.
         notes = [note for each in ranked if each is first or not each.tid for note in each.notes]
-        notes += [*self._failures.notes, *self._notes, *self._runner.summary().notes]
+        notes += [*self._failures.notes, *self._notes, *summary.notes]
         if self._probes:
             notes += self._probes.notes(timed_out=ending is None)
         lines = unexplained(output.lines, [each.failure for each in ranked])
@@ -138,7 +140,10 @@ class RunMonitor:
             notes=notes,
             has_dump=bool(first and first.dump),
         )
-        return await self._hooks.build_report(result) if self._hooks else build_report(result)
+        report = await self._hooks.build_report(result) if self._hooks else build_report(result)
+        if summary.why_no_stacks and first and first.is_fatal and not _has_a_stack(report):
+            return dataclasses.replace(report, notes=(*report.notes, summary.why_no_stacks))
+        return report
 
     async def _handle_event(self, event: ProcessEvent) -> None:
         match event:
@@ -207,6 +212,11 @@ class RunMonitor:
             self._controller.forget(pid)
         if self._probes:
             self._probes.forget(pid)
+
+
+def _has_a_stack(report: Report) -> bool:
+    threads = (thread for failure in report.failures[:1] for thread in failure.threads)
+    return any(frame.function for thread in threads for frame in thread.frames)
 
 
 async def start_program(

@@ -27,12 +27,14 @@ class RunnerSummary(NamedTuple):
     """What a port knows of a whole run, for its report.
 
     `in_test_runners` is None unless a test runner's own results tell of its panics. It then has
-    the failed processes that were in or below one.
+    the failed processes that were in or below one. `why_no_stacks` is a note for a report whose
+    first failure has no stack.
     """
 
     notes: Sequence[str] = ()
     has_sanitizer: bool = False
     in_test_runners: Collection[int] | None = None
+    why_no_stacks: str = ""
 
 
 class ProcessRunner(Protocol):

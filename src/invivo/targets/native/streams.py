@@ -1,8 +1,9 @@
-"""For ports that fork and exec: a program's three pipes, and why it did not start."""
+"""For ports that fork and exec: a program's three pipes, and how it failed to start or ended."""
 
 import asyncio
 import errno
 import os
+import signal
 from contextlib import suppress
 
 from invivo.core.errors import Code, InvivoError
@@ -72,6 +73,13 @@ class Streams:
             self._loop.remove_writer(self._input)
             os.close(self._input)
             self._input = -1
+
+
+def signal_name(number: int) -> str:
+    try:
+        return signal.Signals(number).name
+    except ValueError:
+        return f"signal {number}"
 
 
 def did_not_start(invocation: Invocation, number: int) -> InvivoError:

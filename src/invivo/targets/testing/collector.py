@@ -3,17 +3,16 @@
 import dataclasses
 import os
 import shutil
-import tempfile
 from collections import Counter
 from collections.abc import Iterable
 from pathlib import Path
 
-import psutil
-
 from invivo.core.errors import InvivoError
+from invivo.core.ports import is_portable
 from invivo.targets.api.model import Failure, TestResult
 from invivo.targets.api.platform import Program, Tap
 from invivo.targets.api.report import RunnerResults, TestRun
+from invivo.targets.common.folders import new_private_folder
 from invivo.targets.testing.framework import TestFramework, outermost
 from invivo.targets.testing.frameworks.cargo.framework import CargoTest
 from invivo.targets.testing.frameworks.catch2 import Catch2
@@ -36,7 +35,6 @@ FRAMEWORKS: tuple[type[TestFramework], ...] = (
     # It reads the results of all the others.
     CTest,
 )
-_FOLDER_PREFIX = "invivo-tests-"
 
 
 class TestCollector:
@@ -51,6 +49,7 @@ class TestCollector:
         self.cache = cache
         self.is_a_repeat = is_a_repeat
         self.can_change_arguments = os.name != "nt"
+        self.sees_every_exec = not is_portable()
         self.taps: dict[int, Tap] = {}
         self.reported: list[RunnerResults] = []
         self.crashed: frozenset[int] = frozenset()
@@ -60,12 +59,15 @@ class TestCollector:
         self._paths = 0
 
     def new_path(self, name: str) -> Path:
-        self._folder = self._folder or _new_folder()
+        self._folder = self._folder or new_private_folder("tests")
         self._paths += 1
         return self._folder / f"{self._paths}-{name}"
 
     def lineage(self, pid: int) -> tuple[int, ...]:
         return self._lineages.get(pid, ())
+
+    def add_lineage(self, program: Program) -> None:
+        self._lineages[program.pid] = program.lineage
 
     def is_a_tests_child(self, pid: int) -> bool:
         return any(each.pid in self.lineage(pid) for each in self.reported)
@@ -76,7 +78,7 @@ class TestCollector:
 
     def at_exec(self, program: Program) -> Program:
         """Let each framework see the program, and return it as it is to start."""
-        self._lineages[program.pid] = program.lineage
+        self.add_lineage(program)
         for framework in self._frameworks:
             if override := framework.at_exec(program):
                 command = tuple(override.command)
@@ -121,15 +123,6 @@ class TestCollector:
     def _counted(self) -> list[RunnerResults]:
         replaced = {pid for each in self.reported for pid in each.replaces}
         return [each for each in outermost(self.reported, self) if each.pid not in replaced]
-
-
-def _new_folder() -> Path:
-    """Make the folder for results. They are not masked, so delete those of killed servers too."""
-    for left in Path(tempfile.gettempdir()).glob(f"{_FOLDER_PREFIX}*"):
-        owner = left.name.removeprefix(_FOLDER_PREFIX).partition("-")[0]
-        if owner.isdecimal() and len(owner) < 10 and not psutil.pid_exists(int(owner)):
-            shutil.rmtree(left, ignore_errors=True)
-    return Path(tempfile.mkdtemp(prefix=f"{_FOLDER_PREFIX}{os.getpid()}-"))
 
 
 def _with_unique_ids(tests: Iterable[TestResult]) -> tuple[TestResult, ...]:

@@ -18,6 +18,8 @@ class Collection(Protocol):
 
     # On Windows only the variables of a program can be changed.
     can_change_arguments: bool
+    # If not, `at_exec` is called only for the command of the run.
+    sees_every_exec: bool
     # By pid. `at_exec` adds one for a runner that cannot be made to write its results to a file.
     taps: dict[int, Tap]
     # After the run: the processes in which a debugger saw a failure.

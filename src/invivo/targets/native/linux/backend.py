@@ -1,11 +1,10 @@
 """Opens pids and core files, and runs programs, on Linux x86-64."""
 
 import os
-import platform
-import sys
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
+from invivo.core.ports import current_port
 from invivo.targets.api.protocols import (
     Backend,
     Console,
@@ -42,7 +41,7 @@ class LinuxBackend(PortBackend):
     )
 
     def is_here(self) -> bool:
-        return (sys.platform, platform.machine()) == ("linux", "x86_64")
+        return current_port() == "linux"
 
     def load_port(self) -> "NativePlatform":
         from invivo.targets.native.linux.platform import LinuxPlatform

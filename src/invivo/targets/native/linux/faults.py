@@ -11,6 +11,7 @@ from invivo.formats.x86_64 import Registers
 from invivo.targets.api.model import Failure, FailureKind, Thread
 from invivo.targets.native.arch import X86_64
 from invivo.targets.native.image import read_word
+from invivo.targets.native.streams import signal_name
 from invivo.targets.native.symbols.failures import (
     NULL_PAGES,
     STORED_VALUES,
@@ -28,13 +29,6 @@ _THROWING = re.compile(r"__cxa_(?:re)?throw|rethrow_exception")
 _ARITHMETIC = {1: "integer division by zero or overflow", 3: "floating-point division by zero"}
 _BUS_ERRORS = {1: "misaligned", 2: "beyond the end of a mapped file"}
 _ONLY_READS = re.compile(r"cmp|test|bt$|push|call|jmp|fi?ld|i?div|i?mul|v?u?comis|v?ptest")
-
-
-def signal_name(number: int) -> str:
-    try:
-        return signal.Signals(number).name
-    except ValueError:
-        return f"signal {number}"
 
 
 def is_failure(info: SignalInfo | None) -> bool:

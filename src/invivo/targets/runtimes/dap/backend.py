@@ -112,7 +112,7 @@ class DapBackend:
         backends = self._services.backends()
         for each in backends:
             if isinstance(each, AdapterProvider) and each.detect_adapter(client.capabilities):
-                platform = next(each for each in backends if isinstance(each, Platform))
+                platform = next(x for x in backends if isinstance(x, Platform) and x.is_here())
                 return await each.attach_through(client, address, platform.process_services())
         await client.begin("attach", {})
         dialect: Dialect = Dialect(

@@ -62,9 +62,12 @@ class GoBackend(RuntimeBackend):
             return None
         if program.name in _WRAPPERS:
             return None
+        return self.new_launch_hook
+
+    def new_launch_hook(self, run: RunContext) -> LaunchHook:
         from invivo.targets.runtimes.go.launch_hook import GoLaunchHook
 
-        return lambda run: GoLaunchHook(run, self.timeout_s)
+        return GoLaunchHook(run, self.timeout_s)
 
     def test_frameworks(self) -> Sequence[type[TestFramework]]:
         from invivo.targets.runtimes.go.testing.framework import GoTest

@@ -1,14 +1,20 @@
-"""Finds Delve, and attaches it to a process."""
+"""Finds Delve, and attaches it to a process or has it start one."""
 
+import asyncio
+import dataclasses
 import os
 import shutil
 from contextlib import suppress
+from pathlib import Path
+
+import psutil
 
 from invivo.core.errors import Code, InvivoError
+from invivo.core.ports import is_portable
 from invivo.core.tasks import uninterrupted
 from invivo.engines.dap.client import DapClient, RefusedError
 from invivo.targets.api.platform import Program
-from invivo.targets.common.processes import tracer_of
+from invivo.targets.common.processes import liveness, tracer_of
 from invivo.targets.runtimes.dap.session import DapSession
 from invivo.targets.runtimes.go.dialect import DelveDialect
 from invivo.targets.runtimes.go.language import GO
@@ -46,9 +52,49 @@ async def attach(
             next_step = "Use `launch`, or runtime=native"
             raise InvivoError(Code.UNSUPPORTED, error.what, next_step) from None
         raise
+    return _session(client, program, stays)
+
+
+def launcher_command(folder: Path) -> list[str]:
+    """A Delve that waits for `launch`. The program will inherit its streams and its variables."""
+    listening = [f"--listen=unix:{folder / 'dap'}", f"--log-dest={folder / 'log'}"]
+    return [find(), "dap", "--check-go-version=false", *listening]
+
+
+async def launch(program: Program, folder: Path, timeout_s: float) -> DapSession:
+    """Have the process `program.pid`, which runs `launcher_command`, start the program."""
+    arguments = {"program": program.path, "args": program.command[1:], "cwd": program.cwd}
+    client, is_alive = None, liveness(str(program.pid))
+    try:
+        async with asyncio.timeout(timeout_s):
+            while is_alive() and not _is_listening(folder):  # noqa: ASYNC110 - only its log tells
+                await asyncio.sleep(0.005)
+        client = await DapClient.connect_to_file("Delve", str(folder / "dap"), timeout_s)
+        await client.begin("launch", {"mode": "exec", **arguments, **SETTINGS})
+        # On macOS, debugserver stands between the two.
+        started = psutil.Process(program.pid).children(recursive=True)
+        (pid,) = (each.pid for each in started if each.exe() == program.path)
+    except BaseException as error:
+        if client:
+            await uninterrupted(client.close())
+        if not isinstance(error, InvivoError | TimeoutError | psutil.Error | ValueError):
+            raise
+        reason = error.what if isinstance(error, InvivoError) else type(error).__name__
+        what = f"Delve did not start the program: {reason}"
+        raise InvivoError(Code.ENGINE_FAILED, what, "runtime=native runs it without") from None
+    return _session(client, dataclasses.replace(program, pid=pid), stays=False)
+
+
+def _is_listening(folder: Path) -> bool:
+    with suppress(OSError):
+        return b"listening" in (folder / "log").read_bytes()
+    return False
+
+
+def _session(client: DapClient, program: Program, stays: bool) -> DapSession:
     built = float("inf")
     with suppress(OSError):
-        built = os.stat(f"/proc/{program.pid}/exe").st_mtime
+        built = os.stat(program.path if is_portable() else f"/proc/{program.pid}/exe").st_mtime
     return DapSession(
         client, DelveDialect(GO), program.info(GO.runtime), program.cwd, built, is_suspended=stays
     )

@@ -6,10 +6,12 @@ import os
 import re
 import signal
 import time
-from collections.abc import Sequence
-from contextlib import suppress
+from collections.abc import Mapping, Sequence
+from contextlib import ExitStack, suppress
+from pathlib import Path
 
-from invivo.core.errors import InvivoError
+from invivo.core.errors import Code, InvivoError
+from invivo.core.ports import is_portable
 from invivo.core.text import count
 from invivo.formats import go_races, tracebacks
 from invivo.formats.go_builds import build_of
@@ -18,6 +20,7 @@ from invivo.formats.tracebacks import Printed
 from invivo.targets.api.platform import ExecOverride, Program
 from invivo.targets.api.report import Line
 from invivo.targets.api.runtime import Priority, RunContext, RuntimeFailure
+from invivo.targets.common.folders import private_folder
 from invivo.targets.common.processes import tracer_of
 from invivo.targets.runtimes.base import printed
 from invivo.targets.runtimes.go import delve
@@ -41,6 +44,7 @@ class GoLaunchHook:
         self._is_unoptimised = False
         self._detects_races = False
         self._without_delve = "Delve did not see it"
+        self._exits = ExitStack()
 
     async def before_exec(self, program: Program) -> ExecOverride | None:
         wanted = self._run.wants_debugger(GO, program)
@@ -53,6 +57,12 @@ class GoLaunchHook:
             if wanted:
                 raise
             return None
+        if program.name == "go" and is_portable():
+            if wanted:
+                what = "on this system, Delve cannot follow `go run` or `go test`"
+                next_step = "Build it with -gcflags='-N -l', and start the binary"
+                raise InvivoError(Code.UNSUPPORTED, what, next_step)
+            return None
         if program.name == "go":
             command = _with_debug_information(program, wanted)
             self._is_unoptimised |= any(_UNOPTIMISED in each for each in command)
@@ -62,8 +72,18 @@ class GoLaunchHook:
             return None
         if not self._run.has_room():
             return None
+        if is_portable():
+            # No process can be handed over after its exec, so Delve takes its place and starts it.
+            folder = self._exits.enter_context(private_folder("go"))
+            self._run.connect_later(program.pid, self._launch(program, folder))
+            return ExecOverride(delve.launcher_command(folder), program.env, replaces=True)
         self._run.connect_later(program.pid, self._attach(program))
         return ExecOverride(program.command, program.env, hand_over=True)
+
+    async def inherited_env(self, root: Program, is_chosen: bool) -> Mapping[str, str]:
+        """No variable gives a Go program a debugger. Its panic is still read from the output."""
+        self._without_delve = "here, Delve sees only a Go binary that is the command itself"
+        return {}
 
     def finish(self, lines: Sequence[Line], failed: bool) -> list[Line]:
         # A race can be reported long before the end. `go test` has both on its standard output.
@@ -81,7 +101,7 @@ class GoLaunchHook:
         return [each for each in lines if id(each) not in explained]
 
     async def close(self) -> None:
-        """Nothing to close: the run closes the debuggers."""
+        self._exits.close()
 
     def _add_panics(self, panics: Sequence[Printed]) -> None:
         for failure in map(panic_failure, panics):
@@ -97,6 +117,15 @@ class GoLaunchHook:
             self._run.add_failure(GO, RuntimeFailure(race_failure(race), priority, time.time()))
         if len(races) > MAX_RACES:
             self._run.add_note(f"{count(len(races) - MAX_RACES, 'more race')} went unrecorded")
+
+    async def _launch(self, program: Program, folder: Path) -> None:
+        try:
+            session = await delve.launch(program, folder, self._timeout_s)
+        except InvivoError:
+            with suppress(ProcessLookupError):
+                os.kill(program.pid, signal.SIGKILL)
+            raise
+        await self._run.add_debugger(session)
 
     async def _attach(self, program: Program) -> None:
         try:

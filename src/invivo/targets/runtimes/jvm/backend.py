@@ -78,9 +78,12 @@ class JvmBackend(RuntimeBackend):
     def launch_hook(self, program: Program) -> Callable[[RunContext], LaunchHook] | None:
         if not self.detect(program):
             return None
+        return self.new_launch_hook
+
+    def new_launch_hook(self, run: RunContext) -> LaunchHook:
         from invivo.targets.runtimes.jvm.launch_hook import JvmLaunchHook
 
-        return lambda run: JvmLaunchHook(run, self.services.cache, self.timeout_s)
+        return JvmLaunchHook(run, self.services.cache, self.timeout_s)
 
     def test_frameworks(self) -> Sequence[type[TestFramework]]:
         from invivo.targets.runtimes.jvm.testing.gradle import Gradle

@@ -3,7 +3,7 @@
 import asyncio
 import itertools
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from invivo.core.errors import Code, InvivoError
@@ -15,10 +15,11 @@ from invivo.targets.api.runtime import RunContext
 from invivo.targets.common import jdk
 from invivo.targets.runtimes.base import printed
 from invivo.targets.runtimes.base.waiting import while_it_runs
+from invivo.targets.runtimes.jvm import descendants
 from invivo.targets.runtimes.jvm.class_path import class_path_of
 from invivo.targets.runtimes.jvm.helper_process import Helper
 from invivo.targets.runtimes.jvm.language import JVM
-from invivo.targets.runtimes.jvm.options import options_of
+from invivo.targets.runtimes.jvm.options import agent_option, options_of
 from invivo.targets.runtimes.jvm.session import JvmSession
 from invivo.targets.runtimes.jvm.sources import JavaSources
 
@@ -44,6 +45,7 @@ class JvmLaunchHook:
         self._without_helper = "no debugger saw it"
         self._last: Program | None = None
         self._unconnected: set[Helper] = set()
+        self._relay = descendants.AgentRelay(run)
 
     async def before_exec(self, program: Program) -> ExecOverride | None:
         self._last = program
@@ -64,11 +66,21 @@ class JvmLaunchHook:
                 raise
             return None
         self._run.connect_later(program.pid, self._connect(helper, program))
-        agent = f"-agentlib:jdwp=transport=dt_socket,server=n,suspend=y,address=127.0.0.1:{port}"
-        return ExecOverride([java, agent, *arguments], program.env)
+        return ExecOverride([java, agent_option(port), *arguments], program.env)
+
+    async def inherited_env(self, root: Program, is_chosen: bool) -> Mapping[str, str]:
+        if not descendants.is_worthwhile(root, is_chosen or self._run.wants_debugger(JVM, None)):
+            self._without_helper = "here, a JVM behind a wrapper gets a debugger with runtime=jvm"
+            return {}
+        await self._relay.start(root)
+        theirs = root.env.get(descendants.VARIABLE, "")
+        return {descendants.VARIABLE: f"{theirs} {self._relay.option}".lstrip()}
 
     def finish(self, lines: Sequence[Line], failed: bool) -> list[Line]:
-        seen = tracebacks.java(printed.errors_of(lines))
+        if self._relay.option:
+            lines = [each for each in lines if not each.text.endswith(self._relay.option)]
+        # If no JVM was seen, the output of a run that succeeded only quotes a trace.
+        seen = tracebacks.java(printed.errors_of(lines)) if self._last or failed else []
         if seen and not self._run.failure_messages(JVM):
             sources = JavaSources(self._run.folder, self._last)
             for each in seen:
@@ -85,11 +97,12 @@ class JvmLaunchHook:
         return printed.without(lines, itertools.chain.from_iterable(repeated))
 
     async def close(self) -> None:
+        self._relay.close()
         await asyncio.gather(*(each.close(patience_s=0) for each in self._unconnected))
 
     async def _connect(self, helper: Helper, program: Program) -> None:
         accepted = asyncio.ensure_future(helper.channel.ask("accept"))
-        if not await while_it_runs(accepted, program, self._run.system):
+        if not await while_it_runs(accepted, program, self._run.system, JVM):
             return
         accepted.result()
         self._unconnected.remove(helper)
@@ -102,7 +115,7 @@ def _jdk_for(program: Program) -> Path:
     if "jdwp" in options_of(program):
         what = "it has a debug agent of its own"
         raise InvivoError(Code.UNSUPPORTED, what, "Use its jdwp:// address")
-    if not (Path(program.path).parent.parent / "lib/libjdwp.so").exists():
+    if not any(Path(program.path).parent.parent.glob("lib/libjdwp.*")):
         what = f"{printable(program.path)} has no debug agent, or is older than {jdk.OLDEST}"
         raise InvivoError(Code.ENGINE_MISSING, what, "Run it with a complete JDK")
     return jdk.find(program.path)

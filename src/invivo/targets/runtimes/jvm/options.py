@@ -12,6 +12,11 @@ NEEDS_JDWP = f"Use `launch`, or start it with {LISTENING_AGENT}:0"
 _LARGEST_FILE = 1 << 20
 
 
+def agent_option(port: int) -> str:
+    """The option with which a JVM connects to a debugger, and waits for it."""
+    return f"-agentlib:jdwp=transport=dt_socket,server=n,suspend=y,address=127.0.0.1:{port}"
+
+
 def options_of(program: Program) -> str:
     """All the options of the JVM as one text, wherever they were given."""
     words = words_of(program)

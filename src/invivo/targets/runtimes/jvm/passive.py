@@ -4,6 +4,7 @@ import asyncio
 import dataclasses
 import re
 import signal
+import time
 from collections.abc import Mapping, Sequence
 
 from invivo.core.errors import Code, InvivoError
@@ -19,11 +20,14 @@ from invivo.targets.api.protocols import Scope
 from invivo.targets.common import jdk
 from invivo.targets.common.attach_lock import attach_lock
 from invivo.targets.common.selection import choose_thread
+from invivo.targets.runtimes.jvm.language import JVM
 from invivo.targets.runtimes.jvm.options import NEEDS_JDWP, options_of
 from invivo.targets.runtimes.jvm.sources import JavaSources, entering_a_monitor, with_lock_names
 
 _THE_JVMS_OWN = ("Reference Handler", "Finalizer", "Common-Cleaner", "process reaper")
 _JCMD_FLAGS = "-J-XX:TieredStopAtLevel=1", "-J-Dfile.encoding=UTF-8", "-J-Dstdout.encoding=UTF-8"
+# Where the system does not tell, a JVM is taken to handle signals after this long.
+_STARTING_S = 2
 
 
 class PassiveJvm:
@@ -107,6 +111,10 @@ class PassiveJvm:
 def require_attachable(program: Program, system: ProcessServices) -> None:
     """The JDK's tools attach with SIGQUIT, which would kill a JVM that does not handle it."""
     is_handled = system.handles_signal(program.pid, signal.SIGQUIT)
+    if is_handled is None:
+        has_started = time.time() - program.started > _STARTING_S
+        is_a_jvm = JVM.is_interpreter(program.name)
+        is_handled = is_a_jvm and has_started and "-Xrs" not in options_of(program)
     if not is_handled or "+DisableAttachMechanism" in options_of(program):
         what = f"process {program.pid} does not take requests from the JDK's tools"
         next_step = "If it has just started, call again; -Xrs and DisableAttachMechanism forbid it"

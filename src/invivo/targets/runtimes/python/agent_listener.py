@@ -17,6 +17,7 @@ from typing import NamedTuple, Self
 
 import invivo
 from invivo.core.errors import Code, InvivoError
+from invivo.core.ports import current_port
 from invivo.engines.channel import LONGEST_MESSAGE, Channel, Message
 from invivo.targets.api.runtime import RunContext
 from invivo.targets.runtimes.base.decoding import is_exiting
@@ -39,9 +40,9 @@ class AgentConnection(NamedTuple):
 class AgentListener:
     """Accepts agents that know its token. `settings` is what an agent needs to connect.
 
-    The address is abstract, so a process of another user or mount namespace reaches it too. On
-    Windows it is a port on loopback, which says nothing of who is at either end. There the agent
-    sends its pid, and serves nobody who does not know the countersign.
+    The address is abstract, so a process of another user or mount namespace reaches it too. With
+    any port but Linux's it is on loopback, which says nothing of who is at either end. There the
+    agent sends its pid, and serves nobody who does not know the countersign.
     """
 
     def __init__(self, on_connection: Callable[[AgentConnection], None], timeout_s: float) -> None:
@@ -55,9 +56,10 @@ class AgentListener:
         }
 
     async def __aenter__(self) -> Self:
-        if sys.platform == "win32":
+        if current_port() != "linux":
             listener = socket.socket()
-            listener.setsockopt(socket.SOL_SOCKET, socket.SO_EXCLUSIVEADDRUSE, 1)
+            if sys.platform == "win32":
+                listener.setsockopt(socket.SOL_SOCKET, socket.SO_EXCLUSIVEADDRUSE, 1)
             listener.bind(("127.0.0.1", 0))
             port = listener.getsockname()[1]
             self.settings |= {"address": str(port), "countersign": secrets.token_hex(16)}
@@ -88,7 +90,7 @@ class AgentListener:
     def _admit(self, hello: Message, writer: asyncio.StreamWriter) -> int:
         """Finish the handshake, and return the agent's pid."""
         connection = writer.get_extra_info("socket")
-        if sys.platform == "win32":
+        if "countersign" in self.settings:
             writer.write(self.settings["countersign"].encode())
             return int(hello["pid"])
         peer = connection.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, 12)
@@ -98,7 +100,7 @@ class AgentListener:
 class _AgentChannel(Channel):
     def _handle_event(self, event: Message) -> None:
         super()._handle_event(event)
-        if sys.platform == "win32" and is_exiting(event):
+        if is_exiting(event) and current_port() != "linux":
             # The agent waits for this: an exit resets the connection, and what is unread is lost.
             self._writer.write(b'{"id": 0, "request": "release", "arguments": {}}\n')
 

@@ -51,9 +51,12 @@ class PythonBackend(RuntimeBackend):
     def launch_hook(self, program: Program) -> Callable[[RunContext], LaunchHook] | None:
         if not self.detect(program) or is_launcher(program):
             return None
+        return self.new_launch_hook
+
+    def new_launch_hook(self, run: RunContext) -> LaunchHook:
         from invivo.targets.runtimes.python.launch_hook import PythonLaunchHook
 
-        return lambda run: PythonLaunchHook(run, self.timeout_s)
+        return PythonLaunchHook(run, self.timeout_s)
 
     async def read(self, program: Program, system: ProcessServices) -> Target:
         from invivo.targets.runtimes.python.passive import PassivePython

@@ -5,21 +5,23 @@ import asyncio
 import os
 import re
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import AsyncExitStack, suppress
 from pathlib import Path
 from typing import Any
 
 from invivo.core.errors import Code, InvivoError
+from invivo.core.ports import is_portable
 from invivo.core.text import count
 from invivo.formats import tracebacks
 from invivo.formats.crash_output import PrintedFrame
 from invivo.targets.api.platform import ExecOverride, Program
 from invivo.targets.api.report import Line
 from invivo.targets.api.runtime import RunContext
+from invivo.targets.common.folders import private_folder
 from invivo.targets.runtimes.base import printed
 from invivo.targets.runtimes.base.waiting import while_it_runs
-from invivo.targets.runtimes.python import records, sources
+from invivo.targets.runtimes.python import descendants, records, sources
 from invivo.targets.runtimes.python.agent_listener import (
     PACKAGE,
     SITE,
@@ -43,7 +45,8 @@ class PythonLaunchHook:
         self._run = run
         self._timeout_s = timeout_s
         self._exits = AsyncExitStack()
-        self._records = self._exits.enter_context(records.create())
+        self._folder = self._exits.enter_context(private_folder("py")) if is_portable() else None
+        self._records = self._exits.enter_context(records.create(self._folder))
         self._listener: AgentListener | None = None
         self._awaited: dict[int, asyncio.Future[AgentConnection]] = {}
         self._without_hooks = ""
@@ -60,6 +63,8 @@ class PythonLaunchHook:
         settings = {"package": PACKAGE, "reports": records.share(self._records, program.pid)}
         if "PYTHONPATH" in program.env:
             settings["pythonpath"] = program.env["PYTHONPATH"]
+        if self._folder:
+            settings["stacks"] = str(self._folder / descendants.STACKS)
         if wanted:
             if self._listener is None:
                 listener = AgentListener(self._on_connection, self._timeout_s)
@@ -67,10 +72,13 @@ class PythonLaunchHook:
             settings |= self._listener.settings | purpose(self._run)
             connected = self._awaited[program.pid] = asyncio.get_running_loop().create_future()
             self._run.connect_later(program.pid, self._await_connection(program, connected))
-        theirs = program.env.get("PYTHONPATH")
-        path = f"{SITE}{os.pathsep}{theirs}" if theirs else str(SITE)
         ours = {f"_INVIVO_{name.upper()}": value for name, value in settings.items()}
-        return ExecOverride(program.command, {**program.env, **ours, "PYTHONPATH": path})
+        return ExecOverride(program.command, {**program.env, **ours, "PYTHONPATH": _path(program)})
+
+    async def inherited_env(self, root: Program, is_chosen: bool) -> Mapping[str, str]:
+        assert self._folder is not None
+        self._exits.callback((await descendants.serve(self._folder, self._run)).close)
+        return {"PYTHONPATH": _path(root), descendants.FOLDER_VARIABLE: str(self._folder)}
 
     def finish(self, lines: Sequence[Line], failed: bool) -> list[Line]:
         # What a run executes is what was in its files then, even if it wrote them itself.
@@ -78,6 +86,8 @@ class PythonLaunchHook:
         found, unrecorded = decode_failures(self._read_records(), decoder)
         errors = printed.errors_of(lines)
         seen = tracebacks.python(errors)
+        if self._folder and not (self._parents or self._without_hooks):
+            self._without_hooks = "it was started with -I, -E or -S, or without invivo's variables"
         if not found and failed and self._without_hooks and seen and seen[-1].type:
             data = printed.as_record(seen[-1], "fatal", self._describe)
             found = [decoder.failure(data, None, time.time())]
@@ -108,7 +118,7 @@ class PythonLaunchHook:
     async def _await_connection(
         self, program: Program, connected: asyncio.Future[AgentConnection]
     ) -> None:
-        if await while_it_runs(connected, program, self._run.system):
+        if await while_it_runs(connected, program, self._run.system, PYTHON):
             await self._add_debugger(connected.result())
 
     async def _add_fork(self, connection: AgentConnection) -> None:
@@ -145,6 +155,11 @@ class PythonLaunchHook:
         file = frame.file
         file = file if file.startswith("<") else os.path.join(self._run.folder, file)
         return {"function": frame.function, "file": file, "library": sources.is_library(file)}
+
+
+def _path(program: Program) -> str:
+    theirs = program.env.get("PYTHONPATH")
+    return f"{SITE}{os.pathsep}{theirs}" if theirs else str(SITE)
 
 
 def _why_out_of_reach(program: Program) -> str:

@@ -2,11 +2,13 @@
 
 import dataclasses
 import os
+import sys
 from collections.abc import Sequence
 from typing import Any
 
 from invivo.core.errors import Code, InvivoError
 from invivo.core.expressions import Expression
+from invivo.core.ports import is_portable
 from invivo.core.values import Limits
 from invivo.engines import pyspy
 from invivo.formats import pyspy_values
@@ -16,7 +18,7 @@ from invivo.targets.api.protocols import Scope
 from invivo.targets.common.lookup import answers, look_up
 from invivo.targets.common.selection import choose_frame, choose_thread
 from invivo.targets.common.source import Sources
-from invivo.targets.runtimes.python import sources, waits
+from invivo.targets.runtimes.python import descendants, sources, waits
 from invivo.targets.runtimes.python.expressions import tree_of
 
 _FRAMES_WITH_VALUES = 6
@@ -75,8 +77,10 @@ class PassivePython:
     async def _threads(self) -> tuple[list[Thread], waits.Identities]:
         pid, files = self._program.pid, Sources((f"/proc/{self._program.pid}/root", ""))
         threads, identities = [], {}
-        for data in await pyspy.dump(pid, self._timeout_s):
+        for data in await self._dump():
             tid = self._system.thread_id(pid, data["thread_id"]) or data["os_thread_id"] or 0
+            if not tid and is_portable():
+                tid = data["thread_id"]
             kept = _without_the_debugger(data["frames"])
             frames = tuple(self._frame(at, each, files) for at, each in enumerate(kept))
             for at, each in enumerate(kept):
@@ -84,8 +88,16 @@ class PassivePython:
             if not _is_the_agent(data):
                 threads.append(Thread(tid, data["thread_name"] or "", frames))
         # Where no thread has the process's id, the main one is the oldest, which is listed last.
-        main = threads[-1].id if threads and os.name == "nt" else pid
+        main = threads[-1].id if threads and sys.platform != "linux" else pid
         return sorted(threads, key=lambda each: (each.id != main, each.id)), identities
+
+    async def _dump(self) -> list[dict[str, Any]]:
+        try:
+            return await pyspy.dump(self._program.pid, self._timeout_s)
+        except InvivoError:
+            if threads := await descendants.dump_stacks(self._program):
+                return threads
+            raise
 
     def _frame(self, index: int, data: dict[str, Any], files: Sources) -> Frame:
         file = data["filename"]

@@ -1,10 +1,12 @@
 """The file to which the hooks of a run write its failures.
 
 They are not redacted yet, so nobody can open it by a name, and it does not outlast the server.
+The portable port has no way to share such a file, and gives a private `folder` for it.
 """
 
 import os
 import sys
+from pathlib import Path
 from typing import BinaryIO
 
 if sys.platform == "win32":
@@ -21,7 +23,7 @@ if sys.platform == "win32":
     # Without the right to write elsewhere, each write goes to the end.
     _APPEND_ONLY = 0x100004
 
-    def create() -> BinaryIO:
+    def create(folder: Path | None) -> BinaryIO:
         path = os.path.join(tempfile.gettempdir(), f"invivo-{secrets.token_hex(8)}")
         flags = _TEMPORARY | _DELETE_ON_CLOSE
         handle = api.handle("CreateFileW", path, _READ_AND_WRITE, _UNSHARED, 0, _NEW, flags, 0)
@@ -37,9 +39,12 @@ if sys.platform == "win32":
 
 else:
 
-    def create() -> BinaryIO:
+    def create(folder: Path | None) -> BinaryIO:
+        if folder:
+            return (folder / "records").open("w+b")
         return os.fdopen(os.memfd_create("invivo"), "rb")
 
     def share(file: BinaryIO, pid: int) -> str:
-        """Name the file for that process: its inode, and the path of our descriptor."""
-        return f"{os.fstat(file.fileno()).st_ino}:/proc/{os.getpid()}/fd/{file.fileno()}"
+        """Name the file for that process: its inode, and its path or that of our descriptor."""
+        path = file.name if isinstance(file.name, str) else f"/proc/{os.getpid()}/fd/{file.name}"
+        return f"{os.fstat(file.fileno()).st_ino}:{path}"

@@ -101,6 +101,10 @@ class CTest(TestFramework):
             return False
         if option_values(arguments, "--preset") and _has_preset_report(program):
             return False
+        # Only the processes that it starts show a repeat, or a preset's build folder.
+        needs_them = option_values(arguments, "--repeat", "--preset")
+        if needs_them and not self.collection.sees_every_exec:
+            return False
         # The flag came with version 3.21.
         return self.collection.can_change_arguments and has_text(program, _REPORT_FLAG.encode())
 
@@ -150,7 +154,8 @@ class _Reading:
             start.program.pid,
             self._tests,
             "; ".join(self._problems[:3]),
-            starts_runners=True,
+            # Unless its tests' processes were seen, their own results cannot stand for them.
+            starts_runners=self._collection.sees_every_exec,
             replaces=frozenset(self._replaced),
         )
 

@@ -28,7 +28,10 @@ class NodeTest(NodeFramework):
     preload = "node_test.cjs"
 
     def is_runner(self, program: Program, command: NodeCommand) -> bool:
-        if "--test" in command.options or _is_worker(program):
+        if "--test" in command.options:
+            # Its results are in its workers.
+            return self.collection.sees_every_exec
+        if _is_worker(program):
             return True
         script = os.path.join(program.cwd, command.script)
         if os.path.isfile(script):

@@ -7,7 +7,7 @@ from invivo.engines.channel import Message
 from invivo.formats import linux
 from invivo.formats.x86_64 import Registers
 from invivo.targets.native.events import AllExited, Exited, Suspended
-from invivo.targets.native.linux.faults import signal_name
+from invivo.targets.native.streams import signal_name
 
 # Parents end their workers, servers and pipelines with these every day.
 _INTERRUPTS = (signal.SIGTERM, signal.SIGINT, signal.SIGHUP, signal.SIGPIPE, signal.SIGKILL)

@@ -29,9 +29,12 @@ class Gradle(TestFramework):
     def at_exec(self, program: Program) -> ExecOverride | None:
         if script := script_of(program, ("gradle", "gradlew")):
             self._scripts.setdefault(program.pid, script)
-        if not is_java(program) or not self.collection.can_change_arguments:
-            return None
-        at = _arguments_at(program.command)
+        at = None
+        if script and not self.collection.sees_every_exec:
+            # The script passes its arguments on.
+            at = 2
+        elif is_java(program) and self.collection.can_change_arguments:
+            at = _arguments_at(program.command)
         if at is None or not _RUNS_NO_TESTS.isdisjoint(arguments := program.command[at:]):
             return None
         events = self.collection.new_path("gradle.jsonl")

@@ -18,6 +18,7 @@ _MAIN_CLASSES = (
     "org.codehaus.plexus.classworlds.launcher.Launcher",
     "org.apache.maven.wrapper.MavenWrapperMain",
 )
+_SCRIPTS = ("mvn", "mvnw")
 _BUILDS_NOTHING = {"-v", "--version", "-h", "--help"}
 _EXTENSIONS = "-Dmaven.ext.class.path="
 
@@ -32,7 +33,7 @@ class Maven(TestFramework):
 
     async def prepare(self, program: Program) -> None:
         cache = self.collection.cache
-        if cache and self._main_class_at(program) and program.path not in self._spies:
+        if cache and self._arguments_at(program) and program.path not in self._spies:
             from invivo.targets.common import jdk
 
             # Maven may run on an older Java than the JDK that is found.
@@ -43,21 +44,22 @@ class Maven(TestFramework):
                 )
 
     def at_exec(self, program: Program) -> ExecOverride | None:
-        if script := script_of(program, ("mvn", "mvnw")):
+        if script := script_of(program, _SCRIPTS):
             self._scripts.setdefault(program.pid, script)
-        if not (at := self._main_class_at(program)) or program.path not in self._spies:
+        if not (at := self._arguments_at(program)) or program.path not in self._spies:
             return None
         events = self.collection.new_path("maven.jsonl")
         script = self._scripts.get(program.pid, "mvn")
-        arguments = program.command[at + 1 :]
+        arguments = program.command[at:]
         self._launches.append(Launch(program.pid, script, arguments, program.cwd, events))
         spy = os.pathsep.join([str(self._spies[program.path]), str(_SPY)])
         # The user's own extensions would take the spy's place.
-        java, *words = (
+        words = [
             f"{x}{os.pathsep}{spy}" if x.startswith(_EXTENSIONS) else x for x in program.command
-        )
+        ]
         ours = [f"-Dinvivo.maven.events={events}", _EXTENSIONS + spy]
-        return ExecOverride([java, *ours, *words], program.env)
+        first = 1 if is_java(program) else at
+        return ExecOverride([*words[:first], *ours, *words[first:]], program.env)
 
     def results(self) -> Iterator[RunnerResults]:
         for launch in self._launches:
@@ -66,8 +68,12 @@ class Maven(TestFramework):
             if results := results_of(launch):
                 yield results
 
-    def _main_class_at(self, program: Program) -> int | None:
-        if not is_java(program) or not self.collection.can_change_arguments:
-            return None
-        at = next((at for at, x in enumerate(program.command) if x in _MAIN_CLASSES), None)
+    def _arguments_at(self, program: Program) -> int | None:
+        """Where Maven's own arguments begin, if this starts a build."""
+        at = None
+        if is_java(program) and self.collection.can_change_arguments:
+            at = next((at + 1 for at, x in enumerate(program.command) if x in _MAIN_CLASSES), None)
+        elif script_of(program, _SCRIPTS) and not self.collection.sees_every_exec:
+            # The script passes its arguments on.
+            at = 2
         return at if at and _BUILDS_NOTHING.isdisjoint(program.command[at:]) else None

@@ -87,7 +87,7 @@ class Agent:
             tracing.send_stats()
         self.released.clear()
         self.send({"event": "exiting", "placements": self._requests.placements()})
-        if sys.platform == "win32" and not self.ended.is_set():
+        if "countersign" in self._settings and not self.ended.is_set():
             # An exit resets the connection, and what the server has not read is lost.
             self.released.wait(_PATIENCE_S)
 
@@ -140,7 +140,7 @@ class Agent:
 
 def _connect(settings: dict[str, str], problem: str = "") -> socket.socket:
     hello = {"event": "hello", "token": settings["token"], "pid": os.getpid(), "problem": problem}
-    connection = socket.socket(socket.AF_INET if sys.platform == "win32" else socket.AF_UNIX)
+    connection = socket.socket(socket.AF_INET if "countersign" in settings else socket.AF_UNIX)
     try:
         connection.settimeout(_PATIENCE_S)
         _greet(connection, settings, json.dumps(hello).encode() + b"\n")
@@ -153,7 +153,7 @@ def _connect(settings: dict[str, str], problem: str = "") -> socket.socket:
 
 def _greet(connection: socket.socket, settings: dict[str, str], hello: bytes) -> None:
     """Connect, and check the server: anyone can take the address of one that is gone."""
-    if sys.platform == "win32":
+    if "countersign" in settings:
         connection.connect(("127.0.0.1", int(settings["address"])))
         connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         connection.sendall(hello)

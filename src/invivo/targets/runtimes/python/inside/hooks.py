@@ -28,10 +28,23 @@ def begin(settings: dict[str, str]) -> None:
     _records_file = settings["reports"]
     report_to(lambda record: append(ascii(record).encode() + b"\n"))
     append(ascii({"search_path": sys.path}).encode() + b"\n")
+    if "stacks" in settings:
+        _print_stacks_on_request(settings["stacks"])
     if "address" in settings:
         from . import agent
 
         agent.start_with_program(settings)
+
+
+def _print_stacks_on_request(path: str) -> None:
+    import faulthandler
+
+    try:
+        file = os.open(path, os.O_WRONLY | os.O_APPEND | os.O_CREAT, 0o600)
+    except OSError:
+        return
+    # `signal` would import `enum`.
+    faulthandler.register(__import__("_signal").SIGURG, file)
 
 
 def report_to(sink: Callable[[dict[str, Any]], None] | None) -> None:

@@ -40,7 +40,8 @@ def _report_problem(settings: dict[str, str], text: str) -> None:
     import os
     import socket
 
-    if sys.platform == "win32":
+    address: str | tuple[str, int]
+    if "countersign" in settings:
         family, address = socket.AF_INET, ("127.0.0.1", int(settings["address"]))
     else:
         family, address = socket.AF_UNIX, "\0" + settings["address"]

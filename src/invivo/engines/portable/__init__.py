@@ -1,0 +1,1 @@
+"""Starts and ends programs on any POSIX system, with no debugger."""
