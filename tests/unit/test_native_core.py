@@ -313,6 +313,25 @@ def test_stops_of_two_processes_are_shown_one_at_a_time():
     asyncio.run(scenario())
 
 
+def raising(error):
+    async def fail(*arguments, **options):
+        raise error
+
+    return fail
+
+
+def run_with_broken(method, error, *script):
+    platform = ScriptedPlatform(*script)
+    setattr(platform.port, method, raising(error))
+    return asyncio.run(platform.run(INVOCATION, Output(), None, hooks_with()))
+
+
+def test_a_run_without_probes_tells_of_an_event_that_failed():
+    error = InvivoError(Code.BAD_FILE, "a PDB is damaged", "Build it again")
+    report = run_with_broken("set_up", error, Exited(ROOT, 0))
+    assert report.notes == (f"something may have been missed in process {ROOT}: {error}",)
+
+
 @pytest.mark.parametrize(
     ("arch", "address", "size", "spans"),
     [

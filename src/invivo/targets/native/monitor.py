@@ -29,13 +29,14 @@ from invivo.targets.native.events import (
     Suspended,
 )
 from invivo.targets.native.failures import FailureRecorder
-from invivo.targets.native.port import ProcessRunner
+from invivo.targets.native.port import ProcessControl, ProcessRunner
 from invivo.targets.native.printed import unexplained
 from invivo.targets.native.probes import NativeProbes
 from invivo.targets.native.process_tree import ProcessTree
 
 # For what the program left behind, such as a `tee`, to finish.
 GRACE_S = 0.5
+_MAX_MISSED = 3
 
 
 class RunMonitor:
@@ -67,6 +68,7 @@ class RunMonitor:
         self._is_ours = is_ours
         self._failures = FailureRecorder(runner, tree, hooks, dump, max_dump_bytes)
         self._notes: list[str] = []
+        self._missed: list[str] = []
         self._is_detached = False
         self._began = time.time()
         # The time for which invivo kept a process suspended, which is not the program's.
@@ -119,9 +121,9 @@ class RunMonitor:
         summary = self._runner.summary()
         # Of a later failure, only why it has no stack is worth a note.
         notes = [note for each in ranked if each is first or not each.tid for note in each.notes]
-        notes += [*self._failures.notes, *self._notes, *summary.notes]
-        if self._probes:
-            notes += self._probes.notes(timed_out=ending is None)
+        notes += [*self._failures.notes, *self._notes, *summary.notes, *self._missed]
+        if ending is None and self._probes and self._probes.bound():
+            notes.append("probes slow a program, by a few milliseconds each time one is reached")
         lines = unexplained(output.lines, [each.failure for each in ranked])
         result = RunResult(
             invocation,
@@ -172,8 +174,7 @@ class RunMonitor:
                 return
         except InvivoError as error:
             # The program must not pay for an engine that failed. The next event starts another.
-            if self._probes:
-                self._probes.missed(event.pid, error)
+            self._note_missed(event.pid, error)
             if controller and controller.stop_without_frames(event, error):
                 return
         await self._runner.resume(event.pid)
@@ -206,6 +207,17 @@ class RunMonitor:
             override = await self._hooks.before_exec(program)
         has_probes = bool(self._probes and self._probes.live_in(program.pid))
         self._tree.executed(await self._runner.set_up(program, override, has_probes))
+
+    def _note_missed(self, pid: int, error: InvivoError) -> None:
+        # A process that is killed while it is suspended is no failure of ours.
+        if isinstance(self._runner, ProcessControl) and not self._runner.is_alive(pid):
+            return
+        if trace_log := self._hooks and self._hooks.trace_log:
+            trace_log.note(f"calls may have been missed in process {pid}: {error}")
+        has_probes = self._probes and self._probes.bound()
+        if (has_probes or not trace_log) and len(self._missed) < _MAX_MISSED:
+            what = "a probe" if has_probes else "something"
+            self._missed.append(f"{what} may have been missed in process {pid}: {error}")
 
     def _forget(self, pid: int) -> None:
         if self._controller:

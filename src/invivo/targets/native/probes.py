@@ -12,8 +12,6 @@ from invivo.targets.native.port import ProcessControl
 from invivo.targets.native.probe_state import ProbeState
 from invivo.targets.native.sites import BreakpointSites
 
-_MAX_NOTES = 3
-
 
 class NativeProbes:
     """Needs the runner's lock. Without a `listener` it is a run, and keeps hits for the report."""
@@ -31,7 +29,6 @@ class NativeProbes:
         self._listener = listener
         self._states = {n: ProbeState(n, probe) for n, probe in hooks.native_probes.items()}
         self._sites: dict[int, BreakpointSites] = {}
-        self._missed: list[str] = []
 
     def sites(self, pid: int) -> BreakpointSites:
         if pid not in self._sites:
@@ -49,10 +46,6 @@ class NativeProbes:
         if self._listener:
             return []
         return [ProbeLog(x.bound, tuple(x.rows), x.is_disabled) for x in self._states.values()]
-
-    def notes(self, timed_out: bool) -> list[str]:
-        slow = "probes slow a program, by a few milliseconds each time one is reached"
-        return [*self._missed, slow] if timed_out and self._states else self._missed
 
     async def change(self, pid: int, add: Mapping[int, Probe], remove: Sequence[int]) -> None:
         """Change the probes, unless process `pid` refuses one. Each is suspended only briefly."""
@@ -99,15 +92,6 @@ class NativeProbes:
             else:
                 self._listener.on_hit(hit)
         return stopping
-
-    def missed(self, pid: int, error: InvivoError) -> None:
-        # A process that is killed while it is suspended is no failure of ours.
-        if not self._control.is_alive(pid):
-            return
-        if trace_log := self._hooks.trace_log:
-            trace_log.note(f"calls may have been missed in process {pid}: {error}")
-        if self._states and len(self._missed) < _MAX_NOTES:
-            self._missed.append(f"a probe may have been missed in process {pid}: {error}")
 
     def forget(self, pid: int) -> None:
         self._sites.pop(pid, None)
