@@ -332,6 +332,31 @@ def test_a_run_without_probes_tells_of_an_event_that_failed():
     assert report.notes == (f"something may have been missed in process {ROOT}: {error}",)
 
 
+def test_a_failed_system_call_does_not_end_a_run():
+    report = run_with_broken("set_up", OSError(5, "Access is denied"), Exited(ROOT, 0))
+    assert report.exit_status == 0
+    assert "Access is denied" in report.notes[0]
+
+
+def test_a_crash_stands_though_a_system_call_fails_to_read_it():
+    script = faults(ROOT), Exited(ROOT, -11, "SIGSEGV")
+    report = run_with_broken("read_fault", OSError(5, "Access is denied"), *script)
+    assert summaries(report) == ["SIGSEGV"]
+    assert report.notes[0].startswith("no native stacks, because")
+
+
+def test_a_failed_system_call_leaves_the_probes_as_they_were():
+    async def scenario():
+        async with launched(Stopped(ROOT, ROOT, ADDRESS), Exited(ROOT, 0)) as (debugger, outcome):
+            await outcome()
+            debugger._runner.open(ROOT).update_modules = raising(OSError(5, "Access is denied"))
+            with pytest.raises(InvivoError, match="Access is denied"):
+                await debugger.change_probes({2: Probe("other")}, [1])
+            assert [each.id for each in await debugger.probes()] == [1]
+
+    asyncio.run(scenario())
+
+
 @pytest.mark.parametrize(
     ("arch", "address", "size", "spans"),
     [

@@ -9,6 +9,7 @@ from invivo.targets.api.model import Thread
 from invivo.targets.common.serving import not_stopped
 from invivo.targets.control.stops import StopRecord, StopState
 from invivo.targets.native.events import Stopped, Suspended
+from invivo.targets.native.image import translating_os_errors
 from invivo.targets.native.port import Debuggee, ProcessControl
 
 _DEPTH = 32
@@ -83,7 +84,7 @@ class Controller:
         record = self.require_stop()
         debuggee, stop = record.detail, record.stop
         debuggee.forget_values()
-        with suppress(InvivoError):
+        with suppress(InvivoError, OSError):
             selected = await debuggee.select(stop.thread.id, _is_after_write(stop.hit))
             frames = stop.thread.user_frames[:1]
             self.stops.update_thread(await selected.with_variables(stop.thread, frames, AT_A_STOP))
@@ -103,7 +104,8 @@ class Controller:
         self._wants_pause = True
         if was_running:
             try:
-                await self._pause(debuggee)
+                with translating_os_errors():
+                    await self._pause(debuggee)
             except InvivoError:
                 self._end_step()
                 await self.control.resume(debuggee.pid)

@@ -12,6 +12,7 @@ from invivo.targets.api.report import Dump
 from invivo.targets.api.run_result import Severity
 from invivo.targets.native.captured import CapturedFailure
 from invivo.targets.native.events import Exited, Faulted
+from invivo.targets.native.image import translating_os_errors
 from invivo.targets.native.port import FailedProcess, ProcessControl, ProcessRunner
 from invivo.targets.native.printed import with_printed
 from invivo.targets.native.process_tree import ProcessTree
@@ -162,9 +163,10 @@ class FailureRecorder:
     ) -> None:
         """Add the stacks and a dump. If they cannot be read, the bare failure stands."""
         try:
-            if (process := await reading) is None:
-                return
-            captured.failure = await _read_stacks(process, captured)
+            with translating_os_errors():
+                if (process := await reading) is None:
+                    return
+                captured.failure = await _read_stacks(process, captured)
         except InvivoError as error:
             captured.notes = (f"no native stacks, because {error}",)
             return

@@ -3,7 +3,8 @@
 Each reader extends `Image` and `Snapshot` with what its file formats need.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import KW_ONLY, dataclass
 from pathlib import Path
 from typing import Generic, Protocol, TypeVar
@@ -48,6 +49,16 @@ class Image(Protocol):
 def read_word(read: Read, address: int, size: int = 8) -> int | None:
     data = read(address, size)
     return int.from_bytes(data, "little") if len(data) == size else None
+
+
+@contextmanager
+def translating_os_errors() -> Iterator[None]:
+    """Raise an `OSError` as an `InvivoError`. Any call can fail on a process that is dying."""
+    try:
+        yield
+    except OSError as error:
+        what = f"a system call failed: {error.strerror or error}"
+        raise InvivoError(Code.ENGINE_FAILED, what, "Call again") from None
 
 
 def file_rewritten(path: Path) -> InvivoError:

@@ -29,6 +29,7 @@ from invivo.targets.native.events import (
     Suspended,
 )
 from invivo.targets.native.failures import FailureRecorder
+from invivo.targets.native.image import translating_os_errors
 from invivo.targets.native.port import ProcessControl, ProcessRunner
 from invivo.targets.native.printed import unexplained
 from invivo.targets.native.probes import NativeProbes
@@ -166,12 +167,13 @@ class RunMonitor:
         """The process is resumed, unless it is to stop for the user."""
         controller = self._controller
         try:
-            stopped, hits = await self._explain(event)
-            if not self._runner.is_following(event.pid):
-                self._forget(event.pid)
-                return
-            if controller and await controller.handle_event(event, stopped, hits):
-                return
+            with translating_os_errors():
+                stopped, hits = await self._explain(event)
+                if not self._runner.is_following(event.pid):
+                    self._forget(event.pid)
+                    return
+                if controller and await controller.handle_event(event, stopped, hits):
+                    return
         except InvivoError as error:
             # The program must not pay for an engine that failed. The next event starts another.
             self._note_missed(event.pid, error)

@@ -8,6 +8,7 @@ from invivo.targets.api.control import BoundProbe, Hit, Probe, ProbeLog, keep_ro
 from invivo.targets.api.platform import DebuggerListener, RuntimeHooks
 from invivo.targets.control import hits
 from invivo.targets.native.events import Stopped
+from invivo.targets.native.image import translating_os_errors
 from invivo.targets.native.port import ProcessControl
 from invivo.targets.native.probe_state import ProbeState
 from invivo.targets.native.sites import BreakpointSites
@@ -55,14 +56,15 @@ class NativeProbes:
         # A watch was located in a frame that may be gone, so it cannot be made again.
         watches = dict(current.watches)
         try:
-            await self._rebind(current, list(added.values()))
+            with translating_os_errors():
+                await self._rebind(current, list(added.values()))
         except InvivoError:
             self._states, current.watches = before, watches
             raise
         finally:
             for other in list(self._control.debuggees):
                 if other != pid or self._states is before:
-                    with suppress(InvivoError):
+                    with suppress(InvivoError, OSError):
                         await self._rebind(self.sites(other))
 
     async def bind(self, pid: int) -> None:
