@@ -12,7 +12,7 @@ from invivo.targets.api.control import Action, Probe, Reason
 from invivo.targets.api.model import Failure, FailureKind, Frame, Thread
 from invivo.targets.api.output import Output
 from invivo.targets.api.platform import Program
-from invivo.targets.api.protocols import Launch
+from invivo.targets.api.protocols import DETACHED, Launch
 from invivo.targets.api.report import Dump, Invocation, Outcome
 from invivo.targets.api.run_result import Severity
 from invivo.targets.control.report import build_report
@@ -353,6 +353,23 @@ def test_a_failed_system_call_leaves_the_probes_as_they_were():
             with pytest.raises(InvivoError, match="Access is denied"):
                 await debugger.change_probes({2: Probe("other")}, [1])
             assert [each.id for each in await debugger.probes()] == [1]
+
+    asyncio.run(scenario())
+
+
+def test_a_detach_that_is_cancelled_is_still_finished():
+    async def scenario():
+        async with launched(Stopped(ROOT, ROOT, ADDRESS), Exited(ROOT, 0)) as (debugger, outcome):
+            await outcome()
+
+            async def detach():
+                closing.cancel()
+                await asyncio.sleep(0)
+
+            debugger._runner.detach = detach
+            closing = asyncio.create_task(debugger.close())
+            await asyncio.wait([closing])
+            assert (debugger.ended, debugger.stop) == (DETACHED, None)
 
     asyncio.run(scenario())
 

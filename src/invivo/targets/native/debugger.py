@@ -104,8 +104,7 @@ class NativeDebugger(Forwarding):
             return
         if self._launch:
             # It stays a child of the supervisor, so it still ends with invivo.
-            await self._monitor.detach()
-            self._finish(DETACHED)
+            await uninterrupted(self._detach())
         else:
             self._finish(DETACHED)
             await self._cancel()
@@ -175,6 +174,10 @@ class NativeDebugger(Forwarding):
             # The caller goes on to wait, and then learns how it ended.
             if not (self.ended and action in (Action.CONTINUE, Action.PAUSE)):
                 raise
+
+    async def _detach(self) -> None:
+        await self._monitor.detach()
+        self._finish(DETACHED)
 
     async def _trace(self) -> None:
         try:
