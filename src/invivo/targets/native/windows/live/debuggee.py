@@ -2,12 +2,13 @@
 
 import itertools
 from collections.abc import Collection, Sequence
-from contextlib import AbstractAsyncContextManager
+from contextlib import AbstractAsyncContextManager, suppress
 from functools import partial
 
 from invivo.core.expressions import Expression
 from invivo.core.slots import Slot
 from invivo.core.values import Limits, Status, Value
+from invivo.formats.binary import DamagedError
 from invivo.formats.cpp_types import TypeKind
 from invivo.formats.windows.minidump import ThreadState
 from invivo.targets.api.control import Action, Hit, Probe
@@ -123,7 +124,9 @@ class WindowsDebuggee:
         self._last_stop = self._selected = None
         self.traced.breakpoints["step"] = step.goals if step else set()
         self.traced.walk = step.plan.walk if step else None
-        self.update_throws()
+        # A PDB that cannot be read must not keep the process suspended.
+        with suppress(DamagedError, OSError):
+            self.update_throws()
         await self.traced.resume()
 
     async def suspend(self) -> bool:
