@@ -144,7 +144,8 @@ class LinuxDebuggee:
         registers = await self._registers(tid)
         if after_write:
             registers = self.arch.at_last_write(registers)
-        known = self._selected
+        # Entering it again starts a new gdb, if the last one has died.
+        known = self._selected if self._reader.is_ready else None
         if known and (known.state.id, known.state.registers) == (tid, registers):
             return known
         self._selected = GdbThread(self._traced, *await self._traced.enter(tid, registers))
