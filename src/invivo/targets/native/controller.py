@@ -31,10 +31,6 @@ class Controller:
         latest = self.stops.latest
         return latest.stop.pid if latest else self._root
 
-    @property
-    def is_running(self) -> bool:
-        return self.stops.current is None and self._stepping is None
-
     def require_stop(self) -> StopRecord[Debuggee]:
         if self.stops.current is None:
             raise not_stopped()

@@ -181,8 +181,8 @@ class NativeDebugger(Forwarding):
 
     async def _trace(self) -> None:
         try:
-            async with self._locked() as (control, controller):
-                await control.update_traces(controller.is_running)
+            async with self._locked() as (control, _):
+                await control.update_traces(is_running=self.stop is None)
         except InvivoError:
             if not self.ended:
                 raise

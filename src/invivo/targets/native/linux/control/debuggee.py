@@ -108,6 +108,10 @@ class LinuxDebuggee:
         process = self._traced.process
         return f"{self.pid}-{process.started}-{hashlib.sha256(process.auxv()).hexdigest()[:16]}"
 
+    @property
+    def is_stepping(self) -> bool:
+        return self._step is not None
+
     async def explain(self, event: AtStop) -> Stopped:
         self._last_stop, registers = event, event.registers
         await self._tracing.on_stop(self.inserted, event.tid, registers)

@@ -240,6 +240,8 @@ class LinuxRunner:
         """The supervisor reports none."""
 
     async def update_traces(self, is_running: bool) -> None:
+        if any(each.is_stepping for each in self.debuggees.values()):
+            is_running = False
         for pid in dict.fromkeys([self._root, *self.debuggees, *await self.living()]):
             known = self.debuggees.get(pid)
             if known.is_starting if known else not self._tracing.selectors(pid):
