@@ -59,6 +59,8 @@ class AgentSession(Session):
         self._decoder = decoder
         self._calls: AgentCalls | None = None
         self._is_exiting = False
+        # The probes before and after the last change. A hit can come ahead of the agent's reply.
+        self._sent: dict[int, Probe] = {}
         self._events = events.EventDecoder(decoder, self.pid, self._failures_of)
         self._listen(self._handle_events())
 
@@ -162,6 +164,7 @@ class AgentSession(Session):
                 **{name: each.get(number) for name, each in places.items()},
             }
 
+        self._sent = self._inserted | dict(probes)
         return await self._channel.ask(
             "probes",
             probes=[data(*each) for each in probes.items()],
@@ -225,7 +228,7 @@ class AgentSession(Session):
 
     def _with_names(self, hit: Hit) -> Hit:
         """Name a hit's values after the probe's expressions, of which the agent has only trees."""
-        probe = self._inserted.get(hit.probe, Probe())
+        probe = self._sent.get(hit.probe, Probe())
         if probe.show:
             hit = dataclasses.replace(hit, values=_named(hit.values, probe.show))
         if hit.before and hit.after:
