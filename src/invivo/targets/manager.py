@@ -18,14 +18,7 @@ from invivo.targets.api import protocols
 from invivo.targets.api.control import Stop
 from invivo.targets.api.model import Module, TargetInfo
 from invivo.targets.api.platform import Platform
-from invivo.targets.api.protocols import (
-    Backend,
-    Controlled,
-    Launch,
-    Target,
-    TargetListener,
-    Traceable,
-)
+from invivo.targets.api.protocols import Backend, Controlled, Launch, Target, TargetListener
 from invivo.targets.api.runtime import Runtime, RuntimeProvider, RuntimeViews
 from invivo.targets.api.tracing import Selector, TraceSummary
 from invivo.targets.common.archive import REPORT_ID, Archive
@@ -100,8 +93,7 @@ class Targets:
         return self._locate(text, None)[1]
 
     def open_targets(self) -> list[TargetInfo]:
-        entries = [each for each in self._entries.values() if each.target]
-        return [self._info(each) for each in entries]
+        return [self._info(each) for each in self._entries.values() if each.target]
 
     async def stop_at(self, address: str) -> Stop | None:
         """Where an open target is stopped. This does not wait for the target's lock."""
@@ -186,7 +178,7 @@ class Targets:
             selectors = [dataclasses.replace(x, runtime=x.runtime or runtime) for x in selectors]
         async with self._enter(backend, address) as entry:
             assert entry.target is not None
-            is_new = not isinstance(entry.target, Traceable)
+            is_new = not isinstance(entry.target, protocols.Traceable)
             if is_new and not selectors:
                 raise nothing_traced(address)
             if is_new:
@@ -195,7 +187,7 @@ class Targets:
                 entry.is_borrowed = True
             info = self._info(entry)
             try:
-                summary = await require(entry.target, Traceable).trace(selectors)
+                summary = await require(entry.target, protocols.Traceable).trace(selectors)
             except BaseException:
                 if is_new:
                     await uninterrupted(self._give_back(entry))
@@ -316,19 +308,16 @@ class Targets:
             if text and text in (entry.name, address):
                 return entry.backend, address
         # A report's id comes before any file, and the platform takes the files that are left.
-        for backend in sorted(
-            self.backends, key=lambda each: each is cast(Backend, self._platform)
-        ):
+        platform = cast(Backend, self._platform)
+        for backend in sorted(self.backends, key=lambda each: each is platform):
             if (found := backend.locate(text)) is not None:
                 return backend, found
         if "://" in text:
             what = f"no backend serves {text.partition('://')[0]}://"
             raise InvivoError(Code.UNSUPPORTED, what, "Use jdwp://, dap:// or opc.tcp://")
-        raise InvivoError(
-            Code.NOT_FOUND,
-            f"`{text}` is not a pid, an attached name, a report id or a file",
-            "`processes` lists pids, and `status` names and reports",
-        )
+        what = f"`{text}` is not a pid, an attached name, a report id or a file"
+        next_step = "`processes` lists pids, and `status` names and reports"
+        raise InvivoError(Code.NOT_FOUND, what, next_step)
 
     def _keep(self, entry: _Entry, name: str | None) -> None:
         for other in self._entries.values():

@@ -16,17 +16,8 @@ from invivo.core.events import EventLog
 from invivo.core.expressions import Expression
 from invivo.core.journal import Lvalue
 from invivo.core.values import Limits
+from invivo.targets.api import model
 from invivo.targets.api.control import Action, BoundProbe, Hit, Probe, Stop
-from invivo.targets.api.model import (
-    Engine,
-    Layout,
-    Matches,
-    Module,
-    Place,
-    Reading,
-    Stacks,
-    TargetInfo,
-)
 from invivo.targets.api.output import Output
 from invivo.targets.api.report import Dump, Invocation, Line, Report
 from invivo.targets.api.tracing import Selector, TraceSummary
@@ -49,7 +40,7 @@ class Scope:
 class Target(Protocol):
     """Something that can be examined: a process, a dump, a report, a page or a controller."""
 
-    def info(self) -> TargetInfo: ...
+    def info(self) -> model.TargetInfo: ...
 
     def refresh(self) -> None:
         """Raise if the target is no longer the one that was opened."""
@@ -62,10 +53,10 @@ class Target(Protocol):
 class Threaded(Target, Protocol):
     """A target with threads, stacks and local variables."""
 
-    async def stacks(self, scope: Scope, depth: int) -> Stacks:
+    async def stacks(self, scope: Scope, depth: int) -> model.Stacks:
         """All threads or the one in `scope`, each to at least `depth` frames."""
 
-    async def variables(self, scope: Scope, limits: Limits) -> Reading: ...
+    async def variables(self, scope: Scope, limits: Limits) -> model.Reading: ...
 
 
 @runtime_checkable
@@ -74,7 +65,7 @@ class Evaluator(Target, Protocol):
 
     async def evaluate(
         self, expressions: Sequence[Expression], scope: Scope, limits: Limits
-    ) -> Reading:
+    ) -> model.Reading:
         """One value for each expression. No code of the target runs."""
 
 
@@ -90,23 +81,23 @@ class Memory(Target, Protocol):
 class Types(Target, Protocol):
     """A target with debug information. With `Memory`, it is all that a value decoder needs."""
 
-    async def layout(self, name: str) -> Layout: ...
+    async def layout(self, name: str) -> model.Layout: ...
 
     async def address_of(self, expression: Expression) -> int:
         """Where a pointer points, or else where the object is."""
 
-    async def place(self, address: int) -> Place: ...
+    async def place(self, address: int) -> model.Place: ...
 
 
 @runtime_checkable
 class Symbols(Target, Protocol):
     """A target with modules, whose symbols and types can be searched."""
 
-    async def modules(self) -> list[Module]: ...
+    async def modules(self) -> list[model.Module]: ...
 
-    async def search(self, pattern: str, offset: int, limit: int) -> Matches: ...
+    async def search(self, pattern: str, offset: int, limit: int) -> model.Matches: ...
 
-    async def search_types(self, pattern: str, offset: int, limit: int) -> Matches: ...
+    async def search_types(self, pattern: str, offset: int, limit: int) -> model.Matches: ...
 
 
 @runtime_checkable
@@ -250,6 +241,6 @@ class Backend(Protocol):
 
     async def open(self, address: str) -> Target: ...
 
-    async def engines(self) -> list[Engine]: ...
+    async def engines(self) -> list[model.Engine]: ...
 
     async def close(self) -> None: ...

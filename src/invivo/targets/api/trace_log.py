@@ -142,9 +142,8 @@ class TraceLog:
         if count:
             self._on_loss(count)
         if count and self.is_active:
-            self._loss_timer = asyncio.get_running_loop().call_later(
-                _LOSS_EVERY_S, self._report_loss
-            )
+            loop = asyncio.get_running_loop()
+            self._loss_timer = loop.call_later(_LOSS_EVERY_S, self._report_loss)
 
     def _row(self, function: str) -> TracedFunction:
         stats = sum(self._stats.get(function, {}).values(), CallStats())

@@ -11,20 +11,12 @@ from invivo.core.expressions import Expression
 from invivo.core.journal import Lvalue
 from invivo.core.tasks import uninterrupted
 from invivo.core.values import Limits
+from invivo.targets.api import protocols
 from invivo.targets.api.control import Action, BoundProbe, Hit, Probe, Stop
 from invivo.targets.api.model import Reading, TargetInfo
 from invivo.targets.api.output import Output
 from invivo.targets.api.platform import Debugger, Platform
-from invivo.targets.api.protocols import (
-    DETACHED,
-    Ended,
-    Evaluator,
-    Launch,
-    Scope,
-    Target,
-    TargetListener,
-    Writable,
-)
+from invivo.targets.api.protocols import Ended, Scope, Target, TargetListener, Writable
 from invivo.targets.api.report import Invocation, Line, Report
 from invivo.targets.api.runtime import Runtime, RuntimeDebugger
 from invivo.targets.api.trace_log import TraceLog
@@ -77,7 +69,7 @@ class ControlledTarget(Forwarding):
         self._changed = asyncio.Event()
         self._ended: Ended | None = None
 
-    async def launch(self, launch: Launch) -> None:
+    async def launch(self, launch: protocols.Launch) -> None:
         """Start the program under the platform's debugger."""
         self._root = self._native = await self._platform.launch(launch, self, self.group)
         self.on_change()
@@ -147,7 +139,7 @@ class ControlledTarget(Forwarding):
         if trace_log and trace_log.is_active and not self._ended:
             with suppress(InvivoError):
                 await uninterrupted(self._apply_trace(trace_log, ()))
-        self._finish(DETACHED)
+        self._finish(protocols.DETACHED)
         if self._following:
             self._following.cancel()
         try:
@@ -224,7 +216,8 @@ class ControlledTarget(Forwarding):
         self._require_alive()
         current = self._current
         below = None if current is self._native or current.stop else self._native
-        return await evaluate_either(require(current, Evaluator), below, expressions, scope, limits)
+        upper = require(current, protocols.Evaluator)
+        return await evaluate_either(upper, below, expressions, scope, limits)
 
     @asynccontextmanager
     async def lvalue(self, expression: Expression, scope: Scope) -> AsyncIterator[Lvalue]:
@@ -351,7 +344,7 @@ class ControlledTarget(Forwarding):
         if self._ended is None and self._root:
             self._ended = ended
             self._stops.clear()
-            if ended.report is None and ended is not DETACHED:
+            if ended.report is None and ended is not protocols.DETACHED:
                 self._listener.on_end(self._address, ended.how)
             self._changed.set()
 

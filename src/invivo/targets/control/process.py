@@ -64,17 +64,17 @@ class Process:
         if detected is None:
             return self.native
         upper = await detected.runtime.read(detected.program, self._system)
-        return _View(upper, self.native, self.info(), is_chosen=runtime is not None)
+        return _View(upper, self.native, self.info(), _is_chosen=runtime is not None)
 
 
+@dataclasses.dataclass(eq=False)
 class _View(Forwarding):
     """A process for one call. The runtime answers what it can, and the machine code the rest."""
 
-    def __init__(self, upper: Target, native: Target, info: TargetInfo, is_chosen: bool) -> None:
-        self._upper = upper
-        self._native = native
-        self._info = info
-        self._is_chosen = is_chosen
+    _upper: Target
+    _native: Target
+    _info: TargetInfo
+    _is_chosen: bool
 
     def info(self) -> TargetInfo:
         return self._info
@@ -101,9 +101,8 @@ class _View(Forwarding):
         self, expressions: Sequence[Expression], scope: Scope, limits: Limits
     ) -> Reading:
         below = None if self._is_chosen else self._native
-        return await evaluate_either(
-            require(self._upper, Evaluator), below, expressions, scope, limits
-        )
+        upper = require(self._upper, Evaluator)
+        return await evaluate_either(upper, below, expressions, scope, limits)
 
     @asynccontextmanager
     async def _inner(self, protocol: type[T]) -> AsyncIterator[T]:

@@ -4,15 +4,8 @@ import dataclasses
 from collections.abc import Sequence
 
 from invivo.core.text import count, printable
-from invivo.targets.api.model import (
-    Failure,
-    FailureKind,
-    Frame,
-    RelatedStack,
-    Stacks,
-    Thread,
-    WaitKind,
-)
+from invivo.targets.api import model
+from invivo.targets.api.model import Failure, FailureKind, Frame, Stacks, Thread, WaitKind
 from invivo.targets.api.platform import Program
 from invivo.targets.api.report import Outcome
 from invivo.targets.api.run_result import RankedFailure, RunResult, Severity
@@ -61,9 +54,8 @@ class RuntimeFailures:
         place = _place_of(printed)
         for at, (own, seen) in enumerate(self._seen):
             if own is language and place in (None, _place_of(seen.failure)):
-                failure = dataclasses.replace(
-                    printed, pid=seen.failure.pid, threads=seen.failure.threads
-                )
+                known = seen.failure
+                failure = dataclasses.replace(printed, pid=known.pid, threads=known.threads)
                 self._seen[at] = own, dataclasses.replace(seen, failure=failure)
                 return True
         return False
@@ -137,7 +129,8 @@ class RuntimeFailures:
         if native and (failure.kind is not FailureKind.HANG or _has_user_code(native)):
             related = failure.related
             if same:
-                related += (RelatedStack(f"called from {language.title}", _after(native, same)),)
+                title = f"called from {language.title}"
+                related += (model.RelatedStack(title, _after(native, same)),)
             threads = (native, *failure.threads[1:])
             return dataclasses.replace(failure, threads=threads, related=related)
         is_blocked = failure.identity == "blocked"

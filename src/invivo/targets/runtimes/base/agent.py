@@ -30,14 +30,7 @@ from invivo.core.expressions import Expression
 from invivo.core.journal import Lvalue
 from invivo.core.values import Limits, Value, value_from_data
 from invivo.engines.channel import Channel, Message
-from invivo.targets.api.control import (
-    AT_A_STOP,
-    IN_A_HIT,
-    Action,
-    BoundProbe,
-    Hit,
-    Probe,
-)
+from invivo.targets.api.control import AT_A_STOP, IN_A_HIT, Action, BoundProbe, Hit, Probe
 from invivo.targets.api.model import Reading, Stacks, TargetInfo
 from invivo.targets.api.protocols import Ended, Scope
 from invivo.targets.api.runtime import Language, RuntimeFailure
@@ -79,10 +72,8 @@ class AgentSession(Session):
         self, expressions: Sequence[Expression], scope: Scope, limits: Limits
     ) -> Reading:
         trees = [self._tree(each.text) for each in expressions]
-        found = await self._channel.ask(
-            "evaluate", trees=trees, **self._at(scope), limits=vars(limits)
-        )
-        reading = self._decoder.reading(found)
+        arguments = {"trees": trees, "limits": vars(limits), **self._at(scope)}
+        reading = self._decoder.reading(await self._channel.ask("evaluate", **arguments))
         values = _named(reading.values, [each.text for each in expressions])
         return dataclasses.replace(reading, values=values)
 
@@ -180,13 +171,12 @@ class AgentSession(Session):
         await self._channel.ask("pause")
 
     async def _placements(self) -> list[BoundProbe]:
-        return self._bound_probes(self._events.placements(await self._channel.ask("placements")))
+        return self._events.bound(await self._channel.ask("placements"), self._inserted)
 
     async def _close(self) -> None:
         if self._calls and not self._is_exiting:
-            self._calls.trace_log.note(
-                f"process {self.pid} was not heard to its end, so its counts may be short"
-            )
+            note = f"process {self.pid} was not heard to its end, so its counts may be short"
+            self._calls.trace_log.note(note)
         self._end_calls(is_abrupt=False)
         await super()._close()
 
@@ -194,14 +184,14 @@ class AgentSession(Session):
 
     async def _handle_events(self) -> Ended:
         while message := await self._channel.next_event():
-            await self._handle_event(self._events.decode(message))
+            await self._handle_event(self._events.decode(message, self._inserted))
         self._end_calls(is_abrupt=not self._is_exiting)
         return Ended("has ended") if self._is_exiting else Ended.by(self._channel.lost().what)
 
     async def _handle_event(self, event: events.AgentEvent) -> None:
         match event:
-            case events.Logged(hit):
-                self._log(self._with_names(hit))
+            case Hit():
+                self._log(self._with_names(event))
             case events.Stopped(stop, call):
                 async with self._lock:
                     if stop.hit:
@@ -211,7 +201,7 @@ class AgentSession(Session):
                 for failure in failures:
                     self._add_failure(failure)
             case events.ProbesPlaced(placements, is_exiting):
-                self._remember(self._bound_probes(placements))
+                self._remember(placements)
                 self._is_exiting = is_exiting
             case events.Noted(text, is_for_trace):
                 if is_for_trace and self._calls:
@@ -235,13 +225,6 @@ class AgentSession(Session):
             before, after = _named([hit.before, hit.after], [probe.changes] * 2)
             hit = dataclasses.replace(hit, before=before, after=after)
         return hit
-
-    def _bound_probes(self, placements: Sequence[events.Placement]) -> list[BoundProbe]:
-        return [
-            BoundProbe(x.probe, self._inserted[x.probe], x.places, x.watching, x.pending, x.count)
-            for x in placements
-            if x.probe in self._inserted
-        ]
 
     def _at(self, scope: Scope) -> Message:
         return {"thread": self._thread_of(scope), "frame": scope.frame}
@@ -287,6 +270,5 @@ class _AgentLvalue:
 
 
 def _named(values: Sequence[Value], names: Sequence[str]) -> tuple[Value, ...]:
-    return tuple(
-        dataclasses.replace(value, name=name) for value, name in zip(values, names, strict=False)
-    )
+    pairs = zip(values, names, strict=False)
+    return tuple(dataclasses.replace(value, name=name) for value, name in pairs)

@@ -5,13 +5,7 @@ import dataclasses
 from invivo.core.calls import Call, Ending
 from invivo.targets.api.trace_log import TraceLog
 from invivo.targets.api.tracing import Selector
-from invivo.targets.runtimes.base.events import (
-    CallEntered,
-    CallLeft,
-    CallsCounted,
-    FunctionTraced,
-    TraceEvent,
-)
+from invivo.targets.runtimes.base import events
 
 _MAX_UNSEEN = 20_000
 
@@ -28,15 +22,15 @@ class AgentCalls:
         self._unseen: dict[int, int] = {}
         self._dropped = 0
 
-    def handle_event(self, event: TraceEvent) -> None:
+    def handle_event(self, event: events.TraceEvent) -> None:
         match event:
-            case CallEntered():
+            case events.CallEntered():
                 self._enter(event)
-            case CallLeft() if event.key in self._open:
+            case events.CallLeft() if event.key in self._open:
                 self._leave(event)
-            case FunctionTraced(selector, function, engine):
+            case events.FunctionTraced(selector, function, engine):
                 self.trace_log.placed(self.selectors[selector].label, function, engine)
-            case CallsCounted(stats):
+            case events.CallsCounted(stats):
                 for function, counted in stats.items():
                     self.trace_log.counted(function, self, counted)
                 total = sum(each.entered for each in stats.values())
@@ -49,7 +43,7 @@ class AgentCalls:
         while self._open:
             self.trace_log.record(self._open.popitem()[1][0])
 
-    def _enter(self, event: CallEntered) -> None:
+    def _enter(self, event: events.CallEntered) -> None:
         call = Call(
             self.trace_log.new_id(),
             self._id_of(event.parent),
@@ -65,7 +59,7 @@ class AgentCalls:
         self.trace_log.stats(call.function).entered += 1
         self._open[event.key] = call, self.selectors[event.selector]
 
-    def _leave(self, event: CallLeft) -> None:
+    def _leave(self, event: events.CallLeft) -> None:
         call, selector = self._open.pop(event.key)
         self.trace_log.stats(call.function).end(event.outcome, event.nanoseconds)
         if not self.trace_log.rate_limiter.take():

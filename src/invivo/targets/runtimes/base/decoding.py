@@ -7,18 +7,9 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from invivo.core.values import Limits, value_from_data
+from invivo.targets.api import model
 from invivo.targets.api.control import Hit
-from invivo.targets.api.model import (
-    Failure,
-    FailureKind,
-    Frame,
-    Reading,
-    RelatedStack,
-    TestResult,
-    Thread,
-    Wait,
-    WaitKind,
-)
+from invivo.targets.api.model import Frame, Reading, Thread, Wait, WaitKind
 from invivo.targets.api.runtime import Priority, RuntimeFailure
 from invivo.targets.common.source import Sources
 
@@ -38,18 +29,16 @@ class Decoder:
 
     def frame(self, data: Data, sources: Sources | None = None) -> Frame:
         variables = data.get("variables")
-        return self.with_source(
-            Frame(
-                data.get("index", 0),
-                data.get("function", ""),
-                data.get("file", ""),
-                data.get("line"),
-                data.get("module", ""),
-                library=data.get("library", False),
-                variables=None if variables is None else tuple(map(value_from_data, variables)),
-            ),
-            sources or Sources(),
+        frame = Frame(
+            data.get("index", 0),
+            data.get("function", ""),
+            data.get("file", ""),
+            data.get("line"),
+            data.get("module", ""),
+            library=data.get("library", False),
+            variables=None if variables is None else tuple(map(value_from_data, variables)),
         )
+        return self.with_source(frame, sources or Sources())
 
     def with_source(self, frame: Frame, sources: Sources) -> Frame:
         frame, built = self._locate(frame)
@@ -107,26 +96,25 @@ class Decoder:
         index = thread.frames[-1].index + 1 if thread.frames else 0
         for cause in data.get("causes", ()):
             # The numbers go on, so that `inspect` can name these frames too.
-            frames = [
-                dataclasses.replace(x, index=index + x.index) for x in self.frames(cause["frames"])
-            ]
+            own = self.frames(cause["frames"])
+            frames = [dataclasses.replace(each, index=index + each.index) for each in own]
             index = frames[-1].index + 1 if frames else index
             title = f"{cause['relation']} {cause['type']}"
-            related.append(RelatedStack(title, tuple(frames), cause["message"]))
-        kind, summary, identity = FailureKind.EXCEPTION, f"uncaught {name}", name
+            related.append(model.RelatedStack(title, tuple(frames), cause["message"]))
+        kind, summary, identity = model.FailureKind.EXCEPTION, f"uncaught {name}", name
         test = None
         if test_id := data.get("test"):
-            kind, summary = FailureKind.TEST, f"{test_id} failed with {name}"
+            kind, summary = model.FailureKind.TEST, f"{test_id} failed with {name}"
             identity = f"{name} {_digest(test_id)}"
             expected, actual = data.get("compared") or (None, None)
-            test = TestResult(
+            test = model.TestResult(
                 test_id, error=name, message=data["message"], expected=expected, actual=actual
             )
         elif data.get("overflow"):
-            kind = FailureKind.STACK_OVERFLOW
+            kind = model.FailureKind.STACK_OVERFLOW
         if priority is Priority.SURVIVED and thread.name:
             summary += f' in thread "{thread.name}"'
-        failure = Failure(
+        failure = model.Failure(
             kind, summary, identity, data["message"], pid, (), (thread,), tuple(related), test
         )
         return RuntimeFailure(failure, priority, time)

@@ -6,30 +6,11 @@ from dataclasses import dataclass
 
 from invivo.core.calls import Caller, CallStats, Ending
 from invivo.core.values import Value, value_from_data
-from invivo.targets.api.control import Hit, Reason, Stop
-from invivo.targets.api.model import Frame
+from invivo.targets.api.control import BoundProbe, Hit, Probe, Reason, Stop
 from invivo.targets.api.runtime import RuntimeFailure
 from invivo.targets.runtimes.base.decoding import Data, Decoder
 
 _MAX_CALLERS = 20_000
-
-
-@dataclass(frozen=True)
-class Placement:
-    """Where an agent has bound a probe, and how often it was hit."""
-
-    probe: int
-    places: tuple[Frame, ...]
-    watching: str
-    pending: str
-    count: int
-
-
-@dataclass(frozen=True)
-class Logged:
-    """A probe that does not stop was hit."""
-
-    hit: Hit
 
 
 @dataclass(frozen=True)
@@ -51,7 +32,7 @@ class Failed:
 class ProbesPlaced:
     """Probes were bound. An agent also lists them all when its program exits."""
 
-    placements: Sequence[Placement]
+    placements: Sequence[BoundProbe]
     is_exiting: bool
 
 
@@ -107,7 +88,8 @@ class CallsCounted:
 
 
 TraceEvent = FunctionTraced | CallEntered | CallLeft | CallsCounted
-AgentEvent = Logged | Stopped | Failed | ProbesPlaced | Noted | TraceEvent
+# A `Hit` is of a probe that does not stop.
+AgentEvent = Hit | Stopped | Failed | ProbesPlaced | Noted | TraceEvent
 
 
 class EventDecoder:
@@ -121,20 +103,20 @@ class EventDecoder:
         self._failures_of = failures_of
         self._callers: dict[tuple[object, ...], Caller] = {}
 
-    def decode(self, event: Data) -> AgentEvent:
+    def decode(self, event: Data, inserted: Mapping[int, Probe]) -> AgentEvent:
         match kind := event["event"]:
             case "enter":
                 return self._entered(event)
             case "leave":
                 return _left(event)
             case "hit":
-                return Logged(self._decoder.hit(event["hit"]))
+                return self._decoder.hit(event["hit"])
             case "stop":
                 return self.stopped(event["stop"])
             case "failure":
                 return Failed(self._failures_of(event["failure"]))
             case "placements" | "exiting":
-                return ProbesPlaced(self.placements(event["placements"]), kind == "exiting")
+                return ProbesPlaced(self.bound(event["placements"], inserted), kind == "exiting")
             case "note" | "trace_note":
                 return Noted(event["text"], kind == "trace_note")
             case "traced":
@@ -156,16 +138,18 @@ class EventDecoder:
         )
         return Stopped(stop, data.get("call"))
 
-    def placements(self, listed: Sequence[Data]) -> list[Placement]:
+    def bound(self, placements: Sequence[Data], inserted: Mapping[int, Probe]) -> list[BoundProbe]:
         return [
-            Placement(
+            BoundProbe(
                 each["id"],
+                inserted[each["id"]],
                 tuple(map(self._decoder.frame, each["places"])),
                 each.get("watching", ""),
                 each.get("pending", ""),
                 each["count"],
             )
-            for each in listed
+            for each in placements
+            if each["id"] in inserted
         ]
 
     def _entered(self, event: Data) -> CallEntered:

@@ -30,15 +30,8 @@ class Adapter:
     """A configured debug adapter, as a runtime that launches its own programs."""
 
     def __init__(self, name: str, table: AdapterTable, workspace: Path, timeout_s: float) -> None:
-        self.language = Language(
-            name,
-            name,
-            (),
-            lambda text: self._dialect.format(text),
-            is_sole_tracer=True,
-            can_probe=True,
-        )
-        self._dialect: Dialect = Dialect(self.language)
+        self.language = Language(name, name, (), self._check, is_sole_tracer=True, can_probe=True)
+        self._dialect = Dialect(self.language)
         self._table = table
         # An adapter need not tell its program's pid, and never does before it starts.
         self._launches = itertools.count(1)
@@ -90,6 +83,9 @@ class Adapter:
     async def attach(self, program: Program, run: RunContext) -> RuntimeDebugger | str:
         return await self._attach(program)
 
+    def _check(self, text: str) -> str:
+        return self._dialect.format(text)
+
     async def _attach(self, program: Program) -> "DapSession":
         facts = {"pid": program.pid, "program": program.path, "cwd": program.cwd}
         info = program.info(self.language.runtime)
@@ -108,13 +104,9 @@ class Adapter:
         from invivo.targets.runtimes.dap.session import DapSession
 
         name, command = f"the adapter `{info.runtime}`", [self.find(), *self._table.command[1:]]
+        traced = 0 if output else int(info.address)
         client = await DapClient.start(
-            name,
-            command,
-            self._workspace,
-            self._timeout_s,
-            outlives=not output,
-            traced=0 if output else int(info.address),
+            name, command, self._workspace, self._timeout_s, outlives=not output, traced=traced
         )
         try:
             await client.begin(request, arguments)

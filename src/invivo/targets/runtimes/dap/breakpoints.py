@@ -169,11 +169,8 @@ class BreakpointSites:
         if not answer.get("verified"):
             pending = answer.get("message") or "it is not loaded yet"
             return dataclasses.replace(bound, pending=pending)
-        place = {
-            "source": {"path": inserted.file},
-            **answer,
-            "name": "" if probe.file_and_line else inserted.function,
-        }
+        name = "" if probe.file_and_line else inserted.function
+        place = {"source": {"path": inserted.file}, **answer, "name": name}
         frame = self._reader.frame(place, 0, Sources())
         return dataclasses.replace(bound, places=(frame,) if frame.file else ())
 

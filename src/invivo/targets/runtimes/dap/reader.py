@@ -145,10 +145,9 @@ class _Loader:
         limits = self._limits
         start, most = (limits.offset, limits.text) if level == 0 else (0, limits.nested_text)
         text = value.text[start : start + most]
-        more = start + len(text) < (value.total or 0)
-        return dataclasses.replace(
-            value, text=text, offset=start, next_offset=start + len(text) if more else None
-        )
+        end = start + len(text)
+        next_offset = end if end < (value.total or 0) else None
+        return dataclasses.replace(value, text=text, offset=start, next_offset=next_offset)
 
     async def _with_children(self, value: Value, variable: Message, level: int) -> Value:
         limits, reference = self._limits, variable["variablesReference"]
@@ -182,13 +181,8 @@ class _Loader:
         if value.kind is Kind.MAP and children and children[0].key is None:
             value = dataclasses.replace(value, kind=Kind.SEQUENCE)
         end = start + len(children)
-        return dataclasses.replace(
-            value,
-            children=tuple(children),
-            total=total,
-            offset=start,
-            next_offset=end if end < total else None,
-        )
+        value = dataclasses.replace(value, children=tuple(children), total=total, offset=start)
+        return dataclasses.replace(value, next_offset=end if end < total else None)
 
 
 def require_known(values: Sequence[Value]) -> None:

@@ -164,9 +164,6 @@ class DapSession(Session):
         if self._step and action is not Action.CONTINUE:
             what = f"{self._client.name} is in the middle of a step of thread {self._step.thread}"
             raise InvivoError(Code.BUSY, what, "`continue` finishes it, and a `pause` cancels it")
-        if self._step:
-            await self._request_resume(action, thread)
-            return
         assert self._stops.previous is not None
         frames = self._stops.previous.stop.thread.user_frames
         if frames and action is not Action.CONTINUE:
@@ -249,9 +246,8 @@ class DapSession(Session):
             await self._show_next_hit()
         elif self._wants_pause:
             previous = self._stops.previous
-            shown = await self._threads.most_relevant(
-                previous.stop.thread.id if previous else number
-            )
+            first = previous.stop.thread.id if previous else number
+            shown = await self._threads.most_relevant(first)
             await self._stop_in(await self._threads.named(shown), Reason.PAUSE)
         elif step and not thrown:
             await self._step_on(step, thread, stopped)

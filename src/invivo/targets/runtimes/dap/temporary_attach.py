@@ -2,8 +2,8 @@
 
 import dataclasses
 import time
-from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
-from contextlib import asynccontextmanager
+from collections.abc import Awaitable, Callable, Sequence
+from typing import TypeVar
 
 from invivo.core.errors import Code, InvivoError
 from invivo.core.expressions import Expression
@@ -12,6 +12,8 @@ from invivo.targets.api.model import Reading, Stacks, TargetInfo
 from invivo.targets.api.protocols import Scope
 from invivo.targets.common.attach_lock import attach_lock
 from invivo.targets.runtimes.dap.session import DapSession
+
+T = TypeVar("T", Stacks, Reading)
 
 
 class TemporaryAttach:
@@ -31,24 +33,17 @@ class TemporaryAttach:
         """It holds nothing open."""
 
     async def stacks(self, scope: Scope, depth: int) -> Stacks:
-        async with self._session(scope) as (session, stopped_ms):
-            stacks = await session.stacks(scope, depth)
-        return dataclasses.replace(stacks, stopped_ms=stopped_ms())
+        return await self._read(scope, lambda session: session.stacks(scope, depth))
 
     async def variables(self, scope: Scope, limits: Limits) -> Reading:
-        async with self._session(scope) as (session, stopped_ms):
-            reading = await session.variables(scope, limits)
-        return dataclasses.replace(reading, stopped_ms=stopped_ms())
+        return await self._read(scope, lambda session: session.variables(scope, limits))
 
     async def evaluate(
         self, expressions: Sequence[Expression], scope: Scope, limits: Limits
     ) -> Reading:
-        async with self._session(scope) as (session, stopped_ms):
-            reading = await session.evaluate(expressions, scope, limits)
-        return dataclasses.replace(reading, stopped_ms=stopped_ms())
+        return await self._read(scope, lambda session: session.evaluate(expressions, scope, limits))
 
-    @asynccontextmanager
-    async def _session(self, scope: Scope) -> AsyncIterator[tuple[DapSession, Callable[[], float]]]:
+    async def _read(self, scope: Scope, read: Callable[[DapSession], Awaitable[T]]) -> T:
         if not scope.may_pause:
             what = f"a {self._info.runtime} process is read only while it is stopped"
             raise InvivoError(Code.NOT_STOPPED, what, "Allow the pause, or use runtime=native")
@@ -56,6 +51,7 @@ class TemporaryAttach:
             began = time.monotonic()
             session = await self._attach()
             try:
-                yield session, lambda: (time.monotonic() - began) * 1000
+                found = await read(session)
             finally:
                 await session.close()
+        return dataclasses.replace(found, stopped_ms=(time.monotonic() - began) * 1000)

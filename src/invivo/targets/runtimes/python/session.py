@@ -33,12 +33,10 @@ class PythonSession(AgentSession):
         on_close: Callable[[], Awaitable[None]] | None = None,
     ) -> None:
         program = system.program(connection.pid)
-        info = dataclasses.replace(
-            program.info(PYTHON.runtime), address=address or str(connection.pid)
-        )
-        super().__init__(
-            PYTHON, info, connection.channel, sources.decoder(program.started), connection.pid
-        )
+        address = address or str(connection.pid)
+        info = dataclasses.replace(program.info(PYTHON.runtime), address=address)
+        decoder = sources.decoder(program.started)
+        super().__init__(PYTHON, info, connection.channel, decoder, connection.pid)
         self._system = system
         self._tree_of_sources = SourceTree(program.cwd)
         self._on_configured = on_configured

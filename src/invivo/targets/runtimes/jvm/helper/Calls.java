@@ -97,11 +97,8 @@ final class Calls {
                 running,
                 request,
                 event -> {
-                    Object result =
-                            Values.render(
-                                    name(call.method),
-                                    ((MethodExitEvent) event).returnValue(),
-                                    limits);
+                    Value returned = ((MethodExitEvent) event).returnValue();
+                    Object result = Values.render(name(call.method), returned, limits);
                     finish(thread, spent, Json.of("outcome", "returned", "result", result));
                 });
     }
@@ -159,11 +156,10 @@ final class Calls {
     /** The calls that are deeper than the stack now is were left by the last exception. */
     private void unwind(ThreadReference thread, int depth) {
         for (Running running;
-                (running = threads.get(thread)) != null && running.calls.peek().depth > depth; )
-            finish(
-                    thread,
-                    System.nanoTime() - running.calls.peek().started,
-                    new HashMap<>(running.thrown));
+                (running = threads.get(thread)) != null && running.calls.peek().depth > depth; ) {
+            long spent = System.nanoTime() - running.calls.peek().started;
+            finish(thread, spent, new HashMap<>(running.thrown));
+        }
     }
 
     private void finish(ThreadReference thread, long spent, Map<String, Object> how) {

@@ -42,10 +42,8 @@ final class Contents {
             return array((Value) item, ((ArrayReference) item).length());
         if (!(item instanceof ObjectReference)) return null;
         for (String name : Mirrors.lineage(((ObjectReference) item).referenceType())) {
-            Contents found =
-                    name.startsWith("java.util.")
-                            ? of((Value) item, name.substring("java.util.".length()))
-                            : null;
+            if (!name.startsWith("java.util.")) continue;
+            Contents found = of((Value) item, name.substring("java.util.".length()));
             if (found != null) return found;
         }
         return null;
@@ -54,11 +52,11 @@ final class Contents {
     private static Contents of(Value it, String kind) {
         switch (kind) {
             case "ArrayList":
-                return array(at(it, "elementData"), Mirrors.intField(it, "size"));
+                return array(at(it, "elementData"), size(it));
             case "Vector":
                 return array(at(it, "elementData"), Mirrors.intField(it, "elementCount"));
             case "PriorityQueue":
-                return array(at(it, "queue"), Mirrors.intField(it, "size"));
+                return array(at(it, "queue"), size(it));
             case "Arrays$ArrayList":
                 return of(at(it, "a"));
             case "concurrent.CopyOnWriteArrayList":
@@ -67,8 +65,7 @@ final class Contents {
                 return of(at(it, "elements"));
             case "ImmutableCollections$SetN":
                 return items(
-                        Mirrors.intField(it, "size"),
-                        () -> elements(at(it, "elements"), 0).filter(Objects::nonNull));
+                        size(it), () -> elements(at(it, "elements"), 0).filter(Objects::nonNull));
             case "ImmutableCollections$List12":
             case "ImmutableCollections$Set12":
                 Value second = at(it, "e1");
@@ -85,20 +82,16 @@ final class Contents {
                 return of(at(it, "c"));
             case "LinkedList":
                 return items(
-                        Mirrors.intField(it, "size"),
-                        () -> chain(at(it, "first"), "next").map(x -> at(x, "item")));
+                        size(it), () -> chain(at(it, "first"), "next").map(x -> at(x, "item")));
             case "concurrent.LinkedBlockingQueue":
                 int count = Mirrors.intField(at(it, "count"), "value");
                 return items(
                         count,
                         () -> chain(at(at(it, "head"), "next"), "next").map(x -> at(x, "item")));
             case "ArrayDeque":
-                int head = Mirrors.intField(it, "head"),
-                        room = ((ArrayReference) at(it, "elements")).length();
-                return ring(
-                        at(it, "elements"),
-                        head,
-                        Math.floorMod(Mirrors.intField(it, "tail") - head, room));
+                ArrayReference slots = (ArrayReference) at(it, "elements");
+                int head = Mirrors.intField(it, "head"), tail = Mirrors.intField(it, "tail");
+                return ring(slots, head, Math.floorMod(tail - head, slots.length()));
             case "concurrent.ArrayBlockingQueue":
                 return ring(
                         at(it, "items"),
@@ -117,20 +110,15 @@ final class Contents {
     private static Contents ofMap(Value it, String kind) {
         switch (kind) {
             case "LinkedHashMap":
-                return hashed(
-                        it,
-                        nodes(
-                                Mirrors.intField(it, "size"),
-                                () -> chain(at(it, "head"), "after"),
-                                "value"));
+                return hashed(it, nodes(size(it), () -> chain(at(it, "head"), "after"), "value"));
             case "HashMap":
-                return hashed(it, nodes(Mirrors.intField(it, "size"), () -> buckets(it), "value"));
+                return hashed(it, nodes(size(it), () -> buckets(it), "value"));
             case "Properties":
                 return of(at(it, "map"));
             case "Hashtable":
                 return nodes(Mirrors.intField(it, "count"), () -> buckets(it), "value");
             case "TreeMap":
-                return nodes(Mirrors.intField(it, "size"), () -> inOrder(at(it, "root")), "value");
+                return nodes(size(it), () -> inOrder(at(it, "root")), "value");
             case "concurrent.ConcurrentHashMap":
                 long spread =
                         elements(at(it, "counterCells"), 0)
@@ -141,13 +129,13 @@ final class Contents {
                         (int) spread + Mirrors.intField(it, "baseCount"), () -> buckets(it), "val");
             case "EnumMap":
                 return sparse(
-                        Mirrors.intField(it, "size"),
+                        size(it),
                         at(it, "vals"),
                         1,
                         i -> new Entry(item(it, "keyUniverse", i), item(it, "vals", i)));
             case "ImmutableCollections$MapN":
                 return sparse(
-                        Mirrors.intField(it, "size"),
+                        size(it),
                         at(it, "table"),
                         2,
                         i -> new Entry(item(it, "table", i), item(it, "table", i + 1)));
@@ -169,6 +157,10 @@ final class Contents {
         return Mirrors.field(owner, name);
     }
 
+    private static int size(Value collection) {
+        return Mirrors.intField(collection, "size");
+    }
+
     private static Value item(Value owner, String array, int index) {
         return ((ArrayReference) at(owner, array)).getValue(index);
     }
@@ -188,10 +180,9 @@ final class Contents {
     }
 
     private static Contents keys(Contents map) {
-        return map == null
-                ? null
-                : new Contents(
-                        map.size, false, start -> map.from(start).map(x -> new Entry(null, x.key)));
+        if (map == null) return null;
+        return new Contents(
+                map.size, false, start -> map.from(start).map(x -> new Entry(null, x.key)));
     }
 
     private static Contents pairs(int size, Supplier<Stream<Entry>> all) {
@@ -227,13 +218,11 @@ final class Contents {
     }
 
     private static Stream<Value> elements(Value array, int start) {
-        int length = array == null ? 0 : ((ArrayReference) array).length();
-        return IntStream.iterate(start, i -> i < length, i -> i + CHUNK)
-                .boxed()
-                .flatMap(
-                        i ->
-                                ((ArrayReference) array)
-                                        .getValues(i, Math.min(CHUNK, length - i)).stream());
+        if (array == null) return Stream.empty();
+        ArrayReference all = (ArrayReference) array;
+        int length = all.length();
+        return Stream.iterate(start, i -> i < length, i -> i + CHUNK)
+                .flatMap(i -> all.getValues(i, Math.min(CHUNK, length - i)).stream());
     }
 
     private static Stream<Value> chain(Value first, String link) {
@@ -243,13 +232,8 @@ final class Contents {
     private static Stream<Value> buckets(Value map) {
         return elements(at(map, "table"), 0)
                 .filter(Objects::nonNull)
-                .flatMap(
-                        node ->
-                                chain(
-                                        node.type().name().endsWith("$TreeBin")
-                                                ? at(node, "first")
-                                                : node,
-                                        "next"));
+                .map(node -> node.type().name().endsWith("$TreeBin") ? at(node, "first") : node)
+                .flatMap(first -> chain(first, "next"));
     }
 
     private static Stream<Value> inOrder(Value node) {

@@ -70,15 +70,11 @@ final class Evaluator {
             case "Conditional":
                 return value(tree.get(isTrue(tree.get("condition")) ? "then" : "otherwise"));
             case "Cast":
-                return Operators.cast(
-                        (String) Json.map(tree.get("type")).get("name"),
-                        value(tree.get("operand")));
+                String type = (String) Json.map(tree.get("type")).get("name");
+                return Operators.cast(type, value(tree.get("operand")));
             case "Query":
-                return query(
-                        name,
-                        Json.maps(tree.get("arguments")).stream()
-                                .map(this::value)
-                                .collect(Collectors.toList()));
+                Stream<Object> values = Json.maps(tree.get("arguments")).stream().map(this::value);
+                return query(name, values.collect(Collectors.toList()));
             case "Binary":
                 if (operator.equals("&&"))
                     return isTrue(tree.get("left")) && isTrue(tree.get("right"));
@@ -87,10 +83,8 @@ final class Evaluator {
                 return Operators.binary(
                         operator, value(tree.get("left")), value(tree.get("right")));
             default:
-                throw RequestError.unsupported(
-                        "Java has no "
-                                + node.toLowerCase()
-                                + "; `offset` and `limit` page a container");
+                String what = "Java has no " + node.toLowerCase();
+                throw RequestError.unsupported(what + "; `offset` and `limit` page a container");
         }
     }
 

@@ -216,13 +216,8 @@ final class Failures {
             failure.put("compared", JUnit.comparedIn(error));
         }
         if (thrown != null) {
-            thrown.variables
-                    .keySet()
-                    .forEach(
-                            index ->
-                                    Frames.notes(thrown.places.get(index)).stream()
-                                            .limit(1)
-                                            .forEach(Main::note));
+            for (int index : thrown.variables.keySet())
+                Frames.notes(thrown.places.get(index)).forEach(Main::note);
         }
         // The last use of this thread's frames, since a call makes them invalid.
         failure.put("message", helpfulMessage(error, thread));

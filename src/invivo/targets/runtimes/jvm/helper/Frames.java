@@ -44,11 +44,7 @@ final class Frames {
             return method.isStatic()
                     && method.argumentTypeNames().isEmpty()
                     && method.declaringType().methods().stream()
-                            .anyMatch(
-                                    other ->
-                                            !other.isStatic()
-                                                    && !other.isAbstract()
-                                                    && hasNames(other));
+                            .anyMatch(x -> !x.isStatic() && !x.isAbstract() && hasNames(x));
         }
     }
 

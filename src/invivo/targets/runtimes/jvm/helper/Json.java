@@ -61,19 +61,16 @@ final class Json {
 
     private static StringBuilder quote(String text, StringBuilder out) {
         out.append('"');
-        text.codePoints()
-                .forEach(
-                        point -> {
-                            // Half of a surrogate pair is no text to the reader, so it is spelt
-                            // out.
-                            if (Character.getType(point) == Character.SURROGATE)
-                                out.append("\\\\u" + Integer.toHexString(point));
-                            else if (point >= ' ' && point < 127 && point != '"' && point != '\\')
-                                out.append((char) point);
-                            else
-                                for (char unit : Character.toChars(point))
-                                    out.append(String.format("\\u%04x", (int) unit));
-                        });
+        for (int point : text.codePoints().toArray()) {
+            // Half of a surrogate pair is no text to the reader, so it is spelt out.
+            if (Character.getType(point) == Character.SURROGATE)
+                out.append("\\\\u" + Integer.toHexString(point));
+            else if (point >= ' ' && point < 127 && point != '"' && point != '\\')
+                out.append((char) point);
+            else
+                for (char unit : Character.toChars(point))
+                    out.append(String.format("\\u%04x", (int) unit));
+        }
         return out.append('"');
     }
 

@@ -43,12 +43,9 @@ final class Lvalues {
             return token(primitive(place, plain));
         if (item == null || item instanceof ObjectReference) return token((Value) item);
         if (plain instanceof String) return token(vm.mirrorOf((String) plain));
-        throw new RequestError(
-                "unsupported",
-                "a new "
-                        + Mirrors.shortName(place.typeName)
-                        + " could only be made by running code",
-                "Give null, or another variable");
+        String type = Mirrors.shortName(place.typeName);
+        String what = "a new " + type + " could only be made by running code";
+        throw new RequestError("unsupported", what, "Give null, or another variable");
     }
 
     private Value primitive(Place place, Object plain) {
@@ -80,14 +77,8 @@ final class Lvalues {
     /** Equal numbers and strings have the same token, and any other object its own. */
     private String token(Value value) {
         Object plain = Mirrors.plain(value);
-        String token =
-                value == null
-                        ? "null"
-                        : value.type().name()
-                                + " "
-                                + (plain instanceof ObjectReference
-                                        ? ((ObjectReference) plain).uniqueID()
-                                        : plain);
+        if (plain instanceof ObjectReference) plain = ((ObjectReference) plain).uniqueID();
+        String token = value == null ? "null" : value.type().name() + " " + plain;
         // `undo` needs the old object, to which nothing else may refer.
         if (values.putIfAbsent(token, value) == null && value instanceof ObjectReference)
             ((ObjectReference) value).disableCollection();
@@ -96,18 +87,13 @@ final class Lvalues {
 
     private Place find(Object locator) {
         Place place = places.get((String) Json.map(locator).get("cell"));
-        if (place == null)
-            throw new RequestError(
-                    "stale",
-                    "it was changed before this debugger attached",
-                    "`set_value` can put it back");
-        return place;
+        if (place != null) return place;
+        String what = "it was changed before this debugger attached";
+        throw new RequestError("stale", what, "`set_value` can put it back");
     }
 
     private static RequestError wrong(Place place) {
-        return new RequestError(
-                "bad_arguments",
-                "the value does not fit " + Mirrors.shortName(place.typeName),
-                "Nothing was changed");
+        String what = "the value does not fit " + Mirrors.shortName(place.typeName);
+        return new RequestError("bad_arguments", what, "Nothing was changed");
     }
 }

@@ -44,10 +44,9 @@ public final class Main {
     private Map<String, Object> reply(Map<String, Object> message) {
         RequestError error;
         try {
-            return Json.of(
-                    "id", message.get("id"),
-                    "result",
-                    dispatch((String) message.get("request"), Json.map(message.get("arguments"))));
+            String request = (String) message.get("request");
+            Object result = dispatch(request, Json.map(message.get("arguments")));
+            return Json.of("id", message.get("id"), "result", result);
         } catch (RequestError refused) {
             error = refused;
         } catch (VMDisconnectedException ended) {
@@ -55,25 +54,19 @@ public final class Main {
         } catch (java.net.ConnectException closed) {
             error = new RequestError("not_found", "connection refused", "Check the port");
         } catch (IOException failed) {
-            error =
-                    new RequestError(
-                            "engine_failed",
-                            "no JDWP connection: " + failed.getMessage(),
-                            "Check that it is a JVM's debug port, with no other debugger");
+            String what = "no JDWP connection: " + failed.getMessage();
+            String nextStep = "Check that it is a JVM's debug port, with no other debugger";
+            error = new RequestError("engine_failed", what, nextStep);
         } catch (Exception | StackOverflowError defect) {
-            error =
-                    new RequestError(
-                            "engine_failed",
-                            "the JDI helper failed with " + defect,
-                            "Call again, or `detach`");
+            String what = "the JDI helper failed with " + defect;
+            error = new RequestError("engine_failed", what, "Call again, or `detach`");
         }
-        return Json.of(
-                "id", message.get("id"),
-                "error",
+        Object fields =
                 Json.of(
                         "code", error.code,
                         "what", error.getMessage(),
-                        "next_step", error.nextStep));
+                        "next_step", error.nextStep);
+        return Json.of("id", message.get("id"), "error", fields);
     }
 
     private Object dispatch(String request, Map<String, Object> arguments) throws Exception {
@@ -89,10 +82,8 @@ public final class Main {
                 listener.stopListening(listening);
                 return null;
             case "connect":
-                AttachingConnector connector =
-                        named(
-                                manager.attachingConnectors(),
-                                arguments.containsKey("pid") ? "ProcessAttach" : "SocketAttach");
+                String name = arguments.containsKey("pid") ? "ProcessAttach" : "SocketAttach";
+                AttachingConnector connector = named(manager.attachingConnectors(), name);
                 begin(connector.attach(filled(connector, arguments)), START_EVENT_MS);
                 return null;
             default:

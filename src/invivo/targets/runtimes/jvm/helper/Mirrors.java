@@ -19,6 +19,10 @@ final class Mirrors {
                 || place.declaringType().name().contains("$$Lambda");
     }
 
+    static boolean hasOwnCode(Method method) {
+        return !method.isAbstract() && !method.isNative() && !method.isBridge();
+    }
+
     /** The JDK's own field of that name, even if a subclass has another. */
     static Value field(Value owner, String name) {
         ObjectReference object = (ObjectReference) owner;
@@ -44,7 +48,7 @@ final class Mirrors {
         return names;
     }
 
-    static boolean isA(Value value, String className) {
+    static boolean isA(Object value, String className) {
         return value instanceof ObjectReference
                 && lineage(((ObjectReference) value).referenceType()).contains(className);
     }

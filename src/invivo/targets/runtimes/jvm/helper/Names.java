@@ -36,27 +36,18 @@ final class Names {
                         && !types.get(0).name().equals(name)
                         && !Mirrors.isLibrary(types.get(1));
         if (isOpen && !types.get(0).name().equals(types.get(1).name())) {
-            throw RequestError.unreadable(
-                    "`"
-                            + name
-                            + "` could be "
-                            + types.get(0).name()
-                            + " or "
-                            + types.get(1).name());
+            String both = types.get(0).name() + " or " + types.get(1).name();
+            throw RequestError.unreadable("`" + name + "` could be " + both);
         }
         return types.isEmpty() ? null : types.get(0);
     }
 
     RequestError unknown(String name) {
-        boolean isBlind = frame != null && !Frames.hasNames(frame.location().method());
-        return RequestError.unknown(
-                "no name `"
-                        + name
-                        + "`"
-                        + (isBlind
-                                ? ": " + Frames.WITHOUT_G
-                                : " among the loaded classes"
-                                        + (frame == null ? "" : " or in this frame")));
+        String what = "no name `" + name + "`";
+        if (frame == null) return RequestError.unknown(what + " among the loaded classes");
+        if (!Frames.hasNames(frame.location().method()))
+            return RequestError.unknown(what + ": " + Frames.WITHOUT_G);
+        return RequestError.unknown(what + " among the loaded classes or in this frame");
     }
 
     private Object inFrame(String name) {
@@ -99,11 +90,8 @@ final class Names {
     private Place onlyStatic(String name) {
         List<Field> fields =
                 vm.allClasses().stream()
-                        .filter(
-                                x ->
-                                        x instanceof ClassType
-                                                && !Mirrors.isLibrary(x)
-                                                && x.isPrepared())
+                        .filter(x -> x instanceof ClassType && !Mirrors.isLibrary(x))
+                        .filter(ReferenceType::isPrepared)
                         .flatMap(x -> x.fields().stream())
                         .filter(x -> x.isStatic() && x.name().equals(name))
                         .limit(2)

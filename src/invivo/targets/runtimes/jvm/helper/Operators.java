@@ -89,11 +89,8 @@ final class Operators {
         }
         boolean isShift = operator.equals("<<") || operator.equals(">>");
         boolean isLong = left instanceof Long || right instanceof Long && !isShift;
-        Object result =
-                whole(
-                        operator,
-                        left.longValue(),
-                        isShift && !isLong ? right.longValue() & 31 : right.longValue());
+        long second = isShift && !isLong ? right.longValue() & 31 : right.longValue();
+        Object result = whole(operator, left.longValue(), second);
         return result instanceof Long && !isLong ? (Object) ((Long) result).intValue() : result;
     }
 

@@ -32,13 +32,9 @@ final class Place {
                     if (found == null
                             || !found.location().method().equals(method)
                             || !variable.isVisible(found)) {
+                        String what = variable.name() + " was a local of " + method.name();
                         throw new RequestError(
-                                "stale",
-                                variable.name()
-                                        + " was a local of "
-                                        + method.name()
-                                        + ", and is gone",
-                                "There is nothing to undo");
+                                "stale", what + ", and is gone", "There is nothing to undo");
                     }
                     return found;
                 };
@@ -57,20 +53,18 @@ final class Place {
                         throw RequestError.unreadable("`" + field.name() + "` is not static");
                     return owner.getValue(field);
                 };
-        Place place =
-                new Place(
-                        field.typeName(),
-                        reader,
-                        value -> {
-                            if (field.isFinal())
-                                throw new RequestError(
-                                        "permission_denied",
-                                        "`" + field.name() + "` is final",
-                                        "Compiled code may have copied it");
-                            if (field.isStatic())
-                                ((ClassType) field.declaringType()).setValue(field, value);
-                            else owner.setValue(field, value);
-                        });
+        Writer writer =
+                value -> {
+                    if (field.isFinal())
+                        throw new RequestError(
+                                "permission_denied",
+                                "`" + field.name() + "` is final",
+                                "Compiled code may have copied it");
+                    if (field.isStatic())
+                        ((ClassType) field.declaringType()).setValue(field, value);
+                    else owner.setValue(field, value);
+                };
+        Place place = new Place(field.typeName(), reader, writer);
         place.field = field;
         place.owner = field.isStatic() ? null : owner;
         return place;

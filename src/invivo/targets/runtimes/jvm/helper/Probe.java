@@ -88,6 +88,10 @@ final class Probe {
         return ((String) line.get("name")).replaceFirst(".*/", "");
     }
 
+    private String className() {
+        return fileName().replaceFirst("\\.\\w+$", "");
+    }
+
     private void onEachClass(Consumer<ReferenceType> handler) {
         ClassPrepareRequest request = manager.createClassPrepareRequest();
         if (!owner().isEmpty()) request.addClassFilter("*" + owner().replaceFirst(".*[.$]", ""));
@@ -113,11 +117,8 @@ final class Probe {
 
     /** Asking every class of the JDK for its file would take seconds. */
     private boolean mayHoldIt(ReferenceType type) {
-        boolean isNamed =
-                line != null
-                        && Mirrors.isCalled(
-                                type.name().replaceFirst("\\$.*", ""),
-                                fileName().replaceFirst("\\.\\w+$", ""));
+        String outer = type.name().replaceFirst("\\$.*", "");
+        boolean isNamed = line != null && Mirrors.isCalled(outer, className());
         return !(type instanceof ArrayType)
                 && (isNamed
                         || !Mirrors.isLibrary(type)
@@ -130,18 +131,12 @@ final class Probe {
             for (Location place : line == null ? functionsIn(type) : linesIn(type)) {
                 pending =
                         data.get("changes") == null || !watching.isEmpty() ? "" : "not reached yet";
-                breakpoints.put(
-                        place,
-                        enable(
-                                manager.createBreakpointRequest(place),
-                                event -> atPlace((BreakpointEvent) event)));
+                EventRequest request = manager.createBreakpointRequest(place);
+                breakpoints.put(place, enable(request, event -> atPlace((BreakpointEvent) event)));
             }
         } catch (AbsentInformationException absent) {
-            if (breakpoints.isEmpty()
-                    && line != null
-                    && Mirrors.isCalled(type.name(), fileName().replaceFirst("\\.\\w+$", ""))) {
+            if (breakpoints.isEmpty() && line != null && Mirrors.isCalled(type.name(), className()))
                 pending = type.name() + " was compiled without line numbers; use javac -g";
-            }
         }
     }
 
@@ -149,12 +144,7 @@ final class Probe {
         if (!owner().isEmpty() && !Mirrors.isCalled(type.name(), owner())) return List.of();
         String name = function.substring(function.lastIndexOf('.') + 1);
         return type.methods().stream()
-                .filter(
-                        x ->
-                                x.name().equals(name)
-                                        && !x.isAbstract()
-                                        && !x.isNative()
-                                        && !x.isBridge())
+                .filter(x -> x.name().equals(name) && Mirrors.hasOwnCode(x))
                 .map(Method::location)
                 .collect(Collectors.toList());
     }
@@ -214,11 +204,8 @@ final class Probe {
                     place.field.isStatic()
                             ? ""
                             : place.owner == null ? " of every object" : " of one object";
-            watching =
-                    Mirrors.shortName(place.field.declaringType().name())
-                            + "."
-                            + place.field.name()
-                            + whose;
+            String type = Mirrors.shortName(place.field.declaringType().name());
+            watching = type + "." + place.field.name() + whose;
             pending = "";
         } catch (RequestError error) {
             if (isAsked && !error.isUnknownName) throw error;

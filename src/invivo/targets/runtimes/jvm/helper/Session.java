@@ -103,10 +103,8 @@ final class Session {
             Map<String, Object> arguments, Supplier<Map<String, Object>> reading) {
         if (stops.isSuspended()) return reading.get();
         if (Boolean.FALSE.equals(arguments.get("may_pause"))) {
-            throw new RequestError(
-                    "not_stopped",
-                    "a JVM shows its frames only while it is suspended",
-                    "Allow the pause, or read static fields");
+            String what = "a JVM shows its frames only while it is suspended";
+            throw new RequestError("not_stopped", what, "Allow the pause, or read static fields");
         }
         long began = System.nanoTime();
         vm.suspend();
@@ -123,11 +121,9 @@ final class Session {
                         ? threads.all()
                         : List.of(threads.find(arguments.get("thread")));
         int depth = Json.number(arguments.get("depth"));
-        return Json.of(
-                "threads",
-                chosen.stream()
-                        .map(x -> threads.describe(x, depth, limits))
-                        .collect(Collectors.toList()));
+        List<Object> described = new ArrayList<>();
+        for (ThreadReference each : chosen) described.add(threads.describe(each, depth, limits));
+        return Json.of("threads", described);
     }
 
     private Map<String, Object> variables(
@@ -146,13 +142,9 @@ final class Session {
                 arguments.get("frame") == null
                         && Frames.count(threads.find(arguments.get("thread"))) == 0;
         Map<String, Object> reading = Json.of();
-        return Json.with(
-                reading,
-                "values",
-                evaluate(
-                        isFrameless ? new Evaluator(vm, null, 0) : evaluator(arguments, reading),
-                        arguments,
-                        limits));
+        Evaluator evaluator =
+                isFrameless ? new Evaluator(vm, null, 0) : evaluator(arguments, reading);
+        return Json.with(reading, "values", evaluate(evaluator, arguments, limits));
     }
 
     private static List<Object> evaluate(
@@ -168,20 +160,16 @@ final class Session {
             }
         }
         if (unknown.size() < values.size()) return values;
-        throw new RequestError(
-                "not_found",
-                String.join("; ", unknown),
-                "Write Class.field for a static field; a local needs `frame`");
+        String nextStep = "Write Class.field for a static field; a local needs `frame`";
+        throw new RequestError("not_found", String.join("; ", unknown), nextStep);
     }
 
     private Object literal(Map<String, Object> arguments) {
         try {
             return evaluator(arguments).value(arguments.get("tree"));
         } catch (RequestError error) {
-            throw new RequestError(
-                    "bad_arguments",
-                    "the value cannot be evaluated: " + error.getMessage(),
-                    "Give a literal; text needs quotes");
+            String what = "the value cannot be evaluated: " + error.getMessage();
+            throw new RequestError("bad_arguments", what, "Give a literal; text needs quotes");
         }
     }
 
@@ -206,9 +194,7 @@ final class Session {
             reading.put("frame", Frames.describe(frame.location(), index));
             return frame;
         }
-        throw new RequestError(
-                "not_found",
-                "thread " + Threads.id(thread) + " has no frame " + index + " here",
-                "`inspect` with that thread lists its frames");
+        String what = "thread " + Threads.id(thread) + " has no frame " + index + " here";
+        throw new RequestError("not_found", what, "`inspect` with that thread lists its frames");
     }
 }

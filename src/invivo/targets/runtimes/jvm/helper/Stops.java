@@ -9,12 +9,9 @@ final class Stops {
     private static final int DEPTH = 32;
     private static final Map<String, Integer> STEPS =
             Map.of(
-                    "over",
-                    StepRequest.STEP_OVER,
-                    "into",
-                    StepRequest.STEP_INTO,
-                    "out",
-                    StepRequest.STEP_OUT);
+                    "over", StepRequest.STEP_OVER,
+                    "into", StepRequest.STEP_INTO,
+                    "out", StepRequest.STEP_OUT);
 
     private static final class ThreadStop {
         final ThreadReference thread;
@@ -156,12 +153,9 @@ final class Stops {
     private void step(ThreadReference thread, String action) {
         List<StackFrame> frames = Frames.range(thread, 0, DEPTH);
         boolean isInALibrary = frames.isEmpty() || Mirrors.isLibrary(frames.get(0).location());
+        int depth = STEPS.get(isInALibrary ? "into" : action);
         StepRequest request =
-                vm.eventRequestManager()
-                        .createStepRequest(
-                                thread,
-                                StepRequest.STEP_LINE,
-                                STEPS.get(isInALibrary ? "into" : action));
+                vm.eventRequestManager().createStepRequest(thread, StepRequest.STEP_LINE, depth);
         Mirrors.libraries.forEach(prefix -> request.addClassExclusionFilter(prefix + "*"));
         returned = null;
         stepping.add(request);
@@ -187,11 +181,8 @@ final class Stops {
                     if (exit.method().equals(place.method())
                             && Frames.count(thread) == depth
                             && !(exit.returnValue() instanceof VoidValue)) {
-                        returned =
-                                Values.render(
-                                        Frames.describe(place, 0).get("function") + "()",
-                                        exit.returnValue(),
-                                        limits);
+                        String name = Calls.name(place.method()) + "()";
+                        returned = Values.render(name, exit.returnValue(), limits);
                     }
                 });
     }

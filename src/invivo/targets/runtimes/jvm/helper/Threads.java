@@ -52,19 +52,10 @@ final class Threads {
         if (wanted == null) return mostRelevant();
         if (latest != null && wanted.equals(id(latest))) return latest;
         List<ThreadReference> all = all();
-        return all.stream()
-                .filter(x -> wanted.equals(id(x)))
-                .findFirst()
-                .orElseThrow(
-                        () ->
-                                new RequestError(
-                                        "not_found",
-                                        "there is no thread " + wanted,
-                                        "Its threads: "
-                                                + all.stream()
-                                                        .limit(20)
-                                                        .map(x -> "" + id(x))
-                                                        .collect(Collectors.joining(", "))));
+        for (ThreadReference thread : all) if (wanted.equals(id(thread))) return thread;
+        Stream<String> ids = all.stream().limit(20).map(x -> "" + id(x));
+        String nextStep = "Its threads: " + ids.collect(Collectors.joining(", "));
+        throw new RequestError("not_found", "there is no thread " + wanted, nextStep);
     }
 
     Map<String, Object> describe(ThreadReference thread, int depth, Map<String, Object> limits) {
@@ -90,10 +81,8 @@ final class Threads {
 
     private static boolean isThePrograms(ThreadReference thread) {
         try {
-            ThreadGroupReference group =
-                    thread.status() == ThreadReference.THREAD_STATUS_ZOMBIE
-                            ? null
-                            : thread.threadGroup();
+            if (thread.status() == ThreadReference.THREAD_STATUS_ZOMBIE) return false;
+            ThreadGroupReference group = thread.threadGroup();
             return group != null
                     && !THE_JVMS_OWN.contains(group.name())
                     && !thread.name().equals("DestroyJavaVM");
@@ -114,32 +103,23 @@ final class Threads {
                     return wait("other", "sleep", null);
                 case ThreadReference.THREAD_STATUS_MONITOR:
                     ObjectReference monitor = thread.currentContendedMonitor();
-                    return monitor == null
-                            ? null
-                            : wait(
-                                    "lock",
-                                    Mirrors.shortName(monitor.type().name()),
-                                    monitor.owningThread());
+                    if (monitor == null) return null;
+                    String type = Mirrors.shortName(monitor.type().name());
+                    return wait("lock", type, monitor.owningThread());
                 case ThreadReference.THREAD_STATUS_WAIT:
                     Value blocker = Mirrors.field(thread, "parkBlocker");
                     if (calls.contains("join") && blocker == null)
                         return wait("thread", "a thread to end", null);
                     if (blocker == null) return wait("other", "Object.wait", null);
-                    String what =
-                            Mirrors.shortName(blocker.type().name())
-                                    .replaceFirst("\\.\\w*Sync$", "");
-                    if (!what.endsWith("Lock"))
-                        return wait(
-                                "other",
-                                what.replaceFirst(".*ConditionObject", "Condition.await"),
-                                null);
+                    String what = Mirrors.shortName(blocker.type().name());
+                    what = what.replaceFirst("\\.\\w*Sync$", "");
+                    if (!what.endsWith("Lock")) {
+                        what = what.replaceFirst(".*ConditionObject", "Condition.await");
+                        return wait("other", what, null);
+                    }
                     // One that gives up after a while is in no deadlock.
-                    return wait(
-                            "lock",
-                            what,
-                            calls.contains("parkNanos")
-                                    ? null
-                                    : Mirrors.field(blocker, "exclusiveOwnerThread"));
+                    if (calls.contains("parkNanos")) return wait("lock", what, null);
+                    return wait("lock", what, Mirrors.field(blocker, "exclusiveOwnerThread"));
                 default:
                     return null;
             }

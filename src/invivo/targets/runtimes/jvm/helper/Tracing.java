@@ -33,12 +33,9 @@ final class Tracing {
 
         boolean matches(Method method) {
             boolean isSpecial = method.isSynthetic() || method.name().startsWith("<");
-            return (!isSpecial || text.endsWith(method.name().replace('$', '.')))
-                    && whole.matcher(
-                                    dotted(method.declaringType())
-                                            + "."
-                                            + method.name().replace('$', '.'))
-                            .matches();
+            String name = method.name().replace('$', '.');
+            return (!isSpecial || text.endsWith(name))
+                    && whole.matcher(dotted(method.declaringType()) + "." + name).matches();
         }
 
         private static Pattern compile(String wildcard) {
@@ -77,10 +74,8 @@ final class Tracing {
         for (ReferenceType type : wanted.isEmpty() ? List.<ReferenceType>of() : vm.allClasses())
             selectors.forEach(x -> methods(x, type).forEach(y -> found.add(Map.entry(y, x))));
         if (found.stream().map(Map.Entry::getKey).distinct().count() > most) {
-            throw new RequestError(
-                    "too_large",
-                    "more than " + most + " methods match",
-                    "Narrow the wildcard, as in `Class.*`");
+            String what = "more than " + most + " methods match";
+            throw new RequestError("too_large", what, "Narrow the wildcard, as in `Class.*`");
         }
         traced = new HashMap<>();
         found.forEach(each -> add(each.getKey(), each.getValue()));
@@ -111,13 +106,7 @@ final class Tracing {
                 || type.name().contains("$$Lambda")
                 || !selector.mayBeIn(type)
                 || !type.isPrepared()) return Stream.empty();
-        return type.methods().stream()
-                .filter(
-                        x ->
-                                !x.isAbstract()
-                                        && !x.isNative()
-                                        && !x.isBridge()
-                                        && selector.matches(x));
+        return type.methods().stream().filter(x -> Mirrors.hasOwnCode(x) && selector.matches(x));
     }
 
     private void add(Method method, Selector selector) {

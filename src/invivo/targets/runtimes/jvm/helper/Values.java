@@ -1,7 +1,7 @@
 import com.sun.jdi.*;
 
 import java.math.*;
-import java.nio.charset.StandardCharsets;
+import java.nio.charset.*;
 import java.util.*;
 import java.util.stream.*;
 
@@ -55,8 +55,7 @@ final class Values {
     private Map<String, Object> content(Object item, String type, int level) {
         if (item == null) return Json.of("kind", "null", "text", "null");
         if (item instanceof ReferenceType) return statics((ReferenceType) item, level);
-        if (item instanceof StringReference
-                || Mirrors.isA(asValue(item), "java.lang.AbstractStringBuilder"))
+        if (item instanceof StringReference || Mirrors.isA(item, "java.lang.AbstractStringBuilder"))
             return text((Value) item, level);
         Object plain = Mirrors.plain(item);
         if (plain instanceof String)
@@ -70,10 +69,6 @@ final class Values {
         if (type.equals("byte[]")) return bytes((ArrayReference) object, level);
         Contents contents = Contents.of(object);
         return contents == null ? record(object, type, level) : container(contents, type, level);
-    }
-
-    private static Value asValue(Object item) {
-        return item instanceof Value ? (Value) item : null;
     }
 
     private static String quoted(char character) {
@@ -126,14 +121,8 @@ final class Values {
                         : Mirrors.intField(string, "count");
         int start = textStart(total, level), count = textCount(total, level);
         byte[] bytes = read(array, start * width, count * width);
-        return part(
-                "text",
-                new String(
-                        bytes,
-                        width == 1 ? StandardCharsets.ISO_8859_1 : StandardCharsets.UTF_16LE),
-                start,
-                count,
-                total);
+        Charset charset = width == 1 ? StandardCharsets.ISO_8859_1 : StandardCharsets.UTF_16LE;
+        return part("text", new String(bytes, charset), start, count, total);
     }
 
     private Map<String, Object> bytes(ArrayReference array, int level) {
@@ -175,11 +164,9 @@ final class Values {
     }
 
     private int childCount(int total, int level) {
+        if (level >= limit("depth")) return 0;
         int most = level == 0 ? limit("items") : Math.min(limit("nested_items"), room);
-        int count =
-                level < limit("depth")
-                        ? Math.max(Math.min(most, total - textStart(total, level)), 0)
-                        : 0;
+        int count = Math.max(Math.min(most, total - textStart(total, level)), 0);
         room -= count;
         return count;
     }
@@ -191,22 +178,16 @@ final class Values {
                 contents.from(start).limit(count).collect(Collectors.toList())) {
             Map<String, Object> child =
                     value("[" + (start + children.size()) + "]", entry.value, level + 1);
-            children.add(
-                    contents.isMap
-                            ? Json.with(child, "key", value("", entry.key, level + 1))
-                            : child);
+            if (contents.isMap) child.put("key", value("", entry.key, level + 1));
+            children.add(child);
         }
         String label =
                 type.replaceFirst("^(ImmutableCollections|Collections|Arrays)\\.", "")
                         .replaceFirst("^(List|Set|Map)(N|1|12)$", "$1");
         boolean isEvident = type.endsWith("[]") && count == contents.size && count < 10;
+        String kind = contents.isMap ? "map" : "sequence";
         Map<String, Object> whole =
-                part(
-                        contents.isMap ? "map" : "sequence",
-                        isEvident ? "" : label,
-                        start,
-                        children.size(),
-                        contents.size);
+                part(kind, isEvident ? "" : label, start, children.size(), contents.size);
         return Json.with(whole, "children", children);
     }
 

@@ -102,9 +102,8 @@ class _Build:
             (test,) = module.results([Case(owner, "")], rerun)
             yield module.unfinished(test, Selection(owner), rerun(Selection(owner)))
         if step["without_xml"] == "true":
-            self.problems.append(
-                f"wrote no results for {step['module']}: `disableXmlReport` is set"
-            )
+            problem = f"wrote no results for {step['module']}: `disableXmlReport` is set"
+            self.problems.append(problem)
         elif fork := _FORK_FAILED.search(failure):
             self.problems.append(f"did not finish {step['module']}: {_reason(fork[0])}")
         elif failure.strip() and not _is_explained(failure, cases):

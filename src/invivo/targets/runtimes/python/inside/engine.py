@@ -38,9 +38,8 @@ def load(folder: str) -> None:
     os.environ.update(_QUIET)
     try:
         if "debugpy" not in sys.modules:
-            spec = importlib.util.spec_from_file_location(
-                "debugpy", os.path.join(folder, "__init__.py")
-            )
+            file = os.path.join(folder, "__init__.py")
+            spec = importlib.util.spec_from_file_location("debugpy", file)
             assert spec is not None
             assert spec.loader is not None
             sys.modules["debugpy"] = importlib.util.module_from_spec(spec)

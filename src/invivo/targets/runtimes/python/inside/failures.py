@@ -112,9 +112,8 @@ def _frames(error: BaseException) -> list[dict[str, Any]]:
     limit = sys.getrecursionlimit()
     sys.setrecursionlimit(limit + 100)
     try:
-        stack = frames.describe_all(
-            [passed[x] for x in indexes], values.Limits(**LIMITS, nodes=300)
-        )
+        limits = values.Limits(**LIMITS, nodes=300)
+        stack = frames.describe_all([passed[each] for each in indexes], limits)
     finally:
         sys.setrecursionlimit(limit)
     stack = [{**each, "index": index} for each, index in zip(stack, indexes, strict=True)]

@@ -53,8 +53,7 @@ def of_function(name: str) -> list[Place]:
             qualified = f".{module_name}.{getattr(code[0], 'co_qualname', code[1])}"
             if qualified.endswith(f".{name}") and not frames.is_ours(code[0].co_filename):
                 found[code[0]] = _place(code[0], code[0].co_firstlineno)
-    places = list(found.values())
-    return [each for each in places if "." in name or not each["library"]]
+    return [each for each in found.values() if "." in name or not each["library"]]
 
 
 def is_called(name: str, frame: FrameType) -> bool:

@@ -120,11 +120,8 @@ class Probes:
         wanted = [x for x in self.all.values() if _is_of_type(error, x.data["throws"])]
         if not wanted:
             return None
-        thrown = {
-            "thrown": objects.type_name(error),
-            "message": values.clean(failures.message_of(error)),
-        }
-        return self._reach(wanted, frame, thrown)
+        message = values.clean(failures.message_of(error))
+        return self._reach(wanted, frame, {"thrown": objects.type_name(error), "message": message})
 
     def _reach(self, probes: list[Probe], frame: FrameType, details: Data) -> Data | None:
         """Apply the hit rule. This is `control/hits.py` again, whose names it keeps."""
@@ -168,7 +165,7 @@ def _evaluated(tree: Data, frame: FrameType | None, limits: values.Limits) -> Da
     try:
         return values.render("", interpreter.evaluate(tree, frame), limits)
     except RefusedError as error:
-        return values.error_value("", error)
+        return values.error_value(error)
 
 
 def _is_of_type(error: BaseException, wanted: str) -> bool:

@@ -39,9 +39,8 @@ class Requests:
         self.stops.limits = Limits(**stop_limits)
         self._probes.replace(probes, may_stop, limits)
         if probes or self.stops.has_an_engine:
-            self.stops.engine.insert(
-                self._probes.lines(), self._probes.functions(), self._probes.catches
-            )
+            wanted = self._probes
+            self.stops.engine.insert(wanted.lines(), wanted.functions(), wanted.catches)
 
     def trace(self, selectors: list[Data], **settings: Any) -> None:
         if selectors:
@@ -98,7 +97,7 @@ class Requests:
                 result = interpreter.evaluate(tree, found)
                 results.append(values.render("", result, Limits(**limits)))
             except RefusedError as error:
-                results.append(values.error_value("", error))
+                results.append(values.error_value(error))
                 if error.is_unknown:
                     unknown.append(error.note)
         if len(unknown) == len(trees):
@@ -152,9 +151,8 @@ class Requests:
 
     def _stack(self, thread: threading.Thread, depth: int, limits: Data | None) -> Data:
         stack = self.stops.stack_of(thread)
-        described = frames.describe_all(
-            [(x, None) for x in stack[:depth]], Limits(**limits) if limits else None
-        )
+        places = [(each, None) for each in stack[:depth]]
+        described = frames.describe_all(places, Limits(**limits) if limits else None)
         for data, frame in zip(described, stack, strict=False):
             if not data["library"]:
                 data["identities"] = {name: id(x) for name, x in frames.variables_of(frame).items()}

@@ -38,8 +38,8 @@ def render(name: str, item: object, limits: Limits) -> Value:
     return _Renderer(limits).value(name, item, 0)
 
 
-def error_value(name: str, error: RefusedError) -> Value:
-    return {"name": name, "status": error.status, "note": clean(error.note)}
+def error_value(error: RefusedError) -> Value:
+    return {"name": "", "status": error.status, "note": clean(error.note)}
 
 
 def clean(text: str) -> str:
@@ -135,11 +135,8 @@ class _Renderer:
         if not containers.is_mapping(item):
             return self._sequence(label, start, total, parts, level)
         pairs = (
-            {
-                **self.value(f"[{start + at}]", part, level + 1),
-                "key": self.value("", key, level + 1),
-            }
-            for at, (key, part) in enumerate(parts)
+            {**self.value(f"[{at}]", part, level + 1), "key": self.value("", key, level + 1)}
+            for at, (key, part) in enumerate(parts, start)
         )
         return self._whole("map", label, start, total, pairs)
 
