@@ -92,9 +92,8 @@ class Relay:
                 self._resume()
         if self._began:
             ends = self._began == "launch"
-            self._request(
-                "disconnect", {"terminateDebuggee": ends}, _STEP_S if ends else _DETACHING_S
-            )
+            seconds = _STEP_S if ends else _DETACHING_S
+            self._request("disconnect", {"terminateDebuggee": ends}, seconds)
 
     def close(self, problem: str) -> None:
         self._exits.close()

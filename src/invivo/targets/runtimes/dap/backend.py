@@ -6,17 +6,10 @@ from typing import TYPE_CHECKING, Any, Protocol, runtime_checkable
 
 from invivo.core.errors import Code, InvivoError
 from invivo.core.tasks import uninterrupted
+from invivo.targets.api import protocols
 from invivo.targets.api.model import Engine, TargetInfo
 from invivo.targets.api.platform import Platform, ProcessServices
-from invivo.targets.api.protocols import (
-    Backend,
-    Controlled,
-    Evaluator,
-    Support,
-    Target,
-    Threaded,
-    Writable,
-)
+from invivo.targets.api.protocols import Controlled, Evaluator, Threaded, Writable
 from invivo.targets.api.runtime import Language, Runtime, RuntimeDebugger
 from invivo.targets.common.endpoints import Endpoint, endpoint_of
 from invivo.targets.common.services import Services
@@ -41,8 +34,8 @@ class AdapterProvider(Protocol):
 class DapBackend:
     """Opens `dap://` addresses, and makes a runtime of each adapter in `invivo.toml`."""
 
-    support: Sequence[Support] = (
-        Support(
+    support: Sequence[protocols.Support] = (
+        protocols.Support(
             "Program behind another debug adapter",
             (Threaded, Evaluator, Controlled, Writable),
             tested="lldb-dap and debugpy's adapter on Linux; failing adapters against a stand-in",
@@ -72,7 +65,7 @@ class DapBackend:
     def locate(self, text: str) -> str | None:
         return str(found) if (found := endpoint_of("dap", text)) else None
 
-    async def open(self, address: str) -> Target:
+    async def open(self, address: str) -> protocols.Target:
         if os.name == "nt":
             what = "on Windows, invivo does not speak to debug adapters"
             raise InvivoError(Code.UNSUPPORTED, what, "Give the program's pid")
@@ -133,11 +126,10 @@ def _explained(error: InvivoError, endpoint: Endpoint) -> InvivoError:
     if "connection refused" in error.what:
         return endpoint.closed("`python -m debugpy --listen PORT` or `dlv --headless`")
     if error.code is Code.OUTCOME_UNKNOWN:
-        return InvivoError(
-            Code.BUSY, error.what, "Check that it is a debug adapter, with no other client"
-        )
+        next_step = "Check that it is a debug adapter, with no other client"
+        return InvivoError(Code.BUSY, error.what, next_step)
     return error
 
 
-def create(services: Services) -> Backend:
+def create(services: Services) -> protocols.Backend:
     return DapBackend(services)

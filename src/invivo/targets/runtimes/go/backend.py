@@ -7,17 +7,10 @@ from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
 from invivo.core.errors import InvivoError
+from invivo.targets.api import protocols
 from invivo.targets.api.model import Engine, TargetInfo
 from invivo.targets.api.platform import ProcessServices, Program
-from invivo.targets.api.protocols import (
-    Backend,
-    Controlled,
-    Evaluator,
-    Support,
-    Target,
-    Threaded,
-    Writable,
-)
+from invivo.targets.api.protocols import Controlled, Evaluator, Threaded, Writable
 from invivo.targets.api.runtime import LaunchHook, RunContext, RuntimeDebugger
 from invivo.targets.common.processes import is_installed
 from invivo.targets.common.runtime_backend import RuntimeBackend
@@ -37,8 +30,8 @@ class GoBackend(RuntimeBackend):
     """Debugs Go programs through Delve."""
 
     language = GO
-    support: Sequence[Support] = (
-        Support(
+    support: Sequence[protocols.Support] = (
+        protocols.Support(
             "Go process",
             (Threaded, Evaluator, Controlled, Writable),
             tested="Go 1.26 with Delve 1.27 on Linux x86-64",
@@ -74,7 +67,7 @@ class GoBackend(RuntimeBackend):
 
         return [GoTest]
 
-    async def read(self, program: Program, system: ProcessServices) -> Target:
+    async def read(self, program: Program, system: ProcessServices) -> protocols.Target:
         from invivo.targets.runtimes.dap.temporary_attach import TemporaryAttach
         from invivo.targets.runtimes.go import delve
 
@@ -131,5 +124,5 @@ def _has_a_build_id(program: Program) -> bool:
     return False
 
 
-def create(services: Services) -> Backend:
+def create(services: Services) -> protocols.Backend:
     return GoBackend(services)

@@ -42,10 +42,9 @@ async def attach(
     client = await DapClient.start(
         "Delve", command, "/", timeout_s, outlives=outlives, traced=program.pid
     )
+    arguments = {"mode": "local", "processId": program.pid, "stopOnEntry": stays, **SETTINGS}
     try:
-        await client.begin(
-            "attach", {"mode": "local", "processId": program.pid, "stopOnEntry": stays, **SETTINGS}
-        )
+        await client.begin("attach", arguments)
     except BaseException as error:
         await uninterrupted(client.close())
         if isinstance(error, RefusedError):
@@ -95,6 +94,5 @@ def _session(client: DapClient, program: Program, stays: bool) -> DapSession:
     built = float("inf")
     with suppress(OSError):
         built = os.stat(program.path if is_portable() else f"/proc/{program.pid}/exe").st_mtime
-    return DapSession(
-        client, DelveDialect(GO), program.info(GO.runtime), program.cwd, built, is_suspended=stays
-    )
+    info = program.info(GO.runtime)
+    return DapSession(client, DelveDialect(GO), info, program.cwd, built, is_suspended=stays)

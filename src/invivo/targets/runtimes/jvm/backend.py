@@ -5,18 +5,10 @@ from collections.abc import Callable, Sequence
 
 from invivo.core.errors import InvivoError
 from invivo.core.text import printable
+from invivo.targets.api import protocols
 from invivo.targets.api.model import Engine, TargetInfo
 from invivo.targets.api.platform import ProcessServices, Program
-from invivo.targets.api.protocols import (
-    Backend,
-    Controlled,
-    Evaluator,
-    Support,
-    Target,
-    Threaded,
-    Traceable,
-    Writable,
-)
+from invivo.targets.api.protocols import Controlled, Evaluator, Threaded, Traceable, Writable
 from invivo.targets.api.runtime import LaunchHook, RunContext, RuntimeDebugger
 from invivo.targets.common.endpoints import endpoint_of
 from invivo.targets.common.runtime_backend import RuntimeBackend
@@ -30,8 +22,8 @@ class JvmBackend(RuntimeBackend):
     """Debugs JVMs through the JDI helper, and opens `jdwp://` addresses."""
 
     language = JVM
-    support: Sequence[Support] = (
-        Support(
+    support: Sequence[protocols.Support] = (
+        protocols.Support(
             "JVM, launched or with a debug port",
             (Threaded, Evaluator, Controlled, Writable, Traceable),
             tested="OpenJDK 11, 17 and 25 on Linux x86-64, with Java programs",
@@ -39,7 +31,7 @@ class JvmBackend(RuntimeBackend):
             f"{unsupported.LACK}",
             without=("globals without control",),
         ),
-        Support(
+        protocols.Support(
             "JVM with no debug port",
             (Threaded,),
             tested="OpenJDK 11, 17 and 25",
@@ -55,7 +47,7 @@ class JvmBackend(RuntimeBackend):
     def locate(self, text: str) -> str | None:
         return str(found) if (found := endpoint_of("jdwp", text)) else None
 
-    async def open(self, address: str) -> Target:
+    async def open(self, address: str) -> protocols.Target:
         from invivo.targets.common import jdk
         from invivo.targets.runtimes.jvm import options, session
         from invivo.targets.runtimes.jvm.sources import JavaSources
@@ -76,9 +68,7 @@ class JvmBackend(RuntimeBackend):
         return session.JvmSession(helper, info, sources, is_ours=False)
 
     def launch_hook(self, program: Program) -> Callable[[RunContext], LaunchHook] | None:
-        if not self.detect(program):
-            return None
-        return self.new_launch_hook
+        return self.new_launch_hook if self.detect(program) else None
 
     def new_launch_hook(self, run: RunContext) -> LaunchHook:
         from invivo.targets.runtimes.jvm.launch_hook import JvmLaunchHook
@@ -91,7 +81,7 @@ class JvmBackend(RuntimeBackend):
 
         return [Gradle, Maven]
 
-    async def read(self, program: Program, system: ProcessServices) -> Target:
+    async def read(self, program: Program, system: ProcessServices) -> protocols.Target:
         from invivo.targets.runtimes.jvm.passive import PassiveJvm
 
         return PassiveJvm(program, system, str(self.services.workspace), self.timeout_s)
@@ -125,5 +115,5 @@ class JvmBackend(RuntimeBackend):
         return [Engine("JDK", "the JVM", jdk.version_of(home), printable(str(home)), optional=True)]
 
 
-def create(services: Services) -> Backend:
+def create(services: Services) -> protocols.Backend:
     return JvmBackend(services)

@@ -25,10 +25,9 @@ def options_of(program: Program) -> str:
 
 def words_of(program: Program) -> list[str]:
     """Its arguments, and those in variables and in `@` files."""
-    words = [
-        *program.command[1:],
-        *(y for x in JVM_OPTION_VARIABLES for y in program.env.get(x, "").split()),
-    ]
+    words = list(program.command[1:])
+    for variable in JVM_OPTION_VARIABLES:
+        words += program.env.get(variable, "").split()
     for name in [each[1:] for each in words if each.startswith("@")]:
         with suppress(OSError, ValueError):
             if os.path.isfile(path := os.path.join(program.cwd, name)):

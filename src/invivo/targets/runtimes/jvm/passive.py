@@ -94,9 +94,8 @@ class PassiveJvm:
     def _thread(
         self, dumped: DumpedThread, depth: int, owners: Mapping[str, int], activity: Activity
     ) -> Thread:
-        data = [
-            {"index": at, **self._sources.data_of(x)} for at, x in enumerate(dumped.frames[:depth])
-        ]
+        shown = enumerate(dumped.frames[:depth])
+        data = [{"index": at, **self._sources.data_of(each)} for at, each in shown]
         wait = _wait_of(dumped, owners)
         if wait is None and dumped.native_id not in activity.on_a_lock:
             wait = activity.waits.get(dumped.native_id or 0)

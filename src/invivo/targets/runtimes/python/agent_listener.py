@@ -80,9 +80,8 @@ class AgentListener:
             hello = json.loads(await asyncio.wait_for(reader.readline(), self._timeout_s))
             if hmac.compare_digest(hello["token"], self.settings["token"]):
                 pid = self._admit(hello, writer)
-                channel = _AgentChannel(
-                    reader, writer, f"the agent in process {pid}", self._timeout_s
-                )
+                name = f"the agent in process {pid}"
+                channel = _AgentChannel(reader, writer, name, self._timeout_s)
                 self._on_connection(AgentConnection(pid, channel, hello["problem"]))
                 return
         writer.close()

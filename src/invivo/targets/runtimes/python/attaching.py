@@ -7,13 +7,8 @@ from invivo.core.errors import Code, InvivoError
 from invivo.engines.dap.client import DapClient
 from invivo.targets.api.platform import ProcessServices
 from invivo.targets.api.runtime import RunContext
-from invivo.targets.runtimes.python.agent_listener import (
-    INSIDE,
-    SITE,
-    AgentConnection,
-    AgentListener,
-    purpose,
-)
+from invivo.targets.runtimes.python import agent_listener
+from invivo.targets.runtimes.python.agent_listener import AgentConnection, AgentListener
 from invivo.targets.runtimes.python.session import PythonSession
 
 _C_INTERFACE = {
@@ -28,7 +23,7 @@ _RUN_WITH_SETTINGS = "(lambda scope: (exec({!a}, scope), scope['begin']({!a})) a
 
 
 async def by_pid(pid: int, run: RunContext, timeout_s: float) -> PythonSession:
-    system, settings = run.system, {"pid": str(pid), **purpose(run)}
+    system, settings = run.system, {"pid": str(pid), **agent_listener.purpose(run)}
 
     async def deliver(script: str) -> None:
         await system.run_script(pid, script, _C_INTERFACE)
@@ -70,10 +65,10 @@ async def _connect(
         else:
             connected.set_result(connection)
 
-    source = (SITE / "bootstrap.py").read_text(encoding="utf-8")
+    source = (agent_listener.SITE / "bootstrap.py").read_text(encoding="utf-8")
     try:
         async with AgentListener(on_connection, timeout_s) as listener:
-            settings = listener.settings | settings | {"folder": str(INSIDE)}
+            settings = listener.settings | settings | {"folder": str(agent_listener.INSIDE)}
             await deliver(_RUN_WITH_SETTINGS.format(source, settings))
             await asyncio.wait([connected], timeout=timeout_s)
         if not connected.done():
