@@ -73,7 +73,7 @@ def _seize(tid: int) -> bool:
         return False
     except PermissionError:
         # The kernel also refuses a thread that is exiting.
-        if kernel.status_fields(tid).get("State", "X")[0] in "ZX":
+        if kernel.has_ended(tid):
             return False
         raise
     return True

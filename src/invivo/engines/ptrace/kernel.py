@@ -174,3 +174,7 @@ def status_fields(tid: int) -> dict[str, str]:
             return {name: value.strip() for name, _, value in (x.partition(":") for x in file)}
     except OSError:
         return {}
+
+
+def has_ended(tid: int) -> bool:
+    return status_fields(tid).get("State", "X")[0] in "ZX"

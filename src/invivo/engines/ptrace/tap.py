@@ -59,9 +59,8 @@ class Tap:
         """Where the thread is to stop. `traps` are those of its process."""
         if self._is_asleep and tid == self._pid:
             return self._summary
-        listens = tid == self._pid or (
-            self._all_threads and self._writes[tid] < MAX_WRITES and not self._is_spared(tid)
-        )
+        is_heard = self._all_threads and self._writes[tid] < MAX_WRITES and not self._is_spared(tid)
+        listens = tid == self._pid or is_heard
         return [*traps, self._write] if self._write and listens else list(traps)
 
     def thread_started(self, tid: int) -> bool:

@@ -71,14 +71,8 @@ class Tracer:
                     kernel.seize(tid, self._options)
                     self._register(tid)
                 except OSError as error:
-                    fields = kernel.status_fields(tid)
                     # A thread that is new to a seized process is ours already.
-                    ours = fields.get("TracerPid") == str(os.getpid())
-                    if (
-                        error.errno == errno.EPERM
-                        and not ours
-                        and fields.get("State", "X")[0] not in "ZX"
-                    ):
+                    if error.errno == errno.EPERM and not (_is_ours(tid) or kernel.has_ended(tid)):
                         raise
 
     def suspend(self, pid: int) -> bool:
@@ -247,20 +241,16 @@ class Tracer:
                     self._forget_thread(other)
                 process.threads.add(tid)
                 process.forget_program()
-            if (
-                process.suspended
-                and stop.cause in (StopCause.QUIET, StopCause.JOB_CONTROL)
-                and process.has_trap_coming(tid)
-            ):
+            is_quiet = stop.cause in (StopCause.QUIET, StopCause.JOB_CONTROL)
+            if process.suspended and is_quiet and process.has_trap_coming(tid):
                 kernel.resume(tid)
             elif process.leaving:
                 self._detach(process, tid, stop)
             # A dying thread must not wait: an exec or exit of another may be waiting for it.
             elif process.suspended and stop.cause is not StopCause.EXIT and tid not in process.free:
                 # A thread that was set back onto a breakpoint simply hits it again later.
-                process.parked[tid] = (
-                    ThreadStop(StopCause.QUIET) if stop.cause is StopCause.BREAKPOINT else stop
-                )
+                was_set_back = stop.cause is StopCause.BREAKPOINT
+                process.parked[tid] = ThreadStop(StopCause.QUIET) if was_set_back else stop
             else:
                 self._handle_stop(process, tid, stop)
 
@@ -268,9 +258,7 @@ class Tracer:
         if event in _NEW_CHILD_EVENTS:
             # It may outlive its parent, and must be known before anything is let go.
             child = kernel.event_message(tid)
-            if child not in self._owners and kernel.status_fields(child).get("TracerPid") == str(
-                os.getpid()
-            ):
+            if child not in self._owners and _is_ours(child):
                 self._register(child)
             if tid in process.free and child in process.threads:
                 self._free(process, child)
@@ -391,10 +379,8 @@ class Tracer:
 
     def _signalled(self, process: Tracee, tid: int, number: int) -> None:
         # A pipeline's children die of SIGPIPE and SIGTERM every day; only a fault is news there.
-        telling = number in signals.FAULTS or (
-            process.pid == self.root and number not in signals.HARMLESS
-        )
-        if telling and not process.dying:
+        may_end_root = process.pid == self.root and number not in signals.HARMLESS
+        if (number in signals.FAULTS or may_end_root) and not process.dying:
             fatal = signals.has_default_action(tid, number)
             if fatal or number in signals.FAULTS:
                 fault = self._open_fault(tid) or Fault(
@@ -403,13 +389,8 @@ class Tracer:
                 self._faults[tid] = fault
                 if fatal:
                     process.dying, process.plan = True, None
-                    self._report(
-                        process,
-                        tid,
-                        "signal",
-                        ThreadStop(StopCause.QUIET, number),
-                        **fault.details(),
-                    )
+                    stop = ThreadStop(StopCause.QUIET, number)
+                    self._report(process, tid, "signal", stop, **fault.details())
                     return
         process.run(tid, number)
 
@@ -472,6 +453,10 @@ class Tracer:
             if tids and not ours:
                 select.select([self.wakeup], [], [], left)
         return not tids
+
+
+def _is_ours(tid: int) -> bool:
+    return kernel.status_fields(tid).get("TracerPid") == str(os.getpid())
 
 
 def _interrupt(tid: int) -> bool:

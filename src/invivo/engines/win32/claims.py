@@ -1,5 +1,6 @@
 """Windows allows one debugger and does not name it. invivo's name themselves here."""
 
+import os
 import struct
 from contextlib import closing, suppress
 
@@ -13,13 +14,10 @@ _NO_FILE, _READ_WRITE, _WRITING, _READING = (1 << 64) - 1, 4, 2, 4
 def claim(pid: int, server: int) -> None:
     """It lasts for as long as this process does."""
     with suppress(OSError):
-        section = api.handle(
-            "CreateFileMappingW", _NO_FILE, 0, _READ_WRITE, 0, 8, _NAME.format(pid)
-        )
+        name = _NAME.format(pid)
+        section = api.handle("CreateFileMappingW", _NO_FILE, 0, _READ_WRITE, 0, 8, name)
         view = api.handle("MapViewOfFile", section, _WRITING, 0, 0, 8)
-        api.raw(
-            "RtlMoveMemory", view, struct.pack("<II", api.number("GetCurrentProcessId"), server), 8
-        )
+        api.raw("RtlMoveMemory", view, struct.pack("<II", os.getpid(), server), 8)
 
 
 def controller_of(pid: int) -> tuple[int, str, int | None] | None:

@@ -129,7 +129,8 @@ class Debuggee:
     def on_foreign_exception(self, tid: int) -> None:
         """Its handler must not inherit a step."""
         if tid in self._stepping:
-            self._end_step(tid)
+            self._stepping.remove(tid)
+            self._clear_trap_flag(tid)
         if self._walk and self._walk[0] == tid:
             self._walk = None
         if tid == self._alone:
@@ -195,10 +196,6 @@ class Debuggee:
             thread.change(flags=thread.registers()["flags"] | _TRAP_FLAG)
             self._stepping.add(tid)
 
-    def _end_step(self, tid: int) -> None:
-        self._stepping.discard(tid)
-        self._clear_trap_flag(tid)
-
     def _clear_trap_flag(self, tid: int) -> None:
         with suppress(OSError, KeyError):
             thread = self.threads[tid]
@@ -207,10 +204,8 @@ class Debuggee:
     def _insert(self, wanted: Mapping[int, bytes]) -> None:
         for address in [x for x, y in self._inserted.items() if wanted.get(x) != y]:
             with suppress(OSError):
-                if (
-                    self.process.read(address, len(self._inserted[address]))
-                    == self._inserted[address]
-                ):
+                patch = self._inserted[address]
+                if self.process.read(address, len(patch)) == patch:
                     self.process.write(address, self.originals[address])
             del self._inserted[address], self.originals[address]
         for address in wanted.keys() - self._inserted.keys():

@@ -32,9 +32,8 @@ class Debugger:
         # The threads whose last exception waits for its answer.
         self._dying: dict[int, int] = {}
         self._leaving: set[int] = set()
-        self._wait = (
-            "WaitForDebugEventEx" if api.exists("WaitForDebugEventEx") else "WaitForDebugEvent"
-        )
+        newer = "WaitForDebugEventEx"
+        self._wait = newer if api.exists(newer) else "WaitForDebugEvent"
 
     def next_event(self, milliseconds: int) -> bytes | None:
         event = api.buffer(176)
@@ -122,9 +121,8 @@ class Debugger:
             data = debuggee.process.read(address, 2 * length if is_wide else length)
             text = data.decode("utf-16-le", "replace") if is_wide else _ansi(data)
             line = text.partition("\0")[0].removesuffix("\n") + "\n"
-            self.emit(
-                {"event": "output", "stream": "debug", "data": line.encode().decode("latin-1")}
-            )
+            as_sent = line.encode().decode("latin-1")
+            self.emit({"event": "output", "stream": "debug", "data": as_sent})
 
     def _module(self, debuggee: Debuggee, file: int, start: int) -> list[object] | None:
         name = api.buffer(1 << 16)

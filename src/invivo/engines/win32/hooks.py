@@ -74,9 +74,8 @@ class Ring:
         """The target can write here too, so nothing is believed."""
         for _record in range(_RING // _RECORD.size):
             at = _HEADER + self._read % _RING
-            size, is_whole, number, thread, ticks, slot, caller = _RECORD.unpack_from(
-                self._memory, at
-            )
+            header = _RECORD.unpack_from(self._memory, at)
+            size, is_whole, number, thread, ticks, slot, caller = header
             if not _RECORD.size < size <= _SLACK or not (is_whole or is_last):
                 return
             data = self._memory[at + _RECORD.size : at + size]
@@ -117,9 +116,8 @@ def install(
             script = session.create_script((here / "hooks.js").read_text("utf-8"))
             script.load()
             source, unwind = (here / "recorder.c").read_text("utf-8"), list(wrappers.UNWIND_INFO)
-            made = script.exports_sync.prepare(
-                source, ring.name, unwind, list(map(_as_data, enumerate(hooks)))
-            )
+            described = [_as_data(number, hook) for number, hook in enumerate(hooks)]
+            made = script.exports_sync.prepare(source, ring.name, unwind, described)
             # A call may be inside a wrapper at any later time.
             script.eternalize()
     except Exception as error:  # Frida's have no common base.
@@ -135,8 +133,7 @@ def install(
     ]
 
 
-def _as_data(numbered: tuple[int, Hook]) -> dict[str, object]:
-    number, hook = numbered
+def _as_data(number: int, hook: Hook) -> dict[str, object]:
     steps = (int(part) for step in (*hook.at_entry, *hook.at_return) for part in step)
     plan = [number, int(hook.only_clicks), len(hook.at_entry), len(hook.at_return), *steps]
     code, holes = hook.wrapper

@@ -84,9 +84,8 @@ class Process:
         if state != COMMITTED:
             protection = 0
         is_readable = protection & _READABLE and not protection & _GUARD
-        return Region(
-            start, size, protection, kind, bool(is_readable) and kind in (_PRIVATE, _IMAGE)
-        )
+        is_kept = bool(is_readable) and kind in (_PRIVATE, _IMAGE)
+        return Region(start, size, protection, kind, is_kept)
 
     def regions(self) -> Iterator[Region]:
         address = 0

@@ -163,14 +163,12 @@ class Supervisor:
     def _dispatch(self, request: Message) -> None:
         with self._working:
             try:
-                reply = {"result": getattr(self, request["request"])(**request["arguments"])}
+                result = getattr(self, request["request"])(**request["arguments"])
             except OSError as error:
-                reply = {
-                    "result": {"failed": api.code_of(error), "reason": error.strerror or str(error)}
-                }
+                result = {"failed": api.code_of(error), "reason": error.strerror or str(error)}
             except (KeyError, ValueError) as error:
-                reply = {"result": {"failed": 0, "reason": f"the process has gone ({error})"}}
-        self._emit({"id": request["id"], **reply})
+                result = {"failed": 0, "reason": f"the process has gone ({error})"}
+        self._emit({"id": request["id"], "result": result})
 
     def _emit(self, message: Message) -> None:
         if self._job and message.get("event") == "exit":

@@ -232,8 +232,6 @@ class NativeDebugger(Forwarding):
 
 
 def no_native_debugger() -> InvivoError:
-    return InvivoError(
-        Code.UNSUPPORTED,
-        "invivo cannot debug machine code on this system",
-        "Name a debug adapter such as lldb-dap in invivo.toml, and give it as `runtime`",
-    )
+    what = "invivo cannot debug machine code on this system"
+    next_step = "Name a debug adapter such as lldb-dap in invivo.toml, and give it as `runtime`"
+    return InvivoError(Code.UNSUPPORTED, what, next_step)

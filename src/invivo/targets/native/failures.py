@@ -133,11 +133,8 @@ class FailureRecorder:
             self._panics[fault.pid, fault.tid] += 1
             if self._panics[fault.pid, fault.tid] > MAX_PANICS_OF_A_TEST:
                 return False
-        alike = [
-            each
-            for each in self._captured
-            if each.severity is fault.severity and _is_test(each) == is_of_a_test
-        ]
+        as_severe = (each for each in self._captured if each.severity is fault.severity)
+        alike = [each for each in as_severe if _is_test(each) == is_of_a_test]
         if not self._tree.runs_parents_program(fault.pid):
             alike = [each for each in alike if not each.is_provoked]
         if len(alike) < MAX_CAPTURED[fault.severity]:

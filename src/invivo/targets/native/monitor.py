@@ -16,18 +16,8 @@ from invivo.targets.api.platform import Program, RuntimeHooks
 from invivo.targets.api.report import Dump, Invocation, Report
 from invivo.targets.api.run_result import OutputTail, RunResult
 from invivo.targets.control.report import build_report
+from invivo.targets.native import events
 from invivo.targets.native.controller import Controller
-from invivo.targets.native.events import (
-    AllExited,
-    Executed,
-    Exited,
-    Faulted,
-    Forked,
-    ModulesChanged,
-    ProcessEvent,
-    Stopped,
-    Suspended,
-)
 from invivo.targets.native.failures import FailureRecorder
 from invivo.targets.native.image import translating_os_errors
 from invivo.targets.native.port import ProcessControl, ProcessRunner
@@ -89,11 +79,11 @@ class RunMonitor:
                     event = await self._runner.next_event()
             except TimeoutError:
                 continue
-            if isinstance(event, AllExited):
+            if isinstance(event, events.AllExited):
                 return min(seconds, elapsed())
             async with self._runner.lock:
                 await self._handle_event(event)
-            if isinstance(event, Exited) and event is self._tree.exit:
+            if isinstance(event, events.Exited) and event is self._tree.exit:
                 seconds = elapsed()
                 if not self._is_ours:
                     return seconds
@@ -148,22 +138,22 @@ class RunMonitor:
             return dataclasses.replace(report, notes=(*report.notes, summary.why_no_stacks))
         return report
 
-    async def _handle_event(self, event: ProcessEvent) -> None:
+    async def _handle_event(self, event: events.ProcessEvent) -> None:
         match event:
-            case Forked():
+            case events.Forked():
                 self._tree.add(event.pid, event.ancestors)
                 return
-            case Exited():
+            case events.Exited():
                 self._failures.on_exit(event)
                 self._tree.exited(event)
                 self._forget(event.pid)
                 await self._runner.forget(event.pid)
-            case Suspended() if not self._is_detached:
+            case events.Suspended() if not self._is_detached:
                 await self._on_suspended(event)
         if self._runner.is_ready:
             self.started.set()
 
-    async def _on_suspended(self, event: Suspended) -> None:
+    async def _on_suspended(self, event: events.Suspended) -> None:
         """The process is resumed, unless it is to stop for the user."""
         controller = self._controller
         try:
@@ -181,20 +171,20 @@ class RunMonitor:
                 return
         await self._runner.resume(event.pid)
 
-    async def _explain(self, event: Suspended) -> tuple[Stopped | None, list[Hit]]:
+    async def _explain(self, event: events.Suspended) -> tuple[events.Stopped | None, list[Hit]]:
         """Act on each cause. Returns the stop among them, if there is one, and its hits."""
         began, paused_s = time.monotonic(), self._runner.paused_s
         stopped, hits = None, []
         async with aclosing(self._runner.explain(event)) as causes:
             async for cause in causes:
                 match cause:
-                    case Executed():
+                    case events.Executed():
                         await self._on_executed(cause.program)
-                    case Faulted():
+                    case events.Faulted():
                         await self._failures.on_fault(cause)
-                    case ModulesChanged() if self._probes:
+                    case events.ModulesChanged() if self._probes:
                         await self._probes.bind(cause.pid)
-                    case Stopped() if self._probes:
+                    case events.Stopped() if self._probes:
                         stopped, hits = cause, await self._probes.on_stop(cause)
         # Time at breakpoints counts, or a hot probe would put the timeout off for ever.
         if not event.at_breakpoint:

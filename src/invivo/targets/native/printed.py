@@ -1,10 +1,10 @@
 """Joins the failures that were captured with what their processes printed."""
 
-import dataclasses
 import hashlib
 import os
 import re
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 from invivo.formats import crash_output
 from invivo.formats.crash_output import Finding, Panic, PrintedStack
@@ -52,11 +52,8 @@ def unexplained(lines: list[Line], failures: Sequence[Failure]) -> list[Line]:
     if not failures:
         return lines
     said = {"", *(part for each in failures for part in each.message.split("; "))}
-    return [
-        x
-        for x in lines
-        if x.text.strip() not in said and not crash_output.is_part_of_a_report(x.text)
-    ]
+    unsaid = (each for each in lines if each.text.strip() not in said)
+    return [each for each in unsaid if not crash_output.is_part_of_a_report(each.text)]
 
 
 def _distinct(captured: Sequence[CapturedFailure]) -> list[CapturedFailure]:
@@ -89,11 +86,9 @@ def _complete(
         printed = _sanitizer_failure(finding, cwd)
         if failure.kind in (FailureKind.SANITIZER, FailureKind.ABORT):
             threads = failure.threads or printed.threads
-            failure = dataclasses.replace(printed, pid=failure.pid, threads=threads)
+            failure = replace(printed, pid=failure.pid, threads=threads)
         else:
-            failure = dataclasses.replace(
-                failure, summary=f"{failure.summary}, says {finding.tool}"
-            )
+            failure = replace(failure, summary=f"{failure.summary}, says {finding.tool}")
     elif failure.kind is FailureKind.SANITIZER:
         if not any(_SANITIZER_REPORTING.search(each.function) for each in frames):
             return
@@ -101,7 +96,7 @@ def _complete(
         failure.kind in (FailureKind.EXCEPTION, FailureKind.ABORT) or failure.identity == "SIGABRT"
     ):
         failure = _with_abort_message(failure, output)
-    yield dataclasses.replace(seen, failure=failure)
+    yield replace(seen, failure=failure)
 
 
 def _is_same_panic(panic: Panic, failure: Failure) -> bool:
@@ -137,9 +132,7 @@ def _with_panic(failure: Failure, panic: Panic) -> Failure:
     # redaction must not change a fingerprint, so only their hash is kept.
     words = re.split(r"[:;\d\"]", panic.message)[0].strip()
     identity = hashlib.sha256(words.encode()).hexdigest()[:16]
-    return dataclasses.replace(
-        failure, summary=f"panic{where}", identity=identity, message=panic.message
-    )
+    return replace(failure, summary=f"panic{where}", identity=identity, message=panic.message)
 
 
 def _printed_panic(panic: Panic, cwd: str) -> Failure:
@@ -150,20 +143,12 @@ def _printed_panic(panic: Panic, cwd: str) -> Failure:
 
 def _sanitizer_failure(finding: Finding, cwd: str) -> Failure:
     stacks = [RelatedStack(each.title, _frames(each, cwd)) for each in finding.stacks]
-    related = [each for each in stacks[1:] if "created by" not in each.title][:_MAX_RELATED]
+    related = tuple(each for each in stacks[1:] if "created by" not in each.title)[:_MAX_RELATED]
     threads = (Thread(finding.pid or 0, frames=stacks[0].frames),) if stacks else ()
     summary = f"{finding.tool}: {finding.kind}"
     identity = re.sub(r"0x\w+|-?\d+", "N", summary)
-    return Failure(
-        FailureKind.SANITIZER,
-        summary,
-        identity,
-        finding.detail,
-        finding.pid,
-        (),
-        threads,
-        tuple(related),
-    )
+    kind = FailureKind.SANITIZER
+    return Failure(kind, summary, identity, finding.detail, finding.pid, (), threads, related)
 
 
 def _frames(stack: PrintedStack, cwd: str) -> tuple[Frame, ...]:
@@ -171,16 +156,9 @@ def _frames(stack: PrintedStack, cwd: str) -> tuple[Frame, ...]:
     frames = []
     for index, (function, file, line, module) in enumerate(stack.frames):
         path = os.path.normpath(os.path.join(cwd, file)) if file else ""
-        library = (
-            is_system_library(module)
-            or is_library_code(path, function)
-            or is_library_code("", function)
-            or (
-                not os.path.isabs(file)
-                and file.startswith(("../", "./"))
-                and not os.path.exists(path)
-            )
-        )
+        is_built_elsewhere = file.startswith(("../", "./")) and not os.path.exists(path)
+        is_linked_in = is_library_code(path, function) or is_library_code("", function)
+        library = is_system_library(module) or is_linked_in or is_built_elsewhere
         path = path if os.path.exists(path) else file
         name = os.path.basename(module)
         function = function.partition("(")[0] or function
@@ -206,14 +184,9 @@ def _with_abort_message(failure: Failure, output: str) -> Failure:
     if exception := crash_output.uncaught_exception(output):
         name, message = exception
         kind, summary = FailureKind.EXCEPTION, f"uncaught {name}"
-        return dataclasses.replace(
-            failure, kind=kind, summary=summary, identity=name, message=message
-        )
-    if failure.kind is not FailureKind.EXCEPTION and (
-        assertion := crash_output.failed_assertion(output)
-    ):
+        return replace(failure, kind=kind, summary=summary, identity=name, message=message)
+    assertion = crash_output.failed_assertion(output)
+    if assertion and failure.kind is not FailureKind.EXCEPTION:
         kind, summary = FailureKind.ASSERTION, "assertion failed"
-        return dataclasses.replace(
-            failure, kind=kind, summary=summary, identity=assertion, message=assertion
-        )
-    return dataclasses.replace(failure, message=crash_output.terminate_reason(output))
+        return replace(failure, kind=kind, summary=summary, identity=assertion, message=assertion)
+    return replace(failure, message=crash_output.terminate_reason(output))

@@ -86,20 +86,15 @@ def did_not_start(invocation: Invocation, number: int) -> InvivoError:
     """`number` is the errno of the exec."""
     program = printable(invocation.command[0])
     what = f"`{program}` did not start: {os.strerror(number).lower()}"
+    code = Code.NOT_FOUND
     if number != errno.ENOENT:
         code = Code.PERMISSION_DENIED if number == errno.EACCES else Code.BAD_FILE
-        return InvivoError(
-            code, what, "It must be an executable program, or a script with a #! line"
-        )
-    if os.path.exists(os.path.join(invocation.cwd, invocation.command[0])):
+        next_step = "It must be an executable program, or a script with a #! line"
+    elif os.path.exists(os.path.join(invocation.cwd, invocation.command[0])):
         missing = "Its interpreter is missing, or its #! line ends in CRLF"
-        return InvivoError(
-            Code.NOT_FOUND, what, missing if "/" in program else f"Write ./{program}"
-        )
-    if " " in program:
-        return InvivoError(
-            Code.NOT_FOUND, what, 'Give each argument as an item, or use ["sh", "-c", ...]'
-        )
-    return InvivoError(
-        Code.NOT_FOUND, what, f"Check the name; it runs in {printable(invocation.cwd)}"
-    )
+        next_step = missing if "/" in program else f"Write ./{program}"
+    elif " " in program:
+        next_step = 'Give each argument as an item, or use ["sh", "-c", ...]'
+    else:
+        next_step = f"Check the name; it runs in {printable(invocation.cwd)}"
+    return InvivoError(code, what, next_step)

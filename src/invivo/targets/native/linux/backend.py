@@ -5,39 +5,34 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from invivo.core.ports import current_port
-from invivo.targets.api.protocols import (
-    Backend,
-    Console,
-    Controlled,
-    Evaluator,
-    Memory,
-    Support,
-    Symbols,
-    Threaded,
-    Traceable,
-    Writable,
-)
+from invivo.targets.api import protocols
 from invivo.targets.common.services import Services
 from invivo.targets.native.backend import PortBackend
 
 if TYPE_CHECKING:
     from invivo.targets.native.platform import NativePlatform
 
-_READING = (Threaded, Evaluator, Symbols, Memory, Console)
+_READING = (
+    protocols.Threaded,
+    protocols.Evaluator,
+    protocols.Symbols,
+    protocols.Memory,
+    protocols.Console,
+)
 
 
 class LinuxBackend(PortBackend):
     """The Linux port: ptrace and /proc, with gdb for debug information."""
 
-    support: Sequence[Support] = (
-        Support(
+    support: Sequence[protocols.Support] = (
+        protocols.Support(
             "C, C++ or Rust process",
-            (*_READING, Controlled, Writable, Traceable),
+            (*_READING, protocols.Controlled, protocols.Writable, protocols.Traceable),
             tested="Linux x86-64, with Frida 16.7 and 17; "
             "Yama's `ptrace_scope=1` only by checking who traces whom",
             lacks="libc++ containers show their raw fields",
         ),
-        Support("ELF core file", _READING, tested="Linux x86-64"),
+        protocols.Support("ELF core file", _READING, tested="Linux x86-64"),
     )
 
     def is_here(self) -> bool:
@@ -55,5 +50,5 @@ class LinuxBackend(PortBackend):
         return os.path.abspath(path) if self.is_here() and os.path.isfile(path) else None
 
 
-def create(services: Services) -> Backend:
+def create(services: Services) -> protocols.Backend:
     return LinuxBackend(services)

@@ -45,13 +45,12 @@ def write_dump(process: LiveProcess, modules: Modules, dump: Dump, max_bytes: in
         write_core(stream, core, process.read)
     for module in modules.loaded:
         if module.is_users and module.binary:
-            _save(module.binary, dump.folder / SAVED_FILES / module.path.lstrip("/"))
+            saved = dump.folder / SAVED_FILES / module.path.lstrip("/")
+            _save(module.binary, saved)
             if module.debug:
                 link = module.binary.elf.debug_link
-                beside = Path(module.path.lstrip("/")).with_name(
-                    os.path.basename(link[0]) if link else f"{Path(module.path).name}.debug"
-                )
-                _save(module.debug, dump.folder / SAVED_FILES / beside)
+                name = os.path.basename(link[0]) if link else f"{saved.name}.debug"
+                _save(module.debug, saved.with_name(name))
 
 
 def _wanted(mapping: Mapping, fields: dict[str, str], modules: Modules) -> int:

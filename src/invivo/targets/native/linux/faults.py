@@ -12,13 +12,7 @@ from invivo.targets.api.model import Failure, FailureKind, Thread
 from invivo.targets.native.arch import X86_64
 from invivo.targets.native.image import read_word
 from invivo.targets.native.streams import signal_name
-from invivo.targets.native.symbols.failures import (
-    NULL_PAGES,
-    STORED_VALUES,
-    frames_to_store,
-    why_null,
-    why_protected,
-)
+from invivo.targets.native.symbols import failures
 from invivo.targets.native.symbols.gdb.image import Snapshot
 from invivo.targets.native.symbols.gdb.reader import Reader
 from invivo.targets.native.symbols.gdb.stacks import Unwinder
@@ -49,7 +43,8 @@ async def explain(
     reader: Reader, unwinder: Unwinder, snapshot: Snapshot, threads: Sequence[Thread]
 ) -> Failure:
     """Decode the signal, and add the variables of the first thread, which failed."""
-    thread = await unwinder.with_variables(threads[0], frames_to_store(threads[0]), STORED_VALUES)
+    stored = failures.frames_to_store(threads[0])
+    thread = await unwinder.with_variables(threads[0], stored, failures.STORED_VALUES)
     kind, summary, identity, message = await _cause(reader, snapshot, thread)
     return Failure(kind, summary, identity, message, reader.image.pid, (), (thread, *threads[1:]))
 
@@ -109,7 +104,7 @@ def _overflows_stack(address: int | None, registers: Registers, mappings: list[M
     stack = next((each for each in above if "w" in each.permissions), None)
     if address is None or stack is None:
         return False
-    reached = sp - NULL_PAGES <= address and sp < stack.start + NULL_PAGES
+    reached = sp - failures.NULL_PAGES <= address and sp < stack.start + failures.NULL_PAGES
     return reached and stack.start - sp < _STACK_REACH and address != X86_64.pc(registers)
 
 
@@ -127,8 +122,8 @@ async def _bad_access(
     if info.number == signal.SIGBUS:
         reason = _BUS_ERRORS.get(info.code, "hardware error")
     elif mapping:
-        reason = why_protected(mapping.permissions)
-    elif address >= NULL_PAGES:
+        reason = failures.why_protected(mapping.permissions)
+    elif address >= failures.NULL_PAGES:
         reason = "not mapped"
     elif verb == "executing":
         reason = "call through a null pointer"
@@ -152,4 +147,4 @@ async def _null_member(reader: Reader, thread: Thread, offset: int) -> str:
     frame = thread.frames[0]
     words = re.findall(r"\w+", frame.source)
     member = await reader.ask("null_member", frame=0, offset=offset, words=words) if words else ""
-    return why_null(offset, member)
+    return failures.why_null(offset, member)

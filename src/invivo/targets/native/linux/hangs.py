@@ -9,7 +9,7 @@ from typing import NamedTuple
 from invivo.core.errors import InvivoError
 from invivo.formats.x86_64 import Registers
 from invivo.targets.native.events import Hang
-from invivo.targets.native.linux import procfs, usage
+from invivo.targets.native.linux import procfs
 from invivo.targets.native.linux.process import LiveProcess
 from invivo.targets.native.linux.syscalls import WRITES, Syscall, blocked_call
 
@@ -31,15 +31,13 @@ class Pipes(NamedTuple):
 
 async def find_hangs(pids: Sequence[int], pipes: Pipes, hidden: Collection[int]) -> list[Hang]:
     """Classify each thread. `pids` has parents first, so that a child wins over its wrapper."""
-    load = await usage.measure(pids)
+    load = await procfs.measure_load(pids)
     hangs = []
     for pid in pids:
         with suppress(InvivoError), closing(LiveProcess(pid)) as process:
-            tids = [
-                tid for tid in procfs.threads(pid) if procfs.is_alive(tid) and tid not in hidden
-            ]
             # The main thread goes last, to win ties too.
-            tids.reverse()
+            living = filter(procfs.is_alive, reversed(procfs.threads(pid)))
+            tids = [tid for tid in living if tid not in hidden]
             seen = await asyncio.gather(*(_asleep(tid, load.get(tid, 0)) for tid in tids))
             for tid, registers in zip(tids, seen, strict=True):
                 hangs.append(_classify(process, tid, load.get(tid, 0), registers, pipes))

@@ -1,13 +1,18 @@
 """Facts about threads from /proc. A thread can vanish at any moment, which is no error here."""
 
+import asyncio
 import os
+import time
+from collections.abc import Sequence
 from contextlib import suppress
 
 from invivo.core.text import decode
 from invivo.engines.ptrace.kernel import status_fields as status_fields
 from invivo.formats.x86_64 import SYSCALL_ARGUMENTS, Registers
+from invivo.targets.api.model import Usage
 
 STATES = {"T": "stopped by a signal", "t": "stopped by a debugger", "Z": "exited", "X": "exited"}
+_SAMPLE_S = 0.1
 _PF_KTHREAD = 0x200000
 _ERESTARTSYS = (1 << 64) - 512
 
@@ -103,3 +108,20 @@ def executable(pid: int) -> str:
     with suppress(OSError):
         return os.readlink(f"/proc/{pid}/exe")
     return ""
+
+
+async def measure_load(pids: Sequence[int]) -> dict[int, float]:
+    """The percentage of one core that each of their threads uses."""
+    before = {tid: (cpu_seconds(tid), time.monotonic()) for pid in pids for tid in threads(pid)}
+    await asyncio.sleep(_SAMPLE_S)
+    shares = {
+        tid: (cpu_seconds(tid) - used) / (time.monotonic() - then)
+        for tid, (used, then) in before.items()
+    }
+    return {tid: round(100 * min(max(share, 0), 1), 1) for tid, share in shares.items()}
+
+
+def usage(pid: int, load: dict[int, float]) -> Usage:
+    sizes = (status_fields(tid).get("VmRSS") for tid in threads(pid))
+    kilobytes = next(filter(None, sizes), "0").split()[0]
+    return Usage(round(sum(load.values()), 1), int(kilobytes) << 10)

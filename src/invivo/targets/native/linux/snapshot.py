@@ -111,9 +111,8 @@ async def take_snapshot(
         if tid in exact:
             threads.append(ThreadState(tid, name, exact[tid]))
         elif tid in blocked:
-            threads.append(
-                ThreadState(tid, name, blocked[tid], reason if blocked[tid] else _RUNNING)
-            )
+            partial = reason if blocked[tid] else _RUNNING
+            threads.append(ThreadState(tid, name, blocked[tid], partial))
     if copies.incomplete:
         notes.append("a very large stack was copied only in part; its outer frames were read later")
     return Snapshot(

@@ -1,8 +1,10 @@
 """What runtimes need of Linux: facts about a process, and a thread started in one."""
 
 import errno
+import os
+import time
 from collections.abc import Mapping
-from contextlib import closing
+from contextlib import closing, suppress
 
 from invivo.core.errors import Code, InvivoError
 from invivo.core.tasks import uninterrupted
@@ -10,11 +12,11 @@ from invivo.engines.ptrace.client import SupervisorClient
 from invivo.engines.ptrace.patches import peek
 from invivo.targets.api.model import Wait, WaitKind
 from invivo.targets.api.platform import Activity, Program
-from invivo.targets.native.linux import procfs, usage
+from invivo.targets.native.linux import procfs
 from invivo.targets.native.linux.control.guardian import cannot_attach
 from invivo.targets.native.linux.process import LiveProcess
-from invivo.targets.native.linux.programs import program_of
 from invivo.targets.native.linux.syscalls import blocked_call
+from invivo.targets.native.symbols.gdb.binaries import open_each
 from invivo.targets.native.symbols.gdb.modules import Modules
 
 # Where glibc and musl keep a thread's id in the structure that a `pthread_t` points to.
@@ -29,7 +31,7 @@ class LinuxProcessServices:
 
     async def activity(self, pid: int) -> Activity:
         before = {tid: procfs.switches(tid) for tid in procfs.threads(pid)}
-        load = await usage.measure([pid])
+        load = await procfs.measure_load([pid])
         waits, on_a_lock = {}, set()
         for tid, switches in before.items():
             call = blocked_call(procfs.blocked_registers(tid))
@@ -38,7 +40,7 @@ class LinuxProcessServices:
                 waits[tid] = Wait(WaitKind.OTHER, str(call))
                 if call.name == "futex":
                     on_a_lock.add(tid)
-        return Activity(usage.total(pid, load), load, waits, frozenset(on_a_lock), before)
+        return Activity(procfs.usage(pid, load), load, waits, frozenset(on_a_lock), before)
 
     def thread_id(self, pid: int, pthread: int) -> int | None:
         found = (int.from_bytes(peek(pid, pthread + each, 4), "little") for each in _TID_OFFSETS)
@@ -69,6 +71,28 @@ class LinuxProcessServices:
             raise InvivoError(Code.BUSY, what, "Try again, or use `launch`") from None
         finally:
             await uninterrupted(guardian.close())
+
+
+def program_of(pid: int, lineage: tuple[int, ...] = ()) -> Program:
+    variables = (os.fsdecode(each).partition("=") for each in procfs.words(pid, "environ"))
+    sections: frozenset[str] = frozenset()
+    for _path, binary in open_each([f"/proc/{pid}/exe"]):
+        with closing(binary):
+            sections = frozenset(binary.elf.sections)
+    folder = "/"
+    with suppress(OSError):
+        folder = os.readlink(f"/proc/{pid}/cwd")
+    since_boot = (procfs.start_time(pid) or 0) / os.sysconf("SC_CLK_TCK")
+    return Program(
+        pid,
+        procfs.executable(pid),
+        tuple(map(os.fsdecode, procfs.words(pid, "cmdline"))),
+        folder,
+        {name: value for name, _, value in variables if name},
+        time.time() - time.clock_gettime(time.CLOCK_BOOTTIME) + since_boot,
+        sections,
+        lineage,
+    )
 
 
 def _address_of(function: str, modules: Modules) -> int | None:

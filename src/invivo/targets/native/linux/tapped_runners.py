@@ -25,11 +25,7 @@ class TappedRunners:
         self._a_large_suite_failed = False
 
     async def install(
-        self,
-        pid: int,
-        points: TapPoints | None,
-        traps: dict[int, Trap],
-        may_sleep: bool,
+        self, pid: int, points: TapPoints | None, traps: dict[int, Trap], may_sleep: bool
     ) -> None:
         """Tap a suspended process. Without `points`, only its ending is recorded."""
         tap = self.taps[pid]

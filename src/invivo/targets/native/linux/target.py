@@ -10,21 +10,10 @@ from invivo.core.expressions import Expression, nodes
 from invivo.core.text import printable
 from invivo.core.values import Limits, Status
 from invivo.formats.linux import mapping_at
-from invivo.targets.api.model import (
-    Frame,
-    Layout,
-    LayoutField,
-    Matches,
-    Module,
-    Place,
-    Reading,
-    Stacks,
-    TargetInfo,
-    Thread,
-)
+from invivo.targets.api import model
 from invivo.targets.api.protocols import Scope
 from invivo.targets.common.selection import choose_frame, choose_thread
-from invivo.targets.native.linux import faults, usage
+from invivo.targets.native.linux import faults, procfs
 from invivo.targets.native.linux.waits import unwind_threads
 from invivo.targets.native.symbols.errors import NO_VARIABLES
 from invivo.targets.native.symbols.gdb import evaluation, queries
@@ -44,7 +33,7 @@ class NativeTarget:
         self._image = reader.image
         self.index = SymbolIndex(reader)
 
-    def info(self) -> TargetInfo:
+    def info(self) -> model.TargetInfo:
         return self._image.info()
 
     def refresh(self) -> None:
@@ -54,10 +43,10 @@ class NativeTarget:
         await self.reader.close()
         self._image.close()
 
-    async def stacks(self, scope: Scope, depth: int) -> Stacks:
+    async def stacks(self, scope: Scope, depth: int) -> model.Stacks:
         # gdb loads before the stop, so that the heap is read soon after the stacks.
         await self.reader.refresh()
-        load = await usage.measure([self._image.pid]) if self._image.running else {}
+        load = await procfs.measure_load([self._image.pid]) if self._image.running else {}
         snapshot = await self._image.snapshot(scope.thread, scope.may_pause)
         unwinder = Unwinder(self.reader, snapshot)
         states = snapshot.threads
@@ -72,29 +61,28 @@ class NativeTarget:
             failure = await faults.explain(self.reader, unwinder, snapshot, threads)
             threads = list(failure.threads)
         self._image.check()
-        used = usage.total(self._image.pid, load) if self._image.running else None
-        return Stacks(tuple(threads), failure, used, snapshot.stopped_ms, unwinder.notes)
+        used = procfs.usage(self._image.pid, load) if self._image.running else None
+        return model.Stacks(tuple(threads), failure, used, snapshot.stopped_ms, unwinder.notes)
 
-    async def variables(self, scope: Scope, limits: Limits) -> Reading:
+    async def variables(self, scope: Scope, limits: Limits) -> model.Reading:
         await self.reader.refresh()
         snapshot, unwinder, tid, frame = await self.enter(scope)
-        thread = await unwinder.with_variables(Thread(tid, frames=(frame,)), [frame], limits)
+        thread = await unwinder.with_variables(model.Thread(tid, frames=(frame,)), [frame], limits)
         self._image.check()
         values, running = thread.frames[0].variables, self._image.running
-        lack = () if values is not None else (NO_VARIABLES,)
-        return Reading(
-            values or (), running, tid, frame, snapshot.stopped_ms, unwinder.notes + lack
-        )
+        notes = (*unwinder.notes, NO_VARIABLES) if values is None else unwinder.notes
+        return model.Reading(values or (), running, tid, frame, snapshot.stopped_ms, notes)
 
     async def evaluate(
         self, expressions: Sequence[Expression], scope: Scope, limits: Limits
-    ) -> Reading:
+    ) -> model.Reading:
         expressions = [Expression(each.text, each.tree) for each in expressions]
         await self.reader.refresh()
-        reading = Reading((), self._image.running, notes=tuple(self._image.notes))
+        reading = model.Reading((), self._image.running, notes=tuple(self._image.notes))
         if not self._image.running or (scope.thread, scope.frame) != (None, None):
             snapshot, unwinder, tid, frame = await self.enter(scope)
-            reading = Reading((), reading.running, tid, frame, snapshot.stopped_ms, unwinder.notes)
+            stopped_ms = snapshot.stopped_ms
+            reading = model.Reading((), reading.running, tid, frame, stopped_ms, unwinder.notes)
         index = reading.frame.index if reading.frame else None
         values = await evaluation.evaluate(self.reader, self.index, expressions, index, limits)
         self._image.check()
@@ -108,12 +96,12 @@ class NativeTarget:
         await self.reader.refresh()
         return await asyncio.to_thread(self._image.read, address, size)
 
-    async def layout(self, name: str) -> Layout:
+    async def layout(self, name: str) -> model.Layout:
         await self.reader.refresh()
         found = await self.reader.ask("layout", name=name)
-        members = tuple(LayoutField(**each) for each in found.get("fields", ()))
+        members = tuple(model.LayoutField(**each) for each in found.get("fields", ()))
         constants = tuple((name, number) for name, number in found.get("constants", ()))
-        return Layout(found["name"], found["kind"], found["size"], members, constants)
+        return model.Layout(found["name"], found["kind"], found["size"], members, constants)
 
     async def address_of(self, expression: Expression) -> int:
         if isinstance(expression.tree, nodes.Constant) and isinstance(expression.tree.value, int):
@@ -123,11 +111,11 @@ class NativeTarget:
         tree = nodes.to_data(expression.tree)
         return int(await self.reader.ask("address_of", tree=tree, modules=modules))
 
-    async def place(self, address: int) -> Place:
+    async def place(self, address: int) -> model.Place:
         await self.reader.refresh()
         mapping = mapping_at(self._image.mappings(), address)
         if mapping is None:
-            return Place(address, "not mapped")
+            return model.Place(address, "not mapped")
         module = self.reader.modules.at(address)
         name = module.name if module else printable(mapping.path) or "anonymous memory"
         found = await self.reader.ask("symbol_at", address=address) if module else {}
@@ -135,20 +123,17 @@ class NativeTarget:
             found["symbol"] = mapped.function or found["symbol"]
             if mapped.line:
                 found.update(file=mapped.file, line=mapped.line)
-        return Place(address, f"{name} {mapping.permissions[:3]}", **found)
+        return model.Place(address, f"{name} {mapping.permissions[:3]}", **found)
 
-    async def modules(self) -> list[Module]:
+    async def modules(self) -> list[model.Module]:
         await self.reader.refresh()
-        loaded = sorted(
-            self.reader.modules.loaded, key=lambda m: (not m.is_program, not m.is_users)
-        )
-        return [each.describe() for each in loaded]
+        return [each.describe() for each in self.reader.modules.by_relevance()]
 
-    async def search(self, pattern: str, offset: int, limit: int) -> Matches:
+    async def search(self, pattern: str, offset: int, limit: int) -> model.Matches:
         await self.reader.refresh()
         return await self.index.search(pattern, offset, limit)
 
-    async def search_types(self, pattern: str, offset: int, limit: int) -> Matches:
+    async def search_types(self, pattern: str, offset: int, limit: int) -> model.Matches:
         await self.reader.refresh()
         return await self.index.search_types(pattern, offset, limit)
 
@@ -165,7 +150,7 @@ class NativeTarget:
         }
         return re.sub(r"/proc/\d+/fd/\d+", lambda found: handles.get(found[0], found[0]), text)
 
-    async def enter(self, scope: Scope) -> tuple[Snapshot, Unwinder, int, Frame]:
+    async def enter(self, scope: Scope) -> tuple[Snapshot, Unwinder, int, model.Frame]:
         """Take a snapshot, and select the thread of `scope` in the reader."""
         wanted = scope.thread
         if wanted is None and self._image.running:

@@ -46,9 +46,7 @@ _features: dict[tuple[int, ...], BinaryFeatures] = {}
 
 
 def features_of(program: Binary, environment: bytes) -> BinaryFeatures:
-    if b"LD_PRELOAD=" in environment and any(
-        each in environment for each in (b"libasan", b"liblsan")
-    ):
+    if b"LD_PRELOAD=" in environment and (b"libasan" in environment or b"liblsan" in environment):
         return BinaryFeatures(sanitized=True, checks_leaks=True)
     if program.key not in _features:
         if len(_features) >= _MAX_REMEMBERED:

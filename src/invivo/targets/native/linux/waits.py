@@ -34,12 +34,11 @@ async def unwind_threads(
     # The true holder could be a thread whose frames are not all known.
     seen = len(states) >= len(snapshot.thread_ids) and not any(each.partial for each in states)
     guards = await _held_guards(unwinder, threads) if ownerless and seen else []
-    return [
-        dataclasses.replace(each, wait=await _wait(unwinder, each, futex, guards))
-        if futex
-        else each
-        for each, futex in zip(threads, futexes, strict=True)
-    ]
+    for at, futex in enumerate(futexes):
+        if futex:
+            wait = await _wait(unwinder, threads[at], futex, guards)
+            threads[at] = dataclasses.replace(threads[at], wait=wait)
+    return threads
 
 
 def _futex_wait(snapshot: Snapshot, state: ThreadState, thread: Thread) -> FutexWait | None:

@@ -10,41 +10,30 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from invivo.core.errors import Code, InvivoError
-from invivo.targets.api.protocols import (
-    Backend,
-    Controlled,
-    Evaluator,
-    Memory,
-    Support,
-    Symbols,
-    Target,
-    Threaded,
-    Traceable,
-    Writable,
-)
+from invivo.targets.api import protocols
 from invivo.targets.common.services import Services
 from invivo.targets.native.backend import PortBackend
 
 if TYPE_CHECKING:
     from invivo.targets.native.platform import NativePlatform
 
-_READING = Threaded, Evaluator, Symbols, Memory
+_READING = protocols.Threaded, protocols.Evaluator, protocols.Symbols, protocols.Memory
 
 
 class WindowsBackend(PortBackend):
     """The Windows port: the Win32 debug API, with invivo's own reader of PDBs."""
 
-    support: Sequence[Support] = (
-        Support(
+    support: Sequence[protocols.Support] = (
+        protocols.Support(
             "Windows process, x64 or x86",
-            (*_READING, Controlled, Writable, Traceable),
+            (*_READING, protocols.Controlled, protocols.Writable, protocols.Traceable),
             tested="run under Wine 8, not on Windows; not run against Unreal Engine",
             lacks="only critical sections name their owner",
         ),
-        Support(
+        protocols.Support(
             "Minidump", _READING, tested="invivo's own from Wine, and a few that Windows wrote"
         ),
-        Support("PDB file", (Symbols,), tested="those of MSVC and of lld"),
+        protocols.Support("PDB file", (protocols.Symbols,), tested="those of MSVC and of lld"),
     )
 
     def is_here(self) -> bool:
@@ -69,7 +58,7 @@ class WindowsBackend(PortBackend):
                 return path
         return path if self.is_here() or path.lower().endswith(".pdb") else None
 
-    async def open(self, address: str) -> Target:
+    async def open(self, address: str) -> protocols.Target:
         from invivo.targets.native.windows.stored import open_file
 
         if address.isdecimal():
@@ -77,5 +66,5 @@ class WindowsBackend(PortBackend):
         return await asyncio.to_thread(open_file, Path(address), self.services)
 
 
-def create(services: Services) -> Backend:
+def create(services: Services) -> protocols.Backend:
     return WindowsBackend(services)

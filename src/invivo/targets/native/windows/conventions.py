@@ -25,9 +25,8 @@ class Location(NamedTuple):
 
 def returns_in_memory(prototype: Prototype) -> bool:
     result = prototype.result
-    return result.kind is TypeKind.RECORD and (
-        prototype.returns_a_class or result.size not in (1, 2, 4, 8)
-    )
+    is_record = result.kind is TypeKind.RECORD
+    return is_record and (prototype.returns_a_class or result.size not in (1, 2, 4, 8))
 
 
 def result_of(prototype: Prototype | None, registers: Registers, size: int) -> Object | None:

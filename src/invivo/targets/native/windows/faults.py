@@ -12,22 +12,9 @@ from invivo.formats.windows import exceptions
 from invivo.formats.windows.decoration import class_name
 from invivo.formats.windows.minidump import Raised
 from invivo.targets.api.model import Failure, FailureKind, Thread
-from invivo.targets.native.symbols.failures import (
-    NULL_PAGES,
-    STORED_VALUES,
-    frames_to_store,
-    why_null,
-    why_protected,
-)
+from invivo.targets.native.symbols import failures
 from invivo.targets.native.symbols.pdb.stacks import StackFrame, Unwinder
-from invivo.targets.native.symbols.pdb.typed import records
-from invivo.targets.native.symbols.pdb.typed.objects import (
-    BadValueError,
-    Object,
-    Program,
-    followed,
-    plain_name,
-)
+from invivo.targets.native.symbols.pdb.typed import objects, records
 
 _MAX_BASES = 32
 _BAD_ACCESSES = exceptions.ACCESS_VIOLATION, exceptions.PAGE_ERROR
@@ -55,7 +42,8 @@ def explain(
         types, message = thrown_by_msvc(unwinder.program, raised)
         summary, identity = (f"uncaught {types[0]}", types[0]) if types else (name, "")
     failed = dataclasses.replace(threads[0], wait=None)
-    failed = unwinder.with_variables(failed, frames, frames_to_store(failed), STORED_VALUES)
+    stored = failures.frames_to_store(failed)
+    failed = unwinder.with_variables(failed, frames, stored, failures.STORED_VALUES)
     return Failure(kind, summary, identity, message, unwinder.image.pid, (), (failed, *threads[1:]))
 
 
@@ -63,7 +51,7 @@ def name_of(code: int) -> str:
     return exceptions.NAMES.get(code, f"exception {code:#010x}")
 
 
-def thrown_by_msvc(program: Program, raised: Raised) -> tuple[list[str], str]:
+def thrown_by_msvc(program: objects.Program, raised: Raised) -> tuple[list[str], str]:
     """Read a thrown type with its bases, and the message if it is a standard exception."""
     types: list[str] = []
     message, size = "", program.pointer_size
@@ -80,7 +68,7 @@ def thrown_by_msvc(program: Program, raised: Raised) -> tuple[list[str], str]:
     return types, message
 
 
-def thrown_by_gcc(program: Program, thrown: int, type_info: int) -> tuple[list[str], str]:
+def thrown_by_gcc(program: objects.Program, thrown: int, type_info: int) -> tuple[list[str], str]:
     types, size = list[str](), program.pointer_size
     # The word after a class's name is its base's type_info, if it has just one.
     while len(types) < _MAX_BASES:
@@ -103,13 +91,14 @@ def _bad_access(unwinder: Unwinder, raised: Raised, frames: Sequence[StackFrame]
         return "at an invalid or misaligned address"
     if address == raised.address:
         verb = "executing"
-    if address >= NULL_PAGES:
+    if address >= failures.NULL_PAGES:
         protection = unwinder.image.protection(address)
-        reason = "" if protection is None else why_protected(protection)
+        reason = "" if protection is None else failures.why_protected(protection)
     elif verb == "executing":
         reason = "call through a null pointer"
     else:
-        reason = why_null(address, _null_member(unwinder, frames[0], address) if frames else "")
+        member = _null_member(unwinder, frames[0], address) if frames else ""
+        reason = failures.why_null(address, member)
     return f"{verb} {address:#x} ({reason})" if reason else f"{verb} {address:#x}"
 
 
@@ -118,19 +107,19 @@ def _null_member(unwinder: Unwinder, frame: StackFrame, offset: int) -> str:
     words, found = {*re.findall(r"\w+", unwinder.describe(frame).source), "this"}, set[str]()
     for name, fetch in unwinder.interpreter(frame).variables.items():
         if name in words:
-            with suppress(BadValueError):
+            with suppress(objects.BadValueError):
                 found.update(_null_members(unwinder.program, fetch(), offset, words, 3))
     return found.pop() if len(found) == 1 else ""
 
 
 def _null_members(
-    program: Program, item: Object, offset: int, words: set[str], room: int
+    program: objects.Program, item: objects.Object, offset: int, words: set[str], room: int
 ) -> Iterator[str]:
     if item.type.kind in (TypeKind.POINTER, TypeKind.REFERENCE):
-        item = followed(program, item)
+        item = objects.followed(program, item)
     if item.address == 0:
         if (path := records.path_to(item.type, offset)).startswith("."):
-            yield f"{plain_name(item.type.name)}::{path[1:]}"
+            yield f"{objects.plain_name(item.type.name)}::{path[1:]}"
     elif room:
         for name, route in records.members(item.type):
             if name in words:
@@ -138,9 +127,9 @@ def _null_members(
                 yield from _null_members(program, inner, offset, words, room - 1)
 
 
-def _word(program: Program, address: int) -> int:
+def _word(program: objects.Program, address: int) -> int:
     return int.from_bytes(program.read(address, program.pointer_size), "little")
 
 
-def _text(program: Program, address: int) -> str:
+def _text(program: objects.Program, address: int) -> str:
     return decode(program.read(address, 2000).partition(b"\0")[0])

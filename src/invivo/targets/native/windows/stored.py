@@ -32,9 +32,8 @@ def open_file(path: Path, services: Services) -> Target:
     try:
         file = File(path)
         if file.read(0, 4) == minidump.MAGIC:
-            return WindowsTarget(
-                Reader(_DumpFile(path, file, services.workspace), services, StackWalk)
-            )
+            image = _DumpFile(path, file, services.workspace)
+            return WindowsTarget(Reader(image, services, StackWalk))
         file.close()
         if path.suffix.lower() != ".pdb":
             raise DamagedError("not a minidump or a PDB")

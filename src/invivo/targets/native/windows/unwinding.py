@@ -107,9 +107,8 @@ class StackWalk:
         """Find the true stack pointer, which GCC saves in a frame that it has aligned."""
         saved = (int.from_bytes(self._read(frame - 4 * n, 4), "little") for n in range(1, 6))
         wanted = returns_to.to_bytes(4, "little")
-        return next(
-            (x for x in saved if 8 < x - frame < 80 and self._read(x - 4, 4) == wanted), None
-        )
+        nearby = (each for each in saved if 8 < each - frame < 80)
+        return next((each for each in nearby if self._read(each - 4, 4) == wanted), None)
 
     def _x86_rule(
         self, module: Module | None, inside: int, is_top: bool

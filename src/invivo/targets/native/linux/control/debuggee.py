@@ -19,7 +19,7 @@ from invivo.targets.common.processes import is_installed
 from invivo.targets.native.arch import X86_64
 from invivo.targets.native.events import Stopped, Thrown
 from invivo.targets.native.linux.control.breakpoints import InsertedBreakpoints
-from invivo.targets.native.linux.control.events import AtStop
+from invivo.targets.native.linux.control.messages import AtStop
 from invivo.targets.native.linux.control.position import Position
 from invivo.targets.native.linux.control.stepping import NowhereToStopError, Step
 from invivo.targets.native.linux.control.traced_process import TracedProcess
@@ -68,12 +68,10 @@ class GdbThread:
     async def evaluate(
         self, expressions: Sequence[Expression], frame: int, limits: Limits
     ) -> tuple[Value, ...]:
-        target = self._traced.target
+        reader, index = self._traced.reader, self._traced.target.index
         self._unwinder.look_at(self.state.id)
         try:
-            return await evaluation.evaluate(
-                target.reader, target.index, expressions, frame, limits
-            )
+            return await evaluation.evaluate(reader, index, expressions, frame, limits)
         except InvivoError as error:
             if error.code is not Code.NOT_FOUND:
                 raise
@@ -268,9 +266,8 @@ class LinuxDebuggee:
         if self._last_stop and self._last_stop.tid == tid:
             return self._last_stop.registers
         if (registers := (await self._traced.registers()).get(tid)) is None:
-            raise InvivoError(
-                Code.NOT_FOUND, f"thread {tid} has ended", "`inspect` lists the others"
-            )
+            what = f"thread {tid} has ended"
+            raise InvivoError(Code.NOT_FOUND, what, "`inspect` lists the others")
         return registers
 
     def _is_meant(self, address: int) -> bool:

@@ -16,21 +16,9 @@ from invivo.targets.api.protocols import Target
 from invivo.targets.api.report import Invocation
 from invivo.targets.api.run_result import Severity
 from invivo.targets.common.processes import is_installed
-from invivo.targets.native.events import (
-    Cause,
-    Executed,
-    Exited,
-    Faulted,
-    Forked,
-    Hang,
-    ModulesChanged,
-    ProcessEvent,
-    Stopped,
-    Suspended,
-    Thrown,
-)
+from invivo.targets.native import events
 from invivo.targets.native.linux import faults, procfs
-from invivo.targets.native.linux.control import events
+from invivo.targets.native.linux.control import messages
 from invivo.targets.native.linux.control.debuggee import PANIC, LinuxDebuggee
 from invivo.targets.native.linux.control.guardian import attach_guardian
 from invivo.targets.native.linux.control.setup import ProgramSetup
@@ -89,7 +77,7 @@ class LinuxRunner:
             self._prestart_gdb()
         streams = self._streams = Streams(invocation.stdin, output)
         self._supervisor = await SupervisorClient.start("parent", streams.theirs)
-        self._has_breakpoints = Stopped in wanted
+        self._has_breakpoints = events.Stopped in wanted
         try:
             root = await self._supervisor.start_program(
                 invocation.command,
@@ -126,39 +114,38 @@ class LinuxRunner:
         self._adopt(target)
         return ""
 
-    async def next_event(self) -> ProcessEvent:
+    async def next_event(self) -> events.ProcessEvent:
         if (message := await self._supervisor.next_event()) is None:
             raise self._supervisor.lost()
-        event = events.decode(message)
-        if isinstance(event, events.Born):
+        event = messages.decode(message)
+        if isinstance(event, messages.Born):
             self._setup.forked(event.pid, event.parent)
-            return Forked(event.pid, self._setup.ancestors(event.pid))
-        if isinstance(event, Exited):
+            return events.Forked(event.pid, self._setup.ancestors(event.pid))
+        if isinstance(event, events.Exited):
             self._setup.exited(event.pid, event.code)
         return event
 
-    async def explain(self, event: Suspended) -> AsyncGenerator[Cause, None]:
+    async def explain(self, event: events.Suspended) -> AsyncGenerator[events.Cause, None]:
         pid = event.pid
         match event:
-            case events.AtExec():
+            case messages.AtExec():
                 await self.forget(pid)
-                yield Executed(self._setup.identify(pid))
+                yield events.Executed(self._setup.identify(pid))
                 if pid in self.debuggees and not self.debuggees[pid].is_starting:
                     # It is linked statically, so all of its code is there.
-                    yield ModulesChanged(pid)
-            case events.AtStop():
+                    yield events.ModulesChanged(pid)
+            case messages.AtStop():
                 # A fork has its parent's breakpoints, and is opened at the first that it hits.
                 is_new, debuggee = pid not in self.debuggees, self.open(pid)
                 at_loader = debuggee.arch.pc(event.registers) == debuggee.inserted.loader
                 if is_new or (at_loader and not debuggee.inserted.is_loading):
-                    yield ModulesChanged(pid)
+                    yield events.ModulesChanged(pid)
                 yield await debuggee.explain(event)
-            case events.AtFault():
-                if fault := await self._faulted(
-                    event, Severity.FATAL, event.signal, event.registers
-                ):
+            case messages.AtFault():
+                fault = await self._faulted(event, Severity.FATAL, event.signal, event.registers)
+                if fault:
                     yield fault
-            case events.AtTrap():
+            case messages.AtTrap():
                 trap = self._setup.trap_at(pid, event.address)
                 if trap is Trap.ENTRY:
                     await self._setup.at_entry(pid, self._has_breakpoints)
@@ -167,7 +154,7 @@ class LinuxRunner:
                 elif trap and (fault := await self._faulted(event, Severity.REPORTED)):
                     yield fault
                 if trap is Trap.PANIC:
-                    yield Stopped(pid, event.tid, 0, thrown=Thrown([PANIC]))
+                    yield events.Stopped(pid, event.tid, 0, thrown=events.Thrown([PANIC]))
 
     async def set_up(
         self, program: Program, override: ExecOverride | None, has_probes: bool
@@ -213,7 +200,7 @@ class LinuxRunner:
     async def living(self) -> list[int]:
         return descendants(self._supervisor.pid)
 
-    async def find_hangs(self) -> list[Hang]:
+    async def find_hangs(self) -> list[events.Hang]:
         assert self._streams is not None
         hidden = self._setup.runners.waiting_threads()
         for debuggee in self.debuggees.values():
@@ -221,10 +208,10 @@ class LinuxRunner:
         stdin, *outputs = (f"pipe:[{each}]" for each in self._streams.inodes)
         return await find_hangs(await self.living(), Pipes(stdin, tuple(outputs)), hidden)
 
-    async def read_fault(self, fault: Faulted) -> GdbFailedProcess:
+    async def read_fault(self, fault: events.Faulted) -> GdbFailedProcess:
         return await self._failures.read(fault.pid, *self._fault)
 
-    async def read_hang(self, hang: Hang) -> GdbFailedProcess | None:
+    async def read_hang(self, hang: events.Hang) -> GdbFailedProcess | None:
         threads: dict[int, Registers] = {}
         with suppress(OSError):
             await self._supervisor.seize(hang.pid)
@@ -304,11 +291,11 @@ class LinuxRunner:
 
     async def _faulted(
         self,
-        event: Suspended,
+        event: events.Suspended,
         severity: Severity,
         signal: SignalInfo | None = None,
         before_handler: Registers | None = None,
-    ) -> Faulted | None:
+    ) -> events.Faulted | None:
         """None if the process has been killed meanwhile."""
         pid, tid, ancestors = event.pid, event.tid, self._setup.ancestors(event.pid)
         threads = await self._supervisor.registers(pid)
@@ -319,7 +306,7 @@ class LinuxRunner:
         if any(map(self._setup.runners.is_listened_to, (pid, *ancestors))):
             self._in_test_runners.add(pid)
         bare = faults.bare_failure(pid, signal)
-        return Faulted(pid, tid, ancestors, severity, bare)
+        return events.Faulted(pid, tid, ancestors, severity, bare)
 
     async def _close_debuggees(self) -> None:
         if self._root:

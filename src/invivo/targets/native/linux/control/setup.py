@@ -10,7 +10,7 @@ from invivo.engines.ptrace.client import SupervisorClient
 from invivo.targets.api.platform import ExecOverride, Listening, Program, Tap
 from invivo.targets.native.linux import procfs, traps
 from invivo.targets.native.linux.process import LiveProcess
-from invivo.targets.native.linux.programs import program_of
+from invivo.targets.native.linux.system import program_of
 from invivo.targets.native.linux.tapped_runners import TappedRunners
 from invivo.targets.native.linux.traps import BinaryFeatures, TapPoints, Trap
 from invivo.targets.native.symbols.gdb.binaries import open_each

@@ -113,9 +113,7 @@ class CallTracer:
         """Place the hooks in the suspended process. The caller then inserts `breakpoints`."""
         hooked: Collection[int] = ()
         if self.hooks and self.hooks.is_alive:
-            hooked = await self._hook(
-                self.hooks, breakpoints, await self._stopped_at(), is_unloading
-            )
+            hooked = await self._hook(self.hooks, breakpoints, is_unloading)
         elif self.hooks is None and self._inherits():
             hooked = list(filter(self._traced.has_a_hook_at, self.functions))
         wanted = {address: each for address, each in self.functions.items() if each.selector}
@@ -212,9 +210,10 @@ class CallTracer:
         self._trapping.returns.clear()
 
     async def _hook(
-        self, placed: Hooks, breakpoints: Collection[int], stopped_at: set[int], is_unloading: bool
+        self, placed: Hooks, breakpoints: Collection[int], is_unloading: bool
     ) -> Collection[int]:
         """Hook each function whose jump would cover no breakpoint and no stopped thread."""
+        stopped_at = await self._stopped_at()
 
         def is_clear(function: Function) -> bool:
             inside = set(range(function.address + 1, function.address + JUMP_SIZE))
@@ -236,9 +235,8 @@ class CallTracer:
         )
         if first := next(blind, None):
             reason = f"{first.name} has no hook: {placed.refused[first]}"
-            self.trace_log.note(
-                f"a call that ends in an exception may show as incomplete ({reason})"
-            )
+            note = f"a call that ends in an exception may show as incomplete ({reason})"
+            self.trace_log.note(note)
         return placed.placed
 
     async def _stopped_at(self) -> set[int]:

@@ -96,9 +96,8 @@ class Loaded:
         build_id = self.binary.elf.build_id.hex() if self.binary else ""
         debug_path = printable(re.sub(r"^/proc/\d+/root", "", self.debug_path))
         note = "" if self.binary else self.shortcoming
-        return Module(
-            printable(self.path), self.start, self.end, self.debug_info, debug_path, build_id, note
-        )
+        path = printable(self.path)
+        return Module(path, self.start, self.end, self.debug_info, debug_path, build_id, note)
 
     def close(self) -> None:
         for each in filter(None, (self.binary, self.debug)):
@@ -119,6 +118,9 @@ class Modules:
     @property
     def program(self) -> Loaded | None:
         return next((each for each in self.loaded if each.is_program), None)
+
+    def by_relevance(self) -> list[Loaded]:
+        return sorted(self.loaded, key=lambda each: (not each.is_program, not each.is_users))
 
     def at(self, address: int) -> Loaded | None:
         return next((each for each in self.loaded if each.start <= address < each.end), None)
@@ -141,9 +143,8 @@ class Modules:
         for _file, grouped in groupby(mappings, key=lambda each: (each.path, each.inode)):
             group = list(grouped)
             key = (group[0].path, group[0].inode, group[0].start, group[-1].end)
-            module = self._known[key] = (
-                previous.pop(key) if key in previous else self._identify(group)
-            )
+            module = previous.pop(key) if key in previous else self._identify(group)
+            self._known[key] = module
             if module and module.binary:
                 files += [(each, module.binary.descriptor) for each in group]
         if address := vector.get(linux.AT_SYSINFO_EHDR):

@@ -53,18 +53,14 @@ def check(command: str, arch: Arch) -> Query:
         word = "locals" if name == "backtrace" else name.rpartition(" ")[2]
         tool = next((tool for tool, names in _RIGHT_TOOLS.items() if word in names.split()), None)
         next_step = f"Use `{tool}`" if tool else f"The queries are: {', '.join(_QUERIES)}"
-        raise InvivoError(
-            Code.PERMISSION_DENIED, f"`{command[:60]}` is not a listed query", next_step
-        )
+        what = f"`{command[:60]}` is not a listed query"
+        raise InvivoError(Code.PERMISSION_DENIED, what, next_step)
     if not _PLAIN.fullmatch(re.sub(rf"\$(?:pc|sp|{arch.register_pattern})\b", "0", arguments)):
         what = f"`{name}` takes only names, numbers and file:line here"
         raise InvivoError(Code.PERMISSION_DENIED, what, "Use `evaluate` for an expression")
     implicit = not arguments.partition(" ")[2] if arguments.startswith("/") else not arguments
-    needs_frame = (
-        _QUERIES[name]
-        or "$" in arguments
-        or (implicit and name in ("disassemble", "list", "info line"))
-    )
+    means_here = implicit and name in ("disassemble", "list", "info line")
+    needs_frame = _QUERIES[name] or "$" in arguments or means_here
     if name == "backtrace":
         arguments = arguments or "200"
     return Query(f"{name} {arguments}", needs_frame)

@@ -52,9 +52,8 @@ class Reader:
         if modules or self._gdb is None:
             self.update_modules()
         lost, self._has_lost_a_module = self._has_lost_a_module, False
-        renamed = lost or any(
-            os.readlink(handle) != name for handle, name in self._real_names.items()
-        )
+        names = self._real_names.items()
+        renamed = lost or any(os.readlink(handle) != name for handle, name in names)
         if self._gdb and (renamed or not self._gdb.alive):
             await self._end_gdb()
         self.look_at(self.image.read, _NO_THREAD)
@@ -78,12 +77,9 @@ class Reader:
         module = self.modules.at(address)
         if module is None or (file := module.binary) is None:
             return None
-        found = self._source_maps.at(
-            file.status.st_size, lambda: file.digest, address - module.start
-        )
-        return found and found._replace(
-            start=module.start + found.start, end=module.start + found.end
-        )
+        base = module.start
+        found = self._source_maps.at(file.status.st_size, lambda: file.digest, address - base)
+        return found and found._replace(start=base + found.start, end=base + found.end)
 
     def mapped_line(self, name: str, line: int) -> list[int]:
         """Where source maps have the line begin in each function."""
@@ -112,11 +108,9 @@ class Reader:
                 return await self._gdb.request(operation, changed=changed, **arguments)
         except TimeoutError:
             await self._end_gdb()
-            raise InvivoError(
-                Code.OUTCOME_UNKNOWN,
-                f"gdb gave no answer in {self._timeout_s:g} s; the target was not touched",
-                "Ask for less, or raise limits.engine_timeout_s in invivo.toml",
-            ) from None
+            what = f"gdb gave no answer in {self._timeout_s:g} s; the target was not touched"
+            next_step = "Ask for less, or raise limits.engine_timeout_s in invivo.toml"
+            raise InvivoError(Code.OUTCOME_UNKNOWN, what, next_step) from None
 
     async def close(self) -> None:
         if self._loading:

@@ -34,9 +34,8 @@ class SymbolIndex:
         if not hits and not has_wildcards(pattern):
             hits = await self._hits(modules, f"*{pattern}*")
         page = hits[offset : offset + limit]
-        await self._describe(
-            [each for each in page if each[1] not in self._tables[each[0]].described]
-        )
+        new = [(module, at) for module, at in page if at not in self._tables[module].described]
+        await self._describe(new)
         symbols = tuple(self._tables[module].described[position] for module, position in page)
         notes = tuple(each.shortcoming for each in modules if each.is_users and each.shortcoming)
         return Matches(symbols, len(hits), offset, notes[:3])
@@ -66,8 +65,7 @@ class SymbolIndex:
         return [each for each in self._searchable() if named(each.name)]
 
     def _searchable(self) -> list[Loaded]:
-        modules = [each for each in self._reader.modules.loaded if each.binary]
-        return sorted(modules, key=lambda each: (not each.is_program, not each.is_users))
+        return [each for each in self._reader.modules.by_relevance() if each.binary]
 
     async def _hits(self, modules: list[Loaded], pattern: str) -> list[tuple[Loaded, int]]:
         loaded = set(self._reader.modules.loaded)

@@ -17,15 +17,10 @@ def thread_locals(modules: Modules, module: Loaded, thread_pointer: int, read: R
     if module.is_program:
         # The ABI puts the program's block right below the thread pointer.
         alignment = max(segment.alignment, 1)
-        return (
-            thread_pointer
-            - segment.memory_size
-            - (-segment.address - segment.memory_size) % alignment
-        )
-    entry = next(
-        (at for at in _link_maps(modules, read) if read_word(read, at) == module.bias), None
-    )
-    if entry is None:
+        padding = (-segment.address - segment.memory_size) % alignment
+        return thread_pointer - segment.memory_size - padding
+    entries = (at for at in _link_maps(modules, read) if read_word(read, at) == module.bias)
+    if (entry := next(entries, None)) is None:
         return None
     # glibc publishes the offsets of these two fields for debuggers.
     offset = _field(modules, read, entry, b"_thread_db_link_map_l_tls_offset")

@@ -61,10 +61,8 @@ class SymbolFiles:
 
         for path, use in attempts():
             try:
-                if (
-                    identity_of(path) == link.identity
-                    and (found := use(path)).identity == link.identity
-                ):
+                is_this_build = identity_of(path) == link.identity
+                if is_this_build and (found := use(path)).identity == link.identity:
                     return found
                 reasons.append(f"{printable(str(path))} is from another build")
             except DamagedError as error:

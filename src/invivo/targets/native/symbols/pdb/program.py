@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from functools import cache
+from itertools import chain
 from pathlib import Path
 
 from invivo import plugins
@@ -154,11 +155,10 @@ class PdbProgram:
             if public.value == offset or not public.name.startswith("?"):
                 names = decoration.vtable_owners(public.name)
                 plain = (pdb.types.named(x) for x in map(decoration.class_name, names) if x)
-                found.append(
-                    next(filter(None, plain), None)
-                    or next(filter(None, map(pdb.types.uniquely_named, names)), None)
-                )
-        return [each for each in found if each]
+                unique = map(pdb.types.uniquely_named, names)
+                if owner := next(filter(None, chain(plain, unique)), None):
+                    found.append(owner)
+        return found
 
     def _tls(self, module: Module) -> int:
         index = module.pe.tls_index() if module.pe else None

@@ -22,15 +22,8 @@ from invivo.targets.native.symbols.pdb.modules import Module, Modules
 from invivo.targets.native.symbols.pdb.program import Natvis, PdbProgram
 from invivo.targets.native.symbols.pdb.sources import Sources
 from invivo.targets.native.symbols.pdb.stacks import StackFrame, Unwinder, WalkStack
-from invivo.targets.native.symbols.pdb.typed import records
+from invivo.targets.native.symbols.pdb.typed import objects, records
 from invivo.targets.native.symbols.pdb.typed.loading import Loader
-from invivo.targets.native.symbols.pdb.typed.objects import (
-    BadValueError,
-    Object,
-    UnknownNameError,
-    integer_of,
-    pointer_to,
-)
 from invivo.targets.native.symbols.pdb.typed.viewing import Viewing
 
 _DEPTH_TO_USER_CODE = 64
@@ -108,7 +101,7 @@ class Reader:
     def layout(self, name: str) -> Layout:
         try:
             kind = self.unwinder().interpreter(None).type_named(name)
-        except BadValueError as error:
+        except objects.BadValueError as error:
             lacks = (x.shortcoming for x in self.modules.all[:1])
             next_step = next(filter(None, lacks), "Search with `*` in `type`")
             raise InvivoError(Code.NOT_FOUND, error.note, next_step) from None
@@ -119,13 +112,12 @@ class Reader:
         try:
             item = interpreter.value(expression.tree)
             if item.type.kind not in (TypeKind.POINTER, TypeKind.INTEGER):
-                item = pointer_to(interpreter.program, item)
-            return integer_of(interpreter.program, item) % (1 << 8 * item.type.size)
-        except BadValueError as error:
+                item = objects.pointer_to(interpreter.program, item)
+            return objects.integer_of(interpreter.program, item) % (1 << 8 * item.type.size)
+        except objects.BadValueError as error:
             what = f"the address is not known: {error.note}"
-            raise InvivoError(
-                Code.NOT_FOUND, what, "Give a number or a global, as in &name"
-            ) from None
+            next_step = "Give a number or a global, as in &name"
+            raise InvivoError(Code.NOT_FOUND, what, next_step) from None
 
     def place(self, address: int) -> Place:
         unwinder, protection = self.unwinder(), self.image.protection(address)
@@ -158,10 +150,10 @@ def evaluated(
     assert isinstance(interpreter.context, Viewing)
     for each in expressions:
 
-        def fetch(expression: Expression = each) -> Object:
+        def fetch(expression: Expression = each) -> objects.Object:
             try:
                 return interpreter.value(expression.tree)
-            except UnknownNameError as error:
+            except objects.UnknownNameError as error:
                 unknown.append(error.note)
                 raise
 

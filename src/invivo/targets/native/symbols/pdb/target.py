@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import Callable, Sequence
-from typing import TypeVar
+from typing import ParamSpec, TypeVar
 
 from invivo.core.errors import Code, InvivoError
 from invivo.core.expressions import Expression
@@ -14,16 +14,17 @@ from invivo.targets.api.protocols import Scope
 from invivo.targets.native.symbols.pdb import search
 from invivo.targets.native.symbols.pdb.reader import Reader
 
+P = ParamSpec("P")
 T = TypeVar("T")
 
 # A list of modules is no reason to copy the PDBs of all.
 _LOOKED_UP = 8
 
 
-async def in_a_thread(work: Callable[[], T]) -> T:
+async def in_a_thread(work: Callable[P, T], *arguments: P.args, **options: P.kwargs) -> T:
     """Run blocking work to its end, even if cancelled: a reader serves one call at a time."""
     try:
-        return await uninterrupted(asyncio.to_thread(work))
+        return await uninterrupted(asyncio.to_thread(work, *arguments, **options))
     except DamagedError as error:
         what = f"a PDB or a binary is {error}"
         raise InvivoError(Code.BAD_FILE, what, "Build it again, or get a whole copy") from None
@@ -45,13 +46,13 @@ class SymbolTarget:
         self.reader.image.close()
 
     async def layout(self, name: str) -> Layout:
-        return await in_a_thread(lambda: self.reader.layout(name))
+        return await in_a_thread(self.reader.layout, name)
 
     async def address_of(self, expression: Expression) -> int:
-        return await in_a_thread(lambda: self.reader.address_of(expression))
+        return await in_a_thread(self.reader.address_of, expression)
 
     async def place(self, address: int) -> Place:
-        return await in_a_thread(lambda: self.reader.place(address))
+        return await in_a_thread(self.reader.place, address)
 
     async def modules(self) -> list[Module]:
         def described() -> list[Module]:

@@ -3,7 +3,6 @@
 import itertools
 from collections.abc import Collection, Sequence
 from contextlib import AbstractAsyncContextManager, suppress
-from functools import partial
 
 from invivo.core.expressions import Expression
 from invivo.core.slots import Slot
@@ -62,8 +61,7 @@ class PdbThread:
         return await in_a_thread(describe)
 
     async def unwind(self, depth: int) -> Thread:
-        unwinding = partial(unwind_thread, self._unwinder, self.state, depth)
-        thread, frames = await in_a_thread(unwinding)
+        thread, frames = await in_a_thread(unwind_thread, self._unwinder, self.state, depth)
         self._frames |= {each.number: each for each in frames}
         return thread
 
@@ -156,7 +154,7 @@ class WindowsDebuggee:
         return list(self.traced.reader.modules.all)
 
     async def resolve(self, probe: Probe) -> CodeLocations:
-        return await in_a_thread(partial(locations.resolve, self.traced, probe))
+        return await in_a_thread(locations.resolve, self.traced, probe)
 
     def what_is_caught(self, throws: str) -> str:
         return "C++ exceptions"
@@ -184,9 +182,9 @@ class WindowsDebuggee:
 
     async def begin_step(self, action: Action, tid: int, hit: Hit | None) -> None:
         state = self._state_of(tid)
-        step = await in_a_thread(partial(Step, action, self.traced, state))
+        step = await in_a_thread(Step, action, self.traced, state)
         if hit and hit.thrown:
-            await in_a_thread(partial(step.thrown, state))
+            await in_a_thread(step.thrown, state)
         self._step = step
 
     async def is_step_over(self, event: Stopped) -> bool:
@@ -194,9 +192,9 @@ class WindowsDebuggee:
             return False
         state = self._state_of(event.tid)
         if event.thrown:
-            await in_a_thread(partial(step.thrown, state))
+            await in_a_thread(step.thrown, state)
             step.plan = StepPlan()
-        elif plan := await in_a_thread(partial(step.next, state)):
+        elif plan := await in_a_thread(step.next, state):
             step.plan = plan
         else:
             return True
@@ -205,7 +203,7 @@ class WindowsDebuggee:
     async def returned_value(self, tid: int) -> Value | None:
         if self._step is None or self._step.action is not Action.OUT:
             return None
-        return await in_a_thread(partial(self._step.returned, self._state_of(tid)))
+        return await in_a_thread(self._step.returned, self._state_of(tid))
 
     def end_step(self) -> None:
         self._step = None
@@ -213,7 +211,7 @@ class WindowsDebuggee:
     async def locate(
         self, expression: Expression, scope: Scope
     ) -> tuple[Slot, tuple[int, FrameId] | None]:
-        return await in_a_thread(partial(self._locate, expression, scope))
+        return await in_a_thread(self._locate, expression, scope)
 
     async def is_live(self, tid: int, call: FrameId) -> bool:
         frames = near_frames(self.traced.unwinder(), self.traced.image.state_of(tid))

@@ -4,7 +4,6 @@ import dataclasses
 import shutil
 import sys
 from collections.abc import Sequence
-from functools import partial
 
 from invivo.core.text import size
 from invivo.core.values import Limits
@@ -42,17 +41,15 @@ class PdbFailedProcess:
         self, thread: Thread, frames: Sequence[Frame], limits: Limits
     ) -> Thread:
         unwound = self._frames[thread.id]
-        return await in_a_thread(
-            partial(self._unwinder.with_variables, thread, unwound, frames, limits)
-        )
+        return await in_a_thread(self._unwinder.with_variables, thread, unwound, frames, limits)
 
     async def explain(self, threads: Sequence[Thread]) -> Failure:
         assert self._snapshot.raised is not None
         raised, unwound = self._snapshot.raised, self._frames[threads[0].id]
-        return await in_a_thread(partial(faults.explain, self._unwinder, raised, threads, unwound))
+        return await in_a_thread(faults.explain, self._unwinder, raised, threads, unwound)
 
     async def write_dump(self, dump: Dump, max_bytes: int) -> None:
-        await in_a_thread(partial(self._write_dump, dump, max_bytes))
+        await in_a_thread(self._write_dump, dump, max_bytes)
 
     def _unwind(self, tid: int, depth: int) -> Thread:
         thread, self._frames[tid] = unwind_thread(self._unwinder, self._states[tid], depth)

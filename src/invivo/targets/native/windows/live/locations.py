@@ -15,10 +15,9 @@ from invivo.targets.native.symbols.pdb.modules import Module
 from invivo.targets.native.windows.live.position import Code
 from invivo.targets.native.windows.live.traced_process import TracedProcess
 
-GCC_THROW = "__cxa_throw"
-
 # The addresses of a `where` in a module, and whether it names one of its files.
 _known: WeakKeyDictionary[Module, dict[str, tuple[list[int], bool]]] = WeakKeyDictionary()
+_throws: WeakKeyDictionary[Module, int | None] = WeakKeyDictionary()
 
 
 def resolve(traced: TracedProcess, probe: Probe) -> CodeLocations:
@@ -43,14 +42,10 @@ def gcc_throws(traced: TracedProcess) -> set[int]:
     modules = traced.reader.modules
     libraries = [x for x in modules.all if x.name.startswith(("libstdc++", "libc++"))]
     owners = modules.searched() + libraries
-    return {address for each in owners if (address := _remembered(each, GCC_THROW))}
-
-
-def _remembered(module: Module, function: str) -> int | None:
-    known = _known.setdefault(module, {})
-    if (key := f"={function}") not in known:
-        known[key] = [address] if (address := module.address_of(function)) else [], False
-    return next(iter(known[key][0]), None)
+    for module in owners:
+        if module not in _throws:
+            _throws[module] = module.address_of("__cxa_throw")
+    return {address for each in owners if (address := _throws[each])}
 
 
 def _of_function(module: Module, name: str) -> list[int]:

@@ -29,9 +29,8 @@ def open_process(pid: int, rights: int = READING) -> Process:
         return Process(pid, rights) if pid < 1 << 32 and pid % 4 == 0 else Process(0)
     except OSError as error:
         if api.code_of(error) != api.ACCESS_DENIED:
-            raise InvivoError(
-                Code.NOT_FOUND, f"there is no process {pid}", "`processes` lists them"
-            ) from None
+            what = f"there is no process {pid}"
+            raise InvivoError(Code.NOT_FOUND, what, "`processes` lists them") from None
         what = f"process {pid} is another user's, elevated or protected"
         raise InvivoError(Code.PERMISSION_DENIED, what, "Run invivo as an administrator") from None
 
@@ -85,9 +84,8 @@ class LiveProcess:
 
     def check(self) -> None:
         if not self.process.is_alive:
-            raise InvivoError(
-                Code.NOT_FOUND, f"process {self.pid} has exited", "`processes` lists those that run"
-            )
+            what = f"process {self.pid} has exited"
+            raise InvivoError(Code.NOT_FOUND, what, "`processes` lists those that run")
 
     def read(self, address: int, size: int) -> bytes:
         data = self.process.read(address, size)

@@ -19,13 +19,13 @@ _LONGEST_COMMAND = 32_766
 _FOR_CMD = re.compile(r'["%^&|<>!\r\n]')
 
 
-def program_of(process: Process, lineage: tuple[int, ...] = ()) -> Program:
+def program_of(process: Process) -> Program:
     with suppress(DamagedError, OSError):
         found = process_block.parameters(process.read, process.pointer_size, process.block)
         command, folder = words(found.command_line), os.path.normpath(found.folder)
         facts = found.program, command, folder, found.environment, process.started
-        return Program(process.pid, *facts, lineage=lineage)
-    return Program(process.pid, "", (), "", {}, 0, lineage=lineage)
+        return Program(process.pid, *facts)
+    return Program(process.pid, "", (), "", {}, 0)
 
 
 def start_request(invocation: Invocation) -> dict[str, object]:

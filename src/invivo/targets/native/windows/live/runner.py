@@ -4,7 +4,6 @@ import asyncio
 import time
 from collections.abc import AsyncGenerator, Callable, Collection, Sequence
 from contextlib import suppress
-from functools import partial
 
 from invivo.core.errors import Code, InvivoError
 from invivo.core.text import printable
@@ -17,23 +16,12 @@ from invivo.targets.api.platform import ExecOverride, Program, RuntimeHooks
 from invivo.targets.api.protocols import Target
 from invivo.targets.api.report import Invocation
 from invivo.targets.common.processes import liveness, tracer_of
-from invivo.targets.native.events import (
-    Cause,
-    Executed,
-    Exited,
-    Faulted,
-    Hang,
-    ModulesChanged,
-    ProcessEvent,
-    Stopped,
-    Suspended,
-    Thrown,
-)
+from invivo.targets.native import events
 from invivo.targets.native.port import RunnerSummary
 from invivo.targets.native.symbols.pdb.reader import Reader
 from invivo.targets.native.symbols.pdb.target import in_a_thread
 from invivo.targets.native.windows import faults
-from invivo.targets.native.windows.live import events, hangs, wine
+from invivo.targets.native.windows.live import hangs, messages, wine
 from invivo.targets.native.windows.live.debuggee import WindowsDebuggee
 from invivo.targets.native.windows.live.environment import Environments
 from invivo.targets.native.windows.live.failed_process import PdbFailedProcess
@@ -82,11 +70,10 @@ class WindowsRunner:
             self._root = await self._supervisor.start_program(request, traced=bool(wanted))
         except RequestError as error:
             is_denied = error.number in (api.ACCESS_DENIED, api.NEEDS_ELEVATION)
-            raise InvivoError(
-                Code.PERMISSION_DENIED if is_denied else Code.BAD_FILE,
-                f"`{printable(invocation.command[0])}` did not start: {error.what}",
-                "It must be a program or a batch file that you may run",
-            ) from None
+            code = Code.PERMISSION_DENIED if is_denied else Code.BAD_FILE
+            what = f"`{printable(invocation.command[0])}` did not start: {error.what}"
+            next_step = "It must be a program or a batch file that you may run"
+            raise InvivoError(code, what, next_step) from None
         output.started(str(self._root))
         self._supervisor.relay_to(output.feed)
         return self._root
@@ -107,25 +94,26 @@ class WindowsRunner:
         await target.close()
         return _IN_A_JOB if self._supervisor.is_in_a_job else ""
 
-    async def next_event(self) -> ProcessEvent:
+    async def next_event(self) -> events.ProcessEvent:
         if (message := await self._supervisor.next_event()) is None:
             raise self._supervisor.lost()
-        event = events.decode(message)
-        if isinstance(event, Exited) and event.pid in self.debuggees:
+        event = messages.decode(message)
+        if isinstance(event, events.Exited) and event.pid in self.debuggees:
             return self.debuggees[event.pid].faults.exited(event)
         return event
 
-    async def explain(self, event: Suspended) -> AsyncGenerator[Cause, None]:
+    async def explain(self, event: events.Suspended) -> AsyncGenerator[events.Cause, None]:
         match event:
-            case events.AtLoad(is_first=True):
-                yield Executed((await self._add(event.pid, [event.module])).traced.image.program)
-                yield ModulesChanged(event.pid)
-            case events.AtLoad():
+            case messages.AtLoad(is_first=True):
+                debuggee = await self._add(event.pid, [event.module])
+                yield events.Executed(debuggee.traced.image.program)
+                yield events.ModulesChanged(event.pid)
+            case messages.AtLoad():
                 self._loaded(self.open(event.pid), [event.module])
-                yield ModulesChanged(event.pid)
-            case events.AtUnload():
+                yield events.ModulesChanged(event.pid)
+            case messages.AtUnload():
                 self.open(event.pid).traced.unloaded(event.start)
-                yield ModulesChanged(event.pid)
+                yield events.ModulesChanged(event.pid)
             case _:
                 if cause := self._explain_stop(self.open(event.pid), event):
                     yield cause
@@ -167,24 +155,24 @@ class WindowsRunner:
     async def living(self) -> list[int]:
         return await self._supervisor.members()
 
-    async def find_hangs(self) -> list[Hang]:
+    async def find_hangs(self) -> list[events.Hang]:
         processes, found = [each.traced for each in self.debuggees.values()], []
         loads = await asyncio.gather(*(asyncio.to_thread(each.image.load) for each in processes))
         for traced, (_usage, load) in zip(processes, loads, strict=True):
             with suppress(RequestError):
                 await traced.suspend()
                 traced.enter(traced.image.state_of(next(iter(traced.image.thread_ids()), 0)))
-                found += await in_a_thread(partial(hangs.classify_threads, traced, load))
+                found += await in_a_thread(hangs.classify_threads, traced, load)
         return found
 
-    async def read_fault(self, fault: Faulted) -> PdbFailedProcess:
+    async def read_fault(self, fault: events.Faulted) -> PdbFailedProcess:
         assert isinstance(fault.key, Raised)
-        return await in_a_thread(partial(PdbFailedProcess, self.open(fault.pid).traced, fault.key))
+        return await in_a_thread(PdbFailedProcess, self.open(fault.pid).traced, fault.key)
 
-    async def read_hang(self, hang: Hang) -> PdbFailedProcess:
+    async def read_hang(self, hang: events.Hang) -> PdbFailedProcess:
         traced = self.open(hang.pid).traced
         traced.enter(traced.image.state_of(hang.tid))
-        return await in_a_thread(partial(PdbFailedProcess, traced, None))
+        return await in_a_thread(PdbFailedProcess, traced, None)
 
     async def test_in(self, pid: int, tid: int) -> str:
         return ""
@@ -241,7 +229,7 @@ class WindowsRunner:
                 raise InvivoError(Code.BUSY, what, next_step)
             await asyncio.sleep(0.05)
         try:
-            return list(map(events.loaded_module, await self._supervisor.attach(pid)))
+            return list(map(messages.loaded_module, await self._supervisor.attach(pid)))
         except RequestError as error:
             code = Code.BUSY if tracer_of(pid) else Code.PERMISSION_DENIED
             what = f"Windows does not let invivo debug process {pid}: {error.what}"
@@ -249,7 +237,7 @@ class WindowsRunner:
             raise InvivoError(code, what, next_step) from None
 
     async def _add(self, pid: int, modules: Sequence[LoadedModule]) -> WindowsDebuggee:
-        traced = TracedProcess(await in_a_thread(partial(self._new_reader, pid)), self._supervisor)
+        traced = TracedProcess(await in_a_thread(self._new_reader, pid), self._supervisor)
         traced.stops_at_faults = self._stops_at_faults
         image, parent = traced.image, traced.image.process.parent
         lineage = () if pid == self._root else (parent, *self._lineages.get(parent, ()))
@@ -264,11 +252,13 @@ class WindowsRunner:
         for each in modules:
             debuggee.faults.catch_aborts_in(each)
 
-    def _explain_stop(self, debuggee: WindowsDebuggee, event: Suspended) -> Cause | None:
+    def _explain_stop(
+        self, debuggee: WindowsDebuggee, event: events.Suspended
+    ) -> events.Cause | None:
         """At a breakpoint, the end of a step, a write or an exception."""
         traced, thrown = debuggee.traced, None
         state = traced.image.state_of(event.tid)
-        if isinstance(event, events.AtException):
+        if isinstance(event, messages.AtException):
             state = state._replace(registers=event.registers)
         if not state.registers:
             raise RequestError(0, f"thread {event.tid} has ended")
@@ -276,23 +266,22 @@ class WindowsRunner:
         debuggee.stopped(state)
         self._tracing.catch_up(traced)
         address = traced.arch.pc(state.registers)
-        if isinstance(event, events.AtException):
+        if isinstance(event, messages.AtException):
             if event.is_fatal or event.raised.code != CPP_EXCEPTION:
                 return debuggee.faults.faulted(event.raised, state, event.is_fatal)
-            thrown = Thrown(*faults.thrown_by_msvc(traced.unwinder().program, event.raised))
+            thrown = events.Thrown(*faults.thrown_by_msvc(traced.unwinder().program, event.raised))
         elif self._environments.is_at_entry(traced, address):
             try:
                 self._environments.divert(traced, state)
             except OSError as error:
-                self._notes.append(
-                    f"something may have been missed in process {event.pid}: {error}"
-                )
+                note = f"something may have been missed in process {event.pid}: {error}"
+                self._notes.append(note)
             return None
         elif abort := debuggee.faults.abort_at(state):
             return debuggee.faults.faulted(abort, state, is_fatal=True)
         elif address in traced.breakpoints.get("throws", ()):
             arguments = (traced.argument(state.registers, each) for each in range(2))
-            thrown = Thrown(*faults.thrown_by_gcc(traced.unwinder().program, *arguments))
+            thrown = events.Thrown(*faults.thrown_by_gcc(traced.unwinder().program, *arguments))
         self._tracing.on_stop(traced, state, thrown)
         # Wine does not always say that a watchpoint fired, so the contents are compared.
-        return Stopped(event.pid, event.tid, address, thrown is None, thrown)
+        return events.Stopped(event.pid, event.tid, address, thrown is None, thrown)

@@ -50,9 +50,8 @@ class Step:
         self._return = caller.physical.pc if (caller := next(outer, None)) else None
         self.goals = {self._return} if self._return else set()
         if self._code and (action is not Action.OUT or self._depth):
-            self.goals |= {
-                at for at, line in self._code.rows() if line != self._line or self._depth
-            }
+            rows = self._code.rows()
+            self.goals |= {at for at, line in rows if line != self._line or self._depth}
         self.plan = self._plan(frames)
 
     def thrown(self, state: ThreadState) -> None:
@@ -110,9 +109,8 @@ class Step:
         if depth != self._depth:
             return depth < self._depth or self.action is Action.INTO
         line = top.activation and top.activation.line
-        return (
-            top.physical.pc in self.goals and line != self._line and self.action is not Action.OUT
-        )
+        is_at_a_goal = top.physical.pc in self.goals
+        return is_at_a_goal and line != self._line and self.action is not Action.OUT
 
     def _plan(self, frames: list[StackFrame]) -> StepPlan:
         top, base = frames[0].physical, call_of(frames[0]).base

@@ -52,6 +52,7 @@ class WindowsProcessServices:
             after = _cycles(image)
             snapshot = image.snapshot(None, False)
             unwinder = reader.unwinder(snapshot)
+            arch = unwinder.arch
             waits, marks = {}, {}
             for state in (each for each in snapshot.threads if each.registers):
                 wait = unwind_thread(unwinder, state, 1)[0].wait
@@ -59,10 +60,7 @@ class WindowsProcessServices:
                 has_run = before.get(state.id) != after.get(state.id) or load.get(state.id)
                 if wait and not (has_run and wait.what.startswith("WaitFor")):
                     waits[state.id] = wait
-                    marks[state.id] = (
-                        unwinder.arch.pc(state.registers),
-                        unwinder.arch.sp(state.registers),
-                    )
+                    marks[state.id] = arch.pc(state.registers), arch.sp(state.registers)
         on_a_lock = frozenset(tid for tid, x in waits.items() if x.what.startswith("WaitFor"))
         return Activity(usage or Usage(0, 0), load, waits, on_a_lock, marks)
 

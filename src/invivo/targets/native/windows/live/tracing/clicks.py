@@ -29,9 +29,8 @@ def companions(modules: Modules, size: int) -> Iterator[Traced]:
         yield from _exported(modules, ["user32"], f"SendMessage{suffix}", CLICK, words, size)
         text = {"text": PRIMITIVES[character].pointer(size)}
         libraries = ["kernelbase", "kernel32"]
-        yield from _exported(
-            modules, libraries, f"OutputDebugString{suffix}", DEBUG_OUTPUT, text, size
-        )
+        name = f"OutputDebugString{suffix}"
+        yield from _exported(modules, libraries, name, DEBUG_OUTPUT, text, size)
 
 
 def as_a_click(arguments: tuple[Value, ...]) -> tuple[Value, ...] | None:

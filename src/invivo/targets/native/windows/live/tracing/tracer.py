@@ -133,9 +133,8 @@ class Tracer:
                 if lost > told and function.selector.pattern:
                     self._lost[ring, number] = lost
                     self.trace_log.dropped(lost - told)
-                    self.trace_log.counted(
-                        function.name, (ring, number), CallStats(lost, unfollowed=lost)
-                    )
+                    stats = CallStats(lost, unfollowed=lost)
+                    self.trace_log.counted(function.name, (ring, number), stats)
 
     def close(self) -> None:
         self.drain(is_last=True)

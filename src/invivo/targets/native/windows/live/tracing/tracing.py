@@ -4,7 +4,6 @@ import asyncio
 import time
 from collections.abc import Sequence
 from contextlib import suppress
-from functools import partial
 
 from invivo.core.errors import InvivoError
 from invivo.engines.frida import client as frida
@@ -82,9 +81,8 @@ class Tracing:
             except RequestError:
                 continue
             except InvivoError as error:
-                tracer.trace_log.note(
-                    f"breakpoints are used, which take milliseconds a call: {error.what}"
-                )
+                note = f"breakpoints are used, which take milliseconds a call: {error.what}"
+                tracer.trace_log.note(note)
 
     def forget(self, traced: TracedProcess) -> None:
         if tracer := self._tracers.pop(traced, None):
@@ -106,7 +104,7 @@ class Tracing:
             return
         folder, ring = frida.find(), hooks.Ring(traced.image.pointer_size)
         jumps = await asyncio.to_thread(
-            partial(hooks.install, folder, traced.pid, ring, list(wanted.values()), _INJECTION_S)
+            hooks.install, folder, traced.pid, ring, list(wanted.values()), _INJECTION_S
         )
         async with self._lock:
             if self._tracers.get(traced) is tracer:
