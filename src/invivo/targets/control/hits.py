@@ -1,11 +1,15 @@
 """The hit rule: whether a probe that was reached acts, and what it does then.
 
-The Python agent and `Probe.java` have it in their own processes; one table of cases tests all.
+It needs only the standard library, so that a supervisor can apply it at the hit. The Python agent
+and `Probe.java` have it in their own processes; one table of cases tests all three.
 """
 
-from typing import NamedTuple
+from __future__ import annotations
 
-from invivo.targets.api.control import Probe
+from typing import TYPE_CHECKING, NamedTuple
+
+if TYPE_CHECKING:
+    from invivo.targets.api.control import Probe
 
 # In a run, a probe is disabled after this many rows, or a hot one would slow it to a crawl.
 MAX_ROWS = 1000
