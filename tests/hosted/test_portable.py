@@ -219,6 +219,13 @@ def test_go_test_gives_its_results(invivo, put):
     assert report.tests.counts == {"failed": 1}
 
 
+def test_a_test_that_crashes_has_its_signal(invivo, put):
+    put("test_a.py", "import os\ndef test_aborts():\n    os.abort()\n")
+    text = invivo.run(command=[sys.executable, "-m", "pytest"]).text
+    assert text.startswith("crashed: SIGABRT")
+    assert "test_aborts" in text
+
+
 def test_a_runner_whose_results_are_in_its_children_gives_none(invivo, put):
     put("a.test.js", "require('node:test').test('a', () => { throw new Error('no'); });")
     report = invivo.run(command=[new_node(), "--test"]).result

@@ -4,6 +4,7 @@ import dataclasses
 from collections.abc import Callable, Hashable, Sequence
 from itertools import islice, zip_longest
 
+from invivo.core.ports import is_portable
 from invivo.targets.api.model import Failure, FailureKind, Frame, TestOutcome, TestResult, Thread
 from invivo.targets.api.report import Outcome, Report, TestRun
 from invivo.targets.common.source import Sources
@@ -149,7 +150,8 @@ def _failure(test: TestResult, seen: Failure | None, sources: Sources) -> Failur
     if test.expected is None and seen and seen.test and seen.test.expected is not None:
         # The report had them only in short.
         brief = dataclasses.replace(brief, expected=seen.test.expected, actual=seen.test.actual)
-    if seen and seen.kind is not FailureKind.TEST and seen.threads:
+    # The portable port has no stack for a crash, but the signal is still worth telling.
+    if seen and seen.kind is not FailureKind.TEST and (seen.threads or is_portable()):
         return dataclasses.replace(seen, test=brief)
     summary = test.outcome.sentence(test.id, test.error)
     message = test.message.strip().partition("\n")[0]
