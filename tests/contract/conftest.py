@@ -17,7 +17,7 @@ FEATURES = {
     "return values": "control",
     "watches": "control",
     "control by pid": "control",
-    "wrappers that clear the environment": "inspect",
+    "wrappers that clear the environment": "run",
 }
 
 
@@ -46,8 +46,9 @@ def supports(kind):
     assert set(support.without) <= FEATURES.keys()
 
     def has(need):
-        protocol = SERVED_BY[FEATURES.get(need, need)]
-        return protocol in support.protocols and need not in support.without
+        tool = FEATURES.get(need, need)
+        is_served = tool == "run" or SERVED_BY[tool] in support.protocols
+        return is_served and need not in support.without
 
     return has
 
