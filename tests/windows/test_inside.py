@@ -11,10 +11,18 @@ _ALIKE_ON_LINUX = (
     "refused or throws or a_throw or planted or hitting or huge or set_a_field or a_local "
     "or into_and_out or out_shows or by_frame or a_condition or never_returned or reading_a_running"
 )
+# These test the shared debugger, or a part of the port that is the same for x86 as for x64.
+_ALIKE_ON_X64 = (
+    "refused or huge or set_a_field or a_timeout or under_control or detach_and_again or events "
+    "or without_a_stop or reading_a_running or one_controller or survives or the_hits or says_so "
+    "or last_calls or never_returned or own_parents or exports or test_watch or not_there "
+    "or secrets or no_crash or verify or a_busy_loop or in_a_run or a_table or flagged"
+)
+_SHARED = "the_hits or a_timeout or secrets or verify or not_there or flagged or exports"
 BATCHES = {
     "contract-64": "tests/contract -k windows-64",
-    "contract-32": "tests/contract -k windows-32",
-    "contract-python": f"tests/contract -k 'python and not ({_ALIKE_ON_LINUX})'",
+    "contract-32": f"tests/contract -k 'windows-32 and not ({_ALIKE_ON_X64})'",
+    "contract-python": f"tests/contract -k 'python and not ({_ALIKE_ON_LINUX} or {_SHARED})'",
     "python": "tests/windows/hosted/test_python.py",
     "processes": "tests/windows/hosted/test_processes.py",
     "files": "tests/windows/hosted/test_files.py tests/source/test_editing.py",
@@ -23,6 +31,10 @@ BATCHES = {
     "pad": "tests/agents/test_pad.py -k 'its_order or timeout or killed'",
     "epl": "tests/windows/hosted/test_epl.py",
     "ui": "tests/windows/hosted/test_ui.py tests/windows/hosted/test_ui_tools.py",
+}
+EXHAUSTIVE = {
+    "contract-32-rest": f"tests/contract -k 'windows-32 and ({_ALIKE_ON_X64})'",
+    "contract-python-rest": f"tests/contract -k 'python and ({_SHARED})'",
 }
 
 
@@ -40,10 +52,13 @@ def _show(piece):
 
 @pytest.mark.first
 @pytest.mark.timeout(900)
-@pytest.mark.parametrize("batch", BATCHES)
+@pytest.mark.parametrize(
+    "batch", [*BATCHES, *(pytest.param(x, marks=pytest.mark.exhaustive) for x in EXHAUSTIVE)]
+)
 def test_in_windows_python(batch, environment, tmp_path_factory):
-    arguments = ["-q", "--tb=short", "--durations=5", *shlex.split(BATCHES[batch])]
+    selection = (BATCHES | EXHAUSTIVE)[batch]
+    arguments = ["-q", "--tb=short", "--durations=5", *shlex.split(selection)]
     status = run_pytest(environment, tmp_path_factory.mktemp("wine"), arguments, _show)
     if status:
-        again = f"python -m tests.windows.inside {BATCHES[batch]}"
+        again = f"python -m tests.windows.inside {selection}"
         pytest.fail(f"`{again}` ended with {status}; its output follows", pytrace=False)
