@@ -1,4 +1,7 @@
-"""A strict language server that calls each line with `bad` an error, late and without versions."""
+"""A strict language server that calls each line with `bad` an error, late and without versions.
+
+With the argument `on-save`, it checks only at a save, and cancels its first try.
+"""
 
 import json
 import os
@@ -26,6 +29,19 @@ def check(uri, text):
     send(method="textDocument/publishDiagnostics", params={"uri": uri, "diagnostics": found})
 
 
+def progress(kind):
+    send(method="$/progress", params={"token": "lint", "value": {"kind": kind, "title": "lint"}})
+
+
+def check_after_a_cancelled_try(uri, text):
+    progress("begin")
+    progress("end")
+    time.sleep(0.2)
+    progress("begin")
+    check(uri, text)
+    progress("end")
+
+
 while header := sys.stdin.buffer.readline():
     sys.stdin.buffer.readline()
     message = json.loads(sys.stdin.buffer.read(int(header.split(b":")[1])))
@@ -44,4 +60,8 @@ while header := sys.stdin.buffer.readline():
         assert (document["uri"] in texts) == method.endswith("Change")
         (new,) = message["params"].get("contentChanges", [document])
         texts[document["uri"]] = new["text"]
-        threading.Thread(target=check, args=(document["uri"], new["text"]), daemon=True).start()
+        if "on-save" not in sys.argv:
+            threading.Thread(target=check, args=(document["uri"], new["text"]), daemon=True).start()
+    elif method == "textDocument/didSave":
+        saved = document["uri"], texts[document["uri"]]
+        threading.Thread(target=check_after_a_cancelled_try, args=saved, daemon=True).start()

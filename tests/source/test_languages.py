@@ -162,6 +162,14 @@ def test_a_server_of_the_users_that_is_late_or_dies(opened):
     assert "slow cannot do that" in invivo.refusal("code", path="a.note", action="format")
 
 
+def test_a_cancelled_check_does_not_pass_for_a_finished_one(opened):
+    command = json.dumps([sys.executable, str(PROGRAMS / "slow_server.py"), "on-save"])
+    config = f"[servers.slow]\ncommand = {command}\nsuffixes = {{ '.note' = 'note' }}"
+    invivo = opened("slow", files={"a.note": ""}, config=f"{config}\nslow_check = 'lint'")
+    assert "a.note:1:1: error: a bad line" in invivo.write(path="a.note", content="bad\n").text
+    assert CLEAN in invivo.write(path="a.note", content="good\n").text
+
+
 def test_a_server_that_was_killed_starts_again(opened):
     invivo = opened("ty", "ruff")
     assert f"{CLEAN} (ty, ruff)" in invivo.code(path="main.py", action="diagnostics").text

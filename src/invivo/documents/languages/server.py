@@ -19,7 +19,10 @@ from invivo.engines.lsp import LspClient
 _MAX_OPEN = 16
 _LOOK_AGAIN_S = 0.25
 # Nothing marks the last of several publications that belong together.
-_SETTLING_S, _SETTLING_WITHOUT_VERSIONS_S = 0.15, 0.4
+_SETTLING_S = 0.4
+# A cancelled check ends as a finished one does. rust-analyzer begins the next about 0.1 s later,
+# and a busy machine needs several times that.
+_RESTART_S = 0.75
 _CAPABILITIES = {
     "general": {"positionEncodings": ["utf-16"]},
     "window": {"workDoneProgress": True},
@@ -150,7 +153,7 @@ class Server:
         files = {each.address.file for each in sources}
         await self._until(lambda: all(map(self._is_published, files)))
         if not self.state.gives_versions:
-            await self.state.quiet(_SETTLING_WITHOUT_VERSIONS_S)
+            await self.state.quiet(_SETTLING_S)
             await self._until(lambda: self.state.is_idle)
         self._awaited -= files
 
@@ -205,8 +208,8 @@ class Server:
         await self._until(lambda: self.state.slow_checks_begun > begun)
         while True:
             await self._until(lambda: self.state.is_idle)
+            await self.state.quiet(_RESTART_S)
             await self._connection.catch_up()
-            await self.state.quiet(_SETTLING_S)
             if self.state.is_idle:
                 return
 
