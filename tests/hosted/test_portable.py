@@ -22,7 +22,7 @@ from tests.survival import RawServer, kill
 exhaustive = pytest.mark.exhaustive
 # One child stays in the session, one leaves it, and one also drops its variables.
 FAMILY = "sleep 300 & echo $!; (setsid sleep 300 & echo $!); setsid env -i sleep 300 & echo $!"
-NO_STACKS = "no native stacks, because unsupported: invivo cannot debug machine code"
+NO_STACKS = "no native stacks, because invivo cannot debug machine code"
 
 
 @pytest.fixture(autouse=True)

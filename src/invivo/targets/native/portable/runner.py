@@ -194,7 +194,8 @@ class PortableRunner:
         """Which programs have a sanitizer is not known, so any report of a failed run counts."""
         if self._hooks is None:
             return RunnerSummary()
-        reason = f"no native stacks, because {no_native_debugger()}"
+        lack = no_native_debugger()
+        reason = f"no native stacks, because {lack.what}. {lack.next_step}."
         # Shells add 128 to the number of the signal that ended their command.
         notes = [reason] if (self._code or 0) - 128 in _CRASHES else []
         return RunnerSummary(notes, has_sanitizer=bool(self._code), why_no_stacks=reason)
