@@ -7,7 +7,6 @@ When the input closes, it removes the breakpoints, resumes the program and disco
 
 import json
 import os
-import re
 import select
 import signal
 import socket
@@ -17,11 +16,11 @@ import tempfile
 import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, suppress
-from pathlib import Path
 from typing import Any
 
 from invivo.core.ports import is_portable
-from invivo.engines.orphaning import leave_the_tree
+from invivo.engines.forking import leave_the_tree
+from invivo.engines.proc_status import has_signal, status_fields
 from invivo.formats.framing import BadFrameError, Unframer, frame
 
 Message = dict[str, Any]
@@ -222,8 +221,8 @@ class Relay:
 
 def _is_dead(pid: int) -> bool:
     """Only Linux tells of a zombie."""
-    with suppress(OSError):
-        return bool(re.search(rb"\nState:\s*[ZX]", Path(f"/proc/{pid}/status").read_bytes()))
+    if state := status_fields(pid).get("State"):
+        return state[0] in "ZX"
     try:
         os.kill(pid, 0)
     except OSError as error:
@@ -233,12 +232,10 @@ def _is_dead(pid: int) -> bool:
 
 def _has_a_trap_pending(pid: int) -> bool:
     """Only Linux tells."""
-    masks = []
     with suppress(OSError):
-        for thread in Path(f"/proc/{pid}/task").iterdir():
-            with suppress(OSError):
-                masks += re.findall(rb"\nS(?:ig|hd)Pnd:\s*(\w+)", (thread / "status").read_bytes())
-    return any(int(each, 16) >> signal.SIGTRAP - 1 & 1 for each in masks)
+        threads = (status_fields(int(each)) for each in os.listdir(f"/proc/{pid}/task"))
+        return any(has_signal(each, signal.SIGTRAP, "SigPnd", "ShdPnd") for each in threads)
+    return False
 
 
 def _read(descriptor: int) -> bytes:

@@ -14,7 +14,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from invivo.engines.orphaning import leave_the_tree
+from invivo.engines.forking import leave_the_tree
 from invivo.formats import return_thunks as thunks
 
 _HERE = Path(__file__).parent

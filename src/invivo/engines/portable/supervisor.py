@@ -6,11 +6,12 @@ child executes, so the server knows the pid before it chooses the command.
 
 import json
 import os
-import signal
 import sys
 import threading
 from contextlib import suppress
 from typing import Any, NoReturn
+
+from invivo.engines.forking import prepare_for_exec
 
 
 def _send(**message: object) -> None:
@@ -20,14 +21,7 @@ def _send(**message: object) -> None:
 
 def _become(streams: list[int], gate: int, report_error: int) -> NoReturn:
     try:
-        # Python ignores SIGPIPE, and a program would inherit that.
-        for number in signal.valid_signals() - {signal.SIGKILL, signal.SIGSTOP}:
-            signal.signal(number, signal.SIG_DFL)
-        signal.pthread_sigmask(signal.SIG_SETMASK, ())
-        os.setpgid(0, 0)
-        for standard, descriptor in enumerate(streams):
-            os.dup2(descriptor, standard)
-            os.close(descriptor)
+        prepare_for_exec(streams)
         os.write(report_error, b".")
         orders = json.load(os.fdopen(gate, "rb"))
         os.chdir(orders["cwd"])

@@ -11,6 +11,7 @@ from concurrent.futures import Future
 from contextlib import suppress
 from typing import NamedTuple
 
+from invivo.engines.proc_status import has_ended
 from invivo.engines.ptrace import kernel
 from invivo.formats import x86_64
 from invivo.formats.x86_64 import Registers
@@ -73,7 +74,7 @@ def _seize(tid: int) -> bool:
         return False
     except PermissionError:
         # The kernel also refuses a thread that is exiting.
-        if kernel.has_ended(tid):
+        if has_ended(tid):
             return False
         raise
     return True

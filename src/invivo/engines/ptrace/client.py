@@ -10,7 +10,7 @@ from invivo.core.errors import Code, InvivoError
 from invivo.core.tasks import uninterrupted
 from invivo.engines.channel import Channel
 from invivo.engines.children import close_helper, start_helper
-from invivo.engines.ptrace.kernel import has_ended
+from invivo.engines.proc_status import has_ended
 from invivo.formats.x86_64 import Registers
 
 _MODULE = "invivo.engines.ptrace.supervisor"

@@ -14,6 +14,7 @@ import time
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 
+from invivo.engines.proc_status import status_fields
 from invivo.engines.ptrace import kernel, signals
 from invivo.engines.ptrace.patches import memory_of
 from invivo.formats import x86_64
@@ -49,7 +50,7 @@ def is_safe_to_borrow(registers: x86_64.Registers, safe_code: Sequence[tuple[int
 def _try_thread(
     tid: int, script: str, functions: Mapping[str, int], safe_code: Sequence[tuple[int, int]]
 ) -> bool:
-    if kernel.status_fields(tid).get("State", "X")[0] not in "RSt":
+    if status_fields(tid).get("State", "X")[0] not in "RSt":
         return False
     try:
         kernel.seize(tid)

@@ -165,16 +165,3 @@ def restart_interrupted_call(tid: int) -> None:
 
 def adopt_orphans() -> None:
     _libc.prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
-
-
-def status_fields(tid: int) -> dict[str, str]:
-    """/proc/TID/status, which is empty once the thread is gone."""
-    try:
-        with open(f"/proc/{tid}/status", errors="backslashreplace") as file:
-            return {name: value.strip() for name, _, value in (x.partition(":") for x in file)}
-    except OSError:
-        return {}
-
-
-def has_ended(tid: int) -> bool:
-    return status_fields(tid).get("State", "X")[0] in "ZX"

@@ -7,6 +7,7 @@ import time
 from contextlib import suppress
 from typing import Any, NoReturn
 
+from invivo.engines.forking import prepare_for_exec
 from invivo.engines.ptrace import kernel
 
 _END_TIMEOUT_S = 5
@@ -33,16 +34,8 @@ def start(request: dict[str, Any], options: int | None) -> tuple[int, int]:
 
 def _become(request: dict[str, Any], gate: int, report_error: int) -> NoReturn:
     try:
-        # Python ignores SIGPIPE, and a program would inherit that.
-        signal.set_wakeup_fd(-1)
-        for number in signal.valid_signals() - {signal.SIGKILL, signal.SIGSTOP}:
-            signal.signal(number, signal.SIG_DFL)
-        signal.pthread_sigmask(signal.SIG_SETMASK, ())
+        prepare_for_exec(request["streams"])
         resource.setrlimit(resource.RLIMIT_NOFILE, request["open_files"])
-        os.setpgid(0, 0)
-        for standard, descriptor in enumerate(request["streams"]):
-            os.dup2(descriptor, standard)
-            os.close(descriptor)
         os.chdir(request["cwd"])
         if os.read(gate, 1):
             os.execvpe(request["command"][0], request["command"], request["env"])

@@ -4,6 +4,7 @@ import signal
 import struct
 from typing import Any, NamedTuple
 
+from invivo.engines.proc_status import has_signal, status_fields
 from invivo.engines.ptrace import kernel
 from invivo.engines.ptrace.patches import peek
 from invivo.formats.x86_64 import Registers
@@ -30,9 +31,7 @@ class Fault(NamedTuple):
 
 
 def has_default_action(tid: int, number: int) -> bool:
-    fields = kernel.status_fields(tid)
-    masks = (int(fields.get(name, "0"), 16) for name in ("SigCgt", "SigIgn"))
-    return not any(mask >> (number - 1) & 1 for mask in masks)
+    return not has_signal(status_fields(tid), number, "SigCgt", "SigIgn")
 
 
 def is_unresolved(tid: int, fault: Fault) -> bool:

@@ -13,7 +13,7 @@ import sys
 from contextlib import suppress
 from typing import Any
 
-from invivo.engines.orphaning import leave_the_tree
+from invivo.engines.forking import leave_the_tree
 from invivo.engines.ptrace import exec_setup, injection, kernel, process_tree
 from invivo.engines.ptrace.tracer import FOLLOW, Tracer
 

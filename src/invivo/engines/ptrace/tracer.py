@@ -14,6 +14,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
+from invivo.engines.proc_status import has_ended, status_fields
 from invivo.engines.ptrace import kernel, signals
 from invivo.engines.ptrace.injection import is_safe_to_borrow
 from invivo.engines.ptrace.parking import Parking
@@ -72,7 +73,7 @@ class Tracer:
                     self._register(tid)
                 except OSError as error:
                     # A thread that is new to a seized process is ours already.
-                    if error.errno == errno.EPERM and not (_is_ours(tid) or kernel.has_ended(tid)):
+                    if error.errno == errno.EPERM and not (_is_ours(tid) or has_ended(tid)):
                         raise
 
     def suspend(self, pid: int) -> bool:
@@ -275,7 +276,7 @@ class Tracer:
                 process.run(tid, stop.signal)
 
     def _register(self, tid: int) -> Tracee:
-        fields = kernel.status_fields(tid)
+        fields = status_fields(tid)
         pid, parent = int(fields.get("Tgid", tid)), int(fields.get("PPid", 0))
         process = self._processes.get(pid)
         if process is None:
@@ -456,7 +457,7 @@ class Tracer:
 
 
 def _is_ours(tid: int) -> bool:
-    return kernel.status_fields(tid).get("TracerPid") == str(os.getpid())
+    return status_fields(tid).get("TracerPid") == str(os.getpid())
 
 
 def _interrupt(tid: int) -> bool:

@@ -1,5 +1,6 @@
 """The base of a port's backend. It loads on any system, and imports the port on first use."""
 
+import os
 from abc import ABC, abstractmethod
 from functools import cached_property
 from pathlib import Path
@@ -31,6 +32,12 @@ class PortBackend(ABC):
     @abstractmethod
     def load_port(self) -> "NativePlatform":
         """Import the port, which only a system that `is_here` can do."""
+
+    def locate(self, text: str) -> str | None:
+        if pid := self.locate_pid(text):
+            return pid
+        path = os.path.join(self.services.workspace, os.path.expanduser(text))
+        return os.path.abspath(path) if self.is_here() and os.path.isfile(path) else None
 
     def locate_pid(self, text: str) -> str | None:
         is_a_pid = text.isascii() and text.isdecimal() and len(text) < 20

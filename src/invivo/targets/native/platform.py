@@ -2,12 +2,14 @@
 
 import asyncio
 import dataclasses
+import os
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from pathlib import Path
 
 from invivo.core.config import Config
+from invivo.core.errors import Code, InvivoError
 from invivo.core.tasks import uninterrupted
 from invivo.core.text import clip, decode, printable
 from invivo.targets.api.model import Engine, TargetInfo
@@ -135,3 +137,9 @@ class NativePlatform(ABC):
             debugger.task.cancel()
             raise
         return debugger
+
+
+def require_another_process(pid: int) -> None:
+    if pid == os.getpid():
+        what = f"process {pid} is this invivo itself"
+        raise InvivoError(Code.BAD_ARGUMENTS, what, "Read it from another invivo")

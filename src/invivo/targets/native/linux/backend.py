@@ -1,6 +1,5 @@
 """Opens pids and core files, and runs programs, on Linux x86-64."""
 
-import os
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
@@ -42,12 +41,6 @@ class LinuxBackend(PortBackend):
         from invivo.targets.native.linux.platform import LinuxPlatform
 
         return LinuxPlatform(self.services.config, self.services.source_maps)
-
-    def locate(self, text: str) -> str | None:
-        if pid := self.locate_pid(text):
-            return pid
-        path = os.path.join(self.services.workspace, os.path.expanduser(text))
-        return os.path.abspath(path) if self.is_here() and os.path.isfile(path) else None
 
 
 def create(services: Services) -> protocols.Backend:

@@ -1,7 +1,6 @@
 """The Linux port's platform: it opens processes and core files, and keeps a gdb ready."""
 
 import asyncio
-import os
 from contextlib import closing
 from functools import partial
 from pathlib import Path
@@ -24,7 +23,7 @@ from invivo.targets.native.linux.process import LiveProcess, require_x86_64
 from invivo.targets.native.linux.system import LinuxProcessServices
 from invivo.targets.native.linux.target import NativeTarget
 from invivo.targets.native.linux.unsupported_arch import UnsupportedArchProcess
-from invivo.targets.native.platform import NativePlatform
+from invivo.targets.native.platform import NativePlatform, require_another_process
 from invivo.targets.native.symbols.gdb.binaries import Binary, find_debug_file, open_each
 from invivo.targets.native.symbols.gdb.reader import Reader
 from invivo.targets.native.symbols.libraries import is_library_code
@@ -141,6 +140,4 @@ def _check_pid(pid: int) -> None:
     if owner != pid:
         what = f"{pid} is a thread of process {owner}"
         raise InvivoError(Code.BAD_ARGUMENTS, what, f"Use target={owner} and thread={pid}")
-    if pid == os.getpid():
-        what = f"process {pid} is this invivo itself"
-        raise InvivoError(Code.BAD_ARGUMENTS, what, "Read it from another invivo")
+    require_another_process(pid)

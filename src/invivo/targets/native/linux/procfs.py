@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 
 from invivo.core.text import decode
-from invivo.engines.ptrace.kernel import status_fields as status_fields
+from invivo.engines.proc_status import status_fields as status_fields
 from invivo.formats.x86_64 import SYSCALL_ARGUMENTS, Registers
 from invivo.targets.api.model import Usage
 

@@ -8,6 +8,7 @@ from contextlib import closing, suppress
 
 from invivo.core.errors import Code, InvivoError
 from invivo.core.tasks import uninterrupted
+from invivo.engines.proc_status import has_signal
 from invivo.engines.ptrace.client import SupervisorClient
 from invivo.engines.ptrace.patches import peek
 from invivo.targets.api.model import Wait, WaitKind
@@ -48,7 +49,7 @@ class LinuxProcessServices:
         return next((ids[each] for each in found if each in ids), None)
 
     def handles_signal(self, pid: int, number: int) -> bool:
-        return bool(int(procfs.status_fields(pid).get("SigCgt", "0"), 16) >> number - 1 & 1)
+        return has_signal(procfs.status_fields(pid), number, "SigCgt")
 
     async def run_script(self, pid: int, script: str, functions: Mapping[str, str]) -> None:
         names = {**functions, "mmap": "mmap", "munmap": "munmap"}

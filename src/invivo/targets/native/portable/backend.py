@@ -1,6 +1,5 @@
 """Opens pids and runs programs where there is no native port, as on macOS and on arm64."""
 
-import os
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
@@ -78,12 +77,6 @@ class PortableBackend(PortBackend):
         from invivo.targets.native.portable.platform import PortablePlatform
 
         return PortablePlatform(self.services.config)
-
-    def locate(self, text: str) -> str | None:
-        if pid := self.locate_pid(text):
-            return pid
-        path = os.path.join(self.services.workspace, os.path.expanduser(text))
-        return os.path.abspath(path) if self.is_here() and os.path.isfile(path) else None
 
 
 def create(services: Services) -> Backend:

@@ -1,7 +1,6 @@
 """The portable port's platform, and its target for a pid."""
 
 import dataclasses
-import os
 from contextlib import AbstractAsyncContextManager
 from pathlib import Path
 from typing import TypeVar
@@ -14,7 +13,7 @@ from invivo.targets.api.protocols import Target
 from invivo.targets.common.forwarding import Forwarding
 from invivo.targets.common.processes import liveness
 from invivo.targets.native.debugger import no_native_debugger
-from invivo.targets.native.platform import NativePlatform
+from invivo.targets.native.platform import NativePlatform, require_another_process
 from invivo.targets.native.portable.runner import PortableRunner
 from invivo.targets.native.portable.system import PortableProcessServices
 
@@ -39,9 +38,7 @@ class PortablePlatform(NativePlatform):
             what = "invivo cannot read core files on this system"
             raise InvivoError(Code.UNSUPPORTED, what, "Open it in lldb or gdb")
         pid = int(address)
-        if pid == os.getpid():
-            what = f"process {pid} is this invivo itself"
-            raise InvivoError(Code.BAD_ARGUMENTS, what, "Read it from another invivo")
+        require_another_process(pid)
         if not (0 < pid <= _MAX_PID and liveness(address)()):
             what = f"there is no process {pid}"
             raise InvivoError(Code.NOT_FOUND, what, "`processes` lists the running ones")

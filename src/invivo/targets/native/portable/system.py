@@ -1,17 +1,16 @@
 """What psutil can tell of a process."""
 
 import asyncio
-import re
 import sys
 import time
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
-from pathlib import Path
 from typing import TypeVar
 
 import psutil
 
 from invivo.core.errors import Code, InvivoError
+from invivo.engines.proc_status import has_signal, status_fields
 from invivo.formats.sections import sections_of
 from invivo.targets.api.model import Usage
 from invivo.targets.api.platform import Activity, Program
@@ -59,11 +58,8 @@ class PortableProcessServices:
 
     def handles_signal(self, pid: int, number: int) -> bool | None:
         """Only Linux tells."""
-        with suppress(OSError):
-            status = Path(f"/proc/{pid}/status").read_bytes()
-            if caught := re.search(rb"^SigCgt:\s*(\w+)", status, re.MULTILINE):
-                return bool(int(caught[1], 16) >> number - 1 & 1)
-        return None
+        fields = status_fields(pid)
+        return has_signal(fields, number, "SigCgt") if "SigCgt" in fields else None
 
     async def run_script(self, pid: int, script: str, functions: Mapping[str, str]) -> None:
         raise InvivoError(

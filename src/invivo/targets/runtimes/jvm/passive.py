@@ -109,12 +109,13 @@ class PassiveJvm:
 
 def require_attachable(program: Program, system: ProcessServices) -> None:
     """The JDK's tools attach with SIGQUIT, which would kill a JVM that does not handle it."""
+    options = options_of(program)
     is_handled = system.handles_signal(program.pid, signal.SIGQUIT)
     if is_handled is None:
         has_started = time.time() - program.started > _STARTING_S
         is_a_jvm = JVM.is_interpreter(program.name)
-        is_handled = is_a_jvm and has_started and "-Xrs" not in options_of(program)
-    if not is_handled or "+DisableAttachMechanism" in options_of(program):
+        is_handled = is_a_jvm and has_started and "-Xrs" not in options
+    if not is_handled or "+DisableAttachMechanism" in options:
         what = f"process {program.pid} does not take requests from the JDK's tools"
         next_step = "If it has just started, call again; -Xrs and DisableAttachMechanism forbid it"
         raise InvivoError(Code.UNSUPPORTED, what, next_step)

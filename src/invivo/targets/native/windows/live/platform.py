@@ -1,21 +1,19 @@
 """The Windows port's platform: it opens processes, and stops their threads for a moment."""
 
 import asyncio
-import os
 from collections.abc import Sequence
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from typing import Any
 
-from invivo.core.errors import Code, InvivoError
 from invivo.engines.win32.client import RequestError, SupervisorClient
 from invivo.engines.win32.process import EVERYTHING, READING
 from invivo.targets.api.model import Engine
 from invivo.targets.api.platform import RuntimeHooks
 from invivo.targets.common.frida import frida_engine
 from invivo.targets.common.services import Services
-from invivo.targets.native.platform import NativePlatform
+from invivo.targets.native.platform import NativePlatform, require_another_process
 from invivo.targets.native.symbols.pdb.files import symbol_files
 from invivo.targets.native.symbols.pdb.reader import Reader
 from invivo.targets.native.windows.live.binaries import sources_of
@@ -42,9 +40,7 @@ class WindowsPlatform(NativePlatform):
         return WindowsRunner(hooks, partial(self._read, rights=EVERYTHING), self._timeout_s)
 
     async def open(self, address: str) -> WindowsTarget:
-        if int(address) == os.getpid():
-            what = f"process {address} is this invivo itself"
-            raise InvivoError(Code.BAD_ARGUMENTS, what, "Read it from another invivo")
+        require_another_process(int(address))
         return WindowsTarget(self._read(int(address), READING))
 
     async def sources(self, binary: Path) -> list[Path]:
