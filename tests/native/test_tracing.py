@@ -209,6 +209,22 @@ def test_a_fork_that_outlives_its_parent_and_a_change_of_the_set(invivo, program
         assert {x.function: x.calls for x in rows} == {"add": 3, "greet": 3}
 
 
+@pytest.mark.parametrize("delay", [0, 0.003, 0.03])
+def test_a_fork_and_an_exit_while_the_set_changes(invivo, program, tmp_path, delay):
+    os.mkfifo(pipe := tmp_path / "input")
+    with open(pipe, "r+b", buffering=0) as commands:
+        script = f"{program} <input; sleep 100"
+        invivo.launch(command=["sh", "-c", script], name="c", trace=["add", "is_zero"])
+        invivo.calls("c", 1)
+        daemon = threading.Timer(delay, commands.write, [b"daemon\n"])
+        daemon.start()
+        # The fork's hook on `add` is from the old name, and must serve the new one.
+        invivo.trace(target="c", functions=["ad?", "greet"])
+        daemon.join()
+        commands.write(b"kinds\n")
+        assert sorted(x.function for x in invivo.calls("c", 5)[1:]) == ["add", *["greet"] * 3]
+
+
 def test_a_flood_is_counted_exactly_in_flat_memory(invivo, child):
     began = invivo.trace(target=child.pid, functions=["add"])
     started, sizes = time.monotonic(), []

@@ -13,6 +13,7 @@ from invivo.targets.api.model import Usage
 
 STATES = {"T": "stopped by a signal", "t": "stopped by a debugger", "Z": "exited", "X": "exited"}
 _SAMPLE_S = 0.1
+_PF_EXITING = 0x4
 _PF_KTHREAD = 0x200000
 _ERESTARTSYS = (1 << 64) - 512
 
@@ -35,7 +36,9 @@ def state(tid: int) -> str:
 
 
 def is_alive(tid: int) -> bool:
-    return state(tid) not in "ZX"
+    """False from the start of its exit: it loses its memory well before it is a zombie."""
+    fields = stat(tid)
+    return bool(fields) and fields[0] not in "ZX" and not int(fields[6]) & _PF_EXITING
 
 
 def is_kernel_thread(tid: int) -> bool:

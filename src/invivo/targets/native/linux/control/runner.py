@@ -37,6 +37,9 @@ from invivo.targets.native.symbols.gdb.reader import Reader
 
 # Each has a gdb of its own.
 MAX_DEBUGGEES = 16
+# A process that forks before its trace is updated leaves a child with the old one, so processes
+# are listed again. A daemon forks twice.
+_GENERATIONS = 3
 
 
 class LinuxRunner:
@@ -229,18 +232,15 @@ class LinuxRunner:
     async def update_traces(self, is_running: bool) -> None:
         if any(each.is_stepping for each in self.debuggees.values()):
             is_running = False
-        for pid in dict.fromkeys([self._root, *self.debuggees, *await self.living()]):
-            known = self.debuggees.get(pid)
-            if known.is_starting if known else not self._tracing.selectors(pid):
-                continue
-            if known is None and len(self.debuggees) >= MAX_DEBUGGEES:
-                self._tracing.note(f"only {MAX_DEBUGGEES} processes at a time are traced")
-                continue
-            try:
-                await self._tracing.change(self.open(pid).inserted, is_running)
-            except InvivoError:
-                if procfs.is_alive(pid):
-                    raise
+        updated: set[int] = set()
+        try:
+            for _generation in range(_GENERATIONS):
+                for pid in (self._root, *self.debuggees, *await self.living()):
+                    if pid not in updated:
+                        updated.add(pid)
+                        await self._update_trace(pid, is_running)
+        finally:
+            await self._tracing.update_buffers()
 
     async def speed_up_traces(self) -> None:
         """Frida comes in with `update_traces`."""
@@ -288,6 +288,19 @@ class LinuxRunner:
         debuggee = LinuxDebuggee(TracedProcess(target, self._supervisor), self._tracing)
         self.debuggees[debuggee.pid] = debuggee
         return debuggee
+
+    async def _update_trace(self, pid: int, is_running: bool) -> None:
+        known = self.debuggees.get(pid)
+        if known.is_starting if known else not self._tracing.selectors(pid):
+            return
+        if known is None and len(self.debuggees) >= MAX_DEBUGGEES:
+            self._tracing.note(f"only {MAX_DEBUGGEES} processes at a time are traced")
+            return
+        try:
+            await self._tracing.change(self.open(pid).inserted, is_running)
+        except InvivoError:
+            if procfs.is_alive(pid):
+                raise
 
     async def _faulted(
         self,

@@ -60,10 +60,11 @@ class Hooks:
         self.refused |= {wanted[address]: x for address, x in answers.items() if isinstance(x, str)}
         self._wanted = {address: wanted[address] for address in self.placed}
 
-    def record_only(self, functions: Collection[Function]) -> None:
-        """Make the recorder skip all other functions, since a fork keeps its hooks."""
-        for number, each in enumerate(self._numbered):
-            self.buffer.set_callers(number, each.callers if each in functions else range(0))
+    def record_only(self, functions: Iterable[Function]) -> None:
+        """Make the recorder skip all other functions, since a fork keeps the hooks that it got."""
+        callers = {(x.module.path, x.address): x.callers for x in functions}
+        for number, x in enumerate(self._numbered):
+            self.buffer.set_callers(number, callers.get((x.module.path, x.address), range(0)))
 
     def named(self, records: Iterable[Record | None]) -> Iterator[Finished | None]:
         for record in records:

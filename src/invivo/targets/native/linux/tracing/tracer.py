@@ -222,7 +222,6 @@ class CallTracer:
                 return False
             return inside.isdisjoint(avoided) and not (is_new and inside & stopped_at)
 
-        placed.record_only(set(self.functions.values()))
         avoided = {*breakpoints, *self._trapping.returns}
         try:
             await placed.place(filter(is_clear, self.functions.values()), is_unloading)

@@ -102,8 +102,23 @@ class Tracing:
                     await inserted.insert()
                     break
             await tracer.settle()
-        for each in self._survived:
-            await self._follow_selectors(each)
+
+    async def update_buffers(self) -> None:
+        """After `change`: make every buffer record what is selected in any process.
+
+        Forks write to their parent's buffer, and the parent may have ended at any point.
+        """
+        tracers = list(self._tracers)
+        selected = [
+            function
+            for tracer in tracers
+            for function in tracer.functions.values()
+            if function.selector in tracer.trace_log.selectors
+        ]
+        for tracer in tracers:
+            if tracer.hooks and tracer.hooks.buffer.is_active:
+                tracer.hooks.record_only(selected)
+                await (tracer.settle() if tracer.trace_log.selectors else tracer.stop())
 
     async def close(self, inserted: InsertedBreakpoints) -> None:
         """Close a process that is gone. Its hooks are still read while a fork writes to them."""
@@ -160,13 +175,6 @@ class Tracing:
         while inserted.idle_hooks:
             await inserted.idle_hooks.pop().close()
             inserted.traced.process.hide_threads(())
-
-    async def _follow_selectors(self, survived: InsertedBreakpoints) -> None:
-        if (tracer := survived.tracer) is None or tracer.hooks is None:
-            return
-        wanted = tracer.trace_log.selectors
-        tracer.hooks.record_only({x for x in tracer.functions.values() if x.selector in wanted})
-        await (tracer.settle() if wanted else tracer.stop())
 
 
 async def _close(inserted: InsertedBreakpoints) -> None:
