@@ -65,6 +65,8 @@ def colours_in(picture):
 @pytest.mark.parametrize("bits", [64, 32])
 def test_each_control_is_read_and_tells_the_program(open_form, bits):
     form, place = open_form(bits=bits), pointer()
+    # Until it is set, Wine gives (0, 0) for a moment after each click.
+    ctypes.windll.user32.SetCursorPos(*place)
     shown = [(x.role, x.name, x.value, *x.states) for x in form.elements()]
     assert set(shown) >= {
         ("window", "Orders 订单", None),
