@@ -14,6 +14,7 @@ import psutil
 import pytest
 
 from invivo.answers.traces import caller_of
+from invivo.engines.frida.shared import MEMORY_PATH, TraceBuffer
 from invivo.formats.linux import parse_maps
 from invivo.targets.api.tracing import BURST, RATE
 from tests.harness import gist, lacking, line_of, require, status_of, until
@@ -259,6 +260,21 @@ def test_a_blocked_call_does_not_notice(invivo, child, engine):
     assert engines_of(invivo.trace(target=child.pid, functions=["add"]).result.trace) == {engine}
     invivo.trace(target=child.pid, functions=[])
     assert child.tell("") == "1"
+
+
+def test_the_end_of_a_trace_leaves_a_live_threads_stack_alone(invivo, child):
+    """The thread could be suspended inside the recorder, in the middle of using that stack."""
+    invivo.trace(target=child.pid, functions=["wait_for_line"])
+    assert child.tell("wait") == "waiting"
+    mappings = parse_maps(Path(f"/proc/{child.pid}/maps").read_bytes(), files_only=True)
+    (shared,) = (each for each in mappings if each.path == MEMORY_PATH)
+    try:
+        buffer = TraceBuffer(f"/proc/{child.pid}/map_files/{shared.start:x}-{shared.end:x}")
+    except PermissionError:
+        pytest.skip("only root can open a process's mapped files")
+    assert buffer.threads() == [child.pid]
+    assert "1 call, 1 incomplete" in invivo.trace(target=child.pid, functions=[]).text
+    assert buffer.threads() == [child.pid]
 
 
 @pytest.mark.parametrize("engine", ["frida", "frida-16"], indirect=True)

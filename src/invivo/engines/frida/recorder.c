@@ -167,9 +167,8 @@ static void count(Function *function, Record *record) {
 }
 
 /* Ends the innermost open call, whose record has room behind it. */
-static void finish(Stack *stack, int outcome, u64 ended_ns, u64 *registers) {
+static void finish(Stack *stack, Record *record, int outcome, u64 ended_ns, u64 *registers) {
   Shared *shared = state.shared;
-  Record *record = top_of(stack);
   Function *function = shared->functions + record->function;
   char *pieces = (char *)(record + 1);
   record->outcome = outcome;
@@ -193,7 +192,8 @@ static void finish(Stack *stack, int outcome, u64 ended_ns, u64 *registers) {
 /* The calls below `slot` were left by an exception or by longjmp. */
 static void abandon_below(Stack *stack, u64 slot) {
   for (Record *top; (top = top_of(stack)) && top->slot < slot;)
-    finish(stack, stack->thrown_ns >= top->started_ns ? THREW : ABANDONED, stack->thrown_ns, 0);
+    finish(stack, top, stack->thrown_ns >= top->started_ns ? THREW : ABANDONED,
+           stack->thrown_ns, 0);
 }
 
 static u64 thunk_for(u64 caller) {
@@ -263,7 +263,7 @@ void on_enter(GumInvocationContext *context) {
     stack->is_unwinding = 1;
   } else {
     for (Record *top; (top = top_of(stack)) && top->slot <= cpu->rsp;)
-      finish(stack, THREW, now(), 0);
+      finish(stack, top, THREW, now(), 0);
     stack->is_unwinding = 0;
   }
   if (stack) give_back(stack);
@@ -282,7 +282,7 @@ static void on_return(u64 *saved, char *vectors) {
   registers[XMM0 + 1] = *(u64 *)(vectors + XMM_IN_FXSAVE + 16);
   abandon_below(stack, slot);
   for (Record *top; (top = top_of(stack)) && top->slot == slot;)
-    finish(stack, RETURNED, ended_ns, registers);
+    finish(stack, top, RETURNED, ended_ns, registers);
   give_back(stack);
 }
 

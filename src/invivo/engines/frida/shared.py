@@ -108,6 +108,7 @@ class TraceBuffer:
         self._layout = _Layout.from_buffer(self._memory)
         self._layout.is_active = 1
         self._next = 0
+        self._ended: set[int] = set()
 
     @property
     def is_active(self) -> bool:
@@ -173,7 +174,8 @@ class TraceBuffer:
 
     def threads(self) -> list[int]:
         """Return the threads that have open calls."""
-        return [each.owner for each in self._layout.stacks if each.owner]
+        owners = (each.owner for each in self._layout.stacks)
+        return [each for each in owners if each and each not in self._ended]
 
     def open_calls(self, thread: int) -> Iterator[Record]:
         """Yield a thread's open calls, innermost first, as they would end if it ended now."""
@@ -192,8 +194,11 @@ class TraceBuffer:
             at, above = _RECORD.unpack_from(self._memory, place)[-1], at
 
     def end_calls(self, thread: int) -> None:
-        """Discard the open calls of a thread that will never finish them."""
-        if stack := self._stack_of(thread):
+        """Discard the open calls of a thread. While the buffer is active, it must have left."""
+        if not self.is_active:
+            # The thread may be inside the recorder, which its stack must not change under.
+            self._ended.add(thread)
+        elif stack := self._stack_of(thread):
             stack.used = stack.top = stack.busy = stack.thrown_ns = stack.is_unwinding = 0
             stack.owner = 0
 

@@ -184,9 +184,9 @@ class CallTracer:
         buffer = self.hooks.buffer
         for tid in buffer.threads():
             # A fork shares the memory, and goes on after its parent.
-            calls = list(filter(None, self.hooks.named(buffer.open_calls(tid))))
-            is_a_fork = any(each[1].pid != self._traced.pid for each in calls)
-            if not procfs.is_alive(tid) or (is_over and not (is_a_fork and buffer.is_active)):
+            goes_on = not is_over or (buffer.is_active and buffer.is_mapped_in(tid))
+            if not (goes_on and procfs.is_alive(tid)):
+                calls = list(filter(None, self.hooks.named(buffer.open_calls(tid))))
                 buffer.end_calls(tid)
                 for function, record in calls:
                     await self._record(function, record)
