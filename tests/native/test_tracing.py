@@ -16,7 +16,8 @@ import pytest
 from invivo.answers.traces import caller_of
 from invivo.engines.frida.shared import MEMORY_PATH, TraceBuffer
 from invivo.formats.linux import parse_maps
-from invivo.targets.api.tracing import BURST, RATE
+from invivo.targets.api.trace_log import TraceLog
+from invivo.targets.api.tracing import BURST, RATE, Selector
 from tests.harness import gist, lacking, line_of, require, status_of, until
 from tests.runtimes import ENGINES
 from tests.survival import RawServer, kill
@@ -224,6 +225,14 @@ def test_a_fork_and_an_exit_while_the_set_changes(invivo, program, tmp_path, del
         daemon.join()
         commands.write(b"kinds\n")
         assert sorted(x.function for x in invivo.calls("c", 5)[1:]) == ["add", *["greet"] * 3]
+
+
+def test_a_late_report_of_an_old_selection_is_ignored():
+    trace_log = TraceLog([Selector("add", "add")], lambda call: call, lambda count: None)
+    trace_log.replace([Selector("greet", "greet")])
+    for name in ("add", "greet"):
+        trace_log.placed(name, name, "frida")
+    assert [each.function for each in trace_log.summary().functions] == ["greet"]
 
 
 def test_a_flood_is_counted_exactly_in_flat_memory(invivo, child):

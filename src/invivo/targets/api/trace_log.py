@@ -54,8 +54,10 @@ class TraceLog:
         return not self._seconds
 
     def placed(self, label: str, function: str, engine: str) -> None:
-        self._matches.setdefault(label, set()).add(function)
-        self._engines[function] = engine
+        # A process that was starting during `replace` can still report what was selected before.
+        if label in self._labels:
+            self._matches.setdefault(label, set()).add(function)
+            self._engines[function] = engine
 
     def replace(self, selectors: Sequence[Selector]) -> None:
         """Change the selectors. A function that is no longer traced keeps its row if called."""
