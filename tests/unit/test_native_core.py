@@ -26,6 +26,7 @@ from invivo.targets.native.events import (
     ModulesChanged,
     Stopped,
     Suspended,
+    Trapped,
 )
 from invivo.targets.native.platform import NativePlatform
 from invivo.targets.native.port import CodeLocations, ProcessControl, RunnerSummary
@@ -311,6 +312,23 @@ def test_stops_of_two_processes_are_shown_one_at_a_time():
             assert seen == [(1, ROOT, 1), (2, 11, 2)]
 
     asyncio.run(scenario())
+
+
+def test_the_programs_own_trap_is_a_stop_and_no_hit():
+    async def scenario():
+        async with launched(Trapped(ROOT, ROOT, ADDRESS), Exited(ROOT, 0)) as (debugger, outcome):
+            stop = await outcome()
+            assert (stop.reason, stop.hit) == (Reason.TRAP, None)
+            await debugger.begin(Action.CONTINUE)
+            assert (await outcome()).report.exit_status == 0
+
+    asyncio.run(scenario())
+
+
+def test_a_run_tells_once_of_the_traps_that_it_passed_over():
+    trap = Trapped(ROOT, ROOT, ADDRESS)
+    (note,) = run(trap, trap, Exited(ROOT, 0)).notes
+    assert "passed over" in note
 
 
 def raising(error):

@@ -18,6 +18,7 @@ from invivo.targets.api.control import BoundProbe, Hit, Reason, Stop
 from invivo.targets.api.model import TargetInfo
 from invivo.targets.api.report import Report
 
+_REASONS = {Reason.TRAP: "the program's own trap, not a probe; `continue` goes on after it"}
 _FRAMES = 4
 _CHANGES_WIDTH = 220
 
@@ -107,7 +108,7 @@ def _add_stop(stop: Stop, changed: tuple[Difference, ...] | None, page: Page) ->
         if changed is None and (values := values_line(frames[0])):
             page.add(f"      {values}")
     else:
-        cause = _cause(stop.hit) if stop.hit else stop.reason
+        cause = _cause(stop.hit) if stop.hit else _REASONS.get(stop.reason, stop.reason)
         thread = thread_title(stop.thread)
         page.add(f"stopped: {cause}   thread {thread}   revision {stop.revision}")
         page.add(*user_stack(stop.thread, page, _FRAMES, with_values=1))

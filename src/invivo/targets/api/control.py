@@ -96,6 +96,8 @@ class Reason(StrEnum):
     PROBE = "probe"
     STEP = "step"
     PAUSE = "pause"
+    # The program's own breakpoint instruction, or its SIGTRAP.
+    TRAP = "trap"
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ from invivo.targets.api.control import AT_A_STOP, Action, Hit, Reason, Stop
 from invivo.targets.api.model import Thread
 from invivo.targets.common.serving import not_stopped
 from invivo.targets.control.stops import StopRecord, StopState
-from invivo.targets.native.events import Stopped, Suspended
+from invivo.targets.native.events import Stopped, Suspended, Trapped
 from invivo.targets.native.image import translating_os_errors
 from invivo.targets.native.port import Debuggee, ProcessControl
 
@@ -55,6 +55,8 @@ class Controller:
         stepping = self._stepping
         if hits:
             await self._stop(self.control.open(event.pid), event.tid, Reason.PROBE, hits[0])
+        elif isinstance(stopped, Trapped):
+            await self._stop(self.control.open(event.pid), event.tid, Reason.TRAP)
         elif self._wants_pause and event.pid == self.current_pid and not event.is_exiting:
             await self._pause(self.control.open(event.pid))
         elif stopped and stepping and stepping.pid == event.pid:

@@ -88,6 +88,15 @@ class Stopped:
 
 
 @dataclass(frozen=True)
+class Trapped(Stopped):
+    """A thread has executed a trap of the program's own, which no handler takes.
+
+    `resume` goes on after it. Under control it is wanted, and is a stop. In a run, a port reports
+    only the traps that the program makes because it sees a debugger: the others are faults.
+    """
+
+
+@dataclass(frozen=True)
 class Faulted:
     """A thread has failed. `bare` is all that is known of it without debug information.
 

@@ -28,6 +28,7 @@ from invivo.targets.native.process_tree import ProcessTree
 # For what the program left behind, such as a `tee`, to finish.
 GRACE_S = 0.5
 _MAX_MISSED = 3
+_PASSED_A_TRAP = "the program saw a debugger and executed a trap, which was passed over"
 
 
 class RunMonitor:
@@ -184,6 +185,10 @@ class RunMonitor:
                         await self._failures.on_fault(cause)
                     case events.ModulesChanged() if self._probes:
                         await self._probes.bind(cause.pid)
+                    case events.Trapped():
+                        stopped = cause
+                        if self._controller is None and _PASSED_A_TRAP not in self._notes:
+                            self._notes.append(_PASSED_A_TRAP)
                     case events.Stopped() if self._probes:
                         stopped, hits = cause, await self._probes.on_stop(cause)
         # Time at breakpoints counts, or a hot probe would put the timeout off for ever.

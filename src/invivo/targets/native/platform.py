@@ -18,7 +18,7 @@ from invivo.targets.api.platform import DebuggerListener, ProcessServices, Runti
 from invivo.targets.api.protocols import Launch, Target
 from invivo.targets.api.report import Dump, Invocation, Line, Report
 from invivo.targets.native.debugger import NativeDebugger
-from invivo.targets.native.events import Executed, Faulted, ModulesChanged, Stopped
+from invivo.targets.native.events import Executed, Faulted, ModulesChanged, Stopped, Trapped
 from invivo.targets.native.monitor import RunMonitor, close_runner, start_program
 from invivo.targets.native.port import ProcessControl, ProcessRunner
 from invivo.targets.native.probes import NativeProbes
@@ -26,6 +26,7 @@ from invivo.targets.native.process_tree import ProcessTree
 
 _FOR_A_RUN = (Executed, Faulted)
 _FOR_PROBES = (*_FOR_A_RUN, ModulesChanged, Stopped)
+_FOR_CONTROL = (*_FOR_PROBES, Trapped)
 
 
 class NativePlatform(ABC):
@@ -74,7 +75,7 @@ class NativePlatform(ABC):
         self, launch: Launch, listener: DebuggerListener, hooks: RuntimeHooks
     ) -> NativeDebugger:
         invocation, runner = launch.invocation, self.new_runner(hooks)
-        tree = await start_program(runner, invocation, launch.output, _FOR_PROBES, hooks)
+        tree = await start_program(runner, invocation, launch.output, _FOR_CONTROL, hooks)
         command = tuple(map(printable, invocation.command))
         info = TargetInfo(str(tree.root), "launched process", "native", "", command)
         return await self._debug(runner, tree, hooks, listener, info, invocation, launch)

@@ -57,7 +57,10 @@ class ProcessRunner(Protocol):
         """
 
     async def attach(self, target: Target, on_output: Callable[[str, bytes], None]) -> str:
-        """Follow an open process, which runs on. It closes `target`. Returns a warning, if any."""
+        """Follow an open process, which runs on. It closes `target`. Returns a warning, if any.
+
+        Every kind of `Cause` is wanted.
+        """
 
     async def next_event(self) -> ProcessEvent:
         """It can be cancelled at any time, and no event is lost."""
