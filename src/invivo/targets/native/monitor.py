@@ -175,7 +175,8 @@ class RunMonitor:
     async def _explain(self, event: events.Suspended) -> tuple[events.Stopped | None, list[Hit]]:
         """Act on each cause. Returns the stop among them, if there is one, and its hits."""
         began, paused_s = time.monotonic(), self._runner.paused_s
-        stopped, hits = None, []
+        stopped: events.Stopped | None = None
+        hits: list[Hit] = []
         async with aclosing(self._runner.explain(event)) as causes:
             async for cause in causes:
                 match cause:
