@@ -16,10 +16,13 @@ from contextlib import suppress
 
 from invivo.engines.proc_status import status_fields
 from invivo.engines.ptrace import kernel, signals
+from invivo.engines.ptrace.blocked_calls import would_notice_a_stop
+from invivo.engines.ptrace.call_repair import CallRepair
 from invivo.engines.ptrace.patches import memory_of
 from invivo.formats import x86_64
 
 _PATIENCE_S = 3
+_CHOOSY_S = 0.05
 _CODE_ROOM = 128
 _BELOW_THE_RED_ZONE = 512
 _DIRECTION_FLAG = 0x400
@@ -28,38 +31,48 @@ _RESTARTS = (-512, -513, -514, -516)
 
 
 def run_script(
-    pid: int, script: str, functions: Mapping[str, int], safe_code: Sequence[tuple[int, int]]
+    calls: CallRepair,
+    pid: int,
+    script: str,
+    functions: Mapping[str, int],
+    safe_code: Sequence[tuple[int, int]],
 ) -> None:
     """`functions` has the addresses that `_call_in` and `_thread_code` name."""
-    deadline = time.monotonic() + _PATIENCE_S
+    began = time.monotonic()
     for turn in itertools.count():
         tids = sorted(map(int, os.listdir(f"/proc/{pid}/task")))
-        if _try_thread(tids[turn % len(tids)], script, functions, safe_code):
+        if time.monotonic() - began < _CHOOSY_S:
+            tids = [tid for tid in tids if not would_notice_a_stop(tid)] or tids
+        if _try_thread(calls, tids[turn % len(tids)], script, functions, safe_code):
             return
-        if time.monotonic() > deadline:
+        if time.monotonic() - began > _PATIENCE_S:
             raise OSError(errno.EBUSY, "no thread came to a safe place")
         time.sleep(0.001)
 
 
-def is_safe_to_borrow(registers: x86_64.Registers, safe_code: Sequence[tuple[int, int]]) -> bool:
+def is_safe_to_borrow(tid: int, calls: CallRepair, safe_code: Sequence[tuple[int, int]]) -> bool:
+    registers = kernel.general_registers(tid)
     in_a_call = x86_64.signed(registers["orig_rax"]) >= 0
-    blocked = in_a_call and x86_64.signed(registers["rax"]) in _RESTARTS
+    blocked = tid in calls.threads or (in_a_call and x86_64.signed(registers["rax"]) in _RESTARTS)
     return blocked or any(start <= registers["rip"] < end for start, end in safe_code)
 
 
 def _try_thread(
-    tid: int, script: str, functions: Mapping[str, int], safe_code: Sequence[tuple[int, int]]
+    calls: CallRepair,
+    tid: int,
+    script: str,
+    functions: Mapping[str, int],
+    safe_code: Sequence[tuple[int, int]],
 ) -> bool:
     if status_fields(tid).get("State", "X")[0] not in "RSt":
         return False
     try:
-        kernel.seize(tid)
-        kernel.interrupt(tid)
-        while arrived := kernel.signal_of(_next_stop(tid)):
-            kernel.resume(tid, arrived)
-            kernel.interrupt(tid)
-        kernel.restart_interrupted_call(tid)
-        if not is_safe_to_borrow(kernel.registers(tid), safe_code):
+        # It may have been kept after an earlier try, to finish its call.
+        if tid not in calls.threads:
+            kernel.seize(tid, kernel.MARK_SYSCALL_STOPS)
+            calls.seized([tid])
+        _stop(calls, tid)
+        if not is_safe_to_borrow(tid, calls, safe_code):
             return False
         state, mask = kernel.save(tid), kernel.swap_signal_mask(tid, signals.ALL_BUT_FAULTS)
         try:
@@ -68,10 +81,24 @@ def _try_thread(
             kernel.restore(tid, state)
             kernel.swap_signal_mask(tid, mask)
     except ProcessLookupError:
+        calls.forget(tid)
         return False
     finally:
         with suppress(OSError):
-            kernel.detach(tid)
+            if not calls.keeps(tid, 0):
+                kernel.detach(tid)
+
+
+def _stop(calls: CallRepair, tid: int) -> None:
+    calls.interrupt(tid)
+    while True:
+        if calls.takes_stop(tid, status := _next_stop(tid)):
+            continue
+        if not (arrived := kernel.signal_of(status)):
+            return
+        calls.interrupt(tid)
+        if not calls.resumes(tid, arrived):
+            kernel.resume(tid, arrived)
 
 
 def _call_in(tid: int, script: bytes, functions: Mapping[str, int]) -> bool:

@@ -13,21 +13,23 @@ WAIT_ALL = 0x40000000
 EVENT_FORK, EVENT_VFORK, EVENT_CLONE, EVENT_EXEC, EVENT_VFORK_DONE, EVENT_EXIT = range(1, 7)
 EVENT_STOP = 128
 KILL_ON_EXIT = 1 << 20
+# With this option, a stop at a system call has a number that no signal has.
+MARK_SYSCALL_STOPS, SYSCALL_STOP = 1, 0x85
+ERESTARTSYS, ERESTARTNOHAND = 512, 514
 
 _PEEKUSER, _POKEUSER, _CONT, _SINGLESTEP, _GETREGS, _GETFPREGS, _DETACH = 3, 6, 7, 9, 12, 14, 17
 _GETEVENTMSG, _GETSIGINFO, _SEIZE, _INTERRUPT, _LISTEN = 0x4201, 0x4202, 0x4206, 0x4207, 0x4208
 _PEEKSIGINFO, _GETSIGMASK, _SETSIGMASK = 0x4209, 0x420A, 0x420B
 _SETREGS, _GETREGSET, _SETREGSET, _NT_X86_XSTATE = 13, 0x4204, 0x4205, 0x202
-_SETOPTIONS = 0x4200
+_SYSCALL, _SETOPTIONS = 24, 0x4200
 _LARGEST_XSTATE = 1 << 16
 _MAX_PENDING = 32
 _DEBUG_REGISTERS_AT = 848
 _PR_SET_CHILD_SUBREAPER = 36
-_ERESTARTNOHAND = 514
 
 # These fail with EINTR after a mere stop: reads, writes and the other socket calls under a
 # timeout, System V semaphores, sigtimedwait, and the waits of epoll, AIO and io_uring.
-_NOT_RESTARTED = frozenset(
+NOT_RESTARTED = frozenset(
     (0, 1, 19, 20, 42, 43, 44, 45, 46, 47, 288, 299, 307, 65, 220, 128, 232, 281, 441, 208, 426)
 )
 
@@ -71,6 +73,11 @@ def resume(tid: int, signal: int = 0) -> None:
     _ptrace(_CONT, tid, 0, signal)
 
 
+def resume_to_system_call(tid: int, signal: int = 0) -> None:
+    """It stops again as it next enters or leaves one."""
+    _ptrace(_SYSCALL, tid, 0, signal)
+
+
 def step(tid: int) -> None:
     _ptrace(_SINGLESTEP, tid)
 
@@ -92,6 +99,14 @@ def register_blocks(tid: int) -> tuple[bytes, bytes]:
 
 def registers(tid: int) -> Registers:
     return x86_64.unpack(*register_blocks(tid))
+
+
+def general_registers(tid: int) -> Registers:
+    return x86_64.unpack(_fetch(_GETREGS, tid, x86_64.GENERAL.size))
+
+
+def set_general_registers(tid: int, values: Registers) -> None:
+    _ptrace(_SETREGS, tid, 0, x86_64.GENERAL.pack(*(values[x] % (1 << 64) for x in x86_64.NAMES)))
 
 
 def register(tid: int, name: str) -> int:
@@ -132,10 +147,10 @@ def swap_signal_mask(tid: int, mask: int) -> int:
     return old.value
 
 
-def pending_signals(tid: int) -> list[tuple[int, int]]:
-    """The number and code of each signal that waits for this very thread."""
+def pending_signals(tid: int, shared: bool = False) -> list[tuple[int, int]]:
+    """The number and code of each signal that waits for this very thread, or for any."""
     infos = ctypes.create_string_buffer(128 * _MAX_PENDING)
-    count = _ptrace(_PEEKSIGINFO, tid, struct.pack("<QIi", 0, 0, _MAX_PENDING), infos)
+    count = _ptrace(_PEEKSIGINFO, tid, struct.pack("<QIi", 0, shared, _MAX_PENDING), infos)
     return list(struct.iter_unpack("<i4xi116x", infos.raw[: 128 * count]))
 
 
@@ -159,8 +174,8 @@ def signal_of(status: int) -> int:
 def restart_interrupted_call(tid: int) -> None:
     """Hide our stop from the thread. If a signal handler runs, the call still fails."""
     failed = x86_64.signed(register(tid, "rax")) == -errno.EINTR
-    if failed and register(tid, "orig_rax") in _NOT_RESTARTED:
-        set_register(tid, "rax", -_ERESTARTNOHAND)
+    if failed and register(tid, "orig_rax") in NOT_RESTARTED:
+        set_register(tid, "rax", -ERESTARTNOHAND)
 
 
 def adopt_orphans() -> None:

@@ -11,6 +11,7 @@ import select
 import signal
 import sys
 from contextlib import suppress
+from functools import partial
 from typing import Any
 
 from invivo.engines.forking import leave_the_tree
@@ -33,7 +34,7 @@ class Supervisor:
             "amend": _amend,
             "replace": exec_setup.replace,
             "hand_over": self._hand_over,
-            "run_script": injection.run_script,
+            "run_script": partial(injection.run_script, tracer.calls),
             "seize": tracer.seize,
             "suspend": tracer.suspend,
             "registers": tracer.registers,
@@ -59,7 +60,8 @@ class Supervisor:
             if self._tracer.root and not (alive or busy or has_sent_empty or self._tracer.lent):
                 _send({"event": "empty"})
                 has_sent_empty = True
-            if 0 not in select.select([0, self._tracer.wakeup], [], [], 0 if busy else None)[0]:
+            due = self._tracer.tick()
+            if 0 not in select.select([0, self._tracer.wakeup], [], [], 0 if busy else due)[0]:
                 continue
             received = os.read(0, 1 << 16)
             if not received:
@@ -74,7 +76,8 @@ class Supervisor:
             alive, busy = self._tracer.poll()
             if not alive:
                 return
-            select.select([self._tracer.wakeup], [], [], 0 if busy else 0.05)
+            due = self._tracer.calls.tick(())
+            select.select([self._tracer.wakeup], [], [], 0 if busy else min(due or 0.05, 0.05))
 
     def _dispatch(self, message: dict[str, Any]) -> None:
         try:

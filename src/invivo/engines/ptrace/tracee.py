@@ -7,6 +7,7 @@ from enum import Enum, auto
 from typing import NamedTuple
 
 from invivo.engines.ptrace import kernel, signals
+from invivo.engines.ptrace.call_repair import CallRepair
 from invivo.engines.ptrace.parking import Parking
 from invivo.engines.ptrace.patches import Patches
 from invivo.engines.ptrace.step_plan import StepPlan
@@ -55,8 +56,9 @@ class Tracee:
     executed, and ranges that are written. With `watch_exit`, an exit with an error is reported.
     """
 
-    def __init__(self, pid: int, parent: "Tracee | None") -> None:
+    def __init__(self, pid: int, parent: "Tracee | None", calls: CallRepair) -> None:
         self.pid = pid
+        self._calls = calls
         self.threads: set[int] = set()
         self.suspended = False
         self.parked: dict[int, ThreadStop] = {}
@@ -104,6 +106,8 @@ class Tracee:
 
     @property
     def is_untouched(self) -> bool:
+        if not self.threads.isdisjoint(self._calls.threads):
+            return False
         return not (self.suspended or self.plan or self.patches.originals or self._armed)
 
     @property
@@ -137,6 +141,8 @@ class Tracee:
         if plan and number:
             plan.before_signal()
         self.patch(tid)
+        if self._calls.resumes(tid, number):
+            return
         if plan and plan.is_stepping:
             plan.before_step()
             kernel.step(tid)
@@ -150,8 +156,6 @@ class Tracee:
             return ThreadStop(StopCause.EXEC if event == kernel.EVENT_EXEC else StopCause.EXIT)
         if not event and number == signal.SIGTRAP and (stop := self._our_trap(tid)):
             return stop
-        # A tracee is woken even by a signal that it ignores.
-        kernel.restart_interrupted_call(tid)
         if not event:
             return ThreadStop(StopCause.SIGNAL, number)
         if event == kernel.EVENT_STOP and number in signals.STOPPING:
@@ -174,7 +178,6 @@ class Tracee:
             return ThreadStop(StopCause.BREAKPOINT)
         if code not in (*_STEP_CODES, _HARDWARE_CODE):
             return None
-        kernel.restart_interrupted_call(tid)
         armed = self._armed.get(tid, [])
         fired = kernel.debug_register(tid, 6) if armed else 0
         if fired:

@@ -16,6 +16,7 @@ from typing import Any
 
 from invivo.engines.proc_status import has_ended, status_fields
 from invivo.engines.ptrace import kernel, signals
+from invivo.engines.ptrace.call_repair import CallRepair
 from invivo.engines.ptrace.injection import is_safe_to_borrow
 from invivo.engines.ptrace.parking import Parking
 from invivo.engines.ptrace.patches import peek
@@ -25,7 +26,9 @@ from invivo.engines.ptrace.tap import Tap
 from invivo.engines.ptrace.tracee import SLOTS, StopCause, ThreadStop, Tracee
 from invivo.formats.x86_64 import Registers
 
-FOLLOW = kernel.reporting(*range(kernel.EVENT_FORK, kernel.EVENT_EXIT + 1))
+FOLLOW = (
+    kernel.reporting(*range(kernel.EVENT_FORK, kernel.EVENT_EXIT + 1)) | kernel.MARK_SYSCALL_STOPS
+)
 
 _STOP_TIMEOUT_S = 1
 # The other tracer may still be at work, as after invivo was killed.
@@ -47,6 +50,7 @@ class Tracer:
         self._faults: dict[int, Fault] = {}
         self._backlog: deque[tuple[int, int]] = deque()
         self._resuming: set[int] = set()
+        self.calls = CallRepair()
         self.root = 0
         self.wakeup, written = os.pipe2(os.O_NONBLOCK | os.O_CLOEXEC)
         signal.set_wakeup_fd(written, warn_on_full_buffer=False)
@@ -62,6 +66,10 @@ class Tracer:
             self.resume(self._resuming.pop())
         return alive, bool(self._backlog or self._resuming)
 
+    def tick(self) -> float | None:
+        """Do what is due by the clock. Returns the seconds until more is."""
+        return self.calls.tick(self._owners)
+
     def seize(self, pid: int) -> None:
         """Trace a running process without stopping it. The kernel allows one tracer at a time."""
         tried: set[int] = set()
@@ -75,6 +83,7 @@ class Tracer:
                     # A thread that is new to a seized process is ours already.
                     if error.errno == errno.EPERM and not (_is_ours(tid) or has_ended(tid)):
                         raise
+        self.calls.seized(tried)
 
     def suspend(self, pid: int) -> bool:
         """Returns False if the process is gone, or is suspended for an event already."""
@@ -166,11 +175,14 @@ class Tracer:
             return False
         quiet = ThreadStop(StopCause.QUIET), ThreadStop(StopCause.REPORTED)
         has_event = any(each not in quiet for each in process.parked.values())
-        if has_event or process.free or not is_safe_to_borrow(kernel.registers(pid), safe_code):
+        if has_event or process.free or not is_safe_to_borrow(pid, self.calls, safe_code):
             return False
+        self.calls.set_aside(pid)
         process.parking = Parking(pid, spot, tracers_below if self._follows_children else None)
         for tid, stop in list(process.parked.items()):
-            self._detach(process, tid, stop)
+            # A thread whose call was interrupted stays stopped, so that it can go on with it.
+            if tid not in self.calls.threads:
+                self._detach(process, tid, stop)
         self._processes[pid] = process
         return True
 
@@ -185,6 +197,7 @@ class Tracer:
                 self.seize(pid)
                 self._stop_all(process)
                 parking.end()
+                self.calls.take_back(pid)
                 process.parking = None
                 return True
             except PermissionError:
@@ -216,7 +229,7 @@ class Tracer:
         for process in touched:
             if not process.leaving:
                 self.release(process.pid)
-        return any(each.threads for each in touched) or bool(self._backlog)
+        return any(each.threads for each in touched) or bool(self._backlog or self.calls.threads)
 
     def _collect(self) -> bool:
         with suppress(BlockingIOError):
@@ -234,6 +247,8 @@ class Tracer:
             return
         # SIGKILL can take a thread away at any moment.
         with suppress(ProcessLookupError):
+            if self.calls.takes_stop(tid, status):
+                return
             process = self._owners.get(tid) or self._register(tid)
             self._note_children(process, tid, kernel.event_of(status))
             stop = process.explain(tid, status)
@@ -280,7 +295,7 @@ class Tracer:
         pid, parent = int(fields.get("Tgid", tid)), int(fields.get("PPid", 0))
         process = self._processes.get(pid)
         if process is None:
-            process = self._processes[pid] = Tracee(pid, self._processes.get(parent))
+            process = self._processes[pid] = Tracee(pid, self._processes.get(parent), self.calls)
             if self._follows_children or pid == self.root:
                 self._emit({"event": "birth", "pid": pid, "parent": parent})
             else:
@@ -294,12 +309,17 @@ class Tracer:
         with suppress(OSError):
             kernel.set_debug_register(tid, 7, 0)
         with suppress(ProcessLookupError):
+            # A process of a run is let go for another tracer, which cannot wait.
+            if not self._follows_children and self.calls.keeps(tid, stop.signal):
+                process.parked.pop(tid, None)
+                return
             kernel.detach(tid, stop.signal)
         self._forget_thread(tid)
         if not process.threads:
             self._processes.pop(process.pid, None)
 
     def _forget_thread(self, tid: int) -> None:
+        self.calls.forget(tid)
         self._faults.pop(tid, None)
         if process := self._owners.pop(tid, None):
             process.forget_thread(tid)
@@ -370,7 +390,7 @@ class Tracer:
         for _attempt in range(4):
             del process.parked[tid]
             kernel.step(tid)
-            if not self._await_stops(process, {tid}) and _interrupt(tid):
+            if not self._await_stops(process, {tid}) and self._interrupt(tid):
                 self._await_stops(process, {tid})
             stop = process.parked.get(tid)
             if not stop or stop.stepped or stop.signal or kernel.register(tid, "rip") != address:
@@ -438,9 +458,16 @@ class Tracer:
         # Threads can be born meanwhile.
         while running := process.bound - process.parked.keys() - asked:
             asked |= running
-            self._await_stops(process, {tid for tid in running if _interrupt(tid)})
+            self._await_stops(process, {tid for tid in running if self._interrupt(tid)})
         if (tid := next(iter(process.parked or process.threads), None)) is not None:
             process.patch(tid)
+
+    def _interrupt(self, tid: int) -> bool:
+        try:
+            self.calls.interrupt(tid)
+        except OSError:
+            return False
+        return True
 
     def _await_stops(self, process: Tracee, tids: set[int]) -> bool:
         deadline = time.monotonic() + _STOP_TIMEOUT_S
@@ -458,11 +485,3 @@ class Tracer:
 
 def _is_ours(tid: int) -> bool:
     return status_fields(tid).get("TracerPid") == str(os.getpid())
-
-
-def _interrupt(tid: int) -> bool:
-    try:
-        kernel.interrupt(tid)
-    except OSError:
-        return False
-    return True
