@@ -8,7 +8,7 @@ from typing import Any, Callable
 
 import gdb
 
-from . import evaluate, frames, guards, locations, program, signatures, storage, symbols
+from . import conditions, evaluate, frames, guards, locations, program, signatures, storage, symbols
 from .console import READS_XML, console
 from .problems import Json, RefusedError
 
@@ -23,6 +23,7 @@ _OPERATIONS: dict[str, Callable[..., Any]] = {
     "frame": lambda index: frames.describe(index, frames.frame_at(index)),
     "variables": evaluate.variables,
     "evaluate": evaluate.evaluate,
+    "compile_condition": conditions.compile_condition,
     "address_of": evaluate.address_of,
     "null_member": evaluate.null_member,
     "instruction": frames.instruction,

@@ -13,7 +13,7 @@ from .problems import BadValueError, Json, UnknownNameError
 from .records import RECORDS, REFERENCES, bare, pointer_to
 from .shapes import Wrapper, shape_of
 
-_ARITHMETIC: dict[str, Callable[[Any, Any], Any]] = {
+ARITHMETIC: dict[str, Callable[[Any, Any], Any]] = {
     "+": operator.add,
     "-": operator.sub,
     "*": operator.mul,
@@ -30,7 +30,7 @@ _SIGNS: dict[str, Callable[[Any], gdb.Value]] = {
     "+": operator.pos,
     "~": operator.invert,
 }
-_COMPARISONS: dict[str, Callable[[Any, Any], bool]] = {
+COMPARISONS: dict[str, Callable[[Any, Any], bool]] = {
     "==": operator.eq,
     "!=": operator.ne,
     "<": operator.lt,
@@ -75,33 +75,40 @@ class Interpreter:
         return gdb.Value(node["value"]).cast(names.find_type(node["type"]))
 
     def _name(self, node: Json) -> gdb.Value:
+        found = self.look_up(node)
+        if found is None:
+            return access.member_of(self.locals["this"].value(), node["name"])
+        if isinstance(found, scope.Variable):
+            return found.value()
+        return names.value_of(found, self._frame)
+
+    def look_up(self, node: Json) -> scope.Variable | gdb.Symbol | None:
+        """What a name stands for. None is a member of `this`."""
         name: str = node["name"]
         within = node["scope"]
-        if not within and (local := self._local(name)) is not None:
-            return local
+        if not within and name in self.locals:
+            return self.locals[name]
+        if not within and self._block is not None and not name.startswith("::"):
+            symbol, of_this = gdb.lookup_symbol(name, self._block)
+            if of_this and "this" in self.locals:
+                return None
+            if symbol is not None and self._is_of_this_unit(symbol):
+                return symbol
         name = self._aliases.get(name, name).removeprefix("::")
         module = self._modules.get(within, "")
         symbol = names.find_global(name, module, "" if module else within)
         if symbol is not None:
-            return names.value_of(symbol, self._frame)
+            return symbol
         if not within and names.linker_address(name) is not None:
             note = f"`{name}` has no debug information; give it a type, as in *(int*)&{name}"
             raise BadValueError(note, "unsupported")
         raise UnknownNameError(name, f"no symbol `{name}`" + (f" in {within}" if within else ""))
 
-    def _local(self, name: str) -> gdb.Value | None:
-        if name in self.locals:
-            return self.locals[name].value()
-        if self._block is None or self._frame is None or name.startswith("::"):
-            return None
-        symbol, of_this = gdb.lookup_symbol(name, self._block)
-        if of_this and "this" in self.locals:
-            return access.member_of(self.locals["this"].value(), name)
-        here = self._frame.find_sal().symtab
-        if symbol is None or symbol.addr_class == gdb.SYMBOL_LOC_TYPEDEF or here is None:
-            return None
-        same_unit = symbol.symtab.static_block().start == here.static_block().start
-        return names.value_of(symbol, self._frame) if same_unit else None
+    def _is_of_this_unit(self, symbol: gdb.Symbol) -> bool:
+        here = self._frame.find_sal().symtab if self._frame else None
+        if symbol.addr_class == gdb.SYMBOL_LOC_TYPEDEF or here is None:
+            return False
+        return symbol.symtab.static_block().start == here.static_block().start
 
     def _member_access(self, node: Json) -> gdb.Value:
         return access.member_of(self.value(node["operand"]), node["name"])
@@ -150,22 +157,22 @@ class Interpreter:
             decided = left_is_true == (sign == "||")
             return _boolean(left_is_true if decided else bool(self.scalar(node["right"])))
         left, right = self.value(node["left"]), self.value(node["right"])
-        if sign not in _COMPARISONS:
-            result: gdb.Value = _ARITHMETIC[sign](access.as_scalar(left), access.as_scalar(right))
+        if sign not in COMPARISONS:
+            result: gdb.Value = ARITHMETIC[sign](access.as_scalar(left), access.as_scalar(right))
             return result
         if bare(left).code == bare(right).code == gdb.TYPE_CODE_PTR:
-            return _boolean(_COMPARISONS[sign](int(left), int(right)))
-        return _boolean(access.compare_values(_COMPARISONS[sign], left, right))
+            return _boolean(COMPARISONS[sign](int(left), int(right)))
+        return _boolean(access.compare_values(COMPARISONS[sign], left, right))
 
     def _conditional(self, node: Json) -> gdb.Value:
         return self.value(node["then" if self.scalar(node["condition"]) else "otherwise"])
 
-    def _type(self, node: Json) -> gdb.Type:
+    def type_named(self, node: Json) -> gdb.Type:
         name: str = node["name"]
         return names.resolve_type(self._aliases.get(name, name), node["pointers"], self._block)
 
     def _cast(self, node: Json) -> gdb.Value:
-        kind = self._type(node["type"])
+        kind = self.type_named(node["type"])
         if node["type"]["reference"]:
             return self._address(node["operand"]).cast(kind.pointer()).dereference()
         value = self.value(node["operand"])
@@ -175,13 +182,13 @@ class Interpreter:
     def _sizeof(self, node: Json) -> gdb.Value:
         operand = node["operand"]
         if operand["node"] == "TypeName":
-            return _size(self._type(operand).sizeof)
+            return _size(self.type_named(operand).sizeof)
         try:
             return _size(self.value(operand).type.sizeof)
         except UnknownNameError:
             if operand["node"] != "Name":
                 raise
-            return _size(self._type({"name": operand["name"], "pointers": 0}).sizeof)
+            return _size(self.type_named({"name": operand["name"], "pointers": 0}).sizeof)
 
     def _query(self, node: Json) -> gdb.Value:
         name = node["name"]

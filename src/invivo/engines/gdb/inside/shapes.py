@@ -20,13 +20,13 @@ _GARBAGE = "not valid: not yet constructed, moved or corrupt"
 _LARGEST_PLAUSIBLE = 1 << 36
 _CHARACTERS = {"char", "wchar_t", "char8_t", "char16_t", "char32_t"}
 _OCTETS = {"unsigned char", "u8", "std::byte"}
-_TRANSPARENT = re.compile(
+TRANSPARENT = re.compile(
     r"std::(?:array|atomic|__atomic_base|__atomic_float|reference_wrapper)<"
     r"|core::(?:cell::(?:Unsafe)?Cell|sync::atomic::Atomic|ptr::non_null::NonNull"
     r"|ptr::unique::Unique|mem::manually_drop::ManuallyDrop|num::niche_types::|pin::Pin)"
     r"|std::path::PathBuf$|std::ffi::os_str::OsString$|std::sys::os_str::bytes::Buf$"
 )
-_STRING = re.compile(r"std::__cxx11::basic_string<(\w+),.*>$")
+STRING = re.compile(r"std::__cxx11::basic_string<(\w+),.*>$")
 _SIZE = re.compile(r"(?:with |size=|of length )(-?\d+)")
 
 
@@ -63,12 +63,8 @@ Shape = Union[Text, Items, Wrapper]
 def shape_of(value: gdb.Value) -> Shape | None:
     kind = bare(value)
     if kind.code == gdb.TYPE_CODE_PTR:
-        unit = kind.target().strip_typedefs()
-        # C also keeps strings behind `unsigned char *`, but not behind `uint8_t *`.
-        is_unsigned_char = kind.target().unqualified().name == "unsigned char"
-        is_character = unit.unqualified().name in _CHARACTERS and not _is_rust_char(unit)
-        is_text = is_unsigned_char or is_character
-        return Text(value.dereference(), unit.sizeof, None) if is_text and int(value) else None
+        is_text = points_to_text(kind) and int(value)
+        return Text(value.dereference(), kind.target().sizeof, None) if is_text else None
     if kind.code == gdb.TYPE_CODE_ARRAY:
         return _array(value, kind)
     if kind.code not in RECORDS:
@@ -80,18 +76,37 @@ def short_name(kind: gdb.Type) -> str:
     return (kind.name or "").partition("<")[0].rpartition("::")[2]
 
 
-def _is_rust_char(unit: gdb.Type) -> bool:
-    return unit.unqualified().name == "char" and unit.sizeof == 4
+def points_to_text(pointer: gdb.Type) -> bool:
+    # C also keeps strings behind `unsigned char *`, but not behind `uint8_t *`.
+    is_unsigned_char = pointer.target().unqualified().name == "unsigned char"
+    return is_unsigned_char or is_character(pointer.target().strip_typedefs())
+
+
+def is_character(unit: gdb.Type) -> bool:
+    name = unit.unqualified().name
+    return name in _CHARACTERS and not (name == "char" and unit.sizeof == 4)  # That is Rust's.
+
+
+def is_octet(unit: gdb.Type) -> bool:
+    return unit.unqualified().name in _OCTETS
+
+
+def has_byte_items(unit: gdb.Type) -> bool:
+    """Whether a vector or slice of this type counts as a string."""
+    return unit.sizeof == 1 and (is_octet(unit) or is_character(unit))
+
+
+def is_text_slice(name: str) -> bool:
+    return bool(re.search(r"(?:[&< ]str\b|::(?:Path|OsStr)\b)(?:, .*>)?$", name))
 
 
 def _array(value: gdb.Value, kind: gdb.Type) -> Shape:
     unit = kind.target().strip_typedefs()
-    name = unit.unqualified().name
     length = kind.sizeof // unit.sizeof if unit.sizeof else 0
-    if name in _CHARACTERS and not _is_rust_char(unit):
+    if is_character(unit):
         # Old C declares a trailing array of any length with one element.
         return Text(value, unit.sizeof, None, capacity=length if length > 1 else None)
-    if name in _OCTETS:
+    if is_octet(unit):
         return Text(value, 1, length, binary=True)
     return _indexed("", length, lambda index: value[index])
 
@@ -113,7 +128,7 @@ def _span(label: str, first: gdb.Value, length: int, text: bool = False) -> Shap
                 gdb.selected_inferior().read_memory(address, 1)
         except (gdb.error, OverflowError):
             raise BadValueError(_GARBAGE) from None
-    if text or (unit.sizeof == 1 and unit.unqualified().name in _OCTETS | _CHARACTERS):
+    if text or has_byte_items(unit):
         return Text(first.dereference(), unit.sizeof, length, binary=not text)
     return _indexed(label, length, lambda index: (first + index).dereference())
 
@@ -122,16 +137,16 @@ def _known(value: gdb.Value, kind: gdb.Type) -> Shape | None:
     name = kind.name or ""
     fields = [field for field in kind.fields() if not is_static(field)]
     names = [field.name for field in fields]
-    if _TRANSPARENT.match(name):
+    if TRANSPARENT.match(name):
         return Wrapper("", value[fields[-1]]) if fields else None
-    if (string := _STRING.match(name)) and value.address is not None:
+    if (string := STRING.match(name)) and value.address is not None:
         # clang leaves the definition to libstdc++, whose ABI fixes a pointer and then a length.
         words = pointer_to(value).cast(gdb.lookup_type(string[1]).pointer().pointer())
         return _span("", words[0], int(words[1]), text=True)
     if name.startswith("std::vector<") and not name.startswith("std::vector<bool,"):
         return _vector(value["_M_impl"])
     if names == ["data_ptr", "length"]:
-        text = bool(re.search(r"(?:[&< ]str\b|::(?:Path|OsStr)\b)(?:, .*>)?$", name))
+        text = is_text_slice(name)
         first = value["data_ptr"]
         first = first.cast(gdb.lookup_type("unsigned char").pointer()) if text else first
         return _span("", first, int(value["length"]), text)

@@ -2,6 +2,8 @@
 
 import asyncio
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import partial
 from typing import Any
 
@@ -99,6 +101,16 @@ class Reader:
         if registers != view.registers:
             self._changed.add("registers")
         view.read, view.registers = read, registers
+
+    @contextmanager
+    def looking_at(self, read: Read, registers: Registers) -> Iterator[None]:
+        """Select a thread and memory, and then again those that were selected before."""
+        before = self._stub.view.read, self._stub.view.registers
+        self.look_at(read, registers)
+        try:
+            yield
+        finally:
+            self.look_at(*before)
 
     async def ask(self, operation: str, **arguments: Any) -> Any:
         assert self._gdb is not None

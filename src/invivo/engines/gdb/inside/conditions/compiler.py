@@ -1,0 +1,198 @@
+"""Walks an expression's tree as the interpreter does, but makes code instead of values."""
+
+from __future__ import annotations
+
+from typing import Callable
+
+import gdb
+
+from .. import names, scope
+from ..interpreter import COMPARISONS, Interpreter
+from ..problems import Json, UnknownNameError
+from ..records import REFERENCES, bare
+from . import arithmetic
+from .access import Access
+from .operands import (
+    UNDECIDED,
+    Code,
+    NotCompiledError,
+    Operand,
+    computed,
+    constant,
+    is_signed,
+    known,
+    number,
+    require,
+)
+from .variables import Model, locate
+
+# Code can hold an operand several times, so nesting multiplies its size.
+_MAX_OPERATIONS = 2000
+
+
+def compile_condition(
+    tree: Json, model: Json, modules: dict[str, str], aliases: dict[str, str]
+) -> Json:
+    """Compile for where the model thread stands. `unknown` has the names that were not found."""
+    compiler = _Compiler(Model(**model), Interpreter(0, modules, aliases))
+    code = compiler.truth_or_undecided(tree)
+    is_useful = code != UNDECIDED and _is_small(code)
+    return {"compiled": code if is_useful else None, "unknown": compiler.unknown}
+
+
+def _is_small(code: Code) -> bool:
+    pending = [code]
+    for _count in range(_MAX_OPERATIONS):
+        if not pending:
+            return True
+        pending += [each for each in pending.pop() if isinstance(each, list)]
+    return False
+
+
+class _Compiler:
+    """Leaves names, types and literals to the `interpreter`, so that they mean the same."""
+
+    def __init__(self, model: Model, interpreter: Interpreter) -> None:
+        self.unknown: list[str] = []
+        self._model = model
+        self._interpreter = interpreter
+        self._access = Access(model)
+
+    def truth_or_undecided(self, node: Json) -> Code:
+        try:
+            return self._scalar(node).content()
+        except UnknownNameError as problem:
+            self.unknown += [problem.name] if problem.name else []
+        except Exception:
+            # gdb and pretty-printers raise all kinds. The interpreter reports them at the hit.
+            return UNDECIDED
+        return UNDECIDED
+
+    def _value(self, node: Json) -> Operand:
+        require(node["node"] in _COMPILERS)
+        result = _COMPILERS[node["node"]](self, node)
+        return self._access.inside(result) if result.bare.code in REFERENCES else result
+
+    def _scalar(self, node: Json) -> Operand:
+        return self._access.as_scalar(self._value(node))
+
+    def _constant(self, node: Json) -> Operand:
+        value = self._interpreter.value(node)
+        if node["type"] != "string":
+            return constant(value)
+        require(bare(value).target().sizeof == 1)
+        return Operand(value.type, literal=node["value"].encode())
+
+    def _name(self, node: Json) -> Operand:
+        found = self._interpreter.look_up(node)
+        if found is None:
+            this = self._local(self._interpreter.locals["this"])
+            return self._access.member_of(this, node["name"])
+        if isinstance(found, scope.Variable):
+            return self._local(found)
+        value = names.value_of(found, gdb.newest_frame())
+        return locate(self._model, found, value, node["name"])
+
+    def _local(self, variable: scope.Variable) -> Operand:
+        return locate(self._model, variable.symbol, variable.value(), variable.symbol.name)
+
+    def _member_access(self, node: Json) -> Operand:
+        return self._access.member_of(self._value(node["operand"]), node["name"])
+
+    def _index(self, node: Json) -> Operand:
+        return self._access.item_of(self._value(node["operand"]), self._value(node["key"]))
+
+    def _unary(self, node: Json) -> Operand:
+        sign, operand = node["operator"], node["operand"]
+        if sign == "&":
+            return self._address(operand)
+        if sign == "*":
+            return self._access.inside(self._value(operand))
+        if sign == "!":
+            return _boolean(["!", self._scalar(operand).content()])
+        return arithmetic.apply_sign(sign, self._scalar(operand))
+
+    def _address(self, node: Json) -> Operand:
+        value = self._value(node)
+        require(not value.bare.dynamic)
+        return computed(value.type.pointer(), known(value.address))
+
+    def _binary(self, node: Json) -> Operand:
+        sign, access = node["operator"], self._access
+        if sign in ("&&", "||"):
+            first = self._scalar(node["left"]).content()
+            return _boolean([sign, first, self.truth_or_undecided(node["right"])])
+        left, right = self._value(node["left"]), self._value(node["right"])
+        if sign not in COMPARISONS:
+            return arithmetic.calculate(sign, access.as_scalar(left), access.as_scalar(right))
+        if left.bare.code == right.bare.code == gdb.TYPE_CODE_PTR:
+            return _boolean([sign, left.content(), right.content()])
+        if access.is_text(left) and access.is_text(right):
+            return _boolean([sign, access.bytes_of(left), access.bytes_of(right)])
+        code = arithmetic.compare(sign, access.as_scalar(left), access.as_scalar(right))
+        # The interpreter has looked at a container here, and fails if that is not valid.
+        return _boolean(access.after_checking(left, code))
+
+    def _conditional(self, node: Json) -> Operand:
+        test = self._scalar(node["condition"]).content()
+        then, otherwise = self._value(node["then"]), self._value(node["otherwise"])
+        kinds = [(x.bare.code, x.bare.sizeof, is_signed(x.bare)) for x in (then, otherwise)]
+        is_pointer = then.bare.code == gdb.TYPE_CODE_PTR
+        require(then.type == otherwise.type if is_pointer else kinds[0] == kinds[1])
+        return Operand(then.type, number=["?", test, then.content(), otherwise.content()])
+
+    def _cast(self, node: Json) -> Operand:
+        require(not node["type"]["reference"])
+        kind = self._interpreter.type_named(node["type"])
+        return arithmetic.cast(self._scalar(node["operand"]), kind)
+
+    def _sizeof(self, node: Json) -> Operand:
+        operand = node["operand"]
+        if operand["node"] == "TypeName":
+            return constant(self._interpreter.value(node))
+        value = self._value(operand)
+        require(operand["node"] == "Name" and not value.bare.dynamic)
+        return _size(number(value.type.sizeof))
+
+    def _query(self, node: Json) -> Operand:
+        name, access = node["name"], self._access
+        subject, *others = (self._value(each) for each in node["arguments"])
+        if name == "get":
+            return access.held_by(subject)
+        if name == "at":
+            return access.item_of(subject, others[0])
+        if name in ("contains", "strcmp"):
+            code = [name, access.bytes_of(subject), access.bytes_of(others[0])]
+            return _boolean(code) if name == "contains" else computed(gdb.Value(0).type, code)
+        if name == "strlen":
+            return _size(["strlen", access.bytes_of(subject)])
+        if name in ("front", "back", "c_str"):
+            item = access.item_at(subject, number(0), from_end=name == "back")
+            return computed(item.type.pointer(), known(item.address)) if name == "c_str" else item
+        if name == "size":
+            return _size(access.length_of(subject))
+        if name == "empty":
+            return _boolean(["!", access.length_of(subject)])
+        raise NotCompiledError
+
+
+_COMPILERS: dict[str, Callable[[_Compiler, Json], Operand]] = {
+    "Constant": _Compiler._constant,
+    "Name": _Compiler._name,
+    "MemberAccess": _Compiler._member_access,
+    "Index": _Compiler._index,
+    "Unary": _Compiler._unary,
+    "Binary": _Compiler._binary,
+    "Conditional": _Compiler._conditional,
+    "Cast": _Compiler._cast,
+    "SizeOf": _Compiler._sizeof,
+    "Query": _Compiler._query,
+}
+
+
+def _boolean(code: Code) -> Operand:
+    return Operand(names.find_type("bool"), number=code)
+
+
+def _size(code: Code) -> Operand:
+    return Operand(names.find_type("unsigned long"), number=code)
