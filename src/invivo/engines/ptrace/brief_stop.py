@@ -13,6 +13,7 @@ from typing import NamedTuple
 
 from invivo.engines.proc_status import has_ended
 from invivo.engines.ptrace import kernel
+from invivo.engines.ptrace.blocked_calls import would_notice_a_stop
 from invivo.formats import x86_64
 from invivo.formats.x86_64 import Registers
 
@@ -30,7 +31,7 @@ class BriefStop(NamedTuple):
 def stop_and_copy(
     tids: Sequence[int], while_stopped: Callable[[Registers], None]
 ) -> Future[BriefStop]:
-    """Fails with PermissionError, before stopping anything, if another tracer has the process."""
+    """Stop the threads that would not notice. Raises PermissionError if one has another tracer."""
     future: Future[BriefStop] = Future()
     future.set_running_or_notify_cancel()
 
@@ -46,15 +47,20 @@ def stop_and_copy(
 
 
 def _trace(tids: Sequence[int], while_stopped: Callable[[Registers], None]) -> BriefStop:
-    seized = [tid for tid in tids if _seize(tid)]
+    interrupted: list[int] = []
     stopped: dict[int, int] = {}
     blocks = {}
     started = time.perf_counter()
     try:
-        for tid in seized:
-            with suppress(ProcessLookupError):
-                kernel.interrupt(tid)
-        _wait(seized, stopped, started + _PATIENCE_S + len(seized) * 1e-4)
+        try:
+            for tid in tids:
+                # As late as can be, so a wait that begins before the interrupt loses microseconds.
+                # It comes before the seizing, after which even an ignored signal ends a wait.
+                if not would_notice_a_stop(tid) and _interrupt(tid):
+                    interrupted.append(tid)
+        finally:
+            # Also after a refusal, since their calls must be restarted.
+            _wait(interrupted, stopped, time.perf_counter() + _PATIENCE_S + len(tids) * 1e-4)
         for tid in stopped:
             with suppress(ProcessLookupError):
                 blocks[tid] = kernel.register_blocks(tid)
@@ -67,9 +73,10 @@ def _trace(tids: Sequence[int], while_stopped: Callable[[Registers], None]) -> B
     return BriefStop({tid: x86_64.unpack(*block) for tid, block in blocks.items()}, seconds)
 
 
-def _seize(tid: int) -> bool:
+def _interrupt(tid: int) -> bool:
     try:
         kernel.seize(tid)
+        kernel.interrupt(tid)
     except ProcessLookupError:
         return False
     except PermissionError:

@@ -8,7 +8,18 @@ from typing import Any, Callable
 
 import gdb
 
-from . import conditions, evaluate, frames, guards, locations, program, signatures, storage, symbols
+from . import (
+    conditions,
+    evaluate,
+    frame_pointers,
+    frames,
+    guards,
+    locations,
+    program,
+    signatures,
+    storage,
+    symbols,
+)
 from .console import READS_XML, console
 from .problems import Json, RefusedError
 
@@ -21,6 +32,9 @@ _OPERATIONS: dict[str, Callable[..., Any]] = {
     "sources": program.sources,
     "stack": frames.stack,
     "frame": lambda index: frames.describe(index, frames.frame_at(index)),
+    "frame_needing_rbp": frame_pointers.frame_needing_rbp,
+    "frames_from": frame_pointers.frames_from,
+    "listing": frame_pointers.listing,
     "variables": evaluate.variables,
     "evaluate": evaluate.evaluate,
     "compile_condition": conditions.compile_condition,

@@ -9,6 +9,8 @@ from typing import Any
 
 Json = dict[str, Any]
 
+UNKNOWN_REGISTER = "in a register, and the thread was not stopped"
+
 _WALK_LIMIT_S = 2
 
 
@@ -44,6 +46,8 @@ def describe(error: Exception) -> Json:
     message = str(error).strip().partition("\n")[0].rstrip(".")
     if "optimized out" in message:
         return {"status": "optimized_out"}
+    if "not available" in message:
+        return {"status": "unreadable", "note": UNKNOWN_REGISTER}
     if "thread-local" in message or "TLS" in message:
         return {"status": "unsupported", "note": "thread-local: pass `thread`"}
     message = message.replace("Cannot access memory at address", "no memory at")

@@ -11,7 +11,7 @@ from typing import Any, Callable
 import gdb
 
 from . import records, texts
-from .problems import BadValueError, Json, describe, time_limit
+from .problems import UNKNOWN_REGISTER, BadValueError, Json, describe, time_limit
 from .records import RECORDS, REFERENCES, bare
 from .shapes import Items, Text, Wrapper, shape_of, short_name
 
@@ -172,7 +172,10 @@ def _scalar(value: gdb.Value, kind: gdb.Type) -> Json:
     if kind.code != gdb.TYPE_CODE_FUNC:
         # Formatting would turn a failed read into text.
         value.fetch_lazy()
-    return {"text": value.format_string(raw=True)}
+    text = value.format_string(raw=True)
+    if "<unavailable>" in text:
+        raise BadValueError(UNKNOWN_REGISTER)
+    return {"text": text}
 
 
 def _shortest(number: float, size: int) -> str:

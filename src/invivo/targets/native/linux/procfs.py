@@ -15,7 +15,6 @@ STATES = {"T": "stopped by a signal", "t": "stopped by a debugger", "Z": "exited
 _SAMPLE_S = 0.1
 _PF_EXITING = 0x4
 _PF_KTHREAD = 0x200000
-_ERESTARTSYS = (1 << 64) - 512
 
 
 def read(tid: int, name: str) -> bytes:
@@ -90,7 +89,7 @@ def blocked_registers(tid: int) -> Registers:
         return {}
     number, *arguments, sp, pc = (int(each, 0) for each in fields)
     registers = {"rsp": sp, "rip": pc, **dict(zip(SYSCALL_ARGUMENTS, arguments, strict=False))}
-    return registers if number < 0 else {**registers, "orig_rax": number, "rax": _ERESTARTSYS}
+    return registers if number < 0 else {**registers, "orig_rax": number}
 
 
 def descriptor_target(tid: int, descriptor: int) -> str:

@@ -56,7 +56,6 @@ _READS = {"read", "readv", "pread", "recvfrom", "recvmsg", "recvmmsg", "accept"}
 WRITES = {"write", "writev", "sendto", "sendmsg", "sendmmsg", "sendfile", "splice"}
 # What the kernel leaves in rax when a stop interrupts a wait.
 _INTERRUPTED = {-4, -512, -513, -514, -516}
-_MSG_WAITALL = 0x100
 _MAX_POLLED = 1024
 
 
@@ -82,17 +81,11 @@ class Syscall(NamedTuple):
             return [each for each in range(min(first, _MAX_POLLED)) if bits >> each & 1]
         return [first] if self.name in _READS else []
 
-    def would_be_cut_short(self, is_pipe: bool) -> bool:
-        """Whether a stop could make it return with only part of its work done."""
-        if self.name in WRITES:
-            return not (self.name == "write" and is_pipe and self.arguments[2] <= select.PIPE_BUF)
-        flags = {"recvfrom": self.arguments[3], "recvmsg": self.arguments[2]}
-        return bool(flags.get(self.name, 0) & _MSG_WAITALL)
-
 
 def blocked_call(registers: Registers) -> Syscall | None:
     number = signed(registers.get("orig_rax", (1 << 64) - 1))
-    if number < 0 or signed(registers["rax"]) not in _INTERRUPTED:
+    # A thread that was not stopped has no rax, and is still in its call.
+    if number < 0 or ("rax" in registers and signed(registers["rax"]) not in _INTERRUPTED):
         return None
     arguments = tuple(registers[name] for name in SYSCALL_ARGUMENTS)
     return Syscall(_NAMES.get(number, f"system call {number}"), arguments)

@@ -64,7 +64,7 @@ class TracedProcess:
 
     async def position(self, unwinder: Unwinder, tid: int, far: bool = False) -> Position:
         """Where a thread is, as far out as the caller of the user's code."""
-        unwinder.look_at(tid)
+        await unwinder.enter(tid)
         for limit in (_FAR,) if far else (2, 16, _FAR):
             found = await self.reader.ask("position", limit=limit)
             frames = [StackFrame(unwinder.describe(x), *rest) for x, *rest in found["frames"]]

@@ -1,5 +1,6 @@
 """Open ELF files. Holding the descriptor keeps a file readable after a rebuild deletes it."""
 
+import bisect
 import hashlib
 import mmap
 import os
@@ -13,7 +14,7 @@ from contextlib import suppress
 from functools import cached_property
 from typing import Self
 
-from invivo.formats import elf
+from invivo.formats import eh_frame, elf
 from invivo.formats.elf import BadElfError, Elf
 
 _MAX_REMEMBERED = 4096
@@ -91,6 +92,27 @@ class Binary:
     def symbol_sizes(self, addresses: Collection[int]) -> dict[int, int]:
         with self._mapped() as content:
             return elf.symbol_sizes(content, self.elf, addresses)
+
+    def section(self, name: str) -> range:
+        """The unrelocated addresses of a section."""
+        if span := self.elf.sections.get(name):
+            for load in self.elf.loads:
+                if 0 <= (at := span.offset - load.offset) < load.file_size:
+                    return range(load.address + at, load.address + at + span.size)
+        return range(0)
+
+    def function_at(self, address: int) -> range | None:
+        at = bisect.bisect(self._functions, address, key=lambda each: each.start) - 1
+        return self._functions[at] if at >= 0 and address in self._functions[at] else None
+
+    @cached_property
+    def _functions(self) -> list[range]:
+        if not (addresses := self.section(".eh_frame")):
+            return []
+        found = eh_frame.function_ranges(
+            self.read(*self.elf.sections[".eh_frame"]), addresses.start
+        )
+        return sorted(filter(None, found), key=lambda each: each.start)
 
     @cached_property
     def checksum(self) -> int:

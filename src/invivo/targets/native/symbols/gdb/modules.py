@@ -83,6 +83,16 @@ class Loaded:
         files = filter(None, (self.binary, self.debug))
         return {at + self.bias: n for x in files for at, n in x.symbol_sizes(wanted).items()}
 
+    def section(self, name: str) -> range:
+        """The addresses of a section, which has none if it is missing or is not loaded."""
+        span = self.binary.section(name) if self.binary else range(0)
+        return range(self.bias + span.start, self.bias + span.stop)
+
+    def function_at(self, address: int) -> range | None:
+        """The addresses of the function, or of its part, according to the unwind information."""
+        span = self.binary and self.binary.function_at(address - self.bias)
+        return range(self.bias + span.start, self.bias + span.stop) if span else None
+
     def stored(self, address: int, size: int) -> bytes:
         """What the file has for this address."""
         if self.binary is None:

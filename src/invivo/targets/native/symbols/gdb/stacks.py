@@ -8,6 +8,7 @@ from invivo.core.values import Limits, value_from_data
 from invivo.targets.api.model import DebugInfo, Frame, Thread
 from invivo.targets.common.source import Sources
 from invivo.targets.common.source_maps import Mapped
+from invivo.targets.native.symbols.gdb.frame_pointers import FramePointers, UnknownFramePointerError
 from invivo.targets.native.symbols.gdb.image import Snapshot, ThreadState
 from invivo.targets.native.symbols.gdb.modules import Loaded
 from invivo.targets.native.symbols.gdb.reader import Reader
@@ -21,6 +22,8 @@ class Unwinder:
         self.reader = reader
         self.snapshot = snapshot
         self._states = {each.id: each for each in snapshot.threads}
+        self._incomplete = {each.id for each in snapshot.threads if each.partial and each.registers}
+        self._frame_pointers = FramePointers(reader, snapshot.read)
         self._sources = Sources(reader.image.roots)
         self._shortcomings: dict[str, None] = {}
 
@@ -31,15 +34,29 @@ class Unwinder:
     def look_at(self, tid: int) -> None:
         self.reader.look_at(self.snapshot.read, self._states[tid].registers)
 
+    async def enter(self, tid: int) -> None:
+        """Select a thread for the first time. One that was not stopped lacks its frame pointer."""
+        if tid in self._incomplete:
+            self._incomplete.remove(tid)
+            state = self._states[tid]
+            try:
+                registers = await self._frame_pointers.complete(state.registers)
+                self._states[tid] = dataclasses.replace(state, registers=registers)
+            except UnknownFramePointerError as error:
+                partial = f"{state.partial}, and {error}"
+                self._states[tid] = dataclasses.replace(state, partial=partial)
+        self.look_at(tid)
+
     async def thread(self, state: ThreadState, depth: int) -> Thread:
         if not state.registers:
             return Thread(state.id, state.name, partial=state.partial)
-        self.look_at(state.id)
+        await self.enter(state.id)
         stack = await self.reader.ask("stack", limit=depth)
         frames = tuple(map(self.describe, stack["frames"]))
         partial = ""
         if stack["problem"]:
-            partial = state.partial or f"the caller cannot be found ({stack['problem']})"
+            lost = f"the caller cannot be found ({stack['problem']})"
+            partial = self._states[state.id].partial or lost
         return Thread(state.id, state.name, frames, partial, goes_deeper=not stack["ended"])
 
     async def with_variables(
@@ -59,7 +76,7 @@ class Unwinder:
         return dataclasses.replace(thread, frames=frames)
 
     async def frame(self, tid: int, index: int) -> Frame:
-        self.look_at(tid)
+        await self.enter(tid)
         return self.describe(await self.reader.ask("frame", index=index))
 
     def describe(self, found: dict[str, Any]) -> Frame:
