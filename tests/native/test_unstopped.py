@@ -140,3 +140,18 @@ def test_a_transfer_that_is_under_way_stays_whole(invivo, build, start):
         seen |= {x.name for x in threads if x.name in [frame.function for frame in x.frames]}
     assert child.tell("") == "0 0"
     assert seen == {"writer", "reader", "ticker"}
+
+
+def test_a_frame_beyond_a_partial_stack_says_why_it_is_missing(invivo, build, start):
+    child = waiting(start(build("sleepers.c", "-O0", compiler="gcc")))
+    tid = next(each for each in tids_of(child) if status_of(each, "Name") == "ambiguous")
+    refusal = invivo.refusal("inspect", target=child.pid, thread=tid, frame=3)
+    assert "a stop would have disturbed its system call" in refusal
+
+
+def test_a_wait_that_begins_after_the_first_check_is_spared(invivo, build, start, monkeypatch):
+    child = waiting(start(build("sleepers.c", "-O0", compiler="gcc"), "2"))
+    before = switches(child)
+    monkeypatch.setattr(snapshot, "would_notice_a_stop", lambda tid: False)
+    assert "in work" in invivo.inspect(target=child.pid).text
+    assert switches(child) == before

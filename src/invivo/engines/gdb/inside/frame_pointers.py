@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
+from itertools import dropwhile, islice
 
 import gdb
 
@@ -15,23 +16,19 @@ _REAL = (gdb.NORMAL_FRAME, gdb.SIGTRAMP_FRAME)
 
 def frame_needing_rbp(limit: int) -> list[int] | None:
     """The place and the rsp of the frame whose caller cannot be found for lack of a register."""
-    for frame, place in _real_frames(limit):
+    for frame, place in islice(_real_frames(), limit):
         if frame.unwind_stop_reason() == gdb.FRAME_UNWIND_UNAVAILABLE:
             return [*place, _sp(frame)]
     return None
 
 
 def frames_from(sp: int, limit: int) -> tuple[list[list[int]], bool]:
-    """The places of the frames from the one at `sp` on, and whether nothing broke the chain."""
-    places: list[list[int]] = []
-    count, reason = 0, gdb.FRAME_UNWIND_NO_REASON
+    """The places of up to `limit` frames from the one at `sp` on, and whether none is amiss."""
     # A stale return address into `main` would end the stack as if all were well.
     with gdb.with_parameter("backtrace past-main", True):
-        for frame, place in _real_frames(limit):
-            if places or _sp(frame) == sp:
-                places.append(place)
-            count, reason = count + 1, frame.unwind_stop_reason()
-    return places, reason == gdb.FRAME_UNWIND_OUTERMOST or count == limit
+        outer = list(islice(dropwhile(lambda each: _sp(each[0]) != sp, _real_frames()), limit))
+        ends = bool(outer) and outer[-1][0].unwind_stop_reason() == gdb.FRAME_UNWIND_OUTERMOST
+    return [place for _frame, place in outer], ends or len(outer) == limit
 
 
 def listing(address: int, bounds: list[int] | None) -> list[tuple[int, str]]:
@@ -49,17 +46,17 @@ def listing(address: int, bounds: list[int] | None) -> list[tuple[int, str]]:
     return [(int(start, 16), text) for start, text in lines]
 
 
-def _real_frames(limit: int) -> Iterator[tuple[gdb.Frame, list[int]]]:
+def _real_frames() -> Iterator[tuple[gdb.Frame, list[int]]]:
     """Each frame with its pc, an address inside its function, and whether a signal made it."""
     frame: gdb.Frame | None = gdb.newest_frame()
     was_called = False
     try:
-        while frame is not None and limit and frame.pc():
+        while frame is not None and frame.pc():
             if frame.type() in _REAL:
                 is_a_signal = frame.type() == gdb.SIGTRAMP_FRAME
                 inside = frame.pc() - 1 if was_called else frame.pc()
                 yield frame, [frame.pc(), inside, is_a_signal]
-                was_called, limit = not is_a_signal, limit - 1
+                was_called = not is_a_signal
             frame = frame.older()
     except gdb.error:
         return

@@ -9,7 +9,7 @@ from typing import Any
 
 Json = dict[str, Any]
 
-UNKNOWN_REGISTER = "in a register, and the thread was not stopped"
+UNKNOWN_REGISTER = "it needs a register, and the thread was not stopped"
 
 _WALK_LIMIT_S = 2
 

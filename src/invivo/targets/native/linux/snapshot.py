@@ -20,11 +20,73 @@ from invivo.targets.native.symbols.gdb.image import Snapshot, ThreadState
 
 # Another invivo traces the process for milliseconds; a debugger does so for good.
 _TRACER_PATIENCE_S = 0.25
-_ROUNDS = 8
+_RETRYING_S = 0.25
+_SPARED = "a stop would have disturbed its system call"
 _RUNNING = "it is running, and was not stopped"
 
 # Stops the threads, hands each one's registers to the callback, and resumes them.
 Stopper = Callable[[Sequence[int], Callable[[Registers], None]], Awaitable[BriefStop | None]]
+
+
+class _Capture:
+    """Copies each thread: during a brief stop, or while it sleeps if a stop would disturb it."""
+
+    def __init__(self, stopper: Stopper | None, copies: Copies) -> None:
+        self._stopper = stopper
+        self._copies = copies
+        self._sleepers: dict[int, Sleeper] = {}
+        self._missed: list[int] = []
+        self.stopped: dict[int, Registers] = {}
+        self.stopped_s = 0.0
+        self.restless: set[int] = set()
+        self.notes: list[str] = []
+
+    async def take(self, tids: list[int]) -> None:
+        self._missed = await self._attempt(tids)
+        # A cycle is real only if all of its threads were still while all of its locks were read.
+        if self.stopped:
+            self.restless = set(tids) - self.stopped.keys()
+        else:
+            waiting = [each for each in self._sleepers.values() if futex_of(each.registers)]
+            for each in waiting:
+                self._copies.copy_lock(each.registers)
+            self.restless = {*self._missed, *(x.tid for x in waiting if not x.has_not_woken)}
+        # A thread that was left in its wait may wake before it is read. It can be stopped then.
+        give_up = time.monotonic() + _RETRYING_S
+        while self._missed and self._stopper and time.monotonic() < give_up:
+            self._missed = await self._attempt(self._missed)
+
+    def state(self, tid: int, name: str, live: Read) -> ThreadState | None:
+        """None for a thread that has ended."""
+        if tid in self.stopped:
+            return ThreadState(tid, name, self.stopped[tid])
+        if tid in self._sleepers:
+            pointer = unstopped.thread_pointer(tid, live)
+            known = {X86_64.thread_register: pointer} if pointer else {}
+            reason = _SPARED if self._stopper else "it was not stopped"
+            return ThreadState(tid, name, self._sleepers[tid].registers | known, reason)
+        return ThreadState(tid, name, {}, _RUNNING) if tid in self._missed else None
+
+    async def _attempt(self, tids: list[int]) -> list[int]:
+        """Return the threads that were neither stopped nor found asleep."""
+        transferring = await unstopped.in_transfers(tids) if self._stopper else set()
+        await self._stop([tid for tid in tids if tid not in transferring])
+        others = [tid for tid in tids if tid not in self.stopped and procfs.is_alive(tid)]
+        self._sleepers |= await unstopped.catch_asleep(others, self._copies, transferring)
+        return [tid for tid in others if tid not in self._sleepers]
+
+    async def _stop(self, tids: list[int]) -> None:
+        # The stopper checks again, but the threads that it has stopped would wait for that.
+        if not self._stopper or not (safe := [x for x in tids if not would_notice_a_stop(x)]):
+            return
+        if stop := await self._stopper(safe, self._copies.copy):
+            self.stopped |= stop.registers
+            self.stopped_s += stop.stopped_s
+        else:
+            self._stopper = None
+            tracer = tracer_of(safe[0])
+            reason = f"{tracer} is debugging it" if tracer else "ptrace is forbidden"
+            self.notes.append(f"the process was not stopped, because {reason}")
 
 
 async def take_snapshot(
@@ -42,55 +104,19 @@ async def take_snapshot(
         raise InvivoError(Code.NOT_FOUND, what, "`inspect` without `thread` lists its threads")
     names = {tid: procfs.name(tid) for tid in tids}
     copies = Copies(mappings, live)
-    transferring = await unstopped.in_transfers(tids) if stopper else set()
-    exact: dict[int, Registers] = {}
-    sleepers: dict[int, Sleeper] = {}
-    late: set[int] = set()
-    stopped_s, notes, pending = 0.0, [], tids
-    # A thread that was left alone in its wait may wake before it is read. It can be stopped then.
-    for attempt in range(_ROUNDS):
-        safe = [
-            x for x in pending if stopper and x not in transferring and not would_notice_a_stop(x)
-        ]
-        if stopper and safe:
-            if stopped := await stopper(safe, copies.copy):
-                exact |= stopped.registers
-                stopped_s += stopped.stopped_s
-            else:
-                stopper = None
-                notes.append(f"the process was not stopped, because {_obstacle(safe[0])}")
-        pending = [tid for tid in pending if tid not in exact and procfs.is_alive(tid)]
-        if attempt == 0 and exact:
-            late = set(pending)
-        sleepers |= await unstopped.catch_asleep(pending, copies, transferring)
-        pending = [tid for tid in pending if tid not in sleepers]
-        if not stopper or transferring.issuperset(pending):
-            break
-    # A cycle is real only if all of its threads slept while all of its locks were read.
-    waiting = [x for x in sleepers.values() if x.tid not in late and futex_of(x.registers)]
-    for each in waiting:
-        copies.copy_lock(each.registers)
-    restless = frozenset(late | {each.tid for each in waiting if not each.has_not_woken})
-    reason = "a stop would have disturbed its system call" if stopper else "it was not stopped"
-    threads = []
-    for tid, name in names.items():
-        if tid in exact:
-            threads.append(ThreadState(tid, name, exact[tid]))
-        elif tid in sleepers:
-            pointer = unstopped.thread_pointer(tid, live)
-            known = {X86_64.thread_register: pointer} if pointer else {}
-            threads.append(ThreadState(tid, name, sleepers[tid].registers | known, reason))
-        elif tid in pending:
-            threads.append(ThreadState(tid, name, {}, reason if tid in transferring else _RUNNING))
+    capture = _Capture(stopper, copies)
+    await capture.take(tids)
+    threads = [state for each in names.items() if (state := capture.state(*each, live))]
+    notes = capture.notes
     if copies.incomplete:
         notes.append("a very large stack was copied only in part; its outer frames were read later")
     return Snapshot(
         threads,
         copies.read,
         copies.read_lock,
-        stopped_ms=round(stopped_s * 1000, 2) if exact else None,
+        stopped_ms=round(capture.stopped_s * 1000, 2) if capture.stopped else None,
         thread_ids=procfs.outer_ids(all_tids),
-        restless=restless,
+        restless=frozenset(capture.restless),
         notes=tuple(notes),
     )
 
@@ -106,8 +132,3 @@ async def stop_briefly(tids: Sequence[int], copy: Callable[[Registers], None]) -
             if time.monotonic() > give_up:
                 return None
             await asyncio.sleep(random.uniform(0.002, 0.02))
-
-
-def _obstacle(tid: int) -> str:
-    tracer = tracer_of(tid)
-    return f"{tracer} is debugging it" if tracer else "ptrace is forbidden"

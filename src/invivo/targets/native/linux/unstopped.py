@@ -78,8 +78,10 @@ async def catch_asleep(
         for tid in tids:
             if (sleeper := Sleeper.of(tid)).registers:
                 copy = sleeper.registers, copies.copy_stack(sleeper.registers)
+                is_in_place = procfs.blocked_registers(tid) == sleeper.registers
                 # A fast transfer wakes during every copy, but stays in its call.
-                if sleeper.has_not_woken or (tid in patient_with and copy == last.get(tid)):
+                is_repeated = is_in_place and tid in patient_with and copy == last.get(tid)
+                if is_repeated or (is_in_place and procfs.switches(tid) == sleeper.switches):
                     caught[tid] = sleeper
                 else:
                     last[tid] = copy

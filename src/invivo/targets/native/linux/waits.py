@@ -32,7 +32,7 @@ async def unwind_threads(
     futexes = [_futex_wait(snapshot, *each) for each in zip(states, threads, strict=True)]
     ownerless = any(each.owner is None for each in futexes if each)
     # The true holder could be a thread whose frames are not all known.
-    is_cut = any(x.partial and thread.partial for x, thread in zip(states, threads, strict=True))
+    is_cut = any(unwinder.lacks_registers(each.id) for each in states)
     seen = len(states) >= len(snapshot.thread_ids) and not is_cut
     guards = await _held_guards(unwinder, threads) if ownerless and seen else []
     for at, futex in enumerate(futexes):

@@ -66,7 +66,7 @@ class FramePointers:
         # The threads of a pool share this pair.
         if (frame.pc, return_address) not in self._confirmed:
             is_a_caller = await self._code.reach(return_address, frame.inside)
-            callers = (await self._chain(registers, sp))[0][1:] if is_a_caller else []
+            callers = (await self._chain(registers, sp, 2))[0][1:] if is_a_caller else []
             if not callers or callers[0].pc != return_address:
                 raise UnknownFramePointerError("the stack shows no call of the last frame")
             self._confirmed.add((frame.pc, return_address))
@@ -79,7 +79,7 @@ class FramePointers:
             raise ambiguous
         chains = {}
         for rbp in candidates:
-            chain, is_whole = await self._chain({**registers, "rbp": rbp}, sp)
+            chain, is_whole = await self._chain({**registers, "rbp": rbp}, sp, _MAX_FRAMES)
             if await self._is_possible(chain, is_whole):
                 chains[rbp] = chain
         if len(chains) > 1:
@@ -111,10 +111,10 @@ class FramePointers:
         fitting = {each for each, reach in reaches.items() if reach >= least}
         return [start + _WORD * at for at, word in enumerate(words) if word in fitting]
 
-    async def _chain(self, registers: Registers, sp: int) -> tuple[list[_Frame], bool]:
+    async def _chain(self, registers: Registers, sp: int, limit: int) -> tuple[list[_Frame], bool]:
         """The frames from the one at `sp` on, and whether they end as a stack does."""
         self._reader.look_at(self._read, registers)
-        frames, is_whole = await self._reader.ask("frames_from", sp=sp, limit=_MAX_FRAMES)
+        frames, is_whole = await self._reader.ask("frames_from", sp=sp, limit=limit)
         return [_Frame(*each) for each in frames], is_whole
 
     async def _is_possible(self, chain: list[_Frame], is_whole: bool) -> bool:

@@ -4,6 +4,7 @@ import dataclasses
 from collections.abc import Sequence
 from typing import Any
 
+from invivo.core.errors import Code, InvivoError
 from invivo.core.values import Limits, value_from_data
 from invivo.targets.api.model import DebugInfo, Frame, Thread
 from invivo.targets.common.source import Sources
@@ -31,6 +32,10 @@ class Unwinder:
     def notes(self) -> tuple[str, ...]:
         return (*self.reader.image.notes, *self.snapshot.notes, *self._shortcomings)
 
+    def lacks_registers(self, tid: int) -> bool:
+        """Whether a thread that has been unwound has lost frames for want of a stop."""
+        return bool(self._states[tid].partial)
+
     def look_at(self, tid: int) -> None:
         self.reader.look_at(self.snapshot.read, self._states[tid].registers)
 
@@ -41,7 +46,7 @@ class Unwinder:
             state = self._states[tid]
             try:
                 registers = await self._frame_pointers.complete(state.registers)
-                self._states[tid] = dataclasses.replace(state, registers=registers)
+                self._states[tid] = dataclasses.replace(state, registers=registers, partial="")
             except UnknownFramePointerError as error:
                 partial = f"{state.partial}, and {error}"
                 self._states[tid] = dataclasses.replace(state, partial=partial)
@@ -77,7 +82,12 @@ class Unwinder:
 
     async def frame(self, tid: int, index: int) -> Frame:
         await self.enter(tid)
-        return self.describe(await self.reader.ask("frame", index=index))
+        try:
+            return self.describe(await self.reader.ask("frame", index=index))
+        except InvivoError as error:
+            if error.code is not Code.NOT_FOUND or not (partial := self._states[tid].partial):
+                raise
+            raise InvivoError(error.code, f"{error.what}: {partial}", error.next_step) from None
 
     def describe(self, found: dict[str, Any]) -> Frame:
         module = self.reader.modules.at(found["address"])
