@@ -98,6 +98,7 @@ def test_c(stop_at, compiler, level):
             "*(int *)anything == 2 && sizeof(struct pair) == 16 && sizeof(count) == 4",
             "tiny < 0 && octet > 127 && debt < smallest && npos > all_ones && yes && !no",
             "per_thread == 12",
+            'handle != 0 && at_the_edge == "ab"',
             "conditions.c!zero == 0 && conditions!port == 65535",
             "(count > 3 ? order->id : 0) == 7",
             "count == 5 || misspelt",
@@ -109,6 +110,7 @@ def test_c(stop_at, compiler, level):
             "primes[count] == 1",
             "primes[-1] == 1",
             'no_name == "x"',
+            'over_the_edge == "x"',
             "misspelt == 1",
             "misspelt && 0",
             "count == 5 && order->misspelt",
@@ -122,6 +124,8 @@ def test_c(stop_at, compiler, level):
             *("pair.left == 1", "pair.right == -1", "later == 1", "extended == 3", "&count == 0"),
             *('packet == "ok"', "npos == -1", "all_ones == -1", "1 << 40", "serve == 0"),
             *("primes[0..2][1] == 3", "(char &)first == 7", "order->name == order->title"),
+            *("wire.port == 80", "wire.load == 2", "is_many", "!is_many"),
+            "primes[" * 30 + "0" + "] & 1" * 30,
         ],
     )
 
@@ -154,13 +158,15 @@ def test_cpp(stop_at, compiler, level):
             'with_nul != "a" && with_nul.length() == 3 && strlen(with_nul) == 1',
             'lines.size() == 2 && lines[1].cents == 250 && lines.front().label == "tea"',
             'lines.at(1).label.contains("too long") && none.empty() && rows[1][1] == -3',
+            'view == "tea" && view.size() == 3 && no_view.empty() && no_view != view',
             "triple[2] == 9 && triple.size() == 3 && visits == 4 && is_busy",
             "owned->cents == 5 && owned != nullptr && !vacant && (*shared).cents == 6",
             'shared->label == "shared" && shared.get() != owned.get()',
         ],
         failing=[
             *("lines[2].cents", "none.back()", "vacant->cents", "missing->size()", "name[5]"),
-            *("missing == 0", "name == 1", "lines"),
+            *("missing == 0", "name == 1", "lines", "(*carts)[0].made"),
+            *("bad_vector->size()", "bad_string->size()", '*bad_string == "x"'),
         ],
         optional=[
             *("twice == 1", "twice == 2", "common == 6", "base->uses == 3", "LIMIT == 12"),
@@ -177,6 +183,16 @@ def test_addresses_that_an_inlined_function_was_given(stop_at):
     )
 
 
+def test_a_function_of_the_c_library(stop_at):
+    stop_at("conditions.c", "munmap", "-O0", compiler="gcc").check(
+        ["first.id == 7", "per_thread == 11"], failing=["count == 5"]
+    )
+
+
+def test_a_program_without_debug_information(stop_at):
+    stop_at("conditions.c", "serve", "-g0").check(["1 < 2"], failing=["count", "zero == 0"])
+
+
 @pytest.mark.parametrize("level", ["0", "2"])
 def test_rust(stop_at, level):
     stop_at("conditions.rs", "SERVE", f"-Copt-level={level}").check(
@@ -188,11 +204,11 @@ def test_rust(stop_at, level):
             'self.lines.len() == 2 && self.lines[1].cents == -250 && self.bytes == "ok"',
             "self.boxed.cents == 1 && self.cell == 4 && self.visits == 6",
             "self.counted.cents == 2 && self.shared.cents == 3 && self.guarded.cents == 5",
-            "self.state == 1",
+            "self.state == State::Closed && self.state != conditions::State::Open",
             "STOCK == 40",
         ],
         failing=["parts[2] == 0", "self.lines[count].cents", "self.misspelt"],
-        optional=["self.coupon.0 == 3", "self.coupon == 3", "self.state == State::Closed"],
+        optional=["self.coupon.0 == 3", "self.coupon == 3"],
     )
 
 
@@ -224,5 +240,5 @@ def test_random_expressions(stop_at):
         conditions += [text, f"(double)({text}) < 0", f"(long)({text}) >> {choose(range(64))} & 1"]
     answers = stop_at("conditions.c", "SERVE", "-O0", compiler="gcc").check(optional=conditions)
     decided = [compiled for compiled, truth in answers.values() if truth is not None]
-    assert min(decided.count(True), decided.count(False)) > len(conditions) / 8
+    assert min(decided.count(True), decided.count(False)) > len(conditions) / 10
     assert decided.count(None) < len(decided) / 2

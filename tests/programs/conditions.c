@@ -3,6 +3,8 @@
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
+#include <string.h>
+#include <sys/mman.h>
 
 enum colour { RED, GREEN, BLUE = 7 };
 enum slope { DOWN = -1, UP = 1 };
@@ -44,6 +46,9 @@ __thread int per_thread = 11;
 struct order last = {.id = 8};
 struct order first = {7, 5, -3, 1ull << 39, true, BLUE, "full", "tea", "carol", {9},
                       {{1, 2, 3}, {4, 5, 6}}, &last};
+struct __attribute__((scalar_storage_order("big-endian"))) { int port; float load; } wire = {80, 2};
+struct opaque *handle = (struct opaque *)primes;
+char *at_the_edge, *over_the_edge;
 volatile long sink;
 
 static inline __attribute__((always_inline)) void note(int amount, int shadowed) {
@@ -56,6 +61,7 @@ __attribute__((noinline)) void serve(struct order *order, int count, unsigned ch
                                      double price, float rate, struct pair pair) {
     static volatile int calls = 3;
     int shadowed = count * 2;
+    bool is_many = count > 3;
     sink = calls++;
     sink = shadowed; // SERVE
     int later = sink;
@@ -74,6 +80,11 @@ __attribute__((noinline)) void aligned(int count, int b, int c, int d, int e, in
 }
 
 int main(int count, char **words) {
+    char *pages = mmap(0, 4 * 4096, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    at_the_edge = memcpy(pages + 4096 - 3, "ab", 3);
+    over_the_edge = memcpy(pages + 3 * 4096 - 2, "ab", 2);
+    munmap(pages + 4096, 4096);
+    munmap(pages + 3 * 4096, 4096);
     per_thread++;
     serve(&first, count + 4, count + 128, count + 1.5, count / 4.0f,
           (struct pair){count, -count, count / 2.0});

@@ -4,6 +4,7 @@
 #include <map>
 #include <memory>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #define NOT_CHANGED __attribute__((noinline, noipa))
@@ -19,6 +20,10 @@ struct Other { int twice = 2; };
 struct Shared { int common = 6; };
 struct Line { int cents; std::string label; };
 volatile long sink;
+// What is in containers that have not been constructed.
+long garbage[4] = {8, 16, 24};
+auto *bad_vector = (std::vector<int> *)garbage;
+auto *bad_string = (std::string *)garbage;
 
 struct Cart : Named, Counted, Other, virtual Shared {
     static int made;
@@ -35,6 +40,8 @@ struct Cart : Named, Counted, Other, virtual Shared {
     std::unique_ptr<Line> owned{new Line{5, "owned"}}, vacant;
     std::shared_ptr<Line> shared = std::make_shared<Line>(Line{6, "shared"});
     std::map<int, int> prices{{1, 2}};
+    std::string_view view{"tea pot", 3}, no_view;
+    std::vector<Cart> *carts = nullptr;
     std::string blank, with_nul{"a\0b", 3};
 
     NOT_CHANGED void add(const Line &line, std::string note, int &total,

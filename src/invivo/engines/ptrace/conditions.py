@@ -229,6 +229,7 @@ _BUILDERS: dict[str, Callable[..., Step]] = {
     "&&": lambda left, right: lambda thread: bool(left(thread) and right(thread)),
     "||": lambda left, right: lambda thread: bool(left(thread) or right(thread)),
     "?": lambda test, then, other: lambda thread: (then if test(thread) else other)(thread),
+    "after": lambda check, result: lambda thread: (check(thread), result(thread))[1],
     "array": lambda first, length: lambda thread: (first(thread), length),
     "span": _span,
     "vector": _vector,

@@ -16,6 +16,7 @@ from .operands import (
     computed,
     constant,
     is_integer,
+    is_little_endian,
     is_signed,
     known,
     number,
@@ -111,15 +112,17 @@ class Access:
         kind = _type_of(field)
         if is_static(field):
             value = self._model.placeholder(record.bare)[field]
+            # The way to the record can fail, though the member is not in it.
+            way = record.address or number(0)
             if value.address is None:
-                return constant(value)
-            return Operand(kind, global_address(self._model, value))
+                return Operand(kind, number=["after", way, constant(value).content()])
+            return Operand(kind, ["after", way, global_address(self._model, value)])
         if field.bitpos is None:
             raise NotCompiledError
         start, shift = divmod(field.bitpos, 8)
         if not field.bitsize:
             return record.part(start, kind)
-        require(is_integer(kind.strip_typedefs()))
+        require(is_integer(kind.strip_typedefs()) and is_little_endian(kind.strip_typedefs()))
         bits = shifted(record.integer(start, (shift + field.bitsize + 7) // 8), shift)
         return Operand(kind, number=wrap(bits, field.bitsize, is_signed(kind.strip_typedefs())))
 
@@ -161,13 +164,6 @@ class Access:
     def is_text(self, value: Operand) -> bool:
         shape = self.collection(value)
         return isinstance(shape, CString) or (shape is not None and shape.is_text)
-
-    def after_checking(self, value: Operand, code: Code) -> Code:
-        """`code`, which is undecided if `value` refers to a container that is not valid."""
-        shape = self.collection(value)
-        if not isinstance(shape, Span):
-            return code
-        return ["&&", [">=", ["length", shape.code], number(0)], code]
 
     def held_by(self, value: Operand) -> Operand:
         shape = self._shape_of(value)
@@ -246,12 +242,15 @@ class Access:
         item = value.bare.template_argument(0)
         return _span(pointer.content(), self.member_of(value, "len").content(), item, is_text)
 
-    def _printed(self, value: Operand) -> Wrapper | None:
-        """Ask the pretty-printer of a smart pointer where a placeholder has its content."""
+    def _printed(self, value: Operand) -> Span | Wrapper | None:
+        """A smart pointer's pretty-printer is asked where a placeholder has its content."""
         kind, placeholder = value.bare, self._model.placeholder(value.bare)
         if gdb.default_visualizer(placeholder) is None:
             return None
         label = shapes.short_name(kind)
+        if label == "basic_string_view":
+            first, length = (self.member_of(value, each) for each in ("_M_str", "_M_len"))
+            return _span(first.content(), length.content(), first.bare.target(), is_text=True)
         require(label in ("unique_ptr", "shared_ptr", "Rc", "Arc", "RefCell"))
         shape = shapes.shape_of(placeholder)
         if not isinstance(shape, shapes.Wrapper) or shape.inner is None:

@@ -11,7 +11,7 @@ from ..interpreter import COMPARISONS, Interpreter
 from ..problems import Json, UnknownNameError
 from ..records import REFERENCES, bare
 from . import arithmetic
-from .access import Access
+from .access import Access, Span
 from .operands import (
     UNDECIDED,
     Code,
@@ -28,6 +28,8 @@ from .variables import Model, locate
 
 # Code can hold an operand several times, so nesting multiplies its size.
 _MAX_OPERATIONS = 2000
+# The supervisor runs it by recursion.
+_MAX_DEPTH = 128
 
 
 def compile_condition(
@@ -41,12 +43,13 @@ def compile_condition(
 
 
 def _is_small(code: Code) -> bool:
-    pending = [code]
-    for _count in range(_MAX_OPERATIONS):
-        if not pending:
-            return True
-        pending += [each for each in pending.pop() if isinstance(each, list)]
-    return False
+    level, count = [code], 0
+    for _depth in range(_MAX_DEPTH):
+        count += len(level)
+        if not level or count > _MAX_OPERATIONS:
+            break
+        level = [each for node in level for each in node if isinstance(each, list)]
+    return not level
 
 
 class _Compiler:
@@ -91,10 +94,10 @@ class _Compiler:
         if isinstance(found, scope.Variable):
             return self._local(found)
         value = names.value_of(found, gdb.newest_frame())
-        return locate(self._model, found, value, node["name"])
+        return locate(self._model, found, value)
 
     def _local(self, variable: scope.Variable) -> Operand:
-        return locate(self._model, variable.symbol, variable.value(), variable.symbol.name)
+        return locate(self._model, variable.symbol, variable.value())
 
     def _member_access(self, node: Json) -> Operand:
         return self._access.member_of(self._value(node["operand"]), node["name"])
@@ -130,8 +133,9 @@ class _Compiler:
         if access.is_text(left) and access.is_text(right):
             return _boolean([sign, access.bytes_of(left), access.bytes_of(right)])
         code = arithmetic.compare(sign, access.as_scalar(left), access.as_scalar(right))
-        # The interpreter has looked at a container here, and fails if that is not valid.
-        return _boolean(access.after_checking(left, code))
+        # By now the interpreter has failed, if `left` points to a container that is not valid.
+        span = access.collection(left)
+        return _boolean(["after", span.code, code] if isinstance(span, Span) else code)
 
     def _conditional(self, node: Json) -> Operand:
         test = self._scalar(node["condition"]).content()

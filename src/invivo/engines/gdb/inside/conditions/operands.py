@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import struct
 from typing import Any, NamedTuple
 
 import gdb
@@ -73,6 +74,7 @@ class Operand(NamedTuple):
         require(is_float(kind) or is_integer(kind) or kind.code == gdb.TYPE_CODE_PTR)
         if self.number is not None:
             return self.number
+        require(is_little_endian(kind))
         if is_float(kind):
             return ["float_from_bits", self.integer(0, kind.sizeof), kind.sizeof]
         return self.integer(0, kind.sizeof, is_signed(kind))
@@ -95,6 +97,13 @@ def is_integer(kind: gdb.Type) -> bool:
 
 def is_float(kind: gdb.Type) -> bool:
     return kind.code == gdb.TYPE_CODE_FLT and kind.sizeof in (4, 8)
+
+
+def is_little_endian(kind: gdb.Type) -> bool:
+    """gcc's `scalar_storage_order` gives a member the other order of bytes."""
+    if is_float(kind):
+        return float(gdb.Value(struct.pack("<f" if kind.sizeof == 4 else "<d", 1), kind)) == 1
+    return int(gdb.Value((1).to_bytes(kind.sizeof, "little"), kind)) == 1
 
 
 def is_signed(kind: gdb.Type) -> bool:

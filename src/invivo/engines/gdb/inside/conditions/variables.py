@@ -12,6 +12,7 @@ from typing import NamedTuple
 import gdb
 
 from ..console import console
+from ..names import PROGRAM, module_of_symbol
 from ..records import REFERENCES, bare, pointer_to
 from .operands import (
     Code,
@@ -36,9 +37,10 @@ _REGISTERS = (
     *(f"xmm{each}" for each in range(16)),
 )
 _BINARY = {"plus": "+", "minus": "-", "mul": "*", "and": "&", "or": "|", "xor": "^"}
+_COMPARISONS = {"eq": "==", "ne": "!=", "lt": "<", "le": "<=", "gt": ">", "ge": ">="}
 _SHIFTS = {"shl": "<<", "shr": ">>", "shra": ">>"}
 _FRAME_RELATIVE = re.compile(r"fbreg(?: deref)?")
-_IN_A_MODULE = re.compile(r"addrx?|(?:const|addr)\w* (?:form_tls_address|GNU_push_tls_address)")
+_THREAD_LOCAL = re.compile(r"const[48]u (?:form_tls_address|GNU_push_tls_address)")
 _AN_ADDRESS = re.compile(r"(?:fbreg|addrx?) stack_value")
 # If gdb cannot find what these stand for, it gives up the variable's other pieces too.
 _FROM_THE_CALLER = re.compile(r"entry_value|parameter_ref")
@@ -50,6 +52,8 @@ class Model(NamedTuple):
     markers: dict[str, int]
     spacing: int
     loaded: int
+    # How far the program's thread-locals are from the thread pointer.
+    thread_locals: int | None
 
     def explain(self, value: gdb.Value) -> tuple[str, int, int]:
         """The register, if any, the offset and the number of loads that give its address."""
@@ -80,8 +84,8 @@ class _Operation(NamedTuple):
         return [int(each) for each in self.argument.partition("[")[0].split() if each != "(bytes)"]
 
 
-def locate(model: Model, symbol: gdb.Symbol, value: gdb.Value, name: str) -> Operand:
-    """`value` is the symbol's in the model thread. `name` finds the symbol from its frame."""
+def locate(model: Model, symbol: gdb.Symbol, value: gdb.Value) -> Operand:
+    """`value` is the symbol's value in the model thread."""
     kind = symbol.type
     assert kind is not None
     if symbol.addr_class in (gdb.SYMBOL_LOC_CONST, gdb.SYMBOL_LOC_CONST_BYTES):
@@ -89,9 +93,13 @@ def locate(model: Model, symbol: gdb.Symbol, value: gdb.Value, name: str) -> Ope
     if symbol.addr_class in (gdb.SYMBOL_LOC_STATIC, gdb.SYMBOL_LOC_UNRESOLVED):
         return Operand(kind, global_address(model, value))
     require(symbol.addr_class == gdb.SYMBOL_LOC_COMPUTED)
-    operations = _operations(symbol, name)
+    operations = _operations(symbol)
     names = " ".join(each.name for each in operations)
-    if _IN_A_MODULE.fullmatch(names):
+    is_of_the_program = module_of_symbol(symbol) == PROGRAM
+    if _THREAD_LOCAL.fullmatch(names) and is_of_the_program and model.thread_locals is not None:
+        # Newer versions of gdb would look in the thread's tables, which the model lacks.
+        return Operand(kind, _sum("fs_base", model.thread_locals + operations[0].numbers[0]))
+    if _THREAD_LOCAL.fullmatch(names) or names in ("addr", "addrx"):
         return Operand(kind, global_address(model, value))
     require(not _FROM_THE_CALLER.search(names))
     if _FRAME_RELATIVE.fullmatch(names):
@@ -124,12 +132,12 @@ def _sum(register: str, offset: int) -> Code:
     return plus(["register", register], offset) if register else number(offset)
 
 
-def _operations(symbol: gdb.Symbol, name: str) -> list[_Operation]:
+def _operations(symbol: gdb.Symbol) -> list[_Operation]:
     """The DWARF expression that holds at the model thread's address."""
-    frame = gdb.newest_frame()
+    frame, name = gdb.newest_frame(), symbol.name
     require(_IDENTIFIER.fullmatch(name))
     found = gdb.lookup_symbol(name, frame.block())[0]
-    require(found is not None and _is_same(found, symbol))
+    require(found is not None and _identity(found) == _identity(symbol))
     frame.select()
     console("maintenance set dwarf always-disassemble on")
     try:
@@ -146,11 +154,8 @@ def _operations(symbol: gdb.Symbol, name: str) -> list[_Operation]:
     return operations
 
 
-def _is_same(one: gdb.Symbol | None, other: gdb.Symbol) -> bool:
-    def key(symbol: gdb.Symbol) -> object:
-        return symbol.name, symbol.line, symbol.is_argument, symbol.addr_class, symbol.type
-
-    return one is not None and key(one) == key(other)
+def _identity(symbol: gdb.Symbol) -> object:
+    return symbol.name, symbol.line, symbol.is_argument, symbol.addr_class, symbol.type
 
 
 def _covers(low: int, high: int) -> bool:
@@ -238,6 +243,8 @@ def _result(operation: _Operation, stack: list[Code]) -> Code | None:
     if name in ("neg", "not"):
         return ["-", number(0 if name == "neg" else -1), top]
     require(stack)
+    if name in _COMPARISONS:
+        return [_COMPARISONS[name], wrap(stack.pop(), 64, True), wrap(top, 64, True)]
     if name in _SHIFTS:
         left = wrap(stack.pop(), 64, signed=name == "shra")
         return [_SHIFTS[name], left, ["below", top, number(64)]]

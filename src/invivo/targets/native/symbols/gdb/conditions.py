@@ -7,6 +7,7 @@ from invivo.formats import x86_64
 from invivo.targets.native.symbols.gdb.evaluation import with_names
 from invivo.targets.native.symbols.gdb.reader import Reader
 from invivo.targets.native.symbols.gdb.symbol_index import SymbolIndex
+from invivo.targets.native.symbols.gdb.tls import thread_locals
 
 # gdb looks names up in a frame, so it is shown a model thread that stands at the probe. Each
 # register holds a marker that no real address is near, and each word there holds its own address
@@ -26,7 +27,12 @@ async def compile_condition(
     if not reader.is_ready:
         await reader.refresh()
     tree = nodes.to_data(expression.tree)
-    model = {"markers": _MARKERS, "spacing": _SPACING, "loaded": _LOADED}
+    model = {
+        "markers": _MARKERS,
+        "spacing": _SPACING,
+        "loaded": _LOADED,
+        "thread_locals": _thread_locals_offset(reader),
+    }
     registers = {**_MARKERS, **{f"xmm{number}": 0 for number in range(16)}, "rip": address}
     answer: dict[str, Any] = {}
 
@@ -41,6 +47,12 @@ async def compile_condition(
     await with_names(index, [expression], ask)
     compiled: object | None = answer["compiled"]
     return compiled
+
+
+def _thread_locals_offset(reader: Reader) -> int | None:
+    program, pointer = reader.modules.program, _MARKERS["fs_base"]
+    start = thread_locals(reader.modules, program, pointer, _words) if program else None
+    return None if start is None else start - pointer
 
 
 def _words(start: int, size: int) -> bytes:
