@@ -2,37 +2,42 @@
 
 from __future__ import annotations
 
-import _thread
+import _socket
 import atexit
 import contextlib
 import json
 import os
-import socket
 import struct
 import sys
-import threading
+from collections.abc import Iterator
 from typing import Any
 
-from . import engine, hooks
+from . import engine, frames, hooks, threads
 from .objects import RefusedError, RequestError
 from .requests import Requests
+from .unpatched import thread, threading
 
 Data = dict[str, Any]
 
 _PATIENCE_S = 5
-_NO_SIGNAL = getattr(socket, "MSG_NOSIGNAL", 0)
+_CHUNK = 1 << 16
+_NO_SIGNAL = getattr(_socket, "MSG_NOSIGNAL", 0)
 _current: Agent | None = None
 _attaching = threading.Lock()
 
 
 def start_with_program(settings: dict[str, str]) -> None:
     """Start the agent before the program, and wait until its probes are in place."""
+    had_subprocess = "subprocess" in sys.modules
     try:
         agent = Agent(settings, follows_forks=True)
     except Exception as error:
-        with contextlib.suppress(OSError), _connect(settings, f"{type(error).__name__}: {error}"):
-            return
+        with contextlib.suppress(OSError):
+            _connect(settings, f"{type(error).__name__}: {error}").close()
         return
+    if not had_subprocess:
+        # pydevd imports it, and it keeps the functions of `os` and `selectors` from before a patch.
+        sys.modules.pop("subprocess", None)
     agent.released.wait()
 
 
@@ -70,12 +75,11 @@ class Agent:
         _current = self
         if only_traces:
             # `threading` does not list this one, so no program waits for it.
-            _thread.start_new_thread(self._serve, ())
+            thread.start_new_thread(self._serve, ())
             return
-        thread = threading.Thread(target=self._serve, name="invivo", daemon=True)
-        engine.hide(thread)
+        serving = engine.hidden_thread(self._serve)
         self._requests.stops.start_engine()
-        thread.start()
+        serving.start()
 
     def send(self, message: Data) -> None:
         """Send a message. A server that reads slowly holds the program up, so no hit is lost."""
@@ -92,18 +96,18 @@ class Agent:
             self.released.wait(_PATIENCE_S)
 
     def in_a_fork(self) -> None:
-        os.close(self._socket.detach())
+        self._socket.close()
         self._sending = threading.RLock()
         self._requests.stops.forget_other_threads()
         self.released, self.ended = threading.Event(), threading.Event()
         self._end()
-        if self._follows_forks:
+        if self._follows_forks and not _is_about_to_exec():
             start_with_program(self._settings)
 
     def _serve(self) -> None:
         try:
-            with contextlib.suppress(OSError, ValueError), self._socket.makefile("rb") as lines:
-                for line in lines:
+            with contextlib.suppress(OSError, ValueError):
+                for line in _lines(self._socket):
                     message = json.loads(line)
                     self.send({"id": message.pop("id"), **self._dispatch(**message)})
         finally:
@@ -138,9 +142,23 @@ class Agent:
             self.ended.set()
 
 
-def _connect(settings: dict[str, str], problem: str = "") -> socket.socket:
+def _is_about_to_exec() -> bool:
+    """gevent starts a subprocess with `os.fork`, and closes every descriptor in the child."""
+    callers = frames.stack_from(sys._getframe())
+    return any(each.f_globals.get("__name__") == "gevent.subprocess" for each in callers)
+
+
+def _lines(connection: _socket.socket) -> Iterator[bytes]:
+    rest = b""
+    while more := connection.recv(_CHUNK):
+        *lines, rest = (rest + more).split(b"\n")
+        yield from lines
+
+
+def _connect(settings: dict[str, str], problem: str = "") -> _socket.socket:
+    """gevent and eventlet patch `socket`, but not the module beneath it."""
     hello = {"event": "hello", "token": settings["token"], "pid": os.getpid(), "problem": problem}
-    connection = socket.socket(socket.AF_INET if "countersign" in settings else socket.AF_UNIX)
+    connection = _socket.socket(_socket.AF_INET if "countersign" in settings else _socket.AF_UNIX)
     try:
         connection.settimeout(_PATIENCE_S)
         _greet(connection, settings, json.dumps(hello).encode() + b"\n")
@@ -151,11 +169,11 @@ def _connect(settings: dict[str, str], problem: str = "") -> socket.socket:
     return connection
 
 
-def _greet(connection: socket.socket, settings: dict[str, str], hello: bytes) -> None:
+def _greet(connection: _socket.socket, settings: dict[str, str], hello: bytes) -> None:
     """Connect, and check the server: anyone can take the address of one that is gone."""
     if "countersign" in settings:
         connection.connect(("127.0.0.1", int(settings["address"])))
-        connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        connection.setsockopt(_socket.IPPROTO_TCP, _socket.TCP_NODELAY, 1)
         connection.sendall(hello)
         # A server that is busy with other processes may take longer.
         connection.settimeout(_PATIENCE_S * 12)
@@ -168,7 +186,7 @@ def _greet(connection: socket.socket, settings: dict[str, str], hello: bytes) ->
             raise PermissionError("the server is not the one that sent for the agent")
     else:
         connection.connect("\0" + settings["address"])
-        credentials = connection.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, 12)
+        credentials = connection.getsockopt(_socket.SOL_SOCKET, _socket.SO_PEERCRED, 12)
         if struct.unpack("3i", credentials)[1] not in (0, os.geteuid()):
             raise PermissionError("the server belongs to another user")
         connection.sendall(hello)
@@ -183,6 +201,7 @@ def _in_a_fork() -> None:
     global _attaching
     # The thread that may hold it does not exist here.
     _attaching = threading.Lock()
+    threads.after_fork()
     if _current:
         _current.in_a_fork()
 

@@ -35,6 +35,7 @@ def describe(error: BaseException) -> dict[str, Any]:
     ]
     return {
         "time": time.time(),
+        "identity": id(error),
         "type": name,
         "message": message_of(error),
         "overflow": objects.is_a(error, RecursionError),

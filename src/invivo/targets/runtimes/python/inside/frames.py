@@ -46,6 +46,10 @@ def is_users(frame: FrameType) -> bool:
     if file == "<string>":
         # It is either `python -c`, or a method that `dataclasses` and the like have made.
         return frame.f_globals.get("__name__") == "__main__" and frame.f_code.co_name[:2] != "__"
+    module = frame.f_globals.get("__file__")
+    if type(module) is str and module.endswith((".so", ".pyd")):
+        # Cython names the source as it was when the module was built.
+        file = module
     return not is_library(file) and not is_machinery(frame)
 
 

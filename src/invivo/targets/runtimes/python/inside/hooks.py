@@ -158,6 +158,14 @@ def _watch_threads(threading: Any) -> None:
     _before(threading, "excepthook", hook)
 
 
+def _watch_greenlets(module: Any) -> None:
+    def hook(_hub: Any, _context: Any, _kind: Any, error: object, *_traceback: Any) -> None:
+        if isinstance(error, Exception):
+            report(error, "survived")
+
+    _before(module.Hub, "print_exception", hook)
+
+
 def _watch_processes(module: Any) -> None:
     def wrap_run(process: Any, *_arguments: Any, **_options: Any) -> None:
         run = process.run
@@ -204,6 +212,7 @@ def _watch_pytest(module: Any) -> None:
 
 _WATCHED: dict[str, Callable[[Any], None]] = {
     "threading": _watch_threads,
+    "gevent.hub": _watch_greenlets,
     "multiprocessing.process": _watch_processes,
     "multiprocessing.pool": _watch_pool("ExceptionWithTraceback"),
     "concurrent.futures.process": _watch_pool("_ExceptionWithTraceback"),

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 import sys
-import threading
 from collections.abc import Callable
 from types import FrameType
 from typing import Any
@@ -16,6 +15,7 @@ from .probes import Probes
 from .profiling import Profiling
 from .stops import Stops
 from .tracing import Tracing
+from .unpatched import threading
 from .values import Limits
 
 Data = dict[str, Any]
@@ -65,7 +65,7 @@ class Requests:
 
     def pause_if_waiting(self) -> None:
         """Pause a program that waits for its client, so it runs nothing before it has probes."""
-        stacks = map(self.stops.stack_of, engine.threads())
+        stacks = map(self.stops.stack_of, engine.known_threads())
         server = os.path.join("", "debugpy", "server", "")
         if any(server in x.f_code.co_filename for each in stacks for x in each):
             self.stops.pause()
@@ -77,7 +77,7 @@ class Requests:
         return self.stops.describe(Limits(**limits))
 
     def stacks(self, thread: int | None, depth: int, limits: Data | None, may_pause: bool) -> Data:
-        chosen = engine.threads() if thread is None else [self._thread(thread)]
+        chosen = engine.known_threads() if thread is None else [self._thread(thread)]
         return {"threads": [self._stack(each, depth, limits) for each in chosen]}
 
     def variables(self, thread: int | None, frame: int | None, limits: Data) -> Data:
@@ -130,7 +130,7 @@ class Requests:
         return values.render("", lvalues.object_of(content), Limits(**limits))
 
     def _thread(self, wanted: int | None) -> threading.Thread:
-        threads = engine.threads()
+        threads = engine.known_threads()
         if found := next((each for each in threads if wanted in (None, each.native_id)), None):
             return found
         known = ", ".join(str(each.native_id) for each in threads[:20])

@@ -2,19 +2,18 @@
 
 from __future__ import annotations
 
-import _thread
 import opcode
 import sys
-import threading
 from collections import deque
 from collections.abc import Callable
 from types import FrameType
 from typing import Any, NamedTuple
 
-from . import engine, frames, values
+from . import engine, frames, greenlets, values
 from .engine import Engine
 from .objects import RequestError
 from .probes import Probes
+from .unpatched import threading
 
 Data = dict[str, Any]
 
@@ -38,6 +37,7 @@ class _Step(NamedTuple):
     thread: threading.Thread
     start: FrameType | None
     in_any_code: bool
+    greenlet: Any
 
 
 class Stops:
@@ -50,6 +50,7 @@ class Stops:
         self._announce = announce
         self._changed = threading.Condition()
         self._parked: dict[int | None, FrameType] = {}
+        self._parked_greenlets: dict[int | None, Any] = {}
         self._hits: dict[int, Data] = {}
         self._queue: deque[ThreadStop] = deque()
         self._step: _Step | None = None
@@ -95,7 +96,7 @@ class Stops:
         with self._changed:
             if self.current:
                 return
-            threads = engine.threads()
+            threads = engine.known_threads()
             busy = [x for x in threads if any(map(frames.is_users, self.stack_of(x)))]
             thread = self._latest if self._latest in threads else (busy or threads)[0]
             assert thread is not None
@@ -115,7 +116,7 @@ class Stops:
                 return
             stepping = current.thread if action != "continue" else None
             self.engine.prepare_for(stepping is not None)
-            for thread in engine.threads():
+            for thread in engine.all_threads():
                 if thread is not stepping:
                     self.engine.resume(thread)
             if stepping:
@@ -165,7 +166,8 @@ class Stops:
 
     def _begin_step(self, current: ThreadStop, action: str) -> None:
         thread, stack = current.thread, self.stack_of(current.thread)
-        self._step = _Step(thread, stack[0] if stack else None, current.in_any_code)
+        greenlet = self._parked_greenlets.get(thread.ident)
+        self._step = _Step(thread, stack[0] if stack else None, current.in_any_code, greenlet)
         if not self.is_parked(thread):
             # It is still to stop at its next line, and that will be the step.
             return
@@ -179,7 +181,7 @@ class Stops:
     def _on_raise(self, frame: FrameType, raised: Any) -> bool:
         _kind, error, traceback = raised
         step = self._step
-        is_stepping = step and step.thread.ident == _thread.get_ident()
+        is_stepping = step and step.thread.ident == threading.get_ident()
         if step and is_stepping and _has_unwound(step.start, frame, traceback):
             self.engine.step_to_any_line(step.thread)
         is_here = traceback.tb_frame is frame
@@ -187,7 +189,7 @@ class Stops:
 
     def _keep(self, hit: Data | None) -> bool:
         if hit:
-            self._hits[_thread.get_ident()] = hit
+            self._hits[threading.get_ident()] = hit
         return hit is not None
 
     def _on_suspend(
@@ -199,7 +201,11 @@ class Stops:
         proceed: Callable[[], None],
     ) -> None:
         with self._changed:
+            if self._steps_in_another_greenlet(thread) and thread.ident not in self._hits:
+                self.engine.keep_stepping(thread)
+                return
             self._parked[thread.ident] = frame
+            self._parked_greenlets[thread.ident] = greenlets.current()
             try:
                 stop = None if self._is_closed else self._explain(thread, frame, event, value)
                 if stop and self.current:
@@ -209,10 +215,17 @@ class Stops:
                 self._changed.notify_all()
                 self._changed.wait_for(lambda: self.current is None)
             finally:
-                del self._parked[thread.ident]
+                del self._parked[thread.ident], self._parked_greenlets[thread.ident]
                 if self.engine.is_suspended(thread):
                     self._resume_thread(thread)
             proceed()
+
+    def _steps_in_another_greenlet(self, thread: threading.Thread) -> bool:
+        """A step stays in its greenlet, unless that has ended."""
+        step = self._step
+        if self._is_closed or step is None or step.thread is not thread or step.greenlet is None:
+            return False
+        return step.greenlet is not greenlets.current() and not greenlets.has_ended(step.greenlet)
 
     def _resume_thread(self, thread: threading.Thread) -> None:
         step = self._step
@@ -222,7 +235,7 @@ class Stops:
     def _explain(
         self, thread: threading.Thread, frame: FrameType, event: str, value: Any
     ) -> ThreadStop | None:
-        if hit := self._hits.pop(_thread.get_ident(), None):
+        if hit := self._hits.pop(threading.get_ident(), None):
             return ThreadStop(thread, "probe", hit, in_any_code=not frames.is_users(frame))
         step = self._step
         if step is None or step.thread is not thread:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import _thread
 import itertools
 import sys
 import time
@@ -10,9 +9,10 @@ from collections.abc import Callable
 from types import CodeType, FrameType
 from typing import Any
 
-from . import failures, frames, objects, values
+from . import failures, frames, greenlets, objects, values
 from .names import Names, Traced
 from .objects import RequestError
+from .unpatched import thread
 
 Data = dict[str, Any]
 
@@ -30,11 +30,20 @@ _COUNTS = ("entered", "returned", "threw", "unfollowed", "total_ns", "longest_ns
 class OpenCall:
     """A call that has not ended. It holds no frame, which would keep objects alive."""
 
-    __slots__ = ("is_recorded", "key", "raised", "raised_at", "started", "traced", "yields")
+    __slots__ = (
+        "is_recorded",
+        "key",
+        "raised",
+        "raised_at",
+        "stack",
+        "started",
+        "traced",
+        "yields",
+    )
 
     def __init__(self, key: int, traced: Traced, is_recorded: bool) -> None:
         self.key, self.traced, self.is_recorded = key, traced, is_recorded
-        self.started = self.yields = 0
+        self.started = self.yields = self.stack = 0
         # Before 3.12: the exception that is on its way, and the instruction that raised it.
         self.raised: Data = {"exception": "an exception"}
         self.raised_at: int | None = None
@@ -45,9 +54,28 @@ def _now() -> float:
     return _EPOCH + time.perf_counter() if _IS_COARSE else time.time()
 
 
-class _Running(_thread._local):
+class _Running(thread._local):
+    """The open calls on each stack of one thread, which has a stack for each greenlet."""
+
     def __init__(self) -> None:
-        self.calls: list[OpenCall] = []
+        self._stacks: dict[int, list[OpenCall]] = {}
+
+    def innermost(self) -> OpenCall | None:
+        calls = self._stacks.get(id(greenlets.current()))
+        return calls[-1] if calls else None
+
+    def add(self, call: OpenCall) -> None:
+        call.stack = id(greenlets.current())
+        self._stacks.setdefault(call.stack, []).append(call)
+
+    def remove(self, call: OpenCall) -> None:
+        calls = self._stacks.get(call.stack, [])
+        if calls and calls[-1] is call:
+            calls.pop()
+        elif call in calls:
+            calls.remove(call)
+        if not calls:
+            self._stacks.pop(call.stack, None)
 
 
 class Tracing:
@@ -68,7 +96,7 @@ class Tracing:
         self._keys = itertools.count(1)
         self._running = _Running()
         # The agent uses `json` too.
-        self._own_thread, self._sender = _thread.get_ident(), send.__code__
+        self._own_thread, self._sender = thread.get_ident(), send.__code__
 
     def choose(self, selectors: list[Data]) -> None:
         names = Names(selectors)
@@ -93,10 +121,10 @@ class Tracing:
         return found
 
     def begin(self, frame: FrameType, traced: Traced) -> None:
-        running, caller = self._running.calls, frame.f_back
-        if running and traced.family and running[-1].traced.family == traced.family:
+        parent, caller = self._running.innermost(), frame.f_back
+        if parent and traced.family and parent.traced.family == traced.family:
             return
-        if _thread.get_ident() == self._own_thread or (caller and caller.f_code is self._sender):
+        if thread.get_ident() == self._own_thread or (caller and caller.f_code is self._sender):
             return
         # A generator that was dropped can end without a word, and leave its frame's place.
         if id(frame) in self.open:
@@ -105,7 +133,7 @@ class Tracing:
         call = OpenCall(next(self._keys), traced, has_room and self._is_allowed())
         if call.is_recorded:
             began = time.perf_counter_ns()
-            self._send(self._entry(call, frame, running[-1].key if running else None))
+            self._send(self._entry(call, frame, parent.key if parent else None))
             self._pay(began)
         else:
             stats = self._stats_of(traced.name)
@@ -114,17 +142,17 @@ class Tracing:
                 stats["unfollowed"] += 1
         if has_room:
             self.open[id(frame)] = call
-            running.append(call)
+            self._running.add(call)
             call.started = time.perf_counter_ns()
 
     def suspend(self, frame: FrameType) -> None:
         if call := self.open.get(id(frame)):
             call.yields += 1
-            self._step_out(call)
+            self._running.remove(call)
 
     def resume(self, frame: FrameType) -> None:
         if call := self.open.get(id(frame)):
-            self._running.calls.append(call)
+            self._running.add(call)
 
     def returned(self, frame: FrameType, result: object) -> None:
         if call := self.open.pop(id(frame), None):
@@ -187,21 +215,14 @@ class Tracing:
             "parent": parent,
             "selector": call.traced.selectors[0],
             "function": call.traced.name,
-            "thread": _thread.get_native_id(),
+            "thread": thread.get_native_id(),
             "time": _now(),
             "arguments": [values.render(each, variables[each], self._limits) for each in names],
             "caller": frames.describe(caller, 0) if caller else None,
         }
 
-    def _step_out(self, call: OpenCall) -> None:
-        running = self._running.calls
-        if running and running[-1] is call:
-            running.pop()
-        elif call in running:
-            running.remove(call)
-
     def _finish(self, call: OpenCall, outcome: str, details: Data, ended: int) -> None:
-        self._step_out(call)
+        self._running.remove(call)
         spent = 0 if outcome == "incomplete" else ended - call.started
         if call.is_recorded:
             known = {"key": call.key, "outcome": outcome, "ns": spent, "yields": call.yields}

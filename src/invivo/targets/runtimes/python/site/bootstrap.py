@@ -35,17 +35,17 @@ def _import_threading(pid: int) -> None:
 
 
 def _report_problem(settings: dict[str, str], text: str) -> None:
+    import _socket
     import contextlib
     import json
     import os
-    import socket
 
     address: str | tuple[str, int]
     if "countersign" in settings:
-        family, address = socket.AF_INET, ("127.0.0.1", int(settings["address"]))
+        family, address = _socket.AF_INET, ("127.0.0.1", int(settings["address"]))
     else:
-        family, address = socket.AF_UNIX, "\0" + settings["address"]
-    with contextlib.suppress(OSError), socket.socket(family) as connection:
+        family, address = _socket.AF_UNIX, "\0" + settings["address"]
+    with contextlib.suppress(OSError), contextlib.closing(_socket.socket(family)) as connection:
         connection.connect(address)
         hello = {"event": "hello", "token": settings["token"], "pid": os.getpid(), "problem": text}
         connection.sendall(json.dumps(hello).encode() + b"\n")
