@@ -142,11 +142,18 @@ def test_a_transfer_that_is_under_way_stays_whole(invivo, build, start):
     assert seen == {"writer", "reader", "ticker"}
 
 
+def test_children_that_exit_meanwhile_end_no_wait(invivo, build, start):
+    child = start(build("forks.c"))
+    for _look in range(10):
+        assert "in main" in invivo.inspect(target=child.pid).text
+    assert child.tell("") == "0"
+
+
 def test_a_frame_beyond_a_partial_stack_says_why_it_is_missing(invivo, build, start):
     child = waiting(start(build("sleepers.c", "-O0", compiler="gcc")))
     tid = next(each for each in tids_of(child) if status_of(each, "Name") == "ambiguous")
     refusal = invivo.refusal("inspect", target=child.pid, thread=tid, frame=3)
-    assert "a stop would have disturbed its system call" in refusal
+    assert "a stop would have disturbed a system call" in refusal
 
 
 def test_a_wait_that_begins_after_the_first_check_is_spared(invivo, build, start, monkeypatch):

@@ -21,7 +21,7 @@ from invivo.targets.native.symbols.gdb.image import Snapshot, ThreadState
 # Another invivo traces the process for milliseconds; a debugger does so for good.
 _TRACER_PATIENCE_S = 0.25
 _RETRYING_S = 0.25
-_SPARED = "a stop would have disturbed its system call"
+_SPARED = "a stop would have disturbed a system call"
 _RUNNING = "it is running, and was not stopped"
 
 # Stops the threads, hands each one's registers to the callback, and resumes them.
@@ -31,7 +31,8 @@ Stopper = Callable[[Sequence[int], Callable[[Registers], None]], Awaitable[Brief
 class _Capture:
     """Copies each thread: during a brief stop, or while it sleeps if a stop would disturb it."""
 
-    def __init__(self, stopper: Stopper | None, copies: Copies) -> None:
+    def __init__(self, all_tids: list[int], stopper: Stopper | None, copies: Copies) -> None:
+        self._all_tids = all_tids
         self._stopper = stopper
         self._copies = copies
         self._sleepers: dict[int, Sleeper] = {}
@@ -44,13 +45,10 @@ class _Capture:
     async def take(self, tids: list[int]) -> None:
         self._missed = await self._attempt(tids)
         # A cycle is real only if all of its threads were still while all of its locks were read.
-        if self.stopped:
-            self.restless = set(tids) - self.stopped.keys()
-        else:
-            waiting = [each for each in self._sleepers.values() if futex_of(each.registers)]
-            for each in waiting:
-                self._copies.copy_lock(each.registers)
-            self.restless = {*self._missed, *(x.tid for x in waiting if not x.has_not_woken)}
+        waiting = [each for each in self._sleepers.values() if futex_of(each.registers)]
+        for each in waiting:
+            self._copies.copy_lock(each.registers)
+        self.restless.update(self._missed, (x.tid for x in waiting if not x.has_not_woken))
         # A thread that was left in its wait may wake before it is read. It can be stopped then.
         give_up = time.monotonic() + _RETRYING_S
         while self._missed and self._stopper and time.monotonic() < give_up:
@@ -69,22 +67,34 @@ class _Capture:
 
     async def _attempt(self, tids: list[int]) -> list[int]:
         """Return the threads that were neither stopped nor found asleep."""
-        transferring = await unstopped.in_transfers(tids) if self._stopper else set()
-        await self._stop([tid for tid in tids if tid not in transferring])
-        others = [tid for tid in tids if tid not in self.stopped and procfs.is_alive(tid)]
-        self._sleepers |= await unstopped.catch_asleep(others, self._copies, transferring)
+        if self._stopper:
+            transferring = await unstopped.in_transfers(tids)
+            precious = transferring | self._parents_to_spare(tids)
+            spared = [tid for tid in tids if tid in precious or would_notice_a_stop(tid)]
+            self._sleepers |= await unstopped.catch_asleep(spared, self._copies, precious)
+            await self._stop([x for x in tids if x not in self._sleepers and x not in transferring])
+        known = self.stopped.keys() | self._sleepers.keys()
+        others = [tid for tid in tids if tid not in known and procfs.is_alive(tid)]
+        if self.stopped:
+            self.restless.update(others)
+        self._sleepers |= await unstopped.catch_asleep(others, self._copies, ())
         return [tid for tid in others if tid not in self._sleepers]
 
+    def _parents_to_spare(self, tids: list[int]) -> set[int]:
+        # Linux discards an ignored SIGCHLD only while the child's parent is not traced. During a
+        # stop, it would go to a thread that was left in its wait, and end that.
+        parents = {tid for tid in tids if procfs.read(tid, "children")}
+        return parents if parents and any(map(would_notice_a_stop, self._all_tids)) else set()
+
     async def _stop(self, tids: list[int]) -> None:
-        # The stopper checks again, but the threads that it has stopped would wait for that.
-        if not self._stopper or not (safe := [x for x in tids if not would_notice_a_stop(x)]):
+        if not self._stopper or not tids:
             return
-        if stop := await self._stopper(safe, self._copies.copy):
+        if stop := await self._stopper(tids, self._copies.copy):
             self.stopped |= stop.registers
             self.stopped_s += stop.stopped_s
         else:
             self._stopper = None
-            tracer = tracer_of(safe[0])
+            tracer = tracer_of(tids[0])
             reason = f"{tracer} is debugging it" if tracer else "ptrace is forbidden"
             self.notes.append(f"the process was not stopped, because {reason}")
 
@@ -104,7 +114,7 @@ async def take_snapshot(
         raise InvivoError(Code.NOT_FOUND, what, "`inspect` without `thread` lists its threads")
     names = {tid: procfs.name(tid) for tid in tids}
     copies = Copies(mappings, live)
-    capture = _Capture(stopper, copies)
+    capture = _Capture(all_tids, stopper, copies)
     await capture.take(tids)
     threads = [state for each in names.items() if (state := capture.state(*each, live))]
     notes = capture.notes

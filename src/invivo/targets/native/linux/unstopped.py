@@ -80,7 +80,7 @@ async def catch_asleep(
                 copy = sleeper.registers, copies.copy_stack(sleeper.registers)
                 is_in_place = procfs.blocked_registers(tid) == sleeper.registers
                 # A fast transfer wakes during every copy, but stays in its call.
-                is_repeated = is_in_place and tid in patient_with and copy == last.get(tid)
+                is_repeated = is_in_place and copy == last.get(tid) and _is_a_transfer(tid)
                 if is_repeated or (is_in_place and procfs.switches(tid) == sleeper.switches):
                     caught[tid] = sleeper
                 else:
@@ -91,6 +91,10 @@ async def catch_asleep(
             tids = [tid for tid in tids if tid in patient_with and time.monotonic() < give_up]
             await asyncio.sleep(0)
     return caught
+
+
+def _is_a_transfer(tid: int) -> bool:
+    return (call := blocked_in(tid)) is not None and call.is_a_transfer
 
 
 def thread_pointer(tid: int, read: Read) -> int | None:
