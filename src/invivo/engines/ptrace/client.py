@@ -30,6 +30,17 @@ class Settings(TypedDict, total=False):
     skips_breaks: bool
 
 
+class Preloading(TypedDict):
+    """The arguments of `UntracedProcesses.preload`, which says what each one means."""
+
+    first: Sequence[str]
+    has_library: bool
+    panics: bool
+    is_sanitized: bool
+    announces_file: bool
+    announces_all: bool
+
+
 class StepRequest(TypedDict):
     """The arguments of a `StepPlan`."""
 
@@ -64,6 +75,11 @@ class SupervisorClient(Channel):
                 raise
         return client
 
+    @property
+    def was_killed(self) -> bool:
+        """Known once it is closed."""
+        return self._process.returncode != 0
+
     def lost(self) -> InvivoError:
         what = "the helper process that traced the program was killed"
         return InvivoError(Code.ENGINE_FAILED, what, "Start or attach again")
@@ -85,10 +101,12 @@ class SupervisorClient(Channel):
         env: Mapping[str, str],
         *,
         traced: bool,
+        library: str | None,
         streams: Sequence[int],
         open_files: tuple[int, int],
     ) -> int:
-        program = {"command": command, "cwd": cwd, "env": env}
+        """With the `library` to preload, its processes can be let go by `preload`."""
+        program = {"command": command, "cwd": cwd, "env": env, "library": library}
         limits = {"streams": streams, "open_files": open_files}
         return int(await self._request("start", traced=traced, **program, **limits))
 
@@ -110,6 +128,10 @@ class SupervisorClient(Channel):
 
     async def replace(self, pid: int, command: Sequence[str], environment: Sequence[str]) -> None:
         await self._request("replace", pid=pid, command=command, environment=environment)
+
+    async def preload(self, pid: int, **preloading: Unpack[Preloading]) -> None:
+        """Let a process go that is at its exec, with the library in it."""
+        await self._request("preload", pid=pid, **preloading)
 
     async def hand_over(self, pid: int) -> None:
         await self._request("hand_over", pid=pid)

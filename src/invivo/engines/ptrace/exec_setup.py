@@ -17,31 +17,50 @@ _CHUNK = 512
 
 
 def amend(pid: int, command: Sequence[str], environment: Sequence[str]) -> None:
-    """Give it other arguments and variables. /proc goes on showing those that it was started with.
+    """Give it other arguments and variables. /proc goes on showing those that it had."""
+    with memory_of(pid) as memory:
+        arguments, variables, _auxiliary = _vectors(pid, memory)
+        # Programs that set their title expect the kernel's strings where it put them.
+        known = dict(zip(_strings(pid), (*arguments, *variables), strict=False))
+        words = (list(map(os.fsencode, group)) for group in (command, environment))
+        _set_vectors(pid, memory, *([known.get(x, x) for x in group] for group in words))
 
-    The new vectors go below the kernel's, and the stack pointer is moved last, so a failure
+
+def add_variables(pid: int, added: Sequence[str], in_place_of: int) -> None:
+    """Add variables at the end, in the place of so many of the last ones."""
+    with memory_of(pid) as memory:
+        arguments, variables, _auxiliary = _vectors(pid, memory)
+        kept = variables[: len(variables) - in_place_of]
+        _set_vectors(pid, memory, arguments, [*kept, *map(os.fsencode, added)])
+
+
+def _vectors(pid: int, memory: int) -> tuple[list[int], list[int], list[int]]:
+    """The addresses of the arguments and of the variables, and the auxiliary vector."""
+    words = _words(memory, kernel.register(pid, "rsp") + 8)
+    arguments, variables = list(iter(words.__next__, 0)), list(iter(words.__next__, 0))
+    pairs = itertools.takewhile(lambda pair: pair[0], zip(words, words, strict=False))
+    return arguments, variables, [*itertools.chain.from_iterable(pairs), 0, 0]
+
+
+def _set_vectors(
+    pid: int, memory: int, arguments: Sequence[int | bytes], variables: Sequence[int | bytes]
+) -> None:
+    """Each item is a new string, or the address of one that is there.
+
+    The new vectors go below the old ones, and the stack pointer is moved last, so a failure
     leaves the process as it was.
     """
-    top = kernel.register(pid, "rsp")
-    with memory_of(pid) as memory:
-        words = _words(memory, top + 8)
-        old = [*iter(words.__next__, 0), *iter(words.__next__, 0)]
-        auxiliary = itertools.takewhile(lambda pair: pair[0], zip(words, words, strict=False))
-        tail = [*itertools.chain.from_iterable(auxiliary), 0, 0]
-        # Programs that set their title expect the kernel's strings where it put them.
-        addresses = dict(zip(_strings(pid), old, strict=False))
-        vector = [len(command)]
-        for group in (command, environment):
-            for text in map(os.fsencode, group):
-                if text not in addresses:
-                    top -= len(text) + 1
-                    os.pwrite(memory, text + b"\0", top)
-                    addresses[text] = top
-                vector.append(addresses[text])
-            vector.append(0)
-        vector += tail
-        top = (top - 8 * len(vector)) & ~15
-        os.pwrite(memory, struct.pack(f"<{len(vector)}Q", *vector), top)
+    top, vector = kernel.register(pid, "rsp"), [len(arguments)]
+    for group in (arguments, variables):
+        for each in group:
+            if isinstance(each, bytes):
+                top -= len(each) + 1
+                os.pwrite(memory, each + b"\0", top)
+            vector.append(top if isinstance(each, bytes) else each)
+        vector.append(0)
+    vector += _vectors(pid, memory)[2]
+    top = (top - 8 * len(vector)) & ~15
+    os.pwrite(memory, struct.pack(f"<{len(vector)}Q", *vector), top)
     kernel.set_register(pid, "rsp", top)
 
 

@@ -4,6 +4,7 @@ import ctypes
 import errno
 import os
 import struct
+from signal import SIGKILL
 
 from invivo.formats import x86_64
 from invivo.formats.x86_64 import Registers
@@ -25,7 +26,7 @@ _SYSCALL, _SETOPTIONS = 24, 0x4200
 _LARGEST_XSTATE = 1 << 16
 _MAX_PENDING = 32
 _DEBUG_REGISTERS_AT = 848
-_PR_SET_CHILD_SUBREAPER = 36
+_PR_SET_PDEATHSIG, _PR_SET_CHILD_SUBREAPER = 1, 36
 
 # These fail with EINTR after a mere stop: reads, writes and the other socket calls under a
 # timeout, System V semaphores, sigtimedwait, and the waits of epoll, AIO and io_uring.
@@ -176,6 +177,10 @@ def restart_interrupted_call(tid: int) -> None:
     failed = x86_64.signed(register(tid, "rax")) == -errno.EINTR
     if failed and register(tid, "orig_rax") in NOT_RESTARTED:
         set_register(tid, "rax", -ERESTARTNOHAND)
+
+
+def die_with_parent() -> None:
+    _libc.prctl(_PR_SET_PDEATHSIG, SIGKILL, 0, 0, 0)
 
 
 def adopt_orphans() -> None:

@@ -35,6 +35,7 @@ def start(request: dict[str, Any], options: int | None) -> tuple[int, int]:
 def _become(request: dict[str, Any], gate: int, report_error: int) -> NoReturn:
     try:
         prepare_for_exec(request["streams"])
+        kernel.die_with_parent()
         resource.setrlimit(resource.RLIMIT_NOFILE, request["open_files"])
         os.chdir(request["cwd"])
         if os.read(gate, 1):

@@ -34,10 +34,13 @@ def has_default_action(tid: int, number: int) -> bool:
     return not has_signal(status_fields(tid), number, "SigCgt", "SigIgn")
 
 
-def is_unresolved(tid: int, fault: Fault) -> bool:
-    """Whether the thread has not got past this fault, though a handler took it."""
+def is_unresolved(tid: int, fault: Fault, now: tuple[int, int] | None = None) -> bool:
+    """Whether the thread has not got past this fault, though a handler took it.
+
+    `now` has the stack pointer and the pc of a thread that is not stopped.
+    """
     place = fault.registers["rsp"], fault.registers["rip"]
-    now = kernel.register(tid, "rsp"), kernel.register(tid, "rip")
+    now = now or (kernel.register(tid, "rsp"), kernel.register(tid, "rip"))
     if now == place:
         return True
     # The kernel saves these two side by side, above the handler's frames.

@@ -12,18 +12,22 @@ import signal
 import sys
 from contextlib import suppress
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from invivo.engines.forking import leave_the_tree
 from invivo.engines.ptrace import exec_setup, injection, kernel, process_tree
 from invivo.engines.ptrace.tracer import FOLLOW, Tracer
+
+if TYPE_CHECKING:
+    from invivo.engines.ptrace.untraced import UntracedProcesses
 
 
 class Supervisor:
     """Answers the server's requests, and sends it the tracer's events."""
 
     def __init__(self, is_parent: bool) -> None:
-        self._tracer = tracer = Tracer(_send, follows_children=is_parent)
+        self._tracer = tracer = Tracer(self._emit, follows_children=is_parent)
+        self._untraced: UntracedProcesses | None = None
         self._exec_errors = -1
         self._told_to_end = False
         self._commands: dict[str, Any] = {
@@ -33,6 +37,7 @@ class Supervisor:
             "attach": self._attach,
             "amend": _amend,
             "replace": exec_setup.replace,
+            "preload": self._preload,
             "hand_over": self._hand_over,
             "run_script": partial(injection.run_script, tracer.calls),
             "seize": tracer.seize,
@@ -57,6 +62,8 @@ class Supervisor:
         has_sent_empty = False
         while not self._told_to_end:
             alive, busy = self._tracer.poll()
+            if self._untraced:
+                self._untraced.poll()
             if self._tracer.root and not (alive or busy or has_sent_empty or self._tracer.lent):
                 _send({"event": "empty"})
                 has_sent_empty = True
@@ -86,10 +93,23 @@ class Supervisor:
             result = {"errno": error.errno, "reason": error.strerror}
         _send({"id": message["id"], "result": result})
 
-    def _start(self, traced: bool, **request: Any) -> int:
+    def _emit(self, event: dict[str, Any]) -> None:
+        if self._untraced:
+            self._untraced.before_event(event)
+        _send(event)
+
+    def _start(self, traced: bool, library: str | None, **request: Any) -> int:
         options = FOLLOW | kernel.KILL_ON_EXIT if traced else None
         self._tracer.root, self._exec_errors = process_tree.start(request, options)
+        if library:
+            from invivo.engines.ptrace.untraced import UntracedProcesses
+
+            self._untraced = UntracedProcesses(self._tracer, _send, library)
         return self._tracer.root
+
+    def _preload(self, **request: Any) -> None:
+        assert self._untraced is not None
+        self._untraced.preload(**request)
 
     def _attach(self, pid: int) -> None:
         self._tracer.root = pid

@@ -85,6 +85,21 @@ class Tracer:
                         raise
         self.calls.seized(tried)
 
+    def take(self, pid: int, tid: int, fault: Fault | None = None, **settings: Any) -> None:
+        """Trace a process for a thread that waits for that, and may be in a fault's handler."""
+        self.seize(pid)
+        if (process := self._owners.get(tid)) is None:
+            raise ProcessLookupError
+        vars(process).update(settings)
+        if fault:
+            self._faults[tid] = fault
+        if process.traps:
+            # They are armed as it resumes.
+            _interrupt(tid)
+
+    def tracee(self, pid: int) -> Tracee | None:
+        return self._processes.get(pid)
+
     def suspend(self, pid: int) -> bool:
         """Returns False if the process is gone, or is suspended for an event already."""
         process = self._processes.get(pid)

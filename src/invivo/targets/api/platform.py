@@ -196,6 +196,13 @@ class RuntimeHooks(Protocol):
     async def before_exec(self, program: Program) -> ExecOverride | None:
         """A process is stopped before the first instruction of this program."""
 
+    def wants_exec_of(self, program: Program) -> bool:
+        """After its `before_exec`: whether that matters for this file, with any arguments."""
+
+    @property
+    def wants_every_exec(self) -> bool:
+        """If not, a platform may leave out the execs of files that are not wanted."""
+
     def take_tap(self, pid: int) -> Tap | None:
         """The tap that was asked for in the process's last `before_exec`."""
 

@@ -259,6 +259,14 @@ class RuntimeGroup:
             return ExecOverride(for_tests.command, for_tests.env)
         return override
 
+    def wants_exec_of(self, program: Program) -> bool:
+        has_hook = any(each.launch_hook(program) for each in self._runtimes)
+        return has_hook or self._tests.wants(program)
+
+    @property
+    def wants_every_exec(self) -> bool:
+        return self._tests.wants_every_exec
+
     def take_tap(self, pid: int) -> Tap | None:
         return self._tests.taps.pop(pid, None)
 

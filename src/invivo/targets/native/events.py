@@ -16,10 +16,14 @@ from invivo.targets.api.run_result import Severity
 
 @dataclass(frozen=True)
 class Forked:
-    """A new process runs its parent's program. `ancestors` has the nearest first."""
+    """A new process runs its parent's program. `ancestors` has the nearest first.
+
+    A port that has not followed it from its birth says in `programs` what it and its parent run.
+    """
 
     pid: int
     ancestors: tuple[int, ...]
+    programs: Sequence[Program] = ()
 
 
 @dataclass(frozen=True)
@@ -28,6 +32,8 @@ class Exited:
 
     `interrupt` is not 0 for an ending that parents cause every day, as with Ctrl-C, and is equal
     for two such endings of one kind. `failure` is what the code alone says, if it is an error's.
+    A port that has not followed the process gives its `parent`, and its `command` too unless it
+    has reported that exec.
     """
 
     pid: int
@@ -35,6 +41,8 @@ class Exited:
     signal: str | None = None
     interrupt: int = 0
     failure: Failure | None = None
+    parent: int = 0
+    command: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)

@@ -98,12 +98,13 @@ class FailureRecorder:
             return
         hang = max(reversed(hangs), key=lambda each: each.rank)
         bare = Failure(FailureKind.HANG, hang.summary, hang.identity, pid=hang.pid)
-        if await self._hooks.capture_stacks(hang.pid, hung=True) or self._control is None:
-            captured = self._add(bare, Severity.FATAL, hang.pid)
-            if hang.command and hang.pid != self._tree.root:
-                captured.command = hang.command
+        is_explained = await self._hooks.capture_stacks(hang.pid, hung=True)
+        captured = self._add(bare, Severity.FATAL, hang.pid)
+        if hang.pid != self._tree.root:
+            captured.command = captured.command or hang.command
+        if is_explained or self._control is None:
             return
-        captured = self._add(bare, Severity.FATAL, hang.pid, hang.tid)
+        captured.tid = hang.tid
         await self._capture(captured, self._control.read_hang(hang))
         if test := await self._control.test_in(hang.pid, hang.tid):
             captured.mark_as_test(test)

@@ -142,7 +142,7 @@ class RunMonitor:
     async def _handle_event(self, event: events.ProcessEvent) -> None:
         match event:
             case events.Forked():
-                self._tree.add(event.pid, event.ancestors)
+                self._tree.add(event.pid, event.ancestors, event.programs)
                 return
             case events.Exited():
                 self._failures.on_exit(event)

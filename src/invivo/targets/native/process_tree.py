@@ -1,6 +1,7 @@
 """The processes of one run: what each executes, and which child explains a failed exit."""
 
 import os
+from collections.abc import Sequence
 
 from invivo.core.text import printable
 from invivo.targets.api.platform import Program
@@ -26,8 +27,10 @@ class ProcessTree:
         # For each process and kind of interrupt, the last child that ended with it.
         self._interrupted: dict[int, dict[int, Child]] = {}
 
-    def add(self, pid: int, ancestors: tuple[int, ...]) -> None:
+    def add(self, pid: int, ancestors: tuple[int, ...], programs: Sequence[Program] = ()) -> None:
         """Until it executes a program of its own, a process has that of its nearest ancestor."""
+        for program in programs:
+            self._programs.setdefault(program.pid, program)
         if ancestors:
             self._parents[pid] = ancestors[0]
         if known := next(filter(None, map(self._programs.get, ancestors)), None):
@@ -44,11 +47,13 @@ class ProcessTree:
         if pid == self.root:
             self.exit = event
             return
-        child = self._cause(event) or Child(self.command(pid), ending_of(event.code, event.signal))
-        parent = self._parents.pop(pid, 0)
+        command = self.command(pid) or tuple(map(printable, event.command))
+        child = self._cause(event) or Child(command, ending_of(event.code, event.signal))
+        known_parent = self._parents.pop(pid, 0)
+        parent = event.parent or (known_parent if known_parent in self._programs else 0)
         for table in (self._programs, self._failed_below, self._interrupted):
             table.pop(pid, None)
-        if not event.code or parent not in self._programs:
+        if not (event.code and parent):
             return
         if event.interrupt:
             self._interrupted.setdefault(parent, {})[event.interrupt] = child
@@ -76,6 +81,6 @@ class ProcessTree:
         if failed := self._failed_below.get(event.pid):
             return failed
         interrupted = self._interrupted.get(event.pid, {})
-        if os.path.basename(self._path(event.pid)) in _BUILD_TOOLS:
+        if os.path.basename(self._path(event.pid) or "".join(event.command[:1])) in _BUILD_TOOLS:
             return next(iter(interrupted.values()), None)
         return interrupted.get(event.interrupt)

@@ -88,6 +88,13 @@ class TestCollector:
                     break
         return program
 
+    def wants(self, program: Program) -> bool:
+        return any(each.wants(program) for each in self._frameworks)
+
+    @property
+    def wants_every_exec(self) -> bool:
+        return any(each.wants_every_exec for each in self._frameworks)
+
     def settle(self) -> None:
         for framework in self._frameworks:
             framework.settle()

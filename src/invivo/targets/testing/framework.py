@@ -56,6 +56,15 @@ class TestFramework:
         """
         raise NotImplementedError
 
+    def wants(self, program: Program) -> bool:
+        """Whether `at_exec` has to see this file again, perhaps with other arguments."""
+        raise NotImplementedError
+
+    @property
+    def wants_every_exec(self) -> bool:
+        """Whether `at_exec` has to see all files from now on, as when a runner's children count."""
+        return False
+
     def settle(self) -> None:
         """Pass on any output that is held back. A worker thread calls it when the run has ended."""
 

@@ -40,7 +40,7 @@ class LinuxBackend(PortBackend):
     def load_port(self) -> "NativePlatform":
         from invivo.targets.native.linux.platform import LinuxPlatform
 
-        return LinuxPlatform(self.services.config, self.services.source_maps)
+        return LinuxPlatform(self.services.config, self.services.source_maps, self.services.cache)
 
 
 def create(services: Services) -> protocols.Backend:

@@ -5,6 +5,7 @@ import shutil
 from pathlib import Path
 
 from invivo.core.text import size
+from invivo.engines.preload import run_memory
 from invivo.formats.elfcore import MAX_REGIONS, Core, Region, write_core
 from invivo.formats.linux import Mapping
 from invivo.formats.x86_64 import PAGE
@@ -58,6 +59,9 @@ def _wanted(mapping: Mapping, fields: dict[str, str], modules: Modules) -> int:
     whole = mapping.end - mapping.start
     if mapping.path == VDSO:
         return whole
+    if mapping.path.startswith(f"/memfd:{run_memory.NAME}"):
+        # It has the commands of other processes, and nothing of this program's.
+        return 0
     if "r" not in mapping.permissions or {"dd", "io"} & set(fields.get("VmFlags", "").split()):
         return 0
     module = modules.at(mapping.start)

@@ -7,6 +7,7 @@ from contextlib import closing, suppress
 from typing import NamedTuple
 
 from invivo.core.errors import InvivoError
+from invivo.core.text import printable
 from invivo.formats.x86_64 import Registers
 from invivo.targets.native.events import Hang
 from invivo.targets.native.linux import procfs
@@ -44,7 +45,8 @@ async def find_hangs(pids: Sequence[int], pipes: Pipes, hidden: Collection[int])
             if None not in seen and (busy := await _busy_in_turns(tids)):
                 percent = sum(load.get(tid, 0) for tid in tids)
                 hangs.append(_classify(process, busy, percent, None, pipes))
-    return hangs
+    commands = {pid: tuple(map(printable, procfs.command(pid))) for pid in pids}
+    return [each._replace(command=commands[each.pid]) for each in hangs]
 
 
 async def _asleep(tid: int, percent: float) -> Registers | None:

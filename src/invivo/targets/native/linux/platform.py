@@ -19,6 +19,7 @@ from invivo.targets.common.source_maps import SourceMaps
 from invivo.targets.native.linux import procfs
 from invivo.targets.native.linux.control.runner import LinuxRunner
 from invivo.targets.native.linux.core import CoreFile
+from invivo.targets.native.linux.preloading import PreloadLibrary
 from invivo.targets.native.linux.process import LiveProcess, require_x86_64
 from invivo.targets.native.linux.system import LinuxProcessServices
 from invivo.targets.native.linux.target import NativeTarget
@@ -36,10 +37,11 @@ _MAX_REMEMBERED = 64
 class LinuxPlatform(NativePlatform):
     """Processes and core files of Linux x86-64."""
 
-    def __init__(self, config: Config, source_maps: SourceMaps) -> None:
+    def __init__(self, config: Config, source_maps: SourceMaps, cache: Path) -> None:
         super().__init__(config, LinuxProcessServices())
         self._config = config
         self._prestarted = PrestartedGdb()
+        self._library = PreloadLibrary(cache)
         self._read = partial(
             Reader, prestarted=self._prestarted, config=config, source_maps=source_maps
         )
@@ -47,7 +49,9 @@ class LinuxPlatform(NativePlatform):
         self._sources: dict[tuple[int, ...], list[Path]] = {}
 
     def new_runner(self, hooks: RuntimeHooks | None) -> LinuxRunner:
-        return LinuxRunner(hooks, self._open_process, self._read, self._prestarted.prepare)
+        return LinuxRunner(
+            hooks, self._open_process, self._read, self._prestarted.prepare, self._library
+        )
 
     async def open(self, address: str) -> Target:
         if not address.isdecimal():
@@ -93,6 +97,7 @@ class LinuxPlatform(NativePlatform):
         rust = await asyncio.to_thread(install.rust_printers)
         return [
             gdb,
+            await self._library.engine(),
             frida_engine(),
             _printers("libstdc++", libstdcxx, "C++ maps, sets and lists", "apt install libstdc++6"),
             _printers("Rust", rust, "Rust maps and sets", "rustup toolchain install stable"),
@@ -101,6 +106,7 @@ class LinuxPlatform(NativePlatform):
     async def close(self) -> None:
         await super().close()
         await self._prestarted.close()
+        self._library.close()
 
     def _open_process(self, pid: int) -> NativeTarget:
         _check_pid(pid)

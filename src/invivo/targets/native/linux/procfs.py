@@ -112,6 +112,19 @@ def executable(pid: int) -> str:
     return ""
 
 
+def is_unconfined(pid: int) -> bool:
+    """Whether it has our rights and sees what we see, and so is in no sandbox."""
+    ours, theirs = (status_fields(each) for each in (os.getpid(), pid))
+    fields = "Uid", "Gid", "CapEff", "NoNewPrivs", "Seccomp_filters"
+    try:
+        return all(ours.get(each) == theirs.get(each) for each in fields) and all(
+            os.path.samefile(f"/proc/self/{each}", f"/proc/{pid}/{each}")
+            for each in ("root", "ns/mnt", "ns/net", "ns/pid", "ns/user")
+        )
+    except OSError:
+        return False
+
+
 async def measure_load(pids: Sequence[int]) -> dict[int, float]:
     """The percentage of one core that each of their threads uses."""
     before = {tid: (cpu_seconds(tid), time.monotonic()) for pid in pids for tid in threads(pid)}

@@ -15,6 +15,7 @@ from invivo.targets.api.model import Wait, WaitKind
 from invivo.targets.api.platform import Activity, Program
 from invivo.targets.native.linux import procfs
 from invivo.targets.native.linux.control.guardian import cannot_attach
+from invivo.targets.native.linux.preloading import has_library_variables
 from invivo.targets.native.linux.process import LiveProcess
 from invivo.targets.native.linux.syscalls import blocked_call
 from invivo.targets.native.symbols.gdb.binaries import open_each
@@ -75,7 +76,9 @@ class LinuxProcessServices:
 
 
 def program_of(pid: int, lineage: tuple[int, ...] = ()) -> Program:
-    variables = (os.fsdecode(each).partition("=") for each in procfs.words(pid, "environ"))
+    words = procfs.words(pid, "environ")
+    own = words[:-2] if has_library_variables(words) else words
+    variables = (os.fsdecode(each).partition("=") for each in own)
     sections: frozenset[str] = frozenset()
     for _path, binary in open_each([f"/proc/{pid}/exe"]):
         with closing(binary):

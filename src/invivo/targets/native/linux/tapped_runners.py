@@ -1,7 +1,6 @@
 """The test runners of a run that are tapped, because they write no file of results."""
 
 import asyncio
-import os
 from collections.abc import Sequence
 from contextlib import suppress
 
@@ -31,7 +30,9 @@ class TappedRunners:
         tap = self.taps[pid]
         settings: dict[str, object] = {}
         if points:
-            threads = await asyncio.to_thread(tap.list_threads) if _is_unconfined(pid) else ()
+            # Starting it again to list its tests would escape a sandbox.
+            may_list = procfs.is_unconfined(pid)
+            threads = await asyncio.to_thread(tap.list_threads) if may_list else ()
             self._threads[pid] = threads
             is_large = may_sleep and len(threads) > ALWAYS_FOLLOWED
             settings = {
@@ -80,16 +81,3 @@ class TappedRunners:
         name = threads[number].name if number is not None and number < len(threads) else ""
         # The kernel keeps the start of a thread's name, which shows that the numbering holds.
         return name if name.encode()[:15] == procfs.read(tid, "comm").removesuffix(b"\n") else ""
-
-
-def _is_unconfined(pid: int) -> bool:
-    """Whether it is in no sandbox, which starting it again to list its tests would escape."""
-    ours, theirs = (procfs.status_fields(each) for each in (os.getpid(), pid))
-    fields = "Uid", "Gid", "NoNewPrivs", "Seccomp_filters"
-    try:
-        return all(ours.get(each) == theirs.get(each) for each in fields) and all(
-            os.path.samefile(f"/proc/self/{each}", f"/proc/{pid}/{each}")
-            for each in ("root", "ns/mnt", "ns/net", "ns/pid", "ns/user")
-        )
-    except OSError:
-        return False

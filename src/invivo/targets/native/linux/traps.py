@@ -1,9 +1,12 @@
 """Where to stop a program whose failures raise no signal: Rust panics and sanitizer reports."""
 
+import dataclasses
+import re
 from dataclasses import dataclass
 from enum import Enum
 from typing import NamedTuple
 
+from invivo.engines.preload.build import LOADER
 from invivo.formats import linux
 from invivo.targets.native.symbols.gdb.binaries import Binary
 from invivo.targets.native.symbols.gdb.modules import Modules
@@ -12,6 +15,7 @@ _SLOTS = 4
 _MAX_REMEMBERED = 4096
 # The method with which each of libtest's formatters prints the failures and the counts.
 _SUMMARY = b"16write_run_finish"
+_SANITIZER_LIBRARY = re.compile(rb"\0(lib(?:[alt]|clang_rt\.[alt])san[\w.-]*\.so[\d.]*)(?=\0)")
 
 
 class Trap(Enum):
@@ -27,12 +31,18 @@ class Trap(Enum):
 
 @dataclass(frozen=True)
 class BinaryFeatures:
-    """What a program's file says about how it can fail."""
+    """What a program's file says about how it can fail.
+
+    One that `needs_tracer` cannot load our library, or would get past it. `sanitizer_libraries`
+    have to be loaded before any other.
+    """
 
     sanitized: bool = False
     checks_leaks: bool = False
     panics: bool = False
     has_libtest: bool = False
+    needs_tracer: bool = True
+    sanitizer_libraries: tuple[str, ...] = ()
 
 
 class TapPoints(NamedTuple):
@@ -46,19 +56,34 @@ _features: dict[tuple[int, ...], BinaryFeatures] = {}
 
 
 def features_of(program: Binary, environment: bytes) -> BinaryFeatures:
-    if b"LD_PRELOAD=" in environment and (b"libasan" in environment or b"liblsan" in environment):
-        return BinaryFeatures(sanitized=True, checks_leaks=True)
     if program.key not in _features:
         if len(_features) >= _MAX_REMEMBERED:
             _features.clear()
-        leaks = any(map(program.mentions, (b"__asan_init", b"liblsan.so", b"__lsan_init")))
-        others = any(map(program.mentions, (b"__tsan_init", b"__ubsan_handle_")))
-        # Go's race detector is ThreadSanitizer, but runs on a stack without the program's frames.
-        others &= ".go.buildinfo" not in program.elf.sections
-        panics = program.mentions(b"rust_panic\0")
-        has_libtest = panics and program.mentions(_SUMMARY)
-        _features[program.key] = BinaryFeatures(leaks or others, leaks, panics, has_libtest)
+        _features[program.key] = _examine(program)
+    if b"LD_PRELOAD=" in environment and (b"libasan" in environment or b"liblsan" in environment):
+        return dataclasses.replace(_features[program.key], sanitized=True, checks_leaks=True)
     return _features[program.key]
+
+
+def _examine(program: Binary) -> BinaryFeatures:
+    is_go = ".go.buildinfo" in program.elf.sections
+    leaks = any(map(program.mentions, (b"__asan_init", b"liblsan.so", b"__lsan_init")))
+    # Go's race detector is ThreadSanitizer, but runs on a stack without the program's frames.
+    others = not is_go and any(map(program.mentions, (b"__tsan_init", b"__ubsan_handle_")))
+    panics = program.mentions(b"rust_panic\0")
+    loader, names = (
+        program.read(*program.elf.sections.get(each, (0, 0))) for each in (".interp", ".dynstr")
+    )
+    # Go makes its own system calls, and a panic is seen only on its way to a shared unwinder.
+    gets_past = is_go or (panics and b"\0_Unwind_" not in names)
+    return BinaryFeatures(
+        sanitized=leaks or others,
+        checks_leaks=leaks,
+        panics=panics,
+        has_libtest=panics and program.mentions(_SUMMARY),
+        needs_tracer=gets_past or loader.rstrip(b"\0") != LOADER,
+        sanitizer_libraries=tuple(each.decode() for each in _SANITIZER_LIBRARY.findall(names)),
+    )
 
 
 def at_exec(auxv: bytes) -> dict[int, Trap]:

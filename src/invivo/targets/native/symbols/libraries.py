@@ -15,7 +15,7 @@ _LIBRARY_FUNCTION = re.compile(
 )
 RUNTIME_LIBRARY = re.compile(
     r"(?:ld|libc|libm|libdl|librt|libpthread|libgcc_s|libstdc\+\+|libc\+\+(?:abi)?|libunwind"
-    r"|lib(?:a|l|t|ub)san|libclang_rt|libstd)[-.]|\[vdso\]"
+    r"|lib(?:a|l|t|ub)san|libclang_rt|libstd|libinvivo)[-.]|\[vdso\]"
 )
 _SYSTEM_FOLDERS = ("/usr/lib", "/lib/", "/lib64/", "/nix/store/")
 

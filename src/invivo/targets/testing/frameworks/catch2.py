@@ -30,6 +30,9 @@ class Catch2(TestFramework):
     _runners: list[tuple[Runner, ReportFile]] = field(default_factory=list)
     _files: Files = field(default_factory=Files)
 
+    def wants(self, program: Program) -> bool:
+        return examine(program).framework in (Framework.CATCH2, Framework.CATCH2_V2)
+
     def at_exec(self, program: Program) -> ExecOverride | None:
         framework, takes_flags = examine(program)
         if framework not in (Framework.CATCH2, Framework.CATCH2_V2):

@@ -63,6 +63,13 @@ class CTest(TestFramework):
 
     _starts: dict[int, _Start] = field(default_factory=dict)
 
+    def wants(self, program: Program) -> bool:
+        return program.name == "ctest"
+
+    @property
+    def wants_every_exec(self) -> bool:
+        return bool(self._starts)
+
     def at_exec(self, program: Program) -> ExecOverride | None:
         if self._starts:
             self._note_descendant(program)

@@ -58,6 +58,13 @@ class Doctest(TestFramework):
     _running: list[_Start] = field(default_factory=list)
     _files: Files = field(default_factory=Files)
 
+    def wants(self, program: Program) -> bool:
+        return examine(program).framework is Framework.DOCTEST
+
+    @property
+    def wants_every_exec(self) -> bool:
+        return bool(self._starts)
+
     def at_exec(self, program: Program) -> ExecOverride | None:
         self._catch_up()
         framework, takes_flags = examine(program)

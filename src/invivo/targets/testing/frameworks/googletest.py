@@ -57,6 +57,13 @@ class GoogleTest(TestFramework):
     _declarations: dict[str, dict[tuple[str, str], int]] = field(default_factory=dict)
     _of_binaries: dict[str, dict[tuple[str, str], tuple[str, int]]] = field(default_factory=dict)
 
+    def wants(self, program: Program) -> bool:
+        return examine(program).framework is Framework.GOOGLETEST
+
+    @property
+    def wants_every_exec(self) -> bool:
+        return bool(self._ours)
+
     def at_exec(self, program: Program) -> ExecOverride | None:
         inherited = [x for x in (_OUTPUT, _STREAM) if (x, program.env.get(x)) in self._ours]
         is_runner = examine(program).framework is Framework.GOOGLETEST

@@ -91,6 +91,9 @@ class NodeFramework(TestFramework):
         """The command for one test, or without `titles` for the whole file."""
         raise NotImplementedError
 
+    def wants(self, program: Program) -> bool:
+        return program.name in _NODE
+
     def at_exec(self, program: Program) -> ExecOverride | None:
         self.root = self.root or program.cwd
         if not program.path.endswith(_NODE) or program.name not in _NODE:

@@ -7,6 +7,7 @@ from invivo.engines.channel import Message
 from invivo.formats import linux
 from invivo.formats.x86_64 import Registers
 from invivo.targets.native.events import AllExited, Exited, Suspended
+from invivo.targets.native.linux.traps import Trap
 from invivo.targets.native.streams import signal_name
 
 # Parents end their workers, servers and pipelines with these every day.
@@ -19,6 +20,16 @@ class Born:
 
     pid: int
     parent: int
+
+
+@dataclass(frozen=True)
+class AskedForTracer:
+    """An untraced process is about to be traced: for its exec, its failure, or up to a trap."""
+
+    pid: int
+    ancestors: tuple[int, ...]
+    is_exec: bool
+    traps: dict[int, Trap]
 
 
 @dataclass(frozen=True)
@@ -50,14 +61,19 @@ class AtStop(Suspended):
     has_written: bool
 
 
-def decode(message: Message) -> Born | Exited | AllExited | Suspended:
+def decode(message: Message) -> Born | AskedForTracer | Exited | AllExited | Suspended:
     match message:
         case {"event": "birth", "pid": pid, "parent": parent}:
             return Born(pid, parent)
-        case {"event": "exit", "pid": pid, "code": code}:
+        case {"event": "request", "pid": pid, "ancestors": ancestors, **request}:
+            traps = {address: Trap(name) for address, name in request["traps"]}
+            return AskedForTracer(pid, tuple(ancestors), request["is_exec"], traps)
+        case {"event": "exit", "pid": pid, "code": code, **reaped}:
             # Shells add 128 to the number of the signal that ended their command.
             interrupt = next((each for each in _INTERRUPTS if code in (-each, 128 + each)), 0)
-            return Exited(pid, code, signal_name(-code) if code < 0 else None, interrupt)
+            name = signal_name(-code) if code < 0 else None
+            parent, command = reaped.get("parent", 0), tuple(reaped.get("command", ()))
+            return Exited(pid, code, name, interrupt, parent=parent, command=command)
         case {"event": "exec", "pid": pid, "tid": tid}:
             return AtExec(pid, tid)
         case {"event": "trap", "pid": pid, "tid": tid, "address": address}:

@@ -25,6 +25,7 @@ from invivo.targets.native.linux.control.setup import ProgramSetup
 from invivo.targets.native.linux.control.traced_process import TracedProcess
 from invivo.targets.native.linux.failed_process import FailureReader, GdbFailedProcess
 from invivo.targets.native.linux.hangs import Pipes, find_hangs
+from invivo.targets.native.linux.preloading import PreloadLibrary, end_processes_of
 from invivo.targets.native.linux.process import LiveProcess
 from invivo.targets.native.linux.target import NativeTarget
 from invivo.targets.native.linux.tracing.tracing import Tracing
@@ -56,12 +57,15 @@ class LinuxRunner:
         open_process: Callable[[int], NativeTarget],
         new_reader: Callable[[LiveProcess], Reader],
         prestart_gdb: Callable[[], None],
+        library: PreloadLibrary,
     ) -> None:
         self.lock = asyncio.Lock()
         self.debuggees: dict[int, LinuxDebuggee] = {}
         self._hooks = hooks
         self._open_process = open_process
         self._prestart_gdb = prestart_gdb
+        self._library = library
+        self._has_untraced = False
         self._failures = FailureReader(new_reader)
         self._root = 0
         self._streams: Streams | None = None
@@ -78,15 +82,18 @@ class LinuxRunner:
     async def start(self, invocation: Invocation, output: Output, wanted: Collection[type]) -> int:
         if wanted:
             self._prestart_gdb()
+        self._has_breakpoints = events.Stopped in wanted
+        library = await self._library.path() if wanted and not self._has_breakpoints else None
+        self._has_untraced = library is not None
         streams = self._streams = Streams(invocation.stdin, output)
         self._supervisor = await SupervisorClient.start("parent", streams.theirs)
-        self._has_breakpoints = events.Stopped in wanted
         try:
             root = await self._supervisor.start_program(
                 invocation.command,
                 invocation.cwd,
                 invocation.env,
                 traced=bool(wanted),
+                library=library,
                 streams=streams.theirs,
                 open_files=INHERITED_OPEN_FILES,
             )
@@ -124,6 +131,8 @@ class LinuxRunner:
         if isinstance(event, messages.Born):
             self._setup.forked(event.pid, event.parent)
             return events.Forked(event.pid, self._setup.ancestors(event.pid))
+        if isinstance(event, messages.AskedForTracer):
+            return events.Forked(event.pid, event.ancestors, self._setup.asked(event))
         if isinstance(event, events.Exited):
             self._setup.exited(event.pid, event.code)
         return event
@@ -158,6 +167,7 @@ class LinuxRunner:
                     yield fault
                 if trap is Trap.PANIC:
                     yield events.Stopped(pid, event.tid, 0, thrown=events.Thrown([PANIC]))
+                await self._setup.after_trap(pid)
 
     async def set_up(
         self, program: Program, override: ExecOverride | None, has_probes: bool
@@ -265,6 +275,8 @@ class LinuxRunner:
     async def end(self) -> None:
         if "_supervisor" in vars(self):
             await self._supervisor.close()
+            if self._has_untraced and self._supervisor.was_killed:
+                end_processes_of(self._supervisor.pid)
 
     async def close(self) -> None:
         try:
@@ -281,7 +293,9 @@ class LinuxRunner:
 
     def _begin(self, root: int, is_ours: bool) -> None:
         self._root = root
-        self._setup = ProgramSetup(self._supervisor, root)
+        self._setup = ProgramSetup(
+            self._supervisor, root, self._hooks if self._has_untraced else None
+        )
         self._tracing = Tracing(self._hooks, self.lock, root, is_ours)
 
     def _adopt(self, target: NativeTarget) -> LinuxDebuggee:

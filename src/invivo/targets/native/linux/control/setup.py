@@ -7,8 +7,10 @@ from dataclasses import dataclass, field
 
 from invivo.core.errors import InvivoError
 from invivo.engines.ptrace.client import SupervisorClient
-from invivo.targets.api.platform import ExecOverride, Listening, Program, Tap
+from invivo.targets.api.platform import ExecOverride, Listening, Program, RuntimeHooks, Tap
 from invivo.targets.native.linux import procfs, traps
+from invivo.targets.native.linux.control.messages import AskedForTracer
+from invivo.targets.native.linux.preloading import has_library_variables, would_load_library
 from invivo.targets.native.linux.process import LiveProcess
 from invivo.targets.native.linux.system import program_of
 from invivo.targets.native.linux.tapped_runners import TappedRunners
@@ -20,17 +22,25 @@ from invivo.targets.testing.native.binaries import breaks_when_traced
 
 @dataclass(frozen=True)
 class _Process:
-    """A fork has the features and traps of its parent."""
+    """A fork has the features and traps of its parent. One that `has_asked` was not traced."""
 
     ancestors: tuple[int, ...] = ()
     features: BinaryFeatures = field(default_factory=BinaryFeatures)
     traps: dict[int, Trap] = field(default_factory=dict)
+    has_asked: bool = False
 
 
 class ProgramSetup:
-    """What the port knows of each process's program. `released` are those that it has let go."""
+    """What the port knows of each process's program. `released` are those that it has let go.
 
-    def __init__(self, supervisor: SupervisorClient, root: int) -> None:
+    With `untraced_for`, it lets each program go that can load the library, and asks those hooks
+    which execs it may miss.
+    """
+
+    def __init__(
+        self, supervisor: SupervisorClient, root: int, untraced_for: RuntimeHooks | None = None
+    ) -> None:
+        self._untraced_for = untraced_for
         self.runners = TappedRunners(supervisor)
         self.released: set[int] = set()
         self.has_sanitizer = False
@@ -46,12 +56,27 @@ class ProgramSetup:
 
     def forked(self, pid: int, parent: int) -> None:
         self.released.discard(pid)
-        if pid != self._root:
+        if pid != self._root and not self._get(pid).has_asked:
             known = self._get(parent)
-            self._processes[pid] = dataclasses.replace(known, ancestors=(parent, *known.ancestors))
+            ancestors = parent, *known.ancestors
+            self._processes[pid] = dataclasses.replace(known, ancestors=ancestors, has_asked=False)
+
+    def asked(self, request: AskedForTracer) -> list[Program]:
+        """Returns what it and its parent run, unless it is about to execute something else."""
+        pid, ancestors = request.pid, request.ancestors
+        self.released.discard(pid)
+        self._processes[pid] = _Process(ancestors, traps=request.traps, has_asked=True)
+        asked_about = () if request.is_exec else (pid, *ancestors[:1])
+        return [each for each in map(program_of, asked_about) if each.path]
+
+    async def after_trap(self, pid: int) -> None:
+        """A process that was traced only for this trap is let go again."""
+        if self._get(pid).has_asked:
+            await self.release(pid)
 
     def exited(self, pid: int, code: int) -> None:
         self._processes.pop(pid, None)
+        self.released.discard(pid)
         self.runners.ended(pid, code)
 
     def identify(self, pid: int) -> Program:
@@ -79,6 +104,8 @@ class ProgramSetup:
             await self._supervisor.hand_over(pid)
             return program
         self.runners.taps.pop(pid, None)
+        if tap is None and await self._let_go(program, override):
+            return program
         if tap:
             self.runners.taps[pid] = tap
             if tap.listening is Listening.NOBODY:
@@ -125,6 +152,26 @@ class ProgramSetup:
                 return self.identify(pid)
             await self._supervisor.amend(pid, override.command, environment, os.getpid())
         return program
+
+    async def _let_go(self, program: Program, override: ExecOverride | None) -> bool:
+        """Returns whether it runs on with the library, and no tracer."""
+        pid, hooks = program.pid, self._untraced_for
+        features, env = self._get(pid).features, override.env if override else program.env
+        if hooks is None or features.needs_tracer or not would_load_library(pid, env):
+            return False
+        has_library = not override and has_library_variables(procfs.words(pid, "environ"))
+        with suppress(OSError):
+            await self._supervisor.preload(
+                pid,
+                first=[*filter(None, [env.get("LD_PRELOAD")]), *features.sanitizer_libraries],
+                has_library=has_library,
+                panics=features.panics,
+                is_sanitized=features.sanitized,
+                announces_file=override is not None or hooks.wants_exec_of(program),
+                announces_all=hooks.wants_every_exec,
+            )
+            self.released.add(pid)
+        return pid in self.released
 
     def _find_traps(self, pid: int) -> tuple[dict[int, Trap] | None, TapPoints | None]:
         features = self._get(pid).features

@@ -43,6 +43,9 @@ class GoTest(TestFramework):
     _runners: dict[int, GoRunner] = field(default_factory=dict)
     _gotestsums: set[int] = field(default_factory=set)
 
+    def wants(self, program: Program) -> bool:
+        return go_builds.SECTION in program.sections
+
     def at_exec(self, program: Program) -> ExecOverride | None:
         if go_builds.SECTION not in program.sections or not self.collection.can_change_arguments:
             return None

@@ -13,6 +13,7 @@ from invivo.targets.testing.framework import TestFramework
 _RECORDER = Path(__file__).parent / "recorder.gradle"
 _CLIENT_CLASSES = ("org.gradle.launcher.GradleMain", "org.gradle.wrapper.GradleWrapperMain")
 _CLIENT_JAR = re.compile(r"gradle-(?:wrapper|(?:gradle-)?cli-main-[^/]*|launcher-[^/]*)\.jar$")
+_SCRIPTS = "gradle", "gradlew"
 _RUNS_NO_TESTS = {
     *("-v", "--version", "-h", "-?", "--help", "--stop", "--status", "--foreground"),
     *("-m", "--dry-run", "--test-dry-run", "--task-graph", "-t", "--continuous"),
@@ -26,8 +27,11 @@ class Gradle(TestFramework):
     _scripts: dict[int, str] = field(default_factory=dict)
     _launches: list[Launch] = field(default_factory=list)
 
+    def wants(self, program: Program) -> bool:
+        return is_java(program) or bool(script_of(program, _SCRIPTS))
+
     def at_exec(self, program: Program) -> ExecOverride | None:
-        if script := script_of(program, ("gradle", "gradlew")):
+        if script := script_of(program, _SCRIPTS):
             self._scripts.setdefault(program.pid, script)
         at = None
         if script and not self.collection.sees_every_exec:

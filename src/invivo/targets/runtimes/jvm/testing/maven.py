@@ -43,6 +43,9 @@ class Maven(TestFramework):
                     jdk.find(program.path), cache, "maven-spy", _SPY, flags
                 )
 
+    def wants(self, program: Program) -> bool:
+        return is_java(program) or bool(script_of(program, _SCRIPTS))
+
     def at_exec(self, program: Program) -> ExecOverride | None:
         if script := script_of(program, _SCRIPTS):
             self._scripts.setdefault(program.pid, script)

@@ -20,6 +20,10 @@ class CargoTest(TestFramework):
     _compilers: list[tuple[Program, Tap]] = field(default_factory=list)
     _status_only: list[tuple[Program, Tap]] = field(default_factory=list)
 
+    def wants(self, program: Program) -> bool:
+        is_a_tool = program.name in ("cargo", "rustc", "rustdoc")
+        return is_a_tool or program.has_libtest or commands.is_built_by_cargo(program.path)
+
     def at_exec(self, program: Program) -> None:
         parent = program.lineage[0] if program.lineage else 0
         if program.name == "cargo":

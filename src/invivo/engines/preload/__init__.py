@@ -1,0 +1,1 @@
+"""The library that lets the programs of a run go untraced until they fail."""

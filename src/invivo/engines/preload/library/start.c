@@ -1,0 +1,67 @@
+/* Sets the library up before any other code of the process runs, and hides it. */
+#include "preload.h"
+
+#include <elf.h>
+#include <fcntl.h>
+#include <sys/mman.h>
+
+struct run *run;
+int own_pid;
+
+/* The C library calls these itself, as `system` calls `execve`, so an export would not do. */
+static const struct replacement replacements[] = {
+    {"__libc_sigaction", invivo_sigaction},
+    {"pthread_sigmask", invivo_sigmask},
+    {"sigaltstack", invivo_sigaltstack},
+    {"execve", invivo_execve},
+    {"execveat", invivo_execveat},
+    {"fexecve", invivo_fexecve},
+    {"wait4", invivo_wait4},
+    {"waitid", invivo_waitid},
+    {"_exit", invivo_exit},
+};
+
+static struct run *map_run(const char *path) {
+  long file = SYSCALL(SYS_open, path, O_RDWR | O_CLOEXEC);
+  if (file < 0) return NULL;
+  long memory = SYSCALL(SYS_mmap, 0, sizeof *run, PROT_READ | PROT_WRITE, MAP_SHARED, file);
+  SYSCALL(SYS_close, file);
+  return memory < 0 ? NULL : (struct run *)memory;
+}
+
+/* Removes the last two variables, which are ours. */
+static void hide(char **ours) {
+  for (int i = 0; i < 2; i++)
+    for (volatile char *at = ours[i]; *at;) *at++ = 0;
+  ours[0] = NULL;
+  /* Some programs look for the auxiliary vector right behind the variables. */
+  ours[1] = (char *)AT_IGNORE;
+}
+
+static void in_fork(void) { own_pid = SYSCALL(SYS_getpid); }
+
+__attribute__((constructor)) static void start(int count, char **words, char **variables) {
+  char **end = variables;
+  while (*end) end++;
+  const char *settings = end - variables < 2 ? NULL : after(end[-1], "INVIVO_PRELOAD=");
+  if (!settings) return;
+  int flags = settings[0] - '0';
+  run = map_run(settings + 1);
+  hide(end - 2);
+  if (!run) return;
+
+  find_restorer();
+  if (!replace_in_libc(replacements, LENGTH(replacements))) {
+    ask_supervisor((struct request){.reason = UNWATCHED});
+    run = NULL;
+    return;
+  }
+  int (*at_fork)(void *, void *, void *, void *) = libc_function("__register_atfork");
+  at_fork(NULL, NULL, in_fork, NULL);
+  in_fork();
+  note_command(words, flags);
+  give_main_a_signal_stack();
+  watch_signals((u32)own_pid == run->root);
+  if (flags & PANICS) watch_panics();
+  if (flags & SANITIZED) watch_sanitizers();
+}

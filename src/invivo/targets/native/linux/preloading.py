@@ -1,0 +1,90 @@
+"""Which programs of a run can go without a tracer, and the library that they load for that."""
+
+import asyncio
+import os
+import signal
+from collections.abc import Mapping
+from contextlib import ExitStack, suppress
+from pathlib import Path
+
+import psutil
+
+from invivo.core.errors import Code, InvivoError
+from invivo.engines.preload import build, run_memory
+from invivo.formats import linux
+from invivo.targets.api.model import Engine
+from invivo.targets.common.folders import private_folder
+from invivo.targets.native.linux import procfs
+
+_AT_SECURE = 23
+_ENDING_ROUNDS = 10
+
+
+class PreloadLibrary:
+    """The compiled library, for all the runs of a server."""
+
+    def __init__(self, cache: Path) -> None:
+        self._cache = cache
+        self._lock = asyncio.Lock()
+        self._exits = ExitStack()
+        self._links: dict[Path, Path] = {}
+        self._compile_error: InvivoError | None = None
+
+    async def path(self) -> str | None:
+        """None if there can be none. Programs are then traced."""
+        with suppress(InvivoError):
+            return await self._find()
+        return None
+
+    async def engine(self) -> Engine:
+        name, purpose = "preloaded library", "`run` without a tracer"
+        try:
+            return Engine(name, purpose, "", await self._find(), optional=True)
+        except InvivoError as error:
+            return Engine(name, purpose, remedy=f"{error.what}. {error.next_step}", optional=True)
+
+    def close(self) -> None:
+        self._exits.close()
+
+    async def _find(self) -> str:
+        async with self._lock:
+            if self._compile_error:
+                raise self._compile_error
+            try:
+                library = await build.library_in(self._cache)
+            except InvivoError as error:
+                if error.code is Code.ENGINE_FAILED:
+                    self._compile_error = error
+                raise
+        if build.is_fit_for_loader(str(library)):
+            return str(library)
+        if not (library in self._links and self._links[library].exists()):
+            link = self._exits.enter_context(private_folder("preload")) / library.name
+            link.symlink_to(library)
+            self._links[library] = link
+        if not build.is_fit_for_loader(path := str(self._links[library])):
+            what = "the loader cannot take a path with a space or a colon"
+            raise InvivoError(Code.UNSUPPORTED, what, "Set INVIVO_HOME or TMPDIR to another")
+        return path
+
+
+def would_load_library(pid: int, env: Mapping[str, str]) -> bool:
+    """Whether the loader of a process at its exec would take the library, and not show it."""
+    is_secure = linux.parse_auxv(procfs.read(pid, "auxv")).get(_AT_SECURE, 1)
+    shows_it = any(each.startswith(("LD_TRACE_", "LD_DEBUG")) for each in env)
+    return not (is_secure or shows_it) and procfs.is_unconfined(pid)
+
+
+def has_library_variables(variables: list[bytes]) -> bool:
+    return bool(variables) and variables[-1].startswith(f"{run_memory.SETTINGS}=".encode())
+
+
+def end_processes_of(supervisor: int) -> None:
+    """A supervisor that was killed takes along only what it traced. The rest map its memory."""
+    name = f"/memfd:{run_memory.NAME}-{supervisor} ".encode()
+    for _round in range(_ENDING_ROUNDS):
+        if not (left := [pid for pid in psutil.pids() if name in procfs.read(pid, "maps")]):
+            return
+        for pid in left:
+            with suppress(OSError):
+                os.kill(pid, signal.SIGKILL)
