@@ -1,16 +1,20 @@
+import asyncio
 import base64
 import functools
 import os
 import platform
+import shutil
 import subprocess
 import sys
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
+from pathlib import Path
 from types import SimpleNamespace
 
 import hypothesis
 import pytest
 from anyio.from_thread import start_blocking_portal
 
+from invivo.core.errors import InvivoError
 from invivo.core.policy import Policy
 from invivo.tools.session import open_session
 from tests.cache import CACHE, build_program
@@ -40,11 +44,33 @@ if not ON_WINDOWS:
     resource.setrlimit(resource.RLIMIT_CORE, (0, resource.getrlimit(resource.RLIMIT_CORE)[1]))
 
 
+@pytest.fixture(scope="session")
+def preload_library():
+    """It is compiled once for all tests and runs. Other systems have none."""
+    if sys.platform == "linux":
+        from invivo.engines.preload.build import library_in
+
+        with suppress(InvivoError):
+            return Path(asyncio.run(library_in(CACHE / "invivo")))
+    return None
+
+
 @pytest.fixture(autouse=True)
-def home(tmp_path_factory, monkeypatch):
+def home(tmp_path_factory, monkeypatch, preload_library):
     folder = tmp_path_factory.mktemp("home") / "state"
     monkeypatch.setenv("INVIVO_HOME", str(folder))
+    folder.mkdir(0o700)
+    if preload_library:
+        (folder / "cache").mkdir(0o700)
+        shutil.copytree(preload_library.parent, folder / "cache" / preload_library.parent.name)
     return folder
+
+
+@pytest.fixture
+def new_home(home):
+    """A state folder that does not exist yet."""
+    shutil.rmtree(home)
+    return home
 
 
 @pytest.fixture(scope="session")
@@ -194,10 +220,10 @@ def engines_on_path(native):
 @pytest.fixture
 def runtimes(engines_on_path, home):
     """Delve is on the PATH, and invivo keeps its compiled JDI helper for all tests and runs."""
-    home.mkdir(0o700)
     if not ON_WINDOWS:
         shared = CACHE / "invivo"
         shared.mkdir(parents=True, exist_ok=True)
+        shutil.rmtree(home / "cache", ignore_errors=True)
         (home / "cache").symlink_to(shared)
 
 

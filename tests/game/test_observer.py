@@ -219,7 +219,7 @@ def test_routes_and_files(play, folder):
 
 
 def test_the_command_line_attaches_follows_and_stops(stage, cli, folder, cleanup, home, start):
-    shutil.copytree(stage.cache, home / "cache")
+    shutil.copytree(stage.cache, home / "cache", dirs_exist_ok=True)
     game = cleanup.enter_context(dungeon.play(stage.classes, stage.display))
     other = start("sh", "-c", "echo; read line")
     assert "is no JVM" in cli("game", "attach", other.pid).stderr

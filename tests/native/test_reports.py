@@ -115,7 +115,8 @@ def test_files_that_are_no_cores(invivo, bank, name, reason):
     assert reason in refusal
 
 
-def test_secrets_reach_no_answer_and_no_stored_report(session, build, home, monkeypatch):
+def test_secrets_reach_no_answer_and_no_stored_report(session, build, new_home, monkeypatch):
+    home = new_home
     monkeypatch.setenv("INHERITED_TOKEN", "inherited-3f9a")
     invivo = session()
     command = [build("faults.cpp"), "secret", "--password", "argument-77", "inherited-3f9a"]
@@ -148,8 +149,8 @@ def test_secrecy_flags_on_a_live_process(session, build, start):
     assert "no key carol" not in hiding.run(command=[build("faults.cpp"), "throw"]).text
 
 
-def test_an_unusable_state_folder_does_not_cost_the_answer(session, bank, home):
-    home.write_text("a file is in the way")
+def test_an_unusable_state_folder_does_not_cost_the_answer(session, bank, new_home):
+    new_home.write_text("a file is in the way")
     text = session().run(command=[bank]).text
     assert text.startswith("crashed: SIGSEGV")
     assert "not stored: storage_failed" in text

@@ -141,7 +141,7 @@ def test_all_that_was_started_ends_when_invivo_is_killed(tmp_path):
 
 def test_whoever_traces_or_reads_a_program_is_its_ancestor(invivo):
     """Yama's ptrace_scope=1 allows nothing else."""
-    running = invivo.begin("run", command=["sleep", "600"])
+    running = invivo.begin("run", command=["sleep", "600"], probes=[{"where": "nowhere"}])
     pid = int(invivo.events(kinds=["start"], wait_s=20).result.events[0].target)
     ancestors = [each.pid for each in psutil.Process(pid).parents()]
     tracer = int(status_of(pid, "TracerPid"))

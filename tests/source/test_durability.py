@@ -103,8 +103,8 @@ def test_the_kernel_refuses_the_room(put, tmp_path, content):
     assert tree(tmp_path) == {"a.txt": b"old\n"}
 
 
-def test_without_a_state_folder_files_are_read_and_not_changed(session, put, home):
-    home.write_text("in the way")
+def test_without_a_state_folder_files_are_read_and_not_changed(session, put, new_home):
+    new_home.write_text("in the way")
     file, invivo = put("a.txt", "a\n"), session()
     assert "-----│a\nnote: new anchors are not recorded" in invivo.read(path="a.txt").text
     assert invivo.refusal("write", path="a.txt", content="b\n").startswith("storage_failed")

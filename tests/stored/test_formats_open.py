@@ -17,7 +17,6 @@ from tests.testing.test_verify import FAULTY, MENDED, TESTS
 
 @pytest.mark.parametrize("version", range(1, FORMAT_VERSION + 1))
 def test_a_stored_database(session, home, version):
-    home.mkdir()
     with closing(sqlite3.connect(home / "state.sqlite")) as database:
         database.executescript(Path(__file__).with_name(f"format-{version}.sql").read_text("utf-8"))
     invivo = session(workspace=Path("/project"))
@@ -31,7 +30,6 @@ def test_a_stored_database(session, home, version):
 
 @pytest.mark.parametrize("version", range(1, records.FORMAT_VERSION + 1))
 def test_stored_anchors_and_edits(session, cli, home, tmp_path, version):
-    home.mkdir()
     for name, stored in (("state", "edits"), ("anchors", "anchors")):
         script = Path(__file__).with_name(f"{stored}-{version}.sql").read_text("utf-8")
         for spelling in (str, lambda path: bytes(path).hex().upper()):
@@ -65,7 +63,6 @@ def test_stored_anchors_and_edits(session, cli, home, tmp_path, version):
 def test_a_report_without_results_is_verified_by_its_failures(
     native, session, put, home, tmp_path, source, old, new, start
 ):
-    home.mkdir()
     files = (Path(__file__).with_name(x) for x in ("format-1.sql", "failed-tests-1.sql"))
     script = "".join(each.read_text("utf-8") for each in files).replace("/project", str(tmp_path))
     script = re.sub(r'"started":[\d.]+', f'"started":{time.time() - 60}', script)

@@ -30,24 +30,21 @@ _FLAGS = (
 _INSTALL = "Run `apt install gcc libc6-dev`"
 
 
-async def library_in(cache: Path) -> Path:
+async def library_in(cache: Path) -> str:
     """Raises `InvivoError` with the reason if there can be none."""
     files = sorted(_SOURCES.glob("*.[ch]"))
     digest = hashlib.sha256(b"".join([repr(_FLAGS).encode(), *map(Path.read_bytes, files)]))
     library = cache.absolute() / f"preload-{digest.hexdigest()[:16]}" / FILE_NAME
-    if not library.exists():
-        try:
+    try:
+        # The loader splits its list at spaces and colons, and expands `$`.
+        if re.search(r"[\s:$]", str(library)) or len(bytes(library)) > LONGEST_PATH:
+            raise OSError(0, "the loader cannot take that path")
+        if not library.exists():
             await _compile([each for each in files if each.suffix == ".c"], library)
-        except OSError as error:
-            what = f"it cannot be kept in {printable(str(cache))}: {error.strerror}"
-            next_step = "Set INVIVO_HOME to a writable folder"
-            raise InvivoError(Code.STORAGE_FAILED, what, next_step) from None
-    return library
-
-
-def is_fit_for_loader(path: str) -> bool:
-    """The loader splits its list at spaces and colons, and expands `$`."""
-    return not re.search(r"[\s:$]", path) and len(os.fsencode(path)) <= LONGEST_PATH
+    except OSError as error:
+        what = f"it cannot be kept in {printable(str(cache))}: {error.strerror}"
+        raise InvivoError(Code.STORAGE_FAILED, what, "Set INVIVO_HOME to another folder") from None
+    return str(library)
 
 
 async def _compile(sources: list[Path], library: Path) -> None:

@@ -115,7 +115,7 @@ void watch_signals(int is_root);
 void unwatch_signals(void);
 void ask_with_faults(enum reason reason, u64 sp, u64 pc);
 int has_handled_a_fault(void);
-u64 reveal_mask(void);
+u64 reveal_for_exec(void);
 int invivo_sigaction(int number, const struct sigaction *action, struct sigaction *old);
 int invivo_sigmask(int how, const sigset_t *set, sigset_t *old);
 

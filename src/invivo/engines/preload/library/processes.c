@@ -154,7 +154,7 @@ struct exec {
 };
 
 static long execute(const struct exec *exec, char **variables) {
-  u64 mask = reveal_mask();
+  u64 mask = reveal_for_exec();
   long result = exec->folder == AT_FDCWD && !exec->flags
                     ? SYSCALL(SYS_execve, exec->path, exec->words, variables)
                     : SYSCALL(SYS_execveat, exec->folder, exec->path, exec->words, variables,

@@ -5,7 +5,8 @@
 
 #define BIT(number) (1UL << ((number) - 1))
 #define OTHER_TRAPS (BIT(SIGBUS) | BIT(SIGFPE) | BIT(SIGILL) | BIT(SIGTRAP))
-#define FAULTS (BIT(SIGSEGV) | OTHER_TRAPS | BIT(SIGABRT) | BIT(SIGSYS))
+#define TRAPS (BIT(SIGSEGV) | OTHER_TRAPS)
+#define FAULTS (TRAPS | BIT(SIGABRT) | BIT(SIGSYS))
 /* These end nothing, cannot be caught, or are the C library's own. */
 #define NEVER_WATCHED                                                                        \
   (BIT(SIGKILL) | BIT(SIGSTOP) | BIT(SIGTSTP) | BIT(SIGTTIN) | BIT(SIGTTOU) | BIT(SIGCHLD) | \
@@ -44,13 +45,12 @@ static u64 to_kernel(u64 mask) {
   mask &= ~BIT(SIGSTKFLT);
   if (!(mask & BIT(SIGSEGV))) return mask;
   if (!(mask & BIT(SIGSYS))) return mask ^ BIT(SIGSEGV) ^ BIT(SIGSTKFLT);
-  return ~mask & OTHER_TRAPS ? mask : mask ^ BIT(SIGSEGV) ^ BIT(SIGSTKFLT) ^ OTHER_TRAPS;
+  return ~mask & OTHER_TRAPS ? mask : mask ^ TRAPS ^ BIT(SIGSTKFLT);
 }
 
 static u64 to_program(u64 mask) {
   if (!(mask & BIT(SIGSTKFLT))) return mask;
-  return mask & BIT(SIGSYS) ? mask | BIT(SIGSEGV) | OTHER_TRAPS
-                            : (mask & ~BIT(SIGSTKFLT)) | BIT(SIGSEGV);
+  return mask & BIT(SIGSYS) ? mask | TRAPS : (mask & ~BIT(SIGSTKFLT)) | BIT(SIGSEGV);
 }
 
 static u64 set_mask(int how, u64 mask) {
@@ -62,7 +62,7 @@ static u64 set_mask(int how, u64 mask) {
 int invivo_sigmask(int how, const sigset_t *set, sigset_t *old) {
   u64 given = set ? set->__val[0] & ~(BIT(32) | BIT(33)) : 0, mask = given;
   int is_relative = how == SIG_BLOCK || how == SIG_UNBLOCK;
-  if (is_relative && given & ((FAULTS ^ BIT(SIGABRT)) | BIT(SIGSTKFLT))) {
+  if (is_relative && given & (TRAPS | BIT(SIGSYS) | BIT(SIGSTKFLT))) {
     u64 now = to_program(set_mask(SIG_BLOCK, 0));
     mask = how == SIG_BLOCK ? now | given : now & ~given;
     how = SIG_SETMASK;
@@ -73,20 +73,15 @@ int invivo_sigmask(int how, const sigset_t *set, sigset_t *old) {
   return -result;
 }
 
-/* For an exec: blocks what the program has blocked. Returns the mask to go back to. */
-u64 reveal_mask(void) {
-  u64 mask = set_mask(SIG_BLOCK, 0);
-  if (mask != to_program(mask)) set_mask(SIG_SETMASK, to_program(mask));
-  return mask;
-}
-
 static void on_signal(int number, siginfo_t *info, ucontext_t *context);
 
 /* What the kernel is given for an action of the program's. */
 static struct action in_place_of(int number, struct action action, int is_watched) {
   int has_handler = action.handler != SIG_DFL && action.handler != SIG_IGN;
   int must_see_handler = BIT(number) & FAULTS || action.flags & SA_RESETHAND;
-  if (is_watched && action.handler == SIG_DFL) {
+  /* A trap cannot be ignored. */
+  int may_kill = action.handler == SIG_DFL || (!has_handler && BIT(number) & TRAPS);
+  if (is_watched && may_kill) {
     u64 flags = SA_SIGINFO | SA_ONSTACK | SA_RESTART | SA_RESTORER;
     return (struct action){on_signal, flags, restorer, ~0UL};
   }
@@ -112,7 +107,7 @@ static long exchange_action(int number, const struct action *wanted, struct acti
   if (wanted && is_valid) {
     /* A child of vfork shares `actions` with its parent. */
     int is_watched = watched & BIT(number) && SYSCALL(SYS_getpid) == own_pid;
-    if (is_watched && wanted->handler != SIG_IGN) actions[number] = *wanted;
+    if (is_watched) actions[number] = *wanted;
     given = in_place_of(number, *wanted, is_watched);
     wanted = &given;
   }
@@ -155,19 +150,30 @@ void watch_signals(int is_root) {
     if (!(watched & BIT(number))) continue;
     struct action ours = in_place_of(number, actions[number], 1), old = {0};
     set_action(number, &ours, &old);
-    if (old.handler == SIG_IGN) set_action(number, &old, NULL);
+    if (old.handler == SIG_IGN) exchange_action(number, &old, &ours);
   }
   u64 mask = set_mask(SIG_BLOCK, 0);
   if (mask != to_kernel(mask)) set_mask(SIG_SETMASK, to_kernel(mask));
 }
 
+static void unwatch(int number) {
+  struct action now = {0};
+  if (!set_action(number, NULL, &now) && now.handler == on_signal)
+    set_action(number, actions + number, NULL);
+}
+
+/* The next program inherits what is ignored and blocked. Returns the mask to go back to. */
+u64 reveal_for_exec(void) {
+  for (int number = 1; number <= SIGNALS; number++)
+    if (BIT(number) & TRAPS && actions[number].handler == SIG_IGN) unwatch(number);
+  u64 mask = set_mask(SIG_BLOCK, 0);
+  if (mask != to_program(mask)) set_mask(SIG_SETMASK, to_program(mask));
+  return mask;
+}
+
 /* A tracer of the program's own must see each signal once. */
 void unwatch_signals(void) {
-  for (int number = 1; number <= SIGNALS; number++) {
-    struct action now = {0};
-    if (!set_action(number, NULL, &now) && now.handler == on_signal)
-      set_action(number, actions + number, NULL);
-  }
+  for (int number = 1; number <= SIGNALS; number++) unwatch(number);
   if (SYSCALL(SYS_getpid) == own_pid) watched = 0;
 }
 
@@ -249,7 +255,9 @@ __attribute__((noinline)) static void *dispatch(int number, siginfo_t *info, uco
   int is_blocked = BIT(number) & FAULTS && to_program(context->uc_sigmask.__val[0]) & BIT(number) &&
                    !(context->uc_sigmask.__val[0] & BIT(number));
   if (is_blocked && info->si_code <= 0) return keep_pending(number, info, context), NULL;
-  if (is_blocked || action.handler == SIG_DFL) return die(number, info, context), NULL;
+  if (action.handler == SIG_IGN && info->si_code <= 0) return NULL;
+  if (is_blocked || action.handler == SIG_DFL || action.handler == SIG_IGN)
+    return die(number, info, context), NULL;
   if (action.flags & SA_RESETHAND) {
     struct action reset = {SIG_DFL, action.flags, action.restorer, action.mask};
     exchange_action(number, &reset, &old);

@@ -27,7 +27,7 @@ class PreloadLibrary:
         self._cache = cache
         self._lock = asyncio.Lock()
         self._exits = ExitStack()
-        self._links: dict[Path, Path] = {}
+        self._has_spare_cache = False
         self._compile_error: InvivoError | None = None
 
     async def path(self) -> str | None:
@@ -51,21 +51,22 @@ class PreloadLibrary:
             if self._compile_error:
                 raise self._compile_error
             try:
-                library = await build.library_in(self._cache)
+                return await self._build()
             except InvivoError as error:
                 if error.code is Code.ENGINE_FAILED:
                     self._compile_error = error
                 raise
-        if build.is_fit_for_loader(str(library)):
-            return str(library)
-        if not (library in self._links and self._links[library].exists()):
-            link = self._exits.enter_context(private_folder("preload")) / library.name
-            link.symlink_to(library)
-            self._links[library] = link
-        if not build.is_fit_for_loader(path := str(self._links[library])):
-            what = "the loader cannot take a path with a space or a colon"
-            raise InvivoError(Code.UNSUPPORTED, what, "Set INVIVO_HOME or TMPDIR to another")
-        return path
+
+    async def _build(self) -> str:
+        try:
+            return await build.library_in(self._cache)
+        except InvivoError as error:
+            if error.code is not Code.STORAGE_FAILED or self._has_spare_cache:
+                raise
+        self._has_spare_cache = True
+        with suppress(OSError):
+            self._cache = self._exits.enter_context(private_folder("preload"))
+        return await build.library_in(self._cache)
 
 
 def would_load_library(pid: int, env: Mapping[str, str]) -> bool:

@@ -157,6 +157,9 @@ class LinuxRunner:
                 fault = await self._faulted(event, Severity.FATAL, event.signal, event.registers)
                 if fault:
                     yield fault
+                if not event.is_exiting and procfs.outer_ids([pid]) == {1: pid}:
+                    # No fault kills the first process of a pid namespace while it is traced.
+                    await self._setup.release(pid)
             case messages.AtTrap():
                 trap = self._setup.trap_at(pid, event.address)
                 if trap is Trap.ENTRY:
