@@ -122,13 +122,15 @@ def test_a_program_that_is_rebuilt_for_another_loader(invivo, build):
     assert f"{CRASH} in crash" in invivo.run(command=["sh", "-c", script]).text
 
 
-def test_the_child_of_a_static_program_is_let_go(invivo, build, tmp_path):
-    (tmp_path / "shell.c").write_text("int main(int n, char **words) { return system(words[1]); }")
+def test_the_child_of_a_static_program_is_let_go(invivo, tmp_path):
+    (tmp_path / "shell.c").write_text("int main(int n, char **args) { return !!system(args[1]); }")
     shell = compile_program(
         tmp_path / "shell.c", tmp_path / "shell", "-static", "-include", "stdlib.h"
     )
     text = invivo.run(command=[shell, "grep TracerPid /proc/self/status"]).text
     assert re.search(r"TracerPid:\s+0\b", text)
+    text = invivo.run(command=[shell, "ls missing; exit 2"]).text
+    assert "ls missing exited with status 2" in text
 
 
 @pytest.mark.parametrize(

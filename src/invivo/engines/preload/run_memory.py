@@ -55,6 +55,7 @@ class Flags(IntFlag):
     ANNOUNCED = 1
     PANICS = 2
     SANITIZED = 4
+    LOGS_EXIT = 8
 
 
 class Request(NamedTuple):

@@ -87,6 +87,8 @@ class Tracer:
 
     def take(self, pid: int, tid: int, fault: Fault | None = None, **settings: Any) -> None:
         """Trace a process for a thread that waits for that, and may be in a fault's handler."""
+        if (process := self._processes.get(pid)) and process.leaving:
+            process.leaving = process.suspended = False
         self.seize(pid)
         if (process := self._owners.get(tid)) is None:
             raise ProcessLookupError
@@ -95,7 +97,7 @@ class Tracer:
             self._faults[tid] = fault
         if process.traps:
             # They are armed as it resumes.
-            _interrupt(tid)
+            self._interrupt(tid)
 
     def tracee(self, pid: int) -> Tracee | None:
         return self._processes.get(pid)

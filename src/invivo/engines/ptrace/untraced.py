@@ -66,14 +66,13 @@ class UntracedProcesses:
 
     def before_event(self, event: dict[str, Any]) -> None:
         """The tracer is about to send this. A parent's exit must come after its children's."""
+        if event["event"] == "exit":
+            for table in (self._executing, self._trapping):
+                table.pop(event["pid"], None)
+            self._reported_exits[event["pid"]] = None
+            if len(self._reported_exits) > _MAX_REMEMBERED:
+                del self._reported_exits[next(iter(self._reported_exits))]
         self._send_exits()
-        if event["event"] != "exit":
-            return
-        for table in (self._executing, self._trapping):
-            table.pop(event["pid"], None)
-        self._reported_exits[event["pid"]] = None
-        if len(self._reported_exits) > _MAX_REMEMBERED:
-            del self._reported_exits[next(iter(self._reported_exits))]
 
     def preload(
         self,
@@ -99,9 +98,12 @@ class UntracedProcesses:
             flags |= Flags.SANITIZED
         elif key and not announces_file:
             self._memory.remember(key, flags)
+        flags |= Flags.ANNOUNCED
+        if self._tracer.tracee(int(status_fields(pid).get("PPid", 0))):
+            flags |= Flags.LOGS_EXIT
         variables = [
             f"{run_memory.PRELOAD}={':'.join([*first, self._library])}",
-            f"{run_memory.SETTINGS}={flags | Flags.ANNOUNCED:d}{self._memory.path}",
+            f"{run_memory.SETTINGS}={chr(ord('0') + flags)}{self._memory.path}",
         ]
         exec_setup.add_variables(pid, variables, in_place_of=len(variables) if has_library else 0)
         self._memory.await_exit(pid)
@@ -117,6 +119,8 @@ class UntracedProcesses:
         for child in self._memory.exits():
             if child.pid in self._reported_exits:
                 del self._reported_exits[child.pid]
+                continue
+            if self._tracer.tracee(child.pid):
                 continue
             with suppress(ValueError):
                 code = os.waitstatus_to_exitcode(child.status & 0xFFFF)
@@ -142,7 +146,7 @@ class UntracedProcesses:
         fault = _open_fault(tid, request)
         if reason == Reason.EXIT and fault is None:
             return
-        settings: dict[str, Any] = {"watch_exit": reason == Reason.SANITIZER_EXIT}
+        settings: dict[str, Any] = {"watch_exit": reason == Reason.SANITIZER_EXIT, "traps": []}
         event = {"event": "request", "pid": pid, "ancestors": caller.ancestors, "traps": []}
         if trap := _TRAPS.get(Reason(reason)):
             settings["traps"], event["traps"] = [request.pc], [(request.pc, trap)]

@@ -26,8 +26,11 @@ enum { PAGE = 4096, PROBES = 8, COMMAND_BYTES = 1008, HANDLED_FAULTS = 32 };
 /* What a thread asks the supervisor for. */
 enum reason { EXEC, EXEC_FAILED, FATAL_SIGNAL, EXIT, SANITIZER_EXIT, PANIC, REPORT, UNWATCHED };
 
-/* What the library is told of its program. The server has seen the exec of an ANNOUNCED one. */
-enum { ANNOUNCED = 1, PANICS = 2, SANITIZED = 4 };
+/*
+ * What the library is told of its program. The server has seen the exec of an ANNOUNCED one. One
+ * that LOGS_EXIT has a parent without the library.
+ */
+enum { ANNOUNCED = 1, PANICS = 2, SANITIZED = 4, LOGS_EXIT = 8 };
 
 struct file_key {
   u64 device, inode, size, changed_ns;

@@ -13,7 +13,7 @@ enum { MAX_VARIABLES = 1024, MAX_PRELOAD = 2048 };
 
 static struct command own_command;
 /* The server has seen this process's program, so it must see the next too. */
-static int announced_pid;
+static int announced_pid, logs_exit;
 
 static struct command *command_slot(u32 pid, int probe) {
   return run->commands + (pid + probe) % LENGTH(run->commands);
@@ -55,10 +55,11 @@ void note_command(char **words, int flags) {
   struct command *slot = claim_command(own_pid);
   if (slot) copy(slot, &own_command, size_of(&own_command));
   if (flags & ANNOUNCED) announced_pid = own_pid;
+  logs_exit = flags & LOGS_EXIT;
   if (flags & ANNOUNCED && slot) slot->length = 0;
 }
 
-static void note_exit(u32 pid, int status) {
+static void note_exit(u32 pid, u32 parent, int status) {
   char *is_awaited = run->is_awaited + pid % LENGTH(run->is_awaited);
   struct command *known = command_of(pid);
   if (status || *is_awaited) {
@@ -69,10 +70,10 @@ static void note_exit(u32 pid, int status) {
     entry->number = 0;
     copy(&entry->child, command, size_of(command));
     entry->child.pid = pid;
-    entry->child.parent = SYSCALL(SYS_getpid);
+    entry->child.parent = parent;
     entry->child.status = status;
     *is_awaited = 0;
-    if (status) run->is_awaited[entry->child.parent % LENGTH(run->is_awaited)] = 1;
+    if (status) run->is_awaited[parent % LENGTH(run->is_awaited)] = 1;
     __atomic_store_n(&entry->number, number + 1, __ATOMIC_RELEASE);
   }
   if (known) known->pid = 0;
@@ -93,21 +94,23 @@ int invivo_wait4(int pid, int *status, int options, struct rusage *usage) {
   int own;
   if (!status) status = &own;
   long child = wait_call(SYS_wait4, pid, (long)status, options, (long)usage);
-  if (child > 0 && (WIFEXITED(*status) || WIFSIGNALED(*status))) note_exit(child, *status);
+  if (child > 0 && (WIFEXITED(*status) || WIFSIGNALED(*status))) note_exit(child, own_pid, *status);
   return with_errno(child);
 }
 
 int invivo_waitid(int kind, int id, siginfo_t *info, int options) {
   long result = wait_call(SYS_waitid, kind, id, (long)info, options);
   int code = !result && info && !(options & WNOWAIT) ? info->si_code : 0;
-  if (code == CLD_EXITED) note_exit(info->si_pid, W_EXITCODE(info->si_status, 0));
-  if (code == CLD_KILLED || code == CLD_DUMPED) note_exit(info->si_pid, info->si_status);
+  if (code == CLD_EXITED) note_exit(info->si_pid, own_pid, W_EXITCODE(info->si_status, 0));
+  if (code == CLD_KILLED || code == CLD_DUMPED) note_exit(info->si_pid, own_pid, info->si_status);
   return with_errno(result);
 }
 
 void invivo_exit(int status) {
   if (status & 0xff && has_handled_a_fault())
     ask_with_faults(EXIT, (u64)__builtin_frame_address(0), 0);
+  if (logs_exit && SYSCALL(SYS_getpid) == announced_pid)
+    note_exit(announced_pid, SYSCALL(SYS_getppid), W_EXITCODE(status & 0xff, 0));
   for (;;) SYSCALL(SYS_exit_group, status);
 }
 
@@ -137,7 +140,8 @@ static int can_preload(void) {
 /* Under a tracer that is not root, the kernel would not grant them. */
 static int gains_privileges(const char *path, const struct stat *status) {
   if (!run->uid) return 0;
-  return status->st_mode & (S_ISUID | S_ISGID) ||
+  return (status->st_mode & S_ISUID && status->st_uid != run->uid) ||
+         (status->st_mode & S_ISGID && status->st_gid != run->gid) ||
          SYSCALL(SYS_getxattr, path, "security.capability") > 0;
 }
 

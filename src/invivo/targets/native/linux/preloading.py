@@ -2,7 +2,9 @@
 
 import asyncio
 import os
+import shutil
 import signal
+import stat
 from collections.abc import Mapping
 from contextlib import ExitStack, suppress
 from pathlib import Path
@@ -13,6 +15,7 @@ from invivo.core.errors import Code, InvivoError
 from invivo.engines.preload import build, run_memory
 from invivo.formats import linux
 from invivo.targets.api.model import Engine
+from invivo.targets.api.report import Invocation
 from invivo.targets.common.folders import private_folder
 from invivo.targets.native.linux import procfs
 
@@ -74,6 +77,19 @@ def would_load_library(pid: int, env: Mapping[str, str]) -> bool:
     is_secure = linux.parse_auxv(procfs.read(pid, "auxv")).get(_AT_SECURE, 1)
     shows_it = any(each.startswith(("LD_TRACE_", "LD_DEBUG")) for each in env)
     return not (is_secure or shows_it) and procfs.is_unconfined(pid)
+
+
+def gains_privileges(invocation: Invocation) -> bool:
+    """Whether the command is setuid, as sudo is. Under a tracer it would not get its rights."""
+    name, path = invocation.command[0], os.pathsep.join(os.get_exec_path(invocation.env))
+    file = os.path.join(invocation.cwd, name) if "/" in name else shutil.which(name, path=path)
+    with suppress(OSError):
+        if os.geteuid() and file:
+            status = os.stat(file)
+            changes_user = status.st_mode & stat.S_ISUID and status.st_uid != os.geteuid()
+            changes_group = status.st_mode & stat.S_ISGID and status.st_gid != os.getegid()
+            return bool(changes_user or changes_group or os.getxattr(file, "security.capability"))
+    return False
 
 
 def has_library_variables(variables: list[bytes]) -> bool:

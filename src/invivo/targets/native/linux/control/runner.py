@@ -25,7 +25,11 @@ from invivo.targets.native.linux.control.setup import ProgramSetup
 from invivo.targets.native.linux.control.traced_process import TracedProcess
 from invivo.targets.native.linux.failed_process import FailureReader, GdbFailedProcess
 from invivo.targets.native.linux.hangs import Pipes, find_hangs
-from invivo.targets.native.linux.preloading import PreloadLibrary, end_processes_of
+from invivo.targets.native.linux.preloading import (
+    PreloadLibrary,
+    end_processes_of,
+    gains_privileges,
+)
 from invivo.targets.native.linux.process import LiveProcess
 from invivo.targets.native.linux.target import NativeTarget
 from invivo.targets.native.linux.tracing.tracing import Tracing
@@ -83,7 +87,8 @@ class LinuxRunner:
         if wanted:
             self._prestart_gdb()
         self._has_breakpoints = events.Stopped in wanted
-        library = await self._library.path() if wanted and not self._has_breakpoints else None
+        is_traced = self._has_breakpoints or (bool(wanted) and not gains_privileges(invocation))
+        library = await self._library.path() if is_traced and not self._has_breakpoints else None
         self._has_untraced = library is not None
         streams = self._streams = Streams(invocation.stdin, output)
         self._supervisor = await SupervisorClient.start("parent", streams.theirs)
@@ -92,7 +97,7 @@ class LinuxRunner:
                 invocation.command,
                 invocation.cwd,
                 invocation.env,
-                traced=bool(wanted),
+                traced=is_traced,
                 library=library,
                 streams=streams.theirs,
                 open_files=INHERITED_OPEN_FILES,
