@@ -7,7 +7,6 @@ import signal
 import subprocess
 import threading
 import time
-from contextlib import suppress
 from pathlib import Path
 
 import psutil
@@ -18,8 +17,8 @@ from invivo.engines.frida.shared import MEMORY_PATH, TraceBuffer
 from invivo.formats.linux import parse_maps
 from invivo.targets.api.trace_log import TraceLog
 from invivo.targets.api.tracing import BURST, RATE, Selector
-from tests.harness import gist, lacking, line_of, require, status_of, until
-from tests.runtimes import ENGINES
+from tests.harness import gist, line_of, require, status_of, until
+from tests.native.tracing import engines_of, is_unhooked
 from tests.survival import RawServer, kill
 
 KINDS = {
@@ -50,16 +49,6 @@ engines = pytest.mark.parametrize("engine", ["frida", "frida-16", "breakpoints"]
 
 
 @pytest.fixture
-def engine(request, monkeypatch, tmp_path):
-    if request.param == "frida-16" and not (ENGINES / "frida-16").exists():
-        lacking("Frida 16.7")
-    if request.param != "frida":
-        folder = ENGINES / "frida-16" if request.param == "frida-16" else tmp_path
-        monkeypatch.setenv("INVIVO_FRIDA", str(folder))
-    return request.param.removesuffix("-16")
-
-
-@pytest.fixture
 def program(build):
     return build("calls.cpp")
 
@@ -67,23 +56,6 @@ def program(build):
 @pytest.fixture
 def child(start, program, build):
     return start(program, build("weigh.c", "-shared", "-fPIC"))
-
-
-def engines_of(trace):
-    return {each.engine for each in trace.functions}
-
-
-def is_unhooked(pid):
-    """Its code is that of its files, and Frida is gone. That may be unmapping itself meanwhile."""
-    with suppress(OSError), open(f"/proc/{pid}/mem", "rb") as memory:
-        mappings = parse_maps(Path(f"/proc/{pid}/maps").read_bytes(), files_only=True)
-        for each in (x for x in mappings if "x" in x.permissions and not x.deleted):
-            size = each.end - each.start
-            stored = Path(each.path).read_bytes()[each.offset :][:size]
-            if os.pread(memory.fileno(), len(stored), each.start) != stored:
-                return False
-        return not any("frida" in each.path for each in mappings)
-    return False
 
 
 @engines

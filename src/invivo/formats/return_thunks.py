@@ -1,4 +1,4 @@
-"""A tiny shared library through which traced calls return.
+"""A tiny shared library through which traced calls reach the recorder, and return.
 
 Frida's own way to see a return replaces the return address with one that no unwinder can pass,
 so a C++ exception or `longjmp` through a traced function ends the program. Here each return
@@ -7,20 +7,33 @@ stays loaded, so a call that is still under way when tracing ends returns as it 
 """
 
 import struct
+from functools import cache
 
-NAME = "invivo-returns"
+from invivo.formats.recorder_calls import ON_ENTRY, ON_RETURN, RecorderCall
+
+NAME = "invivo-thunks"
 SONAME = f"lib{NAME}.so.1"
 PATH = f"/memfd:{NAME}"
 THUNKS = 16384
 THUNK_SIZE = 16
+PUSH_SIZE = 6
 
 # From the start of the library. A call returns to the second byte of its thunk.
 THUNKS_AT = 0x1000
 TABLE_AT = THUNKS_AT + THUNKS * THUNK_SIZE
-# Three words: whether the handler is to be called, the handler, and the threads that are in it.
 CONTROL_AT = TABLE_AT + THUNKS * 8
 _DYNAMIC_AT = CONTROL_AT + 64
-_NAMES_AT, _SYMBOLS_AT, _HASH_AT, _HEADER_AT, _FRAMES_AT, _COMMON_AT = range(0x200, 0x800, 0x100)
+_NAMES_AT, _SYMBOLS_AT, _HASH_AT, _HEADER_AT, _FRAMES_AT = range(0x200, 0x700, 0x100)
+# A trampoline pushes its function's number, and calls the first. Thunks jump to the other.
+ENTRY_AT, _RETURN_AT = 0x800, 0xC00
+
+
+@cache
+def recorder_calls() -> tuple[RecorderCall, RecorderCall]:
+    return (
+        RecorderCall(ENTRY_AT, CONTROL_AT, ON_ENTRY, arguments=8),
+        RecorderCall(_RETURN_AT, CONTROL_AT, ON_RETURN, arguments=0),
+    )
 
 
 def library() -> bytes:
@@ -29,13 +42,15 @@ def library() -> bytes:
     # The header of the unwind information has no table, only the way to it.
     header = struct.pack("<4Bi", 1, 0x1B, 0xFF, 0xFF, _FRAMES_AT - _HEADER_AT - 4)
     image = bytearray(_DYNAMIC_AT + len(dynamic))
+    at_entry, at_return = recorder_calls()
     parts = {
         0: _headers(len(image)),
         _NAMES_AT + 1: SONAME.encode(),
         _HASH_AT: struct.pack("<2I", 1, 1),
         _HEADER_AT: header,
         _FRAMES_AT: _unwind_information(),
-        _COMMON_AT: _common_code(),
+        ENTRY_AT: bytes(at_entry.code),
+        _RETURN_AT: bytes(at_return.code),
         THUNKS_AT: b"".join(map(_thunk, range(THUNKS))),
         _DYNAMIC_AT: dynamic,
     }
@@ -67,34 +82,10 @@ def _headers(size: int) -> bytes:
 
 
 def _thunk(number: int) -> bytes:
-    """`nop; push [its entry in the table]; jmp common`"""
+    """`nop; push [its entry in the table]; jmp _RETURN_AT`"""
     at = THUNKS_AT + number * THUNK_SIZE
-    entry, common = TABLE_AT + 8 * number - (at + 7), _COMMON_AT - (at + 12)
-    return struct.pack("<3si1si4x", b"\x90\xff\x35", entry, b"\xe9", common)
-
-
-def _common_code() -> bytes:
-    """Calls `handler(registers, vector registers)`. A caller may rely on any register."""
-    code = bytearray(b"\x9c")  # pushfq
-
-    def on_word(opcode: str, word: int, operand: bytes = b"") -> None:
-        code.extend(bytes.fromhex(opcode))
-        end = _COMMON_AT + len(code) + 4 + len(operand)
-        code.extend(struct.pack("<i", CONTROL_AT + 8 * word - end) + operand)
-
-    on_word("f0 48 ff 05", 2)  # lock inc busy
-    on_word("48 83 3d", 0, b"\0")  # cmp enabled, 0
-    code += b"\x74\0"  # je past the call
-    jump = len(code)
-    code += bytes.fromhex("53 4153 4152 4151 4150 51 56 57 52 50")  # push rbx, r11 … rdx, rax
-    code += bytes.fromhex("4889e3 4883e4f0 4881ec00020000")  # mov rbx, rsp; make aligned room
-    code += bytes.fromhex("480fae0424 4889df 4889e6")  # fxsave [rsp]; mov rdi, rbx; mov rsi, rsp
-    on_word("ff 15", 1)  # call handler
-    code += bytes.fromhex("480fae0c24 4889dc")  # fxrstor [rsp]; mov rsp, rbx
-    code += bytes.fromhex("58 5a 5f 5e 59 4158 4159 415a 415b 5b")  # pop them all
-    code[jump - 1] = len(code) - jump
-    on_word("f0 48 ff 0d", 2)  # lock dec busy
-    return bytes(code + b"\x9d\xc3")  # popfq; ret
+    entry, onward = TABLE_AT + 8 * number - (at + 7), _RETURN_AT - (at + 12)
+    return struct.pack("<3si1si4x", b"\x90\xff\x35", entry, b"\xe9", onward)
 
 
 def _unwind_information() -> bytes:

@@ -19,6 +19,7 @@ from invivo.engines.frida.shared import TraceBuffer
 INSTALL = "Run `pip install 'invivo[trace]'`"
 # A folder with another release of the `frida` package, such as the 16.7 that Wine needs.
 FOLDER_VARIABLE = "INVIVO_FRIDA"
+HOOKED_BY_FRIDA = ("abort", "exit", "_exit", "signal", "sigaction")
 
 _MODULE = "invivo.engines.frida.host"
 _PATIENCE_S = 15
@@ -61,10 +62,16 @@ class Frida:
     def is_alive(self) -> bool:
         return self._channel.is_open
 
-    async def attach(self, pid: int) -> TraceBuffer:
-        """Inject Frida, and map its buffer. Nothing else may trace the process meanwhile."""
+    async def attach(self, pid: int, originals: Mapping[str, tuple[int, bytes]]) -> TraceBuffer:
+        """Inject Frida, and map its buffer. Nothing else may trace the process meanwhile.
+
+        `originals` has the address and the first bytes of each function in `HOOKED_BY_FRIDA`.
+        """
+        code = {name: (hex(address), list(first)) for name, (address, first) in originals.items()}
         try:
-            descriptor = await self._channel.ask("attach", pid=pid, size=shared.SIZE)
+            descriptor = await self._channel.ask(
+                "attach", pid=pid, size=shared.SIZE, originals=code
+            )
         except InvivoError as error:
             if error.code is Code.OUTCOME_UNKNOWN:
                 # Or it would keep tracing the process.
@@ -81,16 +88,13 @@ class Frida:
     async def own_threads(self, threads: Sequence[int]) -> list[int]:
         return list(await self._channel.ask("call", name="own_threads", arguments=[threads]))
 
-    async def place(
-        self, wanted: Mapping[int, tuple[int, int]], leaving: Sequence[int]
-    ) -> dict[int, int | str]:
-        """Install hooks. `wanted` has each function's size and its offset in the shared memory.
+    async def place(self, wanted: Mapping[int, tuple[int, int, int]]) -> dict[int, int | str]:
+        """Have exactly these hooks. Each has its function's size, room and number in the buffer.
 
         Return how many bytes each hook displaces, or why it could not be installed.
         """
         hooks = [(hex(address), *rest) for address, rest in wanted.items()]
-        arguments = [hooks, list(map(hex, leaving))]
-        answers = await self._channel.ask("call", name="place", arguments=arguments)
+        answers = await self._channel.ask("call", name="place", arguments=[hooks])
         return {address: answers[hex(address)] for address in wanted}
 
     async def close(self) -> None:

@@ -15,10 +15,25 @@ from pathlib import Path
 from typing import Any
 
 from invivo.engines.forking import leave_the_tree
+from invivo.formats import hook_frames
 from invivo.formats import return_thunks as thunks
 
 _HERE = Path(__file__).parent
 _UNLOADING_S = 10
+# Frida's hook in `abort` hides the caller from every unwinder, and its handlers of faults take
+# the place of the program's, without their flags and masks.
+_WITHOUT_ITS_OWN_HOOKS = {"exceptor": "off", "exit_monitor": False, "unwind_broker": False}
+_LAYOUT = {
+    "name": thunks.NAME,
+    "soname": thunks.SONAME,
+    "entry": thunks.ENTRY_AT,
+    "thunks": thunks.THUNKS_AT,
+    "table": thunks.TABLE_AT,
+    "control": thunks.CONTROL_AT,
+    "trampolineSize": hook_frames.TRAMPOLINE_SIZE,
+    "mark": list(hook_frames.TRAMPOLINE_MARK),
+    "rows": hook_frames.TRAMPOLINE_ROWS,
+}
 
 
 class FridaHost:
@@ -33,15 +48,20 @@ class FridaHost:
         self._frida = importlib.import_module("frida")
         return os.getpid()
 
-    def attach(self, pid: int, size: int) -> int:
-        self.session = self._frida.attach(pid)
+    def attach(self, pid: int, size: int, originals: dict[str, tuple[str, list[int]]]) -> int:
+        try:
+            self.session = self._frida.attach(pid, **_WITHOUT_ITS_OWN_HOOKS)
+            hooked = []
+        except (TypeError, AttributeError):
+            # This release has no such options, so the agent takes those hooks out.
+            self.session = self._frida.attach(pid)
+            hooked = list(originals.values())
         script = self.session.create_script((_HERE / "agent.js").read_text(encoding="utf-8"))
         script.load()
         self._script, self._agent = script, script.exports_sync
-        places = {"code": thunks.THUNKS_AT, "table": thunks.TABLE_AT, "control": thunks.CONTROL_AT}
-        names = {"name": thunks.NAME, "soname": thunks.SONAME}
+        layout = _LAYOUT | {"sigaction": originals.get("sigaction", ("0",))[0]}
         source = (_HERE / "recorder.c").read_text(encoding="utf-8")
-        return int(self._agent.prepare(source, size, names | places, thunks.library()))
+        return int(self._agent.prepare(source, size, layout, hooked, thunks.library()))
 
     def call(self, name: str, arguments: list[Any]) -> Any:
         return getattr(self._agent, name)(*arguments)

@@ -1,12 +1,11 @@
 /*
  * Records calls in memory that invivo shares. Frida compiles it in the target.
  *
- * It never waits, locks or allocates. Each finished call goes into a ring that overwrites its
- * oldest records, so what happened last outlives even a crash. shared.py has the same layout.
+ * It never waits, locks or allocates, and touches no vector register: only their lower halves are
+ * saved. So it has no initialiser or copy for which the compiler would call the C library. Each
+ * finished call goes into a ring that overwrites its oldest records, so what happened last
+ * outlives even a crash. shared.py has the same layout.
  */
-#include <gum/guminterceptor.h>
-#include <string.h>
-
 typedef unsigned long u64;
 typedef unsigned int u32;
 
@@ -16,9 +15,9 @@ enum { RING_RECORDS = 1 << 16, RING_BYTES = 1 << 23, THUNKS = 16384, THUNK_SIZE 
 enum { REGISTER, MEMORY, C_STRING, COUNTED };
 enum { RETURNED, THREW, ABANDONED };
 enum { TRACED, THROWS, CATCHES };
-enum { RDX = 2, RSP = 6, RAX = 7, XMM0 = 8, REGISTERS = 16 };
+enum { RSP = 6, XMM0 = 8, FRAME_WORDS = 16 };
 enum { GETPID = 39, GETTID = 186, MUNMAP = 11, NANOSLEEP = 35, PROCESS_VM_READV = 310 };
-enum { UNREADABLE = -1, PAGE = 4096, XMM_IN_FXSAVE = 160 };
+enum { UNREADABLE = -1, PAGE = 4096, PID_KEPT_NS = 10000000 };
 
 typedef struct {
   int source, size, piece, offset, add, count_piece, count_offset, count_size;
@@ -37,14 +36,19 @@ typedef struct {
   u32 function, pid, thread, outcome, size, below;
 } Record;
 
+/* What formats/recorder_calls.py has saved, and where the return address is. */
+typedef struct {
+  u64 *general, *vectors, *slot;
+} Registers;
+
 /* The open calls of one thread. It is given back when there are none. */
 typedef struct {
-  u64 owner, busy, top, used, thrown_ns, is_unwinding, thrown_size;
+  u64 owner, busy, top, used, thrown_ns, is_unwinding, thrown_size, pid, pid_of, pid_ns;
   char thrown[THROWN_BYTES], records[STACK_BYTES];
 } Stack;
 
 typedef struct {
-  u64 is_active, last_id, head, written;
+  u64 is_active, last_id, head, written, frida_start, frida_end;
   struct { u64 number, position; } index[RING_RECORDS];
   char ring[RING_BYTES + LARGEST_RECORD];
   Function functions[FUNCTIONS];
@@ -55,8 +59,7 @@ extern struct {
   Shared *shared;
   u64 thunks;
   volatile u64 *table;
-  struct { volatile u64 is_enabled, handler, busy; } *control;
-  long vectors_at;
+  struct { volatile u64 is_enabled, busy, on_entry, on_return; } *control;
 } state;
 extern int clock_gettime(int clock, long *time);
 
@@ -71,6 +74,10 @@ static u64 swap_if(volatile u64 *place, u64 expected, u64 wanted) {
   __asm__ __volatile__("lock; cmpxchgq %2, %1"
                        : "=a"(found), "+m"(*place) : "r"(wanted), "0"(expected) : "memory");
   return found;
+}
+
+static void copy(void *into, void *from, u64 size) {
+  __asm__ __volatile__("rep; movsb" : "+D"(into), "+S"(from), "+c"(size) : : "memory");
 }
 
 /* The C library's would change errno, and may be traced itself. */
@@ -89,13 +96,15 @@ static u64 now(void) {
 }
 
 /* An argument can point anywhere, so the kernel does the reading. Returns how much there was. */
-static long fetch(char *into, u64 address, long size, int until_nul) {
-  long done = 0, pid = kernel(GETPID, 0, 0, 0, 0, 0);
+static long fetch(long thread, char *into, u64 address, long size, int until_nul) {
+  long done = 0, here[2], there[2];
   while (done < size) {
     long part = PAGE - (address + done) % PAGE, end;
     if (part > size - done) part = size - done;
-    long here[2] = {(long)into + done, part}, there[2] = {address + done, part};
-    if (kernel(PROCESS_VM_READV, pid, (long)here, 1, (long)there, 1) != part) break;
+    here[0] = (long)into + done;
+    there[0] = address + done;
+    here[1] = there[1] = part;
+    if (kernel(PROCESS_VM_READV, thread, (long)here, 1, (long)there, 1) != part) break;
     for (end = done + part; until_nul && done < end;)
       if (!into[done++]) return done;
     done = end;
@@ -107,12 +116,18 @@ static long padded(long length) { return 8 + (length < 0 ? 0 : (length + 7) & ~7
 
 static long number_in(long *piece, int offset, int size) {
   long number = 0;
-  if (piece[0] >= offset + size) memcpy(&number, (char *)(piece + 1) + offset, size);
+  if (piece[0] >= offset + size) copy(&number, (char *)(piece + 1) + offset, size);
   return size < 8 ? number << (64 - 8 * size) >> (64 - 8 * size) : number;
 }
 
+static u64 value_of(Registers *registers, int number) {
+  if (number >= XMM0) return registers->vectors[2 * (number - XMM0)];
+  return number == RSP ? (u64)registers->slot : registers->general[number];
+}
+
 /* Takes the steps from `first` up to `end`. Returns the size of all pieces. */
-static long take(Function *function, int first, int end, char *start, u64 *registers) {
+static long take(Stack *stack, Function *function, int first, int end, char *start,
+                 Registers *registers) {
   long *pieces[MAX_STEPS], used = 0;
   for (int i = 0; i < end; used += padded(pieces[i++][0])) {
     Step *step = function->steps + i;
@@ -120,7 +135,7 @@ static long take(Function *function, int first, int end, char *start, u64 *regis
     if (i < first) continue;
     if (step->source == REGISTER) {
       piece[0] = 8;
-      piece[1] = registers[step->piece];
+      piece[1] = value_of(registers, step->piece);
       continue;
     }
     if (step->source == COUNTED) {
@@ -130,7 +145,8 @@ static long take(Function *function, int first, int end, char *start, u64 *regis
     u64 address = number_in(pieces[step->piece], step->offset, 8);
     piece[0] = UNREADABLE;
     if (address)
-      piece[0] = fetch((char *)(piece + 1), address + step->add, size, step->source == C_STRING);
+      piece[0] = fetch(stack->owner, (char *)(piece + 1), address + step->add, size,
+                       step->source == C_STRING);
   }
   return used;
 }
@@ -167,22 +183,22 @@ static void count(Function *function, Record *record) {
 }
 
 /* Ends the innermost open call, whose record has room behind it. */
-static void finish(Stack *stack, Record *record, int outcome, u64 ended_ns, u64 *registers) {
+static void finish(Stack *stack, Record *record, int outcome, u64 ended_ns, Registers *registers) {
   Shared *shared = state.shared;
   Function *function = shared->functions + record->function;
   char *pieces = (char *)(record + 1);
   record->outcome = outcome;
   record->ended_ns = ended_ns;
   if (outcome == RETURNED)
-    record->size = take(function, function->at_entry, function->count, pieces, registers);
+    record->size = take(stack, function, function->at_entry, function->count, pieces, registers);
   if (outcome == THREW && stack->thrown_ns >= record->started_ns) {
-    memcpy(pieces + record->size, stack->thrown, stack->thrown_size);
+    copy(pieces + record->size, stack->thrown, stack->thrown_size);
     record->size += stack->thrown_size;
   }
   if (outcome != ABANDONED) count(function, record);
   u64 size = sizeof(Record) + record->size, number = add(&shared->head, 1);
   u64 position = add(&shared->written, size);
-  memcpy(shared->ring + position % RING_BYTES, record, size);
+  copy(shared->ring + position % RING_BYTES, record, size);
   shared->index[number % RING_RECORDS].position = position;
   shared->index[number % RING_RECORDS].number = number + 1;
   stack->used = stack->top;
@@ -206,14 +222,25 @@ static u64 thunk_for(u64 caller) {
   return 0;
 }
 
-static void begin(Stack *stack, Function *function, u64 *registers) {
-  u64 *slot = (u64 *)registers[RSP], caller = *slot, thunk = 0;
+/* Asking costs as much as all the rest, and the kernel does not use a thread's id again so soon. */
+static u64 pid_of(Stack *stack, u64 now_ns) {
+  if (stack->pid_of != stack->owner || now_ns - stack->pid_ns > PID_KEPT_NS) {
+    stack->pid = kernel(GETPID, 0, 0, 0, 0, 0);
+    stack->pid_of = stack->owner;
+    stack->pid_ns = now_ns;
+  }
+  return stack->pid;
+}
+
+static void begin(Stack *stack, Function *function, Registers *registers) {
+  u64 *slot = registers->slot, caller = *slot, thunk = 0;
   /* After a tail call, the way back leads through a thunk already. */
   if (caller - state.thunks < THUNKS * THUNK_SIZE) {
     thunk = caller;
     caller = state.table[(thunk - state.thunks) / THUNK_SIZE];
   }
   if (caller < function->callers_start || caller >= function->callers_end) return;
+  if (caller >= state.shared->frida_start && caller < state.shared->frida_end) return;
   if (stack) abandon_below(stack, (u64)slot + !thunk);
   Record *parent = stack ? top_of(stack) : 0;
   if (parent && function->family &&
@@ -232,81 +259,74 @@ static void begin(Stack *stack, Function *function, u64 *registers) {
   record->slot = (u64)slot;
   record->caller = caller;
   record->function = function - state.shared->functions;
-  record->pid = kernel(GETPID, 0, 0, 0, 0, 0);
   record->thread = stack->owner;
   record->outcome = ABANDONED;
   record->below = stack->top;
-  record->size = take(function, 0, function->at_entry, (char *)(record + 1), registers);
+  record->size = take(stack, function, 0, function->at_entry, (char *)(record + 1), registers);
   record->started_ns = now();
+  record->pid = pid_of(stack, record->started_ns);
   stack->top = stack->used;
   stack->used += sizeof(Record) + record->size;
   *slot = thunk;
 }
 
-void on_enter(GumInvocationContext *context) {
-  Function *function = gum_invocation_context_get_listener_function_data(context);
-  GumCpuContext *cpu = context->cpu_context;
-  u64 registers[REGISTERS] = {cpu->rdi, cpu->rsi, cpu->rdx, cpu->rcx, cpu->r8, cpu->r9, cpu->rsp};
+/* Above the saved registers are the way back to the trampoline, and the function's number. */
+static void on_entry(u64 *saved, u64 *vectors) {
+  Function *function = state.shared->functions + saved[FRAME_WORDS + 1];
+  Registers registers;
   if (!state.shared->is_active) return;
   Stack *stack = stack_of(kernel(GETTID, 0, 0, 0, 0, 0), function->role == TRACED);
-  /* It is busy for what this code calls, and for a signal handler that interrupts it. */
+  /* It is busy for what this code calls, for a handler that interrupts it, and for Frida. */
   if (stack ? stack->busy : function->role != TRACED) return;
   if (stack) stack->busy = 1;
-  for (int i = 0; i < 8; i++)
-    registers[XMM0 + i] = *(u64 *)(((u64)cpu & ~15UL) + state.vectors_at + 16 * i);
+  registers.general = saved;
+  registers.vectors = vectors;
+  registers.slot = saved + FRAME_WORDS + 2;
   if (function->role == TRACED) {
-    begin(stack, function, registers);
+    begin(stack, function, &registers);
   } else if (function->role == THROWS) {
-    abandon_below(stack, cpu->rsp);
-    stack->thrown_size = take(function, 0, function->count, stack->thrown, registers);
+    abandon_below(stack, (u64)registers.slot);
+    stack->thrown_size = take(stack, function, 0, function->count, stack->thrown, &registers);
     stack->thrown_ns = now();
     stack->is_unwinding = 1;
   } else {
-    for (Record *top; (top = top_of(stack)) && top->slot <= cpu->rsp;)
+    for (Record *top; (top = top_of(stack)) && top->slot <= (u64)registers.slot;)
       finish(stack, top, THREW, now(), 0);
     stack->is_unwinding = 0;
   }
   if (stack) give_back(stack);
 }
 
-/* `saved` has rax, rdx, eight more registers, the flags, and then the return address. */
-static void on_return(u64 *saved, char *vectors) {
-  u64 slot = (u64)(saved + 11), registers[REGISTERS], ended_ns;
+static void on_return(u64 *saved, u64 *vectors) {
+  u64 slot = (u64)(saved + FRAME_WORDS), ended_ns;
+  Registers registers;
   Stack *stack = state.shared->is_active ? stack_of(kernel(GETTID, 0, 0, 0, 0, 0), 0) : 0;
   if (!stack || stack->busy) return;
   stack->busy = 1;
   ended_ns = now();
-  registers[RAX] = saved[0];
-  registers[RDX] = saved[1];
-  registers[XMM0] = *(u64 *)(vectors + XMM_IN_FXSAVE);
-  registers[XMM0 + 1] = *(u64 *)(vectors + XMM_IN_FXSAVE + 16);
+  registers.general = saved;
+  registers.vectors = vectors;
+  registers.slot = (u64 *)slot;
   abandon_below(stack, slot);
   for (Record *top; (top = top_of(stack)) && top->slot == slot;)
-    finish(stack, top, RETURNED, ended_ns, registers);
+    finish(stack, top, RETURNED, ended_ns, &registers);
   give_back(stack);
-}
-
-/* Frida saves the vector registers near the others, but where depends on its version. */
-double sample(double first, double second) { return first * second + first; }
-
-void find_vectors(GumInvocationContext *context) {
-  char *near = (char *)((u64)context->cpu_context & ~15UL);
-  for (long at = -1024; at < 1024 && !state.vectors_at; at += 8)
-    if (*(double *)(near + at) == 1234.5 && *(double *)(near + at + 16) == 6789.25)
-      state.vectors_at = at;
 }
 
 u64 shared_size(void) { return sizeof(Shared); }
 
 void enable(void) {
-  state.control->handler = (u64)on_return;
+  state.control->on_entry = (u64)on_entry;
+  state.control->on_return = (u64)on_return;
   state.control->is_enabled = 1;
 }
 
 /* Frida calls this before it frees the code above. */
 void finalize(void) {
-  long pause[2] = {0, 1000000};
+  long pause[2];
   if (!state.control) return;
+  pause[0] = 0;
+  pause[1] = 1000000;
   swap_if(&state.control->is_enabled, 1, 0);
   while (state.control->busy) kernel(NANOSLEEP, (long)pause, 0, 0, 0, 0);
   kernel(MUNMAP, (long)state.shared, sizeof(Shared), 0, 0, 0);

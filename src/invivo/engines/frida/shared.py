@@ -6,7 +6,7 @@ import os
 import re
 import struct
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from ctypes import c_char, c_int32, c_uint32, c_uint64
 from enum import IntEnum
@@ -19,6 +19,8 @@ FUNCTIONS = 2048
 MEMORY_PATH = "/memfd:invivo-calls"
 _STACKS, _STACK_BYTES, _LARGEST_RECORD, _THROWN_BYTES = 1024, 1 << 18, 8192, 1024
 _PLACES_TRIED = 16
+# The `busy` of a thread that is Frida's.
+_IGNORED = 2
 _RING_RECORDS, _RING_BYTES = 1 << 16, 1 << 23
 _RECORD = struct.Struct("<7Q6I")
 _LENGTH = struct.Struct("<q")
@@ -77,6 +79,7 @@ class _Function(ctypes.Structure):
 class _Stack(ctypes.Structure):
     _fields_ = (
         *_words("owner", "busy", "top", "used", "thrown_ns", "is_unwinding", "thrown_size"),
+        *_words("pid", "pid_of", "pid_ns"),
         ("thrown", c_char * _THROWN_BYTES),
         ("records", c_char * _STACK_BYTES),
     )
@@ -84,7 +87,7 @@ class _Stack(ctypes.Structure):
 
 class _Layout(ctypes.Structure):
     _fields_ = (
-        *_words("is_active", "last_id", "head", "written"),
+        *_words("is_active", "last_id", "head", "written", "frida_start", "frida_end"),
         ("index", c_uint64 * 2 * _RING_RECORDS),
         ("ring", c_char * (_RING_BYTES + _LARGEST_RECORD)),
         ("functions", _Function * FUNCTIONS),
@@ -122,14 +125,20 @@ class TraceBuffer:
     def deactivate(self) -> None:
         self._layout.is_active = 0
 
-    def define(self, number: int, plan: CapturePlan, role: Role, family: int) -> int:
-        """Describe a function to the recorder. Return its offset, which its hook is given."""
+    def ignore(self, threads: Iterable[int], code: range) -> None:
+        """Before any hook is placed: record no call of Frida's own threads, or from its code."""
+        self._layout.frida_start, self._layout.frida_end = code.start, code.stop
+        for thread in threads:
+            if stack := next((x for x in self._places(thread) if not x.owner), None):
+                stack.owner, stack.busy = thread, _IGNORED
+
+    def define(self, number: int, plan: CapturePlan, role: Role, family: int) -> None:
+        """Describe a function to the recorder. Its hook is given the number."""
         function = self._layout.functions[number]
         function.role, function.family = role, family
         function.at_entry, function.count = plan.at_entry, len(plan.steps)
         for at, step in enumerate(plan.steps):
             function.steps[at][:] = step
-        return int(_Layout.functions.offset + number * ctypes.sizeof(_Function))
 
     def set_callers(self, number: int, callers: range) -> None:
         """Record only the calls that come from these addresses."""
@@ -174,7 +183,7 @@ class TraceBuffer:
 
     def threads(self) -> list[int]:
         """Return the threads that have open calls."""
-        owners = (each.owner for each in self._layout.stacks)
+        owners = (each.owner for each in self._layout.stacks if each.busy != _IGNORED)
         return [each for each in owners if each and each not in self._ended]
 
     def open_calls(self, thread: int) -> Iterator[Record]:
@@ -203,8 +212,10 @@ class TraceBuffer:
             stack.owner = 0
 
     def _stack_of(self, thread: int) -> _Stack | None:
-        stacks = (self._layout.stacks[(thread + each) % _STACKS] for each in range(_PLACES_TRIED))
-        return next((each for each in stacks if each.owner == thread), None)
+        return next((each for each in self._places(thread) if each.owner == thread), None)
+
+    def _places(self, thread: int) -> Iterator[_Stack]:
+        return (self._layout.stacks[(thread + each) % _STACKS] for each in range(_PLACES_TRIED))
 
     def _bytes(self, start: int, size: int) -> bytes:
         return self._memory[start : start + size]

@@ -7,9 +7,11 @@ from pathlib import Path
 
 from invivo.core.errors import Code, InvivoError
 from invivo.core.text import printable, size
+from invivo.formats.binary import Read
 from invivo.formats.elf import BadElfError
 from invivo.formats.elfcore import parse_core
 from invivo.formats.linux import Mapping
+from invivo.formats.x86_64 import Registers
 from invivo.targets.api.model import TargetInfo
 from invivo.targets.native.arch import X86_64
 from invivo.targets.native.image import file_rewritten
@@ -86,6 +88,9 @@ class CoreFile:
 
     def set_files(self, files: Sequence[tuple[Mapping, int]]) -> None:
         self._files = files
+
+    def program_registers(self, registers: Registers, read: Read) -> Registers:
+        return registers
 
     async def snapshot(self, thread: int | None, may_pause: bool) -> Snapshot:
         threads = [ThreadState(tid, "", registers) for tid, registers in self._core.threads.items()]

@@ -5,6 +5,7 @@ import shutil
 from pathlib import Path
 
 from invivo.core.text import size
+from invivo.engines.frida.shared import MEMORY_PATH
 from invivo.engines.preload import run_memory
 from invivo.formats.elfcore import MAX_REGIONS, Core, Region, write_core
 from invivo.formats.linux import Mapping
@@ -37,7 +38,9 @@ def write_dump(process: LiveProcess, modules: Modules, dump: Dump, max_bytes: in
         arguments=" ".join(process.command),
         signal=suspended.signal,
         auxv=process.auxv(),
-        threads={each.id: each.registers for each in suspended.threads},
+        threads={
+            x.id: process.program_registers(x.registers, process.read) for x in suspended.threads
+        },
         files=process.mappings(files_only=True),
         regions=regions,
     )
@@ -63,6 +66,8 @@ def _wanted(mapping: Mapping, fields: dict[str, str], modules: Modules) -> int:
         # It has the commands of other processes, and nothing of this program's.
         return 0
     if "r" not in mapping.permissions or {"dd", "io"} & set(fields.get("VmFlags", "").split()):
+        return 0
+    if mapping.path == MEMORY_PATH:
         return 0
     module = modules.at(mapping.start)
     if _bytes(fields, "Anonymous", "Swap") or (module is None and _bytes(fields, "Rss")):

@@ -8,9 +8,11 @@ from pathlib import Path
 
 from invivo.core.errors import Code, InvivoError
 from invivo.engines.ptrace.patches import INT3, memory_of
-from invivo.formats import linux, return_thunks
+from invivo.formats import hook_frames, linux, return_thunks
+from invivo.formats.binary import Read
 from invivo.formats.elf import BadElfError
 from invivo.formats.linux import Mapping
+from invivo.formats.x86_64 import Registers
 from invivo.targets.api.model import TargetInfo
 from invivo.targets.native.arch import X86_64
 from invivo.targets.native.image import not_writable, read_word
@@ -108,7 +110,7 @@ class LiveProcess:
 
     def read(self, address: int, size: int) -> bytes:
         """Read the program's own bytes, without breakpoints, hooks and return thunks."""
-        data = self._without_thunks(address, self.read_raw(address, size))
+        data = self._without_thunks(address, self._with_program_contexts(address, size))
         if not self._thunks and (not self._is_traced or INT3 not in data):
             return data
         own = bytearray(data)
@@ -127,10 +129,10 @@ class LiveProcess:
     def was_hooked(self) -> bool:
         return bool(self._thunks)
 
-    def true_return(self, address: int) -> int | None:
-        """The real return address, if `address` is that of a return thunk."""
-        entry = return_thunks.table_entry(self._thunks, address) if self._thunks else None
-        return entry and read_word(self.read_raw, entry)
+    def program_registers(self, registers: Registers, read: Read) -> Registers:
+        if not self._thunks:
+            return registers
+        return hook_frames.program_registers(registers, self._thunks, read)
 
     def write(self, address: int, data: bytes) -> None:
         try:
@@ -179,6 +181,15 @@ class LiveProcess:
     def close(self) -> None:
         os.close(self._memory)
 
+    def _with_program_contexts(self, address: int, size: int) -> bytes:
+        if not self._thunks:
+            return self.read_raw(address, size)
+        reach = hook_frames.CONTEXT_REACH
+        start = address - reach if self.read_raw(address - reach, 1) else address
+        data = self.read_raw(start, address - start + size + reach)
+        data = hook_frames.with_program_contexts(start, data, self._thunks, self.read_raw)
+        return data[address - start :][:size]
+
     def _without_thunks(self, address: int, data: bytes) -> bytes:
         if not self._thunks:
             return data
@@ -188,9 +199,14 @@ class LiveProcess:
             for found in re.finditer(re.escape(upper.to_bytes(5, "little")), data):
                 at = found.start() - 3
                 word = int.from_bytes(data[at : at + 8], "little") if at >= 0 else 0
-                if at % 8 == first and (true := self.true_return(word)):
+                if at % 8 == first and (true := self._true_return(word)):
                     own[at : at + 8] = true.to_bytes(8, "little")
         return bytes(own)
+
+    def _true_return(self, address: int) -> int | None:
+        """The real return address, if `address` is that of a return thunk."""
+        entry = return_thunks.table_entry(self._thunks, address) if self._thunks else None
+        return entry and read_word(self.read_raw, entry)
 
     def _open_memory(self) -> int:
         # A main thread can end before the others, and takes its view of the memory with it.

@@ -22,6 +22,8 @@ class Position:
 
     span: list[int]
     frames: list[StackFrame]
+    # A trace's own code runs before the thread is there.
+    is_in_a_hook: bool = False
 
     @property
     def top(self) -> Frame:

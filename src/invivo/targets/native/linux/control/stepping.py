@@ -77,13 +77,12 @@ class Step:
     def _past_a_hook(self, here: Position) -> StepRequest | None:
         """Run over a trace's code, which saves the flags and would keep the trap flag."""
         traced, tracer = self.inserted.traced, self.inserted.tracer
-        if real := traced.process.true_return(here.pc):
-            return self._stretch([], [(real, 0)], here.sp)
-        if not traced.has_a_hook_at(here.pc):
-            return None
-        self._hooked, caller = here.pc, here.caller(0)
+        start = here.pc if traced.has_a_hook_at(here.pc) else traced.hook_over(here.pc)
+        if start is None:
+            return self._stretch([], [(here.pc, 0)], here.sp) if here.is_in_a_hook else None
+        self._hooked, caller = start, here.caller(0)
         goals = [(caller.described.address or 0, caller.sp)] if caller else []
-        if resumes := tracer and tracer.after_hook(here.pc):
+        if resumes := tracer and tracer.after_hook(start):
             goals.append((resumes, 0))
         return self._stretch([], goals, here.sp)
 

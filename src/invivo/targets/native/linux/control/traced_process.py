@@ -65,12 +65,13 @@ class TracedProcess:
     async def position(self, unwinder: Unwinder, tid: int, far: bool = False) -> Position:
         """Where a thread is, as far out as the caller of the user's code."""
         await unwinder.enter(tid)
+        is_in_a_hook = unwinder.is_in_a_hook(tid)
         for limit in (_FAR,) if far else (2, 16, _FAR):
             found = await self.reader.ask("position", limit=limit)
             frames = [StackFrame(unwinder.describe(x), *rest) for x, *rest in found["frames"]]
-            position = Position(found["span"], frames)
+            position = Position(found["span"], frames, is_in_a_hook)
             if not position.span and (mapped := self.reader.mapped(position.pc)):
-                position = Position([mapped.start, mapped.end], frames)
+                position = Position([mapped.start, mapped.end], frames, is_in_a_hook)
             has_caller = position.user is not None and position.caller(position.user)
             if has_caller or len(frames) < limit:
                 break

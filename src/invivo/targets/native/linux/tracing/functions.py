@@ -1,7 +1,7 @@
 """Which functions of a process the selectors mean, and how each one's calls are read."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 from invivo.core.errors import Code, InvivoError
@@ -13,6 +13,7 @@ from invivo.targets.api.model import DebugInfo
 from invivo.targets.api.tracing import MAX_FUNCTIONS, Selector
 from invivo.targets.common.processes import is_installed
 from invivo.targets.common.wildcards import has_wildcards, split_scope
+from invivo.targets.native.linux.control.traced_process import JUMP_SIZE
 from invivo.targets.native.linux.target import NativeTarget
 from invivo.targets.native.symbols.gdb.modules import Loaded
 from invivo.targets.native.symbols.libraries import is_library_code
@@ -64,11 +65,15 @@ _STANDARD_ERRORS = (b"St11logic_error\0", b"St13runtime_error\0")
 
 @dataclass(eq=False)
 class Function:
-    """A function to hook. One without a `selector` is only watched for exceptions."""
+    """A function to hook. One without a `selector` is only watched for exceptions.
+
+    `room` is how far it is at least from the next symbol, which can be more than its `size`.
+    """
 
     name: str
     address: int
     size: int
+    room: int
     module: Loaded
     plan: CapturePlan
     selector: Selector | None = None
@@ -163,7 +168,7 @@ class Finder:
             raise _too_many(selector)
         listed = [(name, address) for address, name in names.items()]
         details = await self._target.reader.ask("signatures", functions=listed) if listed else []
-        sizes = module.function_sizes(names)
+        bodies = _bodies(module, names)
         found = []
         for (name, address), detail in zip(listed, details, strict=True):
             if only_own and _is_linked_in(detail, module, pattern):
@@ -174,8 +179,8 @@ class Finder:
             if signature is None:
                 note = f"{module.name} lacks debug information: for values, give `signatures`"
                 self.notes[note] = None
-            plan, body = compile_plan(name, signature), _body(module, address, sizes)
-            found.append(Function(name, *body, module, plan, selector, callers=callers))
+            plan = compile_plan(name, signature)
+            found.append(Function(name, *bodies[address], module, plan, selector, callers=callers))
         if may_be_inlined:
             await self._look_for_inlining(pattern, module, found)
         return found
@@ -230,17 +235,24 @@ def _unwinders(module: Loaded) -> list[Function]:
         mangled = b"___rustc%d%s%s" % (len(name), b"_" if name.startswith(b"_") else b"", name)
         if address := module.address_of(name) or module.address_of(mangled, as_suffix=True):
             found[address] = name.decode(), plan, role
-    sizes = module.function_sizes(found)
+    bodies = _bodies(module, found)
     return [
-        Function(name, *_body(module, address, sizes), module, plan, role=role)
+        Function(name, *bodies[address], module, plan, role=role)
         for address, (name, plan, role) in found.items()
     ]
 
 
-def _body(module: Loaded, address: int, sizes: dict[int, int]) -> tuple[int, int]:
-    """Its address and size past any `endbr64`, which some releases of Frida keep and some move."""
-    skipped = len(ENDBR64) if module.stored(address, len(ENDBR64)) == ENDBR64 else 0
-    return address + skipped, sizes.get(address, 0) - skipped
+def _bodies(module: Loaded, addresses: Collection[int]) -> dict[int, tuple[int, int, int]]:
+    """The address, size and room of each, past any `endbr64`, which has to stay the first."""
+    reach = range(len(ENDBR64) + JUMP_SIZE)
+    sizes = module.function_sizes(address + ahead for address in addresses for ahead in reach)
+    bodies = {}
+    for address in addresses:
+        skipped = len(ENDBR64) if module.stored(address, len(ENDBR64)) == ENDBR64 else 0
+        start, size = address + skipped, sizes.get(address, 0) - skipped
+        room = next((x for x in range(1, JUMP_SIZE) if start + x in sizes), max(size, JUMP_SIZE))
+        bodies[address] = start, size, room
+    return bodies
 
 
 def _too_many(selector: Selector) -> InvivoError:

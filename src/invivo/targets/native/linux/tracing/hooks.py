@@ -19,6 +19,10 @@ from invivo.targets.native.linux.tracing.functions import Function
 from invivo.targets.native.linux.tracing.trapping import Finished
 
 _ATTEMPTS = 200
+_AGENT = "frida-agent"
+_C_LIBRARIES = ("libc.", "libc-", "ld-musl")
+# The longest jump that Frida writes.
+_FRIDAS_JUMP = 16
 
 
 class UnhookableError(Exception):
@@ -32,7 +36,7 @@ class Hooks:
         self._frida = frida
         self.buffer = buffer
         self._numbered: list[Function] = []
-        self._offsets: dict[Function, int] = {}
+        self._numbers: dict[Function, int] = {}
         # How many bytes each hook displaces.
         self.placed: dict[int, int] = {}
         self.refused: dict[Function, str] = {}
@@ -48,14 +52,13 @@ class Hooks:
         self.buffer.deactivate()
         self._is_abandoned = True
 
-    async def place(self, functions: Iterable[Function], is_unloading: bool = False) -> None:
-        """Hook exactly these. While a library `is_unloading`, any could be the one."""
+    async def place(self, functions: Iterable[Function]) -> None:
+        """Hook exactly these."""
         wanted = {x.address: x for x in functions if x not in self.refused and self._define(x)}
-        leaving = [x.address for x in self._numbered if is_unloading and is_removable(x)]
-        if wanted == self._wanted and not leaving:
+        if wanted == self._wanted:
             return
-        sizes = {address: (x.size, self._offsets[x]) for address, x in wanted.items()}
-        answers = await self._frida.place(sizes, leaving)
+        described = {address: (x.size, x.room, self._numbers[x]) for address, x in wanted.items()}
+        answers = await self._frida.place(described)
         self.placed = {address: x for address, x in answers.items() if isinstance(x, int)}
         self.refused |= {wanted[address]: x for address, x in answers.items() if isinstance(x, str)}
         self._wanted = {address: wanted[address] for address in self.placed}
@@ -83,17 +86,16 @@ class Hooks:
         await self._frida.close()
 
     def _define(self, function: Function) -> bool:
-        if function not in self._offsets and len(self._numbered) == FUNCTIONS:
+        if function not in self._numbers and len(self._numbered) == FUNCTIONS:
             self.refused[function] = f"this trace has had {FUNCTIONS} hooks"
-        elif function not in self._offsets:
+        elif function not in self._numbers:
             number = len(self._numbered)
             family = zlib.crc32(function.family.encode())
-            self._offsets[function] = self.buffer.define(
-                number, function.plan, function.role, family
-            )
+            self._numbers[function] = number
+            self.buffer.define(number, function.plan, function.role, family)
             self.buffer.set_callers(number, function.callers)
             self._numbered.append(function)
-        return function in self._offsets
+        return function in self._numbers
 
 
 def is_removable(function: Function) -> bool:
@@ -142,8 +144,10 @@ async def _attach(traced: TracedProcess, frida: Frida, is_suspended: bool) -> Tr
     await _lend(traced, is_suspended)
     own: Collection[int] = ()
     try:
-        buffer = await frida.attach(pid)
+        buffer = await frida.attach(pid, _before_frida(traced))
         own = await frida.own_threads(procfs.threads(pid))
+        agent = [x for x in traced.process.mappings(files_only=True) if _AGENT in x.path]
+        buffer.ignore(own, range(agent[0].start, agent[-1].end) if agent else range(0))
         return buffer
     except InvivoError as error:
         # It can leave only while its threads run.
@@ -158,6 +162,17 @@ async def _attach(traced: TracedProcess, frida: Frida, is_suspended: bool) -> Tr
             traced.reader.update_modules()
         if not is_suspended:
             await supervisor.resume(pid)
+
+
+def _before_frida(traced: TracedProcess) -> dict[str, tuple[int, bytes]]:
+    """The C library's own functions. A program can have others of the same names."""
+    libraries = (x for x in traced.reader.modules.loaded if x.name.startswith(_C_LIBRARIES))
+    return {
+        name: (address, module.stored(address, _FRIDAS_JUMP))
+        for module in libraries
+        for name in client.HOOKED_BY_FRIDA
+        if (address := module.address_of(name.encode()))
+    }
 
 
 async def _lend(traced: TracedProcess, is_suspended: bool) -> None:

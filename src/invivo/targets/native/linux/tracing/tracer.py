@@ -224,7 +224,7 @@ class CallTracer:
 
         avoided = {*breakpoints, *self._trapping.returns}
         try:
-            await placed.place(filter(is_clear, self.functions.values()), is_unloading)
+            await placed.place(filter(is_clear, self.functions.values()))
         except InvivoError as error:
             placed.abandon()
             self._why_not_frida = f"Frida failed: {error.what}"

@@ -61,4 +61,7 @@ class Image(image.Image, Protocol):
     def set_files(self, files: Sequence[tuple[Mapping, int]]) -> None:
         """Take the mappings that have a matching file, each with its open descriptor."""
 
+    def program_registers(self, registers: Registers, read: Read) -> Registers:
+        """A thread's registers without a trace's hook. Outside, the same object."""
+
     async def snapshot(self, thread: int | None, may_pause: bool) -> Snapshot: ...

@@ -6,6 +6,7 @@ from typing import Any
 
 from invivo.core.errors import Code, InvivoError
 from invivo.core.values import Limits, value_from_data
+from invivo.formats.x86_64 import Registers
 from invivo.targets.api.model import DebugInfo, Frame, Thread
 from invivo.targets.common.source import Sources
 from invivo.targets.common.source_maps import Mapped
@@ -37,7 +38,11 @@ class Unwinder:
         return bool(self._states[tid].partial)
 
     def look_at(self, tid: int) -> None:
-        self.reader.look_at(self.snapshot.read, self._states[tid].registers)
+        self.reader.look_at(self.snapshot.read, self._registers(tid))
+
+    def is_in_a_hook(self, tid: int) -> bool:
+        """Whether the thread has yet to come to where its first frame shows it."""
+        return self._registers(tid) is not self._states[tid].registers
 
     async def enter(self, tid: int) -> None:
         """Select a thread for the first time. One that was not stopped lacks its frame pointer."""
@@ -108,6 +113,9 @@ class Unwinder:
         stale = self._sources.changed_since(file, built)
         frame = Frame(**found, module=module.name, stale=stale)
         return frame if stale else self._sources.with_line(frame)
+
+    def _registers(self, tid: int) -> Registers:
+        return self.reader.image.program_registers(self._states[tid].registers, self.snapshot.read)
 
     def _has_variables(self, frame: Frame) -> bool:
         module = self.reader.modules.at(frame.address or 0)
