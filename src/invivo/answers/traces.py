@@ -8,7 +8,7 @@ from invivo.answers.formatting import inline, joined, optional
 from invivo.core.calls import Call, Ending
 from invivo.core.text import Page, clip, count, render
 from invivo.core.values import Kind, Status, Value
-from invivo.targets.api.tracing import TracedFunction, TraceSummary
+from invivo.targets.api.tracing import ENGINES_JOINT, TracedFunction, TraceSummary
 
 _ROWS, _IDLE_NAMES = 25, 12
 _DEEPEST_INDENT = 10
@@ -38,7 +38,8 @@ def _(result: Traced, page: Page) -> None:
     page.add_notes(trace_notes(trace))
     if trace.is_active:
         active = [each for each in trace.functions if each.engine]
-        engines = " and ".join(dict.fromkeys(each.engine for each in active))
+        names = (x for each in active for x in each.engine.split(ENGINES_JOINT))
+        engines = ENGINES_JOINT.join(dict.fromkeys(names))
         head = f"tracing: {count(len(active), 'function')} in {result.target}"
         page.add(head + optional(" with {}", engines))
         page.add(f"calls come to `events`: cursor={result.cursor}")
@@ -152,6 +153,8 @@ def _row(function: TracedFunction, is_active: bool) -> str:
         if function.calls - function.incomplete > 1:
             parts += known
         parts.append(f"total {duration(function.total)}")
-    if not function.engine:
+    if function.is_partial:
+        parts.append("(partial: later calls cost too much to trace)")
+    elif not function.engine:
         parts.append("(no longer traced)")
     return "   ".join(parts)

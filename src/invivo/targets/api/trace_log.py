@@ -8,7 +8,15 @@ from collections.abc import Callable, Hashable, Sequence
 
 from invivo.core.calls import Call, CallStats
 from invivo.core.rates import RateLimiter
-from invivo.targets.api.tracing import BURST, RATE, Selector, TracedFunction, TraceSummary
+from invivo.targets.api.trace_notes import Drop, about_breakpoints, about_drops
+from invivo.targets.api.tracing import (
+    BURST,
+    ENGINES_JOINT,
+    RATE,
+    Selector,
+    TracedFunction,
+    TraceSummary,
+)
 
 _FIRST, _LAST = 100, 100
 _MAX_NOTES = 6
@@ -39,7 +47,10 @@ class TraceLog:
         self._started = time.time()
         self._numbers = itertools.count(1)
         self._awaited: dict[Hashable, int] = {}
-        self._engines: dict[str, str] = {}
+        # For each function, its engine in each process.
+        self._engines: dict[str, dict[int, str]] = {}
+        self._why_no_hook: dict[str, str] = {}
+        self._drops: dict[str, Drop] = {}
         self._matches: dict[str, set[str]] = {}
         self._stats: dict[str, dict[Hashable, CallStats]] = {}
         self._recorded: Counter[str] = Counter()
@@ -53,11 +64,21 @@ class TraceLog:
     def is_active(self) -> bool:
         return not self._seconds
 
-    def placed(self, label: str, function: str, engine: str) -> None:
+    def placed(self, label: str, function: str, engine: str, pid: int = 0) -> None:
+        """Without an `engine`, the function matches but is not traced in that process."""
         # A process that was starting during `replace` can still report what was selected before.
         if label in self._labels:
             self._matches.setdefault(label, set()).add(function)
-            self._engines[function] = engine
+            self._engines.setdefault(function, {})[pid] = engine
+
+    def has_no_hook(self, function: str, reason: str) -> None:
+        """Say why a function has breakpoints, where others have hooks."""
+        self._why_no_hook[function] = reason
+
+    def too_costly(self, function: str, why_no_hook: str, was_named_exactly: bool) -> None:
+        """A process has dropped the function, so its statistics are partial from now on."""
+        calls = sum(each.entered for each in self._stats.get(function, {}).values())
+        self._drops[function] = Drop(calls, why_no_hook, was_named_exactly)
 
     def replace(self, selectors: Sequence[Selector]) -> None:
         """Change the selectors. A function that is no longer traced keeps its row if called."""
@@ -68,8 +89,8 @@ class TraceLog:
         self._matches = {label: x for label, x in self._matches.items() if label in self._labels}
         kept = set().union(*self._matches.values())
         self._engines = {
-            function: engine if function in kept else ""
-            for function, engine in self._engines.items()
+            function: engines if function in kept else {}
+            for function, engines in self._engines.items()
             if function in kept or function in self._stats
         }
 
@@ -86,7 +107,7 @@ class TraceLog:
         """Replace the statistics that this source has for the function."""
         if stats.entered:
             self._stats.setdefault(function, {})[source] = stats
-            self._engines.setdefault(function, "")
+            self._engines.setdefault(function, {})
 
     def identify(self, key: Hashable, parent: Hashable | None) -> tuple[int, int | None]:
         """The ids of a call that has ended, and of its parent, from an engine's own keys."""
@@ -133,7 +154,11 @@ class TraceLog:
             tuple(each for each in dict.fromkeys(self._labels) if each not in self._matches),
             (*self._first, *self._last),
             self._recorded.total(),
-            tuple(self._notes),
+            (
+                *about_drops(self._drops),
+                *about_breakpoints(functions, self._why_no_hook),
+                *self._notes,
+            ),
         )
 
     def _report_loss(self) -> None:
@@ -157,7 +182,7 @@ class TraceLog:
             dropped -= incomplete
         return TracedFunction(
             function,
-            self._engines[function],
+            ENGINES_JOINT.join(dict.fromkeys(filter(None, self._engines[function].values()))),
             stats.entered,
             stats.threw,
             incomplete,
@@ -167,4 +192,5 @@ class TraceLog:
             stats.percentile(90),
             stats.percentile(99),
             stats.longest_ns / 1e9 if ended else None,
+            function in self._drops,
         )

@@ -8,6 +8,7 @@ from invivo.core.values import Kind, Limits, Value
 from invivo.formats.signatures import Signature
 
 MAX_FUNCTIONS = 1000
+ENGINES_JOINT = " and "
 # The rate limit on calls that become events, for each trace. The others are only counted.
 BURST, RATE = 10_000, 2000
 IN_A_CALL = Limits(depth=1, items=8, text=1000, nested_items=4, nested_text=160, nodes=60)
@@ -37,7 +38,7 @@ class TracedFunction:
     """The call statistics of one traced function. Times are in seconds."""
 
     function: str
-    engine: str  # Empty once it is no longer traced.
+    engine: str  # Those of all its processes. Empty once it is no longer traced.
     calls: int = 0
     exceptions: int = 0
     incomplete: int = 0  # Calls that have not ended, or never will.
@@ -47,6 +48,7 @@ class TracedFunction:
     p90: float | None = None
     p99: float | None = None
     longest: float | None = None
+    is_partial: bool = False  # Its breakpoints cost too much, so later calls were not seen.
 
 
 @dataclass(frozen=True)

@@ -17,6 +17,7 @@ from invivo.targets.native.linux.control.traced_process import JUMP_SIZE
 from invivo.targets.native.linux.target import NativeTarget
 from invivo.targets.native.symbols.gdb.modules import Loaded
 from invivo.targets.native.symbols.libraries import is_library_code
+from invivo.targets.native.trace_budget import is_exact_name
 
 ANYWHERE = range(1 << 63)
 
@@ -97,8 +98,10 @@ def thrown_by(pieces: Sequence[bytes | None]) -> tuple[bytes, bytes]:
 class Finder:
     """Finds the functions of selectors. It remembers each module's, so only new ones cost."""
 
-    def __init__(self, target: NativeTarget) -> None:
+    def __init__(self, target: NativeTarget, is_the_subject: bool) -> None:
+        """If it `is_the_subject`, its program is no wrapper or interpreter, even if installed."""
         self._target = target
+        self._is_the_subject = is_the_subject
         self._found: dict[tuple[Selector, Loaded], list[Function]] = {}
         self._unwinding: dict[Loaded, list[Function]] = {}
         self.notes: dict[str, None] = {}
@@ -110,8 +113,9 @@ class Finder:
         self._found = {key: each for key, each in self._found.items() if key[1] in modules}
         chosen: dict[int, Function] = {}
         self.labels = []
-        # A signature or a set knows more of a function than a wildcard does.
-        for selector in sorted(selectors, key=lambda each: each.signature is None):
+        # A signature or a set knows more of a function than a wildcard does, and an exact name
+        # has a larger budget.
+        for selector in sorted(selectors, key=lambda x: (not x.signature, not is_exact_name(x))):
             for function in await self._matches(selector, modules):
                 self.labels.append((selector.label, chosen.setdefault(function.address, function)))
             if len(chosen) > MAX_FUNCTIONS:
@@ -130,7 +134,8 @@ class Finder:
                 return []
             callers = range(caller.start, caller.end)
         found: list[Function] = []
-        for group in [self._named(scope)] if scope else _in_order(pattern, modules):
+        in_order = _in_order(pattern, modules, self._is_the_subject)
+        for group in [self._named(scope)] if scope else in_order:
             for module in group:
                 if (selector, module) not in self._found:
                     self._found[selector, module] = await self._search(selector, module, callers)
@@ -202,7 +207,7 @@ def _may_define(module: Loaded, pattern: str) -> bool:
     return not word.isascii() or "<" in pattern or any(x.mentions(word.encode()) for x in files)
 
 
-def _in_order(pattern: str, modules: list[Loaded]) -> list[list[Loaded]]:
+def _in_order(pattern: str, modules: list[Loaded], is_the_subject: bool) -> list[list[Loaded]]:
     """Group the modules. Only the first group with a match counts: libc has an `update` too."""
     own = [each for each in modules if each.is_users and not is_installed(each.path)]
     others = [each for each in modules if each not in own and not each.is_runtime]
@@ -211,7 +216,9 @@ def _in_order(pattern: str, modules: list[Loaded]) -> list[list[Loaded]]:
     runtime = [each for each in modules if each.is_runtime and not each.name.startswith("[")]
     if not has_wildcards(pattern):
         return [own, others, runtime]
-    return [own] if pattern[0] in "*?" else [own, others]
+    if pattern[0] not in "*?":
+        return [own, others]
+    return [own, [each for each in others if each.is_program and is_the_subject]]
 
 
 def _is_foreign(name: str) -> bool:

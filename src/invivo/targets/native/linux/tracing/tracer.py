@@ -7,10 +7,10 @@ from contextlib import suppress
 
 from invivo.core.errors import InvivoError
 from invivo.core.tasks import uninterrupted
-from invivo.core.text import clip
 from invivo.engines.frida.shared import Record, Role
 from invivo.formats.x86_64 import Registers
 from invivo.targets.api.trace_log import TraceLog
+from invivo.targets.api.trace_notes import WITH_BREAKPOINTS
 from invivo.targets.api.tracing import Selector
 from invivo.targets.native.arch import X86_64
 from invivo.targets.native.linux import procfs
@@ -20,13 +20,13 @@ from invivo.targets.native.linux.tracing.decoding import Decoder
 from invivo.targets.native.linux.tracing.functions import Finder, Function
 from invivo.targets.native.linux.tracing.hooks import Hooks, UnhookableError
 from invivo.targets.native.linux.tracing.trapping import BreakpointTracer, Finished
+from invivo.targets.native.trace_budget import BreakpointBudget
 
 _POLL_S = 0.02
 _AT_A_TIME = 400
 # When calls are dropped, these many of the newest are still kept: they may be the last.
 _NEWEST = 20
 _FRIDA_LOST = "Frida ended by itself, so calls were missed until the next `trace`"
-_SLOW = "breakpoints, which add a few milliseconds to each call"
 
 
 class CallTracer:
@@ -38,6 +38,7 @@ class CallTracer:
         trace_log: TraceLog,
         lock: asyncio.Lock,
         inherits: Callable[[], bool],
+        finder: Finder,
     ) -> None:
         """`inherits` tells whether the process is a fork, whose hooks its parent's tracer reads."""
         self._inherits = inherits
@@ -48,12 +49,14 @@ class CallTracer:
         self.entry: int | None = None
         self._traced = traced
         self._lock = lock
-        self._finder = Finder(traced.target)
+        self._finder = finder
         self._decoder = Decoder(traced, trace_log)
         self._trapping = BreakpointTracer(
             traced.pid, traced.process.read, trace_log, self._innermost
         )
         self._trapped: dict[int, Function] = {}
+        self._hooked: Collection[int] = ()
+        self._budget = BreakpointBudget(trace_log, self._why_no_hook_by_name)
         self._why_not_frida = ""
         self._polling: asyncio.Task[None] | None = None
         self._unfollowed = 0
@@ -111,21 +114,15 @@ class CallTracer:
 
     async def place(self, breakpoints: Collection[int], is_unloading: bool = False) -> None:
         """Place the hooks in the suspended process. The caller then inserts `breakpoints`."""
-        hooked: Collection[int] = ()
+        self._hooked = ()
         if self.hooks and self.hooks.is_alive:
-            hooked = await self._hook(self.hooks, breakpoints, is_unloading)
+            self._hooked = await self._hook(self.hooks, breakpoints, is_unloading)
         elif self.hooks is None and self._inherits():
-            hooked = list(filter(self._traced.has_a_hook_at, self.functions))
-        wanted = {address: each for address, each in self.functions.items() if each.selector}
-        self._trapped = {address: each for address, each in wanted.items() if address not in hooked}
-        if is_unloading:
-            return
-        for label, each in self._finder.labels:
-            if each.address in wanted:
-                engine = "frida" if each.address in hooked else "breakpoints"
-                self.trace_log.placed(label, each.name, engine)
-        if self._trapped and self.entry is None:
-            self.trace_log.note(self._why_trapped())
+            self._hooked = set(filter(self._traced.has_a_hook_at, self.functions))
+        self._choose_trapped()
+        if not is_unloading:
+            self._trapping.keep_returns_of(set(self._trapped.values()))
+            self._report_engines()
 
     def after_hook(self, address: int) -> int | None:
         """Where a hooked function comes back to its own code."""
@@ -138,12 +135,18 @@ class CallTracer:
         is_entry = function is not None and (pc in self._trapped or not function.selector)
         if not is_entry and pc not in self._trapping.returns:
             return
+        self._budget.begin_stop()
+        paying = self._trapped.get(pc) or self._trapping.reason_for(tid, pc)
         # The hooks' records come first, while the calls that they ran in are still open.
         await self.drain()
         if pc in self._trapping.returns:
             await self._record_trapped(self._trapping.at_return(tid, registers))
         if function and is_entry:
             await self._record_trapped(self._trapping.at_entry(function, tid, registers))
+        if paying and paying.selector and self._budget.end_stop(paying.name, paying.selector):
+            self._trapping.forget(self._is_dropped)
+            self._choose_trapped()
+            self._report_engines()
 
     async def drain(self, is_all: bool = False) -> None:
         """Move the hooks' records to the trace log. Past the rate limit, drop the oldest."""
@@ -241,13 +244,35 @@ class CallTracer:
     async def _stopped_at(self) -> set[int]:
         return {X86_64.pc(each) for each in (await self._traced.registers()).values()}
 
-    def _why_trapped(self) -> str:
-        if self.hooks is None or not self.hooks.is_alive:
-            return f"traced with {_SLOW}, because {self._why_not_frida or 'Frida has ended'}"
-        first = next(iter(self._trapped.values()))
-        reason = self.hooks.refused.get(first, "a probe or a thread is in its first bytes")
-        names = clip(", ".join(dict.fromkeys(each.name for each in self._trapped.values())), 120)
-        return f"{names}: traced with {_SLOW} ({first.name}: {reason})"
+    def _choose_trapped(self) -> None:
+        unhooked = (x for x in self.functions.values() if x.address not in self._hooked)
+        self._trapped = {x.address: x for x in unhooked if x.selector and not self._is_dropped(x)}
+
+    def _is_dropped(self, function: Function) -> bool:
+        selector = function.selector
+        return selector is not None and self._budget.has_dropped(function.name, selector)
+
+    def _report_engines(self) -> None:
+        engines = dict.fromkeys(self._hooked, "frida") | dict.fromkeys(self._trapped, "breakpoints")
+        for label, each in self._finder.labels:
+            if each.address in self.functions:
+                engine = engines.get(each.address, "")
+                self.trace_log.placed(label, each.name, engine, self._traced.pid)
+        if self.hooks and self.hooks.is_alive:
+            for each in self._trapped.values():
+                self.trace_log.has_no_hook(each.name, self._why_no_hook(each))
+        elif self._trapped and self.entry is None:
+            self.trace_log.note(f"{WITH_BREAKPOINTS}, because {self._why_no_hook(None)}")
+
+    def _why_no_hook(self, function: Function | None) -> str:
+        if self.entry is not None:
+            return "the program had not reached its entry point"
+        if not (function and self.hooks and self.hooks.is_alive):
+            return self._why_not_frida or "Frida has ended"
+        return self.hooks.refused.get(function, "a probe or a thread is in its first bytes")
+
+    def _why_no_hook_by_name(self, name: str) -> str:
+        return self._why_no_hook(next((x for x in self._trapped.values() if x.name == name), None))
 
     def _innermost(self, tid: int) -> Finished | None:
         return self.hooks.innermost(tid) if self.hooks else None

@@ -17,6 +17,7 @@ from invivo.targets.native.arch import X86_64
 from invivo.targets.native.linux import procfs
 from invivo.targets.native.linux.control.breakpoints import InsertedBreakpoints
 from invivo.targets.native.linux.tracing import hooks
+from invivo.targets.native.linux.tracing.functions import Finder
 from invivo.targets.native.linux.tracing.tracer import CallTracer
 
 _ATTEMPTS = 20
@@ -140,6 +141,11 @@ class Tracing:
         if self._trace_log:
             self._trace_log.note(text)
 
+    def _is_the_subject(self, pid: int) -> bool:
+        """A command can be a wrapper, but a process that was attached to is what is meant."""
+        has_runtime = self._runtime_hooks and self._runtime_hooks.has_runtime_in(pid)
+        return pid == self._root and not self._is_ours and not has_runtime
+
     def _may_load_more(self, pid: int) -> bool:
         if pid != self._root or (self._runtime_hooks and self._runtime_hooks.has_runtime_in(pid)):
             return False
@@ -153,7 +159,8 @@ class Tracing:
         trace_log = self._trace_log
         if inserted.tracer is None and trace_log and self.selectors(inserted.traced.pid):
             inherits = partial(self._has_active_hooks, inserted.traced.pid)
-            inserted.tracer = CallTracer(inserted.traced, trace_log, self._lock, inherits)
+            finder = Finder(inserted.traced.target, self._is_the_subject(inserted.traced.pid))
+            inserted.tracer = CallTracer(inserted.traced, trace_log, self._lock, inherits, finder)
             self._tracers.add(inserted.tracer)
         return inserted.tracer
 

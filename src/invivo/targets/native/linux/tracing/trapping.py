@@ -2,7 +2,7 @@
 
 import itertools
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Container, Iterator
 from dataclasses import dataclass, field
 
 from invivo.core.calls import Ending
@@ -49,12 +49,36 @@ class BreakpointTracer:
         self._hooked = hooked
         self._ids = itertools.count(-1, -1)
         self._threads: dict[int, _Thread] = {}
-        # They stay inserted, since a place that has called once will likely call again.
-        self.returns: set[int] = set()
+        # Where the calls of which functions return to. A breakpoint stays there, since a place
+        # that has called once will likely call again.
+        self.returns: dict[int, dict[Function, None]] = {}
 
     @property
     def has_open_calls(self) -> bool:
         return bool(self._threads)
+
+    def reason_for(self, tid: int, pc: int) -> Function | None:
+        """The function for whose sake a thread stops at a return, a throw or a catch."""
+        threads = filter(None, (self._threads.get(tid), *self._threads.values()))
+        innermost = next((each.open[-1][0] for each in threads if each.open), None)
+        called = self.returns.get(pc)
+        return next(iter(called)) if called and innermost not in called else innermost
+
+    def forget(self, is_gone: Callable[[Function], bool]) -> None:
+        """Stop at the returns of these functions no more. Their open calls are only counted."""
+        for tid, thread in list(self._threads.items()):
+            for function in (each for each, _record in thread.open if is_gone(each)):
+                self._trace_log.stats(function.name).unfollowed += 1
+                self._trace_log.dropped(1)
+            thread.open = [each for each in thread.open if not is_gone(each[0])]
+            self._tidy(tid)
+        kept = {pc: {x: None for x in each if not is_gone(x)} for pc, each in self.returns.items()}
+        self.returns = {pc: each for pc, each in kept.items() if each}
+
+    def keep_returns_of(self, wanted: Container[Function]) -> None:
+        """Forget the other functions, but for those that have a call under way."""
+        under_way = {each for thread in self._threads.values() for each, _record in thread.open}
+        self.forget(lambda each: each not in wanted and each not in under_way)
 
     def enclosing(self, tid: int, slot: int) -> Finished | None:
         """The innermost open call that one with this slot runs in."""
@@ -130,7 +154,7 @@ class BreakpointTracer:
         place, started = (X86_64.sp(registers), caller), time.monotonic_ns()
         record = Record(next(self._ids), *above, *place, started, 0, 0, self._pid, tid, 0, pieces)
         thread.open.append((function, record))
-        self.returns.add(caller)
+        self.returns.setdefault(caller, {})[function] = None
 
     def _abandon_below(self, thread: _Thread, slot: int) -> Iterator[Finished]:
         while thread.open and thread.open[-1][1].slot < slot:

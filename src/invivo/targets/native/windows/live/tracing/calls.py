@@ -99,6 +99,18 @@ class Calls:
         if thread := self._threads.get(tid):
             thread.thrown_at, thread.thrown = now, (name, message)
 
+    def innermost(self, tid: int) -> Traced | None:
+        thread = self._threads.get(tid)
+        return thread.open[-1].function if thread and thread.open else None
+
+    def forget(self, is_gone: Callable[[Traced], bool]) -> None:
+        """The returns of these functions will not be seen. Their open calls are only counted."""
+        for thread in self._threads.values():
+            for call in (each for each in thread.open if is_gone(each.function)):
+                self._trace_log.stats(call.function.name).unfollowed += 1
+                self._trace_log.dropped(1 if call.id else 0)
+            thread.open = [each for each in thread.open if not is_gone(each.function)]
+
     def look_for_catches(self, drain: Callable[[], None]) -> None:
         """End the calls that a caught exception has left. Only the stack pointer shows that."""
         for tid, thread in list(self._threads.items()):

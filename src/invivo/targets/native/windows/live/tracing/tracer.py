@@ -17,6 +17,7 @@ from invivo.targets.api.tracing import MAX_FUNCTIONS, Selector
 from invivo.targets.native.events import Thrown
 from invivo.targets.native.symbols.pdb.image import Pages
 from invivo.targets.native.symbols.pdb.typed.viewing import Viewing
+from invivo.targets.native.trace_budget import BreakpointBudget, is_exact_name
 from invivo.targets.native.windows.live import locations
 from invivo.targets.native.windows.live.traced_process import TracedProcess
 from invivo.targets.native.windows.live.tracing import clicks, functions, plans
@@ -31,6 +32,10 @@ class Tracer:
         self.traced, self.trace_log = traced, trace_log
         self.calls = Calls(traced, trace_log)
         self.functions: dict[int, Traced] = {}
+        self.why_not_frida = "Frida has not come in since its module was loaded"
+        self._budget = BreakpointBudget(trace_log, self._why_no_hook)
+        # The functions whose calls return to each address that has a breakpoint.
+        self._returns: dict[int, dict[Traced, None]] = {}
         self._key: object = None
         self._rings: list[tuple[Ring, list[Traced]]] = []
         self._lost: dict[tuple[Ring, int], int] = {}
@@ -43,7 +48,9 @@ class Tracer:
         loaded = [x for x in modules.all if x.is_users or not x.name.startswith("frida")]
         if self._key == (key := (list(selectors), loaded)):
             return
-        found = [x for each in selectors for x in functions.matching(modules, each, size)]
+        # The last selector of a function counts, and an exact name has a larger budget.
+        ordered = sorted(selectors, key=lambda x: (bool(x.signature), is_exact_name(x)))
+        found = [x for each in ordered for x in functions.matching(modules, each, size)]
         if size == 4:
             read = self.traced.image.read
             for resolver in plugins.load(plugins.TRACE_RESOLVERS):
@@ -55,14 +62,15 @@ class Tracer:
         every = [*clicks.companions(modules, size), *found]
         self.functions = {each.address: each for each in every}
         self.calls.place_of.cache_clear()
-        self.traced.breakpoints["trace"] = set(self.functions)
+        self._choose_breakpoints()
         self.traced.set_jumps({x: y for x, y in self.traced.jumps.items() if x in self.functions})
 
     def report_engines(self) -> None:
         for each in self.functions.values():
             if each.selector.pattern:
-                engine = "frida" if each.address in self.traced.jumps else "breakpoints"
-                self.trace_log.placed(each.selector.label, each.name, engine)
+                unhooked = "" if self._is_dropped(each) else "breakpoints"
+                engine = "frida" if each.address in self.traced.jumps else unhooked
+                self.trace_log.placed(each.selector.label, each.name, engine, self.traced.pid)
 
     def wanted_hooks(self) -> dict[Traced, Hook]:
         """Plan new hooks. With GCC's x86 exceptions none: its tables would lack the wrappers."""
@@ -103,25 +111,18 @@ class Tracer:
         self.report_engines()
 
     def on_stop(self, state: ThreadState, thrown: Thrown | None) -> None:
-        self.drain()
-        traced, registers, now = self.traced, state.registers, time.perf_counter_ns()
-        address, top = traced.arch.pc(registers), traced.arch.sp(registers)
-        if thrown:
-            name = next(iter(thrown.types), "an exception")
-            self.calls.thrown(state.id, now, name, thrown.message)
-            return
-        read = Pages(traced.image.read).read
-        is_a_return = address in traced.breakpoints.get("returns", ())
-        if is_a_return and (call := self.calls.returning_to(state.id, address, top)):
-            self.calls.leave(
-                state.id, call.slot, now, lambda x: x.result(self._viewing(x, read), registers)
-            )
-        if (function := self.functions.get(address)) and address not in traced.jumps:
-            caller = int.from_bytes(read(top, traced.image.pointer_size), "little")
-            arguments = partial(function.arguments, self._viewing(function, read), registers, top)
-            if self.calls.enter(state.id, OpenCall(function, top, caller, now), arguments):
-                # It stays inserted, since a place that has called once will likely call again.
-                traced.breakpoints.setdefault("returns", set()).add(caller)
+        address = self.traced.arch.pc(state.registers)
+        paying = self.functions.get(address)
+        if paying is None and (called := self._returns.get(address)):
+            innermost = self.calls.innermost(state.id)
+            paying = innermost if innermost in called else next(iter(called))
+        self._budget.begin_stop()
+        self._record(state, thrown)
+        is_charged = paying and paying.selector.pattern and not thrown
+        if paying and is_charged and self._budget.end_stop(paying.name, paying.selector):
+            self.calls.forget(self._is_dropped)
+            self._choose_breakpoints()
+            self.report_engines()
 
     def drain(self, is_last: bool = False) -> None:
         for ring, hooked in self._rings:
@@ -144,6 +145,54 @@ class Tracer:
         self.traced.set_jumps({})
         for key in ("trace", "returns", "entry"):
             self.traced.breakpoints.pop(key, None)
+
+    def _record(self, state: ThreadState, thrown: Thrown | None) -> None:
+        self.drain()
+        traced, registers, now = self.traced, state.registers, time.perf_counter_ns()
+        address, top = traced.arch.pc(registers), traced.arch.sp(registers)
+        if thrown:
+            name = next(iter(thrown.types), "an exception")
+            self.calls.thrown(state.id, now, name, thrown.message)
+            return
+        read = Pages(traced.image.read).read
+        is_a_return = address in traced.breakpoints.get("returns", ())
+        if is_a_return and (call := self.calls.returning_to(state.id, address, top)):
+            self.calls.leave(
+                state.id, call.slot, now, lambda x: x.result(self._viewing(x, read), registers)
+            )
+        function = self.functions.get(address)
+        if function and address not in traced.jumps and not self._is_dropped(function):
+            caller = int.from_bytes(read(top, traced.image.pointer_size), "little")
+            arguments = partial(function.arguments, self._viewing(function, read), registers, top)
+            if self.calls.enter(state.id, OpenCall(function, top, caller, now), arguments):
+                # It stays inserted, since a place that has called once will likely call again.
+                traced.breakpoints.setdefault("returns", set()).add(caller)
+                self._returns.setdefault(caller, {})[function] = None
+
+    def _choose_breakpoints(self) -> None:
+        breakpoints = self.traced.breakpoints
+        breakpoints["trace"] = {x for x, y in self.functions.items() if not self._is_dropped(y)}
+        for address, called in self._returns.items():
+            self._returns[address] = {x: None for x in called if not self._is_dropped(x)}
+        breakpoints["returns"] = {x for x in breakpoints.get("returns", ()) if self._returns[x]}
+
+    def _is_dropped(self, function: Traced) -> bool:
+        has_a_hook = function.address in self.traced.jumps
+        return not has_a_hook and self._budget.has_dropped(function.name, function.selector)
+
+    def _why_no_hook(self, name: str) -> str:
+        function = next((each for each in self.functions.values() if each.name == name), None)
+        if function is None:
+            return "it is no longer selected"
+        if not function.module.is_users:
+            return "it is one of the system's functions"
+        if _key(function) in self._jumps:
+            return "it has a branch or a probe in its first bytes"
+        if not plans.hook_for(function, self.traced.image.pointer_size, self.traced.image.read):
+            return "its size or its parameters are not all known"
+        if self.traced.image.pointer_size == 4 and locations.gcc_throws(self.traced):
+            return "the program is for x86 and uses GCC's exceptions"
+        return self.why_not_frida
 
     def _replay(self, function: Traced, record: Record) -> None:
         def viewing() -> Viewing:

@@ -83,6 +83,7 @@ class Tracing:
             except InvivoError as error:
                 note = f"breakpoints are used, which take milliseconds a call: {error.what}"
                 tracer.trace_log.note(note)
+                tracer.why_not_frida = error.what
 
     def forget(self, traced: TracedProcess) -> None:
         if tracer := self._tracers.pop(traced, None):
