@@ -2,6 +2,9 @@
 
 from collections.abc import Mapping
 
+# The name of a guardian that has let go of all but some threads, whose system calls it finishes.
+FINISHING_GUARDIAN = "invivo-finish"
+
 
 def status_fields(tid: int) -> dict[str, str]:
     """There are none once the thread is gone, or on a system other than Linux."""
@@ -15,6 +18,10 @@ def status_fields(tid: int) -> dict[str, str]:
 def has_ended(tid: int) -> bool:
     """Only for Linux: elsewhere it is always true."""
     return status_fields(tid).get("State", "X")[0] in "ZX"
+
+
+def is_finishing_calls(guardian: int) -> bool:
+    return status_fields(guardian).get("Name") == FINISHING_GUARDIAN
 
 
 def has_signal(fields: Mapping[str, str], number: int, *masks: str) -> bool:

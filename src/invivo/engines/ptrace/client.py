@@ -10,7 +10,7 @@ from invivo.core.errors import Code, InvivoError
 from invivo.core.tasks import uninterrupted
 from invivo.engines.channel import Channel
 from invivo.engines.children import close_helper, start_helper
-from invivo.engines.proc_status import has_ended
+from invivo.engines.proc_status import has_ended, is_finishing_calls
 from invivo.formats.x86_64 import Registers
 
 _MODULE = "invivo.engines.ptrace.supervisor"
@@ -91,7 +91,7 @@ class SupervisorClient(Channel):
         # Its pipes close a moment before the kernel lets go of what it traced.
         with suppress(TimeoutError):
             async with asyncio.timeout(_DYING_S):
-                while not has_ended(self.pid):  # noqa: ASYNC110
+                while not (has_ended(self.pid) or is_finishing_calls(self.pid)):  # noqa: ASYNC110
                     await asyncio.sleep(0.001)
 
     async def start_program(

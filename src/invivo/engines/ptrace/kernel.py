@@ -26,7 +26,7 @@ _SYSCALL, _SETOPTIONS = 24, 0x4200
 _LARGEST_XSTATE = 1 << 16
 _MAX_PENDING = 32
 _DEBUG_REGISTERS_AT = 848
-_PR_SET_PDEATHSIG, _PR_SET_CHILD_SUBREAPER = 1, 36
+_PR_SET_PDEATHSIG, _PR_SET_NAME, _PR_SET_CHILD_SUBREAPER = 1, 15, 36
 
 # These fail with EINTR after a mere stop: reads, writes and the other socket calls under a
 # timeout, System V semaphores, sigtimedwait, and the waits of epoll, AIO and io_uring.
@@ -181,6 +181,10 @@ def restart_interrupted_call(tid: int) -> None:
 
 def die_with_parent() -> None:
     _libc.prctl(_PR_SET_PDEATHSIG, SIGKILL, 0, 0, 0)
+
+
+def rename_this_process(name: str) -> None:
+    _libc.prctl(_PR_SET_NAME, name.encode(), 0, 0, 0)
 
 
 def adopt_orphans() -> None:

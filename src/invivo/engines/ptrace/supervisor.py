@@ -15,6 +15,7 @@ from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from invivo.engines.forking import leave_the_tree
+from invivo.engines.proc_status import FINISHING_GUARDIAN
 from invivo.engines.ptrace import exec_setup, injection, kernel, process_tree
 from invivo.engines.ptrace.tracer import FOLLOW, Tracer
 
@@ -79,11 +80,15 @@ class Supervisor:
 
     def detach_all(self) -> None:
         """Stay until the last thread has stopped once: its debug registers may still be armed."""
+        is_awaited = True
         while self._tracer.release_all(exiting=True):
+            if is_awaited and self._tracer.calls.threads:
+                _stay_unawaited()
+                is_awaited = False
             alive, busy = self._tracer.poll()
             if not alive:
                 return
-            due = self._tracer.calls.tick(())
+            due = self._tracer.tick()
             select.select([self._tracer.wakeup], [], [], 0 if busy else min(due or 0.05, 0.05))
 
     def _dispatch(self, message: dict[str, Any]) -> None:
@@ -118,6 +123,14 @@ class Supervisor:
     def _hand_over(self, pid: int) -> None:
         os.kill(pid, signal.SIGSTOP)
         self._tracer.release(pid)
+
+
+def _stay_unawaited() -> None:
+    """A transfer can block for ever, so nobody must wait for this process or for its streams."""
+    kernel.rename_this_process(FINISHING_GUARDIAN)
+    nothing = os.open(os.devnull, os.O_RDWR)
+    for stream in range(3):
+        os.dup2(nothing, stream)
 
 
 def _amend(pid: int, command: list[str], environment: list[str], tracers_below: int) -> None:

@@ -4,6 +4,8 @@ import time
 
 from invivo.core.errors import Code, InvivoError
 from invivo.core.tasks import uninterrupted
+from invivo.engines.proc_status import is_finishing_calls, status_fields
+from invivo.engines.ptrace.call_repair import LONGEST_STAY_S
 from invivo.engines.ptrace.client import SupervisorClient
 from invivo.targets.common.processes import tracer_of
 from invivo.targets.native.linux import procfs
@@ -30,11 +32,20 @@ async def attach_guardian(pid: int) -> SupervisorClient:
             raise InvivoError(Code.NOT_FOUND, what, "There is nothing to control")
         tracer = tracer_of(pid)
         orphaned = tracer and tracer.server and not procfs.is_alive(tracer.server)
-        if time.monotonic() - began > (_GUARDIAN_PATIENCE_S if orphaned else _READER_PATIENCE_S):
+        patience = _GUARDIAN_PATIENCE_S if orphaned else _READER_PATIENCE_S
+        if time.monotonic() - began > (LONGEST_STAY_S if _kept_thread(pid) else patience):
             raise cannot_attach(pid)
 
 
+def _kept_thread(pid: int) -> int | None:
+    tracers = {tid: int(status_fields(tid).get("TracerPid", 0)) for tid in procfs.threads(pid)}
+    return next((tid for tid, tracer in tracers.items() if is_finishing_calls(tracer)), None)
+
+
 def cannot_attach(pid: int) -> InvivoError:
+    if tid := _kept_thread(pid):
+        what = f"an earlier guardian keeps thread {tid} of process {pid} until its transfer ends"
+        return InvivoError(Code.BUSY, what, "Read it without `control`, or attach again later")
     if tracer := tracer_of(pid):
         what = f"process {pid} is controlled by {tracer}"
         return InvivoError(Code.BUSY, what, "Read it without `control`, or detach there first")
