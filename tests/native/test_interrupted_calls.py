@@ -44,9 +44,9 @@ def transfers(results):
 
 
 @pytest.mark.parametrize("mode", ["ignored", "handled"])
-def test_signals_in_a_run_with_a_probe(invivo, program, alone, mode):
-    text = invivo.run(command=["sh", "-c", f"{program} {mode} | paste -sd'|'"], probes=NEVER).text
-    assert results_in(text.replace("|", "\n")) == alone[mode]
+def test_signals_in_a_run_with_a_probe(invivo, program, alone, mode, tmp_path):
+    invivo.run(command=["sh", "-c", f"{program} {mode} > results"], probes=NEVER)
+    assert results_in((tmp_path / "results").read_text()) == alone[mode]
 
 
 def test_signals_in_a_static_program(invivo, build, alone, tmp_path):
@@ -77,11 +77,11 @@ def test_a_step_and_a_stack_in_a_transfer(invivo, program, start):
     for _round in range(2):
         invivo.control(target=child.pid, action="pause")
         assert "in in_writev" in invivo.inspect(target=child.pid).text
-        invivo.control(target=child.pid, action="over", thread=child.pid, timeout_s=0.1)
+        invivo.control(target=child.pid, action="over", timeout_s=0.1)
     print(file=child.stdin, flush=True)
-    if invivo.control(target=child.pid, action="wait").text.startswith("stopped"):
-        invivo.control(target=child.pid, action="continue")
-    assert results_in(child.stdout.read()) == {"writev": "all, intact"}
+    assert invivo.control(target=child.pid, action="wait").text.startswith("stepped")
+    invivo.detach(target=child.pid)
+    assert outcome(child) == {"writev": "all, intact"}
 
 
 def test_a_detach_leaves_the_guardian_to_finish_a_transfer(invivo, program, alone, start):

@@ -138,9 +138,10 @@ class SupervisorClient(Channel):
 
     async def run_script(
         self, pid: int, script: str, functions: Mapping[str, int | None], safe_code: Ranges
-    ) -> None:
+    ) -> bool:
+        """Returns whether it still traces a thread of the process."""
         details = {"script": script, "functions": functions, "safe_code": safe_code}
-        await self._request("run_script", pid=pid, **details)
+        return bool(await self._request("run_script", pid=pid, **details))
 
     async def suspend(self, pid: int) -> bool:
         return bool(await self._request("suspend", pid=pid))

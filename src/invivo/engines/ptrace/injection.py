@@ -5,7 +5,6 @@ the allocator. The script runs in the new thread, so it does not matter what the
 """
 
 import errno
-import itertools
 import mmap
 import os
 import signal
@@ -32,21 +31,27 @@ _RESTARTS = (-512, -513, -514, -516)
 
 def run_script(
     calls: CallRepair,
+    options: int,
     pid: int,
     script: str,
     functions: Mapping[str, int],
     safe_code: Sequence[tuple[int, int]],
-) -> None:
-    """`functions` has the addresses that `_call_in` and `_thread_code` name."""
-    began = time.monotonic()
-    for turn in itertools.count():
+) -> bool:
+    """`functions` has the addresses that `_call_in` and `_thread_code` name.
+
+    Returns whether a thread is still traced, until the call that it was borrowed from ends.
+    It then has these `options` of ptrace, as the process may be attached to meanwhile.
+    """
+    began, turn = time.monotonic(), 0
+    while True:
         tids = sorted(map(int, os.listdir(f"/proc/{pid}/task")))
         if time.monotonic() - began < _CHOOSY_S:
             tids = [tid for tid in tids if not would_notice_a_stop(tid)] or tids
-        if _try_thread(calls, tids[turn % len(tids)], script, functions, safe_code):
-            return
+        if _try_thread(calls, options, tids[turn % len(tids)], script, functions, safe_code):
+            return bool(calls.threads)
         if time.monotonic() - began > _PATIENCE_S:
             raise OSError(errno.EBUSY, "no thread came to a safe place")
+        turn += 1
         time.sleep(0.001)
 
 
@@ -59,6 +64,7 @@ def is_safe_to_borrow(tid: int, calls: CallRepair, safe_code: Sequence[tuple[int
 
 def _try_thread(
     calls: CallRepair,
+    options: int,
     tid: int,
     script: str,
     functions: Mapping[str, int],
@@ -72,6 +78,7 @@ def _try_thread(
             kernel.seize(tid, kernel.MARK_SYSCALL_STOPS)
             calls.seized([tid])
         _stop(calls, tid)
+        kernel.set_options(tid, 0)
         if not is_safe_to_borrow(tid, calls, safe_code):
             return False
         state, mask = kernel.save(tid), kernel.swap_signal_mask(tid, signals.ALL_BUT_FAULTS)
@@ -85,6 +92,7 @@ def _try_thread(
         return False
     finally:
         with suppress(OSError):
+            kernel.set_options(tid, options)
             if not calls.keeps(tid, 0):
                 kernel.detach(tid)
 

@@ -35,12 +35,12 @@ class Supervisor:
             "pid": os.getpid,
             "start": self._start,
             "exec_error": lambda: int(os.read(self._exec_errors, 16) or 0),
-            "attach": self._attach,
+            "attach": tracer.attach,
             "amend": _amend,
             "replace": exec_setup.replace,
             "preload": self._preload,
             "hand_over": self._hand_over,
-            "run_script": partial(injection.run_script, tracer.calls),
+            "run_script": partial(injection.run_script, tracer.calls, FOLLOW),
             "seize": tracer.seize,
             "suspend": tracer.suspend,
             "registers": tracer.registers,
@@ -115,10 +115,6 @@ class Supervisor:
     def _preload(self, **request: Any) -> None:
         assert self._untraced is not None
         self._untraced.preload(**request)
-
-    def _attach(self, pid: int) -> None:
-        self._tracer.root = pid
-        self._tracer.seize(pid)
 
     def _hand_over(self, pid: int) -> None:
         os.kill(pid, signal.SIGSTOP)

@@ -70,6 +70,15 @@ class Tracer:
         """Do what is due by the clock. Returns the seconds until more is."""
         return self.calls.tick(self._owners)
 
+    def attach(self, pid: int) -> None:
+        """Make a running process the root. A thread that was kept for its call's sake joins it."""
+        self.root = pid
+        self._processes.clear()
+        self._owners.clear()
+        for tid in self.calls.threads:
+            self._register(tid)
+        self.seize(pid)
+
     def seize(self, pid: int) -> None:
         """Trace a running process without stopping it. The kernel allows one tracer at a time."""
         tried: set[int] = set()

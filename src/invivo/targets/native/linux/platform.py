@@ -38,7 +38,9 @@ class LinuxPlatform(NativePlatform):
     """Processes and core files of Linux x86-64."""
 
     def __init__(self, config: Config, source_maps: SourceMaps, cache: Path) -> None:
-        super().__init__(config, LinuxProcessServices())
+        system = LinuxProcessServices()
+        super().__init__(config, system)
+        self._guardians = system.guardians
         self._config = config
         self._prestarted = PrestartedGdb()
         self._library = PreloadLibrary(cache)
@@ -50,7 +52,12 @@ class LinuxPlatform(NativePlatform):
 
     def new_runner(self, hooks: RuntimeHooks | None) -> LinuxRunner:
         return LinuxRunner(
-            hooks, self._open_process, self._read, self._prestarted.prepare, self._library
+            hooks,
+            self._open_process,
+            self._read,
+            self._prestarted.prepare,
+            self._library,
+            self._guardians,
         )
 
     async def open(self, address: str) -> Target:
@@ -105,6 +112,8 @@ class LinuxPlatform(NativePlatform):
 
     async def close(self) -> None:
         await super().close()
+        while self._guardians:
+            await self._guardians.popitem()[1].close()
         await self._prestarted.close()
         self._library.close()
 

@@ -28,6 +28,10 @@ _TID_OFFSETS = (720, 48)
 class LinuxProcessServices:
     """`ProcessServices` through /proc and ptrace."""
 
+    def __init__(self) -> None:
+        # By pid, those that still trace a thread which `run_script` borrowed. No other can attach.
+        self.guardians: dict[int, SupervisorClient] = {}
+
     def program(self, pid: int) -> Program:
         return program_of(pid)
 
@@ -63,16 +67,18 @@ class LinuxProcessServices:
             raise InvivoError(Code.UNSUPPORTED, what, "Attach with runtime=native")
         safe_code = [(interpreter.start, interpreter.end)] if interpreter else []
         # A guardian does it, so that invivo's death cannot leave a thread half borrowed.
-        guardian = await SupervisorClient.start("guardian")
+        guardian = self.guardians.pop(pid, None) or await SupervisorClient.start("guardian")
         try:
-            await guardian.run_script(pid, script, addresses, safe_code)
+            if await guardian.run_script(pid, script, addresses, safe_code):
+                self.guardians[pid] = guardian
         except OSError as error:
             if error.errno == errno.EPERM:
                 raise cannot_attach(pid) from None
             what = f"no thread could be started in process {pid}: {error.strerror}"
             raise InvivoError(Code.BUSY, what, "Try again, or use `launch`") from None
         finally:
-            await uninterrupted(guardian.close())
+            if pid not in self.guardians:
+                await uninterrupted(guardian.close())
 
 
 def program_of(pid: int, lineage: tuple[int, ...] = ()) -> Program:

@@ -15,11 +15,14 @@ _READER_PATIENCE_S = 0.3
 _GUARDIAN_PATIENCE_S = 3
 
 
-async def attach_guardian(pid: int) -> SupervisorClient:
-    """Attach a new guardian. It needs no other lock, since the kernel allows only one tracer."""
+async def attach_guardian(pid: int, waiting: SupervisorClient | None = None) -> SupervisorClient:
+    """Attach the guardian that is `waiting` for this process, or a new one.
+
+    It needs no other lock, since the kernel allows only one tracer.
+    """
     began = time.monotonic()
     while True:
-        guardian = await SupervisorClient.start("guardian")
+        guardian, waiting = waiting or await SupervisorClient.start("guardian"), None
         try:
             await guardian.attach(pid)
             return guardian

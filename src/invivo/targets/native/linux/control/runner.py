@@ -62,6 +62,7 @@ class LinuxRunner:
         new_reader: Callable[[LiveProcess], Reader],
         prestart_gdb: Callable[[], None],
         library: PreloadLibrary,
+        waiting_guardians: dict[int, SupervisorClient],
     ) -> None:
         self.lock = asyncio.Lock()
         self.debuggees: dict[int, LinuxDebuggee] = {}
@@ -70,6 +71,7 @@ class LinuxRunner:
         self._prestart_gdb = prestart_gdb
         self._library = library
         self._has_untraced = False
+        self._waiting_guardians = waiting_guardians
         self._failures = FailureReader(new_reader)
         self._root = 0
         self._streams: Streams | None = None
@@ -123,7 +125,7 @@ class LinuxRunner:
         if not (self._hooks and self._hooks.has_runtimes):
             await target.reader.refresh()
         pid = target.reader.image.pid
-        self._supervisor = await attach_guardian(pid)
+        self._supervisor = await attach_guardian(pid, self._waiting_guardians.pop(pid, None))
         self._begin(pid, is_ours=False)
         await self._setup.catch_up(pid)
         self._adopt(target)
