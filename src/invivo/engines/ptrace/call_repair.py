@@ -84,7 +84,8 @@ class CallRepair:
         """Those whose call is not over yet."""
         return self._repairs.keys()
 
-    def seized(self, tids: Collection[int]) -> None:
+    def before_seizing(self, tids: Collection[int]) -> None:
+        """Afterwards, a signal could wake them before the starts of their waits are known."""
         self._starts.look_back(tids)
 
     def tick(self, tids: Collection[int]) -> float | None:

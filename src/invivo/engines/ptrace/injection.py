@@ -75,8 +75,8 @@ def _try_thread(
     try:
         # It may have been kept after an earlier try, to finish its call.
         if tid not in calls.threads:
+            calls.before_seizing([tid])
             kernel.seize(tid, kernel.MARK_SYSCALL_STOPS)
-            calls.seized([tid])
         _stop(calls, tid)
         kernel.set_options(tid, 0)
         if not is_safe_to_borrow(tid, calls, safe_code):

@@ -84,6 +84,7 @@ class Tracer:
         tried: set[int] = set()
         while new := sorted({int(name) for name in os.listdir(f"/proc/{pid}/task")} - tried):
             tried.update(new)
+            self.calls.before_seizing(new)
             for tid in (each for each in new if each not in self._owners):
                 try:
                     kernel.seize(tid, self._options)
@@ -92,7 +93,6 @@ class Tracer:
                     # A thread that is new to a seized process is ours already.
                     if error.errno == errno.EPERM and not (_is_ours(tid) or has_ended(tid)):
                         raise
-        self.calls.seized(tried)
 
     def take(self, pid: int, tid: int, fault: Fault | None = None, **settings: Any) -> None:
         """Trace a process for a thread that waits for that, and may be in a fault's handler."""
