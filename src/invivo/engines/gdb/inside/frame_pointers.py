@@ -40,7 +40,8 @@ def listing(address: int, bounds: list[int] | None) -> list[tuple[int, str]]:
     is_described = block is not None and not block.is_static and not block.is_global
     span = f"{bounds[0]:#x},{bounds[1]:#x}" if bounds and not is_described else hex(address)
     try:
-        lines = _LINE.findall(console(f"disassemble {span}"))
+        # Newer versions would put the rows into the MI result instead.
+        lines = _LINE.findall(console(f'interpreter-exec console "disassemble {span}"'))
     except (gdb.error, UnicodeError):
         return []
     return [(int(start, 16), text) for start, text in lines]

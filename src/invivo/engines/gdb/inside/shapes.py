@@ -103,6 +103,8 @@ def is_text_slice(name: str) -> bool:
 def _array(value: gdb.Value, kind: gdb.Type) -> Shape:
     unit = kind.target().strip_typedefs()
     length = kind.sizeof // unit.sizeof if unit.sizeof else 0
+    if not length and "[variable length]" in str(kind):
+        raise BadValueError("its length is not known")
     if is_character(unit):
         # Old C declares a trailing array of any length with one element.
         return Text(value, unit.sizeof, None, capacity=length if length > 1 else None)
