@@ -13,6 +13,7 @@ from tests.harness import ROOT
 
 SUBJECTS = [
     "reading",
+    "overhead",
     "control",
     "runtimes",
     "suites",
