@@ -1,4 +1,4 @@
-"""CPython's own tests of signals, processes, threads and timers pass under `run` as they do alone."""
+"""CPython's own tests of signals, processes, threads and timers end under `run` as alone."""
 
 import importlib.util
 import re

@@ -1,6 +1,7 @@
 """A program behaves under `run` as it does without it, and nothing of it stays behind."""
 
 import os
+import signal
 import subprocess
 import sys
 import time
@@ -139,6 +140,16 @@ def test_all_that_was_started_ends_when_invivo_is_killed(tmp_path):
     until(lambda: not any(map(is_running, family)))
 
 
+def test_untraced_programs_end_when_the_supervisor_is_killed(invivo, tmp_path):
+    script = "setsid sleep 600 & echo $PPID $$ $! > pids.new; mv pids.new pids; sleep 600"
+    running = invivo.begin("run", command=["sh", "-c", script])
+    until((tmp_path / "pids").exists)
+    supervisor, *family = map(int, (tmp_path / "pids").read_text().split())
+    os.kill(supervisor, signal.SIGKILL)
+    assert "was killed" in running.result().text
+    until(lambda: not any(map(is_running, family)))
+
+
 def test_whoever_traces_or_reads_a_program_is_its_ancestor(invivo):
     """Yama's ptrace_scope=1 allows nothing else."""
     running = invivo.begin("run", command=["sleep", "600"], probes=[{"where": "nowhere"}])
@@ -176,9 +187,10 @@ def test_a_folder_that_does_not_exist(invivo):
 def test_runs_leave_no_descriptors_or_processes_behind(invivo, build):
     def footprint():
         invivo.run(command=[build("faults.cpp"), "segv"])
-        # This takes the spare gdb's start-up out of the count.
+        # This takes the start-up of the spare gdb and supervisor out of the count.
         invivo.run(command=["true"])
         me = psutil.Process()
+        until(lambda: any("parent" in each.cmdline() for each in me.children()))
         return me.num_fds(), len(me.children(recursive=True))
 
     first = footprint()

@@ -3,7 +3,6 @@
 import asyncio
 import itertools
 import os
-from contextlib import suppress
 from pathlib import Path
 from typing import Any, Self
 
@@ -101,39 +100,3 @@ class Gdb:
             for future in self._waiting.values():
                 if not future.done():
                     future.set_result({"broken": "it exited unexpectedly"})
-
-
-class PrestartedGdb:
-    """A gdb started ahead of need. Starting takes as long as all the rest of explaining a crash."""
-
-    def __init__(self) -> None:
-        self._starting: asyncio.Task[Gdb] | None = None
-        self._timer: asyncio.TimerHandle | None = None
-
-    def prepare(self, after_s: float = 0) -> None:
-        if self._timer:
-            self._timer.cancel()
-        if after_s:
-            self._timer = asyncio.get_running_loop().call_later(after_s, self.prepare)
-        elif self._starting is None:
-            self._starting = asyncio.create_task(Gdb.start())
-
-    async def take(self) -> Gdb:
-        starting, self._starting = self._starting, None
-        # What stopped an earlier start may have been put right since.
-        with suppress(InvivoError):
-            if starting:
-                if (gdb := await starting).alive:
-                    return gdb
-                await gdb.close()
-        return await Gdb.start()
-
-    async def close(self) -> None:
-        if self._timer:
-            self._timer.cancel()
-        starting, self._starting = self._starting, None
-        if starting:
-            starting.cancel()
-            (gdb,) = await asyncio.gather(starting, return_exceptions=True)
-            if isinstance(gdb, Gdb):
-                await gdb.close()

@@ -2,6 +2,7 @@
 
 import asyncio
 import math
+import os
 from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
 from typing import Any, Literal, Self, TypedDict, Unpack
@@ -62,10 +63,8 @@ class SupervisorClient(Channel):
         self.pid = process.pid
 
     @classmethod
-    async def start(
-        cls, role: Literal["parent", "guardian"], descriptors: Sequence[int] = ()
-    ) -> Self:
-        client = cls(await start_helper(_MODULE, role, descriptors))
+    async def start(cls, role: Literal["parent", "guardian"]) -> Self:
+        client = cls(await start_helper(_MODULE, role))
         if role == "guardian":
             # A guardian is a fork of the process that was started.
             try:
@@ -74,6 +73,10 @@ class SupervisorClient(Channel):
                 await uninterrupted(client.close())
                 raise
         return client
+
+    @property
+    def alive(self) -> bool:
+        return self.is_open
 
     @property
     def was_killed(self) -> bool:
@@ -107,7 +110,9 @@ class SupervisorClient(Channel):
     ) -> int:
         """With the `library` to preload, its processes can be let go by `preload`."""
         program = {"command": command, "cwd": cwd, "env": env, "library": library}
-        limits = {"streams": streams, "open_files": open_files}
+        # The supervisor may be older than the pipes.
+        paths = [f"/proc/{os.getpid()}/fd/{each}" for each in streams]
+        limits = {"streams": paths, "open_files": open_files}
         return int(await self._request("start", traced=traced, **program, **limits))
 
     async def exec_error(self) -> int:

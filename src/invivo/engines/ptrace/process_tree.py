@@ -15,6 +15,8 @@ _END_TIMEOUT_S = 5
 
 def start(request: dict[str, Any], options: int | None) -> tuple[int, int]:
     """Returns the pid, and a pipe that yields an errno if the program cannot be executed."""
+    modes = os.O_RDONLY, os.O_WRONLY, os.O_WRONLY
+    request["streams"] = list(map(os.open, request["streams"], modes))
     gate, open_gate = os.pipe()
     errors, report_error = os.pipe()
     pid = os.fork()

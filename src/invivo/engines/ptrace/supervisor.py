@@ -12,15 +12,13 @@ import signal
 import sys
 from contextlib import suppress
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from invivo.engines.forking import leave_the_tree
 from invivo.engines.proc_status import FINISHING_GUARDIAN
 from invivo.engines.ptrace import exec_setup, injection, kernel, process_tree
 from invivo.engines.ptrace.tracer import FOLLOW, Tracer
-
-if TYPE_CHECKING:
-    from invivo.engines.ptrace.untraced import UntracedProcesses
+from invivo.engines.ptrace.untraced import UntracedProcesses
 
 
 class Supervisor:
@@ -107,8 +105,6 @@ class Supervisor:
         options = FOLLOW | kernel.KILL_ON_EXIT if traced else None
         self._tracer.root, self._exec_errors = process_tree.start(request, options)
         if library:
-            from invivo.engines.ptrace.untraced import UntracedProcesses
-
             self._untraced = UntracedProcesses(self._tracer, _send, library)
         return self._tracer.root
 

@@ -1,4 +1,4 @@
-"""The Linux port's platform: it opens processes and core files, and keeps a gdb ready."""
+"""The Linux port's platform: it opens processes and core files, and keeps engines ready."""
 
 import asyncio
 from contextlib import closing
@@ -8,7 +8,9 @@ from pathlib import Path
 from invivo.core.config import Config
 from invivo.core.errors import Code, InvivoError
 from invivo.engines.gdb import install
-from invivo.engines.gdb.client import PrestartedGdb
+from invivo.engines.gdb.client import Gdb
+from invivo.engines.prestarted import Prestarted
+from invivo.engines.ptrace.client import SupervisorClient
 from invivo.targets.api.model import Engine
 from invivo.targets.api.output import Output
 from invivo.targets.api.platform import RuntimeHooks
@@ -30,7 +32,7 @@ from invivo.targets.native.symbols.gdb.reader import Reader
 from invivo.targets.native.symbols.libraries import is_library_code
 
 # Late enough not to compete with sending the answer, and for a command line to have exited.
-_NEXT_GDB_AFTER_S = 0.02
+_NEXT_ENGINES_AFTER_S = 0.02
 _MAX_REMEMBERED = 64
 
 
@@ -42,7 +44,8 @@ class LinuxPlatform(NativePlatform):
         super().__init__(config, system)
         self._guardians = system.guardians
         self._config = config
-        self._prestarted = PrestartedGdb()
+        self._prestarted = Prestarted(Gdb.start)
+        self._supervisors = Prestarted(partial(SupervisorClient.start, "parent"))
         self._library = PreloadLibrary(cache)
         self._read = partial(
             Reader, prestarted=self._prestarted, config=config, source_maps=source_maps
@@ -56,6 +59,7 @@ class LinuxPlatform(NativePlatform):
             self._open_process,
             self._read,
             self._prestarted.prepare,
+            self._supervisors,
             self._library,
             self._guardians,
         )
@@ -75,7 +79,8 @@ class LinuxPlatform(NativePlatform):
     ) -> Report:
         report = await super().run(invocation, output, dump, hooks)
         if hooks:
-            self._prestarted.prepare(after_s=_NEXT_GDB_AFTER_S)
+            self._prestarted.prepare(after_s=_NEXT_ENGINES_AFTER_S)
+            self._supervisors.prepare(after_s=_NEXT_ENGINES_AFTER_S)
         return report
 
     async def sources(self, binary: Path) -> list[Path]:
@@ -115,6 +120,7 @@ class LinuxPlatform(NativePlatform):
         while self._guardians:
             await self._guardians.popitem()[1].close()
         await self._prestarted.close()
+        await self._supervisors.close()
         self._library.close()
 
     def _open_process(self, pid: int) -> NativeTarget:

@@ -6,6 +6,7 @@ from contextlib import suppress
 
 from invivo.core.errors import Code, InvivoError
 from invivo.core.tasks import uninterrupted
+from invivo.engines.prestarted import Prestarted
 from invivo.engines.ptrace.client import SupervisorClient
 from invivo.engines.ptrace.process_tree import descendants
 from invivo.formats.linux import SignalInfo
@@ -61,6 +62,7 @@ class LinuxRunner:
         open_process: Callable[[int], NativeTarget],
         new_reader: Callable[[LiveProcess], Reader],
         prestart_gdb: Callable[[], None],
+        supervisors: Prestarted[SupervisorClient],
         library: PreloadLibrary,
         waiting_guardians: dict[int, SupervisorClient],
     ) -> None:
@@ -69,6 +71,7 @@ class LinuxRunner:
         self._hooks = hooks
         self._open_process = open_process
         self._prestart_gdb = prestart_gdb
+        self._supervisors = supervisors
         self._library = library
         self._has_untraced = False
         self._waiting_guardians = waiting_guardians
@@ -93,7 +96,7 @@ class LinuxRunner:
         library = await self._library.path() if is_traced and not self._has_breakpoints else None
         self._has_untraced = library is not None
         streams = self._streams = Streams(invocation.stdin, output)
-        self._supervisor = await SupervisorClient.start("parent", streams.theirs)
+        self._supervisor = await self._supervisors.take()
         try:
             root = await self._supervisor.start_program(
                 invocation.command,

@@ -10,8 +10,9 @@ from typing import Any
 from invivo.core.config import Config
 from invivo.core.errors import Code, InvivoError
 from invivo.engines.gdb import install
-from invivo.engines.gdb.client import Gdb, PrestartedGdb
+from invivo.engines.gdb.client import Gdb
 from invivo.engines.gdb.stub import Library, Stub
+from invivo.engines.prestarted import Prestarted
 from invivo.formats import x86_64
 from invivo.formats.binary import Read
 from invivo.formats.x86_64 import Registers
@@ -32,7 +33,7 @@ class Reader:
     """Asks gdb about one image. gdb keeps no state of its own, so a new one can take over."""
 
     def __init__(
-        self, image: Image, prestarted: PrestartedGdb, config: Config, source_maps: SourceMaps
+        self, image: Image, prestarted: Prestarted[Gdb], config: Config, source_maps: SourceMaps
     ) -> None:
         self.image = image
         self._source_maps = source_maps

@@ -1,0 +1,55 @@
+"""Starts an engine ahead of need, since its start can take as long as its work."""
+
+import asyncio
+from collections.abc import Callable, Coroutine
+from contextlib import suppress
+from typing import Any, Generic, Protocol, TypeVar
+
+from invivo.core.errors import InvivoError
+
+
+class _Engine(Protocol):
+    @property
+    def alive(self) -> bool: ...
+
+    async def close(self) -> None: ...
+
+
+E = TypeVar("E", bound=_Engine)
+
+
+class Prestarted(Generic[E]):
+    """Keeps at most one engine ready for `take`."""
+
+    def __init__(self, start: Callable[[], Coroutine[Any, Any, E]]) -> None:
+        self._start = start
+        self._starting: asyncio.Task[E] | None = None
+        self._timer: asyncio.TimerHandle | None = None
+
+    def prepare(self, after_s: float = 0) -> None:
+        if self._timer:
+            self._timer.cancel()
+        if after_s:
+            self._timer = asyncio.get_running_loop().call_later(after_s, self.prepare)
+        elif self._starting is None:
+            self._starting = asyncio.create_task(self._start())
+
+    async def take(self) -> E:
+        starting, self._starting = self._starting, None
+        # What stopped an earlier start may have been put right since.
+        with suppress(InvivoError):
+            if starting:
+                if (engine := await starting).alive:
+                    return engine
+                await engine.close()
+        return await self._start()
+
+    async def close(self) -> None:
+        if self._timer:
+            self._timer.cancel()
+        starting, self._starting = self._starting, None
+        if starting:
+            starting.cancel()
+            (engine,) = await asyncio.gather(starting, return_exceptions=True)
+            if not isinstance(engine, BaseException):
+                await engine.close()
