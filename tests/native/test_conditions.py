@@ -97,16 +97,19 @@ def test_c(stop_at, compiler, level):
             "*cursor == 3 && cursor[-1] == 2 && cursor - primes == 1 && *(cursor + 2) == 7",
             "*(int *)anything == 2 && sizeof(struct pair) == 16 && sizeof(count) == 4",
             "tiny < 0 && octet > 127 && debt < smallest && npos > all_ones && yes && !no",
+            "octet + octet == 400 && yes + 1 == 2 && no < 1 && -yes == -1 && ~octet == -201",
+            "order->low - 6 < 0 && BLUE - 8 < 0 && all_ones == -1 && port << 4 > port",
             "per_thread == 12",
             'handle != 0 && at_the_edge == "ab"',
             "conditions.c!zero == 0 && conditions!port == 65535",
             "(count > 3 ? order->id : 0) == 7",
+            "(no ? octet : brief) == 4294966996u && (yes ? order->low : 0) - 6 < 0",
             "count == 5 || misspelt",
             "!(no_name && *no_name) && !(zero && extended > 1)",
         ],
         failing=[
             "order->next->next->id == 1",
-            "count / zero",
+            *("count / zero", "smallest / -1", "1 << 40", "1 >> -1"),
             "primes[count] == 1",
             "primes[-1] == 1",
             'no_name == "x"',
@@ -122,7 +125,7 @@ def test_c(stop_at, compiler, level):
         ],
         optional=[
             *("pair.left == 1", "pair.right == -1", "later == 1", "extended == 3", "&count == 0"),
-            *('packet == "ok"', "npos == -1", "all_ones == -1", "1 << 40", "serve == 0"),
+            *('packet == "ok"', "npos == -1", "serve == 0"),
             *("primes[0..2][1] == 3", "(char &)first == 7", "order->name == order->title"),
             *("wire.port == 80", "wire.load == 2", "is_many", "!is_many"),
             "primes[" * 30 + "0" + "] & 1" * 30,
@@ -206,9 +209,10 @@ def test_rust(stop_at, level):
             "self.counted.cents == 2 && self.shared.cents == 3 && self.guarded.cents == 5",
             "self.state == State::Closed && self.state != conditions::State::Open",
             "STOCK == 40",
+            "count - 1 == 4 && count > -1 && -STOCK / 3 == -13 && self.cell << 14 == 0",
         ],
         failing=["parts[2] == 0", "self.lines[count].cents", "self.misspelt"],
-        optional=["self.coupon.0 == 3", "self.coupon == 3"],
+        optional=["self.coupon.0 == 3", "self.coupon == 3", "count - 6 < 0", "self.id - 8 > 0"],
     )
 
 

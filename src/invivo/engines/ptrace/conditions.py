@@ -1,6 +1,6 @@
 """Decides a probe's compiled `when` at the hit, from the thread's registers and memory.
 
-The data is a tree of `[operation, *arguments]`, which `engines/gdb/inside/conditions.py` makes.
+The data is a tree of `[operation, *arguments]`, which `engines/gdb/inside/conditions/` makes.
 It has no types: the compiler has put in each conversion. Each node becomes a closure, once.
 """
 
@@ -120,9 +120,19 @@ def _below(number: Step, limit: Step) -> Step:
     return step
 
 
+def _within(number: Step, start: int, stop: int) -> Step:
+    """A result that must fit its type without wrapping."""
+
+    def step(thread: Thread) -> int:
+        found: int = number(thread)
+        if not start <= found < stop:
+            raise Undecided
+        return found
+
+    return step
+
+
 def _divide(left: int, right: int) -> int:
-    if right == -1 and left == -(1 << 63):
-        raise Undecided
     quotient = abs(left) // abs(right)
     return quotient if (left < 0) == (right < 0) else -quotient
 
@@ -225,6 +235,7 @@ _BUILDERS: dict[str, Callable[..., Step]] = {
     "round": _round,
     "truncate": _truncate,
     "below": _below,
+    "within": _within,
     "!": lambda operand: lambda thread: not operand(thread),
     "&&": lambda left, right: lambda thread: bool(left(thread) and right(thread)),
     "||": lambda left, right: lambda thread: bool(left(thread) or right(thread)),

@@ -2,13 +2,11 @@
 
 from __future__ import annotations
 
-import operator
 from contextlib import nullcontext
-from typing import Any, Callable
 
 import gdb
 
-from . import names, records, texts
+from . import arithmetic, names, records, texts
 from .problems import BadValueError, UnknownNameError, time_limit
 from .records import RECORDS, REFERENCES, bare, pointer_to
 from .shapes import Items, Text, Wrapper, shape_of
@@ -145,7 +143,7 @@ def item_of(value: gdb.Value, key: gdb.Value) -> gdb.Value:
     with nullcontext() if shape.indexed else time_limit():
         if shape.kind == "map":
             entries = shape.start_at(0)
-            found = next((x for each, x in entries if compare_values(operator.eq, each, key)), None)
+            found = next((x for each, x in entries if compare_values("==", each, key)), None)
         else:
             index = int(as_scalar(key))
             _check_index(index, shape.total)
@@ -176,7 +174,7 @@ def contains(value: gdb.Value, wanted: gdb.Value) -> bool:
         return bytes_of(wanted) in bytes_of(value)
     with time_limit():
         candidates = (item if key is None else key for key, item in shape.start_at(0))
-        return any(compare_values(operator.eq, each, wanted) for each in candidates)
+        return any(compare_values("==", each, wanted) for each in candidates)
 
 
 def bytes_of(value: gdb.Value) -> bytes:
@@ -191,8 +189,8 @@ def bytes_of(value: gdb.Value) -> bytes:
     return data
 
 
-def compare_values(compare: Callable[[Any, Any], bool], left: gdb.Value, right: gdb.Value) -> bool:
+def compare_values(sign: str, left: gdb.Value, right: gdb.Value, language: str = "c++") -> bool:
     """Compare two values. Two strings compare by content."""
     if isinstance(_collection(left), Text) and isinstance(_collection(right), Text):
-        return compare(bytes_of(left), bytes_of(right))
-    return compare(as_scalar(left), as_scalar(right))
+        return arithmetic.COMPARISONS[sign](bytes_of(left), bytes_of(right))
+    return arithmetic.compare(sign, as_scalar(left), as_scalar(right), language)

@@ -2,42 +2,16 @@
 
 from __future__ import annotations
 
-import operator
 from contextlib import suppress
-from typing import Any, Callable
+from functools import cached_property
+from typing import Callable
 
 import gdb
 
-from . import access, frames, names, scope
+from . import access, arithmetic, frames, names, records, scope
 from .problems import BadValueError, Json, UnknownNameError
 from .records import RECORDS, REFERENCES, bare, pointer_to
 from .shapes import Wrapper, shape_of
-
-ARITHMETIC: dict[str, Callable[[Any, Any], Any]] = {
-    "+": operator.add,
-    "-": operator.sub,
-    "*": operator.mul,
-    "/": operator.truediv,
-    "%": operator.mod,
-    "<<": operator.lshift,
-    ">>": operator.rshift,
-    "&": operator.and_,
-    "|": operator.or_,
-    "^": operator.xor,
-}
-_SIGNS: dict[str, Callable[[Any], gdb.Value]] = {
-    "-": operator.neg,
-    "+": operator.pos,
-    "~": operator.invert,
-}
-COMPARISONS: dict[str, Callable[[Any, Any], bool]] = {
-    "==": operator.eq,
-    "!=": operator.ne,
-    "<": operator.lt,
-    "<=": operator.le,
-    ">": operator.gt,
-    ">=": operator.ge,
-}
 
 
 class Interpreter:
@@ -50,12 +24,33 @@ class Interpreter:
         self._modules = modules
         self._aliases = aliases
 
+    @cached_property
+    def language(self) -> str:
+        """Whose arithmetic applies: `c`, `c++` or `rust`."""
+        return names.language_at(self._frame)
+
     def value(self, node: Json) -> gdb.Value:
-        result = _EVALUATORS[node["node"]](self, node)
-        return result.referenced_value() if bare(result).code in REFERENCES else result
+        return _unreferenced(_EVALUATORS[node["node"]](self, node))
 
     def scalar(self, node: Json) -> gdb.Value:
         return access.as_scalar(self.value(node))
+
+    def _operand(self, node: Json) -> gdb.Value:
+        """Its value, in the type that a bit-field or an enumerator has in arithmetic."""
+        owner: gdb.Value | None
+        if node["node"] == "MemberAccess":
+            owner, value = access.find_member(self.value(node["operand"]), node["name"])
+            value = _unreferenced(value)
+        else:
+            value = self.value(node)
+            is_member = node["node"] == "Name" and self.look_up(node) is None
+            owner = self.owner_of_member(node) if is_member else None
+        bit_size = 0
+        if owner is not None and arithmetic.is_integral(value.type):
+            found = records.find_field(owner, node["name"])
+            bit_size = found[1].bitsize if found else 0
+        kind = arithmetic.acts_as(node, value.type, bit_size)
+        return value if kind is None else value.cast(kind)
 
     def owner_of_member(self, node: Json) -> gdb.Value | None:
         """The record that this expression names a member of, if it does."""
@@ -135,10 +130,9 @@ class Interpreter:
             if (inner := access.inside(self.value(operand))) is None:
                 raise BadValueError("only a pointer can be dereferenced", "unsupported")
             return inner
-        value = self.scalar(operand)
         if sign == "!":
-            return _boolean(not value)
-        return _SIGNS[sign](value)
+            return _boolean(not self.scalar(operand))
+        return arithmetic.apply_sign(sign, access.as_scalar(self._operand(operand)), self.language)
 
     def _address(self, node: Json) -> gdb.Value:
         try:
@@ -156,16 +150,26 @@ class Interpreter:
             left_is_true = bool(self.scalar(node["left"]))
             decided = left_is_true == (sign == "||")
             return _boolean(left_is_true if decided else bool(self.scalar(node["right"])))
-        left, right = self.value(node["left"]), self.value(node["right"])
-        if sign not in COMPARISONS:
-            result: gdb.Value = ARITHMETIC[sign](access.as_scalar(left), access.as_scalar(right))
-            return result
+        left, right = self._operand(node["left"]), self._operand(node["right"])
+        if sign not in arithmetic.COMPARISONS:
+            left, right = access.as_scalar(left), access.as_scalar(right)
+            return arithmetic.calculate(sign, left, right, self.language)
         if bare(left).code == bare(right).code == gdb.TYPE_CODE_PTR:
-            return _boolean(COMPARISONS[sign](int(left), int(right)))
-        return _boolean(access.compare_values(COMPARISONS[sign], left, right))
+            return _boolean(arithmetic.COMPARISONS[sign](int(left), int(right)))
+        return _boolean(access.compare_values(sign, left, right, self.language))
 
     def _conditional(self, node: Json) -> gdb.Value:
-        return self.value(node["then" if self.scalar(node["condition"]) else "otherwise"])
+        branches = node["then"], node["otherwise"]
+        taken, other = branches if self.scalar(node["condition"]) else branches[::-1]
+        chosen = self._operand(taken)
+        if bare(chosen).code not in (*arithmetic.INTEGERS, gdb.TYPE_CODE_FLT):
+            return chosen
+        try:
+            kind = self._operand(other).type
+        except (BadValueError, gdb.error):
+            # The condition is often there to avoid just this error.
+            return chosen
+        return arithmetic.balanced(chosen, kind, self.language)
 
     def type_named(self, node: Json) -> gdb.Type:
         name: str = node["name"]
@@ -228,6 +232,10 @@ _EVALUATORS: dict[str, Callable[[Interpreter, Json], gdb.Value]] = {
     "SizeOf": Interpreter._sizeof,
     "Query": Interpreter._query,
 }
+
+
+def _unreferenced(value: gdb.Value) -> gdb.Value:
+    return value.referenced_value() if bare(value).code in REFERENCES else value
 
 
 def _boolean(truth: bool) -> gdb.Value:

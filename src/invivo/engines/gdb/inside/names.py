@@ -45,6 +45,19 @@ def module_of_symbol(symbol: gdb.Symbol) -> str:
     return module_of(symbol.symtab.objfile) if symbol.symtab else ""
 
 
+def language_at(frame: gdb.Frame | None) -> str:
+    """The frame's language. Without a frame, or in the runtime's libraries, it is the program's."""
+    function = frame.function() if frame else None
+    if frame and function is not None and module_of_symbol(function) not in _runtime:
+        return str(frame.language())
+    main = gdb.lookup_global_symbol("main")
+    if main is None or main.symtab is None:
+        # Rust's own `main` is inside its crate.
+        usize = _lookup_type("usize", None)
+        return "rust" if usize is not None and usize.code == gdb.TYPE_CODE_INT else "c++"
+    return {".c": "c", ".rs": "rust"}.get(os.path.splitext(main.symtab.filename)[1], "c++")
+
+
 @cache
 def find_global(name: str, module: str = "", file: str = "") -> gdb.Symbol | None:
     """Find a symbol outside any function. The program's own win over its libraries'."""

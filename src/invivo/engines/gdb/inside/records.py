@@ -62,6 +62,26 @@ def _members(value: gdb.Value, seen: set[object]) -> Iterator[tuple[str, str, gd
             yield from _members(member, seen)
 
 
+def find_field(record: gdb.Value, name: str) -> tuple[gdb.Value, gdb.Field] | None:
+    """A data member's field, and the part of `record` that declares it."""
+    owner, _, name = name.rpartition("::")
+    return _find_field(record, name, owner) or _find_field(most_derived(record), name, owner)
+
+
+def _find_field(record: gdb.Value, name: str, owner: str) -> tuple[gdb.Value, gdb.Field] | None:
+    if f"::{bare(record).name}".endswith(f"::{owner}"):
+        owner = ""
+    fields = [each for each in bare(record).fields() if not is_static(each)]
+    for field in fields:
+        if field.name == name and not field.is_base_class and not owner:
+            return record, field
+    for field in fields:
+        is_inner = (field.is_base_class or not field.name) and bare(record[field]).code in RECORDS
+        if is_inner and (found := _find_field(record[field], name, owner)):
+            return found
+    return None
+
+
 def variant(value: gdb.Value) -> tuple[str, gdb.Value] | None:
     """The active variant of a Rust enum, which is the one field that gdb leaves in its type."""
     kind = bare(value)

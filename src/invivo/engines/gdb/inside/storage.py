@@ -7,7 +7,7 @@ import gdb
 from . import records, symbols
 from .interpreter import Interpreter
 from .problems import BadValueError, Json, UnknownNameError, describe
-from .records import bare, pointer_to
+from .records import pointer_to
 from .shapes import Wrapper, shape_of
 from .values import type_name
 
@@ -69,25 +69,11 @@ def encoding_of(declared: gdb.Type) -> Json:
 def _bitfield(interpreter: Interpreter, tree: Json) -> Json | None:
     """Locate a bitfield. gdb's values do not say that they are one, so look the member up."""
     owner = interpreter.owner_of_member(tree)
-    for candidate in () if owner is None else (owner, records.most_derived(owner)):
-        if found := _find_bits(candidate, tree["name"].rpartition("::")[2]):
-            return found[0]
-    return None
-
-
-def _find_bits(record: gdb.Value, name: str) -> list[Json | None]:
-    """Return [] if there is no such member, and [None] if it is not a bitfield."""
-    fields = [each for each in bare(record).fields() if not records.is_static(each)]
-    for field in fields:
-        if field.name == name and not field.is_base_class:
-            if not field.bitsize or field.bitpos is None:
-                return [None]
-            start, shift = divmod(field.bitpos, 8)
-            address = int(pointer_to(record)) + start
-            return [{"address": address, "bit_offset": shift, "bit_size": field.bitsize}]
-    for field in fields:
-        inner = field.is_base_class or not field.name
-        inner = inner and bare(record[field]).code in records.RECORDS
-        if inner and (found := _find_bits(record[field], name)):
-            return found
-    return []
+    if owner is None or (found := records.find_field(owner, tree["name"])) is None:
+        return None
+    record, field = found
+    if not field.bitsize or field.bitpos is None:
+        return None
+    start, shift = divmod(field.bitpos, 8)
+    address = int(pointer_to(record)) + start
+    return {"address": address, "bit_offset": shift, "bit_size": field.bitsize}

@@ -124,7 +124,8 @@ class Access:
             return record.part(start, kind)
         require(is_integer(kind.strip_typedefs()) and is_little_endian(kind.strip_typedefs()))
         bits = shifted(record.integer(start, (shift + field.bitsize + 7) // 8), shift)
-        return Operand(kind, number=wrap(bits, field.bitsize, is_signed(kind.strip_typedefs())))
+        content = wrap(bits, field.bitsize, is_signed(kind.strip_typedefs()))
+        return Operand(kind, number=content, bit_size=field.bitsize)
 
     def item_of(self, value: Operand, key: Operand) -> Operand:
         kind, key = value.bare, self.as_scalar(key)

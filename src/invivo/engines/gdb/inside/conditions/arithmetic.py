@@ -1,63 +1,60 @@
-"""Operators and casts on numbers and pointers, as gdb's values have them.
+"""Operators and casts on numbers and pointers, as `inside/arithmetic.py` has them.
 
-Those rules are not C's: a result has the wider operand's type, even if that is narrower than
-`int`. So gdb itself is asked for each type, with samples, and refuses what it would at the hit.
+Integers follow its rules. For floats and pointers, gdb is asked for each type, with samples, and
+refuses what it would at the hit.
 """
 
 from __future__ import annotations
 
 import gdb
 
-from ..interpreter import ARITHMETIC, COMPARISONS
-from ..records import RECORDS, bare
+from .. import arithmetic
+from ..records import RECORDS
 from .operands import (
     Code,
     Operand,
     computed,
     is_float,
     is_integer,
-    is_signed,
     number,
     require,
     wrap,
 )
 
 
-def calculate(sign: str, left: Operand, right: Operand) -> Operand:
-    result = ARITHMETIC[sign](_sample(left), _sample(right))
-    if _is_pointer(left) or _is_pointer(right):
-        return computed(result.type, _with_pointer(sign, left, right))
-    if is_float(bare(result)):
-        return computed(result.type, [sign, *_as_floats(left, right)])
-    if sign in ("<<", ">>"):
-        count = ["below", right.content(), number(8 * result.type.sizeof)]
-        return computed(result.type, [sign, left.content(), count])
-    if sign not in ("/", "%"):
-        return computed(result.type, [sign, left.content(), right.content()])
-    dividend, divisor = _as_integers(left, right)
-    return computed(result.type, ["quotient" if sign == "/" else sign, dividend, divisor])
+def calculate(sign: str, left: Operand, right: Operand, language: str) -> Operand:
+    if not (is_integer(left.bare) and is_integer(right.bare)):
+        kind = arithmetic.calculate(sign, _sample(left), _sample(right), language).type
+        if _is_pointer(left) or _is_pointer(right):
+            return computed(kind, _with_pointer(sign, left, right))
+        return computed(kind, [sign, *_as_floats(left, right)])
+    rule = arithmetic.binary_rule(sign, left.type, right.type, language)
+    first, second = _operands(rule, left, right)
+    if sign in arithmetic.SHIFTS:
+        second = ["below", second, number(rule.shift_limit)]
+    return _result(rule, ["quotient" if sign == "/" else sign, first, second])
 
 
-def compare(sign: str, left: Operand, right: Operand) -> Code:
-    COMPARISONS[sign](_sample(left), _sample(right))
+def compare(sign: str, left: Operand, right: Operand, language: str) -> Code:
+    arithmetic.compare(sign, _sample(left), _sample(right), language)
     if _is_pointer(left) or _is_pointer(right):
         require(not is_float(left.bare) and not is_float(right.bare))
         return [sign, wrap(left.content(), 64), wrap(right.content(), 64)]
     if is_float(left.bare) or is_float(right.bare):
         return [sign, *_as_floats(left, right)]
-    return [sign, *_as_integers(left, right)]
+    rule = arithmetic.binary_rule(sign, left.type, right.type, language)
+    return [sign, *_operands(rule, left, right)]
 
 
-def apply_sign(sign: str, value: Operand) -> Operand:
-    kind = value.bare
-    require(kind.code != gdb.TYPE_CODE_BOOL)
-    require(is_integer(kind) or (is_float(kind) and sign != "~"))
-    if sign == "+":
-        return Operand(value.type, number=value.content())
+def apply_sign(sign: str, value: Operand, language: str) -> Operand:
     content = value.content()
-    if content[0] == "number" and is_integer(kind):
-        return computed(value.type, number(-content[1] if sign == "-" else ~content[1]))
-    return computed(value.type, ["-", number(0 if sign == "-" else -1), content])
+    code = content if sign == "+" else ["-", number(0 if sign == "-" else -1), content]
+    if not is_integer(value.bare):
+        require(is_float(value.bare) and sign != "~")
+        return computed(value.type, code)
+    if sign != "+" and content[0] == "number":
+        code = number(-content[1] if sign == "-" else ~content[1])
+    return _result(arithmetic.unary_rule(sign, value.type, language), code)
 
 
 def cast(value: Operand, kind: gdb.Type) -> Operand:
@@ -102,9 +99,20 @@ def _as_floats(left: Operand, right: Operand) -> list[Code]:
     return [x.content() if is_float(x.bare) else ["round", x.content(), size] for x in both]
 
 
-def _as_integers(left: Operand, right: Operand) -> list[Code]:
-    """Before version 14, gdb makes a negative operand a 64-bit unsigned one, if the result is."""
-    is_unsigned = not is_signed(bare(_sample(left) | _sample(right)))
-    wraps = is_unsigned and gdb.Value((1 << 64) - 1) == gdb.Value(-1)
-    both = (left, right)
-    return [wrap(x.content(), 64) if wraps and is_signed(x.bare) else x.content() for x in both]
+def _operands(rule: arithmetic.Rule, *values: Operand) -> list[Code]:
+    # Only an unsigned type can change a value, since it is the widest.
+    converts = rule.converts and not rule.result.is_signed
+    return [
+        computed(rule.result, x.content()).content()
+        if converts and x.bare.is_signed
+        else x.content()
+        for x in values
+    ]
+
+
+def _result(rule: arithmetic.Rule, code: Code) -> Operand:
+    """What must not wrap and does not fit is left to the interpreter."""
+    held = arithmetic.range_of(rule.result)
+    if rule.wraps or (code[0] == "number" and code[1] in held):
+        return computed(rule.result, code)
+    return Operand(rule.result, number=["within", code, held.start, held.stop])

@@ -7,7 +7,8 @@ from typing import Callable
 import gdb
 
 from .. import names, scope
-from ..interpreter import COMPARISONS, Interpreter
+from ..arithmetic import COMPARISONS, acts_as, promoted
+from ..interpreter import Interpreter
 from ..problems import Json, UnknownNameError
 from ..records import REFERENCES, bare
 from . import arithmetic
@@ -19,7 +20,7 @@ from .operands import (
     Operand,
     computed,
     constant,
-    is_signed,
+    is_float,
     known,
     number,
     require,
@@ -59,6 +60,7 @@ class _Compiler:
         self.unknown: list[str] = []
         self._model = model
         self._interpreter = interpreter
+        self._language = interpreter.language
         self._access = Access(model)
 
     def truth_or_undecided(self, node: Json) -> Code:
@@ -78,6 +80,11 @@ class _Compiler:
 
     def _scalar(self, node: Json) -> Operand:
         return self._access.as_scalar(self._value(node))
+
+    def _operand(self, node: Json) -> Operand:
+        value = self._value(node)
+        kind = acts_as(node, value.type, value.bit_size)
+        return value if kind is None else Operand(kind, number=value.content())
 
     def _constant(self, node: Json) -> Operand:
         value = self._interpreter.value(node)
@@ -113,7 +120,8 @@ class _Compiler:
             return self._access.inside(self._value(operand))
         if sign == "!":
             return _boolean(["!", self._scalar(operand).content()])
-        return arithmetic.apply_sign(sign, self._scalar(operand))
+        value = self._access.as_scalar(self._operand(operand))
+        return arithmetic.apply_sign(sign, value, self._language)
 
     def _address(self, node: Json) -> Operand:
         value = self._value(node)
@@ -125,25 +133,28 @@ class _Compiler:
         if sign in ("&&", "||"):
             first = self._scalar(node["left"]).content()
             return _boolean([sign, first, self.truth_or_undecided(node["right"])])
-        left, right = self._value(node["left"]), self._value(node["right"])
+        left, right = self._operand(node["left"]), self._operand(node["right"])
         if sign not in COMPARISONS:
-            return arithmetic.calculate(sign, access.as_scalar(left), access.as_scalar(right))
+            left, right = access.as_scalar(left), access.as_scalar(right)
+            return arithmetic.calculate(sign, left, right, self._language)
         if left.bare.code == right.bare.code == gdb.TYPE_CODE_PTR:
             return _boolean([sign, left.content(), right.content()])
         if access.is_text(left) and access.is_text(right):
             return _boolean([sign, access.bytes_of(left), access.bytes_of(right)])
-        code = arithmetic.compare(sign, access.as_scalar(left), access.as_scalar(right))
+        code = arithmetic.compare(
+            sign, access.as_scalar(left), access.as_scalar(right), self._language
+        )
         # By now the interpreter has failed, if `left` points to a container that is not valid.
         span = access.collection(left)
         return _boolean(["after", span.code, code] if isinstance(span, Span) else code)
 
     def _conditional(self, node: Json) -> Operand:
         test = self._scalar(node["condition"]).content()
-        then, otherwise = self._value(node["then"]), self._value(node["otherwise"])
-        kinds = [(x.bare.code, x.bare.sizeof, is_signed(x.bare)) for x in (then, otherwise)]
-        is_pointer = then.bare.code == gdb.TYPE_CODE_PTR
-        require(then.type == otherwise.type if is_pointer else kinds[0] == kinds[1])
-        return Operand(then.type, number=["?", test, then.content(), otherwise.content()])
+        then, otherwise = self._operand(node["then"]), self._operand(node["otherwise"])
+        kinds = [promoted(x.type, self._language) for x in (then, otherwise)]
+        first, second = (each.strip_typedefs().unqualified() for each in kinds)
+        require(first == second or (is_float(first) and first.name == second.name))
+        return Operand(kinds[0], number=["?", test, then.content(), otherwise.content()])
 
     def _cast(self, node: Json) -> Operand:
         require(not node["type"]["reference"])

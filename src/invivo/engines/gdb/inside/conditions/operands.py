@@ -7,10 +7,11 @@ from typing import Any, NamedTuple
 
 import gdb
 
+from ..arithmetic import INTEGERS
+
 # `[operation, *arguments]`, as `engines/ptrace/conditions.py` lists them.
 Code = list[Any]
 
-INTEGERS = (gdb.TYPE_CODE_INT, gdb.TYPE_CODE_CHAR, gdb.TYPE_CODE_BOOL, gdb.TYPE_CODE_ENUM)
 UNDECIDED: Code = ["undecided"]
 
 
@@ -34,6 +35,7 @@ class Operand(NamedTuple):
     pieces: tuple[Piece, ...] = ()
     number: Code | None = None
     literal: bytes | None = None
+    bit_size: int = 0
 
     @property
     def bare(self) -> gdb.Type:

@@ -32,7 +32,7 @@ _ON_BITS = {"&": operator.and_, "|": operator.or_, "^": operator.xor}
 def unary(program: Program, sign: str, operand: Object) -> Object:
     if sign == "!":
         return made("bool", not number_of(program, operand))
-    type_ = _common(operand.type, operand.type)
+    type_ = _common(operand, operand)
     if sign == "~":
         return made(type_, ~integer_of(program, operand))
     return made(type_, number_of(program, operand) * (-1 if sign == "-" else 1))
@@ -42,12 +42,12 @@ def binary(program: Program, sign: str, left: Object, right: Object) -> Object:
     if left.type.kind in ADDRESSES or right.type.kind in ADDRESSES:
         return _with_a_pointer(program, sign, left, right)
     if sign in ("<<", ">>"):
-        type_ = _common(left.type, left.type)
+        type_ = _common(left, left)
         number, count = integer_of(program, left), integer_of(program, right)
         if not 0 <= count < 8 * type_.size:
             raise BadValueError(f"a shift of {type_.name} by {count} is not defined")
         return made(type_, number << count if sign == "<<" else number >> count)
-    type_ = _common(left.type, right.type)
+    type_ = _common(left, right)
     first, second = (number_of(program, made(type_, number_of(program, x))) for x in (left, right))
     if sign in COMPARISONS:
         return made("bool", COMPARISONS[sign](first, second))
@@ -114,7 +114,15 @@ def _with_a_pointer(program: Program, sign: str, left: Object, right: Object) ->
     return pointer_to(program, followed(program, left, count))
 
 
-def _common(first: Type, second: Type) -> Type:
+def _promoted(item: Object) -> Type:
+    """A bit-field goes by its width, not by its declared type."""
+    if not 0 < item.bit_size <= 32:
+        return item.type
+    return PRIMITIVES["int" if item.bit_size < 32 or item.type.is_signed else "unsigned int"]
+
+
+def _common(left: Object, right: Object) -> Type:
+    first, second = _promoted(left), _promoted(right)
     if floats := [each for each in (first, second) if each.kind is TypeKind.FLOAT]:
         return max(floats, key=lambda each: each.size)
     size = max(first.size, second.size, 4)
