@@ -73,6 +73,9 @@ class ScriptedProcess:
         assert set(wanted.code) == {ADDRESS}
         return ()
 
+    async def stop_other_threads(self):
+        pass
+
     async def set_watchpoints(self, spans):
         return not spans
 

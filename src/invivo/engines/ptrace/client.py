@@ -19,16 +19,19 @@ _CLOSING_S = 10
 _DYING_S = 2
 
 Ranges = Sequence[tuple[int, int]]
+# A compiled condition or None, and whether a hit for which it holds stops the program.
+Rule = tuple[object | None, bool]
 
 
 class Settings(TypedDict, total=False):
-    """What `configure` can set in a suspended process. `Tracee` says what each one means."""
+    """What `configure` can set. `Tracee` says what each one means, and `HitFilter` the `rules`."""
 
     breakpoints: Sequence[int]
+    rules: Sequence[tuple[int, Sequence[Rule]]]
     traps: Sequence[int]
     watches: Ranges
+    stops_at_writes: bool
     watch_exit: bool
-    skips_breaks: bool
 
 
 class Preloading(TypedDict):
@@ -148,8 +151,9 @@ class SupervisorClient(Channel):
         details = {"script": script, "functions": functions, "safe_code": safe_code}
         return bool(await self._request("run_script", pid=pid, **details))
 
-    async def suspend(self, pid: int) -> bool:
-        return bool(await self._request("suspend", pid=pid))
+    async def suspend(self, pid: int, everyone: bool = False) -> bool:
+        """Without `everyone`, a thread in a timed wait or a transfer is left there."""
+        return bool(await self._request("suspend", pid=pid, everyone=everyone))
 
     async def registers(self, pid: int) -> dict[int, Registers]:
         return dict(await self._request("registers", pid=pid))
@@ -163,6 +167,9 @@ class SupervisorClient(Channel):
     async def thread_number(self, pid: int, tid: int) -> int | None:
         number: int | None = await self._request("thread_number", pid=pid, tid=tid)
         return number
+
+    async def suppress_signal(self, pid: int, tid: int) -> None:
+        await self._request("suppress_signal", pid=pid, tid=tid)
 
     async def resume(self, pid: int) -> None:
         """A step that is under way goes on."""

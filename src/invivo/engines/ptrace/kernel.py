@@ -22,7 +22,7 @@ _PEEKUSER, _POKEUSER, _CONT, _SINGLESTEP, _GETREGS, _GETFPREGS, _DETACH = 3, 6, 
 _GETEVENTMSG, _GETSIGINFO, _SEIZE, _INTERRUPT, _LISTEN = 0x4201, 0x4202, 0x4206, 0x4207, 0x4208
 _PEEKSIGINFO, _GETSIGMASK, _SETSIGMASK = 0x4209, 0x420A, 0x420B
 _SETREGS, _GETREGSET, _SETREGSET, _NT_X86_XSTATE = 13, 0x4204, 0x4205, 0x202
-_SYSCALL, _SETOPTIONS = 24, 0x4200
+_SYSCALL, _SETOPTIONS, _SETSIGINFO = 24, 0x4200, 0x4203
 _LARGEST_XSTATE = 1 << 16
 _MAX_PENDING = 32
 _DEBUG_REGISTERS_AT = 848
@@ -157,6 +157,16 @@ def pending_signals(tid: int, shared: bool = False) -> list[tuple[int, int]]:
 
 def signal_info(tid: int) -> bytes:
     return _fetch(_GETSIGINFO, tid, 128)
+
+
+def signal_code(tid: int) -> int:
+    return int.from_bytes(signal_info(tid)[8:12], "little")
+
+
+def replace_fault_address(tid: int, old: int, new: int) -> None:
+    info = signal_info(tid)
+    if info[16:24] == old.to_bytes(8, "little"):
+        _ptrace(_SETSIGINFO, tid, 0, info[:16] + new.to_bytes(8, "little") + info[24:])
 
 
 def event_message(tid: int) -> int:

@@ -45,6 +45,7 @@ class Supervisor:
             "configure": tracer.configure,
             "tap": tracer.tap,
             "thread_number": tracer.thread_number,
+            "suppress_signal": tracer.suppress_signal,
             "resume": tracer.resume,
             "lend": tracer.lend,
             "reclaim": tracer.reclaim,

@@ -67,11 +67,13 @@ class Controller:
             return False
         return True
 
-    def stop_without_frames(self, event: Suspended, error: InvivoError) -> bool:
+    async def stop_without_frames(self, event: Suspended, error: InvivoError) -> bool:
         """A stop that cannot be described is still a stop: running on would lose it for good."""
         debuggee = self.control.debuggees.get(event.pid)
         if not (debuggee and event.at_breakpoint and self.control.is_alive(event.pid)):
             return False
+        with suppress(InvivoError):
+            await debuggee.stop_other_threads()
         thread = Thread(event.tid, partial=error.what)
         stop = Stop(0, Reason.PROBE, event.pid, thread, notes=(str(error),))
         self._add(StopRecord(stop, None, debuggee))
@@ -111,6 +113,7 @@ class Controller:
 
     async def _pause(self, debuggee: Debuggee) -> None:
         self._wants_pause = False
+        await debuggee.stop_other_threads()
         tids = await debuggee.thread_ids()
         if not tids:
             what = "no thread could be stopped"
@@ -121,6 +124,7 @@ class Controller:
     async def _stop(
         self, debuggee: Debuggee, tid: int, reason: Reason, hit: Hit | None = None
     ) -> None:
+        await debuggee.stop_other_threads()
         selected = await debuggee.select(tid, _is_after_write(hit))
         frame, call = await selected.user_frame()
         returned = None

@@ -52,7 +52,10 @@ class AllExited:
 
 @dataclass(frozen=True)
 class Suspended:
-    """A process stays as it is until `resume`. Each port adds its own details in a subclass."""
+    """Thread `tid` stays as it is until `resume`, and its process has no other event until then.
+
+    A port may leave the other threads running. Each adds its own details in a subclass.
+    """
 
     pid: int
     tid: int

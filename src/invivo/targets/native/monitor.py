@@ -168,7 +168,7 @@ class RunMonitor:
         except InvivoError as error:
             # The program must not pay for an engine that failed. The next event starts another.
             self._note_missed(event.pid, error)
-            if controller and controller.stop_without_frames(event, error):
+            if controller and await controller.stop_without_frames(event, error):
                 return
         await self._runner.resume(event.pid)
 

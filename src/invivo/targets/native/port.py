@@ -169,15 +169,27 @@ class CodeLocations(NamedTuple):
     is_file_known: bool = False
 
 
+class HitRule(NamedTuple):
+    """What one probe does at its address. `stops` says that it stops the program if `when` holds.
+
+    A port may use it to leave out a hit whose conditions are surely false, or to stop all at once.
+    """
+
+    when: Expression | None = None
+    stops: bool = False
+
+
 class Breakpoints(NamedTuple):
     """What the probes need of one process: `code` addresses, and the types that they catch.
 
-    With `follows_modules`, the port reports each change of its libraries.
+    With `follows_modules`, the port reports each change of its libraries. `stops_at_writes` says
+    that a watch stops the program at the next change.
     """
 
-    code: Collection[int] = ()
+    code: Mapping[int, Sequence[HitRule]]
     catches: Collection[str] = ()
     follows_modules: bool = False
+    stops_at_writes: bool = False
 
 
 class Debuggee(Protocol):
@@ -197,11 +209,18 @@ class Debuggee(Protocol):
     def identity(self) -> str:
         """It differs for another process with this pid, and after an exec."""
 
+    @property
+    def inserts_while_running(self) -> bool:
+        """Whether `set_breakpoints` needs no suspension now."""
+
     async def suspend(self) -> bool:
         """Returns whether it was running. If not, the event that says why is on its way."""
 
+    async def stop_other_threads(self) -> None:
+        """The event is a stop for the user, so no thread may run until `resume`."""
+
     def briefly_suspended(self) -> AbstractAsyncContextManager[None]:
-        """A process that was suspended already stays so."""
+        """A process with an event stays suspended. Threads that would notice may be left asleep."""
 
     async def thread_ids(self) -> Sequence[int]:
         """The threads that are suspended, the main one first."""

@@ -10,7 +10,7 @@ from invivo.core.values import Status
 from invivo.targets.api.control import IN_A_HIT, BoundProbe, Hit, Probe
 from invivo.targets.api.model import Frame, Thread
 from invivo.targets.control import hits
-from invivo.targets.native.port import StoppedThread
+from invivo.targets.native.port import HitRule, StoppedThread
 
 
 @dataclass(eq=False)
@@ -33,6 +33,12 @@ class ProbeState:
     @property
     def bound(self) -> BoundProbe:
         return BoundProbe(self.id, self.probe, self.places, self.watching, self.pending, self.count)
+
+    def rule(self, may_stop: bool) -> HitRule:
+        """For its next hit."""
+        probe = self.probe
+        stops = may_stop and probe.stop and self.count + 1 >= probe.hits
+        return HitRule(self._condition if probe.when else None, stops)
 
     def catches(self, types: Sequence[str]) -> bool:
         """Whether its `throws` names the type of an exception, or one of that type's bases."""

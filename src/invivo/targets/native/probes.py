@@ -33,7 +33,8 @@ class NativeProbes:
 
     def sites(self, pid: int) -> BreakpointSites:
         if pid not in self._sites:
-            self._sites[pid] = BreakpointSites(self._control.open(pid), str(self._root))
+            debuggee, under_control = self._control.open(pid), self._listener is not None
+            self._sites[pid] = BreakpointSites(debuggee, str(self._root), under_control)
         return self._sites[pid]
 
     def live_in(self, pid: int) -> list[ProbeState]:
@@ -49,7 +50,7 @@ class NativeProbes:
         return [ProbeLog(x.bound, tuple(x.rows), x.is_disabled) for x in self._states.values()]
 
     async def change(self, pid: int, add: Mapping[int, Probe], remove: Sequence[int]) -> None:
-        """Change the probes, unless process `pid` refuses one. Each is suspended only briefly."""
+        """Change the probes, unless process `pid` refuses one. None is suspended for long."""
         before, current = self._states, self.sites(pid)
         added = {n: ProbeState(n, probe) for n, probe in add.items()}
         self._states = {n: each for n, each in before.items() if n not in remove} | added
@@ -68,7 +69,7 @@ class NativeProbes:
                         await self._rebind(self.sites(other))
 
     async def bind(self, pid: int) -> None:
-        """Bind the probes in a process that is suspended."""
+        """Bind the probes in a process that has an event."""
         sites = self.sites(pid)
         await sites.resolve(self.live_in(pid))
         await sites.insert()
@@ -107,5 +108,9 @@ class NativeProbes:
         for state in added:
             if state.has_no_code:
                 raise InvivoError(Code.NOT_FOUND, state.pending, "Choose a line inside a function")
+        # A watch begins with a value that no thread may change meanwhile.
+        if sites.debuggee.inserts_while_running and not any(x.probe.changes for x in live):
+            await sites.insert(added)
+            return
         async with sites.debuggee.briefly_suspended():
             await sites.insert(added)

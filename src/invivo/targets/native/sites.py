@@ -10,7 +10,7 @@ from invivo.targets.api.control import Hit
 from invivo.targets.api.protocols import Scope
 from invivo.targets.native.events import Stopped
 from invivo.targets.native.lvalues import MemoryLvalue
-from invivo.targets.native.port import Breakpoints, Debuggee
+from invivo.targets.native.port import Breakpoints, Debuggee, HitRule
 from invivo.targets.native.probe_state import ProbeState
 
 _MAX_PLACES = 256
@@ -25,12 +25,16 @@ class Watch:
 
 
 class BreakpointSites:
-    """The breakpoints and watchpoints of the probes in one process. `target` is the root's pid."""
+    """The breakpoints and watchpoints of the probes in one process. `target` is the root's pid.
 
-    def __init__(self, debuggee: Debuggee, target: str) -> None:
+    Probes stop the program only if it is `under_control`.
+    """
+
+    def __init__(self, debuggee: Debuggee, target: str, under_control: bool) -> None:
         self.debuggee = debuggee
         self.watches: dict[ProbeState, Watch] = {}
         self._target = target
+        self._under_control = under_control
         self._addresses: dict[ProbeState, list[int]] = {}
         self._modules: Sequence[object] = ()
 
@@ -46,11 +50,8 @@ class BreakpointSites:
         self._modules = modules
 
     async def insert(self, added: Collection[ProbeState] = ()) -> None:
-        """Have what was resolved in the suspended process. A watch of `added` must begin."""
-        code = {address for each in self._addresses.values() for address in each}
-        catches = {each.probe.throws for each in self._addresses if each.probe.throws}
-        wanted = Breakpoints(code, catches, follows_modules=bool(self._addresses))
-        blocked = set(await self.debuggee.set_breakpoints(wanted))
+        """Have what was resolved in the process. A watch of `added` must begin."""
+        blocked = set(await self.debuggee.set_breakpoints(self._wanted()))
         self.watches = {x: watch for x, watch in self.watches.items() if x in self._addresses}
         await self._set_watchpoints()
         for state, addresses in self._addresses.items():
@@ -66,6 +67,7 @@ class BreakpointSites:
     async def hits(self, event: Stopped) -> list[Hit]:
         """Apply the hit rule to each probe that the stopped thread has reached."""
         found = []
+        counting = [each for each in self._addresses if each.count + 1 < each.probe.hits]
         for state, addresses in list(self._addresses.items()):
             hit = Hit(state.id, 0, event.tid)
             if event.thrown and state.catches(event.thrown.types):
@@ -80,6 +82,8 @@ class BreakpointSites:
                 await self._try_to_watch(state)
         if event.may_have_written:
             found += [await self._at_write(each, event.tid) for each in list(self.watches)]
+        if any(each.rule(self._under_control).stops for each in counting):
+            await self.insert()
         return [each for each in found if each]
 
     def accept_writes(self) -> None:
@@ -87,6 +91,20 @@ class BreakpointSites:
         for watch in self.watches.values():
             with suppress(InvivoError):
                 watch.content = watch.lvalue.content
+
+    def _wanted(self) -> Breakpoints:
+        code: dict[int, list[HitRule]] = {}
+        stops_at_writes = False
+        for state, addresses in self._addresses.items():
+            rule = state.rule(self._under_control)
+            if state.probe.changes:
+                stops_at_writes |= rule.stops and rule.when is None
+                # Its place is only where the watch begins.
+                rule = HitRule()
+            for address in addresses:
+                code.setdefault(address, []).append(rule)
+        catches = {each.probe.throws for each in self._addresses if each.probe.throws}
+        return Breakpoints(code, catches, bool(self._addresses), stops_at_writes)
 
     async def _resolve(self, state: ProbeState) -> list[int]:
         probe = state.probe

@@ -1,7 +1,8 @@
 """Reads a process that has failed or hangs, while the supervisor has it suspended."""
 
 import asyncio
-from collections.abc import Callable, Mapping, Sequence
+import dataclasses
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 
 from invivo.core.errors import InvivoError
 from invivo.formats.linux import SignalInfo
@@ -16,11 +17,17 @@ from invivo.targets.native.symbols.gdb.image import Snapshot, ThreadState
 from invivo.targets.native.symbols.gdb.reader import Reader
 from invivo.targets.native.symbols.gdb.stacks import Unwinder
 
+# Suspends the threads that still run, and returns the registers of all.
+StopOthers = Callable[[], Awaitable[Mapping[int, Registers]]]
+
 
 class GdbFailedProcess:
     """A `FailedProcess` that gdb reads."""
 
-    def __init__(self, process: LiveProcess, reader: Reader, snapshot: Snapshot) -> None:
+    def __init__(
+        self, process: LiveProcess, reader: Reader, snapshot: Snapshot, others: StopOthers | None
+    ) -> None:
+        self._others = others
         self._process = process
         self._reader = reader
         self._snapshot = snapshot
@@ -41,6 +48,11 @@ class GdbFailedProcess:
         return await faults.explain(self._reader, self._unwinder, self._snapshot, threads)
 
     async def write_dump(self, dump: Dump, max_bytes: int) -> None:
+        if self._others:
+            first, stopped = self._snapshot.threads[0], await self._others()
+            rest = (ThreadState(x, procfs.name(x), stopped[x]) for x in stopped if x != first.id)
+            everyone = dataclasses.replace(self._snapshot, threads=[first, *rest])
+            self._process.mark_suspended(everyone)
         await asyncio.to_thread(write_dump, self._process, self._reader.modules, dump, max_bytes)
 
 
@@ -52,9 +64,13 @@ class FailureReader:
         self._last: tuple[LiveProcess, Reader] | None = None
 
     async def read(
-        self, pid: int, threads: Mapping[int, Registers], signal: SignalInfo | None
+        self,
+        pid: int,
+        threads: Mapping[int, Registers],
+        signal: SignalInfo | None,
+        others: StopOthers | None = None,
     ) -> GdbFailedProcess:
-        """`threads` starts with the one that failed."""
+        """`threads` starts with the one that failed. Only a dump needs the `others`."""
         try:
             process, reader = await self._open(pid, next(iter(threads)))
             states = [ThreadState(tid, procfs.name(tid), each) for tid, each in threads.items()]
@@ -65,7 +81,7 @@ class FailureReader:
         except InvivoError:
             await self.close()
             raise
-        return GdbFailedProcess(process, reader, snapshot)
+        return GdbFailedProcess(process, reader, snapshot, others)
 
     async def close(self) -> None:
         last, self._last = self._last, None

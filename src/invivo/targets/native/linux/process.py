@@ -48,6 +48,8 @@ class LiveProcess:
         self._stopper: Stopper = stop_briefly
         self.hidden_threads: Collection[int] = ()
         self.suspended: Snapshot | None = None
+        # Bytes as they were at the hit that is being read. Other threads may have changed them.
+        self.at_hit: Sequence[tuple[int, bytes]] = ()
         self.command = procfs.command(self._thread)
 
     @property
@@ -60,6 +62,7 @@ class LiveProcess:
 
     def mark_running(self) -> None:
         self.suspended = self._all_threads = None
+        self.at_hit = ()
 
     def stop_with(self, stopper: Stopper) -> None:
         """Have its supervisor make the brief stops, since a process can have only one tracer."""
@@ -149,9 +152,15 @@ class LiveProcess:
 
     def read_raw(self, address: int, size: int) -> bytes:
         try:
-            return os.pread(self._memory, size, address)
+            data = os.pread(self._memory, size, address)
         except (OSError, OverflowError):
             return b""
+        for start, earlier in self.at_hit:
+            first, last = max(start, address), min(start + len(earlier), address + len(data))
+            if first < last:
+                part = earlier[first - start : last - start]
+                data = data[: first - address] + part + data[last - address :]
+        return data
 
     def candidates(self, mapping: Mapping) -> list[str]:
         # Only root may open map_files. For others, `exe` reaches at least a deleted program.

@@ -4,7 +4,6 @@ import mmap
 import os
 import re
 import struct
-from collections.abc import Sequence
 from enum import Enum
 from functools import lru_cache
 from itertools import islice
@@ -71,11 +70,6 @@ def examine(program: Program) -> TestBinary:
         return _examine(program.path, (status.st_ino, status.st_size, status.st_mtime_ns))
     except (OSError, ValueError, struct.error):
         return TestBinary()
-
-
-def breaks_when_traced(program: Program, command: Sequence[str]) -> bool:
-    """Whether it is doctest, which under any tracer executes a breakpoint at each failed check."""
-    return examine(program).framework is Framework.DOCTEST and NO_BREAKS not in command
 
 
 def has_text(program: Program, text: bytes) -> bool:

@@ -1,12 +1,15 @@
 """All that is inserted in one process: for probes, for a trace, and to follow its libraries."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Mapping, Sequence
 
+from invivo.engines.ptrace.client import Rule
 from invivo.targets.native.image import read_word
 from invivo.targets.native.linux.control.traced_process import TracedProcess
 from invivo.targets.native.linux.tracing.hooks import Hooks
 from invivo.targets.native.linux.tracing.tracer import CallTracer
 from invivo.targets.native.symbols.gdb.modules import Loaded
+
+EVERY_HIT: Rule = None, False
 
 _STATE_IN_R_DEBUG = 24
 _RT_DELETE = 2
@@ -17,9 +20,10 @@ class InsertedBreakpoints:
 
     def __init__(self, traced: TracedProcess) -> None:
         self.traced = traced
-        self.of_probes: Collection[int] = ()
+        self.of_probes: Mapping[int, Sequence[Rule]] = {}
         self.follows_modules = False
         self.watches: Sequence[tuple[int, int]] = ()
+        self.stops_at_writes = False
         self.tracer: CallTracer | None = None
         # Frida, with no hook left, until it can be unloaded.
         self.idle_hooks: list[Hooks] = []
@@ -61,12 +65,20 @@ class InsertedBreakpoints:
         return set(filter(self.traced.hook_over, self.of_probes))
 
     async def insert(self) -> bool:
-        """The process is suspended. Returns False if the processor has no room for the watches."""
-        wanted = {*self.of_probes, *(self.tracer.breakpoints if self.tracer else ())}
+        """Returns False if the processor has no room for the watches."""
+        others = set(self.tracer.breakpoints if self.tracer else ())
         if self.loader and (self.follows_modules or self.tracer):
-            wanted.add(self.loader)
-        wanted -= self.blocked()
+            others.add(self.loader)
+        wanted = {*self.of_probes, *others} - self.blocked()
         self.ever_inserted |= wanted
+        rules = [
+            (address, [*each, EVERY_HIT] if address in others else each)
+            for address, each in self.of_probes.items()
+        ]
         return await self.traced.supervisor.configure(
-            self.traced.pid, breakpoints=list(wanted), watches=self.watches
+            self.traced.pid,
+            breakpoints=list(wanted),
+            rules=rules,
+            watches=self.watches,
+            stops_at_writes=self.stops_at_writes,
         )

@@ -9,7 +9,7 @@ from invivo.core.errors import Code, InvivoError
 from invivo.core.expressions import Expression, nodes
 from invivo.core.slots import Slot
 from invivo.core.values import Limits, Status, Value
-from invivo.engines.ptrace.client import StepRequest
+from invivo.engines.ptrace.client import Rule, StepRequest
 from invivo.formats.linux import mapping_at
 from invivo.formats.x86_64 import Registers
 from invivo.targets.api.control import Action, Hit, Probe
@@ -18,7 +18,7 @@ from invivo.targets.api.protocols import Scope
 from invivo.targets.common.processes import is_installed
 from invivo.targets.native.arch import X86_64
 from invivo.targets.native.events import Stopped, Thrown
-from invivo.targets.native.linux.control.breakpoints import InsertedBreakpoints
+from invivo.targets.native.linux.control.breakpoints import EVERY_HIT, InsertedBreakpoints
 from invivo.targets.native.linux.control.messages import AtStop
 from invivo.targets.native.linux.control.position import Position
 from invivo.targets.native.linux.control.stepping import NowhereToStopError, Step
@@ -26,8 +26,9 @@ from invivo.targets.native.linux.control.traced_process import TracedProcess
 from invivo.targets.native.linux.tracing.tracing import Tracing
 from invivo.targets.native.linux.waits import unwind_thread
 from invivo.targets.native.lvalues import not_in_memory
-from invivo.targets.native.port import Breakpoints, CodeLocations, FrameId
+from invivo.targets.native.port import Breakpoints, CodeLocations, FrameId, HitRule
 from invivo.targets.native.symbols.gdb import evaluation
+from invivo.targets.native.symbols.gdb.conditions import compile_condition
 from invivo.targets.native.symbols.gdb.image import ThreadState
 from invivo.targets.native.symbols.gdb.stacks import Unwinder
 
@@ -100,6 +101,9 @@ class LinuxDebuggee:
         self._step: Step | None = None
         # The stretch of a step, or its end, that the supervisor has yet to be told of.
         self._unsent: list[StepRequest | None] = []
+        # By address and text, for the modules that were loaded then.
+        self._conditions: dict[tuple[int, str], object | None] = {}
+        self._compiled_for: Sequence[object] = ()
 
     @property
     def identity(self) -> str:
@@ -110,8 +114,14 @@ class LinuxDebuggee:
     def is_stepping(self) -> bool:
         return self._step is not None
 
+    @property
+    def inserts_while_running(self) -> bool:
+        """A breakpoint is one byte, but a trace's hook may have to make way for it."""
+        return self.inserted.tracer is None
+
     async def explain(self, event: AtStop) -> Stopped:
         self._last_stop, registers = event, event.registers
+        self._traced.process.at_hit = event.memory
         await self._tracing.on_stop(self.inserted, event.tid, registers)
         pc, thrown = self.arch.pc(registers), None
         if pc == self._throw:
@@ -134,7 +144,15 @@ class LinuxDebuggee:
     async def suspend(self) -> bool:
         # gdb loads first, so that the process does not wait for it.
         await self._reader.refresh()
-        return await self._traced.supervisor.suspend(self.pid)
+        return await self._traced.supervisor.suspend(self.pid, everyone=True)
+
+    async def stop_other_threads(self) -> None:
+        await self._traced.supervisor.suspend(self.pid, everyone=True)
+        process, stop = self._traced.process, self._last_stop
+        # They have not run since a step arrived.
+        if process.at_hit or not (stop and stop.arrived):
+            process.at_hit = ()
+            self.forget_values()
 
     def briefly_suspended(self) -> AbstractAsyncContextManager[None]:
         return self._traced.briefly_suspended()
@@ -186,7 +204,13 @@ class LinuxDebuggee:
         # A panic has a trap of its own.
         catches_cpp = any(each != PANIC for each in wanted.catches)
         self._throw = self._reader.modules.address_of(b"__cxa_throw") if catches_cpp else None
-        self.inserted.of_probes = {*wanted.code, self._throw} if self._throw else wanted.code
+        rules = {
+            address: [await self._compile(address, rule) for rule in each]
+            for address, each in wanted.code.items()
+        }
+        if self._throw:
+            rules.setdefault(self._throw, []).append(EVERY_HIT)
+        self.inserted.of_probes, self.inserted.stops_at_writes = rules, wanted.stops_at_writes
         self.inserted.follows_modules = wanted.follows_modules
         was_starting, self.is_starting = self.is_starting, False
         await self._tracing.rebind(self.inserted, was_starting)
@@ -261,6 +285,17 @@ class LinuxDebuggee:
     def permissions(self, address: int) -> str:
         mapping = mapping_at(self._traced.process.mappings(), address)
         return mapping.permissions if mapping else "---"
+
+    async def _compile(self, address: int, rule: HitRule) -> Rule:
+        if rule.when is None:
+            return None, rule.stops
+        if self._compiled_for != self._reader.modules.loaded:
+            self._conditions, self._compiled_for = {}, list(self._reader.modules.loaded)
+        if (key := (address, rule.when.text)) not in self._conditions:
+            index = self.target.index
+            self._conditions[key] = await compile_condition(self._reader, index, rule.when, address)
+        compiled = self._conditions[key]
+        return EVERY_HIT if compiled is None else (compiled, rule.stops)
 
     async def _registers(self, tid: int) -> Registers:
         if self._last_stop and self._last_stop.tid == tid:

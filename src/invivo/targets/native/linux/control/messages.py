@@ -1,6 +1,7 @@
 """The supervisor's messages as typed events."""
 
 import signal
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from invivo.engines.channel import Message
@@ -46,19 +47,27 @@ class AtTrap(Suspended):
 
 @dataclass(frozen=True, kw_only=True)
 class AtFault(Suspended):
-    """The process is about to die. If a handler ran first, `registers` are from before that."""
+    """The process is about to die. If a handler ran first, `registers` are from before that.
+
+    `trap` is set if it would die of a SIGTRAP. Its other threads are then still running.
+    """
 
     signal: linux.SignalInfo | None
     registers: Registers | None
+    trap: linux.SignalInfo | None
 
 
 @dataclass(frozen=True, kw_only=True)
 class AtStop(Suspended):
-    """A thread is at a breakpoint, has `arrived` where its step was to go, or has written."""
+    """A thread is at a breakpoint, has `arrived` where its step was to go, or has written.
+
+    `memory` is what the conditions or the watches had at that moment.
+    """
 
     registers: Registers
     arrived: bool
     has_written: bool
+    memory: Sequence[tuple[int, bytes]]
 
 
 def decode(message: Message) -> Born | AskedForTracer | Exited | AllExited | Suspended:
@@ -79,9 +88,14 @@ def decode(message: Message) -> Born | AskedForTracer | Exited | AllExited | Sus
         case {"event": "trap", "pid": pid, "tid": tid, "address": address}:
             return AtTrap(pid, tid, address=address)
         case {"event": "signal" | "exiting" as kind, "pid": pid, "tid": tid, **fault}:
-            info = linux.parse_siginfo(bytes.fromhex(fault["signal"])) if fault else None
-            registers = fault.get("registers")
-            return AtFault(pid, tid, is_exiting=kind == "exiting", signal=info, registers=registers)
+            return AtFault(
+                pid,
+                tid,
+                is_exiting=kind == "exiting",
+                signal=_signal_info(fault.get("signal")),
+                registers=fault.get("registers"),
+                trap=_signal_info(fault.get("trap")),
+            )
         case {"event": "stop", "pid": pid, "tid": tid, **stop}:
             return AtStop(
                 pid,
@@ -89,8 +103,13 @@ def decode(message: Message) -> Born | AskedForTracer | Exited | AllExited | Sus
                 at_breakpoint=True,
                 registers=stop["registers"],
                 arrived=stop["arrived"],
-                has_written=bool(stop["watched"]),
+                has_written=stop["has_written"],
+                memory=[(address, bytes.fromhex(data)) for address, data in stop["memory"]],
             )
         case {"event": "empty"}:
             return AllExited()
     raise ValueError(message)
+
+
+def _signal_info(text: str | None) -> linux.SignalInfo | None:
+    return linux.parse_siginfo(bytes.fromhex(text)) if text else None

@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import AsyncGenerator, Callable, Collection
 from contextlib import suppress
+from functools import partial
 
 from invivo.core.errors import Code, InvivoError
 from invivo.core.tasks import uninterrupted
@@ -22,6 +23,7 @@ from invivo.targets.native.linux import faults, procfs
 from invivo.targets.native.linux.control import messages
 from invivo.targets.native.linux.control.debuggee import PANIC, LinuxDebuggee
 from invivo.targets.native.linux.control.guardian import attach_guardian
+from invivo.targets.native.linux.control.own_traps import is_for_a_debugger
 from invivo.targets.native.linux.control.setup import ProgramSetup
 from invivo.targets.native.linux.control.traced_process import TracedProcess
 from invivo.targets.native.linux.failed_process import FailureReader, GdbFailedProcess
@@ -78,7 +80,7 @@ class LinuxRunner:
         self._failures = FailureReader(new_reader)
         self._root = 0
         self._streams: Streams | None = None
-        self._has_breakpoints = True
+        self._has_breakpoints = self._stops_at_traps = True
         self._in_test_runners: set[int] = set()
         # The registers and the signal of the fault that is being explained.
         self._fault: tuple[dict[int, Registers], SignalInfo | None] = {}, None
@@ -92,6 +94,7 @@ class LinuxRunner:
         if wanted:
             self._prestart_gdb()
         self._has_breakpoints = events.Stopped in wanted
+        self._stops_at_traps = events.Trapped in wanted
         is_traced = self._has_breakpoints or (bool(wanted) and not gains_privileges(invocation))
         library = await self._library.path() if is_traced and not self._has_breakpoints else None
         self._has_untraced = library is not None
@@ -163,7 +166,10 @@ class LinuxRunner:
                 if is_new or (at_loader and not debuggee.inserted.is_loading):
                     yield events.ModulesChanged(pid)
                 yield await debuggee.explain(event)
+            case messages.AtFault(trap=SignalInfo() as sent) if await self._goes_on(event, sent):
+                yield events.Trapped(pid, event.tid, 0)
             case messages.AtFault():
+                await self._supervisor.suspend(pid, everyone=True)
                 fault = await self._faulted(event, Severity.FATAL, event.signal, event.registers)
                 if fault:
                     yield fault
@@ -235,14 +241,14 @@ class LinuxRunner:
         return await find_hangs(await self.living(), Pipes(stdin, tuple(outputs)), hidden)
 
     async def read_fault(self, fault: events.Faulted) -> GdbFailedProcess:
-        return await self._failures.read(fault.pid, *self._fault)
+        others = partial(self._suspend, fault.pid) if fault.severity is Severity.REPORTED else None
+        return await self._failures.read(fault.pid, *self._fault, others)
 
     async def read_hang(self, hang: events.Hang) -> GdbFailedProcess | None:
         threads: dict[int, Registers] = {}
         with suppress(OSError):
             await self._supervisor.seize(hang.pid)
-            await self._supervisor.suspend(hang.pid)
-            threads = await self._supervisor.registers(hang.pid)
+            threads = await self._suspend(hang.pid, everyone=True)
         first = {hang.tid: threads[hang.tid]} if hang.tid in threads else {}
         return await self._failures.read(hang.pid, first | threads, None) if threads else None
 
@@ -328,6 +334,21 @@ class LinuxRunner:
         except InvivoError:
             if procfs.is_alive(pid):
                 raise
+
+    async def _suspend(self, pid: int, everyone: bool = False) -> dict[int, Registers]:
+        await self._supervisor.suspend(pid, everyone)
+        return await self._supervisor.registers(pid)
+
+    async def _goes_on(self, event: events.Suspended, trap: SignalInfo) -> bool:
+        """Take back a SIGTRAP that is to be a stop, or that the program would not have alone."""
+        if not (self._stops_at_traps or is_for_a_debugger(event.pid, trap)):
+            return False
+        await self._supervisor.suppress_signal(event.pid, event.tid)
+        if self._stops_at_traps:
+            debuggee = self.open(event.pid)
+            await debuggee.stop_other_threads()
+            await debuggee.update_modules(with_symbols=True)
+        return True
 
     async def _faulted(
         self,

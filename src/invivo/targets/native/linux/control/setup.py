@@ -17,7 +17,6 @@ from invivo.targets.native.linux.tapped_runners import TappedRunners
 from invivo.targets.native.linux.traps import BinaryFeatures, TapPoints, Trap
 from invivo.targets.native.symbols.gdb.binaries import open_each
 from invivo.targets.native.symbols.gdb.modules import Modules
-from invivo.targets.testing.native.binaries import breaks_when_traced
 
 
 @dataclass(frozen=True)
@@ -95,8 +94,6 @@ class ProgramSetup:
     ) -> Program:
         """Returns the program that the process has afterwards."""
         pid = program.pid
-        if breaks_when_traced(program, override.command if override else program.command):
-            await self._supervisor.configure(pid, skips_breaks=True)
         if override:
             program = await self._apply(program, override)
         if override and override.hand_over:
@@ -126,15 +123,12 @@ class ProgramSetup:
             await self.runners.install(pid, points, wanted, may_sleep)
 
     async def catch_up(self, pid: int) -> None:
-        """For a process that was running already. Only one that needs traps is suspended."""
+        """For a process that was running already. Only one that needs traps is stopped."""
         self.identify(pid)
         features = self._get(pid).features
         if features.sanitized or features.panics:
             wanted, _points = self._find_traps(pid)
-            was_running = await self._supervisor.suspend(pid)
             await self._set_traps(pid, wanted)
-            if was_running:
-                await self._supervisor.resume(pid)
 
     async def release(self, pid: int) -> None:
         self.released.add(pid)

@@ -11,6 +11,7 @@ from invivo.engines.ptrace.brief_stop import BriefStop
 from invivo.engines.ptrace.client import SupervisorClient
 from invivo.formats.x86_64 import Registers
 from invivo.targets.api.model import Frame
+from invivo.targets.native.arch import X86_64
 from invivo.targets.native.linux import procfs
 from invivo.targets.native.linux.control.position import Position, StackFrame
 from invivo.targets.native.linux.process import LiveProcess
@@ -79,9 +80,13 @@ class TracedProcess:
 
     async def is_live(self, tid: int, call: FrameId) -> bool:
         """Whether this call has not returned yet."""
-        snapshot = await self.process.snapshot(tid, may_pause=True)
+        snapshot = self.process.suspended
+        if snapshot is None or snapshot.threads[0].id != tid:
+            snapshot = await self.process.snapshot(tid, may_pause=True)
         if all(each.id != tid for each in snapshot.threads):
-            return False
+            # It has ended, or was left in its system call.
+            blocked = procfs.blocked_registers(tid)
+            return X86_64.sp(blocked) < call.base if blocked else procfs.is_alive(tid)
         position = await self.position(Unwinder(self.reader, snapshot), tid, far=True)
         calls = position.calls()
         too_deep_to_tell = len(position.frames) == _FAR and calls[-1].base < call.base
@@ -89,7 +94,7 @@ class TracedProcess:
 
     @asynccontextmanager
     async def briefly_suspended(self) -> AsyncIterator[None]:
-        """A process that was suspended already stays so."""
+        """A process with an event stays suspended. Threads that would notice are left asleep."""
         suspending = asyncio.ensure_future(self.supervisor.suspend(self.pid))
         try:
             await asyncio.shield(suspending)
@@ -101,7 +106,16 @@ class TracedProcess:
     async def registers(self) -> dict[int, Registers]:
         return await self.supervisor.registers(self.pid)
 
+    async def program_counters(self) -> set[int]:
+        """Suspend a process that has an event, and return where each thread will go on."""
+        await self.supervisor.suspend(self.pid)
+        stopped = await self.registers()
+        asleep = set(procfs.threads(self.pid)) - {*stopped, *self.process.hidden_threads}
+        everyone = *stopped.values(), *map(procfs.blocked_registers, asleep)
+        return {X86_64.pc(each) for each in everyone if each}
+
     async def _all_threads(self, first: ThreadState) -> Snapshot:
+        await self.supervisor.suspend(self.pid)
         others = sorted((await self.registers()).items())
         threads = [
             ThreadState(tid, procfs.name(tid), each) for tid, each in others if tid != first.id

@@ -109,7 +109,7 @@ class CallTracer:
     async def is_obstructed(self) -> bool:
         """Whether a thread of the suspended process is stopped where a hook is to go."""
         wanted = self.functions.keys() - self.hooks.placed.keys() if self.hooks else set()
-        stopped_at = await self._stopped_at()
+        stopped_at = await self._traced.program_counters()
         return any(pc - back in wanted for pc in stopped_at for back in range(1, JUMP_SIZE))
 
     async def place(self, breakpoints: Collection[int], is_unloading: bool = False) -> None:
@@ -216,7 +216,7 @@ class CallTracer:
         self, placed: Hooks, breakpoints: Collection[int], is_unloading: bool
     ) -> Collection[int]:
         """Hook each function whose jump would cover no breakpoint and no stopped thread."""
-        stopped_at = await self._stopped_at()
+        stopped_at = await self._traced.program_counters()
 
         def is_clear(function: Function) -> bool:
             inside = set(range(function.address + 1, function.address + JUMP_SIZE))
@@ -240,9 +240,6 @@ class CallTracer:
             note = f"a call that ends in an exception may show as incomplete ({reason})"
             self.trace_log.note(note)
         return placed.placed
-
-    async def _stopped_at(self) -> set[int]:
-        return {X86_64.pc(each) for each in (await self._traced.registers()).values()}
 
     def _choose_trapped(self) -> None:
         unhooked = (x for x in self.functions.values() if x.address not in self._hooked)

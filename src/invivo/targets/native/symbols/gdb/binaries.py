@@ -81,6 +81,11 @@ class Binary:
         with self._mapped() as content:
             return elf.mentions(content, self.elf, text)
 
+    def has_constant(self, text: bytes) -> bool:
+        """A compiler may put up to eight bytes of a text into an instruction."""
+        with self._mapped() as content:
+            return any(elf.contains(content, self.elf, x, text) for x in (".rodata", ".text"))
+
     def symbol_names(self, part: bytes) -> list[bytes]:
         with self._mapped() as content:
             return elf.symbol_names(content, self.elf, part)

@@ -91,6 +91,8 @@ class PdbThread:
 class WindowsDebuggee:
     """A `Debuggee`. What it is to have is sent to the supervisor as it is resumed."""
 
+    inserts_while_running = False
+
     def __init__(self, traced: TracedProcess, tracing: Tracing) -> None:
         self.traced = traced
         self.pid = traced.pid
@@ -131,6 +133,9 @@ class WindowsDebuggee:
         was_running = await self.traced.suspend()
         self._tracing.catch_up(self.traced)
         return was_running
+
+    async def stop_other_threads(self) -> None:
+        """Each event suspends them all."""
 
     def briefly_suspended(self) -> AbstractAsyncContextManager[None]:
         return self.traced.briefly_suspended()
