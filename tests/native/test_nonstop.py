@@ -7,7 +7,7 @@ import psutil
 import pytest
 
 from tests.harness import line_of, status_of, until
-from tests.survival import code_of
+from tests.native.tracing import is_unhooked
 
 INSTRUCTIONS = (
     *("LOAD", "IMMEDIATE", "SHORT", "NEAR", "JUMP"),
@@ -75,7 +75,7 @@ def test_a_stop_stops_every_thread_and_leaves_the_code_clean(invivo, program):
     stop = invivo.launch(command=[program, "threads"], name="app", probes=probes).result.stop
     threads = psutil.Process(stop.pid).threads()
     assert {status_of(each.id, "State")[0] for each in threads} == {"t"}
-    assert code_of(stop.pid)[0] in program.read_bytes()
+    assert is_unhooked(stop.pid)
 
 
 def test_a_fork_gets_a_condition_that_has_changed(invivo, program, tmp_path):
@@ -96,7 +96,7 @@ def sleepers(pid):
 @pytest.mark.parametrize("way", ["probe", "inspect", "trace"])
 def test_threads_in_timed_waits_and_transfers_are_not_stopped(invivo, start, program, way):
     child = start(program, "serve").settled(blocked=3)
-    switches, code = sleepers(child.pid), code_of(child.pid)
+    switches = sleepers(child.pid)
     before = switches()
     invivo.attach(target=child.pid, control=True)
     if way == "trace":
@@ -111,7 +111,7 @@ def test_threads_in_timed_waits_and_transfers_are_not_stopped(invivo, start, pro
     invivo.detach(target=child.pid)
     assert switches() == before
     assert {status_of(x.id, "TracerPid") for x in psutil.Process(child.pid).threads()} == {"0"}
-    until(lambda: set(code) <= set(code_of(child.pid)), 5)
+    until(lambda: is_unhooked(child.pid))
     assert (child.tell("wake"), child.tell("drain")) == ("ready 1", f"wrote {1 << 20}")
 
 

@@ -118,7 +118,7 @@ static void note_place(int number, siginfo_t *info, void *context) {
         mprotect(info->si_addr, 1, PROT_READ);
     if (number == SIGFPE) {
         strays += info->si_addr != pc;
-        ((ucontext_t *)context)->uc_mcontext.gregs[REG_RCX] = 1;
+        written = 1;
     }
 }
 
@@ -128,10 +128,10 @@ static void signals(void) {
     sigaction(SIGSEGV, &action, 0);
     sigaction(SIGFPE, &action, 0);
     void *page = mmap(0, 1, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    asm volatile("mov %0, %%rax" : : "m"(page));
+    asm volatile("mov %0, %%rax" : : "m"(page) : "rax");
     asm volatile("mov (%rax), %rax"); // FAULT
-    asm volatile("xor %ecx, %ecx\n xor %edx, %edx");
-    asm volatile("div %rcx"); // DIVIDE
+    asm volatile("xor %edx, %edx");
+    asm volatile("divq written(%rip)"); // DIVIDE
     setitimer(ITIMER_REAL, &(struct itimerval){{0, 2000}, {0, 2000}}, 0);
     worker(0);
     printf("strays %d\n", strays);

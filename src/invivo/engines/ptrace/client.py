@@ -189,8 +189,9 @@ class SupervisorClient(Channel):
     async def set_free(self, pid: int, tids: Collection[int]) -> None:
         await self._request("set_free", pid=pid, tids=list(tids))
 
-    async def release(self, pid: int) -> None:
-        await self._request("release", pid=pid)
+    async def release(self, pid: int, everyone: bool = True) -> None:
+        """Without `everyone`, a thread in a timed wait or a transfer is let go after that."""
+        await self._request("release", pid=pid, everyone=everyone)
 
     async def release_all(self) -> None:
         await self._request("release_all")

@@ -71,8 +71,7 @@ class Patches:
         """Have exactly these. Memory that is gone, as after dlclose, is passed over."""
         memory = self._memory
         if self._may_have_inherited:
-            self._may_have_inherited = False
-            self.inserted = {each for each in self.originals if memory.read(each, 1) == INT3}
+            self.recheck()
         if wanted == self.inserted:
             return
         for address in self.inserted - wanted:
@@ -81,6 +80,12 @@ class Patches:
             self.inserted.remove(address)
         for address in wanted - self.inserted:
             self.insert(address)
+
+    def recheck(self) -> None:
+        """Find out which are still in the memory."""
+        possible = self.originals if self._may_have_inherited else self.inserted
+        self.inserted = {each for each in possible if self._memory.read(each, 1) == INT3}
+        self._may_have_inherited = False
 
     def insert(self, address: int) -> None:
         if (original := self._memory.read(address, 1)) not in (INT3, b""):

@@ -88,7 +88,8 @@ class Tracee:
         self.suspended = False
         self.spared: dict[int, Spared] = {}
         self.dying = False
-        self.leaving = False
+        # It is being let go, and with `is_awaited` another tracer needs all of its threads.
+        self.leaving = self.is_awaited = False
         self.plan: StepPlan | None = None
         self.vforks = 0
         # Threads of an engine's, which run on while the program's are suspended.

@@ -17,6 +17,7 @@ from invivo.engines.ptrace.call_repair import CallRepair
 from invivo.engines.ptrace.hit_filter import HitFilter
 from invivo.engines.ptrace.injection import is_safe_to_borrow
 from invivo.engines.ptrace.parking import Parking
+from invivo.engines.ptrace.signals import Fault
 from invivo.engines.ptrace.statuses import Statuses
 from invivo.engines.ptrace.step_plan import StepPlan
 from invivo.engines.ptrace.stop_handler import StopHandler
@@ -113,16 +114,17 @@ class Tracer:
     def take(self, pid: int, tid: int, fault: Fault | None = None, **settings: Any) -> None:
         """Trace a process for a thread that waits for that, and may be in a fault's handler."""
         if (process := self._processes.get(pid)) and process.leaving:
-            process.leaving = process.suspended = False
+            process.leaving = False
+            process.end_suspension()
         self.seize(pid)
         if (process := self._owners.get(tid)) is None:
             raise ProcessLookupError
         vars(process).update(settings)
         if fault:
-            self._faults[tid] = fault
+            self._stops.faults[tid] = fault
         if process.traps:
             # They are armed as it resumes.
-            self._interrupt(tid)
+            self._suspender.interrupt(tid)
 
     def tracee(self, pid: int) -> Tracee | None:
         return self._processes.get(pid)
@@ -162,7 +164,9 @@ class Tracer:
             return False
         if breakpoints is not None:
             process.breakpoints = set(breakpoints)
-            process.displaced.keep_only(process.wanted)
+            # A library may have been unloaded, and its breakpoints with it.
+            process.patches.recheck()
+            process.displaced.keep_only(process.wanted & process.patches.inserted)
             self._set_filters(process, dict(rules))
             process.patch()
         return True
@@ -198,14 +202,16 @@ class Tracer:
     def release(self, pid: int, everyone: bool = True) -> None:
         """Stop tracing a process, and leave nothing of ours in it.
 
-        Without `everyone`, a thread that would notice stays traced until it has left its call.
+        Only another tracer needs `everyone` at once. Otherwise a thread that would notice stays
+        traced until it has left its call.
         """
         if (process := self._processes.get(pid)) is None:
             return
         process.close_tap()
         process.breakpoints, process.traps, process.watches, process.plan = set(), [], [], None
         # A thread that does not stop now may be in the kernel for long. It is let go when it does.
-        process.leaving = True
+        process.leaving, process.is_awaited, process.reported = True, everyone, None
+        process.waiting.clear()
         self._leaving.add(process)
         self._stops.unsettled.discard(process)
         # A thread is spared only if it sleeps after the code is clean, so no trap is on its way.
@@ -395,8 +401,7 @@ class Tracer:
         with suppress(OSError):
             kernel.set_debug_register(tid, 7, 0)
         with suppress(ProcessLookupError):
-            # A process of a run is let go for another tracer, which cannot wait.
-            if not self._follows_children and self.calls.keeps(tid, stop.signal):
+            if not process.is_awaited and self.calls.keeps(tid, stop.signal):
                 del process.parked[tid]
                 return
             kernel.detach(tid, stop.signal)

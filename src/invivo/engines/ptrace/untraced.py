@@ -134,14 +134,14 @@ class UntracedProcesses:
         if process is None or process.leaving:
             self._trapping.pop(caller.pid, None)
             return False
-        is_busy = process.suspended or time.monotonic() - since < _TRAP_PATIENCE_S
+        is_busy = process.is_held or time.monotonic() - since < _TRAP_PATIENCE_S
         return tid != caller.tid and is_busy
 
     def _serve(self, caller: _Caller, request: Request) -> None:
         pid, tid, reason = caller.pid, caller.tid, request.reason
         if reason == Reason.EXEC_FAILED:
             if self._executing.pop(pid, None):
-                self._tracer.release(pid)
+                self._tracer.release(pid, everyone=False)
             return
         fault = _open_fault(tid, request)
         if reason == Reason.EXIT and fault is None:

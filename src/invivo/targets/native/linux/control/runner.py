@@ -341,6 +341,8 @@ class LinuxRunner:
 
     async def _goes_on(self, event: events.Suspended, trap: SignalInfo) -> bool:
         """Take back a SIGTRAP that is to be a stop, or that the program would not have alone."""
+        if self._setup.was_untraced(event.pid):
+            return False
         if not (self._stops_at_traps or is_for_a_debugger(event.pid, trap)):
             return False
         await self._supervisor.suppress_signal(event.pid, event.tid)

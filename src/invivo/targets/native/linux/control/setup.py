@@ -70,8 +70,12 @@ class ProgramSetup:
 
     async def after_trap(self, pid: int) -> None:
         """A process that was traced only for this trap is let go again."""
-        if self._get(pid).has_asked:
-            await self.release(pid)
+        if self.was_untraced(pid):
+            # LeakSanitizer will have to trace each thread.
+            await self.release(pid, everyone=self.has_sanitizer)
+
+    def was_untraced(self, pid: int) -> bool:
+        return self._get(pid).has_asked
 
     def exited(self, pid: int, code: int) -> None:
         self._processes.pop(pid, None)
@@ -130,9 +134,9 @@ class ProgramSetup:
             wanted, _points = self._find_traps(pid)
             await self._set_traps(pid, wanted)
 
-    async def release(self, pid: int) -> None:
+    async def release(self, pid: int, everyone: bool = True) -> None:
         self.released.add(pid)
-        await self._supervisor.release(pid)
+        await self._supervisor.release(pid, everyone)
 
     def _get(self, pid: int) -> _Process:
         """An orphan counts as a child of the root."""
