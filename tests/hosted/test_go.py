@@ -62,6 +62,24 @@ def test_go_run_and_the_runtimes_own_deadlock_report(invivo, tills):
     assert till.at("AUDIT") in goroutines
 
 
+def test_a_plain_run_has_no_tracer_until_goroutines_panic_together(invivo, runtimes, put, tmp_path):
+    put(
+        "main.go",
+        'package main\nimport "os"\n'
+        "func fail(share int) { _ = 100 / share }\n"
+        "func main() {\n"
+        '    status, _ := os.ReadFile("/proc/self/status")\n'
+        '    os.WriteFile("status", status, 0o600)\n'
+        "    for i := 0; i < 8; i++ { go fail(0) }\n"
+        "    select {}\n"
+        "}\n",
+    )
+    answer = invivo.run(command=["go", "run", "main.go"], timeout_s=120)
+    assert "TracerPid:\t0\n" in (tmp_path / "status").read_text()
+    assert answer.text.startswith("crashed: panic: runtime error: integer divide by zero")
+    assert "share = 0" in answer.text
+
+
 def test_a_loop_that_gets_little_time_is_still_busy(invivo, tills, monkeypatch):
     """Go moves it from thread to thread, so each of them is asleep at times."""
     # As on a loaded machine, its share of a core does not decide.

@@ -39,6 +39,15 @@ def test_a_program_sees_nothing_of_invivo(invivo, build, tmp_path, mode):
 
 
 @pytest.mark.parametrize(
+    ("flags", "probes"), [(["-static"], []), ([], [{"where": "tracer"}])], ids=["static", "probed"]
+)
+def test_a_traced_program_traces_its_own_children(invivo, build, flags, probes):
+    command = [build("self_aware.c", *flags), "tracer"]
+    report = invivo.run(command=command, probes=probes).result
+    assert [each.text for each in report.output_tail] == alone(*command).stdout.splitlines()
+
+
+@pytest.mark.parametrize(
     "command",
     [["ldd", "/bin/sh"], ["env", "LD_TRACE_LOADED_OBJECTS=1", "/bin/sh"], ["env", "-i", "env"]],
     ids=" ".join,

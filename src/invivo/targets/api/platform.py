@@ -3,7 +3,7 @@
 Everything here is called on the event loop, unless its docstring says otherwise.
 """
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import Enum, auto
 from pathlib import Path
@@ -52,14 +52,16 @@ class Program:
 class ExecOverride:
     """The command and variables that a program is to start with instead of its own.
 
-    `hand_over` leaves it stopped, for another tracer. With `replaces`, the process executes the
-    file `command[0]`. On Windows, only the variables can change.
+    `hand_over` leaves it to another tracer: stopped, unless it `runs_on` until one is needed. With
+    `replaces`, the process executes the file `command[0]`. On Windows, only the variables can
+    change.
     """
 
     command: Sequence[str]
     env: Mapping[str, str]
     hand_over: bool = False
     replaces: bool = False
+    runs_on: bool = False
 
 
 class Listening(Enum):
@@ -162,6 +164,14 @@ class ProcessServices(Protocol):
 
     def handles_signal(self, pid: int, number: int) -> bool | None:
         """None if the system does not tell."""
+
+    def stop_before(
+        self, pid: int, functions: Sequence[str]
+    ) -> Callable[[], Awaitable[bool]] | None:
+        """Have a process at its exec stop by SIGSTOP as it enters one of its own functions.
+
+        Returns what waits for that, or gives False at its end. None if it cannot be arranged.
+        """
 
     async def run_script(self, pid: int, script: str, functions: Mapping[str, str]) -> None:
         """Run a script in a new thread of an interpreter, through these functions of its C API."""

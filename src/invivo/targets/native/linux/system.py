@@ -3,7 +3,7 @@
 import errno
 import os
 import time
-from collections.abc import Mapping
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from contextlib import closing, suppress
 
 from invivo.core.errors import Code, InvivoError
@@ -13,7 +13,7 @@ from invivo.engines.ptrace.client import SupervisorClient
 from invivo.engines.ptrace.patches import peek
 from invivo.targets.api.model import Wait, WaitKind
 from invivo.targets.api.platform import Activity, Program
-from invivo.targets.native.linux import procfs
+from invivo.targets.native.linux import procfs, self_stop
 from invivo.targets.native.linux.control.guardian import cannot_attach
 from invivo.targets.native.linux.preloading import has_library_variables
 from invivo.targets.native.linux.process import LiveProcess
@@ -55,6 +55,12 @@ class LinuxProcessServices:
 
     def handles_signal(self, pid: int, number: int) -> bool:
         return has_signal(procfs.status_fields(pid), number, "SigCgt")
+
+    def stop_before(
+        self, pid: int, functions: Sequence[str]
+    ) -> Callable[[], Awaitable[bool]] | None:
+        stop = self_stop.insert(pid, functions)
+        return stop.wait if stop else None
 
     async def run_script(self, pid: int, script: str, functions: Mapping[str, str]) -> None:
         names = {**functions, "mmap": "mmap", "munmap": "munmap"}

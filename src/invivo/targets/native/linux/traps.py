@@ -27,6 +27,8 @@ class Trap(Enum):
     REPORT = "report"
     # LeakSanitizer must trace the process itself, so invivo detaches before it looks for leaks.
     LEAK_CHECK = "leak check"
+    # Likewise, a process has to be let go before the program's own tracer can have it.
+    PTRACE = "ptrace"
 
 
 @dataclass(frozen=True)
@@ -41,6 +43,7 @@ class BinaryFeatures:
     checks_leaks: bool = False
     panics: bool = False
     has_libtest: bool = False
+    calls_ptrace: bool = False
     needs_tracer: bool = True
     sanitizer_libraries: tuple[str, ...] = ()
 
@@ -81,6 +84,7 @@ def _examine(program: Binary) -> BinaryFeatures:
         checks_leaks=leaks,
         panics=panics,
         has_libtest=panics and program.mentions(_SUMMARY),
+        calls_ptrace=not is_go and program.mentions(b"ptrace\0"),
         needs_tracer=gets_past or loader.rstrip(b"\0") != LOADER,
         sanitizer_libraries=tuple(each.decode() for each in _SANITIZER_LIBRARY.findall(names)),
     )
@@ -106,6 +110,8 @@ def at_entry(modules: Modules, features: BinaryFeatures) -> dict[int, Trap] | No
     if features.sanitized:
         for name in (b"__tsan_on_report", b"__ubsan_on_report"):
             wanted.append((modules.address_of(name), Trap.REPORT))
+    if features.calls_ptrace:
+        wanted.append((modules.address_of(b"ptrace"), Trap.PTRACE))
     return dict([(address, trap) for address, trap in wanted if address][:_SLOTS])
 
 

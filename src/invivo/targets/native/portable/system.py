@@ -61,6 +61,9 @@ class PortableProcessServices:
         fields = status_fields(pid)
         return has_signal(fields, number, "SigCgt") if "SigCgt" in fields else None
 
+    def stop_before(self, pid: int, functions: Sequence[str]) -> None:
+        return None
+
     async def run_script(self, pid: int, script: str, functions: Mapping[str, str]) -> None:
         raise InvivoError(
             Code.UNSUPPORTED,

@@ -6,7 +6,7 @@ import os
 import re
 import signal
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from contextlib import ExitStack, suppress
 from pathlib import Path
 
@@ -33,10 +33,15 @@ _FLAGS = {
     "gcflags": [f"-gcflags=./...={_UNOPTIMISED}", f"-gcflags={_UNOPTIMISED}"],
     "ldflags": ["-ldflags=-s=0 -w=0"],
 }
+# Where Delve stops a program that is about to die.
+_FATAL = "runtime.fatalpanic", "runtime.throw", "runtime.fatal", "runtime.fatalsignal"
 
 
 class GoLaunchHook:
-    """Has `go test` and `go run` keep debug information, and hands each Go program to Delve."""
+    """Has `go test` and `go run` keep debug information, and hands each Go program to Delve.
+
+    In a plain run, Delve attaches only once the program is about to die.
+    """
 
     def __init__(self, run: RunContext, timeout_s: float) -> None:
         self._run = run
@@ -77,8 +82,10 @@ class GoLaunchHook:
             folder = self._exits.enter_context(private_folder("go"))
             self._run.connect_later(program.pid, self._launch(program, folder))
             return ExecOverride(delve.launcher_command(folder), program.env, replaces=True)
-        self._run.connect_later(program.pid, self._attach(program))
-        return ExecOverride(program.command, program.env, hand_over=True)
+        is_needed_now = wanted or self._run.may_stop
+        failing = None if is_needed_now else self._run.system.stop_before(program.pid, _FATAL)
+        self._run.connect_later(program.pid, self._attach(program, failing))
+        return ExecOverride(program.command, program.env, hand_over=True, runs_on=bool(failing))
 
     async def inherited_env(self, root: Program, is_chosen: bool) -> Mapping[str, str]:
         """No variable gives a Go program a debugger. Its panic is still read from the output."""
@@ -127,7 +134,11 @@ class GoLaunchHook:
             raise
         await self._run.add_debugger(session)
 
-    async def _attach(self, program: Program) -> None:
+    async def _attach(
+        self, program: Program, failing: Callable[[], Awaitable[bool]] | None
+    ) -> None:
+        if failing and not await failing():
+            return
         try:
             while tracer_of(program.pid):  # noqa: ASYNC110 - the kernel has no event for this
                 await asyncio.sleep(0.001)

@@ -180,6 +180,8 @@ class LinuxRunner:
                 trap = self._setup.trap_at(pid, event.address)
                 if trap is Trap.ENTRY:
                     await self._setup.at_entry(pid, self._has_breakpoints)
+                elif trap is Trap.PTRACE:
+                    await self._setup.at_ptrace(pid, event.tid)
                 elif trap is Trap.LEAK_CHECK:
                     await self._setup.release(pid)
                 elif trap and (fault := await self._faulted(event, Severity.REPORTED)):

@@ -18,6 +18,8 @@ from invivo.targets.native.linux.traps import BinaryFeatures, TapPoints, Trap
 from invivo.targets.native.symbols.gdb.binaries import open_each
 from invivo.targets.native.symbols.gdb.modules import Modules
 
+_TRACEME, _ATTACHING = 0, (16, 0x4206)
+
 
 @dataclass(frozen=True)
 class _Process:
@@ -102,7 +104,7 @@ class ProgramSetup:
             program = await self._apply(program, override)
         if override and override.hand_over:
             self.released.add(pid)
-            await self._supervisor.hand_over(pid)
+            await (self.release(pid) if override.runs_on else self._supervisor.hand_over(pid))
             return program
         self.runners.taps.pop(pid, None)
         if tap is None and await self._let_go(program, override):
@@ -112,8 +114,8 @@ class ProgramSetup:
             if tap.listening is Listening.NOBODY:
                 await self.runners.install(pid, None, {}, may_sleep=False)
         features = self._get(pid).features
-        has_traps = features.sanitized or features.panics or self.runners.wants_to_listen(pid)
-        if has_traps and (auxv := procfs.read(pid, "auxv")):
+        has_traps = features.sanitized or features.panics or features.calls_ptrace
+        if (has_traps or self.runners.wants_to_listen(pid)) and (auxv := procfs.read(pid, "auxv")):
             await self._arm(pid, traps.at_exec(auxv))
         return program
 
@@ -133,6 +135,16 @@ class ProgramSetup:
         if features.sanitized or features.panics:
             wanted, _points = self._find_traps(pid)
             await self._set_traps(pid, wanted)
+
+    async def at_ptrace(self, pid: int, tid: int) -> None:
+        """Let go of the process that a call of `ptrace` is about to attach to."""
+        if not (registers := (await self._supervisor.registers(pid)).get(tid)):
+            return
+        request, other = registers["rdi"] & 0xFFFFFFFF, registers["rsi"] & 0xFFFFFFFF
+        wanted = pid if request == _TRACEME else other if request in _ATTACHING else 0
+        # The root would lose its probes for a tracer that cannot be meant: its parent is ours.
+        if wanted in self._processes and wanted != self._root:
+            await self.release(wanted)
 
     async def release(self, pid: int, everyone: bool = True) -> None:
         self.released.add(pid)

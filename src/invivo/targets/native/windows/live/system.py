@@ -1,7 +1,7 @@
 """What runtimes need of Windows: facts about a process, and a thread started in one."""
 
 import asyncio
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import closing, suppress
 
 from invivo.core.errors import Code, InvivoError
@@ -37,6 +37,9 @@ class WindowsProcessServices:
 
     def handles_signal(self, pid: int, number: int) -> bool:
         return False
+
+    def stop_before(self, pid: int, functions: Sequence[str]) -> None:
+        return None
 
     async def run_script(self, pid: int, script: str, functions: Mapping[str, str]) -> None:
         """Run it in a new thread, which touches no other and needs nothing more of invivo."""
