@@ -75,6 +75,43 @@ def test_a_busy_loop_is_told_from_a_wait(invivo, till):
     assert "spin" in text
 
 
+@pytest.mark.needs("control")
+def test_time_in_a_probe_is_no_hang(invivo, till):
+    probes = [{"where": till.at("ADD"), "when": "n == 3", "show": ["n"]}]
+    answer = invivo.run(command=till.command("rush"), probes=probes, timeout_s=3)
+    assert answer.text.startswith("exited: status 0"), answer.text
+    assert "| done" in answer.text
+    assert [hit.values[0].text for hit in answer.result.probes[0].hits] == ["3"]
+    assert "1 hit, then taken out" in answer.text
+    assert "the probes were taken out after " in answer.text
+
+
+@pytest.mark.slow
+@pytest.mark.needs("trace")
+def test_time_in_a_trace_is_no_hang(invivo, till):
+    answer = invivo.run(command=till.command("rush"), trace=["add"], timeout_s=3)
+    assert answer.text.startswith("exited: status 0"), answer.text
+    (row,) = answer.result.trace.functions
+    assert row.calls == 2_000_000 or answer.result.trace.notes
+
+
+@pytest.mark.slow
+@pytest.mark.needs("control", "inspect")
+def test_a_hot_probe_hides_no_hang(invivo, till):
+    probes = [{"where": till.at("SPIN"), "when": "turns < 0"}]
+    text = invivo.run(command=till.command("spin"), probes=probes, timeout_s=3).text
+    assert text.startswith("hung: busy")
+    assert "0 hits, then taken out" in text
+
+
+@pytest.mark.slow
+@pytest.mark.needs("control", "inspect")
+def test_an_idle_program_keeps_its_probes(invivo, till):
+    answer = invivo.run(command=till.command("nap"), probes=[{"where": "nap"}], timeout_s=5)
+    assert answer.text.startswith("hung: blocked")
+    assert "taken out" not in answer.text
+
+
 @pytest.mark.needs("deadlock cycles")
 def test_a_deadlock_in_a_run(invivo, till):
     text = invivo.run(command=till.command("deadlock"), timeout_s=3).text

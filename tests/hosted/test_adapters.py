@@ -51,6 +51,15 @@ def test_lldb_runs_launches_and_steps(configured, tills):
     assert till.at("NAP") in invivo.run(command=till.command("nap"), timeout_s=2, **own).text
 
 
+def test_time_in_an_adapters_condition_is_no_hang(configured, tills):
+    till, invivo = tills("native"), configured([require("lldb-dap-19")])
+    own = {"runtime": "own", "cwd": till.source.parent, "timeout_s": 3}
+    probes = [{"where": "add", "when": "n < 0"}]
+    text = invivo.run(command=till.command("rush"), probes=probes, **own).text
+    assert text.startswith("exited: status 0")
+    assert "0 hits, then taken out" in text
+
+
 def test_a_process_under_lldb_survives_the_servers_death(
     configured, tills, start, tmp_path, monkeypatch
 ):

@@ -9,14 +9,16 @@ from tests.windows.inside import run_pytest, windows
 # These cost seconds each, and ask nothing of the system that the others do not.
 _ALIKE_ON_LINUX = (
     "refused or throws or a_throw or planted or hitting or huge or set_a_field or a_local "
-    "or into_and_out or out_shows or by_frame or a_condition or never_returned or reading_a_running"
+    "or into_and_out or out_shows or by_frame or a_condition or never_returned "
+    "or reading_a_running or no_hang or keeps_its_probes"
 )
 # These test the shared debugger, or a part of the port that is the same for x86 as for x64.
 _ALIKE_ON_X64 = (
     "refused or huge or set_a_field or a_timeout or under_control or detach_and_again or events "
     "or without_a_stop or reading_a_running or one_controller or survives or the_hits or says_so "
     "or last_calls or never_returned or own_parents or exports or test_watch or not_there "
-    "or secrets or no_crash or verify or a_busy_loop or in_a_run or a_table or flagged"
+    "or secrets or no_crash or verify or a_busy_loop or in_a_run or a_table or flagged "
+    "or no_hang or keeps_its_probes"
 )
 _SHARED = "the_hits or a_timeout or secrets or verify or not_there or flagged or exports"
 BATCHES = {

@@ -75,8 +75,13 @@ public class Till {
 
     static void spin() {
         for (long turns = 0; turns >= 0; turns++) {
-            served ^= 1;
+            served ^= 1; // SPIN
         }
+    }
+
+    static void rush() {
+        for (int n = 0; n < 2_000_000; n++) add(0, n);
+        System.out.println("done");
     }
 
     static void nap() throws InterruptedException {
@@ -126,6 +131,7 @@ public class Till {
             case "exit": System.err.println("leaving"); System.exit(3); break;
             case "sum": sumUp(); break;
             case "spin": spin(); break;
+            case "rush": rush(); break;
             case "nap": nap(); break;
             default: big();
         }

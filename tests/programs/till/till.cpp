@@ -83,8 +83,13 @@ void together(std::vector<void (*)()> jobs) {
 
 void spin() {
     for (long long turns = 0; turns >= 0; turns++) {
-        served ^= 1;
+        served ^= 1; // SPIN
     }
+}
+
+void rush() {
+    for (int n = 0; n < 2000000; n++) add(0, n);
+    std::cout << "done" << std::endl;
 }
 
 void nap() {
@@ -130,6 +135,6 @@ int main(int, char **arguments) {
         std::cerr << "leaving" << std::endl;
         return 3;
     } else {
-        std::map<std::string, void (*)()>{{"sum", sum_up}, {"spin", spin}, {"nap", nap}, {"big", big}}[mode]();
+        std::map<std::string, void (*)()>{{"sum", sum_up}, {"spin", spin}, {"rush", rush}, {"nap", nap}, {"big", big}}[mode]();
     }
 }

@@ -80,8 +80,15 @@ func together(jobs ...func()) {
 
 func spin() {
 	for turns := 0; turns >= 0; turns++ {
-		served ^= 1
+		served ^= 1 // SPIN
 	}
+}
+
+func rush() {
+	for n := 0; n < 2000000; n++ {
+		add(0, n)
+	}
+	fmt.Println("done")
 }
 
 func nap() {
@@ -133,6 +140,6 @@ func main() {
 		fmt.Fprintln(os.Stderr, "leaving")
 		os.Exit(3)
 	default:
-		map[string]func(){"sum": sumUp, "spin": spin, "nap": nap, "big": big}[os.Args[1]]()
+		map[string]func(){"sum": sumUp, "spin": spin, "rush": rush, "nap": nap, "big": big}[os.Args[1]]()
 	}
 }

@@ -74,7 +74,13 @@ def together(*jobs):
 def spin():
     turns = 0
     while turns >= 0:
-        turns += 1
+        turns += 1  # SPIN
+
+
+def rush():
+    for n in range(2_000_000):
+        add(0, n)
+    print("done")
 
 
 def nap():
@@ -118,7 +124,7 @@ def main(mode):
         print("leaving", file=sys.stderr)
         sys.exit(3)
     else:
-        {"sum": sum_up, "spin": spin, "nap": nap, "big": big}[mode]()
+        {"sum": sum_up, "spin": spin, "rush": rush, "nap": nap, "big": big}[mode]()
 
 
 main(sys.argv[1])

@@ -177,6 +177,13 @@ class ProcessServices(Protocol):
         """Run a script in a new thread of an interpreter, through these functions of its C API."""
 
 
+class Extension(NamedTuple):
+    """More time for a run. With `takes_out`, it goes on without its probes and its trace."""
+
+    seconds: float
+    takes_out: bool
+
+
 class RuntimeHooks(Protocol):
     """What the platform tells and asks the language runtimes of a run."""
 
@@ -215,6 +222,15 @@ class RuntimeHooks(Protocol):
 
     def take_tap(self, pid: int) -> Tap | None:
         """The tap that was asked for in the process's last `before_exec`."""
+
+    def extend_run(
+        self, root: int, timeout_s: float, native: Sequence[BoundProbe], in_server_s: float
+    ) -> Extension | None:
+        """The time is up. None if the program is hung, and was not just slowed by its probes.
+
+        `in_server_s` is the time for which the platform has held it at breakpoints. For
+        `takes_out`, the platform removes its own probes, and updates its traces.
+        """
 
     async def capture_stacks(self, pid: int, hung: bool) -> bool:
         """Keep its runtime's stacks for the report. Returns whether native ones add nothing."""

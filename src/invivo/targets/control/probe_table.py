@@ -61,6 +61,9 @@ class ProbeTable:
             self._disabled.add(hit.probe)
         return hit.probe in self._disabled
 
+    def disable_all(self) -> None:
+        self._disabled |= self.probes.keys()
+
     def remember(self, bound: Iterable[BoundProbe]) -> None:
         """Keep the places and counts of a debugger that has ended."""
         self._of_the_ended = _summed([*bound, *self._of_the_ended.values()])

@@ -18,6 +18,7 @@ from invivo.targets.api.output import Output
 from invivo.targets.api.platform import (
     DebuggerListener,
     ExecOverride,
+    Extension,
     ProcessServices,
     Program,
     Tap,
@@ -41,6 +42,7 @@ from invivo.targets.control.probe_table import ProbeTable
 from invivo.targets.control.process import Detected
 from invivo.targets.control.report import build_report
 from invivo.targets.control.runtime_failures import RuntimeFailures
+from invivo.targets.control.time_limit import TimeLimit, cpu_seconds
 from invivo.targets.testing.collector import TestCollector
 from invivo.targets.testing.joining import with_printed, with_tests
 
@@ -97,6 +99,11 @@ class RuntimeGroup:
         self._disabling: set[asyncio.Task[None]] = set()
         self._failures = RuntimeFailures()
         self._lock = asyncio.Lock()
+        self._time_limit = TimeLimit()
+        self._extended_s = 0.0
+        # When a program first began to wait for its debugger.
+        self._first_connecting: float | None = None
+        self._has_had_a_debugger = False
 
     # For the launcher and the controlled target
 
@@ -169,10 +176,7 @@ class RuntimeGroup:
         """Wait for a program that only this debugger follows, and build its report."""
         started = time.time()
         hangs = []
-        try:
-            async with asyncio.timeout(timeout_s):
-                await debugger.wait_until_ended()
-        except TimeoutError:
+        if not await self._ends_in_time(debugger, timeout_s):
             threads = (await _stacks_of(debugger)).threads
             hang = Failure(FailureKind.HANG, "no end", "no end", threads=threads)
             hangs.append(RankedFailure(hang, Severity.FATAL))
@@ -269,6 +273,29 @@ class RuntimeGroup:
 
     def take_tap(self, pid: int) -> Tap | None:
         return self._tests.taps.pop(pid, None)
+
+    def extend_run(
+        self, root: int, timeout_s: float, native: Sequence[BoundProbe], in_server_s: float
+    ) -> Extension | None:
+        has_probes = any(not each.pending for each in native)
+        # In a runtime, even a probe that is pending can make its engine look at every call.
+        has_probes |= self._has_had_a_debugger and bool(self.table.probes)
+        if not (has_probes or self.trace_log):
+            return None
+        if not self.system.program(root).path:
+            return self._time_limit.wait_for_exit(timeout_s)
+        cpu_s = cpu_seconds([root, *(each.pid for each in self.living if each.pid)])
+        extension = self._time_limit.extend(timeout_s, cpu_s, in_server_s)
+        if extension and extension.takes_out:
+            after_s = timeout_s + self._extended_s
+            self.notes.append(_taken_out(bool(self.table.probes), bool(self.trace_log), after_s))
+            if self.trace_log:
+                self.trace_log.replace(())
+                self.trace_log.note(f"it has only the calls of the first {after_s:.3g} s")
+            # An engine may not answer until the platform has resumed its process.
+            _start(self._take_out_probes(), self._disabling)
+        self._extended_s += extension.seconds if extension else 0
+        return extension
 
     async def capture_stacks(self, pid: int, hung: bool) -> bool:
         if (detected := self._detect(pid)) is None:
@@ -369,9 +396,12 @@ class RuntimeGroup:
                 log.exception("connecting to %s failed", pid)
                 self.add_note(f"process {pid} ran without a debugger: {type(defect).__name__}")
 
+        self._first_connecting = self._first_connecting or time.monotonic()
         _start(guarded(), self._connecting)
 
     async def add_debugger(self, debugger: RuntimeDebugger) -> None:
+        # An engine that has started the program is the root until now.
+        starter = self._started_by_engine.program.pid if self._started_by_engine else debugger.pid
         try:
             async with self._lock:
                 await self._remove_ended()
@@ -387,6 +417,10 @@ class RuntimeGroup:
             # Or its program would wait for ever.
             await debugger.close()
             raise
+        if not (self._has_had_a_debugger or self.may_stop):
+            waited_s = time.monotonic() - self._first_connecting if self._first_connecting else 0
+            self._time_limit.on_debugger_ready(waited_s, cpu_seconds([starter]))
+        self._has_had_a_debugger = True
 
     def on_change(self) -> None:
         if self._listener:
@@ -490,10 +524,44 @@ class RuntimeGroup:
             with suppress(InvivoError):
                 await debugger.disable_probe(number)
 
+    async def _take_out_probes(self) -> None:
+        async with self._lock:
+            for debugger in self.living:
+                with suppress(InvivoError):
+                    await debugger.trace()
+            for number in self.table.enabled:
+                await self._disable_probe(number)
+            self.table.disable_all()
+
+    async def _ends_in_time(self, debugger: RuntimeDebugger, timeout_s: float | None) -> bool:
+        # An adapter decides the hits, and need not tell the program's pid. Both are below us.
+        root, seconds = os.getpid(), timeout_s
+        if timeout_s is not None:
+            self._time_limit.on_debugger_ready(0, cpu_seconds([root]))
+        while True:
+            with suppress(TimeoutError):
+                async with asyncio.timeout(seconds):
+                    await debugger.wait_until_ended()
+                return True
+            assert timeout_s is not None
+            if (extension := self.extend_run(root, timeout_s, (), 0)) is None:
+                return False
+            seconds = extension.seconds
+
     async def _logs(self, native: Sequence[ProbeLog]) -> tuple[ProbeLog, ...]:
         if self._listener:
             return ()
         return self.table.logs(await self.bound_probes([each.probe for each in native]), native)
+
+
+def _taken_out(has_probes: bool, has_a_trace: bool, after_s: float) -> str:
+    what = "the probes were" if has_probes else "the trace was"
+    if has_probes and has_a_trace:
+        what = "the probes and the trace were"
+    return (
+        f"{what} taken out after {after_s:.3g} s, to let the program run at its own speed. "
+        "Nothing later is recorded: raise `timeout_s`, or choose code that runs less often"
+    )
 
 
 def _probes_for(debugger: RuntimeDebugger, probes: Mapping[int, Probe]) -> dict[int, Probe]:

@@ -5,7 +5,7 @@ import dataclasses
 import math
 import time
 from collections.abc import Collection
-from contextlib import aclosing
+from contextlib import aclosing, suppress
 
 from invivo.core.errors import InvivoError
 from invivo.core.tasks import uninterrupted
@@ -62,9 +62,11 @@ class RunMonitor:
         self._notes: list[str] = []
         self._missed: list[str] = []
         self._is_detached = False
+        self._took_out_probes = False
         self._began = time.time()
         # The time for which invivo kept a process suspended, which is not the program's.
         self._suspended_s = 0.0
+        self._at_breakpoints_s = 0.0
 
     async def follow(self, timeout_s: float = math.inf) -> float:
         """Handle events until the program ends or the time is up. Returns for how long it ran."""
@@ -73,15 +75,20 @@ class RunMonitor:
         def elapsed() -> float:
             return time.monotonic() - began - self._suspended_s - self._runner.paused_s
 
-        allowed = seconds = timeout_s
-        while (left := allowed - elapsed()) > 0:
+        allowed, seconds = timeout_s, None
+        while True:
+            if (left := allowed - elapsed()) <= 0:
+                if self._tree.exit or (more_s := await self._extend(timeout_s)) is None:
+                    break
+                allowed = elapsed() + more_s
+                continue
             try:
                 async with asyncio.timeout(left):
                     event = await self._runner.next_event()
             except TimeoutError:
                 continue
             if isinstance(event, events.AllExited):
-                return min(seconds, elapsed())
+                return elapsed() if seconds is None else seconds
             async with self._runner.lock:
                 await self._handle_event(event)
             if isinstance(event, events.Exited) and event is self._tree.exit:
@@ -95,6 +102,8 @@ class RunMonitor:
             elif living := await self._runner.living():
                 left_behind = count(len(living), "process", "processes")
                 self._notes.append(f"{left_behind} left behind had to be ended")
+        if seconds is None:
+            return round(allowed, 1) if self._took_out_probes else timeout_s
         return seconds
 
     async def detach(self) -> None:
@@ -114,8 +123,6 @@ class RunMonitor:
         # Of a later failure, only why it has no stack is worth a note.
         notes = [note for each in ranked if each is first or not each.tid for note in each.notes]
         notes += [*self._failures.notes, *self._notes, *summary.notes, *self._missed]
-        if ending is None and self._probes and self._probes.bound():
-            notes.append("probes slow a program, by a few milliseconds each time one is reached")
         lines = unexplained(output.lines, [each.failure for each in ranked])
         result = RunResult(
             invocation,
@@ -138,6 +145,25 @@ class RunMonitor:
         if summary.why_no_stacks and first and first.is_fatal and not _has_a_stack(report):
             return dataclasses.replace(report, notes=(*report.notes, summary.why_no_stacks))
         return report
+
+    async def _extend(self, timeout_s: float) -> float | None:
+        """The time is up. Returns how much more the program gets, if probes may have slowed it."""
+        if self._hooks is None:
+            return None
+        bound = self._probes.bound() if self._probes else ()
+        extension = self._hooks.extend_run(
+            self._tree.root, timeout_s, bound, self._at_breakpoints_s
+        )
+        if extension is None:
+            return None
+        self._took_out_probes = extension.takes_out
+        if extension.takes_out and self._probes and isinstance(self._runner, ProcessControl):
+            async with self._runner.lock:
+                await self._probes.disable_all()
+                if self._hooks.trace_log:
+                    with suppress(InvivoError):
+                        await self._runner.update_traces(is_running=True)
+        return extension.seconds
 
     async def _handle_event(self, event: events.ProcessEvent) -> None:
         match event:
@@ -192,9 +218,12 @@ class RunMonitor:
                             self._notes.append(_PASSED_A_TRAP)
                     case events.Stopped() if self._probes:
                         stopped, hits = cause, await self._probes.on_stop(cause)
-        # Time at breakpoints counts, or a hot probe would put the timeout off for ever.
-        if not event.at_breakpoint:
-            self._suspended_s += time.monotonic() - began - (self._runner.paused_s - paused_s)
+        held_s = time.monotonic() - began - (self._runner.paused_s - paused_s)
+        # Time at breakpoints is given back only in part, or a hot probe would hide a hang for ever.
+        if event.at_breakpoint:
+            self._at_breakpoints_s += held_s
+        else:
+            self._suspended_s += held_s
         return stopped, hits
 
     async def _on_executed(self, program: Program) -> None:

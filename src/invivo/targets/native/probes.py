@@ -68,6 +68,14 @@ class NativeProbes:
                     with suppress(InvivoError, OSError):
                         await self._rebind(self.sites(other))
 
+    async def disable_all(self) -> None:
+        """Remove the probes from every process, and keep their hits."""
+        for state in self._states.values():
+            state.is_disabled = True
+        for pid in list(self._control.debuggees):
+            with suppress(InvivoError, OSError):
+                await self._rebind(self.sites(pid))
+
     async def bind(self, pid: int) -> None:
         """Bind the probes in a process that has an event."""
         sites = self.sites(pid)

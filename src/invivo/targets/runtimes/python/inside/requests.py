@@ -38,7 +38,10 @@ class Requests:
     def probes(self, probes: list[Data], may_stop: bool, limits: Data, stop_limits: Data) -> None:
         self.stops.limits = Limits(**stop_limits)
         self._probes.replace(probes, may_stop, limits)
-        if probes or self.stops.has_an_engine:
+        if not (probes or may_stop or self.tracing):
+            # Before 3.12, the engine slows every call, with or without a probe.
+            self.stops.close_engine()
+        elif probes or self.stops.has_an_engine:
             wanted = self._probes
             self.stops.engine.insert(wanted.lines(), wanted.functions(), wanted.catches)
 

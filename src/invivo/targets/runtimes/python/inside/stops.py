@@ -78,6 +78,12 @@ class Stops:
         self._engine = Engine(self._on_suspend, self._decide, self._on_raise)
         self._engine.start()
 
+    def close_engine(self) -> None:
+        """For a program that never stops. The engine starts again if it is needed."""
+        running, self._engine = self._engine, None
+        if running:
+            running.close()
+
     def stack_of(self, thread: threading.Thread) -> list[FrameType]:
         top = self._parked.get(thread.ident) or sys._current_frames().get(thread.ident or 0)
         return frames.stack_from(top)
