@@ -35,7 +35,8 @@ def test_a_program_sees_nothing_of_invivo(invivo, build, tmp_path, mode):
     assert expected.returncode == 0
     assert expected.stdout
     assert output.splitlines() == expected.stdout.splitlines()
-    assert (report.exit_status, report.failures) == (0, ())
+    assert (report.outcome.value, report.exit_status) == ("exited", 0)
+    assert bool(report.failures) == (mode == "tracer")
 
 
 @pytest.mark.parametrize(
@@ -93,6 +94,13 @@ def test_other_endings(invivo, build, mode, start):
     assert answer.text.startswith(start)
     assert ("elusive.c:" in answer.text) == start.startswith("crashed")
     assert answer.result.exit_status == (status if status >= 0 else None)
+
+
+def test_a_crash_that_no_handler_can_see_is_still_named(invivo, build):
+    program = shlex.quote(str(build("elusive.c")))
+    text = invivo.run(command=["sh", "-c", f"{program} nothing; {program} raw-mask; true"]).text
+    assert "killed by SIGSEGV" in text
+    assert "elusive raw-mask" in text
 
 
 def test_a_crash_in_the_constructor_of_a_library(invivo, tmp_path):

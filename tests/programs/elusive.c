@@ -9,6 +9,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -53,6 +54,7 @@ int main(int count, char **words) {
     MODE("nothing") return 0;
     MODE("all-blocked") block(0), in_thread(crash);
     MODE("one-blocked") block(SIGSEGV), signal(SIGSEGV, leave);
+    MODE("raw-mask") syscall(SYS_rt_sigprocmask, SIG_BLOCK, &(long){-1}, NULL, 8);
     MODE("blocked-division") block(0), count = 7 / (count - 2);
     MODE("blocked-at-exec") block(0), execl(words[0], words[0], "plain", NULL);
     MODE("in-other-handler") {

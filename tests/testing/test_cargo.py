@@ -7,7 +7,7 @@ import subprocess
 import pytest
 
 from invivo.targets.api.model import FailureKind
-from invivo.targets.native.linux import tapped_runners
+from invivo.targets.native.linux import procfs, tapped_runners
 from tests.harness import PROGRAMS, compile_program, line_of, posix_only, require
 
 pytestmark = posix_only
@@ -131,7 +131,7 @@ def test_a_wrong_flag_is_a_problem(invivo, binary):
 
 
 def test_a_confined_binary_is_not_started_again(invivo, binary, monkeypatch):
-    monkeypatch.setattr(tapped_runners, "_is_unconfined", lambda pid: False)
+    monkeypatch.setattr(procfs, "is_unconfined", lambda pid: False)
     report = invivo.run(command=[binary, "-q", "ending"]).result
     assert report.tests.problems == ("cargo test named 0 of 3 tests in libtest",)
 

@@ -76,7 +76,7 @@ class Request(NamedTuple):
 
 
 class ChildExit(NamedTuple):
-    """A child that its parent has reaped. There is no `command` if its exec was announced."""
+    """A child that its parent has reaped."""
 
     pid: int
     parent: int

@@ -32,8 +32,7 @@ class Exited:
 
     `interrupt` is not 0 for an ending that parents cause every day, as with Ctrl-C, and is equal
     for two such endings of one kind. `failure` is what the code alone says, if it is an error's.
-    A port that has not followed the process gives its `parent`, and its `command` too unless it
-    has reported that exec.
+    A port that has not followed the process gives its `parent` and its `command`.
     """
 
     pid: int

@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Awaitable
 
 from invivo.core.errors import InvivoError
+from invivo.core.text import printable
 from invivo.targets.api.model import MAX_THREADS, Failure, FailureKind, WaitKind
 from invivo.targets.api.platform import RuntimeHooks
 from invivo.targets.api.report import Dump
@@ -89,7 +90,7 @@ class FailureRecorder:
             elif each.fault and each.fault.may_be_caught and not event.code:
                 each.severity = Severity.SURVIVED
         if event.failure and not any(each.is_fatal for each in own):
-            self._add(event.failure, Severity.FATAL, event.pid)
+            self._add_unseen(event, event.failure)
         self._of_the_living.pop(event.pid, None)
 
     async def on_timeout(self) -> None:
@@ -155,6 +156,15 @@ class FailureRecorder:
         self._captured.append(captured)
         self._of_the_living.setdefault(pid, []).append(captured)
         return captured
+
+    def _add_unseen(self, event: Exited, failure: Failure) -> None:
+        if sum(each.is_fatal for each in self._captured) >= MAX_REPORTED:
+            return
+        captured = self._add(failure, Severity.FATAL, event.pid)
+        if event.parent:
+            # It is not known whose copy it is, or what its own tracer meant it to do.
+            captured.is_provoked = True
+            captured.command = captured.command or tuple(map(printable, event.command))
 
     async def _capture(
         self, captured: CapturedFailure, reading: Awaitable[FailedProcess | None]

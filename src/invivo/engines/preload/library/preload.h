@@ -43,7 +43,7 @@ struct request {
   struct file_key file;
 };
 
-/* With `length` 0, the server knows the command. */
+/* What a process has executed and, in the log of exits, how it ended. */
 struct command {
   u32 pid, parent, status, length;
   char words[COMMAND_BYTES];
@@ -129,7 +129,7 @@ int invivo_sigaltstack(const stack_t *stack, stack_t *old);
 
 /* processes.c */
 struct rusage;
-void note_command(char **words, int flags);
+void note_start(char **words, int flags);
 int invivo_execveat(int folder, const char *path, char **words, char **variables, int flags);
 int invivo_execve(const char *path, char **words, char **variables);
 int invivo_fexecve(int file, char **words, char **variables);

@@ -11,7 +11,7 @@
 /* A child of posix_spawn has a small stack. With more, the server adds our variables. */
 enum { MAX_VARIABLES = 1024, MAX_PRELOAD = 2048 };
 
-static struct command own_command;
+static char **own_words;
 /* The server has seen this process's program, so it must see the next too. */
 static int announced_pid, logs_exit;
 
@@ -41,22 +41,22 @@ static struct command *claim_command(u32 pid) {
   return NULL;
 }
 
-/* A process that is killed cannot say what it was, so it does so now. */
-void note_command(char **words, int flags) {
-  for (; *words; words++) {
-    /* Only whole words are kept: part of a secret would not be masked. */
-    int fits = own_command.length + length_of(*words) + sizeof "…" < COMMAND_BYTES;
-    const char *word = fits ? *words : "…";
-    copy(own_command.words + own_command.length, word, length_of(word) + 1);
-    own_command.length += length_of(word) + 1;
-    if (!fits) break;
-  }
-  own_command.pid = own_pid;
-  struct command *slot = claim_command(own_pid);
-  if (slot) copy(slot, &own_command, size_of(&own_command));
-  if (flags & ANNOUNCED) announced_pid = own_pid;
+void note_start(char **words, int flags) {
+  own_words = words;
   logs_exit = flags & LOGS_EXIT;
-  if (flags & ANNOUNCED && slot) slot->length = 0;
+  if (flags & ANNOUNCED) announced_pid = own_pid;
+}
+
+static void write_command(struct command *command, char **words) {
+  u32 length = 0;
+  for (int fits = 1; fits && words && *words; words++) {
+    /* Only whole words are kept: part of a secret would not be masked. */
+    fits = length + length_of(*words) + sizeof "…" < COMMAND_BYTES;
+    const char *word = fits ? *words : "…";
+    copy(command->words + length, word, length_of(word) + 1);
+    length += length_of(word) + 1;
+  }
+  command->length = length;
 }
 
 static void note_exit(u32 pid, u32 parent, int status) {
@@ -65,10 +65,10 @@ static void note_exit(u32 pid, u32 parent, int status) {
   if (status || *is_awaited) {
     u64 number = __sync_fetch_and_add(&run->exits_written, 1);
     __typeof__(&run->exits[0]) entry = run->exits + number % LENGTH(run->exits);
-    /* A fork that executed nothing has its parent's command. */
-    const struct command *command = known ? known : &own_command;
     entry->number = 0;
-    copy(&entry->child, command, size_of(command));
+    /* A fork that executed nothing has its parent's command. */
+    if (known) copy(&entry->child, known, size_of(known));
+    else write_command(&entry->child, own_words);
     entry->child.pid = pid;
     entry->child.parent = parent;
     entry->child.status = status;
@@ -115,8 +115,8 @@ void invivo_exit(int status) {
 }
 
 /* Returns its flags, or -1 if the server has to see the program. */
-static int known_flags(const struct file_key *key) {
-  if (run->announces_every_exec || SYSCALL(SYS_getpid) == announced_pid) return -1;
+static int known_flags(int pid, const struct file_key *key) {
+  if (run->announces_every_exec || pid == announced_pid) return -1;
   for (int i = 0; i < PROBES; i++) {
     __typeof__(&run->files[0]) file = run->files + (key->inode + i) % LENGTH(run->files);
     if (file->key.inode == key->inode && file->key.device == key->device &&
@@ -196,9 +196,14 @@ int invivo_execveat(int folder, const char *path, char **words, char **variables
   int is_there = !SYSCALL(SYS_newfstatat, folder, path, &status, flags) && S_ISREG(status.st_mode);
   if (!is_there || run->is_abandoned) return with_errno(execute(&exec, variables));
 
+  /* A process that is killed cannot say what it was, so it does so now. */
+  int pid = SYSCALL(SYS_getpid);
+  struct command *command = claim_command(pid);
+  if (command) write_command(command, words);
+
   u64 changed_ns = status.st_ctim.tv_sec * 1000000000UL + status.st_ctim.tv_nsec;
   struct file_key key = {status.st_dev, status.st_ino, status.st_size, changed_ns};
-  int known = known_flags(&key);
+  int known = known_flags(pid, &key);
   long result = known >= 0 && can_preload() ? execute_preloaded(&exec, known) : 0;
   if (result) return with_errno(result);
   if (gains_privileges(path, &status)) return with_errno(execute(&exec, variables));

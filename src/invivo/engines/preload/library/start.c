@@ -59,7 +59,7 @@ __attribute__((constructor)) static void start(int count, char **words, char **v
   int (*at_fork)(void *, void *, void *, void *) = libc_function("__register_atfork");
   at_fork(NULL, NULL, in_fork, NULL);
   in_fork();
-  note_command(words, flags);
+  note_start(words, flags);
   give_main_a_signal_stack();
   watch_signals((u32)own_pid == run->root);
   if (flags & PANICS) watch_panics();

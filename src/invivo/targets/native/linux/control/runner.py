@@ -147,7 +147,7 @@ class LinuxRunner:
         if isinstance(event, messages.AskedForTracer):
             return events.Forked(event.pid, event.ancestors, self._setup.asked(event))
         if isinstance(event, events.Exited):
-            self._setup.exited(event.pid, event.code)
+            return self._setup.exited(event)
         return event
 
     async def explain(self, event: events.Suspended) -> AsyncGenerator[events.Cause, None]:

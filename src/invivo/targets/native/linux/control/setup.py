@@ -7,7 +7,10 @@ from dataclasses import dataclass, field
 
 from invivo.core.errors import InvivoError
 from invivo.engines.ptrace.client import SupervisorClient
+from invivo.engines.ptrace.signals import FAULTS
+from invivo.targets.api.model import Failure, FailureKind
 from invivo.targets.api.platform import ExecOverride, Listening, Program, RuntimeHooks, Tap
+from invivo.targets.native.events import Exited
 from invivo.targets.native.linux import procfs, traps
 from invivo.targets.native.linux.control.messages import AskedForTracer
 from invivo.targets.native.linux.preloading import has_library_variables, would_load_library
@@ -29,6 +32,7 @@ class _Process:
     features: BinaryFeatures = field(default_factory=BinaryFeatures)
     traps: dict[int, Trap] = field(default_factory=dict)
     has_asked: bool = False
+    is_handed_over: bool = False
 
 
 class ProgramSetup:
@@ -79,10 +83,16 @@ class ProgramSetup:
     def was_untraced(self, pid: int) -> bool:
         return self._get(pid).has_asked
 
-    def exited(self, pid: int, code: int) -> None:
-        self._processes.pop(pid, None)
-        self.released.discard(pid)
-        self.runners.ended(pid, code)
+    def exited(self, event: Exited) -> Exited:
+        """Adds the failure of a crash that the library may have had no way to report."""
+        known = self._processes.pop(event.pid, _Process())
+        self.released.discard(event.pid)
+        self.runners.ended(event.pid, event.code)
+        if not (event.parent and event.signal and -event.code in FAULTS) or known.is_handed_over:
+            return event
+        summary = f"killed by {event.signal}"
+        failure = Failure(FailureKind.SIGNAL, summary, event.signal, pid=event.pid)
+        return dataclasses.replace(event, failure=failure)
 
     def identify(self, pid: int) -> Program:
         """Look at the program that a process has just executed."""
@@ -103,6 +113,7 @@ class ProgramSetup:
         if override:
             program = await self._apply(program, override)
         if override and override.hand_over:
+            self._processes[pid] = dataclasses.replace(self._get(pid), is_handed_over=True)
             self.released.add(pid)
             await (self.release(pid) if override.runs_on else self._supervisor.hand_over(pid))
             return program
