@@ -417,7 +417,12 @@ class Tracer:
             process.forget_thread(tid)
 
     def _ended(self, tid: int, status: int) -> None:
+        owner = self._owners.get(tid)
         self._forget_thread(tid)
+        if owner and owner.leaving and tid != owner.pid and not owner.threads:
+            # Its main thread was let go already, so no exit will come for the process.
+            self._processes.pop(owner.pid, None)
+            owner.close()
         code = os.waitstatus_to_exitcode(status)
         if process := self._processes.pop(tid, None):
             process.close(code)

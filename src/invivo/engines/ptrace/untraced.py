@@ -120,7 +120,8 @@ class UntracedProcesses:
             if child.pid in self._reported_exits:
                 del self._reported_exits[child.pid]
                 continue
-            if self._tracer.tracee(child.pid):
+            # The tracer is about to report it.
+            if (process := self._tracer.tracee(child.pid)) and child.pid in process.threads:
                 continue
             with suppress(ValueError):
                 code = os.waitstatus_to_exitcode(child.status & 0xFFFF)
