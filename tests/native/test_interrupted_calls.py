@@ -118,6 +118,11 @@ def test_a_main_thread_that_frida_borrows(invivo, program, alone, start, call):
     assert outcome(child) == {call: alone["ignored"][call]}
 
 
+def test_children_that_exit_beside_a_hot_probe(invivo, build):
+    probes = [{"where": "count", "when": "turn < 0"}]
+    assert " 0 waits failed" in invivo.run(command=[build("busy_sibling.c")], probes=probes).text
+
+
 SLEEPS = """
 import asyncio, time
 async def main():

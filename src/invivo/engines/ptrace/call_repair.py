@@ -21,16 +21,24 @@ from invivo.engines.ptrace import blocked_calls, kernel, signals, transfers
 from invivo.engines.ptrace.blocked_calls import BlockedCall
 from invivo.engines.ptrace.patches import memory_of, peek
 from invivo.engines.ptrace.transfers import Transfer
-from invivo.engines.ptrace.wait_starts import WaitStarts
+from invivo.engines.ptrace.wait_starts import WaitStarts, has_children
 from invivo.formats.x86_64 import RED_ZONE, SYSCALL_ARGUMENTS, Registers, signed
 
 # How long a thread is kept after a detach, for a wait that cannot be given a shorter timeout.
 LONGEST_STAY_S = 5
 
+# The least seconds between samples of the threads, and the share of a core that these may cost.
+_SAMPLING, _BUSY_SAMPLING = (0.01, 0.015), (0.002, 0.1)
 _SYSCALL = b"\x0f\x05"
 _RESTART = -kernel.ERESTARTNOHAND
 _WOKEN = (-errno.EINTR, -kernel.ERESTARTSYS, _RESTART)
 _NUMBERS = blocked_calls.INTERRUPTIBLE | transfers.NUMBERS
+_MAY_RETURN_A_PART = (
+    blocked_calls.IO_GETEVENTS,
+    blocked_calls.IO_PGETEVENTS,
+    blocked_calls.IO_URING_ENTER,
+    blocked_calls.RECVMMSG,
+)
 _IDENTITY = ("rip", "rsp", "orig_rax", "rax", *SYSCALL_ARGUMENTS)
 
 
@@ -54,13 +62,17 @@ class _Repair:
 
     def result_after(self, result: int) -> int | None:
         """What the program gets, now that the restarted call has returned. None if it goes on."""
+        if self.transfer:
+            self.transfer.advance(max(result, 0))
+        else:
+            # A transfer with a timeout may have moved nothing until now.
+            self.transfer = transfers.unfinished(self.call, result)
         if self.transfer is None:
             # A connect that is made again times out with another error than the first.
             if result not in (*_WOKEN, -errno.EALREADY):
                 return result
             return self.call.result_at_timeout() if time.monotonic() >= self.deadline else None
         if result > 0:
-            self.transfer.advance(result)
             self.registers["rax"] = self.transfer.moved
             if self.timeout < math.inf and self.call.progress_renews_timeout():
                 self.deadline = time.monotonic() + self.timeout
@@ -76,8 +88,11 @@ class CallRepair:
 
     def __init__(self) -> None:
         self._starts = WaitStarts()
+        self._next_sample = 0.0
         self._repairs: dict[int, _Repair] = {}
         self._set_aside: dict[int, _Repair] = {}
+        # The threads that have hit a breakpoint since the last sample.
+        self._trapped: set[int] = set()
 
     @property
     def threads(self) -> Collection[int]:
@@ -90,9 +105,13 @@ class CallRepair:
 
     def tick(self, tids: Collection[int]) -> float | None:
         """Do what is due for the traced threads. Returns the seconds until more is."""
-        if time.monotonic() >= self._starts.due:
+        if time.monotonic() >= self._next_sample:
+            before = time.thread_time()
             self._starts.sample(tids)
-        now, due = time.monotonic(), self._starts.due if tids else math.inf
+            interval_s, share = _BUSY_SAMPLING if self._follow_waits_beside_hits() else _SAMPLING
+            cost = time.thread_time() - before
+            self._next_sample = time.monotonic() + max(interval_s, cost / share)
+        now, due = time.monotonic(), self._next_sample if tids else math.inf
         for tid, repair in self._repairs.items():
             if repair.phase is _Phase.IN_THE_CALL and not repair.must_stop:
                 if now < repair.deadline:
@@ -113,6 +132,8 @@ class CallRepair:
         if number == kernel.SYSCALL_STOP:
             self._at_system_call(tid)
             return True
+        if number == signal.SIGTRAP and not event:
+            self._trapped.add(tid)
         repair = self._repairs.pop(tid, None)
         if event not in (0, kernel.EVENT_STOP):
             return False
@@ -228,15 +249,53 @@ class CallRepair:
         kernel.interrupt(tid)
         kernel.resume(tid)
 
+    def _follow_waits_beside_hits(self) -> bool:
+        """A thread that resumes from a hit can take a SIGCHLD that has woken another thread.
+
+        That one then has no stop at which to repair its call, unless it is followed already.
+        Returns whether any process is in that state.
+        """
+        trapped, self._trapped = self._trapped, set()
+        waiters, found = self._starts.waiters, False
+        while trapped and waiters:
+            threads = _threads_beside(tid := trapped.pop())
+            trapped -= threads
+            if waiters.isdisjoint(threads) or not _awaits_ignored_child(tid, threads):
+                continue
+            found = True
+            for other in self._starts.take_waiting(threads).difference(self._repairs):
+                with suppress(OSError):
+                    if (call := blocked_calls.blocked_in(other)) and _can_be_followed(call):
+                        self.interrupt(other)
+        return found
+
     def _catch_woken_threads(self, tid: int) -> None:
         """A resumed thread can take a signal that woke another, which then would not stop."""
         pending = kernel.pending_signals(tid, shared=True) if self._starts.waiting else []
-        if signal.SIGCHLD in dict(pending):
-            with suppress(OSError):
-                threads = [int(name) for name in os.listdir(f"/proc/{tid}/task")]
-                if not has_signal(status_fields(tid), signal.SIGCHLD, "SigCgt", "SigBlk"):
-                    for other in self._starts.take_woken(threads):
-                        self.interrupt(other)
+        if signal.SIGCHLD in dict(pending) and _ignores_sigchld(tid):
+            for other in self._starts.take_woken(_threads_beside(tid)):
+                with suppress(OSError):
+                    self.interrupt(other)
+
+
+def _threads_beside(tid: int) -> set[int]:
+    with suppress(OSError):
+        return set(map(int, os.listdir(f"/proc/{tid}/task")))
+    return set()
+
+
+def _ignores_sigchld(tid: int) -> bool:
+    return not has_signal(status_fields(tid), signal.SIGCHLD, "SigCgt", "SigBlk")
+
+
+def _awaits_ignored_child(tid: int, threads: Collection[int]) -> bool:
+    return _ignores_sigchld(tid) and any(map(has_children, threads))
+
+
+def _can_be_followed(call: BlockedCall) -> bool:
+    if call.is_a_transfer:
+        return transfers.unfinished(call, 1) is not None
+    return call.number not in _MAY_RETURN_A_PART and call.timeout() is not None
 
 
 def _is_about_to_restart(repair: _Repair) -> bool:

@@ -3,14 +3,12 @@
 import os
 import re
 import time
-from collections.abc import Collection
+from collections.abc import Collection, Set
 from contextlib import suppress
 from typing import NamedTuple
 
 from invivo.engines.ptrace.blocked_calls import INTERRUPTIBLE, BlockedCall, blocked_in
 
-_INTERVAL_S = 0.01
-_SHARE_OF_A_CORE = 0.015
 _SWITCHES = re.compile(rb"\nvoluntary_ctxt_switches:\s*(\d+)")
 _LAST_RAN = re.compile(rb"\nse\.exec_start\s*:\s*([\d.]+)")
 _CPU_FIELD = 36
@@ -26,22 +24,18 @@ class WaitStarts:
     """Samples threads without stopping them. A start can be one interval late, but never early."""
 
     def __init__(self) -> None:
-        self.due = 0.0
         self._activity: dict[int, bytes] = {}
         self._waits: dict[int, _Wait] = {}
         # The threads that were last seen in a wait.
         self.waiting: set[int] = set()
 
     def sample(self, tids: Collection[int]) -> None:
-        before = time.thread_time()
         for tid in tids:
             activity = _read(tid, "schedstat")
             # Some kernels lack the file, or have only zeros in it.
             if activity != self._activity.get(tid) or activity[:1] in b"0":
                 self._activity[tid] = activity
                 self._examine(tid)
-        cost = time.thread_time() - before
-        self.due = time.monotonic() + max(_INTERVAL_S, cost / _SHARE_OF_A_CORE)
 
     def look_back(self, tids: Collection[int]) -> None:
         """For threads that were waiting before they were traced: ask when they last ran."""
@@ -58,11 +52,22 @@ class WaitStarts:
 
     def start_of(self, call: BlockedCall) -> float:
         """When a thread that has just stopped had begun this call, at the latest."""
-        wait = self._waits.pop(call.tid, None)
+        wait = self._waits.get(call.tid)
         # The stop is one more switch. After any other, this may be a later call.
         if wait and wait.call == call and _switches(_read(call.tid, "status")) == wait.switches + 1:
             return wait.began
         return time.monotonic()
+
+    @property
+    def waiters(self) -> Set[int]:
+        """The threads that have ever been seen in a wait."""
+        return self._waits.keys()
+
+    def take_waiting(self, tids: Collection[int]) -> set[int]:
+        """Those of the threads that wait. Each is returned once for a wait."""
+        seen = self.waiting.intersection(tids)
+        self.waiting -= seen
+        return seen
 
     def take_woken(self, tids: Collection[int]) -> list[int]:
         """Those of the waiting threads that have been woken since."""
@@ -88,6 +93,10 @@ class WaitStarts:
             self._waits[tid] = wait
         self.waiting.add(tid)
         return self._waits[tid]
+
+
+def has_children(tid: int) -> bool:
+    return bool(_read(tid, "children"))
 
 
 def _clock_offsets(cpus: Collection[int]) -> dict[int, float]:
