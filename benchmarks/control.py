@@ -1,15 +1,18 @@
 """Controlling native programs."""
 
+import asyncio
 import json
+import re
 import statistics
 import subprocess
 import time
 
-from benchmarks.bench import build, invivo, milliseconds, peer, row
+from benchmarks.bench import GDB, build, invivo, milliseconds, peer, row
 from stress.forked import ForkedServer
 from tests.harness import PROGRAMS, Child, line_of, status_of, until
 from tests.survival import KILLS, STATES, code_of, kill, survives
 
+HITS = 2000
 SURVIVAL_RUNS = 20
 
 
@@ -36,6 +39,27 @@ async def step():
         times = await milliseconds(our_step, their_step, rounds=200)
     row("Step, with the locals that changed", *times, "mcp-debugger, without them", 0.5)
     row("Size of that answer, at most", max(sizes), goal=400, unit="B")
+
+
+async def false_condition():
+    program, requests = build("benchmarks/calls.c"), f"t {HITS}\n" * 5
+    under_gdb = [*GDB, "-ex", "break traced if b < 0", "-ex", "run", program]
+    ours_us, theirs_us = [], []
+
+    def microseconds(text):
+        return [float(each) / 1000 for each in re.findall(r"^[ |]*(\d+\.\d+)$", text, re.MULTILINE)]
+
+    async with invivo() as ours:
+        for _round in range(3):
+            probes = [{"where": "traced", "when": "b < 0"}]
+            text = await ours.call("run", command=[program], stdin=requests, probes=probes)
+            ours_us += microseconds(text)
+            theirs = await asyncio.to_thread(
+                subprocess.run, under_gdb, input=requests, capture_output=True, text=True
+            )
+            theirs_us += microseconds(theirs.stdout)
+    times = map(statistics.median, (ours_us, theirs_us))
+    row("A probe whose condition is false", *times, "gdb's conditional breakpoint", 0.5, "µs")
 
 
 async def detach():
@@ -90,4 +114,4 @@ async def survival():
         print(f"| {title} | {counts[0]} | gdb: {counts[1]} | | all |", flush=True)
 
 
-BENCHMARKS = [step, detach, survival]
+BENCHMARKS = [step, false_condition, detach, survival]
