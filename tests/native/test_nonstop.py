@@ -21,7 +21,8 @@ def at(marker):
 
 
 def counts(text):
-    return [int(each) for each in re.findall(r"^probe \d+ .*: (\d+) hits?", text, re.MULTILINE)]
+    found = re.findall(r"^probe \d+ .*: ([\d,]+) hits?", text, re.MULTILINE)
+    return [int(each.replace(",", "")) for each in found]
 
 
 @pytest.fixture
@@ -48,6 +49,30 @@ def test_hits_are_counted_exactly_and_stop_no_other_thread(run):
     assert f"total {3 * TOTAL}" in text
     # A page fault can make it wait too.
     assert int(re.search(r"stops (\d+)", text)[1]) < 10
+
+
+def test_hits_before_the_one_that_acts_are_counted_beside_other_probes(run):
+    late, never = ({"where": "work", "hits": each, "show": ["1"]} for each in (5998, 7000))
+    text = run("threads", late, never, {"where": "work", "when": "number < 0"})
+    assert counts(text) == [6000, 6000, 0]
+
+
+def test_a_probe_stops_at_its_hit_over_all_processes(invivo, program, tmp_path):
+    (tmp_path / "go").touch()
+    probes = [{"where": "work", "hits": 2001}]
+    text = invivo.launch(command=[program, "forks"], name="app", probes=probes).text
+    assert text.startswith("stopped: probe 1, hit 2001")
+    assert "number = -2" in text
+
+
+def test_threads_that_are_stepped_in_place_lose_no_hit(run):
+    assert counts(run("calling", {"where": at("GETPID"), "hits": 1000})) == [600]
+
+
+def test_a_hit_is_read_though_another_thread_ends_the_process(run):
+    text = run("exiting", {"where": "work", "show": ["number", "step"]})
+    assert text.startswith("exited: status 0")
+    assert re.search(r"1 +77 +3", text)
 
 
 def test_a_watch_that_logs_stops_no_other_thread(run):
@@ -113,6 +138,15 @@ def test_threads_in_timed_waits_and_transfers_are_not_stopped(invivo, start, pro
     assert {status_of(x.id, "TracerPid") for x in psutil.Process(child.pid).threads()} == {"0"}
     until(lambda: is_unhooked(child.pid))
     assert (child.tell("wake"), child.tell("drain")) == ("ready 1", f"wrote {1 << 20}")
+
+
+def test_a_detach_lets_a_launched_programs_thread_go_once_it_has_woken(invivo, program):
+    pid = int(invivo.launch(command=[program, "ticking"], timeout_s=0).result.launched.address)
+    until(lambda: "ready" in invivo.events(target=pid).text)
+    invivo.breakpoints(target=pid, add=[{"where": "woken", "when": "step == 0"}])
+    invivo.detach(target=pid)
+    until(lambda: {status_of(x.id, "TracerPid") for x in psutil.Process(pid).threads()} == {"0"})
+    assert is_unhooked(pid)
 
 
 def test_a_thread_that_was_left_asleep_hits_a_probe_when_it_wakes(invivo, start, program):

@@ -183,6 +183,45 @@ static void serve(void) {
     }
 }
 
+static void *caller(void *unused) {
+    for (int round = 0; round < 200; round++) {
+        asm volatile("mov $39, %eax");
+        asm volatile("syscall"); // GETPID
+    }
+    return 0;
+}
+
+static void calling(void) {
+    pthread_t callers[] = {start(caller), start(caller), start(caller)};
+    for (int each = 0; each < 3; each++)
+        result_of(callers[each]);
+}
+
+static void *late_worker(void *unused) {
+    written = gettid();
+    work(77);
+    return 0;
+}
+
+/* It ends as soon as the other thread is at its probe. */
+static void exiting(void) {
+    char path[64], text[512] = "";
+    start(late_worker);
+    while (!total && !strstr(text, ") t ")) {
+        sprintf(path, "/proc/self/task/%ld/stat", *(volatile long *)&written);
+        FILE *file = fopen(path, "r");
+        if (file)
+            fgets(text, sizeof text, file), fclose(file);
+    }
+    usleep(500);
+}
+
+static void *ticker(void *unused) {
+    struct epoll_event event;
+    for (int poller = epoll_create1(0);; woken())
+        epoll_wait(poller, &event, 1, 100);
+}
+
 int main(int count, char **arguments) {
     const char *mode = arguments[1];
     pipe(idle_pipe), pipe(full_pipe), pipe(event_pipe);
@@ -199,6 +238,12 @@ int main(int count, char **arguments) {
         signals();
     if (!strcmp(mode, "forks"))
         forks();
+    if (!strcmp(mode, "calling"))
+        calling();
+    if (!strcmp(mode, "exiting"))
+        exiting();
+    if (!strcmp(mode, "ticking"))
+        start(ticker), puts("ready"), fflush(stdout), idler(0);
     if (!strcmp(mode, "serve"))
         serve();
     printf("total %ld\n", total);

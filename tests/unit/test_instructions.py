@@ -7,7 +7,7 @@ import subprocess
 import psutil
 import pytest
 
-from invivo.formats.x86_64_instructions import LONGEST, Kind, decode, relocate
+from invivo.formats.x86_64_instructions import LONGEST, Call, Kind, decode, decode_call, relocate
 from tests.harness import require
 
 LINE = re.compile(r"^ *([0-9a-f]+):\t([0-9a-f ]+)\t(.*)$", re.MULTILINE)
@@ -69,6 +69,21 @@ def test_random_instructions_are_decoded_as_objdump_decodes_them(tmp_path):
     for at in valid:
         check(decode(padded[at : at + 32], at), *listed[at])
     assert len(valid) > 3000
+
+
+def test_indirect_calls_are_decoded_as_objdump_decodes_them(tmp_path):
+    chance, known = random.Random(3), 0
+    operands = [bytes([0xFF, modrm]) for modrm in range(256)]
+    calls = [rex + x + chance.randbytes(5) for rex in (b"", b"\x41", b"\x48") for x in operands]
+    padded = b"".join(each.ljust(32, b"\x90") for each in calls)
+    for at, code, said in disassembled_bytes(tmp_path / "code", padded):
+        if at % 32 == 0 and (found := decode_call(padded[at : at + LONGEST], at)):
+            value, loads, name = re.search(r"\bcallq? +\*(-?\w*)(\(?)%(\w+)", said).groups()
+            end, value, known = at + len(code), int(value or "0", 16), known + 1
+            operand = (end + value, "") if name == "rip" else (value, name)
+            assert found == Call(end, *operand, bool(loads)), said
+    # Each operand but the three with an index.
+    assert known == 3 * 29
 
 
 @pytest.mark.parametrize("distance", [1 << 12, 1 << 40])

@@ -1,7 +1,7 @@
 """Measures an x86-64 instruction, and rewrites it to run at another address.
 
 It knows only the instructions that do the same anywhere, and direct branches. For the rest, such
-as system calls, traps and indirect calls, the answer is None.
+as system calls and traps, the answer is None. `decode_call` knows the usual indirect calls too.
 """
 
 import struct
@@ -13,6 +13,10 @@ LONGEST = 15
 _PREFIXES = frozenset(b"\x26\x2e\x36\x3e\x64\x65\x66\xf0\xf2\xf3")
 _OPERAND_SIZE = 0x66
 _NEAR = range(-(1 << 31), 1 << 31)
+_REGISTERS = (
+    *("rax", "rcx", "rdx", "rbx", "rsp", "rbp", "rsi", "rdi"),
+    *(f"r{number}" for number in range(8, 16)),
+)
 
 # What follows each opcode, in rows of 16 as in the manuals' tables:
 #   .  nothing            m  a ModRM operand     -  not known here
@@ -87,6 +91,15 @@ class Instruction(NamedTuple):
         return self.address + len(self.code)
 
 
+class Call(NamedTuple):
+    """It goes to `register` plus `value`, or with `loads` to the address that is stored there."""
+
+    returns_to: int
+    value: int
+    register: str = ""
+    loads: bool = False
+
+
 class Relocated(NamedTuple):
     """Code that does what an instruction does, and then jumps to where that would go on.
 
@@ -103,6 +116,23 @@ def decode(code: bytes, address: int) -> Instruction | None:
         return _decode(code[:LONGEST], address)
     except IndexError:
         return None
+
+
+def decode_call(code: bytes, address: int) -> Call | None:
+    """None for any other instruction, and for an operand with an index or a prefix."""
+    if (direct := decode(code, address)) and direct.kind is Kind.CALL:
+        return Call(direct.end, direct.target)
+    rex = code[0] if code and code[0] & 0xF0 == 0x40 else 0
+    at = 2 if rex else 1
+    if len(code) <= at or code[at - 1] != 0xFF or code[at] >> 3 & 7 != 2:
+        return None
+    mode, base = code[at] >> 6, code[at] & 7
+    if (base == 4 and mode != 3) or (size := at + _modrm_size(code, at)) > len(code):
+        return None
+    end, value = address + size, int.from_bytes(code[at + 1 : size], "little", signed=True)
+    if (mode, base) == (0, 5):
+        return Call(end, end + value, loads=True)
+    return Call(end, value, _REGISTERS[base + 8 * (rex & 1)], loads=mode != 3)
 
 
 def relocate(instruction: Instruction, address: int) -> Relocated | None:

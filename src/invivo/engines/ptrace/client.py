@@ -12,6 +12,7 @@ from invivo.core.tasks import uninterrupted
 from invivo.engines.channel import Channel
 from invivo.engines.children import close_helper, start_helper
 from invivo.engines.proc_status import has_ended, is_finishing_calls
+from invivo.engines.ptrace.hit_filter import Rule
 from invivo.formats.x86_64 import Registers
 
 _MODULE = "invivo.engines.ptrace.supervisor"
@@ -19,8 +20,6 @@ _CLOSING_S = 10
 _DYING_S = 2
 
 Ranges = Sequence[tuple[int, int]]
-# A compiled condition or None, and whether a hit for which it holds stops the program.
-Rule = tuple[object | None, bool]
 
 
 class Settings(TypedDict, total=False):
@@ -154,6 +153,12 @@ class SupervisorClient(Channel):
     async def suspend(self, pid: int, everyone: bool = False) -> bool:
         """Without `everyone`, a thread in a timed wait or a transfer is left there."""
         return bool(await self._request("suspend", pid=pid, everyone=everyone))
+
+    async def suspend_briefly(self, pid: int) -> bool:
+        return bool(await self._request("suspend_briefly", pid=pid))
+
+    async def end_brief_suspension(self, pid: int) -> None:
+        await self._request("end_brief_suspension", pid=pid)
 
     async def registers(self, pid: int) -> dict[int, Registers]:
         return dict(await self._request("registers", pid=pid))

@@ -12,10 +12,19 @@ from invivo.engines.ptrace import kernel
 from invivo.engines.ptrace.padding import padding_for
 from invivo.engines.ptrace.patches import Memory, Patches
 from invivo.formats.x86_64 import Registers
-from invivo.formats.x86_64_instructions import LONGEST, Instruction, Kind, decode, relocate
+from invivo.formats.x86_64_instructions import (
+    LONGEST,
+    Call,
+    Instruction,
+    Kind,
+    decode,
+    decode_call,
+    relocate,
+)
 
 _FORK, _CLONE, _CLONE3, _CLONE_VM = 57, 56, 435, 0x100
 _MAX_REPEATS = 1024
+_USER_SPACE = 1 << 47
 # Those that are the same when a signal handler has returned.
 _STATE = (
     *("rip", "rsp", "rbp", "rax", "rbx", "rcx", "rdx", "rsi", "rdi"),
@@ -35,13 +44,6 @@ class _Copy(NamedTuple):
 _Placed = dict[Instruction, _Copy]
 
 
-class _Passage(NamedTuple):
-    """Where a thread goes from a breakpoint. For a call, `returns_to` is pushed first."""
-
-    pc: int
-    returns_to: int = 0
-
-
 class DisplacedSteps:
     """The copies in one process."""
 
@@ -52,7 +54,8 @@ class DisplacedSteps:
         self._placed: dict[tuple[str, int, range], _Placed] = parent._placed if parent else {}
         # The copies that were written, by the address of each of their instructions.
         self._written: dict[int, _Copy] = dict(parent._written) if parent else {}
-        self._passages: dict[int, _Passage | None] = {}
+        # For each breakpoint: where a thread goes on, or the call that is made for it.
+        self._passages: dict[int, int | Call | None] = {}
         self._repeats: dict[tuple[int, ...], None] = {}
         self._is_new = self._may_share_memory = parent is not None
 
@@ -63,12 +66,9 @@ class DisplacedSteps:
             self._passages[address] = self._prepare(tid, address)
         if (passage := self._passages[address]) is None:
             return False
-        if passage.returns_to:
-            top = registers["rsp"] - 8
-            if not self._memory.write(top, passage.returns_to.to_bytes(8, "little")):
-                return False
-            kernel.set_register(tid, "rsp", top)
-        kernel.set_register(tid, "rip", passage.pc)
+        if isinstance(passage, Call):
+            return self._call(tid, passage, registers)
+        kernel.set_register(tid, "rip", passage)
         return True
 
     def move_back(self, tid: int, number: int) -> None:
@@ -118,21 +118,38 @@ class DisplacedSteps:
                 self._memory.write(pc, copy.padding)
         self._written.clear()
 
-    def _prepare(self, tid: int, address: int) -> _Passage | None:
-        instruction = decode(self._patches.original_code(address, LONGEST), address)
-        if instruction is None:
-            return None
+    def _call(self, tid: int, call: Call, registers: Registers) -> bool:
+        """A copy would push its own address. Where this fails, the program's call may fault."""
+        target = (call.value + (registers[call.register] if call.register else 0)) % (1 << 64)
+        if call.loads:
+            if len(stored := self._memory.read(target, 8)) < 8:
+                return False
+            target = int.from_bytes(stored, "little")
+        top = registers["rsp"] - 8
+        if target >= _USER_SPACE or not self._memory.write(
+            top, call.returns_to.to_bytes(8, "little")
+        ):
+            return False
+        kernel.set_register(tid, "rsp", top)
+        kernel.set_register(tid, "rip", target)
+        return True
+
+    def _prepare(self, tid: int, address: int) -> int | Call | None:
+        code = self._patches.original_code(address, LONGEST)
+        instruction, call = decode(code, address), decode_call(code, address)
         for mapping, padding in padding_for(tid, self._memory, address):
-            if instruction.kind is Kind.JUMP:
-                return _Passage(instruction.target)
-            if instruction.kind is Kind.CALL:
+            if call:
                 has_shadow_stack = "shstk" in status_fields(tid).get("x86_Thread_features", "")
-                return None if has_shadow_stack else _Passage(instruction.target, instruction.end)
+                return None if has_shadow_stack else call
+            if instruction is None:
+                return None
+            if instruction.kind is Kind.JUMP:
+                return instruction.target
             placed = self._placed.setdefault((mapping.path, mapping.inode, padding), {})
             copy = self._place(instruction, placed, padding)
             if copy and self._memory.write(copy.start, copy.code):
                 self._written |= dict.fromkeys(copy.origins, copy)
-                return _Passage(copy.start)
+                return copy.start
         return None
 
     def _place(self, instruction: Instruction, placed: _Placed, padding: range) -> _Copy | None:

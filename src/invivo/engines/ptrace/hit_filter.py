@@ -4,8 +4,9 @@ It only filters: a hit is dropped if each condition there is surely false. The s
 others again, on the memory that was read here.
 """
 
-from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
 
 from invivo.engines.ptrace import conditions, kernel
 from invivo.engines.ptrace.patches import Memory
@@ -13,6 +14,18 @@ from invivo.formats.x86_64 import Registers
 
 # Addresses, and the bytes that they had at the hit.
 Captured = Sequence[tuple[int, bytes]]
+
+
+class Rule(NamedTuple):
+    """A probe at one address. A hit for which its compiled `condition` holds `stops` the program.
+
+    The first `skips` of those hits are only counted.
+    """
+
+    probe: int = 0
+    condition: object | None = None
+    stops: bool = False
+    skips: int = 0
 
 
 class Hit(NamedTuple):
@@ -42,24 +55,49 @@ class _Thread:
         return data
 
 
-class HitFilter:
-    """The rules at one address: each a compiled condition or None, and whether it stops."""
+class SkippedHits:
+    """Counts the first hits of probes, in all processes, until the server takes over."""
 
-    def __init__(self, rules: Sequence[tuple[Any, bool]]) -> None:
+    def __init__(self) -> None:
+        self._left: dict[int, int] = {}
+        self.untold: Counter[int] = Counter()
+
+    def may_skip(self, rule: Rule) -> bool:
+        return rule.skips > 0 and self._left.setdefault(rule.probe, rule.skips) > 0
+
+    def skip(self, rule: Rule) -> None:
+        self._left[rule.probe] -= 1
+        self.untold[rule.probe] += 1
+
+    def hand_over(self, rules: Iterable[Rule]) -> None:
+        """The server is about to count a hit of these probes, so it has to see all later ones."""
+        self._left |= {each.probe: 0 for each in rules}
+
+
+class HitFilter:
+    """The rules at one address."""
+
+    def __init__(self, rules: Sequence[Rule], skipped: SkippedHits) -> None:
         self.rules = rules
-        self._loaded: list[tuple[Callable[[conditions.Thread], bool] | None, bool]] = [
-            (None if data is None else conditions.load(data), stops) for data, stops in rules
+        self._skipped = skipped
+        self._conditions = [
+            None if each.condition is None else conditions.load(each.condition) for each in rules
         ]
 
     def decide(self, tid: int, registers: Registers, memory: Memory) -> Hit | None:
-        thread = _Thread(tid, registers, memory)
-        is_wanted = is_a_stop = False
-        for holds, stops in self._loaded:
+        thread, holding, is_wanted = _Thread(tid, registers, memory), [], False
+        for rule, holds in zip(self.rules, self._conditions, strict=True):
             try:
                 if holds is None or holds(thread):
-                    is_wanted, is_a_stop = True, is_a_stop or stops
+                    holding.append(rule)
             except conditions.Undecided:
                 is_wanted = True
-        if not is_wanted:
+        if not is_wanted and all(map(self._skipped.may_skip, holding)):
+            for rule in holding:
+                self._skipped.skip(rule)
             return None
-        return Hit(is_a_stop, [(address, data) for (address, _size), data in thread.reads.items()])
+        captured = [(address, data) for (address, _size), data in thread.reads.items()]
+        return Hit(any(each.stops for each in holding), captured)
+
+    def hand_over(self) -> None:
+        self._skipped.hand_over(self.rules)

@@ -183,6 +183,8 @@ class StopHandler:
         if arrived:
             process.plan = None
             self._suspend(process, tid, stop, everyone=False)
+        if hit_filter := process.filters.get(registers["rip"]):
+            hit_filter.hand_over()
         memory = [(address, data.hex()) for address, data in (hit.memory if hit else ())]
         details = {"arrived": arrived, "has_written": has_written, "memory": memory}
         self._report(process, tid, "stop", stop, registers=registers, **details)

@@ -41,6 +41,8 @@ class Supervisor:
             "run_script": partial(injection.run_script, tracer.calls, FOLLOW),
             "seize": tracer.seize,
             "suspend": tracer.suspend,
+            "suspend_briefly": tracer.suspend_briefly,
+            "end_brief_suspension": tracer.end_brief_suspension,
             "registers": tracer.registers,
             "configure": tracer.configure,
             "tap": tracer.tap,

@@ -7,14 +7,14 @@ a process that was suspended. The other threads and processes run on.
 import errno
 import os
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
 from invivo.engines.proc_status import has_ended, status_fields
 from invivo.engines.ptrace import kernel
 from invivo.engines.ptrace.call_repair import CallRepair
-from invivo.engines.ptrace.hit_filter import HitFilter
+from invivo.engines.ptrace.hit_filter import HitFilter, Rule, SkippedHits
 from invivo.engines.ptrace.injection import is_safe_to_borrow
 from invivo.engines.ptrace.parking import Parking
 from invivo.engines.ptrace.signals import Fault
@@ -34,7 +34,8 @@ FOLLOW = (
 _RECLAIMING_S = 30
 # After a hit, the next is awaited without sleeping for this long. Requests wait for the second.
 _SPIN_S, _BURST_S = 0.0001, 0.002
-_SPARED_INTERVAL_S = 0.02
+# For looking at the spared threads that are to be let go, and for telling of skipped hits.
+_INTERVAL_S = 0.02
 _NEW_CHILD_EVENTS = (kernel.EVENT_FORK, kernel.EVENT_VFORK, kernel.EVENT_CLONE)
 
 
@@ -42,7 +43,9 @@ class Tracer:
     """The tracer of some processes. Without `follows_children`, it detaches from each new child."""
 
     def __init__(self, emit: Callable[[dict[str, Any]], None], follows_children: bool) -> None:
-        self._emit = emit
+        self._send = emit
+        self._skipped = SkippedHits()
+        self._told_at = 0.0
         self._follows_children = follows_children
         self._options = FOLLOW | (kernel.KILL_ON_EXIT if follows_children else 0)
         self._processes: dict[int, Tracee] = {}
@@ -51,7 +54,7 @@ class Tracer:
         self.calls = CallRepair()
         self._statuses = Statuses()
         self._suspender = Suspender(self._statuses, self.calls, self._dispatch)
-        self._stops = StopHandler(emit, self._suspender)
+        self._stops = StopHandler(self._emit, self._suspender)
         self.wakeup = self._statuses.wakeup
 
     @property
@@ -83,8 +86,10 @@ class Tracer:
         self._leaving = {each for each in self._leaving if each.spared}
         for process in self._leaving:
             self._suspender.interrupt_woken(process)
-        if self._leaving and (due is None or due > _SPARED_INTERVAL_S):
-            return _SPARED_INTERVAL_S
+        if time.monotonic() - self._told_at > _INTERVAL_S:
+            self._tell_skipped()
+        if (self._leaving or self._skipped.untold) and (due is None or due > _INTERVAL_S):
+            return _INTERVAL_S
         return due
 
     def attach(self, pid: int) -> None:
@@ -140,7 +145,21 @@ class Tracer:
         self._suspender.suspend(process, everyone)
         if everyone:
             process.forget_hits()
+            self._tell_skipped()
         return not was_held
+
+    def suspend_briefly(self, pid: int) -> bool:
+        """Returns whether `end_brief_suspension` must follow. An event may be waiting meanwhile."""
+        process = self._processes.get(pid)
+        if process is None or process.suspended:
+            return False
+        self._suspender.suspend(process, everyone=False)
+        return True
+
+    def end_brief_suspension(self, pid: int) -> None:
+        if (process := self._processes.get(pid)) and not (process.leaving or process.parking):
+            process.end_suspension()
+            self._stops.run_parked(process)
 
     def registers(self, pid: int) -> list[tuple[int, Registers]]:
         found = []
@@ -167,7 +186,7 @@ class Tracer:
             # A library may have been unloaded, and its breakpoints with it.
             process.patches.recheck()
             process.displaced.keep_only(process.wanted & process.patches.inserted)
-            self._set_filters(process, dict(rules))
+            self._set_filters(process, {at: [Rule(*x) for x in each] for at, each in rules})
             process.patch()
         return True
 
@@ -309,16 +328,28 @@ class Tracer:
             return False
         return True
 
-    def _set_filters(self, process: Tracee, rules: dict[int, Sequence[tuple[Any, bool]]]) -> None:
+    def _set_filters(self, process: Tracee, rules: dict[int, list[Rule]]) -> None:
         before = {address: each.rules for address, each in process.filters.items()}
         process.has_own_filters = True
         if rules == before:
             return
-        process.filters = {address: HitFilter(each) for address, each in rules.items()}
+        process.filters = {at: HitFilter(each, self._skipped) for at, each in rules.items()}
         # The server learns of a fork at its first hit, which an outdated filter could put off.
         for other in self._processes.values() if before else ():
             if not other.has_own_filters:
+                for each in other.filters.values():
+                    each.hand_over()
                 other.filters = {}
+
+    def _emit(self, event: dict[str, Any]) -> None:
+        self._tell_skipped()
+        self._send(event)
+
+    def _tell_skipped(self) -> None:
+        if untold := self._skipped.untold:
+            self._send({"event": "skipped", "counts": list(untold.items())})
+            untold.clear()
+            self._told_at = time.monotonic()
 
     def _dispatch(self, tid: int, status: int) -> None:
         if not os.WIFSTOPPED(status):

@@ -50,6 +50,13 @@ class AllExited:
 
 
 @dataclass(frozen=True)
+class HitsSkipped:
+    """Hits that count and do nothing else: each probe's id, and how many more it has had."""
+
+    counts: Sequence[tuple[int, int]]
+
+
+@dataclass(frozen=True)
 class Suspended:
     """Thread `tid` stays as it is until `resume`, and its process has no other event until then.
 
@@ -62,7 +69,7 @@ class Suspended:
     is_exiting: bool = False
 
 
-ProcessEvent = Forked | Exited | AllExited | Suspended
+ProcessEvent = Forked | Exited | AllExited | HitsSkipped | Suspended
 
 
 @dataclass(frozen=True)

@@ -170,6 +170,8 @@ class RunMonitor:
             case events.Forked():
                 self._tree.add(event.pid, event.ancestors, event.programs)
                 return
+            case events.HitsSkipped() if self._probes:
+                self._probes.count(event)
             case events.Exited():
                 self._failures.on_exit(event)
                 self._tree.exited(event)

@@ -173,10 +173,13 @@ class HitRule(NamedTuple):
     """What one probe does at its address. `stops` says that it stops the program if `when` holds.
 
     A port may use it to leave out a hit whose conditions are surely false, or to stop all at once.
+    It may report the first `skips` hits of the `probe`, over all processes, as `HitsSkipped`.
     """
 
+    probe: int = 0
     when: Expression | None = None
     stops: bool = False
+    skips: int = 0
 
 
 class Breakpoints(NamedTuple):
@@ -220,7 +223,7 @@ class Debuggee(Protocol):
         """The event is a stop for the user, so no thread may run until `resume`."""
 
     def briefly_suspended(self) -> AbstractAsyncContextManager[None]:
-        """A process with an event stays suspended. Threads that would notice may be left asleep."""
+        """A process that was suspended stays so. Threads that would notice may be left asleep."""
 
     async def thread_ids(self) -> Sequence[int]:
         """The threads that are suspended, the main one first."""

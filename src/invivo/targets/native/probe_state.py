@@ -38,7 +38,9 @@ class ProbeState:
         """For its next hit."""
         probe = self.probe
         stops = may_stop and probe.stop and self.count + 1 >= probe.hits
-        return HitRule(self._condition if probe.when else None, stops)
+        # The last hit before it acts is reported, so that the rule changes in time.
+        skips = max(probe.hits - 2, 0)
+        return HitRule(self.id, self._condition if probe.when else None, stops, skips)
 
     def catches(self, types: Sequence[str]) -> bool:
         """Whether its `throws` names the type of an exception, or one of that type's bases."""

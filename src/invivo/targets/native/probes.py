@@ -7,7 +7,7 @@ from invivo.core.errors import Code, InvivoError
 from invivo.targets.api.control import BoundProbe, Hit, Probe, ProbeLog, keep_row
 from invivo.targets.api.platform import DebuggerListener, RuntimeHooks
 from invivo.targets.control import hits
-from invivo.targets.native.events import Stopped
+from invivo.targets.native.events import HitsSkipped, Stopped
 from invivo.targets.native.image import translating_os_errors
 from invivo.targets.native.port import ProcessControl
 from invivo.targets.native.probe_state import ProbeState
@@ -103,6 +103,11 @@ class NativeProbes:
             else:
                 self._listener.on_hit(hit)
         return stopping
+
+    def count(self, skipped: HitsSkipped) -> None:
+        for probe, more in skipped.counts:
+            if state := self._states.get(probe):
+                state.count += more
 
     def forget(self, pid: int) -> None:
         self._sites.pop(pid, None)

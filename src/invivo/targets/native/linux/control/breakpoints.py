@@ -2,14 +2,12 @@
 
 from collections.abc import Mapping, Sequence
 
-from invivo.engines.ptrace.client import Rule
+from invivo.engines.ptrace.hit_filter import Rule
 from invivo.targets.native.image import read_word
 from invivo.targets.native.linux.control.traced_process import TracedProcess
 from invivo.targets.native.linux.tracing.hooks import Hooks
 from invivo.targets.native.linux.tracing.tracer import CallTracer
 from invivo.targets.native.symbols.gdb.modules import Loaded
-
-EVERY_HIT: Rule = None, False
 
 _STATE_IN_R_DEBUG = 24
 _RT_DELETE = 2
@@ -72,7 +70,7 @@ class InsertedBreakpoints:
         wanted = {*self.of_probes, *others} - self.blocked()
         self.ever_inserted |= wanted
         rules = [
-            (address, [*each, EVERY_HIT] if address in others else each)
+            (address, [*each, Rule()] if address in others else each)
             for address, each in self.of_probes.items()
         ]
         return await self.traced.supervisor.configure(

@@ -9,7 +9,8 @@ from invivo.core.errors import Code, InvivoError
 from invivo.core.expressions import Expression, nodes
 from invivo.core.slots import Slot
 from invivo.core.values import Limits, Status, Value
-from invivo.engines.ptrace.client import Rule, StepRequest
+from invivo.engines.ptrace.client import StepRequest
+from invivo.engines.ptrace.hit_filter import Rule
 from invivo.formats.linux import mapping_at
 from invivo.formats.x86_64 import Registers
 from invivo.targets.api.control import Action, Hit, Probe
@@ -18,7 +19,7 @@ from invivo.targets.api.protocols import Scope
 from invivo.targets.common.processes import is_installed
 from invivo.targets.native.arch import X86_64
 from invivo.targets.native.events import Stopped, Thrown
-from invivo.targets.native.linux.control.breakpoints import EVERY_HIT, InsertedBreakpoints
+from invivo.targets.native.linux.control.breakpoints import InsertedBreakpoints
 from invivo.targets.native.linux.control.messages import AtStop
 from invivo.targets.native.linux.control.position import Position
 from invivo.targets.native.linux.control.stepping import NowhereToStopError, Step
@@ -209,7 +210,7 @@ class LinuxDebuggee:
             for address, each in wanted.code.items()
         }
         if self._throw:
-            rules.setdefault(self._throw, []).append(EVERY_HIT)
+            rules.setdefault(self._throw, []).append(Rule())
         self.inserted.of_probes, self.inserted.stops_at_writes = rules, wanted.stops_at_writes
         self.inserted.follows_modules = wanted.follows_modules
         was_starting, self.is_starting = self.is_starting, False
@@ -288,14 +289,16 @@ class LinuxDebuggee:
 
     async def _compile(self, address: int, rule: HitRule) -> Rule:
         if rule.when is None:
-            return None, rule.stops
+            return Rule(rule.probe, None, rule.stops, rule.skips)
         if self._compiled_for != self._reader.modules.loaded:
             self._conditions, self._compiled_for = {}, list(self._reader.modules.loaded)
         if (key := (address, rule.when.text)) not in self._conditions:
             index = self.target.index
             self._conditions[key] = await compile_condition(self._reader, index, rule.when, address)
         compiled = self._conditions[key]
-        return EVERY_HIT if compiled is None else (compiled, rule.stops)
+        if compiled is None:
+            return Rule(rule.probe)
+        return Rule(rule.probe, compiled, rule.stops, rule.skips)
 
     async def _registers(self, tid: int) -> Registers:
         if self._last_stop and self._last_stop.tid == tid:

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from invivo.engines.channel import Message
 from invivo.formats import linux
 from invivo.formats.x86_64 import Registers
-from invivo.targets.native.events import AllExited, Exited, Suspended
+from invivo.targets.native.events import AllExited, Exited, HitsSkipped, Suspended
 from invivo.targets.native.linux.traps import Trap
 from invivo.targets.native.streams import signal_name
 
@@ -70,7 +70,9 @@ class AtStop(Suspended):
     memory: Sequence[tuple[int, bytes]]
 
 
-def decode(message: Message) -> Born | AskedForTracer | Exited | AllExited | Suspended:
+def decode(
+    message: Message,
+) -> Born | AskedForTracer | Exited | AllExited | HitsSkipped | Suspended:
     match message:
         case {"event": "birth", "pid": pid, "parent": parent}:
             return Born(pid, parent)
@@ -106,6 +108,8 @@ def decode(message: Message) -> Born | AskedForTracer | Exited | AllExited | Sus
                 has_written=stop["has_written"],
                 memory=[(address, bytes.fromhex(data)) for address, data in stop["memory"]],
             )
+        case {"event": "skipped", "counts": counts}:
+            return HitsSkipped(counts)
         case {"event": "empty"}:
             return AllExited()
     raise ValueError(message)

@@ -94,14 +94,14 @@ class TracedProcess:
 
     @asynccontextmanager
     async def briefly_suspended(self) -> AsyncIterator[None]:
-        """A process with an event stays suspended. Threads that would notice are left asleep."""
-        suspending = asyncio.ensure_future(self.supervisor.suspend(self.pid))
+        """A process that was suspended stays so. Threads that would notice are left asleep."""
+        suspending = asyncio.ensure_future(self.supervisor.suspend_briefly(self.pid))
         try:
             await asyncio.shield(suspending)
             yield
         finally:
             if await suspending:
-                await self.supervisor.resume(self.pid)
+                await self.supervisor.end_brief_suspension(self.pid)
 
     async def registers(self) -> dict[int, Registers]:
         return await self.supervisor.registers(self.pid)
