@@ -140,6 +140,22 @@ def test_a_program_that_waits_for_its_client(invivo, cleanup, tills, free_port):
     assert child.stdout.readline() == "ready\n"
 
 
+def test_a_program_can_start_its_own_debugpy_after_an_attach(invivo, start, put, free_port):
+    script = (
+        "import threading\ndef late(): pass\nport = int(input('ready\\n'))\n"
+        "import debugpy; debugpy.listen(('127.0.0.1', port)); input('listening\\n')\n"
+        "threading.Thread(target=late, name='late').start()"
+    )
+    child = start(sys.executable, put("late.py", script))
+    invivo.attach(target=child.pid, control=True)
+    invivo.detach(target=child.pid)
+    assert child.tell(free_port) == "listening"
+    invivo.attach(target=f"dap://127.0.0.1:{free_port}", name="far", control=True)
+    invivo.breakpoints(target="far", add=[{"where": "late"}])
+    print(file=child.stdin, flush=True)
+    assert invivo.control(target="far", action="wait").result.stop.thread.name == "late"
+
+
 def test_a_listening_program_survives_the_servers_death(invivo, cleanup, tills, free_port):
     till, target = tills("python"), {"target": f"dap://localhost:{free_port}"}
     child = listening(cleanup, till, free_port)

@@ -117,6 +117,16 @@ def test_probes_follow_forks(invivo, version):
     assert sorted(hit.values[0].text for hit in log.hits) == ["0", "2", "5"]
 
 
+@pytest.mark.parametrize("version", matrix(PYTHONS))
+def test_a_fork_prints_nothing_of_its_own(invivo, version):
+    script = (
+        "import os, sys\nsys.stdout = open(1, 'w', 4096)\nprint('once')\n"
+        "os.wait() if os.fork() else os._exit(0)"
+    )
+    report = invivo.run(command=[python(version), "-c", script], probes=[{"where": "f"}]).result
+    assert [each.text for each in report.output_tail] == ["once"]
+
+
 def test_a_probe_in_another_languages_syntax_says_so(invivo):
     text = run(invivo, "chain", probes=[{"where": "look_up", "when": "item && prices"}]).text
     assert "pending: Python's invalid syntax" in text

@@ -7,8 +7,10 @@ import atexit
 import contextlib
 import json
 import os
+import re
 import struct
 import sys
+import warnings
 from collections.abc import Iterator
 from typing import Any
 
@@ -22,6 +24,8 @@ Data = dict[str, Any]
 _PATIENCE_S = 5
 _CHUNK = 1 << 16
 _NO_SIGNAL = getattr(_socket, "MSG_NOSIGNAL", 0)
+_MULTI_THREADED = re.compile(r"This process \(pid=\d+\) is multi-threaded")
+_NO_FORK_WARNING = ("ignore", _MULTI_THREADED, DeprecationWarning, None, 0)
 _current: Agent | None = None
 _attaching = threading.Lock()
 
@@ -197,15 +201,25 @@ def _at_exit() -> None:
         _current.at_exit()
 
 
+def _before_a_fork() -> None:
+    """From 3.12 on, Python warns of a fork among threads. The agent's must not be the reason."""
+    filters: Any = warnings.filters
+    if _NO_FORK_WARNING in filters:
+        filters.remove(_NO_FORK_WARNING)
+    if sys.version_info >= (3, 12) and _current and len(sys._current_frames()) == 2:
+        filters.insert(0, _NO_FORK_WARNING)
+
+
 def _in_a_fork() -> None:
     global _attaching
     # The thread that may hold it does not exist here.
     _attaching = threading.Lock()
     threads.after_fork()
+    engine.after_fork()
     if _current:
         _current.in_a_fork()
 
 
 atexit.register(_at_exit)
 if sys.platform != "win32":
-    os.register_at_fork(after_in_child=_in_a_fork)
+    os.register_at_fork(before=_before_a_fork, after_in_child=_in_a_fork)

@@ -55,6 +55,9 @@ def load(folder: str) -> None:
             sys.modules["debugpy"] = importlib.util.module_from_spec(spec)
             spec.loader.exec_module(sys.modules["debugpy"])
         importlib.import_module("debugpy._vendored.force_pydevd")
+        if sys.version_info < (3, 12):
+            # For every debugger, since the program may yet call `debugpy.listen`.
+            vars(sys.modules["pydevd"])["fix_top_level_trace_and_get_trace_func"] = _begin_tracing
     finally:
         sys.path[:] = path
         sys.breakpointhook, sys.__breakpointhook__ = hooks
@@ -131,6 +134,36 @@ def known_threads() -> list[threading.Thread]:
     return [each for each in all_threads() if each.native_id]
 
 
+def after_fork() -> None:
+    """Renew pydevd's locks, whose holders do not exist in the child."""
+    if "pydevd" in sys.modules and _threading() is threading:
+        _part("pydevd_constants").after_fork()
+
+
+def _begin_tracing(db: Any, frame: FrameType) -> tuple[Any, bool]:
+    """Give the current thread its own trace function, and say whether pydevd must still set it.
+
+    pydevd's version looks for the thread's `Thread` on the stack, and gives up at the program's.
+    """
+    original = sys.modules[
+        "_pydevd_bundle.pydevd_trace_dispatch"
+    ].fix_top_level_trace_and_get_trace_func
+    # Only that version lets another client stop at uncaught exceptions.
+    if not isinstance(db.writer, SimpleNamespace) and (found := original(db, frame))[0]:
+        return found[0], found[1]
+    thread, dispatch = threads.current(), sys.modules[original.__module__]
+    tracer = None
+    if not getattr(thread, "pydev_do_not_trace", False):
+        info = db.set_additional_thread_info(thread)
+        if info.thread_tracer is None or info.thread_tracer._args[0] is not db:
+            caches = dispatch.global_cache_skips, dispatch.global_cache_frame_skips
+            info.thread_tracer = dispatch.ThreadTracer((db, thread, info, *caches))
+        # The interpreter holds no reference to a trace function, which compiled code needs.
+        tracer = getattr(dispatch, "SafeCallWrapper", lambda x: x)(info.thread_tracer)
+    _settrace(tracer)
+    return tracer, False
+
+
 def _untrace(frame: FrameType, event: str, value: object) -> None:
     """Before 3.12, only a thread itself can end its tracing."""
     importlib.import_module("pydevd_tracing").SetTrace(None)
@@ -163,9 +196,6 @@ class Engine:
             db.writer = SimpleNamespace(add_command=lambda command: None, empty=lambda: True)
             db.cmd_factory = _part("pydevd_net_command_factory_json").NetCommandFactoryJson()
             db.ready_to_run = True
-            if sys.version_info < (3, 12):
-                self._dispatch = sys.modules[db.fix_top_level_trace_and_get_trace_func.__module__]
-                db.fix_top_level_trace_and_get_trace_func = self._begin_tracing
         proceed = db.do_wait_suspend
 
         def wait(
@@ -276,23 +306,6 @@ class Engine:
         # Each attach makes a debugger, and these would keep them all.
         atexit.unregister(self._pydevd.stoptrace)
         _part("pydevd_constants")._thread_id_to_thread_found.clear()
-
-    def _begin_tracing(self, db: Any, _frame: FrameType) -> tuple[Any, bool]:
-        """Give the current thread its own trace function, and tell pydevd that this is done.
-
-        pydevd's version looks for the thread's `Thread` on the stack, and would find the program's.
-        """
-        thread, dispatch = _threading().current_thread(), self._dispatch
-        tracer = None
-        if not getattr(thread, "pydev_do_not_trace", False):
-            info = self._info(thread)
-            if info.thread_tracer is None or info.thread_tracer._args[0] is not db:
-                caches = dispatch.global_cache_skips, dispatch.global_cache_frame_skips
-                info.thread_tracer = dispatch.ThreadTracer((db, thread, info, *caches))
-            # The interpreter holds no reference to a trace function, which compiled code needs.
-            tracer = getattr(dispatch, "SafeCallWrapper", lambda x: x)(info.thread_tracer)
-        _settrace(tracer)
-        return tracer, False
 
     def _stop_tracing(self) -> None:
         """pydevd's `stoptrace` also flushes stdout, so a fork would print its parent's buffer."""

@@ -20,7 +20,8 @@ class ProgramThread(threading.Thread):
     """Stands for a thread of the program's. Its `native_id` is None while that is not known."""
 
     def __init__(self, ident: int) -> None:
-        super().__init__(name="unnamed", daemon=True)
+        # pydevd ends once it finds only daemons.
+        super().__init__(name="unnamed", daemon=False)
         self._ident = ident
         # It is set once the thread has run code of the agent's.
         self.own_native_id: int | None = None
