@@ -5,13 +5,17 @@ import os
 import re
 import statistics
 import subprocess
+import tempfile
+from contextlib import contextmanager
+from pathlib import Path
 
 from benchmarks.bench import BUILD, GDB, build, invivo, milliseconds, row
-from tests.harness import ROOT, Child
+from tests.harness import ROOT, Child, require, until
 from tests.runtimes import python
 
 SCRIPT = ROOT / "benchmarks/calls.py"
 CALLS = 5000
+REQUESTS = 50_000
 
 
 async def call():
@@ -67,6 +71,47 @@ async def untraced():
             )
 
 
+@contextmanager
+def redis_server():
+    """Its pid and its socket. The checker is the same program, in a package without a service."""
+    with tempfile.TemporaryDirectory() as folder:
+        socket = Path(folder, "socket")
+        command = ["redis-server", "--port", "0", "--unixsocket", socket, "--save", ""]
+        program = require("redis-check-rdb")
+        with subprocess.Popen(command, 0, program, stdout=subprocess.DEVNULL, cwd=folder) as child:
+            try:
+                until(socket.exists)
+                yield str(child.pid), socket
+            finally:
+                child.kill()
+
+
+def microseconds_for_a_request(socket):
+    command = ["redis-benchmark", "-s", socket, "-n", str(REQUESTS), "-t", "set,get", "--csv"]
+    lines = subprocess.run(command, capture_output=True, text=True, check=True).stdout.splitlines()
+    return statistics.mean(1e6 / float(each.split(",")[1].strip('"')) for each in lines[1:])
+
+
+async def redis():
+    async with invivo() as server:
+        for patterns in (["*Command"], ["dict*", "sds*"]):
+            with redis_server() as (pid, traced), redis_server() as (_pid, alone):
+                await server.call("trace", target=pid, functions=patterns)
+                times = [
+                    [
+                        await asyncio.to_thread(microseconds_for_a_request, x)
+                        for x in (traced, alone)
+                    ]
+                    for _round in range(5)
+                ]
+                summary = await server.call("trace", target=pid, functions=[])
+            calls = int(re.search(r"ended: ([\d,]+) calls", summary)[1].replace(",", ""))
+            assert calls > 10 * REQUESTS, summary
+            ours, theirs = map(statistics.median, zip(*times, strict=True))
+            title = f"A request to Redis, with `{'` and `'.join(patterns)}` traced"
+            row(title, ours, theirs, "alone", 2, "µs")
+
+
 async def events():
     async def filled(server, count):
         path = BUILD / f"{count}.log"
@@ -96,4 +141,4 @@ async def events():
     row("The same, filtered for one event at the end", *filtered, "at 10,000", 1.5)
 
 
-BENCHMARKS = (call, untraced, events)
+BENCHMARKS = (call, untraced, redis, events)

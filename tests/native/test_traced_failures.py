@@ -17,20 +17,19 @@ def frames_of(thread):
     def shown(value):
         return value.name, value.status, re.sub(r"0x[0-9a-f]{6,}", "0x…", value.text)
 
-    # The C library takes other lines once a process has threads, as it has with Frida's.
-    own = [(x.index, x.line, *map(shown, x.variables or ())) for x in thread.user_frames]
-    return [x.function for x in thread.frames], own
+    # A library's own frames can differ: with Frida's threads, it takes other paths.
+    own = [(x.function, x.line, *map(shown, x.variables or ())) for x in thread.user_frames]
+    return own, [x.function for x in thread.frames[thread.user_frames[0].index :]]
 
 
 def account(invivo, report):
     """What does not change from run to run: of the report, and of its dump."""
     failure = report.failures[0]
     stored = invivo.inspect(target=report.id, thread=failure.threads[0].id).text
-    stored = re.sub(
-        r"0x[0-9a-f]{6,}|\b\d{3,}\b|\br\d+|sleep\.c:\d+", "…", stored.partition("\nnote")[0]
-    )
+    places = re.findall(r"(?:faults|calls)\.\w+:\d+ in \S+", stored)
+    assert len(places) == len(failure.threads[0].user_frames)
     ending = report.outcome, report.exit_status, report.signal, failure.kind, failure.summary
-    return ending, frames_of(failure.threads[0]), stored
+    return ending, frames_of(failure.threads[0]), places
 
 
 def traced(invivo, command, functions=WORK, **options):

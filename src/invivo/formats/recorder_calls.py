@@ -39,7 +39,7 @@ class State(NamedTuple):
 class RecorderCall:
     """Code at `start` that calls the `handler` of the control block, if that is enabled.
 
-    It is entered as a function, whose `ret` also removes `arguments` bytes.
+    It ends at the address on top of the stack, which it removes with `arguments` more bytes.
     """
 
     def __init__(self, start: int, control: int, handler: int, arguments: int) -> None:
@@ -61,7 +61,12 @@ class RecorderCall:
         self.code[jump - 4 : jump] = struct.pack("<i", len(self.code) - jump)
         self._on_word(State(8, False), "f0 48 ff 0d", BUSY)  # lock dec
         self._add(State(8, False), "9d")  # popfq
-        self._add(State(0, False), "c2", struct.pack("<H", arguments))  # ret
+        if arguments:
+            self._add(State(0, False), "c2", struct.pack("<H", arguments))  # ret
+        else:
+            # No call led here, so a `ret` would have the processor mispredict every outer one.
+            self._add(State(0, False), "48 8d 64 24 08")  # lea rsp, [rsp + 8]
+            self._add(State(-8, False), "ff 64 24 f8")  # jmp [rsp - 8]
 
     def _call(self, handler: int) -> None:
         """`handler(saved registers, vector registers)`"""

@@ -9,7 +9,7 @@ const READ_WRITE = 3, READ_EXECUTE = 5, MAP_SHARED = 1, MAP_PRIVATE_ANONYMOUS = 
 const FAULTS = [4, 5, 6, 7, 8, 11, 31], SIGACTION_SIZE = 152;
 
 const hooks = new Map(), trampolines = new Map(), chunks = [];
-const state = Memory.alloc(32);
+const state = Memory.alloc(40);
 let recorder, shared, layout, entryCode, fridasHooks = [];
 
 function address(name) {

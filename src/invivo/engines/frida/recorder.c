@@ -17,7 +17,10 @@ enum { RETURNED, THREW, ABANDONED };
 enum { TRACED, THROWS, CATCHES };
 enum { RSP = 6, XMM0 = 8, FRAME_WORDS = 16 };
 enum { GETPID = 39, GETTID = 186, MUNMAP = 11, NANOSLEEP = 35, PROCESS_VM_READV = 310 };
-enum { UNREADABLE = -1, PAGE = 4096, PID_KEPT_NS = 10000000 };
+enum { UNREADABLE = -1, PAGE = 4096, PID_KEPT_NS = 10000000, THREAD_BLOCK = 1024, AHEAD = 512 };
+
+/* For a power of two. Frida's compiler would divide. */
+#define WRAP(number, size) ((number) & ((size) - 1))
 
 typedef struct {
   int source, size, piece, offset, add, count_piece, count_offset, count_size;
@@ -43,12 +46,13 @@ typedef struct {
 
 /* The open calls of one thread. It is given back when there are none. */
 typedef struct {
-  u64 owner, busy, top, used, thrown_ns, is_unwinding, thrown_size, pid, pid_of, pid_ns;
+  u64 owner, busy, top, used, thrown_ns, is_unwinding, thrown_size;
+  u64 place, farthest, last_id, pid, pid_of, pid_ns;
   char thrown[THROWN_BYTES], records[STACK_BYTES];
 } Stack;
 
 typedef struct {
-  u64 is_active, last_id, head, written, frida_start, frida_end;
+  u64 is_active, is_flooded, head, written, frida_start, frida_end;
   struct { u64 number, position; } index[RING_RECORDS];
   char ring[RING_BYTES + LARGEST_RECORD];
   Function functions[FUNCTIONS];
@@ -60,6 +64,7 @@ extern struct {
   u64 thunks;
   volatile u64 *table;
   struct { volatile u64 is_enabled, busy, on_entry, on_return; } *control;
+  u64 tid_offset;
 } state;
 extern int clock_gettime(int clock, long *time);
 
@@ -76,6 +81,11 @@ static u64 swap_if(volatile u64 *place, u64 expected, u64 wanted) {
   return found;
 }
 
+/* The ring is larger than the cache, and each `lock` waits for the writes before it. */
+static void prefetch(void *place) {
+  __asm__ __volatile__(".byte 0x0f, 0x18, 0x0f" : : "D"(place)); /* prefetcht0 (%rdi) */
+}
+
 static void copy(void *into, void *from, u64 size) {
   __asm__ __volatile__("rep; movsb" : "+D"(into), "+S"(from), "+c"(size) : : "memory");
 }
@@ -89,6 +99,22 @@ static long kernel(long number, long a, long b, long c, long d, long e) {
   return result;
 }
 
+/* The four bytes at this offset in the C library's block for the thread. */
+static u64 of_thread(u64 offset) {
+  u32 found;
+  __asm__ __volatile__(".byte 0x64; movl (%1), %0" : "=a"(found) : "D"(offset));
+  return found;
+}
+
+/*
+ * Asking the kernel takes as long as all the rest, so in a flood the C library's copy serves.
+ * That is the parent's in the child of `vfork` or a bare `clone`, which `pid_of` finds out.
+ */
+static u64 thread_id(void) {
+  u64 offset = state.tid_offset;
+  return offset && state.shared->is_flooded ? of_thread(offset) : kernel(GETTID, 0, 0, 0, 0, 0);
+}
+
 static u64 now(void) {
   long time[2];
   clock_gettime(1, time);
@@ -99,7 +125,7 @@ static u64 now(void) {
 static long fetch(long thread, char *into, u64 address, long size, int until_nul) {
   long done = 0, here[2], there[2];
   while (done < size) {
-    long part = PAGE - (address + done) % PAGE, end;
+    long part = PAGE - WRAP(address + done, PAGE), end;
     if (part > size - done) part = size - done;
     here[0] = (long)into + done;
     there[0] = address + done;
@@ -153,11 +179,17 @@ static long take(Stack *stack, Function *function, int first, int end, char *sta
 
 static Stack *stack_of(u64 thread, int may_claim) {
   Stack *stacks = state.shared->stacks;
-  for (int i = 0; i < PLACES_TRIED; i++)
-    if (stacks[(thread + i) % STACKS].owner == thread) return stacks + (thread + i) % STACKS;
-  for (int i = 0; may_claim && i < PLACES_TRIED; i++)
-    if (!swap_if(&stacks[(thread + i) % STACKS].owner, 0, thread))
-      return stacks + (thread + i) % STACKS;
+  /* The search is short unless a stack has ever been claimed further on. */
+  u64 end = thread + 1 + stacks[WRAP(thread, STACKS)].farthest;
+  for (u64 i = thread; i < end; i++)
+    if (stacks[WRAP(i, STACKS)].owner == thread) return stacks + WRAP(i, STACKS);
+  for (u64 i = thread; may_claim && i < thread + PLACES_TRIED; i++) {
+    Stack *stack = stacks + WRAP(i, STACKS);
+    if (i != thread) stacks[WRAP(thread, STACKS)].farthest = PLACES_TRIED - 1;
+    if (swap_if(&stack->owner, 0, thread)) continue;
+    stack->place = WRAP(i, STACKS);
+    return stack;
+  }
   return 0;
 }
 
@@ -198,9 +230,12 @@ static void finish(Stack *stack, Record *record, int outcome, u64 ended_ns, Regi
   if (outcome != ABANDONED) count(function, record);
   u64 size = sizeof(Record) + record->size, number = add(&shared->head, 1);
   u64 position = add(&shared->written, size);
-  copy(shared->ring + position % RING_BYTES, record, size);
-  shared->index[number % RING_RECORDS].position = position;
-  shared->index[number % RING_RECORDS].number = number + 1;
+  copy(shared->ring + WRAP(position, RING_BYTES), record, size);
+  prefetch(shared->ring + WRAP(position + AHEAD, RING_BYTES));
+  prefetch(shared->ring + WRAP(position + AHEAD + 64, RING_BYTES));
+  prefetch(shared->index + WRAP(number + 8, RING_RECORDS));
+  shared->index[WRAP(number, RING_RECORDS)].position = position;
+  shared->index[WRAP(number, RING_RECORDS)].number = number + 1;
   stack->used = stack->top;
   stack->top = record->below;
 }
@@ -215,24 +250,25 @@ static void abandon_below(Stack *stack, u64 slot) {
 static u64 thunk_for(u64 caller) {
   u64 first = (caller * 0x9E3779B97F4A7C15UL) >> 50, found;
   for (u64 i = first; i < first + 64; i++) {
-    found = state.table[i % THUNKS];
-    if (!found) found = swap_if(state.table + i % THUNKS, 0, caller);
-    if (!found || found == caller) return state.thunks + i % THUNKS * THUNK_SIZE + 1;
+    found = state.table[WRAP(i, THUNKS)];
+    if (!found) found = swap_if(state.table + WRAP(i, THUNKS), 0, caller);
+    if (!found || found == caller) return state.thunks + WRAP(i, THUNKS) * THUNK_SIZE + 1;
   }
   return 0;
 }
 
-/* Asking costs as much as all the rest, and the kernel does not use a thread's id again so soon. */
+/* It is kept for a moment, within which the kernel gives the thread's id to no other. */
 static u64 pid_of(Stack *stack, u64 now_ns) {
   if (stack->pid_of != stack->owner || now_ns - stack->pid_ns > PID_KEPT_NS) {
     stack->pid = kernel(GETPID, 0, 0, 0, 0, 0);
     stack->pid_of = stack->owner;
     stack->pid_ns = now_ns;
+    if (kernel(GETTID, 0, 0, 0, 0, 0) != stack->owner) state.tid_offset = 0;
   }
   return stack->pid;
 }
 
-static void begin(Stack *stack, Function *function, Registers *registers) {
+static void begin(Stack *stack, u64 number, Function *function, Registers *registers) {
   u64 *slot = registers->slot, caller = *slot, thunk = 0;
   /* After a tail call, the way back leads through a thunk already. */
   if (caller - state.thunks < THUNKS * THUNK_SIZE) {
@@ -253,12 +289,12 @@ static void begin(Stack *stack, Function *function, Registers *registers) {
     return;
   }
   Record *record = (Record *)(stack->records + stack->used);
-  record->id = add(&state.shared->last_id, 1) + 1;
+  record->id = ++stack->last_id * STACKS + stack->place;
   record->parent = parent ? parent->id : 0;
   record->parent_slot = parent ? parent->slot : 0;
   record->slot = (u64)slot;
   record->caller = caller;
-  record->function = function - state.shared->functions;
+  record->function = number;
   record->thread = stack->owner;
   record->outcome = ABANDONED;
   record->below = stack->top;
@@ -272,18 +308,18 @@ static void begin(Stack *stack, Function *function, Registers *registers) {
 
 /* Above the saved registers are the way back to the trampoline, and the function's number. */
 static void on_entry(u64 *saved, u64 *vectors) {
-  Function *function = state.shared->functions + saved[FRAME_WORDS + 1];
+  u64 number = saved[FRAME_WORDS + 1];
+  Function *function = state.shared->functions + number;
   Registers registers;
   if (!state.shared->is_active) return;
-  Stack *stack = stack_of(kernel(GETTID, 0, 0, 0, 0, 0), function->role == TRACED);
+  Stack *stack = stack_of(thread_id(), function->role == TRACED);
   /* It is busy for what this code calls, for a handler that interrupts it, and for Frida. */
-  if (stack ? stack->busy : function->role != TRACED) return;
-  if (stack) stack->busy = 1;
+  if (stack ? swap_if(&stack->busy, 0, 1) : function->role != TRACED) return;
   registers.general = saved;
   registers.vectors = vectors;
   registers.slot = saved + FRAME_WORDS + 2;
   if (function->role == TRACED) {
-    begin(stack, function, &registers);
+    begin(stack, number, function, &registers);
   } else if (function->role == THROWS) {
     abandon_below(stack, (u64)registers.slot);
     stack->thrown_size = take(stack, function, 0, function->count, stack->thrown, &registers);
@@ -300,9 +336,8 @@ static void on_entry(u64 *saved, u64 *vectors) {
 static void on_return(u64 *saved, u64 *vectors) {
   u64 slot = (u64)(saved + FRAME_WORDS), ended_ns;
   Registers registers;
-  Stack *stack = state.shared->is_active ? stack_of(kernel(GETTID, 0, 0, 0, 0, 0), 0) : 0;
-  if (!stack || stack->busy) return;
-  stack->busy = 1;
+  Stack *stack = state.shared->is_active ? stack_of(thread_id(), 0) : 0;
+  if (!stack || swap_if(&stack->busy, 0, 1)) return;
   ended_ns = now();
   registers.general = saved;
   registers.vectors = vectors;
@@ -316,6 +351,9 @@ static void on_return(u64 *saved, u64 *vectors) {
 u64 shared_size(void) { return sizeof(Shared); }
 
 void enable(void) {
+  u64 tid = kernel(GETTID, 0, 0, 0, 0, 0);
+  for (u64 offset = 4; offset < THREAD_BLOCK && !state.tid_offset; offset += 4)
+    if (of_thread(offset) == tid) state.tid_offset = offset;
   state.control->on_entry = (u64)on_entry;
   state.control->on_return = (u64)on_return;
   state.control->is_enabled = 1;

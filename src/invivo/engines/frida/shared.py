@@ -79,7 +79,7 @@ class _Function(ctypes.Structure):
 class _Stack(ctypes.Structure):
     _fields_ = (
         *_words("owner", "busy", "top", "used", "thrown_ns", "is_unwinding", "thrown_size"),
-        *_words("pid", "pid_of", "pid_ns"),
+        *_words("place", "farthest", "last_id", "pid", "pid_of", "pid_ns"),
         ("thrown", c_char * _THROWN_BYTES),
         ("records", c_char * _STACK_BYTES),
     )
@@ -87,7 +87,8 @@ class _Stack(ctypes.Structure):
 
 class _Layout(ctypes.Structure):
     _fields_ = (
-        *_words("is_active", "last_id", "head", "written", "frida_start", "frida_end"),
+        *_words("is_active", "is_flooded", "head", "written"),
+        *_words("frida_start", "frida_end"),
         ("index", c_uint64 * 2 * _RING_RECORDS),
         ("ring", c_char * (_RING_BYTES + _LARGEST_RECORD)),
         ("functions", _Function * FUNCTIONS),
@@ -125,12 +126,17 @@ class TraceBuffer:
     def deactivate(self) -> None:
         self._layout.is_active = 0
 
+    def set_flooded(self, is_flooded: bool) -> None:
+        """While most calls are only counted, the recorder finds its thread in a quicker way."""
+        self._layout.is_flooded = is_flooded
+
     def ignore(self, threads: Iterable[int], code: range) -> None:
         """Before any hook is placed: record no call of Frida's own threads, or from its code."""
         self._layout.frida_start, self._layout.frida_end = code.start, code.stop
         for thread in threads:
             if stack := next((x for x in self._places(thread) if not x.owner), None):
                 stack.owner, stack.busy = thread, _IGNORED
+                next(self._places(thread)).farthest = _PLACES_TRIED - 1
 
     def define(self, number: int, plan: CapturePlan, role: Role, family: int) -> None:
         """Describe a function to the recorder. Its hook is given the number."""

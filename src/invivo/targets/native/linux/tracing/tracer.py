@@ -153,10 +153,13 @@ class CallTracer:
         if self.hooks is None:
             return
         buffer, limiter = self.hooks.buffer, self.trace_log.rate_limiter
+        if not buffer.waiting:
+            buffer.set_flooded(False)
         while waiting := buffer.waiting:
             room = min(limiter.left, _AT_A_TIME)
             # The first calls of a flood are worth having, and then its newest.
             is_flood = room < min(waiting, _AT_A_TIME) or (self._is_behind and buffer.is_crowded)
+            buffer.set_flooded(is_flood)
             if is_flood:
                 room = max(room, _NEWEST)
                 buffer.skip(skipped := max(waiting - room, 0))
