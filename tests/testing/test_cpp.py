@@ -145,6 +145,12 @@ def test_a_program_that_embeds_doctest_gets_no_flags_and_no_trap(invivo, tmp_pat
         assert report.output_tail[-1].text == "[doctest] Status: FAILURE!"
 
 
+def test_doctests_trap_is_passed_over_when_probes_make_a_run_traced(invivo):
+    report = invivo.run(command=[suite("embedding"), "check"], probes=[{"where": "main"}]).result
+    assert (report.outcome, report.exit_status) == ("exited", 1)
+    assert any("saw a debugger" in each for each in report.notes)
+
+
 @each_framework
 def test_a_stripped_binary_is_recognised(invivo, tmp_path, name):
     report = invivo.run(command=[stripped(name, tmp_path / "tests")]).result
