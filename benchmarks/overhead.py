@@ -19,11 +19,11 @@ async def compare(ours, title, command, goal, rounds=7):
     row(title, *await milliseconds(run, alone, rounds=rounds), "alone", goal)
 
 
-async def untraced():
-    churn = build("benchmarks/churn.c", "-O2")
+async def churn():
+    program = build("benchmarks/churn.c", "-O2")
     async with invivo() as ours:
-        await compare(ours, "Under `run`: handling signals", [churn, "signals"], 1.1)
-        await compare(ours, "Under `run`: starting threads", [churn, "threads"], 1.1)
+        await compare(ours, "Under `run`: handling signals", [program, "signals"], 1.1)
+        await compare(ours, "Under `run`: starting threads", [program, "threads"], 1.1)
         await compare(ours, "Under `run`: starting tiny programs", ["sh", "-c", LOOP], 1.25)
 
 
@@ -34,4 +34,4 @@ async def make():
         await compare(ours, "Under `run`: `make -j2`", ["sh", "-c", script], 1.1, rounds=3)
 
 
-BENCHMARKS = [untraced, make]
+BENCHMARKS = [churn, make]

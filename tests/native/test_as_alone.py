@@ -46,7 +46,8 @@ def test_each_of_cpythons_tests_ends_as_it_does_alone(invivo, tmp_path, names):
         lacking("CPython's test package")
     tests = [sys.executable, "-m", "unittest", "-v", *(f"test.{each}" for each in names)]
     command = ["sh", "-c", 'exec "$@" > log 2>&1', "sh", *tests]
-    subprocess.run(command, cwd=tmp_path, input="")
+    # A run has no ignored signals, but these tests may have inherited some.
+    subprocess.run(["env", "--default-signal", *command], cwd=tmp_path, input="")
     alone = outcomes((tmp_path / "log").read_text(errors="replace"))
     invivo.run(command=command, stdin="", timeout_s=600)
     assert len(alone) > 40

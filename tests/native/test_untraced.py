@@ -14,8 +14,9 @@ from tests.harness import PROGRAMS, compile_program, lacking, line_of, require
 CRASH = line_of("elusive.c", "CRASH")
 
 
-def alone(*command, **options):
-    return subprocess.run(command, capture_output=True, text=True, **options)
+def alone(*command):
+    """A run has no ignored signals, but these tests may have inherited some."""
+    return subprocess.run(["env", "--default-signal", *command], capture_output=True, text=True)
 
 
 def output_under_run(invivo, tmp_path, *command):
