@@ -108,13 +108,13 @@ def test_a_handler_that_has_interrupted_a_hook(invivo, build):
 
 
 @releases
-@pytest.mark.parametrize("mode", ["handles-once", "handles-overflow", "recovers"])
-def test_its_own_handlers_work_as_they_do_alone(invivo, build, engine, mode):
+@pytest.mark.parametrize("mode", ["handles-once", "handles-overflow", "recovers", "last-thread"])
+def test_its_handlers_and_its_ending_are_as_they_are_alone(invivo, build, engine, mode):
     command = [build("traced_faults.c", "-O2"), mode]
     alone = subprocess.run(command, capture_output=True, text=True, timeout=30)
     report = traced(invivo, command)
     assert [each.text for each in report.output_tail] == alone.stdout.splitlines()
-    assert (report.exit_status or report.signal) == {-11: "SIGSEGV"}.get(
+    assert (report.signal or report.exit_status) == {-11: "SIGSEGV"}.get(
         alone.returncode, alone.returncode
     )
 

@@ -1,6 +1,7 @@
 // Fails, or handles a fault, in the way that its first argument names. Each `work_` can be traced.
 #define _GNU_SOURCE
 #include <assert.h>
+#include <pthread.h>
 #include <setjmp.h>
 #include <signal.h>
 #include <stdio.h>
@@ -84,6 +85,7 @@ int main(int argc, char **argv) {
         printf("%ld\n", work_load((struct crate *)page, 2));
         return 6;
     }
+    if MODE("last-thread") printf("%ld\n", work_turn(4)), pthread_exit(NULL);
     if MODE("serves") {
         char line[20];
         for (puts("ready"); !fflush(stdout) && fgets(line, sizeof line, stdin);) {

@@ -274,6 +274,12 @@ class CallTracer:
     def _why_no_hook_by_name(self, name: str) -> str:
         return self._why_no_hook(next((x for x in self._trapped.values() if x.name == name), None))
 
+    def _has_only_fridas_threads(self) -> bool:
+        if procfs.is_alive(self._traced.pid):
+            return False
+        living = set(filter(procfs.is_alive, procfs.threads(self._traced.pid)))
+        return bool(living) and living.issubset(self._traced.process.hidden_threads)
+
     def _innermost(self, tid: int) -> Finished | None:
         return self.hooks.innermost(tid) if self.hooks else None
 
@@ -300,5 +306,9 @@ class CallTracer:
                 async with self._lock:
                     with suppress(InvivoError):
                         await uninterrupted(self.settle() if is_due else self.drain())
+            if is_due and self._has_only_fridas_threads():
+                # The C library ends a process with its last thread.
+                await uninterrupted(placed.close())
+                return
             if is_due:
                 settled = time.monotonic()
