@@ -20,6 +20,10 @@ IMPORTED unsigned __stdcall GetLastError();
 IMPORTED void *__stdcall LoadLibraryA(const char *);
 IMPORTED void *__stdcall GetProcAddress(void *, const char *);
 IMPORTED int __stdcall FreeLibrary(void *);
+IMPORTED int __stdcall IsDebuggerPresent();
+IMPORTED int __stdcall CheckRemoteDebuggerPresent(void *, int *);
+IMPORTED void __stdcall DebugBreak();
+IMPORTED void __stdcall ExitThread(unsigned);
 int _fltused = 0;
 }
 void operator delete(void *) noexcept {}
@@ -111,6 +115,24 @@ __attribute__((noinline)) int total(int *place, int extra) {
     return fetched(place) + extra; // TOTAL
 }
 
+void warn() {
+    int is_debugged = 1;
+    if (IsDebuggerPresent()) __debugbreak(), sold++; // TRAP
+    if (!CheckRemoteDebuggerPresent((void *)-1, &is_debugged) || is_debugged) DebugBreak(), sold++; // BREAK
+    printf("warned %d\n", sold);
+}
+
+void shrug() {
+    __try {
+        DebugBreak();
+    } __except (1) {
+        printf("shrugged\n");
+    }
+}
+
+// When optimised, its first instruction faults.
+__attribute__((noinline)) int sum_of(int *pair) { return pair[100] + pair[200]; }
+
 bool asked(const char *word) { return strstr(GetCommandLineA(), word); }
 
 extern "C" void start() {
@@ -123,6 +145,11 @@ extern "C" void start() {
     if (asked(" attempt")) attempt(7);
     if (asked(" survive")) survive();
     if (asked(" inlined")) status = total(nowhere, sold + 4);
+    if (asked(" warn")) warn();
+    if (asked(" shrug")) shrug();
+    if (asked(" trap")) __debugbreak(), status++;
+    if (asked(" break")) DebugBreak(), status++;
+    if (asked(" sum")) status = sum_of(nowhere);
     if (asked(" trade")) trade();
     if (asked(" borrow")) borrow();
     if (asked(" flood")) for (int n = 0; n < 200000; n++) divide(n, 1);
@@ -131,10 +158,12 @@ extern "C" void start() {
         printf("ready\n");
         for (int key; fflush(nullptr), (key = getchar()) >= 0;) {
             if (key == 'd') OutputDebugStringA("heard");
+            if (key == 'w') warn();
             if (key == '\n') trade();
         }
     }
     fflush(nullptr);
+    if (asked(" retire")) ExitThread(5);
     ExitProcess(status);
 }
 #endif

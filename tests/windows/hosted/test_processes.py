@@ -1,5 +1,6 @@
 """What the contract's one program cannot show: SEH, MSVC's ABI, libraries and Frida's hooks."""
 
+import re
 import shutil
 import subprocess
 import sys
@@ -130,6 +131,76 @@ def test_a_flood_is_counted_and_a_crash_keeps_its_stack(invivo, program):
     report = invivo.run(command=[program, "divide"], trace=["divide"]).result
     assert [x.function for x in report.failures[0].threads[0].user_frames] == ["divide", "start"]
     assert report.trace.calls[0].outcome == "incomplete"
+
+
+def failure_of(invivo, report):
+    failure = report.failures[0]
+    frames = failure.threads[0].frames
+    values = [(x.name, x.text) for each in frames if not each.library for x in each.variables or ()]
+    stored = invivo.inspect(target=report.id, thread=failure.threads[0].id).text
+    places = [(x.function, x.line) for x in frames], re.findall(r"windows.cpp:\d+ in \w+", stored)
+    return report.exit_status, report.signal, failure.summary, places, values
+
+
+@pytest.mark.parametrize(
+    ("mode", "function", "flags"),
+    [("abort", "asked", ()), ("uncaught", "refuse", ()), ("sum", "sum_of", ("-O2",))],
+)
+def test_a_traced_crash_is_the_same(invivo, built, mode, function, flags):
+    command = [built(*flags), mode]
+    alone, traced = (invivo.run(command=command, trace=x).result for x in ([], [function]))
+    assert [each.engine for each in traced.trace.functions] == ["frida"]
+    assert failure_of(invivo, traced) == failure_of(invivo, alone)
+
+
+def test_an_overflow_inside_a_hook(invivo, program):
+    report = invivo.run(command=[program, "descend"], trace=["descend"], timeout_s=20).result
+    assert report.failures[0].summary == "stack overflow"
+    assert {each.function for each in report.failures[0].threads[0].frames[:9]} == {"descend"}
+
+
+def test_a_traced_program_ends_with_its_last_thread(invivo, program):
+    report = invivo.run(command=[program, "trade", "retire"], trace=["sell"], timeout_s=20).result
+    assert (report.exit_status, report.trace.functions[0].engine) == (5, "frida")
+
+
+def test_a_hot_function_without_a_hook_is_dropped(invivo, program, monkeypatch, tmp_path):
+    monkeypatch.setenv("INVIVO_FRIDA", str(tmp_path))
+    answer = invivo.run(command=[program, "flood", "trade"], trace=["div*", "se?l"], timeout_s=120)
+    rows = {each.function: each for each in answer.result.trace.functions}
+    assert (rows["divide"].is_partial, rows["divide"].incomplete) == (True, 0)
+    assert (rows["sell"].is_partial, rows["sell"].calls) == (False, 1)
+    assert f"stopped tracing divide after {rows['divide'].calls:,} calls" in answer.text
+    assert answer.result.exit_status == 0
+
+
+def test_a_run_shows_no_debugger_and_keeps_the_programs_traps(invivo, program):
+    text = invivo.run(command=[program, "warn", "shrug"]).text
+    assert text.startswith("exited: status 0")
+    assert all(each in text for each in ("warned 0", "shrugged"))
+    for mode in ("trap", "break"):
+        text = invivo.run(command=[program, mode]).text
+        assert text.startswith("crashed: breakpoint")
+        assert " in start" in text
+
+
+def test_a_trap_under_control_is_a_stop(invivo, start, program):
+    first = invivo.launch(command=[program, "warn", "shrug"], name="x").text
+    if "own trap" not in first:
+        first = invivo.control(target="x", action="wait").text
+    second = invivo.control(target="x", action="continue").text
+    for text, marker in ((first, "TRAP"), (second, "BREAK")):
+        assert text.startswith("stopped: the program's own trap")
+        assert f"{at(marker)} in warn" in text
+    report = invivo.control(target="x", action="continue").result.report
+    assert [each.text for each in report.output_tail] == ["warned 2", "shrugged"]
+
+    child = start(program, "serve")
+    invivo.attach(target=child.pid, name="y", control=True)
+    print("w", file=child.stdin, flush=True)
+    assert at("TRAP") in invivo.control(target="y", action="wait").text
+    invivo.detach(target="y")
+    assert child.stdout.readline().strip() == "warned 1"
 
 
 def test_an_export_takes_a_signature(invivo, program):

@@ -13,6 +13,7 @@ from invivo.engines.win32.process import EVERYTHING, Process, Thread
 Message = dict[str, Any]
 
 INT3 = b"\xcc"
+_TRAP_AND_RETURN = INT3 + b"\xc3"
 _TRAP_FLAG = 0x100
 _LENGTH_CODES = {1: 0, 2: 1, 4: 3, 8: 2}
 
@@ -24,8 +25,13 @@ class Debuggee:
         self.process = Process(pid, EVERYTHING)
         self.threads: dict[int, Thread] = {}
         self.system_code: list[range] = []
+        self.frida_code = range(0)
+        # Where each thread began, if that is known.
+        self.thread_starts: dict[int, int] = {}
         self.is_suspended = False
         self.stops_at: set[str] = set()
+        # Once it has been under control, it may trap because of that until it is let go.
+        self.goes_on_after_traps = False
         # What happened while it was suspended already.
         self.pending_events: list[Message] = []
         self.originals: dict[int, bytes] = {}
@@ -53,6 +59,7 @@ class Debuggee:
     def remove_thread(self, tid: int) -> None:
         for each in (self._suspended, self._stepping, self._parked):
             each.discard(tid)
+        self.thread_starts.pop(tid, None)
         if thread := self.threads.pop(tid, None):
             thread.close()
         if tid == self._alone:
@@ -96,8 +103,7 @@ class Debuggee:
         """The event to report, or else whether it was ours."""
         is_gone = address not in self._inserted and self.process.read(address, 1) != INT3
         if self._inserted.get(address) != INT3 and not (is_gone and address in self._ever_trapped):
-            # The loader and an attach break in because there is a debugger.
-            return any(address in each for each in self.system_code)
+            return self._is_a_break_in(tid, address)
         self.threads[tid].change(rip=address)
         # It will come again once the process runs.
         if is_gone or self.is_suspended or self._alone not in (None, tid):
@@ -125,6 +131,11 @@ class Debuggee:
         elif is_walking and not is_reported and not self.is_suspended:
             self._step(tid)
         return self._stop(tid, registers["rip"]) if is_reported else True
+
+    def pass_over_trap(self, tid: int, address: int) -> Message:
+        """Make a thread go on after the program's own breakpoint instruction."""
+        self.threads[tid].change(rip=address + 1)
+        return {"event": "trap", "tid": tid}
 
     def on_foreign_exception(self, tid: int) -> None:
         """Its handler must not inherit a step."""
@@ -159,6 +170,20 @@ class Debuggee:
         for thread in self.threads.values():
             thread.close()
         self.process.close()
+
+    def _is_a_break_in(self, tid: int, address: int) -> bool:
+        """The loader and an attach break in from ntdll, where `DebugBreak` can also end up."""
+        if not self._is_system_code(address):
+            return False
+        if self.process.read(address, len(_TRAP_AND_RETURN)) != _TRAP_AND_RETURN:
+            return True
+        top = self.threads[tid].registers().get("rsp", 0)
+        caller = int.from_bytes(self.process.read(top, self.process.pointer_size), "little")
+        # The 64-bit loader of a 32-bit program has a stack of its own.
+        return self._is_system_code(caller) or address >> 8 * self.process.pointer_size != 0
+
+    def _is_system_code(self, address: int) -> bool:
+        return any(address in each for each in self.system_code)
 
     def _stop(self, tid: int, address: int) -> Message:
         self._stopped_at[tid] = address

@@ -102,6 +102,8 @@ class Debugger:
         pid = debuggee.process.pid
         if kind in (_THREAD, _PROCESS):
             debuggee.add_thread(tid)
+        if kind == _THREAD:
+            (debuggee.thread_starts[tid],) = struct.unpack_from("<Q", event, 32)
         if kind in (_PROCESS, _LOAD):
             file, start = struct.unpack_from("<Q16xQ" if kind == _PROCESS else "<QQ", event, 16)
             if module := self._module(debuggee, file, start):
@@ -113,6 +115,10 @@ class Debugger:
             self._report(debuggee, {"event": "unload", "tid": tid, "start": start})
         elif kind == _THREAD_END:
             debuggee.remove_thread(tid)
+            if self._has_only_fridas_threads(debuggee):
+                # Alone, it would have ended with this thread.
+                (code,) = struct.unpack_from("<I", event, 16)
+                api.number("TerminateProcess", debuggee.process.handle, code)
         elif kind == _PROCESS_END:
             self.debuggees.pop(pid).close()
             self.emit({"event": "exit", "pid": pid, "code": struct.unpack_from("<I", event, 16)[0]})
@@ -123,6 +129,15 @@ class Debugger:
             line = text.partition("\0")[0].removesuffix("\n") + "\n"
             as_sent = line.encode().decode("latin-1")
             self.emit({"event": "output", "stream": "debug", "data": as_sent})
+
+    def _has_only_fridas_threads(self, debuggee: Debuggee) -> bool:
+        """They begin in its library, but for the one that loaded that, which is in no module."""
+        if not (frida := debuggee.frida_code):
+            return False
+        others = [x for (pid, _), x in self._modules.items() if pid == debuggee.process.pid]
+        starts = [debuggee.thread_starts.get(tid, 0) for tid in debuggee.threads]
+        rest = [each for each in starts if each not in frida]
+        return len(rest) <= 1 and all(x and not any(x in y for y in others) for x in rest)
 
     def _module(self, debuggee: Debuggee, file: int, start: int) -> list[object] | None:
         name = api.buffer(1 << 16)
@@ -138,6 +153,8 @@ class Debugger:
             span = self._modules[debuggee.process.pid, start] = range(start, start + pe.size)
             if path.lower().endswith("\\ntdll.dll"):
                 debuggee.system_code.append(span)
+            if path.lower().endswith("\\frida-agent.dll"):
+                debuggee.frida_code = span
             is_own = pe.pointer_size == debuggee.process.pointer_size or not pe.is_library
             return [path, start, pe.size, pe.timestamp] if is_own else None
         return None
@@ -151,6 +168,9 @@ class Debugger:
             found = debuggee.on_breakpoint(tid, address)
         elif is_first and code in _SINGLE_STEPS:
             found = debuggee.on_single_step(tid)
+        elif code in _BREAKPOINTS and debuggee.goes_on_after_traps:
+            # No handler of the program's has taken it.
+            found = debuggee.pass_over_trap(tid, address)
         if isinstance(found, dict):
             self._report(debuggee, found)
         if found or (is_first and code == _INVALID_HANDLE):

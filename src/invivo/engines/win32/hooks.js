@@ -55,9 +55,10 @@ function displaced(original, shift) {
   return moved.length >= JUMP ? moved : null;
 }
 
-function wrap({ address, original, code, holes, plan }, recorder, unwindInfo) {
+function wrap({ address, original, code, holes, plan }, recorder, { unwindInfo, mark, trailerAt }) {
   const start = ptr(address), steps = Memory.alloc(4 * plan.length);
-  const room = Math.ceil((code.length + 256) / Process.pageSize) * Process.pageSize;
+  const room = Process.pageSize;
+  if (code.length + 256 > room) return null;
   const wrapper = Memory.alloc(room, { near: start, maxDistance: 0x40000000 });
   const moved = displaced(original, wrapper.add(code.length).sub(start).toInt32());
   if (!moved) return null;
@@ -67,6 +68,9 @@ function wrap({ address, original, code, holes, plan }, recorder, unwindInfo) {
   const writer = new X86Writer(wrapper.add(code.length + moved.length));
   writer.putJmpAddress(start.add(moved.length));
   writer.flush();
+  // For formats/windows/wrapper_frames.py.
+  wrapper.add(trailerAt).writeByteArray(mark).add(8).writePointer(start);
+  wrapper.add(trailerAt + 16).writeU32(code.length).add(4).writeU32(moved.length);
   if (Process.pointerSize === 8) {
     const table = wrapper.add(room - 32);
     [0, code.length, room - 16].forEach((number, at) => table.add(4 * at).writeU32(number));
@@ -78,12 +82,12 @@ function wrap({ address, original, code, holes, plan }, recorder, unwindInfo) {
   return [wrapper.toString(), moved.length];
 }
 
-rpc.exports.prepare = (source, ringName, unwindInfo, functions) => {
+rpc.exports.prepare = (source, ringName, layout, functions) => {
   const recorder = compile(source, ringName);
   kept.push(recorder);
   return functions.map(each => {
     try {
-      return wrap(each, recorder, unwindInfo);
+      return wrap(each, recorder, layout);
     } catch {
       return null;
     }

@@ -13,13 +13,18 @@ from typing import Any, NamedTuple
 
 from invivo.core.errors import Code, InvivoError
 from invivo.engines.win32 import api
-from invivo.formats.windows import wrappers
+from invivo.formats.windows import wrapper_frames, wrappers
 from invivo.formats.windows.registers import Registers
 
 MAX_FUNCTIONS, MAX_STEPS = 1024, 24
 _RING, _SLACK = 1 << 23, 1 << 17
 _HEADER = 16 + 4 * MAX_FUNCTIONS
 _RECORD, _PIECE = struct.Struct("<4I3Q"), struct.Struct("<QI4x")
+_LAYOUT = {
+    "unwindInfo": list(wrappers.UNWIND_INFO),
+    "mark": list(wrappers.MARK),
+    "trailerAt": wrapper_frames.TRAILER_AT,
+}
 
 
 class Step(NamedTuple):
@@ -115,9 +120,9 @@ def install(
             session = frida.attach(pid)
             script = session.create_script((here / "hooks.js").read_text("utf-8"))
             script.load()
-            source, unwind = (here / "recorder.c").read_text("utf-8"), list(wrappers.UNWIND_INFO)
+            source = (here / "recorder.c").read_text("utf-8")
             described = [_as_data(number, hook) for number, hook in enumerate(hooks)]
-            made = script.exports_sync.prepare(source, ring.name, unwind, described)
+            made = script.exports_sync.prepare(source, ring.name, _LAYOUT, described)
             # A call may be inside a wrapper at any later time.
             script.eternalize()
     except Exception as error:  # Frida's have no common base.

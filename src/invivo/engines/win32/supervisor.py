@@ -79,6 +79,7 @@ class Supervisor:
             if event := debugger.next_event(_LOOK_UP_MS):
                 debugger.handle(event)
             if pid in debugger.debuggees:
+                debugger.debuggees[pid].goes_on_after_traps = True
                 debugger.resume(pid, None, [])
         debugger.emit = self._emit
         modules = [each["module"] for each in events if "module" in each]
@@ -95,6 +96,7 @@ class Supervisor:
         """Returns what the patches cover."""
         debuggee = self._debugger.debuggees[pid]
         debuggee.stops_at = set(stops_at)
+        debuggee.goes_on_after_traps = "trap" in stops_at
         debuggee.configure({int(x): bytes.fromhex(y) for x, y in patches}, watches)
         return [(address, data.hex()) for address, data in debuggee.originals.items()]
 

@@ -32,6 +32,17 @@ def saved_size(size: int) -> int:
     return _WORDS * size + 16 * _VECTORS
 
 
+def saving_ends(size: int) -> int:
+    """The offset in every wrapper by which it has saved the registers, and changed none."""
+    # It goes on with `lea` and the `mov` whose operand is the first hole.
+    return wrapper(size, 0, False).holes[0][0] - (9 if size == 8 else 7)
+
+
+def frame_size(code: bytes, size: int) -> int:
+    """The operand of the wrapper's `sub`."""
+    return int.from_bytes(code[7 if size == 8 else 5 :][:4], "little")
+
+
 def saved_registers(data: bytes, size: int) -> Registers:
     """Decode the registers that a wrapper saved. `double` is the result of an x86 function."""
     places = {name: (n * size, size) for n, name in enumerate(SAVED[size])}

@@ -6,16 +6,20 @@ from functools import cache
 
 from invivo.formats.binary import DamagedError, Read
 from invivo.formats.pdb.database import FrameRule
-from invivo.formats.windows import unwind_x64, unwind_x86, wrappers
+from invivo.formats.windows import unwind_x64, unwind_x86, wrapper_frames, wrappers
 from invivo.formats.windows.registers import Registers
 from invivo.targets.native.arch import Arch
 from invivo.targets.native.symbols.pdb.modules import Module, Modules
 from invivo.targets.native.symbols.pdb.stacks import PhysicalFrame
 
 MAX_FRAMES = 200_000
-# The instructions at which a function without a rule has no frame: `ret`, and a prologue's first.
-_FRAMELESS = b"\xc2", b"\xc3", b"\x55", b"\x8b\xff\x55", b"\xff\x25"
+# The instructions at which a function without a rule has no frame: `ret`, the trap before one,
+# and a prologue's first.
+_FRAMELESS = b"\xc2", b"\xc3", b"\xcc\xc3", b"\x55", b"\x8b\xff\x55", b"\xff\x25"
 _NO_FRAME = FrameRule(0, 0, 0, "")
+_FRIDA = "frida"
+# How many frames of the system's a call of the recorder can take.
+_BELOW_THE_RECORDER = 8
 _THREAD_STARTS = "BaseThreadInitThunk", "RtlUserThreadStart"
 
 
@@ -31,7 +35,7 @@ class StackWalk:
         self.problem = ""
 
     def __iter__(self) -> Iterator[PhysicalFrame]:
-        registers, is_top = self._top, True
+        registers, is_top = self._outside_a_hook(), True
         for _depth in range(MAX_FRAMES):
             pc = registers["rip"]
             inside = pc if is_top else pc - 1
@@ -51,6 +55,30 @@ class StackWalk:
             if not registers["rip"]:
                 return
         self.problem = f"it has more than {MAX_FRAMES:,} frames"
+
+    def _outside_a_hook(self) -> Registers:
+        """Where the program is, if the thread is in a trace's code or in what that has called."""
+        now, is_top = self._top, True
+        if not any(each.name.startswith(_FRIDA) for each in self._modules.all):
+            return now
+        for _depth in range(_BELOW_THE_RECORDER):
+            inside = now["rip"] if is_top else now["rip"] - 1
+            if (module := self._modules.at(inside)) is None:
+                own = wrapper_frames.in_a_wrapper(now, self._size, self._read) if is_top else None
+                return (
+                    own or wrapper_frames.in_the_recorder(now, self._size, self._read) or self._top
+                )
+            if module.is_users and not module.name.startswith(_FRIDA):
+                break
+            try:
+                now, is_top, _ = self._caller(
+                    PhysicalFrame(now, now["rip"], inside, module), is_top
+                )
+            except DamagedError:
+                break
+            finally:
+                self._parameters = 0
+        return self._top
 
     def _caller(self, frame: PhysicalFrame, is_top: bool) -> tuple[Registers, bool, int | None]:
         module, now = frame.module, frame.registers

@@ -16,11 +16,17 @@ def classify_threads(traced: TracedProcess, load: dict[int, float]) -> list[Hang
     snapshot = traced.image.snapshot(None, False)
     unwinder = traced.reader.unwinder(snapshot)
     threads = [unwind_thread(unwinder, each, _DEPTH)[0] for each in snapshot.threads]
-    hangs = [_classify(traced.pid, x, load.get(x.id, 0)) for x in reversed(threads) if x.frames]
+    own = [each for each in threads if each.frames and not _is_fridas(each)]
+    hangs = [_classify(traced.pid, x, load.get(x.id, 0)) for x in reversed(own)]
     if is_installed(traced.image.program.path):
         # It is probably a wrapper, which waits for its child.
         return [each._replace(rank=each.rank - 0.5) for each in hangs]
     return hangs
+
+
+def _is_fridas(thread: Thread) -> bool:
+    has_its_code = any(each.module.startswith("frida-") for each in thread.frames)
+    return has_its_code and not thread.user_frames
 
 
 def _classify(pid: int, thread: Thread, percent: float) -> Hang:

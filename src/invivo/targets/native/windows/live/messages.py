@@ -35,6 +35,11 @@ class AtException(Suspended):
     is_fatal: bool
 
 
+@dataclass(frozen=True)
+class AtTrap(Suspended):
+    """A thread has executed a breakpoint instruction of the program's own, and is past it."""
+
+
 def decode(message: Message) -> Exited | AllExited | Suspended:
     match message:
         case {"event": "birth" | "load" as kind, "pid": pid, "tid": tid, "module": module}:
@@ -43,6 +48,8 @@ def decode(message: Message) -> Exited | AllExited | Suspended:
             return AtUnload(pid, tid, start=start)
         case {"event": "stop", "pid": pid, "tid": tid}:
             return Suspended(pid, tid, at_breakpoint=True)
+        case {"event": "trap", "pid": pid, "tid": tid}:
+            return AtTrap(pid, tid, at_breakpoint=True)
         case {"event": kind, "pid": pid, "raised": [tid, code, address, parameters], **rest}:
             raised, is_fatal = Raised(tid, code, address, tuple(parameters)), kind == "crash"
             return AtException(

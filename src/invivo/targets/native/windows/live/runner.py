@@ -21,7 +21,7 @@ from invivo.targets.native.port import RunnerSummary
 from invivo.targets.native.symbols.pdb.reader import Reader
 from invivo.targets.native.symbols.pdb.target import in_a_thread
 from invivo.targets.native.windows import faults
-from invivo.targets.native.windows.live import hangs, messages, wine
+from invivo.targets.native.windows.live import hangs, hiding, messages, wine
 from invivo.targets.native.windows.live.debuggee import WindowsDebuggee
 from invivo.targets.native.windows.live.environment import Environments
 from invivo.targets.native.windows.live.failed_process import PdbFailedProcess
@@ -57,6 +57,7 @@ class WindowsRunner:
         self._output: Output | None = None
         self._lineages: dict[int, tuple[int, ...]] = {}
         self._stops_at_faults = True
+        self._is_under_control = True
         self._notes: list[str] = []
 
     @property
@@ -65,6 +66,7 @@ class WindowsRunner:
 
     async def start(self, invocation: Invocation, output: Output, wanted: Collection[type]) -> int:
         request, self._output = start_request(invocation), output
+        self._is_under_control = events.Trapped in wanted
         self._supervisor = await SupervisorClient.start("parent", self._timeout_s)
         try:
             self._root = await self._supervisor.start_program(request, traced=bool(wanted))
@@ -239,6 +241,7 @@ class WindowsRunner:
     async def _add(self, pid: int, modules: Sequence[LoadedModule]) -> WindowsDebuggee:
         traced = TracedProcess(await in_a_thread(self._new_reader, pid), self._supervisor)
         traced.stops_at_faults = self._stops_at_faults
+        traced.stops_at_traps = self._is_under_control
         image, parent = traced.image, traced.image.process.parent
         lineage = () if pid == self._root else (parent, *self._lineages.get(parent, ()))
         self._lineages[pid] = lineage
@@ -251,6 +254,8 @@ class WindowsRunner:
         debuggee.traced.loaded(modules)
         for each in modules:
             debuggee.faults.catch_aborts_in(each)
+            if not self._is_under_control:
+                hiding.hide_in(debuggee.traced, each)
 
     def _explain_stop(
         self, debuggee: WindowsDebuggee, event: events.Suspended
@@ -266,6 +271,8 @@ class WindowsRunner:
         debuggee.stopped(state)
         self._tracing.catch_up(traced)
         address = traced.arch.pc(state.registers)
+        if isinstance(event, messages.AtTrap):
+            return events.Trapped(event.pid, event.tid, address)
         if isinstance(event, messages.AtException):
             if event.is_fatal or event.raised.code != CPP_EXCEPTION:
                 return debuggee.faults.faulted(event.raised, state, event.is_fatal)
@@ -282,6 +289,7 @@ class WindowsRunner:
         elif address in traced.breakpoints.get("throws", ()):
             arguments = (traced.argument(state.registers, each) for each in range(2))
             thrown = events.Thrown(*faults.thrown_by_gcc(traced.unwinder().program, *arguments))
+        hiding.answer(traced, state)
         self._tracing.on_stop(traced, state, thrown)
         # Wine does not always say that a watchpoint fired, so the contents are compared.
         return events.Stopped(event.pid, event.tid, address, thrown is None, thrown)

@@ -24,6 +24,7 @@ class TracedProcess:
     """A process, and the settings that the supervisor gets as it is resumed. It needs the lock.
 
     `breakpoints` has the addresses that each part of the port wants, and `jumps` a trace's hooks.
+    `stubs` replace functions of the system, unless a breakpoint is wanted there.
     `walk` is the stretch of a step, and the `parked` threads stay suspended.
     """
 
@@ -36,11 +37,13 @@ class TracedProcess:
         self.arch = x86_of(self.image.pointer_size)
         self.breakpoints: dict[str, set[int]] = {}
         self.jumps: dict[int, bytes] = {}
+        self.stubs: dict[int, bytes] = {}
         self.watches: Sequence[tuple[int, int]] = ()
         self.walk: Sequence[int] | None = None
         self.parked: list[int] = []
         self.stops_at_throws = False
         self.stops_at_faults = True
+        self.stops_at_traps = False
         self.ever_loaded: dict[str, None] = {}
         self._supervisor = supervisor
         self._configured: object = None
@@ -78,8 +81,13 @@ class TracedProcess:
     async def configure(self) -> None:
         covered = {x for at, jump in self.jumps.items() for x in range(at, at + len(jump))}
         wanted = set[int]().union(*self.breakpoints.values()) - covered
-        patches = {**dict.fromkeys(wanted, INT3), **self.jumps}
-        wanted_events = {"throw": self.stops_at_throws, "fault": self.stops_at_faults}
+        stubs = {x: y for x, y in self.stubs.items() if wanted.isdisjoint(range(x, x + len(y)))}
+        patches = {**stubs, **dict.fromkeys(wanted, INT3), **self.jumps}
+        wanted_events = {
+            "throw": self.stops_at_throws,
+            "fault": self.stops_at_faults,
+            "trap": self.stops_at_traps,
+        }
         stops_at = [event for event, is_wanted in wanted_events.items() if is_wanted]
         settings = patches, self.watches, stops_at
         if settings != self._configured:
