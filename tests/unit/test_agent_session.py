@@ -3,7 +3,7 @@
 import asyncio
 
 from invivo.engines.channel import Exchange
-from invivo.targets.api.control import Probe
+from invivo.targets.api.control import BoundProbe, Hit, Probe
 from invivo.targets.api.model import TargetInfo
 from invivo.targets.api.runtime import Language
 from invivo.targets.runtimes.base.agent import AgentSession
@@ -33,6 +33,25 @@ class ScriptedSession(AgentSession):
 
     async def configuration_done(self):
         pass
+
+
+def test_a_late_reply_takes_no_hit_away():
+    class LateSession(ScriptedSession):
+        async def _placements(self):
+            # The second hit of the program is handled before this reply.
+            self._log(Hit(1, 2, 1))
+            return [BoundProbe(1, Probe("add"), count=1)]
+
+    async def count():
+        info = TargetInfo("1", "process", "lua", "running")
+        decoder = Decoder(lambda frame: (frame, 0))
+        session = LateSession(Language("lua", "Lua", ()), info, HotAgent("agent", 1), decoder)
+        await session.change_probes({1: Probe("add")}, ())
+        (bound,) = await session.probes()
+        await session.close()
+        return bound.count
+
+    assert asyncio.run(count()) == 2
 
 
 def test_a_hit_has_its_names_while_its_probe_is_added_or_removed():

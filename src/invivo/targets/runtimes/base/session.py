@@ -145,7 +145,10 @@ class Session(ABC):
             self._run.add_failure(self.language, failure)
 
     def _remember(self, placements: Sequence[BoundProbe]) -> None:
-        self._bound |= {each.id: each for each in placements}
+        """A reply can be handled after hits that the engine sent later."""
+        for each in placements:
+            if each.count >= self._bound.get(each.id, each).count:
+                self._bound[each.id] = each
 
     def _thread_of(self, scope: Scope) -> int | None:
         """The thread that a scope names, by default the one that stopped."""
