@@ -32,7 +32,7 @@ _OPERATIONS: dict[str, Callable[..., Any]] = {
     "sources": program.sources,
     "stack": frames.stack,
     "frame": lambda index: frames.describe(index, frames.frame_at(index)),
-    "frame_needing_rbp": frame_pointers.frame_needing_rbp,
+    "frame_needing_its_pointer": frame_pointers.frame_needing_its_pointer,
     "frames_from": frame_pointers.frames_from,
     "listing": frame_pointers.listing,
     "variables": evaluate.variables,

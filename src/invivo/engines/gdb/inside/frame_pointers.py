@@ -14,7 +14,7 @@ _LINE = re.compile(r"^(?:=>)? +(0x[0-9a-f]+)(?: <.*?>)?:\t(.*)$", re.MULTILINE)
 _REAL = (gdb.NORMAL_FRAME, gdb.SIGTRAMP_FRAME)
 
 
-def frame_needing_rbp(limit: int) -> list[int] | None:
+def frame_needing_its_pointer(limit: int) -> list[int] | None:
     """The place and the rsp of the frame whose caller cannot be found for lack of a register."""
     for frame, place in islice(_real_frames(), limit):
         if frame.unwind_stop_reason() == gdb.FRAME_UNWIND_UNAVAILABLE:

@@ -13,9 +13,11 @@ class Arch:
     pointer_size: int
     pc_register: str
     sp_register: str
+    frame_register: str
     thread_register: str
     # A regular expression for the names of its general registers.
     register_pattern: str
+    vector_registers: tuple[str, ...]
     watchpoints: int
 
     def pc(self, registers: Registers) -> int:
@@ -43,7 +45,8 @@ class Arch:
             address += length
 
 
-X86_64 = Arch(8, "rip", "rsp", "fs_base", "r[a-z]{2}|r[0-9]{1,2}", watchpoints=4)
+_XMM = tuple(f"xmm{number}" for number in range(16))
+X86_64 = Arch(8, "rip", "rsp", "rbp", "fs_base", "r[a-z]{2}|r[0-9]{1,2}", _XMM, watchpoints=4)
 # Its registers go by the names of x86-64's.
 X86 = replace(X86_64, pointer_size=4, thread_register="gs_base")
 

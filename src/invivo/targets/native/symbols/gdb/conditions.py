@@ -33,7 +33,8 @@ async def compile_condition(
         "loaded": _LOADED,
         "thread_locals": _thread_locals_offset(reader),
     }
-    registers = {**_MARKERS, **{f"xmm{number}": 0 for number in range(16)}, "rip": address}
+    arch = reader.image.arch
+    registers = {**_MARKERS, **dict.fromkeys(arch.vector_registers, 0), arch.pc_register: address}
     answer: dict[str, Any] = {}
 
     def read(start: int, size: int) -> bytes:

@@ -1,7 +1,8 @@
-"""Finds rbp for a thread that was not stopped, of which Linux shows only rsp and rip.
+"""Finds the frame pointer of a thread that was not stopped. Linux shows only its sp and its pc.
 
-Until a function saves rbp, it has the value that the innermost function with a frame pointer gave
-it. That function's code says how far above its rsp this is, and the stack must confirm it.
+Until a function saves that register, it has the value that the innermost function with a frame
+pointer gave it. That function's code says how far above its sp this is, and the stack must confirm
+it.
 """
 
 import math
@@ -24,7 +25,7 @@ _MAX_FRAMES = 512
 
 
 class UnknownFramePointerError(Exception):
-    """rbp cannot be told for certain. The message says why."""
+    """The frame pointer cannot be told for certain. The message says why."""
 
 
 class _Frame(NamedTuple):
@@ -35,19 +36,22 @@ class _Frame(NamedTuple):
 
 
 class FramePointers:
-    """Recovers rbp for the threads of one snapshot."""
+    """Recovers the frame pointers for the threads of one snapshot."""
 
     def __init__(self, reader: Reader, read: Read) -> None:
         self._reader = reader
         self._read = read
+        self._name = reader.image.arch.frame_register
         self._code = CallGraph(reader)
         self._sizes: dict[int, Size | None] = {}
         self._confirmed: set[tuple[int, int]] = set()
 
     async def complete(self, registers: Registers) -> Registers:
-        """Add rbp, if the stack cannot be unwound without it."""
+        """Add the frame pointer, if the stack cannot be unwound without it."""
         self._reader.look_at(self._read, registers)
-        if (stuck := await self._reader.ask("frame_needing_rbp", limit=_MAX_FRAMES)) is None:
+        if (
+            stuck := await self._reader.ask("frame_needing_its_pointer", limit=_MAX_FRAMES)
+        ) is None:
             return registers
         *place, sp = stuck
         frame = _Frame(*place)
@@ -56,13 +60,13 @@ class FramePointers:
         if (size := self._sizes[frame.pc]) is None:
             raise UnknownFramePointerError("the size of the last frame is not known")
         if size.least == size.most:
-            registers = {**registers, "rbp": sp + size.least}
+            registers = {**registers, self._name: sp + size.least}
             await self._confirm(frame, registers, sp)
             return registers
-        return {**registers, "rbp": await self._search(frame, registers, sp, size)}
+        return {**registers, self._name: await self._search(frame, registers, sp, size)}
 
     async def _confirm(self, frame: _Frame, registers: Registers, sp: int) -> None:
-        return_address = read_word(self._read, registers["rbp"] + _WORD) or 0
+        return_address = read_word(self._read, registers[self._name] + _WORD) or 0
         # The threads of a pool share this pair.
         if (frame.pc, return_address) not in self._confirmed:
             is_a_caller = await self._code.reach(return_address, frame.inside)
@@ -78,25 +82,27 @@ class FramePointers:
         if len(candidates) > _MAX_CANDIDATES:
             raise ambiguous
         chains = {}
-        for rbp in candidates:
-            chain, is_whole = await self._chain({**registers, "rbp": rbp}, sp, _MAX_FRAMES)
+        for pointer in candidates:
+            chain, is_whole = await self._chain({**registers, self._name: pointer}, sp, _MAX_FRAMES)
             if await self._is_possible(chain, is_whole):
-                chains[rbp] = chain
+                chains[pointer] = chain
         if len(chains) > 1:
             # The outermost frame calls the C library's start of a thread through a pointer too.
-            chains = {rbp: x for rbp, x in chains.items() if x[2:] or not self._unwinds(x[1])}
+            chains = {
+                pointer: x for pointer, x in chains.items() if x[2:] or not self._unwinds(x[1])
+            }
         if len(chains) != 1:
             raise ambiguous
-        rbp, chain = chains.popitem()
+        pointer, chain = chains.popitem()
         # If the function is its own caller, that outer call may be the only one that is left.
         own = {each.address for each in await self._code.listing(frame.inside)}
         is_recursive = math.isinf(size.most) and any(each.pc in own for each in chain[1:])
         if is_recursive or not self._unwinds(chain[1]):
             raise ambiguous
-        return rbp
+        return pointer
 
     async def _candidates(self, frame: _Frame, sp: int, size: Size) -> list[int]:
-        """Each rbp within `size` that has a return address of this function above it."""
+        """Each address within `size` that has a return address of this function above it."""
         start, span = sp + size.least, size.most - size.least + 2 * _WORD
         if math.isinf(span):
             stack = mapping_at(self._reader.image.mappings(), sp)
