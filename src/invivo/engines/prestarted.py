@@ -16,13 +16,15 @@ class _Engine(Protocol):
 
 
 E = TypeVar("E", bound=_Engine)
+_Start = Callable[[], Coroutine[Any, Any, E]]
 
 
 class Prestarted(Generic[E]):
-    """Keeps at most one engine ready for `take`."""
+    """Keeps at most one engine ready for `take`. `ahead` starts one that has time to prepare."""
 
-    def __init__(self, start: Callable[[], Coroutine[Any, Any, E]]) -> None:
+    def __init__(self, start: _Start[E], ahead: _Start[E] | None = None) -> None:
         self._start = start
+        self._start_ahead = ahead or start
         self._starting: asyncio.Task[E] | None = None
         self._timer: asyncio.TimerHandle | None = None
 
@@ -32,7 +34,7 @@ class Prestarted(Generic[E]):
         if after_s:
             self._timer = asyncio.get_running_loop().call_later(after_s, self.prepare)
         elif self._starting is None:
-            self._starting = asyncio.create_task(self._start())
+            self._starting = asyncio.create_task(self._start_ahead())
 
     async def take(self) -> E:
         starting, self._starting = self._starting, None

@@ -55,6 +55,12 @@ class Gdb:
     def alive(self) -> bool:
         return not self._reading.done()
 
+    def send(self, operation: str, **arguments: Any) -> None:
+        """Make a request whose reply nobody waits for."""
+        assert self._process.stdin is not None
+        request = mi.encode_request(next(self._tokens), {"operation": operation, **arguments})
+        self._process.stdin.write(request)
+
     async def request(self, operation: str, **arguments: Any) -> Any:
         assert self._process.stdin is not None
         token = next(self._tokens)

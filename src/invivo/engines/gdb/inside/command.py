@@ -27,6 +27,7 @@ _OLDEST_GDB = 13
 
 _OPERATIONS: dict[str, Callable[..., Any]] = {
     "hello": lambda: (gdb.VERSION, READS_XML),
+    "read_ahead": program.read_ahead,
     "open": program.open_program,
     "libraries": program.load_libraries,
     "sources": program.sources,

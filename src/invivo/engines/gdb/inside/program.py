@@ -5,6 +5,7 @@ from __future__ import annotations
 import importlib
 import os
 import sys
+from contextlib import suppress
 
 import gdb
 
@@ -38,6 +39,21 @@ _SETTINGS = (
     "mem inaccessible-by-default off",
 )
 _printer_folders: set[str] = set()
+
+
+def read_ahead(library: str) -> None:
+    """Index a library that most programs load, in an inferior of its own.
+
+    gdb shares that index with the program that is opened later. For the C library, making it is
+    most of the time that a crash takes to explain.
+    """
+    console("add-inferior")
+    try:
+        console("inferior 2")
+        with suppress(gdb.error):
+            console(f"file {library}")
+    finally:
+        console("inferior 1")
 
 
 def open_program(path: str | None, debug_folders: list[str], stub: str | None) -> None:
@@ -82,6 +98,9 @@ def load_libraries(
         debug_file = debug_files.get(names.module_of(objfile))
         if debug_file and not objfile.owner and objfile.filename not in served:
             objfile.add_separate_debug_file(debug_file)
+    if len(gdb.inferiors()) > 1:
+        # Or a search for a function would find the one that was read ahead too.
+        console("remove-inferiors 2")
     names.reset(runtime)
     if libstdcxx and _add_folder(libstdcxx):
         importlib.import_module("libstdcxx.v6.printers").register_libstdcxx_printers(None)

@@ -1,7 +1,8 @@
 """The Linux port's platform: it opens processes and core files, and keeps engines ready."""
 
 import asyncio
-from contextlib import closing
+import re
+from contextlib import closing, suppress
 from functools import partial
 from pathlib import Path
 
@@ -44,7 +45,7 @@ class LinuxPlatform(NativePlatform):
         super().__init__(config, system)
         self._guardians = system.guardians
         self._config = config
-        self._prestarted = Prestarted(Gdb.start)
+        self._prestarted = Prestarted(Gdb.start, ahead=_start_with_libc)
         self._supervisors = Prestarted(partial(SupervisorClient.start, "parent"))
         self._library = PreloadLibrary(cache)
         self._read = partial(
@@ -147,6 +148,14 @@ class LinuxPlatform(NativePlatform):
         finally:
             await gdb.close()
         return [Path(each) for each in files if not is_library_code(each, "")]
+
+
+async def _start_with_libc() -> Gdb:
+    gdb = await Gdb.start()
+    with suppress(OSError), open("/proc/self/maps") as maps:
+        if libc := re.search(r"(?m) (/[\w./+-]+/libc\.so\.6)$", maps.read()):
+            gdb.send("read_ahead", library=libc[1])
+    return gdb
 
 
 def _printers(library: str, folder: Path | None, purpose: str, install_command: str) -> Engine:

@@ -51,7 +51,7 @@ async def compile_condition(
 
 
 def _thread_locals_offset(reader: Reader) -> int | None:
-    program, pointer = reader.modules.program, _MARKERS["fs_base"]
+    program, pointer = reader.modules.program, reader.image.arch.thread_pointer(_MARKERS)
     start = thread_locals(reader.modules, program, pointer, _words) if program else None
     return None if start is None else start - pointer
 
