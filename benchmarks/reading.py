@@ -36,7 +36,7 @@ async def crash():
         times = await milliseconds(run, gdb, rounds=11, pause_s=THINKING_S)
         (hurried,) = await milliseconds(run, rounds=11)
     row("Crash explained in one call", *times, "`gdb -batch`", 1.0)
-    row("The same, with no pause between calls", hurried, times[1], "`gdb -batch`", 1.2)
+    row("The same, with no pause between calls", hurried, times[1], "`gdb -batch`", 1.0)
     row("Size of that answer", len(text.encode()), goal=1500, unit="B")
 
 

@@ -23,6 +23,8 @@ class Prestarted(Generic[E]):
     """Keeps at most one engine ready for `take`. `ahead` starts one that has time to prepare."""
 
     def __init__(self, start: _Start[E], ahead: _Start[E] | None = None) -> None:
+        # Whether the next one starts as soon as one is taken.
+        self.refills = False
         self._start = start
         self._start_ahead = ahead or start
         self._starting: asyncio.Task[E] | None = None
@@ -37,6 +39,12 @@ class Prestarted(Generic[E]):
             self._starting = asyncio.create_task(self._start_ahead())
 
     async def take(self) -> E:
+        engine = await self._take()
+        if self.refills:
+            self.prepare()
+        return engine
+
+    async def _take(self) -> E:
         starting, self._starting = self._starting, None
         # What stopped an earlier start may have been put right since.
         with suppress(InvivoError):
@@ -47,6 +55,7 @@ class Prestarted(Generic[E]):
         return await self._start()
 
     async def close(self) -> None:
+        self.refills = False
         if self._timer:
             self._timer.cancel()
         starting, self._starting = self._starting, None

@@ -1,8 +1,9 @@
 """The Linux port's platform: it opens processes and core files, and keeps engines ready."""
 
 import asyncio
+import os
 import re
-from contextlib import closing, suppress
+from contextlib import closing
 from functools import partial
 from pathlib import Path
 
@@ -51,6 +52,7 @@ class LinuxPlatform(NativePlatform):
         self._read = partial(
             Reader, prestarted=self._prestarted, config=config, source_maps=source_maps
         )
+        self._has_run = False
         self._gdb_version = ""
         self._sources: dict[tuple[int, ...], list[Path]] = {}
 
@@ -78,6 +80,10 @@ class LinuxPlatform(NativePlatform):
     async def run(
         self, invocation: Invocation, output: Output, dump: Dump | None, hooks: RuntimeHooks | None
     ) -> Report:
+        # A command line has one run, so only a second one shows that more will come.
+        if self._has_run:
+            self._prestarted.refills = self._supervisors.refills = True
+        self._has_run = True
         report = await super().run(invocation, output, dump, hooks)
         if hooks:
             self._prestarted.prepare(after_s=_NEXT_ENGINES_AFTER_S)
@@ -152,9 +158,8 @@ class LinuxPlatform(NativePlatform):
 
 async def _start_with_libc() -> Gdb:
     gdb = await Gdb.start()
-    with suppress(OSError), open("/proc/self/maps") as maps:
-        if libc := re.search(r"(?m) (/[\w./+-]+/libc\.so\.6)$", maps.read()):
-            gdb.send("read_ahead", library=libc[1])
+    if libc := re.search(rb"(?m) (/[\w./+-]+/libc\.so\.6)$", procfs.read(os.getpid(), "maps")):
+        gdb.send("read_ahead", library=libc[1].decode())
     return gdb
 
 
