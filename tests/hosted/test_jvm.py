@@ -8,8 +8,9 @@ import psutil
 import pytest
 
 from tests.cache import cached, copy_of, inputs_of
-from tests.harness import PROGRAMS, line_of, require, until
+from tests.harness import PROGRAMS, is_running, line_of, require, until
 from tests.runtimes import ENGINES, JDKS, JDWP, jdk, matrix
+from tests.survival import RawServer, kill
 
 SHOWN = {
     "trap": "Zoo.Trap {total = 5}",
@@ -224,12 +225,31 @@ def test_a_jvm_with_its_own_agent_still_starts(invivo, zoo):
     assert "it has no values" in text
 
 
+def helper_of(pid):
+    """The process at the other end of a JVM's one connection."""
+    (ports,) = (
+        (x.raddr.port, x.laddr.port) for x in psutil.Process(pid).net_connections() if x.raddr
+    )
+    connected = (x for x in psutil.net_connections() if x.raddr)
+    return next(psutil.Process(x.pid) for x in connected if (x.laddr.port, x.raddr.port) == ports)
+
+
+def test_the_helper_outlives_the_servers_tree_and_detaches(start, tills):
+    child = start(*tills("jvm").prepared, "serve")
+    with RawServer() as server:
+        server.call("attach", target=str(child.pid), control=True)
+        server.call("control", target=str(child.pid), action="pause")
+        helper = helper_of(child.pid).pid
+        assert helper not in kill(server, "tree")
+    until(lambda: not is_running(helper))
+    assert child.tell("x") == "250"
+
+
 def test_a_helper_that_dies_lets_the_program_go(invivo, start, tills):
     child = start(*tills("jvm").prepared, "serve")
     invivo.attach(target=child.pid, control=True)
     invivo.control(target=child.pid, action="pause")
-    (helper,) = (x for x in psutil.Process().children() if "Main" in x.cmdline())
-    helper.send_signal(signal.SIGKILL)
+    helper_of(child.pid).send_signal(signal.SIGKILL)
     assert child.tell("x") == "250"
     assert "the JDI helper" in invivo.refusal("evaluate", target=child.pid, expressions=["price"])
 

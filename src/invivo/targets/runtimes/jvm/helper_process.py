@@ -2,6 +2,8 @@
 
 import asyncio
 import functools
+import os
+import signal
 import tempfile
 from contextlib import suppress
 from pathlib import Path
@@ -22,6 +24,8 @@ _FLAGS = (
     "-Xlog:disable",
     "-Xmx512m",
 )
+# Java cannot fork, so a shell starts it in the background, prints its pid and exits.
+_OUTSIDE_THE_TREE = ("/bin/sh", "-c", 'exec 3<&0; "$@" <&3 3<&- & echo $!', "sh")
 
 
 @functools.cache
@@ -33,14 +37,18 @@ def _spare_cache() -> "tempfile.TemporaryDirectory[str]":
 class Helper:
     """The process of one JDI helper, and the channel to it."""
 
-    def __init__(self, process: asyncio.subprocess.Process, timeout_s: float) -> None:
+    def __init__(self, process: asyncio.subprocess.Process, pid: int, timeout_s: float) -> None:
         assert process.stdout is not None
         assert process.stdin is not None
         self._process = process
+        self._pid = pid
         self.channel = Channel(process.stdout, process.stdin, "the JDI helper", timeout_s)
 
     @classmethod
-    async def start(cls, home: Path, cache: Path, timeout_s: float) -> "Helper":
+    async def start(
+        cls, home: Path, cache: Path, timeout_s: float, is_guardian: bool = False
+    ) -> "Helper":
+        """A guardian is outside the server's process tree, so it detaches if that is killed."""
         # Joining strings with invokedynamic would add a third to the helper's start.
         job = "jdi", _SOURCES, ["-XDstringConcat=inline"]
         try:
@@ -49,14 +57,23 @@ class Helper:
             if error.code is not Code.STORAGE_FAILED:
                 raise
             classes = await compiled(home, Path(_spare_cache().name), *job)
+        wrapper = _OUTSIDE_THE_TREE if is_guardian else ()
         process = await start_piped(
             "the JDI helper",
-            [home / "bin/java", *_FLAGS, "-cp", classes, "Main", *LIBRARIES],
+            [*wrapper, home / "bin/java", *_FLAGS, "-cp", classes, "Main", *LIBRARIES],
             "Check the JDK",
             stderr=asyncio.subprocess.DEVNULL,
             limit=LONGEST_MESSAGE,
         )
-        return cls(process, timeout_s)
+        assert process.stdout is not None
+        try:
+            pid = int(await process.stdout.readline()) if is_guardian else process.pid
+        except asyncio.CancelledError:
+            assert process.stdin is not None
+            process.stdin.close()
+            await uninterrupted(process.communicate())
+            raise
+        return cls(process, pid, timeout_s)
 
     async def close(self, patience_s: float = 2) -> None:
         await uninterrupted(self._close(patience_s))
@@ -67,5 +84,5 @@ class Helper:
         await asyncio.wait([self.channel.reading], timeout=patience_s)
         if not self.channel.reading.done():
             with suppress(ProcessLookupError):
-                self._process.kill()
+                os.kill(self._pid, signal.SIGKILL)
         await wait_until_gone(self._process, self.channel.reading)

@@ -54,7 +54,7 @@ class JvmSession(AgentSession):
 
 
 async def connect(home: Path, cache: Path, timeout_s: float, **where: object) -> Helper:
-    helper = await Helper.start(home, cache, timeout_s)
+    helper = await Helper.start(home, cache, timeout_s, is_guardian=True)
     try:
         await helper.channel.ask("connect", **where)
     except BaseException as error:

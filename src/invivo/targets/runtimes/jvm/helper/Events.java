@@ -2,6 +2,7 @@ import com.sun.jdi.*;
 import com.sun.jdi.event.*;
 import com.sun.jdi.request.*;
 
+import java.util.*;
 import java.util.function.Consumer;
 
 /** Hands each event to the handler that its request carries. Only the event's thread waits. */
@@ -10,6 +11,16 @@ final class Events {
         request.putProperty(Events.class, handler);
         request.setSuspendPolicy(EventRequest.SUSPEND_EVENT_THREAD);
         request.enable();
+    }
+
+    static void deleteAll(EventRequestManager manager) {
+        List<EventRequest> all = new ArrayList<>(manager.breakpointRequests());
+        all.addAll(manager.classPrepareRequests());
+        all.addAll(manager.exceptionRequests());
+        all.addAll(manager.methodExitRequests());
+        all.addAll(manager.modificationWatchpointRequests());
+        all.addAll(manager.stepRequests());
+        manager.deleteEventRequests(all);
     }
 
     /** Handles events until the JVM ends. Events and requests hold the lock of `session`. */

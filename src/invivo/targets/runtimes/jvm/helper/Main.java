@@ -8,10 +8,12 @@ import java.util.*;
 /**
  * invivo's JDI helper, for one JVM. It speaks JSON lines on its own streams.
  *
- * <p>However it ends, the JVM sees its connection close, drops all requests and resumes.
+ * <p>It detaches when its input ends. If it is killed, the JVM sees its connection close, drops
+ * all requests and resumes.
  */
 public final class Main {
     private static final int START_EVENT_MS = 100;
+    private static final int LAST_EVENTS_MS = 50;
     private static final PrintStream OUT =
             new PrintStream(new FileOutputStream(FileDescriptor.out));
     private static final Set<String> NOTED = new HashSet<>();
@@ -21,13 +23,13 @@ public final class Main {
     private VirtualMachine vm;
     private Session session;
 
-    public static void main(String[] libraries) throws IOException {
+    public static void main(String[] libraries) throws IOException, InterruptedException {
         Mirrors.libraries = List.of(libraries);
         Main main = new Main();
         BufferedReader in = new BufferedReader(new InputStreamReader(System.in));
         for (String line; (line = in.readLine()) != null; ) send(main.reply(Json.parse(line)));
         try {
-            if (main.vm != null) main.vm.dispose();
+            if (main.vm != null) main.detach();
         } finally {
             Runtime.getRuntime().halt(0);
         }
@@ -39,6 +41,18 @@ public final class Main {
 
     static void note(String text) {
         if (NOTED.add(text)) send(Json.of("event", "note", "text", text));
+    }
+
+    /**
+     * The JVM's debug agent can suspend a thread for an event after it has resumed all threads for
+     * a closed connection. So no event may be on its way when the connection closes.
+     */
+    private void detach() throws InterruptedException {
+        synchronized (session) {
+            Events.deleteAll(vm.eventRequestManager());
+        }
+        Thread.sleep(LAST_EVENTS_MS);
+        vm.dispose();
     }
 
     private Map<String, Object> reply(Map<String, Object> message) {
