@@ -123,6 +123,17 @@ def test_children_that_exit_beside_a_hot_probe(invivo, build):
     assert " 0 waits failed" in invivo.run(command=[build("busy_sibling.c")], probes=probes).text
 
 
+def test_a_flood_of_ignored_signals_starves_no_transfer(invivo, program, start):
+    child = start(program, "flood", "terminal").settled()
+    invivo.attach(target=child.pid, control=True)
+    assert outcome(child) == {"terminal": "all, intact"}
+
+
+def test_a_flooded_thread_sees_its_own_signal_mask(invivo, build):
+    answer = invivo.run(command=[build("flooded.c")], probes=NEVER, timeout_s=60)
+    assert "finished with 0 wrong masks" in answer.text
+
+
 SLEEPS = """
 import asyncio, time
 async def main():

@@ -3,7 +3,8 @@
 //   interrupted MODE [CALL]     With CALL, only that one is made, by the main thread.
 //
 // The modes `ignored` and `handled` send that kind of signal to each thread, from late in its
-// wait on. `quiet` sends none, and its transfers stay blocked until a line of input comes.
+// wait on. `flood` sends ignored ones faster than a tracer answers. `quiet` sends none, and its
+// transfers stay blocked until a line of input comes.
 #define _GNU_SOURCE
 #include <errno.h>
 #include <fcntl.h>
@@ -43,7 +44,7 @@ struct job {
 char pattern[BIG];
 struct timespec patience = {WAIT_S};
 struct epoll_event event;
-int signal_to_send;
+int signal_to_send, pause_us = 200;
 
 double now(void) {
     struct timespec time;
@@ -224,7 +225,7 @@ void *direct(void *unused) {
         usleep(50000);
     }
     if (!signal_to_send) getchar();
-    for (int busy = 1; busy; usleep(200)) {
+    for (int busy = 1; busy; usleep(pause_us)) {
         busy = 0;
         signal_each();
         EACH_JOB if (job->kind != WAITS) busy |= serve(job);
@@ -240,6 +241,7 @@ void never_called(void) { puts("called"); }
 int main(int count, char **arguments) {
     pthread_t thread;
     if (!strcmp(arguments[1], "ignored")) signal_to_send = SIGCHLD;
+    if (!strcmp(arguments[1], "flood")) signal_to_send = SIGCHLD, pause_us = 1;
     if (!strcmp(arguments[1], "handled")) signal(signal_to_send = SIGUSR1, on_signal);
     for (int i = 0; i < BIG; i++) pattern[i] = 1 + i % 251;
     EACH_JOB job->received = calloc(BIG, 1);

@@ -20,6 +20,7 @@ from invivo.engines.proc_status import has_signal, status_fields
 from invivo.engines.ptrace import blocked_calls, kernel, signals, transfers
 from invivo.engines.ptrace.blocked_calls import BlockedCall
 from invivo.engines.ptrace.patches import memory_of, peek
+from invivo.engines.ptrace.signal_floods import SignalFloods
 from invivo.engines.ptrace.transfers import Transfer
 from invivo.engines.ptrace.wait_starts import WaitStarts, has_children
 from invivo.formats.x86_64 import RED_ZONE, SYSCALL_ARGUMENTS, Registers, signed
@@ -87,6 +88,7 @@ class CallRepair:
     """
 
     def __init__(self) -> None:
+        self.floods = SignalFloods()
         self._starts = WaitStarts()
         self._next_sample = 0.0
         self._repairs: dict[int, _Repair] = {}
@@ -98,6 +100,10 @@ class CallRepair:
     def threads(self) -> Collection[int]:
         """Those whose call is not over yet."""
         return self._repairs.keys()
+
+    def needs_a_stop(self, tid: int) -> bool:
+        """Whether the thread cannot be let go as it runs."""
+        return tid in self._repairs or tid in self.floods.threads
 
     def before_seizing(self, tids: Collection[int]) -> None:
         """Afterwards, a signal could wake them before the starts of their waits are known."""
@@ -111,6 +117,9 @@ class CallRepair:
             interval_s, share = _BUSY_SAMPLING if self._follow_waits_beside_hits() else _SAMPLING
             cost = time.thread_time() - before
             self._next_sample = time.monotonic() + max(interval_s, cost / share)
+            for tid in self.floods.overdue:
+                with suppress(OSError):
+                    self.interrupt(tid)
         now, due = time.monotonic(), self._next_sample if tids else math.inf
         for tid, repair in self._repairs.items():
             if repair.phase is _Phase.IN_THE_CALL and not repair.must_stop:
@@ -132,6 +141,7 @@ class CallRepair:
         if number == kernel.SYSCALL_STOP:
             self._at_system_call(tid)
             return True
+        self.floods.unblock(tid)
         if number == signal.SIGTRAP and not event:
             self._trapped.add(tid)
         repair = self._repairs.pop(tid, None)
@@ -183,6 +193,7 @@ class CallRepair:
     def forget(self, tid: int) -> None:
         self._repairs.pop(tid, None)
         self._starts.forget(tid)
+        self.floods.forget(tid)
 
     def _find(self, tid: int, registers: Registers) -> _Repair | None:
         call = BlockedCall(
@@ -226,7 +237,8 @@ class CallRepair:
                 repair.call.tid, repair.registers | changes | {"rax": _RESTART}
             )
         repair.phase = _Phase.RESUMED
-        kernel.resume_to_system_call(repair.call.tid, number)
+        is_blocked = self.floods.blocks(repair.call.tid, number)
+        kernel.resume_to_system_call(repair.call.tid, 0 if is_blocked else number)
 
     def _at_system_call(self, tid: int) -> None:
         repair = self._repairs.get(tid)
@@ -237,6 +249,8 @@ class CallRepair:
                 kernel.interrupt(tid)
             kernel.resume_to_system_call(tid)
             return
+        # Not as a repaired call begins, since a terminal takes nothing while a signal is pending.
+        self.floods.unblock(tid)
         if repair and repair.phase is _Phase.IN_THE_CALL:
             repair.phase = _Phase.STOPPED
             result = repair.result_after(signed(kernel.register(tid, "rax")))

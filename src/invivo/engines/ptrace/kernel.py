@@ -141,11 +141,16 @@ def debug_register(tid: int, number: int) -> int:
     return _ptrace(_PEEKUSER, tid, _DEBUG_REGISTERS_AT + 8 * number)
 
 
+def signal_mask(tid: int) -> int:
+    mask = ctypes.c_uint64()
+    _ptrace(_GETSIGMASK, tid, 8, ctypes.byref(mask))
+    return mask.value
+
+
 def swap_signal_mask(tid: int, mask: int) -> int:
-    old, new = ctypes.c_uint64(), ctypes.c_uint64(mask)
-    _ptrace(_GETSIGMASK, tid, 8, ctypes.byref(old))
-    _ptrace(_SETSIGMASK, tid, 8, ctypes.byref(new))
-    return old.value
+    old = signal_mask(tid)
+    _ptrace(_SETSIGMASK, tid, 8, ctypes.byref(ctypes.c_uint64(mask)))
+    return old
 
 
 def pending_signals(tid: int, shared: bool = False) -> list[tuple[int, int]]:

@@ -10,7 +10,8 @@ from invivo.engines.ptrace.patches import peek
 from invivo.formats.x86_64 import Registers
 
 STOPPING = {signal.SIGSTOP, signal.SIGTSTP, signal.SIGTTIN, signal.SIGTTOU}
-HARMLESS = {*STOPPING, signal.SIGCHLD, signal.SIGCONT, signal.SIGURG, signal.SIGWINCH}
+_IGNORED_BY_DEFAULT = {signal.SIGCHLD, signal.SIGCONT, signal.SIGURG, signal.SIGWINCH}
+HARMLESS = STOPPING | _IGNORED_BY_DEFAULT
 FAULTS = {
     *(signal.SIGSEGV, signal.SIGBUS, signal.SIGFPE, signal.SIGILL),
     *(signal.SIGABRT, signal.SIGTRAP, signal.SIGSYS),
@@ -32,6 +33,12 @@ class Fault(NamedTuple):
 
 def has_default_action(tid: int, number: int) -> bool:
     return not has_signal(status_fields(tid), number, "SigCgt", "SigIgn")
+
+
+def is_ignored(tid: int, number: int) -> bool:
+    if number in _IGNORED_BY_DEFAULT:
+        return not has_signal(status_fields(tid), number, "SigCgt")
+    return has_signal(status_fields(tid), number, "SigIgn")
 
 
 def is_unresolved(tid: int, fault: Fault, now: tuple[int, int] | None = None) -> bool:

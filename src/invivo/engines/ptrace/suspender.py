@@ -85,8 +85,7 @@ class Suspender:
         return True
 
     def _spare(self, process: Tracee, tid: int) -> bool:
-        # Its call has been interrupted already, or it cannot be let go as it is.
-        if tid in self._calls.threads or (process.leaving and process.may_trap(tid)):
+        if self._calls.needs_a_stop(tid) or (process.leaving and process.may_trap(tid)):
             return False
         if not (blocked_calls.would_notice_a_stop(tid) and (pc := _resumes_at(tid))):
             return False

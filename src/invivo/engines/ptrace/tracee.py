@@ -157,7 +157,7 @@ class Tracee:
 
     @property
     def is_untouched(self) -> bool:
-        if not self.threads.isdisjoint(self._calls.threads):
+        if any(map(self._calls.needs_a_stop, self.threads)):
             return False
         return not (
             self.is_held or self.plan or self.patches.originals or self._armed or self._stepping
@@ -245,6 +245,8 @@ class Tracee:
             return
         if plan and plan.is_stepping:
             self.step(tid)
+        elif self._calls.floods.blocks(tid, number):
+            kernel.resume_to_system_call(tid)
         else:
             kernel.resume(tid, number)
 
