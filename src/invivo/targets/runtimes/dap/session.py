@@ -2,6 +2,7 @@
 
 import asyncio
 import dataclasses
+import math
 import time
 from collections import deque
 from collections.abc import AsyncIterator, Callable, Mapping, Sequence
@@ -76,6 +77,7 @@ class DapSession(Session):
         self._stop_events: asyncio.Queue[events.Stopped] = asyncio.Queue()
         self._queued_hits: deque[Hit] = deque()
         self._breakpoint_pcs: set[object] = set()
+        self._last_hit_at = -math.inf
         self._step: _Step | None = None
         self._wants_pause = False
         self._failure: Failure | None = None
@@ -152,6 +154,11 @@ class DapSession(Session):
             await self._refresh_stop()
 
     async def _insert(self, probes: Mapping[int, Probe]) -> None:
+        # lldb takes a hit for a SIGTRAP if the breakpoint is removed just then. A program that
+        # hits often is about to stop by itself, and a pause could disturb one that does not.
+        is_hitting = time.monotonic() - self._last_hit_at < _PAUSING_S
+        if is_hitting and self._inserted.keys() - probes.keys():
+            await self._is_suspended_soon()
         await self._sites.insert(probes)
 
     async def _placements(self) -> list[BoundProbe]:
@@ -236,6 +243,7 @@ class DapSession(Session):
             failure = self._dialect.failure(*thrown)
             self._failure = dataclasses.replace(failure, pid=self.pid or None, threads=threads)
         if stopped.is_at_breakpoint:
+            self._last_hit_at = time.monotonic()
             hits += await self._simultaneous_hits(number)
         await self._queue_or_log(hits)
         step, self._step = self._step, None
