@@ -78,7 +78,7 @@ def admit_tracers(pid: int, ancestor: int) -> None:
         _step(pid)
         os.pwrite(memory, original, start)
     kernel.restore(pid, state)
-    kernel.swap_signal_mask(pid, mask)
+    kernel.set_signal_mask(pid, mask)
 
 
 def replace(pid: int, command: Sequence[str], environment: Sequence[str]) -> None:
@@ -101,7 +101,7 @@ def replace(pid: int, command: Sequence[str], environment: Sequence[str]) -> Non
         if _step(pid) != _EXEC_STOP:
             os.pwrite(memory, original, start)
             kernel.restore(pid, state)
-    kernel.swap_signal_mask(pid, mask)
+    kernel.set_signal_mask(pid, mask)
 
 
 def _step(pid: int) -> int:

@@ -86,7 +86,7 @@ def _try_thread(
             return _call_in(tid, script.encode() + b"\0", functions)
         finally:
             kernel.restore(tid, state)
-            kernel.swap_signal_mask(tid, mask)
+            kernel.set_signal_mask(tid, mask)
     except ProcessLookupError:
         calls.forget(tid)
         return False

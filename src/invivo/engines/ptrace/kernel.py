@@ -147,9 +147,13 @@ def signal_mask(tid: int) -> int:
     return mask.value
 
 
+def set_signal_mask(tid: int, mask: int) -> None:
+    _ptrace(_SETSIGMASK, tid, 8, ctypes.byref(ctypes.c_uint64(mask)))
+
+
 def swap_signal_mask(tid: int, mask: int) -> int:
     old = signal_mask(tid)
-    _ptrace(_SETSIGMASK, tid, 8, ctypes.byref(ctypes.c_uint64(mask)))
+    set_signal_mask(tid, mask)
     return old
 
 

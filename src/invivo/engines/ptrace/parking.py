@@ -41,6 +41,6 @@ class Parking:
 
     def end(self) -> None:
         kernel.restore(self._tid, self._state)
-        kernel.swap_signal_mask(self._tid, self._mask)
+        kernel.set_signal_mask(self._tid, self._mask)
         with memory_of(self._tid) as memory:
             os.pwrite(memory, self._code, self._spot)

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from invivo.engines.ptrace import kernel, signals
 
-# The times in a row that the signal is pending again. Children that exit together cause fewer.
+# The times in a row that the signal is pending again. A block disturbs the next system call.
 _REPEATS = 3
 # Another thread may set a handler while this one computes.
 _LONGEST_S = 0.01
@@ -48,13 +48,13 @@ class SignalFloods:
         if repeats < _REPEATS or not signals.is_ignored(tid, number):
             return False
         mask = kernel.signal_mask(tid)
-        kernel.swap_signal_mask(tid, mask | 1 << number - 1)
+        kernel.set_signal_mask(tid, mask | 1 << number - 1)
         self._blocks[tid] = _Block(mask, time.monotonic() + _LONGEST_S)
         return True
 
     def unblock(self, tid: int) -> None:
         if block := self._blocks.pop(tid, None):
-            kernel.swap_signal_mask(tid, block.own_mask)
+            kernel.set_signal_mask(tid, block.own_mask)
 
     def forget(self, tid: int) -> None:
         self._repeats.pop(tid, None)

@@ -111,7 +111,7 @@ class Suspender:
             if not stop or stop.stepped or stop.signal or kernel.register(tid, "rip") != address:
                 break
         if masked:
-            kernel.swap_signal_mask(tid, mask)
+            kernel.set_signal_mask(tid, mask)
         if stop and stop.signal and (registers := kernel.general_registers(tid))["rip"] == address:
             process.displaced.expect_repeat(registers)
 
