@@ -90,7 +90,7 @@ class LiveProcess:
     def check(self) -> None:
         started = procfs.start_time(self.pid)
         if started is None:
-            raise self._exited()
+            raise procfs.exited_error(self.pid)
         if started != self.started:
             what = f"process {self.pid} has exited, and its pid now belongs to another"
             raise InvivoError(Code.STALE, what, "`attach` to the pid if you mean the new one")
@@ -222,7 +222,7 @@ class LiveProcess:
         if not procfs.is_alive(self._thread):
             living = (tid for tid in procfs.threads(self.pid) if procfs.is_alive(tid))
             if (thread := next(living, None)) is None:
-                raise self._exited()
+                raise procfs.exited_error(self.pid)
             self._thread = thread
         try:
             return os.open(f"/proc/{self._thread}/mem", os.O_RDONLY)
@@ -232,7 +232,7 @@ class LiveProcess:
             if procfs.is_kernel_thread(self._thread):
                 what = f"{self.pid} is a kernel thread, which has no memory of its own"
                 raise InvivoError(Code.UNSUPPORTED, what, "Choose one from `processes`") from None
-            raise self._exited() from None
+            raise procfs.exited_error(self.pid) from None
 
     def _file(self, name: str) -> bytes:
         try:
@@ -241,11 +241,7 @@ class LiveProcess:
         except PermissionError:
             raise self._forbidden() from None
         except OSError:
-            raise self._exited() from None
-
-    def _exited(self) -> InvivoError:
-        what = f"process {self.pid} has exited"
-        return InvivoError(Code.NOT_FOUND, what, "`run` explains how a program ends")
+            raise procfs.exited_error(self.pid) from None
 
     def _forbidden(self) -> InvivoError:
         owner = procfs.status_fields(self.pid).get("Uid", "?").split()[0]

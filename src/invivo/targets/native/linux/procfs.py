@@ -6,6 +6,7 @@ import time
 from collections.abc import Sequence
 from contextlib import suppress
 
+from invivo.core.errors import Code, InvivoError
 from invivo.core.text import decode
 from invivo.engines.proc_status import status_fields as status_fields
 from invivo.formats.x86_64 import SYSCALL_ARGUMENTS, Registers
@@ -38,6 +39,11 @@ def is_alive(tid: int) -> bool:
     """False from the start of its exit: it loses its memory well before it is a zombie."""
     fields = stat(tid)
     return bool(fields) and fields[0] not in "ZX" and not int(fields[6]) & _PF_EXITING
+
+
+def exited_error(pid: int) -> InvivoError:
+    what = f"process {pid} has exited"
+    return InvivoError(Code.NOT_FOUND, what, "`run` explains how a program ends")
 
 
 def is_kernel_thread(tid: int) -> bool:

@@ -110,8 +110,7 @@ async def take_snapshot(
     all_tids = [each for each in procfs.threads(pid) if each not in hidden]
     tids = [tid for tid in all_tids if thread in (None, tid) and procfs.is_alive(tid)]
     if not tids and thread is None:
-        what = f"process {pid} has exited"
-        raise InvivoError(Code.NOT_FOUND, what, "`run` explains how a program ends")
+        raise procfs.exited_error(pid)
     if not tids:
         what = f"process {pid} has no thread {thread}"
         raise InvivoError(Code.NOT_FOUND, what, "`inspect` without `thread` lists its threads")
