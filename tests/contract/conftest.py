@@ -16,6 +16,8 @@ FEATURES = {
     "globals without control": "evaluate",
     "return values": "control",
     "watches": "control",
+    "$return": "control",
+    "calls": "control",
     "control by pid": "control",
     "wrappers that clear the environment": "run",
 }

@@ -103,6 +103,9 @@ def caveats(frames: Iterable[Frame], values_shown: bool) -> Iterator[str]:
             yield f"source and binary differ: {name} changed after the build; lines may have moved"
         if guess := frame.guessed_encoding:
             yield f"{guess} is a guess for {name}; `encoding` in invivo.toml corrects it"
+        if frame.ran_handler and values_shown and frame.variables:
+            function = function_name(frame)
+            yield f"{function} ran a handler after the exception; its values are those after that"
         if frame.optimised and values_shown and not frame.library:
             yield "optimised code: values can be missing or out of date; -O0 shows them all"
 

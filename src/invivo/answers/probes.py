@@ -79,6 +79,8 @@ def _cells(hit: Hit, page: Page, with_thread: bool, with_place: bool) -> dict[st
     cells |= {f"{clip(x.name, _CELL_WIDTH)} ": inline(x, _CELL_WIDTH) for x in hit.values}
     if with_place and hit.frame:
         cells["where"] = place(hit.frame, page)
+    if hit.callers:
+        cells["called from"] = " < ".join(place(each, page) for each in hit.callers)
     if hit.problem:
         cells["`when` cannot be evaluated"] = hit.problem
     return cells

@@ -6,9 +6,10 @@ from pydantic import AfterValidator, BaseModel, ConfigDict, Field, PlainValidato
 from pydantic_core import PydanticCustomError
 
 from invivo.core.errors import Code, InvivoError
+from invivo.core.expressions import uses_result
 from invivo.core.validation import text_encoding
 from invivo.targets.api import protocols
-from invivo.targets.api.control import MAX_PROBES, Probe
+from invivo.targets.api.control import MAX_CALLERS, MAX_PROBES, Probe
 from invivo.targets.api.tracing import Selector
 from invivo.targets.common.serving import require
 
@@ -70,8 +71,9 @@ class ProbeArgument(BaseModel):  # noqa: D101 - a docstring would get into the t
     throws: Text | None = Field(None, description="Exception type, panic or *")
     when: Text | None = Field(None, description="Condition")
     hits: int | None = Field(None, ge=1, description="Act from this hit on")
-    show: list[Text] | None = Field(None, max_length=16, description="Expressions to log")
-    stop: bool | None = Field(None, description="True unless `show`")
+    show: list[Text] | None = Field(None, max_length=16, description="Expressions or $return")
+    callers: int | None = Field(None, ge=0, le=MAX_CALLERS, description="Frames to log")
+    stop: bool | None = Field(None, description="True unless it logs")
 
 
 Probes = Annotated[list[ProbeArgument], Field(max_length=MAX_PROBES)]
@@ -87,10 +89,16 @@ def probes_of(given: list[ProbeArgument] | None, may_stop: bool = True) -> list[
             what = "`where` must be one line"
             raise InvivoError(Code.BAD_ARGUMENTS, what, "Give file:line or a function")
         show = tuple(each.show or ())
-        stop = may_stop and (not show if each.stop is None else each.stop)
+        callers = each.callers or 0
+        stop = may_stop and (not (show or callers) if each.stop is None else each.stop)
         texts = (each.where or "", each.changes or "", each.throws or "", each.when or "")
         where, changes, throws, when = (text.strip() for text in texts)
-        probes.append(Probe(where, changes, throws, when, each.hits or 1, show, stop))
+        probe = Probe(where, changes, throws, when, each.hits or 1, show, stop, callers)
+        if uses_result(changes) or (probe.is_at_return and not probe.is_on_a_function):
+            what = "`$return` is for the `show` and `when` of a probe on a function"
+            next_step = 'Write {"where": "parse", "show": ["$return"]}'
+            raise InvivoError(Code.BAD_ARGUMENTS, what, next_step)
+        probes.append(probe)
     return probes
 
 

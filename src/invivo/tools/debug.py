@@ -32,7 +32,7 @@ from invivo.documents import feedback
 from invivo.documents.manager import with_notes
 from invivo.documents.projects import Project
 from invivo.targets.api.model import Matches, Place, Reading
-from invivo.targets.api.protocols import Evaluator, Scope, Symbols, Threaded, Types
+from invivo.targets.api.protocols import Calling, Evaluator, Scope, Symbols, Threaded, Types
 from invivo.targets.api.report import Outcome, Report
 from invivo.targets.common.archive import Record
 from invivo.targets.common.processes import list_processes
@@ -197,7 +197,7 @@ async def inspect(
     return ThreadStack(page, offset, next_offset, stacks.stopped_ms, stacks.notes)
 
 
-@tool("debug")
+@tool("debug", Effect.DEPENDS)
 async def evaluate(
     ctx: Context,
     target: arg.Target,
@@ -209,15 +209,24 @@ async def evaluate(
     limit: Annotated[int, Field(ge=1, le=10_000)] | None = None,
     revision: arg.Revision = None,
     runtime: arg.Runtime = None,
+    calls: bool = False,
 ) -> Reading:
     """Read values with no side effects: `cfg.items[2]->name`, `map["key"]`, `v.size()`,
     `*(Foo*)0x1234`, `ptr[0..8]`. Globals are read without a stop; locals need `thread` or `frame`,
-    which costs the brief stop of `inspect`. `offset` and `limit` page containers and strings."""
-    parsed = [Expression(each) for each in expressions]
+    which costs the brief stop of `inspect`. `offset` and `limit` page containers and strings.
+    `calls` lets them run a stopped program's code."""
+    if calls:
+        ctx.policy.refuse_if_read_only("calls")
+    parsed = [Expression(each, may_call=calls) for each in expressions]
     limits = Limits(depth, offset) if limit is None else Limits(depth, offset, limit, limit)
+    scope = Scope(thread, frame)
     async with ctx.targets.use(target, Evaluator, runtime) as evaluator:
         arg.check_revision(evaluator, revision)
-        read = partial(with_decoders(evaluator), parsed, Scope(thread, frame))
+        if calls:
+            readings = [await require(evaluator, Calling).call(x, scope, limits) for x in parsed]
+            values = tuple(value for each in readings for value in each.values)
+            return dataclasses.replace(readings[-1], values=values)
+        read = partial(with_decoders(evaluator), parsed, scope)
         return await masked_page(read, limits, ctx.redactor)
 
 

@@ -7,13 +7,16 @@ from invivo.core.errors import Code, InvivoError
 from invivo.core.expressions.nodes import Constant
 from invivo.core.text import clip
 
+# In a probe on a function, the name of what the call returned.
+RESULT = "$return"
+
 _TOKEN = re.compile(
     r"""
       (?P<space>[ \t]+)
     | (?P<scope>(?:\w[\w.]*|`[^`\x00-\x1f]+`)!(?=[^\W\d]|::|`))
     | (?P<float>(?<![\w)\]]\.)(?:\d+\.(?!\.)\d*(?:[eE][+-]?\d+)?|\d+[eE][+-]?\d+)[fF]?(?!\w))
     | (?P<integer>(?:0[xX][0-9a-fA-F_]+|0[bB][01_]+|\d[\d_]*)[uUlL]{0,3}(?!\w))
-    | (?P<name>[^\W\d][\w$]*)
+    | (?P<name>[^\W\d][\w$]*|\$return(?![\w$]))
     | (?P<quoted>`[^`'"\\\x00-\x1f]+`)
     | (?P<string>"(?:[^"\\\x00-\x1f]|\\.)*")
     | (?P<character>'(?:[^'\\\x00-\x1f]|\\.)+')
@@ -22,6 +25,7 @@ _TOKEN = re.compile(
     """,
     re.VERBOSE,
 )
+_STRING_OR_RESULT = re.compile(r"""(["'])(?:(?!\1)[^\\]|\\.)*\1|((?<![\w$])\$return(?![\w$]))""")
 _RULE_VARIABLE = re.compile(r"(?P<name>\$\w+)")
 _ESCAPE = re.compile(r"\\(x[0-9a-fA-F]{2}|u[0-9a-fA-F]{4}|.)")
 _ESCAPED = {"n": "\n", "r": "\r", "t": "\t", "0": "\0", "\\": "\\", '"': '"', "'": "'"}
@@ -42,6 +46,11 @@ def syntax_error(
 ) -> InvivoError:
     what = f"{problem} at column {column + 1} of `{clip(source, 120)}`"
     return InvivoError(Code.BAD_ARGUMENTS, what, next_step)
+
+
+def uses_result(source: str) -> bool:
+    """Whether an expression of any language has `$return` outside its strings."""
+    return RESULT in source and any(each[2] for each in _STRING_OR_RESULT.finditer(source))
 
 
 def tokenize(source: str, is_rule: bool = False) -> list[Token]:

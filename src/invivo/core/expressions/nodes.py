@@ -93,6 +93,19 @@ class Query(NamedTuple):
     arguments: tuple[Node, ...]
 
 
+class Call(NamedTuple):
+    """A call of the target's own function or method.
+
+    `listed` is the same call as it is answered from memory, if it is a listed one. That comes
+    first where it applies, since a compiler leaves out the methods that a program never calls.
+    """
+
+    name: str
+    receiver: Node | None
+    arguments: tuple[Node, ...]
+    listed: Node | None = None
+
+
 class Intrinsic(NamedTuple):
     """A call, in a natvis rule, of an expression that another rule has named."""
 
@@ -101,7 +114,7 @@ class Intrinsic(NamedTuple):
     arguments: tuple[Node, ...]
 
 
-_Operation: TypeAlias = Unary | Binary | Conditional | Cast | SizeOf | Query | Intrinsic
+_Operation: TypeAlias = Unary | Binary | Conditional | Cast | SizeOf | Query | Call | Intrinsic
 Node: TypeAlias = Constant | Name | MemberAccess | Index | Range | _Operation
 
 

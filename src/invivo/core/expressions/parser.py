@@ -7,6 +7,7 @@ from invivo.core.errors import Code, InvivoError
 from invivo.core.expressions import nodes
 from invivo.core.expressions.lexer import Token, syntax_error, tokenize
 from invivo.core.expressions.nodes import Constant, Node, TypeName
+from invivo.core.text import count
 
 MAX_LENGTH = 2000
 MAX_DEPTH = 100
@@ -44,17 +45,18 @@ _IN_TEMPLATES = {"::", ",", "*", "&", "-", "[", "]", "(", ")"}
 class Expression:
     """An expression in any target's syntax. `tree` parses it in this one, or raises."""
 
-    def __init__(self, source: str, tree: Node | None = None) -> None:
+    def __init__(self, source: str, tree: Node | None = None, may_call: bool = False) -> None:
         if len(source) > MAX_LENGTH:
             what = f"an expression has more than {MAX_LENGTH} characters"
             raise InvivoError(Code.TOO_LARGE, what, "Split it")
         self.text = source.strip()
+        self.may_call = may_call
         if tree is not None:
             self.tree = tree
 
     @cached_property
     def tree(self) -> Node:
-        return _Parser(self.text).whole()
+        return _Parser(self.text, may_call=self.may_call).whole()
 
 
 def parse(source: str) -> Expression:
@@ -66,9 +68,23 @@ def parse_rule(source: str) -> Node:
     return _Parser(Expression(source).text, is_rule=True).whole()
 
 
+def _from_memory(name: str, receiver: tuple[Node, ...], arguments: tuple[Node, ...]) -> Node | None:
+    """The tree of a listed call, or None if it has the wrong number of arguments."""
+    if name == "get" and len(arguments) == 1:
+        # Java's `get(key)` is a subscript.
+        return nodes.Index(receiver[0], arguments[0])
+    query, wanted = (_METHODS if receiver else _FUNCTIONS)[name]
+    if len(arguments) != wanted:
+        return None
+    if name == "equals":
+        return nodes.Binary("==", receiver[0], arguments[0])
+    return nodes.Query(query, (*receiver, *arguments))
+
+
 class _Parser:
-    def __init__(self, source: str, is_rule: bool = False) -> None:
+    def __init__(self, source: str, is_rule: bool = False, may_call: bool = False) -> None:
         self._source = source
+        self._may_call = may_call
         self._is_rule = is_rule
         self._tokens = tokenize(source, is_rule)
         self._at = 0
@@ -201,23 +217,18 @@ class _Parser:
     ) -> Node:
         if self._is_rule:
             return nodes.Intrinsic(name, next(iter(receiver), None), self._any_arguments())
-        if name not in listed:
+        if name not in listed and not self._may_call:
             problem = f"calling `{name}` would run code in the target"
-            raise syntax_error(self._source, column, problem, f"Read its fields, or use {_LISTED}")
-        query, count = listed[name]
-        self._expect("(")
-        if name == "get" and self._next.text != ")":
-            # Java's `get(key)` is a subscript.
-            return nodes.Index(receiver[0], self._closed_by(")"))
-        if name == "equals":
-            return nodes.Binary("==", receiver[0], self._closed_by(")"))
-        arguments = []
-        for position in range(count):
-            if position:
-                self._expect(",")
-            arguments.append(self._conditional())
-        self._expect(")")
-        return nodes.Query(query, (*receiver, *arguments))
+            next_step = f"Read its fields, use {_LISTED}, or `evaluate` with calls=true"
+            raise syntax_error(self._source, column, problem, next_step)
+        arguments = self._any_arguments()
+        query = _from_memory(name, receiver, arguments) if name in listed else None
+        if self._may_call:
+            return nodes.Call(name, next(iter(receiver), None), arguments, query)
+        if query is None:
+            problem = f"`{name}` takes {count(listed[name][1], 'argument')}"
+            raise syntax_error(self._source, column, problem)
+        return query
 
     def _any_arguments(self) -> tuple[Node, ...]:
         self._expect("(")

@@ -19,6 +19,7 @@ class Probe(TypedDict, total=False):
     when: Text
     hits: int
     show: Sequence[Text]
+    callers: int
     stop: bool
 
 
@@ -120,11 +121,12 @@ class Tools(Protocol):
         limit: int | None = ...,
         revision: int | None = ...,
         runtime: Text | None = ...,
+        calls: bool | None = ...,
     ) -> Result:
         """Read values with no side effects: `cfg.items[2]->name`, `map["key"]`, `v.size()`,
         `*(Foo*)0x1234`, `ptr[0..8]`. Globals are read without a stop; locals need `thread` or
         `frame`, which costs the brief stop of `inspect`. `offset` and `limit` page containers
-        and strings."""
+        and strings. `calls` lets them run a stopped program's code."""
 
     async def symbols(
         self,

@@ -4,11 +4,15 @@ import re
 from dataclasses import dataclass, field
 from enum import StrEnum
 
+from invivo.core.expressions import uses_result
 from invivo.core.redaction import SOURCE_CODE, TARGET_TEXT
 from invivo.core.values import Limits, Value
 from invivo.targets.api.model import Frame, Thread
 
 MAX_PROBES = 64
+MAX_CALLERS = 16
+# How long the code that one expression calls may run.
+CALL_SECONDS = 5
 IN_A_HIT = Limits(depth=1, items=8, text=120, nested_items=4, nested_text=60, nodes=60)
 AT_A_STOP = Limits(depth=2, items=12, text=120, nested_items=8, nested_text=60, nodes=200)
 
@@ -20,7 +24,13 @@ _FILE_AND_LINE = re.compile(r"(.*[^:]):([0-9]{1,9})")
 class Probe:
     """A breakpoint, watchpoint or exception breakpoint, as the user asked for it.
 
-    With both `where` and `changes`, the watchpoint is set when the program reaches `where`.
+    With both `where` and `changes`, the watchpoint is set at the first hit of `where` at which
+    `when` holds, and follows the object that `changes` names there.
+
+    A probe that uses `$return` has its hit as the function returns, in that function's frame. Its
+    expressions without `$return` are evaluated as the call begins. Those with it are evaluated at
+    the return, where they see globals, and the parameters as they were passed. A call that ends
+    in an exception has an unreadable `$return` that says so, and fails a `when` that uses it.
     """
 
     where: str = ""  # A function, or `file:line`.
@@ -30,6 +40,15 @@ class Probe:
     hits: int = 1  # The probe acts from the hit of this number on.
     show: tuple[str, ...] = ()  # Expressions to evaluate at each hit.
     stop: bool = True  # False for a logpoint.
+    callers: int = 0  # How many calling frames each hit records.
+
+    @property
+    def is_on_a_function(self) -> bool:
+        return bool(self.where) and not (self.file_and_line or self.changes)
+
+    @property
+    def is_at_return(self) -> bool:
+        return any(map(uses_result, (self.when, *self.show)))
 
     @property
     def file_and_line(self) -> tuple[str, int] | None:
@@ -63,6 +82,8 @@ class Hit:
     thrown: str = ""  # The type of the exception.
     message: str = field(default="", metadata=TARGET_TEXT)
     problem: str = ""  # Why the probe's `when` could not be evaluated.
+    # The user's frames that led to `frame`, the innermost first. Library frames are left out.
+    callers: tuple[Frame, ...] = ()
 
 
 @dataclass(frozen=True)

@@ -46,6 +46,8 @@ class Frame:
     source: str = field(default="", metadata=SOURCE_LINE)  # The text of `line`.
     guessed_encoding: str = ""  # Set if `source` depends on a guess of the file's encoding.
     variables: tuple[Value, ...] | None = None  # None if they were not read.
+    # It ran a `finally` or another handler between the exception and the reading of `variables`.
+    ran_handler: bool = False
 
     @property
     def is_named(self) -> bool:

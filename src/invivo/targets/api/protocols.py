@@ -70,6 +70,18 @@ class Evaluator(Target, Protocol):
 
 
 @runtime_checkable
+class Calling(Target, Protocol):
+    """A stopped program whose own code an expression can run."""
+
+    async def call(self, expression: Expression, scope: Scope, limits: Limits) -> model.Reading:
+        """Evaluate it exactly once, in the thread of `scope`. Probes do not fire in what it calls.
+
+        Code that throws, crashes or runs past `CALL_SECONDS` gives an unreadable value that says
+        so. The program is then at the same stop, and can go on.
+        """
+
+
+@runtime_checkable
 class Memory(Target, Protocol):
     """A target with an address space."""
 

@@ -22,7 +22,13 @@ from invivo.targets.api.runtime import Runtime, RuntimeDebugger
 from invivo.targets.api.trace_log import TraceLog
 from invivo.targets.api.tracing import Selector, TraceSummary
 from invivo.targets.common.forwarding import Forwarding
-from invivo.targets.common.serving import cannot_trace, nothing_traced, require
+from invivo.targets.common.serving import (
+    cannot_trace,
+    not_stopped,
+    nothing_traced,
+    require,
+    serves,
+)
 from invivo.targets.control.probe_table import ProbeTable
 from invivo.targets.control.process import evaluate_either
 from invivo.targets.control.runtime_group import RuntimeGroup
@@ -218,6 +224,16 @@ class ControlledTarget(Forwarding):
         below = None if current is self._native or current.stop else self._native
         upper = require(current, protocols.Evaluator)
         return await evaluate_either(upper, below, expressions, scope, limits)
+
+    async def call(self, expression: Expression, scope: Scope, limits: Limits) -> Reading:
+        self._require_alive()
+        current = self._current
+        if not serves(current, protocols.Calling):
+            what = f"invivo cannot call the code of this {current.info().runtime} program"
+            raise InvivoError(Code.UNSUPPORTED, what, "Leave `calls` out, and read its fields")
+        if not self._stops.current:
+            raise not_stopped()
+        return await require(current, protocols.Calling).call(expression, scope, limits)
 
     @asynccontextmanager
     async def lvalue(self, expression: Expression, scope: Scope) -> AsyncIterator[Lvalue]:

@@ -6,6 +6,7 @@ Every agent answers the same requests, with the JSON form of the models:
     stacks(thread, depth, limits)                 threads with frames
     variables(thread, frame, limits)              a reading
     evaluate(trees, thread, frame, limits)        a reading
+    call(tree, thread, frame, limits, seconds)    a reading, for which the program's code may run
     locate(tree, thread, frame)                   a locator, which the next four take
     read, write(content), parse(tree), show(content)
     pause(), resume(action)                       a stop comes as an event
@@ -26,11 +27,19 @@ from dataclasses import dataclass
 from typing import Any
 
 from invivo.core.errors import Code, InvivoError
-from invivo.core.expressions import Expression
+from invivo.core.expressions import Expression, uses_result
 from invivo.core.journal import Lvalue
 from invivo.core.values import Limits, Value, value_from_data
 from invivo.engines.channel import Channel, Message
-from invivo.targets.api.control import AT_A_STOP, IN_A_HIT, Action, BoundProbe, Hit, Probe
+from invivo.targets.api.control import (
+    AT_A_STOP,
+    CALL_SECONDS,
+    IN_A_HIT,
+    Action,
+    BoundProbe,
+    Hit,
+    Probe,
+)
 from invivo.targets.api.model import Reading, Stacks, TargetInfo
 from invivo.targets.api.protocols import Ended, Scope
 from invivo.targets.api.runtime import Language, RuntimeFailure
@@ -58,7 +67,7 @@ class AgentSession(Session):
         self._listen(self._handle_events())
 
     @abstractmethod
-    def _tree(self, text: str) -> Any:
+    def _tree(self, text: str, may_call: bool = False) -> Any:
         """An expression as the agent takes it."""
 
     async def stacks(self, scope: Scope, depth: int) -> Stacks:
@@ -76,6 +85,16 @@ class AgentSession(Session):
         reading = self._decoder.reading(await self._channel.ask("evaluate", **arguments))
         values = _named(reading.values, [each.text for each in expressions])
         return dataclasses.replace(reading, values=values)
+
+    async def call(self, expression: Expression, scope: Scope, limits: Limits) -> Reading:
+        tree = self._tree(expression.text, may_call=True)
+        async with self._lock:
+            thread = self._require_stop().thread.id
+            arguments = {"tree": tree, "limits": vars(limits), **self._at(scope)}
+            found = await self._channel.ask("call", seconds=CALL_SECONDS, **arguments)
+            await self._reread_stop(thread)
+        reading = self._decoder.reading(found)
+        return dataclasses.replace(reading, values=_named(reading.values, [expression.text]))
 
     async def trace(self) -> None:
         if self._run is None:
@@ -152,6 +171,10 @@ class AgentSession(Session):
                 "show": [self._tree(each) for each in probe.show],
                 "hits": probe.hits,
                 "stop": probe.stop,
+                "callers": probe.callers,
+                # Which expressions use `$return`. If any does, the hit is at the return.
+                "when_at_return": uses_result(probe.when),
+                "show_at_return": list(map(uses_result, probe.show)),
                 **{name: each.get(number) for name, each in places.items()},
             }
 
@@ -235,9 +258,13 @@ class AgentSession(Session):
             thread = self._require_stop().thread.id
             locator = locator | {"runtime": self.language.runtime}
             yield _AgentLvalue(self, self._info.address, label, locator, self._at(scope))
-            with suppress(InvivoError):
-                fresh = await self._channel.ask("describe", thread=thread, limits=vars(AT_A_STOP))
-                self._stops.update_thread(self._events.stopped(fresh).stop.thread)
+            await self._reread_stop(thread)
+
+    async def _reread_stop(self, thread: int) -> None:
+        """The stop's variables may have changed."""
+        with suppress(InvivoError):
+            fresh = await self._channel.ask("describe", thread=thread, limits=vars(AT_A_STOP))
+            self._stops.update_thread(self._events.stopped(fresh).stop.thread)
 
 
 @dataclass(frozen=True)

@@ -37,6 +37,7 @@ class Decoder:
             data.get("module", ""),
             library=data.get("library", False),
             variables=None if variables is None else tuple(map(value_from_data, variables)),
+            ran_handler=data.get("ran_handler", False),
         )
         return self.with_source(frame, sources or Sources())
 
@@ -86,6 +87,7 @@ class Decoder:
             data.get("thrown", ""),
             data.get("message", ""),
             data.get("problem", ""),
+            self.frames(data.get("callers", ())),
         )
 
     def failure(self, data: Data, pid: int | None, time: float) -> RuntimeFailure:

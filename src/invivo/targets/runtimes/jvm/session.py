@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from invivo.core.errors import Code, InvivoError
-from invivo.core.expressions import nodes, parse
+from invivo.core.expressions import Expression, nodes
 from invivo.targets.api.control import Probe
 from invivo.targets.api.model import Stacks, TargetInfo
 from invivo.targets.api.protocols import Scope
@@ -37,8 +37,8 @@ class JvmSession(AgentSession):
         stacks = await super().stacks(scope, depth)
         return dataclasses.replace(stacks, threads=with_lock_names(stacks.threads))
 
-    def _tree(self, text: str) -> Any:
-        return nodes.to_data(parse(text).tree)
+    def _tree(self, text: str, may_call: bool = False) -> Any:
+        return nodes.to_data(Expression(text, may_call=may_call).tree)
 
     async def _insert(self, probes: Mapping[int, Probe]) -> None:
         lines = {

@@ -68,7 +68,7 @@ class PythonSession(AgentSession):
         )
         return dataclasses.replace(stacks, threads=tuple(threads))
 
-    def _tree(self, text: str) -> Any:
+    def _tree(self, text: str, may_call: bool = False) -> Any:
         return tree_of(text)
 
     def _failures_of(self, record: Data) -> list[RuntimeFailure]:
