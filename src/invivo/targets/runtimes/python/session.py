@@ -69,7 +69,7 @@ class PythonSession(AgentSession):
         return dataclasses.replace(stacks, threads=tuple(threads))
 
     def _tree(self, text: str, may_call: bool = False) -> Any:
-        return tree_of(text)
+        return tree_of(text, may_call)
 
     def _failures_of(self, record: Data) -> list[RuntimeFailure]:
         return decode_failures([record], self._decoder)[0]

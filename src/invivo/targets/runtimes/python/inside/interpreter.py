@@ -17,12 +17,15 @@ Tree = dict[str, Any]
 MAX_STEPS = 300_000
 
 
-def evaluate(tree: Tree, frame: FrameType | None) -> Any:
-    """Evaluate a tree. With no frame, a name is a module, or a global of `__main__` or another."""
+def evaluate(tree: Tree, frame: FrameType | None, names: Mapping[str, Any] | None = None) -> Any:
+    """Evaluate a tree. With no frame, a name is a module, or a global of `__main__` or another.
+
+    `names` shadow the frame's. One that maps to a `RefusedError` has no value, for that reason.
+    """
     own = vars(sys.modules["__main__"])
     scopes = (frame.f_locals, frame.f_globals) if frame else (own,)
     try:
-        return _Interpreter(scopes, frame).value(tree)
+        return _Interpreter(scopes, frame, names or {}).value(tree)
     except RefusedError:
         raise
     except Exception as error:
@@ -39,7 +42,13 @@ def _users_modules_with(name: str) -> list[str]:
 
 
 class _Interpreter:
-    def __init__(self, scopes: tuple[Mapping[str, Any], ...], frame: FrameType | None) -> None:
+    def __init__(
+        self,
+        scopes: tuple[Mapping[str, Any], ...],
+        frame: FrameType | None,
+        names: Mapping[str, Any],
+    ) -> None:
+        self._names = names
         self._scopes = scopes
         self._frame = frame
         self._bound: ChainMap[str, Any] = ChainMap()
@@ -61,6 +70,12 @@ class _Interpreter:
         name = tree["id"]
         if name in self._bound:
             return self._bound[name]
+        if name in self._names:
+            if type(given := self._names[name]) is RefusedError:
+                raise RefusedError(given.note, given.status)
+            return given
+        if name == "$return":
+            raise RefusedError("`$return` is for the `show` and `when` of a probe on a function")
         for position, scope in enumerate(self._scopes):
             # A class body can have any mapping for its namespace.
             found = dict.get(scope if isinstance(scope, dict) else dict(scope), name, MISSING)
