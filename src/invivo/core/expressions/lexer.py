@@ -1,6 +1,7 @@
 """Splits an expression into tokens, and rejects those that could only change a target."""
 
 import re
+from collections.abc import Callable
 from typing import NamedTuple
 
 from invivo.core.errors import Code, InvivoError
@@ -41,6 +42,10 @@ class Token(NamedTuple):
     constant: Constant | None = None
 
 
+# The token at a column of the source, where a language reads it differently from C.
+OwnToken = Callable[[str, int], Token | None]
+
+
 def syntax_error(
     source: str, column: int, problem: str, next_step: str = "Correct it"
 ) -> InvivoError:
@@ -53,10 +58,14 @@ def uses_result(source: str) -> bool:
     return RESULT in source and any(each[2] for each in _STRING_OR_RESULT.finditer(source))
 
 
-def tokenize(source: str, is_rule: bool = False) -> list[Token]:
+def tokenize(source: str, is_rule: bool = False, own_token: OwnToken | None = None) -> list[Token]:
     tokens = []
     column = 0
     while column < len(source):
+        if own_token and (token := own_token(source, column)):
+            tokens.append(token)
+            column += len(token.text)
+            continue
         match = _TOKEN.match(source, column)
         if match is None and is_rule:
             match = _RULE_VARIABLE.match(source, column)

@@ -5,7 +5,7 @@ from functools import cached_property
 
 from invivo.core.errors import Code, InvivoError
 from invivo.core.expressions import nodes
-from invivo.core.expressions.lexer import Token, syntax_error, tokenize
+from invivo.core.expressions.lexer import OwnToken, Token, syntax_error, tokenize
 from invivo.core.expressions.nodes import Constant, Node, TypeName
 from invivo.core.text import count
 
@@ -56,7 +56,7 @@ class Expression:
 
     @cached_property
     def tree(self) -> Node:
-        return _Parser(self.text, may_call=self.may_call).whole()
+        return Parser(self.text, may_call=self.may_call).whole()
 
 
 def parse(source: str) -> Expression:
@@ -65,7 +65,7 @@ def parse(source: str) -> Expression:
 
 def parse_rule(source: str) -> Node:
     """Parse an expression of a natvis file, which may have `$T1`, intrinsics and commas."""
-    return _Parser(Expression(source).text, is_rule=True).whole()
+    return Parser(Expression(source).text, is_rule=True).whole()
 
 
 def _from_memory(name: str, receiver: tuple[Node, ...], arguments: tuple[Node, ...]) -> Node | None:
@@ -81,12 +81,18 @@ def _from_memory(name: str, receiver: tuple[Node, ...], arguments: tuple[Node, .
     return nodes.Query(query, (*receiver, *arguments))
 
 
-class _Parser:
+class Parser:
+    """Parses one expression. A subclass can add its language's operators, types and tokens."""
+
+    precedence = _PRECEDENCE
+    built_in_types = _BUILT_IN
+    own_token: OwnToken | None = None
+
     def __init__(self, source: str, is_rule: bool = False, may_call: bool = False) -> None:
         self._source = source
         self._may_call = may_call
         self._is_rule = is_rule
-        self._tokens = tokenize(source, is_rule)
+        self._tokens = tokenize(source, is_rule, self.own_token)
         self._at = 0
         self._depth = 0
 
@@ -147,7 +153,7 @@ class _Parser:
         while self._accept("as"):
             self._deepen()
             tree = nodes.Cast(self._rust_type(), tree)
-        while (level := _PRECEDENCE.get(self._next.text, -1)) >= lowest:
+        while (level := self.precedence.get(self._next.text, -1)) >= lowest:
             self._deepen()
             tree = nodes.Binary(self._take().text, tree, self._binary(level + 1))
         self._depth = depth
@@ -313,7 +319,7 @@ class _Parser:
                     found.pointers
                     or found.reference
                     or found.name.endswith(">")
-                    or first in _BUILT_IN | _TAGS | _QUALIFIERS
+                    or first in self.built_in_types | _TAGS | _QUALIFIERS
                     or _SURELY_A_TYPE.fullmatch(found.name)
                 )
                 if self._starts_an_operand(bool(certain)) if before_operand else certain:
