@@ -60,8 +60,7 @@ def variables(indexes: list[int], limits: Json) -> list[list[Json]]:
 
 
 def _variables_of(frame: gdb.Frame, loader: Loader) -> list[Json]:
-    # Compilers add variables of their own, such as `__for_range`.
-    shown = [x for x in scope.visible(frame).items() if not x[0].startswith(("__", "_."))]
+    shown = [(name, each) for name, each in scope.visible(frame).items() if not each.is_internal]
     return [
         {**loader.load(name, each.value), "uninitialised": each.uninitialised}
         for name, each in shown[:_MAX_VARIABLES]

@@ -6,7 +6,7 @@ import re
 
 import gdb
 
-from . import recursion
+from . import coroutines, recursion
 from .console import console
 from .problems import Json, RefusedError
 
@@ -74,7 +74,8 @@ def _extend(frames: list[gdb.Frame], count: int) -> bool:
 
 
 def describe(index: int, frame: gdb.Frame) -> Json:
-    result: Json = {"index": index, "address": frame.pc(), "function": frame.name() or ""}
+    function = coroutines.users_name(frame.name() or "")
+    result: Json = {"index": index, "address": frame.pc(), "function": function}
     if frame.type() == gdb.SIGTRAMP_FRAME:
         return {**result, "function": "<signal handler called>"}
     place = frame.find_sal()

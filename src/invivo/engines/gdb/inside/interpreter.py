@@ -85,7 +85,7 @@ class Interpreter:
             return self.locals[name]
         if not within and self._block is not None and not name.startswith("::"):
             symbol, of_this = gdb.lookup_symbol(name, self._block)
-            if of_this and "this" in self.locals:
+            if "this" in self.locals and (of_this or self._is_of_a_coroutines_this(name)):
                 return None
             if symbol is not None and self._is_of_this_unit(symbol):
                 return symbol
@@ -98,6 +98,13 @@ class Interpreter:
             note = f"`{name}` has no debug information; give it a type, as in *(int*)&{name}"
             raise BadValueError(note, "unsupported")
         raise UnknownNameError(name, f"no symbol `{name}`" + (f" in {within}" if within else ""))
+
+    def _is_of_a_coroutines_this(self, name: str) -> bool:
+        """gcc makes `this` an ordinary local of a coroutine, where gdb does not look."""
+        this = self.locals["this"]
+        if this.here.coroutine is None or this.symbol.type is None:
+            return False
+        return records.declares(this.symbol.type.strip_typedefs().target(), name)
 
     def _is_of_this_unit(self, symbol: gdb.Symbol) -> bool:
         here = self._frame.find_sal().symtab if self._frame else None

@@ -82,6 +82,16 @@ def _find_field(record: gdb.Value, name: str, owner: str) -> tuple[gdb.Value, gd
     return None
 
 
+def declares(kind: gdb.Type, name: str) -> bool:
+    """Whether a record, or one of its bases, has this member."""
+    return any(
+        declares(field.type, name)
+        if field.type is not None and (field.is_base_class or not field.name)
+        else field.name == name
+        for field in (kind.fields() if kind.strip_typedefs().code in RECORDS else ())
+    )
+
+
 def variant(value: gdb.Value) -> tuple[str, gdb.Value] | None:
     """The active variant of a Rust enum, which is the one field that gdb leaves in its type."""
     kind = bare(value)

@@ -6,10 +6,12 @@ from typing import NamedTuple
 
 import gdb
 
+from .coroutines import NOT_KEPT, Coroutine
 from .problems import BadValueError
 from .records import pointer_to
 
 _NOT_YET = "not yet initialised"
+_RESERVED = ("__", "_.", "_Coro_")
 
 
 class _Here(NamedTuple):
@@ -21,6 +23,7 @@ class _Here(NamedTuple):
     in_prologue: bool
     # Rust's scopes start after the initialiser, so its variables are always set.
     declares_early: bool
+    coroutine: Coroutine | None
 
 
 class Variable(NamedTuple):
@@ -35,7 +38,16 @@ class Variable(NamedTuple):
             raise BadValueError(f"{_NOT_YET}: declared at line {self.symbol.line}")
         if self._in_prologue() and self._is_on_the_stack():
             raise BadValueError(f"{_NOT_YET}: the function has only just been entered")
-        return self.symbol.value(self.here.frame)
+        value, coroutine = self.symbol.value(self.here.frame), self.here.coroutine
+        if coroutine and not self.uninitialised and coroutine.has_lost(self.symbol.name, value):
+            raise BadValueError(NOT_KEPT, "optimized_out")
+        return value
+
+    @property
+    def is_internal(self) -> bool:
+        """Whether the compiler added it, as it does `__for_range`."""
+        name, coroutine = self.symbol.name, self.here.coroutine
+        return name.startswith(_RESERVED) or bool(coroutine and coroutine.is_internal(name))
 
     @property
     def uninitialised(self) -> bool:
@@ -71,7 +83,7 @@ class Variable(NamedTuple):
         return self.here.in_prologue and self.symbol.addr_class == gdb.SYMBOL_LOC_COMPUTED
 
 
-def _here(frame: gdb.Frame) -> _Here:
+def _here(frame: gdb.Frame, names: set[str]) -> _Here:
     place, function = frame.find_sal(), frame.function()
     in_prologue = (
         function is not None
@@ -80,7 +92,8 @@ def _here(frame: gdb.Frame) -> _Here:
         and gdb.find_pc_line(frame.pc()).pc == int(pointer_to(function.value()))
     )
     file = place.symtab.filename if place.symtab else None
-    return _Here(frame, file, place.line, in_prologue, frame.language() != "rust")
+    declares_early = frame.language() != "rust"
+    return _Here(frame, file, place.line, in_prologue, declares_early, Coroutine.of(frame, names))
 
 
 def block_of(frame: gdb.Frame) -> gdb.Block | None:
@@ -90,6 +103,13 @@ def block_of(frame: gdb.Frame) -> gdb.Block | None:
         return None
 
 
+def _is_data(symbol: gdb.Symbol) -> bool:
+    # gdb takes a label whose code is gone for a variable.
+    is_label = symbol.type is not None and symbol.type.name == "__CORE_ADDR"
+    has_value = symbol.is_argument or symbol.is_variable or symbol.is_constant
+    return has_value and not is_label and symbol.addr_class != gdb.SYMBOL_LOC_UNRESOLVED
+
+
 def visible(frame: gdb.Frame) -> dict[str, Variable]:
     """Return the arguments, then the locals from the outside in, without shadowed ones."""
     blocks = []
@@ -97,10 +117,9 @@ def visible(frame: gdb.Frame) -> dict[str, Variable]:
     while block is not None and not block.is_static and not block.is_global:
         blocks.append(block)
         block = None if block.function else block.superblock
-    found, here = {}, _here(frame)
+    found, here = {}, _here(frame, {symbol.name for each in blocks for symbol in each})
     for each in reversed(blocks):
         for symbol in sorted(each, key=lambda s: 0 if s.is_argument else s.line):
-            is_data = symbol.is_argument or symbol.is_variable or symbol.is_constant
-            if is_data and symbol.addr_class != gdb.SYMBOL_LOC_UNRESOLVED:
+            if _is_data(symbol):
                 found[symbol.name] = Variable(symbol, here, each.start)
     return found

@@ -59,6 +59,7 @@ class LiveProcess:
     def mark_suspended(self, snapshot: Snapshot, all_threads: AllThreads | None = None) -> None:
         """If `snapshot` has only the first thread, `all_threads` adds the others when needed."""
         self.suspended, self._all_threads = snapshot, all_threads
+        self._is_traced = True
 
     def mark_running(self) -> None:
         self.suspended = self._all_threads = None
