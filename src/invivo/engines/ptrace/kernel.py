@@ -25,6 +25,7 @@ _SETREGS, _GETREGSET, _SETREGSET, _NT_X86_XSTATE = 13, 0x4204, 0x4205, 0x202
 _SYSCALL, _SETOPTIONS, _SETSIGINFO = 24, 0x4200, 0x4203
 _LARGEST_XSTATE = 1 << 16
 _MAX_PENDING = 32
+_ST0 = slice(32, 42)
 _DEBUG_REGISTERS_AT = 848
 _PR_SET_PDEATHSIG, _PR_SET_NAME, _PR_SET_CHILD_SUBREAPER = 1, 15, 36
 
@@ -99,7 +100,9 @@ def register_blocks(tid: int) -> tuple[bytes, bytes]:
 
 
 def registers(tid: int) -> Registers:
-    return x86_64.unpack(*register_blocks(tid))
+    """Those of `x86_64.unpack`, and the one in which a `long double` is returned."""
+    general, floating = register_blocks(tid)
+    return x86_64.unpack(general, floating) | {"st0": int.from_bytes(floating[_ST0], "little")}
 
 
 def general_registers(tid: int) -> Registers:

@@ -11,8 +11,9 @@ from invivo.core.errors import Code, InvivoError
 from invivo.core.expressions import Expression
 from invivo.core.journal import Lvalue
 from invivo.core.tasks import uninterrupted
+from invivo.core.values import Limits
 from invivo.targets.api.control import Action, BoundProbe, Probe, Stop
-from invivo.targets.api.model import TargetInfo
+from invivo.targets.api.model import Reading, TargetInfo
 from invivo.targets.api.output import Output
 from invivo.targets.api.platform import DebuggerListener, RuntimeHooks
 from invivo.targets.api.protocols import DETACHED, Ended, Launch, Scope
@@ -131,6 +132,10 @@ class NativeDebugger(Forwarding):
         # Half a command would leave the process suspended with nobody knowing.
         await uninterrupted(self._begin(action))
 
+    async def call(self, expression: Expression, scope: Scope, limits: Limits) -> Reading:
+        # The thread must have its registers back before anything else reads or resumes it.
+        return await uninterrupted(self._call(expression, scope, limits))
+
     @asynccontextmanager
     async def lvalue(self, expression: Expression, scope: Scope) -> AsyncIterator[Lvalue]:
         async with self._for_writing() as debuggee:
@@ -154,7 +159,7 @@ class NativeDebugger(Forwarding):
             assert self._probes is not None
             debuggee = controller.require_stop().detail
             yield debuggee
-            self._probes.sites(debuggee.pid).accept_writes()
+            self._probes.sites(debuggee.pid).watches.accept_writes()
             await controller.after_write()
 
     @asynccontextmanager
@@ -174,6 +179,10 @@ class NativeDebugger(Forwarding):
             # The caller goes on to wait, and then learns how it ended.
             if not (self.ended and action in (Action.CONTINUE, Action.PAUSE)):
                 raise
+
+    async def _call(self, expression: Expression, scope: Scope, limits: Limits) -> Reading:
+        async with self._for_writing() as debuggee:
+            return await debuggee.call(expression, scope, limits)
 
     async def _detach(self) -> None:
         await self._monitor.detach()

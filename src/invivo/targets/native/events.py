@@ -93,6 +93,16 @@ class Thrown(NamedTuple):
     message: str = ""
 
 
+class Unwound(NamedTuple):
+    """A thread has left calls without returning: those whose `base` is in `stack`.
+
+    `reason` becomes the note of their `$return`, as in `it threw std::out_of_range`.
+    """
+
+    stack: range
+    reason: str
+
+
 @dataclass(frozen=True)
 class Stopped:
     """A thread has reached a breakpoint, ended a stretch of a step, written memory, or thrown."""
@@ -102,6 +112,8 @@ class Stopped:
     pc: int
     may_have_written: bool = False
     thrown: Thrown | None = None
+    sp: int = 0
+    unwound: Unwound | None = None
 
 
 @dataclass(frozen=True)

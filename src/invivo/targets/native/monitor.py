@@ -169,6 +169,8 @@ class RunMonitor:
         match event:
             case events.Forked():
                 self._tree.add(event.pid, event.ancestors, event.programs)
+                if self._probes:
+                    self._probes.forked(event)
                 return
             case events.HitsSkipped() if self._probes:
                 self._probes.count(event)

@@ -14,7 +14,7 @@ from invivo.core.expressions import Expression
 from invivo.core.slots import Slot
 from invivo.core.values import Limits, Value
 from invivo.targets.api.control import Action, Hit, Probe
-from invivo.targets.api.model import Failure, Frame, Thread
+from invivo.targets.api.model import Failure, Frame, Reading, Thread
 from invivo.targets.api.output import Output
 from invivo.targets.api.platform import ExecOverride, Program
 from invivo.targets.api.protocols import Scope, Target
@@ -136,6 +136,28 @@ class FrameId(NamedTuple):
     function: str
 
 
+class CallInProgress(Protocol):
+    """A call that has begun, with the parameters that it was passed.
+
+    It has returned when its thread is at `return_address`, with a stack pointer of `base` or up to
+    `popped` bytes more. A fork of the process returns from it too.
+    """
+
+    @property
+    def return_address(self) -> int: ...
+
+    @property
+    def base(self) -> int: ...
+
+    @property
+    def popped(self) -> int: ...
+
+    async def evaluate(
+        self, returned: "StoppedThread", expressions: Sequence[Expression], limits: Limits
+    ) -> tuple[Value, ...]:
+        """The thread has just returned. They see `$return`, globals and those parameters."""
+
+
 class StoppedThread(Protocol):
     """Reads one thread of a suspended process, until that is resumed. `frame` is an index."""
 
@@ -161,12 +183,23 @@ class StoppedThread(Protocol):
     ) -> tuple[Value, ...]:
         """One value for each expression, also for one with a name that is not known."""
 
+    async def call_in_progress(self, frame: int) -> CallInProgress | None:
+        """The call that has just begun in a frame, or None if that is an inlined copy.
+
+        Raises if its return cannot be followed, and `$return` then has that reason.
+        """
+
 
 class CodeLocations(NamedTuple):
-    """Where a probe's `where` is. `is_file_known` says that it names a file of a loaded module."""
+    """Where a probe's `where` is. `is_file_known` says that it names a file of a loaded module.
+
+    The `index` of a place is that of the frame which is meant: above 0 where the code of an inlined
+    call begins at its address. If there is no place, `advice` says what the user can do.
+    """
 
     places: Sequence[Frame]
     is_file_known: bool = False
+    advice: str = ""
 
 
 class HitRule(NamedTuple):
@@ -174,25 +207,29 @@ class HitRule(NamedTuple):
 
     A port may use it to leave out a hit whose conditions are surely false, or to stop all at once.
     It may report the first `skips` hits of the `probe`, over all processes, as `HitsSkipped`.
+    `when` is evaluated in the `frame` of this index.
     """
 
     probe: int = 0
     when: Expression | None = None
     stops: bool = False
     skips: int = 0
+    frame: int = 0
 
 
 class Breakpoints(NamedTuple):
     """What the probes need of one process: `code` addresses, and the types that they catch.
 
     With `follows_modules`, the port reports each change of its libraries. `stops_at_writes` says
-    that a watch stops the program at the next change.
+    that a watch stops the program at the next change. With `follows_unwinding`, it reports each
+    exception that is caught and each `longjmp`, as `Stopped.unwound`.
     """
 
     code: Mapping[int, Sequence[HitRule]]
     catches: Collection[str] = ()
     follows_modules: bool = False
     stops_at_writes: bool = False
+    follows_unwinding: bool = False
 
 
 class Debuggee(Protocol):
@@ -240,6 +277,11 @@ class Debuggee(Protocol):
     async def resolve(self, probe: Probe) -> CodeLocations:
         """It can be running."""
 
+    async def unknown_names(
+        self, places: Sequence[Frame], names: Sequence[str]
+    ) -> Sequence[Collection[str]]:
+        """For each place, those of the names that stand for nothing there. It can be running."""
+
     def what_is_caught(self, throws: str) -> str:
         """What a probe with this `throws` watches here, or nothing if no such runtime is loaded."""
 
@@ -266,6 +308,9 @@ class Debuggee(Protocol):
         self, expression: Expression, scope: Scope
     ) -> tuple[Slot, tuple[int, FrameId] | None]:
         """Where a value is in memory and, if that is on a stack, whose thread and call."""
+
+    async def call(self, expression: Expression, scope: Scope, limits: Limits) -> Reading:
+        """Evaluate an expression that may run the program's code, as `Calling` describes."""
 
     async def is_live(self, tid: int, call: FrameId) -> bool:
         """Whether the call has not returned yet."""

@@ -5,12 +5,15 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
-from invivo.core.expressions import Expression, nodes, parse
-from invivo.core.values import Status
+from invivo.core.expressions import Expression, nodes, parse, uses_result
+from invivo.core.values import Status, Value
 from invivo.targets.api.control import IN_A_HIT, BoundProbe, Hit, Probe
 from invivo.targets.api.model import Frame, Thread
 from invivo.targets.control import hits
 from invivo.targets.native.port import HitRule, StoppedThread
+
+# How far out the user's frames are looked for, beyond as many as a probe asks for.
+_LIBRARY_FRAMES = 64
 
 
 @dataclass(eq=False)
@@ -37,10 +40,14 @@ class ProbeState:
     def rule(self, may_stop: bool) -> HitRule:
         """For its next hit."""
         probe = self.probe
+        when = self.condition if probe.when and not uses_result(probe.when) else None
+        if probe.is_at_return:
+            # Its place is only where a call begins.
+            return HitRule(self.id, when)
         stops = may_stop and probe.stop and self.count + 1 >= probe.hits
         # The last hit before it acts is reported, so that the rule changes in time.
         skips = max(probe.hits - 2, 0)
-        return HitRule(self.id, self._condition if probe.when else None, stops, skips)
+        return HitRule(self.id, when, stops, skips)
 
     def catches(self, types: Sequence[str]) -> bool:
         """Whether its `throws` names the type of an exception, or one of that type's bases."""
@@ -49,36 +56,60 @@ class ProbeState:
             return bool(wanted)
         return any(f"::{each}".endswith(f"::{wanted}") for each in types)
 
-    async def reached(self, thread: StoppedThread, hit: Hit, in_user_code: bool) -> Hit | None:
+    async def reached(self, thread: StoppedThread, hit: Hit, frame: int) -> Hit | None:
         """Apply the hit rule. Returns the hit with its frame and values, if the probe acts."""
-        index = (await thread.user_frame())[0].index if in_user_code else 0
-        condition = await self._evaluate_condition(thread, index)
-        self.count, acts = hits.decide(self.probe, self.count, condition)
-        if not acts:
+        condition = hits.Condition()
+        # The `when` of a watch with a place has chosen what is watched.
+        if not (self.probe.changes and self.probe.where):
+            condition = await self.evaluate_condition(thread, frame)
+        if not self.acts(condition):
             return None
+        return self.numbered(await self.with_values(thread, hit, frame), condition)
+
+    def acts(self, condition: hits.Condition) -> bool:
+        """Count a hit."""
+        self.count, acts = hits.decide(self.probe, self.count, condition)
+        return acts
+
+    def numbered(self, hit: Hit, condition: hits.Condition) -> Hit:
+        return dataclasses.replace(hit, number=self.count, problem=condition.problem)
+
+    async def evaluate_condition(self, thread: StoppedThread, frame: int) -> hits.Condition:
+        if not self.probe.when:
+            return hits.Condition()
+        return condition_of(*await thread.evaluate([self.condition], frame, IN_A_HIT))
+
+    async def with_values(self, thread: StoppedThread, hit: Hit, index: int) -> Hit:
+        """Add the frame, its callers, and the values that need no `$return`."""
         frame = await thread.frame(index)
-        values = await thread.evaluate(self._shown, index, IN_A_HIT) if self._shown else ()
+        shown = [each for each in self.shown if not uses_result(each.text)]
+        values = await thread.evaluate(shown, index, IN_A_HIT) if shown else ()
         if hits.shows_variables(self.probe):
             read = await thread.with_variables(Thread(hit.thread, "", (frame,)), [frame], IN_A_HIT)
             values = tuple(x for x in read.frames[0].variables or () if not x.uninitialised)
-        return dataclasses.replace(
-            hit, number=self.count, frame=frame, values=values, problem=condition.problem
-        )
-
-    async def _evaluate_condition(self, thread: StoppedThread, frame: int) -> hits.Condition:
-        if not self.probe.when:
-            return hits.Condition()
-        (value,) = await thread.evaluate([self._condition], frame, IN_A_HIT)
-        if value.status is not Status.OK:
-            return hits.Condition(problem=value.note or "it is optimised out")
-        return hits.Condition(value.text != "false")
+        callers: tuple[Frame, ...] = ()
+        if wanted := self.probe.callers:
+            stack = await thread.unwind(index + wanted + _LIBRARY_FRAMES)
+            callers = tuple(x for x in stack.frames if x.index > index and not x.library)[:wanted]
+        return dataclasses.replace(hit, frame=frame, values=values, callers=callers)
 
     @cached_property
-    def _condition(self) -> Expression:
+    def condition(self) -> Expression:
         """`when`, as true or false."""
         when = parse(self.probe.when)
         return Expression(when.text, nodes.Unary("!", nodes.Unary("!", when.tree)))
 
     @cached_property
-    def _shown(self) -> list[Expression]:
+    def shown(self) -> list[Expression]:
         return [parse(each) for each in self.probe.show]
+
+    @property
+    def shown_or_watched(self) -> list[Expression]:
+        """What is evaluated at its place, apart from `when`."""
+        return [parse(self.probe.changes)] if self.probe.changes else self.shown
+
+
+def condition_of(value: Value) -> hits.Condition:
+    if value.status is not Status.OK:
+        return hits.Condition(problem=value.note or "it is optimised out")
+    return hits.Condition(value.text != "false")

@@ -1,5 +1,6 @@
 """The probes in the machine code of one run: where they are bound, and what a hit does."""
 
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 
@@ -7,10 +8,11 @@ from invivo.core.errors import Code, InvivoError
 from invivo.targets.api.control import BoundProbe, Hit, Probe, ProbeLog, keep_row
 from invivo.targets.api.platform import DebuggerListener, RuntimeHooks
 from invivo.targets.control import hits
-from invivo.targets.native.events import HitsSkipped, Stopped
+from invivo.targets.native.events import Forked, HitsSkipped, Stopped
 from invivo.targets.native.image import translating_os_errors
 from invivo.targets.native.port import ProcessControl
 from invivo.targets.native.probe_state import ProbeState
+from invivo.targets.native.returns import INLINED, OpenCalls
 from invivo.targets.native.sites import BreakpointSites
 
 
@@ -30,11 +32,14 @@ class NativeProbes:
         self._listener = listener
         self._states = {n: ProbeState(n, probe) for n, probe in hooks.native_probes.items()}
         self._sites: dict[int, BreakpointSites] = {}
+        # A fork has these before it has sites.
+        self._calls: dict[int, OpenCalls] = defaultdict(OpenCalls)
 
     def sites(self, pid: int) -> BreakpointSites:
         if pid not in self._sites:
             debuggee, under_control = self._control.open(pid), self._listener is not None
-            self._sites[pid] = BreakpointSites(debuggee, str(self._root), under_control)
+            calls = self._calls[pid]
+            self._sites[pid] = BreakpointSites(debuggee, str(self._root), under_control, calls)
         return self._sites[pid]
 
     def live_in(self, pid: int) -> list[ProbeState]:
@@ -55,12 +60,12 @@ class NativeProbes:
         added = {n: ProbeState(n, probe) for n, probe in add.items()}
         self._states = {n: each for n, each in before.items() if n not in remove} | added
         # A watch was located in a frame that may be gone, so it cannot be made again.
-        watches = dict(current.watches)
+        watches = dict(current.watches.active)
         try:
             with translating_os_errors():
                 await self._rebind(current, list(added.values()))
         except InvivoError:
-            self._states, current.watches = before, watches
+            self._states, current.watches.active = before, watches
             raise
         finally:
             for other in list(self._control.debuggees):
@@ -89,19 +94,10 @@ class NativeProbes:
             if not any(each.probe.throws for each in self.live_in(event.pid)):
                 return []
             await self.bind(event.pid)
-        stopping = []
-        for hit in await self.sites(event.pid).hits(event):
-            if (state := self._states.get(hit.probe)) is None:
-                continue
-            if self._listener is None:
-                keep_row(state.rows, hit)
-                if hits.is_last_row(state.probe, hit.number, hit.problem):
-                    state.is_disabled = True
-                    await self.bind(event.pid)
-            elif hits.stops(state.probe, hit.problem):
-                stopping.append(hit)
-            else:
-                self._listener.on_hit(hit)
+        live = self.live_in(event.pid)
+        stopping = self._log(await self.sites(event.pid).hits(event), may_stop=True)
+        if self.live_in(event.pid) != live:
+            await self.bind(event.pid)
         return stopping
 
     def count(self, skipped: HitsSkipped) -> None:
@@ -109,8 +105,30 @@ class NativeProbes:
             if state := self._states.get(probe):
                 state.count += more
 
+    def forked(self, event: Forked) -> None:
+        if event.ancestors and event.ancestors[0] in self._calls:
+            self._calls[event.pid] = self._calls[event.ancestors[0]].in_fork(event.pid)
+
     def forget(self, pid: int) -> None:
         self._sites.pop(pid, None)
+        if calls := self._calls.pop(pid, None):
+            self._log(calls.end_all(), may_stop=False)
+
+    def _log(self, found: Sequence[Hit], may_stop: bool) -> list[Hit]:
+        """Returns those that stop the program instead. A process has one stop at a time."""
+        stopping: list[Hit] = []
+        for hit in found:
+            if (state := self._states.get(hit.probe)) is None or state.is_disabled:
+                continue
+            if self._listener is None:
+                keep_row(state.rows, hit)
+                is_last = hits.is_last_row(state.probe, hit.number, hit.problem)
+                state.is_disabled = is_last and hit.problem != INLINED
+            elif may_stop and not stopping and hits.stops(state.probe, hit.problem):
+                stopping.append(hit)
+            else:
+                self._listener.on_hit(hit)
+        return stopping
 
     async def _rebind(self, sites: BreakpointSites, added: Sequence[ProbeState] = ()) -> None:
         live = self.live_in(sites.debuggee.pid)

@@ -1,27 +1,17 @@
 """Where the probes are in one process, as its libraries come and go."""
 
-from collections.abc import Collection, Sequence
-from contextlib import suppress
-from dataclasses import dataclass
+from collections.abc import Collection, Iterable, Sequence
 
-from invivo.core.errors import Code, InvivoError
-from invivo.core.expressions import parse
+from invivo.core.expressions import RESULT, Expression, nodes
 from invivo.targets.api.control import Hit
-from invivo.targets.api.protocols import Scope
+from invivo.targets.api.model import Frame
 from invivo.targets.native.events import Stopped
-from invivo.targets.native.lvalues import MemoryLvalue
-from invivo.targets.native.port import Breakpoints, Debuggee, HitRule
+from invivo.targets.native.port import Breakpoints, CodeLocations, Debuggee, HitRule, StoppedThread
 from invivo.targets.native.probe_state import ProbeState
+from invivo.targets.native.returns import INLINED, OpenCalls
+from invivo.targets.native.watches import Watches
 
-_MAX_PLACES = 256
-
-
-@dataclass
-class Watch:
-    """Watched memory, and its content when it was last looked at."""
-
-    lvalue: MemoryLvalue
-    content: bytes
+MAX_PLACES = 1024
 
 
 class BreakpointSites:
@@ -30,17 +20,20 @@ class BreakpointSites:
     Probes stop the program only if it is `under_control`.
     """
 
-    def __init__(self, debuggee: Debuggee, target: str, under_control: bool) -> None:
+    def __init__(
+        self, debuggee: Debuggee, target: str, under_control: bool, calls: OpenCalls
+    ) -> None:
         self.debuggee = debuggee
-        self.watches: dict[ProbeState, Watch] = {}
-        self._target = target
+        self.watches = Watches(debuggee, target)
+        self._calls = calls
         self._under_control = under_control
-        self._addresses: dict[ProbeState, list[int]] = {}
+        # Each probe's addresses, and the index of the frame that it means there.
+        self._addresses: dict[ProbeState, dict[int, int]] = {}
         self._modules: Sequence[object] = ()
 
     @property
     def is_empty(self) -> bool:
-        return not (self._addresses or self.watches)
+        return not (self._addresses or self.watches.active)
 
     async def resolve(self, probes: Sequence[ProbeState]) -> None:
         """Find the places of these probes, and forget all others. The process can be running."""
@@ -51,62 +44,92 @@ class BreakpointSites:
 
     async def insert(self, added: Collection[ProbeState] = ()) -> None:
         """Have what was resolved in the process. A watch of `added` must begin."""
-        blocked = set(await self.debuggee.set_breakpoints(self._wanted()))
-        self.watches = {x: watch for x, watch in self.watches.items() if x in self._addresses}
-        await self._set_watchpoints()
+        watches = self.watches
+        watches.active = {x: each for x, each in watches.active.items() if x in self._addresses}
+        self._calls.keep_only(self._addresses)
+        blocked = set(await self._set_breakpoints())
+        await watches.insert()
         for state, addresses in self._addresses.items():
             if blocked.intersection(addresses):
                 state.pending = f"in process {self.debuggee.pid} a trace's hook is in the way"
-            if not state.probe.changes or state.probe.where or state in self.watches:
+            if not state.probe.changes or state.probe.where or state in watches.active:
                 continue
             if state in added:
-                await self._watch(state)
+                await watches.begin(state)
             elif not state.is_expired:
-                await self._try_to_watch(state)
+                await watches.try_to_begin(state)
 
     async def hits(self, event: Stopped) -> list[Hit]:
         """Apply the hit rule to each probe that the stopped thread has reached."""
-        found = []
-        counting = [each for each in self._addresses if each.count + 1 < each.probe.hits]
+        before = self._what_is_awaited()
+        found = await self._calls.ended_by(event, self.debuggee)
         for state, addresses in list(self._addresses.items()):
-            hit = Hit(state.id, 0, event.tid)
             if event.thrown and state.catches(event.thrown.types):
                 thrown = next(iter(event.thrown.types), "an exception")
                 hit = Hit(state.id, 0, event.tid, thrown=thrown, message=event.thrown.message)
-            elif event.pc not in addresses:
-                continue
-            thread = await self.debuggee.select(event.tid)
-            if not state.probe.changes:
-                found.append(await state.reached(thread, hit, in_user_code=bool(hit.thrown)))
-            elif state not in self.watches:
-                await self._try_to_watch(state)
-        if event.may_have_written:
-            found += [await self._at_write(each, event.tid) for each in list(self.watches)]
-        if any(each.rule(self._under_control).stops for each in counting):
-            await self.insert()
-        return [each for each in found if each]
+                thread = await self.debuggee.select(event.tid)
+                frame = (await thread.user_frame())[0].index
+                found += filter(None, [await state.reached(thread, hit, frame)])
+            elif event.pc in addresses:
+                found += await self._at_place(state, event)
+        found += await self.watches.hits(event)
+        if self._what_is_awaited() != before:
+            await self._set_breakpoints()
+        return found
 
-    def accept_writes(self) -> None:
-        """invivo has written memory, which no watch is to take for a change by the program."""
-        for watch in self.watches.values():
-            with suppress(InvivoError):
-                watch.content = watch.lvalue.content
+    async def _at_place(self, state: ProbeState, event: Stopped) -> list[Hit]:
+        if state in self.watches.active:
+            return []
+        thread, hit = await self.debuggee.select(event.tid), Hit(state.id, 0, event.tid)
+        frame = self._addresses[state][event.pc]
+        if state.probe.changes:
+            return await self._begin_watch(state, thread, hit, frame)
+        if not state.probe.is_at_return:
+            return list(filter(None, [await state.reached(thread, hit, frame)]))
+        found = await self._calls.begin(state, thread, hit, frame)
+        if any(each.problem == INLINED for each in found):
+            # That is said once for each place. The probe stays for the calls that have a result.
+            del self._addresses[state][event.pc]
+        return found
 
-    def _wanted(self) -> Breakpoints:
+    async def _begin_watch(
+        self, state: ProbeState, thread: StoppedThread, hit: Hit, frame: int
+    ) -> list[Hit]:
+        condition = await state.evaluate_condition(thread, frame)
+        if condition.problem:
+            return [state.numbered(await state.with_values(thread, hit, frame), condition)]
+        if condition.holds:
+            await self.watches.try_to_begin(state, frame or None)
+        return []
+
+    def _what_is_awaited(self) -> object:
+        """What a hit can change about the breakpoints."""
+        probes = [
+            (len(addresses), each.rule(self._under_control).stops, each in self.watches.active)
+            for each, addresses in self._addresses.items()
+        ]
+        return probes, self._calls.return_addresses, self.watches.return_addresses
+
+    async def _set_breakpoints(self) -> Collection[int]:
         code: dict[int, list[HitRule]] = {}
         stops_at_writes = False
         for state, addresses in self._addresses.items():
-            rule = state.rule(self._under_control)
-            if state.probe.changes:
-                stops_at_writes |= rule.stops and rule.when is None
+            probe, rule = state.probe, state.rule(self._under_control)
+            if probe.changes:
+                stops_at_writes |= rule.stops and (rule.when is None or bool(probe.where))
                 # Its place is only where the watch begins.
-                rule = HitRule()
-            for address in addresses:
-                code.setdefault(address, []).append(rule)
+                rule = HitRule(when=rule.when)
+            for address, frame in addresses.items() if state not in self.watches.active else ():
+                code.setdefault(address, []).append(rule._replace(frame=frame))
+        for address in self._calls.return_addresses | self.watches.return_addresses:
+            code.setdefault(address, []).append(HitRule())
         catches = {each.probe.throws for each in self._addresses if each.probe.throws}
-        return Breakpoints(code, catches, bool(self._addresses), stops_at_writes)
+        follows_unwinding = any(each.probe.is_at_return for each in self._addresses)
+        return await self.debuggee.set_breakpoints(
+            Breakpoints(code, catches, bool(self._addresses), stops_at_writes, follows_unwinding)
+        )
 
-    async def _resolve(self, state: ProbeState) -> list[int]:
+    async def _resolve(self, state: ProbeState) -> dict[int, int]:
         probe = state.probe
         if probe.throws:
             if caught := self.debuggee.what_is_caught(probe.throws):
@@ -114,65 +137,51 @@ class BreakpointSites:
             elif not state.watching:
                 state.pending = "no C++ or Rust runtime is loaded"
         if not probe.where:
-            return []
-        found, is_file_known = await self.debuggee.resolve(probe)
+            return {}
+        found = await self.debuggee.resolve(probe)
         # The C library has functions of its own called `transfer` or `update`.
-        places = ([each for each in found if not each.library] or found)[:_MAX_PLACES]
+        places = [each for each in found.places if not each.library] or list(found.places)
+        if len(places) > MAX_PLACES:
+            what = f"it has {len(places)} places, and the limit is {MAX_PLACES}"
+            state.pending = f"{what}; give a longer name, or the line of a call"
+            return {}
+        if probe.when:
+            places = await self._that_can_evaluate([state.condition], places)
+        if probe.file_and_line:
+            places = await self._that_can_evaluate(state.shown_or_watched, places)
         if places:
             state.places = tuple({(each.file, each.line): each for each in places}.values())
-            state.pending = "not reached yet" if probe.changes and not state.watching else ""
+            state.pending = _why_not_watching(state) if probe.changes else ""
         elif not state.places:
-            state.pending, state.has_no_code = _why_unbound(state, is_file_known), is_file_known
-        return [each.address for each in places if each.address]
+            state.pending, state.has_no_code = _why_unbound(state, found), found.is_file_known
+        return {each.address: each.index for each in places if each.address}
 
-    async def _watch(self, state: ProbeState) -> None:
-        """Begin to watch, from the frame that is selected, if one is."""
-        debuggee, expression = self.debuggee, parse(state.probe.changes)
-        lvalue = await MemoryLvalue.locate(debuggee, self._target, expression, Scope())
-        self.watches[state] = Watch(lvalue, lvalue.content)
-        if not await self._set_watchpoints():
-            del self.watches[state]
-            room = f"{debuggee.arch.watchpoints} watches of {debuggee.arch.pointer_size} bytes"
-            what = f"`{lvalue.label}` cannot be watched: the processor has {room}"
-            raise InvivoError(Code.TOO_LARGE, what, "Watch one member, or remove another watch")
-        state.pending = ""
-        state.watching = f"{lvalue.slot.stored_size} bytes at {lvalue.slot.address:#x}"
-        if caveat := debuggee.watch_caveat():
-            state.watching += f" ({caveat})"
-
-    async def _try_to_watch(self, state: ProbeState) -> None:
-        try:
-            await self._watch(state)
-        except InvivoError as error:
-            state.pending = error.what
-
-    async def _set_watchpoints(self) -> bool:
-        arch, slots = self.debuggee.arch, (each.lvalue.slot for each in self.watches.values())
-        spans = {span for x in slots for span in arch.watch_spans(x.address, x.stored_size)}
-        return len(spans) <= arch.watchpoints and await self.debuggee.set_watchpoints(sorted(spans))
-
-    async def _at_write(self, state: ProbeState, tid: int) -> Hit | None:
-        watch = self.watches[state]
-        lvalue, before = watch.lvalue, watch.content
-        watch.content = lvalue.content
-        if watch.content == before:
-            return None
-        thread = await self.debuggee.select(tid, after_write=True)
-        if lvalue.owner and not await self.debuggee.is_live(*lvalue.owner):
-            del self.watches[state]
-            await self._set_watchpoints()
-            state.is_expired, state.watching = True, ""
-            state.pending = f"{lvalue.owner[1].function} has returned"
-            return None
-        old, new = await lvalue.show(before), await lvalue.show(watch.content)
-        hit = Hit(state.id, 0, tid, before=old, after=new)
-        return await state.reached(thread, hit, in_user_code=True)
+    async def _that_can_evaluate(
+        self, expressions: Iterable[Expression], places: list[Frame]
+    ) -> list[Frame]:
+        """Leave out a function that lacks names which another has, as around a line's lambda."""
+        parts = (node for each in expressions for node in nodes.walk(each.tree))
+        names = {x.name for x in parts if isinstance(x, nodes.Name) and not x.scope} - {RESULT}
+        if not names or len({each.function for each in places}) < 2:
+            return places
+        lacking: dict[str, set[str]] = {}
+        unknown = await self.debuggee.unknown_names(places, sorted(names))
+        for place, own in zip(places, unknown, strict=True):
+            lacking[place.function] = lacking.get(place.function, names).intersection(own)
+        return [x for x in places if not any(y < lacking[x.function] for y in lacking.values())]
 
 
-def _why_unbound(state: ProbeState, is_file_known: bool) -> str:
+def _why_not_watching(state: ProbeState) -> str:
+    if state.watching:
+        return ""
+    return "not reached yet with `when` true" if state.probe.when else "not reached yet"
+
+
+def _why_unbound(state: ProbeState, found: CodeLocations) -> str:
     if state.probe.file_and_line is None:
-        return f"no loaded module has a function `{state.probe.where}`"
-    file, line = state.probe.file_and_line
-    if is_file_known:
-        return f"{file} has no code at or after line {line}"
-    return f"no loaded module has debug information for {file}"
+        what = f"no loaded module has a function `{state.probe.where}`"
+    elif found.is_file_known:
+        return "{} has no code at or after line {}".format(*state.probe.file_and_line)
+    else:
+        what = f"no loaded module has debug information for {state.probe.file_and_line[0]}"
+    return f"{what}; {found.advice}" if found.advice else what

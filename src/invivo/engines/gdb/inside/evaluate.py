@@ -24,7 +24,12 @@ def evaluate(
     aliases: dict[str, str],
 ) -> list[Json]:
     """Evaluate each (text, tree). A name that was not found is in the value's `unknown`."""
-    interpreter = Interpreter(frame, modules, aliases)
+    return values_of(Interpreter(frame, modules, aliases), expressions, limits)
+
+
+def values_of(
+    interpreter: Interpreter, expressions: list[tuple[str, Json]], limits: Json
+) -> list[Json]:
     values = []
     for text, tree in expressions:
         extra: Json = {}

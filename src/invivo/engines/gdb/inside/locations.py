@@ -61,6 +61,27 @@ def function_locations(name: str) -> list[Json]:
     return _resolve(function=name)
 
 
+def unknown_names(places: list[tuple[int, int]], names: list[str]) -> list[list[str]]:
+    """For each address and frame, the names that are no variable, member of `this` or global."""
+    found = []
+    for address, index in places:
+        block = gdb.block_for_pc(address)
+        while block is not None and index:
+            index -= 1 if block.function else 0
+            block = block.superblock
+        found.append([each for each in names if not (block and _is_visible(each, block))])
+    return found
+
+
+def _is_visible(name: str, block: gdb.Block) -> bool:
+    symbol, is_of_this = gdb.lookup_symbol(name, block)
+    if symbol is None or symbol.symtab is None:
+        return is_of_this
+    # The C library has private variables with the most common names.
+    unit = symbol.symtab.static_block()
+    return unit.start <= block.start < unit.end or gdb.lookup_global_symbol(name) is not None
+
+
 def position(limit: int) -> Json:
     """Return the address range of the current line, and `limit` frames with their `rsp`."""
     place = gdb.find_pc_line(gdb.newest_frame().pc())

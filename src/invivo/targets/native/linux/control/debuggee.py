@@ -8,77 +8,30 @@ from typing import Any
 from invivo.core.errors import Code, InvivoError
 from invivo.core.expressions import Expression, nodes
 from invivo.core.slots import Slot
-from invivo.core.values import Limits, Status, Value
+from invivo.core.values import Limits, Value
 from invivo.engines.ptrace.client import StepRequest
 from invivo.engines.ptrace.hit_filter import Rule
 from invivo.formats.linux import mapping_at
 from invivo.formats.x86_64 import Registers
 from invivo.targets.api.control import Action, Hit, Probe
-from invivo.targets.api.model import DebugInfo, Frame, Thread
+from invivo.targets.api.model import DebugInfo, Frame, Reading
 from invivo.targets.api.protocols import Scope
 from invivo.targets.common.processes import is_installed
 from invivo.targets.native.arch import X86_64
 from invivo.targets.native.events import Stopped, Thrown
 from invivo.targets.native.linux.control.breakpoints import InsertedBreakpoints
 from invivo.targets.native.linux.control.messages import AtStop
-from invivo.targets.native.linux.control.position import Position
 from invivo.targets.native.linux.control.stepping import NowhereToStopError, Step
+from invivo.targets.native.linux.control.stopped_thread import GdbThread
 from invivo.targets.native.linux.control.traced_process import TracedProcess
+from invivo.targets.native.linux.control.unwinding import Unwinding
 from invivo.targets.native.linux.tracing.tracing import Tracing
-from invivo.targets.native.linux.waits import unwind_thread
 from invivo.targets.native.lvalues import not_in_memory
 from invivo.targets.native.port import Breakpoints, CodeLocations, FrameId, HitRule
 from invivo.targets.native.symbols.gdb import evaluation
 from invivo.targets.native.symbols.gdb.conditions import compile_condition
-from invivo.targets.native.symbols.gdb.image import ThreadState
-from invivo.targets.native.symbols.gdb.stacks import Unwinder
 
 PANIC = "panic"
-
-
-class GdbThread:
-    """A `StoppedThread` that gdb reads."""
-
-    def __init__(self, traced: TracedProcess, unwinder: Unwinder, state: ThreadState) -> None:
-        self.state = state
-        self.name = state.name
-        self.with_variables = unwinder.with_variables
-        self._traced = traced
-        self._unwinder = unwinder
-        self._position: Position | None = None
-
-    @property
-    def notes(self) -> tuple[str, ...]:
-        return self._unwinder.notes
-
-    async def position(self) -> Position:
-        if self._position is None:
-            self._position = await self._traced.position(self._unwinder, self.state.id)
-        return self._position
-
-    async def frame(self, index: int) -> Frame:
-        return await self._unwinder.frame(self.state.id, index)
-
-    async def user_frame(self) -> tuple[Frame, object]:
-        position = await self.position()
-        frame = position.user_frame
-        return frame, (position.call(position.user or 0), frame.function)
-
-    async def unwind(self, depth: int) -> Thread:
-        return await unwind_thread(self._unwinder, self.state, depth)
-
-    async def evaluate(
-        self, expressions: Sequence[Expression], frame: int, limits: Limits
-    ) -> tuple[Value, ...]:
-        reader, index = self._traced.reader, self._traced.target.index
-        self._unwinder.look_at(self.state.id)
-        try:
-            return await evaluation.evaluate(reader, index, expressions, frame, limits)
-        except InvivoError as error:
-            if error.code is not Code.NOT_FOUND:
-                raise
-            note = error.what
-            return tuple(Value(x.text, status=Status.UNREADABLE, note=note) for x in expressions)
 
 
 class LinuxDebuggee:
@@ -97,6 +50,7 @@ class LinuxDebuggee:
         self._reader = traced.reader
         self._tracing = tracing
         self._throw: int | None = None
+        self._unwinding = Unwinding(traced)
         self._last_stop: AtStop | None = None
         self._selected: GdbThread | None = None
         self._step: Step | None = None
@@ -131,7 +85,12 @@ class LinuxDebuggee:
                 "thrown", type_info=registers["rsi"], thrown_object=registers["rdi"]
             )
             thrown = Thrown(found["types"], found["message"])
-        return Stopped(self.pid, event.tid, pc, event.has_written, thrown)
+        unwound = None
+        if pc in self._unwinding.breakpoints:
+            await self.select(event.tid)
+            unwound = await self._unwinding.at(registers)
+        sp = self.arch.sp(registers)
+        return Stopped(self.pid, event.tid, pc, event.has_written, thrown, sp, unwound)
 
     async def resume(self) -> None:
         self._last_stop = None
@@ -195,6 +154,13 @@ class LinuxDebuggee:
         places = [self._traced.place(each) for each in found if self._is_meant(each["address"])]
         return CodeLocations(places, is_file_known)
 
+    async def unknown_names(
+        self, places: Sequence[Frame], names: Sequence[str]
+    ) -> Sequence[Collection[str]]:
+        at = [(each.address, each.index) for each in places]
+        unknown: list[list[str]] = await self._reader.ask("unknown_names", places=at, names=names)
+        return unknown
+
     def what_is_caught(self, throws: str) -> str:
         modules = self._reader.modules
         has_rust = any(each.binary and each.binary.is_rust for each in modules.loaded)
@@ -209,8 +175,9 @@ class LinuxDebuggee:
             address: [await self._compile(address, rule) for rule in each]
             for address, each in wanted.code.items()
         }
-        if self._throw:
-            rules.setdefault(self._throw, []).append(Rule())
+        self._unwinding.follow(wanted.follows_unwinding)
+        for address in filter(None, (self._throw, *self._unwinding.breakpoints)):
+            rules.setdefault(address, []).append(Rule())
         self.inserted.of_probes, self.inserted.stops_at_writes = rules, wanted.stops_at_writes
         self.inserted.follows_modules = wanted.follows_modules
         was_starting, self.is_starting = self.is_starting, False
@@ -279,6 +246,10 @@ class LinuxDebuggee:
         call = position.owner_of(slot.address) if position else None
         return slot, (tid, call) if call else None
 
+    async def call(self, expression: Expression, scope: Scope, limits: Limits) -> Reading:
+        what = "invivo cannot call the code of this program"
+        raise InvivoError(Code.UNSUPPORTED, what, "Leave `calls` out, and read its fields")
+
     async def is_live(self, tid: int, call: FrameId) -> bool:
         await self._reader.refresh(modules=False)
         return await self._traced.is_live(tid, call)
@@ -290,6 +261,8 @@ class LinuxDebuggee:
     async def _compile(self, address: int, rule: HitRule) -> Rule:
         if rule.when is None:
             return Rule(rule.probe, None, rule.stops, rule.skips)
+        if rule.frame:
+            return Rule(rule.probe)
         if self._compiled_for != self._reader.modules.loaded:
             self._conditions, self._compiled_for = {}, list(self._reader.modules.loaded)
         if (key := (address, rule.when.text)) not in self._conditions:

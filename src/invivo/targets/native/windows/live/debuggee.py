@@ -4,6 +4,7 @@ import itertools
 from collections.abc import Collection, Sequence
 from contextlib import AbstractAsyncContextManager, suppress
 
+from invivo.core.errors import Code, InvivoError
 from invivo.core.expressions import Expression
 from invivo.core.slots import Slot
 from invivo.core.values import Limits, Status, Value
@@ -11,12 +12,12 @@ from invivo.formats.binary import DamagedError
 from invivo.formats.cpp_types import TypeKind
 from invivo.formats.windows.minidump import ThreadState
 from invivo.targets.api.control import Action, Hit, Probe
-from invivo.targets.api.model import Frame, Thread
+from invivo.targets.api.model import Frame, Reading, Thread
 from invivo.targets.api.protocols import Scope
 from invivo.targets.native.events import Stopped
 from invivo.targets.native.image import not_writable
 from invivo.targets.native.lvalues import MAX_SIZE, not_in_memory
-from invivo.targets.native.port import Breakpoints, CodeLocations, FrameId
+from invivo.targets.native.port import Breakpoints, CallInProgress, CodeLocations, FrameId
 from invivo.targets.native.symbols.pdb.reader import evaluated
 from invivo.targets.native.symbols.pdb.stacks import StackFrame
 from invivo.targets.native.symbols.pdb.target import in_a_thread
@@ -80,6 +81,9 @@ class PdbThread:
         return await in_a_thread(
             lambda: evaluated(self._unwinder, self._frame(frame), expressions, limits)[0]
         )
+
+    async def call_in_progress(self, frame: int) -> CallInProgress | None:
+        raise InvivoError(Code.UNSUPPORTED, "`$return` cannot be read on Windows", "Use `trace`")
 
     def _frame(self, index: int) -> StackFrame | None:
         if index not in self._frames:
@@ -161,6 +165,11 @@ class WindowsDebuggee:
     async def resolve(self, probe: Probe) -> CodeLocations:
         return await in_a_thread(locations.resolve, self.traced, probe)
 
+    async def unknown_names(
+        self, places: Sequence[Frame], names: Sequence[str]
+    ) -> Sequence[Collection[str]]:
+        return [() for _place in places]
+
     def what_is_caught(self, throws: str) -> str:
         return "C++ exceptions"
 
@@ -217,6 +226,10 @@ class WindowsDebuggee:
         self, expression: Expression, scope: Scope
     ) -> tuple[Slot, tuple[int, FrameId] | None]:
         return await in_a_thread(self._locate, expression, scope)
+
+    async def call(self, expression: Expression, scope: Scope, limits: Limits) -> Reading:
+        what = "invivo cannot call the code of a Windows program"
+        raise InvivoError(Code.UNSUPPORTED, what, "Leave `calls` out, and read its fields")
 
     async def is_live(self, tid: int, call: FrameId) -> bool:
         frames = near_frames(self.traced.unwinder(), self.traced.image.state_of(tid))

@@ -1,0 +1,92 @@
+"""Sees a thread leave calls without returning: by an exception, a panic or a `longjmp`."""
+
+from invivo.formats.x86_64 import Registers
+from invivo.targets.native.events import Unwound
+from invivo.targets.native.image import read_word
+from invivo.targets.native.linux.control.traced_process import TracedProcess
+
+_RAISES, _CATCHES, _RECOVERS = (
+    b"_Unwind_RaiseException",
+    b"__cxa_begin_catch",
+    b"__rust_panic_cleanup",
+)
+_JUMPS = (b"longjmp", b"siglongjmp", b"__longjmp_chk")
+# In the Itanium ABI, the type of an exception lies this far before its unwinder's header, and the
+# object after that header.
+_TYPE_BEFORE, _HEADER_SIZE = 80, 32
+_OWN_TYPE = (b"\0++CCUNG", b"\0++CGNLC")
+_SP_IN_JMP_BUF, _POINTER_GUARD, _ROTATION = 48, 0x30, 17
+_MAX_IN_FLIGHT = 256
+
+
+class Unwinding:
+    """`breakpoints` has the functions of the runtimes that tell of it."""
+
+    def __init__(self, traced: TracedProcess) -> None:
+        self.breakpoints: dict[int, bytes] = {}
+        self._traced = traced
+        self._found_in: object = None
+        # The stack pointer at which each exception was thrown, since a thread can have many stacks.
+        self._thrown_at: dict[int, int] = {}
+
+    def follow(self, is_wanted: bool) -> None:
+        modules = self._traced.reader.modules
+        loaded = list(modules.loaded) if is_wanted else []
+        if loaded == self._found_in:
+            return
+        self._found_in, self.breakpoints = loaded, {}
+        for module in (each for each in loaded if each.is_users or each.is_runtime):
+            for name in (_RAISES, _CATCHES, _RECOVERS, *_JUMPS):
+                address = module.address_of(name)
+                if name == _RECOVERS and not address:
+                    # Rust mangles its names since 1.87.
+                    address = module.address_of(b"___rustc20_" + name, as_suffix=True)
+                if address:
+                    self.breakpoints[address] = name
+
+    async def at(self, registers: Registers) -> Unwound | None:
+        """A thread is at one of the `breakpoints`, and is the one that gdb sees."""
+        name, sp, argument = self.breakpoints[registers["rip"]], registers["rsp"], registers["rdi"]
+        if name == _RAISES:
+            self._thrown_at[argument] = sp
+            if len(self._thrown_at) > _MAX_IN_FLIGHT:
+                del self._thrown_at[next(iter(self._thrown_at))]
+            return None
+        if name in _JUMPS:
+            target = self._target_of_jump(registers)
+            return Unwound(range(sp, target + 1), "it was left by longjmp") if target else None
+        reason = "it panicked" if name == _RECOVERS else await describe(self._traced, argument)
+        # The handler has called this function, which pushed a return address.
+        top = sp + 8
+        if name == _RECOVERS:
+            top = await self._sp_of_catcher()
+        return Unwound(range(self._thrown_at.pop(argument, 0), top + 1), reason)
+
+    async def _sp_of_catcher(self) -> int:
+        """Rust's handler calls through a function of its own, `cleanup`."""
+        frames = (await self._traced.reader.ask("position", limit=8))["frames"]
+        pointers = [sp for _frame, sp, is_physical in frames if is_physical]
+        return int(pointers[min(2, len(pointers) - 1)])
+
+    def _target_of_jump(self, registers: Registers) -> int | None:
+        read = self._traced.process.read
+        stored = read_word(read, registers["rdi"] + _SP_IN_JMP_BUF) or 0
+        guard = read_word(read, registers["fs_base"] + _POINTER_GUARD) or 0
+        # glibc scrambles it, and musl does not.
+        unscrambled = (stored >> _ROTATION | stored << 64 - _ROTATION) % (1 << 64) ^ guard
+        return next((each for each in (unscrambled, stored) if read(each, 1)), None)
+
+
+async def describe(traced: TracedProcess, exception: int) -> str:
+    """Say that something was thrown, given the unwinder's header of it."""
+    read = traced.process.read
+    kind = read(exception, 8)
+    if kind in (b"MOZ\0RUST", b"TSUR\0ZOM"):
+        return "it panicked"
+    if kind not in _OWN_TYPE:
+        return "it threw an exception"
+    type_info = read_word(read, exception - _TYPE_BEFORE)
+    found = await traced.reader.ask(
+        "thrown", type_info=type_info, thrown_object=exception + _HEADER_SIZE
+    )
+    return f"it threw {found['types'][0]}" + (f": {found['message']}" if found["message"] else "")
