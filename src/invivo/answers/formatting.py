@@ -23,6 +23,14 @@ def joined(separator: str, *parts: str | None) -> str:
 
 def inline(value: Value, width: int) -> str:
     """The value in about `width` characters. What is left out shows as `…`."""
+    return freed_mark(value) + _content(value, width - len(freed_mark(value)))
+
+
+def freed_mark(value: Value) -> str:
+    return "<freed> " if value.freed else ""
+
+
+def _content(value: Value, width: int) -> str:
     if value.status is not Status.OK:
         return f"<{value.status}: {value.note}>" if value.note else f"<{value.status}>"
     if value.kind in (Kind.TEXT, Kind.BYTES):

@@ -2,7 +2,15 @@
 
 from dataclasses import dataclass
 
-from invivo.answers.formatting import CONTAINERS, heading, inline, joined, label, optional
+from invivo.answers.formatting import (
+    CONTAINERS,
+    freed_mark,
+    heading,
+    inline,
+    joined,
+    label,
+    optional,
+)
 from invivo.answers.frames import caveats, frame_line
 from invivo.core.text import Page, clip, cost, count, render
 from invivo.core.values import Kind, Status, Value
@@ -101,7 +109,11 @@ def _outermost(value: Value, room: int) -> list[str]:
     if value.kind not in CONTAINERS or len(whole) <= _WIDTH or not value.children:
         return [head + whole + remark, *_rest(value, len(value.children))]
     lines, shown = _children(value, room)
-    return [(head + label(value)).rstrip() + remark, *lines, *_rest(value, shown)]
+    return [
+        (head + freed_mark(value) + label(value)).rstrip() + remark,
+        *lines,
+        *_rest(value, shown),
+    ]
 
 
 def _through_pointers(head: str, value: Value) -> tuple[str, Value]:
@@ -111,7 +123,7 @@ def _through_pointers(head: str, value: Value) -> tuple[str, Value]:
         is_large_wrapper = is_wrapper and len(inline(value, _UNLIMITED)) > _WIDTH
         if value.kind is not Kind.POINTER and not is_large_wrapper:
             break
-        head, value = f"{head}{value.text} → ", value.children[0]
+        head, value = f"{head}{freed_mark(value)}{value.text} → ", value.children[0]
     return head, value
 
 
@@ -165,4 +177,4 @@ def _block(child: Value, indent: str) -> list[str]:
     lines = [line for each in value.children for line in _block(each, indent + "  ")]
     if value.next_offset is not None:
         lines.append(f"{indent}  …")
-    return [(head + label(value)).rstrip(), *lines]
+    return [(head + freed_mark(value) + label(value)).rstrip(), *lines]

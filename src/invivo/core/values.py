@@ -42,6 +42,7 @@ class Value:
     follows. A pointer's one child is what it points to, and the children of a map have a `key`.
     A `summary` has the parts of a display string, which stands in for the label.
     `address` is where it lies, and is set only if the limits ask for it.
+    A `freed` value was read from memory that the allocator has taken back, and means nothing.
     """
 
     name: str = ""
@@ -58,6 +59,7 @@ class Value:
     uninitialised: bool = False
     address: int | None = None
     summary: "tuple[Value, ...]" = ()
+    freed: bool = False
 
 
 @dataclass(frozen=True)
@@ -87,6 +89,8 @@ def weight(value: Value) -> int:
         own += 24
     if value.status is not Status.OK:
         own += 16
+    if value.freed:
+        own += 8
     return own + sum(map(weight, filter(None, (value.key, *value.summary, *value.children))))
 
 

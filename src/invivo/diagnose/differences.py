@@ -40,6 +40,7 @@ def _same_shape(old: Value, new: Value) -> bool:
     """Whether only parts differ. A map is shown whole, since its keys are values too."""
 
     def shape(value: Value) -> object:
-        return value.kind, value.status, value.text, value.summary, value.total, len(value.children)
+        size = value.total, len(value.children)
+        return value.kind, value.status, value.freed, value.text, value.summary, size
 
     return bool(new.children) and new.kind is not Kind.MAP and shape(old) == shape(new)

@@ -42,6 +42,9 @@ def values_of(
                 raise
 
         value = Loader(limits).load(text, fetch)
+        if "read_from" in value:
+            value["read_from"] += interpreter.read_from
+        interpreter.read_from.clear()
         variable = interpreter.locals.get(text)
         uninitialised = bool(variable and variable.uninitialised)
         values.append({**value, **extra, "uninitialised": uninitialised})

@@ -23,6 +23,8 @@ class Interpreter:
         self.locals = scope.visible(frame) if frame else {}
         self._modules = modules
         self._aliases = aliases
+        # Where the operands were, so that the server can tell whether any of them was freed.
+        self.read_from: list[int] = []
 
     @cached_property
     def language(self) -> str:
@@ -30,7 +32,22 @@ class Interpreter:
         return names.language_at(self._frame)
 
     def value(self, node: Json) -> gdb.Value:
-        return _unreferenced(_EVALUATORS[node["node"]](self, node))
+        return self._noted(_unreferenced(_EVALUATORS[node["node"]](self, node)))
+
+    def _noted(self, value: gdb.Value) -> gdb.Value:
+        self.read_from += records.addresses_of(value)
+        return value
+
+    def _unread(self, node: Json) -> gdb.Value:
+        """The operand of `&` or `sizeof`."""
+        count = len(self.read_from)
+        value = self.value(node)
+        del self.read_from[count:]
+        return value
+
+    def _member(self, node: Json) -> tuple[gdb.Value, gdb.Value]:
+        owner, value = access.find_member(self.value(node["operand"]), node["name"])
+        return self._noted(owner), value
 
     def scalar(self, node: Json) -> gdb.Value:
         return access.as_scalar(self.value(node))
@@ -39,7 +56,7 @@ class Interpreter:
         """Its value, in the type that a bit-field or an enumerator has in arithmetic."""
         owner: gdb.Value | None
         if node["node"] == "MemberAccess":
-            owner, value = access.find_member(self.value(node["operand"]), node["name"])
+            owner, value = self._member(node)
             value = _unreferenced(value)
         else:
             value = self.value(node)
@@ -113,7 +130,7 @@ class Interpreter:
         return symbol.symtab.static_block().start == here.static_block().start
 
     def _member_access(self, node: Json) -> gdb.Value:
-        return access.member_of(self.value(node["operand"]), node["name"])
+        return self._member(node)[1]
 
     def _index(self, node: Json) -> gdb.Value:
         return access.item_of(self.value(node["operand"]), self.value(node["key"]))
@@ -143,7 +160,7 @@ class Interpreter:
 
     def _address(self, node: Json) -> gdb.Value:
         try:
-            value = self.value(node)
+            value = self._unread(node)
         except BadValueError as problem:
             untyped = node["node"] == "Name" and problem.status == "unsupported"
             if not untyped or (address := names.linker_address(node["name"])) is None:
@@ -195,7 +212,7 @@ class Interpreter:
         if operand["node"] == "TypeName":
             return _size(self.type_named(operand).sizeof)
         try:
-            return _size(self.value(operand).type.sizeof)
+            return _size(self._unread(operand).type.sizeof)
         except UnknownNameError:
             if operand["node"] != "Name":
                 raise
@@ -204,6 +221,8 @@ class Interpreter:
     def _query(self, node: Json) -> gdb.Value:
         name = node["name"]
         subject, *others = (self.value(each) for each in node["arguments"])
+        if bare(subject).code == gdb.TYPE_CODE_PTR and not subject.is_optimized_out:
+            self.read_from.append(int(subject))
         if name == "get":
             shape = shape_of(subject)
             if isinstance(shape, Wrapper) and shape.inner is not None:

@@ -25,6 +25,12 @@ def pointer_to(value: gdb.Value) -> gdb.Value:
     return value.address
 
 
+def addresses_of(value: gdb.Value) -> list[int]:
+    """Its address, if it takes up memory."""
+    address = value.address
+    return [int(address)] if address is not None and value.type.sizeof else []
+
+
 def is_static(field: gdb.Field) -> bool:
     return not hasattr(field, "bitpos")
 

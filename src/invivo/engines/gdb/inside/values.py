@@ -36,6 +36,8 @@ class Loader:
     def __init__(self, limits: Json) -> None:
         self._limits = limits
         self._nodes: int = limits["nodes"]
+        # The addresses that the current node's content came from, by way of a pointer.
+        self._read_from: list[int] = []
 
     def load(self, name: str, fetch: Callable[[], gdb.Value]) -> Json:
         return self._node(name, fetch, self._limits["depth"], outermost=True)
@@ -45,13 +47,21 @@ class Loader:
     ) -> Json:
         self._nodes -= 1
         node: Json = {"name": name}
+        outer, self._read_from = self._read_from, []
         try:
             value = fetch()
             node.update(self._identity(value))
             node.update(self._content(value, depth if self._nodes > 0 else 0, outermost))
         except Exception as error:  # A pretty-printer can raise anything on garbage.
             node.update(describe(error))
+        if self._limits.get("with_read_from") and (self._read_from or outermost):
+            node["read_from"] = self._read_from
+        self._read_from = outer
         return node
+
+    def _noted(self, value: gdb.Value) -> gdb.Value:
+        self._read_from += records.addresses_of(value)
+        return value
 
     def _identity(self, value: gdb.Value) -> Json:
         if not self._limits.get("with_addresses"):
@@ -65,7 +75,7 @@ class Loader:
         if kind.code not in (*RECORDS, gdb.TYPE_CODE_ARRAY) and value.is_optimized_out:
             raise BadValueError("", "optimized_out")
         if kind.code in REFERENCES:
-            return self._content(value.referenced_value(), depth, outermost)
+            return self._content(self._noted(value.referenced_value()), depth, outermost)
         if active := records.variant(value):
             # A variant is part of its enum, not a level below it.
             return {**self._record(active[1], max(depth, 1), outermost), "text": active[0]}
@@ -73,13 +83,15 @@ class Loader:
         if isinstance(shape, Text):
             limits = self._limits
             span = (limits["offset"], limits["text"]) if outermost else (0, limits["nested_text"])
+            if shape.length != 0:
+                self._noted(shape.first)
             return texts.load(shape, *span)
         if isinstance(shape, Items):
             return self._items(shape, depth, outermost)
         if isinstance(shape, Wrapper):
             if shape.inner is None:
                 return {"kind": "null", "text": f"empty {shape.label}"}
-            return self._content(shape.inner, depth, outermost)
+            return self._content(self._noted(shape.inner), depth, outermost)
         if kind.code in RECORDS:
             whole = records.most_derived(value)
             derived = {"text": short_name(bare(whole)), **self._identity(whole)}
@@ -101,7 +113,8 @@ class Loader:
         if depth and target.code not in _NOT_FOLLOWED and not opaque:
             # Following a pointer is free, but a chain of them must end.
             below = depth - 1 if target.code == gdb.TYPE_CODE_PTR else depth
-            node["children"] = [self._node("", value.dereference, below, outermost)]
+            followed = self._node("", lambda: self._noted(value.dereference()), below, outermost)
+            node["children"] = [followed]
         return node
 
     def _page(self, outermost: bool) -> tuple[int, int]:
@@ -134,6 +147,8 @@ class Loader:
                 if total not in (None, start + len(pairs)):
                     raise BadValueError("its size and its content disagree: changing, or corrupt")
                 total = start + len(pairs)
+        if pairs:
+            self._noted(pairs[0][1])
         children = []
         for index, (key, value) in enumerate(pairs[:most], start):
             child = self._node(f"[{index}]", _given(value), depth - 1)

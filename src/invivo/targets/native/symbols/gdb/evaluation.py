@@ -5,9 +5,9 @@ from functools import partial
 from typing import Any
 
 from invivo.core.expressions import Expression, nodes
-from invivo.core.values import Limits, Value, value_from_data
+from invivo.core.values import Limits, Value
 from invivo.targets.native.symbols.errors import unknown_names
-from invivo.targets.native.symbols.gdb.reader import Reader, gdb_name
+from invivo.targets.native.symbols.gdb.reader import Reader, gdb_limits, gdb_name
 from invivo.targets.native.symbols.gdb.symbol_index import SymbolIndex
 
 _MAX_COMPLETIONS = 8
@@ -51,10 +51,10 @@ async def evaluate(
     limits: Limits,
 ) -> tuple[Value, ...]:
     trees = [(each.text, nodes.to_data(each.tree)) for each in expressions]
-    ask = partial(reader.ask, "evaluate", expressions=trees, frame=frame, limits=vars(limits))
+    ask = partial(reader.ask, "evaluate", expressions=trees, frame=frame, limits=gdb_limits(limits))
     results = await with_names(index, expressions, ask)
     unknown = [each.pop("unknown", None) for each in results]
     if None not in unknown:
         lacks = (m.shortcoming for m in reader.modules.loaded if m.is_program or m.binary is None)
         raise unknown_names((each["note"] for each in results), lacks, in_frame=frame is not None)
-    return tuple(map(value_from_data, results))
+    return reader.values([results])[0]

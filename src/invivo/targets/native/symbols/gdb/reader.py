@@ -2,13 +2,14 @@
 
 import asyncio
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
 from typing import Any
 
 from invivo.core.config import Config
 from invivo.core.errors import Code, InvivoError
+from invivo.core.values import Limits, Value, value_from_data
 from invivo.engines.gdb import install
 from invivo.engines.gdb.client import Gdb
 from invivo.engines.gdb.stub import Library, Stub
@@ -17,6 +18,7 @@ from invivo.formats import x86_64
 from invivo.formats.binary import Read
 from invivo.formats.x86_64 import Registers
 from invivo.targets.common.source_maps import Mapped, SourceMaps
+from invivo.targets.native.symbols.gdb.freed import FreedMemory
 from invivo.targets.native.symbols.gdb.image import Image
 from invivo.targets.native.symbols.gdb.modules import Loaded, Modules
 from invivo.targets.native.symbols.gdb.tls import thread_locals
@@ -29,6 +31,11 @@ def gdb_name(module: Loaded) -> str:
     return "program" if module.is_program or module.binary is None else module.binary.handle
 
 
+def gdb_limits(limits: Limits) -> dict[str, Any]:
+    """The limits of a request whose nodes go to `Reader.values`."""
+    return {**vars(limits), "with_read_from": True}
+
+
 class Reader:
     """Asks gdb about one image. gdb keeps no state of its own, so a new one can take over."""
 
@@ -39,6 +46,7 @@ class Reader:
         self._source_maps = source_maps
         self._debug_folders = [str(each) for each in config.debug_dirs]
         self.modules = Modules(image, self._debug_folders)
+        self._freed = FreedMemory(self.modules)
         self._prestarted = prestarted
         self._timeout_s = config.limits.engine_timeout_s
         self._stub = Stub()
@@ -124,6 +132,16 @@ class Reader:
             what = f"gdb gave no answer in {self._timeout_s:g} s; the target was not touched"
             next_step = "Ask for less, or raise limits.engine_timeout_s in invivo.toml"
             raise InvivoError(Code.OUTCOME_UNKNOWN, what, next_step) from None
+
+    def values(self, groups: Sequence[Sequence[dict[str, Any]]]) -> list[tuple[Value, ...]]:
+        """The values of each group of gdb's nodes, with those in freed memory marked."""
+        if self._freed.loaded is not self.modules.loaded:
+            self._freed = FreedMemory(self.modules)
+        view = self._stub.view
+        pointer = self.image.arch.thread_pointer(view.registers)
+        nodes = [node for each in groups for node in each]
+        self._freed.mark(nodes, view.read, pointer, self.image.running)
+        return [tuple(map(value_from_data, each)) for each in groups]
 
     async def close(self) -> None:
         if self._loading:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from invivo.core.errors import Code, InvivoError
-from invivo.core.values import Limits, value_from_data
+from invivo.core.values import Limits
 from invivo.formats.x86_64 import Registers
 from invivo.targets.api.model import DebugInfo, Frame, Thread
 from invivo.targets.common.source import Sources
@@ -13,7 +13,7 @@ from invivo.targets.common.source_maps import Mapped
 from invivo.targets.native.symbols.gdb.frame_pointers import FramePointers, UnknownFramePointerError
 from invivo.targets.native.symbols.gdb.image import Snapshot, ThreadState
 from invivo.targets.native.symbols.gdb.modules import Loaded
-from invivo.targets.native.symbols.gdb.reader import Reader
+from invivo.targets.native.symbols.gdb.reader import Reader, gdb_limits
 from invivo.targets.native.symbols.libraries import is_library_code
 
 
@@ -74,11 +74,8 @@ class Unwinder:
     ) -> Thread:
         self.look_at(thread.id)
         indexes = [each.index for each in wanted if self._has_variables(each)]
-        loaded = await self.reader.ask("variables", indexes=indexes, limits=vars(limits))
-        variables = {
-            index: tuple(map(value_from_data, values))
-            for index, values in zip(indexes, loaded, strict=True)
-        }
+        loaded = await self.reader.ask("variables", indexes=indexes, limits=gdb_limits(limits))
+        variables = dict(zip(indexes, self.reader.values(loaded), strict=True))
         frames = tuple(
             dataclasses.replace(each, variables=variables.get(each.index, each.variables))
             for each in thread.frames
