@@ -20,16 +20,10 @@ from invivo.formats.windows.decoration import undecorated
 from invivo.formats.windows.pe import PdbLink
 from invivo.formats.xml.tree import XmlError
 from invivo.targets.native.symbols.pdb.files import NoPdbError, SymbolFiles, identity_of
-from tests.harness import PROGRAMS, lacking, require
+from tests.harness import PROGRAMS, require
 from tests.runtimes import ENGINES
 
 PYTHON = ENGINES / "windows-python"
-
-
-@pytest.fixture(scope="module")
-def real():
-    path = PYTHON / "python312.pdb"
-    return Pdb(path) if path.exists() else lacking("Windows Python")
 
 
 @pytest.fixture

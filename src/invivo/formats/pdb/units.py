@@ -4,12 +4,15 @@ from bisect import bisect_right
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from enum import IntEnum
-from functools import cached_property
+from functools import cached_property, partial
+from itertools import islice
 from typing import NamedTuple
 
 from invivo.formats.binary import text_at, unpack
-from invivo.formats.pdb.globals import Global, Locate, Role, parse
+from invivo.formats.pdb import variables
+from invivo.formats.pdb.globals import Locate
 from invivo.formats.pdb.lines import Line, Lines
+from invivo.formats.pdb.variables import EBP, VIRTUAL_FRAME, Bases, ScopeReader, Variable
 
 
 class Record(IntEnum):
@@ -18,30 +21,17 @@ class Record(IntEnum):
     FRAME = 0x1012
     THUNK = 0x1102
     BLOCK = 0x1103
-    IN_REGISTER = 0x1106
-    FRAME_RELATIVE = 0x110B
-    REGISTER_RELATIVE = 0x1111
     SEPARATED = 0x1132
-    LOCAL = 0x113E
-    RANGE_IN_REGISTER = 0x1141
-    RANGE_IN_FRAME = 0x1142
-    RANGE_OF_A_PART = 0x1143
-    ALWAYS_IN_FRAME = 0x1144
-    RANGE_RELATIVE = 0x1145
+    COMPILER = 0x113C
     INLINED = 0x114D
     INLINED_WITH_COUNT = 0x115D
 
 
 PROCEDURES = 0x110F, 0x1110, 0x1146, 0x1147
-# A register that is made up: where the frame of a 32-bit function starts.
-VIRTUAL_FRAME = 30006
-_EBP = 22
-_BASES = {4: (0, VIRTUAL_FRAME, _EBP, 20), 8: (0, 335, 334, 341)}
+_BASES = {4: (0, VIRTUAL_FRAME, EBP, 20), 8: (0, 335, 334, 341)}
 _INLINED = Record.INLINED, Record.INLINED_WITH_COUNT
 _NESTING = *PROCEDURES, *_INLINED, Record.BLOCK, Record.THUNK, Record.SEPARATED
-_RANGES_AT = {Record.RANGE_IN_REGISTER: 4, Record.RANGE_IN_FRAME: 4}
-_RANGES_AT |= {Record.RANGE_OF_A_PART: 8, Record.RANGE_RELATIVE: 8}
-_FOR_SPEED = 1 << 20
+_FOR_SPEED, _HAS_RANGES = 1 << 20, 1 << 7
 
 
 class Function(NamedTuple):
@@ -55,27 +45,22 @@ class Function(NamedTuple):
     record: int
 
 
-class Variable(NamedTuple):
-    """A local: in a `register`, at an `offset` from one, `fixed` like a global, or nowhere."""
-
-    name: str
-    type: int
-    register: int = 0
-    offset: int | None = None
-    fixed: Global | None = None
-    is_in_pieces: bool = False
-    is_parameter: bool | None = None  # Only the newer records say.
-
-
 @dataclass
 class Activation:
-    """A function or a call that was inlined, at one place in its code."""
+    """A function or a call that was inlined, at one place in the code of `function`."""
 
     name: str
+    function: Function
     line: Line | None
     is_optimised: bool = False
     is_entered: bool = True
     variables: list[Variable] = field(default_factory=list)
+
+
+class _Frame(NamedTuple):
+    bases: Bases
+    is_optimised: bool
+    has_ranges: bool
 
 
 @dataclass(eq=False, repr=False)
@@ -87,6 +72,7 @@ class Unit:
     _locate: Locate
     _inlinee_name: Callable[[int], str]
     _pointer_size: int
+    _frames: dict[int, _Frame] = field(default_factory=dict)
 
     @cached_property
     def lines(self) -> Lines:
@@ -116,50 +102,61 @@ class Unit:
     def activations(self, function: Function, offset: int) -> list[Activation]:
         """Return the function and the calls inlined at an offset, the innermost first."""
         is_entered = not 0 <= offset - function.start < function.body
-        found = [Activation(function.name, self.lines.at(offset), is_entered=is_entered)]
+        found = [Activation(function.name, function, self.lines.at(offset), is_entered=is_entered)]
         length, _, _, end = unpack("HHII", self._data, function.record)
         at = function.record + length + 2
-        locals_base = parameters_base = 0
-        is_parameter = False
-        # Where each open scope ends, and whose it is.
-        scopes = [(end, found[0])]
+
+        def new_scope() -> ScopeReader:
+            return ScopeReader(self._locate, partial(self._covers, offset=offset), self._is_by_msvc)
+
+        # Each scope that has the offset: where its records end, whose it is, and its variables.
+        entered = [(end, found[0], new_scope())]
+        opened = entered.copy()
         while at < end:
-            while at >= scopes[-1][0]:
-                scopes.pop()
+            while at >= opened[-1][0]:
+                opened.pop()
             kind, data, at = self._record(at)
-            owner = scopes[-1][1]
-            if kind in _NESTING:
-                stop = min(max(unpack("I", data, 4)[0], at), end)
-                if inner := self._entered(kind, data, owner, offset, function):
-                    scopes.append((stop, inner))
-                    if inner is not owner:
-                        found.append(inner)
-                else:
-                    at = stop
-            elif kind == Record.FRAME:
-                (flags,) = unpack("I", data, 22)
-                locals_base = _BASES[self._pointer_size][flags >> 14 & 3]
-                parameters_base = _BASES[self._pointer_size][flags >> 16 & 3]
-                found[0].is_optimised = bool(flags & _FOR_SPEED)
-            elif kind == Record.LOCAL:
-                number, flags = unpack("IH", data)
-                is_parameter = bool(flags & 1)
-                name = text_at(data, 6)[0]
-                owner.variables.append(Variable(name, number, is_parameter=is_parameter))
-            elif Record.RANGE_IN_REGISTER <= kind <= Record.RANGE_RELATIVE and owner.variables:
-                at_range = _RANGES_AT.get(Record(kind))
-                if at_range is None or self._covers(data, at_range, offset):
-                    last = owner.variables.pop()
-                    base = parameters_base if is_parameter else locals_base
-                    owner.variables.append(_placed(last, kind, data, base))
-            elif variable := self._old_style(kind, data):
-                # Optimised code has both styles, and the home in the old one may be out of date.
-                is_new = len(scopes) > 1 or all(x.name != variable.name for x in owner.variables)
-                if is_new:
-                    owner.variables.append(variable)
-        for each in found:
-            each.is_optimised = found[0].is_optimised or len(found) > 1
+            _, owner, scope = opened[-1]
+            if kind not in _NESTING:
+                scope.add(kind, data)
+                continue
+            stop = min(max(unpack("I", data, 4)[0], at), end)
+            if inner := self._entered(kind, data, owner, offset, function):
+                opened.append((stop, inner, new_scope()))
+                entered.append(opened[-1])
+                if inner is not owner:
+                    found.append(inner)
+            else:
+                at = stop
+        if (frame := self._frames.get(function.record)) is None:
+            frame = self._frames[function.record] = self._frame_of(function)
+        for _, owner, scope in entered:
+            owner.is_optimised = frame.is_optimised or len(found) > 1
+            owner.variables += scope.variables(frame.bases, self._pointer_size, frame.has_ranges)
         return found[::-1]
+
+    def _frame_of(self, function: Function) -> _Frame:
+        length, _, _, end = unpack("HHII", self._data, function.record)
+        flags, has_ranges, starts_in_a_register = 0, False, False
+        for _at, kind, data in self._outermost(function.record + length + 2, end):
+            if kind == Record.FRAME:
+                (flags,) = unpack("I", data, 22)
+            elif kind == variables.Record.LOCAL:
+                has_ranges = True
+            elif kind == variables.Record.RANGE_IN_REGISTER:
+                starts_in_a_register |= self._covers(data, 4, function.start)
+        # The frame says only whether it is optimised for speed. The function's own flag covers
+        # size too, but clang sets that on every function.
+        is_flagged = bool(unpack("B", self._data, function.record + 38)[0] & _HAS_RANGES)
+        is_optimised = is_flagged if self._is_by_msvc else starts_in_a_register
+        bases = Bases(*(_BASES[self._pointer_size][flags >> each & 3] for each in (14, 16)))
+        return _Frame(bases, is_optimised or bool(flags & _FOR_SPEED), has_ranges and is_flagged)
+
+    @cached_property
+    def _is_by_msvc(self) -> bool:
+        first = islice(self._outermost(), 4)
+        compiler = next((data for _at, kind, data in first if kind == Record.COMPILER), None)
+        return compiler is not None and text_at(compiler, 22)[0].startswith("Microsoft")
 
     @cached_property
     def _pieces(self) -> list[tuple[int, int, Function]]:
@@ -177,9 +174,8 @@ class Unit:
         pieces += [(x, n, functions[home]) for x, n, home in separated if x and home in functions]
         return sorted(pieces)
 
-    def _outermost(self) -> Iterator[tuple[int, int, bytes]]:
-        at = 4
-        while at + 4 <= len(self._data):
+    def _outermost(self, at: int = 4, stop: int = 1 << 32) -> Iterator[tuple[int, int, bytes]]:
+        while at + 4 <= min(stop, len(self._data)):
             kind, data, after = self._record(at)
             yield at, kind, data
             at = max(after, unpack("I", data, 4)[0]) if kind in _NESTING else after
@@ -201,7 +197,7 @@ class Unit:
         line = self.lines.inlined_at(inlinee, _annotations(kind, data), offset - function.start)
         if line is False:
             return None
-        return Activation(self._inlinee_name(inlinee), None if line is True else line)
+        return Activation(self._inlinee_name(inlinee), function, None if line is True else line)
 
     def _covers(self, data: bytes, at: int, offset: int) -> bool:
         place, section, size = unpack("IHH", data, at)
@@ -210,19 +206,6 @@ class Unit:
             return False
         gaps = (unpack("HH", data, each) for each in range(at + 8, len(data) - 3, 4))
         return not any(gap <= offset - start < gap + length for gap, length in gaps)
-
-    def _old_style(self, kind: int, data: bytes) -> Variable | None:
-        if kind == Record.REGISTER_RELATIVE:
-            offset, number, register = unpack("iIH", data)
-            return Variable(text_at(data, 10)[0], number, register, offset)
-        if kind == Record.FRAME_RELATIVE:
-            offset, number = unpack("iI", data)
-            return Variable(text_at(data, 8)[0], number, _EBP, offset)
-        if kind == Record.IN_REGISTER:
-            return Variable(text_at(data, 6)[0], *unpack("IH", data))
-        fixed = parse(kind, data, self._locate)
-        is_value = fixed and fixed.name and fixed.role is not Role.TYPEDEF
-        return Variable(fixed.name, fixed.type, fixed=fixed) if fixed and is_value else None
 
 
 def function_of(data: bytes, record: int, locate: Locate) -> Function | None:
@@ -234,15 +217,3 @@ def function_of(data: bytes, record: int, locate: Locate) -> Function | None:
 
 def _annotations(kind: int, data: bytes) -> bytes:
     return data[12 if kind == Record.INLINED else 16 :]
-
-
-def _placed(variable: Variable, kind: int, data: bytes, base: int) -> Variable:
-    if kind in (Record.RANGE_IN_FRAME, Record.ALWAYS_IN_FRAME):
-        return variable._replace(register=base, offset=unpack("i", data)[0])
-    register, flags = unpack("HH", data)
-    if kind == Record.RANGE_OF_A_PART or (kind == Record.RANGE_RELATIVE and flags & 1):
-        return variable._replace(is_in_pieces=True)
-    if kind == Record.RANGE_RELATIVE:
-        return variable._replace(register=register, offset=unpack("i", data, 4)[0])
-    # Memory outlasts a call, and most registers do not.
-    return variable if variable.offset is not None else variable._replace(register=register)

@@ -1,5 +1,7 @@
 """The registers in a Windows CONTEXT. Those of x86 have the names of x64's."""
 
+from typing import NamedTuple
+
 from invivo.formats.binary import unpack
 
 Registers = dict[str, int]
@@ -8,18 +10,48 @@ Registers = dict[str, int]
 GENERAL = ("rax", "rcx", "rdx", "rbx", "rsp", "rbp", "rsi", "rdi", *(f"r{n}" for n in range(8, 16)))
 PRESERVED = {"rbx", "rsp", "rbp", "rsi", "rdi", "r12", "r13", "r14", "r15"}
 PRESERVED_VECTORS = {f"xmm{n}" for n in range(6, 16)}
-_WIDE = ("rsi", "rdi", "rbp", "rsp", "rax", "rbx", "rcx", "rdx", "rsi", "rdi", "rbp", "rsp")
-# CodeView's numbers, for the low part of each in any width.
+_WIDE = ("rax", "rbx", "rcx", "rdx", "rsi", "rdi", "rbp", "rsp")
+_VECTORS = tuple(f"xmm{n}" for n in range(16))
+
+
+class RegisterPart(NamedTuple):
+    """The `size` bytes of a register from its byte `start` on."""
+
+    name: str
+    size: int
+    start: int = 0
+
+    def bytes_in(self, registers: Registers) -> bytes | None:
+        if (whole := registers.get(self.name)) is None:
+            return None
+        return whole.to_bytes(16, "little")[self.start : self.start + self.size]
+
+
+# By CodeView's numbers, which come in runs.
 CODEVIEW = {
-    number: name
-    for first, names in (
-        (1, GENERAL[:4]),
-        (9, GENERAL[:8] * 2),
-        (154, [f"xmm{n}" for n in range(8)]),
-        (252, [f"xmm{n}" for n in range(8, 16)]),
-        (324, _WIDE + GENERAL[8:] * 4),
+    number: part
+    for first, names, size, starts in (
+        (1, GENERAL[:4], 1, [0]),
+        (5, GENERAL[:4], 1, [1]),
+        (9, GENERAL[:8], 2, [0]),
+        (17, GENERAL[:8], 4, [0]),
+        (154, _VECTORS[:8], 16, [0]),
+        (162, _VECTORS[:8], 4, [0, 4, 8, 12]),
+        (194, _VECTORS[:8], 8, [0]),
+        (202, _VECTORS[:8], 8, [8]),
+        (252, _VECTORS[8:], 16, [0]),
+        (260, _VECTORS[8:], 4, [0, 4, 8, 12]),
+        (292, _VECTORS[8:], 8, [0]),
+        (300, _VECTORS[8:], 8, [8]),
+        (324, _WIDE[4:], 1, [0]),
+        (328, _WIDE + GENERAL[8:], 8, [0]),
+        (344, GENERAL[8:], 1, [0]),
+        (352, GENERAL[8:], 2, [0]),
+        (360, GENERAL[8:], 4, [0]),
+        # A CONTEXT has only the lower half of a YMM register.
+        (368, _VECTORS, 16, [0]),
     )
-    for number, name in enumerate(names, first)
+    for number, part in enumerate((RegisterPart(x, size, y) for x in names for y in starts), first)
 }
 # The size of a CONTEXT, where its flags are, and those that ask for all but the debug registers.
 CONTEXTS = {4: (716, 0, 0x10027), 8: (1232, 48, 0x10000F)}

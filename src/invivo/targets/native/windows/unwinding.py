@@ -9,8 +9,8 @@ from invivo.formats.pdb.database import FrameRule
 from invivo.formats.windows import unwind_x64, unwind_x86, wrapper_frames, wrappers
 from invivo.formats.windows.registers import Registers
 from invivo.targets.native.arch import Arch
+from invivo.targets.native.symbols.pdb.frame_variables import PhysicalFrame
 from invivo.targets.native.symbols.pdb.modules import Module, Modules
-from invivo.targets.native.symbols.pdb.stacks import PhysicalFrame
 
 MAX_FRAMES = 200_000
 # The instructions at which a function without a rule has no frame: `ret`, the trap before one,

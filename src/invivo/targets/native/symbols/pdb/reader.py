@@ -1,6 +1,5 @@
 """Answers questions about an image. It blocks, so it runs in a worker thread."""
 
-import dataclasses
 from collections.abc import Sequence
 from contextlib import suppress
 from itertools import islice
@@ -158,6 +157,5 @@ def evaluated(
                 raise
 
         value = Loader(interpreter.context, limits).load(each.text, fetch)
-        is_unset = frame is not None and unwinder.is_unset(frame, each.text)
-        values.append(dataclasses.replace(value, uninitialised=is_unset))
+        values.append(unwinder.marked(frame, value) if frame else value)
     return tuple(values), unknown

@@ -9,39 +9,27 @@ from typing import NamedTuple, Protocol
 
 from invivo.core.values import Limits, Status, Value
 from invivo.formats.binary import DamagedError, Read
-from invivo.formats.pdb.units import VIRTUAL_FRAME, Activation, Variable
+from invivo.formats.pdb.units import Activation
+from invivo.formats.pdb.variables import Variable
 from invivo.formats.windows.decoration import readable
 from invivo.formats.windows.minidump import ThreadState
-from invivo.formats.windows.registers import CODEVIEW, Registers
+from invivo.formats.windows.registers import Registers
 from invivo.targets.api.model import Frame, Thread
 from invivo.targets.native.arch import Arch, x86_of
 from invivo.targets.native.arch.x86 import import_called_before
+from invivo.targets.native.symbols.pdb.frame_variables import FrameVariables, PhysicalFrame
 from invivo.targets.native.symbols.pdb.image import Image, Pages, Snapshot
-from invivo.targets.native.symbols.pdb.modules import Module, Modules
+from invivo.targets.native.symbols.pdb.modules import Modules
 from invivo.targets.native.symbols.pdb.program import Natvis, PdbProgram
 from invivo.targets.native.symbols.pdb.sources import Sources, is_library_file
 from invivo.targets.native.symbols.pdb.typed.interpreter import Interpreter
 from invivo.targets.native.symbols.pdb.typed.loading import Loader
-from invivo.targets.native.symbols.pdb.typed.objects import BadValueError, MisfitError, Object
+from invivo.targets.native.symbols.pdb.typed.objects import Object
 from invivo.targets.native.symbols.pdb.typed.viewing import Viewing
 
 _MAX_VARIABLES = 500
 _LONGEST_PERIOD, _BEFORE_A_JUMP = 16, 64
 _LINES_OF_A_HEADING, _LINES_AHEAD = 12, 400
-
-
-class PhysicalFrame(NamedTuple):
-    """One frame on the stack. `inside` is an address in its function, which `pc` may not be.
-
-    `base` is its caller's stack pointer, and `start` what x86 variables may be counted from.
-    """
-
-    registers: Registers
-    pc: int
-    inside: int
-    module: Module | None
-    base: int | None = None
-    start: int | None = None
 
 
 class StackWalk(Protocol):
@@ -149,9 +137,9 @@ class Unwinder:
         viewing = self.viewing(frame)
         if frame is None or frame.activation is None:
             return Interpreter(viewing)
+        located = self._located(frame, viewing)
         variables: dict[str, Callable[[], Object]] = {
-            each.name: partial(_object_of, viewing, frame, each)
-            for each in frame.activation.variables
+            each.name: partial(located.object_of, each) for each in frame.activation.variables
         }
         return Interpreter(viewing, variables, function=frame.activation.name)
 
@@ -163,9 +151,7 @@ class Unwinder:
         # Compilers add variables of their own.
         shown = [x for x in interpreter.variables.items() if re.match(r"(?!__)\w", x[0])]
         loaded = (loader.load(*each) for each in shown[:_MAX_VARIABLES])
-        return tuple(
-            dataclasses.replace(x, uninitialised=self.is_unset(frame, x.name)) for x in loaded
-        )
+        return tuple(self.marked(frame, each) for each in loaded)
 
     def with_variables(
         self, thread: Thread, frames: Sequence[StackFrame], wanted: Sequence[Frame], limits: Limits
@@ -175,13 +161,25 @@ class Unwinder:
         filled = (dataclasses.replace(x, variables=loaded.get(x.index)) for x in thread.frames)
         return dataclasses.replace(thread, frames=tuple(filled))
 
-    def is_unset(self, frame: StackFrame, name: str) -> bool:
+    def marked(self, frame: StackFrame, value: Value) -> Value:
+        """Add to the value of a variable why it may not be what its name says."""
+        variables = frame.activation.variables if frame.activation else []
+        variable = next((each for each in reversed(variables) if each.name == value.name), None)
+        if variable is None or value.status is not Status.OK:
+            return value
+        note = value.note or self._located(frame, self._viewings[-1]).doubt_about(variable)
+        return dataclasses.replace(value, note=note, uninitialised=self._is_unset(frame, variable))
+
+    def _located(self, frame: StackFrame, viewing: Viewing) -> FrameVariables:
+        assert frame.activation is not None
+        assert isinstance(viewing.program, PdbProgram)
+        activations = self._activations(frame.physical.inside)
+        return FrameVariables(viewing.program, frame.physical, activations)
+
+    def _is_unset(self, frame: StackFrame, variable: Variable) -> bool:
         """Whether a variable may be uninitialised. Only the source says where it is declared."""
-        activation, module = frame.activation, frame.physical.module
-        if activation is None:
-            return False
-        variable = next((each for each in activation.variables if each.name == name), None)
-        if not (variable and module and module.pdb) or variable.fixed:
+        activation, module, name = frame.activation, frame.physical.module, variable.name
+        if not (activation and module and module.pdb) or variable.fixed:
             return False
         if not activation.is_entered or variable.is_parameter or frame.is_inlined:
             # Only the newer records follow an argument from its register to its place.
@@ -215,26 +213,6 @@ class Unwinder:
         target = import_called_before(self.program.read, caller.physical.pc)
         module = self.modules.at(target) if target else None
         return module.function_name(target) if module and target else ""
-
-
-def _object_of(viewing: Viewing, frame: StackFrame, variable: Variable) -> Object:
-    physical, program = frame.physical, viewing.program
-    assert physical.module is not None
-    assert physical.module.pdb is not None
-    assert isinstance(program, PdbProgram)
-    if variable.fixed and (found := program.object_of(physical.module, variable.fixed)):
-        return found
-    kind = physical.module.pdb.types.get(variable.type)
-    register = physical.registers.get(CODEVIEW.get(variable.register, ""))
-    if variable.register == VIRTUAL_FRAME:
-        register = physical.start
-    if register is None and variable.is_in_pieces:
-        raise MisfitError("the optimiser has split it into pieces")
-    if register is None:
-        raise BadValueError("", Status.OPTIMIZED_OUT)
-    if variable.offset is not None:
-        return Object(kind, (register + variable.offset) % (1 << 8 * program.pointer_size))
-    return Object(kind, None, register.to_bytes(16, "little")[: kind.size])
 
 
 def _without_repeats(frames: Iterator[StackFrame], depth: int) -> Iterator[StackFrame]:

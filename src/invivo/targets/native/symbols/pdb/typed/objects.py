@@ -35,17 +35,23 @@ class UnknownNameError(MisfitError):
 
 
 class Object(NamedTuple):
-    """A typed value: in memory at `address`, or else in `data`, as a register or a result is."""
+    """A typed value: in memory at `address`, or else in `data`, as a register or a result is.
+
+    Bit n of `holes` is set if byte n of `data` is not known.
+    """
 
     type: Type
     address: int | None = None
     data: bytes = b""
     bit_offset: int = 0
     bit_size: int = 0
+    holes: int = 0
 
     def part(self, type_: Type, offset: int) -> "Object":
         if self.address is None:
-            return Object(type_, None, self.data[offset : offset + type_.size])
+            holes = self.holes >> max(offset, 0) & (1 << min(type_.size, len(self.data))) - 1
+            data = self.data[offset : offset + type_.size] if offset >= 0 else b""
+            return Object(type_, None, data, holes=holes)
         return Object(type_, self.address + offset)
 
 
@@ -95,7 +101,7 @@ def number_of(program: Program, item: Object) -> int | float:
     if not type_.is_integral and type_.kind not in _NUMBER_KINDS:
         raise MisfitError(f"{type_.name} is not a number or a pointer")
     data = item.data if item.address is None else read_exactly(program, item.address, type_.size)
-    if len(data) < type_.size:
+    if len(data) < type_.size or item.holes:
         raise BadValueError("", Status.OPTIMIZED_OUT)
     if type_.kind is TypeKind.FLOAT:
         return float(struct.unpack(_FLOATS[type_.size], data)[0])

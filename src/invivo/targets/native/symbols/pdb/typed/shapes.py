@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from invivo.core.values import Status
 from invivo.formats.cpp_types import TypeKind
 from invivo.targets.native.symbols.pdb.typed import objects
 from invivo.targets.native.symbols.pdb.typed.objects import MisfitError, Object, Program
@@ -66,6 +67,8 @@ class Text:
 
     def _units(self, program: Program, start: int, stop: int) -> bytes:
         unit, address = self.first.type.size, self.first.address
+        if address is None and self.first.holes:
+            raise objects.BadValueError("", Status.OPTIMIZED_OUT)
         if address is None or stop <= start:
             return self.first.data[start * unit : stop * unit]
         return objects.read_exactly(program, address + start * unit, (stop - start) * unit)

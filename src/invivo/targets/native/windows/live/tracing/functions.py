@@ -8,7 +8,8 @@ from functools import partial
 from invivo.core.values import Status, Value
 from invivo.formats.cpp_types import PRIMITIVES, TypeKind
 from invivo.formats.pdb.types import Prototype
-from invivo.formats.pdb.units import Function, Variable
+from invivo.formats.pdb.units import Function
+from invivo.formats.pdb.variables import Variable
 from invivo.formats.windows.registers import CODEVIEW, Registers
 from invivo.targets.api.tracing import IN_A_CALL, Selector
 from invivo.targets.common.wildcards import has_wildcards, split_scope
@@ -133,10 +134,11 @@ def _parameters(code: Code, function: Function, count: int) -> list[Variable]:
 
 def _optimised(variable: Variable | None, usual: Location | None) -> Location | None:
     """Locate a parameter by its record: an optimiser that sees every caller has no convention."""
-    if variable is None or usual is None or variable.is_in_pieces or not variable.register:
+    if variable is None or usual is None or variable.place is None:
         return None
-    if variable.offset is None:
-        return usual._replace(register=CODEVIEW.get(variable.register, "?"))
+    if variable.place.offset is None:
+        part = CODEVIEW.get(variable.place.register)
+        return usual._replace(register=part.name) if part and not part.start else None
     return None if usual.register else usual
 
 
