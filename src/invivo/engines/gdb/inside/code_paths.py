@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 import struct
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -41,13 +41,20 @@ class _Instruction(NamedTuple):
 class Paths:
     """The instructions of one function that its entry leads to. Handlers are not among them."""
 
-    def __init__(self, start: int, end: int) -> None:
+    def __init__(self, start: int, end: int, code: Container[int] | None = None) -> None:
+        """`code` has the addresses of a function that lies in several pieces."""
         self._span = range(start, end)
+        self._code = self._span if code is None else code
         self._instructions: dict[int, _Instruction] = {}
         waiting = [start]
         while waiting and len(self._instructions) < _MAX_INSTRUCTIONS:
             waiting += self._decode_from(waiting.pop())
         self._is_whole = not waiting
+
+    def successors(self) -> dict[int, tuple[int, ...]] | None:
+        """What can follow each instruction, or None if the function is too long."""
+        graph = {address: each.following for address, each in self._instructions.items()}
+        return graph if self._is_whole else None
 
     def first_switch(self) -> tuple[Slot, tuple[int, ...]] | None:
         """The slot that the function switches on at once, and where each number leads.
@@ -87,7 +94,7 @@ class Paths:
         architecture = gdb.selected_inferior().architecture()
         texts: list[str] = []
         targets: list[int] = []
-        while address in self._span and address not in self._instructions:
+        while address in self._code and address not in self._instructions:
             (decoded,) = architecture.disassemble(address)
             text, after = str(decoded["asm"]).strip(), address + int(decoded["length"])
             texts.append(text)
@@ -111,7 +118,7 @@ class Paths:
         layout, base = (struct.Struct("<i"), table) if found[1] else (struct.Struct("<Q"), 0)
         for index in range(_MAX_CASES):
             entry = memory.read(table + index * layout.size, layout.size)
-            if (target := base + layout.unpack(entry)[0]) not in self._span:
+            if (target := base + layout.unpack(entry)[0]) not in self._code:
                 return
             yield target
 
