@@ -133,5 +133,13 @@ def _integer(text: str) -> Constant:
         if decimal and bits == 32 and "u" not in suffix:
             continue
         if value < 1 << bits:
-            return Constant(value, name)
+            return Constant(value, name, _short_long(value, suffix, decimal))
     raise ValueError(text)
+
+
+def _short_long(value: int, suffix: str, is_decimal: bool) -> str:
+    if suffix.count("l") != 1 or value >= 1 << 32:
+        return ""
+    if "u" not in suffix and value < 1 << 31:
+        return "long"
+    return "unsigned long" if "u" in suffix or not is_decimal else ""

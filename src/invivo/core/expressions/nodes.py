@@ -15,10 +15,14 @@ class TypeName(NamedTuple):
 
 
 class Constant(NamedTuple):
-    """A literal. `type` is the C type that its text implies, or `string` or `null`."""
+    """A literal. `type` is the C type that its text implies, or `string` or `null`.
+
+    `type_on_windows` is set where that is another, because a `long` has only 32 bits.
+    """
 
     value: int | float | str
     type: str
+    type_on_windows: str = ""
 
 
 class Name(NamedTuple):

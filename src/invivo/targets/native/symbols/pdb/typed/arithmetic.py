@@ -16,7 +16,9 @@ from invivo.targets.native.symbols.pdb.typed.objects import (
     integer_of,
     made,
     number_of,
+    plain_name,
     pointer_to,
+    size_type,
     target_of,
 )
 
@@ -27,6 +29,32 @@ COMPARISONS: dict[str, Callable[[Any, Any], bool]] = {
 ADDRESSES = TypeKind.POINTER, TypeKind.ARRAY
 _ON_ANY = {"+": operator.add, "-": operator.sub, "*": operator.mul}
 _ON_BITS = {"&": operator.and_, "|": operator.or_, "^": operator.xor}
+
+# The types that arithmetic is done in, by rank.
+_RANKS = "int", "long", "long long", "__int128"
+
+
+def is_arithmetic(type_: Type) -> bool:
+    return type_.is_integral or type_.kind is TypeKind.FLOAT
+
+
+def sample_of(item: Object) -> Object:
+    """Stand in for an operand of which only the type matters. No operator fails on it."""
+    if not is_arithmetic(item.type) and item.type.kind is not TypeKind.POINTER:
+        return item
+    return made(item.type, 1)._replace(bit_size=item.bit_size)
+
+
+def balanced(program: Program, chosen: Object, other: Object) -> Object:
+    """Give the chosen side of `?:` the type that both sides have in common."""
+    if chosen.type.kind is TypeKind.ARRAY and other.type.kind is TypeKind.POINTER:
+        is_in_memory = chosen.address is not None
+        return pointer_to(program, followed(program, chosen)) if is_in_memory else chosen
+    if not (is_arithmetic(chosen.type) and is_arithmetic(other.type)):
+        return chosen
+    if plain_name(chosen.type.name) != plain_name(other.type.name):
+        return made(_common(chosen, other), number_of(program, chosen))
+    return made(chosen.type, number_of(program, chosen)) if chosen.bit_size else chosen
 
 
 def unary(program: Program, sign: str, operand: Object) -> Object:
@@ -100,10 +128,12 @@ def reinterpreted(program: Program, item: Object, type_: Type) -> Object:
 
 def _with_a_pointer(program: Program, sign: str, left: Object, right: Object) -> Object:
     if sign in COMPARISONS:
-        return made("bool", COMPARISONS[sign](*(integer_of(program, x) for x in (left, right))))
+        both = _as_address(program, left, right), _as_address(program, right, left)
+        return made("bool", COMPARISONS[sign](*both))
     if sign == "-" and left.type.kind in ADDRESSES and right.type.kind in ADDRESSES:
         distance = integer_of(program, left) - integer_of(program, right)
-        return made("long long", distance // (target_of(program, left.type).size or 1))
+        step = target_of(program, left.type).size or 1
+        return made(size_type(program.pointer_size, is_signed=True), distance // step)
     if sign == "+" and right.type.kind in ADDRESSES:
         left, right = right, left
     if sign not in ("+", "-") or not right.type.is_integral:
@@ -114,18 +144,41 @@ def _with_a_pointer(program: Program, sign: str, left: Object, right: Object) ->
     return pointer_to(program, followed(program, left, count))
 
 
+def _as_address(program: Program, item: Object, other: Object) -> int:
+    """A pointer to a class is compared with one to its base as a pointer to that base."""
+    number = integer_of(program, item)
+    if number and item.type.kind is TypeKind.POINTER is other.type.kind:
+        own, others = target_of(program, item.type), target_of(program, other.type)
+        if own.kind is TypeKind.RECORD is others.kind:
+            base = records.as_base(program, Object(own, number), others.name)
+            number = (base and base.address) or number
+    return number % (1 << 8 * program.pointer_size) if number < 0 else number
+
+
 def _promoted(item: Object) -> Type:
-    """A bit-field goes by its width, not by its declared type."""
-    if not 0 < item.bit_size <= 32:
-        return item.type
-    return PRIMITIVES["int" if item.bit_size < 32 or item.type.is_signed else "unsigned int"]
+    type_ = item.type
+    if type_.kind is TypeKind.FLOAT:
+        return PRIMITIVES[plain_name(type_.name)]
+    # A bit-field goes by its width, not by its declared type.
+    bits = item.bit_size if 0 < item.bit_size <= 32 else 8 * type_.size
+    if bits < 32 or _is_small_enum(type_):
+        return PRIMITIVES["int"]
+    name = {32: "int", 64: "long long"}.get(bits, "__int128")
+    if not item.bit_size and plain_name(type_.name) in ("long", "unsigned long"):
+        name = "long"
+    return PRIMITIVES[name if type_.is_signed else f"unsigned {name}"]
+
+
+def _is_small_enum(type_: Type) -> bool:
+    """mingw stores a plain enum as unsigned, but C++ promotes it by the range of its constants."""
+    is_plain = type_.kind is TypeKind.ENUM and type_.size == 4 and type_.unique.startswith("_Z")
+    return is_plain and all(value < 1 << 31 for _name, value in type_.body.constants)
 
 
 def _common(left: Object, right: Object) -> Type:
-    first, second = _promoted(left), _promoted(right)
-    if floats := [each for each in (first, second) if each.kind is TypeKind.FLOAT]:
+    both = _promoted(left), _promoted(right)
+    if floats := [each for each in both if each.kind is TypeKind.FLOAT]:
         return max(floats, key=lambda each: each.size)
-    size = max(first.size, second.size, 4)
-    is_unsigned = any(each.size == size and not each.is_signed for each in (first, second))
-    name = {4: "int", 8: "long long"}.get(size, "__int128")
+    name = max((each.name.removeprefix("unsigned ") for each in both), key=_RANKS.index)
+    is_unsigned = any(x.size == PRIMITIVES[name].size and not x.is_signed for x in both)
     return PRIMITIVES[f"unsigned {name}" if is_unsigned else name]

@@ -140,7 +140,7 @@ def answer(viewer: Viewer, query: str, subject: Object, other: Object | None = N
             return objects.made("int", (left > right) - (left < right))
         case "strlen", _:
             before_nul = _bytes(viewer, subject).partition(b"\0")[0]
-            return objects.made("unsigned long long", len(before_nul))
+            return objects.made(objects.size_type(program.pointer_size), len(before_nul))
         case "front" | "back" | "c_str", _:
             if query == "c_str" and isinstance(shape := _required(viewer, subject), Text):
                 return objects.pointer_to(program, shape.first)
@@ -148,7 +148,7 @@ def answer(viewer: Viewer, query: str, subject: Object, other: Object | None = N
             return item_of(viewer, subject, objects.made("long long", index))
     length = _length(viewer, subject)
     if query == "size":
-        return objects.made("unsigned long long", length)
+        return objects.made(objects.size_type(program.pointer_size), length)
     return objects.made("bool", not length)
 
 

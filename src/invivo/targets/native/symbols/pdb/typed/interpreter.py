@@ -4,7 +4,7 @@ import re
 import time
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Protocol
 
 from invivo.core.expressions import nodes
@@ -13,7 +13,7 @@ from invivo.targets.native.symbols.pdb.typed import arithmetic, containers, obje
 from invivo.targets.native.symbols.pdb.typed.objects import Object, UnknownNameError, made
 
 LONGEST_WALK_S = 2
-_SPELLINGS = {"__int64": "long long", "long int": "long", "short int": "short", "": "int"}
+_WORDS = {"signed", "unsigned", "char", "short", "int", "long", "__int64"}
 _SIZED = {"8": "char", "16": "short", "32": "int", "64": "long long"}
 _DERIVED = re.compile(r"(.*?)\s*(?:(\*|&&?)|\[(\d+)\]|\b(?:const|volatile))")
 
@@ -36,6 +36,7 @@ class Interpreter:
     function: str = ""
     arguments: Sequence[str] = ()  # What `$T1` and the like stand for.
     rule: object = None  # The natvis rule that it belongs to.
+    is_for_a_type: bool = False  # As in `sizeof`, where no operand is read.
 
     @property
     def program(self) -> objects.Program:
@@ -47,7 +48,11 @@ class Interpreter:
         return objects.unreferenced(self.program, self._value(node))
 
     def scalar(self, node: nodes.Node) -> Object:
-        return containers.as_scalar(self.context, self.value(node))
+        return self._operand(self.value(node))
+
+    def _operand(self, item: Object) -> Object:
+        item = containers.as_scalar(self.context, item)
+        return arithmetic.sample_of(item) if self.is_for_a_type else item
 
     def holds(self, node: nodes.Node) -> bool:
         return bool(objects.number_of(self.program, self.scalar(node)))
@@ -74,7 +79,8 @@ class Interpreter:
             case nodes.Constant(str(text), _):
                 data = text.encode() + b"\0"
                 return Object(PRIMITIVES["char"].array(len(data)), None, data)
-            case nodes.Constant(int(number) | float(number), name):
+            case nodes.Constant(int(number) | float(number), name, on_windows):
+                name = on_windows or name
                 return made(VOID.pointer(program.pointer_size) if name == "null" else name, number)
             case nodes.Name(name, module):
                 return self._named(name, module)
@@ -94,17 +100,33 @@ class Interpreter:
             case nodes.Binary():
                 return self._binary(*node)
             case nodes.Conditional(condition, then, otherwise):
-                return self.value(then if self.holds(condition) else otherwise)
+                is_true = self.holds(condition)
+                return self._chosen(*((then, otherwise) if is_true else (otherwise, then)))
             case nodes.Cast(name, operand):
                 return self._cast(name, self.value(operand))
             case nodes.SizeOf(operand):
-                return made(size_type(program.pointer_size), self._size(operand))
+                return made(objects.size_type(program.pointer_size), self._size(operand))
             case nodes.Query(name, arguments):
                 return containers.answer(context, name, *map(self.value, arguments))
         assert isinstance(node, nodes.Intrinsic)
         return context.intrinsic(node, self)
 
+    def _chosen(self, node: nodes.Node, other: nodes.Node) -> Object:
+        chosen = self.value(node)
+        if chosen.type.kind is TypeKind.RECORD:
+            return chosen
+        try:
+            unread = replace(self, is_for_a_type=True).value(other)
+        except objects.BadValueError:
+            # Such as an item that the container does not have.
+            return chosen
+        if self.is_for_a_type:
+            chosen = arithmetic.sample_of(chosen)
+        return arithmetic.balanced(self.program, chosen, unread)
+
     def _binary(self, sign: str, first: nodes.Node, second: nodes.Node) -> Object:
+        if self.is_for_a_type and sign in arithmetic.COMPARISONS:
+            return made("bool", True)
         if sign == "&&":
             return made("bool", self.holds(first) and self.holds(second))
         if sign == "||":
@@ -116,8 +138,7 @@ class Interpreter:
             return right
         if sign in arithmetic.COMPARISONS:
             return made("bool", containers.compare(self.context, sign, left, right))
-        both = (containers.as_scalar(self.context, each) for each in (left, right))
-        return arithmetic.binary(self.program, sign, *both)
+        return arithmetic.binary(self.program, sign, self._operand(left), self._operand(right))
 
     def _type(self, name: nodes.TypeName) -> Type:
         return self.type_named(name.name + "*" * name.pointers)
@@ -127,14 +148,14 @@ class Interpreter:
         if name.reference:
             return arithmetic.reinterpreted(self.program, item, type_)
         if type_.kind not in (TypeKind.RECORD, TypeKind.VOID):
-            item = containers.as_scalar(self.context, item)
+            item = self._operand(item)
         return arithmetic.converted(self.program, item, type_)
 
     def _size(self, operand: nodes.Node | nodes.TypeName) -> int:
         if isinstance(operand, nodes.TypeName):
             return self._type(operand).size
         try:
-            return self.value(operand).type.size
+            return replace(self, is_for_a_type=True).value(operand).type.size
         except UnknownNameError:
             if not isinstance(operand, nodes.Name):
                 raise
@@ -212,22 +233,20 @@ class Interpreter:
         return self.arguments[int(found[1]) - 1]
 
 
-def size_type(pointer_size: int) -> Type:
-    return PRIMITIVES["unsigned long long" if pointer_size == 8 else "unsigned int"]
-
-
 def primitive(name: str, pointer_size: int) -> Type | None:
-    if name in ("size_t", "uintptr_t"):
-        return size_type(pointer_size)
+    if name in ("size_t", "uintptr_t", "intptr_t", "ptrdiff_t"):
+        return objects.size_type(pointer_size, is_signed=name.startswith(("i", "p")))
     if sized := re.fullmatch(r"(u?)int(8|16|32|64)_t", name):
         if sized[1]:
             return PRIMITIVES[f"unsigned {_SIZED[sized[2]]}"]
         return PRIMITIVES["signed char" if sized[2] == "8" else _SIZED[sized[2]]]
-    rest = name.removeprefix("unsigned").strip()
-    usual = _SPELLINGS.get(rest, rest)
-    if rest != name:
-        usual = f"unsigned {usual}"
-    return PRIMITIVES.get(name) or (PRIMITIVES.get(usual) if name else None)
+    if not (words := name.split()) or not _WORDS.issuperset(words):
+        return PRIMITIVES.get(name)
+    longs = 2 if "__int64" in words else words.count("long")
+    stem = next((x for x in ("char", "short") if x in words), " ".join(["long"] * longs) or "int")
+    if "unsigned" in words:
+        return PRIMITIVES.get(f"unsigned {stem}")
+    return PRIMITIVES.get("signed char" if stem == "char" and "signed" in words else stem)
 
 
 def _in_module(module: str, name: str) -> str:

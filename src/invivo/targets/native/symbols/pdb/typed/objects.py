@@ -1,5 +1,6 @@
 """Typed objects in the target, and how to read numbers and follow pointers from them."""
 
+import math
 import struct
 from typing import NamedTuple, Protocol
 
@@ -80,11 +81,30 @@ def made(type_: Type | str, number: float) -> Object:
     type_ = PRIMITIVES[type_] if isinstance(type_, str) else type_
     try:
         if type_.kind is TypeKind.FLOAT:
-            return Object(type_, None, struct.pack(_FLOATS[type_.size], number))
+            return Object(type_, None, _packed(number, type_.size))
         whole = bool(number) if type_.kind is TypeKind.BOOL else int(number)
+        if isinstance(number, float) and whole != wrapped(whole, 8 * type_.size, type_.is_signed):
+            raise OverflowError
     except (OverflowError, ValueError):
         raise BadValueError(f"{number} does not fit {type_.name}") from None
     return Object(type_, None, wrapped(whole, 8 * type_.size, False).to_bytes(type_.size, "little"))
+
+
+def _packed(number: float, size: int) -> bytes:
+    if size == 4 and isinstance(number, int) and (excess := number.bit_length() - 53) > 0:
+        # On the way through a double it would be rounded twice, unless that keeps an odd last bit.
+        is_inexact = bool(number & (1 << excess) - 1)
+        number = (number >> excess | is_inexact) << excess
+    try:
+        return struct.pack(_FLOATS[size], number)
+    except OverflowError:
+        return struct.pack(_FLOATS[size], math.copysign(math.inf, number))
+
+
+def size_type(pointer_size: int, is_signed: bool = False) -> Type:
+    """`size_t`, or else `ptrdiff_t`."""
+    name = "long long" if pointer_size == 8 else "int"
+    return PRIMITIVES[name if is_signed else f"unsigned {name}"]
 
 
 def read_exactly(program: Program, address: int, size: int) -> bytes:

@@ -9,7 +9,7 @@ from invivo.formats.cpp_types import PRIMITIVES, VOID, Type
 from invivo.formats.pdb.types import Prototype
 from invivo.targets.api.tracing import Selector
 from invivo.targets.native.symbols.pdb.modules import Modules
-from invivo.targets.native.symbols.pdb.typed.interpreter import size_type
+from invivo.targets.native.symbols.pdb.typed.objects import size_type
 from invivo.targets.native.windows.conventions import locations
 from invivo.targets.native.windows.live.tracing.functions import Traced, code_size
 
