@@ -105,7 +105,7 @@ def test_every_named_set_loads():
 def test_percentiles_are_within_seven_percent(durations, percent):
     halves = CallStats(), CallStats()
     for at, each in enumerate(durations):
-        halves[at % 2].end(Ending.RETURNED, each)
+        halves[at % 2].end(Ending.RETURNED, each, each)
     exact = sorted(durations)[math.ceil(len(durations) * percent / 100) - 1]
     assert (halves[0] + halves[1]).percentile(percent) * 1e9 == pytest.approx(exact, rel=0.07)
 

@@ -1,5 +1,7 @@
 """The answer of `run`."""
 
+import heapq
+
 from invivo.answers import traces
 from invivo.answers.events import event_gist
 from invivo.answers.failures import cause, details, failure_caveats, in_brief
@@ -111,17 +113,24 @@ def _tests_say_it_all(report: Report) -> bool:
 
 def _add_trace(report: Report, trace: TraceSummary, page: Page) -> None:
     page.add(f"trace: {traces.totals(trace)}", *traces.table(trace, _TRACED_ROWS))
-    shown = sum(each.call is not None for each in report.last_events)
+    shown = {each.call.id for each in report.last_events if each.call}
     if not report.last_events and trace.calls:
-        first = sorted(trace.calls, key=lambda each: each.started)[:_CALLS]
+        first = heapq.nsmallest(_CALLS, trace.calls, key=lambda each: each.started)
         width = _VALUE_WIDTH * (4 if len(first) < 8 else 1)
-        # The output needs its room too.
-        while cost(*(lines := traces.tree(first, width))) > page.room - 800 and len(first) > 1:
+        # The notable calls and the output need their room too.
+        room = page.room - (800 if len(first) == len(trace.calls) else 1800)
+        while cost(*(lines := traces.tree(first, width))) > room and len(first) > 1:
             first.pop()
         page.add("calls:", *lines)
-        shown = len(first)
-    if shown < trace.recorded:
-        page.add(f"  … {trace.recorded - shown:,} more in `events` with target={report.pid}")
+        shown = {each.id for each in first}
+    for title, calls in traces.notable([x for x in trace.calls if x.id not in shown], trace):
+        page.add(f"{title}:", *(f"  {clip(traces.call_line(x, _VALUE_WIDTH), 250)}" for x in calls))
+        shown.update(each.id for each in calls)
+    if (rest := len(trace.calls) - len(shown)) > 0:
+        page.add(f"  … {rest:,} more in `events` with target={report.id or report.pid}")
+    if (unkept := trace.recorded - len(trace.calls)) > 0:
+        kept = "its first, last, slowest and failing calls"
+        page.add(f"  ({count(unkept, 'call')} did not fit in the report, which keeps {kept})")
 
 
 def _other_failure(failure: Failure, address: str | None, page: Page) -> str:

@@ -1,7 +1,8 @@
 """Calls, one a line or as a tree, and the answer of `trace`."""
 
+import heapq
 import os
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from invivo.answers.formatting import inline, joined, optional
@@ -12,6 +13,9 @@ from invivo.targets.api.tracing import ENGINES_JOINT, TracedFunction, TraceSumma
 
 _ROWS, _IDLE_NAMES = 25, 12
 _DEEPEST_INDENT = 10
+_NOTABLE = 2
+# A call is slow if it takes this many times its function's p90, and at least this long.
+_SLOW_FACTOR, _SLOW_S = 10, 0.005
 
 
 @dataclass(frozen=True)
@@ -76,6 +80,21 @@ def table(trace: TraceSummary, most: int = _ROWS) -> list[str]:
         head = "not called yet" if trace.is_active else "not called"
         lines.append(f"  {head}: {clip(', '.join(idle[:_IDLE_NAMES]), 600)}{more}")
     return lines
+
+
+def notable(calls: Sequence[Call], trace: TraceSummary) -> Iterator[tuple[str, list[Call]]]:
+    """The first of these calls that threw, and those that took far longer than is usual."""
+    if threw := [each for each in calls if each.outcome is Ending.EXCEPTION]:
+        yield "calls that threw", threw[:_NOTABLE]
+    usual = {each.function: each.p90 or 0 for each in trace.functions}
+    slow = (
+        each
+        for each in calls
+        if each.outcome is Ending.RETURNED
+        and (each.seconds or 0) > max(_SLOW_FACTOR * usual.get(each.function, 0), _SLOW_S)
+    )
+    if slowest := heapq.nlargest(_NOTABLE, slow, key=lambda each: each.seconds or 0):
+        yield "slowest calls", slowest
 
 
 def call_line(call: Call, width: int) -> str:

@@ -65,14 +65,15 @@ class CallStats:
     longest_ns: int = 0
     buckets: Counter[int] = field(default_factory=Counter)
 
-    def end(self, outcome: Ending, nanoseconds: int) -> None:
+    def end(self, outcome: Ending, nanoseconds: int, uncounted_ns: int) -> None:
+        """`uncounted_ns` is the part of its time that `CountedTime` adds to the total."""
         if outcome is Ending.INCOMPLETE:
             return
         if outcome is Ending.RETURNED:
             self.returned += 1
         else:
             self.threw += 1
-        self.total_ns += nanoseconds
+        self.total_ns += uncounted_ns
         self.longest_ns = max(self.longest_ns, nanoseconds)
         self.buckets[bucket_of(nanoseconds)] += 1
 
@@ -95,6 +96,25 @@ class CallStats:
                 middle = (_start_of(bucket) + _start_of(bucket + 1) - 1) / 2
                 return min(middle, self.longest_ns) / 1e9
         return None
+
+
+class CountedTime:
+    """The time of each function on one stack, so that a recursion counts each moment once."""
+
+    def __init__(self) -> None:
+        self._totals: Counter[str] = Counter()
+
+    def mark(self, function: str) -> int:
+        """Take this as a call begins."""
+        return self._totals[function]
+
+    def add(self, function: str, mark: int, outcome: Ending, nanoseconds: int) -> int:
+        """Count a call that has ended. Returns the time that its inner calls had not counted."""
+        if outcome is Ending.INCOMPLETE:
+            return 0
+        uncounted = max(nanoseconds - (self._totals[function] - mark), 0)
+        self._totals[function] += uncounted
+        return uncounted
 
 
 def bucket_of(nanoseconds: int) -> int:

@@ -1,18 +1,18 @@
-"""Plans which registers and memory to read for a traced call, and decodes what was read.
+"""Plans which registers and memory to read for a traced call.
 
-A `CapturePlan` is data, so code in the target and a debugger outside it record the same. Each step
-gives one piece: bytes, or None where memory could not be read.
+A `CapturePlan` is data, so code in the target and a debugger outside it record the same.
 """
 
-import codecs
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from enum import IntEnum
 from typing import NamedTuple
 
 from invivo.core.values import Kind, Status, Value
+from invivo.formats import captured_values as decoders
 from invivo.formats import signatures
 from invivo.formats.binary import Read
+from invivo.formats.captured_values import RECORD_BYTES, WORD, Decode, Pieces, Position, text_value
 from invivo.formats.signatures import Location, Parameter, Shape, Signature
 
 REGISTERS = (*signatures.INTEGER_REGISTERS, "rsp", "rax", *signatures.FLOAT_REGISTERS)
@@ -21,11 +21,7 @@ MAX_BYTES = 6144
 LONGEST_TEXT = 1000
 
 _NESTED_TEXT = 160
-_RECORD_BYTES = 512
-_WORD = 8
-
-Pieces = Sequence[bytes | None]
-_Decode = Callable[[Pieces], Value]
+_ITEMS = 8
 
 
 class Source(IntEnum):
@@ -56,51 +52,35 @@ class CapturePlan:
 
     steps: tuple[Step, ...] = ()
     at_entry: int = 0
-    arguments: tuple[_Decode, ...] = ()
-    result: _Decode | None = None
-
-
-class _Position(NamedTuple):
-    """Where a value lies among the pieces. One in registers spans a piece for each word."""
-
-    piece: int
-    offset: int = 0
-    in_registers: bool = False
-
-    def plus(self, offset: int) -> "_Position":
-        more, offset = divmod(self.offset + offset, _WORD if self.in_registers else 1 << 30)
-        return _Position(self.piece + more, offset, self.in_registers)
-
-    def content(self, pieces: Pieces, size: int) -> bytes | None:
-        count = -(-(self.offset + size) // _WORD) if self.in_registers else 1
-        data = b"".join(each or b"" for each in pieces[self.piece : self.piece + count])
-        return data[self.offset : self.offset + size] if len(data) >= self.offset + size else None
-
-    def number(self, pieces: Pieces, size: int = _WORD, signed: bool = False) -> int | None:
-        data = self.content(pieces, size)
-        return None if data is None else int.from_bytes(data, "little", signed=signed)
+    arguments: tuple[Decode, ...] = ()
+    result: Decode | None = None
+    # The result's register, if the optimiser may have removed the result.
+    doubtful_register: str = ""
 
 
 def compile_plan(function: str, signature: Signature | None) -> CapturePlan:
     if signature is None:
-        unknown = _constant(Value(status=Status.UNSUPPORTED))
-        result = _constant(Value(function, status=Status.UNSUPPORTED))
+        unknown = decoders.constant(Value(status=Status.UNSUPPORTED))
+        result = decoders.constant(Value(function, status=Status.UNSUPPORTED))
         return CapturePlan(arguments=(unknown,), result=result)
-    compiler, parameters = _Compiler(), signature.parameters
+    compiler, parameters, returned = _Compiler(), signature.parameters, signature.result
+    place = signatures.locate_result(returned) if returned else None
+    address = compiler.registers(place.registers) if place and place.is_indirect else None
     for each, location in zip(parameters, signatures.locate_parameters(signature), strict=True):
         compiler.fetch(each, location)
     numbered = list(enumerate(parameters))
-    decoders = {at: compiler.decoder(x, x.name) for at, x in numbered if not x.is_output}
+    by_position = {at: compiler.decoder(x, x.name) for at, x in numbered if not x.is_output}
     at_entry = len(compiler.steps)
-    decode_result = None
-    if signature.result:
-        compiler.fetch(signature.result, signatures.locate_result(signature.result))
-        decode_result = compiler.decoder(signature.result, function)
-    decoders |= {at: compiler.decoder(x, x.name) for at, x in numbered if x.is_output}
-    arguments = [decoders[at] for at in sorted(decoders)]
+    decode_result, doubtful = None, ""
+    if returned and place:
+        compiler.fetch_result(returned, place, address)
+        decode_result = compiler.decoder(returned, function)
+        doubtful = place.registers[0] if returned.may_be_removed else ""
+    by_position |= {at: compiler.decoder(x, x.name) for at, x in numbered if x.is_output}
+    arguments = [by_position[at] for at in sorted(by_position)]
     if signature.is_variadic:
-        arguments.append(_constant(Value("...", status=Status.UNSUPPORTED)))
-    return CapturePlan(tuple(compiler.steps), at_entry, tuple(arguments), decode_result)
+        arguments.append(decoders.constant(Value("...", status=Status.UNSUPPORTED)))
+    return CapturePlan(tuple(compiler.steps), at_entry, tuple(arguments), decode_result, doubtful)
 
 
 def take_steps(
@@ -108,11 +88,11 @@ def take_steps(
 ) -> None:
     for step in steps:
         if step.source is Source.REGISTER:
-            pieces.append((registers[REGISTERS[step.piece]] % (1 << 64)).to_bytes(_WORD, "little"))
+            pieces.append((registers[REGISTERS[step.piece]] % (1 << 64)).to_bytes(WORD, "little"))
             continue
-        address, size = _Position(step.piece, step.offset).number(pieces), step.size
+        address, size = Position(step.piece, step.offset).number(pieces), step.size
         if step.source is Source.COUNTED:
-            counter = _Position(step.count_piece, step.count_offset)
+            counter = Position(step.count_piece, step.count_offset)
             count = counter.number(pieces, step.count_size, signed=True)
             size = min(max(count or 0, 0), size)
         data = read(address + step.add, size) if address and size else b""
@@ -121,79 +101,106 @@ def take_steps(
         pieces.append(data if address and (data or not size) else None)
 
 
-def text_value(name: str, type_name: str, data: bytes, total: int | None, is_cut: bool) -> Value:
-    """Make a text value if the data is UTF-8, and otherwise one of escaped bytes."""
-    try:
-        kind, text = Kind.TEXT, codecs.getincrementaldecoder("utf-8")().decode(data, not is_cut)
-    except UnicodeDecodeError:
-        kind, text = Kind.BYTES, repr(b'"' + data)[3:-1].replace("\\'", "'").replace('"', '\\"')
-    following = len(data) if is_cut else None
-    return Value(name, type_name, kind=kind, text=text, total=total, next_offset=following)
-
-
 class _Compiler:
     def __init__(self) -> None:
         self.steps: list[Step] = []
         self._room = MAX_BYTES
-        self._fetched: dict[int, _Position | str] = {}
-        self._numbers: dict[str, tuple[_Position, int]] = {}
+        self._fetched: dict[int, Position | Location] = {}
+        self._numbers: dict[str, tuple[Position, int]] = {}
 
     def fetch(self, parameter: Parameter, location: Location) -> None:
         """Add the read of a parameter itself. These go first, so texts cannot crowd them out."""
-        position, shape = self._fetch(parameter.shape, location), parameter.shape
-        self._fetched[id(parameter)] = position or location.reason or "the call has too many values"
-        if position and shape.kind == "scalar":
-            self._numbers[parameter.name] = position, shape.size
+        self._keep(parameter, self._fetch(parameter, location), location)
 
-    def decoder(self, parameter: Parameter, name: str) -> _Decode:
-        position, shape = self._fetched[id(parameter)], parameter.shape
-        if isinstance(position, _Position):
-            return self._decoder(name, shape, position, LONGEST_TEXT)
-        if position == Status.OPTIMIZED_OUT:
-            return _constant(Value(name, shape.type, Status.OPTIMIZED_OUT))
-        return _constant(Value(name, shape.type, Status.UNSUPPORTED, note=position))
+    def fetch_result(self, result: Parameter, location: Location, address: Position | None) -> None:
+        """`address` is that of a result in memory, as the caller passed it."""
+        position = self._follow(address, result.shape) if address else self._fetch(result, location)
+        self._keep(result, position, location)
 
-    def _add(self, step: Step) -> _Position | None:
+    def registers(self, names: Sequence[str], starts: Sequence[int] = ()) -> Position | None:
+        positions = [self._add(Step(Source.REGISTER, WORD, REGISTERS.index(x))) for x in names]
+        if not (positions and positions[0] and all(positions)):
+            return None
+        return positions[0]._replace(starts=tuple(starts or range(0, WORD * len(names), WORD)))
+
+    def decoder(self, parameter: Parameter, name: str) -> Decode:
+        found, shape = self._fetched[id(parameter)], parameter.shape
+        if isinstance(found, Position):
+            return self._decoder(name, shape, found, LONGEST_TEXT)
+        if shape.kind == "unit":
+            return self._decoder(name, shape, Position(0), LONGEST_TEXT)
+        if found.constant is not None and shape.slot:
+            content = (found.constant % (1 << 8 * shape.size)).to_bytes(shape.size, "little")
+            return decoders.constant(shape.slot.show(name, content))
+        if found.reason == Status.OPTIMIZED_OUT:
+            return decoders.constant(Value(name, shape.type, Status.OPTIMIZED_OUT))
+        note = found.reason or "the call has too many values"
+        return decoders.constant(Value(name, shape.type, Status.UNSUPPORTED, note=note))
+
+    def _keep(self, parameter: Parameter, position: Position | None, location: Location) -> None:
+        self._fetched[id(parameter)] = position or location
+        if position and parameter.shape.kind == "scalar":
+            self._numbers[parameter.name] = position, parameter.shape.size
+
+    def _add(self, step: Step) -> Position | None:
         # The last few are kept for a result.
         spare = 0 if step.source is Source.REGISTER else 2
-        if len(self.steps) + spare >= MAX_STEPS or step.size + 2 * _WORD * spare > self._room:
+        if len(self.steps) + spare >= MAX_STEPS or step.size + 2 * WORD * spare > self._room:
             return None
         self._room -= step.size
         self.steps.append(step)
-        return _Position(len(self.steps) - 1, 0, step.source is Source.REGISTER)
+        return Position(len(self.steps) - 1)
 
-    def _fetch(self, shape: Shape, location: Location) -> _Position | None:
+    def _fetch(self, parameter: Parameter, location: Location) -> Position | None:
+        shape = parameter.shape
         names = location.registers if location.stack is None else ["rsp"]
-        positions = [self._add(Step(Source.REGISTER, _WORD, REGISTERS.index(x))) for x in names]
-        position = positions[0] if positions and all(positions) else None
+        position = self.registers(names, parameter.offsets)
         if position and location.stack is not None:
-            size = _WORD if location.is_indirect else min(shape.size, _RECORD_BYTES)
+            size = WORD if location.is_indirect else min(shape.size, RECORD_BYTES)
             position = self._add(Step(Source.MEMORY, size, position.piece, 0, location.stack))
         return self._follow(position, shape) if position and location.is_indirect else position
 
-    def _follow(self, address: _Position, shape: Shape) -> _Position | None:
-        size = min(shape.size, _RECORD_BYTES)
-        return self._add(Step(Source.MEMORY, size, address.piece, address.offset))
+    def _follow(self, address: Position, shape: Shape) -> Position | None:
+        size = min(shape.size, RECORD_BYTES)
+        return self._add(Step(Source.MEMORY, size, *address.in_its_piece))
 
-    def _decoder(self, name: str, shape: Shape, position: _Position, longest: int) -> _Decode:
+    def _decoder(self, name: str, shape: Shape, position: Position, longest: int) -> Decode:
         match shape.kind:
             case "scalar":
-                return _scalar(name, shape, position)
+                return decoders.scalar(name, shape, position)
             case "characters":
-                return _characters(name, shape, position)
+                return decoders.characters(name, shape, position)
             case "record":
                 return self._record(name, shape, position)
             case "pointer" if shape.target:
                 inner = self._follow(position, shape.target)
                 nested = longest if shape.target.kind == "string" else _NESTED_TEXT
                 target = inner and self._decoder(f"*{name}", shape.target, inner, nested)
-                return _pointer(name, shape, position, target)
+                return decoders.pointer(name, shape, position, target)
+            case "optional" if shape.target:
+                held = self._decoder(name, shape.target, position, longest)
+                return decoders.optional(name, shape, position, held)
+            case "variant":
+                variants = {x.name: self._record(name, x.shape, position) for x in shape.members}
+                return decoders.variant(name, shape, position, variants)
+            case "sequence" if shape.target:
+                items = self._items(shape.target, position.plus(shape.data_at))
+                return decoders.sequence(name, shape, position, items)
+            case "unit":
+                return decoders.constant(Value(name, shape.type, text=shape.type))
             case "c_string" | "buffer" | "string":
                 return self._text(name, shape, position, longest)
-        return _constant(Value(name, shape.type, Status.UNSUPPORTED))
+        return decoders.constant(Value(name, shape.type, Status.UNSUPPORTED))
 
-    def _record(self, name: str, shape: Shape, position: _Position) -> _Decode:
-        within = [x for x in shape.members if x.offset + x.shape.size <= _RECORD_BYTES]
+    def _items(self, item: Shape, address: Position) -> list[Decode]:
+        """The first items of a sequence, if they are scalars."""
+        step = Step(Source.MEMORY, _ITEMS * item.size, *address.in_its_piece)
+        if item.kind != "scalar" or (first := self._add(step)) is None:
+            return []
+        return [decoders.scalar(f"[{x}]", item, first.plus(x * item.size)) for x in range(_ITEMS)]
+
+    def _record(self, name: str, shape: Shape, position: Position) -> Decode:
+        within = [x for x in shape.members if x.offset + x.shape.size <= RECORD_BYTES]
         placed = ((x.name, x.shape, position.plus(x.offset)) for x in within)
         members = [self._decoder(*each, _NESTED_TEXT) for each in placed]
         following = None if shape.is_whole and len(within) == len(shape.members) else len(within)
@@ -201,22 +208,22 @@ class _Compiler:
 
         def decode(pieces: Pieces) -> Value:
             if position.content(pieces, min(shape.size, 1)) is None:
-                return _unreadable(name, shape, pieces, position)
+                return decoders.unreadable(name, shape, pieces, position)
             return replace(empty, children=tuple(each(pieces) for each in members))
 
         return decode
 
-    def _text(self, name: str, shape: Shape, position: _Position, longest: int) -> _Decode:
+    def _text(self, name: str, shape: Shape, position: Position, longest: int) -> Decode:
         address = position.plus(shape.data_at)
         count = self._numbers.get(shape.length) if shape.kind == "buffer" else None
-        count = (position.plus(shape.length_at), _WORD) if shape.kind == "string" else count
-        step = Step(Source.C_STRING, longest, address.piece, address.offset)
+        count = (position.plus(shape.length_at), WORD) if shape.kind == "string" else count
+        step = Step(Source.C_STRING, longest, *address.in_its_piece)
         if count:
-            step = Step(Source.COUNTED, *step[1:5], count[0].piece, count[0].offset, count[1])
+            step = Step(Source.COUNTED, *step[1:5], *count[0].in_its_piece, count[1])
         content = self._add(step) if count or shape.kind == "c_string" else None
         if content is None and shape.kind == "string":
-            return _constant(Value(name, shape.type, Status.UNSUPPORTED))
-        as_address = _pointer(name, shape, address, None)
+            return decoders.constant(Value(name, shape.type, Status.UNSUPPORTED))
+        as_address = decoders.pointer(name, shape, address, None)
 
         def decode(pieces: Pieces) -> Value:
             stored = position.content(pieces, shape.size) if shape.may_be_short else None
@@ -235,48 +242,3 @@ class _Compiler:
             return text_value(name, shape.type, data.rstrip(b"\0"), None, not data.endswith(b"\0"))
 
         return decode
-
-
-def _constant(value: Value) -> _Decode:
-    return lambda pieces: value
-
-
-def _unreadable(name: str, shape: Shape, pieces: Pieces, position: _Position) -> Value:
-    note = "the call did not return" if position.piece >= len(pieces) else ""
-    return Value(name, shape.type, Status.UNREADABLE, note=note)
-
-
-def _scalar(name: str, shape: Shape, position: _Position) -> _Decode:
-    slot = shape.slot
-    assert slot is not None
-
-    def decode(pieces: Pieces) -> Value:
-        if (stored := position.content(pieces, slot.stored_size)) is None:
-            return _unreadable(name, shape, pieces, position)
-        return slot.show(name, slot.extract(stored))
-
-    return decode
-
-
-def _characters(name: str, shape: Shape, position: _Position) -> _Decode:
-    def decode(pieces: Pieces) -> Value:
-        if (stored := position.content(pieces, min(shape.size, _RECORD_BYTES))) is None:
-            return _unreadable(name, shape, pieces, position)
-        return text_value(name, shape.type, stored.partition(b"\0")[0], None, is_cut=False)
-
-    return decode
-
-
-def _pointer(name: str, shape: Shape, position: _Position, target: _Decode | None) -> _Decode:
-    def decode(pieces: Pieces) -> Value:
-        if (address := position.number(pieces)) is None:
-            return _unreadable(name, shape, pieces, position)
-        if not address:
-            return Value(name, shape.type, kind=Kind.NULL, text="nullptr")
-        children = (target(pieces),) if target else ()
-        # A reference is what it refers to.
-        if children and shape.type.endswith("&"):
-            return replace(children[0], name=name, type=shape.type)
-        return Value(name, shape.type, kind=Kind.POINTER, text=hex(address), children=children)
-
-    return decode

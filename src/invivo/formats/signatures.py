@@ -1,7 +1,7 @@
 """What a native function takes and returns, and where the System V ABI for x86-64 puts it."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
 from invivo.core.slots import Slot
@@ -21,11 +21,27 @@ class Shape:
     `characters` are stored in place; a `c_string`, a `buffer` and a `pointer` are an address; a
     `string` holds an address at `data_at` and a length at `length_at`. A buffer's `length` names a
     parameter, or the result. A string that `may_be_short` is libc++'s: with its lowest bit clear,
-    the rest of the first byte is its length, and the text follows.
+    the rest of the first byte is its length, and the text follows. A `sequence` of `target`s is
+    like a string, but `length_at` holds the address of its end if `length_is_an_end`.
+
+    An `optional` holds a `target` if its byte at `tag_at` is set. A `variant` is the one of its
+    `members` whose entry in `tags` its `slot` has at `tag_at`, or else the `untagged` one. A `unit`
+    has no bytes.
     """
 
     kind: Literal[
-        "scalar", "characters", "c_string", "buffer", "string", "pointer", "record", "opaque"
+        "scalar",
+        "characters",
+        "c_string",
+        "buffer",
+        "string",
+        "sequence",
+        "pointer",
+        "record",
+        "optional",
+        "variant",
+        "unit",
+        "opaque",
     ]
     type: str
     size: int
@@ -37,6 +53,11 @@ class Shape:
     length_at: int = 0
     length: str = ""
     may_be_short: bool = False
+    length_is_an_end: bool = False
+    label: str = ""
+    tag_at: int = 0
+    tags: Mapping[str, int] = field(default_factory=dict)
+    untagged: str = ""
 
 
 @dataclass(frozen=True)
@@ -55,10 +76,17 @@ class Parameter:
     name: str
     shape: Shape
     passing: Passing = ("integer",)
-    # From debug information, which overrules the ABI: registers, `optimized_out` or `unknown`.
+    # From debug information, which overrules the ABI: registers, a constant as `=19`,
+    # `optimized_out` or `unknown`. A result that is `if_used` may have been optimised away.
     stated: Sequence[str] = ()
     is_output: bool = False  # What it points to is read when the call returns.
     alignment: int = 8
+    # For Rust, which gives each scalar a register of its own: where each lies in the value.
+    offsets: Sequence[int] = ()
+
+    @property
+    def may_be_removed(self) -> bool:
+        return list(self.stated) == ["if_used"]
 
 
 @dataclass(frozen=True)
@@ -77,6 +105,7 @@ class Location:
     registers: Sequence[str] = ()
     stack: int | None = None
     is_indirect: bool = False
+    constant: int | None = None
     reason: str = ""  # Why it cannot be read.
 
 
@@ -95,9 +124,12 @@ def locate_parameters(signature: Signature) -> list[Location]:
         is_indirect = "reference" in parameter.passing
         classes: list[str] = ["integer"] if is_indirect else list(parameter.passing)
         is_lost = is_lost or "unknown" in classes
+        fits = all(classes.count(x) <= len(free.get(x, ())) for x in classes)
+        # Rust splits a pair between the last register and the stack.
+        is_lost = is_lost or (len(parameter.offsets) > 1 and not fits)
         if is_lost:
             location = _HIDDEN
-        elif "memory" not in classes and all(classes.count(x) <= len(free[x]) for x in classes):
+        elif fits:
             location = Location([free[each].pop(0) for each in classes], None, is_indirect)
         else:
             stack += -(stack - 8) % max(1 if is_indirect else parameter.alignment, 8)
@@ -108,10 +140,11 @@ def locate_parameters(signature: Signature) -> list[Location]:
 
 
 def locate_result(result: Parameter) -> Location:
-    if result.stated or "unknown" in result.passing:
+    """Where the result is at the return. One in memory is where `rdi` pointed at the entry."""
+    if (result.stated and not result.may_be_removed) or "unknown" in result.passing:
         return _as_stated(result, _HIDDEN)
     if result.passing[0] in ("memory", "reference"):
-        return Location(["rax"], is_indirect=True)
+        return Location(["rdi"], is_indirect=True)
     free = {"integer": ["rax", "rdx"], "float": ["xmm0", "xmm1"]}
     return Location([free[each].pop(0) for each in result.passing])
 
@@ -141,6 +174,8 @@ def _as_stated(parameter: Parameter, location: Location) -> Location:
             return location
         case ["optimized_out"]:
             return Location(reason="optimized_out")
+        case [constant] if constant.startswith("="):
+            return Location(constant=int(constant[1:]))
         case registers if set(registers) <= {*INTEGER_REGISTERS, *FLOAT_REGISTERS}:
             return Location(registers)
     return Location(reason="the optimiser has changed how it is passed")

@@ -9,6 +9,7 @@ from pydantic import Field
 
 from invivo.answers import chrome
 from invivo.answers.traces import Exported, Traced
+from invivo.core.errors import Code, InvivoError
 from invivo.core.events import EventKind, EventPage, EventQuery
 from invivo.core.policy import Effect
 from invivo.core.redaction import redact
@@ -87,8 +88,17 @@ async def events(
         async with ctx.targets.use(target, History) as stored:
             return stored.history().read(query)
     if target is not None:
-        address = target if ctx.events.knows(target) else ctx.targets.address_of(target)
-        query = dataclasses.replace(query, target=address)
+        query = dataclasses.replace(query, target=_with_events(ctx, target))
     has_notes = ctx.policy.removed_by("note", "expert", Effect.READS) is None
     is_citable = has_notes or ctx.serves("agents")
     return dataclasses.replace(await ctx.events.wait(query, wait_s), numbered=is_citable)
+
+
+def _with_events(ctx: Context, target: str) -> str:
+    """The target's address. An empty page for an unknown one would say that nothing happened."""
+    address = target if ctx.events.knows(target) else ctx.targets.address_of(target)
+    if ctx.events.knows(address) or any(x.address == address for x in ctx.targets.open_targets()):
+        return address
+    what = f"`{printable(target)}` has no events: this server has not run it or attached to it"
+    next_step = "Give a report, as in r7, or `attach` first. `status` lists targets and reports"
+    raise InvivoError(Code.NOT_FOUND, what, next_step)

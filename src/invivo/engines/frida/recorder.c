@@ -4,7 +4,8 @@
  * It never waits, locks or allocates, and touches no vector register: only their lower halves are
  * saved. So it has no initialiser or copy for which the compiler would call the C library. Each
  * finished call goes into a ring that overwrites its oldest records, so what happened last
- * outlives even a crash. shared.py has the same layout.
+ * outlives even a crash. The slowest and the failing calls go into a second ring too, which a flood
+ * does not overwrite; kept_calls.py has that rule. shared.py has the same layout.
  */
 typedef unsigned long u64;
 typedef unsigned int u32;
@@ -12,6 +13,7 @@ typedef unsigned int u32;
 enum { MAX_STEPS = 64, BUCKETS = 384, FUNCTIONS = 2048, STACKS = 1024, PLACES_TRIED = 16 };
 enum { STACK_BYTES = 1 << 18, LARGEST_RECORD = 8192, THROWN_BYTES = 1024 };
 enum { RING_RECORDS = 1 << 16, RING_BYTES = 1 << 23, THUNKS = 16384, THUNK_SIZE = 16 };
+enum { SLOWEST = 8, FIRST_FAILURES = 100, FAILURE_EVERY_NS = 10000000 };
 enum { REGISTER, MEMORY, C_STRING, COUNTED };
 enum { RETURNED, THREW, ABANDONED };
 enum { TRACED, THROWS, CATCHES };
@@ -28,14 +30,14 @@ typedef struct {
 
 typedef struct {
   u64 entered, returned, threw, unfollowed, total_ns, longest_ns, buckets[BUCKETS];
-  u64 callers_start, callers_end;
-  u32 role, family, at_entry, count;
+  u64 callers_start, callers_end, failed_ns, least_slow_ns, slowest_ns[SLOWEST];
+  u32 role, family, at_entry, count, row, unused;
   Step steps[MAX_STEPS];
 } Function;
 
 /* Its pieces follow, each a length and then bytes up to a multiple of 8. */
 typedef struct {
-  u64 id, parent, parent_slot, slot, caller, started_ns, ended_ns;
+  u64 id, parent, parent_slot, slot, caller, started_ns, ended_ns, counted_ns, number;
   u32 function, pid, thread, outcome, size, below;
 } Record;
 
@@ -44,17 +46,25 @@ typedef struct {
   u64 *general, *vectors, *slot;
 } Registers;
 
-/* The open calls of one thread. It is given back when there are none. */
+/*
+ * The open calls of one thread. It is given back when there are none. `counted_ns` sums the time
+ * of each row, and a record has its value at the start: the difference is that of inner calls.
+ */
 typedef struct {
   u64 owner, busy, top, used, thrown_ns, is_unwinding, thrown_size;
-  u64 place, farthest, last_id, pid, pid_of, pid_ns;
+  u64 place, farthest, last_id, pid, pid_of, pid_ns, counted_ns[FUNCTIONS];
   char thrown[THROWN_BYTES], records[STACK_BYTES];
 } Stack;
 
 typedef struct {
-  u64 is_active, is_flooded, head, written, frida_start, frida_end;
+  u64 head, written;
   struct { u64 number, position; } index[RING_RECORDS];
-  char ring[RING_BYTES + LARGEST_RECORD];
+  char records[RING_BYTES + LARGEST_RECORD];
+} Ring;
+
+typedef struct {
+  u64 is_active, is_flooded, frida_start, frida_end;
+  Ring all, notable;
   Function functions[FUNCTIONS];
   Stack stacks[STACKS];
 } Shared;
@@ -204,14 +214,45 @@ static Record *top_of(Stack *stack) {
   return stack->used ? (Record *)(stack->records + stack->top) : 0;
 }
 
-static void count(Function *function, Record *record) {
+static void count(Stack *stack, Function *function, Record *record) {
   u64 spent = record->ended_ns - record->started_ns, longest, shift = 0, bucket;
+  u64 inner = stack->counted_ns[function->row] - record->counted_ns;
+  u64 uncounted = spent > inner ? spent - inner : 0;
+  stack->counted_ns[function->row] += uncounted;
   while (spent >> shift > 15) shift++;
   bucket = 8 * shift + (spent >> shift);
   add(record->outcome == THREW ? &function->threw : &function->returned, 1);
-  add(&function->total_ns, spent);
+  add(&function->total_ns, uncounted);
   add(function->buckets + (bucket < BUCKETS ? bucket : BUCKETS - 1), 1);
   while ((longest = function->longest_ns) < spent) swap_if(&function->longest_ns, longest, spent);
+}
+
+/* Threads can race here, which only lets a few more calls pass for slow. */
+static int is_notable(Function *function, Record *record) {
+  u64 spent = record->outcome == ABANDONED ? 0 : record->ended_ns - record->started_ns, *least;
+  int is_slow = spent > function->least_slow_ns;
+  for (int turn = 0; is_slow && turn < 2; turn++) {
+    least = function->slowest_ns;
+    for (int i = 1; i < SLOWEST; i++)
+      if (function->slowest_ns[i] < *least) least = function->slowest_ns + i;
+    if (turn) function->least_slow_ns = *least;
+    else if (spent > *least) *least = spent;
+  }
+  if (record->outcome == RETURNED) return is_slow;
+  int is_first = record->outcome == THREW && function->threw <= FIRST_FAILURES;
+  if (!is_first && record->started_ns < function->failed_ns + FAILURE_EVERY_NS) return is_slow;
+  function->failed_ns = record->started_ns;
+  return 1;
+}
+
+static void publish(Ring *ring, u64 number, Record *record) {
+  u64 size = sizeof(Record) + record->size, position = add(&ring->written, size);
+  copy(ring->records + WRAP(position, RING_BYTES), record, size);
+  prefetch(ring->records + WRAP(position + AHEAD, RING_BYTES));
+  prefetch(ring->records + WRAP(position + AHEAD + 64, RING_BYTES));
+  prefetch(ring->index + WRAP(number + 8, RING_RECORDS));
+  ring->index[WRAP(number, RING_RECORDS)].position = position;
+  ring->index[WRAP(number, RING_RECORDS)].number = number + 1;
 }
 
 /* Ends the innermost open call, whose record has room behind it. */
@@ -227,15 +268,10 @@ static void finish(Stack *stack, Record *record, int outcome, u64 ended_ns, Regi
     copy(pieces + record->size, stack->thrown, stack->thrown_size);
     record->size += stack->thrown_size;
   }
-  if (outcome != ABANDONED) count(function, record);
-  u64 size = sizeof(Record) + record->size, number = add(&shared->head, 1);
-  u64 position = add(&shared->written, size);
-  copy(shared->ring + WRAP(position, RING_BYTES), record, size);
-  prefetch(shared->ring + WRAP(position + AHEAD, RING_BYTES));
-  prefetch(shared->ring + WRAP(position + AHEAD + 64, RING_BYTES));
-  prefetch(shared->index + WRAP(number + 8, RING_RECORDS));
-  shared->index[WRAP(number, RING_RECORDS)].position = position;
-  shared->index[WRAP(number, RING_RECORDS)].number = number + 1;
+  if (outcome != ABANDONED) count(stack, function, record);
+  record->number = add(&shared->all.head, 1);
+  if (is_notable(function, record)) publish(&shared->notable, add(&shared->notable.head, 1), record);
+  publish(&shared->all, record->number, record);
   stack->used = stack->top;
   stack->top = record->below;
 }
@@ -298,6 +334,7 @@ static void begin(Stack *stack, u64 number, Function *function, Registers *regis
   record->thread = stack->owner;
   record->outcome = ABANDONED;
   record->below = stack->top;
+  record->counted_ns = stack->counted_ns[function->row];
   record->size = take(stack, function, 0, function->at_entry, (char *)(record + 1), registers);
   record->started_ns = now();
   record->pid = pid_of(stack, record->started_ns);

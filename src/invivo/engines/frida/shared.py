@@ -18,11 +18,11 @@ from invivo.formats.captures import MAX_STEPS, CapturePlan
 FUNCTIONS = 2048
 MEMORY_PATH = "/memfd:invivo-calls"
 _STACKS, _STACK_BYTES, _LARGEST_RECORD, _THROWN_BYTES = 1024, 1 << 18, 8192, 1024
-_PLACES_TRIED = 16
+_PLACES_TRIED, _SLOWEST = 16, 8
 # The `busy` of a thread that is Frida's.
 _IGNORED = 2
 _RING_RECORDS, _RING_BYTES = 1 << 16, 1 << 23
-_RECORD = struct.Struct("<7Q6I")
+_RECORD = struct.Struct("<9Q6I")
 _LENGTH = struct.Struct("<q")
 _COUNTS = ("entered", "returned", "threw", "unfollowed", "total_ns", "longest_ns")
 
@@ -55,6 +55,8 @@ class Record(NamedTuple):
     caller: int
     started_ns: int
     ended_ns: int
+    counted_ns: int  # The mark of `CountedTime` at its start.
+    number: int  # Its place among all calls that have ended.
     function: int
     pid: int
     thread: int
@@ -70,8 +72,9 @@ class _Function(ctypes.Structure):
     _fields_ = (
         *_words(*_COUNTS),
         ("buckets", c_uint64 * BUCKETS),
-        *_words("callers_start", "callers_end"),
-        *((name, c_uint32) for name in ("role", "family", "at_entry", "count")),
+        *_words("callers_start", "callers_end", "failed_ns", "least_slow_ns"),
+        ("slowest_ns", c_uint64 * _SLOWEST),
+        *((name, c_uint32) for name in ("role", "family", "at_entry", "count", "row", "unused")),
         ("steps", c_int32 * 8 * MAX_STEPS),
     )
 
@@ -80,17 +83,25 @@ class _Stack(ctypes.Structure):
     _fields_ = (
         *_words("owner", "busy", "top", "used", "thrown_ns", "is_unwinding", "thrown_size"),
         *_words("place", "farthest", "last_id", "pid", "pid_of", "pid_ns"),
+        ("counted_ns", c_uint64 * FUNCTIONS),
         ("thrown", c_char * _THROWN_BYTES),
         ("records", c_char * _STACK_BYTES),
     )
 
 
+class _Ring(ctypes.Structure):
+    _fields_ = (
+        *_words("head", "written"),
+        ("index", c_uint64 * 2 * _RING_RECORDS),
+        ("records", c_char * (_RING_BYTES + _LARGEST_RECORD)),
+    )
+
+
 class _Layout(ctypes.Structure):
     _fields_ = (
-        *_words("is_active", "is_flooded", "head", "written"),
-        *_words("frida_start", "frida_end"),
-        ("index", c_uint64 * 2 * _RING_RECORDS),
-        ("ring", c_char * (_RING_BYTES + _LARGEST_RECORD)),
+        *_words("is_active", "is_flooded", "frida_start", "frida_end"),
+        ("all", _Ring),
+        ("notable", _Ring),
         ("functions", _Function * FUNCTIONS),
         ("stacks", _Stack * _STACKS),
     )
@@ -111,7 +122,9 @@ class TraceBuffer:
             self._mapped = f" {os.fstat(file.fileno()).st_ino} +{MEMORY_PATH}".encode()
         self._layout = _Layout.from_buffer(self._memory)
         self._layout.is_active = 1
-        self._next = 0
+        self._next = self._next_notable = 0
+        # Notable calls that the ring of all calls has yet to give, by their numbers there.
+        self._notable: dict[int, Record] = {}
         self._ended: set[int] = set()
 
     @property
@@ -138,10 +151,10 @@ class TraceBuffer:
                 stack.owner, stack.busy = thread, _IGNORED
                 next(self._places(thread)).farthest = _PLACES_TRIED - 1
 
-    def define(self, number: int, plan: CapturePlan, role: Role, family: int) -> None:
+    def define(self, number: int, plan: CapturePlan, role: Role, family: int, row: int) -> None:
         """Describe a function to the recorder. Its hook is given the number."""
         function = self._layout.functions[number]
-        function.role, function.family = role, family
+        function.role, function.family, function.row = role, family, row
         function.at_entry, function.count = plan.at_entry, len(plan.steps)
         for at, step in enumerate(plan.steps):
             function.steps[at][:] = step
@@ -160,32 +173,28 @@ class TraceBuffer:
 
     @property
     def waiting(self) -> int:
-        return max(int(self._layout.head) - self._next, 0)
+        return max(int(self._layout.all.head) - self._next, 0)
 
     @property
     def is_crowded(self) -> bool:
         """Whether records that wait are about to be overwritten."""
-        position = self._layout.index[self._next % _RING_RECORDS][1]
-        behind = self._layout.written - position if self.waiting else 0
+        position = self._layout.all.index[self._next % _RING_RECORDS][1]
+        behind = self._layout.all.written - position if self.waiting else 0
         return bool(self.waiting > _RING_RECORDS // 2 or behind > _RING_BYTES // 2)
 
-    def skip(self, count: int) -> None:
+    def skip(self, count: int) -> list[Record]:
+        """Pass over records. Returns the notable ones among them."""
+        self._read_notable()
         self._next += count
+        return [self._notable.pop(x) for x in sorted(self._notable) if x < self._next]
 
     def take(self, most: int) -> list[Record | None]:
         """Read records up to one that is still being written. An overwritten one is None."""
-        found: list[Record | None] = []
-        for number in range(self._next, self._next + min(most, self.waiting)):
-            entry = self._layout.index[number % _RING_RECORDS]
-            # A writer that died half way is passed over once others have gone far beyond it.
-            if entry[0] <= number and self.waiting - len(found) < _STACKS:
-                break
-            position = entry[1]
-            record = self._record(_Layout.ring.offset + position % _RING_BYTES)
-            is_whole = self._layout.written - position <= _RING_BYTES - _LARGEST_RECORD
-            found.append(record if is_whole and entry[0] == number + 1 else None)
+        found = self._read(self._layout.all, self._next, most)
+        self._read_notable()
+        copies = [self._notable.pop(self._next + at, None) for at in range(len(found))]
         self._next += len(found)
-        return found
+        return [record or copy for record, copy in zip(found, copies, strict=True)]
 
     def threads(self) -> list[int]:
         """Return the threads that have open calls."""
@@ -216,6 +225,28 @@ class TraceBuffer:
         elif stack := self._stack_of(thread):
             stack.used = stack.top = stack.busy = stack.thrown_ns = stack.is_unwinding = 0
             stack.owner = 0
+
+    def _read_notable(self) -> None:
+        head = int(self._layout.notable.head)
+        start = max(self._next_notable, head - _RING_RECORDS)
+        found = self._read(self._layout.notable, start, _RING_RECORDS)
+        self._next_notable = start + len(found)
+        expected = range(self._next, int(self._layout.all.head))
+        self._notable |= {x.number: x for x in found if x and x.number in expected}
+
+    def _read(self, ring: _Ring, start: int, most: int) -> list[Record | None]:
+        records = ctypes.addressof(ring) - ctypes.addressof(self._layout) + _Ring.records.offset
+        found: list[Record | None] = []
+        for number in range(start, min(start + most, ring.head)):
+            entry = ring.index[number % _RING_RECORDS]
+            # A writer that died half way is passed over once others have gone far beyond it.
+            if entry[0] <= number and ring.head - number < _STACKS:
+                break
+            position = entry[1]
+            record = self._record(records + position % _RING_BYTES)
+            is_whole = ring.written - position <= _RING_BYTES - _LARGEST_RECORD
+            found.append(record if is_whole and entry[0] == number + 1 else None)
+        return found
 
     def _stack_of(self, thread: int) -> _Stack | None:
         return next((each for each in self._places(thread) if each.owner == thread), None)

@@ -17,6 +17,8 @@ from typing import NamedTuple
 from invivo.formats.x86_64 import Registers
 
 _PACKET_SIZE = 0x40000
+# Where gdb finds the bytes of `inside/scratch.py`. No process can map this address.
+_SCRATCH = 0x1D1D_5C4A_7C00_0000
 
 # gdb insists on all of these. Without the "linux" feature it skips PIE relocation and reports
 # no error.
@@ -64,6 +66,7 @@ class Stub:
 
     def __init__(self) -> None:
         self.view = View()
+        self._scratch = b""
 
     @contextmanager
     def listening(self) -> Iterator[str]:
@@ -106,7 +109,12 @@ class Stub:
         view = self.view
         if packet.startswith("m"):
             address, size = (int(each, 16) for each in packet[1:].split(","))
+            if 0 <= address - _SCRATCH < len(self._scratch):
+                return self._scratch[address - _SCRATCH :][:size].hex().encode()
             return view.read(address, min(size, _PACKET_SIZE // 2)).hex().encode() or b"E0e"
+        if packet.startswith("QScratch:"):
+            self._scratch = bytes.fromhex(packet.partition(":")[2])
+            return b"%x" % _SCRATCH
         if packet == "g":
             return _registers(view.registers)
         if packet.startswith("qXfer:"):

@@ -29,6 +29,7 @@ from invivo.targets.common.archive import Excerpts
 _OPEN_FRAMES, _MAX_FRAMES = 3, 200
 _MAX_FAILURES, _MAX_ROWS = 50, 500
 _MARKED = {"| - ": "div.removed", "| + ": "div.added"}
+_MAX_CALLS = 1000
 _STYLES = "theme.css", "parts.css"
 
 
@@ -63,7 +64,7 @@ def article(report: Report, output: Sequence[Line], excerpts: Excerpts, policy: 
         _listing("Probes", hits),
         _listing("Last events", map(event_gist, report.last_events)),
         _listing("Trace", traces.table(report.trace, _MAX_ROWS) if report.trace else ()),
-        _listing("Calls", traces.tree(report.trace.calls, 120) if report.trace else ()),
+        _listing("Calls", _call_lines(report)),
         _output(report, output),
     )
 
@@ -167,6 +168,15 @@ def _around(frame: Frame, excerpts: Excerpts) -> dict[int, str]:
     line, stored = frame.line or 0, excerpts.get(frame.file, {})
     numbers = range(line - LINES_AROUND, line + LINES_AROUND + 1) if line in stored else ()
     return {each: stored[each] for each in numbers if each in stored}
+
+
+def _call_lines(report: Report) -> list[str]:
+    calls = report.trace.calls if report.trace else ()
+    if len(calls) <= _MAX_CALLS:
+        return traces.tree(calls, 120)
+    first, last = calls[: _MAX_CALLS // 2], calls[-_MAX_CALLS // 2 :]
+    between = f"  … {len(calls) - _MAX_CALLS:,} more in `events` with target={report.id}"
+    return [*traces.tree(first, 120), between, *traces.tree(last, 120)]
 
 
 def _listing(title: str, lines: Iterable[str]) -> Tag | None:

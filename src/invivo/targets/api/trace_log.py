@@ -3,11 +3,12 @@
 import asyncio
 import itertools
 import time
-from collections import Counter, deque
+from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Sequence
 
-from invivo.core.calls import Call, CallStats
+from invivo.core.calls import Call, CallStats, Ending
 from invivo.core.rates import RateLimiter
+from invivo.targets.api.kept_calls import KeptCalls, Notability
 from invivo.targets.api.trace_notes import Drop, about_breakpoints, about_drops
 from invivo.targets.api.tracing import (
     BURST,
@@ -18,7 +19,7 @@ from invivo.targets.api.tracing import (
     TraceSummary,
 )
 
-_FIRST, _LAST = 100, 100
+_OLDEST_AWAITED = 100
 _MAX_NOTES = 6
 _MAX_AWAITED = 20_000
 _LOSS_EVERY_S = 1
@@ -27,8 +28,9 @@ _LOSS_EVERY_S = 1
 class TraceLog:
     """One trace, over all of its processes and engines: call ids, the rate limit and statistics.
 
-    Engines count every call, and `record` those that the `rate_limiter` has room for.
-    `on_call` returns the call as it was logged. `selectors` is empty once the trace is to stop.
+    Engines count every call, and `record` those that the `rate_limiter` has room for, and the
+    notable ones. `on_call` returns the call as it was logged. `selectors` is empty once the trace
+    is to stop.
     """
 
     def __init__(
@@ -54,8 +56,8 @@ class TraceLog:
         self._matches: dict[str, set[str]] = {}
         self._stats: dict[str, dict[Hashable, CallStats]] = {}
         self._recorded: Counter[str] = Counter()
-        self._first: list[Call] = []
-        self._last: deque[Call] = deque(maxlen=_LAST)
+        self._kept = KeptCalls()
+        self._notability: defaultdict[str, Notability] = defaultdict(Notability)
         self._notes: dict[str, None] = {}
         self._unreported = 0
         self._loss_timer: asyncio.TimerHandle | None = None
@@ -115,7 +117,7 @@ class TraceLog:
             # A parent that is dropped never comes for its id. The oldest may yet be running.
             if len(self._awaited) >= _MAX_AWAITED:
                 known = list(self._awaited.items())
-                self._awaited = dict(known[:_FIRST] + known[_MAX_AWAITED // 2 :])
+                self._awaited = dict(known[:_OLDEST_AWAITED] + known[_MAX_AWAITED // 2 :])
             self._awaited[parent] = next(self._numbers)
         return self._awaited.pop(key, 0) or next(self._numbers), self._awaited.get(parent)
 
@@ -123,13 +125,14 @@ class TraceLog:
         """An id for a call, for an engine that reports when a call begins."""
         return next(self._numbers)
 
+    def is_notable(self, function: str, outcome: Ending, nanoseconds: int) -> bool:
+        """Whether a call that is past the rate limit is to be recorded all the same."""
+        return self._notability[function].is_notable(outcome, nanoseconds)
+
     def record(self, call: Call) -> None:
         call = self._on_call(call)
         self._recorded[call.function] += 1
-        if len(self._first) < _FIRST:
-            self._first.append(call)
-        else:
-            self._last.append(call)
+        self._kept.add(call)
 
     def dropped(self, count: int) -> None:
         """Count dropped calls. The first are reported at once, and later ones once a second."""
@@ -152,7 +155,7 @@ class TraceLog:
             round(self._seconds or time.monotonic() - self._began, 3),
             tuple(functions),
             tuple(each for each in dict.fromkeys(self._labels) if each not in self._matches),
-            (*self._first, *self._last),
+            self._kept.in_order(),
             self._recorded.total(),
             (
                 *about_drops(self._drops),

@@ -60,7 +60,7 @@ class TraceSummary:
     seconds: float
     functions: tuple[TracedFunction, ...]
     pending: tuple[str, ...] = ()  # The names that no function has matched yet.
-    calls: tuple[Call, ...] = ()  # The first and the last.
+    calls: tuple[Call, ...] = ()  # In the order of their ends. `kept_calls.py` says which.
     recorded: int = 0
     notes: tuple[str, ...] = ()
 

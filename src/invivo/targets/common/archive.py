@@ -12,6 +12,7 @@ from typing import Any, NamedTuple, TypeVar
 from pydantic import TypeAdapter, ValidationError
 from pydantic_core import to_json, to_jsonable_python
 
+from invivo.core.calls import Call
 from invivo.core.errors import Code, InvivoError
 from invivo.core.storage import Row, Storage
 from invivo.targets.api.report import Dump, Invocation, Line, Report
@@ -128,7 +129,7 @@ class Archive:
         withheld = {"given": [x for x in secrets if x not in inherited], "inherited": inherited}
         # The standard library's JSON keeps arguments that are not UTF-8.
         replay = json.dumps(dataclasses.asdict(invocation) | {"env": env, "withheld": withheld})
-        body = to_json(to_jsonable_python(report) | {"excerpts": excerpts, "baseline": baseline})
+        body = to_json(_as_json(report) | {"excerpts": excerpts, "baseline": baseline})
         row = Row(0, body, to_json(output), replay.encode(), dump.folder if dump else None)
         number = self._storage.add(row, self._workspace, replayed)
         self._secrets[number] = secrets
@@ -167,6 +168,17 @@ class Archive:
             next_step = "`status` lists the recent ones, and `run` makes one"
             raise InvivoError(Code.NOT_FOUND, f"there is no report {which}", next_step)
         return Record(row, self._secrets.get(row.id, {}))
+
+
+def _as_json(report: Report) -> dict[str, Any]:
+    if report.trace is None:
+        return dict(to_jsonable_python(report))
+    # Thousands of calls would mostly be the defaults of their fields.
+    calls = _adapter(tuple[Call, ...]).dump_python(
+        report.trace.calls, mode="json", exclude_defaults=True
+    )
+    trace = to_jsonable_python(dataclasses.replace(report.trace, calls=())) | {"calls": calls}
+    return _as_json(dataclasses.replace(report, trace=None)) | {"trace": trace}
 
 
 @cache

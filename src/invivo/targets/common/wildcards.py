@@ -6,6 +6,8 @@ import re
 from collections.abc import Iterator, Sequence
 from itertools import accumulate
 
+from invivo.formats.symbol_names import plain_name, without_template_arguments
+
 
 def has_wildcards(pattern: str) -> bool:
     return "*" in pattern or "?" in pattern
@@ -26,10 +28,13 @@ class Names:
         self._starts = [0, *accumulate(len(each) + 1 for each in names)]
 
     def matching(self, pattern: str) -> list[int]:
-        """Return the indexes of the names that match, in whole or after a `::`, less parameters."""
+        """Return the indexes of the names that match, in whole or after a `::`.
+
+        A function matches by its plain name too, and a template without its arguments.
+        """
         # Brackets are part of C++ names, so they match themselves.
         matches = re.compile(fnmatch.translate(pattern.replace("[", "[[]"))).match
-        candidates = self._containing(max(re.split(r"[*?]", pattern), key=len))
+        candidates = self._containing(max(re.split(r"[*?]|::|[(<]", pattern), key=len))
         return [each for each in candidates if any(map(matches, _forms(self._names[each])))]
 
     def _containing(self, literal: str) -> Iterator[int]:
@@ -40,9 +45,14 @@ class Names:
             at = self._starts[position + 1]
 
 
-def _forms(name: str) -> list[str]:
-    if "::" not in name and "(" not in name:
-        return [name]
-    parts = name.replace("(anonymous namespace)::", "").partition("(")[0].split("::")
-    starts = range(max(len(parts) - 8, 0), len(parts))
-    return [name, *("::".join(parts[start:]) for start in starts)]
+def _forms(name: str) -> Iterator[str]:
+    yield name
+    if name.isidentifier():
+        return
+    plain = plain_name(name).replace("(anonymous namespace)::", "")
+    for form in dict.fromkeys((plain, without_template_arguments(plain))):
+        parts = form.split("::")
+        for start in range(max(len(parts) - 8, 0), len(parts)):
+            # A part of a template's argument is no name of the function.
+            if "".join(parts[:start]).count("<") == "".join(parts[:start]).count(">"):
+                yield "::".join(parts[start:])

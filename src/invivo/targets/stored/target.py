@@ -67,7 +67,7 @@ class StoredReport:
             elif isinstance(each, Line):
                 log_line(log, self._record.id, each)
         if trace and (unkept := sum(x.calls for x in trace.functions) - len(trace.calls)):
-            summary = f"{count(unkept, 'call')}: a report keeps only the first and the last"
+            summary = f"{count(unkept, 'call')}: the first, last, slowest and failing ones are kept"
             log.add(self._record.id, EventKind.DROPPED, summary, at=calls[-1][0] if calls else 0)
         self._log_other_failed_tests(log)
         log_ending(log, self._record.id, report)

@@ -64,6 +64,14 @@ def function_at(address: int) -> gdb.Symbol | None:
     return function
 
 
+def function_block(address: int) -> gdb.Block | None:
+    """The outermost block of the function whose code this is."""
+    block = gdb.block_for_pc(address) if function_at(address) else None
+    while block is not None and block.superblock is not None and not block.superblock.is_static:
+        block = block.superblock
+    return block
+
+
 def _variable_at(name: str, address: int) -> gdb.Symbol | None:
     for symbol in filter(None, [gdb.lookup_global_symbol(name), *gdb.lookup_static_symbols(name)]):
         with suppress(gdb.error, BadValueError):

@@ -1,13 +1,21 @@
 """Writes the calls that an agent reports into the trace log."""
 
 import dataclasses
+from typing import NamedTuple
 
-from invivo.core.calls import Call, Ending
+from invivo.core.calls import Call, CountedTime, Ending
 from invivo.targets.api.trace_log import TraceLog
 from invivo.targets.api.tracing import Selector
 from invivo.targets.runtimes.base import events
 
 _MAX_UNSEEN = 20_000
+
+
+class _OpenCall(NamedTuple):
+    call: Call
+    selector: Selector
+    counted: CountedTime  # That of its outermost traced caller.
+    mark: int
 
 
 class AgentCalls:
@@ -18,7 +26,7 @@ class AgentCalls:
         # Each that was ever sent, since the agent names one by its position.
         self.selectors: list[Selector] = []
         self._pid = pid
-        self._open: dict[int, tuple[Call, Selector]] = {}
+        self._open: dict[int, _OpenCall] = {}
         self._unseen: dict[int, int] = {}
         self._dropped = 0
 
@@ -34,14 +42,14 @@ class AgentCalls:
                 for function, counted in stats.items():
                     self.trace_log.counted(function, self, counted)
                 total = sum(each.entered for each in stats.values())
-                self.trace_log.dropped(total - self._dropped)
-                self._dropped = total
+                self.trace_log.dropped(max(total - self._dropped, 0))
+                self._dropped = max(total, self._dropped)
 
     def end(self, is_abrupt: bool) -> None:
         if is_abrupt and self._dropped:
             self.trace_log.note(f"process {self._pid} ended abruptly, so its counts may be short")
         while self._open:
-            self.trace_log.record(self._open.popitem()[1][0])
+            self.trace_log.record(self._open.popitem()[1].call)
 
     def _enter(self, event: events.CallEntered) -> None:
         call = Call(
@@ -57,13 +65,19 @@ class AgentCalls:
             caller=event.caller,
         )
         self.trace_log.stats(call.function).entered += 1
-        self._open[event.key] = call, self.selectors[event.selector]
+        counted = self._open[event.parent].counted if event.parent in self._open else CountedTime()
+        selector = self.selectors[event.selector]
+        self._open[event.key] = _OpenCall(call, selector, counted, counted.mark(call.function))
 
     def _leave(self, event: events.CallLeft) -> None:
-        call, selector = self._open.pop(event.key)
-        self.trace_log.stats(call.function).end(event.outcome, event.nanoseconds)
-        if not self.trace_log.rate_limiter.take():
-            self.trace_log.dropped(1)
+        call, selector, counted, mark = self._open.pop(event.key)
+        trace_log, ending = self.trace_log, (event.outcome, event.nanoseconds)
+        uncounted = event.uncounted_ns
+        if uncounted is None:
+            uncounted = counted.add(call.function, mark, *ending)
+        trace_log.stats(call.function).end(*ending, uncounted)
+        if not (trace_log.rate_limiter.take() or trace_log.is_notable(call.function, *ending)):
+            trace_log.dropped(1)
             return
         ended = dataclasses.replace(
             call,
@@ -82,7 +96,7 @@ class AgentCalls:
         if key is None:
             return None
         if key in self._open:
-            return self._open[key][0].id
+            return self._open[key].call.id
         if len(self._unseen) >= _MAX_UNSEEN:
             self._unseen.clear()
         if key not in self._unseen:

@@ -78,6 +78,7 @@ class CallLeft:
     exception: str
     message: str
     yields: int
+    uncounted_ns: int | None  # Its share of the total, from an agent that counts some calls itself.
 
 
 @dataclass(frozen=True)
@@ -183,6 +184,7 @@ def _left(event: Data) -> CallLeft:
         event.get("exception", ""),
         event.get("message", ""),
         event.get("yields", 0),
+        event.get("uncounted_ns"),
     )
 
 

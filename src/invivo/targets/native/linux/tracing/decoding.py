@@ -7,6 +7,7 @@ from typing import Any
 from invivo.core.calls import Call, Caller, Ending
 from invivo.core.errors import InvivoError
 from invivo.core.text import decode
+from invivo.core.values import Status, Value
 from invivo.engines.frida.shared import How, Record
 from invivo.targets.api.model import Frame
 from invivo.targets.api.trace_log import TraceLog
@@ -15,6 +16,7 @@ from invivo.targets.native.linux.tracing.functions import Function, thrown_by
 from invivo.targets.native.linux.tracing.trapping import ENDINGS
 
 _MAX_REMEMBERED = 20_000
+_MAX_CALL_SITES = 100
 
 
 class Decoder:
@@ -24,18 +26,24 @@ class Decoder:
         self._traced = traced
         self._trace_log = trace_log
         self._callers: dict[int, Caller] = {}
+        # The call sites that ignore a function's result. None once one has used it.
+        self._not_using_results: dict[Function, set[int] | None] = {}
         self._types: dict[bytes, str] = {b"": "an exception", b"panic": "panic"}
         self._epoch = time.time() - time.monotonic()
 
     def forget_places(self) -> None:
         """Forget the callers, since another library can be loaded at their addresses."""
         self._callers.clear()
+        self._not_using_results.clear()
 
     async def call(self, function: Function, record: Record) -> Call:
         plan, outcome = function.plan, ENDINGS[How(record.how)]
         has_returned = outcome is Ending.RETURNED
         pieces = record.pieces if has_returned else record.pieces[: plan.at_entry]
         result = plan.result(pieces) if plan.result and has_returned else None
+        if result and plan.doubtful_register and not await self._has_result(function, record):
+            note = "the optimiser may have removed it"
+            result = Value(result.name, result.type, Status.OPTIMIZED_OUT, note=note)
         exception, message = "", b""
         if outcome is Ending.EXCEPTION:
             mangled, message = thrown_by(record.pieces[plan.at_entry :])
@@ -57,6 +65,17 @@ class Decoder:
             caller,
             function.selector.meaning(outcome, result) if function.selector else "",
         )
+
+    async def _has_result(self, function: Function, record: Record) -> bool:
+        """Whether this caller or an earlier one used the result, which proves that it exists."""
+        asked = self._not_using_results.setdefault(function, set())
+        if asked is not None and record.caller not in asked and len(asked) < _MAX_CALL_SITES:
+            asked.add(record.caller)
+            call = {"returns_to": record.caller, "register": function.plan.doubtful_register}
+            with suppress(InvivoError):
+                if await self._ask("result_is_used", function=function.address, **call):
+                    self._not_using_results[function] = None
+        return self._not_using_results[function] is None
 
     async def _caller(self, address: int) -> Caller:
         found = [{"function": ""}]

@@ -8,6 +8,7 @@ from invivo.core.errors import Code, InvivoError
 from invivo.engines.frida.shared import Role
 from invivo.formats.captures import CapturePlan, Source, Step, compile_plan
 from invivo.formats.signatures import signature_from_data
+from invivo.formats.symbol_names import plain_name
 from invivo.formats.x86_64 import ENDBR64
 from invivo.targets.api.model import DebugInfo
 from invivo.targets.api.tracing import MAX_FUNCTIONS, Selector
@@ -26,10 +27,6 @@ _NO_FUNCTION = re.compile(r"\.(?:cold|part)\b|^_start$|^_dl_runtime_|^__restore_
 _MADE_BY_THE_COMPILER = re.compile(
     r"_(?:init|fini)$|(?:de)?register_tm_clones|frame_dummy|__do_global_|_GLOBAL__|__static_init"
     r"|__clang_call_terminate|(?:non-)?virtual thunk|_dl_relocate_static|__gthread_"
-)
-_DECORATION = re.compile(
-    r"(?<!operator)\((?!anonymous namespace\)).*|\[abi:\w+\]| ?\[clone .*"
-    r"|\.(?:isra|constprop|llvm)\..*"
 )
 _TYPE_NAME = 120
 # From `__cxa_throw(object, type)`: the names of the type and of three bases, and the message that
@@ -178,7 +175,7 @@ class Finder:
         for (name, address), detail in zip(listed, details, strict=True):
             if only_own and _is_linked_in(detail, module, pattern):
                 continue
-            name, signature = _DECORATION.sub("", name), selector.signature
+            name, signature = plain_name(name), selector.signature
             if signature is None and detail:
                 signature = signature_from_data(detail["signature"])
             if signature is None:

@@ -36,6 +36,8 @@ class Hooks:
         self._frida = frida
         self.buffer = buffer
         self._numbered: list[Function] = []
+        # Overloads and clones share a name, and so the first one's number.
+        self._rows: dict[str, int] = {}
         self._numbers: dict[Function, int] = {}
         # How many bytes each hook displaces.
         self.placed: dict[int, int] = {}
@@ -92,7 +94,8 @@ class Hooks:
             number = len(self._numbered)
             family = zlib.crc32(function.family.encode())
             self._numbers[function] = number
-            self.buffer.define(number, function.plan, function.role, family)
+            row = self._rows.setdefault(function.name, number)
+            self.buffer.define(number, function.plan, function.role, family, row)
             self.buffer.set_callers(number, function.callers)
             self._numbered.append(function)
         return function in self._numbers

@@ -7,7 +7,7 @@ from contextlib import suppress
 
 from invivo.core.errors import InvivoError
 from invivo.core.tasks import uninterrupted
-from invivo.engines.frida.shared import Record, Role
+from invivo.engines.frida.shared import How, Record, Role
 from invivo.formats.x86_64 import Registers
 from invivo.targets.api.trace_log import TraceLog
 from invivo.targets.api.trace_notes import WITH_BREAKPOINTS
@@ -19,7 +19,7 @@ from invivo.targets.native.linux.tracing import hooks
 from invivo.targets.native.linux.tracing.decoding import Decoder
 from invivo.targets.native.linux.tracing.functions import Finder, Function
 from invivo.targets.native.linux.tracing.hooks import Hooks, UnhookableError
-from invivo.targets.native.linux.tracing.trapping import BreakpointTracer, Finished
+from invivo.targets.native.linux.tracing.trapping import ENDINGS, BreakpointTracer, Finished
 from invivo.targets.native.trace_budget import BreakpointBudget
 
 _POLL_S = 0.02
@@ -160,11 +160,12 @@ class CallTracer:
             # The first calls of a flood are worth having, and then its newest.
             is_flood = room < min(waiting, _AT_A_TIME) or (self._is_behind and buffer.is_crowded)
             buffer.set_flooded(is_flood)
+            notable = []
             if is_flood:
                 room = max(room, _NEWEST)
-                buffer.skip(skipped := max(waiting - room, 0))
-                self.trace_log.dropped(skipped)
-            taken = list(self.hooks.named(buffer.take(room)))
+                notable = buffer.skip(skipped := max(waiting - room, 0))
+                self.trace_log.dropped(skipped - len(notable))
+            taken = list(self.hooks.named([*notable, *buffer.take(room)]))
             limiter.take(min(len(taken), limiter.left))
             self.trace_log.dropped(taken.count(None))
             self._is_behind = bool(buffer.waiting)
@@ -288,7 +289,9 @@ class CallTracer:
 
     async def _record_trapped(self, finished: Iterable[Finished], is_limited: bool = True) -> None:
         for function, record in list(finished):
-            if not is_limited or self.trace_log.rate_limiter.take():
+            ending = ENDINGS[How(record.how)], record.ended_ns - record.started_ns
+            is_allowed = not is_limited or self.trace_log.rate_limiter.take()
+            if is_allowed or self.trace_log.is_notable(function.name, *ending):
                 await self._record(function, record)
             else:
                 self.trace_log.dropped(1)

@@ -5,7 +5,7 @@ import time
 from collections.abc import Callable, Container, Iterator
 from dataclasses import dataclass, field
 
-from invivo.core.calls import Ending
+from invivo.core.calls import CountedTime, Ending
 from invivo.engines.frida.shared import How, Record, Role
 from invivo.formats.binary import Read
 from invivo.formats.captures import take_steps
@@ -32,6 +32,7 @@ class _Thread:
     thrown: list[bytes | None] = field(default_factory=list)
     thrown_ns: int = 0
     is_unwinding: bool = False
+    counted: CountedTime = field(default_factory=CountedTime)
 
 
 class BreakpointTracer:
@@ -152,7 +153,8 @@ class BreakpointTracer:
         take_steps(function.plan.steps[: function.plan.at_entry], pieces, registers, self._read)
         above = (parent[1].id, parent[1].slot) if parent else (0, 0)
         place, started = (X86_64.sp(registers), caller), time.monotonic_ns()
-        record = Record(next(self._ids), *above, *place, started, 0, 0, self._pid, tid, 0, pieces)
+        times = started, 0, thread.counted.mark(function.name)
+        record = Record(next(self._ids), *above, *place, *times, 0, 0, self._pid, tid, 0, pieces)
         thread.open.append((function, record))
         self.returns.setdefault(caller, {})[function] = None
 
@@ -165,7 +167,9 @@ class BreakpointTracer:
         function, record = thread.open.pop()
         if how is How.THREW and thread.thrown_ns >= record.started_ns:
             record.pieces.extend(thread.thrown)
-        self._trace_log.stats(function.name).end(ENDINGS[how], ended_ns - record.started_ns)
+        ending = ENDINGS[how], ended_ns - record.started_ns
+        uncounted = thread.counted.add(function.name, record.counted_ns, *ending)
+        self._trace_log.stats(function.name).end(*ending, uncounted)
         return function, record._replace(how=how, ended_ns=ended_ns)
 
     def _tidy(self, tid: int) -> None:

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import lru_cache, partial
 
-from invivo.core.calls import Call, Caller, Ending
+from invivo.core.calls import Call, Caller, CountedTime, Ending
 from invivo.core.values import Value
 from invivo.targets.api.trace_log import TraceLog
 from invivo.targets.native.windows.live.traced_process import TracedProcess
@@ -17,7 +17,7 @@ _DEEPEST = 2000
 
 @dataclass
 class OpenCall:
-    """A call under way. `slot` has its return address. Without an `id`, it is only counted."""
+    """A call under way. `slot` has its return address. It has an `id` once it is to be recorded."""
 
     function: Traced
     slot: int
@@ -25,8 +25,8 @@ class OpenCall:
     started: int
     id: int = 0
     parent: int | None = None
-    arguments: tuple[Value, ...] = ()
-    place: Caller | None = None
+    arguments: Callable[[], tuple[Value, ...]] = tuple
+    mark: int = 0
 
 
 @dataclass
@@ -34,6 +34,7 @@ class _Thread:
     open: list[OpenCall] = field(default_factory=list)
     thrown_at: int = 0
     thrown: tuple[str, str] = ("", "")
+    counted: CountedTime = field(default_factory=CountedTime)
 
 
 class Calls:
@@ -46,7 +47,10 @@ class Calls:
         self.place_of = lru_cache(20_000)(self._place_of)
 
     def enter(self, tid: int, call: OpenCall, arguments: Callable[[], tuple[Value, ...]]) -> bool:
-        """Record the start of a call. Returns whether its end is of interest."""
+        """Record the start of a call. Returns whether its end is of interest.
+
+        `arguments` is called at its end, if the call is recorded.
+        """
         self._unwound(tid, lambda each: each.slot <= call.slot)
         thread, selector = self._threads.setdefault(tid, _Thread()), call.function.selector
         above = thread.open[-1] if thread.open else None
@@ -69,11 +73,9 @@ class Calls:
             return True
         if self._trace_log.rate_limiter.take(1):
             call.id = self._trace_log.new_id()
-            call.parent = above.id if above and above.id else None
-            call.arguments = click or arguments()
-            call.place = None if click else self.place_of(call.caller)
-        else:
-            self._trace_log.dropped(1)
+        call.parent = above.id if above and above.id else None
+        call.arguments = (lambda: click) if click else arguments
+        call.mark = thread.counted.mark(call.function.name)
         thread.open.append(call)
         return True
 
@@ -93,7 +95,7 @@ class Calls:
         self._unwound(tid, lambda each: each.slot < slot)
         thread = self._threads.get(tid)
         if thread and thread.open and (call := thread.open[-1]).slot == slot:
-            self._finish(tid, Ending.RETURNED, now, result(call.function) if call.id else None)
+            self._finish(tid, Ending.RETURNED, now, partial(result, call.function))
 
     def thrown(self, tid: int, now: int, name: str, message: str) -> None:
         if thread := self._threads.get(tid):
@@ -108,7 +110,7 @@ class Calls:
         for thread in self._threads.values():
             for call in (each for each in thread.open if is_gone(each.function)):
                 self._trace_log.stats(call.function.name).unfollowed += 1
-                self._trace_log.dropped(1 if call.id else 0)
+                self._trace_log.dropped(1)
             thread.open = [each for each in thread.open if not is_gone(each.function)]
 
     def look_for_catches(self, drain: Callable[[], None]) -> None:
@@ -139,20 +141,27 @@ class Calls:
             outcome = Ending.EXCEPTION if has_thrown else Ending.INCOMPLETE
             self._finish(tid, outcome, thread.thrown_at)
 
-    def _finish(self, tid: int, outcome: Ending, now: int, result: Value | None = None) -> None:
+    def _finish(
+        self, tid: int, outcome: Ending, now: int, read: Callable[[], Value | None] = lambda: None
+    ) -> None:
         thread = self._threads[tid]
         call, trace_log = thread.open.pop(), self._trace_log
         function, nanoseconds = call.function, max(now - call.started, 0)
-        trace_log.stats(function.name).end(outcome, nanoseconds)
+        uncounted = thread.counted.add(function.name, call.mark, outcome, nanoseconds)
+        trace_log.stats(function.name).end(outcome, nanoseconds, uncounted)
         if not thread.open:
             del self._threads[tid]
-        if call.id:
-            seconds = None if outcome is Ending.INCOMPLETE else nanoseconds / 1e9
-            when = self._traced.pid, tid, self._epoch + call.started / 1e9, seconds
-            thrown = thread.thrown if outcome is Ending.EXCEPTION else ("", "")
-            meaning = function.selector.meaning(outcome, result)
-            head = call.id, call.parent, function.name, *when, outcome
-            trace_log.record(Call(*head, call.arguments, result, *thrown, call.place, meaning))
+        if not (call.id or trace_log.is_notable(function.name, outcome, nanoseconds)):
+            trace_log.dropped(1)
+            return
+        seconds = None if outcome is Ending.INCOMPLETE else nanoseconds / 1e9
+        when = self._traced.pid, tid, self._epoch + call.started / 1e9, seconds
+        thrown = thread.thrown if outcome is Ending.EXCEPTION else ("", "")
+        result = read()
+        place = None if function.selector is clicks.CLICK else self.place_of(call.caller)
+        head = call.id or trace_log.new_id(), call.parent, function.name, *when, outcome
+        meaning = function.selector.meaning(outcome, result)
+        trace_log.record(Call(*head, call.arguments(), result, *thrown, place, meaning))
 
     def _place_of(self, address: int) -> Caller:
         frame = self._traced.unwinder().place(address - 1)

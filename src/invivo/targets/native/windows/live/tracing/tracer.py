@@ -2,7 +2,6 @@
 
 import time
 from collections.abc import Sequence
-from functools import partial
 from itertools import islice
 
 from invivo import plugins
@@ -163,8 +162,8 @@ class Tracer:
         function = self.functions.get(address)
         if function and address not in traced.jumps and not self._is_dropped(function):
             caller = int.from_bytes(read(top, traced.image.pointer_size), "little")
-            arguments = partial(function.arguments, self._viewing(function, read), registers, top)
-            if self.calls.enter(state.id, OpenCall(function, top, caller, now), arguments):
+            arguments = function.arguments(self._viewing(function, read), registers, top)
+            if self.calls.enter(state.id, OpenCall(function, top, caller, now), lambda: arguments):
                 # It stays inserted, since a place that has called once will likely call again.
                 traced.breakpoints.setdefault("returns", set()).add(caller)
                 self._returns.setdefault(caller, {})[function] = None
