@@ -37,7 +37,7 @@ def sets_rdx(function: int) -> bool:
     """Whether the last thing that the function does is to load `rdx`, as for a pair."""
     if (block := symbols.function_block(function)) is None:
         return False
-    code = _instructions(function, end_pc=min(block.end, function + _LONGEST_FUNCTION) - 1)
+    code = _body(function, block)
     for at in (at for at, (name, _operands) in enumerate(code) if name.startswith("ret")):
         for name, operands in reversed(code[:at]):
             destination = operands.partition(",")[0]
@@ -56,11 +56,14 @@ def _instructions(start: int, **bounds: int) -> list[tuple[str, str]]:
     return [(each[1], each[2].strip()) for each in found if each]
 
 
+def _body(function: int, block: gdb.Block) -> list[tuple[str, str]]:
+    return _instructions(function, end_pc=min(block.end, function + _LONGEST_FUNCTION) - 1)
+
+
 def _sets(function: int, register: str) -> bool:
     """A caller may keep a value of its own in a register that its callee leaves alone."""
     if (block := symbols.function_block(function)) is None:
         return False
-    # A function's cold part can lie far off, so its block can span other functions.
     for name, operands in _instructions(
         function, end_pc=min(block.end, function + _LONGEST_FUNCTION) - 1
     ):
