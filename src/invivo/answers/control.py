@@ -41,6 +41,7 @@ class Progressed:
     launched: TargetInfo | None = None
     probes: tuple[BoundProbe, ...] = ()
     traced: Traced | None = None
+    note: str = ""  # About a program that is running.
 
 
 @dataclass(frozen=True)
@@ -59,6 +60,7 @@ def _(result: Progressed, page: Page) -> None:
         _add_stop(result.stop, result.changed, page)
     elif result.state == "running":
         page.add("running: no stop yet; `wait` for one, or `pause`")
+        page.add_notes(filter(None, [result.note]))
     else:
         page.add(f"ended: the program {result.how}")
     if target := result.launched:

@@ -48,7 +48,7 @@ def probe_line(bound: BoundProbe, page: Page) -> str:
 
 
 def table(log: ProbeLog, page: Page, most_rows: int) -> list[str]:
-    head = f"probe {probe_line(log.probe, page)}" + (", then taken out" if log.retired else "")
+    head = f"probe {probe_line(log.probe, page)}{_ending(log)}"
     hits = list(log.hits)
     del hits[most_rows * 2 // 3 : max(len(hits) - most_rows // 3, 0)]
     if not hits:
@@ -65,6 +65,21 @@ def table(log: ProbeLog, page: Page, most_rows: int) -> list[str]:
             lines.append("  …")
         lines.append(line)
     return lines
+
+
+def _ending(log: ProbeLog) -> str:
+    """What a run's last word on a probe is. No hits can mean several things."""
+    bound, probe = log.probe, log.probe.probe
+    if bound.pending:
+        return " (never bound)"
+    if log.retired:
+        return ", then taken out"
+    if bound.count or log.hits:
+        return ""
+    if probe.changes:
+        return " (no change was seen)" if bound.watching else " (the watch never began)"
+    event = "thrown" if probe.throws else "returned from" if probe.is_at_return else "reached"
+    return f" (bound, but never {event}{' with `when` true' if probe.when else ''})"
 
 
 def _cells(hit: Hit, page: Page, with_thread: bool, with_place: bool) -> dict[str, str]:

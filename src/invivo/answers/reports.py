@@ -57,16 +57,15 @@ def add_report(report: Report, page: Page, prefix: str = "") -> None:
     page.add_notes(traces.trace_notes(report.trace) if report.trace else ())
     stored = optional("   report {} with dump" if report.has_dump else "   report {}", report.id)
     page.add(f"{prefix}{headline(report)}{stored}")
+    # The reader knows a failure that repeats, and asked for what the probes saw.
+    if report.repeats:
+        _add_observations(report, page)
+        page.add(f"the failure, as in {report.repeats}:")
     _add_failures(report, page)
     if child := report.failed_child:
         page.add(f"  the child process {command_line(child.command)} {child.ending}")
-    for log in report.probes:
-        page.add(*table(log, page, max(_PROBE_ROWS // len(report.probes), 6)))
-    if report.last_events:
-        page.add("last events:")
-        page.add(*(f"  {clip(event_gist(x, _VALUE_WIDTH), 400)}" for x in report.last_events))
-    if report.trace:
-        _add_trace(report, report.trace, page)
+    if not report.repeats:
+        _add_observations(report, page)
     if _tests_say_it_all(report):
         return
     is_explained = first or report.probes or report.trace
@@ -77,6 +76,16 @@ def add_report(report: Report, page: Page, prefix: str = "") -> None:
         cut = report.output_cut or len(shown) < len(report.output_tail)
         rest = f" (the end of {size(report.output_bytes)}; more with `events`)" if cut else ""
         page.add(f"output{rest}:", *map(output_line, shown))
+
+
+def _add_observations(report: Report, page: Page) -> None:
+    for log in report.probes:
+        page.add(*table(log, page, max(_PROBE_ROWS // len(report.probes), 6)))
+    if report.last_events:
+        page.add("last events:")
+        page.add(*(f"  {clip(event_gist(x, _VALUE_WIDTH), 400)}" for x in report.last_events))
+    if report.trace:
+        _add_trace(report, report.trace, page)
 
 
 def _add_failures(report: Report, page: Page) -> None:

@@ -32,6 +32,7 @@ class TargetEventLogger:
         summary = f"{hit.probe} hit {hit.number}{_at(hit.frame)}"
         if hit.thrown:
             summary += f" {hit.thrown}"
+        summary += "".join(f" <{_at(each).removeprefix(' at')}" for each in hit.callers)
         values = (hit.after, *hit.values) if hit.after else hit.values
         self.runs.events.add(target, EventKind.PROBE, summary, hit.message, values=values)
 

@@ -4,6 +4,7 @@ import asyncio
 import os
 import shutil
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import NamedTuple
@@ -18,6 +19,7 @@ from invivo.diagnose import test_reports
 from invivo.diagnose.capture import TOKEN_VARIABLE, URL_VARIABLE, Capture
 from invivo.diagnose.deadlock import as_deadlock
 from invivo.diagnose.excerpts import excerpts_of
+from invivo.diagnose.fingerprint import fingerprints
 from invivo.diagnose.logs import NO_TARGET, Logs
 from invivo.diagnose.masked_output import OutputMasker, without_secrets
 from invivo.diagnose.replay_environment import secret_variables
@@ -32,6 +34,7 @@ from invivo.targets.common.archive import Archive, Stored
 from invivo.targets.manager import Targets
 
 _LAST_EVENTS = 8
+_RECENT_REPORTS = 10
 _LAST_KINDS = [EventKind(x) for x in ("call", "dropped", "log", "capture", "probe", "change")]
 
 
@@ -88,6 +91,8 @@ class Runs:
                 log_ending(self.events, str(finished.report.pid), finished.report)
                 invocation = replace(invocation, is_a_repeat=True)
             report = replace(finished.report, number=number, times=times)
+            if report.failures and (probes or trace):
+                report = replace(report, repeats=await asyncio.to_thread(self._earlier, report))
             return await self.finish(finished._replace(report=report), folder)
         except BaseException:
             discard(folder)
@@ -208,6 +213,15 @@ class Runs:
             # The explanation is still worth having.
             return _with_note(replace(report, has_dump=False), f"not stored: {error}")
         return replace(report, id=report_id)
+
+    def _earlier(self, report: Report) -> str:
+        """The id of a recent report of the same folder that has the same failures."""
+        with suppress(InvivoError):
+            for earlier in (each.report() for each in self.archive.recent(_RECENT_REPORTS)):
+                is_known = set(fingerprints(report)) <= set(fingerprints(earlier))
+                if earlier.cwd == report.cwd and is_known:
+                    return earlier.repeats or earlier.id or ""
+        return ""
 
     def _last_events(self, target: str, report: Report) -> tuple[Event, ...]:
         """The run's last events, including the lines of logs that belong to no target."""

@@ -3,6 +3,7 @@
 import dataclasses
 from collections.abc import Awaitable, Callable
 
+from invivo.core.errors import Code, InvivoError
 from invivo.core.policy import Secrecy
 from invivo.core.redaction import MASK, Redactor
 from invivo.core.redaction.looks import is_secret
@@ -36,6 +37,14 @@ async def masked_page(
     after = await texts(limits.offset + limits.text, MAX_AFTER if is_short else 0)
     parts = zip(before, reading.values, after, strict=True)
     return dataclasses.replace(reading, values=tuple(_masked(*x, redactor) for x in parts))
+
+
+def for_one_reading(limits: Limits) -> Limits:
+    """Limits for which no text around a page is needed, since a call must not be repeated."""
+    if limits.offset:
+        what = "`offset` does not go with `calls`: each page would run the code again"
+        raise InvivoError(Code.BAD_ARGUMENTS, what, "Raise `limit`, or take a slice of the result")
+    return dataclasses.replace(limits, text=max(limits.text, MAX_AFTER))
 
 
 def _is_a_string(value: Value) -> bool:

@@ -158,7 +158,7 @@ async def _outcome(ctx: Context, controlled: Controlled, seconds: float, mark: i
     last = tuple(events[-_LAST_EVENTS:])
     answer = Progressed("running", meanwhile=last, missed=len(events) - len(last))
     if outcome is None:
-        return answer
+        return replace(answer, note=controlled.info().note)
     if not isinstance(outcome, Stop):
         return replace(answer, state="ended", report=outcome.report, how=outcome.how)
     changed = None

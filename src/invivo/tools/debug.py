@@ -16,15 +16,16 @@ from invivo.answers.tests import failed_summary
 from invivo.answers.values import Variables
 from invivo.core.errors import Code, InvivoError
 from invivo.core.events import EventKind
-from invivo.core.expressions import Expression, parse
+from invivo.core.expressions import parse
 from invivo.core.policy import Effect
 from invivo.core.registry import tool
 from invivo.core.text import printable
 from invivo.core.values import Limits
+from invivo.diagnose import evaluation
 from invivo.diagnose.deadlock import as_deadlock
 from invivo.diagnose.event_logger import TargetEventLogger
 from invivo.diagnose.replay_environment import changed_variables, restored
-from invivo.diagnose.text_pages import masked_page
+from invivo.diagnose.text_pages import for_one_reading, masked_page
 from invivo.diagnose.value_decoders import with_decoders
 from invivo.diagnose.verify.model import Verification
 from invivo.diagnose.verify.verifier import Verifier
@@ -215,19 +216,20 @@ async def evaluate(
     `*(Foo*)0x1234`, `ptr[0..8]`. Globals are read without a stop; locals need `thread` or `frame`,
     which costs the brief stop of `inspect`. `offset` and `limit` page containers and strings.
     `calls` lets them run a stopped program's code."""
+    limits = Limits(depth, offset) if limit is None else Limits(depth, offset, limit, limit)
     if calls:
         ctx.policy.refuse_if_read_only("calls")
-    parsed = [Expression(each, may_call=calls) for each in expressions]
-    limits = Limits(depth, offset) if limit is None else Limits(depth, offset, limit, limit)
+        limits = for_one_reading(limits)
     scope = Scope(thread, frame)
     async with ctx.targets.use(target, Evaluator, runtime) as evaluator:
         arg.check_revision(evaluator, revision)
         if calls:
-            readings = [await require(evaluator, Calling).call(x, scope, limits) for x in parsed]
-            values = tuple(value for each in readings for value in each.values)
-            return dataclasses.replace(readings[-1], values=values)
-        read = partial(with_decoders(evaluator), parsed, scope)
-        return await masked_page(read, limits, ctx.redactor)
+            call = partial(require(evaluator, Calling).call, scope=scope, limits=limits)
+            return await evaluation.in_turn(expressions, call)
+        read = with_decoders(evaluator)
+        return await evaluation.together(
+            expressions, lambda x: masked_page(partial(read, x, scope), limits, ctx.redactor)
+        )
 
 
 @tool("debug")

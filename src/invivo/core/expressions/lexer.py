@@ -46,11 +46,23 @@ class Token(NamedTuple):
 OwnToken = Callable[[str, int], Token | None]
 
 
+class RefusedExpressionError(InvivoError):
+    """One expression cannot be evaluated at all. Others that came with it still can."""
+
+    def __init__(self, source: str, code: Code, what: str, next_step: str) -> None:
+        super().__init__(code, what, next_step)
+        self.source = source
+
+
+def too_large(source: str, what: str) -> InvivoError:
+    return RefusedExpressionError(source, Code.TOO_LARGE, f"an expression {what}", "Split it")
+
+
 def syntax_error(
     source: str, column: int, problem: str, next_step: str = "Correct it"
 ) -> InvivoError:
     what = f"{problem} at column {column + 1} of `{clip(source, 120)}`"
-    return InvivoError(Code.BAD_ARGUMENTS, what, next_step)
+    return RefusedExpressionError(source, Code.BAD_ARGUMENTS, what, next_step)
 
 
 def uses_result(source: str) -> bool:

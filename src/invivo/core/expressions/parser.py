@@ -3,9 +3,9 @@
 import re
 from functools import cached_property
 
-from invivo.core.errors import Code, InvivoError
+from invivo.core.errors import InvivoError
 from invivo.core.expressions import nodes
-from invivo.core.expressions.lexer import OwnToken, Token, syntax_error, tokenize
+from invivo.core.expressions.lexer import OwnToken, Token, syntax_error, tokenize, too_large
 from invivo.core.expressions.nodes import Constant, Node, TypeName
 from invivo.core.text import count
 
@@ -47,8 +47,7 @@ class Expression:
 
     def __init__(self, source: str, tree: Node | None = None, may_call: bool = False) -> None:
         if len(source) > MAX_LENGTH:
-            what = f"an expression has more than {MAX_LENGTH} characters"
-            raise InvivoError(Code.TOO_LARGE, what, "Split it")
+            raise too_large(source, f"has more than {MAX_LENGTH} characters")
         self.text = source.strip()
         self.may_call = may_call
         if tree is not None:
@@ -133,8 +132,7 @@ class Parser:
         # Chains count like brackets, because evaluators recurse over both.
         self._depth += 1
         if self._depth > MAX_DEPTH:
-            what = f"an expression nests more than {MAX_DEPTH} levels"
-            raise InvivoError(Code.TOO_LARGE, what, "Split it")
+            raise too_large(self._source, f"nests more than {MAX_DEPTH} levels")
 
     def _conditional(self) -> Node:
         depth = self._depth

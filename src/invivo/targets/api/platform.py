@@ -207,6 +207,9 @@ class RuntimeHooks(Protocol):
     async def inherited_env(self, root: Program) -> Mapping[str, str]:
         """For a platform that sees no exec but the root's: variables that reach its descendants."""
 
+    def on_daemon(self, pid: int) -> None:
+        """The root has exited, and the program goes on in this process."""
+
     async def exit_code_of_root(self, code: int) -> int:
         """The root has ended. If it was an engine that started the program, that one's code."""
 

@@ -127,6 +127,7 @@ class Report:
     search_paths: tuple[str, ...] = ()  # Python's `sys.path`, and the JVM's class path.
     number: int = 1  # Which of the `times` runs this is. Those before it passed.
     times: int = 1
+    repeats: str = ""  # With probes or a trace: the earlier report that has the same failures.
 
     @property
     def has_passed(self) -> bool:

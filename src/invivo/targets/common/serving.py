@@ -18,6 +18,7 @@ SERVED_BY: dict[str, type] = {
     "set_value": protocols.Writable,
     "trace": protocols.Traceable,
 }
+_UNDER_CONTROL = (protocols.Controlled, protocols.Writable, protocols.Calling)
 _serves: dict[tuple[type, type], bool] = {}
 
 
@@ -52,9 +53,12 @@ def nothing_traced(address: str) -> InvivoError:
 def cannot(target: Target, protocol: type) -> InvivoError:
     info = target.info()
     working = [tool for tool, needed in SERVED_BY.items() if isinstance(target, needed)]
-    if info.kind == "process" and protocol in (protocols.Controlled, protocols.Writable):
+    if info.kind == "process" and protocol in _UNDER_CONTROL:
         what = f"process {info.address} is only being read"
         return InvivoError(Code.UNSUPPORTED, what, "`attach` to it with control=true")
+    if protocol is protocols.Calling:
+        what = f"{info.address} is a {info.kind}, whose code cannot be called"
+        return InvivoError(Code.UNSUPPORTED, what, "Leave `calls` out, or `launch` the program")
     what = f"{info.address} is a {info.kind}, which cannot answer this"
     next_step = f"It serves {', '.join(working or ['the ui tools'])} and events"
     return InvivoError(Code.UNSUPPORTED, what, next_step)

@@ -243,6 +243,9 @@ class RuntimeGroup:
                 self.add_note(f"{runtime.language.title} children have no debugger: {error}")
         return variables
 
+    def on_daemon(self, pid: int) -> None:
+        self.root = self.system.program(pid)
+
     async def exit_code_of_root(self, code: int) -> int:
         if self._started_by_engine is None:
             return code

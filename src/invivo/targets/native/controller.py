@@ -11,6 +11,7 @@ from invivo.targets.control.stops import StopRecord, StopState
 from invivo.targets.native.events import Stopped, Suspended, Trapped
 from invivo.targets.native.image import translating_os_errors
 from invivo.targets.native.port import Debuggee, ProcessControl
+from invivo.targets.native.process_tree import ProcessTree
 
 _DEPTH = 32
 
@@ -18,18 +19,20 @@ _DEPTH = 32
 class Controller:
     """Decides which suspended process stops for the user. Each method needs the runner's lock."""
 
-    def __init__(self, control: ProcessControl, root: int, on_change: Callable[[], None]) -> None:
+    def __init__(
+        self, control: ProcessControl, tree: ProcessTree, on_change: Callable[[], None]
+    ) -> None:
         self.stops: StopState[Debuggee] = StopState(on_change)
         self.control = control
-        self._root = root
+        self._tree = tree
         self._stepping: Debuggee | None = None
         self._wants_pause = False
 
     @property
     def current_pid(self) -> int:
-        """The process that stopped last, else the root."""
+        """The process that stopped last, else the one that stands for the program."""
         latest = self.stops.latest
-        return latest.stop.pid if latest else self._root
+        return latest.stop.pid if latest else self._tree.main
 
     def require_stop(self) -> StopRecord[Debuggee]:
         if self.stops.current is None:

@@ -62,7 +62,7 @@ class NativeDebugger(Forwarding):
         self._controller: Controller | None = None
         if isinstance(runner, ProcessControl):
             self._probes = NativeProbes(runner, tree.root, hooks, listener)
-            self._controller = Controller(runner, tree.root, listener.on_change)
+            self._controller = Controller(runner, tree, listener.on_change)
         self._monitor = RunMonitor(
             runner,
             hooks,
@@ -82,7 +82,11 @@ class NativeDebugger(Forwarding):
     def info(self) -> TargetInfo:
         if self.ended:
             return dataclasses.replace(self._info, state="exited")
-        return dataclasses.replace(self._info, state="stopped" if self.stop else "running")
+        info = dataclasses.replace(self._info, state="stopped" if self.stop else "running")
+        if (main := self._tree.main) == self._tree.root:
+            return info
+        note = f"its first process has exited with status 0; the program goes on in process {main}"
+        return dataclasses.replace(info, note=note)
 
     def refresh(self) -> None:
         """How it ended can still be asked afterwards."""

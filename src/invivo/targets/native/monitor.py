@@ -69,7 +69,10 @@ class RunMonitor:
         self._at_breakpoints_s = 0.0
 
     async def follow(self, timeout_s: float = math.inf) -> float:
-        """Handle events until the program ends or the time is up. Returns for how long it ran."""
+        """Handle events until the program ends or the time is up. Returns for how long it ran.
+
+        Without a timeout, a program that succeeds and leaves a process running lives on in that.
+        """
         began = time.monotonic()
 
         def elapsed() -> float:
@@ -91,17 +94,22 @@ class RunMonitor:
                 return elapsed() if seconds is None else seconds
             async with self._runner.lock:
                 await self._handle_event(event)
-            if isinstance(event, events.Exited) and event is self._tree.exit:
-                seconds = elapsed()
+            if isinstance(event, events.Exited) and event.pid == self._tree.main:
+                # What ends within the grace time was left behind, and is no daemon.
+                if seconds is None or elapsed() > seconds + GRACE_S:
+                    self._tree.exit, seconds = event, elapsed()
                 if not self._is_ours:
                     return seconds
-                allowed = seconds + GRACE_S
+                if not (timeout_s == math.inf and await self._follow_daemon()):
+                    allowed = elapsed() + GRACE_S
         async with self._runner.lock:
             if self._tree.exit is None:
                 await self._failures.on_timeout()
             elif living := await self._runner.living():
                 left_behind = count(len(living), "process", "processes")
-                self._notes.append(f"{left_behind} left behind had to be ended")
+                self._notes.append(
+                    f"{left_behind} left behind had to be ended; `launch` keeps a daemon"
+                )
         if seconds is None:
             return round(allowed, 1) if self._took_out_probes else timeout_s
         return seconds
@@ -145,6 +153,16 @@ class RunMonitor:
         if summary.why_no_stacks and first and first.is_fatal and not _has_a_stack(report):
             return dataclasses.replace(report, notes=(*report.notes, summary.why_no_stacks))
         return report
+
+    async def _follow_daemon(self) -> bool:
+        """Let the oldest process that is left stand for the program, if there is one."""
+        living = await self._runner.living()
+        if not living or (self._tree.exit and self._tree.exit.code):
+            return False
+        self._tree.main = living[0]
+        if self._hooks:
+            self._hooks.on_daemon(living[0])
+        return True
 
     async def _extend(self, timeout_s: float) -> float | None:
         """The time is up. Returns how much more the program gets, if probes may have slowed it."""

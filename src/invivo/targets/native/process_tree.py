@@ -14,10 +14,14 @@ _BUILD_TOOLS = ("make", "gmake", "ninja")
 
 
 class ProcessTree:
-    """The living processes of a run. `exit` is how the root ended, and `paths` has all programs."""
+    """The living processes of a run. `paths` has all programs.
+
+    `main` stands for the program, and `exit` is how that ended. It is the root, until that leaves a
+    daemon behind.
+    """
 
     def __init__(self, root: int) -> None:
-        self.root = root
+        self.root = self.main = root
         self.exit: Exited | None = None
         self.paths: dict[str, None] = {}
         self._programs: dict[int, Program] = {}
