@@ -37,7 +37,8 @@ async def in_turn(
 ) -> Reading:
     """Evaluate each expression once, in order, and let it call the program's code."""
     readings: list[Reading] = []
-    refusals, values = [], []
+    values: list[Value] = []
+    refusals = []
     for text in texts:
         try:
             readings.append(await call(Expression(text, may_call=True)))

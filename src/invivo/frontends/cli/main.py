@@ -66,6 +66,7 @@ cli.add_command(game)
     help="Log variables at file:line or a function, or give a probe as JSON.",
 )
 @click.option("--show", multiple=True, metavar="EXPR", help="What each WHERE logs instead.")
+@click.option("--callers", type=int, metavar="N", help="How many calling frames each WHERE logs.")
 @click.option("--trace", multiple=True, metavar="FUNC", help="Record its calls. Repeatable.")
 @_signatures
 @click.option("--times", type=int, help="Repeat it up to so many times, until it fails.")
@@ -82,9 +83,9 @@ def run(
     given["env"] = _pairs(env, "--env")
     given["stdin"] = _input(stdin)
     given["cwd"] = os.path.abspath(cwd or ".")
-    show = given.pop("show") or None
+    logged = {"show": given.pop("show") or None, "callers": given.pop("callers")}
     given["probes"] = [
-        _object(each, "--probe") if each.startswith("{") else {"where": each, "show": show}
+        _object(each, "--probe") if each.startswith("{") else {"where": each, **logged}
         for each in given["probes"]
     ]
     if (html := given.pop("html")) and not os.access(html.absolute().parent, os.W_OK):

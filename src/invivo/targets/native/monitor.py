@@ -78,9 +78,12 @@ class RunMonitor:
         def elapsed() -> float:
             return time.monotonic() - began - self._suspended_s - self._runner.paused_s
 
-        allowed, seconds = timeout_s, None
+        allowed, seconds, keeps_daemons = timeout_s, None, timeout_s == math.inf
         while True:
             if (left := allowed - elapsed()) <= 0:
+                if keeps_daemons and await self._follow_daemon():
+                    allowed = timeout_s
+                    continue
                 if self._tree.exit or (more_s := await self._extend(timeout_s)) is None:
                     break
                 allowed = elapsed() + more_s
@@ -100,7 +103,7 @@ class RunMonitor:
                     self._tree.exit, seconds = event, elapsed()
                 if not self._is_ours:
                     return seconds
-                if not (timeout_s == math.inf and await self._follow_daemon()):
+                if not (keeps_daemons and await self._follow_daemon()):
                     allowed = elapsed() + GRACE_S
         async with self._runner.lock:
             if self._tree.exit is None:
@@ -156,7 +159,8 @@ class RunMonitor:
 
     async def _follow_daemon(self) -> bool:
         """Let the oldest process that is left stand for the program, if there is one."""
-        living = await self._runner.living()
+        # A listing can miss both a process that exits meanwhile and the child that it has forked.
+        living = await self._runner.living() or await self._runner.living()
         if not living or (self._tree.exit and self._tree.exit.code):
             return False
         self._tree.main = living[0]

@@ -6,9 +6,9 @@ import warnings
 from itertools import count
 from typing import Any
 
-from invivo.core.errors import Code, InvivoError
+from invivo.core.errors import InvivoError
 from invivo.core.expressions import RESULT, Expression
-from invivo.core.expressions.lexer import syntax_error
+from invivo.core.expressions.lexer import syntax_error, too_large
 from invivo.core.expressions.parser import MAX_DEPTH
 from invivo.targets.runtimes.python.inside.calls import FUNCTIONS, METHODS
 
@@ -52,7 +52,7 @@ def _parsed(text: str) -> ast.expr:
             raise syntax_error(text, column, problem, "Expressions only read") from None
         raise syntax_error(text, column, f"Python's {getattr(error, 'msg', error)}") from None
     except (RecursionError, MemoryError):
-        raise _too_deep() from None
+        raise _too_deep(text) from None
     for node in ast.walk(tree) if python != text else ():
         match node:
             case ast.Name(id=name) if name == stand_in:
@@ -82,7 +82,7 @@ def _is_a_statement(text: str) -> bool:
 
 def _data(node: ast.AST, text: str, depth: int) -> dict[str, Any]:
     if depth > MAX_DEPTH:
-        raise _too_deep()
+        raise _too_deep(text)
     if problem := _problem(node):
         next_step = _LISTED if isinstance(node, ast.Call) else "Expressions only read"
         raise syntax_error(text, _column(node, text), problem, next_step)
@@ -135,6 +135,5 @@ def _problem(node: ast.AST) -> str:
     return "" if isinstance(node, _ALLOWED) else f"an unsupported {type(node).__name__}"
 
 
-def _too_deep() -> InvivoError:
-    what = f"an expression nests more than {MAX_DEPTH} levels"
-    return InvivoError(Code.TOO_LARGE, what, "Split it")
+def _too_deep(text: str) -> InvivoError:
+    return too_large(text, f"nests more than {MAX_DEPTH} levels")
