@@ -145,6 +145,9 @@ class ScriptedPort:
         assert fault.pid in self.suspended
         return ScriptedProcess(fault.pid, fault)
 
+    async def living(self):
+        return []
+
     async def test_in(self, pid, tid):
         return ""
 
