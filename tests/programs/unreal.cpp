@@ -87,6 +87,7 @@ TMap<FName, FString> Settings;
 TMap<int32, FItem> Stock;
 TMap<ETeam, int32> Wins;
 TMap<AActor *, float> Threat;
+TMap<int32, int32> Crowd, OddCrowd;
 struct Inventory { int32 Slots; FItem Best; FName Pair[2]; } Bag;
 AHero *Hero;
 AActor *Lamp, *Stale, *Doomed, *Freed;
@@ -392,6 +393,12 @@ void FillContainers() {
     Stock.Add(-7, Item("Rope", 2));
     Wins.Add(ETeam::Red, 9);
     Threat.Add(Lamp, 0.5f);
+    for (int n = 0; n < 250000; n++) Crowd.Add(3 * n - 9, n);
+    for (int n = 0; n < 100; n++) OddCrowd.Add(n, -n);
+#ifndef GAME
+    Crowd.Pairs.Rehash(1 << 17, [](auto &pair) { return pair.Key; });
+    OddCrowd.Pairs.Rehash(64, [](auto &pair) { return pair.Key * 7 + 1; });
+#endif
     Bag = {4, Item("Shield", 1), {Plain, Numbered}};
 }
 

@@ -2,6 +2,8 @@
 
 import re
 
+import pytest
+
 HERO = '0x… → BP_Hero_C {name = "Hero_0", …}'
 LAMP = '0x… → Lamp {name = "Lamp", …}'
 LEVEL = "/Game/UEDPIE_0_Arena.Arena:PersistentLevel"
@@ -153,6 +155,7 @@ def test_expressions_reach_through_everything(arena):
             "Wins[ETeam::Red]": "9",
             'Wins["Red"]': "9",
             "Threat[Lamp]": "0.5",
+            "Crowd[-9] + OddCrowd[99]": "-99",
             "Hero->Lives * 2": "-6",
             "*(int*)&Hero->lives": "-3",
             "Hero->`Top Speed` / 2": "3.125",
@@ -273,3 +276,11 @@ def test_worlds(arena):
         'AuthorityGameMode = 0x… → Actor {name = "Rules", …}',
         "note: read while running",
     ]
+
+
+def test_a_number_is_found_in_its_bucket(arena):
+    if arena.is_game:
+        pytest.skip("a compact set is searched in order")
+    # These lie past the entries that a search in order reads.
+    expected = {"Crowd[749988]": "249999", "Crowd.contains(749987)": "false"}
+    arena.check(expected | {"OddCrowd[57]": "-57", "OddCrowd.contains(100)": "false"})

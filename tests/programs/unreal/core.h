@@ -120,6 +120,15 @@ template <class T> struct TSparseSet {
         Elements.AllocationFlags.Add();
         return ((Slot &)Elements.Data.Add()).Value = item;
     }
+    template <class HashOf> void Rehash(int size, HashOf hash_of) {
+        Hash.Resize(0, HashSize = size);
+        for (int n = 0; n < size; n++) Hash.Get()[n] = -1;
+        for (int n = 0; n < Elements.Data.ArrayNum; n++) {
+            Slot &slot = (Slot &)Elements.Data[n];
+            slot.HashNextId = Hash.Get()[slot.HashIndex = hash_of(slot.Value) & (size - 1)];
+            Hash.Get()[slot.HashIndex] = n;
+        }
+    }
     void RemoveAt(int index) {
         Elements.AllocationFlags.Flip(index);
         Elements.Data[index].PrevFreeIndex = Elements.Data[index].NextFreeIndex = -1;

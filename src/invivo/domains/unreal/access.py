@@ -1,14 +1,18 @@
 """Members, items, keys and sizes of Unreal's values. None means that a value is not Unreal's."""
 
+from contextlib import suppress
+
 from invivo.core.values import Status
 from invivo.domains.unreal import nodes
 from invivo.domains.unreal.decoder import Decoder
-from invivo.domains.unreal.errors import BadValueError, UnknownMemberError
+from invivo.domains.unreal.errors import BadValueError, CorruptError, UnknownMemberError
 from invivo.domains.unreal.nodes import Items, Shape, Text, Typed, ValueNode
 
 MAX_SEARCHED = 200_000
 
 _MAX_LISTED = 16
+_SAMPLED_BUCKETS, _LEAST_SAMPLES = 32, 8
+_NARROW = ("IntProperty", "UInt32Property")
 _NOT_INTEGERS = ("float", "double")
 
 
@@ -60,6 +64,13 @@ def part_of(items: Items, start: int, end: int) -> Items:
 
 async def find(decoder: Decoder, items: Items, wanted: str | int) -> nodes.Entry | None:
     """The first entry with this key, or for a set or an array with this value."""
+    if items.table and isinstance(wanted, int) and -(1 << 31) <= wanted < 1 << 32:
+        with suppress(CorruptError):
+            for entry in await items.table.bucket(wanted % items.table.size):
+                if await _equals(decoder, await decoder.shape_of(entry.key or entry.value), wanted):
+                    return entry
+            if items.total > _LEAST_SAMPLES and await _are_their_own_hashes(decoder, items.table):
+                return None
     for entry in map(items.entry, range(min(items.total, MAX_SEARCHED))):
         if await _equals(decoder, await decoder.shape_of(entry.key or entry.value), wanted):
             return entry
@@ -67,6 +78,26 @@ async def find(decoder: Decoder, items: Items, wanted: str | int) -> nodes.Entry
         what = f"it is not among the first {MAX_SEARCHED:,} entries; search a range, as in x[a..b]"
         raise BadValueError(what, Status.UNSUPPORTED)
     return None
+
+
+async def _are_their_own_hashes(decoder: Decoder, table: nodes.Table) -> bool:
+    """Whether the keys are integers of up to 32 bits that lie in the buckets of their values."""
+    samples = 0
+    # An odd stride reaches buckets all over the table.
+    for number in {n * 0x9E3779B1 % table.size for n in range(_SAMPLED_BUCKETS)}:
+        for entry in await table.bucket(number):
+            key = entry.key or entry.value
+            shape = await decoder.shape_of(key)
+            if isinstance(shape, Typed):
+                data = (await decoder.program.struct_of(shape)).data
+                own = int.from_bytes(data, "little") if len(data) == 4 else None
+            else:
+                is_narrow = isinstance(key, nodes.Lazy) and key.type in _NARROW
+                own = number_in(shape) if is_narrow else None
+            if own is None or own % table.size != number:
+                return False
+            samples += 1
+    return samples >= _LEAST_SAMPLES
 
 
 def same_text(left: str, right: str) -> bool:

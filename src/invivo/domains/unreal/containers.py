@@ -8,21 +8,26 @@ from invivo.core.values import Status
 from invivo.domains.unreal import type_names
 from invivo.domains.unreal.catalog import Type
 from invivo.domains.unreal.errors import BadValueError, UnknownLayoutError, check
-from invivo.domains.unreal.nodes import Entry, Items, at
+from invivo.domains.unreal.nodes import Entry, Items, Table, at
 from invivo.domains.unreal.program import Struct
 
 MAX_SLOTS = 1 << 22
 MAX_STRING = 1 << 22
+MAX_IN_A_BUCKET = 1000
 
 _ENCODINGS = {1: "utf-8", 2: "utf-16-le", 4: "utf-32-le"}
 SETS = ("TSparseSet", "TCompactSet", "TSet")
 
 
 class Slots(NamedTuple):
-    """The elements of a container. `address(n)` is the address of the nth."""
+    """The elements of a container. `address(n)` is the address of the nth.
+
+    In a sparse one, `used(n)` is the address of the nth slot, or None if that is free.
+    """
 
     total: int
     address: Callable[[int], int]
+    used: Callable[[int], int | None] = lambda _index: None
 
 
 async def allocation(allocator: Struct) -> int:
@@ -71,32 +76,55 @@ async def array_items(array: Struct) -> Items:
 
 
 async def set_items(of_set: Struct) -> Items:
-    element, slots = await _set_elements(of_set)
+    element, offset, link, slots = await _set_elements(of_set)
     label = of_set.type.template if of_set.type.template in SETS else "TSet"
-    return Items(label, slots.total, lambda n: Entry(None, at(slots.address(n), element.name)))
+    return hashed(label, of_set, slots, link, lambda x: Entry(None, at(x + offset, element.name)))
 
 
 async def map_items(of_map: Struct) -> Items:
-    pair, slots = await _set_elements(await of_map.part("Pairs"))
-    key, value = pair.member("Key"), pair.member("Value")
+    pairs = await of_map.part("Pairs")
+    pair, offset, link, slots = await _set_elements(pairs)
+    members = pair.member("Key"), pair.member("Value")
 
-    def entry(index: int) -> Entry:
-        start = slots.address(index)
-        return Entry(*(at(start + pair.offset(each.name), each.type) for each in (key, value)))
+    def entry(start: int) -> Entry:
+        return Entry(*(at(start + offset + pair.offset(x.name), x.type) for x in members))
 
-    return Items("TMap", slots.total, entry, is_map=True)
+    return hashed("TMap", pairs, slots, link, entry)
 
 
-async def _set_elements(of_set: Struct) -> tuple[Type, Slots]:
+def hashed(
+    label: str, of_set: Struct, slots: Slots, link: int | None, entry_at: Callable[[int], Entry]
+) -> Items:
+    """The items of a set or a map. `link` is where a slot has the index of its bucket's next."""
+    memory = of_set.program.memory
+
+    async def bucket(number: int) -> list[Entry]:
+        heads, found = await allocation(await of_set.part("Hash")), list[Entry]()
+        index = await memory.number(heads + 4 * number, 4, signed=True)
+        while index != -1 and link is not None:
+            start = slots.used(index) or 0
+            check(start and len(found) < MAX_IN_A_BUCKET, "its hash table is not in order")
+            found.append(entry_at(start))
+            index = await memory.number(start + link, 4, signed=True)
+        return found
+
+    size = of_set.signed("HashSize") if link is not None and of_set.has("HashSize") else 0
+    table = Table(size, bucket) if size > 0 and size.bit_count() == 1 else None
+    return Items(label, slots.total, lambda n: entry_at(slots.address(n)), label == "TMap", table)
+
+
+async def _set_elements(of_set: Struct) -> tuple[Type, int, int | None, Slots]:
+    """The type of the elements, where a slot has its element and its link, and the slots."""
     elements = await of_set.part("Elements")
     if not elements.has("AllocationFlags"):
         element = await _element(of_set, *SETS)
-        return element, await set_slots(of_set, element.size)
+        return element, 0, None, await set_slots(of_set, element.size)
     # A slot holds a value with its hash links, or else a link of the free list, which is smaller.
     slot = await _element(elements, "TSparseArray")
-    slots, offset = await set_slots(of_set, slot.size), slot.offset("Value")
+    link = slot.offset("HashNextId") if "HashNextId" in slot.members else None
+    slots = await set_slots(of_set, slot.size)
     element = await of_set.program.types.get(slot.member("Value").type)
-    return element, Slots(slots.total, lambda index: slots.address(index) + offset)
+    return element, slot.offset("Value"), link, slots
 
 
 async def _element(container: Struct, *templates: str) -> Type:
@@ -136,4 +164,8 @@ async def _sparse_slots(sparse: Struct, stride: int) -> Slots:
     def indexes() -> list[int]:
         return [index for index, bit in enumerate(reversed(f"{bits:b}")) if bit == "1"]
 
-    return Slots(used, lambda index: slots.address(indexes()[index]))
+    def if_used(index: int) -> int | None:
+        is_used = 0 <= index < length and data[index // 8] >> index % 8 & 1
+        return slots.address(index) if is_used else None
+
+    return Slots(used, lambda index: slots.address(indexes()[index]), if_used)

@@ -91,6 +91,13 @@ class Entry(NamedTuple):
     value: ValueNode
 
 
+class Table(NamedTuple):
+    """The hash table of a set or a map. `bucket(n)` lists the entries of one of its `size`."""
+
+    size: int
+    bucket: Callable[[int], Awaitable[list[Entry]]]
+
+
 @dataclass(frozen=True)
 class Items:
     """A container, whose entries are made on demand."""
@@ -99,6 +106,7 @@ class Items:
     total: int
     entry: Callable[[int], Entry]
     is_map: bool = False
+    table: Table | None = None
 
 
 Shape: TypeAlias = Number | Text | Null | Pointer | Record | Items

@@ -187,8 +187,11 @@ class Properties:
     async def _set(self, address: int, field: Property, details: Struct) -> ValueNode:
         inner = await self._reflection.property(details.number("ElementProp"))
         of_set = await self._container(address, field, "FScriptSet")
-        stride = _stride(await details.part("SetLayout"), inner.size)
-        return self._sequence("TSet", await containers.set_slots(of_set, stride), inner)
+        layout = await details.part("SetLayout")
+        slots = await containers.set_slots(of_set, _stride(layout, inner.size))
+        return containers.hashed(
+            "TSet", of_set, slots, _link(layout), lambda x: Entry(None, self._value(x, inner))
+        )
 
     async def _map(self, address: int, field: Property, details: Struct) -> ValueNode:
         key = await self._reflection.property(details.number("KeyProp"))
@@ -196,15 +199,19 @@ class Properties:
         layout = await details.part("MapLayout")
         offset = layout.signed("ValueOffset")
         check(offset >= key.size, "a map's values overlap its keys")
-        stride = _stride(await layout.part("SetLayout"), offset + value.size)
-        of_map = await self._container(address, field, "FScriptMap")
-        slots = await containers.set_slots(await of_map.part("Pairs"), stride)
+        set_layout = await layout.part("SetLayout")
+        stride = _stride(set_layout, offset + value.size)
+        pairs = await (await self._container(address, field, "FScriptMap")).part("Pairs")
+        slots = await containers.set_slots(pairs, stride)
 
-        def entry(index: int) -> Entry:
-            start = slots.address(index)
+        def entry(start: int) -> Entry:
             return Entry(self._value(start, key), self._value(start + offset, value))
 
-        return Items("TMap", slots.total, entry, is_map=True)
+        return containers.hashed("TMap", pairs, slots, _link(set_layout), entry)
+
+
+def _link(set_layout: Struct) -> int | None:
+    return set_layout.signed("HashNextIdOffset") if set_layout.has("HashNextIdOffset") else None
 
 
 def _check_size(field: Property, size: int) -> None:

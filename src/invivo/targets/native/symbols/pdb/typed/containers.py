@@ -3,8 +3,9 @@
 from contextlib import suppress
 from typing import Protocol
 
+from invivo.core.text import clip
 from invivo.formats.cpp_types import TypeKind
-from invivo.targets.native.symbols.pdb.typed import arithmetic, objects, records
+from invivo.targets.native.symbols.pdb.typed import arithmetic, keyed, objects, records
 from invivo.targets.native.symbols.pdb.typed.objects import BadValueError, MisfitError, Object
 from invivo.targets.native.symbols.pdb.typed.shapes import Entry, Items, Shown, Text, View, built_in
 
@@ -186,5 +187,16 @@ def _bytes(viewer: Viewer, item: Object) -> bytes:
 
 
 def _find(viewer: Viewer, items: Items, wanted: Object) -> Entry | None:
+    def text_of(item: Object) -> Text | None:
+        return shape if isinstance(shape := shape_of(viewer, item), Text) else None
+
+    if structure := keyed.structure_of(viewer.program, items):
+        key = as_scalar(viewer, wanted)
+        entry, is_final = keyed.search(viewer.program, structure, items, key, text_of)
+        if entry or is_final:
+            return entry
     found = (x for x in items.entries(0) if compare(viewer, "==", x.key or x.shown.item, wanted))
-    return next(found, None)
+    if (entry := next(found, None)) is None and structure and structure.has_its_own_equality:
+        relation = clip(structure.relation, 60)
+        raise MisfitError(f"no key equals it, but {relation} may take another for the same")
+    return entry

@@ -26,11 +26,13 @@ Walk = Callable[[], Iterator[Entry]]
 def items_of(node: Element, steps: Steps) -> Items:
     if node.tag == "CustomListItems":
         scope = _Script(node, steps).steps
-        return _walked(scope.size(node), lambda: _Script(node, steps).run(node), node, "Item")
+        return _walked(
+            scope.size(node), lambda: _Script(node, steps).run(node), node, "Item", steps
+        )
     total = steps.size(node)
     if node.tag in ("LinkedListItems", "TreeItems"):
         walk = _linked if node.tag == "LinkedListItems" else _tree
-        return _walked(total, lambda: walk(node, steps), node, "ValueNode")
+        return _walked(total, lambda: walk(node, steps), node, "ValueNode", steps)
     if total is None:
         raise MisfitError(f"{node.tag} needs a Size")
     if node.tag == "IndexListItems":
@@ -54,7 +56,7 @@ def _indexed(node: Element, steps: Steps, total: int) -> Items:
     return Items(total, entries, is_indexed=True)
 
 
-def _walked(total: int | None, walk: Walk, node: Element, tag: str) -> Items:
+def _walked(total: int | None, walk: Walk, node: Element, tag: str, steps: Steps) -> Items:
     def entries(start: int) -> Iterator[Entry]:
         count = 0
         for count, entry in enumerate(itertools.islice(walk(), total), 1):
@@ -65,7 +67,7 @@ def _walked(total: int | None, walk: Walk, node: Element, tag: str) -> Items:
 
     # A rule that does not fit shows at its first item.
     next(entries(0), None)
-    return Items(total, entries, is_map=_has_keys(node, tag))
+    return Items(total, entries, is_map=_has_keys(node, tag), owners=(steps.interpreter.this,))
 
 
 def _has_keys(node: Element, tag: str) -> bool:

@@ -57,12 +57,15 @@ class Text:
                 break
         return bytes(data[start * unit : stop * unit]), len(data) <= stop * unit
 
-    def whole(self, program: Program) -> bytes:
-        """Read all of it, as UTF-8 if it is wide, so that any two strings compare."""
+    def raw(self, program: Program) -> bytes:
         data, is_whole = self.read(program, 0, LONGEST_COMPARED)
         if not is_whole:
             raise MisfitError("the string is longer than 1 MiB")
-        unit = self.first.type.size
+        return data
+
+    def whole(self, program: Program) -> bytes:
+        """Read all of it, as UTF-8 if it is wide, so that any two strings compare."""
+        data, unit = self.raw(program), self.first.type.size
         return data if unit == 1 else data.decode(f"utf-{8 * unit}-le", "replace").encode()
 
     def _units(self, program: Program, start: int, stop: int) -> bytes:
@@ -76,12 +79,16 @@ class Text:
 
 @dataclass(frozen=True)
 class Items:
-    """A container. `entries` yields its items from an index on."""
+    """A container. `entries` yields its items from an index on.
+
+    If it has nodes, `owners` has the object whose rule walks them, and those that expand it.
+    """
 
     total: int | None
     entries: Callable[[int], Iterator[Entry]]
     is_map: bool = False
     is_indexed: bool = False
+    owners: tuple[Object | None, ...] = ()
 
 
 @dataclass

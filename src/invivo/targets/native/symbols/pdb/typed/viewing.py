@@ -139,7 +139,9 @@ class Viewing:
                 item = objects.followed(self.program, item)
             inner = None if "!" in specifier else self.view(item, view_named(specifier))
             shape = built_in(self.program, item)
-            view.items = view.items or (inner.items if inner else None)
+            if inner and inner.items and not view.items:
+                owners = inner.items.owners and (*inner.items.owners, steps.interpreter.this)
+                view.items = dataclasses.replace(inner.items, owners=owners)
             view.items = view.items or (None if isinstance(shape, Text) else shape)
             view.fields += inner.fields if inner and inner.fields is not None else self._raw(item)
 
