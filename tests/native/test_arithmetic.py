@@ -55,7 +55,10 @@ def evaluated(invivo, expressions):
     return dict(zip(expressions, values, strict=True))
 
 
-@pytest.mark.parametrize("compiler", ["gcc", "clang", "g++", "clang++"])
+@pytest.mark.parametrize(
+    "compiler",
+    ["clang", "g++", *(pytest.param(x, marks=pytest.mark.exhaustive) for x in ("gcc", "clang++"))],
+)
 def test_c_and_cpp(invivo, native, put, compiler):
     choose, operands = random.Random(1).choice, C_OPERANDS.split()
     forms = ["-X", "~X", "+X", "X << 9", "X >> 1", "X - 8", "X + X", "X > -1", "+(yes ? X : -1)"]
@@ -74,9 +77,18 @@ def test_c_and_cpp(invivo, native, put, compiler):
 
 def test_rust(invivo, native, put):
     texts = [
-        *("octet + 55", "octet << 1", "(octet - 1) << 4", "~octet", "tiny >> 2", "tiny / 3"),
+        *(
+            "octet + 55",
+            "octet << 1",
+            "(octet - 1) << 4",
+            "~octet",
+            "!octet",
+            "tiny >> 2",
+            "tiny / 3",
+        ),
         *("tiny % 3", "word & ~255", "size < 4 * 1024 * 1024 * 1024", "yes & yes", "huge + 1"),
         *("word & 1 << 31", "huge >> 99", "word as i32", "huge > 1"),
+        *("word & 1 == 0", "(word | !0xff) >> 24", "300.7 as u8", "b'a' + 1u8", "-7.5 % 2f64"),
     ]
     body = "".join(f'println!("{{}}", {each.replace("~", "!")});' for each in texts)
     source = put("sums.rs", RUST_PROGRAM.replace("BODY", body))

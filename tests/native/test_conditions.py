@@ -59,22 +59,29 @@ class Stop:
 
 
 @pytest.fixture
-def stop_at(invivo, build, portal, monkeypatch):
+def stop_in(invivo, portal, monkeypatch):
     targets, evaluate = [], NativeTarget.evaluate
 
     def spy(target, *arguments):
         targets.append(target)
         return evaluate(target, *arguments)
 
-    def stopped(source, where, *flags, compiler=None):
-        program = build(source, *flags, compiler=compiler)
-        where = line_of(source, where) if where.isupper() else where
+    def stopped(program, where):
         text = invivo.launch(command=[program], name="app", probes=[{"where": where}]).text
         assert text.startswith("stopped: probe 1")
         invivo.values("app", "1")
         return Stop(portal, targets[-1])
 
     monkeypatch.setattr(NativeTarget, "evaluate", spy)
+    return stopped
+
+
+@pytest.fixture
+def stop_at(build, stop_in):
+    def stopped(source, where, *flags, compiler=None):
+        program = build(source, *flags, compiler=compiler)
+        return stop_in(program, line_of(source, where) if where.isupper() else where)
+
     return stopped
 
 

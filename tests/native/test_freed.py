@@ -42,7 +42,7 @@ def test_a_running_process(invivo, build, start, flags):
 
 
 def test_a_crash_and_its_dump(invivo, build):
-    text = invivo.run(command=[build("dangling.cpp")], dump=True).text
+    text = invivo.run(command=[build("dangling.cpp")], stdin="", dump=True).text
     assert "gone = 0x" in text
     assert " → <freed> {id = " in text
     assert marked(invivo, "last") == FREED.split()

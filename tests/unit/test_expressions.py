@@ -104,7 +104,7 @@ operators = st.sampled_from([*"|^&<>+-*/%", "||", "&&", "==", "!=", "<=", ">=", 
 trees = st.recursive(
     st.builds(Name, names, st.just("")),
     lambda inner: (
-        st.builds(Binary, operators, inner, inner)
+        st.builds(Binary, operators, inner, inner, st.just(""))
         | st.builds(Unary, st.sampled_from("-!~*&"), inner)
         | st.builds(MemberAccess, inner, st.just("m"))
         | st.builds(Index, inner, inner)

@@ -15,8 +15,12 @@ _TOKEN = re.compile(
     r"""
       (?P<space>[ \t]+)
     | (?P<scope>(?:\w[\w.]*|`[^`\x00-\x1f]+`)!(?=[^\W\d]|::|`))
+    | (?P<typed>(?<![\w)\]]\.)(?:
+        (?:0x[0-9a-fA-F_]+|0o[0-7_]+|0b[01_]+|\d[\d_]*)[iu](?:8|16|32|64|128|size)
+        | \d[\d_]*(?:\.\d[\d_]*)?(?:[eE][+-]?\d+)?f(?:32|64)
+      )(?!\w)|b'(?:[ -&(-\[\]-~]|\\x\w\w|\\.)')
     | (?P<float>(?<![\w)\]]\.)(?:\d+\.(?!\.)\d*(?:[eE][+-]?\d+)?|\d+[eE][+-]?\d+)[fF]?(?!\w))
-    | (?P<integer>(?:0[xX][0-9a-fA-F_]+|0[bB][01_]+|\d[\d_]*)[uUlL]{0,3}(?!\w))
+    | (?P<integer>(?:0[xX][0-9a-fA-F_]+|0[bB][01_]+|0o[0-7_]+|\d[\d_]*)[uUlL]{0,3}(?!\w))
     | (?P<name>[^\W\d][\w$]*|\$return(?![\w$]))
     | (?P<quoted>`[^`'"\\\x00-\x1f]+`)
     | (?P<string>"(?:[^"\\\x00-\x1f]|\\.)*")
@@ -34,12 +38,13 @@ _INTEGER_BITS = {"int": 31, "unsigned int": 32, "long long": 63, "unsigned long 
 
 
 class Token(NamedTuple):
-    """A token and its column. A literal has its `constant`."""
+    """A token and its column. A literal has its `constant`, and may spell out a `rust_type`."""
 
     kind: str
     text: str
     column: int
     constant: Constant | None = None
+    rust_type: str = ""
 
 
 # The token at a column of the source, where a language reads it differently from C.
@@ -88,10 +93,10 @@ def tokenize(source: str, is_rule: bool = False, own_token: OwnToken | None = No
             raise syntax_error(source, column, problem, "Expressions only read")
         if match.lastgroup != "space":
             try:
-                constant = _constant(match.lastgroup, match[0])
+                literal = _literal(match.lastgroup, match[0])
             except ValueError:
                 raise syntax_error(source, column, f"bad {match.lastgroup} literal") from None
-            tokens.append(Token(match.lastgroup, match[0], column, constant))
+            tokens.append(Token(match.lastgroup, match[0], column, *literal))
         column = match.end()
     return [*tokens, Token("end", "", len(source))]
 
@@ -110,6 +115,18 @@ def _stray(source: str, column: int) -> InvivoError:
     return syntax_error(source, column, f"unexpected {character!a}")
 
 
+def _literal(kind: str, text: str) -> tuple[Constant | None, str]:
+    if kind != "typed":
+        return _constant(kind, text), ""
+    if text.startswith("b'"):
+        return _constant("character", text[1:]), "u8"
+    digits, suffix, _end = re.split(r"([iuf](?:\d+|size))$", text)
+    if suffix.startswith("f"):
+        return Constant(float(digits.replace("_", "")), "double"), suffix
+    # A leading zero does not make it octal in Rust.
+    return _integer(re.sub(r"^0+(?=\d)", "", digits.lower())), suffix
+
+
 def _constant(kind: str, text: str) -> Constant | None:
     if kind == "integer":
         return _integer(text.lower())
@@ -119,7 +136,7 @@ def _constant(kind: str, text: str) -> Constant | None:
         content = _ESCAPE.sub(_unescape, text[1:-1])
         content.encode()  # Refuses a lone surrogate.
         if kind == "character" and len(content) == 1:
-            return Constant(ord(content), "char" if content.isascii() else "int")
+            return Constant(ord(content), "char" if content.isascii() or "\\x" in text else "int")
         return Constant(content, "string")
     return None
 

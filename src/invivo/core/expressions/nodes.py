@@ -62,11 +62,16 @@ class Unary(NamedTuple):
 
 
 class Binary(NamedTuple):
-    """An infix operator."""
+    """An infix operator.
+
+    The tree has C's precedence, but Rust compares after `&`, `^` and `|`. For those,
+    `comparison_in` is `left` or `right` if that operand has a comparison outside any brackets.
+    """
 
     operator: str
     left: Node
     right: Node
+    comparison_in: str = ""
 
 
 class Conditional(NamedTuple):

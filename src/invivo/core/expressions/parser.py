@@ -14,6 +14,8 @@ MAX_DEPTH = 100
 
 _LEVELS = ("||", "&&", "|", "^", "&", "== !=", "< <= > >=", "<< >>", "+ -", "* / %")
 _PRECEDENCE = {op: level for level, ops in enumerate(_LEVELS) for op in ops.split()}
+_BITWISE = ("&", "^", "|")
+_COMPARISONS = ("==", "!=", "<", "<=", ">", ">=")
 _KEYWORDS = {
     "true": Constant(1, "bool"),
     "false": Constant(0, "bool"),
@@ -37,7 +39,7 @@ _CASTS = {"static_cast", "reinterpret_cast", "const_cast"}
 _QUALIFIERS = {"const", "volatile", "mut"}
 _TAGS = {"struct", "class", "union", "enum"}
 _MODIFIERS = {"short", "long", "signed", "unsigned"}
-_BUILT_IN = {"void", "bool", "char", "int", "float", "double", "__int64", *_MODIFIERS}
+_BUILT_IN = {"void", "bool", "char", "int", "float", "double", "__int64", "__int128", *_MODIFIERS}
 _SURELY_A_TYPE = re.compile(r"\w+_t|[iu](?:8|16|32|64|128|size)|f32|f64|\$T\d+")
 _IN_TEMPLATES = {"::", ",", "*", "&", "-", "[", "]", "(", ")"}
 
@@ -137,7 +139,7 @@ class Parser:
     def _conditional(self) -> Node:
         depth = self._depth
         self._deepen()
-        tree = self._binary(0)
+        tree = self._binary(0)[0]
         if self._accept("?"):
             then = self._conditional()
             self._expect(":")
@@ -145,17 +147,22 @@ class Parser:
         self._depth = depth
         return tree
 
-    def _binary(self, lowest: int) -> Node:
+    def _binary(self, lowest: int) -> tuple[Node, bool]:
+        """The tree, and whether Rust would take it for a comparison."""
         depth = self._depth
-        tree = self._unary()
+        tree, compares = self._unary(), False
         while self._accept("as"):
             self._deepen()
             tree = nodes.Cast(self._rust_type(), tree)
         while (level := self.precedence.get(self._next.text, -1)) >= lowest:
             self._deepen()
-            tree = nodes.Binary(self._take().text, tree, self._binary(level + 1))
+            sign = self._take().text
+            right, right_compares = self._binary(level + 1)
+            side = "left" if compares else "right" if right_compares else ""
+            tree = nodes.Binary(sign, tree, right, side if sign in _BITWISE else "")
+            compares = sign in _COMPARISONS or bool(tree.comparison_in)
         self._depth = depth
-        return tree
+        return tree, compares
 
     def _unary(self) -> Node:
         if self._next.text in ("-", "+", "!", "~", "*", "&"):
@@ -173,7 +180,7 @@ class Parser:
         token = self._next
         if constant := token.constant or _KEYWORDS.get(token.text):
             self._take()
-            return constant
+            return nodes.Cast(TypeName(token.rust_type), constant) if token.rust_type else constant
         if self._accept("("):
             return self._closed_by(")")
         if self._accept(*_CASTS):

@@ -138,7 +138,7 @@ class Navigator:
                 raise BadValueError("a string compares only with a string", Status.UNSUPPORTED)
             return nodes.boolean(access.same_text(left, right) == (node.operator == "=="))
         operands = [await self._operand(each) for each in sides]
-        return await self._ask(syntax.Binary(node.operator, *operands))
+        return await self._ask(node._replace(left=operands[0], right=operands[1]))
 
     async def _shape(self, tree: syntax.Node) -> ValueNode:
         return await self._decoder.shape_of(await self.resolve(tree))

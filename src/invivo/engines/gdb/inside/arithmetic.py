@@ -6,18 +6,25 @@ version to the next. So integers are calculated here, and gdb gets only floats a
 
 from __future__ import annotations
 
+import math
 import operator
-import re
-from functools import cache
 from typing import Any, Callable, NamedTuple
 
 import gdb
 
 from . import names
+from .numbers import (
+    INTEGERS,
+    cast,
+    integer_in,
+    integer_of_type,
+    is_integral,
+    is_real,
+    range_of,
+    wrapped,
+)
 from .problems import BadValueError, Json
-from .records import bare
 
-INTEGERS = (gdb.TYPE_CODE_INT, gdb.TYPE_CODE_CHAR, gdb.TYPE_CODE_BOOL, gdb.TYPE_CODE_ENUM)
 SHIFTS = ("<<", ">>")
 ARITHMETIC: dict[str, Callable[[Any, Any], Any]] = {
     "+": operator.add,
@@ -44,7 +51,6 @@ _SIGNS: dict[str, Callable[[Any], Any]] = {
     "+": operator.pos,
     "~": operator.invert,
 }
-_RUST_INTEGER = re.compile(r"[iu](?:8|16|32|64|128|size)")
 _INT_BITS = 32
 
 
@@ -61,16 +67,6 @@ class Rule(NamedTuple):
     @property
     def shift_limit(self) -> int:
         return 8 * max(each.sizeof for each in (self.result, *self.wider))
-
-
-def is_integral(kind: gdb.Type) -> bool:
-    return kind.strip_typedefs().code in INTEGERS
-
-
-def range_of(kind: gdb.Type) -> range:
-    kind = kind.strip_typedefs()
-    count = 1 << 8 * kind.sizeof
-    return range(-count // 2, count // 2) if kind.is_signed else range(count)
 
 
 def acts_as(node: Json, kind: gdb.Type, bit_size: int) -> gdb.Type | None:
@@ -105,7 +101,7 @@ def binary_rule(sign: str, left: gdb.Type, right: gdb.Type, language: str) -> Ru
             return Rule(first)
         return Rule(_widest(first, second), converts=True, wraps=sign != "/")
     if sign in SHIFTS:
-        return Rule(first) if _is_of_rust(first) else _exact(first)
+        return Rule(first) if _is_of_rust(first) or first.sizeof > 8 else _exact(first)
     if sign in ("&", "|", "^") and left.code == right.code == gdb.TYPE_CODE_BOOL:
         return Rule(left)
     # A literal takes the type of the other operand.
@@ -119,7 +115,10 @@ def unary_rule(sign: str, kind: gdb.Type, language: str) -> Rule:
 
 def calculate(sign: str, left: gdb.Value, right: gdb.Value, language: str) -> gdb.Value:
     if not (is_integral(left.type) and is_integral(right.type)):
-        result: gdb.Value = ARITHMETIC[sign](_promote(left, language), _promote(right, language))
+        left, right = _converted(left, right, language)
+        if sign == "%" and language == "rust" and is_real(left.type):
+            return _remainder(left, right)
+        result: gdb.Value = ARITHMETIC[sign](left, right)
         return result
     rule = binary_rule(sign, left.type, right.type, language)
     first, second = _operands(rule, left, right)
@@ -135,14 +134,17 @@ def calculate(sign: str, left: gdb.Value, right: gdb.Value, language: str) -> gd
 
 def compare(sign: str, left: gdb.Value, right: gdb.Value, language: str) -> bool:
     if not (is_integral(left.type) and is_integral(right.type)):
-        return COMPARISONS[sign](_promote(left, language), _promote(right, language))
+        return COMPARISONS[sign](*_converted(left, right, language))
     rule = binary_rule(sign, left.type, right.type, language)
     return COMPARISONS[sign](*_operands(rule, left, right))
 
 
 def apply_sign(sign: str, value: gdb.Value, language: str) -> gdb.Value:
     if is_integral(value.type):
-        return _result(unary_rule(sign, value.type, language), _SIGNS[sign](_integer(value)))
+        return _result(unary_rule(sign, value.type, language), _SIGNS[sign](integer_in(value)))
+    if sign == "-" and is_real(value.type):
+        # gdb would subtract it from zero, which loses the sign of a zero.
+        return value * gdb.Value(-1).cast(value.type)
     result: gdb.Value = _SIGNS[sign](value)
     return result
 
@@ -154,14 +156,14 @@ def balanced(chosen: gdb.Value, other: gdb.Type, language: str) -> gdb.Value:
     if kinds[0] == kinds[1] or len(floats) + sum(map(is_integral, kinds)) < 2:
         return chosen
     if floats:
-        return chosen.cast(max(floats, key=lambda each: each.sizeof))
+        return cast(chosen, max(floats, key=lambda each: each.sizeof), language)
     rule = binary_rule("+", chosen.type, other, language)
-    return _result(rule, _integer(chosen)) if rule.converts else chosen
+    return _result(rule, integer_in(chosen)) if rule.converts else chosen
 
 
 def _is_of_rust(kind: gdb.Type) -> bool:
     # C programs have these names too, but as typedefs.
-    return kind.code == gdb.TYPE_CODE_INT and bool(_RUST_INTEGER.fullmatch(kind.name or ""))
+    return kind.code == gdb.TYPE_CODE_INT and bool(names.RUST_NUMBER.fullmatch(kind.name or ""))
 
 
 def _is_enum_of_ints(kind: gdb.Type) -> bool:
@@ -179,49 +181,40 @@ def _c_integer(size: int, is_signed: bool) -> gdb.Type:
     return gdb.selected_inferior().architecture().integer_type(8 * size, is_signed)
 
 
-@cache
-def _wide_rust_integers() -> tuple[gdb.Type, ...]:
-    # The debug information has only the types that the program uses.
-    with gdb.with_parameter("language", "rust"):
-        return tuple(gdb.parse_and_eval(each).type for each in ("0i64", "0u64"))
-
-
 def _exact(kind: gdb.Type) -> Rule:
     """Rust panics at an overflow. The true number says more, so it gets a type that holds it."""
-    return Rule(kind, wraps=False, wider=_wide_rust_integers())
+    return Rule(kind, wraps=False, wider=(names.rust_number("i64"), names.rust_number("u64")))
 
 
 def _widest(*kinds: gdb.Type) -> gdb.Type:
     return max(kinds, key=lambda each: (each.sizeof, not each.is_signed))
 
 
-def _promote(value: gdb.Value, language: str) -> gdb.Value:
-    return value.cast(promoted(value.type, language)) if is_integral(value.type) else value
+def _converted(left: gdb.Value, right: gdb.Value, language: str) -> list[gdb.Value]:
+    """Beside a real number, any number takes the wider real type. An index is promoted."""
+    both = left, right
+    reals = [each.type for each in both if is_real(each.type)]
+    if reals and all(is_real(each.type) or is_integral(each.type) for each in both):
+        widest = max(reals, key=lambda each: each.sizeof)
+        return [cast(each, widest, language) for each in both]
+    return [
+        cast(x, promoted(x.type, language), language) if is_integral(x.type) else x for x in both
+    ]
 
 
-def _integer(value: gdb.Value) -> int:
-    if bare(value).sizeof <= 8:
-        return int(value)
-    # gdb 13 can only print a wider integer.
-    if value.is_optimized_out:
-        raise BadValueError("", "optimized_out")
-    return _wrapped(int(value.format_string(format="x"), 16), value.type)
-
-
-def _wrapped(number: int, kind: gdb.Type) -> int:
-    held = range_of(kind)
-    return (number - held.start) % (held.stop - held.start) + held.start
+def _remainder(left: gdb.Value, right: gdb.Value) -> gdb.Value:
+    first, second = float(left), float(right)
+    is_defined = second and not math.isinf(first)
+    return gdb.Value(math.fmod(first, second) if is_defined else math.nan).cast(left.type)
 
 
 def _operands(rule: Rule, *values: gdb.Value) -> list[int]:
-    return [_wrapped(x, rule.result) if rule.converts else x for x in map(_integer, values)]
+    return [wrapped(x, rule.result) if rule.converts else x for x in map(integer_in, values)]
 
 
 def _result(rule: Rule, number: int) -> gdb.Value:
-    number = _wrapped(number, rule.result) if rule.wraps else number
+    number = wrapped(number, rule.result) if rule.wraps else number
     kind = next((each for each in (rule.result, *rule.wider) if number in range_of(each)), None)
     if kind is None:
         raise BadValueError(f"the result, {number}, overflows {rule.result}")
-    if kind.sizeof <= 8:
-        return gdb.Value(number).cast(kind)
-    return gdb.Value(number.to_bytes(kind.sizeof, "little", signed=number < 0), kind)
+    return integer_of_type(number, kind)

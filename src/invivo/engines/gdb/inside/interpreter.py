@@ -8,7 +8,7 @@ from typing import Callable
 
 import gdb
 
-from . import access, arithmetic, frames, names, records, scope
+from . import access, arithmetic, frames, names, numbers, records, rust_syntax, scope
 from .problems import BadValueError, Json, UnknownNameError
 from .records import RECORDS, REFERENCES, bare, pointer_to
 from .shapes import Wrapper, shape_of
@@ -25,6 +25,7 @@ class Interpreter:
         self._aliases = aliases
         # Where the operands were, so that the server can tell whether any of them was freed.
         self.read_from: list[int] = []
+        self._wants_only_types = False
 
     @cached_property
     def language(self) -> str:
@@ -39,10 +40,26 @@ class Interpreter:
         return value
 
     def _unread(self, node: Json) -> gdb.Value:
-        """The operand of `&` or `sizeof`."""
+        """The operand of `&`."""
         count = len(self.read_from)
         value = self.value(node)
         del self.read_from[count:]
+        return value
+
+    def _type_of(self, node: Json, evaluate: Callable[[Json], gdb.Value]) -> gdb.Type:
+        """The type of what the language does not evaluate. Its operands are all 1, to be safe."""
+        before, count = self._wants_only_types, len(self.read_from)
+        self._wants_only_types = True
+        try:
+            return evaluate(node).type
+        finally:
+            self._wants_only_types = before
+            del self.read_from[count:]
+
+    def _stand_in(self, value: gdb.Value) -> gdb.Value:
+        is_number = numbers.is_integral(value.type) or numbers.is_real(value.type)
+        if is_number and self._wants_only_types:
+            return numbers.cast(gdb.Value(1), value.type, self.language)
         return value
 
     def _member(self, node: Json) -> tuple[gdb.Value, gdb.Value]:
@@ -50,7 +67,10 @@ class Interpreter:
         return self._noted(owner), value
 
     def scalar(self, node: Json) -> gdb.Value:
-        return access.as_scalar(self.value(node))
+        return self._stand_in(access.as_scalar(self.value(node)))
+
+    def _is_true(self, node: Json) -> bool:
+        return numbers.is_true(self.scalar(node))
 
     def _operand(self, node: Json) -> gdb.Value:
         """Its value, in the type that a bit-field or an enumerator has in arithmetic."""
@@ -63,11 +83,11 @@ class Interpreter:
             is_member = node["node"] == "Name" and self.look_up(node) is None
             owner = self.owner_of_member(node) if is_member else None
         bit_size = 0
-        if owner is not None and arithmetic.is_integral(value.type):
+        if owner is not None and numbers.is_integral(value.type):
             found = records.find_field(owner, node["name"])
             bit_size = found[1].bitsize if found else 0
         kind = arithmetic.acts_as(node, value.type, bit_size)
-        return value if kind is None else value.cast(kind)
+        return self._stand_in(value) if kind is None else self._stand_in(value).cast(kind)
 
     def owner_of_member(self, node: Json) -> gdb.Value | None:
         """The record that this expression names a member of, if it does."""
@@ -137,7 +157,7 @@ class Interpreter:
 
     def _range(self, node: Json) -> gdb.Value:
         whole = self.value(node["operand"])
-        start, end = int(self.scalar(node["start"])), int(self.scalar(node["end"]))
+        start, end = (int(access.as_scalar(self.value(node[x]))) for x in ("start", "end"))
         if end <= start:
             raise BadValueError("the range is empty", "unsupported")
         first, last = (access.item_of(whole, gdb.Value(index)) for index in (start, end - 1))
@@ -154,9 +174,12 @@ class Interpreter:
             if (inner := access.inside(self.value(operand))) is None:
                 raise BadValueError("only a pointer can be dereferenced", "unsupported")
             return inner
-        if sign == "!":
-            return _boolean(not self.scalar(operand))
-        return arithmetic.apply_sign(sign, access.as_scalar(self._operand(operand)), self.language)
+        if is_truth_test(node):
+            return _boolean(self._is_true(operand["operand"]))
+        value = access.as_scalar(self._operand(operand))
+        if sign == "!" and not (self.language == "rust" and rust_syntax.inverts_bits(value.type)):
+            return _boolean(not numbers.is_true(value))
+        return arithmetic.apply_sign(sign.replace("!", "~"), value, self.language)
 
     def _address(self, node: Json) -> gdb.Value:
         try:
@@ -169,12 +192,16 @@ class Interpreter:
         return pointer_to(value)
 
     def _binary(self, node: Json) -> gdb.Value:
+        node = rust_syntax.regrouped(node) if self.language == "rust" else node
         sign = node["operator"]
         if sign in ("&&", "||"):
-            left_is_true = bool(self.scalar(node["left"]))
+            left_is_true = self._is_true(node["left"])
             decided = left_is_true == (sign == "||")
-            return _boolean(left_is_true if decided else bool(self.scalar(node["right"])))
-        left, right = self._operand(node["left"]), self._operand(node["right"])
+            return _boolean(left_is_true if decided else self._is_true(node["right"]))
+        if self.language == "rust":
+            left, right = rust_syntax.operands(node, self._operand, lambda each: each.type)
+        else:
+            left, right = self._operand(node["left"]), self._operand(node["right"])
         if sign not in arithmetic.COMPARISONS:
             left, right = access.as_scalar(left), access.as_scalar(right)
             return arithmetic.calculate(sign, left, right, self.language)
@@ -184,12 +211,12 @@ class Interpreter:
 
     def _conditional(self, node: Json) -> gdb.Value:
         branches = node["then"], node["otherwise"]
-        taken, other = branches if self.scalar(node["condition"]) else branches[::-1]
+        taken, other = branches if self._is_true(node["condition"]) else branches[::-1]
         chosen = self._operand(taken)
-        if bare(chosen).code not in (*arithmetic.INTEGERS, gdb.TYPE_CODE_FLT):
+        if bare(chosen).code not in (*numbers.INTEGERS, gdb.TYPE_CODE_FLT):
             return chosen
         try:
-            kind = self._operand(other).type
+            kind = self._type_of(other, self._operand)
         except (BadValueError, gdb.error):
             # The condition is often there to avoid just this error.
             return chosen
@@ -197,26 +224,41 @@ class Interpreter:
 
     def type_named(self, node: Json) -> gdb.Type:
         name: str = node["name"]
+        if names.RUST_NUMBER.fullmatch(name) and not node["pointers"] and self.language == "rust":
+            return names.rust_number(name)
         return names.resolve_type(self._aliases.get(name, name), node["pointers"], self._block)
+
+    @cached_property
+    def size_type(self) -> gdb.Type:
+        is_rust = self.language == "rust"
+        return names.rust_number("usize") if is_rust else names.find_type("unsigned long")
+
+    def _size(self, number: int) -> gdb.Value:
+        return gdb.Value(number).cast(self.size_type)
 
     def _cast(self, node: Json) -> gdb.Value:
         kind = self.type_named(node["type"])
         if node["type"]["reference"]:
             return self._address(node["operand"]).cast(kind.pointer()).dereference()
         value = self.value(node["operand"])
-        is_record = kind.strip_typedefs().code in RECORDS
-        return (value if is_record else access.as_scalar(value)).cast(kind)
+        if kind.strip_typedefs().code in RECORDS:
+            return value.cast(kind)
+        return numbers.cast(self._stand_in(access.as_scalar(value)), kind, self.language)
 
     def _sizeof(self, node: Json) -> gdb.Value:
         operand = node["operand"]
         if operand["node"] == "TypeName":
-            return _size(self.type_named(operand).sizeof)
+            return self._size(self.type_named(operand).sizeof)
         try:
-            return _size(self._unread(operand).type.sizeof)
+            kind = self._type_of(operand, self.value)
+            # In C, a comparison and a character literal are of type `int`.
+            is_int = operand["node"] == "Constant" and operand["type"] == "char"
+            is_int |= operand["node"] in ("Unary", "Binary") and _is_computed_truth(operand)
+            return self._size(4 if is_int and self.language == "c" else kind.sizeof)
         except UnknownNameError:
             if operand["node"] != "Name":
                 raise
-            return _size(self.type_named({"name": operand["name"], "pointers": 0}).sizeof)
+            return self._size(self.type_named({"name": operand["name"], "pointers": 0}).sizeof)
 
     def _query(self, node: Json) -> gdb.Value:
         name = node["name"]
@@ -236,13 +278,13 @@ class Interpreter:
             left, right = access.bytes_of(subject), access.bytes_of(others[0])
             return gdb.Value((left > right) - (left < right))
         if name == "strlen":
-            return _size(len(access.bytes_of(subject).partition(b"\0")[0]))
+            return self._size(len(access.bytes_of(subject).partition(b"\0")[0]))
         if name in ("front", "back", "c_str"):
             index = access.length_of(subject) - 1 if name == "back" else 0
             item = access.item_of(subject, gdb.Value(index))
             return pointer_to(item) if name == "c_str" else item
         length = access.length_of(subject)
-        return _size(length) if name == "size" else _boolean(length == 0)
+        return self._size(length) if name == "size" else _boolean(length == 0)
 
 
 _EVALUATORS: dict[str, Callable[[Interpreter, Json], gdb.Value]] = {
@@ -260,13 +302,18 @@ _EVALUATORS: dict[str, Callable[[Interpreter, Json], gdb.Value]] = {
 }
 
 
+def is_truth_test(node: Json) -> bool:
+    """Whether it is `!!x`, which is how the server asks for a condition in any language."""
+    return all(x["node"] == "Unary" and x["operator"] == "!" for x in (node, node["operand"]))
+
+
+def _is_computed_truth(node: Json) -> bool:
+    return node["operator"] in ("!", "&&", "||", *arithmetic.COMPARISONS)
+
+
 def _unreferenced(value: gdb.Value) -> gdb.Value:
     return value.referenced_value() if bare(value).code in REFERENCES else value
 
 
 def _boolean(truth: bool) -> gdb.Value:
     return gdb.Value(int(truth)).cast(names.find_type("bool"))
-
-
-def _size(number: int) -> gdb.Value:
-    return gdb.Value(number).cast(names.find_type("unsigned long"))

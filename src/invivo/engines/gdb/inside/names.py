@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 from contextlib import suppress
 from functools import cache
 
@@ -13,6 +14,7 @@ from .problems import BadValueError, UnknownNameError
 from .records import pointer_to
 
 PROGRAM = "program"
+RUST_NUMBER = re.compile(r"[iu](?:8|16|32|64|128|size)|f32|f64")
 
 _PRIMITIVES = {
     **{f"i{bits}": name for bits, name in ((8, "signed char"), (16, "short"), (32, "int"))},
@@ -25,6 +27,10 @@ _PRIMITIVES = {
 }
 _PRIMITIVES.update({f"int{bits}_t": _PRIMITIVES[f"i{bits}"] for bits in (8, 16, 32, 64)})
 _PRIMITIVES.update({f"uint{bits}_t": _PRIMITIVES[f"u{bits}"] for bits in (8, 16, 32, 64)})
+_WIDEST = {
+    **dict.fromkeys(("i128", "__int128", "signed __int128", "__int128_t"), True),
+    **dict.fromkeys(("u128", "unsigned __int128", "__uint128_t"), False),
+}
 _runtime: set[str] = set()
 
 
@@ -32,6 +38,7 @@ def reset(runtime: list[str]) -> None:
     _runtime.update(runtime)
     find_global.cache_clear()
     _find_type.cache_clear()
+    rust_number.cache_clear()
 
 
 def module_of(objfile: gdb.Objfile) -> str:
@@ -133,6 +140,15 @@ def find_type(name: str) -> gdb.Type:
 
 
 @cache
+def rust_number(name: str) -> gdb.Type:
+    """One of Rust's own types. The debug information has only those that the program uses."""
+    if name in _WIDEST:
+        return find_type(name)
+    with gdb.with_parameter("language", "rust"):
+        return gdb.parse_and_eval(f"0 as {name}").type
+
+
+@cache
 def _find_type(name: str) -> gdb.Type | None:
     # A search from the program's own code finds its `node` before any of libc's.
     main = gdb.lookup_global_symbol("main")
@@ -140,6 +156,8 @@ def _find_type(name: str) -> gdb.Type | None:
     for candidate in filter(None, (name, _PRIMITIVES.get(name))):
         if (found := _lookup_type(candidate, block)) is not None:
             return found
+    if name in _WIDEST:
+        return gdb.selected_inferior().architecture().integer_type(128, _WIDEST[name])
     return None
 
 

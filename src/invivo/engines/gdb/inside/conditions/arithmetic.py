@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import gdb
 
-from .. import arithmetic
+from .. import arithmetic, numbers
 from ..records import RECORDS
 from .operands import (
     Code,
@@ -27,6 +27,7 @@ def calculate(sign: str, left: Operand, right: Operand, language: str) -> Operan
         kind = arithmetic.calculate(sign, _sample(left), _sample(right), language).type
         if _is_pointer(left) or _is_pointer(right):
             return computed(kind, _with_pointer(sign, left, right))
+        require(sign != "%")
         return computed(kind, [sign, *_as_floats(left, right)])
     rule = arithmetic.binary_rule(sign, left.type, right.type, language)
     first, second = _operands(rule, left, right)
@@ -51,7 +52,7 @@ def apply_sign(sign: str, value: Operand, language: str) -> Operand:
     code = content if sign == "+" else ["-", number(0 if sign == "-" else -1), content]
     if not is_integer(value.bare):
         require(is_float(value.bare) and sign != "~")
-        return computed(value.type, code)
+        return computed(value.type, content if sign == "+" else ["*", number(-1), content])
     if sign != "+" and content[0] == "number":
         code = number(-content[1] if sign == "-" else ~content[1])
     return _result(arithmetic.unary_rule(sign, value.type, language), code)
@@ -66,7 +67,9 @@ def cast(value: Operand, kind: gdb.Type) -> Operand:
         require(ends[0] == ends[1] or not all(each.code in RECORDS for each in ends))
     if is_float(value.bare) and not is_float(target):
         require(target.code in (gdb.TYPE_CODE_INT, gdb.TYPE_CODE_CHAR))
-        content = ["truncate", content]
+        # What does not fit is an error in C, and the nearest number in Rust.
+        held = numbers.range_of(target)
+        content = ["within", ["truncate", content], held.start, held.stop]
     if target.code == gdb.TYPE_CODE_BOOL:
         content = ["!", ["!", content]]
     require(not (_is_pointer(value) and is_float(target)))
@@ -112,7 +115,7 @@ def _operands(rule: arithmetic.Rule, *values: Operand) -> list[Code]:
 
 def _result(rule: arithmetic.Rule, code: Code) -> Operand:
     """What must not wrap and does not fit is left to the interpreter."""
-    held = arithmetic.range_of(rule.result)
+    held = numbers.range_of(rule.result)
     if rule.wraps or (code[0] == "number" and code[1] in held):
         return computed(rule.result, code)
     return Operand(rule.result, number=["within", code, held.start, held.stop])

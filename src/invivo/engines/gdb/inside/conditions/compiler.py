@@ -6,9 +6,9 @@ from typing import Callable
 
 import gdb
 
-from .. import names, scope
+from .. import names, rust_syntax, scope
 from ..arithmetic import COMPARISONS, acts_as, promoted
-from ..interpreter import Interpreter
+from ..interpreter import Interpreter, is_truth_test
 from ..problems import Json, UnknownNameError
 from ..records import REFERENCES, bare
 from . import arithmetic
@@ -118,10 +118,12 @@ class _Compiler:
             return self._address(operand)
         if sign == "*":
             return self._access.inside(self._value(operand))
-        if sign == "!":
-            return _boolean(["!", self._scalar(operand).content()])
+        if is_truth_test(node):
+            return _boolean(["!", ["!", self._scalar(operand["operand"]).content()]])
         value = self._access.as_scalar(self._operand(operand))
-        return arithmetic.apply_sign(sign, value, self._language)
+        if sign == "!" and not (self._language == "rust" and rust_syntax.inverts_bits(value.type)):
+            return _boolean(["!", value.content()])
+        return arithmetic.apply_sign(sign.replace("!", "~"), value, self._language)
 
     def _address(self, node: Json) -> Operand:
         value = self._value(node)
@@ -129,11 +131,15 @@ class _Compiler:
         return computed(value.type.pointer(), known(value.address))
 
     def _binary(self, node: Json) -> Operand:
+        node = rust_syntax.regrouped(node) if self._language == "rust" else node
         sign, access = node["operator"], self._access
         if sign in ("&&", "||"):
             first = self._scalar(node["left"]).content()
             return _boolean([sign, first, self.truth_or_undecided(node["right"])])
-        left, right = self._operand(node["left"]), self._operand(node["right"])
+        if self._language == "rust":
+            left, right = rust_syntax.operands(node, self._operand, lambda each: each.type)
+        else:
+            left, right = self._operand(node["left"]), self._operand(node["right"])
         if sign not in COMPARISONS:
             left, right = access.as_scalar(left), access.as_scalar(right)
             return arithmetic.calculate(sign, left, right, self._language)
@@ -167,7 +173,10 @@ class _Compiler:
             return constant(self._interpreter.value(node))
         value = self._value(operand)
         require(operand["node"] == "Name" and not value.bare.dynamic)
-        return _size(number(value.type.sizeof))
+        return self._size(number(value.type.sizeof))
+
+    def _size(self, code: Code) -> Operand:
+        return Operand(self._interpreter.size_type, number=code)
 
     def _query(self, node: Json) -> Operand:
         name, access = node["name"], self._access
@@ -180,12 +189,12 @@ class _Compiler:
             code = [name, access.bytes_of(subject), access.bytes_of(others[0])]
             return _boolean(code) if name == "contains" else computed(gdb.Value(0).type, code)
         if name == "strlen":
-            return _size(["strlen", access.bytes_of(subject)])
+            return self._size(["strlen", access.bytes_of(subject)])
         if name in ("front", "back", "c_str"):
             item = access.item_at(subject, number(0), from_end=name == "back")
             return computed(item.type.pointer(), known(item.address)) if name == "c_str" else item
         if name == "size":
-            return _size(access.length_of(subject))
+            return self._size(access.length_of(subject))
         if name == "empty":
             return _boolean(["!", access.length_of(subject)])
         raise NotCompiledError
@@ -207,7 +216,3 @@ _COMPILERS: dict[str, Callable[[_Compiler, Json], Operand]] = {
 
 def _boolean(code: Code) -> Operand:
     return Operand(names.find_type("bool"), number=code)
-
-
-def _size(code: Code) -> Operand:
-    return Operand(names.find_type("unsigned long"), number=code)

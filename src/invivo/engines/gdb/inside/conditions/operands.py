@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import gdb
 
-from ..arithmetic import INTEGERS
+from ..numbers import INTEGERS
 
 # `[operation, *arguments]`, as `engines/ptrace/conditions.py` lists them.
 Code = list[Any]

@@ -98,7 +98,7 @@ class Interpreter:
             case nodes.Unary(sign, operand):
                 return arithmetic.unary(program, sign, self.scalar(operand))
             case nodes.Binary():
-                return self._binary(*node)
+                return self._binary(node.operator, node.left, node.right)
             case nodes.Conditional(condition, then, otherwise):
                 is_true = self.holds(condition)
                 return self._chosen(*((then, otherwise) if is_true else (otherwise, then)))
