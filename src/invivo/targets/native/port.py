@@ -22,6 +22,8 @@ from invivo.targets.api.report import Dump, Invocation
 from invivo.targets.native.arch import Arch
 from invivo.targets.native.events import Cause, Faulted, Hang, ProcessEvent, Stopped, Suspended
 
+NO_FRAME = -1
+
 
 class RunnerSummary(NamedTuple):
     """What a port knows of a whole run, for its report.
@@ -193,13 +195,16 @@ class StoppedThread(Protocol):
 class CodeLocations(NamedTuple):
     """Where a probe's `where` is. `is_file_known` says that it names a file of a loaded module.
 
-    The `index` of a place is that of the frame which is meant: above 0 where the code of an inlined
-    call begins at its address. If there is no place, `advice` says what the user can do.
+    The `index` of a place is that of the frame which is meant. It is above 0 where an inlined call
+    begins at its address, and `NO_FRAME` for an inlined copy that has no instruction of its own.
+    A place that is the head of a loop has its function's entry in `entries`. If there is no place,
+    `advice` says what the user can do.
     """
 
     places: Sequence[Frame]
     is_file_known: bool = False
     advice: str = ""
+    entries: Mapping[int, int] = {}
 
 
 class HitRule(NamedTuple):

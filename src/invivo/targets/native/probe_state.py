@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
-from invivo.core.expressions import Expression, nodes, parse, uses_result
+from invivo.core.expressions import RESULT, Expression, nodes, parse, uses_result
 from invivo.core.values import Status, Value
 from invivo.targets.api.control import IN_A_HIT, BoundProbe, Hit, Probe
 from invivo.targets.api.model import Frame, Thread
@@ -14,6 +14,7 @@ from invivo.targets.native.port import HitRule, StoppedThread
 
 # How far out the user's frames are looked for, beyond as many as a probe asks for.
 _LIBRARY_FRAMES = 64
+OPTIMISED_OUT = "it is optimised out"
 
 
 @dataclass(eq=False)
@@ -103,13 +104,15 @@ class ProbeState:
     def shown(self) -> list[Expression]:
         return [parse(each) for each in self.probe.show]
 
-    @property
-    def shown_or_watched(self) -> list[Expression]:
-        """What is evaluated at its place, apart from `when`."""
-        return [parse(self.probe.changes)] if self.probe.changes else self.shown
-
 
 def condition_of(value: Value) -> hits.Condition:
     if value.status is not Status.OK:
-        return hits.Condition(problem=value.note or "it is optimised out")
+        return hits.Condition(problem=value.note or OPTIMISED_OUT)
     return hits.Condition(value.text != "false")
+
+
+def names_in(probe: Probe, *, only_when: bool = False) -> list[str]:
+    """The variables that a probe needs at its place."""
+    others = () if only_when else (probe.changes,) if probe.changes else probe.show
+    parts = (x for text in (probe.when, *others) if text for x in nodes.walk(parse(text).tree))
+    return sorted({x.name for x in parts if isinstance(x, nodes.Name) and not x.scope} - {RESULT})

@@ -4,16 +4,22 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 
+import psutil
+
 from invivo.core.errors import Code, InvivoError
 from invivo.targets.api.control import BoundProbe, Hit, Probe, ProbeLog, keep_row
 from invivo.targets.api.platform import DebuggerListener, RuntimeHooks
+from invivo.targets.common.processes import is_installed
 from invivo.targets.control import hits
 from invivo.targets.native.events import Forked, HitsSkipped, Stopped
 from invivo.targets.native.image import translating_os_errors
 from invivo.targets.native.port import ProcessControl
 from invivo.targets.native.probe_state import ProbeState
-from invivo.targets.native.returns import INLINED, OpenCalls
-from invivo.targets.native.sites import BreakpointSites
+from invivo.targets.native.returns import OpenCalls
+from invivo.targets.native.sites import LEFT_OUT, BreakpointSites
+
+# A daemon forks twice.
+_GENERATIONS = 3
 
 
 class NativeProbes:
@@ -72,6 +78,7 @@ class NativeProbes:
                 if other != pid or self._states is before:
                     with suppress(InvivoError, OSError):
                         await self._rebind(self.sites(other))
+        await self._bind_in_children(list(added.values()))
 
     async def disable_all(self) -> None:
         """Remove the probes from every process, and keep their hits."""
@@ -123,12 +130,40 @@ class NativeProbes:
             if self._listener is None:
                 keep_row(state.rows, hit)
                 is_last = hits.is_last_row(state.probe, hit.number, hit.problem)
-                state.is_disabled = is_last and hit.problem != INLINED
+                state.is_disabled = is_last and not hit.problem.endswith(LEFT_OUT)
             elif may_stop and not stopping and hits.stops(state.probe, hit.problem):
                 stopping.append(hit)
             else:
                 self._listener.on_hit(hit)
         return stopping
+
+    async def _bind_in_children(self, added: Sequence[ProbeState]) -> None:
+        """Those that have had no probe yet, and any that they fork meanwhile."""
+        seen = set(self._sites)
+        for _generation in range(_GENERATIONS if added else 0):
+            new = [pid for pid in await self._control.living() if pid not in seen]
+            seen.update(new)
+            for pid in filter(self._runs_the_users_code, new):
+                wanted = [each for each in self.live_in(pid) if each in added]
+                try:
+                    with suppress(OSError):
+                        if wanted:
+                            await self._rebind(self.sites(pid))
+                except InvivoError as error:
+                    for state in wanted if self._control.is_alive(pid) else ():
+                        state.pending = f"it is not in process {pid}: {error}"
+            if not new:
+                break
+
+    def _runs_the_users_code(self, pid: int) -> bool:
+        """A system's program does only as a fork of one that has the probes."""
+        paths = dict.fromkeys((pid, *self._sites), "")
+        for each in paths:
+            with suppress(psutil.Error):
+                paths[each] = psutil.Process(each).exe()
+        if not ((path := paths.pop(pid)) and self._control.is_following(pid)):
+            return False
+        return path in paths.values() or not is_installed(path)
 
     async def _rebind(self, sites: BreakpointSites, added: Sequence[ProbeState] = ()) -> None:
         live = self.live_in(sites.debuggee.pid)

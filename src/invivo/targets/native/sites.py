@@ -1,17 +1,27 @@
 """Where the probes are in one process, as its libraries come and go."""
 
-from collections.abc import Collection, Iterable, Sequence
+import re
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import replace
 
-from invivo.core.expressions import RESULT, Expression, nodes
 from invivo.targets.api.control import Hit
 from invivo.targets.api.model import Frame
 from invivo.targets.native.events import Stopped
-from invivo.targets.native.port import Breakpoints, CodeLocations, Debuggee, HitRule, StoppedThread
-from invivo.targets.native.probe_state import ProbeState
+from invivo.targets.native.frameless import Frameless
+from invivo.targets.native.port import (
+    NO_FRAME,
+    Breakpoints,
+    CodeLocations,
+    Debuggee,
+    HitRule,
+    StoppedThread,
+)
+from invivo.targets.native.probe_state import OPTIMISED_OUT, ProbeState, names_in
 from invivo.targets.native.returns import INLINED, OpenCalls
 from invivo.targets.native.watches import Watches
 
 MAX_PLACES = 1024
+LEFT_OUT = "; this copy of the code is left out from now on"
 
 
 class BreakpointSites:
@@ -27,8 +37,10 @@ class BreakpointSites:
         self.watches = Watches(debuggee, target)
         self._calls = calls
         self._under_control = under_control
-        # Each probe's addresses, and the index of the frame that it means there.
-        self._addresses: dict[ProbeState, dict[int, int]] = {}
+        self._addresses: dict[ProbeState, dict[int, Frame]] = {}
+        # A place at the head of a loop counts only for a thread that has just passed the entry.
+        self._entries: dict[ProbeState, Mapping[int, int]] = {}
+        self._entered: set[tuple[ProbeState, int, int]] = set()
         self._modules: Sequence[object] = ()
 
     @property
@@ -40,6 +52,8 @@ class BreakpointSites:
         modules = await self.debuggee.update_modules(with_symbols=bool(probes))
         known = self._addresses if modules == self._modules else {}
         self._addresses = {x: known[x] if x in known else await self._resolve(x) for x in probes}
+        self._entries = {x: each for x, each in self._entries.items() if x in self._addresses}
+        self._entered = {each for each in self._entered if each[0] in self._addresses}
         self._modules = modules
 
     async def insert(self, added: Collection[ProbeState] = ()) -> None:
@@ -70,26 +84,40 @@ class BreakpointSites:
                 thread = await self.debuggee.select(event.tid)
                 frame = (await thread.user_frame())[0].index
                 found += filter(None, [await state.reached(thread, hit, frame)])
-            elif event.pc in addresses:
+            elif self._is_reached(state, event) and event.pc in addresses:
                 found += await self._at_place(state, event)
         found += await self.watches.hits(event)
         if self._what_is_awaited() != before:
             await self._set_breakpoints()
         return found
 
+    def _is_reached(self, state: ProbeState, event: Stopped) -> bool:
+        entries = self._entries.get(state, {})
+        heads = (head for head, entry in entries.items() if entry == event.pc)
+        self._entered.update((state, head, event.tid) for head in heads)
+        if event.pc not in entries:
+            return True
+        has_entered = (state, event.pc, event.tid) in self._entered
+        self._entered.discard((state, event.pc, event.tid))
+        return has_entered
+
     async def _at_place(self, state: ProbeState, event: Stopped) -> list[Hit]:
         if state in self.watches.active:
             return []
-        thread, hit = await self.debuggee.select(event.tid), Hit(state.id, 0, event.tid)
-        frame = self._addresses[state][event.pc]
+        addresses, hit = self._addresses[state], Hit(state.id, 0, event.tid)
+        thread, frame = await self.debuggee.select(event.tid), addresses[event.pc].index
+        if frame == NO_FRAME:
+            thread, frame = Frameless(thread, addresses[event.pc]), 0
         if state.probe.changes:
-            return await self._begin_watch(state, thread, hit, frame)
-        if not state.probe.is_at_return:
-            return list(filter(None, [await state.reached(thread, hit, frame)]))
-        found = await self._calls.begin(state, thread, hit, frame)
-        if any(each.problem == INLINED for each in found):
-            # That is said once for each place. The probe stays for the calls that have a result.
-            del self._addresses[state][event.pc]
+            found = await self._begin_watch(state, thread, hit, frame)
+        elif state.probe.is_at_return:
+            found = await self._calls.begin(state, thread, hit, frame)
+        else:
+            found = list(filter(None, [await state.reached(thread, hit, frame)]))
+        if found and found[-1].problem in (INLINED, OPTIMISED_OUT) and len(addresses) > 1:
+            # That is said once. The probe stays for the copies in which `when` can be evaluated.
+            del addresses[event.pc]
+            found[-1] = replace(found[-1], problem=found[-1].problem + LEFT_OUT)
         return found
 
     async def _begin_watch(
@@ -108,7 +136,8 @@ class BreakpointSites:
             (len(addresses), each.rule(self._under_control).stops, each in self.watches.active)
             for each, addresses in self._addresses.items()
         ]
-        return probes, self._calls.return_addresses, self.watches.return_addresses
+        returns = self._calls.return_addresses | self.watches.return_addresses
+        return probes, returns, set(self._entered)
 
     async def _set_breakpoints(self) -> Collection[int]:
         code: dict[int, list[HitRule]] = {}
@@ -119,9 +148,13 @@ class BreakpointSites:
                 stops_at_writes |= rule.stops and (rule.when is None or bool(probe.where))
                 # Its place is only where the watch begins.
                 rule = HitRule(when=rule.when)
-            for address, frame in addresses.items() if state not in self.watches.active else ():
-                code.setdefault(address, []).append(rule._replace(frame=frame))
-        for address in self._calls.return_addresses | self.watches.return_addresses:
+            for address, place in addresses.items() if state not in self.watches.active else ():
+                if entry := self._entries[state].get(address):
+                    code.setdefault(entry, []).append(HitRule())
+                else:
+                    code.setdefault(address, []).append(rule._replace(frame=place.index))
+        heads = {address for _state, address, _tid in self._entered}
+        for address in heads | self._calls.return_addresses | self.watches.return_addresses:
             code.setdefault(address, []).append(HitRule())
         catches = {each.probe.throws for each in self._addresses if each.probe.throws}
         follows_unwinding = any(each.probe.is_at_return for each in self._addresses)
@@ -129,7 +162,7 @@ class BreakpointSites:
             Breakpoints(code, catches, bool(self._addresses), stops_at_writes, follows_unwinding)
         )
 
-    async def _resolve(self, state: ProbeState) -> dict[int, int]:
+    async def _resolve(self, state: ProbeState) -> dict[int, Frame]:
         probe = state.probe
         if probe.throws:
             if caught := self.debuggee.what_is_caught(probe.throws):
@@ -145,30 +178,40 @@ class BreakpointSites:
             what = f"it has {len(places)} places, and the limit is {MAX_PLACES}"
             state.pending = f"{what}; give a longer name, or the line of a call"
             return {}
-        if probe.when:
-            places = await self._that_can_evaluate([state.condition], places)
+        places = await self._that_know(names_in(probe, only_when=True), places)
         if probe.file_and_line:
-            places = await self._that_can_evaluate(state.shown_or_watched, places)
+            places = await self._that_know(names_in(probe), places)
+        self._entries[state] = found.entries
         if places:
-            state.places = tuple({(each.file, each.line): each for each in places}.values())
+            state.places = _for_display(places)
             state.pending = _why_not_watching(state) if probe.changes else ""
         elif not state.places:
             state.pending, state.has_no_code = _why_unbound(state, found), found.is_file_known
-        return {each.address: each.index for each in places if each.address}
+        return {each.address: each for each in reversed(places) if each.address}
 
-    async def _that_can_evaluate(
-        self, expressions: Iterable[Expression], places: list[Frame]
-    ) -> list[Frame]:
+    async def _that_know(self, names: Sequence[str], places: list[Frame]) -> list[Frame]:
         """Leave out a function that lacks names which another has, as around a line's lambda."""
-        parts = (node for each in expressions for node in nodes.walk(each.tree))
-        names = {x.name for x in parts if isinstance(x, nodes.Name) and not x.scope} - {RESULT}
-        if not names or len({each.function for each in places}) < 2:
+        framed = [each for each in places if each.index != NO_FRAME]
+        if not names or len({each.function for each in framed}) < 2:
             return places
         lacking: dict[str, set[str]] = {}
-        unknown = await self.debuggee.unknown_names(places, sorted(names))
-        for place, own in zip(places, unknown, strict=True):
-            lacking[place.function] = lacking.get(place.function, names).intersection(own)
-        return [x for x in places if not any(y < lacking[x.function] for y in lacking.values())]
+        unknown = await self.debuggee.unknown_names(framed, names)
+        for place, own in zip(framed, unknown, strict=True):
+            lacking[place.function] = lacking.get(place.function, set(names)).intersection(own)
+        worse = {name for name, own in lacking.items() if any(x < own for x in lacking.values())}
+        return [each for each in places if each.function not in worse]
+
+
+def _for_display(places: Sequence[Frame]) -> tuple[Frame, ...]:
+    """One for each line and function. The instances of a template go by its name."""
+    shown: dict[object, Frame] = {}
+    for place in (replace(each, index=0) for each in places):
+        template = re.sub(r"(?<=\w)(?<!operator)<.*>", "", place.function)
+        key = place.file, place.line, template.rpartition("::")[2]
+        first = shown.setdefault(key, place)
+        if first.function != place.function:
+            shown[key] = replace(first, function=template)
+    return tuple(shown.values())
 
 
 def _why_not_watching(state: ProbeState) -> str:

@@ -124,6 +124,8 @@ class Interpreter:
             symbol, of_this = gdb.lookup_symbol(name, self._block)
             if "this" in self.locals and (of_this or self._is_of_a_coroutines_this(name)):
                 return None
+            if symbol is not None and scope.is_of_an_outer_function(symbol, self._block):
+                raise BadValueError(f"`{name}` is a variable of the function around this one")
             if symbol is not None and self._is_of_this_unit(symbol):
                 return symbol
         name = self._aliases.get(name, name).removeprefix("::")

@@ -6,7 +6,7 @@ import re
 
 import gdb
 
-from . import frames, symbols
+from . import frames, scope, symbols
 from .console import console
 from .problems import Json
 
@@ -43,15 +43,14 @@ def _function_name(address: int) -> str:
 
 
 def bare_name(function: gdb.Symbol) -> str:
-    return re.sub(r"\([^()]*\)(?: const)?$", "", function.print_name)
+    return re.sub(r"(?<!operator)\([^()]*\)(?: const)?$", "", function.print_name)
 
 
-def line_locations(file: str, line: int) -> Json:
-    found = _resolve(source=file, line=line)
-    return {"locations": found, "file_known": bool(found) or _is_known(file)}
+def of_line(file: str, line: int) -> list[Json]:
+    return _resolve(source=file, line=line)
 
 
-def _is_known(file: str) -> bool:
+def is_known(file: str) -> bool:
     pattern = re.sub(r"\W+", ".*", file.rpartition("/")[2], flags=re.ASCII)
     listed = re.split(r", |\n", console(f"info sources -basename -- {pattern}"))
     return any(f"/{each}".endswith(f"/{file}") for each in listed)
@@ -77,6 +76,8 @@ def _is_visible(name: str, block: gdb.Block) -> bool:
     symbol, is_of_this = gdb.lookup_symbol(name, block)
     if symbol is None or symbol.symtab is None:
         return is_of_this
+    if scope.is_of_an_outer_function(symbol, block):
+        return False
     # The C library has private variables with the most common names.
     unit = symbol.symtab.static_block()
     return unit.start <= block.start < unit.end or gdb.lookup_global_symbol(name) is not None

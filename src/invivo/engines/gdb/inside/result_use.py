@@ -11,7 +11,11 @@ from .console import console
 
 _MOST_INSTRUCTIONS = 64
 _LONGEST_FUNCTION = 16 << 10
-_NAMES = {"rax": re.compile(r"\b(?:[re]ax|ax|al)\b"), "xmm0": re.compile(r"\bxmm0\b")}
+_NAMES = {
+    "rax": re.compile(r"\b(?:[re]ax|ax|al)\b"),
+    "rdx": re.compile(r"\b(?:[re]dx|dx|dl)\b"),
+    **{name: re.compile(rf"\b{name}\b") for name in ("xmm0", "xmm1")},
+}
 _INSTRUCTION = re.compile(r"(?:(?:bnd|notrack|lock|rep\w*) +)?(\S+) *([^#<]*)")
 _READS_ITS_DESTINATION = re.compile(
     r"v?(?:add|sub|cmp|test|and|i?mul|i?div|sh[lr]|sar|neg|not|inc|dec|u?comis|cmov|min|max)"

@@ -12,17 +12,15 @@ from functools import cache
 
 import gdb
 
-from . import evaluate, frames, scope, signatures, symbols
+from . import evaluate, frames, result_use, scope, signatures, symbols
 from .interpreter import Interpreter
 from .problems import BadValueError, Json, RefusedError
 from .records import REFERENCES, bare, pointer_to
 
 _RESULT = "$return"
 _LARGEST_PARAMETER = 4096
-_LOOK_AHEAD = 24
-_SPELLINGS = {"rax": r"[re]?ax|al", "rdx": r"[re]?dx|dl", "rdi": r"[re]?di|dil"}
-_WIDENS_RAX = {"cwde": "rax", "cdqe": "rax", "cdq": "rdx", "cqo": "rdx"}
-_OVERWRITES = re.compile(r"v?mov|lea|set|pop|v?cvt")
+_LONGEST_PROLOGUE = 256
+_MAY_CHANGE_RDI = re.compile(r"call|j|rep|\w+ +(?:[re]?di|dil)\b")
 
 
 def call_in_progress(frame: int) -> Json | None:
@@ -47,13 +45,16 @@ def call_in_progress(frame: int) -> Json | None:
     found = {"return_address": return_address, "base": base, "parameters": parameters}
     if (function := called.function()) is None:
         return {**found, "signature": None}
+    if "{async_fn_env" in str(_result_type(called)):
+        what = f"it returns a future; `{function.name}::{{async_fn#0}}` has each poll's result"
+        raise RefusedError("unsupported", what, "Probe that")
     entry = int(pointer_to(function.value()))
     return {
         **found,
         "signature": signature_at(entry),
         "is_long_double": is_long_double(_result_type(called)),
         "is_rust": called.language() == "rust",
-        "read_by_caller": _read_at(return_address),
+        "read_by_caller": _is_used(entry, return_address),
         "keeps_rdi": _keeps_rdi(entry, called.pc()),
     }
 
@@ -74,51 +75,19 @@ def _result_type(frame: gdb.Frame) -> gdb.Type:
     return function.type.target()
 
 
-def _instruction(address: int) -> tuple[str, list[str], int]:
-    """Its mnemonic, its operands, and the address of the next one."""
-    found = gdb.selected_inferior().architecture().disassemble(address)[0]
-    mnemonic, _, operands = re.sub(r"\s*[#<].*", "", str(found["asm"])).partition(" ")
-    return mnemonic, operands.strip().split(","), address + int(found["length"])
-
-
 @cache
-def _read_at(address: int) -> list[str]:
-    """The registers of a result that this code is seen to read before it changes them."""
-    undecided, read = {"rax", "rdx", "xmm0", "xmm1"}, []
-    for _count in range(_LOOK_AHEAD):
-        mnemonic, (first, *others), address = _instruction(address)
-        if mnemonic.startswith(("call", "ret", "ud2", "int3")):
-            break
-        if mnemonic == "jmp":
-            if not first.startswith("0x"):
-                break
-            address = int(first, 16)
-            continue
-        if widened := _WIDENS_RAX.get(mnemonic):
-            mnemonic, first, others = "mov", widened, ["rax"]
-        clears = "xor" in mnemonic and set(others) == {first}
-        for register in sorted(undecided):
-            named = re.compile(rf"\b(?:{_SPELLINGS.get(register, register)})\b")
-            is_set = named.fullmatch(first) and _OVERWRITES.match(mnemonic)
-            sources = [] if clears else others if is_set else [first, *others]
-            if any(map(named.search, sources)) and "nop" not in mnemonic:
-                read.append(register)
-            elif not named.fullmatch(first):
-                continue
-            undecided.remove(register)
-    return read
+def _is_used(entry: int, return_address: int) -> list[str]:
+    registers = "rax", "rdx", "xmm0", "xmm1"
+    return [each for each in registers if result_use.is_used(entry, return_address, each)]
 
 
 @cache
 def _keeps_rdi(entry: int, pc: int) -> bool:
     """Whether the first parameter is still in its register."""
-    for _count in range(_LOOK_AHEAD):
-        if entry == pc:
-            return True
-        mnemonic, operands, entry = _instruction(entry)
-        if re.fullmatch(_SPELLINGS["rdi"], operands[0]) or mnemonic.startswith(("call", "j")):
-            break
-    return False
+    if not 0 <= pc - entry < _LONGEST_PROLOGUE:
+        return False
+    code = gdb.selected_inferior().architecture().disassemble(entry, pc)[:-1]
+    return not any(_MAY_CHANGE_RDI.match(str(each["asm"])) for each in code)
 
 
 class _AtReturn(Interpreter):

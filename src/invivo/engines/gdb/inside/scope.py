@@ -103,6 +103,17 @@ def block_of(frame: gdb.Frame) -> gdb.Block | None:
         return None
 
 
+def is_of_an_outer_function(symbol: gdb.Symbol, block: gdb.Block) -> bool:
+    """gdb finds the locals around a lambda from inside it, and reads them in the wrong frame."""
+    outer: gdb.Block | None = block
+    is_outside = False
+    while symbol.needs_frame and outer is not None and not (outer.is_static or outer.is_global):
+        if any(each.name == symbol.name for each in outer):
+            return is_outside
+        is_outside, outer = is_outside or outer.function is not None, outer.superblock
+    return False
+
+
 def _is_data(symbol: gdb.Symbol) -> bool:
     # gdb takes a label whose code is gone for a variable.
     is_label = symbol.type is not None and symbol.type.name == "__CORE_ADDR"

@@ -28,8 +28,10 @@ from invivo.targets.native.linux.control.unwinding import Unwinding
 from invivo.targets.native.linux.tracing.tracing import Tracing
 from invivo.targets.native.lvalues import not_in_memory
 from invivo.targets.native.port import Breakpoints, CodeLocations, FrameId, HitRule
+from invivo.targets.native.probe_state import names_in
 from invivo.targets.native.symbols.gdb import evaluation
 from invivo.targets.native.symbols.gdb.conditions import compile_condition
+from invivo.targets.native.symbols.gdb.places import PlaceFinder
 
 PANIC = "panic"
 
@@ -49,7 +51,8 @@ class LinuxDebuggee:
         self._traced = traced
         self._reader = traced.reader
         self._tracing = tracing
-        self._throw: int | None = None
+        self._places = PlaceFinder(traced.reader, traced.target.index)
+        self._throws: set[int] = set()
         self._unwinding = Unwinding(traced)
         self._last_stop: AtStop | None = None
         self._selected: GdbThread | None = None
@@ -79,7 +82,7 @@ class LinuxDebuggee:
         self._traced.process.at_hit = event.memory
         await self._tracing.on_stop(self.inserted, event.tid, registers)
         pc, thrown = self.arch.pc(registers), None
-        if pc == self._throw:
+        if pc in self._throws:
             await self.select(event.tid)
             found = await self._reader.ask(
                 "thrown", type_info=registers["rsi"], thrown_object=registers["rdi"]
@@ -141,18 +144,15 @@ class LinuxDebuggee:
         return list(self._reader.modules.loaded)
 
     async def resolve(self, probe: Probe) -> CodeLocations:
-        is_file_known = False
         if probe.file_and_line:
-            file, line = probe.file_and_line
-            answer = await self._reader.ask("line_locations", file=file, line=line)
-            found, is_file_known = answer["locations"], answer["file_known"]
-            if not found:
-                mapped = self._reader.mapped_line(file, line)
-                found = [{"address": each, "function": ""} for each in mapped]
+            found = await self._places.of_line(*probe.file_and_line, names_in(probe))
         else:
-            found = await self._reader.ask("function_locations", name=probe.where)
-        places = [self._traced.place(each) for each in found if self._is_meant(each["address"])]
-        return CodeLocations(places, is_file_known)
+            found = await self._places.of_function(probe.where, probe.is_at_return)
+        places = [self._traced.place(x) for x in found.places if self._is_meant(x["address"])]
+        advice = ""
+        if not places and not found.is_file_known:
+            advice = await self._places.advice(None if probe.file_and_line else probe.where)
+        return CodeLocations(places, found.is_file_known, advice, found.entries or {})
 
     async def unknown_names(
         self, places: Sequence[Frame], names: Sequence[str]
@@ -164,19 +164,19 @@ class LinuxDebuggee:
     def what_is_caught(self, throws: str) -> str:
         modules = self._reader.modules
         has_rust = any(each.binary and each.binary.is_rust for each in modules.loaded)
-        has_cpp = throws != PANIC and modules.address_of(b"__cxa_throw")
+        has_cpp = throws != PANIC and self._unwinding.throwers()
         return "exceptions and panics" if has_rust or has_cpp else ""
 
     async def set_breakpoints(self, wanted: Breakpoints) -> Collection[int]:
         # A panic has a trap of its own.
         catches_cpp = any(each != PANIC for each in wanted.catches)
-        self._throw = self._reader.modules.address_of(b"__cxa_throw") if catches_cpp else None
+        self._throws = self._unwinding.throwers() if catches_cpp else set()
         rules = {
             address: [await self._compile(address, rule) for rule in each]
             for address, each in wanted.code.items()
         }
         self._unwinding.follow(wanted.follows_unwinding)
-        for address in filter(None, (self._throw, *self._unwinding.breakpoints)):
+        for address in {*self._throws, *self._unwinding.breakpoints}:
             rules.setdefault(address, []).append(Rule())
         self.inserted.of_probes, self.inserted.stops_at_writes = rules, wanted.stops_at_writes
         self.inserted.follows_modules = wanted.follows_modules

@@ -5,11 +5,12 @@ from functools import partial
 from typing import Any
 
 from invivo.core.expressions import RESULT, Expression, nodes
-from invivo.core.values import Limits, Status, Value, value_from_data
+from invivo.core.values import Limits, Status, Value
 from invivo.formats.signatures import Parameter, locate_result, signature_from_data
 from invivo.formats.x86_64 import RED_ZONE, Registers
 from invivo.targets.native.linux.control.traced_process import TracedProcess
 from invivo.targets.native.symbols.gdb.evaluation import with_names
+from invivo.targets.native.symbols.gdb.reader import gdb_limits
 
 # The part of a frame that is kept besides the parameters. It has the registers that it saved.
 _FRAME_TOP = 1024
@@ -49,14 +50,14 @@ class BegunCall:
             return tuple(Value(each.text, status=status, note=note) for each in expressions)
         traced: TracedProcess = returned.traced
         trees = [(each.text, nodes.to_data(each.tree)) for each in expressions]
-        request = {"expressions": trees, "frame": self._frame, "limits": vars(limits)}
+        request = {"expressions": trees, "frame": self._frame, "limits": gdb_limits(limits)}
         ask = partial(traced.reader.ask, "evaluate_at_return", result_at=address, **request)
         read = partial(_read_over, traced, [*self._memory, (address, data)])
         with traced.reader.looking_at(read, self._registers):
             values = await with_names(traced.target.index, expressions, ask)
-        for each in values:
-            each.pop("unknown", None)
-        return tuple(map(value_from_data, values))
+            for each in values:
+                each.pop("unknown", None)
+            return traced.reader.values([values])[0]
 
     def _result(self) -> Parameter | None:
         if self._found["signature"] is None:
@@ -71,13 +72,13 @@ class BegunCall:
         # An optimiser may change a function whose callers it all knows.
         parameters = found["signature"]["parameters"]
         is_plain = parameters and not any(each.get("stated") for each in parameters)
-        may_differ = "unknown" in result.stated or (found["is_rust"] and not is_plain)
+        may_differ = bool(result.stated) or (found["is_rust"] and not is_plain)
         if not names and not may_differ:
             return registers["rax"], b""
-        if not names and found["keeps_rdi"] and found["is_rust"]:
+        # Rust passes the address in any case. Elsewhere, the returned one must confirm it.
+        is_passed = found["is_rust"] or registers["rax"] == self._registers["rdi"]
+        if not names and found["keeps_rdi"] and is_passed:
             return self._registers["rdi"], b""
-        if not names and registers["rax"] == self._registers["rdi"]:
-            return registers["rax"], b""
         if may_differ and not (names and set(names) <= set(found["read_by_caller"])):
             raise HiddenResultError(Status.OPTIMIZED_OUT, _MAY_BE_DROPPED)
         address = (self._registers["rsp"] - RED_ZONE - _LARGEST_IN_REGISTERS) & -16
@@ -96,9 +97,15 @@ def result_registers(result: Parameter, is_long_double: bool) -> Sequence[str]:
 
 
 def result_bytes(result: Parameter, names: Sequence[str], registers: Registers) -> bytes:
-    width = 16 if names == ["st0"] else 8
-    words = (registers[name].to_bytes(16, "little")[:width] for name in names)
-    return b"".join(words)[: result.shape.size]
+    data, width = bytearray(result.shape.size), 16 if names == ["st0"] else 8
+    for name, offset in zip(names, offsets_of(result), strict=False):
+        data[offset : offset + width] = registers[name].to_bytes(16, "little")[:width]
+    return bytes(data[: result.shape.size])
+
+
+def offsets_of(value: Parameter) -> Sequence[int]:
+    """Where in a value the content of each of its registers lies."""
+    return value.offsets or (0, 8)
 
 
 def _of_nothing(expression: Expression) -> Value:

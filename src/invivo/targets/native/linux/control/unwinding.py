@@ -4,12 +4,10 @@ from invivo.formats.x86_64 import Registers
 from invivo.targets.native.events import Unwound
 from invivo.targets.native.image import read_word
 from invivo.targets.native.linux.control.traced_process import TracedProcess
+from invivo.targets.native.symbols.gdb.modules import Loaded
 
-_RAISES, _CATCHES, _RECOVERS = (
-    b"_Unwind_RaiseException",
-    b"__cxa_begin_catch",
-    b"__rust_panic_cleanup",
-)
+_THROWS, _CATCHES = b"__cxa_throw", b"__cxa_begin_catch"
+_RAISES, _RECOVERS = b"_Unwind_RaiseException", b"__rust_panic_cleanup"
 _JUMPS = (b"longjmp", b"siglongjmp", b"__longjmp_chk")
 # In the Itanium ABI, the type of an exception lies this far before its unwinder's header, and the
 # object after that header.
@@ -25,24 +23,17 @@ class Unwinding:
     def __init__(self, traced: TracedProcess) -> None:
         self.breakpoints: dict[int, bytes] = {}
         self._traced = traced
-        self._found_in: object = None
+        self._found: dict[Loaded, dict[int, bytes]] = {}
         # The stack pointer at which each exception was thrown, since a thread can have many stacks.
         self._thrown_at: dict[int, int] = {}
 
+    def throwers(self) -> set[int]:
+        """A library that is linked with its own copy of the C++ runtime throws through that."""
+        return {address for address, name in self._functions().items() if name == _THROWS}
+
     def follow(self, is_wanted: bool) -> None:
-        modules = self._traced.reader.modules
-        loaded = list(modules.loaded) if is_wanted else []
-        if loaded == self._found_in:
-            return
-        self._found_in, self.breakpoints = loaded, {}
-        for module in (each for each in loaded if each.is_users or each.is_runtime):
-            for name in (_RAISES, _CATCHES, _RECOVERS, *_JUMPS):
-                address = module.address_of(name)
-                if name == _RECOVERS and not address:
-                    # Rust mangles its names since 1.87.
-                    address = module.address_of(b"___rustc20_" + name, as_suffix=True)
-                if address:
-                    self.breakpoints[address] = name
+        found = self._functions() if is_wanted else {}
+        self.breakpoints = {address: name for address, name in found.items() if name != _THROWS}
 
     async def at(self, registers: Registers) -> Unwound | None:
         """A thread is at one of the `breakpoints`, and is the one that gdb sees."""
@@ -62,6 +53,11 @@ class Unwinding:
             top = await self._sp_of_catcher()
         return Unwound(range(self._thrown_at.pop(argument, 0), top + 1), reason)
 
+    def _functions(self) -> dict[int, bytes]:
+        known, loaded = self._found, self._traced.reader.modules.loaded
+        self._found = {each: known[each] if each in known else _find(each) for each in loaded}
+        return {address: name for each in self._found.values() for address, name in each.items()}
+
     async def _sp_of_catcher(self) -> int:
         """Rust's handler calls through a function of its own, `cleanup`."""
         frames = (await self._traced.reader.ask("position", limit=8))["frames"]
@@ -75,6 +71,15 @@ class Unwinding:
         # glibc scrambles it, and musl does not.
         unscrambled = (stored >> _ROTATION | stored << 64 - _ROTATION) % (1 << 64) ^ guard
         return next((each for each in (unscrambled, stored) if read(each, 1)), None)
+
+
+def _find(module: Loaded) -> dict[int, bytes]:
+    names = _THROWS, _RAISES, _CATCHES, _RECOVERS, *_JUMPS
+    found = {module.address_of(name): name for name in names}
+    if module.binary and module.binary.is_rust:
+        # Rust mangles its names since 1.87.
+        found[module.address_of(b"___rustc20_" + _RECOVERS, as_suffix=True)] = _RECOVERS
+    return {address: name for address, name in found.items() if address}
 
 
 async def describe(traced: TracedProcess, exception: int) -> str:
