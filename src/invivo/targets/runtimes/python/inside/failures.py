@@ -6,15 +6,14 @@ import sys
 import time
 from itertools import islice
 
-from . import frames, objects, values
+from . import frames, objects, snapshots, values
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Iterator
-    from types import FrameType
+    from types import FrameType, TracebackType
     from typing import Any
 
-LIMITS = {"depth": 3, "items": 20, "text": 200, "nested_items": 12, "nested_text": 120}
 MAX_CAUSES = 6
 # Of a deeper stack, the middle is left out.
 _INNER, _OUTER = 192, 64
@@ -29,7 +28,7 @@ def describe(error: BaseException) -> dict[str, Any]:
             "relation": relation,
             "type": objects.type_name(cause),
             "message": message_of(cause),
-            "frames": _frames(cause),
+            "frames": _frames(cause, was_caught=True),
         }
         for relation, cause in islice(_related(error, {id(error)}), MAX_CAUSES)
     ]
@@ -40,7 +39,7 @@ def describe(error: BaseException) -> dict[str, Any]:
         "message": message_of(error),
         "overflow": objects.is_a(error, RecursionError),
         "consequence": name in _CONSEQUENCES,
-        "thread": {**thread, "frames": _frames(error)},
+        "thread": {**thread, "frames": _frames(error, was_caught=False)},
         "causes": causes,
     }
 
@@ -99,26 +98,55 @@ def _related(error: BaseException, seen: set[int]) -> Iterator[tuple[str, BaseEx
 
 def places(error: BaseException) -> list[tuple[FrameType, int]]:
     """The frames of its traceback with their lines, the innermost first."""
-    found, traceback = [], _field(error, "__traceback__")
-    while traceback is not None:
-        if not frames.is_machinery(traceback.tb_frame):
-            found.append((traceback.tb_frame, traceback.tb_lineno))
-        traceback = traceback.tb_next
+    return [(each.tb_frame, each.tb_lineno) for each in _entries(error)]
+
+
+def _entries(error: BaseException) -> list[TracebackType]:
+    found, entry = [], frames.traceback_of(error)
+    while entry is not None:
+        if not frames.is_machinery(entry.tb_frame):
+            found.append(entry)
+        entry = entry.tb_next
     return found[::-1]
 
 
-def _frames(error: BaseException) -> list[dict[str, Any]]:
-    passed = places(error)
-    indexes = [x for x in range(len(passed)) if x < _INNER or x >= len(passed) - _OUTER]
+def keep_values(error: BaseException) -> None:
+    """Take a snapshot now, of an exception that is reported only after more code has run."""
+    entries = _entries(error)
+    users = [each for each in entries if frames.is_users(each.tb_frame)]
+    snapshots.begin(error, is_late=True).add([*users[: frames.FRAMES_WITH_VALUES], *entries[:1]])
+
+
+def _frames(error: BaseException, was_caught: bool) -> list[dict[str, Any]]:
+    """`was_caught` says that the outermost frame of the traceback has handled the exception."""
+    entries = _entries(error)
+    indexes = [x for x in range(len(entries)) if x < _INNER or x >= len(entries) - _OUTER]
     limit = sys.getrecursionlimit()
     sys.setrecursionlimit(limit + 100)
     try:
-        limits = values.Limits(**LIMITS, nodes=300)
-        stack = frames.describe_all([passed[each] for each in indexes], limits)
+        stack = [frames.describe(entries[x].tb_frame, x, entries[x].tb_lineno) for x in indexes]
+        for each in frames.with_values(stack):
+            each |= _values(error, entries[each["index"] :], was_caught)
     finally:
         sys.setrecursionlimit(limit)
-    stack = [{**each, "index": index} for each, index in zip(stack, indexes, strict=True)]
     return with_syntax_error(error, stack)
+
+
+def _values(error: BaseException, entries: list[TracebackType], was_caught: bool) -> dict[str, Any]:
+    """The variables of the first entry. The others are those that the exception reached later."""
+    entry, *later = entries
+    frame, snapshot = entry.tb_frame, snapshots.of(error)
+    variables = snapshot.variables_at(entry) if snapshot else None
+    # A snapshot is taken when the exception reaches the user's code, so a library has had its turn.
+    if snapshot and variables is not None and not snapshot.is_late and frames.is_users(frame):
+        return {"variables": variables}
+    from . import handlers
+
+    if variables is None:
+        pairs = frames.reported_variables(frame)
+        variables = [values.render(*each, snapshots.LIMITS) for each in pairs]
+    stayed = any(x.tb_frame is frame for x in later) if later else was_caught
+    return {"variables": variables, "ran_handler": handlers.ran_one(entry, stayed)}
 
 
 def with_syntax_error(error: BaseException, stack: list[dict[str, Any]]) -> list[dict[str, Any]]:

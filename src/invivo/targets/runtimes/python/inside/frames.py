@@ -5,13 +5,14 @@ from __future__ import annotations
 import _thread
 import os
 import sys
+from itertools import pairwise
 
 from . import objects, values
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Sequence
-    from types import FrameType
+    from types import FrameType, TracebackType
     from typing import Any
 
 FRAMES_WITH_VALUES = 6
@@ -24,13 +25,18 @@ _LIBRARIES = tuple(
 )
 _INSTALLED = (f"{os.sep}site-packages{os.sep}", f"{os.sep}dist-packages{os.sep}")
 _DEBUGGER = f"{os.sep}_vendored{os.sep}pydevd{os.sep}"
+# A test may put a mock in the place of `os.path`.
+_normcase = os.path.normcase
+# A module and the body of a class lack this flag.
+_IS_A_FUNCTION = 0x1
+_TRACEBACK = vars(BaseException)["__traceback__"]
 
 
 def is_library(file: str) -> bool:
     if file.startswith("<"):
         return file not in ("<string>", "<stdin>")
-    file = os.path.normcase(file)
-    return file.startswith(_LIBRARIES) or any(x in file for x in _INSTALLED)
+    file = _normcase(file)
+    return file.startswith(_LIBRARIES) or _INSTALLED[0] in file or _INSTALLED[1] in file
 
 
 def is_machinery(frame: FrameType) -> bool:
@@ -53,6 +59,14 @@ def is_users(frame: FrameType) -> bool:
     return not is_library(file) and not is_machinery(frame)
 
 
+def is_function(frame: FrameType) -> bool:
+    return bool(frame.f_code.co_flags & _IS_A_FUNCTION)
+
+
+def traceback_of(error: BaseException) -> TracebackType | None:
+    return _TRACEBACK.__get__(error)  # type: ignore[no-any-return]
+
+
 def absolute(file: str) -> str:
     return values.clean(file if file.startswith("<") else os.path.abspath(file))
 
@@ -60,6 +74,21 @@ def absolute(file: str) -> str:
 def function_name(frame: FrameType) -> str:
     code = frame.f_code
     return str(getattr(code, "co_qualname", code.co_name)).replace(".<locals>", "")
+
+
+def class_of(frame: FrameType) -> str:
+    """The innermost class around the frame's code, or "". Private names are mangled with it."""
+    code = frame.f_code
+    name = getattr(code, "co_qualname", None)
+    if name is None and code.co_argcount:
+        first = frame.f_locals.get(code.co_varnames[0])
+        kinds = objects.bases(first if objects.is_a(first, type) else type(first))  # type: ignore[arg-type]
+        members = (x for each in kinds for x in list(objects.namespace(each).values()))
+        functions = (x for x in members if type(x) is objects.FUNCTION)
+        name = next((x.__qualname__ for x in functions if x.__code__ is code), None)
+    parts = (name or "").split(".")
+    classes = [x for x, inner in pairwise(parts) if "<" not in x and inner != "<locals>"]
+    return classes[-1] if classes else ""
 
 
 def stack_from(frame: FrameType | None) -> list[FrameType]:
@@ -75,15 +104,21 @@ def stack_from(frame: FrameType | None) -> list[FrameType]:
     return stack
 
 
-def variables_of(frame: FrameType) -> dict[str, Any]:
+def variables_of(frame: FrameType, own: Any = None) -> dict[str, Any]:
+    """`own` is its `f_locals`, if the caller has read them."""
+    own = frame.f_locals if own is None else own
+    pairs = list(dict.items(own) if objects.is_a(own, dict) else own.items())
+    is_a_module = own is frame.f_globals or _is_in_a_modules_comprehension(frame)
+    if is_a_module and own is not frame.f_globals:
+        pairs += [x for x in list(dict.items(frame.f_globals)) if x[0] not in own]
     found = {
         name: value
-        for name, value in list(frame.f_locals.items())
+        for name, value in pairs
         if type(name) is str
         and name.isidentifier()
         and not name.startswith(("__pydevd", "__class__"))
     }
-    if frame.f_locals is not frame.f_globals:
+    if not is_a_module:
         return found
     definitions = (objects.MODULE, objects.FUNCTION, type(len), type)
     return {
@@ -91,6 +126,18 @@ def variables_of(frame: FrameType) -> dict[str, Any]:
         for name, value in found.items()
         if not name.startswith("__") and not any(objects.is_a(value, x) for x in definitions)
     }
+
+
+def _is_in_a_modules_comprehension(frame: FrameType) -> bool:
+    """From 3.12 on, it has no frame of its own, and `f_locals` then has its variables."""
+    code = frame.f_code
+    return code.co_name == "<module>" and any(each in frame.f_locals for each in code.co_varnames)
+
+
+def reported_variables(frame: FrameType, own: Any = None) -> list[tuple[str, Any]]:
+    """The variables that the report of a failure or a hang has."""
+    chosen = list(variables_of(frame, own).items())[:MAX_VARIABLES]
+    return [x for x in chosen if x[0] != "self" or not values.is_bare_test_case(x[1])]
 
 
 def rendered_variables(frame: FrameType, limits: values.Limits, most: int) -> list[dict[str, Any]]:
@@ -111,16 +158,22 @@ def describe(frame: FrameType, index: int, line: int | None = None) -> dict[str,
 def describe_all(
     places: Sequence[tuple[FrameType, int | None]], limits: values.Limits | None
 ) -> list[dict[str, Any]]:
-    """Describe a stack. With `limits`, the innermost and the user's first frames get variables."""
+    """Describe a stack. With `limits`, some of its frames get variables."""
     stack = [describe(frame, index, line) for index, (frame, line) in enumerate(places)]
-    if limits:
-        chosen = [each for each in stack if not each["library"]][:FRAMES_WITH_VALUES]
-        for each in [*chosen, stack[0]] if chosen else stack[:FRAMES_WITH_VALUES]:
-            frame = places[each["index"]][0]
-            each["variables"] = rendered_variables(frame, limits, MAX_VARIABLES)
-            if values.is_bare_test_case(frame.f_locals.get("self")):
-                each["variables"] = [x for x in each["variables"] if x["name"] != "self"]
+    if limits is None:
+        return stack
+    for each in with_values(stack):
+        variables = reported_variables(places[each["index"]][0])
+        each["variables"] = [values.render(*pair, limits) for pair in variables]
     return stack
+
+
+def with_values(stack: list[dict[str, Any]]) -> list[dict[str, Any]]:
+    """Choose the frames that get variables: the innermost, and the user's first ones."""
+    chosen = [each for each in stack if not each["library"]][:FRAMES_WITH_VALUES]
+    if not chosen:
+        return stack[:FRAMES_WITH_VALUES]
+    return [stack[0], *chosen] if stack[0]["library"] else chosen
 
 
 def current_thread() -> dict[str, Any]:

@@ -50,6 +50,10 @@ def _print_stacks_on_request(path: str) -> None:
 def report_to(sink: Callable[[dict[str, Any]], None] | None) -> None:
     global _sink, _is_installed
     _sink = sink
+    if sys.version_info >= (3, 12):
+        from . import raises
+
+        raises.listen(sink is not None)
     if _is_installed:
         return
     _is_installed = True

@@ -3,18 +3,21 @@
 from __future__ import annotations
 
 import builtins
+import copy
 import sys
 from collections import ChainMap
 from collections.abc import Iterator, Mapping
+from itertools import count
 from types import FrameType
 from typing import Any
 
-from . import calls, frames, objects, operations
-from .objects import MISSING, RefusedError
+from . import attributes, calls, frames, objects, operations
+from .objects import MISSING, Lazy, RefusedError, would_run_code
 
 Tree = dict[str, Any]
 
 MAX_STEPS = 300_000
+_BUILT_INS = {name: vars(builtins)[name] for name in calls.FUNCTIONS}
 
 
 def evaluate(tree: Tree, frame: FrameType | None, names: Mapping[str, Any] | None = None) -> Any:
@@ -22,10 +25,10 @@ def evaluate(tree: Tree, frame: FrameType | None, names: Mapping[str, Any] | Non
 
     `names` shadow the frame's. One that maps to a `RefusedError` has no value, for that reason.
     """
-    own = vars(sys.modules["__main__"])
-    scopes = (frame.f_locals, frame.f_globals) if frame else (own,)
     try:
-        return _Interpreter(scopes, frame, names or {}).value(tree)
+        found = _Interpreter(frame, names or {}).value(tree)
+        # Its items are shown, and their errors belong here.
+        return Lazy(found.kind, iter(list(found.items))) if type(found) is Lazy else found
     except RefusedError:
         raise
     except Exception as error:
@@ -42,22 +45,19 @@ def _users_modules_with(name: str) -> list[str]:
 
 
 class _Interpreter:
-    def __init__(
-        self,
-        scopes: tuple[Mapping[str, Any], ...],
-        frame: FrameType | None,
-        names: Mapping[str, Any],
-    ) -> None:
-        self._names = names
-        self._scopes = scopes
+    def __init__(self, frame: FrameType | None, names: Mapping[str, Any]) -> None:
         self._frame = frame
+        self._names = names
+        self._locals: Any = None
         self._bound: ChainMap[str, Any] = ChainMap()
-        self._steps = 0
+        self._steps = count(1)
+
+    def _count_a_step(self) -> None:
+        if next(self._steps) > MAX_STEPS:
+            raise RefusedError(f"it takes over {MAX_STEPS:,} steps; take a slice", "unsupported")
 
     def value(self, tree: Tree) -> Any:
-        self._steps += 1
-        if self._steps > MAX_STEPS:
-            raise RefusedError(f"it takes over {MAX_STEPS:,} steps; take a slice", "unsupported")
+        self._count_a_step()
         return getattr(self, "_" + tree["node"].lower())(tree)
 
     def _values(self, trees: list[Tree]) -> list[Any]:
@@ -69,21 +69,15 @@ class _Interpreter:
     def _name(self, tree: Tree) -> Any:
         name = tree["id"]
         if name in self._bound:
-            return self._bound[name]
+            return _assigned(name, self._bound[name])
         if name in self._names:
             if type(given := self._names[name]) is RefusedError:
                 raise RefusedError(given.note, given.status)
             return given
         if name == "$return":
             raise RefusedError("`$return` is for the `show` and `when` of a probe on a function")
-        for position, scope in enumerate(self._scopes):
-            # A class body can have any mapping for its namespace.
-            found = dict.get(scope if isinstance(scope, dict) else dict(scope), name, MISSING)
-            if found is not MISSING:
-                return found
-            code = self._frame.f_code if self._frame and not position else None
-            if code and name in (*code.co_varnames, *code.co_cellvars):
-                raise RefusedError(f"`{name}` has no value yet")
+        if (found := self._variable(name)) is not MISSING:
+            return found
         if (found := vars(builtins).get(name, sys.modules.get(name, MISSING))) is not MISSING:
             return found
         owners = [] if self._frame else _users_modules_with(name)
@@ -93,16 +87,31 @@ class _Interpreter:
             raise RefusedError(f"`{name}` is a global of {' and '.join(owners[:4])}")
         raise RefusedError(f"no name `{name}`", is_unknown=True)
 
+    def _variable(self, name: str) -> Any:
+        """A local or a global, or `MISSING`."""
+        if (frame := self._frame) is None:
+            return vars(sys.modules["__main__"]).get(name, MISSING)
+        if self._locals is None:
+            own = frame.f_locals
+            # A class body can have any mapping for its namespace.
+            self._locals = own if objects.is_a(own, dict) else dict(own)
+        found, code = dict.get(self._locals, name, MISSING), frame.f_code
+        is_local = name in code.co_varnames or name in code.co_cellvars or name in code.co_freevars
+        if found is not MISSING or (is_local and frames.is_function(frame)):
+            return _assigned(name, found)
+        return dict.get(frame.f_globals, name, MISSING)
+
     def _attribute(self, tree: Tree) -> Any:
         owner = self.value(tree["value"])
-        return objects.attribute(owner, operations.mangled(owner, tree["attr"]))
+        if type(owner) is Lazy:
+            raise RefusedError(f"a {owner.kind} has no attribute `{tree['attr']}`")
+        return attributes.attribute(owner, attributes.mangled(tree["attr"], owner, self._frame))
 
     def _subscript(self, tree: Tree) -> Any:
         return operations.subscript(self.value(tree["value"]), self.value(tree["slice"]))
 
     def _slice(self, tree: Tree) -> slice:
-        bounds = [tree[x] and self.value(tree[x]) for x in ("lower", "upper", "step")]
-        return slice(*operations.plain(bounds, "a slice"))
+        return slice(*(tree[x] and self.value(tree[x]) for x in ("lower", "upper", "step")))
 
     def _list(self, tree: Tree) -> list[Any]:
         return self._values(tree["elts"])
@@ -132,55 +141,81 @@ class _Interpreter:
                 return found
         return self.value(last)
 
-    def _compare(self, tree: Tree) -> bool:
-        left = self.value(tree["left"])
+    def _compare(self, tree: Tree) -> Any:
+        left, result = self.value(tree["left"]), True
         for operator, other in zip(tree["ops"], tree["comparators"], strict=True):
+            if not operations.truth(result):
+                break
             right = self.value(other)
-            if not operations.compare(operator["node"], left, right):
-                return False
-            left = right
-        return True
+            result, left = operations.compare(operator["node"], left, right), right
+        return result
 
     def _ifexp(self, tree: Tree) -> Any:
         return self.value(tree["body" if operations.truth(self.value(tree["test"])) else "orelse"])
 
     def _call(self, tree: Tree) -> Any:
-        callee, arguments = tree["func"], self._values(tree["args"])
+        callee = tree["func"]
         if callee["node"] == "Attribute":
-            return calls.method(self.value(callee["value"]), callee["attr"], arguments)
-        return calls.FUNCTIONS[callee["id"]](*arguments)
+            owner = self.value(callee["value"])
+            return calls.method(owner, callee["attr"], self._values(tree["args"]))
+        name = callee["id"]
+        if self._name(callee) is not _BUILT_INS[name]:
+            raise would_run_code(f"`{name}` is not the built-in function here, and calling it")
+        return calls.FUNCTIONS[name](*self._values(tree["args"]))
+
+    def _generatorexp(self, tree: Tree) -> Lazy:
+        return Lazy("generator", (x.value(tree["elt"]) for x in self._rounds(tree["generators"])))
 
     def _listcomp(self, tree: Tree) -> list[Any]:
-        return [self.value(tree["elt"]) for _ in self._rounds(tree["generators"])]
-
-    _generatorexp = _listcomp
+        return list(self._generatorexp(tree).items)
 
     def _setcomp(self, tree: Tree) -> set[Any]:
         return set(map(operations.hashable, self._listcomp(tree)))
 
     def _dictcomp(self, tree: Tree) -> dict[Any, Any]:
         return {
-            operations.hashable(self.value(tree["key"])): self.value(tree["value"])
-            for _ in self._rounds(tree["generators"])
+            operations.hashable(inner.value(tree["key"])): inner.value(tree["value"])
+            for inner in self._rounds(tree["generators"])
         }
 
-    def _rounds(self, generators: list[Tree]) -> Iterator[None]:
-        if not generators:
-            yield
-            return
+    def _rounds(self, generators: list[Tree]) -> Iterator[_Interpreter]:
+        """For each round, the interpreter of the comprehension's scope.
+
+        As in Python, only the first iterable is evaluated at once, and in the outer scope.
+        """
+        items = operations.iterate(self.value(generators[0]["iter"]))
+        inner = copy.copy(self)
+        names = (name for each in generators for name in _targets(each["target"]))
+        inner._bound = self._bound.new_child(dict.fromkeys(names, MISSING))
+        return inner._loop(generators, items)
+
+    def _loop(self, generators: list[Tree], items: Iterator[Any]) -> Iterator[_Interpreter]:
         first, *rest = generators
-        items = operations.items_of(self.value(first["iter"]))
-        self._bound = self._bound.new_child()
         for item in items:
             self._bind(first["target"], item)
-            if all(operations.truth(self.value(each)) for each in first["ifs"]):
-                yield from self._rounds(rest)
-        self._bound = self._bound.parents
+            if not all(operations.truth(self.value(each)) for each in first["ifs"]):
+                continue
+            if rest:
+                yield from self._loop(rest, operations.iterate(self.value(rest[0]["iter"])))
+            else:
+                yield self
 
     def _bind(self, target: Tree, item: Any) -> None:
-        self._steps += 1
+        self._count_a_step()
         if target["node"] == "Name":
             self._bound[target["id"]] = item
             return
-        for part, each in zip(target["elts"], operations.items_of(item), strict=True):
+        for part, each in zip(target["elts"], operations.iterate(item), strict=True):
             self._bind(part, each)
+
+
+def _targets(target: Tree) -> list[str]:
+    if target["node"] == "Name":
+        return [target["id"]]
+    return [name for each in target["elts"] for name in _targets(each)]
+
+
+def _assigned(name: str, value: Any) -> Any:
+    if value is MISSING:
+        raise RefusedError(f"`{name}` has no value yet")
+    return value

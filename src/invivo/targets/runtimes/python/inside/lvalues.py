@@ -10,7 +10,7 @@ from collections.abc import Callable
 from types import FrameType
 from typing import Any, NamedTuple
 
-from . import containers, frames, interpreter, objects, operations
+from . import attributes, containers, frames, interpreter, objects, operations
 from .objects import MISSING, RefusedError, RequestError
 
 MAX_KEPT = 1000
@@ -32,7 +32,7 @@ def locate(tree: interpreter.Tree, frame: FrameType) -> str:
         lvalue = _variable(tree["id"], frame)
     elif tree["node"] == "Attribute":
         owner = interpreter.evaluate(tree["value"], frame)
-        lvalue = _attribute(owner, operations.mangled(owner, tree["attr"]))
+        lvalue = _attribute(owner, attributes.mangled(tree["attr"], owner, frame))
     elif tree["node"] == "Subscript":
         lvalue = _item(*(interpreter.evaluate(tree[each], frame) for each in ("value", "slice")))
     else:
@@ -98,13 +98,13 @@ def _variable(name: str, frame: FrameType) -> _Lvalue:
 
 
 def _attribute(owner: Any, name: str) -> _Lvalue:
-    objects.attribute(owner, name)
+    attributes.attribute(owner, name)
     slot = objects.class_attribute(type(owner), name)
     if type(slot) is objects.SLOT:
-        return _Lvalue(lambda: objects.attribute(owner, name), lambda x: slot.__set__(owner, x))
+        return _Lvalue(lambda: attributes.attribute(owner, name), lambda x: slot.__set__(owner, x))
     if objects.is_a(owner, type) and name in objects.namespace(owner):
         return _Lvalue(
-            lambda: objects.attribute(owner, name), lambda x: type.__setattr__(owner, name, x)
+            lambda: attributes.attribute(owner, name), lambda x: type.__setattr__(owner, name, x)
         )
     if name not in (own := objects.own_dict(owner) or {}):
         raise RefusedError(f"`{name}` is no field of the object itself", "unsupported")

@@ -6,6 +6,8 @@ import sys
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from collections.abc import Iterator
+    from types import FrameType
     from typing import Any
 
 MISSING: Any = object()
@@ -13,18 +15,30 @@ SCALARS = (type(None), bool, int, float, complex, str, bytes, range, type(...))
 FUNCTION = type(lambda: None)
 SLOT = type(vars(FUNCTION)["__globals__"])
 GETTER = type(vars(FUNCTION)["__code__"])
+METHOD = type((lambda: None).__get__(MISSING))
 MODULE = type(sys)
+WITH_CALLS = "at a stop, `evaluate` with calls=true runs it"
 
 # Values of the standard library that compare and print by themselves alone.
 _VALUE_TYPES = {
     "datetime": ("date", "datetime", "time", "timedelta", "timezone"),
     "decimal": ("Decimal",),
     "fractions": ("Fraction",),
+    "ipaddress": ("IPv4Address", "IPv6Address", "IPv4Network", "IPv6Network"),
     "pathlib": ("PosixPath", "PurePosixPath", "WindowsPath", "PureWindowsPath"),
     "re": ("Pattern", "Match"),
     "uuid": ("UUID",),
+    "zoneinfo": ("ZoneInfo",),
     "_thread": ("LockType", "RLock"),
 }
+# The classes in C that look attributes up elsewhere.
+_FORWARDING = (
+    *("super", "method", "_local", "local", "GenericAlias", "UnionType", "Union", "ObjectProxy"),
+    *("ProxyType", "CallableProxyType", "weakproxy", "weakcallableproxy"),
+)
+_BASES_OF, _NAMESPACE_OF, _NAME_OF = (
+    vars(type)[name].__get__ for name in ("__mro__", "__dict__", "__qualname__")
+)
 _MAX_CHECKED = 100_000
 
 
@@ -36,6 +50,13 @@ class RefusedError(Exception):
         self.note, self.status, self.is_unknown = note, status, is_unknown
 
 
+class Lazy:
+    """A generator expression, `zip` or `enumerate`: the only iterators that may be used up."""
+
+    def __init__(self, kind: str, items: Iterator[Any]) -> None:
+        self.kind, self.items = kind, items
+
+
 class RequestError(Exception):
     """A request that fails. The server raises it as an `InvivoError`."""
 
@@ -45,23 +66,23 @@ class RequestError(Exception):
 
 
 def would_run_code(what: str) -> RefusedError:
-    return RefusedError(f"{what} would run code of the program", "unsupported")
+    return RefusedError(f"{what} would run code of the program; {WITH_CALLS}", "unsupported")
 
 
 def bases(kind: type) -> tuple[type, ...]:
-    return tuple(vars(type)["__mro__"].__get__(kind))
+    return _BASES_OF(kind) or ()
 
 
 def namespace(kind: type) -> Any:
-    return vars(type)["__dict__"].__get__(kind)
+    return _NAMESPACE_OF(kind)
 
 
 def class_name(kind: type) -> str:
-    return str(vars(type)["__qualname__"].__get__(kind)).rpartition("<locals>.")[2]
+    return str(_NAME_OF(kind)).rpartition("<locals>.")[2]
 
 
 def module_name(kind: type) -> str:
-    found = vars(type)["__module__"].__get__(kind)
+    found = get_or_missing(vars(type)["__module__"], kind)
     return found if type(found) is str else ""
 
 
@@ -71,8 +92,7 @@ def type_name(item: object) -> str:
 
 def is_a(item: object, kind: type) -> bool:
     """Like `isinstance`, but it does not ask the object for its `__class__`."""
-    is_a_class = type.__subclasscheck__(type, type(kind))
-    return is_a_class and type.__subclasscheck__(kind, type(item))
+    return kind is not MISSING and type.__subclasscheck__(kind, type(item))
 
 
 def is_exactly(item: object, kinds: tuple[type, ...]) -> bool:
@@ -82,11 +102,17 @@ def is_exactly(item: object, kinds: tuple[type, ...]) -> bool:
 def loaded(module: str, name: str) -> Any:
     """A class of a module that the program has imported, or else `MISSING`."""
     found = sys.modules.get(module)
-    return dict.get(own_dict(found) or {}, name, MISSING) if found is not None else MISSING
+    if found is None:
+        return MISSING
+    kind = dict.get(vars(found) if type(found) is MODULE else own_dict(found) or {}, name)
+    return kind if type.__subclasscheck__(type, type(kind)) else MISSING
 
 
 def class_attribute(kind: type, name: str) -> Any:
-    return next((namespace(x)[name] for x in bases(kind) if name in namespace(x)), MISSING)
+    for base in bases(kind):
+        if (found := _NAMESPACE_OF(base).get(name, MISSING)) is not MISSING:
+            return found
+    return MISSING
 
 
 def overrides(item: object, base: type, *names: str) -> bool:
@@ -107,48 +133,50 @@ def fields(item: object) -> dict[str, Any]:
     for base in reversed(bases(type(item))):
         if "__slots__" in namespace(base):
             for name, slot in list(namespace(base).items()):
-                if type(slot) is SLOT and (value := _get(slot, item)) is not MISSING:
+                if type(slot) is SLOT and (value := get_or_missing(slot, item)) is not MISSING:
                     found[name] = value
     pairs = list(dict.items(own_dict(item) or {}))
     return found | {name: value for name, value in pairs if type(name) is str}
 
 
-def attribute(item: Any, name: str) -> Any:
-    found = class_attribute(type(item), name)
-    if is_a(item, type) and not is_exactly(found, (GETTER, SLOT)):
-        own = class_attribute(item, name)
-        if own is not MISSING:
-            return own
-    if type(found) is SLOT or type_name(found) == "_tuplegetter" or _is_safe_getter(found):
-        if (value := _get(found, item)) is MISSING:
-            raise RefusedError(f"`{name}` is not set")
-        return value
-    own = dict.get(own_dict(item) or {}, name, MISSING)
-    if own is not MISSING and class_attribute(type(found), "__set__") is MISSING:
-        return own
-    if found is MISSING:
-        if class_attribute(type(item), "__getattr__") is not MISSING:
-            raise would_run_code(f"`{name}` is no field of {type_name(item)}, and `__getattr__`")
-        raise RefusedError(f"{type_name(item)} has no attribute `{name}`")
-    is_descriptor = class_attribute(type(found), "__get__") is not MISSING
-    if not is_descriptor or type(found) is FUNCTION:
-        return found
-    if is_a(item, loaded("enum", "Enum")) and name in ("name", "value"):
-        return fields(item)[f"_{name}_"]
-    if is_value_type(item) or (type(item) is loaded("pandas", "DataFrame") and name == "shape"):
-        return getattr(item, name)
-    note = f"`{name}` is a {type_name(found)}, which would run code"
-    if f"_{name}" in fields(item):
-        note += f"; `_{name}` is a field"
-    raise RefusedError(note, "unsupported")
+def copy_of_locals(frame: FrameType) -> dict[str, Any] | None:
+    """The locals of a function that will go on. None if reading them would disturb it.
+
+    Before 3.13, `f_locals` fills a dict of the frame's. That would keep each value alive until the
+    function ends, and it is also the dict that `locals()` gives the program.
+    """
+    if sys.version_info >= (3, 13):
+        return dict(frame.f_locals)
+    code = frame.f_code
+    if "locals" in code.co_names or "vars" in code.co_names:
+        return None
+    own = frame.f_locals
+    copy = dict(own)
+    # When a trace function returns, Python copies the dict back into the frame.
+    if frame.f_trace is None:
+        for name in (*code.co_varnames, *code.co_cellvars, *code.co_freevars):
+            own.pop(name, None)
+    return copy
+
+
+def forwards_attributes(item: object) -> bool:
+    """Whether its attributes are found by rules of its own, as those of a proxy are."""
+    method = class_attribute(type(item), "__getattribute__")
+    is_in_c = is_exactly(method, (type(object.__getattribute__),))
+    return not is_in_c or class_name(method.__objclass__) in _FORWARDING
 
 
 def is_value_type(item: object) -> bool:
     module = module_name(type(item)).partition(".")[0]
     if not any(type(item) is loaded(module, name) for name in _VALUE_TYPES.get(module, ())):
-        return module == "numpy" and is_a(item, loaded("numpy", "number"))
+        kinds = loaded("numpy", "number"), loaded("numpy", "bool_"), loaded("numpy", "datetime64")
+        return module == "numpy" and any(is_a(item, each) for each in kinds)
     zone = getattr(item, "tzinfo", None)
-    return zone is None or module_name(type(zone)) in ("datetime", "zoneinfo")
+    return zone is None or is_known_zone(zone)
+
+
+def is_known_zone(zone: object) -> bool:
+    return is_exactly(zone, (loaded("datetime", "timezone"), loaded("zoneinfo", "ZoneInfo")))
 
 
 def is_plain(item: object) -> bool:
@@ -169,15 +197,7 @@ def is_plain(item: object) -> bool:
     return True
 
 
-def _is_safe_getter(found: Any) -> bool:
-    """Whether a C getter is a known library's. One of the user's can run any code."""
-    if type(found) is not GETTER:
-        return False
-    package = module_name(found.__objclass__).partition(".")[0]
-    return package in sys.stdlib_module_names or package == "numpy" or found.__name__ == "__dict__"
-
-
-def _get(descriptor: Any, item: object) -> Any:
+def get_or_missing(descriptor: Any, item: object) -> Any:
     try:
         return descriptor.__get__(item)
     except (AttributeError, ValueError):

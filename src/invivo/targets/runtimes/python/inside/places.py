@@ -88,9 +88,10 @@ def _codes(code: CodeType) -> Iterator[CodeType]:
 
 def _definitions(namespace: dict[str, Any], name: str) -> Iterator[tuple[CodeType, str]]:
     classes = [each for each in namespace.values() if objects.is_a(each, type)]
-    for item in [namespace.get(name), *(objects.namespace(each).get(name) for each in classes)]:
+    found: list[Any] = [namespace.get(name), *(objects.namespace(x).get(name) for x in classes)]
+    for item in found:
         if objects.is_exactly(item, (classmethod, staticmethod)):
-            item = objects.attribute(item, "__func__")
+            item = item.__func__
         # A decorator's wrapper keeps the function that has the name.
         function = objects.fields(item).get("__wrapped__", item)
         if type(function) is objects.FUNCTION and function.__code__.co_name == name:

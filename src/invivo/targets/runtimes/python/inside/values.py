@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from . import containers, objects
-from .objects import RefusedError, is_a, loaded, type_name
+from . import containers, labels, objects
+from .objects import Lazy, RefusedError, is_a, loaded, type_name
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -12,9 +12,6 @@ if TYPE_CHECKING:
 
     Value = dict[str, Any]
 
-_LONGEST_NUMBER_BITS = 4096
-_LONGEST_LABEL = 200
-_METHOD = type(RefusedError("").__init__)  # type: ignore[misc]
 _SUSPENDED = {"generator": "gi_", "coroutine": "cr_", "async_generator": "ag_"}
 _OF_A_TEST_CASE = (
     *("_testMethodName", "_testMethodDoc", "_outcome", "_cleanups", "_subtest"),
@@ -52,35 +49,55 @@ class _Renderer:
         self._limits = limits
         self._room = max(limits.nodes, limits.items)
         self._open: set[int] = set()
+        # Those that have turned out to be shown by their fields.
+        self._plain_classes: set[int] = set()
 
     def value(self, name: str, item: Any, level: int) -> Value:
-        head = {"name": clean(name), "type": type_name(item)}
+        kind = type(item)
+        # Snapshots and traces render these by the thousand.
+        if kind is float or kind is bool or (kind is int and item.bit_length() <= 64):
+            return {"name": clean(name), "type": kind.__name__, "text": repr(item)}
+        if kind is str:
+            return {"name": clean(name), "type": "str", **self._text(str, item, level)}
+        head = {"name": clean(name), "type": item.kind if kind is Lazy else type_name(item)}
         if id(item) in self._open:
             return {**head, "text": f"<the {type_name(item)} above>"}
         self._open.add(id(item))
         try:
             return {**head, **self._content(item, level)}
         except Exception as error:
+            if is_from_a_signal(error):
+                raise
             return {**head, "status": "unreadable", "note": f"reading it gave {type_name(error)}"}
         finally:
             self._open.discard(id(item))
 
     def _content(self, item: Any, level: int) -> Value:
+        kind = type(item)
         if item is None:
             return {"kind": "null", "text": "None"}
-        if is_a(item, loaded("enum", "Enum")):
-            fields = objects.fields(item)
-            return {"text": f"{type_name(item)}.{fields.get('_name_') or fields.get('_value_')}"}
-        for base in (str, bytes, bytearray):
-            if is_a(item, base):
-                return self._text(base, item, level)
-        if (text := _plain_text(item)) is not None:
-            return {"text": clean(text[:_LONGEST_LABEL])}
-        if objects.is_value_type(item):
-            is_text = objects.module_name(type(item)).startswith(("pathlib", "re"))
-            return self._text(str, str(item), level) if is_text else {"text": _value_text(item)}
-        if is_a(item, loaded("numpy", "ndarray")):
-            return self._array(loaded("numpy", "asarray")(item), level)
+        if kind is list or kind is dict or kind is tuple or kind is set:
+            return self._container(item, level)
+        if id(kind) in self._plain_classes:
+            return self._record(item, _fields(item), level)
+        if kind is Lazy:
+            return self._lazy(item, level)
+        if not is_a(item, loaded("enum", "Enum")):
+            for base in (str, bytes, bytearray):
+                if is_a(item, base):
+                    return self._text(base, item, level)
+        if objects.module_name(kind).startswith(("pathlib", "re")) and objects.is_value_type(item):
+            return self._text(str, str(item), level)
+        longest = max(labels.LONGEST, self._limits.nested_text if level else self._limits.text)
+        if (text := labels.text_of(item, longest)) is not None:
+            return {"text": clean(text)}
+        return self._by_parts(item, level)
+
+    def _by_parts(self, item: Any, level: int) -> Value:
+        if prefix := _suspended_prefix(item):
+            return self._suspended(item, prefix, level)
+        if is_a(item, array := loaded("numpy", "ndarray")) and "_mask" not in objects.fields(item):
+            return self._array(array.view(item, array), level)
         if objects.is_exactly(item, (loaded("pandas", "DataFrame"), loaded("pandas", "Series"))):
             return self._table(item, level)
         names = objects.class_attribute(type(item), "_fields")
@@ -88,6 +105,8 @@ class _Renderer:
             return self._record(item, dict(zip(names, tuple.__iter__(item), strict=False)), level)
         if containers.base_of(item):
             return self._container(item, level)
+        if not objects.is_exactly(item, (objects.METHOD, slice, containers.PROXY)):
+            self._plain_classes.add(id(type(item)))
         return self._record(item, _fields(item), level)
 
     def _window(self, level: int, total: int) -> tuple[int, int]:
@@ -149,8 +168,29 @@ class _Renderer:
             return {"text": f"<{type_name(item)}>"}
         start, count = self._window(level, len(fields))
         chosen = list(fields.items())[start : start + count]
-        children = (self.value(name, part, level + 1) for name, part in chosen)
+        # The arguments of an exception are its message, so they are loaded wherever it is.
+        same_level = "args" if is_a(item, BaseException) and level else ""
+        children = (
+            self.value(x, part, level if x == same_level else level + 1) for x, part in chosen
+        )
         return self._whole("record", type_name(item), start, len(fields), children)
+
+    def _suspended(self, item: Any, prefix: str, level: int) -> Value:
+        """A generator or a coroutine, with its locals. Those of one that runs are on a stack."""
+        frame = getattr(item, f"{prefix}frame")
+        state = f"at line {frame.f_lineno}" if frame else "finished"
+        label = clean(f"<{type_name(item)} {item.__qualname__}, {state}>")
+        is_suspended = frame is not None and not getattr(item, f"{prefix}running")
+        own = objects.copy_of_locals(frame) if is_suspended else None
+        fields = {name: each for name, each in (own or {}).items() if name.isidentifier()}
+        return {**self._record(item, fields, level), "text": label}
+
+    def _lazy(self, item: Lazy, level: int) -> Value:
+        if level:
+            return {"text": f"<{item.kind}>"}
+        items = list(item.items)
+        start, count = self._window(level, len(items))
+        return self._sequence(item.kind, start, len(items), items[start : start + count], level)
 
     def _array(self, array: Any, level: int) -> Value:
         if array.ndim == 0:
@@ -185,36 +225,34 @@ def _escaped(content: bytes) -> str:
     return repr(b'"' + content)[3:-1].replace("\\'", "'").replace('"', '\\"')
 
 
-def _value_text(item: Any) -> str:
-    is_lock = objects.module_name(type(item)) == "_thread"
-    return repr(item).partition(" object ")[0] + ">" if is_lock else str(item)[:_LONGEST_LABEL]
+def _suspended_prefix(item: object) -> str | None:
+    """How the attributes of a generator or a coroutine begin."""
+    is_built_in = objects.module_name(type(item)) == "builtins"
+    return _SUSPENDED.get(type_name(item)) if is_built_in else None
 
 
-def _plain_text(item: Any) -> str | None:
-    if is_a(item, int) and int.bit_length(item) > _LONGEST_NUMBER_BITS:
-        return f"<an int of {int.bit_length(item)} bits>"
-    for base in (bool, int, float, complex, range, type(...), type(NotImplemented)):
-        if is_a(item, base):
-            return str(base.__repr__(item))
-    if is_a(item, type):
-        return f"<class {objects.class_name(item)}>"
-    if is_a(item, objects.MODULE):
-        return f"<module {dict.get(objects.own_dict(item) or {}, '__name__')}>"
-    function = item.__func__ if type(item) is _METHOD else item
-    if objects.is_exactly(function, (objects.FUNCTION, type(len))):
-        is_built_in = type(function) is type(len)
-        return f"<function {function.__name__ if is_built_in else function.__qualname__}>"
-    if objects.module_name(type(item)) == "builtins" and type_name(item) in _SUSPENDED:
-        frame = getattr(item, _SUSPENDED[type_name(item)] + "frame")
-        state = f"at line {frame.f_lineno}" if frame else "finished"
-        return f"<{type_name(item)} {item.__qualname__}, {state}>"
-    return None
+def is_from_a_signal(error: BaseException) -> bool:
+    """Whether the program's signal handler raised it while invivo's code ran. It gets a frame."""
+    entry = error.__traceback__
+    while entry is not None:
+        frame, entry = entry.tb_frame, entry.tb_next
+        if frame.f_globals.get("__package__") != __package__:
+            own = list(frame.f_locals.values())
+            given = [x for each in own for x in (each if type(each) is tuple else (each,))]
+            if any(each is frame.f_back for each in given):
+                return True
+    return False
 
 
 def _fields(item: Any) -> dict[str, Any]:
     fields = objects.fields(item)
     if is_a(item, BaseException):
         fields = {"args": vars(BaseException)["args"].__get__(item), **fields}
+        for owner, name in ((OSError, "filename"), (BaseException, "__cause__")):
+            if is_a(item, owner) and (part := vars(owner)[name].__get__(item)) is not None:
+                fields[name] = part
+    if not any(map(_is_a_frameworks, fields)):
+        return fields
     # What frameworks keep about an object says less than its own fields.
     return dict(sorted(fields.items(), key=lambda each: _is_a_frameworks(each[0])))
 

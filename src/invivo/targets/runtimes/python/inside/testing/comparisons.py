@@ -15,12 +15,14 @@ if TYPE_CHECKING:
     from collections.abc import Sequence
     from types import FrameType
 
-    # The operands of the last `==` that pytest explained.
-    Compared = tuple[object, object]
+    # The texts of the two operands of a comparison that failed.
+    Compared = tuple[str, str]
 
 _MAX_STATEMENT_LINES = 100
 _MAX_TEXT = 4 << 20
 _WIDTH = 72
+# Python 3.10 reports the subtests of a test only at its end.
+_MAX_KEPT = 32
 _NAMES_THE_EXPECTED = re.compile(r"expect|want|golden", re.IGNORECASE)
 # The methods of `TestCase`, each with the names of its two values.
 _EQUALITY_METHODS = {
@@ -31,6 +33,31 @@ _EQUALITY_METHODS = {
     "assertSetEqual": ("set1", "set2"),
     "assertTupleEqual": ("tuple1", "tuple2"),
 }
+# The operands and message of each `assertEqual` that has failed, by the id of its frame.
+_failed_methods: dict[int, tuple[Compared, str]] = {}
+
+
+def texts_of(first: object, second: object) -> Compared | None:
+    """Call it as the comparison fails: a `finally` or a `tearDown` may change its operands."""
+    try:
+        texts = _as_texts(first, second)
+    except Exception:
+        # The values are the program's, and so is their `repr`.
+        return None
+    return texts if texts[0] != texts[1] and max(map(len, texts)) <= _MAX_TEXT else None
+
+
+def keep_operands(frame: FrameType) -> None:
+    """A method of `TestCase` is about to fail in this frame."""
+    while frame.f_back and _is_unittests(frame.f_back):
+        frame = frame.f_back
+    if len(_failed_methods) >= _MAX_KEPT:
+        del _failed_methods[next(iter(_failed_methods))]
+    _failed_methods.pop(id(frame), None)
+    if names := _EQUALITY_METHODS.get(frame.f_code.co_name):
+        own = frame.f_locals
+        if texts := texts_of(own[names[0]], own[names[1]]):
+            _failed_methods[id(frame)] = texts, own["msg"] if type(own["msg"]) is str else ""
 
 
 def difference(
@@ -41,35 +68,33 @@ def difference(
         return None
     try:
         found = _of_a_method(places) or _of_an_assert(error, places, compared)
-        if found is None:
-            return None
-        (actual, expected), operands, message = found
-        if len(operands) == 2 and _looks_expected(operands[0]) > _looks_expected(operands[1]):
-            expected, actual = actual, expected
-        texts = _as_texts(expected, actual)
     except Exception:
-        # The values are the program's, and so is their `repr`.
+        # The source may be gone, or have changed.
         return None
-    if texts[0] == texts[1] or max(map(len, texts)) > _MAX_TEXT:
+    if found is None:
         return None
-    return *texts, message
+    (actual, expected), operands, message = found
+    if len(operands) == 2 and _looks_expected(operands[0]) > _looks_expected(operands[1]):
+        expected, actual = actual, expected
+    return expected, actual, message
+
+
+def _is_unittests(frame: FrameType) -> bool:
+    return frame.f_globals.get("__name__") == "unittest.case"
 
 
 def _of_a_method(
     places: Sequence[tuple[FrameType, int]],
 ) -> tuple[Compared, Sequence[ast.expr], str] | None:
     inner = 0
-    while inner < len(places) and places[inner][0].f_globals.get("__name__") == "unittest.case":
+    while inner < len(places) and _is_unittests(places[inner][0]):
         inner += 1
     if not 0 < inner < len(places):
         return None
-    method = places[inner - 1][0]
-    if (names := _EQUALITY_METHODS.get(method.f_code.co_name)) is None:
+    if (kept := _failed_methods.pop(id(places[inner - 1][0]), None)) is None:
         return None
     call = getattr(_statement_at(*places[inner]), "value", None)
-    variables = method.f_locals
-    operands = call.args[:2] if isinstance(call, ast.Call) else []
-    return (variables[names[0]], variables[names[1]]), operands, str(variables["msg"] or "")
+    return kept[0], call.args[:2] if isinstance(call, ast.Call) else [], kept[1]
 
 
 def _of_an_assert(

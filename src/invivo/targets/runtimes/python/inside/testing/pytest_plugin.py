@@ -5,14 +5,14 @@ from __future__ import annotations
 import os
 import sys
 
-from . import rows
+from .. import raises
+from . import comparisons, rows
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Generator
     from typing import Any
 
-    from .comparisons import Compared
 
 _RUNS_NOTHING = ("collectonly", "setuponly", "showfixtures", "show_fixtures_per_test")
 _INTERNAL_ERROR = 3
@@ -26,7 +26,7 @@ class Plugin:
     def __init__(self, config: Any) -> None:
         self._config = config
         self._reports_outcomes = False
-        self._compared: Compared | None = None
+        self._compared: comparisons.Compared | None = None
         self._outcomes: dict[str, str] = {}
         self._interruption = ""
 
@@ -59,11 +59,12 @@ class Plugin:
 
     def pytest_runtest_logstart(self, nodeid: str) -> None:
         self._compared = None
+        raises.at_a_new_test()
         if rows.running is self:
             rows.write(("start", nodeid))
 
     def pytest_assertrepr_compare(self, op: str, left: object, right: object) -> None:
-        self._compared = (left, right) if op == "==" else None
+        self._compared = comparisons.texts_of(left, right) if op == "==" else None
 
     def pytest_exception_interact(self, node: Any, call: Any) -> None:
         if rows.running is not self:

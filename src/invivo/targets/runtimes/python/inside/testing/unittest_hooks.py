@@ -6,8 +6,8 @@ import os
 import sys
 from functools import lru_cache
 
-from .. import frames
-from . import rows
+from .. import failures, frames, raises, snapshots
+from . import comparisons, rows
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -31,6 +31,7 @@ class _Listener:
 
     def startTest(self, test: Any) -> None:
         self._current, self._outcome = test, ""
+        raises.at_a_new_test()
         if not (name := test.id()).startswith(_IMPORT_FAILURE):
             rows.write(("start", name))
 
@@ -101,6 +102,27 @@ def listen_to(result_class: Any, before: Callable[[Any, str, Callable[..., objec
     for name in vars(_Listener):
         if not name.startswith("_"):
             before(result_class, name, forward(name))
+    case = sys.modules["unittest.case"]
+    before(case.TestCase, "_formatMessage", _keep_operands)
+    if sys.version_info < (3, 12):
+        case._Outcome.success = property(lambda outcome: vars(outcome)["success"], _set_success)
+
+
+def _keep_operands(*_arguments: object, **_options: object) -> None:
+    caller = sys._getframe(1).f_back
+    assert caller is not None
+    comparisons.keep_operands(caller)
+
+
+def _set_success(outcome: Any, success: bool) -> None:
+    """Keep a failure's values, which pytest and Python 3.10 report only after `tearDown`."""
+    before = vars(outcome).get("success")
+    vars(outcome)["success"] = success
+    error = sys.exc_info()[1]
+    if before is None:
+        snapshots.forget_all()
+    elif before and not success and error is not None and type(error).__name__ != "SkipTest":
+        failures.keep_values(error)
 
 
 def _was_started_by_main() -> bool:
