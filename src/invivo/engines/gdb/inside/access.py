@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
-from contextlib import nullcontext
+from contextlib import nullcontext, suppress
+from itertools import chain
 
 import gdb
 
-from . import arithmetic, names, records, texts
+from . import arithmetic, cpp_search, names, numbers, records, rust_search, texts
 from .problems import BadValueError, UnknownNameError, time_limit
 from .records import RECORDS, REFERENCES, bare, pointer_to
+from .searches import Key, Search
 from .shapes import Items, Text, Wrapper, shape_of
 from .values import type_name
 
@@ -142,8 +144,7 @@ def item_of(value: gdb.Value, key: gdb.Value) -> gdb.Value:
         return (shape.first if in_array else pointer_to(shape.first))[index]
     with nullcontext() if shape.indexed else time_limit():
         if shape.kind == "map":
-            entries = shape.start_at(0)
-            found = next((x for each, x in entries if compare_values("==", each, key)), None)
+            found = _entry_of(shape, key)
         else:
             index = int(as_scalar(key))
             _check_index(index, shape.total)
@@ -151,6 +152,38 @@ def item_of(value: gdb.Value, key: gdb.Value) -> gdb.Value:
     if found is None:
         raise BadValueError("there is no such entry")
     return found
+
+
+def _entry_of(items: Items, key: gdb.Value) -> gdb.Value | None:
+    """A map's value for this key, or else the item that equals it."""
+    search = _search(items.container, key)
+    walk = () if search.is_complete else items.start_at(0)
+    for candidate, item in chain(search.candidates, walk):
+        if compare_values("==", item if candidate is None else candidate, key):
+            return item
+    if search.has_own_comparison:
+        note = "no key is equal to it, but the container's own comparison might accept one"
+        raise BadValueError(note, "unsupported")
+    return None
+
+
+def _search(container: gdb.Value | None, key: gdb.Value) -> Search:
+    name = "" if container is None else bare(container).name or ""
+    # With a layout that is not the known one, the entries can still be walked.
+    with suppress(gdb.error, RuntimeError):
+        if container is not None and cpp_search.CONTAINER.match(name):
+            return cpp_search.search(container, _plain_key(key), _plain_key)
+        if container is not None and rust_search.CONTAINER.match(name):
+            return rust_search.search(container, _plain_key(key), _plain_key)
+    return Search()
+
+
+def _plain_key(key: gdb.Value) -> Key | None:
+    if numbers.is_integral(key.type):
+        return numbers.integer_in(key)
+    if isinstance(_collection(key), Text):
+        return bytes_of(key)
+    return int(key) if bare(key).code == gdb.TYPE_CODE_PTR else None
 
 
 def _check_index(index: int, length: int | None) -> None:
@@ -173,8 +206,7 @@ def contains(value: gdb.Value, wanted: gdb.Value) -> bool:
     if isinstance(shape, Text):
         return bytes_of(wanted) in bytes_of(value)
     with time_limit():
-        candidates = (item if key is None else key for key, item in shape.start_at(0))
-        return any(compare_values("==", each, wanted) for each in candidates)
+        return _entry_of(shape, wanted) is not None
 
 
 def bytes_of(value: gdb.Value) -> bytes:

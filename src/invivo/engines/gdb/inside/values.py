@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import re
 import struct
 from contextlib import nullcontext
 from itertools import islice
@@ -11,12 +12,14 @@ from typing import Any, Callable
 import gdb
 
 from . import records, texts
+from .forms import size_of
 from .problems import UNKNOWN_REGISTER, BadValueError, Json, describe, time_limit
 from .records import RECORDS, REFERENCES, bare
 from .shapes import Items, Text, Wrapper, shape_of, short_name
 
 _LONGEST_TYPE = 200
 _STRING = "std::__cxx11::basic_string<char, std::char_traits<char>, std::allocator<char> >"
+_VERSION = re.compile(r"std::__(?:cxx11|ndk1|Cr|\d)::")
 _NOT_FOLLOWED = (gdb.TYPE_CODE_VOID, gdb.TYPE_CODE_FUNC, gdb.TYPE_CODE_METHOD)
 
 
@@ -26,7 +29,7 @@ def whole_type_name(kind: gdb.Type | None) -> str:
 
 
 def type_name(kind: gdb.Type | None) -> str:
-    name = str(kind).replace(_STRING, "std::string").replace("std::__cxx11::", "std::")
+    name = _VERSION.sub("std::", str(kind)).replace(_VERSION.sub("std::", _STRING), "std::string")
     return name if len(name) <= _LONGEST_TYPE else name[: _LONGEST_TYPE - 1] + "…"
 
 
@@ -91,7 +94,8 @@ class Loader:
         if isinstance(shape, Wrapper):
             if shape.inner is None:
                 return {"kind": "null", "text": f"empty {shape.label}"}
-            return self._content(self._noted(shape.inner), depth, outermost)
+            content = self._content(self._noted(shape.inner), depth, outermost)
+            return self._with_type(content, shape.inner) if shape.hides_type else content
         if kind.code in RECORDS:
             whole = records.most_derived(value)
             derived = {"text": short_name(bare(whole)), **self._identity(whole)}
@@ -101,6 +105,14 @@ class Loader:
             return self._pointer(value, depth, outermost)
         return _scalar(value, kind)
 
+    def _with_type(self, content: Json, value: gdb.Value) -> Json:
+        """Name the type of a record, or the enum of a variant."""
+        named = {**content, **self._identity(value)}
+        if content.get("kind") == "record":
+            parts = short_name(bare(value)), content.get("text")
+            named["text"] = "::".join(filter(None, parts))
+        return named
+
     def _pointer(self, value: gdb.Value, depth: int, outermost: bool) -> Json:
         address = int(value)
         if address == 0:
@@ -109,7 +121,7 @@ class Loader:
         if target.code == gdb.TYPE_CODE_FUNC:
             return {"kind": "pointer", "text": value.format_string(raw=True)}
         node: Json = {"kind": "pointer", "text": hex(address)}
-        opaque = target.code in RECORDS and not target.fields()
+        opaque = target.code in RECORDS and not target.fields() and not _is_a_bare_string(target)
         if depth and target.code not in _NOT_FOLLOWED and not opaque:
             # Following a pointer is free, but a chain of them must end.
             below = depth - 1 if target.code == gdb.TYPE_CODE_PTR else depth
@@ -156,6 +168,11 @@ class Loader:
                 child["key"] = self._node("", _given(key), 1)
             children.append(child)
         return _paged(node, children, start, total)
+
+
+def _is_a_bare_string(kind: gdb.Type) -> bool:
+    """Whether it is a string that is only declared. Its layout is known all the same."""
+    return size_of(kind) > kind.sizeof
 
 
 def _repeats(items: list[gdb.Value]) -> bool:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import gdb
 
-from .. import shapes
+from .. import forms, libcxx, shapes
 from ..records import RECORDS, REFERENCES, is_static
 from .operands import (
     UNDECIDED,
@@ -203,6 +203,8 @@ class Access:
             return _array(value)
         if kind.code not in RECORDS:
             return None
+        if libcxx.NAME.match(kind.name or ""):
+            return self._of_libcxx(value)
         return self._known(value) or self._printed(value)
 
     def _known(self, value: Operand) -> Span | Wrapper | None:
@@ -222,7 +224,7 @@ class Access:
             require(ends[0].bare.code == gdb.TYPE_CODE_PTR)
             item = ends[0].bare.target()
             code = ["vector", *(each.content() for each in ends), item.sizeof]
-            return Span(code, item, shapes.has_byte_items(item.strip_typedefs()))
+            return Span(code, item, forms.has_byte_items(item.strip_typedefs()))
         if [each.name for each in fields] == ["data_ptr", "length"]:
             pointer, count = (self._member(value, each) for each in fields)
             require(pointer.bare.code == gdb.TYPE_CODE_PTR and is_integer(count.bare))
@@ -233,6 +235,33 @@ class Access:
             return self._rust_vector(self.member_of(value, "vec"), is_text=True)
         if name.startswith("alloc::vec::Vec<"):
             return self._rust_vector(value, is_text=False)
+        return None
+
+    def _of_libcxx(self, value: Operand) -> Span | Wrapper | None:
+        label, placeholder = shapes.short_name(value.bare), self._model.placeholder(value.bare)
+
+        def member(*names: str) -> Operand:
+            found = libcxx.member(placeholder, *names)
+            return value.part(self._model.explain(found)[1], found.type)
+
+        if label == "basic_string":
+            unit = libcxx.unit_of(value.bare)
+            require(unit.sizeof == 1 and not libcxx.has_data_first(value.bare.name or ""))
+            head = value.integer(0, 1)
+            is_long, inline = ["&", head, number(1)], plus(known(value.address), 1)
+            short = ["below", shifted(head, 1), number(libcxx.STRING_SIZE)]
+            long = ["below", value.integer(8, 8), plus(value.integer(0, 8), 1)]
+            first = ["?", is_long, value.integer(16, 8), inline]
+            return _span(first, ["?", is_long, long, short], unit, is_text=True)
+        if label == "vector" and not libcxx.is_of_bits(value.bare):
+            ends = [member(*each) for each in libcxx.VECTOR_ENDS]
+            item = ends[0].bare.target()
+            require(item.sizeof)
+            code = ["vector", *(each.content() for each in ends), item.sizeof]
+            return Span(code, item, forms.has_byte_items(item.strip_typedefs()))
+        if label == "unique_ptr":
+            return Wrapper(member("__ptr_"), True)
+        require(not libcxx.is_known(value.bare))
         return None
 
     def _rust_vector(self, value: Operand, is_text: bool) -> Span:
@@ -301,12 +330,12 @@ def _length(array: gdb.Type) -> int:
 
 def _array(value: Operand) -> Span | CString:
     item, length, address = value.bare.target(), _length(value.bare), known(value.address)
-    if shapes.is_character(item.strip_typedefs()):
+    if forms.is_character(item.strip_typedefs()):
         require(item.sizeof == 1)
         return CString(["c_string", address, length if length > 1 else None])
-    return Span(["array", address, length], item, shapes.is_octet(item.strip_typedefs()))
+    return Span(["array", address, length], item, forms.is_octet(item.strip_typedefs()))
 
 
 def _span(first: Code, length: Code, item: gdb.Type, is_text: bool) -> Span:
-    is_text = is_text or shapes.has_byte_items(item.strip_typedefs())
+    is_text = is_text or forms.has_byte_items(item.strip_typedefs())
     return Span(["span", first, length, item.sizeof], item, is_text)
