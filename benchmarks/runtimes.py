@@ -6,7 +6,6 @@ import subprocess
 import sys
 
 from benchmarks.bench import BUILD, THINKING_S, invivo, milliseconds, peer, quietly, row
-from invivo.targets.runtimes.python.agent_listener import find_debugpy
 from tests.harness import PROGRAMS, ROOT
 
 WORK = ROOT / "benchmarks/work.py"
@@ -30,7 +29,7 @@ async def python_run():
     def command(rounds, *before):
         return [sys.executable, *before, str(WORK), str(rounds)]
 
-    debugpy = "-Xfrozen_modules=off", str(find_debugpy()), "--listen", "127.0.0.1:0"
+    debugpy = "-Xfrozen_modules=off", "-m", "debugpy", "--listen", "127.0.0.1:0"
     async with invivo() as ours:
 
         async def run(rounds):

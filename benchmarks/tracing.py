@@ -44,6 +44,7 @@ async def untraced():
         "Native": ([build("benchmarks/calls.c", "-O2")], 1_000_000),
         "Python 3.12": ([python("3.12"), SCRIPT], 100_000),
         "Python 3.14": ([python("3.14"), SCRIPT], 100_000),
+        "Python 3.10": ([python("3.10"), SCRIPT], 100_000),
         "Python 3.11": ([python("3.11"), SCRIPT], 100_000),
     }
     async with invivo() as server:
@@ -60,7 +61,7 @@ async def untraced():
                     "trace", target=str(traced.pid), functions=[]
                 )
             ours, theirs = map(statistics.median, zip(*times, strict=True))
-            goal = None if title == "Python 3.11" else 1.05
+            goal = 1.5 if title in ("Python 3.10", "Python 3.11") else 1.05
             row(
                 f"{title} code that is not traced, during a trace",
                 ours,

@@ -9,7 +9,7 @@ import pytest
 
 from invivo.core.errors import Code, InvivoError
 from invivo.targets.runtimes.python import attaching
-from invivo.targets.runtimes.python.agent_listener import AgentListener, find_debugpy
+from invivo.targets.runtimes.python.agent_listener import AgentListener
 from tests.harness import lacking, until
 from tests.runtimes import PYTHONS, matrix, python
 from tests.survival import RawServer, kill
@@ -41,7 +41,7 @@ def test_an_attach_leaves_the_program_as_it_was(invivo, start, version):
     for _round in range(2):
         invivo.attach(target=child.pid, control=True)
         loaded += invivo.values(
-            child.pid, "[id(x) for n, x in sys.modules.items() if n == 'pydevd']"
+            child.pid, "[id(x) for n, x in sys.modules.items() if n.endswith('.agent')]"
         )
         assert invivo.values(child.pid, "sizes['tea']", frame=0) == ["[1, 2.5]"]
         invivo.detach(target=child.pid)
@@ -113,7 +113,8 @@ def listening(cleanup, till, port, *flags):
     command = [
         sys.executable,
         "-Xfrozen_modules=off",
-        str(find_debugpy()),
+        "-m",
+        "debugpy",
         "--listen",
         f"127.0.0.1:{port}",
         *flags,

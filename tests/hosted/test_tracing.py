@@ -26,15 +26,17 @@ def test_generators_and_coroutines(invivo, tmp_path, version):
     report = invivo.run(command=[python(version), SCRIPT, "suspended"], trace=names).result
     calls = report.trace.calls
     lines = [gist(x).replace(", scale=2, more=tuple(0) [], options={}", "") for x in calls]
+    # 3.10 suspends an `await` inside one instruction, where no hook can count it.
+    waited = "" if version == "3.10" else "   1 yield"
     assert lines == [
         "double(n=0) → 0",
         "double(n=1) → 2",
         'count_to(n=2) → "counted"   2 yields',
         'stubborn() threw OSError: "thrown in"   1 yield',
         "double(n=1) → 2",
-        'fetch(name="a", fails=False) → "A"   1 yield',
+        f'fetch(name="a", fails=False) → "A"{waited}',
         "double(n=2) → 4",
-        """fetch(name="bb", fails=True) threw KeyError: "'bb'"   1 yield""",
+        f"""fetch(name="bb", fails=True) threw KeyError: "'bb'"{waited}""",
         'tidy() threw ValueError: "first"',
         "Touchy.poke(self=<Touchy>) → <Touchy>",
     ]
@@ -43,11 +45,12 @@ def test_generators_and_coroutines(invivo, tmp_path, version):
         *(calls[5].id, None, calls[7].id, None),
     ]
     assert calls[5].seconds >= 0.009
-    engine = "sys.setprofile" if version in ("3.10", "3.11") else "sys.monitoring"
+    engine = "bytecode hooks" if version in ("3.10", "3.11") else "sys.monitoring"
     assert ({x.engine for x in report.trace.functions}, report.exit_status) == ({engine}, 0)
     invivo.trace(target="last", functions=[], export="trace.json")
     phases = [x["ph"] for x in json.loads((tmp_path / "trace.json").read_text())["traceEvents"]]
-    assert (phases.count("b"), phases.count("e"), phases.count("X")) == (4, 4, 6)
+    spans = 4 if waited else 2
+    assert (phases.count("b"), phases.count("e"), phases.count("X")) == (spans, spans, 10 - spans)
 
 
 @pytest.mark.parametrize("version", ["3.11", "3.13"])

@@ -85,9 +85,6 @@ class RunContext(Protocol):
     def may_stop(self) -> bool:
         """Whether programs are under control. In a plain run, every hit is logged."""
 
-    def only_traces(self, language: Language) -> bool:
-        """Whether a debugger needs no means of stopping, as yet."""
-
     def traced_by(self, language: Language) -> Sequence[Selector]: ...
 
     def has_room(self) -> bool:

@@ -364,9 +364,6 @@ class RuntimeGroup:
     def may_stop(self) -> bool:
         return self._listener is not None
 
-    def only_traces(self, language: Language) -> bool:
-        return bool(self.trace_log) and not self._has_probes(language)
-
     def traced_by(self, language: Language) -> list[Selector]:
         selectors = self.trace_log.selectors if self.trace_log and language.can_trace else ()
         return [each for each in selectors if routing.traces_in(language, each)]

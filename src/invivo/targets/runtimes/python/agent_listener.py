@@ -2,7 +2,6 @@
 
 import asyncio
 import hmac
-import importlib.util
 import json
 import os
 import secrets
@@ -16,12 +15,9 @@ from pathlib import Path
 from typing import NamedTuple, Self
 
 import invivo
-from invivo.core.errors import Code, InvivoError
 from invivo.core.ports import current_port
 from invivo.engines.channel import LONGEST_MESSAGE, Channel, Message
-from invivo.targets.api.runtime import RunContext
 from invivo.targets.runtimes.base.decoding import is_exiting
-from invivo.targets.runtimes.python.language import PYTHON
 
 INSIDE = Path(__file__).parent / "inside"
 SITE = Path(__file__).parent / "site"
@@ -52,7 +48,6 @@ class AgentListener:
             "package": PACKAGE,
             "address": f"invivo-{secrets.token_hex(8)}",
             "token": secrets.token_hex(16),
-            "debugpy": str(find_debugpy()),
         }
 
     async def __aenter__(self) -> Self:
@@ -102,15 +97,3 @@ class _AgentChannel(Channel):
         if is_exiting(event) and current_port() != "linux":
             # The agent waits for this: an exit resets the connection, and what is unread is lost.
             self._writer.write(b'{"id": 0, "request": "release", "arguments": {}}\n')
-
-
-def purpose(run: RunContext) -> dict[str, str]:
-    """The setting that keeps debugpy out of a program that is only traced."""
-    return {"only_traces": "1"} if run.only_traces(PYTHON) else {}
-
-
-def find_debugpy() -> Path:
-    spec = importlib.util.find_spec("debugpy")
-    if spec is None or spec.origin is None:
-        raise InvivoError(Code.ENGINE_MISSING, "debugpy is missing", "Run `pip install debugpy`")
-    return Path(spec.origin).parent

@@ -23,7 +23,7 @@ _RUN_WITH_SETTINGS = "(lambda scope: (exec({!a}, scope), scope['begin']({!a})) a
 
 
 async def by_pid(pid: int, run: RunContext, timeout_s: float) -> PythonSession:
-    system, settings = run.system, {"pid": str(pid), **agent_listener.purpose(run)}
+    system, settings = run.system, {"pid": str(pid)}
 
     async def deliver(script: str) -> None:
         await system.run_script(pid, script, _C_INTERFACE)

@@ -39,9 +39,8 @@ class PythonBackend(RuntimeBackend):
             (Threaded, Evaluator, Symbols, Memory, Console, Controlled, Writable, Traceable),
             tested="CPython 3.10 to 3.14 on Linux x86-64; "
             "3.12 for x64 under Wine 8, not on Windows",
-            lacks="no `changes` probe; without control, `evaluate` reads only locals; "
-            "on Windows, no `dap://`",
-            without=("watches", "globals without control"),
+            lacks="without control, `evaluate` reads only locals; on Windows, no `dap://`",
+            without=("globals without control",),
         ),
     )
 
@@ -83,17 +82,13 @@ class PythonBackend(RuntimeBackend):
         from importlib import metadata
 
         from invivo.engines import pyspy
-        from invivo.targets.runtimes.python.agent_listener import find_debugpy
 
-        found = []
-        purposes = {"py-spy": "Python stacks", "debugpy": "probes and control in Python"}
-        for (name, purpose), find in zip(purposes.items(), (pyspy.find, find_debugpy), strict=True):
-            try:
-                version = next((x.version for x in metadata.distributions(name=name)), "")
-                found.append(Engine(name, purpose, version, str(find())))
-            except InvivoError as error:
-                found.append(Engine(name, purpose, remedy=error.next_step))
-        return found
+        name, purpose = "py-spy", "Python stacks"
+        try:
+            version = next((x.version for x in metadata.distributions(name=name)), "")
+            return [Engine(name, purpose, version, str(pyspy.find()))]
+        except InvivoError as error:
+            return [Engine(name, purpose, remedy=error.next_step)]
 
 
 def create(services: Services) -> Backend:

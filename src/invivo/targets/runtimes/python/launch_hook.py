@@ -27,7 +27,6 @@ from invivo.targets.runtimes.python.agent_listener import (
     SITE,
     AgentConnection,
     AgentListener,
-    purpose,
 )
 from invivo.targets.runtimes.python.failures import decode_failures
 from invivo.targets.runtimes.python.language import PYTHON
@@ -53,10 +52,10 @@ class PythonLaunchHook:
         self._parents: dict[int, tuple[int, ...]] = {}
 
     async def before_exec(self, program: Program) -> ExecOverride | None:
-        wanted = self._run.wants_debugger(PYTHON, program) and self._run.has_room()
+        is_needed = self._run.wants_debugger(PYTHON, program)
         if reason := _why_out_of_reach(program):
             self._without_hooks = reason
-            if wanted:
+            if is_needed:
                 raise InvivoError(Code.UNSUPPORTED, reason, "`attach` to it once it runs")
             return None
         self._parents[program.pid] = program.lineage
@@ -65,11 +64,12 @@ class PythonLaunchHook:
             settings["pythonpath"] = program.env["PYTHONPATH"]
         if self._folder:
             settings["stacks"] = str(self._folder / descendants.STACKS)
-        if wanted:
+        # Under control, a probe can be added later, and must reach the workers that there are.
+        if (is_needed or self._run.may_stop) and self._run.has_room():
             if self._listener is None:
                 listener = AgentListener(self._on_connection, self._timeout_s)
                 self._listener = await self._exits.enter_async_context(listener)
-            settings |= self._listener.settings | purpose(self._run)
+            settings |= self._listener.settings
             connected = self._awaited[program.pid] = asyncio.get_running_loop().create_future()
             self._run.connect_later(program.pid, self._await_connection(program, connected))
         ours = {f"_INVIVO_{name.upper()}": value for name, value in settings.items()}
@@ -122,7 +122,8 @@ class PythonLaunchHook:
             await self._add_debugger(connected.result())
 
     async def _add_fork(self, connection: AgentConnection) -> None:
-        if self._run.wants_debugger(PYTHON, None) and self._run.has_room():
+        is_wanted = self._run.may_stop or self._run.wants_debugger(PYTHON, None)
+        if is_wanted and self._run.has_room():
             await self._add_debugger(connection)
         else:
             await connection.channel.close()
@@ -133,7 +134,7 @@ class PythonLaunchHook:
         if connection.problem:
             await connection.channel.close()
             what = f"the agent did not start in it ({connection.problem})"
-            raise InvivoError(Code.ENGINE_FAILED, what, "Upgrade debugpy in invivo's environment")
+            raise InvivoError(Code.ENGINE_FAILED, what, "It must be able to read invivo's files")
         await self._run.add_debugger(PythonSession(connection, self._run.system))
 
     def _read_records(self) -> list[dict[str, Any]]:

@@ -5,7 +5,6 @@ import dataclasses
 from collections.abc import Awaitable, Callable, Mapping
 from typing import Any
 
-from invivo.core.errors import Code, InvivoError
 from invivo.targets.api.control import Probe
 from invivo.targets.api.model import Stacks
 from invivo.targets.api.platform import ProcessServices
@@ -43,7 +42,7 @@ class PythonSession(AgentSession):
         self._on_close = on_close
 
     async def configuration_done(self) -> None:
-        await self._send(self._inserted)
+        await self._insert(self._inserted)
         if self._on_configured:
             await self._on_configured()
         else:
@@ -75,13 +74,6 @@ class PythonSession(AgentSession):
         return decode_failures([record], self._decoder)[0]
 
     async def _insert(self, probes: Mapping[int, Probe]) -> None:
-        if any(each.changes for each in probes.values()):
-            what = "Python has no watch on a value"
-            next_step = "Use `where` with `when` or `show` on the lines that assign it"
-            raise InvivoError(Code.UNSUPPORTED, what, next_step)
-        await self._send(probes)
-
-    async def _send(self, probes: Mapping[int, Probe]) -> None:
         lines, functions = {}, {}
         for number, probe in probes.items():
             if probe.file_and_line:

@@ -1,127 +1,133 @@
-"""The agent's connection to the server. When that ends, however it does, the program runs on."""
+"""The agent serves the server. When their connection ends, however it does, the program runs on."""
 
 from __future__ import annotations
 
-import _socket
 import atexit
 import contextlib
-import json
 import os
 import re
-import struct
 import sys
 import warnings
-from collections.abc import Iterator
+from types import FrameType
 from typing import Any
 
-from . import engine, frames, hooks, threads
+from . import engine, frames, hooks, own_debugpy, threads
+from .connection import PATIENCE_S, Connection
+from .debugger import Debugger
 from .objects import RefusedError, RequestError
 from .requests import Requests
+from .stops import ThreadStop
 from .unpatched import thread, threading
 
 Data = dict[str, Any]
 
-_PATIENCE_S = 5
-_CHUNK = 1 << 16
-_NO_SIGNAL = getattr(_socket, "MSG_NOSIGNAL", 0)
 _MULTI_THREADED = re.compile(r"This process \(pid=\d+\) is multi-threaded")
 _NO_FORK_WARNING = ("ignore", _MULTI_THREADED, DeprecationWarning, None, 0)
 _current: Agent | None = None
 _attaching = threading.Lock()
 
 
-def start_with_program(settings: dict[str, str]) -> None:
-    """Start the agent before the program, and wait until its probes are in place."""
-    had_subprocess = "subprocess" in sys.modules
-    try:
-        agent = Agent(settings, follows_forks=True)
-    except Exception as error:
-        with contextlib.suppress(OSError):
-            _connect(settings, f"{type(error).__name__}: {error}").close()
-        return
-    if not had_subprocess:
-        # pydevd imports it, and it keeps the functions of `os` and `selectors` from before a patch.
-        sys.modules.pop("subprocess", None)
-    agent.released.wait()
+def start_with_program(settings: dict[str, str], parent: Agent | None = None) -> None:
+    """Start the agent before the program or in a fork, and wait until its probes are in place."""
+    threads.set_main()
+    with engine.muting():
+        try:
+            agent = Agent(settings, follows_forks=True, parent=parent)
+        except Exception as error:
+            with contextlib.suppress(OSError):
+                Connection(settings, f"{type(error).__name__}: {error}").close()
+            return
+        agent.released.wait()
 
 
 def attach(settings: dict[str, str]) -> None:
-    # The agent of an attach that was cancelled may still be loading debugpy.
-    with _attaching:
+    with _attaching, engine.muting():
         # The agent of a server that was killed may still be on its way out.
         is_taken = _current is not None and not _current.ended.wait(1)
-        if is_taken or (engine.has_another_client() and "through_dap" not in settings):
-            _connect(settings, "busy").close()
+        if is_taken or (own_debugpy.has_a_client() and "through_dap" not in settings):
+            Connection(settings, "busy").close()
             return
         agent = Agent(settings, follows_forks=False)
-    if not hooks.is_reporting():
-        agent.reports = True
-        hooks.report_to(lambda record: agent.send({"event": "failure", "failure": record}))
-    if "through_dap" not in settings:
-        engine.forget_this_thread()
+        if not hooks.is_reporting():
+            agent.reports = True
+            hooks.report_to(lambda record: agent.send({"event": "failure", "failure": record}))
 
 
 class Agent:
     """Serves the server's requests, in a thread of its own."""
 
-    def __init__(self, settings: dict[str, str], follows_forks: bool) -> None:
+    def __init__(
+        self, settings: dict[str, str], follows_forks: bool, parent: Agent | None = None
+    ) -> None:
         global _current
         self.released, self.ended = threading.Event(), threading.Event()
         self.reports = False
+        self.watched: dict[int, tuple[Any, str, str]] = {}
         self._settings = settings
         self._follows_forks = follows_forks
-        self._sending = threading.RLock()
-        only_traces = "only_traces" in settings
-        if not only_traces:
-            engine.load(settings["debugpy"])
-        self._socket = _connect(settings)
-        self._requests = Requests(self.send, settings["debugpy"])
+        self._connection = Connection(settings)
+        self._debugger = Debugger(self.send)
+        self._debugger.is_held = follows_forks
+        if parent:
+            self._debugger.probes.inherited = parent.watched
+            self._connection.outlive_closing()
+        self._requests = Requests(self._debugger)
+        self._give_stops_back = None
+        if "through_dap" in settings:
+            self._give_stops_back = own_debugpy.take_its_stops(self._hold)
         _current = self
-        if only_traces:
-            # `threading` does not list this one, so no program waits for it.
-            thread.start_new_thread(self._serve, ())
-            return
-        serving = engine.hidden_thread(self._serve)
-        self._requests.stops.start_engine()
-        serving.start()
+        # `threading` does not list this one, so no program waits for it.
+        thread.start_new_thread(self._serve, ())
 
     def send(self, message: Data) -> None:
-        """Send a message. A server that reads slowly holds the program up, so no hit is lost."""
-        with self._sending, contextlib.suppress(OSError):
-            self._socket.sendall(json.dumps(message).encode() + b"\n", _NO_SIGNAL)
+        with engine.muting():
+            self._connection.send(message)
 
     def at_exit(self) -> None:
-        if tracing := self._requests.tracing:
-            tracing.send_stats()
+        debugger = self._debugger
+        # The interpreter is about to end the agent's thread, and nobody could resume a stop.
+        debugger.stops.close()
+        if debugger.tracing:
+            debugger.tracing.send_stats()
+        debugger.probes.note_what_was_passed_over()
         self.released.clear()
-        self.send({"event": "exiting", "placements": self._requests.placements()})
+        self.send({"event": "exiting", "placements": debugger.probes.placements()})
         if "countersign" in self._settings and not self.ended.is_set():
             # An exit resets the connection, and what the server has not read is lost.
-            self.released.wait(_PATIENCE_S)
+            self.released.wait(PATIENCE_S)
 
     def in_a_fork(self) -> None:
-        self._socket.close()
-        self._sending = threading.RLock()
-        self._requests.stops.forget_other_threads()
+        self._connection.after_fork()
+        self._debugger.after_fork()
         self.released, self.ended = threading.Event(), threading.Event()
+        self.watched = self._debugger.probes.watched()
         self._end()
         if self._follows_forks and not _is_about_to_exec():
-            start_with_program(self._settings)
+            start_with_program(self._settings, parent=self)
+
+    def _hold(self, frame: FrameType) -> None:
+        with engine.muting():
+            self._debugger.stops.hold(frame, ThreadStop(threads.current(), "pause"))
 
     def _serve(self) -> None:
+        ident = thread.get_ident()
+        threads.hidden.add(ident)
         try:
-            with contextlib.suppress(OSError, ValueError):
-                for line in _lines(self._socket):
-                    message = json.loads(line)
-                    self.send({"id": message.pop("id"), **self._dispatch(**message)})
+            with engine.muting():
+                try:
+                    with contextlib.suppress(OSError, ValueError):
+                        for message in self._connection.messages():
+                            self.send({"id": message.pop("id"), **self._dispatch(**message)})
+                finally:
+                    self._end()
         finally:
-            self._end()
+            threads.hidden.discard(ident)
 
     def _dispatch(self, request: str, arguments: Data) -> Data:
-        if request == "release":
-            self.released.set()
-            return {}
         try:
+            if request == "release":
+                self._release()
+                return {}
             return {"result": getattr(self._requests, request)(**arguments)}
         except RequestError as error:
             return {"error": error.data}
@@ -132,73 +138,41 @@ class Agent:
             what = f"the agent in the program failed with {type(error).__name__}: {error}"
             return {"error": RequestError("engine_failed", what, "Call again, or `detach`").data}
 
+    def _release(self) -> None:
+        debugger = self._debugger
+        try:
+            if debugger.is_held:
+                debugger.is_held = False
+                debugger.probes.inherited.clear()
+                debugger.refresh()
+        finally:
+            self.released.set()
+
     def _end(self) -> None:
         global _current
         try:
             if self.reports:
                 hooks.report_to(None)
-            self._requests.trace([])
-            self._requests.stops.close()
+            if self._give_stops_back:
+                self._give_stops_back()
+            self._debugger.close()
         finally:
             _current = None
-            self._socket.close()
+            self._connection.close()
             self.released.set()
             self.ended.set()
 
 
 def _is_about_to_exec() -> bool:
-    """gevent starts a subprocess with `os.fork`, and closes every descriptor in the child."""
-    callers = frames.stack_from(sys._getframe())
-    return any(each.f_globals.get("__name__") == "gevent.subprocess" for each in callers)
-
-
-def _lines(connection: _socket.socket) -> Iterator[bytes]:
-    rest = b""
-    while more := connection.recv(_CHUNK):
-        *lines, rest = (rest + more).split(b"\n")
-        yield from lines
-
-
-def _connect(settings: dict[str, str], problem: str = "") -> _socket.socket:
-    """gevent and eventlet patch `socket`, but not the module beneath it."""
-    hello = {"event": "hello", "token": settings["token"], "pid": os.getpid(), "problem": problem}
-    connection = _socket.socket(_socket.AF_INET if "countersign" in settings else _socket.AF_UNIX)
-    try:
-        connection.settimeout(_PATIENCE_S)
-        _greet(connection, settings, json.dumps(hello).encode() + b"\n")
-        connection.settimeout(None)
-    except OSError:
-        connection.close()
-        raise
-    return connection
-
-
-def _greet(connection: _socket.socket, settings: dict[str, str], hello: bytes) -> None:
-    """Connect, and check the server: anyone can take the address of one that is gone."""
-    if "countersign" in settings:
-        connection.connect(("127.0.0.1", int(settings["address"])))
-        connection.setsockopt(_socket.IPPROTO_TCP, _socket.TCP_NODELAY, 1)
-        connection.sendall(hello)
-        # A server that is busy with other processes may take longer.
-        connection.settimeout(_PATIENCE_S * 12)
-        expected, received = settings["countersign"].encode(), b""
-        while len(received) < len(expected) and (
-            more := connection.recv(len(expected) - len(received))
-        ):
-            received += more
-        if received != expected:
-            raise PermissionError("the server is not the one that sent for the agent")
-    else:
-        connection.connect("\0" + settings["address"])
-        credentials = connection.getsockopt(_socket.SOL_SOCKET, _socket.SO_PEERCRED, 12)
-        if struct.unpack("3i", credentials)[1] not in (0, os.geteuid()):
-            raise PermissionError("the server belongs to another user")
-        connection.sendall(hello)
+    """`subprocess` forks in Python for a `preexec_fn`, and gevent's always does."""
+    names = (each.f_globals.get("__name__") for each in frames.stack_from(sys._getframe()))
+    return any(each in ("subprocess", "gevent.subprocess") for each in names)
 
 
 def _at_exit() -> None:
     if _current:
-        _current.at_exit()
+        with engine.muting():
+            _current.at_exit()
 
 
 def _before_a_fork() -> None:
@@ -212,12 +186,13 @@ def _before_a_fork() -> None:
 
 def _in_a_fork() -> None:
     global _attaching
-    # The thread that may hold it does not exist here.
+    # The threads that may hold it, or were muted, do not exist here.
     _attaching = threading.Lock()
-    threads.after_fork()
-    engine.after_fork()
-    if _current:
-        _current.in_a_fork()
+    engine.muted.intersection_update({thread.get_ident()})
+    with engine.muting():
+        threads.set_main()
+        if _current:
+            _current.in_a_fork()
 
 
 atexit.register(_at_exit)

@@ -150,7 +150,8 @@ def describe(frame: FrameType, index: int, line: int | None = None) -> dict[str,
         "index": index,
         "function": values.clean(function_name(frame)),
         "file": absolute(frame.f_code.co_filename),
-        "line": line or frame.f_lineno,
+        # Before 3.12, the hook at the start of a call has no line.
+        "line": line or frame.f_lineno or frame.f_code.co_firstlineno,
         "library": not is_users(frame),
     }
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import gc
 import sys
+from collections.abc import Iterator
 from types import FrameType
 from typing import Any
 
@@ -19,9 +20,12 @@ def has_ended(greenlet: Any) -> bool:
     return bool(sys.modules["greenlet"].greenlet.dead.__get__(greenlet))
 
 
-def waiting_frames() -> list[FrameType]:
-    """The innermost frame of each greenlet that has switched away. It is on no thread's stack."""
-    if (kind := getattr(sys.modules.get("greenlet"), "greenlet", None)) is None:
-        return []
-    greenlets = [each for each in gc.get_objects() if issubclass(type(each), kind)]
-    return list(filter(None, map(kind.gr_frame.__get__, greenlets)))
+def running_frames() -> Iterator[FrameType]:
+    """Every frame of every thread, and of each greenlet that has switched away."""
+    tops: list[FrameType | None] = list(sys._current_frames().values())
+    if (kind := getattr(sys.modules.get("greenlet"), "greenlet", None)) is not None:
+        tops += (kind.gr_frame.__get__(x) for x in gc.get_objects() if issubclass(type(x), kind))
+    for frame in tops:
+        while frame is not None:
+            yield frame
+            frame = frame.f_back

@@ -129,4 +129,6 @@ def _blocks_around(code: CodeType, wanted: int) -> Iterator[int]:
 
 def _is_the_compilers(code: CodeType, start: int) -> bool:
     names = (name for _offset, name, _argument in _instructions(code, start))
-    return _name_at(code, start) == "END_ASYNC_FOR" or all(map(str.startswith, names, _UNBINDING))
+    # The agent's hook for a frame that is unwound starts with `ROT_TWO`.
+    is_known = _name_at(code, start) in ("END_ASYNC_FOR", "ROT_TWO")
+    return is_known or all(map(str.startswith, names, _UNBINDING))

@@ -10,10 +10,8 @@ from collections.abc import Iterator
 from types import CodeType
 from typing import Any, NamedTuple
 
-from . import frames, objects, values
-
-# A module and the body of a class lack it.
-_IS_A_FUNCTION = 0x1
+from . import frames, instructions, objects, places, values
+from .instructions import IS_A_FUNCTION
 
 
 class Traced(NamedTuple):
@@ -37,7 +35,7 @@ class Names:
     def find(self, code: CodeType, module: Any) -> Traced | None:
         """Match a code object. `module` has the globals that it runs in."""
         file = code.co_filename
-        if not code.co_flags & _IS_A_FUNCTION or code.co_name[0] == "<" or frames.is_ours(file):
+        if not code.co_flags & IS_A_FUNCTION or code.co_name[0] == "<" or frames.is_ours(file):
             return None
         owner = dict.get(module, "__name__")
         owner = owner if type(owner) is str else ""
@@ -49,15 +47,14 @@ class Names:
         ]
         if not candidates:
             return None
-        name = _qualified(code, module)
+        name = places.qualified_name(code)
         stem = os.path.splitext(os.path.basename(file))[0]
         whole = f"{stem if owner == '__main__' else owner}.{name}"
         found = [selector for selector, pattern in candidates if pattern.match(whole)]
         if not found:
             return None
-        count = code.co_argcount + code.co_kwonlyargcount + bin(code.co_flags & 0xC).count("1")
         wanted = found[0]["arguments"]
-        arguments = [x for x in code.co_varnames[:count] if wanted is None or x in wanted]
+        arguments = [x for x in instructions.parameters(code) if wanted is None or x in wanted]
         shown = values.clean(name if owner == "__main__" else whole)
         return Traced(shown, [each["id"] for each in found], found[0]["family"], arguments)
 
@@ -65,29 +62,7 @@ class Names:
         """The matches among the functions and methods of the modules that are loaded."""
         for module in list(sys.modules.values()):
             namespace = objects.own_dict(module) or {}
-            for function in _functions(namespace):
+            for function in places.functions_in(namespace):
                 is_at_home = function.__globals__ is namespace
                 if is_at_home and (found := self.find(function.__code__, namespace)):
                     yield found
-
-
-def _qualified(code: CodeType, module: Any) -> str:
-    name = getattr(code, "co_qualname", None)
-    if name is None:
-        named = (each.__qualname__ for each in _functions(module) if each.__code__ is code)
-        name = next(named, code.co_name)
-    return str(name).replace(".<locals>", "")
-
-
-def _functions(namespace: dict[str, Any]) -> Iterator[Any]:
-    owner, items = dict.get(namespace, "__name__"), list(dict.values(namespace))
-    for item in list(items):
-        if objects.is_a(item, type) and objects.module_name(item) == owner:
-            items += objects.namespace(item).values()
-    for item in items:
-        if objects.is_exactly(item, (classmethod, staticmethod)):
-            item = item.__func__
-        if type(item) is objects.FUNCTION:
-            yield item
-            if type(inner := item.__dict__.get("__wrapped__")) is objects.FUNCTION:
-                yield inner

@@ -2,18 +2,19 @@
 
 from __future__ import annotations
 
-import opcode
 import os
 import sys
-import warnings
 from collections.abc import Iterator
 from types import CodeType, FrameType
 from typing import Any
 
-from . import frames, objects
-from .objects import RequestError
+from . import frames, instructions, objects
 
 Place = dict[str, Any]
+
+_MAX_WRAPPERS = 16
+# Before 3.11, a code object does not know its class. These are under its file, name and line.
+_qualified_names: dict[tuple[str, str, int], str] = {}
 
 
 def find_files(name: str) -> list[str]:
@@ -26,73 +27,99 @@ def find_files(name: str) -> list[str]:
     return list(dict.fromkeys(map(os.path.abspath, found)))
 
 
-def at_line(file: str, line: int) -> Place | None:
-    """The first line with code from there on."""
-    try:
-        with open(file, "rb") as stream, warnings.catch_warnings():
-            warnings.simplefilter("ignore")
-            module = compile(stream.read(), file, "exec", dont_inherit=True)
-    except (OSError, SyntaxError, ValueError) as error:
-        what = f"{os.path.basename(file)} cannot be compiled: {error}"
-        raise RequestError("bad_file", what, "`run` it without probes to see why") from None
-    # The line of a `def` is the outer code's, and any other the innermost's.
-    lines = {
-        number: code
-        for code in _codes(module)
-        for _start, _end, number in code.co_lines()
-        if number and number >= line and (number > code.co_firstlineno or code is module)
-    }
-    return _place(lines[min(lines)], min(lines)) if lines else None
+def remember_name(code: CodeType, qualified: object = None) -> None:
+    if sys.version_info < (3, 11) and type(qualified) is str:
+        if qualified.endswith(f".{code.co_name}"):
+            _qualified_names.setdefault(_key(code), qualified)
+
+
+def qualified_name(code: CodeType) -> str:
+    name = getattr(code, "co_qualname", None) or _qualified_names.get(_key(code), code.co_name)
+    return str(name).replace(".<locals>", "")
+
+
+def place(code: CodeType, line: int) -> Place:
+    file, function = frames.absolute(code.co_filename), qualified_name(code)
+    return {"function": function, "file": file, "line": line, "library": frames.is_library(file)}
 
 
 def of_function(name: str) -> list[Place]:
     """Find a function or method by name, in the modules that are loaded."""
     found = {}
-    for module_name, module in list(sys.modules.items()):
-        for code in _definitions(objects.fields(module), name.rpartition(".")[2]):
-            qualified = f".{module_name}.{getattr(code[0], 'co_qualname', code[1])}"
-            if qualified.endswith(f".{name}") and not frames.is_ours(code[0].co_filename):
-                found[code[0]] = _place(code[0], code[0].co_firstlineno)
-    return [each for each in found.values() if "." in name or not each["library"]]
+    for module in list(sys.modules.values()):
+        namespace = objects.own_dict(module) or {}
+        file = namespace.get("__file__")
+        if "." in name or type(file) is not str or not frames.is_library(file):
+            for function in functions_in(namespace):
+                for code in named_in(function.__code__, function.__globals__, name):
+                    found[_key(code)] = place(code, code.co_firstlineno)
+    return list(found.values())
+
+
+def named_in(outer: CodeType, module: dict[str, Any], name: str) -> Iterator[CodeType]:
+    """The functions of this name among a code object and those that it defines."""
+    for code in instructions.family(outer):
+        if may_be(name, code) and _is_named(name, code, module, [qualified_name(code)]):
+            yield code
+
+
+def may_be(name: str, code: CodeType) -> bool:
+    """A bare name is the user's function, though many a library has one like it."""
+    if code.co_name != name.rpartition(".")[2] or not code.co_flags & instructions.IS_A_FUNCTION:
+        return False
+    file = code.co_filename
+    return not frames.is_ours(file) and ("." in name or not frames.is_library(file))
 
 
 def is_called(name: str, frame: FrameType) -> bool:
-    """Whether the frame is a new call of that function, and not a generator that goes on."""
+    """Whether a frame of code that `may_be` this function is. A method may be inherited."""
     code = frame.f_code
-    if sys.version_info >= (3, 11):
-        is_resume = code.co_code[frame.f_lasti] == opcode.opmap["RESUME"]
-        is_new = not is_resume or not code.co_code[frame.f_lasti + 1] & 3
-    else:
-        is_new = frame.f_lasti < 0
-    module = frame.f_globals.get("__name__")
-    stem = os.path.splitext(os.path.basename(code.co_filename))[0]
-    names = [frames.function_name(frame)]
+    if "." not in name:
+        return frames.is_users(frame)
+    names = [qualified_name(code)]
     if code.co_argcount and code.co_varnames[0] == "self":
         owners = objects.bases(type(frame.f_locals.get("self")))
         names += [f"{objects.class_name(each)}.{code.co_name}" for each in owners]
-    return is_new and any(f".{x}.{y}".endswith(f".{name}") for x in (module, stem) for y in names)
+    return _is_named(name, code, frame.f_globals, names)
 
 
-def _place(code: CodeType, line: int) -> Place:
-    file = frames.absolute(code.co_filename)
-    function = str(getattr(code, "co_qualname", code.co_name)).replace(".<locals>", "")
-    return {"function": function, "file": file, "line": line, "library": frames.is_library(file)}
+def functions_in(namespace: dict[str, Any]) -> Iterator[Any]:
+    """A module's functions and methods, also those behind a decorator or a property."""
+    owner, items = dict.get(namespace, "__name__"), list(dict.values(namespace))
+    seen = set()
+    for item in items:
+        if id(item) in seen:
+            continue
+        seen.add(id(item))
+        if type(item) is objects.FUNCTION:
+            remember_name(item.__code__, item.__qualname__)
+            yield item
+            items += _wrapped_by(item)
+        elif objects.is_exactly(item, (classmethod, staticmethod)):
+            items.append(item.__func__)
+        elif type(item) is property:
+            items += [item.fget, item.fset, item.fdel]
+        elif objects.is_a(item, type):
+            items += objects.namespace(item).values() if objects.module_name(item) == owner else ()
+        elif objects.module_name(type(item)) == "functools":
+            items += [x for x in objects.fields(item).values() if type(x) is objects.FUNCTION]
 
 
-def _codes(code: CodeType) -> Iterator[CodeType]:
-    yield code
-    for constant in code.co_consts:
-        if isinstance(constant, CodeType):
-            yield from _codes(constant)
+def _wrapped_by(function: Any) -> list[Any]:
+    found = [function.__dict__.get("__wrapped__")]
+    for cell in (function.__closure__ or ())[:_MAX_WRAPPERS]:
+        try:
+            found.append(cell.cell_contents)
+        except ValueError:
+            continue
+    return [each for each in found if type(each) is objects.FUNCTION]
 
 
-def _definitions(namespace: dict[str, Any], name: str) -> Iterator[tuple[CodeType, str]]:
-    classes = [each for each in namespace.values() if objects.is_a(each, type)]
-    found: list[Any] = [namespace.get(name), *(objects.namespace(x).get(name) for x in classes)]
-    for item in found:
-        if objects.is_exactly(item, (classmethod, staticmethod)):
-            item = item.__func__
-        # A decorator's wrapper keeps the function that has the name.
-        function = objects.fields(item).get("__wrapped__", item)
-        if type(function) is objects.FUNCTION and function.__code__.co_name == name:
-            yield function.__code__, function.__qualname__
+def _is_named(wanted: str, code: CodeType, module: dict[str, Any], names: list[str]) -> bool:
+    stem = os.path.splitext(os.path.basename(code.co_filename))[0]
+    owners = (dict.get(module, "__name__"), stem)
+    return any(f".{x}.{y}".endswith(f".{wanted}") for x in owners if type(x) is str for y in names)
+
+
+def _key(code: CodeType) -> tuple[str, str, int]:
+    return code.co_filename, code.co_name, code.co_firstlineno

@@ -2,177 +2,229 @@
 
 from __future__ import annotations
 
-import _thread
-import itertools
-import os
 from collections.abc import Callable
-from types import FrameType, TracebackType
-from typing import Any
+from functools import partial
+from types import CodeType, FrameType, TracebackType
+from typing import Any, NamedTuple, Protocol
 
-from . import failures, frames, interpreter, objects, operations, places, values
-from .objects import RefusedError, RequestError
+from . import failures, frames, objects, places, values
+from .lines import Binding, Line
+from .objects import RefusedError
+from .passes import PASS, Point
+from .probe import OUT_OF_SCOPE, Data, Names, Probe
+from .returns import Returns
+from .unpatched import thread
+from .watches import Action, Watch
 
-Data = dict[str, Any]
-
-_NOT_ERRORS = (StopIteration, StopAsyncIteration, GeneratorExit)
+_MAX_MARKS = 20_000
 
 
-class Probe:
-    """One probe: where it is bound, and how often it was hit."""
+class Plan(NamedTuple):
+    """What the probes do in one code object."""
 
-    def __init__(self, data: Data) -> None:
-        self.data = data
-        self.count = 0
-        self._counter = itertools.count(1)
-        self.function: str = data["function"] or ""
-        self.pending = ""
-        self.places: list[places.Place] = []
-        if data["line"]:
-            self._find_line(**data["line"])
-        elif self.function:
-            self.places = places.of_function(self.function)
-            self.pending = "" if self.places else f"no function `{self.function}` is loaded yet"
+    on_calls: list[Probe]
+    at_points: dict[int, list[Action]]
+    # A point is a line's, and not only a place where a library might write a watched value.
+    is_urgent: bool
 
-    def decide(self, holds: bool, problem: str) -> tuple[int, bool]:
-        """Count a hit if `when` holds. Returns the number of hits, and whether the probe acts."""
-        if problem:
-            return self.count, True
-        if not holds:
-            return self.count, False
-        # Unlike `+=`, this loses no hit among threads.
-        number = self.count = next(self._counter)
-        return number, number >= self.data["hits"]
 
-    def stops(self, problem: str) -> bool:
-        return bool(self.data["stop"] or problem)
+class Owner(Protocol):
+    """What the probes need from the agent."""
 
-    def shows_variables(self) -> bool:
-        has_where = bool(self.data["line"] or self.function)
-        return has_where and not (self.data["show"] or self.data["stop"])
+    def send(self, message: Data) -> None: ...
 
-    def placement(self) -> Data:
-        found = {"places": self.places, "pending": self.pending, "count": self.count}
-        return {"id": self.data["id"], **found}
+    def note(self, text: str) -> None: ...
 
-    def _find_line(self, name: str, files: list[str], line: int) -> None:
-        files = list({os.path.normcase(x): x for x in (*files, *places.find_files(name))}.values())
-        files = [each for each in files if not frames.is_library(each)] or files
-        self.places = [place for each in files if (place := places.at_line(each, line))]
-        if not files:
-            self.pending = f"there is no file {name} in the folder or on sys.path"
-        elif not self.places:
-            what = f"{name} has no code at or after line {line}"
-            raise RequestError("not_found", what, "Choose a line with a statement")
+    def refresh(self) -> None: ...
+
+    def in_the_program(self, frame: FrameType | None, action: Action) -> None: ...
 
 
 class Probes:
-    """All probes of the process. Each `at_` method returns a hit if the thread is to stop."""
+    """All probes of the process. After an `at_` method, `take_stop` says if the thread stops."""
 
-    def __init__(self, log: Callable[[Data], None]) -> None:
+    def __init__(self, owner: Owner) -> None:
         self.all: dict[int, Probe] = {}
-        self._log = log
+        self.watches: dict[int, Watch] = {}
+        # In the child of a fork: the object, name and alias that each watch had in the parent.
+        self.inherited: dict[int, tuple[Any, str, str]] = {}
+        self.throwing: list[Probe] = []
+        self.note, self.in_the_program = owner.note, owner.in_the_program
+        self.on_watch_begun: Callable[[], None] = owner.refresh
+        self._send = owner.send
+        self._may_stop = False
+        self._stopping: dict[int, Data] = {}
+        self._marks: dict[tuple[int, int], str] = {}
+        self._returns = Returns()
 
-    def replace(self, probes: list[Data], may_stop: bool, limits: Data) -> None:
-        self._may_stop, self._limits = may_stop, values.Limits(**limits)
-        self.all = {each["id"]: self.all.get(each["id"]) or Probe(each) for each in probes}
+    def replace(
+        self, probes: list[Data], may_stop: bool, limits: values.Limits, frame: FrameType | None
+    ) -> bool:
+        """Returns whether they are others now. A new watch without a place begins in `frame`."""
+        wanted = {each["id"]: self.all.get(each["id"]) or Probe(each, limits) for each in probes}
+        watches = {}
+        try:
+            for number, probe in wanted.items():
+                if probe.data["changes"]:
+                    watches[number] = self.watches.get(number) or self._new_watch(probe, frame)
+        except BaseException:
+            watches, self.watches = self.watches, self.watches | watches
+            raise
+        finally:
+            for number in self.watches.keys() - watches.keys():
+                self.watches[number].close()
+            self.watches = watches
+        has_changed = wanted.keys() != self.all.keys()
+        self._may_stop, self.all = may_stop, wanted
+        self.throwing = [each for each in wanted.values() if each.data["throws"]]
+        return has_changed
 
-    def lines(self) -> dict[tuple[str, int], list[Probe]]:
-        found: dict[tuple[str, int], list[Probe]] = {}
-        for probe in self.all.values():
-            for place in probe.places if probe.data["line"] else ():
-                found.setdefault((os.path.normcase(place["file"]), place["line"]), []).append(probe)
-        return found
+    def close(self) -> None:
+        watches, self.all, self.watches, self.throwing = self.watches, {}, {}, []
+        for each in watches.values():
+            each.close()
+        self._returns = Returns()
 
-    def functions(self) -> set[str]:
-        return {each.function.rpartition(".")[2] for each in self.all.values() if each.function}
-
-    @property
-    def catches(self) -> bool:
-        return any(each.data["throws"] for each in self.all.values())
-
-    def at_line(self, probes: list[Probe], frame: FrameType) -> Data | None:
-        return self._reach(probes, frame, {})
-
-    def at_call(self, frame: FrameType) -> Data | None:
-        # A bare name is the user's function, though many a library has one like it.
-        wanted = [
-            each
-            for each in self.all.values()
-            if each.function
-            and (frames.is_users(frame) or "." in each.function)
-            and places.is_called(each.function, frame)
-        ]
-        for probe in wanted:
-            if probe.pending:
-                probe.places, probe.pending = [frames.describe(frame, 0)], ""
-        return self._reach(wanted, frame, {})
-
-    def at_raise(
-        self, frame: FrameType, error: BaseException, below: TracebackType | None
-    ) -> Data | None:
-        """Count an exception once, in the first frame of the user's that it comes to."""
-        while below is not None:
-            if frames.is_users(below.tb_frame):
-                return None
-            below = below.tb_next
-        if not frames.is_users(frame):
-            return None
-        wanted = [x for x in self.all.values() if _is_of_type(error, x.data["throws"])]
-        if not wanted:
-            return None
-        message = values.clean(failures.message_of(error))
-        return self._reach(wanted, frame, {"thrown": objects.type_name(error), "message": message})
-
-    def _reach(self, probes: list[Probe], frame: FrameType, details: Data) -> Data | None:
-        """Apply the hit rule. This is `control/hits.py` again, whose names it keeps."""
-        stopping = None
-        for probe in probes:
-            holds, problem = _condition(probe.data["when"], frame)
-            number, acts = probe.decide(holds, problem)
-            if not acts:
-                continue
-            hit = self._hit(probe, number, problem, frame) | details
-            if self._may_stop and stopping is None and probe.stops(problem):
-                stopping = hit
-            else:
-                self._log(hit)
-        return stopping
-
-    def _hit(self, probe: Probe, number: int, problem: str, frame: FrameType) -> Data:
-        if probe.shows_variables():
-            shown = frames.rendered_variables(frame, self._limits, frames.MAX_VARIABLES)
-        else:
-            shown = [_evaluated(each, frame, self._limits) for each in probe.data["show"]]
+    def watched(self) -> dict[int, tuple[Any, str, str]]:
+        """What is `inherited` by a fork."""
+        found = ((n, x.attribute, x.alias) for n, x in self.watches.items() if x.attribute)
         return {
-            "probe": probe.data["id"],
-            "number": number,
-            "thread": _thread.get_native_id(),
-            "frame": frames.describe(frame, 0),
-            "values": shown,
-            "problem": problem,
+            n: (owner, x.name, alias) for n, x, alias in found if (owner := x.owner()) is not None
         }
 
+    def placements(self) -> list[Data]:
+        return [
+            probe.placement() | (self.watches[n].placement() if n in self.watches else {})
+            for n, probe in list(self.all.items())
+        ]
 
-def _condition(when: Data | None, frame: FrameType) -> tuple[bool, str]:
-    """Whether `when` holds, and why it cannot be evaluated if it cannot."""
-    try:
-        return not when or operations.truth(interpreter.evaluate(when, frame)), ""
-    except RefusedError as error:
-        return False, values.clean(error.note)
+    def note_what_was_passed_over(self) -> None:
+        for probe in self.throwing:
+            if probe.throws.passed_over and not probe.count:
+                self.note(
+                    f"probe {probe.data['id']} leaves out what is raised and caught with none of "
+                    f"your code on the stack ({probe.throws.passed_over:,} in this run)"
+                )
+
+    def plan(self, code: CodeType, module: dict[str, Any]) -> Plan:
+        on_calls, at_points = [], dict[int, list[Action]]()
+        is_urgent = not frames.is_library(code.co_filename)
+        for watch in list(self.watches.values()):
+            for offset, action in watch.points(code, module):
+                at_points.setdefault(offset, []).append(action)
+        for probe in list(self.all.values()):
+            if probe.function and probe.pending:
+                self._bind(probe, list(places.named_in(code, module, probe.function)))
+            if self._is_watching(probe):
+                continue
+            if probe.function and places.may_be(probe.function, code):
+                on_calls.append(probe)
+            for line in probe.lines:
+                binding = line.bind(code)
+                for offset, point in binding.points.items() if binding else ():
+                    action = partial(self._at_line, probe, line, binding, point)
+                    at_points.setdefault(offset, []).append(action)
+                    is_urgent = True
+        return Plan(on_calls, at_points, is_urgent)
+
+    def at_call(self, probes: list[Probe], frame: FrameType) -> None:
+        self._returns.forget(frame)
+        for probe in probes:
+            if not places.is_called(probe.function, frame):
+                continue
+            if probe.pending:
+                self._bind(probe, [frame.f_code])
+            if not probe.is_at_return:
+                self._reach(probe, frame, {})
+                continue
+            is_later = probe.data["when_at_return"]
+            holds, problem = (True, "") if is_later else probe.condition(frame, {})
+            if problem:
+                self._reach(probe, frame, {})
+            elif holds and not self._returns.begin(probe, frame):
+                self.note("too many calls were open at once, and `$return` missed the oldest")
+
+    def at_end(self, frame: FrameType, result: object, error: BaseException | None) -> None:
+        for probe, hit in self._returns.end(frame, result, error):
+            self.report(probe, hit)
+
+    def at_raise(self, frame: FrameType, error: BaseException, below: TracebackType | None) -> None:
+        for probe in self.throwing:
+            if found := probe.throws.frame_of_hit(frame, error, below):
+                message = values.clean(failures.message_of(error))
+                self._reach(probe, found, {}, thrown=objects.type_name(error), message=message)
+
+    def report(self, probe: Probe, hit: Data) -> None:
+        """The first hit that stops is kept for the stop, and any other is sent."""
+        if probe.data["id"] not in self.all:
+            return
+        ident = thread.get_ident()
+        if self._may_stop and ident not in self._stopping and probe.stops(hit["problem"]):
+            self._stopping[ident] = hit
+        else:
+            self._send({"event": "hit", "hit": hit})
+
+    def take_stop(self) -> Data | None:
+        return self._stopping.pop(thread.get_ident(), None) if self._stopping else None
+
+    def _new_watch(self, probe: Probe, frame: FrameType | None) -> Watch:
+        watch = Watch(probe, self)
+        if inherited := self.inherited.pop(probe.data["id"], None):
+            watch.follow(*inherited)
+        elif not probe.has_where:
+            watch.begin(frame)
+        return watch
+
+    def _is_watching(self, probe: Probe) -> bool:
+        watch = self.watches.get(probe.data["id"])
+        return watch is not None and watch.attribute is not None
+
+    def _bind(self, probe: Probe, codes: list[CodeType]) -> None:
+        """Say so at once, since a process can end without another word."""
+        if codes:
+            probe.places = [places.place(each, each.co_firstlineno) for each in codes]
+            probe.pending = ""
+            self._send({"event": "placements", "placements": self.placements()})
+
+    def _at_line(
+        self, probe: Probe, line: Line, binding: Any, point: Point, frame: FrameType
+    ) -> None:
+        if not (point is PASS or self._is_a_pass(probe, point, frame)):
+            return
+        if binding.only_from_elsewhere and any(line.outer_frames(frame)):
+            return
+        self._reach(probe, frame, _outer_names(probe, line, binding, frame))
+
+    def _is_a_pass(self, probe: Probe, point: Point, frame: FrameType) -> bool:
+        key = probe.data["id"], hash(frame)
+        is_skipped = self._marks.pop(key, "") == point.unless
+        if len(self._marks) >= _MAX_MARKS:
+            self._marks.clear()
+        if mark := point.leaves_instead if is_skipped else point.leaves:
+            self._marks[key] = mark
+        return point.is_a_pass and not is_skipped
+
+    def _reach(self, probe: Probe, frame: FrameType, names: Names, **details: str) -> None:
+        holds, problem = probe.condition(frame, names)
+        if (watch := self.watches.get(probe.data["id"])) and not problem:
+            if holds:
+                watch.begin_in_the_program(frame)
+                self._send({"event": "placements", "placements": self.placements()})
+            return
+        number, acts = probe.decide(holds, problem)
+        if acts:
+            shown = {"values": probe.shown(frame, names)}
+            self.report(probe, probe.hit(number, problem, frame) | shown | details)
 
 
-def _evaluated(tree: Data, frame: FrameType | None, limits: values.Limits) -> Data:
-    try:
-        return values.render("", interpreter.evaluate(tree, frame), limits)
-    except RefusedError as error:
-        return values.error_value(error)
-
-
-def _is_of_type(error: BaseException, wanted: str) -> bool:
-    if wanted in ("", "*"):
-        return bool(wanted) and not any(objects.is_a(error, each) for each in _NOT_ERRORS)
-    kinds = objects.bases(type(error))
-    names = (f".{objects.module_name(each)}.{objects.class_name(each)}" for each in kinds)
-    package, _, name = wanted.rpartition(".")
-    # `json.JSONDecodeError` is defined in `json.decoder`.
-    return any(x.endswith(f".{name}") and f".{package}." in f".{x}" for x in names)
+def _outer_names(probe: Probe, line: Line, binding: Binding, frame: FrameType) -> Names:
+    """The line's variables that a lambda or a comprehension does not have, as its caller does."""
+    if not binding.is_inner:
+        return {}
+    own, found = frame.f_locals, {}
+    for name in probe.names & line.names:
+        if name not in own:
+            scopes = (each.f_locals for each in line.outer_frames(frame))
+            absent = RefusedError(f"`{name}` {OUT_OF_SCOPE}")
+            found[name] = next((each[name] for each in scopes if name in each), absent)
+    return found

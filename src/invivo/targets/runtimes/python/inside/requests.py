@@ -3,19 +3,13 @@
 from __future__ import annotations
 
 import os
-import sys
-from collections.abc import Callable
 from types import FrameType
 from typing import Any
 
-from . import engine, frames, interpreter, lvalues, values
-from .monitoring import Monitoring
+from . import frames, interpreter, lvalues, threads, values
+from .debugger import Debugger
 from .objects import RefusedError, RequestError
-from .probes import Probes
-from .profiling import Profiling
-from .stops import Stops
-from .tracing import Tracing
-from .unpatched import threading
+from .threads import Thread
 from .values import Limits
 
 Data = dict[str, Any]
@@ -26,49 +20,26 @@ _MAX_LISTED = 10_000
 class Requests:
     """One method for each request that `runtimes/base/agent.py` lists."""
 
-    def __init__(self, send: Callable[[Data], None], debugpy: str) -> None:
-        self._send = send
-        self._probes = Probes(lambda hit: send({"event": "hit", "hit": hit}))
-        self.stops = Stops(
-            self._probes, lambda stop: send({"event": "stop", "stop": stop}), debugpy
-        )
-        self.tracing: Tracing | None = None
-        self._listener: Monitoring | Profiling | None = None
+    def __init__(self, debugger: Debugger) -> None:
+        self._debugger = debugger
+        self.stops = debugger.stops
 
     def probes(self, probes: list[Data], may_stop: bool, limits: Data, stop_limits: Data) -> None:
         self.stops.limits = Limits(**stop_limits)
-        self._probes.replace(probes, may_stop, limits)
-        if not (probes or may_stop or self.tracing):
-            # Before 3.12, the engine slows every call, with or without a probe.
-            self.stops.close_engine()
-        elif probes or self.stops.has_an_engine:
-            wanted = self._probes
-            self.stops.engine.insert(wanted.lines(), wanted.functions(), wanted.catches)
+        self._debugger.change_probes(probes, may_stop, Limits(**limits))
 
     def trace(self, selectors: list[Data], **settings: Any) -> None:
-        if selectors:
-            tracing = self.tracing or Tracing(self._send, settings)
-            tracing.choose(selectors)
-            kind = Monitoring if sys.version_info >= (3, 12) else Profiling
-            self._listener = self._listener or kind(tracing)
-            self.tracing = tracing
-            self._listener.restart()
-        elif self._listener:
-            self._listener.close()
-        if self.tracing:
-            self.tracing.send_stats()
-        if not selectors:
-            self._listener = self.tracing = None
+        self._debugger.change_trace(selectors, settings)
 
     def placements(self) -> list[Data]:
-        return [each.placement() for each in self._probes.all.values()]
+        return self._debugger.probes.placements()
 
     def pause(self) -> None:
         self.stops.pause()
 
     def pause_if_waiting(self) -> None:
         """Pause a program that waits for its client, so it runs nothing before it has probes."""
-        stacks = map(self.stops.stack_of, engine.known_threads())
+        stacks = map(self.stops.stack_of, threads.known())
         server = os.path.join("", "debugpy", "server", "")
         if any(server in x.f_code.co_filename for each in stacks for x in each):
             self.stops.pause()
@@ -80,7 +51,7 @@ class Requests:
         return self.stops.describe(Limits(**limits))
 
     def stacks(self, thread: int | None, depth: int, limits: Data | None, may_pause: bool) -> Data:
-        chosen = engine.known_threads() if thread is None else [self._thread(thread)]
+        chosen = threads.known() if thread is None else [self._thread(thread)]
         return {"threads": [self._stack(each, depth, limits) for each in chosen]}
 
     def variables(self, thread: int | None, frame: int | None, limits: Data) -> Data:
@@ -132,11 +103,11 @@ class Requests:
     def show(self, locator: Data, content: str, limits: Data) -> Data:
         return values.render("", lvalues.object_of(content), Limits(**limits))
 
-    def _thread(self, wanted: int | None) -> threading.Thread:
-        threads = engine.known_threads()
-        if found := next((each for each in threads if wanted in (None, each.native_id)), None):
+    def _thread(self, wanted: int | None) -> Thread:
+        running = threads.known()
+        if found := next((each for each in running if wanted in (None, each.native_id)), None):
             return found
-        known = ", ".join(str(each.native_id) for each in threads[:20])
+        known = ", ".join(str(each.native_id) for each in running[:20])
         raise RequestError("not_found", f"there is no thread {wanted}", f"Its threads: {known}")
 
     def _frame(self, thread_id: int | None, index: int | None) -> tuple[FrameType, Data]:
@@ -152,7 +123,7 @@ class Requests:
             "frame": frames.describe(stack[index], index),
         }
 
-    def _stack(self, thread: threading.Thread, depth: int, limits: Data | None) -> Data:
+    def _stack(self, thread: Thread, depth: int, limits: Data | None) -> Data:
         stack = self.stops.stack_of(thread)
         places = [(each, None) for each in stack[:depth]]
         described = frames.describe_all(places, Limits(**limits) if limits else None)

@@ -1,7 +1,7 @@
-"""The system's threads in this process, as the agent's copy of `threading` lists them.
+"""The system's threads in this process.
 
-The program's own `threading` cannot serve: once it is patched, it lists greenlets, under numbers
-that are not those of `sys._current_frames`.
+The program's own `threading` cannot list them: it lacks those that C code started, and once it is
+patched, it lists greenlets, under numbers that are not those of `sys._current_frames`.
 """
 
 from __future__ import annotations
@@ -13,16 +13,17 @@ import weakref
 from typing import Any
 
 from . import objects
-from .unpatched import thread, threading
+from .unpatched import thread
+
+# The agent's own.
+hidden: set[int] = set()
 
 
-class ProgramThread(threading.Thread):
+class Thread:
     """Stands for a thread of the program's. Its `native_id` is None while that is not known."""
 
     def __init__(self, ident: int) -> None:
-        # pydevd ends once it finds only daemons.
-        super().__init__(name="unnamed", daemon=False)
-        self._ident = ident
+        self.ident = ident
         # It is set once the thread has run code of the agent's.
         self.own_native_id: int | None = None
         self.on_end: object = None
@@ -31,54 +32,39 @@ class ProgramThread(threading.Thread):
     def native_id(self) -> int | None:
         if self.own_native_id:
             return self.own_native_id
-        is_main = sys.platform == "linux" and self._is_main_among_greenlets()
-        return os.getpid() if is_main else self._fields().get("_native_id")
+        if sys.platform == "linux" and self.ident == _oldest():
+            return os.getpid()
+        is_main = sys.platform == "win32" and self.ident == _oldest()
+        return self._fields().get("_native_id") or (self.ident if is_main else None)
 
     @property
-    def name(self) -> str:  # type: ignore[override]
-        return str(self._fields().get("_name", ""))
+    def name(self) -> str:
+        return str(self._fields().get("_name", "MainThread" if self.ident == _oldest() else ""))
+
+    @property
+    def is_a_debuggers(self) -> bool:
+        """The program may run a debugpy of its own."""
+        return self.ident in hidden or bool(self._fields().get("is_pydev_daemon_thread"))
 
     def _fields(self) -> dict[str, Any]:
         """Those of the program's own `Thread` for it, if there is one."""
-        if (theirs := sys.modules.get("threading")) is None:
-            return {}
-        found = theirs._active.get(self._ident)
-        if found is None and self._is_main_among_greenlets():
-            found = theirs._main_thread
+        found = getattr(sys.modules.get("threading"), "_active", {}).get(self.ident)
         return {} if found is None else objects.fields(found)
-
-    def _is_main_among_greenlets(self) -> bool:
-        main = getattr(sys.modules.get("threading"), "_main_thread", None)
-        if main is None or "greenlet" not in sys.modules:
-            return False
-        # The interpreter lists its oldest thread last.
-        idents = list(sys._current_frames())
-        return bool(self._ident == (main._ident if main._ident in idents else idents[-1]))
-
-
-class _Table(dict[int, threading.Thread]):
-    """It is `threading._active`, where pydevd expects to find each thread that runs."""
-
-    def get(self, ident: int, default: Any = None) -> Any:
-        return current() if ident == thread.get_ident() else super().get(ident, default)
-
-    def __contains__(self, ident: object) -> bool:
-        # Or pydevd would add an entry for a thread that has just ended.
-        return True
 
 
 class _Lifetime:
     """An object that only one thread's local storage holds, so it is freed as the thread ends."""
 
 
-_table = _Table()
+_table: dict[int, Thread] = {}
 _own = thread._local()
+_main: int | None = None
 
 
-def current() -> threading.Thread:
+def current() -> Thread:
     ident = thread.get_ident()
-    found = dict.get(_table, ident) or _table.setdefault(ident, ProgramThread(ident))
-    if isinstance(found, ProgramThread) and not found.own_native_id:
+    found = _table.get(ident) or _table.setdefault(ident, Thread(ident))
+    if not found.own_native_id:
         found.own_native_id = thread.get_native_id()
         # The next thread may get the same ident. This callback runs no code that could be traced.
         _own.lifetime = _Lifetime()
@@ -86,35 +72,34 @@ def current() -> threading.Thread:
     return found
 
 
-def running() -> list[threading.Thread]:
-    """All threads that are in Python code, the oldest first."""
-    known, idents = list(_table.items()), sys._current_frames().keys()
-    for ident, each in known:
-        if ident not in idents and isinstance(each, ProgramThread) and not each.own_native_id:
+def known() -> list[Thread]:
+    """The program's threads that are in Python code and have an id, the oldest first."""
+    idents = list(sys._current_frames())
+    for ident, each in list(_table.items()):
+        if ident not in idents and not each.own_native_id:
             _table.pop(ident, None)
-    return [
-        dict.get(_table, ident) or _table.setdefault(ident, ProgramThread(ident))
-        for ident in reversed(idents)
-    ]
+    found = (_table.get(each) or _table.setdefault(each, Thread(each)) for each in idents[::-1])
+    return [each for each in found if each.native_id and not each.is_a_debuggers]
 
 
-def after_fork() -> None:
-    """Keep only the thread that forked, which has another id now."""
-    survivor = current()
+def is_main() -> bool:
+    return thread.get_ident() == _oldest()
+
+
+def set_main() -> None:
+    """This thread is the main one: the program has yet to start, or it has just forked."""
+    global _main
+    _main = thread.get_ident()
+    vars(_own).clear()
     _table.clear()
-    _table[thread.get_ident()] = survivor
-    if isinstance(survivor, ProgramThread):
-        # From 3.13 on, a fork marks it as ended. pydevd keeps the object, so it begins again.
-        ProgramThread.__init__(survivor, thread.get_ident())
-        current()
-    vars(threading)["_active_limbo_lock"] = threading.RLock()
+    hidden.clear()
 
 
-vars(threading).update(
-    _active=_table,
-    current_thread=current,
-    enumerate=running,
-    main_thread=lambda: running()[0],
-    # It is the program's new threads that pydevd means to trace.
-    settrace=lambda function: __import__("threading").settrace(function),
-)
+def _oldest() -> int:
+    global _main
+    if _main is None:
+        idents = list(sys._current_frames())
+        ident = getattr(getattr(sys.modules.get("threading"), "_main_thread", None), "_ident", 0)
+        # The interpreter lists its oldest thread last.
+        _main = ident if ident in idents else idents[-1]
+    return _main

@@ -9,7 +9,7 @@ from collections.abc import Callable
 from types import CodeType, FrameType
 from typing import Any
 
-from . import failures, frames, greenlets, objects, values
+from . import failures, frames, objects, values
 from .names import Names, Traced
 from .objects import RequestError
 from .unpatched import thread
@@ -17,7 +17,6 @@ from .unpatched import thread
 Data = dict[str, Any]
 
 _MAX_OPEN = 20_000
-_MAX_CODES = 100_000
 _STATS_EVERY_NS = 250_000_000
 _IS_COARSE = time.get_clock_info("time").resolution > 1e-4
 _EPOCH = time.time() - time.perf_counter()
@@ -30,23 +29,11 @@ _COUNTS = ("entered", "returned", "threw", "unfollowed", "total_ns", "longest_ns
 class OpenCall:
     """A call that has not ended. It holds no frame, which would keep objects alive."""
 
-    __slots__ = (
-        "is_recorded",
-        "key",
-        "raised",
-        "raised_at",
-        "stack",
-        "started",
-        "traced",
-        "yields",
-    )
+    __slots__ = ("is_recorded", "key", "started", "traced", "yields")
 
     def __init__(self, key: int, traced: Traced, is_recorded: bool) -> None:
         self.key, self.traced, self.is_recorded = key, traced, is_recorded
-        self.started = self.yields = self.stack = 0
-        # Before 3.12: the exception that is on its way, and the instruction that raised it.
-        self.raised: Data = {"exception": "an exception"}
-        self.raised_at: int | None = None
+        self.started = self.yields = 0
 
 
 def _now() -> float:
@@ -54,34 +41,11 @@ def _now() -> float:
     return _EPOCH + time.perf_counter() if _IS_COARSE else time.time()
 
 
-class _Running(thread._local):
-    """The open calls on each stack of one thread, which has a stack for each greenlet."""
-
-    def __init__(self) -> None:
-        self._stacks: dict[int, list[OpenCall]] = {}
-
-    def innermost(self) -> OpenCall | None:
-        calls = self._stacks.get(id(greenlets.current()))
-        return calls[-1] if calls else None
-
-    def add(self, call: OpenCall) -> None:
-        call.stack = id(greenlets.current())
-        self._stacks.setdefault(call.stack, []).append(call)
-
-    def remove(self, call: OpenCall) -> None:
-        calls = self._stacks.get(call.stack, [])
-        if calls and calls[-1] is call:
-            calls.pop()
-        elif call in calls:
-            calls.remove(call)
-        if not calls:
-            self._stacks.pop(call.stack, None)
-
-
 class Tracing:
     """Sends the calls that are within the rate limit, and counts the others."""
 
     def __init__(self, send: Callable[[Data], None], settings: Data) -> None:
+        # Under the hash of its frame: `id` would call an audit hook.
         self.open: dict[int, OpenCall] = {}
         self._send = send
         self._limits = values.Limits(**settings["limits"])
@@ -90,13 +54,9 @@ class Tracing:
         self._refilled = time.perf_counter_ns()
         self._stats_sent = 0
         self._names = Names([])
-        self.codes: dict[int, tuple[CodeType, Traced | None]] = {}
         self._announced: set[tuple[int, str]] = set()
         self._stats: dict[str, Data] = {}
         self._keys = itertools.count(1)
-        self._running = _Running()
-        # The agent uses `json` too.
-        self._own_thread, self._sender = thread.get_ident(), send.__code__
 
     def choose(self, selectors: list[Data]) -> None:
         names = Names(selectors)
@@ -104,35 +64,26 @@ class Tracing:
         if len(found) > self._most:
             what = f"more than {self._most} functions match"
             raise RequestError("too_large", what, "Narrow the wildcard, as in `module.Class.*`")
-        self._names, self.codes, self._announced = names, {}, set()
+        self._names, self._announced = names, set()
         for each in found:
             self._announce(each)
 
-    def traced(self, frame: FrameType) -> Traced | None:
-        code = frame.f_code
-        if known := self.codes.get(id(code)):
-            return known[1]
-        if len(self.codes) >= _MAX_CODES:
-            self.codes.clear()
-        found = self._names.find(code, frame.f_globals)
-        if found and not self._announce(found):
-            found = None
-        self.codes[id(code)] = code, found
-        return found
+    def traced(self, code: CodeType, module: Data) -> Traced | None:
+        found = self._names.find(code, module)
+        return found if found and self._announce(found) else None
 
     def begin(self, frame: FrameType, traced: Traced) -> None:
-        parent, caller = self._running.innermost(), frame.f_back
-        if parent and traced.family and parent.traced.family == traced.family:
-            return
-        if thread.get_ident() == self._own_thread or (caller and caller.f_code is self._sender):
+        parent = self._parent_of(frame) if traced.family else None
+        if parent and parent.traced.family == traced.family:
             return
         # A generator that was dropped can end without a word, and leave its frame's place.
-        if id(frame) in self.open:
-            self._finish(self.open.pop(id(frame)), "incomplete", {}, time.perf_counter_ns())
+        if hash(frame) in self.open:
+            self._finish(self.open.pop(hash(frame)), "incomplete", {}, time.perf_counter_ns())
         has_room = len(self.open) < _MAX_OPEN
         call = OpenCall(next(self._keys), traced, has_room and self._is_allowed())
         if call.is_recorded:
             began = time.perf_counter_ns()
+            parent = parent or self._parent_of(frame)
             self._send(self._entry(call, frame, parent.key if parent else None))
             self._pay(began)
         else:
@@ -141,28 +92,23 @@ class Tracing:
             if not has_room:
                 stats["unfollowed"] += 1
         if has_room:
-            self.open[id(frame)] = call
-            self._running.add(call)
+            self.open[hash(frame)] = call
             call.started = time.perf_counter_ns()
 
     def suspend(self, frame: FrameType) -> None:
-        if call := self.open.get(id(frame)):
+        if call := self.open.get(hash(frame)):
             call.yields += 1
-            self._running.remove(call)
-
-    def resume(self, frame: FrameType) -> None:
-        if call := self.open.get(id(frame)):
-            self._running.add(call)
 
     def returned(self, frame: FrameType, result: object) -> None:
-        if call := self.open.pop(id(frame), None):
+        if call := self.open.pop(hash(frame), None):
             ended = time.perf_counter_ns()
             shown = call.is_recorded and values.render(call.traced.name, result, self._limits)
             self._finish(call, "returned", {"result": shown}, ended)
 
-    def raised(self, frame: FrameType, described: Data) -> None:
-        if call := self.open.pop(id(frame), None):
-            self._finish(call, "exception", described, time.perf_counter_ns())
+    def raised(self, frame: FrameType, error: BaseException) -> None:
+        if call := self.open.pop(hash(frame), None):
+            ended = time.perf_counter_ns()
+            self._finish(call, "exception", _describe(error) if call.is_recorded else {}, ended)
 
     def send_stats(self) -> None:
         self._stats_sent = time.perf_counter_ns()
@@ -170,6 +116,13 @@ class Tracing:
             name: {**x, "buckets": dict(x["buckets"])} for name, x in list(self._stats.items())
         }
         self._send({"event": "stats", "stats": copied})
+
+    def _parent_of(self, frame: FrameType) -> OpenCall | None:
+        """The innermost open call on its stack. Each greenlet has a stack of its own."""
+        caller, calls = frame.f_back if self.open else None, self.open
+        while caller is not None and hash(caller) not in calls:
+            caller = caller.f_back
+        return None if caller is None else calls.get(hash(caller))
 
     def _announce(self, traced: Traced) -> bool:
         for selector in traced.selectors:
@@ -179,7 +132,7 @@ class Tracing:
                     self._send({"event": "trace_note", "text": text})
                     return False
                 self._announced.add((selector, traced.name))
-                engine = "sys.monitoring" if sys.version_info >= (3, 12) else "sys.setprofile"
+                engine = "sys.monitoring" if sys.version_info >= (3, 12) else "bytecode hooks"
                 match = {"selector": selector, "function": traced.name, "engine": engine}
                 self._send({"event": "traced", **match})
         return True
@@ -222,7 +175,6 @@ class Tracing:
         }
 
     def _finish(self, call: OpenCall, outcome: str, details: Data, ended: int) -> None:
-        self._running.remove(call)
         spent = 0 if outcome == "incomplete" else ended - call.started
         if call.is_recorded:
             known = {"key": call.key, "outcome": outcome, "ns": spent, "yields": call.yields}
@@ -242,6 +194,6 @@ class Tracing:
         return self._stats[name]
 
 
-def describe(error: BaseException) -> Data:
+def _describe(error: BaseException) -> Data:
     message = values.clean(failures.message_of(error))
     return {"exception": objects.type_name(error), "message": message}

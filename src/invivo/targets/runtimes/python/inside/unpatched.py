@@ -13,7 +13,7 @@ import os
 from types import SimpleNamespace
 from typing import TYPE_CHECKING, Any
 
-__all__ = ["queue", "thread", "threading", "time"]
+__all__ = ["thread", "threading", "time"]
 
 
 def _built_in(name: str) -> Any:
@@ -48,10 +48,8 @@ def _threading() -> Any:
 
 if TYPE_CHECKING:
     import _thread as thread
-    import queue
     import threading
     import time
 else:
     thread, time = _built_in("_thread"), _built_in("time")
     threading = _threading()
-    queue = _from_source("queue", threading=threading, time=time)
