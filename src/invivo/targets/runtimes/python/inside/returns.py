@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from types import FrameType
 from typing import Any, NamedTuple
 
-from . import instructions, objects
+from . import frames, instructions, objects
 from .objects import RefusedError
 from .probe import Data, Probe
 
