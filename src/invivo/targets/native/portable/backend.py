@@ -58,7 +58,6 @@ class PortableBackend(PortBackend):
                 "watches",
                 "reading while running",
                 "deadlock cycles",
-                "return values",
                 "wrappers that clear the environment",
             ),
         ),

@@ -39,8 +39,9 @@ class DapBackend:
             "Program behind another debug adapter",
             (Threaded, Evaluator, Controlled, Writable),
             tested="lldb-dap and debugpy's adapter on Linux; failing adapters against a stand-in",
-            lacks="no `changes` probe or `stdin`; reading stops it, so no `watch`; "
-            f"values are the adapter's own; {unsupported.LACK}",
+            lacks="no `changes` probe, `$return`, `calls` or `stdin`; reading stops it, so no "
+            f"`watch`; values are the adapter's own; {unsupported.LACK}",
+            without=("watches", "reading while running", "return values", "$return", "calls"),
         ),
     )
 

@@ -13,7 +13,6 @@ from invivo.engines.channel import Message
 from invivo.targets.api.model import Failure, FailureKind, Frame, Wait
 from invivo.targets.api.runtime import Language
 from invivo.targets.common.processes import is_installed
-from invivo.targets.common.source import SourceTree
 from invivo.targets.runtimes.dap.events import Stopped
 
 _LITERAL = re.compile(r""""(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'""")
@@ -28,16 +27,8 @@ _INSTALLED = re.compile(
 class Dialect:
     """How to talk to an adapter and read its answers. This base assumes only the protocol."""
 
-    # The calls that the adapter answers from memory.
-    harmless_calls: tuple[str, ...] = ()
-    # Whether a breakpoint's condition is the same language as `evaluate`'s.
-    takes_conditions = False
-    # Whether `file:line` can be a function's name, so that the adapter finds the file itself.
-    finds_files = False
     # Whether a step that another thread's breakpoint interrupts goes on with `continue`.
     resumes_steps = False
-    # Whether it sends an event for each of the threads that reach breakpoints together.
-    announces_every_hit = True
     # The adapter's commands that turn a scope of the globals on and off.
     globals_commands: tuple[str, str] | None = None
 
@@ -48,7 +39,7 @@ class Dialect:
         """An expression as the adapter takes it. Raises if it does not parse, or has a call."""
         text = parse(text).text
         code = _LITERAL.sub('""', text)
-        calls = [each for each in _CALL.findall(code) if each not in self.harmless_calls]
+        calls = _CALL.findall(code)
         if calls or "`" in code:
             what = f"`{calls[0] if calls else text}` could run code through this adapter"
             raise InvivoError(Code.BAD_ARGUMENTS, what, "Read its fields")
@@ -68,10 +59,6 @@ class Dialect:
     def thread_name(self, thread: Message) -> str:
         return str(thread.get("name", ""))
 
-    def may_have_hit_too(self, thread: Message) -> bool:
-        """Whether a thread that was not announced may be at a breakpoint."""
-        return False
-
     def wait_of(self, frames: Sequence[Frame]) -> Wait | None:
         return None
 
@@ -79,19 +66,8 @@ class Dialect:
         """Whether frames may be lost behind a signal handler, and would show a moment later."""
         return False
 
-    def qualified(self, function: str, tree: SourceTree) -> str:
-        return function
-
-    def another_try(self, function: str, error: str) -> str | None:
-        """What to ask for in place of a function breakpoint that did not bind."""
-        return None
-
     def is_an_exception(self, stopped: Stopped) -> bool:
         return stopped.reason in ("exception", "signal")
-
-    def function_that_throws(self, wanted: str) -> str:
-        """The function to break on for a `throws` probe. Empty if exception filters serve."""
-        return ""
 
     def failure_of(self, stopped: Stopped, details: Message) -> tuple[str, str]:
         """The type and message of the exception behind a stop."""
@@ -123,12 +99,6 @@ class Dialect:
         total = variable.get("indexedVariables")
         kind = Kind.SEQUENCE if total else Kind.RECORD
         return Value(kind=kind, text=str(variable.get("type", "")), total=total)
-
-    def children(
-        self, whole: Value, variables: list[Message]
-    ) -> list[tuple[Message | None, Message]]:
-        """The children that are shown, each after its key if `whole` is a map."""
-        return [(None, each) for each in variables if each.get("type") != ""]
 
     def require_settable(self, variable: Value) -> None:
         if variable.kind not in (Kind.SCALAR, Kind.NULL, Kind.TEXT):

@@ -16,7 +16,7 @@ from invivo.targets.runtimes.dap.dialect import Dialect
 
 MAX_VARIABLES = 200
 _LONGEST_EXPANSION_S = 2
-_CONTAINERS = (Kind.RECORD, Kind.SEQUENCE, Kind.MAP, Kind.POINTER)
+_CONTAINERS = (Kind.RECORD, Kind.SEQUENCE)
 _NOT_LOCALS = ("global", "register", "static", "module", "builtin")
 
 
@@ -61,8 +61,8 @@ class Reader:
     def handle(self, thread: int, frame: Frame) -> int:
         return int(self._frames[thread, frame.index]["id"])
 
-    def pc(self, thread: int) -> object:
-        return self._frames.get((thread, 0), {}).get("instructionPointerReference")
+    def pc(self, thread: int, index: int = 0) -> str:
+        return str(self._frames.get((thread, index), {}).get("instructionPointerReference", ""))
 
     async def with_variables(self, thread: Thread, most: int, limits: Limits) -> Thread:
         chosen, frames = thread.user_frames[:most], list(thread.frames)
@@ -83,8 +83,7 @@ class Reader:
         listed = []
         for scope in scopes:
             if not scope.get("expensive") and not scope["name"].lower().startswith(_NOT_LOCALS):
-                whole = await self.listing(scope["variablesReference"])
-                listed += [each for _key, each in self._dialect.children(Value(), whole)]
+                listed += _shown(await self.listing(scope["variablesReference"]))
         variables = tuple([await self.value(each, limits) for each in listed[:MAX_VARIABLES]])
         optimised = any("optimized" in each["name"] for each in scopes)
         return dataclasses.replace(frame, variables=variables, optimised=optimised)
@@ -108,8 +107,7 @@ class Reader:
             try:
                 values.append(await self.value(await self.look_up(text, thread, frame), limits))
             except RefusedError as error:
-                reason = error.reason.removeprefix("Unable to evaluate expression: ").strip()
-                note = reason.partition("\n")[0][:200]
+                note = error.reason.strip().partition("\n")[0][:200]
                 values.append(Value(text, status=Status.UNREADABLE, note=note))
         return tuple(values)
 
@@ -151,13 +149,6 @@ class _Loader:
 
     async def _with_children(self, value: Value, variable: Message, level: int) -> Value:
         limits, reference = self._limits, variable["variablesReference"]
-        if value.kind is Kind.POINTER:
-            self._room -= 1
-            pointees = (await self._reader.listing(reference))[:1] if self._room > 0 else []
-            if not pointees:
-                return value
-            pointee = await self.load(pointees[0], level)
-            return dataclasses.replace(pointee, name=value.name, type=value.type)
         start = limits.offset if level == 0 else 0
         count = limits.items if level == 0 else min(limits.nested_items, self._room)
         if level >= limits.depth or count <= 0:
@@ -167,22 +158,20 @@ class _Loader:
             count = min(count, total - start)
             window = {"filter": "indexed", "start": start, "count": count}
             listed = await self._reader.listing(reference, **window) if count > 0 else []
-            pairs = self._dialect.children(value, listed)[:count]
+            listed = _shown(listed)[:count]
         else:
-            pairs = self._dialect.children(value, await self._reader.listing(reference))
-            total, pairs = len(pairs), pairs[start : start + count]
-        self._room -= len(pairs)
-        children = []
-        for key, each in pairs:
-            child = await self.load(each, level + 1)
-            if key:
-                child = dataclasses.replace(child, key=await self.load(key, level + 1))
-            children.append(child)
-        if value.kind is Kind.MAP and children and children[0].key is None:
-            value = dataclasses.replace(value, kind=Kind.SEQUENCE)
+            listed = _shown(await self._reader.listing(reference))
+            total, listed = len(listed), listed[start : start + count]
+        self._room -= len(listed)
+        children = [await self.load(each, level + 1) for each in listed]
         end = start + len(children)
         value = dataclasses.replace(value, children=tuple(children), total=total, offset=start)
         return dataclasses.replace(value, next_offset=end if end < total else None)
+
+
+def _shown(variables: list[Message]) -> list[Message]:
+    """Leave out the groups that an adapter makes up, which have an empty type."""
+    return [each for each in variables if each.get("type") != ""]
 
 
 def require_known(values: Sequence[Value]) -> None:

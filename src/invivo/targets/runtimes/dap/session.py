@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 from invivo.core.errors import Code, InvivoError
 from invivo.core.expressions import Expression
 from invivo.core.journal import Lvalue
-from invivo.core.values import Limits
+from invivo.core.values import Limits, Status
 from invivo.engines.channel import Message
 from invivo.engines.dap.client import DapClient, RefusedError
 from invivo.targets.api.control import AT_A_STOP, Action, BoundProbe, Hit, Probe, Reason, Stop
@@ -46,7 +46,11 @@ class _Step(NamedTuple):
     action: Action
     thread: int
     origin: Frame
+    height: int | None  # That of the origin, from the bottom of its stack.
     detours: int = 0
+    was_cut: bool = (
+        False  # A breakpoint that does not stop the program has ended the adapter's step.
+    )
 
 
 class DapSession(Session):
@@ -55,6 +59,9 @@ class DapSession(Session):
     The adapter also suspends the program for logged hits, for steps through libraries and for
     readings. Those are not stops that the user sees.
     """
+
+    _reader_type: Callable[..., Reader] = Reader
+    _sites_type: Callable[..., BreakpointSites] = BreakpointSites
 
     def __init__(
         self,
@@ -70,13 +77,12 @@ class DapSession(Session):
         self._client = client
         self._dialect = dialect
         self._output = output
-        self._reader = Reader(client, dialect, Decoder(lambda frame: (frame, built)))
+        self._reader = self._reader_type(client, dialect, Decoder(lambda frame: (frame, built)))
         self._threads = ThreadSelector(self._reader)
-        self._sites = BreakpointSites(client, dialect, self._reader, folder)
+        self._sites = self._sites_type(client, dialect, self._reader, folder)
         self._suspended = asyncio.Event()
         self._stop_events: asyncio.Queue[events.Stopped] = asyncio.Queue()
         self._queued_hits: deque[Hit] = deque()
-        self._breakpoint_pcs: set[object] = set()
         self._last_hit_at = -math.inf
         self._step: _Step | None = None
         self._wants_pause = False
@@ -129,7 +135,8 @@ class DapSession(Session):
             thread, frame = await self._threads.enter(scope, self._thread_of(Scope()))
             values = await self._reader.evaluate(texts, thread.id, frame, limits)
             require_known(values)
-            return Reading(values, False, thread.id, frame, suspended_ms())
+            notes = (f"{x.name}: {x.note}" for x in values if x.note and x.status is Status.OK)
+            return Reading(values, False, thread.id, frame, suspended_ms(), tuple(notes))
 
     @asynccontextmanager
     async def lvalue(self, expression: Expression, scope: Scope) -> AsyncIterator[Lvalue]:
@@ -172,9 +179,10 @@ class DapSession(Session):
             what = f"{self._client.name} is in the middle of a step of thread {self._step.thread}"
             raise InvivoError(Code.BUSY, what, "`continue` finishes it, and a `pause` cancels it")
         assert self._stops.previous is not None
-        frames = self._stops.previous.stop.thread.user_frames
+        stack = self._stops.previous.stop.thread
+        frames = stack.user_frames
         if frames and action is not Action.CONTINUE:
-            self._step = _Step(action, thread, frames[0])
+            self._step = _Step(action, thread, frames[0], _height(stack, frames[0]))
             # In a library, the way to the next line of the user's is out.
             if frames[0].index > 0:
                 action = Action.OUT
@@ -237,14 +245,11 @@ class DapSession(Session):
             stopped = dataclasses.replace(stopped, reason="breakpoint")
         thread = await self._reader.thread({"id": number}, DEPTH)
         thrown = await self._exception(stopped, number) if is_exception else None
-        hits = await self._sites.hits_of(stopped, thread, thrown)
-        if thrown and not hits:
-            threads = await self._threads.of_a_failure(number)
-            failure = self._dialect.failure(*thrown)
-            self._failure = dataclasses.replace(failure, pid=self.pid or None, threads=threads)
+        hits = await self._hits_at(stopped, thread, thrown)
+        if thrown and not any(each.thrown for each in hits):
+            self._failure = await self._failure_in(number, *thrown)
         if stopped.is_at_breakpoint:
             self._last_hit_at = time.monotonic()
-            hits += await self._simultaneous_hits(number)
         await self._queue_or_log(hits)
         step, self._step = self._step, None
         is_elsewhere = step and number != step.thread and stopped.is_at_breakpoint
@@ -279,17 +284,15 @@ class DapSession(Session):
             self._inserted = {n: x for n, x in self._inserted.items() if n not in disabled}
             await self._sites.insert(self._inserted)
 
-    async def _simultaneous_hits(self, announced: int) -> list[Hit]:
-        if self._dialect.announces_every_hit:
-            return []
-        self._breakpoint_pcs.add(self._reader.pc(announced))
-        hits = []
-        for each in await self._reader.threads():
-            if each["id"] != announced and self._dialect.may_have_hit_too(each):
-                thread = await self._reader.thread(each, DEPTH)
-                if self._reader.pc(thread.id) in self._breakpoint_pcs:
-                    hits += await self._sites.hits_of(events.Stopped("breakpoint"), thread, None)
-        return hits
+    async def _hits_at(
+        self, stopped: events.Stopped, thread: Thread, thrown: tuple[str, str] | None
+    ) -> list[Hit]:
+        return await self._sites.hits_of(stopped, thread, thrown)
+
+    async def _failure_in(self, thread: int, name: str, message: str) -> Failure:
+        threads = await self._threads.of_a_failure(thread)
+        failure = self._dialect.failure(name, message)
+        return dataclasses.replace(failure, pid=self.pid or None, threads=threads)
 
     async def _step_on(self, step: _Step, thread: Thread, stopped: events.Stopped) -> None:
         """End a step in the user's code, or carry it on through a library's."""
@@ -303,9 +306,11 @@ class DapSession(Session):
             return
         origin = step.origin.function, step.origin.line
         is_back = own and step.detours and (own.function, own.line) == origin
-        if own and (own.index or is_back) and step.detours < _MAX_HIDDEN_STEPS:
+        step = step._replace(was_cut=step.was_cut or stopped.is_at_breakpoint)
+        is_inside = own and (own.index or _has_yet_to_return(step, _height(thread, own)))
+        if (is_inside or is_back) and step.detours < _MAX_HIDDEN_STEPS:
             self._step = step._replace(detours=step.detours + 1)
-            await self._request_resume(Action.OUT if own.index else step.action, thread.id)
+            await self._request_resume(Action.OUT if is_inside else step.action, thread.id)
         else:
             await self._stop_in(thread, Reason.STEP)
 
@@ -328,7 +333,12 @@ class DapSession(Session):
         thread = await self._reader.with_variables(thread, 1, AT_A_STOP)
         call = (thread.id, *call_of(thread, thread.user_frames[0])) if thread.frames else None
         self._wants_pause = False
-        self._show_stop(Stop(0, reason, self.pid, thread, hit, notes=notes), call)
+        stop = Stop(0, reason, self.pid, thread, hit, notes=notes)
+        self._show_stop(await self._completed(stop), call)
+
+    async def _completed(self, stop: Stop) -> Stop:
+        """A stop with what only some adapters can add."""
+        return stop
 
     async def _refresh_stop(self) -> None:
         thread = await self._threads.named(self._require_stop().thread.id)
@@ -374,3 +384,13 @@ class DapSession(Session):
     def _lvalue(self, thread: Thread, frame: Frame, label: str, locator: dict[str, Any]) -> Lvalue:
         adapter = self._client, self._dialect, self._reader
         return AdapterLvalue(*adapter, thread.id, frame, self._info.address, label, locator)
+
+
+def _height(thread: Thread, frame: Frame) -> int | None:
+    return None if thread.goes_deeper else len(thread.frames) - frame.index
+
+
+def _has_yet_to_return(step: _Step, height: int | None) -> bool:
+    if not step.was_cut or step.action is Action.INTO or height is None or step.height is None:
+        return False
+    return height > step.height or (height == step.height and step.action is Action.OUT)

@@ -37,7 +37,7 @@ class GoBackend(RuntimeBackend):
             tested="Go 1.26 with Delve 1.27 on Linux x86-64",
             lacks="no `changes` probe; reading stops it, so no `watch`; "
             f"a mutex has no known owner; {unsupported.LACK}",
-            without=("watches", "reading while running", "deadlock cycles", "return values"),
+            without=("watches", "reading while running", "deadlock cycles"),
         ),
     )
 
@@ -94,13 +94,13 @@ class GoBackend(RuntimeBackend):
     async def attach_through(
         self, client: "DapClient", address: str, system: ProcessServices
     ) -> RuntimeDebugger:
-        from invivo.targets.runtimes.dap.session import DapSession
         from invivo.targets.runtimes.go import delve
         from invivo.targets.runtimes.go.dialect import DelveDialect
+        from invivo.targets.runtimes.go.session import DelveSession
 
         await client.begin("attach", {"mode": "remote", **delve.SETTINGS})
         info = TargetInfo(address, "process", GO.runtime, "running")
-        return DapSession(client, DelveDialect(GO), info, str(self.services.workspace))
+        return DelveSession(client, DelveDialect(GO), info, str(self.services.workspace))
 
     async def engines(self) -> list[Engine]:
         if os.name == "nt":

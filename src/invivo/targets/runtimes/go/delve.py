@@ -15,9 +15,9 @@ from invivo.core.tasks import uninterrupted
 from invivo.engines.dap.client import DapClient, RefusedError
 from invivo.targets.api.platform import Program
 from invivo.targets.common.processes import liveness, tracer_of
-from invivo.targets.runtimes.dap.session import DapSession
 from invivo.targets.runtimes.go.dialect import DelveDialect
 from invivo.targets.runtimes.go.language import GO
+from invivo.targets.runtimes.go.session import DelveSession
 
 SETTINGS = {"hideSystemGoroutines": True, "stackTraceDepth": 256}
 
@@ -33,7 +33,7 @@ def find() -> str:
 
 async def attach(
     program: Program, timeout_s: float, *, outlives: bool, stays: bool = False
-) -> DapSession:
+) -> DelveSession:
     """Attach Delve. The process stops until `configuration_done`, or with `stays` until `close`."""
     if tracer := tracer_of(program.pid):
         what = f"process {program.pid} is controlled by {tracer}"
@@ -60,7 +60,7 @@ def launcher_command(folder: Path) -> list[str]:
     return [find(), "dap", "--check-go-version=false", *listening]
 
 
-async def launch(program: Program, folder: Path, timeout_s: float) -> DapSession:
+async def launch(program: Program, folder: Path, timeout_s: float) -> DelveSession:
     """Have the process `program.pid`, which runs `launcher_command`, start the program."""
     arguments = {"program": program.path, "args": program.command[1:], "cwd": program.cwd}
     client, is_alive = None, liveness(str(program.pid))
@@ -90,9 +90,9 @@ def _is_listening(folder: Path) -> bool:
     return False
 
 
-def _session(client: DapClient, program: Program, stays: bool) -> DapSession:
+def _session(client: DapClient, program: Program, stays: bool) -> DelveSession:
     built = float("inf")
     with suppress(OSError):
         built = os.stat(program.path if is_portable() else f"/proc/{program.pid}/exe").st_mtime
     info = program.info(GO.runtime)
-    return DapSession(client, DelveDialect(GO), info, program.cwd, built, is_suspended=stays)
+    return DelveSession(client, DelveDialect(GO), info, program.cwd, built, is_suspended=stays)

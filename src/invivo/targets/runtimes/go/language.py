@@ -5,10 +5,10 @@ import re
 from invivo.targets.api.runtime import Language
 
 
-def _check(text: str) -> str:
-    from invivo.targets.runtimes.go.dialect import DelveDialect
+def _check(text: str) -> object:
+    from invivo.targets.runtimes.go.expressions import syntax
 
-    return DelveDialect(GO).format(text)
+    return syntax.parse(text)
 
 
 GO = Language("go", "Go", (".go",), _check, re.compile("::|!"), is_sole_tracer=True, can_probe=True)

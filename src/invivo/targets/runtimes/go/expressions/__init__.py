@@ -1,0 +1,1 @@
+"""Go expressions. invivo computes the operators, and Delve only reads the variables."""

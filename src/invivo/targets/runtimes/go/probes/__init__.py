@@ -1,0 +1,1 @@
+"""Probes in Go programs."""

@@ -1,0 +1,1 @@
+"""Go values, as their users think of them."""
