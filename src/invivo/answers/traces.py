@@ -110,6 +110,8 @@ def call_line(call: Call, width: int) -> str:
     elif call.result:
         line += f" → {inline(call.result, width)}"
     line += optional(" ({})", call.meaning)
+    if call.is_read_at_end and call.arguments:
+        line += " (arguments as it left them)"
     took = "" if call.seconds is None else duration(call.seconds)
     yields = count(call.yields, "yield") if call.yields else ""
     return joined("   ", line, took, yields, optional("from {}", caller_of(call)))

@@ -51,6 +51,7 @@ class Call:
     caller: Caller | None = None
     meaning: str = ""
     yields: int = 0
+    is_read_at_end: bool = False  # Its arguments are as it left them, not as it got them.
 
 
 @dataclass

@@ -63,6 +63,7 @@ class AgentCalls:
             Ending.INCOMPLETE,
             event.arguments,
             caller=event.caller,
+            is_read_at_end=event.is_read_at_end,
         )
         self.trace_log.stats(call.function).entered += 1
         counted = self._open[event.parent].counted if event.parent in self._open else CountedTime()

@@ -65,6 +65,7 @@ class CallEntered:
     time: float
     arguments: tuple[Value, ...]
     caller: Caller | None
+    is_read_at_end: bool
 
 
 @dataclass(frozen=True)
@@ -163,6 +164,7 @@ class EventDecoder:
             event["time"],
             tuple(map(value_from_data, event["arguments"])),
             self._caller(event["caller"]) if event["caller"] else None,
+            event.get("is_read_at_end", False),
         )
 
     def _caller(self, data: Data) -> Caller:

@@ -11,6 +11,7 @@ from typing import Any
 
 from . import failures, frames, objects, values
 from .names import Names, Traced
+from .notable import Notability
 from .objects import RequestError
 from .unpatched import thread
 
@@ -29,11 +30,14 @@ _COUNTS = ("entered", "returned", "threw", "unfollowed", "total_ns", "longest_ns
 class OpenCall:
     """A call that has not ended. It holds no frame, which would keep objects alive."""
 
-    __slots__ = ("is_recorded", "key", "started", "traced", "yields")
+    __slots__ = ("inner_ns", "is_recorded", "key", "outer", "started", "traced", "yields")
 
     def __init__(self, key: int, traced: Traced, is_recorded: bool) -> None:
         self.key, self.traced, self.is_recorded = key, traced, is_recorded
         self.started = self.yields = 0
+        # In a recursion: the call of the same function around it, and the time of those in it.
+        self.outer: OpenCall | None = None
+        self.inner_ns = 0
 
 
 def _now() -> float:
@@ -56,6 +60,8 @@ class Tracing:
         self._names = Names([])
         self._announced: set[tuple[int, str]] = set()
         self._stats: dict[str, Data] = {}
+        self._notability: dict[str, Notability] = {}
+        self._open_by_name: dict[str, set[int]] = {}
         self._keys = itertools.count(1)
 
     def choose(self, selectors: list[Data]) -> None:
@@ -92,6 +98,9 @@ class Tracing:
             if not has_room:
                 stats["unfollowed"] += 1
         if has_room:
+            if others := self._open_by_name.setdefault(traced.name, set()):
+                call.outer = self._parent_of(frame, traced.name)
+            others.add(call.key)
             self.open[hash(frame)] = call
             call.started = time.perf_counter_ns()
 
@@ -102,12 +111,16 @@ class Tracing:
     def returned(self, frame: FrameType, result: object) -> None:
         if call := self.open.pop(hash(frame), None):
             ended = time.perf_counter_ns()
+            if not call.is_recorded:
+                self._record_if_notable(call, frame, ended, has_failed=False)
             shown = call.is_recorded and values.render(call.traced.name, result, self._limits)
             self._finish(call, "returned", {"result": shown}, ended)
 
     def raised(self, frame: FrameType, error: BaseException) -> None:
         if call := self.open.pop(hash(frame), None):
             ended = time.perf_counter_ns()
+            if not call.is_recorded:
+                self._record_if_notable(call, frame, ended, has_failed=True)
             self._finish(call, "exception", _describe(error) if call.is_recorded else {}, ended)
 
     def send_stats(self) -> None:
@@ -117,12 +130,32 @@ class Tracing:
         }
         self._send({"event": "stats", "stats": copied})
 
-    def _parent_of(self, frame: FrameType) -> OpenCall | None:
-        """The innermost open call on its stack. Each greenlet has a stack of its own."""
+    def _parent_of(self, frame: FrameType, name: str = "") -> OpenCall | None:
+        """The innermost open call on its stack, or that of one function.
+
+        Each greenlet has a stack of its own.
+        """
         caller, calls = frame.f_back if self.open else None, self.open
-        while caller is not None and hash(caller) not in calls:
+        while caller is not None:
+            if (call := calls.get(hash(caller))) and name in ("", call.traced.name):
+                return call
             caller = caller.f_back
-        return None if caller is None else calls.get(hash(caller))
+        return None
+
+    def _record_if_notable(
+        self, call: OpenCall, frame: FrameType, ended: int, has_failed: bool
+    ) -> None:
+        """Send the start of a call that was only counted, with its arguments as they are now."""
+        name, spent = call.traced.name, ended - call.started
+        if name not in self._notability:
+            self._notability[name] = Notability()
+        if not self._notability[name].is_notable(has_failed, spent, ended):
+            return
+        parent = self._parent_of(frame)
+        entry = self._entry(call, frame, parent.key if parent else None)
+        self._send({**entry, "time": entry["time"] - spent / 1e9, "is_read_at_end": True})
+        self._stats_of(name)["entered"] -= 1
+        call.is_recorded = True
 
     def _announce(self, traced: Traced) -> bool:
         for selector in traced.selectors:
@@ -176,15 +209,19 @@ class Tracing:
 
     def _finish(self, call: OpenCall, outcome: str, details: Data, ended: int) -> None:
         spent = 0 if outcome == "incomplete" else ended - call.started
+        uncounted = max(spent - call.inner_ns, 0)
+        self._open_by_name[call.traced.name].discard(call.key)
+        if call.outer:
+            call.outer.inner_ns += call.inner_ns + uncounted
         if call.is_recorded:
             known = {"key": call.key, "outcome": outcome, "ns": spent, "yields": call.yields}
-            self._send({"event": "leave", **known, **details})
+            self._send({"event": "leave", **known, "uncounted_ns": uncounted, **details})
             self._pay(ended)
         elif outcome != "incomplete":
             stats, shift = self._stats_of(call.traced.name), max(spent.bit_length() - 4, 0)
             bucket = min(8 * shift + (spent >> shift), _BUCKETS - 1)
             stats["returned" if outcome == "returned" else "threw"] += 1
-            stats["total_ns"] += spent
+            stats["total_ns"] += uncounted
             stats["longest_ns"] = max(stats["longest_ns"], spent)
             stats["buckets"][bucket] = stats["buckets"].get(bucket, 0) + 1
 
