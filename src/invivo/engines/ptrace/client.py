@@ -12,6 +12,7 @@ from invivo.core.tasks import uninterrupted
 from invivo.engines.channel import Channel
 from invivo.engines.children import close_helper, start_helper
 from invivo.engines.proc_status import has_ended, is_finishing_calls
+from invivo.engines.ptrace.function_calls import Outcome, Request
 from invivo.engines.ptrace.hit_filter import Rule
 from invivo.formats.x86_64 import Registers
 
@@ -175,6 +176,9 @@ class SupervisorClient(Channel):
 
     async def suppress_signal(self, pid: int, tid: int) -> None:
         await self._request("suppress_signal", pid=pid, tid=tid)
+
+    async def call(self, pid: int, tid: int, request: Request) -> Outcome:
+        return Outcome(*await self._request("call", pid=pid, tid=tid, request=request))
 
     async def resume(self, pid: int) -> None:
         """A step that is under way goes on."""

@@ -25,7 +25,8 @@ _SETREGS, _GETREGSET, _SETREGSET, _NT_X86_XSTATE = 13, 0x4204, 0x4205, 0x202
 _SYSCALL, _SETOPTIONS, _SETSIGINFO = 24, 0x4200, 0x4203
 _LARGEST_XSTATE = 1 << 16
 _MAX_PENDING = 32
-_ST0 = slice(32, 42)
+_SETFPREGS = 15
+_ST0, _XMM0 = slice(32, 42), 160
 _DEBUG_REGISTERS_AT = 848
 _PR_SET_PDEATHSIG, _PR_SET_NAME, _PR_SET_CHILD_SUBREAPER = 1, 15, 36
 
@@ -113,6 +114,17 @@ def set_general_registers(tid: int, values: Registers) -> None:
     _ptrace(_SETREGS, tid, 0, x86_64.GENERAL.pack(*(values[x] % (1 << 64) for x in x86_64.NAMES)))
 
 
+def set_registers(tid: int, changes: Registers) -> None:
+    """Change some general and vector registers."""
+    set_general_registers(tid, general_registers(tid) | changes)
+    if vectors := [each for each in changes if each.startswith("xmm")]:
+        block = bytearray(_fetch(_GETFPREGS, tid, x86_64.FLOATING_SIZE))
+        for name in vectors:
+            start = _XMM0 + 16 * int(name[3:])
+            block[start : start + 16] = changes[name].to_bytes(16, "little")
+        _ptrace(_SETFPREGS, tid, 0, bytes(block))
+
+
 def register(tid: int, name: str) -> int:
     return _ptrace(_PEEKUSER, tid, 8 * x86_64.NAMES.index(name)) % (1 << 64)
 
@@ -171,6 +183,10 @@ def signal_info(tid: int) -> bytes:
     return _fetch(_GETSIGINFO, tid, 128)
 
 
+def set_signal_info(tid: int, info: bytes) -> None:
+    _ptrace(_SETSIGINFO, tid, 0, info)
+
+
 def signal_code(tid: int) -> int:
     return int.from_bytes(signal_info(tid)[8:12], "little")
 
@@ -178,7 +194,7 @@ def signal_code(tid: int) -> int:
 def replace_fault_address(tid: int, old: int, new: int) -> None:
     info = signal_info(tid)
     if info[16:24] == old.to_bytes(8, "little"):
-        _ptrace(_SETSIGINFO, tid, 0, info[:16] + new.to_bytes(8, "little") + info[24:])
+        set_signal_info(tid, info[:16] + new.to_bytes(8, "little") + info[24:])
 
 
 def event_message(tid: int) -> int:

@@ -48,6 +48,7 @@ class Supervisor:
             "tap": tracer.tap,
             "thread_number": tracer.thread_number,
             "suppress_signal": tracer.suppress_signal,
+            "call": tracer.call,
             "resume": tracer.resume,
             "lend": tracer.lend,
             "reclaim": tracer.reclaim,

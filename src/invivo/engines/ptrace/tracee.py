@@ -232,6 +232,11 @@ class Tracee:
         kernel.set_debug_register(tid, 7, control)
         self._armed[tid] = slots
 
+    def disarm(self, tid: int) -> None:
+        """Until the thread is next resumed."""
+        if self._armed.pop(tid, None):
+            kernel.set_debug_register(tid, 7, 0)
+
     def run(self, tid: int, number: int = 0) -> None:
         if self._armed or self.traps or self.watches or self.tap:
             with suppress(OSError):

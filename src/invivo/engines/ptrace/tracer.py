@@ -14,6 +14,7 @@ from typing import Any
 from invivo.engines.proc_status import has_ended, status_fields
 from invivo.engines.ptrace import kernel
 from invivo.engines.ptrace.call_repair import CallRepair
+from invivo.engines.ptrace.function_calls import FunctionCall, Outcome, Request
 from invivo.engines.ptrace.hit_filter import HitFilter, Rule, SkippedHits
 from invivo.engines.ptrace.injection import is_safe_to_borrow
 from invivo.engines.ptrace.parking import Parking
@@ -205,6 +206,12 @@ class Tracer:
         process = self._processes.get(pid)
         if process and (stop := process.parked.get(tid)):
             process.parked[tid] = stop._replace(signal=0)
+
+    def call(self, pid: int, tid: int, request: list[Any]) -> Outcome:
+        if (process := self._processes.get(pid)) is None:
+            return Outcome("ended", {})
+        call = FunctionCall(process, tid, self._statuses, self.calls, self._options)
+        return call.run(Request(*request))
 
     def resume(self, pid: int, **change: Any) -> None:
         """With `step`, replace the step that is under way, or end it."""

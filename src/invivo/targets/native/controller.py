@@ -138,7 +138,8 @@ class Controller:
         else:
             thread = await selected.unwind(_DEPTH)
         thread = await selected.with_variables(thread, thread.user_frames[:1], AT_A_STOP)
-        stop = Stop(0, reason, debuggee.pid, thread, hit, returned=returned, notes=selected.notes)
+        notes = (*selected.notes, *_ended_call(hit, thread))
+        stop = Stop(0, reason, debuggee.pid, thread, hit, returned=returned, notes=notes)
         self._add(StopRecord(stop, call, debuggee))
 
     def _add(self, record: StopRecord[Debuggee]) -> None:
@@ -155,6 +156,14 @@ class Controller:
         self.stops.resume()
         await self.control.resume(pid)
         self.stops.show_next()
+
+
+def _ended_call(hit: Hit | None, thread: Thread) -> list[str]:
+    """A hit with `$return` has the frame in which its call began."""
+    if hit is None or hit.frame is None or hit.after or hit.thrown or not thread.frames:
+        return []
+    has_ended = thread.frames[0].address != hit.frame.address
+    return [f"{hit.frame.function} has just ended, so this is its caller"] if has_ended else []
 
 
 def _is_after_write(hit: Hit | None) -> bool:

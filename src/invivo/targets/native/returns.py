@@ -71,12 +71,13 @@ class OpenCalls:
             return _without_result(state, hit, Status.UNSUPPORTED, note)
 
         def is_replaced(other: _OpenCall) -> bool:
-            # Only a tail call shares its place on the stack with a call that is still open.
+            # Only a tail call shares its place on the stack with a call that is still open. One of
+            # the same function cannot be told from a new call after a jump that was not seen.
             returns_alike = other.call.return_address == call.return_address
             is_tail_call = returns_alike and other.hit.thread == hit.thread
-            return other.call.base == call.base and not is_tail_call
+            return other.call.base == call.base and (other.state is state or not is_tail_call)
 
-        abandoned = self._abandon(is_replaced, "the call never returned")
+        abandoned = self._abandon(is_replaced, "it was left by a jump, and not seen to return")
         self._calls.append(_OpenCall(state, hit, call))
         return abandoned
 

@@ -9,6 +9,7 @@ from typing import Any, Callable
 import gdb
 
 from . import (
+    calls,
     conditions,
     evaluate,
     frame_pointers,
@@ -58,6 +59,8 @@ _OPERATIONS: dict[str, Callable[..., Any]] = {
     "unknown_names": locations.unknown_names,
     "call_in_progress": returns.call_in_progress,
     "evaluate_at_return": returns.evaluate_at_return,
+    "begin_calling": calls.begin_calling,
+    "go_on_calling": calls.go_on_calling,
     "position": locations.position,
     "thrown": locations.thrown,
     "readable_type": locations.readable_type,

@@ -24,7 +24,7 @@ def function_places(name: str, rust_symbols: list[tuple[str, int]] | None) -> Js
     """`rust_symbols` are the linker's that may be meant, if Rust code is loaded.
 
     The places `with_marks` are only gdb's, and `marked_entries` has better ones. The
-    `entries` are those of functions whose place is in a loop.
+    `entries` are those of functions whose place is in a loop, and `linked` has the linker's names.
     """
     found: dict[object, Instance] = {}
     places = []
@@ -38,8 +38,7 @@ def function_places(name: str, rust_symbols: list[tuple[str, int]] | None) -> Js
         bare = (address for address in linked if not instances_at(address))
         places += [{"address": address, "function": linked[address]} for address in bare]
         for each in _in_rust(name, linked):
-            if each.key not in found:
-                found[each.key] = each if each.is_inlined else _after_prologue(each)
+            found.setdefault(each.key, each)
     whole = [each for each in found.values() if not _is_a_piece(each)] or list(found.values())
     with_marks, entries = [], []
     for each in whole:
@@ -52,39 +51,42 @@ def function_places(name: str, rust_symbols: list[tuple[str, int]] | None) -> Js
             places.append(start.place(*_shown_at(start)))
             if is_in_a_loop:
                 entries.append((start.address, instances.entry_of(each.function)))
-    return {"places": places, "with_marks": with_marks, "entries": entries}
+    methods = {x.function.linkage_name: x.place() for x in whole if instances.has_marks(x)}
+    return {"places": places, "with_marks": with_marks, "entries": entries, "linked": methods}
 
 
 def _named(address: int, name: str) -> Instance | None:
     """The instance that gdb has found there. Others may be inlined at its very start."""
-    here, last = instances_at(address), _last_part(name)
-    similar = [each for each in here if _last_part(each.function.print_name) == last]
+    here, last = instances_at(address), last_part(name)
+    similar = [each for each in here if last_part(each.function.print_name) == last]
     beginning = (each for each in similar if each.is_inlined and each.block.start == address)
     return next(beginning, None) or next(reversed(similar or here), None)
 
 
 def _in_rust(name: str, linked: Iterable[int]) -> Iterator[Instance]:
-    for address in linked:
-        yield from instances_at(address)[-1:]
     is_meant = rust_names.matcher(name)
-    for address in rust_names.addresses_of(name):
-        yield from (each for each in instances_at(address) if is_meant(each.function))
+
+    def meant_at(addresses: Iterable[int]) -> list[Instance]:
+        return [x for each in addresses for x in instances_at(each) if is_meant(x.function)]
+
+    found = [x for each in linked for x in instances_at(each)[-1:]]
+    found += meant_at(rust_names.addresses_of(name))
+    # All the code of an inlined copy can be that of what it calls.
+    found = found or meant_at(rust_names.addresses_of(name, in_std=True))
+    for whole in {each.function.name for each in found}:
+        # These are past the prologue.
+        yield from meant_at(each["address"] for each in locations.function_locations(whole))
+    for each in found:
+        yield each if each.is_inlined else _at(each, instances.entry_of(each.function)) or each
 
 
-def _last_part(name: str) -> str:
+def last_part(name: str) -> str:
     plain = re.sub(r"\[abi:\w+\]|\(anonymous namespace\)|\(.*", "", name)
     return rust_names.without_generics(plain).rpartition("::")[2]
 
 
 def _at(instance: Instance, address: int) -> Instance | None:
     return next((each for each in instances_at(address) if each.key == instance.key), None)
-
-
-def _after_prologue(function: Instance) -> Instance:
-    entry = instances.entry_of(function.function)
-    found = (each["address"] for each in locations.function_locations(function.function.name))
-    own = (_at(function, each) for each in found)
-    return next(filter(None, own), None) or _at(function, entry) or function
 
 
 def _is_on_the_way(address: int) -> bool:
@@ -97,7 +99,7 @@ def _is_a_piece(instance: Instance) -> bool:
     if instance.is_inlined:
         # gcc can inline a part again, and then says that the function's head calls it.
         outer = instances_at(instance.address)[instance.level + 1]
-        is_itself = _last_part(outer.function.print_name) == _last_part(function.print_name)
+        is_itself = last_part(outer.function.print_name) == last_part(function.print_name)
         return is_itself and outer.declared is not None and function.line <= outer.declared[1]
     symbol = symbols.linker_symbol(instances.entry_of(function))[0]
     size = instance.block.end - instance.block.start
@@ -145,7 +147,7 @@ def marked_entries(name: str, copies: list[Json], rows: list[list[int]]) -> list
     unmarked, seen = dict(inlined), set()
     for head in {each["line"]: each for each in copies}.values():
         function, file = head["function"], head["file"]
-        entries, is_certain = _entry_marks(marks, file, head["line"], _last_part(function))
+        entries, is_certain = _entry_marks(marks, file, head["line"], last_part(function))
         for mark in (each for each in entries if each not in seen):
             own = (x for x in _beginning_at(mark.address) if _is_a_copy_of(x, function))
             # With recursion, several copies can begin at one address.
@@ -167,7 +169,7 @@ def _at_entry(function: Instance, place: Json) -> Json:
 
 
 def _is_a_copy_of(instance: Instance, function: str) -> bool:
-    return _last_part(instance.function.print_name) == _last_part(function)
+    return last_part(instance.function.print_name) == last_part(function)
 
 
 def _is_lost(mark: Mark, function: str) -> bool:

@@ -78,9 +78,11 @@ def _is_visible(name: str, block: gdb.Block) -> bool:
         return is_of_this
     if scope.is_of_an_outer_function(symbol, block):
         return False
-    # The C library has private variables with the most common names.
     unit = symbol.symtab.static_block()
-    return unit.start <= block.start < unit.end or gdb.lookup_global_symbol(name) is not None
+    if unit.start <= block.start < unit.end:
+        return True
+    # The C library has functions and private variables with the most common names.
+    return not symbol.is_function and gdb.lookup_global_symbol(name) is not None
 
 
 def position(limit: int) -> Json:

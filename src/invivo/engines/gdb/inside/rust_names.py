@@ -73,15 +73,15 @@ def _demangled(name: str) -> str:
         return name
 
 
-def addresses_of(asked: str) -> Iterator[int]:
-    """An address in each function that may be meant, and in each inlined copy, outside `std`."""
+def addresses_of(asked: str, in_std: bool = False) -> Iterator[int]:
+    """Addresses in the functions that may be meant, by the lines of the user's files or `std`'s."""
     word = last_word(asked)
     if not re.fullmatch(r"\w+", word):
         return
     # This makes gdb read the units that have such a name.
     console(f"info functions -q -n ::{word}\\($\\|<\\|::{{\\)")
     for file in set(_SOURCE.findall(console("maintenance info symtabs"))):
-        if _STANDARD.match(file):
+        if bool(_STANDARD.match(file)) != in_std:
             continue
         pattern = re.sub(r"[^\w/]", ".", file, flags=re.ASCII)
         table = console(f'interpreter-exec console "maintenance info line-table ^{pattern}$"')

@@ -58,7 +58,7 @@ def _signature(function: gdb.Symbol, address: int, name: str) -> Json:
     is_rearranged = bool(_CLONE.search(name)) or (is_private and is_optimised)
     parameters = []
     for label, kind in _declared(function, block, is_rearranged):
-        parameter = _parameter(label, kind, producer)
+        parameter = parameter_of(label, kind, producer)
         stated = places.get(label, [])
         is_a_constant = len(stated) == 1 and stated[0].startswith("=")
         words = len(parameter.get("offsets", ())) or -(-kind.sizeof // 8)
@@ -73,7 +73,7 @@ def _signature(function: gdb.Symbol, address: int, name: str) -> Json:
     returned = function.type.target()
     if returned.strip_typedefs().code == gdb.TYPE_CODE_VOID or (is_rust and not returned.sizeof):
         return {"parameters": parameters, "result": None}
-    result = _parameter("result", returned, producer, result_of=address)
+    result = parameter_of("result", returned, producer, result_of=address)
     # Propagating constants changes the parameters alone.
     if is_rearranged and not _CONSTANTS_ONLY.fullmatch(name):
         is_in_one_register = result["passing"] in (["integer"], ["float"])
@@ -145,7 +145,9 @@ def _places(block: gdb.Block, address: int) -> dict[str, list[str]]:
     return {name: place for name, place in found.items() if name in names}
 
 
-def _parameter(name: str, declared: gdb.Type, producer: str, result_of: int | None = None) -> Json:
+def parameter_of(
+    name: str, declared: gdb.Type, producer: str, result_of: int | None = None
+) -> Json:
     kind, is_rust = declared.strip_typedefs(), "rustc" in producer
     found = {"name": name, "shape": shape_of(declared, is_rust), "alignment": kind.alignof}
     if is_rust:

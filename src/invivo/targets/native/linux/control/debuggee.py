@@ -20,6 +20,7 @@ from invivo.targets.common.processes import is_installed
 from invivo.targets.native.arch import X86_64
 from invivo.targets.native.events import Stopped, Thrown
 from invivo.targets.native.linux.control.breakpoints import InsertedBreakpoints
+from invivo.targets.native.linux.control.calls import CallingEvaluation
 from invivo.targets.native.linux.control.messages import AtStop
 from invivo.targets.native.linux.control.stepping import NowhereToStopError, Step
 from invivo.targets.native.linux.control.stopped_thread import GdbThread
@@ -247,8 +248,7 @@ class LinuxDebuggee:
         return slot, (tid, call) if call else None
 
     async def call(self, expression: Expression, scope: Scope, limits: Limits) -> Reading:
-        what = "invivo cannot call the code of this program"
-        raise InvivoError(Code.UNSUPPORTED, what, "Leave `calls` out, and read its fields")
+        return await CallingEvaluation(self._traced).evaluate(expression, scope, limits)
 
     async def is_live(self, tid: int, call: FrameId) -> bool:
         await self._reader.refresh(modules=False)

@@ -1,10 +1,14 @@
 """Sees a thread leave calls without returning: by an exception, a panic or a `longjmp`."""
 
+import re
+
 from invivo.formats.x86_64 import Registers
 from invivo.targets.native.events import Unwound
 from invivo.targets.native.image import read_word
 from invivo.targets.native.linux.control.traced_process import TracedProcess
 from invivo.targets.native.symbols.gdb.modules import Loaded
+
+PANICKED = "it panicked"
 
 _THROWS, _CATCHES = b"__cxa_throw", b"__cxa_begin_catch"
 _RAISES, _RECOVERS = b"_Unwind_RaiseException", b"__rust_panic_cleanup"
@@ -14,6 +18,7 @@ _JUMPS = (b"longjmp", b"siglongjmp", b"__longjmp_chk")
 _TYPE_BEFORE, _HEADER_SIZE = 80, 32
 _OWN_TYPE = (b"\0++CCUNG", b"\0++CGNLC")
 _SP_IN_JMP_BUF, _POINTER_GUARD, _ROTATION = 48, 0x30, 17
+_RUST_HELPER = re.compile(r"std(?:\[\w+\])?::panicking::.*(?:cleanup|do_catch)")
 _MAX_IN_FLIGHT = 256
 
 
@@ -46,7 +51,7 @@ class Unwinding:
         if name in _JUMPS:
             target = self._target_of_jump(registers)
             return Unwound(range(sp, target + 1), "it was left by longjmp") if target else None
-        reason = "it panicked" if name == _RECOVERS else await describe(self._traced, argument)
+        reason = PANICKED if name == _RECOVERS else await describe(self._traced, argument)
         # The handler has called this function, which pushed a return address.
         top = sp + 8
         if name == _RECOVERS:
@@ -59,10 +64,11 @@ class Unwinding:
         return {address: name for each in self._found.values() for address, name in each.items()}
 
     async def _sp_of_catcher(self) -> int:
-        """Rust's handler calls through a function of its own, `cleanup`."""
-        frames = (await self._traced.reader.ask("position", limit=8))["frames"]
-        pointers = [sp for _frame, sp, is_physical in frames if is_physical]
-        return int(pointers[min(2, len(pointers) - 1)])
+        """Rust's handler calls through functions of its own."""
+        frames = (await self._traced.reader.ask("position", limit=16))["frames"]
+        physical = [(each["function"], sp) for each, sp, is_physical in frames if is_physical]
+        outer = (sp for function, sp in physical[1:] if not _RUST_HELPER.search(function))
+        return int(next(outer, physical[-1][1]))
 
     def _target_of_jump(self, registers: Registers) -> int | None:
         read = self._traced.process.read
@@ -87,7 +93,7 @@ async def describe(traced: TracedProcess, exception: int) -> str:
     read = traced.process.read
     kind = read(exception, 8)
     if kind in (b"MOZ\0RUST", b"TSUR\0ZOM"):
-        return "it panicked"
+        return PANICKED
     if kind not in _OWN_TYPE:
         return "it threw an exception"
     type_info = read_word(read, exception - _TYPE_BEFORE)

@@ -66,6 +66,8 @@ class PlaceFinder:
         for (module, path), rough in self._grouped(found["with_marks"]).items():
             rows = await asyncio.to_thread(self._marks, module, path, rough)
             places += await self._reader.ask("marked_entries", name=name, copies=rough, rows=rows)
+        for linked, place in found["linked"].items():
+            places += await self._thunks_with_the_body(linked, place)
         if not (places or symbols is None or at_its_start):
             # An optimiser leaves no code of the call that makes its future.
             bodies = await self.of_function(f"{name}::{{async_fn#0}}", at_its_start=True)
@@ -89,6 +91,21 @@ class PlaceFinder:
         if close := difflib.get_close_matches(wanted, known, n=3, cutoff=0.75):
             return "did you mean " + " or ".join(f"`{known[each][:100]}`" for each in close) + "?"
         return "`symbols` finds names; one that was unused or optimised away has no code"
+
+    async def _thunks_with_the_body(self, linked: str, place: Place) -> list[Place]:
+        """gcc may copy a virtual method into its thunks, and does not describe those."""
+        module = self._reader.modules.at(place["address"])
+        if not (linked.startswith("_ZN") and module and (file := module.debug or module.binary)):
+            return []
+        found, method = [], module.address_of(linked.encode()) or 0
+        for name in set(file.symbol_names(b"_" + linked[2:].encode())):
+            address = module.address_of(name) if re.fullmatch(rb"_ZT[hv]\w+", name) else None
+            if address and (span := module.function_at(address)):
+                bounds = span.start, span.stop
+                code = await self._reader.ask("listing", address=address, bounds=bounds)
+                if not any(f"{method:#x} " in text for _address, text in code):
+                    found.append({**place, "address": address, "index": -1})
+        return found
 
     async def _rust_symbols(self, name: str) -> list[tuple[str, int]] | None:
         in_rust = [x for x in self._reader.modules.loaded if x.binary and x.binary.is_rust]
