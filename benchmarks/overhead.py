@@ -27,6 +27,14 @@ async def churn():
         await compare(ours, "Under `run`: starting tiny programs", ["sh", "-c", LOOP], 1.25)
 
 
+async def throws():
+    program = build("benchmarks/throws.cpp", "-O2")
+    async with invivo() as ours:
+        for where in ("main", "thread", "deep"):
+            title = f"Under `run`: throwing and catching, {where}"
+            await compare(ours, title, [program, where], 1.25)
+
+
 async def make():
     folder = shlex.quote(str(BUILD / "googletest"))
     script = f"rm -rf {folder} && cmake -S /usr/src/googletest -B {folder} && make -j2 -C {folder}"
@@ -34,4 +42,4 @@ async def make():
         await compare(ours, "Under `run`: `make -j2`", ["sh", "-c", script], 1.1, rounds=3)
 
 
-BENCHMARKS = [churn, make]
+BENCHMARKS = [churn, throws, make]

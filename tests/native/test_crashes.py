@@ -173,6 +173,8 @@ def test_rust_panic(invivo, build, flags):
     [
         ("overflow", "crashed: stack overflow", "(recursion: this frame repeats"),
         ("worker", "crashed: panic: called `Result::unwrap()`", 'text = "y"'),
+        ("resumed", "crashed: panic: called `Result::unwrap()`", 'text = "z"'),
+        ("unflushed", "crashed: SIGABRT", "| half a line"),
         ("caught", "exited: status 0", "but on the way: panic"),
     ],
 )

@@ -64,6 +64,14 @@ fn main() {
         Some("unwrap") => drop(parse("twelve")),
         Some("overflow") => drop(descend(0)),
         Some("caught") => drop(std::panic::catch_unwind(|| parse("x"))),
+        Some("resumed") => {
+            drop(std::panic::catch_unwind(|| parse("x")));
+            std::panic::resume_unwind(std::panic::catch_unwind(|| parse("z")).unwrap_err())
+        }
+        Some("unflushed") => {
+            print!("half a line");
+            std::process::abort()
+        }
         Some("worker") => drop(std::thread::spawn(|| parse("y")).join().unwrap()),
         mode => {
             if mode == Some("deadlock") {

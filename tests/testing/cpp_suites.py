@@ -28,9 +28,9 @@ def _compiled(name, sources, *flags, prefix=None):
 
 @functools.cache
 def suite(name):
-    """`google`, `catch`, `catch_v2`, `doctest` or `embedding`."""
-    if name == "google":
-        return _compiled(name, [SUITES / "google.cpp"], "-lgtest_main", "-lgtest", "-pthread")
+    """`google`, `checks`, `catch`, `catch_v2`, `doctest` or `embedding`."""
+    if name in ("google", "checks"):
+        return _compiled(name, [SUITES / f"{name}.cpp"], "-lgtest_main", "-lgtest", "-pthread")
     if name == "catch":
         flags = f"-L{_CPP}/lib", f"-Wl,-rpath,{_CPP}/lib", "-lCatch2Main", "-lCatch2"
         return _compiled(name, [SUITES / "catch.cpp"], *flags, prefix=_CPP)
@@ -60,3 +60,8 @@ def failed(report):
     """The failed tests by their ids, without the name of the binary."""
     tests = (each.test for each in report.failures if each.test)
     return {each.id.partition("::")[2] or each.id: each for each in tests}
+
+
+def locals_of(failure):
+    """The text of each variable in the user's frames."""
+    return {x.name: x.text for frame in failure.threads[0].frames for x in frame.variables or ()}

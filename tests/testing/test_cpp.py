@@ -6,7 +6,7 @@ from xml.etree import ElementTree
 
 import pytest
 
-from tests.testing.cpp_suites import SUITES, failed, line, stripped, suite
+from tests.testing.cpp_suites import SUITES, failed, line, locals_of, stripped, suite
 
 pytestmark = pytest.mark.usefixtures("native")
 exhaustive = pytest.mark.exhaustive
@@ -37,6 +37,9 @@ def test_a_failed_test_has_its_places_values_and_command(invivo, name):
     assert ("50% & more" if name == "google" else "too large (in large)") in test.message
     (failure,) = (each for each in report.failures if each.test == test)
     assert failure.threads[0].frames[0].line == line(name, "checked")
+    assert locals_of(failure) == {"parcels": "19"}
+    (thrown,) = (each for each in report.failures if each.test.error)
+    assert [x.text for frame in thrown.related[0].frames for x in frame.variables or ()] == ["23"]
     assert ["no sum" in x.message for x in failed(report).values() if x.error] == [True]
 
     alone = invivo.run(command=list(test.rerun), cwd=test.rerun_cwd).result
@@ -199,3 +202,4 @@ def test_catch2_v2_is_read_only_where_the_user_asks_for_xml(invivo):
     assert invivo.run(command=[suite("catch_v2")]).result.tests is None
     report = invivo.run(command=[suite("catch_v2"), "-r", "xml", "-o", "own.xml"]).result
     assert report.tests.counts == {"passed": 4, "failed": 4, "expected_failure": 2}
+    assert locals_of(report.failures[0]) == {"parcels": "19"}

@@ -5,7 +5,7 @@ import subprocess
 import pytest
 
 from tests.harness import require
-from tests.testing.cpp_suites import failed, suite
+from tests.testing.cpp_suites import failed, locals_of, suite
 
 pytestmark = pytest.mark.usefixtures("native")
 
@@ -72,6 +72,7 @@ def test_a_binarys_own_tests_stand_for_it(invivo, project, tmp_path):
     report = invivo.run(command=command).result
     assert report.tests.counts == {"passed": 4, "failed": 1, "expected_failure": 1, "skipped": 9}
     assert list(failed(report)) == ["Sums.Fail"]
+    assert locals_of(report.failures[0]) == {"parcels": "19"}
     assert 'name="plain"' in (tmp_path / "build/own.xml").read_text()
 
 

@@ -1,17 +1,19 @@
 """A failure as lines: the cause first, then where."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 
 from invivo.answers import frames
 from invivo.answers.formatting import command_line, optional
-from invivo.core.text import Page, clip
+from invivo.core.text import Page, clip, count
 from invivo.core.values import Value
 from invivo.diagnose.deadlock import cycles
-from invivo.targets.api.model import Failure, FailureKind, Thread, WaitKind
+from invivo.diagnose.folding import Recursion, fold
+from invivo.targets.api.model import Failure, FailureKind, RelatedStack, Thread, WaitKind
 
 _FRAMES = 8
 _FRAMES_WITH_VALUES = 4
 _RELATED_FRAMES = 2
+_SANITIZER_FRAMES = 16
 _STUCK_THREADS = 12
 
 
@@ -44,27 +46,62 @@ def details(failure: Failure, page: Page) -> list[str]:
     if failure.kind is FailureKind.DEADLOCK:
         return lines + _deadlock(failure, page)
     shown: set[Value] = set()
+    origins = [each for each in failure.related if each.comes_first]
+    for stack in origins:
+        lines += _stack_lines(stack, page, shown, _FRAMES, _FRAMES_WITH_VALUES)
     for thread in failure.threads[:1]:
         waits = thread.wait is not None and thread.wait.kind is not WaitKind.OTHER
-        if len(failure.threads) > 1 or waits:
+        title = f"thread {frames.thread_title(thread)} of {len(failure.threads)}"
+        if origins:
+            lines.append("  ended the program" + (f" in {title}:" if failure.threads[1:] else ":"))
+        elif len(failure.threads) > 1 or waits:
             doing = f" {frames.activity(thread, failure.threads)}" if waits else ""
-            lines.append(f"  thread {frames.thread_title(thread)} of {len(failure.threads)}{doing}")
-        lines += frames.user_stack(thread, page, _FRAMES, _FRAMES_WITH_VALUES, shown)
+            lines.append(f"  {title}{doing}")
+        if origins:
+            lines += [f"  {x}" for x in frames.user_stack(thread, page, _FRAMES // 2, 1, shown)]
+        else:
+            lines += frames.user_stack(thread, page, _FRAMES, _FRAMES_WITH_VALUES, shown)
     return lines + related_lines(failure, page, shown)
 
 
 def related_lines(failure: Failure, page: Page, shown: set[Value]) -> list[str]:
-    lines = []
     above = {each.variables for thread in failure.threads[:1] for each in thread.frames}
-    for stack in failure.related:
-        own = [each for each in stack.frames if not each.library] or list(stack.frames)
-        lines.append(f"  {stack.title}: {clip(stack.message, 200)}".rstrip())
-        for frame in own[:_RELATED_FRAMES]:
-            # Only a frame with variables is worth naming to `inspect`.
-            line = frames.frame_line(frame, page)
-            lines.append(f"    {line if frame.variables else line.partition(' ')[2]}")
-            if frame.variables not in above and (values := frames.values_line(frame, shown)):
-                lines.append(f"        {values}")
+    lines = []
+    for stack in (each for each in failure.related if not each.comes_first):
+        if failure.kind is FailureKind.SANITIZER:
+            # The call that is to blame can be anywhere in it.
+            most = _SANITIZER_FRAMES
+        else:
+            is_machine_code = any(each.address for each in stack.frames)
+            most = _FRAMES if is_machine_code else _RELATED_FRAMES
+        lines += _stack_lines(stack, page, shown, most, _RELATED_FRAMES, above)
+    return lines
+
+
+def _stack_lines(
+    stack: RelatedStack,
+    page: Page,
+    shown: set[Value],
+    most: int,
+    with_values: int,
+    above: Collection[object] = (),
+) -> list[str]:
+    own = [each for each in stack.frames if not each.library] or stack.frames[:_RELATED_FRAMES]
+    items = fold(own)
+    lines = [f"  {stack.title}: {clip(stack.message, 200)}".rstrip()]
+    for position, item in enumerate(items[:most]):
+        if isinstance(item, Recursion):
+            lines.append(f"    {frames.recursion_line(item)}")
+            continue
+        # Only a frame with variables is worth naming to `inspect`.
+        line = frames.frame_line(item, page)
+        is_numbered = item.variables or stack.comes_first
+        lines.append(f"    {line if is_numbered else line.partition(' ')[2]}")
+        has_values = position < with_values and item.variables not in above
+        if has_values and (values := frames.values_line(item, shown)):
+            lines.append(f"        {values}")
+    if len(items) > most > _RELATED_FRAMES:
+        lines.append(f"    (and {count(len(items) - most, 'more frame')})")
     return lines
 
 

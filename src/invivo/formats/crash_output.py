@@ -35,7 +35,9 @@ _SANITIZER = re.compile(
     r"|^(?P<file>\S.*?):(?P<line>\d+):\d+: runtime error: (?P<undefined>.*)",
     re.MULTILINE,
 )
-_FRAME = re.compile(r"\s+#\d+ (?:0x[0-9a-f]+ +)?(?:in )?(.*)")
+_FRAME = re.compile(r"\s+#\d+ (?:(0x[0-9a-f]+) +)?(?:in )?(.*)")
+# ThreadSanitizer gives an address only where it knows no module.
+_NO_MODULE = re.compile(r" ?\((?:<unknown module>|(0x[0-9a-f]+))\)$")
 _FRAME_MODULE = re.compile(r" ?\(([^()]*)\+0x[0-9a-f]+\)(?: \(BuildId: \w+\))?$")
 _FRAME_SOURCE = re.compile(r"(.*?) ((?:/|\.\.?/).*?|\S+?):(\d+)(?::\d+)?$")
 _ACCESS = re.compile(r"^\s*((?:READ|WRITE|Read|Write) of size \d+)", re.MULTILINE)
@@ -51,8 +53,9 @@ _REPORT_LINE = re.compile(
     r"|\w+Sanitizer can not provide|(?:  |=>)0x[0-9a-f]+:|Shadow byte|  [A-Z][\w ]+: +[0-9a-f]{2}\b"
     r"|(?:READ|WRITE) of size|0x[0-9a-f]+ is located|.*(?:by|in) (?:main )?thread\b.*:$"
     r"|(?:Direct|Indirect) leak of|Address 0x|  This frame has|    \[\d+, \d+\) '|HINT: "
-    r"|      \(longjmp|  Location is |  (?:Thread|Mutex) [TM]\d+ .*:$|.*: runtime error: "
+    r"|      \(longjmp|  Location is | *(?:Thread|Mutex) [TM]\d+ .*:$|.*: runtime error: "
     r"|  As if synchronized|ThreadSanitizer: reported|thread '.*' .*panicked at "
+    r"|libc\+\+abi: terminating (?:due to|with) uncaught"
     r"|terminate called|  what\(\):|.*: Assertion [`'].*' failed\.$"
     r"|stack backtrace:$| {2,3}\d+: \S| {13}at |note: (?:run with `RUST_|Some details are omitted)"
 )
@@ -65,6 +68,7 @@ class PrintedFrame(NamedTuple):
     file: str = ""
     line: int | None = None
     module: str = ""
+    address: int | None = None
 
 
 class PrintedStack(NamedTuple):
@@ -106,7 +110,13 @@ def uncaught_exception(text: str) -> tuple[str, str] | None:
     if not matches:
         return None
     last = matches[-1]
-    return last["gnu"] or last["llvm"] or "", last["what"] or last["why"] or ""
+    return without_nesting(last["gnu"] or last["llvm"] or ""), last["what"] or last["why"] or ""
+
+
+def without_nesting(name: str) -> str:
+    """`std::throw_with_nested` throws a class of its own, which derives from the user's."""
+    wrapper = re.fullmatch(r"std::(?:_Nested_exception|__nested)<(.*?) ?>", name)
+    return wrapper[1] if wrapper else name
 
 
 def terminate_reason(text: str) -> str:
@@ -162,20 +172,23 @@ def _stacks(body: str) -> list[PrintedStack]:
         if frame := _FRAME.match(line):
             if title is not None:
                 stacks.append(PrintedStack(title, []))
-            stacks[-1].frames.append(_frame(frame[1]))
+            stacks[-1].frames.append(_frame(frame[2], frame[1]))
             title = None
         else:
             title = re.sub(r" at 0x\w+| here:$|:$", "", line.strip())
     return stacks
 
 
-def _frame(text: str) -> PrintedFrame:
+def _frame(text: str, printed_address: str | None) -> PrintedFrame:
     module = ""
     if found := _FRAME_MODULE.search(text):
         text, module = text[: found.start()], found[1]
+    elif found := _NO_MODULE.search(text):
+        text, printed_address = text[: found.start()], found[1] or printed_address
+    address = int(printed_address, 16) if printed_address else None
     if found := _FRAME_SOURCE.match(text):
-        return PrintedFrame(found[1], found[2], int(found[3]), module)
-    return PrintedFrame(text.replace("<null>", "").strip(), module=module)
+        return PrintedFrame(found[1], found[2], int(found[3]), module, address)
+    return PrintedFrame(text.replace("<null>", "").strip(), module=module, address=address)
 
 
 def is_part_of_a_report(line: str) -> bool:

@@ -33,6 +33,7 @@ class Case:
     parts: list[Part] = field(default_factory=list)
     file: str = ""
     line: int | None = None
+    number: int = 0  # Among the tests that the stream shows starting, from 1.
 
 
 @dataclass
@@ -55,7 +56,7 @@ def parse_events(data: bytes) -> Events:
         event, _, rest = line.removeprefix("event=").partition("&")
         passed = rest.startswith("passed=1")
         if event == "TestStart":
-            running = Case(suite, rest.removeprefix("name="))
+            running = Case(suite, rest.removeprefix("name="), number=len(events.cases) + 1)
             events.cases.append(running)
         elif event == "TestEnd" and running:
             running.passed, running = passed, None

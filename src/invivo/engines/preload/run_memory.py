@@ -47,6 +47,7 @@ class Reason(IntEnum):
     REPORT = 6
     # The library could not set itself up.
     UNWATCHED = 7
+    FAILED_CHECK = 8
 
 
 class Flags(IntFlag):
@@ -56,6 +57,18 @@ class Flags(IntFlag):
     PANICS = 2
     SANITIZED = 4
     LOGS_EXIT = 8
+    TRACED = 16
+
+
+class Hooks(NamedTuple):
+    """What the library cannot look up in its program.
+
+    `unwinding_call` is the address at which it throws, if it has an unwinder of its own.
+    `reporter` has the symbols of its test framework.
+    """
+
+    unwinding_call: int = 0
+    reporter: str = ""
 
 
 class Request(NamedTuple):
@@ -93,7 +106,7 @@ class _Request(ctypes.Structure):
 
 
 class _File(ctypes.Structure):
-    _fields_ = (("key", c_uint64 * 4), ("flags", c_uint64))
+    _fields_ = (("key", c_uint64 * 4), ("flags", c_uint32), ("unwinding_call", c_uint32))
 
 
 class _Command(ctypes.Structure):
@@ -159,11 +172,11 @@ class RunMemory:
         slot.ticket = 0
         _libc.syscall(_FUTEX, ctypes.byref(slot), _FUTEX_WAKE, 1 << 10)
 
-    def remember(self, key: FileKey, flags: Flags) -> None:
+    def remember(self, key: FileKey, flags: Flags, unwinding_call: int) -> None:
         """Let this file be executed without a request. If the table is full, it is not."""
         slots = (self._layout.files[(key[1] + each) % _FILES] for each in range(_PROBES))
         if slot := next((each for each in slots if tuple(each.key) in (key, (0,) * 4)), None):
-            slot.flags = flags
+            slot.flags, slot.unwinding_call = flags, unwinding_call
             slot.key[:] = key
 
     def announce_every_exec(self) -> None:

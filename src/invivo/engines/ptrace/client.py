@@ -11,6 +11,7 @@ from invivo.core.errors import Code, InvivoError
 from invivo.core.tasks import uninterrupted
 from invivo.engines.channel import Channel
 from invivo.engines.children import close_helper, start_helper
+from invivo.engines.preload.run_memory import Hooks
 from invivo.engines.proc_status import has_ended, is_finishing_calls
 from invivo.engines.ptrace.function_calls import Outcome, Request
 from invivo.engines.ptrace.hit_filter import Rule
@@ -41,6 +42,7 @@ class Preloading(TypedDict):
     has_library: bool
     panics: bool
     is_sanitized: bool
+    hooks: Hooks
     announces_file: bool
     announces_all: bool
 
@@ -140,6 +142,9 @@ class SupervisorClient(Channel):
     async def preload(self, pid: int, **preloading: Unpack[Preloading]) -> None:
         """Let a process go that is at its exec, with the library in it."""
         await self._request("preload", pid=pid, **preloading)
+
+    async def preload_traced(self, pid: int, libraries: Sequence[str], hooks: Hooks) -> None:
+        await self._request("preload_traced", pid=pid, libraries=libraries, hooks=hooks)
 
     async def hand_over(self, pid: int) -> None:
         await self._request("hand_over", pid=pid)

@@ -18,7 +18,7 @@ from invivo.engines.forking import leave_the_tree
 from invivo.engines.proc_status import FINISHING_GUARDIAN
 from invivo.engines.ptrace import exec_setup, injection, kernel, process_tree
 from invivo.engines.ptrace.tracer import FOLLOW, Tracer
-from invivo.engines.ptrace.untraced import UntracedProcesses
+from invivo.engines.ptrace.untraced import UntracedProcesses, preload_traced
 
 
 class Supervisor:
@@ -37,6 +37,7 @@ class Supervisor:
             "amend": _amend,
             "replace": exec_setup.replace,
             "preload": self._preload,
+            "preload_traced": preload_traced,
             "hand_over": self._hand_over,
             "run_script": partial(injection.run_script, tracer.calls, FOLLOW),
             "seize": tracer.seize,

@@ -25,7 +25,7 @@ _HEARTBEAT_S = 0.02
 # A thread is at its trap within microseconds, unless the processor has no breakpoints.
 _TRAP_PATIENCE_S = 1
 _MAX_REMEMBERED = 4096
-_TRAPS = {Reason.PANIC: "panic", Reason.REPORT: "report"}
+_TRAPS = {Reason.PANIC: "panic", Reason.REPORT: "report", Reason.FAILED_CHECK: "check"}
 
 
 class _Caller(NamedTuple):
@@ -81,6 +81,7 @@ class UntracedProcesses:
         has_library: bool,
         panics: bool,
         is_sanitized: bool,
+        hooks: tuple[int, str],
         announces_file: bool,
         announces_all: bool,
     ) -> None:
@@ -90,21 +91,19 @@ class UntracedProcesses:
         ours already. The last two say whether the server has to see later execs: of this file,
         and of any.
         """
+        unwinding_call, reporter = hooks
         flags = Flags.PANICS if panics else Flags(0)
         key = self._executing.pop(pid, None)
         if announces_all:
             self._memory.announce_every_exec()
         if is_sanitized:
             flags |= Flags.SANITIZED
-        elif key and not announces_file:
-            self._memory.remember(key, flags)
+        elif key and not (announces_file or reporter):
+            self._memory.remember(key, flags, unwinding_call)
         flags |= Flags.ANNOUNCED
         if self._tracer.tracee(int(status_fields(pid).get("PPid", 0))):
             flags |= Flags.LOGS_EXIT
-        variables = [
-            f"{run_memory.PRELOAD}={':'.join([*first, self._library])}",
-            f"{run_memory.SETTINGS}={chr(ord('0') + flags)}{self._memory.path}",
-        ]
+        variables = _variables([*first, self._library], flags, self._memory.path, hooks)
         exec_setup.add_variables(pid, variables, in_place_of=len(variables) if has_library else 0)
         self._memory.await_exit(pid)
         self._tracer.release(pid)
@@ -179,6 +178,21 @@ class UntracedProcesses:
                 return None
             chain.append(parent)
         return chain[1:] if chain[-1] == root else [*chain[1:], root]
+
+
+def preload_traced(pid: int, libraries: Sequence[str], hooks: tuple[int, str]) -> None:
+    """Give the library to a process at its exec that stays traced. It then only keeps records."""
+    exec_setup.add_variables(pid, _variables(libraries, Flags.TRACED, "", hooks), in_place_of=0)
+
+
+def _variables(
+    libraries: Sequence[str], flags: Flags, memory: str, hooks: tuple[int, str]
+) -> list[str]:
+    unwinding_call, reporter = hooks
+    return [
+        f"{run_memory.PRELOAD}={':'.join(libraries)}",
+        f"{run_memory.SETTINGS}={chr(ord('0') + flags)}{memory} {unwinding_call} {reporter}",
+    ]
 
 
 def _threads_known_as(own_id: int) -> Iterator[int]:

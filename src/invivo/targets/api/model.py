@@ -112,6 +112,7 @@ class RelatedStack:
     title: str
     frames: tuple[Frame, ...]
     message: str = field(default="", metadata=TARGET_TEXT)
+    comes_first: bool = False  # It is where the failure began, and the thread only passed that on.
 
 
 class TestOutcome(StrEnum):
@@ -173,6 +174,8 @@ class TestResult:
     rerun: tuple[str, ...] = field(default=(), metadata=COMMAND_LINE)  # Runs it alone.
     rerun_cwd: str = ""
     cause: int = 0  # Its index in `TestRun.causes`.
+    # Of a C++ test: the pid, and its number among the tests that this process started, from 1.
+    started_as: tuple[int, ...] = ()
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,7 @@
 """What is known of a run when it ends. `control/report.py` makes the `Report` from it."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from enum import Enum, auto
 from typing import NamedTuple, Self
 
@@ -64,3 +64,6 @@ class RunResult:
     binaries: Sequence[str] = ()
     notes: Sequence[str] = ()
     has_dump: bool = False
+    # Each C++ test's first failed check, by `TestResult.started_as`. Without other failures, the
+    # dump is that of the first.
+    failed_checks: Mapping[tuple[int, int], Failure] = field(default_factory=dict)

@@ -356,7 +356,7 @@ class RuntimeGroup:
             search_paths=tuple(filter(os.path.exists, self._search_paths))[:_MAX_SEARCH_PATHS],
         )
         report = with_printed(report, self._tests.printed_failures())
-        return with_tests(report, tests, self._tests.is_a_tests_child)
+        return with_tests(report, tests, self._tests.is_a_tests_child, result.failed_checks)
 
     # For the runtimes, as `RunContext`
 

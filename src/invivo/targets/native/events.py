@@ -131,7 +131,7 @@ class Faulted:
 
     A second fault with the same `key` is the same one, which no handler took. If the process ends
     with its `fatal_code`, this fault ended it. One that `may_be_caught` was not fatal after
-    all if the process succeeds.
+    all if the process succeeds. With a `test_number`, it is only a failed check of that test.
     """
 
     pid: int
@@ -142,6 +142,7 @@ class Faulted:
     key: object = None
     fatal_code: int | None = None
     may_be_caught: bool = False
+    test_number: int = 0
 
 
 Cause = Executed | ModulesChanged | Stopped | Faulted

@@ -3,7 +3,7 @@
 import dataclasses
 import shutil
 from collections import Counter
-from collections.abc import Awaitable
+from collections.abc import Awaitable, Iterable
 
 from invivo.core.errors import InvivoError
 from invivo.core.text import printable
@@ -13,6 +13,7 @@ from invivo.targets.api.report import Dump
 from invivo.targets.api.run_result import Severity
 from invivo.targets.native.captured import CapturedFailure
 from invivo.targets.native.events import Exited, Faulted
+from invivo.targets.native.failed_checks import FailedChecks
 from invivo.targets.native.image import translating_os_errors
 from invivo.targets.native.port import FailedProcess, ProcessControl, ProcessRunner
 from invivo.targets.native.printed import with_printed
@@ -47,6 +48,8 @@ class FailureRecorder:
         max_dump_bytes: int,
     ) -> None:
         self.notes: dict[str, None] = {}
+        self.checks = FailedChecks()
+        self.has_dump = False
         self._runner = runner
         self._control = runner if isinstance(runner, ProcessControl) else None
         self._tree = tree
@@ -62,6 +65,10 @@ class FailureRecorder:
     async def on_fault(self, fault: Faulted) -> None:
         assert self._control is not None
         self._tree.add(fault.pid, fault.ancestors)
+        if fault.test_number:
+            await self.checks.add(fault, self._capture_check)
+            self.notes |= self.checks.notes
+            return
         earlier = self._of_the_living.setdefault(fault.pid, [])
         if any(each.is_fatal for each in earlier):
             return
@@ -110,18 +117,19 @@ class FailureRecorder:
         if test := await self._control.test_in(hang.pid, hang.tid):
             captured.mark_as_test(test)
 
-    def finish(self, output: str, cwd: str) -> list[CapturedFailure]:
+    async def finish(self, output: str, cwd: str) -> list[CapturedFailure]:
         """The failures for the report, the one that explains the most first."""
         ending = self._tree.exit
         has_failed = bool(ending and ending.code)
-        found = with_printed(self._captured, output, cwd, self._runner.summary(), has_failed)
+        summary = self._runner.summary()
+        found = await with_printed(self._captured, output, cwd, summary, has_failed)
         if ending and ending.signal and not any(each.is_fatal for each in found):
             unseen = Failure(FailureKind.SIGNAL, f"killed by {ending.signal}", ending.signal)
             found.append(CapturedFailure(unseen, Severity.FATAL))
         # Of those that the program handled, the last is the likeliest to matter.
         handled = [each for each in reversed(found) if each.severity is Severity.SURVIVED]
         ranked = [*sorted((each for each in found if each not in handled), key=_rank), *handled]
-        self._keep_dump(ranked[0].dump if ranked else None)
+        self._keep_dump(next((x.dump for x in (*ranked, *self.checks.captured.values())), None))
         # Which panics of tests were failures is not known yet, so they all stay.
         tests = (each for each in ranked[MAX_REPORTED:] if each.failure.kind is FailureKind.TEST)
         return [*ranked[:MAX_REPORTED], *tests]
@@ -166,8 +174,19 @@ class FailureRecorder:
             captured.is_provoked = True
             captured.command = captured.command or tuple(map(printable, event.command))
 
+    async def _capture_check(self, check: CapturedFailure) -> None:
+        assert self._control is not None
+        assert check.fault is not None
+        is_first = len(self.checks.captured) == 1
+        await self._capture(check, self._control.read_fault(check.fault), with_dump=is_first)
+        if not check.failure.threads:
+            self.notes |= dict.fromkeys(check.notes)
+
     async def _capture(
-        self, captured: CapturedFailure, reading: Awaitable[FailedProcess | None]
+        self,
+        captured: CapturedFailure,
+        reading: Awaitable[FailedProcess | None],
+        with_dump: bool = True,
     ) -> None:
         """Add the stacks and a dump. If they cannot be read, the bare failure stands."""
         try:
@@ -181,7 +200,8 @@ class FailureRecorder:
         captured.notes, captured.binaries = tuple(process.notes), tuple(process.binaries)
         if (threads := len(process.thread_ids)) > MAX_THREADS:
             captured.notes += (f"only {MAX_THREADS} of {threads} threads were recorded",)
-        await self._write_dump(process, captured)
+        if with_dump:
+            await self._write_dump(process, captured)
 
     async def _write_dump(self, process: FailedProcess, captured: CapturedFailure) -> None:
         if self._dump is None:
@@ -194,7 +214,7 @@ class FailureRecorder:
                 captured.notes += (f"no dump: {MAX_DUMPS} earlier failures were dumped already",)
                 return
             lesser.dump = None
-        self._delete_unused_dumps()
+        self._delete_dumps(kept=[*self._captured, *self.checks.captured.values()])
         dump = Dump(self._dump.folder / str(len(self._dumps)))
         self._dumps.append(dump)
         try:
@@ -209,11 +229,11 @@ class FailureRecorder:
         if chosen and self._dump:
             for path in chosen.folder.iterdir():
                 path.rename(self._dump.folder / path.name)
-        self._captured.clear()
-        self._delete_unused_dumps()
+            self.has_dump = True
+        self._delete_dumps(kept=())
 
-    def _delete_unused_dumps(self) -> None:
-        for dump in set(self._dumps) - {each.dump for each in self._captured}:
+    def _delete_dumps(self, kept: Iterable[CapturedFailure]) -> None:
+        for dump in set(self._dumps) - {each.dump for each in kept}:
             shutil.rmtree(dump.folder, ignore_errors=True)
 
 

@@ -20,7 +20,7 @@ from invivo.targets.native import events
 from invivo.targets.native.controller import Controller
 from invivo.targets.native.failures import FailureRecorder
 from invivo.targets.native.image import translating_os_errors
-from invivo.targets.native.port import ProcessControl, ProcessRunner
+from invivo.targets.native.port import ProcessControl, ProcessRunner, RecoversOutput
 from invivo.targets.native.printed import unexplained
 from invivo.targets.native.probes import NativeProbes
 from invivo.targets.native.process_tree import ProcessTree
@@ -108,6 +108,8 @@ class RunMonitor:
         async with self._runner.lock:
             if self._tree.exit is None:
                 await self._failures.on_timeout()
+                if isinstance(self._runner, RecoversOutput):
+                    await self._runner.recover_output()
             elif living := await self._runner.living():
                 left_behind = count(len(living), "process", "processes")
                 self._notes.append(
@@ -128,7 +130,7 @@ class RunMonitor:
 
     async def report(self, invocation: Invocation, output: Output, seconds: float) -> Report:
         ending = self._tree.exit
-        ranked = self._failures.finish(output.text(), invocation.cwd)
+        ranked = await self._failures.finish(output.text(), invocation.cwd)
         first = ranked[0] if ranked else None
         summary = self._runner.summary()
         # Of a later failure, only why it has no stack is worth a note.
@@ -150,7 +152,8 @@ class RunMonitor:
             probes=self._probes.logs() if self._probes else (),
             binaries=[*(first.binaries if first else ()), *self._tree.paths],
             notes=notes,
-            has_dump=bool(first and first.dump),
+            has_dump=self._failures.has_dump,
+            failed_checks=self._failures.checks.by_test(),
         )
         report = await self._hooks.build_report(result) if self._hooks else build_report(result)
         if summary.why_no_stacks and first and first.is_fatal and not _has_a_stack(report):

@@ -6,7 +6,7 @@ its docstring says otherwise: no process is resumed without it.
 """
 
 import asyncio
-from collections.abc import AsyncGenerator, Callable, Collection, Mapping, Sequence
+from collections.abc import AsyncGenerator, Awaitable, Callable, Collection, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager
 from typing import NamedTuple, Protocol, runtime_checkable
 
@@ -21,6 +21,7 @@ from invivo.targets.api.protocols import Scope, Target
 from invivo.targets.api.report import Dump, Invocation
 from invivo.targets.native.arch import Arch
 from invivo.targets.native.events import Cause, Faulted, Hang, ProcessEvent, Stopped, Suspended
+from invivo.targets.native.printed_stacks import NamedFrames
 
 NO_FRAME = -1
 
@@ -30,13 +31,22 @@ class RunnerSummary(NamedTuple):
 
     `in_test_runners` is None unless a test runner's own results tell of its panics. It then has
     the failed processes that were in or below one. `why_no_stacks` is a note for a report whose
-    first failure has no stack.
+    first failure has no stack. `name_frames` names a process's addresses in unloaded libraries.
     """
 
     notes: Sequence[str] = ()
     has_sanitizer: bool = False
     in_test_runners: Collection[int] | None = None
     why_no_stacks: str = ""
+    name_frames: Callable[[int, Collection[int]], Awaitable[NamedFrames]] | None = None
+
+
+@runtime_checkable
+class RecoversOutput(Protocol):
+    """A runner that can read what its processes have printed but not yet written."""
+
+    async def recover_output(self) -> None:
+        """Add that to the output. The processes are about to be ended, and may stay suspended."""
 
 
 class ProcessRunner(Protocol):

@@ -4,23 +4,35 @@ import hashlib
 import os
 import re
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
+from typing import NamedTuple
 
+from invivo.core.errors import InvivoError
 from invivo.formats import crash_output
 from invivo.formats.crash_output import Finding, Panic, PrintedStack
 from invivo.targets.api.model import Failure, FailureKind, Frame, RelatedStack, Thread
 from invivo.targets.api.report import Line
 from invivo.targets.api.run_result import Severity
-from invivo.targets.common.source import Sources
 from invivo.targets.native.captured import CapturedFailure
 from invivo.targets.native.port import RunnerSummary
-from invivo.targets.native.symbols.libraries import is_library_code, is_system_library
+from invivo.targets.native.printed_stacks import NamedFrames, cut_stack_notes, frames_of
 
-_MAX_RELATED = 3
+# The other access, the memory or a lock, and where each thread was created.
+_MAX_RELATED = 6
+_MAX_OTHER_LEAKS = 3
 _SANITIZER_REPORTING = re.compile(r"__(?:a|t|ub)san.*[Rr]eport|__ubsan_handle")
 
 
-def with_printed(
+class _Report(NamedTuple):
+    """A sanitizer's finding, as a failure."""
+
+    finding: Finding
+    failure: Failure
+    notes: tuple[str, ...]
+
+
+async def with_printed(
     captured: Sequence[CapturedFailure], output: str, cwd: str, run: RunnerSummary, failed: bool
 ) -> list[CapturedFailure]:
     """The failures that count, with their messages, and those known from the output alone.
@@ -28,12 +40,14 @@ def with_printed(
     Output can also quote a report, so one counts only from a run with a sanitizer, or that failed.
     """
     findings = crash_output.findings(output) if run.has_sanitizer else []
+    reports = [await _sanitizer_failure(each, cwd, run) for each in findings]
     panics = crash_output.panics(output)
     captured = _distinct(captured)
-    found = [each for seen in captured for each in _complete(seen, output, cwd, findings, panics)]
+    found = [each for seen in captured for each in _complete(seen, output, reports, panics)]
+    found = _with_resumed_first(found, captured)
     # A failure that is known from the output alone says why the process could not be read.
     unread = tuple(note for each in captured if not each.failure.threads for note in each.notes)
-    found += [_unseen(_sanitizer_failure(each, cwd), captured, unread) for each in findings]
+    found += [_unseen(each.failure, captured, (*unread, *each.notes)) for each in reports]
     if run.in_test_runners is not None:
         panics = []
         captured = [each for each in captured if each.pid not in run.in_test_runners]
@@ -68,8 +82,20 @@ def _distinct(captured: Sequence[CapturedFailure]) -> list[CapturedFailure]:
     return [each for each in captured if each.is_fatal or panic_site(each) not in aborted]
 
 
+def _with_resumed_first(
+    found: list[CapturedFailure], captured: Sequence[CapturedFailure]
+) -> list[CapturedFailure]:
+    """After a `resume_unwind`, its thread's last panic matters more than those that it caught."""
+    last = captured[-1] if captured else None
+    frames = last.failure.threads[0].frames if last and last.failure.threads else ()
+    if last is None or not any(each.function.endswith("resume_unwind") for each in frames):
+        return found
+    own = [x for x in found if x.tid == last.tid and x.failure.kind is FailureKind.PANIC]
+    return [*own[-1:], *(each for each in found if each not in own[-1:])]
+
+
 def _complete(
-    seen: CapturedFailure, output: str, cwd: str, findings: list[Finding], panics: list[Panic]
+    seen: CapturedFailure, output: str, reports: list[_Report], panics: list[Panic]
 ) -> Iterator[CapturedFailure]:
     """The failure with its message, unless it was no failure. What it uses leaves the lists."""
     failure = seen.failure
@@ -81,9 +107,10 @@ def _complete(
         elif not seen.is_fatal:
             # It was caught, and the harness that expected it kept quiet.
             return
-    elif finding := next((each for each in findings if _is_same_finding(each, seen)), None):
-        findings.remove(finding)
-        printed = _sanitizer_failure(finding, cwd)
+    elif report := next((x for x in reports if _is_same_finding(x.finding, seen)), None):
+        reports.remove(report)
+        finding, printed, notes = report
+        seen = replace(seen, notes=(*seen.notes, *notes))
         if failure.kind in (FailureKind.SANITIZER, FailureKind.ABORT):
             threads = failure.threads or printed.threads
             failure = replace(printed, pid=failure.pid, threads=threads)
@@ -137,34 +164,26 @@ def _with_panic(failure: Failure, panic: Panic) -> Failure:
 
 def _printed_panic(panic: Panic, cwd: str) -> Failure:
     stack = PrintedStack("", [crash_output.PrintedFrame("", panic.file, panic.line)])
-    thread = Thread(panic.tid or 0, panic.thread, _frames(stack, cwd))
+    thread = Thread(panic.tid or 0, panic.thread, frames_of(stack, cwd))
     return _with_panic(Failure(FailureKind.PANIC, "", "", threads=(thread,)), panic)
 
 
-def _sanitizer_failure(finding: Finding, cwd: str) -> Failure:
-    stacks = [RelatedStack(each.title, _frames(each, cwd)) for each in finding.stacks]
-    related = tuple(each for each in stacks[1:] if "created by" not in each.title)[:_MAX_RELATED]
+async def _sanitizer_failure(finding: Finding, cwd: str, run: RunnerSummary) -> _Report:
+    named = NamedFrames({}, [])
+    if run.name_frames and finding.pid:
+        addresses = {x.address for each in finding.stacks for x in each.frames if x.address}
+        with suppress(InvivoError):
+            named = await run.name_frames(finding.pid, addresses)
+    # Each stack of LeakSanitizer's is another leak.
+    most = _MAX_OTHER_LEAKS if finding.tool == "LeakSanitizer" else _MAX_RELATED
+    finding = replace(finding, stacks=finding.stacks[: 1 + most])
+    stacks = [RelatedStack(x.title, frames_of(x, cwd, named.frames)) for x in finding.stacks]
     threads = (Thread(finding.pid or 0, frames=stacks[0].frames),) if stacks else ()
     summary = f"{finding.tool}: {finding.kind}"
     identity = re.sub(r"0x\w+|-?\d+", "N", summary)
-    kind = FailureKind.SANITIZER
-    return Failure(kind, summary, identity, finding.detail, finding.pid, (), threads, related)
-
-
-def _frames(stack: PrintedStack, cwd: str) -> tuple[Frame, ...]:
-    sources = Sources()
-    frames = []
-    for index, (function, file, line, module) in enumerate(stack.frames):
-        path = os.path.normpath(os.path.join(cwd, file)) if file else ""
-        is_built_elsewhere = file.startswith(("../", "./")) and not os.path.exists(path)
-        is_linked_in = is_library_code(path, function) or is_library_code("", function)
-        library = is_system_library(module) or is_linked_in or is_built_elsewhere
-        path = path if os.path.exists(path) else file
-        name = os.path.basename(module)
-        function = function.partition("(")[0] or function
-        frame = Frame(index, function, path, line, name, library=library)
-        frames.append(frame if library else sources.with_line(frame))
-    return tuple(frames)
+    kind, related = FailureKind.SANITIZER, tuple(stacks[1:])
+    failure = Failure(kind, summary, identity, finding.detail, finding.pid, (), threads, related)
+    return _Report(finding, failure, (*named.notes, *cut_stack_notes(finding)))
 
 
 def _unseen(

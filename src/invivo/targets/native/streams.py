@@ -14,6 +14,7 @@ from invivo.targets.api.report import Invocation
 _CHUNK = 1 << 16
 # More than a pipe holds, so that a writer that got away cannot keep `close` busy.
 _LAST_CHUNKS = 64
+_RECENT = 16 << 10
 
 
 class Streams:
@@ -25,6 +26,8 @@ class Streams:
         (their_in, self._input), (out, their_out), (err, their_err) = (os.pipe() for _ in range(3))
         self.theirs = [their_in, their_out, their_err]
         self._open = {out: "stdout", err: "stderr"}
+        self._recent = dict.fromkeys(self._open.values(), b"")
+        self._early: dict[str, bytes] = {}
         self.inodes = [os.fstat(each).st_ino for each in self.theirs]
         for descriptor in (self._input, out, err):
             os.set_blocking(descriptor, False)
@@ -38,22 +41,53 @@ class Streams:
         while self.theirs:
             os.close(self.theirs.pop())
 
+    def add(self, stream: str, data: bytes) -> None:
+        """Add output that did not come through a pipe, after all that has."""
+        self._drain()
+        if data:
+            # What other processes write next is no part of its last line.
+            self._feed(stream, data if data.endswith(b"\n") else data + b"\n")
+
+    def add_early(self, stream: str, data: bytes) -> None:
+        """Add output that a process has yet to write. It is left out when that comes."""
+        self._drain()
+        early = self._early.pop(stream, b"")
+        if data.startswith(early):
+            self.add(stream, data[len(early) :])
+            early = data
+        self._early[stream] = early
+
+    def recent(self, stream: str) -> bytes:
+        """The last of what has been written so far."""
+        self._drain()
+        return self._recent[stream]
+
     def close(self) -> None:
         self.handed_over()
         self._close_input()
-        for descriptor in list(self._open):
-            for _chunk in range(_LAST_CHUNKS):
-                if not self._read(descriptor):
-                    break
+        self._drain()
+        for descriptor in self._open:
             self._loop.remove_reader(descriptor)
             os.close(descriptor)
         self._open.clear()
         self._output.close()
 
+    def _drain(self) -> None:
+        for descriptor in self._open:
+            for _chunk in range(_LAST_CHUNKS):
+                if not self._read(descriptor):
+                    break
+
+    def _feed(self, stream: str, data: bytes) -> None:
+        if (early := self._early.get(stream)) and early in data:
+            data = data.replace(self._early.pop(stream), b"", 1)
+        self._recent[stream] = (self._recent[stream] + data[-_RECENT:])[-_RECENT:]
+        self._output.feed(stream, data)
+
     def _read(self, descriptor: int) -> bool:
         with suppress(BlockingIOError):
             if data := os.read(descriptor, _CHUNK):
-                self._output.feed(self._open[descriptor], data)
+                self._feed(self._open[descriptor], data)
                 return True
             self._loop.remove_reader(descriptor)
         return False

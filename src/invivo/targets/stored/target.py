@@ -149,6 +149,26 @@ class DumpedReport(Forwarding, StoredReport):
         source = StoredReport if scope.thread is None else Forwarding
         return await source.stacks(self, scope, depth)
 
+    async def variables(self, scope: Scope, limits: Limits) -> Reading:
+        source = StoredReport if self._is_of_the_past(scope) else Forwarding
+        return await source.variables(self, scope, limits)
+
+    async def evaluate(
+        self, expressions: Sequence[Expression], scope: Scope, limits: Limits
+    ) -> Reading:
+        source = StoredReport if self._is_of_the_past(scope) else Forwarding
+        return await source.evaluate(self, expressions, scope, limits)
+
+    def _is_of_the_past(self, scope: Scope) -> bool:
+        """The frames of an exception's first throw were gone before the dump."""
+        related = self._failure.related if self._failure else ()
+        frames = (each for stack in related for each in stack.frames if each.variables)
+        is_first = self._failure and scope.thread in (
+            None,
+            *(x.id for x in self._failure.threads[:1]),
+        )
+        return bool(is_first) and any(each.index == scope.frame for each in frames)
+
     @asynccontextmanager
     async def _inner(self, protocol: type[T]) -> AsyncIterator[T]:
         # Opened late, so that the stored part reads without any engine.

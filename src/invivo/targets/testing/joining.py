@@ -1,6 +1,7 @@
 """Joins the results of a run's tests with the failures that the debuggers saw."""
 
 import dataclasses
+import re
 from collections.abc import Callable, Hashable, Sequence
 from itertools import islice, zip_longest
 
@@ -8,22 +9,47 @@ from invivo.core.ports import is_portable
 from invivo.targets.api.model import Failure, FailureKind, Frame, TestOutcome, TestResult, Thread
 from invivo.targets.api.report import Outcome, Report, TestRun
 from invivo.targets.common.source import Sources
+from invivo.targets.testing.native.checks import FailedChecks, at_failed_check
 
 # Those past this are known by their ids and messages only.
 MAX_EXPLAINED = 100
 
 
 def with_tests(
-    report: Report, tests: TestRun | None, is_a_tests_child: Callable[[int], bool]
+    report: Report,
+    tests: TestRun | None,
+    is_a_tests_child: Callable[[int], bool],
+    checks: FailedChecks | None = None,
 ) -> Report:
-    """The report with a failure for each test that failed, and with the outcome that follows."""
+    """The report with a failure for each test that failed, and with the outcome that follows.
+
+    `checks` has C++ tests as they were at their first failed check.
+    """
+    checks = checks or {}
+    joined = _with_results(report, tests, is_a_tests_child, checks)
+    if checks and report.has_dump and not report.failures:
+        first = joined.failures[0].test if joined.failures else None
+        is_dumped = first is not None and first.started_as == next(iter(checks))
+        return dataclasses.replace(joined, has_dump=is_dumped)
+    return joined
+
+
+def _with_results(
+    report: Report,
+    tests: TestRun | None,
+    is_a_tests_child: Callable[[int], bool],
+    checks: FailedChecks,
+) -> Report:
     if tests is None:
         return _without_results(report)
     failed = [each for each in tests.results if each.outcome.is_failure]
     seen, others = _assign(report.failures, failed)
+    if failed and not tests.problems:
+        others = [each for each in others if not _is_a_passed_death_test(each, failed)]
     sources = Sources()
     groups = _by_cause(failed, seen)
     of_tests = [_failure(each, seen.get(each.id), sources) for each in _choose(groups)]
+    of_tests = [at_failed_check(each, checks) for each in of_tests]
     fatal = [
         each
         for each in of_tests
@@ -121,6 +147,15 @@ def _assign(
             # Otherwise it was tried again, or belongs to a runner that a test started.
             others.append(failure)
     return seen, others
+
+
+def _is_a_passed_death_test(failure: Failure, failed: Sequence[TestResult]) -> bool:
+    """With all results known, a process that died in one of GoogleTest's tests was not a runner."""
+    functions = (x.function for thread in failure.threads[:1] for x in thread.frames)
+    body = next((each for each in functions if re.search(r"_Test(?:<.*>)?::TestBody$", each)), None)
+    if body is None or failure.kind in (FailureKind.SANITIZER, FailureKind.HANG):
+        return False
+    return not any(each.name and each.name.partition("::")[0] in body for each in failed)
 
 
 def _by_cause(failed: Sequence[TestResult], seen: dict[str, Failure]) -> list[list[TestResult]]:

@@ -18,6 +18,7 @@ static bool asked(const std::string &what) { return getenv("DO") && what == gete
 TEST_CASE("passes") { WARN("only a warning"); }
 
 TEST_CASE("fails, [with] *marks*") {  // declared
+    int parcels = 19;
     SECTION("small") {
         INFO("a hint");
         CHECK(twice(2) == 4);  // checked
@@ -25,7 +26,10 @@ TEST_CASE("fails, [with] *marks*") {  // declared
     SECTION("large") { FAIL("too large"); }
 }
 
-TEST_CASE("throws") { throw std::runtime_error("no sum"); }
+TEST_CASE("throws") {
+    int missing = 23;
+    throw std::runtime_error("no sum");
+}
 
 TEST_CASE("skips") { SKIP("no printer"); }
 

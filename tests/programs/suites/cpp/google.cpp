@@ -11,11 +11,15 @@ static int twice(int number) { return number * 2 + 1; }
 TEST(Sums, Pass) { SUCCEED(); }
 
 TEST(Sums, Fail) {  // declared
+    int parcels = 19;
     EXPECT_EQ(twice(2), 4);  // checked
     EXPECT_LT(twice(3), 7) << "50% & more";
 }
 
-TEST(Sums, Throw) { throw std::runtime_error("no sum"); }
+TEST(Sums, Throw) {
+    int missing = 23;
+    throw std::runtime_error("no sum");
+}
 
 TEST(Sums, Skip) { GTEST_SKIP() << "Failed to find a printer"; }
 

@@ -109,12 +109,14 @@ def thrown(type_info: int, thrown_object: int) -> Json:
     """Return a C++ exception's type and its bases, and the message of a standard one."""
     names: list[str] = []
     pending = [(type_info, 0)]
-    message = ""
+    message, nested_at = "", None
     while pending and len(names) < _MAX_BASES:
         address, offset = pending.pop(0)
         names.append(readable_type(_string(_word(address + 8))))
         if names[-1] in ("std::logic_error", "std::runtime_error"):
             message = _string(_word(thrown_object + offset + 8))
+        if names[-1] == "std::nested_exception":
+            nested_at = offset
         # The Itanium ABI has one layout for a single base and one for several.
         layout = symbols.object_at(_word(address))
         if "__si_class_type_info" in layout:
@@ -123,7 +125,7 @@ def thrown(type_info: int, thrown_object: int) -> Json:
             count = min(_word(address + 16) >> 32, _MAX_BASES)
             entries = range(address + 24, address + 24 + 16 * count, 16)
             pending += [(_word(each), offset + (_word(each + 8) >> 8)) for each in entries]
-    return {"types": names, "message": message}
+    return {"types": names, "message": message, "nested_at": nested_at}
 
 
 def readable_type(mangled: str) -> str:

@@ -1,6 +1,7 @@
 /* Finds and replaces functions. `dlsym` cannot be used so early, and sanitizers intercept it. */
 #include "preload.h"
 
+#include <fcntl.h>
 #include <link.h>
 #include <sys/mman.h>
 
@@ -115,6 +116,15 @@ void replace_empty_function(const char *name, void *function) {
   protect(code, code + 16, PROT_READ | PROT_EXEC);
 }
 
+/* For memory whose protection is not known, and so is left alone. */
+int overwrite(void *address, const void *data, size_t size) {
+  long memory = SYSCALL(SYS_open, "/proc/self/mem", O_RDWR | O_CLOEXEC);
+  if (memory < 0) return 0;
+  long written = SYSCALL(SYS_pwrite64, memory, data, size, address);
+  SYSCALL(SYS_close, memory);
+  return written == (long)size;
+}
+
 static void set_slot(char *slot, void *function) {
   /* The kernel fails where a store would fault. */
   int is_read_only = SYSCALL(SYS_rt_sigpending, slot, 8) == -EFAULT;
@@ -123,21 +133,27 @@ static void set_slot(char *slot, void *function) {
   if (is_read_only) protect(slot, slot + 8, PROT_READ);
 }
 
-/* Only the program's own calls change. Returns the function that they went to. */
-void *replace_import(const char *name, void *function) {
+static void replace_import_of(struct link_map *module, const char *name, void *function) {
   static const long tables[][2] = {{DT_RELA, DT_RELASZ}, {DT_JMPREL, DT_PLTRELSZ}};
-  struct link_map *program = _r_debug.r_map;
-  ElfW(Sym) *symbols = dynamic_address(program, DT_SYMTAB);
-  const char *names = dynamic_address(program, DT_STRTAB);
-  void *original = defined_from(program->l_next, name);
-  for (size_t i = 0; original && i < LENGTH(tables); i++) {
-    ElfW(Rela) *each = dynamic_address(program, tables[i][0]);
-    for (u64 left = dynamic_value(program, tables[i][1]) / sizeof *each; left--; each++) {
-      u32 type = ELF64_R_TYPE(each->r_info);
+  ElfW(Sym) *symbols = dynamic_address(module, DT_SYMTAB);
+  const char *names = dynamic_address(module, DT_STRTAB);
+  for (size_t i = 0; i < LENGTH(tables); i++) {
+    ElfW(Rela) *table = dynamic_address(module, tables[i][0]);
+    u64 count = dynamic_value(module, tables[i][1]) / sizeof *table;
+    /* The relative ones come first, and a large program has a million. */
+    for (u64 at = i ? 0 : dynamic_value(module, DT_RELACOUNT); at < count; at++) {
+      u32 type = ELF64_R_TYPE(table[at].r_info);
+      ElfW(Sym) *symbol = symbols + ELF64_R_SYM(table[at].r_info);
       int is_slot = type == R_X86_64_GLOB_DAT || type == R_X86_64_JUMP_SLOT;
-      if (is_slot && is_named(names + symbols[ELF64_R_SYM(each->r_info)].st_name, name))
-        set_slot((char *)(program->l_addr + each->r_offset), function);
+      if (is_slot && !symbol->st_shndx && is_named(names + symbol->st_name, name))
+        set_slot((char *)(module->l_addr + table[at].r_offset), function);
     }
   }
-  return original;
+}
+
+/* Only the calls of the program change, and those of the libraries that define `in_those_with`. */
+void replace_import(const char *name, void *function, const char *in_those_with) {
+  for (struct link_map *module = _r_debug.r_map; module; module = module->l_next)
+    if (module == _r_debug.r_map || defined_in(module, in_those_with))
+      replace_import_of(module, name, function);
 }

@@ -24,13 +24,15 @@ typedef unsigned int u32;
 enum { PAGE = 4096, PROBES = 8, COMMAND_BYTES = 1008, HANDLED_FAULTS = 32 };
 
 /* What a thread asks the supervisor for. */
-enum reason { EXEC, EXEC_FAILED, FATAL_SIGNAL, EXIT, SANITIZER_EXIT, PANIC, REPORT, UNWATCHED };
+enum reason {
+  EXEC, EXEC_FAILED, FATAL_SIGNAL, EXIT, SANITIZER_EXIT, PANIC, REPORT, UNWATCHED, FAILED_CHECK
+};
 
 /*
  * What the library is told of its program. The server has seen the exec of an ANNOUNCED one. One
- * that LOGS_EXIT has a parent without the library.
+ * that LOGS_EXIT has a parent without the library. In a TRACED one, it only keeps records.
  */
-enum { ANNOUNCED = 1, PANICS = 2, SANITIZED = 4, LOGS_EXIT = 8 };
+enum { ANNOUNCED = 1, PANICS = 2, SANITIZED = 4, LOGS_EXIT = 8, TRACED = 16 };
 
 struct file_key {
   u64 device, inode, size, changed_ns;
@@ -55,8 +57,8 @@ struct run {
   u64 exits_written;
   char library[1024], path[64];
   struct request requests[64];
-  /* The programs whose exec the server need not see again. */
-  struct { struct file_key key; u64 flags; } files[1024];
+  /* The programs whose exec the server need not see again, with what the library is told. */
+  struct known_file { struct file_key key; u32 flags, unwinding_call; } files[1024];
   /* By pid: the server wants the exit even if it is a success. */
   char is_awaited[1 << 16];
   struct command commands[2048];
@@ -94,6 +96,22 @@ static inline const char *after(const char *text, const char *prefix) {
   return text;
 }
 
+/* Ends the first word of a text, and returns the rest. */
+static inline char *cut_word(char *text) {
+  while (*text && *text != ' ') text++;
+  if (*text) *text++ = 0;
+  return text;
+}
+
+static inline u64 number_in(const char *digits) {
+  u64 number = 0;
+  for (; *digits >= '0' && *digits <= '9'; digits++) number = 10 * number + *digits - '0';
+  return number;
+}
+
+/* start.c */
+void *map_records(size_t size);
+
 /* linking.c */
 struct replacement {
   const char *name;
@@ -104,7 +122,8 @@ void *next_function(const char *name);
 void *first_function(const char *name);
 int replace_in_libc(const struct replacement *replacements, size_t count);
 void replace_empty_function(const char *name, void *function);
-void *replace_import(const char *name, void *function);
+void replace_import(const char *name, void *function, const char *in_those_with);
+int overwrite(void *address, const void *data, size_t size);
 long with_errno(long result);
 #define LIBC(name) ((__typeof__(name) *)libc_function(#name))
 
@@ -138,7 +157,13 @@ int invivo_waitid(int kind, int id, siginfo_t *info, int options);
 void invivo_exit(int status);
 
 /* reports.c */
-void watch_panics(void);
+extern int is_sanitized;
 void watch_sanitizers(void);
+
+/* throws.c */
+void watch_unwinding(char **words, int with_panics, u64 call);
+
+/* checks.c */
+void watch_checks(char *words);
 
 #pragma GCC visibility pop

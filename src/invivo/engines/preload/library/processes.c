@@ -114,16 +114,16 @@ void invivo_exit(int status) {
   for (;;) SYSCALL(SYS_exit_group, status);
 }
 
-/* Returns its flags, or -1 if the server has to see the program. */
-static int known_flags(int pid, const struct file_key *key) {
-  if (run->announces_every_exec || pid == announced_pid) return -1;
+/* Returns NULL if the server has to see the program. */
+static const struct known_file *known_file(int pid, const struct file_key *key) {
+  if (run->announces_every_exec || pid == announced_pid) return NULL;
   for (int i = 0; i < PROBES; i++) {
-    __typeof__(&run->files[0]) file = run->files + (key->inode + i) % LENGTH(run->files);
+    const struct known_file *file = run->files + (key->inode + i) % LENGTH(run->files);
     if (file->key.inode == key->inode && file->key.device == key->device &&
         file->key.size == key->size && file->key.changed_ns == key->changed_ns)
-      return file->flags;
+      return file;
   }
-  return -1;
+  return NULL;
 }
 
 static int can_open(const char *path) {
@@ -168,7 +168,7 @@ static long execute(const struct exec *exec, char **variables) {
 }
 
 /* Returns 0 if our variables cannot be added here. The loader takes the last LD_PRELOAD. */
-static long execute_preloaded(const struct exec *exec, int flags) {
+static long execute_preloaded(const struct exec *exec, const struct known_file *file) {
   const char *theirs = "", *found;
   size_t count = 0;
   for (; exec->variables && exec->variables[count]; count++) {
@@ -178,10 +178,12 @@ static long execute_preloaded(const struct exec *exec, int flags) {
     if (name && (after(name, "TRACE_") || after(name, "DEBUG"))) return 0;
   }
   if (count > MAX_VARIABLES || length_of(theirs) > MAX_PRELOAD) return 0;
-  char *variables[count + 3], settings[32 + sizeof run->path], digit[] = {'0' + flags, 0};
+  char *variables[count + 3], settings[48 + sizeof run->path], digit[] = {'0' + file->flags, 0};
   char preload[16 + length_of(theirs) + length_of(run->library)];
   append(append(append(append(preload, "LD_PRELOAD="), theirs), ":"), run->library);
-  append(append(append(settings, "INVIVO_PRELOAD="), digit), run->path);
+  char *end = append(append(append(settings, "INVIVO_PRELOAD="), digit), run->path);
+  end = append(end, " 0000000000");
+  for (u32 rest = file->unwinding_call; rest; rest /= 10) *--end = '0' + rest % 10;
   copy(variables, exec->variables, count * sizeof *variables);
   variables[count] = preload;
   variables[count + 1] = settings;
@@ -203,8 +205,8 @@ int invivo_execveat(int folder, const char *path, char **words, char **variables
 
   u64 changed_ns = status.st_ctim.tv_sec * 1000000000UL + status.st_ctim.tv_nsec;
   struct file_key key = {status.st_dev, status.st_ino, status.st_size, changed_ns};
-  int known = known_flags(pid, &key);
-  long result = known >= 0 && can_preload() ? execute_preloaded(&exec, known) : 0;
+  const struct known_file *known = known_file(pid, &key);
+  long result = known && can_preload() ? execute_preloaded(&exec, known) : 0;
   if (result) return with_errno(result);
   if (gains_privileges(path, &status)) return with_errno(execute(&exec, variables));
 

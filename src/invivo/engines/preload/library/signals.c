@@ -266,6 +266,10 @@ __attribute__((noinline)) static void *dispatch(int number, siginfo_t *info, uco
     handle_on_own_stack(action.handler, number, info, context);
     return die(number, info, context), NULL;
   }
+  greg_t *registers = context->uc_mcontext.gregs;
+  /* When a sanitizer's own handler faults, it exits by a system call and without its callback. */
+  if (is_sanitized && BIT(number) & TRAPS && is_on(&context->uc_stack, registers[REG_RSP]))
+    ask_with_faults(EXIT, registers[REG_RSP], registers[REG_RIP]);
   if (BIT(number) & FAULTS) note_handled(info, context);
   return action.handler;
 }

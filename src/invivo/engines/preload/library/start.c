@@ -29,10 +29,24 @@ static struct run *map_run(const char *path) {
   return memory < 0 ? NULL : (struct run *)memory;
 }
 
-/* Removes the last two variables, which are ours. */
-static void hide(char **ours) {
-  for (int i = 0; i < 2; i++)
-    for (volatile char *at = ours[i]; *at;) *at++ = 0;
+/*
+ * Records are no variables, since LeakSanitizer would take a stale pointer there for a reference.
+ * They lie far from the libraries, so that they do not fill the place of one that was unloaded.
+ */
+void *map_records(size_t size) {
+  static u64 distance;
+  u64 hint = ((u64)&run & -PAGE) - __sync_add_and_fetch(&distance, 1UL << 34);
+  long memory = SYSCALL(SYS_mmap, hint, size, PROT_READ | PROT_WRITE,
+                        MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1);
+  if (memory < 0) return NULL;
+  SYSCALL(SYS_madvise, memory, size, MADV_NOHUGEPAGE);
+  return (void *)memory;
+}
+
+/* Removes the last two variables, which are ours. The second has been cut into words. */
+static void hide(char **ours, size_t second_length) {
+  for (volatile char *at = ours[0]; *at;) *at++ = 0;
+  for (volatile char *at = ours[1]; second_length--;) *at++ = 0;
   ours[0] = NULL;
   /* Some programs look for the auxiliary vector right behind the variables. */
   ours[1] = (char *)AT_IGNORE;
@@ -43,11 +57,15 @@ static void in_fork(void) { own_pid = SYSCALL(SYS_getpid); }
 __attribute__((constructor)) static void start(int count, char **words, char **variables) {
   char **end = variables;
   while (*end) end++;
-  const char *settings = end - variables < 2 ? NULL : after(end[-1], "INVIVO_PRELOAD=");
+  char *settings = end - variables < 2 ? NULL : (char *)after(end[-1], "INVIVO_PRELOAD=");
   if (!settings) return;
+  size_t length = length_of(end[-1]);
   int flags = settings[0] - '0';
-  run = map_run(settings + 1);
-  hide(end - 2);
+  char *unwinding_call = cut_word(settings), *reporter = cut_word(unwinding_call);
+  if (!(flags & TRACED)) run = map_run(settings + 1);
+  if (*reporter) watch_checks(reporter);
+  watch_unwinding(words, flags & PANICS, number_in(unwinding_call));
+  hide(end - 2, length);
   if (!run) return;
 
   find_restorer();
@@ -62,6 +80,5 @@ __attribute__((constructor)) static void start(int count, char **words, char **v
   note_start(words, flags);
   give_main_a_signal_stack();
   watch_signals((u32)own_pid == run->root);
-  if (flags & PANICS) watch_panics();
   if (flags & SANITIZED) watch_sanitizers();
 }

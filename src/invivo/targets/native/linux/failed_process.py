@@ -12,8 +12,10 @@ from invivo.targets.api.report import Dump
 from invivo.targets.native.linux import faults, procfs
 from invivo.targets.native.linux.dump import write_dump
 from invivo.targets.native.linux.process import LiveProcess, require_x86_64
+from invivo.targets.native.linux.thrown import ThrownExceptions
+from invivo.targets.native.linux.unloaded import UnloadedLibraries
 from invivo.targets.native.linux.waits import unwind_threads
-from invivo.targets.native.symbols.gdb.image import Snapshot, ThreadState
+from invivo.targets.native.symbols.gdb.image import Image, Snapshot, ThreadState
 from invivo.targets.native.symbols.gdb.reader import Reader
 from invivo.targets.native.symbols.gdb.stacks import Unwinder
 
@@ -25,8 +27,15 @@ class GdbFailedProcess:
     """A `FailedProcess` that gdb reads."""
 
     def __init__(
-        self, process: LiveProcess, reader: Reader, snapshot: Snapshot, others: StopOthers | None
+        self,
+        process: LiveProcess,
+        reader: Reader,
+        snapshot: Snapshot,
+        unloaded: UnloadedLibraries,
+        others: StopOthers | None,
     ) -> None:
+        self._unloaded = unloaded
+        self._thrown = ThrownExceptions(reader, snapshot)
         self._others = others
         self._process = process
         self._reader = reader
@@ -39,13 +48,16 @@ class GdbFailedProcess:
 
     @property
     def notes(self) -> Sequence[str]:
-        return self._unwinder.notes
+        return [*self._unwinder.notes, *self._thrown.notes]
 
     async def unwind(self, tids: Sequence[int], depth: int) -> list[Thread]:
         return await unwind_threads(self._unwinder, [self._states[tid] for tid in tids], depth)
 
     async def explain(self, threads: Sequence[Thread]) -> Failure:
-        return await faults.explain(self._reader, self._unwinder, self._snapshot, threads)
+        failure = await faults.explain(
+            self._reader, self._unwinder, self._snapshot, threads, self._unloaded
+        )
+        return dataclasses.replace(failure, related=await self._thrown.stacks(threads[0]))
 
     async def write_dump(self, dump: Dump, max_bytes: int) -> None:
         if self._others:
@@ -59,7 +71,8 @@ class GdbFailedProcess:
 class FailureReader:
     """Keeps the gdb of the last process that failed, for its next panic or report."""
 
-    def __init__(self, new_reader: Callable[[LiveProcess], Reader]) -> None:
+    def __init__(self, new_reader: Callable[[Image], Reader]) -> None:
+        self.unloaded = UnloadedLibraries(new_reader)
         self._new_reader = new_reader
         self._last: tuple[LiveProcess, Reader] | None = None
 
@@ -78,10 +91,11 @@ class FailureReader:
             snapshot = Snapshot(states, process.read, process.read, signal, thread_ids=ids)
             process.mark_suspended(snapshot)
             await reader.refresh()
+            self.unloaded.note(process, reader.modules)
         except InvivoError:
             await self.close()
             raise
-        return GdbFailedProcess(process, reader, snapshot, others)
+        return GdbFailedProcess(process, reader, snapshot, self.unloaded, others)
 
     async def close(self) -> None:
         last, self._last = self._last, None

@@ -11,6 +11,7 @@ from invivo.formats.x86_64 import Registers
 from invivo.targets.api.model import Failure, FailureKind, Thread
 from invivo.targets.native.arch import X86_64
 from invivo.targets.native.image import read_word
+from invivo.targets.native.linux.unloaded import UnloadedLibraries
 from invivo.targets.native.streams import signal_name
 from invivo.targets.native.symbols import failures
 from invivo.targets.native.symbols.gdb.image import Snapshot
@@ -18,6 +19,7 @@ from invivo.targets.native.symbols.gdb.reader import Reader
 from invivo.targets.native.symbols.gdb.stacks import Unwinder
 
 _STACK_REACH = 1 << 28
+_SEGV_MAPERR = 1
 _PANICKING = re.compile(r"rust_panic$|rust_begin_unwind|panic_with_hook")
 _THROWING = re.compile(r"__cxa_(?:re)?throw|rethrow_exception")
 _ARITHMETIC = {1: "integer division by zero or overflow", 3: "floating-point division by zero"}
@@ -40,17 +42,21 @@ def bare_failure(pid: int, info: SignalInfo | None) -> Failure:
 
 
 async def explain(
-    reader: Reader, unwinder: Unwinder, snapshot: Snapshot, threads: Sequence[Thread]
+    reader: Reader,
+    unwinder: Unwinder,
+    snapshot: Snapshot,
+    threads: Sequence[Thread],
+    unloaded: UnloadedLibraries | None = None,
 ) -> Failure:
     """Decode the signal, and add the variables of the first thread, which failed."""
     stored = failures.frames_to_store(threads[0])
     thread = await unwinder.with_variables(threads[0], stored, failures.STORED_VALUES)
-    kind, summary, identity, message = await _cause(reader, snapshot, thread)
+    kind, summary, identity, message = await _cause(reader, snapshot, thread, unloaded)
     return Failure(kind, summary, identity, message, reader.image.pid, (), (thread, *threads[1:]))
 
 
 async def _cause(
-    reader: Reader, snapshot: Snapshot, thread: Thread
+    reader: Reader, snapshot: Snapshot, thread: Thread, unloaded: UnloadedLibraries | None
 ) -> tuple[FailureKind, str, str, str]:
     info, registers = snapshot.signal, snapshot.threads[0].registers
     functions = [each.function for each in thread.frames]
@@ -72,7 +78,7 @@ async def _cause(
     if info.number == signal.SIGFPE:
         detail = _ARITHMETIC.get(info.code, "floating-point exception")
     elif info.number in (signal.SIGSEGV, signal.SIGBUS):
-        detail = await _bad_access(reader, info, registers, thread, mappings)
+        detail = await _bad_access(reader, info, registers, thread, mappings, unloaded)
     return FailureKind.SIGNAL, f"{name} {detail}".strip(), name, ""
 
 
@@ -109,7 +115,12 @@ def _overflows_stack(address: int | None, registers: Registers, mappings: list[M
 
 
 async def _bad_access(
-    reader: Reader, info: SignalInfo, registers: Registers, thread: Thread, mappings: list[Mapping]
+    reader: Reader,
+    info: SignalInfo,
+    registers: Registers,
+    thread: Thread,
+    mappings: list[Mapping],
+    unloaded: UnloadedLibraries | None,
 ) -> str:
     address, pc = info.address, X86_64.pc(registers)
     instruction = await reader.ask("instruction", address=pc)
@@ -118,13 +129,16 @@ async def _bad_access(
             return "returning to an invalid address (the stack was overwritten)"
         return "at an invalid or misaligned address"
     verb = "executing" if address == pc else access_of(instruction)
-    mapping = mapping_at(mappings, address)
+    # A handler that has run since, such as a sanitizer's, may have mapped something there.
+    was_unmapped = (info.number, info.code) == (signal.SIGSEGV, _SEGV_MAPERR)
+    mapping = None if was_unmapped else mapping_at(mappings, address)
     if info.number == signal.SIGBUS:
         reason = _BUS_ERRORS.get(info.code, "hardware error")
     elif mapping:
         reason = failures.why_protected(mapping.permissions)
     elif address >= failures.NULL_PAGES:
-        reason = "not mapped"
+        was = await unloaded.what_was_at(reader.image.pid, address) if unloaded else ""
+        reason = was or "not mapped"
     elif verb == "executing":
         reason = "call through a null pointer"
     else:

@@ -13,11 +13,15 @@ import psutil
 
 from invivo.core.errors import Code, InvivoError
 from invivo.engines.preload import build, run_memory
+from invivo.engines.ptrace.client import SupervisorClient
 from invivo.formats import linux
 from invivo.targets.api.model import Engine
+from invivo.targets.api.platform import Program
 from invivo.targets.api.report import Invocation
 from invivo.targets.common.folders import private_folder
+from invivo.targets.common.processes import is_installed
 from invivo.targets.native.linux import procfs
+from invivo.targets.native.linux.traps import BinaryFeatures
 
 _AT_SECURE = 23
 _ENDING_ROUNDS = 10
@@ -70,6 +74,32 @@ class PreloadLibrary:
         with suppress(OSError):
             self._cache = self._exits.enter_context(private_folder("preload"))
         return await build.library_in(self._cache)
+
+
+async def preload_for_records(
+    supervisor: SupervisorClient,
+    library: PreloadLibrary,
+    program: Program,
+    features: BinaryFeatures,
+    env: Mapping[str, str],
+) -> None:
+    """Have a program that stays traced record its throws, its libraries and its failed checks.
+
+    A breakpoint at each `throw` would make that many times slower.
+    """
+    pid = program.pid
+    if features.needs_tracer or not features.needs_records or is_installed(program.path):
+        return
+    if not would_load_library(pid, env) or has_library_variables(procfs.words(pid, "environ")):
+        return
+    if path := await library.path():
+        with suppress(OSError):
+            libraries = [*preloaded_first(features, env), path]
+            await supervisor.preload_traced(pid, libraries, features.hooks)
+
+
+def preloaded_first(features: BinaryFeatures, env: Mapping[str, str]) -> list[str]:
+    return [*filter(None, [env.get("LD_PRELOAD")]), *features.sanitizer_libraries]
 
 
 def would_load_library(pid: int, env: Mapping[str, str]) -> bool:

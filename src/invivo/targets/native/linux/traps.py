@@ -1,13 +1,16 @@
-"""Where to stop a program whose failures raise no signal: Rust panics and sanitizer reports."""
+"""Where to stop a program whose failures raise no signal: panics, findings and failed checks."""
 
 import dataclasses
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import Enum
 from typing import NamedTuple
 
 from invivo.engines.preload.build import LOADER
+from invivo.engines.preload.records import FAILED_CHECK
+from invivo.engines.preload.run_memory import Hooks
 from invivo.formats import linux
+from invivo.targets.native.linux.library_hooks import hooks_of
 from invivo.targets.native.symbols.gdb.binaries import Binary
 from invivo.targets.native.symbols.gdb.modules import Modules
 
@@ -15,6 +18,7 @@ _SLOTS = 4
 _MAX_REMEMBERED = 4096
 # The method with which each of libtest's formatters prints the failures and the counts.
 _SUMMARY = b"16write_run_finish"
+_THROWS_OR_UNLOADS = re.compile(rb"\0(?:libstdc\+\+|libc\+\+|dlclose\0)")
 _SANITIZER_LIBRARY = re.compile(rb"\0(lib(?:[alt]|clang_rt\.[alt])san[\w.-]*\.so[\d.]*)(?=\0)")
 
 
@@ -25,6 +29,7 @@ class Trap(Enum):
     ENTRY = "entry"
     PANIC = "panic"
     REPORT = "report"
+    CHECK = "check"
     # LeakSanitizer must trace the process itself, so invivo detaches before it looks for leaks.
     LEAK_CHECK = "leak check"
     # Likewise, a process has to be let go before the program's own tracer can have it.
@@ -36,7 +41,8 @@ class BinaryFeatures:
     """What a program's file says about how it can fail.
 
     One that `needs_tracer` cannot load our library, or would get past it. `sanitizer_libraries`
-    have to be loaded before any other.
+    have to be loaded before any other. One that `needs_records` throws or unloads, so the
+    library's records can explain its crash.
     """
 
     sanitized: bool = False
@@ -46,6 +52,8 @@ class BinaryFeatures:
     calls_ptrace: bool = False
     needs_tracer: bool = True
     sanitizer_libraries: tuple[str, ...] = ()
+    needs_records: bool = False
+    hooks: Hooks = field(default_factory=Hooks)
 
 
 class TapPoints(NamedTuple):
@@ -87,6 +95,8 @@ def _examine(program: Binary) -> BinaryFeatures:
         calls_ptrace=not is_go and program.mentions(b"ptrace\0"),
         needs_tracer=gets_past or loader.rstrip(b"\0") != LOADER,
         sanitizer_libraries=tuple(each.decode() for each in _SANITIZER_LIBRARY.findall(names)),
+        needs_records=bool(_THROWS_OR_UNLOADS.search(names)) or program.mentions(b"__cxa_throw\0"),
+        hooks=hooks_of(program),
     )
 
 
@@ -107,6 +117,8 @@ def at_entry(modules: Modules, features: BinaryFeatures) -> dict[int, Trap] | No
         # Rust mangles the name since 1.87.
         wanted.append((program.address_of(b"___rustc10rust_panic", as_suffix=True), Trap.PANIC))
         wanted.append((program.address_of(b"rust_panic"), Trap.PANIC))
+    if features.hooks.reporter:
+        wanted.append((modules.address_of(FAILED_CHECK), Trap.CHECK))
     if features.sanitized:
         for name in (b"__tsan_on_report", b"__ubsan_on_report"):
             wanted.append((modules.address_of(name), Trap.REPORT))

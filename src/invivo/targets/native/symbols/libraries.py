@@ -6,7 +6,8 @@ import re
 _LIBRARY_SOURCE = re.compile(
     r"^/rustc/|^/rust/deps/|/rustlib/src/|/\.cargo/(?:registry|git)/|/include/c\+\+/"
     r"|^/usr/(?:include|lib)/|/libsanitizer/|/compiler-rt/|/libstdc\+\+-v3/|/sysdeps/"
-    r"|/doctest\.h$|/catch\.hpp$|/catch2/(?:\w+/)?catch_|/gtest/|/googletest/src/"
+    r"|/doctest\.h$|/catch\.hpp$|/catch2/(?:\w+/)?catch_|/g(?:test|mock)/"
+    r"|/google(?:test|mock)/src/|/catch_amalgamated\.[ch]pp$"
 )
 _LIBRARY_FUNCTION = re.compile(
     r"_start$|__libc_|__(?:a|l|t|ub)san|__sanitizer|_*interceptor_|__rust|rust_(?:panic|begin)"

@@ -64,15 +64,17 @@ class Catch2(TestFramework):
             if not report.is_written:
                 continue
             root, is_whole = parse_partial(report.read())
-            tests = [_result(each, runner) for each in root.iter("TestCase")]
+            tests = [_result(x, runner, n) for n, x in enumerate(root.iter("TestCase"), 1)]
             problem = xml_cases.problem_of(runner, tests, is_whole)
             yield RunnerResults("Catch2", runner.program.pid, tests, problem)
 
 
-def _result(case: Element, runner: Runner) -> TestResult:
+def _result(case: Element, runner: Runner, number: int) -> TestResult:
     name, overall = case.get("name", ""), case.find("OverallResult")
     passed = None if overall is None else overall.get("success") == "true"
     if passed and next(case.iter("Skip"), None) is not None:
         file = runner.file(case.get("filename", ""))
         return TestResult(runner.id_of(name), TestOutcome.SKIPPED, file=file)
-    return xml_cases.result_of(case, name, passed, runner, lambda: [_SPECIAL.sub(r"\\\g<0>", name)])
+    return xml_cases.result_of(
+        case, name, passed, runner, number, lambda: [_SPECIAL.sub(r"\\\g<0>", name)]
+    )

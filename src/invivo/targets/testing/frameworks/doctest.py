@@ -4,6 +4,7 @@ All of doctest's reporters write to one stream. That stream is led through a FIF
 taken out, and the rest goes on to where the user wanted it.
 """
 
+import itertools
 import os
 import re
 from collections.abc import Iterator
@@ -101,8 +102,9 @@ class Doctest(TestFramework):
             # Without any XML, its `main` did not run the tests or did not pass the flags on.
             if start.separator.xml:
                 root, is_whole = parse_partial(bytes(start.separator.xml))
+                numbers = itertools.count(1)
                 tests = [
-                    _result(case, suite.get("name", ""), start.runner)
+                    _result(case, suite.get("name", ""), start.runner, numbers)
                     for suite in root.findall("TestSuite")
                     for case in suite.findall("TestCase")
                 ]
@@ -134,7 +136,7 @@ def _is_replaced(argument: str) -> bool:
     return option is not None and option[1] in (*_OUT, *_REPORTERS, *_QUIET)
 
 
-def _result(case: Element, suite: str, runner: Runner) -> TestResult:
+def _result(case: Element, suite: str, runner: Runner, numbers: Iterator[int]) -> TestResult:
     own_name = case.get("name", "")
     name = f"{suite}/{own_name}" if suite else own_name
     if case.get("skipped") == "true":
@@ -145,7 +147,7 @@ def _result(case: Element, suite: str, runner: Runner) -> TestResult:
         flags = [f"--dt-test-case={_pattern(own_name)}"]
         return [*flags, f"--dt-test-suite={_pattern(suite)}"] if suite else flags
 
-    return xml_cases.result_of(case, name, _verdict(case), runner, select)
+    return xml_cases.result_of(case, name, _verdict(case), runner, next(numbers), select)
 
 
 def _verdict(case: Element) -> bool | None:

@@ -146,6 +146,7 @@ class GoogleTest(TestFramework):
             frames=runner.frames((each.file, each.line) for each in parts),
             rerun=runner.rerun(f"--gtest_filter={name}", *enabling),
             rerun_cwd=runner.program.cwd,
+            started_as=(runner.program.pid, case.number),
         )
 
     def _declared_at(self, case: Case, runner: Runner) -> tuple[str, int | None]:

@@ -21,9 +21,17 @@ class Check(NamedTuple):
 
 
 def result_of(
-    case: Element, name: str, passed: bool | None, runner: Runner, select: Callable[[], list[str]]
+    case: Element,
+    name: str,
+    passed: bool | None,
+    runner: Runner,
+    number: int,
+    select: Callable[[], list[str]],
 ) -> TestResult:
-    """Make a result. `passed` is the verdict, if there was one; `select` gives a rerun's flags."""
+    """Make a result. `passed` is the verdict, if there was one; `select` gives a rerun's flags.
+
+    `number` says which test of its process it was.
+    """
     test, file = runner.id_of(name), runner.file(case.get("filename", ""))
     # Most cases have nothing in them but the verdict.
     if passed and len(case) == 1:
@@ -49,6 +57,7 @@ def result_of(
         frames=runner.frames((x.element.get("filename", ""), _line(x.element)) for x in checks),
         rerun=runner.rerun(*select()),
         rerun_cwd=runner.program.cwd,
+        started_as=(runner.program.pid, number),
     )
 
 

@@ -1,6 +1,7 @@
 """The Linux port's `ProcessControl`: a supervisor's processes, through ptrace."""
 
 import asyncio
+import dataclasses
 from collections.abc import AsyncGenerator, Callable, Collection
 from contextlib import suppress
 from functools import partial
@@ -33,14 +34,15 @@ from invivo.targets.native.linux.preloading import (
     end_processes_of,
     gains_privileges,
 )
-from invivo.targets.native.linux.process import LiveProcess
 from invivo.targets.native.linux.target import NativeTarget
 from invivo.targets.native.linux.tracing.tracing import Tracing
 from invivo.targets.native.linux.traps import Trap
 from invivo.targets.native.linux.unsupported_arch import UnsupportedArchProcess
+from invivo.targets.native.linux.unwritten import UnwrittenOutput
 from invivo.targets.native.port import RunnerSummary
 from invivo.targets.native.streams import Streams, did_not_start
 from invivo.targets.native.symbols.gdb.binaries import INHERITED_OPEN_FILES
+from invivo.targets.native.symbols.gdb.image import Image
 from invivo.targets.native.symbols.gdb.reader import Reader
 
 # Each has a gdb of its own.
@@ -62,7 +64,7 @@ class LinuxRunner:
         self,
         hooks: RuntimeHooks | None,
         open_process: Callable[[int], NativeTarget],
-        new_reader: Callable[[LiveProcess], Reader],
+        new_reader: Callable[[Image], Reader],
         prestart_gdb: Callable[[], None],
         supervisors: Prestarted[SupervisorClient],
         library: PreloadLibrary,
@@ -80,6 +82,7 @@ class LinuxRunner:
         self._failures = FailureReader(new_reader)
         self._root = 0
         self._streams: Streams | None = None
+        self._unwritten: UnwrittenOutput | None = None
         self._has_breakpoints = self._stops_at_traps = True
         self._in_test_runners: set[int] = set()
         # The registers and the signal of the fault that is being explained.
@@ -99,6 +102,7 @@ class LinuxRunner:
         library = await self._library.path() if is_traced and not self._has_breakpoints else None
         self._has_untraced = library is not None
         streams = self._streams = Streams(invocation.stdin, output)
+        self._unwritten = UnwrittenOutput(streams)
         self._supervisor = await self._supervisors.take()
         try:
             root = await self._supervisor.start_program(
@@ -183,9 +187,11 @@ class LinuxRunner:
                 elif trap is Trap.PTRACE:
                     await self._setup.at_ptrace(pid, event.tid)
                 elif trap is Trap.LEAK_CHECK:
+                    self._failures.unloaded.note_at_exit(pid)
                     await self._setup.release(pid)
                 elif trap and (fault := await self._faulted(event, Severity.REPORTED)):
-                    yield fault
+                    number = self._fault[0][event.tid]["rdi"] if trap is Trap.CHECK else 0
+                    yield dataclasses.replace(fault, test_number=number)
                 if trap is Trap.PANIC:
                     yield events.Stopped(pid, event.tid, 0, thrown=events.Thrown([PANIC]))
                 await self._setup.after_trap(pid)
@@ -254,6 +260,14 @@ class LinuxRunner:
         first = {hang.tid: threads[hang.tid]} if hang.tid in threads else {}
         return await self._failures.read(hang.pid, first | threads, None) if threads else None
 
+    async def recover_output(self) -> None:
+        async def suspend(pid: int) -> Collection[Registers]:
+            await self._supervisor.seize(pid)
+            return (await self._suspend(pid, everyone=True)).values()
+
+        if self._unwritten:
+            await self._unwritten.recover_all(await self.living(), suspend)
+
     async def test_in(self, pid: int, tid: int) -> str:
         return await self._setup.runners.test_in(pid, tid)
 
@@ -310,12 +324,17 @@ class LinuxRunner:
     def summary(self) -> RunnerSummary:
         runners = self._setup.runners
         in_test_runners = self._in_test_runners if runners.are_listened_to else None
-        return RunnerSummary(runners.notes(), self._setup.has_sanitizer, in_test_runners)
+        notes = [*runners.notes(), *(self._unwritten.notes if self._unwritten else ())]
+        name_frames = self._failures.unloaded.name_frames
+        return RunnerSummary(notes, self._setup.has_sanitizer, in_test_runners, "", name_frames)
 
     def _begin(self, root: int, is_ours: bool) -> None:
         self._root = root
         self._setup = ProgramSetup(
-            self._supervisor, root, self._hooks if self._has_untraced else None
+            self._supervisor,
+            root,
+            self._hooks if self._has_untraced else None,
+            self._library if is_ours else None,
         )
         self._tracing = Tracing(self._hooks, self.lock, root, is_ours)
 
@@ -368,6 +387,8 @@ class LinuxRunner:
         if (registers := before_handler or own) is None:
             return None
         self._fault = {tid: registers, **threads}, signal
+        if severity is Severity.FATAL and self._unwritten:
+            self._unwritten.recover(pid, tid, threads.values())
         if any(map(self._setup.runners.is_listened_to, (pid, *ancestors))):
             self._in_test_runners.add(pid)
         bare = faults.bare_failure(pid, signal)

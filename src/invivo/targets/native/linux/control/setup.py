@@ -13,7 +13,13 @@ from invivo.targets.api.platform import ExecOverride, Listening, Program, Runtim
 from invivo.targets.native.events import Exited
 from invivo.targets.native.linux import procfs, traps
 from invivo.targets.native.linux.control.messages import AskedForTracer
-from invivo.targets.native.linux.preloading import has_library_variables, would_load_library
+from invivo.targets.native.linux.preloading import (
+    PreloadLibrary,
+    has_library_variables,
+    preload_for_records,
+    preloaded_first,
+    would_load_library,
+)
 from invivo.targets.native.linux.process import LiveProcess
 from invivo.targets.native.linux.system import program_of
 from invivo.targets.native.linux.tapped_runners import TappedRunners
@@ -39,12 +45,17 @@ class ProgramSetup:
     """What the port knows of each process's program. `released` are those that it has let go.
 
     With `untraced_for`, it lets each program go that can load the library, and asks those hooks
-    which execs it may miss.
+    which execs it may miss. With the `library`, a program that stays traced gets that for records.
     """
 
     def __init__(
-        self, supervisor: SupervisorClient, root: int, untraced_for: RuntimeHooks | None = None
+        self,
+        supervisor: SupervisorClient,
+        root: int,
+        untraced_for: RuntimeHooks | None = None,
+        library: PreloadLibrary | None = None,
     ) -> None:
+        self._library = library
         self._untraced_for = untraced_for
         self.runners = TappedRunners(supervisor)
         self.released: set[int] = set()
@@ -125,7 +136,12 @@ class ProgramSetup:
             if tap.listening is Listening.NOBODY:
                 await self.runners.install(pid, None, {}, may_sleep=False)
         features = self._get(pid).features
-        has_traps = features.sanitized or features.panics or features.calls_ptrace
+        if self._library:
+            env = override.env if override else program.env
+            await preload_for_records(self._supervisor, self._library, program, features, env)
+        has_traps = any(
+            (features.sanitized, features.panics, features.calls_ptrace, features.hooks.reporter)
+        )
         if (has_traps or self.runners.wants_to_listen(pid)) and (auxv := procfs.read(pid, "auxv")):
             await self._arm(pid, traps.at_exec(auxv))
         return program
@@ -184,10 +200,11 @@ class ProgramSetup:
         with suppress(OSError):
             await self._supervisor.preload(
                 pid,
-                first=[*filter(None, [env.get("LD_PRELOAD")]), *features.sanitizer_libraries],
+                first=preloaded_first(features, env),
                 has_library=has_library,
                 panics=features.panics,
                 is_sanitized=features.sanitized,
+                hooks=features.hooks,
                 announces_file=override is not None or hooks.wants_exec_of(program),
                 announces_all=hooks.wants_every_exec,
             )
