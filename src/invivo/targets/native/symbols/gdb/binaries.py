@@ -9,10 +9,10 @@ import shutil
 import stat
 import tempfile
 import zlib
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import suppress
 from functools import cached_property
-from typing import Self
+from typing import IO, Self
 
 from invivo.formats import eh_frame, elf
 from invivo.formats.elf import BadElfError, Elf
@@ -73,6 +73,14 @@ class Binary:
     @property
     def is_rust(self) -> bool:
         return b"rustc version" in self.elf.comment or ".debug_gdb_scripts" in self.elf.sections
+
+    @property
+    def may_be_split(self) -> bool:
+        """Whether it may have its debug information in `.dwo` files, by a quick look."""
+        with self._mapped() as content:
+            names_one = elf.contains(content, self.elf, ".debug_str", b".dwo\0")
+        # The strings may be compressed.
+        return names_one or ".debug_gnu_pubnames" in self.elf.sections
 
     def read(self, offset: int, size: int) -> bytes:
         return os.pread(self.descriptor, size, offset)
@@ -136,8 +144,13 @@ class Binary:
                 return
         except OSError:
             return
+        self.give_gdb_a_copy(lambda copy: None)
+
+    def give_gdb_a_copy(self, change: Callable[[IO[bytes]], None]) -> None:
+        """From now on, `handle` is that of a copy which `change` has been given."""
         with tempfile.TemporaryFile() as copy, open(self.handle, "rb") as original:
             shutil.copyfileobj(original, copy)
+            change(copy)
             copy.flush()
             self._copy = os.dup(copy.fileno())
 

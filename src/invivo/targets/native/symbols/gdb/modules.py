@@ -35,6 +35,8 @@ class Loaded:
     debug_path: str = ""
     debug: Binary | None = None
     is_program: bool = False
+    # Says which `.dwo` files are not there. It is None until they have been checked.
+    lost_units: str | None = None
 
     @cached_property
     def name(self) -> str:
@@ -66,7 +68,7 @@ class Loaded:
         if self.binary is None:
             return f"{printable(self.path)} is gone or is another build, so it is not used"
         if self.debug_info is DebugInfo.FULL:
-            return ""
+            return self.lost_units or ""
         is_stripped = self.debug_info is DebugInfo.STRIPPED
         lack = "is stripped" if is_stripped else "has no debug information"
         remedy = "build it with -g or install its debug file"

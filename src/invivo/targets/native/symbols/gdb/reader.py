@@ -18,6 +18,7 @@ from invivo.formats import x86_64
 from invivo.formats.binary import Read
 from invivo.formats.x86_64 import Registers
 from invivo.targets.common.source_maps import Mapped, SourceMaps
+from invivo.targets.native.symbols.gdb import split_units
 from invivo.targets.native.symbols.gdb.freed import FreedMemory
 from invivo.targets.native.symbols.gdb.image import Image
 from invivo.targets.native.symbols.gdb.modules import Loaded, Modules
@@ -165,6 +166,7 @@ class Reader:
             modules = list(self.modules.loaded)
             opened = self._gdb is not None
             gdb = self._gdb = self._gdb or await self._prestarted.take()
+            await split_units.check(modules, gdb.version)
             await self._pin([each for each in modules if each.is_program or not gdb.reads_xml])
             self._describe(modules)
             files = [each.binary for each in modules if each.binary]
@@ -217,6 +219,9 @@ class Reader:
         program = self.modules.program
         path = program.binary.handle if program and program.binary else None
         folders = [*self._debug_folders, *(f"{root}/usr/lib/debug" for root in self.image.roots)]
+        if program and program.lost_units:
+            # gdb also looks for `.dwo` files beside the program, and it has been given a copy.
+            folders.append(os.path.dirname(program.path))
         with self._stub.listening() as address:
             await gdb.request("open", path=path, debug_folders=folders, stub=address)
 
