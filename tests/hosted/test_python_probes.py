@@ -160,6 +160,24 @@ def test_changes(invivo, version):
     assert [each.text for each in report.output_tail] == ["True True True"]
 
 
+@pytest.mark.exhaustive
+@pytest.mark.parametrize("version", PYTHONS)
+def test_threads_lose_no_update_of_what_is_watched(invivo, version):
+    probes = {"changes": "order.total", "where": at("RACE")}, {"changes": "limit"}
+    report = run(invivo, version, "race", *probes)
+    assert [each.probe.count for each in report.probes] == [300, 300]
+    assert report.output_tail[0].text == "300 301"
+
+
+def test_a_probe_that_cannot_fire_says_why(invivo):
+    probes = {"where": "zoo.py:1"}, {"throws": "KeyEror"}, {"changes": "nonesuch"}
+    assert [x.probe.pending for x in run(invivo, "3.14", "names", *probes).probes] == [
+        "zoo.py is not loaded yet",
+        "no exception type `KeyEror` is loaded yet",
+        "no global `nonesuch` yet; a local needs `where`",
+    ]
+
+
 @every_version
 def test_stops_at_a_return_and_a_change_and_the_servers_death(start, tmp_path, version):
     child = start(python(version), "probed.py", "serve", cwd=tmp_path)

@@ -142,6 +142,22 @@ def changes():
     print(type(alias) is Order, alias == Order(2), pickle.dumps(alias) == before)
 
 
+def race():
+    def bump():
+        global limit
+        for _ in range(100):
+            order.total += 1
+            limit += 1
+
+    order = Order(0)
+    sys.setswitchinterval(1e-6)  # RACE
+    bumpers = [threading.Thread(target=bump) for _ in range(3)]
+    for action in (threading.Thread.start, threading.Thread.join):
+        for each in bumpers:
+            action(each)
+    print(order.total, limit)
+
+
 def work(requests):
     print("up", flush=True)
     while parcel := requests.recv():

@@ -8,6 +8,7 @@ import os
 import re
 import sys
 import warnings
+from collections.abc import Callable
 from types import FrameType
 from typing import Any
 
@@ -72,9 +73,7 @@ class Agent:
             self._debugger.probes.inherited = parent.watched
             self._connection.outlive_closing()
         self._requests = Requests(self._debugger)
-        self._give_stops_back = None
-        if "through_dap" in settings:
-            self._give_stops_back = own_debugpy.take_its_stops(self._hold)
+        self._give_stops_back: Callable[[], None] | None = None
         _current = self
         # `threading` does not list this one, so no program waits for it.
         thread.start_new_thread(self._serve, ())
@@ -85,11 +84,9 @@ class Agent:
 
     def at_exit(self) -> None:
         debugger = self._debugger
-        # The interpreter is about to end the agent's thread, and nobody could resume a stop.
-        debugger.stops.close()
         if debugger.tracing:
             debugger.tracing.send_stats()
-        debugger.probes.note_what_was_passed_over()
+        debugger.probes.note_what_was_missed()
         self.released.clear()
         self.send({"event": "exiting", "placements": debugger.probes.placements()})
         if "countersign" in self._settings and not self.ended.is_set():
@@ -112,15 +109,17 @@ class Agent:
     def _serve(self) -> None:
         ident = thread.get_ident()
         threads.hidden.add(ident)
+        engine.muted.add(ident)
         try:
-            with engine.muting():
-                try:
-                    with contextlib.suppress(OSError, ValueError):
-                        for message in self._connection.messages():
-                            self.send({"id": message.pop("id"), **self._dispatch(**message)})
-                finally:
-                    self._end()
+            if "through_dap" in self._settings:
+                self._debugger.started_engine()
+                self._give_stops_back = own_debugpy.take_its_stops(self._hold)
+            with contextlib.suppress(OSError, ValueError):
+                for message in self._connection.messages():
+                    self.send({"id": message.pop("id"), **self._dispatch(**message)})
         finally:
+            self._end()
+            engine.muted.discard(ident)
             threads.hidden.discard(ident)
 
     def _dispatch(self, request: str, arguments: Data) -> Data:

@@ -62,10 +62,10 @@ class Debugger:
         """Apply a change of the probes or the trace."""
         self._wanted = {}
         if not self.is_held and (self._engine or not self.is_idle):
-            self.engine.refresh()
+            self.started_engine().refresh()
 
-    @property
-    def engine(self) -> Engine:
+    def started_engine(self) -> Engine:
+        """The first call must be from the agent's own thread."""
         if self._engine is None:
             self._engine = _Engine(self)
         return self._engine
@@ -85,8 +85,8 @@ class Debugger:
 
     def note(self, text: str) -> None:
         if text not in self._notes:
-            self._notes.add(text)
             self.send({"event": "note", "text": text})
+            self._notes.add(text)
 
     def in_the_program(self, frame: FrameType | None, action: Action) -> None:
         """Do for the program's call into the agent what is done at a point."""
@@ -96,7 +96,7 @@ class Debugger:
                 action(frame)
                 self._stop_if_hit(frame)
 
-        self.engine.call_hidden(work)
+        self.started_engine().call_hidden(work)
 
     # As the engine's `Listener`
 
@@ -111,6 +111,10 @@ class Debugger:
     @property
     def follows_lines(self) -> bool:
         return self.stops.follows_lines
+
+    @property
+    def is_stopped(self) -> bool:
+        return self.stops.current is not None
 
     def interest(self, code: CodeType, module: dict[str, Any]) -> Interest:
         return self._look_up(code, module).interest
@@ -172,7 +176,7 @@ class Debugger:
 
     def _update(self) -> None:
         if not self._is_closed:
-            self.engine.update()
+            self.started_engine().update()
 
     def _look_up(self, code: CodeType, module: dict[str, Any]) -> _Wanted:
         table = self._wanted

@@ -42,6 +42,10 @@ class Listener(Protocol):
     def follows_lines(self) -> bool:
         """Whether it wants `on_line` and `on_leave`, as for a step."""
 
+    @property
+    def is_stopped(self) -> bool:
+        """Whether each thread is to hold at its next `on_line`."""
+
     def interest(self, code: CodeType, module: dict[str, Any]) -> Interest: ...
 
     def wants_lines(self, frame: FrameType) -> bool:
@@ -99,12 +103,15 @@ def guarded(handler: Callable[..., Any], listener: Listener) -> Callable[..., An
             quiet.add(ident)
             return handler(*arguments)
         except Exception as error:
-            if type(error) is not RecursionError and values.is_from_a_signal(error):
-                raise
-            # Near the recursion limit, there is no room to say so either.
+            why = "near the recursion limit"
+            if type(error) is not RecursionError:
+                if values.is_from_a_signal(error):
+                    raise
+                why = f"since the agent failed with {type(error).__name__}"
+            # There may be no room to say so either.
             try:
-                listener.note(f"the agent lost an event to {type(error).__name__}")
-            except Exception:
+                listener.note(f"probes and traces may have missed something, {why}")
+            except RecursionError:
                 return None
         finally:
             quiet.discard(ident)

@@ -50,7 +50,8 @@ class Instrumenting:
         self._entries: set[int] = set()
         # The frames whose code lacks hooks, each with the offsets that it has for those points.
         self._unhooked: dict[FrameType, dict[int, int]] = {}
-        self._lines_of_unhooked: dict[FrameType, set[int | None]] = {}
+        # For each of them, the last such offset on each line.
+        self._lines_of_unhooked: dict[FrameType, dict[int | None, int]] = {}
         # Code that is about to be run as a module, and so cannot be swapped.
         self._awaited: set[int] = set()
         self._silenced: set[FrameType] = set()
@@ -106,7 +107,7 @@ class Instrumenting:
         if self._is_closed or self._listener.is_idle:
             return Hooks()
         interest = self._listener.interest(code, module)
-        return Hooks(interest.calls or self._is_an_entry(code), interest.calls, interest.points)
+        return Hooks(self._is_an_entry(code), interest.calls, interest.points)
 
     def _is_an_entry(self, code: CodeType) -> bool:
         """Whether a new thread, which has no trace function, is to get it as it calls this."""
@@ -126,7 +127,7 @@ class Instrumenting:
         missing = {} if self._is_closed else self._missing(frame.f_code, frame.f_globals)
         if missing:
             ranges = frame.f_code.co_lines()
-            lines = {line for x, y, line in ranges if any(x <= each < y for each in missing)}
+            lines = {line: at for x, y, line in ranges for at in sorted(missing) if x <= at < y}
             self._lines_of_unhooked[frame] = lines
             self._unhooked[frame] = missing
             frame.f_trace_lines = frame.f_trace_opcodes = True
@@ -151,8 +152,11 @@ class Instrumenting:
     # Audit events
 
     def _hook(self, place: tuple[str, int], value: Any = None) -> None:
-        frame, listener = sys._getframe(_FRAME_OF_THE_EVENT), self._listener
         tag, at = place
+        if at == rewriting.ENTER:
+            self._tracers.cover_this_thread()
+            return
+        frame, listener = sys._getframe(_FRAME_OF_THE_EVENT), self._listener
         if at >= 0:
             listener.on_point(frame, patching.by_tag[tag].original, at)
         elif at == rewriting.START:
@@ -195,6 +199,9 @@ class Instrumenting:
                 frame.f_trace_lines = False
         elif event == "opcode":
             if (offset := self._unhooked.get(frame, {}).get(frame.f_lasti)) is not None:
+                # Each event lets other threads run, as they could not in the middle of `x += 1`.
+                last = self._lines_of_unhooked.get(frame, {}).get(frame.f_lineno)
+                frame.f_trace_opcodes = frame.f_lasti != last
                 listener.on_point(frame, _original(frame)[0], offset)
         elif event == "line":
             if (lines := self._lines_of_unhooked.get(frame)) is not None:

@@ -12,7 +12,7 @@ from collections.abc import Iterator
 from types import CodeType, FrameType
 from typing import Any, NamedTuple
 
-from . import frames, instructions, passes
+from . import instructions, passes
 from .instructions import IS_A_FUNCTION
 from .objects import RequestError
 from .passes import Bytecode, Point
@@ -38,7 +38,6 @@ class Line:
 
     def __init__(self, tree: ast.Module, owner: CodeType, number: int, names: set[str]) -> None:
         self.owner, self.number, self._names = owner, number, names
-        self._canonical = _canonical(owner.co_filename)
         self._statements = [
             x for x in ast.walk(tree) if isinstance(x, _STATEMENTS) and self.number in _head(x)
         ]
@@ -67,8 +66,7 @@ class Line:
         return cls(tree, owners[min(owners)], min(owners), names) if owners else None
 
     def bind(self, code: CodeType) -> Binding | None:
-        if _canonical(code.co_filename) != self._canonical:
-            return None
+        """For a code object of the line's file."""
         is_inner = code.co_name != "<module>" and code.co_firstlineno in self._head
         if is_inner and not _is_called_or_iterated(code):
             return None
@@ -154,15 +152,6 @@ def _compile(file: str) -> tuple[ast.Module, CodeType]:
     except (OSError, SyntaxError, ValueError) as error:
         what = f"{os.path.basename(file)} cannot be compiled: {error}"
         raise RequestError("bad_file", what, "`run` it without probes to see why") from None
-
-
-_canonical_files: dict[str, str] = {}
-
-
-def _canonical(file: str) -> str:
-    if file not in _canonical_files:
-        _canonical_files[file] = os.path.normcase(os.path.realpath(frames.absolute(file)))
-    return _canonical_files[file]
 
 
 def _parts(statement: ast.AST) -> Iterator[ast.AST]:

@@ -38,6 +38,7 @@ class Monitoring:
             events.PY_UNWIND: self._unwind,
             events.RAISE: self._raise,
             events.LINE: self._line,
+            events.JUMP: self._jump,
             events.INSTRUCTION: self._instruction,
         }
         for event, handler in self._handlers.items():
@@ -58,7 +59,7 @@ class Monitoring:
         if listener.catches:
             wanted |= events.RAISE
         if listener.follows_lines:
-            wanted |= events.LINE | events.PY_RETURN | events.PY_UNWIND
+            wanted |= events.LINE | events.JUMP | events.PY_RETURN | events.PY_UNWIND
         self._api.set_events(self._tool, wanted)
         self._api.restart_events()
 
@@ -137,6 +138,15 @@ class Monitoring:
         self._listener.on_line(frame, code, frame.f_lasti)
         is_wanted = frame.f_lasti in self._interest(code).points
         return None if is_wanted or self._listener.wants_lines(frame) else self._api.DISABLE
+
+    def _jump(self, code: CodeType, offset: int, target: int) -> object:
+        """A loop on one line makes no line events, and must hold at a stop all the same."""
+        frame = sys._getframe(_FRAME_OF_THE_EVENT)
+        if target > offset or not self._listener.wants_lines(frame):
+            return self._api.DISABLE
+        if self._listener.is_stopped:
+            self._listener.on_line(frame, code, -1)
+        return None
 
     def _instruction(self, code: CodeType, offset: int) -> object:
         frame = sys._getframe(_FRAME_OF_THE_EVENT)

@@ -47,7 +47,7 @@ class Patcher:
     """Gives each function the code that has the hooks which `wanted` asks for."""
 
     def __init__(self, wanted: Callable[[CodeType, dict[str, Any]], Hooks]) -> None:
-        self.has_patched = False
+        self.has_patched = self._has_changed_constants = False
         self._wanted = wanted
         # Code whose constants were changed. No function may lead to it by the next time.
         self._parents: dict[int, tuple[CodeType, dict[str, Any]]] = {}
@@ -56,6 +56,12 @@ class Patcher:
         """Returns the frames that keep their code: those that run, and the suspended ones."""
         for code, module in list(self._parents.values()):
             self.patch_children(code, module)
+        self._has_changed_constants = False
+        begun = self._patch_functions(running)
+        # Until a constant had changed, other threads went on making functions from the old one.
+        return self._patch_functions(running) if self._has_changed_constants else begun
+
+    def _patch_functions(self, running: list[FrameType]) -> list[FrameType]:
         begun = list(running)
         for each in _functions_and_generators():
             if type(each) is FUNCTION:
@@ -80,6 +86,7 @@ class Patcher:
                 if (wanted := self._patched(child, module)) is not child:
                     self._parents[id(code)] = code, module
                     _set_item(constants, index, wanted)
+                    self._has_changed_constants = True
 
     def _patched(self, code: CodeType, module: dict[str, Any]) -> CodeType:
         patch = patch_of(code)

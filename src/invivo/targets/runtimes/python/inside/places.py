@@ -15,16 +15,37 @@ Place = dict[str, Any]
 _MAX_WRAPPERS = 16
 # Before 3.11, a code object does not know its class. These are under its file, name and line.
 _qualified_names: dict[tuple[str, str, int], str] = {}
+_canonical_files: dict[str, str] = {}
 
 
 def find_files(name: str) -> list[str]:
     """Loaded modules whose path ends so, or else a file that could be imported."""
-    files = (objects.fields(each).get("__file__") for each in list(sys.modules.values()))
-    ending = os.path.normcase(os.sep + name)
-    found = [x for x in files if type(x) is str and os.path.normcase(x).endswith(ending)]
     others = (os.path.join(each, name) for each in sys.path if type(each) is str)
+    found = [each for each in loaded_files() if ends_with(each, name)]
     found = found or [each for each in others if os.path.isfile(each)][:1]
     return list(dict.fromkeys(map(os.path.abspath, found)))
+
+
+def loaded_files() -> list[str]:
+    """Those of the modules, and the script that the interpreter may have yet to read."""
+    files = [(objects.own_dict(x) or {}).get("__file__") for x in list(sys.modules.values())]
+    return [os.path.abspath(x) for x in (*files, *sys.argv[:1]) if type(x) is str]
+
+
+def ends_with(file: str, name: str) -> bool:
+    return os.path.normcase(os.sep + file).endswith(os.path.normcase(os.sep + name))
+
+
+def file_of(code: CodeType, module: dict[str, Any]) -> str:
+    """The interpreter has some modules built in, whose code does not name their source."""
+    source = dict.get(module, "__file__") if code.co_filename.startswith("<frozen") else None
+    return source if type(source) is str else code.co_filename
+
+
+def canonical(file: str) -> str:
+    if file not in _canonical_files:
+        _canonical_files[file] = os.path.normcase(os.path.realpath(frames.absolute(file)))
+    return _canonical_files[file]
 
 
 def remember_name(code: CodeType, qualified: object = None) -> None:

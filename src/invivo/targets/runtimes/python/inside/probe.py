@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import _thread
+import contextlib
 import itertools
 import os
-from collections.abc import Iterator, Mapping
-from types import FrameType
+from collections.abc import Iterable, Iterator, Mapping
+from types import CodeType, FrameType
 from typing import Any
 
 from . import frames, interpreter, operations, places, values
@@ -35,7 +36,8 @@ class Probe:
         self.names = set(names_in(trees))
         self.throws = Throws(data["throws"])
         self.pending = ""
-        self.lines: list[Line] = []
+        self._files: dict[str, Line | None] = {}
+        self._has_a_users_file = False
         self.places: list[places.Place] = []
         if data["line"]:
             self._find_line(**data["line"])
@@ -93,20 +95,53 @@ class Probe:
         }
 
     def placement(self) -> Data:
-        found = {"places": self.places, "pending": self.pending, "count": self.count}
+        pending = self.pending
+        if self.data["throws"] and not (self.count or self.throws.is_loaded()):
+            pending = f"no exception type `{self.data['throws']}` is loaded yet"
+        found = {"places": self.places, "pending": pending, "count": self.count}
         return {"id": self.data["id"], **found}
 
+    def bind(self, functions: Iterable[CodeType]) -> None:
+        if found := [places.place(each, each.co_firstlineno) for each in functions]:
+            self.places, self.pending = found, ""
+
+    def line_in(self, file: str) -> Line | None:
+        """Its line in a file whose code the program has loaded. That can end `pending`."""
+        name, canonical = self.data["line"]["name"], places.canonical(file)
+        if canonical not in self._files and places.ends_with(file, name):
+            if self._has_a_users_file and frames.is_library(file):
+                # The usual reason why a probe is never reached: the package is installed too.
+                self.pending = self.pending and f"the program has loaded only {file} of that name"
+                return None
+            with contextlib.suppress(RequestError):
+                self._add_file(file)
+        line = self._files.get(canonical)
+        self.pending = "" if line else self.pending
+        return line
+
     def _find_line(self, name: str, files: list[str], line: int) -> None:
-        files = list({os.path.normcase(x): x for x in (*files, *places.find_files(name))}.values())
-        files = [each for each in files if not frames.is_library(each)] or files
-        found = (Line.find(each, line, self.names) for each in files)
-        self.lines = [each for each in found if each]
-        self.places = [places.place(each.owner, each.number) for each in self.lines]
+        files = [*files, *places.find_files(name)]
+        users = [each for each in files if not frames.is_library(each)]
+        self._has_a_users_file = bool(users)
+        for each in users or files:
+            self._add_file(each)
         if not files:
             self.pending = f"there is no file {name} in the folder or on sys.path"
         elif not self.places:
             what = f"{name} has no code at or after line {line}"
             raise RequestError("not_found", what, "Choose a line with a statement")
+        else:
+            self.pending = f"{name} is not loaded yet"
+            for each in places.loaded_files():
+                if os.path.basename(each) == os.path.basename(name):
+                    self.line_in(each)
+
+    def _add_file(self, file: str) -> None:
+        if (canonical := places.canonical(file)) not in self._files:
+            self._files[canonical] = None
+            if line := Line.find(file, self.data["line"]["line"], self.names):
+                self._files[canonical] = line
+                self.places = [*self.places, places.place(line.owner, line.number)]
 
 
 def names_in(tree: Any) -> Iterator[str]:

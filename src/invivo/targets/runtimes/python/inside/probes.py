@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Callable
 from functools import partial
 from types import CodeType, FrameType, TracebackType
@@ -17,6 +18,7 @@ from .unpatched import thread
 from .watches import Action, Watch
 
 _MAX_MARKS = 20_000
+_ROOM_FOR_A_HIT = 100
 
 
 class Plan(NamedTuple):
@@ -98,7 +100,9 @@ class Probes:
             for n, probe in list(self.all.items())
         ]
 
-    def note_what_was_passed_over(self) -> None:
+    def note_what_was_missed(self) -> None:
+        for watch in list(self.watches.values()):
+            watch.check_at_exit()
         for probe in self.throwing:
             if probe.throws.passed_over and not probe.count:
                 self.note(
@@ -113,15 +117,18 @@ class Probes:
             for offset, action in watch.points(code, module):
                 at_points.setdefault(offset, []).append(action)
         for probe in list(self.all.values()):
+            before = probe.pending, probe.places
             if probe.function and probe.pending:
-                self._bind(probe, list(places.named_in(code, module, probe.function)))
+                probe.bind(places.named_in(code, module, probe.function))
+            line = probe.line_in(places.file_of(code, module)) if probe.data["line"] else None
+            if (probe.pending, probe.places) != before:
+                self._send_placements()
             if self._is_watching(probe):
                 continue
             if probe.function and places.may_be(probe.function, code):
                 on_calls.append(probe)
-            for line in probe.lines:
-                binding = line.bind(code)
-                for offset, point in binding.points.items() if binding else ():
+            if line and (binding := line.bind(code)):
+                for offset, point in binding.points.items():
                     action = partial(self._at_line, probe, line, binding, point)
                     at_points.setdefault(offset, []).append(action)
                     is_urgent = True
@@ -133,7 +140,7 @@ class Probes:
             if not places.is_called(probe.function, frame):
                 continue
             if probe.pending:
-                self._bind(probe, [frame.f_code])
+                probe.bind([frame.f_code])
             if not probe.is_at_return:
                 self._reach(probe, frame, {})
                 continue
@@ -149,6 +156,17 @@ class Probes:
             self.report(probe, hit)
 
     def at_raise(self, frame: FrameType, error: BaseException, below: TracebackType | None) -> None:
+        if type(error) is not RecursionError:
+            self._throw(frame, error, below)
+            return
+        limit = sys.getrecursionlimit()
+        sys.setrecursionlimit(limit + _ROOM_FOR_A_HIT)
+        try:
+            self._throw(frame, error, below)
+        finally:
+            sys.setrecursionlimit(limit)
+
+    def _throw(self, frame: FrameType, error: BaseException, below: TracebackType | None) -> None:
         for probe in self.throwing:
             if found := probe.throws.frame_of_hit(frame, error, below):
                 message = values.clean(failures.message_of(error))
@@ -159,7 +177,9 @@ class Probes:
         if probe.data["id"] not in self.all:
             return
         ident = thread.get_ident()
-        if self._may_stop and ident not in self._stopping and probe.stops(hit["problem"]):
+        # Once the interpreter is finalizing, the agent's thread cannot resume a stop.
+        may_stop = self._may_stop and not sys.is_finalizing()
+        if may_stop and ident not in self._stopping and probe.stops(hit["problem"]):
             self._stopping[ident] = hit
         else:
             self._send({"event": "hit", "hit": hit})
@@ -179,15 +199,12 @@ class Probes:
         watch = self.watches.get(probe.data["id"])
         return watch is not None and watch.attribute is not None
 
-    def _bind(self, probe: Probe, codes: list[CodeType]) -> None:
-        """Say so at once, since a process can end without another word."""
-        if codes:
-            probe.places = [places.place(each, each.co_firstlineno) for each in codes]
-            probe.pending = ""
-            self._send({"event": "placements", "placements": self.placements()})
+    def _send_placements(self) -> None:
+        """A change is sent at once, since a process can end without another word."""
+        self._send({"event": "placements", "placements": self.placements()})
 
     def _at_line(
-        self, probe: Probe, line: Line, binding: Any, point: Point, frame: FrameType
+        self, probe: Probe, line: Line, binding: Binding, point: Point, frame: FrameType
     ) -> None:
         if not (point is PASS or self._is_a_pass(probe, point, frame)):
             return
@@ -209,7 +226,7 @@ class Probes:
         if (watch := self.watches.get(probe.data["id"])) and not problem:
             if holds:
                 watch.begin_in_the_program(frame)
-                self._send({"event": "placements", "placements": self.placements()})
+                self._send_placements()
             return
         number, acts = probe.decide(holds, problem)
         if acts:

@@ -16,12 +16,13 @@ from typing import Any, NamedTuple
 from . import instructions
 
 # The places of hooks that are not at a point. Those of points are their offsets.
-START, YIELD, RETURN, UNWIND = -1, -2, -3, -4
+ENTER, START, YIELD, RETURN, UNWIND = -1, -2, -3, -4, -5
 
 _IS_310 = sys.version_info < (3, 11)
 _CACHES = getattr(opcode, "_inline_cache_entries", [0] * 256)
 _NOWHERE = (None, None, None, None)
-_STACK_OF_A_HOOK = 6 if _IS_310 else 7
+# A hook's arguments, on top of what the handler of an exception gets.
+_EXTRA_STACK = 12
 # 3.10 aborts past 20 nested blocks, and a handler takes two.
 _MAX_NESTED_BLOCKS = 9
 # These go together, with nothing between them.
@@ -31,8 +32,8 @@ _CALLING = ("KW_NAMES", "PRECALL")
 class Hooks(NamedTuple):
     """The hooks that a code object is to have."""
 
-    start: bool = False
-    ends: bool = False  # At each yield and return, and where an exception leaves.
+    enters: bool = False  # Only at the start, as `ENTER`.
+    calls: bool = False  # At the start, at each yield and return, and where an exception leaves.
     points: frozenset[int] = frozenset()
 
 
@@ -74,16 +75,16 @@ class _Rewriter:
         names = [each.name for each in original.values()]
         setup = next((at + 1 for at, x in enumerate(names) if x in ("RESUME", "GEN_START")), 0)
         body = list(original)[setup]
-        unwinds = hooks.ends and not _is_deeply_nested(original)
+        unwinds = hooks.calls and not _is_deeply_nested(original)
         # 3.10 yields from inside one instruction. No count is better than a part of it.
-        yields = hooks.ends and "YIELD_FROM" not in names
+        yields = hooks.calls and "YIELD_FROM" not in names
         for offset, op in original.items():
             if offset == body:
-                self._begin(hooks.start, unwinds)
+                self._begin(hooks, unwinds)
             self._labels[offset] = len(self._ops)
             if offset in hooks.points:
                 self._add_point(offset, op.position)
-            if op.name == "RETURN_VALUE" and hooks.ends:
+            if op.name == "RETURN_VALUE" and hooks.calls:
                 if unwinds and _IS_310:
                     self._ops.append(_Op("POP_BLOCK", 0, op.position))
                 self._ops += self._hook(RETURN, op.position, with_value=True)
@@ -97,10 +98,10 @@ class _Rewriter:
             self._ops += [*self._hook(UNWIND, _NOWHERE, with_value=not _IS_310), _Op("RERAISE", 1)]
         return self._assemble(body if unwinds else None)
 
-    def _begin(self, starts: bool, unwinds: bool) -> None:
-        if starts:
+    def _begin(self, hooks: Hooks, unwinds: bool) -> None:
+        if hooks.enters or hooks.calls:
             # With a line, it would be one more line event for a coverage tool.
-            self._ops += self._hook(START, _NOWHERE)
+            self._ops += self._hook(START if hooks.calls else ENTER, _NOWHERE)
         if unwinds and _IS_310:
             self._ops.append(_Op("SETUP_FINALLY"))
             self._ops[-1].target = UNWIND
@@ -149,7 +150,7 @@ class _Rewriter:
         parts: dict[str, Any] = {
             "co_code": bytes(content),
             "co_consts": (*self._constants, self._tag),
-            "co_stacksize": code.co_stacksize + 2 * _STACK_OF_A_HOOK,
+            "co_stacksize": code.co_stacksize + _EXTRA_STACK,
             "co_linetable": bytes(table(self._ops, code.co_firstlineno)),
         }
         if not _IS_310:

@@ -17,7 +17,9 @@ _METHODS = ("__setattr__", "__delattr__")
 
 
 class Observer(Protocol):
-    """It is told before and after an assignment to its object, whichever attribute is meant."""
+    """It is told before and after an assignment to one of the `names` of its object."""
+
+    names: set[str]
 
     def before_assignment(self, frame: FrameType | None) -> None: ...
 
@@ -47,19 +49,20 @@ class _Setters:
         kind, theirs, observers = self.kind, self._theirs[name], self.observers
         bind = objects.class_attribute(type(theirs), "__get__")
 
-        def method(item: Any, *arguments: Any) -> None:
+        def method(item: Any, attribute: str, *value: Any) -> None:
             if theirs is MISSING:
                 assign = getattr(super(kind, item), name)
             else:
                 assign = theirs if bind is MISSING else bind(theirs, item, type(item))
-            if not (told := observers.get(object.__hash__(item))):
-                assign(*arguments)
+            told = observers.get(object.__hash__(item))
+            if not (told and (told := tuple(x for x in told if attribute in x.names))):
+                assign(attribute, *value)
                 return
             caller = sys._getframe().f_back
             for each in told:
                 each.before_assignment(caller)
             try:
-                assign(*arguments)
+                assign(attribute, *value)
             finally:
                 for each in told:
                     each.after_assignment(caller)

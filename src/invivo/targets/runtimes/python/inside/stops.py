@@ -213,7 +213,7 @@ class Stops:
         """Block this thread for as long as the program is stopped."""
         ident = system.get_ident()
         with self._changed:
-            if self._is_closed:
+            if self._is_closed or sys.is_finalizing():
                 return
             self._parked[ident], self._parked_greenlets[ident] = frame, greenlets.current()
             if stop and not self.current:

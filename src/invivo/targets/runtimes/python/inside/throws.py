@@ -24,6 +24,14 @@ class Throws:
         # Whether each recent exception was a hit, by its id: holding it would keep its frames.
         self._counted: dict[int, bool] = {}
 
+    def is_loaded(self) -> bool:
+        kinds = [BaseException]
+        for each in kinds:
+            if self._wanted == "*" or _is_named(each, self._wanted):
+                return True
+            kinds += type.__subclasses__(each)
+        return False
+
     def frame_of_hit(
         self, frame: FrameType, error: BaseException, below: TracebackType | None
     ) -> FrameType | None:
@@ -53,13 +61,16 @@ class Throws:
 def _is_of_type(error: BaseException, wanted: str) -> bool:
     if wanted == "*":
         return not any(objects.is_a(error, each) for each in _NOT_ERRORS)
+    return any(_is_named(each, wanted) for each in objects.bases(type(error)))
+
+
+def _is_named(kind: type, wanted: str) -> bool:
+    # `IOError` is `OSError` under another name, and `socket.timeout` is `TimeoutError`.
     package, _, name = wanted.rpartition(".")
-    for kind in objects.bases(type(error)):
-        whole = f"..{objects.module_name(kind)}.{objects.class_name(kind)}"
-        # `json.JSONDecodeError` is defined in `json.decoder`.
-        if whole.endswith(f".{name}") and f".{package}." in whole:
-            return True
-    return False
+    if kind is objects.loaded(package or "builtins", name):
+        return True
+    whole = f"..{objects.module_name(kind)}.{objects.class_name(kind)}"
+    return whole.endswith(f".{name}") and f".{package}." in whole
 
 
 def _caller(frame: FrameType) -> tuple[FrameType | None, bool]:

@@ -67,6 +67,9 @@ class _Tracer:
             if event != "opcode" or not owner.wants_opcodes(frame):
                 try:
                     self._forward(self.theirs, frame, _EVENTS[event], value)
+                except ctypes.ArgumentError:
+                    # That is how ctypes says that it had no room to pass the arguments.
+                    raise RecursionError("maximum recursion depth exceeded") from None
                 finally:
                     # It may have removed itself, and this one with it.
                     owner.cover_this_thread()

@@ -37,6 +37,12 @@ class Attribute:
         owner = self.owner()
         return owner if type(owner) is dict else objects.own_dict(owner) or {}
 
+    @property
+    def is_inherited(self) -> bool:
+        """Whether its value is that of the object's class."""
+        shared = objects.class_attribute(type(self.owner()), self.name)
+        return shared is not MISSING and shared is self.read()
+
     def read(self) -> Any:
         """Its value, or `MISSING`."""
         owner = self.owner()

@@ -7,6 +7,7 @@ and the instructions that can go round the class.
 from __future__ import annotations
 
 import builtins
+import os
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import partial
@@ -15,6 +16,7 @@ from types import CodeType, FrameType
 from typing import Any, Protocol
 
 from . import frames, instructions, objects, setters, values, watched
+from .instructions import Instruction
 from .objects import MISSING, RefusedError, RequestError
 from .probe import Data, Probe, names_in
 from .unpatched import thread
@@ -28,6 +30,7 @@ _ON_GLOBALS = ("STORE_GLOBAL", "DELETE_GLOBAL", "STORE_NAME", "DELETE_NAME")
 _ROUND_A_CLASS = frozenset({"__setattr__", "__delattr__", "__dict__", "vars"})
 _BY_NAME = frozenset({"setattr", "delattr"})
 _MAY_WRITE = ("CALL", "STORE_SUBSCR", "DELETE_SUBSCR", "IMPORT_STAR", "INPLACE_OR")
+_LETS_GO = ("CALL", "YIELD", "STORE_")
 # How long a thread waits for another's write to be compared. One that raised never is.
 _WRITING_S = 0.2
 
@@ -54,6 +57,8 @@ class Watch:
         self.attribute: Attribute | None = None
         # The variable with which the expression starts, if it is the object itself.
         self.alias = ""
+        # Those of the attribute, and of the property that stands for it.
+        self.names: set[str] = set()
         self._waiting_for = "its place has not been reached" if probe.has_where else ""
         self._is_gone = False
         self._value: Any = MISSING
@@ -85,6 +90,7 @@ class Watch:
     def follow(self, owner: Any, name: str, alias: str) -> None:
         attribute = Attribute(owner, name, self._on_end)
         self._value, self.alias, self.attribute = attribute.read(), alias, attribute
+        self.names = {name, self._tree.get("attr", name)}
         if attribute.has_an_open_class:
             self._undo = setters.observe(owner, self)
 
@@ -115,24 +121,31 @@ class Watch:
             if not (self._probe.has_where or frames.is_library(code.co_filename)):
                 yield from self._points_to_begin(code)
             return
-        direct: tuple[str, ...]
-        name, direct, indirect = self.attribute.name, (), _ROUND_A_CLASS
-        if self._undo is None:
-            direct, indirect = _ON_ATTRIBUTES, _ROUND_A_CLASS | _BY_NAME
+        name, direct, indirect = self.attribute.name, {*_ON_ATTRIBUTES}, _ROUND_A_CLASS
+        is_told = self._undo is not None and not self.attribute.is_inherited
+        if not is_told:
+            indirect |= _BY_NAME
         if self.attribute.is_a_global and module is self.attribute.namespace:
-            direct, indirect = (*direct, *_ON_GLOBALS), indirect | {"globals", "exec", "locals"}
+            direct, indirect = {*direct, *_ON_GLOBALS}, indirect | {"globals", "exec", "locals"}
         goes_round = not indirect.isdisjoint(code.co_names) or _has_an_alias(code, module)
-        if self._is_gone or not (goes_round or (direct and name in code.co_names)):
+        if self._is_gone or not (goes_round or name in code.co_names):
             return
         steps = instructions.decode(code)
-        for each, following in pairwise(steps):
+        for at, (each, following) in enumerate(pairwise(steps)):
             if each.name in direct and each.argument == name:
-                yield each.offset, self._before_write
+                if (first := _start_of_update(steps, at)) is each and is_told:
+                    continue
+                yield first.offset, self._before_write
             elif goes_round and each.name.startswith(_MAY_WRITE):
                 yield each.offset, partial(self._compare, None)
             else:
                 continue
             yield following.offset, partial(self._compare, each.line or code.co_firstlineno)
+
+    def check_at_exit(self) -> None:
+        attribute = self.attribute
+        if attribute and not self._is_gone and not _is_the_same(self._value, attribute.read()):
+            self._note_missed("the exit")
 
     # As a `setters.Observer`
 
@@ -191,9 +204,12 @@ class Watch:
             self._report(before, after, frame, line)
             return
         place = frames.describe(frame, 0)
+        self._note_missed(f"{os.path.basename(place['file'])}:{place['line']}")
+
+    def _note_missed(self, before: str) -> None:
         self._owner.note(
-            f"probe {self._probe.data['id']} missed a change of `{attribute.name}` before "
-            f"{place['function']}, line {place['line']}: C code or an alias of `__dict__` made it"
+            f"probe {self._probe.data['id']} missed a change before {before}, "
+            "which C code or an alias of a `__dict__` has made"
         )
 
     def _report(self, before: Any, after: Any, writer: FrameType, line: int) -> None:
@@ -215,6 +231,20 @@ class Watch:
         if value is MISSING:
             return values.error_value(RefusedError("not set"))
         return values.render("", value, self._probe.limits)
+
+
+def _start_of_update(steps: list[Instruction], at: int) -> Instruction:
+    """Where `x += 1` reads `x`, or else the write itself.
+
+    With no call in it, no other thread comes between the two, and none must while it is watched.
+    """
+    first = write = steps[at]
+    for each in reversed(steps[:at]):
+        if each.line != write.line or each.target is not None or each.name.startswith(_LETS_GO):
+            break
+        if each.name.startswith("LOAD_") and each.argument == write.argument:
+            first = each
+    return first
 
 
 def _is_the_same(before: Any, after: Any) -> bool:
