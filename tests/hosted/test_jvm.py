@@ -1,14 +1,13 @@
 """What is the JVM's own."""
 
-import shutil
 import signal
 import subprocess
 
 import psutil
 import pytest
 
-from tests.cache import cached, copy_of, inputs_of
-from tests.harness import PROGRAMS, is_running, line_of, require, until
+from tests.harness import is_running, line_of, require, until
+from tests.hosted.java_programs import java_command
 from tests.runtimes import ENGINES, JDKS, JDWP, jdk, matrix
 from tests.survival import RawServer, kill
 
@@ -25,7 +24,7 @@ SHOWN = {
     "builder": '"ab"',
     "cost": "1.50",
     "counter": "4",
-    "maybe": 'Optional {value = "yes"}',
+    "maybe": 'Optional("yes")',
     "fixed": 'List(3) [1, "two", Zoo.Trap {total = 5}]',
     "one": "List(1) [9]",
     "linked.get(1)": '"two"',
@@ -50,14 +49,7 @@ def at(marker):
 @pytest.fixture
 def zoo(tmp_path):
     def built(*flags, version="17"):
-        source = PROGRAMS / "java/Zoo.java"
-        shutil.copy(source, tmp_path)
-        javac = [jdk(version) / "bin/javac", "-encoding", "UTF-8", *(flags or ["-g"]), source]
-        classes = cached(
-            "Zoo", inputs_of(javac, source), lambda x: subprocess.check_call([*javac, "-d", x])
-        )
-        copy_of(classes, tmp_path / "out")
-        return [str(jdk(version) / "bin/java"), "-cp", str(tmp_path / "out"), "Zoo"]
+        return java_command("Zoo", tmp_path, version, flags or ["-g"])
 
     return built
 

@@ -3,11 +3,13 @@
 import re
 
 from invivo.targets.api.runtime import Language
+from invivo.targets.runtimes.jvm.expressions import parse_java
 
 JVM = Language(
     "jvm",
     "Java",
     (".java", ".kt", ".scala", ".groovy"),
+    check=parse_java,
     native_names=re.compile("^J(?:VM|NI|ava)_|::|!"),
     program_names=re.compile("javaw?"),
     can_probe=True,

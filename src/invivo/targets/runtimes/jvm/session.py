@@ -7,12 +7,13 @@ from pathlib import Path
 from typing import Any
 
 from invivo.core.errors import Code, InvivoError
-from invivo.core.expressions import Expression, nodes
+from invivo.core.expressions import nodes
 from invivo.targets.api.control import Probe
 from invivo.targets.api.model import Stacks, TargetInfo
 from invivo.targets.api.protocols import Scope
 from invivo.targets.runtimes.base.agent import AgentSession
 from invivo.targets.runtimes.base.decoding import IN_A_REPORT
+from invivo.targets.runtimes.jvm.expressions import parse_java
 from invivo.targets.runtimes.jvm.helper_process import Helper
 from invivo.targets.runtimes.jvm.language import JVM
 from invivo.targets.runtimes.jvm.sources import JavaSources, with_lock_names
@@ -38,7 +39,7 @@ class JvmSession(AgentSession):
         return dataclasses.replace(stacks, threads=with_lock_names(stacks.threads))
 
     def _tree(self, text: str, may_call: bool = False) -> Any:
-        return nodes.to_data(Expression(text, may_call=may_call).tree)
+        return nodes.to_data(parse_java(text, may_call))
 
     async def _insert(self, probes: Mapping[int, Probe]) -> None:
         lines = {

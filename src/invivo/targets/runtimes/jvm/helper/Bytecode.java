@@ -3,6 +3,7 @@ import java.util.*;
 
 /** Where a method's instructions are. */
 final class Bytecode {
+    static final int INVOKE_DYNAMIC = 186;
     private static final int TABLE_SWITCH = 170, LOOKUP_SWITCH = 171, WIDE = 196, IINC = 132;
     private static final int FIRST_RETURN = 172, LAST_RETURN = 177;
 

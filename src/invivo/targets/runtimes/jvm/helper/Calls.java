@@ -36,10 +36,6 @@ final class Calls {
         this.limits = limits;
     }
 
-    static String name(Method method) {
-        return Mirrors.shortName(method.declaringType().name()) + "." + method.name();
-    }
-
     boolean isOpen(Method method) {
         return threads.values().stream()
                 .flatMap(x -> x.calls.stream())
@@ -58,20 +54,28 @@ final class Calls {
         // A loop can lead back to the first instruction.
         if (parent != null && parent.depth == depth) return;
         List<StackFrame> frames = Frames.range(thread, 0, 2);
-        List<Object> arguments = Frames.rendered(Frames.variables(frames.get(0)), limits);
+        List<Object> arguments = Frames.rendered(Locals.values(frames.get(0)), limits);
         Running running = threads.computeIfAbsent(thread, this::follow);
         Open call = new Open(method, depth);
         running.calls.push(call);
         Main.send(
                 Json.of(
-                        "event", "enter",
-                        "key", call.key,
-                        "parent", parent == null ? null : parent.key,
-                        "selector", selector,
-                        "function", name(method),
-                        "thread", Threads.id(thread),
-                        "time", System.currentTimeMillis() / 1e3,
-                        "arguments", arguments,
+                        "event",
+                        "enter",
+                        "key",
+                        call.key,
+                        "parent",
+                        parent == null ? null : parent.key,
+                        "selector",
+                        selector,
+                        "function",
+                        Frames.function(method),
+                        "thread",
+                        Threads.id(thread),
+                        "time",
+                        System.currentTimeMillis() / 1e3,
+                        "arguments",
+                        arguments,
                         "caller",
                         frames.size() > 1 ? Frames.describe(frames.get(1).location(), 0) : null));
     }
@@ -98,7 +102,7 @@ final class Calls {
                 request,
                 event -> {
                     Value returned = ((MethodExitEvent) event).returnValue();
-                    Object result = Values.render(name(call.method), returned, limits);
+                    Object result = Values.render(Frames.function(call.method), returned, limits);
                     finish(thread, spent, Json.of("outcome", "returned", "result", result));
                 });
     }
@@ -123,7 +127,7 @@ final class Calls {
                 Json.of(
                         "outcome", "exception",
                         "exception", Mirrors.shortName(error.referenceType().name()),
-                        "message", Failures.message(error));
+                        "message", Throwables.message(error));
         Location handler = event.catchLocation();
         // Native code can catch it, whatever the JVM foresees.
         int reach = 1;

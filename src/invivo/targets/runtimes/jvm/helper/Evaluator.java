@@ -5,8 +5,6 @@ import java.util.stream.*;
 
 /** Walks invivo's expression tree over mirrors. A result is a mirror, a class or a plain value. */
 final class Evaluator {
-    private static final int MAX_SEARCHED = 100_000;
-
     /** The start of a qualified name. */
     private static final class Prefix {
         final String text;
@@ -16,10 +14,45 @@ final class Evaluator {
         }
     }
 
+    private final VirtualMachine vm;
     private final Names names;
 
-    Evaluator(VirtualMachine vm, StackFrame frame, int index) {
-        names = new Names(vm, frame, index);
+    /** Null unless the program's code may run. */
+    private final MethodCalls calls;
+
+    /** With no frame, for static fields. */
+    Evaluator(VirtualMachine vm) {
+        this(vm, new Names(vm, null), null);
+    }
+
+    Evaluator(VirtualMachine vm, Locals locals) {
+        this(vm, new Names(vm, locals), null);
+    }
+
+    Evaluator(VirtualMachine vm, Names names, MethodCalls calls) {
+        this.vm = vm;
+        this.names = names;
+        this.calls = calls;
+    }
+
+    static String castType(Map<String, Object> tree) {
+        return (String) Json.map(tree.get("type")).get("name");
+    }
+
+    static Stream<Map<String, Object>> operandsOf(Map<String, Object> tree) {
+        return tree.entrySet().stream()
+                .filter(x -> !x.getKey().matches("type|listed"))
+                .map(Map.Entry::getValue)
+                .flatMap(x -> x instanceof List ? ((List<?>) x).stream() : Stream.of(x))
+                .filter(x -> x instanceof Map)
+                .map(Json::map);
+    }
+
+    /** The names with which the operands of an expression begin. */
+    static Stream<String> namesIn(Map<String, Object> tree) {
+        if (tree == null) return Stream.empty();
+        if (tree.get("node").equals("Name")) return Stream.of((String) tree.get("name"));
+        return operandsOf(tree).flatMap(Evaluator::namesIn);
     }
 
     Object value(Object tree) {
@@ -37,6 +70,16 @@ final class Evaluator {
         throw RequestError.unsupported("it is no variable, field or element of an array");
     }
 
+    /** Null if the expression is not the name of a loaded class. */
+    ReferenceType classNamedBy(Object tree) {
+        try {
+            Object found = walk(Json.map(tree));
+            return found instanceof ReferenceType ? (ReferenceType) found : null;
+        } catch (RequestError notAClass) {
+            return null;
+        }
+    }
+
     Map<String, Object> rendered(Object tree, Map<String, Object> limits) {
         try {
             return Values.render("", value(tree), limits);
@@ -45,16 +88,22 @@ final class Evaluator {
         }
     }
 
+    private Typing typing() {
+        return new Typing(vm, names, calls == null ? this : new Evaluator(vm, names, null));
+    }
+
     private Object settled(Object item) {
-        if (item instanceof Prefix) throw names.unknown(((Prefix) item).text);
-        if (item instanceof Optional) return ((Optional<?>) item).orElse(null);
+        if (item instanceof Prefix) {
+            String name = ((Prefix) item).text;
+            ReferenceType loaded = calls == null ? null : calls.load(name);
+            if (loaded == null) throw names.unknown(name);
+            return loaded;
+        }
         return item instanceof Place ? ((Place) item).reader.get() : item;
     }
 
     private Object walk(Map<String, Object> tree) {
-        String node = (String) tree.get("node"),
-                name = (String) tree.get("name"),
-                operator = (String) tree.get("operator");
+        String node = (String) tree.get("node"), name = (String) tree.get("name");
         switch (node) {
             case "Constant":
                 return constant(tree.get("value"), (String) tree.get("type"));
@@ -62,26 +111,22 @@ final class Evaluator {
                 Object found = names.find(name);
                 return found == null ? new Prefix(name) : found;
             case "MemberAccess":
-                return member(walk(Json.map(tree.get("operand"))), name);
+                return member(Json.map(tree.get("operand")), name);
             case "Index":
-                return index(value(tree.get("operand")), value(tree.get("key")));
+                return Queries.subscript(value(tree.get("operand")), value(tree.get("key")));
             case "Unary":
-                return Operators.unary(operator, value(tree.get("operand")));
+                return Operators.unary((String) tree.get("operator"), value(tree.get("operand")));
             case "Conditional":
-                return value(tree.get(isTrue(tree.get("condition")) ? "then" : "otherwise"));
+                Object chosen =
+                        value(tree.get(isTrue(tree.get("condition")) ? "then" : "otherwise"));
+                String type = typing().ofConditional(tree);
+                return type == null ? chosen : Operators.cast(Types.name(type), chosen);
             case "Cast":
-                String type = (String) Json.map(tree.get("type")).get("name");
-                return Operators.cast(type, value(tree.get("operand")));
-            case "Query":
-                Stream<Object> values = Json.maps(tree.get("arguments")).stream().map(this::value);
-                return query(name, values.collect(Collectors.toList()));
+                return cast(castType(tree), value(tree.get("operand")));
+            case "Call":
+                return call(tree, name);
             case "Binary":
-                if (operator.equals("&&"))
-                    return isTrue(tree.get("left")) && isTrue(tree.get("right"));
-                if (operator.equals("||"))
-                    return isTrue(tree.get("left")) || isTrue(tree.get("right"));
-                return Operators.binary(
-                        operator, value(tree.get("left")), value(tree.get("right")));
+                return binary((String) tree.get("operator"), tree.get("left"), tree.get("right"));
             default:
                 String what = "Java has no " + node.toLowerCase();
                 throw RequestError.unsupported(what + "; `offset` and `limit` page a container");
@@ -106,11 +151,72 @@ final class Evaluator {
         }
     }
 
-    private Object member(Object operand, String name) {
+    private Object binary(String operator, Object left, Object right) {
+        if (operator.equals("&&")) return isTrue(left) && isTrue(right);
+        if (operator.equals("||")) return isTrue(left) || isTrue(right);
+        if (operator.equals("instanceof")) return isInstance(value(left), dotted(Json.map(right)));
+        Object first = value(left), second = value(right);
+        if (operator.equals("+") && (isText(left, first) || isText(right, second)))
+            return text(first) + text(second);
+        if (operator.matches("[=!]=")
+                && names.isKotlin()
+                && first instanceof ObjectReference
+                && second instanceof ObjectReference) {
+            Object equal =
+                    call(first, "equals", Collections.singletonList(second), List.of(right), true);
+            return Operators.truth(equal) == operator.equals("==");
+        }
+        return Operators.binary(operator, first, second);
+    }
+
+    private boolean isText(Object tree, Object value) {
+        return value == null
+                ? Types.STRING.equals(typing().of(tree))
+                : Types.of(value).equals(Types.STRING);
+    }
+
+    private String text(Object item) {
+        Object plain = Mirrors.plain(item);
+        if (!(plain instanceof Mirror)) return String.valueOf(plain);
+        if (calls != null) return text(calls.call(item, "toString", List.of(), List.of()));
+        if (Mirrors.isA(item, "java.lang.Enum") && !Mirrors.overrides(item, "toString"))
+            return Mirrors.text(Mirrors.field((Value) item, "name"));
+        throw RequestError.needsCalls("only its `toString` can make it text");
+    }
+
+    private static String dotted(Map<String, Object> tree) {
+        if (tree.get("node").equals("Name")) return (String) tree.get("name");
+        if (!tree.get("node").equals("MemberAccess"))
+            throw RequestError.unreadable("`instanceof` needs the name of a class");
+        return dotted(Json.map(tree.get("operand"))) + "." + tree.get("name");
+    }
+
+    private boolean isInstance(Object item, String className) {
+        if (item == null) return false;
+        if (className.matches("(java\\.lang\\.)?Object")) return true;
+        Stream<ReferenceType> types =
+                item instanceof ObjectReference
+                        ? Stream.of(((ObjectReference) item).referenceType())
+                        : vm.classesByName(Types.name(Types.boxed(Types.of(item)))).stream();
+        return types.flatMap(x -> Types.supertypes(x).stream())
+                .anyMatch(x -> Mirrors.isCalled(x.name(), className));
+    }
+
+    private Object cast(String type, Object item) {
+        if (item == null || Types.isPrimitive(Types.named(type)) || isInstance(item, type))
+            return Operators.cast(type, item);
+        String actual = Mirrors.shortName(Types.name(Types.of(item)));
+        throw RequestError.unreadable("its type is " + actual + ", which is no " + type);
+    }
+
+    private Object member(Map<String, Object> tree, String name) {
+        Object operand = walk(tree);
         if (operand instanceof Prefix) {
-            String whole = ((Prefix) operand).text + "." + name;
-            ReferenceType type = names.type(whole);
-            return type == null ? new Prefix(whole) : type;
+            String prefix = ((Prefix) operand).text;
+            ReferenceType type = names.type(prefix + "." + name);
+            if (type != null) return type;
+            operand = calls == null ? null : calls.load(prefix);
+            if (operand == null) return new Prefix(prefix + "." + name);
         }
         Object owner = settled(operand);
         if (owner == null) throw RequestError.unreadable("`" + name + "` of null");
@@ -120,87 +226,37 @@ final class Evaluator {
         if (object == null && !(owner instanceof ReferenceType))
             throw RequestError.unreadable("a plain value has no field `" + name + "`");
         ReferenceType type = object == null ? (ReferenceType) owner : object.referenceType();
-        Field field = type.fieldByName(name);
+        String declared = tree.get("node").equals("Cast") ? castType(tree) : "";
+        if (operand instanceof Place) declared = ((Place) operand).typeName;
+        Field field = Mirrors.fieldAs(type, declared, name);
         if (field != null) return Place.field(object, field);
-        ReferenceType nested = object == null ? names.type(type.name() + "$" + name) : null;
-        if (nested == null)
+        if (object != null)
             throw RequestError.unreadable(
                     Mirrors.shortName(type.name()) + " has no field `" + name + "`");
-        return nested;
+        ReferenceType nested = names.type(type.name() + "$" + name);
+        return nested == null ? new Prefix(type.name() + "." + name) : nested;
     }
 
-    private static Object index(Object whole, Object key) {
-        Contents contents = whole instanceof StringReference ? null : contents(whole);
-        if (contents != null && contents.isMap) {
-            return Optional.ofNullable(
-                    entry(contents, key)
-                            .orElseThrow(() -> RequestError.unreadable("there is no such key"))
-                            .value);
+    private Object call(Map<String, Object> tree, String name) {
+        Object receiver = tree.get("receiver") == null ? null : value(tree.get("receiver"));
+        if (tree.get("receiver") != null && receiver == null)
+            throw RequestError.unreadable("`" + name + "` of null");
+        List<Map<String, Object>> trees = Json.maps(tree.get("arguments"));
+        List<Object> arguments = new ArrayList<>();
+        for (Object each : trees) arguments.add(value(each));
+        return call(receiver, name, arguments, trees, tree.get("listed") != null);
+    }
+
+    /** A listed call is answered from memory where that is sure to give the method's result. */
+    private Object call(
+            Object receiver, String name, List<Object> arguments, List<?> trees, boolean isListed) {
+        try {
+            if (isListed) return Queries.answer(receiver, name, arguments);
+        } catch (RequestError error) {
+            if (calls == null || !error.code.equals("unsupported")) throw error;
         }
-        long at = Operators.number(key).longValue(), size = size(whole);
-        if (at < 0 || at >= size)
-            throw RequestError.unreadable("index " + at + " is outside 0 to " + (size - 1));
-        if (contents == null) return Mirrors.text((Value) whole).charAt((int) at);
-        if (whole instanceof ArrayReference) return Place.element((ArrayReference) whole, (int) at);
-        return contents.from((int) at).findFirst().map(x -> x.value);
-    }
-
-    private Object query(String name, List<Object> arguments) {
-        Object whole = arguments.get(0);
-        switch (name) {
-            case "size":
-                return size(whole);
-            case "empty":
-                return size(whole) == 0;
-            case "at":
-                return index(whole, arguments.get(1));
-            case "front":
-                return index(whole, 0);
-            case "back":
-                return index(whole, size(whole) - 1);
-            case "get":
-                return member(whole, "value");
-            case "contains":
-                if (Mirrors.plain(whole) instanceof String)
-                    return ((String) Mirrors.plain(whole))
-                            .contains(String.valueOf(Mirrors.plain(arguments.get(1))));
-                return entry(contents(whole), arguments.get(1)).isPresent();
-            default:
-                throw RequestError.unsupported("`" + name + "` is not for Java");
-        }
-    }
-
-    private static int size(Object whole) {
-        Object plain = Mirrors.plain(whole);
-        return plain instanceof String ? ((String) plain).length() : contents(whole).size;
-    }
-
-    private static Contents contents(Object whole) {
-        if (whole == null) throw RequestError.unreadable("it is null");
-        Contents contents = Contents.of(whole);
-        if (contents == null)
-            throw RequestError.unsupported(
-                    "it is no array or collection of the JDK's, so only its own code can tell");
-        return contents;
-    }
-
-    private static Optional<Contents.Entry> entry(Contents contents, Object wanted) {
-        Object key = Mirrors.plain(wanted);
-        if (contents.withHash != null
-                && (key instanceof String
-                        || key instanceof Number && ((Number) key).longValue() >= 0)) {
-            return contents.withHash
-                    .apply(key.hashCode())
-                    .filter(x -> Operators.areEqual(x.key, key))
-                    .findFirst();
-        }
-        Optional<Contents.Entry> found =
-                contents.from(0)
-                        .limit(MAX_SEARCHED)
-                        .filter(x -> Operators.areEqual(contents.isMap ? x.key : x.value, key))
-                        .findFirst();
-        if (found.isEmpty() && contents.size > MAX_SEARCHED)
-            throw RequestError.unsupported("it is not among the first " + MAX_SEARCHED);
-        return found;
+        if (calls == null) throw RequestError.needsCalls("`" + name + "` is the program's code");
+        List<String> types = trees.stream().map(typing()::of).collect(Collectors.toList());
+        return calls.call(receiver, name, arguments, types);
     }
 }

@@ -46,7 +46,7 @@ final class Events {
     private static void handle(Event event) {
         EventRequest request = event.request();
         try {
-            if (request != null && request.isEnabled())
+            if (request != null && request.isEnabled() && !Invocation.hides(event))
                 ((Consumer<Event>) request.getProperty(Events.class)).accept(event);
         } catch (VMDisconnectedException ended) {
             throw ended;

@@ -11,7 +11,7 @@ final class Frames {
 
     static int count(ThreadReference thread) {
         try {
-            return thread.frameCount();
+            return Invocation.ownFrames(thread, thread.frameCount());
         } catch (IncompatibleThreadStateException
                 | ObjectCollectedException
                 | IllegalThreadStateException ended) {
@@ -20,9 +20,9 @@ final class Frames {
     }
 
     static List<StackFrame> range(ThreadReference thread, int start, int most) {
-        int count = Math.min(most, count(thread) - start);
+        int own = count(thread), count = Math.min(most, own - start);
         try {
-            return count > 0 ? thread.frames(start, count) : List.of();
+            return count > 0 ? thread.frames(thread.frameCount() - own + start, count) : List.of();
         } catch (IncompatibleThreadStateException ended) {
             return List.of();
         }
@@ -48,22 +48,6 @@ final class Frames {
         }
     }
 
-    static Map<String, Value> variables(StackFrame frame) {
-        Map<String, Value> found = new LinkedHashMap<>();
-        Method method = frame.location().method();
-        if (method.isNative()) return found;
-        if (!method.isStatic()) found.put("this", frame.thisObject());
-        try {
-            List<LocalVariable> visible = frame.visibleVariables();
-            Map<LocalVariable, Value> values = frame.getValues(visible);
-            visible.stream().sorted().forEach(each -> found.put(each.name(), values.get(each)));
-        } catch (AbsentInformationException nameless) {
-            List<Value> arguments = frame.getArgumentValues();
-            for (int i = 0; i < arguments.size(); i++) found.put("arg" + i, arguments.get(i));
-        }
-        return found;
-    }
-
     static List<Object> rendered(Map<String, Value> variables, Map<String, Object> limits) {
         return variables.entrySet().stream()
                 .map(x -> Values.render(x.getKey(), x.getValue(), limits))
@@ -72,19 +56,22 @@ final class Frames {
 
     /** `module` is the class, by which the server finds its file. */
     static Map<String, Object> describe(Location place, int index) {
-        String type = place.declaringType().name(), file;
-        try {
-            file = place.sourcePath();
-        } catch (AbsentInformationException absent) {
-            file = "";
-        }
+        int line = Lines.shownLine(place);
         return Json.of(
                 "index", index,
-                "function", Mirrors.shortName(type) + "." + place.method().name(),
-                "module", type,
-                "file", file,
-                "line", place.lineNumber() > 0 ? place.lineNumber() : null,
+                "function", function(place),
+                "module", place.declaringType().name(),
+                "file", Lines.shownPath(place),
+                "line", line > 0 ? line : null,
                 "library", Mirrors.isLibrary(place));
+    }
+
+    static String function(Location place) {
+        return function(place.method());
+    }
+
+    static String function(Method method) {
+        return Mirrors.shortName(method.declaringType().name()) + "." + method.name();
     }
 
     /** Of the user's first frames, by their index. */
@@ -92,7 +79,7 @@ final class Frames {
         Map<Integer, Map<String, Value>> found = new HashMap<>();
         for (int i = 0; i < frames.size() && found.size() < most; i++) {
             if (!Mirrors.isLibrary(frames.get(i).location()))
-                found.put(i, variables(frames.get(i)));
+                found.put(i, Locals.values(frames.get(i)));
         }
         return found;
     }

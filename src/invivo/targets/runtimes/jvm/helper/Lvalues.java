@@ -53,25 +53,13 @@ final class Lvalues {
                 || plain == null
                 || plain instanceof Mirror
                 || plain instanceof String) throw wrong(place);
-        if (plain instanceof Boolean) return vm.mirrorOf((Boolean) plain);
-        Number number = Operators.number(plain);
-        if (place.typeName.equals("double")) return vm.mirrorOf(number.doubleValue());
-        if (place.typeName.equals("float")) return vm.mirrorOf(number.floatValue());
-        if (Operators.isReal(number)
-                || Operators.number(Operators.cast(place.typeName, number)).longValue()
-                        != number.longValue()) throw wrong(place);
-        switch (place.typeName) {
-            case "byte":
-                return vm.mirrorOf(number.byteValue());
-            case "short":
-                return vm.mirrorOf(number.shortValue());
-            case "char":
-                return vm.mirrorOf((char) number.intValue());
-            case "int":
-                return vm.mirrorOf(number.intValue());
-            default:
-                return vm.mirrorOf(number.longValue());
-        }
+        Object converted = Operators.cast(place.typeName, plain);
+        boolean isWhole = !(plain instanceof Boolean || Operators.isReal(converted));
+        if (isWhole
+                && (Operators.isReal(plain)
+                        || Operators.binary("!=", converted, plain).equals(true)))
+            throw wrong(place);
+        return Mirrors.primitive(vm, converted);
     }
 
     /** Equal numbers and strings have the same token, and any other object its own. */

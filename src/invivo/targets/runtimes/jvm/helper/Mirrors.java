@@ -7,11 +7,16 @@ final class Mirrors {
     /** The packages that are not the user's, as the server gives them. */
     static List<String> libraries = List.of();
 
+    private static final Map<ReferenceType, Map<String, Field>> FIELDS = new HashMap<>();
     private static final Set<String> BOXES =
             Set.of("Boolean", "Byte", "Character", "Short", "Integer", "Long", "Float", "Double");
 
     static boolean isLibrary(ReferenceType type) {
-        return libraries.stream().anyMatch(type.name()::startsWith);
+        return isLibrary(type.name());
+    }
+
+    static boolean isLibrary(String className) {
+        return libraries.stream().anyMatch(className::startsWith);
     }
 
     static boolean isLibrary(Location place) {
@@ -26,11 +31,45 @@ final class Mirrors {
     /** The JDK's own field of that name, even if a subclass has another. */
     static Value field(Value owner, String name) {
         ObjectReference object = (ObjectReference) owner;
-        Field found = null;
-        for (Field each : object.referenceType().allFields()) {
-            if (each.name().equals(name)) found = each;
-        }
+        Field found = fieldNamed(object.referenceType(), name);
         return found == null ? null : object.getValue(found);
+    }
+
+    static Field fieldNamed(ReferenceType type, String name) {
+        Map<String, Field> fields = FIELDS.get(type);
+        if (fields == null) {
+            FIELDS.put(type, fields = new HashMap<>());
+            for (Field each : type.allFields()) {
+                if (!each.isStatic()) fields.put(each.name(), each);
+            }
+        }
+        return fields.get(name);
+    }
+
+    /** The field that code sees through a variable of the `declared` type, or else any. */
+    static Field fieldAs(ReferenceType type, String declared, String name) {
+        for (ReferenceType each : Types.supertypes(type)) {
+            Field field = isCalled(each.name(), declared) ? each.fieldByName(name) : null;
+            if (field != null) return field;
+        }
+        return type.fieldByName(name);
+    }
+
+    /** Whether a class of the user's gives the object a method of that name. */
+    static boolean overrides(Object item, String method) {
+        return item instanceof ObjectReference
+                && Types.supertypes(((ObjectReference) item).referenceType()).stream()
+                        .filter(x -> x instanceof ClassType && !isLibrary(x))
+                        .flatMap(x -> x.methods().stream())
+                        .anyMatch(x -> x.name().equals(method));
+    }
+
+    /** A method of one of the classes that every JVM has loaded. */
+    static Method method(VirtualMachine vm, String className, String name, String signature) {
+        return vm.classesByName(className).get(0).methods().stream()
+                .filter(x -> x.name().equals(name) && x.signature().equals(signature))
+                .findFirst()
+                .orElseThrow();
     }
 
     static int intField(Value owner, String name) {
@@ -72,7 +111,21 @@ final class Mirrors {
         if (item instanceof FloatValue) return ((FloatValue) item).value();
         if (item instanceof DoubleValue) return ((DoubleValue) item).value();
         if (item instanceof LongValue) return ((LongValue) item).value();
-        return item instanceof PrimitiveValue ? (Object) ((PrimitiveValue) item).intValue() : item;
+        if (item instanceof ShortValue) return ((ShortValue) item).value();
+        if (item instanceof ByteValue) return ((ByteValue) item).value();
+        return item instanceof IntegerValue ? (Object) ((IntegerValue) item).value() : item;
+    }
+
+    /** The reverse of `plain`, for a primitive. */
+    static Value primitive(VirtualMachine vm, Object plain) {
+        if (plain instanceof Boolean) return vm.mirrorOf((Boolean) plain);
+        if (plain instanceof Character) return vm.mirrorOf((Character) plain);
+        if (plain instanceof Float) return vm.mirrorOf((Float) plain);
+        if (plain instanceof Double) return vm.mirrorOf((Double) plain);
+        if (plain instanceof Long) return vm.mirrorOf((Long) plain);
+        if (plain instanceof Short) return vm.mirrorOf((Short) plain);
+        if (plain instanceof Byte) return vm.mirrorOf((Byte) plain);
+        return vm.mirrorOf((Integer) plain);
     }
 
     static boolean isBox(ObjectReference object) {

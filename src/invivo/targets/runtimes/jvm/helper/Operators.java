@@ -1,25 +1,28 @@
-import java.util.Objects;
+import com.sun.jdi.*;
 
-/** Java's operators, with its widths. `==` compares strings and boxes by their contents. */
+/** Java's operators, with its promotions and widths. */
 final class Operators {
     static boolean truth(Object item) {
         Object plain = Mirrors.plain(item);
         if (plain instanceof Boolean) return (Boolean) plain;
-        throw RequestError.unreadable("it is no boolean");
+        throw RequestError.unreadable(plain == null ? "it is null" : "it is no boolean");
     }
 
+    /** After unary promotion: an Integer, a Long, a Float or a Double. */
     static Number number(Object item) {
         Object plain = Mirrors.plain(item);
         if (plain instanceof Character) return (int) (Character) plain;
+        if (plain instanceof Byte || plain instanceof Short) return ((Number) plain).intValue();
         if (plain instanceof Number) return (Number) plain;
         throw RequestError.unreadable(plain == null ? "it is null" : "it is no number");
     }
 
-    static boolean areEqual(Object first, Object second) {
-        Object left = Mirrors.plain(first), right = Mirrors.plain(second);
-        return isNumber(left) && isNumber(right)
-                ? (Boolean) arithmetic("==", number(left), number(right))
-                : Objects.equals(left, right);
+    static boolean isReal(Object plain) {
+        return plain instanceof Double || plain instanceof Float;
+    }
+
+    static boolean isNumber(Object plain) {
+        return plain instanceof Number || plain instanceof Character;
     }
 
     static Object unary(String operator, Object operand) {
@@ -39,23 +42,24 @@ final class Operators {
 
     static Object binary(String operator, Object first, Object second) {
         if (operator.equals("==") || operator.equals("!="))
-            return areEqual(first, second) == operator.equals("==");
-        Object left = Mirrors.plain(first), right = Mirrors.plain(second);
-        boolean hasText = left instanceof String || right instanceof String;
-        if (hasText
-                && operator.equals("+")
-                && !(left instanceof com.sun.jdi.Mirror || right instanceof com.sun.jdi.Mirror))
-            return "" + left + right;
-        return arithmetic(operator, number(left), number(right));
+            return areSame(first, second) == operator.equals("==");
+        if (Mirrors.plain(first) instanceof Boolean && operator.matches("[&|^]")) {
+            boolean left = truth(first), right = truth(second);
+            if (operator.equals("^")) return left ^ right;
+            return operator.equals("&") ? left & right : left | right;
+        }
+        return arithmetic(operator, number(first), number(second));
     }
 
-    /** A cast to a class changes nothing, since fields go by what the object really is. */
+    /** A cast to a class changes no value. */
     static Object cast(String type, Object item) {
         switch (type) {
+            case "boolean":
+                return truth(item);
             case "byte":
-                return (int) number(item).byteValue();
+                return number(item).byteValue();
             case "short":
-                return (int) number(item).shortValue();
+                return number(item).shortValue();
             case "char":
                 return (char) number(item).intValue();
             case "int":
@@ -71,27 +75,47 @@ final class Operators {
         }
     }
 
-    static boolean isReal(Object plain) {
-        return plain instanceof Double || plain instanceof Float;
-    }
-
-    private static boolean isNumber(Object plain) {
-        return plain instanceof Number || plain instanceof Character;
+    /** `==`. A string literal is no object of the program, so it is compared by content. */
+    private static boolean areSame(Object first, Object second) {
+        if (first instanceof ObjectReference && second instanceof ObjectReference)
+            return first.equals(second);
+        if (first == null || second == null) {
+            // Beside a primitive, a box is unboxed.
+            if (!Types.isPrimitive(Types.of(first == null ? second : first)))
+                return first == second;
+            throw RequestError.unreadable("a primitive is compared with null");
+        }
+        Object left = Mirrors.plain(first), right = Mirrors.plain(second);
+        return isNumber(left) && isNumber(right)
+                ? (Boolean) arithmetic("==", number(left), number(right))
+                : left.equals(right);
     }
 
     private static Object arithmetic(String operator, Number left, Number right) {
-        if (isReal(left) || isReal(right)) {
-            Object result = real(operator, left.doubleValue(), right.doubleValue());
-            boolean isFloat =
-                    result instanceof Double
-                            && !(left instanceof Double || right instanceof Double);
-            return isFloat ? (Object) ((Double) result).floatValue() : result;
+        if (left instanceof Double || right instanceof Double)
+            return real(operator, left.doubleValue(), right.doubleValue());
+        if (left instanceof Float || right instanceof Float) {
+            // A double has more than twice the digits, so rounding twice gives the float's result.
+            Object result = real(operator, left.floatValue(), right.floatValue());
+            return result instanceof Double ? (Object) ((Double) result).floatValue() : result;
         }
-        boolean isShift = operator.equals("<<") || operator.equals(">>");
-        boolean isLong = left instanceof Long || right instanceof Long && !isShift;
-        long second = isShift && !isLong ? right.longValue() & 31 : right.longValue();
-        Object result = whole(operator, left.longValue(), second);
+        if (operator.matches("<<|>>>?")) return shifted(operator, left, right.intValue());
+        Object result = whole(operator, left.longValue(), right.longValue());
+        boolean isLong = left instanceof Long || right instanceof Long;
         return result instanceof Long && !isLong ? (Object) ((Long) result).intValue() : result;
+    }
+
+    private static Object shifted(String operator, Number number, int by) {
+        if (number instanceof Long) {
+            long bits = number.longValue();
+            return operator.equals("<<")
+                    ? bits << by
+                    : operator.equals(">>") ? bits >> by : bits >>> by;
+        }
+        int bits = number.intValue();
+        return operator.equals("<<")
+                ? bits << by
+                : operator.equals(">>") ? bits >> by : bits >>> by;
     }
 
     private static Object real(String operator, double left, double right) {
@@ -107,8 +131,8 @@ final class Operators {
             case "%":
                 return left % right;
             default:
-                return (left <= right || left > right)
-                        && ordered(operator, left == right ? 0 : left < right ? -1 : 1);
+                boolean holds = ordered(operator, left == right ? 0 : left < right ? -1 : 1);
+                return holds && !Double.isNaN(left) && !Double.isNaN(right);
         }
     }
 
@@ -132,10 +156,6 @@ final class Operators {
                 return left | right;
             case "^":
                 return left ^ right;
-            case "<<":
-                return left << right;
-            case ">>":
-                return left >> right;
             default:
                 return ordered(operator, Long.compare(left, right));
         }

@@ -11,6 +11,10 @@ final class Place {
     final String typeName;
     final Supplier<Value> reader;
     final Writer writer;
+
+    /** As a signature, with its type arguments. Null for a type variable. */
+    String declaredType;
+
     Field field;
     ObjectReference owner;
 
@@ -18,6 +22,17 @@ final class Place {
         this.typeName = typeName;
         this.reader = reader;
         this.writer = writer;
+        declaredType = Types.named(typeName);
+    }
+
+    /** A value that has a name, but cannot be assigned. */
+    static Place computed(String typeName, Supplier<Value> reader) {
+        Writer refusal =
+                value -> {
+                    throw RequestError.unsupported(
+                            "it is no variable, field or element of an array");
+                };
+        return new Place(typeName, reader, refusal);
     }
 
     /** Frames do not outlast a stop, so the call is found again by its depth from the bottom. */
@@ -38,10 +53,13 @@ final class Place {
                     }
                     return found;
                 };
-        return new Place(
-                variable.typeName(),
-                () -> again.get().getValue(variable),
-                value -> again.get().setValue(variable, value));
+        Place place =
+                new Place(
+                        variable.typeName(),
+                        () -> again.get().getValue(variable),
+                        value -> again.get().setValue(variable, value));
+        place.declaredType = Types.declared(variable.genericSignature(), variable.signature());
+        return place;
     }
 
     /** Without an `owner`, a field that is not static stands for that of every object. */
@@ -65,6 +83,7 @@ final class Place {
                     else owner.setValue(field, value);
                 };
         Place place = new Place(field.typeName(), reader, writer);
+        place.declaredType = Types.declared(field.genericSignature(), field.signature());
         place.field = field;
         place.owner = field.isStatic() ? null : owner;
         return place;

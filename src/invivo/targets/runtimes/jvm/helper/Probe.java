@@ -50,7 +50,7 @@ final class Probe {
             onEachClass(this::bindIn);
             vm.allClasses().stream().filter(this::mayHoldIt).forEach(this::bindIn);
         } else if (!watch(frame, true)) {
-            onEachClass(type -> watch(new Evaluator(vm, null, 0), false));
+            onEachClass(type -> watch(new Evaluator(vm), false));
         }
     }
 
@@ -185,7 +185,10 @@ final class Probe {
 
     private void atPlace(BreakpointEvent event) {
         if (data.get("changes") == null) reach(event.thread(), 0, null, Json.of());
-        else watch(new Evaluator(vm, Frames.range(event.thread(), 0, 1).get(0), 0), false);
+        else
+            watch(
+                    new Evaluator(vm, Locals.of(Frames.range(event.thread(), 0, 1).get(0), 0)),
+                    false);
     }
 
     /** Returns whether the watch is on. */
@@ -260,7 +263,7 @@ final class Probe {
         Map<String, Object> thrown =
                 Json.of(
                         "thrown", Mirrors.shortName(types.get(0)),
-                        "message", Failures.message(event.exception()));
+                        "message", Throwables.message(event.exception()));
         reach(event.thread(), Frames.own(Frames.range(event.thread(), 0, 64)), null, thrown);
     }
 
@@ -268,7 +271,7 @@ final class Probe {
     private void reach(
             ThreadReference thread, int index, Location shownAt, Map<String, Object> hit) {
         StackFrame frame = Frames.range(thread, index, 1).get(0);
-        Evaluator evaluator = new Evaluator(vm, frame, index);
+        Evaluator evaluator = new Evaluator(vm, Locals.of(frame, index));
         boolean holds = false;
         String problem = "";
         try {
@@ -278,7 +281,7 @@ final class Probe {
         }
         if (!decide(holds, problem)) return;
         List<Object> values = new ArrayList<>();
-        if (showsVariables()) values = Frames.rendered(Frames.variables(frame), limits);
+        if (showsVariables()) values = Frames.rendered(Locals.values(frame), limits);
         for (Object tree : Json.maps(data.get("show")))
             values.add(evaluator.rendered(tree, limits));
         hit.put("probe", data.get("id"));

@@ -21,6 +21,10 @@ final class RequestError extends RuntimeException {
         return new RequestError("unsupported", what, "Check it with `evaluate`");
     }
 
+    static RequestError needsCalls(String why) {
+        return unsupported(why + "; `evaluate` with calls=true can run the program's code");
+    }
+
     static RequestError unknown(String what) {
         RequestError error = unreadable(what);
         error.isUnknownName = true;
@@ -29,7 +33,9 @@ final class RequestError extends RuntimeException {
 
     Map<String, Object> asValue() {
         return Json.of(
-                "status", code.equals("not_found") ? "unreadable" : "unsupported",
-                "note", getMessage());
+                "status",
+                code.equals("not_found") ? "unreadable" : "unsupported",
+                "note",
+                getMessage());
     }
 }

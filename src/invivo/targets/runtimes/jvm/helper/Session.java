@@ -34,7 +34,9 @@ final class Session {
                     return whileSuspended(arguments, () -> evaluate(arguments, limits));
                 return Json.of(
                         "running", !stops.isSuspended(),
-                        "values", evaluate(new Evaluator(vm, null, 0), arguments, limits));
+                        "values", evaluate(new Evaluator(vm), arguments, limits));
+            case "call":
+                return call(arguments, limits);
             case "placements":
                 return placements();
             case "describe":
@@ -89,7 +91,7 @@ final class Session {
             ThreadReference thread = stops.stoppedThread();
             probe.bind(
                     thread == null || Frames.count(thread) == 0
-                            ? new Evaluator(vm, null, 0)
+                            ? new Evaluator(vm)
                             : evaluator(Json.of("thread", Threads.id(thread))));
             probes.put(data.get("id"), probe);
         }
@@ -132,8 +134,10 @@ final class Session {
         StackFrame frame = frame(arguments, reading);
         return Json.with(
                 reading,
-                "values", Frames.rendered(Frames.variables(frame), limits),
-                "notes", Frames.notes(frame.location()));
+                "values",
+                Frames.rendered(Locals.values(frame), limits),
+                "notes",
+                Frames.notes(frame.location()));
     }
 
     private Map<String, Object> evaluate(
@@ -142,8 +146,7 @@ final class Session {
                 arguments.get("frame") == null
                         && Frames.count(threads.find(arguments.get("thread"))) == 0;
         Map<String, Object> reading = Json.of();
-        Evaluator evaluator =
-                isFrameless ? new Evaluator(vm, null, 0) : evaluator(arguments, reading);
+        Evaluator evaluator = isFrameless ? new Evaluator(vm) : evaluator(arguments, reading);
         return Json.with(reading, "values", evaluate(evaluator, arguments, limits));
     }
 
@@ -164,6 +167,20 @@ final class Session {
         throw new RequestError("not_found", String.join("; ", unknown), nextStep);
     }
 
+    private Map<String, Object> call(Map<String, Object> arguments, Map<String, Object> limits) {
+        Map<String, Object> reading = Json.of();
+        Names names = new Names(vm, locals(arguments, reading));
+        ThreadReference thread = threads.find(arguments.get("thread"));
+        Invocation invocation = new Invocation(vm, this, thread, (Number) arguments.get("seconds"));
+        Evaluator evaluator = new Evaluator(vm, names, new MethodCalls(vm, names, invocation));
+        try {
+            return Json.with(
+                    reading, "values", List.of(evaluator.rendered(arguments.get("tree"), limits)));
+        } finally {
+            invocation.close();
+        }
+    }
+
     private Object literal(Map<String, Object> arguments) {
         try {
             return evaluator(arguments).value(arguments.get("tree"));
@@ -178,8 +195,12 @@ final class Session {
     }
 
     private Evaluator evaluator(Map<String, Object> arguments, Map<String, Object> reading) {
+        return new Evaluator(vm, locals(arguments, reading));
+    }
+
+    private Locals locals(Map<String, Object> arguments, Map<String, Object> reading) {
         StackFrame frame = frame(arguments, reading);
-        return new Evaluator(vm, frame, (Integer) Json.map(reading.get("frame")).get("index"));
+        return Locals.of(frame, (Integer) Json.map(reading.get("frame")).get("index"));
     }
 
     /** Puts into `reading` which frame it is. */

@@ -93,7 +93,8 @@ final class Stops {
             show(queue.poll());
             return;
         }
-        if (!action.equals("continue")) step(current.thread, action);
+        ThreadReference thread = current.thread;
+        if (!action.equals("continue")) Invocation.whenFree(thread, () -> step(thread, action));
         current = null;
         vm.resume();
     }
@@ -104,19 +105,24 @@ final class Stops {
         List<StackFrame> frames = Frames.range(thread, 0, isStep ? 1 : DEPTH);
         int own = innermost(thread, frames);
         Map<Integer, Map<String, Value>> variables =
-                frames.isEmpty() ? Map.of() : Map.of(own, Frames.variables(frames.get(own)));
+                frames.isEmpty() ? Map.of() : Map.of(own, Locals.values(frames.get(own)));
         List<Map<String, Object>> described =
                 Frames.describe(Frames.places(frames), variables, limits);
         Map<String, Object> stop =
                 Json.of(
-                        "reason", current.reason,
-                        "hit", current.hit,
-                        "returned", isStep ? returned : null,
+                        "reason",
+                        current.reason,
+                        "hit",
+                        current.hit,
+                        "returned",
+                        isStep ? returned : null,
                         "thread",
                         Json.with(
                                 Threads.title(thread),
-                                "frames", described,
-                                "goes_deeper", !isStep && Frames.count(thread) > DEPTH));
+                                "frames",
+                                described,
+                                "goes_deeper",
+                                !isStep && Frames.count(thread) > DEPTH));
         if (frames.isEmpty())
             return Json.with(stop, "notes", List.of("none of the program has run yet"));
         Location place = frames.get(own).location();
@@ -126,7 +132,8 @@ final class Stops {
             described.get(own).put("line", Json.map(current.hit.get("frame")).get("line"));
         return Json.with(
                 stop,
-                "notes", Frames.notes(place),
+                "notes",
+                Frames.notes(place),
                 "call",
                 thread.uniqueID() + " " + (Frames.count(thread) - own) + " " + place.method());
     }
@@ -145,6 +152,7 @@ final class Stops {
     private void show(ThreadStop stop) {
         vm.eventRequestManager().deleteEventRequests(stepping);
         stepping.clear();
+        Invocation.cancelWaiting();
         current = stop;
         threads.remember(stop.thread);
         Main.send(Json.of("event", "stop", "stop", describe()));
@@ -162,7 +170,8 @@ final class Stops {
         Events.enable(
                 request,
                 event -> {
-                    if (!Mirrors.isLibrary(((StepEvent) event).location()))
+                    Location place = ((StepEvent) event).location();
+                    if (!Mirrors.isLibrary(place) && !Lines.isInlinedLibrary(place))
                         stepped = new ThreadStop(thread, "step", null);
                 });
         if (action.equals("out") && !isInALibrary) catchResult(thread, frames.get(0).location());
@@ -181,7 +190,7 @@ final class Stops {
                     if (exit.method().equals(place.method())
                             && Frames.count(thread) == depth
                             && !(exit.returnValue() instanceof VoidValue)) {
-                        String name = Calls.name(place.method()) + "()";
+                        String name = Frames.function(place.method()) + "()";
                         returned = Values.render(name, exit.returnValue(), limits);
                     }
                 });

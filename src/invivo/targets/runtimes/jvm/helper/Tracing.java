@@ -119,10 +119,14 @@ final class Tracing {
         inserted.computeIfAbsent(method, this::insert);
         Main.send(
                 Json.of(
-                        "event", "traced",
-                        "selector", selector.id,
-                        "function", Calls.name(method),
-                        "engine", "jdi"));
+                        "event",
+                        "traced",
+                        "selector",
+                        selector.id,
+                        "function",
+                        Frames.function(method),
+                        "engine",
+                        "jdi"));
     }
 
     private List<EventRequest> insert(Method method) {

@@ -1,12 +1,19 @@
 import com.sun.jdi.*;
 
-import java.math.*;
 import java.nio.charset.*;
 import java.util.*;
+import java.util.function.Supplier;
 import java.util.stream.*;
 
 /** One value of the target as invivo's value, within limits. */
 final class Values {
+    private static final String HOLDERS =
+            "java\\.util\\.(Optional|concurrent\\.atomic\\.AtomicReference)";
+
+    /** A library's objects whose fields are what their users want to see. */
+    private static final String TRANSPARENT =
+            "java\\.(time\\..*|util\\.(Date|.*Entry|KeyValueHolder)|io\\.File)|kotlin\\.(Pair|Triple|Result.*)";
+
     private final Map<String, Object> limits;
     private final Set<Object> open = new HashSet<>();
     private int room;
@@ -28,8 +35,15 @@ final class Values {
     private Map<String, Object> value(String name, Object item, int level) {
         Map<String, Object> value = Json.of("name", name);
         try {
+            boolean hasType =
+                    item != null && !(item instanceof ReferenceType || item instanceof VoidValue);
             String type =
-                    item instanceof Value ? Mirrors.shortName(((Value) item).type().name()) : "";
+                    hasType
+                            ? Mirrors.shortName(
+                                    item instanceof Value
+                                            ? ((Value) item).type().name()
+                                            : Types.name(Types.of(item)))
+                            : "";
             value.put("type", type);
             if (item instanceof ObjectReference && !open.add(item))
                 return Json.with(value, "text", "<the " + type + " above>");
@@ -38,22 +52,28 @@ final class Values {
             } finally {
                 open.remove(item);
             }
+        } catch (RequestError error) {
+            value.putAll(error.asValue());
         } catch (ObjectCollectedException gone) {
             Json.with(value, "status", "unreadable", "note", "it has been collected");
         } catch (NullPointerException
                 | ClassCastException
                 | IndexOutOfBoundsException
+                | java.time.DateTimeException
                 | ArithmeticException torn) {
             Json.with(
                     value,
-                    "status", "unreadable",
-                    "note", "it is half made, or changed while it was read");
+                    "status",
+                    "unreadable",
+                    "note",
+                    "it is half made, or changed while it was read");
         }
         return value;
     }
 
     private Map<String, Object> content(Object item, String type, int level) {
         if (item == null) return Json.of("kind", "null", "text", "null");
+        if (item instanceof VoidValue) return Json.of("text", "void");
         if (item instanceof ReferenceType) return statics((ReferenceType) item, level);
         if (item instanceof StringReference || Mirrors.isA(item, "java.lang.AbstractStringBuilder"))
             return text((Value) item, level);
@@ -64,51 +84,54 @@ final class Values {
             return Json.of("kind", "character", "text", quoted((Character) plain));
         if (!(plain instanceof ObjectReference)) return Json.of("text", plain.toString());
         ObjectReference object = (ObjectReference) plain;
-        String spelling = spelling(object, type);
+        String spelling = Spellings.of(object);
         if (spelling != null) return Json.of("text", spelling);
+        if (object.referenceType().name().matches(HOLDERS)) return held(object, type, level);
+        if (Mirrors.isA(object, "java.lang.Throwable")) return error(object, type, level);
         if (type.equals("byte[]")) return bytes((ArrayReference) object, level);
         Contents contents = Contents.of(object);
         return contents == null ? record(object, type, level) : container(contents, type, level);
     }
 
     private static String quoted(char character) {
+        if (Character.isSurrogate(character)) return String.format("'\\u%04x'", (int) character);
         return "'"
                 + (character < ' ' ? String.format("\\x%02x", (int) character) : character)
                 + "'";
     }
 
-    private static String spelling(ObjectReference object, String type) {
-        if (Mirrors.isA(object, "java.lang.Enum"))
-            return type.replaceFirst("\\$\\d+$", "")
-                    + "."
-                    + Mirrors.text(Mirrors.field(object, "name"));
-        if (object instanceof ClassObjectReference)
-            return ((ClassObjectReference) object).reflectedType().name() + ".class";
-        switch (object.referenceType().name()) {
-            case "java.math.BigInteger":
-                return bigInteger(object).toString();
-            case "java.math.BigDecimal":
-                long compact = ((LongValue) Mirrors.field(object, "intCompact")).value();
-                BigInteger digits =
-                        compact == Long.MIN_VALUE
-                                ? bigInteger(Mirrors.field(object, "intVal"))
-                                : BigInteger.valueOf(compact);
-                return new BigDecimal(digits, Mirrors.intField(object, "scale")).toString();
-            case "java.util.concurrent.atomic.AtomicInteger":
-            case "java.util.concurrent.atomic.AtomicLong":
-                return Mirrors.plain(Mirrors.field(object, "value")).toString();
-            case "java.util.concurrent.atomic.AtomicBoolean":
-                return String.valueOf(Mirrors.intField(object, "value") != 0);
-            default:
-                return null;
-        }
+    /** As `Optional("yes")`. The holder does not count as a level. */
+    private Map<String, Object> held(ObjectReference holder, String type, int level) {
+        Value content = Mirrors.field(holder, "value");
+        if (content == null && type.equals("Optional")) return Json.of("text", "Optional.empty");
+        // Holders can hold each other without end.
+        int below = open.size() > limit("depth") + 2 ? Math.max(level + 1, limit("depth")) : level;
+        if (level > limit("depth")) return part("record", type, 0, 0, 1);
+        return Json.with(
+                part("record", type, 0, 1, 1), "children", List.of(value("0", content, below)));
     }
 
-    private static BigInteger bigInteger(Value number) {
-        List<Value> words = ((ArrayReference) Mirrors.field(number, "mag")).getValues();
-        java.nio.ByteBuffer magnitude = java.nio.ByteBuffer.allocate(4 * words.size());
-        words.forEach(word -> magnitude.putInt(((IntegerValue) word).value()));
-        return new BigInteger(Mirrors.intField(number, "signum"), magnitude.array());
+    /** Its message, the fields of the user's own classes, and its cause. */
+    private Map<String, Object> error(ObjectReference error, String type, int level) {
+        Map<String, Supplier<Value>> parts = new LinkedHashMap<>();
+        Value message = Mirrors.field(error, "detailMessage"), cause = Throwables.cause(error);
+        if (message != null) parts.put("message", () -> message);
+        for (Field field : error.referenceType().allFields()) {
+            if (!field.isStatic()
+                    && !field.isSynthetic()
+                    && !Mirrors.isLibrary(field.declaringType()))
+                parts.put(field.name(), () -> error.getValue(field));
+        }
+        if (cause != null) parts.put("cause", () -> cause);
+        if (parts.isEmpty()) return Json.of("text", type);
+        int start = textStart(parts.size(), level), count = childCount(parts.size(), level);
+        List<Object> children =
+                parts.entrySet().stream()
+                        .skip(start)
+                        .limit(count)
+                        .map(x -> value(x.getKey(), x.getValue().get(), level + 1))
+                        .collect(Collectors.toList());
+        return Json.with(part("record", type, start, count, parts.size()), "children", children);
     }
 
     /** From the bytes behind it, so that a string of megabytes is not fetched whole. */
@@ -183,7 +206,8 @@ final class Values {
         }
         String label =
                 type.replaceFirst("^(ImmutableCollections|Collections|Arrays)\\.", "")
-                        .replaceFirst("^(List|Set|Map)(N|1|12)$", "$1");
+                        .replaceFirst("^(List|Set|Map)(N|1|12)$", "$1")
+                        .replaceFirst("^(Regular|Jumbo)(?=EnumSet)", "");
         boolean isEvident = type.endsWith("[]") && count == contents.size && count < 10;
         String kind = contents.isMap ? "map" : "sequence";
         Map<String, Object> whole =
@@ -193,25 +217,14 @@ final class Values {
 
     private Map<String, Object> record(ObjectReference object, String type, int level) {
         ReferenceType own = object.referenceType();
-        boolean isError = Mirrors.isA(object, "java.lang.Throwable");
-        // The insides of a library's object are shown when it is asked for itself, or holds a
-        // value.
-        boolean holdsAValue =
-                own.name()
-                        .matches(
-                                "java\\.(time\\..*|util\\.(Optional.*|UUID|Date|.*Entry|.*AtomicReference)|io\\.File)");
+        // The insides of another library object are shown only when it is asked for itself.
         boolean showsAll =
-                !isError
-                        && (holdsAValue
-                                || level == 0 && Mirrors.isLibrary(own) && limit("items") > 20);
+                own.name().matches(TRANSPARENT)
+                        || level == 0 && Mirrors.isLibrary(own) && limit("items") > 20;
         List<Field> fields =
                 own.allFields().stream()
                         .filter(x -> !x.isStatic() && !x.name().startsWith("this$"))
-                        .filter(
-                                x ->
-                                        showsAll
-                                                || !Mirrors.isLibrary(x.declaringType())
-                                                || isError && x.name().equals("detailMessage"))
+                        .filter(x -> showsAll || !Mirrors.isLibrary(x.declaringType()))
                         .collect(Collectors.toList());
         return fields(fields, object::getValues, type, level);
     }
@@ -235,7 +248,7 @@ final class Values {
         Map<Field, Value> values = count == 0 ? Map.of() : read.apply(chosen);
         List<Object> children =
                 chosen.stream()
-                        .map(x -> value(x.name(), values.get(x), level + 1))
+                        .map(x -> value(x.name(), Kotlin.unwrapped(values.get(x)), level + 1))
                         .collect(Collectors.toList());
         return Json.with(part("record", label, start, count, fields.size()), "children", children);
     }

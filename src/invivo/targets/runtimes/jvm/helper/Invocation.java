@@ -1,0 +1,248 @@
+import com.sun.jdi.*;
+import com.sun.jdi.event.*;
+import com.sun.jdi.request.*;
+
+import java.util.*;
+import java.util.concurrent.*;
+
+/**
+ * Runs the methods that one expression calls, in a stopped thread, while all others stay suspended.
+ *
+ * <p>Past its time limit, a method is ended by an error that is thrown into it at its next
+ * instruction. One that is blocked has no next instruction yet. Its frames then stay on top of the
+ * stop's, hidden, and it is ended when it wakes.
+ */
+final class Invocation {
+    private static final int POLL_MS = 50, ENDING_MS = 1500;
+
+    /** An error thrown into these could leave a lock or a queue broken for the other threads. */
+    private static final List<String> FRAGILE =
+            List.of(
+                    "java.util.concurrent.*",
+                    "jdk.internal.*",
+                    "java.lang.Thread",
+                    "java.lang.VirtualThread");
+
+    private static final Map<ThreadReference, Invocation> RUNNING = new HashMap<>();
+
+    private final VirtualMachine vm;
+    private final Object lock;
+    private final ThreadReference thread;
+    private final int height;
+    private final Number seconds;
+    private final long deadline;
+    private final List<ObjectReference> kept = new ArrayList<>();
+    private ObjectReference error;
+    private boolean wasInterrupted, isInterrupted, isLeftRunning;
+    private StepRequest ending;
+    private Runnable afterwards = () -> {};
+
+    /** The caller holds `lock`, which events get while it waits. */
+    Invocation(VirtualMachine vm, Object lock, ThreadReference thread, Number seconds) {
+        this.vm = vm;
+        this.lock = lock;
+        this.thread = thread;
+        this.seconds = seconds;
+        height = Frames.count(thread);
+        deadline = System.nanoTime() + (long) (seconds.doubleValue() * 1e9);
+    }
+
+    /** Whether the event comes from code that an expression has called. */
+    static boolean hides(Event event) {
+        if (RUNNING.isEmpty() || !(event instanceof LocatableEvent)) return false;
+        Invocation running = RUNNING.get(((LocatableEvent) event).thread());
+        return running != null && event.request() != running.ending;
+    }
+
+    /** How many of a thread's frames are the program's own. */
+    static int ownFrames(ThreadReference thread, int all) {
+        Invocation running = RUNNING.get(thread);
+        return running == null ? all : Math.min(running.height, all);
+    }
+
+    /** Does it now, or when the call that the thread is blocked in has ended. */
+    static void whenFree(ThreadReference thread, Runnable action) {
+        if (RUNNING.containsKey(thread)) RUNNING.get(thread).afterwards = action;
+        else action.run();
+    }
+
+    static void cancelWaiting() {
+        RUNNING.values().forEach(each -> each.afterwards = () -> {});
+    }
+
+    /** An object that nothing in the program refers to is kept until `close`. */
+    <T extends Value> T kept(T value) {
+        if (value instanceof ObjectReference) {
+            ((ObjectReference) value).disableCollection();
+            kept.add((ObjectReference) value);
+        }
+        return value;
+    }
+
+    void close() {
+        if (!isLeftRunning) kept.forEach(ObjectReference::enableCollection);
+    }
+
+    Value invoke(ObjectReference receiver, Method method, List<Value> arguments) {
+        if (RUNNING.containsKey(thread))
+            throw RequestError.unreadable("an earlier call is still blocked in this thread");
+        if (error == null) prepare();
+        return run(() -> inTheThread(thread, receiver, method, arguments));
+    }
+
+    static Value inTheThread(
+            ThreadReference thread, ObjectReference receiver, Method method, List<Value> arguments)
+            throws Exception {
+        int options = ObjectReference.INVOKE_SINGLE_THREADED;
+        ReferenceType owner = method.declaringType();
+        if (method.isConstructor())
+            return ((ClassType) owner).newInstance(thread, method, arguments, options);
+        if (!method.isStatic()) return receiver.invokeMethod(thread, method, arguments, options);
+        return owner instanceof InterfaceType
+                ? ((InterfaceType) owner).invokeMethod(thread, method, arguments, options)
+                : ((ClassType) owner).invokeMethod(thread, method, arguments, options);
+    }
+
+    /** What ending a call needs can only be made before the call. */
+    private void prepare() {
+        Method constructor =
+                Mirrors.method(vm, "java.lang.Error", "<init>", "(Ljava/lang/String;)V");
+        List<Value> message =
+                List.of(kept(vm.mirrorOf("the debugger ended this call at its time limit")));
+        error = (ObjectReference) run(() -> inTheThread(thread, null, constructor, message));
+        Method isSet = Mirrors.method(vm, "java.lang.Thread", "isInterrupted", "()Z");
+        wasInterrupted = Operators.truth(run(() -> inTheThread(thread, thread, isSet, List.of())));
+    }
+
+    private Value run(Callable<Value> call) {
+        FutureTask<Value> task = new FutureTask<>(call);
+        CountDownLatch over = new CountDownLatch(1);
+        RUNNING.put(thread, this);
+        new Thread(() -> work(task, over), "call").start();
+        try {
+            // The error must be there before a call can be ended.
+            long until =
+                    error == null
+                            ? Math.max(deadline, System.nanoTime() + ENDING_MS * 1_000_000L)
+                            : deadline;
+            String blocked = await(over, until);
+            if (over.getCount() == 0) return kept(task.get());
+            throw RequestError.unreadable(end(over, blocked));
+        } catch (ExecutionException failed) {
+            throw refusal(failed.getCause());
+        } catch (InterruptedException impossible) {
+            throw new IllegalStateException(impossible);
+        }
+    }
+
+    private void work(FutureTask<Value> task, CountDownLatch over) {
+        task.run();
+        boolean needsClearing;
+        synchronized (lock) {
+            if (ending != null) vm.eventRequestManager().deleteEventRequest(ending);
+            ending = null;
+            needsClearing = isInterrupted && !wasInterrupted;
+        }
+        if (needsClearing) {
+            Method clear = Mirrors.method(vm, "java.lang.Thread", "interrupted", "()Z");
+            new FutureTask<>(() -> inTheThread(thread, null, clear, List.of())).run();
+        }
+        synchronized (lock) {
+            RUNNING.remove(thread);
+            over.countDown();
+            lock.notifyAll();
+            if (!isLeftRunning) return;
+            kept.forEach(ObjectReference::enableCollection);
+            afterwards.run();
+            // The JVM suspends a thread at the end of a call, and the program has gone on since.
+            thread.resume();
+        }
+    }
+
+    /** Returns early, and with the reason, if the call waits for a thread that cannot run. */
+    private String await(CountDownLatch over, long until) throws InterruptedException {
+        while (over.getCount() > 0 && System.nanoTime() < until) {
+            lock.wait(POLL_MS);
+            String blocked = over.getCount() > 0 ? monitorInTheWay() : null;
+            if (blocked != null) return blocked;
+        }
+        return null;
+    }
+
+    private String monitorInTheWay() {
+        if (thread.status() != ThreadReference.THREAD_STATUS_MONITOR) return null;
+        thread.suspend();
+        try {
+            ObjectReference monitor = thread.currentContendedMonitor();
+            ThreadReference owner = monitor == null ? null : monitor.owningThread();
+            if (owner == null || owner.equals(thread)) return null;
+            return "it waits for the monitor of a "
+                    + Mirrors.shortName(monitor.type().name())
+                    + ", which the stopped thread \""
+                    + owner.name()
+                    + "\" holds";
+        } catch (IncompatibleThreadStateException | UnsupportedOperationException unknown) {
+            return null;
+        } finally {
+            thread.resume();
+        }
+    }
+
+    /** Returns what became of the call. */
+    private String end(CountDownLatch over, String blocked) throws InterruptedException {
+        ending =
+                vm.eventRequestManager()
+                        .createStepRequest(thread, StepRequest.STEP_MIN, StepRequest.STEP_INTO);
+        FRAGILE.forEach(ending::addClassExclusionFilter);
+        Events.enable(ending, event -> throwIntoIt());
+        int status = thread.status();
+        if (status == ThreadReference.THREAD_STATUS_SLEEPING
+                || status == ThreadReference.THREAD_STATUS_WAIT) {
+            isInterrupted = true;
+            thread.interrupt();
+        }
+        String late = "it did not return in " + seconds + " s";
+        if (blocked == null) blocked = await(over, System.nanoTime() + ENDING_MS * 1_000_000L);
+        if (over.getCount() == 0)
+            return late + ", and was ended; what it has changed stays changed";
+        thread.suspend();
+        isLeftRunning = true;
+        return (blocked == null ? late + whereItIs() : blocked)
+                + ". That cannot be interrupted: the call is ended when it wakes, after the program"
+                + " is resumed. Until then this thread takes no other call";
+    }
+
+    private void throwIntoIt() {
+        try {
+            if (error != null && thread.frameCount() > height) thread.stop(error);
+        } catch (IncompatibleThreadStateException | InvalidTypeException refused) {
+            // The next instruction gives another chance.
+        }
+    }
+
+    private String whereItIs() {
+        try {
+            List<StackFrame> frames = thread.frames(0, Math.min(thread.frameCount() - height, 64));
+            int own = Frames.own(frames);
+            return frames.isEmpty()
+                    ? ""
+                    : ", and is in " + Frames.function(frames.get(Math.max(own - 1, 0)).location());
+        } catch (IncompatibleThreadStateException unknown) {
+            return "";
+        }
+    }
+
+    private RuntimeException refusal(Throwable cause) {
+        if (cause instanceof InvocationException)
+            return RequestError.unreadable(
+                    "it threw " + Throwables.summary(((InvocationException) cause).exception()));
+        if (cause instanceof IncompatibleThreadStateException) {
+            String what =
+                    "the JVM runs a call only in a thread that has stopped at a probe or after a step";
+            return new RequestError(
+                    "not_stopped", what, "Take a step with `control`, or stop at a probe");
+        }
+        if (cause instanceof RuntimeException) return (RuntimeException) cause;
+        return RequestError.unreadable("the JVM refused the call: " + cause.getMessage());
+    }
+}

@@ -1,0 +1,26 @@
+import com.sun.jdi.*;
+
+/** What an exception's fields say. */
+final class Throwables {
+    private static final int LONGEST_MESSAGE = 1000;
+
+    static String type(ObjectReference error) {
+        return Mirrors.shortName(error.referenceType().name());
+    }
+
+    static String message(ObjectReference error) {
+        String text = Mirrors.text(Mirrors.field(error, "detailMessage"));
+        return text.substring(0, Math.min(text.length(), LONGEST_MESSAGE));
+    }
+
+    static String summary(ObjectReference error) {
+        String message = message(error);
+        return type(error) + (message.isEmpty() ? "" : ": " + message);
+    }
+
+    static ObjectReference cause(ObjectReference error) {
+        boolean isReflective = Mirrors.isA(error, "java.lang.reflect.InvocationTargetException");
+        Value cause = Mirrors.field(error, isReflective ? "target" : "cause");
+        return error.equals(cause) ? null : (ObjectReference) cause;
+    }
+}
