@@ -16,6 +16,7 @@ SUBJECTS = [
     "overhead",
     "control",
     "runtimes",
+    "jvm",
     "suites",
     "tracing",
     "source",

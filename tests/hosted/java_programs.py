@@ -3,6 +3,7 @@
 import shutil
 import subprocess
 
+from invivo.answers.formatting import inline
 from tests.cache import cached, copy_of, inputs_of
 from tests.harness import PROGRAMS
 from tests.runtimes import jdk
@@ -18,3 +19,8 @@ def java_command(name, folder, version="17", flags=("-g",)):
     )
     copy_of(classes, folder / "out")
     return [str(jdk(version) / "bin/java"), "-cp", str(folder / "out"), name]
+
+
+def rows_of(log):
+    """The values of each hit of a probe, with spaces between them."""
+    return [" ".join(inline(each, 200) for each in hit.values) for hit in log.hits]

@@ -26,7 +26,7 @@ class JvmBackend(RuntimeBackend):
         protocols.Support(
             "JVM, launched or with a debug port",
             (Threaded, Evaluator, Controlled, Writable, Traceable),
-            tested="OpenJDK 11, 17 and 25 on Linux x86-64, with Java programs",
+            tested="OpenJDK 11, 17 and 25 on Linux x86-64, with Java and Kotlin programs",
             lacks="`changes` watches only fields; values need control or `jdwp://`; "
             f"{unsupported.LACK}",
             without=("globals without control",),

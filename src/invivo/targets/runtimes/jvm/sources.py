@@ -19,6 +19,9 @@ from invivo.targets.runtimes.jvm.language import LIBRARIES
 _TAKES_A_LOCK = re.compile(
     r"synchronized\s*\(\s*([\w.\[\]]+)\s*\)|([\w.\[\]]+)\.lock(?:Interruptibly)?\(\)"
 )
+_COMMENT_OR_STRING = re.compile(r'//[^\n]*|/\*.*?(?:\*/|\Z)|""".*?(?:"""|\Z)|"[^"\n]*"', re.DOTALL)
+_PACKAGE = re.compile(r"^[ \t]*package\s+(?!object\b)([\w.`$]+)", re.MULTILINE)
+_LARGEST_SOURCE = 1 << 26
 
 
 class JavaSources:
@@ -38,12 +41,12 @@ class JavaSources:
         files = self._tree.find(name)
         if not files and self._script.endswith(f"/{name}"):
             files = [self._script]
-        with suppress(OSError):
-            if files and all(line > _line_count(each) for each in files):
-                what = f"{name} has no code at or after line {line}"
-                raise InvivoError(Code.NOT_FOUND, what, "Choose a line inside a method")
-        # A file that is not in its package's folder is known by its name alone.
-        return {"name": name, "line": line, "is_a_script": self._script in files}
+        texts = {each: text for each in files if (text := _read(each))}
+        if texts and all(line > len(each.splitlines()) for each in texts.values()):
+            what = f"{name} has no code at or after line {line}"
+            raise InvivoError(Code.NOT_FOUND, what, "Choose a line inside a method")
+        paths = [_package_path(*each) for each in texts.items()]
+        return {"name": name, "line": line, "paths": paths}
 
     def data_of(self, frame: PrintedFrame) -> dict[str, Any]:
         """A printed frame as the helper would give it."""
@@ -86,6 +89,8 @@ class JavaSources:
             or self._tree.find(name)
         )
         found = [each for each in found if each.startswith(self._folder + os.sep)] or found
+        if len(found) > 1:
+            found = [each for each in found if _package_path(each, _read(each)) == path]
         return found[0] if len(found) == 1 else path
 
     def _built(self, owner: str) -> float:
@@ -139,6 +144,15 @@ def entering_a_monitor(frame: Frame) -> Frame:
     return dataclasses.replace(frame, line=line, source=source)
 
 
-def _line_count(file: str) -> int:
-    with open(file, "rb") as stream:
-        return sum(1 for _line in stream)
+def _package_path(file: str, text: bytes) -> str:
+    """The path by which a file's classes know it. It need not be in its package's folder."""
+    code = _COMMENT_OR_STRING.sub(" ", text.decode(errors="replace").lstrip("\ufeff"))
+    # Scala can give a package in several clauses.
+    package = ".".join(_PACKAGE.findall(code)).replace("`", "")
+    return "/".join([*filter(None, package.split(".")), os.path.basename(file)])
+
+
+def _read(file: str) -> bytes:
+    with suppress(OSError), open(file, "rb") as stream:
+        return stream.read(_LARGEST_SOURCE)
+    return b""

@@ -20,6 +20,8 @@ final class Evaluator {
     /** Null unless the program's code may run. */
     private final MethodCalls calls;
 
+    private Typing typing;
+
     /** With no frame, for static fields. */
     Evaluator(VirtualMachine vm) {
         this(vm, new Names(vm, null), null);
@@ -70,16 +72,6 @@ final class Evaluator {
         throw RequestError.unsupported("it is no variable, field or element of an array");
     }
 
-    /** Null if the expression is not the name of a loaded class. */
-    ReferenceType classNamedBy(Object tree) {
-        try {
-            Object found = walk(Json.map(tree));
-            return found instanceof ReferenceType ? (ReferenceType) found : null;
-        } catch (RequestError notAClass) {
-            return null;
-        }
-    }
-
     Map<String, Object> rendered(Object tree, Map<String, Object> limits) {
         try {
             return Values.render("", value(tree), limits);
@@ -89,7 +81,12 @@ final class Evaluator {
     }
 
     private Typing typing() {
-        return new Typing(vm, names, calls == null ? this : new Evaluator(vm, names, null));
+        if (typing == null)
+            typing =
+                    calls == null
+                            ? new Typing(vm, names, this)
+                            : new Evaluator(vm, names, null).typing();
+        return typing;
     }
 
     private Object settled(Object item) {
@@ -163,7 +160,14 @@ final class Evaluator {
                 && first instanceof ObjectReference
                 && second instanceof ObjectReference) {
             Object equal =
-                    call(first, "equals", Collections.singletonList(second), List.of(right), true);
+                    calls == null
+                            ? Equality.equal(first, second)
+                            : calls.call(
+                                    first,
+                                    Types.OBJECT,
+                                    "equals",
+                                    List.of(second),
+                                    List.of(Types.OBJECT));
             return Operators.truth(equal) == operator.equals("==");
         }
         return Operators.binary(operator, first, second);
@@ -178,7 +182,7 @@ final class Evaluator {
     private String text(Object item) {
         Object plain = Mirrors.plain(item);
         if (!(plain instanceof Mirror)) return String.valueOf(plain);
-        if (calls != null) return text(calls.call(item, "toString", List.of(), List.of()));
+        if (calls != null) return text(calls.call(item, null, "toString", List.of(), List.of()));
         if (Mirrors.isA(item, "java.lang.Enum") && !Mirrors.overrides(item, "toString"))
             return Mirrors.text(Mirrors.field((Value) item, "name"));
         throw RequestError.needsCalls("only its `toString` can make it text");
@@ -244,19 +248,14 @@ final class Evaluator {
         List<Map<String, Object>> trees = Json.maps(tree.get("arguments"));
         List<Object> arguments = new ArrayList<>();
         for (Object each : trees) arguments.add(value(each));
-        return call(receiver, name, arguments, trees, tree.get("listed") != null);
-    }
-
-    /** A listed call is answered from memory where that is sure to give the method's result. */
-    private Object call(
-            Object receiver, String name, List<Object> arguments, List<?> trees, boolean isListed) {
         try {
-            if (isListed) return Queries.answer(receiver, name, arguments);
+            // It is answered from memory where that is sure to give the method's result.
+            if (tree.get("listed") != null) return Queries.answer(receiver, name, arguments);
         } catch (RequestError error) {
             if (calls == null || !error.code.equals("unsupported")) throw error;
         }
-        if (calls == null) throw RequestError.needsCalls("`" + name + "` is the program's code");
         List<String> types = trees.stream().map(typing()::of).collect(Collectors.toList());
-        return calls.call(receiver, name, arguments, types);
+        String receiverType = receiver == null ? null : typing().of(tree.get("receiver"));
+        return calls.call(receiver, receiverType, name, arguments, types);
     }
 }

@@ -3,10 +3,14 @@ import com.sun.jdi.event.*;
 import com.sun.jdi.request.*;
 
 import java.util.*;
+import java.util.concurrent.*;
 import java.util.function.Consumer;
 
 /** Hands each event to the handler that its request carries. Only the event's thread waits. */
 final class Events {
+    /** Those of other threads that came while a handler waited for a call. */
+    private static final Deque<EventSet> PUT_OFF = new ArrayDeque<>();
+
     static void enable(EventRequest request, Consumer<Event> handler) {
         request.putProperty(Events.class, handler);
         request.setSuspendPolicy(EventRequest.SUSPEND_EVENT_THREAD);
@@ -27,7 +31,7 @@ final class Events {
     static void pump(VirtualMachine vm, Session session) {
         try {
             while (true) {
-                EventSet set = vm.eventQueue().remove();
+                EventSet set = PUT_OFF.isEmpty() ? vm.eventQueue().remove() : PUT_OFF.poll();
                 synchronized (session) {
                     set.forEach(Events::handle);
                     session.stops.showNext();
@@ -40,6 +44,42 @@ final class Events {
                 Runtime.getRuntime().halt(0);
             }
         }
+    }
+
+    /**
+     * For a handler: calls a method of the JDK's in its event's thread, where no probe fires.
+     * Returns null if that fails. The thread's frames must be fetched again afterwards.
+     */
+    static Value invoke(ThreadReference thread, ObjectReference receiver, Method method) {
+        // At another thread's stop, this one would not run.
+        if (thread.suspendCount() != 1) return null;
+        FutureTask<Value> task =
+                new FutureTask<>(() -> Invocation.inTheThread(thread, receiver, method, List.of()));
+        new Thread(task, "call").start();
+        try {
+            while (true) {
+                try {
+                    return task.get(5, TimeUnit.MILLISECONDS);
+                } catch (TimeoutException running) {
+                    EventSet set = thread.virtualMachine().eventQueue().remove(1);
+                    if (set == null) continue;
+                    // Another thread could hold a lock that the call needs, as for loading a class.
+                    set.stream()
+                            .filter(x -> x instanceof ClassPrepareEvent)
+                            .forEach(Events::handle);
+                    if (set.stream()
+                            .allMatch(x -> x instanceof ClassPrepareEvent || isOf(thread, x)))
+                        set.resume();
+                    else PUT_OFF.add(set);
+                }
+            }
+        } catch (ExecutionException | InterruptedException failed) {
+            return null;
+        }
+    }
+
+    private static boolean isOf(ThreadReference thread, Event event) {
+        return event instanceof LocatableEvent && ((LocatableEvent) event).thread().equals(thread);
     }
 
     @SuppressWarnings("unchecked")

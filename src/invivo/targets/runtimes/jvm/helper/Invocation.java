@@ -13,7 +13,7 @@ import java.util.concurrent.*;
  * stop's, hidden, and it is ended when it wakes.
  */
 final class Invocation {
-    private static final int POLL_MS = 50, ENDING_MS = 1500;
+    private static final int POLL_MS = 50, ENDING_MS = 1800, TRIES = 3, MOST_PASSED = 50;
 
     /** An error thrown into these could leave a lock or a queue broken for the other threads. */
     private static final List<String> FRAGILE =
@@ -23,6 +23,7 @@ final class Invocation {
                     "java.lang.Thread",
                     "java.lang.VirtualThread");
 
+    private static final String LOCKS = "java.util.concurrent.locks.";
     private static final Map<ThreadReference, Invocation> RUNNING = new HashMap<>();
 
     private final VirtualMachine vm;
@@ -32,6 +33,7 @@ final class Invocation {
     private final Number seconds;
     private final long deadline;
     private final List<ObjectReference> kept = new ArrayList<>();
+    private final Map<EventRequest, Integer> hidden = new HashMap<>();
     private ObjectReference error;
     private boolean wasInterrupted, isInterrupted, isLeftRunning;
     private StepRequest ending;
@@ -51,7 +53,11 @@ final class Invocation {
     static boolean hides(Event event) {
         if (RUNNING.isEmpty() || !(event instanceof LocatableEvent)) return false;
         Invocation running = RUNNING.get(((LocatableEvent) event).thread());
-        return running != null && event.request() != running.ending;
+        if (running == null || event.request() == running.ending) return false;
+        // Passing over a probe takes time, which a call that loops through it does not have.
+        if (running.hidden.merge(event.request(), 1, Integer::sum) == MOST_PASSED
+                && !running.isLeftRunning) event.request().disable();
+        return true;
     }
 
     /** How many of a thread's frames are the program's own. */
@@ -80,6 +86,10 @@ final class Invocation {
     }
 
     void close() {
+        hidden.forEach(
+                (request, count) -> {
+                    if (count >= MOST_PASSED) request.enable();
+                });
         if (!isLeftRunning) kept.forEach(ObjectReference::enableCollection);
     }
 
@@ -94,6 +104,7 @@ final class Invocation {
             ThreadReference thread, ObjectReference receiver, Method method, List<Value> arguments)
             throws Exception {
         int options = ObjectReference.INVOKE_SINGLE_THREADED;
+        if (method.isPrivate()) options |= ObjectReference.INVOKE_NONVIRTUAL;
         ReferenceType owner = method.declaringType();
         if (method.isConstructor())
             return ((ClassType) owner).newInstance(thread, method, arguments, options);
@@ -110,8 +121,30 @@ final class Invocation {
         List<Value> message =
                 List.of(kept(vm.mirrorOf("the debugger ended this call at its time limit")));
         error = (ObjectReference) run(() -> inTheThread(thread, null, constructor, message));
-        Method isSet = Mirrors.method(vm, "java.lang.Thread", "isInterrupted", "()Z");
-        wasInterrupted = Operators.truth(run(() -> inTheThread(thread, thread, isSet, List.of())));
+        wasInterrupted = Operators.truth(run(this::clearInterrupt));
+        if (wasInterrupted) thread.interrupt();
+    }
+
+    /**
+     * Returns whether it was set. The debug agent holds a stopped thread's interrupts back until
+     * the end of an event, so the call is given one.
+     */
+    private Value clearInterrupt() throws Exception {
+        Method clear = Mirrors.method(vm, "java.lang.Thread", "interrupted", "()Z");
+        EventRequest request;
+        synchronized (lock) {
+            BreakpointRequest breakpoint =
+                    vm.eventRequestManager().createBreakpointRequest(clear.location());
+            breakpoint.addThreadFilter(thread);
+            Events.enable(request = breakpoint, event -> {});
+        }
+        try {
+            return inTheThread(thread, null, clear, List.of());
+        } finally {
+            synchronized (lock) {
+                vm.eventRequestManager().deleteEventRequest(request);
+            }
+        }
     }
 
     private Value run(Callable<Value> call) {
@@ -141,11 +174,11 @@ final class Invocation {
         synchronized (lock) {
             if (ending != null) vm.eventRequestManager().deleteEventRequest(ending);
             ending = null;
-            needsClearing = isInterrupted && !wasInterrupted;
+            needsClearing = isInterrupted;
         }
         if (needsClearing) {
-            Method clear = Mirrors.method(vm, "java.lang.Thread", "interrupted", "()Z");
-            new FutureTask<>(() -> inTheThread(thread, null, clear, List.of())).run();
+            new FutureTask<>(this::clearInterrupt).run();
+            if (wasInterrupted) thread.interrupt();
         }
         synchronized (lock) {
             RUNNING.remove(thread);
@@ -195,14 +228,20 @@ final class Invocation {
                         .createStepRequest(thread, StepRequest.STEP_MIN, StepRequest.STEP_INTO);
         FRAGILE.forEach(ending::addClassExclusionFilter);
         Events.enable(ending, event -> throwIntoIt());
-        int status = thread.status();
-        if (status == ThreadReference.THREAD_STATUS_SLEEPING
-                || status == ThreadReference.THREAD_STATUS_WAIT) {
-            isInterrupted = true;
-            thread.interrupt();
+        // Code can catch the error and go on.
+        for (int tries = 0; tries < TRIES && blocked == null && ending != null; tries++) {
+            ending.enable();
+            int status = thread.status();
+            if (status == ThreadReference.THREAD_STATUS_SLEEPING
+                    || status == ThreadReference.THREAD_STATUS_WAIT) {
+                isInterrupted = true;
+                thread.interrupt();
+            }
+            blocked = await(over, System.nanoTime() + ENDING_MS / TRIES * 1_000_000L);
         }
+        if (ending == null) await(over, System.nanoTime() + ENDING_MS * 1_000_000L);
+        else ending.enable();
         String late = "it did not return in " + seconds + " s";
-        if (blocked == null) blocked = await(over, System.nanoTime() + ENDING_MS * 1_000_000L);
         if (over.getCount() == 0)
             return late + ", and was ended; what it has changed stays changed";
         thread.suspend();
@@ -214,7 +253,15 @@ final class Invocation {
 
     private void throwIntoIt() {
         try {
-            if (error != null && thread.frameCount() > height) thread.stop(error);
+            int added = thread.frameCount() - height;
+            if (error == null || added <= 0) return;
+            if (thread.frames(0, Math.min(added, 32)).stream()
+                    .anyMatch(x -> x.location().declaringType().name().startsWith(LOCKS))) return;
+            // The JVM interrupts a thread that it throws into.
+            isInterrupted = true;
+            thread.stop(error);
+            // Its `finally` blocks must be left to run.
+            ending.disable();
         } catch (IncompatibleThreadStateException | InvalidTypeException refused) {
             // The next instruction gives another chance.
         }
@@ -234,8 +281,7 @@ final class Invocation {
 
     private RuntimeException refusal(Throwable cause) {
         if (cause instanceof InvocationException)
-            return RequestError.unreadable(
-                    "it threw " + Throwables.summary(((InvocationException) cause).exception()));
+            return RequestError.threw(((InvocationException) cause).exception());
         if (cause instanceof IncompatibleThreadStateException) {
             String what =
                     "the JVM runs a call only in a thread that has stopped at a probe or after a step";

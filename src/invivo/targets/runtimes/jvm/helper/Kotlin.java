@@ -1,12 +1,14 @@
 import com.sun.jdi.*;
+import com.sun.jdi.request.*;
 
 import java.util.*;
 
 /** What kotlinc adds to a class, and how to see the source's own names through it. */
 final class Kotlin {
     /** Variables whose scope marks the copy of an inline function, and a lambda inside one. */
-    static final String INLINED_FUNCTION = "$i$f$", INLINED_LAMBDA = "$i$a$";
+    private static final String INLINED_FUNCTION = "$i$f$", INLINED_LAMBDA = "$i$a$";
 
+    private static final String CONTINUATION = "$continuation";
     private static final String SHARED = "kotlin.jvm.internal.Ref$";
 
     static boolean isIn(ReferenceType type) {
@@ -17,23 +19,131 @@ final class Kotlin {
         }
     }
 
+    /**
+     * For the user's Kotlin classes, since a function can be in one that the source does not name.
+     */
+    static ClassPrepareRequest classRequest(EventRequestManager manager) {
+        ClassPrepareRequest request = manager.createClassPrepareRequest();
+        Mirrors.libraries.forEach(prefix -> request.addClassExclusionFilter(prefix + "*"));
+        request.addSourceNameFilter("*.kt");
+        return request;
+    }
+
     /** An `internal` function has its module after `$`, and one with a value class a hash. */
+    static String nameInSource(Method method) {
+        String name = method.name();
+        if (name.indexOf('$') < 0 && name.indexOf('-') < 0 || !isIn(method.declaringType()))
+            return name;
+        name = name.replaceFirst("-(impl|[\\w-]{7})(?=$|\\$)", "");
+        return method.isPrivate() || method.isSynthetic()
+                ? name
+                : name.replaceFirst("(?<=.)\\$(?!lambda)\\w+$", "");
+    }
+
     static boolean isCalled(Method method, String name) {
-        String own = method.name();
-        if (own.equals(name)) return true;
-        String suffix = method.isPrivate() ? "-[\\w-]+" : "(-[\\w-]+)?(\\$(?!lambda|default)\\w+)?";
-        return own.startsWith(name)
-                && own.substring(name.length()).matches(suffix)
-                && isIn(method.declaringType());
+        return method.name().equals(name)
+                || method.name().startsWith(name) && nameInSource(method).equals(name);
     }
 
-    /** The class as the source names it, which for a companion object is the class around it. */
-    static String withoutCompanion(String className) {
-        return className.replaceFirst("\\$Companion$", "");
+    /** What can stand before the name of a class's function. */
+    static List<String> ownersInSource(ReferenceType type) {
+        return isIn(type) ? ownersInSource(type.name()) : List.of(type.name());
     }
 
-    static boolean isSuspending(Method method) {
-        return method.signature().contains("Lkotlin/coroutines/Continuation;)");
+    /** For a companion object that is its class too, and for a file's class its package. */
+    static List<String> ownersInSource(String className) {
+        return List.of(className, className.replaceFirst("\\$Companion$|\\.[^.$]*$", ""));
+    }
+
+    /** What `@JvmOverloads` and `@JvmStatic` add would make two calls of one. */
+    static boolean onlyForwards(Method method) {
+        if (!isIn(method.declaringType())) return false;
+        List<Location> lines = Lines.of(method);
+        if (lines.isEmpty()) return true;
+        Bytecode code = new Bytecode(method);
+        return method.isStatic()
+                && code.opcode(0) == Bytecode.GET_STATIC
+                && lines.get(0).codeIndex() == code.starts.last();
+    }
+
+    static boolean isInline(Method method) {
+        return isIn(method.declaringType()) && !markers(nameInSource(method), method).isEmpty();
+    }
+
+    /** Where each copy of an inline function begins in a method. */
+    static List<Location> copiesOf(String function, Method method) {
+        List<Location> starts = new ArrayList<>();
+        for (LocalVariable marker : markers(function, method)) {
+            Lines.of(method).stream()
+                    .filter(x -> Locals.visibleAt(x).contains(marker))
+                    .findFirst()
+                    .filter(
+                            x ->
+                                    Lines.isInlined(x)
+                                            && new Bytecode(method)
+                                                    .followsAnIntStore((int) x.codeIndex()))
+                    .ifPresent(starts::add);
+        }
+        return starts;
+    }
+
+    static boolean areInOneCopy(Location first, Location second) {
+        List<LocalVariable> before = Locals.visibleAt(first);
+        return before != null
+                && before.stream()
+                        .filter(x -> x.name().startsWith(INLINED_FUNCTION))
+                        .allMatch(Locals.visibleAt(second)::contains);
+    }
+
+    /** Where a call begins. A `suspend` function is entered again each time that it resumes. */
+    static Location start(Method method) {
+        List<Integer> states = states(method);
+        if (states.isEmpty()) return method.location();
+        return Lines.of(method).stream()
+                .filter(x -> x.codeIndex() >= states.get(0))
+                .findFirst()
+                .orElse(method.location());
+    }
+
+    static List<Integer> resumptions(Method method) {
+        List<Integer> states = states(method);
+        return states.isEmpty() ? states : states.subList(1, states.size());
+    }
+
+    /**
+     * The object that stands for the call of the thread's innermost `suspend` function, or null.
+     */
+    static Value continuation(ThreadReference thread) {
+        StackFrame frame = Frames.range(thread, 0, 1).get(0);
+        List<LocalVariable> visible = Locals.visibleAt(frame.location());
+        for (LocalVariable each : visible == null ? List.<LocalVariable>of() : visible) {
+            if (each.name().equals(CONTINUATION)) return frame.getValue(each);
+        }
+        return null;
+    }
+
+    static boolean meansSuspended(Value result) {
+        return result instanceof ObjectReference
+                && result.type().name().endsWith(".CoroutineSingletons");
+    }
+
+    private static List<Integer> states(Method method) {
+        boolean isAMachine =
+                method.signature().contains("Lkotlin/coroutines/Continuation;)")
+                        && !variables(method, CONTINUATION).isEmpty();
+        return isAMachine ? new Bytecode(method).firstSwitch() : List.of();
+    }
+
+    private static List<LocalVariable> markers(String function, Method method) {
+        return variables(method, INLINED_FUNCTION + function);
+    }
+
+    private static List<LocalVariable> variables(Method method, String name) {
+        try {
+            return Mirrors.hasOwnCode(method) ? method.variablesByName(name) : List.of();
+        } catch (AbsentInformationException absent) {
+            return List.of();
+        }
     }
 
     /**

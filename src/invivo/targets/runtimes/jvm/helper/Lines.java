@@ -1,11 +1,31 @@
 import com.sun.jdi.*;
 
+import java.util.List;
+
 /**
  * The file and line of a place in the code. A Kotlin class with copies of inline functions has a
  * source map, whose stratum `Kotlin` says where a copy is from, and `KotlinDebug` where it is used.
  */
 final class Lines {
-    private static final String JAVA = "Java", KOTLIN = "Kotlin", CALL_SITE = "KotlinDebug";
+    static final String JAVA = "Java", KOTLIN = "Kotlin", CALL_SITE = "KotlinDebug";
+
+    /** Every entry of the line table, in the order of the code. */
+    static List<Location> of(Method method) {
+        try {
+            return method.allLineLocations(JAVA, null);
+        } catch (AbsentInformationException absent) {
+            return List.of();
+        }
+    }
+
+    /** The class that has the inline function of which this is a copy. */
+    static String inlinedFrom(Location place) {
+        try {
+            return place.sourcePath(KOTLIN).replace('/', '.');
+        } catch (AbsentInformationException absent) {
+            return "";
+        }
+    }
 
     static boolean isInlined(Location place) {
         return place.declaringType().defaultStratum().equals(KOTLIN)
@@ -33,13 +53,8 @@ final class Lines {
                 && place.declaringType().availableStrata().contains(CALL_SITE))
             return place.lineNumber(CALL_SITE);
         int line = -1;
-        try {
-            for (Location each : place.method().allLineLocations(JAVA, null)) {
-                if (each.codeIndex() <= place.codeIndex() && !isInlined(each))
-                    line = each.lineNumber();
-            }
-        } catch (AbsentInformationException absent) {
-            return -1;
+        for (Location each : of(place.method())) {
+            if (each.codeIndex() <= place.codeIndex() && !isInlined(each)) line = each.lineNumber();
         }
         return line;
     }

@@ -16,10 +16,15 @@ final class MethodCalls {
     }
 
     /**
-     * `receiver` is a value, a class, or null for a bare name. `declared` has the arguments' types
-     * as far as they are known.
+     * `receiver` is a value, a class, or null for a bare name. `receiverType` and `declared` are
+     * the types that javac sees for it and for the arguments, each null if it is not known.
      */
-    Object call(Object receiver, String name, List<Object> arguments, List<String> declared) {
+    Object call(
+            Object receiver,
+            String receiverType,
+            String name,
+            List<Object> arguments,
+            List<String> declared) {
         List<String> actual = arguments.stream().map(Types::of).collect(Collectors.toList());
         List<String> types = new ArrayList<>(actual);
         for (int i = 0; i < types.size(); i++) {
@@ -27,35 +32,48 @@ final class MethodCalls {
         }
         if (receiver != null && !(receiver instanceof ReferenceType))
             receiver = passed(receiver, Types.OBJECT);
+        Set<String> seenAs =
+                receiver == null
+                        ? names.enclosingTypes().stream()
+                                .map(Type::signature)
+                                .collect(Collectors.toSet())
+                        : receiverType == null ? Set.of() : Set.of(Types.erased(receiverType));
         for (Object owner : receiver == null ? ownersOf(name) : List.of(receiver)) {
             ObjectReference object =
                     owner instanceof ObjectReference ? (ObjectReference) owner : null;
             ReferenceType type = object == null ? (ReferenceType) owner : object.referenceType();
-            Overloads overloads = new Overloads(vm, type, name);
-            if (overloads.methods.isEmpty()) continue;
-            // Members go by what an object really is, so an argument needs no cast either.
-            if (overloads.chosenFor(types) == null) types = actual;
-            Method method = overloads.chosenFor(types);
-            if (method == null) {
-                String given = Overloads.inBrackets(types.stream().map(Types::name));
-                String known = Overloads.listed(overloads.methods);
-                throw RequestError.unreadable(
-                        "no `" + name + "` takes " + given + "; there is " + known);
+            Overloads all = new Overloads(vm, type, name);
+            if (all.methods.isEmpty()) continue;
+            ReferenceType seen =
+                    Types.supertypes(type).stream()
+                            .filter(x -> object != null && seenAs.contains(x.signature()))
+                            .findFirst()
+                            .orElse(type);
+            // What javac would refuse without a cast goes by what the objects really are.
+            for (List<String> given : List.of(types, actual)) {
+                for (Overloads overloads : List.of(new Overloads(vm, seen, name), all)) {
+                    Method method = overloads.chosenFor(given);
+                    if (method != null)
+                        return invoke(
+                                object,
+                                method,
+                                passed(method, arguments, overloads.needsAnArray(method, given)));
+                }
             }
-            if (object == null && !method.isStatic())
-                throw RequestError.unreadable("`" + name + "` is not static");
-            return invoke(
-                    object,
-                    method,
-                    passed(method, arguments, overloads.needsAnArray(method, types)));
+            String given = Overloads.inBrackets(actual.stream().map(Types::name));
+            throw RequestError.unreadable(
+                    "no `"
+                            + name
+                            + "` takes "
+                            + given
+                            + "; there is "
+                            + Overloads.listed(all.methods));
         }
         if (receiver == null)
             throw RequestError.unreadable("no method `" + name + "` in this frame's classes");
-        String type =
-                receiver instanceof Value
-                        ? ((Value) receiver).type().name()
-                        : ((Type) receiver).name();
-        throw RequestError.unreadable(Mirrors.shortName(type) + " has no method `" + name + "`");
+        Type type = receiver instanceof Value ? ((Value) receiver).type() : (Type) receiver;
+        throw RequestError.unreadable(
+                Mirrors.shortName(type.name()) + " has no method `" + name + "`");
     }
 
     /** A class that the program has not used yet, as the frame's class would find it. Else null. */
@@ -85,6 +103,8 @@ final class MethodCalls {
     }
 
     private Value invoke(ObjectReference object, Method method, List<Value> arguments) {
+        if (object == null && !method.isStatic())
+            throw RequestError.unreadable("`" + method.name() + "` is not static");
         ReferenceType owner = method.declaringType();
         if (method.isStatic() && !owner.isInitialized())
             forName(owner.name(), true, owner.classLoader());
@@ -111,7 +131,7 @@ final class MethodCalls {
             return ((ClassObjectReference) invocation.invoke(null, forName, arguments))
                     .reflectedType();
         } catch (RequestError error) {
-            if (error.getMessage().startsWith("it threw ClassNotFoundException")) return null;
+            if (Mirrors.isA(error.thrown, "java.lang.ClassNotFoundException")) return null;
             throw error;
         }
     }

@@ -6,52 +6,43 @@ import java.util.*;
 import java.util.function.*;
 import java.util.stream.*;
 
-/** One probe: where it is bound, as classes are loaded, and whether reaching it counts. */
-final class Probe {
-    /** A declaration and its annotations can be this far above a method's first statement. */
-    private static final int HEADING_LINES = 2;
+/** One probe: its requests, its state, and the rule for whether reaching it counts. */
+abstract class Probe {
+    /** The user's frames are looked for among this many. */
+    static final int DEEPEST = 512;
 
-    private final VirtualMachine vm;
-    private final EventRequestManager manager;
-    private final Map<String, Object> data;
-    private final Map<String, Object> limits;
-    private final BiConsumer<ThreadReference, Map<String, Object>> onHit;
+    final VirtualMachine vm;
+    final EventRequestManager manager;
+    final Map<String, Object> data;
+    final Map<String, Object> limits;
+    String pending = "";
+    String watching = "";
+
+    private final Stops stops;
     private final Set<EventRequest> requests = new HashSet<>();
-    private final Map<Location, EventRequest> breakpoints = new LinkedHashMap<>();
-    private final Set<ReferenceType> seen = new HashSet<>();
-    private final String function;
-    private final Map<String, Object> line;
-    private String pending = "";
-    private String watching = "";
     private int count;
 
-    Probe(
-            VirtualMachine vm,
-            Map<String, Object> data,
-            Map<String, Object> limits,
-            BiConsumer<ThreadReference, Map<String, Object>> onHit) {
+    Probe(VirtualMachine vm, Map<String, Object> data, Map<String, Object> limits, Stops stops) {
         this.vm = vm;
         this.data = data;
         this.limits = limits;
-        this.onHit = onHit;
+        this.stops = stops;
         manager = vm.eventRequestManager();
-        function = (String) data.get("function");
-        line = Json.map(data.get("line"));
     }
 
-    /** A watch with no `where` begins in `frame`, or without one at a class's field. */
-    void bind(Evaluator frame) {
-        if (!data.get("throws").equals("")) {
-            enable(
-                    manager.createExceptionRequest(null, true, true),
-                    event -> atThrow((ExceptionEvent) event));
-        } else if (line != null || function != null) {
-            pending = "no class with it is loaded yet";
-            onEachClass(this::bindIn);
-            vm.allClasses().stream().filter(this::mayHoldIt).forEach(this::bindIn);
-        } else if (!watch(frame, true)) {
-            onEachClass(type -> watch(new Evaluator(vm), false));
-        }
+    static Probe of(
+            VirtualMachine vm, Map<String, Object> data, Map<String, Object> limits, Stops stops) {
+        if (!data.get("throws").equals("")) return new ExceptionProbe(vm, data, limits, stops);
+        if (data.get("changes") != null) return new WatchProbe(vm, data, limits, stops);
+        if (data.get("line") != null) return new LineProbe(vm, data, limits, stops);
+        return new FunctionProbe(vm, data, limits, stops);
+    }
+
+    /** `frame` is that of the stop, if there is one. */
+    abstract void bind(Evaluator frame);
+
+    Collection<Location> places() {
+        return List.of();
     }
 
     void remove() {
@@ -60,7 +51,7 @@ final class Probe {
 
     Map<String, Object> placement() {
         List<Object> places =
-                breakpoints.keySet().stream()
+                places().stream()
                         .map(x -> Frames.describe(x, 0))
                         .distinct()
                         .collect(Collectors.toList());
@@ -72,243 +63,92 @@ final class Probe {
                 "count", count);
     }
 
-    private EventRequest enable(EventRequest request, Consumer<Event> handler) {
+    EventRequest enable(EventRequest request, Consumer<Event> handler) {
         requests.add(request);
         Events.enable(request, handler);
         return request;
     }
 
-    private String owner() {
-        return function == null
-                ? ""
-                : function.substring(0, Math.max(function.lastIndexOf('.'), 0));
+    void delete(EventRequest request) {
+        requests.remove(request);
+        manager.deleteEventRequest(request);
     }
 
-    private String fileName() {
-        return ((String) line.get("name")).replaceFirst(".*/", "");
-    }
-
-    private String className() {
-        return fileName().replaceFirst("\\.\\w+$", "");
-    }
-
-    private void onEachClass(Consumer<ReferenceType> handler) {
-        ClassPrepareRequest request = manager.createClassPrepareRequest();
-        if (!owner().isEmpty()) request.addClassFilter("*" + owner().replaceFirst(".*[.$]", ""));
-        else if (line != null && !isInTheJdk())
-            List.of("java.*", "jdk.*", "sun.*", "com.sun.*")
-                    .forEach(request::addClassExclusionFilter);
-        else if (line == null)
-            Mirrors.libraries.forEach(prefix -> request.addClassExclusionFilter(prefix + "*"));
+    /** The server is told if a class changes the probe's state, as the program may not end well. */
+    void onClass(ClassPrepareRequest request, Consumer<ClassPrepareEvent> handler) {
         enable(
                 request,
                 event -> {
                     Map<String, Object> before = placement();
-                    handler.accept(((ClassPrepareEvent) event).referenceType());
-                    if (!placement().equals(before))
-                        Main.send(
-                                Json.of("event", "placements", "placements", List.of(placement())));
+                    handler.accept((ClassPrepareEvent) event);
+                    if (!placement().equals(before)) announce();
                 });
     }
 
-    private boolean isInTheJdk() {
-        return ((String) line.get("name")).matches("(java|jdk|sun)/.*");
+    void announce() {
+        Main.send(Json.of("event", "placements", "placements", List.of(placement())));
     }
 
-    /** Asking every class of the JDK for its file would take seconds. */
-    private boolean mayHoldIt(ReferenceType type) {
-        String outer = type.name().replaceFirst("\\$.*", "");
-        boolean isNamed = line != null && Mirrors.isCalled(outer, className());
-        return !(type instanceof ArrayType)
-                && (isNamed
-                        || !Mirrors.isLibrary(type)
-                        || !owner().isEmpty() && Mirrors.isCalled(type.name(), owner()));
-    }
-
-    private void bindIn(ReferenceType type) {
-        if (!type.isPrepared() || type.name().contains("$$Lambda") || !seen.add(type)) return;
-        try {
-            for (Location place : line == null ? functionsIn(type) : linesIn(type)) {
-                pending =
-                        data.get("changes") == null || !watching.isEmpty() ? "" : "not reached yet";
-                EventRequest request = manager.createBreakpointRequest(place);
-                breakpoints.put(place, enable(request, event -> atPlace((BreakpointEvent) event)));
-            }
-        } catch (AbsentInformationException absent) {
-            if (breakpoints.isEmpty() && line != null && Mirrors.isCalled(type.name(), className()))
-                pending = type.name() + " was compiled without line numbers; use javac -g";
-        }
-    }
-
-    private List<Location> functionsIn(ReferenceType type) {
-        if (!owner().isEmpty() && !Mirrors.isCalled(type.name(), owner())) return List.of();
-        String name = function.substring(function.lastIndexOf('.') + 1);
-        return type.methods().stream()
-                .filter(x -> x.name().equals(name) && Mirrors.hasOwnCode(x))
-                .map(Method::location)
-                .collect(Collectors.toList());
+    Evaluator evaluatorIn(ThreadReference thread, int index) {
+        return new Evaluator(vm, Locals.of(Frames.range(thread, index, 1).get(0), index));
     }
 
     /**
-     * A line with no code binds to the next in its method, until a class with a nearer one loads.
+     * A thread has reached the probe in the frame with this index. `hit` has what else is known.
      */
-    private List<Location> linesIn(ReferenceType type) throws AbsentInformationException {
-        String path = "/" + type.sourcePaths(null).get(0), name = "/" + line.get("name");
-        if (!path.endsWith(name)
-                && !name.endsWith(path)
-                && !(name.endsWith("/" + type.sourceName())
-                        && line.get("is_a_script").equals(true))) return List.of();
-        int wanted = Json.number(line.get("line"));
-        List<Location> found = new ArrayList<>();
-        for (Method method : type.methods()) {
-            List<Location> lines = method.isBridge() ? List.of() : method.allLineLocations();
-            if (lines.stream().anyMatch(x -> x.lineNumber() <= wanted + HEADING_LINES)) {
-                lines.stream()
-                        .filter(x -> x.lineNumber() >= wanted)
-                        .min(Comparator.comparing(Location::lineNumber))
-                        .ifPresent(found::add);
-            }
-        }
-        int nearest =
-                Stream.concat(found.stream(), breakpoints.keySet().stream())
-                        .mapToInt(Location::lineNumber)
-                        .min()
-                        .orElse(0);
-        if (nearest == 0)
-            pending = "no loaded class of " + fileName() + " has code at line " + wanted;
-        for (Location place : new ArrayList<>(breakpoints.keySet())) {
-            if (place.lineNumber() > nearest) manager.deleteEventRequest(breakpoints.remove(place));
-        }
-        found.removeIf(x -> x.lineNumber() > nearest);
-        return found;
-    }
-
-    private void atPlace(BreakpointEvent event) {
-        if (data.get("changes") == null) reach(event.thread(), 0, null, Json.of());
-        else
-            watch(
-                    new Evaluator(vm, Locals.of(Frames.range(event.thread(), 0, 1).get(0), 0)),
-                    false);
-    }
-
-    /** Returns whether the watch is on. */
-    private boolean watch(Evaluator frame, boolean isAsked) {
-        if (!watching.isEmpty()) return true;
-        try {
-            Place place = frame.place(data.get("changes"));
-            if (place.field == null)
-                throw RequestError.unsupported(
-                        "the JVM watches fields, and neither locals nor elements");
-            ModificationWatchpointRequest request =
-                    manager.createModificationWatchpointRequest(place.field);
-            if (place.owner != null) request.addInstanceFilter(place.owner);
-            enable(request, event -> beforeWrite((ModificationWatchpointEvent) event));
-            String whose =
-                    place.field.isStatic()
-                            ? ""
-                            : place.owner == null ? " of every object" : " of one object";
-            String type = Mirrors.shortName(place.field.declaringType().name());
-            watching = type + "." + place.field.name() + whose;
-            pending = "";
-        } catch (RequestError error) {
-            if (isAsked && !error.isUnknownName) throw error;
-            pending = error.getMessage();
-        }
-        return !watching.isEmpty();
-    }
-
-    /**
-     * The JVM tells before it writes. The hit is one instruction later, where `when` sees the new
-     * value.
-     */
-    private void beforeWrite(ModificationWatchpointEvent event) {
-        Value before = event.valueCurrent(), after = event.valueToBe();
-        if (Objects.equals(Mirrors.plain(before), Mirrors.plain(after))) return;
-        Location place = event.location();
-        Map<String, Object> change =
-                Json.of(
-                        "before", Values.render("", before, limits),
-                        "after", Values.render("", after, limits));
-        Location next =
-                place.method().isNative()
-                        ? null
-                        : place.method().locationOfCodeIndex(place.codeIndex() + 3);
-        if (next == null) {
-            reach(event.thread(), 0, null, change);
-            return;
-        }
-        BreakpointRequest once = manager.createBreakpointRequest(next);
-        once.addThreadFilter(event.thread());
-        enable(
-                once,
-                written -> {
-                    requests.remove(once);
-                    manager.deleteEventRequest(once);
-                    reach(event.thread(), 0, place, change);
-                });
-    }
-
-    private void atThrow(ExceptionEvent event) {
-        String wanted = (String) data.get("throws");
-        List<String> types = Mirrors.lineage(event.exception().referenceType());
-        Location handler = event.catchLocation();
-        // `*` leaves out what the JDK throws and catches by itself.
-        boolean isInternal =
-                Mirrors.isLibrary(event.location())
-                        && handler != null
-                        && handler.declaringType().name().matches("(java|jdk|sun|com\\.sun)\\..*");
-        if (wanted.equals("*")
-                ? isInternal
-                : types.stream().noneMatch(x -> Mirrors.isCalled(x, wanted))) return;
-        Map<String, Object> thrown =
-                Json.of(
-                        "thrown", Mirrors.shortName(types.get(0)),
-                        "message", Throwables.message(event.exception()));
-        reach(event.thread(), Frames.own(Frames.range(event.thread(), 0, 64)), null, thrown);
-    }
-
-    /** Applies the hit rule. This is `control/hits.py` again, whose names it keeps. */
-    private void reach(
-            ThreadReference thread, int index, Location shownAt, Map<String, Object> hit) {
-        StackFrame frame = Frames.range(thread, index, 1).get(0);
-        Evaluator evaluator = new Evaluator(vm, Locals.of(frame, index));
-        boolean holds = false;
-        String problem = "";
-        try {
-            holds = data.get("when") == null || evaluator.isTrue(data.get("when"));
-        } catch (RequestError error) {
-            problem = error.getMessage();
-        }
-        if (!decide(holds, problem)) return;
+    void reach(
+            ThreadReference thread, int index, Map<String, Object> when, Map<String, Object> hit) {
+        Evaluator evaluator = evaluatorIn(thread, index);
+        if (!acts(() -> when == null || evaluator.isTrue(when), hit)) return;
         List<Object> values = new ArrayList<>();
-        if (showsVariables()) values = Frames.rendered(Locals.values(frame), limits);
+        if (showsVariables())
+            values = Frames.rendered(Locals.values(Frames.range(thread, index, 1).get(0)), limits);
         for (Object tree : Json.maps(data.get("show")))
             values.add(evaluator.rendered(tree, limits));
-        hit.put("probe", data.get("id"));
-        hit.put("number", count);
-        hit.put("thread", Threads.id(thread));
-        hit.put("values", values);
-        hit.put("frame", Frames.describe(shownAt == null ? frame.location() : shownAt, index));
-        hit.put("problem", problem);
-        hit.put("stops", stops(problem));
-        onHit.accept(thread, hit);
+        report(thread, index, Json.with(hit, "values", values));
     }
 
-    /** Counts a hit if `when` holds, and returns whether the probe acts. */
-    private boolean decide(boolean holds, String problem) {
-        if (!problem.isEmpty()) return true;
-        if (!holds) return false;
-        return ++count >= (Long) data.get("hits");
+    /**
+     * The hit rule of `control/hits.py`: counts a hit if the condition holds, and returns whether
+     * the probe acts. A condition that cannot be evaluated acts, and is the hit's `problem`.
+     */
+    boolean acts(BooleanSupplier condition, Map<String, Object> hit) {
+        try {
+            return condition.getAsBoolean() && ++count >= (Long) data.get("hits");
+        } catch (RequestError error) {
+            hit.put("problem", error.getMessage());
+            return true;
+        }
     }
 
-    private boolean stops(String problem) {
-        return data.get("stop").equals(true) || !problem.isEmpty();
+    void report(ThreadReference thread, int index, Map<String, Object> hit) {
+        hit.putIfAbsent(
+                "frame", Frames.describe(Frames.range(thread, index, 1).get(0).location(), index));
+        hit.computeIfAbsent("callers", none -> callers(thread, index));
+        Json.with(hit, "probe", data.get("id"), "number", count, "thread", Threads.id(thread));
+        stops.hit(thread, hit, data.get("stop").equals(true) || hit.containsKey("problem"));
     }
 
-    private boolean showsVariables() {
-        return (line != null || function != null)
+    List<Object> callers(ThreadReference thread, int index) {
+        int most = Json.number(data.get("callers"));
+        List<Object> callers = new ArrayList<>();
+        for (StackFrame frame : Frames.range(thread, index + 1, most == 0 ? 0 : DEEPEST)) {
+            index++;
+            if (callers.size() == most) break;
+            if (!Mirrors.isLibrary(frame.location()) && !frame.location().method().isBridge())
+                callers.add(Frames.describe(frame.location(), index));
+        }
+        return callers;
+    }
+
+    boolean showsVariables() {
+        return (data.get("line") != null || data.get("function") != null)
                 && Json.maps(data.get("show")).isEmpty()
                 && data.get("stop").equals(false)
                 && data.get("changes") == null;
+    }
+
+    Map<String, Object> when() {
+        return Json.map(data.get("when"));
     }
 }

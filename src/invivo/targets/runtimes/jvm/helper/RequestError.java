@@ -1,3 +1,5 @@
+import com.sun.jdi.ObjectReference;
+
 import java.util.Map;
 
 /** A request that fails, or an expression that has no value. */
@@ -6,6 +8,7 @@ final class RequestError extends RuntimeException {
     final String code;
     final String nextStep;
     boolean isUnknownName;
+    transient ObjectReference thrown;
 
     RequestError(String code, String what, String nextStep) {
         super(what);
@@ -19,6 +22,12 @@ final class RequestError extends RuntimeException {
 
     static RequestError unsupported(String what) {
         return new RequestError("unsupported", what, "Check it with `evaluate`");
+    }
+
+    static RequestError threw(ObjectReference exception) {
+        RequestError error = unreadable("it threw " + Throwables.summary(exception));
+        error.thrown = exception;
+        return error;
     }
 
     static RequestError needsCalls(String why) {

@@ -87,7 +87,7 @@ final class Session {
         List<Map<String, Object>> wanted = Json.maps(arguments.get("probes"));
         for (Map<String, Object> data : wanted) {
             if (probes.containsKey(data.get("id"))) continue;
-            Probe probe = new Probe(vm, data, limits, stops::hit);
+            Probe probe = Probe.of(vm, data, limits, stops);
             ThreadReference thread = stops.stoppedThread();
             probe.bind(
                     thread == null || Frames.count(thread) == 0
@@ -208,7 +208,7 @@ final class Session {
         ThreadReference thread = threads.find(arguments.get("thread"));
         int index =
                 arguments.get("frame") == null
-                        ? stops.innermost(thread, Frames.range(thread, 0, 64))
+                        ? stops.innermost(thread, Frames.range(thread, 0, Probe.DEEPEST))
                         : Json.number(arguments.get("frame"));
         for (StackFrame frame : Frames.range(thread, index, 1)) {
             reading.put("thread", Threads.id(thread));

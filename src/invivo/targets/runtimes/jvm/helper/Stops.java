@@ -64,10 +64,9 @@ final class Stops {
         else if (thread != null) vm.resume();
     }
 
-    void hit(ThreadReference thread, Map<String, Object> hit) {
+    void hit(ThreadReference thread, Map<String, Object> hit, boolean stops) {
         boolean isQueued = queue.stream().anyMatch(x -> x.thread.equals(thread));
-        if (hit.remove("stops").equals(true) && mayStop && !isQueued)
-            queue.add(new ThreadStop(thread, "probe", hit));
+        if (stops && mayStop && !isQueued) queue.add(new ThreadStop(thread, "probe", hit));
         else Main.send(Json.of("event", "hit", "hit", hit));
     }
 
@@ -102,7 +101,9 @@ final class Stops {
     Map<String, Object> describe() {
         ThreadReference thread = current.thread;
         boolean isStep = current.reason.equals("step");
-        List<StackFrame> frames = Frames.range(thread, 0, isStep ? 1 : DEPTH);
+        int depth = DEPTH;
+        if (current.hit != null) depth += (Integer) Json.map(current.hit.get("frame")).get("index");
+        List<StackFrame> frames = Frames.range(thread, 0, isStep ? 1 : depth);
         int own = innermost(thread, frames);
         Map<Integer, Map<String, Value>> variables =
                 frames.isEmpty() ? Map.of() : Map.of(own, Locals.values(frames.get(own)));
@@ -122,7 +123,7 @@ final class Stops {
                                 "frames",
                                 described,
                                 "goes_deeper",
-                                !isStep && Frames.count(thread) > DEPTH));
+                                !isStep && Frames.count(thread) > depth));
         if (frames.isEmpty())
             return Json.with(stop, "notes", List.of("none of the program has run yet"));
         Location place = frames.get(own).location();

@@ -1,8 +1,11 @@
 import com.sun.jdi.*;
 
+import java.util.*;
+
 /** What an exception's fields say. */
 final class Throwables {
     private static final int LONGEST_MESSAGE = 1000;
+    private static final Map<Location, Boolean> RETHROWS = new HashMap<>();
 
     static String type(ObjectReference error) {
         return Mirrors.shortName(error.referenceType().name());
@@ -16,6 +19,12 @@ final class Throwables {
     static String summary(ObjectReference error) {
         String message = message(error);
         return type(error) + (message.isEmpty() ? "" : ": " + message);
+    }
+
+    static boolean isARethrow(Location place) {
+        return !place.method().isNative()
+                && RETHROWS.computeIfAbsent(
+                        place, x -> new Bytecode(x.method()).isARethrow((int) x.codeIndex()));
     }
 
     static ObjectReference cause(ObjectReference error) {

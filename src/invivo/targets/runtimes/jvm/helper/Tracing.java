@@ -6,10 +6,7 @@ import java.util.*;
 import java.util.regex.Pattern;
 import java.util.stream.*;
 
-/**
- * Which methods are traced, as classes are loaded. Each gets breakpoints at its start and its
- * returns, because JDI's own events for methods would have whole threads interpreted.
- */
+/** Which methods are traced, as classes are loaded, and the events of their calls. */
 final class Tracing {
     private static final class Selector {
         final Object id;
@@ -33,9 +30,10 @@ final class Tracing {
 
         boolean matches(Method method) {
             boolean isSpecial = method.isSynthetic() || method.name().startsWith("<");
-            String name = method.name().replace('$', '.');
-            return (!isSpecial || text.endsWith(name))
-                    && whole.matcher(dotted(method.declaringType()) + "." + name).matches();
+            String name = Kotlin.nameInSource(method).replace('$', '.');
+            if (isSpecial && !text.endsWith(name)) return false;
+            return Kotlin.ownersInSource(method.declaringType()).stream()
+                    .anyMatch(x -> whole.matcher(x.replace('$', '.') + "." + name).matches());
         }
 
         private static Pattern compile(String wildcard) {
@@ -52,6 +50,7 @@ final class Tracing {
     private final VirtualMachine vm;
     private final EventRequestManager manager;
     private final Calls calls;
+    private final Map<String, Object> limits;
     private final int most;
     private final List<EventRequest> loading = new ArrayList<>();
     private final Map<Method, List<EventRequest>> inserted = new HashMap<>();
@@ -60,7 +59,8 @@ final class Tracing {
     Tracing(VirtualMachine vm, Map<String, Object> settings) {
         this.vm = vm;
         manager = vm.eventRequestManager();
-        calls = new Calls(vm, Json.map(settings.get("limits")));
+        calls = new Calls(vm);
+        limits = Json.map(settings.get("limits"));
         most = Json.number(settings.get("most"));
     }
 
@@ -89,10 +89,16 @@ final class Tracing {
     private void awaitClasses(Selector selector) {
         ClassPrepareRequest request = manager.createClassPrepareRequest();
         String simple = selector.text.replaceFirst("\\.[^.]*$", "").replaceFirst(".*\\.", "");
-        if (selector.owner != null && simple.matches("[^*?]+"))
+        if (selector.owner != null && simple.matches("[^*?]+")) {
             request.addClassFilter("*" + simple);
-        else if (selector.owner == null)
+            await(Kotlin.classRequest(manager), selector);
+        } else if (selector.owner == null) {
             Mirrors.libraries.forEach(prefix -> request.addClassExclusionFilter(prefix + "*"));
+        }
+        await(request, selector);
+    }
+
+    private void await(ClassPrepareRequest request, Selector selector) {
         loading.add(request);
         Events.enable(
                 request,
@@ -106,7 +112,12 @@ final class Tracing {
                 || type.name().contains("$$Lambda")
                 || !selector.mayBeIn(type)
                 || !type.isPrepared()) return Stream.empty();
-        return type.methods().stream().filter(x -> Mirrors.hasOwnCode(x) && selector.matches(x));
+        return type.methods().stream()
+                .filter(
+                        x ->
+                                Mirrors.hasOwnCode(x)
+                                        && selector.matches(x)
+                                        && !Kotlin.onlyForwards(x));
     }
 
     private void add(Method method, Selector selector) {
@@ -130,20 +141,70 @@ final class Tracing {
     }
 
     private List<EventRequest> insert(Method method) {
-        List<Integer> returns = Bytecode.returns(method.bytecodes());
-        List<EventRequest> requests = new ArrayList<>();
-        for (int at : Stream.concat(Stream.of(0), returns.stream()).collect(Collectors.toSet())) {
-            EventRequest request = manager.createBreakpointRequest(method.locationOfCodeIndex(at));
-            requests.add(request);
-            Events.enable(
-                    request,
-                    event -> {
-                        ThreadReference thread = ((BreakpointEvent) event).thread();
-                        if (at == 0 && traced.containsKey(method))
-                            calls.enter(thread, method, traced.get(method));
-                        if (returns.contains(at)) calls.beforeReturn(thread);
-                    });
+        if (Kotlin.isInline(method)) {
+            String text =
+                    Frames.function(method)
+                            + " is inline, so Kotlin's calls of it are not traced; a probe sees them";
+            Main.send(Json.of("event", "trace_note", "text", text));
         }
-        return requests;
+        return calls.follow(
+                method,
+                thread -> {
+                    if (traced.containsKey(method)) enter(thread, method);
+                });
+    }
+
+    private void enter(ThreadReference thread, Method method) {
+        Calls.Open parent = calls.innermost(thread);
+        List<StackFrame> frames = Frames.range(thread, 0, 2);
+        List<Object> arguments = Frames.rendered(Locals.values(frames.get(0)), limits);
+        Object caller = frames.size() > 1 ? Frames.describe(frames.get(1).location(), 0) : null;
+        Calls.Open call = calls.open(thread, method);
+        call.onEnd =
+                ending ->
+                        Main.send(
+                                Json.with(
+                                        outcome(method, ending),
+                                        "event",
+                                        "leave",
+                                        "key",
+                                        call.key,
+                                        "ns",
+                                        ending.nanoseconds));
+        Main.send(
+                Json.of(
+                        "event",
+                        "enter",
+                        "key",
+                        call.key,
+                        "parent",
+                        parent == null ? null : parent.key,
+                        "selector",
+                        traced.get(method),
+                        "function",
+                        Frames.function(method),
+                        "thread",
+                        Threads.id(thread),
+                        "time",
+                        System.currentTimeMillis() / 1e3,
+                        "arguments",
+                        arguments,
+                        "caller",
+                        caller));
+    }
+
+    private Map<String, Object> outcome(Method method, Calls.Ending ending) {
+        if (ending.thrown != null)
+            return Json.of(
+                    "outcome", "exception",
+                    "exception", Throwables.type(ending.thrown),
+                    "message", Throwables.message(ending.thrown));
+        if (!ending.hasReturned) return Json.of("outcome", "incomplete");
+        if (ending.result instanceof VoidValue) return Json.of("outcome", "returned");
+        return Json.of(
+                "outcome",
+                "returned",
+                "result",
+                Values.render(Frames.function(method), ending.result, limits));
     }
 }

@@ -11,6 +11,7 @@ final class Typing {
     private final VirtualMachine vm;
     private final Names names;
     private final Evaluator reader;
+    private final Map<Object, String> known = new IdentityHashMap<>();
 
     /** `reader` makes no calls. */
     Typing(VirtualMachine vm, Names names, Evaluator reader) {
@@ -20,13 +21,8 @@ final class Typing {
     }
 
     String of(Object expression) {
-        Map<String, Object> tree = Json.map(expression);
-        try {
-            String declared = declared(tree);
-            return declared != null ? declared : Types.of(reader.value(tree));
-        } catch (RequestError unknown) {
-            return null;
-        }
+        if (!known.containsKey(expression)) known.put(expression, found(Json.map(expression)));
+        return known.get(expression);
     }
 
     /** Section 15.25 of the language specification. Null if the branches are no primitives. */
@@ -43,6 +39,17 @@ final class Typing {
         if (right.equals("I") && fits(tree.get("otherwise"), first)) return first;
         if (left.equals("I") && fits(tree.get("then"), second)) return second;
         return Types.promoted(first, second);
+    }
+
+    private String found(Map<String, Object> tree) {
+        try {
+            String declared = declared(tree);
+            if (declared != null) return declared;
+            Object value = reader.value(tree);
+            return value instanceof ReferenceType ? ((Type) value).signature() : Types.of(value);
+        } catch (RequestError unknown) {
+            return null;
+        }
     }
 
     private String declared(Map<String, Object> tree) {
@@ -112,11 +119,7 @@ final class Typing {
             String type = of(receiver);
             if (type == null) return null;
             if (name.equals("get") && Types.element(type) != null) return Types.element(type);
-            ReferenceType named = reader.classNamedBy(receiver);
-            owners =
-                    named != null
-                            ? List.of(named)
-                            : loaded(type).stream().collect(Collectors.toList());
+            owners = loaded(type).stream().collect(Collectors.toList());
         }
         List<String> arguments = new ArrayList<>();
         Json.maps(tree.get("arguments")).forEach(each -> arguments.add(of(each)));

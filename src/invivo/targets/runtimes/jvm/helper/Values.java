@@ -14,6 +14,9 @@ final class Values {
     private static final String TRANSPARENT =
             "java\\.(time\\..*|util\\.(Date|.*Entry|KeyValueHolder)|io\\.File)|kotlin\\.(Pair|Triple|Result.*)";
 
+    /** How many values have been read so far, as a measure of work. */
+    static long rendered;
+
     private final Map<String, Object> limits;
     private final Set<Object> open = new HashSet<>();
     private int room;
@@ -34,6 +37,7 @@ final class Values {
 
     private Map<String, Object> value(String name, Object item, int level) {
         Map<String, Object> value = Json.of("name", name);
+        rendered++;
         try {
             boolean hasType =
                     item != null && !(item instanceof ReferenceType || item instanceof VoidValue);
