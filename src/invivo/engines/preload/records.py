@@ -14,7 +14,7 @@ from invivo.formats.x86_64 import Registers
 THROWS, LIBRARIES = b"invivo_throws", b"invivo_libraries"
 FAILED_CHECK = b"invivo_failed_check"
 
-MAX_THROWS, STACK_BYTES = 512, 32 << 10
+MAX_THROWS, STACK_BYTES = 512, 16 << 10
 MAX_LIBRARIES, HEAD_BYTES = 1024, 1024
 
 _THROW = struct.Struct("<I4x4Q24x")

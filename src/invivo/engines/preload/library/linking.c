@@ -133,20 +133,23 @@ static void set_slot(char *slot, void *function) {
   if (is_read_only) protect(slot, slot + 8, PROT_READ);
 }
 
+/* Each C++ program does this as it starts, so it looks at few symbols. */
 static void replace_import_of(struct link_map *module, const char *name, void *function) {
-  static const long tables[][2] = {{DT_RELA, DT_RELASZ}, {DT_JMPREL, DT_PLTRELSZ}};
+  static const long tables[][2] = {{DT_JMPREL, DT_PLTRELSZ}, {DT_RELA, DT_RELASZ}};
   ElfW(Sym) *symbols = dynamic_address(module, DT_SYMTAB);
   const char *names = dynamic_address(module, DT_STRTAB);
+  /* Imports come before the symbols that are hashed, if any are. */
+  u32 *hashes = dynamic_address(module, DT_GNU_HASH);
+  u64 imports = hashes && hashes[1] > 1 ? hashes[1] : -1UL;
   for (size_t i = 0; i < LENGTH(tables); i++) {
     ElfW(Rela) *table = dynamic_address(module, tables[i][0]);
     u64 count = dynamic_value(module, tables[i][1]) / sizeof *table;
     /* The relative ones come first, and a large program has a million. */
-    for (u64 at = i ? 0 : dynamic_value(module, DT_RELACOUNT); at < count; at++) {
-      u32 type = ELF64_R_TYPE(table[at].r_info);
-      ElfW(Sym) *symbol = symbols + ELF64_R_SYM(table[at].r_info);
+    for (u64 at = i ? dynamic_value(module, DT_RELACOUNT) : 0; at < count; at++) {
+      u32 type = ELF64_R_TYPE(table[at].r_info), symbol = ELF64_R_SYM(table[at].r_info);
       int is_slot = type == R_X86_64_GLOB_DAT || type == R_X86_64_JUMP_SLOT;
-      if (is_slot && !symbol->st_shndx && is_named(names + symbol->st_name, name))
-        set_slot((char *)(module->l_addr + table[at].r_offset), function);
+      if (is_slot && symbol < imports && is_named(names + symbols[symbol].st_name, name))
+        return set_slot((char *)(module->l_addr + table[at].r_offset), function);
     }
   }
 }

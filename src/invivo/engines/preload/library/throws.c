@@ -8,7 +8,7 @@
 #include <link.h>
 #include <sys/mman.h>
 
-enum { THROWS = 512, STACK_BYTES = 32 << 10 };
+enum { THROWS = 512, STACK_BYTES = 16 << 10 };
 /* Before an `_Unwind_Exception`, in libstdc++ and libc++abi alike. */
 enum { TYPE_AT = -80, HANDLER_COUNT_AT = -40 };
 /* Nothing else is mapped this close below the main thread's stack. */
