@@ -40,13 +40,14 @@ def test_an_exception_from_another_thread_leads_with_its_first_throw(invivo, bui
 @pytest.mark.parametrize(
     ("mode", "options"),
     [
-        ("among-others", {}),
+        ("among-others with-a-handler", {}),
         ("again", TRACED),
         *(pytest.param(x, {}, marks=exhaustive) for x in ("destructor", "fiber", "crowd")),
     ],
 )
 def test_the_first_throw_is_that_of_the_same_object(invivo, build, mode, options):
-    stack = check_first_throw(invivo.run(command=[build("rethrown.cpp"), mode], **options).result)
+    command = [build("rethrown.cpp"), *mode.split()]
+    stack = check_first_throw(invivo.run(command=command, **options).result)
     assert (stack.title, values(stack.frames)["grams"].text) == ("first thrown", "700")
 
 

@@ -1,4 +1,5 @@
 // Dies of an exception whose first `throw` is over, in the way that its first argument names.
+#include <csignal>
 #include <cstdlib>
 #include <exception>
 #include <future>
@@ -55,6 +56,7 @@ static void fiber() { from_fiber = kept(pack, 7); }
 int main(int argc, char **argv) {
     std::string mode = argv[1];
     catch_decoys(3);
+    if (argc > 2) std::signal(SIGABRT, [](int) { std::_Exit(3); });
     if (mode == "future") std::async(std::launch::async, pack, 7).get();  // GET
     if (mode == "again") {
         try {

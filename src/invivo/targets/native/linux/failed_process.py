@@ -3,6 +3,7 @@
 import asyncio
 import dataclasses
 from collections.abc import Awaitable, Callable, Mapping, Sequence
+from contextlib import suppress
 
 from invivo.core.errors import InvivoError
 from invivo.formats.linux import SignalInfo
@@ -57,7 +58,10 @@ class GdbFailedProcess:
         failure = await faults.explain(
             self._reader, self._unwinder, self._snapshot, threads, self._unloaded
         )
-        return dataclasses.replace(failure, related=await self._thrown.stacks(threads[0]))
+        # The crash may have damaged the exception, and that must not cost the stacks.
+        with suppress(InvivoError):
+            return dataclasses.replace(failure, related=await self._thrown.stacks(threads[0]))
+        return failure
 
     async def write_dump(self, dump: Dump, max_bytes: int) -> None:
         if self._others:

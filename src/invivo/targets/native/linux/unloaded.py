@@ -79,10 +79,14 @@ class UnloadedLibraries:
         found = history.at(address) if history else []
         names: dict[str, None] = {}
         for library in found[:MAX_READ]:
-            async with self._opened(library) as reader:
-                place = await reader.ask("symbol_at", address=address) if reader else {}
-            name = _name(library.path) if reader else f"an earlier build of {_name(library.path)}"
-            names[f"{place['symbol']} of {name}" if place.get("symbol") else f"in {name}"] = None
+            name, symbol = _name(library.path), ""
+            with suppress(InvivoError):
+                async with self._opened(library) as reader:
+                    if reader:
+                        symbol = (await reader.ask("symbol_at", address=address))["symbol"]
+                    elif os.path.exists(library.path):
+                        name = f"an earlier build of {name}"
+            names[f"{symbol} of {name}" if symbol else f"in {name}"] = None
         if len(found) > MAX_READ:
             names["in an earlier library"] = None
         return f"{' or '.join(names)}, which dlclose has unloaded" if names else ""

@@ -386,6 +386,9 @@ class LinuxRunner:
         own = threads.pop(tid, None)
         if (registers := before_handler or own) is None:
             return None
+        if own:
+            # A handler's context lacks the thread pointer, which no handler changes.
+            registers = {"fs_base": own["fs_base"]} | registers
         self._fault = {tid: registers, **threads}, signal
         if severity is Severity.FATAL and self._unwritten:
             self._unwritten.recover(pid, tid, threads.values())
