@@ -32,9 +32,14 @@ def test_lldb_runs_launches_and_steps(configured, tills):
     assert till.at("CHARGE") in crash
     assert "amount = 30" in crash
     assert "hunter2" not in crash
-    probes = [{"where": "add", "show": ["n"], "when": "n > 3"}]
+    probes = [{"where": "add", "show": ["n"], "when": "n > 3", "callers": 1}]
+    probes.append({"where": "add", "show": ["$return"]})
     report = invivo.run(command=till.command("sum"), probes=probes, **own).result
     assert [hit.values[0].text for hit in report.probes[0].hits] == ["4", "5"]
+    assert [each.line for each in report.probes[0].hits[0].callers] == [
+        int(till.at("LOOP").partition(":")[2])
+    ]
+    assert "does not tell results" in report.probes[1].probe.pending
     assert report.exit_status == 0
     probes = [{"where": till.at("LOOP"), "hits": 5}]
     assert (

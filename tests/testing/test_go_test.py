@@ -7,6 +7,7 @@ import subprocess
 
 import pytest
 
+from invivo.answers.formatting import inline
 from invivo.engines.gotest import relay
 from invivo.targets.api.model import FailureKind, TestOutcome
 from invivo.targets.api.report import Outcome
@@ -62,6 +63,71 @@ def marked(file, marker):
 
 def without_times(text):
     return re.sub(r"\d+\.\d+s|\(cached\)|0x[0-9a-f]+\??|goroutine \d+", "", text)
+
+
+CHECKS = """
+func same(t *testing.T, got, want int) {
+	t.Helper()
+	if got != want {
+		t.Fatalf("%d is not %d", got, want)
+	}
+}
+func TestRows(t *testing.T) {
+	for _, row := range []struct{ in, out int }{{1, 2}, {2, 5}, {3, 7}} {
+		if row.in*2 != row.out {
+			t.Error("wrong for", row.in)
+		}
+	}
+}
+func TestSides(t *testing.T) {
+	for _, side := range []string{"left", "right"} {
+		side := side
+		t.Run(side+" side", func(t *testing.T) {
+			t.Parallel()
+			size := len(side)
+			same(t, size, 3)
+		})
+	}
+}
+func TestTwice(t *testing.T) {
+	stage := 1
+	t.Error("something is odd")
+	stage++
+	t.Errorf("got %d, want 0", stage)
+}
+func TestSilent(t *testing.T) {
+	quiet := true
+	if quiet {
+		t.Fail()
+	}
+}
+func TestOwnT(t *testing.T) { new(testing.T).Fail() }
+func TestThenPanics(t *testing.T) {
+	var cells []int
+	t.Error("first")
+	cells[0]++
+}
+"""
+
+
+def values_of(failure):
+    frames = failure.threads[0].user_frames
+    return {x.name: inline(x, 80) for each in frames[::-1] for x in each.variables or ()}
+
+
+def test_a_failed_test_has_its_values(run, app):
+    report = run("go", "test", cwd=app(CHECKS))
+    found = {name.rpartition(".")[2]: values_of(x) for name, x in failed(report).items()}
+    assert found.pop("TestRows")["row"].endswith("{in = 2, out = 5}")
+    assert found == {
+        "TestTwice": {"stage": "2"},
+        "TestSilent": {"quiet": "true"},
+        "TestSides/left_side": {"side": '"left"', "size": "4", "got": "4", "want": "3"},
+        "TestSides/right_side": {"side": '"right"', "size": "5", "got": "5", "want": "3"},
+        "TestThenPanics": {"cells": "nil"},
+    }
+    assert report.failures[0].kind is FailureKind.PANIC
+    assert failed(report)["example.com/app.TestRows"].test.message.startswith("wrong for 2")
 
 
 def test_failures_behind_a_pipe(run):

@@ -19,11 +19,11 @@ TRAMPOLINE_ROWS = 10
 _ROW = struct.Struct("<2IQ")
 
 # The kernel saves these for a signal's handler, and after them the segment registers.
-_IN_CONTEXT = (
+IN_CONTEXT = (
     *(f"r{number}" for number in range(8, 16)),
     *("rdi", "rsi", "rbp", "rbx", "rdx", "rax", "rcx", "rsp", "rip", "eflags"),
 )
-_CONTEXT = struct.Struct(f"<{len(_IN_CONTEXT)}Q")
+_CONTEXT = struct.Struct(f"<{len(IN_CONTEXT)}Q")
 _SEGMENTS = struct.pack("<4H", 0x33, 0, 0, 0x2B)
 # How far past some bytes a signal's context can reach, if it begins in them.
 CONTEXT_REACH = _CONTEXT.size + len(_SEGMENTS)
@@ -54,10 +54,10 @@ def with_program_contexts(address: int, data: bytes, base: int, read: Read) -> b
     end = _CONTEXT.size - 1
     while (end := data.find(_SEGMENTS, end + 1)) >= 0:
         start = end - _CONTEXT.size
-        saved = dict(zip(_IN_CONTEXT, _CONTEXT.unpack_from(data, start), strict=True))
+        saved = dict(zip(IN_CONTEXT, _CONTEXT.unpack_from(data, start), strict=True))
         if (address + start) % 8 or (own := program_registers(saved, base, read)) is saved:
             continue
-        data = data[:start] + _CONTEXT.pack(*(own[x] % (1 << 64) for x in _IN_CONTEXT)) + data[end:]
+        data = data[:start] + _CONTEXT.pack(*(own[x] % (1 << 64) for x in IN_CONTEXT)) + data[end:]
     return data
 
 

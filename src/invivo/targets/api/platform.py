@@ -11,7 +11,7 @@ from typing import NamedTuple, Protocol, runtime_checkable
 
 from invivo.core.text import printable
 from invivo.targets.api.control import Action, BoundProbe, Hit, Probe, Stop
-from invivo.targets.api.model import TargetInfo, Usage, Wait
+from invivo.targets.api.model import Failure, TargetInfo, Usage, Wait
 from invivo.targets.api.output import Output
 from invivo.targets.api.protocols import Ended, Launch, Target
 from invivo.targets.api.report import Dump, Invocation, Line, Report
@@ -175,6 +175,14 @@ class ProcessServices(Protocol):
 
     async def run_script(self, pid: int, script: str, functions: Mapping[str, str]) -> None:
         """Run a script in a new thread of an interpreter, through these functions of its C API."""
+
+
+@runtime_checkable
+class ExplainsSignals(Protocol):
+    """`ProcessServices` that can read machine code in a process which a runtime has stopped."""
+
+    async def explain_signal(self, pid: int, tid: int, info: int, context: int) -> Failure:
+        """`info` and `context` are the addresses that the thread's signal handler was given."""
 
 
 class Extension(NamedTuple):

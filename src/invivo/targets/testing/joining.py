@@ -131,7 +131,7 @@ def _assign(
     """The failure of each test that has one, by its id, and the failures that are no test's."""
     seen: dict[str, Failure] = {}
     others = []
-    for failure in failures:
+    for failure in sorted(failures, key=lambda each: _is_elsewhere(each, failed)):
         # A test that the debugger names comes before one that is merely in the stack.
         name = failure.test.id if failure.test else None
         named = [x for x in failed if name in (x.id, x.name)]
@@ -156,6 +156,14 @@ def _is_a_passed_death_test(failure: Failure, failed: Sequence[TestResult]) -> b
     if body is None or failure.kind in (FailureKind.SANITIZER, FailureKind.HANG):
         return False
     return not any(each.name and each.name.partition("::")[0] in body for each in failed)
+
+
+def _is_elsewhere(failure: Failure, failed: Sequence[TestResult]) -> bool:
+    """Whether it is one of a test's failed checks, but not the one that its result is about."""
+    if failure.kind is not FailureKind.TEST or not (failure.test and failure.threads):
+        return False
+    places = {(each.file, each.line) for each in failure.threads[0].frames}
+    return any(x.id == failure.test.id and _place_of(x.frames) not in places for x in failed)
 
 
 def _by_cause(failed: Sequence[TestResult], seen: dict[str, Failure]) -> list[list[TestResult]]:

@@ -42,7 +42,7 @@ class LinuxPlatform(NativePlatform):
     """Processes and core files of Linux x86-64."""
 
     def __init__(self, config: Config, source_maps: SourceMaps, cache: Path) -> None:
-        system = LinuxProcessServices()
+        system = LinuxProcessServices(lambda image: self._read(image))
         super().__init__(config, system)
         self._guardians = system.guardians
         self._config = config

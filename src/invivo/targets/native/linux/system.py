@@ -11,15 +11,16 @@ from invivo.core.tasks import uninterrupted
 from invivo.engines.proc_status import has_signal
 from invivo.engines.ptrace.client import SupervisorClient
 from invivo.engines.ptrace.patches import peek
-from invivo.targets.api.model import Wait, WaitKind
+from invivo.targets.api.model import Failure, Wait, WaitKind
 from invivo.targets.api.platform import Activity, Program
-from invivo.targets.native.linux import procfs, self_stop
+from invivo.targets.native.linux import handled_signal, procfs, self_stop
 from invivo.targets.native.linux.control.guardian import cannot_attach
 from invivo.targets.native.linux.preloading import has_library_variables
 from invivo.targets.native.linux.process import LiveProcess
 from invivo.targets.native.linux.syscalls import blocked_call
 from invivo.targets.native.symbols.gdb.binaries import open_each
 from invivo.targets.native.symbols.gdb.modules import Modules
+from invivo.targets.native.symbols.gdb.reader import Reader
 
 # Where glibc and musl keep a thread's id in the structure that a `pthread_t` points to.
 _TID_OFFSETS = (720, 48)
@@ -28,7 +29,8 @@ _TID_OFFSETS = (720, 48)
 class LinuxProcessServices:
     """`ProcessServices` through /proc and ptrace."""
 
-    def __init__(self) -> None:
+    def __init__(self, read: Callable[[LiveProcess], Reader]) -> None:
+        self._read = read
         # By pid, those that still trace a thread which `run_script` borrowed. No other can attach.
         self.guardians: dict[int, SupervisorClient] = {}
 
@@ -61,6 +63,9 @@ class LinuxProcessServices:
     ) -> Callable[[], Awaitable[bool]] | None:
         stop = self_stop.insert(pid, functions)
         return stop.wait if stop else None
+
+    async def explain_signal(self, pid: int, tid: int, info: int, context: int) -> Failure:
+        return await handled_signal.explain(self._read, pid, tid, info, context)
 
     async def run_script(self, pid: int, script: str, functions: Mapping[str, str]) -> None:
         names = {**functions, "mmap": "mmap", "munmap": "munmap"}

@@ -344,11 +344,11 @@ class DapSession(Session):
         thread = await self._threads.named(self._require_stop().thread.id)
         self._stops.update_thread(await self._reader.with_variables(thread, 1, AT_A_STOP))
 
-    async def _request_resume(self, action: Action, thread: int) -> None:
+    async def _request_resume(self, action: Action, thread: int, **more: str) -> None:
         self._suspended.clear()
         self._reader.forget()
         try:
-            await self._client.request(_REQUESTS[action], threadId=thread)
+            await self._client.request(_REQUESTS[action], threadId=thread, **more)
         except RefusedError:
             self._suspended.set()
             raise

@@ -36,7 +36,8 @@ class GoBackend(RuntimeBackend):
             (Threaded, Evaluator, Controlled, Writable),
             tested="Go 1.26 with Delve 1.27 on Linux x86-64",
             lacks="no `changes` probe; reading stops it, so no `watch`; "
-            f"a mutex has no known owner; {unsupported.LACK}",
+            "a mutex has no known owner; no probes in the child of a Go program; `calls` only of "
+            f"unoptimised code; {unsupported.LACK}",
             without=("watches", "reading while running", "deadlock cycles"),
         ),
     )

@@ -91,8 +91,10 @@ def _is_listening(folder: Path) -> bool:
 
 
 def _session(client: DapClient, program: Program, stays: bool) -> DelveSession:
-    built = float("inf")
+    built, path = float("inf"), program.path if is_portable() else f"/proc/{program.pid}/exe"
     with suppress(OSError):
-        built = os.stat(program.path if is_portable() else f"/proc/{program.pid}/exe").st_mtime
+        built = os.stat(path).st_mtime
     info = program.info(GO.runtime)
-    return DelveSession(client, DelveDialect(GO), info, program.cwd, built, is_suspended=stays)
+    session = DelveSession(client, DelveDialect(GO), info, program.cwd, built, is_suspended=stays)
+    session.read_debug_info_from(path)
+    return session

@@ -96,6 +96,8 @@ class DelveDialect(Dialect):
         return name, self.scalar(message).text
 
     def failure(self, name: str, message: str) -> Failure:
+        if name.startswith("SIG"):
+            return Failure(FailureKind.SIGNAL, name, name, message)
         kind = FailureKind.STACK_OVERFLOW if message == "stack overflow" else FailureKind.PANIC
         return Failure(kind, name, gist(message), message)
 

@@ -13,10 +13,11 @@ from pathlib import Path
 from invivo.core.errors import Code, InvivoError
 from invivo.core.ports import is_portable
 from invivo.core.text import count
-from invivo.formats import go_races, tracebacks
-from invivo.formats.go_builds import build_of
+from invivo.formats import go_races, go_signals, tracebacks
+from invivo.formats.go_builds import GoBuild, build_of
 from invivo.formats.go_races import Race
 from invivo.formats.tracebacks import Printed
+from invivo.targets.api.model import Failure
 from invivo.targets.api.platform import ExecOverride, Program
 from invivo.targets.api.report import Line
 from invivo.targets.api.runtime import Priority, RunContext, RuntimeFailure
@@ -24,6 +25,7 @@ from invivo.targets.common.folders import private_folder
 from invivo.targets.common.processes import tracer_of
 from invivo.targets.runtimes.base import printed
 from invivo.targets.runtimes.go import delve
+from invivo.targets.runtimes.go.failed_tests import FAIL, FailedTests
 from invivo.targets.runtimes.go.language import GO
 from invivo.targets.runtimes.go.printed import MAX_RACES, panic_failure, race_failure
 
@@ -40,7 +42,7 @@ _FATAL = "runtime.fatalpanic", "runtime.throw", "runtime.fatal", "runtime.fatals
 class GoLaunchHook:
     """Has `go test` and `go run` keep debug information, and hands each Go program to Delve.
 
-    In a plain run, Delve attaches only once the program is about to die.
+    In a plain run, Delve attaches only once the program is about to die, or a test fails.
     """
 
     def __init__(self, run: RunContext, timeout_s: float) -> None:
@@ -50,11 +52,12 @@ class GoLaunchHook:
         self._detects_races = False
         self._without_delve = "Delve did not see it"
         self._exits = ExitStack()
+        self._failed_tests: list[Failure] = []
 
     async def before_exec(self, program: Program) -> ExecOverride | None:
         wanted = self._run.wants_debugger(GO, program)
-        if program.name != "go" and not self._detects_races:
-            self._detects_races = build_of(program.path).detects_races
+        build = GoBuild() if program.name == "go" else build_of(program.path)
+        self._detects_races |= build.detects_races
         try:
             delve.find()
         except InvivoError as error:
@@ -77,14 +80,17 @@ class GoLaunchHook:
             return None
         if not self._run.has_room():
             return None
+        package = build.tested_package
+        tests = FailedTests(package, self._failed_tests) if package else None
         if is_portable():
             # No process can be handed over after its exec, so Delve takes its place and starts it.
             folder = self._exits.enter_context(private_folder("go"))
-            self._run.connect_later(program.pid, self._launch(program, folder))
+            self._run.connect_later(program.pid, self._launch(program, folder, tests))
             return ExecOverride(delve.launcher_command(folder), program.env, replaces=True)
         is_needed_now = wanted or self._run.may_stop
-        failing = None if is_needed_now else self._run.system.stop_before(program.pid, _FATAL)
-        self._run.connect_later(program.pid, self._attach(program, failing))
+        ends = (*_FATAL, FAIL) if tests else _FATAL
+        failing = None if is_needed_now else self._run.system.stop_before(program.pid, ends)
+        self._run.connect_later(program.pid, self._attach(program, failing, tests))
         return ExecOverride(program.command, program.env, hand_over=True, runs_on=bool(failing))
 
     async def inherited_env(self, root: Program, is_chosen: bool) -> Mapping[str, str]:
@@ -98,12 +104,17 @@ class GoLaunchHook:
         whole = sorted(whole, key=lambda each: each.stream)
         texts = [each.text for each in whole]
         panics = tracebacks.go(texts) if failed or self._run.failure_messages(GO) else []
+        signals = go_signals.fatal_signals(texts) if failed else []
         races = go_races.races(texts) if self._detects_races else []
         self._add_panics(panics)
+        self._add_signals(signals)
         self._add_races(races, failed)
-        if failed and self._is_unoptimised and not (panics or races):
+        for failure in self._failed_tests if failed else ():
+            # If the test went on to panic or to race, that is the better explanation.
+            self._run.add_failure(GO, RuntimeFailure(failure, Priority.CONSEQUENCE, time.time()))
+        if failed and self._is_unoptimised and not (panics or signals or races):
             self._run.add_note("it was built with -gcflags='-N -l'; give your own to prevent that")
-        spans = [*(each.lines for each in panics), *(each.lines for each in races)]
+        spans = [*(each.lines for each in (*panics, *signals)), *(each.lines for each in races)]
         explained = {id(whole[at]) for span in spans for at in span}
         return [each for each in lines if id(each) not in explained]
 
@@ -118,6 +129,12 @@ class GoLaunchHook:
                 self._run.add_note(f"{printed.NO_VALUES}: {self._without_delve}")
                 self._run.add_failure(GO, RuntimeFailure(failure, Priority.FATAL, time.time()))
 
+    def _add_signals(self, signals: Sequence[Printed]) -> None:
+        if signals and not self._run.failure_messages(GO):
+            self._run.add_note(f"{printed.NO_VALUES}: {self._without_delve}")
+            for failure in map(panic_failure, signals):
+                self._run.add_failure(GO, RuntimeFailure(failure, Priority.FATAL, time.time()))
+
     def _add_races(self, races: Sequence[Race], failed: bool) -> None:
         priority = Priority.CONSEQUENCE if failed else Priority.SURVIVED
         for race in races[:MAX_RACES]:
@@ -125,17 +142,21 @@ class GoLaunchHook:
         if len(races) > MAX_RACES:
             self._run.add_note(f"{count(len(races) - MAX_RACES, 'more race')} went unrecorded")
 
-    async def _launch(self, program: Program, folder: Path) -> None:
+    async def _launch(self, program: Program, folder: Path, tests: FailedTests | None) -> None:
         try:
             session = await delve.launch(program, folder, self._timeout_s)
         except InvivoError:
             with suppress(ProcessLookupError):
                 os.kill(program.pid, signal.SIGKILL)
             raise
+        session.failed_tests = tests
         await self._run.add_debugger(session)
 
     async def _attach(
-        self, program: Program, failing: Callable[[], Awaitable[bool]] | None
+        self,
+        program: Program,
+        failing: Callable[[], Awaitable[bool]] | None,
+        tests: FailedTests | None,
     ) -> None:
         if failing and not await failing():
             return
@@ -146,6 +167,7 @@ class GoLaunchHook:
         finally:
             with suppress(ProcessLookupError):
                 os.kill(program.pid, signal.SIGCONT)
+        session.failed_tests = tests
         await self._run.add_debugger(session)
 
 

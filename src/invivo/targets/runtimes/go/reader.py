@@ -1,11 +1,14 @@
 """Reads a suspended Go program through Delve."""
 
+import asyncio
 import dataclasses
 from collections.abc import Awaitable, Callable, Mapping, Sequence
-from functools import cache
+from functools import cache, partial
+from itertools import count
 
 from invivo.core.values import Kind, Limits, Value
 from invivo.engines.dap.client import DapClient
+from invivo.formats.go_locations import GoLocations
 from invivo.targets.api.model import Frame
 from invivo.targets.common.source import Sources
 from invivo.targets.runtimes.base.decoding import Decoder
@@ -23,6 +26,7 @@ from invivo.targets.runtimes.go.values.variables import Variable, short_type
 
 # They are the test runner's state, and say nothing about a test.
 _RUNNERS = "*testing.T", "*testing.B", "*testing.F", "testing.TB(*testing.T)"
+_FAULT = "runtime.sigpanic"
 
 
 class DelveReader(Reader):
@@ -30,6 +34,11 @@ class DelveReader(Reader):
 
     def __init__(self, client: DapClient, dialect: Dialect, decoder: Decoder) -> None:
         super().__init__(client, dialect, decoder)
+        # The program's file, if it is known.
+        self.program = ""
+        self._locations: GoLocations | None = None
+        self._optimised: dict[str, bool] = {}
+        self._dropped: dict[tuple[int, int], frozenset[str]] = {}
         self._known_types: dict[str, BasicType] = {}
         self._sources = Sources()
         self._rune_names = cache(lambda file: source.rune_names(self.lines_of(file)))
@@ -37,8 +46,16 @@ class DelveReader(Reader):
     def lines_of(self, file: str) -> Sequence[str]:
         return self._sources.text(file).lines
 
+    def is_inlined(self, thread: int, index: int) -> bool:
+        """Such a call has the pc of its caller. So has a recursive one, but also its name."""
+        own, caller = self._frames.get((thread, index)), self._frames.get((thread, index + 1))
+        if not (own and caller) or own["name"] == caller["name"]:
+            return False
+        return self.pc(thread, index) == self.pc(thread, index + 1)
+
     def scope(self, thread: int, frame: Frame) -> FrameScope:
-        return FrameScope(self._client, self.handle(thread, frame), self._known_types)
+        dropped = partial(self._dropped_in, thread, frame)
+        return FrameScope(self._client, self.handle(thread, frame), self._known_types, dropped)
 
     async def locals(self, thread: int, frame: Frame) -> tuple[list[Variable], bool]:
         """The parameters, results and variables of a frame, and whether it is optimised."""
@@ -46,7 +63,8 @@ class DelveReader(Reader):
         async def read() -> tuple[list[Variable], bool]:
             own = (await self.scopes(thread, frame))[0]
             listed = await self.listing(own["variablesReference"])
-            return list(map(Variable.of, listed)), "optimized" in own["name"]
+            self._optimised[frame.function] = "optimized" in own["name"]
+            return list(map(Variable.of, listed)), self._optimised[frame.function]
 
         found = await read()
         return await read() if await self.scope(thread, frame).has_mended(found[0]) else found
@@ -54,7 +72,9 @@ class DelveReader(Reader):
     async def filled(self, thread: int, frame: Frame, limits: Limits) -> Frame:
         listed, optimised = await self.locals(thread, frame)
         shown = [x for x in listed if not x.name.startswith(("~", ".")) and x.type not in _RUNNERS]
-        values = [await self._loader(thread, frame, limits).load(x) for x in shown[:MAX_VARIABLES]]
+        scope, values = self.scope(thread, frame), []
+        for each in shown[:MAX_VARIABLES]:
+            values.append(await self._loader(thread, frame, limits).load(await scope.checked(each)))
         return dataclasses.replace(frame, variables=tuple(values), optimised=optimised)
 
     async def evaluate(
@@ -100,6 +120,30 @@ class DelveReader(Reader):
             return dataclasses.replace(record, children=children)
 
         return await load(operand, name, 0)
+
+    async def _dropped_in(self, thread: int, frame: Frame) -> frozenset[str]:
+        if frame.library or not self.program:
+            return frozenset()
+        if frame.function not in self._optimised:
+            await self.locals(thread, frame)
+        if not self._optimised[frame.function]:
+            return frozenset()
+        pc = self.pc(thread, frame.index)
+        inside = next(x for x in count() if not self.is_inlined(thread, frame.index - x - 1))
+        inlined = next(x for x in count() if not self.is_inlined(thread, frame.index + x))
+        callee = self._frames.get((thread, frame.index - inside - 1), {}).get("name", _FAULT)
+        # A caller's pc is that of the instruction after its call.
+        address = int(pc, 16) if callee == _FAULT else int(pc, 16) - 1
+        if self._locations is None:
+            self._locations = await asyncio.to_thread(GoLocations, self.program)
+        if (text := self._locations.movable_text) is not None:
+            address -= (
+                await self.scope(thread, frame).integer("runtime.firstmoduledata.text") - text
+            )
+        if (address, inlined) not in self._dropped:
+            found = await asyncio.to_thread(self._locations.dropped, address, inlined)
+            self._dropped[address, inlined] = found
+        return self._dropped[address, inlined]
 
     def _loader(self, thread: int, frame: Frame, limits: Limits) -> Loader:
         def is_rune(name: str) -> bool:

@@ -53,7 +53,7 @@ def closure_parameters(line: str) -> set[str]:
 def has_deferred(lines: Sequence[str], line: int) -> bool:
     """Whether the function at a line has deferred a call before it that could change a value."""
     start = next((at for at in _enclosing(lines, line) if _opens_a_function(lines[at])), line)
-    return any(map(_DEFER.match, lines[start : line - 1]))
+    return any(map(_DEFER.match, lines[start + 1 : line - 1]))
 
 
 def _results(rest: str, is_a_closure: bool) -> list[str]:

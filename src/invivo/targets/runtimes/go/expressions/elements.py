@@ -4,10 +4,17 @@ import dataclasses
 import re
 from contextlib import suppress
 
+from invivo.core.values import Status, Value
 from invivo.targets.runtimes.go.expressions import arithmetic, for_delve, operands
 from invivo.targets.runtimes.go.expressions.arithmetic import BASIC_TYPES, EvaluationError, Scalar
 from invivo.targets.runtimes.go.expressions.maps import HashedMap, NotHashedError
-from invivo.targets.runtimes.go.expressions.operands import BASIC_SHAPES, Group, Operand, path_of
+from invivo.targets.runtimes.go.expressions.operands import (
+    BASIC_SHAPES,
+    Group,
+    MissingValueError,
+    Operand,
+    path_of,
+)
 from invivo.targets.runtimes.go.values.scope import FrameScope
 from invivo.targets.runtimes.go.values.variables import Shape, Variable, entries, static_type
 
@@ -37,6 +44,8 @@ class Elements:
             if operand.shape is Shape.CHANNEL:
                 return int(operand.text.rpartition(" ")[2].split("/")[builtin == "cap"])
             if builtin == "cap" and operand.shape in (Shape.SLICE, Shape.ARRAY):
+                if operand.capacity < 0:
+                    raise MissingValueError(Value(status=Status.OPTIMIZED_OUT))
                 return operand.capacity
             if builtin == "len" and operand.shape in (*_SEQUENCES, Shape.MAP):
                 return operands.length_of(operand)
@@ -72,7 +81,8 @@ class Elements:
             raise EvaluationError("it cannot be sliced")
         low, high = low or 0, await self.size(whole, "len") if high is None else high
         is_a_string = isinstance(whole, Scalar) or whole.shape is Shape.STRING
-        most = await self.size(whole, "len" if is_a_string else "cap")
+        has_a_capacity = isinstance(whole, Variable) and not is_a_string and whole.capacity >= 0
+        most = await self.size(whole, "cap" if has_a_capacity else "len")
         if not 0 <= low <= high <= most:
             raise EvaluationError(f"slice bounds out of range [{low}:{high}] with capacity {most}")
         if isinstance(whole, Scalar):

@@ -22,6 +22,7 @@ from invivo.targets.runtimes.go.expressions.operands import (
     path_of,
 )
 from invivo.targets.runtimes.go.expressions.syntax import Node
+from invivo.targets.runtimes.go.values import library
 from invivo.targets.runtimes.go.values.scope import FrameScope, integer_of
 from invivo.targets.runtimes.go.values.variables import Shape, Variable, short_type
 
@@ -96,13 +97,19 @@ class Evaluator:
                 return await self._binary(node)
             case syntax.Builtin(name, operand):
                 return await self._builtin(name, await self._concrete(await self.value(operand)))
-        return Path(await self._call_text(node), calls=True)
+        return await self._called(node)
 
-    async def _call_text(self, node: syntax.Call) -> str:
+    async def _called(self, node: syntax.Call) -> Operand:
         """Delve makes nested calls itself. Other arguments are computed here."""
-        function = path_of(await self._operand(node.function))
+        function = await self._operand(node.function)
+        if isinstance(function, Path) and not (function.calls or node.arguments):
+            receiver, _, method = function.text.rpartition(".")
+            if method in ("Error", "String") and await self._scope.exists(receiver):
+                found = await self._scope.look_up(receiver)
+                if (text := await library.method_result(self._scope, found, method)) is not None:
+                    return Scalar(text, BASIC_TYPES["string"])
         arguments = [path_of(await self._operand(each)) for each in node.arguments]
-        return f"{function}({', '.join(arguments)})"
+        return Path(f"{path_of(function)}({', '.join(arguments)})", calls=True)
 
     async def _field(self, owner: Operand, name: str) -> Operand:
         if isinstance(owner, Path) and not name.isdecimal():

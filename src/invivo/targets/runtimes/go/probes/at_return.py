@@ -4,7 +4,7 @@ import dataclasses
 from collections.abc import Mapping
 
 from invivo.core.expressions import RESULT, uses_result
-from invivo.core.values import Status, Value
+from invivo.core.values import Kind, Status, Value
 from invivo.engines.dap.client import DapClient
 from invivo.targets.api.control import AT_A_STOP, Hit, Probe
 from invivo.targets.api.model import Frame, Thread
@@ -102,7 +102,7 @@ class ReturningSites(DelveSites):
         elif stopped.is_at_breakpoint and thread.frames[0].function == _RECOVER:
             found += await self._at_a_recovery(thread)
         await self.open_calls.insert()
-        return found
+        return [dataclasses.replace(x, values=tuple(map(_compact, x.values))) for x in found]
 
     async def _on_reached(
         self, inserted: Inserted, thread: Thread, thrown: tuple[str, str] | None
@@ -112,6 +112,7 @@ class ReturningSites(DelveSites):
             return await super()._on_reached(inserted, thread, thrown)
         frame = self._frame_of(inserted, thread)
         hit = Hit(inserted.number, 0, thread.id, frame)
+        await self._leave_when_to_delve(probe, thread.id, frame)
         if not probe.is_at_return:
             return await self._decided(inserted, hit, thread)
         if probe.when and not uses_result(probe.when):
@@ -216,6 +217,17 @@ class ReturningSites(DelveSites):
         callers = await self._callers(thread, frame, probe.callers)
         hit = Hit(opened.probe, inserted.count, thread.id, frame, values, callers=callers)
         return dataclasses.replace(hit, problem=condition.problem)
+
+
+def _compact(value: Value) -> Value:
+    """A cell of a table has no room to repeat the type of each struct in a slice."""
+    if value.kind is not Kind.SEQUENCE:
+        return value
+    children = (
+        dataclasses.replace(x, text="") if x.kind is Kind.RECORD and "(" not in x.type else x
+        for x in value.children
+    )
+    return dataclasses.replace(value, children=tuple(children))
 
 
 def _unreadable(note: str) -> Value:

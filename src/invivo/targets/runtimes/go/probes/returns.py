@@ -96,9 +96,7 @@ class Returns:
         self._addresses: dict[str, list[str]] = {}
 
     def is_inlined(self, thread: Thread, frame: Frame) -> bool:
-        reader = self._reader
-        is_shared = reader.pc(thread.id, frame.index) == reader.pc(thread.id, frame.index + 1)
-        return is_shared and frame.index + 1 < len(thread.frames)
+        return self._reader.is_inlined(thread.id, frame.index)
 
     def own_frame(self, thread: Thread) -> Frame:
         """The innermost frame that is not an inlined call."""

@@ -5,6 +5,7 @@ import dataclasses
 import os
 import re
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 
 from invivo.core.errors import Code, InvivoError
 from invivo.core.values import Kind, Status, Value
@@ -15,8 +16,11 @@ from invivo.targets.runtimes.dap.breakpoints import BreakpointSites, Inserted, S
 from invivo.targets.runtimes.dap.dialect import Dialect
 from invivo.targets.runtimes.go import source
 from invivo.targets.runtimes.go.expressions import for_delve, syntax
+from invivo.targets.runtimes.go.expressions.arithmetic import EvaluationError
 from invivo.targets.runtimes.go.probes import names
 from invivo.targets.runtimes.go.reader import DelveReader
+from invivo.targets.runtimes.go.values.scope import FrameScope
+from invivo.targets.runtimes.go.values.variables import Shape
 
 PANIC = "runtime.gopanic"
 
@@ -36,6 +40,8 @@ class DelveSites(BreakpointSites):
         super().__init__(client, dialect, reader, folder)
         self._own: dict[str, Site] = {}
         self._own_conditions: dict[str, str] = {}
+        # The conditions that have been seen to use nothing that is optimised out.
+        self._sound: set[Probe] = set()
         self._only: str | None = None
         # For each probe on a line, the functions in which it has had all of its names.
         self._served: dict[int, set[str]] = {}
@@ -51,9 +57,6 @@ class DelveSites(BreakpointSites):
         """With None, none is muted. To remove a breakpoint and add it again could repeat a hit."""
         self._only = own
         await self._set_functions()
-
-    def is_bound(self, own: str) -> bool:
-        return own in self._own and self._own[own].is_bound
 
     def _is_on_the_line_of_a_site(self, frame: Frame) -> bool:
         sites = [*self._own.values(), *(site for _probe, site in self._sites())]
@@ -98,18 +101,35 @@ class DelveSites(BreakpointSites):
             return ""
         if not probe.where:
             return self._own_conditions[site.function]
-        return for_delve.condition(syntax.parse(probe.when)) if probe.when else ""
+        return for_delve.condition(syntax.parse(probe.when)) if probe in self._sound else ""
 
     async def _on_reached(
         self, inserted: Inserted, thread: Thread, thrown: tuple[str, str] | None
     ) -> Hit | None:
         probe, top = inserted.probe, thread.frames[0]
+        await self._leave_when_to_delve(probe, thread.id, top)
         if probe.throws:
             (raised,) = await self._reader.evaluate(["e"], thread.id, top, IN_A_HIT)
             thrown = "panic", _message(raised)
         elif probe.file_and_line and not await self._is_for(inserted, thread):
             return None
         return await super()._on_reached(inserted, thread, thrown)
+
+    async def _leave_when_to_delve(self, probe: Probe, thread: int, frame: Frame) -> None:
+        """Delve takes a part that is optimised out for zero, so the first hit is decided here."""
+        if not probe.when or probe.throws or probe in self._sound:
+            return
+        names = {
+            x.name for x in syntax.walk(syntax.parse(probe.when)) if isinstance(x, syntax.Name)
+        }
+        scope = self._reader.scope(thread, frame)
+        # A plain number has no parts, and DWARF takes a moment to read.
+        if "." in probe.when or not all([await _is_a_number(scope, each) for each in names]):
+            dropped = await scope.dropped()
+            if any(each.partition(".")[0] in names for each in dropped):
+                return
+        self._sound.add(probe)
+        await self._set_functions()
 
     async def _is_for(self, inserted: Inserted, thread: Thread) -> bool:
         """A line with a closure has code in two functions, and each has its own variables."""
@@ -151,6 +171,12 @@ class DelveSites(BreakpointSites):
 
 def _place_of(site: Site) -> tuple[str | None, int | None]:
     return (site.answer.get("source") or {}).get("path"), site.answer.get("line")
+
+
+async def _is_a_number(scope: FrameScope, name: str) -> bool:
+    with suppress(EvaluationError):
+        return (await scope.look_up(name)).shape is Shape.NUMBER
+    return False
 
 
 def _is_written_in(inner: str, outer: str) -> bool:

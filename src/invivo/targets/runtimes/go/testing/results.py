@@ -160,6 +160,8 @@ class _Package:
             entries = [example]
         # Failing that, the last: a test logs what it does before it finds that something is wrong.
         chosen = next((x for x in entries if x.is_a_check), entries[-1] if entries else _NO_ENTRY)
+        # In a loop, the values are those of the first time.
+        chosen = next((x for x in entries if x.places == chosen.places), chosen)
         frames = self._frames(chosen.places)
         if result.outcome is TestOutcome.UNFINISHED:
             chosen, frames = self._ending_of(test)

@@ -66,6 +66,20 @@ async def error_text(scope: FrameScope, error: Variable) -> bytes | None:
         return None
 
 
+async def method_result(scope: FrameScope, receiver: Variable, method: str) -> bytes | None:
+    """What `Error` or `String` would return. Delve cannot call them, as they are optimised."""
+    if method == "Error":
+        return await error_text(scope, receiver)
+    while receiver.reference and receiver.shape in (Shape.POINTER, Shape.INTERFACE):
+        receiver = await scope.content(receiver)
+    if receiver.type == "time.Duration":
+        return go_times.duration_text(integer_of(receiver)).encode()
+    text = await number_text(scope, receiver)
+    if receiver.type == "time.Time":
+        text = await time_text(scope, await scope.fields(receiver))
+    return text.encode() if text else None
+
+
 def is_a_known_error(variable: Variable) -> bool:
     others = "*errors.joinError", "syscall.Errno"
     return (variable.type in _MESSAGES or variable.type in others) and not variable.is_nil

@@ -1,7 +1,8 @@
 """Asks Delve for the variables of one frame."""
 
 import dataclasses
-from collections.abc import Sequence
+import re
+from collections.abc import Awaitable, Callable, Sequence
 
 from invivo.engines.dap.client import DapClient, RefusedError
 from invivo.targets.runtimes.go.expressions.arithmetic import (
@@ -15,19 +16,48 @@ from invivo.targets.runtimes.go.values.variables import LONG_STRING, Shape, Vari
 _MARK = 0x0102030405060708
 # The size of `runtime.zeroVal`.
 _ZEROES = 1024
+_OF_A_VARIABLE = re.compile(r"(?!runtime\.)[^\W\d][\w.]*")
+_HAS_A_ZERO = re.compile(r'\b(?:0|0x0|nil|false|unreadable)\b|""')
 
 
 class FrameScope:
-    """A frame of a suspended program. `known_types` is kept for the whole session."""
+    """A frame of a suspended program. `known_types` is kept for the whole session.
 
-    def __init__(self, client: DapClient, frame: int, known_types: dict[str, BasicType]) -> None:
+    `dropped` gives the parts of its variables that are optimised out. Delve shows them as zero.
+    """
+
+    def __init__(
+        self,
+        client: DapClient,
+        frame: int,
+        known_types: dict[str, BasicType],
+        dropped: Callable[[], Awaitable[frozenset[str]]],
+    ) -> None:
         self._client = client
         self._frame = frame
         self._known_types = known_types
+        self.dropped = dropped
+
+    async def checked(self, variable: Variable) -> Variable:
+        """The variable, or a stand-in if it is a part that is optimised out."""
+        path = re.sub(r"[()]", "", variable.path)
+        is_whole = (
+            variable.shape in (Shape.NUMBER, Shape.BOOLEAN, Shape.POINTER) and "." not in path
+        )
+        if is_whole or not (_OF_A_VARIABLE.fullmatch(path) and _HAS_A_ZERO.search(variable.text)):
+            return variable
+        dropped = await self.dropped()
+        if any(f"{path}.".startswith(f"{each}.") for each in dropped):
+            return Variable(variable.name, variable.type, "(unreadable optimized out)")
+        if f"cap({path})" in dropped:
+            return dataclasses.replace(variable, text=variable.text.replace("cap: 0", "cap: -1", 1))
+        return variable
 
     async def look_up(self, path: str) -> Variable:
         found = await self._look_up(path)
-        return await self._look_up(path) if await self.has_mended([found]) else found
+        if await self.has_mended([found]):
+            found = await self._look_up(path)
+        return await self.checked(found)
 
     async def has_mended(self, found: Sequence[Variable]) -> bool:
         """Delve fails on an interface in registers until it has read one from memory."""
@@ -53,6 +83,15 @@ class FrameScope:
     async def integer(self, path: str) -> int:
         return integer_of(await self.look_up(path))
 
+    async def assign(self, path: str, number: int) -> None:
+        """Delve sets only a child of a variable, and what a pointer points to is one."""
+        pointer = await self.look_up(f"&({path})")
+        request = {"variablesReference": pointer.reference, "name": "", "value": str(number)}
+        try:
+            await self._client.request("setVariable", **request)
+        except RefusedError as error:
+            raise EvaluationError(error.reason[:200]) from None
+
     async def children(self, parent: Variable, **window: object) -> list[Variable]:
         if not parent.reference:
             return []
@@ -61,7 +100,7 @@ class FrameScope:
             found = await self._client.request("variables", **request)
         except RefusedError as error:
             raise EvaluationError(error.reason[:200]) from None
-        return [Variable.of(each) for each in found.get("variables") or ()]
+        return [await self.checked(Variable.of(each)) for each in found.get("variables") or ()]
 
     async def items(self, parent: Variable, start: int, count: int) -> list[Variable]:
         if (count := min(count, parent.items - start)) <= 0:
