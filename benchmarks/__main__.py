@@ -13,6 +13,7 @@ from tests.harness import ROOT
 
 SUBJECTS = [
     "reading",
+    "maps",
     "overhead",
     "control",
     "runtimes",
