@@ -143,6 +143,7 @@ def test_rust(invivo, build, flags):
         'ordered_names.contains("key9") && !ordered_names.contains("kez")': "true",
         "octets.contains(99) && !octets.contains(100)": "true",
         "pointers[&step]": "1",
+        "pointers": "HashMap(1) {ADDRESS → 5: 1}",
         "hours[Day::Friday]": "6",
         "hours[Day::Sunday]": MISSING,
         "ordered_hours[Day::Friday]": "6",

@@ -11,6 +11,7 @@ from . import hashes, memory, records
 from .cpp_nodes import Entry
 from .forms import short_name
 from .records import bare
+from .rust_tables import Table
 from .searches import Key, ReadKey, Search, as_key_of, order
 
 CONTAINER = re.compile(r"alloc::collections::btree::\w+::BTree|std::collections::hash::\w+::Hash")
@@ -18,8 +19,8 @@ CONTAINER = re.compile(r"alloc::collections::btree::\w+::BTree|std::collections:
 _STRING = re.compile(r"alloc::string::String$|&str$|alloc::(?:boxed::Box|rc::Rc|sync::Arc)<str[,>]")
 _USUAL_HASHER = re.compile(r"std::(?:hash::random|collections::hash::map)::RandomState$")
 _DEEPEST = 64
-# The table has a control byte for each slot, and is probed in groups of them.
-_GROUP, _EMPTY, _FIRST_VACANT = 16, 0xFF, 0x80
+# A table is probed in groups of control bytes.
+_GROUP, _EMPTY = 16, 0xFF
 _MAX_GROUPS = 256
 
 _Pair = tuple[gdb.Value, gdb.Value]
@@ -39,9 +40,7 @@ def search(container: gdb.Value, wanted: Key | None, read_key: ReadKey) -> Searc
         )
         is_sure = True
     else:
-        base = container["base"]
-        table = _Table(base["map"] if label == "HashSet" else base, key_type, read_key)
-        found, is_sure = table.search(key)
+        found, is_sure = _in_table(Table(container), key, read_key)
     is_set = label.endswith("Set")
     entries: list[Entry] = [(None, each[0]) if is_set else each for each in found]
     # A program can implement `Ord` and `Hash` for its own enum.
@@ -72,52 +71,37 @@ def _in_tree(tree: gdb.Value, key: Key, read_key: ReadKey) -> Iterator[_Pair]:
             pointer = gdb.Value(memory.word(int(pointer) + children + 8 * index)).cast(pointer.type)
 
 
-class _Table:
-    """A table of the `hashbrown` crate. Its entries lie backwards from its control bytes."""
+def _in_table(table: Table, key: Key, read_key: ReadKey) -> tuple[list[_Pair], bool]:
+    """The entry with this key, and whether a miss is sure."""
+    if not table.total or not _USUAL_HASHER.match(bare(table.hasher).name or ""):
+        return [], not table.total
+    if (found := _probe(table, key, read_key)) is None or found:
+        return found or [], False
+    # Rust does not promise this hash function, so it must find a key that is known to be there.
+    sample = next((read_key(table.entry(each)[0]) for each in table.used_slots()), None)
+    return [], sample is not None and bool(_probe(table, sample, read_key))
 
-    def __init__(self, table: gdb.Value, key_type: gdb.Type, read_key: ReadKey) -> None:
-        raw, self._hasher = table["table"], table["hash_builder"]
-        self._entry_type = bare(raw).template_argument(0)
-        self._controls = int(raw["table"]["ctrl"]["pointer"])
-        self._mask = int(raw["table"]["bucket_mask"])
-        self._is_empty = not int(raw["table"]["items"])
-        self._key_type = key_type
-        self._read_key = read_key
 
-    def search(self, key: Key) -> tuple[list[_Pair], bool]:
-        """The entry with this key, and whether a miss is sure."""
-        if self._is_empty or not _USUAL_HASHER.match(bare(self._hasher).name or ""):
-            return [], self._is_empty
-        if (found := self._find(key)) is None or found:
-            return found or [], False
-        # Rust does not promise this hash function, so it must find a key that is known to be there.
-        controls = memory.read(self._controls, min(self._mask + 1, _GROUP * _MAX_GROUPS))
-        slot = next((at for at, each in enumerate(controls) if each < _FIRST_VACANT), None)
-        sample = None if slot is None else self._read_key(self._entry(slot)["__0"])
-        return [], sample is not None and bool(self._find(sample))
+def _probe(table: Table, key: Key, read_key: ReadKey) -> list[_Pair] | None:
+    """None if the search gave up."""
+    hash_keys = (int(table.hasher[each]) for each in ("k0", "k1"))
+    hashed = hashes.siphash13(_written(key, table.key_type), *hash_keys)
+    position = hashed & table.mask
+    for step in range(1, _MAX_GROUPS):
+        group = memory.read(table.controls + position, _GROUP)
+        slots = (position + at for at, each in enumerate(group) if each == hashed >> 57)
+        for entry in (table.entry(each & table.mask) for each in slots):
+            if read_key(entry[0]) == key:
+                return [entry]
+        if _EMPTY in group:
+            return []
+        position = position + step * _GROUP & table.mask
+    return None
 
-    def _find(self, key: Key) -> list[_Pair] | None:
-        """None if the search gave up."""
-        hashed = hashes.siphash13(self._written(key), *(int(self._hasher[x]) for x in ("k0", "k1")))
-        position = hashed & self._mask
-        for step in range(1, _MAX_GROUPS):
-            group = memory.read(self._controls + position, _GROUP)
-            slots = (position + at for at, each in enumerate(group) if each == hashed >> 57)
-            for entry in (self._entry(each & self._mask) for each in slots):
-                if self._read_key(entry["__0"]) == key:
-                    return [(entry["__0"], entry["__1"])]
-            if _EMPTY in group:
-                return []
-            position = position + step * _GROUP & self._mask
-        return None
 
-    def _written(self, key: Key) -> bytes:
-        """What `Hash` gives the hasher. A derived one writes an enum as an `isize`."""
-        if isinstance(key, bytes):
-            return key + b"\xff"
-        size = 8 if self._key_type.code == gdb.TYPE_CODE_ENUM else self._key_type.sizeof
-        return (key % (1 << 8 * size)).to_bytes(size, "little")
-
-    def _entry(self, slot: int) -> gdb.Value:
-        address = self._controls - (slot + 1) * self._entry_type.sizeof
-        return memory.object_at(address, self._entry_type)
+def _written(key: Key, kind: gdb.Type) -> bytes:
+    """What `Hash` gives the hasher. A derived one writes an enum as an `isize`."""
+    if isinstance(key, bytes):
+        return key + b"\xff"
+    size = 8 if kind.code == gdb.TYPE_CODE_ENUM else kind.sizeof
+    return (key % (1 << 8 * size)).to_bytes(size, "little")

@@ -13,7 +13,7 @@ from typing import Any
 
 import gdb
 
-from . import libcxx, trait_objects
+from . import libcxx, rust_tables, trait_objects
 from .forms import (
     Items,
     Shape,
@@ -101,7 +101,7 @@ def _known(value: gdb.Value, kind: gdb.Type) -> Shape | None:
         return _rust_vector(value["vec"], text=True)
     if name.startswith("alloc::vec::Vec<"):
         return _rust_vector(value, text=False)
-    return None
+    return rust_tables.shape_of(value)
 
 
 def _rust_vector(value: gdb.Value, text: bool) -> Shape:
