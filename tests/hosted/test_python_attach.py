@@ -143,7 +143,8 @@ def test_a_program_that_waits_for_its_client(invivo, cleanup, tills, free_port):
 
 def test_a_program_can_start_its_own_debugpy_after_an_attach(invivo, start, put, free_port):
     script = (
-        "import threading\ndef late(): pass\nport = int(input('ready\\n'))\n"
+        "import threading\ndef late():\n debugpy.breakpoint()\n pass\n"
+        "port = int(input('ready\\n'))\n"
         "import debugpy; debugpy.listen(('127.0.0.1', port)); input('listening\\n')\n"
         "threading.Thread(target=late, name='late').start()"
     )
@@ -155,6 +156,9 @@ def test_a_program_can_start_its_own_debugpy_after_an_attach(invivo, start, put,
     invivo.breakpoints(target="far", add=[{"where": "late"}])
     print(file=child.stdin, flush=True)
     assert invivo.control(target="far", action="wait").result.stop.thread.name == "late"
+    assert invivo.control(target="far", action="continue").text.startswith("stopped: pause")
+    invivo.control(target="far", action="continue")
+    assert child.wait(30) == 0
 
 
 def test_a_listening_program_survives_the_servers_death(invivo, cleanup, tills, free_port):

@@ -209,7 +209,7 @@ def test_a_later_probe_reaches_the_workers(invivo, tmp_path, version):
     invivo.launch(command=command, name="shop", timeout_s=0)
     until(lambda: invivo.events(target="shop", kinds=["output"]).text.count("| up") == 2)
     probes = [{"where": where, "show": ["parcel"]} for where in (at("WORK"), "weigh")]
-    invivo.breakpoints(target="shop", add=probes)
+    invivo.breakpoints(target="shop", add=[*probes, {"changes": "limit"}])
     assert "takes an attribute" in invivo.refusal(
         "breakpoints", target="shop", add=[{"changes": "a[0]"}]
     )
@@ -225,3 +225,33 @@ def test_a_daemon_that_closes_its_descriptors(invivo):
         command=[sys.executable, "probed.py", "daemon"], probes=probes
     ).result.probes
     assert rows(log) == ["4"]
+
+
+def test_an_attach_follows_new_forks_and_names_the_old(invivo, start, tmp_path):
+    child = start(sys.executable, "probed.py", "forks", cwd=tmp_path)
+    assert f"attach to {child.first_line}" in invivo.attach(target=child.pid, control=True).text
+    invivo.breakpoints(target=child.pid, add=[{"where": "weigh", "show": ["parcel"]}])
+    assert child.tell(7) == "0"
+    assert "parcel = 7" in invivo.events(target=child.pid, kinds=["probe"], wait_s=30).text
+    invivo.detach(target=child.pid)
+    assert child.tell(8) == "0"
+
+
+@pytest.mark.parametrize("version", ["3.10", "3.11"])
+def test_hooks_in_a_function_whose_jumps_and_constants_need_several_bytes(invivo, put, version):
+    body = "".join(f"            total += {each} if n else 0.{each}\n\n" for each in range(1, 300))
+    source = (
+        f"def long(total):\n    for n in (1, 2):\n        try:\n{body}"
+        "        finally:\n            total += 1\n    return 1 / total\n"
+        "long(0)\nlong(-89702)\n"
+    )
+    probes = [{"where": f"long.py:{x}", "show": ["total"]} for x in (4, 603)]
+    probes.append({"where": "long", "show": ["$return > 0"]})
+    report = invivo.run(command=[python(version), put("long.py", source)], probes=probes).result
+    assert list(map(rows, report.probes)) == [
+        ["0", "44851", "-89702", "-44851"],
+        ["44850", "89701", "-44852", "-1"],
+        ["True", "the call raised ZeroDivisionError"],
+    ]
+    frame = report.failures[0].threads[0].frames[0]
+    assert (frame.line, frame.ran_handler) == (604, False)

@@ -194,6 +194,20 @@ def daemon():
     os._exit(0)
 
 
+def forks():
+    def fork(work):
+        if not (pid := os.fork()):
+            work()
+            os._exit(0)
+        return pid
+
+    reading, writing = os.pipe()
+    worker = fork(lambda: (os.close(writing), os.read(reading, 1)))
+    print(worker, flush=True)
+    for line in sys.stdin:
+        print(os.waitpid(fork(functools.partial(weigh, int(line))), 0)[1], flush=True)
+
+
 def serve():
     order = Order(0)
     print("ready", flush=True)

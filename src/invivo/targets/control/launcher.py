@@ -132,6 +132,7 @@ class TargetLauncher:
             target.note = f"control is native only: {debugger}"
             return False
         group.on_attach(runtime, program)
+        target.note = debugger.info().note
         if not runtime.language.is_sole_tracer:
             await group.add_debugger(debugger)
             return False

@@ -220,7 +220,8 @@ class RuntimeGroup:
         return pid in self._programs
 
     def is_native(self, pid: int, probe: Probe) -> bool:
-        known = self._programs.get(pid)
+        # A worker or a daemon is a fork of a program that has a runtime.
+        known = self._detect(pid) if self._programs else None
         return known is None or routing.binds_natively(known.runtime.language, probe)
 
     def traced_in(self, pid: int) -> list[Selector]:

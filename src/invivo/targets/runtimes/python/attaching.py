@@ -2,6 +2,9 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable
+from contextlib import AsyncExitStack, suppress
+
+import psutil
 
 from invivo.core.errors import Code, InvivoError
 from invivo.engines.dap.client import DapClient
@@ -9,7 +12,7 @@ from invivo.targets.api.platform import ProcessServices
 from invivo.targets.api.runtime import RunContext
 from invivo.targets.runtimes.python import agent_listener
 from invivo.targets.runtimes.python.agent_listener import AgentConnection, AgentListener
-from invivo.targets.runtimes.python.session import PythonSession
+from invivo.targets.runtimes.python.session import PythonSession, add_fork
 
 _C_INTERFACE = {
     "is_ready": "Py_IsInitialized",
@@ -18,18 +21,23 @@ _C_INTERFACE = {
     "run": "PyRun_SimpleStringFlags",
     "leave": "PyGILState_Release",
 }
+_WORKERS_LISTED = 8
 # Both parts are literals, and nothing of it stays in the namespace that it runs in.
 _RUN_WITH_SETTINGS = "(lambda scope: (exec({!a}, scope), scope['begin']({!a})) and None)({{}})"
 
 
 async def by_pid(pid: int, run: RunContext, timeout_s: float) -> PythonSession:
-    system, settings = run.system, {"pid": str(pid)}
+    """The processes that it forks from then on get sessions of their own."""
+    system, settings = run.system, {"pid": str(pid), "follows_forks": "1"}
 
     async def deliver(script: str) -> None:
         await system.run_script(pid, script, _C_INTERFACE)
 
     if_silent = "Its interpreter is held by native code, or it has another network namespace"
-    return PythonSession(await _connect(deliver, settings, timeout_s, if_silent), system)
+    note = await asyncio.to_thread(_about_workers, pid)
+    async with AsyncExitStack() as listening:
+        connection = await _connect(deliver, settings, timeout_s, if_silent, listening, run)
+        return PythonSession(connection, system, on_close=listening.pop_all().aclose, note=note)
 
 
 async def through_dap(
@@ -42,7 +50,9 @@ async def through_dap(
         await client.request("evaluate", expression=script, context="watch")
 
     if_silent = "If it is on another machine or in a container, run `invivo serve` there"
-    connection = await _connect(deliver, {"pid": "0", "through_dap": "1"}, timeout_s, if_silent)
+    settings = {"pid": "0", "through_dap": "1"}
+    async with AsyncExitStack() as listening:
+        connection = await _connect(deliver, settings, timeout_s, if_silent, listening, None)
 
     async def on_configured() -> None:
         await connection.channel.ask("pause_if_waiting")
@@ -51,26 +61,41 @@ async def through_dap(
     return PythonSession(connection, system, address, on_configured, client.close)
 
 
+def _about_workers(pid: int) -> str:
+    workers = []
+    with suppress(psutil.Error):
+        parent = psutil.Process(pid)
+        for each in parent.children(recursive=True):
+            with suppress(psutil.Error):
+                workers += [str(each.pid)] if each.exe() == parent.exe() else []
+    listed = ", ".join(workers[:_WORKERS_LISTED]) + (", …" if workers[_WORKERS_LISTED:] else "")
+    return listed and f"probes do not reach the workers that it has already; attach to {listed}"
+
+
 async def _connect(
     deliver: Callable[[str], Awaitable[None]],
     settings: dict[str, str],
     timeout_s: float,
     if_silent: str,
+    listening: AsyncExitStack,
+    takes_forks: RunContext | None,
 ) -> AgentConnection:
     connected: asyncio.Future[AgentConnection] = asyncio.get_running_loop().create_future()
 
     def on_connection(connection: AgentConnection) -> None:
-        if connected.done():
-            connection.channel.abandon()
-        else:
+        if not connected.done():
             connected.set_result(connection)
+        elif takes_forks and not connected.cancelled():
+            takes_forks.connect_later(connection.pid, add_fork(takes_forks, connection))
+        else:
+            connection.channel.abandon()
 
     source = (agent_listener.SITE / "bootstrap.py").read_text(encoding="utf-8")
     try:
-        async with AgentListener(on_connection, timeout_s) as listener:
-            settings = listener.settings | settings | {"folder": str(agent_listener.INSIDE)}
-            await deliver(_RUN_WITH_SETTINGS.format(source, settings))
-            await asyncio.wait([connected], timeout=timeout_s)
+        listener = await listening.enter_async_context(AgentListener(on_connection, timeout_s))
+        settings = listener.settings | settings | {"folder": str(agent_listener.INSIDE)}
+        await deliver(_RUN_WITH_SETTINGS.format(source, settings))
+        await asyncio.wait([connected], timeout=timeout_s)
         if not connected.done():
             what = f"the agent did not call back in {timeout_s:g} s"
             raise InvivoError(Code.BUSY, what, if_silent)

@@ -113,29 +113,17 @@ class PythonLaunchHook:
         if connected and not connected.done():
             connected.set_result(connection)
         else:
-            self._run.connect_later(connection.pid, self._add_fork(connection))
+            from invivo.targets.runtimes.python.session import add_fork
+
+            self._run.connect_later(connection.pid, add_fork(self._run, connection))
 
     async def _await_connection(
         self, program: Program, connected: asyncio.Future[AgentConnection]
     ) -> None:
         if await while_it_runs(connected, program, self._run.system, PYTHON):
-            await self._add_debugger(connected.result())
+            from invivo.targets.runtimes.python.session import add_session
 
-    async def _add_fork(self, connection: AgentConnection) -> None:
-        is_wanted = self._run.may_stop or self._run.wants_debugger(PYTHON, None)
-        if is_wanted and self._run.has_room():
-            await self._add_debugger(connection)
-        else:
-            await connection.channel.close()
-
-    async def _add_debugger(self, connection: AgentConnection) -> None:
-        from invivo.targets.runtimes.python.session import PythonSession
-
-        if connection.problem:
-            await connection.channel.close()
-            what = f"the agent did not start in it ({connection.problem})"
-            raise InvivoError(Code.ENGINE_FAILED, what, "It must be able to read invivo's files")
-        await self._run.add_debugger(PythonSession(connection, self._run.system))
+            await add_session(self._run, connected.result())
 
     def _read_records(self) -> list[dict[str, Any]]:
         """Return the failures. Test results and search paths go straight to the run."""

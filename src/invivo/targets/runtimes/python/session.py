@@ -5,11 +5,12 @@ import dataclasses
 from collections.abc import Awaitable, Callable, Mapping
 from typing import Any
 
+from invivo.core.errors import Code, InvivoError
 from invivo.targets.api.control import Probe
 from invivo.targets.api.model import Stacks
 from invivo.targets.api.platform import ProcessServices
 from invivo.targets.api.protocols import Scope
-from invivo.targets.api.runtime import RuntimeFailure
+from invivo.targets.api.runtime import RunContext, RuntimeFailure
 from invivo.targets.common.source import SourceTree
 from invivo.targets.runtimes.base.agent import AgentSession
 from invivo.targets.runtimes.base.decoding import Data
@@ -30,10 +31,12 @@ class PythonSession(AgentSession):
         address: str = "",
         on_configured: Callable[[], Awaitable[None]] | None = None,
         on_close: Callable[[], Awaitable[None]] | None = None,
+        note: str = "",
     ) -> None:
         program = system.program(connection.pid)
         address = address or str(connection.pid)
         info = dataclasses.replace(program.info(PYTHON.runtime), address=address)
+        info = dataclasses.replace(info, note=note or info.note)
         decoder = sources.decoder(program.started)
         super().__init__(PYTHON, info, connection.channel, decoder, connection.pid)
         self._system = system
@@ -88,3 +91,19 @@ class PythonSession(AgentSession):
         await self._channel.close()
         if self._on_close:
             await self._on_close()
+
+
+async def add_session(run: RunContext, connection: AgentConnection) -> None:
+    if connection.problem:
+        await connection.channel.close()
+        what = f"the agent did not start in it ({connection.problem})"
+        raise InvivoError(Code.ENGINE_FAILED, what, "It must be able to read invivo's files")
+    await run.add_debugger(PythonSession(connection, run.system))
+
+
+async def add_fork(run: RunContext, connection: AgentConnection) -> None:
+    """Under control it needs a debugger even without probes, since one can be added later."""
+    if (run.may_stop or run.wants_debugger(PYTHON, None)) and run.has_room():
+        await add_session(run, connection)
+    else:
+        await connection.channel.close()

@@ -33,7 +33,7 @@ def start_with_program(settings: dict[str, str], parent: Agent | None = None) ->
     threads.set_main()
     with engine.muting():
         try:
-            agent = Agent(settings, follows_forks=True, parent=parent)
+            agent = Agent(settings, is_held=True, parent=parent)
         except Exception as error:
             with contextlib.suppress(OSError):
                 Connection(settings, f"{type(error).__name__}: {error}").close()
@@ -48,7 +48,7 @@ def attach(settings: dict[str, str]) -> None:
         if is_taken or (own_debugpy.has_a_client() and "through_dap" not in settings):
             Connection(settings, "busy").close()
             return
-        agent = Agent(settings, follows_forks=False)
+        agent = Agent(settings, is_held=False)
         if not hooks.is_reporting():
             agent.reports = True
             hooks.report_to(lambda record: agent.send({"event": "failure", "failure": record}))
@@ -58,17 +58,17 @@ class Agent:
     """Serves the server's requests, in a thread of its own."""
 
     def __init__(
-        self, settings: dict[str, str], follows_forks: bool, parent: Agent | None = None
+        self, settings: dict[str, str], is_held: bool, parent: Agent | None = None
     ) -> None:
         global _current
         self.released, self.ended = threading.Event(), threading.Event()
         self.reports = False
         self.watched: dict[int, tuple[Any, str, str]] = {}
         self._settings = settings
-        self._follows_forks = follows_forks
+        self._follows_forks = is_held or "follows_forks" in settings
         self._connection = Connection(settings)
         self._debugger = Debugger(self.send)
-        self._debugger.is_held = follows_forks
+        self._debugger.is_held = is_held
         if parent:
             self._debugger.probes.inherited = parent.watched
             self._connection.outlive_closing()

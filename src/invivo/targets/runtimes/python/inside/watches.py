@@ -60,7 +60,7 @@ class Watch:
         # Those of the attribute, and of the property that stands for it.
         self.names: set[str] = set()
         self._waiting_for = "its place has not been reached" if probe.has_where else ""
-        self._is_gone = False
+        self._is_gone = self._has_missed = False
         self._value: Any = MISSING
         self._undo: Callable[[], None] | None = None
         self._lock = thread.allocate_lock()
@@ -113,7 +113,8 @@ class Watch:
         else:
             of = f"one {objects.type_name(owner)}"
         unset = ", which is not set" if self._value is MISSING else ""
-        return {"watching": values.clean(f"`{attribute.name}` of {of}{unset}")}
+        missed = "; a change by C code or through an alias was missed" if self._has_missed else ""
+        return {"watching": values.clean(f"`{attribute.name}` of {of}{unset}{missed}")}
 
     def points(self, code: CodeType, module: dict[str, Any]) -> Iterator[tuple[int, Action]]:
         """The instructions of this code before which the watch has something to do."""
@@ -207,6 +208,7 @@ class Watch:
         self._note_missed(f"{os.path.basename(place['file'])}:{place['line']}")
 
     def _note_missed(self, before: str) -> None:
+        self._has_missed = True
         self._owner.note(
             f"probe {self._probe.data['id']} missed a change before {before}, "
             "which C code or an alias of a `__dict__` has made"
