@@ -2,9 +2,13 @@
 
 import ctypes.util
 import os
+import re
+from pathlib import Path
 
+import psutil
 import pytest
 
+from invivo.formats.elf import parse_elf
 from tests.harness import compile_program, lacking
 
 FREED = """
@@ -30,7 +34,7 @@ def marked(invivo, target):
 @pytest.mark.parametrize(
     "flags",
     [
-        (),
+        pytest.param((), marks=pytest.mark.exhaustive),
         ("-fsanitize=address",),
         pytest.param(("-static",), marks=pytest.mark.exhaustive),
         pytest.param(("-no-pie", "-O1"), marks=pytest.mark.exhaustive),
@@ -39,6 +43,16 @@ def marked(invivo, target):
 )
 def test_a_running_process(invivo, build, start, flags):
     assert marked(invivo, start(build("dangling.cpp", *flags)).pid) == FREED.split()
+
+
+def test_without_the_debug_file_of_glibc(invivo, build, start, put):
+    libc = Path(next(x.path for x in psutil.Process().memory_maps() if "/libc.so" in x.path))
+    with libc.open("rb") as stream:
+        build_id = parse_elf(stream).build_id
+    copy = put("libc.so.6", libc.read_bytes().replace(build_id, build_id[::-1]))
+    child = start(build("dangling.cpp"), env=os.environ | {"LD_LIBRARY_PATH": str(copy.parent)})
+    assert marked(invivo, child.pid) == FREED.split()
+    assert re.search(r"libc\.so\.6 .*stripped", invivo.symbols(target=child.pid).text)
 
 
 def test_a_crash_and_its_dump(invivo, build):

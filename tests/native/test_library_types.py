@@ -5,7 +5,7 @@ import re
 import pytest
 
 from invivo.answers.formatting import inline
-from tests.harness import line_of
+from tests.harness import compile_program, line_of
 from tests.native.test_conditions import stop_in  # noqa: F401
 
 MISSING = "<unreadable: there is no such entry>"
@@ -16,6 +16,8 @@ VALUES = {
     "full": '"exactly twenty-two now"',
     "lengthy": '"a text that is too long to be inline"',
     "to_string": 'ADDRESS → "tea"',
+    "to_string[0]": '"tea"',
+    "to_string->at(1)": "101 'e'",
     "wide": '"世界"',
     "long_wide": '"a longer wide text"',
     "sixteen": '"zwölf"',
@@ -113,7 +115,26 @@ def test_cpp(invivo, build, stop_in, compiler, flags):  # noqa: F811
             "numbers[2] == 4 && nothing.empty() && owned->id == 4 && !vacant",
         ],
         failing=["numbers[3] == 0"],
-        optional=["to_string[1] == 'e'", "maybe->id == 3", "bits[1]", 'words[1] == "two"'],
+        optional=['to_string[0] == "tea"', "maybe->id == 3", "bits[1]", 'words[1] == "two"'],
+    )
+
+
+@pytest.mark.parametrize(
+    "library", ["libc++", pytest.param("libstdc++", marks=pytest.mark.exhaustive)]
+)
+def test_strings_that_clang_only_declares(invivo, native, put, library):
+    source = """#include <string>
+std::string names[2], *first = names;
+void done() {}
+int main() { names[1].assign("second"), done(); }"""
+    path = put("names.cpp", source)
+    program = compile_program(path, path.with_suffix(""), f"-stdlib={library}", compiler="clang++")
+    invivo.launch(command=[program], name="app", probes=[{"where": "done"}])
+    second = '"second"'
+    size = "48" if library == "libc++" else "64"
+    check(
+        invivo,
+        {"names": f'["", {second}]', "names[1]": second, "first[1]": second, "sizeof names": size},
     )
 
 

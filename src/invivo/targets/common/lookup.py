@@ -61,7 +61,7 @@ def _page(value: Value, offset: int, limit: int) -> Value:
 def _parts(value: Value) -> Sequence[Value]:
     while value.kind is Kind.POINTER and value.children:
         value = value.children[0]
-    return value.children
+    return [dataclasses.replace(x, freed=True) if value.freed else x for x in value.children]
 
 
 def _has_key(item: Value, key: object) -> bool:

@@ -7,7 +7,8 @@ from itertools import chain
 
 import gdb
 
-from . import arithmetic, cpp_search, names, numbers, records, rust_search, texts
+from . import arithmetic, cpp_search, memory, names, numbers, records, rust_search, texts
+from .forms import is_only_declared, size_of
 from .problems import BadValueError, UnknownNameError, time_limit
 from .records import RECORDS, REFERENCES, bare, pointer_to
 from .searches import Key, Search
@@ -125,9 +126,24 @@ def _required(value: gdb.Value) -> Text | Items:
     return found
 
 
+def is_array_pointer(kind: gdb.Type) -> bool:
+    """Whether `[number]` counts whole records from it, as in C++, even if they are containers."""
+    # Each of Rust's pointer types has a name.
+    is_plain = kind.code == gdb.TYPE_CODE_PTR and not kind.name
+    return is_plain and kind.target().strip_typedefs().code in RECORDS
+
+
+def subscript(value: gdb.Value, key: gdb.Value) -> gdb.Value:
+    if is_array_pointer(bare(value)) and numbers.is_integral(key.type):
+        item = bare(value).target()
+        return memory.object_at(int(value) + numbers.integer_in(key) * size_of(item), item)
+    return item_of(value, key)
+
+
 def item_of(value: gdb.Value, key: gdb.Value) -> gdb.Value:
     kind = bare(value)
-    is_array = kind.code == gdb.TYPE_CODE_ARRAY
+    # The items of an array of declared strings have no size that gdb knows.
+    is_array = kind.code == gdb.TYPE_CODE_ARRAY and not is_only_declared(kind.target())
     if is_array or (kind.code == gdb.TYPE_CODE_PTR and not _is_reference(value)):
         index = int(as_scalar(key))
         length = kind.sizeof // max(kind.target().sizeof, 1) if is_array else 0

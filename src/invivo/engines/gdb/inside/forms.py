@@ -78,9 +78,16 @@ def has_byte_items(unit: gdb.Type) -> bool:
 
 def size_of(kind: gdb.Type) -> int:
     kind = kind.strip_typedefs()
+    if kind.code == gdb.TYPE_CODE_ARRAY and not kind.sizeof and is_only_declared(kind.target()):
+        return (kind.range()[1] + 1) * size_of(kind.target())
     if kind.sizeof or not (kind.name or "").startswith("std::") or kind.code not in RECORDS:
         return kind.sizeof
     return next((size for x, size in _STRING_SIZES.items() if re.match(x, kind.name or "")), 0)
+
+
+def is_only_declared(kind: gdb.Type) -> bool:
+    """Whether it is a string without a definition. Its layout is known all the same."""
+    return size_of(kind) > kind.sizeof
 
 
 def alignment_of(kind: gdb.Type) -> int:

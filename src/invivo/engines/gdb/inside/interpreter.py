@@ -9,6 +9,7 @@ from typing import Callable
 import gdb
 
 from . import access, arithmetic, frames, names, numbers, records, rust_syntax, scope
+from .forms import size_of
 from .problems import BadValueError, Json, UnknownNameError
 from .records import RECORDS, REFERENCES, bare, pointer_to
 from .shapes import Wrapper, shape_of
@@ -155,14 +156,14 @@ class Interpreter:
         return self._member(node)[1]
 
     def _index(self, node: Json) -> gdb.Value:
-        return access.item_of(self.value(node["operand"]), self.value(node["key"]))
+        return access.subscript(self.value(node["operand"]), self.value(node["key"]))
 
     def _range(self, node: Json) -> gdb.Value:
         whole = self.value(node["operand"])
         start, end = (int(access.as_scalar(self.value(node[x]))) for x in ("start", "end"))
         if end <= start:
             raise BadValueError("the range is empty", "unsupported")
-        first, last = (access.item_of(whole, gdb.Value(index)) for index in (start, end - 1))
+        first, last = (access.subscript(whole, gdb.Value(index)) for index in (start, end - 1))
         size = first.type.sizeof * (end - 1 - start)
         if int(pointer_to(last)) - int(pointer_to(first)) != size:
             raise BadValueError("these items are not contiguous; use `offset`", "unsupported")
@@ -256,7 +257,7 @@ class Interpreter:
             # In C, a comparison and a character literal are of type `int`.
             is_int = operand["node"] == "Constant" and operand["type"] == "char"
             is_int |= operand["node"] in ("Unary", "Binary") and _is_computed_truth(operand)
-            return self._size(4 if is_int and self.language == "c" else kind.sizeof)
+            return self._size(4 if is_int and self.language == "c" else size_of(kind))
         except UnknownNameError:
             if operand["node"] != "Name":
                 raise

@@ -43,6 +43,9 @@ def field_name(field: gdb.Field) -> str:
 def members(value: gdb.Value) -> list[tuple[str, gdb.Value]]:
     """All data members, inherited ones first. A hidden one is called `Base::name`."""
     found = list(_members(value, set()))
+    if "_env#" in (bare(value).name or ""):
+        # A future lists its locals, and then again the arguments that they were moved from.
+        found = [x for at, x in enumerate(found) if all(x[0] != y[0] for y in found[:at])]
     last = {name: position for position, (name, _owner, _value) in enumerate(found)}
     return [
         (name if last[name] == position else f"{owner}::{name}", member)
@@ -108,7 +111,9 @@ def variant(value: gdb.Value) -> tuple[str, gdb.Value] | None:
         if value[fields[0]].is_optimized_out:
             raise BadValueError("", "optimized_out")
         raise BadValueError("not a valid variant: moved, or not yet initialised")
-    return fields[1].name or "", value[fields[1]]
+    # The states of a future are only numbered, but their types have names such as `Suspend0`.
+    name, content = fields[1].name or "", value[fields[1]]
+    return (bare(content).name or "").rpartition("::")[2] if name.isdigit() else name, content
 
 
 def most_derived(value: gdb.Value) -> gdb.Value:

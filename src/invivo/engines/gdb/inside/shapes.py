@@ -22,6 +22,7 @@ from .forms import (
     indexed,
     is_character,
     is_octet,
+    is_only_declared,
     plausible,
     short_name,
     span,
@@ -68,6 +69,9 @@ def is_text_slice(name: str) -> bool:
 
 def _array(value: gdb.Value, kind: gdb.Type) -> Shape:
     unit = kind.target().strip_typedefs()
+    if is_only_declared(unit):
+        first = pointer_to(value).cast(kind.target().pointer())
+        return span("", first, kind.range()[1] + 1)
     length = kind.sizeof // unit.sizeof if unit.sizeof else 0
     if not length and "[variable length]" in str(kind):
         raise BadValueError("its length is not known")

@@ -12,7 +12,7 @@ from typing import Any, Callable
 import gdb
 
 from . import records, texts
-from .forms import size_of
+from .forms import is_only_declared
 from .problems import UNKNOWN_REGISTER, BadValueError, Json, describe, time_limit
 from .records import RECORDS, REFERENCES, bare
 from .shapes import Items, Text, Wrapper, shape_of, short_name
@@ -121,7 +121,7 @@ class Loader:
         if target.code == gdb.TYPE_CODE_FUNC:
             return {"kind": "pointer", "text": value.format_string(raw=True)}
         node: Json = {"kind": "pointer", "text": hex(address)}
-        opaque = target.code in RECORDS and not target.fields() and not _is_a_bare_string(target)
+        opaque = target.code in RECORDS and not target.fields() and not is_only_declared(target)
         if depth and target.code not in _NOT_FOLLOWED and not opaque:
             # Following a pointer is free, but a chain of them must end.
             below = depth - 1 if target.code == gdb.TYPE_CODE_PTR else depth
@@ -168,11 +168,6 @@ class Loader:
                 child["key"] = self._node("", _given(key), 1)
             children.append(child)
         return _paged(node, children, start, total)
-
-
-def _is_a_bare_string(kind: gdb.Type) -> bool:
-    """Whether it is a string that is only declared. Its layout is known all the same."""
-    return size_of(kind) > kind.sizeof
 
 
 def _repeats(items: list[gdb.Value]) -> bool:

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import gdb
 
 from .. import forms, libcxx, shapes
+from ..access import is_array_pointer
 from ..records import RECORDS, REFERENCES, is_static
 from .operands import (
     UNDECIDED,
@@ -126,6 +127,12 @@ class Access:
         bits = shifted(record.integer(start, (shift + field.bitsize + 7) // 8), shift)
         content = wrap(bits, field.bitsize, is_signed(kind.strip_typedefs()))
         return Operand(kind, number=content, bit_size=field.bitsize)
+
+    def subscript(self, value: Operand, key: Operand) -> Operand:
+        if is_array_pointer(value.bare) and is_integer(key.bare):
+            offset = ["*", key.content(), number(forms.size_of(value.bare.target()))]
+            return Operand(value.bare.target(), wrap(["+", value.content(), offset], 64))
+        return self.item_of(value, key)
 
     def item_of(self, value: Operand, key: Operand) -> Operand:
         kind, key = value.bare, self.as_scalar(key)

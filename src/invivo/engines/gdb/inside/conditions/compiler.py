@@ -8,6 +8,7 @@ import gdb
 
 from .. import names, rust_syntax, scope
 from ..arithmetic import COMPARISONS, acts_as, promoted
+from ..forms import size_of
 from ..interpreter import Interpreter, is_truth_test
 from ..problems import Json, UnknownNameError
 from ..records import REFERENCES, bare
@@ -110,7 +111,7 @@ class _Compiler:
         return self._access.member_of(self._value(node["operand"]), node["name"])
 
     def _index(self, node: Json) -> Operand:
-        return self._access.item_of(self._value(node["operand"]), self._value(node["key"]))
+        return self._access.subscript(self._value(node["operand"]), self._value(node["key"]))
 
     def _unary(self, node: Json) -> Operand:
         sign, operand = node["operator"], node["operand"]
@@ -173,7 +174,7 @@ class _Compiler:
             return constant(self._interpreter.value(node))
         value = self._value(operand)
         require(operand["node"] == "Name" and not value.bare.dynamic)
-        return self._size(number(value.type.sizeof))
+        return self._size(number(size_of(value.type)))
 
     def _size(self, code: Code) -> Operand:
         return Operand(self._interpreter.size_type, number=code)
