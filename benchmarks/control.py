@@ -37,7 +37,7 @@ async def step():
             assert json.loads(await call("step_over"))["state"] == "paused"
 
         times = await milliseconds(our_step, their_step, rounds=200)
-    row("Step, with the locals that changed", *times, "mcp-debugger, without them", 0.5)
+    row("Step, with the locals that changed", *times, "mcp-debugger, without them", 0.4)
     row("Size of that answer, at most", max(sizes), goal=400, unit="B")
 
 

@@ -215,7 +215,11 @@ class Heap:
     def _large_chunks(self, arena: _Arena) -> list[range]:
         if arena.top_field not in self._large:
             found = self._large[arena.top_field] = []
-            for number in (_UNSORTED_BIN, *range(_FIRST_LARGE_BIN, _LAST_BIN)):
+            # Most bins are empty, and their links then lead to themselves.
+            links = _words(self._read(arena.bin(_UNSORTED_BIN) + _HEADER, 16 * _LAST_BIN))[::2]
+            for number, link in enumerate(links[: _LAST_BIN - 1], _UNSORTED_BIN):
+                if _UNSORTED_BIN < number < _FIRST_LARGE_BIN or link == arena.bin(number):
+                    continue
                 for chunk, size in islice(self._after(arena.bin(number)), MAX_CHUNKS):
                     if arena.has_bin_at(chunk):
                         break

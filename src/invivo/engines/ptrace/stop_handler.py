@@ -26,7 +26,7 @@ class StopHandler:
         self.faults: dict[int, Fault] = {}
         # Those with parked threads that have nothing to wait for.
         self.unsettled: set[Tracee] = set()
-        # Whether the last stop was a hit that the server did not hear of.
+        # Whether the last stop was a hit or a single step that the server did not hear of.
         self.has_passed_a_hit = False
         self._emit = emit
         self._suspender = suspender
@@ -118,6 +118,7 @@ class StopHandler:
         if hit or arrived:
             self._report_stop(process, tid, hit, arrived, has_written=hit is not None)
         else:
+            self.has_passed_a_hit = plan is not None
             process.run(tid)
 
     def _signalled(self, process: Tracee, tid: int, stop: ThreadStop) -> None:
@@ -183,11 +184,14 @@ class StopHandler:
         if arrived:
             process.plan = None
             self._suspend(process, tid, stop, everyone=False)
+        # The server then need not ask for that, if the step is over.
+        if is_whole := arrived and not (process.spared or process.running):
+            process.forget_hits()
         if hit_filter := process.filters.get(registers["rip"]):
             hit_filter.hand_over()
         memory = [(address, data.hex()) for address, data in (hit.memory if hit else ())]
         details = {"arrived": arrived, "has_written": has_written, "memory": memory}
-        self._report(process, tid, "stop", stop, registers=registers, **details)
+        self._report(process, tid, "stop", stop, registers=registers, is_whole=is_whole, **details)
 
     def _report(
         self,

@@ -23,6 +23,7 @@ from invivo.core.policy import Effect, Policy
 from invivo.core.registry import Tool
 from invivo.frontends.mcp.http import caller_of, serve_http
 from invivo.frontends.mcp.library import Library, Request
+from invivo.frontends.mcp.standard_streams import standard_streams
 from invivo.frontends.tokens import FROM_SHELL, WANTS_ENVELOPE
 from invivo.tools.session import open_session
 
@@ -133,7 +134,8 @@ def serve(policy: Policy, structured: bool, port: int | None, with_monitor: bool
             if port is not None:
                 await serve_http(server, port)
                 return
-            async with stdio_server() as (incoming, outgoing):
-                await server.run(incoming, outgoing, server.create_initialization_options())
+            with standard_streams() as streams:
+                async with stdio_server(*streams) as (incoming, outgoing):
+                    await server.run(incoming, outgoing, server.create_initialization_options())
 
     asyncio.run(run())

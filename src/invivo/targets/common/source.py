@@ -6,7 +6,7 @@ import stat
 from collections import deque
 from collections.abc import Sequence
 from contextlib import suppress
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 from invivo.targets.api.model import Frame
 from invivo.targets.common.source_text import LARGEST_FILE, SourceText, source_text
@@ -15,6 +15,7 @@ MAX_SEARCHED = 200_000
 
 _NOT_SOURCE = ("node_modules", "__pycache__", "site-packages")
 _MARKS_OF_AN_ENVIRONMENT = ("pyvenv.cfg", "conda-meta")
+_remembered = lru_cache(maxsize=2)(source_text)
 
 
 class Sources:
@@ -38,7 +39,7 @@ class Sources:
             self._texts[file] = SourceText()
             if found := self._find(file):
                 with suppress(OSError), open(found[0], "rb") as stream:
-                    self._texts[file] = source_text(found[0], stream.read())
+                    self._texts[file] = _decoded(found[0], stream.read())
         return self._texts[file]
 
     def _find(self, file: str) -> tuple[str, float] | None:
@@ -51,6 +52,11 @@ class Sources:
                         self._found[file] = path, status.st_mtime
                         break
         return self._found[file]
+
+
+def _decoded(path: str, data: bytes) -> SourceText:
+    """Each step reads its file again. What is not ASCII depends on a setting too."""
+    return _remembered(path, data) if data.isascii() else source_text(path, data)
 
 
 class SourceTree:

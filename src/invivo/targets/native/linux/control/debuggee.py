@@ -111,8 +111,9 @@ class LinuxDebuggee:
         return await self._traced.supervisor.suspend(self.pid, everyone=True)
 
     async def stop_other_threads(self) -> None:
-        await self._traced.supervisor.suspend(self.pid, everyone=True)
         process, stop = self._traced.process, self._last_stop
+        if not (stop and stop.is_whole):
+            await self._traced.supervisor.suspend(self.pid, everyone=True)
         # They have not run since a step arrived.
         if process.at_hit or not (stop and stop.arrived):
             process.at_hit = ()
@@ -132,10 +133,13 @@ class LinuxDebuggee:
         known = self._selected if self._reader.is_ready else None
         if known and (known.state.id, known.state.registers) == (tid, registers):
             return known
+        self.forget_values()
         self._selected = GdbThread(self._traced, *await self._traced.enter(tid, registers))
         return self._selected
 
     def forget_values(self) -> None:
+        if self._selected:
+            self._selected.close()
         self._selected = None
 
     async def update_modules(self, with_symbols: bool) -> Sequence[object]:
@@ -205,7 +209,11 @@ class LinuxDebuggee:
     async def is_step_over(self, event: Stopped) -> bool:
         if not (self._step and self._last_stop and self._last_stop.arrived):
             return False
-        position = await (await self.select(event.tid)).position()
+        thread = await self.select(event.tid)
+        # Most stretches of such a step are its last.
+        if self._last_stop.is_whole and self._step.action is Action.OVER:
+            thread.read_ahead()
+        position = await thread.position()
         try:
             stretch = await self._step.next_stretch(position)
         except NowhereToStopError:

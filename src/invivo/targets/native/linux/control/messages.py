@@ -61,12 +61,14 @@ class AtFault(Suspended):
 class AtStop(Suspended):
     """A thread is at a breakpoint, has `arrived` where its step was to go, or has written.
 
-    `memory` is what the conditions or the watches had at that moment.
+    `memory` is what the conditions or the watches had at that moment. If it `is_whole`, all
+    threads are stopped.
     """
 
     registers: Registers
     arrived: bool
     has_written: bool
+    is_whole: bool
     memory: Sequence[tuple[int, bytes]]
 
 
@@ -106,6 +108,7 @@ def decode(
                 registers=stop["registers"],
                 arrived=stop["arrived"],
                 has_written=stop["has_written"],
+                is_whole=stop["is_whole"],
                 memory=[(address, bytes.fromhex(data)) for address, data in stop["memory"]],
             )
         case {"event": "skipped", "counts": counts}:

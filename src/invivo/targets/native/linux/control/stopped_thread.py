@@ -1,10 +1,13 @@
 """One thread of a suspended process, as gdb reads it."""
 
+import asyncio
+import dataclasses
 from collections.abc import Sequence
 
 from invivo.core.errors import Code, InvivoError
 from invivo.core.expressions import Expression
 from invivo.core.values import Limits, Status, Value
+from invivo.targets.api.control import AT_A_STOP
 from invivo.targets.api.model import Frame, Thread
 from invivo.targets.native.linux.control.position import Position
 from invivo.targets.native.linux.control.results import BegunCall
@@ -21,10 +24,10 @@ class GdbThread:
     def __init__(self, traced: TracedProcess, unwinder: Unwinder, state: ThreadState) -> None:
         self.state = state
         self.name = state.name
-        self.with_variables = unwinder.with_variables
         self.traced = traced
         self._unwinder = unwinder
         self._position: Position | None = None
+        self._ahead: asyncio.Task[Thread] | None = None
 
     @property
     def notes(self) -> tuple[str, ...]:
@@ -45,6 +48,29 @@ class GdbThread:
 
     async def unwind(self, depth: int) -> Thread:
         return await unwind_thread(self._unwinder, self.state, depth)
+
+    def read_ahead(self) -> None:
+        """Have gdb load the innermost frame's variables while the server finds out where it is."""
+        frame = Frame(0, file="?", address=self.state.registers["rip"])
+        thread = Thread(self.state.id, frames=(frame,))
+        self._ahead = asyncio.create_task(self._unwinder.with_variables(thread, [frame], AT_A_STOP))
+        self._ahead.add_done_callback(lambda task: task.cancelled() or task.exception())
+
+    def close(self) -> None:
+        if self._ahead:
+            self._ahead.cancel()
+
+    async def with_variables(
+        self, thread: Thread, frames: Sequence[Frame], limits: Limits
+    ) -> Thread:
+        ahead, self._ahead = self._ahead, None
+        if ahead:
+            variables = (await ahead).frames[0].variables
+            first = thread.frames[0]
+            if first.file and not first.index and (list(frames), limits) == ([first], AT_A_STOP):
+                first = dataclasses.replace(first, variables=variables)
+                return dataclasses.replace(thread, frames=(first, *thread.frames[1:]))
+        return await self._unwinder.with_variables(thread, frames, limits)
 
     async def evaluate(
         self, expressions: Sequence[Expression], frame: int, limits: Limits
