@@ -49,6 +49,7 @@ def test_each_call_and_each_pass_is_one_hit(logs, build, compiler, level):
         destructor=("Job::~Job",),
         split=("split", "rounds"),
         clone=("scaled", "factor"),
+        recursive=("climb",),
         loop_first=("drain", "left"),
         unrolled=(line_of("copies.cpp", "UNROLLED"), "turn"),
         in_lambda={"where": at_lambda, "when": "size > 1", "show": ["size"]},
@@ -61,7 +62,7 @@ def test_each_call_and_each_pass_is_one_hit(logs, build, compiler, level):
     assert counts == {
         **dict.fromkeys(found, 1),
         **dict.fromkeys(("template", "overloads", "clone"), 2),
-        **dict.fromkeys(("split", "unrolled", "in_lambda"), 3),
+        **dict.fromkeys(("split", "recursive", "unrolled", "in_lambda"), 3),
     }
     assert rows(found["split"]) == ["3", "0", "4"]
     assert rows(found["clone"]) == ["7", "7"]

@@ -50,6 +50,8 @@ __attribute__((noinline)) static int scaled(int amount, int factor) {
   return NOISE(amount * factor) + factor;
 }
 
+int climb(int n) { return n ? NOISE(climb(n - 1)) + zero : 0; }
+
 void drain(int left) {
   do {
     NOISE(left);
@@ -87,6 +89,7 @@ int main(int argc, char **) {
   scaled(three, 7);
   scaled(three + 1, 7);
   drain(three);
+  climb(three - 1);
 #pragma GCC unroll 3
   for (int turn = 0; turn < 3; turn++) {
     NOISE(turn);  // UNROLLED

@@ -97,15 +97,21 @@ def _is_on_the_way(address: int) -> bool:
 def _is_a_piece(instance: Instance) -> bool:
     function = instance.function
     if instance.is_inlined:
-        # gcc can inline a part again, and then says that the function's head calls it.
-        outer = instances_at(instance.address)[instance.level + 1]
-        is_itself = last_part(outer.function.print_name) == last_part(function.print_name)
-        return is_itself and outer.declared is not None and function.line <= outer.declared[1]
+        return _is_a_part_inlined_again(instance)
     symbol = symbols.linker_symbol(instances.entry_of(function))[0]
     size = instance.block.end - instance.block.start
     is_a_thunk = "thunk to " in symbol and size < _LONGEST_THUNK
     is_deleting = _DELETING_DESTRUCTOR.match(function.linkage_name)
     return bool(_PIECE.search(symbol) or is_a_thunk or is_deleting)
+
+
+def _is_a_part_inlined_again(copy: Instance) -> bool:
+    """gcc then says that the function's head calls it, as a recursive one-liner really does."""
+    outer, name = instances_at(copy.address)[copy.level + 1], last_part(copy.function.print_name)
+    if not (_is_a_copy_of(outer, name) and instances.has_marks(copy) and outer.declared):
+        return False
+    calls = re.findall(rf"\b{re.escape(name)}\b", linecache.getline(outer.file, outer.line))
+    return outer.line <= outer.declared[1] and len(calls) < 2
 
 
 def _shown_at(start: Instance) -> tuple[str, int]:
