@@ -18,6 +18,7 @@ RESULTS = {
     "sum(2, 0.5, 1.5f)": "2.0",
     "moved(moved(point, 1), 1)": "{x = 3, y = 2.5}",
     "widened(wide, 10).c": "13",
+    "leap(false)": "5",
     "quarter(1)": "0.25",
     'shout("hey")': '"hey!"',
     'measure("four")': "4",
@@ -37,6 +38,7 @@ REFUSALS = {
     'copied("text")': "cannot be passed by value",
     "bump(1)": "takes (), not (int)",
     "price(3L)": "ambiguous",
+    "leap(true)": "about to leave by longjmp",
     "missing()": "no code for `missing`",
 }
 

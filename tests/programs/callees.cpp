@@ -1,6 +1,7 @@
 // Functions for `evaluate` to call, and a stop whose state they must not disturb.
 #include <cerrno>
 #include <cmath>
+#include <csetjmp>
 #include <cstdarg>
 #include <cstdio>
 #include <cstdlib>
@@ -83,6 +84,11 @@ int fail(int n) {
   throw std::out_of_range("no shelf " + std::to_string(n));
 }
 int crash(int *nowhere) { return *nowhere; }  // CRASH
+std::jmp_buf inner, outer;
+int leap(bool out) {
+  if (setjmp(inner)) return 5;
+  std::longjmp(out ? outer : inner, 1);
+}
 int spin() { for (;;) count += 0; }
 int nap(int milliseconds) {
   puts("napping");
@@ -115,6 +121,7 @@ int main(int argc, char **argv) {
   int (*pointer)(int) = shop::price;
   auto plus = [&](int n) { return total + n; };
   total = shop::twice(2) + shop::twice(3.0) + plus(0) * 0;
+  if (setjmp(outer)) return 1;
   double kept = 2.5;
   errno = ENOENT;
   asm volatile("movsd %0, %%xmm7" ::"m"(kept) : "xmm7");

@@ -14,11 +14,16 @@ from contextlib import suppress
 from typing import Any, NamedTuple
 
 from invivo.engines.proc_status import status_fields
-from invivo.engines.ptrace import kernel, signals
+from invivo.engines.ptrace import kernel, long_jumps, signals
 from invivo.engines.ptrace.call_repair import CallRepair
 from invivo.engines.ptrace.statuses import Statuses
 from invivo.engines.ptrace.tracee import StopCause, Tracee
 from invivo.formats.x86_64 import Registers, signed
+
+RUNTIME = (
+    *("__errno_location", "_Unwind_RaiseException", "_Unwind_ForcedUnwind"),
+    *long_jumps.FUNCTIONS,
+)
 
 _RETURNS_TO, _ASKS_TO_UNWIND = 0, 8
 _END_OF_STACK = 16
@@ -35,8 +40,7 @@ _PATIENCE_S = 2
 class Request(NamedTuple):
     """A call. `registers` has its `rip` and `rsp` too, and its return address goes at that `rsp`.
 
-    `runtime` has the addresses of `__errno_location`, `_Unwind_RaiseException` and
-    `_Unwind_ForcedUnwind`, as far as they are loaded.
+    `runtime` has the addresses of the functions in `RUNTIME`, as far as they are loaded.
     """
 
     registers: Registers
@@ -45,7 +49,7 @@ class Request(NamedTuple):
 
 
 class Outcome(NamedTuple):
-    """How a call came out: `returned`, `threw`, `crashed`, `timed_out` or `ended` the program.
+    """How a call came out: `returned`, `threw`, `jumped`, `crashed`, `timed_out` or `ended`.
 
     `registers` are the thread's at that moment. `detail` is the unwinder's header of the exception,
     whose frames have been unwound, or the `siginfo` of the crash in hex.
@@ -150,7 +154,11 @@ class FunctionCall:
             registers = kernel.registers(tid)
             if (registers["rip"], registers["rsp"]) == (_RETURNS_TO, top + 8):
                 return Outcome("returned", registers)
-            if not unwinding.takes(number, registers):
+            if registers["rip"] in unwinding.jumps:
+                # The program would run on from there, over the frames of its stop.
+                if (long_jumps.target_sp(registers, self._process.memory.read) or 0) > top:
+                    return Outcome("jumped", registers)
+            elif not unwinding.takes(number, registers):
                 return Outcome("crashed", registers, kernel.signal_info(tid).hex())
             if unwinding.is_over:
                 return Outcome("threw", registers, unwinding.exception)
@@ -199,7 +207,8 @@ class _Unwinding:
     """Unwinds for an exception that nothing in the call catches, so that its destructors run.
 
     The runtime would end the program once its search for a handler has failed. That search only
-    returns if it fails, and the thread then goes into a forced unwind instead.
+    returns if it fails, and the thread then goes into a forced unwind instead. It also traps at
+    the `jumps`, which leave a call without unwinding.
     """
 
     def __init__(self, process: Tracee, tid: int, runtime: Mapping[str, int]) -> None:
@@ -209,9 +218,9 @@ class _Unwinding:
         self._raises = runtime.get("_Unwind_RaiseException", 0)
         self._forces = runtime.get("_Unwind_ForcedUnwind", 0)
         self._searches_for = self._fails_at = 0
-        if self._raises and self._forces:
-            with suppress(OSError):
-                self._trap_at([self._raises])
+        self.jumps = [at for name in long_jumps.FUNCTIONS if (at := runtime.get(name))]
+        with suppress(OSError):
+            self._trap_at([self._raises] if self._raises and self._forces else [])
 
     def takes(self, number: int, registers: Registers) -> bool:
         """Whether a signal is of its own making. The thread is then ready to go on."""
@@ -232,6 +241,7 @@ class _Unwinding:
         return True
 
     def _trap_at(self, addresses: Sequence[int]) -> None:
+        addresses = [*self.jumps, *addresses]
         for slot, address in enumerate(addresses):
             kernel.set_debug_register(self._tid, slot, address)
         enabled = sum(1 << 2 * slot for slot in range(len(addresses)))

@@ -90,7 +90,8 @@ class Finder:
 
 
 def _no_code(name: str) -> BadValueError:
-    return BadValueError(f"the program has no code for `{name}`: misspelt, unused or inlined")
+    reasons = "misspelt, unused, inlined, cloned, or without debug information"
+    return BadValueError(f"no code for `{name}`: {reasons}")
 
 
 def _object_of(receiver: gdb.Value) -> gdb.Value:

@@ -51,7 +51,8 @@ def function_places(name: str, rust_symbols: list[tuple[str, int]] | None) -> Js
             places.append(start.place(*_shown_at(start)))
             if is_in_a_loop:
                 entries.append((start.address, instances.entry_of(each.function)))
-    methods = {x.function.linkage_name: x.place() for x in whole if instances.has_marks(x)}
+    outlined = (each for each in whole if not each.is_inlined)
+    methods = {x.function.linkage_name: x.place() for x in outlined if instances.has_marks(x)}
     return {"places": places, "with_marks": with_marks, "entries": entries, "linked": methods}
 
 
@@ -110,8 +111,12 @@ def _is_a_part_inlined_again(copy: Instance) -> bool:
     outer, name = instances_at(copy.address)[copy.level + 1], last_part(copy.function.print_name)
     if not (_is_a_copy_of(outer, name) and instances.has_marks(copy) and outer.declared):
         return False
-    calls = re.findall(rf"\b{re.escape(name)}\b", linecache.getline(outer.file, outer.line))
-    return outer.line <= outer.declared[1] and len(calls) < 2
+    return outer.line <= outer.declared[1] and not _calls_itself_on(outer.file, outer.line, name)
+
+
+def _calls_itself_on(file: str, line: int, name: str) -> bool:
+    head, _brace, body = linecache.getline(file, line).partition("{")
+    return all(re.search(rf"\b{re.escape(name)} *\(", each) for each in (head, body))
 
 
 def _shown_at(start: Instance) -> tuple[str, int]:
@@ -154,6 +159,11 @@ def marked_entries(name: str, copies: list[Json], rows: list[list[int]]) -> list
     for head in {each["line"]: each for each in copies}.values():
         function, file = head["function"], head["file"]
         entries, is_certain = _entry_marks(marks, file, head["line"], last_part(function))
+        if _calls_itself_on(file, head["line"], last_part(function)):
+            # Only a true call goes on to its first statement at once; a part begins in the middle.
+            begun = {x.address for x in marks if entries and x[1:] > entries[0][1:]}
+            entries = [each for each in entries if each.address in begun]
+            unmarked.clear()
         for mark in (each for each in entries if each not in seen):
             own = (x for x in _beginning_at(mark.address) if _is_a_copy_of(x, function))
             # With recursion, several copies can begin at one address.

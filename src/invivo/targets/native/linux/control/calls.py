@@ -9,7 +9,7 @@ from typing import Any
 from invivo.core.errors import Code, InvivoError
 from invivo.core.expressions import Expression, nodes
 from invivo.core.values import Limits, Status, Value
-from invivo.engines.ptrace.function_calls import Outcome, Request
+from invivo.engines.ptrace.function_calls import RUNTIME, Outcome, Request
 from invivo.formats import linux
 from invivo.formats.signatures import Signature, locate_parameters, signature_from_data
 from invivo.formats.x86_64 import RED_ZONE, Registers
@@ -22,7 +22,6 @@ from invivo.targets.native.linux.control.traced_process import TracedProcess
 from invivo.targets.native.symbols.gdb.evaluation import with_names
 from invivo.targets.native.symbols.gdb.reader import gdb_limits
 
-_RUNTIME = ("__errno_location", "_Unwind_RaiseException", "_Unwind_ForcedUnwind")
 _FUTEX = 202
 _ABANDONED = "a call was abandoned midway: what it had changed or locked by then stays so"
 
@@ -108,7 +107,7 @@ class CallingEvaluation:
         raise _FailedCallError(await self._explain(outcome, f"`{plan['name']}`", bottom - 8))
 
     async def _ask(self, registers: Registers, seconds: float) -> Outcome:
-        runtime = {name: self._reader.modules.address_of(name.encode()) or 0 for name in _RUNTIME}
+        runtime = {name: self._reader.modules.address_of(name.encode()) or 0 for name in RUNTIME}
         request = Request(registers, runtime, seconds)
         try:
             return await self._traced.supervisor.call(self._traced.pid, self._tid, request)
@@ -126,6 +125,8 @@ class CallingEvaluation:
             return name + reason.removeprefix("it")
         self._notes = (_ABANDONED,)
         where = await self._place(outcome.registers)
+        if outcome.kind == "jumped":
+            return f"{name} was about to leave by longjmp{where}"
         if outcome.kind == "crashed":
             fault = linux.parse_siginfo(bytes.fromhex(outcome.detail))
             return f"{name} crashed with {signal.Signals(fault.number).name}{where}"

@@ -2,6 +2,7 @@
 
 import re
 
+from invivo.engines.ptrace import long_jumps
 from invivo.formats.x86_64 import Registers
 from invivo.targets.native.events import Unwound
 from invivo.targets.native.image import read_word
@@ -12,12 +13,11 @@ PANICKED = "it panicked"
 
 _THROWS, _CATCHES = b"__cxa_throw", b"__cxa_begin_catch"
 _RAISES, _RECOVERS = b"_Unwind_RaiseException", b"__rust_panic_cleanup"
-_JUMPS = (b"longjmp", b"siglongjmp", b"__longjmp_chk")
+_JUMPS = [each.encode() for each in (*long_jumps.FUNCTIONS, "siglongjmp")]
 # In the Itanium ABI, the type of an exception lies this far before its unwinder's header, and the
 # object after that header.
 _TYPE_BEFORE, _HEADER_SIZE = 80, 32
 _OWN_TYPE = (b"\0++CCUNG", b"\0++CGNLC")
-_SP_IN_JMP_BUF, _POINTER_GUARD, _ROTATION = 48, 0x30, 17
 _RUST_HELPER = re.compile(r"std(?:\[\w+\])?::panicking::.*(?:cleanup|do_catch)")
 _MAX_IN_FLIGHT = 256
 
@@ -49,7 +49,7 @@ class Unwinding:
                 del self._thrown_at[next(iter(self._thrown_at))]
             return None
         if name in _JUMPS:
-            target = self._target_of_jump(registers)
+            target = long_jumps.target_sp(registers, self._traced.process.read)
             return Unwound(range(sp, target + 1), "it was left by longjmp") if target else None
         reason = PANICKED if name == _RECOVERS else await describe(self._traced, argument)
         # The handler has called this function, which pushed a return address.
@@ -69,14 +69,6 @@ class Unwinding:
         physical = [(each["function"], sp) for each, sp, is_physical in frames if is_physical]
         outer = (sp for function, sp in physical[1:] if not _RUST_HELPER.search(function))
         return int(next(outer, physical[-1][1]))
-
-    def _target_of_jump(self, registers: Registers) -> int | None:
-        read = self._traced.process.read
-        stored = read_word(read, registers["rdi"] + _SP_IN_JMP_BUF) or 0
-        guard = read_word(read, registers["fs_base"] + _POINTER_GUARD) or 0
-        # glibc scrambles it, and musl does not.
-        unscrambled = (stored >> _ROTATION | stored << 64 - _ROTATION) % (1 << 64) ^ guard
-        return next((each for each in (unscrambled, stored) if read(each, 1)), None)
 
 
 def _find(module: Loaded) -> dict[int, bytes]:
