@@ -53,7 +53,11 @@ def test_the_first_throw_is_that_of_the_same_object(invivo, build, mode, options
 
 @pytest.mark.parametrize(
     ("mode", "has_a_note"),
-    [("made", False), ("forgotten", True), pytest.param("direct", False, marks=exhaustive)],
+    [
+        ("made", False),
+        pytest.param("forgotten", True, marks=exhaustive),
+        pytest.param("direct", False, marks=exhaustive),
+    ],
 )
 def test_no_other_throw_is_shown(invivo, build, mode, has_a_note):
     report = invivo.run(command=[build("rethrown.cpp"), mode]).result
@@ -124,7 +128,7 @@ def test_unflushed_output_of_each_kind_of_stream(invivo, build):
     ("mode", "rest"),
     [
         ("fork", ["after the child"]),
-        ("hang", []),
+        pytest.param("hang", [], marks=exhaustive),
         pytest.param("orphan", [], marks=exhaustive),
     ],
 )
@@ -160,7 +164,9 @@ def plugin(build, tmp_path):
     [
         ("call", [], {}, "bell::ring(int) of libbell.so"),
         ("virtual", [], TRACED, "vtable for bell::Bell+16 of libbell.so"),
-        ("replaced", ["horn"], {}, "in an earlier build of libbell.so"),
+        pytest.param(
+            "replaced", ["horn"], {}, "in an earlier build of libbell.so", marks=exhaustive
+        ),
         pytest.param("variable", [], {}, "bell::volume of libbell.so", marks=exhaustive),
         pytest.param(
             *("call", ["horn"], {}),

@@ -10,6 +10,7 @@ from tests.testing.cpp_suites import SUITES, failed, line, locals_of, stripped, 
 
 pytestmark = pytest.mark.usefixtures("native")
 exhaustive = pytest.mark.exhaustive
+without_locals = pytest.mark.usefixtures("without_locals")
 
 MARKS = "fails, [with] *marks*"
 COUNTS = {
@@ -61,6 +62,7 @@ def test_a_crash_is_the_running_tests_and_keeps_its_values(invivo, name):
 
 
 @each_framework
+@without_locals
 def test_an_exit_with_status_0_in_a_test_is_no_success(invivo, name):
     report = invivo.run(command=[suite(name)], env={"DO": "exit"}).result
     assert (report.outcome, report.exit_status) == ("failed", 0)
@@ -87,6 +89,7 @@ def test_a_hang_is_the_running_tests(invivo, name):
         ("doctest", "--quiet"),
     ],
 )
+@without_locals
 def test_the_output_is_as_it_is_alone(invivo, tmp_path, name, flags):
     script = f'{{ "$0" {flags}; }} > file; cp file "$1"; "$0" {flags} | cat >> "$1"'
     subprocess.run(["sh", "-c", script, suite(name), "alone"], cwd=tmp_path, check=True)
@@ -95,6 +98,7 @@ def test_the_output_is_as_it_is_alone(invivo, tmp_path, name, flags):
     assert report.tests.counts == {outcome: 2 * n for outcome, n in COUNTS[name].items()}
 
 
+@without_locals
 def test_doctests_summary_is_in_the_reports_output(invivo):
     report = invivo.run(command=[suite("doctest")]).result
     assert report.output_tail[-1].text == "[doctest] Status: FAILURE!"
@@ -110,12 +114,14 @@ def test_doctests_summary_is_in_the_reports_output(invivo):
         ("doctest", ["--reporters=junit", "--out=own.xml"], {}, "testsuites"),
     ],
 )
+@without_locals
 def test_the_users_own_report_is_written(invivo, tmp_path, name, flags, env, root):
     report = invivo.run(command=[suite(name), *flags], env=env).result
     assert report.tests.counts == COUNTS[name]
     assert ElementTree.parse(tmp_path / "own.xml").getroot().tag == root
 
 
+@without_locals
 def test_an_old_report_is_not_read(invivo, put):
     case = {"name": "Old", "classname": "Stale", "status": "NOTRUN", "result": "SUPPRESSED"}
     put("own.json", json.dumps({"testsuites": [{"testsuite": [case]}]}))
@@ -155,17 +161,20 @@ def test_doctests_trap_is_passed_over_when_probes_make_a_run_traced(invivo):
 
 
 @each_framework
+@without_locals
 def test_a_stripped_binary_is_recognised(invivo, tmp_path, name):
     report = invivo.run(command=[stripped(name, tmp_path / "tests")]).result
     assert report.tests.counts == COUNTS[name]
 
 
+@without_locals
 def test_typed_and_parameterised_tests_have_their_declarations(invivo):
     tests = failed(invivo.run(command=[suite("google")]).result)
     assert tests["Wide/0.Is"].line == line("google", "typed")
     assert tests["Small/Odd.Is/1"].line == line("google", "parameterised")
 
 
+@without_locals
 def test_a_failure_in_an_early_repetition_counts(invivo):
     command = [suite("google"), "--gtest_filter=Harm.*", "--gtest_repeat=3"]
     report = invivo.run(command=command, env={"DO": "flake"}).result
@@ -176,6 +185,7 @@ def test_a_failure_in_an_early_repetition_counts(invivo):
 @pytest.mark.parametrize(
     ("harm", "culprit", "words"), [("setup", "Shop", "no shop"), ("teardown", "google", "no world")]
 )
+@without_locals
 def test_a_failure_outside_any_test_shows(invivo, harm, culprit, words):
     command = [suite("google"), "--gtest_filter=Shop.*"]
     test = failed(invivo.run(command=command, env={"DO": harm}).result)[culprit]

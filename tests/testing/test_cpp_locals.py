@@ -26,6 +26,7 @@ def test_each_test_has_its_own_locals(invivo, options):
     }
 
 
+@pytest.mark.exhaustive
 def test_a_dump_is_that_of_the_first_failed_check(invivo):
     command = ["sh", "-c", '"$0" --gtest_filter=*Helper | cat', suite("checks")]
     report = invivo.run(command=command, dump=True).result
