@@ -14,6 +14,7 @@ from tests.harness import ROOT, lacking
 
 ENGINES = ROOT / "build/engines"
 PYTHONS = ("3.10", "3.11", "3.12", "3.13", "3.14")
+FREE_THREADED = "3.14t"
 JDKS = ("11", "17", "25")
 JDWP = "-agentlib:jdwp=transport=dt_socket,server=y,suspend=n,address=127.0.0.1:0,quiet=y"
 
@@ -30,7 +31,8 @@ def matrix(versions, prefix="", without=None):
 
 @cache
 def find_python(version):
-    places = (f"{ENGINES}/python-{version}", os.path.expanduser(f"~/.pyenv/versions/{version}.*"))
+    build = f"freethreading-{version[:-1]}" if version.endswith("t") else version
+    places = (f"{ENGINES}/python-{build}", os.path.expanduser(f"~/.pyenv/versions/{version}.*"))
     found = [x for each in places for x in glob.glob(f"{each}/bin/python{version}")]
     for each in filter(None, [*found, shutil.which(f"python{version}")]):
         # A shim of pyenv's is there even if the version is not.
@@ -67,4 +69,6 @@ def new_node():
 if __name__ == "__main__":
     # For the installation: what is not here yet, as conda-forge names it.
     print(*(f"python={each}" for each in ("2.7", *PYTHONS) if find_python(each) is None))
+    if find_python(FREE_THREADED) is None:
+        print(f"python-freethreading={FREE_THREADED[:-1]}")
     print(*(f"openjdk={each}" for each in JDKS if find_jdk(each) is None))

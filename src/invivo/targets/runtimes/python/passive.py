@@ -2,27 +2,44 @@
 
 import dataclasses
 import os
+import re
 import sys
 from collections.abc import Sequence
-from typing import Any
+from contextlib import suppress
+from typing import NamedTuple
 
 from invivo.core.errors import Code, InvivoError
 from invivo.core.expressions import Expression
 from invivo.core.ports import is_portable
 from invivo.core.values import Limits
 from invivo.engines import pyspy
-from invivo.formats import pyspy_values
+from invivo.formats.cpython_objects import BadObjectError, Memory
 from invivo.targets.api.model import Frame, Reading, Stacks, TargetInfo, Thread
 from invivo.targets.api.platform import ProcessServices, Program
 from invivo.targets.api.protocols import Scope
 from invivo.targets.common.lookup import answers, look_up
 from invivo.targets.common.selection import choose_frame, choose_thread
 from invivo.targets.common.source import Sources
-from invivo.targets.runtimes.python import descendants, sources, waits
+from invivo.targets.runtimes.base.decoding import IN_A_REPORT
+from invivo.targets.runtimes.python import descendants, memory, sources, waits
 from invivo.targets.runtimes.python.expressions import tree_of
+from invivo.targets.runtimes.python.memory import Data
 
 _FRAMES_WITH_VALUES = 6
 _WITH_CONTROL = "`attach` with control=true reads globals and the fields of objects, with no stop"
+_NO_LINES = "free-threaded Python: on this system, only the main thread's lines can be read"
+_NO_LOCALS = "free-threaded Python: its locals and thread names take `attach` with control=true"
+_FREE_THREADED = re.compile(r"python3\.\d+t\b|PythonT\b")
+# An expression follows a path into what was read of a frame's variables.
+_FOR_PATHS = Limits(depth=4, items=200, nested_items=50, nested_text=500, nodes=500)
+
+
+class _Look(NamedTuple):
+    """One look at the process. `variables` are py-spy's, by thread and frame."""
+
+    threads: list[Thread]
+    variables: dict[tuple[int, int], list[Data]]
+    notes: tuple[str, ...]
 
 
 class PassivePython:
@@ -45,8 +62,15 @@ class PassivePython:
 
     async def stacks(self, scope: Scope, depth: int) -> Stacks:
         async def read() -> tuple[Stacks, waits.Identities]:
-            threads, identities = await self._threads()
-            return Stacks(tuple(_trimmed(x, depth, scope.with_values) for x in threads)), identities
+            found = await self._look()
+            threads = [_trimmed(each, depth) for each in found.threads]
+            if scope.with_values:
+                threads = [self._with_values(each, found) for each in threads]
+            identities = {
+                place: {each["name"]: each["addr"] for each in variables}
+                for place, variables in found.variables.items()
+            }
+            return Stacks(tuple(threads), notes=found.notes), identities
 
         stacks = await waits.with_waits(read, self._system, self._program.pid)
         if scope.thread is None:
@@ -54,75 +78,111 @@ class PassivePython:
         return dataclasses.replace(stacks, threads=(choose_thread(stacks.threads, scope.thread),))
 
     async def variables(self, scope: Scope, limits: Limits) -> Reading:
-        thread = choose_thread((await self._threads())[0], scope.thread)
+        found = await self._look()
+        thread = choose_thread(found.threads, scope.thread)
         frame = choose_frame(thread, scope.frame)
-        values, place = frame.variables or (), dataclasses.replace(frame, variables=None)
+        with memory.memory_of(self._program.pid) as opened:
+            values = memory.values_of(opened, found.variables[thread.id, frame.index], limits)
         is_partial = not values or any(each.text.startswith("<") for each in values)
-        return Reading(values, True, thread.id, place, notes=(_WITH_CONTROL,) if is_partial else ())
+        notes = (*found.notes, _WITH_CONTROL) if is_partial else found.notes
+        return Reading(values, True, thread.id, frame, notes=notes)
 
     async def evaluate(
         self, expressions: Sequence[Expression], scope: Scope, limits: Limits
     ) -> Reading:
         for each in expressions:
             tree_of(each.text)
-        reading = await self.variables(scope, limits)
+        reading = await self.variables(scope, _FOR_PATHS)
         found = [look_up(each, reading.values) for each in expressions]
         if not any(found):
             what = "without control, only the locals of a frame and their items can be read"
             raise InvivoError(Code.UNSUPPORTED, what, _WITH_CONTROL)
         values = answers(expressions, found, limits, "it takes control to read this")
-        notes = () if all(found) else (_WITH_CONTROL,)
+        notes = tuple(x for x in reading.notes if x != _WITH_CONTROL)
+        notes += () if all(found) else (_WITH_CONTROL,)
         return dataclasses.replace(reading, values=values, notes=notes)
 
-    async def _threads(self) -> tuple[list[Thread], waits.Identities]:
+    async def _look(self) -> _Look:
         pid, files = self._program.pid, Sources((f"/proc/{self._program.pid}/root", ""))
-        threads, identities = [], {}
-        for data in await self._dump():
+        dumped, notes = await self._dump()
+        threads = []
+        variables: dict[tuple[int, int], list[Data]] = {}
+        for data in dumped:
             tid = self._system.thread_id(pid, data["thread_id"]) or data["os_thread_id"] or 0
             if not tid and is_portable():
                 tid = data["thread_id"]
             kept = _without_the_debugger(data["frames"])
             frames = tuple(self._frame(at, each, files) for at, each in enumerate(kept))
-            for at, each in enumerate(kept):
-                identities[tid, at] = {x["name"]: x["addr"] for x in each["locals"] or ()}
+            variables |= {(tid, at): each["locals"] or [] for at, each in enumerate(kept)}
             if not _is_the_agent(data):
-                threads.append(Thread(tid, data["thread_name"] or "", frames))
+                name = data["thread_name"] or ""
+                threads.append(Thread(tid, name, frames, data.get("partial", "")))
         # Where no thread has the process's id, the main one is the oldest, which is listed last.
         main = threads[-1].id if threads and sys.platform != "linux" else pid
-        return sorted(threads, key=lambda each: (each.id != main, each.id)), identities
+        threads.sort(key=lambda each: (each.id != main, each.id))
+        return _Look(threads, variables, notes)
 
-    async def _dump(self) -> list[dict[str, Any]]:
+    async def _dump(self) -> tuple[list[Data], tuple[str, ...]]:
+        """The threads in py-spy's form, and notes about them."""
+        spied: list[Data] = []
+        refusal = None
         try:
-            return await pyspy.dump(self._program.pid, self._timeout_s)
-        except InvivoError:
-            if threads := await descendants.dump_stacks(self._program):
-                return threads
-            raise
+            spied = await pyspy.dump(self._program.pid, self._timeout_s)
+        except InvivoError as error:
+            refusal = error
+        with memory.memory_of(self._program.pid) as opened:
+            runtime = memory.find_free_threaded_runtime(self._program, opened)
+            if runtime is not None:
+                with suppress(BadObjectError):
+                    threads = memory.free_threaded_stacks(opened, runtime, spied)
+                    return threads, (_NO_LOCALS,) if refusal else ()
+            if len(spied) > 1 and (runtime or self._seems_free_threaded(spied, opened)):
+                return [*map(_without_lines, spied[:-1]), spied[-1]], (_NO_LINES,)
+        if refusal is None:
+            return spied, ()
+        if threads := await descendants.dump_stacks(self._program):
+            return threads, ()
+        raise refusal
 
-    def _frame(self, index: int, data: dict[str, Any], files: Sources) -> Frame:
+    def _seems_free_threaded(self, threads: list[Data], opened: Memory) -> bool:
+        frames = [frame for each in threads for frame in each["frames"]]
+        objects = memory.objects_of(opened, [x for each in frames for x in each["locals"] or ()])
+        if objects:
+            return objects.is_free_threaded
+        paths = (self._program.path, *(each["filename"] for each in frames))
+        return any(map(_FREE_THREADED.search, paths))
+
+    def _frame(self, index: int, data: Data, files: Sources) -> Frame:
         file = data["filename"]
         if not file.startswith("<"):
             file = os.path.normpath(os.path.join(self._program.cwd, file))
         frame = Frame(index, data["name"], file, data["line"], library=sources.is_library(file))
-        values = (pyspy_values.parse(x["name"], x["repr"] or "") for x in data["locals"] or ())
-        variables = tuple(each for each in values if each.name.isidentifier())
-        return dataclasses.replace(self._decoder.with_source(frame, files), variables=variables)
+        return self._decoder.with_source(frame, files)
+
+    def _with_values(self, thread: Thread, found: _Look) -> Thread:
+        frames = list(thread.frames)
+        with memory.memory_of(self._program.pid) as opened:
+            for each in thread.user_frames[:_FRAMES_WITH_VALUES]:
+                variables = found.variables[thread.id, each.index]
+                values = memory.values_of(opened, variables, IN_A_REPORT)
+                frames[each.index] = dataclasses.replace(each, variables=values)
+        return dataclasses.replace(thread, frames=tuple(frames))
 
 
-def _without_the_debugger(frames: list[dict[str, Any]]) -> list[dict[str, Any]]:
+def _without_lines(thread: Data) -> Data:
+    return {**thread, "frames": [{**each, "line": None} for each in thread["frames"]]}
+
+
+def _without_the_debugger(frames: list[Data]) -> list[Data]:
     return [each for each in frames if not sources.is_machinery(each["filename"])]
 
 
-def _is_the_agent(thread: dict[str, Any]) -> bool:
+def _is_the_agent(thread: Data) -> bool:
     """Whether it is the agent's thread, which has no name in a program that is only traced."""
     starts_in_ours = any(sources.is_machinery(x["filename"]) for x in thread["frames"][-1:])
     return thread["thread_name"] == "invivo" or (starts_in_ours and not thread["thread_name"])
 
 
-def _trimmed(thread: Thread, depth: int, with_values: bool) -> Thread:
-    chosen = thread.user_frames[:_FRAMES_WITH_VALUES] if with_values else []
-    frames = tuple(
-        each if each in chosen else dataclasses.replace(each, variables=None)
-        for each in thread.frames[:depth]
-    )
-    return dataclasses.replace(thread, frames=frames, goes_deeper=len(thread.frames) > depth)
+def _trimmed(thread: Thread, depth: int) -> Thread:
+    goes_deeper = len(thread.frames) > depth
+    return dataclasses.replace(thread, frames=thread.frames[:depth], goes_deeper=goes_deeper)
