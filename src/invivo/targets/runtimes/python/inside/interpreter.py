@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import builtins
-import copy
 import sys
 from collections import ChainMap
 from collections.abc import Iterator, Mapping
@@ -184,7 +183,8 @@ class _Interpreter:
         As in Python, only the first iterable is evaluated at once, and in the outer scope.
         """
         items = operations.iterate(self.value(generators[0]["iter"]))
-        inner = copy.copy(self)
+        inner = _Interpreter(self._frame, self._names)
+        inner._locals, inner._steps = self._locals, self._steps
         names = (name for each in generators for name in _targets(each["target"]))
         inner._bound = self._bound.new_child(dict.fromkeys(names, MISSING))
         return inner._loop(generators, items)

@@ -6,7 +6,7 @@ import os
 from types import FrameType
 from typing import Any
 
-from . import frames, interpreter, lvalues, threads, values
+from . import calling, frames, interpreter, limited_call, lvalues, threads, values
 from .debugger import Debugger
 from .objects import RefusedError, RequestError
 from .threads import Thread
@@ -80,6 +80,34 @@ class Requests:
                 hint += "; a local needs `frame`"
             raise RequestError("not_found", "; ".join(dict.fromkeys(unknown)), hint)
         return {**reading, "values": results}
+
+    def call(
+        self, tree: Data, thread: int | None, frame: int | None, limits: Data, seconds: float
+    ) -> Data:
+        chosen, (found, reading) = self._thread(thread), self._frame(thread, frame)
+        if chosen.ident in limited_call.busy:
+            what = f"thread {chosen.native_id} is still in an earlier call"
+            raise RequestError("busy", what, "`continue`, or leave `calls` out")
+        if not self.stops.is_parked(chosen):
+            what = (
+                f"thread {chosen.native_id} is inside a call such as a wait, so it can run no code"
+            )
+            raise RequestError("not_stopped", what, "Step until that returns, or leave `calls` out")
+        try:
+            function = calling.compiled(tree["text"], found)
+        except RefusedError as error:
+            return {**reading, "values": [values.error_value(error)]}
+        call = limited_call.LimitedCall(function, chosen.ident, seconds, Limits(**limits))
+        innermost = self.stops.stack_of(chosen)[0]
+
+        def work() -> None:
+            call.run()
+            # Before 3.13, a trace function's frame gets back what `f_locals` had when last read.
+            # The call may have assigned one of those variables through `nonlocal`.
+            innermost.f_locals  # noqa: B018
+
+        self.stops.run_in(chosen, work)
+        return {**reading, "values": [call.wait()]}
 
     def locate(self, tree: Data, thread: int, frame: int | None) -> Data:
         return {"cell": lvalues.locate(tree, self._frame(thread, frame)[0])}
