@@ -18,6 +18,7 @@ SUBJECTS = [
     "control",
     "runtimes",
     "jvm",
+    "python_values",
     "suites",
     "tracing",
     "source",
