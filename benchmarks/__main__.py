@@ -17,6 +17,7 @@ SUBJECTS = [
     "overhead",
     "control",
     "runtimes",
+    "go",
     "jvm",
     "python_values",
     "suites",

@@ -28,7 +28,7 @@ EXPECTED = {
     "boxed.(*Crate).Tag": '"b"',
     "number + 1": "8",
     "byCrate": '{main.Crate {Tag = "k", Kilos = 3}: 9}',
-    "set": '{main.Crate {Tag = "s", Kilos = 4}: struct {} {}}',
+    "set": '{main.Crate {Tag = "s", Kilos = 4}: {}}',
     "pairs": 'main.Pairs[int](1) [main.Pair[string,int] {Key = "p", Value = 1}]',
     'stock["tea"].Kilos': "1",
     'stock["coffee"]': "nil",

@@ -7,7 +7,7 @@ import time
 from collections import deque
 from collections.abc import AsyncIterator, Callable, Mapping, Sequence
 from contextlib import asynccontextmanager, suppress
-from typing import Any, NamedTuple
+from typing import Any
 
 from invivo.core.errors import Code, InvivoError
 from invivo.core.expressions import Expression
@@ -28,29 +28,18 @@ from invivo.targets.runtimes.dap.breakpoints import BreakpointSites
 from invivo.targets.runtimes.dap.dialect import Dialect
 from invivo.targets.runtimes.dap.lvalues import AdapterLvalue
 from invivo.targets.runtimes.dap.reader import Reader, require_known
+from invivo.targets.runtimes.dap.steps import Step
 from invivo.targets.runtimes.dap.thread_selector import DEPTH, ThreadSelector, call_of
 
 _MAX_PAUSES = 8
 _PAUSING_S = 0.5
 _BETWEEN_PAUSES_S = 0.01
-_MAX_HIDDEN_STEPS = 200
 _REQUESTS = {
     Action.CONTINUE: "continue",
     Action.OVER: "next",
     Action.INTO: "stepIn",
     Action.OUT: "stepOut",
 }
-
-
-class _Step(NamedTuple):
-    action: Action
-    thread: int
-    origin: Frame
-    height: int | None  # That of the origin, from the bottom of its stack.
-    detours: int = 0
-    was_cut: bool = (
-        False  # A breakpoint that does not stop the program has ended the adapter's step.
-    )
 
 
 class DapSession(Session):
@@ -84,7 +73,7 @@ class DapSession(Session):
         self._stop_events: asyncio.Queue[events.Stopped] = asyncio.Queue()
         self._queued_hits: deque[Hit] = deque()
         self._last_hit_at = -math.inf
-        self._step: _Step | None = None
+        self._step: Step | None = None
         self._wants_pause = False
         self._failure: Failure | None = None
         self._listen(self._handle_events())
@@ -182,7 +171,7 @@ class DapSession(Session):
         stack = self._stops.previous.stop.thread
         frames = stack.user_frames
         if frames and action is not Action.CONTINUE:
-            self._step = _Step(action, thread, frames[0], _height(stack, frames[0]))
+            self._step = Step(action, stack)
             # In a library, the way to the next line of the user's is out.
             if frames[0].index > 0:
                 action = Action.OUT
@@ -294,7 +283,7 @@ class DapSession(Session):
         failure = self._dialect.failure(name, message)
         return dataclasses.replace(failure, pid=self.pid or None, threads=threads)
 
-    async def _step_on(self, step: _Step, thread: Thread, stopped: events.Stopped) -> None:
+    async def _step_on(self, step: Step, thread: Thread, stopped: events.Stopped) -> None:
         """End a step in the user's code, or carry it on through a library's."""
         if thread.id != step.thread or not (stopped.reason == "step" or stopped.is_at_breakpoint):
             notes = ("the step was cut short, as the adapter stopped for something else",)
@@ -304,13 +293,10 @@ class DapSession(Session):
         if own is None and not step.origin.library:
             await self._request_resume(Action.CONTINUE, thread.id)
             return
-        origin = step.origin.function, step.origin.line
-        is_back = own and step.detours and (own.function, own.line) == origin
         step = step._replace(was_cut=step.was_cut or stopped.is_at_breakpoint)
-        is_inside = own and (own.index or _has_yet_to_return(step, _height(thread, own)))
-        if (is_inside or is_back) and step.detours < _MAX_HIDDEN_STEPS:
+        if own and (action := step.next_action(thread, own)):
             self._step = step._replace(detours=step.detours + 1)
-            await self._request_resume(Action.OUT if is_inside else step.action, thread.id)
+            await self._request_resume(action, thread.id)
         else:
             await self._stop_in(thread, Reason.STEP)
 
@@ -384,13 +370,3 @@ class DapSession(Session):
     def _lvalue(self, thread: Thread, frame: Frame, label: str, locator: dict[str, Any]) -> Lvalue:
         adapter = self._client, self._dialect, self._reader
         return AdapterLvalue(*adapter, thread.id, frame, self._info.address, label, locator)
-
-
-def _height(thread: Thread, frame: Frame) -> int | None:
-    return None if thread.goes_deeper else len(thread.frames) - frame.index
-
-
-def _has_yet_to_return(step: _Step, height: int | None) -> bool:
-    if not step.was_cut or step.action is Action.INTO or height is None or step.height is None:
-        return False
-    return height > step.height or (height == step.height and step.action is Action.OUT)

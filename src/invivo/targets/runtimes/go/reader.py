@@ -3,11 +3,12 @@
 import asyncio
 import dataclasses
 from collections.abc import Awaitable, Callable, Mapping, Sequence
+from contextlib import suppress
 from functools import cache, partial
 from itertools import count
 
 from invivo.core.values import Kind, Limits, Value
-from invivo.engines.dap.client import DapClient
+from invivo.engines.dap.client import DapClient, RefusedError
 from invivo.formats.go_locations import GoLocations
 from invivo.targets.api.model import Frame
 from invivo.targets.common.source import Sources
@@ -92,7 +93,9 @@ class DelveReader(Reader):
                 operand = await evaluator.value(syntax.parse(text, call is not None))
                 values.append(await self.value_of(operand, text, thread, frame, limits))
             except EvaluationError as error:
-                values.append(operands.unreadable(error, text))
+                values.append(
+                    await self._explained(operands.unreadable(error, text), thread, frame)
+                )
         return tuple(values)
 
     async def value_of(
@@ -121,12 +124,20 @@ class DelveReader(Reader):
 
         return await load(operand, name, 0)
 
-    async def _dropped_in(self, thread: int, frame: Frame) -> frozenset[str]:
-        if frame.library or not self.program:
-            return frozenset()
+    async def _explained(self, missing: Value, thread: int, frame: Frame) -> Value:
+        is_unknown = missing.note.startswith("could not find symbol")
+        if is_unknown and await self._is_optimised(thread, frame):
+            return dataclasses.replace(missing, note=f"{missing.note}; it may be optimised out")
+        return missing
+
+    async def _is_optimised(self, thread: int, frame: Frame) -> bool:
         if frame.function not in self._optimised:
-            await self.locals(thread, frame)
-        if not self._optimised[frame.function]:
+            with suppress(RefusedError):
+                await self.locals(thread, frame)
+        return self._optimised.get(frame.function, False)
+
+    async def _dropped_in(self, thread: int, frame: Frame) -> frozenset[str]:
+        if frame.library or not (self.program and await self._is_optimised(thread, frame)):
             return frozenset()
         pc = self.pc(thread, frame.index)
         inside = next(x for x in count() if not self.is_inlined(thread, frame.index - x - 1))

@@ -21,7 +21,7 @@ from invivo.targets.runtimes.go.values.variables import Shape, Variable, entries
 # Delve compares about 300,000 keys in a second, and nothing can interrupt it.
 MAX_SCANNED = 2_000_000
 # In a smaller map, its search is quicker than the requests that a hash takes.
-_HASHED_FROM = 500
+HASHED_FROM = 500
 # Of a map that a function returned, which Delve can only list.
 _MAX_LISTED = 1000
 _SEQUENCES = Shape.STRING, Shape.SLICE, Shape.ARRAY
@@ -116,7 +116,7 @@ class Elements:
             if wanted.default_type.kind != key_type.kind and not key_type.is_integer:
                 raise EvaluationError(f"the map's keys are of type {resident.label}")
             key = wanted
-            if table.path and table.items >= _HASHED_FROM and key_type.kind != "float":
+            if table.path and table.items >= HASHED_FROM and key_type.kind != "float":
                 with suppress(NotHashedError, EvaluationError):
                     known = await operands.scalar_of(self._scope, resident)
                     hashed = await HashedMap.open(self._scope, table.path, key_type, value_type)

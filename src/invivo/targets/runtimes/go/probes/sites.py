@@ -17,6 +17,7 @@ from invivo.targets.runtimes.dap.dialect import Dialect
 from invivo.targets.runtimes.go import source
 from invivo.targets.runtimes.go.expressions import for_delve, syntax
 from invivo.targets.runtimes.go.expressions.arithmetic import EvaluationError
+from invivo.targets.runtimes.go.expressions.elements import HASHED_FROM
 from invivo.targets.runtimes.go.probes import names
 from invivo.targets.runtimes.go.reader import DelveReader
 from invivo.targets.runtimes.go.values.scope import FrameScope
@@ -119,10 +120,14 @@ class DelveSites(BreakpointSites):
         """Delve takes a part that is optimised out for zero, so the first hit is decided here."""
         if not probe.when or probe.throws or probe in self._sound:
             return
-        names = {
-            x.name for x in syntax.walk(syntax.parse(probe.when)) if isinstance(x, syntax.Name)
-        }
-        scope = self._reader.scope(thread, frame)
+        nodes, scope = (
+            list(syntax.walk(syntax.parse(probe.when))),
+            self._reader.scope(thread, frame),
+        )
+        names = {each.name for each in nodes if isinstance(each, syntax.Name)}
+        for each in nodes:
+            if isinstance(each, syntax.Index) and await _is_a_large_map(scope, each.operand):
+                return
         # A plain number has no parts, and DWARF takes a moment to read.
         if "." in probe.when or not all([await _is_a_number(scope, each) for each in names]):
             dropped = await scope.dropped()
@@ -176,6 +181,14 @@ def _place_of(site: Site) -> tuple[str | None, int | None]:
 async def _is_a_number(scope: FrameScope, name: str) -> bool:
     with suppress(EvaluationError):
         return (await scope.look_up(name)).shape is Shape.NUMBER
+    return False
+
+
+async def _is_a_large_map(scope: FrameScope, node: syntax.Node) -> bool:
+    """Delve would go through its keys at each hit."""
+    with suppress(EvaluationError):
+        found = await scope.look_up(for_delve.text_of(node))
+        return found.shape is Shape.MAP and found.items >= HASHED_FROM
     return False
 
 

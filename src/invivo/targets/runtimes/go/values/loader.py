@@ -123,10 +123,10 @@ class Loader:
         return _text(data, start, total, is_binary=variable.shape is not Shape.STRING)
 
     async def _struct(self, variable: Variable, level: int) -> Value:
-        record = Value(kind=Kind.RECORD, text=variable.label)
+        label = "" if variable.type.startswith("struct {") else variable.label
+        record = Value(kind=Kind.RECORD, text=label)
         if not variable.reference:
-            is_empty = variable.text.endswith("{}")
-            return Value(text=f"{variable.label} {{{'' if is_empty else '…'}}}")
+            return Value(text=f"{label} {'{}' if variable.text.endswith('{}') else '{…}'}".strip())
         start, count = self._page_of_items(level)
         is_simple = "{wall: " in variable.text.partition(", ext: ")[0][-60:]
         if not (count or is_simple or _ATOMIC.fullmatch(variable.type)):

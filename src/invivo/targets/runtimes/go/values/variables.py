@@ -158,7 +158,8 @@ class Variable:
 
 
 def short_type(name: str) -> str:
-    """A type without the folders of its packages."""
+    """A type without the folders of its packages, and without the fields of a struct."""
+    name = re.sub(r"struct \{ .*\}", "struct {…}", name)
     return re.sub(r"[\w.~-]+/", "", name).replace("go.shape.", "")
 
 
