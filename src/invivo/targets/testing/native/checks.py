@@ -8,7 +8,7 @@ from invivo.targets.api.model import Failure, FailureKind, Frame, RelatedStack, 
 # By `TestResult.started_as`.
 FailedChecks = Mapping[tuple[int, int], Failure]
 
-# A framework and the compiler may give different lines of one statement.
+# A frame has the first line of a macro, and a framework may give its last.
 _LINES_OF_A_CHECK = 10
 
 
@@ -28,12 +28,12 @@ def at_failed_check(failure: Failure, checks: FailedChecks) -> Failure:
     if not (frames := check.threads[0].frames):
         return dataclasses.replace(failure, related=related)
     reported = failure.threads[0].frames[:1] if failure.threads else ()
-    if reported and not any(_is_near(each, reported[0]) for each in frames):
+    if reported and not test.error and not _is_the_check(frames[0], reported[0]):
         # A mock reports the place of its expectation.
-        related = (RelatedStack("reported for", reported), *related)
+        related = (RelatedStack("the check", reported), *related)
     return dataclasses.replace(failure, pid=pid, threads=check.threads, related=related)
 
 
-def _is_near(frame: Frame, reported: Frame) -> bool:
-    distance = abs((frame.line or 0) - (reported.line or 0))
-    return frame.file == reported.file and distance <= _LINES_OF_A_CHECK
+def _is_the_check(frame: Frame, reported: Frame) -> bool:
+    distance = (reported.line or 0) - (frame.line or 0)
+    return frame.file == reported.file and 0 <= distance <= _LINES_OF_A_CHECK
