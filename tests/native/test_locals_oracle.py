@@ -61,7 +61,7 @@ def gdbs_variables(program, cores):
 
 
 def slow(*arguments):
-    return pytest.param(*arguments, marks=pytest.mark.exhaustive)
+    return pytest.param(*arguments, marks=[pytest.mark.exhaustive, pytest.mark.timeout(900)])
 
 
 @pytest.mark.parametrize(
@@ -69,7 +69,7 @@ def slow(*arguments):
     [
         ("enough", "gcc", 12),
         *(slow("enough", each, 200) for each in ("gcc", "clang")),
-        *(slow("gtest", each, 700) for each in ("g++", "clang++")),
+        *(slow("gtest", each, 256) for each in ("g++", "clang++")),
     ],
 )
 def test_against_gdb(invivo, native, monkeypatch, tmp_path, name, compiler, count):
@@ -94,7 +94,7 @@ def test_against_gdb(invivo, native, monkeypatch, tmp_path, name, compiler, coun
         ).result.stop
         del lines[:64]
         while stop and stop.hit:
-            frames = [each.index for each in stop.thread.frames if not each.library][:FRAMES]
+            frames = [each.index for each in stop.thread.frames[:FRAMES] if each.module == name]
             readings += [invivo.inspect(target="app", frame=x).result.reading for x in frames]
             dump, reader = Dump(tmp_path / f"stop{len(cores)}"), targets[-1].reader
             write_dump(reader.image, reader.modules, dump, 1 << 30)

@@ -79,6 +79,9 @@ std::unordered_map<int, int> hashed;
 std::unordered_map<std::string, int> hashed_names;
 std::unordered_map<int *, int> hashed_pointers;
 
+std::map<std::wstring, int> wide_keys{{L"世", 1}, {L"z", 2}};
+const char *first_name = "ann";
+std::map<const char *, int> by_address{{first_name, 1}, {"bob", 2}};
 std::map<Day, int> hours{{Day::Monday, 8}, {Day::Friday, 6}};
 std::unordered_map<Day, int> hashed_hours(hours.begin(), hours.end());
 std::map<std::string, int, IgnoringCase> any_case{{"ann", 1}, {"Bob", 2}, {"cy", 3}};

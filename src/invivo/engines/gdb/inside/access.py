@@ -184,22 +184,32 @@ def _entry_of(items: Items, key: gdb.Value) -> gdb.Value | None:
 
 
 def _search(container: gdb.Value | None, key: gdb.Value) -> Search:
-    name = "" if container is None else bare(container).name or ""
-    # With a layout that is not the known one, the entries can still be walked.
-    with suppress(gdb.error, RuntimeError):
-        if container is not None and cpp_search.CONTAINER.match(name):
-            return cpp_search.search(container, _plain_key(key), _plain_key)
-        if container is not None and rust_search.CONTAINER.match(name):
-            return rust_search.search(container, _plain_key(key), _plain_key)
+    for library in (cpp_search, rust_search):
+        # With a layout that is not the known one, the entries can still be walked.
+        with suppress(gdb.error, RuntimeError):
+            if container is not None and library.CONTAINER.match(bare(container).name or ""):
+                stored = bare(container).template_argument(0).strip_typedefs()
+                read_key = _number_in if stored.code not in RECORDS else _narrow_text_in
+                found: Search = library.search(container, read_key(key), read_key)
+                return found
     return Search()
 
 
-def _plain_key(key: gdb.Value) -> Key | None:
+def _number_in(key: gdb.Value) -> Key | None:
     if numbers.is_integral(key.type):
         return numbers.integer_in(key)
-    if isinstance(_collection(key), Text):
-        return bytes_of(key)
     return int(key) if bare(key).code == gdb.TYPE_CODE_PTR else None
+
+
+def _narrow_text_in(key: gdb.Value) -> Key | None:
+    shape = _collection(key)
+    return bytes_of(key) if isinstance(shape, Text) and shape.unit == 1 else None
+
+
+def _as_utf8(value: gdb.Value) -> bytes:
+    """So that a wide string can be compared with a literal."""
+    shape = _collection(value)
+    return texts.as_utf8(bytes_of(value), shape.unit if isinstance(shape, Text) else 1)
 
 
 def _check_index(index: int, length: int | None) -> None:
@@ -220,7 +230,7 @@ def length_of(value: gdb.Value) -> int:
 def contains(value: gdb.Value, wanted: gdb.Value) -> bool:
     shape = _required(value)
     if isinstance(shape, Text):
-        return bytes_of(wanted) in bytes_of(value)
+        return _as_utf8(wanted) in _as_utf8(value)
     with time_limit():
         return _entry_of(shape, wanted) is not None
 
@@ -240,5 +250,5 @@ def bytes_of(value: gdb.Value) -> bytes:
 def compare_values(sign: str, left: gdb.Value, right: gdb.Value, language: str = "c++") -> bool:
     """Compare two values. Two strings compare by content."""
     if isinstance(_collection(left), Text) and isinstance(_collection(right), Text):
-        return arithmetic.COMPARISONS[sign](bytes_of(left), bytes_of(right))
+        return arithmetic.COMPARISONS[sign](_as_utf8(left), _as_utf8(right))
     return arithmetic.compare(sign, as_scalar(left), as_scalar(right), language)

@@ -17,7 +17,7 @@ from .searches import Key, ReadKey, Search, as_key_of, order
 
 CONTAINER = re.compile(r"std::(?:__\w+::)?(?:unordered_)?(?:multi)?(?:map|set)<")
 
-_STRING = re.compile(r"std::(?:__\w+::)?basic_string(?:_view)?<(\w+),")
+_STRING = re.compile(r"std::(?:__\w+::)?basic_string(?:_view)?<char(?:8_t)?,")
 _USUAL = re.compile(r"std::(?:__\w+::)?(?:ranges::)?(less|greater|equal_to|hash)\b")
 _DEEPEST = 128
 _LONGEST_BUCKET = 256
@@ -30,8 +30,7 @@ def search(container: gdb.Value, wanted: Key | None, read_key: ReadKey) -> Searc
     first = 2 if label.endswith("map") else 1
     functions = [kind.template_argument(first + x) for x in range(2 if is_hashed else 1)]
     has_own_comparison = not _USUAL.match(functions[-1].strip_typedefs().name or "")
-    string = _STRING.match(key_type.name or "")
-    key = as_key_of(key_type, wanted, is_text=bool(string))
+    key = as_key_of(key_type, wanted, is_text=bool(_STRING.match(key_type.name or "")))
     if key is None or container.address is None:
         return Search(has_own_comparison=has_own_comparison)
     if is_hashed:
@@ -41,8 +40,7 @@ def search(container: gdb.Value, wanted: Key | None, read_key: ReadKey) -> Searc
     else:
         tree = libcxx.tree_of(container) if _is_of_libcxx(kind) else _tree_of(container)
         found = [tree.entries.at(each) for each in _in_tree(tree, key, read_key)]
-        # The bytes of a wide string are not in the order of its characters.
-        is_sure = not string or string[1] in ("char", "char8_t")
+        is_sure = True
     is_usual = all(_is_usual(each.strip_typedefs(), key_type) for each in functions)
     return Search(found, is_sure and is_usual, has_own_comparison)
 

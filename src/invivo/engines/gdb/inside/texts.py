@@ -46,6 +46,10 @@ def _units(text: Text, start: int, end: int) -> bytes:
     return bytes(gdb.selected_inferior().read_memory(address, (end - start) * text.unit))
 
 
+def as_utf8(data: bytes, unit: int) -> bytes:
+    return data if unit == 1 else data.decode(_ENCODINGS[unit], "replace").encode()
+
+
 def load(text: Text, start: int, most: int) -> Json:
     data, ended = read(text, start, most)
     result: Json = {"kind": "text", "offset": start, "total": text.length}
