@@ -1,4 +1,4 @@
-"""A PDB of 18 MB that MSVC wrote."""
+"""A PDB of 18 MB that MSVC wrote, and the maps of a Windows program."""
 
 import itertools
 import os
@@ -11,7 +11,11 @@ from pathlib import Path
 from benchmarks.bench import INVIVO, milliseconds, quietly, row, server
 from invivo.core.policy import Policy
 from invivo.tools.session import open_session
+from tests.harness import PROGRAMS
 from tests.runtimes import ENGINES
+from tests.windows.inside import windows
+from tests.windows.toolchain import compile_for_windows
+from tests.windows.wine import WineChild
 
 PDB = ENGINES / "windows-python/python312.pdb"
 _HEAP = """
@@ -64,4 +68,25 @@ async def pdb():
     row("Python's heap while it opens that PDB", peak / 2**20, unit="MB")
 
 
-BENCHMARKS = [pdb]
+async def windows_maps():
+    """In Microsoft's layout, in a Wine process that is read from Linux."""
+    with tempfile.TemporaryDirectory() as name, windows(folder := Path(name)) as wine:
+        flags = "-O1", "-DMIMIC", "-DCOUNT=1000000"
+        program = compile_for_windows(
+            PROGRAMS / "lookups.cpp", folder / "x.exe", *flags, abi="msvc"
+        )
+        with WineChild(wine, program) as child:
+            async with server(*INVIVO, "serve") as running:
+
+                def ask(expression):
+                    return running.call(
+                        "evaluate", target=str(child.target), expressions=[expression]
+                    )
+
+                for title, own in (("`std::map`", "tree"), ("`std::unordered_map`", "table")):
+                    big, small = f"all->{own}[1500000]", f"all->small_{own}[1500]"
+                    times = await milliseconds(partial(ask, big), partial(ask, small), rounds=30)
+                    row(f"A key in a Windows {title} of a million", *times, "a thousand", 2)
+
+
+BENCHMARKS = [pdb, windows_maps]

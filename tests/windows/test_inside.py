@@ -21,12 +21,13 @@ _ALIKE_ON_X64 = (
     "or no_hang or keeps_its_probes"
 )
 _SHARED = "the_hits or a_timeout or secrets or verify or not_there or flagged or exports"
+_RESULTS = "tests/windows/hosted/test_results.py"
 BATCHES = {
     "contract-64": "tests/contract -k windows-64",
     "contract-32": f"tests/contract -k 'windows-32 and not ({_ALIKE_ON_X64})'",
     "contract-python": f"tests/contract -k 'python and not ({_ALIKE_ON_LINUX} or {_SHARED})'",
     "python": "tests/windows/hosted/test_python.py",
-    "processes": "tests/windows/hosted/test_processes.py",
+    "processes": f"tests/windows/hosted/test_processes.py {_RESULTS} -m 'not exhaustive'",
     "files": "tests/windows/hosted/test_files.py tests/source/test_editing.py",
     "frontends": "tests/windows/hosted/test_frontends.py tests/windows/hosted/test_harness.py",
     "searching": "tests/source/test_searching.py tests/source/test_pages.py -k 'not each_hit'",
@@ -36,6 +37,7 @@ BATCHES = {
 }
 EXHAUSTIVE = {
     "contract-32-rest": f"tests/contract -k 'windows-32 and ({_ALIKE_ON_X64})'",
+    "results-rest": f"{_RESULTS} -m exhaustive",
     "contract-python-rest": f"tests/contract -k 'python and ({_SHARED})'",
 }
 

@@ -114,6 +114,11 @@ def test_an_argument_is_in_its_slot_only_if_the_prologue_put_it_there():
     assert values(local("fifth", 1), slot(80), stack={80: 5}) == {"fifth": 5}
 
 
+def test_optimised_code_without_ranges_has_only_its_aggregates():
+    number, pair = (record(0x1111, "iIH", 16, n, RSP, name=x) for n, x in enumerate("np"))
+    assert values(number, pair, stack={16: 1, 24: 2}) == {"n": "optimized_out", "p": (1, 2)}
+
+
 def test_a_register_that_only_some_paths_fill_is_not_read():
     assert values(local("x"), in_register(RBX, 0, 64, maybe=1), rbx=3) == {"x": "optimized_out"}
 
@@ -138,6 +143,17 @@ def test_code_that_is_optimised_for_size():
     assert not activation(frame(0), flags=0x80, compiler="clang version 19").is_optimised
 
 
+def test_what_clang_calls_a_constant_in_optimised_code_is_none():
+    constant = record(0x1107, "IH", 0, 0, name="total")
+    for compiler, flags, is_believed in [
+        (MSVC, 1 << 20, True),
+        ("clang", 0, True),
+        ("clang", 1 << 20, False),
+    ]:
+        (total,) = activation(constant, frame(flags), compiler=compiler).variables
+        assert bool(total.fixed) == is_believed
+
+
 def test_a_variable_in_pieces():
     second = record(0x1143, "HHIIHH", RBX, 0, 8, START, 1, SIZE)
     first = record(0x1145, "HHiIHH", VIRTUAL_FRAME, 1, 32, START, 1, SIZE)
@@ -149,9 +165,11 @@ def test_a_variable_in_pieces():
 
 def test_what_may_be_another_variable_says_so():
     twice = local("i"), in_register(RBX, 0, 64), local("i"), in_register(RDX, 64, 64)
-    assert values(*twice, rbx=1) == {"i": "one of 2 variables of this name"}
+    assert values(*twice, rbx=1) == {"i": "its function has 2 variables of this name"}
     assert places(*twice, frame()) == {"i": Place(RBX)}
-    assert values(local("a"), slot(32), local("b"), slot(32))["a"] == "shares its memory with `b`"
+    assert (
+        values(local("a"), slot(32), local("b"), slot(32))["a"] == "it shares its memory with `b`"
+    )
 
 
 def register_named(name):
@@ -236,7 +254,13 @@ def compare(path, every=1):
             for scopes, read in zip(groups, pdb.activations(address)[::-1], strict=True):
                 listed = [x for scope in scopes for x in scope.locals if "enreg" not in x.flags]
                 listed += [x for scope in scopes for x in scope.plain if not has_ranges]
-                variables = [each for each in read.variables if not each.fixed]
+                names = {each.name for each in listed}
+                # The others are constants.
+                variables = [
+                    x
+                    for x in read.variables
+                    if x.place or x.pieces or (x.name in names and not x.fixed)
+                ]
                 assert {x.name for x in variables} == {x.name for x in listed}, function.name
                 for each in variables:
                     namesakes = (x for x in listed if (x.name, x.type) == (each.name, each.type))
@@ -249,7 +273,7 @@ def compare(path, every=1):
     return counts
 
 
-@pytest.mark.parametrize("bits", [64, 32])
+@pytest.mark.parametrize("bits", [64, pytest.param(32, marks=pytest.mark.exhaustive)])
 def test_what_clang_optimised_agrees_with_llvm(build_for_windows, bits):
     counts = compare(build_for_windows("standard.cpp", "-O2", bits=bits).with_suffix(".pdb"))
     kinds = "in a register", "in memory", "in pieces", "lost", "in inlined calls"

@@ -37,7 +37,7 @@ BY_WALKING = {
     "all->odd_order.contains(50)": (
         "<unsupported: no key equals it, but ByLastDigit may take another for the same>"
     ),
-    "all->small_tree[4.5]": MISSING,
+    "all->odd_hash[4.5]": MISSING,
 }
 BUILDS = [
     ("msvc", 64),

@@ -52,6 +52,9 @@ class Body(NamedTuple):
     constants: tuple[tuple[str, int], ...] = ()
     nested: tuple[tuple[str, Callable[[], "Type"]], ...] = ()
     has_vtable: bool = False
+    methods: frozenset[str] = frozenset()
+    virtual_methods: frozenset[str] = frozenset()
+    has_private_fields: bool = False
 
 
 @dataclass(eq=False)

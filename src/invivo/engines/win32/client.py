@@ -80,6 +80,17 @@ class SupervisorClient(Channel):
     async def resume(self, pid: int, walk: Sequence[int] | None, parked: Sequence[int]) -> None:
         await self._request("resume", pid=pid, walk=walk, parked=parked)
 
+    async def call(
+        self, pid: int, tid: int, registers: Mapping[str, int], ends: Sequence[int], seconds: float
+    ) -> Message:
+        """Run a thread from these registers, and put it back. See `calls.run`."""
+        limits = {"ends": ends, "seconds": seconds}
+        return dict(await self._request("call", pid=pid, tid=tid, registers=registers, **limits))
+
+    async def first_throw(self, pid: int, tid: int) -> list[Any] | None:
+        """If the thread's last throw was a rethrow: the first one, its registers and its stack."""
+        return (await self._request("first_throw", pid=pid, tid=tid)) or None
+
     async def unpark(self, pid: int) -> None:
         await self._request("unpark", pid=pid)
 

@@ -4,11 +4,12 @@ A process is stopped by suspending its threads, and never by leaving one of our 
 So it can be detached from at any moment, and the other processes run on.
 """
 
-from collections.abc import Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from typing import Any
 
 from invivo.engines.win32.process import EVERYTHING, Process, Thread
+from invivo.engines.win32.throws import Throws
 
 Message = dict[str, Any]
 
@@ -24,6 +25,7 @@ class Debuggee:
     def __init__(self, pid: int) -> None:
         self.process = Process(pid, EVERYTHING)
         self.threads: dict[int, Thread] = {}
+        self.throws = Throws(self.process)
         self.system_code: list[range] = []
         self.frida_code = range(0)
         # Where each thread began, if that is known.
@@ -60,6 +62,7 @@ class Debuggee:
         for each in (self._suspended, self._stepping, self._parked):
             each.discard(tid)
         self.thread_starts.pop(tid, None)
+        self.throws.forget_thread(tid)
         if thread := self.threads.pop(tid, None):
             thread.close()
         if tid == self._alone:
@@ -92,6 +95,26 @@ class Debuggee:
             for thread in self.threads.values():
                 with suppress(OSError):
                     thread.change(**self._debug_registers())
+
+    @contextmanager
+    def only_for_a_call(self, tid: int, breakpoints: Collection[int]) -> Iterator[None]:
+        """Have these breakpoints in place of all others, and no watchpoints in the thread."""
+        before, thread = dict(self._inserted), self.threads[tid]
+        self._insert(
+            {x: y for x, y in before.items() if y != INT3} | dict.fromkeys(breakpoints, INT3)
+        )
+        if self._watches:
+            thread.change(dr7=0)
+        try:
+            yield
+        finally:
+            self._insert(before)
+            if self._watches:
+                thread.change(**self._debug_registers())
+
+    def resume_alone(self, tid: int) -> None:
+        """Let one thread of the suspended process run, until the next `suspend`."""
+        self._resume([tid])
 
     def forget(self, span: range) -> None:
         """A library was unloaded, and its patches with it."""

@@ -4,6 +4,7 @@ import struct
 import time
 from collections.abc import Callable
 from contextlib import suppress
+from typing import Any
 
 from invivo.engines.win32 import api
 from invivo.engines.win32.debuggee import Debuggee, Message
@@ -11,9 +12,9 @@ from invivo.formats.binary import DamagedError
 from invivo.formats.windows.exceptions import CPP_EXCEPTION
 from invivo.formats.windows.pe import Pe
 
-_EXCEPTION, _THREAD, _PROCESS, _THREAD_END, _PROCESS_END, _LOAD, _UNLOAD, _TEXT = range(1, 9)
-_HANDLED, _NOT_HANDLED = 0x10002, 0x80010001
-_BREAKPOINTS, _SINGLE_STEPS = (0x80000003, 0x4000001F), (0x80000004, 0x4000001E)
+EXCEPTION, _THREAD, _PROCESS, _THREAD_END, _PROCESS_END, _LOAD, _UNLOAD, _TEXT = range(1, 9)
+HANDLED, NOT_HANDLED = 0x10002, 0x80010001
+BREAKPOINTS, _SINGLE_STEPS = (0x80000003, 0x4000001F), (0x80000004, 0x4000001E)
 # Closing a bad handle raises this only under a debugger.
 _INVALID_HANDLE = 0xC0000008
 _ERROR = 0xC
@@ -41,11 +42,11 @@ class Debugger:
 
     def handle(self, event: bytes) -> None:
         kind, pid, tid = struct.unpack_from("<III", event)
-        answer: int | None = _NOT_HANDLED if kind == _EXCEPTION else _HANDLED
+        answer: int | None = NOT_HANDLED if kind == EXCEPTION else HANDLED
         try:
             if kind == _PROCESS:
                 self.debuggees[pid] = Debuggee(pid)
-            if kind == _EXCEPTION:
+            if kind == EXCEPTION:
                 answer = self._on_exception(self.debuggees[pid], tid, event)
             else:
                 self._on_change(self.debuggees[pid], kind, tid, event)
@@ -56,6 +57,15 @@ class Debugger:
             self._dying[pid] = tid
         else:
             api.number("ContinueDebugEvent", pid, tid, answer)
+
+    def exception_in(self, event: bytes) -> tuple[list[Any], bool]:
+        """Its thread, code, address and parameters, and whether this is its first chance."""
+        fields = struct.unpack_from("<4xII4xI12xQI4x15QI", event)
+        pid, tid, code, address, count, *parameters, is_first = fields
+        mask = (1 << 8 * self.debuggees[pid].process.pointer_size) - 1
+        # A 32-bit program also has breakpoints in its 64-bit loader.
+        address = address if code in BREAKPOINTS and address >> 63 == 0 else address & mask
+        return [tid, code, address, [each & mask for each in parameters[:count]]], bool(is_first)
 
     def is_dying(self, pid: int) -> bool:
         return pid in self._dying
@@ -96,7 +106,7 @@ class Debugger:
 
     def _let_die(self, pid: int) -> None:
         if tid := self._dying.pop(pid, None):
-            api.number("ContinueDebugEvent", pid, tid, _NOT_HANDLED)
+            api.number("ContinueDebugEvent", pid, tid, NOT_HANDLED)
 
     def _on_change(self, debuggee: Debuggee, kind: int, tid: int, event: bytes) -> None:
         pid = debuggee.process.pid
@@ -160,31 +170,31 @@ class Debugger:
         return None
 
     def _on_exception(self, debuggee: Debuggee, tid: int, event: bytes) -> int | None:
-        code, address, count, *parameters, is_first = struct.unpack_from("<I12xQI4x15QI", event, 16)
-        pid = debuggee.process.pid
+        raised, is_first = self.exception_in(event)
+        pid, (_tid, code, address, _parameters) = debuggee.process.pid, raised
         found: Message | bool = False
-        if is_first and code in _BREAKPOINTS:
+        if is_first and code in BREAKPOINTS:
             self.settled.add(pid)
             found = debuggee.on_breakpoint(tid, address)
         elif is_first and code in _SINGLE_STEPS:
             found = debuggee.on_single_step(tid)
-        elif code in _BREAKPOINTS and debuggee.goes_on_after_traps:
+        elif code in BREAKPOINTS and debuggee.goes_on_after_traps:
             # No handler of the program's has taken it.
             found = debuggee.pass_over_trap(tid, address)
         if isinstance(found, dict):
             self._report(debuggee, found)
         if found or (is_first and code == _INVALID_HANDLE):
-            return _HANDLED
+            return HANDLED
         debuggee.on_foreign_exception(tid)
-        mask = (1 << 8 * debuggee.process.pointer_size) - 1
-        raised = [tid, code, address & mask, [each & mask for each in parameters[:count]]]
+        if is_first and pid not in self._leaving:
+            debuggee.throws.note(debuggee.threads[tid], raised)
         kind = "throw" if code == CPP_EXCEPTION else "fault" if code >> 28 == _ERROR else ""
         if pid in self._leaving or (is_first and kind not in debuggee.stops_at):
-            return _NOT_HANDLED
+            return NOT_HANDLED
         # Once it is answered, the thread's registers are those of the dispatcher.
         message = {"event": kind if is_first else "crash", "tid": tid, "raised": raised}
         self._report(debuggee, {**message, "registers": debuggee.threads[tid].registers()})
-        return _NOT_HANDLED if is_first else None
+        return NOT_HANDLED if is_first else None
 
     def _report(self, debuggee: Debuggee, message: Message) -> None:
         message["pid"] = pid = debuggee.process.pid

@@ -9,9 +9,13 @@ _COMMIT_AND_RESERVE, _RELEASE = 0x3000, 0x8000
 _READ_WRITE, _EXECUTE_READ = 0x04, 0x20
 
 
+def allocate(process: Process, size: int) -> int:
+    return api.handle("VirtualAllocEx", process.handle, 0, size, _COMMIT_AND_RESERVE, _READ_WRITE)
+
+
 def place(process: Process, size: int, code_at: Callable[[int], bytes]) -> int:
     """Returns its address."""
-    start = api.handle("VirtualAllocEx", process.handle, 0, size, _COMMIT_AND_RESERVE, _READ_WRITE)
+    start = allocate(process, size)
     try:
         process.write(start, code_at(start))
         api.checked("VirtualProtectEx", process.handle, start, size, _EXECUTE_READ, api.buffer(4))

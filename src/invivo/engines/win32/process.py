@@ -3,7 +3,7 @@
 import ctypes
 import struct
 from collections.abc import Iterator
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from functools import cached_property
 
 from invivo.engines.win32 import api
@@ -19,7 +19,9 @@ _PAGE = 4096
 _THREAD_RIGHTS = 0x10085A
 _PRIVATE, _IMAGE = 0x20000, 0x1000000
 _READABLE, _GUARD = 0xEE, 0x100
-_CONTROL, _INTEGER, _DEBUG = 1, 2, 0x10
+_CONTROL, _INTEGER, _X87, _DEBUG = 1, 2, 8, 0x10
+_ONLY_EXTENDED, _AVX, _LARGEST_CONTEXT = 0x100040, 0xE4, 32 << 10
+_SAME_ACCESS, _PIPE = 2, 3
 # A 32-bit thread's own block follows the one that the kernel knows.
 _TO_THE_NARROW_BLOCK = 0x2000
 
@@ -74,6 +76,16 @@ class Process:
     def write(self, address: int, data: bytes) -> None:
         api.checked("WriteProcessMemory", self.handle, address, data, len(data), 0)
         api.number("FlushInstructionCache", self.handle, address, len(data))
+
+    def is_a_pipe(self, handle: int) -> bool:
+        """Whether a handle of the process's is one."""
+        own, here = ctypes.c_uint64(), api.raw("GetCurrentProcess")
+        copying = self.handle, handle, here, ctypes.byref(own), 0, False, _SAME_ACCESS
+        if not api.number("DuplicateHandle", *copying):
+            return False
+        kind = api.number("GetFileType", own.value)
+        api.close(own.value)
+        return kind == _PIPE
 
     def region(self, address: int) -> Region | None:
         """Its `protection` is 0 unless it is committed."""
@@ -139,22 +151,36 @@ class Thread:
         return {}
 
     def change(self, **registers: int) -> None:
-        """Either some control registers, or all debug registers, of which the rest become 0."""
+        """Either some ordinary registers, or all debug registers, of which the rest become 0."""
         machine = CONTEXTS[self._size][2] & ~0xFF
         if "dr7" in registers:
             context = self._empty(machine | _DEBUG)
         else:
-            context = self._context(machine | _CONTROL | _INTEGER)
+            has_vectors = any(each.startswith("xmm") for each in registers)
+            flags = CONTEXTS[self._size][2] if has_vectors else machine | _CONTROL | _INTEGER
+            context = self._context(flags)
         for name, value in registers.items():
             at, size = place_of(name, self._size)
             struct.pack_into(f"{size}s", context, at, value.to_bytes(size, "little"))
         api.checked(f"{self._prefix}SetThreadContext", self.handle, context)
 
-    def stack(self, registers: Registers) -> tuple[int, bytes]:
+    @contextmanager
+    def registers_kept(self) -> Iterator[None]:
+        """Put all but the debug registers back afterwards."""
+        upper_halves = self._extended_context()
+        context = self._context(CONTEXTS[self._size][2] | _X87)
+        try:
+            yield
+        finally:
+            if upper_halves:
+                api.number("SetThreadContext", self.handle, upper_halves[1])
+            api.checked(f"{self._prefix}SetThreadContext", self.handle, context)
+
+    def stack(self, registers: Registers, most: int = MAX_STACK_BYTES) -> tuple[int, bytes]:
         start, layout = registers["rsp"] // _PAGE * _PAGE, "4xI" if self._size == 4 else "8xQ"
         with suppress(ValueError):
             (end,) = read_as(layout, self._process.read, self.block)
-            return start, self._process.read(start, min(end - start, MAX_STACK_BYTES))
+            return start, self._process.read(start, min(end - start, most))
         return start, b""
 
     def close(self) -> None:
@@ -165,6 +191,20 @@ class Thread:
         context = self._empty(flags)
         api.checked(f"{self._prefix}GetThreadContext", self.handle, context)
         return context
+
+    def _extended_context(self) -> tuple[object, int] | None:
+        """A buffer with the state of AVX, and the address of its context. None without AVX."""
+        room, found = api.buffer(_LARGEST_CONTEXT), ctypes.c_uint64()
+        length, features = ctypes.c_uint32(len(room)), api.raw("GetEnabledXStateFeatures") & _AVX
+        made = room, _ONLY_EXTENDED, ctypes.byref(found), ctypes.byref(length)
+        if not (features and api.number("InitializeContext", *made)):
+            return None
+        api.number("SetXStateFeaturesMask", found.value, features)
+        return (
+            (room, found.value)
+            if api.number("GetThreadContext", self.handle, found.value)
+            else None
+        )
 
     def _empty(self, flags: int) -> "ctypes.Array[ctypes.c_char]":
         size, at, _all = CONTEXTS[self._size]

@@ -14,7 +14,7 @@ import threading
 import time
 from contextlib import ExitStack, closing, suppress
 
-from invivo.engines.win32 import api
+from invivo.engines.win32 import api, calls
 from invivo.engines.win32.claims import claim
 from invivo.engines.win32.debuggee import Message
 from invivo.engines.win32.debugger import Debugger
@@ -25,7 +25,7 @@ _LOOK_UP_MS = 20
 _BREAK_IN_S = 5
 _BREAK_AWAY, _NO_WINDOW, _NEW_GROUP = 0x1000000, 0x8000000, 0x200
 # Windows takes these only from the thread that waits for events.
-_OF_THE_DEBUGGER = "start", "attach", "release_all", "end"
+_OF_THE_DEBUGGER = "start", "attach", "call", "release_all", "end"
 
 
 class Supervisor:
@@ -102,6 +102,14 @@ class Supervisor:
 
     def resume(self, pid: int, walk: list[int] | None, parked: list[int]) -> None:
         self._debugger.resume(pid, walk, parked)
+
+    def call(
+        self, pid: int, tid: int, registers: dict[str, int], ends: list[int], seconds: float
+    ) -> Message:
+        return calls.run(self._debugger, pid, tid, registers, ends, seconds)
+
+    def first_throw(self, pid: int, tid: int) -> list[object] | None:
+        return self._debugger.debuggees[pid].throws.origin(tid)
 
     def unpark(self, pid: int) -> None:
         self._debugger.debuggees[pid].park(())

@@ -1,7 +1,8 @@
 """The top level of a PDB. Every address in it is an offset from the start of its module."""
 
+import re
 from bisect import bisect_right
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
@@ -78,7 +79,7 @@ class Pdb:
     def function(self, reference: Global) -> Function | None:
         stream, place = self._unit_entry(reference.unit)[0], reference.value or 0
         kind, data = stream.record(place)
-        return function_of(data, place, self._locate) if kind in PROCEDURES else None
+        return function_of(kind, data, place, self._locate) if kind in PROCEDURES else None
 
     def function_at(self, offset: int) -> Function | None:
         unit = self.unit_at(offset)
@@ -89,6 +90,27 @@ class Pdb:
         unit = self.unit_at(offset)
         function = unit.function_at(offset) if unit else None
         return unit.activations(function, offset) if unit and function else []
+
+    def type_of(self, activation: Activation) -> int:
+        """The type of the function that is called."""
+        if not activation.inlinee:
+            return activation.function.type
+        kind, data = self._id(activation.inlinee)
+        return unpack("4xI", data)[0] if kind in (_FUNCTION_ID, _METHOD_ID) else 0
+
+    def function_ids(self, part: str) -> Iterator[tuple[int, str]]:
+        """Yield the id and name of each function, inlined or not, that has this in its own name."""
+        for number in self._ids.containing(part.encode()):
+            if self._id(number)[0] in (_FUNCTION_ID, _METHOD_ID):
+                yield number, self._inlinee_name(number)
+
+    def units_that_may_inline(self, ids: Collection[int]) -> Iterator[Unit]:
+        """Each lists the functions that it has inlined among its lines."""
+        wanted = re.compile(b"|".join(re.escape(each.to_bytes(4, "little")) for each in ids))
+        for number in range(len(self._unit_entries)) if ids else ():
+            stream, symbols, old_lines, size = self._unit_entry(number)
+            if wanted.search(stream.read(symbols + old_lines, size)):
+                yield self.unit(number)
 
     def unit_at(self, offset: int) -> Unit | None:
         return self.unit(found[1]) if (found := self._contribution_at(offset)) else None
@@ -206,8 +228,11 @@ class Pdb:
     def _ids(self) -> Records:
         return Records(self._container, _IDS)
 
+    def _id(self, number: int) -> tuple[int, bytes]:
+        return self._ids.get(number) if number < self._ids.stop else (0, b"")
+
     def _inlinee_name(self, number: int) -> str:
-        kind, data = self._ids.get(number) if number < self._ids.stop else (0, b"")
+        kind, data = self._id(number)
         if kind not in (_FUNCTION_ID, _METHOD_ID):
             return "(an inlined function)"
         (owner,) = unpack("I", data)

@@ -77,6 +77,8 @@ _BY_NUMBER = {number: PRIMITIVES[name] for name, all_ in _SIMPLE.items() for num
 _CONVENTIONS = {0x04: "fastcall", 0x0B: "thiscall", 0x18: "vectorcall"}
 # By a pointer's mode. The others are pointers to members.
 _POINTER_KINDS = {0: TypeKind.POINTER, 1: TypeKind.REFERENCE, 4: TypeKind.REFERENCE}
+# Kinds of method. One that is new in its class comes with its slot in the vtable.
+_VIRTUAL, _WITH_A_SLOT = (1, 4, 5, 6), (4, 6)
 _DEEPEST, _MAX_LISTS = 60, 1000
 
 
@@ -89,6 +91,7 @@ class Prototype(NamedTuple):
     is_variadic: bool = False
     convention: str = ""  # Empty if x86 passes all arguments on the stack.
     returns_a_class: bool = False
+    this_offset: int = 0  # Of the base whose address a virtual method gets in place of `this`.
 
 
 class _Tag(NamedTuple):
@@ -138,7 +141,9 @@ class Types:
         parameters = tuple(map(self.get, filter(None, (this, *listed))))
         result, convention = self.get(result), _CONVENTIONS.get(convention, "")
         is_variadic, returns_a_class = 0 in listed, bool(facts & 1)
-        return Prototype(result, parameters, bool(this), is_variadic, convention, returns_a_class)
+        this_offset = unpack("i", data, 20)[0] if kind == Leaf.METHOD else 0
+        traits = is_variadic, convention, returns_a_class, this_offset
+        return Prototype(result, parameters, bool(this), *traits)
 
     def names_with(self, part: str) -> list[str]:
         tags = map(self._tag, self._records.containing(part.encode()))
@@ -238,8 +243,10 @@ class Types:
 
     def _body(self, listing: int, owner: Type) -> Body:
         fields, constants, nested, has_vtable = [], [], [], False
-        for kind, number, name, first, second in self._members(listing):
+        methods, virtual_methods, has_private_fields = set(), set(), False
+        for kind, facts, number, name, first, second in self._members(listing):
             if kind == Leaf.MEMBER:
+                has_private_fields |= facts & 3 in (1, 2)
                 is_bits = number >= 0x1000 and self._records.get(number)[0] == Leaf.BITFIELD
                 size, offset = unpack("BB", self._records.get(number)[1], 4) if is_bits else (0, 0)
                 fields.append(Field(name, self.get(number), first, offset, size))
@@ -255,10 +262,23 @@ class Types:
                 nested.append((name, partial(self.get, number)))
             elif kind == Leaf.VTABLE:
                 has_vtable = True
-        return Body(tuple(fields), tuple(constants), tuple(nested), has_vtable)
+            elif kind in (Leaf.ONE_METHOD, Leaf.OVERLOADS):
+                methods.add(name)
+                overloads = [facts] if kind == Leaf.ONE_METHOD else self._overloads(number)
+                if any(each >> 2 & 7 in _VIRTUAL for each in overloads):
+                    virtual_methods.add(name)
+        traits = has_vtable, frozenset(methods), frozenset(virtual_methods), has_private_fields
+        return Body(tuple(fields), tuple(constants), tuple(nested), *traits)
 
-    def _members(self, listing: int) -> Iterator[tuple[int, int, str, int, int]]:
-        """Yield the kind, type and name of each member, and up to two numbers."""
+    def _overloads(self, listing: int) -> Iterator[int]:
+        """Yield the attributes of each method in a list."""
+        data, at = self._records.get(listing)[1], 0
+        while at + 8 <= len(data):
+            yield (facts := unpack("H", data, at)[0])
+            at += 12 if facts >> 2 & 7 in _WITH_A_SLOT else 8
+
+    def _members(self, listing: int) -> Iterator[tuple[int, int, int, str, int, int]]:
+        """Yield the kind, attributes, type and name of each member, and up to two numbers."""
         seen: set[int] = set()
         while listing and listing not in seen and len(seen) < _MAX_LISTS:
             seen.add(listing)
@@ -277,7 +297,7 @@ class Types:
                 elif kind in (Leaf.BASE, Leaf.MEMBER, Leaf.ENUMERATOR):
                     first, at = numeric(data, at)
                 elif kind == Leaf.ONE_METHOD:
-                    if facts >> 2 & 7 in (4, 6):  # It introduces a virtual method: skip its slot.
+                    if facts >> 2 & 7 in _WITH_A_SLOT:
                         at += 4
                 elif kind == Leaf.MORE_FIELDS:
                     listing = number
@@ -285,7 +305,7 @@ class Types:
                     raise DamagedError(f"damaged: a member is of no known kind ({kind:#x})")
                 if kind >= Leaf.ENUMERATOR:
                     name, at = text_at(data, at)
-                yield kind, number, name, first, second
+                yield kind, facts, number, name, first, second
 
 
 def wrapped(number: int, bits: int, is_signed: bool) -> int:

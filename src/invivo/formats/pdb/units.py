@@ -12,7 +12,7 @@ from invivo.formats.binary import text_at, unpack
 from invivo.formats.pdb import variables
 from invivo.formats.pdb.globals import Locate
 from invivo.formats.pdb.lines import Line, Lines
-from invivo.formats.pdb.variables import EBP, VIRTUAL_FRAME, Bases, ScopeReader, Variable
+from invivo.formats.pdb.variables import EBP, VIRTUAL_FRAME, Frame, ScopeReader, Variable
 
 
 class Record(IntEnum):
@@ -28,9 +28,11 @@ class Record(IntEnum):
 
 
 PROCEDURES = 0x110F, 0x1110, 0x1146, 0x1147
+_LOCAL = 0x110F, 0x1146
 _BASES = {4: (0, VIRTUAL_FRAME, EBP, 20), 8: (0, 335, 334, 341)}
 _INLINED = Record.INLINED, Record.INLINED_WITH_COUNT
 _NESTING = *PROCEDURES, *_INLINED, Record.BLOCK, Record.THUNK, Record.SEPARATED
+_ON_THE_STACK = variables.Record.RANGE_IN_FRAME, variables.Record.RANGE_RELATIVE
 _FOR_SPEED, _HAS_RANGES = 1 << 20, 1 << 7
 
 
@@ -43,6 +45,7 @@ class Function(NamedTuple):
     type: int
     body: int
     record: int
+    is_local: bool = False  # Only its own object file can call it.
 
 
 @dataclass
@@ -55,12 +58,7 @@ class Activation:
     is_optimised: bool = False
     is_entered: bool = True
     variables: list[Variable] = field(default_factory=list)
-
-
-class _Frame(NamedTuple):
-    bases: Bases
-    is_optimised: bool
-    has_ranges: bool
+    inlinee: int = 0  # The id of the function, if the call is inlined.
 
 
 @dataclass(eq=False, repr=False)
@@ -72,7 +70,7 @@ class Unit:
     _locate: Locate
     _inlinee_name: Callable[[int], str]
     _pointer_size: int
-    _frames: dict[int, _Frame] = field(default_factory=dict)
+    _frames: dict[int, Frame] = field(default_factory=dict)
 
     @cached_property
     def lines(self) -> Lines:
@@ -85,19 +83,19 @@ class Unit:
 
     def inlined_calls(
         self, only: Function | None = None
-    ) -> Iterator[tuple[str, list[tuple[int, Line]]]]:
-        """Yield the name of each inlined call, and where its lines begin."""
+    ) -> Iterator[tuple[int, list[tuple[int, Line]]]]:
+        """Yield the function's id for each inlined call, and where its lines begin."""
         at, start = only.record if only else 4, None
         stop = unpack("8xI", self._data, at)[0] if only else len(self._data)
         while at + 4 <= min(stop, len(self._data)):
             record, (kind, data, at) = at, self._record(at)
             if kind in PROCEDURES:
-                function = function_of(data, record, self._locate)
+                function = function_of(kind, data, record, self._locate)
                 start = function.start if function else None
             elif kind in _INLINED and start is not None:
                 (inlinee,) = unpack("I", data, 8)
                 rows = self.lines.inlined_rows(inlinee, _annotations(kind, data))
-                yield self._inlinee_name(inlinee), [(start + x, line) for x, line in rows]
+                yield inlinee, [(start + x, line) for x, line in rows]
 
     def activations(self, function: Function, offset: int) -> list[Activation]:
         """Return the function and the calls inlined at an offset, the innermost first."""
@@ -107,7 +105,7 @@ class Unit:
         at = function.record + length + 2
 
         def new_scope() -> ScopeReader:
-            return ScopeReader(self._locate, partial(self._covers, offset=offset), self._is_by_msvc)
+            return ScopeReader(self._locate, partial(self._covers, offset=offset), self.is_by_msvc)
 
         # Each scope that has the offset: where its records end, whose it is, and its variables.
         entered = [(end, found[0], new_scope())]
@@ -128,16 +126,25 @@ class Unit:
                     found.append(inner)
             else:
                 at = stop
-        if (frame := self._frames.get(function.record)) is None:
-            frame = self._frames[function.record] = self._frame_of(function)
+        frame = self._frame_of(function)
         for _, owner, scope in entered:
             owner.is_optimised = frame.is_optimised or len(found) > 1
-            owner.variables += scope.variables(frame.bases, self._pointer_size, frame.has_ranges)
+            owner.variables += scope.variables(frame, self._pointer_size)
         return found[::-1]
 
-    def _frame_of(self, function: Function) -> _Frame:
+    def prologue_end(self, function: Function) -> int | None:
+        """Where the variables of unoptimised code become valid. clang records no other end."""
+        return self._frame_of(function).first_range
+
+    def _frame_of(self, function: Function) -> Frame:
+        if function.record not in self._frames:
+            self._frames[function.record] = self._read_frame(function)
+        return self._frames[function.record]
+
+    def _read_frame(self, function: Function) -> Frame:
         length, _, _, end = unpack("HHII", self._data, function.record)
         flags, has_ranges, starts_in_a_register = 0, False, False
+        starts = []
         for _at, kind, data in self._outermost(function.record + length + 2, end):
             if kind == Record.FRAME:
                 (flags,) = unpack("I", data, 22)
@@ -145,15 +152,22 @@ class Unit:
                 has_ranges = True
             elif kind == variables.Record.RANGE_IN_REGISTER:
                 starts_in_a_register |= self._covers(data, 4, function.start)
+            elif kind in _ON_THE_STACK:
+                place, section = unpack("IH", data, variables.RANGES_AT[kind])
+                starts.append(self._locate(section, place))
         # The frame says only whether it is optimised for speed. The function's own flag covers
         # size too, but clang sets that on every function.
         is_flagged = bool(unpack("B", self._data, function.record + 38)[0] & _HAS_RANGES)
-        is_optimised = is_flagged if self._is_by_msvc else starts_in_a_register
-        bases = Bases(*(_BASES[self._pointer_size][flags >> each & 3] for each in (14, 16)))
-        return _Frame(bases, is_optimised or bool(flags & _FOR_SPEED), has_ranges and is_flagged)
+        is_optimised = is_flagged if self.is_by_msvc else starts_in_a_register
+        for_locals, for_parameters = (_BASES[self._pointer_size][flags >> x & 3] for x in (14, 16))
+        is_optimised |= bool(flags & _FOR_SPEED)
+        first_range = min(filter(None, starts), default=None)
+        return Frame(
+            for_locals, for_parameters, is_optimised, has_ranges and is_flagged, first_range
+        )
 
     @cached_property
-    def _is_by_msvc(self) -> bool:
+    def is_by_msvc(self) -> bool:
         first = islice(self._outermost(), 4)
         compiler = next((data for _at, kind, data in first if kind == Record.COMPILER), None)
         return compiler is not None and text_at(compiler, 22)[0].startswith("Microsoft")
@@ -164,7 +178,7 @@ class Unit:
         functions: dict[int, Function] = {}
         separated = []
         for at, kind, data in self._outermost():
-            if kind in PROCEDURES and (function := function_of(data, at, self._locate)):
+            if kind in PROCEDURES and (function := function_of(kind, data, at, self._locate)):
                 functions.setdefault(function.start, function)
             elif kind == Record.SEPARATED:
                 size, offset, home, section, home_section = unpack("8xI4xIIHH", data)
@@ -197,7 +211,8 @@ class Unit:
         line = self.lines.inlined_at(inlinee, _annotations(kind, data), offset - function.start)
         if line is False:
             return None
-        return Activation(self._inlinee_name(inlinee), function, None if line is True else line)
+        name = self._inlinee_name(inlinee)
+        return Activation(name, function, None if line is True else line, inlinee=inlinee)
 
     def _covers(self, data: bytes, at: int, offset: int) -> bool:
         place, section, size = unpack("IHH", data, at)
@@ -208,11 +223,11 @@ class Unit:
         return not any(gap <= offset - start < gap + length for gap, length in gaps)
 
 
-def function_of(data: bytes, record: int, locate: Locate) -> Function | None:
+def function_of(kind: int, data: bytes, record: int, locate: Locate) -> Function | None:
     size, body, number, offset, section = unpack("12xII4xIIH", data)
     if (start := locate(section, offset)) is None:
         return None
-    return Function(text_at(data, 35)[0], start, size, number, body, record)
+    return Function(text_at(data, 35)[0], start, size, number, body, record, kind in _LOCAL)
 
 
 def _annotations(kind: int, data: bytes) -> bytes:

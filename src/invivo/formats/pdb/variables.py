@@ -33,8 +33,8 @@ class Record(IntEnum):
 VIRTUAL_FRAME = 30006
 EBP = 22
 # Where each record with a range has that.
-_RANGES_AT: dict[int, int] = {Record.RANGE_IN_REGISTER: 4, Record.RANGE_IN_FRAME: 4}
-_RANGES_AT |= {Record.RANGE_OF_A_PART: 8, Record.RANGE_RELATIVE: 8, Record.RANGE_INDIRECT: 12}
+RANGES_AT: dict[int, int] = {Record.RANGE_IN_REGISTER: 4, Record.RANGE_IN_FRAME: 4}
+RANGES_AT |= {Record.RANGE_OF_A_PART: 8, Record.RANGE_RELATIVE: 8, Record.RANGE_INDIRECT: 12}
 _IS_PARAMETER, _IS_GLOBAL_OR_STATIC = 0x1, 0x600
 # Stands for the register of the function's frame, which MSVC names only after the variables.
 _FRAME = -1
@@ -58,6 +58,8 @@ class Variable(NamedTuple):
 
     `is_in_its_slot` says that no range has it, so that `place` is only the memory reserved for it.
     `namesakes` counts the other variables of its name and scope that it may be mistaken for.
+    `incoming` is a parameter's first place, which may be where the caller has put it. With a
+    `member`, the variable is only that part of the object.
     """
 
     name: str
@@ -68,13 +70,22 @@ class Variable(NamedTuple):
     is_parameter: bool | None = None  # Only the newer records say.
     is_in_its_slot: bool = False
     namesakes: int = 0
+    incoming: Place | None = None
+    member: str = ""
 
 
-class Bases(NamedTuple):
-    """The registers that a function counts its locals and its parameters from."""
+class Frame(NamedTuple):
+    """What holds for all variables of a function.
 
-    locals: int = 0
-    parameters: int = 0
+    It counts them from the registers `locals` and `parameters`. It `has_ranges` if it has the newer
+    records, and the `first_range` on the stack begins at that offset.
+    """
+
+    locals: int
+    parameters: int
+    is_optimised: bool
+    has_ranges: bool
+    first_range: int | None
 
 
 @dataclass
@@ -83,14 +94,15 @@ class _Local:
     places: list[Place] = field(default_factory=list)
     pieces: dict[int, Place] = field(default_factory=dict)
     slot: Place | None = None
+    first: Place | None = None
 
-    def placed(self, bases: Bases, has_virtual_frame: bool) -> Variable:
+    def placed(self, frame: Frame, has_virtual_frame: bool) -> Variable:
         def based(place: Place) -> Place:
             if place.register == _FRAME:
-                base = bases.parameters if self.variable.is_parameter else bases.locals
+                base = frame.parameters if self.variable.is_parameter else frame.locals
                 return place._replace(register=base)
             if place.register == VIRTUAL_FRAME and not has_virtual_frame:
-                return place._replace(register=bases.locals)
+                return place._replace(register=frame.locals)
             return place
 
         if self.places:
@@ -102,7 +114,9 @@ class _Local:
             return self.variable._replace(
                 place=based(self.slot), pieces=pieces, is_in_its_slot=True
             )
-        return self.variable._replace(pieces=pieces)
+        is_incoming = self.variable.is_parameter and self.first and self.first.register == _FRAME
+        incoming = based(self.first) if self.first and is_incoming else None
+        return self.variable._replace(pieces=pieces, incoming=incoming)
 
 
 class ScopeReader:
@@ -116,8 +130,11 @@ class ScopeReader:
         self._owner: _Local | None = None
 
     def add(self, kind: int, data: bytes) -> None:
-        if kind in _RANGES_AT:
-            if self._owner and self._covers(data, _RANGES_AT[kind]):
+        if kind in RANGES_AT:
+            if self._owner and self._owner.first is None:
+                is_in_frame = kind == Record.RANGE_IN_FRAME
+                self._owner.first = Place(_FRAME, unpack("i", data)[0]) if is_in_frame else Place(0)
+            if self._owner and self._covers(data, RANGES_AT[kind]):
                 _add_range(self._owner, kind, data, self._is_by_msvc)
         elif kind == Record.ALWAYS_IN_FRAME:
             if self._owner:
@@ -135,10 +152,13 @@ class ScopeReader:
             self._owner = None
             self._locals.append(_Local(variable))
 
-    def variables(self, bases: Bases, pointer_size: int, has_ranges: bool) -> list[Variable]:
-        """One variable for each name. `has_ranges` says that the function has the newer records."""
-        found = [each.placed(bases, pointer_size == 4) for each in self._locals]
-        if has_ranges:
+    def variables(self, frame: Frame, pointer_size: int) -> list[Variable]:
+        """One variable for each name."""
+        found = [each.placed(frame, pointer_size == 4) for each in self._locals]
+        if frame.is_optimised and not self._is_by_msvc:
+            # clang calls a variable a constant if it is one anywhere, as a sum is before its loop.
+            found = [_lost(x) if x.fixed and x.fixed.role is Role.CONSTANT else x for x in found]
+        if frame.has_ranges:
             # MSVC repeats each slot in the older form, those of inlined calls too.
             found = [x for x in found if not _is_a_plain_slot(x)]
         counts = Counter(each.name for each in found if each.name)
@@ -173,8 +193,8 @@ class ScopeReader:
                 fixed = parse(kind, data, self._locate)
                 is_value = fixed and fixed.name and fixed.role is not Role.TYPEDEF
                 return Variable(fixed.name, fixed.type, fixed=fixed) if fixed and is_value else None
-        is_in_memory = place.offset is not None
-        return Variable(text_at(data, at)[0], number, place, is_in_its_slot=is_in_memory)
+        is_a_slot = place.offset is not None and place.then is None
+        return Variable(text_at(data, at)[0], number, place, is_in_its_slot=is_a_slot)
 
 
 def _add_range(local: _Local, kind: int, data: bytes, is_by_msvc: bool) -> None:
@@ -204,6 +224,10 @@ def _lasts(place: Place) -> tuple[bool, bool]:
     register = CODEVIEW.get(place.register)
     is_preserved = register is None or register.name in PRESERVED | PRESERVED_VECTORS
     return is_preserved, place.offset is not None
+
+
+def _lost(variable: Variable) -> Variable:
+    return Variable(variable.name, variable.type, is_parameter=False)
 
 
 def _is_a_plain_slot(variable: Variable) -> bool:

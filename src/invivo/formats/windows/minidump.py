@@ -25,6 +25,7 @@ class Part(IntEnum):
     EXCEPTION = 6
     SYSTEM = 7
     ALL_MEMORY = 9
+    UNLOADED_MODULES = 14
     PROCESS = 15
     REGIONS = 16
     THREAD_NAMES = 24
@@ -85,6 +86,7 @@ class Minidump:
         for start, size, stamp, name, length, at in self._list(Part.MODULES, "QI4xII52xII", 108):
             link = pdb_link(file.read(at, min(length, 4096)))
             self.modules.append(LoadedModule(self._text(name), start, size, stamp, link))
+        self.unloaded = list(self._unloaded())
         self._ranges = list(self._memory())
         self.raised, context = self._exception()
         faulting = self.raised.thread if self.raised else None
@@ -117,6 +119,15 @@ class Minidump:
             if start <= address < start + size and state == COMMITTED:
                 return protection_of(flags)
         return ""
+
+    def _unloaded(self) -> Iterator[LoadedModule]:
+        if Part.UNLOADED_MODULES in self._parts:
+            at = self._parts[Part.UNLOADED_MODULES][1]
+            header, width, count = read_as("III", self._file.read, at)
+            for start, size, stamp, name in self._rows(
+                "QI4xII", max(width, 24), at + header, count
+            ):
+                yield LoadedModule(self._text(name), start, size, stamp, None)
 
     def _memory(self) -> Iterator[tuple[int, int, int]]:
         yield from self._list(Part.MEMORY, "QII", 16)

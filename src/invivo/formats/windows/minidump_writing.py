@@ -11,7 +11,7 @@ from invivo.formats.windows.minidump import COMMITTED, LoadedModule, Part, Raise
 from invivo.formats.windows.registers import to_context
 
 _VERSION, _WITH_ALL_MEMORY = 0xA793, 0x802
-_PARTS, _CHUNK = 8, 1 << 20
+_PARTS, _CHUNK = 9, 1 << 20
 _REGION = struct.Struct("<QQI4xQIII4x")
 
 
@@ -35,6 +35,7 @@ class Contents(NamedTuple):
     raised: Raised | None
     regions: Sequence[Region]
     version: Sequence[int] = (10, 0, 0)  # Windows' major, minor and build numbers.
+    unloaded: Sequence[LoadedModule] = ()
 
 
 def write_minidump(file: BinaryIO, contents: Contents, read: Read) -> None:
@@ -57,6 +58,7 @@ def write_minidump(file: BinaryIO, contents: Contents, read: Read) -> None:
             link = add(struct.pack("<4s16sI", b"RSDS", *pdb.identity) + pdb.path.encode() + b"\0")
         facts = each.start, each.size, each.timestamp, name, *link
         modules.append(struct.pack("<QI4xII52xII24x", *facts))
+    gone = [struct.pack("<QI4xII", *x[1:4], text(x.path)) for x in contents.unloaded]
     threads = []
     for thread in contents.threads:
         stack, context = thread.registers.get("rsp", 0), contexts.get(thread.id, (0, 0))
@@ -72,6 +74,7 @@ def write_minidump(file: BinaryIO, contents: Contents, read: Read) -> None:
         Part.SYSTEM: struct.pack("<H4xBB5I28x", *system),
         Part.PROCESS: struct.pack("<III12x", 24, 1, contents.pid),
         Part.MODULES: _listed(modules),
+        Part.UNLOADED_MODULES: struct.pack("<III", 12, 24, len(gone)) + b"".join(gone),
         Part.THREADS: _listed(threads),
         Part.THREAD_NAMES: _listed(names),
         Part.REGIONS: struct.pack("<IIQ", 16, 48, len(regions)) + b"".join(regions),

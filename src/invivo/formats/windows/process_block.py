@@ -46,6 +46,12 @@ def parameters(read: Read, size: int, block: int) -> Parameters:
     return Parameters(folder, program, command_line, {x.upper(): y for x, _, y in pairs if x})
 
 
+def output_handles(read: Read, size: int, block: int) -> tuple[int, int]:
+    """Its standard output and standard error."""
+    output = _word(read, size, block + 4 * size) + 16 + 3 * size
+    return _word(read, size, output), _word(read, size, output + size)
+
+
 def _word(read: Read, size: int, address: int) -> int:
     return int(read_as("I" if size == 4 else "Q", read, address)[0])
 

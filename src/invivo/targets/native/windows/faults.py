@@ -9,14 +9,16 @@ from invivo.core.text import decode
 from invivo.formats.binary import DamagedError, read_as
 from invivo.formats.cpp_types import TypeKind
 from invivo.formats.windows import exceptions
-from invivo.formats.windows.decoration import class_name
+from invivo.formats.windows.decoration import class_name, readable, vtable_owners
 from invivo.formats.windows.minidump import Raised
 from invivo.targets.api.model import Failure, FailureKind, Thread
 from invivo.targets.native.symbols import failures
+from invivo.targets.native.symbols.pdb.modules import Module, Modules
+from invivo.targets.native.symbols.pdb.search import variable_in
 from invivo.targets.native.symbols.pdb.stacks import StackFrame, Unwinder
 from invivo.targets.native.symbols.pdb.typed import objects, records
 
-_MAX_BASES = 32
+_MAX_BASES, _MAX_UNLOADED = 32, 4
 _BAD_ACCESSES = exceptions.ACCESS_VIOLATION, exceptions.PAGE_ERROR
 _WITH_A_MESSAGE = {"std::runtime_error", "std::logic_error"}
 
@@ -25,26 +27,30 @@ def explain(
     unwinder: Unwinder, raised: Raised, threads: Sequence[Thread], frames: Sequence[StackFrame]
 ) -> Failure:
     """Decode an exception. The first of `threads` raised it, and `frames` are that one's."""
-    summary = identity = name = name_of(raised.code)
+    summary, identity = summary_of(unwinder, raised, frames), name_of(raised.code)
     kind, message = FailureKind.SIGNAL, ""
-    if raised.code in _BAD_ACCESSES and raised.parameters[1:]:
-        summary = f"{name} {_bad_access(unwinder, raised, frames)}"
-    elif raised.code == exceptions.STACK_OVERFLOW:
+    if raised.code == exceptions.STACK_OVERFLOW:
         kind = FailureKind.STACK_OVERFLOW
     elif raised.code == exceptions.ABORT:
         kind = FailureKind.ABORT
     elif raised.code == exceptions.FAST_FAIL and raised.parameters:
         reason = raised.parameters[0]
-        summary = identity = exceptions.FAST_FAILS.get(reason, f"{name} {reason}")
+        summary = identity = exceptions.FAST_FAILS.get(reason, f"{summary} {reason}")
         kind = FailureKind.ABORT
     elif raised.code == exceptions.CPP_EXCEPTION:
         kind = FailureKind.EXCEPTION
         types, message = thrown_by_msvc(unwinder.program, raised)
-        summary, identity = (f"uncaught {types[0]}", types[0]) if types else (name, "")
+        summary, identity = (f"uncaught {types[0]}", types[0]) if types else (summary, "")
     failed = dataclasses.replace(threads[0], wait=None)
     stored = failures.frames_to_store(failed)
     failed = unwinder.with_variables(failed, frames, stored, failures.STORED_VALUES)
     return Failure(kind, summary, identity, message, unwinder.image.pid, (), (failed, *threads[1:]))
+
+
+def summary_of(unwinder: Unwinder, raised: Raised, frames: Sequence[StackFrame]) -> str:
+    if raised.code in _BAD_ACCESSES and raised.parameters[1:]:
+        return f"{name_of(raised.code)} {_bad_access(unwinder, raised, frames)}"
+    return name_of(raised.code)
 
 
 def name_of(code: int) -> str:
@@ -66,6 +72,12 @@ def thrown_by_msvc(program: objects.Program, raised: Raised) -> tuple[list[str],
             if types[-1] == "std::exception":
                 message = _text(program, _word(program, thrown + offset + size))
     return types, message
+
+
+def raised_by_gcc(program: objects.Program, raised: Raised) -> tuple[list[str], str]:
+    header = raised.parameters[0] if raised.parameters else 0
+    type_info = _word(program, header + exceptions.GCC_TYPE_AT)
+    return thrown_by_gcc(program, header + exceptions.GCC_OBJECT_AT, type_info)
 
 
 def thrown_by_gcc(program: objects.Program, thrown: int, type_info: int) -> tuple[list[str], str]:
@@ -94,12 +106,37 @@ def _bad_access(unwinder: Unwinder, raised: Raised, frames: Sequence[StackFrame]
     if address >= failures.NULL_PAGES:
         protection = unwinder.image.protection(address)
         reason = "" if protection is None else failures.why_protected(protection)
+        if not protection and unwinder.modules.at(address) is None:
+            reason = _what_was_at(unwinder.modules, address) or reason
     elif verb == "executing":
         reason = "call through a null pointer"
     else:
         member = _null_member(unwinder, frames[0], address) if frames else ""
         reason = failures.why_null(address, member)
     return f"{verb} {address:#x} ({reason})" if reason else f"{verb} {address:#x}"
+
+
+def _what_was_at(modules: Modules, address: int) -> str:
+    """Name an address in a library that was unloaded. It may have been in several."""
+    names, found = [], modules.once_at(address)
+    # The system loads its own for a moment, as for their texts.
+    for module in ([each for each in found if each.is_users] or found)[:_MAX_UNLOADED]:
+        symbol = readable(_symbol_at(module, address))
+        names.append(f"{symbol} of {module.name}" if symbol else f"in {module.name}")
+    return f"{' or '.join(dict.fromkeys(names))}, which FreeLibrary has unloaded" if names else ""
+
+
+def _symbol_at(module: Module, address: int) -> str:
+    offset, pdb = address - module.start, module.pdb
+    if pdb and (function := pdb.function_at(offset)):
+        return function.name
+    if (section := module.pe.section_at(offset) if module.pe else None) and section.is_code:
+        return module.function_name(address)
+    if found := variable_in(module, address):
+        return found[0]
+    nearest = pdb.globals.publics_at(offset) if pdb else []
+    owners = (class_name(x) for each in nearest for x in vtable_owners(each.name))
+    return next((f"the vtable for {each}" for each in owners if each), "")
 
 
 def _null_member(unwinder: Unwinder, frame: StackFrame, offset: int) -> str:

@@ -59,6 +59,7 @@ class _FileImage:
     pid: int | None = None
     notes: Sequence[str] = ()
     folders: Sequence[str] = ()
+    unloaded: Sequence[LoadedModule] = ()
 
     def __init__(
         self, path: Path, kind: str, pointer_size: int, modules: Sequence[LoadedModule]
@@ -102,7 +103,7 @@ class _DumpFile(_FileImage):
         self._file = file
         self._dump = Minidump(file)
         super().__init__(path, "minidump", self._dump.pointer_size, self._dump.modules)
-        self.pid = self._dump.pid
+        self.pid, self.unloaded = self._dump.pid, self._dump.unloaded
         self.folders = [str(path.parent), str(workspace)]
         if self._dump.is_cut:
             self.notes = ["the dump is cut short, so this answer is partial"]

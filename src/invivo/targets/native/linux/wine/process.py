@@ -35,6 +35,7 @@ class _WineImage:
     pointer_size = 8
     notes: Sequence[str] = ()
     folders: Sequence[str] = ()
+    unloaded: Sequence[LoadedModule] = ()
 
     def __init__(self, program: Program) -> None:
         self._program = program

@@ -1,19 +1,22 @@
 """Finds a frame's variables in its registers and on its stack."""
 
+import dataclasses
 import re
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from functools import cached_property
 from typing import NamedTuple
 
 from invivo.core.values import Status
 from invivo.formats.cpp_types import VOID, Type, TypeKind
+from invivo.formats.pdb.types import Types
 from invivo.formats.pdb.units import Activation
 from invivo.formats.pdb.variables import VIRTUAL_FRAME, Place, Variable
 from invivo.formats.windows import unwind_x64
 from invivo.formats.windows.registers import CODEVIEW, Registers
 from invivo.targets.native.symbols.pdb.modules import Module
 from invivo.targets.native.symbols.pdb.program import PdbProgram
-from invivo.targets.native.symbols.pdb.typed import objects
+from invivo.targets.native.symbols.pdb.typed import objects, records
 from invivo.targets.native.symbols.pdb.typed.objects import BadValueError, Object
 
 _LARGEST_IN_PIECES = 4096
@@ -23,6 +26,7 @@ _LOW, _HIGH = rb"[\x41\x48\x49]?", rb"[\x44\x45\x4c\x4d]"
 _ARGUMENTS = (1, _LOW), (2, _LOW), (0, _HIGH), (1, _HIGH)
 # `mov rax, rsp` and `mov r11, rsp`, with the number of the register.
 _COPIES_OF_RSP = {b"\x48\x8b\xc4": 0, b"\x4c\x8b\xdc": 3}
+_OF_THE_COMPILER = re.compile(r"__\w+|(?:struct_|class_|union_|\w*(?:Ptr|Type))\w*_\d+")
 _X86_PROLOGUE = re.compile(rb"(?:\x8b\xff)?\x55(?:\x89\xe5|\x8b\xec)")
 
 
@@ -49,7 +53,8 @@ class FrameVariables:
         assert frame.module is not None
         assert frame.module.pdb is not None
         self._program, self._frame, self._activations = program, frame, activations
-        self._module, self._types = frame.module, frame.module.pdb.types
+        self._module, self._pdb = frame.module, frame.module.pdb
+        self._types = self._pdb.types
         self._entry = frame.module.start + activations[-1].function.start
 
     def object_of(self, variable: Variable) -> Object:
@@ -59,16 +64,21 @@ class FrameVariables:
         whole = self._at(variable.place, kind) if variable.place else None
         if whole and variable.is_in_its_slot and not self._is_written(variable, whole):
             whole = None
+        if whole is None and variable.incoming and self._frame.pc == self._entry:
+            whole = self._if_passed(self._at(variable.incoming, kind))
         if variable.pieces and kind.size <= _LARGEST_IN_PIECES:
             whole = self._assembled(kind, variable.pieces, whole)
         if whole is None:
             raise BadValueError("", Status.OPTIMIZED_OUT)
-        return whole
+        if variable.member:
+            state = objects.unreferenced(self._program, whole)
+            whole = records.member(self._program, state, variable.member) or whole
+        return self._as_this(variable, whole) if variable.name == "this" else whole
 
     def doubt_about(self, variable: Variable) -> str:
         """Say why the value that was read may be another variable's."""
         if variable.namesakes:
-            return f"one of {variable.namesakes + 1} variables of this name"
+            return f"its function has {variable.namesakes + 1} variables of this name"
         if not (variable.is_in_its_slot and self._activations[-1].is_optimised):
             return ""
         own = self._span(variable)
@@ -77,8 +87,23 @@ class FrameVariables:
             # A call that is inlined may be given its caller's variable as an argument.
             is_apart = other.is_in_its_slot or span != own
             if is_apart and max(span.start, own.start) < min(span.stop, own.stop):
-                return f"shares its memory with `{other.name}`"
+                return f"it shares its memory with `{other.name}`"
         return ""
+
+    def _if_passed(self, item: Object | None) -> Object | None:
+        """clang's ranges on the stack begin after the prologue, even for what was passed there."""
+        first = (self._frame.base or 1 << 64) + (32 if self._program.pointer_size == 8 else 0)
+        return item if item and (item.address or 0) >= first else None
+
+    def _as_this(self, variable: Variable, item: Object) -> Object:
+        """In MSVC's ABI, an override is given the address of the base that declared the method."""
+        owner = next(x for x in self._activations if any(y is variable for y in x.variables))
+        prototype = self._types.signature(self._pdb.type_of(owner))
+        if prototype is None or not prototype.this_offset:
+            return item
+        return objects.made(
+            item.type, objects.integer_of(self._program, item) - prototype.this_offset
+        )
 
     @cached_property
     def _registers(self) -> Registers:
@@ -124,9 +149,12 @@ class FrameVariables:
         argument there, and keeps something else in it, such as its caller's `rbx`.
         """
         base, function = self._frame.base, self._activations[-1]
-        if self._program.pointer_size == 4 or not function.is_optimised:
+        if not function.is_optimised or base is None or slot.address is None:
             return True
-        if variable.is_parameter is False or base is None or slot.address is None:
+        if variable.is_parameter is None and slot.address < base:
+            # MSVC gives a very large function no ranges. Its numbers may be in registers anywhere.
+            return slot.type.kind in (TypeKind.RECORD, TypeKind.ARRAY)
+        if self._program.pointer_size == 4 or variable.is_parameter is False:
             return True
         if (position := (slot.address - base) // 8) not in range(4):
             return True
@@ -170,6 +198,20 @@ class FrameVariables:
         if variable.is_in_its_slot and not self._is_written(variable, item):
             return range(0)
         return range(item.address, item.address + item.type.size)
+
+
+def with_coroutine_locals(activation: Activation, types: Types) -> Activation:
+    """clang describes the locals of an unoptimised coroutine only as the fields of its state."""
+    state = next((x for x in activation.variables if x.name == "__coro_frame"), None)
+    if state is None or state.place is None or activation.is_optimised:
+        return activation
+    kind = types.get(state.type)
+    fields = (kind.target if kind.kind is TypeKind.REFERENCE else kind).body.fields
+    names = Counter(x.name for x in fields if not _OF_THE_COMPILER.fullmatch(x.name))
+    placed = [x for x in activation.variables if x.place or x.fixed or x.name not in names]
+    own = [x for x in names if all(y.name != x for y in placed)]
+    kept = (state._replace(name=x, member=x, namesakes=names[x] - 1) for x in own)
+    return dataclasses.replace(activation, variables=[*placed, *kept])
 
 
 def _stores_argument(prologue: bytes, position: int) -> bool:

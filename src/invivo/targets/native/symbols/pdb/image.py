@@ -31,6 +31,8 @@ class Image(image.Image, Protocol):
     is_a_process: bool
     # Where its programs and their PDBs may also be.
     folders: Sequence[str]
+    # The libraries that it is known to have unloaded, the oldest first.
+    unloaded: Sequence[LoadedModule]
 
     def modules(self) -> Sequence[LoadedModule]:
         """Its modules, the program first. The list is the same object only if none has changed."""
@@ -58,6 +60,10 @@ class Pages:
             for at in range(0, len(data), _PAGE)
         }
         self._pages: dict[int, bytes] = {}
+
+    def forget(self) -> None:
+        """The memory has changed."""
+        self._copied, self._pages = {}, {}
 
     def read(self, address: int, size: int) -> bytes:
         parts = []

@@ -26,6 +26,7 @@ _SYSTEM = re.compile(
     r"(?:^\w:|drive_c)/windows/|/wine/[\w-]+-windows/"
     r"|/(?:vcruntime|msvc[pr]|ucrtbase|api-ms-|libstdc\+\+|libgcc_s|libwinpthread|frida-)[^/]*$"
 )
+_DEBUG_RUNTIME = re.compile(r"(?:ucrtbase|msvcr\d+)d\.dll")
 
 
 class Module:
@@ -63,6 +64,10 @@ class Module:
 
     @cached_property
     def pdb(self) -> Pdb | None:
+        if self.link is None and self._has_dwarf:
+            remedy = "build it with clang and -gcodeview -Wl,--pdb="
+            self._lack = f"{self.name} has DWARF, which is not read in Windows programs: {remedy}"
+            return None
         if self.link is None:
             self._lack = f"{self.name} has no PDB: for lines and values, link it with /DEBUG:FULL"
             return None
@@ -74,6 +79,11 @@ class Module:
             remedy = "put this build's PDB beside it, or its folder in debug_dirs"
             self._lack = f"{self.name} has no symbols, because {error}: {remedy}"
             return None
+
+    @property
+    def _has_dwarf(self) -> bool:
+        """Its sections have names that are too long for their headers, which then have a number."""
+        return self.pe is not None and sum(x.name.startswith("/") for x in self.pe.sections) > 2
 
     def use_pdb(self, pdb: Pdb) -> None:
         """Take this PDB instead of looking for one."""
@@ -136,6 +146,22 @@ class Module:
         return model.Module(path, self.start, self.end, state, file, identity, note)
 
 
+class UnloadedModule(Module):
+    """A library that is no longer in memory, so that all is read from its file."""
+
+    @cached_property
+    def file(self) -> Pe | None:
+        image = self._image
+        # A dump has only its name.
+        beside = [os.path.dirname(image.local_path(x.path)) for x in image.modules()[:1]]
+        folders = [*image.folders, *beside]
+        return self._files.binary(self.loaded, [image.local_path(self.loaded.path)], folders)
+
+    @cached_property
+    def pe(self) -> Pe | None:
+        return self.file
+
+
 def c_symbol(name: str, pointer_size: int) -> str:
     """What the linker calls a C function or variable."""
     return f"_{name}" if pointer_size == 4 else name
@@ -167,6 +193,19 @@ class Modules:
         if index >= 0 and address < self._by_address[index].end:
             return self._by_address[index]
         return None
+
+    def once_at(self, address: int) -> list[Module]:
+        """The libraries that were there before they were unloaded, the last first."""
+        spans = (x for x in reversed(self._image.unloaded) if 0 <= address - x.start < x.size)
+        return [UnloadedModule(each, self._image, self._files) for each in spans]
+
+    @property
+    def has_a_debug_heap(self) -> bool:
+        """Whether a debug C runtime is loaded, or is linked into the program."""
+        if any(_DEBUG_RUNTIME.fullmatch(each.name.lower()) for each in self.all):
+            return True
+        pdb = self.all[0].pdb if self.all else None
+        return bool(pdb and pdb.globals.named(c_symbol("_free_dbg", pdb.pointer_size)))
 
     def named(self, name: str) -> list[Module]:
         return [each for each in self.all if each.is_called(name)]

@@ -1,7 +1,7 @@
 """An image's types and globals, as the interpreter asks for them."""
 
 from collections.abc import Iterator
-from functools import cache
+from functools import cache, cached_property
 from itertools import chain
 from pathlib import Path
 
@@ -21,6 +21,7 @@ from invivo.targets.native.symbols.pdb.typed.rules import Rules
 _CONFIGURED, _BESIDE, _EMBEDDED = range(3)
 _ANONYMOUS = "`anonymous namespace'::"
 _MAX_NATVIS_FILES = 64
+_DEAD_LAND, _GUARD_BYTES, _COMPARED_BYTES = b"\xdd", 8, 256
 _TLS_SLOTS = {4: 0x2C, 8: 0x58}
 
 
@@ -129,6 +130,17 @@ class PdbProgram:
             return ""
         function = module.pdb.function_at(address - module.start) if module.pdb else None
         return function.name if function else module.function_name(address)
+
+    def is_freed(self, address: int, size: int) -> bool:
+        """A debug C runtime fills a freed block, and the guard before it, with one byte."""
+        if not size or not self._has_a_debug_heap or self._modules.at(address):
+            return False
+        length = _GUARD_BYTES + min(size, _COMPARED_BYTES)
+        return self._read(address - _GUARD_BYTES, length) == _DEAD_LAND * length
+
+    @cached_property
+    def _has_a_debug_heap(self) -> bool:
+        return self._modules.has_a_debug_heap
 
     def _with_pdbs(self, scope: str) -> Iterator[tuple[Module, Pdb]]:
         for module in self._modules.searched(scope, self._home):

@@ -98,7 +98,11 @@ def functions(module: Module, pattern: str) -> list[tuple[str, int, Function | N
 
 
 def variable_at(modules: Modules, address: int) -> tuple[str, Object] | None:
-    if (module := modules.at(address)) is None or (pdb := module.pdb) is None:
+    return variable_in(module, address) if (module := modules.at(address)) else None
+
+
+def variable_in(module: Module, address: int) -> tuple[str, Object] | None:
+    if (pdb := module.pdb) is None:
         return None
     variables, offset = pdb.globals.variables, address - module.start
     if index := bisect_right(variables, offset, key=lambda each: each[0]):

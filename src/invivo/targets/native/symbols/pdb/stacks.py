@@ -17,7 +17,11 @@ from invivo.formats.windows.registers import Registers
 from invivo.targets.api.model import Frame, Thread
 from invivo.targets.native.arch import Arch, x86_of
 from invivo.targets.native.arch.x86 import import_called_before
-from invivo.targets.native.symbols.pdb.frame_variables import FrameVariables, PhysicalFrame
+from invivo.targets.native.symbols.pdb.frame_variables import (
+    FrameVariables,
+    PhysicalFrame,
+    with_coroutine_locals,
+)
 from invivo.targets.native.symbols.pdb.image import Image, Pages, Snapshot
 from invivo.targets.native.symbols.pdb.modules import Modules
 from invivo.targets.native.symbols.pdb.program import Natvis, PdbProgram
@@ -27,7 +31,7 @@ from invivo.targets.native.symbols.pdb.typed.loading import Loader
 from invivo.targets.native.symbols.pdb.typed.objects import Object
 from invivo.targets.native.symbols.pdb.typed.viewing import Viewing
 
-_MAX_VARIABLES = 500
+_MAX_VARIABLES, _MAX_DOUBTS = 500, 4
 _LONGEST_PERIOD, _BEFORE_A_JUMP = 16, 64
 _LINES_OF_A_HEADING, _LINES_AHEAD = 12, 400
 
@@ -70,6 +74,7 @@ class Unwinder:
         self._natvis, self._sources, self._walk_stack = natvis, sources, walk_stack
         self._pages = Pages(image.read, snapshot.stacks)
         self._shortcomings: dict[str, None] = {}
+        self._doubts: dict[str, str] = {}
         self._viewings: list[Viewing] = []
         self._activations = cache(self._activations_at)
         self.program = self.viewing().program
@@ -78,13 +83,23 @@ class Unwinder:
     def notes(self) -> tuple[str, ...]:
         of_rules = [note for each in self._viewings for note in each.notes]
         found = (*self.image.notes, *self.snapshot.notes, *self._shortcomings, *of_rules)
-        return tuple(dict.fromkeys(found))
+        return (*dict.fromkeys(found), *islice(self._doubts.values(), _MAX_DOUBTS))
 
-    def viewing(self, frame: StackFrame | None = None) -> Viewing:
+    def viewing(self, frame: StackFrame | None = None, read: Read | None = None) -> Viewing:
         home, block = (frame.physical.module, frame.block) if frame else (None, 0)
-        parts = self.modules, self._natvis, self.image.pointer_size, self._pages.read
+        parts = self.modules, self._natvis, self.image.pointer_size, read or self._pages.read
         self._viewings.append(Viewing(PdbProgram(*parts, home, block), self._natvis.rules))
         return self._viewings[-1]
+
+    def forget_memory(self) -> None:
+        """The program has run."""
+        self._pages.forget()
+
+    def with_copy(self, start: int, stack: bytes) -> "Unwinder":
+        """An unwinder that sees a stack as it was when this copy was made."""
+        snapshot = dataclasses.replace(self.snapshot, stacks=[(start, stack)])
+        parts = self.image, self.modules, self._natvis, self._sources
+        return Unwinder(*parts, snapshot, self._walk_stack)
 
     def walk(self, state: ThreadState) -> StackWalk:
         assert self._walk_stack is not None
@@ -127,11 +142,15 @@ class Unwinder:
         source = self._sources.get(file)
         return source.text.quoted_in(new_frame(file=source.path, line=number, stale=source.stale))
 
-    def place(self, address: int) -> Frame:
+    def place(self, address: int, index: int = 0) -> Frame:
         """Describe a place in the code, as a frame that is on no stack."""
+        return self.describe(self.frame_at(address, index))
+
+    def frame_at(self, address: int, index: int) -> StackFrame:
+        """A frame without registers. `index` counts outwards through the calls inlined there."""
         physical = PhysicalFrame({}, address, address, self.modules.at(address))
-        innermost = next(iter(self._activations(address)), None)
-        return self.describe(StackFrame(0, physical, innermost, False, 0))
+        activation = next(iter(self._activations(address)[index:]), None)
+        return StackFrame(index, physical, activation, False, 0)
 
     def interpreter(self, frame: StackFrame | None) -> Interpreter:
         viewing = self.viewing(frame)
@@ -167,7 +186,9 @@ class Unwinder:
         variable = next((each for each in reversed(variables) if each.name == value.name), None)
         if variable is None or value.status is not Status.OK:
             return value
-        note = value.note or self._located(frame, self._viewings[-1]).doubt_about(variable)
+        if doubt := self._located(frame, self._viewings[-1]).doubt_about(variable):
+            self._doubts.setdefault(value.name, f"`{value.name}` may be wrong: {doubt}")
+        note = value.note or doubt
         return dataclasses.replace(value, note=note, uninitialised=self._is_unset(frame, variable))
 
     def _located(self, frame: StackFrame, viewing: Viewing) -> FrameVariables:
@@ -201,7 +222,10 @@ class Unwinder:
     def _activations_at(self, address: int) -> list[Activation]:
         module = self.modules.at(address)
         try:
-            return module.pdb.activations(address - module.start) if module and module.pdb else []
+            if module is None or (pdb := module.pdb) is None:
+                return []
+            found = pdb.activations(address - module.start)
+            return [with_coroutine_locals(each, pdb.types) for each in found]
         except DamagedError as error:
             self._shortcomings[f"the PDB of {module.name if module else ''} is {error}"] = None
             return []

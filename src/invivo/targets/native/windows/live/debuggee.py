@@ -1,10 +1,10 @@
 """One process under the Win32 debugger, as the shared debugger uses it."""
 
+import asyncio
 import itertools
 from collections.abc import Collection, Sequence
 from contextlib import AbstractAsyncContextManager, suppress
 
-from invivo.core.errors import Code, InvivoError
 from invivo.core.expressions import Expression
 from invivo.core.slots import Slot
 from invivo.core.values import Limits, Status, Value
@@ -24,8 +24,12 @@ from invivo.targets.native.symbols.pdb.target import in_a_thread
 from invivo.targets.native.symbols.pdb.typed.objects import BadValueError
 from invivo.targets.native.symbols.pdb.typed.specifiers import slot_of
 from invivo.targets.native.windows.live import locations, wine
+from invivo.targets.native.windows.live.calling import Calls
 from invivo.targets.native.windows.live.exceptions import FaultDecoder
+from invivo.targets.native.windows.live.left_calls import LeftCalls
+from invivo.targets.native.windows.live.passes import Passes
 from invivo.targets.native.windows.live.position import FAR, call_of, near_frames, user_frame
+from invivo.targets.native.windows.live.returns import call_in
 from invivo.targets.native.windows.live.stepping import Step, StepPlan
 from invivo.targets.native.windows.live.traced_process import TracedProcess
 from invivo.targets.native.windows.live.tracing.tracing import Tracing
@@ -38,31 +42,31 @@ class PdbThread:
     def __init__(self, traced: TracedProcess, state: ThreadState) -> None:
         self.state = state
         self.name = state.name
-        self._unwinder = traced.unwinder()
+        self.unwinder = traced.unwinder()
         self._frames: dict[int, StackFrame] = {}
 
     @property
     def notes(self) -> tuple[str, ...]:
-        return self._unwinder.notes
+        return self.unwinder.notes
 
     async def frame(self, index: int) -> Frame:
         def describe() -> Frame:
             found = self._frame(index)
-            return self._unwinder.describe(found) if found else Frame(index)
+            return self.unwinder.describe(found) if found else Frame(index)
 
         return await in_a_thread(describe)
 
     async def user_frame(self) -> tuple[Frame, object]:
         def describe() -> tuple[Frame, object]:
-            if (own := user_frame(self._unwinder, self.state)) is None:
+            if (own := user_frame(self.unwinder, self.state)) is None:
                 return Frame(0), None
             self._frames[own.number] = own
-            return self._unwinder.describe(own), call_of(own)
+            return self.unwinder.describe(own), call_of(own)
 
         return await in_a_thread(describe)
 
     async def unwind(self, depth: int) -> Thread:
-        thread, frames = await in_a_thread(unwind_thread, self._unwinder, self.state, depth)
+        thread, frames = await in_a_thread(unwind_thread, self.unwinder, self.state, depth)
         self._frames |= {each.number: each for each in frames}
         return thread
 
@@ -71,7 +75,7 @@ class PdbThread:
     ) -> Thread:
         def load() -> Thread:
             found = [each for frame in frames if (each := self._frame(frame.index))]
-            return self._unwinder.with_variables(thread, found, frames, limits)
+            return self.unwinder.with_variables(thread, found, frames, limits)
 
         return await in_a_thread(load)
 
@@ -79,15 +83,19 @@ class PdbThread:
         self, expressions: Sequence[Expression], frame: int, limits: Limits
     ) -> tuple[Value, ...]:
         return await in_a_thread(
-            lambda: evaluated(self._unwinder, self._frame(frame), expressions, limits)[0]
+            lambda: evaluated(self.unwinder, self._frame(frame), expressions, limits)[0]
         )
 
     async def call_in_progress(self, frame: int) -> CallInProgress | None:
-        raise InvivoError(Code.UNSUPPORTED, "`$return` cannot be read on Windows", "Use `trace`")
+        def begin() -> CallInProgress | None:
+            found = self._frame(frame)
+            return call_in(self.unwinder, found) if found and not found.is_inlined else None
+
+        return await in_a_thread(begin)
 
     def _frame(self, index: int) -> StackFrame | None:
         if index not in self._frames:
-            outward = itertools.islice(self._unwinder.frames(self.state), index + 1)
+            outward = itertools.islice(self.unwinder.frames(self.state), index + 1)
             self._frames |= {each.number: each for each in outward}
         return self._frames.get(index)
 
@@ -105,6 +113,9 @@ class WindowsDebuggee:
         self.arch = traced.arch
         self.identity = f"{traced.pid}-{traced.image.process.started}"
         self.faults = FaultDecoder(traced)
+        self.left_calls = LeftCalls(traced)
+        self.passes = Passes(traced)
+        self._calls = Calls(traced)
         self._tracing = tracing
         self._catches = False
         self._last_stop: ThreadState | None = None
@@ -116,7 +127,7 @@ class WindowsDebuggee:
         self._last_stop = state
 
     def update_throws(self) -> None:
-        """Exceptions matter to a `throws` probe, to a trace and to a step. It can block."""
+        """Exceptions matter to `throws` and `$return`, to a trace and to a step. It can block."""
         traced = self.traced
         traced.stops_at_throws = self._catches or self._tracing.is_on(traced) or bool(self._step)
         traced.breakpoints["throws"] = set()
@@ -163,19 +174,22 @@ class WindowsDebuggee:
         return list(self.traced.reader.modules.all)
 
     async def resolve(self, probe: Probe) -> CodeLocations:
-        return await in_a_thread(locations.resolve, self.traced, probe)
+        return await in_a_thread(locations.resolve, self.traced, probe, self.passes)
 
     async def unknown_names(
         self, places: Sequence[Frame], names: Sequence[str]
     ) -> Sequence[Collection[str]]:
-        return [() for _place in places]
+        return await in_a_thread(locations.unknown_names, self.traced, places, names)
 
     def what_is_caught(self, throws: str) -> str:
         return "C++ exceptions"
 
     async def set_breakpoints(self, wanted: Breakpoints) -> Collection[int]:
         self.traced.breakpoints["probes"] = set(wanted.code)
-        self._catches = bool(wanted.catches)
+        self.passes.follow(wanted.code)
+        self._catches = bool(wanted.catches) or wanted.follows_unwinding
+        if wanted.follows_unwinding or self.left_calls.is_followed:
+            await in_a_thread(self.left_calls.follow, wanted.follows_unwinding)
         await self.follow_trace()
         self._tracing.settle(self.traced)
         return ()
@@ -228,8 +242,8 @@ class WindowsDebuggee:
         return await in_a_thread(self._locate, expression, scope)
 
     async def call(self, expression: Expression, scope: Scope, limits: Limits) -> Reading:
-        what = "invivo cannot call the code of a Windows program"
-        raise InvivoError(Code.UNSUPPORTED, what, "Leave `calls` out, and read its fields")
+        loop = asyncio.get_running_loop()
+        return await in_a_thread(self._calls.evaluate, loop, expression, scope, limits)
 
     async def is_live(self, tid: int, call: FrameId) -> bool:
         frames = near_frames(self.traced.unwinder(), self.traced.image.state_of(tid))

@@ -12,7 +12,7 @@ from invivo.targets.native.windows import faults
 from invivo.targets.native.windows.live.binaries import never_loaded
 from invivo.targets.native.windows.live.traced_process import TracedProcess
 
-_C_RUNTIME = re.compile(r"(?:msvcrt|msvcr\d+|ucrtbase)d?\.dll", re.IGNORECASE)
+C_RUNTIME = re.compile(r"(?:msvcrt|msvcr\d+|ucrtbase)d?\.dll", re.IGNORECASE)
 _SIGABRT = 22
 
 
@@ -28,7 +28,7 @@ class FaultDecoder:
     def catch_aborts_in(self, loaded: LoadedModule) -> None:
         """`abort` raises no exception in most C runtimes, so it needs a breakpoint."""
         module = self._traced.reader.modules.at(loaded.start)
-        if module and _C_RUNTIME.fullmatch(module.name):
+        if module and C_RUNTIME.fullmatch(module.name):
             abort, raising = module.address_of("abort"), module.address_of("raise")
             aborts = self._traced.breakpoints.setdefault("aborts", set())
             aborts.update(filter(None, (abort, raising)))

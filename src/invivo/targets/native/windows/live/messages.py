@@ -1,7 +1,7 @@
 """The supervisor's messages as typed events."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 from invivo.engines.channel import Message
 from invivo.formats.windows.minidump import LoadedModule, Raised
@@ -40,6 +40,15 @@ class AtTrap(Suspended):
     """A thread has executed a breakpoint instruction of the program's own, and is past it."""
 
 
+class FirstThrow(NamedTuple):
+    """Where an exception began, with a copy of the `stack` from `start` on."""
+
+    raised: Raised
+    registers: Registers
+    start: int
+    stack: bytes
+
+
 def decode(message: Message) -> Exited | AllExited | Suspended:
     match message:
         case {"event": "birth" | "load" as kind, "pid": pid, "tid": tid, "module": module}:
@@ -50,16 +59,21 @@ def decode(message: Message) -> Exited | AllExited | Suspended:
             return Suspended(pid, tid, at_breakpoint=True)
         case {"event": "trap", "pid": pid, "tid": tid}:
             return AtTrap(pid, tid, at_breakpoint=True)
-        case {"event": kind, "pid": pid, "raised": [tid, code, address, parameters], **rest}:
-            raised, is_fatal = Raised(tid, code, address, tuple(parameters)), kind == "crash"
+        case {"event": kind, "pid": pid, "raised": described, **rest}:
+            raised, is_fatal = raised_of(described), kind == "crash"
             return AtException(
-                pid, tid, raised=raised, registers=rest["registers"], is_fatal=is_fatal
+                pid, raised.thread, raised=raised, registers=rest["registers"], is_fatal=is_fatal
             )
         case {"event": "exit", "pid": pid, "code": code}:
             return Exited(pid, code, interrupt=code if code == _CONTROL_C_EXIT else 0)
         case {"event": "empty"}:
             return AllExited()
     raise ValueError(message)
+
+
+def raised_of(described: list[Any]) -> Raised:
+    tid, code, address, parameters = described
+    return Raised(tid, code, address, tuple(parameters))
 
 
 def loaded_module(described: list[Any]) -> LoadedModule:

@@ -19,6 +19,8 @@ from invivo.targets.api.model import MAX_THREADS, TargetInfo, Usage
 from invivo.targets.native.symbols.pdb.image import Pages, Snapshot, local_path
 from invivo.targets.native.windows.live.programs import program_of
 
+MAX_UNLOADED = 1024
+
 _SAMPLE_S = 0.1
 
 StopBriefly = Callable[[int, Sequence[int]], dict[str, Any]]
@@ -50,6 +52,7 @@ class LiveProcess:
         self.pid: int | None = process.pid
         self.pointer_size = process.pointer_size
         self.program = program_of(process)
+        self.unloaded: Sequence[LoadedModule] = ()
         self.patches: dict[int, bytes] = {}
         self.suspended: Snapshot | None = None
         self._stop_briefly = stop_briefly
@@ -73,6 +76,9 @@ class LiveProcess:
         self._listed = [*(self._listed or ()), *modules]
 
     def remove_module(self, start: int) -> None:
+        gone = [each for each in self._listed or () if each.start == start]
+        earlier = [each for each in self.unloaded if each not in gone]
+        self.unloaded = [*earlier, *gone][-MAX_UNLOADED:]
         self._listed = [each for each in self._listed or () if each.start != start]
 
     def identify(self, path: str, lineage: tuple[int, ...]) -> None:

@@ -15,6 +15,7 @@ from invivo.targets.api.output import Output
 from invivo.targets.api.platform import ExecOverride, Program, RuntimeHooks
 from invivo.targets.api.protocols import Target
 from invivo.targets.api.report import Invocation
+from invivo.targets.api.run_result import Severity
 from invivo.targets.common.processes import liveness, tracer_of
 from invivo.targets.native import events
 from invivo.targets.native.port import RunnerSummary
@@ -28,6 +29,7 @@ from invivo.targets.native.windows.live.failed_process import PdbFailedProcess
 from invivo.targets.native.windows.live.programs import start_request
 from invivo.targets.native.windows.live.traced_process import TracedProcess
 from invivo.targets.native.windows.live.tracing.tracing import Tracing
+from invivo.targets.native.windows.live.unwritten import UnwrittenOutput
 from invivo.targets.native.windows.target import WindowsTarget
 
 # The guardian of a server that was killed needs a moment to let go.
@@ -55,6 +57,7 @@ class WindowsRunner:
         self._environments = Environments()
         self._root = 0
         self._output: Output | None = None
+        self._unwritten: UnwrittenOutput | None = None
         self._lineages: dict[int, tuple[int, ...]] = {}
         self._stops_at_faults = True
         self._is_under_control = True
@@ -77,7 +80,8 @@ class WindowsRunner:
             next_step = "It must be a program or a batch file that you may run"
             raise InvivoError(code, what, next_step) from None
         output.started(str(self._root))
-        self._supervisor.relay_to(output.feed)
+        self._unwritten = UnwrittenOutput(output)
+        self._supervisor.relay_to(self._unwritten.feed)
         return self._root
 
     async def attach(self, target: Target, on_output: Callable[[str, bytes], None]) -> str:
@@ -118,6 +122,8 @@ class WindowsRunner:
                 yield events.ModulesChanged(event.pid)
             case _:
                 if cause := self._explain_stop(self.open(event.pid), event):
+                    if isinstance(cause, events.Faulted) and cause.severity is Severity.FATAL:
+                        await self._recover_output_of(self.open(event.pid))
                     yield cause
 
     async def set_up(
@@ -169,12 +175,20 @@ class WindowsRunner:
 
     async def read_fault(self, fault: events.Faulted) -> PdbFailedProcess:
         assert isinstance(fault.key, Raised)
-        return await in_a_thread(PdbFailedProcess, self.open(fault.pid).traced, fault.key)
+        traced = self.open(fault.pid).traced
+        first_throw = await traced.first_throw(fault.tid)
+        return await in_a_thread(PdbFailedProcess, traced, fault.key, first_throw)
 
     async def read_hang(self, hang: events.Hang) -> PdbFailedProcess:
         traced = self.open(hang.pid).traced
         traced.enter(traced.image.state_of(hang.tid))
         return await in_a_thread(PdbFailedProcess, traced, None)
+
+    async def recover_output(self) -> None:
+        for debuggee in self.debuggees.values():
+            with suppress(RequestError):
+                await debuggee.traced.suspend()
+                await self._recover_output_of(debuggee)
 
     async def test_in(self, pid: int, tid: int) -> str:
         return ""
@@ -214,11 +228,18 @@ class WindowsRunner:
     async def close(self) -> None:
         for pid in list(self.debuggees):
             await self.forget(pid)
+        if self._unwritten:
+            self._unwritten.close()
         if self._output:
             self._output.close()
 
     def summary(self) -> RunnerSummary:
-        return RunnerSummary(self._notes)
+        return RunnerSummary([*self._notes, *(self._unwritten.notes if self._unwritten else ())])
+
+    async def _recover_output_of(self, debuggee: WindowsDebuggee) -> None:
+        if self._unwritten:
+            with suppress(InvivoError):
+                await in_a_thread(self._unwritten.recover, debuggee.traced)
 
     async def _attach(self, pid: int) -> list[LoadedModule]:
         """Being the debugger is the lock: Windows allows one, and frees it when that ends."""
@@ -252,6 +273,8 @@ class WindowsRunner:
 
     def _loaded(self, debuggee: WindowsDebuggee, modules: Sequence[LoadedModule]) -> None:
         debuggee.traced.loaded(modules)
+        if self._unwritten and debuggee.pid == self._root:
+            self._unwritten.started(debuggee.traced)
         for each in modules:
             debuggee.faults.catch_aborts_in(each)
             if not self._is_under_control:
@@ -292,4 +315,8 @@ class WindowsRunner:
         hiding.answer(traced, state)
         self._tracing.on_stop(traced, state, thrown)
         # Wine does not always say that a watchpoint fired, so the contents are compared.
-        return events.Stopped(event.pid, event.tid, address, thrown is None, thrown)
+        sp, unwound = traced.arch.sp(state.registers), debuggee.left_calls.at(state, thrown)
+        if thrown is None and debuggee.passes.is_a_repeat(state):
+            # No probe is at this address, but a step or a watch may still have to see the stop.
+            address = 0
+        return events.Stopped(event.pid, event.tid, address, thrown is None, thrown, sp, unwound)

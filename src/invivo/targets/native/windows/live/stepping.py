@@ -3,18 +3,20 @@
 Only `into` goes instruction by instruction, to see what a line calls.
 """
 
+from functools import partial
 from typing import NamedTuple
 
 from invivo.core.errors import Code as ErrorCode
 from invivo.core.errors import InvivoError
 from invivo.core.values import Value
+from invivo.formats.cpp_types import TypeKind
 from invivo.formats.windows.minidump import ThreadState
 from invivo.targets.api.control import AT_A_STOP, Action
 from invivo.targets.native.symbols.pdb import search
 from invivo.targets.native.symbols.pdb.stacks import StackFrame
 from invivo.targets.native.symbols.pdb.typed.loading import Loader
-from invivo.targets.native.windows.conventions import result_of
 from invivo.targets.native.windows.live.position import Code, call_of, is_users, near_frames
+from invivo.targets.native.windows.live.returns import result_of
 from invivo.targets.native.windows.live.traced_process import TracedProcess
 
 _JUMPS = b"\xe9", b"\xeb", b"\xff\x25", b"\x48\xff\x25"
@@ -93,11 +95,12 @@ class Step:
         is_out = self.action is Action.OUT and not self._depth
         if not (is_out and arch.pc(state.registers) == self._return and code and code.module.pdb):
             return None
-        prototype = code.module.pdb.types.signature(code.function.type)
-        if (item := result_of(prototype, state.registers, arch.pointer_size)) is None:
+        prototype = code.prototype()
+        if prototype is None or prototype.result.kind in (TypeKind.VOID, TypeKind.OPAQUE):
             return None
+        result = partial(result_of, code, prototype, state.registers, self.traced.image.read)
         loader = Loader(self.traced.unwinder().viewing(), AT_A_STOP)
-        return loader.load(f"{code.function.name}()", lambda: item)
+        return loader.load(f"{code.function.name}()", result)
 
     def _may_stop_in(self, frame: StackFrame) -> bool:
         if self._any_code:

@@ -1,12 +1,13 @@
 """One process under the supervisor, and what is to be inserted in it."""
 
-from collections.abc import AsyncIterator, Sequence
+import base64
+from collections.abc import AsyncIterator, Collection, Sequence
 from contextlib import asynccontextmanager, closing, suppress
 
 from invivo.core.tasks import uninterrupted
 from invivo.engines.win32.client import SupervisorClient
 from invivo.engines.win32.process import Thread
-from invivo.formats.windows.minidump import LoadedModule, ThreadState
+from invivo.formats.windows.minidump import LoadedModule, Raised, ThreadState
 from invivo.formats.windows.registers import Registers
 from invivo.targets.native.arch import x86_of
 from invivo.targets.native.symbols.pdb.image import Snapshot
@@ -14,6 +15,7 @@ from invivo.targets.native.symbols.pdb.reader import Reader
 from invivo.targets.native.symbols.pdb.stacks import Unwinder
 from invivo.targets.native.windows.conventions import X64_ARGUMENTS
 from invivo.targets.native.windows.live import wine
+from invivo.targets.native.windows.live.messages import FirstThrow, raised_of
 from invivo.targets.native.windows.live.process import LiveProcess
 from invivo.targets.native.windows.target import WindowsTarget
 
@@ -102,6 +104,20 @@ class TracedProcess:
         await self.configure()
         self.image.mark_running()
         await self._supervisor.resume(self.pid, self.walk, self.parked)
+
+    async def call(
+        self, tid: int, registers: Registers, ends: Collection[int], seconds: float
+    ) -> tuple[Registers, Raised | None]:
+        """Run a thread from these registers. Returns those at the end, and its last exception."""
+        found = await self._supervisor.call(self.pid, tid, registers, list(ends), seconds)
+        return found["registers"], found["raised"] and raised_of(found["raised"])
+
+    async def first_throw(self, tid: int) -> FirstThrow | None:
+        """The first throw of the exception that a thread has last thrown, if that was a rethrow."""
+        if (found := await self._supervisor.first_throw(self.pid, tid)) is None:
+            return None
+        raised, registers, start, stack = found
+        return FirstThrow(raised_of(raised), registers, start, base64.b64decode(stack))
 
     def set_jumps(self, jumps: dict[int, bytes]) -> None:
         self.jumps = jumps

@@ -38,6 +38,10 @@ def is_arithmetic(type_: Type) -> bool:
     return type_.is_integral or type_.kind is TypeKind.FLOAT
 
 
+def is_same(first: Type, second: Type) -> bool:
+    return plain_name(first.name) == plain_name(second.name)
+
+
 def sample_of(item: Object) -> Object:
     """Stand in for an operand of which only the type matters. No operator fails on it."""
     if not is_arithmetic(item.type) and item.type.kind is not TypeKind.POINTER:
@@ -52,7 +56,7 @@ def balanced(program: Program, chosen: Object, other: Object) -> Object:
         return pointer_to(program, followed(program, chosen)) if is_in_memory else chosen
     if not (is_arithmetic(chosen.type) and is_arithmetic(other.type)):
         return chosen
-    if plain_name(chosen.type.name) != plain_name(other.type.name):
+    if not is_same(chosen.type, other.type):
         return made(_common(chosen, other), number_of(program, chosen))
     return made(chosen.type, number_of(program, chosen)) if chosen.bit_size else chosen
 
@@ -90,6 +94,8 @@ def binary(program: Program, sign: str, left: Object, right: Object) -> Object:
     if not second:
         raise BadValueError("division by zero")
     quotient = abs(first) // abs(second) * (1 if (first < 0) == (second < 0) else -1)
+    if type_.is_signed and quotient == 1 << 8 * type_.size - 1:
+        raise BadValueError(f"the quotient does not fit {type_.name}")
     return made(type_, quotient if sign == "/" else first - quotient * second)
 
 

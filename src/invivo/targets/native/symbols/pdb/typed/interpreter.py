@@ -37,6 +37,7 @@ class Interpreter:
     arguments: Sequence[str] = ()  # What `$T1` and the like stand for.
     rule: object = None  # The natvis rule that it belongs to.
     is_for_a_type: bool = False  # As in `sizeof`, where no operand is read.
+    call: "Callable[[nodes.Call, Interpreter], Object] | None" = None  # Runs the target's code.
 
     @property
     def program(self) -> objects.Program:
@@ -108,8 +109,23 @@ class Interpreter:
                 return made(objects.size_type(program.pointer_size), self._size(operand))
             case nodes.Query(name, arguments):
                 return containers.answer(context, name, *map(self.value, arguments))
+            case nodes.Call():
+                return self._called(node)
         assert isinstance(node, nodes.Intrinsic)
         return context.intrinsic(node, self)
+
+    def _called(self, node: nodes.Call) -> Object:
+        # An operand that has a call in it must not be evaluated twice.
+        operands = nodes.walk((node.receiver, *node.arguments))
+        has_calls = any(isinstance(x, nodes.Call) and x.listed is None for x in operands)
+        if node.listed and (has_calls or self.call is None):
+            return self.value(node.listed)
+        with suppress(objects.MisfitError):
+            if node.listed:
+                return self.value(node.listed)
+        if self.call is None or self.is_for_a_type:
+            raise objects.MisfitError(f"`{node.name}` cannot be called here")
+        return self.call(node, self)
 
     def _chosen(self, node: nodes.Node, other: nodes.Node) -> Object:
         chosen = self.value(node)
@@ -167,7 +183,7 @@ class Interpreter:
             return made("long long", int(name))
         if not module and (local := self._local(name)):
             return local
-        for each in [name] if module else self._qualified(name):
+        for each in [name] if module else self.qualified(name):
             if found := self.program.find_global(each, module):
                 return found
         owner, _, last = name.rpartition("::")
@@ -186,25 +202,26 @@ class Interpreter:
     def _local(self, name: str) -> Object | None:
         if name in self.variables:
             return self.variables[name]()
-        if (this := self._this()) is None:
+        if (this := self.own_object()) is None:
             return None
         if name == "this":
             return objects.pointer_to(self.program, this)
         constants = (_constant_in(each, name) for each in self._classes())
         return records.member(self.program, this, name) or next(filter(None, constants), None)
 
-    def _this(self) -> Object | None:
+    def own_object(self) -> Object | None:
         if self.this is None and "this" in self.variables:
             with suppress(objects.BadValueError):
                 return containers.inside(self.context, self.variables["this"]())
         return self.this
 
     def _classes(self) -> list[Type]:
-        if (this := self._this()) is None or this.type.kind is not TypeKind.RECORD:
+        if (this := self.own_object()) is None or this.type.kind is not TypeKind.RECORD:
             return []
         return [this.type, *(x[-1].type for x in records.paths(this.type) if x[-1].is_base)]
 
-    def _qualified(self, name: str) -> list[str]:
+    def qualified(self, name: str) -> list[str]:
+        """What a name can stand for in this scope, the nearest first."""
         if name.startswith("::"):
             return [name[2:]]
         scopes = [objects.plain_name(each.name) for each in self._classes()]
@@ -217,7 +234,7 @@ class Interpreter:
         return load() if (load := next(found, None)) else None
 
     def _declared(self, name: str) -> Type | None:
-        names = [name] if "!" in name or "<" in name else self._qualified(name)
+        names = [name] if "!" in name or "<" in name else self.qualified(name)
         if found := next(filter(None, map(self.program.find_type, names)), None):
             return found
         owner, _, last = name.rpartition("::")

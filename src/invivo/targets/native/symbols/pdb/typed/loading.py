@@ -43,6 +43,7 @@ class Loader:
         self._limits = limits
         self._nodes = limits.nodes
         self._nesting = 0
+        self._is_in_freed = False
 
     def load(self, name: str, fetch: Callable[[], Object]) -> Value:
         self._viewing.renew()
@@ -52,22 +53,33 @@ class Loader:
         self._nodes -= 1
         if self._nodes <= 0:
             depth = 0
-        declared = ""
+        declared, was_in_freed, freed = "", self._is_in_freed, False
         try:
             if isinstance(found := fetch(), View):
                 return replace(self._viewed(found, None, depth, is_outermost), name=name)
             declared = self._type_name(found.item.type.name)
+            # The parts of a marked value are not marked again.
+            freed = not was_in_freed and self._is_freed(found.item)
+            self._is_in_freed |= freed
             value = self._content(found, depth, is_outermost)
             address = None
             if self._limits.with_addresses and not found.item.bit_size:
                 address = found.item.address if value.address is None else value.address
-            return replace(value, name=name, type=value.type or declared, address=address)
+            return replace(
+                value, name=name, type=value.type or declared, address=address, freed=freed
+            )
         except BadValueError as error:
-            return Value(name, declared, error.status, note=error.note)
+            return Value(name, declared, error.status, note=error.note, freed=freed)
         except RecursionError:
             return Value(name, declared, Status.UNSUPPORTED, note="its rules nest too deep")
         except DamagedError as error:
             return Value(name, declared, Status.UNREADABLE, note=f"the PDB is {error}")
+        finally:
+            self._is_in_freed = was_in_freed
+
+    def _is_freed(self, item: Object) -> bool:
+        item = objects.unreferenced(self._program, item)
+        return item.address is not None and self._program.is_freed(item.address, item.type.size)
 
     def _type_name(self, name: str) -> str:
         return name if self._limits.with_addresses else type_name(name)

@@ -75,6 +75,9 @@ class Program(Protocol):
 
     def function_at(self, address: int) -> str: ...
 
+    def is_freed(self, address: int, size: int) -> bool:
+        """Whether the object there is certain to have been freed."""
+
 
 def made(type_: Type | str, number: float) -> Object:
     """Make an object from a number, converted as C would."""

@@ -6,8 +6,9 @@ from dataclasses import dataclass, field
 from functools import lru_cache, partial
 
 from invivo.core.calls import Call, Caller, CountedTime, Ending
-from invivo.core.values import Value
+from invivo.core.values import Status, Value
 from invivo.targets.api.trace_log import TraceLog
+from invivo.targets.native.windows import conventions
 from invivo.targets.native.windows.live.traced_process import TracedProcess
 from invivo.targets.native.windows.live.tracing import clicks
 from invivo.targets.native.windows.live.tracing.functions import Traced
@@ -44,6 +45,7 @@ class Calls:
         self._traced, self._trace_log = traced, trace_log
         self._threads: dict[int, _Thread] = {}
         self._epoch = time.time() - time.perf_counter()
+        self._code_at = lru_cache(20_000)(lambda address: traced.image.read(address, 8))
         self.place_of = lru_cache(20_000)(self._place_of)
 
     def enter(self, tid: int, call: OpenCall, arguments: Callable[[], tuple[Value, ...]]) -> bool:
@@ -158,10 +160,18 @@ class Calls:
         when = self._traced.pid, tid, self._epoch + call.started / 1e9, seconds
         thrown = thread.thrown if outcome is Ending.EXCEPTION else ("", "")
         result = read()
+        if result and not self._is_computed(call):
+            result = Value(result.name, result.type, Status.OPTIMIZED_OUT, note=conventions.UNUSED)
         place = None if function.selector is clicks.CLICK else self.place_of(call.caller)
         head = call.id or trace_log.new_id(), call.parent, function.name, *when, outcome
         meaning = function.selector.meaning(outcome, result)
         trace_log.record(Call(*head, call.arguments(), result, *thrown, place, meaning))
+
+    def _is_computed(self, call: OpenCall) -> bool:
+        image, prototype = self._traced.image, call.function.prototype
+        if prototype is None or not call.function.may_drop_its_result:
+            return True
+        return conventions.uses(prototype, self._code_at(call.caller), image.pointer_size)
 
     def _place_of(self, address: int) -> Caller:
         frame = self._traced.unwinder().place(address - 1)

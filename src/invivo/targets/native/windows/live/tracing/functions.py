@@ -22,6 +22,7 @@ from invivo.targets.native.symbols.pdb.typed.objects import (
     Object,
     followed,
     integer_of,
+    made,
 )
 from invivo.targets.native.symbols.pdb.typed.viewing import Viewing
 from invivo.targets.native.windows.conventions import Location, locations, result_of
@@ -45,6 +46,7 @@ class Traced:
     locations: Sequence[Location | None] = ()
     stack_words: int = 0
     size: int = 0
+    may_drop_its_result: bool = False
     lengths: dict[str, str] = dataclasses.field(default_factory=dict)
 
     def arguments(self, viewing: Viewing, registers: Registers, slot: int) -> tuple[Value, ...]:
@@ -73,6 +75,8 @@ class Traced:
         item = Object(kind, slot + place.stack)
         if place.register:
             item = Object(kind, None, registers[place.register].to_bytes(16, "little")[: kind.size])
+        if position == 0 and self.prototype.this_offset:
+            item = made(kind, integer_of(viewing.program, item) - self.prototype.this_offset)
         return followed(viewing.program, item) if place.is_indirect else item
 
 
@@ -98,7 +102,7 @@ def _described(traced: Traced, code: Code | None, size: int) -> Traced:
     variables: list[Variable] = []
     if signature := traced.selector.signature:
         traced.prototype, traced.names, traced.lengths = from_signature(signature, size)
-    elif code and pdb and (prototype := pdb.types.signature(code.function.type)):
+    elif code and pdb and (prototype := code.prototype()):
         declared = prototype.parameters
         variables = _parameters(code, code.function, len(declared))
         traced.names = [x.name for x in variables] or [f"arg{n + 1}" for n in range(len(declared))]
@@ -111,13 +115,20 @@ def _described(traced: Traced, code: Code | None, size: int) -> Traced:
         is_msvc = not (pdb and pdb.globals.named(c_symbol("__mingw_app_type", size)))
         traced.locations, traced.stack_words = locations(traced.prototype, size, is_msvc)
     if code and variables:
-        at_start = code.unit.activations(code.function, code.function.start)[-1]
-        if at_start.is_optimised:
-            named = {each.name: each for each in at_start.variables}
-            usual = zip(traced.names, traced.locations, strict=True)
-            traced.locations = [_optimised(named.get(name), place) for name, place in usual]
+        traced.locations = entry_locations(code, traced.locations)
+    traced.may_drop_its_result = bool(code and code.may_drop_its_result)
     traced.size = code.function.size if code else code_size(traced.module, traced.address, size)
     return traced
+
+
+def entry_locations(code: Code, usual: Sequence[Location | None]) -> Sequence[Location | None]:
+    """Where the arguments are at a function's start. One that was optimised out has None."""
+    variables = _parameters(code, code.function, len(usual))
+    at_start = code.unit.activations(code.function, code.function.start)[-1]
+    if not (variables and at_start.is_optimised):
+        return usual
+    named = {each.name: each for each in at_start.variables}
+    return [_optimised(named.get(x.name), y) for x, y in zip(variables, usual, strict=True)]
 
 
 def _parameters(code: Code, function: Function, count: int) -> list[Variable]:
@@ -134,9 +145,9 @@ def _parameters(code: Code, function: Function, count: int) -> list[Variable]:
 
 def _optimised(variable: Variable | None, usual: Location | None) -> Location | None:
     """Locate a parameter by its record: an optimiser that sees every caller has no convention."""
-    if variable is None or usual is None or variable.place is None:
+    if variable is None or usual is None or not (variable.place or variable.incoming):
         return None
-    if variable.place.offset is None:
+    if variable.place and variable.place.offset is None:
         part = CODEVIEW.get(variable.place.register)
         return usual._replace(register=part.name) if part and not part.start else None
     return None if usual.register else usual
