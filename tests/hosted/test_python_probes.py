@@ -255,3 +255,9 @@ def test_hooks_in_a_function_whose_jumps_and_constants_need_several_bytes(invivo
     ]
     frame = report.failures[0].threads[0].frames[0]
     assert (frame.line, frame.ran_handler) == (604, False)
+
+
+def test_a_program_that_closes_the_agents_socket_is_said_to(invivo):
+    script = "import os, sys\ndef f(): pass\nos.closerange(3, 256); f(); sys.stdin.read()"
+    answer = invivo.run(command=[sys.executable, "-c", script], probes=[{"where": "f"}], stdin="")
+    assert "closed the agent's socket" in answer.text

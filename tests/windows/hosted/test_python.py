@@ -15,7 +15,7 @@ from pathlib import Path
 import pytest
 
 from invivo.targets.runtimes.python.agent_listener import SITE, AgentListener
-from invivo.targets.runtimes.python.inside import agent
+from invivo.targets.runtimes.python.inside.connection import Connection
 from tests.harness import PROGRAMS, line_of, until
 
 
@@ -134,8 +134,8 @@ def test_the_agent_and_the_server_each_prove_who_they_are(portal):
             stranger.sendall(json.dumps({"token": "0", "pid": 4, "problem": ""}).encode() + b"\n")
             assert (stranger.recv(1), calls) == (b"", [])
         with pytest.raises(PermissionError):
-            agent._connect(listener.settings | {"countersign": "0" * 32})
-        agent._connect(listener.settings).close()
+            Connection(listener.settings | {"countersign": "0" * 32})
+        Connection(listener.settings).close()
         until(lambda: len(calls) == 2)
         for each in calls:
             assert each.pid == os.getpid()

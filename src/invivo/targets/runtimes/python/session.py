@@ -96,6 +96,9 @@ class PythonSession(AgentSession):
 async def add_session(run: RunContext, connection: AgentConnection) -> None:
     if connection.problem:
         await connection.channel.close()
+        if connection.problem == "closed":
+            what = "it has closed the agent's socket, so its later hits and calls are lost"
+            raise InvivoError(Code.ENGINE_FAILED, what, "`attach` to it once it has done so")
         what = f"the agent did not start in it ({connection.problem})"
         raise InvivoError(Code.ENGINE_FAILED, what, "It must be able to read invivo's files")
     await run.add_debugger(PythonSession(connection, run.system))

@@ -31,6 +31,7 @@ class Connection:
         # gevent and eventlet patch `socket`, but not the module beneath it.
         self._socket = _moved_up(_socket.socket(family))
         self._inode = self._current_inode()
+        self._settings, self._is_closed = settings, False
         self._sending = thread.RLock()
         self._replaced: dict[str, _Sparing] = {}
         hello = {"event": "hello", "token": settings["token"], "pid": os.getpid()}
@@ -48,6 +49,9 @@ class Connection:
         with self._sending, suppress(OSError):
             if self._is_still_ours():
                 self._socket.sendall(line, _NO_SIGNAL)
+            elif not self._is_closed:
+                self._is_closed = True
+                Connection(self._settings, "closed")._wait_until_heard()
 
     def messages(self) -> Iterator[dict[str, Any]]:
         rest = b""
@@ -69,6 +73,7 @@ class Connection:
         self.close()
 
     def close(self) -> None:
+        self._is_closed = True
         for name, ours in self._replaced.items():
             if getattr(os, name) is ours:
                 setattr(os, name, ours.original)
@@ -76,6 +81,14 @@ class Connection:
             self._socket.close()
         else:
             self._socket.detach()
+
+    def _wait_until_heard(self) -> None:
+        """The server hangs up once it has read the problem. The program may be about to exit."""
+        try:
+            self._socket.settimeout(PATIENCE_S)
+            self._socket.recv(1)
+        finally:
+            self.close()
 
     def _is_still_ours(self) -> bool:
         """Once it was closed, its number may be that of a file of the program's."""

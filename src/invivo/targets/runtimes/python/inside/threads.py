@@ -34,8 +34,7 @@ class Thread:
             return self.own_native_id
         if sys.platform == "linux" and self.ident == _oldest():
             return os.getpid()
-        is_main = sys.platform == "win32" and self.ident == _oldest()
-        return self._fields().get("_native_id") or (self.ident if is_main else None)
+        return self.ident if sys.platform == "win32" else self._fields().get("_native_id")
 
     @property
     def name(self) -> str:
