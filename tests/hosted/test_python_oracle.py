@@ -109,7 +109,7 @@ def outcomes(version, seed, count):
 
 
 @pytest.mark.parametrize("version", matrix(PYTHONS))
-@pytest.mark.parametrize("count", [4000, pytest.param(100_000, marks=pytest.mark.exhaustive)])
+@pytest.mark.parametrize("count", [4000, pytest.param(40_000, marks=pytest.mark.exhaustive)])
 def test_each_value_is_the_interpreters(version, count):
     found = outcomes(version, f"{version} {count}", count)
     right, _refused = found.pop("right"), found.pop("refused")

@@ -1,5 +1,6 @@
 """Python's values and expressions. Nothing here may run code of the program's."""
 
+import re
 import sys
 
 import pytest
@@ -26,6 +27,8 @@ SHOWN = {
     "day": "2024-02-29",
     "day.year": "2024",
     "cost * 2": "3.00",
+    "cost / 7": "0.2143",
+    "errors": '[FileNotFoundError {args = tuple(2) [2, "gone"], filename = "/x"}]',
     "path.name": '"b"',
     "blob": 'b"\\x00\\"\'a"',
     "odd": '"\\\\udc80é\\n"',
@@ -62,7 +65,7 @@ def zoo(invivo, project):
 def test_values_and_that_nothing_runs(invivo, zoo, version):
     zoo(python(version))
     shown = dict(zip(SHOWN, invivo.values("zoo", *SHOWN), strict=True))
-    assert shown.pop("numbers").startswith("<generator count, at line ")
+    assert re.fullmatch(r"<generator count, at line \d+> \{start = 3}", shown.pop("numbers"))
     assert shown == {name: text for name, text in SHOWN.items() if name != "numbers"}
     for text in invivo.values("zoo", *WOULD_RUN_CODE, *TOO_MUCH):
         assert text.startswith("<unsupported: ")
@@ -73,7 +76,7 @@ def test_values_and_that_nothing_runs(invivo, zoo, version):
         "<unreadable: `names` has no value yet>",
     ]
     invivo.inspect(target="zoo", frame=0)
-    assert "| ran [] 17 2" in invivo.control(target="zoo", action="continue").text
+    assert "| ran [] 18 2" in invivo.control(target="zoo", action="continue").text
 
 
 def test_arrays_and_frames_are_summed_up(invivo, zoo):

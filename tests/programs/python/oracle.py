@@ -179,7 +179,7 @@ def is_same(ours, theirs):
         return is_same(list(ours.items()), list(theirs.items()))
     if type(ours) in (set, frozenset):
         return sorted(map(repr, ours)) == sorted(map(repr, theirs))
-    return repr(ours) == repr(theirs)
+    return ours == theirs if type(ours) is int else repr(ours) == repr(theirs)
 
 
 def is_shown_rightly(shown, value):

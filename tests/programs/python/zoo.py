@@ -53,7 +53,7 @@ class Point:
 Pair = collections.namedtuple("Pair", "left right")
 
 
-def count():
+def count(start=3):
     yield 1
 
 
@@ -64,7 +64,9 @@ def main():
     stock = collections.defaultdict(list, tea=[1, 2], api_key=["sk-123456789"])
     queue, by_colour = collections.deque("abc"), {Colour.BLUE: 4}
     day, cost, path = datetime.date(2024, 2, 29), decimal.Decimal("1.50"), pathlib.Path("/a/b")
+    decimal.getcontext().prec = 4
     blob, odd, huge, numbers = b"\x00\"'a", "\udc80é\n", 7**9000, count()
+    errors = [FileNotFoundError(2, "gone", "/x")]
     if len(sys.argv) > 1:
         import numpy
         import pandas

@@ -46,9 +46,13 @@ def is_inert_throughout(item: object, methods: tuple[str, ...]) -> bool:
     for each in waiting:
         if id(type(each)) in inert_classes or id(each) in seen:
             continue
+        seen.add(id(each))
+        if type(each) is tuple and len(each) < 100:
+            # The usual key with several parts.
+            waiting += each
+            continue
         if not is_inert(each, methods):
             return False
-        seen.add(id(each))
         base = containers.base_of(each)
         if base in (None, str, bytes, bytearray):
             if not objects.is_value_type(each) and not is_a(each, loaded("enum", "Enum")):

@@ -13,7 +13,7 @@ from .objects import MISSING, Lazy, RefusedError, is_a, loaded, type_name, would
 LARGEST = 1_000_000
 _LARGEST_BITS = 1 << 16
 # How many keys at each end of a dict are looked at for an `__eq__` of the program's.
-_SAMPLED_KEYS = 100
+_SAMPLED_KEYS = 32
 _UNARY = {"USub": "neg", "UAdd": "pos", "Invert": "invert"}
 _BINARY = {
     "Add": "add",

@@ -138,6 +138,9 @@ class _Listener:
     def _pass_on(self, entry: TracebackType, offset: int, error: BaseException) -> None:
         """It can reach frames that were not its callers, such as those that await its task."""
         snapshot = snapshots.of(error)
+        if snapshot and not snapshot.is_full and not snapshot.is_of(entry):
+            snapshots.forget(error)
+            return
         if snapshot is None or snapshot.arrive(entry) or snapshot.is_full:
             return
         allowance = self._allowance_for(entry.tb_frame, offset, error)

@@ -3,6 +3,9 @@
 from __future__ import annotations
 
 import os
+import sys
+from _queue import Empty, SimpleQueue
+from contextlib import suppress
 from types import FrameType
 from typing import Any
 
@@ -65,6 +68,7 @@ class Requests:
         found, reading = None, {"running": True}
         if (thread, frame) != (None, None):
             found, reading = self._frame(thread, frame)
+            self._use_decimal_context_of(self._thread(thread))
         results, unknown = [], []
         for tree in trees:
             try:
@@ -130,6 +134,15 @@ class Requests:
 
     def show(self, locator: Data, content: str, limits: Data) -> Data:
         return values.render("", lvalues.object_of(content), Limits(**limits))
+
+    def _use_decimal_context_of(self, thread: Thread) -> None:
+        """Each thread has its own precision and rounding, and only that thread can read them."""
+        decimal = sys.modules.get("_decimal")
+        if decimal and self.stops.is_parked(thread) and thread.ident not in limited_call.busy:
+            found: SimpleQueue[Any] = SimpleQueue()
+            self.stops.run_in(thread, lambda: found.put(decimal.getcontext().copy()))
+            with suppress(Empty):
+                decimal.setcontext(found.get(timeout=1))
 
     def _thread(self, wanted: int | None) -> Thread:
         running = threads.known()

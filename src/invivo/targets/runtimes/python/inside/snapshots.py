@@ -31,6 +31,7 @@ class Snapshot:
 
     def __init__(self, is_late: bool) -> None:
         self.is_late = is_late
+        self._origin: tuple[int, int, int] | None = None
         self._passed: dict[tuple[int, int], Variables] = {}
         # The frames that it has not reached yet, each at the line of its call.
         self._callers: dict[tuple[int, int], Variables] = {}
@@ -41,6 +42,12 @@ class Snapshot:
 
     def variables_at(self, entry: TracebackType) -> Variables | None:
         return self._passed.get((id(entry), id(entry.tb_frame)))
+
+    def is_of(self, entry: TracebackType | None) -> bool:
+        """Whether its first frame is in this traceback. Code in C can raise unseen."""
+        while entry is not None and _place(entry) != self._origin:
+            entry = entry.tb_next
+        return entry is not None
 
     def arrive(self, entry: TracebackType) -> bool:
         """The exception has reached a frame. Returns whether that was rendered as a caller."""
@@ -57,6 +64,7 @@ class Snapshot:
         rendered: dict[int, dict[str, Any]] = {}
         deadline = _CLOCKS[0]() + MAX_SECONDS
         for entry in entries:
+            self._origin = self._origin or _place(entry)
             if (found := _variables(entry.tb_frame, rendered, deadline)) is not None:
                 self._passed[id(entry), id(entry.tb_frame)] = found
         for frame in _users_from(caller):
@@ -88,6 +96,10 @@ def forget(error: BaseException) -> None:
 
 def forget_all() -> None:
     _kept.clear()
+
+
+def _place(entry: TracebackType) -> tuple[int, int, int]:
+    return id(entry), id(entry.tb_frame.f_code), entry.tb_lasti
 
 
 def _users_from(frame: FrameType | None) -> list[FrameType]:
