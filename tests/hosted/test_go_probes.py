@@ -101,3 +101,14 @@ def test_a_crash_in_c(invivo, tmp_path, how, level, cause, marker, value):
     assert f"{line_of('go_with_c/main.go', 'DELIVER')} in main.deliver" in text
     assert 'aisle = "north"' in text
     assert "rflags" not in text
+
+
+def test_a_crash_in_a_thread_of_cs_own(invivo, tmp_path):
+    require("gcc")
+    program = built("go_with_c", tmp_path, PLAIN, CGO_ENABLED="1", CGO_CFLAGS="-g -O0")
+    line = line_of("go_with_c/shelves.c", "THREAD")
+    text = invivo.run(command=[program, "thread"], probes=[{"where": line}]).text
+    assert text.startswith("crashed: assertion failed: counted < 0")
+    assert f"{line} in count" in text
+    assert "counted = 25" in text
+    assert "C needs runtime=native" in text

@@ -5,7 +5,7 @@ import "C"
 import "os"
 
 func deliver(aisle string, boxes int) {
-	how := map[string]C.int{"fault": 1, "abort": 2}[os.Args[1]]
+	how := map[string]C.int{"fault": 1, "abort": 2, "thread": 3}[os.Args[1]]
 	C.stack_up(how, C.int(boxes)) // DELIVER
 }
 

@@ -166,10 +166,11 @@ class ProcessServices(Protocol):
         """None if the system does not tell."""
 
     def stop_before(
-        self, pid: int, functions: Sequence[str]
+        self, pid: int, functions: Mapping[str, Sequence[int]]
     ) -> Callable[[], Awaitable[bool]] | None:
         """Have a process at its exec stop by SIGSTOP as it enters one of its own functions.
 
+        A function with numbers stops it only if its first argument, in Go's register, is one.
         Returns what waits for that, or gives False at its end. None if it cannot be arranged.
         """
 

@@ -23,6 +23,11 @@ def is_for_machine_code(probe: Probe, languages: Sequence[Language]) -> bool:
     return _owner(probe, languages) is None and expression_error(parse, probe) is None
 
 
+def is_in_c(probe: Probe) -> bool:
+    place = probe.file_and_line
+    return place is not None and place[0].endswith((".c", ".cc", ".cpp", ".h"))
+
+
 def binds_natively(language: Language, probe: Probe) -> bool:
     """Whether a probe for machine code is meant for a process of this runtime too.
 

@@ -468,6 +468,8 @@ class RuntimeGroup:
                 self.table.reject(number, error.what)
             elif not language.can_probe and routing.is_for(language, probe):
                 self.table.reject(number, f"{language.title} programs cannot have probes")
+            elif language.is_sole_tracer and routing.is_in_c(probe) and language.suffixes:
+                self.table.reject(number, f"in a {language.title} program, C needs runtime=native")
         if self.trace_log and not language.can_trace:
             self.trace_log.note(f"{language.title} programs cannot be traced; use probes")
 

@@ -59,7 +59,7 @@ class LinuxProcessServices:
         return has_signal(procfs.status_fields(pid), number, "SigCgt")
 
     def stop_before(
-        self, pid: int, functions: Sequence[str]
+        self, pid: int, functions: Mapping[str, Sequence[int]]
     ) -> Callable[[], Awaitable[bool]] | None:
         stop = self_stop.insert(pid, functions)
         return stop.wait if stop else None

@@ -61,7 +61,7 @@ class PortableProcessServices:
         fields = status_fields(pid)
         return has_signal(fields, number, "SigCgt") if "SigCgt" in fields else None
 
-    def stop_before(self, pid: int, functions: Sequence[str]) -> None:
+    def stop_before(self, pid: int, functions: Mapping[str, Sequence[int]]) -> None:
         return None
 
     async def run_script(self, pid: int, script: str, functions: Mapping[str, str]) -> None:

@@ -1,6 +1,7 @@
 """A fatal signal in C code. Delve loses its way in libc, so the platform reads the C frames."""
 
 import dataclasses
+import signal
 from collections.abc import Sequence
 from contextlib import AsyncExitStack, suppress
 
@@ -11,6 +12,11 @@ from invivo.targets.runtimes.base.decoding import IN_A_REPORT
 from invivo.targets.runtimes.go.expressions.arithmetic import EvaluationError
 from invivo.targets.runtimes.go.reader import DelveReader
 from invivo.targets.runtimes.go.values.scope import FrameScope
+
+# It passes on a signal that has come to a thread which C code started.
+FOREIGN_SIGNAL = "runtime.raisebadsignal"
+FAULTS = signal.SIGILL, signal.SIGABRT, signal.SIGBUS, signal.SIGFPE, signal.SIGSEGV
+IS_A_FAULT = " || ".join(f"sig == {each:d}" for each in FAULTS)
 
 _FATAL_SIGNAL = "runtime.fatalsignal"
 # Where a goroutine left Go, by the index of that register in a signal's context.
@@ -31,8 +37,7 @@ async def failure_in_c(
     with suppress(EvaluationError, InvivoError):
         if (await scope.look_up("mp.incgo")).text != "true":
             return None
-        paths = "mp.procid", "uintptr(c.info)", "uintptr((*uint8)(c.ctxt))"
-        tid, info, context = [await scope.integer(each) for each in paths]
+        tid, info, context = await _signal(scope, "mp")
         failure = await system.explain_signal(pid, tid, info, context)
         in_c = _own_frames(failure.threads[0].frames)
         in_go: Sequence[Frame] = ()
@@ -42,6 +47,26 @@ async def failure_in_c(
         after = (dataclasses.replace(x, index=start + at) for at, x in enumerate(in_go))
         return dataclasses.replace(failure, threads=(Thread(thread.id, frames=(*in_c, *after)),))
     return None
+
+
+async def failure_in_a_c_thread(
+    reader: DelveReader, system: ProcessServices, pid: int
+) -> Failure | None:
+    """Delve has stopped at `FOREIGN_SIGNAL`, in a thread that it knows only as the current one."""
+    frames = (await reader.thread({"id": -1}, 1)).frames
+    if not (frames and isinstance(system, ExplainsSignals)):
+        return None
+    scope = reader.scope(-1, frames[0])
+    with suppress(EvaluationError, InvivoError):
+        return await system.explain_signal(pid, *await _signal(scope, "runtime.curg.m"))
+    return None
+
+
+async def _signal(scope: FrameScope, machine: str) -> tuple[int, int, int]:
+    """The thread's id, and the addresses of the signal's information and context."""
+    paths = f"{machine}.procid", "uintptr(c.info)", "uintptr((*uint8)(c.ctxt))"
+    tid, info, context = [await scope.integer(each) for each in paths]
+    return tid, info, context
 
 
 def _own_frames(frames: Sequence[Frame]) -> list[Frame]:

@@ -24,7 +24,7 @@ from invivo.targets.api.runtime import Priority, RunContext, RuntimeFailure
 from invivo.targets.common.folders import private_folder
 from invivo.targets.common.processes import tracer_of
 from invivo.targets.runtimes.base import printed
-from invivo.targets.runtimes.go import delve
+from invivo.targets.runtimes.go import cgo, delve
 from invivo.targets.runtimes.go.failed_tests import FAIL, FailedTests
 from invivo.targets.runtimes.go.language import GO
 from invivo.targets.runtimes.go.printed import MAX_RACES, panic_failure, race_failure
@@ -88,7 +88,8 @@ class GoLaunchHook:
             self._run.connect_later(program.pid, self._launch(program, folder, tests))
             return ExecOverride(delve.launcher_command(folder), program.env, replaces=True)
         is_needed_now = wanted or self._run.may_stop
-        ends = (*_FATAL, FAIL) if tests else _FATAL
+        ends: dict[str, Sequence[int]] = dict.fromkeys((*_FATAL, FAIL) if tests else _FATAL, ())
+        ends[cgo.FOREIGN_SIGNAL] = cgo.FAULTS
         failing = None if is_needed_now else self._run.system.stop_before(program.pid, ends)
         self._run.connect_later(program.pid, self._attach(program, failing, tests))
         return ExecOverride(program.command, program.env, hand_over=True, runs_on=bool(failing))

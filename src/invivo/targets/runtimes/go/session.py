@@ -8,6 +8,7 @@ from contextlib import suppress
 
 from invivo.core.errors import Code, InvivoError
 from invivo.core.expressions import Expression
+from invivo.core.ports import is_portable
 from invivo.core.tasks import uninterrupted
 from invivo.core.text import printable
 from invivo.core.values import Limits
@@ -49,6 +50,8 @@ class DelveSession(DapSession):
         self._reader.program = program
 
     async def configuration_done(self) -> None:
+        if self._run and self.pid and not is_portable():
+            await self._sites.set_own({cgo.FOREIGN_SIGNAL: cgo.IS_A_FAULT})
         if self.failed_tests:
             await self._sites.set_own({FAIL: ""})
         await super().configuration_done()
@@ -119,6 +122,9 @@ class DelveSession(DapSession):
         self, stopped: Stopped, thread: Thread, thrown: tuple[str, str] | None
     ) -> list[Hit]:
         self._current = thread.id
+        if self._run and self._sites.is_own(cgo.FOREIGN_SIGNAL, stopped.breakpoint_ids):
+            found = await cgo.failure_in_a_c_thread(self._reader, self._run.system, self.pid)
+            self._failure = found or self._failure
         hits = await self._sites.hits_of(stopped, thread, thrown)
         if not stopped.is_at_breakpoint:
             return hits

@@ -38,7 +38,7 @@ class WindowsProcessServices:
     def handles_signal(self, pid: int, number: int) -> bool:
         return False
 
-    def stop_before(self, pid: int, functions: Sequence[str]) -> None:
+    def stop_before(self, pid: int, functions: Mapping[str, Sequence[int]]) -> None:
         return None
 
     async def run_script(self, pid: int, script: str, functions: Mapping[str, str]) -> None:

@@ -18,7 +18,7 @@ from invivo.targets.runtimes.go.expressions.operands import (
 from invivo.targets.runtimes.go.values.scope import FrameScope
 from invivo.targets.runtimes.go.values.variables import Shape, Variable, entries, static_type
 
-# Delve compares about 300,000 keys in a second, and nothing can interrupt it.
+# Delve compares about 150,000 keys in a second, and nothing can interrupt it.
 MAX_SCANNED = 2_000_000
 # In a smaller map, its search is quicker than the requests that a hash takes.
 HASHED_FROM = 500

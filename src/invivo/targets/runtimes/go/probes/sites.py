@@ -4,7 +4,7 @@ import asyncio
 import dataclasses
 import os
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 
 from invivo.core.errors import Code, InvivoError
@@ -58,6 +58,9 @@ class DelveSites(BreakpointSites):
         """With None, none is muted. To remove a breakpoint and add it again could repeat a hit."""
         self._only = own
         await self._set_functions()
+
+    def is_own(self, function: str, breakpoint_ids: Sequence[int]) -> bool:
+        return function in self._own and self._own[function].answer.get("id") in breakpoint_ids
 
     def _is_on_the_line_of_a_site(self, frame: Frame) -> bool:
         sites = [*self._own.values(), *(site for _probe, site in self._sites())]
