@@ -65,6 +65,7 @@ class RuntimeFailures:
         native = [
             dataclasses.replace(each, failure=self._with_stacks(each.failure))
             for each in result.failures
+            if not self._explains(each.failure, result.pid)
         ]
         ours = [self._ranked(*each, result.pid) for each in self._seen]
         failures = [*ours, *native] if outcome_of(result) is Outcome.EXITED else [*native, *ours]
@@ -73,6 +74,12 @@ class RuntimeFailures:
             notes.append(f"{count(self._left_out, 'more failure')} went unrecorded")
         runtime = self._runtime(result, [each.failure for each in failures])
         return dataclasses.replace(result, runtime=runtime, failures=failures, notes=notes)
+
+    def _explains(self, native: Failure, root: int) -> bool:
+        """Of a process that a runtime's debugger traces, the platform sees only the last signal."""
+        is_bare = native.kind is FailureKind.SIGNAL and not native.threads
+        traced = (x for own, x in self._seen if own.is_sole_tracer and x.priority is Priority.FATAL)
+        return is_bare and any(each.failure.pid == (native.pid or root) for each in traced)
 
     def _ranked(self, language: Language, seen: RuntimeFailure, root: int) -> RankedFailure:
         severity = Severity.SURVIVED if seen.priority is Priority.SURVIVED else Severity.FATAL
