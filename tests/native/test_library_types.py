@@ -160,6 +160,9 @@ def test_rust(invivo, build, flags):
         "maybe": "Some(Bird::Hen)",
         "message": '"no food"',
         "parsing": "ParseIntError {kind = core::num::error::IntErrorKind::InvalidDigit}",
+        "missing": "Error::Os(2)",
+        "custom.0.error": 'StringError("sold out")',
+        "*future": "Unresumed {step = 5}",
         "closure.step": "5",
     }
     lookups = {

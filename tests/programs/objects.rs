@@ -54,7 +54,10 @@ fn main() {
     let maybe: Option<Arc<dyn Animal>> = Some(Arc::new(Bird::Hen));
     let message: Box<dyn Error> = "no food".into();
     let parsing: Box<dyn Error + Send + Sync> = "x".parse::<u8>().unwrap_err().into();
+    let missing: Box<dyn Error> = std::fs::read("/no such file").unwrap_err().into();
+    let custom = std::io::Error::other("sold out");
     let step = 5;
+    let future: Box<dyn std::future::Future<Output = i32>> = Box::new(async move { step });
     let closure: Box<dyn Fn() -> i32> = Box::new(move || step);
 
     let ordered: BTreeMap<i32, i32> = (0..MANY).map(|n| (2 * n - 50, n)).collect();

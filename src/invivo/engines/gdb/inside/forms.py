@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
+from functools import lru_cache
 from typing import Any, Callable, NamedTuple, Union
 
 import gdb
@@ -59,7 +60,16 @@ Shape = Union[Text, Items, Wrapper]
 
 
 def short_name(kind: gdb.Type) -> str:
-    return (kind.name or "").partition("<")[0].rpartition("::")[2]
+    return _last_part(kind.name or "")
+
+
+@lru_cache(maxsize=1024)
+def _last_part(name: str) -> str:
+    """Without any template arguments, so `Outer<int>::Inner<char>` is `Inner`."""
+    name, count = name.replace("->", ""), 1
+    while count:
+        name, count = re.subn(r"<[^<>]*>", "", name)
+    return name.rpartition("::")[2]
 
 
 def is_character(unit: gdb.Type) -> bool:

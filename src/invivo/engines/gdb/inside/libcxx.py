@@ -28,11 +28,11 @@ _ANY_EXTENT = (1 << 64) - 1
 
 
 def is_known(kind: gdb.Type) -> bool:
-    return _label(kind) in _SHAPES
+    return short_name(kind) in _SHAPES
 
 
 def shape_of(value: gdb.Value) -> Shape | None:
-    reader = _SHAPES.get(_label(bare(value)))
+    reader = _SHAPES.get(short_name(bare(value)))
     try:
         return reader(value) if reader else None
     except _UnknownLayoutError:
@@ -41,16 +41,6 @@ def shape_of(value: gdb.Value) -> Shape | None:
 
 class _UnknownLayoutError(Exception):
     """A member has none of the known names, so the value is shown as a plain record."""
-
-
-def _label(kind: gdb.Type) -> str:
-    """A class inside a template, such as `vector<int>::helper<int>`, has none."""
-    name, depth = kind.name or "", 0
-    for character in name[name.index("<") : -1]:
-        depth += {"<": 1, ">": -1}.get(character, 0)
-        if not depth:
-            return ""
-    return short_name(kind)
 
 
 def member(value: gdb.Value, *names: str) -> gdb.Value:

@@ -101,11 +101,16 @@ def declares(kind: gdb.Type, name: str) -> bool:
     )
 
 
+def has_variants(fields: list[gdb.Field]) -> bool:
+    """Whether they are those of a Rust enum, or of a future with its states."""
+    return bool(fields) and fields[0].artificial and fields[0].name in (None, "", "__state")
+
+
 def variant(value: gdb.Value) -> tuple[str, gdb.Value] | None:
     """The active variant of a Rust enum, which is the one field that gdb leaves in its type."""
     kind = bare(value)
     fields = kind.fields() if kind.code == gdb.TYPE_CODE_STRUCT else []
-    if not fields or not fields[0].artificial or fields[0].name:
+    if not has_variants(fields):
         return None
     if len(fields) != 2:
         if value[fields[0]].is_optimized_out:

@@ -13,7 +13,7 @@ from typing import Any
 
 import gdb
 
-from . import libcxx, rust_tables, trait_objects
+from . import io_errors, libcxx, rust_tables, trait_objects
 from .forms import (
     Items,
     Shape,
@@ -101,6 +101,8 @@ def _known(value: gdb.Value, kind: gdb.Type) -> Shape | None:
         first = value["data_ptr"]
         first = first.cast(gdb.lookup_type("unsigned char").pointer()) if text else first
         return span("", first, int(value["length"]), text)
+    if io_errors.NAME.match(name):
+        return io_errors.shape_of(value)
     if name == "alloc::string::String":
         return _rust_vector(value["vec"], text=True)
     if name.startswith("alloc::vec::Vec<"):

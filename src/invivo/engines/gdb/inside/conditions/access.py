@@ -8,7 +8,7 @@ import gdb
 
 from .. import forms, libcxx, shapes
 from ..access import is_array_pointer
-from ..records import RECORDS, REFERENCES, is_static
+from ..records import RECORDS, REFERENCES, has_variants, is_static
 from .operands import (
     UNDECIDED,
     Code,
@@ -309,8 +309,7 @@ class Access:
 
 def _fields(kind: gdb.Type) -> list[gdb.Field]:
     fields = kind.fields()
-    is_rust_enum = bool(fields) and fields[0].artificial and not fields[0].name
-    require(not is_rust_enum)
+    require(not has_variants(fields))
     return fields
 
 
