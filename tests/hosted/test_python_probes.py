@@ -13,6 +13,10 @@ from tests.survival import RawServer, kill
 
 pytestmark = pytest.mark.usefixtures("probed")
 every_version = pytest.mark.parametrize("version", matrix(PYTHONS))
+one_version = pytest.mark.parametrize(
+    "version",
+    [pytest.param(x, marks=() if x == "3.11" else pytest.mark.exhaustive) for x in PYTHONS],
+)
 
 
 @pytest.fixture
@@ -119,7 +123,7 @@ def test_results_and_callers(invivo, version):
     assert not report.probes[4].probe.pending
 
 
-@every_version
+@one_version
 def test_an_exception_is_one_hit_at_the_users_line(invivo, version):
     (log,) = run(invivo, version, "throws", {"throws": "OSError"}).probes
     assert [(x.thrown, place(x.frame)) for x in log.hits] == [
@@ -178,7 +182,7 @@ def test_a_probe_that_cannot_fire_says_why(invivo):
     ]
 
 
-@every_version
+@one_version
 def test_stops_at_a_return_and_a_change_and_the_servers_death(start, tmp_path, version):
     child = start(python(version), "probed.py", "serve", cwd=tmp_path)
     with RawServer() as server:
@@ -202,7 +206,7 @@ def test_stops_at_a_return_and_a_change_and_the_servers_death(start, tmp_path, v
     until(lambda: child.tell(2) == "20 True")
 
 
-@pytest.mark.parametrize("version", ["3.11", pytest.param("3.14", marks=pytest.mark.exhaustive)])
+@one_version
 def test_a_later_probe_reaches_the_workers(invivo, tmp_path, version):
     os.mkfifo(tmp_path / "go")
     command = [python(version), "probed.py", "workers"]
