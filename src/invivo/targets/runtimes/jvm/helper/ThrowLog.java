@@ -10,7 +10,7 @@ import java.util.function.*;
  * wrapper or a test runner has caught the exception. So each is noted while that stays cheap.
  */
 final class ThrowLog {
-    private static final int MAX_KEPT = 64;
+    private static final int MAX_KEPT = 64, FIRST_FRAMES = 12;
     private static final long FREE_NANOS = 2_000_000_000L;
 
     /**
@@ -118,9 +118,14 @@ final class ThrowLog {
         if (known != null && (known.isARethrow || !known.places.get(0).equals(event.location())))
             return;
         if (isRoutine(event) || isAWrapper(event)) return;
-        List<StackFrame> frames = Frames.range(event.thread(), 0, Throw.DEEPEST);
+        // A test runner's stack is deep, and the first frames tell whether the rest is needed.
+        List<StackFrame> frames = Frames.range(event.thread(), 0, FIRST_FRAMES);
         if (frames.isEmpty()) return;
         Throw thrown = new Throw(error, frames);
+        if (frames.size() == FIRST_FRAMES && !isWellKnown.test(thrown.cause)) {
+            frames = Frames.range(event.thread(), 0, Throw.DEEPEST);
+            thrown = new Throw(error, frames);
+        }
         thrown.isARethrow = Throwables.isARethrow(event.location());
         if (!isWellKnown.test(thrown.cause)) {
             long before = Values.rendered;
