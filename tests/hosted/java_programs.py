@@ -3,10 +3,12 @@
 import shutil
 import subprocess
 
+import pytest
+
 from invivo.answers.formatting import inline
 from tests.cache import cached, copy_of, inputs_of
 from tests.harness import PROGRAMS
-from tests.runtimes import jdk
+from tests.runtimes import JDKS, jdk
 
 
 def java_command(name, folder, version="17", flags=("-g",)):
@@ -24,3 +26,8 @@ def java_command(name, folder, version="17", flags=("-g",)):
 def rows_of(log):
     """The values of each hit of a probe, with spaces between them."""
     return [" ".join(inline(each, 200) for each in hit.values) for hit in log.hits]
+
+
+def jdks(usual):
+    """Parameters for every JDK, of which `make test` runs one."""
+    return [pytest.param(x, marks=[] if x == usual else [pytest.mark.exhaustive]) for x in JDKS]

@@ -4,8 +4,8 @@ import pytest
 
 from invivo.targets.runtimes.base import agent
 from tests.harness import line_of
-from tests.hosted.java_programs import java_command
-from tests.runtimes import JDKS, matrix
+from tests.hosted.java_programs import java_command, jdks
+from tests.runtimes import JDKS
 
 RESULTS = {
     "item.total(3) + item.total(small)": "1000",
@@ -52,7 +52,7 @@ def stopped(invivo, tmp_path):
     return launch
 
 
-@pytest.mark.parametrize("version", matrix(JDKS))
+@pytest.mark.parametrize("version", jdks("11"))
 def test_calls_and_their_time_limit(invivo, stopped, monkeypatch, version):
     monkeypatch.setattr(agent, "CALL_SECONDS", 8)
     call = stopped(version)
@@ -102,3 +102,14 @@ def test_a_call_that_is_blocked(
     answer = invivo.control(target="java", action="continue")
     assert END.format(0, [5, 6, 7]) in answer.text
     assert answer.text.startswith("exited: status 0")
+
+
+@pytest.mark.exhaustive
+def test_a_pause_is_no_place_for_a_call(invivo, start, tills):
+    child = start(*tills("jvm").prepared, "serve")
+    invivo.attach(target=child.pid, control=True)
+    invivo.control(target=child.pid, action="pause")
+    (said,) = invivo.values(child.pid, "Math.abs(-1)", calls=True)
+    assert "only in a thread that has stopped at a probe or after a step" in said
+    invivo.control(target=child.pid, action="continue", timeout_s=0.1)
+    assert child.tell("x") == "250"

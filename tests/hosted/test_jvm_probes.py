@@ -4,8 +4,7 @@ import pytest
 
 from invivo.answers.formatting import inline
 from tests.harness import line_of
-from tests.hosted.java_programs import java_command, rows_of
-from tests.runtimes import JDKS, matrix
+from tests.hosted.java_programs import java_command, jdks, rows_of
 
 
 def at(marker, *show, **more):
@@ -60,7 +59,7 @@ OTHERS = [
 ]
 
 
-@pytest.mark.parametrize("version", matrix(JDKS))
+@pytest.mark.parametrize("version", jdks("25"))
 def test_each_pass_is_one_hit(invivo, tmp_path, version):
     probes = [*(x for x, _rows in ROWS + PENDING), *OTHERS]
     command = java_command("Passes", tmp_path, version)
@@ -101,3 +100,12 @@ def test_a_stop_at_a_return(invivo, tmp_path):
     assert invivo.values("passes", "n") == ["3"]
     assert THREW in invivo.control(target="passes", action="continue").text
     assert invivo.control(target="passes", action="continue").text.startswith("exited: status 0")
+
+
+@pytest.mark.exhaustive
+def test_returns_on_a_virtual_thread(invivo, tmp_path):
+    command = [*java_command("Passes", tmp_path, "25"), "virtual"]
+    probes = [on("factorial", "n", "$return", hits=4, callers=1)]
+    (log,) = invivo.run(command=command, probes=probes, timeout_s=60).result.probes
+    assert rows_of(log) == ["1 1", "2 2"]
+    assert log.hits[-1].callers[0].function.startswith("Passes.lambda$main")

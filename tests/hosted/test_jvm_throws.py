@@ -4,8 +4,8 @@ import pytest
 
 from invivo.answers.formatting import inline
 from tests.harness import line_of
-from tests.hosted.java_programs import java_command
-from tests.runtimes import JDKS, JDWP, matrix
+from tests.hosted.java_programs import java_command, jdks
+from tests.runtimes import JDWP
 
 DIVIDE = int(line_of("java/Cleanup.java", "DIVIDE").partition(":")[2])
 
@@ -14,7 +14,7 @@ def variables(frame):
     return {each.name: inline(each, 200) for each in frame.variables}
 
 
-@pytest.mark.parametrize("version", matrix(JDKS))
+@pytest.mark.parametrize("version", jdks("17"))
 def test_values_are_those_before_any_handler(invivo, tmp_path, version):
     command = [*java_command("Cleanup", tmp_path, version), "once", "5"]
     (failure,) = invivo.run(command=command, timeout_s=60).result.failures
@@ -29,6 +29,7 @@ def test_values_are_those_before_any_handler(invivo, tmp_path, version):
     assert not any(each.ran_handler for each in (send, retry, main))
 
 
+@pytest.mark.exhaustive
 def test_a_throw_that_repeats_is_marked(invivo, tmp_path):
     answer = invivo.run(command=[*java_command("Cleanup", tmp_path), "same", "0"], timeout_s=90)
     send = answer.result.failures[0].related[0].frames[0]

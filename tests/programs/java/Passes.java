@@ -124,6 +124,10 @@ public class Passes {
         Thread other = new Thread(() -> drain(new ArrayList<>(List.of("ann")), 7));
         other.start();
         other.join();
+        if (arguments.length > 0) {
+            Runnable task = () -> factorial(2);
+            ((Thread) Thread.class.getMethod("startVirtualThread", Runnable.class).invoke(null, task)).join();
+        }
         accounts();
         loaders();
         new Scanner("99999999999").hasNextInt(); // LIBRARY
