@@ -100,7 +100,8 @@ def test_a_call_that_is_blocked(
     invivo.set_value(target="java", expression="release", value="true")
     assert at("NEXT")["where"] in invivo.control(target="java", action="over").text
     answer = invivo.control(target="java", action="continue")
-    assert END.format(0, [5, 6, 7]) in answer.text
+    assert ("runs to its end" if version == "11" else "is ended") in said
+    assert END.format(1000 if version == "11" else 0, [5, 6, 7]) in answer.text
     assert answer.text.startswith("exited: status 0")
 
 

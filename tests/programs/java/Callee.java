@@ -59,9 +59,7 @@ public class Callee {
     }
 
     static void spin() {
-        while (true) {
-            try { while (true) ran += 0; } catch (RuntimeException never) { continue; }
-        }
+        try { while (true) ran += 0; } catch (Throwable swallowed) { while (true) ran += 0; }
     }
 
     static int guarded() {

@@ -246,9 +246,14 @@ final class Invocation {
             return late + ", and was ended; what it has changed stays changed";
         thread.suspend();
         isLeftRunning = true;
+        // JDK 11 delivers the error late, and its debug agent aborts if an event comes first.
+        boolean isSafe = Integer.parseInt(vm.version().replaceFirst("\\D.*", "")) >= 17;
+        if (!isSafe && ending != null) ending.disable();
         return (blocked == null ? late + whereItIs() : blocked)
-                + ". That cannot be interrupted: the call is ended when it wakes, after the program"
-                + " is resumed. Until then this thread takes no other call";
+                + ". That cannot be interrupted: the call "
+                + (isSafe ? "is ended" : "runs to its end")
+                + " when it wakes, after the program is resumed. Until then this thread takes no"
+                + " other call";
     }
 
     private void throwIntoIt() {
