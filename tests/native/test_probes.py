@@ -133,27 +133,27 @@ def test_results_however_a_call_ends(logs, build, compiler, level):
         ],
     }
     found = logs(
-        build("results.cpp", level, compiler=compiler),
+        build("endings.cpp", level, compiler=compiler),
         **{name: (name, "$return") for name in expected},
         as_passed=("drained", "$return * 10 + n", "n", "sum + $return"),
         threads=("squared", "n", "$return"),
-        chosen={"where": "checked", "when": "$return > n * 50", "show": ["n"]},
+        chosen={"where": "checked", "when": "$return > n * 50"},
         inlined=("folded", "$return"),
         tail={"where": "last", "show": ["$return"], "callers": 3},
     )
     assert {name: rows(found[name]) for name in expected} == expected
     assert rows(found["as_passed"])[0].startswith("104 4 <unreadable: `sum` is gone")
     assert sorted(rows(found["threads"])) == ["5 25", "6 36", "7 49"]
-    assert rows(found["chosen"]) == ["1", "4"]
+    assert rows(found["chosen"]) == ["1 100", "4 400"]
     assert "inlined" in rows(found["inlined"])[0]
     assert rows(found["tail"]) == ["6"]
     outermost = found["tail"].hits[0].callers[-1]
-    assert f"results.cpp:{outermost.line}" == line_of("results.cpp", "FIRST")
+    assert f"endings.cpp:{outermost.line}" == line_of("results.cpp", "FIRST")
 
 
 def test_a_stop_at_the_return_that_a_condition_chooses(invivo, build):
     probe = {"where": "depth", "when": "$return == 30", "show": ["n", "$return"], "stop": True}
-    program = build("results.cpp", "-O0", compiler="g++")
+    program = build("endings.cpp", "-O0", compiler="g++")
     text = invivo.launch(command=[program], name="app", probes=[probe]).text
     assert text.startswith("stopped: probe 1, hit 1")
     assert "show: n = 2   $return = 30" in text

@@ -5,7 +5,7 @@ from collections.abc import Callable, Collection
 from dataclasses import dataclass
 
 from invivo.core.errors import InvivoError
-from invivo.core.expressions import Expression, uses_result
+from invivo.core.expressions import RESULT, Expression, parse, uses_result
 from invivo.core.values import Status, Value
 from invivo.targets.api.control import IN_A_HIT, Hit
 from invivo.targets.control.hits import Condition
@@ -137,13 +137,16 @@ def _decided(state: ProbeState, hit: Hit, condition: Condition) -> list[Hit]:
 
 
 def _with_result(state: ProbeState) -> list[Expression]:
+    """A probe without `show` records the result too."""
+    if not state.shown:
+        return [parse(RESULT)]
     return [each for each in state.shown if uses_result(each.text)]
 
 
 def _completed(state: ProbeState, hit: Hit, at_return: list[Value]) -> Hit:
     """Put the values of the return among those of the entry, in the order of `show`."""
     if not state.shown:
-        return hit
+        return dataclasses.replace(hit, values=(*hit.values, *at_return))
     early, late = iter(hit.values), iter(at_return)
     values = tuple(next(late if uses_result(each.text) else early) for each in state.shown)
     return dataclasses.replace(hit, values=values)

@@ -40,12 +40,13 @@ def function_places(name: str, rust_symbols: list[tuple[str, int]] | None) -> Js
         for each in _in_rust(name, linked):
             found.setdefault(each.key, each)
     whole = [each for each in found.values() if not _is_a_piece(each)] or list(found.values())
-    with_marks, entries = [], []
+    with_marks, entries, heads = [], [], _heads(whole)
     for each in whole:
+        head = each.declared or heads[each.function.name]
         if instances.has_marks(each):
-            with_marks.append(each.place(*(each.declared or ())))
+            with_marks.append(each.place(*head))
         elif each.is_inlined:
-            places += [x.place(*(each.declared or ())) for x in _first_instructions(each)]
+            places += [x.place(*head) for x in _first_instructions(each)]
         else:
             start, is_in_a_loop = _start_of_body(each)
             places.append(start.place(*_shown_at(start)))
@@ -54,6 +55,17 @@ def function_places(name: str, rust_symbols: list[tuple[str, int]] | None) -> Js
     outlined = (each for each in whole if not each.is_inlined)
     methods = {x.function.linkage_name: x.place() for x in outlined if instances.has_marks(x)}
     return {"places": places, "with_marks": with_marks, "entries": entries, "linked": methods}
+
+
+def _heads(found: list[Instance]) -> dict[str, tuple[str, int]]:
+    """Where each function is written. A copy without parameters only has the line that it is at."""
+    best: dict[str, tuple[bool, bool, int, str]] = {}
+    for each in found:
+        name, (file, line) = each.function.name, each.declared or (each.file, each.line)
+        is_at_its_call = each.is_inlined and file == each.function.symtab.fullname()
+        rank = each.declared is None, is_at_its_call, line, file
+        best[name] = min(best.get(name, rank), rank)
+    return {name: (file, line) for name, (_guessed, _at_call, line, file) in best.items()}
 
 
 def _named(address: int, name: str) -> Instance | None:
