@@ -148,7 +148,7 @@ def test_results_however_a_call_ends(logs, build, compiler, level):
     assert "inlined" in rows(found["inlined"])[0]
     assert rows(found["tail"]) == ["6"]
     outermost = found["tail"].hits[0].callers[-1]
-    assert f"endings.cpp:{outermost.line}" == line_of("results.cpp", "FIRST")
+    assert f"endings.cpp:{outermost.line}" == line_of("endings.cpp", "FIRST")
 
 
 def test_a_stop_at_the_return_that_a_condition_chooses(invivo, build):
