@@ -51,7 +51,7 @@ class _Listener:
         self._unchecked = 0
         self._is_listening = True
         self._is_library: dict[str, bool] = {}
-        self._sites: set[tuple[int, int, int]] = set()
+        self._sites: set[tuple[int, ...]] = set()
         # In seconds. What a program raises routinely must not use up the time for a failure.
         self._for_repeats = _Allowance(0.01, 0.01)
         self._for_new_sites = _Allowance(0.1, 0.03)
@@ -150,7 +150,8 @@ class _Listener:
             allowance.spend(_CLOCKS[1]() - started)
 
     def _allowance_for(self, frame: FrameType, offset: int, error: BaseException) -> _Allowance:
-        site = id(frame.f_code), offset, id(type(error))
+        # A helper that raises routinely for one caller may be about to fail for another.
+        site = id(frame.f_code), offset, id(type(error)), id((frame.f_back or frame).f_code)
         if site in self._sites:
             return self._for_repeats
         if len(self._sites) >= _MAX_SITES:
