@@ -23,7 +23,7 @@ def _resolve(**where: object) -> list[Json]:
         return [
             {
                 "address": each.address,
-                "function": _function_name(each.address) or each.function or "",
+                "function": _function_name(each.address) or _readable(each),
                 "file": each.fullname or "",
                 "line": each.source[1] if each.source else None,
             }
@@ -40,6 +40,11 @@ def _function_name(address: int) -> str:
     while block is not None and block.function is None:
         block = block.superblock
     return bare_name(block.function) if block and block.function else ""
+
+
+def _readable(location: gdb.BreakpointLocation) -> str:
+    name = location.function or ""
+    return symbols.linker_symbol(location.address)[0] if name.startswith("_Z") else name
 
 
 def bare_name(function: gdb.Symbol) -> str:
