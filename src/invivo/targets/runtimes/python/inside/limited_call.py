@@ -69,7 +69,7 @@ class LimitedCall:
         if self._takes_signals:
             why = "it catches the interruption, or is in C code that ignores signals"
         else:
-            why = "Python cannot end a wait or C code outside the main thread, or it catches that"
+            why = "in this thread Python interrupts no wait, no C code, and no bare `except`"
         note = (
             f"it still runs after {self._seconds:g} s{place}: {why}. The program is at the same "
             "stop, and `continue` works; this thread goes on once the call has ended"
