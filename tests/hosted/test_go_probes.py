@@ -9,6 +9,7 @@ from tests.hosted.go_programs import PLAIN, built
 pytestmark = pytest.mark.usefixtures("runtimes")
 PANICKED = "<unreadable: it ended in a panic>"
 EXITED = "<unreadable: it ended in runtime.Goexit>"
+SMALL = 'main.Box {Name = "b", Size = 4}'
 BOX = 'main.Box {Name = "p", Size = 3}'
 
 
@@ -43,6 +44,11 @@ CASES = [
     (probe(at("SORT"), "j", when="i == 2"), ["1"]),
     (probe(at("SORT"), "sizes"), ["[3, 1, 2]"], ["<optimized_out>"]),
     (probe(at("RANGE"), "1"), ["1"]),
+    (
+        probe("Box.Weigh", when="$return > 0", stop=False),
+        [f"{SMALL} 8"],
+        ["main.Box {Name = <optimized_out>, Size = 4} 8"],
+    ),
     (probe("left", "$return", when="n == 9"), ["10", "10"]),
     (probe("right", "n", hits=20), ["9"]),
 ]

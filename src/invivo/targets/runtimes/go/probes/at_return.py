@@ -214,6 +214,7 @@ class ReturningSites(DelveSites):
         values = tuple(shown[each] for each in probe.show)
         if hits.shows_variables(probe):
             values = (await reader.filled(thread.id, frame, limits)).variables or ()
+            values += await reader.evaluate([RESULT], thread.id, frame, limits, known)
         callers = await self._callers(thread, frame, probe.callers)
         hit = Hit(opened.probe, inserted.count, thread.id, frame, values, callers=callers)
         return dataclasses.replace(hit, problem=condition.problem)
