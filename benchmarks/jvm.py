@@ -8,7 +8,7 @@ from tests.harness import ROOT
 
 
 async def jvm_maps():
-    classes = BUILD / "maps"
+    classes = BUILD / "java-maps"
     javac = ["javac", "-g", "-d", classes, ROOT / "benchmarks/Maps.java"]
     subprocess.run(javac, check=True)  # noqa: ASYNC221
     sizes = {"big": 1_000_000, "small": 1000}

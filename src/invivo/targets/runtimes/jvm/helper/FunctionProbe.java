@@ -8,7 +8,6 @@ import java.util.stream.*;
 final class FunctionProbe extends Probe {
     private static final String RESULT = "$return";
 
-    private final Breakpoints breakpoints;
     private final Calls calls;
     private final boolean isWhenAtReturn, isAtReturn;
     private final List<Map<String, Object>> show;
@@ -30,18 +29,8 @@ final class FunctionProbe extends Probe {
     }
 
     @Override
-    void bind(Evaluator frame) {
-        breakpoints.bind();
-    }
-
-    @Override
-    Collection<Location> places() {
-        return breakpoints.places();
-    }
-
-    @Override
     void remove() {
-        breakpoints.remove();
+        super.remove();
         calls.forget();
     }
 

@@ -6,7 +6,6 @@ import java.util.stream.*;
 /** A probe at `file:line`. */
 final class LineProbe extends Probe {
     private final LineSites sites;
-    private final Breakpoints breakpoints;
 
     /**
      * Passes that lack a name, which an anonymous class on the same line may yet turn out to have.
@@ -25,21 +24,6 @@ final class LineProbe extends Probe {
                         sites,
                         place -> Breakpoints.plain(place, thread -> pass(thread, place)));
         breakpoints.afterLoading = this::decide;
-    }
-
-    @Override
-    void bind(Evaluator frame) {
-        breakpoints.bind();
-    }
-
-    @Override
-    Collection<Location> places() {
-        return breakpoints.places();
-    }
-
-    @Override
-    void remove() {
-        breakpoints.remove();
     }
 
     private void pass(ThreadReference thread, Location place) {

@@ -18,6 +18,9 @@ abstract class Probe {
     String pending = "";
     String watching = "";
 
+    /** Those of its `where`. Null without one. */
+    Breakpoints breakpoints;
+
     private final Stops stops;
     private final Set<EventRequest> requests = new HashSet<>();
     private int count;
@@ -39,13 +42,16 @@ abstract class Probe {
     }
 
     /** `frame` is that of the stop, if there is one. */
-    abstract void bind(Evaluator frame);
+    void bind(Evaluator frame) {
+        breakpoints.bind();
+    }
 
     Collection<Location> places() {
-        return List.of();
+        return breakpoints == null ? List.of() : breakpoints.places();
     }
 
     void remove() {
+        if (breakpoints != null) breakpoints.remove();
         manager.deleteEventRequests(new ArrayList<>(requests));
     }
 

@@ -9,9 +9,6 @@ final class WatchProbe extends Probe {
     /** The length of `putfield` and of `putstatic`. */
     private static final int WRITE_LENGTH = 3;
 
-    /** Those of `where`, at which the watch begins. Null without one. */
-    private final Breakpoints breakpoints;
-
     private final Set<Field> watched = new HashSet<>();
 
     WatchProbe(
@@ -44,17 +41,6 @@ final class WatchProbe extends Probe {
                         if (begin(new Evaluator(vm), false)) delete(request);
                     });
         }
-    }
-
-    @Override
-    Collection<Location> places() {
-        return breakpoints == null ? List.of() : breakpoints.places();
-    }
-
-    @Override
-    void remove() {
-        if (breakpoints != null) breakpoints.remove();
-        super.remove();
     }
 
     private void atWhere(ThreadReference thread) {
