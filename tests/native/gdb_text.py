@@ -7,7 +7,7 @@ from collections import Counter
 from invivo.core.values import Kind, Status
 
 _TOKEN = re.compile(r""""(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)+'|[^"']""")
-_REFERENCE = re.compile(r"(?:\(.*?&\) )?@0x[0-9a-f]+: ")
+_REFERENCE = re.compile(r"(?:\(.*?&\) )?@?(?:(?<=@)0x[0-9a-f]+|<synthetic pointer>): ")
 _ABSENT = re.compile(r"<optimized out>|<synthetic pointer>|<error|Cannot access")
 
 
@@ -65,7 +65,12 @@ def _outcome(value, text):
             return "missing in both"
         # gdb shows what is in the memory, whether or not that is a value.
         return "withheld" if value.note.startswith(("not yet", "not valid")) else "wrong"
-    if value.kind in (Kind.POINTER, Kind.NULL) and (found := re.search(r"0x[0-9a-f]+", text)):
+    if text.startswith("<error reading"):
+        # A pretty-printer has followed the pointer to an object that is not constructed.
+        return "not compared"
+    if "<synthetic pointer>" in text and value.kind in (Kind.POINTER, Kind.NULL):
+        is_equal = value.text == "(no address)"
+    elif value.kind in (Kind.POINTER, Kind.NULL) and (found := re.search(r"0x[0-9a-f]+", text)):
         address = re.match(r"0x[0-9a-f]+", value.text)
         is_equal = found[0] == (address[0] if address else "0x0")
     elif value.kind is Kind.TEXT and (found := re.match(r'"([^"\\]*)', text)):

@@ -42,7 +42,8 @@ def test_rust(invivo, build):
     assert all(each.get("early", LOST) == LOST for each in found["RESUMED"])
 
 
-@pytest.mark.parametrize("level", ["1", pytest.param("3", marks=pytest.mark.exhaustive)])
+@pytest.mark.exhaustive
+@pytest.mark.parametrize("level", ["1", "3"])
 def test_optimised_rust_shows_nothing_of_the_old_stack(invivo, build, level):
     program = build("awaits.rs", "--edition=2021", "-Awarnings", f"-Copt-level={level}")
     found = hits_at(invivo, program, "awaits.rs", ["BETWEEN", "RESUMED", "METHOD", "BLOCK"])
@@ -50,7 +51,7 @@ def test_optimised_rust_shows_nothing_of_the_old_stack(invivo, build, level):
     assert str(0x5151_5151_5151) not in str(found)
 
 
-@pytest.mark.parametrize("compiler", ["g++", "clang++"])
+@pytest.mark.parametrize("compiler", ["g++", pytest.param("clang++", marks=pytest.mark.exhaustive)])
 def test_cpp(invivo, build, compiler):
     program = build("coroutines.cpp", "-std=c++20", compiler=compiler)
     first = {"parcel": "40", "zone": "3", "label": LABEL, "weight": "120", "scale": "121"}

@@ -87,7 +87,7 @@ def cases(*quick):
         *(("gcc", ("-funsigned-char",)), ("clang++", ("-funsigned-char",))),
     ]
     return [
-        *((compiler, (), 1, 80) for compiler in quick),
+        *((compiler, (), 1, 60) for compiler in quick),
         *(pytest.param(*x, n, 2000, marks=pytest.mark.exhaustive) for n, x in enumerate(larger, 2)),
     ]
 

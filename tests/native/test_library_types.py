@@ -123,9 +123,8 @@ def test_cpp(invivo, build, stop_in, compiler, flags):  # noqa: F811
     )
 
 
-@pytest.mark.parametrize(
-    "library", ["libc++", pytest.param("libstdc++", marks=pytest.mark.exhaustive)]
-)
+@pytest.mark.exhaustive
+@pytest.mark.parametrize("library", ["libc++", "libstdc++"])
 def test_strings_that_clang_only_declares(invivo, native, put, library):
     source = """#include <string>
 std::string names[2], *first = names;

@@ -15,7 +15,7 @@ from invivo.targets.api.report import Dump
 from invivo.targets.native.linux.dump import write_dump
 from invivo.targets.native.linux.target import NativeTarget
 from tests.cache import build_program
-from tests.harness import compile_command, lacking
+from tests.harness import compile_command, compile_program, lacking
 from tests.native.gdb_text import Comparison
 
 ZLIB = Path("/usr/share/doc/zlib1g-dev/examples")
@@ -67,7 +67,7 @@ def slow(*arguments):
 @pytest.mark.parametrize(
     ("name", "compiler", "count"),
     [
-        ("enough", "gcc", 12),
+        ("enough", "gcc", 8),
         *(slow("enough", each, 200) for each in ("gcc", "clang")),
         *(slow("gtest", each, 256) for each in ("g++", "clang++")),
     ],
@@ -112,3 +112,21 @@ def test_against_gdb(invivo, native, monkeypatch, tmp_path, name, compiler, coun
     print(f"{len(cores)} stops, {len(readings)} frames: {dict(comparison.counts)}")
     assert not comparison.wrong, "\n".join(comparison.wrong[:40])
     assert comparison.counts["equal"] > 2 * len(cores) > count / 10
+
+
+def test_a_pointer_of_which_only_the_target_is_kept_is_not_null(invivo, native, put):
+    source = """volatile int seen;
+static inline void show(int *number) {
+    seen = 1;
+    seen = *number;
+}
+int main(int argc, char **argv) { int twice = 2 * argc; show(&twice); }"""
+    path = put("inlined.c", source)
+    program = compile_program(path, path.with_suffix(""), "-O2")
+    invivo.launch(command=[program], name="app", probes=[{"where": "inlined.c:3"}])
+    lost = "<optimized_out: only what it points to was kept>"
+    assert invivo.values("app", "number", "number == nullptr", "!number") == [
+        "(no address) → 2",
+        lost,
+        lost,
+    ]

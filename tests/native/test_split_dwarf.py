@@ -21,7 +21,7 @@ def slow(*arguments):
     ("compiler", "damage", "state"),
     [
         ("gcc -gz", "rm walk.dwo", "missing"),
-        ("clang", "cp main.dwo walk.dwo", "of another build"),
+        slow("clang", "cp main.dwo walk.dwo", "of another build"),
         slow("gcc -gdwarf-4", "echo cut > walk.dwo", "of another build"),
         slow("gcc -fdebug-prefix-map=$PWD=.", "rm walk.dwo", "missing"),
         slow("gcc", f"{STRIP}; rm walk.dwo", "missing"),

@@ -23,6 +23,8 @@ def as_scalar(value: gdb.Value) -> gdb.Value:
     kind = bare(value)
     if kind.code == gdb.TYPE_CODE_ARRAY and value.address is not None:
         return pointer_to(value[0])
+    if records.is_synthetic(value):
+        raise BadValueError("only what it points to was kept", "optimized_out")
     if kind.code not in (*RECORDS, gdb.TYPE_CODE_ARRAY):
         return value
     shape = shape_of(value)
@@ -135,8 +137,8 @@ def is_array_pointer(kind: gdb.Type) -> bool:
 
 def subscript(value: gdb.Value, key: gdb.Value) -> gdb.Value:
     if is_array_pointer(bare(value)) and numbers.is_integral(key.type):
-        item = bare(value).target()
-        return memory.object_at(int(value) + numbers.integer_in(key) * size_of(item), item)
+        item, first = bare(value).target(), int(as_scalar(value))
+        return memory.object_at(first + numbers.integer_in(key) * size_of(item), item)
     return item_of(value, key)
 
 

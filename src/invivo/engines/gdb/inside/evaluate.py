@@ -89,7 +89,7 @@ def _null_members(value: gdb.Value, offset: int, words: list[str], levels: int) 
     if bare(value).code in REFERENCES:
         value = records.pointer_to(value.referenced_value())
     if bare(value).code == gdb.TYPE_CODE_PTR:
-        if int(value) == 0:
+        if int(value) == 0 and not records.is_synthetic(value):
             target = bare(value).target().unqualified()
             path = records.path_to(target, offset) or ""
             if path.startswith("."):

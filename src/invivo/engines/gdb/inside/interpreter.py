@@ -209,7 +209,8 @@ class Interpreter:
             left, right = access.as_scalar(left), access.as_scalar(right)
             return arithmetic.calculate(sign, left, right, self.language)
         if bare(left).code == bare(right).code == gdb.TYPE_CODE_PTR:
-            return _boolean(arithmetic.COMPARISONS[sign](int(left), int(right)))
+            addresses = (int(access.as_scalar(each)) for each in (left, right))
+            return _boolean(arithmetic.COMPARISONS[sign](*addresses))
         return _boolean(access.compare_values(sign, left, right, self.language))
 
     def _conditional(self, node: Json) -> gdb.Value:

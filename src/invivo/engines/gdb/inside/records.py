@@ -31,6 +31,12 @@ def addresses_of(value: gdb.Value) -> list[int]:
     return [int(address)] if address is not None and value.type.sizeof else []
 
 
+def is_synthetic(pointer: gdb.Value) -> bool:
+    """Whether the optimiser kept only what it points to. gdb reads such a pointer as null."""
+    is_null = bare(pointer).code == gdb.TYPE_CODE_PTR and not int(pointer)
+    return is_null and "<synthetic pointer>" in pointer.format_string(raw=True)
+
+
 def is_static(field: gdb.Field) -> bool:
     return not hasattr(field, "bitpos")
 

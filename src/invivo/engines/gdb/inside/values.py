@@ -115,12 +115,12 @@ class Loader:
 
     def _pointer(self, value: gdb.Value, depth: int, outermost: bool) -> Json:
         address = int(value)
-        if address == 0:
+        if address == 0 and not records.is_synthetic(value):
             return {"kind": "null", "text": "nullptr"}
         target = bare(value).target().strip_typedefs()
         if target.code == gdb.TYPE_CODE_FUNC:
             return {"kind": "pointer", "text": value.format_string(raw=True)}
-        node: Json = {"kind": "pointer", "text": hex(address)}
+        node: Json = {"kind": "pointer", "text": hex(address) if address else "(no address)"}
         opaque = target.code in RECORDS and not target.fields() and not is_only_declared(target)
         if depth and target.code not in _NOT_FOLLOWED and not opaque:
             # Following a pointer is free, but a chain of them must end.
