@@ -17,7 +17,10 @@ def test_the_default_toolset(serve, mode):
     tools = {each.name: each for each in serve(mode=mode).list_tools()}
     assert {"run", "verify", "inspect", "evaluate"} <= tools.keys()
     assert "read_memory" not in tools
-    assert tools["evaluate"].annotations.read_only_hint
+    assert tools["inspect"].annotations.read_only_hint
+    # With `calls`, it runs the program's code.
+    assert not tools["evaluate"].annotations.read_only_hint
+    assert not tools["evaluate"].annotations.destructive_hint
     assert tools["run"].annotations.destructive_hint
     listed = [each.model_dump(by_alias=True, exclude_none=True) for each in tools.values()]
     assert len(json.dumps(listed, separators=(",", ":")).encode()) <= 12_000

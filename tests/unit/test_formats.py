@@ -117,8 +117,8 @@ def test_a_sanitizer_report_in_clangs_format():
     assert (finding.kind, finding.pid) == ("stack-buffer-overflow", 9)
     assert finding.detail == "write of size 1, overflows 'name'"
     assert finding.stacks[0].frames == [
-        ("ns::fill(char*, int)", "/my src/a b.cpp", 4, ""),
-        ("_start", "", None, "/bin/app"),
+        ("ns::fill(char*, int)", "/my src/a b.cpp", 4, "", 0x55),
+        ("_start", "", None, "/bin/app", 0x56),
     ]
 
 

@@ -66,13 +66,13 @@ Signatures = dict[str, Text]
 class ProbeArgument(BaseModel):  # noqa: D101 - a docstring would get into the tools' schemas
     model_config = ConfigDict(extra="forbid", defer_build=True)
 
-    where: Text | None = Field(None, description="file:line or a function")
-    changes: Text | None = Field(None, description="Watch this expression")
+    where: Text | None = Field(None, description="file:line or function")
+    changes: Text | None = Field(None, description="Expression to watch")
     throws: Text | None = Field(None, description="Exception type, panic or *")
-    when: Text | None = Field(None, description="Condition")
+    when: Text | None = None
     hits: int | None = Field(None, ge=1, description="Act from this hit on")
     show: list[Text] | None = Field(None, max_length=16, description="Expressions or $return")
-    callers: int | None = Field(None, ge=0, le=MAX_CALLERS, description="Frames to log")
+    callers: int | None = Field(None, ge=0, le=MAX_CALLERS)
     stop: bool | None = Field(None, description="True unless it logs")
 
 

@@ -97,11 +97,10 @@ async def run(
     signatures: arg.Signatures | None = None,
     times: arg.Times = 1,
 ) -> Report:
-    """Start here for a crash, a hang or a failing test. Runs a command (no shell) and says
-    `exited`, `failed`, `crashed` or `hung`, with the cause, source and variables, also behind
-    scripts and make. The report is a target for other tools; with `dump`, any native expression
-    works on it. `probes` log values like print statements, and `trace` calls. `times` repeats
-    it until it fails."""
+    """Start here for a crash, a hang or a failing test. Runs a command (no shell) and gives the
+    cause, source and variables, also behind scripts and make. The report is a target; with `dump`,
+    any native expression works on it. `probes` log values like print statements, and `trace`
+    calls. `times` repeats it until it fails."""
     invocation = ctx.invocation(command, cwd, env, stdin, runtime, timeout_s)
     wanted = arg.probes_of(probes, may_stop=False)
     return await ctx.runs.run(invocation, dump, wanted, arg.selectors(trace, signatures), times)
@@ -213,9 +212,8 @@ async def evaluate(
     calls: bool = False,
 ) -> Reading:
     """Read values with no side effects: `cfg.items[2]->name`, `map["key"]`, `v.size()`,
-    `*(Foo*)0x1234`, `ptr[0..8]`. Globals are read without a stop; locals need `thread` or `frame`,
-    which costs the brief stop of `inspect`. `offset` and `limit` page containers and strings.
-    `calls` lets them run a stopped program's code."""
+    `*(Foo*)0x1234`, `ptr[0..8]`. Globals need no stop; locals need `thread` or `frame`, and a
+    brief stop. `offset` and `limit` page. `calls` lets them run a stopped program's code."""
     limits = Limits(depth, offset) if limit is None else Limits(depth, offset, limit, limit)
     if calls:
         ctx.policy.refuse_if_read_only("calls")

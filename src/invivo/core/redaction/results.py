@@ -6,6 +6,7 @@ they hold.
 
 import dataclasses
 import os
+import re
 from collections.abc import Iterator
 from functools import cache
 from typing import Any, TypeVar
@@ -29,6 +30,8 @@ SOURCE_CODE = {"redact": "code"}
 SOURCE_LINE = {"redact": "line"}
 
 # Fields of these names are in invivo's words, but can quote a target.
+# The note of a value whose call failed ends in the program's own message.
+_WITH_A_MESSAGE = re.compile(r"it (?:threw|raised|panicked).*?: ")
 _REMARKS = words("note notes summary problem problems partial pending how")
 _STRINGS = (Kind.TEXT, Kind.BYTES)
 _TEXT_KINDS = (*_STRINGS, Kind.CHARACTER)
@@ -102,6 +105,8 @@ class _Walk:
         hint = max(hint_in(name), outer) if outer else hint_in(name)
         if value.status is not Status.OK:
             note = value.note and self._redactor.text(value.note)
+            if self._hide_text and (thrown := _WITH_A_MESSAGE.match(note)):
+                note = thrown[0] + MASK
             is_same = key is value.key and note == value.note
             return value if is_same else dataclasses.replace(value, key=key, note=note)
         if hint and _is_secret(value, name, hint):

@@ -61,11 +61,10 @@ class Tools(Protocol):
         signatures: Mapping[str, Text] | None = ...,
         times: int | None = ...,
     ) -> Result:
-        """Start here for a crash, a hang or a failing test. Runs a command (no shell) and says
-        `exited`, `failed`, `crashed` or `hung`, with the cause, source and variables, also
-        behind scripts and make. The report is a target for other tools; with `dump`, any native
-        expression works on it. `probes` log values like print statements, and `trace` calls.
-        `times` repeats it until it fails."""
+        """Start here for a crash, a hang or a failing test. Runs a command (no shell) and gives
+        the cause, source and variables, also behind scripts and make. The report is a target;
+        with `dump`, any native expression works on it. `probes` log values like print
+        statements, and `trace` calls. `times` repeats it until it fails."""
 
     async def verify(
         self,
@@ -124,9 +123,9 @@ class Tools(Protocol):
         calls: bool | None = ...,
     ) -> Result:
         """Read values with no side effects: `cfg.items[2]->name`, `map["key"]`, `v.size()`,
-        `*(Foo*)0x1234`, `ptr[0..8]`. Globals are read without a stop; locals need `thread` or
-        `frame`, which costs the brief stop of `inspect`. `offset` and `limit` page containers
-        and strings. `calls` lets them run a stopped program's code."""
+        `*(Foo*)0x1234`, `ptr[0..8]`. Globals need no stop; locals need `thread` or `frame`, and
+        a brief stop. `offset` and `limit` page. `calls` lets them run a stopped program's
+        code."""
 
     async def symbols(
         self,

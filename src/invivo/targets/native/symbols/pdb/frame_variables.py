@@ -14,6 +14,7 @@ from invivo.formats.pdb.units import Activation
 from invivo.formats.pdb.variables import VIRTUAL_FRAME, Place, Variable
 from invivo.formats.windows import unwind_x64
 from invivo.formats.windows.registers import CODEVIEW, Registers
+from invivo.targets.native.arch import X86
 from invivo.targets.native.symbols.pdb.modules import Module
 from invivo.targets.native.symbols.pdb.program import PdbProgram
 from invivo.targets.native.symbols.pdb.typed import objects, records
@@ -117,7 +118,7 @@ class FrameVariables:
         prologue = _X86_PROLOGUE.match(self._program.read(self._entry, 5))
         is_leaving = self._program.read(frame.pc, 1) in (b"\xc2", b"\xc3")
         if prologue and (is_leaving or 0 <= frame.pc - self._entry < prologue.end()):
-            return {**frame.registers, "rbp": frame.base - 8}
+            return {**frame.registers, X86.frame_register: frame.base - 8}
         return frame.registers
 
     def _at(self, place: Place, kind: Type) -> Object | None:
@@ -146,7 +147,7 @@ class FrameVariables:
         """Whether a slot can have its variable.
 
         x64 reserves a slot for each argument in a register. Optimised code often never copies the
-        argument there, and keeps something else in it, such as its caller's `rbx`.
+        argument there, and keeps something else in it, such as a register of its caller's.
         """
         base, function = self._frame.base, self._activations[-1]
         if not function.is_optimised or base is None or slot.address is None:
