@@ -55,8 +55,7 @@ async def launch(
     signatures: arg.Signatures | None = None,
 ) -> Progressed:
     """Start a server, or a program to step through, under control. With stopping `probes` it waits
-    up to `timeout_s` for the first stop. It ends after `auto_stop_s`, or with invivo. Its other
-    arguments are those of `run`."""
+    up to `timeout_s` for the first stop. It ends after `auto_stop_s`, or with invivo."""
     wanted, traced = arg.probes_of(probes), arg.selectors(trace, signatures)
     mark, cursor = ctx.events.mark, ctx.events.cursor
     prepared = ctx.runs.prepare(ctx.invocation(command, cwd, env, stdin, runtime))
@@ -83,8 +82,8 @@ async def launch(
 async def breakpoints(
     ctx: Context, target: arg.Live, add: arg.Probes | None = None, remove: list[int] | None = None
 ) -> ProbeList:
-    """Add probes to a controlled target, or remove them by number. Lists them all as bound. Hits
-    that do not stop go to `events`."""
+    """Add probes to a controlled target, or remove them by number. Lists them all. Logged hits go
+    to `events`."""
     wanted = arg.probes_of(add)
     async with ctx.targets.use(target, Controlled) as controlled:
         return ProbeList(tuple(await controlled.change_probes(wanted, remove or ())))

@@ -51,7 +51,7 @@ _DEEPEST_OFFSET = 10_000_000
 
 @tool("debug", also_in=("source", "ui"))
 async def status(ctx: Context) -> ServerStatus:
-    """Engines found or missing, the policy, targets, recent reports and changes."""
+    """Engines, the policy, targets, recent reports and changes."""
     engines = [each for backend in ctx.targets.backends for each in await backend.engines()]
     if ctx.serves("source"):
         engines += await ctx.documents.engines()
@@ -77,7 +77,7 @@ async def status(ctx: Context) -> ServerStatus:
 
 @tool("debug")
 async def processes(ctx: Context, name: arg.Text | None = None) -> ProcessList:
-    """Find the pid of a running program. `name` is part of its name or command line."""
+    """Find a running program. `name` is part of its name or command line."""
     found = await asyncio.to_thread(list_processes, name, ctx.targets.runtime_finder())
     return ProcessList(tuple(found[:_MAX_PROCESSES]), len(found))
 

@@ -41,10 +41,10 @@ class Tools(Protocol):
     """The tools, each as a method that takes keyword arguments."""
 
     async def status(self) -> Result:
-        """Engines found or missing, the policy, targets, recent reports and changes."""
+        """Engines, the policy, targets, recent reports and changes."""
 
     async def processes(self, *, name: Text | None = ...) -> Result:
-        """Find the pid of a running program. `name` is part of its name or command line."""
+        """Find a running program. `name` is part of its name or command line."""
 
     async def run(
         self,
@@ -160,13 +160,13 @@ class Tools(Protocol):
     ) -> Result:
         """Start a server, or a program to step through, under control. With stopping `probes`
         it waits up to `timeout_s` for the first stop. It ends after `auto_stop_s`, or with
-        invivo. Its other arguments are those of `run`."""
+        invivo."""
 
     async def breakpoints(
         self, *, target: Text, add: Sequence[Probe] | None = ..., remove: Sequence[int] | None = ...
     ) -> Result:
-        """Add probes to a controlled target, or remove them by number. Lists them all as bound.
-        Hits that do not stop go to `events`."""
+        """Add probes to a controlled target, or remove them by number. Lists them all. Logged
+        hits go to `events`."""
 
     async def control(
         self,
