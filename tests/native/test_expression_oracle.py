@@ -2,6 +2,7 @@
 
 import math
 import random
+import re
 import struct
 import subprocess
 from decimal import Decimal
@@ -100,6 +101,10 @@ def test_against_the_compiler(invivo, stop_in, compiler, flags, seed, count):  #
     texts = list(dict.fromkeys(writer.any(1 + n % 3).text for n in range(count)))
     # That is how a condition is asked for, so it gives a truth even in Rust.
     texts = [each for each in texts if not (is_rust and "!(!" in each)]
+    # Unlike the others, g++ does not promote a narrow `long` bit-field in a branch of `?:`.
+    texts = [
+        x for x in texts if not (compiler == "g++" and re.search(r"\?.*bits\.(?:few|broad)", x))
+    ]
     program = build_with(texts, compiler, flags if is_rust else (*C_FLAGS, *flags))
     printed = subprocess.check_output([program, "print"], text=True).splitlines()
     pairs = zip(texts, printed, strict=True)
