@@ -227,10 +227,13 @@ final class Invocation {
                 vm.eventRequestManager()
                         .createStepRequest(thread, StepRequest.STEP_MIN, StepRequest.STEP_INTO);
         FRAGILE.forEach(ending::addClassExclusionFilter);
-        Events.enable(ending, event -> throwIntoIt());
+        // JDK 11 delivers an error from an event late, and aborts if another event comes first.
+        boolean isSafe = Integer.parseInt(vm.version().replaceFirst("\\D.*", "")) >= 17;
+        if (isSafe) Events.enable(ending, event -> throwIntoIt());
         // Code can catch the error and go on.
         for (int tries = 0; tries < TRIES && blocked == null && ending != null; tries++) {
-            ending.enable();
+            if (isSafe) ending.enable();
+            else throwIfItRuns();
             int status = thread.status();
             if (status == ThreadReference.THREAD_STATUS_SLEEPING
                     || status == ThreadReference.THREAD_STATUS_WAIT) {
@@ -240,20 +243,29 @@ final class Invocation {
             blocked = await(over, System.nanoTime() + ENDING_MS / TRIES * 1_000_000L);
         }
         if (ending == null) await(over, System.nanoTime() + ENDING_MS * 1_000_000L);
-        else ending.enable();
+        else if (isSafe) ending.enable();
         String late = "it did not return in " + seconds + " s";
         if (over.getCount() == 0)
             return late + ", and was ended; what it has changed stays changed";
         thread.suspend();
         isLeftRunning = true;
-        // JDK 11 delivers the error late, and its debug agent aborts if an event comes first.
-        boolean isSafe = Integer.parseInt(vm.version().replaceFirst("\\D.*", "")) >= 17;
-        if (!isSafe && ending != null) ending.disable();
         return (blocked == null ? late + whereItIs() : blocked)
                 + ". That cannot be interrupted: the call "
                 + (isSafe ? "is ended" : "runs to its end")
                 + " when it wakes, after the program is resumed. Until then this thread takes no"
                 + " other call";
+    }
+
+    private void throwIfItRuns() {
+        thread.suspend();
+        try {
+            if (thread.status() == ThreadReference.THREAD_STATUS_RUNNING
+                    && !thread.frame(0).location().method().isNative()) throwIntoIt();
+        } catch (IncompatibleThreadStateException moved) {
+            // The next try gives another chance.
+        } finally {
+            thread.resume();
+        }
     }
 
     private void throwIntoIt() {
