@@ -20,7 +20,7 @@ SCRIPTED := setup-windows setup-clients
 SETUP := $(MAKE) --jobs --keep-going --output-sync --no-print-directory setup-system $(ENGINES) $(SCRIPTED)
 
 .PHONY: demo check test test-all test-samples test-model stress lint docs snapshot benchmark
-.PHONY: setup setup-system setup-gradle $(ENGINES) $(SCRIPTED)
+.PHONY: setup setup-system setup-gradle setup-kotlin $(ENGINES) $(SCRIPTED)
 
 demo: .venv/installed
 	@# The program crashes, and invivo exits with its status.
@@ -35,7 +35,7 @@ test: setup lint
 	@$(COMPILE)
 	@$(TIMED) tests $(PYTEST) --durations=50 -m 'not middle_version and not exhaustive and not samples' $(ARGS)
 
-test-all: setup setup-gradle lint
+test-all: setup setup-gradle setup-kotlin lint
 	@$(COMPILE)
 	@$(TIMED) tests $(PYTEST) --durations=50 -m 'not samples' $(ARGS)
 
@@ -77,7 +77,7 @@ setup:
 setup-system:
 	@$(TIMED) $@ env $(INSTALL) $(TEST_NEEDS)
 
-$(ENGINES) setup-gradle:
+$(ENGINES) setup-gradle setup-kotlin:
 	@$(TIMED) $@ scripts/install-engines.sh $(@:setup-%=%)
 
 $(SCRIPTED): .venv/installed-dev

@@ -55,6 +55,14 @@ gradle)
         echo "The tests for Gradle are skipped. Install micromamba." >&2
     fi
     ;;
+kotlin)
+    [ ! -d "$engines/kotlin/libexec" ] || exit 0
+    if command -v micromamba >/dev/null; then
+        scripts/conda-create.sh "$engines/kotlin" --no-deps kotlin
+    else
+        echo "The tests for Kotlin are skipped. Install micromamba." >&2
+    fi
+    ;;
 libgdx)
     [ ! -d "$engines/libgdx" ] || exit 0
     mvn --batch-mode --quiet --file tests/programs/dungeon \

@@ -10,7 +10,7 @@ from invivo.answers.formatting import inline
 from tests.cache import cached, copy_of
 from tests.harness import PROGRAMS, line_of, require
 from tests.hosted.java_programs import rows_of
-from tests.runtimes import JDKS, jdk
+from tests.runtimes import ENGINES, JDKS, jdk
 
 pytestmark = pytest.mark.exhaustive
 
@@ -26,7 +26,7 @@ def on(function, *show, **more):
 @pytest.fixture
 def depot(tmp_path):
     """The sources are in `src`, and not in their package's folder."""
-    kotlinc = Path(require("kotlinc")).resolve()
+    kotlinc = Path(require(str(ENGINES / "kotlin/libexec/kotlin/bin/kotlinc")))
     sources = sorted((PROGRAMS / "kotlin").glob("*.kt"))
     compiling = [str(kotlinc), "-nowarn", *sources, "-d"]
     classes = cached("Depot", compiling, lambda x: subprocess.check_call([*compiling, x]))
