@@ -95,8 +95,15 @@ asyncio.run(main())
 
 
 @pytest.mark.timeout(900)
-@pytest.mark.parametrize("extras", ["", "[all]"])
-@pytest.mark.parametrize("origin", ["wheel", "git"])
+@pytest.mark.parametrize(
+    ("origin", "extras"),
+    [
+        ("wheel", "[all]"),
+        ("git", ""),
+        pytest.param("wheel", "", marks=pytest.mark.exhaustive),
+        pytest.param("git", "[all]", marks=pytest.mark.exhaustive),
+    ],
+)
 def test_an_installation_works(stranger, origin, extras):
     home, python = stranger.home, stranger.python()
     url = f"git+{(home / 'clone').as_uri()}"

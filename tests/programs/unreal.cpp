@@ -393,12 +393,6 @@ void FillContainers() {
     Stock.Add(-7, Item("Rope", 2));
     Wins.Add(ETeam::Red, 9);
     Threat.Add(Lamp, 0.5f);
-    for (int n = 0; n < 250000; n++) Crowd.Add(3 * n - 9, n);
-    for (int n = 0; n < 100; n++) OddCrowd.Add(n, -n);
-#ifndef GAME
-    Crowd.Pairs.Rehash(1 << 17, [](auto &pair) { return pair.Key; });
-    OddCrowd.Pairs.Rehash(64, [](auto &pair) { return pair.Key * 7 + 1; });
-#endif
     Bag = {4, Item("Shield", 1), {Plain, Numbered}};
 }
 
@@ -447,11 +441,24 @@ void Hold(const FString &reason, AActor *actor) {
     Command();
 }
 
+// The crowds come last in the arena. They would take nearly all of the damage.
+SIZE_T BeforeCrowds;
+
+void FillCrowds() {
+    BeforeCrowds = ArenaUsed;
+    for (int n = 0; n < 250000; n++) Crowd.Add(3 * n - 9, n);
+    for (int n = 0; n < 100; n++) OddCrowd.Add(n, -n);
+#ifndef GAME
+    Crowd.Pairs.Rehash(1 << 17, [](auto &pair) { return pair.Key; });
+    OddCrowd.Pairs.Rehash(64, [](auto &pair) { return pair.Key * 7 + 1; });
+#endif
+}
+
 void Fuzz() {
     static SIZE_T state = 1;
     auto random = [] { return (state = state * 6364136223846793005 + 1442695040888963407) >> 33; };
     for (int n = 0; n < 40; n++) {
-        auto word = (uint32 *)Arena + random() % (ArenaUsed / 4);
+        auto word = (uint32 *)Arena + random() % (BeforeCrowds / 4);
         // Most of a game's name block is unused.
         if (!*word && random() % 64) n--;
         else *word = random() % 2 ? random() : *word + random() % 32 - 16;
@@ -464,6 +471,7 @@ int main() {
     BindDelegates();
     FillContainers();
     Damage();
+    FillCrowds();
     while (char command = Command()) {
         if (command == 'c') {
             FName name = FName::Of("Extra");

@@ -119,6 +119,7 @@ def test_a_name_with_two_meanings_needs_its_line(opened, tmp_path):
     assert tree(tmp_path) == before
 
 
+@pytest.mark.exhaustive
 def test_a_slow_check_that_publishes_late(opened, put):
     """Only `cargo check` sees a use after a move, and the build script holds that up."""
     wait = "std::thread::sleep(std::time::Duration::from_millis(20))"

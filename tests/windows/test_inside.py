@@ -20,25 +20,32 @@ _ALIKE_ON_X64 = (
     "or secrets or no_crash or verify or a_busy_loop or in_a_run or a_table or flagged "
     "or no_hang or keeps_its_probes"
 )
+# These test code above the ports, which runs on Linux for each runtime.
 _SHARED = "the_hits or a_timeout or secrets or verify or not_there or flagged or exports"
+_TIMED = "no_hang or keeps_its_probes"
+_ABOVE = (
+    f"{_SHARED} or events or last_calls or own_parents or test_watch or no_crash "
+    "or in_a_run or a_table or says_so or one_controller"
+)
 _RESULTS = "tests/windows/hosted/test_results.py"
 BATCHES = {
-    "contract-64": "tests/contract -k windows-64",
+    "contract-64": f"tests/contract -k 'windows-64 and not ({_SHARED} or {_TIMED})'",
     "contract-32": f"tests/contract -k 'windows-32 and not ({_ALIKE_ON_X64})'",
-    "contract-python": f"tests/contract -k 'python and not ({_ALIKE_ON_LINUX} or {_SHARED})'",
+    "contract-python": f"tests/contract -k 'python and not ({_ALIKE_ON_LINUX} or {_ABOVE})'",
     "python": "tests/windows/hosted/test_python.py",
     "processes": f"tests/windows/hosted/test_processes.py {_RESULTS} -m 'not exhaustive'",
     "files": "tests/windows/hosted/test_files.py tests/source/test_editing.py",
     "frontends": "tests/windows/hosted/test_frontends.py tests/windows/hosted/test_harness.py",
-    "searching": "tests/source/test_searching.py tests/source/test_pages.py -k 'not each_hit'",
-    "pad": "tests/agents/test_pad.py -k 'its_order or timeout or killed'",
     "epl": "tests/windows/hosted/test_epl.py",
     "ui": "tests/windows/hosted/test_ui.py tests/windows/hosted/test_ui_tools.py",
 }
 EXHAUSTIVE = {
+    "searching": "tests/source/test_searching.py tests/source/test_pages.py -k 'not each_hit'",
+    "pad": "tests/agents/test_pad.py -k 'its_order or timeout or killed'",
     "contract-32-rest": f"tests/contract -k 'windows-32 and ({_ALIKE_ON_X64})'",
     "results-rest": f"{_RESULTS} -m exhaustive",
-    "contract-python-rest": f"tests/contract -k 'python and ({_SHARED})'",
+    "contract-python-rest": f"tests/contract -k 'python and ({_ABOVE})'",
+    "contract-64-rest": f"tests/contract -k 'windows-64 and ({_SHARED} or {_TIMED})'",
 }
 
 

@@ -48,8 +48,13 @@ class PythonSession(AgentSession):
         await self._insert(self._inserted)
         if self._on_configured:
             await self._on_configured()
-        else:
+            return
+        try:
             await self._channel.ask("release")
+        except InvivoError:
+            # A short-lived fork can exit before its agent has replied.
+            if self._channel.is_open:
+                raise
 
     async def stacks(self, scope: Scope, depth: int) -> Stacks:
         parked: set[int] = set()
