@@ -203,11 +203,11 @@ static void *late_worker(void *unused) {
     return 0;
 }
 
-/* It ends as soon as the other thread is at its probe. */
+/* It ends as soon as the tracer has taken the other thread's stop, which clears the last field. */
 static void exiting(void) {
     char path[64], text[512] = "";
     start(late_worker);
-    while (!total && !strstr(text, ") t ")) {
+    while (!total && !(strstr(text, ") t ") && strstr(text, " 0\n"))) {
         sprintf(path, "/proc/self/task/%ld/stat", *(volatile long *)&written);
         FILE *file = fopen(path, "r");
         if (file)
