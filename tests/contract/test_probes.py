@@ -35,6 +35,9 @@ def test_calls_and_an_expression_that_fails_alone(invivo, till, stopped, support
     assert broken.status is Status.UNSUPPORTED
     assert (call.name, call.status) == ("add(total, 10)", Status.UNSUPPORTED)
     assert "calls" in call.note
+    deep = ["n", "-(" * 150 + "n" + ")" * 150]
+    n, too_deep = invivo.evaluate(target="till", expressions=deep).result.values
+    assert (n.text, too_deep.status) == ("3", Status.UNSUPPORTED)
     if supports("calls"):
         values = invivo.evaluate(**asked, calls=True).result.values
         assert [each.text for each in values] == ["6", "26", "", "3"]

@@ -8,9 +8,9 @@ from fractions import Fraction
 from functools import lru_cache
 from typing import NamedTuple, TypeAlias
 
-from invivo.core.errors import Code, InvivoError
+from invivo.core.errors import InvivoError
 from invivo.core.expressions import Expression
-from invivo.core.expressions.lexer import syntax_error
+from invivo.core.expressions.lexer import syntax_error, too_large
 from invivo.core.expressions.parser import MAX_DEPTH
 from invivo.formats.go_literals import unquoted
 from invivo.targets.runtimes.go.expressions.arithmetic import BASIC_TYPES, Scalar
@@ -212,8 +212,7 @@ class _Parser:
     def _deepen(self) -> None:
         self._depth += 1
         if self._depth > MAX_DEPTH:
-            what = f"an expression nests more than {MAX_DEPTH} levels"
-            raise InvivoError(Code.TOO_LARGE, what, "Split it")
+            raise too_large(self._source, f"nests more than {MAX_DEPTH} levels")
 
     def _binary(self, lowest: int = 0) -> Node:
         depth = self._depth
