@@ -216,10 +216,10 @@ class Runs:
 
     def _earlier(self, report: Report) -> str:
         """The id of a recent report of the same folder that has the same failures."""
+        own = set(fingerprints(report))
         with suppress(InvivoError):
             for earlier in (each.report() for each in self.archive.recent(_RECENT_REPORTS)):
-                is_known = set(fingerprints(report)) <= set(fingerprints(earlier))
-                if earlier.cwd == report.cwd and is_known:
+                if earlier.cwd == report.cwd and own.issubset(fingerprints(earlier)):
                     return earlier.repeats or earlier.id or ""
         return ""
 

@@ -112,9 +112,7 @@ class RunMonitor:
                     await self._runner.recover_output()
             elif living := await self._runner.living():
                 left_behind = count(len(living), "process", "processes")
-                self._notes.append(
-                    f"{left_behind} left behind had to be ended; `launch` keeps a daemon"
-                )
+                self._notes.append(f"{left_behind} left behind had to be ended")
         if seconds is None:
             return round(allowed, 1) if self._took_out_probes else timeout_s
         return seconds
