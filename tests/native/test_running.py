@@ -150,6 +150,20 @@ def test_untraced_programs_end_when_the_supervisor_is_killed(invivo, tmp_path):
     until(lambda: not any(map(is_running, family)))
 
 
+def test_a_program_that_is_being_loaded_ends_when_the_supervisor_is_killed(invivo, tmp_path):
+    os.mkfifo(tmp_path / "gate")
+    script = "LD_PRELOAD=./gate sleep 600 2>&- & echo $PPID $! > new; mv new pids; wait"
+    running = invivo.begin("run", command=["sh", "-c", script])
+    until((tmp_path / "pids").exists)
+    supervisor, loading = map(int, (tmp_path / "pids").read_text().split())
+    # The loader waits for the file until it is closed, and then goes on without it. Its complaint
+    # must not go to a closed pipe, or SIGPIPE would end it.
+    with open(tmp_path / "gate", "wb"):
+        os.kill(supervisor, signal.SIGKILL)
+        assert "was killed" in running.result().text
+    until(lambda: not is_running(loading))
+
+
 def test_whoever_traces_or_reads_a_program_is_its_ancestor(invivo):
     """Yama's ptrace_scope=1 allows nothing else."""
     running = invivo.begin("run", command=["sleep", "600"], probes=[{"where": "nowhere"}])

@@ -21,6 +21,17 @@ static const struct replacement replacements[] = {
     {"_exit", invivo_exit},
 };
 
+/* `path` is /proc/PID/fd/N. A process has no `exe` from the moment that it starts to die. */
+static int is_supervisor_gone(const char *path) {
+  char exe[sizeof run->path], target;
+  size_t length = 0;
+  while (path[length] && !after(path + length, "/fd/")) length++;
+  if (!path[length] || length + sizeof "/exe" > sizeof exe) return 0;
+  copy(exe, path, length);
+  copy(exe + length, "/exe", sizeof "/exe");
+  return SYSCALL(SYS_readlink, exe, &target, 1) == -ENOENT;
+}
+
 static struct run *map_run(const char *path) {
   long file = SYSCALL(SYS_open, path, O_RDWR | O_CLOEXEC);
   if (file < 0) return NULL;
@@ -62,7 +73,11 @@ __attribute__((constructor)) static void start(int count, char **words, char **v
   size_t length = length_of(end[-1]);
   int flags = settings[0] - '0';
   char *unwinding_call = cut_word(settings), *reporter = cut_word(unwinding_call);
-  if (!(flags & TRACED)) run = map_run(settings + 1);
+  if (!(flags & TRACED)) {
+    run = map_run(settings + 1);
+    /* After a supervisor's death, the server ends all that map its memory. This may be too late. */
+    if (is_supervisor_gone(settings + 1)) SYSCALL(SYS_kill, SYSCALL(SYS_getpid), SIGKILL);
+  }
   if (*reporter) watch_checks(reporter);
   watch_unwinding(words, flags & PANICS, number_in(unwinding_call));
   hide(end - 2, length);

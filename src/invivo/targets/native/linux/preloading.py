@@ -127,11 +127,18 @@ def has_library_variables(variables: list[bytes]) -> bool:
 
 
 def end_processes_of(supervisor: int) -> None:
-    """A supervisor that was killed takes along only what it traced. The rest map its memory."""
+    """A supervisor that was killed takes along only what it traced. The rest map its memory.
+
+    One that is in an exec does not, and ends itself as the library starts.
+    """
     name = f"/memfd:{run_memory.NAME}-{supervisor} ".encode()
+    seen: set[int] = set()
+    # A process can fork and exit while the others are read, so only an unchanged list ends this.
     for _round in range(_ENDING_ROUNDS):
-        if not (left := [pid for pid in psutil.pids() if name in procfs.read(pid, "maps")]):
+        if not (new := set(psutil.pids()) - seen):
             return
-        for pid in left:
-            with suppress(OSError):
-                os.kill(pid, signal.SIGKILL)
+        seen |= new
+        for pid in sorted(new):
+            if name in procfs.read(pid, "maps"):
+                with suppress(OSError):
+                    os.kill(pid, signal.SIGKILL)
