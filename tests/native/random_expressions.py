@@ -113,7 +113,7 @@ class C(Writer):
 
 
 class Cpp(C):
-    integers = f"{C.integers} true small_enum wide16 wide32 alias"
+    integers = f"{C.integers} true small_enum mode READ wide16 wide32 alias"
     # A value outside the constants of an enum is undefined in C++.
     integer_types = C.integer_types.replace("enum colour,", "")
 

@@ -6,7 +6,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from invivo.core.expressions import Expression, nodes, parse
+from invivo.core.expressions import parse
 from invivo.core.values import Status
 from invivo.engines.ptrace.conditions import Undecided, load
 from invivo.targets.api.control import IN_A_HIT
@@ -40,9 +40,7 @@ class Stop:
                 compiled.append(data and load(json.loads(json.dumps(data)))(thread))
             except Undecided:
                 compiled.append(None)
-        truths = [
-            Expression(x.text, nodes.Unary("!", nodes.Unary("!", x.tree))) for x in conditions
-        ]
+        truths = [parse(f"({x.text}) || false") for x in conditions]
         values = (await target.evaluate([*truths, parse("1")], scope, IN_A_HIT)).values[:-1]
         interpreted = [x.text != "false" if x.status is Status.OK else None for x in values]
         return {x.text: (a, b) for x, a, b in zip(conditions, compiled, interpreted, strict=True)}

@@ -18,6 +18,8 @@ from tests.native.test_conditions import stop_in  # noqa: F401
 
 TRAPS = "-fsanitize=shift-exponent,integer-divide-by-zero,float-cast-overflow"
 C_FLAGS = ("-fwrapv", TRAPS, "-fsanitize-undefined-trap-on-error")
+# A short run would seldom write these.
+RARE = {"Rust": ["!!v.octet"], "Cpp": ["mode - 5", "READ - 5", "mode > -1"]}
 
 
 class Truth(NamedTuple):
@@ -38,7 +40,7 @@ class Truth(NamedTuple):
 
     def is_spelt(self, text):
         text = {"true": "1", "false": "0", "RED": "0", "BLUE": "7", "DOWN": "-1"}.get(text, text)
-        text = {"WIDE": "2415919104", "MANY": "250"}.get(text, text).split()[0]
+        text = {"WIDE": "2415919104", "MANY": "250", "READ": "4"}.get(text, text).split()[0]
         if isinstance(self.number, int):
             return text == str(self.number)
         found = Decimal(text.partition("(")[0])
@@ -98,13 +100,11 @@ def test_against_the_compiler(invivo, stop_in, compiler, flags, seed, count):  #
     is_rust = compiler == "rustc"
     language = "Rust" if is_rust else "Cpp" if "++" in compiler else "C"
     writer = getattr(random_expressions, language)(random.Random(seed))
-    texts = list(dict.fromkeys(writer.any(1 + n % 3).text for n in range(count)))
-    # That is how a condition is asked for, so it gives a truth even in Rust.
-    texts = [each for each in texts if not (is_rust and "!(!" in each)]
-    # Unlike the others, g++ does not promote a narrow `long` bit-field in a branch of `?:`.
-    texts = [
-        x for x in texts if not (compiler == "g++" and re.search(r"\?.*bits\.(?:few|broad)", x))
-    ]
+    written = (writer.any(1 + n % 3).text for n in range(count))
+    texts = list(dict.fromkeys([*RARE.get(language, ()), *written]))
+    # Unlike the others, g++ does not promote a narrow bit-field in a branch of `?:`.
+    if compiler == "g++":
+        texts = [x for x in texts if not re.search(r"\?.*bits\.(?:low|few|broad)", x)]
     program = build_with(texts, compiler, flags if is_rust else (*C_FLAGS, *flags))
     printed = subprocess.check_output([program, "print"], text=True).splitlines()
     pairs = zip(texts, printed, strict=True)

@@ -40,6 +40,7 @@ long double extended = 1.0L / 3;
 int primes[16] = {2, 3, 5, 7, 11, 13, 17, 19, 23, 29, 31, 37, 41, 43, 47, 53}, *cursor = primes + 6;
 #ifdef __cplusplus
 enum Small : uint8_t { MANY = 250 } small_enum = MANY;
+enum Mode : uint32_t { READ = 4 } mode = READ;
 char16_t wide16 = 0xfffe;
 char32_t wide32 = 0x1f600;
 short &alias = brief;

@@ -96,9 +96,9 @@ class ProbeState:
 
     @cached_property
     def condition(self) -> Expression:
-        """`when`, as true or false."""
+        """`when`, as true or false. `!!` would not do: in Rust it inverts the bits twice."""
         when = parse(self.probe.when)
-        return Expression(when.text, nodes.Unary("!", nodes.Unary("!", when.tree)))
+        return Expression(when.text, nodes.Binary("||", when.tree, nodes.Constant(0, "bool")))
 
     @cached_property
     def shown(self) -> list[Expression]:

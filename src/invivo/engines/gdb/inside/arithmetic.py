@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import math
 import operator
+from contextlib import suppress
 from typing import Any, Callable, NamedTuple
 
 import gdb
@@ -169,6 +170,10 @@ def _is_of_rust(kind: gdb.Type) -> bool:
 def _is_enum_of_ints(kind: gdb.Type) -> bool:
     if kind.code != gdb.TYPE_CODE_ENUM or 8 * kind.sizeof > _INT_BITS:
         return False
+    # Only a typedef shows that the type was declared: `: unsigned` is also the compiler's choice.
+    with suppress(RuntimeError):
+        if kind.target().code == gdb.TYPE_CODE_TYPEDEF:
+            return bool(kind.is_signed)
     ints = range_of(_c_integer(4, True))
     return all(each.enumval in ints for each in kind.fields())
 

@@ -177,8 +177,6 @@ class Interpreter:
             if (inner := access.inside(self.value(operand))) is None:
                 raise BadValueError("only a pointer can be dereferenced", "unsupported")
             return inner
-        if is_truth_test(node):
-            return _boolean(self._is_true(operand["operand"]))
         value = access.as_scalar(self._operand(operand))
         if sign == "!" and not (self.language == "rust" and rust_syntax.inverts_bits(value.type)):
             return _boolean(not numbers.is_true(value))
@@ -304,11 +302,6 @@ _EVALUATORS: dict[str, Callable[[Interpreter, Json], gdb.Value]] = {
     "SizeOf": Interpreter._sizeof,
     "Query": Interpreter._query,
 }
-
-
-def is_truth_test(node: Json) -> bool:
-    """Whether it is `!!x`, which is how the server asks for a condition in any language."""
-    return all(x["node"] == "Unary" and x["operator"] == "!" for x in (node, node["operand"]))
 
 
 def _is_computed_truth(node: Json) -> bool:

@@ -9,7 +9,7 @@ import gdb
 from .. import names, rust_syntax, scope
 from ..arithmetic import COMPARISONS, acts_as, promoted
 from ..forms import size_of
-from ..interpreter import Interpreter, is_truth_test
+from ..interpreter import Interpreter
 from ..problems import Json, UnknownNameError
 from ..records import REFERENCES, bare
 from . import arithmetic
@@ -119,8 +119,6 @@ class _Compiler:
             return self._address(operand)
         if sign == "*":
             return self._access.inside(self._value(operand))
-        if is_truth_test(node):
-            return _boolean(["!", ["!", self._scalar(operand["operand"]).content()]])
         value = self._access.as_scalar(self._operand(operand))
         if sign == "!" and not (self._language == "rust" and rust_syntax.inverts_bits(value.type)):
             return _boolean(["!", value.content()])
