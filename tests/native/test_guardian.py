@@ -25,7 +25,13 @@ def guardian_of(shop):
 @pytest.mark.parametrize(
     ("state", "how"),
     [
-        *((state, how) for state in STATES for how in (*KILLS, "input", "terminate")),
+        *((state, "tree") for state in STATES),
+        *(
+            pytest.param(state, how, marks=() if state == "hitting" else pytest.mark.exhaustive)
+            for state in STATES
+            for how in (*KILLS, "input", "terminate")
+            if how != "tree"
+        ),
         ("attaching", "tree"),
         ("stepping", "tree"),
     ],
