@@ -8,6 +8,8 @@ from __future__ import annotations
 import os
 import sys
 
+from . import exception_table
+
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Iterator
@@ -78,26 +80,14 @@ def _tests_a_type(code: CodeType, start: int) -> bool:
 
 def _handlers_around(code: CodeType, offset: int) -> Iterator[int]:
     """Where the handlers start, the innermost first. The compiler's own are left out."""
-    table = list(_exception_table(code))
+    table = exception_table.rows(code)
     for _step in table:
-        target = next((x for start, end, x in table if start <= offset < end), None)
+        target = next((x for start, end, x, _stack in table if start <= offset < end), None)
         if target is None:
             return
         if _name_at(code, target) == "PUSH_EXC_INFO":
             yield target
         offset = target
-
-
-def _exception_table(code: Any) -> Iterator[tuple[int, int, int]]:
-    """Each range of offsets with its handler. A number takes 6 bits a byte, and 64 means more."""
-    numbers, number = [], 0
-    for byte in code.co_exceptiontable:
-        number = number << 6 | byte & 63
-        if not byte & 64:
-            numbers.append(number * 2)
-            number = 0
-    for start, length, target in zip(numbers[::4], numbers[1::4], numbers[2::4], strict=True):
-        yield start, start + length, target
 
 
 def _blocks_around(code: CodeType, wanted: int) -> Iterator[int]:

@@ -8,6 +8,8 @@ from collections.abc import Iterator
 from types import CodeType
 from typing import Any, NamedTuple
 
+from . import exception_table
+
 # From 3.14 on, `END_ASYNC_FOR` is listed as a jump, though it makes none.
 JUMPS = frozenset(opcode.hasjrel + opcode.hasjabs) - {opcode.opmap["END_ASYNC_FOR"]}
 # A module and the body of a class lack it.
@@ -55,15 +57,7 @@ def decode(code: CodeType) -> list[Instruction]:
 
 
 def handlers(code: CodeType) -> list[Handler]:
-    """The exception table, which there is from 3.11 on."""
-    numbers, number = [], 0
-    for byte in getattr(code, "co_exceptiontable", b""):
-        number = number << 6 | byte & 63
-        if not byte & 64:
-            numbers.append(number)
-            number = 0
-    rows = (numbers[at : at + 4] for at in range(0, len(numbers), 4))
-    return [Handler(2 * x, 2 * (x + size), 2 * target, stack) for x, size, target, stack in rows]
+    return [Handler(*each) for each in exception_table.rows(code)]
 
 
 def children(code: CodeType) -> list[CodeType]:
