@@ -3,14 +3,13 @@
 import re
 from functools import cached_property
 
-from invivo.core.errors import InvivoError
 from invivo.core.expressions import nodes
+from invivo.core.expressions.cursor import TokenCursor
 from invivo.core.expressions.lexer import OwnToken, Token, syntax_error, tokenize, too_large
 from invivo.core.expressions.nodes import Constant, Node, TypeName
 from invivo.core.text import count
 
 MAX_LENGTH = 2000
-MAX_DEPTH = 100
 
 _LEVELS = ("||", "&&", "|", "^", "&", "== !=", "< <= > >=", "<< >>", "+ -", "* / %")
 _PRECEDENCE = {op: level for level, ops in enumerate(_LEVELS) for op in ops.split()}
@@ -82,7 +81,7 @@ def _from_memory(name: str, receiver: tuple[Node, ...], arguments: tuple[Node, .
     return nodes.Query(query, (*receiver, *arguments))
 
 
-class Parser:
+class Parser(TokenCursor):
     """Parses one expression. A subclass can add its language's operators, types and tokens."""
 
     precedence = _PRECEDENCE
@@ -90,12 +89,9 @@ class Parser:
     own_token: OwnToken | None = None
 
     def __init__(self, source: str, is_rule: bool = False, may_call: bool = False) -> None:
-        self._source = source
+        super().__init__(source, tokenize(source, is_rule, self.own_token))
         self._may_call = may_call
         self._is_rule = is_rule
-        self._tokens = tokenize(source, is_rule, self.own_token)
-        self._at = 0
-        self._depth = 0
 
     def whole(self) -> Node:
         tree = self._conditional()
@@ -105,36 +101,6 @@ class Parser:
         if self._next.kind != "end":
             raise self._unexpected()
         return tree
-
-    @property
-    def _next(self) -> Token:
-        return self._tokens[self._at]
-
-    def _take(self) -> Token:
-        if self._next.kind == "end":
-            raise self._unexpected()
-        self._at += 1
-        return self._tokens[self._at - 1]
-
-    def _accept(self, *texts: str) -> bool:
-        if found := self._next.text in texts:
-            self._at += 1
-        return found
-
-    def _expect(self, text: str) -> None:
-        if not self._accept(text):
-            raise syntax_error(self._source, self._next.column, f"`{text}` is missing")
-
-    def _unexpected(self) -> InvivoError:
-        token = self._next
-        problem = "an operand is missing" if token.kind == "end" else f"unexpected `{token.text}`"
-        return syntax_error(self._source, token.column, problem)
-
-    def _deepen(self) -> None:
-        # Chains count like brackets, because evaluators recurse over both.
-        self._depth += 1
-        if self._depth > MAX_DEPTH:
-            raise too_large(self._source, f"nests more than {MAX_DEPTH} levels")
 
     def _conditional(self) -> Node:
         depth = self._depth

@@ -75,7 +75,7 @@ __attribute__((constructor)) static void start(int count, char **words, char **v
   char *unwinding_call = cut_word(settings), *reporter = cut_word(unwinding_call);
   if (!(flags & TRACED)) {
     run = map_run(settings + 1);
-    /* After a supervisor's death, the server ends all that map its memory. This may be too late. */
+    /* The server ends all that map a dead supervisor's memory, but may have looked already. */
     if (is_supervisor_gone(settings + 1)) SYSCALL(SYS_kill, SYSCALL(SYS_getpid), SIGKILL);
   }
   if (*reporter) watch_checks(reporter);

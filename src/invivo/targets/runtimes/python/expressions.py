@@ -8,8 +8,8 @@ from typing import Any
 
 from invivo.core.errors import InvivoError
 from invivo.core.expressions import RESULT, Expression
+from invivo.core.expressions.cursor import MAX_DEPTH
 from invivo.core.expressions.lexer import syntax_error, too_large
-from invivo.core.expressions.parser import MAX_DEPTH
 from invivo.targets.runtimes.python.inside.calls import FUNCTIONS, METHODS
 
 _ALLOWED = (

@@ -13,6 +13,7 @@ from invivo.targets.runtimes.go.expressions.operands import (
     Group,
     MissingValueError,
     Operand,
+    Resolved,
     path_of,
 )
 from invivo.targets.runtimes.go.values.scope import FrameScope
@@ -25,8 +26,6 @@ HASHED_FROM = 500
 # Of a map that a function returned, which Delve can only list.
 _MAX_LISTED = 1000
 _SEQUENCES = Shape.STRING, Shape.SLICE, Shape.ARRAY
-
-Resolved = Scalar | Variable | Group
 
 
 class Elements:

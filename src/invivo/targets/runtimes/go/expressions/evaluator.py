@@ -19,14 +19,13 @@ from invivo.targets.runtimes.go.expressions.operands import (
     MissingValueError,
     Operand,
     Path,
+    Resolved,
     path_of,
 )
 from invivo.targets.runtimes.go.expressions.syntax import Node
 from invivo.targets.runtimes.go.values import library
 from invivo.targets.runtimes.go.values.scope import FrameScope, integer_of
 from invivo.targets.runtimes.go.values.variables import Shape, Variable, short_type
-
-Resolved = Scalar | Variable | Group
 
 
 class Evaluator:

@@ -47,8 +47,9 @@ class Group:
         raise EvaluationError(f"it has no {name}, only {names}" if names else "it has no result")
 
 
+Resolved: TypeAlias = Scalar | Variable | Group
 # A `Value` is one that is missing.
-Operand: TypeAlias = Scalar | Path | Variable | Group | Value
+Operand: TypeAlias = Resolved | Path | Value
 
 
 def results(members: list[tuple[str, Operand]]) -> Operand:
@@ -72,7 +73,7 @@ def path_of(operand: Operand) -> str:
     raise EvaluationError("Delve has no name for this result; use its fields")
 
 
-async def scalar_of(scope: FrameScope, operand: Scalar | Variable | Group) -> Scalar:
+async def scalar_of(scope: FrameScope, operand: Resolved) -> Scalar:
     if isinstance(operand, Scalar):
         return operand
     if isinstance(operand, Group) or operand.shape not in BASIC_SHAPES:

@@ -8,10 +8,9 @@ from fractions import Fraction
 from functools import lru_cache
 from typing import NamedTuple, TypeAlias
 
-from invivo.core.errors import InvivoError
 from invivo.core.expressions import Expression
-from invivo.core.expressions.lexer import syntax_error, too_large
-from invivo.core.expressions.parser import MAX_DEPTH
+from invivo.core.expressions.cursor import TokenCursor
+from invivo.core.expressions.lexer import Token, syntax_error
 from invivo.formats.go_literals import unquoted
 from invivo.targets.runtimes.go.expressions.arithmetic import BASIC_TYPES, Scalar
 
@@ -130,13 +129,7 @@ def walk(node: Node) -> Iterator[Node]:
         yield from walk(each)
 
 
-class _Token(NamedTuple):
-    kind: str
-    text: str
-    column: int
-
-
-def _tokens(source: str) -> Iterator[_Token]:
+def _tokens(source: str) -> Iterator[Token]:
     column = 0
     while column < len(source):
         found = _TOKEN.match(source, column)
@@ -149,9 +142,9 @@ def _tokens(source: str) -> Iterator[_Token]:
             problem = f"`{found[0]}` would change the target"
             raise syntax_error(source, column, problem, "Expressions only read")
         if found.lastgroup != "space":
-            yield _Token(found.lastgroup or "", found[0], column)
+            yield Token(found.lastgroup or "", found[0], column)
         column = found.end()
-    yield _Token("end", "", column)
+    yield Token("end", "", column)
 
 
 def _constant(kind: str, text: str) -> Scalar:
@@ -166,13 +159,10 @@ def _constant(kind: str, text: str) -> Scalar:
     return Scalar(code, is_rune=True)
 
 
-class _Parser:
+class _Parser(TokenCursor):
     def __init__(self, source: str, may_call: bool) -> None:
-        self._source = source
+        super().__init__(source, list(_tokens(source)))
         self._may_call = may_call
-        self._tokens = list(_tokens(source))
-        self._at = 0
-        self._depth = 0
 
     def whole(self) -> Node:
         tree = self._binary()
@@ -180,39 +170,12 @@ class _Parser:
             raise self._unexpected()
         return tree
 
-    @property
-    def _next(self) -> _Token:
-        return self._tokens[self._at]
-
-    def _take(self) -> _Token:
-        self._at += 1
-        return self._tokens[self._at - 1]
-
-    def _accept(self, *texts: str) -> bool:
-        if found := self._next.text in texts:
-            self._at += 1
-        return found
-
-    def _expect(self, text: str) -> None:
-        if not self._accept(text):
-            raise syntax_error(self._source, self._next.column, f"`{text}` is missing")
-
     def _type(self, pattern: re.Pattern[str]) -> str:
         """Take a type in parentheses, if one is next."""
         found = pattern.match(self._source, self._next.column)
         while found and self._next.column < found.end():
             self._take()
         return found[1] if found else ""
-
-    def _unexpected(self) -> InvivoError:
-        token = self._next
-        problem = "an operand is missing" if token.kind == "end" else f"unexpected `{token.text}`"
-        return syntax_error(self._source, token.column, problem)
-
-    def _deepen(self) -> None:
-        self._depth += 1
-        if self._depth > MAX_DEPTH:
-            raise too_large(self._source, f"nests more than {MAX_DEPTH} levels")
 
     def _binary(self, lowest: int = 0) -> Node:
         depth = self._depth
