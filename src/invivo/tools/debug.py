@@ -180,13 +180,15 @@ async def inspect(
     """Why is it stuck or slow? Grouped stacks, CPU, memory and any deadlock; for a core or report,
     the crash. With `thread`, its whole stack; with `frame`, its variables. A process stops for
     milliseconds unless `pause` is false."""
-    scope = Scope(thread, frame, pause)
+    scope = Scope(thread, frame, pause, may_load_agent=pause and not ctx.policy.read_only)
     async with ctx.targets.use(target, Threaded, runtime) as threaded:
         arg.check_revision(threaded, revision)
         if frame is not None:
             return Variables(await threaded.variables(scope, Limits(items=12, text=200)), offset)
         if thread is None:
-            stacks = await threaded.stacks(scope, _OVERVIEW_DEPTH)
+            stacks = await threaded.stacks(
+                dataclasses.replace(scope, with_values=True), _OVERVIEW_DEPTH
+            )
             failure = stacks.failure or as_deadlock(stacks.threads)
             return Overview(threaded.info(), dataclasses.replace(stacks, failure=failure), offset)
         stacks = await threaded.stacks(scope, offset + _PAGE_OF_FRAMES)
@@ -218,7 +220,7 @@ async def evaluate(
     if calls:
         ctx.policy.refuse_if_read_only("calls")
         limits = for_one_reading(limits)
-    scope = Scope(thread, frame)
+    scope = Scope(thread, frame, may_load_agent=not ctx.policy.read_only)
     async with ctx.targets.use(target, Evaluator, runtime) as evaluator:
         arg.check_revision(evaluator, revision)
         if calls:

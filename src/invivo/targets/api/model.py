@@ -3,13 +3,14 @@
 These classes are stored and sent as JSON. A field may be added with a default, but never renamed.
 """
 
-from dataclasses import dataclass, field
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
 from enum import StrEnum
 
 from invivo.core.redaction import COMMAND_LINE, SOURCE_CODE, SOURCE_LINE, TARGET_TEXT
 from invivo.core.values import Value
 
-# The most threads in one report or answer. A note says how many were left out.
+# The most threads and tasks in one report or answer. The others are only counted.
 MAX_THREADS = 4096
 
 
@@ -56,26 +57,60 @@ class Frame:
 
 
 class WaitKind(StrEnum):
-    """What a thread waits for: a lock, the end of another thread, or something else."""
+    """What a thread waits for. It decides how `Wait.what` is read."""
 
-    LOCK = "lock"
-    THREAD = "thread"
+    # `what` is a noun: "waits for {what}".
+    LOCK = "lock"  # Something that its owners hold, also a semaphore or a class's initialisation.
+    THREAD = "thread"  # The end of its owners. `what` is shown only if they are not known.
+    EVENT = "event"  # What its owners supply: "the result of part", "room in jobs".
+    # `what` is a call: "blocked in {what}". The platform finds the processes of the first four.
+    READ = "read"
+    WRITE = "write"
+    FILE_LOCK = "file_lock"
+    CHILD = "child"  # Without `processes`, any child.
     OTHER = "other"
+    # A pool's worker or an event loop that has nothing to do. `what` can be empty.
+    IDLE = "idle"
 
 
 @dataclass(frozen=True)
 class Wait:
-    """What a thread is blocked on. `owner` is the one thread that can end the wait, if known."""
+    """What a thread is blocked on, and who could end that: its edges in the wait graph.
+
+    A cycle of waits is a deadlock. So a runtime names owners only if all its waits held at one
+    moment, and sets `is_open` unless it is sure that nobody else can end the wait.
+    """
 
     kind: WaitKind
     what: str
-    owner: int | None = None
+    owner: int | None = None  # A thread or task of the same process. It can be the waiting one.
+    other_owners: tuple[int, ...] = ()
+    processes: tuple[int, ...] = ()  # Owners that are whole processes.
+    any_one: bool = False  # One owner is enough to end it. Otherwise it takes them all.
+    is_open: bool = False  # The owners are only the likely ones, as for a queue.
+    has_timeout: bool = False  # It ends by itself, as a sleep does.
+    inferred: str = ""  # From what, if nothing records the owner: "the source".
+    held_as: str = ""  # The lock's name in its owner's code, if `what` is a name in the waiter's.
+    descriptors: tuple[int, ...] = ()  # The files of a `READ`, `WRITE` or `FILE_LOCK`.
+
+    @property
+    def owners(self) -> tuple[int, ...]:
+        return () if self.owner is None else (self.owner, *self.other_owners)
+
+    def with_owners(self, owners: Iterable[int]) -> "Wait":
+        each = iter(owners)
+        return replace(self, owner=next(each, None), other_owners=tuple(each))
+
+    @property
+    def is_a_call(self) -> bool:
+        return self.kind not in (WaitKind.LOCK, WaitKind.THREAD, WaitKind.EVENT, WaitKind.IDLE)
 
 
 @dataclass(frozen=True)
 class Thread:
-    """One thread and its stack, with the innermost frame first."""
+    """One thread or task and its stack, with the innermost frame first."""
 
+    # A task keeps its id for as long as it lives, and shares it with no thread of its process.
     id: int
     name: str = ""
     frames: tuple[Frame, ...] = ()
@@ -83,6 +118,20 @@ class Thread:
     wait: Wait | None = None
     cpu_percent: float | None = None
     goes_deeper: bool = False  # More frames can be fetched.
+    kind: str = "thread"  # Or "task", "greenlet", "goroutine" or "virtual thread".
+    is_main: bool = False  # It runs the program's `main`, or waits for the others at its exit.
+    # How many more have the same stack and wait, and are not listed. None of those is an owner.
+    unlisted: int = 0
+    # Of a task that died of an exception that nobody retrieved. `frames` are its traceback.
+    died_of: str = ""
+    message: str = field(default="", metadata=TARGET_TEXT)
+    # Its process. A runtime leaves these out; they are set when waits are followed.
+    pid: int | None = None
+    command: tuple[str, ...] = field(default=(), metadata=COMMAND_LINE)
+
+    @property
+    def has_user_code(self) -> bool:
+        return any(not each.library for each in self.frames)
 
     @property
     def user_frames(self) -> list[Frame]:

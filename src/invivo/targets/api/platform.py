@@ -103,6 +103,8 @@ class Activity:
     on_a_lock: frozenset[int] = frozenset()
     # The same in two samples if the thread has not run in between.
     marks: Mapping[int, object] = field(default_factory=dict)
+    # No thread of it ran during the sample.
+    is_still: bool = False
 
 
 @runtime_checkable
@@ -184,6 +186,17 @@ class ExplainsSignals(Protocol):
 
     async def explain_signal(self, pid: int, tid: int, info: int, context: int) -> Failure:
         """`info` and `context` are the addresses that the thread's signal handler was given."""
+
+
+@runtime_checkable
+class FindsPeers(Protocol):
+    """`ProcessServices` that know who is at the other end of a wait."""
+
+    def with_peers(self, pid: int, waits: Sequence[Wait]) -> list[Wait]:
+        """Add the `processes` to each wait for a child, a pipe, a local socket or a file lock.
+
+        `what` then also says what kind of file it is. This blocks, so a worker thread calls it.
+        """
 
 
 class Extension(NamedTuple):

@@ -32,8 +32,11 @@ class Scope:
     thread: int | None = None
     frame: int | None = None
     may_pause: bool = True
-    # Whether stacks are for a report, and so come with the variables of their first frames.
+    # Whether the first frames come with their variables: those of `thread`, or at least those of
+    # the threads that `wait_graph.worth_values` picks.
     with_values: bool = False
+    # Whether an agent may be loaded into the process, for what its memory alone does not tell.
+    may_load_agent: bool = False
 
 
 @runtime_checkable
@@ -54,7 +57,7 @@ class Threaded(Target, Protocol):
     """A target with threads, stacks and local variables."""
 
     async def stacks(self, scope: Scope, depth: int) -> model.Stacks:
-        """All threads or the one in `scope`, each to at least `depth` frames."""
+        """All threads and tasks or the one in `scope`, each to at least `depth` frames."""
 
     async def variables(self, scope: Scope, limits: Limits) -> model.Reading: ...
 

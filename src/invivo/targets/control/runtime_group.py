@@ -590,4 +590,4 @@ def _start(work: Coroutine[Any, Any, None], tasks: set[asyncio.Task[None]]) -> N
 
 async def _stacks_of(target: object) -> Stacks:
     assert isinstance(target, Threaded)
-    return await target.stacks(Scope(with_values=True), _DEPTH)
+    return await target.stacks(Scope(with_values=True, may_load_agent=True), _DEPTH)

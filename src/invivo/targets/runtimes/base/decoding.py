@@ -61,8 +61,13 @@ class Decoder:
             data.get("name", ""),
             self.frames(data["frames"]),
             data.get("partial", ""),
-            Wait(WaitKind(wait["kind"]), wait["what"], wait.get("owner")) if wait else None,
+            wait_from_data(wait) if wait else None,
             goes_deeper=data.get("goes_deeper", False),
+            kind=data.get("kind", "thread"),
+            is_main=data.get("is_main", False),
+            unlisted=data.get("unlisted", 0),
+            died_of=data.get("died_of", ""),
+            message=data.get("message", ""),
         )
 
     def reading(self, data: Data) -> Reading:
@@ -120,6 +125,14 @@ class Decoder:
             kind, summary, identity, data["message"], pid, (), (thread,), tuple(related), test
         )
         return RuntimeFailure(failure, priority, time)
+
+
+def wait_from_data(data: Data) -> Wait:
+    """An agent sends the fields of `Wait`, with all the owners as `owners`."""
+    fields: dict[str, Any] = {x: tuple(y) if isinstance(y, list) else y for x, y in data.items()}
+    owners = fields.pop("owners", ())
+    wait = Wait(WaitKind(fields.pop("kind")), **fields)
+    return wait.with_owners(owners) if owners else wait
 
 
 def is_exiting(event: Data) -> bool:
