@@ -5,7 +5,7 @@ from typing import Literal
 
 from invivo.answers.events import event_content
 from invivo.answers.formatting import inline, optional
-from invivo.answers.frames import caveats, frame_line, thread_title, user_stack, values_line
+from invivo.answers.frames import caveats, frame_line, user_stack, values_line
 from invivo.answers.probes import probe_line
 from invivo.answers.traces import Traced
 from invivo.core.events import Event, EventKind
@@ -111,7 +111,7 @@ def _add_stop(stop: Stop, changed: tuple[Difference, ...] | None, page: Page) ->
             page.add(f"      {values}")
     else:
         cause = _cause(stop.hit) if stop.hit else _REASONS.get(stop.reason, stop.reason)
-        thread = thread_title(stop.thread)
+        thread = f"{stop.thread.id}" + optional(' "{}"', stop.thread.name)
         page.add(f"stopped: {cause}   thread {thread}   revision {stop.revision}")
         page.add(*user_stack(stop.thread, page, _FRAMES, with_values=1))
     if stop.hit and stop.hit.values:

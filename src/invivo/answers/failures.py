@@ -2,19 +2,18 @@
 
 from collections.abc import Collection, Iterator
 
-from invivo.answers import frames
+from invivo.answers import frames, waits
 from invivo.answers.formatting import command_line, optional
 from invivo.core.text import Page, clip, count
 from invivo.core.values import Value
-from invivo.diagnose.deadlock import cycles
+from invivo.diagnose import hangs
 from invivo.diagnose.folding import Recursion, fold
-from invivo.targets.api.model import Failure, FailureKind, RelatedStack, Thread, WaitKind
+from invivo.targets.api.model import Failure, FailureKind, RelatedStack, Thread
 
 _FRAMES = 8
 _FRAMES_WITH_VALUES = 4
 _RELATED_FRAMES = 2
 _SANITIZER_FRAMES = 16
-_STUCK_THREADS = 12
 
 
 def cause(failure: Failure) -> str:
@@ -28,35 +27,42 @@ def in_brief(failure: Failure, page: Page) -> str:
 
 
 def threads_shown(failure: Failure) -> list[Thread]:
-    if failure.kind is FailureKind.DEADLOCK:
-        return [each for ring in cycles(failure.threads) for each in ring][:_STUCK_THREADS]
+    if is_a_hang(failure):
+        return waits.shown_threads(hangs.explanation_of(failure))
     return list(failure.threads[:1])
 
 
+def is_a_hang(failure: Failure) -> bool:
+    """Whether it is a hang or a deadlock, and has threads to explain that."""
+    return failure.kind in (FailureKind.HANG, FailureKind.DEADLOCK) and bool(failure.threads)
+
+
 def failure_caveats(failure: Failure) -> Iterator[str]:
-    for thread in threads_shown(failure):
+    shown = threads_shown(failure)
+    yield from waits.inferred_notes(shown if is_a_hang(failure) else ())
+    for thread in shown:
         own = thread.user_frames[:_FRAMES]
         yield from frames.caveats(own, values_shown=any(each.variables for each in own))
 
 
 def details(failure: Failure, page: Page) -> list[str]:
-    lines = [f"  in the child process {command_line(failure.command)}"] if failure.command else []
+    # Where a hang has several processes, each thread names its own.
+    is_of_a_child = failure.command and not any(each.command for each in failure.threads)
+    lines = [f"  in the child process {command_line(failure.command)}"] if is_of_a_child else []
     if failure.test:
         lines.append(f"  in the test {clip(failure.test.id, 200)}")
-    if failure.kind is FailureKind.DEADLOCK:
-        return lines + _deadlock(failure, page)
     shown: set[Value] = set()
+    if is_a_hang(failure):
+        return lines + _hang_lines(failure, page) + related_lines(failure, page, shown)
     origins = [each for each in failure.related if each.comes_first]
     for stack in origins:
         lines += _stack_lines(stack, page, shown, _FRAMES, _FRAMES_WITH_VALUES)
     for thread in failure.threads[:1]:
-        waits = thread.wait is not None and thread.wait.kind is not WaitKind.OTHER
-        title = f"thread {frames.thread_title(thread)} of {len(failure.threads)}"
+        title = f"{hangs.title(thread)} of {len(failure.threads)}"
         if origins:
             lines.append("  ended the program" + (f" in {title}:" if failure.threads[1:] else ":"))
-        elif len(failure.threads) > 1 or waits:
-            doing = f" {frames.activity(thread, failure.threads)}" if waits else ""
-            lines.append(f"  {title}{doing}")
+        elif len(failure.threads) > 1:
+            lines.append(f"  {title}")
         if origins:
             lines += [f"  {x}" for x in frames.user_stack(thread, page, _FRAMES // 2, 1, shown)]
         else:
@@ -105,16 +111,14 @@ def _stack_lines(
     return lines
 
 
-def _deadlock(failure: Failure, page: Page) -> list[str]:
-    lines = []
-    for ring in cycles(failure.threads):
-        for before, thread in zip([ring[-1], *ring], ring, strict=False):
-            assert before.wait is not None
-            assert thread.wait is not None
-            holds = f" holds {before.wait.what}," if before.wait.kind is WaitKind.LOCK else ""
-            where = "".join(f"   {frames.place(each, page)}" for each in thread.user_frames[:1])
-            title = frames.thread_title(thread)
-            lines.append(f"  {title}{holds} waits for {thread.wait.what}{where}")
-    if len(lines) > _STUCK_THREADS:
-        lines[_STUCK_THREADS:] = [f"  (and {len(lines) - _STUCK_THREADS} more)"]
-    return lines
+def _hang_lines(failure: Failure, page: Page) -> list[str]:
+    found, graph = hangs.explanation_of(failure), hangs.graph_of(failure)
+    if len(failure.threads) == 1 and not _has_a_noun(failure):
+        return frames.user_stack(failure.threads[0], page, _FRAMES, _FRAMES_WITH_VALUES)
+    return waits.explanation_lines(found, graph, page)
+
+
+def _has_a_noun(failure: Failure) -> bool:
+    """Whether its first thread's wait says more than the summary's `blocked in …`."""
+    wait = failure.threads[0].wait
+    return wait is not None and (bool(wait.processes) or not wait.is_a_call)

@@ -2,16 +2,17 @@
 
 import os
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 
 from invivo.answers.formatting import inline, optional
 from invivo.core.text import Page, clip, count
 from invivo.core.values import Kind, Status, Value
 from invivo.diagnose.folding import Recursion, fold
-from invivo.targets.api.model import Frame, Thread, WaitKind
+from invivo.targets.api.model import Frame, Thread
 
 _VALUES_WIDTH = 200
 _LONGEST_NAME = 100
+_LONGEST_CALLEE = 80
 _INTERNAL_PREFIX = r"^_+(?:(?:GI|interceptor|libc)_+)+|^__+(?=pthread|[a-z]+$)"
 
 
@@ -76,24 +77,9 @@ def called_into(thread: Thread) -> str:
     if not inner:
         return ""
     name = re.sub(_INTERNAL_PREFIX, "", function_name(inner[-1]))
+    if len(name) > _LONGEST_CALLEE:
+        name = re.sub(r"(?<=\w)<.*", "<…>", name)
     return name or inner[-1].module or "unknown code"
-
-
-def thread_title(thread: Thread) -> str:
-    return str(thread.id) + optional(' "{}"', thread.name)
-
-
-def activity(thread: Thread, threads: Sequence[Thread] | None = None) -> str:
-    """What the thread is doing. A lock's owner that is not among `threads` has ended."""
-    wait = thread.wait
-    if wait is None:
-        return "running" if thread.cpu_percent is not None else ""
-    if wait.kind is WaitKind.OTHER:
-        return f"blocked in {wait.what}"
-    if wait.kind is WaitKind.THREAD or wait.owner is None:
-        return f"waits for {wait.what}"
-    ended = threads is not None and all(each.id != wait.owner for each in threads)
-    return f"waits for {wait.what}, held by {wait.owner}" + (", which has ended" if ended else "")
 
 
 def caveats(frames: Iterable[Frame], values_shown: bool) -> Iterator[str]:
@@ -110,8 +96,11 @@ def caveats(frames: Iterable[Frame], values_shown: bool) -> Iterator[str]:
             yield "optimised code: values can be missing or out of date; -O0 shows them all"
 
 
-def values_line(frame: Frame, shown: set[Value] | None = None) -> str:
-    """The frame's variables on one line. It skips containers in `shown`, and adds its own there."""
+def values_line(frame: Frame, shown: set[Value] | None = None, only_named: bool = False) -> str:
+    """The frame's variables on one line. It skips containers in `shown`, and adds its own there.
+
+    With `only_named`, it has just those that the frame's line of source mentions.
+    """
     words = re.findall(r"\w+", frame.source)
 
     def is_set(value: Value) -> bool:
@@ -120,6 +109,7 @@ def values_line(frame: Frame, shown: set[Value] | None = None) -> str:
         return not value.uninitialised or used_again
 
     values = [each for each in frame.variables or () if is_set(each) and each not in (shown or ())]
+    values = [each for each in values if each.name in words or not only_named]
     values.sort(key=lambda x: (x.name not in (*words, "this", "self"), x.status is not Status.OK))
     parts: list[str] = []
     room = _VALUES_WIDTH

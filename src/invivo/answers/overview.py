@@ -3,16 +3,18 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from invivo.answers import frames
+from invivo.answers import frames, waits
 from invivo.answers.failed_tests import failed_test_lines, has_only_failed, rerun_line
-from invivo.answers.failures import cause, details, failure_caveats, threads_shown
+from invivo.answers.failures import cause, details, failure_caveats, is_a_hang, threads_shown
 from invivo.answers.formatting import command_line, joined
 from invivo.core.text import Page, count, render, size
-from invivo.diagnose.folding import Recursion, fold, group
+from invivo.diagnose import hangs
+from invivo.diagnose.folding import Recursion, fold
 from invivo.targets.api.model import FailureKind, Frame, Stacks, TargetInfo, Thread
+from invivo.targets.common.wait_graph import Explanation, Shape, WaitGraph, grouped, is_idle
 
 _FRAMES_IN_A_GROUP = 6
-_IDS_IN_A_GROUP = 4
+_FEWEST_IN_A_POOL = 3
 _LINES_OF_A_TEST = 80
 
 
@@ -39,10 +41,18 @@ class ThreadStack:
 @render.register
 def _(result: Overview, page: Page) -> None:
     stacks, failure = result.stacks, result.stacks.failure
-    explained = {each.id for each in threads_shown(failure)} if failure else set()
-    groups = group([each for each in stacks.threads if each.id not in explained])[result.offset :]
-    shown_frames = (each for threads in groups for each in threads[0].user_frames)
-    notes = [*(failure_caveats(failure) if failure else ()), *frames.caveats(shown_frames, False)]
+    graph = graph_for(result)
+    found = chain_of(result, graph)
+    explained = threads_shown(failure) if failure else waits.shown_threads(found) if found else []
+    ids = {(each.pid, each.id) for each in explained}
+    rest = [each for each in stacks.threads if (each.pid, each.id) not in ids]
+    # Where all is idle, as in a quiet server, the stacks are all that there is to show.
+    idle = list(filter(is_idle, rest)) if explained or not all(map(is_idle, rest)) else []
+    groups = grouped(x for x in rest if not (idle and is_idle(x)))[result.offset :]
+    shown = [*(explained if found else ()), *(each[0] for each in groups)]
+    notes = [*(failure_caveats(failure) if failure else waits.inferred_notes(explained))]
+    for each in shown:
+        notes += frames.caveats(each.user_frames, any(x.variables for x in each.user_frames))
     page.add_notes([*notes, *stacks.notes])
     stopped = _stopped(stacks.stopped_ms)
     if failure and failure.test and has_only_failed(failure) and not result.offset:
@@ -53,19 +63,48 @@ def _(result: Overview, page: Page) -> None:
         page.add(prefixes.get(failure.kind, "crashed: ") + cause(failure) + stopped)
         page.add(*details(failure, page))
         stopped = ""
-    page.add(_summary(result) + stopped)
+    elif found and not result.offset:
+        page.add(hangs.summary(found, graph) + stopped)
+        page.add(*waits.explanation_lines(found, graph, page))
+        stopped = ""
+    page.add(_summary(result, graph) + stopped, *waits.idle_lines(idle, page))
+    has_user_code = any(each.has_user_code for each in stacks.threads)
+
+    def group_lines(group: Sequence[Thread]) -> list[str]:
+        first = group[0]
+        is_a_pool = len(group) + first.unlisted >= _FEWEST_IN_A_POOL and first.has_user_code
+        is_aside = has_user_code and (bool(explained) or not first.has_user_code)
+        if first.wait and (is_a_pool or is_aside):
+            return [waits.group_line(group, graph, page)]
+        return _group_lines(group, graph, page)
+
     page.add_each(
         groups,
-        lambda threads: _group_lines(threads, stacks.threads, page),
+        group_lines,
         lambda n: f"… {count(len(groups) - n, 'more group')}: offset={result.offset + n}",
     )
+
+
+def graph_for(result: Overview) -> WaitGraph:
+    stacks = result.stacks
+    if stacks.failure and is_a_hang(stacks.failure):
+        return hangs.graph_of(stacks.failure)
+    return WaitGraph(stacks.threads)
+
+
+def chain_of(result: Overview, graph: WaitGraph) -> Explanation | None:
+    """What leads the answer if nothing has failed. At a stop, the stopped thread does."""
+    if result.stacks.failure or not graph.threads or result.target.state == "stopped":
+        return None
+    found = graph.explain()
+    return None if found.shape is Shape.ALONE else found
 
 
 @render.register
 def _(result: ThreadStack, page: Page) -> None:
     thread = result.thread
     page.add_notes([*frames.caveats(thread.frames, values_shown=False), *result.notes])
-    title = joined(" ", "thread", frames.thread_title(thread), frames.activity(thread))
+    title = joined(" ", hangs.title(thread), waits.activity(thread))
     page.add(title + _stopped(result.stopped_ms))
     items = fold(thread.frames, thread.goes_deeper)
 
@@ -89,9 +128,10 @@ def _stopped(milliseconds: float | None) -> str:
     return "" if milliseconds is None else f"   (stopped {milliseconds:.1f} ms)"
 
 
-def _summary(result: Overview) -> str:
+def _summary(result: Overview, graph: WaitGraph) -> str:
     target, stacks = result.target, result.stacks
-    facts = [count(len(stacks.threads), "thread")] if stacks.threads else []
+    own = [each for each in stacks.threads if each.pid == graph.main.pid]
+    facts = [hangs.counted(own)] if own else []
     if stacks.usage:
         if target.state != "running":
             facts.append(target.state)
@@ -102,18 +142,11 @@ def _summary(result: Overview) -> str:
     return joined(": ", name, ", ".join(facts))
 
 
-def _group_lines(threads: Sequence[Thread], everyone: Sequence[Thread], page: Page) -> list[str]:
-    first = threads[0]
-    if len(threads) == 1:
-        title = f"thread {frames.thread_title(first)}"
-    else:
-        ids = [str(each.id) for each in threads[:_IDS_IN_A_GROUP]]
-        more = ", …" if len(threads) > len(ids) else ""
-        title = f"{len(threads)} threads ({', '.join(ids)}{more})"
-    cpu = sum(each.cpu_percent or 0 for each in threads)
-    doing = joined(", ", frames.activity(first, everyone), f"cpu {cpu:.0f}%" if cpu >= 1 else "")
-    head = f"{title} {doing}".rstrip()
-    stack = frames.user_stack(first, page, _FRAMES_IN_A_GROUP, with_values=0)
+def _group_lines(group: Sequence[Thread], graph: WaitGraph, page: Page) -> list[str]:
+    first = group[0]
+    doing = joined(", ", waits.activity(first, graph), waits.cpu_of(group))
+    head = f"{waits.group_title(group, graph)} {doing}".rstrip()
+    stack = frames.user_stack(first, page, _FRAMES_IN_A_GROUP, with_values=int(len(group) == 1))
     if stack and frames.called_into(first):
         head += f" {stack.pop(0).strip()}"
     return [head, *stack]

@@ -2,13 +2,21 @@
 
 import heapq
 
-from invivo.answers import traces
+from invivo.answers import traces, waits
 from invivo.answers.events import event_gist
-from invivo.answers.failures import cause, details, failure_caveats, in_brief
+from invivo.answers.failures import (
+    cause,
+    details,
+    failure_caveats,
+    in_brief,
+    is_a_hang,
+    threads_shown,
+)
 from invivo.answers.formatting import command_line, last_lines, optional, output_line
 from invivo.answers.probes import table
 from invivo.answers.tests import add_failed_tests, failed_summary, passed_summary, problem_lines
 from invivo.core.text import Page, clip, cost, count, render, size
+from invivo.diagnose.hangs import graph_of
 from invivo.targets.api.model import Failure, FailureKind, WaitKind
 from invivo.targets.api.report import Outcome, Report
 from invivo.targets.api.tracing import TraceSummary
@@ -20,6 +28,7 @@ _TRACED_ROWS, _CALLS, _VALUE_WIDTH = 10, 30, 80
 _TAIL_OF_A_FAILURE = 400
 _TAIL_OF_PASSED_TESTS = 1000
 _TAIL_OTHERWISE = 3000
+_STUCK = WaitKind.LOCK, WaitKind.EVENT, WaitKind.WRITE, WaitKind.FILE_LOCK
 _ADVICE = {
     "input": 'pass `stdin`; "" gives end of input',
     "blocked": "if it is a server, start it with `launch`",
@@ -50,7 +59,8 @@ def headline(report: Report) -> str:
 def add_report(report: Report, page: Page, prefix: str = "") -> None:
     first = next(iter(report.failures), None)
     advice = _ADVICE.get(first.identity) if first and first.kind is FailureKind.HANG else None
-    if first and any(x.wait and x.wait.kind is WaitKind.LOCK for x in first.threads[:1]):
+    # A server that waits for requests is blocked in a call, or idle.
+    if first and any(x.died_of or (x.wait and x.wait.kind in _STUCK) for x in first.threads[:1]):
         advice = None
     caveats = failure_caveats(first) if first else ()
     page.add_notes([*caveats, *report.notes, *([advice] if advice else [])])
@@ -99,6 +109,10 @@ def _add_failures(report: Report, page: Page) -> None:
         if report.outcome is Outcome.EXITED:
             page.add(f"but on the way: {cause(report.failures[0])}")
         page.add(*details(report.failures[0], page))
+        if is_a_hang(hang := report.failures[0]):
+            shown = set(map(id, threads_shown(hang)))
+            rest = [each for each in hang.threads if id(each) not in shown]
+            page.add(*waits.rest_in_brief(rest, graph_of(hang), page, report.id or ""))
         if tests and report.outcome is not Outcome.EXITED:
             page.add("; ".join([passed_summary(tests), *problems]))
     if report.failures:

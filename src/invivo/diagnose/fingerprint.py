@@ -5,7 +5,7 @@ import re
 from collections import Counter
 from collections.abc import Hashable, Sequence
 
-from invivo.diagnose.deadlock import cycles
+from invivo.diagnose.hangs import graph_of
 from invivo.targets.api.model import Failure, FailureKind, Thread
 from invivo.targets.api.report import Line, Report
 
@@ -54,7 +54,8 @@ def _error_lines(output: Sequence[Line]) -> set[str]:
 def _fingerprint(failure: Failure) -> Hashable:
     place: Hashable = ()
     if failure.kind is FailureKind.DEADLOCK:
-        place = frozenset(_functions(each)[:1] for ring in cycles(failure.threads) for each in ring)
+        rings = graph_of(failure).deadlocks()
+        place = frozenset(_functions(each)[:1] for ring in rings for each in ring)
     elif failure.kind is FailureKind.STACK_OVERFLOW and failure.threads:
         # Which function of the cycle touches the guard page is chance.
         counts = Counter(_functions(failure.threads[0])[:_FRAMES_OF_A_RECURSION])

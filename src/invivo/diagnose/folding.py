@@ -1,9 +1,9 @@
-"""Makes stacks short: threads that do the same thing are grouped, and recursion is folded."""
+"""Makes stacks short by folding recursion."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from invivo.targets.api.model import Frame, Thread
+from invivo.targets.api.model import Frame
 
 _LONGEST_CYCLE = 16
 _FEWEST_REPEATS = 3
@@ -18,15 +18,6 @@ class Recursion(NamedTuple):
     last: int
     # The frames beyond `last` were not read.
     may_go_on: bool = False
-
-
-def group(threads: Sequence[Thread]) -> list[list[Thread]]:
-    """Group the threads with the same stack and wait, in the order of each group's first."""
-    groups: dict[object, list[Thread]] = {}
-    for thread in threads:
-        key = thread.wait, thread.partial, tuple(map(_place, thread.user_frames))
-        groups.setdefault(key, []).append(thread)
-    return list(groups.values())
 
 
 def fold(frames: Sequence[Frame], is_cut: bool = False) -> list[Frame | Recursion]:

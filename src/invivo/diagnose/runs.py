@@ -17,9 +17,9 @@ from invivo.core.redaction import Redactor, redact
 from invivo.core.text import clip, count, printable
 from invivo.diagnose import test_reports
 from invivo.diagnose.capture import TOKEN_VARIABLE, URL_VARIABLE, Capture
-from invivo.diagnose.deadlock import as_deadlock
 from invivo.diagnose.excerpts import excerpts_of
 from invivo.diagnose.fingerprint import fingerprints
+from invivo.diagnose.hangs import explained
 from invivo.diagnose.logs import NO_TARGET, Logs
 from invivo.diagnose.masked_output import OutputMasker, without_secrets
 from invivo.diagnose.replay_environment import secret_variables
@@ -153,13 +153,13 @@ class Runs:
         self.events.add(target, EventKind.DROPPED, f"{count(calls, 'call')} past the limits")
 
     def diagnose(self, prepared: Prepared, report: Report) -> Finished:
-        """Look for a deadlock, and redact the report and the output."""
+        """Explain a hang, and redact the report and the output."""
         output = prepared.output
         tests: Sequence[TestResult] = ()
         if report.tests:
             tests = report.tests.results
             report = replace(report, tests=replace(report.tests, results=()))
-        report = test_reports.within(test_reports.BEFORE_MASKING, _with_deadlock(report))
+        report = test_reports.within(test_reports.BEFORE_MASKING, _with_hang_explained(report))
         report, output.lines = without_secrets(report, output.lines, self.redactor)
         report = test_reports.within(test_reports.AFTER_MASKING, report)
         return Finished(report, output, prepared.for_replay, tests)
@@ -241,10 +241,9 @@ def discard(dump: Dump | None) -> None:
         shutil.rmtree(dump.folder, ignore_errors=True)
 
 
-def _with_deadlock(report: Report) -> Report:
+def _with_hang_explained(report: Report) -> Report:
     if report.failures and (hang := report.failures[0]).kind is FailureKind.HANG:
-        failure = as_deadlock(hang.threads, hang) or hang
-        return replace(report, failures=(failure, *report.failures[1:]))
+        return replace(report, failures=(explained(hang), *report.failures[1:]))
     return report
 
 

@@ -17,7 +17,7 @@ from invivo.core.tasks import uninterrupted
 from invivo.targets.api import protocols
 from invivo.targets.api.control import Stop
 from invivo.targets.api.model import Module, TargetInfo
-from invivo.targets.api.platform import Platform
+from invivo.targets.api.platform import Platform, ProcessServices
 from invivo.targets.api.protocols import Backend, Controlled, Launch, Target, TargetListener
 from invivo.targets.api.runtime import Runtime, RuntimeProvider, RuntimeViews
 from invivo.targets.api.tracing import Selector, TraceSummary
@@ -88,6 +88,10 @@ class Targets:
         """A function, safe in any thread, that gives the runtime of a program by its file name."""
         known = [each.language for each in self._runtimes]
         return lambda name: next((x.runtime for x in known if x.is_interpreter(name)), "native")
+
+    @property
+    def process_services(self) -> ProcessServices:
+        return self._platform.process_services()
 
     def address_of(self, text: str) -> str:
         return self._locate(text, None)[1]

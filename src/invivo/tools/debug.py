@@ -21,8 +21,7 @@ from invivo.core.policy import Effect
 from invivo.core.registry import tool
 from invivo.core.text import printable
 from invivo.core.values import Limits
-from invivo.diagnose import evaluation
-from invivo.diagnose.deadlock import as_deadlock
+from invivo.diagnose import evaluation, inspection
 from invivo.diagnose.event_logger import TargetEventLogger
 from invivo.diagnose.replay_environment import changed_variables, restored
 from invivo.diagnose.text_pages import for_one_reading, masked_page
@@ -44,7 +43,6 @@ from invivo.tools.context import Context
 
 _RECENT = 5
 _MAX_PROCESSES = 200
-_OVERVIEW_DEPTH = 128
 _PAGE_OF_FRAMES = 256
 _DEEPEST_OFFSET = 10_000_000
 
@@ -177,21 +175,20 @@ async def inspect(
     revision: arg.Revision = None,
     runtime: arg.Runtime = None,
 ) -> Overview | ThreadStack | Variables:
-    """Why is it stuck or slow? Grouped stacks, CPU, memory and any deadlock; for a core or report,
-    the crash. With `thread`, its whole stack; with `frame`, its variables. A process stops for
-    milliseconds unless `pause` is false."""
+    """Why is it stuck or slow? Who waits for whom, across tasks and processes; for a core or
+    report, the crash. With `thread` (or a task), its stack; with `frame`, its variables. A process
+    stops for milliseconds unless `pause` is false."""
     scope = Scope(thread, frame, pause, may_load_agent=pause and not ctx.policy.read_only)
     async with ctx.targets.use(target, Threaded, runtime) as threaded:
         arg.check_revision(threaded, revision)
         if frame is not None:
             return Variables(await threaded.variables(scope, Limits(items=12, text=200)), offset)
         if thread is None:
-            stacks = await threaded.stacks(
-                dataclasses.replace(scope, with_values=True), _OVERVIEW_DEPTH
-            )
-            failure = stacks.failure or as_deadlock(stacks.threads)
-            return Overview(threaded.info(), dataclasses.replace(stacks, failure=failure), offset)
-        stacks = await threaded.stacks(scope, offset + _PAGE_OF_FRAMES)
+            scope = dataclasses.replace(scope, with_values=True)
+        depth = inspection.DEPTH if thread is None else offset + _PAGE_OF_FRAMES
+        stacks, info = await threaded.stacks(scope, depth), threaded.info()
+    if thread is None:
+        return Overview(info, await inspection.with_waits(ctx.targets, info, stacks, scope), offset)
     deeper = [each for each in stacks.threads[0].frames if each.index >= offset]
     page = dataclasses.replace(stacks.threads[0], frames=tuple(deeper[:_PAGE_OF_FRAMES]))
     more = page.frames and (page.goes_deeper or len(deeper) > _PAGE_OF_FRAMES)

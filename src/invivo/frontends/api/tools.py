@@ -104,9 +104,9 @@ class Tools(Protocol):
         revision: int | None = ...,
         runtime: Text | None = ...,
     ) -> Result:
-        """Why is it stuck or slow? Grouped stacks, CPU, memory and any deadlock; for a core or
-        report, the crash. With `thread`, its whole stack; with `frame`, its variables. A
-        process stops for milliseconds unless `pause` is false."""
+        """Why is it stuck or slow? Who waits for whom, across tasks and processes; for a core
+        or report, the crash. With `thread` (or a task), its stack; with `frame`, its variables.
+        A process stops for milliseconds unless `pause` is false."""
 
     async def evaluate(
         self,

@@ -103,3 +103,8 @@ def facts(by_name: Mapping[str, str]) -> Tag:
 
 def notes(texts: Iterable[str]) -> list[Tag]:
     return [tag("p.note", each) for each in dict.fromkeys(texts)]
+
+
+def capitalised(text: str) -> str:
+    """Unlike `str.capitalize`, this leaves the names in it as they are."""
+    return text[:1].upper() + text[1:]

@@ -6,9 +6,11 @@ from collections.abc import Iterator
 from itertools import islice
 from typing import TypeVar
 
+from invivo.answers import waits
+from invivo.answers.failures import cause
 from invivo.answers.formatting import inline, joined
-from invivo.answers.frames import activity, caveats, thread_title
-from invivo.answers.overview import Overview
+from invivo.answers.frames import caveats
+from invivo.answers.overview import Overview, chain_of, graph_for
 from invivo.answers.traces import caller_of, duration
 from invivo.answers.values import Variables
 from invivo.core.dispatcher import Dispatcher
@@ -17,6 +19,7 @@ from invivo.core.events import Event, EventKind
 from invivo.core.journal import FILES, Entry
 from invivo.core.progress import no_progress
 from invivo.core.redaction import redact
+from invivo.diagnose import hangs
 from invivo.diagnose.excerpts import lines_around, masked_again
 from invivo.diagnose.masked_output import without_secrets
 from invivo.documents import history
@@ -25,6 +28,7 @@ from invivo.frontends.monitor.activity import PAGE, Activity
 from invivo.frontends.monitor.markup import Tag, tag
 from invivo.targets.api.model import Frame, Reading, Thread
 from invivo.targets.common.source import Sources
+from invivo.targets.common.wait_graph import WaitGraph, grouped
 from invivo.tools.context import Context
 
 T = TypeVar("T")
@@ -100,13 +104,21 @@ class Panels:
 
     async def threads(self, target: str) -> Tag:
         overview = await self._call(Overview, "inspect", target=target)
-        threads = overview.stacks.threads
-        rows = [self._thread(x, overview, not at) for at, x in enumerate(threads[:_MAX_THREADS])]
-        notes = list(overview.stacks.notes)
-        if failure := overview.stacks.failure:
-            notes.insert(0, failure.summary)
-        if len(threads) > len(rows):
-            notes.append(f"{len(threads) - len(rows)} more threads are not shown")
+        stacks, graph = overview.stacks, graph_for(overview)
+        found = chain_of(overview, graph)
+        members = found.members if found else []
+        threads = {(each.pid, each.id): each for each in (*members, *stacks.threads)}
+        # Each stays a row of its own, with its own values, unless there are too many.
+        groups = [[each] for each in threads.values()]
+        groups = grouped(threads.values()) if len(groups) > _MAX_THREADS else groups
+        rows = [self._thread(x, graph, not at) for at, x in enumerate(groups[:_MAX_THREADS])]
+        notes = [*waits.inferred_notes(stacks.threads), *stacks.notes]
+        if stacks.failure:
+            notes.insert(0, cause(stacks.failure))
+        elif found:
+            notes.insert(0, hangs.summary(found, graph))
+        if rest := [each for group in groups[_MAX_THREADS:] for each in group]:
+            notes.append(f"{hangs.counted(rest)} more are not shown")
         return tag("div", components.notes(notes), rows)
 
     async def frame(self, target: str, thread: int, frame: int) -> Tag:
@@ -133,7 +145,10 @@ class Panels:
         around = lines_around(frame, _LINES_AROUND, self._redactor, Sources())
         return components.source(frame, around)
 
-    def _thread(self, thread: Thread, overview: Overview, is_first: bool) -> Tag:
+    def _thread(self, group: list[Thread], graph: WaitGraph, is_first: bool) -> Tag:
+        thread = group[0]
+        # The variables of another process take that process as the target.
+        is_elsewhere = bool(thread.command) and thread.pid != graph.main.pid
         own = thread.user_frames[0].index if thread.frames else None
         frames = [
             tag(
@@ -142,13 +157,15 @@ class Panels:
                 type="button",
                 data_thread=thread.id,
                 data_frame=each.index,
-                data_first=is_first and each.index == own,
+                data_first=is_first and each.index == own and not is_elsewhere,
+                disabled=is_elsewhere,
             )
             for each in thread.frames
         ]
-        doing = tag("span.place", activity(thread, overview.stacks.threads))
+        doing = tag("span.place", waits.activity(thread, graph))
         cut = thread.partial or ("deeper frames are not shown" if thread.goes_deeper else "")
-        title = tag("summary", tag("span.function", f"Thread {thread_title(thread)}"), doing)
+        name = components.capitalised(waits.group_title(group, graph))
+        title = tag("summary", tag("span.function", name), doing)
         notes = components.notes([cut] if cut else [])
         return tag("details.thread", title, frames, notes, open=is_first)
 

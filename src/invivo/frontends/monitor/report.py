@@ -13,18 +13,21 @@ from invivo.answers.events import event_gist
 from invivo.answers.failed_tests import error_lines, has_only_failed, rerun_line
 from invivo.answers.failures import cause, failure_caveats, threads_shown
 from invivo.answers.formatting import command_line, optional
-from invivo.answers.frames import activity, recursion_line, thread_title
+from invivo.answers.frames import recursion_line
 from invivo.answers.reports import headline
 from invivo.answers.tests import number_failed, problem_lines
+from invivo.answers.waits import activity, group_title
 from invivo.core.policy import Policy
 from invivo.core.text import Page, count, size
 from invivo.diagnose.excerpts import LINES_AROUND
 from invivo.diagnose.folding import Recursion, fold
+from invivo.diagnose.hangs import graph_of
 from invivo.frontends.monitor import components
 from invivo.frontends.monitor.markup import Content, Tag, tag, to_html
 from invivo.targets.api.model import Failure, Frame, TestResult
 from invivo.targets.api.report import Line, Outcome, Report
 from invivo.targets.common.archive import Excerpts
+from invivo.targets.common.wait_graph import grouped
 
 _OPEN_FRAMES, _MAX_FRAMES = 3, 200
 _MAX_FAILURES, _MAX_ROWS = 50, 500
@@ -88,9 +91,10 @@ def standalone(report: Report, output: Sequence[Line], excerpts: Excerpts, polic
 
 def _failure(failure: Failure, is_headline: bool, excerpts: Excerpts, policy: Policy) -> Tag:
     stacks: list[Content] = []
-    for thread in threads_shown(failure):
-        doing = activity(thread, failure.threads)
-        title = f"Thread {thread_title(thread)} {doing}"
+    graph = graph_of(failure)
+    for group in grouped(threads_shown(failure)):
+        thread = group[0]
+        title = components.capitalised(f"{group_title(group, graph)} {activity(thread, graph)}")
         if not has_only_failed(failure):
             stacks.append(tag("h3", title))
         stacks.append(_stack(thread.frames, excerpts, policy, thread.goes_deeper))

@@ -240,6 +240,7 @@ class Failure:
     threads: tuple[Thread, ...] = ()  # The thread that failed comes first.
     related: tuple[RelatedStack, ...] = ()
     test: TestResult | None = None  # The test in which it happened.
+    root_pid: int | None = None  # Of a hang: an ancestor of `pid` whose main thread waits too.
 
 
 @dataclass(frozen=True)
@@ -259,6 +260,7 @@ class Stacks:
     usage: Usage | None = None
     stopped_ms: float | None = None  # How long the target was stopped for this, if it was.
     notes: tuple[str, ...] = ()
+    pid: int | None = None  # Set by a target that has several processes.
 
 
 @dataclass(frozen=True)

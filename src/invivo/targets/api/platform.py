@@ -210,6 +210,9 @@ class RuntimeHooks(Protocol):
     """What the platform tells and asks the language runtimes of a run."""
 
     @property
+    def system(self) -> ProcessServices: ...
+
+    @property
     def trace_log(self) -> TraceLog | None: ...
 
     @property
@@ -259,6 +262,9 @@ class RuntimeHooks(Protocol):
 
     async def capture_stacks(self, pid: int, hung: bool) -> bool:
         """Keep its runtime's stacks for the report. Returns whether native ones add nothing."""
+
+    def with_stacks(self, hang: Failure) -> Failure:
+        """Add the stacks that were kept of its process. They may replace its native ones."""
 
     async def before_kill(self) -> None:
         """The processes are about to be ended. One that another tracer holds cannot be reaped."""

@@ -107,6 +107,14 @@ def ancestors_below(root: int, pid: int) -> tuple[int, ...]:
     return (root,)
 
 
+def is_below(root: int, pid: int) -> bool:
+    import psutil
+
+    with suppress(psutil.Error):
+        return any(each.pid == root for each in psutil.Process(pid).parents())
+    return False
+
+
 def is_installed(program: str) -> bool:
     """Whether a program came with the system or a toolchain, and so is not the user's own."""
     if os.name == "nt":

@@ -14,6 +14,8 @@ from invivo.targets.api.model import Thread, Wait, WaitKind
 # The most stacks that an answer explains with their values.
 MAX_EXPLAINED = 6
 
+_LOCKS = WaitKind.LOCK, WaitKind.FILE_LOCK
+
 # A pid and the id of a thread in it. Without an id, the process itself.
 _Node = tuple[int | None, int | None]
 
@@ -41,16 +43,18 @@ class Explanation(NamedTuple):
 
 
 class WaitGraph:
-    """The graph of some threads, which can be of several processes."""
+    """The graph of some threads. The main thread is that of `root`, by default the first's."""
 
-    def __init__(self, threads: Sequence[Thread]) -> None:
+    def __init__(self, threads: Sequence[Thread], root: int | None = None) -> None:
         self.threads = threads
+        self._root = root
         self._threads = {_node(each): each for each in threads}
         self._edges: dict[_Node, list[_Node]] = {}
         for each in sorted(threads, key=lambda x: not x.is_main):
             self._edges.setdefault((each.pid, None), []).append(_node(each))
         for each in threads:
             self._edges[_node(each)] = _edges_of(each)
+        self.has_several_processes = len({each.pid for each in threads}) > 1
         self._waiters: dict[_Node, list[_Node]] = defaultdict(list)
         for node, owners in self._edges.items():
             for owner in owners:
@@ -65,18 +69,14 @@ class WaitGraph:
 
     def explain(self, suspect: Thread | None = None) -> Explanation:
         """Find the cause. A `suspect`, such as a busy thread, gives way only to a deadlock."""
-        if found := [each for ring in self.deadlocks() for each in ring]:
-            return Explanation(Shape.DEADLOCK, found, [])
+        if stuck := [each for ring in self.deadlocks() for each in ring]:
+            return Explanation(Shape.DEADLOCK, stuck, [])
         if suspect:
             return self._chain_to([suspect])
+        found = self._cycle_or_chain()
         if dead := [each for each in self.threads if each.died_of]:
-            return Explanation(Shape.DEAD_TASK, dead, [])
-        rings = self._cycles(lambda wait: not wait.has_timeout)
-        # Workers that only feed each other's queues are idle.
-        rings = [ring for ring in rings if any(x.wait and not x.wait.is_open for x in ring)]
-        if rings:
-            return Explanation(Shape.CYCLE, [each for ring in rings for each in ring], [])
-        return self._chain_to(self._ends())
+            return Explanation(Shape.DEAD_TASK, dead, [x for x in found.members if not x.died_of])
+        return found
 
     def reached_from(self, starts: Iterable[Thread]) -> list[Thread]:
         """These threads and all that they wait for, the nearest first."""
@@ -84,19 +84,33 @@ class WaitGraph:
 
     @property
     def main(self) -> Thread:
-        """The main thread of the first thread's process."""
-        return self._threads[self._edges[self.threads[0].pid, None][0]]
+        threads = self._edges.get((self._root, None)) or self._edges[self.threads[0].pid, None]
+        return self._threads[threads[0]]
+
+    @property
+    def on_locks(self) -> list[Thread]:
+        """The threads that wait for a lock whose owner is known."""
+        return [x for x in self.threads if x.wait and x.wait.kind in _LOCKS and _edges_of(x)]
+
+    def _cycle_or_chain(self) -> Explanation:
+        rings = self._cycles(lambda wait: not wait.has_timeout)
+        # Workers that only feed each other's queues are idle.
+        rings = [ring for ring in rings if any(x.wait and not x.wait.is_open for x in ring)]
+        if rings:
+            return Explanation(Shape.CYCLE, [each for ring in rings for each in ring], [])
+        return self._chain_to(self._ends())
 
     def _ends(self) -> list[Thread]:
-        """The ends of the main thread's chains, or else of those that wait for a lock."""
-        of_main = self.reached_from([self.main])
-        ends = self._ends_among(of_main[1:])
-        on_locks = [x for x in self.threads if x.wait and x.wait.kind is WaitKind.LOCK]
-        holders = self._ends_among(self.reached_from(x for x in on_locks if _edges_of(x)))
+        """The ends of the main thread's chains, or else of the others."""
+        ends = self._ends_among(self.reached_from([self.main])[1:])
         # A server's main thread sleeps, or waits for requests, however stuck those are.
-        if any(_is_stuck_in_user_code(each) for each in ends):
+        if any(map(_is_stuck_in_user_code, ends)):
             return ends
-        return holders or ends or [self.main]
+        if holders := self._ends_among(self.reached_from(self.on_locks)):
+            return holders
+        stuck = (x for x in self.threads if x.wait and not x.wait.is_open and x is not self.main)
+        starts = [x for x in stuck if _is_stuck_in_user_code(x) and self._next_threads(x)]
+        return ends or self._ends_among(self.reached_from(starts)) or [self.main]
 
     def _ends_among(self, reached: list[Thread]) -> list[Thread]:
         inside = set(map(_node, reached))

@@ -4,7 +4,7 @@ import asyncio
 import dataclasses
 from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager, suppress
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar, cast
 
 from invivo.core.errors import Code, InvivoError
 from invivo.core.expressions import Expression
@@ -13,10 +13,10 @@ from invivo.core.tasks import uninterrupted
 from invivo.core.values import Limits
 from invivo.targets.api import protocols
 from invivo.targets.api.control import Action, BoundProbe, Hit, Probe, Stop
-from invivo.targets.api.model import Reading, TargetInfo
+from invivo.targets.api.model import Reading, Stacks, TargetInfo
 from invivo.targets.api.output import Output
 from invivo.targets.api.platform import Debugger, Platform
-from invivo.targets.api.protocols import Ended, Scope, Target, TargetListener, Writable
+from invivo.targets.api.protocols import Ended, Scope, Target, TargetListener, Threaded, Writable
 from invivo.targets.api.report import Invocation, Line, Report
 from invivo.targets.api.runtime import Runtime, RuntimeDebugger
 from invivo.targets.api.trace_log import TraceLog
@@ -244,6 +244,12 @@ class ControlledTarget(Forwarding):
     async def reopen_lvalue(self, label: str, locator: dict[str, Any]) -> AsyncIterator[Lvalue]:
         async with self._inner(Writable) as inner, inner.reopen_lvalue(label, locator) as lvalue:
             yield _AddressedLvalue(lvalue, self.info().address)
+
+    async def stacks(self, scope: Scope, depth: int) -> Stacks:
+        async with self._inner(Threaded) as inner:
+            stacks = await inner.stacks(scope, depth)
+            pid = next((x.pid for x in self.group.living if x is cast(object, inner)), None)
+            return dataclasses.replace(stacks, pid=pid or stacks.pid)
 
     # For debuggers, as their `DebuggerListener`
 

@@ -63,7 +63,10 @@ class RuntimeFailures:
     def added_to(self, result: RunResult, notes: Sequence[str]) -> RunResult:
         """Put the runtimes' failures first, unless the machine code crashed or hung."""
         native = [
-            dataclasses.replace(each, failure=self._with_stacks(each.failure))
+            # A hang has them already, since its waits were followed.
+            each
+            if each.failure.kind is FailureKind.HANG
+            else dataclasses.replace(each, failure=self.with_stacks(each.failure))
             for each in result.failures
             if not self._explains(each.failure, result.pid)
         ]
@@ -126,14 +129,14 @@ class RuntimeFailures:
         command = tuple(map(printable, known[1].command)) if known else (str(failure.pid),)
         return dataclasses.replace(failure, command=command)
 
-    def _with_stacks(self, failure: Failure) -> Failure:
+    def with_stacks(self, failure: Failure) -> Failure:
         """Add the runtime's stacks to a native failure. For a hang, they may replace its own."""
         if (known := self._stacks.get(failure.pid or 0)) is None or not known[1].threads:
             return failure
         language, stacks = known
         native = _runtime_as_library(language, failure.threads[0]) if failure.threads else None
         same = next((each for each in stacks.threads if native and each.id == native.id), None)
-        if native and (failure.kind is not FailureKind.HANG or _has_user_code(native)):
+        if native and (failure.kind is not FailureKind.HANG or native.has_user_code):
             related = failure.related
             if same:
                 title = f"called from {language.title}"
@@ -143,7 +146,7 @@ class RuntimeFailures:
         is_blocked = failure.identity == "blocked"
         first = _most_relevant(stacks.threads, None if is_blocked else same)
         summary = "blocked" if is_blocked else failure.summary
-        if is_blocked and first.wait and first.wait.kind is WaitKind.OTHER:
+        if is_blocked and first.wait and first.wait.is_a_call:
             summary = f"blocked in {first.wait.what}"
         others = (each for each in stacks.threads if each is not first)
         return dataclasses.replace(failure, summary=summary, threads=(first, *others))
@@ -175,14 +178,11 @@ def _after(native: Thread, upper: Thread) -> tuple[Frame, ...]:
     return tuple(dataclasses.replace(each, index=start + each.index) for each in upper.frames)
 
 
-def _has_user_code(thread: Thread) -> bool:
-    return any(not each.library for each in thread.frames)
-
-
 def _most_relevant(threads: tuple[Thread, ...], suspect: Thread | None) -> Thread:
     def relevance(thread: Thread) -> tuple[bool, ...]:
         wait = thread.wait.kind if thread.wait else None
         on_a_lock, joins = wait is WaitKind.LOCK, wait is WaitKind.THREAD
-        return thread is suspect, _has_user_code(thread), wait is None, on_a_lock, not joins
+        is_stuck = wait is not WaitKind.IDLE and not (thread.wait and thread.wait.has_timeout)
+        return thread is suspect, thread.has_user_code, wait is None, on_a_lock, not joins, is_stuck
 
     return max(threads, key=relevance)

@@ -324,6 +324,9 @@ class RuntimeGroup:
         self._failures.add_stacks(runtime.language, pid, stacks)
         return replaces_native
 
+    def with_stacks(self, hang: Failure) -> Failure:
+        return self._failures.with_stacks(hang)
+
     async def before_kill(self) -> None:
         for debugger in self.living:
             if debugger.language.is_sole_tracer and self.system.program(debugger.pid).path:

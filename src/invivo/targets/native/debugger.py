@@ -13,10 +13,10 @@ from invivo.core.journal import Lvalue
 from invivo.core.tasks import uninterrupted
 from invivo.core.values import Limits
 from invivo.targets.api.control import Action, BoundProbe, Probe, Stop
-from invivo.targets.api.model import Reading, TargetInfo
+from invivo.targets.api.model import Reading, Stacks, TargetInfo
 from invivo.targets.api.output import Output
 from invivo.targets.api.platform import DebuggerListener, RuntimeHooks
-from invivo.targets.api.protocols import DETACHED, Ended, Launch, Scope
+from invivo.targets.api.protocols import DETACHED, Ended, Launch, Scope, Threaded
 from invivo.targets.api.report import Invocation
 from invivo.targets.common.forwarding import Forwarding
 from invivo.targets.common.serving import require
@@ -149,6 +149,11 @@ class NativeDebugger(Forwarding):
     async def reopen_lvalue(self, label: str, locator: dict[str, Any]) -> AsyncIterator[Lvalue]:
         async with self._for_writing() as debuggee:
             yield await MemoryLvalue.reopen(debuggee, self._info.address, label, locator)
+
+    async def stacks(self, scope: Scope, depth: int) -> Stacks:
+        async with self._inner(Threaded) as inner:
+            stacks = await inner.stacks(scope, depth)
+            return dataclasses.replace(stacks, pid=int(inner.info().address))
 
     @asynccontextmanager
     async def _inner(self, protocol: type[T]) -> AsyncIterator[T]:

@@ -7,13 +7,15 @@ from collections.abc import Awaitable, Iterable
 
 from invivo.core.errors import InvivoError
 from invivo.core.text import printable
-from invivo.targets.api.model import MAX_THREADS, Failure, FailureKind, WaitKind
+from invivo.targets.api.model import MAX_THREADS, Failure, FailureKind, Stacks
 from invivo.targets.api.platform import RuntimeHooks
 from invivo.targets.api.report import Dump
 from invivo.targets.api.run_result import Severity
+from invivo.targets.common.wait_graph import worth_values
 from invivo.targets.native.captured import CapturedFailure
-from invivo.targets.native.events import Exited, Faulted
+from invivo.targets.native.events import Exited, Faulted, Hang
 from invivo.targets.native.failed_checks import FailedChecks
+from invivo.targets.native.hung_processes import HungProcesses, bare_failure
 from invivo.targets.native.image import translating_os_errors
 from invivo.targets.native.port import FailedProcess, ProcessControl, ProcessRunner
 from invivo.targets.native.printed import with_printed
@@ -30,7 +32,6 @@ MAX_DUMPS = 8
 
 _DEPTH = 256
 _OTHER_DEPTH = 48
-_WAITERS_WITH_VALUES = 4
 
 
 class FailureRecorder:
@@ -104,18 +105,21 @@ class FailureRecorder:
         """Capture the thread that is the likeliest cause, and the others of its process."""
         if self._hooks is None or not (hangs := await self._runner.find_hangs()):
             return
-        hang = max(reversed(hangs), key=lambda each: each.rank)
-        bare = Failure(FailureKind.HANG, hang.summary, hang.identity, pid=hang.pid)
+        processes = HungProcesses(hangs, self._hooks, self._read_other)
+        hang = processes.suspect
+        await processes.sample()
         is_explained = await self._hooks.capture_stacks(hang.pid, hung=True)
-        captured = self._add(bare, Severity.FATAL, hang.pid)
+        captured = self._add(bare_failure(hang), Severity.FATAL, hang.pid)
         if hang.pid != self._tree.root:
             captured.command = captured.command or hang.command
-        if is_explained or self._control is None:
-            return
-        captured.tid = hang.tid
-        await self._capture(captured, self._control.read_hang(hang))
-        if test := await self._control.test_in(hang.pid, hang.tid):
-            captured.mark_as_test(test)
+        if self._control and not is_explained:
+            captured.tid = hang.tid
+            await self._capture(captured, self._control.read_hang(hang))
+            if test := await self._control.test_in(hang.pid, hang.tid):
+                captured.mark_as_test(test)
+        failure = self._hooks.with_stacks(captured.failure)
+        captured.failure, notes = await processes.with_others(failure, self._tree.root)
+        captured.notes += tuple(notes)
 
     async def finish(self, output: str, cwd: str) -> list[CapturedFailure]:
         """The failures for the report, the one that explains the most first."""
@@ -173,6 +177,12 @@ class FailureRecorder:
             # It is not known whose copy it is, or what its own tracer meant it to do.
             captured.is_provoked = True
             captured.command = captured.command or tuple(map(printable, event.command))
+
+    async def _read_other(self, hang: Hang) -> Stacks:
+        other = CapturedFailure(bare_failure(hang), Severity.FATAL, hang.pid)
+        if self._control:
+            await self._capture(other, self._control.read_hang(hang), with_dump=False)
+        return Stacks(other.failure.threads, notes=other.notes)
 
     async def _capture_check(self, check: CapturedFailure) -> None:
         assert self._control is not None
@@ -245,9 +255,9 @@ async def _read_stacks(process: FailedProcess, captured: CapturedFailure) -> Fai
         rest = await process.unwind(others, _OTHER_DEPTH)
         return await process.explain([*await process.unwind([first], _DEPTH), *rest])
     threads = await process.unwind([first, *others], _DEPTH)
-    waiters = [each.id for each in threads if each.wait and each.wait.kind is WaitKind.LOCK]
+    wanted = {first, *worth_values(threads)}
     for at, thread in enumerate(threads):
-        if thread.id in (first, *waiters[:_WAITERS_WITH_VALUES]):
+        if thread.id in wanted:
             frames = frames_to_store(thread)
             threads[at] = await process.with_variables(thread, frames, STORED_VALUES)
     return dataclasses.replace(captured.failure, threads=tuple(threads))

@@ -13,7 +13,7 @@ from invivo.core.events import EventKind, EventLog
 from invivo.core.expressions import Expression, parse
 from invivo.core.text import count
 from invivo.core.values import Limits
-from invivo.targets.api.model import Frame, Reading, Stacks, TargetInfo
+from invivo.targets.api.model import FailureKind, Frame, Reading, Stacks, TargetInfo
 from invivo.targets.api.protocols import Scope, Target
 from invivo.targets.api.report import Line, log_call, log_ending, log_line
 from invivo.targets.api.tracing import Selector, TraceSummary
@@ -25,6 +25,7 @@ from invivo.targets.common.serving import require
 
 T = TypeVar("T")
 
+_HANGS = FailureKind.HANG, FailureKind.DEADLOCK
 _WITH_DUMP = "`run` it again with dump=true to keep all of its memory"
 _WITH_A_PROBE = "`run` it again with a `throws` probe that has `show`, or `launch` it with one"
 
@@ -146,18 +147,34 @@ class DumpedReport(Forwarding, StoredReport):
             await self._dump.close()
 
     async def stacks(self, scope: Scope, depth: int) -> Stacks:
-        source = StoredReport if scope.thread is None else Forwarding
+        is_stored = scope.thread is None or self._is_outside_the_dump(scope)
+        source = StoredReport if is_stored else Forwarding
         return await source.stacks(self, scope, depth)
 
     async def variables(self, scope: Scope, limits: Limits) -> Reading:
-        source = StoredReport if self._is_of_the_past(scope) else Forwarding
+        source, scope = self._source_of(scope)
         return await source.variables(self, scope, limits)
 
     async def evaluate(
         self, expressions: Sequence[Expression], scope: Scope, limits: Limits
     ) -> Reading:
-        source = StoredReport if self._is_of_the_past(scope) else Forwarding
+        source, scope = self._source_of(scope)
         return await source.evaluate(self, expressions, scope, limits)
+
+    def _source_of(self, scope: Scope) -> tuple[type[StoredReport | Forwarding], Scope]:
+        if self._is_of_the_past(scope) or self._is_outside_the_dump(scope):
+            return StoredReport, scope
+        if scope.thread is None and self._failure and self._failure.kind in _HANGS:
+            # The dump's first thread need not be the cause.
+            cause = next((each.id for each in self._failure.threads), None)
+            scope = dataclasses.replace(scope, thread=cause)
+        return Forwarding, scope
+
+    def _is_outside_the_dump(self, scope: Scope) -> bool:
+        """A hang can have threads of other processes."""
+        threads = self._failure.threads if self._failure else ()
+        pid = next((each.pid for each in threads if scope.thread in (None, each.id)), None)
+        return self._failure is not None and pid not in (None, self._failure.pid)
 
     def _is_of_the_past(self, scope: Scope) -> bool:
         """The frames of an exception's first throw were gone before the dump."""

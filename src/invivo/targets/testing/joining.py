@@ -109,6 +109,11 @@ def happened_in(failure: Failure, test: TestResult) -> bool:
     """Whether a failure that a debugger saw is this test's."""
     if failure.test and failure.test.id in (test.id, test.name):
         return True
+    if failure.kind is FailureKind.HANG and test.name:
+        # The test's own thread or task can be anywhere in the chain.
+        own = (x for x in failure.threads if None in (x.pid, test.pid) or x.pid == test.pid)
+        if any(frame.function == test.name for each in own for frame in each.frames):
+            return True
     if test.pid is not None and failure.pid is not None and test.pid != failure.pid:
         return False
     if not test.name:

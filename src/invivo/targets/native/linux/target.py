@@ -13,9 +13,11 @@ from invivo.formats.linux import mapping_at
 from invivo.targets.api import model
 from invivo.targets.api.protocols import Scope
 from invivo.targets.common.selection import choose_frame, choose_thread
+from invivo.targets.common.wait_graph import worth_values
 from invivo.targets.native.linux import faults, procfs
 from invivo.targets.native.linux.waits import unwind_threads
 from invivo.targets.native.symbols.errors import NO_VARIABLES
+from invivo.targets.native.symbols.failures import STORED_VALUES
 from invivo.targets.native.symbols.gdb import evaluation, queries
 from invivo.targets.native.symbols.gdb.image import Snapshot
 from invivo.targets.native.symbols.gdb.reader import Reader
@@ -23,6 +25,7 @@ from invivo.targets.native.symbols.gdb.stacks import Unwinder
 from invivo.targets.native.symbols.gdb.symbol_index import SymbolIndex
 
 _DEPTH_TO_USER_CODE = 64
+_FRAMES_WITH_VALUES = 3
 
 
 class NativeTarget:
@@ -60,6 +63,12 @@ class NativeTarget:
         if scope.thread is None and faults.is_failure(snapshot.signal):
             failure = await faults.explain(self.reader, unwinder, snapshot, threads)
             threads = list(failure.threads)
+        elif scope.with_values:
+            wanted = worth_values(threads)
+            for at, each in enumerate(threads):
+                if each.id in wanted and each.has_user_code:
+                    frames = each.user_frames[:_FRAMES_WITH_VALUES]
+                    threads[at] = await unwinder.with_variables(each, frames, STORED_VALUES)
         self._image.check()
         used = procfs.usage(self._image.pid, load) if self._image.running else None
         return model.Stacks(tuple(threads), failure, used, snapshot.stopped_ms, unwinder.notes)

@@ -1,0 +1,205 @@
+"""A hang as lines: the threads that cause it, those that wait for them, and the rest in brief."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from invivo.answers import frames
+from invivo.answers.formatting import command_line, joined, optional
+from invivo.core.text import Page, clip, count
+from invivo.diagnose.hangs import counted, title
+from invivo.targets.api.model import Frame, Thread, Wait, WaitKind
+from invivo.targets.common.wait_graph import (
+    MAX_EXPLAINED,
+    Explanation,
+    Shape,
+    WaitGraph,
+    grouped,
+    is_idle,
+)
+
+_IN_A_CYCLE = 12
+_OWNERS = 3
+_CALLERS = 3
+_IDS = 4
+# The fields of these say nothing that the waits do not.
+_OPAQUE = re.compile(
+    r"(?:const )?(?:pthread_\w+_t|std::(?:__1::)?"
+    r"(?:\w*mutex|lock_guard|\w+_lock|j?thread|condition_variable\w*))\b(?!::)"
+)
+
+
+def shown_groups(found: Explanation) -> tuple[list[list[Thread]], list[list[Thread]]]:
+    """The causes and the waiters that an answer has room for, with those alike together."""
+    if found.shape in (Shape.DEADLOCK, Shape.CYCLE) and len(found.causes) <= _IN_A_CYCLE:
+        return [[each] for each in found.causes], []
+    return grouped(found.causes)[:MAX_EXPLAINED], grouped(found.waiters)[:MAX_EXPLAINED]
+
+
+def shown_threads(found: Explanation) -> list[Thread]:
+    return [each for groups in shown_groups(found) for group in groups for each in group]
+
+
+def explanation_lines(found: Explanation, graph: WaitGraph, page: Page) -> list[str]:
+    causes, waiters = shown_groups(found)
+    holds = _held_locks(found)
+    most, with_values = {1: (8, 3), 2: (4, 2)}.get(len(causes), (3, 1))
+    lines = []
+    for group in causes:
+        first = _without_locks(group[0])
+        doing = activity(first, graph, names_owners=not holds.get(_awaited(first)))
+        held = optional("holds {},", holds.get((first.pid, first.id)) if len(group) == 1 else "")
+        stack = frames.user_stack(first, page, most, with_values)
+        inside = stack.pop(0).strip() if frames.called_into(first) else ""
+        is_named = first.wait is not None and not first.wait.is_a_call
+        head = joined(" ", group_title(group, graph), held, doing, "" if is_named else inside)
+        lines += [f"  {head}", *(f"  {each}" for each in stack)]
+    for group in waiters:
+        lines.append(f"  {group_line(group, graph, page)}")
+        own = _without_locks(group[0]).user_frames[:1]
+        values = (frames.values_line(each, only_named=True) for each in own)
+        lines += [f"        {each}" for each in values if each]
+    return lines
+
+
+def inferred_notes(threads: Sequence[Thread]) -> Iterator[str]:
+    by_source: dict[str, dict[str, None]] = {}
+    for wait in (x.wait for x in threads if x.wait and x.wait.inferred and x.wait.owners):
+        if wait.kind is WaitKind.LOCK or not wait.is_open:
+            by_source.setdefault(wait.inferred, {})[wait.what] = None
+    for source, names in by_source.items():
+        owners = "the owners of {} are" if len(names) > 1 else "the owner of {} is"
+        yield f"{owners.format(clip(' and '.join(names), 100))} inferred from {source}"
+
+
+def rest_in_brief(
+    threads: Sequence[Thread], graph: WaitGraph, page: Page, address: str
+) -> list[str]:
+    """One line for each of the first few groups that are in the user's code, and the idle ones."""
+    groups = grouped(x for x in threads if x.has_user_code and not is_idle(x))
+    lines = [group_line(each, graph, page) for each in groups[:MAX_EXPLAINED]]
+    if more := [each for group in groups[MAX_EXPLAINED:] for each in group]:
+        lines.append(f"(and {counted(more)}{optional(': `inspect` {}', address)})")
+    return lines + idle_lines(list(filter(is_idle, threads)), page)
+
+
+def idle_lines(threads: Sequence[Thread], page: Page) -> list[str]:
+    """All idle threads as one line, with the place if they share one."""
+    if not threads:
+        return []
+    places = {frames.place(x.user_frames[0], page) for x in threads if x.has_user_code}
+    is_shared = len(places) == 1 and all(each.has_user_code for each in threads)
+    where = f" in {places.pop()}" if is_shared else ""
+    return [f"{counted(threads)} idle{where} ({_ids(threads)})"]
+
+
+def group_line(group: Sequence[Thread], graph: WaitGraph, page: Page) -> str:
+    """Threads that are alike, with their place and its callers."""
+    first = group[0]
+    own = first.user_frames
+    if not first.has_user_code:
+        own = own[-1:] if first.wait else own[:1]
+    places = [frames.place(each, page) for each in own[:_CALLERS]]
+    path = " < ".join([*places, "…"] if len(own) > _CALLERS else places)
+    doing = activity(first, graph, names_owners=_has_one_wait(group))
+    is_a_call = first.wait is not None and first.wait.is_a_call
+    inside = optional("(inside {})", is_a_call and frames.called_into(first))
+    head = joined(" ", group_title(group, graph), joined(", ", doing, cpu_of(group)), inside)
+    return joined("   ", head, path or first.partial)
+
+
+def group_title(group: Sequence[Thread], graph: WaitGraph) -> str:
+    first = group[0]
+    name = title(first)
+    if len(group) > 1 or first.unlisted:
+        name = f"{counted(group)} ({_ids(group)})"
+    pids = {each.pid for each in group}
+    if not graph.has_several_processes or (pids == {graph.main.pid} and not first.command):
+        return name
+    if len(pids) > 1:
+        return f"{name} of {count(len(pids), 'process', 'processes')}"
+    process = joined(" ", f"process {first.pid}", optional("({})", command_line(first.command, 50)))
+    return process if len(group) == 1 and first.id == first.pid else f"{name} of {process}"
+
+
+def cpu_of(group: Sequence[Thread]) -> str:
+    cpu = sum(each.cpu_percent or 0 for each in group)
+    return f"cpu {cpu:.0f}%" if cpu >= 1 else ""
+
+
+def activity(thread: Thread, graph: WaitGraph | None = None, names_owners: bool = True) -> str:
+    """What the thread is doing. An owner that is not in the graph has ended."""
+    wait = thread.wait
+    if thread.died_of:
+        return f"died of {thread.died_of}" + optional(": {}", clip(thread.message, 200))
+    if wait is None:
+        return "running" if thread.cpu_percent is not None else ""
+    if wait.kind is WaitKind.IDLE:
+        return "idle" + optional(" in {}", wait.what)
+    owners = _owners(thread, wait, graph) if names_owners else ""
+    limit = ", with a timeout" if wait.has_timeout and not wait.is_a_call else ""
+    if wait.is_a_call:
+        return f"blocked in {wait.what}" + optional(", waits for {}", owners)
+    if wait.kind is WaitKind.THREAD:
+        several = wait.what if len(wait.owners) != 1 else f"another {thread.kind}"
+        return f"waits for {owners or several}{limit}"
+    relation = "held by" if wait.kind is WaitKind.LOCK else "from"
+    likely = "probably " if wait.is_open else ""
+    return f"waits for {wait.what}" + optional(f", {likely}{relation} {{}}", owners) + limit
+
+
+def _owners(thread: Thread, wait: Wait, graph: WaitGraph | None) -> str:
+    def name(owner: int) -> str:
+        if owner == thread.id:
+            return "itself"
+        if graph is None:
+            return str(owner)
+        found = graph.find(thread.pid, owner)
+        return f"{found.kind} {owner}" if found else f"thread {owner}, which has ended"
+
+    names = [name(each) for each in wait.owners[:_OWNERS]]
+    for each in wait.processes[: _OWNERS - len(names)]:
+        names.append("its own process" if each == thread.pid else f"process {each}")
+    if rest := len(wait.owners) + len(wait.processes) - len(names):
+        names.append(f"{rest:,} more")
+    word = " or " if wait.any_one or wait.is_open else " and "
+    return joined(word, ", ".join(names[:-1]), *names[-1:])
+
+
+def _held_locks(found: Explanation) -> dict[tuple[int | None, int | None], str]:
+    """In a cycle, the lock that each member holds, by the name that it has there."""
+    members = {(each.pid, each.id): each for each in found.causes}
+    held: dict[tuple[int | None, int | None], str] = {}
+    for each in found.causes if found.shape in (Shape.DEADLOCK, Shape.CYCLE) else ():
+        wait = each.wait
+        if not (wait and wait.kind is WaitKind.LOCK and wait.owner and not wait.other_owners):
+            continue
+        owner = members.get((each.pid, wait.owner))
+        # Two threads that run the same function both wait for `to`, which neither holds.
+        is_ambiguous = owner and owner.wait and owner.wait.what == wait.what and not wait.held_as
+        if owner and owner is not each and not is_ambiguous:
+            held[each.pid, wait.owner] = wait.held_as or wait.what
+    return held
+
+
+def _awaited(thread: Thread) -> tuple[int | None, int | None]:
+    is_on_a_lock = thread.wait is not None and thread.wait.kind is WaitKind.LOCK
+    return thread.pid, thread.wait.owner if thread.wait and is_on_a_lock else None
+
+
+def _without_locks(thread: Thread) -> Thread:
+    def kept(frame: Frame) -> Frame:
+        values = tuple(each for each in frame.variables or () if not _OPAQUE.match(each.type))
+        return replace(frame, variables=values) if frame.variables else frame
+
+    return replace(thread, frames=tuple(map(kept, thread.frames)))
+
+
+def _has_one_wait(group: Sequence[Thread]) -> bool:
+    return all(each.wait == group[0].wait and each.pid == group[0].pid for each in group)
+
+
+def _ids(threads: Sequence[Thread]) -> str:
+    ids = [str(each.id) for each in threads[:_IDS]]
+    is_cut = len(threads) > _IDS or any(each.unlisted for each in threads)
+    return ", ".join([*ids, "…"] if is_cut else ids)
