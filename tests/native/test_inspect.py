@@ -22,9 +22,9 @@ def deadlock_in(invivo, child, **arguments):
 def test_a_deadlock_is_named_with_locks_owners_and_lines(invivo, build, start, flags, pause):
     text = deadlock_in(invivo, start(build("deadlock.c", *flags)).settled(), pause=pause)
     assert re.search(
-        r'"transfer" holds accounts, waits for ledger .*deadlock.c:17 in transfer', text
+        r'"transfer" holds accounts, waits for ledger\n.*deadlock.c:17 in transfer', text
     )
-    assert re.search(r'"audit" holds ledger, waits for accounts .*deadlock.c:24 in audit', text)
+    assert re.search(r'"audit" holds ledger, waits for accounts\n.*deadlock.c:24 in audit', text)
     assert "17 threads" in text
     assert ("(stopped " in text) == pause
     assert len(text.encode()) <= 1024

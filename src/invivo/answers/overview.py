@@ -144,7 +144,7 @@ def _summary(result: Overview, graph: WaitGraph) -> str:
 
 def _group_lines(group: Sequence[Thread], graph: WaitGraph, page: Page) -> list[str]:
     first = group[0]
-    doing = joined(", ", waits.activity(first, graph), waits.cpu_of(group))
+    doing = joined(", ", waits.activity_of(group, graph), waits.cpu_of(group))
     head = f"{waits.group_title(group, graph)} {doing}".rstrip()
     stack = frames.user_stack(first, page, _FRAMES_IN_A_GROUP, with_values=int(len(group) == 1))
     if stack and frames.called_into(first):

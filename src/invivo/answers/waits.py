@@ -47,7 +47,7 @@ def explanation_lines(found: Explanation, graph: WaitGraph, page: Page) -> list[
     lines = []
     for group in causes:
         first = _without_locks(group[0])
-        doing = activity(first, graph, names_owners=not holds.get(_awaited(first)))
+        doing = activity_of(group, graph, names_owners=not holds.get(_awaited(first)))
         held = optional("holds {},", holds.get((first.pid, first.id)) if len(group) == 1 else "")
         stack = frames.user_stack(first, page, most, with_values)
         inside = stack.pop(0).strip() if frames.called_into(first) else ""
@@ -101,7 +101,7 @@ def group_line(group: Sequence[Thread], graph: WaitGraph, page: Page) -> str:
         own = own[-1:] if first.wait else own[:1]
     places = [frames.place(each, page) for each in own[:_CALLERS]]
     path = " < ".join([*places, "…"] if len(own) > _CALLERS else places)
-    doing = activity(first, graph, names_owners=_has_one_wait(group))
+    doing = activity_of(group, graph)
     is_a_call = first.wait is not None and first.wait.is_a_call
     inside = optional("(inside {})", is_a_call and frames.called_into(first))
     head = joined(" ", group_title(group, graph), joined(", ", doing, cpu_of(group)), inside)
@@ -125,6 +125,14 @@ def group_title(group: Sequence[Thread], graph: WaitGraph) -> str:
 def cpu_of(group: Sequence[Thread]) -> str:
     cpu = sum(each.cpu_percent or 0 for each in group)
     return f"cpu {cpu:.0f}%" if cpu >= 1 else ""
+
+
+def activity_of(group: Sequence[Thread], graph: WaitGraph, names_owners: bool = True) -> str:
+    """What threads that are alike are doing."""
+    first = group[0]
+    has_one_wait = all(each.wait == first.wait and each.pid == first.pid for each in group)
+    text = activity(first, graph, names_owners and has_one_wait)
+    return re.sub("^waits ", "wait ", text) if len(group) + first.unlisted > 1 else text
 
 
 def activity(thread: Thread, graph: WaitGraph | None = None, names_owners: bool = True) -> str:
@@ -193,10 +201,6 @@ def _without_locks(thread: Thread) -> Thread:
         return replace(frame, variables=values) if frame.variables else frame
 
     return replace(thread, frames=tuple(map(kept, thread.frames)))
-
-
-def _has_one_wait(group: Sequence[Thread]) -> bool:
-    return all(each.wait == group[0].wait and each.pid == group[0].pid for each in group)
 
 
 def _ids(threads: Sequence[Thread]) -> str:

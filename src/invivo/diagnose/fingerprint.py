@@ -5,7 +5,7 @@ import re
 from collections import Counter
 from collections.abc import Hashable, Sequence
 
-from invivo.diagnose.hangs import graph_of
+from invivo.diagnose.hangs import explained, graph_of
 from invivo.targets.api.model import Failure, FailureKind, Thread
 from invivo.targets.api.report import Line, Report
 
@@ -62,7 +62,9 @@ def _fingerprint(failure: Failure) -> Hashable:
         place = frozenset(name for name, times in counts.items() if times > 2)
     elif failure.threads and failure.identity != "busy":
         # Where a busy loop is caught is chance too, so it has no place.
-        place = _functions(failure.threads[0])[:_FRAMES]
+        # A report can be from before its cause was put first.
+        first = explained(failure) if failure.kind is FailureKind.HANG else failure
+        place = _functions(first.threads[0])[:_FRAMES]
     return failure.kind, failure.identity, place
 
 

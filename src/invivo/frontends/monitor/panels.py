@@ -162,7 +162,7 @@ class Panels:
             )
             for each in thread.frames
         ]
-        doing = tag("span.place", waits.activity(thread, graph))
+        doing = tag("span.place", waits.activity_of(group, graph))
         cut = thread.partial or ("deeper frames are not shown" if thread.goes_deeper else "")
         name = components.capitalised(waits.group_title(group, graph))
         title = tag("summary", tag("span.function", name), doing)

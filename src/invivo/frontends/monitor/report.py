@@ -16,7 +16,7 @@ from invivo.answers.formatting import command_line, optional
 from invivo.answers.frames import recursion_line
 from invivo.answers.reports import headline
 from invivo.answers.tests import number_failed, problem_lines
-from invivo.answers.waits import activity, group_title
+from invivo.answers.waits import activity_of, group_title
 from invivo.core.policy import Policy
 from invivo.core.text import Page, count, size
 from invivo.diagnose.excerpts import LINES_AROUND
@@ -94,7 +94,7 @@ def _failure(failure: Failure, is_headline: bool, excerpts: Excerpts, policy: Po
     graph = graph_of(failure)
     for group in grouped(threads_shown(failure)):
         thread = group[0]
-        title = components.capitalised(f"{group_title(group, graph)} {activity(thread, graph)}")
+        title = components.capitalised(f"{group_title(group, graph)} {activity_of(group, graph)}")
         if not has_only_failed(failure):
             stacks.append(tag("h3", title))
         stacks.append(_stack(thread.frames, excerpts, policy, thread.goes_deeper))
