@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -89,10 +89,14 @@ def tracer_of(pid: int) -> Tracer | None:
     with suppress(OSError, psutil.Error), open(f"/proc/{pid}/status", "rb") as status:
         if found := re.search(rb"^TracerPid:\s*([1-9]\d*)", status.read(), re.MULTILINE):
             process = psutil.Process(int(found[1]))
-            ours = _OUR_HELPER.search(" ".join(process.cmdline()))
-            server = int(ours[1]) if ours else None
-            return Tracer(process.pid, printable(process.name()), server)
+            return Tracer(process.pid, printable(process.name()), server_of(process.cmdline()))
     return None
+
+
+def server_of(command: Sequence[str]) -> int | None:
+    """The pid of the invivo that a process works for, if the command is that of a helper."""
+    ours = _OUR_HELPER.search(" ".join(command))
+    return int(ours[1]) if ours else None
 
 
 def ancestors_below(root: int, pid: int) -> tuple[int, ...]:

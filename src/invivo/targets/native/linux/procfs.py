@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import re
 import time
 from collections.abc import Sequence
 from contextlib import suppress
@@ -14,6 +15,7 @@ from invivo.targets.api.model import Usage
 
 STATES = {"T": "stopped by a signal", "t": "stopped by a debugger", "Z": "exited", "X": "exited"}
 _SAMPLE_S = 0.1
+_LONGEST_EPOLL_LINE = 128
 _PF_EXITING = 0x4
 _PF_KTHREAD = 0x200000
 
@@ -102,6 +104,41 @@ def descriptor_target(tid: int, descriptor: int) -> str:
     with suppress(OSError):
         return os.readlink(f"/proc/{tid}/fd/{descriptor}")
     return ""
+
+
+def descriptor_info(tid: int, descriptor: int, size: int = -1) -> str:
+    with suppress(OSError), open(f"/proc/{tid}/fdinfo/{descriptor}", errors="replace") as file:
+        return file.read(size)
+    return ""
+
+
+def epoll_entries(tid: int, descriptor: int, most: int) -> list[tuple[int, int]]:
+    """The descriptors that an epoll instance watches, each with its events."""
+    info = descriptor_info(tid, descriptor, _LONGEST_EPOLL_LINE * (most + 2))
+    found = re.findall(r"^tfd: *(\d+) events: *(\w+) ", info, re.MULTILINE)
+    return [(int(each), int(events, 16)) for each, events in found[:most]]
+
+
+def process_of_pidfd(tid: int, descriptor: int) -> int | None:
+    found = re.search(r"^Pid:\s*([1-9]\d*)", descriptor_info(tid, descriptor), re.MULTILINE)
+    return int(found[1]) if found else None
+
+
+def all_pids() -> list[int]:
+    return [int(each) for each in os.listdir("/proc") if each.isdecimal()]
+
+
+def outer_child(tid: int, child: int) -> int | None:
+    """Our id for the child that this thread's pid namespace knows as `child`."""
+    fields = status_fields(tid)
+    depth = len(fields.get("NSpid", "").split()) - 1
+    if depth <= 0:
+        return child
+    for pid in all_pids():
+        is_a_child = stat(pid)[1:2] == [fields["Tgid"]]
+        if is_a_child and status_fields(pid).get("NSpid", "").split()[depth:][:1] == [str(child)]:
+            return pid
+    return None
 
 
 def words(tid: int, name: str) -> list[bytes]:

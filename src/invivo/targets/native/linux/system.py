@@ -5,15 +5,16 @@ import os
 import time
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from contextlib import closing, suppress
+from functools import partial
 
 from invivo.core.errors import Code, InvivoError
 from invivo.core.tasks import uninterrupted
 from invivo.engines.proc_status import has_signal
 from invivo.engines.ptrace.client import SupervisorClient
 from invivo.engines.ptrace.patches import peek
-from invivo.targets.api.model import Failure, Wait, WaitKind
+from invivo.targets.api.model import Failure, Wait
 from invivo.targets.api.platform import Activity, Program
-from invivo.targets.native.linux import handled_signal, procfs, self_stop
+from invivo.targets.native.linux import handled_signal, peers, procfs, self_stop
 from invivo.targets.native.linux.control.guardian import cannot_attach
 from invivo.targets.native.linux.preloading import has_library_variables
 from invivo.targets.native.linux.process import LiveProcess
@@ -45,10 +46,17 @@ class LinuxProcessServices:
             call = blocked_call(procfs.blocked_registers(tid))
             # A thread that waits for the interpreter's own lock wakes every few milliseconds.
             if call and (call.name != "futex" or procfs.switches(tid) == switches):
-                waits[tid] = Wait(WaitKind.OTHER, str(call))
+                waits[tid] = call.wait(partial(peek, tid), tid)
                 if call.name == "futex":
                     on_a_lock.add(tid)
-        return Activity(procfs.usage(pid, load), load, waits, frozenset(on_a_lock), before)
+        # One that has run is either running still, or has been switched out since.
+        asleep = [tid for tid in procfs.threads(pid) if procfs.state(tid) != "R"]
+        is_still = bool(before) and before == {tid: procfs.switches(tid) for tid in asleep}
+        usage = procfs.usage(pid, load)
+        return Activity(usage, load, waits, frozenset(on_a_lock), before, is_still)
+
+    def with_peers(self, pid: int, waits: Sequence[Wait]) -> list[Wait]:
+        return peers.with_peers(pid, waits)
 
     def thread_id(self, pid: int, pthread: int) -> int | None:
         found = (int.from_bytes(peek(pid, pthread + each, 4), "little") for each in _TID_OFFSETS)

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 from invivo.targets.api.model import Thread, Wait, WaitKind
 from invivo.targets.native.linux.locks import FutexWait, futex_wait
+from invivo.targets.native.linux.process import LiveProcess
 from invivo.targets.native.linux.syscalls import blocked_call
 from invivo.targets.native.symbols.gdb.image import Snapshot, ThreadState
 from invivo.targets.native.symbols.gdb.stacks import Unwinder
@@ -19,7 +20,8 @@ async def unwind_thread(unwinder: Unwinder, state: ThreadState, depth: int) -> T
     """Unwind one thread, with the system call that it is blocked in."""
     thread = await unwinder.thread(state, depth)
     if call := blocked_call(state.registers):
-        return dataclasses.replace(thread, wait=Wait(WaitKind.OTHER, str(call)))
+        tid = state.id if isinstance(unwinder.reader.image, LiveProcess) else None
+        return dataclasses.replace(thread, wait=call.wait(unwinder.snapshot.read, tid))
     return thread
 
 
