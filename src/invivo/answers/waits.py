@@ -50,10 +50,9 @@ def explanation_lines(found: Explanation, graph: WaitGraph, page: Page) -> list[
         doing = activity_of(group, graph, names_owners=not holds.get(_awaited(first)))
         held = optional("holds {},", holds.get((first.pid, first.id)) if len(group) == 1 else "")
         stack = frames.user_stack(first, page, most, with_values)
-        inside = stack.pop(0).strip() if frames.called_into(first) else ""
-        is_named = first.wait is not None and not first.wait.is_a_call
-        head = joined(" ", group_title(group, graph), held, doing, "" if is_named else inside)
-        lines += [f"  {head}", *(f"  {each}" for each in stack)]
+        head = joined(" ", group_title(group, graph), held, doing, _inside(first))
+        # The head has taken the place of the stack's own `(inside …)`.
+        lines += [f"  {head}", *(f"  {x}" for x in stack[bool(frames.called_into(first)) :])]
     for group in waiters:
         lines.append(f"  {group_line(group, graph, page)}")
         own = _without_locks(group[0]).user_frames[:1]
@@ -102,9 +101,8 @@ def group_line(group: Sequence[Thread], graph: WaitGraph, page: Page) -> str:
     places = [frames.place(each, page) for each in own[:_CALLERS]]
     path = " < ".join([*places, "…"] if len(own) > _CALLERS else places)
     doing = activity_of(group, graph)
-    is_a_call = first.wait is not None and first.wait.is_a_call
-    inside = optional("(inside {})", is_a_call and frames.called_into(first))
-    head = joined(" ", group_title(group, graph), joined(", ", doing, cpu_of(group)), inside)
+    doing = joined(", ", doing, cpu_of(group))
+    head = joined(" ", group_title(group, graph), doing, _inside(first))
     return joined("   ", head, path or first.partial)
 
 
@@ -154,6 +152,13 @@ def activity(thread: Thread, graph: WaitGraph | None = None, names_owners: bool 
     relation = "held by" if wait.kind is WaitKind.LOCK else "from"
     likely = "probably " if wait.is_open else ""
     return f"waits for {wait.what}" + optional(f", {likely}{relation} {{}}", owners) + limit
+
+
+def _inside(thread: Thread) -> str:
+    """The library function that it is in, unless its wait says as much."""
+    called, wait = frames.called_into(thread), thread.wait
+    is_said = wait is not None and (not wait.is_a_call or wait.what.startswith(called))
+    return "" if is_said else optional("(inside {})", called)
 
 
 def _owners(thread: Thread, wait: Wait, graph: WaitGraph | None) -> str:

@@ -20,6 +20,10 @@ def explained(hang: Failure) -> Failure:
     suspect = None if hang.identity in _WITHOUT_A_SUSPECT else hang.threads[0]
     found = graph.explain(suspect)
     if found.shape is Shape.ALONE:
+        wait = hang.threads[0].wait
+        if wait and wait.what and hang.identity == "blocked" and wait.kind is not WaitKind.IDLE:
+            doing = "blocked in" if wait.is_a_call else "blocked, waiting for"
+            hang = replace(hang, summary=f"{doing} {wait.what}")
         return replace(hang, threads=within_limit(hang.threads, hang.threads[:1]))
     first = set(map(id, found.members))
     threads = [*found.members, *(each for each in hang.threads if id(each) not in first)]

@@ -46,6 +46,9 @@ class WaitChains:
             replace(x, pid=pid, command=command, is_main=x.is_main if has_main else x.id == pid)
             for x in threads
         ]
+        if (before := (self._before or {}).get(pid)) and before.is_still:
+            # A stop ends a long write early, so that a suspended thread no longer shows it.
+            own = [replace(each, wait=each.wait or before.waits.get(each.id)) for each in own]
         asked = [(at, x.wait) for at, x in enumerate(own) if x.wait and _is_for_the_system(x)]
         if asked and isinstance(self._system, FindsPeers):
             waits = await asyncio.to_thread(self._system.with_peers, pid, [x for _, x in asked])

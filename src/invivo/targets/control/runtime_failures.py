@@ -146,8 +146,6 @@ class RuntimeFailures:
         is_blocked = failure.identity == "blocked"
         first = _most_relevant(stacks.threads, None if is_blocked else same)
         summary = "blocked" if is_blocked else failure.summary
-        if is_blocked and first.wait and first.wait.is_a_call:
-            summary = f"blocked in {first.wait.what}"
         others = (each for each in stacks.threads if each is not first)
         return dataclasses.replace(failure, summary=summary, threads=(first, *others))
 
