@@ -1,12 +1,14 @@
 """Gets the agent into a process that is running already."""
 
 import asyncio
-from collections.abc import Awaitable, Callable
+import json
+from collections.abc import Awaitable, Callable, Mapping
 from contextlib import AsyncExitStack, suppress
 
 import psutil
 
 from invivo.core.errors import Code, InvivoError
+from invivo.engines.channel import Channel
 from invivo.engines.dap.client import DapClient
 from invivo.targets.api.platform import ProcessServices
 from invivo.targets.api.runtime import RunContext
@@ -22,6 +24,8 @@ _C_INTERFACE = {
     "leave": "PyGILState_Release",
 }
 _WORKERS_LISTED = 8
+# A look has py-spy's answer to fall back on, so it does not wait long for the interpreter.
+_LOOK_PATIENCE_S = 4
 # Both parts are literals, and nothing of it stays in the namespace that it runs in.
 _RUN_WITH_SETTINGS = "(lambda scope: (exec({!a}, scope), scope['begin']({!a})) and None)({{}})"
 
@@ -38,6 +42,22 @@ async def by_pid(pid: int, run: RunContext, timeout_s: float) -> PythonSession:
     async with AsyncExitStack() as listening:
         connection = await _connect(deliver, settings, timeout_s, if_silent, listening, run)
         return PythonSession(connection, system, on_close=listening.pop_all().aclose, note=note)
+
+
+async def for_a_look(
+    pid: int, system: ProcessServices, native_ids: Mapping[int, int], timeout_s: float
+) -> Channel:
+    """Start an agent that only reads, and ends when the channel is closed."""
+    settings = {"pid": str(pid), "module": "look", "native_ids": json.dumps([*native_ids.items()])}
+
+    async def deliver(script: str) -> None:
+        await system.run_script(pid, script, _C_INTERFACE)
+
+    async with AsyncExitStack() as listening:
+        patience_s = min(timeout_s, _LOOK_PATIENCE_S)
+        connection = await _connect(deliver, settings, patience_s, "", listening, None)
+    connection.channel.timeout_s = timeout_s
+    return connection.channel
 
 
 async def through_dap(
@@ -93,7 +113,8 @@ async def _connect(
     source = (agent_listener.SITE / "bootstrap.py").read_text(encoding="utf-8")
     try:
         listener = await listening.enter_async_context(AgentListener(on_connection, timeout_s))
-        settings = listener.settings | settings | {"folder": str(agent_listener.INSIDE)}
+        defaults = {"folder": str(agent_listener.INSIDE), "module": "agent"}
+        settings = listener.settings | defaults | settings
         await deliver(_RUN_WITH_SETTINGS.format(source, settings))
         await asyncio.wait([connected], timeout=timeout_s)
         if not connected.done():

@@ -4,9 +4,9 @@ import dataclasses
 import os
 import re
 import sys
-from collections.abc import Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 from invivo.core.errors import Code, InvivoError
 from invivo.core.expressions import Expression
@@ -22,10 +22,14 @@ from invivo.targets.common.selection import choose_frame, choose_thread
 from invivo.targets.common.source import Sources
 from invivo.targets.runtimes.base.decoding import IN_A_REPORT
 from invivo.targets.runtimes.python import descendants, memory, sources, waits
+from invivo.targets.runtimes.python.agent_look import AgentLook, NotLoadedError, kinds_of_tasks
 from invivo.targets.runtimes.python.expressions import tree_of
 from invivo.targets.runtimes.python.memory import Data
 
+T = TypeVar("T", Stacks, Reading)
+
 _FRAMES_WITH_VALUES = 6
+_NOT_ALLOWED = "invivo's agent is not loaded under --read-only or with pause=false"
 _WITH_CONTROL = "`attach` with control=true reads globals and the fields of objects, with no stop"
 _NO_LINES = "free-threaded Python: on this system, only the main thread's lines can be read"
 _NO_LOCALS = "free-threaded Python: its locals and thread names take `attach` with control=true"
@@ -40,10 +44,12 @@ class _Look(NamedTuple):
     threads: list[Thread]
     variables: dict[tuple[int, int], list[Data]]
     notes: tuple[str, ...]
+    native_ids: dict[int, int]  # By `pthread_t`.
+    with_the_gil: int | None
 
 
 class PassivePython:
-    """A Python process with nothing of ours in it, which py-spy reads while it runs."""
+    """A Python process that py-spy reads while it runs, and the agent where that is not enough."""
 
     def __init__(self, program: Program, system: ProcessServices, timeout_s: float) -> None:
         self._program = program
@@ -61,24 +67,87 @@ class PassivePython:
         """It holds nothing open."""
 
     async def stacks(self, scope: Scope, depth: int) -> Stacks:
-        async def read() -> tuple[Stacks, waits.Identities]:
-            found = await self._look()
-            threads = [_trimmed(each, depth) for each in found.threads]
+        found, stacks = await self._look_with_waits()
+
+        def from_memory() -> Stacks:
+            threads = stacks.threads
+            if scope.thread is not None:
+                threads = (choose_thread(threads, scope.thread),)
+            threads = tuple(_trimmed(each, depth) for each in threads)
             if scope.with_values:
-                threads = [self._with_values(each, found) for each in threads]
+                threads = tuple(self._with_values(each, found) for each in threads)
+            return dataclasses.replace(stacks, threads=threads)
+
+        return await self._best(found, scope, lambda x: x.stacks(scope, depth), from_memory)
+
+    async def variables(self, scope: Scope, limits: Limits) -> Reading:
+        found, _ = await self._look_with_waits()
+        return await self._best(
+            found,
+            scope,
+            lambda agent: agent.variables(scope, limits),
+            lambda: self._variables(found, scope, limits),
+        )
+
+    async def evaluate(
+        self, expressions: Sequence[Expression], scope: Scope, limits: Limits
+    ) -> Reading:
+        for each in expressions:
+            tree_of(each.text)
+        found, _ = await self._look_with_waits()
+        if scope.thread is None:
+            scope = dataclasses.replace(scope, thread=choose_thread(found.threads, None).id)
+        return await self._best(
+            found,
+            scope,
+            lambda agent: agent.evaluate(expressions, scope, limits),
+            lambda: self._evaluate(found, expressions, scope, limits),
+        )
+
+    async def _best(
+        self,
+        found: _Look,
+        scope: Scope,
+        from_agent: Callable[[AgentLook], Awaitable[T]],
+        from_memory: Callable[[], T],
+    ) -> T:
+        """The agent's answer if it knows more and can be loaded, or else py-spy's."""
+        missing = kinds_of_tasks(found.threads, self._program.pid)
+        if waits.needs_agent(found.threads):
+            missing.append("the objects that threads wait for")
+        if not missing:
+            return from_memory()
+        reason = _why_no_agent(found) if scope.may_load_agent else _NOT_ALLOWED
+        if not reason:
+            try:
+                return await from_agent(
+                    AgentLook(self._program, self._system, found.native_ids, self._timeout_s)
+                )
+            except NotLoadedError as error:
+                reason = str(error)
+        note = f"{' and '.join(missing)} are not shown: {reason}"
+        if scope.thread is not None and all(scope.thread != each.id for each in found.threads):
+            known = ", ".join(str(each.id) for each in found.threads[:20])
+            what = f"there is no thread {scope.thread}, and {note}"
+            raise InvivoError(Code.NOT_FOUND, what, f"Its threads: {known}")
+        result: T = from_memory()
+        return dataclasses.replace(result, notes=(*result.notes, note))
+
+    async def _look_with_waits(self) -> tuple[_Look, Stacks]:
+        looks = []
+
+        async def read() -> tuple[Stacks, waits.Identities]:
+            looks.append(found := await self._look())
             identities = {
                 place: {each["name"]: each["addr"] for each in variables}
                 for place, variables in found.variables.items()
             }
-            return Stacks(tuple(threads), notes=found.notes), identities
+            return Stacks(tuple(found.threads), notes=found.notes), identities
 
         stacks = await waits.with_waits(read, self._system, self._program.pid)
-        if scope.thread is None:
-            return stacks
-        return dataclasses.replace(stacks, threads=(choose_thread(stacks.threads, scope.thread),))
+        return looks[-1]._replace(threads=list(stacks.threads)), stacks
 
-    async def variables(self, scope: Scope, limits: Limits) -> Reading:
-        found = await self._look()
+    def _variables(self, found: _Look, scope: Scope, limits: Limits) -> Reading:
         thread = choose_thread(found.threads, scope.thread)
         frame = choose_frame(thread, scope.frame)
         with memory.memory_of(self._program.pid) as opened:
@@ -87,12 +156,10 @@ class PassivePython:
         notes = (*found.notes, _WITH_CONTROL) if is_partial else found.notes
         return Reading(values, True, thread.id, frame, notes=notes)
 
-    async def evaluate(
-        self, expressions: Sequence[Expression], scope: Scope, limits: Limits
+    def _evaluate(
+        self, look: _Look, expressions: Sequence[Expression], scope: Scope, limits: Limits
     ) -> Reading:
-        for each in expressions:
-            tree_of(each.text)
-        reading = await self.variables(scope, _FOR_PATHS)
+        reading = self._variables(look, scope, _FOR_PATHS)
         found = [look_up(each, reading.values) for each in expressions]
         if not any(found):
             what = "without control, only the locals of a frame and their items can be read"
@@ -105,12 +172,14 @@ class PassivePython:
     async def _look(self) -> _Look:
         pid, files = self._program.pid, Sources((f"/proc/{self._program.pid}/root", ""))
         dumped, notes = await self._dump()
-        threads = []
+        threads, native_ids, with_the_gil = [], {}, None
         variables: dict[tuple[int, int], list[Data]] = {}
         for data in dumped:
             tid = self._system.thread_id(pid, data["thread_id"]) or data["os_thread_id"] or 0
             if not tid and is_portable():
                 tid = data["thread_id"]
+            native_ids[data["thread_id"]] = tid
+            with_the_gil = tid if data.get("owns_gil") else with_the_gil
             kept = _without_the_debugger(data["frames"])
             frames = tuple(self._frame(at, each, files) for at, each in enumerate(kept))
             variables |= {(tid, at): each["locals"] or [] for at, each in enumerate(kept)}
@@ -120,7 +189,8 @@ class PassivePython:
         # Where no thread has the process's id, the main one is the oldest, which is listed last.
         main = threads[-1].id if threads and sys.platform != "linux" else pid
         threads.sort(key=lambda each: (each.id != main, each.id))
-        return _Look(threads, variables, notes)
+        threads = [dataclasses.replace(each, is_main=each.id == main) for each in threads]
+        return _Look(threads, variables, notes, native_ids, with_the_gil)
 
     async def _dump(self) -> tuple[list[Data], tuple[str, ...]]:
         """The threads in py-spy's form, and notes about them."""
@@ -167,6 +237,16 @@ class PassivePython:
                 values = memory.values_of(opened, variables, IN_A_REPORT)
                 frames[each.index] = dataclasses.replace(each, variables=values)
         return dataclasses.replace(thread, frames=tuple(frames))
+
+
+def _why_no_agent(found: _Look) -> str:
+    """The agent's thread needs the GIL, and would stay in the process until it has had it."""
+    holder = next((each for each in found.threads if each.id == found.with_the_gil), None)
+    # A thread without frames that never sleeps for long is an earlier look's, which still waits.
+    is_awaited = any(not each.frames and not each.wait for each in found.threads)
+    if holder and (is_awaited or (holder.wait and not holder.cpu_percent)):
+        return f"thread {holder.id} keeps the GIL, which invivo's agent needs"
+    return ""
 
 
 def _without_lines(thread: Data) -> Data:

@@ -14,8 +14,9 @@ from invivo.targets.api.runtime import RunContext, RuntimeFailure
 from invivo.targets.common.source import SourceTree
 from invivo.targets.runtimes.base.agent import AgentSession
 from invivo.targets.runtimes.base.decoding import Data
-from invivo.targets.runtimes.python import sources, waits
+from invivo.targets.runtimes.python import sources
 from invivo.targets.runtimes.python.agent_listener import AgentConnection
+from invivo.targets.runtimes.python.agent_stacks import read_stacks
 from invivo.targets.runtimes.python.expressions import tree_of
 from invivo.targets.runtimes.python.failures import decode_failures
 from invivo.targets.runtimes.python.language import PYTHON
@@ -57,22 +58,10 @@ class PythonSession(AgentSession):
                 raise
 
     async def stacks(self, scope: Scope, depth: int) -> Stacks:
-        parked: set[int] = set()
-
-        async def read() -> tuple[Stacks, waits.Identities]:
-            found = await self._ask_for_stacks(scope, depth)
-            parked.update(each["id"] for each in found["threads"] if each["parked"])
-            return self._stacks_from(found), {
-                (thread["id"], frame["index"]): frame.get("identities", {})
-                for thread in found["threads"]
-                for frame in thread["frames"]
-            }
-
-        stacks = await waits.with_waits(read, self._system, self.pid)
-        threads = (
-            dataclasses.replace(x, wait=None, cpu_percent=None) if x.id in parked else x
-            for x in stacks.threads
+        stacks = await read_stacks(
+            self._channel, self._decoder, self._system, self.pid, scope, depth
         )
+        threads = sorted(stacks.threads, key=lambda each: each.id != self._thread_of(Scope()))
         return dataclasses.replace(stacks, threads=tuple(threads))
 
     def _tree(self, text: str, may_call: bool = False) -> Any:

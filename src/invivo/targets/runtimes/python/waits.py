@@ -45,6 +45,11 @@ async def with_waits(
     return explained
 
 
+def needs_agent(threads: Sequence[Thread]) -> bool:
+    """Whether one of these threads, as py-spy read them, waits for an object that it cannot see."""
+    return any(x.wait and x.wait.kind is WaitKind.LOCK and not x.wait.owner for x in threads)
+
+
 def _explained(stacks: Stacks, activity: Activity, identities: Identities) -> Stacks:
     locks = _Locks(identities)
     holders: dict[Hashable, int] = {}

@@ -15,7 +15,7 @@ from typing import Any
 from . import engine, frames, hooks, own_debugpy, threads
 from .connection import PATIENCE_S, Connection
 from .debugger import Debugger
-from .objects import RefusedError, RequestError
+from .reading import reply_of
 from .requests import Requests
 from .stops import ThreadStop
 from .unpatched import thread, threading
@@ -123,19 +123,9 @@ class Agent:
             threads.hidden.discard(ident)
 
     def _dispatch(self, request: str, arguments: Data) -> Data:
-        try:
-            if request == "release":
-                self._release()
-                return {}
-            return {"result": getattr(self._requests, request)(**arguments)}
-        except RequestError as error:
-            return {"error": error.data}
-        except RefusedError as error:
-            code = "not_found" if error.status == "unreadable" else "unsupported"
-            return {"error": RequestError(code, error.note, "Check it with `evaluate`").data}
-        except Exception as error:
-            what = f"the agent in the program failed with {type(error).__name__}: {error}"
-            return {"error": RequestError("engine_failed", what, "Call again, or `detach`").data}
+        if request == "release":
+            return reply_of(self._release)
+        return self._requests.answer(request, arguments)
 
     def _release(self) -> None:
         debugger = self._debugger

@@ -9,21 +9,22 @@ from contextlib import suppress
 from types import FrameType
 from typing import Any
 
-from . import calling, frames, interpreter, limited_call, lvalues, threads, values
+from . import calling, interpreter, limited_call, lvalues, threads, values
 from .debugger import Debugger
 from .objects import RefusedError, RequestError
+from .reading import Reading
+from .stacks import Stack
 from .threads import Thread
 from .values import Limits
 
 Data = dict[str, Any]
 
-_MAX_LISTED = 10_000
 
-
-class Requests:
+class Requests(Reading):
     """One method for each request that `runtimes/base/agent.py` lists."""
 
     def __init__(self, debugger: Debugger) -> None:
+        super().__init__()
         self._debugger = debugger
         self.stops = debugger.stops
 
@@ -52,38 +53,6 @@ class Requests:
 
     def describe(self, thread: int, limits: Data) -> Data:
         return self.stops.describe(Limits(**limits))
-
-    def stacks(self, thread: int | None, depth: int, limits: Data | None, may_pause: bool) -> Data:
-        chosen = threads.known() if thread is None else [self._thread(thread)]
-        return {"threads": [self._stack(each, depth, limits) for each in chosen]}
-
-    def variables(self, thread: int | None, frame: int | None, limits: Data) -> Data:
-        found, reading = self._frame(thread, frame)
-        variables = frames.rendered_variables(found, Limits(**limits), _MAX_LISTED)
-        return {**reading, "values": variables}
-
-    def evaluate(
-        self, trees: list[Data], thread: int | None, frame: int | None, limits: Data
-    ) -> Data:
-        found, reading = None, {"running": True}
-        if (thread, frame) != (None, None):
-            found, reading = self._frame(thread, frame)
-            self._use_decimal_context_of(self._thread(thread))
-        results, unknown = [], []
-        for tree in trees:
-            try:
-                result = interpreter.evaluate(tree, found)
-                results.append(values.render("", result, Limits(**limits)))
-            except RefusedError as error:
-                results.append(values.error_value(error))
-                if error.is_unknown:
-                    unknown.append(error.note)
-        if len(unknown) == len(trees):
-            hint = "Write module.name for a global of another module"
-            if found is None:
-                hint += "; a local needs `frame`"
-            raise RequestError("not_found", "; ".join(dict.fromkeys(unknown)), hint)
-        return {**reading, "values": results}
 
     def call(
         self, tree: Data, thread: int | None, frame: int | None, limits: Data, seconds: float
@@ -135,46 +104,29 @@ class Requests:
     def show(self, locator: Data, content: str, limits: Data) -> Data:
         return values.render("", lvalues.object_of(content), Limits(**limits))
 
-    def _use_decimal_context_of(self, thread: Thread) -> None:
-        """Each thread has its own precision and rounding, and only that thread can read them."""
+    @property
+    def _is_running(self) -> bool:
+        return self.stops.current is None
+
+    def _is_parked(self, thread: Thread) -> bool:
+        return self.stops.is_parked(thread)
+
+    def _frames_of(self, thread: Thread) -> list[FrameType]:
+        return self.stops.stack_of(thread)
+
+    def _default_frame(self, stack: Stack) -> int:
+        if stack.kind != "thread":
+            return super()._default_frame(stack)
+        return self.stops.innermost(self._thread(stack.id), stack.frames)
+
+    def _prepare_to_evaluate(self, stack: Stack) -> None:
+        """Each thread has its own decimal precision and rounding, and only it can read them."""
+        if stack.kind != "thread":
+            return
+        thread = self._thread(stack.id)
         decimal = sys.modules.get("_decimal")
         if decimal and self.stops.is_parked(thread) and thread.ident not in limited_call.busy:
             found: SimpleQueue[Any] = SimpleQueue()
             self.stops.run_in(thread, lambda: found.put(decimal.getcontext().copy()))
             with suppress(Empty):
                 decimal.setcontext(found.get(timeout=1))
-
-    def _thread(self, wanted: int | None) -> Thread:
-        running = threads.known()
-        if found := next((each for each in running if wanted in (None, each.native_id)), None):
-            return found
-        known = ", ".join(str(each.native_id) for each in running[:20])
-        raise RequestError("not_found", f"there is no thread {wanted}", f"Its threads: {known}")
-
-    def _frame(self, thread_id: int | None, index: int | None) -> tuple[FrameType, Data]:
-        thread = self._thread(thread_id)
-        stack = self.stops.stack_of(thread)
-        index = self.stops.innermost(thread, stack) if index is None else index
-        if index >= len(stack):
-            what = f"thread {thread.native_id} has no frame {index} here"
-            raise RequestError("not_found", what, "`inspect` with that thread lists its frames")
-        return stack[index], {
-            "running": self.stops.current is None,
-            "thread": thread.native_id,
-            "frame": frames.describe(stack[index], index),
-        }
-
-    def _stack(self, thread: Thread, depth: int, limits: Data | None) -> Data:
-        stack = self.stops.stack_of(thread)
-        places = [(each, None) for each in stack[:depth]]
-        described = frames.describe_all(places, Limits(**limits) if limits else None)
-        for data, frame in zip(described, stack, strict=False):
-            if not data["library"]:
-                data["identities"] = {name: id(x) for name, x in frames.variables_of(frame).items()}
-        return {
-            "id": thread.native_id,
-            "name": values.clean(thread.name),
-            "frames": described,
-            "goes_deeper": len(stack) > depth,
-            "parked": self.stops.is_parked(thread),
-        }

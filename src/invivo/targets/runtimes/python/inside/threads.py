@@ -22,10 +22,10 @@ hidden: set[int] = set()
 class Thread:
     """Stands for a thread of the program's. Its `native_id` is None while that is not known."""
 
-    def __init__(self, ident: int) -> None:
+    def __init__(self, ident: int, native_id: int | None = None) -> None:
         self.ident = ident
         # It is set once the thread has run code of the agent's.
-        self.own_native_id: int | None = None
+        self.own_native_id = native_id
         self.on_end: object = None
 
     @property
@@ -39,6 +39,10 @@ class Thread:
     @property
     def name(self) -> str:
         return str(self._fields().get("_name", "MainThread" if self.ident == _oldest() else ""))
+
+    @property
+    def is_main(self) -> bool:
+        return self.ident == _oldest()
 
     @property
     def is_a_debuggers(self) -> bool:
@@ -71,13 +75,18 @@ def current() -> Thread:
     return found
 
 
-def known() -> list[Thread]:
-    """The program's threads that are in Python code and have an id, the oldest first."""
+def known(native_ids: dict[int, int] | None = None) -> list[Thread]:
+    """The program's threads that are in Python code and have an id, the oldest first.
+
+    `native_ids` are those that the server has read, by ident. In a container, the program's differ.
+    """
     idents = list(sys._current_frames())
     for ident, each in list(_table.items()):
         if ident not in idents and not each.own_native_id:
             _table.pop(ident, None)
     found = (_table.get(each) or _table.setdefault(each, Thread(each)) for each in idents[::-1])
+    if native_ids:
+        found = (Thread(x.ident, native_ids.get(x.ident, x.native_id)) for x in list(found))
     return [each for each in found if each.native_id and not each.is_a_debuggers]
 
 

@@ -10,7 +10,8 @@ def begin(settings: dict[str, str]) -> None:
         if settings["package"] not in sys.modules:
             package = sys.modules[settings["package"]] = type(sys)(settings["package"])
             package.__path__ = [settings["folder"]]
-        __import__(settings["package"] + ".agent").agent.attach(settings)
+        name = f"{settings['package']}.{settings['module']}"
+        __import__(name, fromlist=["attach"]).attach(settings)
     except BaseException as error:
         _report_problem(settings, f"{type(error).__name__}: {error}")
 

@@ -1,0 +1,145 @@
+"""The requests that only read: stacks, variables and expressions."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Callable
+from types import FrameType
+from typing import Any
+
+from . import frames, interpreter, thread_waits, threads, values
+from .objects import RefusedError, RequestError
+from .stacks import Stack, locals_of
+from .threads import Thread
+from .values import Limits
+
+Data = dict[str, Any]
+
+_MAX_LISTED = 10_000
+
+
+def reply_of(work: Callable[[], object]) -> Data:
+    try:
+        return {"result": work()}
+    except RequestError as error:
+        return {"error": error.data}
+    except RefusedError as error:
+        code = "not_found" if error.status == "unreadable" else "unsupported"
+        return {"error": RequestError(code, error.note, "Check it with `evaluate`").data}
+    except Exception as error:
+        what = f"the agent in the program failed with {type(error).__name__}: {error}"
+        return {"error": RequestError("engine_failed", what, "Call again, or `detach`").data}
+
+
+class Reading:
+    """Reads a program that runs. `Requests` adds what a stop changes."""
+
+    def __init__(self, native_ids: dict[int, int] | None = None) -> None:
+        self._native_ids = native_ids or {}
+
+    def answer(self, request: str, arguments: Data) -> Data:
+        return reply_of(lambda: getattr(self, request)(**arguments))
+
+    def stacks(self, thread: int | None, depth: int, limits: Data | None, may_pause: bool) -> Data:
+        known = threads.known(self._native_ids)
+        found = list(map(self._stack, known))
+        thread_waits.add_waits(found, [])
+        for stack, each in zip(found, known, strict=True):
+            stack.details |= {"parked": self._is_parked(each), "is_main": each.is_main}
+        return {"threads": [_described(each, depth, limits) for each in found]}
+
+    def variables(self, thread: int | None, frame: int | None, limits: Data) -> Data:
+        found, reading = self._frame(thread, frame)
+        chosen = list(locals_of(found).items())[:_MAX_LISTED]
+        return {**reading, "values": [values.render(*each, Limits(**limits)) for each in chosen]}
+
+    def evaluate(
+        self, trees: list[Data], thread: int | None, frame: int | None, limits: Data
+    ) -> Data:
+        found, reading = None, {"running": True}
+        if (thread, frame) != (None, None):
+            stack = self._find(thread)
+            found, reading = self._frame_in(stack, frame)
+            self._prepare_to_evaluate(stack)
+        results, unknown = [], []
+        for tree in trees:
+            try:
+                result = interpreter.evaluate(tree, found)
+                results.append(values.render("", result, Limits(**limits)))
+            except RefusedError as error:
+                results.append(values.error_value(error))
+                if error.is_unknown:
+                    unknown.append(error.note)
+        if found:
+            # Evaluating has left a copy of the variables in the frame.
+            locals_of(found)
+        if len(unknown) == len(trees):
+            hint = "Write module.name for a global of another module"
+            if found is None:
+                hint += "; a local needs `frame`"
+            raise RequestError("not_found", "; ".join(dict.fromkeys(unknown)), hint)
+        return {**reading, "values": results}
+
+    # What a stop changes
+
+    @property
+    def _is_running(self) -> bool:
+        return True
+
+    def _is_parked(self, thread: Thread) -> bool:
+        return False
+
+    def _frames_of(self, thread: Thread) -> list[FrameType]:
+        return frames.stack_from(sys._current_frames().get(thread.ident))
+
+    def _default_frame(self, stack: Stack) -> int:
+        return next((at for at, each in enumerate(stack.frames) if frames.is_users(each)), 0)
+
+    def _prepare_to_evaluate(self, stack: Stack) -> None:
+        """Nothing of a running thread's own state can be read."""
+
+    # Finding
+
+    def _stack(self, thread: Thread) -> Stack:
+        return Stack(thread.native_id or 0, thread.name, self._frames_of(thread), thread.ident)
+
+    def _thread(self, wanted: int | None) -> Thread:
+        running = threads.known(self._native_ids)
+        if found := next((each for each in running if wanted in (None, each.native_id)), None):
+            return found
+        known = ", ".join(str(each.native_id) for each in running[:20])
+        raise RequestError("not_found", f"there is no thread {wanted}", f"Its threads: {known}")
+
+    def _find(self, wanted: int | None) -> Stack:
+        return self._stack(self._thread(wanted))
+
+    def _frame(self, thread_id: int | None, index: int | None) -> tuple[FrameType, Data]:
+        return self._frame_in(self._find(thread_id), index)
+
+    def _frame_in(self, stack: Stack, index: int | None) -> tuple[FrameType, Data]:
+        index = self._default_frame(stack) if index is None else index
+        if index >= len(stack.frames):
+            what = f"{stack.kind} {stack.id} has no frame {index} here"
+            raise RequestError("not_found", what, "`inspect` with that thread lists its frames")
+        return stack.frames[index], {
+            "running": self._is_running,
+            "thread": stack.id,
+            "frame": frames.describe(stack.frames[index], index, stack.lines[index]),
+        }
+
+
+def _described(stack: Stack, depth: int, limits: Data | None) -> Data:
+    places = list(zip(stack.frames[:depth], stack.lines, strict=False))
+    described = frames.describe_all(places, Limits(**limits) if limits else None)
+    for data, frame in zip(described, stack.frames, strict=False):
+        if not data["library"]:
+            data["identities"] = {name: id(x) for name, x in locals_of(frame).items()}
+    return {
+        "id": stack.id,
+        "name": values.clean(stack.name),
+        "kind": stack.kind,
+        "frames": described,
+        "goes_deeper": len(stack.frames) > depth,
+        "wait": stack.wait,
+        **stack.details,
+    }
