@@ -120,7 +120,11 @@ async def evaluate_either(
     try:
         return await upper.evaluate(expressions, scope, limits)
     except InvivoError as error:
-        if below and error.code in _NOT_THE_RUNTIMES and scope == Scope():
+        if (
+            below
+            and error.code in _NOT_THE_RUNTIMES
+            and (scope.thread, scope.frame) == (None, None)
+        ):
             with suppress(InvivoError):
                 reading = await require(below, Evaluator).evaluate(expressions, scope, limits)
                 if any(each.status is Status.OK for each in reading.values):
