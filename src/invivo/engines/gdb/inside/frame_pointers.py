@@ -8,7 +8,9 @@ from itertools import dropwhile, islice
 
 import gdb
 
+from . import tableless
 from .console import console
+from .instructions import register
 
 _LINE = re.compile(r"^(?:=>)? +(0x[0-9a-f]+)(?: <.*?>)?:\t(.*)$", re.MULTILINE)
 _REAL = (gdb.NORMAL_FRAME, gdb.SIGTRAMP_FRAME)
@@ -16,9 +18,14 @@ _REAL = (gdb.NORMAL_FRAME, gdb.SIGTRAMP_FRAME)
 
 def frame_needing_its_pointer(limit: int) -> list[int] | None:
     """The place and the rsp of the frame whose caller cannot be found for lack of a register."""
-    for frame, place in islice(_real_frames(), limit):
-        if frame.unwind_stop_reason() == gdb.FRAME_UNWIND_UNAVAILABLE:
-            return [*place, _sp(frame)]
+    with tableless.marking_unknown():
+        for frame, place in islice(_real_frames(), limit):
+            reason = frame.unwind_stop_reason()
+            is_marked = (
+                reason > gdb.FRAME_UNWIND_OUTERMOST and register(frame, "rbp") == tableless.UNKNOWN
+            )
+            if reason == gdb.FRAME_UNWIND_UNAVAILABLE or is_marked:
+                return [*place, _sp(frame)]
     return None
 
 

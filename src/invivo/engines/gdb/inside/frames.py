@@ -6,7 +6,7 @@ import re
 
 import gdb
 
-from . import coroutines, recursion
+from . import coroutines, recursion, symbols, tableless
 from .console import console
 from .problems import Json, RefusedError
 
@@ -30,6 +30,8 @@ def stack(limit: int) -> Json:
     problem = ""
     if ended and last.unwind_stop_reason() > gdb.FRAME_UNWIND_OUTERMOST:
         problem = gdb.frame_stop_reason_string(last.unwind_stop_reason())
+    elif ended and all(tableless.covers(each.pc()) for each in _frames.values()):
+        problem = "the C library has no unwind tables"
     frames = [describe(index, frame) for index, frame in _frames.items()]
     return {"frames": frames, "ended": ended, "problem": problem}
 
@@ -76,8 +78,15 @@ def _extend(frames: list[gdb.Frame], count: int) -> bool:
 def describe(index: int, frame: gdb.Frame) -> Json:
     function = coroutines.users_name(frame.name() or "")
     result: Json = {"index": index, "address": frame.pc(), "function": function}
-    if frame.type() == gdb.SIGTRAMP_FRAME:
+    pc = frame.pc()
+    is_tableless = tableless.covers(pc)
+    if frame.type() == gdb.SIGTRAMP_FRAME or (is_tableless and tableless.returns_from_a_signal(pc)):
         return {**result, "function": "<signal handler called>"}
+    if function and is_tableless:
+        # gdb gives the name of a symbol without a size to all the nameless code after it.
+        inside = pc - 1 if index else pc
+        if not tableless.leads_to(inside - symbols.linker_symbol(inside)[1], pc):
+            result["function"] = ""
     place = frame.find_sal()
     if place.symtab is not None and place.line:
         try:

@@ -9,7 +9,7 @@ from contextlib import suppress
 
 import gdb
 
-from . import names
+from . import names, tableless
 from .console import READS_XML, console
 from .problems import RefusedError
 
@@ -78,6 +78,7 @@ def load_libraries(
     biases: dict[str, int],
     debug_files: dict[str, str],
     runtime: list[str],
+    without_tables: list[int],
     libstdcxx: str | None,
     rust: str | None,
 ) -> None:
@@ -102,6 +103,7 @@ def load_libraries(
         # Or a search for a function would find the one that was read ahead too.
         console("remove-inferiors 2")
     names.reset(runtime)
+    tableless.reset(without_tables)
     if libstdcxx and _add_folder(libstdcxx):
         importlib.import_module("libstdcxx.v6.printers").register_libstdcxx_printers(None)
     if rust and _add_folder(rust):

@@ -11,10 +11,11 @@ from typing import Any, NamedTuple
 import gdb
 import gdb.unwinder
 
+from .instructions import CALLEE_SAVED, register
+
 _LONGEST_CYCLE = 16
 _CYCLES_SEEN = 3
 _FEWEST_SKIPPED = 16
-_CALLEE_SAVED = ("rbp", "rbx", "r12", "r13", "r14", "r15")
 _CHUNK = 1 << 17
 
 
@@ -32,7 +33,9 @@ class _Jump(NamedTuple):
     cycle_levels: int
 
 
-class _FrameId(NamedTuple):
+class FrameId(NamedTuple):
+    """What tells a frame from any other, as gdb wants it from an unwinder."""
+
     sp: gdb.Value
     pc: gdb.Value
 
@@ -42,10 +45,10 @@ class _Unwinder(gdb.unwinder.Unwinder):
         place = _register(pending_frame, "rip"), _register(pending_frame, "rsp")
         for jump in _jumps:
             if place == jump.callee[:2]:
-                frame_id = _FrameId(_word(jump.caller_sp), _word(jump.callee.pc))
+                frame_id = FrameId(word(jump.caller_sp), word(jump.callee.pc))
                 caller = pending_frame.create_unwind_info(frame_id)
                 for name, value in jump.registers.items():
-                    caller.add_saved_register(name, _word(value))
+                    caller.add_saved_register(name, word(value))
                 return caller
         return None
 
@@ -86,7 +89,7 @@ def jump_over(frames: list[gdb.Frame], wanted: int | None) -> bool:
     if cycles < _FEWEST_SKIPPED:
         return False
     registers = {"rip": caller.pc, "rsp": caller.sp + cycles * stride}
-    for name in _CALLEE_SAVED:
+    for name in CALLEE_SAVED:
         value = _register(real[-1], name)
         if value - _register(real[-1 - period], name) == stride:
             registers[name] = value + cycles * stride
@@ -127,11 +130,8 @@ def _count_cycles(cycle: list[_Physical], stride: int) -> int:
 
 
 def _register(frame: Any, name: str) -> int:
-    try:
-        return int(frame.read_register(name)) % (1 << 64)
-    except gdb.error:
-        return 0
+    return register(frame, name) or 0
 
 
-def _word(number: int) -> gdb.Value:
+def word(number: int) -> gdb.Value:
     return gdb.Value(number.to_bytes(8, "little"), gdb.lookup_type("void").pointer())

@@ -115,11 +115,11 @@ class Binary:
         return range(0)
 
     def function_at(self, address: int) -> range | None:
-        at = bisect.bisect(self._functions, address, key=lambda each: each.start) - 1
-        return self._functions[at] if at >= 0 and address in self._functions[at] else None
+        at = bisect.bisect(self.functions, address, key=lambda each: each.start) - 1
+        return self.functions[at] if at >= 0 and address in self.functions[at] else None
 
     @cached_property
-    def _functions(self) -> list[range]:
+    def functions(self) -> list[range]:
         if not (addresses := self.section(".eh_frame")):
             return []
         found = eh_frame.function_ranges(

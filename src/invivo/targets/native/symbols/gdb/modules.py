@@ -21,6 +21,9 @@ from invivo.targets.native.symbols.libraries import RUNTIME_LIBRARY, is_system_l
 VDSO = "[vdso]"
 
 _OF_A_TRACE = re.compile(r"/memfd:(?:frida-agent|invivo-)")
+_MUSL_LIBRARY = re.compile(r"ld-musl-|libc\.musl-|libc\.so$")
+# musl's `__set_thread_area`, which is written in assembly and is linked into every program.
+_MUSL_CODE = bytes.fromhex("4889fe bf02100000 b89e000000 0f05 c3")
 _LARGEST_VDSO = 16 * PAGE
 
 
@@ -49,6 +52,25 @@ class Loaded:
     @cached_property
     def is_runtime(self) -> bool:
         return not self.is_program and bool(RUNTIME_LIBRARY.match(self.name))
+
+    @cached_property
+    def is_musl(self) -> bool:
+        """Whether it is that C library, or a program that was linked with it statically."""
+        if self.binary is None:
+            return False
+        is_static = self.is_program and ".interp" not in self.binary.elf.sections
+        may_be = is_static or bool(_MUSL_LIBRARY.match(self.name))
+        return may_be and self.binary.has_constant(_MUSL_CODE)
+
+    @property
+    def bounds_without_tables(self) -> list[int]:
+        """The start and the end of each stretch of musl's code that has no unwind information."""
+        if self.binary is None or not self.is_musl:
+            return []
+        text = self.binary.section(".text")
+        described = (each for each in self.binary.functions if each.start in text)
+        inner = (bound for each in described for bound in (each.start, each.stop))
+        return [self.bias + each for each in (text.start, *inner, text.stop)]
 
     @property
     def is_users(self) -> bool:

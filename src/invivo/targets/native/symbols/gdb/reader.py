@@ -181,6 +181,7 @@ class Reader:
                 biases={each.path: each.bias for each in self._stub.view.libraries},
                 debug_files={gdb_name(each): each.debug.handle for each in modules if each.debug},
                 runtime=[gdb_name(each) for each in modules if each.is_runtime],
+                without_tables=sorted(x for each in modules for x in each.bounds_without_tables),
                 libstdcxx=libstdcxx and str(libstdcxx),
                 rust=rust and str(rust),
             )
