@@ -151,10 +151,10 @@ def _is_polymorphic(kind: gdb.Type) -> bool:
     return _polymorphic[kind.name]
 
 
-def path_to(kind: gdb.Type, offset: int, stop_at: str = r"$^") -> str | None:
+def path_to(kind: gdb.Type, offset: int) -> str | None:
     """The members and indexes that lead to byte `offset`, as in `.items[2].name`."""
     path = ""
-    while not re.search(stop_at, str(kind)) or offset:
+    while True:
         kind = kind.strip_typedefs()
         if not 0 <= offset < kind.sizeof:
             return None

@@ -43,7 +43,7 @@ def describe(symbols: list[tuple[str, int, bool]]) -> list[Json]:
     """Return the type and source line of each symbol, where debug information has them."""
     described: list[Json] = []
     for name, address, is_function in symbols:
-        symbol = function_at(address) if is_function else _variable_at(name, address)
+        symbol = function_at(address) if is_function else variable_at(name, address)
         if symbol is None or symbol.symtab is None:
             described.append({})
         else:
@@ -72,7 +72,7 @@ def function_block(address: int) -> gdb.Block | None:
     return block
 
 
-def _variable_at(name: str, address: int) -> gdb.Symbol | None:
+def variable_at(name: str, address: int) -> gdb.Symbol | None:
     for symbol in filter(None, [gdb.lookup_global_symbol(name), *gdb.lookup_static_symbols(name)]):
         with suppress(gdb.error, BadValueError):
             if symbol.is_variable and int(records.pointer_to(symbol.value())) == address:
@@ -86,14 +86,14 @@ def linker_symbol(address: int) -> tuple[str, int]:
     return (_RUST_HASH.sub("", found[1]), int(found[2] or 0)) if found else ("", 0)
 
 
-def object_at(address: int, stop_at: str = r"$^") -> str:
+def object_at(address: int) -> str:
     """The global, and the member of it, that is at `address`."""
     name, offset = linker_symbol(address)
     if not name:
         return ""
-    variable = _variable_at(name, address - offset)
+    variable = variable_at(name, address - offset)
     if variable and variable.type is not None:
-        path = records.path_to(variable.type, offset, stop_at)
+        path = records.path_to(variable.type, offset)
         if path is not None:
             return name + path
     return f"{name}+{offset}" if offset else name

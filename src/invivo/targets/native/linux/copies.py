@@ -7,7 +7,7 @@ from invivo.formats.binary import Read
 from invivo.formats.linux import Mapping
 from invivo.formats.x86_64 import RED_ZONE, Registers
 from invivo.targets.native.arch import X86_64
-from invivo.targets.native.linux.locks import LOCK_BEFORE, LOCK_SIZE
+from invivo.targets.native.linux.locks import LOCK_BEFORE, LOCK_SIZE, Futex
 from invivo.targets.native.linux.syscalls import blocked_call
 
 # A smaller copy would give wrong locals below a large frame, with nothing to show for it.
@@ -80,5 +80,5 @@ class Copies:
 
 
 def futex_of(registers: Registers) -> int | None:
-    call = blocked_call(registers)
-    return call.arguments[0] if call and call.name == "futex" else None
+    futex = Futex.of(blocked_call(registers))
+    return futex.address if futex else None

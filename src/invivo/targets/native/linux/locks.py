@@ -1,65 +1,151 @@
-"""Whom a thread in a futex wait is waiting for. This needs no debug information for glibc."""
+"""What the memory around a futex says of a lock or a join. This needs no debug information."""
 
 import struct
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping
 from typing import NamedTuple
 
 from invivo.formats.binary import Read
-from invivo.targets.api.model import WaitKind
+from invivo.targets.native.linux.primitives import Primitive
 from invivo.targets.native.linux.syscalls import Syscall
 
 # The bytes around a futex that hold the rest of its lock.
 LOCK_BEFORE, LOCK_SIZE = 16, 48
 
-_WAIT, _LOCK_PI, _WAIT_BITSET = 0, 6, 9
+_WAIT, _LOCK_PI, _WAIT_BITSET, _WAIT_REQUEUE_PI, _LOCK_PI2 = 0, 6, 9, 11, 13
 _OPERATION = 0x7F
 _PRIVATE = 0x80
 _TID = 0x3FFFFFFF
+_LARGEST_TID = 1 << 22
 _WAITERS = 0x80000000
 _CONTENDED = 2
 _WRITE_LOCKED = 3
+# The bits of a glibc mutex's kind: its type, its protocol, its elision and its priority ceiling.
+_KIND = 0xFFF803F3
+# What musl has in a mutex that records no owner (EBUSY), and the bits of its type.
+_MUSL_LOCKED, _MUSL_TYPE = 16, 0x8F
+# How far into its `struct pthread` the word is on which a thread is joined.
+_JOIN_WORD_WITHIN, _MUSL_JOIN_WORD = 2048, 56
+# Linux goes on with a timed wait as this call once its thread has been stopped.
+_RESTARTED = "a timed wait"
 
 
-class FutexWait(NamedTuple):
-    """A wait on a futex. `owner` is the id that the process knows; Rust's mutex records none."""
+class Futex(NamedTuple):
+    """The arguments of a wait on a futex."""
 
-    kind: WaitKind
     address: int
-    owner: int | None
+    operation: int
+    is_private: bool
+    expected: int
+    has_timeout: bool
+
+    @classmethod
+    def of(cls, call: Syscall | None) -> "Futex | None":
+        if call is None or call.name not in ("futex", _RESTARTED):
+            return None
+        address, flags, expected, timeout = call.arguments[:4]
+        operation, flags = flags & _OPERATION, flags & 0xFFFFFFFF
+        waits = operation in (_WAIT, _LOCK_PI, _WAIT_BITSET, _WAIT_REQUEUE_PI, _LOCK_PI2)
+        if not waits or flags >> 9 or address < 4096 or (call.name == _RESTARTED and not timeout):
+            return None
+        return cls(address, operation, bool(flags & _PRIVATE), expected & 0xFFFFFFFF, bool(timeout))
 
 
-def futex_wait(
-    call: Syscall, read: Read, functions: Sequence[str], tids: Collection[int]
-) -> FutexWait | None:
-    """Decode a wait for a lock or a thread. `functions` are those at the top of the stack."""
-    address, flags, expected, timeout = call.arguments[:4]
-    operation, expected = flags & _OPERATION, expected & 0xFFFFFFFF
-    data = read(address, 20)
-    # A wait with a timeout ends by itself.
-    if call.name != "futex" or timeout or len(data) < 20:
+class Blocked(NamedTuple):
+    """What a thread waits for. `owner` is the id that the process knows, if one is recorded."""
+
+    on: Primitive
+    address: int
+    owner: int | None = None
+    is_damaged: bool = False
+
+
+class Process(NamedTuple):
+    """What decoding needs of a process. Threads go by the ids that the process knows."""
+
+    read_lock: Read
+    read: Read
+    tids: Collection[int]
+    thread_pointers: Mapping[int, int]
+    is_musl: bool = False
+
+
+def decode(futex: Futex, named: Primitive | None, process: Process) -> Blocked | None:
+    """`named` is what the stack's functions suggest. A stripped program has none."""
+    blocked = Blocked(named, futex.address) if named else None
+    if named in (None, Primitive.JOIN) and (joined := _joined(futex, process)):
+        return Blocked(Primitive.JOIN, futex.address, joined)
+    if named in (None, Primitive.MUTEX):
+        mutex = _musl_mutex if process.is_musl else _glibc_mutex
+        found = mutex(futex, process)
+        # Without a name, only a live owner proves that this is a mutex.
+        is_proved = found and (found.owner in process.tids or _is_musls_plain(futex, process))
+        return found if found and (named or is_proved) else blocked
+    if named in (Primitive.READ_LOCK, Primitive.WRITE_LOCK):
+        return Blocked(named, futex.address)
+    return blocked
+
+
+def glibc_rwlock(futex: Futex, on: Primitive, process: Process) -> Blocked:
+    """A writer waits for a writer on the fourth word, and most other waits are on the third."""
+    is_on_the_first = futex.expected > _WRITE_LOCKED
+    start = futex.address - (12 if futex.address % 8 else 0 if is_on_the_first else 8)
+    if len(lock := process.read_lock(start, 28)) < 28:
+        return Blocked(on, start)
+    state, writer = struct.unpack("<I20xI", lock)
+    if state & _WRITE_LOCKED != _WRITE_LOCKED or not writer:
+        return Blocked(on, start)
+    return _owned(on, start, writer, is_intact=True)
+
+
+def _owned(on: Primitive, address: int, owner: int, is_intact: bool) -> Blocked:
+    if not is_intact or owner > _LARGEST_TID:
+        return Blocked(on, address, is_damaged=True)
+    return Blocked(on, address, owner or None)
+
+
+def _glibc_mutex(futex: Futex, process: Process) -> Blocked | None:
+    if len(data := process.read_lock(futex.address, 20)) < 20:
         return None
-    word, _count, owner, users, _kind = struct.unpack("<5I", data)
-
-    def within(name: str) -> bool:
-        return any(name in each for each in functions)
-
-    if operation == _LOCK_PI or (operation == _WAIT and word == expected and word & _WAITERS):
-        return FutexWait(WaitKind.LOCK, address, word & _TID) if word & _TID in tids else None
-    if operation == _WAIT and word == expected == _CONTENDED:
-        is_mutex = within("mutex_lock") or (owner in tids and users > 0 and not any(functions))
-        return FutexWait(WaitKind.LOCK, address, owner or None) if is_mutex else None
-    if operation != _WAIT_BITSET:
+    word, _count, owner, users, kind = struct.unpack("<5I", data)
+    is_intact = not kind & ~_KIND and users <= _LARGEST_TID
+    if futex.operation in (_LOCK_PI, _LOCK_PI2) or (word == futex.expected and word & _WAITERS):
+        return _owned(Primitive.MUTEX, futex.address, word & _TID, is_intact)
+    if futex.expected != _CONTENDED or word <= _CONTENDED != word:
         return None
-    if not flags & _PRIVATE and word == expected and word in tids:
-        return FutexWait(WaitKind.THREAD, address, word)
-    if within("Mutex") and within("lock_contended") and word == _CONTENDED:
-        return FutexWait(WaitKind.LOCK, address, None)
-    if within("pthread_rwlock"):
-        # Behind a writer, another writer waits on the lock's fourth word and a reader on its third.
-        start = address - (12 if within("wrlock") else 8)
-        lock = read(start, 28)
-        if len(lock) == 28:
-            state, writer = struct.unpack("<I20xI", lock)
-            if state & _WRITE_LOCKED == _WRITE_LOCKED and writer in tids:
-                return FutexWait(WaitKind.LOCK, start, writer)
-    return None
+    return _owned(Primitive.MUTEX, futex.address, owner, is_intact and word == _CONTENDED)
+
+
+def _musl_mutex(futex: Futex, process: Process) -> Blocked | None:
+    start = futex.address - 4
+    if len(data := process.read_lock(start, 8)) < 8:
+        return None
+    kind, word = struct.unpack("<2I", data)
+    if futex.operation != _LOCK_PI and (word != futex.expected or not word & _WAITERS):
+        return None
+    if kind & 0xF:
+        return _owned(Primitive.MUTEX, start, word & _TID, not kind & ~_MUSL_TYPE)
+    return _owned(Primitive.MUTEX, start, 0, not kind & ~_MUSL_TYPE and word & _TID == _MUSL_LOCKED)
+
+
+def _is_musls_plain(futex: Futex, process: Process) -> bool:
+    return process.is_musl and futex.expected == _WAITERS | _MUSL_LOCKED
+
+
+def _joined(futex: Futex, process: Process) -> int | None:
+    """The word is in the joined thread's `struct pthread`. It is its id before glibc 2.43."""
+    if process.read_lock(futex.address, 4) != futex.expected.to_bytes(4, "little"):
+        return None
+    if process.is_musl:
+        # That struct starts with its own address, and has the id two words before this one.
+        start = futex.address - _MUSL_JOIN_WORD
+        tid = int.from_bytes(process.read_lock(futex.address - 8, 4), "little")
+        is_a_thread = process.read(start, 8) == start.to_bytes(8, "little")
+        return tid if is_a_thread and tid in process.tids else None
+    if futex.is_private or futex.operation != _WAIT_BITSET:
+        return None
+    for tid, start in process.thread_pointers.items():
+        if 0 < futex.address - start < _JOIN_WORD_WITHIN:
+            return tid
+    # In a container, a state number can be the id of a thread too.
+    is_an_id = futex.expected in process.tids and futex.expected not in process.thread_pointers
+    return futex.expected if is_an_id and futex.expected > _WRITE_LOCKED else None

@@ -1,24 +1,47 @@
-"""Adds to each thread's stack what it waits for, and which thread holds that."""
+"""Adds to each thread's stack what it waits for, and which threads could end that."""
 
 import dataclasses
 from collections.abc import Sequence
 
+from invivo.formats.lock_calls import awaited_in
 from invivo.targets.api.model import Thread, Wait, WaitKind
-from invivo.targets.native.linux.locks import FutexWait, futex_wait
+from invivo.targets.native.linux import procfs
+from invivo.targets.native.linux.owners import Owners, OwnerSearch, static_declared_in
+from invivo.targets.native.linux.primitives import LOCKS, Primitive
 from invivo.targets.native.linux.process import LiveProcess
 from invivo.targets.native.linux.syscalls import blocked_call
-from invivo.targets.native.symbols.gdb.image import Snapshot, ThreadState
+from invivo.targets.native.linux.waiters import Waiter, Waiters
+from invivo.targets.native.symbols.gdb.image import ThreadState
 from invivo.targets.native.symbols.gdb.stacks import Unwinder
 
 _FRAMES_NAMING_A_LOCK = 4
-
-# A thread, and the start and end of the Rust mutex that it has a guard of.
-_Guard = tuple[int, int, int]
+# Looking for a name can take milliseconds. Further locks go by the source, or by their address.
+_MAX_NAMES = 256
+# The kind of each wait, and its subject with a name and without one.
+_WORDS = {
+    Primitive.ONCE: (WaitKind.LOCK, "the initialisation of {}", "a one-time initialisation"),
+    Primitive.STATIC: (WaitKind.LOCK, "the initialisation of {}", "a static's initialisation"),
+    Primitive.FUTURE: (WaitKind.EVENT, "the result of {}", "the result of a future"),
+    Primitive.RECEIVE: (WaitKind.EVENT, "a message from {}", "a message from a channel"),
+    Primitive.SEND: (WaitKind.EVENT, "room in {}", "room in a channel"),
+    Primitive.CONDITION: (WaitKind.EVENT, "condition {}", "a condition variable"),
+    Primitive.SEMAPHORE: (WaitKind.EVENT, "semaphore {}", "a semaphore"),
+    Primitive.BARRIER: (WaitKind.EVENT, "the others at barrier {}", "the others at a barrier"),
+    Primitive.LATCH: (WaitKind.EVENT, "latch {}", "a latch"),
+    Primitive.ATOMIC: (WaitKind.EVENT, "a change of {}", "a change of an atomic"),
+}
+_NAMELESS = {
+    Primitive.JOIN: (WaitKind.THREAD, "a thread"),
+    Primitive.SCOPE: (WaitKind.THREAD, "the threads of its scope"),
+    Primitive.PARK: (WaitKind.EVENT, "an unpark"),
+    Primitive.POOL: (WaitKind.EVENT, "the other threads of its pool"),
+}
 
 
 async def unwind_thread(unwinder: Unwinder, state: ThreadState, depth: int) -> Thread:
     """Unwind one thread, with the system call that it is blocked in."""
     thread = await unwinder.thread(state, depth)
+    thread = dataclasses.replace(thread, is_main=state.id == unwinder.reader.image.pid)
     if call := blocked_call(state.registers):
         tid = state.id if isinstance(unwinder.reader.image, LiveProcess) else None
         return dataclasses.replace(thread, wait=call.wait(unwinder.snapshot.read, tid))
@@ -29,49 +52,115 @@ async def unwind_threads(
     unwinder: Unwinder, states: Sequence[ThreadState], depth: int
 ) -> list[Thread]:
     """Unwind several threads, with the locks and the threads that they wait for."""
-    snapshot = unwinder.snapshot
-    threads = [await unwind_thread(unwinder, each, depth) for each in states]
-    futexes = [_futex_wait(snapshot, *each) for each in zip(states, threads, strict=True)]
-    ownerless = any(each.owner is None for each in futexes if each)
-    # The true holder could be a thread whose frames are not all known.
-    is_cut = any(unwinder.lacks_registers(each.id) for each in states)
-    seen = len(states) >= len(snapshot.thread_ids) and not is_cut
-    guards = await _held_guards(unwinder, threads) if ownerless and seen else []
-    for at, futex in enumerate(futexes):
-        if futex:
-            wait = await _wait(unwinder, threads[at], futex, guards)
-            threads[at] = dataclasses.replace(threads[at], wait=wait)
-    return threads
+    threads, waiters, decoder = [], [], Waiters(unwinder)
+    for state in states:
+        threads.append(await unwind_thread(unwinder, state, depth))
+        if waiter := await decoder.of(state, threads[-1]):
+            waiters.append(waiter)
+    edges = _Edges(unwinder, threads, waiters)
+    waits = {each.thread.id: await edges.wait_of(each) for each in waiters}
+    return [dataclasses.replace(x, wait=waits[x.id]) if x.id in waits else x for x in threads]
 
 
-def _futex_wait(snapshot: Snapshot, state: ThreadState, thread: Thread) -> FutexWait | None:
-    if (call := blocked_call(state.registers)) is None or thread.id in snapshot.restless:
-        return None
-    functions = [each.function for each in thread.frames[:8] if each.is_named]
-    return futex_wait(call, snapshot.read_lock, functions, snapshot.thread_ids)
+class _Edges:
+    """Gives each waiter its owners, and what it waits for a name."""
+
+    def __init__(
+        self, unwinder: Unwinder, threads: Sequence[Thread], waiters: Sequence[Waiter]
+    ) -> None:
+        self._unwinder = unwinder
+        self._threads = {each.id: each for each in threads}
+        self._search = OwnerSearch(unwinder, threads, waiters)
+        self._names: dict[tuple[object, ...], tuple[str, bool]] = {}
+
+    async def wait_of(self, waiter: Waiter) -> Wait:
+        thread, blocked = waiter.thread, waiter.blocked
+        if waiter.on is Primitive.POOL and not thread.has_user_code:
+            return Wait(WaitKind.IDLE, "")
+        owners = await self._owners(waiter)
+        wait = Wait(
+            WaitKind.LOCK,
+            "",
+            any_one=waiter.on in (Primitive.RECEIVE, Primitive.SEND),
+            is_open=owners.is_open,
+            has_timeout=waiter.has_timeout,
+            inferred=owners.inferred if owners.ids else "",
+        ).with_owners(owners.ids)
+        if waiter.on in _NAMELESS:
+            kind, what = _NAMELESS[waiter.on]
+            what = f"thread {wait.owner}" if len(wait.owners) == 1 else what
+            return dataclasses.replace(wait, kind=kind, what=what)
+        if waiter.on in LOCKS:
+            return await self._for_a_lock(waiter, wait, owners)
+        kind, named, nameless = _WORDS[waiter.on]
+        name = (await self._name(thread, blocked.address))[0] or _named_by_the_source(thread)
+        if waiter.on is Primitive.STATIC:
+            static = await static_declared_in(self._unwinder, thread, thread.user_frames[0])
+            name = static[0] if static else name.removeprefix("guard variable for ")
+        return dataclasses.replace(wait, kind=kind, what=named.format(name) if name else nameless)
+
+    async def _owners(self, waiter: Waiter) -> Owners:
+        if owner := waiter.blocked.owner:
+            return Owners([self._unwinder.snapshot.thread_ids.get(owner, owner)])
+        if waiter.on is Primitive.STATIC:
+            frame = waiter.thread.user_frames[0]
+            if not (static := await static_declared_in(self._unwinder, waiter.thread, frame)):
+                return Owners()
+            waiter = waiter._replace(blocked=waiter.blocked._replace(address=static[1]))
+        return await self._search.owners_of(waiter)
+
+    async def _for_a_lock(self, waiter: Waiter, wait: Wait, owners: Owners) -> Wait:
+        address = waiter.blocked.address
+        name, is_global = await self._name(waiter.thread, address)
+        name = name or _named_by_the_source(waiter.thread)
+        what = name if is_global else _at(name, address)
+        if owners.are_waiting:
+            return dataclasses.replace(wait, kind=WaitKind.EVENT, what=f"{what}, behind a writer")
+        wait = dataclasses.replace(wait, what=what)
+        if waiter.blocked.is_damaged:
+            note = f"the lock {what} is overwritten or uninitialised, so its owner is not known"
+            self._unwinder.add_note(note)
+        elif (
+            waiter.blocked.owner and waiter.blocked.owner not in self._unwinder.snapshot.thread_ids
+        ):
+            return self._with_a_foreign_owner(wait, waiter)
+        elif not is_global and (owner := self._threads.get(wait.owner or 0)):
+            held_as = _at((await self._name(owner, address, is_held=True))[0], address)
+            return dataclasses.replace(wait, held_as=held_as)
+        return wait
+
+    def _with_a_foreign_owner(self, wait: Wait, waiter: Waiter) -> Wait:
+        """An owner that is no thread of the snapshot has usually ended."""
+        image, ids = self._unwinder.reader.image, self._unwinder.snapshot.thread_ids
+        has_our_ids = isinstance(image, LiveProcess) and all(inner == ids[inner] for inner in ids)
+        fields = procfs.status_fields(wait.owner or 0) if has_our_ids else {}
+        if not (pid := int(fields.get("Tgid", 0))):
+            return wait
+        if pid != image.pid and not waiter.is_private:
+            return dataclasses.replace(wait, owner=None, processes=(pid,))
+        if pid != image.pid:
+            note = f"{wait.what} was locked by thread {wait.owner} of process {pid} at a fork"
+            self._unwinder.add_note(f"{note}, so nobody in this copy will unlock it")
+        return dataclasses.replace(wait, owner=None)
+
+    async def _name(self, thread: Thread, address: int, is_held: bool = False) -> tuple[str, bool]:
+        """A thread's name for an object, and whether that is a global's."""
+        frames = [each for each in thread.user_frames if each.file][:_FRAMES_NAMING_A_LOCK]
+        key = address, is_held, *(each.address for each in frames)
+        if address and key not in self._names and len(self._names) < _MAX_NAMES:
+            self._unwinder.look_at(thread.id)
+            self._names[key] = await self._unwinder.reader.ask(
+                "name_object", address=address, indexes=[x.index for x in frames], by_guards=is_held
+            )
+        return self._names.get(key, ("", False))
 
 
-async def _wait(unwinder: Unwinder, thread: Thread, futex: FutexWait, guards: list[_Guard]) -> Wait:
-    owner = unwinder.snapshot.thread_ids.get(futex.owner, futex.owner) if futex.owner else None
-    if futex.kind is WaitKind.THREAD:
-        return Wait(futex.kind, f"thread {owner}", owner)
-    address = futex.address
-    if owner is None:
-        # A guard that was dropped early still shows, so only a single claim counts.
-        claims = {(tid, start) for tid, start, end in guards if start <= address < end}
-        if len(claims) == 1:
-            owner, address = claims.pop()
-    unwinder.look_at(thread.id)
-    indexes = [each.index for each in thread.user_frames[:_FRAMES_NAMING_A_LOCK]]
-    name = await unwinder.reader.ask("name_lock", address=address, indexes=indexes)
-    return Wait(futex.kind, name, owner)
+def _named_by_the_source(thread: Thread) -> str:
+    return awaited_in(thread.user_frames[0].source) if thread.has_user_code else ""
 
 
-async def _held_guards(unwinder: Unwinder, threads: Sequence[Thread]) -> list[_Guard]:
-    guards = []
-    for thread in threads:
-        if indexes := [each.index for each in thread.frames if each.file and not each.library]:
-            unwinder.look_at(thread.id)
-            spans = await unwinder.reader.ask("held_guards", indexes=indexes)
-            guards += [(thread.id, start, end) for start, end in spans]
-    return guards
+def _at(name: str, address: int) -> str:
+    """Another thread may know another lock by a local name."""
+    if not address:
+        return name or "a lock"
+    return f"{name}@{address:#x}" if name else hex(address)

@@ -26,12 +26,15 @@ class Unwinder:
         self._states = {each.id: each for each in snapshot.threads}
         self._incomplete = {each.id for each in snapshot.threads if each.partial and each.registers}
         self._frame_pointers = FramePointers(reader, snapshot.read)
-        self._sources = Sources(reader.image.roots)
+        self.sources = Sources(reader.image.roots)
         self._shortcomings: dict[str, None] = {}
 
     @property
     def notes(self) -> tuple[str, ...]:
         return (*self.reader.image.notes, *self.snapshot.notes, *self._shortcomings)
+
+    def add_note(self, note: str) -> None:
+        self._shortcomings[note] = None
 
     def lacks_registers(self, tid: int) -> bool:
         """Whether a thread that has been unwound has lost frames for want of a stop."""
@@ -107,9 +110,9 @@ class Unwinder:
         if not function:
             found = {**found, "function": f"{module.name}+{found['address'] - module.bias:#x}"}
         built = module.binary.status.st_mtime if module.binary else 0
-        stale = self._sources.changed_since(file, built)
+        stale = self.sources.changed_since(file, built)
         frame = Frame(**found, module=module.name, stale=stale)
-        return frame if stale else self._sources.with_line(frame)
+        return frame if stale else self.sources.with_line(frame)
 
     def _registers(self, tid: int) -> Registers:
         return self.reader.image.program_registers(self._states[tid].registers, self.snapshot.read)
@@ -125,7 +128,7 @@ class Unwinder:
             self._shortcomings[f"{mapped.file} has changed since its source map was made"] = None
             return frame
         frame = dataclasses.replace(frame, file=mapped.file, line=mapped.line)
-        return self._sources.with_line(frame)
+        return self.sources.with_line(frame)
 
 
 def _is_library(module: Loaded | None, file: str, function: str) -> bool:
@@ -133,5 +136,8 @@ def _is_library(module: Loaded | None, file: str, function: str) -> bool:
         return function.startswith("<signal")
     if not module.is_users or function.startswith("<signal"):
         return True
-    # What has no lines in a binary that has some was linked in from elsewhere.
-    return is_library_code(file, function) or (not file and module.debug_info is DebugInfo.FULL)
+    # What has no lines in a binary that has some was linked in from elsewhere. In a Rust program,
+    # it can be the other way round: the standard library always has lines.
+    is_rust = "::" in function and module.binary is not None and module.binary.is_rust
+    is_linked_in = not file and module.debug_info is DebugInfo.FULL and not is_rust
+    return is_linked_in or is_library_code(file, function)
