@@ -15,7 +15,7 @@ TEST_NEEDS := $(NATIVE_NEEDS) clang++=clang rustc=rustc cargo=cargo python3-dbg=
 	rg=ripgrep clangd-19=clangd-19 cmake=cmake rust-web-analyzer rust-web-src \
 	chromium=chromium Xvfb=xvfb dbus-daemon=dbus at-spi2-core libgtk-3-dev libgl1 libgl1-mesa-dri fonts-dejavu-core \
 	musl-gcc=musl-tools libc++-dev libc++abi-dev libcjson-dev libjansson-dev libgtest-dev zlib1g-dev libjemalloc2 $(WINDOWS_NEEDS)
-ENGINES := $(addprefix setup-,go frida runtimes maven junit libgdx opcua cpp javascript)
+ENGINES := $(addprefix setup-,go frida runtimes maven junit libgdx opcua cpp javascript tokio)
 SCRIPTED := setup-windows setup-clients
 SETUP := $(MAKE) --jobs --keep-going --output-sync --no-print-directory setup-system $(ENGINES) $(SCRIPTED)
 
@@ -87,6 +87,7 @@ $(SCRIPTED): .venv/installed-dev
 system_for = $(if $(shell command -v $(1)),,setup-system)
 setup-go: $(call system_for,go)
 setup-maven setup-libgdx: $(call system_for,mvn) $(call system_for,javac)
+setup-tokio: $(call system_for,cargo)
 setup-junit: setup-maven
 setup-opcua setup-javascript setup-clients: $(call system_for,npm)
 setup-frida: .venv/installed-dev

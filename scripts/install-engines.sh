@@ -78,6 +78,13 @@ cpp)
         echo "The tests for Catch2 and doctest are skipped. Install micromamba." >&2
     fi
     ;;
+tokio)
+    [ ! -e "$engines/tokio/ready" ] || exit 0
+    mkdir -p "$engines/tokio"
+    cp tests/programs/tokio/* "$engines/tokio"
+    cargo fetch --quiet --manifest-path "$engines/tokio/Cargo.toml"
+    touch "$engines/tokio/ready"
+    ;;
 opcua)
     [ -d "$engines/opcua/node_modules/node-opcua-server" ] ||
         npm install --silent --no-save --prefix "$engines/opcua" node-opcua-server@2.160.0

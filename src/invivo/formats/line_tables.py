@@ -64,22 +64,29 @@ def statements(unit: bytes, strings: bytes) -> list[Statement]:
         raise DamagedError("damaged: a line table cannot be decoded") from None
 
 
+def files(unit: bytes, strings: bytes, folder: str) -> list[str]:
+    """The files of a unit that was compiled in `folder`, by their numbers."""
+    try:
+        return [each and _joined(folder, each) for each in _Unit(unit, strings).files]
+    except (IndexError, KeyError):
+        raise DamagedError("damaged: a line table cannot be decoded") from None
+
+
 class _Unit:
     def __init__(self, data: bytes, strings: bytes) -> None:
         self._data, self._strings = data, strings
         (self._version,) = unpack("H", data, 4)
         if not 4 <= self._version <= 5:
             raise DamagedError(f"of DWARF {self._version}, whose line tables are not read")
-        self._at = 8 if self._version == 5 else 6
+        self._header = 8 if self._version == 5 else 6
+        self._at = self._header + 9 + data[self._header + 9]
+        self.files = self._files() if self._version == 5 else self._old_files()
 
     def statements(self) -> Iterator[Statement]:
-        data = self._data
-        size, _length, _ops, default, base, span, first = unpack("IBBBbBB", data, self._at)
-        program = self._at + 4 + size
-        arities = data[self._at + 9 : self._at + 9 + first]
-        self._at += 9 + first
-        files = self._files() if self._version == 5 else self._old_files()
-        self._at = program
+        data, files = self._data, self.files
+        size, _length, _ops, default, base, span, first = unpack("IBBBbBB", data, self._header)
+        arities = data[self._header + 9 : self._header + 9 + first]
+        self._at = self._header + 4 + size
         address, file, line, column, is_stmt = 0, 1, 1, 0, bool(default)
         while self._at < len(data):
             opcode = data[self._at]

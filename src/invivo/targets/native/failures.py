@@ -32,6 +32,7 @@ MAX_DUMPS = 8
 
 _DEPTH = 256
 _OTHER_DEPTH = 48
+_TASKS_WITH_VALUES = 32
 
 
 class FailureRecorder:
@@ -254,8 +255,9 @@ async def _read_stacks(process: FailedProcess, captured: CapturedFailure) -> Fai
         others = [] if captured.severity is Severity.REPORTED else others
         rest = await process.unwind(others, _OTHER_DEPTH)
         return await process.explain([*await process.unwind([first], _DEPTH), *rest])
-    threads = await process.unwind([first, *others], _DEPTH)
-    wanted = {first, *worth_values(threads)}
+    threads = await process.with_tasks(await process.unwind([first, *others], _DEPTH))
+    tasks = [each.id for each in threads if each.kind != "thread" and each.has_user_code]
+    wanted = {first, *worth_values(threads), *tasks[:_TASKS_WITH_VALUES]}
     for at, thread in enumerate(threads):
         if thread.id in wanted:
             frames = frames_to_store(thread)

@@ -130,6 +130,9 @@ class FailedProcess(Protocol):
     async def unwind(self, tids: Sequence[int], depth: int) -> list[Thread]:
         """The stacks of these threads, and what each waits for."""
 
+    async def with_tasks(self, threads: Sequence[Thread]) -> list[Thread]:
+        """All the threads of a hang, followed by the tasks of an async runtime if it has one."""
+
     async def with_variables(
         self, thread: Thread, frames: Sequence[Frame], limits: Limits
     ) -> Thread: ...

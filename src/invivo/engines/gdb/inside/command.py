@@ -26,6 +26,7 @@ from . import (
     signatures,
     storage,
     symbols,
+    tasks,
 )
 from .console import READS_XML, console
 from .problems import Json, RefusedError
@@ -57,6 +58,10 @@ _OPERATIONS: dict[str, Callable[..., Any]] = {
     "dropped": cleanups.dropped,
     "name_object": reach.name_object,
     "find_object": reach.find_object,
+    "blocked_on": tasks.blocked_on,
+    "stack_variables": tasks.stack_variables,
+    "task_variables": tasks.variables,
+    "evaluate_in_task": tasks.evaluate,
     "locate": storage.locate,
     "returned_by": storage.returned_by,
     "line_places": line_places.line_places,

@@ -13,7 +13,7 @@ from typing import Any
 
 import gdb
 
-from . import io_errors, libcxx, rust_tables, trait_objects
+from . import io_errors, libcxx, rust_tables, tokio_locks, trait_objects
 from .forms import (
     Items,
     Shape,
@@ -103,6 +103,8 @@ def _known(value: gdb.Value, kind: gdb.Type) -> Shape | None:
         return span("", first, int(value["length"]), text)
     if io_errors.NAME.match(name):
         return io_errors.shape_of(value)
+    if tokio_locks.NAME.match(name):
+        return tokio_locks.shape_of(value)
     if name == "alloc::string::String":
         return _rust_vector(value["vec"], text=True)
     if name.startswith("alloc::vec::Vec<"):

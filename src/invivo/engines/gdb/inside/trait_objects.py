@@ -78,13 +78,13 @@ def _type_by_functions(vtable: int, size: int) -> gdb.Type | None:
             continue
         # It is what `"text".into()` makes a `Box<dyn Error>` of.
         is_message = named[1].startswith("<alloc::boxed::") and named[1].endswith("::StringError")
-        for found in _types_named("alloc::string::String" if is_message else named[1]):
+        for found in types_named("alloc::string::String" if is_message else named[1]):
             if found.code != gdb.TYPE_CODE_NAMESPACE and found.sizeof == size:
                 return found
     return None
 
 
-def _types_named(name: str) -> Iterator[gdb.Type]:
+def types_named(name: str) -> Iterator[gdb.Type]:
     """The first can be the namespace of the type's methods. A search for all is much slower."""
     domain = getattr(gdb, "SYMBOL_TYPE_DOMAIN", gdb.SYMBOL_STRUCT_DOMAIN)
     if (first := gdb.lookup_static_symbol(name, domain)) and first.type is not None:

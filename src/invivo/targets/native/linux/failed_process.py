@@ -13,6 +13,7 @@ from invivo.targets.api.report import Dump
 from invivo.targets.native.linux import faults, procfs
 from invivo.targets.native.linux.dump import write_dump
 from invivo.targets.native.linux.process import LiveProcess, require_x86_64
+from invivo.targets.native.linux.tasks import Tasks
 from invivo.targets.native.linux.thrown import ThrownExceptions
 from invivo.targets.native.linux.unloaded import UnloadedLibraries
 from invivo.targets.native.linux.waits import unwind_threads
@@ -43,13 +44,15 @@ class GdbFailedProcess:
         self._snapshot = snapshot
         self._states = {each.id: each for each in snapshot.threads}
         self._unwinder = Unwinder(reader, snapshot)
-        self.with_variables = self._unwinder.with_variables
+        self._tasks = Tasks(self._unwinder)
+        self.with_tasks = self._tasks.add_to
+        self.with_variables = self._tasks.with_variables
         self.thread_ids = list(self._states)
         self.binaries = [each.path for each in reader.modules.loaded if each.is_users]
 
     @property
     def notes(self) -> Sequence[str]:
-        return [*self._unwinder.notes, *self._thrown.notes]
+        return [*self._tasks.notes, *self._thrown.notes]
 
     async def unwind(self, tids: Sequence[int], depth: int) -> list[Thread]:
         return await unwind_threads(self._unwinder, [self._states[tid] for tid in tids], depth)

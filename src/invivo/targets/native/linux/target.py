@@ -4,6 +4,7 @@ import asyncio
 import dataclasses
 import re
 from collections.abc import Sequence
+from typing import Any, NamedTuple
 
 from invivo.core.errors import Code, InvivoError
 from invivo.core.expressions import Expression, nodes
@@ -15,6 +16,7 @@ from invivo.targets.api.protocols import Scope
 from invivo.targets.common.selection import choose_frame, choose_thread
 from invivo.targets.common.wait_graph import worth_values
 from invivo.targets.native.linux import faults, procfs
+from invivo.targets.native.linux.tasks import Tasks, is_task
 from invivo.targets.native.linux.waits import unwind_threads
 from invivo.targets.native.symbols.errors import NO_VARIABLES
 from invivo.targets.native.symbols.failures import STORED_VALUES
@@ -25,7 +27,17 @@ from invivo.targets.native.symbols.gdb.stacks import Unwinder
 from invivo.targets.native.symbols.gdb.symbol_index import SymbolIndex
 
 _DEPTH_TO_USER_CODE = 64
+_DEPTH_OF_A_TASK = 256
 _FRAMES_WITH_VALUES = 3
+
+
+class _Selected(NamedTuple):
+    """The frame that a call is about, in a thread or a task."""
+
+    tasks: Tasks
+    thread: model.Thread
+    frame: model.Frame
+    stopped_ms: float | None
 
 
 class NativeTarget:
@@ -50,11 +62,12 @@ class NativeTarget:
         # gdb loads before the stop, so that the heap is read soon after the stacks.
         await self.reader.refresh()
         load = await procfs.measure_load([self._image.pid]) if self._image.running else {}
-        snapshot = await self._image.snapshot(scope.thread, scope.may_pause)
+        # It takes all threads to find a task.
+        tid = None if is_task(scope.thread) else scope.thread
+        snapshot = await self._image.snapshot(tid, scope.may_pause)
         unwinder = Unwinder(self.reader, snapshot)
-        states = snapshot.threads
-        if scope.thread is not None:
-            states = [choose_thread(states, scope.thread)]
+        tasks = Tasks(unwinder)
+        states = snapshot.threads if tid is None else [choose_thread(snapshot.threads, tid)]
         threads = [
             dataclasses.replace(each, cpu_percent=load.get(each.id))
             for each in await unwind_threads(unwinder, states, depth)
@@ -63,24 +76,28 @@ class NativeTarget:
         if scope.thread is None and faults.is_failure(snapshot.signal):
             failure = await faults.explain(self.reader, unwinder, snapshot, threads)
             threads = list(failure.threads)
-        elif scope.with_values:
+        if tid is None:
+            threads = await tasks.add_to(threads)
+        if is_task(scope.thread):
+            threads = [choose_thread(threads, scope.thread)]
+        if scope.with_values and not failure:
             wanted = worth_values(threads)
             for at, each in enumerate(threads):
                 if each.id in wanted and each.has_user_code:
                     frames = each.user_frames[:_FRAMES_WITH_VALUES]
-                    threads[at] = await unwinder.with_variables(each, frames, STORED_VALUES)
+                    threads[at] = await tasks.with_variables(each, frames, STORED_VALUES)
         self._image.check()
         used = procfs.usage(self._image.pid, load) if self._image.running else None
-        return model.Stacks(tuple(threads), failure, used, snapshot.stopped_ms, unwinder.notes)
+        return model.Stacks(tuple(threads), failure, used, snapshot.stopped_ms, tasks.notes)
 
     async def variables(self, scope: Scope, limits: Limits) -> model.Reading:
         await self.reader.refresh()
-        snapshot, unwinder, tid, frame = await self.enter(scope)
-        thread = await unwinder.with_variables(model.Thread(tid, frames=(frame,)), [frame], limits)
+        tasks, thread, frame, stopped_ms = await self._select(scope)
+        thread = await tasks.with_variables(thread, [frame], limits)
         self._image.check()
         values, running = thread.frames[0].variables, self._image.running
-        notes = (*unwinder.notes, NO_VARIABLES) if values is None else unwinder.notes
-        return model.Reading(values or (), running, tid, frame, snapshot.stopped_ms, notes)
+        notes = (*tasks.notes, NO_VARIABLES) if values is None else tasks.notes
+        return model.Reading(values or (), running, thread.id, frame, stopped_ms, notes)
 
     async def evaluate(
         self, expressions: Sequence[Expression], scope: Scope, limits: Limits
@@ -88,12 +105,12 @@ class NativeTarget:
         expressions = [Expression(each.text, each.tree) for each in expressions]
         await self.reader.refresh()
         reading = model.Reading((), self._image.running, notes=tuple(self._image.notes))
+        place: int | dict[str, Any] | None = None
         if not self._image.running or (scope.thread, scope.frame) != (None, None):
-            snapshot, unwinder, tid, frame = await self.enter(scope)
-            stopped_ms = snapshot.stopped_ms
-            reading = model.Reading((), reading.running, tid, frame, stopped_ms, unwinder.notes)
-        index = reading.frame.index if reading.frame else None
-        values = await evaluation.evaluate(self.reader, self.index, expressions, index, limits)
+            tasks, thread, frame, stopped_ms = await self._select(scope)
+            reading = model.Reading((), reading.running, thread.id, frame, stopped_ms, tasks.notes)
+            place = tasks.enter(thread, frame)
+        values = await evaluation.evaluate(self.reader, self.index, expressions, place, limits)
         self._image.check()
         notes = reading.notes
         if any(each.status is not Status.OK for each in values):
@@ -162,6 +179,9 @@ class NativeTarget:
     async def enter(self, scope: Scope) -> tuple[Snapshot, Unwinder, int, model.Frame]:
         """Take a snapshot, and select the thread of `scope` in the reader."""
         wanted = scope.thread
+        if is_task(wanted):
+            what = f"{wanted} is a task, and this needs a thread"
+            raise InvivoError(Code.UNSUPPORTED, what, "`evaluate` reads a task's variables")
         if wanted is None and self._image.running:
             wanted = self._image.pid
         snapshot = await self._image.snapshot(wanted, scope.may_pause)
@@ -175,3 +195,18 @@ class NativeTarget:
         else:
             frame = await unwinder.frame(state.id, scope.frame)
         return snapshot, unwinder, state.id, frame
+
+    async def _select(self, scope: Scope) -> _Selected:
+        """The thread or task has only the selected frame."""
+        if is_task(scope.thread):
+            snapshot = await self._image.snapshot(None, scope.may_pause)
+            unwinder = Unwinder(self.reader, snapshot)
+            tasks = Tasks(unwinder)
+            threads = await unwind_threads(unwinder, snapshot.threads, _DEPTH_OF_A_TASK)
+            thread = choose_thread(await tasks.add_to(threads), scope.thread)
+            frame = choose_frame(thread, scope.frame)
+        else:
+            snapshot, unwinder, tid, frame = await self.enter(scope)
+            tasks, thread = Tasks(unwinder), model.Thread(tid)
+        thread = dataclasses.replace(thread, frames=(frame,))
+        return _Selected(tasks, thread, frame, snapshot.stopped_ms)

@@ -47,11 +47,13 @@ async def evaluate(
     reader: Reader,
     index: SymbolIndex,
     expressions: Sequence[Expression],
-    frame: int | None,
+    frame: int | dict[str, Any] | None,
     limits: Limits,
 ) -> tuple[Value, ...]:
+    """`frame` is an index in the selected thread, or the state of a suspended future."""
+    operation = "evaluate_in_task" if isinstance(frame, dict) else "evaluate"
     trees = [(each.text, nodes.to_data(each.tree)) for each in expressions]
-    ask = partial(reader.ask, "evaluate", expressions=trees, frame=frame, limits=gdb_limits(limits))
+    ask = partial(reader.ask, operation, expressions=trees, frame=frame, limits=gdb_limits(limits))
     results = await with_names(index, expressions, ask)
     unknown = [each.pop("unknown", None) for each in results]
     if None not in unknown:

@@ -43,6 +43,9 @@ class PdbFailedProcess:
     def notes(self) -> Sequence[str]:
         return self._unwinder.notes
 
+    async def with_tasks(self, threads: Sequence[Thread]) -> list[Thread]:
+        return list(threads)
+
     async def unwind(self, tids: Sequence[int], depth: int) -> list[Thread]:
         return await in_a_thread(lambda: [self._unwind(tid, depth) for tid in tids])
 
