@@ -25,9 +25,9 @@ def resting(start):
 
 
 @pytest.mark.parametrize("version", [*matrix(PYTHONS), FREE_THREADED])
-def test_the_values_are_the_programs(invivo, resting, version):
+def test_the_values_are_the_programs(session, resting, version):
     child = resting(version)
-    shown = invivo.values(child.pid, *SHOWN, thread=child.pid, frame=0)
+    shown = session(read_only=True).values(child.pid, *SHOWN, thread=child.pid, frame=0)
     assert dict(zip(SHOWN, shown, strict=True)) == SHOWN
 
 

@@ -150,7 +150,8 @@ class _Finder:
             same_side = os.O_RDONLY if file.is_read else os.O_WRONLY
             modes = ((each, each.flags()) for each in ends)
             ends = [x for x, mode in modes if mode is not None and mode & os.O_ACCMODE != same_side]
-        if any(each.pid == self._pid and self._wakes_its_process(each) for each in ends):
+        own = [x for x in ends if x.pid == self._pid and file.is_read is not False]
+        if any(map(self._wakes_its_process, own)):
             ends, is_open = [each for each in ends if each.pid != self._pid], True
         pids = [each.pid for each in ends]
         if not ends and not is_open:

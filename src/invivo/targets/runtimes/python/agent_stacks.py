@@ -16,17 +16,13 @@ async def read_stacks(
 ) -> Stacks:
     parked: set[int] = set()
 
-    async def read() -> tuple[Stacks, waits.Identities]:
+    async def read() -> tuple[Stacks, None]:
         limits = vars(IN_A_REPORT) if scope.with_values else None
         found = await channel.ask(
             "stacks", thread=scope.thread, depth=depth, limits=limits, may_pause=scope.may_pause
         )
         parked.update(each["id"] for each in found["threads"] if each["parked"])
-        return Stacks(tuple(map(decoder.thread, found["threads"]))), {
-            (thread["id"], frame["index"]): frame.get("identities", {})
-            for thread in found["threads"]
-            for frame in thread["frames"]
-        }
+        return Stacks(tuple(map(decoder.thread, found["threads"]))), None
 
     stacks = await waits.with_waits(read, system, pid)
     threads = [

@@ -1,142 +1,116 @@
-"""What Python's threads wait for.
+"""What Python's threads wait for: the agent's word or the source's, checked against the system's.
 
-The system says which of them sleep on a lock. The source says which lock: a thread waits for the
-one that its line takes, and holds those of the `with` statements around its frames.
+Stacks that are read while they run can show a cycle that never was. So a thread keeps its edges
+only if it slept from before the look until after it.
 """
 
-import ast
 import dataclasses
-import os
-import warnings
-from collections.abc import Awaitable, Callable, Hashable, Iterator, Mapping, Sequence
-from contextlib import suppress
-from typing import NamedTuple
+from collections.abc import Awaitable, Callable, Sequence
 
-from invivo.targets.api.model import Frame, Stacks, Thread, Wait, WaitKind
+from invivo.targets.api.model import Stacks, Thread, Wait, WaitKind
 from invivo.targets.api.platform import Activity, ProcessServices
+from invivo.targets.common.wait_graph import WaitGraph
+from invivo.targets.runtimes.python import source_waits, standard_frames
+from invivo.targets.runtimes.python.process_facts import is_a_fork, outer_pids
+from invivo.targets.runtimes.python.source_waits import Identities
 
-# The address of each local, by thread and frame.
-Identities = Mapping[tuple[int, int], Mapping[str, int]]
+__all__ = ["Identities", "needs_agent", "with_waits"]
 
-_LARGEST_FILE = 2 << 20
-_TAKES_A_LOCK = ("__enter__", "acquire")
-_JOINS = ("join", "_shutdown")
-
-
-class _Use(NamedTuple):
-    lock: ast.expr
-    taken: range
-    held: range
-    may_give_up: bool = False
+_ALONE = "there being no other thread"
+_IN_A_FORK = " in this fork, which inherits the locks that its parent held"
 
 
 async def with_waits(
-    read: Callable[[], Awaitable[tuple[Stacks, Identities]]], system: ProcessServices, pid: int
+    read: Callable[[], Awaitable[tuple[Stacks, Identities | None]]],
+    system: ProcessServices,
+    pid: int,
 ) -> Stacks:
-    activity = await system.activity(pid)
+    """`read` gives no identities if its threads come from the agent, with their waits."""
+    before = await system.activity(pid)
     stacks, identities = await read()
-    explained = _explained(stacks, activity, identities)
-    if any(each.wait and each.wait.owner for each in explained.threads):
-        # Stacks that are read while running can show a cycle that never was.
-        later = await system.activity(pid)
-        still = {x for x in activity.on_a_lock if activity.marks[x] == later.marks.get(x)}
-        activity = dataclasses.replace(activity, on_a_lock=frozenset(still))
-        explained = _explained(stacks, activity, identities)
-    return explained
+    tasks = [each for each in stacks.threads if each.kind != "thread"]
+    threads = [standard_frames.without_inherited(x) for x in stacks.threads if x.kind == "thread"]
+    if identities is None:
+        threads = _with_outer_pids(threads, pid)
+    else:
+        threads = source_waits.with_waits(threads, before.on_a_lock, identities)
+    has_edges = any(x.wait and x.wait.kind is not WaitKind.IDLE for x in threads)
+    after = await system.activity(pid) if has_edges else before
+    still = {x for x in _asleep(before) & _asleep(after) if before.marks[x] == after.marks[x]}
+    task_ids = {each.id for each in tasks}
+    threads = [_checked(each, before, each.id in still, task_ids) for each in threads]
+    threads = standard_frames.with_idle_ones(threads, before)
+    # The one thread that is not listed is the agent's. Others are in machine code, and could act.
+    is_whole = identities is None and len({*after.marks, *after.cpu_percent}) <= len(threads) + 1
+    if is_whole and all(x.id in still & after.on_a_lock and _is_stuck(x) for x in threads):
+        threads = [_closed(each, len(threads), pid) for each in threads]
+    return dataclasses.replace(stacks, threads=(*threads, *tasks), usage=before.usage)
 
 
 def needs_agent(threads: Sequence[Thread]) -> bool:
     """Whether one of these threads, as py-spy read them, waits for an object that it cannot see."""
-    return any(x.wait and x.wait.kind is WaitKind.LOCK and not x.wait.owner for x in threads)
+    unexplained = (x for x in threads if _is_unexplained(x, is_alone=len(threads) == 1))
+    return any(unexplained) and not WaitGraph(threads).deadlocks()
 
 
-def _explained(stacks: Stacks, activity: Activity, identities: Identities) -> Stacks:
-    locks = _Locks(identities)
-    holders: dict[Hashable, int] = {}
-    if activity.on_a_lock:
-        holders = {key: each.id for each in stacks.threads for key in locks.held_by(each)}
-    threads = tuple(
-        dataclasses.replace(
-            each,
-            cpu_percent=activity.cpu_percent.get(each.id),
-            wait=(each.id in activity.on_a_lock and locks.wait_of(each, holders))
-            or activity.waits.get(each.id),
-        )
-        for each in stacks.threads
+def _is_unexplained(thread: Thread, is_alone: bool) -> bool:
+    wait = thread.wait
+    if wait is None or wait.kind is WaitKind.IDLE or wait.processes:
+        return False
+    if standard_frames.waits_for_a_worker(thread):
+        return True
+    if wait.has_timeout or (wait.owners and not wait.is_open):
+        return False
+    if wait.what == source_waits.CONDITION:
+        return not is_alone and (thread.has_user_code or thread.is_main)
+    return wait.kind in (WaitKind.LOCK, WaitKind.THREAD, WaitKind.EVENT)
+
+
+def _asleep(activity: Activity) -> set[int]:
+    return {*activity.waits, *activity.on_a_lock} & activity.marks.keys()
+
+
+def _checked(thread: Thread, activity: Activity, is_still: bool, tasks: set[int]) -> Thread:
+    wait, seen = thread.wait, activity.waits.get(thread.id)
+    # An event loop wakes for its other tasks while it waits for its main one.
+    is_a_loops = wait and (
+        wait.kind is WaitKind.IDLE or (wait.kind is WaitKind.THREAD and wait.owner in tasks)
     )
-    return dataclasses.replace(stacks, threads=threads, usage=activity.usage)
+    if wait and seen and not is_a_loops:
+        wait = dataclasses.replace(wait, has_timeout=wait.has_timeout or seen.has_timeout)
+    if not (wait and (is_still or is_a_loops or (seen and wait.has_timeout))):
+        wait = seen and standard_frames.for_a_subprocess(thread, seen)
+    return dataclasses.replace(thread, wait=wait, cpu_percent=activity.cpu_percent.get(thread.id))
 
 
-class _Locks:
-    def __init__(self, identities: Identities) -> None:
-        self._identities = identities
-        self._uses: dict[str, list[_Use]] = {}
-
-    def held_by(self, thread: Thread) -> Iterator[Hashable]:
-        # A condition's lock is free for as long as its thread waits.
-        if _in_threading(thread.frames[:1], ("wait",)):
-            return
-        for frame in (each for each in thread.frames if not each.library):
-            for use in self._uses_in(frame):
-                if frame.line in use.held and (key := self._key(use.lock, thread, frame)):
-                    yield key
-
-    def wait_of(self, thread: Thread, holders: Mapping[Hashable, int]) -> Wait | None:
-        if _in_threading(thread.frames[:2], _JOINS):
-            return Wait(WaitKind.THREAD, "a thread to end")
-        if _in_threading(thread.frames[:1], ("wait",)):
-            return Wait(WaitKind.OTHER, "Condition.wait")
-        inner = (x for x in thread.frames if not (x.library and _short(x) in _TAKES_A_LOCK))
-        if (frame := next(inner, None)) is None:
-            return None
-        uses = [each for each in self._uses_in(frame) if frame.line in each.taken]
-        owned = [x for x in uses if self._key(x.lock, thread, frame) in holders]
-        if len(owned) == 1 and not owned[0].may_give_up:
-            owner = holders[self._key(owned[0].lock, thread, frame)]
-            return Wait(WaitKind.LOCK, ast.unparse(owned[0].lock), owner)
-        names = " or ".join(ast.unparse(each.lock) for each in uses)
-        return Wait(WaitKind.LOCK, names) if uses else None
-
-    def _key(self, lock: ast.expr, thread: Thread, frame: Frame) -> Hashable:
-        """A key for a lock, equal for two expressions only if they are the same object."""
-        path: list[str] = []
-        while isinstance(lock, ast.Attribute):
-            path, lock = [lock.attr, *path], lock.value
-        if not isinstance(lock, ast.Name) or frame.library:
-            return None
-        address = self._identities.get((thread.id, frame.index), {}).get(lock.id)
-        is_local = address is not None and frame.function != "<module>"
-        return (address if is_local else (frame.file, lock.id)), *path
-
-    def _uses_in(self, frame: Frame) -> list[_Use]:
-        if frame.file not in self._uses:
-            self._uses[frame.file] = []
-            with (
-                suppress(OSError, SyntaxError, ValueError, RecursionError),
-                open(frame.file, "rb") as file,
-                warnings.catch_warnings(action="ignore"),
-            ):
-                self._uses[frame.file] = list(_uses(ast.parse(file.read(_LARGEST_FILE))))
-        return [] if frame.stale else self._uses[frame.file]
+def _is_stuck(thread: Thread) -> bool:
+    """A handler of a signal may set an event or fill a queue, so those waits do not count."""
+    wait = thread.wait
+    if wait is None or wait.has_timeout or wait.processes:
+        return False
+    return wait.kind in (WaitKind.LOCK, WaitKind.THREAD)
 
 
-def _uses(module: ast.Module) -> Iterator[_Use]:
-    for node in ast.walk(module):
-        match node:
-            case ast.With(items=items, body=body):
-                taken = range(node.lineno, max(body[0].lineno, node.lineno + 1))
-                # A function that is defined there runs at another time.
-                defines = any(isinstance(x, ast.FunctionDef | ast.Lambda) for x in ast.walk(node))
-                held = range(taken.stop, 0 if defines else (node.end_lineno or 0) + 1)
-                yield from (_Use(each.context_expr, taken, held) for each in items)
-            case ast.Call(func=ast.Attribute(attr="acquire", value=lock)):
-                taken = range(node.lineno, node.lineno + 1)
-                yield _Use(lock, taken, range(0), bool(node.args or node.keywords))
+def _closed(thread: Thread, count: int, pid: int) -> Thread:
+    """Any thread may release a lock, but none is left to."""
+    wait = thread.wait
+    assert wait is not None
+    if wait.is_open and wait.owners:
+        wait = dataclasses.replace(wait, is_open=False, any_one=True)
+    elif wait.is_open and count == 1:
+        inferred = _ALONE + _IN_A_FORK if is_a_fork(pid) else _ALONE
+        wait = dataclasses.replace(wait, is_open=False, owner=thread.id, inferred=inferred)
+    return dataclasses.replace(thread, wait=wait)
 
 
-def _short(frame: Frame) -> str:
-    return frame.function.rpartition(".")[2]
+def _with_outer_pids(threads: list[Thread], pid: int) -> list[Thread]:
+    pids = outer_pids(pid) if any(x.wait and x.wait.processes for x in threads) else None
+    if pids is None:
+        return threads
 
+    def translated(wait: Wait) -> Wait:
+        processes = tuple(pids[each] for each in wait.processes if each in pids)
+        is_open = wait.is_open or len(processes) < len(wait.processes)
+        return dataclasses.replace(wait, processes=processes, is_open=is_open)
 
-def _in_threading(frames: Sequence[Frame], names: Sequence[str]) -> bool:
-    return any(os.path.basename(x.file) == "threading.py" and _short(x) in names for x in frames)
+    return [dataclasses.replace(x, wait=x.wait and translated(x.wait)) for x in threads]

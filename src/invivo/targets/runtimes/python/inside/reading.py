@@ -131,9 +131,6 @@ class Reading:
 def _described(stack: Stack, depth: int, limits: Data | None) -> Data:
     places = list(zip(stack.frames[:depth], stack.lines, strict=False))
     described = frames.describe_all(places, Limits(**limits) if limits else None)
-    for data, frame in zip(described, stack.frames, strict=False):
-        if not data["library"]:
-            data["identities"] = {name: id(x) for name, x in locals_of(frame).items()}
     return {
         "id": stack.id,
         "name": values.clean(stack.name),
