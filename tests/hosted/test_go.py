@@ -27,7 +27,7 @@ def test_go_test(invivo, project):
     assert INDEX in answer.text
     assert "skip = 2" in answer.text
     assert 'shop.Item {Name = "tea", Cents = 3}' in answer.text
-    assert "goroutine" not in answer.text
+    assert "[running]" not in answer.text
     assert len(answer.text) < 1500
 
 
@@ -56,7 +56,7 @@ def test_go_run_and_the_runtimes_own_deadlock_report(invivo, tills):
     text = invivo.run(
         command=["go", "run", "till.go", "stuck"], cwd=till.source.parent, timeout_s=150
     ).text
-    assert text.startswith("crashed: fatal error: all goroutines are asleep - deadlock!")
+    assert text.startswith("crashed: deadlock: 2 goroutines wait for each other: all goroutines")
     goroutines = invivo.inspect(target="last").text
     assert till.at("TRANSFER") in goroutines
     assert till.at("AUDIT") in goroutines

@@ -31,7 +31,7 @@ _JAVA_FRAME = re.compile(r"\s+at ([^\s(]+)\((?:[^/()]*/)?(?:([^:()/]+):(\d{1,9})
 _JAVA_MORE = re.compile(r"\s+(?:\.\.\. \d+ more|Suppressed: .*|Caused by: .*)")
 _GO_START = re.compile(r"(panic|fatal error): (.*?)(?: \[recovered.*\])?")
 _GO_THREAD = re.compile(r"goroutine (\d{1,18}) .*:")
-_GO_STUCK_TESTS = "test timed out after", "all goroutines are asleep"
+GO_STUCK = "test timed out after", "all goroutines are asleep"
 _GO_WAITS_FOR_TESTS = "testing.(*T).Run", "testing.(*T).Parallel", "testing.tRunner.func1"
 _GO_PLACE = re.compile(r"\t(.+):(\d{1,9})(?: \+0x[0-9a-f]+)?(?: fp=.*)?")
 
@@ -112,7 +112,7 @@ def _go_panic(lines: Sequence[str], start: int, head: re.Match[str], limit: int)
                 function = lines[at - 1].rpartition("(")[0]
                 goroutines[-1][1].append(PrintedFrame(function, place[1], int(place[2])))
             end = at + 1
-    if head[2].startswith(_GO_STUCK_TESTS):
+    if head[2].startswith(GO_STUCK):
         # The first is then the timer, or the runner that waits for the test.
         goroutines.sort(key=lambda each: not _is_in_a_test(each[1]))
     thread, frames = goroutines[0] if goroutines else ("", [])

@@ -50,6 +50,7 @@ class DapSession(Session):
     """
 
     _reader_type: Callable[..., Reader] = Reader
+    _selector_type: Callable[..., ThreadSelector] = ThreadSelector
     _sites_type: Callable[..., BreakpointSites] = BreakpointSites
 
     def __init__(
@@ -67,7 +68,7 @@ class DapSession(Session):
         self._dialect = dialect
         self._output = output
         self._reader = self._reader_type(client, dialect, Decoder(lambda frame: (frame, built)))
-        self._threads = ThreadSelector(self._reader)
+        self._threads = self._selector_type(self._reader)
         self._sites = self._sites_type(client, dialect, self._reader, folder)
         self._suspended = asyncio.Event()
         self._stop_events: asyncio.Queue[events.Stopped] = asyncio.Queue()

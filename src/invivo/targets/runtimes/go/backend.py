@@ -36,9 +36,9 @@ class GoBackend(RuntimeBackend):
             (Threaded, Evaluator, Controlled, Writable),
             tested="Go 1.26 with Delve 1.27 on Linux x86-64",
             lacks="no `changes` probe; reading stops it, so no `watch`; "
-            "a mutex has no known owner; no probes in the child of a Go program; `calls` only of "
+            "a mutex's owner is inferred; no probes in the child of a Go program; `calls` only of "
             f"unoptimised code; {unsupported.LACK}",
-            without=("watches", "reading while running", "deadlock cycles"),
+            without=("watches", "reading while running"),
         ),
     )
 

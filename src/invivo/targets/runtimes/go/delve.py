@@ -3,6 +3,7 @@
 import asyncio
 import dataclasses
 import os
+import re
 import shutil
 from contextlib import suppress
 from pathlib import Path
@@ -20,6 +21,8 @@ from invivo.targets.runtimes.go.language import GO
 from invivo.targets.runtimes.go.session import DelveSession
 
 SETTINGS = {"hideSystemGoroutines": True, "stackTraceDepth": 256}
+
+_IN_THE_BUILD_CACHE = re.compile(r"/[0-9a-f]{64}-d/[^/]+$")
 
 
 def find() -> str:
@@ -94,7 +97,10 @@ def _session(client: DapClient, program: Program, stays: bool) -> DelveSession:
     built, path = float("inf"), program.path if is_portable() else f"/proc/{program.pid}/exe"
     with suppress(OSError):
         built = os.stat(path).st_mtime
+    if _IN_THE_BUILD_CACHE.search(program.path):
+        # `go run` has just found that it is what these sources give.
+        built = max(built, program.started)
     info = program.info(GO.runtime)
     session = DelveSession(client, DelveDialect(GO), info, program.cwd, built, is_suspended=stays)
-    session.read_debug_info_from(path)
+    session.read_locally(path, built)
     return session

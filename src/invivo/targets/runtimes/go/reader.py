@@ -8,9 +8,10 @@ from functools import cache, partial
 from itertools import count
 
 from invivo.core.values import Kind, Limits, Value
+from invivo.engines.channel import Message
 from invivo.engines.dap.client import DapClient, RefusedError
 from invivo.formats.go_locations import GoLocations
-from invivo.targets.api.model import Frame
+from invivo.targets.api.model import Frame, Thread
 from invivo.targets.common.source import Sources
 from invivo.targets.runtimes.base.decoding import Decoder
 from invivo.targets.runtimes.dap.dialect import Dialect
@@ -25,6 +26,10 @@ from invivo.targets.runtimes.go.values.loader import Loader
 from invivo.targets.runtimes.go.values.scope import FrameScope
 from invivo.targets.runtimes.go.values.variables import Variable, short_type
 
+KIND = "goroutine"
+# The id of the goroutine that runs `main`.
+MAIN = 1
+
 # They are the test runner's state, and say nothing about a test.
 _RUNNERS = "*testing.T", "*testing.B", "*testing.F", "testing.TB(*testing.T)"
 _FAULT = "runtime.sigpanic"
@@ -37,12 +42,28 @@ class DelveReader(Reader):
         super().__init__(client, dialect, decoder)
         # The program's file, if it is known.
         self.program = ""
+        self.built = float("inf")
         self._locations: GoLocations | None = None
         self._optimised: dict[str, bool] = {}
         self._dropped: dict[tuple[int, int], frozenset[str]] = {}
         self._known_types: dict[str, BasicType] = {}
         self._sources = Sources()
         self._rune_names = cache(lambda file: source.rune_names(self.lines_of(file)))
+
+    async def thread(self, thread: Message, depth: int) -> Thread:
+        found = await super().thread(thread, depth)
+        return dataclasses.replace(found, kind=KIND, is_main=found.id == MAIN)
+
+    def learn(self, frames: Sequence[Message]) -> None:
+        self._dialect.learn(frames)
+
+    def unchecked_scope(self, handle: int = 0) -> FrameScope:
+        """What is optimised out can read as zero in it. Without a frame, it has the globals."""
+
+        async def nothing_dropped() -> frozenset[str]:
+            return frozenset()
+
+        return FrameScope(self._client, handle, self._known_types, nothing_dropped)
 
     def lines_of(self, file: str) -> Sequence[str]:
         return self._sources.text(file).lines

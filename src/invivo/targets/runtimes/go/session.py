@@ -26,6 +26,7 @@ from invivo.targets.runtimes.go.calls import Caller
 from invivo.targets.runtimes.go.expressions import syntax
 from invivo.targets.runtimes.go.expressions.arithmetic import EvaluationError
 from invivo.targets.runtimes.go.failed_tests import FAIL, FailedTests
+from invivo.targets.runtimes.go.goroutines.selector import GoroutineSelector
 from invivo.targets.runtimes.go.probes.at_return import ReturningSites
 from invivo.targets.runtimes.go.probes.sites import PANIC
 from invivo.targets.runtimes.go.reader import DelveReader
@@ -38,16 +39,20 @@ class DelveSession(DapSession):
     """A session with Delve, which can do more than DAP asks of an adapter."""
 
     _reader_type = DelveReader
+    _selector_type = GoroutineSelector
     _sites_type = ReturningSites
     _reader: DelveReader
+    _threads: GoroutineSelector
     _sites: ReturningSites
     # Set for a test binary.
     failed_tests: FailedTests | None = None
     # The goroutine that Delve named at the last stop. It makes calls in no other.
     _current = 0
 
-    def read_debug_info_from(self, program: str) -> None:
-        self._reader.program = program
+    def read_locally(self, program: str, built: float) -> None:
+        """The process is on this machine, so its file and its memory can be read directly."""
+        self._reader.program, self._reader.built = program, built
+        self._threads.pid = self.pid
 
     async def configuration_done(self) -> None:
         if self._run and self.pid and not is_portable():

@@ -11,7 +11,7 @@ from invivo.core.values import Kind, Limits, Status, Value
 from invivo.formats.go_literals import float_text
 from invivo.formats.go_times import duration_text
 from invivo.targets.runtimes.go.expressions.arithmetic import EvaluationError, Scalar
-from invivo.targets.runtimes.go.values import library
+from invivo.targets.runtimes.go.values import library, locks
 from invivo.targets.runtimes.go.values.scope import FrameScope
 from invivo.targets.runtimes.go.values.variables import Shape, Variable, entries
 
@@ -63,6 +63,8 @@ class Loader:
         if library.is_a_known_error(variable) and (error := await self._error(variable, level)):
             return error
         if text := await library.number_text(self._scope, variable):
+            return Value(text=text)
+        if text := await locks.state_text(self._scope, variable):
             return Value(text=text)
         match variable.shape:
             case Shape.NUMBER:

@@ -1,0 +1,1 @@
+"""Lists all the goroutines of a stopped program, with what each waits for."""
