@@ -34,7 +34,7 @@ def test_who_waits_for_a_lock_and_where(invivo, till, start):
 @pytest.mark.every_version
 def test_a_deadlock_names_its_locks(invivo, till, start):
     child = start(*till.plain, "deadlock")
-    until(lambda: invivo.inspect(target=child.pid).text.startswith("deadlock: 2 threads"))
+    until(lambda: invivo.inspect(target=child.pid).text.startswith("deadlock: 2 "))
     text = invivo.inspect(target=child.pid).text
     assert "holds first, waits for second" in text
     assert "holds second, waits for first" in text

@@ -1,5 +1,7 @@
 """`run` and `verify`."""
 
+import re
+
 import pytest
 
 from tests.contract.kinds import make_till
@@ -115,7 +117,7 @@ def test_an_idle_program_keeps_its_probes(invivo, till):
 @pytest.mark.needs("deadlock cycles")
 def test_a_deadlock_in_a_run(invivo, till):
     text = invivo.run(command=till.command("deadlock"), timeout_s=3).text
-    assert text.startswith("hung: deadlock: 2 threads wait for each other")
+    assert re.match("hung: deadlock: 2 (threads|goroutines) wait for each other", text)
     assert till.at("TRANSFER") in text
     assert till.at("AUDIT") in text
 
