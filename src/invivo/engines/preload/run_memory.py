@@ -58,6 +58,7 @@ class Flags(IntFlag):
     SANITIZED = 4
     LOGS_EXIT = 8
     TRACED = 16
+    ADMITTING = 32
 
 
 class Hooks(NamedTuple):
@@ -125,6 +126,7 @@ class _Layout(ctypes.Structure):
         *((name, c_uint32) for name in ("tickets", "wakeups", "heartbeat", "is_abandoned")),
         *((name, c_uint32) for name in ("root", "uid", "gid", "announces_every_exec")),
         ("exits_written", c_uint64),
+        ("server", c_uint64),
         ("library", c_char * (LONGEST_PATH + 1)),
         ("path", c_char * 64),
         ("requests", _Request * 64),
@@ -144,6 +146,7 @@ class RunMemory:
         self.path = f"/proc/{os.getpid()}/fd/{descriptor}"
         self._layout = layout = _Layout.from_buffer(mmap.mmap(descriptor, 0))
         layout.root, layout.uid, layout.gid = root, os.geteuid(), os.getegid()
+        layout.server = os.getppid()
         layout.library, layout.path = os.fsencode(library), self.path.encode()
         self._requests = list(layout.requests)
         self._exits_read = 0

@@ -6,11 +6,13 @@ import signal
 import struct
 from collections.abc import Iterator, Sequence
 
+from invivo.engines.proc_status import status_fields
 from invivo.engines.ptrace import kernel, signals
 from invivo.engines.ptrace.patches import memory_of
 
 _SYSCALL = b"\x0f\x05"
 EXECVE, PRCTL, PR_SET_PTRACER = 59, 157, 0x59616D61
+_CLONE, _FORK, _CLONE_VM = 56, 57, 0x100
 _EXEC_STOP = signal.SIGTRAP | kernel.EVENT_EXEC << 8
 _STEPPED = signal.SIGTRAP, _EXEC_STOP
 _CHUNK = 512
@@ -79,6 +81,27 @@ def admit_tracers(pid: int, ancestor: int) -> None:
         os.pwrite(memory, original, start)
     kernel.restore(pid, state)
     kernel.set_signal_mask(pid, mask)
+
+
+def admit_tracers_to_fork(pid: int, ancestor: int) -> None:
+    """The same for a new process at its first stop, since a fork does not inherit it."""
+    number, flags = kernel.register(pid, "orig_rax"), kernel.register(pid, "rdi")
+    # A child of vfork is about to execute a program, and a sandbox could kill for the call.
+    is_a_fork = number == _FORK or (number == _CLONE and not flags & _CLONE_VM)
+    filters = {status_fields(each).get("Seccomp_filters") for each in (pid, os.getpid())}
+    if not is_a_fork or len(filters) > 1:
+        return
+    mask, state = kernel.swap_signal_mask(pid, signals.ALL_BUT_FAULTS), kernel.save(pid)
+    try:
+        # It uses the instruction that has made the fork.
+        again = kernel.register(pid, "rip") - len(_SYSCALL)
+        call = {"rip": again, "rax": PRCTL, "rdi": PR_SET_PTRACER, "rsi": ancestor}
+        for name, value in call.items():
+            kernel.set_register(pid, name, value)
+        _step(pid)
+    finally:
+        kernel.restore(pid, state)
+        kernel.set_signal_mask(pid, mask)
 
 
 def replace(pid: int, command: Sequence[str], environment: Sequence[str]) -> None:

@@ -34,7 +34,7 @@ class Supervisor:
             "start": self._start,
             "exec_error": lambda: int(os.read(self._exec_errors, 16) or 0),
             "attach": tracer.attach,
-            "amend": _amend,
+            "amend": self._amend,
             "replace": exec_setup.replace,
             "preload": self._preload,
             "preload_traced": preload_traced,
@@ -113,6 +113,14 @@ class Supervisor:
             self._untraced = UntracedProcesses(self._tracer, _send, library)
         return self._tracer.root
 
+    def _amend(
+        self, pid: int, command: list[str], environment: list[str], tracers_below: int
+    ) -> None:
+        exec_setup.admit_tracers(pid, tracers_below)
+        if process := self._tracer.tracee(pid):
+            process.tracers_below = tracers_below
+        exec_setup.amend(pid, command, environment)
+
     def _preload(self, **request: Any) -> None:
         assert self._untraced is not None
         self._untraced.preload(**request)
@@ -128,11 +136,6 @@ def _stay_unawaited() -> None:
     nothing = os.open(os.devnull, os.O_RDWR)
     for stream in range(3):
         os.dup2(nothing, stream)
-
-
-def _amend(pid: int, command: list[str], environment: list[str], tracers_below: int) -> None:
-    exec_setup.admit_tracers(pid, tracers_below)
-    exec_setup.amend(pid, command, environment)
 
 
 def _send(message: dict[str, Any]) -> None:

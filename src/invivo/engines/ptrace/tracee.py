@@ -92,6 +92,9 @@ class Tracee:
         self.leaving = self.is_awaited = False
         self.plan: StepPlan | None = None
         self.vforks = 0
+        # Under Yama, the descendants of this process may read it. A fork has yet to be told so.
+        self.tracers_below: int = parent.tracers_below if parent else 0
+        self.must_admit = bool(self.tracers_below)
         # Threads of an engine's, which run on while the program's are suspended.
         self.free: set[int] = set()
         self.parking: Parking | None = None

@@ -6,13 +6,14 @@ a process that was suspended. The other threads and processes run on.
 
 import errno
 import os
+import signal
 import time
 from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
 from invivo.engines.proc_status import has_ended, status_fields
-from invivo.engines.ptrace import kernel
+from invivo.engines.ptrace import exec_setup, kernel
 from invivo.engines.ptrace.call_repair import CallRepair
 from invivo.engines.ptrace.function_calls import FunctionCall, Outcome, Request
 from invivo.engines.ptrace.hit_filter import HitFilter, Rule, SkippedHits
@@ -37,6 +38,7 @@ _RECLAIMING_S = 30
 _SPIN_S, _BURST_S = 0.0001, 0.002
 # For looking at the spared threads that are to be let go, and for telling of skipped hits.
 _INTERVAL_S = 0.02
+_FIRST_STOP = signal.SIGTRAP | kernel.EVENT_STOP << 8
 _NEW_CHILD_EVENTS = (kernel.EVENT_FORK, kernel.EVENT_VFORK, kernel.EVENT_CLONE)
 
 
@@ -369,6 +371,10 @@ class Tracer:
             process = self._owners.get(tid) or self._register(tid)
             if event := kernel.event_of(status):
                 self._note_children(process, tid, event)
+            if process.must_admit:
+                process.must_admit = False
+                if status >> 8 == _FIRST_STOP and not process.leaving:
+                    exec_setup.admit_tracers_to_fork(tid, process.tracers_below)
             stop = process.explain(tid, status)
             if stop.cause is StopCause.EXEC:
                 for other in process.threads - {tid}:

@@ -101,6 +101,8 @@ class UntracedProcesses:
         elif key and not (announces_file or reporter):
             self._memory.remember(key, flags, unwinding_call)
         flags |= Flags.ANNOUNCED
+        if (process := self._tracer.tracee(pid)) and process.tracers_below:
+            flags |= Flags.ADMITTING
         if self._tracer.tracee(int(status_fields(pid).get("PPid", 0))):
             flags |= Flags.LOGS_EXIT
         variables = _variables([*first, self._library], flags, self._memory.path, hooks)

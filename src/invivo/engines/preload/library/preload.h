@@ -30,9 +30,10 @@ enum reason {
 
 /*
  * What the library is told of its program. The server has seen the exec of an ANNOUNCED one. One
- * that LOGS_EXIT has a parent without the library. In a TRACED one, it only keeps records.
+ * that LOGS_EXIT has a parent without the library. In a TRACED one, it only keeps records. The
+ * server's engines may read one that is ADMITTING.
  */
-enum { ANNOUNCED = 1, PANICS = 2, SANITIZED = 4, LOGS_EXIT = 8, TRACED = 16 };
+enum { ANNOUNCED = 1, PANICS = 2, SANITIZED = 4, LOGS_EXIT = 8, TRACED = 16, ADMITTING = 32 };
 
 struct file_key {
   u64 device, inode, size, changed_ns;
@@ -54,7 +55,7 @@ struct command {
 /* The memory that all processes of a run share with the supervisor. */
 struct run {
   u32 tickets, wakeups, heartbeat, is_abandoned, root, uid, gid, announces_every_exec;
-  u64 exits_written;
+  u64 exits_written, server;
   char library[1024], path[64];
   struct request requests[64];
   /* The programs whose exec the server need not see again, with what the library is told. */

@@ -4,6 +4,7 @@
 #include <elf.h>
 #include <fcntl.h>
 #include <sys/mman.h>
+#include <sys/prctl.h>
 
 struct run *run;
 int own_pid;
@@ -65,6 +66,9 @@ static void hide(char **ours, size_t second_length) {
 
 static void in_fork(void) { own_pid = SYSCALL(SYS_getpid); }
 
+/* Under Yama, a fork does not inherit who may read its parent. */
+static void admit_engines(void) { SYSCALL(SYS_prctl, PR_SET_PTRACER, run->server); }
+
 __attribute__((constructor)) static void start(int count, char **words, char **variables) {
   char **end = variables;
   while (*end) end++;
@@ -91,6 +95,7 @@ __attribute__((constructor)) static void start(int count, char **words, char **v
   }
   int (*at_fork)(void *, void *, void *, void *) = libc_function("__register_atfork");
   at_fork(NULL, NULL, in_fork, NULL);
+  if (flags & ADMITTING) at_fork(NULL, NULL, admit_engines, NULL);
   in_fork();
   note_start(words, flags);
   give_main_a_signal_stack();
