@@ -12,6 +12,7 @@ import pytest
 
 from invivo.engines.ptrace.patches import peek
 from invivo.targets.api.model import WaitKind
+from invivo.targets.common.wait_graph import WaitGraph
 from invivo.targets.native.linux import procfs
 from invivo.targets.native.linux.peers import with_peers
 from invivo.targets.native.linux.syscalls import blocked_call
@@ -108,3 +109,21 @@ def test_a_process_is_still_only_if_no_thread_ran(scenarios, start):
     blocked, running = asyncio.run(sample())
     assert (blocked.is_still, running.is_still) == (True, False)
     assert blocked.waits[pid].kind is READ
+
+
+@pytest.mark.parametrize(
+    ("arguments", "words", "is_a_deadlock"),
+    [
+        (["pipes"], "writev(fd 4) to a full pipe", True),
+        pytest.param(["files"], "flock on */state.lock", True, marks=pytest.mark.exhaustive),
+        pytest.param(["files", "alarm"], "flock on *", False, marks=pytest.mark.exhaustive),
+    ],
+)
+def test_a_run_has_the_waits_of_both_processes(invivo, build, arguments, words, is_a_deadlock):
+    report = invivo.run(command=[build("crossed.c"), *arguments], timeout_s=1).result
+    threads = report.failures[0].threads
+    parent, child = sorted(threads, key=lambda each: each.pid != report.pid)
+    assert (parent.wait.kind, parent.wait.processes) == (CHILD, (child.pid,))
+    assert fnmatchcase(child.wait.what, words)
+    assert child.wait.processes == (parent.pid,)
+    assert bool(WaitGraph(threads).deadlocks()) is is_a_deadlock

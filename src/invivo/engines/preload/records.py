@@ -12,6 +12,8 @@ from invivo.formats.x86_64 import Registers
 
 # The library's variables that point to the records, and the function that a failed check calls.
 THROWS, LIBRARIES = b"invivo_throws", b"invivo_libraries"
+# Its mask of the signals that only it catches.
+STAND_INS = b"invivo_stand_ins"
 FAILED_CHECK = b"invivo_failed_check"
 
 MAX_THROWS, STACK_BYTES = 512, 16 << 10

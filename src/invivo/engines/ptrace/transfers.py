@@ -8,7 +8,9 @@ import socket
 import stat
 import struct
 from collections import deque
+from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 
 from invivo.engines.proc_status import status_fields
 from invivo.engines.ptrace import blocked_calls as calls
@@ -72,7 +74,7 @@ def unfinished(call: BlockedCall, moved: int) -> Transfer | None:
     if call.number not in NUMBERS or moved <= 0:
         return None
     with suppress(OSError, struct.error):
-        spans = _spans(call)
+        spans = _spans(call, partial(peek, call.tid))
         if moved < sum(size for _address, size in spans) and (piece := _kind_of_piece(call)):
             transfer = Transfer(call, spans, *piece)
             transfer.advance(moved)
@@ -80,21 +82,32 @@ def unfinished(call: BlockedCall, moved: int) -> Transfer | None:
     return None
 
 
-def _spans(call: BlockedCall) -> list[Span]:
+def has_more(call: BlockedCall, moved: int, read: Callable[[int, int], bytes]) -> bool:
+    """Whether it waits for all of its data, and has not moved that. This needs no live thread."""
+    if call.number not in NUMBERS - {calls.READ, calls.GETRANDOM}:
+        return False
+    if call.number in _RECEIVES and not call.is_a_transfer:
+        return False
+    with suppress(struct.error):
+        return moved < sum(size for _address, size in _spans(call, read))
+    return False
+
+
+def _spans(call: BlockedCall, read: Callable[[int, int], bytes]) -> list[Span]:
     first, second, third, fourth = call.arguments[:4]
     if call.number == calls.GETRANDOM:
         return [(first, second)]
     if call.number == calls.SENDFILE:
         return [(0, fourth)]
     if call.number in (calls.SENDMSG, calls.RECVMSG):
-        second, third, control = _MESSAGE.unpack(peek(call.tid, second, _MESSAGE.size))
+        second, third, control = _MESSAGE.unpack(read(second, _MESSAGE.size))
         # The kernel has overwritten that buffer's size, and a piece without it would lose messages.
         if control and call.number == calls.RECVMSG:
             return []
     elif call.number != calls.WRITEV:
         return [(second, third)]
     count = min(third & 0xFFFFFFFF, _MOST_SPANS)
-    return list(_SPAN.iter_unpack(peek(call.tid, second, count * _SPAN.size)))
+    return list(_SPAN.iter_unpack(read(second, count * _SPAN.size)))
 
 
 def _kind_of_piece(call: BlockedCall) -> tuple[int, int] | None:

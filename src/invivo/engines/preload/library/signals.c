@@ -32,6 +32,8 @@ struct handled_fault {
 
 static struct action actions[SIGNALS + 1];
 static u64 watched;
+/* For the server: the signals that /proc shows as caught, though the program has no handler. */
+EXPORTED u64 invivo_stand_ins;
 static void (*restorer)(void);
 static struct handled_fault handled[HANDLED_FAULTS];
 static u64 handled_count;
@@ -107,7 +109,11 @@ static long exchange_action(int number, const struct action *wanted, struct acti
   if (wanted && is_valid) {
     /* A child of vfork shares `actions` with its parent. */
     int is_watched = watched & BIT(number) && SYSCALL(SYS_getpid) == own_pid;
-    if (is_watched) actions[number] = *wanted;
+    if (is_watched) {
+      actions[number] = *wanted;
+      if (wanted->handler == SIG_DFL) __sync_fetch_and_or(&invivo_stand_ins, BIT(number));
+      else __sync_fetch_and_and(&invivo_stand_ins, ~BIT(number));
+    }
     given = in_place_of(number, *wanted, is_watched);
     wanted = &given;
   }
@@ -145,7 +151,7 @@ void find_restorer(void) {
 
 /* Parents end their children with other signals every day, so only the root watches those. */
 void watch_signals(int is_root) {
-  watched = is_root ? ~NEVER_WATCHED : FAULTS;
+  invivo_stand_ins = watched = is_root ? ~NEVER_WATCHED : FAULTS;
   for (int number = 1; number <= SIGNALS; number++) {
     if (!(watched & BIT(number))) continue;
     struct action ours = in_place_of(number, actions[number], 1), old = {0};

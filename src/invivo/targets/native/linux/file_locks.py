@@ -59,12 +59,19 @@ def holders(waiter: Descriptor, locks: Sequence[Lock], openers: Sequence[Descrip
     """`locks` are those of the file, and `openers` are all the descriptors for it."""
     requests = {x for x in locks if x.is_request and x.pid == waiter.pid}
     requests = requests or {x for x in locks if x.is_request and x.family == "OFDLCK"}
-    blocking = {x for x in locks if not x.is_request and any(map(x.blocks, requests))}
+    held = [each for each in locks if not each.is_request]
+    if requests:
+        blocking = {each for each in held if any(map(each.blocks, requests))}
+        is_ambiguous = len(requests) > 1
+    else:
+        # A request is withdrawn for as long as its thread is stopped.
+        blocking = {x for x in held if (x.family, x.pid) != ("POSIX", waiter.pid)}
+        is_ambiguous = len(blocking) > 1 and any(each.family != "FLOCK" for each in blocking)
     # A flock belongs to the open file, so every process that has inherited that shows it.
     shown = {each: blocking.intersection(parse(each.info())) for each in openers}
     # Only an open file's own lock looks like another's and does not block it.
-    is_ambiguous = len(requests) != 1 or any(x.family != "POSIX" for x in shown.pop(waiter, ()))
+    is_ambiguous |= any(x.family != "POSIX" for x in shown.pop(waiter, ()))
     unseen = blocking.difference(*shown.values())
-    pids = [each.pid for each, held in shown.items() if held]
+    pids = [each.pid for each, own in shown.items() if own]
     pids += [x.pid for x in unseen if x.pid > 0]
     return Holders(pids, not is_ambiguous and all(x.family == "POSIX" for x in unseen))

@@ -11,12 +11,12 @@ from functools import cached_property, partial
 from typing import NamedTuple
 
 from invivo.core.text import printable
-from invivo.engines.proc_status import has_signal
 from invivo.engines.ptrace.patches import peek
 from invivo.targets.api.model import Wait, WaitKind
 from invivo.targets.common.processes import server_of
 from invivo.targets.native.linux import file_locks, procfs
 from invivo.targets.native.linux.open_files import Descriptor, OpenFiles, ProcessTree, name_of
+from invivo.targets.native.linux.preloading import caught_signals
 from invivo.targets.native.linux.sockets import Sockets
 from invivo.targets.native.linux.syscalls import OPENING_A_FIFO, blocked_call
 
@@ -163,14 +163,11 @@ class _Finder:
         """Whether a process keeps the other end for its signal handlers or its event loop."""
         if (end.flags() or 0) & os.O_NONBLOCK:
             return True
-        caught = partial(has_signal, self._status)
-        if any(caught(each, "SigCgt") for each in _MESSAGES):
+        if not self._caught.isdisjoint(_MESSAGES):
             return True
         # Python always catches SIGINT. One that has had a child has more likely forgotten a close.
         has_reaped = procfs.stat(self._pid)[8:9] != ["0"]
-        return caught(signal.SIGINT, "SigCgt") and not (
-            has_reaped or self._tree.children(self._pid)
-        )
+        return signal.SIGINT in self._caught and not (has_reaped or self._tree.children(self._pid))
 
     def _is_invivo(self, pid: int) -> bool:
         return pid in self._servers_above or self._server_of(pid) is not None
@@ -190,12 +187,16 @@ class _Finder:
         return procfs.status_fields(self._pid)
 
     @cached_property
+    def _caught(self) -> set[int]:
+        return caught_signals(self._any_descriptor.tid)
+
+    @cached_property
     def _has_an_alarm(self) -> bool:
         """Whether a timer's signal could end any of its waits, as for `flock --timeout`."""
         with suppress(OSError), open(f"/proc/{self._pid}/timers", "rb") as timers:
             if timers.read(1):
                 return True
-        return has_signal(self._status, signal.SIGALRM, "SigCgt")
+        return signal.SIGALRM in self._caught
 
     @cached_property
     def _locks(self) -> dict[int, list[file_locks.Lock]]:

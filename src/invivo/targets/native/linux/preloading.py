@@ -6,14 +6,15 @@ import shutil
 import signal
 import stat
 from collections.abc import Mapping
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack, closing, suppress
 from pathlib import Path
 
 import psutil
 
 from invivo.core.errors import Code, InvivoError
-from invivo.engines.preload import build, run_memory
+from invivo.engines.preload import build, records, run_memory
 from invivo.engines.ptrace.client import SupervisorClient
+from invivo.engines.ptrace.patches import peek
 from invivo.formats import linux
 from invivo.targets.api.model import Engine
 from invivo.targets.api.platform import Program
@@ -22,6 +23,7 @@ from invivo.targets.common.folders import private_folder
 from invivo.targets.common.processes import is_installed
 from invivo.targets.native.linux import procfs
 from invivo.targets.native.linux.traps import BinaryFeatures
+from invivo.targets.native.symbols.gdb.binaries import open_each
 
 _AT_SECURE = 23
 _ENDING_ROUNDS = 10
@@ -124,6 +126,18 @@ def gains_privileges(invocation: Invocation) -> bool:
 
 def has_library_variables(variables: list[bytes]) -> bool:
     return bool(variables) and variables[-1].startswith(f"{run_memory.SETTINGS}=".encode())
+
+
+def caught_signals(tid: int) -> set[int]:
+    """The signals for which a program has handlers of its own. The library catches many more."""
+    mask = int(procfs.status_fields(tid).get("SigCgt", "0"), 16)
+    mappings = linux.parse_maps(procfs.read(tid, "maps"), files_only=True)
+    if first := next((x for x in mappings if x.path.endswith(f"/{build.FILE_NAME}")), None):
+        for _path, binary in open_each([first.path]):
+            with closing(binary):
+                if offset := binary.find_symbol(records.STAND_INS):
+                    mask &= ~int.from_bytes(peek(tid, first.start + offset, 8), "little")
+    return {number for number in range(1, 65) if mask >> number - 1 & 1}
 
 
 def end_processes_of(supervisor: int) -> None:

@@ -11,6 +11,7 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from invivo.core.text import printable
+from invivo.engines.ptrace import transfers
 from invivo.engines.ptrace.blocked_calls import BlockedCall
 from invivo.formats.binary import Read
 from invivo.formats.x86_64 import SYSCALL_ARGUMENTS, Registers, signed
@@ -219,10 +220,14 @@ class Syscall(NamedTuple):
         return None
 
 
-def blocked_call(registers: Registers) -> Syscall | None:
-    number = signed(registers.get("orig_rax", (1 << 64) - 1))
-    # A thread that was not stopped has no rax, and is still in its call.
-    if number < 0 or ("rax" in registers and signed(registers["rax"]) not in _INTERRUPTED):
+def blocked_call(registers: Registers, read: Read | None = None) -> Syscall | None:
+    """With `read`, also a transfer that a stop has interrupted after a part of its data."""
+    if (number := signed(registers.get("orig_rax", (1 << 64) - 1))) < 0:
         return None
     arguments = tuple(registers[name] for name in SYSCALL_ARGUMENTS)
+    # A thread that was not stopped has no rax, and is still in its call.
+    if "rax" in registers and (result := signed(registers["rax"])) not in _INTERRUPTED:
+        call = BlockedCall(0, number, arguments)
+        if not (read and result > 0 and transfers.has_more(call, result, read)):
+            return None
     return Syscall(_NAMES.get(number, f"system call {number}"), arguments, number)

@@ -42,7 +42,7 @@ async def unwind_thread(unwinder: Unwinder, state: ThreadState, depth: int) -> T
     """Unwind one thread, with the system call that it is blocked in."""
     thread = await unwinder.thread(state, depth)
     thread = dataclasses.replace(thread, is_main=state.id == unwinder.reader.image.pid)
-    if call := blocked_call(state.registers):
+    if call := blocked_call(state.registers, unwinder.snapshot.read):
         tid = state.id if isinstance(unwinder.reader.image, LiveProcess) else None
         return dataclasses.replace(thread, wait=call.wait(unwinder.snapshot.read, tid))
     return thread
