@@ -162,7 +162,7 @@ def test_a_thread_in_wait_does_not_hold_its_monitor():
     assert (thread.name, thread.native_id, thread.held, len(thread.frames)) == (
         'a "b"',
         99,
-        {"0x20"},
+        {"0x20": 1},
         2,
     )
 

@@ -21,4 +21,7 @@ LIBRARIES = (
     *("groovy.", "org.codehaus.", "org.gradle.", "worker.org.gradle.", "org.apache.maven."),
     *("junit.", "org.junit.", "org.opentest4j.", "org.hamcrest.", "org.assertj.", "org.testng."),
     *("org.mockito.", "net.bytebuddy.", "org.slf4j.", "org.springframework.", "io.netty."),
+    *("org.eclipse.jetty.", "org.apache.catalina.", "org.apache.coyote.", "org.apache.tomcat."),
+    *("io.undertow.", "org.xnio.", "org.jboss.threads.", "io.vertx.", "io.grpc.", "reactor.core."),
+    *("com.zaxxer.hikari.", "com.google.common.", "ch.qos.logback.", "org.apache.logging."),
 )

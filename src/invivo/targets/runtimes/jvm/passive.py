@@ -2,32 +2,35 @@
 
 import asyncio
 import dataclasses
-import re
+import functools
 import signal
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
+from contextlib import suppress
 
 from invivo.core.errors import Code, InvivoError
 from invivo.core.expressions import Expression
-from invivo.core.text import clip
 from invivo.core.values import Limits
-from invivo.engines.children import output_of
+from invivo.engines.proc_status import status_fields
 from invivo.formats import thread_dump
 from invivo.formats.thread_dump import DumpedThread
-from invivo.targets.api.model import Reading, Stacks, TargetInfo, Thread, Wait, WaitKind
+from invivo.targets.api.model import Reading, Stacks, TargetInfo, WaitKind
 from invivo.targets.api.platform import Activity, ProcessServices, Program
 from invivo.targets.api.protocols import Scope
-from invivo.targets.common import jdk
-from invivo.targets.common.attach_lock import attach_lock
-from invivo.targets.common.selection import choose_thread
+from invivo.targets.runtimes.jvm import waits
+from invivo.targets.runtimes.jvm.blocking import VIRTUAL
+from invivo.targets.runtimes.jvm.dumps import Dumps
+from invivo.targets.runtimes.jvm.jcmd import Jcmd
 from invivo.targets.runtimes.jvm.language import JVM
-from invivo.targets.runtimes.jvm.options import NEEDS_JDWP, options_of
-from invivo.targets.runtimes.jvm.sources import JavaSources, entering_a_monitor, with_lock_names
+from invivo.targets.runtimes.jvm.options import NEEDS_JDWP, options_of, words_of
+from invivo.targets.runtimes.jvm.sources import JavaSources
 
-_THE_JVMS_OWN = ("Reference Handler", "Finalizer", "Common-Cleaner", "process reaper")
-_JCMD_FLAGS = "-J-XX:TieredStopAtLevel=1", "-J-Dfile.encoding=UTF-8", "-J-Dstdout.encoding=UTF-8"
 # Where the system does not tell, a JVM is taken to handle signals after this long.
 _STARTING_S = 2
+_FIRST_WITH_VIRTUAL_THREADS = 19
+# From this version on, the first virtual thread starts a platform thread that never ends.
+_FIRST_WITH_AN_UNBLOCKER = 24
+_UNKNOWN_OWNERS = "a dump does not tell which virtual thread holds a lock; `launch` and `run` do"
 
 
 class PassiveJvm:
@@ -39,7 +42,7 @@ class PassiveJvm:
         self._program = program
         self._system = system
         self._sources = JavaSources(workspace, program)
-        self._timeout_s = timeout_s
+        self._jcmd = Jcmd(program, timeout_s)
 
     def info(self) -> TargetInfo:
         return self._program.info("jvm")
@@ -55,15 +58,8 @@ class PassiveJvm:
             what = "a JVM pauses briefly to list its threads"
             raise InvivoError(Code.UNSUPPORTED, what, "Allow the pause")
         require_attachable(self._program, self._system)
-        activity = await self._system.activity(self._program.pid)
-        dumped = [x for x in await self._dump() if x.frames and x.name not in _THE_JVMS_OWN]
-        owners = {address: each.id for each in dumped for address in each.held}
-        threads = await asyncio.to_thread(
-            lambda: with_lock_names([self._thread(x, depth, owners, activity) for x in dumped])
-        )
-        if scope.thread is not None:
-            threads = (choose_thread(threads, scope.thread),)
-        return Stacks(threads, usage=activity.usage)
+        stacks = await waits.confirmed(self._look, is_one_moment=False)
+        return waits.selected(stacks, scope.thread, depth)
 
     async def variables(self, scope: Scope, limits: Limits) -> Reading:
         raise self._needs_control()
@@ -78,33 +74,28 @@ class PassiveJvm:
         next_step = "`attach` with control=true" if has_agent else NEEDS_JDWP
         return InvivoError(Code.UNSUPPORTED, "a JVM shows values only to a debugger", next_step)
 
-    async def _dump(self) -> list[DumpedThread]:
-        pid, jcmd = self._program.pid, jdk.find(self._program.path) / "bin/jcmd"
-        # If two attach at once, the second makes the JVM print its threads to its own output.
-        async with attach_lock(pid):
-            status, out, err = await output_of(
-                [str(jcmd), *_JCMD_FLAGS, str(pid), "Thread.print", "-l"], self._timeout_s
+    async def _look(self) -> Stacks:
+        pid = self._program.pid
+        activity = _by_inner_ids(await self._system.activity(pid))
+        text = await self._jcmd.print_threads()
+        printed = await asyncio.to_thread(thread_dump.parse, text)
+        listed, notes = [], []
+        if _may_have_virtual_threads(printed, thread_dump.java_version(text)):
+            try:
+                listed = await self._jcmd.dump_threads()
+            except InvivoError as error:
+                notes.append(f"virtual threads are missing, because {error.what}")
+        if "-Djdk.trackAllThreads=false" in words_of(self._program):
+            notes.append(
+                "with jdk.trackAllThreads=false, only executors list their virtual threads"
             )
-        if status:
-            reason = next(iter((out.partition("\n")[2] + err).strip().splitlines()), "")
-            what = f"jcmd cannot reach process {pid}: {clip(reason, 200)}"
-            raise InvivoError(Code.UNSUPPORTED, what, "Run invivo as the JVM's user")
-        return thread_dump.parse(out)
-
-    def _thread(
-        self, dumped: DumpedThread, depth: int, owners: Mapping[str, int], activity: Activity
-    ) -> Thread:
-        shown = enumerate(dumped.frames[:depth])
-        data = [{"index": at, **self._sources.data_of(each)} for at, each in shown]
-        wait = _wait_of(dumped, owners)
-        if wait is None and dumped.native_id not in activity.on_a_lock:
-            wait = activity.waits.get(dumped.native_id or 0)
-        frames = self._sources.decoder.frames(data)
-        if dumped.state == "BLOCKED" and frames:
-            frames = (entering_a_monitor(frames[0]), *frames[1:])
-        thread = Thread(dumped.id, dumped.name, frames, wait=wait)
-        cpu = activity.cpu_percent.get(dumped.native_id or 0)
-        return dataclasses.replace(thread, cpu_percent=cpu, goes_deeper=len(dumped.frames) > depth)
+        dumps = Dumps(printed, listed, activity, self._sources, functools.partial(_peek, pid))
+        threads = await asyncio.to_thread(lambda: waits.with_waits(dumps.threads(), not notes))
+        on_locks = (x.wait for x in threads if x.wait and x.wait.kind is WaitKind.LOCK)
+        is_unsure = any(each.is_open or not each.owners for each in on_locks)
+        if is_unsure and any(each.kind == VIRTUAL for each in threads):
+            notes.append(_UNKNOWN_OWNERS)
+        return Stacks(threads, usage=activity.usage, notes=tuple(notes))
 
 
 def require_attachable(program: Program, system: ProcessServices) -> None:
@@ -121,20 +112,34 @@ def require_attachable(program: Program, system: ProcessServices) -> None:
         raise InvivoError(Code.UNSUPPORTED, what, next_step)
 
 
-def _wait_of(thread: DumpedThread, owners: Mapping[str, int]) -> Wait | None:
-    calls = [each.function for each in thread.frames[:6]]
-    if thread.awaited:
-        address, class_name = thread.awaited
-        what = re.sub(r"\$\w*Sync$", "", class_name.rpartition(".")[2]).replace("$", ".")
-        if thread.state != "BLOCKED" and not what.endswith("Lock"):
-            return Wait(WaitKind.OTHER, re.sub(".*ConditionObject", "Condition.await", what))
-        # One that gives up after a while is in no deadlock.
-        owner = None if thread.state == "TIMED_WAITING" else owners.get(address)
-        return Wait(WaitKind.LOCK, what, owner)
-    if "java.lang.Thread.join" in calls:
-        return Wait(WaitKind.THREAD, "a thread to end")
-    if not thread.state.endswith("WAITING"):
-        return None
-    if "sleep" in calls[0]:
-        return Wait(WaitKind.OTHER, "sleep")
-    return Wait(WaitKind.OTHER, "Object.wait" if "wait" in calls[0] else "park")
+def _may_have_virtual_threads(printed: Sequence[DumpedThread], version: int) -> bool:
+    if version >= _FIRST_WITH_AN_UNBLOCKER:
+        return any(each.name.startswith("VirtualThread-") or each.carries for each in printed)
+    return version >= _FIRST_WITH_VIRTUAL_THREADS
+
+
+def _by_inner_ids(activity: Activity) -> Activity:
+    """A JVM in a container prints the ids that its threads have there."""
+    inner = {}
+    for tid in {*activity.cpu_percent, *activity.waits}:
+        ids = status_fields(tid).get("NSpid", "").split()
+        if len(ids) == 1:
+            return activity
+        if ids:
+            inner[tid] = int(ids[-1])
+    if not inner:
+        return activity
+    return dataclasses.replace(
+        activity,
+        cpu_percent={inner[x]: y for x, y in activity.cpu_percent.items() if x in inner},
+        waits={inner[x]: y for x, y in activity.waits.items() if x in inner},
+        on_a_lock=frozenset(inner[x] for x in activity.on_a_lock if x in inner),
+    )
+
+
+def _peek(pid: int, address: int, size: int) -> bytes:
+    """Nothing where the system does not let us read, and then a wait has no sure owner."""
+    with suppress(OSError, OverflowError, ValueError), open(f"/proc/{pid}/mem", "rb", 0) as memory:
+        memory.seek(address)
+        return memory.read(size)
+    return b""

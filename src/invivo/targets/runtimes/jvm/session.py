@@ -1,7 +1,6 @@
 """Control of one JVM, through its helper."""
 
 import asyncio
-import dataclasses
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -13,10 +12,12 @@ from invivo.targets.api.model import Stacks, TargetInfo
 from invivo.targets.api.protocols import Scope
 from invivo.targets.runtimes.base.agent import AgentSession
 from invivo.targets.runtimes.base.decoding import IN_A_REPORT
+from invivo.targets.runtimes.jvm import waits
 from invivo.targets.runtimes.jvm.expressions import parse_java
 from invivo.targets.runtimes.jvm.helper_process import Helper
 from invivo.targets.runtimes.jvm.language import JVM
-from invivo.targets.runtimes.jvm.sources import JavaSources, with_lock_names
+from invivo.targets.runtimes.jvm.listing import threads_of
+from invivo.targets.runtimes.jvm.sources import JavaSources
 
 
 class JvmSession(AgentSession):
@@ -35,8 +36,16 @@ class JvmSession(AgentSession):
         await self._channel.ask("release", is_ours=self._is_ours, limits=vars(IN_A_REPORT))
 
     async def stacks(self, scope: Scope, depth: int) -> Stacks:
-        stacks = await super().stacks(scope, depth)
-        return dataclasses.replace(stacks, threads=with_lock_names(stacks.threads))
+        async def look() -> Stacks:
+            found = await self._ask_for_stacks(scope, depth)
+            notes = tuple(found["notes"])
+            threads = await asyncio.to_thread(
+                lambda: waits.with_waits(threads_of(found, self._decoder), found["is_complete"])
+            )
+            first = sorted(threads, key=lambda each: each.id != self._thread_of(Scope()))
+            return Stacks(tuple(first), stopped_ms=found.get("stopped_ms"), notes=notes)
+
+        return waits.selected(await waits.confirmed(look, is_one_moment=True), scope.thread, depth)
 
     def _tree(self, text: str, may_call: bool = False) -> Any:
         return nodes.to_data(parse_java(text, may_call))

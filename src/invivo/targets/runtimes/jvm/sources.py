@@ -3,22 +3,18 @@
 import dataclasses
 import os
 import re
-from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any
 
 from invivo.core.errors import Code, InvivoError
 from invivo.formats.crash_output import PrintedFrame
-from invivo.targets.api.model import Frame, Thread, WaitKind
+from invivo.targets.api.model import Frame
 from invivo.targets.api.platform import Program
 from invivo.targets.common.source import Sources, SourceTree
 from invivo.targets.runtimes.base.decoding import Decoder
 from invivo.targets.runtimes.jvm.class_path import class_path_of
 from invivo.targets.runtimes.jvm.language import LIBRARIES
 
-_TAKES_A_LOCK = re.compile(
-    r"synchronized\s*\(\s*([\w.\[\]]+)\s*\)|([\w.\[\]]+)\.lock(?:Interruptibly)?\(\)"
-)
 _COMMENT_OR_STRING = re.compile(r'//[^\n]*|/\*.*?(?:\*/|\Z)|""".*?(?:"""|\Z)|"[^"\n]*"', re.DOTALL)
 _PACKAGE = re.compile(r"^[ \t]*package\s+(?!object\b)([\w.`$]+)", re.MULTILINE)
 _LARGEST_SOURCE = 1 << 26
@@ -113,20 +109,6 @@ class JavaSources:
 def short_name(owner: str) -> str:
     """A class as frames name it: `shop.Cart$Line` is `Cart.Line`."""
     return re.sub(r"[$](?=[A-Z])", ".", owner.partition("$$")[0].rpartition(".")[2])
-
-
-def with_lock_names(threads: Sequence[Thread]) -> tuple[Thread, ...]:
-    """Name each lock as the line that takes it does. The JVM knows only its class."""
-
-    def named(thread: Thread) -> Thread:
-        frame = next(iter(thread.user_frames), None)
-        found = _TAKES_A_LOCK.search(frame.source) if frame and not frame.stale else None
-        if found and thread.wait and thread.wait.kind is WaitKind.LOCK:
-            wait = dataclasses.replace(thread.wait, what=found[1] or found[2])
-            return dataclasses.replace(thread, wait=wait)
-        return thread
-
-    return tuple(map(named, threads))
 
 
 def entering_a_monitor(frame: Frame) -> Frame:

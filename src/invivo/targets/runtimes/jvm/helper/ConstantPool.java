@@ -5,7 +5,8 @@ import java.util.*;
 
 /** The names in a class's constant pool. Section 4.4 of the JVM specification has its format. */
 final class ConstantPool {
-    private static final int TEXT = 1, LONG = 5, DOUBLE = 6, CLASS = 7, FIELD = 9;
+    private static final int TEXT = 1, LONG = 5, DOUBLE = 6, CLASS = 7;
+    private static final int FIELD = 9, INTERFACE_METHOD = 11;
 
     /** The size of an entry by its tag. */
     private static final int[] SIZES = {
@@ -14,7 +15,7 @@ final class ConstantPool {
 
     private final Map<Integer, String> texts = new HashMap<>();
 
-    /** From a field to its class, and from a class to its name. */
+    /** From a field or a method to its class, and from a class to its name. */
     private final Map<Integer, Integer> links = new HashMap<>();
 
     ConstantPool(ReferenceType type) {
@@ -24,7 +25,7 @@ final class ConstantPool {
                 int tag = in.readUnsignedByte();
                 if (tag == TEXT) {
                     texts.put(index, in.readUTF());
-                } else if (tag == CLASS || tag == FIELD) {
+                } else if (tag == CLASS || (tag >= FIELD && tag <= INTERFACE_METHOD)) {
                     links.put(index, in.readUnsignedShort());
                     in.skipBytes(SIZES[tag] - 2);
                 } else {
@@ -37,7 +38,7 @@ final class ConstantPool {
         }
     }
 
-    /** The class that an entry is, or whose field it is. */
+    /** The class that an entry is, or whose field or method it is. */
     String className(int index) {
         return links.containsKey(index)
                 ? className(links.get(index))

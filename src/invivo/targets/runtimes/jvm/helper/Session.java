@@ -118,14 +118,8 @@ final class Session {
     }
 
     private Map<String, Object> stacks(Map<String, Object> arguments, Map<String, Object> limits) {
-        List<ThreadReference> chosen =
-                arguments.get("thread") == null
-                        ? threads.all()
-                        : List.of(threads.find(arguments.get("thread")));
-        int depth = Json.number(arguments.get("depth"));
-        List<Object> described = new ArrayList<>();
-        for (ThreadReference each : chosen) described.add(threads.describe(each, depth, limits));
-        return Json.of("threads", described);
+        Snapshot snapshot = new Snapshot(threads, Json.number(arguments.get("depth")));
+        return snapshot.describe(arguments.get("thread"), limits);
     }
 
     private Map<String, Object> variables(
