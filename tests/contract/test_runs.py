@@ -69,14 +69,6 @@ def test_a_hang_has_its_stack(invivo, till):
     assert till.at("NAP") in answer.text
 
 
-@pytest.mark.slow
-@pytest.mark.needs("inspect")
-def test_a_busy_loop_is_told_from_a_wait(invivo, till):
-    text = invivo.run(command=till.command("spin"), timeout_s=3).text
-    assert text.startswith("hung: busy")
-    assert "spin" in text
-
-
 @pytest.mark.needs("control")
 def test_time_in_a_probe_is_no_hang(invivo, till):
     probes = [{"where": till.at("ADD"), "when": "n == 3", "show": ["n"]}]

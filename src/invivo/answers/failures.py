@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Iterator
 
-from invivo.answers import frames, waits
+from invivo.answers import frames, loops, waits
 from invivo.answers.formatting import command_line, optional
 from invivo.core.text import Page, clip, count
 from invivo.core.values import Value
@@ -114,7 +114,8 @@ def _stack_lines(
 def _hang_lines(failure: Failure, page: Page) -> list[str]:
     found, graph = hangs.explanation_of(failure), hangs.graph_of(failure)
     if len(failure.threads) == 1 and not _has_a_noun(failure):
-        return frames.user_stack(failure.threads[0], page, _FRAMES, _FRAMES_WITH_VALUES)
+        stack = frames.user_stack(failure.threads[0], page, _FRAMES, _FRAMES_WITH_VALUES)
+        return [*loops.loop_lines(failure.threads, page), *stack]
     return waits.explanation_lines(found, graph, page)
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from invivo.answers import frames, waits
+from invivo.answers import frames, loops, waits
 from invivo.answers.failed_tests import failed_test_lines, has_only_failed, rerun_line
 from invivo.answers.failures import cause, details, failure_caveats, is_a_hang, threads_shown
 from invivo.answers.formatting import command_line, joined
@@ -74,7 +74,7 @@ def _(result: Overview, page: Page) -> None:
         first = group[0]
         is_a_pool = len(group) + first.unlisted >= _FEWEST_IN_A_POOL and first.has_user_code
         is_aside = has_user_code and (bool(explained) or not first.has_user_code)
-        if first.wait and (is_a_pool or is_aside):
+        if first.wait and (is_a_pool or is_aside) and not any(each.loop for each in group):
             return [waits.group_line(group, graph, page)]
         return _group_lines(group, graph, page)
 
@@ -97,7 +97,10 @@ def chain_of(result: Overview, graph: WaitGraph) -> Explanation | None:
     if result.stacks.failure or not graph.threads or result.target.state == "stopped":
         return None
     found = graph.explain()
-    return None if found.shape is Shape.ALONE else found
+    if found.shape is not Shape.ALONE:
+        return found
+    stuck = next((each for each in graph.threads if each.loop and each.loop.is_stuck), None)
+    return graph.explain(stuck) if stuck else None
 
 
 @render.register
@@ -149,4 +152,4 @@ def _group_lines(group: Sequence[Thread], graph: WaitGraph, page: Page) -> list[
     stack = frames.user_stack(first, page, _FRAMES_IN_A_GROUP, with_values=int(len(group) == 1))
     if stack and frames.called_into(first):
         head += f" {stack.pop(0).strip()}"
-    return [head, *stack]
+    return [head, *loops.loop_lines(group, page), *stack]

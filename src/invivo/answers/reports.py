@@ -62,6 +62,8 @@ def add_report(report: Report, page: Page, prefix: str = "") -> None:
     # A server that waits for requests is blocked in a call, or idle.
     if first and any(x.died_of or (x.wait and x.wait.kind in _STUCK) for x in first.threads[:1]):
         advice = None
+    if first and any(each.loop and each.loop.is_stuck for each in first.threads[:1]):
+        advice = None
     caveats = failure_caveats(first) if first else ()
     page.add_notes([*caveats, *report.notes, *([advice] if advice else [])])
     page.add_notes(traces.trace_notes(report.trace) if report.trace else ())

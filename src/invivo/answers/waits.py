@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from invivo.answers import frames
+from invivo.answers import frames, loops
 from invivo.answers.formatting import command_line, joined, optional
 from invivo.core.text import Page, clip, count
 from invivo.diagnose.hangs import counted, title
@@ -52,7 +52,8 @@ def explanation_lines(found: Explanation, graph: WaitGraph, page: Page) -> list[
         stack = frames.user_stack(first, page, most, with_values)
         head = joined(" ", group_title(group, graph), held, doing, _inside(first))
         # The head has taken the place of the stack's own `(inside …)`.
-        lines += [f"  {head}", *(f"  {x}" for x in stack[bool(frames.called_into(first)) :])]
+        stack = [*loops.loop_lines(group, page), *stack[bool(frames.called_into(first)) :]]
+        lines += [f"  {head}", *(f"  {each}" for each in stack)]
     for group in waiters:
         lines.append(f"  {group_line(group, graph, page)}")
         own = _without_locks(group[0]).user_frames[:1]

@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Hashable, Sequence
 
 from invivo.diagnose.hangs import explained, graph_of
-from invivo.targets.api.model import Failure, FailureKind, Thread
+from invivo.targets.api.model import Failure, FailureKind, LoopKind, Thread
 from invivo.targets.api.report import Line, Report
 
 _FRAMES = 2
@@ -51,6 +51,30 @@ def _error_lines(output: Sequence[Line]) -> set[str]:
     return {" ".join(_VARIES.sub("N", each.text).split()) for each in found or lines[-1:]}
 
 
+class _BusyPlace:
+    """Where a busy thread loops. Samples are chance, so two places differ only on good evidence.
+
+    That takes a loop in each, one of them without progress, and neither inside the other's calls.
+    """
+
+    def __init__(self, thread: Thread | None) -> None:
+        loop = thread.loop if thread else None
+        self._loop = loop if loop and loop.kind is LoopKind.STATEMENT else None
+        self._functions = {each.function for each in thread.frames} if thread else set()
+
+    def __hash__(self) -> int:
+        return 0
+
+    def __eq__(self, other: object) -> bool:
+        if not isinstance(other, _BusyPlace):
+            return NotImplemented
+        ours, theirs = self._loop, other._loop
+        if not (ours and theirs and (ours.is_stuck or theirs.is_stuck)):
+            return True
+        own, others = ours.frame.function, theirs.frame.function
+        return own == others or own in other._functions or others in self._functions
+
+
 def _fingerprint(failure: Failure) -> Hashable:
     place: Hashable = ()
     if failure.kind is FailureKind.DEADLOCK:
@@ -60,8 +84,9 @@ def _fingerprint(failure: Failure) -> Hashable:
         # Which function of the cycle touches the guard page is chance.
         counts = Counter(_functions(failure.threads[0])[:_FRAMES_OF_A_RECURSION])
         place = frozenset(name for name, times in counts.items() if times > 2)
-    elif failure.threads and failure.identity != "busy":
-        # Where a busy loop is caught is chance too, so it has no place.
+    elif failure.identity == "busy":
+        place = _BusyPlace(next(iter(failure.threads), None))
+    elif failure.threads:
         # A report can be from before its cause was put first.
         first = explained(failure) if failure.kind is FailureKind.HANG else failure
         place = _functions(first.threads[0])[:_FRAMES]

@@ -58,6 +58,8 @@ def summary(found: Explanation, graph: WaitGraph) -> str:
     if found.shape is Shape.DEAD_TASK:
         subject = title(first) if len(causes) == 1 else f"{counted(causes)}, as {title(first)},"
         return f"{subject} died of {first.died_of}, which nobody retrieved"
+    if found.shape is Shape.ALONE:
+        return "busy in a loop that makes no progress"
     if found.shape is Shape.CHAIN:
         awaited = title(first) if len(causes) == 1 else counted(causes)
         if len(causes) == 1 and first.pid != graph.main.pid:

@@ -21,7 +21,7 @@ from invivo.core.policy import Effect
 from invivo.core.registry import tool
 from invivo.core.text import printable
 from invivo.core.values import Limits
-from invivo.diagnose import evaluation, inspection
+from invivo.diagnose import busy_threads, evaluation, inspection
 from invivo.diagnose.event_logger import TargetEventLogger
 from invivo.diagnose.replay_environment import changed_variables, restored
 from invivo.diagnose.text_pages import for_one_reading, masked_page
@@ -188,7 +188,9 @@ async def inspect(
         depth = inspection.DEPTH if thread is None else offset + _PAGE_OF_FRAMES
         stacks, info = await threaded.stacks(scope, depth), threaded.info()
     if thread is None:
-        return Overview(info, await inspection.with_waits(ctx.targets, info, stacks, scope), offset)
+        stacks = await inspection.with_waits(ctx.targets, info, stacks, scope)
+        stacks = await busy_threads.with_loop(ctx.targets, info, stacks, scope, runtime)
+        return Overview(info, stacks, offset)
     deeper = [each for each in stacks.threads[0].frames if each.index >= offset]
     page = dataclasses.replace(stacks.threads[0], frames=tuple(deeper[:_PAGE_OF_FRAMES]))
     more = page.frames and (page.goes_deeper or len(deeper) > _PAGE_OF_FRAMES)

@@ -108,6 +108,21 @@ public class Till {
         }
     }
 
+    static int stride(int at) {
+        return at == 7 ? 0 : 1;
+    }
+
+    static void stall() {
+        System.out.println("ready");
+        int at = 0;
+        long tries = 0;
+        while (at < price) { // STALL
+            for (int n = 0; n < 1000; n++) served ^= 1;
+            at += stride(at);
+            tries++;
+        }
+    }
+
     public static void main(String[] arguments) throws Exception {
         Map<String, Account> accounts = new HashMap<>(Map.of("alice", new Account("alice", 120)));
         Phaser both = new Phaser(2);
@@ -131,6 +146,7 @@ public class Till {
             case "exit": System.err.println("leaving"); System.exit(3); break;
             case "sum": sumUp(); break;
             case "spin": spin(); break;
+            case "stall": stall(); break;
             case "rush": rush(); break;
             case "nap": nap(); break;
             default: big();

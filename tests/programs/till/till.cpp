@@ -116,6 +116,21 @@ void refuse(int amount) {
     }
 }
 
+int stride(int at) {
+    return at == 7 ? 0 : 1;
+}
+
+void stall() {
+    std::cout << "ready" << std::endl;
+    int at = 0;
+    long long tries = 0;
+    while (at < price) { // STALL
+        for (int n = 0; n < 1000; n++) served ^= 1;
+        at += stride(at);
+        tries++;
+    }
+}
+
 int main(int, char **arguments) {
     std::map<std::string, Account *> accounts{{"alice", new Account{"alice", 120}}};
     std::string mode = arguments[1];
@@ -135,6 +150,6 @@ int main(int, char **arguments) {
         std::cerr << "leaving" << std::endl;
         return 3;
     } else {
-        std::map<std::string, void (*)()>{{"sum", sum_up}, {"spin", spin}, {"rush", rush}, {"nap", nap}, {"big", big}}[mode]();
+        std::map<std::string, void (*)()>{{"sum", sum_up}, {"spin", spin}, {"stall", stall}, {"rush", rush}, {"nap", nap}, {"big", big}}[mode]();
     }
 }

@@ -113,6 +113,25 @@ func check(amount int) {
 	panic("too much") // THROW
 }
 
+func stride(at int) int {
+	if at == 7 {
+		return 0
+	}
+	return 1
+}
+
+func stall() {
+	fmt.Println("ready")
+	at, tries := 0, 0
+	for at < price { // STALL
+		for n := 0; n < 1000; n++ {
+			served ^= 1
+		}
+		at += stride(at)
+		tries++
+	}
+}
+
 func main() {
 	accounts := map[string]*Account{"alice": {"alice", 120, "hunter2-hunter2"}}
 	switch os.Args[1] {
@@ -140,6 +159,6 @@ func main() {
 		fmt.Fprintln(os.Stderr, "leaving")
 		os.Exit(3)
 	default:
-		map[string]func(){"sum": sumUp, "spin": spin, "rush": rush, "nap": nap, "big": big}[os.Args[1]]()
+		map[string]func(){"sum": sumUp, "spin": spin, "stall": stall, "rush": rush, "nap": nap, "big": big}[os.Args[1]]()
 	}
 }

@@ -104,6 +104,21 @@ def refuse(amount):
         print("refused", amount)
 
 
+def stride(at):
+    return 0 if at == 7 else 1
+
+
+def stall():
+    global served
+    print("ready", flush=True)
+    at = tries = 0
+    while at < price:  # STALL
+        for _n in range(1000):
+            served ^= 1
+        at += stride(at)
+        tries += 1
+
+
 def main(mode):
     accounts = {"alice": Account("alice", 120)}
     if mode == "crash":
@@ -123,6 +138,8 @@ def main(mode):
     elif mode == "exit":
         print("leaving", file=sys.stderr)
         sys.exit(3)
+    elif mode == "stall":
+        stall()
     else:
         {"sum": sum_up, "spin": spin, "rush": rush, "nap": nap, "big": big}[mode]()
 

@@ -6,11 +6,12 @@ from collections.abc import Iterable, Mapping, Sequence
 
 from invivo.answers.formatting import CONTAINERS, inline, label
 from invivo.answers.frames import function_name
+from invivo.answers.loops import loop_lines
 from invivo.core.policy import Policy
-from invivo.core.text import clip, printable
+from invivo.core.text import Page, clip, printable
 from invivo.core.values import Kind, Status, Value
 from invivo.frontends.monitor.markup import Tag, tag
-from invivo.targets.api.model import Frame
+from invivo.targets.api.model import Frame, Thread
 
 _WIDTH = 100
 
@@ -95,6 +96,12 @@ def source(frame: Frame, around: dict[int, str]) -> Tag:
     remark = "The lines around it are not available" if lines else "No source"
     remark = "The file has changed since" if frame.stale else remark
     return tag("div.source", rows, None if around else tag("p.quiet", remark), tabindex=0)
+
+
+def loop(group: Sequence[Thread], policy: Policy) -> Tag | None:
+    """Where a busy thread loops, in the words of the answer."""
+    lines = loop_lines(group, Page(0, str(policy.workspace)))
+    return tag("pre.text", "\n".join(each[2:] for each in lines)) if lines else None
 
 
 def facts(by_name: Mapping[str, str]) -> Tag:

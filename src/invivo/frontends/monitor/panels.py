@@ -166,8 +166,9 @@ class Panels:
         cut = thread.partial or ("deeper frames are not shown" if thread.goes_deeper else "")
         name = components.capitalised(waits.group_title(group, graph))
         title = tag("summary", tag("span.function", name), doing)
+        loop = components.loop(group, self._policy)
         notes = components.notes([cut] if cut else [])
-        return tag("details.thread", title, frames, notes, open=is_first)
+        return tag("details.thread", title, loop, frames, notes, open=is_first)
 
     def _diffs(self, entry: Entry) -> Iterator[Tag]:
         room = _MAX_DIFF_LINES

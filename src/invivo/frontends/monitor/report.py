@@ -97,6 +97,7 @@ def _failure(failure: Failure, is_headline: bool, excerpts: Excerpts, policy: Po
         title = components.capitalised(f"{group_title(group, graph)} {activity_of(group, graph)}")
         if not has_only_failed(failure):
             stacks.append(tag("h3", title))
+        stacks.append(components.loop(group, policy))
         stacks.append(_stack(thread.frames, excerpts, policy, thread.goes_deeper))
         if thread.partial:
             stacks += components.notes([f"partial stack: {thread.partial}"])

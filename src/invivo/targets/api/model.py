@@ -106,6 +106,44 @@ class Wait:
         return self.kind not in (WaitKind.LOCK, WaitKind.THREAD, WaitKind.EVENT, WaitKind.IDLE)
 
 
+class LoopKind(StrEnum):
+    """How much is known of where a busy thread stays. It decides what `Loop.frame` is."""
+
+    STATEMENT = "statement"  # The first line of a loop.
+    FUNCTION = "function"  # The innermost function that every sample was in.
+    MOVING = "moving"  # The innermost call that stays, whose library calls now this and now that.
+    RECURSION = "recursion"  # The outermost call of a function that calls itself.
+
+
+@dataclass(frozen=True)
+class Varying:
+    """A variable that changed between samples, with its last value."""
+
+    value: Value
+    first: Value | None = None  # Set for a number that only rose, or only fell.
+    repeats: bool = False  # It came back to an earlier value.
+
+
+@dataclass(frozen=True)
+class Loop:
+    """Where a busy thread was in each of a few samples, and what changed between them.
+
+    The variables of the loop's condition come first.
+    """
+
+    kind: LoopKind
+    frame: Frame
+    samples: int
+    seconds: float
+    unchanged: tuple[Value, ...] = ()
+    compared: int = 0  # The fewest samples in which one of `unchanged` could be read.
+    changing: tuple[Varying, ...] = ()
+    unknown: tuple[Value, ...] = ()  # Those of the condition that could not be compared.
+    is_stuck: bool = False  # It goes round, and nothing that could end it changes.
+    call: Frame | None = None  # Every sample was in a call from here, which may be a single one.
+    within: Frame | None = None  # An outer loop, which may be starting this one again and again.
+
+
 @dataclass(frozen=True)
 class Thread:
     """One thread or task and its stack, with the innermost frame first."""
@@ -125,6 +163,7 @@ class Thread:
     # Of a task that died of an exception that nobody retrieved. `frames` are its traceback.
     died_of: str = ""
     message: str = field(default="", metadata=TARGET_TEXT)
+    loop: Loop | None = None  # Of a busy thread that was sampled. A runtime leaves it out.
     # Its process. A runtime leaves these out; they are set when waits are followed.
     pid: int | None = None
     command: tuple[str, ...] = field(default=(), metadata=COMMAND_LINE)

@@ -11,7 +11,7 @@ from typing import NamedTuple, Protocol, runtime_checkable
 
 from invivo.core.text import printable
 from invivo.targets.api.control import Action, BoundProbe, Hit, Probe, Stop
-from invivo.targets.api.model import Failure, TargetInfo, Usage, Wait
+from invivo.targets.api.model import Failure, Stacks, TargetInfo, Usage, Wait
 from invivo.targets.api.output import Output
 from invivo.targets.api.protocols import Ended, Launch, Target
 from invivo.targets.api.report import Dump, Invocation, Line, Report
@@ -262,6 +262,9 @@ class RuntimeHooks(Protocol):
 
     async def capture_stacks(self, pid: int, hung: bool) -> bool:
         """Keep its runtime's stacks for the report. Returns whether native ones add nothing."""
+
+    async def sample_loop(self, pid: int, tid: int) -> Stacks | None:
+        """After `capture_stacks`: its busy thread, with its loop. None if it has no runtime."""
 
     def with_stacks(self, hang: Failure) -> Failure:
         """Add the stacks that were kept of its process. They may replace its native ones."""

@@ -8,7 +8,7 @@ leave the target usable. A failure is an `InvivoError`; a value that cannot be r
 from collections.abc import Sequence
 from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass
-from typing import Any, Protocol, runtime_checkable
+from typing import Any, NamedTuple, Protocol, runtime_checkable
 
 from invivo.core.calls import Call
 from invivo.core.errors import Code, InvivoError
@@ -60,6 +60,22 @@ class Threaded(Target, Protocol):
         """All threads and tasks or the one in `scope`, each to at least `depth` frames."""
 
     async def variables(self, scope: Scope, limits: Limits) -> model.Reading: ...
+
+
+class Sampler(NamedTuple):
+    """What to read a thread's samples from, and what it took to open that."""
+
+    target: Threaded
+    stopped_ms: float | None = None
+    notes: tuple[str, ...] = ()
+
+
+@runtime_checkable
+class Sampled(Target, Protocol):
+    """A `Threaded` target that loads an engine for each call, and can keep it for several."""
+
+    def sampling(self, scope: Scope) -> AbstractAsyncContextManager[Sampler]:
+        """Keep it for a second or so. The program runs between the calls."""
 
 
 @runtime_checkable

@@ -2,7 +2,7 @@
 
 import dataclasses
 from collections.abc import AsyncIterator, Sequence
-from contextlib import asynccontextmanager, suppress
+from contextlib import AbstractAsyncContextManager, asynccontextmanager, nullcontext, suppress
 from typing import NamedTuple, TypeVar
 
 from invivo.core.errors import Code, InvivoError
@@ -10,7 +10,7 @@ from invivo.core.expressions import Expression
 from invivo.core.values import Limits, Status
 from invivo.targets.api.model import Reading, Stacks, TargetInfo
 from invivo.targets.api.platform import ProcessServices, Program
-from invivo.targets.api.protocols import Evaluator, Scope, Target, Threaded
+from invivo.targets.api.protocols import Evaluator, Sampled, Sampler, Scope, Target, Threaded
 from invivo.targets.api.runtime import Runtime
 from invivo.targets.common.forwarding import Forwarding
 from invivo.targets.common.serving import require, serves
@@ -103,6 +103,10 @@ class _View(Forwarding):
         below = None if self._is_chosen else self._native
         upper = require(self._upper, Evaluator)
         return await evaluate_either(upper, below, expressions, scope, limits)
+
+    def sampling(self, scope: Scope) -> AbstractAsyncContextManager[Sampler]:
+        upper = self._upper
+        return upper.sampling(scope) if isinstance(upper, Sampled) else nullcontext(Sampler(self))
 
     @asynccontextmanager
     async def _inner(self, protocol: type[T]) -> AsyncIterator[T]:

@@ -34,6 +34,9 @@ class RuntimeFailures:
     def add_stacks(self, language: Language, pid: int, stacks: Stacks) -> None:
         self._stacks[pid] = language, stacks
 
+    def stacks(self, pid: int) -> Stacks | None:
+        return self._stacks[pid][1] if pid in self._stacks else None
+
     def add(self, language: Language, seen: RuntimeFailure) -> None:
         self._seen.append((language, seen))
         self._seen.sort(key=lambda each: _rank(each[1]))

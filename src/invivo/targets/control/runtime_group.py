@@ -6,8 +6,8 @@ import logging
 import os
 import signal
 import time
-from collections.abc import Coroutine, Iterable, Mapping, Sequence
-from contextlib import suppress
+from collections.abc import AsyncIterator, Coroutine, Iterable, Mapping, Sequence
+from contextlib import asynccontextmanager, suppress
 from typing import Any
 
 from invivo.core.errors import Code, InvivoError
@@ -36,7 +36,9 @@ from invivo.targets.api.runtime import (
 )
 from invivo.targets.api.trace_log import TraceLog
 from invivo.targets.api.tracing import Selector
+from invivo.targets.common.loops import sampling
 from invivo.targets.common.processes import ancestors_below
+from invivo.targets.common.serving import require
 from invivo.targets.control import routing
 from invivo.targets.control.probe_table import ProbeTable
 from invivo.targets.control.process import Detected
@@ -304,25 +306,29 @@ class RuntimeGroup:
     async def capture_stacks(self, pid: int, hung: bool) -> bool:
         if (detected := self._detect(pid)) is None:
             return False
-        runtime, program = detected
+        runtime = detected.runtime
         replaces_native = runtime.language.is_own_module is None
         if replaces_native and not hung:
             return False
-        debugger = next((each for each in self.living if each.pid == pid), None)
         try:
-            if replaces_native and debugger:
-                stacks = await _stacks_of(debugger)
-            else:
-                reader = await runtime.read(program, self.system)
-                try:
-                    stacks = await _stacks_of(reader)
-                finally:
-                    await reader.close()
+            async with self._reader(detected, pid) as reader:
+                stacks = await _stacks_of(reader)
         except InvivoError as error:
             self.add_note(f"no {runtime.language.title} stacks, because {error}")
             return False
         self._failures.add_stacks(runtime.language, pid, stacks)
         return replaces_native
+
+    async def sample_loop(self, pid: int, tid: int) -> Stacks | None:
+        if (detected := self._detect(pid)) is None or not (stacks := self._failures.stacks(pid)):
+            return None
+        if not (busy := sampling.busy_threads(stacks.threads, stacks.usage)):
+            return Stacks(())
+        # The system has named a thread, but a task on it says more.
+        thread = next((x for x in busy if x.id == tid or x.kind != "thread"), busy[0])
+        scope, is_alone = Scope(thread.id, may_load_agent=True), sampling.is_alone(thread, busy)
+        async with self._reader(detected, pid) as reader:
+            return await sampling.sample(reader, pid, scope, thread, is_alone)
 
     def with_stacks(self, hang: Failure) -> Failure:
         return self._failures.with_stacks(hang)
@@ -484,6 +490,18 @@ class RuntimeGroup:
             program = self.system.program(pid)
             return next((Detected(x, program) for x in self._runtimes if x.detect(program)), None)
         return None
+
+    @asynccontextmanager
+    async def _reader(self, detected: Detected, pid: int) -> AsyncIterator[Threaded]:
+        debugger = next((each for each in self.living if each.pid == pid), None)
+        if debugger and detected.runtime.language.is_own_module is None:
+            yield require(debugger, Threaded)
+            return
+        reader = await detected.runtime.read(detected.program, self.system)
+        try:
+            yield require(reader, Threaded)
+        finally:
+            await reader.close()
 
     async def _call_launch_hook(self, program: Program) -> ExecOverride | None:
         if not program.lineage:

@@ -12,6 +12,7 @@ from invivo.targets.api.platform import RuntimeHooks
 from invivo.targets.api.report import Dump
 from invivo.targets.api.run_result import Severity
 from invivo.targets.common.wait_graph import worth_values
+from invivo.targets.native.busy_hangs import sample_hang, with_loop
 from invivo.targets.native.captured import CapturedFailure
 from invivo.targets.native.events import Exited, Faulted, Hang
 from invivo.targets.native.failed_checks import FailedChecks
@@ -110,6 +111,9 @@ class FailureRecorder:
         hang = processes.suspect
         await processes.sample()
         is_explained = await self._hooks.capture_stacks(hang.pid, hung=True)
+        sampled = Stacks(())
+        if hang.identity == "busy":
+            sampled = await sample_hang(hang, hangs, self._runner, self._hooks, not is_explained)
         captured = self._add(bare_failure(hang), Severity.FATAL, hang.pid)
         if hang.pid != self._tree.root:
             captured.command = captured.command or hang.command
@@ -118,9 +122,9 @@ class FailureRecorder:
             await self._capture(captured, self._control.read_hang(hang))
             if test := await self._control.test_in(hang.pid, hang.tid):
                 captured.mark_as_test(test)
-        failure = self._hooks.with_stacks(captured.failure)
+        failure = with_loop(self._hooks.with_stacks(captured.failure), sampled)
         captured.failure, notes = await processes.with_others(failure, self._tree.root)
-        captured.notes += tuple(notes)
+        captured.notes += (*notes, *sampled.notes)
 
     async def finish(self, output: str, cwd: str) -> list[CapturedFailure]:
         """The failures for the report, the one that explains the most first."""

@@ -17,7 +17,7 @@ from invivo.targets.api.control import Action, Hit, Probe
 from invivo.targets.api.model import Failure, Frame, Reading, Thread
 from invivo.targets.api.output import Output
 from invivo.targets.api.platform import ExecOverride, Program
-from invivo.targets.api.protocols import Scope, Target
+from invivo.targets.api.protocols import Scope, Target, Threaded
 from invivo.targets.api.report import Dump, Invocation
 from invivo.targets.native.arch import Arch
 from invivo.targets.native.events import Cause, Faulted, Hang, ProcessEvent, Stopped, Suspended
@@ -47,6 +47,17 @@ class RecoversOutput(Protocol):
 
     async def recover_output(self) -> None:
         """Add that to the output. The processes are about to be ended, and may stay suspended."""
+
+
+@runtime_checkable
+class ReadsRunning(Protocol):
+    """A runner whose busy process can be sampled at a timeout, before `read_hang`."""
+
+    def running(self, hang: Hang) -> AbstractAsyncContextManager[None]:
+        """Let the process run meanwhile, if `find_hangs` has suspended it."""
+
+    async def read_running(self, hang: Hang) -> Threaded:
+        """Its machine code, which each reading stops briefly. The runner closes it."""
 
 
 class ProcessRunner(Protocol):

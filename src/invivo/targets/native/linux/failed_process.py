@@ -92,7 +92,7 @@ class FailureReader:
     ) -> GdbFailedProcess:
         """`threads` starts with the one that failed. Only a dump needs the `others`."""
         try:
-            process, reader = await self._open(pid, next(iter(threads)))
+            process, reader = await self.open(pid, next(iter(threads)))
             states = [ThreadState(tid, procfs.name(tid), each) for tid, each in threads.items()]
             ids = procfs.outer_ids(procfs.threads(pid)) | {pid: pid}
             snapshot = Snapshot(states, process.read, process.read, signal, thread_ids=ids)
@@ -110,7 +110,7 @@ class FailureReader:
             await last[1].close()
             last[0].close()
 
-    async def _open(self, pid: int, tid: int) -> tuple[LiveProcess, Reader]:
+    async def open(self, pid: int, tid: int) -> tuple[LiveProcess, Reader]:
         if self._last and self._last[0].pid == pid:
             self._last[0].read_through(tid)
             return self._last

@@ -5,9 +5,13 @@ import dataclasses
 from invivo.targets.api.model import Stacks
 from invivo.targets.api.protocols import Scope
 from invivo.targets.common.selection import choose_thread
+from invivo.targets.common.wait_graph import worth_values
+from invivo.targets.native.symbols.failures import STORED_VALUES
 from invivo.targets.native.symbols.pdb.target import PdbTarget
 from invivo.targets.native.windows import faults
 from invivo.targets.native.windows.locks import unwind_thread
+
+_FRAMES_WITH_VALUES = 3
 
 
 class WindowsTarget(PdbTarget):
@@ -28,4 +32,10 @@ class WindowsTarget(PdbTarget):
         if snapshot.raised and scope.thread is None and threads:
             failure = faults.explain(unwinder, snapshot.raised, threads, unwound[0][1])
             threads = list(failure.threads)
+        elif scope.with_values:
+            wanted = worth_values(threads)
+            for at, (each, (_thread, frames)) in enumerate(zip(threads, unwound, strict=True)):
+                if each.id in wanted and each.has_user_code:
+                    own = each.user_frames[:_FRAMES_WITH_VALUES]
+                    threads[at] = unwinder.with_variables(each, frames, own, STORED_VALUES)
         return Stacks(tuple(threads), failure, usage, snapshot.stopped_ms, unwinder.notes)

@@ -78,7 +78,9 @@ class Adapter:
     async def read(self, program: Program, system: ProcessServices) -> Target:
         from invivo.targets.runtimes.dap.temporary_attach import TemporaryAttach
 
-        return TemporaryAttach(program.info(self.language.runtime), lambda: self._attach(program))
+        return TemporaryAttach(
+            program.info(self.language.runtime), lambda _stays: self._attach(program)
+        )
 
     async def attach(self, program: Program, run: RunContext) -> RuntimeDebugger | str:
         return await self._attach(program)

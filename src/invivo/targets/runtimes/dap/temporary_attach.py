@@ -2,14 +2,15 @@
 
 import dataclasses
 import time
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
+from contextlib import asynccontextmanager
 from typing import TypeVar
 
 from invivo.core.errors import Code, InvivoError
 from invivo.core.expressions import Expression
 from invivo.core.values import Limits
 from invivo.targets.api.model import Reading, Stacks, TargetInfo
-from invivo.targets.api.protocols import Scope
+from invivo.targets.api.protocols import Sampler, Scope
 from invivo.targets.common.attach_lock import attach_lock
 from invivo.targets.runtimes.dap.session import DapSession
 
@@ -17,9 +18,12 @@ T = TypeVar("T", Stacks, Reading)
 
 
 class TemporaryAttach:
-    """A process to which an adapter is attached for the length of each call."""
+    """A process to which an adapter is attached for the length of each call.
 
-    def __init__(self, info: TargetInfo, attach: Callable[[], Awaitable[DapSession]]) -> None:
+    `attach` is told whether the process is to stay stopped until the session is closed.
+    """
+
+    def __init__(self, info: TargetInfo, attach: Callable[[bool], Awaitable[DapSession]]) -> None:
         self._info = info
         self._attach = attach
 
@@ -43,13 +47,25 @@ class TemporaryAttach:
     ) -> Reading:
         return await self._read(scope, lambda session: session.evaluate(expressions, scope, limits))
 
+    @asynccontextmanager
+    async def sampling(self, scope: Scope) -> AsyncIterator[Sampler]:
+        """A pause is much shorter than the stop of an attach."""
+        async with attach_lock(self._info.address):
+            began = time.monotonic()
+            session = await self._attach(False)
+            try:
+                await session.configuration_done()
+                yield Sampler(session, (time.monotonic() - began) * 1000)
+            finally:
+                await session.close()
+
     async def _read(self, scope: Scope, read: Callable[[DapSession], Awaitable[T]]) -> T:
         if not scope.may_pause:
             what = f"a {self._info.runtime} process is read only while it is stopped"
             raise InvivoError(Code.NOT_STOPPED, what, "Allow the pause, or use runtime=native")
         async with attach_lock(self._info.address):
             began = time.monotonic()
-            session = await self._attach()
+            session = await self._attach(True)
             try:
                 found = await read(session)
             finally:

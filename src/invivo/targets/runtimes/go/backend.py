@@ -74,7 +74,7 @@ class GoBackend(RuntimeBackend):
 
         return TemporaryAttach(
             program.info(GO.runtime),
-            lambda: delve.attach(program, self.timeout_s, outlives=True, stays=True),
+            lambda stays: delve.attach(program, self.timeout_s, outlives=True, stays=stays),
         )
 
     async def attach(self, program: Program, run: RunContext) -> RuntimeDebugger | str:

@@ -4,8 +4,8 @@ import dataclasses
 import os
 import re
 import sys
-from collections.abc import Awaitable, Callable, Sequence
-from contextlib import suppress
+from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
+from contextlib import asynccontextmanager, suppress
 from typing import NamedTuple, TypeVar
 
 from invivo.core.errors import Code, InvivoError
@@ -16,7 +16,7 @@ from invivo.engines import pyspy
 from invivo.formats.cpython_objects import BadObjectError, Memory
 from invivo.targets.api.model import Frame, Reading, Stacks, TargetInfo, Thread
 from invivo.targets.api.platform import ProcessServices, Program
-from invivo.targets.api.protocols import Scope
+from invivo.targets.api.protocols import Sampler, Scope
 from invivo.targets.common.lookup import answers, look_up
 from invivo.targets.common.selection import choose_frame, choose_thread
 from invivo.targets.common.source import Sources
@@ -25,6 +25,7 @@ from invivo.targets.runtimes.python import descendants, memory, sources, waits
 from invivo.targets.runtimes.python.agent_look import AgentLook, NotLoadedError, kinds_of_tasks
 from invivo.targets.runtimes.python.expressions import tree_of
 from invivo.targets.runtimes.python.memory import Data
+from invivo.targets.runtimes.python.sampling import may_keep_the_gil, with_agent
 
 T = TypeVar("T", Stacks, Reading)
 
@@ -103,6 +104,20 @@ class PassivePython:
             lambda agent: agent.evaluate(expressions, scope, limits),
             lambda: self._evaluate(found, expressions, scope, limits),
         )
+
+    @asynccontextmanager
+    async def sampling(self, scope: Scope) -> AsyncIterator[Sampler]:
+        looks = []
+
+        async def holder() -> Thread | None:
+            looks.append(found := await self._look())
+            return next((x for x in found.threads if x.id == found.with_the_gil), None)
+
+        if not scope.may_load_agent or await may_keep_the_gil(holder):
+            yield Sampler(self)
+            return
+        async with with_agent(self, self._program, self._system, looks[-1].native_ids) as sampler:
+            yield sampler
 
     async def _best(
         self,

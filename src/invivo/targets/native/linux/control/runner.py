@@ -3,7 +3,7 @@
 import asyncio
 import dataclasses
 from collections.abc import AsyncGenerator, Callable, Collection
-from contextlib import suppress
+from contextlib import AbstractAsyncContextManager, nullcontext, suppress
 from functools import partial
 
 from invivo.core.errors import Code, InvivoError
@@ -251,6 +251,16 @@ class LinuxRunner:
     async def read_fault(self, fault: events.Faulted) -> GdbFailedProcess:
         others = partial(self._suspend, fault.pid) if fault.severity is Severity.REPORTED else None
         return await self._failures.read(fault.pid, *self._fault, others)
+
+    def running(self, hang: events.Hang) -> AbstractAsyncContextManager[None]:
+        return nullcontext()
+
+    async def read_running(self, hang: events.Hang) -> NativeTarget:
+        await self._supervisor.seize(hang.pid)
+        # `read_hang` goes on with the same gdb.
+        process, reader = await self._failures.open(hang.pid, hang.tid)
+        process.mark_running()
+        return TracedProcess(NativeTarget(reader), self._supervisor).target
 
     async def read_hang(self, hang: events.Hang) -> GdbFailedProcess | None:
         threads: dict[int, Registers] = {}

@@ -2,8 +2,8 @@
 
 import asyncio
 import time
-from collections.abc import AsyncGenerator, Callable, Collection, Sequence
-from contextlib import suppress
+from collections.abc import AsyncGenerator, AsyncIterator, Callable, Collection, Sequence
+from contextlib import asynccontextmanager, suppress
 
 from invivo.core.errors import Code, InvivoError
 from invivo.core.text import printable
@@ -13,7 +13,7 @@ from invivo.formats.windows.exceptions import CPP_EXCEPTION
 from invivo.formats.windows.minidump import LoadedModule, Raised
 from invivo.targets.api.output import Output
 from invivo.targets.api.platform import ExecOverride, Program, RuntimeHooks
-from invivo.targets.api.protocols import Target
+from invivo.targets.api.protocols import Target, Threaded
 from invivo.targets.api.report import Invocation
 from invivo.targets.api.run_result import Severity
 from invivo.targets.common.processes import liveness, tracer_of
@@ -178,6 +178,20 @@ class WindowsRunner:
         traced = self.open(fault.pid).traced
         first_throw = await traced.first_throw(fault.tid)
         return await in_a_thread(PdbFailedProcess, traced, fault.key, first_throw)
+
+    @asynccontextmanager
+    async def running(self, hang: events.Hang) -> AsyncIterator[None]:
+        traced = self.open(hang.pid).traced
+        with suppress(RequestError):
+            await traced.resume()
+        try:
+            yield
+        finally:
+            with suppress(RequestError):
+                await traced.suspend()
+
+    async def read_running(self, hang: events.Hang) -> Threaded:
+        return self.open(hang.pid).traced.target
 
     async def read_hang(self, hang: events.Hang) -> PdbFailedProcess:
         traced = self.open(hang.pid).traced

@@ -150,10 +150,15 @@ def describe(frame: FrameType, index: int, line: int | None = None) -> dict[str,
         "index": index,
         "function": values.clean(function_name(frame)),
         "file": absolute(frame.f_code.co_filename),
-        # Before 3.12, the hook at the start of a call has no line.
-        "line": line or frame.f_lineno or frame.f_code.co_firstlineno,
+        "line": line or frame.f_lineno or _line_before(frame),
         "library": not is_users(frame),
     }
+
+
+def _line_before(frame: FrameType) -> int:
+    """A loop's jump back can have no line. Before 3.12, neither has the hook at a call's start."""
+    lines = [x for start, _end, x in frame.f_code.co_lines() if x and start <= frame.f_lasti]
+    return lines[-1] if lines else frame.f_code.co_firstlineno
 
 
 def describe_all(
