@@ -43,7 +43,8 @@ def read_all(invivo, child):
             if "sleepers." in frame.file:
                 answer = invivo.inspect(target=child.pid, thread=thread.id, frame=frame.index)
                 variables[frame.index] = answer.result.reading.values
-        found[thread.name] = thread, variables
+        frames = tuple(dataclasses.replace(each, variables=None) for each in thread.frames)
+        found[thread.name] = dataclasses.replace(thread, frames=frames), variables
     return found
 
 

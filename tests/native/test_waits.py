@@ -127,6 +127,7 @@ def test_the_waits_of_c(invivo, build, start, compiler, flags, pause):
     assert not look.named["lock_inner"].wait.inferred
     if compiler == "musl-gcc":
         assert (lost.owner, inferred) == (None, "the source")
+        assert "no thread's guards or source show who holds lost and 1 more" in look.notes
     else:
         assert lost.owner not in (None, *(each.id for each in look.threads))
         assert not inferred

@@ -57,16 +57,19 @@ def test_the_functions_of_a_wait(functions, expected):
     assert primitive_among(functions) is expected
 
 
+HELPERS = """void give(void) { mutex_unlock(&a); }
+static void take(struct account *account) {
+    pthread_mutex_lock(&account->lock);
+}
+int maybe_take(pthread_mutex_t *lock) { if (busy) return 0; pthread_mutex_lock(lock); return 1; }
+void f(void) {"""
+
+
 def held(body):
     """What is held at the line with `HERE`. A lock that may have been released has a `?`."""
-    lines = [
-        "void unlocks_it(void) { mutex_unlock(&a); }",
-        "void f(void) {",
-        *body.split("\n"),
-        "}",
-    ]
+    lines = f"{HELPERS}\n{body}\n}}".split("\n")
     line = next(number for number, text in enumerate(lines, 1) if "HERE" in text)
-    found = locking_at(lines, 2, line).held
+    found = locking_at(lines, HELPERS.count("\n") + 1, line).held
     return " ".join(each.expression + ("" if each.is_sure else "?") for each in found)
 
 
@@ -91,7 +94,11 @@ def held(body):
         ("lock(&a);\nagain:\nHERE;", "&a?"),
         ("switch (x) {\ncase 1:\nlock(&a);\nbreak;\ncase 2:\nHERE;\n}", ""),
         ("lock(&node->lock);\nnode = node->next;\nHERE;", ""),
-        ("lock(&a);\nunlocks_it();\nHERE;", "&a?"),
+        ("lock(&a);\nlock(&b);\ngive();\nHERE;", "&b"),
+        ("take(&bank[1]);\ntake(other);\nHERE;", "&bank[1].lock &other->lock"),
+        ("maybe_take(&a);\nHERE;", "&a?"),
+        ("lock(&job->lock);\nfinish(job);\nHERE;", "&job->lock?"),
+        ("lock(&job->lock);\nstart(job);\nHERE;\nunlock(&job->lock);", "&job->lock"),
         ("lock(&a);\nlock(&b);\npthread_cond_wait(&c, &b); HERE;", "&a"),
         ("auto later = [&] {\na.lock();\n};\nHERE;", ""),
         ("{\nstd::lock_guard<std::mutex> g(a);\n}\nstd::scoped_lock h{b, *c};\nHERE;", "b *c"),
@@ -108,7 +115,7 @@ def test_what_the_source_shows_to_be_held(body, expected):
 @pytest.mark.parametrize(
     ("source", "expected"),
     [
-        ("pthread_cond_wait(&pool->work, &pool->lock);", "pool->work"),
+        ("pthread_cond_wait(&(pool->work), &pool->lock);", "pool->work"),
         ("let guard = self.seats[i].lock().unwrap();", "self.seats[i]"),
         ("a.lock(); b.lock();", ""),
     ],

@@ -16,12 +16,12 @@ from .problems import Json
 from .reach import GUARD, UNREADABLE, Reached, template_of, walk
 from .records import REFERENCES, bare
 
-# A Rust lock starts with its futexes. What it protects comes after, and can have other locks.
-RUST_LOCK_SIZE = 8
+# A Rust lock starts with its state. What it protects comes after, and can have other locks.
+RUST_LOCK_SIZE = 1
 
 _CHANNEL_END = re.compile(r"(?:std::sync::mpmc|crossbeam_channel)::counter::(Sender|Receiver)$")
 _HOLDER = re.compile(f"{GUARD.pattern}|{_CHANNEL_END.pattern}|.*::(?:ManuallyDrop|MaybeUninit)$")
-_SHARED = re.compile(r"shared_lock$|ReadGuard$")
+_SHARED = re.compile(r"shared_lock$|ReadGuard")
 _LOCK_TYPE = re.compile(r"(?i)mutex|lock|mtx")
 _LARGEST_FRAME = 4096
 # A mutex and a condition variable.
@@ -100,8 +100,10 @@ def _guards_of(frame: gdb.Frame) -> Json:
         with suppress(*UNREADABLE):
             value = variable.value()
             holds = list(holds_in(value))
-            if holds or (GUARD.match(template_of(value.type)) and _is_unlocked(value)):
-                found.append({"name": name, "line": variable.symbol.line, "holds": holds})
+            is_bare = bool(GUARD.match(template_of(value.type)))
+            if holds or (is_bare and _is_unlocked(value)):
+                line = variable.symbol.line
+                found.append({"name": name, "line": line, "is_bare": is_bare, "holds": holds})
     function = frame.function()
     return {"start": function.line if function else 0, "guards": found}
 
@@ -113,7 +115,10 @@ def _is_unlocked(guard: gdb.Value) -> bool:
 
 def _locks_of(guard: gdb.Value, template: str) -> Iterator[Hold]:
     role = "shared" if _SHARED.search(template) else "exclusive"
-    if template.endswith("Guard"):
+    if template.endswith("ReentrantLockGuard"):
+        # That is the lock of `stdout`.
+        yield Hold(int(records.pointer_to(guard["lock"]["mutex"])), RUST_LOCK_SIZE, role)
+    elif "Guard" in template:
         for name, member in records.members(guard):
             if name in ("lock", "inner_lock", "mutex", "rwlock", "raw"):
                 is_wide = bare(member).code == gdb.TYPE_CODE_STRUCT

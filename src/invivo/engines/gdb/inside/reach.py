@@ -14,8 +14,11 @@ from . import frames, memory, records, scope, symbols
 from .problems import BadValueError
 from .records import RECORDS, REFERENCES, bare
 
-UNREADABLE = (gdb.error, BadValueError, OverflowError)
-GUARD = re.compile(r".*::(?:\w*(?:Mutex|RwLock)\w*Guard|lock_guard|(?:scoped|unique|shared)_lock)$")
+# gdb's errors are all of the first kind, as is that for a missing argument of a template.
+UNREADABLE = (RuntimeError, BadValueError, OverflowError)
+GUARD = re.compile(
+    r".*::(?:\w*(?:Mutex|RwLock|ReentrantLock)\w*Guard\w*|lock_guard|(?:scoped|unique|shared)_lock)$"
+)
 
 _MAX_VALUES = 600
 _MAX_POINTERS = 4
@@ -87,15 +90,21 @@ def walk(
                     waiting.append(Reached(target, each.path, dot, each.pointers + 1))
 
 
-def name_object(address: int, indexes: list[int], by_guards: bool = False) -> tuple[str, bool]:
-    """Name what is at an address, and say whether it is a global. The name can be empty."""
+def name_object(
+    address: int, indexes: list[int], by_guards: bool = False, avoided: str = "$^"
+) -> tuple[str, bool]:
+    """Name what is at an address, and say whether it is a global. The name can be empty.
+
+    No name leads through a type that matches `avoided`.
+    """
     name, offset = symbols.linker_symbol(address)
     if name:
         with suppress(*UNREADABLE):
             if variable := symbols.variable_at(name, address - offset):
                 return _path_in(Reached(variable.value(), name), address) or name, True
     # A guard leads to its lock too, but any other variable is the better name.
-    for stop_at in (GUARD, None) if by_guards and not name else (GUARD,):
+    patterns = [f"{GUARD.pattern}|{avoided}", *([avoided] if by_guards and not name else [])]
+    for stop_at in map(re.compile, patterns):
         for index in indexes:
             for each in walk(variables(index), 0 if name else _MAX_POINTERS, stop_at):
                 with suppress(*UNREADABLE):
@@ -147,8 +156,8 @@ def _elements(value: gdb.Value) -> tuple[gdb.Value, int] | None:
         return gdb.Value(start).cast(element.pointer()), (end - start) // max(element.sizeof, 1)
     if template == "alloc::vec::Vec":
         pointers = (x.value for x in walk([Reached(value["buf"], "")], 0))
-        data = next(x for x in pointers if bare(x).code == gdb.TYPE_CODE_PTR)
-        return data.cast(kind.template_argument(0).pointer()), int(value["len"])
+        for data in (x for x in pointers if bare(x).code == gdb.TYPE_CODE_PTR):
+            return data.cast(kind.template_argument(0).pointer()), int(value["len"])
     if kind.code == gdb.TYPE_CODE_STRUCT and records.declares(kind, "data_ptr"):
         return value["data_ptr"], int(value["length"])
     return None

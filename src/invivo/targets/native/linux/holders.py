@@ -26,6 +26,7 @@ _MAX_FRAMES = 64
 _GUARD, _SOURCE = "a guard", "the source"
 # A thread that was woken from a condition waits for the mutex.
 _WITH_THE_USERS_LOCK = Primitive.CONDITION, Primitive.MUTEX
+_UNLOCKED = re.compile(r"<?lock_api::.*::(?:unlocked|bump)")
 _LOCKING_GUARD = re.compile(r"(?:lock_guard|scoped_lock)\b.*::(?:lock_guard|scoped_lock)\b")
 
 
@@ -76,7 +77,8 @@ class Holders:
             cleaned and not any("parking_lot" in x.function for x in waits)
         )
         is_its_own = primitive_among(x.function for x in calls) in _WITH_THE_USERS_LOCK
-        return _doubted(claims) if waits and is_its_own and not is_known else claims
+        is_lent = any(_UNLOCKED.match(each.function) for each in frames)
+        return _doubted(claims) if is_lent or (waits and is_its_own and not is_known) else claims
 
     async def _dropped(
         self, tid: int, frames: Sequence[Frame], waits: Sequence[Frame]
@@ -84,6 +86,10 @@ class Holders:
         """The claims of the Rust frames that have a landing pad, and the addresses of those."""
         # The frames of inlined functions share their caller's address.
         real = [list(group)[-1] for _address, group in groupby(frames, key=lambda x: x.address)]
+        # The frames that start a thread hold nothing of the user's.
+        own = [each.address for each in frames if not each.library]
+        while own and real[-1].address != own[-1]:
+            real.pop()
         pads = {each.index: pad for each in real[1:] if (pad := self._pad_of(each))}
         cleaned = {each.address for each in real if each.index in pads}
         if not pads:
@@ -115,37 +121,28 @@ class Holders:
         """A variable still shows after it was moved, so the source must show no such use."""
         lines, claims = self._lines(frame), []
         for guard in guards:
-            text = without_comments("\n".join(lines[guard["line"] : frame.line]))
-            name = re.escape(guard["name"])
-            if not re.search(rf"\bdrop\({name}\)", text):
-                moves = (
-                    rf"(?<![*&.\w])(?<!&mut ){name}\b(?![.\[])|\b{name}\.(?:unwrap|expect|ok|into)"
-                )
-                is_sure = bool(lines) and not re.search(moves, text)
-                claims += [Claim(tid, x, y, role, is_sure, _GUARD) for x, y, role in guard["holds"]]
+            text = without_comments("\n".join(lines[guard["line"] - 1 : frame.line]))
+            uses, name = re.split("[;{]", text, maxsplit=1)[-1], re.escape(guard["name"])
+            if re.search(rf"\bdrop\({name}\)", uses):
+                continue
+            if guard["is_bare"] and not re.search(r"\bmove\b", uses):
+                # These only reach through the guard.
+                uses = re.sub(rf"(?:\*|&(?:mut )?){name}\b|\b{name}(?:\.(?!into)|\[)", "", uses)
+            is_sure = bool(lines) and not re.search(rf"(?<![.\w]){name}\b", uses)
+            claims += [Claim(tid, x, y, role, is_sure, _GUARD) for x, y, role in guard["holds"]]
         return claims
 
     async def _c_locks(
         self, thread: Thread, frame: Frame, variables: dict[str, Any], released: list[int | None]
     ) -> list[Claim]:
         """This adds to `released` the locks that the frame has unlocked for its callers."""
-        at, lines, line = thread.frames.index(frame), self._lines(frame), frame.line or 0
-        callees = [each.function for each in thread.frames[max(at - 2, 0) : at] if each.library]
-        guards = [each for each in variables["guards"] if each["line"] < line]
-        is_locking = len(guards) == len(variables["guards"]) and any(
-            map(_LOCKING_GUARD.search, callees)
-        )
-        # The last one may be the one that is being constructed, over several lines.
-        if guards and is_locking and not ends_before(lines, guards[-1]["line"], line):
-            guards.pop()
-        holds = (hold for each in guards for hold in each["holds"])
-        claims = [Claim(thread.id, start, size, role, True, _GUARD) for start, size, role in holds]
-        key = frame.file, variables["start"], line
+        key = frame.file, variables["start"], frame.line or 0
         if key not in self._lockings:
-            self._lockings[key] = locking_at(lines, *key[1:])
+            self._lockings[key] = locking_at(self._lines(frame), *key[1:])
         locking = self._lockings[key]
+        claims = self._cpp_guards(thread, frame, variables["guards"], locking)
         readable = {each["name"] for each in variables["guards"]}
-        held = [each for each in locking.held if (each.guard or each.expression) not in readable]
+        held = [each for each in locking.held if each.name not in readable]
         spans = await self._spans(frame, [*(x.expression for x in held), *locking.released])
         for each, span in zip(held, spans, strict=False):
             if span:
@@ -154,7 +151,30 @@ class Holders:
                 claims.append(Claim(thread.id, start, size, role, is_sure, _SOURCE))
         released += [each and each[0] for each in spans[len(held) :]]
         # At the end of a block, the guards go one by one, and all stay in scope.
-        return _doubted(claims) if at and "::~" in thread.frames[at - 1].function else claims
+        is_leaving = any("::~" in each.function for each in _callees(thread, frame)[-1:])
+        return _doubted(claims) if is_leaving else claims
+
+    def _cpp_guards(
+        self, thread: Thread, frame: Frame, variables: list[dict[str, Any]], locking: Locking
+    ) -> list[Claim]:
+        lines, line = self._lines(frame), frame.line or 0
+        guards = [each for each in variables if each["line"] < line]
+        is_locking = any(_LOCKING_GUARD.search(x.function) for x in _callees(thread, frame)[-2:])
+        # The last one may be the one that is being constructed, over several lines.
+        if is_locking and guards and guards == variables:
+            guards = guards if ends_before(lines, guards[-1]["line"], line) else guards[:-1]
+        confirmed, claims = {each.name for each in locking.held if each.is_sure}, []
+        for each in guards:
+            # The optimiser need not store that a guard was unlocked.
+            uses = "\n".join(lines[each["line"] : line])
+            is_used = (
+                re.search(rf"\b{re.escape(each['name'])}\b", uses) if lines else frame.optimised
+            )
+            is_sure = each["name"] in confirmed or not is_used
+            claims += [
+                Claim(thread.id, x, y, role, is_sure, _GUARD) for x, y, role in each["holds"]
+            ]
+        return claims
 
     async def _spans(self, frame: Frame, texts: Sequence[str]) -> list[Any]:
         trees = {}
@@ -172,3 +192,7 @@ class Holders:
 
 def _doubted(claims: list[Claim]) -> list[Claim]:
     return [each._replace(is_sure=False) for each in claims]
+
+
+def _callees(thread: Thread, frame: Frame) -> Sequence[Frame]:
+    return thread.frames[: thread.frames.index(frame)]

@@ -1,5 +1,7 @@
 """Who could end a wait that records no owner."""
 
+import re
+from array import array
 from collections import defaultdict
 from collections.abc import Sequence
 from itertools import pairwise
@@ -17,7 +19,8 @@ MAX_LIKELY = 64
 _FRAMES_SEARCHED = 4
 # The bytes before the value of an `Arc`.
 _ARC_COUNTS = 16
-_LARGEST_PACKET = 128
+_LARGEST_CLOSURE = 128
+_SPAWN = re.compile(r"[^<]*spawn_unchecked")
 _OTHER_END = {Primitive.RECEIVE: "sender", Primitive.SEND: "receiver"}
 
 
@@ -92,6 +95,10 @@ class OwnerSearch:
         is_sure = any(each.is_sure for each in claims)
         # The true holder could be a thread whose frames are not all known.
         claims = [x for x in claims if x.is_sure or (not is_sure and self._sees_all)]
+        if not is_sure and not self._all_are_stuck:
+            # A thread that waits for a lock has most likely let go of it.
+            waiting = {x.thread.id for x in self._waiters if x.blocked[:2] == waiter.blocked[:2]}
+            claims = [each for each in claims if each.thread not in waiting]
         by_role: dict[str, dict[int, None]] = defaultdict(dict)
         for each in claims:
             by_role[each.role][each.thread] = None
@@ -116,15 +123,24 @@ class OwnerSearch:
         return Owners(others[:MAX_LIKELY], "its variables", not self._all_are_stuck)
 
     async def _scoped(self, waiter: Waiter) -> Owners:
-        """The first frame of a scoped thread points to its packet, and that to its scope."""
+        """A scoped thread's first frames lead to its closure, its packet, and then its scope."""
         read, scope = self._unwinder.snapshot.read, waiter.blocked.address
+
+        def words_at(address: int) -> Sequence[int]:
+            data = read(address, _LARGEST_CLOSURE)
+            return array("Q", data[: len(data) // 8 * 8])
+
+        def is_its_packet(address: int) -> bool:
+            # It is in an `Arc`, which the thread shares with its handle.
+            counts, members = (words := words_at(address))[:2], words[2:6]
+            return list(counts) in ([1, 1], [2, 1]) and scope - _ARC_COUNTS in members
+
         others = [x for x in self._threads if x is not waiter.thread and not x.is_main]
         ids = []
         for thread in others if scope else ():
-            pointer = (scope - _ARC_COUNTS).to_bytes(8, "little")
-            for frame in [x for x in thread.frames if "spawn_unchecked" in x.function][-1:]:
-                words = set(await self._words_in(thread, frame))
-                if any(pointer in read(each, _LARGEST_PACKET) for each in words):
+            for frame in [x for x in thread.frames if _SPAWN.match(x.function)][-1:]:
+                near = set(await self._words_in(thread, frame))
+                if any(map(is_its_packet, near.union(*map(words_at, near)))):
                     ids.append(thread.id)
         # The scope counts its threads, in one of its first two words.
         if ids and len(ids) in (read_word(read, scope), read_word(read, scope + 8)):

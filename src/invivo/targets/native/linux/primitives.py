@@ -46,11 +46,11 @@ _PATTERNS = {
     ),
     Primitive.READ_LOCK: (
         r"_*pthread_rwlock_(?:timed|clock)?rdlock|std::.*RwLock::read_contended"
-        rf"|parking_lot::.*::lock_shared_slow|{_STD}\w*shared_\w*mutex\w*::(?:try_)?lock_shared"
+        rf"|.*RawRwLock::lock_shared_slow|{_STD}\w*shared_\w*mutex\w*::(?:try_)?lock_shared"
     ),
     Primitive.WRITE_LOCK: (
         r"_*pthread_rwlock_(?:timed|clock)?wrlock|std::.*RwLock::write_contended"
-        rf"|parking_lot::.*::lock_exclusive_slow|{_STD}\w*shared_\w*mutex\w*::(?:try_)?lock"
+        rf"|.*RawRwLock::lock_exclusive_slow|{_STD}\w*shared_\w*mutex\w*::(?:try_)?lock"
     ),
     Primitive.SPIN_LOCK: r"_*pthread_spin_lock$",
     Primitive.ONCE: rf"_*pthread_once|{_STD}_*call_once|std::.*Once::(?:call|wait)$",

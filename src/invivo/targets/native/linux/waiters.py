@@ -28,7 +28,7 @@ _SUBJECTS = {
     Primitive.SCOPE: r"std::thread::scoped::ScopeData",
 }
 _LIBCXX_ONCE = r"std::\w+::once_flag"
-_PARKING_LOT_LOCK = r"parking_lot::\w+::(?:Raw(?:Mutex|RwLock)|Condvar)"
+_PARKING_LOT_LOCK = r".*::Raw(?:Mutex|RwLock)|parking_lot::\w+::Condvar"
 
 
 class Waiter(NamedTuple):

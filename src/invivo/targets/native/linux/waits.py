@@ -3,6 +3,7 @@
 import dataclasses
 from collections.abc import Sequence
 
+from invivo.core.errors import Code, InvivoError
 from invivo.formats.lock_calls import awaited_in
 from invivo.targets.api.model import Thread, Wait, WaitKind
 from invivo.targets.native.linux import procfs
@@ -10,7 +11,7 @@ from invivo.targets.native.linux.owners import Owners, OwnerSearch, static_decla
 from invivo.targets.native.linux.primitives import LOCKS, Primitive
 from invivo.targets.native.linux.process import LiveProcess
 from invivo.targets.native.linux.syscalls import blocked_call
-from invivo.targets.native.linux.waiters import Waiter, Waiters
+from invivo.targets.native.linux.waiters import Waiter, Waiters, needs_a_holder
 from invivo.targets.native.symbols.gdb.image import ThreadState
 from invivo.targets.native.symbols.gdb.stacks import Unwinder
 
@@ -29,6 +30,12 @@ _WORDS = {
     Primitive.BARRIER: (WaitKind.EVENT, "the others at barrier {}", "the others at a barrier"),
     Primitive.LATCH: (WaitKind.EVENT, "latch {}", "a latch"),
     Primitive.ATOMIC: (WaitKind.EVENT, "a change of {}", "a change of an atomic"),
+}
+# Both ends lead to a channel or a result, which is named by the one that the thread waits on.
+_OTHER_END = {
+    Primitive.RECEIVE: r".*Sender$",
+    Primitive.SEND: r".*Receiver$",
+    Primitive.FUTURE: r"std::.*(?:promise|packaged_task)$",
 }
 _NAMELESS = {
     Primitive.JOIN: (WaitKind.THREAD, "a thread"),
@@ -58,7 +65,20 @@ async def unwind_threads(
         if waiter := await decoder.of(state, threads[-1]):
             waiters.append(waiter)
     edges = _Edges(unwinder, threads, waiters)
-    waits = {each.thread.id: await edges.wait_of(each) for each in waiters}
+    waits = {}
+    for each in waiters:
+        try:
+            waits[each.thread.id] = await edges.wait_of(each)
+        except InvivoError as error:
+            # The stacks are still worth having, as of a process that has just exited.
+            if error.code not in (Code.ENGINE_FAILED, Code.NOT_FOUND):
+                raise
+            unwinder.add_note(f"not every wait is explained: {error.what}")
+    is_whole = len(states) >= len(unwinder.snapshot.thread_ids)
+    unknown = (x.thread.id for x in waiters if is_whole and x.on in LOCKS and needs_a_holder(x))
+    if names := {x.what: 0 for x in map(waits.get, unknown) if x and not x.owners}:
+        more = f" and {len(names) - 1} more" if len(names) > 1 else ""
+        unwinder.add_note(f"no thread's guards or source show who holds {next(iter(names))}{more}")
     return [dataclasses.replace(x, wait=waits[x.id]) if x.id in waits else x for x in threads]
 
 
@@ -81,7 +101,7 @@ class _Edges:
         wait = Wait(
             WaitKind.LOCK,
             "",
-            any_one=waiter.on in (Primitive.RECEIVE, Primitive.SEND),
+            any_one=waiter.on in _OTHER_END,
             is_open=owners.is_open,
             has_timeout=waiter.has_timeout,
             inferred=owners.inferred if owners.ids else "",
@@ -93,7 +113,9 @@ class _Edges:
         if waiter.on in LOCKS:
             return await self._for_a_lock(waiter, wait, owners)
         kind, named, nameless = _WORDS[waiter.on]
-        name = (await self._name(thread, blocked.address))[0] or _named_by_the_source(thread)
+        options = {"avoided": _OTHER_END[waiter.on]} if waiter.on in _OTHER_END else {}
+        name, _is_global = await self._name(thread, blocked.address, **options)
+        name = name or _named_by_the_source(thread)
         if waiter.on is Primitive.STATIC:
             static = await static_declared_in(self._unwinder, thread, thread.user_frames[0])
             name = static[0] if static else name.removeprefix("guard variable for ")
@@ -125,7 +147,7 @@ class _Edges:
         ):
             return self._with_a_foreign_owner(wait, waiter)
         elif not is_global and (owner := self._threads.get(wait.owner or 0)):
-            held_as = _at((await self._name(owner, address, is_held=True))[0], address)
+            held_as = _at((await self._name(owner, address, by_guards=True))[0], address)
             return dataclasses.replace(wait, held_as=held_as)
         return wait
 
@@ -143,14 +165,14 @@ class _Edges:
             self._unwinder.add_note(f"{note}, so nobody in this copy will unlock it")
         return dataclasses.replace(wait, owner=None)
 
-    async def _name(self, thread: Thread, address: int, is_held: bool = False) -> tuple[str, bool]:
+    async def _name(self, thread: Thread, address: int, **options: object) -> tuple[str, bool]:
         """A thread's name for an object, and whether that is a global's."""
         frames = [each for each in thread.user_frames if each.file][:_FRAMES_NAMING_A_LOCK]
-        key = address, is_held, *(each.address for each in frames)
+        key = address, *options.items(), *(each.address for each in frames)
         if address and key not in self._names and len(self._names) < _MAX_NAMES:
             self._unwinder.look_at(thread.id)
             self._names[key] = await self._unwinder.reader.ask(
-                "name_object", address=address, indexes=[x.index for x in frames], by_guards=is_held
+                "name_object", address=address, indexes=[x.index for x in frames], **options
             )
         return self._names.get(key, ("", False))
 
