@@ -206,7 +206,18 @@ def test_a_join_before_the_queue_is_drained(invivo, workers, scene, method, vers
     child = workers(scene, method, version)
     threads = settled(lambda: threads_of(invivo, child), deadlocks_in)
     (ring,) = WaitGraph(threads).deadlocks()
-    assert {each.wait.kind for each in ring} == {WaitKind.CHILD, WaitKind.THREAD, WaitKind.WRITE}
+    assert sorted(each.name for each in ring) == ["MainThread", "MainThread", "QueueFeederThread"]
+    assert any(each.wait.kind is WaitKind.WRITE for each in ring)
+
+
+@pytest.mark.parametrize(
+    ("scene", "method", "version"), variations(("crossed", "fork", PYTHONS[0]))
+)
+def test_two_processes_take_shared_locks_in_turn(invivo, workers, scene, method, version):
+    child = workers(scene, method, version)
+    (ring,) = WaitGraph(settled(lambda: threads_of(invivo, child), deadlocks_in)).deadlocks()
+    assert [each.wait.what for each in ring] == ["to", "to"]
+    assert len({each.pid for each in ring}) == 2
 
 
 def test_a_lock_that_was_held_across_a_fork(invivo, workers):

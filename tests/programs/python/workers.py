@@ -78,6 +78,20 @@ def lock():
         pass
 
 
+def move(source, to, both):
+    with source:
+        both.wait()
+        with to:
+            pass
+
+
+def crossed():
+    left, right, both = multiprocessing.Lock(), multiprocessing.Lock(), multiprocessing.Barrier(2)
+    multiprocessing.Process(target=move, args=(left, right, both)).start()
+    ready()
+    move(right, left, both)
+
+
 def command():
     child = subprocess.Popen([sys.executable, __file__, "stuck", "spawn"])
     child.wait(timeout=600)

@@ -130,6 +130,9 @@ def _is_unchanged(thread: Thread, activity: Activity | None) -> bool:
     if activity is None or not activity.is_still:
         return False
     now = activity.waits.get(thread.id)
+    if thread.wait and thread.wait.kind is WaitKind.LOCK and thread.wait.processes:
+        # It may have got the lock since, and be asleep with it.
+        return thread.id in activity.on_a_lock and not (now and now.has_timeout)
     if now is None or thread.wait is None or not _is_for_the_system(thread):
         return True
     return (now.kind, now.descriptors) == (thread.wait.kind, thread.wait.descriptors)

@@ -66,12 +66,8 @@ class _Source:
         inner = (x for x in thread.frames if not place_of(x).endswith((":__enter__", ":acquire")))
         if (frame := next(inner, None)) is None:
             return None
-        if uses := self._uses_at(frame, "with", "acquire"):
-            return self._of_lock(thread, frame, uses)
-        gets = self._uses_at(frame, "get") if not frame.library else []
-        if len(gets) == 1:
-            return Wait(WaitKind.EVENT, f"an item in {ast.unparse(gets[0].lock)}")
-        return None
+        uses = self._uses_at(frame, "with", "acquire")
+        return self._of_lock(thread, frame, uses) if uses else None
 
     def _of_lock(self, thread: Thread, frame: Frame, uses: list[_Use]) -> Wait:
         name = " or ".join(ast.unparse(each.lock) for each in uses)
@@ -167,7 +163,7 @@ def _uses(node: ast.AST, local: frozenset[str], end: int) -> Iterator[_Use]:
                 root = _split(lock)[0]
                 last = 0 if defines or root in assigned else node.end_lineno or 0
                 yield _Use("with", lock, root in local, taken, range(taken.stop, last + 1))
-        case ast.Call(func=ast.Attribute(attr="acquire" | "release" | "join" | "get") as method):
+        case ast.Call(func=ast.Attribute(attr="acquire" | "release" | "join") as method):
             taken = range(node.lineno, (node.end_lineno or 0) + 1)
             held = range(node.lineno, end + 1) if method.attr == "release" else range(0)
             is_local = _split(method.value)[0] in local

@@ -1,4 +1,4 @@
-"""What the standard library's frames say about a thread, by their files and functions alone."""
+"""What the frames of known libraries say about a thread, by their files and functions alone."""
 
 import dataclasses
 from collections.abc import Sequence
@@ -20,7 +20,12 @@ _IDLE_IN = {
     "queues.py:_feed": ("threading.py:wait",),
     "forkserver.py:main": ("selectors.py:select",),
     "resource_tracker.py:main": ("",),
+    # joblib has a copy of the executor.
+    "process_executor.py:_process_worker": ("queues.py:get",),
+    "process_executor.py:wait_result_broken_or_wakeup": ("connection.py:wait",),
 }
+# `Popen.wait` with a timeout, and joblib's `Parallel`.
+_POLL_CHILDREN = (["subprocess.py:_wait"], ["parallel.py:_retrieve"])
 _FOR_A_WORKER = (
     *("_base.py:result", "_base.py:exception", "_base.py:wait", "_base.py:as_completed"),
     *("pool.py:wait", "pool.py:next", "pool.py:join", "process.py:join"),
@@ -50,9 +55,9 @@ def waits_for_a_worker(thread: Thread) -> bool:
     return any(each in _FOR_A_WORKER for each in innermost_places(thread))
 
 
-def for_a_subprocess(thread: Thread, seen: Wait) -> Wait:
-    """With a timeout, `Popen.wait` polls, and the system sees only a sleep."""
-    if seen.kind is not WaitKind.CHILD and innermost_places(thread)[:1] == ["subprocess.py:_wait"]:
+def for_a_polled_child(thread: Thread, seen: Wait) -> Wait:
+    """Of such a wait, the system sees only a sleep."""
+    if seen.kind is not WaitKind.CHILD and innermost_places(thread)[:1] in _POLL_CHILDREN:
         return Wait(WaitKind.CHILD, "a timed wait", has_timeout=True)
     return seen
 

@@ -63,7 +63,10 @@ def _is_unexplained(thread: Thread, is_alone: bool) -> bool:
         return False
     if wait.what == source_waits.CONDITION:
         return not is_alone and (thread.has_user_code or thread.is_main)
-    return wait.kind in (WaitKind.LOCK, WaitKind.THREAD, WaitKind.EVENT)
+    if wait.what == "futex":
+        # As in `SimpleQueue.get`, or where the source cannot be read.
+        return any(not each.library for each in thread.frames[:1])
+    return wait.kind in (WaitKind.LOCK, WaitKind.THREAD)
 
 
 def _asleep(activity: Activity) -> set[int]:
@@ -79,7 +82,7 @@ def _checked(thread: Thread, activity: Activity, is_still: bool, tasks: set[int]
     if wait and seen and not is_a_loops:
         wait = dataclasses.replace(wait, has_timeout=wait.has_timeout or seen.has_timeout)
     if not (wait and (is_still or is_a_loops or (seen and wait.has_timeout))):
-        wait = seen and standard_frames.for_a_subprocess(thread, seen)
+        wait = seen and standard_frames.for_a_polled_child(thread, seen)
     return dataclasses.replace(thread, wait=wait, cpu_percent=activity.cpu_percent.get(thread.id))
 
 

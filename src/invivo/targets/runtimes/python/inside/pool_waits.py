@@ -58,16 +58,19 @@ def of_shared_semaphore(
             what = what.format(blocked.name(item, unnamed(item)))
             return blocked.wait("event", what, item, processes=processes[:MAX_OWNERS], is_open=True)
     name = blocked.lock_name(semaphore, site)
-    if semaphore.maxvalue == 1 and len(holders) == 1 and holders[0].held.is_with:
+    if semaphore.maxvalue == 1 and len(holders) == 1 and blocked.is_paired(holders[0]):
         fields = {"inferred": FROM_THE_CODE, "held_as": blocked.held_as(name, holders)}
         return blocked.wait("lock", name, semaphore, [holders[0].thread], **fields)
+    # With one thread, it is easy to tell later whether this process is still in the same wait.
+    is_closed = semaphore.maxvalue == 1 and len(uses.ids) == 1 and 0 < len(processes) <= MAX_OWNERS
     return blocked.wait(
         "lock",
         name,
         semaphore,
         processes=processes[:MAX_OWNERS],
-        is_open=bool(processes),
-        inferred="which processes have it",
+        any_one=True,
+        is_open=not is_closed,
+        inferred="which processes share it",
     )
 
 
@@ -189,7 +192,7 @@ def _for_pool(blocked: Blocked, what: str, pool: Any, subject: Any) -> Found:
 def _of_process_join(blocked: Blocked, frame: FrameType) -> Found:
     process = blocked.uses.local(frame, "self")
     blocked = blocked._replace(has_timeout=blocked.uses.local(frame, "timeout") is not None)
-    return blocked.wait("child", "join", process, processes=_pids([process]))
+    return blocked.wait("thread", "a process to end", process, processes=_pids([process]))
 
 
 POOL_RULES: dict[str, Rule] = {

@@ -98,8 +98,7 @@ def _holders(blocked: Blocked, lock: Any) -> list[Holder]:
 
 
 def _of_lock(blocked: Blocked, lock: Any, site: Site) -> Found:
-    uses, frame = blocked.uses, blocked.uses.stacks[blocked.thread][0]
-    name = blocked.lock_name(lock, site)
+    uses, name = blocked.uses, blocked.lock_name(lock, site)
     if class_of(lock, "_thread.RLock"):
         kind = next(x for x in objects.bases(type(lock)) if objects.module_name(x) == "_thread")
         recorded = _OWNER.search(kind.__repr__(lock))  # type: ignore[call-arg]
@@ -110,16 +109,12 @@ def _of_lock(blocked: Blocked, lock: Any, site: Site) -> Found:
     if not holders or holders[0].is_inherited:
         name += " (held since before the fork)" if holders else ""
         return blocked.wait("lock", name, lock, releasers, is_open=True, inferred=FROM_THE_CODE)
-    # A function that takes a lock twice waits for another thread to release it, as a signal.
-    is_paired = all(
-        x.held.is_with or (x.held.is_released and x.frame is not frame) for x in holders
-    )
     return blocked.wait(
         "lock",
         name,
         lock,
         releasers or threads,
-        is_open=bool(releasers) or len(threads) > 1 or not is_paired,
+        is_open=bool(releasers) or len(threads) > 1 or not blocked.is_paired(holders[0]),
         inferred=FROM_THE_CODE,
         held_as="" if releasers else blocked.held_as(name, holders),
     )
