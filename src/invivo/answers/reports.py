@@ -17,7 +17,7 @@ from invivo.answers.probes import table
 from invivo.answers.tests import add_failed_tests, failed_summary, passed_summary, problem_lines
 from invivo.core.text import Page, clip, cost, count, render, size
 from invivo.diagnose.hangs import graph_of
-from invivo.targets.api.model import Failure, FailureKind, WaitKind
+from invivo.targets.api.model import Failure, FailureKind, Thread, WaitKind
 from invivo.targets.api.report import Outcome, Report
 from invivo.targets.api.tracing import TraceSummary
 
@@ -59,8 +59,7 @@ def headline(report: Report) -> str:
 def add_report(report: Report, page: Page, prefix: str = "") -> None:
     first = next(iter(report.failures), None)
     advice = _ADVICE.get(first.identity) if first and first.kind is FailureKind.HANG else None
-    # A server that waits for requests is blocked in a call, or idle.
-    if first and any(x.died_of or (x.wait and x.wait.kind in _STUCK) for x in first.threads[:1]):
+    if first and not all(map(_may_serve, first.threads[:1])):
         advice = None
     if first and any(each.loop and each.loop.is_stuck for each in first.threads[:1]):
         advice = None
@@ -88,6 +87,12 @@ def add_report(report: Report, page: Page, prefix: str = "") -> None:
         cut = report.output_cut or len(shown) < len(report.output_tail)
         rest = f" (the end of {size(report.output_bytes)}; more with `events`)" if cut else ""
         page.add(f"output{rest}:", *map(output_line, shown))
+
+
+def _may_serve(thread: Thread) -> bool:
+    """Whether it waits as a server does for requests."""
+    wait = thread.wait
+    return not (thread.died_of or (wait and (wait.kind in _STUCK or wait.processes)))
 
 
 def _add_observations(report: Report, page: Page) -> None:

@@ -75,7 +75,7 @@ class WaitChains:
             for at, pid in enumerate(wanted):
                 if at >= room or time.monotonic() > self._deadline:
                     rest = count(len(wanted) - at, "more process", "more processes")
-                    self.notes[f"it waits for {rest}, which were not read: `inspect` {pid}"] = None
+                    self.notes[f"it waits for {rest}, not read here: `inspect` {pid}"] = None
                     return await self._confirm()
                 await self._add_process(pid)
         return await self._confirm()
