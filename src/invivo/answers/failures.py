@@ -46,8 +46,8 @@ def failure_caveats(failure: Failure) -> Iterator[str]:
 
 
 def details(failure: Failure, page: Page) -> list[str]:
-    # Where a hang has several processes, each thread names its own.
-    is_of_a_child = failure.command and not any(each.command for each in failure.threads)
+    # Where a hang begins in an ancestor, the child's threads name their process.
+    is_of_a_child = failure.command and not failure.root_pid
     lines = [f"  in the child process {command_line(failure.command)}"] if is_of_a_child else []
     if failure.test:
         lines.append(f"  in the test {clip(failure.test.id, 200)}")

@@ -1,5 +1,6 @@
 """A hang as lines: the threads that cause it, those that wait for them, and the rest in brief."""
 
+import os
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -56,7 +57,7 @@ def explanation_lines(found: Explanation, graph: WaitGraph, page: Page) -> list[
         lines += [f"  {head}", *(f"  {each}" for each in stack)]
     for group in waiters:
         lines.append(f"  {group_line(group, graph, page)}")
-        own = _without_locks(group[0]).user_frames[:1]
+        own = _without_locks(group[0]).user_frames[: group[0].has_user_code]
         values = (frames.values_line(each, only_named=True) for each in own)
         lines += [f"        {each}" for each in values if each]
     return lines
@@ -113,11 +114,12 @@ def group_title(group: Sequence[Thread], graph: WaitGraph) -> str:
     if len(group) > 1 or first.unlisted:
         name = f"{counted(group)} ({_ids(group)})"
     pids = {each.pid for each in group}
-    if not graph.has_several_processes or (pids == {graph.main.pid} and not first.command):
+    if pids == {graph.main.pid}:
         return name
     if len(pids) > 1:
         return f"{name} of {count(len(pids), 'process', 'processes')}"
-    process = joined(" ", f"process {first.pid}", optional("({})", command_line(first.command, 50)))
+    command = [*map(os.path.basename, first.command[:1]), *first.command[1:]]
+    process = joined(" ", f"process {first.pid}", optional("({})", command_line(command, 50)))
     return process if len(group) == 1 and first.id == first.pid else f"{name} of {process}"
 
 
@@ -149,7 +151,10 @@ def activity(thread: Thread, graph: WaitGraph | None = None, names_owners: bool 
         return f"blocked in {wait.what}" + optional(", waits for {}", owners)
     if wait.kind is WaitKind.THREAD:
         several = wait.what if len(wait.owners) != 1 else f"another {thread.kind}"
-        return f"waits for {owners or several}{limit}"
+        # Without a line of the user's, only `what` says why, as at the program's exit.
+        says_why = owners and not thread.has_user_code and not wait.what.startswith("thread")
+        why = optional(" ({})", says_why and wait.what)
+        return f"waits for {owners or several}{why}{limit}"
     relation = "held by" if wait.kind is WaitKind.LOCK else "from"
     likely = "probably " if wait.is_open else ""
     return f"waits for {wait.what}" + optional(f", {likely}{relation} {{}}", owners) + limit

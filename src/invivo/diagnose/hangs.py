@@ -20,7 +20,10 @@ def explained(hang: Failure) -> Failure:
     suspect = None if hang.identity in _WITHOUT_A_SUSPECT else hang.threads[0]
     found = graph.explain(suspect)
     if found.shape is Shape.ALONE:
-        wait = hang.threads[0].wait
+        # The graph knows better than the system only of a lock whose owner is not known.
+        first = found.causes[0] if _is_on_a_lock(found.causes[0]) else hang.threads[0]
+        hang = replace(hang, threads=(first, *(x for x in hang.threads if x is not first)))
+        wait = first.wait
         if wait and wait.what and hang.identity == "blocked" and wait.kind is not WaitKind.IDLE:
             doing = "blocked in" if wait.is_a_call else "blocked, waiting for"
             hang = replace(hang, summary=f"{doing} {wait.what}")
@@ -68,13 +71,23 @@ def summary(found: Explanation, graph: WaitGraph) -> str:
             return f"the main {graph.main.kind} waits for {awaited}"
         verb = "waits" if len(found.waiters) == 1 and not found.waiters[0].unlisted else "wait"
         return f"{counted(found.waiters)} {verb} for {awaited}"
-    if len(causes) > 1:
-        is_of_processes = len({each.pid for each in causes}) == len(causes)
-        members = count(len(causes), "process", "processes") if is_of_processes else counted(causes)
-        return f"{members} {'' if found.shape is Shape.DEADLOCK else 'seem to '}wait for each other"
-    if first.wait and first.wait.kind is WaitKind.LOCK:
-        return f"a {first.kind} waits for a lock that it holds itself"
-    return f"a {first.kind} waits for itself"
+    is_sure = found.shape is Shape.DEADLOCK
+    ring, *others = graph.deadlocks() if is_sure else graph.likely_cycles()
+    more = f", and {count(len(others), 'more cycle')}" if others else ""
+    return _of_a_cycle(ring, is_sure) + more
+
+
+def _of_a_cycle(ring: Sequence[Thread], is_sure: bool) -> str:
+    if len(ring) == 1:
+        awaited = "a lock that it holds itself" if _is_on_a_lock(ring[0]) else "itself"
+        return f"a {ring[0].kind} {'waits' if is_sure else 'seems to wait'} for {awaited}"
+    is_of_processes = len({each.pid for each in ring}) == len(ring)
+    members = count(len(ring), "process", "processes") if is_of_processes else counted(ring)
+    return f"{members} {'wait' if is_sure else 'seem to wait'} for each other"
+
+
+def _is_on_a_lock(thread: Thread) -> bool:
+    return thread.wait is not None and thread.wait.kind is WaitKind.LOCK
 
 
 def title(thread: Thread) -> str:

@@ -148,7 +148,7 @@ class Panels:
     def _thread(self, group: list[Thread], graph: WaitGraph, is_first: bool) -> Tag:
         thread = group[0]
         # The variables of another process take that process as the target.
-        is_elsewhere = bool(thread.command) and thread.pid != graph.main.pid
+        is_elsewhere = thread.pid != graph.main.pid
         own = thread.user_frames[0].index if thread.frames else None
         frames = [
             tag(

@@ -14,6 +14,7 @@ from invivo.targets.common.wait_graph import WaitGraph, is_idle
 MAX_PROCESSES = 32
 MAX_SECONDS = 20
 
+_WORKING = 2  # Percent of a core.
 _FOUND_BY_THE_SYSTEM = (WaitKind.READ, WaitKind.WRITE, WaitKind.FILE_LOCK, WaitKind.CHILD)
 
 Read = Callable[[int], Awaitable[Stacks]]
@@ -101,16 +102,20 @@ class WaitChains:
 
     async def _confirm(self) -> None:
         """Processes are read one after the other, so a cycle counts only if none of them runs."""
-        rings = WaitGraph(self.threads).deadlocks()
+        graph = WaitGraph(self.threads)
+        rings = [*graph.deadlocks(), *graph.likely_cycles()]
         rings = [x for x in rings if any(each.wait and each.wait.processes for each in x)]
-        pids = [*{each.pid for ring in rings for each in ring if each.pid}]
         seen = self._before
         if seen is None:
-            seen = await activities(self._system, pids)
+            seen = await activities(self._system, {x.pid for ring in rings for x in ring if x.pid})
         for ring in rings:
-            if not all(_is_unchanged(each, seen.get(each.pid or 0)) for each in ring):
-                for pid in {each.pid for each in ring if each.pid}:
-                    self._threads[pid] = list(map(_as_open, self._threads[pid]))
+            if all(_is_unchanged(each, seen.get(each.pid or 0)) for each in ring):
+                continue
+            # A runtime's own threads wake now and then, but only a program that works uses CPU.
+            pids = {each.pid for each in ring if each.pid}
+            works = any(x not in seen or seen[x].usage.cpu_percent >= _WORKING for x in pids)
+            for pid in pids:
+                self._threads[pid] = [_unconfirmed(each, works) for each in self._threads[pid]]
 
 
 async def activities(system: ProcessServices, pids: Collection[int]) -> dict[int, Activity]:
@@ -138,7 +143,8 @@ def _is_unchanged(thread: Thread, activity: Activity | None) -> bool:
     return (now.kind, now.descriptors) == (thread.wait.kind, thread.wait.descriptors)
 
 
-def _as_open(thread: Thread) -> Thread:
-    if thread.wait and thread.wait.processes:
-        return replace(thread, wait=replace(thread.wait, is_open=True))
-    return thread
+def _unconfirmed(thread: Thread, works: bool) -> Thread:
+    if thread.wait is None or not thread.wait.processes:
+        return thread
+    processes = () if works else thread.wait.processes
+    return replace(thread, wait=replace(thread.wait, is_open=True, processes=processes))

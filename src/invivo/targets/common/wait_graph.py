@@ -54,7 +54,6 @@ class WaitGraph:
             self._edges.setdefault((each.pid, None), []).append(_node(each))
         for each in threads:
             self._edges[_node(each)] = _edges_of(each)
-        self.has_several_processes = len({each.pid for each in threads}) > 1
         self._waiters: dict[_Node, list[_Node]] = defaultdict(list)
         for node, owners in self._edges.items():
             for owner in owners:
@@ -66,6 +65,11 @@ class WaitGraph:
     def deadlocks(self) -> list[list[Thread]]:
         """The cycles that nothing can end. In each, a thread is followed by one it waits for."""
         return self._cycles(lambda wait: not (wait.has_timeout or wait.is_open))
+
+    def likely_cycles(self) -> list[list[Thread]]:
+        """The cycles that no timeout ends, though someone outside them could."""
+        rings = self._cycles(lambda wait: not wait.has_timeout)
+        return [ring for ring in rings if not all(map(_may_await_work, ring))]
 
     def explain(self, suspect: Thread | None = None) -> Explanation:
         """Find the cause. A `suspect`, such as a busy thread, gives way only to a deadlock."""
@@ -93,10 +97,7 @@ class WaitGraph:
         return [x for x in self.threads if x.wait and x.wait.kind in _LOCKS and _edges_of(x)]
 
     def _cycle_or_chain(self) -> Explanation:
-        rings = self._cycles(lambda wait: not wait.has_timeout)
-        # Workers that only feed each other's queues are idle.
-        rings = [ring for ring in rings if any(x.wait and not x.wait.is_open for x in ring)]
-        if rings:
+        if rings := self.likely_cycles():
             return Explanation(Shape.CYCLE, [each for ring in rings for each in ring], [])
         return self._chain_to(self._ends())
 
@@ -110,7 +111,10 @@ class WaitGraph:
             return holders
         stuck = (x for x in self.threads if x.wait and not x.wait.is_open and x is not self.main)
         starts = [x for x in stuck if _is_stuck_in_user_code(x) and self._next_threads(x)]
-        return ends or self._ends_among(self.reached_from(starts)) or [self.main]
+        if ends := ends or self._ends_among(self.reached_from(starts)):
+            return ends
+        on_a_lock = (x for x in self.threads if x.wait and x.wait.kind in _LOCKS)
+        return sorted(filter(_is_stuck_in_user_code, on_a_lock), key=_suspicion)[:1] or [self.main]
 
     def _ends_among(self, reached: list[Thread]) -> list[Thread]:
         inside = set(map(_node, reached))
@@ -249,6 +253,12 @@ def _edges_of(thread: Thread) -> list[_Node]:
         return []
     edges: list[_Node] = [(thread.pid, each) for each in thread.wait.owners]
     return [*dict.fromkeys([*edges, *((each, None) for each in thread.wait.processes)])]
+
+
+def _may_await_work(thread: Thread) -> bool:
+    """Workers that only feed each other's queues or sockets are idle."""
+    wait = thread.wait
+    return wait is None or (wait.is_open and (wait.kind is WaitKind.READ or not wait.is_a_call))
 
 
 def _is_stuck_in_user_code(thread: Thread) -> bool:

@@ -49,7 +49,7 @@ class HungProcesses:
             failure = dataclasses.replace(failure, root_pid=top)
         await chains.follow(pid)
         threads = chains.threads
-        if any(each.pid != pid for each in threads):
+        if failure.root_pid:
             command = tuple(map(printable, self._hooks.system.program(pid).command))
             threads = [dataclasses.replace(x, command=x.command or command) for x in threads]
         return dataclasses.replace(failure, threads=tuple(threads)), [*chains.notes]
