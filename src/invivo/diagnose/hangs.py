@@ -28,8 +28,8 @@ def explained(hang: Failure) -> Failure:
             doing = "blocked in" if wait.is_a_call else "blocked, waiting for"
             hang = replace(hang, summary=f"{doing} {wait.what}")
         return replace(hang, threads=within_limit(hang.threads, hang.threads[:1]))
-    first = set(map(id, found.members))
-    threads = [*found.members, *(each for each in hang.threads if id(each) not in first)]
+    members = set(map(id, found.members))
+    threads = [*found.members, *(each for each in hang.threads if id(each) not in members)]
     hang = replace(hang, threads=within_limit(threads, found.members))
     if found.shape is Shape.DEADLOCK:
         return replace(hang, kind=FailureKind.DEADLOCK, summary=summary(found, graph), identity="")
