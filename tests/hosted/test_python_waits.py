@@ -43,13 +43,13 @@ WAITS = {
     "maps": ("the result of <lambda>()", ["roomy_0"], ""),
     "gathers": ("1 unfinished future", ["roomy_1"], ""),
     "applies": ("a result of plain_pool", ["Thread-1 (worker)"], ""),
-    "blocks_its_loop": ("the result of reply", ["blocks_its_loop"], ""),
+    "Task-1": ("the result of reply", ["Task-1"], ""),
     "imports": ("a thread to end", ["imports_too"], ""),
     "imports_too": ("the import of plugin", ["imports"], ""),
     "logs_too": ("log.handlers[0].lock", ["logs"], ""),
 }
 DEADLOCKS = [
-    ["blocks_its_loop"],
+    ["Task-1"],
     ["full_0"],
     ["imports", "imports_too"],
     ["pays", "refunds"],
@@ -92,7 +92,7 @@ def waits_by_name(threads):
 
 def deadlocks_in(threads):
     rings = WaitGraph(threads).deadlocks()
-    return sorted(sorted(x.name for x in ring if x.kind == "thread") for ring in rings)
+    return sorted(sorted(x.name for x in ring) for ring in rings)
 
 
 def settled(look, is_settled):

@@ -7,6 +7,9 @@ from typing import Any
 
 from invivo.targets.api.runtime import Language
 
+# The machine code of uvloop, greenlet and gevent, whose threads the tasks explain.
+_OF_EVENT_LOOPS = ("loop.cpython-", "_greenlet.", "corecext.", "_corecffi.", "_gevent_c")
+
 
 def _check(text: str) -> Any:
     from invivo.targets.runtimes.python.expressions import tree_of
@@ -17,7 +20,7 @@ def _check(text: str) -> Any:
 def _is_own_module(name: str) -> bool:
     name = os.path.normcase(name)
     return (
-        name.startswith(("python", "libpython"))
+        name.startswith(("python", "libpython", *_OF_EVENT_LOOPS))
         or name.partition(".")[0] in sys.stdlib_module_names
     )
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from . import objects
+from . import async_labels, objects
 from .objects import is_a, loaded, type_name
 
 TYPE_CHECKING = False
@@ -27,7 +27,7 @@ def text_of(item: Any, longest: int) -> str | None:
             return _cut(base.__repr__(item), longest)
     if is_a(item, decimal := loaded("decimal", "Decimal")):
         return _cut(decimal.__str__(item), longest)
-    text = _time(item) or _definition(item) or _of_a_value_type(item)
+    text = _time(item) or _definition(item) or _of_a_value_type(item) or async_labels.text_of(item)
     return text and _cut(text, LONGEST)
 
 

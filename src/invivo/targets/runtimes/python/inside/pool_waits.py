@@ -135,11 +135,14 @@ def _work_of(blocked: Blocked, future: Any) -> Work:
 
 
 def _of_result(blocked: Blocked, frame: FrameType) -> Found:
-    future = blocked.uses.local(frame, "self")
+    return of_future(blocked, blocked.uses.local(frame, "self"))
+
+
+def of_future(blocked: Blocked, future: Any) -> Found:
     work = _work_of(blocked, future)
     name = blocked.name(future, "")
     # A path through the executor's own fields says nothing.
-    name = name if name and "._" not in name.removeprefix("self.") else _call_of(work.function)
+    name = name if name and "._" not in name.removeprefix("self.") else call_of(work.function)
     what = f"the result of {name}" + (", which is still queued" if work.is_queued else "")
     fields = {"processes": work.processes, "any_one": True, "is_open": work.is_open}
     return blocked.wait("event", what, future, work.threads, **fields)
@@ -166,7 +169,7 @@ def _of_several(blocked: Blocked, frame: FrameType) -> Found:
     )
 
 
-def _call_of(function: Any) -> str:
+def call_of(function: Any) -> str:
     name = function.__name__ if type(function) is objects.FUNCTION else bound(function)[1]
     return f"{values.clean(name)}()" if name else "a future"
 

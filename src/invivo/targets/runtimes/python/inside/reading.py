@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from contextlib import suppress
 from types import FrameType
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from . import frames, interpreter, thread_waits, threads, values
 from .objects import RefusedError, RequestError
@@ -13,9 +14,15 @@ from .stacks import Stack, locals_of
 from .threads import Thread
 from .values import Limits
 
+if TYPE_CHECKING:
+    from .tasks.survey import Survey
+
 Data = dict[str, Any]
 
 _MAX_LISTED = 10_000
+# With more tasks than this, the server says which of them get their variables.
+_MAX_WITH_VALUES = 40
+_WITH_TASKS = ("asyncio.tasks", "gevent.hub")
 
 
 def reply_of(work: Callable[[], object]) -> Data:
@@ -36,17 +43,30 @@ class Reading:
 
     def __init__(self, native_ids: dict[int, int] | None = None) -> None:
         self._native_ids = native_ids or {}
+        self._without_values: dict[int, Stack] = {}
 
     def answer(self, request: str, arguments: Data) -> Data:
         return reply_of(lambda: getattr(self, request)(**arguments))
 
     def stacks(self, thread: int | None, depth: int, limits: Data | None, may_pause: bool) -> Data:
-        known = threads.known(self._native_ids)
-        found = list(map(self._stack, known))
-        thread_waits.add_waits(found, [])
-        for stack, each in zip(found, known, strict=True):
-            stack.details |= {"parked": self._is_parked(each), "is_main": each.is_main}
-        return {"threads": [_described(each, depth, limits) for each in found]}
+        """All threads, and the tasks or the one that is asked for."""
+        found, notes = self._thread_stacks(), []
+        tasks: list[Stack] = []
+        if survey := _survey_of(found):
+            survey.add_waits()
+            tasks, notes = survey.listed(thread), survey.notes
+        else:
+            thread_waits.add_waits(found, [])
+        is_deferred = limits is not None and len(tasks) > _MAX_WITH_VALUES
+        self._without_values = {each.id: each for each in tasks} if is_deferred else {}
+        described = [_described(each, depth, limits) for each in found]
+        described += (_described(each, depth, None if is_deferred else limits) for each in tasks)
+        return {"threads": described, "notes": notes, "lacks_values": is_deferred}
+
+    def task_frames(self, tasks: list[int], depth: int, limits: Data) -> list[Data]:
+        """The frames of the latest `stacks` again, with variables. It then lets go of them."""
+        stacks, self._without_values = self._without_values, {}
+        return [_described(stacks[each], depth, limits) for each in tasks if each in stacks]
 
     def variables(self, thread: int | None, frame: int | None, limits: Data) -> Data:
         found, reading = self._frame(thread, frame)
@@ -103,15 +123,29 @@ class Reading:
     def _stack(self, thread: Thread) -> Stack:
         return Stack(thread.native_id or 0, thread.name, self._frames_of(thread), thread.ident)
 
+    def _thread_stacks(self) -> list[Stack]:
+        known = threads.known(self._native_ids)
+        found = list(map(self._stack, known))
+        for stack, each in zip(found, known, strict=True):
+            stack.details |= {"parked": self._is_parked(each), "is_main": each.is_main}
+        return found
+
     def _thread(self, wanted: int | None) -> Thread:
         running = threads.known(self._native_ids)
         if found := next((each for each in running if wanted in (None, each.native_id)), None):
             return found
-        known = ", ".join(str(each.native_id) for each in running[:20])
-        raise RequestError("not_found", f"there is no thread {wanted}", f"Its threads: {known}")
+        raise _not_found(wanted, [each.native_id for each in running])
 
     def _find(self, wanted: int | None) -> Stack:
-        return self._stack(self._thread(wanted))
+        """A thread or a task."""
+        with suppress(RequestError):
+            return self._stack(self._thread(wanted))
+        found = self._thread_stacks()
+        survey = _survey_of(found)
+        known = {each.id: each for each in (*found, *(survey.tasks if survey else ()))}
+        if wanted not in known:
+            raise _not_found(wanted, list(known))
+        return known[wanted]
 
     def _frame(self, thread_id: int | None, index: int | None) -> tuple[FrameType, Data]:
         return self._frame_in(self._find(thread_id), index)
@@ -126,6 +160,19 @@ class Reading:
             "thread": stack.id,
             "frame": frames.describe(stack.frames[index], index, stack.lines[index]),
         }
+
+
+def _survey_of(found: list[Stack]) -> Survey | None:
+    if not any(each in sys.modules for each in _WITH_TASKS):
+        return None
+    from .tasks.survey import Survey
+
+    return Survey(found)
+
+
+def _not_found(wanted: int | None, known: Sequence[int | None]) -> RequestError:
+    listed = ", ".join(map(str, known[:20]))
+    return RequestError("not_found", f"there is no thread {wanted}", f"Its threads: {listed}")
 
 
 def _described(stack: Stack, depth: int, limits: Data | None) -> Data:

@@ -28,6 +28,10 @@ class Stack:
         # More fields of the server's `Thread`.
         self.details: Data = {}
 
+    @property
+    def has_user_code(self) -> bool:
+        return any(map(frames.is_users, self.frames))
+
 
 def locals_of(frame: FrameType) -> dict[str, Any]:
     """A frame's variables. Of a suspended coroutine, no copy stays to keep them alive.

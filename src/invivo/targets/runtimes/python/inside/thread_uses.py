@@ -23,6 +23,11 @@ T = TypeVar("T")
 
 LOCKS = ("_thread.lock", "_thread.RLock", "_multiprocessing.SemLock")
 _LOCKS_IN_PYTHON = ("threading.Semaphore", "threading._RLock")
+# The modules with the locks of tasks and greenlets.
+_OF_TASKS = (
+    *("asyncio.locks", "anyio._backends._asyncio"),
+    *("gevent.thread", "gevent._semaphore", "gevent._gevent_c_semaphore"),
+)
 # How deep calls are followed, and how much is looked at for the users of objects.
 _MAX_DEPTH, _MAX_FRAMES, _MAX_SITES = 3, 4000, 20_000
 _MAX_NAME = 80
@@ -163,7 +168,10 @@ class Uses:
         if is_generator:
             inner = _generator_of(namespace, held.lock)
         else:
-            callee = field(namespace.value_of(held.lock), held.method)
+            if objects.module_name(type(lock := namespace.value_of(held.lock))) in _OF_TASKS:
+                yield lock
+                return
+            callee = field(lock, held.method)
             if class_of(owner := bound(callee)[0], *LOCKS, *_LOCKS_IN_PYTHON):
                 yield owner
                 return
@@ -192,6 +200,9 @@ class Uses:
                 room -= 1
                 callee = namespace.value_of(site.callee)
                 owner, method = bound(callee)
+                if owner is MISSING:
+                    # Such as a method that Cython has compiled.
+                    owner, method = namespace.value_of(site.receiver), site.method
                 found[id(owner), method].append(thread)
                 inner = namespaces.of_call(callee, list(map(namespace.value_of, site.arguments)))
                 if inner and depth < _MAX_DEPTH and not frames.is_library(inner.code.co_filename):

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from . import containers, labels, objects
+from . import async_labels, containers, labels, objects
 from .objects import Lazy, RefusedError, is_a, loaded, type_name
 
 TYPE_CHECKING = False
@@ -100,6 +100,8 @@ class _Renderer:
             return self._array(array.view(item, array), level)
         if objects.is_exactly(item, (loaded("pandas", "DataFrame"), loaded("pandas", "Series"))):
             return self._table(item, level)
+        if queue := async_labels.queued_in(item):
+            return {**self._container(queue[1], level), "text": queue[0]}
         names = objects.class_attribute(type(item), "_fields")
         if is_a(item, tuple) and type(names) is tuple and objects.is_plain(names):
             return self._record(item, dict(zip(names, tuple.__iter__(item), strict=False)), level)
