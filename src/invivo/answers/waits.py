@@ -8,6 +8,7 @@ from dataclasses import replace
 from invivo.answers import frames, loops
 from invivo.answers.formatting import command_line, joined, optional
 from invivo.core.text import Page, clip, count
+from invivo.core.values import Value
 from invivo.diagnose.hangs import counted, title
 from invivo.targets.api.model import Frame, Thread, Wait, WaitKind
 from invivo.targets.common.wait_graph import (
@@ -25,7 +26,7 @@ _CALLERS = 3
 _IDS = 4
 # The fields of these say nothing that the waits do not.
 _OPAQUE = re.compile(
-    r"(?:const )?(?:pthread_\w+_t|std::(?:__1::)?"
+    r"(?:const )?(?:pthread_\w+_t|[\w:]*JoinHandle|std::(?:__1::)?"
     r"(?:\w*mutex|lock_guard|\w+_lock|j?thread|condition_variable\w*))\b(?!::)"
 )
 
@@ -207,8 +208,15 @@ def _awaited(thread: Thread) -> tuple[int | None, int | None]:
 
 
 def _without_locks(thread: Thread) -> Thread:
+    """Leave out the insides of locks, and of the future or queue that the wait describes."""
+    is_described = thread.wait is not None and thread.wait.kind is WaitKind.EVENT
+    awaited = thread.wait.what.replace(",", " ").split() if thread.wait and is_described else ()
+
+    def says_nothing(value: Value) -> bool:
+        return bool(_OPAQUE.match(value.type) or (value.name in awaited and value.children))
+
     def kept(frame: Frame) -> Frame:
-        values = tuple(each for each in frame.variables or () if not _OPAQUE.match(each.type))
+        values = tuple(each for each in frame.variables or () if not says_nothing(each))
         return replace(frame, variables=values) if frame.variables else frame
 
     return replace(thread, frames=tuple(map(kept, thread.frames)))
