@@ -3,6 +3,7 @@
 import re
 import subprocess
 
+import psutil
 import pytest
 
 from invivo.targets.api.model import WaitKind
@@ -23,6 +24,7 @@ C = {
     "upgrade": ("index_lock", "upgrade"),
     "keep_lamp": ("condition arrived",),
     "try_lamp": ("lamp", "keep_lamp"),
+    "complain": ("the lock of a stdio stream", "keep_lamp"),
     "take_ticket": ("semaphore tickets",),
     "meet_nobody": ("the others at barrier never",),
     "set_up_once": ("the initialisation of setup", "set_up_once"),
@@ -186,6 +188,15 @@ def test_a_spin_lock_has_an_owner(invivo, build, start):
         return Look(invivo.inspect(target=child.pid).result.stacks).edges(["spin"])["spin"]
 
     until(lambda: edge() == ("counter", "keep_lamp"))
+
+
+def test_a_lock_that_was_held_at_a_fork(invivo, build, start):
+    parent = start(build("stuck.c", compiler="gcc"), "fork")
+    (child,) = psutil.Process(parent.pid).children()
+    note = f"of process {parent.pid} at a fork"
+    until(lambda: note in invivo.inspect(target=child.pid).text)
+    (thread,) = invivo.inspect(target=child.pid).result.stacks.threads
+    assert (thread.wait.what, thread.wait.owners, thread.wait.processes) == ("lamp", (), ())
 
 
 def test_a_core_file_has_the_same_waits(invivo, build, start, tmp_path):

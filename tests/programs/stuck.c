@@ -99,6 +99,7 @@ THREAD(upgrade) {
 THREAD(keep_lamp) {
     pthread_mutex_lock(&lamp);
     pthread_spin_lock(&counter);
+    flockfile(stderr);
     pthread_mutex_lock(&gate);
     sem_post(&held);
     pthread_cond_wait(&arrived, &gate);
@@ -109,6 +110,10 @@ THREAD(try_lamp) {
     struct timespec late = {time(NULL) + 3600};
     pthread_mutex_timedlock(&lamp, &late);
     return given;
+}
+
+THREAD(complain) {
+    return fputs("no light", stderr) ? given : NULL;
 }
 
 THREAD(spin) {
@@ -193,6 +198,7 @@ int main(int argc, char **argv) {
     sem_wait(&held);
     sem_wait(&held);
     START(try_lamp, NULL);
+    START(complain, NULL);
     START(take_ticket, NULL);
     START(meet_nobody, NULL);
     START(set_up_once, NULL);
@@ -206,6 +212,10 @@ int main(int argc, char **argv) {
     memset((char *)&damaged + 8, 0x5a, 8);
     START(want_damaged, NULL);
     if (!strcmp(mode, "spin")) START(spin, NULL);
+    if (!strcmp(mode, "fork") && fork() == 0) {
+        prctl(PR_SET_PDEATHSIG, SIGKILL);
+        pthread_mutex_lock(&lamp);
+    }
     puts("ready");
     fflush(stdout);
     pthread_join(first, NULL);

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from invivo.formats.landing_pads import landing_pad
 from invivo.formats.lock_calls import awaited_in, locking_at
-from invivo.targets.native.linux.locks import Blocked, Futex, Process, decode
+from invivo.targets.native.linux.locks import Blocked, Futex, Process, decode, nameless_mutex
 from invivo.targets.native.linux.primitives import Primitive, primitive_among
 
 AT = 0x7F00_0000_1000
@@ -31,7 +31,13 @@ def test_a_join_that_waits_on_a_state_finds_its_thread_by_address():
 
 def test_the_word_of_musls_plain_mutex_is_no_thread():
     futex, lock = Futex(AT + 4, 0, True, 0x80000010, False), struct.pack("<2I", 0, 0x80000010)
-    assert decode(futex, None, process(lock, {16}, is_musl=True)) == Blocked(Primitive.MUTEX, AT)
+    assert nameless_mutex(futex, process(lock, {16}, is_musl=True)) == Blocked(Primitive.MUTEX, AT)
+
+
+def test_what_a_rust_mutex_protects_is_no_owner():
+    memory = process(struct.pack("<5I", 2, 0, 7, 1, 0), {7})
+    assert nameless_mutex(Futex(AT, 0, True, 2, False), memory).owner == 7
+    assert nameless_mutex(Futex(AT, 9, True, 2, False), memory) is None
 
 
 @pytest.mark.parametrize(

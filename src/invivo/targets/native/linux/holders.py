@@ -63,8 +63,11 @@ class Holders:
         claims, cleaned = await self._dropped(thread.id, frames, waits)
         own = [x for x in frames if x.file and not x.library and x.address not in cleaned]
         found = await self._ask("held_guards", indexes=[each.index for each in own]) if own else []
+        described = list(zip(own, found, strict=True))
+        if not claims and not any(self._may_hold(*each) for each in described):
+            return []
         released: list[int | None] = []
-        for frame, variables in zip(own, found, strict=True):
+        for frame, variables in described:
             if frame.file.endswith(".rs"):
                 held = self._rust_guards(thread.id, frame, variables["guards"])
             else:
@@ -79,6 +82,19 @@ class Holders:
         is_its_own = primitive_among(x.function for x in calls) in _WITH_THE_USERS_LOCK
         is_lent = any(_UNLOCKED.match(each.function) for each in frames)
         return _doubted(claims) if is_lent or (waits and is_its_own and not is_known) else claims
+
+    def _may_hold(self, frame: Frame, variables: dict[str, Any]) -> bool:
+        spans = (hold[:2] for each in variables["guards"] for hold in each["holds"])
+        if any(0 <= each - start < size for start, size in spans for each in self._awaited):
+            return True
+        return not frame.file.endswith(".rs") and bool(
+            self._locking(frame, variables["start"]).held
+        )
+
+    def _locking(self, frame: Frame, start: int) -> Locking:
+        if (key := (frame.file, start, frame.line or 0)) not in self._lockings:
+            self._lockings[key] = locking_at(self._lines(frame), *key[1:])
+        return self._lockings[key]
 
     async def _dropped(
         self, tid: int, frames: Sequence[Frame], waits: Sequence[Frame]
@@ -136,10 +152,7 @@ class Holders:
         self, thread: Thread, frame: Frame, variables: dict[str, Any], released: list[int | None]
     ) -> list[Claim]:
         """This adds to `released` the locks that the frame has unlocked for its callers."""
-        key = frame.file, variables["start"], frame.line or 0
-        if key not in self._lockings:
-            self._lockings[key] = locking_at(self._lines(frame), *key[1:])
-        locking = self._lockings[key]
+        locking = self._locking(frame, variables["start"])
         claims = self._cpp_guards(thread, frame, variables["guards"], locking)
         readable = {each["name"] for each in variables["guards"]}
         held = [each for each in locking.held if each.name not in readable]

@@ -23,6 +23,7 @@ _WRITE_LOCKED = 3
 _KIND = 0xFFF803F3
 # What musl has in a mutex that records no owner (EBUSY), and the bits of its type.
 _MUSL_LOCKED, _MUSL_TYPE = 16, 0x8F
+_MUSL_STREAM_WAITERS = 0x40000000
 # How far into its `struct pthread` the word is on which a thread is joined.
 _JOIN_WORD_WITHIN, _MUSL_JOIN_WORD = 2048, 56
 # Linux goes on with a timed wait as this call once its thread has been stopped.
@@ -70,19 +71,25 @@ class Process(NamedTuple):
 
 
 def decode(futex: Futex, named: Primitive | None, process: Process) -> Blocked | None:
-    """`named` is what the stack's functions suggest. A stripped program has none."""
-    blocked = Blocked(named, futex.address) if named else None
+    """`named` is what the stack's functions say. The lock of a stream has no function."""
     if named in (None, Primitive.JOIN) and (joined := _joined(futex, process)):
         return Blocked(Primitive.JOIN, futex.address, joined)
-    if named in (None, Primitive.MUTEX):
-        mutex = _musl_mutex if process.is_musl else _glibc_mutex
-        found = mutex(futex, process)
-        # Without a name, only a live owner proves that this is a mutex.
-        is_proved = found and (found.owner in process.tids or _is_musls_plain(futex, process))
-        return found if found and (named or is_proved) else blocked
-    if named in (Primitive.READ_LOCK, Primitive.WRITE_LOCK):
-        return Blocked(named, futex.address)
-    return blocked
+    if named is None:
+        owner = _owner_of_a_stream(futex, process)
+        return Blocked(Primitive.STREAM, futex.address, owner) if owner else None
+    found = _mutex(futex, process) if named is Primitive.MUTEX else None
+    return found or Blocked(named, futex.address)
+
+
+def nameless_mutex(futex: Futex, process: Process) -> Blocked | None:
+    """A mutex in a stripped static program, where its memory must prove that it is one."""
+    found = _mutex(futex, process)
+    if process.is_musl:
+        is_proved = futex.expected == _WAITERS | _MUSL_LOCKED
+        return found if is_proved or (found and found.owner in process.tids) else None
+    has_users = any(process.read_lock(futex.address + 12, 4))
+    is_glibcs = futex.operation != _WAIT_BITSET or futex.has_timeout
+    return found if found and found.owner in process.tids and has_users and is_glibcs else None
 
 
 def glibc_rwlock(futex: Futex, on: Primitive, process: Process) -> Blocked:
@@ -103,6 +110,10 @@ def _owned(on: Primitive, address: int, owner: int, is_intact: bool) -> Blocked:
     return Blocked(on, address, owner or None)
 
 
+def _mutex(futex: Futex, process: Process) -> Blocked | None:
+    return (_musl_mutex if process.is_musl else _glibc_mutex)(futex, process)
+
+
 def _glibc_mutex(futex: Futex, process: Process) -> Blocked | None:
     if len(data := process.read_lock(futex.address, 20)) < 20:
         return None
@@ -110,7 +121,7 @@ def _glibc_mutex(futex: Futex, process: Process) -> Blocked | None:
     is_intact = not kind & ~_KIND and users <= _LARGEST_TID
     if futex.operation in (_LOCK_PI, _LOCK_PI2) or (word == futex.expected and word & _WAITERS):
         return _owned(Primitive.MUTEX, futex.address, word & _TID, is_intact)
-    if futex.expected != _CONTENDED or word <= _CONTENDED != word:
+    if futex.expected != _CONTENDED or word < _CONTENDED:
         return None
     return _owned(Primitive.MUTEX, futex.address, owner, is_intact and word == _CONTENDED)
 
@@ -127,8 +138,17 @@ def _musl_mutex(futex: Futex, process: Process) -> Blocked | None:
     return _owned(Primitive.MUTEX, start, 0, not kind & ~_MUSL_TYPE and word & _TID == _MUSL_LOCKED)
 
 
-def _is_musls_plain(futex: Futex, process: Process) -> bool:
-    return process.is_musl and futex.expected == _WAITERS | _MUSL_LOCKED
+def _owner_of_a_stream(futex: Futex, process: Process) -> int | None:
+    """A `FILE` has its owner's id with musl, and its owner's `struct pthread` with glibc."""
+    if futex.operation != _WAIT or len(data := process.read_lock(futex.address, 16)) < 16:
+        return None
+    word, _count, pointer = struct.unpack("<IIQ", data)
+    if word != futex.expected:
+        return None
+    if process.is_musl:
+        return tid if (tid := word - _MUSL_STREAM_WAITERS) in process.tids else None
+    owners = (tid for tid, start in process.thread_pointers.items() if start == pointer)
+    return next(owners, None) if word == _CONTENDED else None
 
 
 def _joined(futex: Futex, process: Process) -> int | None:

@@ -16,6 +16,7 @@ class Primitive(Enum):
     READ_LOCK = auto()
     WRITE_LOCK = auto()
     SPIN_LOCK = auto()
+    STREAM = auto()  # The lock of a `FILE`.
     ONCE = auto()
     STATIC = auto()  # The initialiser of a function's static variable.
     JOIN = auto()

@@ -82,6 +82,8 @@ class Waiters:
         else:
             # A writer waits on the second word of Rust's `RwLock`.
             blocked = Blocked(named, futex.address - (4 if "write_contended" in innermost else 0))
+        if blocked is None and not any(functions):
+            blocked = locks.nameless_mutex(futex, process)
         if blocked is None:
             return None
         subject = _SUBJECTS.get(blocked.on)

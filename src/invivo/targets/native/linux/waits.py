@@ -40,6 +40,7 @@ _OTHER_END = {
 _NAMELESS = {
     Primitive.JOIN: (WaitKind.THREAD, "a thread"),
     Primitive.SCOPE: (WaitKind.THREAD, "the threads of its scope"),
+    Primitive.STREAM: (WaitKind.LOCK, "the lock of a stdio stream"),
     Primitive.PARK: (WaitKind.EVENT, "an unpark"),
     Primitive.POOL: (WaitKind.EVENT, "the other threads of its pool"),
 }
@@ -66,7 +67,8 @@ async def unwind_threads(
             waiters.append(waiter)
     edges = _Edges(unwinder, threads, waiters)
     waits = {}
-    for each in waiters:
+    # Only so many get a name, and those of locks matter most.
+    for each in sorted(waiters, key=lambda x: x.on not in LOCKS):
         try:
             waits[each.thread.id] = await edges.wait_of(each)
         except InvivoError as error:
@@ -108,7 +110,8 @@ class _Edges:
         ).with_owners(owners.ids)
         if waiter.on in _NAMELESS:
             kind, what = _NAMELESS[waiter.on]
-            what = f"thread {wait.owner}" if len(wait.owners) == 1 else what
+            if kind is WaitKind.THREAD and len(wait.owners) == 1:
+                what = f"thread {wait.owner}"
             return dataclasses.replace(wait, kind=kind, what=what)
         if waiter.on in LOCKS:
             return await self._for_a_lock(waiter, wait, owners)
