@@ -65,22 +65,7 @@ async def unwind_threads(
         threads.append(await unwind_thread(unwinder, state, depth))
         if waiter := await decoder.of(state, threads[-1]):
             waiters.append(waiter)
-    edges = _Edges(unwinder, threads, waiters)
-    waits = {}
-    # Only so many get a name, and those of locks matter most.
-    for each in sorted(waiters, key=lambda x: x.on not in LOCKS):
-        try:
-            waits[each.thread.id] = await edges.wait_of(each)
-        except InvivoError as error:
-            # The stacks are still worth having, as of a process that has just exited.
-            if error.code not in (Code.ENGINE_FAILED, Code.NOT_FOUND):
-                raise
-            unwinder.add_note(f"not every wait is explained: {error.what}")
-    is_whole = len(states) >= len(unwinder.snapshot.thread_ids)
-    unknown = (x.thread.id for x in waiters if is_whole and x.on in LOCKS and needs_a_holder(x))
-    if names := {x.what: 0 for x in map(waits.get, unknown) if x and not x.owners}:
-        more = f" and {len(names) - 1} more" if len(names) > 1 else ""
-        unwinder.add_note(f"no thread's guards or source show who holds {next(iter(names))}{more}")
+    waits = await _Edges(unwinder, threads, waiters).waits()
     return [dataclasses.replace(x, wait=waits[x.id]) if x.id in waits else x for x in threads]
 
 
@@ -92,10 +77,34 @@ class _Edges:
     ) -> None:
         self._unwinder = unwinder
         self._threads = {each.id: each for each in threads}
+        self._waiters = waiters
         self._search = OwnerSearch(unwinder, threads, waiters)
         self._names: dict[tuple[object, ...], tuple[str, bool]] = {}
 
-    async def wait_of(self, waiter: Waiter) -> Wait:
+    async def waits(self) -> dict[int, Wait]:
+        waits, ownerless = {}, []
+        # Only so many get a name, and those of locks matter most.
+        for each in sorted(self._waiters, key=lambda x: x.on not in LOCKS):
+            try:
+                wait = await self._wait_of(each)
+            except InvivoError as error:
+                # The stacks are still worth having, as of a process that has just exited.
+                if error.code not in (Code.ENGINE_FAILED, Code.NOT_FOUND):
+                    raise
+                self._unwinder.add_note(f"not every wait is explained: {error.what}")
+                continue
+            # A thread that spins for nobody is only busy.
+            if wait.owners or each.on is not Primitive.SPIN_LOCK:
+                waits[each.thread.id] = wait
+                if each.on in LOCKS and needs_a_holder(each) and not wait.owners:
+                    ownerless.append(wait.what)
+        if ownerless and len(self._threads) >= len(self._unwinder.snapshot.thread_ids):
+            more = f" and {others} more" if (others := len(set(ownerless)) - 1) else ""
+            note = f"no thread's guards or source show who holds {ownerless[0]}{more}"
+            self._unwinder.add_note(note)
+        return waits
+
+    async def _wait_of(self, waiter: Waiter) -> Wait:
         thread, blocked = waiter.thread, waiter.blocked
         if waiter.on is Primitive.POOL and not thread.has_user_code:
             return Wait(WaitKind.IDLE, "")
