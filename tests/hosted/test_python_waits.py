@@ -157,6 +157,20 @@ def test_an_exit_waits_for_the_threads_that_are_no_daemons(invivo, start, versio
     assert [name for name, each in named.items() if is_idle(each)] == ["b"]
 
 
+@pytest.mark.parametrize(
+    ("handler", "answer"), [("gate.release()", "whose handler releases gate"), ("0", "deadlock")]
+)
+def test_a_lone_thread_waits_for_itself_or_for_a_signal(invivo, start, handler, answer):
+    script = (
+        "import signal, threading\ngate = threading.Lock()\ngate.acquire()\n"
+        f"signal.signal(signal.SIGUSR1, lambda *_: {handler})\n"
+        "print('ready', flush=True)\ngate.acquire()"
+    )
+    text = invivo.inspect(target=start(python(PYTHONS[0]), "-c", script).settled().pid).text
+    assert answer in text
+    assert text.startswith("deadlock") == (answer == "deadlock")
+
+
 @pytest.fixture
 def workers(start, cleanup):
     def started(scene, method, version):

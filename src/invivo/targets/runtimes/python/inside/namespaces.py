@@ -99,15 +99,16 @@ def class_of(item: object, *wanted: str) -> str:
 
 
 def _item(container: Any, key: Any) -> Any:
-    for kind in (list, tuple):
-        if type(container) is kind and type(key) is int:
-            return next(iter(container[key:][:1]), MISSING) if -len(container) <= key else MISSING
+    if objects.is_exactly(container, (list, tuple)) and type(key) is int:
+        return container[key] if -len(container) <= key < len(container) else MISSING
     if not is_a(container, dict) or objects.overrides(container, dict, "__getitem__"):
         return MISSING
     # A lookup could call the `__hash__` and `__eq__` of the program's keys.
-    is_plain = objects.is_plain(key)
+    kind = type(key) if objects.is_plain(key) else None
+    is_scalar = objects.is_exactly(key, objects.SCALARS)
     for each, value in list(islice(dict.items(container), _MAX_KEYS)):
-        is_comparable = is_plain and type(each) is type(key) and objects.is_plain(each)
-        if each is key or (is_comparable and each == key):
+        if each is key or (
+            type(each) is kind and (is_scalar or objects.is_plain(each)) and each == key
+        ):
             return value
     return MISSING

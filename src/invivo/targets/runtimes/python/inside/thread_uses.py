@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import _signal  # type: ignore[import-not-found]
 import os
 import sys
 from collections import defaultdict
@@ -95,6 +96,15 @@ class Uses:
     def releasers(self, lock: object) -> list[int]:
         """The threads that would release a lock which they have not taken."""
         return self.users(lock, "release first")
+
+    def is_released_by_a_handler(self, lock: object) -> bool:
+        """Whether the handler of a signal would release it."""
+        handlers = (namespaces.of_call(_signal.getsignal(x), []) for x in range(1, _signal.NSIG))
+        return any(
+            each.value_of(released) is lock
+            for each in filter(None, handlers)
+            for released in self._flow(each.code).released_first
+        )
 
     def name_of(self, item: object, thread: int) -> str:
         """What a thread's code calls an object, or "". For a lock, that can be its wrapper."""

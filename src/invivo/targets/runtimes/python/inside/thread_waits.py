@@ -103,6 +103,8 @@ def _of_lock(blocked: Blocked, lock: Any, site: Site) -> Found:
         kind = next(x for x in objects.bases(type(lock)) if objects.module_name(x) == "_thread")
         recorded = _OWNER.search(kind.__repr__(lock))  # type: ignore[call-arg]
         return _with_recorded_owner(blocked, name, lock, int(recorded[1]) if recorded else 0)
+    if uses.is_released_by_a_handler(lock):
+        return blocked.wait("event", f"a signal, whose handler releases {name}", lock, is_open=True)
     holders = uses.holders(lock)
     threads = [*dict.fromkeys(each.thread for each in holders)]
     releasers = [each for each in uses.releasers(lock) if each != blocked.thread]
