@@ -2,10 +2,13 @@
 
 from bisect import bisect_right
 from collections.abc import Iterator
+from contextlib import suppress
 from enum import IntEnum
+from functools import cached_property
 from typing import Any, NamedTuple
 
 from invivo.formats.binary import DamagedError, File, read_as, unpack
+from invivo.formats.windows.handles import KernelObject
 from invivo.formats.windows.pe import PdbLink, pdb_link
 from invivo.formats.windows.registers import Registers, from_context
 
@@ -13,6 +16,7 @@ MAGIC = b"MDMP"
 COMMITTED = 0x1000
 WINDOWS_NT = 2
 _PROTECTIONS = {2: "r--", 4: "rw-", 8: "rw-", 0x10: "--x", 0x20: "r-x", 0x40: "rwx", 0x80: "rwx"}
+_MOST_RECORDS = 8
 _POINTER_SIZES = {0: 4, 9: 8}
 
 
@@ -25,6 +29,7 @@ class Part(IntEnum):
     EXCEPTION = 6
     SYSTEM = 7
     ALL_MEMORY = 9
+    HANDLES = 12
     UNLOADED_MODULES = 14
     PROCESS = 15
     REGIONS = 16
@@ -119,6 +124,30 @@ class Minidump:
             if start <= address < start + size and state == COMMITTED:
                 return protection_of(flags)
         return ""
+
+    def object_of(self, handle: int) -> KernelObject | None:
+        """None if the dump was written without handles, or they are damaged."""
+        with suppress(DamagedError):
+            if (row := self._handles.get(handle)) is None:
+                return None
+            type_at, name_at, at = row
+            found = KernelObject(self._text(type_at), self._text(name_at) if name_at else "")
+            for _record in range(_MOST_RECORDS):
+                if at:
+                    data, (at, kind, size) = at + 12, read_as("III", self._file.read, at)
+                    found = found.with_record(kind, self._file.read(data, min(size, 256)))
+            return found
+        return None
+
+    @cached_property
+    def _handles(self) -> dict[int, tuple[int, int, int]]:
+        """Where each one's type, name and first record are."""
+        if Part.HANDLES not in self._parts:
+            return {}
+        header, width, count = read_as("III", self._file.read, at := self._parts[Part.HANDLES][1])
+        # The older form has no records.
+        rows = self._rows("QII16xI" if width >= 36 else "QII", max(width, 16), at + header, count)
+        return {handle: (kind, name, sum(rest)) for handle, kind, name, *rest in rows}
 
     def _unloaded(self) -> Iterator[LoadedModule]:
         if Part.UNLOADED_MODULES in self._parts:

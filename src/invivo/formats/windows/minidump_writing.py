@@ -7,11 +7,12 @@ from typing import BinaryIO, NamedTuple
 
 from invivo.formats.binary import Read
 from invivo.formats.windows import minidump
+from invivo.formats.windows.handles import KernelObject
 from invivo.formats.windows.minidump import COMMITTED, LoadedModule, Part, Raised, ThreadState
 from invivo.formats.windows.registers import to_context
 
 _VERSION, _WITH_ALL_MEMORY = 0xA793, 0x802
-_PARTS, _CHUNK = 9, 1 << 20
+_PARTS, _CHUNK = 10, 1 << 20
 _REGION = struct.Struct("<QQI4xQIII4x")
 
 
@@ -36,6 +37,7 @@ class Contents(NamedTuple):
     regions: Sequence[Region]
     version: Sequence[int] = (10, 0, 0)  # Windows' major, minor and build numbers.
     unloaded: Sequence[LoadedModule] = ()
+    handles: Sequence[tuple[int, KernelObject]] = ()
 
 
 def write_minidump(file: BinaryIO, contents: Contents, read: Read) -> None:
@@ -68,6 +70,12 @@ def write_minidump(file: BinaryIO, contents: Contents, read: Read) -> None:
         _REGION.pack(x.start, x.start, x.protection, x.size, COMMITTED, x.protection, x.kind)
         for x in contents.regions
     ]
+    handles = []
+    for handle, found in contents.handles:
+        at, name = 0, text(found.name) if found.name else 0
+        if record := found.record():
+            at = add(struct.pack("<4xII", record[0], len(record[1])) + record[1])[1]
+        handles.append(struct.pack("<QII16xI4x", handle, text(found.type), name, at))
     processor = 9 if size == 8 else 0
     system = processor, 1, 1, *contents.version, minidump.WINDOWS_NT, text("")
     parts = {
@@ -76,6 +84,7 @@ def write_minidump(file: BinaryIO, contents: Contents, read: Read) -> None:
         Part.MODULES: _listed(modules),
         Part.UNLOADED_MODULES: struct.pack("<III", 12, 24, len(gone)) + b"".join(gone),
         Part.THREADS: _listed(threads),
+        Part.HANDLES: struct.pack("<III4x", 16, 40, len(handles)) + b"".join(handles),
         Part.THREAD_NAMES: _listed(names),
         Part.REGIONS: struct.pack("<IIQ", 16, 48, len(regions)) + b"".join(regions),
     }

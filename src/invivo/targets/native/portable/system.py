@@ -44,14 +44,16 @@ class PortableProcessServices:
             process = psutil.Process(pid)
         except psutil.Error:
             return Activity(Usage(0, 0), {})
-        before = _thread_seconds(process)
+        before, switches = _thread_seconds(process), ask(process.num_ctx_switches, None)
         (percent,) = await cpu_percents([process], _SAMPLE_S)
         after = _thread_seconds(process)
         used = {tid: after[tid] - seconds for tid, seconds in before.items() if tid in after}
         load = {tid: round(100 * min(each / _SAMPLE_S, 1), 1) for tid, each in used.items()}
         idle = frozenset(tid for tid, each in used.items() if not each)
         usage = Usage(round(percent, 1), ask(lambda: process.memory_info().rss, 0))
-        return Activity(usage, load, on_a_lock=idle, marks=before)
+        has_slept = switches is not None and switches == ask(process.num_ctx_switches, None)
+        is_still = has_slept and not percent and before == after
+        return Activity(usage, load, on_a_lock=idle, marks=before, is_still=is_still)
 
     def thread_id(self, pid: int, pthread: int) -> int | None:
         return None

@@ -28,7 +28,8 @@ class WindowsBackend(PortBackend):
             "Windows process, x64 or x86",
             (*_READING, protocols.Controlled, protocols.Writable, protocols.Traceable),
             tested="run under Wine 8, not on Windows; not run against Unreal Engine",
-            lacks="only critical sections name their owner",
+            lacks="an SRW lock and mingw's `std::mutex` have no known owner; "
+            "waits are not followed through pipes",
         ),
         protocols.Support(
             "Minidump", _READING, tested="invivo's own from Wine, and a few that Windows wrote"

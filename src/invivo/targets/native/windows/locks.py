@@ -1,99 +1,94 @@
-"""What a thread waits for, and who holds it."""
+"""Finds the lock that a thread waits for among the values in its frames, and reads its owner."""
 
-import dataclasses
-import re
 import struct
-from collections.abc import Iterator, Sequence
-from contextlib import suppress
+from collections.abc import Collection, Iterator, Sequence
+from typing import NamedTuple
 
-from invivo.formats.cpp_types import TypeKind
-from invivo.formats.windows.minidump import ThreadState
-from invivo.targets.api.model import Thread, Wait, WaitKind
-from invivo.targets.native.symbols.pdb.search import variable_at
 from invivo.targets.native.symbols.pdb.stacks import StackFrame, Unwinder
-from invivo.targets.native.symbols.pdb.typed import records
-from invivo.targets.native.symbols.pdb.typed.objects import BadValueError, Object, followed
 
-_ENTERING = re.compile(r"Rtl(?:Enter|pWaitFor|pWaitOn)CriticalSection")
-_ACQUIRING = re.compile(r"RtlAcquireSRWLock")
-_BLOCKING = re.compile(
-    r"(?:Nt|Zw)(?:User)?(\w*(?:Wait|Delay|Read|Write|Remove|GetMessage|Control)\w*)"
-)
 _FARTHEST_SEARCH = 4096
-_FRAMES_NAMING_A_LOCK = 4
+# MSVC's `std::mutex`, by pointer size: where its SRW lock is, and where the owner's id and count.
+# The second of each is the layout of Wine's own msvcp140.dll.
+_STD_MUTEX = {8: ((16, 72), (8, 64)), 4: ((8, 40), (4, 36))}
+# Plain, try, timed and recursive.
+_MUTEX_TYPES = 0x107
 
 
-def unwind_thread(
-    unwinder: Unwinder, state: ThreadState, depth: int
-) -> tuple[Thread, list[StackFrame]]:
-    """Unwind one thread, with what it waits for."""
-    thread, frames = unwinder.thread(state, depth)
-    return dataclasses.replace(thread, wait=_wait_of(unwinder, state, thread, frames)), frames
+class Lock(NamedTuple):
+    """A lock that is held. `owner` is the id that it records, whose thread may have ended."""
+
+    address: int
+    size: int
+    owner: int
 
 
-def _wait_of(
-    unwinder: Unwinder, state: ThreadState, thread: Thread, frames: Sequence[StackFrame]
-) -> Wait | None:
-    count = next((n for n, x in enumerate(thread.frames) if not x.library), len(thread.frames))
-    names = [each.function for each in thread.frames[:count]]
-    if not names or not (call := _BLOCKING.fullmatch(names[0])):
+class Locks:
+    """The locks that some frames of one thread point to. The frames are those inside the wait."""
+
+    def __init__(self, unwinder: Unwinder, tid: int, frames: Sequence[StackFrame]) -> None:
+        self._unwinder, self._tid, self._frames = unwinder, tid, frames
+        self._read, self._size = unwinder.program.read, unwinder.image.pointer_size
+        self._word = "I" if self._size == 4 else "Q"
+
+    def critical_section(self) -> Lock | None:
+        return self._only(set(self._sections_at(self._in_registers() | self._on_the_stack())))
+
+    def std_mutex(self, awaited: int | None) -> Lock | None:
+        """`awaited` is the address that the system call was given, if any."""
+        for addresses in ({awaited or 0}, self._in_registers(), self._on_the_stack()):
+            for layout in _STD_MUTEX[self._size]:
+                if found := set(self._mutexes_around(addresses, *layout)):
+                    return self._only(found)
         return None
-    if any(map(_ACQUIRING.match, names)):
-        return Wait(WaitKind.LOCK, "an SRW lock")
-    entering = [n for n, name in enumerate(names) if _ENTERING.match(name)]
-    if not entering:
-        return Wait(WaitKind.OTHER, call[1])
-    found = set(_held_sections(unwinder, state, frames[: entering[-1] + 1]))
-    tids = {each.id for each in unwinder.snapshot.threads}
-    # The stack also has leftovers of sections that it entered earlier.
-    found = {each for each in found if each[1] in tids} or found
-    if len(found) != 1:
-        return Wait(WaitKind.LOCK, "a critical section")
-    address, owner = found.pop()
-    return Wait(WaitKind.LOCK, _name(unwinder, address, frames[count:]), owner)
 
+    def _only(self, found: Collection[Lock]) -> Lock | None:
+        # The stack also has leftovers of locks that it took earlier.
+        if len(found) > 1:
+            tids = {each.id for each in self._unwinder.snapshot.threads}
+            found = [each for each in found if each.owner in tids]
+        return next(iter(found)) if len(found) == 1 else None
 
-def _held_sections(
-    unwinder: Unwinder, state: ThreadState, frames: Sequence[StackFrame]
-) -> Iterator[tuple[int, int]]:
-    """The contended critical sections that the frames point to, each with the thread owning it."""
-    size, read = unwinder.image.pointer_size, unwinder.program.read
-    word = "I" if size == 4 else "Q"
-    start = unwinder.arch.sp(state.registers)
-    stop = frames[-1].physical.base or start
-    if size == 4:
-        # The argument is just above the frame.
-        stop += 4
-    stack = read(start, min(stop - start, _FARTHEST_SEARCH))
-    words = set(struct.unpack(f"<{len(stack) // size}{word}", stack[: len(stack) // size * size]))
-    for address in words.union(*(each.physical.registers.values() for each in frames)):
-        if address % size == 0 and len(data := read(address, 8 + 2 * size)) == 8 + 2 * size:
-            debug, count, recursion, owner = struct.unpack(f"<{word}ii{word}", data)
-            # Wine and old Windows count waiters up from 0, and Windows counts them down in fours.
-            has_waiter = recursion <= count < 1 << 16 or (-1 << 18 < count < -4 and not count & 1)
-            has_debug = debug in (0, (1 << 8 * size) - 1) or bool(read(debug, 1))
-            is_owned = 0 < recursion < 1 << 16 and 0 < owner < 1 << 24 and owner % 4 == 0
-            if has_waiter and has_debug and is_owned and owner != state.id:
-                yield address, owner
+    def _in_registers(self) -> set[int]:
+        return {value for each in self._frames for value in each.physical.registers.values()}
 
+    def _on_the_stack(self) -> set[int]:
+        start = self._frames[0].physical.registers["rsp"]
+        # On x86, the argument is just above the frame.
+        stop = (self._frames[-1].physical.base or start) + (4 if self._size == 4 else 0)
+        stack = self._read(start, min(stop - start, _FARTHEST_SEARCH))
+        count = len(stack) // self._size
+        return set(struct.unpack_from(f"<{count}{self._word}", stack))
 
-def _name(unwinder: Unwinder, address: int, frames: Sequence[StackFrame]) -> str:
-    if found := variable_at(unwinder.modules, address):
-        return found[0] + _path_to_section(found[1], address)
-    for frame in frames[:_FRAMES_NAMING_A_LOCK]:
-        for name, fetch in unwinder.interpreter(frame).variables.items():
-            with suppress(BadValueError):
-                item = fetch()
-                is_pointer = item.type.kind is TypeKind.POINTER
-                if is_pointer or item.type.kind is TypeKind.REFERENCE:
-                    item = followed(unwinder.program, item)
-                if item.address and 0 <= address - item.address < item.type.size:
-                    path = _path_to_section(item, address)
-                    return name + (path.replace(".", "->", 1) if is_pointer else path)
-    return f"the critical section at {address:#x}"
+    def _sections_at(self, addresses: Collection[int]) -> Iterator[Lock]:
+        size = self._size
+        for address in (each for each in addresses if each % size == 0):
+            if len(data := self._read(address, 8 + 2 * size)) == 8 + 2 * size:
+                debug, count, recursion, owner = struct.unpack(f"<{self._word}ii{self._word}", data)
+                # Wine and old Windows count waiters up from 0, and Windows down in fours.
+                counts_down = -1 << 18 < count < -4 and not count & 1
+                has_waiter = recursion <= count < 1 << 16 or counts_down
+                has_debug = debug in (0, (1 << 8 * size) - 1) or bool(self._read(debug, 1))
+                if has_waiter and has_debug and self._is_another(owner, recursion):
+                    yield Lock(address, 8 + 4 * size, owner)
 
+    def _mutexes_around(
+        self, addresses: Collection[int], lock_at: int, owner_at: int
+    ) -> Iterator[Lock]:
+        """Only the system's code points to the SRW lock inside, or under Wine to a half of it."""
+        for address in {x - x % 4 - lock_at for x in addresses if x % self._size in (0, 2)}:
+            if len(data := self._read(address, owner_at + 8)) == owner_at + 8:
+                (kind,) = struct.unpack_from("<I", data)
+                owner, count = struct.unpack_from("<Ii", data, owner_at)
+                is_locked = any(data[lock_at : lock_at + self._size])
+                if (
+                    kind
+                    and not kind & ~_MUTEX_TYPES
+                    and is_locked
+                    and self._is_another(owner, count)
+                ):
+                    yield Lock(address, len(data), owner)
 
-def _path_to_section(item: Object, address: int) -> str:
-    """The path of fields to the outermost object that is nothing but the lock."""
-    offset = address - (item.address or 0)
-    return records.path_to(item.type, offset, lambda kind: kind.size <= 40)
+    def _is_another(self, owner: int, count: int) -> bool:
+        """Neither kind of lock lets its owner wait for it."""
+        is_an_id = 0 < owner < 1 << 24 and owner % 4 == 0
+        return 0 < count < 1 << 16 and is_an_id and owner != self._tid

@@ -115,7 +115,9 @@ class _DumpFile(_FileImage):
         return self._dump.protection(address)
 
     def snapshot(self, thread: int | None, may_pause: bool) -> Snapshot:
-        return Snapshot(self._dump.threads, raised=self._dump.raised)
+        return Snapshot(
+            self._dump.threads, raised=self._dump.raised, object_of=self._dump.object_of
+        )
 
     def close(self) -> None:
         self._file.close()

@@ -2,11 +2,12 @@
 
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
 from invivo.formats.binary import Read
+from invivo.formats.windows.handles import KernelObject
 from invivo.formats.windows.minidump import LoadedModule, Raised, ThreadState
 from invivo.targets.api.model import Usage
 from invivo.targets.native import image
@@ -16,10 +17,15 @@ _PAGE, _MAX_PAGES = 4096, 4096
 
 @dataclass(frozen=True)
 class Snapshot(image.Snapshot[ThreadState]):
-    """A snapshot with copies of the `stacks`. The first thread has `raised` an exception."""
+    """A snapshot with copies of the `stacks`. The first thread has `raised` an exception.
+
+    `object_of` tells what a handle stands for.
+    """
 
     stacks: Sequence[tuple[int, bytes]] = ()
     raised: Raised | None = None
+    main_thread: int | None = None
+    object_of: Callable[[int], KernelObject | None] = lambda handle: None
 
 
 class Image(image.Image, Protocol):

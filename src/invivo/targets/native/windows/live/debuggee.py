@@ -33,7 +33,7 @@ from invivo.targets.native.windows.live.returns import call_in
 from invivo.targets.native.windows.live.stepping import Step, StepPlan
 from invivo.targets.native.windows.live.traced_process import TracedProcess
 from invivo.targets.native.windows.live.tracing.tracing import Tracing
-from invivo.targets.native.windows.locks import unwind_thread
+from invivo.targets.native.windows.waits import unwind_thread
 
 
 class PdbThread:

@@ -19,7 +19,7 @@ from invivo.targets.native.symbols.pdb.target import in_a_thread
 from invivo.targets.native.windows import faults
 from invivo.targets.native.windows.live.messages import FirstThrow
 from invivo.targets.native.windows.live.traced_process import TracedProcess
-from invivo.targets.native.windows.locks import unwind_thread
+from invivo.targets.native.windows.waits import awaited_objects, unwind_threads
 
 _DEPTH_OF_A_THROW = 256
 _TERMINATING = re.compile(r"terminate|rethrow")
@@ -47,7 +47,7 @@ class PdbFailedProcess:
         return list(threads)
 
     async def unwind(self, tids: Sequence[int], depth: int) -> list[Thread]:
-        return await in_a_thread(lambda: [self._unwind(tid, depth) for tid in tids])
+        return await in_a_thread(self._unwind, tids, depth)
 
     async def with_variables(
         self, thread: Thread, frames: Sequence[Frame], limits: Limits
@@ -97,9 +97,10 @@ class PdbFailedProcess:
         title = "first thrown" if tid == failed.id else "first thrown in another thread"
         return RelatedStack(title, numbered, comes_first=True)
 
-    def _unwind(self, tid: int, depth: int) -> Thread:
-        thread, self._frames[tid] = unwind_thread(self._unwinder, self._states[tid], depth)
-        return thread
+    def _unwind(self, tids: Sequence[int], depth: int) -> list[Thread]:
+        unwound = unwind_threads(self._unwinder, [self._states[tid] for tid in tids], depth)
+        self._frames |= {thread.id: frames for thread, frames in unwound}
+        return [thread for thread, _frames in unwound]
 
     def _write_dump(self, dump: Dump, max_bytes: int) -> None:
         traced, snapshot = self._traced, self._snapshot
@@ -118,6 +119,7 @@ class PdbFailedProcess:
             regions,
             version,
             traced.image.unloaded,
+            [*awaited_objects(self._unwinder).items()],
         )
         with dump.image.open("wb") as file:
             write_minidump(file, contents, traced.image.read)

@@ -4,7 +4,8 @@ from invivo.targets.api.model import Thread, WaitKind
 from invivo.targets.common.processes import is_installed
 from invivo.targets.native.events import Hang
 from invivo.targets.native.windows.live.traced_process import TracedProcess
-from invivo.targets.native.windows.locks import unwind_thread
+from invivo.targets.native.windows.system_calls import name_of_call
+from invivo.targets.native.windows.waits import unwind_thread
 
 _BUSY_PERCENT = 20
 _DEPTH = 24
@@ -38,9 +39,10 @@ def _classify(pid: int, thread: Thread, percent: float) -> Hang:
     if wait is None:
         return Hang(1, pid, thread.id, "blocked", "blocked")
     reads_input = any(x in each.function for each in thread.frames for x in _READS_INPUT)
-    if reads_input and "Read" in wait.what:
+    if reads_input and "Read" in name_of_call(thread):
         return Hang.reading_input(pid, thread.id)
     if wait.kind is WaitKind.LOCK:
         return Hang(3, pid, thread.id, "blocked", "blocked on a lock")
     is_own = any(not each.library for each in thread.frames)
-    return Hang(2 if is_own else 1, pid, thread.id, "blocked", f"blocked in {wait.what}")
+    rank = 2 if is_own and wait.kind is not WaitKind.CHILD else 1
+    return Hang(rank, pid, thread.id, "blocked", f"blocked in {name_of_call(thread)}")

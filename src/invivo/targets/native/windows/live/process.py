@@ -5,15 +5,17 @@ import time
 from collections.abc import Callable, Sequence
 from contextlib import closing, suppress
 from dataclasses import replace
+from functools import cache, partial
 from typing import Any
 
 import psutil
 
 from invivo.core.errors import Code, InvivoError
-from invivo.engines.win32 import api
+from invivo.engines.win32 import api, handles
 from invivo.engines.win32.process import READING, Process, Thread
 from invivo.formats.binary import DamagedError
 from invivo.formats.windows import process_block
+from invivo.formats.windows.handles import KernelObject
 from invivo.formats.windows.minidump import LoadedModule, ThreadState, protection_of
 from invivo.targets.api.model import MAX_THREADS, TargetInfo, Usage
 from invivo.targets.native.symbols.pdb.image import Pages, Snapshot, local_path
@@ -63,7 +65,7 @@ class LiveProcess:
         return self.suspended is None
 
     def mark_suspended(self, first: ThreadState) -> None:
-        self.suspended = Snapshot([first])
+        self.suspended = Snapshot([first], object_of=self._objects())
 
     def mark_running(self) -> None:
         self.suspended = None
@@ -156,7 +158,15 @@ class LiveProcess:
         threads = list(states.values())
         if first and thread is None:
             threads.insert(0, first)
-        return Snapshot(threads, stacks, stopped_ms=stopped_ms, notes=tuple(notes))
+        return Snapshot(
+            threads,
+            stacks,
+            # The system lists threads in the order of their start.
+            main_thread=next(iter(tids), None),
+            object_of=self._objects(),
+            stopped_ms=stopped_ms,
+            notes=tuple(notes),
+        )
 
     def thread_ids(self) -> list[int]:
         return list(self._cpu_seconds())
@@ -169,6 +179,9 @@ class LiveProcess:
 
     def close(self) -> None:
         self.process.close()
+
+    def _objects(self) -> Callable[[int], KernelObject | None]:
+        return cache(partial(handles.object_of, self.process.pid))
 
     def _look_at(self, tid: int) -> tuple[ThreadState, tuple[int, bytes]] | None:
         with suppress(OSError), closing(Thread(self.process, tid)) as thread:

@@ -8,12 +8,13 @@ from invivo.core.errors import Code, InvivoError
 from invivo.engines.win32 import api, injection
 from invivo.engines.win32.process import EVERYTHING, READING, Thread
 from invivo.formats.windows import stubs
-from invivo.targets.api.model import Usage
+from invivo.targets.api.model import Usage, WaitKind
 from invivo.targets.api.platform import Activity, Program
 from invivo.targets.native.symbols.pdb.reader import Reader
 from invivo.targets.native.windows.live.process import LiveProcess, open_process
 from invivo.targets.native.windows.live.programs import program_of
-from invivo.targets.native.windows.locks import unwind_thread
+from invivo.targets.native.windows.system_calls import name_of_call
+from invivo.targets.native.windows.waits import unwind_thread
 
 
 class WindowsProcessServices:
@@ -56,16 +57,21 @@ class WindowsProcessServices:
             snapshot = image.snapshot(None, False)
             unwinder = reader.unwinder(snapshot)
             arch = unwinder.arch
-            waits, marks = {}, {}
+            waits, marks, on_a_lock = {}, {}, set()
             for state in (each for each in snapshot.threads if each.registers):
-                wait = unwind_thread(unwinder, state, 1)[0].wait
+                thread, _frames = unwind_thread(unwinder, state, 1)
+                may_be_a_lock = name_of_call(thread).startswith("WaitFor")
                 # A thread that waits for the interpreter's own lock wakes every few milliseconds.
                 has_run = before.get(state.id) != after.get(state.id) or load.get(state.id)
-                if wait and not (has_run and wait.what.startswith("WaitFor")):
-                    waits[state.id] = wait
+                if thread.wait and not (has_run and may_be_a_lock):
+                    waits[state.id] = thread.wait
                     marks[state.id] = arch.pc(state.registers), arch.sp(state.registers)
-        on_a_lock = frozenset(tid for tid, x in waits.items() if x.what.startswith("WaitFor"))
-        return Activity(usage or Usage(0, 0), load, waits, on_a_lock, marks)
+                    if may_be_a_lock and thread.wait.kind is not WaitKind.CHILD:
+                        on_a_lock.add(state.id)
+        is_still = (
+            before == after and not any(load.values()) and len(waits) == len(snapshot.threads)
+        )
+        return Activity(usage or Usage(0, 0), load, waits, frozenset(on_a_lock), marks, is_still)
 
     def _run_script(self, pid: int, script: str, functions: Mapping[str, str]) -> None:
         reader = self._read(pid, EVERYTHING)
