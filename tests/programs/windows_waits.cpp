@@ -33,7 +33,7 @@ struct mutex {
     void *unused = nullptr;
     RTL_SRWLOCK lock = {};
     char padding[sizeof(void *) == 8 ? 48 : 28] = {};
-    long thread_id = -1;
+    long thread_id = 0;
     int count = 0;
 };
 }
