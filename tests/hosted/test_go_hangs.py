@@ -124,6 +124,19 @@ def test_one_chain_among_thousands(invivo, start, program):
     assert invivo.values(child.pid, "s.mu", **chosen) == ["sync.Mutex(locked, 1 waiting)"]
 
 
+def test_a_stripped_program(invivo, start, program):
+    child = start(program("-ldflags=-s -w"), "scenes")
+    stacks = invivo.inspect(target=child.pid).result.stacks
+    threads = [each for each in stacks.threads if each.kind == "goroutine"]
+    assert in_deadlocks(threads) >= {"UPGRADE", "AGAIN", "FREEZE", "ONCE", "CLERK", "AUDIT"}
+    assert not in_deadlocks(threads) & {"WALK", "PUSH", "SIGNAL"}
+    assert [each.wait.what for each in at(threads, "POST")] == ["room in m.outbox"]
+    assert at(threads, "HURRY")[0].wait.has_timeout
+    assert at(threads, "CHILD")[0].wait.kind is WaitKind.CHILD
+    assert any(each.startswith("it has no debug information") for each in stacks.notes)
+    assert "-ldflags" in invivo.refusal("inspect", target=child.pid, thread=1, frame=0)
+
+
 def test_all_goroutines_are_asleep(invivo, program):
     answer = invivo.run(command=[program(), "asleep"])
     (failure,) = answer.result.failures

@@ -18,6 +18,9 @@ _INTERNAL_PREFIX = r"^_+(?:(?:GI|interceptor|libc)_+)+|^__+(?=pthread|[a-z]+$)"
 
 def function_name(frame: Frame) -> str:
     name = frame.function
+    if frame.file.endswith(".go"):
+        # The file already tells the folders of its package.
+        name = re.sub(r"^[\w.~%/-]*/", "", name)
     # Template arguments go first, from the inside out.
     while len(name) > _LONGEST_NAME and (short := re.sub(r"(?<=\w)<[^<>]*>", "‹›", name)) != name:
         name = short

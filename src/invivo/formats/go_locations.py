@@ -24,7 +24,6 @@ class GoLocations:
         self._dwarf: Any = None
         # Where the program's first function is, if it can be loaded at another address.
         self.movable_text: int | None = None
-        self._functions: dict[int, list[Any]] = {}
         with suppress(OSError, ELFError, DWARFError), open(path, "rb") as file:
             elf: Any = ELFFile(file)
             symbols = elf.get_section_by_name(".symtab") if elf["e_type"] == "ET_DYN" else None
@@ -46,11 +45,9 @@ class GoLocations:
     def _function_at(self, pc: int) -> Any:
         for unit in self._dwarf.iter_CUs() if self._dwarf else ():
             if self._covers(top := unit.get_top_DIE(), pc):
-                if unit.cu_offset not in self._functions:
-                    functions = (x for x in top.iter_children() if "DW_AT_low_pc" in x.attributes)
-                    self._functions[unit.cu_offset] = list(functions)
-                for each in self._functions[unit.cu_offset]:
-                    if self._covers(each, pc):
+                # Parsing is slow, so it ends at the function. pyelftools keeps what it has parsed.
+                for each in top.iter_children():
+                    if "DW_AT_low_pc" in each.attributes and self._covers(each, pc):
                         return each
         raise LookupError(pc)
 

@@ -48,7 +48,9 @@ class GoBackend(RuntimeBackend):
             self.provided_runtimes = (unsupported.UnsupportedRuntime(GO, _has_a_build_id),)
 
     def detect(self, program: Program) -> bool:
-        return ".go.buildinfo" in program.sections and program.has_debug_info
+        # The tools that start the user's programs are not among them.
+        is_a_tool = program.name in ("go", *_WRAPPERS) or is_installed(program.path)
+        return ".go.buildinfo" in program.sections and (program.has_debug_info or not is_a_tool)
 
     def launch_hook(self, program: Program) -> Callable[[RunContext], LaunchHook] | None:
         builds = program.name == "go" and program.command[1:2] in (("test",), ("run",))
@@ -71,7 +73,10 @@ class GoBackend(RuntimeBackend):
     async def read(self, program: Program, system: ProcessServices) -> protocols.Target:
         from invivo.targets.runtimes.dap.temporary_attach import TemporaryAttach
         from invivo.targets.runtimes.go import delve
+        from invivo.targets.runtimes.go.stripped import StrippedProcess
 
+        if not program.has_debug_info:
+            return StrippedProcess(program)
         return TemporaryAttach(
             program.info(GO.runtime),
             lambda stays: delve.attach(program, self.timeout_s, outlives=True, stays=stays),
@@ -81,6 +86,8 @@ class GoBackend(RuntimeBackend):
         from invivo.targets.common.attach_lock import attach_lock
         from invivo.targets.runtimes.go import delve
 
+        if not program.has_debug_info:
+            return "It has no debug information. Build it without -ldflags=-s or -w"
         try:
             delve.find()
         except InvivoError as error:

@@ -93,13 +93,19 @@ def _is_listening(folder: Path) -> bool:
     return False
 
 
-def _session(client: DapClient, program: Program, stays: bool) -> DelveSession:
+def file_of(program: Program) -> tuple[str, float]:
+    """Where its file can be read, and when that was made from the sources."""
     built, path = float("inf"), program.path if is_portable() else f"/proc/{program.pid}/exe"
     with suppress(OSError):
         built = os.stat(path).st_mtime
     if _IN_THE_BUILD_CACHE.search(program.path):
         # `go run` has just found that it is what these sources give.
         built = max(built, program.started)
+    return path, built
+
+
+def _session(client: DapClient, program: Program, stays: bool) -> DelveSession:
+    path, built = file_of(program)
     info = program.info(GO.runtime)
     session = DelveSession(client, DelveDialect(GO), info, program.cwd, built, is_suspended=stays)
     session.read_locally(path, built)

@@ -32,6 +32,8 @@ MAIN = 1
 
 # They are the test runner's state, and say nothing about a test.
 _RUNNERS = "*testing.T", "*testing.B", "*testing.F", "testing.TB(*testing.T)"
+# The compiler's own variables. Delve puts one that is shadowed in parentheses.
+_MADE_UP = "~", ".", "(~", "(."
 _FAULT = "runtime.sigpanic"
 
 
@@ -42,7 +44,6 @@ class DelveReader(Reader):
         super().__init__(client, dialect, decoder)
         # The program's file, if it is known.
         self.program = ""
-        self.built = float("inf")
         self._locations: GoLocations | None = None
         self._optimised: dict[str, bool] = {}
         self._dropped: dict[tuple[int, int], frozenset[str]] = {}
@@ -53,9 +54,6 @@ class DelveReader(Reader):
     async def thread(self, thread: Message, depth: int) -> Thread:
         found = await super().thread(thread, depth)
         return dataclasses.replace(found, kind=KIND, is_main=found.id == MAIN)
-
-    def learn(self, frames: Sequence[Message]) -> None:
-        self._dialect.learn(frames)
 
     def unchecked_scope(self, handle: int = 0) -> FrameScope:
         """What is optimised out can read as zero in it. Without a frame, it has the globals."""
@@ -93,7 +91,7 @@ class DelveReader(Reader):
 
     async def filled(self, thread: int, frame: Frame, limits: Limits) -> Frame:
         listed, optimised = await self.locals(thread, frame)
-        shown = [x for x in listed if not x.name.startswith(("~", ".")) and x.type not in _RUNNERS]
+        shown = [x for x in listed if not x.name.startswith(_MADE_UP) and x.type not in _RUNNERS]
         scope, values = self.scope(thread, frame), []
         for each in shown[:MAX_VARIABLES]:
             values.append(await self._loader(thread, frame, limits).load(await scope.checked(each)))

@@ -51,8 +51,8 @@ class DelveSession(DapSession):
 
     def read_locally(self, program: str, built: float) -> None:
         """The process is on this machine, so its file and its memory can be read directly."""
-        self._reader.program, self._reader.built = program, built
-        self._threads.pid = self.pid
+        self._reader.program = program
+        self._threads.pid, self._threads.built = self.pid, built
 
     async def configuration_done(self) -> None:
         if self._run and self.pid and not is_portable():

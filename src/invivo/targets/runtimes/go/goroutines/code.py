@@ -23,6 +23,7 @@ _WRAPPER = re.compile(r"\.(?:go|defer)wrap\d+$|-fm$")
 _LOOP_BODY = re.compile(r"-range\d+")
 _DECLARATION = re.compile(r"func\b|var\b")
 _MUTEXES = re.compile(r"(\w+(?:, \w+)*)\s+(?::?= )?(?:[*&]|new\()?sync\.(?:RW)?Mutex\b")
+_LIKE_A_MUTEX = re.compile(r"(?i)mu|mtx|lock")
 _HEAD_OF_A_LOOP = re.compile(r"\s*for \{")
 _RANGE = re.compile(r"\s*for .*\brange ")
 
@@ -74,6 +75,7 @@ class Code:
         self.statement = cache(self._read_statement)
         self.uses = cache(self._read_uses)
         self.package = cache(self._read_package)
+        self._declared = cache(self._read_declared)
 
     def has_source(self, call: Call) -> bool:
         return bool(self._lines_of(call.file))
@@ -85,6 +87,13 @@ class Code:
     def mention(self, call: Call, mutex: str) -> Mention:
         function = self._function(call)
         return _mention(function, mutex) if function else Mention(mutex)
+
+    def name_of(self, call: Call, mutex: str) -> str:
+        """`c.Lock()` of a struct that embeds its mutex locks `c's mutex`."""
+        is_plain = not mutex.isidentifier() or _LIKE_A_MUTEX.search(mutex)
+        if is_plain or mutex in self._declared(os.path.dirname(call.file)):
+            return mutex
+        return f"{mutex}'s mutex"
 
     def receiver(self, call: Call, *methods: str) -> str:
         """What one of these methods is called on at this line. Empty unless that is clear."""
@@ -124,19 +133,19 @@ class Code:
         return own[0] if len(own) == 1 else None
 
     def _read_package(self, folder: str) -> Package:
-        package, names = Package([], [], set()), []
-        with suppress(OSError):
-            names = sorted(each for each in os.listdir(folder) if each.endswith(".go"))
-        for file in (os.path.join(folder, each) for each in names[:MAX_FILES]):
-            lines = self._lines_of(file)
-            for declared in filter(None, (_MUTEXES.search(x) for x in lines if "Mutex" in x)):
-                package.declared.update(re.findall(r"\w+", declared[1]))
-            for function in _functions_that_unlock(lines):
+        package = Package([], [], self._declared(folder))
+        for file in _files_in(folder):
+            for function in _functions_that_unlock(self._lines_of(file)):
                 locking = Locking(function)
                 package.given_up.extend(_mention(function, each) for each in locking.given_up)
                 leaks = locking.leaks.items()
                 package.leaks.extend(Leak(_mention(function, x), file, line) for x, line in leaks)
         return package
+
+    def _read_declared(self, folder: str) -> set[str]:
+        lines = (x for file in _files_in(folder) for x in self._lines_of(file) if "Mutex" in x)
+        declarations = filter(None, map(_MUTEXES.search, lines))
+        return {name for each in declarations for name in each[1].split(", ")}
 
 
 def is_primitive(call: Call) -> bool:
@@ -147,6 +156,13 @@ def is_primitive(call: Call) -> bool:
 def waiting_call(stack: Stack) -> Call:
     """The innermost call that asked to wait."""
     return next((each for each in stack.calls if not is_primitive(each)), stack.calls[-1])
+
+
+def _files_in(folder: str) -> list[str]:
+    with suppress(OSError):
+        names = sorted(each for each in os.listdir(folder) if each.endswith(".go"))
+        return [os.path.join(folder, each) for each in names[:MAX_FILES]]
+    return []
 
 
 def _functions_at(lines: Sequence[str], index: int) -> Iterator[Function]:

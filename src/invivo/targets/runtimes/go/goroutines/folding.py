@@ -5,12 +5,20 @@ from collections import Counter, defaultdict
 from collections.abc import Hashable, Sequence
 
 from invivo.targets.api.model import Thread, Wait, WaitKind
+from invivo.targets.common.wait_graph import WaitGraph
 
 # With the same stack and wait.
 MAX_ALIKE = 64
 
 
-def folded(threads: Sequence[Thread], kept: set[int]) -> list[Thread]:
+def listed(threads: Sequence[Thread], first: int | None) -> list[Thread]:
+    """The main goroutine has the lowest id, so it comes first unless another has stopped."""
+    ordered = sorted(threads, key=lambda each: each.id != first)
+    kept = {ordered[0].id, *(each.id for each in WaitGraph(ordered).explain().causes[:1000])}
+    return _folded(ordered, kept)
+
+
+def _folded(threads: Sequence[Thread], kept: set[int]) -> list[Thread]:
     """Like stacks have the same `frames`, and not just equal ones."""
     groups: dict[Hashable, list[int]] = defaultdict(list)
     for each in threads:

@@ -35,6 +35,8 @@ _UNLOCKS = {
 }
 # In a `sync.Cond`: the value in the interface `L`, and a word that has its own address.
 _LOCKER, _CHECKER = 8, 48
+# The globals without pointers come after the others, and the heap is far away.
+_LARGEST_BSS = 1 << 28
 
 
 class Claim(NamedTuple):
@@ -80,6 +82,8 @@ class Holders:
         self._look_ups = 0
         self._unresolved = set(names)
         self._in_source = cache(self._read_source)
+        layout = snapshot.memory.layout
+        self._globals = [x for x in names if layout.text < x < layout.data[-1].stop + _LARGEST_BSS]
         self._by_allocation: dict[range, list[int]] = defaultdict(list)
         for each in names:
             self._by_allocation[self._allocation(each)].append(each)
@@ -103,7 +107,7 @@ class Holders:
             address = await self._address(claim.goroutine, claim.frame, claim.mutex)
             if address in self._names:
                 await self._add(address, claim)
-            for each in addresses if address is None else ():
+            for each in {*addresses, *self._globals} if address is None else ():
                 if last_name(claim.mutex) in self._names[each]:
                     await self._add(each, claim._replace(is_sure=False))
 

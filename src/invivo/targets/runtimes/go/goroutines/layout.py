@@ -12,7 +12,7 @@ OLDEST = 20
 
 _FIELDS = (
     "g.stack.lo g.stack.hi g._defer g.m g.sched.sp g.sched.pc g.syscallsp g.syscallpc "
-    "g.atomicstatus g.goid g.startpc g.waiting m.procid _defer.sp _defer.fn _defer.link "
+    "g.atomicstatus g.goid g.waiting m.procid _defer.sp _defer.fn _defer.link "
     "sudog.next sudog.waitlink sudog.c hchan.elemtype hchan.sendq pollDesc.fd pollDesc.rd "
     "pollDesc.wd heapArena.spans mspan.startAddr mspan.elemsize"
 )
@@ -34,7 +34,7 @@ class Layout:
     minor: int  # 26 for Go 1.26.
     offsets: dict[str, int]
     goroutines: int  # The slice `allgs`.
-    arenas: int
+    arenas: int  # Zero if they were not found.
     tables: range
     data: tuple[range, ...]  # The variables that can hold pointers.
     text: int

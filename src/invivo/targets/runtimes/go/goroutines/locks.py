@@ -101,7 +101,8 @@ class LockWaits:
         sizes = _MUTEX_BYTES, _RW_MUTEX_BYTES
         is_global = any(self._variables.name_at(address, each) == wait.what for each in sizes)
         call = first.goroutine.stack.calls[first.frame]
-        held_as = "" if is_global or call not in self._users else first.mutex
+        is_named = first.mutex and call in self._users and not is_global
+        held_as = self._code.name_of(call, first.mutex) if is_named else ""
         if is_shared:
             held_as = f"a read lock on {held_as or wait.what}"
         elif held_as == wait.what:
@@ -120,6 +121,8 @@ class LockWaits:
             return own
         if not expression:
             return f"the mutex at {address:#x}"
+        if _ONCE not in stack.functions:
+            expression = self._code.name_of(call, expression)
         return expression if call in self._users else f"{expression} of {_short(call)}"
 
     def _read_expression(self, stack: Stack) -> str:
@@ -151,7 +154,9 @@ class LockWaits:
             return (
                 f"{name} may never have been unlocked: {' or '.join(places[:3])} leaves it locked"
             )
-        return f"no stack shows for certain who locked {name}: that function may have returned"
+        if self._claims[waiter.id]:
+            return f"who holds {name} is only a guess from the source"
+        return f"no stack shows who locked {name}: that function may have returned"
 
 
 def _best(claims: list[Claim]) -> list[Claim]:

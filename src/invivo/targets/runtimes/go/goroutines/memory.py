@@ -1,17 +1,20 @@
 """The memory of a stopped Go program, and the objects on its heap."""
 
 import os
-from collections.abc import Iterable
-from contextlib import suppress
+import platform
+import struct
+import sys
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
 from functools import cache
 
-from invivo.targets.runtimes.go.goroutines.layout import Layout
+from invivo.targets.runtimes.go.goroutines.layout import Layout, UnknownRuntimeError
 
 # Of Linux on x86-64.
 _ARENA_BITS, _PAGE_BITS, _FIRST_ARENA = 26, 13, 1 << 21
 _HEAP = range(1 << 20, 1 << 47)
 _LARGEST_OBJECT = 4096
-_LARGEST_DATA = 64 << 20
+LARGEST_DATA = 64 << 20
 _NAME_IN_A_TYPE = 40
 
 
@@ -21,7 +24,7 @@ class Memory:
     def __init__(self, descriptor: int, layout: Layout) -> None:
         self._descriptor = descriptor
         self.layout = layout
-        self._arena = cache(lambda number: self.word(layout.arenas + 8 * number))
+        self._arena = cache(lambda number: layout.arenas and self.word(layout.arenas + 8 * number))
         self._span = cache(self._read_span)
         self.type_name = cache(self._read_type_name)
 
@@ -54,7 +57,7 @@ class Memory:
         """The address of a global word that has each pointer, where there is one."""
         found: dict[int, int] = {}
         for part in self.layout.data if pointers else ():
-            content = self.read(part.start, min(len(part), _LARGEST_DATA))
+            content = self.read(part.start, min(len(part), LARGEST_DATA))
             if not pointers.isdisjoint(words(content)):
                 places = enumerate(words(content))
                 found |= {x: part.start + 8 * at for at, x in places if x in pointers}
@@ -72,6 +75,20 @@ class Memory:
         with suppress(IndexError):
             return name[2 : 2 + name[1]].decode(errors="replace").removeprefix("*")
         return ""
+
+
+@contextmanager
+def memory_of(pid: int) -> Iterator[int]:
+    """Opens it for `Memory`. What goes wrong while it is read is an `UnknownRuntimeError`."""
+    if not pid or (sys.platform, platform.machine()) != ("linux", "x86_64"):
+        raise UnknownRuntimeError("that needs a process on this machine, with Linux on x86-64")
+    try:
+        with open(f"/proc/{pid}/mem", "rb", buffering=0) as file:
+            yield file.fileno()
+    except OSError as error:
+        raise UnknownRuntimeError(f"its memory cannot be read ({error.strerror})") from None
+    except (struct.error, IndexError, StopIteration):
+        raise UnknownRuntimeError("the runtime's structures are damaged, or gone") from None
 
 
 def words(data: bytes) -> Iterable[int]:

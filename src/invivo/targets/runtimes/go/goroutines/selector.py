@@ -2,27 +2,31 @@
 
 import asyncio
 import dataclasses
-import platform
-import struct
-import sys
-from collections.abc import Sequence
 
+from invivo.core.values import Limits
 from invivo.engines.channel import Message
 from invivo.formats.go_globals import GoGlobals
 from invivo.targets.api.model import Stacks, Thread, WaitKind
 from invivo.targets.api.protocols import Scope
-from invivo.targets.common.wait_graph import WaitGraph, is_idle, worth_values
+from invivo.targets.common.wait_graph import MAX_EXPLAINED, WaitGraph, is_idle, worth_values
+from invivo.targets.runtimes.base.decoding import IN_A_REPORT
 from invivo.targets.runtimes.dap.thread_selector import DEPTH, ThreadSelector
-from invivo.targets.runtimes.go.goroutines.folding import folded
+from invivo.targets.runtimes.go.goroutines.folding import listed
 from invivo.targets.runtimes.go.goroutines.layout import Layout, UnknownRuntimeError, layout_of
 from invivo.targets.runtimes.go.goroutines.look import Look
-from invivo.targets.runtimes.go.goroutines.memory import Memory
+from invivo.targets.runtimes.go.goroutines.memory import Memory, memory_of
 from invivo.targets.runtimes.go.goroutines.mutex_addresses import same_frame
 from invivo.targets.runtimes.go.goroutines.snapshot import Snapshot
 from invivo.targets.runtimes.go.reader import DelveReader
 
 _DELVES_MOST = 1024
 _DEPTH_OF_A_FAILURE = 128
+# How many frames get their values, and how fully, by whether the goroutine is a cause. Each struct
+# takes a request, while the program is stopped.
+_VALUES = {
+    True: (3, dataclasses.replace(IN_A_REPORT, nodes=100)),
+    False: (1, dataclasses.replace(IN_A_REPORT, depth=2, nodes=40)),
+}
 # The test runner panics in it when its time is up.
 _TIMED_OUT = "testing.(*M).startAlarm.func1"
 
@@ -32,6 +36,7 @@ class GoroutineSelector(ThreadSelector):
 
     _reader: DelveReader
     pid = 0
+    built = float("inf")
     _program: tuple[Layout, GoGlobals] | None = None
 
     async def stacks(self, scope: Scope, depth: int, first: int | None) -> Stacks:
@@ -49,14 +54,14 @@ class GoroutineSelector(ThreadSelector):
             wait = next((each.wait for each in stacks.threads if each.id == own.id), own.wait)
             own = dataclasses.replace(own, wait=wait)
             return Stacks((await self._filled(own) if scope.with_values else own,))
-        threads = _listed(stacks.threads, first)
+        threads = listed(stacks.threads, first)
         if scope.with_values:
             threads = await self._with_values(threads)
         return dataclasses.replace(stacks, threads=tuple(threads))
 
     async def of_a_failure(self, number: int) -> tuple[Thread, ...]:
         try:
-            threads = _listed((await self._look(DEPTH)).threads, number)
+            threads = listed((await self._look(DEPTH)).threads, number)
         except UnknownRuntimeError:
             return await super().of_a_failure(number)
         failed = await self._reader.thread({"id": number}, _DEPTH_OF_A_FAILURE)
@@ -85,13 +90,16 @@ class GoroutineSelector(ThreadSelector):
 
     async def _with_values(self, threads: list[Thread]) -> list[Thread]:
         chosen = worth_values(threads)
-        return [
-            await self._grafted(x) if x.id in chosen and x.has_user_code else x for x in threads
-        ]
+        causes = {each.id for each in WaitGraph(threads).explain().causes[:MAX_EXPLAINED]}
+        for at, each in enumerate(threads):
+            if each.id in chosen and each.has_user_code:
+                threads[at] = await self._grafted(each, *_VALUES[each.id in causes])
+        return threads
 
-    async def _grafted(self, thread: Thread) -> Thread:
+    async def _grafted(self, thread: Thread, most: int, limits: Limits) -> Thread:
         """It keeps its own frames, so that it is still grouped with those that are like it."""
-        own = await self._filled(await self._reader.thread({"id": thread.id}, len(thread.frames)))
+        own = await self._reader.thread({"id": thread.id}, len(thread.frames))
+        own = await self._reader.with_variables(own, most, limits)
         frames, places = [], [(each.file, each.line) for each in thread.frames]
         for at, frame in enumerate(thread.frames):
             same = same_frame(own, *places[at], places[:at].count(places[at]))
@@ -101,32 +109,14 @@ class GoroutineSelector(ThreadSelector):
         return dataclasses.replace(thread, frames=tuple(frames))
 
     async def _look(self, depth: int) -> Stacks:
-        if not self.pid or (sys.platform, platform.machine()) != ("linux", "x86_64"):
-            raise UnknownRuntimeError("that needs a process on this machine, with Linux on x86-64")
-        if self._program is None:
-            layout = await layout_of(self._reader.unchecked_scope())
-            variables = await asyncio.to_thread(GoGlobals, self._reader.program, layout.text)
-            self._program = layout, variables
-        layout, variables = self._program
-        try:
-            with open(f"/proc/{self.pid}/mem", "rb", buffering=0) as file:  # noqa: ASYNC230
-                memory = Memory(file.fileno(), layout)
-                snapshot = await asyncio.to_thread(Snapshot, self.pid, memory)
-                stacks = await Look(self._reader, snapshot, variables).stacks(depth)
-                if not (stacks.threads and memory.read(layout.goroutines, 8)):
-                    raise UnknownRuntimeError("it ended while it was read")
-                return stacks
-        except OSError as error:
-            raise UnknownRuntimeError(f"its memory cannot be read ({error.strerror})") from None
-        except (struct.error, IndexError, StopIteration):
-            raise UnknownRuntimeError("the runtime's structures are damaged") from None
-
-
-def _listed(threads: Sequence[Thread], first: int | None) -> list[Thread]:
-    """The main goroutine has the lowest id, so it comes first unless another has stopped."""
-    ordered = sorted(threads, key=lambda each: each.id != first)
-    kept = {ordered[0].id, *(each.id for each in WaitGraph(ordered).explain().causes[:1000])}
-    return folded(ordered, kept)
+        with memory_of(self.pid) as descriptor:
+            if self._program is None:
+                layout = await layout_of(self._reader.unchecked_scope())
+                variables = await asyncio.to_thread(GoGlobals, self._reader.program, layout.text)
+                self._program = layout, variables
+            layout, variables = self._program
+            snapshot = await asyncio.to_thread(Snapshot, self.pid, Memory(descriptor, layout))
+            return await Look(snapshot, variables, self.built, self._reader).stacks(depth)
 
 
 def _is_asleep(thread: Thread) -> bool:

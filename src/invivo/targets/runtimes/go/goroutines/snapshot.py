@@ -75,11 +75,12 @@ class Defer(NamedTuple):
 
 @dataclass(eq=False)
 class Goroutine:
-    """One goroutine. `content` is its stack, from `sp` on."""
+    """One goroutine. `record` is the runtime's `g`, and `content` its stack from `sp` on."""
 
     id: int
     status: Status
     address: int
+    record: bytes
     sp: int
     content: bytes
     stack: Stack
@@ -121,11 +122,8 @@ class Snapshot:
         addresses = words(memory.read(start, 8 * min(count, MAX_GOROUTINES)))
         self.unread = max(count - MAX_GOROUTINES, 0)
         self.goroutines = sorted(filter(None, map(self._read, addresses)), key=lambda x: x.id)
-
-    def started_by(self, goroutine: Goroutine) -> str:
-        """The function of its `go` statement."""
-        function = self.function_at(self.memory.field(goroutine.address, "g.startpc"))
-        return function.name if function else ""
+        if not self.goroutines:
+            raise UnknownRuntimeError("no goroutine could be read")
 
     def defers(self, goroutine: Goroutine) -> Iterator[Defer]:
         for frame, closure in (*self._in_frames(goroutine), *self._linked(goroutine)):
@@ -200,7 +198,7 @@ class Snapshot:
         content = self.memory.read(sp, size)
         stack = self._unwound(content, pc, has_called)
         stack.count += 1
-        return Goroutine(own("g.goid"), status, address, sp, content, stack, call)
+        return Goroutine(own("g.goid"), status, address, record, sp, content, stack, call)
 
     def _thread_state(self, tid: int) -> tuple[SystemCall | None, int, int]:
         """The system call of a stopped thread, its stack pointer and its pc."""

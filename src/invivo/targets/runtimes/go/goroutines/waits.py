@@ -83,8 +83,10 @@ class Waits:
 
     def _waits_for_work(self, goroutine: Goroutine) -> bool:
         on = blocked_on(goroutine)
-        is_receiving = on in (On.RECEIVE, On.SELECT) and self._events.only_receives(goroutine)
-        return (is_receiving or on is On.COND) and self._is_a_worker(goroutine.stack)
+        if on not in (On.RECEIVE, On.SELECT, On.COND) or not self._is_a_worker(goroutine.stack):
+            return False
+        is_a_librarys = self._users.isdisjoint(goroutine.stack.calls)
+        return on is On.COND or is_a_librarys or self._events.only_receives(goroutine)
 
     def _read_is_a_worker(self, stack: Stack) -> bool:
         """Whether it waits at the top of the loop that is all that it does, or in a library's."""
