@@ -19,6 +19,7 @@ def test_a_busy_loop_is_named_with_what_does_not_change(invivo, till, supports):
     answer = invivo.run(command=till.command("stall"), timeout_s=3)
     assert answer.text.startswith("hung: busy"), answer.text
     loop = answer.result.failures[0].threads[0].loop
+    assert loop, answer.text
     assert f"unchanged in {loop.compared} samples: at = 7" in answer.text
     assert "tries" in changing(loop)
     assert f" at {till.at('STALL')} in " in invivo.inspect(target=answer.result.id).text

@@ -322,7 +322,9 @@ class RuntimeGroup:
     async def sample_loop(self, pid: int, tid: int) -> Stacks | None:
         if (detected := self._detect(pid)) is None or not (stacks := self._failures.stacks(pid)):
             return None
-        if not (busy := sampling.busy_threads(stacks.threads, stacks.usage)):
+        # A port may have had the process suspended while those were read.
+        busy = sampling.busy_threads(stacks.threads, stacks.usage)
+        if not (busy := busy or [x for x in stacks.threads if x.id == tid and x.frames]):
             return Stacks(())
         # The system has named a thread, but a task on it says more.
         thread = next((x for x in busy if x.id == tid or x.kind != "thread"), busy[0])

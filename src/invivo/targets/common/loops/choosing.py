@@ -88,12 +88,12 @@ def candidates(calls: Sequence[Call], source: SourceLoops) -> list[Candidate]:
                 x.file == call.frame.file and x.function != call.frame.function for x in taken
             ):
                 found.append(Candidate(call, statement))
-    return [each for each in found if not (each.call.frame.library and _serves(each))]
+    return [each for each in found if not (each.call.frame.library and _serves(each.statement))]
 
 
 def has_an_event_loop(calls: Sequence[Call], source: SourceLoops) -> bool:
     libraries = [each for each in calls if each.frame.library][-MAX_CALLS:]
-    return any(_serves(Candidate(x, loop)) for x in libraries for loop in _around_all(x, source))
+    return any(_serves(loop) for x in libraries for loop in _around_all(x, source))
 
 
 def choose(found: Sequence[Candidate]) -> Choice | None:
@@ -129,9 +129,7 @@ def _around_all(call: Call, source: SourceLoops) -> list[Statement]:
     return [x for x in inside if 2 * sum(n in x.lines for n in call.lines) > len(call.lines)]
 
 
-def _serves(loop: Candidate) -> bool:
-    """Whether only a flag ends it, or nothing that can be read, as with a server's main loop."""
-    known = [x for x in map(loop.call.series, loop.statement.condition) if x.values]
-    return all(each.is_a_flag and not each.has_changed for each in known) and not (
-        loop.statement.node.head and len(loop.statement.condition) > 1
-    )
+def _serves(loop: Statement) -> bool:
+    """Whether nothing ends it but a flag that others set, as with a server's main loop."""
+    reads = loop.condition
+    return len(reads) <= 1 and not any(each.text in loop.assigned for each in reads)

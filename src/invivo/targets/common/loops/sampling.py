@@ -3,7 +3,6 @@
 import asyncio
 import time
 from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import replace
 
 from invivo.core.errors import Code, InvivoError
@@ -64,13 +63,17 @@ async def sample(
     It raises no error: a process that ends meanwhile gives what was seen of it, or no thread.
     """
     series = _Samples(replace(scope, frame=None, with_values=True), pid, first)
-    with suppress(InvivoError):
+    try:
         if isinstance(target, Sampled):
             async with target.sampling(scope) as sampler:
                 series.begin_with(sampler, is_another=sampler.target is not target)
                 await series.take(sampler.target)
         else:
             await series.take(target)
+    except InvivoError as error:
+        found = await series.result(is_alone)
+        if not any(each.loop for each in found.threads):
+            return replace(found, notes=(f"the busy thread was not sampled: {error.what}",))
     return await series.result(is_alone)
 
 
