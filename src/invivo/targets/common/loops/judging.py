@@ -74,7 +74,11 @@ class Evidence:
             # What a call is made on may be no variable at all, but a module.
             unknown = [x for x in unknown if x.unknown().status is Status.OPTIMIZED_OUT]
         is_certain = is_stuck and (call.moves or choice.loop.has_changed)
-        within = None if is_certain or not choice.within else choice.within.first_line(self._source)
+        within = (
+            None
+            if is_certain or in_call or not choice.within
+            else choice.within.first_line(self._source)
+        )
         return replace(
             loop,
             unknown=tuple(each.unknown() for each in unknown[:MAX_LISTED]),

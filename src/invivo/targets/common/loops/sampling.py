@@ -21,7 +21,7 @@ from invivo.targets.common.source import Sources
 SAMPLES, MAX_SAMPLES = 7, 16
 # No sample begins after this, unless there are too few to compare. `_GIVE_UP_S` ends that too.
 SAMPLING_S = 0.8
-_GIVE_UP_S = 4
+_GIVE_UP_S = 8
 _INTERVAL_S, _SHORTEST_RUN_S = 0.1, 0.03
 _DEPTH = 256
 _LIMITS = Limits(depth=2, items=16, text=200, nested_items=8, nodes=100)
@@ -97,7 +97,7 @@ class _Samples:
             self._samples, self._times = [], []
 
     async def take(self, target: Threaded) -> None:
-        began = time.monotonic()
+        began = 0.0
         for taken in range(len(self._samples), MAX_SAMPLES):
             asked = time.monotonic()
             stacks = await target.stacks(self._scope, _DEPTH)
@@ -114,6 +114,8 @@ class _Samples:
             if self._can_evaluate and (unread := evidence.unread()):
                 await asyncio.sleep(run_s)
                 await self._evaluate(target, *unread)
+            # The first sample may have had to wait for debug information and for the parser.
+            began = began or time.monotonic() - _INTERVAL_S
             # A loop that spends most of its time in one call takes more samples to be seen.
             is_extra = taken + 1 >= SAMPLES
             counts = [len(self._samples) - 1, *map(len, self._evaluated.values())]
