@@ -2,7 +2,8 @@
 
 import pytest
 
-from tests.harness import is_debugged, until
+from invivo.targets.common.loops import sampling
+from tests.harness import ON_WINDOWS, is_debugged, until
 
 pytestmark = [pytest.mark.slow, pytest.mark.needs("inspect")]
 
@@ -23,8 +24,8 @@ def test_a_busy_loop_is_named_with_what_does_not_change(invivo, till, supports):
     assert f"unchanged in {loop.compared} samples: at = 7" in answer.text
     assert "tries" in changing(loop)
     assert f" at {till.at('STALL')} in " in invivo.inspect(target=answer.result.id).text
-    # Python's globals take its agent.
-    if till.runtime != "python" or supports("control by pid"):
+    # Python's globals take its agent, which a run loads only through Linux's port.
+    if till.runtime != "python" or (supports("control by pid") and not ON_WINDOWS):
         assert f"loops without progress at {till.at('STALL')} in " in answer.text
         assert unchanged(loop)["price"] == "250"
         assert "timeout_s" not in answer.text
@@ -67,3 +68,13 @@ def test_a_busy_loop_under_control(invivo, till, stopped):
     assert not any(each.loop for each in invivo.inspect(target="till").result.stacks.threads)
     invivo.control(target="till", action="continue", timeout_s=0.5)
     until(lambda: f"progress at {till.at('STALL')}" in invivo.inspect(target="till").text)
+
+
+@pytest.mark.exhaustive
+@pytest.mark.needs("control")
+def test_a_process_that_waits_is_not_sampled(invivo, till, server, monkeypatch):
+    monkeypatch.delattr(sampling, "sample")
+    assert "main" in invivo.inspect(target=server.settled().pid).text
+    invivo.launch(command=till.command("nap"), name="till", probes=[{"where": "nap"}], timeout_s=60)
+    invivo.control(target="till", action="continue", timeout_s=2)
+    assert till.at("NAP") in invivo.inspect(target="till").text

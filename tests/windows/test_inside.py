@@ -10,7 +10,7 @@ from tests.windows.inside import run_pytest, windows
 _ALIKE_ON_LINUX = (
     "refused or throws or a_throw or planted or hitting or huge or set_a_field or a_local "
     "or into_and_out or out_shows or by_frame or a_condition or never_returned "
-    "or reading_a_running or no_hang or keeps_its_probes"
+    "or reading_a_running or no_hang or keeps_its_probes or busy_loop_of"
 )
 # These test the shared debugger, or a part of the port that is the same for x86 as for x64.
 _ALIKE_ON_X64 = (

@@ -58,6 +58,7 @@ def explanation_lines(found: Explanation, graph: WaitGraph, page: Page) -> list[
         lines += [f"  {head}", *(f"  {each}" for each in stack)]
     for group in waiters:
         lines.append(f"  {group_line(group, graph, page)}")
+        lines += [f"  {each}" for each in loops.loop_lines(group, page)]
         own = _without_locks(group[0]).user_frames[: group[0].has_user_code]
         values = (frames.values_line(each, only_named=True) for each in own)
         lines += [f"        {each}" for each in values if each]

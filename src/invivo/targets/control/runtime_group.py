@@ -328,7 +328,9 @@ class RuntimeGroup:
             return Stacks(())
         # The system has named a thread, but a task on it says more.
         thread = next((x for x in busy if x.id == tid or x.kind != "thread"), busy[0])
-        scope, is_alone = Scope(thread.id, may_load_agent=True), sampling.is_alone(thread, busy)
+        # On Windows, a library that the agent loads would hold the process until its run is over.
+        scope = Scope(thread.id, may_load_agent=os.name != "nt")
+        is_alone = sampling.is_alone(thread, busy)
         async with self._reader(detected, pid) as reader:
             return await sampling.sample(reader, pid, scope, thread, is_alone)
 

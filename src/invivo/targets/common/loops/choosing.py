@@ -109,7 +109,7 @@ def choose(found: Sequence[Candidate]) -> Choice | None:
         if inner.counts_anew or any(each.has_restarted(inner) for each in outer):
             is_sure = True
         elif inner.is_short and not outer[-1].statement.node.items:
-            is_sure = False
+            is_sure = inner.statement.has_brief_items
         else:
             return Choice(inner, outer[-1], is_sure)
         awake = outer

@@ -94,7 +94,7 @@ class Evidence:
         if not is_alone and condition and not any(x.name in loop.assigned for x in condition):
             return False
         # A server's loop has a flag or no condition too, but it waits and its work changes.
-        is_serving = bool(found.changing) or any(each.wait for each in self._samples)
+        is_serving = bool(found.changing) or any(x.wait and x.wait.is_a_call for x in self._samples)
         return not (is_serving and all(x.is_a_flag for x in condition))
 
     def _single_call(self, call: Call) -> Frame | None:

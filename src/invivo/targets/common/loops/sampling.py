@@ -27,6 +27,8 @@ _DEPTH = 256
 _LIMITS = Limits(depth=2, items=16, text=200, nested_items=8, nodes=100)
 # A frame is named by its depth, which changes with each call that it makes.
 _ATTEMPTS = 4
+# A thread that is idle in this many samples is no longer busy.
+_MISSES = 4
 # On a loaded machine a busy thread gets little time, but it is not seen to wait.
 _BUSY_PERCENT, _AWAKE_PERCENT = 20, 3
 
@@ -38,13 +40,14 @@ def busy_threads(threads: Sequence[Thread], usage: Usage | None) -> list[Thread]
         """A task's own load is not known. It is busy if it can run and its process is busy."""
         if thread.cpu_percent is not None:
             return thread.cpu_percent
-        return 0 if thread.wait else usage.cpu_percent if usage else _AWAKE_PERCENT
+        return 0 if _waits(thread) else usage.cpu_percent if usage else _AWAKE_PERCENT
 
-    def rank(thread: Thread) -> tuple[bool, int, bool]:
-        return not thread.has_user_code, -round(percent(thread) / 25), thread.kind == "thread"
+    def rank(thread: Thread) -> tuple[bool, bool, int, bool]:
+        load = round(percent(thread) / 25)
+        return not thread.has_user_code, bool(thread.wait), -load, thread.kind == "thread"
 
     living = (each for each in threads if each.frames and not each.died_of)
-    busy = (x for x in living if percent(x) >= (_BUSY_PERCENT if x.wait else _AWAKE_PERCENT))
+    busy = (x for x in living if percent(x) >= (_BUSY_PERCENT if _waits(x) else _AWAKE_PERCENT))
     return sorted(busy, key=rank)
 
 
@@ -72,7 +75,8 @@ async def sample(
             await series.take(target)
     except InvivoError as error:
         found = await series.result(is_alone)
-        if not any(each.loop for each in found.threads):
+        # A server's tasks come and go.
+        if error.code is not Code.NOT_FOUND and not any(each.loop for each in found.threads):
             return replace(found, notes=(f"the busy thread was not sampled: {error.what}",))
     return await series.result(is_alone)
 
@@ -97,7 +101,7 @@ class _Samples:
             self._samples, self._times = [], []
 
     async def take(self, target: Threaded) -> None:
-        began = 0.0
+        began, misses = 0.0, 0
         for taken in range(len(self._samples), MAX_SAMPLES):
             asked = time.monotonic()
             stacks = await target.stacks(self._scope, _DEPTH)
@@ -105,9 +109,11 @@ class _Samples:
             if target.info().state == "stopped":
                 return
             # If it has not run, its variables have had no chance to change.
-            if stacks.threads[0].cpu_percent != 0:
+            if _has_run(stacks.threads[0]):
                 self._samples.append(stacks.threads[0])
                 self._times.append(time.monotonic())
+            elif (misses := misses + 1) == _MISSES:
+                return
             # A call that measures the load lets the program run meanwhile.
             run_s = 0 if stacks.usage else _SHORTEST_RUN_S
             evidence = await self._evidence()
@@ -171,3 +177,13 @@ class _Samples:
     def _count_stop(self, milliseconds: float | None) -> None:
         if milliseconds is not None:
             self._stops.append(milliseconds)
+
+
+def _waits(thread: Thread) -> bool:
+    """A task that yields in its loop is busy too, though it is mostly seen between its turns."""
+    wait = thread.wait
+    return wait is not None and not (wait.has_timeout and wait.what == "its turn to run")
+
+
+def _has_run(thread: Thread) -> bool:
+    return not _waits(thread) if thread.cpu_percent is None else thread.cpu_percent > 0

@@ -9,7 +9,7 @@ from functools import cached_property
 from invivo.core.errors import InvivoError
 from invivo.engines import astgrep
 from invivo.targets.api.model import Frame
-from invivo.targets.common.loops.outline import Node, Role, walk
+from invivo.targets.common.loops.outline import Node, Role, is_brief, walk
 from invivo.targets.common.loops.python_outline import PythonFile
 from invivo.targets.common.loops.tree_outline import TreeFile
 from invivo.targets.common.source import Sources
@@ -51,6 +51,13 @@ class Statement:
         deciding = self._deciding or walk(self.node.body)
         has_calls = any(each.role is Role.CALL for each in deciding)
         return has_calls or bool(self.node.items) or any(not each.head for each in sources)
+
+    @property
+    def has_brief_items(self) -> bool:
+        """Whether it goes over a collection, and can spend no time on an item."""
+        slow = (x for x in walk(self.node.body) if x.role in (Role.CALL, Role.LOOP))
+        is_counted = any(self.counters.values())
+        return bool(self.node.items) and not is_counted and all(is_brief(x.text) for x in slow)
 
     @cached_property
     def assigned(self) -> Counter[str]:
