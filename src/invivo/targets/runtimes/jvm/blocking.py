@@ -110,8 +110,8 @@ _OF_FILES = (
 _QUEUE = r"\w*(Queue|Deque)"
 # One can be made of a later one, as `join` is of `wait`.
 _OF_PARKS = (
-    (On.WORK, r"ThreadPoolExecutor\.getTask|ForkJoinPool\.awaitWork|TimerThread\.mainLoop"),
-    (On.WORK, r"DelayScheduler\.loop|EventQueue\.getNextEvent"),
+    (On.WORK, r"ForkJoinPool\.awaitWork|TimerThread\.mainLoop|DelayScheduler\.loop"),
+    (On.WORK, r"EventQueue\.getNextEvent"),
     (On.JOIN, r"Thread\.join"),
     (On.CHILD, r"Process(Impl)?\.waitFor"),
     (On.EXECUTOR, r"\w+\.awaitTermination|(ThreadFlock\.awaitAll|ForkJoinPool\.close)"),
@@ -142,6 +142,9 @@ def blocked_in(calls: tuple[str, ...], state: str, blocker_class: str) -> Blocke
     # At the end of `Condition.await` it takes the lock again.
     if on is None and "ReentrantLock$" in blocker_class:
         on = On.LOCK
+    # Tomcat has a copy of the JDK's pool.
+    if any(each.endswith(".ThreadPoolExecutor.getTask") for each in calls[: len(inside) + 4]):
+        on = On.WORK
     on = on or _first_of(_OF_PARKS, inside) or On.PARK
     is_timed = state == "TIMED_WAITING" or any(map(_TIMED.fullmatch, inside))
     if not state and inside[0].startswith("Object.wait"):

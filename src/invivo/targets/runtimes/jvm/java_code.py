@@ -30,6 +30,9 @@ _STATEMENT = re.compile(
     r"(?:$|(?:if|else|for|while|do|try|catch|finally|switch|case)\b|synchronized\s*\(|default\s*[-:])"
 )
 _TYPE = re.compile(r"(?<![\w.])(?:class|enum|interface|record)\s+\w+\s*(?:$|[(<]|\s\w)")
+_SUBMITS = re.compile(
+    rf"{_VALUE}\.(?:submit|invokeAll)\(|Async\((?=[^;]{{1,{_LONGEST}}}?,\s*([\w.]+)\s*\)\s*[.;])"
+)
 _NO_TYPES = ("return", "throw", "else", "new", "yield", "assert", "case", "instanceof")
 
 
@@ -125,6 +128,24 @@ class JavaCode:
             at = self._ends.get(stop.start(), stop.start()) if stop else end
         return "".join([*parts, self._text[at:end]])
 
+    def executor_of(self, task: Frame) -> str:
+        """The executor to which the code gives this frame's lambda or method, if it is just one."""
+        name, (start, end) = task.function.rpartition(".")[2], self._span(task)
+        if not name.startswith("lambda$"):
+            given, text = rf"\w+::{re.escape(name)}\b", self._text
+        elif blocks := self._blocks(task):
+            given, text = r"\(\)\s*->$", self._head(blocks[-1])
+        else:
+            given, text = r"\(\)\s*->", self._head(start) + self._text[start:end]
+        return _only(re.findall(rf"{_VALUE}\.(?:submit|execute)\(\s*{given}", text))
+
+    def submits_to(self, frame: Frame) -> set[str]:
+        """The executors to which a frame's method has given tasks, up to the end of its line."""
+        start, end = self._span(frame)
+        blocks = self._blocks(frame)
+        text = self._text[blocks[-1] : end] if blocks else self._text[start:end].partition("->")[2]
+        return {direct or last for direct, last in _SUBMITS.findall(text)}
+
     def _field(self, name: str) -> str | None:
         """The start of a field's declaration, if nothing else in the file has that name."""
         found = self._declarations(name) if name.isidentifier() else []
@@ -206,14 +227,16 @@ class JavaFiles:
 
 def receiver(line: str, method: str) -> str:
     """The object on which a line calls a method, if it is just one."""
-    found = set(re.findall(rf"{_VALUE}(?:\.{re.escape(method)}\(|::{re.escape(method)}\b)", line))
-    return found.pop() if len(found) == 1 else ""
+    return _only(re.findall(rf"{_VALUE}(?:\.{re.escape(method)}\(|::{re.escape(method)}\b)", line))
 
 
 def monitor_of(line: str) -> str:
     """The object on which a line synchronises, if it is just one."""
-    found = _SYNCHRONIZED.findall(line)
-    return found[0] if len(found) == 1 else ""
+    return _only(_SYNCHRONIZED.findall(line))
+
+
+def _only(found: Sequence[str]) -> str:
+    return found[0] if len(set(found)) == 1 else ""
 
 
 def _side(word: str) -> On:

@@ -1,6 +1,7 @@
 """Decodes the JDI helper's list of threads. `Snapshot.java` has its fields."""
 
 from invivo.targets.api.model import Frame, Thread, Wait, WaitKind
+from invivo.targets.api.platform import Activity
 from invivo.targets.runtimes.base.decoding import Data, Decoder
 from invivo.targets.runtimes.jvm.blocking import VIRTUAL, Blocked, JavaThread, On, blocked_in
 from invivo.targets.runtimes.jvm.waits import AT_EXIT
@@ -9,9 +10,22 @@ _Stack = tuple[tuple[Frame, ...], tuple[str, ...]]
 _ON_FILES = (On.READ, On.WRITE, On.FILE_LOCK, On.CONNECTION)
 
 
-def threads_of(found: Data, decoder: Decoder) -> list[JavaThread]:
+def threads_of(found: Data, decoder: Decoder, activity: Activity | None) -> list[JavaThread]:
+    """JDI cannot tell a call that blocks from one that runs, but the system's `activity` can."""
     stacks = [(decoder.frames(each), tuple(map(_call, each))) for each in found["stacks"]]
-    return [_thread(each, stacks[each["stack"]]) for each in found["threads"]]
+    threads = [_thread(each, stacks[each["stack"]]) for each in found["threads"]]
+    if activity and activity.marks:
+        by_file = {(y, x.kind.name): x for x in activity.waits.values() for y in x.descriptors}
+        for thread, data in zip(threads, found["threads"], strict=True):
+            if is_in_a_call(data) and thread.on:
+                thread.system = by_file.get((data["descriptors"][0], thread.on.name))
+                thread.blocked = thread.blocked if thread.system else None
+    return threads
+
+
+def is_in_a_call(thread: Data) -> bool:
+    """Whether it is in a system call on a file."""
+    return "descriptors" in thread and "is_native" in thread
 
 
 def _call(frame: Data) -> str:

@@ -9,7 +9,7 @@ from itertools import islice
 from invivo.targets.api.model import Wait, WaitKind
 from invivo.targets.runtimes.jvm.blocking import JavaThread, On
 from invivo.targets.runtimes.jvm.java_code import JavaFiles
-from invivo.targets.runtimes.jvm.lock_waits import MAX_OWNERS
+from invivo.targets.runtimes.jvm.lock_waits import FROM_THE_SOURCE, MAX_OWNERS
 
 FROM_THE_STACKS = "the other threads' stacks"
 
@@ -19,6 +19,7 @@ _RUNS_A_FUTURE = {
     "CompletableFuture": ("$AsyncSupply.run", "$AsyncRun.run", "$Completion.run"),
     "ForkJoin": ("ForkJoinTask.doExec",),
 }
+_JDK_POOL = "java.util.concurrent.ThreadPoolExecutor.runWorker"
 _PER_TASK = "ThreadPerTaskExecutor"
 # These can end without another thread of the process.
 _FROM_OUTSIDE = (None, On.CHILD, On.READ, On.WRITE, On.FILE_LOCK, On.CONNECTION)
@@ -66,16 +67,19 @@ class PoolWaits:
 
     def future(self, waiter: JavaThread, name: str) -> Wait:
         what = f"the result of {name or 'a task'}"
-        queued = ", which no worker is free to start" if waiter.is_queued else ""
+        queued = " (still queued)" if waiter.is_queued else ""
         wait = Wait(WaitKind.EVENT, what + queued, any_one=True, is_open=waiter.is_open)
         if waiter.owners is not None:
             return wait.with_owners(waiter.owners)
-        if is_worker(waiter) and (pool := self._starved.get(waiter.pool)):
-            is_alone = waiter.is_queued and self._submits(waiter) and self._may_start == len(pool)
-            is_sure = (is_alone or self._is_still) and len(pool) <= MAX_OWNERS
+        own = self._starved.get(waiter.pool) if _JDK_POOL in waiter.calls[-8:] else None
+        pool = own or (self._most_starved if waiter.is_queued else [])
+        if pool:
+            is_by_source = pool is own and self._feeds_its_own_pool(waiter)
+            is_sure = is_by_source or self._is_still or (waiter.is_queued and self._is_jammed)
+            is_open = not (is_sure and self._is_complete and len(pool) <= MAX_OWNERS)
             wait = wait.with_owners(each.id for each in pool[:MAX_OWNERS])
-            is_open = not (is_sure and self._is_complete)
-            return dataclasses.replace(wait, is_open=is_open, inferred=FROM_THE_STACKS)
+            inferred = FROM_THE_SOURCE if is_by_source else FROM_THE_STACKS
+            return dataclasses.replace(wait, is_open=is_open, inferred=inferred)
         if waiter.is_queued:
             return likely(wait, (x for x in self._busy_workers if x.pool in self._full))
         kind = next((x for x in _RUNS_A_FUTURE if any(x in y for y in waiter.calls[:16])), "")
@@ -93,12 +97,16 @@ class PoolWaits:
             ]
         return self._runners[kind]
 
-    def _submits(self, thread: JavaThread) -> bool:
-        """Whether its future is an executor's. Any other could be meant for any thread."""
-        if any(each.endswith(".invokeAll") for each in thread.calls):
-            return True
-        codes = ((self._files.code_of(x), x) for x in thread.thread.frames)
-        return any(".submit(" in f"{x.source} {code.method(x)}" for code, x in codes if code)
+    def _executors_fed_by(self, waiter: JavaThread) -> set[str]:
+        frame = waiter.thread.user_frames[0]
+        code = self._files.code_of(frame)
+        return code.submits_to(frame) if code else set()
+
+    def _feeds_its_own_pool(self, worker: JavaThread) -> bool:
+        task, waiting = worker.thread.user_frames[-1], worker.thread.user_frames[0]
+        code = self._files.code_of(task)
+        own = code.executor_of(task) if code and task.file == waiting.file else ""
+        return bool(own) and self._executors_fed_by(worker) == {own}
 
     @cached_property
     def _joinable(self) -> dict[bool, list[JavaThread]]:
@@ -111,10 +119,23 @@ class PoolWaits:
         return [each for each in self._threads if is_worker(each) and each.on is not On.WORK]
 
     @cached_property
-    def _may_start(self) -> int:
-        """How many threads could go on to a queued task, other than after a task that runs."""
-        running = {x.id: x for x in (*self._busy_workers, *self._runners_of("FutureTask"))}
-        return sum(not (x.on is On.FUTURE and x.owners) for x in running.values())
+    def _is_jammed(self) -> bool:
+        """Whether no executor's task can start, since all their threads wait for tasks of one.
+
+        A future that was not submitted could be meant for any thread.
+        """
+        return all(
+            each.on is On.FUTURE
+            and not (each.blocked and each.blocked.is_timed)
+            and (each.owners or (each.is_queued and self._executors_fed_by(each)))
+            for each in (*self._busy_workers, *self._runners_of("FutureTask"))
+        )
+
+    @cached_property
+    def _most_starved(self) -> list[JavaThread]:
+        """The workers of the starved pools, and of the JDK's rather than of a web server's own."""
+        workers = [each for pool in self._starved.values() for each in pool]
+        return [each for each in workers if _JDK_POOL in each.calls] or workers
 
     @cached_property
     def _full(self) -> dict[str, list[JavaThread]]:

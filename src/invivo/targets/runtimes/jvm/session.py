@@ -8,7 +8,7 @@ from typing import Any
 from invivo.core.errors import Code, InvivoError
 from invivo.core.expressions import nodes
 from invivo.targets.api.control import Probe
-from invivo.targets.api.model import Stacks, TargetInfo
+from invivo.targets.api.model import Stacks, TargetInfo, Thread
 from invivo.targets.api.protocols import Scope
 from invivo.targets.runtimes.base.agent import AgentSession
 from invivo.targets.runtimes.base.decoding import IN_A_REPORT
@@ -16,7 +16,7 @@ from invivo.targets.runtimes.jvm import waits
 from invivo.targets.runtimes.jvm.expressions import parse_java
 from invivo.targets.runtimes.jvm.helper_process import Helper
 from invivo.targets.runtimes.jvm.language import JVM
-from invivo.targets.runtimes.jvm.listing import threads_of
+from invivo.targets.runtimes.jvm.listing import is_in_a_call, threads_of
 from invivo.targets.runtimes.jvm.sources import JavaSources
 
 
@@ -36,16 +36,22 @@ class JvmSession(AgentSession):
         await self._channel.ask("release", is_ours=self._is_ours, limits=vars(IN_A_REPORT))
 
     async def stacks(self, scope: Scope, depth: int) -> Stacks:
-        async def look() -> Stacks:
-            found = await self._ask_for_stacks(scope, depth)
-            notes = tuple(found["notes"])
-            threads = await asyncio.to_thread(
-                lambda: waits.with_waits(threads_of(found, self._decoder), found["is_complete"])
-            )
-            first = sorted(threads, key=lambda each: each.id != self._thread_of(Scope()))
-            return Stacks(tuple(first), stopped_ms=found.get("stopped_ms"), notes=notes)
+        stacks = await waits.confirmed(lambda: self._look(scope, depth), is_one_moment=True)
+        return waits.selected(stacks, scope.thread, depth)
 
-        return waits.selected(await waits.confirmed(look, is_one_moment=True), scope.thread, depth)
+    async def _look(self, scope: Scope, depth: int) -> Stacks:
+        found, activity = await self._ask_for_stacks(scope, depth), None
+        if self._run and self.pid and any(map(is_in_a_call, found["threads"])):
+            activity = await self._run.system.activity(self.pid)
+
+        def decoded() -> tuple[Thread, ...]:
+            listed = threads_of(found, self._decoder, activity)
+            threads = waits.with_waits(listed, found["is_complete"])
+            return tuple(sorted(threads, key=lambda each: each.id != stopped))
+
+        stopped, notes = self._thread_of(Scope()), tuple(found["notes"])
+        threads = await asyncio.to_thread(decoded)
+        return Stacks(threads, stopped_ms=found.get("stopped_ms"), notes=notes)
 
     def _tree(self, text: str, may_call: bool = False) -> Any:
         return nodes.to_data(parse_java(text, may_call))
