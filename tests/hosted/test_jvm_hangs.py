@@ -109,11 +109,13 @@ def test_every_kind_of_wait(invivo, stuck, version, kind, is_controlled):
     assert threads["east"].frames[0].source.endswith("// CROSS")
     assert threads["parent"].wait.kind is WaitKind.CHILD
     assert threads["reader"].wait.kind is WaitKind.READ
-    assert threads["reader"].wait.processes == threads["parent"].wait.processes != ()
+    assert threads["reader"].wait.descriptors
+    (cat,) = threads["parent"].wait.processes
+    assert is_controlled or threads["reader"].wait.processes == (cat,)
     assert "slow-1" in look.wait("closer")[2]
     assert "slow-1" in look.wait("reporter")[2]
     assert not is_sure or look.wait("reporter")[2] == {"slow-1"}
-    assert threads["finder"].wait.what.endswith("when it ended") == is_controlled
+    assert threads["finder"].wait.what.endswith("when it ended)") == is_controlled
     assert [each.name for each in look.all if each.is_main] == ["DestroyJavaVM"]
     assert ("east" in look.wait("DestroyJavaVM")[2]) == (kind == "platform")
     if kind == "virtual":
@@ -124,6 +126,7 @@ def test_every_kind_of_wait(invivo, stuck, version, kind, is_controlled):
         assert {each.wait.kind for each in carriers} == {WaitKind.IDLE}
         unlisted = max(each.id for each in crowd) + 1
         assert "seats.acquire()" in invivo.inspect(target=child.pid, thread=unlisted).text
+    assert look.wait("sleeper")[::2] == ("lock" if is_controlled else "event", {"waker"})
     if is_controlled:
         assert "amount" in [each.name for each in threads["west"].frames[0].variables]
         reading = invivo.evaluate(
@@ -163,8 +166,8 @@ def test_virtual_threads_in_a_container(invivo, stuck):
     unshare = ["unshare", "--mount", "--pid", "--fork", "--kill-child", "--mount-proc"]
     if subprocess.run([*unshare, "true"], capture_output=True).returncode:
         pytest.skip("this user may not make namespaces")
-    # The classes are in the /tmp that is covered, so they go by the working folder.
-    script = 'cd "$4" && mount -t tmpfs none /tmp && exec "$1" "$2" -cp . "$5" "$6"'
+    # The new /tmp covers the folder of the classes.
+    script = 'cd "$4" && mount -t tmpfs none /tmp && cp * /tmp && cd /tmp && exec "$1" "$2" $5 $6'
     child = stuck("25", "virtual", wrapper=[*unshare, "sh", "-c", script, "sh"])
     with open(f"/proc/{child.pid}/task/{child.pid}/children") as children:
         pid = int(children.read())

@@ -90,7 +90,7 @@ def parse_json(data: bytes) -> list[DumpedThread]:
             for container in json.loads(data)["threadDump"]["threadContainers"]
             for each in container["threads"]
         ]
-    except (KeyError, TypeError, AttributeError, RecursionError) as error:
+    except (KeyError, TypeError, AttributeError, OverflowError, RecursionError) as error:
         raise ValueError("it is no thread dump") from error
     _find_reentries(threads)
     return threads
@@ -127,8 +127,8 @@ def _add_detail(thread: DumpedThread, line: str) -> None:
 
 
 def _from_json(data: Any, frames: Sequence[PrintedFrame], container: str) -> DumpedThread:
-    thread = DumpedThread(int(data["tid"]), str(data["name"]), None, data.get("state", ""), frames)
-    thread.container = container
+    thread = DumpedThread(int(data["tid"]), str(data["name"]), frames=frames, container=container)
+    thread.state = str(data.get("state", ""))
     parked = data.get("parkBlocker", {})
     if awaited := data.get("blockedOn") or data.get("waitingOn") or parked.get("object"):
         thread.awaited = awaited, awaited.rpartition("@")[0]

@@ -12,7 +12,8 @@ public class Stuck {
     static final Object left = new Object(), right = new Object(), door = new Object();
     static final Object bell = new Object(), porch = new Object();
     static final ReentrantLock north = new ReentrantLock(), south = new ReentrantLock();
-    static final ReentrantLock dropped = new ReentrantLock();
+    static final ReentrantLock dropped = new ReentrantLock(), bed = new ReentrantLock();
+    static final Condition morning = bed.newCondition();
     static final ReentrantReadWriteLock index = new ReentrantReadWriteLock();
     static final StampedLock stamps = new StampedLock();
     static final BlockingQueue<String> jobs = new ArrayBlockingQueue<>(1);
@@ -180,6 +181,18 @@ public class Stuck {
         }
     }
 
+    static void doze() throws InterruptedException {
+        bed.lock();
+        start("waker", Stuck::wake);
+        morning.await();
+    }
+
+    static void wake() throws InterruptedException {
+        bed.lock();
+        morning.signal();
+        never.await();
+    }
+
     static void load() throws InterruptedException {
         Thread.sleep(3_600_000);
         loaded.countDown();
@@ -236,6 +249,7 @@ public class Stuck {
         start("units", () -> System.out.println(Units.count));
         start("rates", () -> System.out.println(Rates.count));
         if (args.length > 1) start("superclass", () -> new Shape());
+        start("sleeper", Stuck::doze);
         start("loader", Stuck::load);
         start("starter", () -> loaded.await());
         start("consumer", () -> jobs.take());

@@ -35,7 +35,8 @@ class JvmBackend(RuntimeBackend):
             "JVM with no debug port",
             (Threaded,),
             tested="OpenJDK 11, 17 and 25",
-            lacks=f"no values; {unsupported.LACK}",
+            lacks="no values; the owners of read locks, and of virtual threads' locks, are "
+            f"inferred from the source; {unsupported.LACK}",
         ),
     )
 

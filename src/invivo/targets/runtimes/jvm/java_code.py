@@ -144,6 +144,9 @@ class JavaCode:
         start, end = self._span(frame)
         blocks = self._blocks(frame)
         text = self._text[blocks[-1] : end] if blocks else self._text[start:end].partition("->")[2]
+        # `orTimeout` and `completeOnTimeout` end the wait without the executor.
+        if "Timeout(" in text:
+            return set()
         return {direct or last for direct, last in _SUBMITS.findall(text)}
 
     def _field(self, name: str) -> str | None:

@@ -52,7 +52,7 @@ class LockWaits:
         wanted = self._wanted_by(waiter)
         wait = Wait(WaitKind.LOCK, _name(waiter, wanted))
         if waiter.ended_owner is not None:
-            what = f"{wait.what}, which thread {waiter.ended_owner} still held when it ended"
+            what = f"{wait.what} (thread {waiter.ended_owner} held it when it ended)"
             return Wait(WaitKind.LOCK, what)
         if waiter.owners is not None:
             return self._with_held_name(wait.with_owners(waiter.owners), waiter, wanted)

@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Awaitable, Callable, Hashable, Sequence
 from functools import cached_property
 
+from invivo.core.errors import InvivoError
 from invivo.targets.api.model import Frame, Stacks, Thread, Wait, WaitKind
 from invivo.targets.common.selection import choose_thread
 from invivo.targets.common.wait_graph import WaitGraph
@@ -21,6 +22,7 @@ MAX_ALIKE = 8
 
 # A library's thread that waits deeper than this is in the middle of some work.
 _DEEPEST_IDLE = 20
+_LONGEST_NAME = 40
 # What it waits for, with and without a name, and the methods that supply that.
 _EVENTS = {
     On.ITEM: ("an item in {}", "an item in a queue", r"put\w*|offer\w*|add\w*|transfer|push"),
@@ -66,9 +68,14 @@ async def confirmed(look: Callable[[], Awaitable[Stacks]], is_one_moment: bool) 
         ]
 
     first = await look()
-    if not doubtful(first.threads):
+    if not (unsure := {each.id for each in doubtful(first.threads)}):
         return first
-    second = await look()
+    try:
+        second = await look()
+    except InvivoError as error:
+        opened = tuple(_opened(x) if x.id in unsure else x for x in first.threads)
+        note = f"a second look could not confirm the cycle: {error.what}"
+        return dataclasses.replace(first, threads=opened, notes=(*first.notes, note))
     before = {each.id: _state(each) for each in first.threads}
     moved = {x.id for x in second.threads if before.get(x.id) != _state(x)}
     threads = second.threads
@@ -181,6 +188,7 @@ class _Waits:
             return dataclasses.replace(wait.with_owners(owners), any_one=len(owners) > 1)
         # A thread claims a class before it initialises the superclass, or waits for that.
         others = [x for x in others if not name or x.blocker_class != name]
+        others.sort(key=lambda x: f"{x.blocker_class}.<clinit>" not in waiter.calls)
         wait = likely(wait, others)
         is_sure = self._is_complete and 0 < len(others) <= MAX_OWNERS
         inferred = FROM_THE_STACKS if others else ""
@@ -220,9 +228,12 @@ def _name(thread: JavaThread) -> str:
     if entry + 1 >= len(frames) or frames[entry + 1].library or frames[entry + 1].stale:
         return thread.name
     source, method = frames[entry + 1].source, frames[entry].function.rpartition(".")[2]
-    # An `ExecutorService` is closed at the end of a `try`, and its `invokeAll` is no future's.
-    name = "" if method.startswith("invoke") else receiver(source, method)
-    return thread.name or name.removeprefix("this.")
+    name = receiver(source, method).removeprefix("this.")
+    name = name if len(name) <= _LONGEST_NAME else ""
+    # The JDK has made the future or the thread itself, as in `invokeAll` or `System.exit`.
+    if thread.on is On.FUTURE and method not in ("get", "join"):
+        return f"{name}.{method}()".lstrip(".")
+    return "" if thread.on is On.JOIN and method != "join" else thread.name or name
 
 
 def _call(thread: JavaThread, kind: WaitKind, what: str) -> Wait:
@@ -238,6 +249,11 @@ def _call(thread: JavaThread, kind: WaitKind, what: str) -> Wait:
 
 def _state(thread: Thread) -> Hashable:
     return thread.wait, tuple((each.function, each.line) for each in thread.frames)
+
+
+def _opened(thread: Thread) -> Thread:
+    wait = thread.wait and dataclasses.replace(thread.wait, is_open=True)
+    return dataclasses.replace(thread, wait=wait)
 
 
 def _without_owners(thread: Thread) -> Thread:

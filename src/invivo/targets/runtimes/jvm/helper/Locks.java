@@ -7,7 +7,9 @@ import java.util.stream.*;
 final class Locks {
     private static final String LOCK = "java.util.concurrent.locks.ReentrantLock$Sync";
     private static final String READ_WRITE = "java.util.concurrent.locks.ReentrantReadWriteLock$";
-    private static final int MOST_READERS = 64, MOST_AHEAD = 256;
+    private static final String CONDITION =
+            "java.util.concurrent.locks.AbstractQueuedSynchronizer$ConditionObject";
+    private static final int MOST_READERS = 64, MOST_AHEAD = 64;
 
     private final Snapshot snapshot;
     private final Map<Value, Optional<Value>> owners = new HashMap<>();
@@ -44,6 +46,8 @@ final class Locks {
 
     /** Returns whether it waits for one. */
     boolean addLock(Suspended waiter) {
+        if (isSignalled(waiter))
+            waiter.blocker = (ObjectReference) Mirrors.field(waiter.blocker, "this$0");
         ObjectReference sync = waiter.blocker;
         boolean isShared = Mirrors.isA(sync, READ_WRITE + "Sync");
         if (!isShared && !Mirrors.isA(sync, LOCK)) return false;
@@ -54,9 +58,8 @@ final class Locks {
             addHolders(waiter, owner.filter(x -> !x.equals(waiter.thread)).stream());
         } else if (wantsToRead(waiter)) {
             // A reader lets a writer that is already waiting go first.
-            List<Suspended> ahead = queues.computeIfAbsent(sync, this::upToTheFirstWriter);
-            boolean isBehind = !ahead.isEmpty() && !ahead.contains(waiter);
-            waiter.waitsFor(isBehind ? List.of(ahead.get(ahead.size() - 1)) : List.of());
+            Suspended writer = writerAhead(waiter);
+            waiter.waitsFor(writer == null ? List.of() : List.of(writer));
         } else {
             List<Value> holders = readers.computeIfAbsent(sync, this::readersOf);
             Stream<Value> itself = holders.stream().filter(waiter.thread::equals);
@@ -77,23 +80,40 @@ final class Locks {
     }
 
     private static boolean wantsToRead(Suspended waiter) {
-        return !waiter.framesOf(x -> x.startsWith(READ_WRITE + "ReadLock.")).isEmpty();
+        return waiter.blockedIn(
+                        "$ReadLock.lock", "$ReadLock.lockInterruptibly", "$ReadLock.tryLock")
+                >= 0;
     }
 
-    /** Empty if no writer waits. */
-    private List<Suspended> upToTheFirstWriter(Value sync) {
-        List<Suspended> ahead = new ArrayList<>();
-        Iterator<Value> nodes =
-                Contents.chain(Mirrors.field(sync, "head"), "next").limit(MOST_AHEAD).iterator();
-        while (nodes.hasNext()) {
-            Value node = nodes.next(), waiter = Mirrors.field(node, "waiter");
-            Suspended queued =
-                    snapshot.find(waiter == null ? Mirrors.field(node, "thread") : waiter);
-            if (queued == null) continue;
-            ahead.add(queued);
-            if (!wantsToRead(queued)) return ahead;
-        }
-        return List.of();
+    /** A signal moves a thread to the lock's queue, and leaves it parked on the condition. */
+    private boolean isSignalled(Suspended waiter) {
+        if (!Mirrors.isA(waiter.blocker, CONDITION)) return false;
+        return queues.computeIfAbsent(
+                        waiter.blocker,
+                        condition -> {
+                            Value sync = Mirrors.field(condition, "this$0");
+                            return Mirrors.isA(sync, LOCK) ? queueOf(sync) : List.of();
+                        })
+                .contains(waiter);
+    }
+
+    /** Null if there is none. */
+    private Suspended writerAhead(Suspended reader) {
+        return queues.computeIfAbsent(reader.blocker, this::queueOf).stream()
+                .takeWhile(x -> x != reader)
+                .filter(x -> !wantsToRead(x))
+                .findFirst()
+                .orElse(null);
+    }
+
+    private List<Suspended> queueOf(Value sync) {
+        return Contents.chain(Mirrors.field(sync, "head"), "next")
+                .limit(MOST_AHEAD)
+                // The field has had two names.
+                .flatMap(x -> Stream.of(Mirrors.field(x, "waiter"), Mirrors.field(x, "thread")))
+                .map(snapshot::find)
+                .filter(Objects::nonNull)
+                .collect(Collectors.toList());
     }
 
     /** The lock knows its first reader. Each of the others counts its holds in a thread-local. */
