@@ -59,7 +59,10 @@ class Look:
         return sorted(sorted(x.name for x in ring) for ring in WaitGraph(self.all).deadlocks())
 
     def is_settled(self):
-        return all(each.wait for each in self.all) and "DestroyJavaVM" in self.threads
+        """A thread that has been woken still shows its last wait until it runs."""
+        passing = ("a carrier thread", "the other parties")
+        have_arrived = all(x.wait and not x.wait.what.startswith(passing) for x in self.all)
+        return have_arrived and "DestroyJavaVM" in self.threads
 
 
 def settled(invivo, pid):
@@ -71,7 +74,7 @@ def stuck(tmp_path, start):
     def started(version, *arguments, flags=(), wrapper=()):
         _java, *rest = java_command("Stuck", tmp_path, "11")
         java = jdk(version) / "bin/java"
-        return start(*wrapper, java, CARRIERS, *flags, *rest, *arguments)
+        return start(*wrapper, java, CARRIERS, *flags, *rest, *arguments).settled()
 
     return started
 

@@ -183,11 +183,14 @@ public class Stuck {
 
     static void doze() throws InterruptedException {
         bed.lock();
-        start("waker", Stuck::wake);
+        Thread self = Thread.currentThread();
+        start("waker", () -> wake(self));
         morning.await();
     }
 
-    static void wake() throws InterruptedException {
+    static void wake(Thread sleeper) throws InterruptedException {
+        while (!(LockSupport.getBlocker(sleeper) instanceof Condition)
+                || sleeper.getState() != Thread.State.WAITING) Thread.yield();
         bed.lock();
         morning.signal();
         never.await();
