@@ -2,6 +2,7 @@
 
 import importlib.util
 import os
+import signal
 import sys
 
 import psutil
@@ -63,6 +64,31 @@ import asyncio, ctypes
 async def main():
     print("ready", flush=True)
     ctypes.PyDLL(None).sleep(600)
+asyncio.run(main())
+"""
+SHOP = """
+import asyncio
+lock = asyncio.Lock()
+async def app(scope, receive, send):
+    async with lock:
+        print("ready", flush=True)
+        async with lock:
+            pass
+"""
+LETS_GO = """
+import asyncio, sys, threading, weakref
+class Part: pass
+def work():
+    gone = weakref.ref(part := Part())
+    print("ready", flush=True)
+    input()
+    part = None
+    print(gone() is None, flush=True)
+async def main():
+    gone = weakref.ref(part := Part())
+    await asyncio.to_thread(work)
+    part = None
+    print(gone() is None, flush=True)
 asyncio.run(main())
 """
 
@@ -201,6 +227,29 @@ def test_without_the_agent_a_note_says_what_is_missing(session, start):
     ):
         assert [each.kind for each in answer.result.stacks.threads] == ["thread"]
         assert "asyncio tasks are not shown" in answer.text
+
+
+def test_a_look_keeps_no_variable_alive(invivo, start):
+    child = start(sys.executable, "-c", LETS_GO).settled()
+    threads = by_name(threads_of(invivo, child.pid))
+    assert threads["Task-1"].wait.what == "the result of work()"
+    assert all(threads[each].user_frames[0].variables for each in ("Task-1", "asyncio_0"))
+    assert child.communicate("\n")[0] == "True\nTrue\n"
+
+
+@pytest.mark.exhaustive
+def test_the_workers_of_a_server_are_looked_into(invivo, start, tmp_path, free_port):
+    (tmp_path / "shop.py").write_text(SHOP)
+    command = ["-m", "uvicorn", "shop:app", "--workers", "2", "--port", str(free_port)]
+    child = start(sys.executable, *command, cwd=tmp_path, start_new_session=True)
+    try:
+        child.stdout.readline()
+        threads = threads_of(invivo, child.pid)
+    finally:
+        os.killpg(child.pid, signal.SIGKILL)
+    rings = WaitGraph(threads).deadlocks()
+    assert sorted(x.pid for ring in rings for x in ring) == sorted(threads[0].wait.processes)
+    assert len(rings) == 2
 
 
 def test_no_thread_is_left_in_a_process_that_keeps_the_gil(invivo, start):

@@ -12,6 +12,7 @@ from invivo.targets.common.source import Sources
 from invivo.targets.common.wait_graph import grouped, worth_values
 from invivo.targets.runtimes.base.decoding import IN_A_REPORT, Decoder
 from invivo.targets.runtimes.python import waits
+from invivo.targets.runtimes.python.supervisors import with_workers
 
 # Of many tasks, so many kinds get variables besides those that explain a hang.
 _GROUPS_WITH_VALUES = 20
@@ -40,7 +41,7 @@ async def read_stacks(
         replace(x, wait=None, cpu_percent=None) if data[x.id].get("parked") else x
         for x in stacks.threads
     ]
-    threads = _with_running_tasks(threads, data)
+    threads = with_workers(_with_running_tasks(threads, data), pid)
     if scope.thread is not None:
         threads = [choose_thread(threads, scope.thread)]
     if reply["lacks_values"]:

@@ -39,7 +39,8 @@ class PythonBackend(RuntimeBackend):
             (Threaded, Evaluator, Symbols, Memory, Console, Controlled, Writable, Traceable),
             tested="CPython 3.10 to 3.14 on Linux x86-64; "
             "3.12 for x64 under Wine 8, not on Windows",
-            lacks="without control, `evaluate` reads only locals; on Windows, no `dap://`",
+            lacks="without control, `evaluate` reads only locals, unless the process has tasks; "
+            "on Windows, no `dap://`",
             without=("globals without control",),
         ),
     )

@@ -26,6 +26,7 @@ from invivo.targets.runtimes.python.agent_look import AgentLook, NotLoadedError,
 from invivo.targets.runtimes.python.expressions import tree_of
 from invivo.targets.runtimes.python.memory import Data
 from invivo.targets.runtimes.python.sampling import may_keep_the_gil, with_agent
+from invivo.targets.runtimes.python.supervisors import with_workers
 
 T = TypeVar("T", Stacks, Reading)
 
@@ -160,7 +161,9 @@ class PassivePython:
             return Stacks(tuple(found.threads), notes=found.notes), identities
 
         stacks = await waits.with_waits(read, self._system, self._program.pid)
-        return looks[-1]._replace(threads=list(stacks.threads)), stacks
+        threads = with_workers(stacks.threads, self._program.pid)
+        stacks = dataclasses.replace(stacks, threads=tuple(threads))
+        return looks[-1]._replace(threads=threads), stacks
 
     def _variables(self, found: _Look, scope: Scope, limits: Limits) -> Reading:
         thread = choose_thread(found.threads, scope.thread)

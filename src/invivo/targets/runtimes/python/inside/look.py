@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import json
+import sys
 from contextlib import closing, suppress
 
 from . import engine, threads
 from .connection import Connection
 from .reading import Reading
+from .stacks import drop_copies
 from .unpatched import thread
 
 
@@ -21,4 +23,19 @@ def attach(settings: dict[str, str]) -> None:
             for message in link.messages():
                 link.send({"id": message.pop("id"), **reading.answer(**message)})
     finally:
+        # A debugger's agent writes those copies back too.
+        if threads.hidden == {ident}:
+            _drop_all_copies(ident)
         threads.hidden.discard(ident)
+
+
+def _drop_all_copies(own: int) -> None:
+    for ident in list(sys._current_frames()):
+        if ident != own:
+            # Each stack is fetched anew, as its thread may have moved on.
+            drop_copies(sys._current_frames().get(ident))
+    if sys.version_info < (3, 13) and "gevent.hub" in sys.modules:
+        from .tasks.gevent_greenlets import compiled, find_greenlets
+
+        for each in find_greenlets():
+            drop_copies(compiled(each, "gr_frame"))

@@ -15,6 +15,8 @@ _MAX_DEPTH = 3
 _MAX_ITEMS = 256
 # Of one search below the variables of a frame or a module.
 _MAX_VISITED = 2000
+# With thousands of objects to name, the searches get smaller once they have visited so many.
+_MAX_IN_ALL, _MAX_VISITED_LATER = 100_000, 16
 _LONGEST_KEY = 40
 
 
@@ -29,6 +31,7 @@ class ObjectNames:
     """Serves one look, for which it remembers what it has found."""
 
     def __init__(self) -> None:
+        self._room = _MAX_IN_ALL
         self._globals: dict[int, dict[int, str]] = {}
         # The objects are held, so that no other can have the id.
         self._found: dict[tuple[int, CodeType, int], tuple[object, Name]] = {}
@@ -49,15 +52,35 @@ class ObjectNames:
     def _search(self, item: object, users: list[FrameType]) -> Name:
         for frame in users:
             if name := self._globals_of(frame).get(id(item)):
-                return Name(name, is_global=True)
+                return Name(values.clean(name), is_global=True)
         for frame in users:
             used = frame.f_code.co_names
             own = locals_of(frame) if frames.is_function(frame) else {}
             shared = {x: y for x in used if (y := dict.get(frame.f_globals, x)) is not None}
             for variables in (own, shared):
-                if path := _path_to(item, variables, used):
-                    return Name(values.clean(path), is_global=variables is shared)
+                root, path = self._path_to(item, variables, used)
+                if root:
+                    value = variables[root]
+                    aliases = (self._globals_of(each).get(id(value)) for each in users)
+                    alias = root if variables is shared else next(filter(None, aliases), "")
+                    return Name(values.clean((alias or root) + path), is_global=bool(alias))
         return Name(unnamed(item))
+
+    def _path_to(
+        self, item: object, variables: dict[str, Any], used: tuple[str, ...]
+    ) -> tuple[str, str]:
+        """A variable and the steps from it. The search is breadth first, so they are the fewest."""
+        reached = [(name, "", value, 0) for name, value in variables.items()]
+        most, seen = _MAX_VISITED if self._room > 0 else _MAX_VISITED_LATER, set()
+        for root, path, value, depth in reached:
+            self._room -= 1
+            if value is item:
+                return root, path
+            if depth < _MAX_DEPTH and len(reached) < most and id(value) not in seen:
+                seen.add(id(value))
+                parts = islice(_parts(value, used), most - len(reached))
+                reached += ((root, path + step, part, depth + 1) for step, part in parts)
+        return "", ""
 
     def _globals_of(self, frame: FrameType) -> dict[int, str]:
         namespace = frame.f_globals
@@ -70,19 +93,6 @@ class ObjectNames:
 def unnamed(item: object) -> str:
     kind = objects.type_name(item).lstrip("_")
     return f"{'an' if kind[:1] in 'AEIOU' else 'a'} {kind}"
-
-
-def _path_to(item: object, variables: dict[str, Any], used: tuple[str, ...]) -> str:
-    """Search breadth first, so the path is a shortest one."""
-    reached = [(name, value, 0) for name, value in variables.items()]
-    seen = set()
-    for path, value, depth in reached:
-        if value is item:
-            return path
-        if depth < _MAX_DEPTH and len(reached) < _MAX_VISITED and id(value) not in seen:
-            seen.add(id(value))
-            reached += ((path + step, part, depth + 1) for step, part in _parts(value, used))
-    return ""
 
 
 def _parts(value: Any, used: tuple[str, ...]) -> Iterator[tuple[str, Any]]:

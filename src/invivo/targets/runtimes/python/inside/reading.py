@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 from . import frames, interpreter, thread_waits, threads, values
 from .objects import RefusedError, RequestError
-from .stacks import Stack, locals_of
+from .stacks import Stack, locals_of, own_locals
 from .threads import Thread
 from .values import Limits
 
@@ -177,7 +177,11 @@ def _not_found(wanted: int | None, known: Sequence[int | None]) -> RequestError:
 
 def _described(stack: Stack, depth: int, limits: Data | None) -> Data:
     places = list(zip(stack.frames[:depth], stack.lines, strict=False))
-    described = frames.describe_all(places, Limits(**limits) if limits else None)
+    described = frames.describe_all(places, None)
+    for each in frames.with_values(described) if limits else ():
+        frame = stack.frames[each["index"]]
+        variables = frames.reported_variables(frame, own_locals(frame))
+        each["variables"] = [values.render(*pair, Limits(**limits or {})) for pair in variables]
     return {
         "id": stack.id,
         "name": values.clean(stack.name),

@@ -8,8 +8,9 @@ from typing import Any
 from .. import objects, pool_waits
 from ..blocking import Blocked
 from ..namespaces import closure_of
+from ..stacks import locals_of
 from .asyncio_tasks import Task, callbacks_of, is_pending
-from .heap import is_of, items, part
+from .heap import is_of, items, module_of, part
 from .look import Data, Look, wait
 
 _MAX_NESTING = 20
@@ -24,6 +25,8 @@ class Futures:
     def wait_for(self, task: Task, future: Any, depth: int = 0) -> Data:
         if other := self._tasks.get(id(future)):
             return wait("thread", "a task to end", [other.stack.id])
+        if thread := self._anyio_workers.get(id(future)):
+            return wait("event", "the result of a future", [thread])
         if depth < _MAX_NESTING:
             if children := _gathered(future):
                 return self.wait_for_several(task, children, False, depth)
@@ -66,6 +69,18 @@ class Futures:
     def task_of(self, concurrent: Any) -> Task | None:
         """The task behind a future that `run_coroutine_threadsafe` has returned."""
         return self._by_destination.get(id(concurrent))
+
+    @cached_property
+    def _anyio_workers(self) -> dict[int, int]:
+        """The ids of its threads, by the future that each works for."""
+        found = {}
+        for thread in self._look.threads:
+            for frame in thread.frames:
+                if module_of(frame).startswith("anyio.") and "future" in frame.f_code.co_varnames:
+                    future = locals_of(frame).get("future")
+                    if frame.f_code.co_name in ("run", "_run_job") and is_pending(future):
+                        found[id(future)] = thread.id
+        return found
 
     @cached_property
     def _by_destination(self) -> dict[int, Task]:

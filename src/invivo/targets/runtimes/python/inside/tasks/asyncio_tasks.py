@@ -89,6 +89,9 @@ def _is_a_known_loop(loop: Any) -> bool:
 def _name_of(task: Any) -> str:
     compiled = loaded("_asyncio", "Task")
     name = compiled.get_name(task) if objects.is_a(task, compiled) else part(task, "_name")
+    if type(name) is str and ".<locals>." in name:
+        # anyio names a task after its function, with the module and every function around it.
+        return ".".join(name.replace(".<locals>", "").split(".")[-2:])
     return name if type(name) is str else ""
 
 

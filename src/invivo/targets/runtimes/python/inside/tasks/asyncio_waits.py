@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from functools import cached_property
 from itertools import takewhile
 from types import FrameType
 from typing import Any
@@ -62,7 +63,7 @@ class AsyncioWaits:
             (_ANYIO, "acquire"): self._of_lock,
             (_ANYIO, "acquire_on_behalf_of"): self._of_limiter,
             (_ANYIO, "wait"): self._of_signal,
-            (_ANYIO, "run_sync_in_worker_thread"): self._of_worker,
+            (_ANYIO, "run_sync_in_worker_thread"): self._of_to_thread,
         }
 
     def add(self) -> None:
@@ -97,10 +98,17 @@ class AsyncioWaits:
             elif place in _SUPPLIED:
                 what, *methods = _SUPPLIED[place]
                 found = self._look.supplied_by(task.stack, what, _self_of(frame), *methods)
+                found = found if found["owners"] else {**found, **self._its_group(task)}
             if found:
                 return found
         limited = in_wait_for(task)
         return self.futures.wait_for(task, task.future if limited is None else limited)
+
+    def _its_group(self, task: Task) -> Data:
+        """The tasks that it has started in a group are the likeliest to feed it."""
+        members = (x for each, _frame in task.managers for x in group_members(each))
+        owners = _ids([self._tasks.get(id(each)) for each in members])
+        return {"owners": owners, "inferred": "its task group"} if owners else {}
 
     def _note_holds(self, task: Task) -> None:
         inner = _library_frames(task)
@@ -141,11 +149,22 @@ class AsyncioWaits:
         is_for_threads = any(
             each.f_code.co_name == "run_sync_in_worker_thread" for each in _library_frames(task)
         )
-        owners = _ids([self._tasks.get(id(x)) for x in items(part(limiter, "_borrowers"))])
+        borrowers = items(part(limiter, "_borrowers"))
+        owners = _ids([self._tasks.get(id(x)) or self._by_borrower.get(id(x)) for x in borrowers])
         self._look.waits_for(task.stack, limiter)
         name = "a worker thread" if is_for_threads else self._look.name(limiter, task.stack)
         is_open = len(owners) != part(limiter, "_total_tokens")
         return wait("lock", name, owners, any_one=True, is_open=is_open)
+
+    @cached_property
+    def _by_borrower(self) -> dict[int, Task]:
+        """Some versions of anyio take a thread's token on behalf of an object of their own."""
+        return {
+            id(locals_of(frame).get("borrower")): task
+            for task in self._tasks.values()
+            for frame in _library_frames(task)
+            if frame.f_code.co_name == "run_sync_in_worker_thread"
+        }
 
     def _of_signal(self, task: Task, variables: Variables) -> Data | None:
         item = variables.get("self")
@@ -172,12 +191,11 @@ class AsyncioWaits:
         members = group_members(variables.get("self"))
         return self.futures.wait_for_several(task, members, any_one=False) if members else None
 
-    def _of_worker(self, task: Task, variables: Variables) -> Data | None:
-        thread = self._look.by_ident.get(part(variables.get("worker"), "_ident"))
-        return wait("event", _result_of(variables), [thread.id]) if thread else None
-
-    def _of_to_thread(self, task: Task, variables: Variables) -> Data:
-        found = self.futures.wait_for(task, task.future)
+    def _of_to_thread(self, task: Task, variables: Variables) -> Data | None:
+        future = variables.get("future", task.future)
+        if any(each.f_code.co_name == "acquire_on_behalf_of" for each in _library_frames(task)):
+            return None
+        found = self.futures.wait_for(task, future)
         what = found["what"].replace("the result of a future", _result_of(variables))
         return {**found, "what": what}
 
