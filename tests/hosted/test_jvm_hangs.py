@@ -114,7 +114,7 @@ def test_every_kind_of_wait(invivo, stuck, version, kind, is_controlled):
     assert threads["reader"].wait.kind is WaitKind.READ
     assert threads["reader"].wait.descriptors
     (cat,) = threads["parent"].wait.processes
-    assert is_controlled or threads["reader"].wait.processes == (cat,)
+    assert threads["reader"].wait.processes == (cat,)
     assert "slow-1" in look.wait("closer")[2]
     assert "slow-1" in look.wait("reporter")[2]
     assert not is_sure or look.wait("reporter")[2] == {"slow-1"}

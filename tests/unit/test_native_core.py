@@ -190,7 +190,7 @@ def hooks_with(*probes):
         has_runtimes=False,
         is_native=lambda pid, probe: True,
         capture_stacks=_nothing,
-        with_stacks=lambda hang: hang,
+        with_stacks=lambda hang, notes: (hang, notes),
         before_kill=_nothing,
         after_kill=_nothing,
         build_report=report,

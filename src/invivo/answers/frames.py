@@ -96,7 +96,8 @@ def caveats(frames: Iterable[Frame], values_shown: bool) -> Iterator[str]:
             function = function_name(frame)
             yield f"{function} ran a handler after the exception; its values are those after that"
         if frame.optimised and values_shown and not frame.library:
-            yield "optimised code: values can be missing or out of date; -O0 shows them all"
+            flag = "-gcflags='-N -l'" if name.endswith(".go") else "-O0"
+            yield f"optimised code: values can be missing or out of date; {flag} shows them all"
 
 
 def values_line(frame: Frame, shown: set[Value] | None = None, only_named: bool = False) -> str:

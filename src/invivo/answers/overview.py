@@ -11,7 +11,14 @@ from invivo.core.text import Page, count, render, size
 from invivo.diagnose import hangs
 from invivo.diagnose.folding import Recursion, fold
 from invivo.targets.api.model import FailureKind, Frame, Stacks, TargetInfo, Thread
-from invivo.targets.common.wait_graph import Explanation, Shape, WaitGraph, grouped, is_idle
+from invivo.targets.common.wait_graph import (
+    MAX_EXPLAINED,
+    Explanation,
+    Shape,
+    WaitGraph,
+    grouped,
+    is_idle,
+)
 
 _FRAMES_IN_A_GROUP = 6
 _FEWEST_IN_A_POOL = 3
@@ -48,8 +55,14 @@ def _(result: Overview, page: Page) -> None:
     rest = [each for each in stacks.threads if (each.pid, each.id) not in ids]
     # Where all is idle, as in a quiet server, the stacks are all that there is to show.
     idle = list(filter(is_idle, rest)) if explained or not all(map(is_idle, rest)) else []
-    groups = grouped(x for x in rest if not (idle and is_idle(x)))[result.offset :]
-    shown = [*(explained if found else ()), *(each[0] for each in groups)]
+    groups = grouped(x for x in rest if not (idle and is_idle(x)))
+    if result.target.state != "stopped":
+        groups.sort(key=lambda each: not each[0].has_user_code)
+    groups = groups[result.offset :]
+    # Beside the explanation of a hang, the others are of little interest.
+    is_explained = bool(found or (failure and is_a_hang(failure))) and not result.offset
+    listed = groups[:MAX_EXPLAINED] if is_explained else groups
+    shown = [*(explained if found else ()), *(each[0] for each in listed)]
     notes = [*(failure_caveats(failure) if failure else waits.inferred_notes(explained))]
     for each in shown:
         notes += frames.caveats(each.user_frames, any(x.variables for x in each.user_frames))
@@ -75,14 +88,14 @@ def _(result: Overview, page: Page) -> None:
         is_a_pool = len(group) + first.unlisted >= _FEWEST_IN_A_POOL and first.has_user_code
         is_aside = has_user_code and (bool(explained) or not first.has_user_code)
         if first.wait and (is_a_pool or is_aside) and not any(each.loop for each in group):
-            return [waits.group_line(group, graph, page)]
+            return [waits.group_line(group, graph, page, is_aside=is_explained)]
         return _group_lines(group, graph, page)
 
-    page.add_each(
-        groups,
-        group_lines,
-        lambda n: f"… {count(len(groups) - n, 'more group')}: offset={result.offset + n}",
-    )
+    def more(shown: int) -> str:
+        return f"… {count(len(groups) - shown, 'more group')}: offset={result.offset + shown}"
+
+    if page.add_each(listed, group_lines, more) and len(listed) < len(groups):
+        page.add(more(len(listed)))
 
 
 def graph_for(result: Overview) -> WaitGraph:

@@ -20,6 +20,8 @@ from invivo.targets.common.wait_graph import (
     is_idle,
 )
 
+# The room for a place and its callers, and for those of a thread that explains nothing.
+_PLACES, _ASIDE = 200, 80
 _IN_A_CYCLE = 12
 _OWNERS = 3
 _CALLERS = 3
@@ -47,12 +49,15 @@ def explanation_lines(found: Explanation, graph: WaitGraph, page: Page) -> list[
     holds = _held_locks(found)
     most, with_values = {1: (8, 3), 2: (4, 2)}.get(len(causes), (3, 1))
     lines = []
+    named: set[int | None] = set()
     for group in causes:
         first = _without_locks(group[0])
         doing = activity_of(group, graph, names_owners=not holds.get(_awaited(first)))
         held = optional("holds {},", holds.get((first.pid, first.id)) if len(group) == 1 else "")
         stack = frames.user_stack(first, page, most, with_values)
-        head = joined(" ", group_title(group, graph), held, doing, _inside(first))
+        name = group_title(group, graph, with_command=first.pid not in named)
+        named.add(first.pid)
+        head = joined(" ", name, held, doing, _inside(first))
         # The head has taken the place of the stack's own `(inside …)`.
         stack = [*loops.loop_lines(group, page), *stack[bool(frames.called_into(first)) :]]
         lines += [f"  {head}", *(f"  {each}" for each in stack)]
@@ -66,13 +71,16 @@ def explanation_lines(found: Explanation, graph: WaitGraph, page: Page) -> list[
 
 
 def inferred_notes(threads: Sequence[Thread]) -> Iterator[str]:
-    by_source: dict[str, dict[str, None]] = {}
+    by_source: dict[tuple[str, bool], dict[str, None]] = {}
     for wait in (x.wait for x in threads if x.wait and x.wait.inferred and x.wait.owners):
-        if wait.kind is WaitKind.LOCK or not wait.is_open:
-            by_source.setdefault(wait.inferred, {})[wait.what] = None
-    for source, names in by_source.items():
-        owners = "the owners of {} are" if len(names) > 1 else "the owner of {} is"
-        yield f"{owners.format(clip(' and '.join(names), 100))} inferred from {source}"
+        is_a_lock = wait.kind is WaitKind.LOCK
+        # Any other open wait says "probably" in its own line.
+        if is_a_lock or not wait.is_open:
+            by_source.setdefault((wait.inferred, is_a_lock), {})[wait.what] = None
+    for (source, is_a_lock), names in by_source.items():
+        subject = "the owners of {} are" if len(names) > 1 else "the owner of {} is"
+        subject = subject if is_a_lock else "who ends the wait for {} is"
+        yield f"{subject.format(clip(' and '.join(names), 100))} inferred from {source}"
 
 
 def rest_in_brief(
@@ -80,7 +88,7 @@ def rest_in_brief(
 ) -> list[str]:
     """One line for each of the first few groups that are in the user's code, and the idle ones."""
     groups = grouped(x for x in threads if x.has_user_code and not is_idle(x))
-    lines = [group_line(each, graph, page) for each in groups[:MAX_EXPLAINED]]
+    lines = [group_line(each, graph, page, is_aside=True) for each in groups[:MAX_EXPLAINED]]
     if more := [each for group in groups[MAX_EXPLAINED:] for each in group]:
         lines.append(f"(and {counted(more)}{optional(': `inspect` {}', address)})")
     return lines + idle_lines(list(filter(is_idle, threads)), page)
@@ -96,21 +104,25 @@ def idle_lines(threads: Sequence[Thread], page: Page) -> list[str]:
     return [f"{counted(threads)} idle{where} ({_ids(threads)})"]
 
 
-def group_line(group: Sequence[Thread], graph: WaitGraph, page: Page) -> str:
+def group_line(
+    group: Sequence[Thread], graph: WaitGraph, page: Page, is_aside: bool = False
+) -> str:
     """Threads that are alike, with their place and its callers."""
     first = group[0]
     own = first.user_frames
     if not first.has_user_code:
         own = own[-1:] if first.wait else own[:1]
     places = [frames.place(each, page) for each in own[:_CALLERS]]
-    path = " < ".join([*places, "…"] if len(own) > _CALLERS else places)
+    while len(places) > 1 and len(" < ".join(places)) > (_ASIDE if is_aside else _PLACES):
+        places.pop()
+    path = " < ".join([*places, "…"] if len(own) > len(places) else places)
     doing = activity_of(group, graph)
     doing = joined(", ", doing, cpu_of(group))
     head = joined(" ", group_title(group, graph), doing, _inside(first))
     return joined("   ", head, path or first.partial)
 
 
-def group_title(group: Sequence[Thread], graph: WaitGraph) -> str:
+def group_title(group: Sequence[Thread], graph: WaitGraph, with_command: bool = False) -> str:
     first = group[0]
     name = title(first)
     if len(group) > 1 or first.unlisted:
@@ -120,9 +132,12 @@ def group_title(group: Sequence[Thread], graph: WaitGraph) -> str:
         return name
     if len(pids) > 1:
         return f"{name} of {count(len(pids), 'process', 'processes')}"
-    command = [*map(os.path.basename, first.command[:1]), *first.command[1:]]
-    process = joined(" ", f"process {first.pid}", optional("({})", command_line(command, 50)))
-    return process if len(group) == 1 and first.id == first.pid else f"{name} of {process}"
+    is_the_process = len(group) == 1 and first.id == first.pid
+    process = f"process {first.pid}"
+    if first.command and (with_command or is_the_process):
+        program, *arguments = first.command
+        process += f" ({command_line([os.path.basename(program), *arguments], 50)})"
+    return process if is_the_process else f"{name} of {process}"
 
 
 def cpu_of(group: Sequence[Thread]) -> str:
@@ -133,8 +148,14 @@ def cpu_of(group: Sequence[Thread]) -> str:
 def activity_of(group: Sequence[Thread], graph: WaitGraph, names_owners: bool = True) -> str:
     """What threads that are alike are doing."""
     first = group[0]
-    has_one_wait = all(each.wait == first.wait and each.pid == first.pid for each in group)
-    text = activity(first, graph, names_owners and has_one_wait)
+    if first.wait and len(group) > 1:
+        waits = [each.wait for each in group if each.wait]
+        owners = dict.fromkeys(owner for each in waits for owner in each.owners)
+        processes = tuple(dict.fromkeys(pid for each in waits for pid in each.processes))
+        wait = replace(first.wait.with_owners(owners), processes=processes)
+        # With no id of its own, a group calls none of its owners "itself".
+        first = replace(first, id=-1, wait=wait)
+    text = activity(first, graph, names_owners and len({each.pid for each in group}) == 1)
     return re.sub("^waits ", "wait ", text) if len(group) + first.unlisted > 1 else text
 
 
@@ -178,6 +199,10 @@ def _owners(thread: Thread, wait: Wait, graph: WaitGraph | None) -> str:
         found = graph.find(thread.pid, owner)
         return f"{found.kind} {owner}" if found else f"thread {owner}, which has ended"
 
+    listed = [graph.find(thread.pid, each) for each in wait.owners] if graph else []
+    known = [each for each in listed if each]
+    if len(known) == len(wait.owners) > _OWNERS and not wait.processes:
+        return ("one of " if wait.any_one or wait.is_open else "") + counted(known)
     names = [name(each) for each in wait.owners[:_OWNERS]]
     for each in wait.processes[: _OWNERS - len(names)]:
         names.append("its own process" if each == thread.pid else f"process {each}")

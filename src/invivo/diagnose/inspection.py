@@ -18,7 +18,7 @@ async def with_waits(targets: Targets, info: TargetInfo, stacks: Stacks, scope: 
     if stacks.failure or not stacks.threads:
         return stacks
     threads, notes = list(stacks.threads), stacks.notes
-    if info.kind == "process" and info.address.isdecimal() and info.state != "stopped":
+    if "process" in info.kind and info.address.isdecimal() and info.state != "stopped":
         root = stacks.pid or int(info.address)
 
         async def read(pid: int) -> Stacks:

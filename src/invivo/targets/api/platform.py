@@ -266,8 +266,8 @@ class RuntimeHooks(Protocol):
     async def sample_loop(self, pid: int, tid: int) -> Stacks | None:
         """After `capture_stacks`: its busy thread, with its loop. None if it has no runtime."""
 
-    def with_stacks(self, hang: Failure) -> Failure:
-        """Add the stacks that were kept of its process. They may replace its native ones."""
+    def with_stacks(self, hang: Failure, notes: Sequence[str]) -> tuple[Failure, Sequence[str]]:
+        """Add the stacks that were kept of its process. They may replace its own, and `notes`."""
 
     async def before_kill(self) -> None:
         """The processes are about to be ended. One that another tracer holds cannot be reaped."""

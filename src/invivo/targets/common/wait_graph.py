@@ -109,9 +109,10 @@ class WaitGraph:
             return ends
         if holders := self._ends_among(self.reached_from(self.on_locks)):
             return holders
-        stuck = (x for x in self.threads if x.wait and not x.wait.is_open and x is not self.main)
-        starts = [x for x in stuck if _is_stuck_in_user_code(x) and self._next_threads(x)]
-        if ends := ends or self._ends_among(self.reached_from(starts)):
+        stuck = filter(_is_stuck_in_user_code, self.threads)
+        starts = [each for each in stuck if self._next_threads(each)]
+        others = self._ends_among(self.reached_from(starts))
+        if ends := (others if any(map(_is_stuck_in_user_code, others)) else ends or others):
             return ends
         on_a_lock = (x for x in self.threads if x.wait and x.wait.kind in _LOCKS)
         return sorted(filter(_is_stuck_in_user_code, on_a_lock), key=_suspicion)[:1] or [self.main]
@@ -124,12 +125,14 @@ class WaitGraph:
         if not with_code and any(each.has_user_code for each in self.threads):
             with_code = [each for each in ends if each.pid != self.main.pid or self._holds(each)]
         elif not with_code:
-            with_code = ends
+            with_code = [x for x in ends if not (x.wait and x.wait.has_timeout) or self._holds(x)]
         return sorted(with_code, key=_suspicion)
 
     def _holds(self, thread: Thread) -> bool:
+        """Whether it holds up more than the main thread."""
         waiters = (self._threads.get(each) for each in self._waiters.get(_node(thread), ()))
-        return any(x and x.wait and x.has_user_code and not x.is_main for x in waiters)
+        waits = ((x, x.wait) for x in waiters if x and x.wait)
+        return any(wait.kind in _LOCKS or (x.has_user_code and not x.is_main) for x, wait in waits)
 
     def _next_threads(self, thread: Thread) -> list[_Node]:
         """The threads that it waits for, less those that have nothing to do."""
@@ -258,7 +261,7 @@ def _edges_of(thread: Thread) -> list[_Node]:
 def _may_await_work(thread: Thread) -> bool:
     """Workers that only feed each other's queues or sockets are idle."""
     wait = thread.wait
-    return wait is None or (wait.is_open and (wait.kind is WaitKind.READ or not wait.is_a_call))
+    return wait is None or (wait.is_open and wait.kind in (WaitKind.READ, WaitKind.EVENT))
 
 
 def _is_stuck_in_user_code(thread: Thread) -> bool:

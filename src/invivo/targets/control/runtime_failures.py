@@ -69,7 +69,7 @@ class RuntimeFailures:
             # A hang has them already, since its waits were followed.
             each
             if each.failure.kind is FailureKind.HANG
-            else dataclasses.replace(each, failure=self.with_stacks(each.failure))
+            else dataclasses.replace(each, failure=self.with_stacks(each.failure, ())[0])
             for each in result.failures
             if not self._explains(each.failure, result.pid)
         ]
@@ -132,10 +132,10 @@ class RuntimeFailures:
         command = tuple(map(printable, known[1].command)) if known else (str(failure.pid),)
         return dataclasses.replace(failure, command=command)
 
-    def with_stacks(self, failure: Failure) -> Failure:
+    def with_stacks(self, failure: Failure, notes: Sequence[str]) -> tuple[Failure, Sequence[str]]:
         """Add the runtime's stacks to a native failure. For a hang, they may replace its own."""
         if (known := self._stacks.get(failure.pid or 0)) is None or not known[1].threads:
-            return failure
+            return failure, notes
         language, stacks = known
         native = _runtime_as_library(language, failure.threads[0]) if failure.threads else None
         same = next((each for each in stacks.threads if native and each.id == native.id), None)
@@ -145,12 +145,12 @@ class RuntimeFailures:
                 title = f"called from {language.title}"
                 related += (model.RelatedStack(title, _after(native, same)),)
             threads = (native, *failure.threads[1:])
-            return dataclasses.replace(failure, threads=threads, related=related)
+            return dataclasses.replace(failure, threads=threads, related=related), notes
         is_blocked = failure.identity == "blocked"
         first = _most_relevant(stacks.threads, None if is_blocked else same)
         summary = "blocked" if is_blocked else failure.summary
         others = (each for each in stacks.threads if each is not first)
-        return dataclasses.replace(failure, summary=summary, threads=(first, *others))
+        return dataclasses.replace(failure, summary=summary, threads=(first, *others)), stacks.notes
 
 
 def _place_of(failure: Failure) -> tuple[str, int | None] | None:

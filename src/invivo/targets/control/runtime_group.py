@@ -334,8 +334,8 @@ class RuntimeGroup:
         async with self._reader(detected, pid) as reader:
             return await sampling.sample(reader, pid, scope, thread, is_alone)
 
-    def with_stacks(self, hang: Failure) -> Failure:
-        return self._failures.with_stacks(hang)
+    def with_stacks(self, hang: Failure, notes: Sequence[str]) -> tuple[Failure, Sequence[str]]:
+        return self._failures.with_stacks(hang, notes)
 
     async def before_kill(self) -> None:
         for debugger in self.living:

@@ -122,9 +122,10 @@ class FailureRecorder:
             await self._capture(captured, self._control.read_hang(hang))
             if test := await self._control.test_in(hang.pid, hang.tid):
                 captured.mark_as_test(test)
-        failure = with_loop(self._hooks.with_stacks(captured.failure), sampled)
-        captured.failure, notes = await processes.with_others(failure, self._tree.root)
-        captured.notes += (*notes, *sampled.notes)
+        failure, notes = self._hooks.with_stacks(captured.failure, captured.notes)
+        failure = with_loop(failure, sampled)
+        captured.failure, of_others = await processes.with_others(failure, self._tree.root)
+        captured.notes = (*notes, *of_others, *sampled.notes)
 
     async def finish(self, output: str, cwd: str) -> list[CapturedFailure]:
         """The failures for the report, the one that explains the most first."""

@@ -65,5 +65,7 @@ class HungProcesses:
         if (hang := self._by_pid.get(pid)) is None:
             raise InvivoError(Code.NOT_FOUND, "it is no part of the run", "`inspect` it")
         await self._hooks.capture_stacks(pid, hung=True)
-        threads = self._hooks.with_stacks(bare_failure(hang)).threads
-        return Stacks(threads) if threads else await self._read_native(hang)
+        failure, notes = self._hooks.with_stacks(bare_failure(hang), ())
+        if failure.threads:
+            return Stacks(failure.threads, notes=tuple(notes))
+        return await self._read_native(hang)
