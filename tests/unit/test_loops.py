@@ -23,8 +23,8 @@ from invivo.targets.api.model import (
     WaitKind,
 )
 from invivo.targets.api.report import Outcome, Report
+from invivo.targets.common.loops.busy import busy_threads
 from invivo.targets.common.loops.judging import Evidence
-from invivo.targets.common.loops.sampling import busy_threads
 from invivo.targets.common.loops.statements import SourceLoops
 from invivo.targets.common.source import Sources
 

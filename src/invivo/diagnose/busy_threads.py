@@ -6,7 +6,7 @@ from dataclasses import replace
 from invivo.core.errors import InvivoError
 from invivo.targets.api.model import Stacks, TargetInfo, Thread
 from invivo.targets.api.protocols import Scope, Threaded
-from invivo.targets.common.loops import sampling
+from invivo.targets.common.loops.busy import busy_threads, is_alone
 from invivo.targets.common.processes import is_below
 from invivo.targets.common.wait_graph import WaitGraph
 from invivo.targets.manager import Targets
@@ -24,11 +24,13 @@ async def with_loop(
     if root and pid != root:
         address, runtime = str(pid), None
         scope = scope if is_below(root, pid) else Scope(may_pause=False)
+    from invivo.targets.common.loops import sampling
+
     sampled = Stacks(())
     with suppress(InvivoError):
         async with targets.use(address, Threaded, runtime) as target:
-            scope, is_alone = replace(scope, thread=thread.id), sampling.is_alone(thread, busy)
-            sampled = await sampling.sample(target, pid, scope, thread, is_alone)
+            scope, alone = replace(scope, thread=thread.id), is_alone(thread, busy)
+            sampled = await sampling.sample(target, pid, scope, thread, alone)
     loop = sampled.threads[0].loop if sampled.threads else None
     stops = [each for each in (stacks.stopped_ms, sampled.stopped_ms) if each is not None]
     return replace(
@@ -44,8 +46,8 @@ def _busy(stacks: Stacks) -> list[Thread]:
     if not stacks.threads:
         return []
     root = stacks.threads[0].pid
-    own = sampling.busy_threads([x for x in stacks.threads if x.pid == root], stacks.usage)
-    others = sampling.busy_threads([x for x in stacks.threads if x.pid != root], None)
+    own = busy_threads([x for x in stacks.threads if x.pid == root], stacks.usage)
+    others = busy_threads([x for x in stacks.threads if x.pid != root], None)
     if not (own or others):
         return []
     causes = {id(each) for each in WaitGraph(stacks.threads).explain().causes}

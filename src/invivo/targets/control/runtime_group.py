@@ -36,7 +36,7 @@ from invivo.targets.api.runtime import (
 )
 from invivo.targets.api.trace_log import TraceLog
 from invivo.targets.api.tracing import Selector
-from invivo.targets.common.loops import sampling
+from invivo.targets.common.loops.busy import busy_threads, is_alone
 from invivo.targets.common.processes import ancestors_below
 from invivo.targets.common.serving import require
 from invivo.targets.control import routing
@@ -323,16 +323,18 @@ class RuntimeGroup:
         if (detected := self._detect(pid)) is None or not (stacks := self._failures.stacks(pid)):
             return None
         # A port may have had the process suspended while those were read.
-        busy = sampling.busy_threads(stacks.threads, stacks.usage)
+        busy = busy_threads(stacks.threads, stacks.usage)
         if not (busy := busy or [x for x in stacks.threads if x.id == tid and x.frames]):
             return Stacks(())
         # The system has named a thread, but a task on it says more.
         thread = next((x for x in busy if x.id == tid or x.kind != "thread"), busy[0])
         # On Windows, a library that the agent loads would hold the process until its run is over.
         scope = Scope(thread.id, may_load_agent=os.name != "nt")
-        is_alone = sampling.is_alone(thread, busy)
+        alone = is_alone(thread, busy)
+        from invivo.targets.common.loops import sampling
+
         async with self._reader(detected, pid) as reader:
-            return await sampling.sample(reader, pid, scope, thread, is_alone)
+            return await sampling.sample(reader, pid, scope, thread, alone)
 
     def with_stacks(self, hang: Failure, notes: Sequence[str]) -> tuple[Failure, Sequence[str]]:
         return self._failures.with_stacks(hang, notes)

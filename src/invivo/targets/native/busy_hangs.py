@@ -8,7 +8,6 @@ from invivo.core.errors import InvivoError
 from invivo.targets.api.model import Failure, LoopKind, Stacks
 from invivo.targets.api.platform import RuntimeHooks
 from invivo.targets.api.protocols import Scope
-from invivo.targets.common.loops import sampling
 from invivo.targets.native.events import Hang
 from invivo.targets.native.image import translating_os_errors
 from invivo.targets.native.port import ProcessRunner, ReadsRunning
@@ -24,6 +23,8 @@ async def sample_hang(
     has_machine_code: bool,
 ) -> Stacks:
     """The thread with its loop, if one was found. Its runtime's stacks have been captured."""
+    from invivo.targets.common.loops import sampling
+
     port = runner if isinstance(runner, ReadsRunning) else None
     is_alone = sum(each.identity == hang.identity for each in hangs) == 1
     found = _NOTHING
@@ -37,6 +38,8 @@ async def sample_hang(
                 target = await port.read_running(hang)
                 native = await sampling.sample(target, hang.pid, Scope(hang.tid), None, is_alone)
                 found = native if in_runtime is None or _is_users_loop(native) else found
+    if not hooks.system.program(hang.pid).path:
+        return replace(found, notes=("the busy process ended by itself soon after the timeout",))
     return found
 
 

@@ -9,8 +9,9 @@ from invivo.core.errors import Code, InvivoError
 from invivo.core.expressions import Expression
 from invivo.core.expressions.lexer import RefusedExpressionError
 from invivo.core.values import Limits
-from invivo.targets.api.model import Stacks, Thread, Usage
+from invivo.targets.api.model import Stacks, Thread
 from invivo.targets.api.protocols import Evaluator, Sampled, Sampler, Scope, Threaded
+from invivo.targets.common.loops.busy import has_run
 from invivo.targets.common.loops.judging import Evidence
 from invivo.targets.common.loops.samples import Call, Evaluated
 from invivo.targets.common.loops.series import MIN_COMPARED
@@ -29,33 +30,6 @@ _LIMITS = Limits(depth=2, items=16, text=200, nested_items=8, nodes=100)
 _ATTEMPTS = 4
 # A thread that is idle in this many samples is no longer busy.
 _MISSES = 4
-# On a loaded machine a busy thread gets little time, but it is not seen to wait.
-_BUSY_PERCENT, _AWAKE_PERCENT = 20, 3
-
-
-def busy_threads(threads: Sequence[Thread], usage: Usage | None) -> list[Thread]:
-    """Those of one process that are busy, the likeliest to be the user's problem first."""
-
-    def percent(thread: Thread) -> float:
-        """A task's own load is not known. It is busy if it can run and its process is busy."""
-        if thread.cpu_percent is not None:
-            return thread.cpu_percent
-        return 0 if _waits(thread) else usage.cpu_percent if usage else _AWAKE_PERCENT
-
-    def rank(thread: Thread) -> tuple[bool, bool, int, bool]:
-        load = round(percent(thread) / 25)
-        return not thread.has_user_code, bool(thread.wait), -load, thread.kind == "thread"
-
-    living = (each for each in threads if each.frames and not each.died_of)
-    busy = (x for x in living if percent(x) >= (_BUSY_PERCENT if _waits(x) else _AWAKE_PERCENT))
-    return sorted(busy, key=rank)
-
-
-def is_alone(thread: Thread, busy: Sequence[Thread]) -> bool:
-    """Whether no other is busy with something else. A task's thread is in the same code."""
-    own = {each.function for each in thread.user_frames}
-    others = (each for each in busy if each.has_user_code and each.kind == thread.kind)
-    return all(each.user_frames[0].function in own for each in others)
 
 
 async def sample(
@@ -109,7 +83,7 @@ class _Samples:
             if target.info().state == "stopped":
                 return
             # If it has not run, its variables have had no chance to change.
-            if _has_run(stacks.threads[0]):
+            if has_run(stacks.threads[0]):
                 self._samples.append(stacks.threads[0])
                 self._times.append(time.monotonic())
             elif (misses := misses + 1) == _MISSES:
@@ -177,13 +151,3 @@ class _Samples:
     def _count_stop(self, milliseconds: float | None) -> None:
         if milliseconds is not None:
             self._stops.append(milliseconds)
-
-
-def _waits(thread: Thread) -> bool:
-    """A task that yields in its loop is busy too, though it is mostly seen between its turns."""
-    wait = thread.wait
-    return wait is not None and not (wait.has_timeout and wait.what == "its turn to run")
-
-
-def _has_run(thread: Thread) -> bool:
-    return not _waits(thread) if thread.cpu_percent is None else thread.cpu_percent > 0

@@ -260,7 +260,11 @@ class LinuxRunner:
         # `read_hang` goes on with the same gdb.
         process, reader = await self._failures.open(hang.pid, hang.tid)
         process.mark_running()
-        return TracedProcess(NativeTarget(reader), self._supervisor).target
+        traced = TracedProcess(NativeTarget(reader), self._supervisor)
+        # A program that is only slow could end while gdb loads, and leave no stack.
+        async with traced.briefly_suspended():
+            await reader.refresh()
+        return traced.target
 
     async def read_hang(self, hang: events.Hang) -> GdbFailedProcess | None:
         threads: dict[int, Registers] = {}
