@@ -6,11 +6,13 @@ from dataclasses import replace
 import pytest
 
 from invivo.answers.loops import loop_lines
-from invivo.core.policy import Secrecy
+from invivo.core.policy import Policy, Secrecy
 from invivo.core.redaction import redact
 from invivo.core.text import Page
 from invivo.core.values import Kind, Status, Value
 from invivo.diagnose.fingerprint import fingerprints
+from invivo.frontends.monitor import components
+from invivo.frontends.monitor.markup import to_html
 from invivo.targets.api.model import (
     Failure,
     FailureKind,
@@ -230,6 +232,13 @@ def test_a_secret_in_a_condition_is_masked(judge):
     loop = judge("a.py", code, ("<module>", 1, {"password": secret, "api_key": changing}))
     assert "hunter" in repr(loop)
     assert "hunter" not in repr(redact(loop, Secrecy.HIDE_SECRETS))
+
+
+def test_a_page_shows_the_loop_as_text(judge, tmp_path):
+    loop = judge("a.py", "while a <b:\n  pass", ("<module>", 1, {"a": 1, "b": 2}))
+    html = to_html(components.loop([Thread(1), Thread(2, loop=loop)], Policy(workspace=tmp_path)))
+    assert "loops without progress at a.py:1 in &lt;module&gt;   while a &lt;b:" in html
+    assert "unchanged in 4 samples: a = 1   b = 2" in html
 
 
 def test_only_a_thread_that_runs_is_busy():
