@@ -2,16 +2,14 @@
 
 from __future__ import annotations
 
-from itertools import islice
+from contextlib import suppress
 from types import CodeType, FrameType
 from typing import Any
 
-from . import attributes, frames, objects
+from . import attributes, containers, frames, objects, operations
 from .call_sites import Expression
 from .objects import FUNCTION, METHOD, MISSING, RefusedError, is_a
 from .stacks import locals_of
-
-_MAX_KEYS = 10_000
 
 
 class Namespace:
@@ -99,16 +97,7 @@ def class_of(item: object, *wanted: str) -> str:
 
 
 def _item(container: Any, key: Any) -> Any:
-    if objects.is_exactly(container, (list, tuple)) and type(key) is int:
-        return container[key] if -len(container) <= key < len(container) else MISSING
-    if not is_a(container, dict) or objects.overrides(container, dict, "__getitem__"):
-        return MISSING
-    # A lookup could call the `__hash__` and `__eq__` of the program's keys.
-    kind = type(key) if objects.is_plain(key) else None
-    is_scalar = objects.is_exactly(key, objects.SCALARS)
-    for each, value in list(islice(dict.items(container), _MAX_KEYS)):
-        if each is key or (
-            type(each) is kind and (is_scalar or objects.is_plain(each)) and each == key
-        ):
-            return value
+    if key is not MISSING and containers.base_of(container):
+        with suppress(RefusedError, LookupError, TypeError):
+            return operations.subscript(container, key)
     return MISSING
