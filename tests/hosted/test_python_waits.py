@@ -117,7 +117,7 @@ def test_each_kind_of_wait_has_its_owners(invivo, start, version):
     assert [each.name for each in threads if each.is_main] == ["MainThread"]
     idle = sorted(each.name.rpartition(" ")[2] for each in threads if is_idle(each))
     assert idle == ["(_handle_results)", "(_handle_tasks)", "(_handle_workers)", "spare_0"]
-    # It would have printed first if a method of its own had run.
+    # It would have printed first if a method of its own had run. It also checks the garbage.
     assert child.tell("") == "quiet"
 
 

@@ -3,6 +3,7 @@
 import asyncio
 import concurrent.futures as futures
 import contextlib
+import gc
 import importlib
 import logging
 import queue
@@ -394,8 +395,13 @@ def lingers():
 
 
 if __name__ == "__main__":
+    gc.disable()
     for each in SCENES:
         start(each)
     print("ready", flush=True)
     for _line in sys.stdin:
-        print("quiet", flush=True)
+        # A look must leave no garbage that keeps the program's frames and objects alive.
+        gc.set_debug(gc.DEBUG_SAVEALL)
+        gc.collect()
+        is_kept = any(type(each).__name__ == "Uses" for each in gc.garbage)
+        print("kept" if is_kept else "quiet", flush=True)

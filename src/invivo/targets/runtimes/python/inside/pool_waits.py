@@ -49,9 +49,7 @@ def of_shared_semaphore(
     blocked: Blocked, semaphore: Any, site: Site, holders: list[Holder]
 ) -> Found:
     uses = blocked.uses
-    processes = uses.once(sharers, semaphore.handle)
-    if len(uses.ids) == 1:
-        processes = [each for each in processes if each != os.getpid()]
+    processes = uses.once(_could_release, semaphore.handle)
     for frame in reversed(blocked.standard):
         if what := _SHARED.get(place_of(frame)):
             item = uses.local(frame, "self")
@@ -72,6 +70,10 @@ def of_shared_semaphore(
         is_open=not is_closed,
         inferred="which processes share it",
     )
+
+
+def _could_release(uses: Uses, semaphore: int) -> list[int]:
+    return [each for each in sharers(semaphore) if each != os.getpid() or len(uses.ids) > 1]
 
 
 def _pids(processes: Any) -> list[int]:
@@ -124,7 +126,7 @@ def _function(item: Any) -> Any:
 
 def _work_of(blocked: Blocked, future: Any) -> Work:
     uses = blocked.uses
-    if found := uses.once(_work_by_future, uses).get(id(future)):
+    if found := uses.once(_work_by_future).get(id(future)):
         return found
     callbacks = map(closure_of, members(field(future, "_done_callbacks")))
     loops = (field(each.get("source_loop"), "_thread_id") for each in callbacks)

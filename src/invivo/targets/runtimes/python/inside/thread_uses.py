@@ -57,11 +57,14 @@ class Uses:
         self._flows: dict[int, Flow] = {}
         self._namespaces: dict[FrameType, Namespace] = {}
 
-    def once(self, function: Callable[[Any], T], argument: Hashable) -> T:
-        """Many threads can need the same search."""
-        if (function, argument) not in self._results:
-            self._results[function, argument] = function(argument)
-        result: T = self._results[function, argument]
+    def once(self, search: Callable[..., T], *arguments: Hashable) -> T:
+        """Many threads can need the same search, which is given this object first.
+
+        No result may refer to it: in a cycle, it would keep the program's objects alive.
+        """
+        if (search, arguments) not in self._results:
+            self._results[search, arguments] = search(self, *arguments)
+        result: T = self._results[search, arguments]
         return result
 
     def namespace(self, frame: FrameType) -> Namespace:
