@@ -127,7 +127,8 @@ def test_every_kind_of_wait(invivo, stuck, version, kind, is_controlled):
         assert len(crowd) < sum(1 + each.unlisted for each in crowd) == 40
         carriers = (x for x in look.all if x.name.startswith("ForkJoinPool"))
         assert {each.wait.kind for each in carriers} == {WaitKind.IDLE}
-        unlisted = max(each.id for each in crowd) + 1
+        unlisted = int(child.first_line)
+        assert unlisted not in [each.id for each in crowd]
         assert "seats.acquire()" in invivo.inspect(target=child.pid, thread=unlisted).text
     assert look.wait("sleeper")[::2] == ("lock" if is_controlled else "event", {"waker"})
     if is_controlled:

@@ -258,11 +258,13 @@ public class Stuck {
         start("consumer", () -> jobs.take());
         start("dropper", dropped::lock).join();
         start("finder", () -> dropped.lock());
-        for (int i = 0; i < (isVirtual ? 40 : 0); i++) start("", () -> seats.acquire());
+        long last = 0;
+        for (int i = 0; i < (isVirtual ? 40 : 0); i++)
+            last = start("", () -> seats.acquire()).getId();
         pools();
         Process child = new ProcessBuilder("cat").start();
         start("parent", () -> child.waitFor());
         start("reader", () -> child.getInputStream().read());
-        System.out.println("ready");
+        System.out.println(last);
     }
 }
