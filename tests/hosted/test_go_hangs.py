@@ -69,7 +69,8 @@ def test_each_kind_of_wait(invivo, start, program, flags):
 
     assert [each.id for each in threads if each.is_main] == [1]
     assert in_deadlocks(threads) == {
-        *("TRANSFER", "UPGRADE", "SIZE", "CLEAR", "AGAIN", "FREEZE", "ONCE", "CLERK", "AUDIT")
+        *("TRANSFER", "UPGRADE", "SIZE", "CLEAR", "AGAIN", "SETTLE", "FREEZE", "ONCE"),
+        *("CLERK", "AUDIT"),
     }
     first, second = at(threads, "TRANSFER")
     assert (first.wait.owner, second.wait.owner) == (second.id, first.id)

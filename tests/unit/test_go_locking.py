@@ -79,6 +79,14 @@ def test_mutexes_that_another_may_have_locked(body, given_up):
     assert locking(body)[0].given_up == given_up
 
 
+def test_several_locks_on_one_line():
+    found, line = locking("a.Lock(); work(); b.Lock() // HERE")
+    assert {x: [y.held for y in facts] for x, facts in found.at(line, "b").items()} == {
+        "a": [Held.LOCKED]
+    }
+    assert not found.at(line, "a")
+
+
 def test_a_mutex_that_is_left_locked():
     found, line = locking("for { | m.Lock() | if a { | continue // HERE | } | m.Unlock() | }")
     assert found.leaks == {"m": line}

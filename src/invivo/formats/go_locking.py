@@ -73,6 +73,7 @@ class Locking:
         self.given_up: set[str] = set()
         self.leaks: dict[str, int] = {}
         self._states: dict[int, State] = {}
+        self._before_locking: dict[tuple[int, str], State] = {}
         self._jumps: list[_Jumps] = []
         self._steps = 0
         self._has_goto = False
@@ -84,8 +85,9 @@ class Locking:
             self._record(end, function.body.last_line, function.body.last_line)
             self._leave(end, function.body.last_line)
 
-    def at(self, line: int) -> State:
-        state = self._states.get(line, {})
+    def at(self, line: int, blocked_on: str = "") -> State:
+        """On a line with several statements, the mutex whose Lock is blocked tells which it is."""
+        state = self._before_locking.get((line, blocked_on), self._states.get(line, {}))
         is_unsure = self._has_goto or self._steps > MAX_STEPS
         return {x: facts | _UNTOUCHED for x, facts in state.items()} if is_unsure else state
 
@@ -183,6 +185,9 @@ class Locking:
                 if each.verb.endswith("Unlock"):
                     self.given_up.add(each.mutex)
                 continue
+            if each.verb in ("Lock", "RLock"):
+                key = lines[0], each.mutex
+                self._before_locking[key] = _joined(self._before_locking.get(key), state) or {}
             state = self._apply(each, state)
             # A goroutine that is at this line may be past the call.
             if each.verb.endswith("Unlock"):

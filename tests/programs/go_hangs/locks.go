@@ -78,6 +78,21 @@ func (a *Account) Balance() int {
 	return a.balance
 }
 
+func (a *Account) Close() {
+	a.mu.Lock()
+	defer func() {
+		a.balance = 0
+		a.mu.Unlock()
+	}()
+	a.settle()
+}
+
+//go:noinline
+func (a *Account) settle() {
+	a.mu.Lock() // SETTLE
+	a.mu.Unlock()
+}
+
 func freeze(accounts []*Account) {
 	for _, each := range accounts {
 		each.mu.Lock() // FREEZE
@@ -170,6 +185,7 @@ func locks() {
 	go new(Cache).Fill()
 	go new(Cache).Report()
 	go new(Account).Deposit(5)
+	go new(Account).Close()
 	twice := &Account{}
 	go freeze([]*Account{twice, {}, twice})
 	go configure()

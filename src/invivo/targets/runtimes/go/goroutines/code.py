@@ -80,9 +80,9 @@ class Code:
     def has_source(self, call: Call) -> bool:
         return bool(self._lines_of(call.file))
 
-    def mutexes_at(self, call: Call) -> State:
+    def mutexes_at(self, call: Call, blocked_on: str) -> State:
         locking = self._locking(call)
-        return locking.at(call.line) if locking else {}
+        return locking.at(call.line, blocked_on) if locking else {}
 
     def mention(self, call: Call, mutex: str) -> Mention:
         function = self._function(call)
@@ -100,6 +100,12 @@ class Code:
         statement = self.statement(call.file, call.line)
         found = {x for each in methods for x in go_operands.receivers_of(statement, each)}
         return found.pop() if len(found) == 1 else ""
+
+    def first_word(self, closure: Call) -> str:
+        """Of a function's body. If it is a variable from outside, a closure has that first."""
+        function = self._function(closure)
+        items = function.body.items if function else ()
+        return next((each.text for each in items if each.text not in ("\n", "if")), "")
 
     def is_head_of_a_loop(self, call: Call) -> bool:
         lines = self._lines_of(call.file)[max(call.line - 2, 0) : call.line]

@@ -5,7 +5,7 @@ has locked before its line, and Delve where that is.
 """
 
 from collections import defaultdict
-from collections.abc import Awaitable, Callable, Iterator
+from collections.abc import Awaitable, Callable, Iterable, Iterator
 from functools import cache
 from typing import NamedTuple
 
@@ -13,16 +13,18 @@ from invivo.formats.go_locking import Held
 from invivo.formats.go_operands import last_name
 from invivo.formats.go_tables import Function
 from invivo.targets.runtimes.go.goroutines.blocking import COND_WAIT
-from invivo.targets.runtimes.go.goroutines.code import Code, Mention
+from invivo.targets.runtimes.go.goroutines.code import Code, Mention, waiting_call
 from invivo.targets.runtimes.go.goroutines.references import References
 from invivo.targets.runtimes.go.goroutines.snapshot import Goroutine, Snapshot, Stack
 
 # In one look. Each takes Delve about a millisecond.
 MAX_LOOK_UPS = 500
+_MOST_GUESSES = 8
 
 BY_DEFER, BY_SOURCE = "its deferred Unlock", "the source"
 # The address of the mutex that an expression names in a frame, or None if it is optimised out.
-Locate = Callable[[Goroutine, int, str], Awaitable[int | None]]
+# The last argument is the pointer with which the expression begins, or 0 if that is not known.
+Locate = Callable[[Goroutine, int, str, int], Awaitable[int | None]]
 
 _UNLOCKS = {
     "sync.(*Mutex).Unlock": Held.LOCKED,
@@ -48,6 +50,7 @@ class Claim(NamedTuple):
     held: Held
     is_sure: bool
     inferred: str
+    root: int = 0  # The `s` of `s.mu`, if a deferred closure has it.
 
     def mention(self, code: Code) -> Mention:
         return code.mention(self.goroutine.stack.calls[self.frame], self.mutex)
@@ -62,7 +65,10 @@ class _Locked(NamedTuple):
 
 
 class Holders:
-    """Finds the claims on the mutexes that are waited for. `names` has their waiters' names."""
+    """Finds the claims on the mutexes that are waited for.
+
+    `waiters` has, for each one's address, the stacks that wait for it and their expression for it.
+    """
 
     def __init__(
         self,
@@ -70,7 +76,7 @@ class Holders:
         code: Code,
         references: References,
         locate: Locate,
-        names: dict[int, set[str]],
+        waiters: dict[int, dict[Stack, str]],
     ) -> None:
         self.claims: dict[int, list[Claim]] = defaultdict(list)
         self.is_cut = False
@@ -78,7 +84,8 @@ class Holders:
         self._code = code
         self._references = references
         self._locate = locate
-        self._names = names
+        names = self._names = {x: set(map(last_name, y.values())) for x, y in waiters.items()}
+        self._blocked_on = {stack: x for each in waiters.values() for stack, x in each.items()}
         self._look_ups = 0
         self._unresolved = set(names)
         self._in_source = cache(self._read_source)
@@ -101,23 +108,33 @@ class Holders:
         near = [(each, self._near(each)) for each in unplaced]
         # Where thousands are at one line, the holder is seldom among them.
         near.sort(key=lambda x: (not x[0].is_sure, not x[1], x[0].goroutine.stack.count))
+        lost: list[Claim] = []
         for claim, addresses in near:
             if not self._unresolved or self.is_cut:
                 return
-            address = await self._address(claim.goroutine, claim.frame, claim.mutex)
-            if address in self._names:
+            address = await self._address(claim.goroutine, claim.frame, claim.mutex, claim.root)
+            if address is None:
+                lost.append(claim)
+                await self._add_by_name(claim, {*addresses, *self._globals})
+            elif address in self._names:
                 await self._add(address, claim)
-            for each in {*addresses, *self._globals} if address is None else ():
-                if last_name(claim.mutex) in self._names[each]:
-                    await self._add(each, claim._replace(is_sure=False))
+        # Optimised code drops its pointer to a mutex that it never unlocks.
+        unclaimed = [each for each in self._names if not self.claims.get(each)]
+        for claim in lost if len(lost) <= _MOST_GUESSES else ():
+            await self._add_by_name(claim, unclaimed)
+
+    async def _add_by_name(self, claim: Claim, addresses: Iterable[int]) -> None:
+        for each in addresses:
+            if last_name(claim.mutex) in self._names[each]:
+                await self._add(each, claim._replace(is_sure=False))
 
     def _claims_of(self, goroutine: Goroutine) -> Iterator[tuple[int | None, Claim]]:
         locked, calls = self._in_source(goroutine.stack), goroutine.stack.calls
-        other_defers = set()
+        other_defers: dict[tuple[int, int], tuple[Function, int]] = {}
         for frame, function, captured in self._snapshot.defers(goroutine):
             line = function.start_line
             if (held := _UNLOCKS.get(self._snapshot.wrapped_by(function))) is None:
-                other_defers.add((frame, line))
+                other_defers[frame, line] = function, captured
                 continue
             own = next((x for x in locked if x.frame == frame and line in x.deferred_at), None)
             if own is None or own.held is not Held.RELEASED:
@@ -126,10 +143,15 @@ class Holders:
                 mutex = own.mutex if own else self._deferred_on(function)
                 yield captured, Claim(goroutine, frame, mutex, held, is_sure, BY_DEFER)
         for frame, mutex, held, is_sure, lines in locked:
-            is_pending = any((frame, each) in other_defers for each in lines)
-            if held is not Held.RELEASED and (is_pending or 0 in lines):
-                is_sure = is_sure and (is_pending or lines == {0})
-                yield None, Claim(goroutine, frame, mutex, held, is_sure, BY_SOURCE)
+            pending = [other_defers[frame, x] for x in lines if (frame, x) in other_defers]
+            if held is not Held.RELEASED and (pending or 0 in lines):
+                is_sure = is_sure and (bool(pending) or lines == {0})
+                root = self._root(mutex, *pending[0]) if pending else 0
+                yield None, Claim(goroutine, frame, mutex, held, is_sure, BY_SOURCE, root)
+
+    def _root(self, mutex: str, closure: Function, captured: int) -> int:
+        call = self._snapshot.calls_at(closure.entry)[-1]
+        return captured if self._code.first_word(call) == mutex.partition(".")[0] else 0
 
     async def _add(self, address: int, claim: Claim) -> None:
         if await self._is_released(address, claim):
@@ -148,14 +170,19 @@ class Holders:
                 return True
         for each in self._in_source(goroutine.stack):
             is_inner = each.frame < claim.frame and each.held is Held.RELEASED
-            if is_inner and await self._address(goroutine, *each[:2]) in (None, address):
+            if is_inner and await self._address(goroutine, each.frame, each.mutex) in (
+                None,
+                address,
+            ):
                 return True
         return False
 
-    async def _address(self, goroutine: Goroutine, frame: int, mutex: str) -> int | None:
+    async def _address(
+        self, goroutine: Goroutine, frame: int, mutex: str, root: int = 0
+    ) -> int | None:
         self._look_ups += 1
         self.is_cut = self._look_ups > MAX_LOOK_UPS
-        return None if self.is_cut else await self._locate(goroutine, frame, mutex)
+        return None if self.is_cut else await self._locate(goroutine, frame, mutex, root)
 
     def _near(self, claim: Claim) -> list[int]:
         """The mutexes in the objects that the claim's frame points to."""
@@ -167,11 +194,12 @@ class Holders:
         return self._snapshot.memory.object_at(address) or range(address, address + 1)
 
     def _read_source(self, stack: Stack) -> list[_Locked]:
-        found = []
+        found, waiting = [], stack.calls.index(waiting_call(stack)) if stack.calls else 0
         for frame, call in enumerate(stack.calls):
             if call.function == COND_WAIT:
                 continue
-            for mutex, facts in self._code.mutexes_at(call).items():
+            blocked_on = self._blocked_on.get(stack, "") if frame == waiting else ""
+            for mutex, facts in self._code.mutexes_at(call, blocked_on).items():
                 kinds = {each.held for each in facts}
                 if touched := kinds - {Held.NOT}:
                     held = max(touched, key=lambda each: each.value)

@@ -8,7 +8,6 @@ from functools import cache
 
 from invivo.formats.go_globals import GoGlobals
 from invivo.formats.go_locking import Held
-from invivo.formats.go_operands import last_name
 from invivo.formats.go_tables import Call
 from invivo.targets.api.model import Wait, WaitKind
 from invivo.targets.runtimes.go.goroutines.blocking import LOCKS, On, address_of, blocked_on
@@ -47,16 +46,16 @@ class LockWaits:
     async def find(self, references: References, locate: Locate) -> None:
         if not self._waiters:
             return
-        names = {
-            address: {last_name(self._expression(x.stack)) for x in waiters}
-            for address, waiters in self._waiters.items()
+        waiters = {
+            address: {x: self._written(address, x) for x in {each.stack for each in goroutines}}
+            for address, goroutines in self._waiters.items()
         }
-        holders = Holders(self._snapshot, self._code, references, locate, names)
+        holders = Holders(self._snapshot, self._code, references, locate, waiters)
         await holders.find()
         if holders.is_cut:
             self.notes.append(f"only {MAX_LOOK_UPS} frames were searched for holders of mutexes")
-        for address, waiters in self._waiters.items():
-            self._add(address, waiters, holders.claims.get(address, []))
+        for address, goroutines in self._waiters.items():
+            self._add(address, goroutines, holders.claims.get(address, []))
 
     def open_those_handed_over(self, goroutines: Iterable[int]) -> bool:
         """Any goroutine may unlock a mutex. So one is no part of a deadlock if its package has
@@ -124,6 +123,10 @@ class LockWaits:
         if _ONCE not in stack.functions:
             expression = self._code.name_of(call, expression)
         return expression if call in self._users else f"{expression} of {_short(call)}"
+
+    def _written(self, address: int, stack: Stack) -> str:
+        """On a line that locks several, only a global's name tells which this is."""
+        return self._expression(stack) or self._name(address, stack)
 
     def _read_expression(self, stack: Stack) -> str:
         call = waiting_call(stack)

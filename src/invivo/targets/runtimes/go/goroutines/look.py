@@ -81,10 +81,10 @@ class Look:
             cut.append("it ended while it was read, so waits can lack their owners")
         return Stacks(tuple(threads), notes=(*cut, *found.locks.notes))
 
-    async def _locate(self, goroutine: Goroutine, frame: int, mutex: str) -> int | None:
+    async def _locate(self, goroutine: Goroutine, frame: int, mutex: str, root: int) -> int | None:
         if self._reader is None:
             return None
-        return await mutex_addresses.locate(self._reader, goroutine, frame, mutex)
+        return await mutex_addresses.locate(self._reader, goroutine, frame, mutex, root)
 
     def _lines_as_built(self, file: str) -> Sequence[str]:
         is_stale = self._sources.changed_since(file, self._built)

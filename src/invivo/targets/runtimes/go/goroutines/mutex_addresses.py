@@ -15,7 +15,9 @@ _DEEPEST = 3
 _LOWEST_ADDRESS = 1 << 16
 
 
-async def locate(reader: DelveReader, goroutine: Goroutine, index: int, mutex: str) -> int | None:
+async def locate(
+    reader: DelveReader, goroutine: Goroutine, index: int, mutex: str, root: int
+) -> int | None:
     """Delve refuses an expression with a call in it, so no code runs."""
     call = goroutine.stack.calls[index]
     thread = await reader.thread({"id": goroutine.id}, index + 8)
@@ -25,6 +27,10 @@ async def locate(reader: DelveReader, goroutine: Goroutine, index: int, mutex: s
     with suppress(EvaluationError):
         if frame:
             scope = reader.unchecked_scope(reader.handle(thread.id, frame))
+            name, dot, rest = mutex.partition(".")
+            if root and (own := await scope.look_up(name)).problem and own.type.startswith("*"):
+                # Optimised code has left it only in the closure that it has deferred.
+                mutex = f'(*"{own.type[1:]}")({root}){dot}{rest}'
             address = await _address(scope, f"({mutex})", 0)
     # A pointer that is optimised out can read as nil.
     return address if address and address >= _LOWEST_ADDRESS else None

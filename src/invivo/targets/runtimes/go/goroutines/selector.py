@@ -2,11 +2,12 @@
 
 import asyncio
 import dataclasses
+import re
 
-from invivo.core.values import Limits
+from invivo.core.values import Limits, Status, Value
 from invivo.engines.channel import Message
 from invivo.formats.go_globals import GoGlobals
-from invivo.targets.api.model import Stacks, Thread, WaitKind
+from invivo.targets.api.model import Frame, Stacks, Thread, WaitKind
 from invivo.targets.api.protocols import Scope
 from invivo.targets.common.wait_graph import MAX_EXPLAINED, WaitGraph, is_idle, worth_values
 from invivo.targets.runtimes.base.decoding import IN_A_REPORT
@@ -104,7 +105,7 @@ class GoroutineSelector(ThreadSelector):
         for at, frame in enumerate(thread.frames):
             same = same_frame(own, *places[at], places[:at].count(places[at]))
             if same and same.variables is not None:
-                frame = dataclasses.replace(same, function=frame.function)
+                frame = dataclasses.replace(same, function=frame.function, variables=_known(same))
             frames.append(frame)
         return dataclasses.replace(thread, frames=tuple(frames))
 
@@ -117,6 +118,13 @@ class GoroutineSelector(ThreadSelector):
             layout, variables = self._program
             snapshot = await asyncio.to_thread(Snapshot, self.pid, Memory(descriptor, layout))
             return await Look(snapshot, variables, self.built, self._reader).stacks(depth)
+
+
+def _known(frame: Frame) -> tuple[Value, ...]:
+    """An optimised caller has dropped most of its variables. Only those on its line are missed."""
+    named = set(re.findall(r"\w+", frame.source))
+    values = frame.variables or ()
+    return tuple(x for x in values if x.status is not Status.OPTIMIZED_OUT or x.name in named)
 
 
 def _is_asleep(thread: Thread) -> bool:
