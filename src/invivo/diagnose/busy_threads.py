@@ -8,6 +8,7 @@ from invivo.targets.api.model import Stacks, TargetInfo, Thread
 from invivo.targets.api.protocols import Scope, Threaded
 from invivo.targets.common.loops.busy import busy_threads, is_alone
 from invivo.targets.common.processes import is_below
+from invivo.targets.common.wait_chains import activities
 from invivo.targets.common.wait_graph import WaitGraph
 from invivo.targets.manager import Targets
 
@@ -24,6 +25,9 @@ async def with_loop(
     if root and pid != root:
         address, runtime = str(pid), None
         scope = scope if is_below(root, pid) else Scope(may_pause=False)
+    is_measured = thread.cpu_percent is not None or (stacks.usage and pid == root)
+    if not (is_measured or await _has_load(targets, pid, thread, stacks)):
+        return stacks
     from invivo.targets.common.loops import sampling
 
     sampled = Stacks(())
@@ -39,6 +43,14 @@ async def with_loop(
         stopped_ms=round(sum(stops), 2) if stops else None,
         notes=tuple(dict.fromkeys((*stacks.notes, *sampled.notes))),
     )
+
+
+async def _has_load(targets: Targets, pid: int, thread: Thread, stacks: Stacks) -> bool:
+    """A debug adapter tells no load, and may tell no waits either."""
+    if not pid:
+        return any(each.wait for each in stacks.threads)
+    activity = (await activities(targets.process_services, [pid])).get(pid)
+    return activity is not None and bool(busy_threads([thread], activity.usage))
 
 
 def _busy(stacks: Stacks) -> list[Thread]:

@@ -50,6 +50,7 @@ class TemporaryAttach:
     @asynccontextmanager
     async def sampling(self, scope: Scope) -> AsyncIterator[Sampler]:
         """A pause is much shorter than the stop of an attach."""
+        self._require_pause(scope)
         async with attach_lock(self._info.address):
             began = time.monotonic()
             session = await self._attach(False)
@@ -60,9 +61,7 @@ class TemporaryAttach:
                 await session.close()
 
     async def _read(self, scope: Scope, read: Callable[[DapSession], Awaitable[T]]) -> T:
-        if not scope.may_pause:
-            what = f"a {self._info.runtime} process is read only while it is stopped"
-            raise InvivoError(Code.NOT_STOPPED, what, "Allow the pause, or use runtime=native")
+        self._require_pause(scope)
         async with attach_lock(self._info.address):
             began = time.monotonic()
             session = await self._attach(True)
@@ -71,3 +70,8 @@ class TemporaryAttach:
             finally:
                 await session.close()
         return dataclasses.replace(found, stopped_ms=(time.monotonic() - began) * 1000)
+
+    def _require_pause(self, scope: Scope) -> None:
+        if not scope.may_pause:
+            what = f"a {self._info.runtime} process is read only while it is stopped"
+            raise InvivoError(Code.NOT_STOPPED, what, "Allow the pause, or use runtime=native")
