@@ -151,8 +151,12 @@ final class Locks {
     private Map<Value, Value> ofVirtualThreads() {
         if (ofVirtualThreads != null) return ofVirtualThreads;
         ofVirtualThreads = new HashMap<>();
+        Map<Suspended.Stack, Boolean> mayHold = new HashMap<>();
         List<Suspended> virtual =
-                snapshot.all.stream().filter(x -> x.isVirtual).collect(Collectors.toList());
+                snapshot.all.stream()
+                        .filter(x -> x.isVirtual)
+                        .filter(x -> mayHold.computeIfAbsent(x.stack, key -> takesAMonitor(x)))
+                        .collect(Collectors.toList());
         Iterator<List<MonitorInfo>> held =
                 VirtualThreads.readEach(virtual, Locks::monitorsOf).iterator();
         for (Suspended each : virtual) {
@@ -162,6 +166,18 @@ final class Locks {
             }
         }
         return ofVirtualThreads;
+    }
+
+    /** False spares a request. An operand can pass for the instruction, which only costs one. */
+    private static boolean takesAMonitor(Suspended thread) {
+        for (Location place : thread.places) {
+            if (place.method().isSynchronized()) return true;
+            if (place.method().isNative()) continue;
+            for (byte each : place.method().bytecodes()) {
+                if (each == Snapshot.MONITOR_ENTER) return true;
+            }
+        }
+        return false;
     }
 
     private static List<MonitorInfo> monitorsOf(Suspended owner) {

@@ -16,7 +16,7 @@ final class Snapshot {
     private static final int MOST_WITH_VALUES = 256, ALIKE_WITH_VALUES = 2, FEW_THREADS = 64;
     private static final int MOST_WITH_FILES = 256, MOST_CARRIERS = 64;
     private static final int BLOCKED = 0x400, WAITING = 0x10, TIMED_WAITING = 0x20;
-    private static final byte MONITOR_ENTER = (byte) 0xC2;
+    static final byte MONITOR_ENTER = (byte) 0xC2;
     private static final String[] WITH_A_FILE = {
         "InputStream.read", "OutputStream.write", "Impl.read", "Impl.write", "ChannelImpl.lock"
     };
@@ -35,6 +35,7 @@ final class Snapshot {
                 all.stream().filter(x -> x.isVirtual).collect(Collectors.toList());
         List<List<StackFrame>> stacks = VirtualThreads.readEach(virtual, Snapshot::wholeStack);
         Iterator<List<StackFrame>> next = stacks.iterator();
+        Map<List<Location>, Suspended.Stack> distinct = new HashMap<>();
         int most = Math.max(depth, LEAST_DEPTH);
         for (Suspended each : all) {
             List<StackFrame> frames = each.isVirtual ? next.next() : null;
@@ -43,6 +44,9 @@ final class Snapshot {
             if (frames.size() > most) each.facts.put("goes_deeper", true);
             each.frames = frames.subList(0, Math.min(frames.size(), most));
             each.places = Frames.places(each.frames);
+            if (each.state.equals("BLOCKED") && !each.places.isEmpty())
+                each.places.set(0, entering(each.places.get(0)));
+            each.stack = distinct.computeIfAbsent(each.places, Suspended.Stack::new);
             byThread.put(each.thread, each);
         }
     }
@@ -61,11 +65,11 @@ final class Snapshot {
             if (ids.size() <= FEW_THREADS) owners.addAll(ids);
         }
         List<Object> stacks = new ArrayList<>();
-        Map<List<Location>, Integer> shared = new HashMap<>(), alike = new HashMap<>();
+        Map<Suspended.Stack, Integer> shared = new HashMap<>(), alike = new HashMap<>();
         int withValues = 0;
         for (Suspended each : all) {
             boolean isOfACrowd =
-                    alike.merge(each.places, 1, Integer::sum) > ALIKE_WITH_VALUES
+                    alike.merge(each.stack, 1, Integer::sum) > ALIKE_WITH_VALUES
                             && all.size() > FEW_THREADS;
             boolean isWorthValues =
                     wanted != null
@@ -77,7 +81,7 @@ final class Snapshot {
                 Map<Integer, Map<String, Value>> variables =
                         Frames.firstVariables(each.frames, Frames.WITH_VALUES);
                 stacks.add(Frames.describe(each.places, variables, limits));
-            } else if ((index = shared.computeIfAbsent(each.places, x -> stacks.size()))
+            } else if ((index = shared.computeIfAbsent(each.stack, x -> stacks.size()))
                     == stacks.size()) {
                 stacks.add(Frames.describe(each.places, Map.of(), null));
             }
@@ -107,7 +111,6 @@ final class Snapshot {
             try {
                 if (each.state.equals("BLOCKED")) {
                     locks.addMonitor(each);
-                    if (!each.places.isEmpty()) each.places.set(0, entering(each.places.get(0)));
                 } else if (!each.state.equals("RUNNABLE")) {
                     if (!locks.addLock(each)) tasks.add(each);
                 } else if (each.isVirtual && each.carrier == null) {

@@ -1,12 +1,32 @@
 import com.sun.jdi.*;
 
 import java.util.*;
-import java.util.function.Predicate;
 import java.util.stream.*;
 
 /** One thread of a suspended JVM, and what is found out about its wait. */
 final class Suspended {
     private static final List<String> THE_JDKS = List.of("java.", "jdk.", "sun.", "com.sun.");
+
+    /** The methods of a stack. Thousands of threads can share one, so each search is kept. */
+    static final class Stack {
+        final List<String> calls = new ArrayList<>();
+        final Map<List<String>, List<Integer>> found = new HashMap<>();
+        int depthInTheJdk;
+
+        Stack(List<Location> places) {
+            places.forEach(x -> calls.add(x.declaringType().name() + "." + x.method().name()));
+            while (depthInTheJdk < calls.size()
+                    && THE_JDKS.stream().anyMatch(calls.get(depthInTheJdk)::startsWith))
+                depthInTheJdk++;
+        }
+
+        private List<Integer> find(List<String> endings) {
+            return IntStream.range(0, calls.size())
+                    .filter(i -> endings.stream().anyMatch(calls.get(i)::endsWith))
+                    .boxed()
+                    .collect(Collectors.toList());
+        }
+    }
 
     final ThreadReference thread;
     final long id;
@@ -24,6 +44,7 @@ final class Suspended {
 
     List<StackFrame> frames = List.of();
     List<Location> places = List.of();
+    Stack stack;
 
     Suspended(ThreadReference thread, long id, String name) {
         this.thread = thread;
@@ -33,24 +54,17 @@ final class Suspended {
 
     /** How many frames at the top are the JDK's. */
     int depthInTheJdk() {
-        int depth = 0;
-        while (depth < places.size() && isTheJdks(places.get(depth))) depth++;
-        return depth;
+        return stack.depthInTheJdk;
     }
 
     /** The innermost of the JDK's frames at the top whose `Class.method` ends so, or -1. */
     int blockedIn(String... endings) {
-        return IntStream.range(0, depthInTheJdk())
-                .filter(i -> Stream.of(endings).anyMatch(call(i)::endsWith))
-                .findFirst()
-                .orElse(-1);
+        List<Integer> found = framesOf(endings);
+        return found.isEmpty() || found.get(0) >= stack.depthInTheJdk ? -1 : found.get(0);
     }
 
-    List<Integer> framesOf(Predicate<String> isWanted) {
-        return IntStream.range(0, places.size())
-                .filter(i -> isWanted.test(call(i)))
-                .boxed()
-                .collect(Collectors.toList());
+    List<Integer> framesOf(String... endings) {
+        return stack.found.computeIfAbsent(List.of(endings), stack::find);
     }
 
     /** Null for a static or native method. */
@@ -60,7 +74,7 @@ final class Suspended {
 
     /** The monitor that it has released for as long as it is in `Object.wait`. */
     ObjectReference releasedMonitor() {
-        return framesOf("java.lang.Object.wait"::equals).stream()
+        return framesOf("java.lang.Object.wait").stream()
                 .map(this::receiver)
                 .filter(Objects::nonNull)
                 .findFirst()
@@ -72,13 +86,6 @@ final class Suspended {
     }
 
     String call(int frame) {
-        Location place = places.get(frame);
-        return place.declaringType().name() + "." + place.method().name();
-    }
-
-    private static boolean isTheJdks(Location place) {
-        String name = place.declaringType().name();
-        for (String prefix : THE_JDKS) if (name.startsWith(prefix)) return true;
-        return false;
+        return stack.calls.get(frame);
     }
 }

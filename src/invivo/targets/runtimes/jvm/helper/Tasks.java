@@ -87,14 +87,14 @@ final class Tasks {
     }
 
     private static boolean isIdle(Suspended worker) {
-        return !worker.framesOf(x -> x.matches(".*(Executor.getTask|Pool.awaitWork)")).isEmpty();
+        return !worker.framesOf("Executor.getTask", "Pool.awaitWork").isEmpty();
     }
 
     private Map<Value, List<Suspended>> pools() {
         if (pools != null) return pools;
         pools = new HashMap<>();
         for (Suspended each : snapshot.all) {
-            for (int frame : each.framesOf(x -> x.matches(".*(PoolExecutor|JoinPool).runWorker"))) {
+            for (int frame : each.framesOf("PoolExecutor.runWorker", "JoinPool.runWorker")) {
                 ObjectReference pool = each.receiver(frame);
                 pools.computeIfAbsent(pool, x -> new ArrayList<>()).add(each);
                 each.facts.put("pool", "" + pool.uniqueID());
@@ -146,8 +146,7 @@ final class Tasks {
                                 completing.put(Mirrors.field(task, "dep"), runners);
                         });
         for (Suspended each : snapshot.all) {
-            for (int frame :
-                    each.framesOf(x -> x.matches(".*Future\\$(Async\\w+.run|.*tryFire)"))) {
+            for (int frame : each.framesOf("$AsyncSupply.run", "$AsyncRun.run", ".tryFire")) {
                 if (!each.call(frame).startsWith(COMPLETABLE)) continue;
                 // A task clears its field as it starts, but the JDK has its locals' names.
                 Value future = Mirrors.field(each.receiver(frame), "dep");
