@@ -1,13 +1,16 @@
 """Goroutines as nodes of the wait graph."""
 
 import functools
+import re
 
 import psutil
 import pytest
 
 from invivo.targets.api.model import FailureKind, WaitKind
 from invivo.targets.common.wait_graph import Shape, WaitGraph
-from tests.harness import line_of
+from invivo.targets.runtimes.go.goroutines import layout, look
+from invivo.targets.runtimes.go.goroutines.waits import Waits
+from tests.harness import line_of, until
 from tests.hosted.go_programs import PLAIN, built
 
 pytestmark = pytest.mark.usefixtures("runtimes")
@@ -136,6 +139,25 @@ def test_a_stripped_program(invivo, start, program):
     assert at(threads, "CHILD")[0].wait.kind is WaitKind.CHILD
     assert any(each.startswith("it has no debug information") for each in stacks.notes)
     assert "-ldflags" in invivo.refusal("inspect", target=child.pid, thread=1, frame=0)
+
+
+def test_partial_answers(invivo, start, program, monkeypatch):
+    child = start(program(), "crowd", "3")
+    with monkeypatch.context() as patched:
+        patched.setattr(layout, "OLDEST", 99)
+        stacks = invivo.inspect(target=child.pid).result.stacks
+    assert [each.wait.what for each in at(stacks.threads, "FINISH")] == ["a mutex"]
+    assert any(re.search("no name or owner.*the runtime of go1", x) for x in stacks.notes)
+
+    def after_its_end(*parts):
+        child.kill()
+        until(lambda: not parts[0].memory.read(parts[0].memory.layout.goroutines, 8))
+        return Waits(*parts)
+
+    monkeypatch.setattr(look, "Waits", after_its_end)
+    stacks = invivo.inspect(target=child.pid).result.stacks
+    assert len(at(stacks.threads, "SERVE")) == 3
+    assert "it ended while it was read, so waits can lack their owners" in stacks.notes
 
 
 def test_all_goroutines_are_asleep(invivo, program):

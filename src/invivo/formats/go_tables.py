@@ -109,7 +109,9 @@ class GoTables:
         if not (address := self._data(function, _OPEN_CODED_DEFERS)):
             return None
         numbers = _varints(self._read(address, 64), 0)
-        bits, second = next(numbers), next(numbers)
+        bits, second = next(numbers, 0), next(numbers, 0)
+        if not bits:
+            return None
         if minor >= 22:
             return bits, [second - 8 * each for each in range(_MAX_OPEN_CODED)]
         return bits, list(islice(numbers, second))[::-1]
@@ -123,7 +125,7 @@ class GoTables:
         found: list[int] = []
         for kind in (_ARGUMENTS, _LOCALS):
             if address := self._data(function, kind):
-                _count, words = struct.unpack("<2I", self._read(address, 8))
+                words = int.from_bytes(self._read(address + 4, 4), "little")
                 size = (words + 7) // 8
                 bits = self._read(address + 8 + index * size, min(size, _LONGEST_STACK_MAP))
                 start = 0 if kind == _ARGUMENTS else -16 - 8 * words

@@ -71,7 +71,7 @@ class LockWaits:
         state = self._snapshot.memory.read(address, 4)
         writer = next((each for each in waiters if blocked_on(each) is On.READERS), None)
         # A mutex counts its waiters. Readers have a count of their own.
-        is_corrupt = not any(state) and any(blocked_on(x) is not On.WRITER for x in waiters)
+        is_corrupt = state == bytes(4) and any(blocked_on(x) is not On.WRITER for x in waiters)
         is_locked = bool(state and state[0] & _LOCKED)
         writing = _best([x for x in claims if x.held is Held.LOCKED and is_locked and not writer])
         reading = _best([x for x in claims if x.held is Held.READ_LOCKED and is_locked])

@@ -87,7 +87,7 @@ def memory_of(pid: int) -> Iterator[int]:
             yield file.fileno()
     except OSError as error:
         raise UnknownRuntimeError(f"its memory cannot be read ({error.strerror})") from None
-    except (struct.error, IndexError, StopIteration):
+    except (struct.error, IndexError):
         raise UnknownRuntimeError("the runtime's structures are damaged, or gone") from None
 
 
