@@ -20,10 +20,14 @@ static void read_all(int in, size_t size) {
     for (ssize_t got; size && (got = read(in, block, size)) > 0;) size -= got;
 }
 
+static void write_all(int out, size_t size) {
+    for (ssize_t put; size && (put = write(out, block, size)) > 0;) size -= put;
+}
+
 // Each is nearly always blocked on the other, in a read or in a write that fills the pipe.
 static void take_turns(int in, int out, int begins, size_t size) {
-    if (begins) write(out, block, size);
-    for (;;) read_all(in, size), write(out, block, size);
+    if (begins) write_all(out, size);
+    for (;;) read_all(in, size), write_all(out, size);
 }
 
 static void over_pipes(size_t size) {

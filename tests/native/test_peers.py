@@ -11,9 +11,9 @@ from functools import partial
 import pytest
 
 from invivo.engines.ptrace.patches import peek
-from invivo.targets.api.model import WaitKind
+from invivo.targets.api.model import Wait, WaitKind
 from invivo.targets.common.wait_graph import WaitGraph
-from invivo.targets.native.linux import procfs
+from invivo.targets.native.linux import open_files, procfs
 from invivo.targets.native.linux.peers import with_peers
 from invivo.targets.native.linux.syscalls import blocked_call
 from invivo.targets.native.linux.system import LinuxProcessServices
@@ -32,7 +32,7 @@ EXPECTED = {
     "selected": (READ, "select on an empty pipe (fd *) and an empty pipe (fd *)", "any_one"),
     "polled": (READ, "poll on an empty pipe (fd *)", ""),
     "event_loop": (READ, "epoll_wait on an empty pipe (fd *) and 1 more", "is_open has_timeout"),
-    "fifo": (READ, "read(fd *) from an empty FIFO, /*/fifo", "is_open"),
+    "fifo": (READ, "read(fd *) from the empty FIFO /*/fifo", "is_open"),
     "crossed_fifos": (READ, "open of the FIFO up, which has no writer", "is_open"),
     "socket_pair": (READ, "recvfrom(fd *) from a unix socket", ""),
     "socket_timeout": (READ, "recvfrom(fd *) from a unix socket", "has_timeout"),
@@ -83,6 +83,34 @@ def test_a_wait_names_the_processes_that_could_end_it(scenarios, name):
     if peers is None:
         peers = [x for x in procfs.all_pids() if procfs.stat(x)[1:2] == [str(pid)]]
     assert sorted(wait.processes) == sorted(peers)
+
+
+def test_a_process_that_may_not_be_read_leaves_the_wait_open(scenarios, monkeypatch):
+    (writer, (hidden, seen)), (parent, children) = scenarios["full_pipe"], scenarios["any_child"]
+    until(lambda: wait_of(writer) and wait_of(parent))
+    forbidden, usual = [f"/proc/{each}/fd" for each in (hidden, *children)], os.open
+
+    def refusing(path, *rest):
+        if path in forbidden:
+            raise PermissionError
+        return usual(path, *rest)
+
+    monkeypatch.setattr(os, "open", refusing)
+    assert (wait_of(writer).processes, wait_of(writer).is_open) == ((seen,), True)
+    assert sorted(wait_of(parent).processes) == sorted(children)
+    # With no other reader, the children that could have the pipe are named.
+    forbidden.append(f"/proc/{seen}/fd")
+    assert {hidden, seen} <= set(wait_of(writer).processes)
+
+
+def test_a_search_that_is_cut_short_or_too_late_is_partial(scenarios, monkeypatch, start):
+    ended = start("echo")
+    ended.wait()
+    for kind in (READ, FILE_LOCK, CHILD):
+        (wait,) = with_peers(ended.pid, [Wait(kind, "call(fd 3)", descriptors=(3,))])
+        assert (wait.what, wait.processes, wait.is_open) == ("call(fd 3)", (), True)
+    monkeypatch.setattr(open_files, "LONGEST_SEARCH_S", -1)
+    assert until(lambda: wait_of(scenarios["empty_pipe"][0])).is_open
 
 
 def test_a_poll_is_still_known_after_a_stop(scenarios):

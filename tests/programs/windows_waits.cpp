@@ -1,5 +1,5 @@
 // One thread for each way to wait. It needs no headers, so that it builds in MSVC's ABI.
-// With an argument it is the child, and with -DLIBRARY=name it takes its mutex from that DLL.
+// With `contend`, threads only take turns at two locks. With -DLIBRARY=name it takes its mutex from that DLL.
 #define IMPORTED extern "C" __declspec(dllimport)
 using Handle = void *;
 struct RTL_SRWLOCK { void *word; };
@@ -23,6 +23,8 @@ IMPORTED void __stdcall AcquireSRWLockExclusive(RTL_SRWLOCK *);
 IMPORTED int __stdcall SleepConditionVariableSRW(RTL_CONDITION_VARIABLE *, RTL_SRWLOCK *, unsigned, unsigned);
 IMPORTED void __stdcall InitializeCriticalSection(Section *);
 IMPORTED void __stdcall EnterCriticalSection(Section *);
+IMPORTED void __stdcall LeaveCriticalSection(Section *);
+IMPORTED void __stdcall ReleaseSRWLockExclusive(RTL_SRWLOCK *);
 IMPORTED void *__stdcall LoadLibraryA(const char *);
 IMPORTED void *__stdcall GetProcAddress(void *, const char *);
 constexpr unsigned FOR_EVER = -1;
@@ -85,6 +87,15 @@ THREAD(awaits_a_condition) {
     return SleepConditionVariableSRW(&filled, &queue, FOR_EVER, 0) + 1;
 }
 
+THREAD(contends) {
+    for (std::mutex *guard = &accounts->guard;;) {
+        EnterCriticalSection(&journal), _Mtx_lock(guard), Sleep(1), LeaveCriticalSection(&journal);
+        guard->count--, guard->thread_id = -1, ReleaseSRWLockExclusive(&guard->lock);
+        _Mtx_lock(guard), Sleep(1);
+        guard->count--, guard->thread_id = -1, ReleaseSRWLockExclusive(&guard->lock);
+    }
+}
+
 Handle spawn(unsigned (__stdcall *body)(void *)) { return CreateThread(0, 0, (void *)body, 0, 0, 0); }
 
 extern "C" void start() {
@@ -92,14 +103,19 @@ extern "C" void start() {
 #ifdef LIBRARY
     _Mtx_lock = (int (*)(std::mutex *))GetProcAddress(LoadLibraryA(TEXT_OF(LIBRARY)), "_Mtx_lock");
 #endif
+    Account both[2];
+    accounts = both;
+    InitializeCriticalSection(&journal);
+    if (strstr(GetCommandLineA(), " contend")) {
+        spawn(contends), spawn(contends), printf("ready\n"), fflush(nullptr);
+        contends(nullptr);
+    }
     static wchar_t path[1024], command[] = L"waits child";
     static unsigned settings[26] = {sizeof settings};
     GetModuleFileNameW(0, path, 1024);
     CreateProcessW(path, command, 0, 0, 0, 0, 0, 0, settings, &child);
-    Account both[2];
-    accounts = both;
     stop = CreateEventA(0, 1, 0, 0), single = CreateMutexA(0, 1, 0);
-    InitializeCriticalSection(&journal), EnterCriticalSection(&journal);
+    EnterCriticalSection(&journal);
     AcquireSRWLockExclusive(&table);
     WaitForSingleObject(ended = spawn(returns), FOR_EVER);
     forth = spawn(pays), back = spawn(repays), own = spawn(joins_itself);

@@ -69,7 +69,9 @@ def test_a_process(invivo, build, start, cleanup, bits, flags):
 
     def has_settled():
         seen[:] = invivo.inspect(target=process.pid).result.stacks.threads
-        return all(x.wait for x in seen) and sum(x.wait.has_timeout for x in seen) == 2
+        named = by_function(seen)
+        timed = {name for name, each in named.items() if not each.wait or each.wait.has_timeout}
+        return len(named) == 14 and timed == {"sleeps", "joins_with_a_timeout"}
 
     until(has_settled)
     check(seen, int(process.first_line), "-O2" not in flags)
@@ -85,3 +87,11 @@ def test_a_run_and_its_minidump(invivo, build, home, bits):
     check([each for each in threads if each is not child], child.pid)
     (dump,) = home.glob("**/image")
     check(invivo.inspect(target=dump).result.stacks.threads, child.pid)
+
+
+@exhaustive
+def test_contention_is_no_deadlock(invivo, build, start):
+    process = start(build("windows_waits.cpp", abi="msvc", bits=64), "contend")
+    looks = [invivo.inspect(target=process.pid).result.stacks.threads for _look in range(150)]
+    assert any(each.wait and each.wait.owner for threads in looks for each in threads)
+    assert not any(WaitGraph(threads).deadlocks() for threads in looks)

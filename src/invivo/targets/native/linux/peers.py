@@ -126,8 +126,9 @@ class _Finder:
         if target.startswith("pipe:[") or (status and stat.S_ISFIFO(status.st_mode)):
             mode = (descriptor.flags() or 0) & os.O_ACCMODE
             is_read = kind is WaitKind.READ if mode == os.O_RDWR else mode == os.O_RDONLY
-            words = "an empty" if is_read else "a full"
-            words += f" FIFO, {printable(target)}" if is_named else " pipe"
+            words = "an empty pipe" if is_read else "a full pipe"
+            if is_named:
+                words = f"the {'empty' if is_read else 'full'} FIFO {printable(target)}"
             return _File(descriptor, words, name_of(target), is_read, is_open=is_named)
         return _File(descriptor, printable(target) if is_named else "")
 
