@@ -7,6 +7,7 @@ import pytest
 
 from invivo.targets.api.model import FailureKind, WaitKind
 from invivo.targets.common.wait_graph import WaitGraph
+from invivo.targets.native.linux.tasks import Tasks
 from tests.harness import line_of, posix_only, require, until
 from tests.native.tokio_builds import build_tokio
 
@@ -76,6 +77,7 @@ def check_all_kinds(threads, is_optimised=False):
     assert (waits["consume"].what, waits["consume"].owners) == ("a notification of start", ())
     assert (waits["queue_up"].owner, waits["queue_up"].is_open) == (tasks["nap"].id, True)
     assert waits["nap"].has_timeout
+    assert waits["doze"].has_timeout
     # The guard that it dropped is no claim.
     assert (waits["relock"].what, waits["relock"].owners) == ("stock", ())
     pool_thread = graph.find(first.pid, waits["offload"].owner)
@@ -104,7 +106,7 @@ def check_wide(threads):
 @pytest.mark.parametrize("program", EVERY_BUILD, indirect=True)
 def test_each_wait_leads_to_the_task_that_could_end_it(invivo, start, program, request):
     build, child = request.node.callspec.params["program"], start(program, "all")
-    stacks = stuck(invivo, child, "hog", "queue_up")
+    stacks = stuck(invivo, child, "hog", "queue_up", "doze")
     assert (stacks.failure.kind, stacks.notes) == (FailureKind.DEADLOCK, ())
     check_all_kinds(stacks.threads, is_optimised=build == "release")
     if build in ("release", "wide"):
@@ -130,8 +132,9 @@ def test_each_wait_leads_to_the_task_that_could_end_it(invivo, start, program, r
 
 @pytest.mark.parametrize("program", EVERY_BUILD, indirect=True)
 def test_a_panic_that_nobody_awaited_is_shown(invivo, start, program):
-    task = by_name(stuck(invivo, start(program, "panic"), "parse").threads)["parse"]
-    assert (task.died_of, task.message) == ("a panic", "bad number x1")
+    tasks = by_name(stuck(invivo, start(program, "panic"), "parse").threads)
+    assert (tasks["parse"].died_of, tasks["parse"].message) == ("a panic", "bad number x1")
+    assert tasks["forsaken"].wait.what.startswith("a notification")
 
 
 def test_a_report_and_its_dump_have_the_tasks(invivo, program):
@@ -151,12 +154,13 @@ def test_a_std_guard_across_an_await_blocks_the_only_thread(invivo, start, progr
     stacks = stuck(invivo, start(program, "local"), "look_up")
     (ring,) = WaitGraph(stacks.threads).deadlocks()
     assert {each.name for each in ring} == {"refresh", "look_up"}
+    assert stacks.notes == ()
 
 
 @pytest.mark.exhaustive
 def test_tasks_are_read_under_control(invivo, program):
-    launched = invivo.launch(command=[program, "crowd", "3"]).result
-    target = launched.target
+    target = "app"
+    invivo.launch(command=[program, "crowd", "3"], name=target)
     until(lambda: "deadlock" in invivo.inspect(target=target).text)
     invivo.control(target=target, action="pause")
     task = by_name(invivo.inspect(target=target).result.stacks.threads)["idle"]
@@ -166,6 +170,22 @@ def test_tasks_are_read_under_control(invivo, program):
     )
 
 
+@pytest.mark.exhaustive
+def test_a_process_that_exits_during_the_look_keeps_its_stacks(invivo, start, program, monkeypatch):
+    child, add_to = start(program, "crowd", "3").settled(), Tasks.add_to
+
+    async def after_the_exit(tasks, threads):
+        child.kill()
+        child.wait()
+        return await add_to(tasks, threads)
+
+    monkeypatch.setattr(Tasks, "add_to", after_the_exit)
+    answer = invivo.inspect(target=str(child.pid))
+    assert "in stuck::main" in answer.text
+    assert "has exited since the stop" in answer.text
+
+
+@pytest.mark.exhaustive
 def test_contention_is_no_deadlock(invivo, start, program):
     child = start(program, "contended")
     for _look in range(5):

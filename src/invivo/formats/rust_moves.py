@@ -16,6 +16,7 @@ _CONSUMES = re.compile(r"into.*|unwrap.*|expect|forget|downgrade|map.*|and_then|
 _BORROWS = re.compile(r"clone|as_\w+|is_\w+|len|iter\w*|push\w*|get\w*|take|insert")
 # The other macros, such as `println!` and `assert!`, borrow their arguments.
 _MOVING_MACROS = {"vec", "select", "join", "try_join"}
+_AFTER_A_PATTERN = "=>", "=", "in"
 _OPENING, _CLOSING = "([{", ")]}"
 
 
@@ -25,7 +26,7 @@ class Ownership(IntEnum):
     KEPT = 0
     UNSURE = 1  # It has been given to a method, or the source does not show it.
     MOVED = 2  # On some path, unless it is `Copy`.
-    DROPPED = 3  # On every path.
+    GONE = 3  # It has been passed to a function on every path, unless it is `Copy`.
 
 
 @dataclass
@@ -36,8 +37,9 @@ class _Binding:
 
 @dataclass
 class _Bracket:
+    is_a_call: bool = False
     only_borrows: bool = False
-    dropped: list[_Binding] = field(default_factory=list)
+    passed: list[_Binding] = field(default_factory=list)
     # What a `move` closure or block that has begun here would capture, and what it has.
     outside: list[_Binding] = field(default_factory=list)
     captured: list[_Binding] = field(default_factory=list)
@@ -70,19 +72,25 @@ def ownership(code: str, name: str, member: str | None) -> list[Ownership]:
             _note_use(tokens, at, member, bindings[-1], brackets)
         elif token and token in _OPENING:
             is_macro = tokens[at - 1] == "!" and tokens[at - 2] not in _MOVING_MACROS
-            brackets.append(_Bracket(only_borrows=is_macro and tokens[at - 2].isidentifier()))
+            is_a_call = token == "(" and tokens[at - 1].isidentifier()
+            brackets.append(_Bracket(is_a_call, is_macro and tokens[at - 2].isidentifier()))
+        elif token == "=>":
+            # The arms before this one were not taken.
+            here.passed = []
         elif token == ";" or (token and token in _CLOSING):
             for each in here.captured:
                 each.ownership = max(each.ownership, Ownership.MOVED)
             here.outside, here.captured = [], []
             if token != ";" and len(brackets) > 1:
                 brackets.pop()
+                is_a_pattern = _after_brackets(tokens, at) in _AFTER_A_PATTERN
+                brackets[-1].passed += here.passed if here.is_a_call and not is_a_pattern else []
                 bindings = [each for each in bindings if each.depth <= len(brackets)]
         if token and token == here.binds_at:
             here.binds_at = ""
             bindings.append(_Binding(len(brackets)))
-    for each in (x for bracket in brackets for x in bracket.dropped):
-        each.ownership = Ownership.DROPPED
+    for each in (x for bracket in brackets for x in bracket.passed):
+        each.ownership = Ownership.GONE
     return [each.ownership for each in bindings[0 if is_outer_used else 1 :]] or [Ownership.UNSURE]
 
 
@@ -92,14 +100,20 @@ def _note_use(
     for each in brackets:
         if any(x is binding for x in each.outside):
             each.captured.append(binding)
-    if tokens[at - 2 : at + 2] == ["drop", "(", tokens[at], ")"] and len(brackets) > 1:
-        brackets[-2].dropped.append(binding)
+    if brackets[-1].is_a_call and tokens[at - 1] in ("(", ",") and tokens[at + 1] in (",", ")"):
+        brackets[-1].passed.append(binding)
     elif tokens[at + 1] == "=" and tokens[at - 1] in (";", "{", "}"):
         # It has a value again, at least on this path.
         for each in brackets:
-            each.dropped = [x for x in each.dropped if x is not binding]
+            each.passed = [x for x in each.passed if x is not binding]
     if not brackets[-1].only_borrows:
         binding.ownership = max(binding.ownership, _effect(tokens, at, member))
+
+
+def _after_brackets(tokens: Sequence[str], at: int) -> str:
+    while tokens[at] and tokens[at] in _CLOSING:
+        at += 1
+    return tokens[at]
 
 
 def _effect(tokens: Sequence[str], at: int, member: str | None) -> Ownership:
@@ -118,7 +132,6 @@ def _effect(tokens: Sequence[str], at: int, member: str | None) -> Ownership:
     if method:
         is_safe = member is None or path or _BORROWS.fullmatch(method)
         return Ownership.KEPT if is_safe else Ownership.UNSURE
-    follows = next((each for each in tokens[end:] if not each or each not in _CLOSING), "")
-    is_declared = tokens[end] in (":", "|") or follows in ("=>", "=", "in")
+    is_declared = tokens[end] in (":", "|") or _after_brackets(tokens, end) in _AFTER_A_PATTERN
     is_borrowed = tokens[at - 1] in ("&", "mut", "*", "ref") or tokens[end] in ("[", "(", "::", "!")
     return Ownership.KEPT if is_declared or is_borrowed else Ownership.MOVED

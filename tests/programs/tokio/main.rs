@@ -103,6 +103,10 @@ async fn offload() {
     spawn_blocking(compress).await.unwrap();
 }
 
+async fn doze() {
+    sleep(HOUR).await;
+}
+
 async fn all_kinds() {
     let (left, right, both) = (Account::default(), Account::default(), Arc::new(Barrier::new(2)));
     let first = spawn(transfer(left.clone(), right.clone(), 30, both.clone()));
@@ -124,6 +128,10 @@ async fn all_kinds() {
         Builder::new_current_thread().build().unwrap().block_on(async {
             spawn(hog(Account::default())).await.unwrap();
         })
+    });
+    std::thread::spawn(|| {
+        let (runtime, local) = (Builder::new_current_thread().enable_all().build(), LocalSet::new());
+        local.block_on(&runtime.unwrap(), local.spawn_local(doze())).unwrap();
     });
     #[cfg(feature = "wide")]
     wide::start().await;
@@ -175,7 +183,8 @@ fn main() {
     let runtime = Builder::new_multi_thread().worker_threads(2).enable_all().build().unwrap();
     match arguments[1].as_str() {
         "all" => runtime.block_on(all_kinds()),
-        "panic" => runtime.block_on(forsaken()),
+        // As `#[tokio::test]` does.
+        "panic" => runtime.block_on(std::pin::pin!(forsaken()) as Pin<&mut dyn Future<Output = ()>>),
         "local" => LocalSet::new().block_on(&runtime, async { spawn_local(refresh()).await.unwrap() }),
         "crowd" => runtime.block_on(crowd(arguments[2].parse().unwrap())),
         _ => runtime.block_on(contended::run()),

@@ -23,6 +23,7 @@ from .trait_objects import types_named
 from .values import Loader
 
 _MAX_VARIABLES = 500
+_PINNED = re.compile(r"core::pin::Pin<&mut ")
 _OF_ANOTHER_CRATE = re.compile(r"(?<![\w:])(?!std::|core::|alloc::)\w+::")
 
 
@@ -39,7 +40,7 @@ class _State:
     def value(self, name: str) -> gdb.Value:
         frame, number = self._frame, self.names[name]
         if number is None:
-            raise BadValueError("it has been dropped", "optimized_out")
+            raise BadValueError("it has been moved or dropped", "optimized_out")
         if self._type is None:
             raise BadValueError("gdb does not find the type of this future", "unsupported")
         offset, size = frame["tag"]
@@ -81,7 +82,8 @@ class _InState(Interpreter):
 def variables(frames: list[Json], limits: Json) -> list[list[Json]]:
     found = []
     for state in map(_State, frames):
-        loader, names = Loader(limits), list(state.names)[:_MAX_VARIABLES]
+        loader = Loader(limits)
+        names = [x for x, field in state.names.items() if field is not None][:_MAX_VARIABLES]
         found.append([loader.load(each, partial(state.value, each)) for each in names])
     return found
 
@@ -124,8 +126,9 @@ def blocked_on(indexes: list[int]) -> Json | None:
     for frame, symbol in ((each, x) for each in own for x in _symbols(each)):
         kind = symbol.type
         if symbol.name in ("f", "future") and kind is not None:
-            is_pinned = (kind.name or "").startswith("core::pin::Pin<&mut ")
-            future = (kind.fields()[0].type or kind).target() if is_pinned else kind
+            pointer = kind.fields()[0].type if _PINNED.match(kind.name or "") else None
+            is_pinned = pointer is not None and pointer.code == gdb.TYPE_CODE_PTR
+            future = pointer.target() if pointer is not None and is_pinned else kind
             found = {"type": future.name, "pc": frame.pc(), **found}
             with suppress(gdb.error):
                 if is_pinned and (address := int(symbol.value(frame)[kind.fields()[0]])):

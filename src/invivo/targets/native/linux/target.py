@@ -86,7 +86,14 @@ class NativeTarget:
                 if each.id in wanted and each.has_user_code:
                     frames = each.user_frames[:_FRAMES_WITH_VALUES]
                     threads[at] = await tasks.with_variables(each, frames, STORED_VALUES)
-        self._image.check()
+        try:
+            self._image.check()
+        except InvivoError as error:
+            # The stacks were copied at the stop, and are still right.
+            if error.code is not Code.NOT_FOUND or not any(each.frames for each in threads):
+                raise
+            note = f"{error.what} since the stop, so values, owners and tasks may be missing"
+            return model.Stacks(tuple(threads), None, None, snapshot.stopped_ms, (note,))
         used = procfs.usage(self._image.pid, load) if self._image.running else None
         return model.Stacks(tuple(threads), failure, used, snapshot.stopped_ms, tasks.notes)
 

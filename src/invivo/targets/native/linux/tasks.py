@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 from weakref import WeakKeyDictionary
 
 from invivo.core.values import Limits
-from invivo.targets.api.model import Frame, Thread
+from invivo.targets.api.model import Frame, Thread, WaitKind
 from invivo.targets.native.symbols.gdb.modules import Loaded
 from invivo.targets.native.symbols.gdb.stacks import Unwinder
 
@@ -15,6 +15,7 @@ if TYPE_CHECKING:
 
 # Linux gives no thread a higher id.
 _LAST_THREAD = 1 << 22
+_NO_HOLDER = "show who holds"
 
 _has_tokio: WeakKeyDictionary[Loaded, bool] = WeakKeyDictionary()
 
@@ -29,11 +30,14 @@ class Tasks:
     def __init__(self, unwinder: Unwinder) -> None:
         self._unwinder = unwinder
         self._readers: list[TaskReader] = []
+        # Whether tasks hold all the locks that no thread was found to hold.
+        self._holds_all = False
 
     @property
     def notes(self) -> tuple[str, ...]:
         """They include the unwinder's."""
-        return (*self._unwinder.notes, *(note for each in self._readers for note in each.notes))
+        notes = (x for x in self._unwinder.notes if not (self._holds_all and _NO_HOLDER in x))
+        return (*notes, *(note for each in self._readers for note in each.notes))
 
     async def add_to(self, threads: Sequence[Thread]) -> list[Thread]:
         found, tasks = list(threads), []
@@ -46,6 +50,8 @@ class Tasks:
             # Each copy of tokio counts its tasks from 1, so only one copy's are shown.
             if tasks:
                 break
+        waits = (x.wait for x in (*found, *tasks) if x.wait and self._stack_of(x))
+        self._holds_all = bool(tasks) and all(x.owners for x in waits if x.kind is WaitKind.LOCK)
         return found + tasks
 
     def enter(self, thread: Thread, frame: Frame) -> int | dict[str, Any] | None:

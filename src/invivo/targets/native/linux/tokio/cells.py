@@ -1,5 +1,6 @@
 """tokio's own record of a task, which it calls a cell, and the lists of them that runtimes own."""
 
+import re
 from collections.abc import Iterator
 from contextlib import suppress
 from typing import NamedTuple
@@ -18,6 +19,7 @@ MAX_TASKS = 50_000
 
 _OWNERS = ("tokio::runtime::task::list::OwnedTasks", "tokio::runtime::task::list::LocalOwnedTasks")
 _HEADER = "tokio::runtime::task::core::Header"
+_LAZY_CONTEXT = re.compile(r"<tokio::(?:runtime::(?:context|handle)|task::local)::\w+>+$")
 _LONGEST_MESSAGE = 2000
 
 
@@ -82,7 +84,7 @@ def _message(payload: Object) -> str:
 def _leads_to_a_runtime(kind: Type) -> bool:
     """A thread's other pointers can be stale. A thread-local that is not set yet has zeros."""
     if kind.is_union:
-        return "<core::cell::RefCell<core::option::Option<tokio::runtime::" in kind.name
+        return bool(_LAZY_CONTEXT.search(kind.name))
     shared = (
         "alloc::sync::ArcInner<tokio::",
         "alloc::rc::RcInner<tokio::",
@@ -163,6 +165,6 @@ class Cells:
 def polled_id(context: Object) -> int | None:
     """The id of the task that a thread is polling, from its thread-local context."""
     with suppress(UnreadableError):
-        if current := context.get("current_task_id"):
-            return current.number or None
+        if (current := context.get("current_task_id")) and (own := current["::Option"].content()):
+            return own.number
     return None

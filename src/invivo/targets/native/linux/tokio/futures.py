@@ -27,6 +27,8 @@ _PLAIN_WRAPPER = re.compile(
     r"[(&]|$|(?:core|alloc|std|tokio|tracing|tracing_futures)::"
     r"|futures_util::(?:future|stream::(?:stream|try_stream|futures_\w+))::(?!.*shared)"
 )
+# Around a handler these wait for nothing else but a timer, which is found.
+_MIDDLEWARE = re.compile(r"(?:axum|tower|tonic|actix)(?:_\w+)?::")
 # What the closures of `select!` and `join!` capture, in tokio and in the futures crate.
 _OF_A_MACRO = re.compile(r"(?:_ref__)?(?:futures|_fut\d+)")
 _POLLED_POINTER = re.compile(r"&mut |alloc::boxed::Box<")
@@ -159,9 +161,21 @@ class Walk:
                 found.append(branch)
         if not found:
             return None
+        has_users = any(each.is_users for each in found)
+        if has_users and (self._callers or not is_sure) and not self._has_a_users_caller():
+            # A library that runs the user's future can only drop it, as `abort` can any task.
+            return _combined([each if each.is_users else _only_timers(each) for each in found])
         branch = _combined(found)
-        branch.is_unsure |= not is_plain
+        branch.is_unsure |= not (is_plain or (has_users and _MIDDLEWARE.match(kind.template)))
         return branch
+
+    def _has_a_users_caller(self) -> bool:
+        starts = (each.type.start for each in self._callers)
+        return any(each and not _is_library(each.file, "") for each in starts)
+
+
+def _only_timers(branch: Branch) -> Branch:
+    return Branch(leaves=[each for each in branch.leaves if each.awaited is Awaited.TIMER])
 
 
 def _combined(parts: list[Branch]) -> Branch:

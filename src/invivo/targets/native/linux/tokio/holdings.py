@@ -144,7 +144,9 @@ class Holdings:
                 yield Claim(Held.RECEIVER, bound.address, at)
         elif name.startswith("std::"):
             lock = (found.get("lock") or found["inner_lock"]).target
-            yield Claim(Held.STD_GUARD, (lock.get("inner") or lock).address, at)
+            inner = lock.get("inner") or lock
+            futexes = inner, inner.get("writer_notify")
+            yield from (Claim(Held.STD_GUARD, each.address, at) for each in futexes if each)
         else:
             lock = found.get("lock") or found.get("sem") or found["s"]
             held = Held.SHARE if name.endswith(("ReadGuard", "Permit")) else Held.GUARD

@@ -54,10 +54,11 @@ class Leaf(NamedTuple):
 
 # The async functions that tell what a semaphore or a `Notify` is part of.
 _PURPOSES = {
-    "tokio::sync::mutex::": Awaited.MUTEX,
-    "tokio::sync::mpsc::": Awaited.ROOM,
-    "tokio::sync::barrier::": Awaited.BARRIER,
-    "tokio::sync::watch::": Awaited.CHANGE,
+    Awaited.PERMIT: {"tokio::sync::mutex::": Awaited.MUTEX, "tokio::sync::mpsc::": Awaited.ROOM},
+    Awaited.NOTIFICATION: {
+        "tokio::sync::barrier::": Awaited.BARRIER,
+        "tokio::sync::watch::": Awaited.CHANGE,
+    },
 }
 
 
@@ -191,10 +192,11 @@ def _lists_of(tasks: Object) -> Object:
 
 def _purpose(callers: list[Object], otherwise: Awaited) -> Awaited:
     """The outermost of tokio's own functions decides: a barrier is made of a `watch`."""
+    purposes = _PURPOSES[otherwise]
     for each in reversed(callers):
         if not (name := each.type.template).startswith("tokio::"):
             break
-        otherwise = next((x for start, x in _PURPOSES.items() if name.startswith(start)), otherwise)
+        otherwise = next((x for start, x in purposes.items() if name.startswith(start)), otherwise)
     return otherwise
 
 

@@ -59,6 +59,8 @@ class Look:
             self._add(partial(self._reader.of_thread, thread))
             for each in self._lists_of(thread, storage.get(thread.thread.id)):
                 lists[each.address] = each
+        if not lists and any(each.runs_tasks for each in threads):
+            self.notes["tokio's tasks are not shown: no thread's context leads to them"] = None
         for each in lists.values():
             self._add_tasks(each)
         self._find_running()
@@ -79,7 +81,7 @@ class Look:
         for each in self._layouts.contexts if storage else ():
             roots.append(Object(self._memory, each.type, (storage or 0) + each.offset))
             then = Memory(self._at_the_stop or self._now, 0, self._layouts.members)
-            if number := polled_id(replace(roots[-1], memory=then)):
+            if thread.polls_a_task and (number := polled_id(replace(roots[-1], memory=then))):
                 self._polled[FIRST_TASK + number] = thread.thread.id
         for root in roots:
             for owner, _path in self._layouts.cells.owners.find(root):
@@ -109,16 +111,19 @@ class Look:
         # Old versions do not say what a thread polls, but its stack points to that.
         without_ids = {at for at, each in running.items() if at == each}
         read = self._at_the_stop or self._now
-        busy = [x for x in self._threads.values() if without_ids and not x.is_idle]
+        busy = [x for x in self._threads.values() if without_ids and x.polls_a_task]
         seen = [(at, x.thread.id) for x in busy for at in without_ids.intersection(x.stack(read))]
         seen = [each for each in seen if not self._waits_for(each[1], each[0])]
         counts = Counter(at for at, _thread in seen)
         self._polled |= {at: thread for at, thread in seen if counts[at] == 1}
         for address, number in running.items():
-            if number in self._polled and address in self._tasks:
-                self.running_on[number] = self._polled[number]
-            elif number in self._polled:
-                self._tasks[address] = self._polled[number]
+            if (tid := self._polled.get(number)) is None:
+                continue
+            if address not in self._tasks:
+                self._tasks[address] = tid
+            # A main thread's context is not on its stack, so it may be of a later moment.
+            elif not self._at_the_stop or address in self._threads[tid].stack(read):
+                self.running_on[number] = tid
 
     def _waits_for(self, thread: int, task: int) -> bool:
         return self._threads[thread].is_parked or any(

@@ -51,6 +51,8 @@ class TaskReader:
             self.notes.append(f"tokio's tasks are not shown: {error}")
         except DamagedError as error:
             self.notes.append(f"tokio's tasks are not shown: the debug information is {error}")
+        except (LookupError, RecursionError):
+            self.notes.append("tokio's tasks are not shown: the debug information is damaged")
         asked = [replace(x, wait=own.wait) for x, own in zip(threads, found, strict=False)]
         return asked + found[len(threads) :]
 

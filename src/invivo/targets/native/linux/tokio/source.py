@@ -6,16 +6,17 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from invivo.formats.rust_moves import Ownership, ownership
-from invivo.formats.rust_types import Field
+from invivo.formats.rust_types import Field, Type
 from invivo.targets.api.model import Frame
 from invivo.targets.common.source import Sources
 from invivo.targets.native.linux.tokio.futures import Suspension
 
 _LONGEST_FUNCTION = 2000
-_LINES_OF_A_STATEMENT, _LINES_OF_A_MACRO = 6, 60
+_LINES_OF_A_STATEMENT = 6
 _RECEIVER = r"(?<![\w.)\]])((?:\w+::)*[A-Za-z_]\w*(?:\.\w+|\[[^\[\]]*\]|\([^()]*\))*?)"
 _COPIES = r"(?:\.(?:clone|as_ref|as_mut|unwrap)\(\))*"
 _LOCKS = r"(?:blocking_|try_)?(?:lock|read|write|acquire)\w*"
+_OWNING = re.compile(r"alloc::(?!alloc::)|&mut |(?:std|tokio)::sync::.*(?:Guard|Permit)$")
 _OF_MACROS = {"futures", "futures_init", "disabled", "output", "rotator", "skip_next_time"}
 
 
@@ -92,7 +93,7 @@ class Source:
         return min(max(found), Ownership.MOVED)
 
     def shown_variables(self, frame: Suspension) -> dict[str, Field | None]:
-        """What a user would call the variables of a frame. One that was dropped has None."""
+        """What a user would call the variables of a frame. One that was moved has None."""
         place, shown = place_of(frame), dict[str, Field | None]()
         code = self._code(place)
         signature = self._text(place.file, place.first - 12, place.first)
@@ -106,8 +107,10 @@ class Source:
         for variable in kept_variables(frame):
             name = variable.name.removeprefix("_ref__")
             if name not in _OF_MACROS or re.search(rf"\blet (?:mut )?{name}\b", code):
-                is_dropped = self.ownership(place, variable, None) is Ownership.DROPPED
-                shown[name] = None if is_dropped and variable.field.type.is_record else variable[1]
+                is_gone = self.ownership(place, variable, None) is Ownership.GONE
+                shown[name] = (
+                    None if is_gone and _is_owning(variable.field.type) else variable.field
+                )
         return {name: each for name, each in shown.items() if not name.startswith("__")}
 
     def statement(self, file: str, line: int) -> str:
@@ -119,11 +122,7 @@ class Source:
             r"\s*[.)]", lines[first - 1]
         ):
             first -= 1
-        if re.search(r"(?:select|join)! *[{(]\s*$", lines[line - 1]):
-            indentation = re.sub(r"\S.*", "", lines[line - 1])
-            rest = enumerate(lines[line : line + _LINES_OF_A_MACRO], line + 1)
-            line = next((at for at, x in rest if re.match(rf"{indentation}[)}}]", x)), line)
-        return _on_one_line(self._text(file, first, line))
+        return _on_one_line(self._text(file, first, self._end_of_macro(file, line)))
 
     def receiver(self, file: str, line: int, use: str) -> str:
         """The expression before `use`, such as `.lock(`, if the statement has only one."""
@@ -141,7 +140,17 @@ class Source:
 
     def _code(self, place: Place) -> str:
         is_whole = 0 <= place.line - place.first < _LONGEST_FUNCTION
-        return self._text(*place) if is_whole else ""
+        last = self._end_of_macro(place.file, place.line)
+        return self._text(place.file, place.first, last) if is_whole else ""
+
+    def _end_of_macro(self, file: str, line: int) -> int:
+        """The await of a `select!` is at its first line, but comes after all its futures."""
+        text = self._text(file, line, line)
+        if not re.search(r"(?:select|join)! *[{(]\s*(?://.*)?$", text):
+            return line
+        closing = re.sub(r"\S.*", "", text) + "[)}]"
+        rest = enumerate(self._lines(file)[line : line + _LONGEST_FUNCTION], line + 1)
+        return next((at for at, each in rest if re.match(closing, each)), line)
 
     def _text(self, file: str, first: int, last: int) -> str:
         return "\n".join(self._lines(file)[max(first, 1) - 1 : last])
@@ -149,6 +158,13 @@ class Source:
     def _lines(self, file: str) -> Sequence[str]:
         is_stale = self._sources.changed_since(file, self._built)
         return () if is_stale else self._sources.text(file).lines
+
+
+def _is_owning(kind: Type) -> bool:
+    """Whether it is certainly not `Copy`, which debug information does not record."""
+    variants = kind.enum.variants.values() if kind.enum else ()
+    parts = (each.type for each in (*kind.fields, *variants))
+    return bool(_OWNING.match(kind.template)) or any(map(_is_owning, parts))
 
 
 def _on_one_line(code: str) -> str:

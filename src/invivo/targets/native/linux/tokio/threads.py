@@ -16,7 +16,10 @@ from invivo.targets.native.linux.tokio.source import Place
 _IDLE = re.compile(r"<?tokio::runtime::(?:.*::worker::.*::park|blocking::pool::.*::run)")
 _POLLS_A_TASK = re.compile(r"<?tokio::runtime::task::(?:harness|raw|core)::")
 _BLOCK_ON = re.compile(r"<?(?:tokio|futures_executor)::.*\b(?:block_on|run_executor)\b")
-_RUNS_TASKS = re.compile(r"tokio::runtime::.*(?:worker::run$|(?:CoreGuard|Inner|\})::block_on::)")
+_RUNS_TASKS = re.compile(
+    r"tokio::runtime::.*(?:worker::run$|(?:current_thread|basic_scheduler)::.*::block_on::)"
+)
+_IN_A_LOCAL_SET = re.compile(r"tokio::task::local::.*::(?:poll|tick)\b")
 _POLLS_A_FUTURE = re.compile(r".*::\{async_|tokio::task::local::")
 _LARGEST_STACK = 1 << 18
 
@@ -85,10 +88,14 @@ class RuntimeThread:
 
     @property
     def is_occupied(self) -> bool:
-        """Whether it is in a future's own code."""
-        inner = self.thread.frames[: min(self._positions(_RUNS_TASKS), default=None)]
-        is_polling = any(not x.library or "::{async_" in x.function for x in inner)
-        return is_polling and not self.is_idle
+        """Whether it is in a future's own code, where it should be running tasks."""
+        end = min(self._positions(_RUNS_TASKS) + self._positions(_IN_A_LOCAL_SET), default=0)
+        inner = zip(self.thread.frames[:end], self._functions, strict=False)
+        return any(not frame.library or "::{async_" in name for frame, name in inner)
+
+    @property
+    def polls_a_task(self) -> bool:
+        return bool(self._positions(_POLLS_A_TASK)) and not self.is_idle
 
     @property
     def frames_of_its_task(self) -> tuple[Frame, ...]:
