@@ -13,7 +13,7 @@ from invivo.targets.api.model import Frame, Thread
 _VALUES_WIDTH = 200
 _LONGEST_NAME = 100
 _LONGEST_CALLEE = 80
-_INTERNAL_PREFIX = r"^_+(?:(?:GI|interceptor|libc)_+)+|^__+(?=pthread|[a-z]+$)"
+_INTERNAL_PREFIX = r"^_+(?:(?:GI|interceptor|libc)_+)+|^invivo_|^__+(?=pthread|[a-z]+$)"
 
 
 def function_name(frame: Frame) -> str:

@@ -199,17 +199,17 @@ def _owners(thread: Thread, wait: Wait, graph: WaitGraph | None) -> str:
         found = graph.find(thread.pid, owner)
         return f"{found.kind} {owner}" if found else f"thread {owner}, which has ended"
 
+    takes_one = wait.any_one or (wait.is_open and wait.kind is not WaitKind.THREAD)
     listed = [graph.find(thread.pid, each) for each in wait.owners] if graph else []
     known = [each for each in listed if each]
     if len(known) == len(wait.owners) > _OWNERS and not wait.processes:
-        return ("one of " if wait.any_one or wait.is_open else "") + counted(known)
+        return ("one of " if takes_one else "") + counted(known)
     names = [name(each) for each in wait.owners[:_OWNERS]]
     for each in wait.processes[: _OWNERS - len(names)]:
         names.append("its own process" if each == thread.pid else f"process {each}")
     if rest := len(wait.owners) + len(wait.processes) - len(names):
         names.append(f"{rest:,} more")
-    word = " or " if wait.any_one or wait.is_open else " and "
-    return joined(word, ", ".join(names[:-1]), *names[-1:])
+    return joined(" or " if takes_one else " and ", ", ".join(names[:-1]), *names[-1:])
 
 
 def _held_locks(found: Explanation) -> dict[tuple[int | None, int | None], str]:

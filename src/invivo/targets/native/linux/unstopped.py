@@ -17,6 +17,7 @@ _ATTEMPTS = 3
 # A transfer sleeps well before it has used this much time on a processor.
 _AWAKE_CPU_S = 0.005
 _PATIENCE_S = 0.05
+_LONGEST_WATCH_S = 1
 _GET_ROBUST_LIST = 274
 _LARGEST_THREAD_HEADER = 2048
 
@@ -49,7 +50,9 @@ async def in_transfers(tids: Sequence[int]) -> set[int]:
     """
     found = set()
     watched: dict[int, tuple[float, list[str]] | None] = dict.fromkeys(tids)
-    give_up = time.monotonic() + _PATIENCE_S
+    # On a crowded machine a thread can wait long for its turn, so its own time is what counts.
+    enough = {tid: procfs.cpu_seconds(tid) + _PATIENCE_S for tid in tids}
+    give_up = time.monotonic() + _LONGEST_WATCH_S
     while watched and time.monotonic() < give_up:
         if any(watched.values()):
             await asyncio.sleep(0.001)
@@ -60,7 +63,9 @@ async def in_transfers(tids: Sequence[int]) -> set[int]:
                 del watched[tid]
                 continue
             used, sleeps = procfs.cpu_seconds(tid), procfs.switches(tid)[:1]
-            if before is None or sleeps != before[1]:
+            if used > enough[tid]:
+                del watched[tid]
+            elif before is None or sleeps != before[1]:
                 watched[tid] = used, sleeps
             elif used > before[0] + _AWAKE_CPU_S or procfs.state(tid) in "TtZX":
                 del watched[tid]
