@@ -67,7 +67,7 @@ def judge(tmp_path):
                 replace(x if isinstance(x := pick(item), Value) else Value(text=str(x)), name=key)
                 for key, item in variables.items()
             )
-            name, address = pick(function), None if path.suffix == ".py" else 0x1000
+            name, address = pick(function), 0x1000 if path.suffix == ".c" else None
             found = Frame(index, name, str(path), pick(line), address=address, variables=values)
             return sources.with_line(replace(found, library=name.startswith("lib_")))
 
@@ -198,6 +198,13 @@ def test_one_long_call_is_no_loop_without_progress(judge):
     loop = judge("a.py", code, ("<module>", 2, {"at": 3}), ("lib_search", [70, 80, 70, 75], {}))
     assert (loop.call.line, loop.is_stuck) == (2, False)
     assert judge("a.py", code.replace("search", "f.read"), ("<module>", 2, {"at": 3})).is_stuck
+
+
+def test_only_an_interpreter_hides_a_call(judge):
+    call = "scan", 2, {"at": 3}
+    assert judge("a.py", "while at < 9:\n  at += search(at)\n", call).call
+    java = "class A { void scan() { while (at < 9) {\n at += search(at); } } }"
+    assert judge("A.java", java, call).is_stuck
 
 
 def test_without_a_loop_the_function_is_known(judge):

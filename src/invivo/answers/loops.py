@@ -30,7 +30,7 @@ def _title(loop: Loop, page: Page) -> str:
     samples = f"all {count(loop.samples, 'sample')} over {loop.seconds:.1f} s"
     name = frames.function_name(loop.frame) if loop.frame.is_named else loop.frame.module
     if loop.call:
-        return f"stays in a call from {frames.place(loop.call, page)}, in {samples}"
+        return f"{samples} were in a call from {frames.place(loop.call, page)}"
     if loop.kind is LoopKind.STATEMENT:
         verb = "loops without progress" if loop.is_stuck else "loops"
         return f"{verb} at {_quoted(loop.frame, page)}"

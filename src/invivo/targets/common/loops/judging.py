@@ -104,11 +104,9 @@ class Evidence:
         is_shallow = callee.index < _BRIEF_DEPTH
         if callee is not call.frame and is_shallow and outline.is_brief(callee.function):
             return None
-        if not innermost.moves and not any(innermost.inner):
-            # Python's stacks leave out machine code.
-            in_own_code = innermost.frame.address or not outline.has_a_call(innermost.frame.source)
-        else:
-            in_own_code = True
+        in_own_code = innermost.moves or not (
+            any(innermost.inner) or _hides_a_call(innermost.frame)
+        )
         is_straight = not (innermost.frame.library or innermost.is_recursive)
         is_straight = is_straight and self._source.is_known(innermost.frame)
         if in_own_code and (innermost is call or is_straight):
@@ -125,7 +123,7 @@ class Evidence:
     def _function(self) -> Loop:
         call = ([each for each in self._calls if not each.frame.library] or self._calls)[-1]
         frame = replace(call.frame, variables=None)
-        is_in_a_call = all(call.inner) or (not frame.address and outline.has_a_call(frame.source))
+        is_in_a_call = all(call.inner) or _hides_a_call(frame)
         loop = Loop(LoopKind.FUNCTION, frame, len(call.frames), 0)
         inner = self._calls[call.level + 1 :]
         is_driven = call.calls_user_code or choosing.has_an_event_loop(inner, self._source)
@@ -134,6 +132,12 @@ class Evidence:
         if is_in_a_call and not call.moves:
             return replace(loop, call=frame)
         return _compared(loop, [], list(map(call.series, call.variables)))
+
+
+def _hides_a_call(frame: Frame) -> bool:
+    """An interpreter's stack leaves out the machine code that a line calls."""
+    is_compiled = frame.address or frame.file.endswith((".go", ".java", ".kt", ".scala"))
+    return not is_compiled and outline.has_a_call(frame.source)
 
 
 def _compared(loop: Loop, condition: Sequence[Series], everything: Sequence[Series]) -> Loop:

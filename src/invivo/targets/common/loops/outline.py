@@ -22,7 +22,7 @@ _BRIEF = re.compile(
     r"(?i)f?read(?:line|into)?|recv(?:from|msg)?|f?write|send|f?get(?:c|s|char|line)|peek|[lf]?seek"
     r"|tell|p?poll|select|epoll_wait|accept4?|waitpid|sched_yield|time|monotonic|clock_gettime"
     r"|(?:str(?:n?len|n?cmp|r?chr)|mem(?:cpy|move|set|cmp|chr))_\w+|f?printf?|f?puts|append|pop"
-    r"|sleep|Gosched|yield(?:_now)?"
+    r"|sleep|charAt|Gosched|yield(?:_now)?"
 )
 _KEYWORD = re.compile(r"if|elif|while|for|switch|not|and|or|in|range")
 _LONGEST_EXPRESSION = 80
