@@ -4,12 +4,14 @@ import importlib.util
 import os
 import signal
 import sys
+from unittest.mock import AsyncMock
 
 import psutil
 import pytest
 
 from invivo.targets.api.model import WaitKind
 from invivo.targets.common.wait_graph import WaitGraph, is_idle
+from invivo.targets.native.linux.preloading import PreloadLibrary
 from tests.harness import PROGRAMS, line_of, until
 from tests.runtimes import FREE_THREADED, PYTHONS, matrix, python
 
@@ -74,6 +76,15 @@ async def app(scope, receive, send):
         print("ready", flush=True)
         async with lock:
             pass
+"""
+COUNTS = """
+import asyncio, gc, sys
+async def main():
+    print("ready", flush=True)
+    while await asyncio.to_thread(sys.stdin.readline):
+        gc.collect()
+        print(len(gc.get_objects()), sys.getswitchinterval(), flush=True)
+asyncio.run(main())
 """
 LETS_GO = """
 import asyncio, sys, threading, weakref
@@ -182,12 +193,40 @@ def test_a_launched_program_has_the_same_waits(invivo):
     assert invivo.values("tasks", "source._maxsize", thread=consumer.id) == ["0"]
 
 
-def test_the_report_of_a_run_has_the_tasks_with_their_variables(invivo):
-    report = invivo.run(command=[sys.executable, TASKS, "crowd", "100"], timeout_s=2).result
+@pytest.mark.parametrize("is_traced", [False, pytest.param(True, marks=pytest.mark.exhaustive)])
+def test_the_report_of_a_run_has_the_tasks_with_their_variables(invivo, monkeypatch, is_traced):
+    if is_traced:
+        # As on a machine without a compiler.
+        monkeypatch.setattr(PreloadLibrary, "path", AsyncMock(return_value=None))
+    report = invivo.run(command=[sys.executable, TASKS, "crowd", "100"], timeout_s=3).result
     threads = report.failures[0].threads
     assert deadlocks_of(threads) == [["refund", "sell"]]
     sell = by_name(threads)["sell"]
     assert invivo.values(report.id, "second", thread=sell.id) == ["<Lock locked, 1 waiting>"]
+
+
+@pytest.mark.exhaustive
+def test_a_stop_in_a_task_lists_the_others_and_another_server_says_what_it_lacks(session):
+    invivo, probes = session(), [{"where": at("PARSE"), "when": "text == 'x'"}]
+    command = [sys.executable, TASKS, "everything"]
+    stop = invivo.launch(command=command, name="tasks", probes=probes, timeout_s=60).result.stop
+    named = by_name(threads_of(invivo, "tasks"))
+    assert places_of(named["retrieved"]) == [at("PARSE")]
+    assert "is controlled by invivo" in session().inspect(target=stop.thread.id).text
+    assert invivo.values("tasks", "text", thread=named["dead"].id) == ['"1,5"']
+    assert invivo.values("tasks", "text") == ['"x"']
+
+
+@pytest.mark.exhaustive
+def test_looks_do_not_add_up(invivo, start):
+    child = start(sys.executable, "-c", COUNTS).settled()
+    counts = []
+    for _ in range(8):
+        assert "Task-1" in by_name(threads_of(invivo, child.pid))
+        count, interval = child.tell("").split()
+        counts.append(int(count))
+        assert interval == "0.005"
+    assert max(counts[-3:]) - min(counts[1:]) < 50
 
 
 def test_a_task_that_blocks_its_loop_has_its_threads_wait(invivo, start):

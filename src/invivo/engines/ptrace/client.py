@@ -156,6 +156,13 @@ class SupervisorClient(Channel):
         details = {"script": script, "functions": functions, "safe_code": safe_code}
         return bool(await self._request("run_script", pid=pid, **details))
 
+    async def run_script_in_tracee(
+        self, pid: int, script: str, functions: Mapping[str, int | None], safe_code: Ranges
+    ) -> bool:
+        """False if it does not trace the process."""
+        details = {"script": script, "functions": functions, "safe_code": safe_code}
+        return bool(await self._request("run_script_in_tracee", pid=pid, **details))
+
     async def suspend(self, pid: int, everyone: bool = False) -> bool:
         """Without `everyone`, a thread in a timed wait or a transfer is left there."""
         return bool(await self._request("suspend", pid=pid, everyone=everyone))

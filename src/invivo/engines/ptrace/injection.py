@@ -62,6 +62,16 @@ def is_safe_to_borrow(tid: int, calls: CallRepair, safe_code: Sequence[tuple[int
     return blocked or any(start <= registers["rip"] < end for start, end in safe_code)
 
 
+def borrow(tid: int, script: str, functions: Mapping[str, int]) -> bool:
+    """Have a stopped thread start the new one. False if the interpreter is not ready."""
+    state, mask = kernel.save(tid), kernel.swap_signal_mask(tid, signals.ALL_BUT_FAULTS)
+    try:
+        return _call_in(tid, script.encode() + b"\0", functions)
+    finally:
+        kernel.restore(tid, state)
+        kernel.set_signal_mask(tid, mask)
+
+
 def _try_thread(
     calls: CallRepair,
     options: int,
@@ -81,12 +91,7 @@ def _try_thread(
         kernel.set_options(tid, 0)
         if not is_safe_to_borrow(tid, calls, safe_code):
             return False
-        state, mask = kernel.save(tid), kernel.swap_signal_mask(tid, signals.ALL_BUT_FAULTS)
-        try:
-            return _call_in(tid, script.encode() + b"\0", functions)
-        finally:
-            kernel.restore(tid, state)
-            kernel.set_signal_mask(tid, mask)
+        return borrow(tid, script, functions)
     except ProcessLookupError:
         calls.forget(tid)
         return False

@@ -16,7 +16,7 @@ from typing import Any
 
 from invivo.engines.forking import leave_the_tree
 from invivo.engines.proc_status import FINISHING_GUARDIAN
-from invivo.engines.ptrace import exec_setup, injection, kernel, process_tree
+from invivo.engines.ptrace import exec_setup, injection, kernel, process_tree, traced_injection
 from invivo.engines.ptrace.tracer import FOLLOW, Tracer
 from invivo.engines.ptrace.untraced import UntracedProcesses, preload_traced
 
@@ -40,6 +40,7 @@ class Supervisor:
             "preload_traced": preload_traced,
             "hand_over": self._hand_over,
             "run_script": partial(injection.run_script, tracer.calls, FOLLOW),
+            "run_script_in_tracee": partial(traced_injection.run_script, tracer),
             "seize": tracer.seize,
             "suspend": tracer.suspend,
             "suspend_briefly": tracer.suspend_briefly,

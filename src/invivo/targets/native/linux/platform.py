@@ -45,6 +45,7 @@ class LinuxPlatform(NativePlatform):
         system = LinuxProcessServices(lambda image: self._read(image))
         super().__init__(config, system)
         self._guardians = system.guardians
+        self._timed_out = system.supervisors
         self._config = config
         self._prestarted = Prestarted(Gdb.start, ahead=_start_with_libc)
         self._supervisors = Prestarted(partial(SupervisorClient.start, "parent"))
@@ -65,6 +66,7 @@ class LinuxPlatform(NativePlatform):
             self._supervisors,
             self._library,
             self._guardians,
+            self._timed_out,
         )
 
     async def open(self, address: str) -> Target:

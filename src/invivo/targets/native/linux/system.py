@@ -34,6 +34,8 @@ class LinuxProcessServices:
         self._read = read
         # By pid, those that still trace a thread which `run_script` borrowed. No other can attach.
         self.guardians: dict[int, SupervisorClient] = {}
+        # By pid, the supervisors of the runs whose time is up.
+        self.supervisors: dict[int, SupervisorClient] = {}
 
     def program(self, pid: int) -> Program:
         return program_of(pid)
@@ -85,16 +87,29 @@ class LinuxProcessServices:
             what = f"process {pid} has no function {missing[0]}"
             raise InvivoError(Code.UNSUPPORTED, what, "Attach with runtime=native")
         safe_code = [(interpreter.start, interpreter.end)] if interpreter else []
-        # A guardian does it, so that invivo's death cannot leave a thread half borrowed.
-        guardian = self.guardians.pop(pid, None) or await SupervisorClient.start("guardian")
         try:
-            if await guardian.run_script(pid, script, addresses, safe_code):
-                self.guardians[pid] = guardian
+            supervisor = self.supervisors.get(pid)
+            request = pid, script, addresses, safe_code
+            if not (supervisor and await supervisor.run_script_in_tracee(*request)):
+                await self._through_a_guardian(*request)
         except OSError as error:
             if error.errno == errno.EPERM:
                 raise cannot_attach(pid) from None
             what = f"no thread could be started in process {pid}: {error.strerror}"
             raise InvivoError(Code.BUSY, what, "Try again, or use `launch`") from None
+
+    async def _through_a_guardian(
+        self,
+        pid: int,
+        script: str,
+        addresses: Mapping[str, int | None],
+        safe_code: list[tuple[int, int]],
+    ) -> None:
+        """So invivo's death cannot leave a thread half borrowed."""
+        guardian = self.guardians.pop(pid, None) or await SupervisorClient.start("guardian")
+        try:
+            if await guardian.run_script(pid, script, addresses, safe_code):
+                self.guardians[pid] = guardian
         finally:
             if pid not in self.guardians:
                 await uninterrupted(guardian.close())

@@ -25,7 +25,9 @@ _C_INTERFACE = {
 }
 _WORKERS_LISTED = 8
 # A look has py-spy's answer to fall back on, so it does not wait long for the interpreter.
-_LOOK_PATIENCE_S = 4
+_LOOK_PATIENCE_S = 2
+# Once the agent has had the GIL. The first time, Python compiles its modules.
+_LOADING_S = 20
 # Both parts are literals, and nothing of it stays in the namespace that it runs in.
 _RUN_WITH_SETTINGS = "(lambda scope: (exec({!a}, scope), scope['begin']({!a})) and None)({{}})"
 
@@ -101,9 +103,13 @@ async def _connect(
     takes_forks: RunContext | None,
 ) -> AgentConnection:
     connected: asyncio.Future[AgentConnection] = asyncio.get_running_loop().create_future()
+    is_loading = asyncio.Event()
 
     def on_connection(connection: AgentConnection) -> None:
-        if not connected.done():
+        if connection.problem == "loading":
+            is_loading.set()
+            connection.channel.abandon()
+        elif not connected.done():
             connected.set_result(connection)
         elif takes_forks and not connected.cancelled():
             takes_forks.connect_later(connection.pid, add_fork(takes_forks, connection))
@@ -117,6 +123,9 @@ async def _connect(
         settings = listener.settings | defaults | settings
         await deliver(_RUN_WITH_SETTINGS.format(source, settings))
         await asyncio.wait([connected], timeout=timeout_s)
+        if is_loading.is_set():
+            await asyncio.wait([connected], timeout=_LOADING_S)
+            timeout_s += _LOADING_S
         if not connected.done():
             what = f"the agent did not call back in {timeout_s:g} s"
             raise InvivoError(Code.BUSY, what, if_silent)

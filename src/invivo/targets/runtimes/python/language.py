@@ -7,6 +7,8 @@ from typing import Any
 
 from invivo.targets.api.runtime import Language
 
+# The names of the interpreters into which no code of invivo's can be loaded.
+TOO_OLD = re.compile(r"python(?:2|3\.\d(?!\d))")
 # The machine code of uvloop, greenlet and gevent, whose threads the tasks explain.
 _OF_EVENT_LOOPS = ("loop.cpython-", "_greenlet.", "corecext.", "_corecffi.", "_gevent_c")
 

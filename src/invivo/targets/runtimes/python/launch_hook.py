@@ -3,7 +3,6 @@
 import ast
 import asyncio
 import os
-import re
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import AsyncExitStack, suppress
@@ -29,10 +28,9 @@ from invivo.targets.runtimes.python.agent_listener import (
     AgentListener,
 )
 from invivo.targets.runtimes.python.failures import decode_failures
-from invivo.targets.runtimes.python.language import PYTHON
+from invivo.targets.runtimes.python.language import PYTHON, TOO_OLD
 from invivo.targets.runtimes.python.results import runner_results
 
-_TOO_OLD = re.compile(r"python(?:2|3\.\d(?!\d))")
 _WITH_A_VALUE = "cmWX"
 _MAX_BYTES = 256 << 20
 
@@ -152,7 +150,7 @@ def _path(program: Program) -> str:
 
 
 def _why_out_of_reach(program: Program) -> str:
-    if _TOO_OLD.match(program.name):
+    if TOO_OLD.match(program.name):
         return f"{program.name} is older than 3.10"
     if os.name == "nt" and (pinned := next(Path(program.path).parent.glob("python*._pth"), None)):
         return f"with {pinned.name}, Python loads nothing of invivo's"

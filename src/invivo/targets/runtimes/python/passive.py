@@ -24,6 +24,7 @@ from invivo.targets.runtimes.base.decoding import IN_A_REPORT
 from invivo.targets.runtimes.python import descendants, memory, sources, waits
 from invivo.targets.runtimes.python.agent_look import AgentLook, NotLoadedError, kinds_of_tasks
 from invivo.targets.runtimes.python.expressions import tree_of
+from invivo.targets.runtimes.python.language import TOO_OLD
 from invivo.targets.runtimes.python.memory import Data
 from invivo.targets.runtimes.python.sampling import may_keep_the_gil, with_agent
 from invivo.targets.runtimes.python.supervisors import with_workers
@@ -35,6 +36,7 @@ _NOT_ALLOWED = "invivo's agent is not loaded under --read-only or with pause=fal
 _WITH_CONTROL = "`attach` with control=true reads globals and the fields of objects, with no stop"
 _NO_LINES = "free-threaded Python: on this system, only the main thread's lines can be read"
 _NO_LOCALS = "free-threaded Python: its locals and thread names take `attach` with control=true"
+_OLD_LIBRARY = re.compile(r"/lib(?:64)?/python[23]\.\d/")
 _FREE_THREADED = re.compile(r"python3\.\d+t\b|PythonT\b")
 # An expression follows a path into what was read of a frame's variables.
 _FOR_PATHS = Limits(depth=4, items=200, nested_items=50, nested_text=500, nodes=500)
@@ -133,7 +135,7 @@ class PassivePython:
             missing.append("the objects that threads wait for")
         if not missing:
             return from_memory()
-        reason = _why_no_agent(found) if scope.may_load_agent else _NOT_ALLOWED
+        reason = await self._why_no_agent(found) if scope.may_load_agent else _NOT_ALLOWED
         if not reason:
             try:
                 return await from_agent(
@@ -148,6 +150,15 @@ class PassivePython:
             raise InvivoError(Code.NOT_FOUND, what, f"Its threads: {known}")
         result: T = from_memory()
         return dataclasses.replace(result, notes=(*result.notes, note))
+
+    async def _why_no_agent(self, found: _Look) -> str:
+        if _is_too_old(self._program, found):
+            return "invivo's agent needs Python 3.10 or later"
+        # A loop that wakes now and then can be caught with the GIL, but hardly twice.
+        holder = _keeper_of_the_gil(found)
+        if holder and holder == _keeper_of_the_gil((await self._look_with_waits())[0]):
+            return f"thread {holder} keeps the GIL, which invivo's agent needs"
+        return ""
 
     async def _look_with_waits(self) -> tuple[_Look, Stacks]:
         looks = []
@@ -257,14 +268,20 @@ class PassivePython:
         return dataclasses.replace(thread, frames=tuple(frames))
 
 
-def _why_no_agent(found: _Look) -> str:
+def _is_too_old(program: Program, found: _Look) -> bool:
+    """Such a Python would print an error of the agent's script among the program's output."""
+    files = (x.file for each in found.threads for x in each.frames if x.library)
+    return bool(TOO_OLD.match(program.name)) or any(map(_OLD_LIBRARY.search, files))
+
+
+def _keeper_of_the_gil(found: _Look) -> int | None:
     """The agent's thread needs the GIL, and would stay in the process until it has had it."""
     holder = next((each for each in found.threads if each.id == found.with_the_gil), None)
     # A thread without frames that never sleeps for long is an earlier look's, which still waits.
     is_awaited = any(not each.frames and not each.wait for each in found.threads)
     if holder and (is_awaited or (holder.wait and not holder.cpu_percent)):
-        return f"thread {holder.id} keeps the GIL, which invivo's agent needs"
-    return ""
+        return holder.id
+    return None
 
 
 def _without_lines(thread: Data) -> Data:

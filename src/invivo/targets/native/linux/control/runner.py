@@ -69,6 +69,7 @@ class LinuxRunner:
         supervisors: Prestarted[SupervisorClient],
         library: PreloadLibrary,
         waiting_guardians: dict[int, SupervisorClient],
+        timed_out: dict[int, SupervisorClient],
     ) -> None:
         self.lock = asyncio.Lock()
         self.debuggees: dict[int, LinuxDebuggee] = {}
@@ -79,6 +80,8 @@ class LinuxRunner:
         self._library = library
         self._has_untraced = False
         self._waiting_guardians = waiting_guardians
+        self._timed_out = timed_out
+        self._hung: set[int] = set()
         self._failures = FailureReader(new_reader)
         self._root = 0
         self._streams: Streams | None = None
@@ -246,7 +249,10 @@ class LinuxRunner:
         for debuggee in self.debuggees.values():
             hidden.update(debuggee.inserted.traced.process.hidden_threads)
         stdin, *outputs = (f"pipe:[{each}]" for each in self._streams.inodes)
-        return await find_hangs(await self.living(), Pipes(stdin, tuple(outputs)), hidden)
+        living = await self.living()
+        self._hung.update(living)
+        self._timed_out.update(dict.fromkeys(living, self._supervisor))
+        return await find_hangs(living, Pipes(stdin, tuple(outputs)), hidden)
 
     async def read_fault(self, fault: events.Faulted) -> GdbFailedProcess:
         others = partial(self._suspend, fault.pid) if fault.severity is Severity.REPORTED else None
@@ -328,6 +334,8 @@ class LinuxRunner:
                 end_processes_of(self._supervisor.pid)
 
     async def close(self) -> None:
+        for pid in self._hung:
+            self._timed_out.pop(pid, None)
         try:
             await self._close_debuggees()
             await self._failures.close()

@@ -8,9 +8,13 @@ from contextlib import closing, suppress
 
 from . import engine, threads
 from .connection import Connection
-from .reading import Reading
+from .reading import Reading, has_tasks
 from .stacks import drop_copies
 from .unpatched import thread
+
+if has_tasks():
+    # Imports are quick only while the bootstrap loads this module.
+    from .tasks import survey  # noqa: F401
 
 
 def attach(settings: dict[str, str]) -> None:

@@ -22,7 +22,6 @@ Data = dict[str, Any]
 _MAX_LISTED = 10_000
 # With more tasks than this, the server says which of them get their variables.
 _MAX_WITH_VALUES = 40
-_WITH_TASKS = ("asyncio.tasks", "gevent.hub")
 
 
 def reply_of(work: Callable[[], object]) -> Data:
@@ -162,8 +161,12 @@ class Reading:
         }
 
 
+def has_tasks() -> bool:
+    return "asyncio.tasks" in sys.modules or "gevent.hub" in sys.modules
+
+
 def _survey_of(found: list[Stack]) -> Survey | None:
-    if not any(each in sys.modules for each in _WITH_TASKS):
+    if not has_tasks():
         return None
     from .tasks.survey import Survey
 

@@ -3,17 +3,39 @@
 import _thread
 import sys
 
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from types import ModuleType
+
+_WHILE_LOADING_S = 0.0002
+# Python keeps whole microseconds, and rounds down.
+_ROUNDING_S = 5e-7
+
 
 def begin(settings: dict[str, str]) -> None:
     try:
+        _load(settings).attach(settings)
+    except BaseException as error:
+        _report_problem(settings, f"{type(error).__name__}: {error}")
+
+
+def _load(settings: dict[str, str]) -> "ModuleType":
+    """Each of an import's many system calls waits for a busy thread to pass the GIL on."""
+    before = sys.getswitchinterval()
+    if before > _WHILE_LOADING_S:
+        sys.setswitchinterval(_WHILE_LOADING_S)
+    during = sys.getswitchinterval()
+    try:
+        if settings["module"] == "look":
+            _report_problem(settings, "loading")
         _import_threading(int(settings["pid"]))
         if settings["package"] not in sys.modules:
             package = sys.modules[settings["package"]] = type(sys)(settings["package"])
             package.__path__ = [settings["folder"]]
-        name = f"{settings['package']}.{settings['module']}"
-        __import__(name, fromlist=["attach"]).attach(settings)
-    except BaseException as error:
-        _report_problem(settings, f"{type(error).__name__}: {error}")
+        return __import__(f"{settings['package']}.{settings['module']}", fromlist=["attach"])
+    finally:
+        if sys.getswitchinterval() == during < before:
+            sys.setswitchinterval(before + _ROUNDING_S)
 
 
 def _import_threading(pid: int) -> None:

@@ -94,7 +94,8 @@ class Futures:
         if other := self.task_of(source):
             return wait("thread", "a task to end", [other.stack.id])
         blocked = Blocked(self._look.uses, task.stack.id, [], False)
-        return pool_waits.of_future(blocked, source).data
+        found = pool_waits.of_future(blocked, source).data
+        return {name: each for name, each in found.items() if name != "has_timeout"}
 
 
 def _gathered(future: Any) -> list[Any]:

@@ -37,6 +37,7 @@ _SIGNALS = {
     "Barrier": ("the other parties of {}", "wait"),
 }
 _TAKING = ("acquire", "__aenter__")
+_OVERDUE_S = 0.1
 
 Variables = dict[str, Any]
 
@@ -51,7 +52,7 @@ class AsyncioWaits:
         self._rules: dict[tuple[str, str], Callable[[Task, Variables], Data | None]] = {
             ("asyncio.locks", "acquire"): self._of_lock,
             ("asyncio.locks", "wait"): self._of_signal,
-            ("asyncio.tasks", "sleep"): lambda _task, _variables: wait("other", "sleep"),
+            ("asyncio.tasks", "sleep"): self._of_sleep,
             ("asyncio.tasks", "_wait"): self._of_several,
             ("asyncio.tasks", "_wait_for_one"): self._of_as_completed,
             ("asyncio.tasks", "_cancel_and_wait"): self._of_cancelling,
@@ -80,7 +81,7 @@ class AsyncioWaits:
             elif task.is_ready:
                 task.stack.wait = self._look.its_turn(task.stack)
             else:
-                task.stack.wait = {**self._wait_of(task), "has_timeout": task.stack.id in timed}
+                task.stack.wait = {"has_timeout": task.stack.id in timed, **self._wait_of(task)}
         # Each that has not run since it was read was as read when the last one was.
         for task in tasks:
             if task.stack.wait and not task.is_ready and task.has_run:
@@ -131,6 +132,17 @@ class AsyncioWaits:
             elif not _is_a_lock(lock):
                 for each in _released_by(manager):
                     self._locks.add_hold(each, Hold(task.stack.id, frame, False))
+
+    def _of_sleep(self, task: Task, variables: Variables) -> Data:
+        """A sleep that should have ended long ago waits for whatever blocks its loop."""
+        timer = variables.get("h")
+        is_compiled = is_of(timer, "uvloop.loop", "TimerHandle")
+        end = timer.when() if timer is not None and is_compiled else part(timer, "_when")
+        if type(end) is float and 0 < end < self._look.began - _OVERDUE_S:
+            turn = self._look.its_turn(task.stack)
+            if turn["owners"]:
+                return {**turn, "has_timeout": False}
+        return wait("other", "sleep")
 
     def _of_lock(self, task: Task, variables: Variables) -> Data | None:
         lock = variables.get("self")

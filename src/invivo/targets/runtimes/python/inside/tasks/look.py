@@ -11,6 +11,7 @@ from ..blocking import FROM_THE_CODE, MAX_OWNERS
 from ..object_names import ObjectNames
 from ..stacks import Stack
 from ..thread_uses import Uses
+from ..unpatched import time
 from . import numbering
 
 Data = dict[str, Any]
@@ -24,6 +25,7 @@ class Look:
 
     def __init__(self, threads: list[Stack]) -> None:
         self.threads = threads
+        self.began = time.monotonic()
         self.tasks: list[Stack] = []
         # The task that each thread runs, and the one that it runs to completion, by its id.
         self.running: dict[int, Stack] = {}
@@ -33,7 +35,7 @@ class Look:
         self.by_ident = {each.ident: each for each in threads}
         self._thread_ids = {each.id for each in threads}
         self._names = ObjectNames()
-        self._subjects: dict[int, object] = {}
+        self._subjects: dict[int, tuple[int, tuple[str, ...]]] = {}
         self._owners: dict[tuple[object, ...], list[int]] = {}
 
     @cached_property
@@ -61,13 +63,13 @@ class Look:
     def name(self, item: object, stack: Stack) -> str:
         return self._names.name(item, stack.frames).text
 
-    def waits_for(self, stack: Stack, subject: object) -> None:
+    def waits_for(self, stack: Stack, subject: object, *methods: str) -> None:
         """Those that wait for one thing cannot supply it to each other."""
-        self._subjects[stack.id] = subject
+        self._subjects[stack.id] = id(subject), methods
 
     def supplied_by(self, stack: Stack, what: str, item: object, *methods: str) -> Data:
         """A wait that ends when anyone calls one of these methods of the object."""
-        self.waits_for(stack, item)
+        self.waits_for(stack, item, *methods)
         what = what.format(self.name(item, stack))
         owners = self._owners.get(key := (id(item), methods))
         if owners is None:
@@ -75,12 +77,12 @@ class Look:
         return wait("event", what, owners, is_open=True, inferred=FROM_THE_CODE if owners else "")
 
     def narrow_open_waits(self) -> None:
-        narrowed: dict[tuple[int, int], tuple[list[int], list[int]]] = {}
+        narrowed: dict[tuple[object, int], tuple[list[int], list[int]]] = {}
         for each in self.tasks:
             if each.wait and each.wait.get("is_open") and each.id in self._subjects:
                 subject, owners = self._subjects[each.id], each.wait["owners"]
-                if (key := (id(subject), id(owners))) not in narrowed:
-                    others = [x for x in owners if self._subjects.get(x) is not subject]
+                if (key := (subject, id(owners))) not in narrowed:
+                    others = [x for x in owners if self._subjects.get(x) != subject]
                     narrowed[key] = owners, others[:MAX_OWNERS]
                 each.wait["owners"] = narrowed[key][1]
 
