@@ -130,7 +130,8 @@ def test_each_wait_leads_to_the_task_that_could_end_it(invivo, start, program, r
         assert invivo.values(target, "total", thread=by_name(stacks.threads)["hog"].id) == ["0"]
 
 
-@pytest.mark.parametrize("program", EVERY_BUILD, indirect=True)
+# In the release build, nothing in memory points to this mode's future.
+@pytest.mark.parametrize("program", [EVERY_BUILD[0], *EVERY_BUILD[2:]], indirect=True)
 def test_a_panic_that_nobody_awaited_is_shown(invivo, start, program):
     tasks = by_name(stuck(invivo, start(program, "panic"), "parse").threads)
     assert (tasks["parse"].died_of, tasks["parse"].message) == ("a panic", "bad number x1")

@@ -9,6 +9,8 @@ from invivo.formats.rust_types import Type, Variant
 
 MAX_ITEMS = 10_000
 _LARGEST_COPY = 1 << 20
+_LARGEST_MODULE = 1 << 32
+_ALIGNMENT_IN_A_VTABLE = 16
 
 
 class UnreadableError(Exception):
@@ -120,7 +122,13 @@ class Object:
     @property
     def concrete(self) -> "Object | None":
         """What a pointer to a trait object points to, if the debug information has its vtable."""
-        kind = self.type.types.behind_vtable(self["vtable"].number - self.memory.bias)
+        vtable = self["vtable"].number
+        # The search takes time, so it is only for what can be a vtable of this module.
+        if not 0 < vtable - self.memory.bias < _LARGEST_MODULE:
+            return None
+        if self.memory.number(vtable + _ALIGNMENT_IN_A_VTABLE).bit_count() != 1:
+            return None
+        kind = self.type.types.behind_vtable(vtable - self.memory.bias)
         return Object(self.memory, kind, self["pointer"].number) if kind else None
 
     def parts(self) -> Iterator[tuple[str, "Object"]]:
