@@ -6,9 +6,12 @@ import random
 import sys
 import threading
 
+# Some waits outlast a look, and so keep their edges.
+PAUSES = (0, 0, 0, 0.001, 0.005, 0.02, 0.3)
+
 
 async def pause():
-    await asyncio.sleep(random.choice((0, 0, 0.001, 0.005)))
+    await asyncio.sleep(random.choice(PAUSES))
 
 
 async def in_order(locks):
@@ -31,7 +34,7 @@ async def with_a_limit(first, second):
     """The cycle is real, and a timeout of the parent ends it."""
     while True:
         with contextlib.suppress(asyncio.TimeoutError):
-            await asyncio.wait_for(asyncio.gather(take_both(first, second)), 0.02)
+            await asyncio.wait_for(asyncio.gather(take_both(first, second)), 0.5)
 
 
 async def backs_off(first, second):
@@ -39,7 +42,7 @@ async def backs_off(first, second):
         async with first:
             await pause()
             with contextlib.suppress(asyncio.TimeoutError):
-                await asyncio.wait_for(second.acquire(), 0.01)
+                await asyncio.wait_for(second.acquire(), 0.3)
                 second.release()
 
 
@@ -55,6 +58,7 @@ async def relay(source, sink, slots):
         async with slots:
             await asyncio.to_thread(int)
         await sink.put(await source.get())
+        await pause()
 
 
 async def contend(is_first):
@@ -78,9 +82,9 @@ def greenlets():
 
     def take(first, second):
         with first:
-            gevent.sleep(random.choice((0, 0.001)))
+            gevent.sleep(random.choice(PAUSES))
             with second:
-                gevent.sleep(random.choice((0, 0.001, 0.005)))
+                gevent.sleep(random.choice(PAUSES))
 
     def ordered(locks):
         while True:
@@ -88,7 +92,7 @@ def greenlets():
 
     def limited(first, second):
         while True:
-            with gevent.Timeout(0.02, False):
+            with gevent.Timeout(0.5, False):
                 take(first, second)
 
     def one_at_a_time(turn, first, second):

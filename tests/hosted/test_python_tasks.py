@@ -4,6 +4,9 @@ import importlib.util
 import os
 import signal
 import sys
+import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
 from unittest.mock import AsyncMock
 
 import psutil
@@ -12,6 +15,7 @@ import pytest
 from invivo.targets.api.model import WaitKind
 from invivo.targets.common.wait_graph import WaitGraph, is_idle
 from invivo.targets.native.linux.preloading import PreloadLibrary
+from invivo.targets.runtimes.python.inside.instances import instances
 from tests.harness import PROGRAMS, line_of, until
 from tests.runtimes import FREE_THREADED, PYTHONS, matrix, python
 
@@ -289,6 +293,23 @@ def test_the_workers_of_a_server_are_looked_into(invivo, start, tmp_path, free_p
     rings = WaitGraph(threads).deadlocks()
     assert sorted(x.pid for ring in rings for x in ring) == sorted(threads[0].wait.processes)
     assert len(rings) == 2
+
+
+def test_a_thread_can_build_a_tuple_while_the_heap_is_searched():
+    """Python refuses to resize a tuple to which the list of all objects refers."""
+    done = threading.Event()
+
+    def build():
+        while not done.is_set():
+            assert len(tuple(time.sleep(0) for _ in range(3))) == 3
+
+    with ThreadPoolExecutor(1) as pool:
+        building = pool.submit(build)
+        try:
+            assert all(pool in instances(ThreadPoolExecutor) for _ in range(10))
+        finally:
+            done.set()
+        building.result()
 
 
 def test_no_thread_is_left_in_a_process_that_keeps_the_gil(invivo, start):

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-import gc
 import sys
 from collections.abc import Iterator
 from types import FrameType
 from typing import Any
+
+from .instances import instances
 
 
 def current() -> Any:
@@ -24,7 +25,7 @@ def running_frames() -> Iterator[FrameType]:
     """Every frame of every thread, and of each greenlet that has switched away."""
     tops: list[FrameType | None] = list(sys._current_frames().values())
     if (kind := getattr(sys.modules.get("greenlet"), "greenlet", None)) is not None:
-        tops += (kind.gr_frame.__get__(x) for x in gc.get_objects() if issubclass(type(x), kind))
+        tops += (kind.gr_frame.__get__(x) for x in instances(kind))
     for frame in tops:
         while frame is not None:
             yield frame

@@ -10,7 +10,7 @@ from ..blocking import Blocked
 from ..namespaces import closure_of
 from ..stacks import locals_of
 from .asyncio_tasks import Task, callbacks_of, is_pending
-from .heap import is_of, items, module_of, part
+from .fields import is_of, items, module_of, part
 from .look import Data, Look, wait
 
 _MAX_NESTING = 20

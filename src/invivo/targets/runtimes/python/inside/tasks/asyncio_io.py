@@ -7,7 +7,7 @@ from typing import Any
 
 from .. import objects
 from ..objects import loaded
-from .heap import part
+from .fields import part
 from .look import Data, wait
 
 _MAX_LAYERS = 3

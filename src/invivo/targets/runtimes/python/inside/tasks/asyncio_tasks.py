@@ -7,11 +7,12 @@ from types import FrameType
 from typing import Any
 
 from .. import frames, namespaces, objects
+from ..instances import instances
 from ..objects import loaded
 from ..stacks import Stack
 from ..thread_uses import Uses
 from . import coroutines
-from .heap import instances, is_of, items, method_of, module_of, part
+from .fields import is_of, items, method_of, module_of, part
 from .look import Look
 
 _RUNS_A_LOOP = ("run_forever", "run_until_complete")

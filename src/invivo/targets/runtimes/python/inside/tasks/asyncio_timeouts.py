@@ -7,11 +7,12 @@ from collections.abc import Iterator
 from typing import Any
 
 from .. import objects
+from ..instances import instances
 from ..objects import MISSING, loaded
 from ..stacks import locals_of
 from .asyncio_futures import Futures
 from .asyncio_tasks import Task
-from .heap import instances, is_of, items, method_of, module_of, part
+from .fields import is_of, items, method_of, module_of, part
 
 # Where the timeouts of asyncio, async_timeout and anyio keep their task.
 _TASK_FIELDS = ("_task", "_host_task")

@@ -15,7 +15,7 @@ from . import asyncio_io
 from .asyncio_futures import Futures
 from .asyncio_tasks import Task, is_loop_running
 from .asyncio_timeouts import group_members, in_wait_for, timed_tasks
-from .heap import is_of, items, module_of, part
+from .fields import is_of, items, module_of, part
 from .locks import Hold, Locks
 from .look import Data, Look, wait, without_edges
 

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from .. import objects
 from ..stacks import locals_of
-from .heap import is_of, items, part
+from .fields import is_of, items, part
 
 MAX_DEPTH = 1000
 _EXITS = ("__aexit__", "__exit__")

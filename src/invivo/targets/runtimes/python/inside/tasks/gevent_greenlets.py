@@ -6,9 +6,10 @@ import sys
 from typing import Any
 
 from .. import frames, objects
+from ..instances import instances
 from ..objects import loaded
 from ..stacks import Stack
-from .heap import instances, is_of, part
+from .fields import is_of, part
 from .look import Look
 
 

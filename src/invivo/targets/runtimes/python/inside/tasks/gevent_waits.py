@@ -12,9 +12,10 @@ from itertools import takewhile
 from typing import Any, NamedTuple
 
 from .. import objects
+from ..instances import instances
 from ..objects import MISSING, loaded
 from ..stacks import Stack, locals_of
-from .heap import instances, is_of, items, method_of, module_of, part
+from .fields import is_of, items, method_of, module_of, part
 from .locks import Locks
 from .look import Data, Look, wait, without_edges
 
@@ -40,16 +41,11 @@ class _Link(NamedTuple):
 class GeventWaits:
     """Sets the `wait` of each greenlet that does not run."""
 
-    def __init__(self, look: Look, wakers: list[Any], links: dict[int, list[_Link]]) -> None:
-        self._look, self._wakers, self._links = look, wakers, links
+    def __init__(self, look: Look) -> None:
+        """Make it before the frames are read. A greenlet that keeps its links has not run."""
+        self._look, self._links = look, _links_by_greenlet()
         self._locks = Locks(look)
         self._stacks: dict[int, Stack] = {}
-
-    @classmethod
-    def before_the_frames(cls, look: Look) -> GeventWaits:
-        """A greenlet with the same links before and after has not run while it was read."""
-        wakers = instances(*(loaded(*each) for each in _WAKERS))
-        return cls(look, wakers, _links_by_greenlet(wakers))
 
     def add(self, stacks: dict[int, Stack]) -> None:
         self._stacks = stacks
@@ -60,7 +56,7 @@ class GeventWaits:
                 self._locks.add_acquiring(each.waker, stack.frames[: len(_wrapping(stack)) + 1])
         for key, stack in waiting.items():
             stack.wait = self._wait_of(stack, self._links.get(key, []))
-        later = _links_by_greenlet(self._wakers)
+        later = _links_by_greenlet()
         for key, stack in waiting.items():
             before, after = ({id(x.link) for x in y.get(key, ())} for y in (self._links, later))
             if stack.wait and before != after:
@@ -165,9 +161,9 @@ def _of_descriptor(watcher: Any, stack: Stack) -> Data:
     return wait(kind, kind, descriptors=[descriptor] if type(descriptor) is int else [])
 
 
-def _links_by_greenlet(wakers: list[Any]) -> dict[int, list[_Link]]:
+def _links_by_greenlet() -> dict[int, list[_Link]]:
     found: dict[int, list[_Link]] = {}
-    for waker in wakers:
+    for waker in instances(*(loaded(*each) for each in _WAKERS)):
         for link, greenlet in _woken_by(waker):
             found.setdefault(id(greenlet), []).append(_Link(waker, link))
     return found

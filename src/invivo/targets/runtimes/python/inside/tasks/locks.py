@@ -8,9 +8,9 @@ from typing import Any, NamedTuple
 
 from .. import frames, objects
 from ..blocking import FROM_THE_CODE, MAX_OWNERS
+from ..instances import instances
 from ..object_names import ObjectNames, unnamed
 from ..stacks import Stack
-from . import heap
 from .look import Data, Look, wait
 
 
@@ -86,7 +86,8 @@ class Locks:
     @cached_property
     def _users_code_releases(self) -> bool:
         stacks = (*self._look.threads, *self._look.tasks)
-        codes = [each.__code__ for each in heap.instances(objects.FUNCTION)]
+        if not (codes := [each.__code__ for each in instances(objects.FUNCTION)]):
+            return True
         codes += {id(x.f_code): x.f_code for each in stacks for x in each.frames}.values()
         files = {each.co_filename for each in codes}
         own = {each for each in files if not frames.is_library(each)}

@@ -12,9 +12,9 @@ from ..thread_uses import place_of
 from . import asyncio_tasks, gevent_greenlets, numbering
 from .asyncio_futures import Futures
 from .asyncio_waits import AsyncioWaits
+from .fields import module_of
 from .folding import folded
 from .gevent_waits import GeventWaits
-from .heap import module_of
 from .look import Look, wait
 
 _WATCHES_A_CHILD = "asyncio.unix_events._do_waitpid"
@@ -71,7 +71,7 @@ class Survey:
         self._steps.append(("tasks", waits.add))
 
     def _find_greenlets(self) -> None:
-        waits = GeventWaits.before_the_frames(self._look)
+        waits = GeventWaits(self._look)
         stacks = gevent_greenlets.add_greenlets(self._look, gevent_greenlets.find_greenlets())
         self._steps.append(("greenlets", partial(waits.add, stacks)))
 

@@ -1,27 +1,13 @@
-"""Finds objects by their class, and reads the fields of the libraries' own objects."""
+"""Reads the fields of the libraries' own objects."""
 
 from __future__ import annotations
 
-import gc
 from collections import deque
-from itertools import compress
 from typing import Any
 
 from .. import objects
 from ..namespaces import bound
 from ..objects import GETTER, MISSING, SLOT
-
-
-def instances(*kinds: Any) -> list[Any]:
-    """Every object of these classes or their subclasses, of which some may be `MISSING`."""
-    classes = [each for each in kinds if each is not MISSING]
-    for each in classes:
-        classes += type.__subclasses__(each)
-    if not classes:
-        return []
-    wanted, everything = set(map(id, classes)), gc.get_objects()
-    # With no Python code for each object, a million take a few hundredths of a second.
-    return list(compress(everything, map(wanted.__contains__, map(id, map(type, everything)))))
 
 
 def part(item: Any, *path: str) -> Any:
