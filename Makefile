@@ -14,7 +14,8 @@ TEST_NEEDS := $(NATIVE_NEEDS) clang++=clang rustc=rustc cargo=cargo python3-dbg=
 	javac=default-jdk-headless mvn=maven go=golang-go lldb-dap-19=lldb-19 curl=curl npm=npm \
 	rg=ripgrep clangd-19=clangd-19 cmake=cmake rust-web-analyzer rust-web-src \
 	chromium=chromium Xvfb=xvfb dbus-daemon=dbus at-spi2-core libgtk-3-dev libgl1 libgl1-mesa-dri fonts-dejavu-core \
-	musl-gcc=musl-tools libc++-dev libc++abi-dev libcjson-dev libjansson-dev libgtest-dev zlib1g-dev libjemalloc2 $(WINDOWS_NEEDS)
+	libc++-dev libc++abi-dev libcjson-dev libjansson-dev libgtest-dev zlib1g-dev libjemalloc2 \
+	musl-gcc=musl-tools $(WINDOWS_NEEDS)
 ENGINES := $(addprefix setup-,go frida runtimes maven junit libgdx opcua cpp javascript tokio)
 SCRIPTED := setup-windows setup-clients
 SETUP := $(MAKE) --jobs --keep-going --output-sync --no-print-directory setup-system $(ENGINES) $(SCRIPTED)

@@ -29,6 +29,7 @@ SUBJECTS = [
     "epl",
     "game",
     "agents",
+    "hangs",
 ]
 
 

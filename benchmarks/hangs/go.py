@@ -40,6 +40,3 @@ async def many_goroutines():
 
             times = await milliseconds(partial(look, many), partial(look, few), rounds=3)
     row("One stuck chain among 10,000 goroutines", *times, "1,000", goal=12)
-
-
-BENCHMARKS = [false_deadlocks, many_goroutines]

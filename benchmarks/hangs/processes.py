@@ -49,6 +49,3 @@ async def finding_peers():
     crowd = f"among {_CROWD:,} processes and {2 * _DESCRIPTORS:,} sockets"
     row(f"The other end of one socket, {crowd}", one)
     row(f"The other ends of {_DESCRIPTORS:,} sockets, {crowd}", every)
-
-
-BENCHMARKS = [false_deadlocks, finding_peers]

@@ -117,6 +117,7 @@ def test_set_a_field(invivo, till, stopped):
 
 
 @pytest.mark.every_version
+@pytest.mark.above_the_runtimes
 def test_a_timeout_stops_nothing_and_a_pause_does(invivo, till, stopped):
     stopped("nap", {"where": till.at("NAP")})
     assert act(invivo, "over", timeout_s=1).startswith("running")

@@ -63,6 +63,7 @@ def test_a_crash_shows_the_last_calls(invivo, till, session):
 
 @pytest.mark.needs("trace")
 @pytest.mark.slow
+@pytest.mark.above_the_runtimes
 def test_a_call_that_never_returned_is_incomplete(invivo, till):
     report = invivo.run(command=till.command("nap"), trace=["nap"], timeout_s=6).result
     assert report.outcome == "hung"

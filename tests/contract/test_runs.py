@@ -52,6 +52,7 @@ def test_a_wrapper_hides_nothing(invivo, till, supports):
         assert f"account = {till.null}" in text
 
 
+@pytest.mark.above_the_runtimes
 def test_verify_tells_a_fix_from_none(session, till, kind, tmp_path):
     own, invivo = make_till(kind, tmp_path), session()
     invivo.run(command=own.command("crash"))
@@ -82,6 +83,7 @@ def test_time_in_a_probe_is_no_hang(invivo, till):
 
 @pytest.mark.slow
 @pytest.mark.needs("trace")
+@pytest.mark.above_the_runtimes
 def test_time_in_a_trace_is_no_hang(invivo, till):
     answer = invivo.run(command=till.command("rush"), trace=["add"], timeout_s=3)
     assert answer.text.startswith("exited: status 0"), answer.text
@@ -91,6 +93,7 @@ def test_time_in_a_trace_is_no_hang(invivo, till):
 
 @pytest.mark.slow
 @pytest.mark.needs("control", "inspect")
+@pytest.mark.above_the_runtimes
 def test_a_hot_probe_hides_no_hang(invivo, till):
     probes = [{"where": till.at("SPIN"), "when": "turns < 0"}]
     text = invivo.run(command=till.command("spin"), probes=probes, timeout_s=3).text
@@ -100,6 +103,7 @@ def test_a_hot_probe_hides_no_hang(invivo, till):
 
 @pytest.mark.slow
 @pytest.mark.needs("control", "inspect")
+@pytest.mark.above_the_runtimes
 def test_an_idle_program_keeps_its_probes(invivo, till):
     answer = invivo.run(command=till.command("nap"), probes=[{"where": "nap"}], timeout_s=5)
     assert answer.text.startswith("hung: blocked")

@@ -99,7 +99,7 @@ asyncio.run(main())
     ("origin", "extras"),
     [
         ("wheel", "[all]"),
-        ("git", ""),
+        pytest.param("git", "", marks=pytest.mark.exhaustive),
         pytest.param("wheel", "", marks=pytest.mark.exhaustive),
         pytest.param("git", "[all]", marks=pytest.mark.exhaustive),
     ],

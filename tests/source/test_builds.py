@@ -102,6 +102,7 @@ def test_verify_leaves_a_makefile_alone_that_the_run_does_not_need(invivo, put, 
 
 
 @pytest.mark.slow
+@pytest.mark.exhaustive
 def test_maven(invivo, put, tmp_path):
     require("mvn")
     shutil.copy(PROGRAMS / "maven/pom.xml", tmp_path)

@@ -28,7 +28,13 @@ _ABOVE = (
     "or in_a_run or a_table or says_so or one_controller"
 )
 # These take long, and what they test is the same for x86 as for x64.
-_SLOW_ON_X86 = "32 and (killed_server or without_a_hook or readers_beside)"
+_SLOW_ON_X86 = (
+    "32 and (killed_server or without_a_hook or readers_beside or a_flood or a_traced_crash "
+    "or inside_a_hook or shows_no_debugger)"
+)
+# Further ways to reach the same hooks in a child interpreter.
+_SLOW_IN_PYTHON = "console_script or arguments1"
+_PYTHON = "tests/windows/hosted/test_python.py"
 _PROCESSES = "tests/windows/hosted/test_processes.py"
 _WAITS = "tests/windows/hosted/test_waits.py"
 _RESULTS = "tests/windows/hosted/test_results.py"
@@ -36,8 +42,8 @@ BATCHES = {
     "contract-64": f"tests/contract -k 'windows-64 and not ({_SHARED} or {_TIMED})'",
     "contract-32": f"tests/contract -k 'windows-32 and not ({_ALIKE_ON_X64})'",
     "contract-python": f"tests/contract -k 'python and not ({_ALIKE_ON_LINUX} or {_ABOVE})'",
-    "python": "tests/windows/hosted/test_python.py",
     "processes": f"{_PROCESSES} {_RESULTS} {_WAITS} -m 'not exhaustive' -k 'not ({_SLOW_ON_X86})'",
+    "python": f"{_PYTHON} -k 'not ({_SLOW_IN_PYTHON})'",
     "files": "tests/windows/hosted/test_files.py tests/source/test_editing.py",
     "frontends": "tests/windows/hosted/test_frontends.py tests/windows/hosted/test_harness.py",
     "epl": "tests/windows/hosted/test_epl.py",
@@ -48,6 +54,7 @@ EXHAUSTIVE = {
     "pad": "tests/agents/test_pad.py -k 'its_order or timeout or killed'",
     "contract-32-rest": f"tests/contract -k 'windows-32 and ({_ALIKE_ON_X64})'",
     "processes-rest": f"{_PROCESSES} -k '{_SLOW_ON_X86}'",
+    "python-rest": f"{_PYTHON} -k '{_SLOW_IN_PYTHON}'",
     "results-rest": f"{_RESULTS} {_WAITS} -m exhaustive",
     "contract-python-rest": f"tests/contract -k 'python and ({_ABOVE})'",
     "contract-64-rest": f"tests/contract -k 'windows-64 and ({_SHARED} or {_TIMED})'",
