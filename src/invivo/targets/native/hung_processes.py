@@ -11,6 +11,9 @@ from invivo.targets.common.processes import ancestors_below, is_installed
 from invivo.targets.common.wait_chains import MAX_PROCESSES, WaitChains, activities
 from invivo.targets.native.events import Hang
 
+# A relay of ours can stand between a test runner and its caller.
+_OUR_RELAY = "from invivo.engines."
+
 
 def bare_failure(hang: Hang) -> Failure:
     return Failure(FailureKind.HANG, hang.summary, hang.identity, pid=hang.pid)
@@ -58,6 +61,8 @@ class HungProcesses:
         if pid not in self._by_pid:
             return False
         program = self._hooks.system.program(pid)
+        if any(_OUR_RELAY in each for each in program.command):
+            return False
         is_built_here = program.has_debug_info and not is_installed(program.path)
         return is_built_here or self._hooks.has_runtime_in(pid)
 

@@ -8,7 +8,7 @@ from contextlib import suppress
 from types import FrameType
 from typing import TYPE_CHECKING, Any
 
-from . import frames, interpreter, thread_waits, threads, values
+from . import frames, interpreter, threads, values
 from .objects import RefusedError, RequestError
 from .stacks import Stack, locals_of, own_locals
 from .threads import Thread
@@ -55,6 +55,9 @@ class Reading:
             survey.add_waits()
             tasks, notes = survey.listed(thread), survey.notes
         else:
+            # Imported late, since a program that only has probes waits for the agent to load.
+            from . import thread_waits
+
             thread_waits.add_waits(found, [])
         is_deferred = limits is not None and len(tasks) > _MAX_WITH_VALUES
         self._without_values = {each.id: each for each in tasks} if is_deferred else {}
