@@ -11,7 +11,7 @@ from urllib.parse import urlsplit
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from tests.harness import EXAMPLES, until
+from tests.harness import EXAMPLES, PROGRAMS, until
 from tests.source.anchors import replace
 from tests.ui.desktop import ref_of
 
@@ -145,6 +145,21 @@ def test_pause_and_detach_go_through_the_policy(monitored, visit, start, build):
     expect(view.get_by_role("button", name="Pause")).to_be_disabled()
     pause = {"tool": "control", "arguments": {"target": program.pid, "action": "pause"}}
     assert "--read-only" in post(reader.url, "/api/act", pause)[1]
+
+
+def test_tasks_are_listed_with_their_waits_and_variables(monitored, visit, start):
+    command = [sys.executable, PROGRAMS / "crossed_tasks.py", MARKUP]
+    agent = monitored()
+    agent.attach(target=start(*command).pid)
+    page = visit(agent.url)
+    view = tab(page, "Debugger")
+    view.get_by_role("button", name="Read stacks").click()
+    expect(view.get_by_text("deadlock: 2 tasks wait for each other")).to_be_visible()
+    expect(view.locator("details.thread").nth(1)).to_contain_text(MARKUP)
+    expect(view.locator(".variables")).to_contain_text("-300")
+    agent.run(command=command, timeout_s=1)
+    report = tab(page, "Report")
+    expect(report.get_by_role("heading", name='"refund" waits for stock')).to_be_visible()
 
 
 def test_the_timeline_loses_nothing_and_markup_stays_text(monitored, visit):

@@ -66,6 +66,11 @@ def test_a_cycle_with_a_way_out_is_no_deadlock(way_out):
     assert "deadlock" not in answer(*threads)
 
 
+def test_crossed_locks_with_a_timeout_still_lead_the_answer():
+    threads = thread(1, SLEEP), thread(2, on(LOCK, 3)), thread(3, on(LOCK, 2, has_timeout=True))
+    assert answer(*threads).startswith("2 threads seem to wait for each other\n")
+
+
 def test_workers_that_wait_for_any_worker_are_stuck_only_if_all_are():
     waiting = [thread(x, on(EVENT, 2, 3, 4, any_one=True)) for x in (2, 3)]
     assert deadlocks(*waiting, thread(4, SLEEP)) == []

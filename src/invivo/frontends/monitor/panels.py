@@ -7,7 +7,7 @@ from itertools import islice
 from typing import TypeVar
 
 from invivo.answers import waits
-from invivo.answers.failures import cause
+from invivo.answers.failures import cause, threads_shown
 from invivo.answers.formatting import inline, joined
 from invivo.answers.frames import caveats
 from invivo.answers.overview import Overview, chain_of, graph_for
@@ -107,6 +107,8 @@ class Panels:
         stacks, graph = overview.stacks, graph_for(overview)
         found = chain_of(overview, graph)
         members = found.members if found else []
+        if stacks.failure and overview.target.state != "stopped":
+            members = threads_shown(stacks.failure)
         threads = {(each.pid, each.id): each for each in (*members, *stacks.threads)}
         # Each stays a row of its own, with its own values, unless there are too many.
         groups = [[each] for each in threads.values()]

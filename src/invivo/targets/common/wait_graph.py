@@ -67,9 +67,10 @@ class WaitGraph:
         return self._cycles(lambda wait: not (wait.has_timeout or wait.is_open))
 
     def likely_cycles(self) -> list[list[Thread]]:
-        """The cycles that no timeout ends, though someone outside them could."""
+        """The cycles that someone outside them could end, or else a timeout on a lock."""
         rings = self._cycles(lambda wait: not wait.has_timeout)
-        return [ring for ring in rings if not all(map(_may_await_work, ring))]
+        rings = [ring for ring in rings if not all(map(_may_await_work, ring))]
+        return rings or self._cycles(lambda wait: wait.kind is WaitKind.LOCK)
 
     def explain(self, suspect: Thread | None = None) -> Explanation:
         """Find the cause. A `suspect`, such as a busy thread, gives way only to a deadlock."""

@@ -11,6 +11,7 @@ from types import AsyncGeneratorType, CodeType, CoroutineType, FrameType, Genera
 from typing import Any, NamedTuple
 
 from . import frames, instructions, places, rewriting
+from .instances import instances
 from .objects import FUNCTION
 from .rewriting import Hooks
 from .trace_function import decref, incref
@@ -123,15 +124,16 @@ def _set_item(constants: tuple[Any, ...], index: int, code: CodeType) -> None:
 
 
 def _functions_and_generators() -> list[Any]:
-    found = gc.get_objects()
-    if gc.get_freeze_count():
-        # The collector does not list what a server froze before it forked its workers.
-        seen = set(map(id, found))
-        reached = [*found, sys.modules, *(x.f_globals for x in sys._current_frames().values())]
-        while reached:
-            more = {id(x): x for x in gc.get_referents(*reached) if gc.is_tracked(x)}
-            reached = [more[each] for each in more.keys() - seen]
-            seen.update(more)
-            found += reached
+    found = instances(FUNCTION, *_SUSPENDED)
+    if not gc.get_freeze_count():
+        return found
+    # The collector does not list what a server froze before it forked its workers.
+    reached = [*found, sys.modules, *(x.f_globals for x in sys._current_frames().values())]
+    seen = set(map(id, reached))
+    while reached:
+        more = {id(x): x for x in gc.get_referents(*reached) if gc.is_tracked(x)}
+        reached = [more[each] for each in more.keys() - seen]
+        seen.update(more)
+        found += reached
     # A class's hash can be the program's code, and `id` would call the audit hook.
     return [each for each in found if object.__hash__(type(each)) in _HASHES]
