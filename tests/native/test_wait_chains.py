@@ -40,6 +40,7 @@ def test_the_chain_ends_in_the_child_with_its_values(invivo, family, tmp_path):
     parent, child = family(sys.executable, nap)
     text = until(lambda: "minutes = 7" in (x := invivo.inspect(target=parent).text) and x)
     assert text.startswith(f"the main thread waits for process {child}")
+    assert [each.address for each in invivo.status().result.targets] == [str(parent)]
     assert text.index("nap.py:3 in doze") < text.index("undrained.py:10 in collect")
     ran = invivo.run(command=[*PARENT, sys.executable, nap], timeout_s=1.5)
     assert ran.text.startswith("hung: the main thread waits for process ")

@@ -24,7 +24,7 @@ async def with_waits(targets: Targets, info: TargetInfo, stacks: Stacks, scope: 
         async def read(pid: int) -> Stacks:
             # Only the process that was named, and its descendants, may be disturbed.
             allowed = scope if is_below(root, pid) else Scope(may_pause=False, with_values=True)
-            async with targets.use(str(pid), Threaded) as other:
+            async with targets.use_once(pid, Threaded) as other:
                 return await other.stacks(allowed, DEPTH)
 
         chains = WaitChains(targets.process_services, read)

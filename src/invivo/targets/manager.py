@@ -122,6 +122,20 @@ class Targets:
                 entry.target.refresh()
                 raise
 
+    @asynccontextmanager
+    async def use_once(self, pid: int, protocol: type[T]) -> AsyncIterator[T]:
+        """Use a process that nobody has named. It does not become one of the open targets."""
+        backend, address = self._locate(str(pid), None)
+        if address in self._entries:
+            async with self.use(address, protocol) as target:
+                yield target
+            return
+        opened = await self._open(backend, address)
+        try:
+            yield require(await _view(_Entry(backend, opened), None), protocol)
+        finally:
+            await uninterrupted(opened.close())
+
     async def attach(
         self, text: str, name: str | None, runtime: str | None, listener: TargetListener | None
     ) -> tuple[TargetInfo, Module | None]:

@@ -9,6 +9,7 @@ from invivo.core.errors import InvivoError
 from invivo.core.text import count, printable
 from invivo.targets.api.model import Stacks, Thread, WaitKind
 from invivo.targets.api.platform import Activity, FindsPeers, ProcessServices
+from invivo.targets.common.processes import is_below
 from invivo.targets.common.wait_graph import WaitGraph, is_idle
 
 MAX_PROCESSES = 32
@@ -83,13 +84,18 @@ class WaitChains:
 
     def _wanted(self, root: int) -> list[int]:
         graph = WaitGraph(self.threads, root)
+        chain = set(map(id, graph.reached_from([graph.main, *graph.on_locks])))
         pids: dict[int, None] = {}
-        for each in graph.reached_from([graph.main, *graph.on_locks]):
-            pids |= dict.fromkeys(each.wait.processes if each.wait and not is_idle(each) else ())
-        # Each client of a server is no cause of a hang, but a child that it has started can be.
         for each in graph.threads:
-            if each.wait and each.has_user_code and not (each.wait.is_open or is_idle(each)):
-                pids |= dict.fromkeys(each.wait.processes)
+            if not (wait := each.wait) or not wait.processes or is_idle(each):
+                continue
+            if each.pid == root or is_below(root, each.pid or root):
+                # Each client of a server is no cause of a hang, but a child that it started can be.
+                is_followed = id(each) in chain or (each.has_user_code and not wait.is_open)
+            else:
+                # A terminal or an editor at the other end leads on to much that has no part in it.
+                is_followed = id(each) in chain and not (wait.is_open or wait.has_timeout)
+            pids |= dict.fromkeys(wait.processes if is_followed else ())
         return [each for each in pids if each not in self._threads]
 
     async def _add_process(self, pid: int) -> None:
