@@ -9,7 +9,8 @@ async def false_deadlocks(looks=1000):
     with Child(build_tokio(), "contended") as child:
         async with invivo() as ours:
             answers = [await ours.call("inspect", target=str(child.pid)) for _look in range(looks)]
-    assert all(" tasks" in each for each in answers)
+    # Without edges, no cycle could be found.
+    assert sum("held by" in each or "holds" in each for each in answers) > looks / 4
     false = sum(each.startswith("deadlock") for each in answers)
     row(f"False deadlocks in {looks:,} looks at contended tokio tasks", false, goal=0, unit="")
 
