@@ -141,6 +141,16 @@ def session(cleanup, portal, tmp_path):
 
 
 @pytest.fixture
+def unsampled(monkeypatch):
+    """For a test of many looks at a busy program, each of which would sample it for a second."""
+
+    async def with_loop(targets, info, stacks, scope, runtime):
+        return stacks
+
+    monkeypatch.setattr("invivo.diagnose.busy_threads.with_loop", with_loop)
+
+
+@pytest.fixture
 def invivo(session):
     return session()
 

@@ -16,6 +16,7 @@ def changing(loop):
     return {each.value.name for each in loop.changing}
 
 
+@pytest.mark.above_the_runtimes
 def test_a_busy_loop_is_named_with_what_does_not_change(invivo, till, supports):
     answer = invivo.run(command=till.command("stall"), timeout_s=3)
     assert answer.text.startswith("hung: busy"), answer.text

@@ -80,6 +80,7 @@ def test_an_attached_program_that_fails_has_a_report(invivo, start):
     assert "n = 0" in text
 
 
+@pytest.mark.usefixtures("unsampled")
 def test_contention_is_no_deadlock(invivo, start):
     script = (
         "import threading\na = threading.Lock()\n"

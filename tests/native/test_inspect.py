@@ -59,6 +59,7 @@ def test_a_lock_whose_owner_has_ended(invivo, build, start):
     until(lambda: "which has ended" in invivo.inspect(target=child.pid).text)
 
 
+@pytest.mark.usefixtures("unsampled")
 def test_contention_is_no_deadlock(invivo, build, start):
     child = start(build("locks.cpp"), "contended")
     for attempt in range(16):

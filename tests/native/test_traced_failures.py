@@ -80,6 +80,7 @@ def test_an_overflow_inside_the_hook(invivo, build, level):
 
 
 @levels
+@pytest.mark.usefixtures("unsampled")
 def test_a_thread_that_is_busy_inside_the_hooks(invivo, build, level):
     invivo.launch(command=[build("traced_faults.c", level), "busy"], name="c", trace=WORK)
     until(lambda: invivo.values("c", "turns") != ["0"])

@@ -134,6 +134,7 @@ def test_a_rust_deadlock_is_found_beside_timed_waits(invivo, build, start):
     until(lambda: expected in invivo.inspect(target=child.pid).text)
 
 
+@pytest.mark.usefixtures("unsampled")
 def test_a_transfer_that_is_under_way_stays_whole(invivo, build, start):
     child, seen = start(build("streams.c")), set()
     for _look in range(10):
@@ -143,6 +144,7 @@ def test_a_transfer_that_is_under_way_stays_whole(invivo, build, start):
     assert seen == {"writer", "reader", "ticker"}
 
 
+@pytest.mark.usefixtures("unsampled")
 def test_children_that_exit_meanwhile_end_no_wait(invivo, build, start):
     child = start(build("forks.c"))
     for _look in range(10):

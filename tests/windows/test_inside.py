@@ -25,7 +25,7 @@ _SHARED = "the_hits or a_timeout or secrets or verify or not_there or flagged or
 _TIMED = "no_hang or keeps_its_probes"
 _ABOVE = (
     f"{_SHARED} or events or last_calls or own_parents or test_watch or no_crash "
-    "or in_a_run or a_table or says_so or one_controller"
+    "or in_a_run or a_table or says_so or one_controller or a_busy_loop_is"
 )
 # These take long, and what they test is the same for x86 as for x64.
 _SLOW_ON_X86 = (
