@@ -11,7 +11,7 @@ from concurrent.futures import Future
 from contextlib import suppress
 from typing import NamedTuple
 
-from invivo.engines.proc_status import has_ended
+from invivo.engines.proc_status import has_ended, status_fields
 from invivo.engines.ptrace import kernel
 from invivo.engines.ptrace.blocked_calls import would_notice_a_stop
 from invivo.formats import x86_64
@@ -19,6 +19,7 @@ from invivo.formats.x86_64 import Registers
 
 # A thread in an uninterruptible wait does not stop. The others must not pay for that.
 _PATIENCE_S = 0.05
+_LONGEST_TURN_S = 1
 
 
 class BriefStop(NamedTuple):
@@ -98,7 +99,14 @@ def _wait(tids: list[int], stopped: dict[int, int], deadline: float) -> None:
                 elif os.WIFSTOPPED(status):
                     stopped[tid] = status
                     kernel.restart_interrupted_call(tid)
-        if time.perf_counter() > deadline:
-            return
+        if (late := time.perf_counter() - deadline) > 0:
+            # One that only waits for a processor would find its call interrupted and not restarted.
+            if late > _LONGEST_TURN_S or all(map(_is_held_by_the_kernel, running)):
+                return
+            time.sleep(0.001)
         tids = running
         os.sched_yield()
+
+
+def _is_held_by_the_kernel(tid: int) -> bool:
+    return status_fields(tid).get("State", "X")[0] not in "Rt"
