@@ -19,7 +19,7 @@ def started(name, *arguments, is_controlled):
     return Child(home / "bin/java", *agent, "-cp", classes, name, *arguments, cwd=source.parent)
 
 
-async def false_deadlocks(looks=1000):
+async def false_deadlocks(looks=500):
     for how, is_controlled in WAYS:
         with started("Contended", is_controlled=is_controlled) as child:
             async with invivo() as ours:

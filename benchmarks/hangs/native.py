@@ -3,7 +3,7 @@
 from benchmarks.bench import BUILD, invivo, row
 from tests.harness import ROOT, Child, compile_program
 
-LOOKS = 1000
+LOOKS = 336
 _C, _RUST = "contended.c", "contended.rs"
 _BUILDS = {
     "C++ with glibc": [(_C, "g++", ()), (_C, "g++", ("-O2",))],

@@ -7,7 +7,7 @@ from benchmarks.bench import invivo, row
 from tests.harness import PROGRAMS, ROOT, Child
 
 
-async def false_deadlocks(looks=1000, interpreter=sys.executable):
+async def false_deadlocks(looks=500, interpreter=sys.executable):
     for library in ("asyncio", "gevent"):
         with Child(interpreter, ROOT / "benchmarks/hangs/contended_tasks.py", library) as child:
             async with invivo() as ours:

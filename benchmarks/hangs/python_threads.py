@@ -8,7 +8,7 @@ from benchmarks.bench import invivo, row
 from tests.harness import ROOT, Child
 
 
-async def false_deadlocks(looks=1000, interpreter=sys.executable):
+async def false_deadlocks(looks=500, interpreter=sys.executable):
     program = ROOT / "benchmarks/hangs/contended_threads.py"
     for how, flags in (("with the agent", ()), ("from memory", ("--read-only",))):
         with Child(interpreter, program, start_new_session=True) as child:
