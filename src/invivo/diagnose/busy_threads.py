@@ -4,10 +4,10 @@ from contextlib import suppress
 from dataclasses import replace
 
 from invivo.core.errors import InvivoError
+from invivo.diagnose.inspection import scope_for
 from invivo.targets.api.model import Stacks, TargetInfo, Thread
 from invivo.targets.api.protocols import Scope, Threaded
 from invivo.targets.common.loops.busy import busy_threads, is_alone
-from invivo.targets.common.processes import is_below
 from invivo.targets.common.wait_chains import activities
 from invivo.targets.common.wait_graph import WaitGraph
 from invivo.targets.manager import Targets
@@ -21,10 +21,11 @@ async def with_loop(
     if stacks.failure or not is_running or not (busy := _busy(stacks)):
         return stacks
     thread, root = busy[0], stacks.pid or stacks.threads[0].pid
-    address, pid = info.address, thread.pid or root or 0
+    pid = thread.pid or root or 0
     if root and pid != root:
-        address, runtime = str(pid), None
-        scope = scope if is_below(root, pid) else Scope(may_pause=False)
+        opening, scope = targets.use_once(pid, Threaded), scope_for(pid, root, scope)
+    else:
+        opening = targets.use(info.address, Threaded, runtime)
     is_measured = thread.cpu_percent is not None or (stacks.usage and pid == root)
     if not (is_measured or await _has_load(targets, pid, thread, stacks)):
         return stacks
@@ -32,7 +33,7 @@ async def with_loop(
 
     sampled = Stacks(())
     with suppress(InvivoError):
-        async with targets.use(address, Threaded, runtime) as target:
+        async with opening as target:
             scope, alone = replace(scope, thread=thread.id), is_alone(thread, busy)
             sampled = await sampling.sample(target, pid, scope, thread, alone)
     loop = sampled.threads[0].loop if sampled.threads else None

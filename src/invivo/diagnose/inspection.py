@@ -22,10 +22,8 @@ async def with_waits(targets: Targets, info: TargetInfo, stacks: Stacks, scope: 
         root = stacks.pid or int(info.address)
 
         async def read(pid: int) -> Stacks:
-            # Only the process that was named, and its descendants, may be disturbed.
-            allowed = scope if is_below(root, pid) else Scope(may_pause=False, with_values=True)
             async with targets.use_once(pid, Threaded) as other:
-                return await other.stacks(allowed, DEPTH)
+                return await other.stacks(scope_for(pid, root, scope), DEPTH)
 
         chains = WaitChains(targets.process_services, read)
         await chains.add(root, threads)
@@ -33,3 +31,8 @@ async def with_waits(targets: Targets, info: TargetInfo, stacks: Stacks, scope: 
         threads, notes = chains.threads, tuple(dict.fromkeys((*notes, *chains.notes)))
     listed = within_limit(threads, WaitGraph(threads).explain().members)
     return replace(stacks, threads=listed, failure=deadlock_in(listed), notes=notes)
+
+
+def scope_for(pid: int, root: int, scope: Scope) -> Scope:
+    """Of the other processes, only descendants of the one that was named may be disturbed."""
+    return scope if is_below(root, pid) else Scope(may_pause=False, with_values=True)

@@ -85,11 +85,12 @@ class WaitChains:
     def _wanted(self, root: int) -> list[int]:
         graph = WaitGraph(self.threads, root)
         chain = set(map(id, graph.reached_from([graph.main, *graph.on_locks])))
+        family = {each for each in self._threads if each == root or is_below(root, each)}
         pids: dict[int, None] = {}
         for each in graph.threads:
             if not (wait := each.wait) or not wait.processes or is_idle(each):
                 continue
-            if each.pid == root or is_below(root, each.pid or root):
+            if each.pid in family:
                 # Each client of a server is no cause of a hang, but a child that it started can be.
                 is_followed = id(each) in chain or (each.has_user_code and not wait.is_open)
             else:
